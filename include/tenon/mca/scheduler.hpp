@@ -1,0 +1,54 @@
+// The C++ adapter for schedulers. scheduler.h has the contract of each method.
+//
+//     static int query(Host);
+//     T(Host, int workers);
+//     void submit(tenon_task&);
+//     bool run_one();
+//     bool idle();
+//     bool withdraw(tenon_task&);   // optional
+#pragma once
+
+#include <tenon/mca/scheduler.h>
+#include <tenon/mca/adapter.hpp>
+
+#include <cstdint>
+
+namespace tenon::mca {
+namespace detail {
+
+template <class T>
+constexpr tenon_scheduler_table make_scheduler_table() {
+    using Self = Instance<T>;
+    tenon_scheduler_table table{};
+    table.header = TENON_SCHEDULER_HEADER;
+    table.query = Self::query;
+    table.create = [](const tenon_host* host, std::int32_t workers, void** self) {
+        return Self::create(host, self, workers);
+    };
+    table.destroy = Self::destroy;
+    table.submit = [](void* self, tenon_task* task) { return Self::call(self, [&](T& pool) { pool.submit(*task); }); };
+    table.run_one = [](void* self) {
+        return Self::call(self, [](T& pool) { return pool.run_one() ? TENON_OK : TENON_RETRY; });
+    };
+    table.test_idle = [](void* self) {
+        return Self::call(self, [](T& pool) { return pool.idle() ? TENON_OK : TENON_PENDING; });
+    };
+    if constexpr (requires { &T::withdraw; }) {
+        table.withdraw = [](void* self, tenon_task* task) {
+            return Self::call(self, [&](T& pool) { return pool.withdraw(*task) ? TENON_OK : TENON_DECLINED; });
+        };
+    }
+    return table;
+}
+
+}  // namespace detail
+
+template <class T>
+inline constexpr tenon_scheduler_table scheduler_table = detail::make_scheduler_table<T>();
+
+template <class T>
+constexpr tenon_component scheduler(const Identity& identity) {
+    return detail::describe("scheduler", identity, scheduler_table<T>.header);
+}
+
+}  // namespace tenon::mca

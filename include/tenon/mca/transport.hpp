@@ -1,0 +1,138 @@
+// The C++ adapter for transports. transport.h has the contract of each method.
+//
+//     using Endpoint = ...;
+//     static int query(Host);
+//     T(Host, tenon_transport_traits&);
+//     Endpoint& connect(int rank);
+//     bool send(Endpoint&, std::uint64_t tag, std::span<const std::byte>);   // false: no room yet
+//     bool receive(tenon_message&);
+//     void consume();
+//     void register_region(tenon_region&);
+//     void deregister_region(tenon_region&);
+//     tenon_remote attach(Endpoint&, std::span<const std::byte> key);
+//     void detach(tenon_remote&);
+//     tenon_status put(const tenon_remote&, std::uint64_t offset, std::span<const std::byte>, tenon_completion&);
+//     tenon_status get(const tenon_remote&, std::uint64_t offset, std::span<std::byte>, tenon_completion&);
+//     tenon_status atomic(const tenon_remote&, std::uint64_t offset, const tenon_atomic&, tenon_completion&);
+//     tenon_status flush(Endpoint* or_all, tenon_completion&);               // optional
+//     void* reserve(std::size_t);                                            // optional, with the next two
+//     void commit(void*, std::size_t);
+//     void decommit(void*, std::size_t);
+#pragma once
+
+#include <tenon/mca/transport.h>
+#include <tenon/mca/adapter.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace tenon::mca {
+namespace detail {
+
+inline std::span<const std::byte> bytes_at(const void* data, std::size_t size) {
+    return {static_cast<const std::byte*>(data), size};
+}
+
+template <class T>
+constexpr void add_message_entries(tenon_transport_table& table) {
+    using Self = Instance<T>;
+    table.send = [](void* self, void* endpoint, std::uint64_t tag, const void* data, std::size_t size) {
+        return Self::call(self, [&](T& transport) {
+            auto& peer = *static_cast<typename T::Endpoint*>(endpoint);
+            return transport.send(peer, tag, bytes_at(data, size)) ? TENON_OK : TENON_RETRY;
+        });
+    };
+    table.receive = [](void* self, tenon_message* message) {
+        return Self::call(self, [&](T& transport) { return transport.receive(*message) ? TENON_OK : TENON_RETRY; });
+    };
+    table.consume = [](void* self) { Self::notify(self, [](T& transport) { transport.consume(); }); };
+}
+
+template <class T>
+constexpr void add_region_entries(tenon_transport_table& table) {
+    using Self = Instance<T>;
+    table.register_region = [](void* self, tenon_region* region) {
+        return Self::call(self, [&](T& transport) { transport.register_region(*region); });
+    };
+    table.deregister_region = [](void* self, tenon_region* region) {
+        Self::notify(self, [&](T& transport) { transport.deregister_region(*region); });
+    };
+    table.attach = [](void* self, void* endpoint, const void* key, std::size_t key_size, tenon_remote* remote) {
+        return Self::call(self, [&](T& transport) {
+            *remote = transport.attach(*static_cast<typename T::Endpoint*>(endpoint), bytes_at(key, key_size));
+        });
+    };
+    table.detach = [](void* self, tenon_remote* remote) {
+        Self::notify(self, [&](T& transport) { transport.detach(*remote); });
+    };
+    if constexpr (requires { &T::reserve; }) {
+        table.reserve = [](void* self, std::size_t size, void** address) {
+            return Self::call(self, [&](T& transport) { *address = transport.reserve(size); });
+        };
+        table.commit = [](void* self, void* address, std::size_t size) {
+            return Self::call(self, [&](T& transport) { transport.commit(address, size); });
+        };
+        table.decommit = [](void* self, void* address, std::size_t size) {
+            Self::notify(self, [&](T& transport) { transport.decommit(address, size); });
+        };
+    }
+}
+
+template <class T>
+constexpr void add_access_entries(tenon_transport_table& table) {
+    using Self = Instance<T>;
+    table.put = [](void* self, const tenon_remote* remote, std::uint64_t offset, const void* source, std::size_t size,
+                   tenon_completion* completion) {
+        return Self::call(
+            self, [&](T& transport) { return transport.put(*remote, offset, bytes_at(source, size), *completion); });
+    };
+    table.get = [](void* self, const tenon_remote* remote, std::uint64_t offset, void* target, std::size_t size,
+                   tenon_completion* completion) {
+        return Self::call(self, [&](T& transport) {
+            return transport.get(*remote, offset, std::span(static_cast<std::byte*>(target), size), *completion);
+        });
+    };
+    table.atomic = [](void* self, const tenon_remote* remote, std::uint64_t offset, const tenon_atomic* atomic,
+                      tenon_completion* completion) {
+        return Self::call(self, [&](T& transport) { return transport.atomic(*remote, offset, *atomic, *completion); });
+    };
+    if constexpr (requires { &T::flush; }) {
+        table.flush = [](void* self, void* endpoint, tenon_completion* completion) {
+            return Self::call(self, [&](T& transport) {
+                return transport.flush(static_cast<typename T::Endpoint*>(endpoint), *completion);
+            });
+        };
+    }
+}
+
+template <class T>
+constexpr tenon_transport_table make_transport_table() {
+    using Self = Instance<T>;
+    tenon_transport_table table{};
+    table.header = TENON_TRANSPORT_HEADER;
+    table.query = Self::query;
+    table.open = [](const tenon_host* host, tenon_transport_traits* traits, void** self) {
+        return Self::create(host, self, *traits);
+    };
+    table.close = Self::destroy;
+    table.connect = [](void* self, std::int32_t rank, void** endpoint) {
+        return Self::call(self, [&](T& transport) { *endpoint = &transport.connect(rank); });
+    };
+    add_message_entries<T>(table);
+    add_region_entries<T>(table);
+    add_access_entries<T>(table);
+    return table;
+}
+
+}  // namespace detail
+
+template <class T>
+inline constexpr tenon_transport_table transport_table = detail::make_transport_table<T>();
+
+template <class T>
+constexpr tenon_component transport(const Identity& identity) {
+    return detail::describe("transport", identity, transport_table<T>.header);
+}
+
+}  // namespace tenon::mca
