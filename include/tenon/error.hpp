@@ -1,0 +1,46 @@
+// The exceptions that Tenon throws. Each says what failed, where a setting came from, and what to do.
+#pragma once
+
+#include <tenon/export.hpp>
+
+#include <stdexcept>
+#include <string>
+
+namespace tenon {
+
+class TENON_API Error : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// A parameter's value, a parameter file or a choice of components is wrong.
+class TENON_API SettingError : public Error {
+public:
+    using Error::Error;
+};
+
+/// The program broke a rule of the API: a rank or index out of range, or a call that is not allowed where it was made.
+class TENON_API UsageError : public Error {
+public:
+    using Error::Error;
+};
+
+/// There is no room for an allocation. A collective one throws this on every rank, and the job can go on.
+class TENON_API OutOfMemory : public Error {
+public:
+    using Error::Error;
+};
+
+/// Another rank has died or left. From then on, every call that has to wait throws this.
+class TENON_API PeerFailed : public Error {
+public:
+    PeerFailed(int rank, const std::string& message) : Error(message), rank_(rank) {}
+
+    /// Its rank in the world team.
+    [[nodiscard]] int rank() const noexcept { return rank_; }
+
+private:
+    int rank_;
+};
+
+}  // namespace tenon

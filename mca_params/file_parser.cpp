@@ -1,0 +1,207 @@
+#include "mca_params/file_parser.hpp"
+
+#include "mca_params/text_file.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+namespace tenon::params {
+namespace {
+
+struct QuotePair {
+    std::string_view open;
+    std::string_view close;
+};
+
+// With the curly quotes that word processors and web pages substitute.
+constexpr std::array<QuotePair, 4> quote_pairs = {
+    {{"\"", "\""}, {"'", "'"}, {"\u201C", "\u201D"}, {"\u2018", "\u2019"}}};
+
+bool is_blank(char letter) { return letter == ' ' || letter == '\t' || letter == '\f' || letter == '\v'; }
+
+bool is_name_letter(char letter) {
+    return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || (letter >= '0' && letter <= '9') ||
+           letter == '_' || letter == '-' || letter == '.';
+}
+
+class Parser {
+public:
+    Parser(std::string_view text, Source source, std::string_view file) : rest_(text), source_(source), file_(file) {}
+
+    Settings parse() && {
+        for (skip_gap(); !rest_.empty(); skip_gap()) {
+            const std::string_view start = rest_;
+            if (!at_line_end() && !parse_line()) {
+                rest_.remove_prefix(line_length(rest_));
+                const std::string_view line = utils::trim(start.substr(0, line_length(start)));
+                settings_.problems.push_back(
+                    fmt::format("cannot read {} ({}). Write NAME = VALUE.", utils::quote(line), where()));
+            }
+            if (accept("\n")) ++line_;
+        }
+        return std::move(settings_);
+    }
+
+private:
+    static std::size_t line_length(std::string_view text) { return std::min(text.find('\n'), text.size()); }
+
+    [[nodiscard]] std::string where() const { return fmt::format("{}:{}", file_, line_); }
+    [[nodiscard]] bool at_line_end() const { return rest_.empty() || rest_.front() == '\n'; }
+    [[nodiscard]] bool at_word_end() const { return at_line_end() || is_blank(rest_.front()); }
+
+    [[nodiscard]] bool at_word(std::string_view word) const {
+        return rest_.starts_with(word) &&
+               (rest_.size() == word.size() || is_blank(rest_[word.size()]) || rest_[word.size()] == '\n');
+    }
+    [[nodiscard]] bool at_option() const { return at_word("--mca") || at_word("-mca") || at_word("-x"); }
+
+    bool accept(std::string_view text) {
+        if (!rest_.starts_with(text)) return false;
+        rest_.remove_prefix(text.size());
+        return true;
+    }
+
+    bool accept_word(std::string_view word) {
+        if (!at_word(word)) return false;
+        accept(word);
+        skip_gap();
+        return true;
+    }
+
+    std::string_view take(std::size_t count) {
+        const std::string_view taken = rest_.substr(0, count);
+        rest_.remove_prefix(count);
+        return taken;
+    }
+
+    template <class Predicate>
+    std::string_view take_while(Predicate holds) {
+        return take(static_cast<std::size_t>(std::ranges::find_if_not(rest_, holds) - rest_.begin()));
+    }
+
+    std::string_view take_word() {
+        return take_while([](char letter) { return !is_blank(letter) && letter != '\n'; });
+    }
+
+    /// Blanks and comments, up to the end of the line. Only where a word may start.
+    void skip_gap() {
+        for (take_while(is_blank); rest_.starts_with("/*"); take_while(is_blank)) {
+            const std::size_t end = rest_.find("*/", 2);
+            if (end == std::string_view::npos) {
+                throw SettingError(fmt::format("the comment that opens at {} is never closed. Add */", where()));
+            }
+            line_ += static_cast<std::size_t>(std::ranges::count(take(end + 2), '\n'));
+        }
+        if (rest_.starts_with('#') || rest_.starts_with("//")) take(line_length(rest_));
+    }
+
+    /// Also skips the backslash that continues a pasted command line. Returns false at the end of the line.
+    bool next_word() {
+        skip_gap();
+        accept_word("\\");
+        return !at_line_end();
+    }
+
+    std::optional<std::string> take_quoted() {
+        for (const QuotePair& pair : quote_pairs) {
+            if (!accept(pair.open)) continue;
+            const std::size_t end = rest_.substr(0, line_length(rest_)).find(pair.close);
+            if (end == std::string_view::npos) {
+                throw SettingError(fmt::format("the quote that opens at {} is never closed on its line", where()));
+            }
+            std::string value(take(end));
+            accept(pair.close);
+            return value;
+        }
+        return std::nullopt;
+    }
+
+    std::string take_one_word_value() {
+        std::optional<std::string> quoted = take_quoted();
+        return quoted ? std::move(*quoted) : std::string(take_word());
+    }
+
+    /// Up to a comment, the end of the line, or the next variable of an `export`.
+    std::string take_value() {
+        if (at_word_end()) skip_gap();
+        if (std::optional<std::string> quoted = take_quoted()) {
+            if (next_word() && !rest_.starts_with(variable_prefix)) {
+                throw SettingError(fmt::format("text follows the closing quote at {}. Quote the whole value", where()));
+            }
+            return std::move(*quoted);
+        }
+        std::string value(take_word());
+        for (;;) {
+            const std::string_view blanks = take_while(is_blank);
+            if (!next_word() || rest_.starts_with(variable_prefix)) return value;
+            value.append(blanks).append(take_word());
+        }
+    }
+
+    void add(std::string_view name, std::string value, std::string place) {
+        if (name.starts_with(variable_prefix)) name.remove_prefix(variable_prefix.size());
+        settings_.values.push_back({std::string(name), std::move(value), {source_, std::move(place)}});
+    }
+
+    bool parse_line() {
+        if (at_option()) {
+            while (next_word()) {
+                if (!parse_option()) return false;
+            }
+            return true;
+        }
+        accept_word("export");
+        do {
+            std::string place = where();
+            const std::string_view name = take_while(is_name_letter);
+            skip_gap();
+            if (name.empty() || !accept("=")) return false;
+            add(name, take_value(), std::move(place));
+        } while (!at_line_end());
+        return true;
+    }
+
+    bool parse_option() {
+        if (accept_word("-x")) return parse_forward();
+        if (!accept_word("--mca") && !accept_word("-mca")) return false;
+        const std::string_view name = take_while(is_name_letter);
+        if (name.empty() || !at_word_end() || !next_word() || at_option()) return false;
+        add(name, take_one_word_value(), where());
+        return true;
+    }
+
+    bool parse_forward() {
+        const std::string_view name = take_while(is_name_letter);
+        if (name.empty() || name.starts_with('-')) return false;
+        Forward forward{.name = std::string(name), .value = std::nullopt, .where = where()};
+        skip_gap();
+        if (accept("=")) {
+            const bool is_empty = at_word_end() && (!next_word() || at_option());
+            forward.value = is_empty ? "" : take_one_word_value();
+        }
+        settings_.forwards.push_back(std::move(forward));
+        return true;
+    }
+
+    std::string_view rest_;
+    Source source_;
+    std::string_view file_;
+    std::size_t line_ = 1;
+    Settings settings_;
+};
+
+}  // namespace
+
+Settings parse_file(std::string_view bytes, Source source, std::string_view file) {
+    const std::string text = decode_text(bytes, file);
+    return Parser(text, source, file).parse();
+}
+
+}  // namespace tenon::params

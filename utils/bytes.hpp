@@ -1,0 +1,40 @@
+// Plain values as bytes, and back.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <span>
+#include <stdexcept>
+#include <type_traits>
+
+namespace tenon::utils {
+
+using Bytes = std::span<const std::byte>;
+
+template <class T>
+    requires std::is_trivially_copyable_v<T>
+Bytes bytes_of(const T& value) {
+    return std::as_bytes(std::span(&value, 1));
+}
+
+/// Removes a T from the front of `bytes`.
+template <class T>
+    requires std::is_trivially_copyable_v<T>
+T take(Bytes& bytes) {
+    if (bytes.size() < sizeof(T)) throw std::length_error("a message from another rank is cut short");
+    T value;
+    std::memcpy(&value, bytes.data(), sizeof(T));
+    bytes = bytes.subspan(sizeof(T));
+    return value;
+}
+
+/// memcpy, but an empty source may be null, and a single word needs no call.
+inline void copy_bytes(void* target, Bytes source) {
+    if (source.size() == 8) {
+        std::memcpy(target, source.data(), 8);
+    } else if (!source.empty()) {
+        std::memcpy(target, source.data(), source.size());
+    }
+}
+
+}  // namespace tenon::utils

@@ -1,0 +1,54 @@
+// Page arithmetic, and an owner for mapped pages.
+#pragma once
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+namespace tenon::utils {
+
+/// Data that different CPUs write stays this far apart: many fetch 64-byte lines in pairs.
+inline constexpr std::size_t line_pair = 128;
+
+inline std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+
+constexpr std::size_t round_down(std::size_t value, std::size_t step) { return value - value % step; }
+constexpr std::size_t round_up(std::size_t value, std::size_t step) { return round_down(value + step - 1, step); }
+
+/// The whole pages that a range touches.
+inline std::span<std::byte> pages_around(void* address, std::size_t size) {
+    const std::size_t lead = reinterpret_cast<std::uintptr_t>(address) % page_size();
+    return {static_cast<std::byte*>(address) - lead, round_up(lead + size, page_size())};
+}
+
+class Mapping {
+public:
+    Mapping() = default;
+
+    /// Readable and writable. Empty, with errno set, if mmap fails.
+    Mapping(std::size_t size, int flags, int descriptor = -1, off_t offset = 0) {
+        void* address = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, descriptor, offset);
+        if (address != MAP_FAILED) bytes_ = {static_cast<std::byte*>(address), size};
+    }
+    Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+    Mapping& operator=(Mapping other) noexcept {
+        std::swap(bytes_, other.bytes_);
+        return *this;
+    }
+    ~Mapping() {
+        if (!bytes_.empty()) ::munmap(bytes_.data(), bytes_.size());
+    }
+
+    [[nodiscard]] std::byte* data() const noexcept { return bytes_.data(); }
+    [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
+    explicit operator bool() const noexcept { return !bytes_.empty(); }
+
+private:
+    std::span<std::byte> bytes_;
+};
+
+}  // namespace tenon::utils

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sched.h>
+
+#include <atomic>
+
+namespace tenon::utils {
+
+/// Tells the CPU that this is a spin loop.
+inline void relax() noexcept {
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("yield");
+#endif
+}
+
+/// For sections of well under a microsecond. Unlike std::mutex it unlocks with a plain store, which does not wait for
+/// the section's own stores to reach other CPUs. It yields soon, in case the holder has lost its CPU.
+class SpinLock {
+public:
+    bool try_lock() noexcept {
+        return !held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire);
+    }
+
+    void lock() noexcept {
+        for (unsigned attempt = 0; !try_lock(); ++attempt) {
+            if (attempt < 64) {
+                relax();
+            } else {
+                ::sched_yield();
+            }
+        }
+    }
+
+    void unlock() noexcept { held_.store(false, std::memory_order_release); }
+
+private:
+    std::atomic<bool> held_ = false;
+};
+
+}  // namespace tenon::utils

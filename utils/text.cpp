@@ -1,0 +1,111 @@
+#include "utils/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+namespace tenon::utils {
+namespace {
+
+// Optimal string alignment: Levenshtein's distance, in which swapping two neighbours also counts as one edit.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+    std::vector<std::size_t> older(b.size() + 1);
+    std::vector<std::size_t> previous(b.size() + 1);
+    std::vector<std::size_t> current(b.size() + 1);
+    std::iota(current.begin(), current.end(), std::size_t{0});
+    for (std::size_t i = 1; i <= a.size(); ++i) {
+        older.swap(previous);
+        previous.swap(current);
+        current[0] = i;
+        for (std::size_t j = 1; j <= b.size(); ++j) {
+            const std::size_t replaced = previous[j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1);
+            current[j] = std::min({previous[j] + 1, current[j - 1] + 1, replaced});
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+                current[j] = std::min(current[j], older[j - 2] + 1);
+            }
+        }
+    }
+    return current.back();
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+    constexpr std::string_view blanks = " \t\r\n\f\v";
+    const std::size_t first = text.find_first_not_of(blanks);
+    if (first == std::string_view::npos) return {};
+    return text.substr(first, text.find_last_not_of(blanks) - first + 1);
+}
+
+std::string lower_case(std::string_view text) {
+    std::string lower(text);
+    for (char& letter : lower) {
+        if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+    }
+    return lower;
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+    std::vector<std::string> pieces;
+    while (!text.empty()) {
+        const std::size_t end = std::min(text.find(separator), text.size());
+        if (const std::string_view piece = trim(text.substr(0, end)); !piece.empty()) pieces.emplace_back(piece);
+        text.remove_prefix(std::min(end + 1, text.size()));
+    }
+    return pieces;
+}
+
+std::string join(std::span<const std::string> pieces, std::string_view separator) {
+    std::string joined;
+    for (const std::string& piece : pieces) {
+        if (&piece != pieces.data()) joined += separator;
+        joined += piece;
+    }
+    return joined;
+}
+
+std::string quote(std::string_view text) {
+    constexpr std::size_t longest = 300;
+    std::string quoted = "'";
+    for (const char letter : text.substr(0, longest)) {
+        const auto code = static_cast<unsigned char>(letter);
+        if (code < ' ' || code == 0x7f) {
+            quoted += fmt::format("\\x{:02x}", code);
+        } else {
+            quoted += letter;
+        }
+    }
+    return quoted + (text.size() > longest ? "...'" : "'");
+}
+
+std::string describe_size(std::uint64_t bytes) {
+    if (bytes < 1024) return fmt::format("{} bytes", bytes);
+    constexpr std::array units = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    double amount = static_cast<double>(bytes) / 1024;
+    std::size_t unit = 0;
+    for (; amount >= 1024; ++unit) amount /= 1024;
+    return fmt::format("{:.4g} {}", amount, units.at(unit));
+}
+
+std::optional<std::string> nearest(std::string_view word, std::span<const std::string> candidates) {
+    const std::string lower = lower_case(word);
+    std::optional<std::string> best;
+    std::size_t to_beat = std::clamp<std::size_t>(word.size() / 3, 1, 4) + 1;
+    for (const std::string& candidate : candidates) {
+        if (std::max(word.size(), candidate.size()) - std::min(word.size(), candidate.size()) >= to_beat) continue;
+        if (const std::size_t distance = edit_distance(lower, candidate); distance < to_beat) {
+            to_beat = distance;
+            best = candidate;
+        }
+    }
+    return best;
+}
+
+std::string suggestion(std::string_view word, std::span<const std::string> candidates) {
+    const std::optional<std::string> match = nearest(word, candidates);
+    return match ? fmt::format(" Did you mean '{}'?", *match) : "";
+}
+
+}  // namespace tenon::utils

@@ -1,0 +1,32 @@
+// Small operations on ASCII text, independent of the locale.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tenon::utils {
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+
+/// The trimmed pieces, less the empty ones.
+std::vector<std::string> split(std::string_view text, char separator);
+std::string join(std::span<const std::string> pieces, std::string_view separator);
+
+/// A user's text for a message: in single quotes, with control characters escaped, and cut if it is very long.
+std::string quote(std::string_view text);
+
+/// "512 bytes", "64 KiB", "1.5 GiB".
+std::string describe_size(std::uint64_t bytes);
+
+/// The candidate that `word` is most likely a misspelling of, if any is close.
+std::optional<std::string> nearest(std::string_view word, std::span<const std::string> candidates);
+
+/// " Did you mean 'nearest'?", or nothing.
+std::string suggestion(std::string_view word, std::span<const std::string> candidates);
+
+}  // namespace tenon::utils
