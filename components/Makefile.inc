@@ -1,0 +1,34 @@
+# A component links to nothing of Tenon's, and exports one function.
+module_flags = -module -avoid-version -Wl,--version-script=$(srcdir)/contrib/packaging/component.map
+
+component_LTLIBRARIES = \
+    tenon_barrier_central.la \
+    tenon_barrier_dissemination.la \
+    tenon_rcache_none.la \
+    tenon_scheduler_fifo.la \
+    tenon_transport_shm.la
+
+tenon_barrier_central_la_LDFLAGS = $(module_flags)
+tenon_barrier_central_la_SOURCES = components/barrier/central/central.cpp
+
+tenon_barrier_dissemination_la_LDFLAGS = $(module_flags)
+tenon_barrier_dissemination_la_SOURCES = \
+    components/barrier/dissemination/dissemination.cpp \
+    components/barrier/dissemination/schedule.hpp
+
+tenon_rcache_none_la_LDFLAGS = $(module_flags)
+tenon_rcache_none_la_SOURCES = components/rcache/none/none.cpp
+
+tenon_scheduler_fifo_la_LDFLAGS = $(module_flags)
+tenon_scheduler_fifo_la_SOURCES = \
+    components/scheduler/fifo/fifo.cpp \
+    components/scheduler/fifo/task_queue.hpp
+
+tenon_transport_shm_la_LDFLAGS = $(module_flags)
+tenon_transport_shm_la_SOURCES = \
+    components/transport/shm/cross_memory.hpp \
+    components/transport/shm/rings.cpp \
+    components/transport/shm/rings.hpp \
+    components/transport/shm/shm.cpp \
+    components/transport/shm/single_copy.cpp \
+    components/transport/shm/single_copy.hpp

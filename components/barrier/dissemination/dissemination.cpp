@@ -1,0 +1,80 @@
+// The n-way dissemination barrier: ceil(log base radix+1 of P) rounds, and up to `radix` signals per rank in each.
+#include "components/barrier/dissemination/schedule.hpp"
+
+#include <tenon/mca/barrier.hpp>
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+namespace tenon::dissemination {
+namespace {
+
+constexpr std::array parameters = {
+    tenon_parameter{.name = "radix",
+                    .type = TENON_PARAMETER_INTEGER,
+                    .flags = TENON_PARAMETER_UNIFORM,
+                    .default_value = "1",
+                    .minimum = "1",
+                    .maximum = "64",
+                    .help = "Peers signalled per round. More of them make fewer rounds."},
+};
+
+class Barrier {
+public:
+    static mca::BarrierOffer query(mca::Host host, const tenon_team_shape& shape) {
+        return {.priority = 50, .flags = static_cast<std::uint32_t>(steps_of(host, 0, shape.ranks).size())};
+    }
+
+    Barrier(mca::Host host, mca::Team team) : team_(team), steps_(steps_of(host, team.rank(), team.size())) {}
+
+    bool start(std::uint64_t number) {
+        number_ = number;
+        signalled_ = 0;
+        heard_ = 0;
+        return test();
+    }
+
+    bool test() {
+        for (; heard_ < steps_.size(); ++heard_) {
+            for (; signalled_ < steps_[heard_].end_of_round; ++signalled_) {
+                team_.signal(steps_[signalled_].target, signalled_, number_);
+            }
+            // A peer may be one barrier ahead already, so a higher number counts too.
+            if (team_.read(heard_) < number_) return false;
+        }
+        return true;
+    }
+
+private:
+    /// Step k raises flag k of its target, and waits for this rank's own flag k.
+    struct Step {
+        int target;
+        std::uint32_t end_of_round;
+    };
+
+    static std::vector<Step> steps_of(mca::Host host, int rank, int ranks) {
+        std::vector<Step> steps;
+        for (const std::vector<int>& round : schedule(ranks, static_cast<int>(host.parameter("radix").integer))) {
+            const auto end = static_cast<std::uint32_t>(steps.size() + round.size());
+            for (const int distance : round) steps.push_back({(rank + distance) % ranks, end});
+        }
+        return steps;
+    }
+
+    mca::Team team_;
+    std::vector<Step> steps_;
+    std::uint64_t number_ = 0;
+    std::uint32_t signalled_ = 0;
+    std::uint32_t heard_ = 0;
+};
+
+}  // namespace
+}  // namespace tenon::dissemination
+
+TENON_EXPORT_COMPONENT(tenon::mca::barrier<tenon::dissemination::Barrier>({
+    .name = "dissemination",
+    .version = PACKAGE_VERSION,
+    .description = "Logarithmic rounds, with no rank that all others wait for",
+    .parameters = tenon::dissemination::parameters,
+}))

@@ -1,0 +1,40 @@
+// The cache that keeps nothing: every use is a registration of its own, so none can be stale.
+#include <tenon/mca/rcache.hpp>
+
+#include <cstddef>
+#include <memory>
+
+namespace tenon::none {
+namespace {
+
+class Cache {
+public:
+    static int query(mca::Host /*host*/) { return 10; }
+
+    Cache(mca::Host /*host*/, const tenon_registrar& registrar) : registrar_(registrar) {}
+
+    tenon_region* acquire(void* address, std::size_t size) {
+        auto region = std::make_unique<tenon_region>();
+        region->address = address;
+        region->size = size;
+        mca::check(registrar_.register_region(registrar_.transport, region.get()));
+        return region.release();
+    }
+
+    void release(tenon_region* region) {
+        const std::unique_ptr<tenon_region> owner(region);
+        registrar_.deregister_region(registrar_.transport, region);
+    }
+
+private:
+    const tenon_registrar& registrar_;
+};
+
+}  // namespace
+}  // namespace tenon::none
+
+TENON_EXPORT_COMPONENT(tenon::mca::rcache<tenon::none::Cache>({
+    .name = "none",
+    .version = PACKAGE_VERSION,
+    .description = "Registers memory for each use, and keeps nothing",
+}))

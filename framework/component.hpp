@@ -1,0 +1,55 @@
+#pragma once
+
+#include "framework/framework.hpp"
+#include "framework/host.hpp"
+#include "framework/module.hpp"
+#include "mca_params/registry.hpp"
+
+#include <filesystem>
+#include <string>
+
+namespace tenon::framework {
+
+/// A module that has passed every check, and whose parameters are declared.
+class Component {
+public:
+    /// Throws std::invalid_argument if the module cannot be used, and SettingError for a wrong value of one of its
+    /// parameters.
+    Component(const Framework& framework, std::string name, std::filesystem::path file, params::Registry& registry);
+
+    [[nodiscard]] const Framework& framework() const { return framework_; }
+    [[nodiscard]] const std::string& name() const { return name_; }
+    [[nodiscard]] const std::filesystem::path& file() const { return file_; }
+    [[nodiscard]] std::string version() const;
+    [[nodiscard]] std::string description() const;
+    [[nodiscard]] const Table& table() const { return table_; }
+    [[nodiscard]] Host& host() { return host_; }
+    [[nodiscard]] const Host& host() const { return host_; }
+
+    /// Throws for any status but TENON_OK.
+    void expect_ok(tenon_status status, const char* entry) const {
+        if (status != TENON_OK) [[unlikely]]
+            throw_failure(status, host_, entry);
+    }
+
+    /// True for TENON_OK and false for `not_yet`. Throws for any other status.
+    bool ok_unless(tenon_status not_yet, tenon_status status, const char* entry) const {
+        if (status == not_yet) return false;
+        expect_ok(status, entry);
+        return true;
+    }
+
+private:
+    [[nodiscard]] tenon_component read_descriptor() const;
+    void declare_parameters(params::Registry& registry) const;
+
+    const Framework& framework_;
+    std::string name_;
+    std::filesystem::path file_;
+    Module module_;
+    Host host_;
+    tenon_component descriptor_;
+    Table table_;
+};
+
+}  // namespace tenon::framework

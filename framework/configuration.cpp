@@ -1,0 +1,163 @@
+#include "framework/configuration.hpp"
+
+#include "mca_params/sources.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+
+namespace tenon::framework {
+namespace {
+
+constexpr std::size_t most_problems_shown = 20;
+
+constexpr std::array mca_parameters = {
+    tenon_parameter{.name = "mca_component_path",
+                    .type = TENON_PARAMETER_SEARCH_PATH,
+                    .default_value = "",
+                    .help = "More folders of components, colon-separated, searched ahead of the installed one.",
+                    .synonyms = "mca_base_component_path"},
+    tenon_parameter{.name = "mca_explain",
+                    .type = TENON_PARAMETER_BOOLEAN,
+                    .default_value = "false",
+                    .help = "Rank 0 prints what was chosen and why, on standard error."},
+    params::param_files_parameter,
+    tenon_parameter{.name = "mca_strict",
+                    .type = TENON_PARAMETER_BOOLEAN,
+                    .default_value = "false",
+                    .help = "An unknown or unreadable setting is an error, not a warning."},
+    tenon_parameter{.name = "mca_verbose",
+                    .type = TENON_PARAMETER_BOOLEAN,
+                    .default_value = "false",
+                    .help = "Every rank prints its components' details, on standard error."},
+};
+
+params::Registry make_registry(Configuration::Inputs& inputs) {
+    params::Registry registry(std::move(inputs.settings.values), inputs.home);
+    registry.declare(mca_parameters);
+    registry.declare(inputs.runtime_parameters);
+    for (const Framework* framework : all_frameworks()) {
+        const tenon_parameter selector{.name = framework->name,
+                                       .type = TENON_PARAMETER_LIST,
+                                       .flags = framework->uniform ? std::uint32_t{TENON_PARAMETER_UNIFORM} : 0,
+                                       .default_value = "",
+                                       .help = framework->help};
+        registry.declare({&selector, 1});
+    }
+    return registry;
+}
+
+std::vector<std::string> search_path(const params::Registry& registry, const std::filesystem::path& installed) {
+    std::vector<std::string> folders = utils::split(registry["mca_component_path"].text, ':');
+    if (!installed.empty()) folders.push_back(installed);
+    return folders;
+}
+
+void append(std::vector<std::string>& list, const std::vector<std::string>& more) {
+    list.insert(list.end(), more.begin(), more.end());
+}
+
+void abridge(std::vector<std::string>& problems) {
+    if (problems.size() <= most_problems_shown) return;
+    const std::size_t more = problems.size() - most_problems_shown;
+    problems.resize(most_problems_shown);
+    problems.push_back(fmt::format("and {} more like these.", more));
+}
+
+}  // namespace
+
+Configuration::Configuration(Inputs inputs)
+    : registry_(make_registry(inputs)),
+      catalog_(search_path(registry_, inputs.installed_components), registry_),
+      warnings_(catalog_.warnings()) {
+    for (const Framework* framework : all_frameworks()) check_filter(*framework);
+
+    std::vector<std::string> problems = std::move(inputs.settings.problems);
+    append(problems, registry_.problems());
+    sort_out_unclaimed(problems);
+    abridge(problems);
+    if (const params::Parameter& strict = registry_.at("mca_strict"); strict.value.boolean() && !problems.empty()) {
+        throw SettingError(fmt::format("{} This is an error because of mca_strict ({}).", utils::join(problems, "\n  "),
+                                       strict.origin.where));
+    }
+    append(warnings_, registry_.deprecations());
+    abridge(warnings_);
+    append(warnings_, problems);
+}
+
+Filter Configuration::filter(const Framework& framework) const {
+    const params::Parameter& parameter = registry_.at(framework.name);
+    try {
+        return Filter(parameter.value.text);
+    } catch (const std::invalid_argument& error) {
+        throw SettingError(fmt::format("bad value {} for {} ({}): {}", utils::quote(parameter.value.text),
+                                       framework.name, parameter.origin.where, error.what()));
+    }
+}
+
+void Configuration::check_filter(const Framework& framework) {
+    const Filter listed = filter(framework);
+    const std::vector<std::string> installed = catalog_.names(framework);
+    const std::string setting = registry_.at(framework.name).describe();
+
+    std::vector<std::string> missing;
+    for (const std::string& name : listed.names()) {
+        if (catalog_.find(framework, name) == nullptr) missing.push_back(why_missing(framework, name));
+    }
+    abridge(missing);
+    if (std::ranges::any_of(installed, [&](const std::string& name) { return listed.allows(name); })) {
+        for (const std::string& why : missing) warnings_.push_back(fmt::format("{}: {}", setting, why));
+        return;
+    }
+    missing.push_back(fmt::format("Installed: {}. Searched: {}.",
+                                  installed.empty() ? "none" : utils::join(installed, ", "),
+                                  utils::join(catalog_.folders(), ", ")));
+    throw SettingError(
+        fmt::format("{} leaves no {} component to use. {}", setting, framework.name, utils::join(missing, " ")));
+}
+
+std::string Configuration::why_missing(const Framework& framework, const std::string& name) const {
+    for (const Rejection& rejection : catalog_.rejections()) {
+        if (rejection.framework != framework.name || rejection.name != name) continue;
+        return fmt::format("'{}' ({}) does not load: {}.", name, rejection.file.native(), rejection.reason);
+    }
+    return fmt::format("{} is not installed.{}", utils::quote(name),
+                       utils::suggestion(name, catalog_.names(framework)));
+}
+
+// A site's file may tune a component that only some of its machines have. Such a name has the form
+// FRAMEWORK_COMPONENT_NAME, and is no slip of the keys for something that is here.
+bool Configuration::is_for_absent_component(const std::string& name) const {
+    const std::vector<std::string> words = utils::split(name, '_');
+    if (words.size() < 3 || !params::is_valid_name(name)) return false;
+    for (const Framework* framework : all_frameworks()) {
+        if (words[0] != framework->name) continue;
+        const std::vector<std::string> installed = catalog_.names(*framework);
+        const auto owns = [&](const std::string& component) {
+            return name.starts_with(words[0] + "_" + component + "_");
+        };
+        return std::ranges::none_of(installed, owns) && !utils::nearest(words[1], installed);
+    }
+    return false;
+}
+
+void Configuration::sort_out_unclaimed(std::vector<std::string>& problems) {
+    const std::vector<std::string> known = registry_.names();
+    for (params::Setting& setting : registry_.unclaimed()) {
+        if (is_for_absent_component(setting.name)) {
+            inactive_.push_back(std::move(setting));
+            continue;
+        }
+        const bool is_shown = problems.size() < most_problems_shown;
+        problems.push_back(fmt::format("unknown parameter {} ({}).{}", utils::quote(setting.name), setting.origin.where,
+                                       is_shown ? utils::suggestion(setting.name, known) : ""));
+        unknown_.push_back(std::move(setting));
+    }
+}
+
+}  // namespace tenon::framework

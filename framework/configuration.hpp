@@ -1,0 +1,58 @@
+#pragma once
+
+#include "framework/catalog.hpp"
+#include "framework/filter.hpp"
+#include "mca_params/registry.hpp"
+#include "mca_params/setting.hpp"
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tenon::framework {
+
+/// A process's parameters and components, checked as far as they can be without a job.
+class Configuration {
+public:
+    struct Inputs {
+        params::Settings settings;
+        std::string home = {};
+        std::filesystem::path installed_components = {};
+        std::span<const tenon_parameter> runtime_parameters = {};
+    };
+
+    /// Throws SettingError for a wrong value, a framework that is left with no component, and what mca_strict forbids.
+    explicit Configuration(Inputs inputs);
+    Configuration(const Configuration&) = delete;
+    Configuration& operator=(const Configuration&) = delete;
+    ~Configuration() = default;
+
+    [[nodiscard]] const params::Registry& parameters() const { return registry_; }
+    [[nodiscard]] const Catalog& catalog() const { return catalog_; }
+    [[nodiscard]] Catalog& catalog() { return catalog_; }
+    [[nodiscard]] Filter filter(const Framework& framework) const;
+
+    /// Settings of names that nobody declares.
+    [[nodiscard]] const std::vector<params::Setting>& unknown() const { return unknown_; }
+
+    /// Settings that look right, for components that are not installed here.
+    [[nodiscard]] const std::vector<params::Setting>& inactive() const { return inactive_; }
+
+    /// For the caller to print, once for the job.
+    [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+
+private:
+    void check_filter(const Framework& framework);
+    [[nodiscard]] std::string why_missing(const Framework& framework, const std::string& name) const;
+    [[nodiscard]] bool is_for_absent_component(const std::string& name) const;
+    void sort_out_unclaimed(std::vector<std::string>& problems);
+
+    params::Registry registry_;
+    Catalog catalog_;
+    std::vector<params::Setting> unknown_;
+    std::vector<params::Setting> inactive_;
+    std::vector<std::string> warnings_;
+};
+
+}  // namespace tenon::framework

@@ -1,0 +1,72 @@
+// What the loader knows of a framework: its name, its version and the entries of its table.
+#pragma once
+
+#include <tenon/mca/table.h>
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tenon::framework {
+
+using AnyFunction = void (*)();
+
+struct Entry {
+    const char* name;
+    std::size_t offset;
+    AnyFunction fallback = nullptr;    ///< stands in for an absent entry; null if the entry is required
+    const char* comes_with = nullptr;  ///< an optional entry that is present exactly when this one is
+};
+
+struct Framework {
+    const char* name;
+    const char* help;  ///< of the parameter that selects its components
+    bool uniform;      ///< whether that parameter must be equal on all ranks
+    tenon_table_header header;
+    std::vector<Entry> entries;
+};
+
+/// In the order in which a job chooses their components.
+std::span<const Framework* const> all_frameworks();
+
+/// The host's own copy of a component's table, in which every entry can be called.
+class Table {
+public:
+    /// Throws std::invalid_argument if the major differs or a required entry is missing.
+    Table(const Framework& framework, const tenon_table_header& theirs);
+
+    template <class T>
+    [[nodiscard]] const T& as() const {
+        return *reinterpret_cast<const T*>(bytes_.data());
+    }
+
+    /// "1.0", as the component has it.
+    [[nodiscard]] const std::string& version() const { return version_; }
+
+    /// The optional entries.
+    [[nodiscard]] const std::vector<std::string>& present() const { return present_; }
+    [[nodiscard]] const std::vector<std::string>& absent() const { return absent_; }
+    [[nodiscard]] bool has(const std::string& optional_entry) const;
+
+private:
+    std::vector<std::byte> bytes_;
+    std::string version_;
+    std::vector<std::string> present_;
+    std::vector<std::string> absent_;
+};
+
+/// Throws std::invalid_argument, naming both versions, if their majors differ.
+void check_major(const std::string& what, const tenon_table_header& theirs, const tenon_table_header& ours);
+
+/// Checks that `fallback` has the type of the entry that it stands in for.
+template <class Function>
+AnyFunction fallback_of_type(Function fallback) {
+    return reinterpret_cast<AnyFunction>(fallback);
+}
+
+}  // namespace tenon::framework
+
+#define TENON_REQUIRED(TABLE, ENTRY) {#ENTRY, offsetof(TABLE, ENTRY)}
+#define TENON_OPTIONAL(TABLE, ENTRY, FALLBACK, ...) \
+    {#ENTRY, offsetof(TABLE, ENTRY), fallback_of_type<decltype(TABLE::ENTRY)>(FALLBACK), __VA_ARGS__}

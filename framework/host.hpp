@@ -1,0 +1,54 @@
+#pragma once
+
+#include "framework/job_services.hpp"
+#include "mca_params/registry.hpp"
+
+#include <tenon/mca/host.h>
+
+#include <string>
+
+namespace tenon::framework {
+
+class Rcache;
+
+/// The service table of one component.
+class Host {
+public:
+    /// `owner` is FRAMEWORK_NAME.
+    Host(std::string owner, const params::Registry& registry);
+    Host(const Host&) = delete;
+    Host& operator=(const Host&) = delete;
+    ~Host() = default;
+
+    [[nodiscard]] const tenon_host* table() const { return &table_; }
+    [[nodiscard]] const std::string& owner() const { return owner_; }
+
+    void join(JobServices& job);
+    void use_rcache(Rcache* rcache) { rcache_ = rcache; }
+
+private:
+    static Host& of(const tenon_host* table) { return *static_cast<Host*>(table->context); }
+
+    void log(int level, const char* message) const;
+    [[nodiscard]] tenon_value parameter(const char* name) const;
+    [[nodiscard]] std::string own_key(const char* key) const { return owner_ + "." + key; }
+    [[nodiscard]] Rcache& rcache() const;
+
+    void add_topology_services();
+    void add_exchange_services();
+    void add_memory_services();
+
+    std::string owner_;
+    const params::Registry& registry_;
+    JobServices* job_ = nullptr;
+    Rcache* rcache_ = nullptr;
+    tenon_host table_{};
+};
+
+/// The reason for the status that an entry has just returned on this thread.
+std::string take_reason();
+
+/// Throws OutOfMemory or Error, with that reason.
+[[noreturn]] void throw_failure(tenon_status status, const Host& host, const char* entry);
+
+}  // namespace tenon::framework

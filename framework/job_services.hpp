@@ -1,0 +1,28 @@
+#pragma once
+
+#include <tenon/mca/host.h>
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+namespace tenon::framework {
+
+/// What a running job lends to its components. host.h has the contracts; failures are exceptions.
+class JobServices {
+public:
+    [[nodiscard]] virtual const tenon_job& job() const = 0;
+    [[nodiscard]] virtual int local_rank_of(int rank) const noexcept = 0;
+    virtual void bind_worker(int index) = 0;
+    virtual void wake(int rank) noexcept = 0;
+    virtual void publish(const std::string& key, const std::string& value) = 0;
+    virtual std::string lookup(int rank, const std::string& key) = 0;
+    virtual std::byte* map_node_memory(const std::string& name, std::size_t size) = 0;
+    virtual void commit_node_memory(std::span<std::byte> range) = 0;
+    virtual void decommit_node_memory(std::span<std::byte> range) noexcept = 0;
+
+protected:
+    ~JobServices() = default;
+};
+
+}  // namespace tenon::framework

@@ -1,0 +1,101 @@
+#include "framework/module.hpp"
+
+#include "utils/errno_text.hpp"
+#include "utils/file_descriptor.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <link.h>
+#include <ltdl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <mutex>
+#include <stdexcept>
+
+namespace tenon::framework {
+namespace {
+
+// libltdl keeps process-wide state and has no locks of its own.
+std::mutex ltdl_mutex;
+
+template <class T>
+bool read_at(int file, std::size_t offset, T& value) {
+    return ::pread(file, &value, sizeof value, static_cast<off_t>(offset)) == static_cast<ssize_t>(sizeof value);
+}
+
+/// dlopen maps a file without looking at its length, and dies of SIGBUS if a segment is cut short.
+void check_is_whole(const std::filesystem::path& path) {
+    const utils::FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    struct stat status{};
+    if (!file || ::fstat(file.get(), &status) != 0)
+        throw std::invalid_argument("cannot open it: " + utils::errno_text());
+    if (!S_ISREG(status.st_mode)) throw std::invalid_argument("it is not a regular file");
+
+    const auto size = static_cast<std::size_t>(status.st_size);
+    ElfW(Ehdr) header{};
+    const bool has_header = read_at(file.get(), 0, header);
+    if (std::memcmp(header.e_ident, ELFMAG, std::min<std::size_t>(size, SELFMAG)) != 0) {
+        throw std::invalid_argument("it is not a shared library");
+    }
+    if (has_header && header.e_phentsize != sizeof(ElfW(Phdr))) return;  // for another CPU, as dlopen will say
+
+    std::size_t needed = std::max(sizeof header, header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize);
+    for (std::size_t i = 0; has_header && i < header.e_phnum; ++i) {
+        ElfW(Phdr) segment{};
+        const std::size_t offset = header.e_phoff + i * sizeof segment;
+        const bool is_there = read_at(file.get(), offset, segment);
+        needed = std::max(needed, is_there ? segment.p_offset + segment.p_filesz : offset + sizeof segment);
+    }
+    if (size < needed) {
+        throw std::invalid_argument(fmt::format("the file is truncated: it has {} bytes of at least {}", size, needed));
+    }
+}
+
+lt_dlhandle open_locally(const std::filesystem::path& file) {
+    lt_dladvise advice = nullptr;
+    lt_dlhandle handle = nullptr;
+    if (lt_dladvise_init(&advice) == 0 && lt_dladvise_local(&advice) == 0)
+        handle = lt_dlopenadvise(file.c_str(), advice);
+    lt_dladvise_destroy(&advice);
+    return handle;
+}
+
+std::string without_path(std::string_view message, const std::filesystem::path& file) {
+    if (message.starts_with(file.native() + ": ")) message.remove_prefix(file.native().size() + 2);
+    return std::string(message);
+}
+
+}  // namespace
+
+Module::Module(const std::filesystem::path& file) {
+    check_is_whole(file);
+    const std::scoped_lock lock(ltdl_mutex);
+
+    // libltdl binds lazily, so a missing function would crash the job at its first call, and it reports every failure
+    // as "file not found". Opening the file ourselves first settles both.
+    const std::unique_ptr<void, int (*)(void*)> probe(::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL), ::dlclose);
+    if (!probe) throw std::invalid_argument(without_path(::dlerror(), file));
+
+    if (lt_dlinit() != 0) throw std::invalid_argument("libltdl does not start");
+    handle_ = open_locally(file);
+    if (handle_ != nullptr) entry_ = reinterpret_cast<EntryFunction>(lt_dlsym(handle_, "tenon_component_entry"));
+    if (entry_ != nullptr) return;
+
+    const bool opened = handle_ != nullptr;
+    if (opened) lt_dlclose(handle_);
+    lt_dlexit();
+    throw std::invalid_argument(opened ? "it does not export the symbol tenon_component_entry"
+                                       : "libltdl cannot open it");
+}
+
+Module::~Module() {
+    const std::scoped_lock lock(ltdl_mutex);
+    lt_dlclose(handle_);
+    lt_dlexit();
+}
+
+}  // namespace tenon::framework

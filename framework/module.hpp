@@ -1,0 +1,29 @@
+#pragma once
+
+#include <tenon/mca/component.h>
+
+#include <filesystem>
+
+struct lt__handle;
+
+namespace tenon::framework {
+
+/// A loaded module file. Its symbols stay local to it.
+class Module {
+public:
+    using EntryFunction = decltype(&tenon_component_entry);
+
+    /// Throws std::invalid_argument with the true reason why the file is no usable module.
+    explicit Module(const std::filesystem::path& file);
+    Module(const Module&) = delete;
+    Module& operator=(const Module&) = delete;
+    ~Module();
+
+    [[nodiscard]] EntryFunction entry() const { return entry_; }
+
+private:
+    lt__handle* handle_ = nullptr;
+    EntryFunction entry_ = nullptr;
+};
+
+}  // namespace tenon::framework

@@ -1,0 +1,32 @@
+// The host's side of the scheduler framework.
+#pragma once
+
+#include "framework/component.hpp"
+
+#include <tenon/mca/scheduler.h>
+
+namespace tenon::framework {
+
+const Framework& scheduler_framework();
+
+/// A pool of workers.
+class Scheduler {
+public:
+    /// Throws Declined.
+    Scheduler(Component& component, int workers);
+    Scheduler(const Scheduler&) = delete;
+    Scheduler& operator=(const Scheduler&) = delete;
+    ~Scheduler() { table_.destroy(instance_); }
+
+    void submit(tenon_task& task) { component_.expect_ok(table_.submit(instance_, &task), "submit"); }
+    bool run_one() { return component_.ok_unless(TENON_RETRY, table_.run_one(instance_), "run_one"); }
+    bool idle() { return component_.ok_unless(TENON_PENDING, table_.test_idle(instance_), "test_idle"); }
+    bool withdraw(tenon_task& task) noexcept { return table_.withdraw(instance_, &task) == TENON_OK; }
+
+private:
+    Component& component_;
+    const tenon_scheduler_table table_;
+    void* instance_ = nullptr;
+};
+
+}  // namespace tenon::framework

@@ -1,0 +1,99 @@
+#pragma once
+
+#include "framework/configuration.hpp"
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace tenon::framework {
+
+/// A component has stepped aside, or failed to start. `what` is its reason.
+class Declined : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// Throws Declined, with the component's reason, for any status but TENON_OK.
+void accept_or_decline(tenon_status status);
+
+/// One choice among a framework's components, which keeps a reason for every one of them.
+class Selection {
+public:
+    /// Gives a candidate's priority, or throws Declined.
+    using Query = std::function<int(Component&)>;
+
+    /// Asks every component that the framework's list allows. `subject` is what the choice is for: "the world team".
+    Selection(const Configuration& configuration, const Framework& framework, std::string subject, const Query& query);
+
+    /// The names of those that are willing: in the order of an include list, or else by priority.
+    [[nodiscard]] std::vector<std::string> ranked() const;
+
+    /// Throws Declined, with the kept reason, unless that component is here and willing.
+    [[nodiscard]] Component& willing(const std::string& name) const;
+
+    void decline(const std::string& name, std::string reason);
+    void choose(const std::string& name);
+
+    /// Chooses the first candidate for which `create` does not throw Declined, and returns what it made.
+    template <class Create>
+    auto choose_first(const Create& create) {
+        for (const std::string& name : ranked()) {
+            try {
+                auto made = create(willing(name));
+                choose(name);
+                return made;
+            } catch (const Declined& declined) {
+                decline(name, declined.what());
+            }
+        }
+        fail();
+    }
+
+    /// Throws SettingError, with every reason, because none can run.
+    [[noreturn]] void fail() const;
+
+    [[nodiscard]] const Framework& framework() const { return framework_; }
+    [[nodiscard]] std::vector<std::string> chosen() const;
+
+    /// A warning for each component that the user listed ahead of the chosen one, and that declined.
+    [[nodiscard]] std::vector<std::string> fallbacks() const;
+
+    /// The choice, and a line for each candidate.
+    [[nodiscard]] std::string explain() const;
+
+private:
+    enum class Verdict : std::uint8_t { chosen, willing, declined, excluded, unusable };
+
+    struct Candidate {
+        std::string name;
+        Component* component;
+        Verdict verdict;
+        int priority = 0;
+        std::string reason = {};
+    };
+
+    void add_unusable(const Configuration& configuration);
+    Candidate& candidate(const std::string& name);
+    [[nodiscard]] std::string describe(const Candidate& candidate) const;
+    [[nodiscard]] std::string describe_all() const;
+
+    const Framework& framework_;
+    std::string subject_;
+    std::string setting_;
+    Filter filter_;
+    std::vector<Candidate> candidates_;  // best first
+};
+
+/// The query of a framework whose table's `query` gives only a priority.
+template <class Table>
+int query_priority(Component& component) {
+    std::int32_t priority = 0;
+    accept_or_decline(component.table().as<Table>().query(component.host().table(), &priority));
+    return priority;
+}
+
+}  // namespace tenon::framework

@@ -1,0 +1,116 @@
+#include "framework/transport/transport.hpp"
+
+#include "framework/selection.hpp"
+
+namespace tenon::framework {
+namespace {
+
+constexpr std::size_t least_largest_message = 1024;
+
+// Without a flush of its own, a transport completes an operation only at its target. The host has waited for each such
+// completion by the time that it flushes, so none is outstanding.
+tenon_status flush_by_completions(void* /*transport*/, void* /*endpoint*/, tenon_completion* /*completion*/) {
+    return TENON_OK;
+}
+
+}  // namespace
+
+const Framework& transport_framework() {
+    using T = tenon_transport_table;
+    static const Framework framework{
+        .name = "transport",
+        .help = "How bytes and atomics reach a peer: components to prefer (a,b) or to exclude (^a,b).",
+        .uniform = true,
+        .header = TENON_TRANSPORT_HEADER,
+        .entries = {
+            TENON_REQUIRED(T, query),
+            TENON_REQUIRED(T, open),
+            TENON_REQUIRED(T, close),
+            TENON_REQUIRED(T, connect),
+            TENON_REQUIRED(T, send),
+            TENON_REQUIRED(T, receive),
+            TENON_REQUIRED(T, consume),
+            TENON_REQUIRED(T, register_region),
+            TENON_REQUIRED(T, deregister_region),
+            TENON_REQUIRED(T, attach),
+            TENON_REQUIRED(T, detach),
+            TENON_REQUIRED(T, put),
+            TENON_REQUIRED(T, get),
+            TENON_REQUIRED(T, atomic),
+            TENON_OPTIONAL(T, flush, flush_by_completions),
+            TENON_OPTIONAL(T, reserve, [](void*, std::size_t, void**) -> tenon_status { return TENON_DECLINED; }),
+            TENON_OPTIONAL(
+                T, commit, [](void*, void*, std::size_t) -> tenon_status { return TENON_DECLINED; }, "reserve"),
+            TENON_OPTIONAL(
+                T, decommit, [](void*, void*, std::size_t) {}, "reserve"),
+        }};
+    return framework;
+}
+
+Transport::Transport(Component& component)
+    : component_(component), table_(component.table().as<tenon_transport_table>()) {
+    traits_.size = sizeof traits_;
+    accept_or_decline(table_.open(component.host().table(), &traits_, &instance_));
+    if (traits_.largest_message < least_largest_message) {
+        table_.close(instance_);
+        throw Declined("its largest message is below the 1024 bytes that the contract asks for");
+    }
+}
+
+Transport::~Transport() {
+    component_.host().use_rcache(nullptr);
+    rcache_.reset();
+    table_.close(instance_);
+}
+
+void Transport::use_rcache(Component& rcache) {
+    rcache_ =
+        std::make_unique<Rcache>(rcache, tenon_registrar{instance_, table_.register_region, table_.deregister_region});
+    component_.host().use_rcache(rcache_.get());
+}
+
+std::optional<void*> Transport::connect(int rank) {
+    void* endpoint = nullptr;
+    if (!component_.ok_unless(TENON_DECLINED, table_.connect(instance_, rank, &endpoint), "connect"))
+        return std::nullopt;
+    return endpoint;
+}
+
+Transport::Region Transport::expose(utils::Bytes memory) {
+    tenon_region* region = nullptr;
+    const tenon_status status = rcache_->acquire(const_cast<std::byte*>(memory.data()), memory.size(), &region);
+    return Region(component_.ok_unless(TENON_DECLINED, status, "register_region") ? region : nullptr, {rcache_.get()});
+}
+
+std::unique_ptr<Transport::Remote> Transport::attach(void* endpoint, utils::Bytes key) {
+    tenon_remote remote{};
+    const tenon_status status = table_.attach(instance_, endpoint, key.data(), key.size(), &remote);
+    return component_.ok_unless(TENON_DECLINED, status, "attach") ? std::make_unique<Remote>(*this, remote) : nullptr;
+}
+
+std::byte* Transport::reserve(std::size_t size) {
+    void* address = nullptr;
+    component_.expect_ok(table_.reserve(instance_, size, &address), "reserve");
+    return static_cast<std::byte*>(address);
+}
+
+void Transport::commit(std::span<std::byte> pages) {
+    component_.expect_ok(table_.commit(instance_, pages.data(), pages.size()), "commit");
+}
+
+tenon_status Transport::Remote::put(std::uint64_t offset, utils::Bytes source,
+                                    tenon_completion* completion) const noexcept {
+    return transport_.table_.put(transport_.instance_, &remote_, offset, source.data(), source.size(), completion);
+}
+
+tenon_status Transport::Remote::get(std::uint64_t offset, std::span<std::byte> target,
+                                    tenon_completion* completion) const noexcept {
+    return transport_.table_.get(transport_.instance_, &remote_, offset, target.data(), target.size(), completion);
+}
+
+tenon_status Transport::Remote::atomic(std::uint64_t offset, const tenon_atomic& atomic,
+                                       tenon_completion* completion) const noexcept {
+    return transport_.table_.atomic(transport_.instance_, &remote_, offset, &atomic, completion);
+}
+
+}  // namespace tenon::framework

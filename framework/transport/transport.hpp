@@ -1,0 +1,94 @@
+// The host's side of the transport framework.
+#pragma once
+
+#include "framework/component.hpp"
+#include "framework/rcache/rcache.hpp"
+#include "utils/bytes.hpp"
+
+#include <tenon/mca/transport.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+namespace tenon::framework {
+
+const Framework& transport_framework();
+
+/// An open transport. transport.h says which calls may run at once.
+class Transport {
+public:
+    struct Releaser {
+        Rcache* rcache;
+        void operator()(tenon_region* region) const noexcept { rcache->release(region); }
+    };
+    using Region = std::unique_ptr<tenon_region, Releaser>;
+
+    /// A peer's region, attached.
+    class Remote {
+    public:
+        Remote(Transport& transport, tenon_remote remote) : transport_(transport), remote_(remote) {}
+        Remote(const Remote&) = delete;
+        Remote& operator=(const Remote&) = delete;
+        ~Remote() { transport_.table_.detach(transport_.instance_, &remote_); }
+
+        [[nodiscard]] std::byte* mapped() const { return static_cast<std::byte*>(remote_.mapped); }
+
+        /// These three return the entry's status, for the caller to see it through.
+        tenon_status put(std::uint64_t offset, utils::Bytes source, tenon_completion* completion) const noexcept;
+        tenon_status get(std::uint64_t offset, std::span<std::byte> target,
+                         tenon_completion* completion) const noexcept;
+        tenon_status atomic(std::uint64_t offset, const tenon_atomic& atomic,
+                            tenon_completion* completion) const noexcept;
+
+    private:
+        Transport& transport_;
+        tenon_remote remote_;
+    };
+
+    /// Throws Declined.
+    explicit Transport(Component& component);
+    Transport(const Transport&) = delete;
+    Transport& operator=(const Transport&) = delete;
+    ~Transport();
+
+    [[nodiscard]] const Component& component() const { return component_; }
+    [[nodiscard]] const tenon_transport_traits& traits() const { return traits_; }
+
+    /// Throws Declined.
+    void use_rcache(Component& rcache);
+
+    /// Nothing if the rank is out of reach; `take_reason` then says why.
+    std::optional<void*> connect(int rank);
+
+    bool try_send(void* endpoint, std::uint64_t tag, utils::Bytes payload) {
+        const tenon_status status = table_.send(instance_, endpoint, tag, payload.data(), payload.size());
+        return component_.ok_unless(TENON_RETRY, status, "send");
+    }
+    bool receive(tenon_message& message) {
+        return component_.ok_unless(TENON_RETRY, table_.receive(instance_, &message), "receive");
+    }
+    void consume() noexcept { table_.consume(instance_); }
+
+    /// These two return null if the transport declines.
+    Region expose(utils::Bytes memory);
+    std::unique_ptr<Remote> attach(void* endpoint, utils::Bytes key);
+
+    tenon_status flush(void* endpoint, tenon_completion* completion) noexcept {
+        return table_.flush(instance_, endpoint, completion);
+    }
+
+    [[nodiscard]] bool provides_memory() const { return component_.table().has("reserve"); }
+    std::byte* reserve(std::size_t size);
+    void commit(std::span<std::byte> pages);
+    void decommit(std::span<std::byte> pages) noexcept { table_.decommit(instance_, pages.data(), pages.size()); }
+
+private:
+    Component& component_;
+    const tenon_transport_table table_;
+    tenon_transport_traits traits_{};
+    void* instance_ = nullptr;
+    std::unique_ptr<Rcache> rcache_;
+};
+
+}  // namespace tenon::framework
