@@ -1,0 +1,60 @@
+#include "base/bootstrap/bootstrap.hpp"
+#include "mca_params/values.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <array>
+#include <map>
+#include <utility>
+
+namespace tenon::base {
+namespace {
+
+class Alone final : public Bootstrap {
+public:
+    [[nodiscard]] const Place& place() const override { return place_; }
+    void put(const std::string& key, const std::string& value) override { values_[key] = value; }
+    void fence() override {}
+
+    std::string get(int rank, const std::string& key) override {
+        const auto found = values_.find(key);
+        if (rank != 0 || found == values_.end()) throw Error(fmt::format("rank {} has not published '{}'", rank, key));
+        return found->second;
+    }
+
+    // A rank alone has nobody to name a file for.
+    void register_cleanup(const std::filesystem::path& /*file*/) override {}
+    void finish() noexcept override {}
+
+private:
+    Place place_;
+    std::map<std::string, std::string> values_;
+};
+
+}  // namespace
+
+std::unique_ptr<Bootstrap> start_alone() { return std::make_unique<Alone>(); }
+
+bool has_pmix_server(const utils::Environment& environment) {
+    return environment.contains("PMIX_NAMESPACE") && environment.contains("PMIX_RANK");
+}
+
+void check_is_really_alone(const utils::Environment& environment) {
+    static constexpr std::array<std::pair<const char*, const char*>, 3> launchers = {{
+        {"SLURM_STEP_NUM_TASKS", "Use `srun --mpi=pmix`"},
+        {"PMI_SIZE", "Use `tenon run`, Open MPI's `mpirun`, `prterun` or `srun --mpi=pmix`"},
+        {"OMPI_COMM_WORLD_SIZE", "Use `tenon run`, or the `mpirun` of Open MPI 4 or later"},
+    }};
+    for (const auto& [variable, fix] : launchers) {
+        const std::int64_t size = params::parse_integer(utils::value_of(environment, variable)).value_or(1);
+        if (size <= 1) continue;
+        throw Error(
+            fmt::format("the launcher started {} processes ({}) without PMIx, so each would run as a job of one "
+                        "rank. {}, or set startup_alone = true if that is what you want",
+                        size, variable, fix));
+    }
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,102 @@
+#include "base/memory/allocation.hpp"
+
+#include "base/runtime/job.hpp"
+#include "base/teams/team_state.hpp"
+#include "base/topology/limits.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+namespace tenon::base {
+namespace {
+
+using utils::describe_size;
+
+constexpr std::size_t no_offset = std::numeric_limits<std::size_t>::max();
+
+// Reading the room takes several files, which is not worth it for less.
+constexpr std::size_t smallest_checked = std::size_t{1} << 20;
+
+std::string why_no_address(Job& job, std::size_t size) {
+    const params::Parameter& limit = job.parameters().at("memory_limit");
+    return fmt::format("the limit is {} for each rank, and {} is in use. Raise memory_limit ({}){}",
+                       describe_size(job.heap().bytes().size()), describe_size(job.heap().used()), limit.origin.where,
+                       size > memory_room().bytes ? ", on a machine with more memory" : "");
+}
+
+/// The kernel answers a request for more than it has by killing some process, so ask first.
+std::string why_no_room(Job& job, std::size_t size) {
+    const std::size_t ranks = job.place().local_ranks.size();
+    if (size * ranks < smallest_checked) return {};
+    const MemoryRoom room = memory_room();
+    if (size * ranks <= room.bytes) return {};
+    return fmt::format("this node's {} ranks need {} together, and {} leaves room for {}", ranks,
+                       describe_size(size * ranks), room.limited_by, describe_size(room.bytes));
+}
+
+/// Each rank takes its lowest fit above the last round's highest, until all have taken the same.
+std::size_t agree_on_offset(TeamState& team, std::size_t size, std::size_t alignment) {
+    Heap& heap = team.job().heap();
+    for (std::size_t lowest = 0; lowest != no_offset;) {
+        const std::size_t own = heap.take(size, alignment, lowest).value_or(no_offset);
+        const auto [highest, inverse_of_least] = team.highest(std::array{own, ~own});
+        if (highest == ~inverse_of_least) return own;
+        if (own != no_offset) heap.give_back(own, size, false);
+        lowest = highest;
+    }
+    return no_offset;
+}
+
+}  // namespace
+
+Block allocate_block(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment) {
+    Job& job = team.job();
+    team.check_agreement({.name = "allocate", .count = count, .element = element});
+    team.settle_releases();
+
+    const std::size_t limit = job.heap().bytes().size();
+    const bool overflows = count > (no_offset / 2) / element.size;
+    const std::size_t bytes = overflows ? no_offset / 2 : count * element.size;
+    Block block{.size = utils::round_up(std::max<std::size_t>(bytes, 1), utils::line_pair)};
+    // Copies run faster between whole pages.
+    alignment = std::max(alignment, block.size >= utils::page_size() ? utils::page_size() : utils::line_pair);
+    block.offset = agree_on_offset(team, std::min(block.size, limit + 1), alignment);
+
+    const bool has_address = block.offset != no_offset;
+    bool committed = false;
+    auto objection = team.first_objection(has_address ? why_no_room(job, block.size) : why_no_address(job, bytes));
+    if (!objection) {
+        std::string why;
+        try {
+            job.heap().commit(block.offset, block.size);
+            committed = true;
+        } catch (const Error& error) {
+            why = error.what();
+        }
+        objection = team.first_objection(why);
+    }
+    if (!objection) return block;
+
+    if (has_address) job.heap().give_back(block.offset, block.size, committed);
+    const std::string request =
+        overflows ? fmt::format("{} elements of {} bytes", count, element.size) : describe_size(bytes);
+    throw OutOfMemory(fmt::format("cannot allocate {} of symmetric memory on rank {}: {}", request, objection->rank,
+                                  objection->reason));
+}
+
+void release_block(Job& job, Block block, std::uint64_t serial) {
+    job.memory().flush_transports();  // or a put still on its way could land in the next allocation
+    job.roll_call().answer(serial, [&job, block] { job.heap().give_back(block.offset, block.size, true); });
+}
+
+Allocation::~Allocation() {
+    job_->while_running([this] { release_block(*job_, block_, serial_); });
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "framework/transport/transport.hpp"
+#include "utils/free_ranges.hpp"
+#include "utils/pages.hpp"
+
+#include <cstddef>
+#include <mutex>
+#include <optional>
+#include <span>
+
+namespace tenon::base {
+
+/// This rank's symmetric memory: address space that is reserved once, and committed as it is used. All that is free
+/// reads as zeros.
+class Heap {
+public:
+    /// `provider` is the transport that supplies the memory, or null.
+    Heap(framework::Transport* provider, std::size_t size);
+
+    [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
+    [[nodiscard]] std::size_t used() const;
+
+    /// Takes addresses only. Sizes are multiples of utils::line_pair.
+    std::optional<std::size_t> take(std::size_t size, std::size_t alignment, std::size_t lowest);
+
+    /// Throws OutOfMemory.
+    void commit(std::size_t offset, std::size_t size);
+
+    /// `was_committed` is false if `commit` failed or was never called.
+    void give_back(std::size_t offset, std::size_t size, bool was_committed);
+
+private:
+    framework::Transport* provider_;
+    utils::Mapping private_memory_;
+    std::span<std::byte> bytes_;
+    mutable std::mutex mutex_;
+    utils::FreeRanges free_;
+    std::size_t used_ = 0;
+};
+
+/// A heap large enough that the machine's memory runs out first, within what the process's limits allow.
+std::size_t default_heap_size(int local_ranks);
+
+}  // namespace tenon::base

@@ -1,0 +1,115 @@
+#include "base/messages/channel.hpp"
+
+#include <algorithm>
+
+namespace tenon::base {
+
+Channel::~Channel() {
+    while (!backlog_.empty()) depart();
+}
+
+void Channel::hold(Label label, Stage stage, utils::Bytes payload, bool borrowed) {
+    Held held{label, stage, payload, borrowed};
+    if (!borrowed) own(held);
+    backlog_.push_back(std::move(held));
+    ++posted_;
+    if (!stalled_.exchange(true, std::memory_order_relaxed)) {
+        ++postage_.stalled_channels;
+        postage_.engine.request_tick();
+    }
+}
+
+void Channel::own(Held& held) {
+    held.copy.assign(held.rest.begin(), held.rest.end());
+    held.rest = held.copy;
+    held.borrowed = false;
+    postage_.backlog_bytes += Postage::cost_of(held.copy.size());
+}
+
+void Channel::post_large(utils::Bytes message, bool borrowed) {
+    hold({PacketKind::opening, epoch_.load(std::memory_order_relaxed), mailbox_},
+         message.size() >= postage_.single_copy_size ? Stage::to_offer : Stage::to_open, message, borrowed);
+    pump();
+}
+
+void Channel::stop_borrowing(utils::Bytes message) {
+    for (Held& held : backlog_) {
+        if (held.borrowed && std::to_address(held.rest.end()) == std::to_address(message.end())) own(held);
+    }
+}
+
+bool Channel::pump() {
+    bool moved = false;
+    while (!backlog_.empty() && has_credit() && advance(backlog_.front())) moved = true;
+    return moved;
+}
+
+bool Channel::advance(Held& held) {
+    switch (held.stage) {
+        case Stage::whole:
+            if (!try_send(held.label, held.rest)) return false;
+            depart();
+            return true;
+        case Stage::to_offer: return offer(held);
+        case Stage::offered: return false;
+        case Stage::to_open:
+            if (!try_send(held.label, utils::bytes_of(std::uint64_t{held.rest.size()}))) return false;
+            held.stage = Stage::fragments;
+            return true;
+        case Stage::fragments: break;
+    }
+    const utils::Bytes fragment = held.rest.first(std::min(held.rest.size(), peer_.transport.traits().largest_message));
+    if (!try_send({PacketKind::fragment, held.label.epoch, mailbox_}, fragment)) return false;
+    held.rest = held.rest.subspan(fragment.size());
+    if (held.rest.empty()) depart();
+    return true;
+}
+
+bool Channel::offer(Held& held) {
+    if (offers_work_ && !held.exposed) held.exposed = peer_.transport.expose(held.rest);
+    if (!held.exposed) {
+        held.stage = Stage::to_open;
+        return true;
+    }
+    const tenon_region& region = *held.exposed;
+    const Offer header{
+        .size = held.rest.size(),
+        .offset = static_cast<std::uint64_t>(held.rest.data() - static_cast<std::byte*>(region.address))};
+    std::vector<std::byte> payload(sizeof header + region.key_size);
+    utils::copy_bytes(payload.data(), utils::bytes_of(header));
+    utils::copy_bytes(payload.data() + sizeof header, {static_cast<const std::byte*>(region.key), region.key_size});
+    if (!try_send({PacketKind::offer, held.label.epoch, mailbox_}, payload)) return false;
+    held.stage = Stage::offered;
+    return true;
+}
+
+void Channel::take_credit(const Credit& credit) {
+    unhandled_ -= std::min<std::size_t>(unhandled_, credit.amount);
+    paused_.store(credit.pause != 0, std::memory_order_relaxed);
+    pump();
+}
+
+void Channel::take_answer(bool offer_was_taken) {
+    if (backlog_.empty() || backlog_.front().stage != Stage::offered) return;
+    if (offer_was_taken) {
+        depart();
+    } else {
+        offers_work_ = false;
+        backlog_.front().exposed.reset();
+        backlog_.front().stage = Stage::to_open;
+    }
+    pump();
+}
+
+void Channel::depart() {
+    const Held& held = backlog_.front();
+    if (!held.borrowed) postage_.backlog_bytes -= Postage::cost_of(held.copy.size());
+    backlog_.pop_front();
+    departed_.store(posted_ - backlog_.size(), std::memory_order_release);
+    if (backlog_.empty()) {
+        stalled_.store(false, std::memory_order_relaxed);
+        --postage_.stalled_channels;
+    }
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,154 @@
+#include "base/messages/inbox.hpp"
+
+#include "base/peers/completion.hpp"
+#include "utils/at_scope_exit.hpp"
+#include "utils/log.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+namespace tenon::base {
+
+Inbox::Inbox(Postage& postage, Creditor& creditor, std::uint64_t id, std::unique_ptr<detail::MessageSink> sink,
+             const void* thread)
+    : postage_(postage),
+      creditor_(creditor),
+      id_(id),
+      thread_(thread),
+      sink_(std::move(sink)),
+      owed_(static_cast<std::size_t>(postage.peers.size())) {}
+
+void Inbox::close() {
+    is_closed_ = true;
+    release_early();
+}
+
+std::uint8_t Inbox::begin_next_epoch() {
+    release_early();
+    return ++epoch_;
+}
+
+void Inbox::release_early() {
+    early_.for_each([this](const Packet& packet) { queued_.push(packet); });
+    early_.clear();
+}
+
+std::unique_ptr<detail::MessageSink> Inbox::take_handler() {
+    for (auto& [source, assembly] : assemblies_) assembly.message.reset();
+    return std::move(sink_);
+}
+
+void Inbox::handle_claimed() {
+    this_thread.in_handler = true;
+    claimed_.for_each([this](const Packet& packet) {
+        try {
+            handle(packet);
+        } catch (...) {
+            postage_.engine.defer(std::current_exception());
+        }
+    });
+    claimed_.clear();
+    if (sink_ && sink_->has_error()) [[unlikely]]
+        postage_.engine.defer(sink_->take_error());
+    this_thread.in_handler = false;
+    claimant_.store(nullptr, std::memory_order_release);
+}
+
+void Inbox::handle(const Packet& packet) {
+    std::size_t& owed = owed_.at(static_cast<std::size_t>(packet.source));
+    owed += Postage::cost_of(packet.payload.size());
+    if (owed >= postage_.window / 4) [[unlikely]]
+        creditor_.grant(id_, packet.source, std::exchange(owed, 0));
+
+    if (packet.label.kind > PacketKind::batch) [[unlikely]] {
+        handle_large(packet);
+        return;
+    }
+    const utils::AtScopeExit counted([this] { count_handled(); });
+    if (is_closed()) [[unlikely]] {
+        drop(packet.source);
+    } else if (packet.label.kind == PacketKind::single) {
+        sink_->handle_one(packet.source, packet.payload);
+    } else {
+        sink_->handle_batch(packet.source, packet.payload);
+    }
+}
+
+void Inbox::handle_large(const Packet& packet) {
+    if (packet.label.kind == PacketKind::fragment) {
+        take_fragment(packet);
+    } else if (packet.label.kind == PacketKind::offer) {
+        take_offer(packet);
+    } else {
+        utils::Bytes payload = packet.payload;
+        assemblies_[packet.source] = expect(utils::take<std::uint64_t>(payload));
+    }
+}
+
+Inbox::Assembly Inbox::expect(std::size_t size) {
+    Assembly assembly{nullptr, size};
+    try {
+        if (!is_closed()) assembly.message = sink_->expect(size);
+    } catch (const std::bad_alloc&) {
+        const std::string why = fmt::format("no memory to receive a message of {} bytes, so it is dropped", size);
+        postage_.engine.defer(std::make_exception_ptr(OutOfMemory(why)));
+    }
+    return assembly;
+}
+
+void Inbox::take_fragment(const Packet& packet) {
+    const auto found = assemblies_.find(packet.source);
+    if (found == assemblies_.end() || packet.payload.size() > found->second.size - found->second.received) {
+        throw Error(fmt::format("rank {} sent a fragment that fits no message", packet.source));
+    }
+    Assembly& assembly = found->second;
+    if (assembly.message) utils::copy_bytes(&assembly.message->bytes()[assembly.received], packet.payload);
+    assembly.received += packet.payload.size();
+    if (assembly.received == assembly.size) finish(assemblies_.extract(found).mapped(), packet.source);
+}
+
+// After a refusal, for whatever reason, the sender sends fragments.
+bool Inbox::fetch(Peer& peer, utils::Bytes key, const Offer& offer, std::span<std::byte> target) {
+    try {
+        const auto remote = peer.transport.attach(peer.endpoint, key);
+        return remote && complete(postage_.engine, peer.transport, "get", [&](tenon_completion* completion) {
+                   return remote->get(offer.offset, target, completion);
+               });
+    } catch (const Error&) {
+        postage_.engine.defer(std::current_exception());
+        return false;
+    }
+}
+
+void Inbox::take_offer(const Packet& packet) {
+    utils::Bytes key = packet.payload;
+    const auto offer = utils::take<Offer>(key);
+    Assembly assembly = expect(offer.size);
+    const bool taken = !assembly.message || fetch(postage_.peers[packet.source], key, offer, assembly.message->bytes());
+    postage_.messenger.send(packet.source, {PacketKind::answer, 0, id_}, utils::bytes_of(taken));
+    // In a failed job the sender may have stopped waiting, and reused the memory.
+    if (taken && !postage_.engine.has_failure()) finish(assembly, packet.source);
+}
+
+void Inbox::finish(Assembly& assembly, int source) {
+    if (is_closed()) {
+        drop(source);
+    } else if (assembly.message) {
+        assembly.message->handle(source);
+    }
+    count_handled();
+}
+
+void Inbox::drop(int source) {
+    if (!std::exchange(has_warned_, true) && !postage_.engine.has_failure()) report_dropped_messages(source);
+}
+
+void report_dropped_messages(int source) {
+    utils::report(
+        fmt::format("messages from rank {} are dropped, because their mailbox was destroyed before they were "
+                    "handled. Call drain() first.",
+                    source));
+}
+
+}  // namespace tenon::base

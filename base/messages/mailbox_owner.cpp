@@ -1,0 +1,71 @@
+#include "base/messages/mailbox_owner.hpp"
+
+#include "base/runtime/job.hpp"
+#include "base/teams/team_state.hpp"
+
+#include <tenon/error.hpp>
+#include <tenon/mailbox.hpp>
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace tenon {
+namespace base {
+
+MailboxOwner::MailboxOwner(std::shared_ptr<TeamState> team, MailboxState& state)
+    : team_(std::move(team)), engine_(team_->job().engine()), state_(state) {}
+
+MailboxOwner::~MailboxOwner() {
+    Job& job = team_->job();
+    job.while_running([&] {
+        PostOffice& office = job.post_office();
+        office.close(state_);
+        job.roll_call().answer(state_.id, [&office, &state = state_] { office.retire(state); });
+    });
+}
+
+// Mattern's four counters (Distributed Computing 2, 1987): if all that had been handled by one wave equals all that has
+// been sent by the next, then nothing was in flight or being handled in between.
+void MailboxOwner::drain() {
+    const TeamState::Turn turn(*team_, "drain");
+    PostOffice& office = team_->job().post_office();
+    const Call call{.name = "drain", .count = state_.id};
+    for (std::uint64_t handled_by_last_wave = ~std::uint64_t{0};;) {
+        office.ship_batches();
+        engine_.poll_messages();
+        engine_.wait({Activity::drain}, [&] { return !state_.outbox.is_stalled() && !office.has_unhandled(state_); });
+
+        const std::uint64_t own_handled = state_.inbox.handled();
+        office.ship_batches();
+        const auto [sent, handled] = team_->total(std::array{state_.outbox.posted(), own_handled}, call);
+        if (sent == std::exchange(handled_by_last_wave, handled)) break;
+    }
+    office.end_drain(state_);
+    engine_.rethrow_deferred();
+}
+
+}  // namespace base
+
+namespace detail {
+namespace {
+
+[[noreturn]] void throw_empty() { throw UsageError("this Mailbox is empty: it was moved from, or never made"); }
+
+}  // namespace
+
+void MailboxHandle::send(int rank, std::span<const std::byte> message) const {
+    if (static_cast<unsigned>(rank) >= view_.ranks) [[unlikely]] {
+        if (!owner_) throw_empty();
+        throw UsageError(fmt::format("rank {} is out of range: the team has {} ranks", rank, view_.ranks));
+    }
+    owner_->send(rank, message);
+}
+
+void MailboxHandle::drain() const {
+    if (!owner_) throw_empty();
+    owner_->drain();
+}
+
+}  // namespace detail
+}  // namespace tenon

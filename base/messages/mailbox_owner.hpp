@@ -1,0 +1,33 @@
+#pragma once
+
+#include "base/messages/post_office.hpp"
+
+#include <memory>
+
+namespace tenon::base {
+
+class TeamState;
+
+/// The mailbox behind a Mailbox<T>, from the program's side.
+class MailboxOwner {
+public:
+    MailboxOwner(std::shared_ptr<TeamState> team, MailboxState& state);
+    MailboxOwner(const MailboxOwner&) = delete;
+    MailboxOwner& operator=(const MailboxOwner&) = delete;
+    ~MailboxOwner();
+
+    void send(int rank, utils::Bytes message) {
+        engine_.require_open("send");
+        state_.outbox.send(rank, message);
+        engine_.rethrow_deferred();
+    }
+
+    void drain();
+
+private:
+    std::shared_ptr<TeamState> team_;
+    Engine& engine_;
+    MailboxState& state_;
+};
+
+}  // namespace tenon::base

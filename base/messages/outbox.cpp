@@ -1,0 +1,139 @@
+#include "base/messages/outbox.hpp"
+
+#include <algorithm>
+
+namespace tenon::base {
+namespace {
+
+// Messages further apart than this gain nothing from sharing a packet.
+constexpr std::chrono::microseconds longest_gap_in_stream{50};
+
+}  // namespace
+
+Outbox::Outbox(Postage& postage, Batcher& batcher, std::uint64_t id, bool has_lengths)
+    : postage_(postage),
+      batcher_(batcher),
+      id_(id),
+      has_lengths_(has_lengths),
+      channels_by_rank_(static_cast<std::size_t>(postage.peers.size())) {}
+
+Outbox::Sender& Outbox::own_sender() {
+    const void* const thread = thread_identity();
+    const std::uint64_t hash = reinterpret_cast<std::uintptr_t>(thread) * 0x9e3779b97f4a7c15U >> 32;
+    std::atomic<Sender*>& bucket = senders_by_thread_[hash % senders_by_thread_.size()];
+    for (Sender* sender = bucket.load(std::memory_order_acquire); sender != nullptr; sender = sender->next) {
+        if (sender->thread == thread) return *sender;
+    }
+    const std::scoped_lock lock(mutex_);
+    std::vector<detail::Lane*> lanes(channels_by_rank_.size(), &shut_);
+    Sender& sender = *senders_.emplace_back(std::make_unique<Sender>(Sender{thread, bucket.load(), std::move(lanes)}));
+    bucket.store(&sender, std::memory_order_release);
+    return sender;
+}
+
+Batch& Outbox::make_batch(Sender& sender, int rank) {
+    const auto index = static_cast<std::size_t>(rank);
+    Peer& peer = postage_.peers[rank];
+    const std::scoped_lock lock(mutex_);
+    if (channels_by_rank_[index] == nullptr) {
+        channels_by_rank_[index] = channels_.emplace_back(std::make_unique<Channel>(postage_, peer, id_, epoch_)).get();
+    }
+    Batch& batch = *sender.batches.emplace_back(std::make_unique<Batch>(*channels_by_rank_[index], this));
+    sender.lanes[index] = &batch;
+    return batch;
+}
+
+// A message that follows a poll is alone, and costs no look at the clock. Of those with no poll between them, the
+// second is timed, and the third opens a batch if it is close behind.
+bool Outbox::is_stream(Batch& batch) const {
+    if (batch.limit.load(std::memory_order_relaxed) != 0) return true;
+    if (std::exchange(batch.polls_at_last_send, this_thread.polls) != this_thread.polls) return false;
+    const auto now = std::chrono::steady_clock::now();
+    return now - std::exchange(batch.last_send, now) < longest_gap_in_stream && !postage_.poll_on_send;
+}
+
+bool Outbox::open(Batch& batch, utils::Bytes message) const {
+    if (batch.storage.empty()) {
+        batch.storage.resize(postage_.batch_size);
+        batch.data = batch.storage.data();
+    }
+    batch.limit.store(batch.storage.size(), std::memory_order_relaxed);
+    return batch.try_append(message, has_lengths_);
+}
+
+void Outbox::send(int rank, utils::Bytes message) {
+    Sender& sender = own_sender();
+    detail::Lane* lane = sender.lanes[static_cast<std::size_t>(rank)];
+    if (lane->try_append(message, has_lengths_)) return;
+
+    Batch& batch = lane == &shut_ ? make_batch(sender, rank) : static_cast<Batch&>(*lane);
+    Channel& channel = batch.channel;
+    const bool is_large = message.size() > postage_.batch_size;
+    // A message that would fill much of a batch is cheaper to send from where it lies.
+    const bool batches = message.size() <= postage_.batch_size / 4 && is_stream(batch);
+    const bool may_wait = !this_thread.in_handler;
+
+    std::unique_lock lock(channel.lock());
+    batch.ship_and_rewind();
+    if (is_large) {
+        channel.post_large(message, may_wait);
+    } else if (!batches || !open(batch, message)) {
+        channel.post(PacketKind::single, message);
+    }
+    const Channel::Ticket ticket = channel.posted();
+    lock.unlock();
+
+    if (batches) batcher_.list(batch);
+    if (may_wait && !channel.lets_sender_go_on(ticket)) wait_for_room(channel, ticket, message);
+    if (postage_.poll_on_send) postage_.engine.poll_messages();
+}
+
+void Outbox::wait_for_room(Channel& channel, Channel::Ticket ticket, utils::Bytes borrowed) const {
+    try {
+        postage_.engine.wait({Activity::room}, [&] { return channel.lets_sender_go_on(ticket); });
+    } catch (...) {
+        const std::scoped_lock lock(channel.lock());
+        channel.stop_borrowing(borrowed);
+        throw;
+    }
+}
+
+void Outbox::hear(const Packet& packet) {
+    Channel* channel = channels_by_rank_.at(static_cast<std::size_t>(packet.source));
+    if (channel == nullptr) return;
+    utils::Bytes payload = packet.payload;
+    const std::scoped_lock lock(channel->lock());
+    if (packet.label.kind == PacketKind::credit) {
+        channel->take_credit(utils::take<Credit>(payload));
+    } else {
+        channel->take_answer(utils::take<std::uint8_t>(payload) != 0);
+    }
+}
+
+bool Outbox::pump() {
+    bool moved = false;
+    for (Channel* channel : channels_by_rank_) {
+        if (channel == nullptr || !channel->is_stalled()) continue;
+        const std::scoped_lock lock(channel->lock());
+        moved |= channel->pump();
+    }
+    return moved;
+}
+
+bool Outbox::is_stalled() const {
+    return postage_.stalled_channels != 0 && std::ranges::any_of(channels_by_rank_, [](const Channel* channel) {
+               return channel != nullptr && channel->is_stalled();
+           });
+}
+
+std::uint64_t Outbox::posted() const {
+    std::uint64_t total = 0;
+    for (const Channel* channel : channels_by_rank_) {
+        if (channel == nullptr) continue;
+        const std::scoped_lock lock(channel->lock());
+        total += channel->posted();
+    }
+    return total;
+}
+
+}  // namespace tenon::base

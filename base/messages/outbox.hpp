@@ -1,0 +1,73 @@
+#pragma once
+
+#include "base/messages/batcher.hpp"
+#include "base/messages/channel.hpp"
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace tenon::base {
+
+/// The sending half of a mailbox.
+class Outbox {
+public:
+    Outbox(Postage& postage, Batcher& batcher, std::uint64_t id, bool has_lengths);
+    Outbox(const Outbox&) = delete;
+    Outbox& operator=(const Outbox&) = delete;
+    ~Outbox() = default;
+
+    /// The calling thread's, by rank.
+    detail::Lane* const* lanes() { return own_sender().lanes.data(); }
+
+    /// From any thread.
+    void send(int rank, utils::Bytes message);
+
+    void close_batches() { batcher_.close_all_of(this); }
+
+    /// Takes an answer or a credit.
+    void hear(const Packet& packet);
+
+    bool pump();
+    [[nodiscard]] bool is_stalled() const;
+
+    /// Single messages, batches and large messages, since the mailbox was made.
+    [[nodiscard]] std::uint64_t posted() const;
+
+    /// What is posted from now on belongs after the drain that has just ended.
+    void begin_epoch(std::uint8_t epoch) { epoch_.store(epoch, std::memory_order_relaxed); }
+
+private:
+    /// One thread's lanes. A rank that it has not sent to has `shut_`.
+    struct Sender {
+        const void* thread;
+        Sender* next;  // in its bucket
+        std::vector<detail::Lane*> lanes;
+        std::vector<std::unique_ptr<Batch>> batches = {};
+    };
+
+    Sender& own_sender();
+    Batch& make_batch(Sender& sender, int rank);
+    [[nodiscard]] bool is_stream(Batch& batch) const;
+    bool open(Batch& batch, utils::Bytes message) const;
+    void wait_for_room(Channel& channel, Channel::Ticket ticket, utils::Bytes borrowed) const;
+
+    Postage& postage_;
+    Batcher& batcher_;
+    std::uint64_t id_;
+    bool has_lengths_;
+    std::atomic<std::uint8_t> epoch_ = 0;
+    detail::Lane shut_;
+
+    // Both are read without a lock, and only ever gain entries.
+    std::array<std::atomic<Sender*>, 32> senders_by_thread_{};
+    std::vector<std::atomic<Channel*>> channels_by_rank_;
+
+    std::mutex mutex_;
+    std::vector<std::unique_ptr<Channel>> channels_;
+    std::vector<std::unique_ptr<Sender>> senders_;
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "base/messages/inbox.hpp"
+#include "base/messages/outbox.hpp"
+#include "mca_params/registry.hpp"
+
+#include <atomic>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+namespace tenon::base {
+
+struct MailboxState {
+    MailboxState(Postage& postage, Batcher& batcher, Creditor& creditor, std::uint64_t its_id,
+                 std::unique_ptr<detail::MessageSink> sink, bool has_lengths, const void* thread)
+        : id(its_id),
+          outbox(postage, batcher, id, has_lengths),
+          inbox(postage, creditor, id, std::move(sink), thread) {}
+
+    const std::uint64_t id;
+    Outbox outbox;
+    Inbox inbox;
+    bool is_listed = false;             ///< among those with queued packets; under the post office's lock
+    std::atomic<bool> is_over = false;  ///< every rank has let go of it
+};
+
+/// Moves the job's packets, and hands them to their mailboxes.
+class PostOffice final : public MessageProgress {
+public:
+    PostOffice(Peers& peers, Messenger& messenger, Engine& engine, const params::Registry& parameters);
+    PostOffice(const PostOffice&) = delete;
+    PostOffice& operator=(const PostOffice&) = delete;
+    ~PostOffice() = default;
+
+    bool poll() override;
+    Ticker::Need tick() override;
+
+    void ship_batches() { batcher_.ship_all(); }
+    [[nodiscard]] bool has_backlog() const { return postage_.stalled_channels != 0; }
+
+    /// A mailbox's life. It queues messages once added, handles them once open, and drops them once closed.
+    MailboxState& add(std::uint64_t id, std::unique_ptr<detail::MessageSink> sink, bool has_lengths, bool any_thread);
+    void open(MailboxState& mailbox);
+    void close(MailboxState& mailbox);
+    void close_all();
+
+    /// Takes no lock. A later poll frees the mailbox.
+    void retire(MailboxState& mailbox);
+
+    [[nodiscard]] bool has_unhandled(MailboxState& mailbox);
+    void end_drain(MailboxState& mailbox);
+
+private:
+    using Mailboxes = std::vector<std::shared_ptr<MailboxState>>;
+
+    // Under the lock:
+    bool move_packets();
+    bool move_backlog();
+    void deliver(const Packet& packet);
+    void report_late(const Packet& packet);
+    void list_if_queued(MailboxState& mailbox);
+    MailboxState* claim();
+    Mailboxes take_retired();
+
+    Postage postage_;
+    Batcher batcher_;
+    Creditor creditor_;
+    utils::SpinLock lock_;  // also makes receiving serial; taken before any other
+    std::unordered_map<std::uint64_t, std::shared_ptr<MailboxState>> mailboxes_;
+    MailboxState* last_addressed_ = nullptr;
+    std::vector<MailboxState*> with_packets_;
+    std::atomic<int> retired_ = 0;
+    std::uint64_t last_reported_ = 0;
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,108 @@
+#include "base/node/board.hpp"
+
+#include "utils/host_name.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace tenon::base {
+
+using Clock = std::chrono::steady_clock;
+
+std::string_view name_of(Activity activity) {
+    constexpr std::array<std::string_view, 10> names = {
+        "a poll",     "a barrier",  "a collective", "a drain",     "a send", "a put, get or flush",
+        "wait_until", "wait_until", "Future::get",  "the shutdown"};
+    return names.at(static_cast<std::size_t>(activity));
+}
+
+std::string Board::Failure::describe() const {
+    constexpr std::array<std::string_view, 5> causes = {
+        "has ended without shutting Tenon down", "has left the job because of an exception",
+        "has exited with a failure", "has shut Tenon down without making this collective call",
+        "has lost its transport"};
+    return fmt::format("rank {} on {} {}", rank, utils::host_name(), causes.at(static_cast<std::size_t>(cause) - 1));
+}
+
+Board::Board(NodeMemory& memory, const Bootstrap::Place& place, const CpuSet& own_cpus)
+    : memory_(memory),
+      ranks_(place.local_ranks),
+      local_rank_of_(static_cast<std::size_t>(ranks_.back() - ranks_.front() + 1), -1) {
+    for (std::size_t local = 0; local < ranks_.size(); ++local) {
+        local_rank_of_[static_cast<std::size_t>(ranks_[local] - ranks_.front())] = static_cast<int>(local);
+    }
+    const std::size_t size = sizeof(Header) + ranks_.size() * sizeof(Seat);
+    std::byte* area = memory.map("board", size);
+    memory.commit({area, size});
+    header_ = reinterpret_cast<Header*>(area);
+    seats_ = {reinterpret_cast<Seat*>(area + sizeof(Header)), ranks_.size()};
+
+    const int local_rank = local_rank_of(place.rank);
+    own_ = &seats_[static_cast<std::size_t>(local_rank)];
+    own_->cpus = own_cpus;
+    memory.claim_presence(local_rank);
+    own_->state.store(State::running, std::memory_order_release);
+}
+
+std::vector<CpuSet> Board::cpus_of_ranks() const {
+    std::vector<CpuSet> sets;
+    for (const Seat& seat : seats_) {
+        if (seat.state.load(std::memory_order_acquire) != State::absent) sets.push_back(seat.cpus);
+    }
+    return sets;
+}
+
+void Board::post(Waiting waiting) noexcept {
+    own_->waiting.store(waiting.step << 8 | static_cast<std::uint64_t>(waiting.activity), std::memory_order_relaxed);
+}
+
+Board::Waiting Board::waiting_of(int local_rank) const noexcept {
+    const std::uint64_t word = seats_[static_cast<std::size_t>(local_rank)].waiting.load(std::memory_order_relaxed);
+    return {static_cast<Activity>(word & 0xff), word >> 8};
+}
+
+void Board::announce_leaving(std::uint64_t last_step) noexcept {
+    own_->last_step.store(last_step, std::memory_order_relaxed);
+    own_->state.store(State::leaving, std::memory_order_release);
+}
+
+void Board::announce_gone() noexcept { own_->state.store(State::gone, std::memory_order_release); }
+
+std::optional<Board::Failure> Board::failure() const noexcept {
+    const std::uint64_t word = header_->failure.load(std::memory_order_acquire);
+    if (word == 0) return std::nullopt;
+    const Clock::duration since(header_->failed_at.load(std::memory_order_relaxed));
+    return Failure{static_cast<int>(word >> 8), static_cast<Cause>(word & 0xff), Clock::time_point(since)};
+}
+
+void Board::raise(int rank, Cause cause) noexcept {
+    Clock::rep never = 0;
+    header_->failed_at.compare_exchange_strong(never, Clock::now().time_since_epoch().count());
+    std::uint64_t none = 0;
+    header_->failure.compare_exchange_strong(none,
+                                             static_cast<std::uint64_t>(rank) << 8 | static_cast<std::uint64_t>(cause));
+    for (Seat& seat : seats_) seat.doorbell.ring();
+}
+
+void Board::look_for_dead_ranks() {
+    for (std::size_t local = 0; local < seats_.size() && !has_failure(); ++local) {
+        // In this order, since a rank that leaves properly says so before its lock goes.
+        if (&seats_[local] != own_ && !memory_.is_present(static_cast<int>(local)) &&
+            seats_[local].state.load(std::memory_order_acquire) != State::gone) {
+            raise(ranks_[local], Cause::died);
+        }
+    }
+}
+
+void Board::look_for_ranks_gone_before(std::uint64_t step) noexcept {
+    for (std::size_t local = 0; local < seats_.size() && !has_failure(); ++local) {
+        const Seat& seat = seats_[local];
+        if (seat.state.load(std::memory_order_acquire) == State::leaving &&
+            seat.last_step.load(std::memory_order_relaxed) < step) {
+            raise(ranks_[local], Cause::left_early);
+        }
+    }
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,114 @@
+#pragma once
+
+#include "base/bootstrap/bootstrap.hpp"
+#include "base/node/node_memory.hpp"
+#include "base/topology/cpu_set.hpp"
+#include "utils/doorbell.hpp"
+#include "utils/pages.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tenon::base {
+
+/// What a thread waits for.
+enum class Activity : std::uint8_t {
+    none,
+    barrier,
+    collective,
+    drain,
+    room,
+    transfer,
+    memory,
+    condition,
+    future,
+    shutdown
+};
+
+std::string_view name_of(Activity activity);
+
+/// What the ranks of a node post for each other, whatever their transport: doorbells, CPUs, what each waits for, and
+/// the failure word.
+class Board {
+public:
+    enum class Cause : std::uint8_t { died = 1, unwound, exited, left_early, transport };
+
+    struct Failure {
+        int rank;
+        Cause cause;
+        std::chrono::steady_clock::time_point since;
+
+        [[nodiscard]] std::string describe() const;
+    };
+
+    struct Waiting {
+        Activity activity;
+        std::uint64_t step;  ///< of the world's collectives, or 0
+    };
+
+    Board(NodeMemory& memory, const Bootstrap::Place& place, const CpuSet& own_cpus);
+
+    /// -1 for a rank of another node.
+    [[nodiscard]] int local_rank_of(int rank) const noexcept {
+        const auto index = static_cast<std::size_t>(rank - ranks_.front());
+        return index < local_rank_of_.size() ? local_rank_of_[index] : -1;
+    }
+
+    [[nodiscard]] utils::Doorbell& doorbell() const noexcept { return own_->doorbell; }
+
+    void wake(int rank) const noexcept {
+        if (const int local = local_rank_of(rank); local >= 0) seats_[static_cast<std::size_t>(local)].doorbell.ring();
+    }
+
+    /// Once all ranks have their boards.
+    [[nodiscard]] std::vector<CpuSet> cpus_of_ranks() const;
+
+    void post(Waiting waiting) noexcept;
+    [[nodiscard]] Waiting waiting_of(int local_rank) const noexcept;
+
+    /// This rank will take part in no collective after that step.
+    void announce_leaving(std::uint64_t last_step) noexcept;
+    void announce_gone() noexcept;
+
+    [[nodiscard]] bool has_failure() const noexcept { return header_->failure.load(std::memory_order_relaxed) != 0; }
+    [[nodiscard]] std::optional<Failure> failure() const noexcept;
+
+    /// The first failure stands.
+    void raise(int rank, Cause cause) noexcept;
+
+    /// These two raise a failure for the first such rank. The first costs a system call for each.
+    void look_for_dead_ranks();
+    void look_for_ranks_gone_before(std::uint64_t step) noexcept;
+
+private:
+    enum class State : std::uint8_t { absent, running, leaving, gone };
+
+    struct alignas(utils::line_pair) Header {
+        std::atomic<std::uint64_t> failure;  // the rank, above the cause; its release publishes `failed_at`
+        std::atomic<std::chrono::steady_clock::rep> failed_at;
+    };
+
+    /// Peers read and clear the doorbell. Only the owner writes the rest.
+    struct Seat {
+        alignas(utils::line_pair) utils::Doorbell doorbell;
+        alignas(utils::line_pair) std::atomic<State> state;  // its release publishes `last_step` and `cpus`
+        std::atomic<std::uint64_t> last_step;
+        std::atomic<std::uint64_t> waiting;  // the step, above the activity
+        CpuSet cpus;
+    };
+
+    NodeMemory& memory_;
+    std::vector<int> ranks_;
+    std::vector<int> local_rank_of_;  // from the node's lowest rank to its highest
+    Header* header_;
+    std::span<Seat> seats_;
+    Seat* own_;
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,106 @@
+#include "base/node/node_file.hpp"
+
+#include "utils/errno_text.hpp"
+#include "utils/random_token.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+namespace tenon::base {
+namespace {
+
+using utils::FileDescriptor;
+using utils::StringList;
+
+constexpr mode_t private_to_user = S_IRUSR | S_IWUSR;
+
+std::string identity_of(const struct stat& status) { return fmt::format("{}:{}", status.st_dev, status.st_ino); }
+
+struct Unlinker {
+    Unlinker() = default;
+    Unlinker(const Unlinker&) = delete;
+    Unlinker& operator=(const Unlinker&) = delete;
+    ~Unlinker() {
+        if (!path.empty()) ::unlink(path.c_str());
+    }
+    std::string path;
+};
+
+[[noreturn]] void refuse(const char* action, const std::string& path) {
+    const std::string why = utils::errno_text();
+    throw Error(
+        fmt::format("cannot {} the node's shared memory file {}: {}. Set memory_directory to a tmpfs folder that "
+                    "the node's ranks share",
+                    action, utils::quote(path), why));
+}
+
+}  // namespace
+
+NodeFileExchange::NodeFileExchange(Bootstrap& bootstrap, Council& council) : bootstrap_(bootstrap), council_(council) {
+    if (!is_leader()) return;
+    memfd_ = FileDescriptor(::memfd_create("tenon", MFD_CLOEXEC));
+    struct stat status{};
+    if (memfd_ && (::fchmod(memfd_.get(), private_to_user) != 0 || ::fstat(memfd_.get(), &status) != 0)) memfd_ = {};
+    bootstrap_.put("memfd",
+                   utils::pack({fmt::format("/proc/{}/fd/{}", ::getpid(), memfd_.get()), identity_of(status)}));
+}
+
+bool NodeFileExchange::is_leader() const { return bootstrap_.place().rank == bootstrap_.place().local_ranks.front(); }
+
+FileDescriptor NodeFileExchange::open_leaders_memfd() const {
+    const StringList card = utils::unpack(bootstrap_.get(bootstrap_.place().local_ranks.front(), "memfd"));
+    // In another process namespace the path is some other process's file, which is not ours to open.
+    struct stat status{};
+    if (::stat(card.at(0).c_str(), &status) != 0 || identity_of(status) != card.at(1)) return {};
+    return FileDescriptor(::open(card.at(0).c_str(), O_RDWR | O_CLOEXEC));
+}
+
+NodeFile NodeFileExchange::finish(bool may_use_memfd, const std::filesystem::path& folder) && {
+    council_.attempt([&] {
+        if (may_use_memfd && !is_leader()) memfd_ = open_leaders_memfd();
+    });
+    const StringList objection = {"no memfd"};
+    const StringList result = council_.vote(
+        may_use_memfd && memfd_ ? StringList() : objection,
+        [&](const auto& ballots) { return std::ranges::count(ballots, objection) != 0 ? objection : StringList(); });
+    return result.empty() ? NodeFile{std::move(memfd_), "a memfd"} : meet_in(folder);
+}
+
+NodeFile NodeFileExchange::meet_in(const std::filesystem::path& folder) {
+    NodeFile file{{}, folder};
+    Unlinker name;
+    if (is_leader()) {
+        council_.attempt([&] {
+            if (bootstrap_.place().local_ranks.size() == 1) {
+                file.descriptor =
+                    FileDescriptor(::open(folder.c_str(), O_RDWR | O_TMPFILE | O_CLOEXEC, private_to_user));
+                if (file.descriptor) return;
+            }
+            const std::string path = absolute(folder) / fmt::format("tenon-{:016x}", utils::random_token());
+            bootstrap_.register_cleanup(path);
+            file.descriptor =
+                FileDescriptor(::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, private_to_user));
+            if (!file.descriptor) refuse("create", path);
+            name.path = path;
+            bootstrap_.put("node-file", path);
+        });
+    }
+    council_.vote();
+    council_.attempt([&] {
+        if (is_leader()) return;
+        const std::string path = bootstrap_.get(bootstrap_.place().local_ranks.front(), "node-file");
+        file.descriptor = FileDescriptor(::open(path.c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC));
+        if (!file.descriptor) refuse("open", path);
+    });
+    council_.vote();
+    return file;
+}
+
+}  // namespace tenon::base

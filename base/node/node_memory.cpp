@@ -1,0 +1,163 @@
+#include "base/node/node_memory.hpp"
+
+#include "utils/errno_text.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+
+#include <array>
+#include <cstdint>
+#include <functional>
+
+namespace tenon::base {
+namespace {
+
+// Areas start on the boundaries of huge pages. The directory lies before the first.
+constexpr std::size_t area_alignment = std::size_t{2} << 20;
+constexpr std::size_t most_areas = 1024;
+constexpr off_t directory_lock = 0;
+constexpr off_t first_presence_lock = 1;
+constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, of Linux 5.14
+
+struct DirectoryEntry {
+    std::array<char, 112> name;
+    std::uint64_t offset;
+    std::uint64_t size;
+};
+
+struct flock byte_lock(short type, off_t byte) {
+    struct flock lock{};
+    lock.l_type = type;
+    lock.l_start = byte;
+    lock.l_len = 1;
+    return lock;
+}
+
+void set_lock(int file, short type, off_t byte) {
+    struct flock lock = byte_lock(type, byte);
+    while (::fcntl(file, F_SETLKW, &lock) != 0) {
+        if (errno != EINTR) throw Error("cannot lock the node's shared memory: " + utils::errno_text());
+    }
+}
+
+/// A file lock, since the kernel frees one whose holder dies.
+class DirectoryLock {
+public:
+    explicit DirectoryLock(int file) : file_(file) { set_lock(file, F_WRLCK, directory_lock); }
+    DirectoryLock(const DirectoryLock&) = delete;
+    DirectoryLock& operator=(const DirectoryLock&) = delete;
+    ~DirectoryLock() {
+        struct flock lock = byte_lock(F_UNLCK, directory_lock);
+        ::fcntl(file_, F_SETLK, &lock);
+    }
+
+private:
+    int file_;
+};
+
+}  // namespace
+
+NodeMemory::NodeMemory(NodeFile file) : file_(std::move(file)) {}
+
+std::byte* NodeMemory::map(const std::string& name, std::size_t size) {
+    const std::scoped_lock lock(mutex_);
+    const std::size_t offset = find_or_create(name, size);
+    if (const auto mapped = areas_.find(name); mapped != areas_.end()) return mapped->second.mapping.data();
+
+    utils::Mapping mapping(size, MAP_SHARED, file_.descriptor.get(), static_cast<off_t>(offset));
+    if (!mapping) {
+        throw OutOfMemory(
+            fmt::format("cannot reserve {} of address space for {}: {}. Raise `ulimit -v`, or lower "
+                        "memory_limit",
+                        utils::describe_size(size), name, utils::errno_text()));
+    }
+    ::madvise(mapping.data(), size, MADV_DONTFORK);
+    ::madvise(mapping.data(), size, MADV_DONTDUMP);  // a core dump would commit every page
+    return areas_.emplace(name, Area{std::move(mapping), offset}).first->second.mapping.data();
+}
+
+std::size_t NodeMemory::find_or_create(const std::string& name, std::size_t size) const {
+    DirectoryEntry wanted{.name = {}, .offset = area_alignment, .size = size};
+    if (name.size() >= wanted.name.size()) throw Error("the name of a node memory area is too long: " + name);
+    if (size == 0) throw Error("a node memory area cannot be empty: " + name);
+    name.copy(wanted.name.data(), name.size());
+
+    const int file = file_.descriptor.get();
+    const DirectoryLock lock(file);
+    for (std::size_t index = 0; index < most_areas; ++index) {
+        DirectoryEntry entry{};
+        const auto position = static_cast<off_t>(index * sizeof entry);
+        if (::pread(file, &entry, sizeof entry, position) != sizeof entry || entry.size == 0) {
+            grow_to(wanted.offset + utils::round_up(size, area_alignment));
+            if (::pwrite(file, &wanted, sizeof wanted, position) != sizeof wanted) throw_shortage(sizeof wanted, errno);
+            return wanted.offset;
+        }
+        if (entry.name == wanted.name) {
+            if (entry.size == size) return entry.offset;
+            throw Error(fmt::format("the ranks of a node ask for {} and {} bytes for {}", entry.size, size, name));
+        }
+        wanted.offset = entry.offset + utils::round_up(entry.size, area_alignment);
+    }
+    throw Error(fmt::format("a node has at most {} areas of shared memory", most_areas));
+}
+
+void NodeMemory::grow_to(std::size_t size) const {
+    rlimit limit{};
+    ::getrlimit(RLIMIT_FSIZE, &limit);
+    // Past that limit, ftruncate would kill the process with SIGXFSZ.
+    if (size <= limit.rlim_cur && ::ftruncate(file_.descriptor.get(), static_cast<off_t>(size)) == 0) return;
+    throw OutOfMemory(
+        fmt::format("cannot grow the node's sparse shared memory file to {}: {}. Raise `ulimit -f`, or "
+                    "lower memory_limit",
+                    utils::describe_size(size), utils::errno_text(size > limit.rlim_cur ? EFBIG : errno)));
+}
+
+void NodeMemory::commit(std::span<std::byte> range) {
+    const std::span<std::byte> pages = utils::pages_around(range.data(), range.size());
+    // Ranks can populate side by side, while fallocate takes them one at a time. But only fallocate says what is wrong.
+    if (::madvise(pages.data(), pages.size(), populate_write) == 0) return;
+    const auto offset = static_cast<off_t>(offset_of(pages.data()));
+    while (::fallocate(file_.descriptor.get(), 0, offset, static_cast<off_t>(pages.size())) != 0) {
+        if (errno != EINTR) throw_shortage(pages.size(), errno);
+    }
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): the pages must be this object's
+void NodeMemory::decommit(std::span<std::byte> pages) noexcept { ::madvise(pages.data(), pages.size(), MADV_REMOVE); }
+
+std::size_t NodeMemory::offset_of(const std::byte* address) const {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [name, area] : areas_) {
+        const std::byte* start = area.mapping.data();
+        if (std::less_equal()(start, address) && std::less()(address, start + area.mapping.size())) {
+            return area.offset + static_cast<std::size_t>(address - start);
+        }
+    }
+    throw Error("an address to commit is not in node memory");
+}
+
+void NodeMemory::throw_shortage(std::size_t size, int error) const {
+    std::string room = utils::errno_text(error);
+    struct statvfs space{};
+    if (::fstatvfs(file_.descriptor.get(), &space) == 0 && space.f_blocks != 0) {
+        room = fmt::format("it holds {} in all. Enlarge it, or set memory_directory to a larger one",
+                           utils::describe_size(space.f_blocks * space.f_frsize));
+    }
+    throw OutOfMemory(fmt::format("no room for {} more in {}: {}", utils::describe_size(size), file_.location, room));
+}
+
+void NodeMemory::claim_presence(int local_rank) const {
+    set_lock(file_.descriptor.get(), F_WRLCK, first_presence_lock + local_rank);
+}
+
+bool NodeMemory::is_present(int other_local_rank) const {
+    struct flock lock = byte_lock(F_WRLCK, first_presence_lock + other_local_rank);
+    return ::fcntl(file_.descriptor.get(), F_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+}
+
+}  // namespace tenon::base

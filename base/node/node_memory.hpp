@@ -1,0 +1,48 @@
+#pragma once
+
+#include "base/node/node_file.hpp"
+#include "utils/pages.hpp"
+
+#include <cstddef>
+#include <map>
+#include <mutex>
+#include <span>
+#include <string>
+
+namespace tenon::base {
+
+/// All memory that a node's ranks share, as named areas of one sparse file. host.h has the contracts.
+class NodeMemory {
+public:
+    explicit NodeMemory(NodeFile file);
+
+    [[nodiscard]] const std::string& location() const { return file_.location; }
+
+    std::byte* map(const std::string& name, std::size_t size);
+
+    /// Throws OutOfMemory, where touching the pages would raise SIGBUS.
+    void commit(std::span<std::byte> range);
+    void decommit(std::span<std::byte> pages) noexcept;
+
+    /// A rank holds a lock on one byte of the file. The kernel drops it when the process ends, which tells the others
+    /// even across process namespaces.
+    void claim_presence(int local_rank) const;
+    [[nodiscard]] bool is_present(int other_local_rank) const;
+
+private:
+    struct Area {
+        utils::Mapping mapping;
+        std::size_t offset;
+    };
+
+    std::size_t find_or_create(const std::string& name, std::size_t size) const;
+    void grow_to(std::size_t size) const;
+    [[nodiscard]] std::size_t offset_of(const std::byte* address) const;
+    [[noreturn]] void throw_shortage(std::size_t size, int error) const;
+
+    NodeFile file_;
+    mutable std::mutex mutex_;
+    std::map<std::string, Area> areas_;
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,122 @@
+#pragma once
+
+#include "base/peers/peers.hpp"
+#include "base/progress/engine.hpp"
+#include "utils/bytes.hpp"
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <vector>
+
+namespace tenon::base {
+
+enum class PacketKind : std::uint8_t {
+    // To a mailbox:
+    single,    ///< one message
+    batch,     ///< several, as a lane holds them
+    opening,   ///< the size of a large message that follows in fragments
+    fragment,  ///< its next bytes
+    offer,     ///< the size and key of a large message, for the receiver to fetch
+    // From a mailbox, to its sender:
+    answer,  ///< whether the offer was taken
+    credit,  ///< how much has been handled, and whether to pause
+    // Others:
+    signal,
+    roll_call,
+};
+
+/// What a transport's tag holds.
+struct Label {
+    PacketKind kind;
+    std::uint8_t epoch;  ///< of a mailbox's drains
+    std::uint64_t id;    ///< 48 bits
+
+    [[nodiscard]] std::uint64_t tag() const {
+        return id << 16 | std::uint64_t{epoch} << 8 | static_cast<std::uint64_t>(kind);
+    }
+    static Label of(std::uint64_t tag) {
+        return {static_cast<PacketKind>(tag & 0xff), static_cast<std::uint8_t>(tag >> 8), tag >> 16};
+    }
+};
+
+struct Packet {
+    int source;
+    Label label;
+    utils::Bytes payload;
+};
+
+/// Packets, over whichever transport serves a rank. Those to one rank arrive in order.
+class Messenger {
+public:
+    using Receiver = std::function<void(const Packet&)>;
+
+    Messenger(Peers& peers, Engine& engine);
+
+    /// Takes the packets of one kind that are not a mailbox's. It must not wait.
+    void route(PacketKind kind, Receiver receiver) {
+        receivers_.at(static_cast<std::size_t>(kind)) = std::move(receiver);
+    }
+
+    /// The caller holds the peer's `send_lock`. Returns false if there is no room.
+    bool try_send(Peer& peer, Label label, utils::Bytes payload) {
+        return !has_queue_for(peer) && peer.transport.try_send(peer.endpoint, label.tag(), payload);
+    }
+
+    /// For the few small packets that steer the others. It never waits: what finds no room is queued.
+    void send(int rank, Label label, utils::Bytes payload = {});
+
+    [[nodiscard]] bool has_queued() const { return queued_.load(std::memory_order_relaxed) != 0; }
+    [[nodiscard]] bool has_queued_for(int rank);
+    bool send_queued();
+
+    /// One thread at a time. Stops after a bounded number, so that its caller gets to look at other things.
+    template <class ToMailbox>
+    bool receive(ToMailbox to_mailbox) {
+        constexpr int most_at_once = 64;
+        bool received = false;
+        for (const auto& transport : peers_.transports()) {
+            tenon_message message;
+            for (int count = 0; count < most_at_once && transport->receive(message); ++count) {
+                const Consumer consumer{*transport};
+                const Packet packet{message.source,
+                                    Label::of(message.tag),
+                                    {static_cast<const std::byte*>(message.data), message.size}};
+                if (packet.label.kind <= PacketKind::credit) [[likely]] {
+                    to_mailbox(packet);
+                } else {
+                    dispatch(packet);
+                }
+                received = true;
+            }
+        }
+        return received;
+    }
+
+private:
+    struct Queued {
+        std::uint64_t tag;
+        std::vector<std::byte> payload;
+    };
+    using Queue = std::deque<Queued>;
+
+    struct Consumer {
+        framework::Transport& transport;
+        ~Consumer() { transport.consume(); }
+    };
+
+    [[nodiscard]] bool has_queue_for(const Peer& peer) const {
+        return has_queued() && queues_[static_cast<std::size_t>(peer.rank)] != nullptr;
+    }
+    void dispatch(const Packet& packet) const;
+
+    Peers& peers_;
+    Engine& engine_;
+    std::vector<std::unique_ptr<Queue>> queues_;  // each under its peer's lock, and null while empty
+    std::atomic<int> queued_ = 0;                 // how many are not
+    std::array<Receiver, static_cast<std::size_t>(PacketKind::roll_call) + 1> receivers_;
+};
+
+}  // namespace tenon::base

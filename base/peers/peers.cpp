@@ -1,0 +1,33 @@
+#include "base/peers/peers.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace tenon::base {
+
+Peer& Peers::connect(int rank) {
+    const std::scoped_lock lock(mutex_);
+    if (Peer* peer = connected(rank)) return *peer;
+    std::string reasons;
+    for (const auto& transport : transports_) {
+        if (const std::optional<void*> endpoint = transport->connect(rank)) {
+            Peer& peer = *owned_.emplace_back(std::make_unique<Peer>(rank, *transport, *endpoint));
+            by_rank_[static_cast<std::size_t>(rank)].store(&peer, std::memory_order_release);
+            return peer;
+        }
+        reasons += fmt::format("\n  {}: {}", transport->component().name(), framework::take_reason());
+    }
+    throw Error(fmt::format("no transport reaches rank {}:{}", rank, reasons));
+}
+
+std::size_t Peers::largest_message() const {
+    std::size_t least = std::numeric_limits<std::size_t>::max();
+    for (const auto& transport : transports_) least = std::min(least, transport->traits().largest_message);
+    return least;
+}
+
+}  // namespace tenon::base

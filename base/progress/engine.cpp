@@ -1,0 +1,145 @@
+#include "base/progress/engine.hpp"
+
+#include "utils/log.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+#include <sched.h>
+
+namespace tenon::base {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr auto look_interval = 200ms;
+
+// The rank that failed gets this long to print its error and exit, so that the launcher hears of the cause before it
+// hears of the effects.
+constexpr auto failure_grace = 300ms;
+
+// A plain store wakes nobody, so a wait that may depend on one sleeps only briefly.
+std::chrono::nanoseconds longest_sleep(Activity activity) {
+    const bool may_not_be_woken =
+        activity == Activity::memory || activity == Activity::condition || activity == Activity::shutdown;
+    return may_not_be_woken ? 900us : 100ms;
+}
+
+// A wait for a flag looks at it far more often than at the rings, so that it sees the flag the moment it changes.
+unsigned spins_between_polls(Activity activity) {
+    const bool watches_flag =
+        activity == Activity::barrier || activity == Activity::collective || activity == Activity::memory;
+    return watches_flag ? 127 : 0;
+}
+
+// A program does not expect its send or its put to run a task.
+bool runs_tasks(Activity activity) { return activity != Activity::room && activity != Activity::transfer; }
+
+}  // namespace
+
+Engine::Engine(Board& board, int rank, utils::WaitPolicy policy, std::chrono::nanoseconds tick_period)
+    : board_(board), rank_(rank), policy_(policy), ticker_(tick_period, [this] { return tick(); }) {}
+
+bool Engine::poll_sources(bool with_tasks) {
+    const bool moved = messages_->poll();
+    return moved || (with_tasks && !this_thread.in_handler && tasks_->poll());
+}
+
+void Engine::Waiting::poll_and_pause() {
+    if (engine_.has_failure()) [[unlikely]]
+        engine_.throw_if_failed(what_);
+    if (engine_.poll_sources(runs_tasks(what_.activity))) {
+        waiter_.restart();
+        return;
+    }
+    if (waiter_.spinning()) {
+        spins_left_ = spins_between_polls(what_.activity);
+    } else if (waiter_.sleeping()) {
+        engine_.board_.post({what_.activity, what_.step});
+        posted_ = true;
+        engine_.look_for_failures(what_);
+    }
+    waiter_.pause(longest_sleep(what_.activity));
+}
+
+bool Engine::poll() {
+    const Wait what{Activity::none};
+    if (has_failure()) [[unlikely]]
+        throw_if_failed(what);
+    const bool moved = messages_->poll();
+    if ((!this_thread.in_handler && tasks_->poll()) || moved) return true;
+    if (policy_.spin.count() == 0) ::sched_yield();
+    if (this_thread.polls % 64 == 0) look_for_failures(what);
+    return false;
+}
+
+void Engine::look_for_failures(const Wait& what) {
+    if (is_closed()) refuse("a wait");
+    const Clock::time_point now = Clock::now();
+    Clock::time_point due = next_look_.load(std::memory_order_relaxed);
+    if (now >= due && next_look_.compare_exchange_strong(due, now + look_interval, std::memory_order_relaxed)) {
+        board_.look_for_dead_ranks();
+    }
+    if (what.step != 0) board_.look_for_ranks_gone_before(what.step);
+}
+
+void Engine::throw_if_failed(const Wait& what) {
+    const std::optional<Board::Failure> failure = board_.failure();
+    if (!failure || (failure->rank != rank_ && Clock::now() < failure->since + failure_grace)) return;
+    has_thrown_failure_ = true;
+    throw PeerFailed(failure->rank, fmt::format("{}, so rank {} cannot finish {}", failure->describe(), rank_,
+                                                name_of(what.activity)));
+}
+
+void Engine::refuse(const char* call) const {
+    if (is_closed()) throw UsageError(fmt::format("{} needs the Runtime, which has been destroyed", call));
+    throw UsageError(
+        fmt::format("{} may block, so a mailbox's handler cannot call it. Spawn a task for that work", call));
+}
+
+void Engine::defer(const std::exception_ptr& error) {
+    const std::scoped_lock lock(errors_mutex_);
+    errors_.try_emplace(thread_identity(), error);
+    this_thread.has_deferred_error = true;
+}
+
+void Engine::rethrow_deferred_now() {
+    std::unique_lock lock(errors_mutex_);
+    const auto entry = errors_.extract(thread_identity());
+    lock.unlock();
+    if (!entry) return;  // it is another runtime's
+    this_thread.has_deferred_error = false;
+    std::rethrow_exception(entry.mapped());
+}
+
+Ticker::Need Engine::tick() noexcept {
+    try {
+        return messages_->tick();
+    } catch (...) {
+        report_lost("sending in the background", std::current_exception());
+        board_.raise(rank_, Board::Cause::transport);
+        return Ticker::Need::nothing;
+    }
+}
+
+void Engine::close() {
+    closed_ = true;
+    ticker_.stop();
+    wake();
+    const std::scoped_lock lock(errors_mutex_);
+    if (errors_.contains(thread_identity())) this_thread.has_deferred_error = false;
+    for (const auto& [thread, error] : std::exchange(errors_, {})) report_lost("a mailbox's handler", error);
+}
+
+void report_lost(const char* source, const std::exception_ptr& error) noexcept {
+    try {
+        std::rethrow_exception(error);
+    } catch (const std::exception& caught) {
+        utils::report(fmt::format("nobody collected an exception from {}: {}", source, caught.what()));
+    } catch (...) {
+        utils::report(fmt::format("nobody collected an exception from {}", source));
+    }
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,149 @@
+#pragma once
+
+#include "base/node/board.hpp"
+#include "base/progress/thread_state.hpp"
+#include "base/progress/ticker.hpp"
+#include "utils/waiter.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <map>
+#include <mutex>
+
+namespace tenon::base {
+
+/// Work that a waiting thread does meanwhile.
+class Pollable {
+public:
+    /// Returns false if there was nothing to do.
+    virtual bool poll() = 0;
+
+protected:
+    ~Pollable() = default;
+};
+
+/// Messages also have work for the ticker's thread, which runs no code of the program's.
+class MessageProgress : public Pollable {
+public:
+    virtual Ticker::Need tick() = 0;
+
+protected:
+    ~MessageProgress() = default;
+};
+
+struct Wait {
+    Activity activity;
+    std::uint64_t step = 0;  ///< of the world's collectives, if it waits for one
+};
+
+/// The one waiter: every wait in the runtime is a call of `wait`.
+class Engine {
+public:
+    Engine(Board& board, int rank, utils::WaitPolicy policy, std::chrono::nanoseconds tick_period);
+
+    void attach(MessageProgress& messages) { messages_ = &messages; }
+    void attach(Pollable& tasks) { tasks_ = &tasks; }
+
+    /// Returns once `done()`. Throws PeerFailed if the job fails first.
+    template <class Done>
+    void wait(const Wait& what, Done done) {
+        if (done()) return;
+        Waiting waiting(*this, what);
+        do {
+            waiting.step();
+        } while (!done());
+    }
+
+    /// For a program that loops by itself. It notices failures, and gives way when ranks outnumber CPUs.
+    bool poll();
+
+    /// Runs handlers, and no task.
+    void poll_messages() { messages_->poll(); }
+
+    /// After making true what one of this rank's threads may be waiting for.
+    void wake() const noexcept { board_.doorbell().ring(); }
+
+    void request_tick() { ticker_.request(); }
+
+    /// Throws UsageError inside a handler, or after the shutdown.
+    void require_may_block(const char* call) const {
+        if (this_thread.in_handler || is_closed()) [[unlikely]]
+            refuse(call);
+    }
+    void require_open(const char* call) const {
+        if (is_closed()) [[unlikely]]
+            refuse(call);
+    }
+
+    /// Keeps a handler's exception for `rethrow_deferred` on this thread, which the API's calls end with.
+    void defer(const std::exception_ptr& error);
+    void rethrow_deferred() {
+        if (this_thread.has_deferred_error && !this_thread.in_handler) [[unlikely]]
+            rethrow_deferred_now();
+    }
+
+    [[nodiscard]] bool has_failure() const noexcept { return board_.has_failure(); }
+
+    /// Whether the program has been told.
+    [[nodiscard]] bool has_thrown_failure() const noexcept { return has_thrown_failure_; }
+
+    /// Ends the ticker and all waits, and reports the exceptions that are still deferred.
+    void close();
+    [[nodiscard]] bool is_closed() const noexcept { return closed_.load(std::memory_order_relaxed); }
+
+private:
+    class Waiting {
+    public:
+        Waiting(Engine& engine, const Wait& what) noexcept
+            : engine_(engine), what_(what), waiter_(engine.board_.doorbell(), engine.policy_) {}
+        Waiting(const Waiting&) = delete;
+        Waiting& operator=(const Waiting&) = delete;
+        ~Waiting() {
+            if (posted_) engine_.board_.post({Activity::none, 0});
+        }
+
+        void step() {
+            if (spins_left_ > 0) {
+                --spins_left_;
+                waiter_.spin();
+            } else {
+                poll_and_pause();
+            }
+        }
+
+    private:
+        void poll_and_pause();
+
+        Engine& engine_;
+        Wait what_;
+        utils::Waiter waiter_;
+        unsigned spins_left_ = 0;
+        bool posted_ = false;
+    };
+
+    bool poll_sources(bool with_tasks);
+    void look_for_failures(const Wait& what);
+    void throw_if_failed(const Wait& what);
+    [[noreturn]] void refuse(const char* call) const;
+    void rethrow_deferred_now();
+    Ticker::Need tick() noexcept;
+
+    Board& board_;
+    int rank_;
+    utils::WaitPolicy policy_;
+    MessageProgress* messages_ = nullptr;
+    Pollable* tasks_ = nullptr;
+    std::atomic<bool> closed_ = false;
+    std::atomic<bool> has_thrown_failure_ = false;
+    std::atomic<std::chrono::steady_clock::time_point> next_look_{};
+    std::mutex errors_mutex_;
+    std::map<const void*, std::exception_ptr> errors_;  // by thread
+    Ticker ticker_;
+};
+
+/// Prints an exception that has nobody to go to.
+void report_lost(const char* source, const std::exception_ptr& error) noexcept;
+
+}  // namespace tenon::base

@@ -1,0 +1,27 @@
+// From an environment to a configuration. The ranks, `tenon run` and `tenon info` all take these two steps.
+#pragma once
+
+#include "framework/configuration.hpp"
+#include "utils/environment.hpp"
+
+#include <tenon/mca/parameter.h>
+
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace tenon::base {
+
+/// The warnings that the launcher has printed already, as a packed list.
+inline constexpr const char* printed_warnings_variable = "TENON_PRINTED_WARNINGS";
+
+/// Those that belong to no framework.
+std::span<const tenon_parameter> runtime_parameters();
+
+params::Settings gather_settings(const utils::Environment& environment,
+                                 const std::map<std::string, std::string>& program = {});
+
+std::unique_ptr<framework::Configuration> configure(params::Settings settings, const utils::Environment& environment);
+
+}  // namespace tenon::base

@@ -1,0 +1,67 @@
+#include "base/runtime/job.hpp"
+
+#include "base/runtime/exit_watch.hpp"
+#include "utils/log.hpp"
+
+#include <tenon/error.hpp>
+
+namespace tenon::base {
+namespace {
+
+constexpr std::uint64_t shutdown_roll_call = 0;  // no object has this serial number
+constexpr std::chrono::milliseconds patience_with_tasks{100};
+
+}  // namespace
+
+Job::~Job() {
+    if (engine_) engine_->close();  // its ticker uses the parts that go before it
+}
+
+void Job::shut_down() noexcept {
+    // A child of fork() has none of the job's threads or shared memory, and its parent's connection to the launcher.
+    if (is_forked()) {
+        immortal_ = weak_from_this().lock();
+        return;
+    }
+    bool tasks_have_ended = false;
+    try {
+        if (std::uncaught_exceptions() > exceptions_at_start_) {
+            board_->raise(place().rank, Board::Cause::unwound);
+        } else if (is_exiting_with_failure()) {
+            board_->raise(place().rank, Board::Cause::exited);
+        } else if (!engine_->has_thrown_failure()) {
+            leave_together();
+        }
+    } catch (const std::exception& error) {
+        utils::report(error.what());
+        board_->raise(place().rank, Board::Cause::unwound);
+    }
+    try {
+        tasks_have_ended = tasks_->cancel(patience_with_tasks);
+        if (tasks_have_ended) post_office_->close_all();
+    } catch (const std::exception& error) {
+        utils::report(error.what());
+    }
+    engine_->close();
+    board_->announce_gone();
+    if (tasks_have_ended) {
+        bootstrap_->finish();
+    } else {
+        immortal_ = weak_from_this().lock();
+    }
+}
+
+void Job::leave_together() {
+    tasks_->retire();
+    post_office_->close_all();
+    board_->announce_leaving(world_->steps());
+    engine_->wait({Activity::shutdown}, [this] { return !post_office_->has_backlog(); });
+    memory_->flush_transports();
+
+    roll_call_->answer(shutdown_roll_call, [this] { all_are_leaving_ = true; });
+    engine_->wait({Activity::shutdown}, [this] { return all_are_leaving_ && !roll_call_->owes_news(); });
+    while (post_office_->poll()) {  // so that a message which nobody drained is reported
+    }
+}
+
+}  // namespace tenon::base

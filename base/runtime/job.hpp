@@ -1,0 +1,90 @@
+#pragma once
+
+#include "base/bootstrap/bootstrap.hpp"
+#include "base/memory/heap.hpp"
+#include "base/memory/remote_memory.hpp"
+#include "base/messages/post_office.hpp"
+#include "base/node/board.hpp"
+#include "base/node/node_memory.hpp"
+#include "base/peers/roll_call.hpp"
+#include "base/progress/engine.hpp"
+#include "base/runtime/component_services.hpp"
+#include "base/tasks/task_pool.hpp"
+#include "base/teams/team_state.hpp"
+#include "framework/selection.hpp"
+
+#include <unistd.h>
+
+#include <exception>
+#include <memory>
+#include <vector>
+
+namespace tenon::base {
+
+/// All the parts of one Runtime; Startup builds them. Symmetric arrays and mailboxes share it, so that they can be
+/// destroyed after the Runtime.
+class Job : public std::enable_shared_from_this<Job> {
+public:
+    Job() = default;
+    Job(const Job&) = delete;
+    Job& operator=(const Job&) = delete;
+    ~Job();
+
+    [[nodiscard]] const Bootstrap::Place& place() const { return bootstrap_->place(); }
+    [[nodiscard]] const framework::Configuration& configuration() const { return *configuration_; }
+    [[nodiscard]] const params::Registry& parameters() const { return configuration_->parameters(); }
+    [[nodiscard]] const std::vector<framework::Selection>& selections() const { return selections_; }
+    [[nodiscard]] const NodeMemory& node_memory() const { return *node_memory_; }
+    [[nodiscard]] Board& board() const { return *board_; }
+    [[nodiscard]] Engine& engine() const { return *engine_; }
+    [[nodiscard]] RollCall& roll_call() const { return *roll_call_; }
+    [[nodiscard]] Heap& heap() const { return *heap_; }
+    [[nodiscard]] RemoteMemory& memory() const { return *memory_; }
+    [[nodiscard]] PostOffice& post_office() const { return *post_office_; }
+    [[nodiscard]] TaskPool& tasks() const { return *tasks_; }
+    [[nodiscard]] TeamState& world() const { return *world_; }
+
+    /// For destructors. Does nothing after the shutdown or in a child of fork(), and lets no exception out.
+    template <class Action>
+    void while_running(Action action) noexcept {
+        if (is_forked() || engine_->is_closed()) return;
+        try {
+            action();
+        } catch (...) {
+            if (!board_->has_failure()) report_lost("a destructor", std::current_exception());
+        }
+    }
+
+    /// Collective, unless this rank or the job is failing.
+    void shut_down() noexcept;
+
+private:
+    friend class Startup;
+
+    [[nodiscard]] bool is_forked() const { return ::getpid() != process_; }
+    void leave_together();
+
+    const pid_t process_ = ::getpid();
+    const int exceptions_at_start_ = std::uncaught_exceptions();
+    std::atomic<bool> all_are_leaving_ = false;
+    std::shared_ptr<Job> immortal_;  // set when destroying the parts would block, or harm another process
+
+    // Each part uses only those above it.
+    std::unique_ptr<Bootstrap> bootstrap_;
+    std::unique_ptr<framework::Configuration> configuration_;
+    std::vector<framework::Selection> selections_;
+    std::unique_ptr<NodeMemory> node_memory_;
+    std::unique_ptr<Board> board_;
+    std::unique_ptr<ComponentServices> services_;
+    std::unique_ptr<Engine> engine_;
+    std::unique_ptr<Peers> peers_;
+    std::unique_ptr<Messenger> messenger_;
+    std::unique_ptr<RollCall> roll_call_;
+    std::unique_ptr<Heap> heap_;
+    std::unique_ptr<RemoteMemory> memory_;
+    std::unique_ptr<PostOffice> post_office_;
+    std::unique_ptr<TeamState> world_;
+    std::unique_ptr<TaskPool> tasks_;
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,83 @@
+#include "base/runtime/configure.hpp"
+
+#include <array>
+
+namespace tenon::base {
+namespace {
+
+constexpr std::array parameters = {
+    tenon_parameter{.name = "mailbox_batch_size",
+                    .type = TENON_PARAMETER_SIZE,
+                    .flags = TENON_PARAMETER_UNIFORM,
+                    .default_value = "8K",
+                    .minimum = "64",
+                    .maximum = "1M",
+                    .help = "Bytes that a thread gathers for one rank before they leave together. A transport's "
+                            "largest message caps it."},
+    tenon_parameter{.name = "mailbox_poll_on_send",
+                    .type = TENON_PARAMETER_BOOLEAN,
+                    .default_value = "false",
+                    .help = "Run handlers at every send, so that re-entrancy bugs show in a small job."},
+    tenon_parameter{.name = "mailbox_single_copy_size",
+                    .type = TENON_PARAMETER_SIZE,
+                    .default_value = "256K",
+                    .help = "The smallest message that its receiver fetches straight from the sender's memory, where "
+                            "the transport can."},
+    tenon_parameter{.name = "mailbox_window",
+                    .type = TENON_PARAMETER_SIZE,
+                    .flags = TENON_PARAMETER_UNIFORM,
+                    .default_value = "256K",
+                    .minimum = "1K",
+                    .maximum = "1G",
+                    .help = "Bytes that one rank may have unhandled in one mailbox of another before its sends wait."},
+    tenon_parameter{.name = "memory_backing",
+                    .type = TENON_PARAMETER_CHOICE,
+                    .flags = TENON_PARAMETER_UNIFORM,
+                    .default_value = "auto",
+                    .choices = "auto,file",
+                    .help = "What holds a node's shared memory. With auto it is a memfd, or a file in memory_directory "
+                            "if the ranks cannot open each other's descriptors."},
+    tenon_parameter{.name = "memory_directory",
+                    .type = TENON_PARAMETER_PATH,
+                    .default_value = "/dev/shm",
+                    .help = "A tmpfs folder for that file."},
+    tenon_parameter{.name = "memory_limit",
+                    .type = TENON_PARAMETER_SIZE,
+                    .flags = TENON_PARAMETER_UNIFORM,
+                    .minimum = "1M",
+                    .maximum = "64T",
+                    .help = "The most symmetric memory on each rank. It costs only address space. If unset, it is "
+                            "twice the rank's share of the machine's memory."},
+    tenon_parameter{
+        .name = "scheduler_workers",
+        .type = TENON_PARAMETER_INTEGER,
+        .minimum = "1",
+        .maximum = "4096",
+        .help = "Threads that run tasks, the waiting caller included. If unset, the rank's share of the CPUs."},
+    tenon_parameter{.name = "startup_alone",
+                    .type = TENON_PARAMETER_BOOLEAN,
+                    .default_value = "false",
+                    .help = "Run as a job of one rank, whatever launcher has started this process."},
+    tenon_parameter{.name = "startup_timeout",
+                    .type = TENON_PARAMETER_DURATION,
+                    .default_value = "5m",
+                    .minimum = "1ms",
+                    .maximum = "1000h",
+                    .help = "How long a rank waits for the others at each step of start-up."},
+    tenon_parameter{.name = "wait_spin",
+                    .type = TENON_PARAMETER_DURATION,
+                    .default_value = "50us",
+                    .maximum = "1000h",
+                    .help = "How long a wait spins before it yields. It never spins when ranks outnumber CPUs."},
+    tenon_parameter{.name = "wait_yield",
+                    .type = TENON_PARAMETER_DURATION,
+                    .default_value = "1ms",
+                    .maximum = "1000h",
+                    .help = "How long a wait yields its CPU before it sleeps."},
+};
+
+}  // namespace
+
+std::span<const tenon_parameter> runtime_parameters() { return parameters; }
+
+}  // namespace tenon::base

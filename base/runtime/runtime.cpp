@@ -1,0 +1,72 @@
+#include <tenon/runtime.hpp>
+
+#include "base/runtime/job.hpp"
+#include "base/runtime/startup.hpp"
+#include "utils/shared_access.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+namespace tenon {
+
+Runtime::Runtime() : Runtime(Settings()) {}
+
+Runtime::Runtime(const Settings& settings)
+    : job_(base::Startup::run(settings)), world_({job_, &job_->world()}, job_->place().rank, job_->place().size) {}
+
+Runtime::~Runtime() { job_->shut_down(); }
+
+std::string Runtime::selected(std::string_view framework) const {
+    std::vector<std::string> names;
+    for (const framework::Selection& selection : job_->selections()) {
+        if (framework == selection.framework().name) return utils::join(selection.chosen(), ",");
+        names.emplace_back(selection.framework().name);
+    }
+    throw UsageError(
+        fmt::format("there is no framework {}.{}", utils::quote(framework), utils::suggestion(framework, names)));
+}
+
+std::string Runtime::parameter(std::string_view name) const { return job_->parameters()[name].text; }
+
+void Runtime::flush() {
+    job_->post_office().ship_batches();
+    job_->memory().flush_transports();
+    utils::drain_stores();
+}
+
+void Runtime::flush(int rank) {
+    if (rank < 0 || rank >= world_.size()) {
+        throw UsageError(fmt::format("rank {} is out of range: the job has {} ranks", rank, world_.size()));
+    }
+    job_->post_office().ship_batches();
+    job_->memory().flush_transport_of(rank);
+    utils::drain_stores();
+}
+
+bool Runtime::poll() {
+    base::Engine& engine = job_->engine();
+    const bool moved = engine.poll();
+    engine.rethrow_deferred();
+    return moved;
+}
+
+void Runtime::wait_for(detail::FunctionRef<bool()> holds) {
+    base::Engine& engine = job_->engine();
+    engine.require_may_block("wait_until");
+    engine.wait({base::Activity::condition}, [&] {
+        engine.rethrow_deferred();
+        return holds();
+    });
+}
+
+int Runtime::workers() const noexcept { return job_->tasks().workers(); }
+
+void Runtime::submit_task(detail::FutureState& task) { job_->tasks().submit(task); }
+
+void Runtime::run_in_parallel(std::size_t count, detail::FunctionRef<void(std::size_t, std::size_t)> run) {
+    job_->tasks().parallel_for(count, run);
+}
+
+}  // namespace tenon

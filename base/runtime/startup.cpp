@@ -1,0 +1,176 @@
+#include "base/runtime/startup.hpp"
+
+#include "base/runtime/configure.hpp"
+#include "base/runtime/exit_watch.hpp"
+#include "base/runtime/explain.hpp"
+#include "base/runtime/open_transports.hpp"
+#include "base/topology/limits.hpp"
+#include "mca_params/agreement.hpp"
+#include "utils/log.hpp"
+
+#include <tenon/error.hpp>
+
+#include <algorithm>
+
+namespace tenon::base {
+namespace {
+
+using framework::Component;
+using framework::Selection;
+
+// A batch leaves within one period, and the kernel adds a little.
+constexpr std::chrono::microseconds tick_period{800};
+
+}  // namespace
+
+std::shared_ptr<Job> Startup::run(const std::map<std::string, std::string>& program_settings) {
+    watch_for_exit();
+    auto job = std::make_shared<Job>();
+    Startup startup(*job);
+    Council council = startup.connect(program_settings);
+
+    NodeFileExchange exchange(*job->bootstrap_, council);
+    startup.agree_on_settings(council);
+    startup.meet_node(council, std::move(exchange));
+    startup.open_transports(council);
+    council.attempt([&] { startup.build_parts(); });
+    for (const Selection& selection : job->selections_) {
+        for (const std::string& fallback : selection.fallbacks()) council.warn(fallback);
+    }
+    council.vote();
+
+    startup.choose_barrier();
+    if (job->place().rank == 0 && job->parameters()["mca_explain"].boolean())
+        utils::report(explain(*job, startup.share_));
+    return job;
+}
+
+// A rank whose settings are wrong still connects, so that it can tell the others.
+Council Startup::connect(const std::map<std::string, std::string>& program_settings) {
+    std::exception_ptr error;
+    const auto read_early = [&](std::vector<params::Setting> values) {
+        params::Registry early(std::move(values), utils::value_of(environment_, "HOME"));
+        early.declare(runtime_parameters());
+        return std::pair(early["startup_alone"].boolean(), early["startup_timeout"].duration());
+    };
+    auto [alone, timeout] = read_early({});
+    try {
+        settings_ = gather_settings(environment_, program_settings);
+        std::tie(alone, timeout) = read_early(settings_.values);
+    } catch (const SettingError&) {
+        error = std::current_exception();
+    }
+
+    const bool is_launched = !alone && has_pmix_server(environment_);
+    if (!is_launched && error) std::rethrow_exception(error);
+    if (!is_launched && !alone) check_is_really_alone(environment_);
+    job_.bootstrap_ = is_launched ? start_pmix_client(timeout) : start_alone();
+
+    Council council(*job_.bootstrap_);
+    council.keep_error(error);
+    council.attempt(
+        [&] { council.take_as_printed(utils::unpack(utils::value_of(environment_, printed_warnings_variable))); });
+    return council;
+}
+
+// The others load their components only after they have heard rank 0, which may tell them where to look.
+void Startup::agree_on_settings(Council& council) {
+    Bootstrap& bootstrap = *job_.bootstrap_;
+    const bool is_first = job_.place().rank == 0;
+    if (is_first) {
+        council.attempt([&] { job_.configuration_ = configure(settings_, environment_); });
+        bootstrap.put("settings", job_.configuration_ ? params::Announcement::of(job_.parameters()) : "");
+    }
+    bootstrap.fence();
+    council.attempt([&] {
+        if (!is_first) {
+            const params::Announcement announcement(bootstrap.get(0, "settings"));
+            announcement.adopt_into(settings_.values, job_.place().local_ranks.front() != 0);
+            job_.configuration_ = configure(settings_, environment_);
+            announcement.check(job_.parameters());
+        }
+        for (const std::string& warning : job_.configuration_->warnings()) council.warn(warning);
+    });
+}
+
+void Startup::meet_node(Council& council, NodeFileExchange exchange) {
+    const bool is_configured = job_.configuration_ != nullptr;
+    NodeFile file = std::move(exchange).finish(is_configured && job_.parameters()["memory_backing"].text == "auto",
+                                               is_configured ? job_.parameters()["memory_directory"].text : "");
+    CpuSet cpus;
+    council.attempt([&] {
+        cpus = allowed_cpus();
+        job_.node_memory_ = std::make_unique<NodeMemory>(std::move(file));
+        job_.board_ = std::make_unique<Board>(*job_.node_memory_, job_.place(), cpus);
+    });
+
+    // PMIx's own count of nodes is wrong under some launchers.
+    const utils::StringList leader = {"leader"};
+    const bool leads = job_.place().rank == job_.place().local_ranks.front();
+    const utils::StringList count = council.vote(leads ? leader : utils::StringList(), [&](const auto& ballots) {
+        return utils::StringList{std::to_string(std::ranges::count(ballots, leader))};
+    });
+    nodes_ = std::stoi(count.at(0));
+
+    share_ = share_of(cpus, job_.board_->cpus_of_ranks(), cpu_quota());
+    const bool may_pin = share_.exclusive && static_cast<std::size_t>(share_.cpus) == cpus.count();
+    job_.services_ =
+        std::make_unique<ComponentServices>(*job_.bootstrap_, *job_.node_memory_, *job_.board_, nodes_, cpus, may_pin);
+    job_.configuration_->catalog().join(*job_.services_);
+}
+
+void Startup::open_transports(Council& council) {
+    Peers::Transports transports = open_agreed_transports(*job_.configuration_, council, nodes_, job_.selections_);
+    job_.peers_ = std::make_unique<Peers>(std::move(transports), job_.place().size);
+}
+
+void Startup::build_parts() {
+    const params::Registry& parameters = job_.parameters();
+    const utils::WaitPolicy policy{
+        .spin = share_.crowded ? std::chrono::nanoseconds(0) : parameters["wait_spin"].duration(),
+        .yield = parameters["wait_yield"].duration()};
+    job_.engine_ = std::make_unique<Engine>(*job_.board_, job_.place().rank, policy, tick_period);
+    job_.messenger_ = std::make_unique<Messenger>(*job_.peers_, *job_.engine_);
+    job_.roll_call_ = std::make_unique<RollCall>(*job_.messenger_, job_.place().rank, job_.place().size);
+
+    const Peers::Transports& transports = job_.peers_->transports();
+    const auto provider = std::ranges::find_if(transports, [](const auto& one) { return one->provides_memory(); });
+    const params::Value& limit = parameters["memory_limit"];
+    job_.heap_ = std::make_unique<Heap>(provider == transports.end() ? nullptr : provider->get(),
+                                        limit.is_set ? utils::round_up(limit.size(), utils::page_size())
+                                                     : default_heap_size(job_.services_->job().local_size));
+    job_.memory_ = std::make_unique<RemoteMemory>(*job_.heap_, *job_.bootstrap_, *job_.peers_, *job_.messenger_,
+                                                  *job_.engine_, *job_.board_);
+    job_.post_office_ = std::make_unique<PostOffice>(*job_.peers_, *job_.messenger_, *job_.engine_, parameters);
+    job_.world_ = std::make_unique<TeamState>(job_);
+    start_scheduler();
+}
+
+void Startup::start_scheduler() {
+    const params::Value& asked = job_.parameters()["scheduler_workers"];
+    const int workers = asked.is_set ? static_cast<int>(asked.integer) : share_.cpus;
+    Selection& selection =
+        job_.selections_.emplace_back(*job_.configuration_, framework::scheduler_framework(), "this process",
+                                      framework::query_priority<tenon_scheduler_table>);
+    auto scheduler = selection.choose_first(
+        [&](Component& component) { return std::make_unique<framework::Scheduler>(component, workers); });
+    job_.tasks_ = std::make_unique<TaskPool>(std::move(scheduler), workers, *job_.engine_);
+}
+
+void Startup::choose_barrier() {
+    TeamState& world = *job_.world_;
+    try {
+        const auto crowded = world.highest(std::array<std::uint64_t, 1>{share_.crowded ? 1U : 0U})[0];
+        world.choose_barrier({sizeof(tenon_team_shape), world.size(), nodes_, static_cast<std::int32_t>(crowded)});
+    } catch (const SettingError&) {
+        throw;  // on every rank alike
+    } catch (const std::exception&) {
+        job_.board_->raise(world.rank(), Board::Cause::unwound);
+        throw;
+    }
+    const Selection& selection = job_.selections_.emplace_back(world.barrier().selection());
+    if (world.rank() != 0) return;
+    for (const std::string& fallback : selection.fallbacks()) utils::report(fallback);
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "base/bootstrap/council.hpp"
+#include "base/runtime/job.hpp"
+
+#include <map>
+#include <memory>
+#include <string>
+
+namespace tenon::base {
+
+/// Builds a job, step by step and with all ranks in step.
+class Startup {
+public:
+    static std::shared_ptr<Job> run(const std::map<std::string, std::string>& program_settings);
+
+private:
+    explicit Startup(Job& job) : job_(job), environment_(utils::read_environment()) {}
+
+    Council connect(const std::map<std::string, std::string>& program_settings);
+    void agree_on_settings(Council& council);
+    void meet_node(Council& council, NodeFileExchange exchange);
+    void open_transports(Council& council);
+    void build_parts();
+    void start_scheduler();
+    void choose_barrier();
+
+    Job& job_;
+    utils::Environment environment_;
+    params::Settings settings_;
+    CpuShare share_{};
+    int nodes_ = 1;
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "base/progress/engine.hpp"
+#include "framework/scheduler/scheduler.hpp"
+
+#include <tenon/detail/function_ref.hpp>
+#include <tenon/detail/future_state.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <memory>
+
+namespace tenon::base {
+
+/// Tasks and their futures, over the chosen scheduler.
+class TaskPool final : public Pollable {
+public:
+    TaskPool(std::unique_ptr<framework::Scheduler> scheduler, int workers, Engine& engine);
+
+    [[nodiscard]] int workers() const { return workers_; }
+
+    /// Takes the producer's reference, also if it throws.
+    void submit(detail::FutureState& state);
+    void resume(detail::Resumption& resumption) noexcept;
+    void wait(detail::FutureState& state);
+    void wake() const noexcept { engine_.wake(); }
+
+    void parallel_for(std::size_t count, detail::FunctionRef<void(std::size_t, std::size_t)> run);
+
+    /// Helps with one task.
+    bool poll() override;
+
+    /// Returns when all tasks are done.
+    void retire();
+
+    /// Fails the futures of tasks that have not begun. Returns false if some still run after `patience`.
+    bool cancel(std::chrono::nanoseconds patience);
+
+private:
+    static void run_queued(tenon_task* task) noexcept;
+    void run_claimed(detail::FutureState& state) noexcept;
+    void join(detail::FutureState& helper) noexcept;
+
+    Engine& engine_;
+    int workers_;
+    std::atomic<bool> cancelled_ = false;
+    std::unique_ptr<framework::Scheduler> scheduler_;
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,59 @@
+#include "base/topology/cpu_set.hpp"
+
+#include "utils/errno_text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tenon::base {
+
+KernelCpuSet for_kernel(const CpuSet& cpus) {
+    KernelCpuSet mask{};
+    for (std::size_t cpu = 0; cpu < cpus.size(); ++cpu) {
+        if (cpus[cpu]) CPU_SET_S(cpu, sizeof mask, mask.data());
+    }
+    return mask;
+}
+
+CpuSet allowed_cpus() {
+    CpuSet cpus;
+    KernelCpuSet mask{};
+    if (::sched_getaffinity(0, sizeof mask, mask.data()) != 0) {
+        throw Error(
+            fmt::format("cannot read the CPU affinity, of at most {} CPUs: {}", cpus.size(), utils::errno_text()));
+    }
+    for (std::size_t cpu = 0; cpu < cpus.size(); ++cpu) cpus[cpu] = CPU_ISSET_S(cpu, sizeof mask, mask.data());
+    return cpus;
+}
+
+std::string describe(const CpuSet& cpus) {
+    std::string text;
+    for (std::size_t cpu = 0; cpu < cpus.size(); ++cpu) {
+        if (!cpus[cpu]) continue;
+        const std::size_t first = cpu;
+        while (cpu + 1 < cpus.size() && cpus[cpu + 1]) ++cpu;
+        text += fmt::format("{}{}", text.empty() ? "" : ",", first);
+        if (cpu > first) text += fmt::format("-{}", cpu);
+    }
+    return text;
+}
+
+CpuShare share_of(const CpuSet& own, std::span<const CpuSet> node, std::optional<double> quota) {
+    CpuSet contested = own;
+    std::size_t rivals = 0;  // this rank among them
+    for (const CpuSet& other : node) {
+        if ((other & own).none()) continue;
+        contested |= other;
+        ++rivals;
+    }
+    rivals = std::max<std::size_t>(rivals, 1);
+    double cpus = std::min(static_cast<double>(own.count()),
+                           static_cast<double>(contested.count()) / static_cast<double>(rivals));
+    if (quota) cpus = std::min(cpus, *quota / static_cast<double>(node.size()));
+    return {.cpus = std::max(1, static_cast<int>(cpus)), .crowded = cpus < 1, .exclusive = rivals == 1};
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,94 @@
+#include "base/topology/limits.hpp"
+
+#include "mca_params/values.hpp"
+#include "utils/text.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <limits>
+#include <vector>
+
+namespace tenon::base {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> words_of(const fs::path& file) {
+    std::ifstream input(file);
+    std::vector<std::string> words;
+    for (std::string word; input >> word;) words.push_back(word);
+    return words;
+}
+
+/// Nothing for "max", -1 or a missing file.
+std::optional<std::uint64_t> number_at(const std::vector<std::string>& words, std::size_t index) {
+    const std::int64_t number = index < words.size() ? params::parse_integer(words[index]).value_or(-1) : -1;
+    return number < 0 ? std::nullopt : std::optional(static_cast<std::uint64_t>(number));
+}
+
+std::optional<std::uint64_t> number_in(const fs::path& file) { return number_at(words_of(file), 0); }
+
+std::optional<std::uint64_t> number_after(const std::vector<std::string>& words, std::string_view label) {
+    return number_at(words, static_cast<std::size_t>(std::ranges::find(words, label) - words.begin()) + 1);
+}
+
+/// This process's groups and all their ancestors, since a limit on any of them holds.
+std::vector<fs::path> cgroups(const fs::path& root, const std::string& controller) {
+    std::vector<fs::path> folders;
+    std::ifstream input(root / "proc/self/cgroup");
+    for (std::string line; std::getline(input, line);) {
+        const std::size_t first = line.find(':');
+        const std::size_t second = line.find(':', first + 1);
+        if (second == std::string::npos) continue;
+        const std::vector<std::string> controllers = utils::split(line.substr(first + 1, second - first - 1), ',');
+        if (!controllers.empty() && std::ranges::count(controllers, controller) == 0) continue;
+        fs::path folder = root / "sys/fs/cgroup" / (controllers.empty() ? "" : controller);
+        folders.push_back(folder);
+        for (const std::string& part : utils::split(line.substr(second + 1), '/')) folders.push_back(folder /= part);
+    }
+    return folders;
+}
+
+std::optional<std::uint64_t> room_in_cgroup(const fs::path& group) {
+    const auto new_limit = number_in(group / "memory.max");
+    const auto limit = new_limit ? new_limit : number_in(group / "memory.limit_in_bytes");
+    if (!limit) return std::nullopt;
+    const std::uint64_t used = number_in(group / (new_limit ? "memory.current" : "memory.usage_in_bytes")).value_or(0);
+
+    // The page cache counts as used, but gives way.
+    const std::vector<std::string> statistics = words_of(group / "memory.stat");
+    const std::string prefix = new_limit ? "" : "total_";
+    const std::uint64_t cache = number_after(statistics, prefix + "active_file").value_or(0) +
+                                number_after(statistics, prefix + "inactive_file").value_or(0);
+    return *limit - std::min(*limit, used - std::min(used, cache));
+}
+
+}  // namespace
+
+std::optional<double> cpu_quota(const fs::path& root) {
+    std::optional<double> least;
+    for (const fs::path& group : cgroups(root, "cpu")) {
+        const std::vector<std::string> both = words_of(group / "cpu.max");
+        const auto quota = both.empty() ? number_in(group / "cpu.cfs_quota_us") : number_at(both, 0);
+        const auto period = both.empty() ? number_in(group / "cpu.cfs_period_us") : number_at(both, 1);
+        if (!quota || !period || *period == 0) continue;
+        const double cpus = static_cast<double>(*quota) / static_cast<double>(*period);
+        least = std::min(cpus, least.value_or(cpus));
+    }
+    return least;
+}
+
+MemoryRoom memory_room(const fs::path& root) {
+    MemoryRoom room{std::numeric_limits<std::uint64_t>::max(), "the machine"};
+    const std::vector<std::string> machine = words_of(root / "proc/meminfo");
+    if (const auto available = number_after(machine, "MemAvailable:")) {
+        room.bytes = (*available + number_after(machine, "SwapFree:").value_or(0)) * 1024;
+    }
+    for (const fs::path& group : cgroups(root, "memory")) {
+        const std::optional<std::uint64_t> bytes = room_in_cgroup(group);
+        if (bytes && *bytes < room.bytes) room = {*bytes, "the memory limit of the job's cgroup"};
+    }
+    return room;
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,71 @@
+#include "base/topology/machine.hpp"
+
+#include "utils/errno_text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <hwloc.h>
+
+#include <algorithm>
+
+namespace tenon::base {
+
+void Machine::Closer::operator()(hwloc_topology* topology) const noexcept { hwloc_topology_destroy(topology); }
+
+Machine::Machine(const CpuSet& cpus) : Machine(cpus, nullptr) {}
+
+Machine::Machine(const CpuSet& cpus, const char* description) : cpus_(cpus) {
+    hwloc_topology_t topology = nullptr;
+    if (hwloc_topology_init(&topology) != 0) throw Error("hwloc does not start: " + utils::errno_text());
+    topology_.reset(topology);
+    // Otherwise hwloc visits every CPU in turn to ask it, other ranks' included.
+    hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+    if ((description != nullptr && hwloc_topology_set_synthetic(topology, description) != 0) ||
+        hwloc_topology_load(topology) != 0) {
+        throw Error("hwloc cannot read the machine's topology: " + utils::errno_text());
+    }
+}
+
+std::vector<std::vector<unsigned>> Machine::cores() const {
+    std::vector<std::vector<unsigned>> cores;
+    hwloc_obj_t last_core = nullptr;
+    hwloc_obj_t cpu = nullptr;
+    while ((cpu = hwloc_get_next_obj_by_type(topology(), HWLOC_OBJ_PU, cpu)) != nullptr) {
+        if (cpu->os_index >= cpus_.size() || !cpus_[cpu->os_index]) continue;
+        hwloc_obj_t core = hwloc_get_ancestor_obj_by_type(topology(), HWLOC_OBJ_CORE, cpu);
+        if (core == nullptr || core != last_core) cores.emplace_back();
+        last_core = core;
+        cores.back().push_back(cpu->os_index);
+    }
+    return cores;
+}
+
+std::vector<CpuSet> Machine::divide(int ranks) const {
+    const auto count = static_cast<std::size_t>(ranks);
+    std::vector<std::vector<unsigned>> units = cores();
+    if (units.size() < count) {
+        std::vector<std::vector<unsigned>> single_cpus;
+        for (const std::vector<unsigned>& core : units) {
+            for (const unsigned cpu : core) single_cpus.push_back({cpu});
+        }
+        units = std::move(single_cpus);
+    }
+    std::vector<CpuSet> shares(count, units.size() < count ? cpus_ : CpuSet());
+    for (std::size_t unit = 0; units.size() >= count && unit < units.size(); ++unit) {
+        for (const unsigned cpu : units[unit]) shares[unit * count / units.size()].set(cpu);
+    }
+    return shares;
+}
+
+void Machine::bind_thread(int index) const {
+    const std::vector<std::vector<unsigned>> all = cores();
+    if (all.empty()) throw Error("hwloc knows none of this rank's CPUs");
+    const std::vector<unsigned>& core = all[static_cast<std::size_t>(index) % all.size()];
+    const unsigned cpu = core[static_cast<std::size_t>(index) / all.size() % core.size()];
+    if (hwloc_set_cpubind(topology(), hwloc_get_pu_obj_by_os_index(topology(), cpu)->cpuset, HWLOC_CPUBIND_THREAD) !=
+        0) {
+        throw Error("cannot pin a thread: " + utils::errno_text());
+    }
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,38 @@
+apidir = $(includedir)/tenon
+api_HEADERS = \
+    include/tenon/error.hpp \
+    include/tenon/export.hpp \
+    include/tenon/future.hpp \
+    include/tenon/mailbox.hpp \
+    include/tenon/reduction.hpp \
+    include/tenon/runtime.hpp \
+    include/tenon/symmetric.hpp \
+    include/tenon/team.hpp \
+    include/tenon/tenon.hpp
+
+detaildir = $(apidir)/detail
+detail_HEADERS = \
+    include/tenon/detail/function_ref.hpp \
+    include/tenon/detail/future_state.hpp \
+    include/tenon/detail/lane.hpp \
+    include/tenon/detail/message_sink.hpp \
+    include/tenon/detail/ranges.hpp \
+    include/tenon/detail/reducer.hpp \
+    include/tenon/detail/region.hpp
+
+mcadir = $(apidir)/mca
+mca_HEADERS = \
+    include/tenon/mca/adapter.hpp \
+    include/tenon/mca/barrier.h \
+    include/tenon/mca/barrier.hpp \
+    include/tenon/mca/component.h \
+    include/tenon/mca/host.h \
+    include/tenon/mca/parameter.h \
+    include/tenon/mca/rcache.h \
+    include/tenon/mca/rcache.hpp \
+    include/tenon/mca/scheduler.h \
+    include/tenon/mca/scheduler.hpp \
+    include/tenon/mca/table.h \
+    include/tenon/mca/team.h \
+    include/tenon/mca/transport.h \
+    include/tenon/mca/transport.hpp

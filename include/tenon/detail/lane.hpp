@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+namespace tenon::detail {
+
+/// Where one thread gathers its messages to one mailbox and rank. Appending takes no lock and no atomic instruction.
+///
+/// Only that thread writes `tail`, and its release lets any other thread send off what lies before. `limit` is zero
+/// while no batch is open, which diverts the next message into the library.
+struct Lane {
+    using Length = std::uint32_t;
+
+    /// With `has_length`, the message goes behind its length.
+    bool try_append(std::span<const std::byte> message, bool has_length) noexcept {
+        const std::size_t start = tail.load(std::memory_order_relaxed);
+        const std::size_t end = start + (has_length ? sizeof(Length) : 0) + message.size();
+        if (end > limit.load(std::memory_order_relaxed)) [[unlikely]]
+            return false;
+        std::byte* const target = data + start;
+        if (has_length) {
+            const auto length = static_cast<Length>(message.size());
+            std::memcpy(target, &length, sizeof length);
+        }
+        if (!message.empty()) std::memcpy(target + (has_length ? sizeof(Length) : 0), message.data(), message.size());
+        tail.store(end, std::memory_order_release);
+        return true;
+    }
+
+    std::byte* data = nullptr;
+    std::atomic<std::size_t> tail = 0;
+    std::atomic<std::size_t> limit = 0;
+};
+
+}  // namespace tenon::detail

@@ -1,0 +1,27 @@
+// What the API accepts as a buffer: a span, vector, array or string of values that can travel as bytes.
+#pragma once
+
+#include <cstddef>
+#include <iterator>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+namespace tenon::detail {
+
+template <class Range>
+using ElementOf = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
+
+template <class Range>
+concept Buffer = requires(Range& range) { std::span(range); } && std::is_trivially_copyable_v<ElementOf<Range>>;
+
+template <class Range>
+concept WritableBuffer = Buffer<Range> && !std::is_const_v<ElementOf<Range>>;
+
+template <class Input, class Output>
+concept SameElements = std::is_same_v<std::remove_const_t<ElementOf<Input>>, ElementOf<Output>>;
+
+template <class T>
+concept Scalar = std::is_trivially_copyable_v<T> && !Buffer<T>;
+
+}  // namespace tenon::detail

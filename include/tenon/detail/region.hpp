@@ -1,0 +1,73 @@
+#pragma once
+
+#include <tenon/mca/transport.h>
+#include <tenon/detail/function_ref.hpp>
+#include <tenon/export.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <utility>
+
+namespace tenon::base {
+class Allocation;
+}
+
+namespace tenon::detail {
+
+/// The untyped half of Symmetric<T>.
+class TENON_API Region {
+public:
+    /// All that an inline access needs.
+    struct View {
+        const std::atomic<std::byte*>* heaps = nullptr;  ///< each rank's heap in this address space, or null
+        std::size_t offset = 0;                          ///< the same in every heap
+        std::size_t count = 0;
+        unsigned ranks = 0;
+        std::byte* local = nullptr;
+    };
+
+    Region() = default;
+    Region(const View& view, std::shared_ptr<base::Allocation> allocation) noexcept
+        : view_(view), allocation_(std::move(allocation)) {}
+    Region(Region&& other) noexcept
+        : view_(std::exchange(other.view_, {})), allocation_(std::move(other.allocation_)) {}
+    Region& operator=(Region other) noexcept {
+        std::swap(view_, other.view_);
+        allocation_.swap(other.allocation_);
+        return *this;
+    }
+    ~Region() = default;
+
+    [[nodiscard]] std::size_t count() const noexcept { return view_.count; }
+    [[nodiscard]] std::byte* local() const noexcept { return view_.local; }
+
+    /// Checks the range. Null if that rank's memory is not mapped, or not yet: then use the calls below.
+    template <class T>
+    [[nodiscard]] T* mapped(int rank, std::size_t index, std::size_t count) const {
+        if (static_cast<unsigned>(rank) >= view_.ranks || index > view_.count || count > view_.count - index)
+            [[unlikely]] {
+            throw_out_of_range(rank, index, count);
+        }
+        std::byte* heap = view_.heaps[static_cast<unsigned>(rank)].load(std::memory_order_acquire);
+        if (heap == nullptr) [[unlikely]]
+            return nullptr;
+        return reinterpret_cast<T*>(heap + view_.offset) + index;
+    }
+
+    /// Offsets are in bytes from the start of the region.
+    [[gnu::cold]] void put(int rank, std::size_t offset, std::span<const std::byte> source) const;
+    [[gnu::cold]] void get(int rank, std::size_t offset, std::span<std::byte> target) const;
+    [[gnu::cold]] void atomic(int rank, std::size_t offset, const tenon_atomic& atomic) const;
+
+    void wait_until(std::size_t index, FunctionRef<bool()> holds) const;
+
+private:
+    [[noreturn, gnu::cold]] void throw_out_of_range(int rank, std::size_t index, std::size_t count) const;
+
+    View view_;
+    std::shared_ptr<base::Allocation> allocation_;
+};
+
+}  // namespace tenon::detail

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <tenon/detail/lane.hpp>
+#include <tenon/detail/message_sink.hpp>
+#include <tenon/export.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <utility>
+
+namespace tenon {
+namespace base {
+class MailboxOwner;
+}
+
+struct MailboxOptions {
+    /// The handler may run on any thread that waits or polls, though still on one at a time.
+    bool any_thread = false;
+};
+
+namespace detail {
+
+/// The untyped half of Mailbox<T>.
+class TENON_API MailboxHandle {
+public:
+    /// The lanes of the thread that made the mailbox, whose sends are inline.
+    struct View {
+        Lane* const* lanes = nullptr;
+        const void* thread = nullptr;
+        unsigned ranks = 0;
+    };
+
+    MailboxHandle() = default;
+    MailboxHandle(const View& view, std::shared_ptr<base::MailboxOwner> owner) noexcept
+        : view_(view), owner_(std::move(owner)) {}
+    MailboxHandle(MailboxHandle&& other) noexcept
+        : view_(std::exchange(other.view_, {})), owner_(std::move(other.owner_)) {}
+    MailboxHandle& operator=(MailboxHandle other) noexcept {
+        std::swap(view_, other.view_);
+        owner_.swap(other.owner_);
+        return *this;
+    }
+    ~MailboxHandle() = default;
+
+    [[nodiscard]] bool try_append(int rank, std::span<const std::byte> message, bool has_length) const noexcept {
+        return static_cast<unsigned>(rank) < view_.ranks && view_.thread == __builtin_thread_pointer() &&
+               view_.lanes[static_cast<unsigned>(rank)]->try_append(message, has_length);
+    }
+
+    void send(int rank, std::span<const std::byte> message) const;
+    void drain() const;
+
+private:
+    View view_;
+    std::shared_ptr<base::MailboxOwner> owner_;
+};
+
+}  // namespace detail
+
+/// Messages of one type among a team's ranks. Team::mailbox makes one, with its handler. T is trivially copyable, a
+/// string, or a vector of trivially copyable elements, of any length.
+///
+/// The handler runs on the thread that made the mailbox, inside a call that waits or polls, or a send that finds no
+/// room. Its own sends never block, and any blocking call in it throws UsageError. If it throws, the other messages are
+/// still handled, and the exception comes out of that thread's call once the call has done its work.
+///
+/// The destructor never waits for a peer. Messages that arrive after it are dropped with a warning, so `drain` first.
+template <detail::Message T>
+class Mailbox {
+public:
+    /// Empty, until another is moved into it.
+    Mailbox() = default;
+    explicit Mailbox(detail::MailboxHandle handle) noexcept : handle_(std::move(handle)) {}
+
+    /// Returns when the message may be reused, which takes a while if the receiver is far behind. One thread's
+    /// messages to one rank arrive in order. A lone message leaves at once, and one in a stream within a millisecond.
+    void send(int rank, const T& message) const {
+        if (!handle_.try_append(rank, bytes_of(message), detail::is_sequence<T>)) [[unlikely]] {
+            handle_.send(rank, bytes_of(message));
+        }
+    }
+
+    /// Collective. Returns when every message sent before it, on any rank and thread, has been handled, and so have
+    /// those that their handlers sent. What a rank sends after its `drain` is not handled inside that same `drain` on a
+    /// slower rank.
+    void drain() const { handle_.drain(); }
+
+private:
+    static std::span<const std::byte> bytes_of(const T& message) {
+        if constexpr (detail::is_sequence<T>) {
+            return std::as_bytes(std::span(message));
+        } else {
+            return std::as_bytes(std::span(&message, 1));
+        }
+    }
+
+    detail::MailboxHandle handle_;
+};
+
+}  // namespace tenon

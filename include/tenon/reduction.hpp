@@ -1,0 +1,87 @@
+// The operations of Team::allreduce. Any other associative and commutative function object will do too.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <type_traits>
+
+namespace tenon {
+namespace detail {
+
+/// Integers wrap around, and small ones stay unsigned when they are promoted.
+template <class T>
+constexpr auto wrapping(T value) {
+    if constexpr (std::integral<T>) {
+        return static_cast<std::make_unsigned_t<decltype(+value)>>(value);
+    } else {
+        return value;
+    }
+}
+
+}  // namespace detail
+
+struct Sum {
+    static constexpr std::uint32_t code = 1;
+    template <class T>
+    constexpr T operator()(const T& a, const T& b) const {
+        return static_cast<T>(detail::wrapping(a) + detail::wrapping(b));
+    }
+};
+
+struct Product {
+    static constexpr std::uint32_t code = 2;
+    template <class T>
+    constexpr T operator()(const T& a, const T& b) const {
+        return static_cast<T>(detail::wrapping(a) * detail::wrapping(b));
+    }
+};
+
+struct Min {
+    static constexpr std::uint32_t code = 3;
+    template <class T>
+    constexpr T operator()(const T& a, const T& b) const {
+        return b < a ? b : a;
+    }
+};
+
+struct Max {
+    static constexpr std::uint32_t code = 4;
+    template <class T>
+    constexpr T operator()(const T& a, const T& b) const {
+        return a < b ? b : a;
+    }
+};
+
+struct BitAnd {
+    static constexpr std::uint32_t code = 5;
+    template <class T>
+    constexpr T operator()(const T& a, const T& b) const {
+        return static_cast<T>(a & b);
+    }
+};
+
+struct BitOr {
+    static constexpr std::uint32_t code = 6;
+    template <class T>
+    constexpr T operator()(const T& a, const T& b) const {
+        return static_cast<T>(a | b);
+    }
+};
+
+struct BitXor {
+    static constexpr std::uint32_t code = 7;
+    template <class T>
+    constexpr T operator()(const T& a, const T& b) const {
+        return static_cast<T>(a ^ b);
+    }
+};
+
+inline constexpr Sum sum{};
+inline constexpr Product product{};
+inline constexpr Min min{};
+inline constexpr Max max{};
+inline constexpr BitAnd bit_and{};
+inline constexpr BitOr bit_or{};
+inline constexpr BitXor bit_xor{};
+
+}  // namespace tenon

@@ -1,0 +1,217 @@
+#pragma once
+
+#include <tenon/detail/region.hpp>
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+namespace tenon {
+namespace detail {
+
+/// A type that the CPU loads and stores whole.
+template <class T>
+concept Word = std::atomic_ref<T>::is_always_lock_free && sizeof(T) <= 8 && alignof(T) == sizeof(T);
+
+template <class T>
+concept AtomicWord = Word<T> && (sizeof(T) >= 4);
+
+template <class T>
+concept AtomicInteger = AtomicWord<T> && std::integral<T>;
+
+}  // namespace detail
+
+/// An array that every rank of a team holds, and that any of them reads and writes without the owner's help.
+/// Team::allocate makes one. A rank or index out of range throws UsageError.
+///
+/// The destructor never waits: peers may go on using this rank's part until all have let go of theirs.
+template <class T>
+class Symmetric {
+    static_assert(std::is_trivially_copyable_v<T>, "symmetric memory is copied as bytes");
+
+public:
+    /// Empty, until another is moved into it.
+    Symmetric() = default;
+    explicit Symmetric(detail::Region region) noexcept : region_(std::move(region)) {}
+
+    /// Elements on each rank.
+    [[nodiscard]] std::size_t size() const noexcept { return region_.count(); }
+
+    /// This rank's part. It never moves.
+    [[nodiscard]] std::span<T> local() const noexcept { return {reinterpret_cast<T*>(region_.local()), size()}; }
+
+    /// Returns when the source may be reused. The target has the data after Runtime::flush or a barrier.
+    void put(int rank, std::size_t index, const T& value) const {
+        T* target = region_.mapped<T>(rank, index, 1);
+        if (target == nullptr) [[unlikely]] {
+            put_unmapped(rank, index, value);
+        } else if constexpr (detail::Word<T>) {
+            std::atomic_ref(*target).store(value, std::memory_order_release);
+        } else {
+            std::memmove(static_cast<void*>(target), &value, sizeof(T));
+        }
+    }
+
+    void put(int rank, std::size_t index, std::span<const T> values) const {
+        if (T* target = region_.mapped<T>(rank, index, values.size())) [[likely]] {
+            copy(target, values.data(), values.size());
+        } else {
+            region_.put(rank, index * sizeof(T), std::as_bytes(values));
+        }
+    }
+
+    [[nodiscard]] T get(int rank, std::size_t index) const {
+        if (T* source = region_.mapped<T>(rank, index, 1)) [[likely]]
+            return load(*source);
+        std::array<std::byte, sizeof(T)> bytes{};
+        region_.get(rank, index * sizeof(T), bytes);
+        return std::bit_cast<T>(bytes);
+    }
+
+    void get(int rank, std::size_t index, std::span<T> values) const {
+        if (const T* source = region_.mapped<T>(rank, index, values.size())) [[likely]] {
+            copy(values.data(), source, values.size());
+        } else {
+            region_.get(rank, index * sizeof(T), std::as_writable_bytes(values));
+        }
+    }
+
+    /// Atomics on 32- and 64-bit integers. Like `put`, these have taken effect after a flush or a barrier.
+    void add(int rank, std::size_t index, T operand) const
+        requires detail::AtomicInteger<T>
+    {
+        update<TENON_ATOMIC_ADD, false>(rank, index, operand);
+    }
+    void bit_and(int rank, std::size_t index, T operand) const
+        requires detail::AtomicInteger<T>
+    {
+        update<TENON_ATOMIC_AND, false>(rank, index, operand);
+    }
+    void bit_or(int rank, std::size_t index, T operand) const
+        requires detail::AtomicInteger<T>
+    {
+        update<TENON_ATOMIC_OR, false>(rank, index, operand);
+    }
+    void bit_xor(int rank, std::size_t index, T operand) const
+        requires detail::AtomicInteger<T>
+    {
+        update<TENON_ATOMIC_XOR, false>(rank, index, operand);
+    }
+
+    /// These have taken effect when they return, and give the old value.
+    T fetch_add(int rank, std::size_t index, T operand) const
+        requires detail::AtomicInteger<T>
+    {
+        return update<TENON_ATOMIC_ADD, true>(rank, index, operand);
+    }
+    T fetch_and(int rank, std::size_t index, T operand) const
+        requires detail::AtomicInteger<T>
+    {
+        return update<TENON_ATOMIC_AND, true>(rank, index, operand);
+    }
+    T fetch_or(int rank, std::size_t index, T operand) const
+        requires detail::AtomicInteger<T>
+    {
+        return update<TENON_ATOMIC_OR, true>(rank, index, operand);
+    }
+    T fetch_xor(int rank, std::size_t index, T operand) const
+        requires detail::AtomicInteger<T>
+    {
+        return update<TENON_ATOMIC_XOR, true>(rank, index, operand);
+    }
+
+    /// Swaps, for any type of 32 or 64 bits.
+    T exchange(int rank, std::size_t index, T value) const
+        requires detail::AtomicWord<T>
+    {
+        return update<TENON_ATOMIC_SWAP, true>(rank, index, value);
+    }
+
+    /// Stores `desired` if the element has the bits of `expected`. Gives the old value either way.
+    T compare_exchange(int rank, std::size_t index, T expected, T desired) const
+        requires detail::AtomicWord<T>
+    {
+        return update<TENON_ATOMIC_COMPARE_EXCHANGE, true>(rank, index, desired, expected);
+    }
+
+    /// Waits until `holds(value)` for one of this rank's own elements, and returns that value. Runs handlers and tasks
+    /// meanwhile. A put wakes nobody, so a wait that has gone to sleep notices it within a millisecond.
+    template <std::predicate<T> Predicate>
+        requires detail::Word<T>
+    T wait_until(std::size_t index, Predicate holds) const {
+        std::array<std::byte, sizeof(T)> seen{};
+        auto check = [&, elements = local().data()] {
+            const T value = load(elements[index]);
+            seen = std::bit_cast<decltype(seen)>(value);
+            return static_cast<bool>(holds(value));
+        };
+        region_.wait_until(index, detail::FunctionRef<bool()>(check));
+        return std::bit_cast<T>(seen);
+    }
+
+private:
+    static T load(T& element) {
+        if constexpr (detail::Word<T>) {
+            return std::atomic_ref(element).load(std::memory_order_acquire);
+        } else {
+            return element;
+        }
+    }
+
+    static void copy(T* target, const T* source, std::size_t count) {
+        if (count == 1) {
+            std::memmove(static_cast<void*>(target), source, sizeof(T));
+        } else if (count != 0) {
+            std::memmove(static_cast<void*>(target), source, count * sizeof(T));
+        }
+    }
+
+    // A small value goes by copy, so that the fast path need not keep it in memory.
+    [[gnu::noinline]] void put_unmapped(int rank, std::size_t index,
+                                        std::conditional_t<detail::Word<T>, T, const T&> value) const {
+        region_.put(rank, index * sizeof(T), std::as_bytes(std::span(&value, 1)));
+    }
+
+    template <std::uint32_t operation, bool fetches>
+    T update(int rank, std::size_t index, T operand, T expected = T{}) const {
+        T* target = region_.mapped<T>(rank, index, 1);
+        if (target == nullptr) [[unlikely]]
+            return update_unmapped(rank, index, operation, fetches, operand, expected);
+        const std::atomic_ref word(*target);
+        if constexpr (operation == TENON_ATOMIC_ADD) {
+            return word.fetch_add(operand);
+        } else if constexpr (operation == TENON_ATOMIC_AND) {
+            return word.fetch_and(operand);
+        } else if constexpr (operation == TENON_ATOMIC_OR) {
+            return word.fetch_or(operand);
+        } else if constexpr (operation == TENON_ATOMIC_XOR) {
+            return word.fetch_xor(operand);
+        } else if constexpr (operation == TENON_ATOMIC_SWAP) {
+            return word.exchange(operand);
+        } else {
+            word.compare_exchange_strong(expected, operand);
+            return expected;
+        }
+    }
+
+    [[gnu::noinline]] T update_unmapped(int rank, std::size_t index, std::uint32_t operation, bool fetches, T operand,
+                                        T expected) const {
+        using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+        std::uint64_t previous = 0;
+        region_.atomic(rank, index * sizeof(T),
+                       {operation, sizeof(T), std::bit_cast<Bits>(operand), std::bit_cast<Bits>(expected),
+                        fetches ? &previous : nullptr});
+        return std::bit_cast<T>(static_cast<Bits>(previous));
+    }
+
+    detail::Region region_;
+};
+
+}  // namespace tenon

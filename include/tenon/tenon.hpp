@@ -1,0 +1,10 @@
+// The whole C++ API.
+#pragma once
+
+#include <tenon/error.hpp>
+#include <tenon/future.hpp>
+#include <tenon/mailbox.hpp>
+#include <tenon/reduction.hpp>
+#include <tenon/runtime.hpp>
+#include <tenon/symmetric.hpp>
+#include <tenon/team.hpp>
