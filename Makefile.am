@@ -1,0 +1,50 @@
+# One Makefile for the whole tree, so that a parallel build never waits for a folder. Each folder lists its own files.
+
+ACLOCAL_AMFLAGS = -I contrib/m4
+
+componentdir = $(libdir)/tenon
+sitedir = $(sysconfdir)/tenon
+pkgconfigdir = $(libdir)/pkgconfig
+
+warnings = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion $(WERROR)
+AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include \
+    $(LTDL_CFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS) $(FMT_CFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS) \
+    -DTENON_PREFIX='"$(prefix)"' -DTENON_BINDIR='"$(bindir)"' -DTENON_LIBDIR='"$(libdir)"' \
+    -DTENON_COMPONENTDIR='"$(componentdir)"' -DTENON_SITEDIR='"$(sitedir)"'
+AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden -fno-semantic-interposition $(warnings)
+AM_CFLAGS = -std=c11 -fvisibility=hidden $(warnings)
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+CLEANFILES =
+EXTRA_DIST = LICENSE README.md docs contrib/quickstart contrib/packaging/library.map contrib/packaging/component.map
+
+pkgconfig_DATA = tenon.pc tenon-mca.pc
+
+# The library exports only its API. The tenon command and the unit tests link its insides from this archive.
+noinst_LTLIBRARIES = libinternal.la
+libinternal_la_SOURCES =
+libinternal_la_LIBADD = $(LTDL_LIBS) $(PMIX_LIBS) $(HWLOC_LIBS) $(FMT_LIBS) -ldl
+
+# It leaves an exit handler behind, so it must never be unloaded.
+lib_LTLIBRARIES = libtenon.la
+libtenon_la_SOURCES =
+nodist_EXTRA_libtenon_la_SOURCES = link_as_cxx.cpp
+libtenon_la_LIBADD = libinternal.la
+libtenon_la_LDFLAGS = -version-info $(LIBRARY_VERSION) -Wl,-z,nodelete -Wl,-Bsymbolic-functions \
+    -Wl,--version-script=$(srcdir)/contrib/packaging/library.map
+EXTRA_libtenon_la_DEPENDENCIES = contrib/packaging/library.map
+
+include include/Makefile.inc
+include utils/Makefile.inc
+include mca_params/Makefile.inc
+include framework/Makefile.inc
+include base/Makefile.inc
+include components/Makefile.inc
+include tools/Makefile.inc
+include contrib/examples/Makefile.inc
+if TESTS_ENABLED
+include test/Makefile.inc
+endif

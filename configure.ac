@@ -1,0 +1,47 @@
+AC_PREREQ([2.69])
+AC_INIT([Tenon], [0.1.0], [], [tenon])
+AC_CONFIG_SRCDIR([include/tenon/tenon.hpp])
+AC_CONFIG_AUX_DIR([contrib/build-aux])
+AC_CONFIG_MACRO_DIRS([contrib/m4])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_CANONICAL_HOST
+AS_CASE([$host_os], [linux*], [], [AC_MSG_ERROR([Tenon runs only on Linux])])
+
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AR
+LT_INIT([disable-static])
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config's macros are missing: install the package pkg-config])])
+PKG_PROG_PKG_CONFIG
+AC_LANG([C++])
+TENON_REQUIRE_CXX20
+
+dnl current:revision:age, by Libtool's rules.
+AC_SUBST([LIBRARY_VERSION], [0:0:0])
+
+TENON_REQUIRE([ltdl], [LTDL], [libltdl-dev], [], [-lltdl], [ltdl.h], [lt_dlinit()])
+TENON_REQUIRE([pmix], [PMIX], [libpmix-dev], [pmix >= 4.2], [-lpmix], [pmix_server.h], [PMIx_Value_destruct(nullptr)])
+TENON_REQUIRE([hwloc], [HWLOC], [libhwloc-dev], [hwloc >= 2.5], [-lhwloc], [hwloc.h],
+              [hwloc_topology_set_flags(nullptr, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING)])
+TENON_REQUIRE([fmt], [FMT], [libfmt-dev], [fmt >= 8], [-lfmt], [fmt/core.h], [(void)fmt::format("{}", 1)])
+TENON_REQUIRE([cli11], [CLI11], [libcli11-dev], [CLI11 >= 2], [], [CLI/Version.hpp], [static_assert(CLI11_VERSION_MAJOR >= 2)])
+TENON_REQUIRE([json], [JSON], [nlohmann-json3-dev], [nlohmann_json >= 3.9], [], [nlohmann/json_fwd.hpp],
+              [(void)static_cast<nlohmann::ordered_json*>(nullptr)])
+
+AC_ARG_ENABLE([tests], [AS_HELP_STRING([--disable-tests], [do without GoogleTest, RapidCheck and `make check'])])
+AS_IF([test "$enable_tests" != no], [
+    TENON_REQUIRE([gtest], [GTEST], [libgtest-dev and libgmock-dev (or pass --disable-tests)], [gmock],
+                  [-lgmock -lgtest], [gmock/gmock-more-matchers.h], [testing::InitGoogleTest()])
+    TENON_REQUIRE([rapidcheck], [RAPIDCHECK], [librapidcheck-dev (or pass --disable-tests)], [], [-lrapidcheck],
+                  [rapidcheck/Random.h], [rc::Random().next()])
+])
+AM_CONDITIONAL([TESTS_ENABLED], [test "$enable_tests" != no])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make the compiler's warnings errors])])
+AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
+AC_SUBST([WERROR])
+
+AC_CONFIG_FILES([Makefile tenon.pc:contrib/packaging/tenon.pc.in tenon-mca.pc:contrib/packaging/tenon-mca.pc.in])
+AC_OUTPUT

@@ -1,0 +1,113 @@
+#include "tools/bench/bench.hpp"
+
+#include "base/bootstrap/bootstrap.hpp"
+#include "tools/bench/benchmarks.hpp"
+#include "tools/exit_status.hpp"
+#include "tools/run/run.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdlib>
+#include <iostream>
+
+namespace tenon::tools {
+namespace {
+
+constexpr double shortest_batch_seconds = 0.005;
+
+std::vector<Benchmark> select(const std::vector<std::string>& names) {
+    const auto all = all_benchmarks();
+    for (const std::string& name : names) {
+        if (std::ranges::any_of(all,
+                                [&](const Benchmark& one) { return std::string_view(one.name).starts_with(name); }))
+            continue;
+        throw UsageError(fmt::format("there is no benchmark {}.{} See `tenon bench --help`.", utils::quote(name),
+                                     utils::suggestion(name, benchmark_names())));
+    }
+    std::vector<Benchmark> selected;
+    std::ranges::copy_if(all, std::back_inserter(selected), [&](const Benchmark& one) {
+        return names.empty() ||
+               std::ranges::any_of(names, [&](auto& name) { return std::string_view(one.name).starts_with(name); });
+    });
+    return selected;
+}
+
+/// In nanoseconds: the median of seven batches, each timed by its slowest rank.
+double measure(Workbench& bench, const Benchmark& benchmark) {
+    const auto time_batch = [&](std::int64_t repeats) {
+        bench.world.barrier();
+        const auto start = std::chrono::steady_clock::now();
+        benchmark.run(bench, repeats, benchmark.bytes);
+        return bench.world.allreduce(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
+                                     max);
+    };
+    std::int64_t repeats = 1;
+    while (std::min(time_batch(repeats), time_batch(repeats)) < shortest_batch_seconds) repeats *= 2;
+    std::array<double, 7> seconds{};
+    for (double& batch : seconds) batch = time_batch(repeats);
+    std::ranges::sort(seconds);
+    return 1e9 * seconds[seconds.size() / 2] / static_cast<double>(repeats);
+}
+
+void run_as_rank(const BenchOptions& options, const std::vector<Benchmark>& selected) {
+    // The runtime reads --mca and --tune from the environment, as it does in any other program.
+    utils::Environment environment = utils::read_environment();
+    options.settings.command_line.write_to(environment);
+    for (const auto& [name, value] : environment) ::setenv(name.c_str(), value.c_str(), 1);
+
+    Runtime runtime;
+    Workbench bench(runtime);
+    const bool prints_table = bench.is_first && !options.as_json;
+    nlohmann::ordered_json report = {{"ranks", bench.world.size()}, {"workers", runtime.workers()}};
+    std::string heading = fmt::format("ranks {}, workers {}", bench.world.size(), runtime.workers());
+    for (const framework::Framework* framework : framework::all_frameworks()) {
+        report["selected"][framework->name] = runtime.selected(framework->name);
+        heading += fmt::format(", {} {}", framework->name, runtime.selected(framework->name));
+    }
+    if (prints_table) std::cout << fmt::format("{}\n{:<24}{:>18}\n", heading, "benchmark", "ns per operation");
+    for (const Benchmark& benchmark : selected) {
+        double nanoseconds = 0;
+        try {
+            nanoseconds = measure(bench, benchmark);
+        } catch (const Error& error) {
+            throw Error(fmt::format("benchmark {} failed: {}", benchmark.name, error.what()));
+        }
+        report["results"].push_back(
+            {{"name", benchmark.name}, {"bytes", benchmark.bytes}, {"nanoseconds", nanoseconds}});
+        if (prints_table) std::cout << fmt::format("{:<24}{:>18.1f}\n", benchmark.name, nanoseconds) << std::flush;
+    }
+    if (bench.is_first && options.as_json) std::cout << report.dump(2) << '\n';
+}
+
+}  // namespace
+
+std::vector<std::string> benchmark_names() {
+    std::vector<std::string> names;
+    for (const Benchmark& benchmark : all_benchmarks()) names.emplace_back(benchmark.name);
+    return names;
+}
+
+int bench(const BenchOptions& options) {
+    const std::vector<Benchmark> selected = select(options.names);
+    const utils::Environment environment = utils::read_environment();
+    if (options.ranks == 0 && base::has_pmix_server(environment)) {
+        run_as_rank(options, selected);
+        return success;
+    }
+    if (options.ranks == 0) base::check_is_really_alone(environment);
+    RunOptions job{.ranks = options.ranks == 0 ? 2 : options.ranks,
+                   .settings = options.settings,
+                   .command = {std::filesystem::read_symlink("/proc/self/exe"), "bench"}};
+    if (options.as_json) job.command.emplace_back("--json");
+    job.command.insert(job.command.end(), options.names.begin(), options.names.end());
+    return run(job);
+}
+
+}  // namespace tenon::tools

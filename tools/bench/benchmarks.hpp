@@ -1,0 +1,40 @@
+#pragma once
+
+#include <tenon/runtime.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace tenon::tools {
+
+/// What the benchmarks work on. One-sided operations and messages go from the first rank to the last.
+struct Workbench {
+    explicit Workbench(Runtime& its_runtime);
+
+    Runtime& runtime;
+    Team& world = runtime.world();
+    const bool is_first = world.rank() == 0;
+    const bool is_last = world.rank() == world.size() - 1;
+    const int last = world.size() - 1;
+    Symmetric<std::int64_t> counters;
+    Symmetric<std::int64_t> constants;  ///< element i is i
+    Symmetric<std::int64_t> targets;
+    std::vector<std::int64_t> input;
+    std::vector<std::int64_t> output;
+    std::int64_t received = 0;
+    Mailbox<std::int64_t> words;
+    Mailbox<std::vector<std::int64_t>> blocks;
+};
+
+struct Benchmark {
+    const char* name;
+    std::size_t bytes;
+    /// Collective. Does the operation that many times, and throws if a result is wrong.
+    void (*run)(Workbench& bench, std::int64_t repeats, std::size_t bytes);
+};
+
+std::span<const Benchmark> all_benchmarks();
+
+}  // namespace tenon::tools

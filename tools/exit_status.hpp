@@ -1,0 +1,9 @@
+#pragma once
+
+namespace tenon::tools {
+
+inline constexpr int success = 0;
+inline constexpr int failure = 1;
+inline constexpr int wrong_usage = 2;  ///< or a bad setting
+
+}  // namespace tenon::tools

@@ -1,0 +1,90 @@
+#include "tools/info/info.hpp"
+
+#include "tools/exit_status.hpp"
+#include "tools/info/report.hpp"
+#include "utils/text.hpp"
+
+#include <fmt/core.h>
+
+#include <iostream>
+
+namespace tenon::tools {
+namespace {
+
+std::string text(const Json& value) { return value.get<std::string>(); }
+std::string list(const Json& values) { return utils::join(values.get<std::vector<std::string>>(), ", "); }
+
+void print_detail(std::string_view label, const std::string& detail) {
+    if (!detail.empty()) std::cout << fmt::format("      {}{}\n", label, detail);
+}
+
+void print_components(const Json& report) {
+    std::cout << fmt::format("Tenon {}\ncomponents are looked for in: {}\n", text(report["version"]),
+                             list(report["component_path"]));
+    for (const Json& framework : report["frameworks"]) {
+        std::cout << fmt::format("\n{} (ABI {})\n", text(framework["name"]), text(framework["abi"]));
+        for (const Json& component : framework["components"]) {
+            std::cout << fmt::format("  {} {} (ABI {}): {}\n", text(component["name"]), text(component["version"]),
+                                     text(component["abi"]), text(component["description"]));
+            print_detail("file: ", text(component["file"]));
+            print_detail("optional entries: ", list(component["optional_present"]));
+            print_detail("left to the host's defaults: ", list(component["optional_absent"]));
+            if (!component["allowed"].get<bool>()) print_detail("excluded by ", text(framework["selection"]));
+        }
+    }
+    if (!report["rejected"].empty()) std::cout << "\nrejected\n";
+    for (const Json& module : report["rejected"]) {
+        std::cout << fmt::format("  {}: {}\n", text(module["file"]), text(module["reason"]));
+    }
+}
+
+std::string assignment(const Json& setting) {
+    const std::string value = setting["value"].is_null() ? "(unset)" : text(setting["value"]);
+    return fmt::format("{} = {}  [{}]", text(setting["name"]), value.empty() ? "\"\"" : value, text(setting["origin"]));
+}
+
+void print_parameters(const Json& report) {
+    for (const Json& parameter : report["parameters"]) {
+        std::cout << assignment(parameter)
+                  << (parameter["state"] == "inactive" ? "  inactive: its component is excluded\n" : "\n");
+        for (const Json& setting : parameter["shadowed"]) print_detail("shadows ", assignment(setting));
+        print_detail("", text(parameter["help"]));
+
+        std::vector<std::string> facts = {text(parameter["type"])};
+        if (!text(parameter["range"]).empty()) facts.push_back(text(parameter["range"]));
+        if (const Json& usual = parameter["default"]; !usual.is_null() && !text(usual).empty()) {
+            facts.push_back("default " + text(usual));
+        }
+        if (parameter["uniform"].get<bool>()) facts.emplace_back("equal on all ranks");
+        print_detail("", utils::join(facts, "; "));
+        print_detail("also called: ", list(parameter["synonyms"]));
+        print_detail("deprecated names: ", list(parameter["deprecated_names"]));
+        print_detail("when set, it overrides the variable ", text(parameter["variable"]));
+    }
+    for (const Json& setting : report["inactive"]) {
+        std::cout << assignment(setting) << "  inactive: its component is not installed\n";
+    }
+    for (const Json& setting : report["unknown"]) std::cout << assignment(setting) << "  unknown\n";
+}
+
+}  // namespace
+
+int info(const InfoOptions& options) {
+    const JobSettings settings(options.settings);
+    if (options.get) {
+        std::cout << settings.configuration->parameters()[*options.get].text << '\n';
+        return success;
+    }
+    const Json report = report_on(*settings.configuration);
+    if (options.as_json) {
+        // A setting may hold bytes that are not UTF-8.
+        std::cout << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+    } else if (options.shows_parameters) {
+        print_parameters(report);
+    } else {
+        print_components(report);
+    }
+    return success;
+}
+
+}  // namespace tenon::tools

@@ -1,0 +1,100 @@
+#include "tools/info/report.hpp"
+
+#include "base/runtime/installation.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <set>
+
+namespace tenon::tools {
+namespace {
+
+using framework::Configuration;
+
+Json describe(const params::Setting& setting) {
+    return {{"name", setting.name},
+            {"value", setting.value},
+            {"source", name_of(setting.origin.source)},
+            {"origin", setting.origin.where}};
+}
+
+Json describe_all(const std::vector<params::Setting>& settings) {
+    Json list = Json::array();
+    for (const params::Setting& setting : settings) list.push_back(describe(setting));
+    return list;
+}
+
+Json describe(const params::Parameter& parameter, bool is_active) {
+    const params::Declaration& declared = parameter.declaration;
+    const bool is_default = parameter.origin.source == params::Source::default_value;
+    const char* set_state = is_active ? "applied" : "inactive";
+    return {{"name", declared.name},
+            {"value", parameter.value.is_set ? Json(parameter.value.text) : Json()},
+            {"source", name_of(parameter.origin.source)},
+            {"origin", parameter.origin.where},
+            {"state", is_default ? "default" : set_state},
+            {"shadowed", describe_all(parameter.shadowed)},
+            {"type", declared.type_name()},
+            {"default", declared.default_value ? Json(*declared.default_value) : Json()},
+            {"range", declared.range()},
+            {"uniform", declared.uniform},
+            {"help", declared.help},
+            {"synonyms", declared.synonyms},
+            {"deprecated_names", declared.deprecated_names},
+            {"variable", declared.variable}};
+}
+
+Json describe(const framework::Component& component, bool is_allowed) {
+    return {{"name", component.name()},
+            {"version", component.version()},
+            {"abi", component.table().version()},
+            {"description", component.description()},
+            {"file", component.file().native()},
+            {"allowed", is_allowed},
+            {"optional_present", component.table().present()},
+            {"optional_absent", component.table().absent()}};
+}
+
+}  // namespace
+
+Json report_on(const Configuration& configuration) {
+    Json report = {{"version", PACKAGE_VERSION},
+                   {"component_path", configuration.catalog().folders()},
+                   {"override_file", (base::find_installation().site_folder / "mca-params-override.conf").native()},
+                   {"frameworks", Json::array()},
+                   {"rejected", Json::array()},
+                   {"parameters", Json::array()},
+                   {"inactive", describe_all(configuration.inactive())},
+                   {"unknown", describe_all(configuration.unknown())}};
+
+    std::set<std::string> excluded_owners;
+    for (const framework::Framework* framework : framework::all_frameworks()) {
+        Json components = Json::array();
+        for (const framework::Component* component : configuration.catalog().components(*framework)) {
+            const bool is_allowed = configuration.filter(*framework).allows(component->name());
+            if (!is_allowed) excluded_owners.insert(component->host().owner());
+            components.push_back(describe(*component, is_allowed));
+        }
+        report["frameworks"].push_back({{"name", framework->name},
+                                        {"abi", fmt::format("{}.{}", framework->header.major, framework->header.minor)},
+                                        {"selection", configuration.parameters().at(framework->name).describe()},
+                                        {"components", components}});
+    }
+    for (const framework::Rejection& rejection : configuration.catalog().rejections()) {
+        report["rejected"].push_back({{"framework", rejection.framework},
+                                      {"name", rejection.name},
+                                      {"file", rejection.file.native()},
+                                      {"reason", rejection.reason}});
+    }
+    std::map<std::string, const params::Parameter*> by_name;
+    for (const params::Parameter& parameter : configuration.parameters().parameters()) {
+        by_name.emplace(parameter.declaration.name, &parameter);
+    }
+    for (const auto& [name, parameter] : by_name) {
+        report["parameters"].push_back(describe(*parameter, !excluded_owners.contains(parameter->declaration.owner)));
+    }
+    return report;
+}
+
+}  // namespace tenon::tools

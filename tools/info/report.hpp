@@ -1,0 +1,14 @@
+#pragma once
+
+#include "framework/configuration.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace tenon::tools {
+
+using Json = nlohmann::ordered_json;
+
+/// All that `tenon info` knows. Its text is made from this too, so that the two cannot differ.
+Json report_on(const framework::Configuration& configuration);
+
+}  // namespace tenon::tools

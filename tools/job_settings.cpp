@@ -1,0 +1,53 @@
+#include "tools/job_settings.hpp"
+
+#include "base/runtime/configure.hpp"
+#include "utils/log.hpp"
+#include "utils/string_list.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tenon::tools {
+namespace {
+
+params::Forward parse_forward(const std::string& option) {
+    const std::size_t equals = option.find('=');
+    params::Forward forward{option.substr(0, equals), std::nullopt, "command line"};
+    if (forward.name.empty()) throw SettingError(fmt::format("-x {} names no variable", utils::quote(option)));
+    if (equals != std::string::npos) forward.value = option.substr(equals + 1);
+    return forward;
+}
+
+}  // namespace
+
+JobSettings::JobSettings(const SettingOptions& options) : environment(utils::read_environment()) {
+    options.command_line.write_to(environment);
+    std::vector<params::Forward> forwards = base::gather_settings(environment).forwards;
+    std::ranges::transform(options.forwards, std::back_inserter(forwards), parse_forward);
+
+    utils::StringList warnings;
+    for (const params::Forward& forward : forwards) {
+        if (forward.value) {
+            environment[forward.name] = *forward.value;
+        } else if (!environment.contains(forward.name)) {
+            warnings.push_back(fmt::format("-x {} ({}) forwards nothing, because that variable is not set.",
+                                           utils::quote(forward.name), forward.where));
+        }
+    }
+    // Again, because a forwarded variable may itself be a setting.
+    configuration = base::configure(base::gather_settings(environment), environment);
+
+    std::string& printed_list = environment[base::printed_warnings_variable];
+    const utils::StringList printed = utils::unpack(printed_list);
+    warnings.insert(warnings.end(), configuration->warnings().begin(), configuration->warnings().end());
+    for (const std::string& warning : warnings) {
+        if (std::ranges::count(printed, warning) == 0) utils::report(warning);
+    }
+    printed_list += utils::pack(configuration->warnings());
+}
+
+}  // namespace tenon::tools

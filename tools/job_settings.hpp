@@ -1,0 +1,28 @@
+#pragma once
+
+#include "framework/configuration.hpp"
+#include "mca_params/sources.hpp"
+#include "utils/environment.hpp"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace tenon::tools {
+
+/// The options that every subcommand shares.
+struct SettingOptions {
+    params::CommandLine command_line;
+    std::vector<std::string> forwards;  ///< -x NAME[=VALUE]
+};
+
+/// The environment that ranks would get, and what they would make of it.
+struct JobSettings {
+    /// Prints the warnings, and tells the ranks not to. Throws SettingError.
+    explicit JobSettings(const SettingOptions& options);
+
+    utils::Environment environment;
+    std::unique_ptr<framework::Configuration> configuration;
+};
+
+}  // namespace tenon::tools

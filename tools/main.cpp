@@ -1,0 +1,192 @@
+// The tenon command's options. CLI11 is slow to compile, so this is the one file that includes it.
+#include "mca_params/values.hpp"
+#include "tools/bench/bench.hpp"
+#include "tools/exit_status.hpp"
+#include "tools/info/info.hpp"
+#include "tools/run/run.hpp"
+#include "utils/log.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include <algorithm>
+#include <array>
+#include <iostream>
+#include <optional>
+
+namespace tenon::tools {
+namespace {
+
+using Words = std::vector<std::string>;
+
+void add_setting_options(CLI::App& app, SettingOptions& options) {
+    app.add_option("--mca", options.command_line.settings, "Set a parameter")
+        ->type_name("NAME VALUE")
+        ->allow_extra_args(false);
+    app.add_option("--tune", options.command_line.tune_files, "Read a parameter file; a later one wins")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
+}
+
+CLI::Option* add_ranks_option(CLI::App& app, int& ranks, const std::string& help) {
+    const auto take = [&ranks](const std::string& text) {
+        const std::int64_t count = params::parse_integer(text).value_or(0);
+        if (count < 1 || count > most_ranks) {
+            throw CLI::ValidationError("-n",
+                                       utils::quote(text) + " is not a number from 1 to " + std::to_string(most_ranks));
+        }
+        ranks = static_cast<int>(count);
+    };
+    return app.add_option_function<std::string>("-n,--np", take, help)->type_name("N");
+}
+
+/// Parses the options at the front of `words`, and returns what follows them, untouched. Nothing if help was asked for.
+std::optional<Words> parse_options(CLI::App& app, Words words) {
+    std::size_t end = 0;
+    while (end < words.size() && words[end].size() > 1 && words[end].starts_with('-') && words[end] != "--") {
+        if (words[end] == "-np" || words[end] == "-mca") words[end].insert(0, "-");  // as mpirun spells them
+        const CLI::Option* option = app.get_option_no_throw(words[end]);
+        const std::size_t values = option == nullptr ? 0 : static_cast<std::size_t>(option->get_items_expected_min());
+        if (end + values >= words.size()) throw CLI::ArgumentMismatch(words[end] + " needs " + option->get_type_name());
+        end += 1 + values;
+    }
+    const auto split = words.begin() + static_cast<std::ptrdiff_t>(end);
+    Words rest(split + (split != words.end() && *split == "--" ? 1 : 0), words.end());
+    try {
+        app.parse(Words(std::make_reverse_iterator(split), words.rend()));
+    } catch (const CLI::CallForHelp&) {
+        std::cout << app.help();
+        return std::nullopt;
+    }
+    return rest;
+}
+
+int run_command(const Words& words) {
+    CLI::App app("Starts a job on this machine: tenon run -n N [OPTIONS] PROGRAM [ARGUMENTS...]", "tenon run");
+    RunOptions options;
+    std::string bind_to = "share";
+    add_ranks_option(app, options.ranks, "The number of ranks; there may be more than CPUs")->required();
+    add_setting_options(app, options.settings);
+    app.add_option("-x", options.settings.forwards, "Give the ranks an environment variable")
+        ->type_name("VAR[=VALUE]")
+        ->allow_extra_args(false);
+    app.add_option("--bind-to", bind_to, "share (the default): each rank gets an even share of this command's CPUs")
+        ->check(CLI::IsMember({"share", "none"}));
+    app.add_flag("--report-bindings", options.reports_bindings, "Print each rank's CPUs");
+
+    const std::optional<Words> command = parse_options(app, words);
+    if (!command) return success;
+    if (command->empty()) throw CLI::RequiredError("A program to run");
+    options.command = *command;
+    options.binds = bind_to == "share";
+    return run(options);
+}
+
+int info_command(const Words& words) {
+    CLI::App app("Shows the components and parameters that a job would get", "tenon info");
+    InfoOptions options;
+    add_setting_options(app, options.settings);
+    CLI::Option* json = app.add_flag("--json", options.as_json, "Print JSON");
+    CLI::Option* all = app.add_flag("--params", options.shows_parameters, "Every parameter, with its value and origin");
+    app.add_option_function<std::string>(
+           "--get", [&](const std::string& name) { options.get = name; }, "One bare value")
+        ->type_name("NAME")
+        ->excludes(json, all);
+
+    const std::optional<Words> rest = parse_options(app, words);
+    if (rest && !rest->empty()) throw CLI::ExtrasError(*rest);
+    return rest ? info(options) : success;
+}
+
+int bench_command(const Words& words) {
+    CLI::App app("Times Tenon's operations: tenon bench [OPTIONS] [BENCHMARK...]", "tenon bench");
+    BenchOptions options;
+    add_ranks_option(app, options.ranks, "The number of ranks to start. The default is 2, or the launcher's job");
+    add_setting_options(app, options.settings);
+    app.add_flag("--json", options.as_json, "Print JSON");
+    app.footer("A name may be cut short, to select all that start so:\n  " + utils::join(benchmark_names(), "\n  "));
+    app.add_option("benchmark", options.names, "All, if none is named");
+
+    try {
+        Words reversed(words.rbegin(), words.rend());
+        app.parse(reversed);
+    } catch (const CLI::CallForHelp&) {
+        std::cout << app.help();
+        return success;
+    }
+    return bench(options);
+}
+
+struct Subcommand {
+    std::string_view name;
+    std::string_view summary;
+    int (*start)(const Words&);
+};
+
+constexpr std::array subcommands = {
+    Subcommand{"run", "start a job on this machine", run_command},
+    Subcommand{"info", "show components and parameters", info_command},
+    Subcommand{"bench", "time Tenon's operations", bench_command},
+};
+
+void print_usage(std::ostream& output) {
+    output << "Usage: tenon COMMAND [OPTIONS]\n\n";
+    for (const Subcommand& one : subcommands) {
+        output << "  " << one.name << std::string(8 - one.name.size(), ' ') << one.summary << '\n';
+    }
+    output << "\n`tenon COMMAND --help` lists its options, and `tenon --version` prints the version.\n";
+}
+
+int dispatch(const Words& words) {
+    if (words.empty()) {
+        print_usage(std::cerr);
+        return wrong_usage;
+    }
+    const std::string& first = words.front();
+    if (first == "--help" || first == "-h" || first == "help") {
+        print_usage(std::cout);
+        return success;
+    }
+    if (first == "--version") {
+        std::cout << "tenon " PACKAGE_VERSION "\n";
+        return success;
+    }
+    Words names;
+    for (const Subcommand& one : subcommands) {
+        try {
+            if (one.name == first) return one.start(Words(words.begin() + 1, words.end()));
+        } catch (const CLI::Error& error) {
+            throw UsageError(std::string(error.what()) + ". See `tenon " + first + " --help`.");
+        }
+        names.emplace_back(one.name);
+    }
+    throw UsageError("unknown command " + utils::quote(first) + "." + utils::suggestion(first, names) +
+                     " See `tenon --help`.");
+}
+
+int report(const std::exception& error, int status) {
+    utils::report(error.what());
+    return status;
+}
+
+}  // namespace
+}  // namespace tenon::tools
+
+int main(int argc, char** argv) {
+    using namespace tenon::tools;
+    try {
+        const int status = dispatch(Words(argv + 1, argv + argc));
+        if (!std::cout.flush()) throw tenon::Error("cannot write to standard output");
+        return status;
+    } catch (const tenon::SettingError& error) {
+        return report(error, wrong_usage);
+    } catch (const tenon::UsageError& error) {
+        return report(error, wrong_usage);
+    } catch (const std::exception& error) {
+        return report(error, failure);
+    }
+}

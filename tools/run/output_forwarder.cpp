@@ -1,0 +1,82 @@
+#include "tools/run/output_forwarder.hpp"
+
+#include "utils/log.hpp"
+#include "utils/quiet_thread.hpp"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+
+#include <array>
+
+namespace tenon::tools {
+namespace {
+
+// Beyond it, a line is passed on in pieces, so that output with no line ends cannot fill memory.
+constexpr std::size_t longest_line = std::size_t{1} << 20;
+
+}  // namespace
+
+utils::FileDescriptor OutputForwarder::add(int target) {
+    Pipe pipe;
+    streams_.push_back({std::move(pipe.reader), target});
+    return std::move(pipe.writer);
+}
+
+void OutputForwarder::start() {
+    thread_ = utils::quiet_thread("tenon-output", [this] { run(); });
+}
+
+std::string OutputForwarder::finish() {
+    stop_.writer = {};
+    if (thread_.joinable()) thread_.join();
+    return error_;
+}
+
+void OutputForwarder::run() {
+    std::vector<pollfd> watched(streams_.size() + 1, {stop_.reader.get(), POLLIN, 0});
+    while (watched.back().revents == 0) {
+        for (std::size_t i = 0; i < streams_.size(); ++i) watched[i] = {streams_[i].source.get(), POLLIN, 0};
+        ::poll(watched.data(), watched.size(), -1);
+        for (std::size_t i = 0; i < streams_.size(); ++i) {
+            if (watched[i].revents != 0 && streams_[i].source) forward_some(streams_[i]);
+        }
+    }
+    // A rank's child may live on and hold its pipe open, so take what is there, and do not wait for the end.
+    for (Stream& stream : streams_) {
+        int left = 0;
+        if (stream.source) ::ioctl(stream.source.get(), FIONREAD, &left);
+        while (left > 0 && stream.source) left -= static_cast<int>(forward_some(stream));
+        write(stream, stream.unfinished_line);
+    }
+}
+
+std::size_t OutputForwarder::forward_some(Stream& stream) {
+    std::array<char, 65536> buffer;
+    const ssize_t count = ::read(stream.source.get(), buffer.data(), buffer.size());
+    std::string& pending = stream.unfinished_line;
+    if (count <= 0) {
+        stream.source = {};
+        write(stream, std::exchange(pending, {}));
+        return 0;
+    }
+    const std::string_view fresh(buffer.data(), static_cast<std::size_t>(count));
+    const std::size_t last_end = fresh.rfind('\n');
+    pending += fresh;
+    if (last_end != std::string_view::npos || pending.size() > longest_line) {
+        const std::size_t kept = last_end == std::string_view::npos ? 0 : fresh.size() - last_end - 1;
+        write(stream, std::string_view(pending).substr(0, pending.size() - kept));
+        pending.erase(0, pending.size() - kept);
+    }
+    return fresh.size();
+}
+
+void OutputForwarder::write(const Stream& stream, std::string_view text) {
+    if (utils::write_all(stream.target, text)) return;
+    if (errno != EPIPE && error_.empty()) error_ = utils::errno_text();
+    // The ranks then get SIGPIPE, as they would in a pipeline of their own.
+    for (Stream& other : streams_) {
+        if (other.target == stream.target) other.source = {};
+    }
+}
+
+}  // namespace tenon::tools

@@ -1,0 +1,108 @@
+#include "tools/run/rank_process.hpp"
+
+#include "tools/run/pipe.hpp"
+#include "utils/text.hpp"
+
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+namespace tenon::tools {
+namespace {
+
+[[noreturn]] void refuse(const std::string& program, const std::string& why) {
+    throw UsageError(fmt::format("cannot run {}: {}", utils::quote(program), why));
+}
+
+/// Empty if it can.
+std::string why_not_executable(const std::string& file) {
+    struct stat status{};
+    if (::stat(file.c_str(), &status) != 0) return utils::errno_text();
+    if (S_ISDIR(status.st_mode)) return "it is a directory";
+    return ::access(file.c_str(), X_OK) == 0 ? "" : "it is not executable (" + utils::errno_text() + ")";
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+    std::vector<char*> pointers;
+    pointers.reserve(strings.size() + 1);
+    for (std::string& string : strings) pointers.push_back(string.data());
+    pointers.push_back(nullptr);
+    return pointers;
+}
+
+/// Between fork and exec in a process with threads, so it allocates nothing. Returns only on failure.
+void become_rank(const RankProcess::Launch& launch, pid_t parent, const base::KernelCpuSet& cpus,
+                 char* const* arguments, char* const* environment) {
+    ::setpgid(0, 0);
+    if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent) return;
+    for (int stream = 0; stream < 3; ++stream) {
+        if (::dup2(launch.streams[static_cast<std::size_t>(stream)], stream) < 0) return;
+    }
+    if (::sched_setaffinity(0, sizeof cpus, cpus.data()) != 0) return;
+    ::setrlimit(RLIMIT_NOFILE, &launch.open_files);
+    ::pthread_sigmask(SIG_SETMASK, &launch.signal_mask, nullptr);
+    ::execve(launch.program.c_str(), arguments, environment);
+}
+
+}  // namespace
+
+std::string find_program(const std::string& name, const utils::Environment& environment) {
+    if (name.find('/') != std::string::npos) {
+        if (const std::string why = why_not_executable(name); !why.empty()) refuse(name, why);
+        return name;
+    }
+    std::vector<std::string> folders = utils::split(utils::value_of(environment, "PATH"), ':');
+    folders.emplace_back(".");
+    for (const std::string& folder : folders) {
+        if (std::string file = fmt::format("{}/{}", folder, name); why_not_executable(file).empty()) return file;
+    }
+    const bool is_here = !name.empty() && ::access(name.c_str(), F_OK) == 0;
+    refuse(name, is_here ? why_not_executable(name) : "no such program is in PATH or in the current folder");
+}
+
+RankProcess::RankProcess(Launch launch) {
+    std::vector<std::string> variables;
+    for (const auto& [name, value] : launch.environment) variables.push_back(fmt::format("{}={}", name, value));
+    const std::vector<char*> arguments = pointers_to(launch.arguments);
+    const std::vector<char*> environment = pointers_to(variables);
+    const base::KernelCpuSet cpus = base::for_kernel(launch.cpus);
+    const pid_t parent = ::getpid();
+
+    Pipe errors;
+    id_ = ::fork();
+    if (id_ < 0) throw Error("cannot start another rank: " + utils::errno_text());
+    int error = 0;
+    if (id_ == 0) {
+        become_rank(launch, parent, cpus, arguments.data(), environment.data());
+        error = errno;
+        ::_exit(::write(errors.writer.get(), &error, sizeof error) < 0 ? 126 : 127);
+    }
+    errors.writer = {};
+    if (TEMP_FAILURE_RETRY(::read(errors.reader.get(), &error, sizeof error)) <= 0) return;
+    ::waitpid(id_, nullptr, 0);
+    refuse(launch.program,
+           error == ENOENT ? "its interpreter or dynamic loader does not exist" : utils::errno_text(error));
+}
+
+RankProcess::~RankProcess() {
+    if (!ending()) signal(SIGKILL);
+    ::waitpid(id_, nullptr, 0);
+}
+
+void RankProcess::signal(int number) const {
+    ::kill(-id_, number);
+    if (::getpgid(id_) != id_) ::kill(id_, number);  // it has joined another group
+}
+
+std::optional<RankProcess::Ending> RankProcess::ending() {
+    siginfo_t information{};
+    if (!ending_ && ::waitid(P_PID, static_cast<id_t>(id_), &information, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+        information.si_pid != 0) {
+        ending_ = {information.si_code != CLD_EXITED, information.si_status};
+    }
+    return ending_;
+}
+
+}  // namespace tenon::tools

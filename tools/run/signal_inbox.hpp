@@ -1,0 +1,52 @@
+#pragma once
+
+#include "utils/errno_text.hpp"
+#include "utils/file_descriptor.hpp"
+
+#include <tenon/error.hpp>
+
+#include <sys/signalfd.h>
+
+#include <csignal>
+#include <optional>
+
+namespace tenon::tools {
+
+/// Turns SIGCHLD, and the signals that the launcher passes on, into something to read. Make it before any thread.
+class SignalInbox {
+public:
+    SignalInbox() {
+        sigset_t wanted;
+        sigemptyset(&wanted);
+        std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, the ranks' statuses would be lost
+        for (const int number : {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT}) {
+            struct sigaction action{};
+            ::sigaction(number, nullptr, &action);
+            if (action.sa_handler != SIG_IGN) sigaddset(&wanted, number);  // nohup means it
+        }
+        descriptor_ = utils::FileDescriptor(::signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK));
+        if (!descriptor_) throw Error("cannot watch for signals: " + utils::errno_text());
+        ::pthread_sigmask(SIG_BLOCK, &wanted, &original_mask_);
+    }
+    SignalInbox(const SignalInbox&) = delete;
+    SignalInbox& operator=(const SignalInbox&) = delete;
+    ~SignalInbox() { close(); }
+
+    [[nodiscard]] int descriptor() const { return descriptor_.get(); }
+    [[nodiscard]] const sigset_t& original_mask() const { return original_mask_; }
+
+    [[nodiscard]] std::optional<int> take() const {
+        signalfd_siginfo information{};
+        if (::read(descriptor_.get(), &information, sizeof information) != sizeof information) return std::nullopt;
+        return static_cast<int>(information.ssi_signo);
+    }
+
+    /// Signals act on the launcher itself again.
+    void close() const { ::pthread_sigmask(SIG_SETMASK, &original_mask_, nullptr); }
+
+private:
+    utils::FileDescriptor descriptor_;
+    sigset_t original_mask_{};
+};
+
+}  // namespace tenon::tools
