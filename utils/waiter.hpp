@@ -28,8 +28,8 @@ public:
     [[nodiscard]] bool spinning() const noexcept { return phase_ == Phase::spinning; }
     [[nodiscard]] bool sleeping() const noexcept { return phase_ > Phase::yielding; }
 
-    /// Counts a look at the condition that is too quick to be worth a `pause`. Only while spinning.
-    void spin() noexcept { ++polls_; }
+    /// Counts looks that were too quick to be worth a `pause` each. Only while spinning.
+    void count_spins(unsigned looks) noexcept { polls_ += looks; }
 
     void pause(std::chrono::nanoseconds longest_sleep) noexcept {
         if (phase_ == Phase::spinning && ++polls_ < spins_per_clock) [[likely]]

@@ -34,9 +34,7 @@ void Region::wait_until(std::size_t index, FunctionRef<bool()> holds) const {
 
 void Region::throw_out_of_range(int rank, std::size_t index, std::size_t count) const {
     if (!allocation_) throw UsageError("this Symmetric is empty: it was moved from, or never allocated");
-    if (static_cast<unsigned>(rank) >= view_.ranks) {
-        throw UsageError(fmt::format("rank {} is out of range: the team has {} ranks", rank, view_.ranks));
-    }
+    if (static_cast<unsigned>(rank) >= view_.ranks) base::throw_rank_out_of_range(rank, view_.ranks);
     throw UsageError(fmt::format("index {} with a count of {} is out of range: the symmetric array has {} elements",
                                  index, count, view_.count));
 }

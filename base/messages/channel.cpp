@@ -27,8 +27,8 @@ void Channel::own(Held& held) {
 }
 
 void Channel::post_large(utils::Bytes message, bool borrowed) {
-    hold({PacketKind::opening, epoch_.load(std::memory_order_relaxed), mailbox_},
-         message.size() >= postage_.single_copy_size ? Stage::to_offer : Stage::to_open, message, borrowed);
+    hold(label_of(PacketKind::opening), message.size() >= postage_.single_copy_size ? Stage::to_offer : Stage::to_open,
+         message, borrowed);
     pump();
 }
 

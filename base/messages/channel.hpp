@@ -26,12 +26,15 @@ public:
 
     /// A single message or a batch. It is copied if it cannot leave at once.
     void post(PacketKind kind, utils::Bytes payload) {
-        const Label label{kind, epoch_.load(std::memory_order_relaxed), mailbox_};
-        if (backlog_.empty() && has_credit() && try_send(label, payload)) [[likely]] {
-            departed_.store(++posted_, std::memory_order_release);
-        } else {
-            hold(label, Stage::whole, payload, false);
-        }
+        if (!try_post(kind, payload)) hold(label_of(kind), Stage::whole, payload, false);
+    }
+
+    /// Does nothing, and returns false, if it cannot leave at once.
+    bool try_post(PacketKind kind, utils::Bytes payload) {
+        if (!backlog_.empty() || !has_credit() || !try_send(label_of(kind), payload)) [[unlikely]]
+            return false;
+        departed_.store(++posted_, std::memory_order_release);
+        return true;
     }
 
     /// A borrowed message must stay as it is until it has left, or until `stop_borrowing`.
@@ -46,9 +49,10 @@ public:
     void take_credit(const Credit& credit);
     void take_answer(bool offer_was_taken);
 
-    /// These two need no lock.
+    /// These three need no lock.
+    [[nodiscard]] bool is_paused() const { return paused_.load(std::memory_order_relaxed); }
     [[nodiscard]] bool lets_sender_go_on(Ticket ticket) const {
-        return departed_.load(std::memory_order_acquire) >= ticket && !paused_.load(std::memory_order_relaxed);
+        return departed_.load(std::memory_order_acquire) >= ticket && !is_paused();
     }
     [[nodiscard]] bool is_stalled() const { return stalled_.load(std::memory_order_relaxed); }
 
@@ -64,6 +68,9 @@ private:
         framework::Transport::Region exposed = {nullptr, {nullptr}};
     };
 
+    [[nodiscard]] Label label_of(PacketKind kind) const {
+        return {kind, epoch_.load(std::memory_order_relaxed), mailbox_};
+    }
     [[nodiscard]] bool has_credit() const { return unhandled_ < postage_.window; }
 
     bool try_send(Label label, utils::Bytes payload) {

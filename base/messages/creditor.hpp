@@ -19,7 +19,7 @@ class Creditor {
 public:
     explicit Creditor(Postage& postage) : postage_(postage) {}
 
-    void grant(std::uint64_t mailbox, int rank, std::uint64_t amount) {
+    [[gnu::noinline]] void grant(std::uint64_t mailbox, int rank, std::uint64_t amount) {
         const std::scoped_lock lock(mutex_);
         const bool pause = postage_.backlog_bytes > 4 * postage_.window;
         if (pause) {

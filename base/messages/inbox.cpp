@@ -40,27 +40,14 @@ std::unique_ptr<detail::MessageSink> Inbox::take_handler() {
 }
 
 void Inbox::handle_claimed() {
-    this_thread.in_handler = true;
-    claimed_.for_each([this](const Packet& packet) {
-        try {
-            handle(packet);
-        } catch (...) {
-            postage_.engine.defer(std::current_exception());
-        }
+    while_claimed([this] {
+        claimed_.for_each([this](const Packet& packet) { deferring_errors([&] { handle(packet); }); });
+        claimed_.clear();
     });
-    claimed_.clear();
-    if (sink_ && sink_->has_error()) [[unlikely]]
-        postage_.engine.defer(sink_->take_error());
-    this_thread.in_handler = false;
-    claimant_.store(nullptr, std::memory_order_release);
 }
 
 void Inbox::handle(const Packet& packet) {
-    std::size_t& owed = owed_.at(static_cast<std::size_t>(packet.source));
-    owed += Postage::cost_of(packet.payload.size());
-    if (owed >= postage_.window / 4) [[unlikely]]
-        creditor_.grant(id_, packet.source, std::exchange(owed, 0));
-
+    owe_credit(packet.source, packet.payload.size());
     if (packet.label.kind > PacketKind::batch) [[unlikely]] {
         handle_large(packet);
         return;
@@ -92,7 +79,7 @@ Inbox::Assembly Inbox::expect(std::size_t size) {
         if (!is_closed()) assembly.message = sink_->expect(size);
     } catch (const std::bad_alloc&) {
         const std::string why = fmt::format("no memory to receive a message of {} bytes, so it is dropped", size);
-        postage_.engine.defer(std::make_exception_ptr(OutOfMemory(why)));
+        defer(std::make_exception_ptr(OutOfMemory(why)));
     }
     return assembly;
 }
@@ -116,7 +103,7 @@ bool Inbox::fetch(Peer& peer, utils::Bytes key, const Offer& offer, std::span<st
                    return remote->get(offer.offset, target, completion);
                });
     } catch (const Error&) {
-        postage_.engine.defer(std::current_exception());
+        defer(std::current_exception());
         return false;
     }
 }

@@ -2,6 +2,7 @@
 
 #include "base/messages/creditor.hpp"
 #include "base/messages/packet_queue.hpp"
+#include "utils/at_scope_exit.hpp"
 
 #include <tenon/detail/message_sink.hpp>
 
@@ -29,10 +30,19 @@ public:
 
     /// If this thread may handle what is queued, it must then call `handle_claimed`.
     bool try_claim() {
-        const bool may_handle = is_closed() || (is_open_ && (thread_ == nullptr || thread_ == thread_identity()));
-        if (!may_handle || is_claimed()) return false;
+        if (!(is_closed() || is_for_this_thread()) || is_claimed()) return false;
         claimant_.store(thread_identity(), std::memory_order_relaxed);
         claimed_.swap(queued_);
+        return true;
+    }
+
+    /// Claims a small message that nothing is ahead of, so that it need not be queued. `handle_alone` must follow.
+    bool try_claim_alone(const Packet& packet) {
+        if (packet.label.kind != PacketKind::single || packet.label.epoch != epoch_ || has_queued() || is_closed() ||
+            !is_for_this_thread() || is_claimed()) {
+            return false;
+        }
+        claimant_.store(thread_identity(), std::memory_order_relaxed);
         return true;
     }
 
@@ -51,6 +61,13 @@ public:
     // With no lock:
 
     void handle_claimed();
+    void handle_alone(int source, utils::Bytes message) {
+        while_claimed([&] {
+            const utils::AtScopeExit counted([this] { count_handled(); });
+            sink_->handle_one(source, message);
+            owe_credit(source, message.size());
+        });
+    }
     [[nodiscard]] bool is_claimed() const { return claimant_.load(std::memory_order_acquire) != nullptr; }
     [[nodiscard]] bool is_claimed_here() const {
         return claimant_.load(std::memory_order_relaxed) == thread_identity();
@@ -67,6 +84,37 @@ private:
     };
 
     [[nodiscard]] bool is_closed() const { return is_closed_.load(std::memory_order_relaxed); }
+    [[nodiscard]] bool is_for_this_thread() const {
+        return is_open_ && (thread_ == nullptr || thread_ == thread_identity());
+    }
+
+    template <class Work>
+    void while_claimed(Work work) {
+        this_thread.in_handler = true;
+        deferring_errors(work);
+        if (sink_ && sink_->has_error()) [[unlikely]]
+            defer(sink_->take_error());
+        this_thread.in_handler = false;
+        claimant_.store(nullptr, std::memory_order_release);
+    }
+
+    template <class Work>
+    void deferring_errors(Work work) {
+        try {
+            work();
+        } catch (...) {
+            defer(std::current_exception());
+        }
+    }
+
+    void owe_credit(int source, std::size_t payload) {
+        std::size_t& owed = owed_[static_cast<std::size_t>(source)];
+        owed += Postage::cost_of(payload);
+        if (owed >= postage_.window / 4) [[unlikely]]
+            creditor_.grant(id_, source, std::exchange(owed, 0));
+    }
+
+    void defer(const std::exception_ptr& error) const { postage_.engine.defer(error); }
     void release_early();
     void handle(const Packet& packet);
     void handle_large(const Packet& packet);

@@ -6,8 +6,6 @@
 #include <tenon/error.hpp>
 #include <tenon/mailbox.hpp>
 
-#include <fmt/core.h>
-
 #include <array>
 
 namespace tenon {
@@ -50,16 +48,18 @@ void MailboxOwner::drain() {
 namespace detail {
 namespace {
 
-[[noreturn]] void throw_empty() { throw UsageError("this Mailbox is empty: it was moved from, or never made"); }
+[[noreturn, gnu::noinline]] void throw_empty() {
+    throw UsageError("this Mailbox is empty: it was moved from, or never made");
+}
 
 }  // namespace
 
-void MailboxHandle::send(int rank, std::span<const std::byte> message) const {
+[[gnu::flatten]] void MailboxHandle::send(int rank, std::span<const std::byte> message) const {
     if (static_cast<unsigned>(rank) >= view_.ranks) [[unlikely]] {
         if (!owner_) throw_empty();
-        throw UsageError(fmt::format("rank {} is out of range: the team has {} ranks", rank, view_.ranks));
+        base::throw_rank_out_of_range(rank, view_.ranks);
     }
-    owner_->send(rank, message);
+    owner_->send(rank, view_.thread == base::thread_identity() ? view_.lanes[rank] : nullptr, message);
 }
 
 void MailboxHandle::drain() const {

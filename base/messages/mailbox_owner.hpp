@@ -16,8 +16,10 @@ public:
     MailboxOwner& operator=(const MailboxOwner&) = delete;
     ~MailboxOwner();
 
-    void send(int rank, utils::Bytes message) {
+    /// `lane` is the calling thread's, if that is known.
+    void send(int rank, detail::Lane* lane, utils::Bytes message) {
         engine_.require_open("send");
+        if (lane != nullptr && state_.outbox.try_send_alone(*lane, message)) return;
         state_.outbox.send(rank, message);
         engine_.rethrow_deferred();
     }

@@ -25,6 +25,18 @@ public:
     /// From any thread.
     void send(int rank, utils::Bytes message);
 
+    /// The short way for a message that follows a poll, where latency counts. `lane` is the calling thread's.
+    /// Returns false if it takes `send`.
+    bool try_send_alone(detail::Lane& lane, utils::Bytes message) {
+        if (&lane == &shut_ || message.size() > postage_.batch_size || postage_.poll_on_send) return false;
+        auto& batch = static_cast<Batch&>(lane);
+        if (batch.is_listed || batch.polls_at_last_send == this_thread.polls || batch.channel.is_paused()) return false;
+        const std::scoped_lock lock(batch.channel.lock());
+        if (!batch.channel.try_post(PacketKind::single, message)) return false;
+        batch.polls_at_last_send = this_thread.polls;
+        return true;
+    }
+
     void close_batches() { batcher_.close_all_of(this); }
 
     /// Takes an answer or a credit.

@@ -1,10 +1,17 @@
 #include "base/messages/post_office.hpp"
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 #include <thread>
 
 namespace tenon::base {
+namespace {
+
+constexpr std::size_t largest_alone = 512;
+constexpr int most_at_once = 64;  // packets, so that a poll ends even while they keep coming
+
+}  // namespace
 
 PostOffice::PostOffice(Peers& peers, Messenger& messenger, Engine& engine, const params::Registry& parameters)
     : postage_{.peers = peers,
@@ -19,7 +26,8 @@ PostOffice::PostOffice(Peers& peers, Messenger& messenger, Engine& engine, const
     engine.attach(*this);
 }
 
-bool PostOffice::poll() {
+// A lone message is the one whose latency shows, so it has a way through with no queue and few calls.
+[[gnu::flatten]] bool PostOffice::poll(unsigned looks) {
     ThreadState& thread = this_thread;
     ++thread.polls;
     if (thread.open_batches != 0) [[unlikely]]
@@ -27,29 +35,47 @@ bool PostOffice::poll() {
 
     std::unique_lock lock(lock_, std::try_to_lock);
     if (!lock) return false;
-    const bool moved = move_packets();
-    MailboxState* claimed = thread.in_handler || with_packets_.empty() ? nullptr : claim();
-    if (claimed == nullptr && retired_.load(std::memory_order_relaxed) != 0) [[unlikely]] {
-        const Mailboxes retired = take_retired();
-        lock.unlock();  // before their handlers are destroyed
-    } else {
-        lock.unlock();
-    }
+    const bool is_quiet = with_packets_.empty() && !has_unsent() && retired_.load(std::memory_order_relaxed) == 0;
 
-    if (claimed != nullptr) {
-        claimed->inbox.handle_claimed();
-        if (thread.open_batches != 0) batcher_.close_own();
-    } else if (!moved) {
+    Inbox* inbox = nullptr;
+    int source = 0;
+    std::array<std::byte, largest_alone> copy;
+    std::size_t size = 0;
+    const bool received = postage_.messenger.receive_one(is_quiet ? looks : 1, [&](const Packet& packet) {
+        if (is_quiet && !thread.in_handler && last_addressed_ != nullptr && last_addressed_->id == packet.label.id &&
+            packet.payload.size() <= largest_alone && last_addressed_->inbox.try_claim_alone(packet)) [[likely]] {
+            inbox = &last_addressed_->inbox;
+            source = packet.source;
+            size = packet.payload.size();
+            utils::copy_bytes(copy.data(), packet.payload);
+        } else {
+            deliver(packet);
+        }
+    });
+    if (inbox != nullptr) {
+        lock.unlock();
+        inbox->handle_alone(source, {copy.data(), size});
+    } else if ((is_quiet && !received) || !(serve_queues(lock) || received)) {
         return false;
     }
+    if (thread.open_batches != 0) [[unlikely]]
+        batcher_.close_own();
     postage_.engine.wake();  // what has arrived, or been handled, may be what another thread waits for
     return true;
 }
 
+[[gnu::noinline]] bool PostOffice::serve_queues(std::unique_lock<utils::SpinLock>& lock) {
+    const bool moved = move_packets();
+    MailboxState* claimed = this_thread.in_handler ? nullptr : claim();
+    const Mailboxes retired = retired_.load(std::memory_order_relaxed) != 0 ? take_retired() : Mailboxes();
+    lock.unlock();  // before any handler is run or destroyed
+    if (claimed != nullptr) claimed->inbox.handle_claimed();
+    return moved || claimed != nullptr;
+}
+
 Ticker::Need PostOffice::tick() {
     const Ticker::Need for_batches = batcher_.tick();
-    const auto is_stuck = [this] { return has_backlog() || postage_.messenger.has_queued() || creditor_.has_paused(); };
-    if (is_stuck() && !postage_.engine.has_failure()) {
+    if (has_unsent() && !postage_.engine.has_failure()) {
         if (const std::unique_lock lock(lock_, std::try_to_lock); lock && move_packets()) postage_.engine.wake();
         return Ticker::Need::every_tick;
     }
@@ -57,10 +83,10 @@ Ticker::Need PostOffice::tick() {
 }
 
 bool PostOffice::move_packets() {
-    const bool received = postage_.messenger.receive([this](const Packet& packet) { deliver(packet); });
-    const bool has_waiting = postage_.stalled_channels.load(std::memory_order_relaxed) != 0 ||
-                             postage_.messenger.has_queued() || creditor_.has_paused();
-    return (has_waiting && move_backlog()) || received;
+    int received = 0;
+    const auto to_mailbox = [this](const Packet& packet) { deliver(packet); };
+    while (received < most_at_once && postage_.messenger.receive_one(1, to_mailbox)) ++received;
+    return (has_unsent() && move_backlog()) || received != 0;
 }
 
 bool PostOffice::move_backlog() {
@@ -72,7 +98,7 @@ bool PostOffice::move_backlog() {
     return moved;
 }
 
-void PostOffice::deliver(const Packet& packet) {
+[[gnu::noinline]] void PostOffice::deliver(const Packet& packet) {
     if (last_addressed_ == nullptr || last_addressed_->id != packet.label.id) [[unlikely]] {
         const auto found = mailboxes_.find(packet.label.id);
         if (found == mailboxes_.end()) {

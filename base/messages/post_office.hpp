@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <unordered_map>
 #include <vector>
 
@@ -33,7 +34,7 @@ public:
     PostOffice& operator=(const PostOffice&) = delete;
     ~PostOffice() = default;
 
-    bool poll() override;
+    bool poll(unsigned looks) override;
     Ticker::Need tick() override;
 
     void ship_batches() { batcher_.ship_all(); }
@@ -54,7 +55,12 @@ public:
 private:
     using Mailboxes = std::vector<std::shared_ptr<MailboxState>>;
 
+    [[nodiscard]] bool has_unsent() const {
+        return has_backlog() || postage_.messenger.has_queued() || creditor_.has_paused();
+    }
+
     // Under the lock:
+    bool serve_queues(std::unique_lock<utils::SpinLock>& lock);
     bool move_packets();
     bool move_backlog();
     void deliver(const Packet& packet);

@@ -2,6 +2,7 @@
 
 #include "base/peers/peers.hpp"
 #include "base/progress/engine.hpp"
+#include "utils/at_scope_exit.hpp"
 #include "utils/bytes.hpp"
 
 #include <array>
@@ -72,27 +73,27 @@ public:
     [[nodiscard]] bool has_queued_for(int rank);
     bool send_queued();
 
-    /// One thread at a time. Stops after a bounded number, so that its caller gets to look at other things.
+    /// One thread at a time. Looks for a packet up to `looks` times, and passes a mailbox's to `to_mailbox`, whose
+    /// payload is valid only in that call. Returns false if none has arrived.
     template <class ToMailbox>
-    bool receive(ToMailbox to_mailbox) {
-        constexpr int most_at_once = 64;
-        bool received = false;
-        for (const auto& transport : peers_.transports()) {
-            tenon_message message;
-            for (int count = 0; count < most_at_once && transport->receive(message); ++count) {
-                const Consumer consumer{*transport};
-                const Packet packet{message.source,
-                                    Label::of(message.tag),
-                                    {static_cast<const std::byte*>(message.data), message.size}};
-                if (packet.label.kind <= PacketKind::credit) [[likely]] {
-                    to_mailbox(packet);
-                } else {
-                    dispatch(packet);
-                }
-                received = true;
+    bool receive_one(unsigned looks, ToMailbox to_mailbox) {
+        const Peers::Transports& transports = peers_.transports();
+        tenon_message message;
+        for (std::size_t left = looks * transports.size(); left != 0; --left) {
+            if (++turn_ >= transports.size()) turn_ = 0;
+            framework::Transport& transport = *transports[turn_];
+            if (!transport.receive(message)) continue;
+            const utils::AtScopeExit consumed([&] { transport.consume(); });
+            const Packet packet{
+                message.source, Label::of(message.tag), {static_cast<const std::byte*>(message.data), message.size}};
+            if (packet.label.kind <= PacketKind::credit) [[likely]] {
+                to_mailbox(packet);
+            } else {
+                dispatch(packet);
             }
+            return true;
         }
-        return received;
+        return false;
     }
 
 private:
@@ -102,11 +103,6 @@ private:
     };
     using Queue = std::deque<Queued>;
 
-    struct Consumer {
-        framework::Transport& transport;
-        ~Consumer() { transport.consume(); }
-    };
-
     [[nodiscard]] bool has_queue_for(const Peer& peer) const {
         return has_queued() && queues_[static_cast<std::size_t>(peer.rank)] != nullptr;
     }
@@ -114,6 +110,7 @@ private:
 
     Peers& peers_;
     Engine& engine_;
+    std::size_t turn_ = 0;                        // among the transports
     std::vector<std::unique_ptr<Queue>> queues_;  // each under its peer's lock, and null while empty
     std::atomic<int> queued_ = 0;                 // how many are not
     std::array<Receiver, static_cast<std::size_t>(PacketKind::roll_call) + 1> receivers_;

@@ -41,20 +41,14 @@ bool runs_tasks(Activity activity) { return activity != Activity::room && activi
 Engine::Engine(Board& board, int rank, utils::WaitPolicy policy, std::chrono::nanoseconds tick_period)
     : board_(board), rank_(rank), policy_(policy), ticker_(tick_period, [this] { return tick(); }) {}
 
-bool Engine::poll_sources(bool with_tasks) {
-    const bool moved = messages_->poll();
-    return moved || (with_tasks && !this_thread.in_handler && tasks_->poll());
-}
-
-void Engine::Waiting::poll_and_pause() {
-    if (engine_.has_failure()) [[unlikely]]
-        engine_.throw_if_failed(what_);
-    if (engine_.poll_sources(runs_tasks(what_.activity))) {
+void Engine::Waiting::help_or_pause(unsigned looks) {
+    if (runs_tasks(what_.activity) && !this_thread.in_handler && engine_.tasks_->poll()) {
         waiter_.restart();
         return;
     }
     if (waiter_.spinning()) {
         spins_left_ = spins_between_polls(what_.activity);
+        waiter_.count_spins(looks);
     } else if (waiter_.sleeping()) {
         engine_.board_.post({what_.activity, what_.step});
         posted_ = true;
@@ -67,7 +61,7 @@ bool Engine::poll() {
     const Wait what{Activity::none};
     if (has_failure()) [[unlikely]]
         throw_if_failed(what);
-    const bool moved = messages_->poll();
+    const bool moved = messages_->poll(1);
     if ((!this_thread.in_handler && tasks_->poll()) || moved) return true;
     if (policy_.spin.count() == 0) ::sched_yield();
     if (this_thread.polls % 64 == 0) look_for_failures(what);

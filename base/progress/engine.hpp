@@ -14,23 +14,25 @@
 
 namespace tenon::base {
 
-/// Work that a waiting thread does meanwhile.
-class Pollable {
+/// The two kinds of work that a waiting thread does meanwhile. A poll returns false if there was nothing to do.
+class MessageProgress {
 public:
-    /// Returns false if there was nothing to do.
-    virtual bool poll() = 0;
+    /// If nothing is there, it looks for a message that many times.
+    virtual bool poll(unsigned looks) = 0;
 
-protected:
-    ~Pollable() = default;
-};
-
-/// Messages also have work for the ticker's thread, which runs no code of the program's.
-class MessageProgress : public Pollable {
-public:
+    /// On the ticker's thread, which runs no code of the program's.
     virtual Ticker::Need tick() = 0;
 
 protected:
     ~MessageProgress() = default;
+};
+
+class TaskProgress {
+public:
+    virtual bool poll() = 0;
+
+protected:
+    ~TaskProgress() = default;
 };
 
 struct Wait {
@@ -44,7 +46,7 @@ public:
     Engine(Board& board, int rank, utils::WaitPolicy policy, std::chrono::nanoseconds tick_period);
 
     void attach(MessageProgress& messages) { messages_ = &messages; }
-    void attach(Pollable& tasks) { tasks_ = &tasks; }
+    void attach(TaskProgress& tasks) { tasks_ = &tasks; }
 
     /// Returns once `done()`. Throws PeerFailed if the job fails first.
     template <class Done>
@@ -60,7 +62,7 @@ public:
     bool poll();
 
     /// Runs handlers, and no task.
-    void poll_messages() { messages_->poll(); }
+    void poll_messages() { messages_->poll(1); }
 
     /// After making true what one of this rank's threads may be waiting for.
     void wake() const noexcept { board_.doorbell().ring(); }
@@ -107,14 +109,22 @@ private:
         void step() {
             if (spins_left_ > 0) {
                 --spins_left_;
-                waiter_.spin();
+                waiter_.count_spins(1);
+                return;
+            }
+            if (engine_.has_failure()) [[unlikely]]
+                engine_.throw_if_failed(what_);
+            // A wait for the program's condition is mostly a wait for a message, so it dwells on the rings.
+            const unsigned looks = what_.activity == Activity::condition && waiter_.spinning() ? 32 : 1;
+            if (engine_.messages_->poll(looks)) {
+                waiter_.restart();
             } else {
-                poll_and_pause();
+                help_or_pause(looks);
             }
         }
 
     private:
-        void poll_and_pause();
+        void help_or_pause(unsigned looks);
 
         Engine& engine_;
         Wait what_;
@@ -123,7 +133,6 @@ private:
         bool posted_ = false;
     };
 
-    bool poll_sources(bool with_tasks);
     void look_for_failures(const Wait& what);
     void throw_if_failed(const Wait& what);
     [[noreturn]] void refuse(const char* call) const;
@@ -134,7 +143,7 @@ private:
     int rank_;
     utils::WaitPolicy policy_;
     MessageProgress* messages_ = nullptr;
-    Pollable* tasks_ = nullptr;
+    TaskProgress* tasks_ = nullptr;
     std::atomic<bool> closed_ = false;
     std::atomic<bool> has_thrown_failure_ = false;
     std::atomic<std::chrono::steady_clock::time_point> next_look_{};

@@ -60,7 +60,7 @@ void Job::leave_together() {
 
     roll_call_->answer(shutdown_roll_call, [this] { all_are_leaving_ = true; });
     engine_->wait({Activity::shutdown}, [this] { return all_are_leaving_ && !roll_call_->owes_news(); });
-    while (post_office_->poll()) {  // so that a message which nobody drained is reported
+    while (post_office_->poll(1)) {  // so that a message which nobody drained is reported
     }
 }
 

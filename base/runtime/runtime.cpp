@@ -37,9 +37,7 @@ void Runtime::flush() {
 }
 
 void Runtime::flush(int rank) {
-    if (rank < 0 || rank >= world_.size()) {
-        throw UsageError(fmt::format("rank {} is out of range: the job has {} ranks", rank, world_.size()));
-    }
+    if (rank < 0 || rank >= world_.size()) base::throw_rank_out_of_range(rank, static_cast<unsigned>(world_.size()));
     job_->post_office().ship_batches();
     job_->memory().flush_transport_of(rank);
     utils::drain_stores();
@@ -52,7 +50,7 @@ bool Runtime::poll() {
     return moved;
 }
 
-void Runtime::wait_for(detail::FunctionRef<bool()> holds) {
+[[gnu::flatten]] void Runtime::wait_for(detail::FunctionRef<bool()> holds) {
     base::Engine& engine = job_->engine();
     engine.require_may_block("wait_until");
     engine.wait({base::Activity::condition}, [&] {

@@ -13,7 +13,7 @@
 namespace tenon::base {
 
 /// Tasks and their futures, over the chosen scheduler.
-class TaskPool final : public Pollable {
+class TaskPool final : public TaskProgress {
 public:
     TaskPool(std::unique_ptr<framework::Scheduler> scheduler, int workers, Engine& engine);
 

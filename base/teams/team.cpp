@@ -77,8 +77,7 @@ void Team::allreduce_bytes(std::span<const std::byte> input, std::span<std::byte
 }
 
 void Team::broadcast_bytes(std::span<std::byte> data, detail::ElementType element, int root) {
-    if (root < 0 || root >= size_)
-        throw UsageError(fmt::format("root {} is out of range: the team has {} ranks", root, size_));
+    if (root < 0 || root >= size_) base::throw_rank_out_of_range(root, static_cast<unsigned>(size_));
     const Turn turn(*state_, "broadcast");
     state_->collectives().broadcast(data, element, root);
     state_->job().engine().rethrow_deferred();

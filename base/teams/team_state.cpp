@@ -37,6 +37,10 @@ std::string describe(const Call& call) {
 
 }  // namespace
 
+void throw_rank_out_of_range(int rank, unsigned ranks) {
+    throw UsageError(fmt::format("rank {} is out of range: the team has {} ranks", rank, ranks));
+}
+
 void TeamState::Turn::refuse(const char* call, const char* other) {
     throw UsageError(
         fmt::format("{} was called while this rank's {} on the same team is unfinished. Collectives go one "

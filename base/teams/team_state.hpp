@@ -109,4 +109,6 @@ private:
     std::optional<TeamBarrier> barrier_;
 };
 
+[[noreturn]] void throw_rank_out_of_range(int rank, unsigned ranks);
+
 }  // namespace tenon::base

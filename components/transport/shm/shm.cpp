@@ -62,7 +62,7 @@ public:
         return endpoints_.emplace_back(rank);
     }
 
-    bool send(Endpoint& endpoint, std::uint64_t tag, utils::Bytes payload) {
+    [[gnu::flatten]] bool send(Endpoint& endpoint, std::uint64_t tag, utils::Bytes payload) {
         if (!endpoint.ring) [[unlikely]]
             endpoint.ring = rings_.open_to(endpoint.rank);
         if (!endpoint.ring->try_write(tag, payload)) return false;
