@@ -48,3 +48,8 @@ include contrib/examples/Makefile.inc
 if TESTS_ENABLED
 include test/Makefile.inc
 endif
+
+# For clang-tidy and editors.
+CLEANFILES += compile_flags.txt
+compile_flags.txt: Makefile
+	$(AM_V_GEN)printf '%s\n' -xc++ -std=c++20 $(DEFS) $(AM_CPPFLAGS) $(CPPFLAGS) >$@

@@ -13,7 +13,7 @@ Filter::Filter(std::string_view list) : excludes_(utils::trim(list).starts_with(
         if (marked && !excludes_) {
             throw std::invalid_argument("a list either includes (a,b) or excludes (^a,b), so ^ must come first");
         }
-        const std::string name(utils::trim(std::string_view(item).substr(marked ? 1 : 0)));
+        const std::string name = utils::lower_case(utils::trim(std::string_view(item).substr(marked ? 1 : 0)));
         if (name.empty()) throw std::invalid_argument("a name must follow ^");
         if (std::ranges::count(names_, name) == 0) names_.push_back(name);
     }

@@ -62,6 +62,12 @@ private:
     }
     [[nodiscard]] bool at_option() const { return at_word("--mca") || at_word("-mca") || at_word("-x"); }
 
+    [[nodiscard]] bool at_next_variable() const {
+        if (!rest_.starts_with(variable_prefix)) return false;
+        const auto* const name_end = std::ranges::find_if_not(rest_, is_name_letter);
+        return name_end != rest_.end() && *name_end == '=';
+    }
+
     bool accept(std::string_view text) {
         if (!rest_.starts_with(text)) return false;
         rest_.remove_prefix(text.size());
@@ -130,9 +136,9 @@ private:
 
     /// Up to a comment, the end of the line, or the next variable of an `export`.
     std::string take_value() {
-        if (at_word_end()) skip_gap();
+        if (at_word_end() && (!next_word() || at_next_variable())) return {};
         if (std::optional<std::string> quoted = take_quoted()) {
-            if (next_word() && !rest_.starts_with(variable_prefix)) {
+            if (next_word() && !at_next_variable()) {
                 throw SettingError(fmt::format("text follows the closing quote at {}. Quote the whole value", where()));
             }
             return std::move(*quoted);
@@ -140,7 +146,7 @@ private:
         std::string value(take_word());
         for (;;) {
             const std::string_view blanks = take_while(is_blank);
-            if (!next_word() || rest_.starts_with(variable_prefix)) return value;
+            if (!next_word() || at_next_variable()) return value;
             value.append(blanks).append(take_word());
         }
     }

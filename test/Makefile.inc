@@ -1,1 +1,103 @@
+# Tests run on what `make install` puts under test/stage, so they see what users get, and no other Tenon.
+test_dir = $(abs_builddir)/test
+stage = $(test_dir)/stage
+AM_CPPFLAGS += $(GTEST_CFLAGS) $(RAPIDCHECK_CFLAGS) -DTENON_TEST_DIR='"$(test_dir)"' \
+    -DTENON_EXAMPLEDIR='"$(exampledir)"' -DTENON_SOURCE_DIR='"$(abs_srcdir)"'
 
+TESTS = test/system_tests test/api/jobs.sh test/packaging/package.sh test/unit_tests
+EXTRA_DIST += test/api/jobs.sh test/packaging/package.sh test/modules/barrier.c test/modules/transport.cpp \
+    test/programs/extension.cpp
+LOG_COMPILER = timeout 1200
+AM_TESTS_ENVIRONMENT = \
+    export TENON_TEST_DIR='$(test_dir)' TENON_SOURCE_DIR='$(abs_srcdir)' TENON_TEST_COMMAND='$(stage)$(bindir)/tenon' \
+        TENON_TEST_LIBRARIES='$(stage)$(libdir)' CC='$(CC)' CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)' LDFLAGS='$(LDFLAGS)';
+
+test/staged: $(bin_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_LTLIBRARIES) $(pkgconfig_DATA) \
+        $(api_HEADERS) $(detail_HEADERS) $(mca_HEADERS)
+	$(AM_V_GEN)rm -rf '$(stage)' && $(MKDIR_P) test && \
+	    { $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(stage)' >$@ 2>&1 || { cat $@; rm $@; false; }; }
+
+# A program of the tests' finds the staged library through LD_LIBRARY_PATH, which must beat its own search path.
+program_flags = -no-install -Wl,--enable-new-dtags
+check_PROGRAMS += test/unit_tests test/job_tests test/system_tests test/scenario test/interpreter
+
+test_unit_tests_LDADD = libinternal.la $(GTEST_LIBS) $(RAPIDCHECK_LIBS)
+test_unit_tests_SOURCES = \
+    test/base/engine_test.cpp \
+    test/base/heap_test.cpp \
+    test/base/topology_test.cpp \
+    test/components/cross_memory_test.cpp \
+    test/components/schedule_test.cpp \
+    test/framework/adapter_test.cpp \
+    test/framework/configuration_test.cpp \
+    test/mca_params/file_parser_test.cpp \
+    test/mca_params/registry_test.cpp \
+    test/mca_params/sources_test.cpp \
+    test/mca_params/values_test.cpp \
+    test/utils/free_ranges_test.cpp \
+    test/utils/message_ring_test.cpp \
+    test/utils/text_test.cpp \
+    test/utils/waiter_test.cpp \
+    test/support/unit_main.cpp
+
+test_job_tests_LDADD = libtenon.la $(GTEST_LIBS)
+test_job_tests_LDFLAGS = $(program_flags)
+test_job_tests_SOURCES = \
+    test/api/collectives_test.cpp \
+    test/api/job_main.cpp \
+    test/api/job_test.hpp \
+    test/api/mailbox_test.cpp \
+    test/api/symmetric_test.cpp \
+    test/api/tasks_test.cpp
+
+test_system_tests_LDADD = $(GTEST_LIBS)
+test_system_tests_SOURCES = \
+    test/contrib/wordcount_test.cpp \
+    test/system/lifetime_test.cpp \
+    test/system/resources_test.cpp \
+    test/system/settings_test.cpp \
+    test/tools/info_test.cpp \
+    test/tools/run_test.cpp \
+    test/support/unit_main.cpp
+test_system_tests_SOURCES += test/support/command.cpp
+noinst_HEADERS = \
+    test/support/built.hpp \
+    test/support/command.hpp \
+    test/support/expectations.hpp \
+    test/support/property.hpp \
+    test/support/scratch.hpp
+
+test_scenario_LDADD = libtenon.la
+test_scenario_LDFLAGS = $(program_flags)
+test_scenario_SOURCES = \
+    test/programs/failure_scenarios.cpp \
+    test/programs/resource_scenarios.cpp \
+    test/programs/scenario.cpp \
+    test/programs/scenario.hpp \
+    test/programs/startup_scenarios.cpp
+
+test_interpreter_LDADD = -ldl
+test_interpreter_SOURCES = test/programs/interpreter.cpp
+
+# Modules are built as a vendor would build them, without Libtool.
+broken_barriers = bad_default lost_data lost_function misnamed new_descriptor no_entry no_test old_major unwilling
+check_DATA = test/staged test/extension.so \
+    $(patsubst %,test/modules/good/tenon_barrier_%.so,newer older vendor) \
+    $(patsubst %,test/modules/good/tenon_transport_%.so,plain tardy) \
+    $(patsubst %,test/modules/broken/tenon_barrier_%.so,$(broken_barriers))
+CLEANFILES += $(check_DATA)
+
+as_module = -shared -fPIC -DNAME='"$*"' -DFAULT_$* $< $(LDFLAGS) -o $@
+c_module = $(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) -I$(srcdir)/include $(AM_CFLAGS) $(CFLAGS) $(as_module)
+
+test/modules/good/tenon_barrier_%.so: test/modules/barrier.c $(mca_HEADERS)
+	$(c_module)
+test/modules/broken/tenon_barrier_%.so: test/modules/barrier.c $(mca_HEADERS)
+	$(c_module)
+test/modules/good/tenon_transport_%.so: test/modules/transport.cpp $(mca_HEADERS)
+	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) $(as_module) -ldl
+test/extension.so: test/programs/extension.cpp test/staged
+	$(AM_V_CXX)$(CXXCOMPILE) -shared -fPIC $< $(LDFLAGS) -L'$(stage)$(libdir)' -ltenon -o $@
+
+clean-local:
+	rm -rf '$(stage)'

@@ -20,8 +20,8 @@ std::string_view name_of(Activity activity) {
 std::string Board::Failure::describe() const {
     constexpr std::array<std::string_view, 5> causes = {
         "has ended without shutting Tenon down", "has left the job because of an exception",
-        "has exited with a failure", "has shut Tenon down without making this collective call",
-        "has lost its transport"};
+        "has exited with a failure",
+        "has begun to shut Tenon down, without making a collective call that others wait in", "has lost its transport"};
     return fmt::format("rank {} on {} {}", rank, utils::host_name(), causes.at(static_cast<std::size_t>(cause) - 1));
 }
 

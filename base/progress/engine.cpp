@@ -82,6 +82,7 @@ void Engine::throw_if_failed(const Wait& what) {
     const std::optional<Board::Failure> failure = board_.failure();
     if (!failure || (failure->rank != rank_ && Clock::now() < failure->since + failure_grace)) return;
     has_thrown_failure_ = true;
+    if (failure->rank == rank_) throw PeerFailed(rank_, failure->describe());
     throw PeerFailed(failure->rank, fmt::format("{}, so rank {} cannot finish {}", failure->describe(), rank_,
                                                 name_of(what.activity)));
 }

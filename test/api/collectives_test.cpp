@@ -1,0 +1,138 @@
+#include "test/api/job_test.hpp"
+
+#include <bit>
+#include <complex>
+#include <numeric>
+
+namespace tenon::test {
+namespace {
+
+using Collectives = JobTest;
+
+// Around the limits of a flag's line, of reading whole, and of the stage.
+constexpr std::array<std::size_t, 9> awkward_counts = {0, 1, 6, 7, 333, 2049, 16'384, 16'385, 70'001};
+
+TEST_F(Collectives, NoRankLeavesABarrierBeforeAllHaveEntered) {
+    const auto entered = world.allocate<int>(1);
+    for (int round = 1; round <= 300; ++round) {
+        if (round % 50 == 0 && rank == round / 50 % size) std::this_thread::sleep_for(std::chrono::milliseconds(3));
+        entered.put(rank, 0, round);
+        world.barrier();
+        for (int peer = 0; peer < size; ++peer) EXPECT_GE(entered.get(peer, 0), round);
+    }
+}
+
+TEST_F(Collectives, AllreduceHasEachOperation) {
+    const unsigned all_bits = (1U << size) - 1;
+    EXPECT_EQ(world.allreduce(rank + 1, sum), size * (size + 1) / 2);
+    EXPECT_EQ(world.allreduce(2.0, product), 1 << size);
+    EXPECT_EQ(world.allreduce(5 - rank, min), 5 - last);
+    EXPECT_EQ(world.allreduce(static_cast<float>(rank), max), last);
+    EXPECT_EQ(world.allreduce(~(1U << rank), bit_and), ~all_bits);
+    EXPECT_EQ(world.allreduce(1U << rank | 1U, bit_or), all_bits);
+    EXPECT_EQ(world.allreduce(1, bit_xor), size % 2);
+    EXPECT_EQ(world.allreduce(std::complex(1.0, -1.0), sum), std::complex<double>(size, -size));
+    EXPECT_EQ(world.allreduce(rank == last ? 18 : 12, [](int a, int b) { return std::gcd(a, b); }), size == 1 ? 18 : 6);
+    EXPECT_EQ(world.allreduce(INT32_MAX, sum), static_cast<int>(0x7fffffffU * static_cast<unsigned>(size)));
+}
+
+TEST_F(Collectives, AllreduceIsRightForAwkwardCountsInPlaceOrNot) {
+    for (const std::size_t count : awkward_counts) {
+        std::vector<long> input(count);
+        std::vector<long> expected(count);
+        for (std::size_t i = 0; i < count; ++i) {
+            input[i] = static_cast<long>(i) * (rank + 1);
+            expected[i] = static_cast<long>(i) * size * (size + 1) / 2;
+        }
+        std::vector<long> output(count, -1);
+        world.allreduce(std::as_const(input), output, sum);
+        EXPECT_TRUE(output == expected) << count;
+        world.allreduce(input, sum);
+        EXPECT_TRUE(input == expected) << count;
+    }
+}
+
+TEST_F(Collectives, EveryRankGetsTheSameBits) {
+    for (const std::size_t count : awkward_counts) {
+        std::vector<double> values(count);
+        for (std::size_t i = 0; i < count; ++i)
+            values[i] = std::pow(-3.7, (static_cast<std::size_t>(rank) * 7 + i) % 40);
+        world.allreduce(values, sum);
+        std::vector<double> of_first = values;
+        world.broadcast(of_first, 0);
+        EXPECT_TRUE(values == of_first) << count;
+    }
+    const auto zero = std::bit_cast<std::uint64_t>(world.allreduce(rank % 2 == 0 ? 0.0 : -0.0, max));
+    EXPECT_EQ(world.allreduce(zero, min), world.allreduce(zero, max));
+}
+
+TEST_F(Collectives, AnElementMayBeLargerThanTheStage) {
+    struct Image {
+        std::array<int, 40'000> pixels;
+    };
+    std::vector<Image> images(2);
+    images[1].pixels.back() = rank;
+    world.allreduce(images, [](const Image& a, const Image& b) -> const Image& {
+        return a.pixels.back() < b.pixels.back() ? b : a;
+    });
+    EXPECT_EQ(images[1].pixels.back(), last);
+}
+
+TEST_F(Collectives, BroadcastReachesAllFromAnyRoot) {
+    for (const std::size_t count : awkward_counts) {
+        const int root = static_cast<int>(count) % size;
+        std::vector<long> expected(count);
+        std::iota(expected.begin(), expected.end(), root);
+        std::vector<long> data = rank == root ? expected : std::vector<long>(count, -1);
+        world.broadcast(data, root);
+        EXPECT_TRUE(data == expected) << count;
+    }
+    int value = rank;
+    world.broadcast(value, last);
+    EXPECT_EQ(value, last);
+}
+
+TEST_F(Collectives, AlltoallTransposesInPlaceOrNot) {
+    for (const std::size_t block : awkward_counts) {
+        std::vector<int> input;
+        std::vector<int> expected;
+        for (int peer = 0; peer < size; ++peer) {
+            for (int i = 0; i < static_cast<int>(block); ++i) {
+                input.push_back(i * 10'000 + rank * 100 + peer);
+                expected.push_back(i * 10'000 + peer * 100 + rank);
+            }
+        }
+        std::vector<int> output(input.size());
+        world.alltoall(input, output);
+        EXPECT_TRUE(output == expected) << block;
+        world.alltoall(input, input);
+        EXPECT_TRUE(input == expected) << block;
+    }
+}
+
+TEST_F(Collectives, WrongBuffersAreRefused) {
+    std::vector<int> data(static_cast<std::size_t>(size) + 1);
+    const std::span all(data);
+    EXPECT_THAT(thrown_by<UsageError>([&] { world.allreduce(all, all.first(1), sum); }), says("an output of 1"));
+    EXPECT_THAT(thrown_by<UsageError>([&] { world.broadcast(data, size); }), says("out of range"));
+    if (size == 1) return;
+    EXPECT_THAT(thrown_by<UsageError>([&] { world.allreduce(all.first(2), all.subspan(1, 2), sum); }), says("overlap"));
+    EXPECT_THAT(thrown_by<UsageError>([&] { world.alltoall(data, data); }), says("equal block"));
+}
+
+TEST_F(Collectives, RanksThatDisagreeAllHearBothSidesAndCanGoOn) {
+    if (size == 1) GTEST_SKIP() << "one rank always agrees";
+    const bool is_odd_one = rank == last;
+    std::vector<int> data(is_odd_one ? 100'000 : 2);
+    EXPECT_THAT(thrown_by<UsageError>([&] { world.allreduce(data, sum); }), says("of 2 signed", "of 100000 signed"));
+    EXPECT_THAT(
+        thrown_by<UsageError>([&] { std::ignore = is_odd_one ? world.allreduce(1, max) : world.allreduce(1, sum); }),
+        says("with sum", "with max"));
+    EXPECT_THAT(thrown_by<UsageError>([&] { world.broadcast(data[0], rank); }), says("from rank 0", "from rank 1"));
+    EXPECT_THAT(thrown_by<UsageError>([&] { std::ignore = world.allocate<int>(data.size()); }), says("allocate of 2"));
+    EXPECT_EQ(world.allreduce(1, sum), size);
+    EXPECT_EQ(world.allocate<int>(1).size(), 1U);
+}
+
+}  // namespace
+}  // namespace tenon::test

@@ -1,0 +1,30 @@
+#!/bin/sh
+# Runs the API's tests in real jobs: on every component, and with limits so tight that every slow path is taken.
+set -u
+export LD_LIBRARY_PATH="$TENON_TEST_LIBRARIES" HOME=/nonexistent
+status=0
+
+job() {
+    ranks=$1
+    filter=$2
+    shift 2
+    echo "== $ranks ranks: $*"
+    timeout 300 "$TENON_TEST_COMMAND" run -n "$ranks" --mca mca_strict true \
+        --mca mca_component_path "$TENON_TEST_DIR/modules/good" "$@" \
+        "$TENON_TEST_DIR/job_tests" --gtest_filter="$filter" || {
+        echo "[  FAILED  ] the job ended with status $?"
+        status=1
+    }
+}
+
+job 1 '*' --mca scheduler_workers 3
+job 2 '*'
+job 3 '*' --mca barrier dissemination --mca scheduler_workers 2 --mca scheduler_fifo_retries 0 --mca wait_yield 0
+job 8 '-Tasks.*' --mca barrier central
+job 5 '-Tasks.*' --mca barrier dissemination --mca barrier_dissemination_radix 2 --mca transport_shm_inline false
+job 2 'Messages.*' --mca transport_shm_ring_size 4K --mca mailbox_window 1K --mca mailbox_batch_size 64 \
+    --mca transport_shm_single_copy false
+job 3 'Messages.*' --mca mailbox_poll_on_send true --mca mailbox_single_copy_size 0 --mca memory_backing file
+job 3 '-Tasks.*' --mca transport tardy --mca barrier vendor
+job 2 'Collectives.*:Memory.Puts*:Memory.Ranges*:Memory.Arrays*' --mca transport plain --mca barrier older
+exit $status

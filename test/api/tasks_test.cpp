@@ -1,0 +1,123 @@
+#include "test/api/job_test.hpp"
+
+#include <atomic>
+#include <memory>
+
+namespace tenon::test {
+namespace {
+
+using Tasks = JobTest;
+
+long fibonacci(Runtime& runtime, int n) {
+    if (n < 2) return n;
+    Future<long> first = runtime.spawn([&runtime, n] { return fibonacci(runtime, n - 1); });
+    return fibonacci(runtime, n - 2) + first.get();
+}
+
+Future<long> add_up(Runtime& runtime, int count) {
+    long total = 0;
+    for (int i = 1; i <= count; ++i) total += co_await runtime.spawn([i] { return i; });
+    co_return total;
+}
+
+Future<int> one_more_than(Future<int> earlier) { co_return co_await earlier + 1; }
+
+Future<void> fail_later(Runtime& runtime) {
+    co_await runtime.spawn([] { throw std::range_error("deep"); });
+    ADD_FAILURE() << "the coroutine went on";
+}
+
+TEST_F(Tasks, AFutureGivesItsResultOnce) {
+    auto future = runtime.spawn([owned = std::make_unique<int>(7)]() mutable { return std::move(owned); });
+    EXPECT_EQ(*future.get(), 7);
+    EXPECT_FALSE(future.valid());
+    EXPECT_THAT(thrown_by<UsageError>([&] { future.get(); }), says("empty"));
+}
+
+TEST_F(Tasks, NestedWaitsDoNotDeadlock) { EXPECT_EQ(fibonacci(runtime, 16), 987); }
+
+TEST_F(Tasks, AnExceptionReachesTheFutureAndTheCoroutine) {
+    EXPECT_THROW(runtime.spawn([] { throw std::range_error("task"); }).get(), std::range_error);
+    EXPECT_EQ(thrown_by<std::range_error>([&] { fail_later(runtime).get(); }), "deep");
+}
+
+TEST_F(Tasks, CoroutinesAwaitTasksAndEachOtherToAnyDepth) {
+    EXPECT_EQ(add_up(runtime, 1000).get(), 500'500);
+    std::atomic<bool> may_start = false;
+    Future<int> chain = runtime.spawn([&] {
+        runtime.wait_until([&] { return may_start.load(); });
+        return 0;
+    });
+    for (int i = 0; i < 50'000; ++i) chain = one_more_than(std::move(chain));
+    may_start = true;
+    EXPECT_EQ(chain.get(), 50'000);
+}
+
+TEST_F(Tasks, WhatAThreadWaitsOnMayBeDestroyedTheMomentItWakes) {
+    for (int round = 0; round < 2000; ++round) {
+        const auto token = std::make_shared<int>(round);
+        auto future = std::make_unique<Future<int>>(runtime.spawn([token] { return *token; }));
+        while (!future->ready()) runtime.poll();
+        EXPECT_EQ(token.use_count(), 1);
+        future.reset();
+    }
+}
+
+TEST_F(Tasks, ADroppedTaskStillRunsWhileARankWaits) {
+    std::atomic<int> ran = 0;
+    for (int i = 0; i < 500; ++i) std::ignore = runtime.spawn([&] { ++ran; });
+    runtime.wait_until([&] { return ran == 500; });
+    EXPECT_EQ(ran, 500);
+}
+
+TEST_F(Tasks, AllWorkersRunAtOnce) {
+    std::atomic<int> arrived = 0;
+    std::atomic<int> met = 0;
+    runtime.parallel_for(0, runtime.workers(), [&](int) {
+        ++arrived;
+        if (eventually([&] { return arrived == runtime.workers(); })) ++met;
+    });
+    EXPECT_EQ(met, runtime.workers());
+}
+
+TEST_F(Tasks, ParallelForVisitsEachIndexOnce) {
+    for (const int count : {0, 1, 2, 63, 10'000}) {
+        std::vector<int> visits(static_cast<std::size_t>(count));
+        runtime.parallel_for(-5, count - 5, [&](int index) { ++visits.at(static_cast<std::size_t>(index + 5)); });
+        EXPECT_THAT(visits, testing::Each(1));
+    }
+    runtime.parallel_for(3, 1, [](int) { ADD_FAILURE() << "a backward range is empty"; });
+}
+
+TEST_F(Tasks, ParallelForNestsAndPassesOnAnException) {
+    std::atomic<int> total = 0;
+    runtime.parallel_for(0, 20, [&](int) { runtime.parallel_for(0, 30, [&](int) { ++total; }); });
+    EXPECT_EQ(total, 600);
+    const auto throws_once = [](int index) {
+        if (index == 77) throw std::range_error("index");
+    };
+    EXPECT_THROW(runtime.parallel_for(0, 100, throws_once), std::range_error);
+}
+
+TEST_F(Tasks, TasksMayCommunicate) {
+    const auto cells = world.allocate<long>(1);
+    long received = 0;
+    const auto box = world.mailbox<int>([&](int, int) { ++received; });
+    runtime.parallel_for(0, 50'000, [&](int index) {
+        box.send(right, index);
+        if (index % 100 == 0) cells.add(right, 0, 1);
+    });
+    box.drain();
+    runtime.spawn([&] { world.barrier(); }).get();
+    EXPECT_EQ(received, 50'000);
+    EXPECT_EQ(cells.local()[0], 500);
+}
+
+TEST_F(Tasks, TheRuntimeSaysWhatItChose) {
+    EXPECT_EQ(runtime.selected("scheduler"), "fifo");
+    EXPECT_EQ(runtime.parameter("mca_strict"), "true");
+    EXPECT_THAT(thrown_by<UsageError>([&] { std::ignore = runtime.selected("barier"); }), says("'barrier'"));
+}
+
+}  // namespace
+}  // namespace tenon::test

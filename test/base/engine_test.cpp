@@ -1,0 +1,75 @@
+#include "base/progress/engine.hpp"
+
+#include "test/support/expectations.hpp"
+
+#include <tenon/error.hpp>
+
+#include <future>
+
+namespace tenon::base {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Two ranks of one node, in one process.
+class TwoRanks : public testing::Test, MessageProgress, TaskProgress {
+protected:
+    TwoRanks() {
+        engine.attach(static_cast<MessageProgress&>(*this));
+        engine.attach(static_cast<TaskProgress&>(*this));
+    }
+
+    /// Rank 0 waits in the background. Returns once it has gone to sleep.
+    std::future<void> wait_in_background(const Wait& what) {
+        auto waiting =
+            std::async(std::launch::async, [this, what] { engine.wait(what, [this] { return is_done.load(); }); });
+        EXPECT_TRUE(test::eventually([&] { return other.waiting_of(0).activity == what.activity; }));
+        return waiting;
+    }
+
+    NodeMemory memory{{utils::FileDescriptor(::memfd_create("test", 0)), "a memfd"}};
+    Board own{memory, {.rank = 0, .size = 2, .local_ranks = {0, 1}}, 1};
+    Board other{memory, {.rank = 1, .size = 2, .local_ranks = {0, 1}}, 2};
+    std::atomic<int> ticks = 0;
+    std::atomic<bool> is_done = false;
+    Engine engine{own, 0, {.spin = 1us, .yield = 1us}, 1ms};
+
+private:
+    bool poll(unsigned /*looks*/) override { return false; }
+    bool poll() override { return false; }
+    Ticker::Need tick() override { return ++ticks % 3 == 0 ? Ticker::Need::nothing : Ticker::Need::every_tick; }
+};
+
+TEST_F(TwoRanks, ASleepingWaitPublishesWhatItWaitsFor) {
+    other.announce_gone();  // file locks cannot tell two ranks in one process apart
+    auto waiting = wait_in_background({Activity::barrier, 17});
+    EXPECT_EQ(other.waiting_of(0).step, 17U);
+    is_done = true;
+    other.wake(0);
+    waiting.get();
+    EXPECT_EQ(other.waiting_of(0).activity, Activity::none);
+}
+
+TEST_F(TwoRanks, TheFailureWordEndsAWaitAndTheFirstFailureStands) {
+    other.announce_gone();
+    auto waiting = wait_in_background({Activity::drain});
+    other.raise(1, Board::Cause::exited);
+    other.raise(0, Board::Cause::died);
+    EXPECT_THAT(test::thrown_by<PeerFailed>([&] { waiting.get(); }), test::says("rank 1 on ", "exited", "a drain"));
+}
+
+TEST_F(TwoRanks, TheTickerServesEveryRequest) {
+    for (int request = 0; request < 20; ++request) {
+        const int before = ticks;
+        engine.request_tick();
+        ASSERT_TRUE(test::eventually([&] { return ticks > before; }));
+    }
+}
+
+TEST_F(TwoRanks, AnAreaHasOneSize) {
+    EXPECT_EQ(memory.map("area", 100), memory.map("area", 100));
+    EXPECT_THAT(test::thrown_by<Error>([&] { memory.map("area", 200); }), test::says("100 and 200"));
+}
+
+}  // namespace
+}  // namespace tenon::base

@@ -1,0 +1,79 @@
+// Wraps the table of `shm` in one that behaves like a network card's: nothing is mapped, an operation first finds no
+// room, and it then completes in a later `receive`. It has no `flush`. Built as `plain`, it provides no memory either.
+#include <tenon/mca/transport.h>
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <string_view>
+
+namespace {
+
+tenon_transport_table inner;
+std::mutex mutex;
+std::deque<std::function<void()>> unfinished;
+
+tenon_status postpone(tenon_completion* completion, std::function<tenon_status()> operation) {
+    static std::atomic<unsigned> calls = 0;
+    if (++calls % 3 == 0) return TENON_RETRY;
+    const std::scoped_lock lock(mutex);
+    unfinished.emplace_back(
+        [completion, operation = std::move(operation)] { completion->done(completion, operation()); });
+    return TENON_PENDING;
+}
+
+tenon_status receive(void* self, tenon_message* message) {
+    const std::scoped_lock lock(mutex);
+    for (; !unfinished.empty(); unfinished.pop_front()) unfinished.front()();
+    return inner.receive(self, message);
+}
+
+tenon_transport_table wrap() {
+    tenon_transport_table table = inner;
+    table.receive = receive;
+    table.flush = nullptr;
+    if (std::string_view(NAME) == "plain") {
+        table.reserve = nullptr;
+        table.commit = nullptr;
+        table.decommit = nullptr;
+    }
+    table.attach = [](void* self, void* endpoint, const void* key, size_t size, tenon_remote* remote) {
+        const tenon_status status = inner.attach(self, endpoint, key, size, remote);
+        remote->mapped = nullptr;
+        return status;
+    };
+    table.put = [](void* self, const tenon_remote* remote, uint64_t offset, const void* source, size_t size,
+                   tenon_completion* completion) {
+        return postpone(completion, [=] { return inner.put(self, remote, offset, source, size, completion); });
+    };
+    table.get = [](void* self, const tenon_remote* remote, uint64_t offset, void* target, size_t size,
+                   tenon_completion* completion) {
+        return postpone(completion, [=] { return inner.get(self, remote, offset, target, size, completion); });
+    };
+    table.atomic = [](void* self, const tenon_remote* remote, uint64_t offset, const tenon_atomic* atomic,
+                      tenon_completion* completion) {
+        return postpone(completion, [=] { return inner.atomic(self, remote, offset, atomic, completion); });
+    };
+    return table;
+}
+
+}  // namespace
+
+const tenon_component* tenon_component_entry(const tenon_host* host) {
+    static tenon_component component;
+    static tenon_transport_table table;
+    void* shm = ::dlopen(TENON_TEST_DIR "/stage" TENON_COMPONENTDIR "/tenon_transport_shm.so", RTLD_NOW);
+    component = *reinterpret_cast<decltype(&tenon_component_entry)>(::dlsym(shm, "tenon_component_entry"))(host);
+    inner = *reinterpret_cast<const tenon_transport_table*>(component.table);
+    table = wrap();
+    table.query = [](const tenon_host* /*host*/, int32_t* priority) -> tenon_status {
+        *priority = 1;
+        return TENON_OK;
+    };
+    component.name = NAME;
+    component.table = &table.header;
+    return &component;
+}

@@ -1,0 +1,82 @@
+#include "test/programs/scenario.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+namespace tenon::test {
+namespace {
+
+void wait_for_last_rank(Runtime& runtime, const std::string& how) {
+    Team& world = runtime.world();
+    const auto cells = world.allocate<int>(1);
+    const auto box = world.mailbox<std::string>([](int, const std::string&) {});
+    world.barrier();
+    if (world.rank() == world.size() - 1) return;
+    try {
+        if (how == "barrier") world.barrier();
+        if (how == "allreduce") std::ignore = world.allreduce(1, sum);
+        if (how == "drain") box.drain();
+        if (how == "memory") cells.wait_until(0, [](int value) { return value != 0; });
+        while (how == "send") box.send(world.size() - 1, std::string(1'000'000, 'x'));
+        while (how == "poll") runtime.poll();
+    } catch (const PeerFailed& error) {
+        say("PeerFailed ", error.rank(), ": ", error.what());
+    }
+}
+
+/// The last rank ends in the way of the first argument, while the others wait in the way of the second.
+int fail(const Arguments& arguments) {
+    const std::string& how = arguments.at(0);
+    Runtime runtime;
+    wait_for_last_rank(runtime, arguments.at(1));
+    if (runtime.world().rank() != runtime.world().size() - 1) return 0;
+    if (how == "kill") ::raise(SIGKILL);
+    if (how == "vanish") ::_exit(0);
+    if (how == "throw") throw std::runtime_error("planted");
+    return 7;
+}
+
+int exit_with_static_runtime(const Arguments& /*arguments*/) {
+    static Runtime runtime;
+    static const auto cells = runtime.world().allocate<int>(1);
+    if (runtime.world().rank() == 1) std::exit(3);
+    cells.wait_until(0, [](int value) { return value != 0; });
+    return 0;
+}
+
+int throw_beside_endless_task(const Arguments& /*arguments*/) {
+    static std::atomic<bool> has_begun = false;
+    Runtime runtime(Settings{{"scheduler_workers", "2"}});
+    std::ignore = runtime.spawn([] {
+        for (has_begun = true;;) ::pause();
+    });
+    while (!has_begun) ::sched_yield();
+    std::ignore = runtime.spawn([] { say("a queued task ran"); });
+    throw std::runtime_error("planted");
+}
+
+/// Prints its process id, and then works until it is killed.
+int toil(const Arguments& /*arguments*/) {
+    say(::getpid());
+    Runtime runtime;
+    Team& world = runtime.world();
+    const auto box = world.mailbox<int>([](int, int) {});
+    for (;;) {
+        const auto cells = world.allocate<int>(100'000);
+        box.send((world.rank() + 1) % world.size(), 1);
+        box.drain();
+    }
+}
+
+}  // namespace
+
+Scenarios failure_scenarios() {
+    return {{"fail", fail},
+            {"exit-with-static-runtime", exit_with_static_runtime},
+            {"throw-beside-endless-task", throw_beside_endless_task},
+            {"toil", toil}};
+}
+
+}  // namespace tenon::test

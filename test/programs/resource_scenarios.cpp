@@ -1,0 +1,201 @@
+#include "test/programs/scenario.hpp"
+
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+namespace tenon::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// In KiB.
+long status_field(const std::string& name) {
+    std::ifstream status("/proc/self/status");
+    std::string word;
+    while (status >> word && word != name + ":") {
+    }
+    long kibibytes = -1;
+    status >> kibibytes;
+    return kibibytes;
+}
+
+double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+/// As the default filter of a container does.
+void deny_cross_memory_attach() {
+    std::array<sock_filter, 4> filter = {{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                                          BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
+                                          BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+                                          BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+    const sock_fprog program{filter.size(), filter.data()};
+    if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) {
+        throw std::runtime_error("cannot install a seccomp filter");
+    }
+}
+
+/// Closes this process's /proc entries to the other ranks, even if they are root's.
+void become_opaque() {
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    std::array<__user_cap_data_struct, 2> none{};
+    if (::syscall(SYS_capset, &header, none.data()) != 0 || ::prctl(PR_SET_DUMPABLE, 0) != 0) {
+        throw std::runtime_error("cannot drop privileges");
+    }
+}
+
+/// Sends three messages of a size round the ring. The second argument says what goes wrong.
+int large_messages(const Arguments& arguments) {
+    const std::size_t size = std::stoull(arguments.at(0));
+    if (arguments.at(1) == "denied") deny_cross_memory_attach();
+    if (arguments.at(1) == "opaque") become_opaque();
+    Runtime runtime;
+    Team& world = runtime.world();
+    int whole = 0;
+    const auto box = world.mailbox<std::string>([&](int from, const std::string& text) {
+        if (text.size() == size && text.find_first_not_of(static_cast<char>('a' + from)) == size - 1) ++whole;
+    });
+    std::string text(size, static_cast<char>('a' + world.rank()));
+    text.back() = '!';
+    for (int round = 0; round < 3; ++round) {
+        box.send((world.rank() + 1) % world.size(), text);
+        box.drain();
+        if (arguments.at(1) == "denied-later") deny_cross_memory_attach();
+    }
+    ::prctl(PR_SET_DUMPABLE, 1);  // for the leak checker
+    say(whole, " whole");
+    return 0;
+}
+
+/// Allocates, fills and drops each size in MiB in turn.
+int allocate(const Arguments& arguments) {
+    Runtime runtime;
+    for (const std::string& mebibytes : arguments) {
+        std::string outcome = "ok";
+        try {
+            std::ranges::fill(runtime.world().allocate<char>(std::stoull(mebibytes) << 20).local(), 1);
+        } catch (const OutOfMemory& error) {
+            outcome = error.what();
+        }
+        if (runtime.world().rank() == 0) say(outcome);
+    }
+    return 0;
+}
+
+int reclaim(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    std::ranges::fill(runtime.world().allocate<char>(64 << 20).local(), 1);
+    runtime.wait_until([] { return status_field("RssShmem") < 8 << 10; });
+    say("returned");
+    return 0;
+}
+
+/// Rank 0 floods the last rank, through rank 1's handler if there are three, while that rank is busy for a second.
+/// Each prints how many MiB its peak memory grew by.
+int flood(const Arguments& /*arguments*/) {
+    constexpr long count = 400'000;
+    using Payload = std::array<char, 1000>;
+    Runtime runtime;
+    Team& world = runtime.world();
+    long received = 0;
+    Mailbox<Payload> box;
+    box = world.mailbox<Payload>([&](int, const Payload& payload) {
+        ++received;
+        if (world.rank() + 1 < world.size()) box.send(world.rank() + 1, payload);
+    });
+    const long before = status_field("VmHWM");
+    if (world.rank() == world.size() - 1) {
+        // Another thread takes the packets off the transport meanwhile, and cannot handle them.
+        std::jthread([&] {
+            for (const auto end = std::chrono::steady_clock::now() + 1s; std::chrono::steady_clock::now() < end;)
+                runtime.poll();
+        }).join();
+    }
+    for (long i = 0; world.rank() == 0 && i < count; ++i) box.send(1, {});
+    box.drain();
+    say((status_field("VmHWM") - before) >> 10);
+    return world.rank() == 0 || received == count ? 0 : 1;
+}
+
+/// Rank 0 is late, and each other rank waits in another way. Those print the percentage of a CPU that it took.
+int idle(const Arguments& /*arguments*/) {
+    constexpr auto lateness = 3s;
+    Runtime runtime(Settings{{"scheduler_workers", "2"}});
+    Team& world = runtime.world();
+    const auto cells = world.allocate<int>(1);
+    bool received = false;
+    const auto box = world.mailbox<int>([&](int, int) { received = true; });
+    const auto warm_up = world.mailbox<int>([](int, int) {});
+    runtime.parallel_for(0, 1000, [&](int index) { warm_up.send(0, index); });
+    warm_up.drain();
+
+    const double before = cpu_seconds();
+    if (world.rank() == 0) {
+        std::this_thread::sleep_for(lateness);
+        for (int rank = 1; rank < world.size(); ++rank) cells.put(rank, 0, 1);
+        for (int rank = 1; rank < world.size(); ++rank) box.send(rank, 0);
+    }
+    if (world.rank() == 2) cells.wait_until(0, [](int value) { return value != 0; });
+    if (world.rank() == 3) runtime.wait_until([&] { return received; });
+    world.barrier();
+    if (world.rank() != 0) say(static_cast<int>(100 * (cpu_seconds() - before) / lateness.count()));
+    box.drain();
+    return 0;
+}
+
+int fork_children(const Arguments& /*arguments*/) {
+    static Runtime runtime;
+    static const auto cells = runtime.world().allocate<int>(1);
+    cells.local()[0] = 1;
+    for (const bool writes : {true, false}) {
+        const pid_t child = ::fork();
+        if (child == 0) {
+            std::signal(SIGSEGV, [](int) { ::_exit(0); });
+            if (writes) cells.local()[0] = 2;
+            std::exit(0);  // which runs the destructors of both
+        }
+        ::waitpid(child, nullptr, 0);
+    }
+    say(runtime.world().allreduce(cells.local()[0], sum));
+    return 0;
+}
+
+/// The mode and the number of names of the node's shared memory.
+int backing(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    runtime.world().barrier();
+    for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+        const std::string name = std::filesystem::read_symlink(entry).filename();
+        struct stat status{};
+        if (!(name.starts_with("memfd:tenon") || name.starts_with("tenon-")) ||
+            ::stat(entry.path().c_str(), &status) != 0)
+            continue;
+        say(std::oct, status.st_mode & 0777U, ' ', status.st_nlink);
+    }
+    return 0;
+}
+
+}  // namespace
+
+Scenarios resource_scenarios() {
+    return {{"large-messages", large_messages},
+            {"allocate", allocate},
+            {"reclaim", reclaim},
+            {"flood", flood},
+            {"idle", idle},
+            {"fork", fork_children},
+            {"backing", backing}};
+}
+
+}  // namespace tenon::test

@@ -1,0 +1,17 @@
+#include "test/programs/scenario.hpp"
+
+int main(int argc, char** argv) {
+    using namespace tenon::test;
+    Scenarios all = startup_scenarios();
+    all.merge(failure_scenarios());
+    all.merge(resource_scenarios());
+    try {
+        return all.at(argv[1])(Arguments(argv + 2, argv + argc));
+    } catch (const tenon::SettingError& error) {
+        say("SettingError: ", error.what());
+        return 2;
+    } catch (const std::exception& error) {
+        say("error: ", error.what());
+        return 1;
+    }
+}

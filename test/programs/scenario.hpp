@@ -1,0 +1,29 @@
+// Small programs that the system tests run as jobs: `scenario NAME ARGUMENT...`.
+#pragma once
+
+#include <tenon/tenon.hpp>
+
+#include <iostream>
+#include <map>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace tenon::test {
+
+using Arguments = std::vector<std::string>;
+using Scenarios = std::map<std::string, int (*)(const Arguments&)>;
+
+Scenarios startup_scenarios();
+Scenarios failure_scenarios();
+Scenarios resource_scenarios();
+
+/// One whole line, at once.
+template <class... Parts>
+void say(const Parts&... parts) {
+    std::ostringstream line;
+    (line << ... << parts) << '\n';
+    std::cout << line.str() << std::flush;
+}
+
+}  // namespace tenon::test

@@ -1,0 +1,21 @@
+// Where `make check` has put things. Tests run on a copy that `make install` has staged.
+#pragma once
+
+#include <string>
+
+namespace tenon::test::built {
+
+inline const std::string tests = TENON_TEST_DIR;
+inline const std::string stage = tests + "/stage";
+inline const std::string prefix = stage + TENON_PREFIX;
+inline const std::string tenon = stage + TENON_BINDIR "/tenon";
+inline const std::string libraries = stage + TENON_LIBDIR;
+inline const std::string components = stage + TENON_COMPONENTDIR;
+inline const std::string wordcount = stage + TENON_EXAMPLEDIR "/wordcount";
+inline const std::string scenario = tests + "/scenario";
+
+/// Test components that work, and ones that must be refused.
+inline const std::string modules = tests + "/modules/good";
+inline const std::string broken_modules = tests + "/modules/broken";
+
+}  // namespace tenon::test::built

@@ -1,0 +1,124 @@
+// How a job starts, ends and fails.
+#include "test/support/command.hpp"
+
+namespace tenon::test {
+namespace {
+
+using testing::_;
+using testing::UnorderedElementsAre;
+
+using Lifetime = CommandTest;
+
+TEST_F(Lifetime, AProgramRunsAloneWithoutALauncher) {
+    EXPECT_THAT(run({built::scenario, "hello"}), prints("0 of 1\n"));
+}
+
+TEST_F(Lifetime, ALauncherWithoutPmixIsAnErrorThatNamesTheFix) {
+    environment["SLURM_NTASKS"] = "4";  // a batch script's own process
+    EXPECT_THAT(run({built::scenario, "hello"}), prints("0 of 1\n"));
+    environment["SLURM_STEP_NUM_TASKS"] = "4";
+    EXPECT_THAT(run({built::scenario, "hello"}), exits(1, one_line("4 processes", "--mpi=pmix", "startup_alone"), ""));
+    environment["TENON_MCA_startup_alone"] = "true";
+    EXPECT_THAT(run({built::scenario, "hello"}), prints("0 of 1\n"));
+}
+
+TEST_F(Lifetime, TheVariablesOfAJobThatHasEndedGiveAClearError) {
+    for (const std::string& line : lines_of(run(job(1) + Words{"env"}).output)) {
+        if (line.starts_with("PMIX_")) environment[line.substr(0, line.find('='))] = line.substr(line.find('=') + 1);
+    }
+    EXPECT_THAT(run({built::scenario, "hello"}),
+                exits(1, says("cannot reach the launcher's PMIx server", "PMIX_VERSION"), _));
+}
+
+TEST_F(Lifetime, ManyMoreRanksThanCpusJustWork) {
+    const Result result = scenario(40, {"hello"});
+    EXPECT_THAT(result, prints(says("39 of 40\n")));
+    EXPECT_EQ(lines_of(result.output).size(), 40U);
+}
+
+TEST_F(Lifetime, AProcessMayHaveRuntimesInTurnAndSideBySide) {
+    EXPECT_THAT(lines_of(scenario(2, {"twice"}).output), UnorderedElementsAre("0 of 2", "0 of 2", "1 of 2", "1 of 2"));
+    EXPECT_THAT(scenario(2, {"side-by-side"}), prints("central dissemination 2 0\ncentral dissemination 2 0\n"));
+}
+
+TEST_F(Lifetime, AScriptMayRunProgramsInTurn) {
+    const Result result =
+        run(job(2) + Words{"sh", "-c", "\"$0\" hello && \"$0\" show barrier=central ?barrier", built::scenario});
+    EXPECT_THAT(lines_of(result.output), UnorderedElementsAre("0 of 2", "1 of 2", "central", "central")) << result;
+}
+
+TEST_F(Lifetime, SignalDispositionsAndMasksAreAsTheyWere) {
+    EXPECT_THAT(scenario(2, {"signals"}), prints("unchanged\nunchanged\n"));
+}
+
+TEST_F(Lifetime, HandlesMayOutliveTheRuntime) {
+    EXPECT_THAT(run({built::scenario, "outlive"}),
+                exits(1, "5 7\nerror: send needs the Runtime, which has been destroyed\n", ""));
+}
+
+TEST_F(Lifetime, WhatNobodyCollectsIsReportedAndHangsNobody) {
+    const Result result = scenario(2, {"lose-things"});
+    EXPECT_EQ(result.status, 0);
+    EXPECT_THAT(lines_of(result.errors),
+                UnorderedElementsAre(says("exception from a task: unheard"), says("Call drain() first")));
+}
+
+TEST_F(Lifetime, TheLauncherEndsTheJobAndNamesTheFirstFailure) {
+    EXPECT_THAT(scenario(3, {"fail", "kill", "barrier"}), exits(137, _, one_line("rank 2 was killed by signal 9")));
+    EXPECT_THAT(scenario(3, {"fail", "throw", "drain"}),
+                exits(1, says("error: planted"), says("rank 2 exited with status 1")));
+    EXPECT_THAT(scenario(3, {"fail", "vanish", "memory"}),
+                exits(1, _, says("rank 2 exited without shutting Tenon down")));
+    EXPECT_THAT(scenario(2, {"exit-with-static-runtime"}), exits(3, _, says("rank 1 exited with status 3")));
+}
+
+TEST_F(Lifetime, EveryKindOfWaitEndsWhenAPeerDiesUnnoticedByTheLauncher) {
+    // The dead rank's shell lives on until the survivor has spoken.
+    const std::string script = R"("$@" >>said 2>/dev/null; until [ -s said ]; do sleep 0.01; done)";
+    for (const char* wait : {"barrier", "allreduce", "drain", "memory", "send", "poll"}) {
+        scratch.write("said", "");
+        std::ignore = run(job(2) + Words{"sh", "-c", script, "sh", built::scenario, "fail", "kill", wait});
+        EXPECT_THAT(read(scratch / "said"), one_line("PeerFailed 1: rank 1 on ", "without shutting Tenon down"))
+            << wait;
+    }
+}
+
+TEST_F(Lifetime, ARankThatLeavesBeforeACollectiveIsAFailureAndNotAHang) {
+    for (const char* wait : {"barrier", "allreduce", "drain"}) {
+        EXPECT_THAT(scenario(3, {"fail", "return", wait}),
+                    exits(7, _, says("rank 2 on ", "without making a collective call", "rank 2 exited with status 7")));
+    }
+}
+
+TEST_F(Lifetime, APendingBarrierIsCancelledWhenTheJobFails) {
+    const Result result = run(job(2, {"--mca", "mca_component_path", built::modules, "--mca", "barrier", "vendor"}) +
+                              Words{"sh", "-c", "\"$0\" fail throw barrier; true", built::scenario});
+    EXPECT_THAT(result,
+                exits(0, says("PeerFailed 1: ", "because of an exception"), one_line("barrier_vendor: cancelled")));
+}
+
+TEST_F(Lifetime, UnwindingWaitsForNoTask) {
+    EXPECT_THAT(run({built::scenario, "throw-beside-endless-task"}), exits(1, "error: planted\n", _));
+}
+
+TEST_F(Lifetime, ARankThatNeverStartsTenonEndsTheJob) {
+    const auto with_rank_1 = [&](const std::string& command, const Words& options) {
+        const std::string script = "[ $PMIX_RANK = 0 ] || exec " + command + "; exec \"$0\" hello";
+        return run(job(2, options) + Words{"sh", "-c", script, built::scenario});
+    };
+    EXPECT_THAT(with_rank_1("true", {}), exits(1, _, says("rank 1 exited without starting Tenon")));
+    EXPECT_THAT(with_rank_1("sleep 100", {"--mca", "startup_timeout", "200ms"}),
+                exits(1, says("200ms", "startup_timeout"), _));
+}
+
+TEST_F(Lifetime, AJobRunsUnderOpenMpisLauncher) {
+    const std::optional<Words> launcher = mpirun(3);
+    if (!launcher) GTEST_SKIP() << "it needs mpirun.openmpi and a network namespace";
+    environment["TENON_MCA_barier"] = "1";
+    const Result result = run(*launcher + Words{built::scenario, "hello"});
+    EXPECT_THAT(result, exits(0, _, one_line("'barier'")));
+    EXPECT_THAT(lines_of(result.output), UnorderedElementsAre("0 of 3", "1 of 3", "2 of 3"));
+}
+
+}  // namespace
+}  // namespace tenon::test

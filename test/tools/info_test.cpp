@@ -1,0 +1,81 @@
+#include "test/support/command.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace tenon::test {
+namespace {
+
+using Json = nlohmann::json;
+using Info = CommandTest;
+
+Json named(const Json& list, const std::string& name) {
+    const auto found = std::find_if(list.begin(), list.end(), [&](const Json& item) { return item["name"] == name; });
+    return found == list.end() ? Json() : *found;
+}
+
+TEST_F(Info, ListsComponentsTheirOptionalEntriesAndWhatWasRejected) {
+    EXPECT_THAT(tenon({"info", "--mca", "mca_component_path", built::modules + ":" + built::broken_modules}).output,
+                says("shm " PACKAGE_VERSION, "optional entries: flush", "newer 7.1 (ABI 1.9)", "defaults: cancel, wait",
+                     "tenon_barrier_no_test.so: its table"));
+}
+
+TEST_F(Info, GetPrintsOneBareValue) {
+    EXPECT_THAT(tenon({"info", "--mca", "mailbox_window", "1.5M", "--get", "mailbox_window"}), prints("1572864\n"));
+    EXPECT_THAT(tenon({"info", "--mca", "mca_explain", "Enabled", "--get", "mca_explain"}), prints("true\n"));
+    EXPECT_THAT(tenon({"info", "--mca", "startup_timeout", "2m", "--get", "startup_timeout"}), prints("120s\n"));
+    EXPECT_THAT(tenon({"info", "--mca", "barrier", "", "--get", "barrier"}), prints("\n"));
+    EXPECT_THAT(tenon({"info", "--get", "barier"}), exits(2, "", one_line("Did you mean 'barrier'?")));
+}
+
+TEST_F(Info, JsonTellsAppliedInactiveAndUnknownApartAndKeepsAnyText) {
+    environment["TENON_MCA_barrier"] = "dissemination";
+    const Result result =
+        tenon({"info", "--json", "--mca", "barrier", "central", "--mca", "barrier_dissemination_radix", "3", "--mca",
+               "transport_acme_tls", "\"a\\\n", "--mca", "oops", "\xff"});
+    const Json report = Json::parse(result.output);
+    const Json barrier = named(report["parameters"], "barrier");
+    EXPECT_EQ(barrier["value"], "central");
+    EXPECT_EQ(barrier["state"], "applied");
+    EXPECT_EQ(barrier["source"], "command_line");
+    EXPECT_EQ(barrier["shadowed"][0]["origin"], "environment");
+    EXPECT_EQ(named(report["parameters"], "barrier_dissemination_radix")["state"], "inactive");
+    EXPECT_EQ(named(report["inactive"], "transport_acme_tls")["value"], "\"a\\\n");
+    EXPECT_EQ(report["unknown"][0]["name"], "oops");
+    EXPECT_EQ(named(named(report["frameworks"], "barrier")["components"], "dissemination")["allowed"], false);
+}
+
+TEST_F(Info, TheReferenceInTheDocsHasEveryParameterAsDeclared) {
+    const std::string reference = read(TENON_SOURCE_DIR "/docs/parameters.md");
+    const Json report = Json::parse(tenon({"info", "--json"}).output);
+    std::string table;
+    for (const Json& parameter : report["parameters"]) {
+        const auto text = [&](const char* key) { return parameter[key].get<std::string>(); };
+        const std::string range = text("range").empty() ? "" : ", " + text("range");
+        const std::string usual = parameter["default"].is_null() ? "unset" : text("default");
+        table.append("| `").append(text("name")).append(parameter["uniform"].get<bool>() ? "` = | " : "` | ");
+        table.append(text("type"))
+            .append(range)
+            .append(" | ")
+            .append(usual)
+            .append(" | ")
+            .append(text("help"))
+            .append(" |\n");
+    }
+    EXPECT_TRUE(reference.ends_with("|---|\n" + table)) << "docs/parameters.md should end with:\n" << table;
+}
+
+using Bench = CommandTest;
+
+TEST_F(Bench, StartsItsOwnJobOrJoinsOneAndSaysWhatRan) {
+    const Json report = Json::parse(tenon({"bench", "-n", "3", "--json", "--mca", "barrier", "central"}).output);
+    EXPECT_EQ(report["ranks"], 3);
+    EXPECT_EQ(report["selected"]["barrier"], "central");
+    EXPECT_GT(named(report["results"], "message_round_trip_8B")["nanoseconds"], 0);
+    EXPECT_THAT(
+        run(job(2) + Words{built::tenon, "bench", "--mca", "barrier", "central", "get"}),
+        prints(testing::AllOf(says("ranks 2", "barrier central", "get_8B", "get_1MiB"), testing::Not(says("put")))));
+    EXPECT_THAT(tenon({"bench", "barier"}), exits(2, "", one_line("Did you mean 'barrier'?")));
+}
+
+}  // namespace
+}  // namespace tenon::test

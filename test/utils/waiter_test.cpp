@@ -1,0 +1,64 @@
+#include "utils/waiter.hpp"
+
+#include "test/support/expectations.hpp"
+
+#include <atomic>
+#include <future>
+
+namespace tenon::utils {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(Doorbell, ARingWakesASleeper) {
+    Doorbell bell;
+    const Doorbell::Ticket ticket = bell.arm();
+    auto sleeper = std::async(std::launch::async, [&] { bell.sleep(ticket, 60s); });
+    bell.ring();
+    EXPECT_EQ(sleeper.wait_for(30s), std::future_status::ready);
+}
+
+TEST(Doorbell, ARingIsNotLostWhenAnotherThreadArmsAgain) {
+    Doorbell bell;
+    const Doorbell::Ticket first = bell.arm();
+    bell.ring();
+    EXPECT_NE(bell.arm(), first);
+}
+
+TEST(Waiter, SpinsThenYieldsThenSleepsAndStartsOverAfterWork) {
+    Doorbell bell;
+    const WaitPolicy policy{.spin = 10us, .yield = 10us};
+    Waiter waiter(bell, policy);
+    EXPECT_TRUE(waiter.spinning());
+    while (waiter.spinning()) waiter.pause(1ms);
+    EXPECT_FALSE(waiter.sleeping());
+    while (!waiter.sleeping()) waiter.pause(1ms);
+    waiter.restart();
+    EXPECT_TRUE(waiter.spinning());
+}
+
+TEST(Waiter, NeverSpinsWhenCrowded) {
+    Doorbell bell;
+    const WaitPolicy policy{.spin = 0us, .yield = 1ms};
+    EXPECT_FALSE(Waiter(bell, policy).spinning());
+}
+
+TEST(Waiter, TwoThreadsThatSleepAtOnceTakeTurnsWithoutALoss) {
+    constexpr int turns = 4000;
+    Doorbell bell;
+    const WaitPolicy policy{};
+    std::atomic<int> turn = 0;
+    const auto play = [&](int first) {
+        for (int own = first; own < turns; own += 2) {
+            for (Waiter waiter(bell, policy); turn != own;) waiter.pause(60s);
+            turn.store(own + 1, std::memory_order_release);
+            bell.ring();
+        }
+    };
+    const std::jthread one(play, 0);
+    const std::jthread other(play, 1);
+    EXPECT_TRUE(test::eventually([&] { return turn == turns; }));
+}
+
+}  // namespace
+}  // namespace tenon::utils
