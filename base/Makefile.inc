@@ -19,6 +19,7 @@ libinternal_la_SOURCES += \
     base/messages/creditor.hpp \
     base/messages/inbox.cpp \
     base/messages/inbox.hpp \
+    base/messages/loan.hpp \
     base/messages/mailbox_owner.cpp \
     base/messages/mailbox_owner.hpp \
     base/messages/outbox.cpp \

@@ -115,7 +115,7 @@ void Configuration::check_filter(const Framework& framework) {
         return;
     }
     missing.push_back(fmt::format("Installed: {}. Searched: {}.",
-                                  installed.empty() ? "none" : utils::join(installed, ", "),
+                                  installed.empty() ? "nothing" : utils::join(installed, ", "),
                                   utils::join(catalog_.folders(), ", ")));
     throw SettingError(
         fmt::format("{} leaves no {} component to use. {}", setting, framework.name, utils::join(missing, " ")));

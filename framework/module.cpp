@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <link.h>
-#include <ltdl.h>
 #include <sys/stat.h>
 
 #include <algorithm>

@@ -2,9 +2,9 @@
 
 #include <tenon/mca/component.h>
 
-#include <filesystem>
+#include <ltdl.h>
 
-struct lt__handle;
+#include <filesystem>
 
 namespace tenon::framework {
 
@@ -22,7 +22,7 @@ public:
     [[nodiscard]] EntryFunction entry() const { return entry_; }
 
 private:
-    lt__handle* handle_ = nullptr;
+    lt_dlhandle handle_ = nullptr;
     EntryFunction entry_ = nullptr;
 };
 

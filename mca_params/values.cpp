@@ -43,8 +43,8 @@ std::optional<std::int64_t> scale(std::string_view number, std::uint64_t unit) {
     const std::optional<std::uint64_t> whole = point == 0 ? 0 : parse_whole<std::uint64_t>(number.substr(0, point));
 
     std::uint64_t part = 0;
-    for (auto digit = fraction.rbegin(); digit != fraction.rend(); ++digit) {
-        part = (part + static_cast<std::uint64_t>(*digit - '0') * unit) / 10;
+    for (std::size_t digit = fraction.size(); digit-- > 0;) {
+        part = (part + static_cast<std::uint64_t>(fraction[digit] - '0') * unit) / 10;
     }
     constexpr auto largest = static_cast<std::uint64_t>(std::numeric_limits<std::int64_t>::max());
     if (!whole || *whole > (largest - part) / unit) return std::nullopt;

@@ -27,7 +27,7 @@ void Region::wait_until(std::size_t index, FunctionRef<bool()> holds) const {
     base::Engine& engine = allocation_->job().engine();
     engine.require_may_block("wait_until");
     engine.wait({base::Activity::memory}, [&] {
-        engine.rethrow_deferred();
+        engine.rethrow_deferred_even_in_task();
         return holds();
     });
 }

@@ -98,14 +98,15 @@ void RemoteMemory::send_signal(int rank, std::size_t offset, std::uint64_t value
     std::array<std::byte, sizeof value + largest_note> payload{};
     utils::copy_bytes(payload.data(), utils::bytes_of(value));
     utils::copy_bytes(&payload[sizeof value], note);
-    messenger_.send(rank, {PacketKind::signal, 0, offset}, std::span(payload).first(sizeof value + note.size()));
+    messenger_.send(rank, {PacketKind::signal, 0, offset / sizeof(tenon_flag)},
+                    std::span(payload).first(sizeof value + note.size()));
 }
 
 void RemoteMemory::receive_signal(const Packet& packet) {
     utils::Bytes note = packet.payload;
     const auto value = utils::take<std::uint64_t>(note);
-    const std::size_t offset = packet.label.id;
-    if (note.size() > largest_note || offset % sizeof(tenon_flag) != 0 || offset >= heap_.bytes().size()) {
+    const std::size_t offset = packet.label.id * sizeof(tenon_flag);
+    if (note.size() > largest_note || offset >= heap_.bytes().size()) {
         throw Error(fmt::format("rank {} sent a signal that fits no flag", packet.source));
     }
     raise_flag(&heap_.bytes()[offset], value, note);

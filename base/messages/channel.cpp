@@ -1,6 +1,7 @@
 #include "base/messages/channel.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 namespace tenon::base {
 
@@ -8,8 +9,8 @@ Channel::~Channel() {
     while (!backlog_.empty()) depart();
 }
 
-void Channel::hold(Label label, Stage stage, utils::Bytes payload, bool borrowed) {
-    Held held{label, stage, payload, borrowed};
+void Channel::hold(PacketKind kind, Stage stage, utils::Bytes payload, bool borrowed) {
+    Held held{kind, stage, payload, borrowed};
     if (!borrowed) own(held);
     backlog_.push_back(std::move(held));
     ++posted_;
@@ -27,15 +28,18 @@ void Channel::own(Held& held) {
 }
 
 void Channel::post_large(utils::Bytes message, bool borrowed) {
-    hold(label_of(PacketKind::opening), message.size() >= postage_.single_copy_size ? Stage::to_offer : Stage::to_open,
-         message, borrowed);
+    hold(PacketKind::opening, message.size() >= postage_.single_copy_size ? Stage::to_offer : Stage::to_open, message,
+         borrowed);
     pump();
 }
 
-void Channel::stop_borrowing(utils::Bytes message) {
-    for (Held& held : backlog_) {
-        if (held.borrowed && std::to_address(held.rest.end()) == std::to_address(message.end())) own(held);
-    }
+void Channel::stop_borrowing(Ticket ticket) {
+    if (has_sent(ticket)) return;
+    Held& held = *std::prev(backlog_.end(), static_cast<std::ptrdiff_t>(posted_ - ticket + 1));
+    if (!held.borrowed || held.stage == Stage::to_close) return;
+    own(held);
+    if (held.stage == Stage::offered) held.stage = Stage::withdrawn;
+    if (held.stage == Stage::to_offer) held.exposed.reset();
 }
 
 bool Channel::pump() {
@@ -47,19 +51,24 @@ bool Channel::pump() {
 bool Channel::advance(Held& held) {
     switch (held.stage) {
         case Stage::whole:
-            if (!try_send(held.label, held.rest)) return false;
+            if (!try_send(held.kind, held.rest)) return false;
             depart();
             return true;
         case Stage::to_offer: return offer(held);
-        case Stage::offered: return false;
+        case Stage::offered:
+        case Stage::withdrawn: return false;
+        case Stage::to_close:
+            if (!try_send(PacketKind::closing, {})) return false;
+            depart();
+            return true;
         case Stage::to_open:
-            if (!try_send(held.label, utils::bytes_of(std::uint64_t{held.rest.size()}))) return false;
+            if (!try_send(PacketKind::opening, utils::bytes_of(std::uint64_t{held.rest.size()}))) return false;
             held.stage = Stage::fragments;
             return true;
         case Stage::fragments: break;
     }
     const utils::Bytes fragment = held.rest.first(std::min(held.rest.size(), peer_.transport.traits().largest_message));
-    if (!try_send({PacketKind::fragment, held.label.epoch, mailbox_}, fragment)) return false;
+    if (!try_send(PacketKind::fragment, fragment)) return false;
     held.rest = held.rest.subspan(fragment.size());
     if (held.rest.empty()) depart();
     return true;
@@ -78,7 +87,7 @@ bool Channel::offer(Held& held) {
     std::vector<std::byte> payload(sizeof header + region.key_size);
     utils::copy_bytes(payload.data(), utils::bytes_of(header));
     utils::copy_bytes(payload.data() + sizeof header, {static_cast<const std::byte*>(region.key), region.key_size});
-    if (!try_send({PacketKind::offer, held.label.epoch, mailbox_}, payload)) return false;
+    if (!try_send(PacketKind::offer, payload)) return false;
     held.stage = Stage::offered;
     return true;
 }
@@ -90,14 +99,15 @@ void Channel::take_credit(const Credit& credit) {
 }
 
 void Channel::take_answer(bool offer_was_taken) {
-    if (backlog_.empty() || backlog_.front().stage != Stage::offered) return;
-    if (offer_was_taken) {
-        depart();
-    } else {
-        offers_work_ = false;
-        backlog_.front().exposed.reset();
-        backlog_.front().stage = Stage::to_open;
+    if (backlog_.empty()) return;
+    Held& held = backlog_.front();
+    if (held.stage == Stage::withdrawn) {
+        held.stage = Stage::to_offer;  // what was fetched may be anything
+    } else if (held.stage == Stage::offered) {
+        held.stage = offer_was_taken ? Stage::to_close : Stage::to_open;
+        offers_work_ = offer_was_taken;
     }
+    held.exposed.reset();
     pump();
 }
 

@@ -24,11 +24,6 @@ void Inbox::close() {
     release_early();
 }
 
-std::uint8_t Inbox::begin_next_epoch() {
-    release_early();
-    return ++epoch_;
-}
-
 void Inbox::release_early() {
     early_.for_each([this](const Packet& packet) { queued_.push(packet); });
     early_.clear();
@@ -53,6 +48,7 @@ void Inbox::handle(const Packet& packet) {
         return;
     }
     const utils::AtScopeExit counted([this] { count_handled(); });
+    Loan::recall_any();
     if (is_closed()) [[unlikely]] {
         drop(packet.source);
     } else if (packet.label.kind == PacketKind::single) {
@@ -67,6 +63,8 @@ void Inbox::handle_large(const Packet& packet) {
         take_fragment(packet);
     } else if (packet.label.kind == PacketKind::offer) {
         take_offer(packet);
+    } else if (packet.label.kind == PacketKind::closing) {
+        finish(packet.source);
     } else {
         utils::Bytes payload = packet.payload;
         assemblies_[packet.source] = expect(utils::take<std::uint64_t>(payload));
@@ -92,7 +90,7 @@ void Inbox::take_fragment(const Packet& packet) {
     Assembly& assembly = found->second;
     if (assembly.message) utils::copy_bytes(&assembly.message->bytes()[assembly.received], packet.payload);
     assembly.received += packet.payload.size();
-    if (assembly.received == assembly.size) finish(assemblies_.extract(found).mapped(), packet.source);
+    if (assembly.received == assembly.size) finish(packet.source);
 }
 
 // After a refusal, for whatever reason, the sender sends fragments.
@@ -111,20 +109,23 @@ bool Inbox::fetch(Peer& peer, utils::Bytes key, const Offer& offer, std::span<st
 void Inbox::take_offer(const Packet& packet) {
     utils::Bytes key = packet.payload;
     const auto offer = utils::take<Offer>(key);
-    Assembly assembly = expect(offer.size);
+    // An offer that was withdrawn comes again, and finds its assembly there.
+    const auto [entry, is_new] = assemblies_.try_emplace(packet.source);
+    Assembly& assembly = entry->second;
+    if (is_new || assembly.size != offer.size) assembly = expect(offer.size);
     const bool taken = !assembly.message || fetch(postage_.peers[packet.source], key, offer, assembly.message->bytes());
     postage_.messenger.send(packet.source, {PacketKind::answer, 0, id_}, utils::bytes_of(taken));
-    // In a failed job the sender may have stopped waiting, and reused the memory.
-    if (taken && !postage_.engine.has_failure()) finish(assembly, packet.source);
 }
 
-void Inbox::finish(Assembly& assembly, int source) {
+void Inbox::finish(int source) {
+    const utils::AtScopeExit counted([this] { count_handled(); });
+    const auto entry = assemblies_.extract(source);
+    Loan::recall_any();
     if (is_closed()) {
         drop(source);
-    } else if (assembly.message) {
-        assembly.message->handle(source);
+    } else if (entry && entry.mapped().message) {
+        entry.mapped().message->handle(source);
     }
-    count_handled();
 }
 
 void Inbox::drop(int source) {

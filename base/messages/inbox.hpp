@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/messages/creditor.hpp"
+#include "base/messages/loan.hpp"
 #include "base/messages/packet_queue.hpp"
 #include "utils/at_scope_exit.hpp"
 
@@ -24,7 +25,8 @@ public:
     // Under the post office's lock:
 
     void push(const Packet& packet) {
-        (packet.label.epoch == static_cast<std::uint8_t>(epoch_ + 1) && !is_closed() ? early_ : queued_).push(packet);
+        const bool is_early = packet.label.epoch == static_cast<Epoch>(epoch() + 1) && !is_closed();
+        (is_early ? early_ : queued_).push(packet);
     }
     [[nodiscard]] bool has_queued() const { return !queued_.empty(); }
 
@@ -38,7 +40,7 @@ public:
 
     /// Claims a small message that nothing is ahead of, so that it need not be queued. `handle_alone` must follow.
     bool try_claim_alone(const Packet& packet) {
-        if (packet.label.kind != PacketKind::single || packet.label.epoch != epoch_ || has_queued() || is_closed() ||
+        if (packet.label.kind != PacketKind::single || packet.label.epoch != epoch() || has_queued() || is_closed() ||
             !is_for_this_thread() || is_claimed()) {
             return false;
         }
@@ -46,17 +48,14 @@ public:
         return true;
     }
 
-    /// The handler does not run before the call that makes its mailbox is about to return.
-    void open() { is_open_ = true; }
-
     /// From now on, messages are dropped.
     void close();
 
     /// After `close`, when nobody has a claim. The caller destroys it outside the lock, since it is the program's code.
     std::unique_ptr<detail::MessageSink> take_handler();
 
-    /// Lets in what faster ranks have sent since their drain ended.
-    std::uint8_t begin_next_epoch();
+    /// Lets in what faster ranks have sent in the next epoch.
+    void release_early();
 
     // With no lock:
 
@@ -64,6 +63,7 @@ public:
     void handle_alone(int source, utils::Bytes message) {
         while_claimed([&] {
             const utils::AtScopeExit counted([this] { count_handled(); });
+            Loan::recall_any();
             sink_->handle_one(source, message);
             owe_credit(source, message.size());
         });
@@ -83,10 +83,9 @@ private:
         std::size_t received = 0;
     };
 
+    [[nodiscard]] Epoch epoch() const { return postage_.epoch.load(std::memory_order_relaxed); }
     [[nodiscard]] bool is_closed() const { return is_closed_.load(std::memory_order_relaxed); }
-    [[nodiscard]] bool is_for_this_thread() const {
-        return is_open_ && (thread_ == nullptr || thread_ == thread_identity());
-    }
+    [[nodiscard]] bool is_for_this_thread() const { return thread_ == nullptr || thread_ == thread_identity(); }
 
     template <class Work>
     void while_claimed(Work work) {
@@ -114,15 +113,14 @@ private:
             creditor_.grant(id_, source, std::exchange(owed, 0));
     }
 
-    void defer(const std::exception_ptr& error) const { postage_.engine.defer(error); }
-    void release_early();
+    void defer(const std::exception_ptr& error) const { postage_.engine.defer(error, thread_); }
     void handle(const Packet& packet);
     void handle_large(const Packet& packet);
     void take_fragment(const Packet& packet);
     void take_offer(const Packet& packet);
     bool fetch(Peer& peer, utils::Bytes key, const Offer& offer, std::span<std::byte> target);
     Assembly expect(std::size_t size);
-    void finish(Assembly& assembly, int source);
+    void finish(int source);
     void drop(int source);
     void count_handled() { handled_.store(handled_.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
 
@@ -130,9 +128,7 @@ private:
     Creditor& creditor_;
     std::uint64_t id_;
     const void* thread_;
-    bool is_open_ = false;
     std::atomic<bool> is_closed_ = false;
-    std::uint8_t epoch_ = 0;
     PacketQueue queued_;
     PacketQueue early_;
 

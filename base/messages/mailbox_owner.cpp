@@ -39,7 +39,7 @@ void MailboxOwner::drain() {
         const auto [sent, handled] = team_->total(std::array{state_.outbox.posted(), own_handled}, call);
         if (sent == std::exchange(handled_by_last_wave, handled)) break;
     }
-    office.end_drain(state_);
+    team_->seal();
     engine_.rethrow_deferred();
 }
 

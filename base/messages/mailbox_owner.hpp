@@ -19,8 +19,7 @@ public:
     /// `lane` is the calling thread's, if that is known.
     void send(int rank, detail::Lane* lane, utils::Bytes message) {
         engine_.require_open("send");
-        if (lane != nullptr && state_.outbox.try_send_alone(*lane, message)) return;
-        state_.outbox.send(rank, message);
+        if (lane == nullptr || !state_.outbox.try_send_alone(*lane, message)) state_.outbox.send(rank, message);
         engine_.rethrow_deferred();
     }
 

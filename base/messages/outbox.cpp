@@ -1,5 +1,7 @@
 #include "base/messages/outbox.hpp"
 
+#include "base/messages/loan.hpp"
+
 #include <algorithm>
 
 namespace tenon::base {
@@ -36,7 +38,7 @@ Batch& Outbox::make_batch(Sender& sender, int rank) {
     Peer& peer = postage_.peers[rank];
     const std::scoped_lock lock(mutex_);
     if (channels_by_rank_[index] == nullptr) {
-        channels_by_rank_[index] = channels_.emplace_back(std::make_unique<Channel>(postage_, peer, id_, epoch_)).get();
+        channels_by_rank_[index] = channels_.emplace_back(std::make_unique<Channel>(postage_, peer, id_)).get();
     }
     Batch& batch = *sender.batches.emplace_back(std::make_unique<Batch>(*channels_by_rank_[index], this));
     sender.lanes[index] = &batch;
@@ -84,16 +86,16 @@ void Outbox::send(int rank, utils::Bytes message) {
     lock.unlock();
 
     if (batches) batcher_.list(batch);
-    if (may_wait && !channel.lets_sender_go_on(ticket)) wait_for_room(channel, ticket, message);
+    if (may_wait && !channel.lets_sender_go_on(ticket)) wait_for_room(channel, ticket, is_large ? message.size() : 0);
     if (postage_.poll_on_send) postage_.engine.poll_messages();
 }
 
-void Outbox::wait_for_room(Channel& channel, Channel::Ticket ticket, utils::Bytes borrowed) const {
+void Outbox::wait_for_room(Channel& channel, Channel::Ticket ticket, std::size_t borrowed) const {
+    Loan loan(postage_.engine, channel, ticket, borrowed);
     try {
         postage_.engine.wait({Activity::room}, [&] { return channel.lets_sender_go_on(ticket); });
     } catch (...) {
-        const std::scoped_lock lock(channel.lock());
-        channel.stop_borrowing(borrowed);
+        loan.end();
         throw;
     }
 }

@@ -48,9 +48,6 @@ public:
     /// Single messages, batches and large messages, since the mailbox was made.
     [[nodiscard]] std::uint64_t posted() const;
 
-    /// What is posted from now on belongs after the drain that has just ended.
-    void begin_epoch(std::uint8_t epoch) { epoch_.store(epoch, std::memory_order_relaxed); }
-
 private:
     /// One thread's lanes. A rank that it has not sent to has `shut_`.
     struct Sender {
@@ -64,13 +61,12 @@ private:
     Batch& make_batch(Sender& sender, int rank);
     [[nodiscard]] bool is_stream(Batch& batch) const;
     bool open(Batch& batch, utils::Bytes message) const;
-    void wait_for_room(Channel& channel, Channel::Ticket ticket, utils::Bytes borrowed) const;
+    void wait_for_room(Channel& channel, Channel::Ticket ticket, std::size_t borrowed) const;
 
     Postage& postage_;
     Batcher& batcher_;
     std::uint64_t id_;
     bool has_lengths_;
-    std::atomic<std::uint8_t> epoch_ = 0;
     detail::Lane shut_;
 
     // Both are read without a lock, and only ever gain entries.

@@ -163,11 +163,6 @@ MailboxState& PostOffice::add(std::uint64_t id, std::unique_ptr<detail::MessageS
     return *mailbox;
 }
 
-void PostOffice::open(MailboxState& mailbox) {
-    const std::scoped_lock lock(lock_);
-    mailbox.inbox.open();
-}
-
 void PostOffice::close(MailboxState& mailbox) {
     std::unique_lock lock(lock_);
     mailbox.inbox.close();
@@ -205,10 +200,13 @@ bool PostOffice::has_unhandled(MailboxState& mailbox) {
     return mailbox.inbox.has_queued() || mailbox.inbox.is_claimed();
 }
 
-void PostOffice::end_drain(MailboxState& mailbox) {
+void PostOffice::begin_next_epoch() {
     const std::scoped_lock lock(lock_);
-    mailbox.outbox.begin_epoch(mailbox.inbox.begin_next_epoch());
-    list_if_queued(mailbox);
+    ++postage_.epoch;
+    for (const auto& [id, mailbox] : mailboxes_) {
+        mailbox->inbox.release_early();
+        list_if_queued(*mailbox);
+    }
     postage_.engine.wake();
 }
 

@@ -40,9 +40,8 @@ public:
     void ship_batches() { batcher_.ship_all(); }
     [[nodiscard]] bool has_backlog() const { return postage_.stalled_channels != 0; }
 
-    /// A mailbox's life. It queues messages once added, handles them once open, and drops them once closed.
+    /// A mailbox's life. It handles messages once added, and drops them once closed.
     MailboxState& add(std::uint64_t id, std::unique_ptr<detail::MessageSink> sink, bool has_lengths, bool any_thread);
-    void open(MailboxState& mailbox);
     void close(MailboxState& mailbox);
     void close_all();
 
@@ -50,7 +49,9 @@ public:
     void retire(MailboxState& mailbox);
 
     [[nodiscard]] bool has_unhandled(MailboxState& mailbox);
-    void end_drain(MailboxState& mailbox);
+
+    /// Packets that faster ranks have sent in the next epoch are held back until this call.
+    void begin_next_epoch();
 
 private:
     using Mailboxes = std::vector<std::shared_ptr<MailboxState>>;

@@ -20,6 +20,7 @@ struct Postage {
     std::size_t single_copy_size;  ///< the smallest message that is offered
     bool poll_on_send;
 
+    std::atomic<Epoch> epoch = 0;  ///< written under the post office's lock
     std::atomic<int> stalled_channels = 0;
     std::atomic<std::size_t> backlog_bytes = 0;  ///< copies that wait in channels
 

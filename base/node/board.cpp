@@ -11,10 +11,20 @@ namespace tenon::base {
 using Clock = std::chrono::steady_clock;
 
 std::string_view name_of(Activity activity) {
-    constexpr std::array<std::string_view, 10> names = {
-        "a poll",     "a barrier",  "a collective", "a drain",     "a send", "a put, get or flush",
-        "wait_until", "wait_until", "Future::get",  "the shutdown"};
-    return names.at(static_cast<std::size_t>(activity));
+    switch (activity) {
+        case Activity::none: return "a poll";
+        case Activity::barrier: return "a barrier";
+        case Activity::collective:
+        case Activity::seal: return "a collective";
+        case Activity::drain: return "a drain";
+        case Activity::room: return "a send";
+        case Activity::transfer: return "a put, get or flush";
+        case Activity::memory:
+        case Activity::condition: return "wait_until";
+        case Activity::future: return "Future::get";
+        case Activity::shutdown: break;
+    }
+    return "the shutdown";
 }
 
 std::string Board::Failure::describe() const {

@@ -22,6 +22,7 @@ enum class Activity : std::uint8_t {
     none,
     barrier,
     collective,
+    seal,
     drain,
     room,
     transfer,

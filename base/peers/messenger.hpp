@@ -21,6 +21,7 @@ enum class PacketKind : std::uint8_t {
     opening,   ///< the size of a large message that follows in fragments
     fragment,  ///< its next bytes
     offer,     ///< the size and key of a large message, for the receiver to fetch
+    closing,   ///< what it has fetched was that message
     // From a mailbox, to its sender:
     answer,  ///< whether the offer was taken
     credit,  ///< how much has been handled, and whether to pause
@@ -29,17 +30,20 @@ enum class PacketKind : std::uint8_t {
     roll_call,
 };
 
+/// Counts the collectives that fence messages off from each other; see TeamState::seal.
+using Epoch = std::uint16_t;
+
 /// What a transport's tag holds.
 struct Label {
     PacketKind kind;
-    std::uint8_t epoch;  ///< of a mailbox's drains
-    std::uint64_t id;    ///< 48 bits
+    Epoch epoch;
+    std::uint64_t id;  ///< 40 bits
 
     [[nodiscard]] std::uint64_t tag() const {
-        return id << 16 | std::uint64_t{epoch} << 8 | static_cast<std::uint64_t>(kind);
+        return id << 24 | std::uint64_t{epoch} << 8 | static_cast<std::uint64_t>(kind);
     }
     static Label of(std::uint64_t tag) {
-        return {static_cast<PacketKind>(tag & 0xff), static_cast<std::uint8_t>(tag >> 8), tag >> 16};
+        return {static_cast<PacketKind>(tag & 0xff), static_cast<Epoch>(tag >> 8), tag >> 24};
     }
 };
 

@@ -28,21 +28,31 @@ std::chrono::nanoseconds longest_sleep(Activity activity) {
 
 // A wait for a flag looks at it far more often than at the rings, so that it sees the flag the moment it changes.
 unsigned spins_between_polls(Activity activity) {
-    const bool watches_flag =
-        activity == Activity::barrier || activity == Activity::collective || activity == Activity::memory;
+    const bool watches_flag = activity == Activity::barrier || activity == Activity::collective ||
+                              activity == Activity::seal || activity == Activity::memory;
     return watches_flag ? 127 : 0;
 }
 
 // A program does not expect its send or its put to run a task.
-bool runs_tasks(Activity activity) { return activity != Activity::room && activity != Activity::transfer; }
+bool runs_tasks(Activity activity) {
+    return activity != Activity::room && activity != Activity::transfer && activity != Activity::seal;
+}
 
 }  // namespace
 
 Engine::Engine(Board& board, int rank, utils::WaitPolicy policy, std::chrono::nanoseconds tick_period)
     : board_(board), rank_(rank), policy_(policy), ticker_(tick_period, [this] { return tick(); }) {}
 
+bool Engine::Waiting::help() { return runs_tasks(what_.activity) && !this_thread.in_handler && engine_.tasks_->poll(); }
+
+// Messages that never stop must not starve the tasks, or hide a dead rank.
+void Engine::Waiting::attend_to_the_rest() {
+    help();
+    engine_.look_for_failures(what_);
+}
+
 void Engine::Waiting::help_or_pause(unsigned looks) {
-    if (runs_tasks(what_.activity) && !this_thread.in_handler && engine_.tasks_->poll()) {
+    if (help()) {
         waiter_.restart();
         return;
     }
@@ -62,9 +72,9 @@ bool Engine::poll() {
     if (has_failure()) [[unlikely]]
         throw_if_failed(what);
     const bool moved = messages_->poll(1);
+    if (this_thread.polls % 64 == 0) look_for_failures(what);
     if ((!this_thread.in_handler && tasks_->poll()) || moved) return true;
     if (policy_.spin.count() == 0) ::sched_yield();
-    if (this_thread.polls % 64 == 0) look_for_failures(what);
     return false;
 }
 
@@ -93,19 +103,19 @@ void Engine::refuse(const char* call) const {
         fmt::format("{} may block, so a mailbox's handler cannot call it. Spawn a task for that work", call));
 }
 
-void Engine::defer(const std::exception_ptr& error) {
+void Engine::defer(const std::exception_ptr& error, const void* thread) {
     const std::scoped_lock lock(errors_mutex_);
-    errors_.try_emplace(thread_identity(), error);
-    this_thread.has_deferred_error = true;
+    errors_.try_emplace(thread, error);
+    has_deferred_ = true;
 }
 
 void Engine::rethrow_deferred_now() {
+    if (this_thread.in_handler) return;
     std::unique_lock lock(errors_mutex_);
-    const auto entry = errors_.extract(thread_identity());
+    const auto entry = errors_.extract(errors_.contains(thread_identity()) ? thread_identity() : nullptr);
+    has_deferred_ = !errors_.empty();
     lock.unlock();
-    if (!entry) return;  // it is another runtime's
-    this_thread.has_deferred_error = false;
-    std::rethrow_exception(entry.mapped());
+    if (entry) std::rethrow_exception(entry.mapped());
 }
 
 Ticker::Need Engine::tick() noexcept {
@@ -123,7 +133,6 @@ void Engine::close() {
     ticker_.stop();
     wake();
     const std::scoped_lock lock(errors_mutex_);
-    if (errors_.contains(thread_identity())) this_thread.has_deferred_error = false;
     for (const auto& [thread, error] : std::exchange(errors_, {})) report_lost("a mailbox's handler", error);
 }
 

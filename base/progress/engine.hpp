@@ -79,10 +79,18 @@ public:
             refuse(call);
     }
 
-    /// Keeps a handler's exception for `rethrow_deferred` on this thread, which the API's calls end with.
-    void defer(const std::exception_ptr& error);
+    /// Keeps the first exception of a handler for `thread`, or for any thread if that is null.
+    void defer(const std::exception_ptr& error, const void* thread);
+
+    /// The API's calls end with it. A task that merely runs on that thread is not the one to tell.
     void rethrow_deferred() {
-        if (this_thread.has_deferred_error && !this_thread.in_handler) [[unlikely]]
+        if (has_deferred_.load(std::memory_order_relaxed) && this_thread.task_level == 0) [[unlikely]]
+            rethrow_deferred_now();
+    }
+
+    /// For a wait that may never end, now that a handler has failed.
+    void rethrow_deferred_even_in_task() {
+        if (has_deferred_.load(std::memory_order_relaxed)) [[unlikely]]
             rethrow_deferred_now();
     }
 
@@ -116,20 +124,25 @@ private:
                 engine_.throw_if_failed(what_);
             // A wait for the program's condition is mostly a wait for a message, so it dwells on the rings.
             const unsigned looks = what_.activity == Activity::condition && waiter_.spinning() ? 32 : 1;
-            if (engine_.messages_->poll(looks)) {
-                waiter_.restart();
-            } else {
+            if (!engine_.messages_->poll(looks)) {
                 help_or_pause(looks);
+                return;
             }
+            waiter_.restart();
+            if (++busy_polls_ % 64 == 0) [[unlikely]]
+                attend_to_the_rest();
         }
 
     private:
+        bool help();
         void help_or_pause(unsigned looks);
+        void attend_to_the_rest();
 
         Engine& engine_;
         Wait what_;
         utils::Waiter waiter_;
         unsigned spins_left_ = 0;
+        unsigned busy_polls_ = 0;
         bool posted_ = false;
     };
 
@@ -147,6 +160,7 @@ private:
     std::atomic<bool> closed_ = false;
     std::atomic<bool> has_thrown_failure_ = false;
     std::atomic<std::chrono::steady_clock::time_point> next_look_{};
+    std::atomic<bool> has_deferred_ = false;
     std::mutex errors_mutex_;
     std::map<const void*, std::exception_ptr> errors_;  // by thread
     Ticker ticker_;

@@ -46,7 +46,7 @@ void Runtime::flush(int rank) {
 bool Runtime::poll() {
     base::Engine& engine = job_->engine();
     const bool moved = engine.poll();
-    engine.rethrow_deferred();
+    engine.rethrow_deferred_even_in_task();
     return moved;
 }
 
@@ -54,7 +54,7 @@ bool Runtime::poll() {
     base::Engine& engine = job_->engine();
     engine.require_may_block("wait_until");
     engine.wait({base::Activity::condition}, [&] {
-        engine.rethrow_deferred();
+        engine.rethrow_deferred_even_in_task();
         return holds();
     });
 }

@@ -14,11 +14,13 @@ FutureState::~FutureState() {
 
 void FutureState::wait() {
     while (!ready()) {
+        base::TaskPool* none = nullptr;
+        if (pool_.load(std::memory_order_acquire) == nullptr)
+            pool_.compare_exchange_strong(none, base::TaskPool::newest());
         if (base::TaskPool* pool = pool_.load(std::memory_order_acquire)) {
             pool->wait(*this);
         } else {
-            // A coroutine that awaits something of another library's has no runtime to wait in, and no doorbell.
-            std::this_thread::sleep_for(std::chrono::microseconds(100));
+            std::this_thread::sleep_for(std::chrono::microseconds(100));  // with no runtime, there is no doorbell
         }
     }
 }

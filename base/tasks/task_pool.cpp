@@ -5,26 +5,71 @@
 #include <tenon/error.hpp>
 #include <tenon/future.hpp>
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace tenon::base {
 namespace {
 
-// Each level holds a task's frames, and a stack has some megabytes.
-constexpr int deepest_helping = 64;
+// A wait that has put back this many tasks stops looking for one that it may run.
+constexpr int most_refusals = 8;
+
+// A wait that has passed its own check of the stack must pass the one in the frames below it.
+constexpr std::uintptr_t helping_reserve = 16384;
+
+std::atomic<TaskPool*> newest_pool = nullptr;
+
+/// Gives a variable a value for a scope.
+class Override {
+public:
+    Override(int& variable, int value) : variable_(variable), before_(std::exchange(variable, value)) {}
+    Override(const Override&) = delete;
+    Override& operator=(const Override&) = delete;
+    ~Override() { variable_ = before_; }
+
+private:
+    int& variable_;
+    int before_;
+};
+
+/// Half of a thread's stack is for waits that run tasks that wait.
+bool has_stack_for_helping(std::uintptr_t overdraft = 0) {
+    if (this_thread.stack_floor == 0) {
+        pthread_attr_t attributes;
+        void* lowest = nullptr;
+        std::size_t size = 2;
+        if (::pthread_getattr_np(::pthread_self(), &attributes) == 0) {
+            ::pthread_attr_getstack(&attributes, &lowest, &size);
+            ::pthread_attr_destroy(&attributes);
+        }
+        this_thread.stack_floor = reinterpret_cast<std::uintptr_t>(lowest) + size / 2;
+    }
+    return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) + overdraft > this_thread.stack_floor;
+}
 
 }  // namespace
 
 TaskPool::TaskPool(std::unique_ptr<framework::Scheduler> scheduler, int workers, Engine& engine)
     : engine_(engine), workers_(workers), scheduler_(std::move(scheduler)) {
     engine.attach(*this);
+    newest_pool = this;
 }
+
+TaskPool::~TaskPool() {
+    TaskPool* self = this;
+    newest_pool.compare_exchange_strong(self, nullptr);
+}
+
+TaskPool* TaskPool::newest() { return newest_pool; }
 
 void TaskPool::submit(detail::FutureState& state) {
     state.pool_.store(this, std::memory_order_relaxed);
     state.claimed_.store(false, std::memory_order_relaxed);
+    state.level_ = this_thread.task_level + 1;
     state.task_.run = run_queued;
     state.task_.state = &state;
     try {
@@ -37,7 +82,11 @@ void TaskPool::submit(detail::FutureState& state) {
 }
 
 void TaskPool::resume(detail::Resumption& resumption) noexcept {
-    resumption.run = [](tenon_task* task) { static_cast<detail::Resumption*>(task)->coroutine.resume(); };
+    resumption.run = [](tenon_task* task) {
+        const Override level(this_thread.task_level, this_thread.task_level + 1);
+        const Override helped(this_thread.least_helped, 0);
+        static_cast<detail::Resumption*>(task)->coroutine.resume();
+    };
     try {
         scheduler_->submit(resumption);
     } catch (const std::exception&) {
@@ -47,10 +96,21 @@ void TaskPool::resume(detail::Resumption& resumption) noexcept {
 
 void TaskPool::run_queued(tenon_task* task) noexcept {
     detail::FutureState& state = *static_cast<detail::FutureState::Task*>(task)->state;
-    if (!state.claimed_.exchange(true, std::memory_order_acq_rel)) {
-        state.pool_.load(std::memory_order_relaxed)->run_claimed(state);
-    }
+    TaskPool& pool = *state.pool_.load(std::memory_order_relaxed);
+    if (state.level_ < this_thread.least_helped && pool.put_back(state)) return;
+    if (!state.claimed_.exchange(true, std::memory_order_acq_rel)) pool.run_claimed(state);
     state.release();
+}
+
+bool TaskPool::put_back(detail::FutureState& state) noexcept {
+    if (state.claimed_.load(std::memory_order_relaxed)) return false;
+    try {
+        scheduler_->submit(state.task_);
+    } catch (const std::exception&) {
+        return false;
+    }
+    ++this_thread.refusals;
+    return true;
 }
 
 void TaskPool::run_claimed(detail::FutureState& state) noexcept {
@@ -59,6 +119,8 @@ void TaskPool::run_claimed(detail::FutureState& state) noexcept {
             state.is_cancelled_ = true;
             throw Error("the task was cancelled, because the job is ending with a failure");
         }
+        const Override level(this_thread.task_level, std::max(state.level_, this_thread.task_level + 1));
+        const Override helped(this_thread.least_helped, 0);
         state.execute();
     } catch (...) {
         state.fail(std::current_exception());
@@ -72,6 +134,15 @@ void TaskPool::wait(detail::FutureState& state) {
         if (scheduler_->withdraw(state.task_)) state.release();
         run_claimed(state);
         return;
+    }
+    // A task that is running elsewhere gets done without help. So a task that waits for one helps only with tasks that
+    // are nested deeper than itself: a sibling might wait for this task, on top of it, for ever.
+    const bool is_running = state.level_ != 0;
+    const Override helped(this_thread.least_helped, is_running ? this_thread.task_level + 1 : 0);
+    const Override refusals(this_thread.refusals, 0);
+    if (!is_running && this_thread.task_level != 0 && !has_stack_for_helping()) {
+        throw UsageError(
+            "so many tasks block in Future::get that the stack is half full. Make them coroutines, and co_await");
     }
     engine_.wait({Activity::future}, [&] { return state.ready(); });
 }
@@ -125,9 +196,10 @@ void TaskPool::join(detail::FutureState& helper) noexcept {
 }
 
 bool TaskPool::poll() {
-    if (this_thread.helping_depth >= deepest_helping) return false;
-    ++this_thread.helping_depth;
-    const utils::AtScopeExit surfaced([] { --this_thread.helping_depth; });
+    if (this_thread.task_level != 0) {
+        const bool has_given_up = this_thread.least_helped != 0 && this_thread.refusals >= most_refusals;
+        if (has_given_up || !has_stack_for_helping(helping_reserve)) return false;
+    }
     return scheduler_->run_one();
 }
 

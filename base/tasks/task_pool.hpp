@@ -16,6 +16,12 @@ namespace tenon::base {
 class TaskPool final : public TaskProgress {
 public:
     TaskPool(std::unique_ptr<framework::Scheduler> scheduler, int workers, Engine& engine);
+    TaskPool(const TaskPool&) = delete;
+    TaskPool& operator=(const TaskPool&) = delete;
+    ~TaskPool();
+
+    /// The process's, for a coroutine that has awaited nothing of Tenon's and so knows no runtime. May be null.
+    static TaskPool* newest();
 
     [[nodiscard]] int workers() const { return workers_; }
 
@@ -38,6 +44,7 @@ public:
 
 private:
     static void run_queued(tenon_task* task) noexcept;
+    bool put_back(detail::FutureState& state) noexcept;
     void run_claimed(detail::FutureState& state) noexcept;
     void join(detail::FutureState& helper) noexcept;
 

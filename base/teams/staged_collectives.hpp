@@ -21,6 +21,9 @@ public:
     void broadcast(std::span<std::byte> data, detail::ElementType element, int root);
     void alltoall(utils::Bytes input, std::span<std::byte> output, detail::ElementType element);
 
+    /// After calls that differed, which leave the ranks at different halves.
+    void start_over() { half_ = 0; }
+
 private:
     /// Makes each half at least `least` bytes, and returns how many it is.
     std::size_t prepare(const Call& call, std::size_t least);

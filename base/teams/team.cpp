@@ -22,7 +22,7 @@ void check_buffers(const char* call, std::span<const std::byte> input, std::span
         throw UsageError(fmt::format("{} has an input of {} elements and an output of {}", call, input.size() / element,
                                      output.size() / element));
     }
-    const std::less<const std::byte*> before;
+    const std::less<> before;
     if (input.data() != output.data() && before(input.data(), std::to_address(output.end())) &&
         before(output.data(), std::to_address(input.end()))) {
         throw UsageError(
@@ -45,12 +45,14 @@ detail::Region Team::allocate_region(std::size_t count, detail::ElementType elem
     const Turn turn(*state_, "allocate");
     base::Job& job = state_->job();
     const base::Block block = base::allocate_block(*state_, count, element, alignment);
+    auto allocation = std::make_shared<base::Allocation>(job.shared_from_this(), block, state_->next_serial());
+    state_->seal();
     return {{.heaps = job.memory().mappings(),
              .offset = block.offset,
              .count = count,
              .ranks = static_cast<unsigned>(size_),
              .local = &job.heap().bytes()[block.offset]},
-            std::make_shared<base::Allocation>(job.shared_from_this(), block, state_->next_serial())};
+            std::move(allocation)};
 }
 
 detail::MailboxHandle Team::open_mailbox(std::unique_ptr<detail::MessageSink> sink, detail::ElementType element,
@@ -62,8 +64,7 @@ detail::MailboxHandle Team::open_mailbox(std::unique_ptr<detail::MessageSink> si
     base::PostOffice& office = state_->job().post_office();
     base::MailboxState& mailbox = office.add(state_->next_serial(), std::move(sink), is_sequence, options.any_thread);
     auto owner = std::make_shared<base::MailboxOwner>(state_, mailbox);
-    state_->check_agreement(call);  // now every rank can receive
-    office.open(mailbox);
+    state_->seal();
     return {{.lanes = mailbox.outbox.lanes(), .thread = base::thread_identity(), .ranks = static_cast<unsigned>(size_)},
             std::move(owner)};
 }

@@ -81,6 +81,12 @@ std::optional<TeamState::Objection> TeamState::first_objection(const std::string
     return Objection{lowest, share_text(reason, lowest)};
 }
 
+void TeamState::seal() {
+    const Call call{.name = "the end of a collective"};
+    if (!meeting_.allreduce(call, {}, nullptr, {Activity::seal, ++steps_})) throw_disagreement(call);
+    job_.post_office().begin_next_epoch();
+}
+
 void TeamState::settle_releases() {
     const std::uint64_t serial = next_serial();
     job_.roll_call().answer(serial, [this, serial] { settled_ = serial; });
@@ -88,6 +94,7 @@ void TeamState::settle_releases() {
 }
 
 void TeamState::throw_disagreement(const Call& call) {
+    collectives_.start_over();
     const std::string own = describe(call);
     const std::string first = share_text(own, 0);
     const Objection other = first_objection(own == first ? "" : own).value_or(Objection{size_ - 1, "something else"});

@@ -83,6 +83,10 @@ public:
     /// The lowest rank whose `reason` is not empty.
     std::optional<Objection> first_objection(const std::string& reason);
 
+    /// Ends a collective so that no handler sees, inside it, what a faster rank has sent after it. A handler can then
+    /// rely on the object that the call returns. It runs no task, which might wait for such a message.
+    void seal();
+
     /// Returns when this rank has taken back all that every rank had released before its own call.
     void settle_releases();
 

@@ -16,6 +16,11 @@ class Future;
 
 namespace detail {
 
+template <class T>
+inline constexpr bool is_future = false;
+template <class T>
+inline constexpr bool is_future<Future<T>> = true;
+
 struct ReleaseState {
     void operator()(FutureState* state) const noexcept { state->release(); }
 };

@@ -63,7 +63,7 @@ private:
 ///
 /// The handler runs on the thread that made the mailbox, inside a call that waits or polls, or a send that finds no
 /// room. Its own sends never block, and any blocking call in it throws UsageError. If it throws, the other messages are
-/// still handled, and the exception comes out of that thread's call once the call has done its work.
+/// still handled, and the exception comes out of that thread's next send, poll, wait_until or collective.
 ///
 /// The destructor never waits for a peer. Messages that arrive after it are dropped with a warning, so `drain` first.
 template <detail::Message T>

@@ -7,6 +7,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -64,13 +65,15 @@ public:
     /// Threads that run tasks, the waiting caller included. With one, tasks run only inside calls that wait or poll.
     [[nodiscard]] int workers() const noexcept;
 
-    /// Queues `function()` as a task.
+    /// Queues `function()` as a task, and returns the Future of its result. If `function` is a coroutine that returns a
+    /// Future<T>, so does this, and the function's captures live until the coroutine ends.
     template <class Function, class Result = std::remove_cvref_t<std::invoke_result_t<Function&>>>
-    Future<Result> spawn(Function function) {
-        auto* task = new detail::TaskState<Result, Function>(std::move(function));
-        Future<Result> future{detail::StatePointer<Result>(task)};
-        submit_task(*task);
-        return future;
+    auto spawn(Function function) {
+        if constexpr (detail::is_future<Result>) {
+            return spawn_coroutine<Result>(std::move(function));
+        } else {
+            return spawn_task<Result>(std::move(function));
+        }
     }
 
     /// Calls `body(index)` for each index in [begin, end) on the workers, and waits. If a call throws, those that have
@@ -88,6 +91,21 @@ public:
     }
 
 private:
+    template <class Result, class Function>
+    Future<Result> spawn_task(Function function) {
+        auto* task = new detail::TaskState<Result, Function>(std::move(function));
+        Future<Result> future{detail::StatePointer<Result>(task)};
+        submit_task(*task);
+        return future;
+    }
+
+    template <class Result, class Function>
+    Result spawn_coroutine(Function function) {
+        Future<Result> starting = spawn_task<Result>(std::ref(function));
+        Result started = co_await starting;
+        co_return co_await started;
+    }
+
     void wait_for(detail::FunctionRef<bool()> holds);
     void submit_task(detail::FutureState& task);
     void run_in_parallel(std::size_t count, detail::FunctionRef<void(std::size_t, std::size_t)> run);

@@ -123,6 +123,8 @@ TEST_F(Collectives, WrongBuffersAreRefused) {
 TEST_F(Collectives, RanksThatDisagreeAllHearBothSidesAndCanGoOn) {
     if (size == 1) GTEST_SKIP() << "one rank always agrees";
     const bool is_odd_one = rank == last;
+    std::vector<int> ones(1000, 1);
+    world.allreduce(ones, max);
     std::vector<int> data(is_odd_one ? 100'000 : 2);
     EXPECT_THAT(thrown_by<UsageError>([&] { world.allreduce(data, sum); }), says("of 2 signed", "of 100000 signed"));
     EXPECT_THAT(
@@ -130,7 +132,8 @@ TEST_F(Collectives, RanksThatDisagreeAllHearBothSidesAndCanGoOn) {
         says("with sum", "with max"));
     EXPECT_THAT(thrown_by<UsageError>([&] { world.broadcast(data[0], rank); }), says("from rank 0", "from rank 1"));
     EXPECT_THAT(thrown_by<UsageError>([&] { std::ignore = world.allocate<int>(data.size()); }), says("allocate of 2"));
-    EXPECT_EQ(world.allreduce(1, sum), size);
+    world.allreduce(ones, sum);
+    EXPECT_THAT(ones, testing::Each(size));
     EXPECT_EQ(world.allocate<int>(1).size(), 1U);
 }
 

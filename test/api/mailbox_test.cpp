@@ -100,6 +100,56 @@ TEST_F(Messages, WhatIsSentAfterADrainIsNotHandledInsideIt) {
     EXPECT_EQ(on_time, 300 * size);
 }
 
+TEST_F(Messages, NorIsWhatIsSentToAnotherMailbox) {
+    int round = 0;
+    int on_time = 0;
+    const auto drained = world.mailbox<int>([](int, int) {});
+    const auto other = world.mailbox<int>([&](int, int sent_in) { on_time += sent_in <= round ? 1 : 0; });
+    for (; round < 100; ++round) {
+        other.send(right, round);
+        drained.drain();
+    }
+    other.drain();
+    EXPECT_EQ(on_time, 100);
+}
+
+TEST_F(Messages, AHandlerMayUseObjectsThatAreMadeAfterItsMailbox) {
+    for (int round = 0; round < 40; ++round) {
+        int replies = 0;
+        Mailbox<int> reply;
+        Symmetric<int> cells;
+        const auto request = world.mailbox<int>([&](int from, int) { reply.send(from, cells.get(rank, 0)); });
+        if (round % 2 == 0) cells = world.allocate<int>(1);
+        reply = world.mailbox<int>([&](int, int) { ++replies; });
+        if (round % 2 != 0) cells = world.allocate<int>(1);
+        for (int peer = 0; peer < size; ++peer) request.send(peer, 0);
+        request.drain();
+        reply.drain();
+        EXPECT_EQ(replies, size);
+    }
+}
+
+TEST_F(Messages, AHandlerMayOverwriteOrFreeTheMessageThatItsThreadIsSending) {
+    for (const std::size_t length : {100'000U, 1'000'000U}) {
+        std::string current;
+        int whole = 0;
+        const auto large = world.mailbox<std::string>([&](int, const std::string& text) {
+            whole += text == text_of(length, whole) ? 1 : 0;
+            std::string().swap(current);
+        });
+        const auto small = world.mailbox<int>([&](int, int) { std::ranges::fill(current, '?'); });
+        for (int round = 0; round < 6; ++round) {
+            small.send(left, 0);
+            if (rank == round % size) std::this_thread::sleep_for(std::chrono::milliseconds(3));
+            current = text_of(length, round);
+            large.send(right, current);
+        }
+        large.drain();
+        small.drain();
+        EXPECT_EQ(whole, 6);
+    }
+}
+
 TEST_F(Messages, ABatchLeavesWhileItsSenderIsBlockedElsewhere) {
     constexpr int count = 100;
     const auto seen = world.allocate<int>(1);
@@ -132,9 +182,9 @@ TEST_F(Messages, ManyThreadsSendAndOnlyTheMakerHandles) {
         if (std::this_thread::get_id() == maker && next.at(note.thread) == note.number) ++next.at(note.thread);
     });
     std::atomic<int> finished = 0;
-    std::vector<std::jthread> senders;
+    std::array<std::jthread, threads> senders;
     for (std::size_t thread = 0; thread < threads; ++thread) {
-        senders.emplace_back([&, thread] {
+        senders.at(thread) = std::jthread([&, thread] {
             for (int number = 0; number < count; ++number) {
                 box.send(right, {thread, number});
                 if (number % 700 < 20) runtime.poll();

@@ -53,6 +53,82 @@ TEST_F(Tasks, CoroutinesAwaitTasksAndEachOtherToAnyDepth) {
     EXPECT_EQ(chain.get(), 50'000);
 }
 
+TEST_F(Tasks, ManyTasksMayBlockOnCoroutines) {
+    std::vector<Future<long>> futures(500);
+    for (Future<long>& future : futures) future = runtime.spawn([&] { return add_up(runtime, 2).get(); });
+    for (Future<long>& future : futures) EXPECT_EQ(future.get(), 3);
+}
+
+TEST_F(Tasks, ATaskMayWaitForItsSibling) {
+    for (int round = 0; round < 20; ++round) {
+        Future<int> chain = runtime.spawn([] {
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));
+            return 0;
+        });
+        for (int i = 0; i < 6; ++i)
+            chain = runtime.spawn([earlier = std::move(chain)]() mutable { return earlier.get() + 1; });
+        runtime.wait_until([&] { return chain.ready(); });
+        EXPECT_EQ(chain.get(), 6);
+    }
+}
+
+TEST_F(Tasks, ASpawnedCoroutineKeepsItsCapturesToItsEnd) {
+    const auto token = std::make_shared<int>(1);
+    Future<long> owners = runtime.spawn([this, token]() -> Future<long> {
+        co_await add_up(runtime, 3);
+        co_return token.use_count();
+    });
+    EXPECT_EQ(owners.get(), 2);
+    EXPECT_EQ(token.use_count(), 1);
+    runtime.spawn([this]() -> Future<void> { co_await add_up(runtime, 1); }).get();
+}
+
+TEST_F(Tasks, GetRunsTheHandlerThatResumesACoroutine) {
+    struct Reply : std::suspend_always {
+        void await_suspend(std::coroutine_handle<> coroutine) const { *waiting = coroutine; }
+        std::coroutine_handle<>* waiting;
+    };
+    std::coroutine_handle<> waiting;
+    const auto box = world.mailbox<int>([&](int, int) { waiting.resume(); });
+    const auto ask = [&]() -> Future<int> {
+        co_await Reply{{}, &waiting};
+        co_return 9;
+    };
+    Future<int> answer = ask();
+    box.send(right, 0);
+    EXPECT_EQ(answer.get(), 9);
+}
+
+TEST_F(Tasks, EndlessMessagesDoNotStarveATask) {
+    std::atomic<bool> stop = false;
+    Mailbox<int> box;
+    box = world.mailbox<int>([&](int, int) {
+        if (!stop) box.send(rank, 0);
+    });
+    box.send(rank, 0);
+    Future<void> stopper = runtime.spawn([&] { stop = true; });
+    runtime.wait_until([&] { return stopper.ready(); });
+    box.drain();
+    EXPECT_TRUE(stop);
+}
+
+TEST_F(Tasks, AHandlersExceptionDoesNotGoToATaskThatMerelyRunsOnItsThread) {
+    bool has_thrown = false;
+    const auto failing = world.mailbox<int>([&](int, int) {
+        has_thrown = true;
+        throw std::range_error("handler");
+    });
+    const auto other = world.mailbox<int>([](int, int) {});
+    const auto in_task = [&] {
+        failing.send(rank, 0);
+        failing.drain();
+        other.send(rank, 0);
+    };
+    EXPECT_NO_THROW(runtime.spawn(in_task).get());
+    EXPECT_TRUE(has_thrown);
+    EXPECT_THROW(other.drain(), std::range_error);
+}
+
 TEST_F(Tasks, WhatAThreadWaitsOnMayBeDestroyedTheMomentItWakes) {
     for (int round = 0; round < 2000; ++round) {
         const auto token = std::make_shared<int>(round);
@@ -83,7 +159,7 @@ TEST_F(Tasks, AllWorkersRunAtOnce) {
 TEST_F(Tasks, ParallelForVisitsEachIndexOnce) {
     for (const int count : {0, 1, 2, 63, 10'000}) {
         std::vector<int> visits(static_cast<std::size_t>(count));
-        runtime.parallel_for(-5, count - 5, [&](int index) { ++visits.at(static_cast<std::size_t>(index + 5)); });
+        runtime.parallel_for(-5, count - 5, [&](int index) { ++visits.at(static_cast<std::size_t>(long{index} + 5)); });
         EXPECT_THAT(visits, testing::Each(1));
     }
     runtime.parallel_for(3, 1, [](int) { ADD_FAILURE() << "a backward range is empty"; });

@@ -20,12 +20,14 @@ using testing::IsEmpty;
 
 using Values = std::map<std::string, std::string>;
 
-Configuration configure(const Values& values) {
+Configuration::Inputs inputs_of(const Values& values) {
     params::Settings settings;
     for (const auto& [name, value] : values)
         settings.values.push_back({name, value, {params::Source::site_file, "site.conf:4"}});
-    return Configuration({.settings = settings, .installed_components = built::components});
+    return {.settings = settings, .installed_components = built::components};
 }
+
+Configuration configure(const Values& values) { return Configuration(inputs_of(values)); }
 
 std::string error_of(const Values& values) {
     return thrown_by<SettingError>([&] { configure(values); });
@@ -144,7 +146,8 @@ TEST(Configuration, AListedNameThatIsNotInstalledGetsAWarning) {
 class Choosing : public testing::Test {
 protected:
     Selection select(const std::string& list) {
-        configuration_.reset(new Configuration(configure({{"barrier", list}, {"mca_component_path", built::modules}})));
+        configuration_ =
+            std::make_unique<Configuration>(inputs_of({{"barrier", list}, {"mca_component_path", built::modules}}));
         return {*configuration_, barrier_framework(), "the test", [](const Component& component) {
                     const std::map<std::string, int> priorities = {
                         {"central", 10}, {"dissemination", 50}, {"older", 20}};

@@ -34,11 +34,11 @@ public:
     std::string operator/(std::string_view name) const { return path_ / name; }
 
     /// These two return the full path.
-    std::string folder(std::string_view name) const {  // NOLINT(modernize-use-nodiscard)
+    std::string folder(std::string_view name) const {
         std::filesystem::create_directories(path_ / name);
         return path_ / name;
     }
-    std::string write(std::string_view name, std::string_view content) const {  // NOLINT(modernize-use-nodiscard)
+    std::string write(std::string_view name, std::string_view content) const {
         const std::filesystem::path file = path_ / name;
         std::filesystem::create_directories(file.parent_path());
         std::ofstream(file, std::ios::binary) << content;

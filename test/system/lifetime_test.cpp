@@ -43,7 +43,7 @@ TEST_F(Lifetime, AProcessMayHaveRuntimesInTurnAndSideBySide) {
 
 TEST_F(Lifetime, AScriptMayRunProgramsInTurn) {
     const Result result =
-        run(job(2) + Words{"sh", "-c", "\"$0\" hello && \"$0\" show barrier=central ?barrier", built::scenario});
+        run(job(2) + Words{"sh", "-c", R"("$0" hello && "$0" show barrier=central ?barrier)", built::scenario});
     EXPECT_THAT(lines_of(result.output), UnorderedElementsAre("0 of 2", "1 of 2", "central", "central")) << result;
 }
 

@@ -70,7 +70,7 @@ TEST_F(Launcher, AReaderThatLeavesEndsTheJobAndAFullDiskIsAnError) {
 }
 
 TEST_F(Launcher, VariablesAreForwardedFromOptionsAndFiles) {
-    environment["A"] = "1";
+    environment.insert_or_assign("A", "1");
     scratch.write("tune.conf", "-x A -x B = 2 -x C=old\n");
     EXPECT_THAT(run(shell_job(1, "echo $A $B $C", {"--tune", "tune.conf", "-x", "C=a=b", "-x", "D"})),
                 exits(0, "1 2 a=b\n", one_line("'D'", "not set")));

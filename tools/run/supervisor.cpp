@@ -55,8 +55,8 @@ private:
 
     // A rank's records are complete before it exits, so they are read after its ending.
     bool look_at_ranks() {
-        std::vector<std::optional<RankProcess::Ending>> endings;
-        for (RankProcess& rank : ranks_) endings.push_back(rank.ending());
+        std::vector<std::optional<RankProcess::Ending>> endings(ranks_.size());
+        std::ranges::transform(ranks_, endings.begin(), &RankProcess::ending);
         const std::vector<PmixServer::Record> records = server_.take_records();
         const int most_starts = std::ranges::max(records, {}, &PmixServer::Record::started).started;
 

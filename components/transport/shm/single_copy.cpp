@@ -30,7 +30,9 @@ pid_t SingleCopy::probe(int rank) {
     const auto card = host_.lookup<Card>(rank, "card");
     const auto process = static_cast<pid_t>(card.process);
     std::uint64_t token = 0;
-    read(process, card.address, std::as_writable_bytes(std::span(&token, 1)));
+    const int error =
+        transfer_all(::process_vm_readv, process, std::as_writable_bytes(std::span(&token, 1)), card.address);
+    if (error != EFAULT) check(error, "process_vm_readv");
     if (token != card.token) refuse("the ranks are in different process namespaces");
     host_.detail("cross-memory attach reaches rank " + std::to_string(rank));
     return process;
@@ -46,6 +48,7 @@ void SingleCopy::write(pid_t process, std::uintptr_t target, std::span<const std
 }
 
 void SingleCopy::check(int error, const char* call) {
+    if (error == EFAULT) throw mca::Declined("the memory is not mapped");  // its owner may have withdrawn it
     if (error != 0) refuse(std::string(call) + ": " + utils::errno_text(error));
 }
 

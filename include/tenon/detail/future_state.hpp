@@ -76,6 +76,7 @@ private:
     std::atomic<Phase> phase_ = Phase::pending;
     std::atomic<bool> claimed_ = true;  // a submitted task is unclaimed until one thread wins this
     bool is_cancelled_ = false;
+    int level_ = 0;  // how deeply a task is nested among those that spawned it; 0 for a coroutine
     std::atomic<int> references_ = 2;
     Resumption* resumption_ = nullptr;  // published by Phase::awaited
     std::exception_ptr error_;

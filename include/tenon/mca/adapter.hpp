@@ -142,6 +142,7 @@ struct Instance {
 
     template <class... Arguments>
     static tenon_status create(const tenon_host* table, void** instance, Arguments&&... arguments) noexcept {
+        // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): `guard` handles it
         return guard(table, [&] { *instance = new Instance(table, std::forward<Arguments>(arguments)...); });
     }
 
