@@ -1,6 +1,9 @@
 # A component links to nothing of Tenon's, and exports one function.
 module_flags = -module -avoid-version -Wl,--version-script=$(srcdir)/contrib/packaging/component.map
 
+# Those that need a library which not every machine has. A site's files may tune them all the same.
+AM_CPPFLAGS += -DTENON_OPTIONAL_COMPONENTS='"transport_ofi,transport_ucx"'
+
 component_LTLIBRARIES = \
     tenon_barrier_central.la \
     tenon_barrier_dissemination.la \

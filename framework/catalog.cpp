@@ -25,7 +25,7 @@ Catalog::Catalog(std::vector<std::string> folders, params::Registry& registry) :
             if (file.filename().native().starts_with("tenon_") && file.extension() == ".so") files.push_back(file);
         }
         if (error) {
-            warnings_.push_back(
+            unreadable_folders_.push_back(
                 fmt::format("cannot look for components in {}: {}.", utils::quote(folder), error.message()));
         }
         std::ranges::sort(files);

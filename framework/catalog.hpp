@@ -31,7 +31,8 @@ public:
 
     [[nodiscard]] const std::vector<Rejection>& rejections() const { return rejections_; }
 
-    /// Folders that could not be listed, and broken modules.
+    /// Messages about them, and about broken modules.
+    [[nodiscard]] const std::vector<std::string>& unreadable_folders() const { return unreadable_folders_; }
     [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
     /// Lends a job's services to every component.
@@ -43,6 +44,7 @@ private:
     std::vector<std::string> folders_;
     std::vector<std::unique_ptr<Component>> components_;
     std::vector<Rejection> rejections_;
+    std::vector<std::string> unreadable_folders_;
     std::vector<std::string> warnings_;
 };
 

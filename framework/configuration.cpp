@@ -26,6 +26,11 @@ constexpr std::array mca_parameters = {
                     .type = TENON_PARAMETER_BOOLEAN,
                     .default_value = "false",
                     .help = "Rank 0 prints what was chosen and why, on standard error."},
+    tenon_parameter{.name = "mca_optional_components",
+                    .type = TENON_PARAMETER_LIST,
+                    .default_value = TENON_OPTIONAL_COMPONENTS,
+                    .help = "Components, as FRAMEWORK_NAME, that only some machines have. Where one is not installed, "
+                            "its settings are inactive and not unknown."},
     params::param_files_parameter,
     tenon_parameter{.name = "mca_strict",
                     .type = TENON_PARAMETER_BOOLEAN,
@@ -52,9 +57,10 @@ params::Registry make_registry(Configuration::Inputs& inputs) {
     return registry;
 }
 
-std::vector<std::string> search_path(const params::Registry& registry, const std::filesystem::path& installed) {
+std::vector<std::string> search_path(const params::Registry& registry, const Configuration::Inputs& inputs) {
     std::vector<std::string> folders = utils::split(registry["mca_component_path"].text, ':');
-    if (!installed.empty()) folders.push_back(installed);
+    for (std::string& folder : folders) folder = inputs.launch_folder / folder;
+    if (!inputs.installed_components.empty()) folders.push_back(inputs.installed_components);
     return folders;
 }
 
@@ -73,11 +79,11 @@ void abridge(std::vector<std::string>& problems) {
 
 Configuration::Configuration(Inputs inputs)
     : registry_(make_registry(inputs)),
-      catalog_(search_path(registry_, inputs.installed_components), registry_),
+      catalog_(search_path(registry_, inputs), registry_),
       warnings_(catalog_.warnings()) {
-    for (const Framework* framework : all_frameworks()) check_filter(*framework);
-
     std::vector<std::string> problems = std::move(inputs.settings.problems);
+    append(problems, catalog_.unreadable_folders());
+    for (const Framework* framework : all_frameworks()) check_filter(*framework, problems);
     append(problems, registry_.problems());
     sort_out_unclaimed(problems);
     abridge(problems);
@@ -100,20 +106,21 @@ Filter Configuration::filter(const Framework& framework) const {
     }
 }
 
-void Configuration::check_filter(const Framework& framework) {
+void Configuration::check_filter(const Framework& framework, std::vector<std::string>& problems) {
     const Filter listed = filter(framework);
     const std::vector<std::string> installed = catalog_.names(framework);
+    const std::vector<std::string> optional = utils::split(registry_["mca_optional_components"].text, ',');
     const std::string setting = registry_.at(framework.name).describe();
 
     std::vector<std::string> missing;
     for (const std::string& name : listed.names()) {
-        if (catalog_.find(framework, name) == nullptr) missing.push_back(why_missing(framework, name));
+        if (catalog_.find(framework, name) != nullptr) continue;
+        missing.push_back(why_missing(framework, name));
+        const bool is_optional = std::ranges::count(optional, fmt::format("{}_{}", framework.name, name)) != 0;
+        (is_optional ? warnings_ : problems).push_back(fmt::format("{}: {}", setting, missing.back()));
     }
+    if (std::ranges::any_of(installed, [&](const std::string& name) { return listed.allows(name); })) return;
     abridge(missing);
-    if (std::ranges::any_of(installed, [&](const std::string& name) { return listed.allows(name); })) {
-        for (const std::string& why : missing) warnings_.push_back(fmt::format("{}: {}", setting, why));
-        return;
-    }
     missing.push_back(fmt::format("Installed: {}. Searched: {}.",
                                   installed.empty() ? "nothing" : utils::join(installed, ", "),
                                   utils::join(catalog_.folders(), ", ")));
@@ -130,26 +137,25 @@ std::string Configuration::why_missing(const Framework& framework, const std::st
                        utils::suggestion(name, catalog_.names(framework)));
 }
 
-// A site's file may tune a component that only some of its machines have. Such a name has the form
-// FRAMEWORK_COMPONENT_NAME, and is no slip of the keys for something that is here.
-bool Configuration::is_for_absent_component(const std::string& name) const {
-    const std::vector<std::string> words = utils::split(name, '_');
-    if (words.size() < 3 || !params::is_valid_name(name)) return false;
+std::vector<std::string> Configuration::absent_components() const {
+    std::vector<std::string> owners = utils::split(registry_["mca_optional_components"].text, ',');
+    for (const Rejection& rejection : catalog_.rejections())
+        owners.push_back(rejection.framework + "_" + rejection.name);
     for (const Framework* framework : all_frameworks()) {
-        if (words[0] != framework->name) continue;
-        const std::vector<std::string> installed = catalog_.names(*framework);
-        const auto owns = [&](const std::string& component) {
-            return name.starts_with(words[0] + "_" + component + "_");
-        };
-        return std::ranges::none_of(installed, owns) && !utils::nearest(words[1], installed);
+        const std::string prefix = std::string(framework->name) + "_";
+        const Filter listed = filter(*framework);
+        for (const std::string& name : listed.names()) owners.push_back(prefix + name);
+        for (const std::string& name : catalog_.names(*framework)) std::erase(owners, prefix + name);
     }
-    return false;
+    return owners;
 }
 
 void Configuration::sort_out_unclaimed(std::vector<std::string>& problems) {
     const std::vector<std::string> known = registry_.names();
+    const std::vector<std::string> absent = absent_components();
     for (params::Setting& setting : registry_.unclaimed()) {
-        if (is_for_absent_component(setting.name)) {
+        if (std::ranges::any_of(absent,
+                                [&](const std::string& owner) { return setting.name.starts_with(owner + "_"); })) {
             inactive_.push_back(std::move(setting));
             continue;
         }

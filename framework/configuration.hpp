@@ -18,6 +18,7 @@ public:
     struct Inputs {
         params::Settings settings;
         std::string home = {};
+        std::filesystem::path launch_folder = {};  ///< where relative paths start
         std::filesystem::path installed_components = {};
         std::span<const tenon_parameter> runtime_parameters = {};
     };
@@ -36,16 +37,16 @@ public:
     /// Settings of names that nobody declares.
     [[nodiscard]] const std::vector<params::Setting>& unknown() const { return unknown_; }
 
-    /// Settings that look right, for components that are not installed here.
+    /// Settings for components that are known of, and not usable here.
     [[nodiscard]] const std::vector<params::Setting>& inactive() const { return inactive_; }
 
     /// For the caller to print, once for the job.
     [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
 private:
-    void check_filter(const Framework& framework);
+    void check_filter(const Framework& framework, std::vector<std::string>& problems);
     [[nodiscard]] std::string why_missing(const Framework& framework, const std::string& name) const;
-    [[nodiscard]] bool is_for_absent_component(const std::string& name) const;
+    [[nodiscard]] std::vector<std::string> absent_components() const;
     void sort_out_unclaimed(std::vector<std::string>& problems);
 
     params::Registry registry_;

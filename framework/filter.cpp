@@ -1,5 +1,6 @@
 #include "framework/filter.hpp"
 
+#include "mca_params/declaration.hpp"
 #include "utils/text.hpp"
 
 #include <algorithm>
@@ -15,7 +16,10 @@ Filter::Filter(std::string_view list) : excludes_(utils::trim(list).starts_with(
         }
         const std::string name = utils::lower_case(utils::trim(std::string_view(item).substr(marked ? 1 : 0)));
         if (name.empty()) throw std::invalid_argument("a name must follow ^");
+        if (!params::is_valid_name(name))
+            throw std::invalid_argument(utils::quote(name) + " is no component's name; separate names with commas");
         if (std::ranges::count(names_, name) == 0) names_.push_back(name);
+        if (names_.size() > 256) throw std::invalid_argument("a list has at most 256 names");
     }
 }
 

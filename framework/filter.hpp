@@ -10,7 +10,7 @@ namespace tenon::framework {
 /// The value of a framework's parameter: "" allows all, "a,b" those two in that order, "^a,b" all others.
 class Filter {
 public:
-    /// Throws std::invalid_argument if the list mixes the two forms.
+    /// Throws std::invalid_argument if it mixes the two forms, or holds what cannot be a name.
     explicit Filter(std::string_view list);
 
     [[nodiscard]] const std::vector<std::string>& names() const { return names_; }

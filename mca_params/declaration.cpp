@@ -63,7 +63,9 @@ Value parse_type(const Declaration& declaration, std::string_view text, std::str
         }
         case TENON_PARAMETER_CHOICE: return choice_value(declaration, text);
         case TENON_PARAMETER_LIST: return text_value(utils::join(utils::split(text, ','), ","));
-        case TENON_PARAMETER_PATH: return text_value(path_of(text, home));
+        case TENON_PARAMETER_PATH:
+            if (text.empty() && declaration.default_value != "") throw std::invalid_argument("expected a path");
+            return text_value(path_of(text, home));
         case TENON_PARAMETER_PATH_LIST: return paths_value(text, ',', home);
         case TENON_PARAMETER_SEARCH_PATH: return paths_value(text, ':', home);
         default: return text_value(std::string(text));

@@ -38,7 +38,11 @@ public:
     Settings parse() && {
         for (skip_gap(); !rest_.empty(); skip_gap()) {
             const std::string_view start = rest_;
+            const std::pair before(settings_.values.size(), settings_.forwards.size());
             if (!at_line_end() && !parse_line()) {
+                // Half of a line may mean something else than the whole did.
+                settings_.values.resize(before.first);
+                settings_.forwards.resize(before.second);
                 rest_.remove_prefix(line_length(rest_));
                 const std::string_view line = utils::trim(start.substr(0, line_length(start)));
                 settings_.problems.push_back(
@@ -62,10 +66,11 @@ private:
     }
     [[nodiscard]] bool at_option() const { return at_word("--mca") || at_word("-mca") || at_word("-x"); }
 
-    [[nodiscard]] bool at_next_variable() const {
-        if (!rest_.starts_with(variable_prefix)) return false;
+    /// On a line from a shell script, another assignment may follow a value.
+    [[nodiscard]] bool at_next_assignment() const {
+        if (!is_from_script_) return false;
         const auto* const name_end = std::ranges::find_if_not(rest_, is_name_letter);
-        return name_end != rest_.end() && *name_end == '=';
+        return at_word("export") || (name_end != rest_.begin() && name_end != rest_.end() && *name_end == '=');
     }
 
     bool accept(std::string_view text) {
@@ -134,11 +139,16 @@ private:
         return quoted ? std::move(*quoted) : std::string(take_word());
     }
 
-    /// Up to a comment, the end of the line, or the next variable of an `export`.
+    /// Up to a comment, the end of the line, or a script's next assignment.
     std::string take_value() {
-        if (at_word_end() && (!next_word() || at_next_variable())) return {};
+        if (at_word_end()) {
+            take_while(is_blank);
+            const bool is_path = rest_.starts_with("//") && !at_word("//");
+            if (!is_path && (!next_word() || at_next_assignment())) return {};
+        }
         if (std::optional<std::string> quoted = take_quoted()) {
-            if (next_word() && !at_next_variable()) {
+            if (is_from_script_) accept(";");
+            if (next_word() && !at_next_assignment()) {
                 throw SettingError(fmt::format("text follows the closing quote at {}. Quote the whole value", where()));
             }
             return std::move(*quoted);
@@ -146,9 +156,11 @@ private:
         std::string value(take_word());
         for (;;) {
             const std::string_view blanks = take_while(is_blank);
-            if (!next_word() || at_next_variable()) return value;
+            if (!next_word() || at_next_assignment()) break;
             value.append(blanks).append(take_word());
         }
+        if (is_from_script_ && value.ends_with(';')) value.pop_back();
+        return value;
     }
 
     void add(std::string_view name, std::string value, std::string place) {
@@ -163,8 +175,9 @@ private:
             }
             return true;
         }
-        accept_word("export");
+        is_from_script_ = at_word("export") || rest_.starts_with(variable_prefix);
         do {
+            accept_word("export");
             std::string place = where();
             const std::string_view name = take_while(is_name_letter);
             skip_gap();
@@ -192,7 +205,11 @@ private:
             const bool is_empty = at_word_end() && (!next_word() || at_option());
             forward.value = is_empty ? "" : take_one_word_value();
         }
-        settings_.forwards.push_back(std::move(forward));
+        if (forward.value && name.starts_with(variable_prefix)) {
+            add(name, *forward.value, forward.where);  // it is no stronger than its file
+        } else {
+            settings_.forwards.push_back(std::move(forward));
+        }
         return true;
     }
 
@@ -200,6 +217,7 @@ private:
     Source source_;
     std::string_view file_;
     std::size_t line_ = 1;
+    bool is_from_script_ = false;
     Settings settings_;
 };
 

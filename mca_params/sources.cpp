@@ -31,15 +31,20 @@ Settings read_settings(const fs::path& file, Source source) {
 void add_standard_file(Settings& settings, const fs::path& file, Source source) {
     if (::access(file.c_str(), R_OK) == 0) {
         settings.append(read_settings(file, source));
-    } else if (const int reason = errno; reason != ENOENT && reason != ENOTDIR) {
-        settings.problems.push_back(fmt::format("cannot read the parameter file {}: {}.", utils::quote(file.native()),
-                                                utils::errno_text(reason)));
+        return;
     }
+    const int reason = errno;
+    std::error_code ignored;
+    if ((reason == ENOENT || reason == ENOTDIR) && !fs::is_symlink(file, ignored)) return;
+    const std::string problem =
+        fmt::format("cannot read the parameter file {}: {}.", utils::quote(file.native()), utils::errno_text(reason));
+    if (source == Source::override_file) throw SettingError(problem);  // what the site enforces must not lapse
+    settings.problems.push_back(problem);
 }
 
 void add_site_files(Settings& settings, const Sources& sources) {
     const std::string named = utils::value_of(sources.environment, "TENON_SITE_DIR");
-    const fs::path folder = named.empty() ? sources.installed_site_folder : fs::path(named);
+    const fs::path folder = named.empty() ? sources.installed_site_folder : launch_folder(sources.environment) / named;
     std::error_code error;
     if (!named.empty() && !fs::is_directory(folder, error)) {
         throw SettingError(fmt::format("TENON_SITE_DIR names {}, which is not a directory", utils::quote(named)));
@@ -110,6 +115,10 @@ void CommandLine::write_to(utils::Environment& environment) const {
     if (!options.empty()) environment[command_line_variable] += utils::pack(options);
 }
 
+fs::path launch_folder(const utils::Environment& environment) {
+    return utils::value_of(environment, launch_folder_variable);
+}
+
 Settings gather(const Sources& sources) {
     const std::string home = utils::value_of(sources.environment, "HOME");
     const CommandLine command_line = CommandLine::read_from(sources.environment);
@@ -138,7 +147,8 @@ Settings gather(const Sources& sources) {
     early.declare({&param_files_parameter, 1});
     const Parameter& named = early.at(param_files_parameter.name);
     for (const std::string& file : utils::split(named.value.text, ',')) {
-        add_tune_file(settings, file, fmt::format("mca_param_files, {}", named.origin.where));
+        add_tune_file(settings, launch_folder(sources.environment) / file,
+                      fmt::format("mca_param_files, {}", named.origin.where));
     }
     for (const std::string& file : command_line.tune_files) add_tune_file(settings, file, "--tune");
     settings.append(overrides);

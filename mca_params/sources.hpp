@@ -33,6 +33,10 @@ struct CommandLine {
     void write_to(utils::Environment& environment) const;
 };
 
+/// Where the launcher ran, so that a relative path means the same to a rank that has changed directory. Empty if none.
+inline constexpr const char* launch_folder_variable = "TENON_LAUNCH_DIR";
+std::filesystem::path launch_folder(const utils::Environment& environment);
+
 struct Sources {
     std::filesystem::path installed_site_folder;  ///< PREFIX/etc/tenon
     utils::Environment environment = {};

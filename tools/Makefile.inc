@@ -25,4 +25,5 @@ tenon_SOURCES = \
     tools/run/signal_inbox.hpp \
     tools/run/supervisor.cpp \
     tools/run/supervisor.hpp \
-    tools/run/terminal_input.hpp
+    tools/run/watchdog.cpp \
+    tools/run/watchdog.hpp

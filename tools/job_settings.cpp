@@ -25,26 +25,29 @@ params::Forward parse_forward(const std::string& option) {
 }  // namespace
 
 JobSettings::JobSettings(const SettingOptions& options) : environment(utils::read_environment()) {
+    std::error_code no_folder;
+    environment[params::launch_folder_variable] = std::filesystem::current_path(no_folder);
     options.command_line.write_to(environment);
     std::vector<params::Forward> forwards = base::gather_settings(environment).forwards;
     std::ranges::transform(options.forwards, std::back_inserter(forwards), parse_forward);
 
-    utils::StringList warnings;
+    params::Settings unset;
     for (const params::Forward& forward : forwards) {
         if (forward.value) {
             environment[forward.name] = *forward.value;
         } else if (!environment.contains(forward.name)) {
-            warnings.push_back(fmt::format("-x {} ({}) forwards nothing, because that variable is not set.",
-                                           utils::quote(forward.name), forward.where));
+            unset.problems.push_back(fmt::format("-x {} ({}) forwards nothing, because that variable is not set.",
+                                                 utils::quote(forward.name), forward.where));
         }
     }
     // Again, because a forwarded variable may itself be a setting.
-    configuration = base::configure(base::gather_settings(environment), environment);
+    params::Settings settings = base::gather_settings(environment);
+    settings.append(unset);
+    configuration = base::configure(std::move(settings), environment);
 
     std::string& printed_list = environment[base::printed_warnings_variable];
     const utils::StringList printed = utils::unpack(printed_list);
-    warnings.insert(warnings.end(), configuration->warnings().begin(), configuration->warnings().end());
-    for (const std::string& warning : warnings) {
+    for (const std::string& warning : configuration->warnings()) {
         if (std::ranges::count(printed, warning) == 0) utils::report(warning);
     }
     printed_list += utils::pack(configuration->warnings());

@@ -50,8 +50,14 @@ std::optional<Words> parse_options(CLI::App& app, Words words) {
     while (end < words.size() && words[end].size() > 1 && words[end].starts_with('-') && words[end] != "--") {
         if (words[end] == "-np" || words[end] == "-mca") words[end].insert(0, "-");  // as mpirun spells them
         const CLI::Option* option = app.get_option_no_throw(words[end]);
+        const bool may_hold_value = words[end].find('=') != std::string::npos || !words[end].starts_with("--");
+        if (option == nullptr && !may_hold_value)
+            throw CLI::ValidationError("There is no option " + utils::quote(words[end]));
         const std::size_t values = option == nullptr ? 0 : static_cast<std::size_t>(option->get_items_expected_min());
         if (end + values >= words.size()) throw CLI::ArgumentMismatch(words[end] + " needs " + option->get_type_name());
+        if (words[end] == "--mca" && words[end + 1].find('=') != std::string::npos) {
+            throw CLI::ArgumentMismatch("--mca takes NAME and VALUE as two words, with no =");
+        }
         end += 1 + values;
     }
     const auto split = words.begin() + static_cast<std::ptrdiff_t>(end);
@@ -69,7 +75,7 @@ int run_command(const Words& words) {
     CLI::App app("Starts a job on this machine: tenon run -n N [OPTIONS] PROGRAM [ARGUMENTS...]", "tenon run");
     RunOptions options;
     std::string bind_to = "share";
-    add_ranks_option(app, options.ranks, "The number of ranks; there may be more than CPUs")->required();
+    const CLI::Option* ranks = add_ranks_option(app, options.ranks, "The number of ranks; there may be more than CPUs");
     add_setting_options(app, options.settings);
     app.add_option("-x", options.settings.forwards, "Give the ranks an environment variable")
         ->type_name("VAR[=VALUE]")
@@ -80,6 +86,7 @@ int run_command(const Words& words) {
 
     const std::optional<Words> command = parse_options(app, words);
     if (!command) return success;
+    if (ranks->empty()) throw CLI::RequiredError("-n N, before the program,");
     if (command->empty()) throw CLI::RequiredError("A program to run");
     options.command = *command;
     options.binds = bind_to == "share";
@@ -108,16 +115,12 @@ int bench_command(const Words& words) {
     add_ranks_option(app, options.ranks, "The number of ranks to start. The default is 2, or the launcher's job");
     add_setting_options(app, options.settings);
     app.add_flag("--json", options.as_json, "Print JSON");
-    app.footer("A name may be cut short, to select all that start so:\n  " + utils::join(benchmark_names(), "\n  "));
-    app.add_option("benchmark", options.names, "All, if none is named");
+    app.footer("All run if none is named. A name may be cut short, to select all that start so:\n  " +
+               utils::join(benchmark_names(), "\n  "));
 
-    try {
-        Words reversed(words.rbegin(), words.rend());
-        app.parse(reversed);
-    } catch (const CLI::CallForHelp&) {
-        std::cout << app.help();
-        return success;
-    }
+    const std::optional<Words> names = parse_options(app, words);
+    if (!names) return success;
+    options.names = *names;
     return bench(options);
 }
 

@@ -41,7 +41,7 @@ bool has_pmix_server(const utils::Environment& environment) {
     return environment.contains("PMIX_NAMESPACE") && environment.contains("PMIX_RANK");
 }
 
-void check_is_really_alone(const utils::Environment& environment) {
+std::optional<std::string> launcher_without_pmix(const utils::Environment& environment) {
     static constexpr std::array<std::pair<const char*, const char*>, 3> launchers = {{
         {"SLURM_STEP_NUM_TASKS", "Use `srun --mpi=pmix`"},
         {"PMI_SIZE", "Use `tenon run`, Open MPI's `mpirun`, `prterun` or `srun --mpi=pmix`"},
@@ -50,11 +50,12 @@ void check_is_really_alone(const utils::Environment& environment) {
     for (const auto& [variable, fix] : launchers) {
         const std::int64_t size = params::parse_integer(utils::value_of(environment, variable)).value_or(1);
         if (size <= 1) continue;
-        throw Error(
-            fmt::format("the launcher started {} processes ({}) without PMIx, so each would run as a job of one "
-                        "rank. {}, or set startup_alone = true if that is what you want",
-                        size, variable, fix));
+        return fmt::format(
+            "the launcher started {} processes ({}) without PMIx, so each would run as a job of one "
+            "rank. {}, or set startup_alone = true if that is what you want",
+            size, variable, fix);
     }
+    return std::nullopt;
 }
 
 }  // namespace tenon::base

@@ -29,13 +29,45 @@ void check(pmix_status_t status, std::string_view action) {
     if (!succeeded(status)) throw Error(fmt::format("PMIx cannot {}: {}", action, PMIx_Error_string(status)));
 }
 
+// A program that a rank starts inherits the rank's PMIx variables. This one tells it that the rank is taken.
+constexpr const char* holder_variable = "TENON_RANK_HOLDER";
+
+std::string rank_name(const utils::Environment& environment) {
+    return utils::value_of(environment, "PMIX_NAMESPACE") + ":" + utils::value_of(environment, "PMIX_RANK") + ":";
+}
+
+void count_holder(int change) {
+    static std::atomic<int> sessions = 0;
+    if ((sessions += change) == 0) {
+        ::unsetenv(holder_variable);
+    } else {
+        ::setenv(holder_variable, (rank_name(utils::read_environment()) + std::to_string(::getpid())).c_str(), 1);
+    }
+}
+
 /// PMIx counts its users, so an MPI library in the same program can start and end in any order.
 class Session {
 public:
-    Session() {
-        const utils::SignalsBlocked blocked;  // for the thread that PMIx starts
-        const pmix_status_t status = PMIx_Init(&self_, nullptr, 0);
-        if (status == PMIX_SUCCESS) return;
+    explicit Session(std::chrono::nanoseconds timeout) {
+        // PMIx_Init has no time limit of its own. The thread that it starts inherits the blocked signals.
+        std::packaged_task<std::pair<pmix_status_t, pmix_proc_t>()> connect([] {
+            pmix_proc_t self{};
+            const pmix_status_t status = PMIx_Init(&self, nullptr, 0);
+            return std::pair(status, self);
+        });
+        auto outcome = connect.get_future();
+        std::thread connector = utils::quiet_thread("tenon-pmix", std::move(connect));
+        pmix_status_t status = PMIX_ERR_TIMEOUT;
+        if (outcome.wait_for(timeout) == std::future_status::ready) {
+            connector.join();
+            std::tie(status, self_) = outcome.get();
+        } else {
+            connector.detach();
+        }
+        if (status == PMIX_SUCCESS) {
+            count_holder(1);
+            return;
+        }
         // PMIx now counts as started, but PMIx_Finalize would crash.
         const utils::Environment environment = utils::read_environment();
         throw Error(fmt::format(
@@ -49,7 +81,9 @@ public:
     ~Session() { end(); }
 
     void end() noexcept {
-        if (!std::exchange(has_ended_, true)) PMIx_Finalize(nullptr, 0);
+        if (std::exchange(has_ended_, true)) return;
+        count_holder(-1);
+        PMIx_Finalize(nullptr, 0);
     }
 
     [[nodiscard]] pmix_rank_t rank() const { return self_.rank; }
@@ -67,7 +101,7 @@ private:
 
 class PmixClient final : public Bootstrap {
 public:
-    explicit PmixClient(std::chrono::nanoseconds timeout) : timeout_(timeout) {
+    explicit PmixClient(std::chrono::nanoseconds timeout) : session_(timeout), timeout_(timeout) {
         // The server keeps every key for the life of the process, so each runtime in it has keys of its own.
         static std::atomic<int> runtimes = 0;
         prefix_ = fmt::format("tenon.{}.", runtimes++);
@@ -163,6 +197,11 @@ private:
 };
 
 }  // namespace
+
+bool is_child_of_rank(const utils::Environment& environment) {
+    const std::string holder = utils::value_of(environment, holder_variable);
+    return holder.starts_with(rank_name(environment)) && holder != rank_name(environment) + std::to_string(::getpid());
+}
 
 std::unique_ptr<Bootstrap> start_pmix_client(std::chrono::nanoseconds timeout) {
     return std::make_unique<PmixClient>(timeout);

@@ -35,7 +35,7 @@ struct Unlinker {
 
 [[noreturn]] void refuse(const char* action, const std::string& path) {
     const std::string why = utils::errno_text();
-    throw Error(
+    throw SettingError(
         fmt::format("cannot {} the node's shared memory file {}: {}. Set memory_directory to a tmpfs folder that "
                     "the node's ranks share",
                     action, utils::quote(path), why));

@@ -14,6 +14,7 @@ std::unique_ptr<framework::Configuration> configure(params::Settings settings, c
     return std::make_unique<framework::Configuration>(
         framework::Configuration::Inputs{.settings = std::move(settings),
                                          .home = utils::value_of(environment, "HOME"),
+                                         .launch_folder = params::launch_folder(environment),
                                          .installed_components = find_installation().components,
                                          .runtime_parameters = runtime_parameters()});
 }

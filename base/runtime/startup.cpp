@@ -6,6 +6,7 @@
 #include "base/runtime/open_transports.hpp"
 #include "base/topology/limits.hpp"
 #include "mca_params/agreement.hpp"
+#include "mca_params/sources.hpp"
 #include "utils/log.hpp"
 
 #include <tenon/error.hpp>
@@ -61,9 +62,11 @@ Council Startup::connect(const std::map<std::string, std::string>& program_setti
         error = std::current_exception();
     }
 
+    alone = alone || is_child_of_rank(environment_);
     const bool is_launched = !alone && has_pmix_server(environment_);
     if (!is_launched && error) std::rethrow_exception(error);
-    if (!is_launched && !alone) check_is_really_alone(environment_);
+    if (const auto complaint = launcher_without_pmix(environment_); complaint && !is_launched && !alone)
+        throw Error(*complaint);
     job_.bootstrap_ = is_launched ? start_pmix_client(timeout) : start_alone();
 
     Council council(*job_.bootstrap_);
@@ -95,8 +98,9 @@ void Startup::agree_on_settings(Council& council) {
 
 void Startup::meet_node(Council& council, NodeFileExchange exchange) {
     const bool is_configured = job_.configuration_ != nullptr;
-    NodeFile file = std::move(exchange).finish(is_configured && job_.parameters()["memory_backing"].text == "auto",
-                                               is_configured ? job_.parameters()["memory_directory"].text : "");
+    NodeFile file = std::move(exchange).finish(
+        is_configured && job_.parameters()["memory_backing"].text == "auto",
+        is_configured ? params::launch_folder(environment_) / job_.parameters()["memory_directory"].text : "");
     CpuSet cpus;
     council.attempt([&] {
         cpus = allowed_cpus();

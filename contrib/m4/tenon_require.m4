@@ -30,7 +30,8 @@ AC_DEFUN([TENON_REQUIRE], [
                     AS_IF([test -f "$tenon_file.so" || test -f "$tenon_file.a"], [tenon_found=$tenon_dir])
                 done
                 AS_IF([test -z "$tenon_found"], [AC_MSG_ERROR([$1 was not found. $tenon_where.])])
-                $2_LIBS="-L$tenon_found -Wl,-rpath,$tenon_found $5"
+                dnl Naming the system's own folder would put it ahead of the other dependencies' folders.
+                AS_IF([test "$tenon_prefix" != /usr], [$2_LIBS="-L$tenon_found -Wl,-rpath,$tenon_found $5"])
             ])
         ])
 

@@ -73,13 +73,14 @@ TEST_F(Tasks, ATaskMayWaitForItsSibling) {
 }
 
 TEST_F(Tasks, ASpawnedCoroutineKeepsItsCapturesToItsEnd) {
-    const auto token = std::make_shared<int>(1);
-    Future<long> owners = runtime.spawn([this, token]() -> Future<long> {
+    auto token = std::make_shared<int>(1);
+    const std::weak_ptr<int> observer = token;
+    Future<long> owners = runtime.spawn([this, token = std::move(token)]() -> Future<long> {
         co_await add_up(runtime, 3);
         co_return token.use_count();
     });
-    EXPECT_EQ(owners.get(), 2);
-    EXPECT_EQ(token.use_count(), 1);
+    EXPECT_EQ(owners.get(), 1);
+    EXPECT_TRUE(observer.expired());
     runtime.spawn([this]() -> Future<void> { co_await add_up(runtime, 1); }).get();
 }
 

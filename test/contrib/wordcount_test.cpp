@@ -49,7 +49,9 @@ TEST_F(Wordcount, GivesThemUnderOpenMpisLauncherToo) {
 TEST_F(Wordcount, PrintsTheMostFrequentOfATinyFileOrAPipe) {
     EXPECT_THAT(run(job(8) + Words{built::wordcount, "--top", "2", scratch.write("tiny", "b a c b")}),
                 prints("      2 b\n      1 a\n"));
-    EXPECT_THAT(run(job(3) + Words{built::wordcount, "-"}, "to be to"), prints("      2 to\n      1 be\n"));
+    for (const char* input : {"-", "/dev/fd/0"}) {
+        EXPECT_THAT(run(job(3) + Words{built::wordcount, input}, "to be to"), prints("      2 to\n      1 be\n"));
+    }
 }
 
 TEST_F(Wordcount, AWrongFileOrOptionGetsOneMessage) {

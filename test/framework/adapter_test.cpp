@@ -27,6 +27,7 @@ struct Bare {
 struct WithFastPath : Bare {
     using Bare::Bare;
     static bool wait() { return true; }
+    static bool wait(int patience) { return patience > 0; }
 };
 
 class Adapter : public testing::Test {

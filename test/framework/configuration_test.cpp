@@ -112,10 +112,29 @@ TEST(Configuration, AMisspeltNameGetsAWarningWithItsOriginAndTheNearestName) {
 }
 
 TEST(Configuration, ASettingForAComponentThatIsNotInstalledIsInactiveAndNotUnknown) {
-    const Configuration configuration = configure({{"transport_acme_tls", "rc"}, {"mca_strict", "true"}});
+    const Configuration configuration = configure({{"transport_ucx_tls", "rc"}, {"mca_strict", "true"}});
     EXPECT_THAT(configuration.warnings(), IsEmpty());
     EXPECT_THAT(configuration.unknown(), IsEmpty());
-    EXPECT_THAT(configuration.inactive(), ElementsAre(testing::Field(&params::Setting::name, "transport_acme_tls")));
+    EXPECT_THAT(configuration.inactive(), ElementsAre(testing::Field(&params::Setting::name, "transport_ucx_tls")));
+}
+
+TEST(Configuration, OnlyAComponentThatIsKnownOfCanHaveInactiveSettings) {
+    for (const char* name :
+         {"scheduler_num_workers", "transport_ring_size", "barrier_acme_groups", "barrier_central_x"}) {
+        EXPECT_THAT(configure({{name, "1"}}).warnings(), ElementsAre(says("unknown parameter", name)));
+    }
+    EXPECT_THAT(configure({{"barrier_acme_groups", "1"}, {"mca_optional_components", "barrier_acme"}}).warnings(),
+                IsEmpty());
+    EXPECT_THAT(configure({{"barrier_old_major_depth", "1"}, {"mca_component_path", built::broken_modules}}).unknown(),
+                IsEmpty());
+}
+
+TEST(Configuration, StrictnessCoversListsAndFoldersButNotOptionalComponents) {
+    EXPECT_THAT(error_of({{"barrier", "^centrl"}, {"mca_strict", "1"}}), says("'centrl'", "mca_strict"));
+    EXPECT_THAT(error_of({{"mca_component_path", "/no/such/folder"}, {"mca_strict", "1"}}),
+                says("/no/such/folder", "mca_strict"));
+    EXPECT_THAT(configure({{"transport", "ucx,shm"}, {"mca_strict", "1"}}).warnings(),
+                ElementsAre(says("'ucx' is not installed")));
 }
 
 TEST(Configuration, AFloodOfWarningsIsCutShort) {
@@ -134,6 +153,10 @@ TEST(Configuration, AListWithNothingUsableIsFatalAndNamesThePlacesSearched) {
     EXPECT_THAT(error_of({{"rcache", "^none"}}), says("leaves no rcache component"));
     EXPECT_THAT(error_of({{"barrier", "central,^dissemination"}}), says("site.conf:4", "^ must come first"));
     EXPECT_THAT(error_of({{"barrier", "^"}}), says("must follow ^"));
+    EXPECT_THAT(error_of({{"barrier", "^central dissemination"}}), says("commas"));
+    std::string endless;
+    for (int i = 0; i < 100'000; ++i) endless += std::to_string(i) + ",";
+    EXPECT_THAT(error_of({{"barrier", endless}}), says("at most 256"));
 }
 
 TEST(Configuration, AListedNameThatIsNotInstalledGetsAWarning) {

@@ -60,7 +60,7 @@ TEST(FileParser, CommentMarksInsideAWordOrQuotesAreText) {
 
 TEST(FileParser, ValuesAreKeptWhole) {
     for (const std::string value : {"^a,b", "tcp;ofi_rxm", "a=b:c", "10.0.0.0/8,eth0", "~/x", "b  c", "-1", "C:\\x",
-                                    "allreduce bytes<=4K: doubling; allreduce nodes>1: ring"}) {
+                                    "//host/x", "b c=d;", "allreduce bytes<=4K: doubling; allreduce nodes>1: ring"}) {
         EXPECT_EQ(reading("a = " + value), "[a|" + value + "]");
         EXPECT_EQ(reading("--mca a ' " + value + " '"), "[a| " + value + " ]");
     }
@@ -76,6 +76,8 @@ TEST(FileParser, ALineMayHoldSeveralOptionsOrExports) {
     EXPECT_EQ(reading("--mca a b -mca c \"d e\" -x F --mca g h"), "[a|b][c|d e][g|h]{F}");
     EXPECT_EQ(reading("-x A -x B=2 -x C = 3 -x D='4 5' -x E= -x F =6"), "{A}{B|2}{C|3}{D|4 5}{E|}{F|6}");
     EXPECT_EQ(reading("export TENON_MCA_a=b TENON_MCA_c='d' TENON_MCA_e= TENON_MCA_f=g"), "[a|b][c|d][e|][f|g]");
+    EXPECT_EQ(reading("export TENON_MCA_a=b;c D=e; export TENON_MCA_f='g';"), "[a|b;c][D|e][f|g]");
+    EXPECT_EQ(reading("-x TENON_MCA_a=b -x TENON_MCA_c"), "[a|b]{TENON_MCA_c}");
 }
 
 TEST(FileParser, AFileAsWindowsAndOldEditorsSaveItReadsAsTheCleanOne) {
@@ -97,7 +99,8 @@ TEST(FileParser, EachSettingKnowsItsLine) {
 
 TEST(FileParser, AnUnreadableLineIsNamedAndTheRestIsRead) {
     EXPECT_THAT(parse("a = b\nbarrier central\n").problems, ElementsAre(says("'barrier central'", "site.conf:2")));
-    for (const std::string line : {"[section]", "= b", "--mca x", "--mca x -x A", "-x", "x: y", "export"}) {
+    for (const std::string line : {"[section]", "= b", "--mca x", "--mca x -x A", "-x", "x: y", "export",
+                                   "--mca size 64 K", "-x A --mca x y, z"}) {
         EXPECT_EQ(reading(line + "\na = b"), "[a|b]?") << line;
     }
 }
@@ -133,7 +136,8 @@ RC_GTEST_PROP(FileParser, DecorationNeverChangesWhatIsRead, ()) {
     std::string text = *element<std::string>("", "\uFEFF");
     std::string expected;
     for (int count = *rc::gen::inRange(0, 8); count > 0; --count) {
-        const auto value = "v" + *rc::gen::container<std::string>(rc::gen::elementOf(std::string("ab^,:;=/#*~'\\")));
+        const auto value =
+            "v" + *rc::gen::container<std::string>(rc::gen::elementOf(std::string("ab^,:;=/#*~'\\"))) + "z";
         const auto gap = [] { return *element<std::string>("", " ", "\t", "   "); };
         const auto quote = *element<std::string>("", "\"");
         const std::string name = "n" + std::to_string(count);

@@ -98,6 +98,15 @@ TEST(Sources, ANamedFileThatIsMissingIsAnError) {
                 says("gone.conf", "No such file", "mca-params.conf:2"));
 }
 
+TEST(Sources, AnUnreadableSiteFileIsAProblemAndAnUnreadableOverrideAnError) {
+    Site site;
+    site.scratch.folder("etc");
+    std::filesystem::create_symlink("gone", site.scratch / "etc/mca-params.conf");
+    EXPECT_THAT(gather(site.sources).problems, testing::ElementsAre(says("mca-params.conf", "No such file")));
+    std::filesystem::create_symlink("gone", site.scratch / "etc/mca-params-override.conf");
+    EXPECT_THAT(thrown_by<SettingError>([&] { gather(site.sources); }), says("mca-params-override.conf"));
+}
+
 TEST(Sources, ANamedFileCannotNameMore) {
     Site site;
     site.tune(site.scratch.write("1.conf", "mca_param_files = 2.conf"));

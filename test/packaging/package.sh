@@ -12,6 +12,9 @@ staged_pkg_config() {
         PKG_CONFIG_ALLOW_SYSTEM_CFLAGS=1 PKG_CONFIG_ALLOW_SYSTEM_LIBS=1 pkg-config "$@"
 }
 
+# shellcheck disable=SC2016  # the backquotes are Markdown's
+example_in() { sed -n '/^```cpp$/,/^```$/{/^```/!p;}' "$TENON_SOURCE_DIR/$1"; }
+
 exports_of() { nm -DC --defined-only "$1" | cut -d ' ' -f 3- | grep -v '^TENON_0$'; }
 
 the_library_is_versioned_and_exports_only_its_api() {
@@ -39,11 +42,17 @@ the_plugin_headers_are_c11_and_every_header_stands_alone() {
 
 # shellcheck disable=SC2046,SC2086  # flags are lists of words
 the_readmes_program_builds_through_pkg_config_and_runs() {
-    # shellcheck disable=SC2016  # the backquotes are Markdown's
-    sed -n '/^```cpp$/,/^```$/{/^```/!p;}' "$TENON_SOURCE_DIR/README.md" >program.cpp &&
+    example_in README.md >program.cpp &&
         $CXX -std=c++20 $CXXFLAGS program.cpp $(staged_pkg_config --cflags --libs tenon) $LDFLAGS -o program &&
         LD_LIBRARY_PATH=$TENON_TEST_LIBRARIES timeout 60 "$TENON_TEST_COMMAND" run -n 3 ./program | grep '3 ranks, 3 greetings' &&
         staged_pkg_config --variable=componentdir tenon-mca | grep '/tenon$'
+}
+
+# shellcheck disable=SC2046
+the_manuals_component_builds_from_the_headers_alone_and_is_used() {
+    example_in docs/components.md >everyone.cpp &&
+        $CXX -std=c++20 -shared -fPIC $(staged_pkg_config --cflags tenon-mca) everyone.cpp -o tenon_barrier_everyone.so &&
+        timeout 60 "$TENON_TEST_COMMAND" bench --mca mca_component_path . --mca barrier everyone barrier | grep 'barrier everyone'
 }
 
 # In a copy, since configure refuses a source tree that has been configured in place.
@@ -74,6 +83,7 @@ for case in \
     a_component_exports_one_function_and_needs_nothing_of_tenons \
     the_plugin_headers_are_c11_and_every_header_stands_alone \
     the_readmes_program_builds_through_pkg_config_and_runs \
+    the_manuals_component_builds_from_the_headers_alone_and_is_used \
     a_missing_dependency_stops_configure_with_the_name_of_its_package \
     a_dependency_is_found_in_lib_and_in_lib64; do
     if "$case" >log 2>&1; then

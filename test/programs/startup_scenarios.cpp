@@ -37,6 +37,13 @@ int workers(const Arguments& /*arguments*/) {
     return 0;
 }
 
+int parent(const Arguments& arguments) {
+    Runtime runtime;
+    const int status = runtime.world().rank() == 0 ? std::system(arguments.at(0).c_str()) : 0;
+    runtime.world().barrier();
+    return status == 0 ? 0 : 1;
+}
+
 int twice(const Arguments& arguments) { return hello(arguments) + hello(arguments); }
 
 int side_by_side(const Arguments& /*arguments*/) {
@@ -111,14 +118,9 @@ int lose_things(const Arguments& /*arguments*/) {
 }  // namespace
 
 Scenarios startup_scenarios() {
-    return {{"show", show},
-            {"hello", hello},
-            {"workers", workers},
-            {"twice", twice},
-            {"side-by-side", side_by_side},
-            {"signals", signals},
-            {"outlive", outlive},
-            {"lose-things", lose_things}};
+    return {{"show", show},       {"hello", hello},     {"workers", workers},
+            {"twice", twice},     {"parent", parent},   {"side-by-side", side_by_side},
+            {"signals", signals}, {"outlive", outlive}, {"lose-things", lose_things}};
 }
 
 }  // namespace tenon::test

@@ -47,6 +47,15 @@ TEST_F(Lifetime, AScriptMayRunProgramsInTurn) {
     EXPECT_THAT(lines_of(result.output), UnorderedElementsAre("0 of 2", "1 of 2", "central", "central")) << result;
 }
 
+TEST_F(Lifetime, AProgramThatARankStartsRunsAlone) {
+    EXPECT_THAT(scenario(2, {"parent", built::scenario + " hello"}), prints("0 of 1\n"));
+}
+
+TEST_F(Lifetime, AServerThatNeverAnswersIsAnErrorInBoundedTime) {
+    const std::string script = R"(kill -STOP $PPID; "$0" show startup_timeout=200ms; kill -CONT $PPID)";
+    EXPECT_THAT(run(job(1) + Words{"sh", "-c", script, built::scenario}).output, says("cannot reach", "TIMEOUT"));
+}
+
 TEST_F(Lifetime, SignalDispositionsAndMasksAreAsTheyWere) {
     EXPECT_THAT(scenario(2, {"signals"}), prints("unchanged\nunchanged\n"));
 }

@@ -48,7 +48,7 @@ TEST_F(Resources, RanksThatCannotSeeEachOtherMeetAtAFileThatIsGoneAtOnce) {
     EXPECT_TRUE(std::filesystem::is_empty(folder));
     EXPECT_THAT(
         scenario(2, {"hello"}, {"--mca", "memory_backing", "file", "--mca", "memory_directory", folder + "/missing"}),
-        exits(1, says("missing", "No such file", "memory_directory"), _));
+        exits(2, says("missing", "No such file", "memory_directory"), _));
 }
 
 TEST_F(Resources, SharedMemoryIsPrivateAndHasNoName) {
@@ -129,6 +129,7 @@ TEST_F(Resources, JobsAtTheSameTimeNeverCollide) {
 
 TEST_F(Resources, NothingIsLeftAfterSigkillAtAnyMoment) {
     environment["TENON_MCA_memory_directory"] = environment["TMPDIR"];
+    environment["PMIX_MCA_gds"] = "^ds12";  // a common setting, under which PMIx would keep files
     std::mt19937 random(11);
     for (int round = 0; round < 24; ++round) {
         Process launcher = start(job(3) + Words{built::scenario, "toil"});

@@ -56,6 +56,14 @@ TEST_F(JobSettings, InfoAndTheRanksAgreeForEachSource) {
                      "= 6  [environment]", "tune.conf:1]", "home/.tenon/mca-params.conf:1]"));
 }
 
+TEST_F(JobSettings, RelativePathsMeanTheSameToARankThatChangesDirectory) {
+    std::filesystem::create_directory_symlink(built::modules, scratch / "vendor");
+    scratch.write("site/mca-params.conf", "mca_component_path = vendor\nmca_param_files = more.conf");
+    scratch.write("more.conf", "barrier = vendor");
+    environment["TENON_SITE_DIR"] = "site";
+    EXPECT_THAT(run(job(1) + Words{"env", "-C", "/", built::scenario, "show", "?barrier"}), prints("vendor\n"));
+}
+
 TEST_F(JobSettings, OneSettingForcesAComponent) {
     for (const std::string name : {"central", "dissemination"}) {
         EXPECT_THAT(lines_of(scenario(3, {"show", "?barrier"}, {"--mca", "barrier", name}).output),
@@ -132,7 +140,7 @@ TEST_F(JobSettings, ExplainListsEachCandidateAndWhatBecameOfEachSetting) {
     environment["TENON_MCA_barrier"] = "dissemination";
     const Result result = scenario(3, {"show"},
                                    {"--mca", "mca_explain", "yes", "--mca", "barrier", "central", "--mca",
-                                    "transport_acme_tls", "rc", "--mca", "barrier_dissemination_radix", "2"});
+                                    "transport_ucx_tls", "rc", "--mca", "barrier_dissemination_radix", "2"});
     EXPECT_THAT(result,
                 exits(0, "", says("transport for this job: shm", "scheduler for this process: fifo", "rcache for")));
     const Words lines = lines_of(result.errors);
@@ -142,7 +150,7 @@ TEST_F(JobSettings, ExplainListsEachCandidateAndWhatBecameOfEachSetting) {
                            "  applied         barrier = 'central' (command line)",
                            "  shadowed        barrier = 'dissemination' (environment)",
                            "  inactive        barrier_dissemination_radix = '2' (command line)",
-                           "  inactive        transport_acme_tls = 'rc' (command line)",
+                           "  inactive        transport_ucx_tls = 'rc' (command line)",
                        }));
 }
 

@@ -31,7 +31,7 @@ TEST_F(Info, JsonTellsAppliedInactiveAndUnknownApartAndKeepsAnyText) {
     environment["TENON_MCA_barrier"] = "dissemination";
     const Result result =
         tenon({"info", "--json", "--mca", "barrier", "central", "--mca", "barrier_dissemination_radix", "3", "--mca",
-               "transport_acme_tls", "\"a\\\n", "--mca", "oops", "\xff"});
+               "transport_ucx_tls", "\"a\\\n", "--mca", "oops", "\xff"});
     const Json report = Json::parse(result.output);
     const Json barrier = named(report["parameters"], "barrier");
     EXPECT_EQ(barrier["value"], "central");
@@ -39,7 +39,7 @@ TEST_F(Info, JsonTellsAppliedInactiveAndUnknownApartAndKeepsAnyText) {
     EXPECT_EQ(barrier["source"], "command_line");
     EXPECT_EQ(barrier["shadowed"][0]["origin"], "environment");
     EXPECT_EQ(named(report["parameters"], "barrier_dissemination_radix")["state"], "inactive");
-    EXPECT_EQ(named(report["inactive"], "transport_acme_tls")["value"], "\"a\\\n");
+    EXPECT_EQ(named(report["inactive"], "transport_ucx_tls")["value"], "\"a\\\n");
     EXPECT_EQ(report["unknown"][0]["name"], "oops");
     EXPECT_EQ(named(named(report["frameworks"], "barrier")["components"], "dissemination")["allowed"], false);
 }

@@ -37,6 +37,8 @@ TEST_F(Launcher, WrongUsageGetsOneLineAndStatusTwo) {
     EXPECT_THAT(run(job(4)), exits(2, "", one_line("program")));
     EXPECT_THAT(run(job(4, {"--frobnicate", "true"})), exits(2, "", one_line("--frobnicate")));
     EXPECT_THAT(run(job(4, {"--mca", "barrier"})), exits(2, "", one_line("--mca needs NAME VALUE")));
+    EXPECT_THAT(run(job(4, {"--mca", "barrier=central", "true", "true"})), exits(2, "", one_line("two words")));
+    EXPECT_THAT(tenon({"run", "--frobnicate", "3", "-n", "2", "true"}), exits(2, "", one_line("'--frobnicate'")));
     EXPECT_THAT(tenon({"run", "true"}), exits(2, "", one_line("required")));
     EXPECT_THAT(tenon({"rum"}), exits(2, "", one_line("Did you mean 'run'?")));
     for (const std::string count : {"0", "-1", "two", "2x", "4097"}) {
@@ -70,7 +72,8 @@ TEST_F(Launcher, AReaderThatLeavesEndsTheJobAndAFullDiskIsAnError) {
 }
 
 TEST_F(Launcher, VariablesAreForwardedFromOptionsAndFiles) {
-    environment.insert_or_assign("A", "1");
+    environment.erase("D");
+    environment["A"] = std::to_string(1);
     scratch.write("tune.conf", "-x A -x B = 2 -x C=old\n");
     EXPECT_THAT(run(shell_job(1, "echo $A $B $C", {"--tune", "tune.conf", "-x", "C=a=b", "-x", "D"})),
                 exits(0, "1 2 a=b\n", one_line("'D'", "not set")));
@@ -97,6 +100,43 @@ TEST_F(Launcher, SignalsArePassedOn) {
     ASSERT_TRUE(has_printed(4));
     ::kill(launcher.id(), SIGTERM);
     EXPECT_THAT(launcher.finish(), exits(0, "up\nup\nusr1\nusr1\nterm\nterm\n", _));
+}
+
+TEST_F(Launcher, AfterARequestToEndASlowRankMayFinishSaving) {
+    Process launcher =
+        start(shell_job(2, "trap 'sleep $((2 * PMIX_RANK)); echo saved; exit 9' TERM; echo up; sleep 100 & wait"));
+    ASSERT_TRUE(eventually([&] { return launcher.output() == "up\nup\n"; }));
+    ::kill(launcher.id(), SIGTERM);
+    EXPECT_THAT(launcher.finish(), exits(9, "up\nup\nsaved\nsaved\n", _));
+}
+
+TEST_F(Launcher, WhatRanksHaveStartedDiesWithAKilledLauncher) {
+    Process launcher = start(shell_job(2, "sleep 1000 & echo $!; wait"));
+    ASSERT_TRUE(eventually([&] { return lines_of(launcher.output()).size() == 2; }));
+    ::kill(launcher.id(), SIGKILL);
+    for (const std::string& child : lines_of(launcher.finish().output)) {
+        EXPECT_TRUE(eventually([&] { return has_ended(std::stoi(child)); }));
+    }
+}
+
+TEST_F(Launcher, AStalledReaderHidesNoFailureAndOutlastsNoRequestToEnd) {
+    const std::string unread = R"(mkfifo unread; exec 3<>unread; exec "$@" >unread 2>errors)";
+    Process launcher = start(Words{"sh", "-c", unread, "sh"} + shell_job(1, "timeout 0.3 yes; exit 3"));
+    EXPECT_TRUE(eventually([&] { return read(scratch / "errors") == "tenon: rank 0 exited with status 3\n"; }));
+    ::kill(launcher.id(), SIGTERM);
+    EXPECT_EQ(launcher.finish().status, 143);
+}
+
+TEST_F(Launcher, OnATerminalRankZeroReadsItAndNothingStopsUnseen) {
+    if (run({"sh", "-c", "script -qec true /dev/null"}).status != 0) GTEST_SKIP() << "it needs `script` and a terminal";
+    scratch.write("rank.sh", "read -r name; echo hello $name; (read -r secret </dev/tty) 2>/dev/null || echo no tty");
+    EXPECT_THAT(run({"script", "-qec", built::tenon + " run -n 1 sh rank.sh", "/dev/null"}, "world\n").output,
+                says("hello world", "no tty"));
+}
+
+TEST_F(Launcher, ItWarnsWhenTheJobIsNotWhatItSeems) {
+    environment["SLURM_JOB_NUM_NODES"] = std::to_string(4);
+    EXPECT_THAT(run(job(2, {"--mca", "startup_alone", "1", "true"})), exits(0, "", says("4 nodes", "job of one rank")));
 }
 
 TEST_F(Launcher, AnInterruptGivesItsStatus) {

@@ -97,11 +97,11 @@ std::vector<std::string> benchmark_names() {
 int bench(const BenchOptions& options) {
     const std::vector<Benchmark> selected = select(options.names);
     const utils::Environment environment = utils::read_environment();
-    if (options.ranks == 0 && base::has_pmix_server(environment)) {
+    const bool is_launched = base::has_pmix_server(environment) || base::launcher_without_pmix(environment);
+    if (options.ranks == 0 && is_launched) {
         run_as_rank(options, selected);
         return success;
     }
-    if (options.ranks == 0) base::check_is_really_alone(environment);
     RunOptions job{.ranks = options.ranks == 0 ? 2 : options.ranks,
                    .settings = options.settings,
                    .command = {std::filesystem::read_symlink("/proc/self/exe"), "bench"}};

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 
+#include <algorithm>
 #include <array>
 
 namespace tenon::tools {
@@ -14,11 +15,14 @@ namespace {
 // Beyond it, a line is passed on in pieces, so that output with no line ends cannot fill memory.
 constexpr std::size_t longest_line = std::size_t{1} << 20;
 
+// On a terminal, an unfinished line that this much silence follows is shown, since it may be a prompt.
+constexpr int prompt_delay_ms = 100;
+
 }  // namespace
 
-utils::FileDescriptor OutputForwarder::add(int target) {
+utils::FileDescriptor OutputForwarder::add() {
     Pipe pipe;
-    streams_.push_back({std::move(pipe.reader), target});
+    streams_.push_back({std::move(pipe.reader)});
     return std::move(pipe.writer);
 }
 
@@ -33,10 +37,15 @@ std::string OutputForwarder::finish() {
 }
 
 void OutputForwarder::run() {
+    const bool is_terminal = ::isatty(target_) != 0;
     std::vector<pollfd> watched(streams_.size() + 1, {stop_.reader.get(), POLLIN, 0});
     while (watched.back().revents == 0) {
         for (std::size_t i = 0; i < streams_.size(); ++i) watched[i] = {streams_[i].source.get(), POLLIN, 0};
-        ::poll(watched.data(), watched.size(), -1);
+        const bool may_hold_prompt =
+            is_terminal && !std::ranges::all_of(streams_, &std::string::empty, &Stream::unfinished_line);
+        if (::poll(watched.data(), watched.size(), may_hold_prompt ? prompt_delay_ms : -1) == 0) {
+            for (Stream& stream : streams_) write(std::exchange(stream.unfinished_line, {}));
+        }
         for (std::size_t i = 0; i < streams_.size(); ++i) {
             if (watched[i].revents != 0 && streams_[i].source) forward_some(streams_[i]);
         }
@@ -46,7 +55,7 @@ void OutputForwarder::run() {
         int left = 0;
         if (stream.source) ::ioctl(stream.source.get(), FIONREAD, &left);
         while (left > 0 && stream.source) left -= static_cast<int>(forward_some(stream));
-        write(stream, stream.unfinished_line);
+        write(stream.unfinished_line);
     }
 }
 
@@ -56,7 +65,7 @@ std::size_t OutputForwarder::forward_some(Stream& stream) {
     std::string& pending = stream.unfinished_line;
     if (count <= 0) {
         stream.source = {};
-        write(stream, std::exchange(pending, {}));
+        write(std::exchange(pending, {}));
         return 0;
     }
     const std::string_view fresh(buffer.data(), static_cast<std::size_t>(count));
@@ -64,19 +73,17 @@ std::size_t OutputForwarder::forward_some(Stream& stream) {
     pending += fresh;
     if (last_end != std::string_view::npos || pending.size() > longest_line) {
         const std::size_t kept = last_end == std::string_view::npos ? 0 : fresh.size() - last_end - 1;
-        write(stream, std::string_view(pending).substr(0, pending.size() - kept));
+        write(std::string_view(pending).substr(0, pending.size() - kept));
         pending.erase(0, pending.size() - kept);
     }
     return fresh.size();
 }
 
-void OutputForwarder::write(const Stream& stream, std::string_view text) {
-    if (utils::write_all(stream.target, text)) return;
+void OutputForwarder::write(std::string_view text) {
+    if (utils::write_all(target_, text)) return;
     if (errno != EPIPE && error_.empty()) error_ = utils::errno_text();
     // The ranks then get SIGPIPE, as they would in a pipeline of their own.
-    for (Stream& other : streams_) {
-        if (other.target == stream.target) other.source = {};
-    }
+    for (Stream& stream : streams_) stream.source = {};
 }
 
 }  // namespace tenon::tools

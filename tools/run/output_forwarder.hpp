@@ -8,17 +8,17 @@
 
 namespace tenon::tools {
 
-/// Copies the ranks' output to the launcher's own, in whole lines. It has a thread of its own, so that a slow reader
-/// holds up the ranks that write, and never the handling of signals and failures.
+/// Copies what the ranks write to one of the launcher's own streams, in whole lines. It has a thread of its own, so
+/// that a slow reader holds up the ranks that write, and never the handling of signals and failures.
 class OutputForwarder {
 public:
-    OutputForwarder() = default;
+    explicit OutputForwarder(int target) : target_(target) {}
     OutputForwarder(const OutputForwarder&) = delete;
     OutputForwarder& operator=(const OutputForwarder&) = delete;
     ~OutputForwarder() { finish(); }
 
     /// Before `start`. Returns the end for a rank to write to.
-    utils::FileDescriptor add(int target);
+    utils::FileDescriptor add();
     void start();
 
     /// Forwards what has been written so far, and stops. Returns why any was lost, or nothing.
@@ -27,14 +27,14 @@ public:
 private:
     struct Stream {
         utils::FileDescriptor source;
-        int target;
         std::string unfinished_line = {};
     };
 
     void run();
     std::size_t forward_some(Stream& stream);
-    void write(const Stream& stream, std::string_view text);
+    void write(std::string_view text);
 
+    int target_;
     std::vector<Stream> streams_;
     Pipe stop_;
     std::string error_;

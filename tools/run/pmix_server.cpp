@@ -48,8 +48,8 @@ pmix_status_t PmixServer::note(const pmix_proc_t* process, void* server, Change 
 }
 
 PmixServer::Library::Library(const base::Machine& machine) {
-    // The default store keeps files, which a killed launcher would leave behind.
-    ::setenv("PMIX_MCA_gds", "hash", 0);
+    // The other stores keep files, which a killed launcher would leave behind.
+    ::setenv("PMIX_MCA_gds", "hash", 1);
 
     pmix_server_module_t callbacks{};
     callbacks.client_connected2 = [](const pmix_proc_t* process, void* server, pmix_info_t*, std::size_t,
@@ -112,6 +112,7 @@ void PmixServer::register_job(int ranks) {
 
 void PmixServer::admit(int rank, utils::Environment& environment) {
     const pmix_proc_t process = process_of(name_, rank);
+    environment["PMIX_MCA_gds"] = "hash";
     char** entries = nullptr;
     const pmix_status_t status = PMIx_server_setup_fork(&process, &entries);
     for (auto& [name, value] : utils::read_environment(entries)) environment[name] = value;

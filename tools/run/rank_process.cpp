@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -37,6 +38,10 @@ void become_rank(const RankProcess::Launch& launch, pid_t parent, const base::Ke
                  char* const* arguments, char* const* environment) {
     ::setpgid(0, 0);
     if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent) return;
+    const pid_t group = ::getpid();
+    if (::write(launch.watch_list, &group, sizeof group) < 0) return;
+    // Outside the foreground group, reading the controlling terminal would stop the rank without a word.
+    if (const int terminal = ::open("/dev/tty", O_RDONLY | O_CLOEXEC); terminal >= 0) ::ioctl(terminal, TIOCNOTTY);
     for (int stream = 0; stream < 3; ++stream) {
         if (::dup2(launch.streams[static_cast<std::size_t>(stream)], stream) < 0) return;
     }
@@ -53,7 +58,8 @@ std::string find_program(const std::string& name, const utils::Environment& envi
         if (const std::string why = why_not_executable(name); !why.empty()) refuse(name, why);
         return name;
     }
-    std::vector<std::string> folders = utils::split(utils::value_of(environment, "PATH"), ':');
+    std::vector<std::string> folders =
+        utils::split(environment.contains("PATH") ? environment.at("PATH") : "/usr/bin:/bin", ':');
     folders.emplace_back(".");
     for (const std::string& folder : folders) {
         if (std::string file = fmt::format("{}/{}", folder, name); why_not_executable(file).empty()) return file;

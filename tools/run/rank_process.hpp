@@ -29,6 +29,7 @@ public:
         base::CpuSet cpus;
         sigset_t signal_mask;
         rlimit open_files;
+        int watch_list;  ///< the Watchdog's
     };
 
     struct Ending {

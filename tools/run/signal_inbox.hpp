@@ -26,6 +26,7 @@ public:
         }
         descriptor_ = utils::FileDescriptor(::signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK));
         if (!descriptor_) throw Error("cannot watch for signals: " + utils::errno_text());
+        sigaddset(&wanted, SIGPIPE);  // PMIx may write to a rank that has just died
         ::pthread_sigmask(SIG_BLOCK, &wanted, &original_mask_);
     }
     SignalInbox(const SignalInbox&) = delete;
@@ -35,14 +36,23 @@ public:
     [[nodiscard]] int descriptor() const { return descriptor_.get(); }
     [[nodiscard]] const sigset_t& original_mask() const { return original_mask_; }
 
-    [[nodiscard]] std::optional<int> take() const {
+    struct Signal {
+        int number;
+        bool was_typed;
+    };
+
+    [[nodiscard]] std::optional<Signal> take() const {
         signalfd_siginfo information{};
         if (::read(descriptor_.get(), &information, sizeof information) != sizeof information) return std::nullopt;
-        return static_cast<int>(information.ssi_signo);
+        return Signal{static_cast<int>(information.ssi_signo), information.ssi_code == SI_KERNEL};
     }
 
     /// Signals act on the launcher itself again.
-    void close() const { ::pthread_sigmask(SIG_SETMASK, &original_mask_, nullptr); }
+    void close() const {
+        sigset_t mask = original_mask_;
+        sigaddset(&mask, SIGPIPE);
+        ::pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+    }
 
 private:
     utils::FileDescriptor descriptor_;

@@ -19,6 +19,9 @@ using Clock = std::chrono::steady_clock;
 constexpr auto time_to_explain = 100ms;
 constexpr auto time_to_terminate = 1s;
 
+// After a request to end, ranks may be saving their work, and some take longer than others.
+constexpr auto time_to_save = 30s;
+
 class Supervisor {
 public:
     Supervisor(std::deque<RankProcess>& ranks, PmixServer& server, const SignalInbox& signals)
@@ -26,7 +29,7 @@ public:
 
     Outcome run() {
         for (;;) {
-            while (const std::optional<int> number = signals_.take()) pass_on(*number);
+            while (const std::optional<SignalInbox::Signal> signal = signals_.take()) pass_on(*signal);
             const bool all_have_ended = look_at_ranks();
             if (all_have_ended) break;
             escalate();
@@ -41,16 +44,22 @@ private:
         for (const RankProcess& rank : ranks_) rank.signal(number);
     }
 
-    void pass_on(int number) {
-        if (number == SIGCHLD) return;
+    void pass_on(SignalInbox::Signal signal) {
+        const int number = signal.number;
         if (number == SIGTSTP) {
             signal_all(SIGSTOP);
             ::raise(SIGSTOP);
-            return;
+        } else if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT) {
+            signal_all(number == SIGINT && was_asked_to_end_by(SIGINT) ? SIGKILL : number);
+            signal_all(SIGCONT);
+            outcome_.request_to_end = signal;
+        } else if (number != SIGCHLD) {
+            signal_all(number);
         }
-        const bool insists = number == SIGINT && last_signal_ == SIGINT;
-        last_signal_ = number;
-        signal_all(insists ? SIGKILL : number);
+    }
+
+    [[nodiscard]] bool was_asked_to_end_by(int number) const {
+        return outcome_.request_to_end && outcome_.request_to_end->number == number;
     }
 
     // A rank's records are complete before it exits, so they are read after its ending.
@@ -63,8 +72,9 @@ private:
         for (std::size_t rank = 0; rank < ranks_.size() && outcome_.status == success; ++rank) {
             const Outcome own = judge(endings[rank], records[rank], most_starts);
             if (own.status == success) continue;
-            outcome_ = {own.status, own.message.empty() ? "" : fmt::format("rank {} {}", rank, own.message)};
-            deadline_ = Clock::now() + time_to_explain;
+            outcome_.status = own.status;
+            if (!own.message.empty()) outcome_.message = fmt::format("rank {} {}", rank, own.message);
+            deadline_ = Clock::now() + (outcome_.request_to_end ? time_to_save : time_to_explain);
         }
         return std::ranges::all_of(endings, [](const auto& ending) { return ending.has_value(); });
     }
@@ -77,7 +87,7 @@ private:
         }
         if (!ending) return {};
         if (ending->by_signal) {
-            const bool is_expected = ending->number == last_signal_ || ending->number == SIGPIPE;
+            const bool is_expected = was_asked_to_end_by(ending->number) || ending->number == SIGPIPE;
             return {128 + ending->number, is_expected ? ""
                                                       : fmt::format("was killed by signal {} ({})", ending->number,
                                                                     ::strsignal(ending->number))};
@@ -111,7 +121,6 @@ private:
     PmixServer& server_;
     const SignalInbox& signals_;
     Outcome outcome_;
-    int last_signal_ = 0;
     std::optional<Clock::time_point> deadline_;
     bool has_terminated_ = false;
 };

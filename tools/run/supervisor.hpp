@@ -12,6 +12,7 @@ namespace tenon::tools {
 struct Outcome {
     int status = 0;
     std::string message = {};  ///< names the first failure
+    std::optional<SignalInbox::Signal> request_to_end = {};
 };
 
 /// Passes signals on, and ends the job when a rank fails. Returns when all ranks have ended.

@@ -73,7 +73,9 @@ std::optional<std::vector<std::uint64_t>> sizes_of(tenon::Team& world, const std
     for (std::size_t i = 0; world.rank() == 0 && readable && i < files.size(); ++i) {
         std::error_code error(::access(files[i].c_str(), R_OK) == 0 ? 0 : errno, std::generic_category());
         if (!error && std::filesystem::is_directory(files[i])) error = make_error_code(std::errc::is_a_directory);
-        if (!error && std::filesystem::is_regular_file(files[i]) && files[i] != "/dev/stdin") {
+        std::error_code no_input;  // only rank 0 has standard input, under any of its names
+        if (!error && std::filesystem::is_regular_file(files[i]) &&
+            !std::filesystem::equivalent(files[i], "/dev/stdin", no_input)) {
             sizes[i] = std::filesystem::file_size(files[i]);
         }
         if (error) std::cerr << "wordcount: cannot read '" << files[i] << "': " << error.message() << '\n';

@@ -66,10 +66,10 @@ constexpr tenon_barrier_table make_barrier_table() {
     table.test = [](void* self) {
         return Self::call(self, [](T& barrier) { return done_or_pending(barrier.test()); });
     };
-    if constexpr (requires { &T::cancel; }) {
+    if constexpr (requires(T& barrier) { barrier.cancel(); }) {
         table.cancel = [](void* self) { Self::notify(self, [](T& barrier) { barrier.cancel(); }); };
     }
-    if constexpr (requires { &T::wait; }) {
+    if constexpr (requires(T& barrier) { barrier.wait(); }) {
         table.wait = [](void* self) {
             return Self::call(self, [](T& barrier) { return done_or_pending(barrier.wait()); });
         };

@@ -31,7 +31,7 @@ constexpr tenon_rcache_table make_rcache_table() {
     table.release = [](void* self, tenon_region* region) {
         Self::notify(self, [&](T& cache) { cache.release(region); });
     };
-    if constexpr (requires { &T::invalidate; }) {
+    if constexpr (requires(T& cache, void* address) { cache.invalidate(address, std::size_t{}); }) {
         table.invalidate = [](void* self, void* address, std::size_t size) {
             Self::notify(self, [&](T& cache) { cache.invalidate(address, size); });
         };

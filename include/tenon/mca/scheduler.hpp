@@ -33,7 +33,7 @@ constexpr tenon_scheduler_table make_scheduler_table() {
     table.test_idle = [](void* self) {
         return Self::call(self, [](T& pool) { return pool.idle() ? TENON_OK : TENON_PENDING; });
     };
-    if constexpr (requires { &T::withdraw; }) {
+    if constexpr (requires(T& pool, tenon_task& task) { pool.withdraw(task); }) {
         table.withdraw = [](void* self, tenon_task* task) {
             return Self::call(self, [&](T& pool) { return pool.withdraw(*task) ? TENON_OK : TENON_DECLINED; });
         };

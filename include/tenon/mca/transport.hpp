@@ -66,7 +66,7 @@ constexpr void add_region_entries(tenon_transport_table& table) {
     table.detach = [](void* self, tenon_remote* remote) {
         Self::notify(self, [&](T& transport) { transport.detach(*remote); });
     };
-    if constexpr (requires { &T::reserve; }) {
+    if constexpr (requires(T& transport) { transport.reserve(std::size_t{}); }) {
         table.reserve = [](void* self, std::size_t size, void** address) {
             return Self::call(self, [&](T& transport) { *address = transport.reserve(size); });
         };
@@ -97,7 +97,9 @@ constexpr void add_access_entries(tenon_transport_table& table) {
                       tenon_completion* completion) {
         return Self::call(self, [&](T& transport) { return transport.atomic(*remote, offset, *atomic, *completion); });
     };
-    if constexpr (requires { &T::flush; }) {
+    if constexpr (requires(T& transport, typename T::Endpoint* peer, tenon_completion& done) {
+                      transport.flush(peer, done);
+                  }) {
         table.flush = [](void* self, void* endpoint, tenon_completion* completion) {
             return Self::call(self, [&](T& transport) {
                 return transport.flush(static_cast<typename T::Endpoint*>(endpoint), *completion);
