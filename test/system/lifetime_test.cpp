@@ -53,7 +53,7 @@ TEST_F(Lifetime, AProgramThatARankStartsRunsAlone) {
 
 TEST_F(Lifetime, AServerThatNeverAnswersIsAnErrorInBoundedTime) {
     const std::string script = R"(kill -STOP $PPID; "$0" show startup_timeout=200ms; kill -CONT $PPID)";
-    EXPECT_THAT(run(job(1) + Words{"sh", "-c", script, built::scenario}).output, says("cannot reach", "TIMEOUT"));
+    EXPECT_THAT(run(job(1) + Words{"sh", "-c", script, built::scenario}), exits(0, says("cannot reach", "TIMEOUT"), _));
 }
 
 TEST_F(Lifetime, SignalDispositionsAndMasksAreAsTheyWere) {

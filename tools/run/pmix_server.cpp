@@ -10,6 +10,8 @@
 #include <pmix_server.h>
 #include <sys/eventfd.h>
 
+#include <array>
+#include <csignal>
 #include <cstdlib>
 #include <memory>
 
@@ -81,7 +83,17 @@ PmixServer::Library::Library(const base::Machine& machine) {
     }
 }
 
-PmixServer::Library::~Library() { PMIx_server_finalize(); }
+// It cannot be left out, since it removes the files that ranks have registered for clean-up.
+PmixServer::Library::~Library() {
+    static volatile std::sig_atomic_t status_on_fault = 0;
+    status_on_fault = exit_status;
+    constexpr std::array faults = {SIGALRM, SIGSEGV, SIGBUS, SIGABRT};
+    for (const int number : faults) std::signal(number, [](int) { ::_exit(status_on_fault); });
+    ::alarm(2);
+    PMIx_server_finalize();
+    ::alarm(0);
+    for (const int number : faults) std::signal(number, SIG_DFL);
+}
 
 PmixServer::PmixServer(int ranks, const base::Machine& machine)
     : name_(fmt::format("tenon.{}.{:08x}", ::getpid(), utils::random_token() >> 32)),

@@ -35,6 +35,10 @@ public:
     /// Adds what lets that rank find the server.
     void admit(int rank, utils::Environment& environment);
 
+    /// PMIx 4.2 frees a record twice if its rank dies while connecting, and may then hang or crash when the server is
+    /// destroyed. The process exits with this status if so.
+    void set_exit_status(int status) { library_.exit_status = status; }
+
     /// Readable when the records have changed since they were last taken.
     [[nodiscard]] int news() const { return news_.get(); }
     [[nodiscard]] std::vector<Record> take_records();
@@ -47,6 +51,7 @@ private:
         ~Library();
 
         base::PmixInfo directives;  // the library goes on using the topology in it
+        int exit_status = 1;
     };
 
     template <class Change>

@@ -96,7 +96,7 @@ int run(const RunOptions& options) {
     // has been taken already.
     ::setenv("HWLOC_PLUGINS_PATH", "", 0);
     const SignalInbox signals;
-    const Watchdog watchdog;
+    std::optional<Watchdog> watchdog(std::in_place);
     const base::Machine machine(base::allowed_cpus());
     const std::vector<base::CpuSet> shares = place_ranks(options, machine);
     PmixServer server(options.ranks, machine);
@@ -118,7 +118,7 @@ int run(const RunOptions& options) {
             .cpus = shares[static_cast<std::size_t>(rank)],
             .signal_mask = signals.original_mask(),
             .open_files = open_files,
-            .watch_list = watchdog.list()};
+            .watch_list = watchdog->list()};
         server.admit(rank, launch.environment);
         ranks.emplace_back(std::move(launch));
     }
@@ -126,8 +126,11 @@ int run(const RunOptions& options) {
     separate_errors.start();
 
     const Outcome outcome = supervise(ranks, server, signals);
+    watchdog.reset();
     signals.close();
-    return conclude(outcome, errors, output);
+    const int status = conclude(outcome, errors, output);
+    server.set_exit_status(status);
+    return status;
 }
 
 }  // namespace tenon::tools
