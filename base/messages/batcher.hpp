@@ -13,6 +13,21 @@ namespace tenon::base {
 
 /// The library's side of a lane. Its thread alone appends, and rewinds it; any thread may ship it or shut it.
 struct alignas(utils::line_pair) Batch : detail::Lane {
+    /// Marks a send for its whole length. Its message may wake a thread that destroys the mailbox at once, and that
+    /// thread then waits here for the send to return. Only the lane's own thread writes the count.
+    class InUse {
+    public:
+        explicit InUse(Batch& batch) : sends_(batch.sends) {
+            sends_.store(sends_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+        }
+        InUse(const InUse&) = delete;
+        InUse& operator=(const InUse&) = delete;
+        ~InUse() { sends_.store(sends_.load(std::memory_order_relaxed) - 1, std::memory_order_release); }
+
+    private:
+        std::atomic<int>& sends_;
+    };
+
     Batch(Channel& its_channel, const void* its_mailbox) : channel(its_channel), mailbox(its_mailbox) {}
 
     /// Under the channel's lock: posts what has been appended since the last time. Returns false if that is nothing.
@@ -36,6 +51,7 @@ struct alignas(utils::line_pair) Batch : detail::Lane {
     const void* const thread = thread_identity();
     std::size_t shipped = 0;  // under the channel's lock
     std::vector<std::byte> storage;
+    std::atomic<int> sends = 0;
 
     // The thread's own:
     bool is_listed = false;

@@ -18,9 +18,10 @@ public:
 
     /// `lane` is the calling thread's, if that is known.
     void send(int rank, detail::Lane* lane, utils::Bytes message) {
-        engine_.require_open("send");
+        Engine& engine = engine_;  // this object may be gone once the message has left
+        engine.require_open("send");
         if (lane == nullptr || !state_.outbox.try_send_alone(*lane, message)) state_.outbox.send(rank, message);
-        engine_.rethrow_deferred();
+        engine.rethrow_deferred();
     }
 
     void drain();

@@ -3,6 +3,7 @@
 #include "base/messages/loan.hpp"
 
 #include <algorithm>
+#include <thread>
 
 namespace tenon::base {
 namespace {
@@ -69,6 +70,7 @@ void Outbox::send(int rank, utils::Bytes message) {
     if (lane->try_append(message, has_lengths_)) return;
 
     Batch& batch = lane == &shut_ ? make_batch(sender, rank) : static_cast<Batch&>(*lane);
+    const Batch::InUse in_use(batch);
     Channel& channel = batch.channel;
     const bool is_large = message.size() > postage_.batch_size;
     // A message that would fill much of a batch is cheaper to send from where it lies.
@@ -98,6 +100,21 @@ void Outbox::wait_for_room(Channel& channel, Channel::Ticket ticket, std::size_t
         loan.end();
         throw;
     }
+}
+
+void Outbox::close() {
+    std::vector<const Batch*> of_others;
+    {
+        const std::scoped_lock lock(mutex_);
+        for (const auto& sender : senders_) {
+            if (sender->thread == thread_identity()) continue;
+            for (const auto& batch : sender->batches) of_others.push_back(batch.get());
+        }
+    }
+    for (const Batch* batch : of_others) {
+        while (batch->sends.load(std::memory_order_acquire) != 0) std::this_thread::yield();
+    }
+    batcher_.close_all_of(this);
 }
 
 void Outbox::hear(const Packet& packet) {

@@ -31,13 +31,15 @@ public:
         if (&lane == &shut_ || message.size() > postage_.batch_size || postage_.poll_on_send) return false;
         auto& batch = static_cast<Batch&>(lane);
         if (batch.is_listed || batch.polls_at_last_send == this_thread.polls || batch.channel.is_paused()) return false;
+        const Batch::InUse in_use(batch);
         const std::scoped_lock lock(batch.channel.lock());
         if (!batch.channel.try_post(PacketKind::single, message)) return false;
         batch.polls_at_last_send = this_thread.polls;
         return true;
     }
 
-    void close_batches() { batcher_.close_all_of(this); }
+    /// Lets other threads' sends return, and ships what they have left.
+    void close();
 
     /// Takes an answer or a credit.
     void hear(const Packet& packet);

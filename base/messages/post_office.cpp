@@ -178,7 +178,7 @@ void PostOffice::close(MailboxState& mailbox) {
         handler = mailbox.inbox.take_handler();
     }
     lock.unlock();
-    mailbox.outbox.close_batches();
+    mailbox.outbox.close();
 }
 
 void PostOffice::close_all() {

@@ -254,6 +254,20 @@ TEST_F(Messages, AMailboxMayBeDestroyedByItsOwnHandlerOrTheMomentItsMessageIsSee
     }
 }
 
+TEST_F(Messages, AMailboxMayBeDestroyedWhileTheSendThatWokeItsThreadIsStillReturning) {
+    for (int round = 0; round < 100; ++round) {
+        const int count = 1 + round % 4;
+        int seen = 0;
+        auto box = std::make_unique<Mailbox<int>>(world.mailbox<int>([&](int, int) { ++seen; }));
+        const std::jthread sender([count, &mailbox = *box, own = rank] {
+            for (int i = 0; i < count; ++i) mailbox.send(own, i);
+        });
+        runtime.wait_until([&] { return seen == count; });
+        box.reset();
+        EXPECT_EQ(world.allreduce(seen, min), count);
+    }
+}
+
 TEST_F(Messages, ARankOutOfRangeOrAnEmptyMailboxThrows) {
     const auto box = world.mailbox<int>([](int, int) {});
     EXPECT_THAT(thrown_by<UsageError>([&] { box.send(size, 0); }), says("out of range"));

@@ -106,6 +106,11 @@ TEST_F(Lifetime, APendingBarrierIsCancelledWhenTheJobFails) {
                 exits(0, says("PeerFailed 1: ", "because of an exception"), one_line("barrier_vendor: cancelled")));
 }
 
+TEST_F(Lifetime, HelpingEndsInAnErrorBeforeItOverflowsTheStack) {
+    EXPECT_THAT(run({"sh", "-c", R"(ulimit -s 1024; exec "$0" pile-up)", built::scenario}),
+                prints(one_line("stack", "co_await")));
+}
+
 TEST_F(Lifetime, UnwindingWaitsForNoTask) {
     EXPECT_THAT(run({built::scenario, "throw-beside-endless-task"}), exits(1, "error: planted\n", _));
 }
