@@ -38,7 +38,7 @@ std::string rank_name(const utils::Environment& environment) {
 
 void count_holder(int change) {
     static std::atomic<int> sessions = 0;
-    if ((sessions += change) == 0) {
+    if (sessions.fetch_add(change) + change == 0) {
         ::unsetenv(holder_variable);
     } else {
         ::setenv(holder_variable, (rank_name(utils::read_environment()) + std::to_string(::getpid())).c_str(), 1);
