@@ -78,10 +78,11 @@ int pile_up(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// Prints its process id, and then works until it is killed.
-int toil(const Arguments& /*arguments*/) {
-    say(::getpid());
+/// Works until it is killed. It prints its process id before Tenon starts, or with an argument, after.
+int toil(const Arguments& arguments) {
+    if (arguments.empty()) say(::getpid());
     Runtime runtime;
+    if (!arguments.empty()) say(::getpid());
     Team& world = runtime.world();
     const auto box = world.mailbox<int>([](int, int) {});
     for (;;) {

@@ -140,7 +140,7 @@ TEST_F(Launcher, ItWarnsWhenTheJobIsNotWhatItSeems) {
 }
 
 TEST_F(Launcher, AnInterruptGivesItsStatus) {
-    Process launcher = start(job(2) + Words{built::scenario, "toil"});
+    Process launcher = start(job(2) + Words{built::scenario, "toil", "once-started"});
     ASSERT_TRUE(eventually([&] { return lines_of(launcher.output()).size() == 2; }));
     ::kill(launcher.id(), SIGINT);
     EXPECT_THAT(launcher.finish(), exits(130, _, ""));
