@@ -11,7 +11,8 @@ AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include \
     $(LTDL_CFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS) $(FMT_CFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS) \
     -DTENON_PREFIX='"$(prefix)"' -DTENON_BINDIR='"$(bindir)"' -DTENON_LIBDIR='"$(libdir)"' \
     -DTENON_COMPONENTDIR='"$(componentdir)"' -DTENON_SITEDIR='"$(sitedir)"'
-AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden -fno-semantic-interposition $(warnings)
+AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden -fno-semantic-interposition \
+    -fopenmp-simd $(warnings)
 AM_CFLAGS = -std=c11 -fvisibility=hidden $(warnings)
 
 bin_PROGRAMS =
@@ -52,4 +53,4 @@ endif
 # For clang-tidy and editors.
 CLEANFILES += compile_flags.txt
 compile_flags.txt: Makefile
-	$(AM_V_GEN)printf '%s\n' -xc++ -std=c++20 $(DEFS) $(AM_CPPFLAGS) $(CPPFLAGS) >$@
+	$(AM_V_GEN)printf '%s\n' -xc++ -std=c++20 -fopenmp-simd $(DEFS) $(AM_CPPFLAGS) $(CPPFLAGS) >$@

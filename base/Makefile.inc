@@ -5,10 +5,31 @@ libinternal_la_SOURCES += \
     base/bootstrap/council.hpp \
     base/bootstrap/pmix_client.cpp \
     base/bootstrap/pmix_info.hpp \
+    base/collectives/agenda.cpp \
+    base/collectives/agenda.hpp \
+    base/collectives/arguments.cpp \
+    base/collectives/arguments.hpp \
+    base/collectives/call.cpp \
+    base/collectives/call.hpp \
+    base/collectives/collective.hpp \
+    base/collectives/meeting.cpp \
+    base/collectives/meeting.hpp \
+    base/collectives/referee.cpp \
+    base/collectives/referee.hpp \
+    base/collectives/roll_call.cpp \
+    base/collectives/roll_call.hpp \
+    base/collectives/switchboard.cpp \
+    base/collectives/switchboard.hpp \
+    base/collectives/team_post.hpp \
+    base/collectives/transfers.cpp \
+    base/collectives/transfers.hpp \
+    base/collectives/vector_loops.cpp \
+    base/collectives/vector_loops.hpp \
     base/memory/allocation.cpp \
     base/memory/allocation.hpp \
     base/memory/heap.cpp \
     base/memory/heap.hpp \
+    base/memory/layout.cpp \
     base/memory/region.cpp \
     base/memory/remote_memory.cpp \
     base/memory/remote_memory.hpp \
@@ -24,7 +45,6 @@ libinternal_la_SOURCES += \
     base/messages/mailbox_owner.hpp \
     base/messages/outbox.cpp \
     base/messages/outbox.hpp \
-    base/messages/packet_queue.hpp \
     base/messages/post_office.cpp \
     base/messages/post_office.hpp \
     base/messages/postage.hpp \
@@ -35,12 +55,12 @@ libinternal_la_SOURCES += \
     base/node/node_memory.cpp \
     base/node/node_memory.hpp \
     base/peers/completion.hpp \
+    base/peers/members.hpp \
     base/peers/messenger.cpp \
     base/peers/messenger.hpp \
+    base/peers/packet_queue.hpp \
     base/peers/peers.cpp \
     base/peers/peers.hpp \
-    base/peers/roll_call.cpp \
-    base/peers/roll_call.hpp \
     base/progress/engine.cpp \
     base/progress/engine.hpp \
     base/progress/thread_state.hpp \
@@ -66,14 +86,18 @@ libinternal_la_SOURCES += \
     base/tasks/future_state.cpp \
     base/tasks/task_pool.cpp \
     base/tasks/task_pool.hpp \
-    base/teams/call.hpp \
-    base/teams/meeting.cpp \
-    base/teams/meeting.hpp \
-    base/teams/staged_collectives.cpp \
-    base/teams/staged_collectives.hpp \
+    base/teams/agree_on_plan.cpp \
+    base/teams/agree_on_plan.hpp \
+    base/teams/atlas.hpp \
+    base/teams/barrier_call.hpp \
+    base/teams/collectives.cpp \
+    base/teams/data_call.cpp \
+    base/teams/data_call.hpp \
+    base/teams/split.cpp \
     base/teams/team.cpp \
-    base/teams/team_barrier.cpp \
-    base/teams/team_barrier.hpp \
+    base/teams/team_components.cpp \
+    base/teams/team_components.hpp \
+    base/teams/team_hold.hpp \
     base/teams/team_state.cpp \
     base/teams/team_state.hpp \
     base/topology/cpu_set.cpp \

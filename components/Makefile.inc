@@ -7,6 +7,12 @@ AM_CPPFLAGS += -DTENON_OPTIONAL_COMPONENTS='"transport_ofi,transport_ucx"'
 component_LTLIBRARIES = \
     tenon_barrier_central.la \
     tenon_barrier_dissemination.la \
+    tenon_barrier_hierarchical.la \
+    tenon_barrier_tree.la \
+    tenon_coll_direct.la \
+    tenon_coll_doubling.la \
+    tenon_coll_hierarchical.la \
+    tenon_coll_ring.la \
     tenon_rcache_none.la \
     tenon_scheduler_fifo.la \
     tenon_transport_shm.la
@@ -18,6 +24,36 @@ tenon_barrier_dissemination_la_LDFLAGS = $(module_flags)
 tenon_barrier_dissemination_la_SOURCES = \
     components/barrier/dissemination/dissemination.cpp \
     components/barrier/dissemination/schedule.hpp
+
+tenon_barrier_hierarchical_la_LDFLAGS = $(module_flags)
+tenon_barrier_hierarchical_la_SOURCES = components/barrier/hierarchical/hierarchical.cpp
+
+tenon_barrier_tree_la_LDFLAGS = $(module_flags)
+tenon_barrier_tree_la_SOURCES = components/barrier/tree/tree.cpp
+
+tenon_coll_direct_la_LDFLAGS = $(module_flags)
+tenon_coll_direct_la_SOURCES = \
+    components/coll/direct/bulk.cpp \
+    components/coll/direct/bulk.hpp \
+    components/coll/direct/direct.cpp \
+    components/coll/direct/notes.hpp \
+    components/coll/direct/reader.hpp
+
+tenon_coll_doubling_la_LDFLAGS = $(module_flags)
+tenon_coll_doubling_la_SOURCES = \
+    components/coll/doubling/algorithms.hpp \
+    components/coll/doubling/binomial.cpp \
+    components/coll/doubling/doubling.cpp \
+    components/coll/doubling/exchanges.cpp \
+    components/coll/doubling/halving.cpp
+
+tenon_coll_hierarchical_la_LDFLAGS = $(module_flags)
+tenon_coll_hierarchical_la_SOURCES = components/coll/hierarchical/hierarchical.cpp
+
+tenon_coll_ring_la_LDFLAGS = $(module_flags)
+tenon_coll_ring_la_SOURCES = \
+    components/coll/ring/relay.hpp \
+    components/coll/ring/ring.cpp
 
 tenon_rcache_none_la_LDFLAGS = $(module_flags)
 tenon_rcache_none_la_SOURCES = components/rcache/none/none.cpp

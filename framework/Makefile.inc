@@ -3,6 +3,8 @@ libinternal_la_SOURCES += \
     framework/barrier/barrier.hpp \
     framework/catalog.cpp \
     framework/catalog.hpp \
+    framework/coll/coll.cpp \
+    framework/coll/coll.hpp \
     framework/component.cpp \
     framework/component.hpp \
     framework/configuration.cpp \
@@ -22,5 +24,18 @@ libinternal_la_SOURCES += \
     framework/scheduler/scheduler.hpp \
     framework/selection.cpp \
     framework/selection.hpp \
+    framework/team/groups.cpp \
+    framework/team/groups.hpp \
+    framework/team/operation.hpp \
+    framework/team/plan.cpp \
+    framework/team/plan.hpp \
+    framework/team/planner.cpp \
+    framework/team/rule_parser.cpp \
+    framework/team/rules.cpp \
+    framework/team/rules.hpp \
+    framework/team/team_host.hpp \
+    framework/team/team_object.hpp \
+    framework/team/team_services.cpp \
+    framework/team/team_services.hpp \
     framework/transport/transport.cpp \
     framework/transport/transport.hpp

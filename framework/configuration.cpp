@@ -1,6 +1,10 @@
 #include "framework/configuration.hpp"
 
+#include "framework/barrier/barrier.hpp"
+#include "framework/coll/coll.hpp"
+#include "framework/transport/transport.hpp"
 #include "mca_params/sources.hpp"
+#include "mca_params/text_file.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -17,6 +21,16 @@ namespace {
 constexpr std::size_t most_problems_shown = 20;
 
 constexpr std::array mca_parameters = {
+    tenon_parameter{.name = "coll_rules",
+                    .type = TENON_PARAMETER_TEXT,
+                    .flags = TENON_PARAMETER_UNIFORM,
+                    .default_value = "",
+                    .help = "Rules that pick a barrier or coll component by operation, size and shape, between "
+                            "semicolons: OPERATIONS CONDITIONS: COMPONENTS. The first that matches decides."},
+    tenon_parameter{.name = "coll_rules_file",
+                    .type = TENON_PARAMETER_PATH,
+                    .flags = TENON_PARAMETER_UNIFORM,
+                    .help = "A file of more rules, one on each line. They come after those of coll_rules."},
     tenon_parameter{.name = "mca_component_path",
                     .type = TENON_PARAMETER_SEARCH_PATH,
                     .default_value = "",
@@ -64,6 +78,22 @@ std::vector<std::string> search_path(const params::Registry& registry, const Con
     return folders;
 }
 
+std::vector<Rule> read_rules(const params::Registry& registry, const Configuration::Inputs& inputs) {
+    const params::Parameter& given = registry.at("coll_rules");
+    std::vector<Rule> rules = parse_rules(given.value.text, "coll_rules, " + given.origin.where, false);
+    const params::Parameter& named = registry.at("coll_rules_file");
+    if (named.value.text.empty()) return rules;
+    const std::filesystem::path file = inputs.launch_folder / named.value.text;
+    std::string text;
+    try {
+        text = params::decode_text(params::read_file(file), file.native());
+    } catch (const SettingError& error) {
+        throw SettingError(fmt::format("{}: {}", named.describe(), error.what()));
+    }
+    std::ranges::move(parse_rules(text, file, true), std::back_inserter(rules));
+    return rules;
+}
+
 void append(std::vector<std::string>& list, const std::vector<std::string>& more) {
     list.insert(list.end(), more.begin(), more.end());
 }
@@ -80,10 +110,12 @@ void abridge(std::vector<std::string>& problems) {
 Configuration::Configuration(Inputs inputs)
     : registry_(make_registry(inputs)),
       catalog_(search_path(registry_, inputs), registry_),
+      rules_(read_rules(registry_, inputs)),
       warnings_(catalog_.warnings()) {
     std::vector<std::string> problems = std::move(inputs.settings.problems);
     append(problems, catalog_.unreadable_folders());
     for (const Framework* framework : all_frameworks()) check_filter(*framework, problems);
+    check_rules(problems);
     append(problems, registry_.problems());
     sort_out_unclaimed(problems);
     abridge(problems);
@@ -96,28 +128,50 @@ Configuration::Configuration(Inputs inputs)
     append(warnings_, problems);
 }
 
-Filter Configuration::filter(const Framework& framework) const {
-    const params::Parameter& parameter = registry_.at(framework.name);
+Filter filter_in(const params::Parameter& parameter) {
     try {
         return Filter(parameter.value.text);
     } catch (const std::invalid_argument& error) {
         throw SettingError(fmt::format("bad value {} for {} ({}): {}", utils::quote(parameter.value.text),
-                                       framework.name, parameter.origin.where, error.what()));
+                                       parameter.declaration.name, parameter.origin.where, error.what()));
+    }
+}
+
+Filter Configuration::filter(const Framework& framework) const { return filter_in(registry_.at(framework.name)); }
+
+bool Configuration::is_optional(const Framework& framework, const std::string& name) const {
+    return std::ranges::count(utils::split(registry_["mca_optional_components"].text, ','),
+                              fmt::format("{}_{}", framework.name, name)) != 0;
+}
+
+void Configuration::check_rules(std::vector<std::string>& problems) const {
+    for (const Rule& rule : rules_) {
+        const auto check_name = [&](const Framework& framework, const std::string& name) {
+            if (catalog_.find(framework, name) != nullptr || is_optional(framework, name)) return;
+            problems.push_back(fmt::format("{}: {}", rule.describe(), why_missing(framework, name)));
+        };
+        for (const std::string& name : rule.components) {
+            check_name(rule.operations.test(barrier_operation) ? barrier_framework() : coll_framework(), name);
+        }
+        for (const Rule::TransportCondition& condition : rule.transports)
+            check_name(transport_framework(), condition.name);
+        if (!is_last_reachable({rules_.data(), &rule + 1})) {
+            problems.push_back(
+                fmt::format("{} is unreachable: it matches nothing that earlier rules leave.", rule.describe()));
+        }
     }
 }
 
 void Configuration::check_filter(const Framework& framework, std::vector<std::string>& problems) {
     const Filter listed = filter(framework);
     const std::vector<std::string> installed = catalog_.names(framework);
-    const std::vector<std::string> optional = utils::split(registry_["mca_optional_components"].text, ',');
     const std::string setting = registry_.at(framework.name).describe();
 
     std::vector<std::string> missing;
     for (const std::string& name : listed.names()) {
         if (catalog_.find(framework, name) != nullptr) continue;
         missing.push_back(why_missing(framework, name));
-        const bool is_optional = std::ranges::count(optional, fmt::format("{}_{}", framework.name, name)) != 0;
-        (is_optional ? warnings_ : problems).push_back(fmt::format("{}: {}", setting, missing.back()));
+        (is_optional(framework, name) ? warnings_ : problems).push_back(fmt::format("{}: {}", setting, missing.back()));
     }
     if (std::ranges::any_of(installed, [&](const std::string& name) { return listed.allows(name); })) return;
     abridge(missing);

@@ -2,6 +2,7 @@
 
 #include "framework/catalog.hpp"
 #include "framework/filter.hpp"
+#include "framework/team/rules.hpp"
 #include "mca_params/registry.hpp"
 #include "mca_params/setting.hpp"
 
@@ -11,6 +12,9 @@
 #include <vector>
 
 namespace tenon::framework {
+
+/// A list of components. Throws SettingError if it is none.
+Filter filter_in(const params::Parameter& parameter);
 
 /// A process's parameters and components, checked as far as they can be without a job.
 class Configuration {
@@ -33,6 +37,7 @@ public:
     [[nodiscard]] const Catalog& catalog() const { return catalog_; }
     [[nodiscard]] Catalog& catalog() { return catalog_; }
     [[nodiscard]] Filter filter(const Framework& framework) const;
+    [[nodiscard]] const std::vector<Rule>& rules() const { return rules_; }
 
     /// Settings of names that nobody declares.
     [[nodiscard]] const std::vector<params::Setting>& unknown() const { return unknown_; }
@@ -45,12 +50,15 @@ public:
 
 private:
     void check_filter(const Framework& framework, std::vector<std::string>& problems);
+    void check_rules(std::vector<std::string>& problems) const;
+    [[nodiscard]] bool is_optional(const Framework& framework, const std::string& name) const;
     [[nodiscard]] std::string why_missing(const Framework& framework, const std::string& name) const;
     [[nodiscard]] std::vector<std::string> absent_components() const;
     void sort_out_unclaimed(std::vector<std::string>& problems);
 
     params::Registry registry_;
     Catalog catalog_;
+    std::vector<Rule> rules_;
     std::vector<params::Setting> unknown_;
     std::vector<params::Setting> inactive_;
     std::vector<std::string> warnings_;

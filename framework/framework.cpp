@@ -1,6 +1,7 @@
 #include "framework/framework.hpp"
 
 #include "framework/barrier/barrier.hpp"
+#include "framework/coll/coll.hpp"
 #include "framework/rcache/rcache.hpp"
 #include "framework/scheduler/scheduler.hpp"
 #include "framework/transport/transport.hpp"
@@ -16,7 +17,7 @@ namespace tenon::framework {
 
 std::span<const Framework* const> all_frameworks() {
     static const std::array frameworks = {&transport_framework(), &rcache_framework(), &scheduler_framework(),
-                                          &barrier_framework()};
+                                          &barrier_framework(), &coll_framework()};
     return frameworks;
 }
 

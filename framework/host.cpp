@@ -24,17 +24,6 @@ tenon_status fail(const tenon_host* /*host*/, tenon_status status, const char* r
     return status;
 }
 
-template <class Body>
-tenon_status serve(const tenon_host* host, Body body) noexcept {
-    try {
-        return body();
-    } catch (const OutOfMemory& error) {
-        return fail(host, TENON_NO_MEMORY, error.what());
-    } catch (...) {
-        return mca::detail::status_of_current_exception(host);
-    }
-}
-
 std::span<std::byte> range_of(void* address, std::size_t size) { return {static_cast<std::byte*>(address), size}; }
 
 }  // namespace
@@ -137,6 +126,18 @@ Rcache& Host::rcache() const {
     return *rcache_;
 }
 
+tenon_status status_of_current_exception(const tenon_host* host) noexcept {
+    try {
+        throw;
+    } catch (const OutOfMemory& error) {
+        return fail(host, TENON_NO_MEMORY, error.what());
+    } catch (const UsageError& error) {
+        return fail(host, TENON_MISUSE, error.what());
+    } catch (...) {
+        return mca::detail::status_of_current_exception(host);
+    }
+}
+
 std::string take_reason() {
     const std::string reason = last_reason.data();
     last_reason.front() = '\0';
@@ -144,6 +145,7 @@ std::string take_reason() {
 }
 
 void throw_failure(tenon_status status, const Host& host, const char* entry) {
+    if (status == TENON_MISUSE) throw UsageError(take_reason());
     const std::string message = fmt::format("{} failed in {}: {}", host.owner(), entry, take_reason());
     if (status == TENON_NO_MEMORY) throw OutOfMemory(message);
     throw Error(message);

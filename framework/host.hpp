@@ -45,10 +45,23 @@ private:
     tenon_host table_{};
 };
 
+/// Only inside a catch block.
+[[gnu::cold]] tenon_status status_of_current_exception(const tenon_host* host) noexcept;
+
+/// Runs a service for a component. An exception becomes a status, with its message as the reason.
+template <class Body>
+tenon_status serve(const tenon_host* host, Body body) noexcept {
+    try {
+        return body();
+    } catch (...) {
+        return status_of_current_exception(host);
+    }
+}
+
 /// The reason for the status that an entry has just returned on this thread.
 std::string take_reason();
 
-/// Throws OutOfMemory or Error, with that reason.
+/// Throws OutOfMemory, UsageError or Error, with that reason.
 [[noreturn]] void throw_failure(tenon_status status, const Host& host, const char* entry);
 
 }  // namespace tenon::framework

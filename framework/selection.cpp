@@ -11,16 +11,29 @@
 
 namespace tenon::framework {
 
+namespace {
+
+const params::Parameter& list_for(const Configuration& configuration, const Framework& framework,
+                                  std::string_view own) {
+    const params::Parameter& general = configuration.parameters().at(framework.name);
+    if (own.empty()) return general;
+    const params::Parameter& special = configuration.parameters().at(own);
+    return special.value.text.empty() && general.value.text.starts_with('^') ? general : special;
+}
+
+}  // namespace
+
 void accept_or_decline(tenon_status status) {
     if (status != TENON_OK) throw Declined(take_reason());
 }
 
 Selection::Selection(const Configuration& configuration, const Framework& framework, std::string subject,
-                     const Query& query)
-    : framework_(framework),
-      subject_(std::move(subject)),
-      setting_(configuration.parameters().at(framework.name).describe()),
-      filter_(configuration.filter(framework)) {
+                     const Query& query, std::string_view list)
+    : Selection(configuration, framework, std::move(subject), query, list_for(configuration, framework, list)) {}
+
+Selection::Selection(const Configuration& configuration, const Framework& framework, std::string subject,
+                     const Query& query, const params::Parameter& list)
+    : framework_(framework), subject_(std::move(subject)), setting_(list.describe()), filter_(filter_in(list)) {
     for (Component* component : configuration.catalog().components(framework)) {
         Candidate& next = candidates_.emplace_back(Candidate{component->name(), component, Verdict::excluded});
         if (!filter_.allows(next.name)) continue;
@@ -59,11 +72,15 @@ std::vector<std::string> Selection::ranked() const {
 }
 
 Component& Selection::willing(const std::string& name) const {
+    if (const std::optional<std::string> reason = reason_against(name)) throw Declined(*reason);
+    return *std::ranges::find(candidates_, name, &Candidate::name)->component;
+}
+
+std::optional<std::string> Selection::reason_against(const std::string& name) const {
     const auto found = std::ranges::find(candidates_, name, &Candidate::name);
-    if (found == candidates_.end()) throw Declined("it is not installed");
-    if (found->verdict == Verdict::excluded) throw Declined(describe(*found));
-    if (found->verdict != Verdict::willing) throw Declined(found->reason);
-    return *found->component;
+    if (found == candidates_.end()) return "it is not installed";
+    if (found->verdict <= Verdict::willing) return std::nullopt;
+    return found->verdict == Verdict::excluded ? describe(*found) : found->reason;
 }
 
 Selection::Candidate& Selection::candidate(const std::string& name) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -27,13 +28,19 @@ public:
     using Query = std::function<int(Component&)>;
 
     /// Asks every component that the framework's list allows. `subject` is what the choice is for: "the world team".
-    Selection(const Configuration& configuration, const Framework& framework, std::string subject, const Query& query);
+    /// For a composite's child, `list` names the parameter that has its own list. If that is empty, it inherits what
+    /// the framework's excludes.
+    Selection(const Configuration& configuration, const Framework& framework, std::string subject, const Query& query,
+              std::string_view list = {});
 
     /// The names of those that are willing: in the order of an include list, or else by priority.
     [[nodiscard]] std::vector<std::string> ranked() const;
 
     /// Throws Declined, with the kept reason, unless that component is here and willing.
     [[nodiscard]] Component& willing(const std::string& name) const;
+
+    /// Why that component is not willing, if it is not.
+    [[nodiscard]] std::optional<std::string> reason_against(const std::string& name) const;
 
     void decline(const std::string& name, std::string reason);
     void choose(const std::string& name);
@@ -57,7 +64,12 @@ public:
     [[noreturn]] void fail() const;
 
     [[nodiscard]] const Framework& framework() const { return framework_; }
+    [[nodiscard]] const std::string& subject() const { return subject_; }
     [[nodiscard]] std::vector<std::string> chosen() const;
+
+    /// The list that applies, with its origin, and whether it is an include list.
+    [[nodiscard]] const std::string& setting() const { return setting_; }
+    [[nodiscard]] bool is_listed() const { return filter_.is_include_list(); }
 
     /// A warning for each component that the user listed ahead of the chosen one, and that declined.
     [[nodiscard]] std::vector<std::string> fallbacks() const;
@@ -75,6 +87,9 @@ private:
         int priority = 0;
         std::string reason = {};
     };
+
+    Selection(const Configuration& configuration, const Framework& framework, std::string subject, const Query& query,
+              const params::Parameter& list);
 
     void add_unusable(const Configuration& configuration);
     Candidate& candidate(const std::string& name);

@@ -1,8 +1,10 @@
 apidir = $(includedir)/tenon
 api_HEADERS = \
+    include/tenon/collectives.hpp \
     include/tenon/error.hpp \
     include/tenon/export.hpp \
     include/tenon/future.hpp \
+    include/tenon/layout.hpp \
     include/tenon/mailbox.hpp \
     include/tenon/reduction.hpp \
     include/tenon/runtime.hpp \
@@ -18,13 +20,16 @@ detail_HEADERS = \
     include/tenon/detail/message_sink.hpp \
     include/tenon/detail/ranges.hpp \
     include/tenon/detail/reducer.hpp \
-    include/tenon/detail/region.hpp
+    include/tenon/detail/region.hpp \
+    include/tenon/detail/request.hpp
 
 mcadir = $(apidir)/mca
 mca_HEADERS = \
     include/tenon/mca/adapter.hpp \
     include/tenon/mca/barrier.h \
     include/tenon/mca/barrier.hpp \
+    include/tenon/mca/coll.h \
+    include/tenon/mca/coll.hpp \
     include/tenon/mca/component.h \
     include/tenon/mca/host.h \
     include/tenon/mca/parameter.h \
@@ -34,5 +39,6 @@ mca_HEADERS = \
     include/tenon/mca/scheduler.hpp \
     include/tenon/mca/table.h \
     include/tenon/mca/team.h \
+    include/tenon/mca/team.hpp \
     include/tenon/mca/transport.h \
     include/tenon/mca/transport.hpp

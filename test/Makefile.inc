@@ -5,8 +5,8 @@ AM_CPPFLAGS += $(GTEST_CFLAGS) $(RAPIDCHECK_CFLAGS) -DTENON_TEST_DIR='"$(test_di
     -DTENON_EXAMPLEDIR='"$(exampledir)"' -DTENON_SOURCE_DIR='"$(abs_srcdir)"'
 
 TESTS = test/system_tests test/api/jobs.sh test/packaging/package.sh test/unit_tests
-EXTRA_DIST += test/api/jobs.sh test/packaging/package.sh test/modules/barrier.c test/modules/transport.cpp \
-    test/programs/extension.cpp
+EXTRA_DIST += test/api/jobs.sh test/packaging/package.sh test/modules/barrier.c test/modules/coll.c \
+    test/modules/faulty_barrier.cpp test/modules/transport.cpp test/programs/extension.cpp
 LOG_COMPILER = timeout 1200
 AM_TESTS_ENVIRONMENT = \
     export TENON_TEST_DIR='$(test_dir)' TENON_SOURCE_DIR='$(abs_srcdir)' TENON_TEST_COMMAND='$(stage)$(bindir)/tenon' \
@@ -21,15 +21,18 @@ test/staged: $(bin_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_
 program_flags = -no-install -Wl,--enable-new-dtags
 check_PROGRAMS += test/unit_tests test/job_tests test/system_tests test/scenario test/interpreter
 
-test_unit_tests_LDADD = libinternal.la $(GTEST_LIBS) $(RAPIDCHECK_LIBS)
+test_unit_tests_LDADD = libcheck.la libinternal.la $(GTEST_LIBS) $(RAPIDCHECK_LIBS)
 test_unit_tests_SOURCES = \
     test/base/engine_test.cpp \
     test/base/heap_test.cpp \
     test/base/topology_test.cpp \
+    test/base/vector_loops_test.cpp \
     test/components/cross_memory_test.cpp \
     test/components/schedule_test.cpp \
+    test/components/simulation_test.cpp \
     test/framework/adapter_test.cpp \
     test/framework/configuration_test.cpp \
+    test/framework/rules_test.cpp \
     test/mca_params/file_parser_test.cpp \
     test/mca_params/registry_test.cpp \
     test/mca_params/sources_test.cpp \
@@ -40,15 +43,20 @@ test_unit_tests_SOURCES = \
     test/utils/waiter_test.cpp \
     test/support/unit_main.cpp
 
-test_job_tests_LDADD = libtenon.la $(GTEST_LIBS)
+test_job_tests_LDADD = libcheck.la libtenon.la $(GTEST_LIBS)
 test_job_tests_LDFLAGS = $(program_flags)
 test_job_tests_SOURCES = \
+    test/api/asynchronous_test.cpp \
     test/api/collectives_test.cpp \
+    test/api/conformance_test.cpp \
+    test/api/disagreement_test.cpp \
     test/api/job_main.cpp \
     test/api/job_test.hpp \
+    test/api/layout_test.cpp \
     test/api/mailbox_test.cpp \
     test/api/symmetric_test.cpp \
-    test/api/tasks_test.cpp
+    test/api/tasks_test.cpp \
+    test/api/teams_test.cpp
 
 test_system_tests_LDADD = $(GTEST_LIBS)
 test_system_tests_SOURCES = \
@@ -56,6 +64,7 @@ test_system_tests_SOURCES = \
     test/system/lifetime_test.cpp \
     test/system/resources_test.cpp \
     test/system/settings_test.cpp \
+    test/system/teams_test.cpp \
     test/tools/info_test.cpp \
     test/tools/run_test.cpp \
     test/support/unit_main.cpp
@@ -63,6 +72,7 @@ test_system_tests_SOURCES += test/support/command.cpp
 noinst_HEADERS = \
     test/support/built.hpp \
     test/support/command.hpp \
+    test/support/configure.hpp \
     test/support/expectations.hpp \
     test/support/property.hpp \
     test/support/scratch.hpp
@@ -74,7 +84,8 @@ test_scenario_SOURCES = \
     test/programs/resource_scenarios.cpp \
     test/programs/scenario.cpp \
     test/programs/scenario.hpp \
-    test/programs/startup_scenarios.cpp
+    test/programs/startup_scenarios.cpp \
+    test/programs/team_scenarios.cpp
 
 test_interpreter_LDADD = -ldl
 test_interpreter_SOURCES = test/programs/interpreter.cpp
@@ -84,6 +95,8 @@ broken_barriers = bad_default lost_data lost_function misnamed new_descriptor no
 check_DATA = test/staged test/extension.so \
     $(patsubst %,test/modules/good/tenon_barrier_%.so,newer older vendor) \
     $(patsubst %,test/modules/good/tenon_transport_%.so,plain tardy) \
+    test/modules/good/tenon_coll_herald.so test/modules/faulty/tenon_coll_odd.so \
+    $(patsubst %,test/modules/faulty/tenon_barrier_%.so,mute short) \
     $(patsubst %,test/modules/broken/tenon_barrier_%.so,$(broken_barriers))
 CLEANFILES += $(check_DATA)
 
@@ -96,6 +109,12 @@ test/modules/broken/tenon_barrier_%.so: test/modules/barrier.c $(mca_HEADERS)
 	$(c_module)
 test/modules/good/tenon_transport_%.so: test/modules/transport.cpp $(mca_HEADERS)
 	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) $(as_module) -ldl
+test/modules/good/tenon_coll_%.so: test/modules/coll.c $(mca_HEADERS)
+	$(c_module)
+test/modules/faulty/tenon_coll_%.so: test/modules/coll.c $(mca_HEADERS)
+	$(c_module)
+test/modules/faulty/tenon_barrier_%.so: test/modules/faulty_barrier.cpp $(mca_HEADERS)
+	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) $(as_module)
 test/extension.so: test/programs/extension.cpp test/staged
 	$(AM_V_CXX)$(CXXCOMPILE) -shared -fPIC $< $(LDFLAGS) -L'$(stage)$(libdir)' -ltenon -o $@
 

@@ -1,15 +1,21 @@
 bin_PROGRAMS += tenon
-tenon_LDADD = libinternal.la
+tenon_LDADD = libcheck.la libinternal.la
 tenon_SOURCES = \
     tools/bench/bench.cpp \
     tools/bench/bench.hpp \
     tools/bench/benchmarks.cpp \
     tools/bench/benchmarks.hpp \
+    tools/bench/collectives.cpp \
+    tools/bench/collectives.hpp \
+    tools/bench/simulation.cpp \
+    tools/bench/simulation.hpp \
     tools/exit_status.hpp \
     tools/info/info.cpp \
     tools/info/info.hpp \
     tools/info/report.cpp \
     tools/info/report.hpp \
+    tools/info/which.cpp \
+    tools/info/which.hpp \
     tools/job_settings.cpp \
     tools/job_settings.hpp \
     tools/main.cpp \
@@ -27,3 +33,19 @@ tenon_SOURCES = \
     tools/run/supervisor.hpp \
     tools/run/watchdog.cpp \
     tools/run/watchdog.hpp
+
+# The conformance cases and the simulator, which the tests use too.
+noinst_LTLIBRARIES += libcheck.la
+libcheck_la_SOURCES = \
+    tools/check/cluster.cpp \
+    tools/check/cluster.hpp \
+    tools/check/coll_case.cpp \
+    tools/check/coll_case.hpp \
+    tools/check/job_checks.cpp \
+    tools/check/job_checks.hpp \
+    tools/check/network.hpp \
+    tools/check/simulated_checks.cpp \
+    tools/check/simulated_checks.hpp \
+    tools/check/simulated_rank.cpp \
+    tools/check/simulator.cpp \
+    tools/check/simulator.hpp

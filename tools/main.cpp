@@ -32,16 +32,29 @@ void add_setting_options(CLI::App& app, SettingOptions& options) {
         ->allow_extra_args(false);
 }
 
-CLI::Option* add_ranks_option(CLI::App& app, int& ranks, const std::string& help) {
-    const auto take = [&ranks](const std::string& text) {
-        const std::int64_t count = params::parse_integer(text).value_or(0);
-        if (count < 1 || count > most_ranks) {
-            throw CLI::ValidationError("-n",
+CLI::Option* add_count_option(CLI::App& app, const std::string& names, int& count, const std::string& help) {
+    const auto take = [&count, name = names.substr(0, names.find(','))](const std::string& text) {
+        const std::int64_t number = params::parse_integer(text).value_or(0);
+        if (number < 1 || number > most_ranks) {
+            throw CLI::ValidationError(name,
                                        utils::quote(text) + " is not a number from 1 to " + std::to_string(most_ranks));
         }
-        ranks = static_cast<int>(count);
+        count = static_cast<int>(number);
     };
-    return app.add_option_function<std::string>("-n,--np", take, help)->type_name("N");
+    return app.add_option_function<std::string>(names, take, help)->type_name("N");
+}
+
+CLI::Option* add_ranks_option(CLI::App& app, int& ranks, const std::string& help) {
+    return add_count_option(app, "-n,--np", ranks, help);
+}
+
+/// Those that describe a job which does not exist, and so go only with `mode`.
+void add_cluster_options(CLI::App& app, check::Cluster& cluster, CLI::Option* mode) {
+    add_count_option(app, "--nodes", cluster.nodes, "The nodes that the ranks are spread over")->needs(mode);
+    app.add_option("--transport", cluster.transport, "The transport, for rules that ask")
+        ->type_name("NAME")
+        ->needs(mode);
+    app.add_flag("--crowded", cluster.is_crowded, "The ranks outnumber their CPUs")->needs(mode);
 }
 
 /// Parses the options at the front of `words`, and returns what follows them, untouched. Nothing if help was asked for.
@@ -99,10 +112,25 @@ int info_command(const Words& words) {
     add_setting_options(app, options.settings);
     CLI::Option* json = app.add_flag("--json", options.as_json, "Print JSON");
     CLI::Option* all = app.add_flag("--params", options.shows_parameters, "Every parameter, with its value and origin");
-    app.add_option_function<std::string>(
-           "--get", [&](const std::string& name) { options.get = name; }, "One bare value")
-        ->type_name("NAME")
-        ->excludes(json, all);
+    CLI::Option* get = app.add_option_function<std::string>(
+                              "--get", [&](const std::string& name) { options.get = name; }, "One bare value")
+                           ->type_name("NAME")
+                           ->excludes(json, all);
+    CLI::Option* which = app.add_option_function<std::string>(
+                                "--which", [&](const std::string& name) { options.which = name; },
+                                "What runs for an operation, such as allreduce, and by which rule")
+                             ->type_name("OPERATION")
+                             ->excludes(all, get);
+    const auto take_bytes = [&](const std::string& text) {
+        const std::int64_t size = params::parse_size(text).value_or(-1);
+        if (size < 0) throw CLI::ValidationError("--bytes", utils::quote(text) + " is not a size, such as 4K");
+        options.bytes = static_cast<std::size_t>(size);
+    };
+    app.add_option_function<std::string>("--bytes", take_bytes, "For blocks of this size only")
+        ->type_name("SIZE")
+        ->needs(which);
+    add_ranks_option(app, options.cluster.ranks, "The ranks of the team. The default is 2")->needs(which);
+    add_cluster_options(app, options.cluster, which);
 
     const std::optional<Words> rest = parse_options(app, words);
     if (rest && !rest->empty()) throw CLI::ExtrasError(*rest);
@@ -112,15 +140,22 @@ int info_command(const Words& words) {
 int bench_command(const Words& words) {
     CLI::App app("Times Tenon's operations: tenon bench [OPTIONS] [BENCHMARK...]", "tenon bench");
     BenchOptions options;
-    add_ranks_option(app, options.ranks, "The number of ranks to start. The default is 2, or the launcher's job");
+    const CLI::Option* ranks = add_ranks_option(
+        app, options.cluster.ranks, "The number of ranks to start. The default is 2, or the launcher's job");
     add_setting_options(app, options.settings);
     app.add_flag("--json", options.as_json, "Print JSON");
+    CLI::Option* simulate =
+        app.add_flag("--simulate", options.simulates, "Run barriers and collectives in the simulator");
+    app.add_flag("--symmetric", options.is_symmetric, "Collectives work on symmetric memory, not ordinary")
+        ->excludes(simulate);
+    add_cluster_options(app, options.cluster, simulate);
     app.footer("All run if none is named. A name may be cut short, to select all that start so:\n  " +
                utils::join(benchmark_names(), "\n  "));
 
     const std::optional<Words> names = parse_options(app, words);
     if (!names) return success;
     options.names = *names;
+    options.has_ranks = !ranks->empty();
     return bench(options);
 }
 

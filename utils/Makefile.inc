@@ -8,6 +8,7 @@ libinternal_la_SOURCES += \
     utils/file_descriptor.hpp \
     utils/free_ranges.cpp \
     utils/free_ranges.hpp \
+    utils/hash.hpp \
     utils/host_name.hpp \
     utils/log.cpp \
     utils/log.hpp \
@@ -15,6 +16,7 @@ libinternal_la_SOURCES += \
     utils/pages.hpp \
     utils/quiet_thread.hpp \
     utils/random_token.hpp \
+    utils/routine.hpp \
     utils/shared_access.hpp \
     utils/spin_lock.hpp \
     utils/string_list.cpp \
@@ -22,4 +24,5 @@ libinternal_la_SOURCES += \
     utils/text.cpp \
     utils/text.hpp \
     utils/waiter.cpp \
-    utils/waiter.hpp
+    utils/waiter.hpp \
+    utils/work_space.hpp

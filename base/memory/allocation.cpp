@@ -1,7 +1,7 @@
 #include "base/memory/allocation.hpp"
 
 #include "base/runtime/job.hpp"
-#include "base/teams/team_state.hpp"
+#include "base/teams/team_hold.hpp"
 #include "base/topology/limits.hpp"
 #include "utils/text.hpp"
 
@@ -31,8 +31,8 @@ std::string why_no_address(Job& job, std::size_t size) {
 }
 
 /// The kernel answers a request for more than it has by killing some process, so ask first.
-std::string why_no_room(Job& job, std::size_t size) {
-    const std::size_t ranks = job.place().local_ranks.size();
+std::string why_no_room(const TeamState& team, std::size_t size) {
+    const auto ranks = static_cast<std::size_t>(team.ranks_on_this_node());
     if (size * ranks < smallest_checked) return {};
     const MemoryRoom room = memory_room();
     if (size * ranks <= room.bytes) return {};
@@ -70,7 +70,7 @@ Block allocate_block(TeamState& team, std::size_t count, detail::ElementType ele
 
     const bool has_address = block.offset != no_offset;
     bool committed = false;
-    auto objection = team.first_objection(has_address ? why_no_room(job, block.size) : why_no_address(job, bytes));
+    auto objection = team.first_objection(has_address ? why_no_room(team, block.size) : why_no_address(job, bytes));
     if (!objection) {
         std::string why;
         try {
@@ -86,17 +86,38 @@ Block allocate_block(TeamState& team, std::size_t count, detail::ElementType ele
     if (has_address) job.heap().give_back(block.offset, block.size, committed);
     const std::string request =
         overflows ? fmt::format("{} elements of {} bytes", count, element.size) : describe_size(bytes);
-    throw OutOfMemory(fmt::format("cannot allocate {} of symmetric memory on rank {}: {}", request, objection->rank,
-                                  objection->reason));
+    throw OutOfMemory(fmt::format("cannot allocate {} of symmetric memory on rank {}: {}", request,
+                                  team.members().in_world(objection->rank), objection->reason));
 }
 
-void release_block(Job& job, Block block, std::uint64_t serial) {
-    job.memory().flush_transports();  // or a put still on its way could land in the next allocation
-    job.roll_call().answer(serial, [&job, block] { job.heap().give_back(block.offset, block.size, true); });
+Block allocate_own_block(Job& job, std::size_t size) {
+    Heap& heap = job.heap();
+    size = utils::round_up(std::clamp<std::size_t>(size, 1, heap.bytes().size() + 1), utils::page_size());
+    const std::optional<std::size_t> offset = heap.take(size, utils::page_size(), 0);
+    if (!offset) {
+        throw OutOfMemory(
+            fmt::format("cannot allocate {} of symmetric memory: {}", describe_size(size), why_no_address(job, size)));
+    }
+    try {
+        heap.commit(*offset, size);
+    } catch (const Error&) {
+        heap.give_back(*offset, size, false);
+        throw;
+    }
+    return {*offset, size};
 }
+
+Allocation::Allocation(std::shared_ptr<TeamHold> hold, Block block)
+    : hold_(std::move(hold)), block_(block), serial_(team().next_serial()) {}
 
 Allocation::~Allocation() {
-    job_->while_running([this] { release_block(*job_, block_, serial_); });
+    hold_->job().while_running([this] {
+        hold_->job().memory().flush_transports();  // or a put still on its way could land in the next allocation
+        team().roll_call().answer(
+            serial_, [&heap = hold_->job().heap(), block = block_] { heap.give_back(block.offset, block.size, true); });
+    });
 }
+
+TeamState& Allocation::team() const { return hold_->team(); }
 
 }  // namespace tenon::base

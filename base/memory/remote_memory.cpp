@@ -1,13 +1,10 @@
 #include "base/memory/remote_memory.hpp"
 
-#include "base/peers/completion.hpp"
 #include "utils/shared_access.hpp"
 
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
-
-#include <array>
 
 namespace tenon::base {
 namespace {
@@ -94,33 +91,36 @@ void RemoteMemory::atomic(int rank, std::size_t offset, const tenon_atomic& atom
     }
 }
 
-void RemoteMemory::send_signal(int rank, std::size_t offset, std::uint64_t value, utils::Bytes note) {
-    std::array<std::byte, sizeof value + largest_note> payload{};
-    utils::copy_bytes(payload.data(), utils::bytes_of(value));
-    utils::copy_bytes(&payload[sizeof value], note);
-    messenger_.send(rank, {PacketKind::signal, 0, offset / sizeof(tenon_flag)},
-                    std::span(payload).first(sizeof value + note.size()));
+void RemoteMemory::send_signal(int rank, std::size_t offset, std::uint64_t value) {
+    messenger_.send(rank, {PacketKind::signal, 0, offset / sizeof(tenon_flag)}, utils::bytes_of(value));
 }
 
 void RemoteMemory::receive_signal(const Packet& packet) {
-    utils::Bytes note = packet.payload;
-    const auto value = utils::take<std::uint64_t>(note);
+    utils::Bytes payload = packet.payload;
     const std::size_t offset = packet.label.id * sizeof(tenon_flag);
-    if (note.size() > largest_note || offset >= heap_.bytes().size()) {
+    if (offset >= heap_.bytes().size())
         throw Error(fmt::format("rank {} sent a signal that fits no flag", packet.source));
+    raise_flag(&heap_.bytes()[offset], utils::take<std::uint64_t>(payload));
+}
+
+bool RemoteMemory::Flush::test() {
+    for (; !transports_.empty(); transports_ = transports_.subspan(1)) {
+        framework::Transport& transport = *transports_.front();
+        const tenon_status status =
+            completion_.test([&](auto* completion) { return transport.flush(nullptr, completion); });
+        if (!transport.component().ok_unless(TENON_PENDING, status, "flush")) return false;
     }
-    raise_flag(&heap_.bytes()[offset], value, note);
+    return true;
 }
 
 void RemoteMemory::flush_all_transports() {
-    for (const auto& transport : peers_.transports()) {
-        complete(engine_, *transport, "flush", [&](auto* completion) { return transport->flush(nullptr, completion); });
-    }
+    Flush flush(*this);
+    engine_.wait({Activity::transfer}, [&] { return flush.test(); });
 }
 
 void RemoteMemory::flush_transport_of(int rank) {
     Peer* peer = peers_.connected(rank);
-    if (peer == nullptr || !has_unmapped_.load(std::memory_order_relaxed)) return;
+    if (peer == nullptr || !needs_flush()) return;
     complete(engine_, peer->transport, "flush",
              [&](auto* completion) { return peer->transport.flush(peer->endpoint, completion); });
 }

@@ -3,6 +3,7 @@
 #include "base/bootstrap/bootstrap.hpp"
 #include "base/memory/heap.hpp"
 #include "base/node/board.hpp"
+#include "base/peers/completion.hpp"
 #include "base/peers/messenger.hpp"
 
 #include <tenon/mca/team.h>
@@ -17,14 +18,8 @@ namespace tenon::base {
 /// The other ranks' heaps, each attached on first use. Ranks are the world's, and offsets count from a heap's start.
 class RemoteMemory {
 public:
-    /// The most that can travel with a signal: the rest of its flag's cache line.
-    static constexpr std::size_t largest_note = 56;
-
     /// Publishes this rank's keys, so a fence must follow.
     RemoteMemory(Heap& heap, Bootstrap& bootstrap, Peers& peers, Messenger& messenger, Engine& engine, Board& board);
-
-    /// For inline access: each heap's address here, or null.
-    [[nodiscard]] const std::atomic<std::byte*>* mappings() const { return mappings_.data(); }
 
     /// Null if the rank's transport does not map its heap.
     std::byte* mapped(int rank) {
@@ -36,33 +31,46 @@ public:
     void get(int rank, std::size_t offset, std::span<std::byte> target);
     void atomic(int rank, std::size_t offset, const tenon_atomic& atomic);
 
-    /// Writes `note` behind the flag at `offset`, then raises the flag and wakes the rank. It never waits, and `flush`
-    /// does not cover it.
-    void signal(int rank, std::size_t offset, std::uint64_t value, utils::Bytes note = {}) {
+    /// For transfers that must not wait.
+    const framework::Transport::Remote& attach(int rank);
+
+    /// Raises the flag at `offset`, and wakes the rank. It never waits, and `flush` does not cover it.
+    void signal(int rank, std::size_t offset, std::uint64_t value) {
         if (std::byte* heap = mapped(rank)) [[likely]] {
-            raise_flag(heap + offset, value, note);
+            raise_flag(heap + offset, value);
             board_.wake(rank);
         } else {
-            send_signal(rank, offset, value, note);
+            send_signal(rank, offset, value);
         }
     }
 
+    /// `flush_transports`, for a caller that must not wait.
+    class Flush {
+    public:
+        explicit Flush(RemoteMemory& memory) : transports_(memory.peers_.transports()), completion_(memory.engine_) {}
+
+        bool test();
+
+    private:
+        std::span<const std::unique_ptr<framework::Transport>> transports_;  // those that are left
+        Completion completion_;
+    };
+
+    [[nodiscard]] bool needs_flush() const { return has_unmapped_.load(std::memory_order_relaxed); }
+
     /// Completes what has gone through a transport. Inline stores need no more than a release after them.
     void flush_transports() {
-        if (has_unmapped_.load(std::memory_order_relaxed)) [[unlikely]]
+        if (needs_flush()) [[unlikely]]
             flush_all_transports();
     }
     void flush_transport_of(int rank);
 
 private:
-    static void raise_flag(std::byte* at, std::uint64_t value, utils::Bytes note) {
-        auto& flag = *reinterpret_cast<tenon_flag*>(at);
-        utils::copy_bytes(flag.reserved, note);
-        std::atomic_ref(flag.value).store(value, std::memory_order_release);
+    static void raise_flag(std::byte* at, std::uint64_t value) {
+        std::atomic_ref(reinterpret_cast<tenon_flag*>(at)->value).store(value, std::memory_order_release);
     }
 
-    const framework::Transport::Remote& attach(int rank);
-    void send_signal(int rank, std::size_t offset, std::uint64_t value, utils::Bytes note);
+    void send_signal(int rank, std::size_t offset, std::uint64_t value);
     void receive_signal(const Packet& packet);
     void flush_all_transports();
 

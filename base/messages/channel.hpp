@@ -16,7 +16,8 @@ public:
     /// Counts what has been posted.
     using Ticket = std::uint64_t;
 
-    Channel(Postage& postage, Peer& peer, std::uint64_t mailbox) : postage_(postage), peer_(peer), mailbox_(mailbox) {}
+    Channel(Postage& postage, const Circle& circle, Peer& peer, std::uint64_t mailbox)
+        : postage_(postage), circle_(circle), peer_(peer), mailbox_(mailbox) {}
     Channel(const Channel&) = delete;
     Channel& operator=(const Channel&) = delete;
     ~Channel();
@@ -77,7 +78,7 @@ private:
     [[nodiscard]] bool has_credit() const { return unhandled_ < postage_.window; }
 
     bool try_send(PacketKind kind, utils::Bytes payload) {
-        const Label label{kind, postage_.epoch.load(std::memory_order_relaxed), mailbox_};
+        const Label label{kind, circle_.epoch.load(std::memory_order_relaxed), mailbox_};
         if (!postage_.messenger.try_send(peer_, label, payload)) return false;
         unhandled_ += Postage::cost_of(payload.size());
         return true;
@@ -90,6 +91,7 @@ private:
     void depart();
 
     Postage& postage_;
+    const Circle& circle_;
     Peer& peer_;
     std::uint64_t mailbox_;
     std::size_t unhandled_ = 0;

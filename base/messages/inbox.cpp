@@ -10,14 +10,15 @@
 
 namespace tenon::base {
 
-Inbox::Inbox(Postage& postage, Creditor& creditor, std::uint64_t id, std::unique_ptr<detail::MessageSink> sink,
-             const void* thread)
+Inbox::Inbox(Postage& postage, const Circle& circle, Creditor& creditor, std::uint64_t id,
+             std::unique_ptr<detail::MessageSink> sink, const void* thread)
     : postage_(postage),
+      circle_(circle),
       creditor_(creditor),
       id_(id),
       thread_(thread),
       sink_(std::move(sink)),
-      owed_(static_cast<std::size_t>(postage.peers.size())) {}
+      owed_(static_cast<std::size_t>(circle.members.size())) {}
 
 void Inbox::close() {
     is_closed_ = true;
@@ -113,8 +114,9 @@ void Inbox::take_offer(const Packet& packet) {
     const auto [entry, is_new] = assemblies_.try_emplace(packet.source);
     Assembly& assembly = entry->second;
     if (is_new || assembly.size != offer.size) assembly = expect(offer.size);
-    const bool taken = !assembly.message || fetch(postage_.peers[packet.source], key, offer, assembly.message->bytes());
-    postage_.messenger.send(packet.source, {PacketKind::answer, 0, id_}, utils::bytes_of(taken));
+    const int sender = circle_.members.in_world(packet.source);
+    const bool taken = !assembly.message || fetch(postage_.peers[sender], key, offer, assembly.message->bytes());
+    postage_.messenger.send(sender, {PacketKind::answer, 0, id_}, utils::bytes_of(taken));
 }
 
 void Inbox::finish(int source) {
@@ -129,7 +131,8 @@ void Inbox::finish(int source) {
 }
 
 void Inbox::drop(int source) {
-    if (!std::exchange(has_warned_, true) && !postage_.engine.has_failure()) report_dropped_messages(source);
+    if (!std::exchange(has_warned_, true) && !postage_.engine.has_failure())
+        report_dropped_messages(circle_.members.in_world(source));
 }
 
 void report_dropped_messages(int source) {

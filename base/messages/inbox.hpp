@@ -2,7 +2,7 @@
 
 #include "base/messages/creditor.hpp"
 #include "base/messages/loan.hpp"
-#include "base/messages/packet_queue.hpp"
+#include "base/peers/packet_queue.hpp"
 #include "utils/at_scope_exit.hpp"
 
 #include <tenon/detail/message_sink.hpp>
@@ -19,8 +19,8 @@ namespace tenon::base {
 class Inbox {
 public:
     /// `thread` alone may run the handler; null means any.
-    Inbox(Postage& postage, Creditor& creditor, std::uint64_t id, std::unique_ptr<detail::MessageSink> sink,
-          const void* thread);
+    Inbox(Postage& postage, const Circle& circle, Creditor& creditor, std::uint64_t id,
+          std::unique_ptr<detail::MessageSink> sink, const void* thread);
 
     // Under the post office's lock:
 
@@ -83,7 +83,7 @@ private:
         std::size_t received = 0;
     };
 
-    [[nodiscard]] Epoch epoch() const { return postage_.epoch.load(std::memory_order_relaxed); }
+    [[nodiscard]] Epoch epoch() const { return circle_.epoch.load(std::memory_order_relaxed); }
     [[nodiscard]] bool is_closed() const { return is_closed_.load(std::memory_order_relaxed); }
     [[nodiscard]] bool is_for_this_thread() const { return thread_ == nullptr || thread_ == thread_identity(); }
 
@@ -110,7 +110,7 @@ private:
         std::size_t& owed = owed_[static_cast<std::size_t>(source)];
         owed += Postage::cost_of(payload);
         if (owed >= postage_.window / 4) [[unlikely]]
-            creditor_.grant(id_, source, std::exchange(owed, 0));
+            creditor_.grant(id_, circle_.members.in_world(source), std::exchange(owed, 0));
     }
 
     void defer(const std::exception_ptr& error) const { postage_.engine.defer(error, thread_); }
@@ -125,6 +125,7 @@ private:
     void count_handled() { handled_.store(handled_.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
 
     Postage& postage_;
+    const Circle& circle_;
     Creditor& creditor_;
     std::uint64_t id_;
     const void* thread_;

@@ -1,7 +1,7 @@
 #include "base/messages/mailbox_owner.hpp"
 
-#include "base/runtime/job.hpp"
-#include "base/teams/team_state.hpp"
+#include "base/collectives/arguments.hpp"
+#include "base/teams/team_hold.hpp"
 
 #include <tenon/error.hpp>
 #include <tenon/mailbox.hpp>
@@ -11,24 +11,24 @@
 namespace tenon {
 namespace base {
 
-MailboxOwner::MailboxOwner(std::shared_ptr<TeamState> team, MailboxState& state)
-    : team_(std::move(team)), engine_(team_->job().engine()), state_(state) {}
+MailboxOwner::MailboxOwner(std::shared_ptr<TeamHold> hold, MailboxState& state)
+    : hold_(std::move(hold)), serial_(hold_->team().next_serial()), engine_(hold_->job().engine()), state_(state) {}
 
 MailboxOwner::~MailboxOwner() {
-    Job& job = team_->job();
-    job.while_running([&] {
-        PostOffice& office = job.post_office();
+    hold_->job().while_running([&] {
+        PostOffice& office = hold_->job().post_office();
         office.close(state_);
-        job.roll_call().answer(state_.id, [&office, &state = state_] { office.retire(state); });
+        hold_->team().roll_call().answer(serial_, [&office, &state = state_] { office.retire(state); });
     });
 }
 
 // Mattern's four counters (Distributed Computing 2, 1987): if all that had been handled by one wave equals all that has
 // been sent by the next, then nothing was in flight or being handled in between.
 void MailboxOwner::drain() {
-    const TeamState::Turn turn(*team_, "drain");
-    PostOffice& office = team_->job().post_office();
-    const Call call{.name = "drain", .count = state_.id};
+    TeamState& team = hold_->team();
+    const TeamState::Turn turn(team, "drain");
+    PostOffice& office = team.job().post_office();
+    const Call call{.name = "drain", .count = serial_};
     for (std::uint64_t handled_by_last_wave = ~std::uint64_t{0};;) {
         office.ship_batches();
         engine_.poll_messages();
@@ -36,10 +36,10 @@ void MailboxOwner::drain() {
 
         const std::uint64_t own_handled = state_.inbox.handled();
         office.ship_batches();
-        const auto [sent, handled] = team_->total(std::array{state_.outbox.posted(), own_handled}, call);
+        const auto [sent, handled] = team.total(std::array{state_.outbox.posted(), own_handled}, call);
         if (sent == std::exchange(handled_by_last_wave, handled)) break;
     }
-    team_->seal();
+    team.seal();
     engine_.rethrow_deferred();
 }
 

@@ -6,12 +6,12 @@
 
 namespace tenon::base {
 
-class TeamState;
+class TeamHold;
 
 /// The mailbox behind a Mailbox<T>, from the program's side.
 class MailboxOwner {
 public:
-    MailboxOwner(std::shared_ptr<TeamState> team, MailboxState& state);
+    MailboxOwner(std::shared_ptr<TeamHold> hold, MailboxState& state);
     MailboxOwner(const MailboxOwner&) = delete;
     MailboxOwner& operator=(const MailboxOwner&) = delete;
     ~MailboxOwner();
@@ -27,7 +27,8 @@ public:
     void drain();
 
 private:
-    std::shared_ptr<TeamState> team_;
+    std::shared_ptr<TeamHold> hold_;
+    std::uint64_t serial_;
     Engine& engine_;
     MailboxState& state_;
 };

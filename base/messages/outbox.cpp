@@ -13,12 +13,13 @@ constexpr std::chrono::microseconds longest_gap_in_stream{50};
 
 }  // namespace
 
-Outbox::Outbox(Postage& postage, Batcher& batcher, std::uint64_t id, bool has_lengths)
+Outbox::Outbox(Postage& postage, const Circle& circle, Batcher& batcher, std::uint64_t id, bool has_lengths)
     : postage_(postage),
+      circle_(circle),
       batcher_(batcher),
       id_(id),
       has_lengths_(has_lengths),
-      channels_by_rank_(static_cast<std::size_t>(postage.peers.size())) {}
+      channels_by_rank_(static_cast<std::size_t>(circle.members.size())) {}
 
 Outbox::Sender& Outbox::own_sender() {
     const void* const thread = thread_identity();
@@ -36,10 +37,11 @@ Outbox::Sender& Outbox::own_sender() {
 
 Batch& Outbox::make_batch(Sender& sender, int rank) {
     const auto index = static_cast<std::size_t>(rank);
-    Peer& peer = postage_.peers[rank];
+    Peer& peer = postage_.peers[circle_.members.in_world(rank)];
     const std::scoped_lock lock(mutex_);
     if (channels_by_rank_[index] == nullptr) {
-        channels_by_rank_[index] = channels_.emplace_back(std::make_unique<Channel>(postage_, peer, id_)).get();
+        channels_by_rank_[index] =
+            channels_.emplace_back(std::make_unique<Channel>(postage_, circle_, peer, id_)).get();
     }
     Batch& batch = *sender.batches.emplace_back(std::make_unique<Batch>(*channels_by_rank_[index], this));
     sender.lanes[index] = &batch;

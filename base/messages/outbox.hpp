@@ -14,7 +14,7 @@ namespace tenon::base {
 /// The sending half of a mailbox.
 class Outbox {
 public:
-    Outbox(Postage& postage, Batcher& batcher, std::uint64_t id, bool has_lengths);
+    Outbox(Postage& postage, const Circle& circle, Batcher& batcher, std::uint64_t id, bool has_lengths);
     Outbox(const Outbox&) = delete;
     Outbox& operator=(const Outbox&) = delete;
     ~Outbox() = default;
@@ -66,6 +66,7 @@ private:
     void wait_for_room(Channel& channel, Channel::Ticket ticket, std::size_t borrowed) const;
 
     Postage& postage_;
+    const Circle& circle_;
     Batcher& batcher_;
     std::uint64_t id_;
     bool has_lengths_;

@@ -45,7 +45,7 @@ PostOffice::PostOffice(Peers& peers, Messenger& messenger, Engine& engine, const
         if (is_quiet && !thread.in_handler && last_addressed_ != nullptr && last_addressed_->id == packet.label.id &&
             packet.payload.size() <= largest_alone && last_addressed_->inbox.try_claim_alone(packet)) [[likely]] {
             inbox = &last_addressed_->inbox;
-            source = packet.source;
+            source = last_addressed_->circle->members.from_world(packet.source);
             size = packet.payload.size();
             utils::copy_bytes(copy.data(), packet.payload);
         } else {
@@ -73,10 +73,17 @@ PostOffice::PostOffice(Peers& peers, Messenger& messenger, Engine& engine, const
     return moved || claimed != nullptr;
 }
 
+bool PostOffice::collect() {
+    const std::unique_lock lock(lock_, std::try_to_lock);
+    if (!lock || !move_packets()) return false;
+    postage_.engine.wake();
+    return true;
+}
+
 Ticker::Need PostOffice::tick() {
     const Ticker::Need for_batches = batcher_.tick();
     if (has_unsent() && !postage_.engine.has_failure()) {
-        if (const std::unique_lock lock(lock_, std::try_to_lock); lock && move_packets()) postage_.engine.wake();
+        collect();
         return Ticker::Need::every_tick;
     }
     return for_batches;
@@ -109,10 +116,11 @@ bool PostOffice::move_backlog() {
         last_addressed_ = found->second.get();
     }
     MailboxState& mailbox = *last_addressed_;
+    const Packet in_team{mailbox.circle->members.from_world(packet.source), packet.label, packet.payload};
     if (packet.label.kind >= PacketKind::answer) [[unlikely]] {
-        mailbox.outbox.hear(packet);
+        mailbox.outbox.hear(in_team);
     } else {
-        mailbox.inbox.push(packet);
+        mailbox.inbox.push(in_team);
         list_if_queued(mailbox);
     }
 }
@@ -154,10 +162,11 @@ PostOffice::Mailboxes PostOffice::take_retired() {
     return retired;
 }
 
-MailboxState& PostOffice::add(std::uint64_t id, std::unique_ptr<detail::MessageSink> sink, bool has_lengths,
-                              bool any_thread) {
-    const auto mailbox = std::make_shared<MailboxState>(postage_, batcher_, creditor_, id, std::move(sink), has_lengths,
-                                                        any_thread ? nullptr : thread_identity());
+MailboxState& PostOffice::add(std::shared_ptr<Circle> circle, std::uint64_t id,
+                              std::unique_ptr<detail::MessageSink> sink, bool has_lengths, bool any_thread) {
+    const auto mailbox =
+        std::make_shared<MailboxState>(postage_, std::move(circle), batcher_, creditor_, id, std::move(sink),
+                                       has_lengths, any_thread ? nullptr : thread_identity());
     const std::scoped_lock lock(lock_);
     mailboxes_.emplace(id, mailbox);
     return *mailbox;
@@ -200,10 +209,11 @@ bool PostOffice::has_unhandled(MailboxState& mailbox) {
     return mailbox.inbox.has_queued() || mailbox.inbox.is_claimed();
 }
 
-void PostOffice::begin_next_epoch() {
+void PostOffice::begin_next_epoch(Circle& circle) {
     const std::scoped_lock lock(lock_);
-    ++postage_.epoch;
+    ++circle.epoch;
     for (const auto& [id, mailbox] : mailboxes_) {
+        if (mailbox->circle.get() != &circle) continue;
         mailbox->inbox.release_early();
         list_if_queued(*mailbox);
     }

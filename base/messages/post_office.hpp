@@ -13,13 +13,15 @@
 namespace tenon::base {
 
 struct MailboxState {
-    MailboxState(Postage& postage, Batcher& batcher, Creditor& creditor, std::uint64_t its_id,
-                 std::unique_ptr<detail::MessageSink> sink, bool has_lengths, const void* thread)
+    MailboxState(Postage& postage, std::shared_ptr<Circle> its_circle, Batcher& batcher, Creditor& creditor,
+                 std::uint64_t its_id, std::unique_ptr<detail::MessageSink> sink, bool has_lengths, const void* thread)
         : id(its_id),
-          outbox(postage, batcher, id, has_lengths),
-          inbox(postage, creditor, id, std::move(sink), thread) {}
+          circle(std::move(its_circle)),
+          outbox(postage, *circle, batcher, id, has_lengths),
+          inbox(postage, *circle, creditor, id, std::move(sink), thread) {}
 
     const std::uint64_t id;
+    const std::shared_ptr<Circle> circle;
     Outbox outbox;
     Inbox inbox;
     bool is_listed = false;             ///< among those with queued packets; under the post office's lock
@@ -35,13 +37,15 @@ public:
     ~PostOffice() = default;
 
     bool poll(unsigned looks) override;
+    bool collect() override;
     Ticker::Need tick() override;
 
     void ship_batches() { batcher_.ship_all(); }
     [[nodiscard]] bool has_backlog() const { return postage_.stalled_channels != 0; }
 
     /// A mailbox's life. It handles messages once added, and drops them once closed.
-    MailboxState& add(std::uint64_t id, std::unique_ptr<detail::MessageSink> sink, bool has_lengths, bool any_thread);
+    MailboxState& add(std::shared_ptr<Circle> circle, std::uint64_t id, std::unique_ptr<detail::MessageSink> sink,
+                      bool has_lengths, bool any_thread);
     void close(MailboxState& mailbox);
     void close_all();
 
@@ -51,7 +55,7 @@ public:
     [[nodiscard]] bool has_unhandled(MailboxState& mailbox);
 
     /// Packets that faster ranks have sent in the next epoch are held back until this call.
-    void begin_next_epoch();
+    void begin_next_epoch(Circle& circle);
 
 private:
     using Mailboxes = std::vector<std::shared_ptr<MailboxState>>;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/peers/members.hpp"
 #include "base/peers/messenger.hpp"
 #include "base/progress/engine.hpp"
 
@@ -20,12 +21,19 @@ struct Postage {
     std::size_t single_copy_size;  ///< the smallest message that is offered
     bool poll_on_send;
 
-    std::atomic<Epoch> epoch = 0;  ///< written under the post office's lock
     std::atomic<int> stalled_channels = 0;
     std::atomic<std::size_t> backlog_bytes = 0;  ///< copies that wait in channels
 
     /// A packet counts for more than its bytes, so that a window also bounds the number of tiny ones.
     static std::size_t cost_of(std::size_t payload) { return payload + 64; }
+};
+
+/// What all mailboxes of a team share. Inside a mailbox, ranks are the team's.
+struct Circle {
+    explicit Circle(Members its_members) : members(std::move(its_members)) {}
+
+    const Members members;
+    std::atomic<Epoch> epoch = 0;  ///< written under the post office's lock
 };
 
 /// The key of a region follows it.

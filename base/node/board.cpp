@@ -28,10 +28,13 @@ std::string_view name_of(Activity activity) {
 }
 
 std::string Board::Failure::describe() const {
-    constexpr std::array<std::string_view, 5> causes = {
-        "has ended without shutting Tenon down", "has left the job because of an exception",
+    constexpr std::array<std::string_view, 6> causes = {
+        "has ended without shutting Tenon down",
+        "has left the job because of an exception",
         "has exited with a failure",
-        "has begun to shut Tenon down, without making a collective call that others wait in", "has lost its transport"};
+        "has begun to shut Tenon down, without making a collective call that others wait in",
+        "has destroyed a team, without making a collective call that others wait in",
+        "has lost its transport"};
     return fmt::format("rank {} on {} {}", rank, utils::host_name(), causes.at(static_cast<std::size_t>(cause) - 1));
 }
 
@@ -72,11 +75,6 @@ Board::Waiting Board::waiting_of(int local_rank) const noexcept {
     return {static_cast<Activity>(word & 0xff), word >> 8};
 }
 
-void Board::announce_leaving(std::uint64_t last_step) noexcept {
-    own_->last_step.store(last_step, std::memory_order_relaxed);
-    own_->state.store(State::leaving, std::memory_order_release);
-}
-
 void Board::announce_gone() noexcept { own_->state.store(State::gone, std::memory_order_release); }
 
 std::optional<Board::Failure> Board::failure() const noexcept {
@@ -101,16 +99,6 @@ void Board::look_for_dead_ranks() {
         if (&seats_[local] != own_ && !memory_.is_present(static_cast<int>(local)) &&
             seats_[local].state.load(std::memory_order_acquire) != State::gone) {
             raise(ranks_[local], Cause::died);
-        }
-    }
-}
-
-void Board::look_for_ranks_gone_before(std::uint64_t step) noexcept {
-    for (std::size_t local = 0; local < seats_.size() && !has_failure(); ++local) {
-        const Seat& seat = seats_[local];
-        if (seat.state.load(std::memory_order_acquire) == State::leaving &&
-            seat.last_step.load(std::memory_order_relaxed) < step) {
-            raise(ranks_[local], Cause::left_early);
         }
     }
 }

@@ -38,7 +38,7 @@ std::string_view name_of(Activity activity);
 /// the failure word.
 class Board {
 public:
-    enum class Cause : std::uint8_t { died = 1, unwound, exited, left_early, transport };
+    enum class Cause : std::uint8_t { died = 1, unwound, exited, left_early, dropped_team, transport };
 
     struct Failure {
         int rank;
@@ -50,7 +50,7 @@ public:
 
     struct Waiting {
         Activity activity;
-        std::uint64_t step;  ///< of the world's collectives, or 0
+        std::uint64_t step;  ///< the number of a team's call, or 0
     };
 
     Board(NodeMemory& memory, const Bootstrap::Place& place, const CpuSet& own_cpus);
@@ -73,8 +73,6 @@ public:
     void post(Waiting waiting) noexcept;
     [[nodiscard]] Waiting waiting_of(int local_rank) const noexcept;
 
-    /// This rank will take part in no collective after that step.
-    void announce_leaving(std::uint64_t last_step) noexcept;
     void announce_gone() noexcept;
 
     [[nodiscard]] bool has_failure() const noexcept { return header_->failure.load(std::memory_order_relaxed) != 0; }
@@ -83,12 +81,11 @@ public:
     /// The first failure stands.
     void raise(int rank, Cause cause) noexcept;
 
-    /// These two raise a failure for the first such rank. The first costs a system call for each.
+    /// Raises a failure for the first. It costs a system call for each rank.
     void look_for_dead_ranks();
-    void look_for_ranks_gone_before(std::uint64_t step) noexcept;
 
 private:
-    enum class State : std::uint8_t { absent, running, leaving, gone };
+    enum class State : std::uint8_t { absent, running, gone };
 
     struct alignas(utils::line_pair) Header {
         std::atomic<std::uint64_t> failure;  // the rank, above the cause; its release publishes `failed_at`
@@ -98,9 +95,8 @@ private:
     /// Peers read and clear the doorbell. Only the owner writes the rest.
     struct Seat {
         alignas(utils::line_pair) utils::Doorbell doorbell;
-        alignas(utils::line_pair) std::atomic<State> state;  // its release publishes `last_step` and `cpus`
-        std::atomic<std::uint64_t> last_step;
-        std::atomic<std::uint64_t> waiting;  // the step, above the activity
+        alignas(utils::line_pair) std::atomic<State> state;  // its release publishes `cpus`
+        std::atomic<std::uint64_t> waiting;                  // the step, above the activity
         CpuSet cpus;
     };
 

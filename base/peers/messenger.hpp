@@ -25,19 +25,24 @@ enum class PacketKind : std::uint8_t {
     // From a mailbox, to its sender:
     answer,  ///< whether the offer was taken
     credit,  ///< how much has been handled, and whether to pause
-    // Others:
-    signal,
+    // To a team:
+    transfer,
+    dispute,
     roll_call,
+    // To a flag:
+    signal,
 };
 
-/// Counts the collectives that fence messages off from each other; see TeamState::seal.
+/// Counts the collectives of a team that fence messages off from each other; see TeamState::seal.
 using Epoch = std::uint16_t;
 
 /// What a transport's tag holds.
 struct Label {
+    static constexpr std::uint64_t id_limit = std::uint64_t{1} << 40;
+
     PacketKind kind;
     Epoch epoch;
-    std::uint64_t id;  ///< 40 bits
+    std::uint64_t id;
 
     [[nodiscard]] std::uint64_t tag() const {
         return id << 24 | std::uint64_t{epoch} << 8 | static_cast<std::uint64_t>(kind);
@@ -117,7 +122,7 @@ private:
     std::size_t turn_ = 0;                        // among the transports
     std::vector<std::unique_ptr<Queue>> queues_;  // each under its peer's lock, and null while empty
     std::atomic<int> queued_ = 0;                 // how many are not
-    std::array<Receiver, static_cast<std::size_t>(PacketKind::roll_call) + 1> receivers_;
+    std::array<Receiver, static_cast<std::size_t>(PacketKind::signal) + 1> receivers_;
 };
 
 }  // namespace tenon::base

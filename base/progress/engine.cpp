@@ -7,6 +7,8 @@
 #include <fmt/core.h>
 #include <sched.h>
 
+#include <algorithm>
+
 namespace tenon::base {
 namespace {
 
@@ -14,6 +16,9 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr auto look_interval = 200ms;
+
+// Collectives that keep moving must not hold up the batches.
+constexpr auto longest_tick = 500us;
 
 // The rank that failed gets this long to print its error and exit, so that the launcher hears of the cause before it
 // hears of the effects.
@@ -26,12 +31,8 @@ std::chrono::nanoseconds longest_sleep(Activity activity) {
     return may_not_be_woken ? 900us : 100ms;
 }
 
-// A wait for a flag looks at it far more often than at the rings, so that it sees the flag the moment it changes.
-unsigned spins_between_polls(Activity activity) {
-    const bool watches_flag = activity == Activity::barrier || activity == Activity::collective ||
-                              activity == Activity::seal || activity == Activity::memory;
-    return watches_flag ? 127 : 0;
-}
+// A wait for a word looks at it far more often than at the rings, so that it sees the word the moment it changes.
+unsigned spins_between_polls(Activity activity) { return activity == Activity::memory ? 127 : 0; }
 
 // A program does not expect its send or its put to run a task.
 bool runs_tasks(Activity activity) {
@@ -48,7 +49,7 @@ bool Engine::Waiting::help() { return runs_tasks(what_.activity) && !this_thread
 // Messages that never stop must not starve the tasks, or hide a dead rank.
 void Engine::Waiting::attend_to_the_rest() {
     help();
-    engine_.look_for_failures(what_);
+    engine_.look_for_failures();
 }
 
 void Engine::Waiting::help_or_pause(unsigned looks) {
@@ -62,39 +63,56 @@ void Engine::Waiting::help_or_pause(unsigned looks) {
     } else if (waiter_.sleeping()) {
         engine_.board_.post({what_.activity, what_.step});
         posted_ = true;
-        engine_.look_for_failures(what_);
+        engine_.look_for_failures();
     }
     waiter_.pause(longest_sleep(what_.activity));
 }
 
 bool Engine::poll() {
-    const Wait what{Activity::none};
     if (has_failure()) [[unlikely]]
-        throw_if_failed(what);
-    const bool moved = messages_->poll(1);
-    if (this_thread.polls % 64 == 0) look_for_failures(what);
+        throw_if_failed({Activity::none});
+    const bool moved = communicate(1);
+    if (this_thread.polls % 64 == 0) look_for_failures();
     if ((!this_thread.in_handler && tasks_->poll()) || moved) return true;
-    if (policy_.spin.count() == 0) ::sched_yield();
+    if (!may_spin()) ::sched_yield();
     return false;
 }
 
-void Engine::look_for_failures(const Wait& what) {
+// The ticker looks for failures meanwhile.
+void Engine::poll_collectives() {
+    const bool moved = messages_->collect();
+    if (!collectives_->advance(true) && !moved && !may_spin()) ::sched_yield();
+}
+
+void Engine::look_for_failures() {
     if (is_closed()) refuse("a wait");
+    look_for_dead_ranks();
+    if (collectives_->is_busy()) collectives_->review();
+}
+
+void Engine::look_for_dead_ranks() {
     const Clock::time_point now = Clock::now();
     Clock::time_point due = next_look_.load(std::memory_order_relaxed);
     if (now >= due && next_look_.compare_exchange_strong(due, now + look_interval, std::memory_order_relaxed)) {
         board_.look_for_dead_ranks();
     }
-    if (what.step != 0) board_.look_for_ranks_gone_before(what.step);
+}
+
+std::exception_ptr Engine::pass_on_failure(const Wait& what) {
+    const std::optional<Board::Failure> failure = board_.failure();
+    if (!failure || (failure->rank != rank_ && Clock::now() < failure->since + failure_grace)) return nullptr;
+    has_thrown_failure_ = true;
+    const auto error_in = [&](Activity activity) {
+        std::string message = failure->describe();
+        if (failure->rank != rank_) message += fmt::format(", so rank {} cannot finish {}", rank_, name_of(activity));
+        return std::make_exception_ptr(PeerFailed(failure->rank, message));
+    };
+    collectives_->fail(error_in(Activity::collective));
+    return error_in(what.activity);
 }
 
 void Engine::throw_if_failed(const Wait& what) {
-    const std::optional<Board::Failure> failure = board_.failure();
-    if (!failure || (failure->rank != rank_ && Clock::now() < failure->since + failure_grace)) return;
-    has_thrown_failure_ = true;
-    if (failure->rank == rank_) throw PeerFailed(rank_, failure->describe());
-    throw PeerFailed(failure->rank, fmt::format("{}, so rank {} cannot finish {}", failure->describe(), rank_,
-                                                name_of(what.activity)));
+    if (const std::exception_ptr error = pass_on_failure(what)) std::rethrow_exception(error);
 }
 
 void Engine::refuse(const char* call) const {
@@ -120,12 +138,23 @@ void Engine::rethrow_deferred_now() {
 
 Ticker::Need Engine::tick() noexcept {
     try {
-        return messages_->tick();
+        return std::max(messages_->tick(), tick_collectives());
     } catch (...) {
         report_lost("sending in the background", std::current_exception());
         board_.raise(rank_, Board::Cause::transport);
         return Ticker::Need::nothing;
     }
+}
+
+Ticker::Need Engine::tick_collectives() {
+    if (!collectives_->is_busy() || !collectives_->review()) return Ticker::Need::nothing;
+    look_for_dead_ranks();
+    if (pass_on_failure({Activity::collective})) return Ticker::Need::nothing;
+    const Clock::time_point end = Clock::now() + longest_tick;
+    do {
+        messages_->collect();
+    } while (collectives_->advance(false) && Clock::now() < end);
+    return Ticker::Need::every_tick;
 }
 
 void Engine::close() {
@@ -136,14 +165,18 @@ void Engine::close() {
     for (const auto& [thread, error] : std::exchange(errors_, {})) report_lost("a mailbox's handler", error);
 }
 
-void report_lost(const char* source, const std::exception_ptr& error) noexcept {
+std::string message_of(const std::exception_ptr& error) {
     try {
         std::rethrow_exception(error);
     } catch (const std::exception& caught) {
-        utils::report(fmt::format("nobody collected an exception from {}: {}", source, caught.what()));
+        return caught.what();
     } catch (...) {
-        utils::report(fmt::format("nobody collected an exception from {}", source));
+        return "it is not a std::exception";
     }
+}
+
+void report_lost(const char* source, const std::exception_ptr& error) noexcept {
+    utils::report(fmt::format("nobody collected an exception from {}: {}", source, message_of(error)));
 }
 
 }  // namespace tenon::base

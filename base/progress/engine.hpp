@@ -14,17 +14,41 @@
 
 namespace tenon::base {
 
-/// The two kinds of work that a waiting thread does meanwhile. A poll returns false if there was nothing to do.
+/// The three kinds of work that a waiting thread does meanwhile. A poll returns false if there was nothing to do.
 class MessageProgress {
 public:
     /// If nothing is there, it looks for a message that many times.
     virtual bool poll(unsigned looks) = 0;
+
+    /// Receives and sends packets, and runs no handler.
+    virtual bool collect() = 0;
 
     /// On the ticker's thread, which runs no code of the program's.
     virtual Ticker::Need tick() = 0;
 
 protected:
     ~MessageProgress() = default;
+};
+
+class CollectiveProgress {
+public:
+    [[nodiscard]] bool is_busy() const noexcept { return is_busy_.load(std::memory_order_relaxed); }
+
+    virtual bool advance(bool may_run_program_code) = 0;
+
+    /// Called now and then while anything waits. Returns true if an asynchronous call is unfinished.
+    virtual bool review() = 0;
+
+    /// Ends all calls, present and future, with that error.
+    virtual void fail(const std::exception_ptr& error) noexcept = 0;
+
+protected:
+    ~CollectiveProgress() = default;
+
+    void set_busy(bool is_busy) noexcept { is_busy_.store(is_busy, std::memory_order_relaxed); }
+
+private:
+    std::atomic<bool> is_busy_ = false;
 };
 
 class TaskProgress {
@@ -37,7 +61,7 @@ protected:
 
 struct Wait {
     Activity activity;
-    std::uint64_t step = 0;  ///< of the world's collectives, if it waits for one
+    std::uint64_t step = 0;  ///< the number of a team's call, if it waits for one
 };
 
 /// The one waiter: every wait in the runtime is a call of `wait`.
@@ -46,6 +70,7 @@ public:
     Engine(Board& board, int rank, utils::WaitPolicy policy, std::chrono::nanoseconds tick_period);
 
     void attach(MessageProgress& messages) { messages_ = &messages; }
+    void attach(CollectiveProgress& collectives) { collectives_ = &collectives; }
     void attach(TaskProgress& tasks) { tasks_ = &tasks; }
 
     /// Returns once `done()`. Throws PeerFailed if the job fails first.
@@ -62,7 +87,13 @@ public:
     bool poll();
 
     /// Runs handlers, and no task.
-    void poll_messages() { messages_->poll(1); }
+    void poll_messages() { communicate(1); }
+
+    /// As `poll`, but it runs neither, and a failure goes to the collectives instead of the caller.
+    void poll_collectives();
+
+    /// False when ranks outnumber CPUs.
+    [[nodiscard]] bool may_spin() const noexcept { return policy_.spin.count() > 0; }
 
     /// After making true what one of this rank's threads may be waiting for.
     void wake() const noexcept { board_.doorbell().ring(); }
@@ -124,7 +155,7 @@ private:
                 engine_.throw_if_failed(what_);
             // A wait for the program's condition is mostly a wait for a message, so it dwells on the rings.
             const unsigned looks = what_.activity == Activity::condition && waiter_.spinning() ? 32 : 1;
-            if (!engine_.messages_->poll(looks)) {
+            if (!engine_.communicate(looks)) {
                 help_or_pause(looks);
                 return;
             }
@@ -146,16 +177,27 @@ private:
         bool posted_ = false;
     };
 
-    void look_for_failures(const Wait& what);
+    bool communicate(unsigned looks) {
+        const bool moved = messages_->poll(collectives_->is_busy() ? 1 : looks);
+        return (collectives_->is_busy() && collectives_->advance(true)) || moved;
+    }
+
+    void look_for_failures();
+    void look_for_dead_ranks();
+
+    /// Null until the failed rank has had its grace. All collectives end with it.
+    std::exception_ptr pass_on_failure(const Wait& what);
     void throw_if_failed(const Wait& what);
     [[noreturn]] void refuse(const char* call) const;
     void rethrow_deferred_now();
     Ticker::Need tick() noexcept;
+    Ticker::Need tick_collectives();
 
     Board& board_;
     int rank_;
     utils::WaitPolicy policy_;
     MessageProgress* messages_ = nullptr;
+    CollectiveProgress* collectives_ = nullptr;
     TaskProgress* tasks_ = nullptr;
     std::atomic<bool> closed_ = false;
     std::atomic<bool> has_thrown_failure_ = false;
@@ -165,6 +207,8 @@ private:
     std::map<const void*, std::exception_ptr> errors_;  // by thread
     Ticker ticker_;
 };
+
+std::string message_of(const std::exception_ptr& error);
 
 /// Prints an exception that has nobody to go to.
 void report_lost(const char* source, const std::exception_ptr& error) noexcept;

@@ -11,11 +11,13 @@ namespace {
 
 std::string explain_settings(const Job& job) {
     std::set<std::string> owners_in_use = {""};
-    for (const framework::Selection& selection : job.selections()) {
+    const auto add_owners = [&](const framework::Selection& selection) {
         for (const std::string& name : selection.chosen()) {
             owners_in_use.insert(fmt::format("{}_{}", selection.framework().name, name));
         }
-    }
+    };
+    for (const framework::Selection& selection : job.selections()) add_owners(selection);
+    for (const framework::Plan* plan : job.world()->components().plan().all()) add_owners(plan->selection);
     std::string lines;
     const auto add = [&](const char* state, const std::string& text) {
         lines += fmt::format("\n  {:<15} {}", state, text);
@@ -41,6 +43,8 @@ std::string explain(const Job& job, const CpuShare& share) {
         job.place().local_ranks.size(), share.crowded ? " (more than its CPUs, so waits yield)" : "",
         job.tasks().workers(), job.node_memory().location());
     for (const framework::Selection& selection : job.selections()) text += "\ntenon: " + selection.explain();
+    const framework::TeamPlan& plan = job.world()->components().plan();
+    text += fmt::format("\ntenon: {}\ntenon: {}", plan.barrier.explain(), plan.coll.explain());
     return text + "\ntenon: settings" + explain_settings(job);
 }
 

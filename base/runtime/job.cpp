@@ -8,13 +8,17 @@
 namespace tenon::base {
 namespace {
 
-constexpr std::uint64_t shutdown_roll_call = 0;  // no object has this serial number
 constexpr std::chrono::milliseconds patience_with_tasks{100};
 
 }  // namespace
 
 Job::~Job() {
     if (engine_) engine_->close();  // its ticker uses the parts that go before it
+}
+
+void Job::report_once(const std::string& message) {
+    const std::scoped_lock lock(reported_mutex_);
+    if (reported_.insert(message).second) utils::report(message);
 }
 
 void Job::shut_down() noexcept {
@@ -37,6 +41,8 @@ void Job::shut_down() noexcept {
         board_->raise(place().rank, Board::Cause::unwound);
     }
     try {
+        switchboard_->fail(
+            std::make_exception_ptr(Error("the collective was cancelled, because the Runtime is ending")));
         tasks_have_ended = tasks_->cancel(patience_with_tasks);
         if (tasks_have_ended) post_office_->close_all();
     } catch (const std::exception& error) {
@@ -52,14 +58,16 @@ void Job::shut_down() noexcept {
 }
 
 void Job::leave_together() {
-    tasks_->retire();
+    // A task may start a collective, and the end of one may queue a task.
+    engine_->wait({Activity::shutdown},
+                  [this] { return !switchboard_->has_futures() && tasks_->is_idle() && !switchboard_->has_futures(); });
     post_office_->close_all();
-    board_->announce_leaving(world_->steps());
+    switchboard_->leave();
     engine_->wait({Activity::shutdown}, [this] { return !post_office_->has_backlog(); });
     memory_->flush_transports();
 
-    roll_call_->answer(shutdown_roll_call, [this] { all_are_leaving_ = true; });
-    engine_->wait({Activity::shutdown}, [this] { return all_are_leaving_ && !roll_call_->owes_news(); });
+    world_->agenda().close([this] { all_are_leaving_ = true; });
+    engine_->wait({Activity::shutdown}, [this] { return all_are_leaving_ && !world_->roll_call().owes_news(); });
     while (post_office_->poll(1)) {  // so that a message which nobody drained is reported
     }
 }

@@ -1,15 +1,16 @@
 #pragma once
 
 #include "base/bootstrap/bootstrap.hpp"
+#include "base/collectives/switchboard.hpp"
 #include "base/memory/heap.hpp"
 #include "base/memory/remote_memory.hpp"
 #include "base/messages/post_office.hpp"
 #include "base/node/board.hpp"
 #include "base/node/node_memory.hpp"
-#include "base/peers/roll_call.hpp"
 #include "base/progress/engine.hpp"
 #include "base/runtime/component_services.hpp"
 #include "base/tasks/task_pool.hpp"
+#include "base/teams/atlas.hpp"
 #include "base/teams/team_state.hpp"
 #include "framework/selection.hpp"
 
@@ -17,12 +18,14 @@
 
 #include <exception>
 #include <memory>
+#include <mutex>
+#include <set>
+#include <string>
 #include <vector>
 
 namespace tenon::base {
 
-/// All the parts of one Runtime; Startup builds them. Symmetric arrays and mailboxes share it, so that they can be
-/// destroyed after the Runtime.
+/// All the parts of one Runtime; Startup builds them.
 class Job : public std::enable_shared_from_this<Job> {
 public:
     Job() = default;
@@ -37,12 +40,18 @@ public:
     [[nodiscard]] const NodeMemory& node_memory() const { return *node_memory_; }
     [[nodiscard]] Board& board() const { return *board_; }
     [[nodiscard]] Engine& engine() const { return *engine_; }
-    [[nodiscard]] RollCall& roll_call() const { return *roll_call_; }
+    [[nodiscard]] Peers& peers() const { return *peers_; }
+    [[nodiscard]] Messenger& messenger() const { return *messenger_; }
     [[nodiscard]] Heap& heap() const { return *heap_; }
     [[nodiscard]] RemoteMemory& memory() const { return *memory_; }
     [[nodiscard]] PostOffice& post_office() const { return *post_office_; }
     [[nodiscard]] TaskPool& tasks() const { return *tasks_; }
-    [[nodiscard]] TeamState& world() const { return *world_; }
+    [[nodiscard]] const Atlas& atlas() const { return atlas_; }
+    [[nodiscard]] Switchboard& switchboard() const { return *switchboard_; }
+    [[nodiscard]] const std::shared_ptr<TeamState>& world() const { return world_; }
+
+    /// Prints it, unless this process has already.
+    void report_once(const std::string& message);
 
     /// For destructors. Does nothing after the shutdown or in a child of fork(), and lets no exception out.
     template <class Action>
@@ -69,6 +78,9 @@ private:
     std::atomic<bool> all_are_leaving_ = false;
     std::shared_ptr<Job> immortal_;  // set when destroying the parts would block, or harm another process
 
+    std::mutex reported_mutex_;
+    std::set<std::string> reported_;
+
     // Each part uses only those above it.
     std::unique_ptr<Bootstrap> bootstrap_;
     std::unique_ptr<framework::Configuration> configuration_;
@@ -79,11 +91,12 @@ private:
     std::unique_ptr<Engine> engine_;
     std::unique_ptr<Peers> peers_;
     std::unique_ptr<Messenger> messenger_;
-    std::unique_ptr<RollCall> roll_call_;
     std::unique_ptr<Heap> heap_;
     std::unique_ptr<RemoteMemory> memory_;
     std::unique_ptr<PostOffice> post_office_;
-    std::unique_ptr<TeamState> world_;
+    Atlas atlas_;
+    std::unique_ptr<Switchboard> switchboard_;
+    std::shared_ptr<TeamState> world_;
     std::unique_ptr<TaskPool> tasks_;
 };
 

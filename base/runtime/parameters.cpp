@@ -6,6 +6,24 @@ namespace tenon::base {
 namespace {
 
 constexpr std::array parameters = {
+    tenon_parameter{.name = "coll_check",
+                    .type = TENON_PARAMETER_BOOLEAN,
+                    .flags = TENON_PARAMETER_UNIFORM,
+                    .default_value = "false",
+                    .help =
+                        "The ranks compare each collective call before it moves any data, so that a disagreement is an "
+                        "error in that very call on all of them."},
+    tenon_parameter{.name = "coll_eager_size",
+                    .type = TENON_PARAMETER_SIZE,
+                    .default_value = "8K",
+                    .help =
+                        "The most that a collective sends to a rank unasked. The receiver fetches what is larger. A "
+                        "transport's largest message caps it."},
+    tenon_parameter{.name = "coll_instruction_set",
+                    .type = TENON_PARAMETER_CHOICE,
+                    .default_value = "auto",
+                    .choices = "auto,baseline,avx2,avx512",
+                    .help = "The vector instructions of reductions. With auto, the best that the CPU has."},
     tenon_parameter{.name = "mailbox_batch_size",
                     .type = TENON_PARAMETER_SIZE,
                     .flags = TENON_PARAMETER_UNIFORM,

@@ -1,7 +1,9 @@
 #include <tenon/runtime.hpp>
 
+#include "base/collectives/arguments.hpp"
 #include "base/runtime/job.hpp"
 #include "base/runtime/startup.hpp"
+#include "base/teams/team_hold.hpp"
 #include "utils/shared_access.hpp"
 #include "utils/text.hpp"
 
@@ -14,16 +16,17 @@ namespace tenon {
 Runtime::Runtime() : Runtime(Settings()) {}
 
 Runtime::Runtime(const Settings& settings)
-    : job_(base::Startup::run(settings)), world_({job_, &job_->world()}, job_->place().rank, job_->place().size) {}
+    : job_(base::Startup::run(settings)), world_(std::make_shared<base::TeamHold>(job_, job_->world())) {}
 
 Runtime::~Runtime() { job_->shut_down(); }
 
 std::string Runtime::selected(std::string_view framework) const {
-    std::vector<std::string> names;
+    if (std::optional<std::string> chosen = job_->world()->selected(framework)) return std::move(*chosen);
     for (const framework::Selection& selection : job_->selections()) {
         if (framework == selection.framework().name) return utils::join(selection.chosen(), ",");
-        names.emplace_back(selection.framework().name);
     }
+    std::vector<std::string> names;
+    for (const framework::Framework* one : framework::all_frameworks()) names.emplace_back(one->name);
     throw UsageError(
         fmt::format("there is no framework {}.{}", utils::quote(framework), utils::suggestion(framework, names)));
 }

@@ -22,6 +22,13 @@ using framework::Selection;
 // A batch leaves within one period, and the kernel adds a little.
 constexpr std::chrono::microseconds tick_period{800};
 
+InstructionSet instruction_set_for(const params::Parameter& parameter) {
+    if (parameter.value.text == "auto") return best_instruction_set();
+    const auto asked = static_cast<InstructionSet>(parameter.value.integer - 1);
+    if (asked > best_instruction_set()) throw SettingError(parameter.describe() + " asks for what this CPU lacks");
+    return asked;
+}
+
 }  // namespace
 
 std::shared_ptr<Job> Startup::run(const std::map<std::string, std::string>& program_settings) {
@@ -40,7 +47,7 @@ std::shared_ptr<Job> Startup::run(const std::map<std::string, std::string>& prog
     }
     council.vote();
 
-    startup.choose_barrier();
+    startup.form_world();
     if (job->place().rank == 0 && job->parameters()["mca_explain"].boolean())
         utils::report(explain(*job, startup.share_));
     return job;
@@ -116,6 +123,7 @@ void Startup::meet_node(Council& council, NodeFileExchange exchange) {
     });
     nodes_ = std::stoi(count.at(0));
 
+    job_.atlas_.cpus = cpus;
     share_ = share_of(cpus, job_.board_->cpus_of_ranks(), cpu_quota());
     const bool may_pin = share_.exclusive && static_cast<std::size_t>(share_.cpus) == cpus.count();
     job_.services_ =
@@ -135,7 +143,6 @@ void Startup::build_parts() {
         .yield = parameters["wait_yield"].duration()};
     job_.engine_ = std::make_unique<Engine>(*job_.board_, job_.place().rank, policy, tick_period);
     job_.messenger_ = std::make_unique<Messenger>(*job_.peers_, *job_.engine_);
-    job_.roll_call_ = std::make_unique<RollCall>(*job_.messenger_, job_.place().rank, job_.place().size);
 
     const Peers::Transports& transports = job_.peers_->transports();
     const auto provider = std::ranges::find_if(transports, [](const auto& one) { return one->provides_memory(); });
@@ -146,7 +153,10 @@ void Startup::build_parts() {
     job_.memory_ = std::make_unique<RemoteMemory>(*job_.heap_, *job_.bootstrap_, *job_.peers_, *job_.messenger_,
                                                   *job_.engine_, *job_.board_);
     job_.post_office_ = std::make_unique<PostOffice>(*job_.peers_, *job_.messenger_, *job_.engine_, parameters);
-    job_.world_ = std::make_unique<TeamState>(job_);
+    job_.switchboard_ = std::make_unique<Switchboard>(*job_.messenger_, *job_.engine_, *job_.board_, job_.place().rank,
+                                                      job_.place().size);
+    job_.world_ = TeamState::open(job_, {job_.place().rank, job_.place().size}, 0);
+    job_.atlas_.instruction_set = instruction_set_for(parameters.at("coll_instruction_set"));
     start_scheduler();
 }
 
@@ -161,20 +171,37 @@ void Startup::start_scheduler() {
     job_.tasks_ = std::make_unique<TaskPool>(std::move(scheduler), workers, *job_.engine_);
 }
 
-void Startup::choose_barrier() {
+void Startup::survey() {
     TeamState& world = *job_.world_;
+    Atlas& atlas = job_.atlas_;
+    const std::vector<int>& neighbours = job_.place().local_ranks;
+    const int next = neighbours[static_cast<std::size_t>(job_.services_->job().local_rank + 1) % neighbours.size()];
+    const auto [is_crowded, is_unmapped] = world.highest(
+        std::array<std::uint64_t, 2>{share_.crowded ? 1U : 0U, job_.memory_->mapped(next) == nullptr ? 1U : 0U});
+    atlas.is_crowded = is_crowded != 0;
+    atlas.nodes_are_mapped = is_unmapped == 0;
+    if (nodes_ > 1) {
+        const std::array own = {static_cast<std::uint64_t>(neighbours.front())};
+        for (const std::uint64_t node : world.gather({.name = "start-up"}, own))
+            atlas.nodes.push_back(static_cast<std::int32_t>(node));
+    }
+    const Peers::Transports& transports = job_.peers_->transports();
+    const auto crossing = std::ranges::find_if(
+        transports, [](const auto& one) { return (one->traits().flags & TENON_TRANSPORT_CROSSES_NODES) != 0; });
+    atlas.transport_in_nodes = transports.front()->component().name();
+    if (crossing != transports.end()) atlas.transport_between_nodes = (*crossing)->component().name();
+}
+
+void Startup::form_world() {
     try {
-        const auto crowded = world.highest(std::array<std::uint64_t, 1>{share_.crowded ? 1U : 0U})[0];
-        world.choose_barrier({sizeof(tenon_team_shape), world.size(), nodes_, static_cast<std::int32_t>(crowded)});
+        survey();
+        job_.world_->choose_components();
     } catch (const SettingError&) {
         throw;  // on every rank alike
     } catch (const std::exception&) {
-        job_.board_->raise(world.rank(), Board::Cause::unwound);
+        job_.board_->raise(job_.place().rank, Board::Cause::unwound);
         throw;
     }
-    const Selection& selection = job_.selections_.emplace_back(world.barrier().selection());
-    if (world.rank() != 0) return;
-    for (const std::string& fallback : selection.fallbacks()) utils::report(fallback);
 }
 
 }  // namespace tenon::base

@@ -23,7 +23,8 @@ private:
     void open_transports(Council& council);
     void build_parts();
     void start_scheduler();
-    void choose_barrier();
+    void survey();
+    void form_world();
 
     Job& job_;
     utils::Environment environment_;

@@ -9,7 +9,7 @@
 namespace tenon::detail {
 
 FutureState::~FutureState() {
-    if (error_ && !is_cancelled_) base::report_lost("a task", error_);
+    if (error_ && !is_cancelled_) base::report_lost(is_collective_ ? "a collective" : "a task", error_);
 }
 
 void FutureState::wait() {
@@ -23,6 +23,11 @@ void FutureState::wait() {
             std::this_thread::sleep_for(std::chrono::microseconds(100));  // with no runtime, there is no doorbell
         }
     }
+}
+
+bool FutureState::advance_collective() const {
+    pool_.load(std::memory_order_relaxed)->engine().poll_collectives();
+    return ready();
 }
 
 void FutureState::finish() noexcept {

@@ -203,10 +203,6 @@ bool TaskPool::poll() {
     return scheduler_->run_one();
 }
 
-void TaskPool::retire() {
-    engine_.wait({Activity::shutdown}, [this] { return scheduler_->idle(); });
-}
-
 bool TaskPool::cancel(std::chrono::nanoseconds patience) {
     cancelled_ = true;
     const auto deadline = std::chrono::steady_clock::now() + patience;

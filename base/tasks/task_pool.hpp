@@ -25,6 +25,14 @@ public:
 
     [[nodiscard]] int workers() const { return workers_; }
 
+    [[nodiscard]] Engine& engine() const { return engine_; }
+
+    /// Makes `state` that of a collective of this runtime's.
+    void adopt(detail::FutureState& state) noexcept {
+        state.pool_.store(this, std::memory_order_relaxed);
+        state.is_collective_ = true;
+    }
+
     /// Takes the producer's reference, also if it throws.
     void submit(detail::FutureState& state);
     void resume(detail::Resumption& resumption) noexcept;
@@ -36,8 +44,8 @@ public:
     /// Helps with one task.
     bool poll() override;
 
-    /// Returns when all tasks are done.
-    void retire();
+    /// Whether all tasks are done.
+    [[nodiscard]] bool is_idle() const { return scheduler_->idle(); }
 
     /// Fails the futures of tasks that have not begun. Returns false if some still run after `patience`.
     bool cancel(std::chrono::nanoseconds patience);

@@ -1,105 +1,166 @@
 #include "base/teams/team_state.hpp"
 
 #include "base/runtime/job.hpp"
+#include "utils/text.hpp"
 
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <cstring>
 
 namespace tenon::base {
-namespace {
 
-std::size_t take_start_of(Heap& heap, std::size_t size) {
-    const std::size_t offset = heap.take(size, utils::line_pair, 0).value();
-    heap.commit(offset, size);
-    return offset;
-}
-
-std::string describe(const Call& call) {
-    constexpr std::array kinds = {"", " floating-point", " signed", " unsigned"};
-    std::string text(call.name);
-    if (call.element.size != 0) {
-        text +=
-            fmt::format(" of {}{} elements of {} bytes", call.count, kinds.at(call.element.kind), call.element.size);
-    } else if (call.count != 0) {
-        text += fmt::format(" of object {}", call.count);
+TeamState::Turn::Turn(TeamState& team, const char* call) : team_(team) {
+    team.engine_.require_may_block(call);
+    const char* other = nullptr;
+    if (!team.turn_.compare_exchange_strong(other, call)) throw_out_of_turn(call, other);
+    try {
+        if (team.agenda_.has_failed()) team.start_over();
+    } catch (...) {
+        team.turn_ = nullptr;
+        throw;
     }
-    if (call.name == "broadcast") text += fmt::format(" from rank {}", call.variant);
-    if (call.name == "allreduce") {
-        constexpr std::array operations = {"its own operation", "sum",    "product", "min", "max",
-                                           "bit_and",           "bit_or", "bit_xor"};
-        text += fmt::format(" with {}", operations.at(call.variant < operations.size() ? call.variant : 0));
-    }
-    return text;
 }
 
-}  // namespace
-
-void throw_rank_out_of_range(int rank, unsigned ranks) {
-    throw UsageError(fmt::format("rank {} is out of range: the team has {} ranks", rank, ranks));
+std::shared_ptr<TeamState> TeamState::open(Job& job, Members members, std::uint64_t id) {
+    auto team = std::make_shared<TeamState>(job, std::move(members), id);
+    job.switchboard().add({team, &team->agenda_});
+    return team;
 }
 
-void TeamState::Turn::refuse(const char* call, const char* other) {
-    throw UsageError(
-        fmt::format("{} was called while this rank's {} on the same team is unfinished. Collectives go one "
-                    "at a time, so a task that makes one must not be queued during another",
-                    call, other));
-}
-
-TeamState::TeamState(Job& job)
+TeamState::TeamState(Job& job, Members members, std::uint64_t id)
     : job_(job),
       engine_(job.engine()),
-      rank_(job.place().rank),
-      size_(job.place().size),
-      meeting_(job.memory(), engine_, rank_, size_, take_start_of(job.heap(), Meeting::footprint(size_))),
-      collectives_(*this) {}
-
-void TeamState::share(const Call& call, std::span<std::byte> data, int root) {
-    const auto reducer = detail::Reducer::of<unsigned char>(bit_or);
-    do {
-        const std::span<std::byte> part = data.first(std::min(data.size(), Meeting::largest));
-        std::array<std::byte, Meeting::largest> bytes{};
-        if (rank_ == root) std::ranges::copy(part, bytes.begin());
-        meet(call, std::span(bytes).first(part.size()), &reducer);
-        if (rank_ != root) utils::copy_bytes(part.data(), std::span(bytes).first(part.size()));
-        data = data.subspan(part.size());
-    } while (!data.empty());
+      circle_(std::make_shared<Circle>(std::move(members))),
+      shape_(),
+      heaps_(static_cast<std::size_t>(size())),
+      desk_{.checks_every_call = job.parameters()["coll_check"].boolean()},
+      post_(job.messenger(), circle_->members, id),
+      roll_call_(post_),
+      agenda_(job.switchboard(),
+              {job.peers(), job.memory(), engine_, job.heap().bytes(), job.parameters()["coll_eager_size"].size()},
+              post_, roll_call_) {
+    heaps_[static_cast<std::size_t>(rank())] = job.heap().bytes().data();
 }
 
-std::string TeamState::share_text(std::string text, int root) {
-    text.resize(highest(std::array<std::uint64_t, 1>{rank_ == root ? text.size() : 0})[0]);
-    share({.name = "text"}, std::as_writable_bytes(std::span(text)), root);
-    return text;
+void TeamState::choose_components() {
+    shape_ = framework::shape_of(sites(), job_.atlas().is_crowded, job_.atlas().nodes_are_mapped);
+    components_ = TeamComponents::choose(*this);
+    agenda_.set_spinning(shape_.mapped != 0 && engine_.may_spin());
+    const framework::TeamPlan& plan = components_->plan();
+    selected_ = {utils::join(plan.barrier.selection.chosen(), ","), utils::join(plan.coll.selection.chosen(), ",")};
+    if (rank() != 0) return;
+    for (const framework::Plan* one : plan.all()) {
+        for (const std::string& fallback : one->fallbacks) job_.report_once(fallback);
+    }
+    if (members().is_world() || job_.place().rank != 0 || !job_.parameters()["mca_explain"].boolean()) return;
+    job_.report_once(plan.barrier.explain());
+    job_.report_once(plan.coll.explain());
+}
+
+void TeamState::close() {
+    agenda_.close([this] {
+        for (const Block& block : components_ ? components_->dismantle() : std::vector<Block>()) {
+            job_.heap().give_back(block.offset, block.size, true);
+        }
+        job_.switchboard().remove(post_.id());
+    });
+}
+
+std::vector<framework::Site> TeamState::sites() const {
+    std::vector<framework::Site> sites(static_cast<std::size_t>(size()));
+    for (int member = 0; member < size(); ++member) {
+        sites[static_cast<std::size_t>(member)].node = job_.atlas().node_of(members().in_world(member));
+    }
+    return sites;
+}
+
+int TeamState::ranks_on_this_node() const {
+    const auto is_member = [this](int in_world) { return members().from_world(in_world) >= 0; };
+    return static_cast<int>(std::ranges::count_if(job_.place().local_ranks, is_member));
+}
+
+std::string TeamState::name() const {
+    return members().is_world() ? "the world team" : fmt::format("a team of {} rank{}", size(), size() == 1 ? "" : "s");
+}
+
+std::optional<std::string> TeamState::selected(std::string_view framework) const {
+    if (framework == framework::barrier_framework().name) return selected_[0];
+    if (framework == framework::coll_framework().name) return selected_[1];
+    return std::nullopt;
+}
+
+int TeamState::reach(int rank) {
+    const int in_world = members().in_world(rank);
+    if (std::byte* heap = job_.memory().mapped(in_world))
+        heaps_[static_cast<std::size_t>(rank)].store(heap, std::memory_order_release);
+    return in_world;
+}
+
+void TeamState::release(std::vector<Block> blocks) {
+    roll_call_.answer(next_serial(), [&heap = job_.heap(), blocks = std::move(blocks)] {
+        for (const Block& block : blocks) heap.give_back(block.offset, block.size, true);
+    });
+}
+
+std::vector<std::uint64_t> TeamState::gather(const Call& call, std::span<const std::uint64_t> own) {
+    std::vector<std::uint64_t> words(own.size() * static_cast<std::size_t>(size()));
+    std::ranges::copy(own, words.begin() + std::ssize(own) * rank());
+    combine(call, words, add);
+    return words;
+}
+
+std::string TeamState::share_text(const std::string& text, int root) {
+    const std::uint64_t length = highest(std::array<std::uint64_t, 1>{rank() == root ? text.size() : 0})[0];
+    std::vector<std::uint64_t> words(length / sizeof(std::uint64_t) + 1);
+    if (rank() == root) std::memcpy(words.data(), text.data(), length);
+    combine(a_step, words, add);
+    return {reinterpret_cast<const char*>(words.data()), length};
 }
 
 std::optional<TeamState::Objection> TeamState::first_objection(const std::string& reason) {
-    const auto from_end = static_cast<std::uint64_t>(reason.empty() ? 0 : size_ - rank_);
-    const int lowest = size_ - static_cast<int>(highest(std::array{from_end})[0]);
-    if (lowest == size_) return std::nullopt;
+    const auto from_end = static_cast<std::uint64_t>(reason.empty() ? 0 : size() - rank());
+    const int lowest = size() - static_cast<int>(highest(std::array{from_end})[0]);
+    if (lowest == size()) return std::nullopt;
     return Objection{lowest, share_text(reason, lowest)};
 }
 
 void TeamState::seal() {
-    const Call call{.name = "the end of a collective"};
-    if (!meeting_.allreduce(call, {}, nullptr, {Activity::seal, ++steps_})) throw_disagreement(call);
-    job_.post_office().begin_next_epoch();
+    combine(a_step, {}, nullptr, Activity::seal);
+    job_.post_office().begin_next_epoch(*circle_);
 }
 
 void TeamState::settle_releases() {
     const std::uint64_t serial = next_serial();
-    job_.roll_call().answer(serial, [this, serial] { settled_ = serial; });
+    roll_call_.answer(serial, [this, serial] { settled_ = serial; });
     engine_.wait({Activity::collective}, [&] { return settled_ == serial; });
 }
 
-void TeamState::throw_disagreement(const Call& call) {
-    collectives_.start_over();
-    const std::string own = describe(call);
-    const std::string first = share_text(own, 0);
-    const Objection other = first_objection(own == first ? "" : own).value_or(Objection{size_ - 1, "something else"});
-    throw UsageError(fmt::format("the ranks disagree on a collective call: rank 0 called {}, and rank {} called {}",
-                                 first, other.rank, other.reason));
+void TeamState::combine(const Call& call, std::span<std::uint64_t> words, CombineWords how, Activity activity) {
+    Meeting meeting(call, meet(agenda_.transfers(), members(), words, how));
+    agenda_.run(meeting, activity);
+}
+
+// The next calls pair up only if the ranks have made equally many. Components that were cancelled are made anew.
+void TeamState::start_over() {
+    const Agenda::Failure failure = agenda_.start_over();
+    try {
+        const auto [most, inverse_of_least] =
+            highest(std::array{failure.calls_made, ~failure.calls_made}, {.name = "the first call after a failed one"});
+        if (most != ~inverse_of_least) {
+            throw UsageError(
+                fmt::format("{} cannot go on, because its ranks had made different numbers of calls when this "
+                            "happened: {}",
+                            name(), message_of(failure.error)));
+        }
+        desk_.calls_since_meeting = 0;
+        release(components_->dismantle());
+        components_ = TeamComponents::choose(*this);
+    } catch (...) {
+        agenda_.fail(std::current_exception());
+        throw;
+    }
 }
 
 }  // namespace tenon::base

@@ -1,38 +1,33 @@
 #pragma once
 
-#include "base/teams/meeting.hpp"
-#include "base/teams/staged_collectives.hpp"
-#include "base/teams/team_barrier.hpp"
+#include "base/collectives/agenda.hpp"
+#include "base/collectives/meeting.hpp"
+#include "base/messages/postage.hpp"
+#include "base/teams/team_components.hpp"
+#include "utils/work_space.hpp"
 
-#include <tenon/reduction.hpp>
-
+#include <algorithm>
 #include <array>
 #include <atomic>
+#include <memory>
 #include <optional>
 #include <string>
 
 namespace tenon::base {
 
-/// What a team's ranks share, and the small agreements that its collectives are built from. Those are collective too.
+/// One rank's part of a team, and the small agreements that its other calls are built from. Those are collective too.
+/// The switchboard keeps it until every rank has closed it.
 class TeamState {
 public:
-    /// Held for each collective call of the program's. It refuses one from a handler, or beside another.
+    /// Held for a call of the program's that takes several meetings. It refuses one from a handler, or beside another.
     class Turn {
     public:
-        Turn(TeamState& team, const char* call) : team_(team) {
-            team.engine_.require_may_block(call);
-            // A check, not a lock: a program that keeps the rule should not pay for an atomic instruction.
-            if (const char* other = team.current_call_.load(std::memory_order_relaxed)) [[unlikely]]
-                refuse(call, other);
-            team.current_call_.store(call, std::memory_order_relaxed);
-        }
+        Turn(TeamState& team, const char* call);
         Turn(const Turn&) = delete;
         Turn& operator=(const Turn&) = delete;
-        ~Turn() { team_.current_call_.store(nullptr, std::memory_order_relaxed); }
+        ~Turn() { team_.turn_ = nullptr; }
 
     private:
-        [[noreturn]] static void refuse(const char* call, const char* other);
-
         TeamState& team_;
     };
 
@@ -41,78 +36,113 @@ public:
         std::string reason;
     };
 
-    /// The world. It takes the start of the heap, and sends nothing.
-    explicit TeamState(Job& job);
+    /// What a team's data calls share. They use it under the team's lock.
+    struct Desk {
+        bool checks_every_call;
+        std::uint64_t calls_since_meeting = 0;
+        utils::WorkSpace space = {};
+    };
 
-    void choose_barrier(const tenon_team_shape& shape) { barrier_.emplace(*this, shape); }
+    /// It sends nothing. When all ranks have done this, `choose_components` must follow.
+    static std::shared_ptr<TeamState> open(Job& job, Members members, std::uint64_t id);
+    TeamState(Job& job, Members members, std::uint64_t id);
+
+    void choose_components();
+
+    /// Never waits. No call follows.
+    void close();
 
     [[nodiscard]] Job& job() const { return job_; }
-    [[nodiscard]] int rank() const { return rank_; }
-    [[nodiscard]] int size() const { return size_; }
-    [[nodiscard]] const TeamBarrier& barrier() const { return barrier_.value(); }
-    [[nodiscard]] StagedCollectives& collectives() { return collectives_; }
+    [[nodiscard]] Engine& engine() const { return engine_; }
+    [[nodiscard]] const std::shared_ptr<Circle>& circle() const { return circle_; }
+    [[nodiscard]] const Members& members() const { return circle_->members; }
+    [[nodiscard]] int rank() const { return members().rank(); }
+    [[nodiscard]] int size() const { return members().size(); }
+    [[nodiscard]] const tenon_team_shape& shape() const { return shape_; }
+    [[nodiscard]] std::vector<framework::Site> sites() const;
+    [[nodiscard]] int ranks_on_this_node() const;
 
-    /// Barriers and meetings so far.
-    [[nodiscard]] std::uint64_t steps() const { return steps_; }
+    /// "the world team"
+    [[nodiscard]] std::string name() const;
+
+    [[nodiscard]] Agenda& agenda() { return agenda_; }
+    [[nodiscard]] RollCall& roll_call() { return roll_call_; }
+    [[nodiscard]] TeamComponents& components() const { return *components_; }
+    [[nodiscard]] Desk& desk() { return desk_; }
+
+    /// Comma-separated, or nothing for a framework that is not chosen per team.
+    [[nodiscard]] std::optional<std::string> selected(std::string_view framework) const;
+
+    /// For inline access: each rank's heap in this address space, or null until `reach`.
+    [[nodiscard]] const std::atomic<std::byte*>* heaps() const { return heaps_.data(); }
+
+    /// Attaches that rank's heap, and returns its rank in the world.
+    int reach(int rank);
+
+    /// Comes before each call of the program's that takes no Turn.
+    void prepare_for(const char* call) {
+        if (turn_.load(std::memory_order_relaxed) != nullptr || agenda_.has_failed()) [[unlikely]] {
+            const Turn turn(*this, call);  // it refuses, or starts over
+        }
+    }
 
     /// Names a collective object alike on all ranks. Never 0.
     std::uint64_t next_serial() { return ++serial_; }
 
-    void pass_barrier() { barrier_.value().pass(++steps_); }
+    /// Gives this rank's blocks back once all ranks have made this call. It never waits.
+    void release(std::vector<Block> blocks);
 
-    /// An allreduce of at most Meeting::largest bytes. Throws UsageError, on every rank, if their calls differ.
-    void meet(const Call& call, std::span<std::byte> data, const detail::Reducer* reducer) {
-        if (!meeting_.allreduce(call, data, reducer, {Activity::collective, ++steps_})) [[unlikely]]
-            throw_disagreement(call);
-    }
-    void check_agreement(const Call& call) { meet(call, {}, nullptr); }
+    /// These throw UsageError, on every rank, if their calls differ.
+    void check_agreement(const Call& call) { combine(call, {}, nullptr); }
 
     template <std::size_t count>
-    std::array<std::uint64_t, count> highest(std::array<std::uint64_t, count> values) {
-        return reduce(values, max, {.name = "highest"});
+    std::array<std::uint64_t, count> highest(std::array<std::uint64_t, count> values, const Call& call = a_step) {
+        combine(call, values, [](std::uint64_t a, std::uint64_t b) { return std::max(a, b); });
+        return values;
     }
     template <std::size_t count>
     std::array<std::uint64_t, count> total(std::array<std::uint64_t, count> values, const Call& call) {
-        return reduce(values, sum, call);
+        combine(call, values, add);
+        return values;
     }
 
-    /// A broadcast in meetings, which needs no memory and suits a few hundred bytes.
-    void share(const Call& call, std::span<std::byte> data, int root);
-    std::string share_text(std::string text, int root);
+    /// Every rank's words, end to end.
+    std::vector<std::uint64_t> gather(const Call& call, std::span<const std::uint64_t> own);
+    std::string share_text(const std::string& text, int root);
 
     /// The lowest rank whose `reason` is not empty.
     std::optional<Objection> first_objection(const std::string& reason);
 
-    /// Ends a collective so that no handler sees, inside it, what a faster rank has sent after it. A handler can then
-    /// rely on the object that the call returns. It runs no task, which might wait for such a message.
+    /// Ends a collective so that no handler of the team's sees, inside it, what a faster rank has sent after it. A
+    /// handler can then rely on the object that the call returns. It runs no task, which might wait for such a message.
     void seal();
 
-    /// Returns when this rank has taken back all that every rank had released before its own call.
+    /// Returns when this rank has taken back all of the team's that every rank had released before its own call.
     void settle_releases();
 
 private:
-    template <class Values, class Operation>
-    Values reduce(Values values, const Operation& operation, const Call& call) {
-        const auto reducer = detail::Reducer::of<std::uint64_t>(operation);
-        meet(call, std::as_writable_bytes(std::span(values)), &reducer);
-        return values;
-    }
+    static constexpr Call a_step{.name = "a step of an earlier call"};
 
-    [[noreturn]] void throw_disagreement(const Call& call);
+    static std::uint64_t add(std::uint64_t a, std::uint64_t b) { return a + b; }
+
+    void combine(const Call& call, std::span<std::uint64_t> words, CombineWords how,
+                 Activity activity = Activity::collective);
+    void start_over();
 
     Job& job_;
     Engine& engine_;
-    int rank_;
-    int size_;
-    std::atomic<const char*> current_call_ = nullptr;
-    std::uint64_t steps_ = 0;
+    std::atomic<const char*> turn_ = nullptr;
+    std::unique_ptr<TeamComponents> components_;
+    std::shared_ptr<Circle> circle_;
+    tenon_team_shape shape_;
+    std::vector<std::atomic<std::byte*>> heaps_;
+    std::array<std::string, 2> selected_;  // for barrier and coll, at first
     std::uint64_t serial_ = 0;
     std::atomic<std::uint64_t> settled_ = 0;
-    Meeting meeting_;
-    StagedCollectives collectives_;
-    std::optional<TeamBarrier> barrier_;
+    Desk desk_;
+    TeamPost post_;
+    RollCall roll_call_;
+    Agenda agenda_;
 };
-
-[[noreturn]] void throw_rank_out_of_range(int rank, unsigned ranks);
 
 }  // namespace tenon::base

@@ -7,6 +7,7 @@
 #include <hwloc.h>
 
 #include <algorithm>
+#include <set>
 
 namespace tenon::base {
 
@@ -55,6 +56,16 @@ std::vector<CpuSet> Machine::divide(int ranks) const {
         for (const unsigned cpu : units[unit]) shares[unit * count / units.size()].set(cpu);
     }
     return shares;
+}
+
+int Machine::package() const {
+    std::set<int> packages;
+    for (const std::vector<unsigned>& core : cores()) {
+        hwloc_obj_t cpu = hwloc_get_pu_obj_by_os_index(topology(), core.front());
+        const hwloc_obj* package = hwloc_get_ancestor_obj_by_type(topology(), HWLOC_OBJ_PACKAGE, cpu);
+        packages.insert(package == nullptr ? -1 : static_cast<int>(package->logical_index));
+    }
+    return packages.size() == 1 ? *packages.begin() : -1;
 }
 
 void Machine::bind_thread(int index) const {

@@ -24,6 +24,9 @@ public:
     /// ranks than CPUs, each gets them all, so that the kernel can balance the load.
     [[nodiscard]] std::vector<CpuSet> divide(int ranks) const;
 
+    /// The number of the package that holds all the CPUs, or -1 if none does.
+    [[nodiscard]] int package() const;
+
     /// Pins the calling thread. Successive indices go to different cores before they share one.
     void bind_thread(int index) const;
 

@@ -1,6 +1,11 @@
 # Examples use only the installed API, and install apart from the commands.
 exampledir = $(pkglibexecdir)/examples
-example_PROGRAMS = wordcount
+example_PROGRAMS = heat wordcount
+
+heat_LDADD = libtenon.la
+heat_SOURCES = \
+    contrib/examples/heat/heat.cpp \
+    contrib/examples/heat/plate.hpp
 
 wordcount_LDADD = libtenon.la
 wordcount_SOURCES = \

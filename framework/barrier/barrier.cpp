@@ -1,7 +1,5 @@
 #include "framework/barrier/barrier.hpp"
 
-#include "framework/selection.hpp"
-
 namespace tenon::framework {
 
 const Framework& barrier_framework() {
@@ -22,15 +20,10 @@ const Framework& barrier_framework() {
     return framework;
 }
 
-tenon_barrier_offer query_barrier(Component& component, const tenon_team_shape& shape) {
-    tenon_barrier_offer offer{.size = sizeof offer, .priority = 0, .flags = 0};
-    accept_or_decline(component.table().as<tenon_barrier_table>().query(component.host().table(), &shape, &offer));
-    return offer;
-}
+Barrier::Barrier(const Plan& plan, const Seat& seat) : object_(plan.posts.front(), seat) {}
 
-Barrier::Barrier(Component& component, const tenon_team& team)
-    : component_(component), table_(component.table().as<tenon_barrier_table>()) {
-    accept_or_decline(table_.create(component.host().table(), &team, &instance_));
-}
+Barrier::~Barrier() = default;
+
+void Barrier::cancel() noexcept { object_.cancel(); }
 
 }  // namespace tenon::framework

@@ -1,7 +1,7 @@
 // The host's side of the barrier framework.
 #pragma once
 
-#include "framework/component.hpp"
+#include "framework/team/team_object.hpp"
 
 #include <tenon/mca/barrier.h>
 
@@ -11,31 +11,23 @@ namespace tenon::framework {
 
 const Framework& barrier_framework();
 
-/// Throws Declined.
-tenon_barrier_offer query_barrier(Component& component, const tenon_team_shape& shape);
-
 /// One rank's part of a team's barrier. `start`, `test` and `wait` return true when it is complete.
 class Barrier {
 public:
-    /// Throws Declined.
-    Barrier(Component& component, const tenon_team& team);
+    /// Throws Unusable. The plan must outlive it.
+    Barrier(const Plan& plan, const Seat& seat);
     Barrier(const Barrier&) = delete;
     Barrier& operator=(const Barrier&) = delete;
-    ~Barrier() { table_.destroy(instance_); }
+    ~Barrier();
 
-    bool start(std::uint64_t number) { return done(table_.start(instance_, number), "start"); }
-    bool test() { return done(table_.test(instance_), "test"); }
-    bool wait() { return done(table_.wait(instance_), "wait"); }
-    void cancel() noexcept { table_.cancel(instance_); }
+    bool start(const tenon_coll_call* /*none*/ = nullptr) { return object_.start(++number_); }
+    bool test() { return object_.test(); }
+    bool wait() { return object_.wait(); }
+    void cancel() noexcept;
 
 private:
-    bool done(tenon_status status, const char* entry) const {
-        return component_.ok_unless(TENON_PENDING, status, entry);
-    }
-
-    Component& component_;
-    const tenon_barrier_table table_;
-    void* instance_ = nullptr;
+    std::uint64_t number_ = 0;
+    TeamObject<tenon_barrier_table, Barrier> object_;
 };
 
 }  // namespace tenon::framework

@@ -115,12 +115,12 @@ public:
     /// False once the result has been taken. The calls below then throw UsageError.
     [[nodiscard]] bool valid() const noexcept { return state_ != nullptr; }
 
-    /// Does no work itself: in a loop, call Runtime::poll too.
-    [[nodiscard]] bool ready() const { return state().ready(); }
+    /// It advances a collective, and runs no task or handler: in a loop that waits for those, call Runtime::poll too.
+    [[nodiscard]] bool ready() const { return state().poll(); }
 
     /// Runs the task itself if nobody has started it; otherwise runs handlers and other tasks until it is done.
     void wait() const {
-        if (!ready()) state_->wait();
+        if (!state().ready()) state_->wait();
     }
 
     /// Waits, and returns the result or throws the work's exception.

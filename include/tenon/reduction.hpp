@@ -1,8 +1,7 @@
-// The operations of Team::allreduce. Any other associative and commutative function object will do too.
+// The operations of reductions and scans. Any other associative and commutative function object will do too.
 #pragma once
 
 #include <concepts>
-#include <cstdint>
 #include <type_traits>
 
 namespace tenon {
@@ -21,7 +20,6 @@ constexpr auto wrapping(T value) {
 }  // namespace detail
 
 struct Sum {
-    static constexpr std::uint32_t code = 1;
     template <class T>
     constexpr T operator()(const T& a, const T& b) const {
         return static_cast<T>(detail::wrapping(a) + detail::wrapping(b));
@@ -29,7 +27,6 @@ struct Sum {
 };
 
 struct Product {
-    static constexpr std::uint32_t code = 2;
     template <class T>
     constexpr T operator()(const T& a, const T& b) const {
         return static_cast<T>(detail::wrapping(a) * detail::wrapping(b));
@@ -37,7 +34,6 @@ struct Product {
 };
 
 struct Min {
-    static constexpr std::uint32_t code = 3;
     template <class T>
     constexpr T operator()(const T& a, const T& b) const {
         return b < a ? b : a;
@@ -45,7 +41,6 @@ struct Min {
 };
 
 struct Max {
-    static constexpr std::uint32_t code = 4;
     template <class T>
     constexpr T operator()(const T& a, const T& b) const {
         return a < b ? b : a;
@@ -53,7 +48,6 @@ struct Max {
 };
 
 struct BitAnd {
-    static constexpr std::uint32_t code = 5;
     template <class T>
     constexpr T operator()(const T& a, const T& b) const {
         return static_cast<T>(a & b);
@@ -61,7 +55,6 @@ struct BitAnd {
 };
 
 struct BitOr {
-    static constexpr std::uint32_t code = 6;
     template <class T>
     constexpr T operator()(const T& a, const T& b) const {
         return static_cast<T>(a | b);
@@ -69,7 +62,6 @@ struct BitOr {
 };
 
 struct BitXor {
-    static constexpr std::uint32_t code = 7;
     template <class T>
     constexpr T operator()(const T& a, const T& b) const {
         return static_cast<T>(a ^ b);

@@ -40,7 +40,8 @@ public:
     /// All ranks of the job.
     [[nodiscard]] Team& world() noexcept { return world_; }
 
-    /// The component in use for a framework: `selected("barrier")`. Several transports are comma-separated.
+    /// The component in use for a framework: `selected("barrier")`. Several are comma-separated. For
+    /// barrier and coll it is the world team's.
     [[nodiscard]] std::string selected(std::string_view framework) const;
 
     /// A parameter's value, as `tenon info --get` prints it.

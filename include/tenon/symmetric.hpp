@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tenon/detail/region.hpp>
+#include <tenon/layout.hpp>
 
 #include <array>
 #include <atomic>
@@ -80,6 +81,36 @@ public:
             copy(values.data(), source, values.size());
         } else {
             region_.get(rank, index * sizeof(T), std::as_writable_bytes(values));
+        }
+    }
+
+    /// Strided and indexed forms. `there` picks elements of that rank's array, and `here` as many of `values`; without
+    /// it, `values` holds just those, end to end. The two sets of elements do not overlap.
+    void put(int rank, const Layout& there, std::span<const T> values) const {
+        put(rank, there, values, Layout::contiguous(0, values.size()));
+    }
+    void put(int rank, const Layout& there, std::span<const T> values, const Layout& here) const {
+        region_.check_layouts(there, here, values.size());
+        if (T* target = region_.mapped<T>(rank, 0, there.extent())) [[likely]] {
+            there.for_each_run_with(here, [target, source = values.data()](auto to, auto from, auto length) {
+                copy(target + to, source + from, length);
+            });
+        } else {
+            region_.put(rank, there, std::as_bytes(values), here, sizeof(T));
+        }
+    }
+
+    void get(int rank, const Layout& there, std::span<T> values) const {
+        get(rank, there, values, Layout::contiguous(0, values.size()));
+    }
+    void get(int rank, const Layout& there, std::span<T> values, const Layout& here) const {
+        region_.check_layouts(there, here, values.size());
+        if (const T* source = region_.mapped<T>(rank, 0, there.extent())) [[likely]] {
+            there.for_each_run_with(here, [source, target = values.data()](auto from, auto to, auto length) {
+                copy(target + to, source + from, length);
+            });
+        } else {
+            region_.get(rank, there, std::as_writable_bytes(values), here, sizeof(T));
         }
     }
 

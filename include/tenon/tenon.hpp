@@ -1,8 +1,10 @@
 // The whole C++ API.
 #pragma once
 
+#include <tenon/collectives.hpp>
 #include <tenon/error.hpp>
 #include <tenon/future.hpp>
+#include <tenon/layout.hpp>
 #include <tenon/mailbox.hpp>
 #include <tenon/reduction.hpp>
 #include <tenon/runtime.hpp>

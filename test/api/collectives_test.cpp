@@ -110,11 +110,63 @@ TEST_F(Collectives, AlltoallTransposesInPlaceOrNot) {
     }
 }
 
+TEST_F(Collectives, SingleValuesAreReducedGatheredAndScanned) {
+    EXPECT_EQ(world.reduce(rank + 1, sum, last), rank == last ? size * (size + 1) / 2 : rank + 1);
+    EXPECT_EQ(world.allgather(rank * 2).back(), last * 2);
+    EXPECT_EQ(world.inclusive_scan(2, product), 2 << rank);
+    EXPECT_EQ(world.exclusive_scan(3L, sum), 3 * rank);
+    EXPECT_EQ(world.exclusive_scan(2.0, product), 1 << rank);
+    EXPECT_EQ(world.exclusive_scan(5, min), rank == 0 ? INT32_MAX : 5);
+    EXPECT_EQ(world.exclusive_scan(5.0F, max), rank == 0 ? -std::numeric_limits<float>::infinity() : 5);
+    EXPECT_EQ(world.exclusive_scan(5U, bit_and), rank == 0 ? ~0U : 5);
+    EXPECT_EQ(world.allreduce(rank != last, bit_and), false);
+}
+
+template <class T>
+void expect_sums_and_products(const Team& team) {
+    std::vector<T> sums(333, T(3));
+    std::vector<T> products(333, T(team.rank() == 0 ? 3 : 1));
+    team.allreduce(sums, sum);
+    team.allreduce(products, product);
+    EXPECT_TRUE(sums == std::vector<T>(333, T(3) * T(static_cast<char>(team.size())))) << typeid(T).name();
+    EXPECT_TRUE(products == std::vector<T>(333, T(3))) << typeid(T).name();
+}
+
+TEST_F(Collectives, ArraysOfEveryKindOfNumberAreReduced) {
+    expect_sums_and_products<unsigned long long>(world);
+    expect_sums_and_products<float>(world);
+    expect_sums_and_products<long double>(world);
+    expect_sums_and_products<std::complex<float>>(world);
+    expect_sums_and_products<std::complex<long double>>(world);
+}
+
+TEST_F(Collectives, ElementsKeepTheirAlignment) {
+    struct alignas(32) Wide {
+        int value;
+    };
+    const auto add = [](const Wide& a, const Wide& b) {
+        EXPECT_EQ((reinterpret_cast<std::uintptr_t>(&a) | reinterpret_cast<std::uintptr_t>(&b)) % alignof(Wide), 0U);
+        return Wide{a.value + b.value};
+    };
+    for (const std::size_t count : {1U, 3U, 1001U}) {
+        std::vector<Wide> data(count, {1});
+        world.allreduce(data, add);
+        EXPECT_EQ(data.back().value, size);
+    }
+}
+
 TEST_F(Collectives, WrongBuffersAreRefused) {
     std::vector<int> data(static_cast<std::size_t>(size) + 1);
     const std::span all(data);
     EXPECT_THAT(thrown_by<UsageError>([&] { world.allreduce(all, all.first(1), sum); }), says("an output of 1"));
     EXPECT_THAT(thrown_by<UsageError>([&] { world.broadcast(data, size); }), says("out of range"));
+    const std::vector<std::size_t> twos(static_cast<std::size_t>(size), 2);
+    std::vector<int> room(100);
+    EXPECT_THAT(thrown_by<UsageError>([&] { world.allgather(all.first(1), room); }), says("block for each", "output"));
+    EXPECT_THAT(thrown_by<UsageError>([&] { world.allgatherv(all.first(1), room, twos); }), says("an input of 2"));
+    EXPECT_THAT(thrown_by<UsageError>([&] { world.alltoallv(room, twos, all.first(1), twos); }),
+                says("counts of its output"));
+    EXPECT_THAT(thrown_by<UsageError>([&] { world.alltoallv(room, {}, room, twos); }), says("0 counts for its input"));
     if (size == 1) return;
     EXPECT_THAT(thrown_by<UsageError>([&] { world.allreduce(all.first(2), all.subspan(1, 2), sum); }), says("overlap"));
     EXPECT_THAT(thrown_by<UsageError>([&] { world.alltoall(data, data); }), says("equal block"));
@@ -130,7 +182,10 @@ TEST_F(Collectives, RanksThatDisagreeAllHearBothSidesAndCanGoOn) {
     EXPECT_THAT(
         thrown_by<UsageError>([&] { std::ignore = is_odd_one ? world.allreduce(1, max) : world.allreduce(1, sum); }),
         says("with sum", "with max"));
-    EXPECT_THAT(thrown_by<UsageError>([&] { world.broadcast(data[0], rank); }), says("from rank 0", "from rank 1"));
+    if (world.selected("coll") == "direct" || runtime.parameter("coll_check") == "true") {
+        const auto own_root = [&] { world.broadcast(data[0], is_odd_one ? 1 : 0); };
+        EXPECT_THAT(thrown_by<UsageError>(own_root), says("from rank 0", "from rank 1"));
+    }
     EXPECT_THAT(thrown_by<UsageError>([&] { std::ignore = world.allocate<int>(data.size()); }), says("allocate of 2"));
     world.allreduce(ones, sum);
     EXPECT_THAT(ones, testing::Each(size));

@@ -27,4 +27,15 @@ job 2 'Messages.*' --mca transport_shm_ring_size 4K --mca mailbox_window 1K --mc
 job 3 'Messages.*' --mca mailbox_poll_on_send true --mca mailbox_single_copy_size 0 --mca memory_backing file
 job 3 '-Tasks.*' --mca transport tardy --mca barrier vendor
 job 2 'Collectives.*:Memory.Puts*:Memory.Ranges*:Memory.Arrays*' --mca transport plain --mca barrier older
+job 3 'Collectives.*:Conformance.*:Disagreement.*' --mca coll ring --mca coll_check true --mca coll_eager_size 0 \
+    --mca coll_ring_segment_size 6K --mca transport_shm_ring_size 4K --mca transport_shm_single_copy false
+job 2 'Conformance.*' --mca barrier hierarchical --mca barrier_hierarchical_grouping package
+
+for ranks in 1 2 3 5 8 16; do
+    job $ranks 'Conformance.*' --mca barrier dissemination --mca coll direct
+    job $ranks 'Conformance.*' --mca barrier tree --mca coll doubling
+    job $ranks 'Conformance.*' --mca barrier central --mca coll ring
+    job $ranks 'Conformance.*' --mca barrier hierarchical --mca barrier_hierarchical_group_size 3 \
+        --mca coll hierarchical --mca coll_hierarchical_group_size 3
+done
 exit $status

@@ -12,10 +12,11 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Two ranks of one node, in one process.
-class TwoRanks : public testing::Test, MessageProgress, TaskProgress {
+class TwoRanks : public testing::Test, MessageProgress, CollectiveProgress, TaskProgress {
 protected:
     TwoRanks() {
         engine.attach(static_cast<MessageProgress&>(*this));
+        engine.attach(static_cast<CollectiveProgress&>(*this));
         engine.attach(static_cast<TaskProgress&>(*this));
     }
 
@@ -31,11 +32,16 @@ protected:
     Board own{memory, {.rank = 0, .size = 2, .local_ranks = {0, 1}}, 1};
     Board other{memory, {.rank = 1, .size = 2, .local_ranks = {0, 1}}, 2};
     std::atomic<int> ticks = 0;
+    std::atomic<int> failed_collectives = 0;
     std::atomic<bool> is_done = false;
     Engine engine{own, 0, {.spin = 1us, .yield = 1us}, 1ms};
 
 private:
     bool poll(unsigned /*looks*/) override { return false; }
+    bool collect() override { return false; }
+    bool advance(bool /*may_run_program_code*/) override { return false; }
+    bool review() override { return false; }
+    void fail(const std::exception_ptr& /*error*/) noexcept override { ++failed_collectives; }
     bool poll() override { return false; }
     Ticker::Need tick() override { return ++ticks % 3 == 0 ? Ticker::Need::nothing : Ticker::Need::every_tick; }
 };
@@ -56,6 +62,7 @@ TEST_F(TwoRanks, TheFailureWordEndsAWaitAndTheFirstFailureStands) {
     other.raise(1, Board::Cause::exited);
     other.raise(0, Board::Cause::died);
     EXPECT_THAT(test::thrown_by<PeerFailed>([&] { waiting.get(); }), test::says("rank 1 on ", "exited", "a drain"));
+    EXPECT_EQ(failed_collectives, 1);
 }
 
 TEST_F(TwoRanks, TheTickerServesEveryRequest) {

@@ -8,7 +8,7 @@ namespace tenon::framework {
 namespace {
 
 struct Bare {
-    static mca::BarrierOffer query(mca::Host /*host*/, const tenon_team_shape& shape) {
+    static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& shape) {
         if (shape.ranks > 8) throw mca::Declined("too many ranks");
         return {.priority = 3, .flags = 1};
     }
@@ -46,8 +46,9 @@ TEST_F(Adapter, AnOptionalEntryIsPresentExactlyWhenTheClassHasTheMethod) {
 }
 
 TEST_F(Adapter, AQueryAnswersOrDeclinesWithItsReason) {
-    tenon_barrier_offer offer{};
-    tenon_team_shape shape{.size = sizeof shape, .ranks = 8, .nodes = 1, .crowded = 0};
+    tenon_team_offer offer{.size = sizeof offer};
+    tenon_team_shape shape{
+        .size = sizeof shape, .ranks = 8, .nodes = 1, .ranks_per_node = 8, .crowded = 0, .mapped = 1};
     EXPECT_EQ(table.query(host.table(), &shape, &offer), TENON_OK);
     EXPECT_EQ(offer.priority, 3);
     shape.ranks = 9;

@@ -2,7 +2,7 @@
 
 #include "framework/barrier/barrier.hpp"
 #include "framework/selection.hpp"
-#include "test/support/built.hpp"
+#include "test/support/configure.hpp"
 #include "test/support/expectations.hpp"
 #include "test/support/scratch.hpp"
 
@@ -12,22 +12,14 @@ namespace tenon::framework {
 namespace {
 
 namespace built = test::built;
+using test::configure;
+using test::inputs_of;
 using test::says;
 using test::thrown_by;
+using test::Values;
 using testing::Contains;
 using testing::ElementsAre;
 using testing::IsEmpty;
-
-using Values = std::map<std::string, std::string>;
-
-Configuration::Inputs inputs_of(const Values& values) {
-    params::Settings settings;
-    for (const auto& [name, value] : values)
-        settings.values.push_back({name, value, {params::Source::site_file, "site.conf:4"}});
-    return {.settings = settings, .installed_components = built::components};
-}
-
-Configuration configure(const Values& values) { return Configuration(inputs_of(values)); }
 
 std::string error_of(const Values& values) {
     return thrown_by<SettingError>([&] { configure(values); });

@@ -22,7 +22,7 @@ static int is_own_rank(const tenon_host* host, const char* parameter) {
     return host->parameter(host, parameter, &rank) == TENON_OK && rank.is_set && rank.integer == host->job->rank;
 }
 
-static tenon_status query(const tenon_host* host, const tenon_team_shape* shape, tenon_barrier_offer* offer) {
+static tenon_status query(const tenon_host* host, const tenon_team_shape* shape, tenon_team_offer* offer) {
 #ifdef FAULT_lost_function
     vendor_library_call();
 #endif

@@ -5,6 +5,7 @@ int main(int argc, char** argv) {
     Scenarios all = startup_scenarios();
     all.merge(failure_scenarios());
     all.merge(resource_scenarios());
+    all.merge(team_scenarios());
     try {
         return all.at(argv[1])(Arguments(argv + 2, argv + argc));
     } catch (const tenon::SettingError& error) {

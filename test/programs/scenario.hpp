@@ -17,6 +17,7 @@ using Scenarios = std::map<std::string, int (*)(const Arguments&)>;
 Scenarios startup_scenarios();
 Scenarios failure_scenarios();
 Scenarios resource_scenarios();
+Scenarios team_scenarios();
 
 /// One whole line, at once.
 template <class... Parts>

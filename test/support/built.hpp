@@ -11,11 +11,13 @@ inline const std::string prefix = stage + TENON_PREFIX;
 inline const std::string tenon = stage + TENON_BINDIR "/tenon";
 inline const std::string libraries = stage + TENON_LIBDIR;
 inline const std::string components = stage + TENON_COMPONENTDIR;
+inline const std::string heat = stage + TENON_EXAMPLEDIR "/heat";
 inline const std::string wordcount = stage + TENON_EXAMPLEDIR "/wordcount";
 inline const std::string scenario = tests + "/scenario";
 
-/// Test components that work, and ones that must be refused.
+/// Test components that work, ones that must be refused, and ones that load and are wrong.
 inline const std::string modules = tests + "/modules/good";
 inline const std::string broken_modules = tests + "/modules/broken";
+inline const std::string faulty_modules = tests + "/modules/faulty";
 
 }  // namespace tenon::test::built

@@ -36,7 +36,7 @@ TEST_F(JobSettings, InfoAndTheRanksAgreeForEachSource) {
         EXPECT_THAT(run(Words{tenon, "run", "-n", "2"} + options + Words{built::scenario, "show", name}),
                     prints(value + "\n" + value + "\n"));
     };
-    expect_everywhere("1");
+    expect_everywhere("");
     scratch.write(site + "/mca-params.conf", name + " = 2");
     expect_everywhere("2");
     scratch.write("home/.tenon/mca-params.conf", name + " = 3");
@@ -69,7 +69,7 @@ TEST_F(JobSettings, OneSettingForcesAComponent) {
         EXPECT_THAT(lines_of(scenario(3, {"show", "?barrier"}, {"--mca", "barrier", name}).output),
                     ElementsAre(name, name, name));
     }
-    EXPECT_THAT(scenario(1, {"show", "?barrier"}, {"--mca", "barrier", "^dissemination"}), prints("central\n"));
+    EXPECT_THAT(scenario(1, {"show", "?barrier"}, {"--mca", "barrier", "^dissemination,tree"}), prints("central\n"));
 }
 
 TEST_F(JobSettings, AnUnknownNameGetsOneWarningForTheWholeJob) {

@@ -64,7 +64,34 @@ TEST_F(Info, TheReferenceInTheDocsHasEveryParameterAsDeclared) {
     EXPECT_TRUE(reference.ends_with("|---|\n" + table)) << "docs/parameters.md should end with:\n" << table;
 }
 
+TEST_F(Info, WhichSaysWhatRunsAndByWhichRule) {
+    environment["TENON_MCA_coll_rules"] = "allreduce bytes<=4K: doubling; barrier nodes>1: tree";
+    EXPECT_THAT(
+        tenon({"info", "--which", "allreduce"}),
+        prints("for 2 ranks on 1 node, over shm:\n"
+               "allreduce of up to 4 KiB: doubling, by rule 'allreduce bytes<=4K: doubling' (coll_rules, environment)\n"
+               "allreduce of more than 4 KiB: direct, by priority, since no rule applies\n"));
+    EXPECT_THAT(tenon({"info", "--which", "barrier", "-n", "64", "--nodes", "2"}),
+                prints(says("barrier: tree, by rule")));
+    const Json report = Json::parse(
+        tenon({"info", "--json", "--which", "allreduce", "--bytes", "4097", "--mca", "coll", "ring,doubling"}).output);
+    EXPECT_EQ(report["choices"].size(), 1U);
+    EXPECT_EQ(report["choices"][0]["component"], "ring");
+    EXPECT_THAT(tenon({"info", "--which", "bcast"}), exits(2, "", one_line("no operation 'bcast'")));
+    EXPECT_THAT(tenon({"info", "--which", "reduce", "--nodes", "3"}), exits(2, "", one_line("2 ranks", "3 nodes")));
+    EXPECT_THAT(tenon({"info", "--bytes", "4K"}), exits(2, "", one_line("--which")));
+}
+
 using Bench = CommandTest;
+
+TEST_F(Bench, ASimulationIsLabelledAndRefusesWhatDoesNotFit) {
+    EXPECT_THAT(tenon({"bench", "--simulate", "-n", "96", "--nodes", "8", "barrier", "allreduce_8B"}),
+                prints(says("simulated, not measured", "allreduce_8B            hierarchical")));
+    EXPECT_THAT(tenon({"bench", "--simulate", "-n", "4096", "alltoall_1MiB"}),
+                exits(2, testing::_, one_line("takes about")));
+    EXPECT_THAT(tenon({"bench", "--simulate", "get"}), exits(2, "", one_line("can be simulated")));
+    EXPECT_THAT(tenon({"bench", "--symmetric", "alltoall_1KiB"}), prints(says("symmetric memory", "alltoall_1KiB")));
+}
 
 TEST_F(Bench, StartsItsOwnJobOrJoinsOneAndSaysWhatRan) {
     const Json report = Json::parse(tenon({"bench", "-n", "3", "--json", "--mca", "barrier", "central"}).output);

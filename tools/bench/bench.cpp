@@ -2,6 +2,8 @@
 
 #include "base/bootstrap/bootstrap.hpp"
 #include "tools/bench/benchmarks.hpp"
+#include "tools/bench/collectives.hpp"
+#include "tools/bench/simulation.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/run/run.hpp"
 #include "utils/text.hpp"
@@ -40,11 +42,13 @@ std::vector<Benchmark> select(const std::vector<std::string>& names) {
 }
 
 /// In nanoseconds: the median of seven batches, each timed by its slowest rank.
-double measure(Workbench& bench, const Benchmark& benchmark) {
+double measure(Workbench& bench, const Benchmark& benchmark, bool is_symmetric) {
+    std::optional<CollectiveLoop> loop;
+    if (benchmark.run == nullptr) loop.emplace(bench.world, benchmark.operation.value(), benchmark.bytes, is_symmetric);
     const auto time_batch = [&](std::int64_t repeats) {
         bench.world.barrier();
         const auto start = std::chrono::steady_clock::now();
-        benchmark.run(bench, repeats, benchmark.bytes);
+        loop ? loop->run(repeats) : benchmark.run(bench, repeats, benchmark.bytes);
         return bench.world.allreduce(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
                                      max);
     };
@@ -71,11 +75,13 @@ void run_as_rank(const BenchOptions& options, const std::vector<Benchmark>& sele
         report["selected"][framework->name] = runtime.selected(framework->name);
         heading += fmt::format(", {} {}", framework->name, runtime.selected(framework->name));
     }
+    report["memory"] = options.is_symmetric ? "symmetric" : "ordinary";
+    heading += fmt::format("; collectives on {} memory", report["memory"].get<std::string>());
     if (prints_table) std::cout << fmt::format("{}\n{:<24}{:>18}\n", heading, "benchmark", "ns per operation");
     for (const Benchmark& benchmark : selected) {
         double nanoseconds = 0;
         try {
-            nanoseconds = measure(bench, benchmark);
+            nanoseconds = measure(bench, benchmark, options.is_symmetric);
         } catch (const Error& error) {
             throw Error(fmt::format("benchmark {} failed: {}", benchmark.name, error.what()));
         }
@@ -96,16 +102,21 @@ std::vector<std::string> benchmark_names() {
 
 int bench(const BenchOptions& options) {
     const std::vector<Benchmark> selected = select(options.names);
+    if (options.simulates) {
+        simulate(options, selected);
+        return success;
+    }
     const utils::Environment environment = utils::read_environment();
     const bool is_launched = base::has_pmix_server(environment) || base::launcher_without_pmix(environment);
-    if (options.ranks == 0 && is_launched) {
+    if (!options.has_ranks && is_launched) {
         run_as_rank(options, selected);
         return success;
     }
-    RunOptions job{.ranks = options.ranks == 0 ? 2 : options.ranks,
+    RunOptions job{.ranks = options.cluster.ranks,
                    .settings = options.settings,
                    .command = {std::filesystem::read_symlink("/proc/self/exe"), "bench"}};
     if (options.as_json) job.command.emplace_back("--json");
+    if (options.is_symmetric) job.command.emplace_back("--symmetric");
     job.command.insert(job.command.end(), options.names.begin(), options.names.end());
     return run(job);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tools/check/cluster.hpp"
 #include "tools/job_settings.hpp"
 
 #include <string>
@@ -8,7 +9,10 @@
 namespace tenon::tools {
 
 struct BenchOptions {
-    int ranks = 0;  ///< 0 if not given
+    check::Cluster cluster;  ///< a real job takes only its ranks
+    bool has_ranks = false;  ///< otherwise it joins a launcher's job, if there is one
+    bool simulates = false;
+    bool is_symmetric = false;
     SettingOptions settings;
     bool as_json = false;
     std::vector<std::string> names;

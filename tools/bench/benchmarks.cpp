@@ -76,36 +76,23 @@ void message_stream(Workbench& bench, Count repeats, std::size_t bytes) {
     require(!bench.is_last || bench.received == before + repeats);
 }
 
-void allreduce(Workbench& bench, Count repeats, std::size_t bytes) {
-    const std::span<Count> input = words_of(bench.input, bytes);
-    const std::span<Count> output = words_of(bench.output, bytes);
-    for (Count i = 0; i < repeats; ++i) {
-        input.back() = i;
-        bench.world.allreduce(input, output, sum);
-        require(output.back() == i * bench.world.size());
+void put_column(Workbench& bench, Count repeats, std::size_t bytes) {
+    const std::span<Count> source = words_of(bench.input, bytes);
+    const Layout column = Layout::strided(0, source.size(), most_words / source.size() - 1);
+    for (Count i = 1; bench.is_first && i <= repeats; ++i) {
+        source.back() = i;
+        bench.targets.put(bench.last, column, source);
+        bench.runtime.flush(bench.last);
     }
+    require(!bench.is_first || bench.targets.get(bench.last, column.extent() - 1) == repeats);
 }
 
-void broadcast(Workbench& bench, Count repeats, std::size_t bytes) {
-    const std::span<Count> data = words_of(bench.output, bytes);
-    for (Count i = 0; i < repeats; ++i) {
-        data.back() = bench.is_first ? i : -1;
-        bench.world.broadcast(data, 0);
-        require(data.back() == i);
-    }
+void barrier_async(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
+    for (Count i = 0; i < repeats; ++i) bench.world.barrier_async().get();
 }
 
-// `bytes` is what each rank sends in all.
-void alltoall(Workbench& bench, Count repeats, std::size_t bytes) {
-    const auto ranks = static_cast<std::size_t>(bench.world.size());
-    const std::size_t block = std::max<std::size_t>(1, bytes / sizeof(Count) / ranks);
-    const std::span<Count> input = words_of(bench.input, block * ranks * sizeof(Count));
-    const std::span<Count> output = words_of(bench.output, input.size_bytes());
-    for (Count i = 0; i < repeats; ++i) {
-        for (std::size_t rank = 0; rank < ranks; ++rank) input[rank * block] = i + bench.world.rank();
-        bench.world.alltoall(input, output);
-        require(output[(ranks - 1) * block] == i + bench.last);
-    }
+void split(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
+    for (Count i = 0; i < repeats; ++i) require(bench.world.split(0).size() == bench.world.size());
 }
 
 void spawn(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
@@ -121,26 +108,6 @@ void parallel_for(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
     }
 }
 
-constexpr std::array benchmarks = {
-    Benchmark{"barrier", 0, barrier},
-    Benchmark{"put_flushed_8B", 8, put},
-    Benchmark{"put_flushed_1MiB", mebibyte, put},
-    Benchmark{"get_8B", 8, get},
-    Benchmark{"get_1MiB", mebibyte, get},
-    Benchmark{"fetch_add", 8, fetch_add},
-    Benchmark{"message_round_trip_8B", 8, message_round_trip},
-    Benchmark{"message_stream_8B", 8, message_stream},
-    Benchmark{"message_stream_1KiB", 1024, message_stream},
-    Benchmark{"message_stream_64KiB", 65536, message_stream},
-    Benchmark{"message_stream_1MiB", mebibyte, message_stream},
-    Benchmark{"allreduce_8B", 8, allreduce},
-    Benchmark{"allreduce_64KiB", 65536, allreduce},
-    Benchmark{"broadcast_1MiB", mebibyte, broadcast},
-    Benchmark{"alltoall_1MiB", mebibyte, alltoall},
-    Benchmark{"spawn_and_get", 0, spawn},
-    Benchmark{"parallel_for_64", 0, parallel_for},
-};
-
 }  // namespace
 
 Workbench::Workbench(Runtime& its_runtime)
@@ -148,7 +115,7 @@ Workbench::Workbench(Runtime& its_runtime)
       counters(world.allocate<Count>(1)),
       constants(world.allocate<Count>(most_words)),
       targets(world.allocate<Count>(most_words)),
-      input(std::max(most_words, static_cast<std::size_t>(world.size()))),
+      input(most_words),
       output(input.size()),
       words(world.mailbox<Count>([this](int /*from*/, Count /*word*/) { ++received; })),
       blocks(world.mailbox<std::vector<Count>>(
@@ -157,6 +124,34 @@ Workbench::Workbench(Runtime& its_runtime)
     world.barrier();
 }
 
-std::span<const Benchmark> all_benchmarks() { return benchmarks; }
+std::vector<Benchmark> all_benchmarks() {
+    std::vector<Benchmark> benchmarks = {
+        {"barrier", 0, barrier, framework::barrier_operation},
+        {"barrier_async", 0, barrier_async},
+        {"put_flushed_8B", 8, put},
+        {"put_flushed_1MiB", mebibyte, put},
+        {"put_column_8KiB", 8192, put_column},
+        {"get_8B", 8, get},
+        {"get_1MiB", mebibyte, get},
+        {"fetch_add", 8, fetch_add},
+        {"message_round_trip_8B", 8, message_round_trip},
+        {"message_stream_8B", 8, message_stream},
+        {"message_stream_1KiB", 1024, message_stream},
+        {"message_stream_64KiB", 65536, message_stream},
+        {"message_stream_1MiB", mebibyte, message_stream},
+        {"split", 0, split},
+        {"spawn_and_get", 0, spawn},
+        {"parallel_for_64", 0, parallel_for},
+    };
+    constexpr std::array<std::pair<const char*, std::size_t>, 4> sizes = {
+        {{"_8B", 8}, {"_1KiB", 1024}, {"_64KiB", 65536}, {"_1MiB", mebibyte}}};
+    for (framework::Operation operation = 0; operation < framework::barrier_operation; ++operation) {
+        for (const auto& [suffix, bytes] : sizes) {
+            benchmarks.push_back(
+                {std::string(framework::operation_names.at(operation)) + suffix, bytes, nullptr, operation});
+        }
+    }
+    return benchmarks;
+}
 
 }  // namespace tenon::tools

@@ -1,10 +1,13 @@
 #pragma once
 
+#include "framework/team/operation.hpp"
+
 #include <tenon/runtime.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
+#include <optional>
+#include <string>
 #include <vector>
 
 namespace tenon::tools {
@@ -29,12 +32,14 @@ struct Workbench {
 };
 
 struct Benchmark {
-    const char* name;
+    std::string name;
     std::size_t bytes;
-    /// Collective. Does the operation that many times, and throws if a result is wrong.
+
+    /// Collective. Does the operation that many times, and throws if a result is wrong. Null for a CollectiveLoop.
     void (*run)(Workbench& bench, std::int64_t repeats, std::size_t bytes);
+    std::optional<framework::Operation> operation = {};
 };
 
-std::span<const Benchmark> all_benchmarks();
+std::vector<Benchmark> all_benchmarks();
 
 }  // namespace tenon::tools

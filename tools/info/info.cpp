@@ -2,6 +2,7 @@
 
 #include "tools/exit_status.hpp"
 #include "tools/info/report.hpp"
+#include "tools/info/which.hpp"
 #include "utils/text.hpp"
 
 #include <fmt/core.h>
@@ -73,6 +74,10 @@ int info(const InfoOptions& options) {
     const JobSettings settings(options.settings);
     if (options.get) {
         std::cout << settings.configuration->parameters()[*options.get].text << '\n';
+        return success;
+    }
+    if (options.which) {
+        print_choice(options, *settings.configuration);
         return success;
     }
     const Json report = report_on(*settings.configuration);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tools/check/cluster.hpp"
 #include "tools/job_settings.hpp"
 
 #include <optional>
@@ -12,6 +13,9 @@ struct InfoOptions {
     bool as_json = false;
     bool shows_parameters = false;
     std::optional<std::string> get;
+    std::optional<std::string> which;  ///< an operation
+    std::optional<std::size_t> bytes;
+    check::Cluster cluster;
 };
 
 int info(const InfoOptions& options);

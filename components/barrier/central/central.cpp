@@ -12,7 +12,7 @@ namespace {
 // Flag r of rank 0 is rank r's arrival. Flag 0 of any other rank is its release.
 class Barrier {
 public:
-    static mca::BarrierOffer query(mca::Host /*host*/, const tenon_team_shape& shape) {
+    static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& shape) {
         const bool takes_turns = shape.crowded != 0 && shape.nodes == 1 && shape.ranks > 2;
         return {.priority = takes_turns ? 60 : 10, .flags = static_cast<std::uint32_t>(shape.ranks)};
     }

@@ -11,22 +11,30 @@ namespace tenon::dissemination {
 namespace {
 
 constexpr std::array parameters = {
-    tenon_parameter{.name = "radix",
-                    .type = TENON_PARAMETER_INTEGER,
-                    .flags = TENON_PARAMETER_UNIFORM,
-                    .default_value = "1",
-                    .minimum = "1",
-                    .maximum = "64",
-                    .help = "Peers signalled per round. More of them make fewer rounds."},
+    tenon_parameter{
+        .name = "radix",
+        .type = TENON_PARAMETER_INTEGER,
+        .flags = TENON_PARAMETER_UNIFORM,
+        .minimum = "1",
+        .maximum = "64",
+        .help = "Peers signalled per round. More of them make fewer rounds. If unset, it suits the team's shape."},
 };
+
+int radix_for(mca::Host host, const tenon_team_shape& shape) {
+    if (const tenon_value radix = host.parameter("radix"); radix.is_set != 0) return static_cast<int>(radix.integer);
+    // When ranks take turns on their CPUs, each round can cost a trip through the kernel's run queue.
+    if (shape.crowded != 0 && shape.nodes == 1) return 31;
+    // A signal costs its sender a small part of the time that it takes to arrive.
+    return 3;
+}
 
 class Barrier {
 public:
-    static mca::BarrierOffer query(mca::Host host, const tenon_team_shape& shape) {
-        return {.priority = 50, .flags = static_cast<std::uint32_t>(steps_of(host, 0, shape.ranks).size())};
+    static mca::Offer query(mca::Host host, const tenon_team_shape& shape) {
+        return {.priority = 50, .flags = static_cast<std::uint32_t>(steps_of(host, 0, shape).size())};
     }
 
-    Barrier(mca::Host host, mca::Team team) : team_(team), steps_(steps_of(host, team.rank(), team.size())) {}
+    Barrier(mca::Host host, mca::Team team) : team_(team), steps_(steps_of(host, team.rank(), team.shape())) {}
 
     bool start(std::uint64_t number) {
         number_ = number;
@@ -53,11 +61,11 @@ private:
         std::uint32_t end_of_round;
     };
 
-    static std::vector<Step> steps_of(mca::Host host, int rank, int ranks) {
+    static std::vector<Step> steps_of(mca::Host host, int rank, const tenon_team_shape& shape) {
         std::vector<Step> steps;
-        for (const std::vector<int>& round : schedule(ranks, static_cast<int>(host.parameter("radix").integer))) {
+        for (const std::vector<int>& round : schedule(shape.ranks, radix_for(host, shape))) {
             const auto end = static_cast<std::uint32_t>(steps.size() + round.size());
-            for (const int distance : round) steps.push_back({(rank + distance) % ranks, end});
+            for (const int distance : round) steps.push_back({(rank + distance) % shape.ranks, end});
         }
         return steps;
     }

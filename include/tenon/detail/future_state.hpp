@@ -34,6 +34,9 @@ public:
 
     [[nodiscard]] bool ready() const noexcept { return phase_.load(std::memory_order_acquire) == Phase::ready; }
 
+    /// As `ready`, but it first advances a collective.
+    [[nodiscard]] bool poll() const { return ready() || (is_collective_ && advance_collective()); }
+
     /// Runs the task here if nobody has started it, and otherwise helps with other work until it is done.
     void wait();
 
@@ -52,6 +55,12 @@ public:
 
     void fail(std::exception_ptr error) noexcept { error_ = std::move(error); }
 
+    /// Fails, with an error that need not be reported if nobody collects it.
+    void cancel(std::exception_ptr error) noexcept {
+        fail(std::move(error));
+        is_cancelled_ = true;
+    }
+
 protected:
     /// Reports an exception that nobody has collected.
     virtual ~FutureState();
@@ -67,6 +76,8 @@ private:
     /// A task's body, which stores its result. A coroutine has none.
     virtual void execute() {}
 
+    [[nodiscard]] bool advance_collective() const;
+
     struct Task : tenon_task {
         FutureState* state = nullptr;
     };
@@ -76,6 +87,7 @@ private:
     std::atomic<Phase> phase_ = Phase::pending;
     std::atomic<bool> claimed_ = true;  // a submitted task is unclaimed until one thread wins this
     bool is_cancelled_ = false;
+    bool is_collective_ = false;
     int level_ = 0;  // how deeply a task is nested among those that spawned it; 0 for a coroutine
     std::atomic<int> references_ = 2;
     Resumption* resumption_ = nullptr;  // published by Phase::awaited
@@ -86,8 +98,8 @@ template <class T>
 class ResultState : public FutureState {
 public:
     template <class Value>
-    void store(Value&& value) {
-        value_.emplace(std::forward<Value>(value));
+    T& store(Value&& value) {
+        return value_.emplace(std::forward<Value>(value));
     }
 
     T take() {

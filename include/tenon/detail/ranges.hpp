@@ -18,8 +18,23 @@ concept Buffer = requires(Range& range) { std::span(range); } && std::is_trivial
 template <class Range>
 concept WritableBuffer = Buffer<Range> && !std::is_const_v<ElementOf<Range>>;
 
-template <class Input, class Output>
-concept SameElements = std::is_same_v<std::remove_const_t<ElementOf<Input>>, ElementOf<Output>>;
+template <class Output, class Input>
+concept OutputFor = WritableBuffer<Output> && std::is_same_v<std::remove_const_t<ElementOf<Input>>, ElementOf<Output>>;
+
+template <class T>
+inline constexpr bool is_span = false;
+template <class T, std::size_t extent>
+inline constexpr bool is_span<std::span<T, extent>> = true;
+
+/// Its elements outlive the call that it is passed to, as those of a temporary vector do not.
+template <class Range>
+concept Lasting = Buffer<Range> && (std::is_lvalue_reference_v<Range> || is_span<std::remove_const_t<Range>>);
+
+template <class Range>
+concept LastingOutput = Lasting<Range> && WritableBuffer<Range>;
+
+template <class Output, class Input>
+concept LastingOutputFor = Lasting<Output> && OutputFor<Output, Input>;
 
 template <class T>
 concept Scalar = std::is_trivially_copyable_v<T> && !Buffer<T>;

@@ -1,51 +1,97 @@
 #pragma once
 
+#include <tenon/reduction.hpp>
+
+#include <complex>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <limits>
 #include <type_traits>
 
 namespace tenon::detail {
 
-/// Tells element types apart well enough to catch ranks that disagree on one.
+template <class T>
+inline constexpr bool is_complex = false;
+template <class T>
+inline constexpr bool is_complex<std::complex<T>> = std::is_floating_point_v<T>;
+
+/// Tells element types apart well enough to pick a vector loop, and to catch ranks that disagree on one.
 struct ElementType {
+    enum Kind : std::uint32_t { other, floating_point, signed_integer, unsigned_integer, complex, boolean };
+
     std::uint32_t size;
-    std::uint32_t kind;
+    Kind kind;
 
     template <class T>
     static constexpr ElementType of() {
-        const std::uint32_t kind = std::is_floating_point_v<T> ? 1
-                                   : std::is_signed_v<T>       ? 2
-                                   : std::is_unsigned_v<T>     ? 3
-                                                               : 0;
+        const Kind kind = std::is_same_v<T, bool>       ? boolean
+                          : std::is_floating_point_v<T> ? floating_point
+                          : std::is_signed_v<T>         ? signed_integer
+                          : std::is_unsigned_v<T>       ? unsigned_integer
+                          : is_complex<T>               ? complex
+                                                        : other;
         return {sizeof(T), kind};
     }
 };
 
-/// A reduction with its types erased. It borrows the operation.
+enum class Reduction : std::uint32_t { absent, own, sum, product, min, max, bit_and, bit_or, bit_xor };
+
+template <class Operation>
+inline constexpr Reduction reduction_of = std::is_same_v<Operation, Sum>       ? Reduction::sum
+                                          : std::is_same_v<Operation, Product> ? Reduction::product
+                                          : std::is_same_v<Operation, Min>     ? Reduction::min
+                                          : std::is_same_v<Operation, Max>     ? Reduction::max
+                                          : std::is_same_v<Operation, BitAnd>  ? Reduction::bit_and
+                                          : std::is_same_v<Operation, BitOr>   ? Reduction::bit_or
+                                          : std::is_same_v<Operation, BitXor>  ? Reduction::bit_xor
+                                                                               : Reduction::own;
+
+/// A reduction with its types erased. Sizes are in bytes.
 struct Reducer {
-    ElementType element;
-    std::uint32_t code;  ///< of a built-in operation, or 0
-    const void* operation;
+    Reduction reduction;
+    bool runs_program_code;
+
     /// `result` is `left`, `right` or apart from both.
-    void (*combine)(const void* operation, void* result, const void* left, const void* right, std::size_t count);
-
-    template <class T, class Operation>
-    static Reducer of(const Operation& operation) {
-        static_assert(alignof(T) <= 64, "elements of a reduction are aligned to at most 64 bytes");
-        std::uint32_t code = 0;
-        if constexpr (requires { Operation::code; }) code = Operation::code;
-        return {ElementType::of<T>(), code, &operation, combine_as<T, Operation>};
-    }
-
-private:
-    template <class T, class Operation>
-    static void combine_as(const void* operation, void* result, const void* left, const void* right,
-                           std::size_t count) {
-        const auto& apply = *static_cast<const Operation*>(operation);
-        for (std::size_t i = 0; i < count; ++i) {
-            static_cast<T*>(result)[i] = apply(static_cast<const T*>(left)[i], static_cast<const T*>(right)[i]);
-        }
-    }
+    void (*combine)(const void* operation, void* result, const void* left, const void* right, std::size_t size);
+    void (*fill_with_identity)(void* elements, std::size_t size);
 };
+
+template <class T, class Operation>
+void combine_as(const void* operation, void* result, const void* left, const void* right, std::size_t size) {
+    static_assert(alignof(T) <= 64, "elements of a reduction are aligned to at most 64 bytes");
+    const auto& apply = *static_cast<const Operation*>(operation);
+    for (std::size_t i = 0; i < size / sizeof(T); ++i) {
+        static_cast<T*>(result)[i] = apply(static_cast<const T*>(left)[i], static_cast<const T*>(right)[i]);
+    }
+}
+
+template <class T, Reduction reduction>
+void fill_with_identity(void* elements, std::size_t size) {
+    using Limits = std::numeric_limits<T>;
+    const auto fill = [&](const T& value) {
+        for (std::size_t i = 0; i < size / sizeof(T); ++i) static_cast<T*>(elements)[i] = value;
+    };
+    if constexpr (reduction == Reduction::product && (std::is_arithmetic_v<T> || is_complex<T>)) {
+        fill(T(1));
+    } else if constexpr (reduction == Reduction::min && std::is_arithmetic_v<T>) {
+        fill(Limits::has_infinity ? Limits::infinity() : Limits::max());
+    } else if constexpr (reduction == Reduction::max && std::is_floating_point_v<T>) {
+        fill(-Limits::infinity());
+    } else if constexpr (reduction == Reduction::max && std::is_integral_v<T>) {
+        fill(Limits::min());
+    } else if constexpr (reduction == Reduction::bit_and && std::is_integral_v<T>) {
+        fill(static_cast<T>(-1));
+    } else if constexpr (std::is_default_constructible_v<T>) {
+        fill(T{});
+    } else {
+        std::memset(elements, 0, size);
+    }
+}
+
+template <class T, class Operation>
+inline constexpr Reducer reducer_of = {
+    reduction_of<Operation>, reduction_of<Operation> == Reduction::own || !(std::is_arithmetic_v<T> || is_complex<T>),
+    combine_as<T, Operation>, fill_with_identity<T, reduction_of<Operation>>};
 
 }  // namespace tenon::detail

@@ -3,6 +3,7 @@
 #include <tenon/mca/transport.h>
 #include <tenon/detail/function_ref.hpp>
 #include <tenon/export.hpp>
+#include <tenon/layout.hpp>
 
 #include <atomic>
 #include <cstddef>
@@ -60,6 +61,14 @@ public:
     [[gnu::cold]] void put(int rank, std::size_t offset, std::span<const std::byte> source) const;
     [[gnu::cold]] void get(int rank, std::size_t offset, std::span<std::byte> target) const;
     [[gnu::cold]] void atomic(int rank, std::size_t offset, const tenon_atomic& atomic) const;
+
+    /// Throws UsageError unless the two have one size, `there` fits in the region, and `here` in `count` elements.
+    void check_layouts(const Layout& there, const Layout& here, std::size_t count) const;
+
+    /// The layouts have been checked, and count elements of `element` bytes.
+    void put(int rank, const Layout& there, std::span<const std::byte> source, const Layout& here,
+             std::size_t element) const;
+    void get(int rank, const Layout& there, std::span<std::byte> target, const Layout& here, std::size_t element) const;
 
     void wait_until(std::size_t index, FunctionRef<bool()> holds) const;
 

@@ -1,5 +1,5 @@
-// The C++ adapter: what the adapters of all frameworks share. Each of barrier.hpp, rcache.hpp, scheduler.hpp and
-// transport.hpp turns a class into its framework's table. Optional entries are present where the class has the
+// The C++ adapter: what the adapters of all frameworks share. Each framework's own header, such as barrier.hpp,
+// turns a class into its framework's table. Optional entries are present where the class has the
 // method, and an exception becomes a status with the exception's message as its reason.
 #pragma once
 
@@ -19,6 +19,12 @@ namespace tenon::mca {
 
 /// Throw it from `query` or a constructor to step aside for the next candidate.
 class Declined : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// Throw it when the fault is in what the program has asked for.
+class Misuse : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
 };
@@ -109,6 +115,8 @@ namespace detail {
         return failure.status();
     } catch (const Declined& declined) {
         return host->fail(host, TENON_DECLINED, declined.what());
+    } catch (const Misuse& misuse) {
+        return host->fail(host, TENON_MISUSE, misuse.what());
     } catch (const std::bad_alloc&) {
         return host->fail(host, TENON_NO_MEMORY, "out of memory");
     } catch (const std::exception& error) {

@@ -11,19 +11,12 @@
 #define TENON_BARRIER_MINOR 0
 #define TENON_BARRIER_HEADER {sizeof(tenon_barrier_table), TENON_BARRIER_MAJOR, TENON_BARRIER_MINOR}
 
-/* The answer to `query`. The host zeroes it and sets `size`; write nothing beyond that. */
-typedef struct tenon_barrier_offer {
-    uint32_t size;
-    int32_t priority; /* the highest wins */
-    uint32_t flags;   /* how many tenon_flag each rank needs */
-} tenon_barrier_offer;
-
 typedef struct tenon_barrier_table {
     tenon_table_header header; /* TENON_BARRIER_HEADER */
 
     /* Required. Fills in the offer and returns TENON_OK, or declines. The offer may depend only on
      * `shape` and on uniform parameters. If one rank declines, all move on to the next candidate. */
-    tenon_status (*query)(const tenon_host* host, const tenon_team_shape* shape, tenon_barrier_offer* offer);
+    tenon_status (*query)(const tenon_host* host, const tenon_team_shape* shape, tenon_team_offer* offer);
 
     /* Required. Makes this rank's part of the team's barrier. Returns TENON_OK; on any other status,
      * on any rank, the others destroy theirs and all move on to the next candidate. */
@@ -40,7 +33,7 @@ typedef struct tenon_barrier_table {
      * owes no more signals, TENON_PENDING until then, or TENON_ERROR. */
     tenon_status (*test)(void* barrier);
 
-    /* Optional. Abandons a pending barrier because the job has failed; only `destroy` follows.
+    /* Optional. Abandons a pending barrier because the job or a call has failed; only `destroy` follows.
      * Absent: `destroy` copes with a pending barrier. */
     void (*cancel)(void* barrier);
 

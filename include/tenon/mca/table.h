@@ -17,12 +17,13 @@ typedef struct tenon_table_header {
  * or pass on the status of a host service that has just failed. */
 typedef int32_t tenon_status;
 enum {
-    TENON_OK = 0,        /* done */
-    TENON_PENDING = 1,   /* begun, and not yet done */
-    TENON_RETRY = 2,     /* nothing happened; the same call can succeed later */
-    TENON_DECLINED = 3,  /* nothing happened, and the host should take another way */
-    TENON_ERROR = -1,    /* failed */
-    TENON_NO_MEMORY = -2 /* failed for lack of memory; a smaller request may succeed */
+    TENON_OK = 0,         /* done */
+    TENON_PENDING = 1,    /* begun, and not yet done */
+    TENON_RETRY = 2,      /* nothing happened; the same call can succeed later */
+    TENON_DECLINED = 3,   /* nothing happened, and the host should take another way */
+    TENON_ERROR = -1,     /* failed */
+    TENON_NO_MEMORY = -2, /* failed for lack of memory; a smaller request may succeed */
+    TENON_MISUSE = -3     /* failed because of what the program has asked for */
 };
 
 /* Lets C++ leave members out of a designated initialiser without a warning, as C does. */

@@ -1,0 +1,231 @@
+#include "base/collectives/agenda.hpp"
+
+#include "base/collectives/switchboard.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+namespace tenon::base {
+
+Agenda::Agenda(Switchboard& switchboard, const Transfers::Means& means, TeamPost& post, RollCall& roll_call)
+    : engine_(means.engine),
+      switchboard_(switchboard),
+      post_(post),
+      roll_call_(roll_call),
+      referee_(post),
+      transfers_(means, post, referee_) {}
+
+Agenda::Ended::~Ended() {
+    for (const auto& call : calls) call->future_->release();
+}
+
+void Agenda::wait_for(Collective& work, Activity activity) {
+    {
+        const std::scoped_lock lock(std::adopt_lock, lock_);
+        if (work.number_ == 0) admit(work);
+        enqueue(work);
+    }
+    try {
+        switchboard_.attend(post_.id());
+        engine_.wait({activity, work.number_}, [&] { return work.has_ended_.load(std::memory_order_acquire); });
+    } catch (...) {
+        if (!work.has_ended_.load(std::memory_order_acquire)) fail(std::current_exception());
+        throw;
+    }
+    if (work.error_) std::rethrow_exception(work.error_);
+}
+
+void Agenda::start(std::unique_ptr<Collective> work, detail::FutureState& future) {
+    Ended ended;
+    {
+        const std::scoped_lock lock(lock_);
+        work->future_ = &future;
+        admit(*work);
+        enqueue(*work.release());
+        ++futures_;
+        if (queue_.size() == 1) advance_locked(true, false, ended);
+    }
+    if (!is_busy()) return;
+    switchboard_.attend(post_.id());
+    engine_.request_tick();
+    engine_.wake();
+}
+
+void Agenda::close(std::function<void()> when_all) {
+    {
+        const std::scoped_lock lock(lock_);
+        is_closed_ = true;
+        when_all_closed_ = std::move(when_all);
+        update_state();
+    }
+    switchboard_.attend(post_.id());
+}
+
+Agenda::Failure Agenda::start_over() {
+    const std::scoped_lock lock(lock_);
+    if (breakdown_) std::rethrow_exception(breakdown_);
+    Failure failure{std::exchange(made_, 0), referee_.verdict().value().error};
+    has_stood_aside_ = all_stand_aside_ = has_failed_ = false;
+    referee_.start_over();
+    transfers_.start_over();
+    update_state();
+    return failure;
+}
+
+bool Agenda::advance(bool may_run_program_code) {
+    Ended ended;
+    const std::unique_lock lock(lock_, std::try_to_lock);
+    return lock && advance_locked(may_run_program_code, true, ended);
+}
+
+void Agenda::review() {
+    const std::unique_lock lock(lock_, std::try_to_lock);
+    if (lock && !queue_.empty() && queue_.front()->phase_ == Collective::Phase::running) referee_.watch();
+}
+
+void Agenda::fail(const std::exception_ptr& error) noexcept {
+    Ended ended;
+    const std::scoped_lock lock(lock_);
+    break_down(error, ended);
+}
+
+void Agenda::admit(Collective& work) {
+    if (breakdown_) std::rethrow_exception(breakdown_);
+    // What is queued behind a blocking call can only be barriers, so the last one tells.
+    const bool has_blocking = std::cmp_greater(queue_.size(), futures_.load());
+    if (has_blocking && !(work.is_barrier() && queue_.back()->is_barrier()))
+        throw_out_of_turn(work.call_.name.text, queue_.back()->call_.name.text);
+    work.number_ = ++made_;
+}
+
+void Agenda::enqueue(Collective& work) {
+    queue_.push_back(&work);
+    update_state();
+}
+
+void Agenda::object(Collective& work) noexcept {
+    work.fail_with(std::current_exception());
+    stop(work);
+    try {
+        referee_.object(work.error_);
+    } catch (...) {
+        switchboard_.raise(Board::Cause::transport);
+    }
+}
+
+void Agenda::stop(Collective& work) noexcept {
+    if (std::exchange(work.phase_, Collective::Phase::stopped) == Collective::Phase::running) work.cancel();
+}
+
+bool Agenda::advance_locked(bool may_run_program_code, bool may_spin, Ended& ended) {
+    const std::uint64_t moves_before = moves_;
+    try {
+        if (post_.has_mail()) read_mail();
+        while (!breakdown_ && !stand_aside(ended) && !queue_.empty()) {
+            Collective& work = *queue_.front();
+            if (work.phase_ == Collective::Phase::stopped || (!may_run_program_code && work.runs_program_code())) break;
+            if (!drive(work, may_spin)) break;
+            end_first(ended);
+        }
+        if (referee_.holds_questions()) referee_.answer_questions();
+        if (queue_.empty() && !breakdown_) look_after_the_end();
+    } catch (...) {
+        // The peers cannot be told through a transport that has just failed.
+        switchboard_.raise(Board::Cause::transport);
+        break_down(std::current_exception(), ended);
+    }
+    update_state();
+    return moves_ != moves_before;
+}
+
+void Agenda::read_mail() {
+    ++moves_;
+    post_.read([this](const Packet& packet) {
+        if (packet.label.kind == PacketKind::transfer) {
+            transfers_.hear(packet);
+        } else if (packet.label.kind == PacketKind::dispute) {
+            referee_.hear(packet);
+        } else {
+            roll_call_.hear(packet);
+        }
+    });
+    engine_.wake();
+}
+
+// Returns true if a verdict forbids the next call.
+bool Agenda::stand_aside(Ended& ended) {
+    const std::optional<Referee::Verdict>& verdict = referee_.verdict();
+    if (!verdict) return false;
+    if (queue_.empty() ? made_ < verdict->number && !is_closed_ && !switchboard_.is_leaving()
+                       : queue_.front()->number_ < verdict->number) {
+        return false;
+    }
+    if (!queue_.empty()) stop(*queue_.front());
+    if (!has_stood_aside_ && transfers_.abandon()) {
+        has_stood_aside_ = true;
+        roll_call_.answer(~referee_.stamp().generation, [this] { all_stand_aside_ = true; });
+    }
+    if (all_stand_aside_ && !queue_.empty()) {
+        has_failed_ = true;
+        end_all(verdict->error, ended);
+    }
+    return true;
+}
+
+void Agenda::look_after_the_end() {
+    if (!is_closed_ && !switchboard_.is_leaving()) return;
+    if (referee_.holds_questions()) {
+        switchboard_.raise(switchboard_.is_leaving() ? Board::Cause::left_early : Board::Cause::dropped_team);
+    }
+    if (referee_.verdict() && !has_failed_.exchange(true)) report_lost("a collective", referee_.verdict()->error);
+    if (when_all_closed_) roll_call_.answer(last_roll_call, std::exchange(when_all_closed_, nullptr));
+}
+
+void Agenda::end_first(Ended& ended) noexcept {
+    Collective& work = *queue_.front();
+    queue_.pop_front();
+    ++moves_;
+    if (work.future_ == nullptr) {
+        work.has_ended_.store(true, std::memory_order_release);
+        engine_.wake();
+        return;
+    }
+    // A dropped future's error is not lost if the program will meet it again.
+    if (work.error_ && breakdown_) work.future_->cancel(work.error_);
+    if (work.error_ && !breakdown_) work.future_->fail(work.error_);
+    work.future_->finish();
+    --futures_;
+    ended.calls.emplace_back(&work);
+}
+
+void Agenda::end_all(const std::exception_ptr& error, Ended& ended) noexcept {
+    while (!queue_.empty()) {
+        stop(*queue_.front());
+        queue_.front()->fail_with(error);
+        end_first(ended);
+    }
+}
+
+void Agenda::break_down(const std::exception_ptr& error, Ended& ended) noexcept {
+    if (!breakdown_) breakdown_ = error;
+    end_all(error, ended);
+    transfers_.abandon();
+    update_state();
+}
+
+void Agenda::update_state() noexcept {
+    const bool has_verdict = referee_.verdict().has_value();
+    is_clear_ = queue_.empty() && !has_verdict && !breakdown_;
+    const bool owes_answers = referee_.holds_questions() || when_all_closed_ || (has_verdict && !has_failed_);
+    is_busy_.store(!queue_.empty() || (owes_answers && !breakdown_), std::memory_order_relaxed);
+}
+
+void throw_out_of_turn(const char* call, const char* other) {
+    throw UsageError(
+        fmt::format("{} was called while this rank's {} on the same team is unfinished. Ranks must make their calls in "
+                    "one order, so a task or thread must not make one while another blocks in one",
+                    call, other));
+}
+
+}  // namespace tenon::base

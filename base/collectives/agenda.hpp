@@ -1,0 +1,165 @@
+#pragma once
+
+#include "base/collectives/collective.hpp"
+#include "base/collectives/roll_call.hpp"
+#include "base/collectives/transfers.hpp"
+#include "utils/spin_lock.hpp"
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace tenon::base {
+
+class Switchboard;
+
+/// A team's calls on this rank. They run one at a time, in the order in which they were made. A blocking call that has
+/// none before it runs at once on its own thread; whatever is left unfinished, any thread that polls advances.
+///
+/// When the referee says that a call has failed, it and all later ones are stopped. They end with the error only after
+/// a roll call, when no rank touches another's buffers any more. The team must then start over.
+class Agenda {
+public:
+    /// Of the roll call that ends a team. A serial number is never this, and never near the largest number.
+    static constexpr std::uint64_t last_roll_call = 0;
+
+    Agenda(Switchboard& switchboard, const Transfers::Means& means, TeamPost& post, RollCall& roll_call);
+    Agenda(const Agenda&) = delete;
+    Agenda& operator=(const Agenda&) = delete;
+    ~Agenda() = default;
+
+    [[nodiscard]] TeamPost& post() const { return post_; }
+
+    /// For the call that is running.
+    [[nodiscard]] Transfers& transfers() { return transfers_; }
+    void note_progress() noexcept { ++moves_; }
+
+    /// Whether a running call is worth testing again at once, since stores to this rank's memory advance it.
+    void set_spinning(bool spins) { looks_ = spins ? usual_looks : 0; }
+
+    /// Returns when it is complete. `Work` is its final class, so that the calls into it are direct.
+    template <class Work>
+    void run(Work& work, Activity activity) {
+        lock_.lock();
+        if (!is_clear_) [[unlikely]]
+            return wait_for(work, activity);
+        work.number_ = ++made_;
+        if (!drive(work, true)) return wait_for(work, activity);
+        const bool is_due = made_ % 64 == 0;  // even a rank that never waits must pass on what others tell it
+        lock_.unlock();
+        if (is_due) [[unlikely]]
+            engine_.poll_messages();
+    }
+
+    /// Returns at once. It takes over the producer's reference to `future` only if it does not throw.
+    void start(std::unique_ptr<Collective> work, detail::FutureState& future);
+
+    /// No call follows. `when_all` runs, under the team's lock, once all ranks have closed and finished.
+    void close(std::function<void()> when_all);
+
+    /// Whether calls have failed, so that `start_over` must come before the next.
+    [[nodiscard]] bool has_failed() const { return has_failed_.load(std::memory_order_relaxed); }
+
+    struct Failure {
+        std::uint64_t calls_made;
+        std::exception_ptr error;
+    };
+    Failure start_over();
+
+    // For the switchboard:
+
+    [[nodiscard]] bool is_busy() const { return is_busy_.load(std::memory_order_relaxed) || post_.has_mail(); }
+    [[nodiscard]] bool has_futures() const { return futures_.load(std::memory_order_relaxed) != 0; }
+    bool advance(bool may_run_program_code);
+    void review();
+
+    /// Ends all calls, present and future, with that error.
+    void fail(const std::exception_ptr& error) noexcept;
+
+private:
+    static constexpr unsigned usual_looks = 512;
+
+    /// Asynchronous calls that have ended. Their futures may hold the program's objects, so they go outside the lock.
+    class Ended {
+    public:
+        Ended() = default;
+        Ended(const Ended&) = delete;
+        Ended& operator=(const Ended&) = delete;
+        ~Ended();
+
+        std::vector<std::unique_ptr<Collective>> calls;
+    };
+
+    /// Returns true if it is complete. If it fails, the referee hears of that.
+    template <class Work>
+    bool drive(Work& work, bool may_spin) noexcept {
+        try {
+            std::uint64_t seen = moves_;
+            bool is_complete = false;
+            if (work.phase_ == Collective::Phase::queued) {
+                work.phase_ = Collective::Phase::running;
+                referee_.begin(work.call_);
+                is_complete = work.start(referee_.stamp()) || (work.future_ == nullptr && work.wait());
+            } else {
+                is_complete = work.test();
+                may_spin &= moves_ != seen;
+            }
+            for (unsigned left = may_spin && transfers_.is_idle() ? looks_ : 0; !is_complete && left > 0; --left) {
+                is_complete = work.test();
+                if (std::exchange(seen, moves_) != moves_) left = looks_;
+            }
+            if (is_complete) transfers_.end_call();
+            return is_complete;
+        } catch (...) {
+            object(work);
+            return false;
+        }
+    }
+
+    /// Takes over the lock.
+    void wait_for(Collective& work, Activity activity);
+
+    // Under the lock:
+    void admit(Collective& work);
+    void enqueue(Collective& work);
+    void object(Collective& work) noexcept;
+    static void stop(Collective& work) noexcept;
+    bool advance_locked(bool may_run_program_code, bool may_spin, Ended& ended);
+    void read_mail();
+    bool stand_aside(Ended& ended);
+    void look_after_the_end();
+    void end_first(Ended& ended) noexcept;
+    void end_all(const std::exception_ptr& error, Ended& ended) noexcept;
+    void break_down(const std::exception_ptr& error, Ended& ended) noexcept;
+    void update_state() noexcept;
+
+    utils::SpinLock lock_;
+    bool is_clear_ = true;  // of calls, verdicts and breakdowns
+    unsigned looks_ = 0;
+    std::uint64_t made_ = 0;
+    std::uint64_t moves_ = 0;
+    Engine& engine_;
+    Switchboard& switchboard_;
+    TeamPost& post_;
+    RollCall& roll_call_;
+    std::deque<Collective*> queue_;  // it owns those that have futures
+    std::atomic<bool> is_busy_ = false;
+    std::atomic<int> futures_ = 0;
+
+    bool has_stood_aside_ = false;
+    bool all_stand_aside_ = false;
+    std::atomic<bool> has_failed_ = false;
+    std::exception_ptr breakdown_;
+    bool is_closed_ = false;
+    std::function<void()> when_all_closed_;
+
+    Referee referee_;
+    Transfers transfers_;
+};
+
+[[noreturn]] void throw_out_of_turn(const char* call, const char* other);
+
+}  // namespace tenon::base

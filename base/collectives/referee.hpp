@@ -1,0 +1,99 @@
+#pragma once
+
+#include "base/collectives/call.hpp"
+#include "base/collectives/team_post.hpp"
+
+#include <array>
+#include <chrono>
+#include <exception>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tenon::base {
+
+/// Finds out when a team's ranks have made different calls, at no cost while they have not, and tells all ranks when a
+/// call has failed on one. Every call needs the team's lock.
+///
+/// Nothing completes with data from a different call, so ranks that disagree come to a halt. One that has stood for a
+/// while asks the next rank whether it has made the same call. That rank answers when it gets there, by objecting or by
+/// asking the one after it, so the question goes round once. Objections go to rank 0, whose verdict goes to all.
+class Referee {
+public:
+    /// A rank must never be further ahead of another.
+    static constexpr std::uint64_t longest_lead = 64;
+
+    struct Verdict {
+        std::uint64_t number;  ///< this call fails, and all after it
+        std::exception_ptr error;
+    };
+
+    explicit Referee(TeamPost& post) : post_(post) {}
+
+    /// Of the last call that has begun here.
+    [[nodiscard]] const Stamp& stamp() const { return stamp_; }
+
+    void begin(const Call& call) {
+        ++stamp_.number;
+        stamp_.signature = call.signature(stamp_.number);
+        history_[stamp_.number % history_.size()] = call;
+    }
+
+    /// Call it now and then while the last call is unfinished.
+    void watch();
+
+    /// `rank` has sent something for call `number` that does not fit this rank's.
+    void challenge(int rank, std::uint64_t number);
+
+    /// The last call has failed here.
+    void object(const std::exception_ptr& error);
+
+    void hear(const Packet& packet);
+
+    /// Questions are held until this rank has begun the call that they ask about.
+    [[nodiscard]] bool holds_questions() const { return !questions_.empty(); }
+    void answer_questions();
+
+    [[nodiscard]] const std::optional<Verdict>& verdict() const { return verdict_; }
+
+    /// Begins the next generation.
+    void start_over();
+
+private:
+    enum class Form : std::uint8_t { question, challenge, objection, verdict };
+    enum class Fault : std::uint8_t { usage, setting, memory, other };
+
+    struct Heading {
+        Stamp stamp;
+        Form form;
+        Fault fault;
+        std::array<std::uint8_t, 6> padding = {};
+    };
+
+    struct Note {
+        int source;
+        Heading heading;
+        std::string text;
+    };
+
+    [[nodiscard]] const Call* call_numbered(std::uint64_t number) const;
+    [[nodiscard]] std::string name_of(int rank) const;
+    void send(int rank, const Heading& heading, const std::string& text);
+    void ask(int rank, std::uint64_t number, Form form);
+    void pass_question_on(std::uint64_t number);
+    void compare(const Note& note);
+    void judge(const Note& note);
+
+    TeamPost& post_;
+    Stamp stamp_;
+    std::array<Call, 2 * longest_lead> history_;
+    std::array<std::uint64_t, 2 * longest_lead> asked_{};  // the numbers that the next rank has been asked about
+    std::uint64_t watched_ = 0;
+    std::chrono::steady_clock::time_point watched_since_;
+    std::vector<Note> questions_;
+    std::vector<Note> early_;  // objections and verdicts of the next generation
+    std::optional<std::uint64_t> earliest_objection_;
+    std::optional<Verdict> verdict_;
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,56 @@
+#include "base/collectives/roll_call.hpp"
+
+#include <algorithm>
+
+namespace tenon::base {
+namespace {
+
+constexpr int fan_out = 4;
+
+}  // namespace
+
+RollCall::RollCall(TeamPost& post)
+    : post_(post), parent_(post.members().rank() == 0 ? -1 : (post.members().rank() - 1) / fan_out) {
+    const std::int64_t first = std::int64_t{post.members().rank()} * fan_out + 1;
+    for (std::int64_t child = first; child < first + fan_out && child < post.members().size(); ++child) {
+        children_.push_back(static_cast<int>(child));
+    }
+}
+
+void RollCall::hear(const Packet& packet) {
+    utils::Bytes payload = packet.payload;
+    const auto number = utils::take<std::uint64_t>(payload);
+    const std::scoped_lock lock(mutex_);
+    if (packet.source == parent_) {
+        spread(number);
+    } else {
+        count(number);
+    }
+}
+
+void RollCall::answer(std::uint64_t number, std::function<void()> when_all) {
+    const std::scoped_lock lock(mutex_);
+    entries_[number].when_all = std::move(when_all);
+    count(number);
+}
+
+void RollCall::count(std::uint64_t number) {
+    if (++entries_[number].answers <= children_.size()) return;
+    if (parent_ < 0) {
+        spread(number);
+    } else {
+        post_.send(parent_, PacketKind::roll_call, utils::bytes_of(number));
+    }
+}
+
+void RollCall::spread(std::uint64_t number) {
+    const auto entry = entries_.extract(number);
+    for (const int child : children_) post_.send(child, PacketKind::roll_call, utils::bytes_of(number));
+    if (entry && entry.mapped().when_all) entry.mapped().when_all();
+}
+
+bool RollCall::owes_news() const {
+    return std::ranges::any_of(children_, [this](int child) { return post_.has_queued_for(child); });
+}
+
+}  // namespace tenon::base

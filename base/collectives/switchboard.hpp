@@ -1,0 +1,66 @@
+#pragma once
+
+#include "base/collectives/agenda.hpp"
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+namespace tenon::base {
+
+/// The agendas of all teams of this rank. It hands each its packets, and keeps a list of those that need a poll, so
+/// that idle teams cost nothing.
+class Switchboard final : public CollectiveProgress {
+public:
+    Switchboard(Messenger& messenger, Engine& engine, Board& board, int rank, int ranks);
+    Switchboard(const Switchboard&) = delete;
+    Switchboard& operator=(const Switchboard&) = delete;
+    ~Switchboard() = default;
+
+    /// For a team or a mailbox. No other rank draws the same one, and none is 0.
+    std::uint64_t draw_id();
+
+    /// Packets for a team that is not here are dropped, so all its ranks add it before any sends.
+    void add(std::shared_ptr<Agenda> agenda);
+    void remove(std::uint64_t id);
+
+    /// After giving that team something to do.
+    void attend(std::uint64_t id);
+
+    [[nodiscard]] bool has_futures();
+
+    /// The program makes no more calls.
+    void leave() { is_leaving_ = true; }
+    [[nodiscard]] bool is_leaving() const { return is_leaving_; }
+
+    /// Fails the job, through this rank's fault.
+    void raise(Board::Cause cause) noexcept { board_.raise(rank_, cause); }
+
+    bool advance(bool may_run_program_code) override;
+    bool review() override;
+    void fail(const std::exception_ptr& error) noexcept override;
+
+private:
+    struct Entry {
+        std::shared_ptr<Agenda> agenda;
+        bool is_listed = false;
+    };
+
+    void list(Entry& entry);
+    std::shared_ptr<Agenda> listed_at(std::size_t index);
+    bool unlist_if_idle(const std::shared_ptr<Agenda>& agenda);
+
+    Board& board_;
+    int rank_;
+    int ranks_;
+    std::atomic<std::uint64_t> drawn_ = 0;
+    std::atomic<bool> is_leaving_ = false;
+    utils::SpinLock lock_;  // taken after a team's and the post office's
+    std::unordered_map<std::uint64_t, Entry> entries_;
+    std::vector<std::shared_ptr<Agenda>> listed_;
+    std::exception_ptr failure_;
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,226 @@
+#include "base/collectives/transfers.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tenon::base {
+namespace {
+
+constexpr int pieces_in_flight = 3;
+
+}  // namespace
+
+Transfers::Transfers(const Means& means, TeamPost& post, Referee& referee)
+    : means_(means),
+      post_(post),
+      referee_(referee),
+      largest_piece_(means.peers.largest_message() - sizeof(Heading) - sizeof(Detail)) {}
+
+tenon_ticket Transfers::send(int rank, utils::Bytes data) {
+    const tenon_ticket ticket = add(rank, {const_cast<std::byte*>(data.data()), data.size()});
+    Transfer& transfer = transfers_.back();
+    if (data.size() <= std::min(means_.eager_size, largest_piece_)) {
+        post(rank, Form::data, data);
+        complete(transfer);
+        return ticket;
+    }
+    const auto offset_from = [&](const void* start) {
+        return reinterpret_cast<std::uintptr_t>(data.data()) - reinterpret_cast<std::uintptr_t>(start);
+    };
+    Detail offer{.send = ticket, .offset = offset_from(means_.heap.data()), .size = data.size()};
+    offer.is_in_heap = offer.offset < means_.heap.size() ? 1 : 0;
+    utils::Bytes key;
+    if (offer.is_in_heap == 0) transfer.exposed = peer_of(rank).transport.expose(data);
+    if (transfer.exposed && transfer.exposed->key_size <= largest_piece_) {
+        offer.offset = offset_from(transfer.exposed->address);
+        key = {static_cast<const std::byte*>(transfer.exposed->key), transfer.exposed->key_size};
+    }
+    post(rank, Form::offer, utils::bytes_of(offer), key);
+    return ticket;
+}
+
+tenon_ticket Transfers::receive(int rank, std::span<std::byte> data) {
+    const tenon_ticket ticket = add(rank, data);
+    const auto letter = letters_.lower_bound(rank);
+    if (letter != letters_.end() && letter->first == rank && is_current(letter->second.heading)) {
+        const Letter taken = std::move(letters_.extract(letter).mapped());
+        meet(ticket, taken.heading, taken.body);
+    } else {
+        unmet_.emplace(rank, ticket);
+    }
+    return ticket;
+}
+
+bool Transfers::test(tenon_ticket ticket) {
+    if (!mismatch_.empty()) throw UsageError(mismatch_);
+    std::erase_if(fetching_, [this](tenon_ticket one) { return test_fetch(*find(one)); });
+    return ticket == TENON_ALL_TRANSFERS ? is_idle() : find(ticket) == nullptr;
+}
+
+void Transfers::hear(const Packet& packet) {
+    utils::Bytes body = packet.payload;
+    const auto heading = utils::take<Heading>(body);
+    if (heading.form <= Form::offer) {
+        sort(packet.source, heading, body);
+    } else {
+        const auto detail = utils::take<Detail>(body);
+        serve(heading.form, detail, body);
+    }
+}
+
+bool Transfers::abandon() {
+    const auto is_in_transport = [](const Transfer& one) {
+        return one.fetch && one.fetch->completion.is_in_transport();
+    };
+    unmet_.clear();
+    fetching_.clear();
+    if (std::ranges::any_of(transfers_, is_in_transport)) return false;
+    first_ticket_ += transfers_.size();
+    transfers_.clear();
+    return true;
+}
+
+void Transfers::start_over() {
+    ended_ = 0;
+    mismatch_.clear();
+    std::erase_if(letters_, [this](const auto& letter) {
+        return letter.second.heading.generation != static_cast<std::uint32_t>(referee_.stamp().generation);
+    });
+}
+
+Transfers::Transfer* Transfers::find(tenon_ticket ticket) {
+    const std::uint64_t index = ticket - first_ticket_;
+    return index < transfers_.size() && !transfers_[index].is_complete ? &transfers_[index] : nullptr;
+}
+
+bool Transfers::is_current(const Heading& heading) const {
+    const Stamp& stamp = referee_.stamp();
+    return heading.generation == static_cast<std::uint32_t>(stamp.generation) && heading.number == stamp.number;
+}
+
+tenon_ticket Transfers::add(int rank, std::span<std::byte> data) {
+    transfers_.push_back({rank, data});
+    return first_ticket_ + transfers_.size() - 1;
+}
+
+void Transfers::complete(Transfer& transfer) {
+    transfer.is_complete = true;
+    transfer.exposed.reset();
+    transfer.fetch.reset();
+    for (; !transfers_.empty() && transfers_.front().is_complete; ++first_ticket_) transfers_.pop_front();
+}
+
+void Transfers::post(int rank, Form form, utils::Bytes first, utils::Bytes second) {
+    const Stamp& stamp = referee_.stamp();
+    const Heading heading{static_cast<std::uint32_t>(stamp.generation), form, stamp.number, stamp.signature};
+    packet_.clear();
+    for (const utils::Bytes part : {utils::bytes_of(heading), first, second}) {
+        packet_.insert(packet_.end(), part.begin(), part.end());
+    }
+    post_.send(rank, PacketKind::transfer, packet_);
+}
+
+void Transfers::sort(int source, const Heading& heading, utils::Bytes body) {
+    const auto lead =
+        static_cast<std::int32_t>(heading.generation - static_cast<std::uint32_t>(referee_.stamp().generation));
+    const auto receive = unmet_.lower_bound(source);
+    if (lead < 0) return;
+    if (lead == 0 && heading.number <= ended_) {
+        referee_.challenge(source, heading.number);
+    } else if (is_current(heading) && receive != unmet_.end() && receive->first == source) {
+        meet(unmet_.extract(receive).mapped(), heading, body);
+    } else {
+        letters_.emplace(source, Letter{heading, {body.begin(), body.end()}});
+    }
+}
+
+// A receive that meets the wrong send stays incomplete.
+void Transfers::meet(tenon_ticket ticket, const Heading& heading, utils::Bytes body) {
+    Transfer& transfer = *find(ticket);
+    if (heading.signature != referee_.stamp().signature) return referee_.challenge(transfer.rank, heading.number);
+    transfer.offer = heading.form == Form::offer ? utils::take<Detail>(body) : Detail{.size = body.size()};
+    transfer.offer.receive = ticket;
+    if (transfer.offer.size != transfer.data.size()) {
+        mismatch_ = fmt::format("rank {} sends {} bytes to rank {}, which expects {}", transfer.rank,
+                                transfer.offer.size, post_.members().rank(), transfer.data.size());
+    } else if (heading.form == Form::offer) {
+        take_offer(transfer, body);
+    } else {
+        utils::copy_bytes(transfer.data.data(), body);
+        complete(transfer);
+    }
+}
+
+void Transfers::take_offer(Transfer& transfer, utils::Bytes key) {
+    const Detail offer = transfer.offer;
+    Peer& peer = peer_of(transfer.rank);
+    if (const std::byte* heap = offer.is_in_heap != 0 ? means_.memory.mapped(peer.rank) : nullptr) {
+        if (offer.offset > means_.heap.size() || offer.size > means_.heap.size() - offer.offset)
+            throw Error(fmt::format("rank {} offered memory outside its heap", peer.rank));
+        utils::copy_bytes(transfer.data.data(), {heap + offer.offset, offer.size});
+        post(transfer.rank, Form::taken, utils::bytes_of(offer));
+        return complete(transfer);
+    }
+    transfer.fetch = std::make_unique<Fetch>(means_.engine);
+    Fetch& fetch = *transfer.fetch;
+    if (!key.empty()) fetch.attached = peer.transport.attach(peer.endpoint, key);
+    fetch.remote = offer.is_in_heap != 0 ? &means_.memory.attach(peer.rank) : fetch.attached.get();
+    if (!test_fetch(transfer)) fetching_.push_back(offer.receive);
+}
+
+// Returns false while the transport's get is unfinished.
+bool Transfers::test_fetch(Transfer& transfer) {
+    Fetch& fetch = *transfer.fetch;
+    const auto get = [&](tenon_completion* completion) {
+        return fetch.remote->get(transfer.offer.offset, transfer.data, completion);
+    };
+    const tenon_status status = fetch.remote == nullptr ? TENON_DECLINED : fetch.completion.test(get);
+    if (status == TENON_PENDING) return false;
+    if (peer_of(transfer.rank).transport.component().ok_unless(TENON_DECLINED, status, "get")) {
+        post(transfer.rank, Form::taken, utils::bytes_of(transfer.offer));
+        complete(transfer);
+    } else {
+        for (int piece = 0; piece < pieces_in_flight; ++piece) request_piece(transfer);
+    }
+    return true;
+}
+
+void Transfers::request_piece(Transfer& transfer) {
+    Detail request = transfer.offer;
+    request.offset = transfer.requested;
+    request.size = std::min(largest_piece_, transfer.data.size() - transfer.requested);
+    transfer.requested += request.size;
+    if (request.size != 0) post(transfer.rank, Form::request, utils::bytes_of(request));
+}
+
+void Transfers::serve(Form form, const Detail& detail, utils::Bytes body) {
+    Transfer* transfer = find(form == Form::piece ? detail.receive : detail.send);
+    if (transfer == nullptr) return;  // its call has failed
+    if (form == Form::taken) return complete(*transfer);
+
+    const std::size_t whole = transfer->data.size();
+    if (detail.offset > whole || detail.size > whole - detail.offset || body.size() > detail.size)
+        throw Error(fmt::format("rank {} named a piece that fits no transfer", peer_of(transfer->rank).rank));
+    const std::span<std::byte> piece = transfer->data.subspan(detail.offset, detail.size);
+    if (form == Form::request) {
+        post(transfer->rank, Form::piece, utils::bytes_of(detail), piece);
+    } else {
+        utils::copy_bytes(piece.data(), body);
+        request_piece(*transfer);
+    }
+    if (detail.offset + detail.size == whole) complete(*transfer);
+}
+
+void Transfers::clear_up() {
+    if (!is_idle()) throw Error("a coll component has ended a call before its transfers");
+    std::erase_if(letters_, [this](const auto& letter) {
+        if (!is_current(letter.second.heading)) return false;
+        referee_.challenge(letter.first, ended_);
+        return true;
+    });
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,121 @@
+#pragma once
+
+#include "base/collectives/referee.hpp"
+#include "base/memory/remote_memory.hpp"
+
+#include <tenon/mca/team.h>
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <vector>
+
+namespace tenon::base {
+
+/// The sends and receives of a team's current call, as team.h describes them. Every call needs the team's lock.
+///
+/// Small data travels in a packet. Larger data is offered, and its receiver fetches it from the sender's memory: by
+/// loads if that is mapped, else by the transport's get, and failing that by asking for it piece by piece.
+class Transfers {
+public:
+    struct Means {
+        Peers& peers;
+        RemoteMemory& memory;
+        Engine& engine;
+        std::span<const std::byte> heap;
+        std::size_t eager_size;
+    };
+
+    Transfers(const Means& means, TeamPost& post, Referee& referee);
+
+    tenon_ticket send(int rank, utils::Bytes data);
+    tenon_ticket receive(int rank, std::span<std::byte> data);
+    bool test(tenon_ticket ticket = TENON_ALL_TRANSFERS);
+    [[nodiscard]] bool is_idle() const { return transfers_.empty(); }
+
+    void hear(const Packet& packet);
+
+    /// When a call is complete. Throws if a transfer is not.
+    void end_call() {
+        ended_ = referee_.stamp().number;
+        if (!is_idle() || !letters_.empty()) [[unlikely]]
+            clear_up();
+    }
+
+    /// Forgets a failed call's transfers. Returns false while the transport still writes to one of their buffers.
+    bool abandon();
+    void start_over();
+
+private:
+    enum class Form : std::uint32_t { data, offer, taken, request, piece };
+
+    struct Heading {
+        std::uint32_t generation;
+        Form form;
+        std::uint64_t number;
+        std::uint64_t signature;
+    };
+
+    /// Follows the heading of all forms but data. A key may follow an offer, and data follows a piece.
+    struct Detail {
+        tenon_ticket send = 0;
+        tenon_ticket receive = 0;
+        std::uint64_t offset = 0;  // in an offer, within the heap or the key's region; otherwise within the data
+        std::uint64_t size = 0;
+        std::uint64_t is_in_heap = 0;
+    };
+
+    /// Data or an offer, for which no receive has begun.
+    struct Letter {
+        Heading heading;
+        std::vector<std::byte> body;
+    };
+
+    struct Fetch {
+        explicit Fetch(Engine& engine) : completion(engine) {}
+
+        std::unique_ptr<framework::Transport::Remote> attached;
+        const framework::Transport::Remote* remote = nullptr;
+        Completion completion;
+    };
+
+    struct Transfer {
+        int rank;
+        std::span<std::byte> data;  // a send's is only read
+        bool is_complete = false;
+        Detail offer = {};          // that a receive has met
+        std::size_t requested = 0;  // of its bytes
+        framework::Transport::Region exposed = {nullptr, {nullptr}};
+        std::unique_ptr<Fetch> fetch = {};
+    };
+
+    [[nodiscard]] Transfer* find(tenon_ticket ticket);
+    [[nodiscard]] Peer& peer_of(int rank) const { return means_.peers[post_.members().in_world(rank)]; }
+    [[nodiscard]] bool is_current(const Heading& heading) const;
+    tenon_ticket add(int rank, std::span<std::byte> data);
+    void complete(Transfer& transfer);
+    void post(int rank, Form form, utils::Bytes first, utils::Bytes second = {});
+
+    void sort(int source, const Heading& heading, utils::Bytes body);
+    void meet(tenon_ticket ticket, const Heading& heading, utils::Bytes body);
+    void take_offer(Transfer& transfer, utils::Bytes key);
+    bool test_fetch(Transfer& transfer);
+    void request_piece(Transfer& transfer);
+    void serve(Form form, const Detail& detail, utils::Bytes body);
+    void clear_up();
+
+    Means means_;
+    TeamPost& post_;
+    Referee& referee_;
+    std::size_t largest_piece_;
+    std::deque<Transfer> transfers_;  // from the first that is incomplete
+    tenon_ticket first_ticket_ = 0;
+    std::multimap<int, tenon_ticket> unmet_;  // receives, by rank and in order
+    std::multimap<int, Letter> letters_;
+    std::vector<tenon_ticket> fetching_;
+    std::uint64_t ended_ = 0;  // the number of the last complete call
+    std::string mismatch_;
+    std::vector<std::byte> packet_;
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,86 @@
+// The calls of Collectives. A blocking one ends with any exception of a handler's.
+#include <tenon/collectives.hpp>
+
+#include "base/teams/barrier_call.hpp"
+#include "base/teams/data_call.hpp"
+#include "base/teams/team_hold.hpp"
+
+#include <tenon/error.hpp>
+
+namespace tenon {
+namespace {
+
+[[noreturn, gnu::cold]] void throw_empty() {
+    throw UsageError("this Team is empty: the rank was left out of it, or it was moved from. Test it with `if (team)`");
+}
+
+/// Takes the producer's reference to `result`, also if it throws. `team` is null if it is empty.
+template <class Work, class... Arguments>
+void launch(base::TeamState* team, const char* name, detail::FutureState& result, const Arguments&... arguments) {
+    try {
+        if (team == nullptr) throw_empty();
+        team->engine().require_open(name);
+        auto work = std::make_unique<Work>(*team, arguments...);
+        team->prepare_for(name);
+        team->job().tasks().adopt(result);
+        team->agenda().start(std::move(work), result);
+    } catch (...) {
+        result.release();
+        throw;
+    }
+}
+
+}  // namespace
+
+Collectives::Collectives(std::shared_ptr<base::TeamHold> hold) noexcept
+    : hold_(std::move(hold)), state_(&hold_->team()), rank_(state_->rank()), size_(state_->size()) {}
+
+base::TeamState& Collectives::state() const {
+    if (!hold_) [[unlikely]]
+        throw_empty();
+    return *state_;
+}
+
+const std::shared_ptr<base::TeamHold>& Collectives::hold() const {
+    if (!hold_) throw_empty();
+    return hold_;
+}
+
+[[gnu::flatten]] void Collectives::barrier() const {
+    base::TeamState& team = state();
+    team.engine().require_may_block("barrier");
+    team.prepare_for("barrier");
+    base::BarrierCall call(team);
+    team.agenda().run(call, base::Activity::barrier);
+    team.engine().rethrow_deferred();
+}
+
+Future<void> Collectives::barrier_async() const {
+    auto* result = new detail::ResultState<void>;
+    Future<void> future{detail::StatePointer<void>(result)};
+    launch<base::BarrierCall>(hold_ ? state_ : nullptr, "barrier", *result);
+    return future;
+}
+
+[[gnu::flatten]] void Collectives::run(const Request& request) const {
+    base::TeamState& team = state();
+    const char* const name = framework::operation_names[request.operation];
+    team.engine().require_may_block(name);
+    base::DataCall call(team, request);
+    team.prepare_for(name);
+    team.agenda().run(call, base::Activity::collective);
+    team.engine().rethrow_deferred();
+}
+
+void Collectives::start(const Request& request, detail::FutureState& result) const {
+    launch<base::DataCall>(hold_ ? state_ : nullptr, framework::operation_names[request.operation], result, request);
+}
+
+Future<void> Collectives::start(const Request& request) const {
+    auto* result = new detail::ResultState<void>;
+    Future<void> future{detail::StatePointer<void>(result)};
+    start(request, *result);
+    return future;
+}
+
+}  // namespace tenon

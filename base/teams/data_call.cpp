@@ -1,0 +1,38 @@
+#include "base/teams/data_call.hpp"
+
+#include <tenon/error.hpp>
+#include <tenon/mca/coll.hpp>
+
+#include <fmt/core.h>
+
+namespace tenon::base {
+
+void DataCall::prepare_exchange() {
+    const mca::Call view(&for_component);
+    const int rank = team_.rank();
+    if (view.input(rank).size() != view.output(rank).size()) {
+        throw UsageError(fmt::format("rank {} sends {} bytes to rank {}, which expects {}", rank,
+                                     view.input(rank).size(), rank, view.output(rank).size()));
+    }
+    if (for_component.input != for_component.output) return;
+    const std::span<std::byte> copy = team_.desk().space.take(view.input(0, team_.size()).size());
+    mca::copy(copy, view.input().data());
+    for_component.input = copy.data();
+}
+
+tenon_status DataCall::combine(void* reducer, void* result, const void* left, const void* right, std::size_t size) {
+    auto& self = *static_cast<DataCall*>(reducer);
+    try {
+        if (self.loop_ != nullptr) {
+            self.loop_(result, left, right, size);
+        } else {
+            self.reducer_->combine(self.function_, result, left, right, size);
+        }
+        return TENON_OK;
+    } catch (...) {
+        self.fail_with(std::current_exception());
+        return TENON_ERROR;
+    }
+}
+
+}  // namespace tenon::base

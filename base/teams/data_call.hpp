@@ -1,0 +1,98 @@
+#pragma once
+
+#include "base/collectives/arguments.hpp"
+#include "base/collectives/collective.hpp"
+#include "base/runtime/job.hpp"
+
+#include <optional>
+
+namespace tenon::base {
+
+/// A collective that moves the program's data, through the team's coll components.
+class DataCall final : Arguments, public Collective {
+public:
+    /// Throws UsageError for wrong arguments.
+    DataCall(TeamState& team, const detail::Request& request)
+        : Arguments(request, team.rank(), team.size()),
+          Collective(call),
+          team_(team),
+          reducer_(request.reducer),
+          function_(request.function) {}
+
+    bool start(const Stamp& stamp) override {
+        for_component.signature = stamp.signature;
+        if (!needs_meeting()) [[likely]]
+            return start_component();
+        meeting_.emplace(meet(team_.agenda().transfers(), team_.members()));
+        return test();
+    }
+
+    bool test() override {
+        if (!meeting_) [[likely]]
+            return coll_->test() && finish();
+        if (!meeting_->test()) return false;
+        meeting_.reset();
+        return is_empty() || start_component();
+    }
+
+    bool wait() override { return !meeting_ && coll_->wait() && finish(); }
+
+    void cancel() noexcept override {
+        if (coll_ != nullptr) coll_->cancel();
+    }
+
+    [[nodiscard]] bool runs_program_code() const override { return reducer_ != nullptr && reducer_->runs_program_code; }
+
+private:
+    [[nodiscard]] bool is_empty() const { return for_component.size == 0 && for_component.output_offsets == nullptr; }
+
+    /// A call that no rank can finish before all have begun it shows any disagreement by itself. The others get a
+    /// meeting now and then, which bounds both the lead of a fast rank and the data that waits for a slow one.
+    bool needs_meeting() {
+        const std::uint32_t operation = for_component.operation;
+        TeamState::Desk& desk = team_.desk();
+        if (desk.checks_every_call || is_empty()) [[unlikely]]
+            return true;
+        const bool holds_all = operation == TENON_COLL_ALLREDUCE || operation == TENON_COLL_REDUCE_SCATTER ||
+                               operation == TENON_COLL_ALLGATHER || operation == TENON_COLL_ALLTOALL;
+        return !holds_all && ++desk.calls_since_meeting % Referee::longest_lead == 0;
+    }
+
+    bool start_component() {
+        if (reducer_ != nullptr) {
+            for_component.combine = combine;
+            for_component.reducer = this;
+            if (for_component.size >= smallest_vectorised)
+                loop_ = vector_loop_for(team_.job().atlas().instruction_set, call.reduction, call.element);
+        } else if (is_exchange()) {
+            prepare_exchange();
+        }
+        coll_ = &team_.components().coll();
+        return coll_->start(&for_component) && finish();
+    }
+
+    bool finish() {
+        if (for_component.operation == TENON_COLL_EXCLUSIVE_SCAN && team_.rank() == 0)
+            reducer_->fill_with_identity(for_component.output, for_component.size);
+        if (is_exchange()) team_.desk().space.trim();
+        return true;
+    }
+
+    [[nodiscard]] bool is_exchange() const {
+        return for_component.operation == TENON_COLL_ALLTOALL || for_component.operation == TENON_COLL_ALLTOALLV;
+    }
+    void prepare_exchange();
+
+    static tenon_status combine(void* reducer, void* result, const void* left, const void* right, std::size_t size);
+
+    static constexpr std::size_t smallest_vectorised = 64;
+
+    TeamState& team_;
+    const detail::Reducer* reducer_;
+    const void* function_;
+    VectorLoop loop_ = nullptr;
+    framework::Coll* coll_ = nullptr;
+    std::optional<utils::Routine> meeting_;  // until it is complete
+};
+
+}  // namespace tenon::base

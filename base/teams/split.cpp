@@ -1,0 +1,109 @@
+// The calls of Team that make other teams.
+#include <tenon/team.hpp>
+
+#include "base/collectives/arguments.hpp"
+#include "base/teams/team_hold.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+namespace tenon {
+namespace {
+
+using base::TeamState;
+
+constexpr int left_out = -1;
+
+/// This rank's new team, which has sent nothing yet, or null.
+std::shared_ptr<base::TeamHold> open_team(TeamState& parent, const base::Call& call, int color, int key) {
+    struct Wish {
+        int color;
+        int key;
+        std::uint64_t id;  // for the team, should this rank be its first
+    };
+    using Words = std::array<std::uint64_t, 2>;
+    base::Job& job = parent.job();
+    const std::vector<std::uint64_t> words =
+        parent.gather(call, std::bit_cast<Words>(Wish{color, key, job.switchboard().draw_id()}));
+    if (color < 0) return nullptr;
+
+    std::vector<std::tuple<int, int, std::uint64_t>> joining;  // key, rank and id
+    for (int rank = 0; rank < parent.size(); ++rank) {
+        const std::size_t first = 2 * static_cast<std::size_t>(rank);
+        const auto wish = std::bit_cast<Wish>(Words{words[first], words[first + 1]});
+        if (wish.color == color) joining.emplace_back(wish.key, rank, wish.id);
+    }
+    std::ranges::sort(joining);
+    std::vector<int> in_world;
+    in_world.reserve(joining.size());
+    for (const auto& one : joining) in_world.push_back(parent.members().in_world(std::get<1>(one)));
+    return std::make_shared<base::TeamHold>(
+        job.shared_from_this(),
+        TeamState::open(job, {job.place().rank, std::move(in_world)}, std::get<2>(joining.front())));
+}
+
+Team divide(TeamState& parent, const base::Call& call, int color, int key) {
+    const TeamState::Turn turn(parent, call.name.text);
+    std::shared_ptr<base::TeamHold> hold = open_team(parent, call, color, key);
+    parent.check_agreement(call);
+    // One new team's failure is not the others'.
+    std::exception_ptr error;
+    try {
+        if (hold) hold->team().choose_components();
+    } catch (const Error&) {
+        error = std::current_exception();
+    }
+    parent.seal();
+    if (error) std::rethrow_exception(error);
+    return hold ? Team(std::move(hold)) : Team();
+}
+
+}  // namespace
+
+Team Team::split(int color, int key) const { return divide(state(), {.name = "split"}, color, key); }
+
+Team Team::split_strided(int first, int stride, int count) const {
+    if (count < 0 || count > state().size())
+        throw UsageError(fmt::format("a team of {} ranks has no subset of {}", size(), count));
+    std::vector<int> ranks;
+    for (std::int64_t rank = first; std::ssize(ranks) < count; rank += stride) {
+        if (rank < 0 || rank >= size()) {
+            throw UsageError(
+                fmt::format("{} ranks from {} with a stride of {} reach rank {}, and the team has {} ranks", count,
+                            first, stride, rank, size()));
+        }
+        ranks.push_back(static_cast<int>(rank));
+    }
+    return subset(ranks);
+}
+
+Team Team::subset(const std::vector<int>& ranks) const {
+    std::vector<int> places(static_cast<std::size_t>(state().size()), left_out);
+    base::Call call{.name = "subset", .digest = 2};
+    for (std::size_t place = 0; place < ranks.size(); ++place) {
+        const int member = ranks[place];
+        if (member < 0 || member >= size()) base::throw_rank_out_of_range(member, static_cast<unsigned>(size()));
+        if (std::exchange(places[static_cast<std::size_t>(member)], static_cast<int>(place)) != left_out)
+            throw UsageError(fmt::format("rank {} is in the subset twice", member));
+        call.digest = utils::mix(call.digest, static_cast<std::uint64_t>(member));
+    }
+    const int own = places[static_cast<std::size_t>(rank())];
+    return divide(state(), call, own == left_out ? left_out : 0, own);
+}
+
+Team Team::split_by_node() const {
+    const base::Job& job = state().job();
+    return divide(state(), {.name = "split_by_node"}, job.atlas().node_of(job.place().rank), 0);
+}
+
+Team Team::node_leaders() const {
+    const std::vector<framework::Site> sites = state().sites();
+    const auto leader = std::ranges::find(sites, sites[static_cast<std::size_t>(rank())].node, &framework::Site::node);
+    return divide(state(), {.name = "node_leaders"}, leader - sites.begin() == rank() ? 0 : left_out, 0);
+}
+
+}  // namespace tenon

@@ -1,0 +1,76 @@
+#include "base/teams/team_components.hpp"
+
+#include "base/runtime/job.hpp"
+#include "base/teams/agree_on_plan.hpp"
+#include "utils/string_list.hpp"
+
+namespace tenon::base {
+
+std::unique_ptr<TeamComponents> TeamComponents::choose(TeamState& team) {
+    for (Bans bans;;) {
+        framework::TeamPlan plan = agree_on_plan(team, bans);
+        const Block area = allocate_block(team, plan.area_size, detail::ElementType::of<std::byte>(), utils::line_pair);
+        auto components = std::make_unique<TeamComponents>(team, std::move(plan), area);
+        std::string refusal;
+        try {
+            components->create(team.shape());
+        } catch (const framework::Unusable& unusable) {
+            refusal = utils::pack({unusable.owner, unusable.what()});
+        }
+        if (!ban_first_refused(team, refusal, bans)) return components;
+        team.release(components->dismantle());
+    }
+}
+
+TeamComponents::TeamComponents(TeamState& team, framework::TeamPlan plan, Block area)
+    : job_(team.job()),
+      agenda_(team.agenda()),
+      members_(team.members()),
+      memory_(job_.memory()),
+      board_(job_.board()),
+      plan_(std::move(plan)),
+      blocks_{area} {}
+
+void TeamComponents::create(const tenon_team_shape& shape) {
+    const framework::Seat seat{*this, blocks_.front().offset, shape, members_.rank()};
+    barrier_.emplace(plan_.barrier, seat);
+    coll_.emplace(plan_.coll, seat);
+}
+
+std::vector<Block> TeamComponents::dismantle() {
+    coll_.reset();
+    barrier_.reset();
+    return std::exchange(blocks_, {});
+}
+
+void TeamComponents::signal(int rank, std::size_t offset, std::uint64_t value) {
+    memory_.signal(members_.in_world(rank), offset, value);
+    agenda_.note_progress();
+}
+
+tenon_ticket TeamComponents::send(int rank, utils::Bytes data) { return agenda_.transfers().send(rank, data); }
+
+tenon_ticket TeamComponents::receive(int rank, std::span<std::byte> data) {
+    return agenda_.transfers().receive(rank, data);
+}
+
+bool TeamComponents::test(tenon_ticket ticket) { return agenda_.transfers().test(ticket); }
+
+std::span<std::byte> TeamComponents::memory_of(int rank) {
+    std::byte* const heap = memory_.mapped(members_.in_world(rank));
+    return {heap, heap == nullptr ? 0 : job_.heap().bytes().size()};
+}
+
+std::byte* TeamComponents::allocate(std::size_t size) {
+    const Block block = allocate_own_block(job_, size);
+    blocks_.push_back(block);
+    return &job_.heap().bytes()[block.offset];
+}
+
+void TeamComponents::wake(std::span<const int> ranks) noexcept {
+    for (const int rank : ranks) board_.wake(members_.in_world(rank));
+    for (int rank = 0; ranks.empty() && rank < members_.size(); ++rank) board_.wake(members_.in_world(rank));
+    agenda_.note_progress();
+}
+
+}  // namespace tenon::base

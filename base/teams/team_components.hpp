@@ -1,0 +1,60 @@
+#pragma once
+
+#include "base/memory/allocation.hpp"
+#include "framework/barrier/barrier.hpp"
+#include "framework/coll/coll.hpp"
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace tenon::base {
+
+class Agenda;
+class Board;
+class Job;
+class Members;
+class RemoteMemory;
+
+/// The barrier and coll components that a team's ranks have agreed on, with their memory and their services.
+class TeamComponents final : framework::TeamHost {
+public:
+    /// Collective. If any rank cannot use a component, all move on to the next. Throws SettingError, on every rank, if
+    /// none is left.
+    static std::unique_ptr<TeamComponents> choose(TeamState& team);
+
+    TeamComponents(TeamState& team, framework::TeamPlan plan, Block area);
+    TeamComponents(const TeamComponents&) = delete;
+    TeamComponents& operator=(const TeamComponents&) = delete;
+    ~TeamComponents() = default;
+
+    [[nodiscard]] const framework::TeamPlan& plan() const { return plan_; }
+    [[nodiscard]] framework::Barrier& barrier() { return *barrier_; }
+    [[nodiscard]] framework::Coll& coll() { return *coll_; }
+
+    /// Destroys the components' objects, and returns their memory, for the caller to give back when no peer uses it.
+    std::vector<Block> dismantle();
+
+private:
+    void create(const tenon_team_shape& shape);
+
+    void signal(int rank, std::size_t offset, std::uint64_t value) override;
+    tenon_ticket send(int rank, utils::Bytes data) override;
+    tenon_ticket receive(int rank, std::span<std::byte> data) override;
+    bool test(tenon_ticket ticket) override;
+    std::span<std::byte> memory_of(int rank) override;
+    std::byte* allocate(std::size_t size) override;
+    void wake(std::span<const int> ranks) noexcept override;
+
+    Job& job_;
+    Agenda& agenda_;
+    const Members& members_;
+    RemoteMemory& memory_;
+    const Board& board_;
+    framework::TeamPlan plan_;
+    std::vector<Block> blocks_;  // the area first
+    std::optional<framework::Barrier> barrier_;
+    std::optional<framework::Coll> coll_;
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,77 @@
+// The hierarchical barrier: ranks report to the leader of their node or package, the leaders meet in another barrier,
+// and each releases its own group. Two rounds in shared memory, and only the leaders use the network.
+#include <tenon/mca/barrier.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <vector>
+
+namespace tenon::hierarchical {
+namespace {
+
+constexpr std::array parameters = {
+    mca::grouping_parameter,
+    mca::group_size_parameter,
+    tenon_parameter{.name = "leaders",
+                    .type = TENON_PARAMETER_LIST,
+                    .flags = TENON_PARAMETER_UNIFORM,
+                    .default_value = "",
+                    .help = "The barrier among the groups' leaders: components to prefer (a,b) or to exclude (^a,b)."},
+};
+
+// Flag i of a leader is the arrival of its group's rank number i. Flag 0 of any other rank is its release.
+class Barrier {
+public:
+    static mca::Offer query(mca::Host host, const tenon_team_shape& shape) {
+        mca::Offer offer = mca::grouped_offer(host);
+        offer.priority = shape.nodes > 1 && shape.ranks_per_node > 1 ? 70 : 1;
+        offer.flags = static_cast<std::uint32_t>(shape.ranks_per_node);
+        offer.children[TENON_CHILD_LEADERS] = "leaders";
+        return offer;
+    }
+
+    Barrier(mca::Host /*host*/, mca::Team team) : team_(team), leaders_(team.child(TENON_CHILD_LEADERS)) {
+        for (int rank = 0; rank < team.size(); ++rank) {
+            if (rank == team.rank()) place_ = static_cast<std::uint32_t>(group_.size());
+            if (team.group_of(rank) == team.group_of(team.rank())) group_.push_back(rank);
+        }
+    }
+
+    bool start(std::uint64_t number) {
+        number_ = number;
+        arrived_ = 1;
+        leaders_have_begun_ = false;
+        if (!leaders_) team_.signal(group_.front(), place_, number);
+        return test();
+    }
+
+    bool test() {
+        if (!leaders_) return team_.read(0) >= number_;
+        for (; arrived_ < group_.size(); ++arrived_) {
+            if (team_.read(arrived_) < number_) return false;
+        }
+        if (!(std::exchange(leaders_have_begun_, true) ? leaders_.test() : leaders_.start())) return false;
+        for (std::size_t place = 1; place < group_.size(); ++place) team_.signal(group_[place], 0, number_);
+        return true;
+    }
+
+private:
+    mca::Team team_;
+    mca::Child leaders_;
+    std::vector<int> group_;
+    std::uint32_t place_ = 0;
+    std::uint64_t number_ = 0;
+    std::uint32_t arrived_ = 0;
+    bool leaders_have_begun_ = false;
+};
+
+}  // namespace
+}  // namespace tenon::hierarchical
+
+TENON_EXPORT_COMPONENT(tenon::mca::barrier<tenon::hierarchical::Barrier>({
+    .name = "hierarchical",
+    .version = PACKAGE_VERSION,
+    .description = "Shared memory inside a node or package, and another barrier among their leaders",
+    .parameters = tenon::hierarchical::parameters,
+}))

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <tenon/mca/team.hpp>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace tenon::direct {
+
+/// How the ranks keep in step: in each step every rank posts a note in its own memory, and reads those of all others.
+///
+/// Only its owner writes a note, and the release of `step` publishes it, with all that it points to. There are two,
+/// used in turn: a rank posts step n + 2 after all have posted n + 1, which they do when they have finished with step
+/// n.
+class Notes {
+public:
+    struct alignas(128) Note {
+        std::uint64_t step;
+        std::uint64_t signature;
+        std::array<std::byte, 48> brief;  ///< in the cache line that readers watch
+        std::array<std::byte, 1984> text;
+    };
+    static constexpr std::uint32_t shared_size = 2 * sizeof(Note);
+
+    explicit Notes(mca::Team team) : team_(team), own_(reinterpret_cast<Note*>(team.shared())) {}
+
+    /// 0 or 1: what belongs to the next note is written in turn as well.
+    [[nodiscard]] std::size_t next_turn() const { return (step_ + 1) % 2; }
+    [[nodiscard]] Note& next() const { return own_[next_turn()]; }
+
+    void post(std::uint64_t signature) {
+        Note& note = next();
+        note.signature = signature_ = signature;
+        std::atomic_ref(note.step).store(++step_, std::memory_order_release);
+        team_.wake();
+        if (peers_.empty()) [[unlikely]]
+            find_peers();
+        unseen_ = 0;
+    }
+
+    /// Whether all have posted, for the same call.
+    bool test() {
+        for (; unseen_ < team_.size(); ++unseen_) {
+            if (unseen_ == team_.rank()) continue;
+            const Note& note = of(unseen_);
+            if (__atomic_load_n(&note.step, __ATOMIC_ACQUIRE) != step_ || note.signature != signature_) return false;
+        }
+        return true;
+    }
+
+    [[nodiscard]] const Note& of(int rank) const { return peers_[static_cast<std::size_t>(rank)].notes[step_ % 2]; }
+    [[nodiscard]] const std::byte* memory_of(int rank) const { return peers_[static_cast<std::size_t>(rank)].memory; }
+
+private:
+    struct Peer {
+        const std::byte* memory;
+        const Note* notes;
+    };
+
+    [[gnu::noinline]] void find_peers() {
+        const std::ptrdiff_t offset = team_.shared() - team_.memory_of(team_.rank()).data();
+        for (int rank = 0; rank < team_.size(); ++rank) {
+            const std::byte* memory = team_.memory_of(rank).data();
+            peers_.push_back({memory, reinterpret_cast<const Note*>(memory + offset)});
+        }
+    }
+
+    mca::Team team_;
+    Note* own_;
+    std::vector<Peer> peers_;
+    std::uint64_t step_ = 0;
+    std::uint64_t signature_ = 0;
+    int unseen_ = 0;
+};
+
+}  // namespace tenon::direct

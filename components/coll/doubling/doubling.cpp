@@ -1,0 +1,69 @@
+// Recursive doubling, recursive halving and binomial trees: the fewest rounds, on any transport.
+#include "components/coll/doubling/algorithms.hpp"
+
+#include <array>
+
+namespace tenon::doubling {
+namespace {
+
+constexpr std::array parameters = {
+    tenon_parameter{.name = "halving_size",
+                    .type = TENON_PARAMETER_SIZE,
+                    .flags = TENON_PARAMETER_UNIFORM,
+                    .default_value = "8K",
+                    .help = "Above this size an allreduce is a reduce-scatter and an allgather, which take twice the "
+                            "rounds and move fewer bytes."},
+};
+
+class Coll {
+public:
+    static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& /*shape*/) { return {.priority = 30}; }
+
+    Coll(mca::Host host, mca::Team team)
+        : team_(team), halving_size_(static_cast<std::size_t>(host.parameter("halving_size").integer)) {}
+
+    bool start(mca::Call call) {
+        routine_ = routine_for({team_, call, space_});
+        return test();
+    }
+
+    bool test() {
+        if (!routine_.test()) return false;
+        space_.trim();
+        return true;
+    }
+
+private:
+    Routine routine_for(const Context& context) const {
+        switch (context.call->operation) {
+            case TENON_COLL_BROADCAST: return broadcast(context);
+            case TENON_COLL_REDUCE: return reduce(context);
+            case TENON_COLL_ALLREDUCE:
+                return context.call->size > halving_size_ ? allreduce_by_halving(context)
+                                                          : allreduce_by_doubling(context);
+            case TENON_COLL_REDUCE_SCATTER: return reduce_scatter(context);
+            case TENON_COLL_GATHER: return gather(context);
+            case TENON_COLL_SCATTER: return scatter(context);
+            case TENON_COLL_ALLGATHER:
+            case TENON_COLL_ALLGATHERV: return allgather(context);
+            case TENON_COLL_ALLTOALL: return alltoall(context);
+            case TENON_COLL_ALLTOALLV: return alltoallv(context);
+            default: return scan(context);
+        }
+    }
+
+    mca::Team team_;
+    std::size_t halving_size_;
+    utils::WorkSpace space_;
+    Routine routine_;
+};
+
+}  // namespace
+}  // namespace tenon::doubling
+
+TENON_EXPORT_COMPONENT(tenon::mca::coll<tenon::doubling::Coll>({
+    .name = "doubling",
+    .version = PACKAGE_VERSION,
+    .description = "Recursive doubling, halving and binomial trees, in the fewest rounds",
+    .parameters = tenon::doubling::parameters,
+}))

@@ -1,0 +1,100 @@
+// Collectives in which every rank exchanges data at the distances 1, 2, 4 and so on.
+#include "components/coll/doubling/algorithms.hpp"
+
+#include <bit>
+
+namespace tenon::doubling {
+
+// Among the largest power of two of ranks. Each other rank hands its data to one of those first, and gets the result
+// from it last. The lower rank's data is always on the left, so that both partners compute the same bits.
+Routine allreduce_by_doubling(Context context) {
+    const mca::Team team = context.team;
+    const mca::Call call = context.call;
+    const int core = static_cast<int>(std::bit_floor(static_cast<unsigned>(team.size())));
+    if (team.rank() >= core) {
+        co_await team.send(team.rank() - core, call.input());
+        co_await team.receive(team.rank() - core, call.output());
+        co_return;
+    }
+    const std::span<std::byte> arrived = context.space.take(call->size);
+    std::span<const std::byte> so_far = call.input();
+    const auto combine_with = [&](int rank) {
+        const bool is_left = team.rank() < rank;
+        call.combine(call.output(), is_left ? so_far.data() : arrived.data(), is_left ? arrived.data() : so_far.data());
+        so_far = call.output();
+    };
+    const int extra = team.rank() + core;
+    if (extra < team.size()) {
+        co_await team.receive(extra, arrived);
+        combine_with(extra);
+    }
+    for (int distance = 1; distance < core; distance *= 2) {
+        team.send(team.rank() ^ distance, so_far);
+        team.receive(team.rank() ^ distance, arrived);
+        co_await team.all_transfers();
+        combine_with(team.rank() ^ distance);
+    }
+    if (extra < team.size()) co_await team.send(extra, so_far);
+}
+
+// Hillis and Steele (1986): before the round at distance d, `inclusive` covers this rank and the d - 1 below it.
+Routine scan(Context context) {
+    const mca::Team team = context.team;
+    const mca::Call call = context.call;
+    const bool is_exclusive = call->operation == TENON_COLL_EXCLUSIVE_SCAN;
+    const std::span<std::byte> space = context.space.take((is_exclusive ? 2 : 1) * call->size);
+    const std::span<std::byte> arrived = space.first(call->size);
+    const std::span<std::byte> inclusive = is_exclusive ? space.last(call->size) : call.output();
+    mca::copy(inclusive, call.input().data());
+    for (int distance = 1; distance < team.size(); distance *= 2) {
+        if (team.rank() + distance < team.size()) team.send(team.rank() + distance, inclusive);
+        if (team.rank() >= distance) team.receive(team.rank() - distance, arrived);
+        co_await team.all_transfers();
+        if (team.rank() < distance) continue;
+        call.combine(inclusive, arrived.data(), inclusive.data());
+        if (is_exclusive && distance == 1) mca::copy(call.output(), arrived.data());
+        if (is_exclusive && distance > 1) call.combine(call.output(), arrived.data(), call.output().data());
+    }
+}
+
+// Bruck, Ho, Kipnis, Upfal and Weathersby (1997): a block that has k ranks to go moves in the rounds of k's set bits.
+// On every rank it rests in output block `rank - k`, which is where it belongs when it has arrived.
+Routine alltoall(Context context) {
+    const mca::Team team = context.team;
+    const mca::Call call = context.call;
+    const auto resting = [&](int way) { return call.output(team.wrap(team.rank() - way)); };
+    for (int way = 0; way < team.size(); ++way)
+        mca::copy(resting(way), call.input(team.wrap(team.rank() + way)).data());
+
+    const std::size_t most = call.input(0, team.size() / 2).size();
+    const std::span<std::byte> space = context.space.take(2 * most);
+    for (int distance = 1; distance < team.size(); distance *= 2) {
+        std::size_t size = 0;
+        for (int way = distance; way < team.size(); way = (way + 1) | distance, size += call->size) {
+            mca::copy(space.subspan(size, call->size), resting(way).data());
+        }
+        team.send(team.wrap(team.rank() + distance), space.first(size));
+        team.receive(team.wrap(team.rank() - distance), space.subspan(most, size));
+        co_await team.all_transfers();
+        size = 0;
+        for (int way = distance; way < team.size(); way = (way + 1) | distance, size += call->size) {
+            mca::copy(resting(way), &space[most + size]);
+        }
+    }
+}
+
+// No rank knows the sizes of other pairs' blocks, so none can pass them on: all go straight to their ranks, at once.
+Routine alltoallv(Context context) {
+    const mca::Team team = context.team;
+    const mca::Call call = context.call;
+    for (int distance = 1; distance < team.size(); ++distance) {
+        const int from = team.wrap(team.rank() - distance);
+        const int to = team.wrap(team.rank() + distance);
+        team.receive(from, call.output(from));
+        team.send(to, call.input(to));
+    }
+    mca::copy(call.output(team.rank()), call.input(team.rank()).data());
+    co_await team.all_transfers();
+}
+
+}  // namespace tenon::doubling

@@ -1,0 +1,53 @@
+#include "framework/coll/coll.hpp"
+
+#include <tenon/error.hpp>
+#include <tenon/mca/coll.hpp>
+
+#include <fmt/core.h>
+
+namespace tenon::framework {
+
+const Framework& coll_framework() {
+    using T = tenon_coll_table;
+    static const Framework framework{
+        .name = "coll",
+        .help = "How a collective moves its data: components to prefer (a,b) or to exclude (^a,b).",
+        .uniform = true,
+        .header = TENON_COLL_HEADER,
+        .entries = {
+            TENON_REQUIRED(T, query),
+            TENON_REQUIRED(T, create),
+            TENON_REQUIRED(T, destroy),
+            TENON_REQUIRED(T, start),
+            TENON_REQUIRED(T, test),
+            TENON_OPTIONAL(T, cancel, [](void*) {}),
+            TENON_OPTIONAL(T, wait, [](void*) -> tenon_status { return TENON_PENDING; }),
+            TENON_OPTIONAL(T, rate,
+                           [](const tenon_host*, const tenon_team_shape*, std::uint32_t, std::size_t) { return 0; }),
+        }};
+    return framework;
+}
+
+Coll::Coll(const Plan& plan, const Seat& seat) : plan_(plan) {
+    if (seat.shape.ranks == 1) return;
+    for (const Post& post : plan.posts) objects_.push_back(std::make_unique<Object>(post, seat));
+}
+
+Coll::~Coll() = default;
+
+void Coll::cancel() noexcept {
+    if (current_ != nullptr) current_->cancel();
+}
+
+bool Coll::serve_alone(const tenon_coll_call& call) {
+    const mca::Call view(&call);
+    if (call.operation != TENON_COLL_EXCLUSIVE_SCAN) mca::copy(view.output(), view.input().data());
+    return true;
+}
+
+void Coll::refuse(const tenon_coll_call& call) const {
+    throw SettingError(fmt::format("no coll component does {} for {}, with {}", operation_names.at(call.operation),
+                                   plan_.selection.subject(), plan_.selection.setting()));
+}
+
+}  // namespace tenon::framework

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <tenon/mca/team.h>
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace tenon::framework {
+
+/// Where a rank runs. Any numbers will do that are equal for the same node, and for the same package of it.
+struct Site {
+    std::int32_t node = 0;
+    std::int32_t package = 0;
+};
+
+/// The shape of a team whose ranks run there.
+tenon_team_shape shape_of(std::span<const Site> sites, bool is_crowded, bool nodes_are_mapped);
+
+/// A team, divided for a composite component.
+struct Groups {
+    /// A group has at most `largest` ranks, unless that is 0.
+    Groups(std::span<const Site> sites, int largest, bool is_crowded, bool nodes_are_mapped);
+
+    std::vector<std::int32_t> group_of;
+    std::vector<std::vector<int>> members;
+    std::vector<int> leaders;
+    std::vector<tenon_team_shape> shapes;  ///< of each group
+    tenon_team_shape shape_of_leaders;
+};
+
+}  // namespace tenon::framework

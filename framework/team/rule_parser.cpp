@@ -1,0 +1,127 @@
+#include "framework/filter.hpp"
+#include "framework/team/rules.hpp"
+#include "mca_params/values.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace tenon::framework {
+namespace {
+
+using utils::quote;
+
+constexpr std::string_view blanks = " \t\r,";
+constexpr std::string_view comparisons = "<>=!";
+
+[[noreturn]] void refuse(const std::string& why) { throw std::invalid_argument(why); }
+
+std::string_view take_until(std::string_view& text, std::size_t end) {
+    const std::string_view taken = text.substr(0, end);
+    text.remove_prefix(taken.size());
+    text.remove_prefix(std::min(text.size(), text.find_first_not_of(blanks)));
+    return taken;
+}
+
+std::string_view take_word(std::string_view& text) {
+    return take_until(text, std::min(text.find_first_of(blanks), text.find_first_of(comparisons)));
+}
+
+std::uint64_t parse_number(std::string_view text, bool is_size) {
+    const std::optional<std::int64_t> number = is_size ? params::parse_size(text) : params::parse_integer(text);
+    if (number.value_or(-1) < 0) refuse(quote(text) + (is_size ? " is not a size, such as 4K" : " is not a count"));
+    return static_cast<std::uint64_t>(*number);
+}
+
+Rule::Range parse_range(std::string_view comparison, std::string_view value, bool is_size) {
+    const auto number = [&] { return parse_number(value, is_size); };
+    if (comparison == "<") return {.most = std::max<std::uint64_t>(number(), 1) - 1};
+    if (comparison == "<=") return {.most = number()};
+    if (comparison == ">") return {.least = number() + 1};
+    if (comparison == ">=") return {.least = number()};
+    if (comparison != "=" && comparison != "==") refuse(quote(comparison) + " is not one of <, <=, =, >= and >");
+    const std::size_t dots = value.find("..");
+    if (dots == std::string_view::npos) return {number(), number()};
+    return {parse_number(value.substr(0, dots), is_size), parse_number(value.substr(dots + 2), is_size)};
+}
+
+void add_condition(Rule& rule, std::string_view key, std::string_view comparison, std::string_view value) {
+    static const std::vector<std::string> keys = {"bytes", "ranks", "nodes", "ranks_per_node", "transport"};
+    const auto index = static_cast<std::size_t>(std::ranges::find(keys, key) - keys.begin());
+    if (index == keys.size()) {
+        refuse(fmt::format("a condition is on {}, and not on {}.{}", utils::join(keys, ", "), quote(key),
+                           utils::suggestion(key, keys)));
+    }
+    if (value.empty()) refuse(fmt::format("a value must follow {}{}", key, comparison));
+    if (key == "transport") {
+        if (comparison != "=" && comparison != "==" && comparison != "!=") refuse("a transport takes = or !=");
+        rule.transports.push_back({std::string(value), comparison != "!="});
+        return;
+    }
+    const Rule::Range range = parse_range(comparison, value, key == "bytes");
+    Rule::Range& so_far = rule.ranges.at(index);
+    so_far = {std::max(so_far.least, range.least), std::min(so_far.most, range.most)};
+}
+
+void parse_into(Rule& rule) {
+    const std::string lower = utils::lower_case(rule.text);
+    const std::size_t colon = lower.find(':');
+    if (colon == std::string::npos) refuse("a colon and a component must follow the operations and conditions");
+    const Filter components(std::string_view(lower).substr(colon + 1));
+    if (!components.is_include_list()) refuse("the components to use must follow the colon");
+    rule.components = components.names();
+
+    std::string_view rest = std::string_view(lower).substr(0, colon);
+    for (take_until(rest, 0); !rest.empty();) {
+        const std::string_view word = take_word(rest);
+        if (const std::string_view sign = take_until(rest, rest.find_first_not_of(comparisons)); !sign.empty()) {
+            add_condition(rule, word, sign, take_word(rest));
+        } else if (word == "scan") {
+            rule.operations.set(TENON_COLL_INCLUSIVE_SCAN).set(TENON_COLL_EXCLUSIVE_SCAN);
+        } else if (word != "*") {
+            rule.operations.set(operation_named(word));
+        }
+    }
+    if (rule.operations.none()) rule.operations.set().reset(barrier_operation);
+    if (!rule.operations.test(barrier_operation)) return;
+    if (rule.operations.count() > 1) refuse("barriers have components of their own, so they need a rule of their own");
+    if (lower.substr(0, colon).find("bytes") != std::string::npos) refuse("a barrier has no bytes");
+}
+
+}  // namespace
+
+Operation operation_named(std::string_view name) {
+    const std::vector<std::string> names(operation_names.begin(), operation_names.end());
+    std::string spelt = utils::lower_case(name);
+    std::ranges::replace(spelt, '-', '_');
+    const auto found = std::ranges::find(names, spelt);
+    if (found != names.end()) return static_cast<Operation>(found - names.begin());
+    const std::string hint = utils::suggestion(spelt, names);
+    refuse(fmt::format("there is no operation {}.{}", quote(name),
+                       hint.empty() ? fmt::format(" There are {}", utils::join(names, ", ")) : hint));
+}
+
+std::vector<Rule> parse_rules(std::string_view text, const std::string& origin, bool is_file) {
+    std::vector<Rule> rules;
+    for (int line = 1; !text.empty(); ++line) {
+        const std::string_view whole = text.substr(0, text.find('\n'));
+        text.remove_prefix(std::min(text.size(), whole.size() + 1));
+        for (std::string& piece : utils::split(whole.substr(0, whole.find('#')), ';')) {
+            Rule& rule =
+                rules.emplace_back(Rule{std::move(piece), is_file ? fmt::format("{}:{}", origin, line) : origin});
+            try {
+                if (rules.size() > most_rules) refuse(fmt::format("there may be at most {} rules", most_rules));
+                parse_into(rule);
+            } catch (const std::invalid_argument& error) {
+                throw SettingError(fmt::format("bad {}: {}", rule.describe(), error.what()));
+            }
+        }
+    }
+    return rules;
+}
+
+}  // namespace tenon::framework

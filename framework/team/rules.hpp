@@ -1,0 +1,65 @@
+// Rules that pick a component by operation, size and shape: "allreduce bytes<=4K nodes>1: a; barrier ranks>64: b,c".
+#pragma once
+
+#include "framework/team/operation.hpp"
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tenon::framework {
+
+/// What a rule can ask about.
+struct Situation {
+    Operation operation;
+    std::uint64_t bytes;
+    const tenon_team_shape& shape;
+    std::string_view transport;
+};
+
+struct Rule {
+    /// Inclusive.
+    struct Range {
+        std::uint64_t least = 1;
+        std::uint64_t most = std::numeric_limits<std::uint64_t>::max();
+    };
+    /// Bytes, ranks, nodes and ranks per node.
+    using Ranges = std::array<Range, 4>;
+
+    struct TransportCondition {
+        std::string name;
+        bool is_wanted;
+    };
+
+    [[nodiscard]] bool matches(const Situation& situation) const;
+    [[nodiscard]] bool allows_transport(std::string_view name) const;
+
+    /// "rule 'allreduce: a' (site.rules:4)"
+    [[nodiscard]] std::string describe() const;
+
+    std::string text;
+    std::string origin;
+    std::bitset<operation_count> operations = {};
+    Ranges ranges = {};
+    std::vector<TransportCondition> transports = {};
+    std::vector<std::string> components = {};  ///< in order of preference
+};
+
+inline constexpr std::size_t most_rules = 1000;
+
+/// Rules end at a semicolon or a line's end, and # starts a comment. In a file, a rule's origin gains its line.
+/// Throws SettingError.
+std::vector<Rule> parse_rules(std::string_view text, const std::string& origin, bool is_file);
+
+/// The first that matches, or null.
+const Rule* find_rule(std::span<const Rule> rules, const Situation& situation);
+
+/// Whether the last of them can be the first to match.
+bool is_last_reachable(std::span<const Rule> rules);
+
+}  // namespace tenon::framework

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "utils/bytes.hpp"
+
+#include <tenon/mca/team.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace tenon::framework {
+
+/// What one rank of a team, real or simulated, lends to the team's components. team.h has the contracts. Ranks are the
+/// team's and in range, offsets count from the start of a rank's memory, and failures are exceptions.
+class TeamHost {
+public:
+    virtual void signal(int rank, std::size_t offset, std::uint64_t value) = 0;
+
+    virtual tenon_ticket send(int rank, utils::Bytes data) = 0;
+    virtual tenon_ticket receive(int rank, std::span<std::byte> data) = 0;
+    virtual bool test(tenon_ticket ticket) = 0;
+
+    /// Empty if it is not mapped.
+    virtual std::span<std::byte> memory_of(int rank) = 0;
+    virtual std::byte* allocate(std::size_t size) = 0;
+
+    /// All if `ranks` is empty. This rank may be among them.
+    virtual void wake(std::span<const int> ranks) noexcept = 0;
+
+protected:
+    ~TeamHost() = default;
+};
+
+/// One rank's place among the ranks that a component works on.
+struct Seat {
+    TeamHost& host;
+    std::size_t area;  ///< the offset of the team's area
+    tenon_team_shape shape;
+    int rank;
+    std::span<const int> members = {};  ///< as ranks of the team; empty for all of them
+};
+
+}  // namespace tenon::framework

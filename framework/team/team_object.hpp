@@ -1,0 +1,100 @@
+// What the host's sides of the barrier and coll frameworks share.
+#pragma once
+
+#include "framework/team/team_services.hpp"
+
+#include <array>
+#include <memory>
+#include <utility>
+
+namespace tenon::framework {
+
+/// A component has failed to create its object on this rank.
+class Unusable : public Declined {
+public:
+    Unusable(std::string its_owner, const std::string& reason) : Declined(reason), owner(std::move(its_owner)) {}
+
+    std::string owner;  ///< FRAMEWORK_NAME
+};
+
+/// Throws Declined.
+template <class Table>
+tenon_team_offer query_offer(Component& component, const tenon_team_shape& shape) {
+    tenon_team_offer offer{.size = sizeof offer};
+    accept_or_decline(component.table().as<Table>().query(component.host().table(), &shape, &offer));
+    return offer;
+}
+
+/// One rank's object of one component, with its children, each of which is a `Whole`: a Barrier or a Coll. `start`,
+/// `test` and `wait` return true when the call is complete.
+template <class Table, class Whole>
+class TeamObject {
+public:
+    /// Throws Unusable.
+    TeamObject(const Post& post, const Seat& seat)
+        : component_(*post.component), table_(component_.table().as<Table>()), services_(post, seat) {
+        for (std::size_t child = 0; child < children_.size(); ++child) {
+            const std::optional<Seat> its_seat = services_.seat_of_child(child);
+            if (!its_seat) continue;
+            children_[child] = std::make_unique<Child>(*post.children[child], *its_seat, component_.host().table());
+            services_.adopt(child, children_[child]->table);
+        }
+        if (table_.create(component_.host().table(), services_.table(), &instance_) != TENON_OK)
+            throw Unusable(component_.host().owner(), take_reason());
+    }
+    TeamObject(const TeamObject&) = delete;
+    TeamObject& operator=(const TeamObject&) = delete;
+    ~TeamObject() { table_.destroy(instance_); }
+
+    template <class Argument>
+    bool start(Argument argument) {
+        return is_complete(table_.start(instance_, argument), "start");
+    }
+    bool test() { return is_complete(table_.test(instance_), "test"); }
+    bool wait() { return is_complete(table_.wait(instance_), "wait"); }
+
+    void cancel() noexcept {
+        table_.cancel(instance_);
+        for (const auto& child : children_) {
+            if (child && child->is_pending) child->whole.cancel();
+        }
+    }
+
+private:
+    struct Child {
+        Child(const Plan& plan, const Seat& seat, const tenon_host* its_parent)
+            : whole(plan, seat), parent(its_parent), table{this, seat.rank, seat.shape.ranks, start, test} {}
+
+        template <class Step>
+        static tenon_status take(const tenon_child* table, Step step) {
+            auto& self = *static_cast<Child*>(table->context);
+            return serve(self.parent, [&] {
+                self.is_pending = !step(self.whole);
+                return self.is_pending ? TENON_PENDING : TENON_OK;
+            });
+        }
+        static tenon_status start(const tenon_child* table, const tenon_coll_call* call) {
+            return take(table, [call](Whole& whole) { return whole.start(call); });
+        }
+        static tenon_status test(const tenon_child* table) {
+            return take(table, [](Whole& whole) { return whole.test(); });
+        }
+
+        Whole whole;
+        const tenon_host* parent;
+        tenon_child table;
+        bool is_pending = false;
+    };
+
+    bool is_complete(tenon_status status, const char* entry) const {
+        return component_.ok_unless(TENON_PENDING, status, entry);
+    }
+
+    Component& component_;
+    const Table table_;
+    void* instance_ = nullptr;
+    TeamServices services_;
+    std::array<std::unique_ptr<Child>, TENON_CHILDREN> children_;
+};
+
+}  // namespace tenon::framework

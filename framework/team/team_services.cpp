@@ -1,0 +1,117 @@
+#include "framework/team/team_services.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tenon::framework {
+namespace {
+
+[[noreturn, gnu::cold]] void throw_out_of_range(const char* what, std::int64_t number) {
+    throw Error(fmt::format("it used {} {}, which is out of range", what, number));
+}
+
+}  // namespace
+
+TeamServices::TeamServices(const Post& post, const Seat& seat)
+    : post_(post), seat_(seat), host_(post.component->host().table()), offset_(seat.area + post.offset) {
+    table_.header = {sizeof table_, TENON_TEAM_MAJOR, TENON_TEAM_MINOR};
+    table_.context = this;
+    table_.shape = &seat_.shape;
+    table_.rank = seat.rank;
+    if (post.groups) table_.group_of = post.groups->group_of.data();
+
+    const std::span<std::byte> memory = seat.host.memory_of(in_team(seat.rank));
+    table_.flags = reinterpret_cast<const tenon_flag*>(memory.data() + offset_);
+    table_.shared = memory.data() + offset_ + post.flags * sizeof(tenon_flag);
+    table_.memory_size = memory.size();
+    add_signals();
+    add_transfers();
+    add_memory();
+}
+
+std::optional<Seat> TeamServices::seat_of_child(std::size_t child) const {
+    if (!post_.children.at(child)) return std::nullopt;
+    if (child == TENON_CHILD_FLAT) return seat_;
+    const Groups& groups = *post_.groups;
+    const auto group = static_cast<std::size_t>(groups.group_of[static_cast<std::size_t>(seat_.rank)]);
+    const bool is_group = child == TENON_CHILD_GROUP;
+    const std::vector<int>& members = is_group ? groups.members[group] : groups.leaders;
+    const auto own = std::ranges::lower_bound(members, seat_.rank);
+    if (own == members.end() || *own != seat_.rank) return std::nullopt;
+    return Seat{seat_.host, seat_.area, is_group ? groups.shapes[group] : groups.shape_of_leaders,
+                static_cast<int>(own - members.begin()), members};
+}
+
+template <class Body>
+tenon_status TeamServices::serve_for(const tenon_team* table, Body body) noexcept {
+    const auto& self = *static_cast<const TeamServices*>(table->context);
+    return serve(self.host_, [&] { return body(self, self.seat_.host); });
+}
+
+int TeamServices::in_team(int rank) const {
+    if (rank < 0 || rank >= seat_.shape.ranks) [[unlikely]]
+        throw_out_of_range("rank", rank);
+    return seat_.members.empty() ? rank : seat_.members[static_cast<std::size_t>(rank)];
+}
+
+int TeamServices::other_in_team(int rank) const {
+    if (rank == seat_.rank) throw Error("it began a transfer with its own rank");
+    return in_team(rank);
+}
+
+void TeamServices::add_signals() {
+    table_.signal = [](const tenon_team* table, std::int32_t rank, std::uint32_t flag, std::uint64_t value) {
+        return serve_for(table, [&](const TeamServices& self, TeamHost& host) {
+            if (flag >= self.post_.flags) [[unlikely]]
+                throw_out_of_range("flag", flag);
+            host.signal(self.in_team(rank), self.offset_ + flag * sizeof(tenon_flag), value);
+            return TENON_OK;
+        });
+    };
+    table_.wake = [](const tenon_team* table) {
+        const Seat& seat = static_cast<const TeamServices*>(table->context)->seat_;
+        seat.host.wake(seat.members);
+    };
+}
+
+void TeamServices::add_transfers() {
+    table_.send = [](const tenon_team* table, std::int32_t rank, const void* data, std::size_t size,
+                     tenon_ticket* ticket) {
+        return serve_for(table, [&](const TeamServices& self, TeamHost& host) {
+            *ticket = host.send(self.other_in_team(rank), {static_cast<const std::byte*>(data), size});
+            return TENON_OK;
+        });
+    };
+    table_.receive = [](const tenon_team* table, std::int32_t rank, void* data, std::size_t size,
+                        tenon_ticket* ticket) {
+        return serve_for(table, [&](const TeamServices& self, TeamHost& host) {
+            *ticket = host.receive(self.other_in_team(rank), {static_cast<std::byte*>(data), size});
+            return TENON_OK;
+        });
+    };
+    table_.test = [](const tenon_team* table, tenon_ticket ticket) {
+        return serve_for(
+            table, [&](const TeamServices&, TeamHost& host) { return host.test(ticket) ? TENON_OK : TENON_PENDING; });
+    };
+}
+
+void TeamServices::add_memory() {
+    table_.memory_of = [](const tenon_team* table, std::int32_t rank, const void** start) {
+        return serve_for(table, [&](const TeamServices& self, TeamHost& host) {
+            *start = host.memory_of(self.in_team(rank)).data();
+            if (*start == nullptr) throw Error(fmt::format("the memory of rank {} is not mapped", rank));
+            return TENON_OK;
+        });
+    };
+    table_.allocate = [](const tenon_team* table, std::size_t size, void** address) {
+        return serve_for(table, [&](const TeamServices&, TeamHost& host) {
+            *address = host.allocate(size);
+            return TENON_OK;
+        });
+    };
+}
+
+}  // namespace tenon::framework

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <tenon/mca/coll.h>
+#include <tenon/detail/future_state.hpp>
+#include <tenon/detail/ranges.hpp>
+#include <tenon/detail/reducer.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+namespace tenon::detail {
+
+/// The arguments of a collective, with their types erased and not yet checked.
+struct Request {
+    using Counts = std::span<const std::size_t>;
+
+    template <class Input, class Output>
+    Request(std::uint32_t its_operation, Input& its_input, Output& its_output, int its_root = 0) noexcept
+        : operation(its_operation),
+          root(its_root),
+          element(ElementType::of<ElementOf<Output>>()),
+          input(std::data(its_input)),
+          input_count(std::size(its_input)),
+          output(std::data(its_output)),
+          output_count(std::size(its_output)) {}
+
+    /// It borrows the function.
+    template <class Output, class Operation>
+    Request& reducing(const Operation& its_function) noexcept {
+        reducer = &reducer_of<ElementOf<Output>, Operation>;
+        function = &its_function;
+        return *this;
+    }
+
+    Request& counting(Counts of_input, Counts of_output) noexcept {
+        input_counts = of_input;
+        output_counts = of_output;
+        return *this;
+    }
+
+    std::uint32_t operation;
+    int root;
+    ElementType element;
+    const void* input;
+    std::size_t input_count;
+    void* output;
+    std::size_t output_count;
+    const Reducer* reducer = nullptr;
+    const void* function = nullptr;
+    Counts input_counts;
+    Counts output_counts;
+};
+
+/// Keeps the function of an asynchronous reduction for as long as it is needed.
+template <class T, class Operation>
+struct ReductionState final : ResultState<T> {
+    explicit ReductionState(Operation its_function) : function(std::move(its_function)) {}
+
+    Operation function;
+};
+
+}  // namespace tenon::detail

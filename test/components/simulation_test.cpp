@@ -1,0 +1,190 @@
+// The barrier and coll modules in the simulator. TENON_TEST_SEEDS sets how many seeds each size gets.
+#include "test/support/configure.hpp"
+#include "test/support/expectations.hpp"
+#include "tools/check/simulated_checks.hpp"
+
+#include <tenon/error.hpp>
+
+#include <cstdlib>
+#include <numeric>
+
+namespace tenon::check {
+namespace {
+
+using framework::Configuration;
+using framework::Operation;
+using test::configure;
+using test::says;
+using test::thrown_by;
+using test::Values;
+
+constexpr Model shuffled = {.jitter = 50'000};
+
+/// Every message takes one unit of time, and nothing else takes any.
+constexpr Model in_rounds = {
+    .in_node = {1, 0, 0}, .between_nodes = {1, 0, 0}, .gap = 0, .per_byte_combined = 0, .eager_size = 1 << 30};
+
+std::uint64_t seeds(std::uint64_t usual) {
+    const char* asked = std::getenv("TENON_TEST_SEEDS");
+    return asked != nullptr ? std::stoul(asked) : test::is_sanitized ? 1 : usual;
+}
+
+/// A sanitizer makes it many times slower, and finds in a few sizes what it would in all.
+std::vector<int> team_sizes() {
+    if (test::is_sanitized) return {1, 2, 3, 5, 8, 13, 64, 130};
+    std::vector<int> sizes(130);
+    std::iota(sizes.begin(), sizes.end(), 1);
+    sizes.insert(sizes.end(), {1000, 1024, 4096});
+    return sizes;
+}
+
+Cluster cluster_of(int ranks, std::uint64_t seed) {
+    const auto drawn = static_cast<int>((seed * 7 + static_cast<std::uint64_t>(ranks) * 13) % 1000);
+    return {.ranks = ranks,
+            .nodes = std::max(1, ranks / (1 + drawn % 37)),
+            .packages = 1 + drawn % 3,
+            .is_cyclic = drawn % 4 == 0};
+}
+
+void expect_sound_barrier(const Values& values) {
+    Configuration configuration = configure(values);
+    for (const int ranks : team_sizes()) {
+        for (std::uint64_t seed = 0; seed < seeds(ranks > 130 ? 1 : 3); ++seed) {
+            Simulator simulator(configuration, cluster_of(ranks, seed), shuffled, seed);
+            ASSERT_EQ(simulator.plan().barrier.selection.chosen().front(), values.at("barrier"));
+            ASSERT_NO_THROW(check_barrier(simulator, 3)) << ranks << " ranks, seed " << seed;
+        }
+    }
+}
+
+class SimulatedRadix : public testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(From1To8, SimulatedRadix, testing::Range(1, 9));
+
+TEST_P(SimulatedRadix, DisseminationHoldsEveryRankUntilAllHaveEntered) {
+    expect_sound_barrier({{"barrier", "dissemination"}, {"barrier_dissemination_radix", std::to_string(GetParam())}});
+}
+
+TEST_P(SimulatedRadix, TheTreeHoldsEveryRankUntilAllHaveEntered) {
+    expect_sound_barrier({{"barrier", "tree"}, {"barrier_tree_radix", std::to_string(GetParam())}});
+}
+
+TEST_P(SimulatedRadix, DisseminationTakesTheFewestRoundsAlsoAtExactPowers) {
+    Configuration configuration =
+        configure({{"barrier", "dissemination"}, {"barrier_dissemination_radix", std::to_string(GetParam())}});
+    for (int rounds = 1, reach = GetParam() + 1; reach <= 1024; ++rounds, reach *= GetParam() + 1) {
+        for (const int extra : {0, 1}) {
+            Simulator simulator(configuration, {.ranks = reach + extra}, in_rounds, 0);
+            EXPECT_EQ(simulator.run([](Simulator::Rank& rank) { return rank.barrier(); }).nanoseconds, rounds + extra);
+        }
+    }
+}
+
+TEST(SimulatedBarrier, CentralHoldsEveryRankUntilAllHaveEntered) { expect_sound_barrier({{"barrier", "central"}}); }
+
+TEST(SimulatedBarrier, HierarchicalHoldsEveryRankWithAnyChildAndGrouping) {
+    expect_sound_barrier({{"barrier", "hierarchical"}});
+    expect_sound_barrier({{"barrier", "hierarchical"},
+                          {"barrier_hierarchical_leaders", "tree"},
+                          {"barrier_hierarchical_grouping", "package"}});
+    expect_sound_barrier({{"barrier", "hierarchical"},
+                          {"barrier_hierarchical_leaders", "central"},
+                          {"barrier_hierarchical_group_size", "3"}});
+}
+
+TEST(SimulatedBarrier, PlantedFaultsAreCaughtAtEverySize) {
+    for (const auto& [name, fault] : Values{{"short", "had entered it"}, {"mute", "is left behind"}}) {
+        Configuration configuration =
+            configure({{"mca_component_path", test::built::faulty_modules}, {"barrier", name}});
+        for (const int ranks : team_sizes()) {
+            if (ranks == 1) continue;
+            Simulator simulator(configuration, cluster_of(ranks, 0), shuffled, 0);
+            EXPECT_THAT(thrown_by<Error>([&] { check_barrier(simulator, 3); }), says(fault)) << ranks;
+        }
+    }
+}
+
+/// Every operation, at each count that keeps a rank's buffers below `most` elements.
+std::vector<CollCase> cases_for(int ranks, std::size_t most, std::uint64_t seed) {
+    std::vector<CollCase> cases;
+    for (const std::size_t count : awkward_counts(ranks, most)) {
+        for (Operation operation = 0; operation < framework::barrier_operation; ++operation) {
+            if (CollCase::room(operation, ranks, count) <= most) cases.emplace_back(operation, ranks, count, seed);
+        }
+    }
+    return cases;
+}
+
+class SimulatedColl : public testing::TestWithParam<Values> {};
+INSTANTIATE_TEST_SUITE_P(Components, SimulatedColl,
+                         testing::Values(Values{{"coll", "direct"}, {"coll_direct_stage_size", "4K"}},
+                                         Values{{"coll", "doubling"}, {"coll_doubling_halving_size", "50"}},
+                                         Values{{"coll", "ring"}, {"coll_ring_segment_size", "200"}},
+                                         Values{{"coll", "hierarchical"}},
+                                         Values{{"coll", "hierarchical"},
+                                                {"coll_hierarchical_grouping", "package"},
+                                                {"coll_hierarchical_group", "ring"}},
+                                         Values{{"coll", ""}}));
+
+TEST_P(SimulatedColl, EveryCollectiveMatchesASerialReference) {
+    Configuration configuration = configure(GetParam());
+    for (const int ranks : {1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 31, 33, 65, 130}) {
+        for (std::uint64_t seed = 0; seed < seeds(ranks < 10 ? 3 : 1) && (ranks < 20 || !test::is_sanitized); ++seed) {
+            Cluster cluster = cluster_of(ranks, seed);
+            cluster.nodes =
+                GetParam().at("coll") == "direct" ? 1 : 1 + (ranks + static_cast<int>(seed)) % std::min(ranks, 5);
+            const std::vector<CollCase> cases = cases_for(ranks, static_cast<std::size_t>(40'000 / ranks), seed);
+            Simulator simulator(configuration, cluster, shuffled, seed, memory_for(cases));
+            ASSERT_NO_THROW(check_coll(simulator, cases));
+        }
+    }
+}
+
+TEST(SimulatedCluster, TheDefaultCollectivesAreRightOnThousandsOfRanks) {
+    if (test::is_sanitized) GTEST_SKIP() << "it is too slow under a sanitizer";
+    Configuration configuration = configure({});
+    for (const auto& [ranks, nodes] : {std::pair(1000, 37), std::pair(1024, 1024), std::pair(4096, 128)}) {
+        std::vector<CollCase> cases = cases_for(ranks, ranks == 1000 ? 2100 : 340, 1);
+        std::erase_if(cases, [](const CollCase& one) { return one.count() != 1 && one.count() != 165; });
+        Simulator simulator(configuration, {.ranks = ranks, .nodes = nodes}, shuffled, 1, memory_for(cases));
+        ASSERT_NO_THROW(check_coll(simulator, cases));
+    }
+}
+
+TEST(SimulatedCluster, ACollThatIsWrongOnOddSizesIsCaught) {
+    Configuration configuration = configure({{"mca_component_path", test::built::faulty_modules}, {"coll", "odd"}});
+    const std::array cases = {CollCase(TENON_COLL_BROADCAST, 5, 4, 0), CollCase(TENON_COLL_BROADCAST, 5, 7, 0)};
+    Simulator simulator(configuration, {.ranks = 5}, shuffled, 0, memory_for(cases));
+    EXPECT_THAT(thrown_by<Error>([&] { check_coll(simulator, cases); }), says("broadcast of 7", "element 6"));
+}
+
+// The table in docs/collectives.md, for 16 ranks and blocks that they divide.
+TEST(SimulatedCluster, RoundsAndBytesAreAsDocumented) {
+    struct Row {
+        const char* component;
+        Operation operation;
+        std::size_t count;
+        double rounds;
+        double blocks_sent;
+    };
+    for (const Row& row :
+         {Row{"doubling", TENON_COLL_BROADCAST, 16, 4, 4}, Row{"doubling", TENON_COLL_REDUCE, 16, 4, 1},
+          Row{"doubling", TENON_COLL_ALLREDUCE, 16, 4, 4},
+          Row{"doubling", TENON_COLL_ALLREDUCE, 1024, 8, 2 * 15.0 / 16},
+          Row{"doubling", TENON_COLL_REDUCE_SCATTER, 16, 4, 15}, Row{"doubling", TENON_COLL_SCATTER, 16, 4, 15},
+          Row{"doubling", TENON_COLL_ALLGATHER, 16, 4, 15}, Row{"doubling", TENON_COLL_ALLTOALL, 16, 4, 32},
+          Row{"doubling", TENON_COLL_INCLUSIVE_SCAN, 16, 4, 4}, Row{"ring", TENON_COLL_BROADCAST, 16, 15, 1},
+          Row{"ring", TENON_COLL_ALLREDUCE, 16, 30, 2 * 15.0 / 16}, Row{"ring", TENON_COLL_REDUCE_SCATTER, 16, 15, 15},
+          Row{"ring", TENON_COLL_ALLGATHER, 16, 15, 15}, Row{"ring", TENON_COLL_GATHER, 16, 1, 1},
+          Row{"ring", TENON_COLL_ALLTOALL, 16, 4, 15}}) {
+        Configuration configuration = configure({{"coll", row.component}});
+        const CollCase one(row.operation, 16, row.count, 0);
+        Simulator simulator(configuration, {.ranks = 16}, in_rounds, 0, memory_for({&one, 1}));
+        const Simulator::Cost cost = check_coll(simulator, {&one, 1});
+        EXPECT_EQ(cost.nanoseconds, row.rounds) << row.component << ", " << one.describe();
+        EXPECT_EQ(cost.most_bytes, row.blocks_sent * static_cast<double>(row.count * sizeof(Element)))
+            << row.component << ", " << one.describe();
+    }
+}
+
+}  // namespace
+}  // namespace tenon::check

@@ -1,0 +1,127 @@
+#include "test/programs/scenario.hpp"
+
+#include <malloc.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+namespace tenon::test {
+namespace {
+
+/// Bytes from malloc, bytes of shared memory, and descriptors.
+std::array<long, 3> holdings() {
+    std::ifstream statm("/proc/self/statm");
+    long shared_pages = 0;
+    statm >> shared_pages >> shared_pages >> shared_pages;
+    return {static_cast<long>(::mallinfo2().uordblks), shared_pages * ::getpagesize(),
+            std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {})};
+}
+
+/// Makes, uses and drops that many teams, and says whether the process holds more at the end than after a tenth of
+/// them.
+int churn_teams(const Arguments& arguments) {
+    Runtime runtime;
+    const Team& world = runtime.world();
+    const int teams = std::stoi(arguments.at(0));
+    std::vector<int> data(1000);
+    std::array<long, 3> before{};
+    for (int round = 0; round < teams; ++round) {
+        if (round == teams / 10) before = holdings();
+        const Team team = world.split((world.rank() + round) % 3 == 0 ? 0 : 1, -world.rank());
+        team.allreduce(data, sum);
+        std::ignore = team.barrier_async();
+        if (round % 10 != 0) continue;
+        const auto cells = team.allocate<int>(1000);
+        team.mailbox<int>([](int, int) {}).drain();
+    }
+    const std::array<long, 3> after = holdings();
+    // A few teams may still be on their way out. A leak of ten bytes for each would be more.
+    const bool is_flat = after[0] - before[0] < 90'000 && after[1] - before[1] < 500'000 && after[2] == before[2];
+    say(is_flat ? "flat"
+                : "grew by " + std::to_string(after[0] - before[0]) + " and " + std::to_string(after[1] - before[1]));
+    return 0;
+}
+
+/// The last rank drops a team, or with an argument dies, while the others await its barrier.
+int desert_team(const Arguments& arguments) {
+    Runtime runtime;
+    const Team& world = runtime.world();
+    const auto never = world.allocate<int>(1);
+    Team team = world.split(0);
+    try {
+        if (world.rank() != world.size() - 1) {
+            const Future<void> barrier = team.barrier_async();
+            while (!barrier.ready()) {
+            }
+            team.barrier();
+        }
+        if (!arguments.empty()) ::_exit(0);
+        team = {};
+        never.wait_until(0, [](int value) { return value != 0; });
+    } catch (const PeerFailed& error) {
+        say("PeerFailed ", error.rank(), ": ", error.what());
+    }
+    return 0;
+}
+
+/// Each rank but the last leaves a barrier unfinished.
+int leave_unfinished(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    const Team team = runtime.world().split(0);
+    if (team.rank() != team.size() - 1) {
+        std::ignore = team.barrier_async();
+        return 0;
+    }
+    ::usleep(50'000);
+    team.barrier();
+    say("passed");
+    return 0;
+}
+
+int broadcast_then_reduce(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    int value = runtime.world().rank() + 7;
+    runtime.world().broadcast(value, 0);
+    say(value);
+    say(runtime.world().allreduce(value, sum));
+    return 0;
+}
+
+/// A broadcast, an allreduce and an allgatherv of more than 2^32 elements.
+int move_huge(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    const Team& world = runtime.world();
+    const std::size_t count = (std::size_t{1} << 32) + 1001;
+    std::vector<unsigned char> data(count);
+    const auto pattern = [](std::size_t i) { return static_cast<unsigned char>(i + (i >> 12) + (i >> 32)); };
+    const auto is_times = [&](int factor) {
+        bool holds = true;
+        for (std::size_t i = 0; i < count; ++i) holds &= data[i] == static_cast<unsigned char>(pattern(i) * factor);
+        return holds;
+    };
+    for (std::size_t i = 0; world.rank() == 0 && i < count; ++i) data[i] = pattern(i);
+    world.broadcast(data, 0);
+    world.allreduce(data, sum);
+    const bool is_summed = is_times(world.size());
+
+    std::vector<std::size_t> counts(static_cast<std::size_t>(world.size()));
+    counts.back() = count;
+    if (world.rank() != world.size() - 1) std::ranges::fill(data, 0);
+    world.allgatherv(std::span(data).first(counts[static_cast<std::size_t>(world.rank())]), data, counts);
+    say(is_summed && is_times(world.size()) ? "right" : "wrong");
+    return 0;
+}
+
+}  // namespace
+
+Scenarios team_scenarios() {
+    return {{"churn-teams", churn_teams},
+            {"desert-team", desert_team},
+            {"leave-unfinished", leave_unfinished},
+            {"broadcast-then-reduce", broadcast_then_reduce},
+            {"move-huge", move_huge}};
+}
+
+}  // namespace tenon::test

@@ -1,0 +1,80 @@
+// Teams and collectives, where it takes a whole job to see.
+#include "test/support/command.hpp"
+
+#include <cstdlib>
+
+namespace tenon::test {
+namespace {
+
+using testing::_;
+
+using TeamJobs = CommandTest;
+
+TEST_F(TeamJobs, MakingAndDroppingTenThousandTeamsLeaksNothing) {
+    // LeakSanitizer finds a leak in fewer. The heap has room for about a hundred teams.
+    EXPECT_THAT(scenario(3, {"churn-teams", is_sanitized ? "500" : "10000"}, {"--mca", "memory_limit", "2M"}),
+                prints("flat\nflat\nflat\n"));
+}
+
+TEST_F(TeamJobs, ARankThatDropsATeamBeforeItsCollectiveIsAFailureAndNotAHang) {
+    const Result result = scenario(3, {"desert-team"});
+    EXPECT_THAT(lines_of(result.output), testing::Contains(says("PeerFailed 2: ", "has destroyed a team")).Times(3))
+        << result;
+}
+
+TEST_F(TeamJobs, APolledHandleEndsWhenAPeerDies) {
+    const std::string script = R"("$@" >>said; until [ -s said ]; do sleep 0.01; done)";
+    std::ignore = run(job(2) + Words{"sh", "-c", script, "sh", built::scenario, "desert-team", "die"});
+    EXPECT_THAT(read(scratch / "said"), one_line("PeerFailed 1: ", "without shutting Tenon down"));
+}
+
+TEST_F(TeamJobs, TheRuntimeFinishesADroppedBarrierBeforeItEnds) {
+    EXPECT_THAT(scenario(5, {"leave-unfinished"}), prints("passed\n"));
+}
+
+TEST_F(TeamJobs, AnOperationThatNoListedComponentDoesIsAnError) {
+    const Words vendor = {"--mca", "mca_component_path", built::modules, "--mca", "coll"};
+    EXPECT_THAT(scenario(2, {"broadcast-then-reduce"}, vendor + Words{"herald"}),
+                exits(2, says("7\n", "no coll component does allreduce", "coll = 'herald'"), _));
+    EXPECT_THAT(lines_of(scenario(2, {"broadcast-then-reduce"}, vendor + Words{"herald,ring"}).output),
+                testing::UnorderedElementsAre("7", "7", "14", "14"));
+}
+
+TEST_F(TeamJobs, ExplainShowsTheRoutesAndAFallbackIsReportedOnce) {
+    const Words options = {"--mca", "coll_rules",           "reduce bytes>4K: ring; gather: direct",
+                           "--mca", "transport_shm_inline", "false"};
+    EXPECT_THAT(scenario(3, {"hello"}, options), exits(0, _, one_line("rule 'gather: direct'", "do not all map")));
+    EXPECT_THAT(scenario(3, {"hello"}, options + Words{"--mca", "mca_explain", "1"}),
+                exits(0, _, says("for reduce: doubling up to 4 KiB, then ring by rule 'reduce bytes>4K: ring'")));
+}
+
+TEST_F(TeamJobs, RanksThatReadDifferentRulesFailAtStartUp) {
+    scratch.write("0/rules", "reduce bytes>8: ring");
+    scratch.write("1/rules", "reduce bytes>9: ring");
+    const std::string script = R"(TENON_LAUNCH_DIR=$PWD/$PMIX_RANK TENON_MCA_coll_rules_file=rules exec "$0" hello)";
+    EXPECT_THAT(run(job(2) + Words{"sh", "-c", script, built::scenario}),
+                exits(2, says("choose different", "coll_rules_file"), _));
+}
+
+TEST_F(TeamJobs, CountsMayBeAboveTwoToThe32) {
+    if (std::getenv("TENON_TEST_HUGE") == nullptr) GTEST_SKIP() << "it takes 14 GiB; set TENON_TEST_HUGE";
+    for (const char* component : {"direct", "doubling", "ring", "hierarchical"}) {
+        EXPECT_THAT(scenario(2, {"move-huge"}, {"--mca", "coll", component}), prints("right\nright\n")) << component;
+    }
+}
+
+using Heat = CommandTest;
+
+TEST_F(Heat, EqualsASerialRunOnAnyGrid) {
+    const Words small = {built::heat, "--size", "37", "--steps", "60"};
+    // The mean is that of an independent computation.
+    const auto is_right = prints(says("mean 6.58795 degrees", "every cell equals"));
+    for (const int ranks : {1, 2, 6, 7}) EXPECT_THAT(run(job(ranks) + small), is_right) << ranks;
+    EXPECT_THAT(run(job(4, {"--mca", "mca_component_path", built::modules, "--mca", "transport", "tardy"}) + small),
+                is_right);
+    EXPECT_THAT(run(job(2) + Words{built::heat, "--size", "x"}), exits(2, "", says("usage")));
+    EXPECT_THAT(run(job(3) + Words{built::heat, "--size", "2"}), exits(2, "", says("at least 3")));
+}
+
+}  // namespace
+}  // namespace tenon::test

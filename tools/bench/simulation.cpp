@@ -1,0 +1,79 @@
+#include "tools/bench/simulation.hpp"
+
+#include "base/topology/limits.hpp"
+#include "tools/check/simulated_checks.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <iostream>
+
+namespace tenon::tools {
+namespace {
+
+using check::Simulator;
+
+struct Result {
+    std::string component;
+    Simulator::Cost cost;
+};
+
+Result simulate_one(framework::Configuration& configuration, const check::Cluster& cluster,
+                    const Benchmark& benchmark) {
+    const framework::Operation operation = benchmark.operation.value();
+    if (operation == framework::barrier_operation) {
+        Simulator simulator(configuration, cluster, {}, 0);
+        const framework::Plan& plan = simulator.plan().barrier;
+        return {plan.name_on(plan.route(operation, 0)),
+                simulator.run([](Simulator::Rank& rank) { return rank.barrier(); })};
+    }
+    // The ranks' buffers, their components' work spaces, and the reference.
+    const std::size_t count = std::max<std::size_t>(1, benchmark.bytes / sizeof(check::Element));
+    const std::size_t need = 3 * check::CollCase::room(operation, cluster.ranks, count) * sizeof(check::Element) *
+                             static_cast<std::size_t>(cluster.ranks);
+    if (const base::MemoryRoom room = base::memory_room(); need > room.bytes) {
+        throw UsageError(fmt::format("simulating {} on {} ranks takes about {}, and {} leaves room for {}",
+                                     benchmark.name, cluster.ranks, utils::describe_size(need), room.limited_by,
+                                     utils::describe_size(room.bytes)));
+    }
+    const check::CollCase one(operation, cluster.ranks, count, 0);
+    Simulator simulator(configuration, cluster, {}, 0, check::memory_for({&one, 1}));
+    const framework::Plan& plan = simulator.plan().coll;
+    return {plan.name_on(plan.route(operation, count * sizeof(check::Element))),
+            check::check_coll(simulator, {&one, 1})};
+}
+
+}  // namespace
+
+void simulate(const BenchOptions& options, std::span<const Benchmark> benchmarks) {
+    if (std::ranges::none_of(benchmarks, [](const Benchmark& one) { return one.operation.has_value(); }))
+        throw UsageError("only the barrier and the collectives can be simulated");
+    const JobSettings settings(options.settings);
+    const check::Cluster& cluster = options.cluster;
+    nlohmann::ordered_json report = {{"simulated", true}, {"ranks", cluster.ranks}, {"nodes", cluster.nodes}};
+    if (!options.as_json) {
+        std::cout << fmt::format("simulated, not measured: ranks {}, nodes {}\n{:<24}{:<16}{:>14}{:>12}{:>16}\n",
+                                 cluster.ranks, cluster.nodes, "benchmark", "component", "simulated ns", "messages",
+                                 "bytes of a rank");
+    }
+    for (const Benchmark& benchmark : benchmarks) {
+        if (!benchmark.operation) continue;
+        const auto [component, cost] = simulate_one(*settings.configuration, cluster, benchmark);
+        report["results"].push_back({{"name", benchmark.name},
+                                     {"component", component},
+                                     {"nanoseconds", cost.nanoseconds},
+                                     {"messages", cost.messages},
+                                     {"most_bytes_sent", cost.most_bytes}});
+        if (options.as_json) continue;
+        std::cout << fmt::format("{:<24}{:<16}{:>14.0f}{:>12}{:>16}\n", benchmark.name, component, cost.nanoseconds,
+                                 cost.messages, cost.most_bytes)
+                  << std::flush;
+    }
+    if (options.as_json) std::cout << report.dump(2) << '\n';
+}
+
+}  // namespace tenon::tools

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "framework/job_services.hpp"
+#include "framework/team/plan.hpp"
+
+#include <string>
+#include <vector>
+
+namespace tenon::check {
+
+/// A job that does not exist, for components to be asked about or simulated in.
+struct Cluster {
+    [[nodiscard]] std::vector<framework::Site> sites() const;
+
+    /// `transport`; or else, on one node, the one that a job would try first. Its components must have joined a job.
+    [[nodiscard]] std::string transport_under(const framework::Configuration& configuration) const;
+
+    /// What its world team would use.
+    [[nodiscard]] framework::TeamPlan plan(const framework::Configuration& configuration) const;
+
+    int ranks = 2;
+    int nodes = 1;
+    int packages = 1;        ///< on each node
+    bool is_cyclic = false;  ///< consecutive ranks are on different nodes
+    bool is_crowded = false;
+    std::string transport = {};
+};
+
+/// The host services of such a job. Those that need a real one fail.
+class ImaginaryJob final : public framework::JobServices {
+public:
+    /// The components of `configuration` may not be used once this is gone, until they join another job.
+    ImaginaryJob(framework::Configuration& configuration, const Cluster& cluster);
+    ImaginaryJob(const ImaginaryJob&) = delete;
+    ImaginaryJob& operator=(const ImaginaryJob&) = delete;
+    ~ImaginaryJob() = default;
+
+    /// The rank whose component is called next.
+    void become(int rank);
+    [[nodiscard]] int node_of(int rank) const { return sites_[static_cast<std::size_t>(rank)].node; }
+
+    [[nodiscard]] const tenon_job& job() const override { return job_; }
+    [[nodiscard]] int local_rank_of(int rank) const noexcept override;
+    void bind_worker(int /*index*/) override { refuse(); }
+    void wake(int /*rank*/) noexcept override {}
+    void publish(const std::string& /*key*/, const std::string& /*value*/) override { refuse(); }
+    std::string lookup(int /*rank*/, const std::string& /*key*/) override { refuse(); }
+    std::byte* map_node_memory(const std::string& /*name*/, std::size_t /*size*/) override { refuse(); }
+    void commit_node_memory(std::span<std::byte> /*range*/) override { refuse(); }
+    void decommit_node_memory(std::span<std::byte> /*range*/) noexcept override {}
+
+private:
+    [[noreturn]] static void refuse();
+
+    std::vector<framework::Site> sites_;
+    std::vector<int> local_ranks_;  // by rank
+    std::vector<int> local_sizes_;  // by node
+    tenon_job job_;
+};
+
+}  // namespace tenon::check

@@ -1,0 +1,98 @@
+#include "tools/check/job_checks.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+#include <vector>
+
+namespace tenon::check {
+namespace {
+
+void call(const Team& team, const CollCase& one, const CollCase::Buffers& buffers) {
+    const auto& [memory, input, output, input_counts, output_counts] = buffers;
+    switch (one.operation()) {
+        case TENON_COLL_BROADCAST: return team.broadcast(output, one.root());
+        case TENON_COLL_REDUCE: return team.reduce(input, output, one.combination(), one.root());
+        case TENON_COLL_ALLREDUCE: return team.allreduce(input, output, one.combination());
+        case TENON_COLL_REDUCE_SCATTER: return team.reduce_scatter(input, output, one.combination());
+        case TENON_COLL_GATHER: return team.gather(input, output, one.root());
+        case TENON_COLL_SCATTER: return team.scatter(input, output, one.root());
+        case TENON_COLL_ALLGATHER: return team.allgather(input, output);
+        case TENON_COLL_ALLGATHERV: return team.allgatherv(input, output, output_counts);
+        case TENON_COLL_ALLTOALL: return team.alltoall(input, output);
+        case TENON_COLL_ALLTOALLV: return team.alltoallv(input, input_counts, output, output_counts);
+        case TENON_COLL_INCLUSIVE_SCAN: return team.inclusive_scan(input, output, one.combination());
+        default: return team.exclusive_scan(input, output, one.combination());
+    }
+}
+
+Future<void> start(const Team& team, const CollCase& one, const CollCase::Buffers& buffers) {
+    const auto& [memory, input, output, input_counts, output_counts] = buffers;
+    switch (one.operation()) {
+        case TENON_COLL_BROADCAST: return team.broadcast_async(output, one.root());
+        case TENON_COLL_REDUCE: return team.reduce_async(input, output, one.combination(), one.root());
+        case TENON_COLL_ALLREDUCE: return team.allreduce_async(input, output, one.combination());
+        case TENON_COLL_REDUCE_SCATTER: return team.reduce_scatter_async(input, output, one.combination());
+        case TENON_COLL_GATHER: return team.gather_async(input, output, one.root());
+        case TENON_COLL_SCATTER: return team.scatter_async(input, output, one.root());
+        case TENON_COLL_ALLGATHER: return team.allgather_async(input, output);
+        case TENON_COLL_ALLGATHERV: return team.allgatherv_async(input, output, output_counts);
+        case TENON_COLL_ALLTOALL: return team.alltoall_async(input, output);
+        case TENON_COLL_ALLTOALLV: return team.alltoallv_async(input, input_counts, output, output_counts);
+        case TENON_COLL_INCLUSIVE_SCAN: return team.inclusive_scan_async(input, output, one.combination());
+        default: return team.exclusive_scan_async(input, output, one.combination());
+    }
+}
+
+}  // namespace
+
+std::string check_barrier(const Team& team) {
+    const Symmetric<int> entered = team.allocate<int>(1);
+    std::string fault;
+    for (int round = 1; round <= 60; ++round) {
+        if (round % 10 == 0 && team.rank() == round / 10 % team.size())
+            std::this_thread::sleep_for(std::chrono::milliseconds(2));
+        entered.put(team.rank(), 0, round);
+        if ((round + team.rank()) % 3 == 0) {
+            team.barrier_async().get();
+        } else {
+            team.barrier();
+        }
+        for (int peer = 0; peer < team.size() && fault.empty(); ++peer) {
+            if (entered.get(peer, 0) >= round) continue;
+            fault = "rank " + std::to_string(team.rank()) + " left a barrier before rank " + std::to_string(peer) +
+                    " had entered it";
+        }
+    }
+    return fault;
+}
+
+std::string check_coll(const Team& team, std::span<const CollCase> cases, bool is_asynchronous) {
+    std::size_t room = 0;
+    for (const CollCase& one : cases) room += one.room();
+    const Symmetric<Element> symmetric = team.allocate<Element>(room);
+    std::vector<Element> ordinary(room);
+
+    std::vector<CollCase::Buffers> buffers;
+    std::vector<Future<void>> futures;
+    for (std::size_t used = 0; const CollCase& one : cases) {
+        const std::span<Element> memory = one.is_symmetric(team.rank()) ? symmetric.local() : std::span(ordinary);
+        buffers.push_back(one.prepare(team.rank(), memory.subspan(std::exchange(used, used + one.room()))));
+    }
+    for (std::size_t i = 0; is_asynchronous && i < cases.size(); ++i)
+        futures.push_back(start(team, cases[i], buffers[i]));
+
+    std::string fault;
+    std::uint64_t fingerprint = 0;
+    for (std::size_t i = 0; i < cases.size(); ++i) {
+        is_asynchronous ? futures[i].get() : call(team, cases[i], buffers[i]);
+        if (fault.empty()) fault = cases[i].verify(team.rank(), buffers[i]);
+        fingerprint += cases[i].fingerprint(buffers[i]);
+        std::ranges::fill(buffers[i].memory, Element{});  // a peer that still read it would get a wrong result
+    }
+    const bool is_identical = team.allreduce(fingerprint, min) == team.allreduce(fingerprint, max);
+    return fault.empty() && !is_identical ? "the ranks have combined an allreduce's elements in different orders"
+                                          : fault;
+}
+
+}  // namespace tenon::check

@@ -1,0 +1,148 @@
+// The team services of a simulated rank.
+#include "tools/check/simulator.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+namespace tenon::check {
+namespace {
+
+struct Until {
+    const bool& holds;
+
+    [[nodiscard]] bool test() const { return holds; }
+};
+
+}  // namespace
+
+using Rank = Simulator::Rank;
+
+Rank::Rank(Simulator& simulator, int rank, const tenon_team_shape& shape, std::span<std::byte> memory)
+    : simulator_(simulator),
+      rank_(rank),
+      node_(simulator.job_.node_of(rank)),
+      memory_(memory),
+      used_(simulator.plan_.area_size) {
+    const framework::Seat seat{*this, 0, shape, rank};
+    barrier_.emplace(simulator.plan_.barrier, seat);
+    coll_.emplace(simulator.plan_.coll, seat);
+}
+
+std::byte* Rank::allocate(std::size_t size) {
+    size = utils::round_up(size, utils::line_pair);
+    if (size > memory_.size() - used_) throw OutOfMemory("a simulated rank has no memory left");
+    return memory_.data() + std::exchange(used_, used_ + size);
+}
+
+utils::Routine Rank::barrier() {
+    if (!barrier_->start()) co_await *barrier_;
+}
+
+utils::Routine Rank::call(tenon_coll_call call) {
+    call.signature = ++calls_;
+    if (!coll_->start(&call)) co_await *coll_;
+    if (open_ != 0) throw Error(fmt::format("rank {} has ended a call before its transfers", rank_));
+    is_open_.clear();
+}
+
+utils::Routine Rank::pause(double nanoseconds) {
+    bool is_over = false;
+    simulator_.schedule(clock_ + nanoseconds, *this, [&is_over] { is_over = true; });
+    const Until over{is_over};
+    co_await over;
+}
+
+void Rank::signal(int rank, std::size_t offset, std::uint64_t value) {
+    Rank& target = simulator_.rank_at(rank);
+    const double overhead = link_to(target).overhead;
+    clock_ += overhead;
+    ++simulator_.messages_;
+    simulator_.events_.push({arrival_at(target, clock_, sizeof value) + overhead, ++simulator_.scheduled_, &target,
+                             reinterpret_cast<std::uint64_t*>(&target.memory_[offset]), value});
+}
+
+tenon_ticket Rank::send(int rank, utils::Bytes data) {
+    Rank& target = simulator_.rank_at(rank);
+    clock_ += link_to(target).overhead;
+    ++simulator_.messages_;
+    bytes_sent_ += data.size();
+    const tenon_ticket ticket = open_ticket();
+    Half half{ticket, {const_cast<std::byte*>(data.data()), data.size()}, clock_};
+    if (simulator_.network_.is_eager(data.size())) {
+        half.copy.emplace(data.begin(), data.end());
+        half.time = arrival_at(target, clock_, data.size());
+        close_ticket(ticket);
+    }
+    if (const auto wanted = target.wanted_.lower_bound(rank_);
+        wanted != target.wanted_.end() && wanted->first == rank_) {
+        target.meet(*this, std::move(half), target.wanted_.extract(wanted).mapped());
+    } else {
+        target.arrived_.emplace(rank_, std::move(half));
+    }
+    return ticket;
+}
+
+tenon_ticket Rank::receive(int rank, std::span<std::byte> data) {
+    const Half half{open_ticket(), data, clock_};
+    if (const auto sent = arrived_.lower_bound(rank); sent != arrived_.end() && sent->first == rank) {
+        meet(simulator_.rank_at(rank), std::move(arrived_.extract(sent).mapped()), half);
+    } else {
+        wanted_.emplace(rank, half);
+    }
+    return half.ticket;
+}
+
+bool Rank::test(tenon_ticket ticket) { return ticket == TENON_ALL_TRANSFERS ? open_ == 0 : !is_open_.at(ticket); }
+
+std::span<std::byte> Rank::memory_of(int rank) {
+    if (rank == rank_) return memory_;
+    const Rank& other = simulator_.rank_at(rank);
+    return other.node_ == node_ ? other.memory_ : std::span<std::byte>();
+}
+
+void Rank::wake(std::span<const int> ranks) noexcept {
+    clock_ += simulator_.network_.model().in_node.overhead;
+    for (int index = 0; index < (ranks.empty() ? simulator_.size() : std::ssize(ranks)); ++index) {
+        Rank& target = simulator_.rank_at(ranks.empty() ? index : ranks[static_cast<std::size_t>(index)]);
+        if (&target != this) simulator_.schedule(arrival_at(target, clock_, 0), target);
+    }
+}
+
+const Model::Link& Rank::link_to(const Rank& other) const { return simulator_.network_.link(node_, other.node_); }
+
+double Rank::arrival_at(const Rank& other, double sent, std::size_t size) {
+    return simulator_.network_.arrival(node_, other.node_, sent, size);
+}
+
+tenon_ticket Rank::open_ticket() {
+    is_open_.push_back(true);
+    ++open_;
+    return is_open_.size() - 1;
+}
+
+void Rank::close_ticket(tenon_ticket ticket) {
+    is_open_[ticket] = false;
+    --open_;
+}
+
+void Rank::meet(Rank& sender, Half sent, const Half& wanted) {
+    if (sent.data.size() != wanted.data.size()) {
+        throw UsageError(fmt::format("rank {} sends {} bytes to rank {}, which expects {}", sender.rank_,
+                                     sent.data.size(), rank_, wanted.data.size()));
+    }
+    const Model::Link& link = link_to(sender);
+    const double ready = std::max(sent.time + (sent.copy ? 0 : link.latency), wanted.time);
+    const double arrival = sent.copy ? ready : sender.arrival_at(*this, ready + link.latency, sent.data.size());
+    simulator_.schedule(
+        arrival, *this, [this, &sender, &link, sent = std::move(sent), data = wanted.data, ticket = wanted.ticket] {
+            utils::copy_bytes(data.data(), sent.copy ? utils::Bytes(*sent.copy) : sent.data);
+            clock_ += link.overhead + (sender.node_ == node_ ? static_cast<double>(data.size()) * link.per_byte : 0);
+            close_ticket(ticket);
+            if (sent.copy) return;
+            simulator_.schedule(clock_ + link.latency + simulator_.network_.delay(), sender,
+                                [&sender, its_ticket = sent.ticket] { sender.close_ticket(its_ticket); });
+        });
+}
+
+}  // namespace tenon::check

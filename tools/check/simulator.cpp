@@ -1,0 +1,97 @@
+// The simulator's clock and its events.
+#include "tools/check/simulator.hpp"
+
+#include "utils/errno_text.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+namespace tenon::check {
+namespace {
+
+// It costs only address space until a component takes it.
+constexpr std::size_t memory_for_components = std::size_t{16} << 20;
+
+}  // namespace
+
+Simulator::Simulator(framework::Configuration& configuration, const Cluster& cluster, const Model& model,
+                     std::uint64_t seed, std::size_t memory)
+    : job_(configuration, cluster), plan_(cluster.plan(configuration)), network_(model, cluster.nodes, seed) {
+    const std::size_t each = utils::round_up(plan_.area_size + memory + memory_for_components, utils::page_size());
+    const std::size_t total = each * static_cast<std::size_t>(cluster.ranks);
+    memory_ = utils::Mapping(total, MAP_PRIVATE | MAP_ANONYMOUS);
+    if (!memory_) {
+        throw OutOfMemory(fmt::format("cannot reserve {} for the simulated ranks: {}", utils::describe_size(total),
+                                      utils::errno_text()));
+    }
+    ::madvise(memory_.data(), total, MADV_NOHUGEPAGE);
+    const tenon_team_shape shape = framework::shape_of(cluster.sites(), cluster.is_crowded, true);
+    for (int rank = 0; rank < cluster.ranks; ++rank) {
+        job_.become(rank);
+        ranks_.emplace_back(*this, rank, shape,
+                            std::span(memory_.data() + each * static_cast<std::size_t>(rank), each));
+    }
+}
+
+Simulator::Cost Simulator::run(const Program& program) {
+    const double start = now_;
+    messages_ = 0;
+    for (Rank& rank : ranks_) {
+        rank.bytes_sent_ = 0;
+        rank.is_running_ = true;
+        rank.program_ = program(rank);
+        schedule(start, rank);
+    }
+    while (!events_.empty()) {
+        const Event event = events_.top();
+        events_.pop();
+        take_place(event);
+    }
+    Cost cost{.messages = messages_};
+    for (Rank& rank : ranks_) {
+        if (rank.is_running_)
+            throw Error(fmt::format("rank {} is left behind: it waits, and nothing is on its way", rank.rank_));
+        if (!rank.arrived_.empty()) {
+            throw Error(
+                fmt::format("rank {} has never received a send of rank {}", rank.rank_, rank.arrived_.begin()->first));
+        }
+        now_ = std::max(now_, rank.clock_);
+        cost.nanoseconds = std::max(cost.nanoseconds, rank.ended_at_ - start);
+        cost.most_bytes = std::max(cost.most_bytes, rank.bytes_sent_);
+    }
+    return cost;
+}
+
+void Simulator::schedule(double time, Rank& rank, std::function<void()> effect) {
+    std::uint64_t index = no_effect;
+    if (effect) {
+        if (free_effects_.empty()) {
+            free_effects_.push_back(effects_.size());
+            effects_.emplace_back();
+        }
+        index = free_effects_.back();
+        free_effects_.pop_back();
+        effects_[index] = std::move(effect);
+    }
+    events_.push({time, ++scheduled_, &rank, nullptr, index});
+}
+
+void Simulator::take_place(const Event& event) {
+    Rank& rank = *event.rank;
+    now_ = std::max(now_, event.time);
+    rank.clock_ = std::max(rank.clock_, event.time);
+    if (event.flag != nullptr) {
+        *event.flag = std::max(*event.flag, event.value);
+    } else if (event.value != no_effect) {
+        std::exchange(effects_[event.value], nullptr)();
+        free_effects_.push_back(event.value);
+    }
+    if (!rank.is_running_) return;
+    job_.become(rank.rank_);
+    rank.is_running_ = !rank.program_.test();
+    rank.ended_at_ = rank.clock_;
+}
+
+}  // namespace tenon::check

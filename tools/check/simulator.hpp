@@ -1,0 +1,143 @@
+#pragma once
+
+#include "framework/barrier/barrier.hpp"
+#include "framework/coll/coll.hpp"
+#include "tools/check/cluster.hpp"
+#include "tools/check/network.hpp"
+#include "utils/pages.hpp"
+#include "utils/routine.hpp"
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <queue>
+#include <vector>
+
+namespace tenon::check {
+
+/// Runs the real barrier and coll modules for all ranks of a cluster, in one thread and in simulated time.
+///
+/// A rank is tested only when something arrives for it, so a forgotten wake-up leaves it behind. The data of a transfer
+/// that waits for its receive moves at the last moment, so a buffer that is reused too early spoils the result.
+/// Loads from a peer's memory see its stores at once, and take no time.
+class Simulator {
+public:
+    class Rank;
+
+    /// What a rank does. It may await only what its Rank gives it.
+    using Program = std::function<utils::Routine(Rank&)>;
+
+    struct Cost {
+        double nanoseconds = 0;        ///< until the last rank has ended
+        std::uint64_t messages = 0;    ///< signals and transfers, of all ranks
+        std::uint64_t most_bytes = 0;  ///< that one rank has sent in transfers
+    };
+
+    /// `memory` is what the program takes from each rank's. Throws SettingError if no component can run.
+    Simulator(framework::Configuration& configuration, const Cluster& cluster, const Model& model, std::uint64_t seed,
+              std::size_t memory = 0);
+    Simulator(const Simulator&) = delete;
+    Simulator& operator=(const Simulator&) = delete;
+    ~Simulator() = default;
+
+    [[nodiscard]] const framework::TeamPlan& plan() const { return plan_; }
+    [[nodiscard]] int size() const { return job_.job().size; }
+    [[nodiscard]] Network& network() { return network_; }
+
+    /// All ranks start together. Throws Error if one is left behind, or breaks a contract; only destruction may follow.
+    Cost run(const Program& program);
+
+    class Rank final : framework::TeamHost {
+    public:
+        Rank(Simulator& simulator, int rank, const tenon_team_shape& shape, std::span<std::byte> memory);
+
+        [[nodiscard]] int rank() const { return rank_; }
+
+        /// Of its symmetric memory. It is never given back.
+        std::byte* allocate(std::size_t size) override;
+
+        utils::Routine barrier();
+        utils::Routine call(tenon_coll_call call);
+
+        /// Does nothing for that long, not even for its peers.
+        utils::Routine pause(double nanoseconds);
+
+        /// For the reduction of a call.
+        void spend(double nanoseconds) { clock_ += nanoseconds; }
+
+    private:
+        friend class Simulator;
+
+        /// A send or a receive that has not met the other yet.
+        struct Half {
+            tenon_ticket ticket;
+            std::span<std::byte> data;
+            double time;                                      // when it has begun; for an eager send, when it arrives
+            std::optional<std::vector<std::byte>> copy = {};  // of an eager send
+        };
+
+        void signal(int rank, std::size_t offset, std::uint64_t value) override;
+        tenon_ticket send(int rank, utils::Bytes data) override;
+        tenon_ticket receive(int rank, std::span<std::byte> data) override;
+        bool test(tenon_ticket ticket) override;
+        std::span<std::byte> memory_of(int rank) override;
+        void wake(std::span<const int> ranks) noexcept override;
+
+        [[nodiscard]] const Model::Link& link_to(const Rank& other) const;
+        double arrival_at(const Rank& other, double sent, std::size_t size);
+        tenon_ticket open_ticket();
+        void close_ticket(tenon_ticket ticket);
+        void meet(Rank& sender, Half sent, const Half& wanted);
+
+        Simulator& simulator_;
+        int rank_;
+        int node_;
+        std::span<std::byte> memory_;
+        std::size_t used_;
+        double clock_ = 0;
+        bool is_running_ = false;
+        double ended_at_ = 0;
+        std::uint64_t calls_ = 0;
+        std::uint64_t bytes_sent_ = 0;
+        std::vector<bool> is_open_;  // by ticket
+        std::size_t open_ = 0;
+        std::multimap<int, Half> arrived_;  // sends to this rank, by sender
+        std::multimap<int, Half> wanted_;   // its receives, likewise
+        std::optional<framework::Barrier> barrier_;
+        std::optional<framework::Coll> coll_;
+        utils::Routine program_;
+    };
+
+private:
+    struct Event {
+        double time;
+        std::uint64_t order;
+        Rank* rank;
+        std::uint64_t* flag;  // to raise, or null
+        std::uint64_t value;  // for that flag; otherwise an index into `effects_`, or none
+
+        bool operator>(const Event& other) const { return std::pair(time, order) > std::pair(other.time, other.order); }
+    };
+    static constexpr std::uint64_t no_effect = ~std::uint64_t{0};
+
+    Rank& rank_at(int rank) { return ranks_[static_cast<std::size_t>(rank)]; }
+
+    /// At that time, `effect` takes place and the rank is tested.
+    void schedule(double time, Rank& rank, std::function<void()> effect = nullptr);
+    void take_place(const Event& event);
+
+    ImaginaryJob job_;
+    framework::TeamPlan plan_;
+    Network network_;
+    utils::Mapping memory_;
+    std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
+    std::vector<std::function<void()>> effects_;
+    std::vector<std::uint64_t> free_effects_;
+    std::uint64_t scheduled_ = 0;
+    std::uint64_t messages_ = 0;
+    double now_ = 0;
+    std::deque<Rank> ranks_;
+};
+
+}  // namespace tenon::check

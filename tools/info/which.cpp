@@ -1,0 +1,70 @@
+#include "tools/info/which.hpp"
+
+#include "tools/info/report.hpp"
+#include "utils/log.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <iostream>
+
+namespace tenon::tools {
+namespace {
+
+using framework::Route;
+
+framework::Operation parse_operation(const std::string& name) {
+    try {
+        return framework::operation_named(name);
+    } catch (const std::invalid_argument& error) {
+        throw UsageError(error.what());
+    }
+}
+
+std::string describe_sizes(std::size_t least, const Route& route, bool is_last) {
+    using utils::describe_size;
+    if (!is_last) return " of up to " + describe_size(route.largest);
+    return least == 1 ? "" : " of more than " + describe_size(least - 1);
+}
+
+}  // namespace
+
+void print_choice(const InfoOptions& options, framework::Configuration& configuration) {
+    const framework::Operation operation = parse_operation(options.which.value());
+    const check::ImaginaryJob job(configuration, options.cluster);
+    const std::string transport = options.cluster.transport_under(configuration);
+    const framework::TeamPlan whole = options.cluster.plan(configuration);
+    const framework::Plan& plan = operation == framework::barrier_operation ? whole.barrier : whole.coll;
+    for (const std::string& fallback : plan.fallbacks) utils::report(fallback);
+
+    const int ranks = options.cluster.ranks;
+    const int nodes = options.cluster.nodes;
+    Json report = {{"operation", framework::operation_names.at(operation)},
+                   {"ranks", ranks},
+                   {"nodes", nodes},
+                   {"transport", transport},
+                   {"choices", Json::array()}};
+    std::string text = fmt::format("for {} rank{} on {} node{}, over {}:\n", ranks, ranks == 1 ? "" : "s", nodes,
+                                   nodes == 1 ? "" : "s", transport.empty() ? "a network" : transport);
+    const std::vector<Route>& routes = plan.routes.at(operation);
+    for (std::size_t next = 1; const Route& route : routes) {
+        const std::size_t least = std::exchange(next, route.largest + 1);
+        const bool is_last = &route == &routes.back();
+        if (options.bytes && &route != &plan.route(operation, *options.bytes)) continue;
+        const bool has_bytes = options.bytes && framework::has_size(operation);
+        text += fmt::format(
+            "{}{}: {}, {}\n", framework::operation_names.at(operation),
+            has_bytes ? " of " + utils::describe_size(*options.bytes) : describe_sizes(least, route, is_last),
+            plan.name_on(route), plan.reason_for(route));
+        report["choices"].push_back({{"least_bytes", least},
+                                     {"most_bytes", is_last ? Json() : Json(route.largest)},
+                                     {"component", route.post == Route::nowhere ? Json() : Json(plan.name_on(route))},
+                                     {"rule", route.rule == nullptr ? Json() : Json(route.rule->text)},
+                                     {"reason", plan.reason_for(route)}});
+    }
+    std::cout << (options.as_json ? report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n' : text);
+}
+
+}  // namespace tenon::tools
