@@ -1,5 +1,7 @@
 libinternal_la_SOURCES += \
     utils/at_scope_exit.hpp \
+    utils/biased_lock.cpp \
+    utils/biased_lock.hpp \
     utils/bytes.hpp \
     utils/doorbell.cpp \
     utils/doorbell.hpp \

@@ -22,6 +22,15 @@ inline void drain_stores() noexcept {
 #endif
 }
 
+/// Begins to take a cache line from other CPUs, so that a later store need not wait for that.
+inline void prefetch_for_writing(const void* address) noexcept {
+#ifdef __x86_64__
+    asm volatile("prefetchw (%0)" : : "r"(address));  // the built-in needs a compiler flag for it
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /// If the range is one aligned Word, calls `use` with it and returns true.
 template <class Word, class Use>
 bool as_word(std::byte* at, std::size_t size, Use use) {

@@ -3,7 +3,7 @@
 #include "base/collectives/collective.hpp"
 #include "base/collectives/roll_call.hpp"
 #include "base/collectives/transfers.hpp"
-#include "utils/spin_lock.hpp"
+#include "utils/biased_lock.hpp"
 
 #include <atomic>
 #include <deque>
@@ -102,7 +102,9 @@ private:
             if (work.phase_ == Collective::Phase::queued) {
                 work.phase_ = Collective::Phase::running;
                 referee_.begin(work.call_);
-                is_complete = work.start(referee_.stamp()) || (work.future_ == nullptr && work.wait());
+                is_complete = work.start(referee_.stamp());
+                referee_.record();
+                is_complete = is_complete || (work.future_ == nullptr && work.wait());
             } else {
                 is_complete = work.test();
                 may_spin &= moves_ != seen;
@@ -136,7 +138,7 @@ private:
     void break_down(const std::exception_ptr& error, Ended& ended) noexcept;
     void update_state() noexcept;
 
-    utils::SpinLock lock_;
+    utils::BiasedLock lock_;
     bool is_clear_ = true;  // of calls, verdicts and breakdowns
     unsigned looks_ = 0;
     std::uint64_t made_ = 0;

@@ -1,27 +1,18 @@
 #include "base/collectives/arguments.hpp"
 
-#include "framework/team/operation.hpp"
-
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
-
-#include <array>
 
 namespace tenon::base {
 namespace {
 
 using detail::Request;
 
-constexpr auto names = [] {
-    std::array<Call::Name, framework::operation_count> hashed;
-    for (std::size_t i = 0; i < hashed.size(); ++i) hashed[i] = framework::operation_names[i];
-    return hashed;
-}();
-
 [[noreturn, gnu::cold]] void refuse_counts(const Request& request, const std::string& need) {
     throw UsageError(fmt::format("{} has an input of {} elements and an output of {}, and needs {}",
-                                 names[request.operation].text, request.input_count, request.output_count, need));
+                                 framework::operation_names.at(request.operation), request.input_count,
+                                 request.output_count, need));
 }
 
 [[noreturn, gnu::cold]] void refuse_sizes(const Request& request, std::size_t ranks, bool is_input_whole,
@@ -34,7 +25,8 @@ constexpr auto names = [] {
 
 [[noreturn, gnu::cold]] void refuse_overlap(const Request& request, bool is_own_block) {
     throw UsageError(
-        fmt::format("the input and output of {} overlap. They must be apart, or {}", names[request.operation].text,
+        fmt::format("the input and output of {} overlap. They must be apart, or {}",
+                    framework::operation_names.at(request.operation),
                     is_own_block ? "the shorter must be this rank's own block of the longer" : "start together"));
 }
 
@@ -51,21 +43,7 @@ void check_overlap(const Request& request, std::ptrdiff_t shift, bool is_own_blo
 
 }  // namespace
 
-Arguments::Arguments(const Request& request, int rank, int ranks)
-    : call{.name = names[request.operation],
-           .element = request.element,
-           .reduction = request.reducer == nullptr ? detail::Reduction::absent : request.reducer->reduction},
-      for_component{.operation = request.operation,
-                    .root = request.root,
-                    .signature = 0,
-                    .input = request.input,
-                    .output = request.output,
-                    .size = 0,
-                    .element_size = request.element.size,
-                    .input_offsets = nullptr,
-                    .output_offsets = nullptr,
-                    .combine = nullptr,
-                    .reducer = nullptr} {
+void Arguments::check(const Request& request, int rank, int ranks) {
     const std::uint32_t operation = request.operation;
     if (!framework::has_size(operation)) [[unlikely]] {
         check_unequal(request, rank, ranks);
@@ -109,6 +87,7 @@ void Arguments::check_unequal(const Request& request, int rank, int ranks) {
     };
     // A buffer may be longer than its counts.
     Request used = request;
+    call.count = for_component.size = 0;
     offsets_.reserve(2 * static_cast<std::size_t>(ranks) + 2);
     for_component.output_offsets = offsets_.data();
     used.output_count = add_offsets(request.output_counts, request.output_count, "output");

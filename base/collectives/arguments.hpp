@@ -1,10 +1,13 @@
 #pragma once
 
 #include "base/collectives/call.hpp"
+#include "framework/team/operation.hpp"
 
 #include <tenon/mca/coll.h>
 #include <tenon/detail/request.hpp>
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <vector>
 
@@ -14,7 +17,24 @@ namespace tenon::base {
 class Arguments {
 public:
     /// Throws UsageError.
-    Arguments(const detail::Request& request, int rank, int ranks);
+    Arguments(const detail::Request& request, int rank, int ranks)
+        : call{.name = names[request.operation],
+               .count = request.input_count,
+               .element = request.element,
+               .reduction = request.reducer == nullptr ? detail::Reduction::absent : request.reducer->reduction},
+          for_component{.operation = request.operation,
+                        .root = request.root,
+                        .signature = 0,
+                        .input = request.input,
+                        .output = request.output,
+                        .size = request.input_count * request.element.size,
+                        .element_size = request.element.size,
+                        .input_offsets = nullptr,
+                        .output_offsets = nullptr,
+                        .combine = nullptr,
+                        .reducer = nullptr} {
+        if (!is_plainly_right(request)) check(request, rank, ranks);
+    }
     Arguments(const Arguments&) = delete;
     Arguments& operator=(const Arguments&) = delete;
     ~Arguments() = default;
@@ -23,6 +43,22 @@ public:
     tenon_coll_call for_component;  ///< without its signature and its reduction
 
 private:
+    static constexpr auto names = [] {
+        std::array<Call::Name, framework::operation_count> hashed;
+        for (std::size_t i = 0; i < hashed.size(); ++i) hashed[i] = framework::operation_names[i];
+        return hashed;
+    }();
+
+    /// The short way for calls with one block on each side and no root.
+    [[nodiscard]] bool is_plainly_right(const detail::Request& request) const {
+        const auto input = reinterpret_cast<std::uintptr_t>(request.input);
+        const auto output = reinterpret_cast<std::uintptr_t>(request.output);
+        return (request.operation == TENON_COLL_ALLREDUCE || request.operation >= TENON_COLL_INCLUSIVE_SCAN) &&
+               request.input_count == request.output_count &&
+               (input == output || std::min(input - output, output - input) >= for_component.size);
+    }
+
+    void check(const detail::Request& request, int rank, int ranks);
     void check_unequal(const detail::Request& request, int rank, int ranks);
 
     std::vector<std::size_t> offsets_;

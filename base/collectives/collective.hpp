@@ -30,6 +30,7 @@ public:
     [[nodiscard]] virtual bool runs_program_code() const { return false; }
 
 protected:
+    /// `call` must outlive it.
     explicit Collective(const Call& call) : call_(call) {}
 
     /// The first stands, so that the program's own exception is not lost behind a component's report of it.
@@ -41,7 +42,7 @@ private:
     friend class Agenda;
     enum class Phase : std::uint8_t { queued, running, stopped };
 
-    Call call_;
+    const Call& call_;
     Phase phase_ = Phase::queued;
     std::atomic<bool> has_ended_ = false;  // for a blocking caller, who may then destroy it
     std::uint64_t number_ = 0;

@@ -18,9 +18,13 @@ void Referee::watch() {
     if (now - watched_since_ >= patience) pass_question_on(stamp_.number);
 }
 
-void Referee::challenge(int rank, std::uint64_t number) { ask(rank, number, Form::challenge); }
+void Referee::challenge(int rank, std::uint64_t number) {
+    record();
+    ask(rank, number, Form::challenge);
+}
 
 void Referee::object(const std::exception_ptr& error) {
+    record();
     Fault fault = Fault::other;
     try {
         std::rethrow_exception(error);

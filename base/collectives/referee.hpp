@@ -33,10 +33,14 @@ public:
     /// Of the last call that has begun here.
     [[nodiscard]] const Stamp& stamp() const { return stamp_; }
 
+    /// `call` must stay until `record`, which is apart so that it need not delay the call's first signal.
     void begin(const Call& call) {
         ++stamp_.number;
         stamp_.signature = call.signature(stamp_.number);
-        history_[stamp_.number % history_.size()] = call;
+        unrecorded_ = &call;
+    }
+    void record() {
+        if (unrecorded_ != nullptr) history_[stamp_.number % history_.size()] = *std::exchange(unrecorded_, nullptr);
     }
 
     /// Call it now and then while the last call is unfinished.
@@ -86,6 +90,7 @@ private:
 
     TeamPost& post_;
     Stamp stamp_;
+    const Call* unrecorded_ = nullptr;
     std::array<Call, 2 * longest_lead> history_;
     std::array<std::uint64_t, 2 * longest_lead> asked_{};  // the numbers that the next rank has been asked about
     std::uint64_t watched_ = 0;

@@ -7,6 +7,17 @@
 
 namespace tenon::base {
 
+bool DataCall::start_meeting() {
+    meeting_.emplace(meet(team_.agenda().transfers(), team_.members()));
+    return test_meeting();
+}
+
+bool DataCall::test_meeting() {
+    if (!meeting_->test()) return false;
+    meeting_.reset();
+    return is_empty() || start_component();
+}
+
 void DataCall::prepare_exchange() {
     const mca::Call view(&for_component);
     const int rank = team_.rank();

@@ -17,22 +17,19 @@ public:
           Collective(call),
           team_(team),
           reducer_(request.reducer),
-          function_(request.function) {}
+          function_(const_cast<void*>(request.function)) {}
 
     bool start(const Stamp& stamp) override {
         for_component.signature = stamp.signature;
         if (!needs_meeting()) [[likely]]
             return start_component();
-        meeting_.emplace(meet(team_.agenda().transfers(), team_.members()));
-        return test();
+        return start_meeting();
     }
 
     bool test() override {
         if (!meeting_) [[likely]]
             return coll_->test() && finish();
-        if (!meeting_->test()) return false;
-        meeting_.reset();
-        return is_empty() || start_component();
+        return test_meeting();
     }
 
     bool wait() override { return !meeting_ && coll_->wait() && finish(); }
@@ -59,19 +56,22 @@ private:
     }
 
     bool start_component() {
-        if (reducer_ != nullptr) {
+        if (reducer_ == nullptr) {
+            if (is_exchange()) prepare_exchange();
+        } else if (for_component.size < smallest_vectorised && !reducer_->runs_program_code) {
+            for_component.combine = reducer_->combine;
+            for_component.reducer = function_;
+        } else {
             for_component.combine = combine;
             for_component.reducer = this;
-            if (for_component.size >= smallest_vectorised)
-                loop_ = vector_loop_for(team_.job().atlas().instruction_set, call.reduction, call.element);
-        } else if (is_exchange()) {
-            prepare_exchange();
+            loop_ = vector_loop_for(team_.job().atlas().instruction_set, call.reduction, call.element);
         }
         coll_ = &team_.components().coll();
         return coll_->start(&for_component) && finish();
     }
 
     bool finish() {
+        if (for_component.operation < TENON_COLL_ALLTOALL) return true;
         if (for_component.operation == TENON_COLL_EXCLUSIVE_SCAN && team_.rank() == 0)
             reducer_->fill_with_identity(for_component.output, for_component.size);
         if (is_exchange()) team_.desk().space.trim();
@@ -82,6 +82,8 @@ private:
         return for_component.operation == TENON_COLL_ALLTOALL || for_component.operation == TENON_COLL_ALLTOALLV;
     }
     void prepare_exchange();
+    bool start_meeting();
+    bool test_meeting();
 
     static tenon_status combine(void* reducer, void* result, const void* left, const void* right, std::size_t size);
 
@@ -89,7 +91,7 @@ private:
 
     TeamState& team_;
     const detail::Reducer* reducer_;
-    const void* function_;
+    void* function_;
     VectorLoop loop_ = nullptr;
     framework::Coll* coll_ = nullptr;
     std::optional<utils::Routine> meeting_;  // until it is complete

@@ -45,9 +45,17 @@ bool Coll::serve_alone(const tenon_coll_call& call) {
     return true;
 }
 
-void Coll::refuse(const tenon_coll_call& call) const {
-    throw SettingError(fmt::format("no coll component does {} for {}, with {}", operation_names.at(call.operation),
-                                   plan_.selection.subject(), plan_.selection.setting()));
+void Coll::follow_route(const tenon_coll_call& call) {
+    current_ = nullptr;
+    operation_ = barrier_operation;
+    const int post = plan_.route(call.operation, call.size).post;
+    if (post == Route::nowhere) {
+        throw SettingError(fmt::format("no coll component does {} for {}, with {}", operation_names.at(call.operation),
+                                       plan_.selection.subject(), plan_.selection.setting()));
+    }
+    current_ = objects_[static_cast<std::size_t>(post)].get();
+    operation_ = call.operation;
+    size_ = call.size;
 }
 
 }  // namespace tenon::framework

@@ -24,13 +24,10 @@ public:
 
     /// Throws SettingError if no component does that operation.
     bool start(const tenon_coll_call* call) {
-        if (objects_.empty()) [[unlikely]]
-            return serve_alone(*call);
-        current_ = nullptr;
-        const int post = plan_.route(call->operation, call->size).post;
-        if (post == Route::nowhere) [[unlikely]]
-            refuse(*call);
-        current_ = objects_[static_cast<std::size_t>(post)].get();
+        if (call->operation != operation_ || call->size != size_) [[unlikely]] {
+            if (objects_.empty()) return serve_alone(*call);
+            follow_route(*call);
+        }
         return current_->start(call);
     }
     bool test() { return current_->test(); }
@@ -41,11 +38,14 @@ private:
     using Object = TeamObject<tenon_coll_table, Coll>;
 
     static bool serve_alone(const tenon_coll_call& call);
-    [[noreturn]] void refuse(const tenon_coll_call& call) const;
+    void follow_route(const tenon_coll_call& call);
 
     const Plan& plan_;
     std::vector<std::unique_ptr<Object>> objects_;  // none for one rank
+    // The last call's. A program tends to repeat it.
     Object* current_ = nullptr;
+    Operation operation_ = barrier_operation;
+    std::size_t size_ = 0;
 };
 
 }  // namespace tenon::framework

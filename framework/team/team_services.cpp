@@ -99,7 +99,7 @@ void TeamServices::add_transfers() {
 }
 
 void TeamServices::add_memory() {
-    table_.memory_of = [](const tenon_team* table, std::int32_t rank, const void** start) {
+    table_.memory_of = [](const tenon_team* table, std::int32_t rank, void** start) {
         return serve_for(table, [&](const TeamServices& self, TeamHost& host) {
             *start = host.memory_of(self.in_team(rank)).data();
             if (*start == nullptr) throw Error(fmt::format("the memory of rank {} is not mapped", rank));

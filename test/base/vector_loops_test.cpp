@@ -10,7 +10,7 @@ namespace tenon::base {
 namespace {
 
 /// Bit for bit, at any alignment and length, and with the result in either operand's place.
-void expect_as_plain_loop(const detail::Reducer& plain, const void* operation, detail::ElementType element) {
+void expect_as_plain_loop(const detail::Reducer& plain, void* operation, detail::ElementType element) {
     std::mt19937 random(element.size);
     constexpr std::size_t span = 4096;
     std::vector<unsigned char> start(3 * span);
@@ -37,7 +37,7 @@ void expect_as_plain_loop(const detail::Reducer& plain, const void* operation, d
 }
 
 template <class... Types, class Operation>
-void expect_for(const Operation& operation) {
+void expect_for(Operation operation) {
     (expect_as_plain_loop(detail::reducer_of<Types, Operation>, &operation, detail::ElementType::of<Types>()), ...);
 }
 

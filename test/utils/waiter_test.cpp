@@ -1,6 +1,7 @@
 #include "utils/waiter.hpp"
 
 #include "test/support/expectations.hpp"
+#include "utils/biased_lock.hpp"
 
 #include <atomic>
 #include <future>
@@ -58,6 +59,33 @@ TEST(Waiter, TwoThreadsThatSleepAtOnceTakeTurnsWithoutALoss) {
     const std::jthread one(play, 0);
     const std::jthread other(play, 1);
     EXPECT_TRUE(test::eventually([&] { return turn == turns; }));
+}
+
+TEST(BiasedLock, ExcludesOtherThreadsAlsoWhileItsBiasEnds) {
+    for (int trial = 0; trial < 100; ++trial) {
+        BiasedLock lock;
+        int count = 0;
+        std::atomic<bool> is_done = false;
+        const auto add = [&] {
+            const std::scoped_lock held(lock);
+            const volatile int before = count;
+            count = before + 1;
+        };
+        std::thread other([&] {
+            for (int i = 0; i < 1000; ++i) add();
+            is_done = true;
+        });
+        int own = 0;
+        for (; !is_done; ++own) add();
+        other.join();
+        ASSERT_EQ(count, own + 1000);
+    }
+}
+
+TEST(BiasedLock, IsNotRecursive) {
+    BiasedLock lock;
+    const std::scoped_lock held(lock);
+    EXPECT_FALSE(lock.try_lock());
 }
 
 }  // namespace

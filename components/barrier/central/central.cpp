@@ -1,7 +1,4 @@
 // The central barrier: all report to rank 0, which then releases all. Two rounds, and P-1 signals in each.
-//
-// No rank but rank 0 has to run between arriving and leaving. That makes it the better choice when ranks take turns on
-// their CPUs, where each round of another barrier can cost a trip through the kernel's run queue.
 #include <tenon/mca/barrier.hpp>
 
 #include <cstdint>
@@ -13,7 +10,9 @@ namespace {
 class Barrier {
 public:
     static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& shape) {
-        const bool takes_turns = shape.crowded != 0 && shape.nodes == 1 && shape.ranks > 2;
+        // When ranks take turns on their CPUs, each round of another barrier can cost a trip through the kernel's run
+        // queue. Here only rank 0 has to run between arriving and leaving.
+        const bool takes_turns = shape.crowded != 0 && shape.nodes == 1 && shape.ranks > 32;
         return {.priority = takes_turns ? 60 : 10, .flags = static_cast<std::uint32_t>(shape.ranks)};
     }
 

@@ -1,5 +1,6 @@
 // The n-way dissemination barrier: ceil(log base radix+1 of P) rounds, and up to `radix` signals per rank in each.
 #include "components/barrier/dissemination/schedule.hpp"
+#include "utils/shared_access.hpp"
 
 #include <tenon/mca/barrier.hpp>
 
@@ -28,15 +29,19 @@ int radix_for(mca::Host host, const tenon_team_shape& shape) {
     return 3;
 }
 
+// Odd and even barriers have flags of their own. So when one is complete, nobody reads those of the next, and this rank
+// can begin to take their cache lines while it is still on its way there.
 class Barrier {
 public:
     static mca::Offer query(mca::Host host, const tenon_team_shape& shape) {
-        return {.priority = 50, .flags = static_cast<std::uint32_t>(steps_of(host, 0, shape).size())};
+        return {.priority = 50, .flags = static_cast<std::uint32_t>(2 * steps_of(host, 0, shape).size())};
     }
 
     Barrier(mca::Host host, mca::Team team) : team_(team), steps_(steps_of(host, team.rank(), team.shape())) {}
 
     bool start(std::uint64_t number) {
+        if (number == 1 && team_.shape().mapped != 0 && !steps_.empty()) [[unlikely]]
+            first_target_ = team_.flags_of(steps_.front().target);
         number_ = number;
         signalled_ = 0;
         heard_ = 0;
@@ -44,18 +49,19 @@ public:
     }
 
     bool test() {
+        const auto turn = static_cast<std::uint32_t>(number_ % 2);
         for (; heard_ < steps_.size(); ++heard_) {
             for (; signalled_ < steps_[heard_].end_of_round; ++signalled_) {
-                team_.signal(steps_[signalled_].target, signalled_, number_);
+                team_.signal(steps_[signalled_].target, 2 * signalled_ + turn, number_);
             }
-            // A peer may be one barrier ahead already, so a higher number counts too.
-            if (team_.read(heard_) < number_) return false;
+            if (team_.read(2 * heard_ + turn) < number_) return false;
         }
+        if (first_target_ != nullptr) utils::prefetch_for_writing(first_target_ + 1 - turn);
         return true;
     }
 
 private:
-    /// Step k raises flag k of its target, and waits for this rank's own flag k.
+    /// Step k raises flag 2k or 2k + 1 of its target, and waits for the same of this rank's own.
     struct Step {
         int target;
         std::uint32_t end_of_round;
@@ -72,6 +78,7 @@ private:
 
     mca::Team team_;
     std::vector<Step> steps_;
+    const tenon_flag* first_target_ = nullptr;
     std::uint64_t number_ = 0;
     std::uint32_t signalled_ = 0;
     std::uint32_t heard_ = 0;

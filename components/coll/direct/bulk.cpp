@@ -11,6 +11,14 @@ constexpr std::size_t smallest_chunk = 4096;
 // Up to here a second step costs more than reading all of every rank's data.
 constexpr std::size_t largest_read_whole = std::size_t{16} << 10;
 
+// A part of a result is still in the nearest cache when it is copied to the peers.
+constexpr std::size_t written_at_once = std::size_t{32} << 10;
+
+/// Whether the output has a block from each rank.
+constexpr bool gathers(std::uint32_t operation) {
+    return operation == TENON_COLL_GATHER || (operation >= TENON_COLL_ALLGATHER && operation <= TENON_COLL_ALLTOALLV);
+}
+
 struct Never {
     static bool test() { return false; }
 };
@@ -25,8 +33,15 @@ utils::Routine Bulk::run(mca::Call call, std::size_t block, bool contributes) {
     Pointer own{.longest_block = block, .balance = is_unequal ? balance() : 0};
     if (contributes || is_sliced) own.place = may_point_at_input() ? Place::input : Place::stage;
 
+    if (has_output()) {
+        const std::span<std::byte> output = call.output(0, gathers(call->operation) ? team_.size() : 1);
+        own.has_private_output = !is_symmetric(output);
+        own.output = offset_of(output.data());
+    }
+
     Chunk chunk{0, chunk_size()};
     Survey all;
+    bool writes = false;
     do {
         if (own.place != Place::nowhere) is_unequal ? present_unequal(chunk, own) : present(chunk, own);
         post(own);
@@ -35,51 +50,111 @@ utils::Routine Bulk::run(mca::Call call, std::size_t block, bool contributes) {
             all = survey();
             if (is_unequal) check_block_sizes();
             if (all.balance != 0) co_await Never();  // another rank has found the pair that disagrees
-            if (!all.any_stage)
-                chunk.size = is_sliced ? chunk.size * static_cast<std::size_t>(team_.size()) : all.longest_block;
+            writes = !all.any_private_output && (is_sliced || (!all.any_stage && is_better_written()));
+            const std::size_t staged_in_slices = chunk.size * static_cast<std::size_t>(team_.size());
+            if (!all.any_stage) chunk.size = is_sliced && !writes ? staged_in_slices : all.longest_block;
         }
         find_sources(chunk);
-        if (is_sliced) {
-            co_await reduce_in_slices(chunk);
+        if (is_sliced && !writes) {
+            co_await read_slices(chunk);
+        } else if (is_sliced) {
+            write_slice(chunk);
+        } else if (writes) {
+            call->operation == TENON_COLL_BROADCAST ? share_broadcast() : write_blocks();
         } else {
             reader_.read(call, chunk, [this](int rank) { return sources_[static_cast<std::size_t>(rank)]; });
         }
         chunk.offset += chunk.size;
     } while (chunk.offset < all.longest_block);
 
-    if (all.any_input && !is_sliced) {  // its owner must not go on while it is being read
+    if (writes || (all.any_input && !is_sliced)) {  // no rank may go on while its buffers are in use
         post({});
         co_await notes_;
     }
 }
 
+void Bulk::fold(Chunk chunk, Chunk part, std::byte* result) {
+    reader_.fold(call_, {result, part.size}, team_.size(),
+                 [&](int rank) { return sources_[static_cast<std::size_t>(rank)] + (part.offset - chunk.offset); });
+}
+
 // Each rank reduces a slice for all, so that no rank reads more than twice the data, however many there are.
-utils::Routine Bulk::reduce_in_slices(Chunk chunk) {
+utils::Routine Bulk::read_slices(Chunk chunk) {
     const Chunk own = slice_of(chunk, team_.rank());
-    const std::span<std::byte> result = next_stage(own.size);
-    reader_.fold(call_, result, team_.size(),
-                 [&](int rank) { return sources_[static_cast<std::size_t>(rank)] + (own.offset - chunk.offset); });
-    post({.offset = offset_of(result.data())});
+    std::byte* const result = next_stage(own.size).data();
+    fold(chunk, own, result);
+    post({.offset = offset_of(result)});
     co_await notes_;
-    if (call_->operation == TENON_COLL_REDUCE && team_.rank() != call_->root) co_return;
-    for (int step = 0; step < team_.size(); ++step) {
+    for (int step = 0; has_output() && step < team_.size(); ++step) {
         const int rank = team_.wrap(team_.rank() + step);
         mca::copy(slice_of(chunk, rank).of(call_.output()), notes_.memory_of(rank) + pointer_of(rank).offset);
     }
 }
 
+// Only this rank reads its slice of the inputs, so that may be overwritten.
+void Bulk::write_slice(Chunk chunk) {
+    const Chunk own = slice_of(chunk, team_.rank());
+    if (call_->operation == TENON_COLL_REDUCE) return fold(chunk, own, output_of(call_->root) + own.offset);
+    const std::size_t tile = utils::round_up(written_at_once, call_->element_size);
+    for (std::size_t done = 0; done < own.size; done += tile) {
+        const Chunk part{own.offset + done, std::min(tile, own.size - done)};
+        std::byte* const result = &call_.output()[part.offset];
+        fold(chunk, part, result);
+        for (int step = 1; step < team_.size(); ++step) {
+            mca::copy({output_of(team_.wrap(team_.rank() + step)) + part.offset, part.size}, result);
+        }
+    }
+}
+
+void Bulk::write_blocks() {
+    const std::size_t place = call_->output_offsets != nullptr ? call_->output_offsets[team_.rank()]
+                                                               : static_cast<std::size_t>(team_.rank()) * call_->size;
+    for (int step = 1; step <= team_.size(); ++step) {
+        const int rank = team_.wrap(team_.rank() + step);
+        if (call_->operation == TENON_COLL_GATHER && rank != call_->root) continue;
+        const utils::Bytes block =
+            is_addressed(call_->operation) ? call_.input(rank) : call_.contribution(team_.rank());
+        mca::copy({output_of(rank) + place, block.size()}, block.data());
+    }
+}
+
+// The root writes the last of P slices to all others, while they read the rest.
+void Bulk::share_broadcast() {
+    const std::span<std::byte> data = call_.output();
+    const std::size_t read =
+        utils::round_down(data.size() - data.size() / static_cast<std::size_t>(team_.size()), utils::line_pair);
+    if (team_.rank() != call_->root)
+        return mca::copy(data.first(read), sources_[static_cast<std::size_t>(call_->root)]);
+    for (int rank = 0; rank < team_.size(); ++rank)
+        mca::copy({output_of(rank) + read, data.size() - read}, &data[read]);
+}
+
+std::byte* Bulk::output_of(int rank) const { return notes_.memory_of(rank) + pointer_of(rank).output; }
+
+bool Bulk::has_output() const {
+    const bool goes_to_root = call_->operation == TENON_COLL_REDUCE || call_->operation == TENON_COLL_GATHER;
+    return !goes_to_root || team_.rank() == call_->root;
+}
+
+bool Bulk::is_better_written() const {
+    return call_->operation == TENON_COLL_BROADCAST ||
+           (gathers(call_->operation) && call_->operation != TENON_COLL_ALLTOALLV);
+}
+
+bool Bulk::is_symmetric(utils::Bytes buffer) const {
+    const std::size_t offset = offset_of(buffer.data());
+    return offset < memory_.size() && buffer.size() <= memory_.size() - offset;
+}
+
 bool Bulk::goes_in_slices() const {
     const bool reduces = call_->operation == TENON_COLL_ALLREDUCE || call_->operation == TENON_COLL_REDUCE;
-    return reduces && team_.size() > 2 && call_->size * static_cast<std::size_t>(team_.size()) > largest_read_whole;
+    return reduces && call_->size * static_cast<std::size_t>(team_.size()) > largest_read_whole;
 }
 
 bool Bulk::may_point_at_input() const {
-    const std::size_t size =
-        is_addressed(call_->operation) ? call_.input(0, team_.size()).size() : call_.contribution(team_.rank()).size();
-    const std::size_t offset = offset_of(static_cast<const std::byte*>(call_->input));
-    const bool is_overwritten = call_->input == call_->output && call_->combine != nullptr &&
-                                !is_addressed(call_->operation) && !goes_in_slices();
-    return offset < memory_.size() && size <= memory_.size() - offset && !is_overwritten;
+    if (is_addressed(call_->operation)) return is_symmetric(call_.input(0, team_.size()));
+    const bool is_overwritten = call_->input == call_->output && call_->combine != nullptr && !goes_in_slices();
+    return is_symmetric(call_.contribution(team_.rank())) && !is_overwritten;
 }
 
 std::size_t Bulk::chunk_size() const {
@@ -117,7 +192,8 @@ std::uint64_t Bulk::balance() const {
 
 // Peers may still be reading a stage that is outgrown, so it stays. Doubling bounds what is lost that way.
 std::span<std::byte> Bulk::next_stage(std::size_t size) {
-    if (2 * size > stages_.size() || stages_.empty()) {
+    if (size <= sizeof Notes::Note::text) return std::span(notes_.next().text).first(size);
+    if (2 * size > stages_.size()) {
         const std::size_t each = std::max({size, stages_.size(), smallest_chunk});
         stages_ = team_.allocate(2 * utils::round_up(each, smallest_chunk));
     }
@@ -170,12 +246,14 @@ void Bulk::present_unequal(Chunk chunk, Pointer& pointer) {
 }
 
 void Bulk::post(const Pointer& pointer) {
+    posted_ = pointer;
     static_assert(sizeof pointer <= sizeof Notes::Note::brief);
     std::memcpy(notes_.next().brief.data(), &pointer, sizeof pointer);
     notes_.post(call_->signature);
 }
 
 Bulk::Pointer Bulk::pointer_of(int rank) const {
+    if (rank == team_.rank()) return posted_;
     utils::Bytes brief = notes_.of(rank).brief;
     return utils::take<Pointer>(brief);
 }
@@ -192,6 +270,7 @@ Bulk::Survey Bulk::survey() const {
         const Pointer pointer = pointer_of(rank);
         all.any_stage |= pointer.place == Place::stage;
         all.any_input |= pointer.place == Place::input;
+        all.any_private_output |= pointer.has_private_output;
         all.longest_block = std::max(all.longest_block, pointer.longest_block);
         all.balance += pointer.balance;
     }
@@ -200,7 +279,7 @@ Bulk::Survey Bulk::survey() const {
 
 void Bulk::check_block_sizes() const {
     for (int rank = 0; rank < team_.size(); ++rank) {
-        const std::size_t sent = entry_of(rank).block_size;
+        const std::size_t sent = rank == team_.rank() ? call_.input(rank).size() : entry_of(rank).block_size;
         if (sent == call_.output(rank).size()) continue;
         throw mca::Misuse("rank " + std::to_string(rank) + " sends " + std::to_string(sent) + " bytes to rank " +
                           std::to_string(team_.rank()) + ", which expects " +

@@ -34,45 +34,68 @@ public:
     Coll(mca::Host host, mca::Team team)
         : rank_(team.rank()),
           ranks_(team.size()),
+          looks_(team.shape().crowded != 0 ? 0 : 1000),
           notes_(team),
           reader_(team),
           bulk_(team, notes_, reader_, static_cast<std::size_t>(host.parameter("stage_size").integer)) {}
 
     [[gnu::flatten]] bool start(mca::Call call) {
         call_ = call;
-        const std::size_t block = longest_block();
-        const std::size_t size = is_addressed(call->operation) ? block * static_cast<std::size_t>(ranks_) : block;
-        is_in_note_ = size <= sizeof Notes::Note::text && call->operation != TENON_COLL_ALLTOALLV;
-        if (!is_in_note_) return start_bulk(block);
-
-        is_brief_ = size <= sizeof Notes::Note::brief && call->element_size % 32 != 0;  // it is aligned to 16
-        if (contributes()) {
-            utils::copy_bytes(is_brief_ ? notes_.next().brief.data() : notes_.next().text.data(),
-                              is_addressed(call->operation) ? call.input(0, ranks_) : call.contribution(rank_));
-        }
+        if (call->operation != TENON_COLL_ALLREDUCE || call->size > scalar_.size()) return start_any();
+        way_ = Way::scalar;
+        utils::copy_bytes(notes_.next().brief.data(), call.input());
         notes_.post(call->signature);
+        utils::copy_bytes(scalar_.data(), call.input());
+        return read_notes_within(1);
+    }
+
+    bool test() { return way_ == Way::bulk ? routine_.test() : read_notes_within(1); }
+    [[gnu::flatten]] bool wait() { return way_ != Way::bulk && read_notes_within(looks_); }
+
+private:
+    /// Where the data is. A scalar allreduce is the commonest call, so it has a short way of its own.
+    enum class Way : std::uint8_t { scalar, brief, text, bulk };
+
+    [[gnu::noinline]] bool start_any() {
+        const std::size_t block = longest_block();
+        const bool has_blocks = is_addressed(call_->operation);
+        const std::size_t size = has_blocks ? block * static_cast<std::size_t>(ranks_) : block;
+        if (size > sizeof Notes::Note::text || call_->operation == TENON_COLL_ALLTOALLV) {
+            way_ = Way::bulk;
+            routine_ = bulk_.run(call_, block, contributes());
+            return test();
+        }
+        // The brief is aligned only to 16.
+        way_ = size <= sizeof Notes::Note::brief && call_->element_size % 32 != 0 ? Way::brief : Way::text;
+        if (contributes()) {
+            utils::copy_bytes(way_ == Way::brief ? notes_.next().brief.data() : notes_.next().text.data(),
+                              has_blocks ? call_.input(0, ranks_) : call_.contribution(rank_));
+        }
+        notes_.post(call_->signature);
         return test();
     }
 
-    bool test() {
-        if (!is_in_note_) return routine_.test();
-        if (!notes_.test()) return false;
-        read_notes();
+    bool read_notes_within(int looks) {
+        if (!notes_.test(looks)) return false;
+        way_ == Way::scalar ? fold_scalars() : read_any();
+        notes_.prepare_next();
         return true;
     }
 
-private:
-    [[gnu::noinline]] bool start_bulk(std::size_t block) {
-        routine_ = bulk_.run(call_, block, contributes());
-        return routine_.test();
+    // A rank never reads its own note: on some CPUs a peer's read takes the cache line away.
+    void fold_scalars() const {
+        const auto source = [this](int rank) { return rank == rank_ ? scalar_.data() : notes_.of(rank).brief.data(); };
+        const std::span<std::byte> result = call_.output();
+        call_.combine(result, source(0), source(1));
+        for (int rank = 2; rank < ranks_; ++rank) call_.combine(result, result.data(), source(rank));
     }
 
-    void read_notes() {
+    [[gnu::noinline, gnu::flatten]] void read_any() {
         const std::size_t offset = is_addressed(call_->operation) ? static_cast<std::size_t>(rank_) * call_->size : 0;
         reader_.read(call_, {0, sizeof Notes::Note::text}, [&](int rank) {
             if (rank == rank_) return static_cast<const std::byte*>(call_->input) + offset;
             const Notes::Note& note = notes_.of(rank);
-            return (is_brief_ ? note.brief.data() : note.text.data()) + offset;
+            return (way_ == Way::brief ? note.brief.data() : note.text.data()) + offset;
         });
     }
 
@@ -98,9 +121,10 @@ private:
 
     int rank_;
     int ranks_;
+    int looks_;
     mca::Call call_;
-    bool is_in_note_ = false;
-    bool is_brief_ = false;
+    Way way_ = Way::scalar;
+    alignas(16) std::array<std::byte, 16> scalar_{};  // this rank's, since the result may overwrite its input
     Notes notes_;
     Reader reader_;
     Bulk bulk_;

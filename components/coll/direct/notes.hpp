@@ -1,5 +1,7 @@
 #pragma once
 
+#include "utils/shared_access.hpp"
+
 #include <tenon/mca/team.hpp>
 
 #include <array>
@@ -41,29 +43,35 @@ public:
         unseen_ = 0;
     }
 
-    /// Whether all have posted, for the same call.
-    bool test() {
+    /// Whether all have posted, for the same call. It looks that many times at a note that is not there.
+    bool test(int looks = 1) {
         for (; unseen_ < team_.size(); ++unseen_) {
             if (unseen_ == team_.rank()) continue;
             const Note& note = of(unseen_);
-            if (__atomic_load_n(&note.step, __ATOMIC_ACQUIRE) != step_ || note.signature != signature_) return false;
+            for (const std::uint64_t step = step_; __atomic_load_n(&note.step, __ATOMIC_ACQUIRE) != step;) {
+                if (--looks <= 0) return false;
+            }
+            if (note.signature != signature_) return false;
         }
         return true;
     }
 
+    /// After a step, when no rank reads the next note any more. It then costs no wait to post that soon.
+    void prepare_next() const { utils::prefetch_for_writing(&next()); }
+
     [[nodiscard]] const Note& of(int rank) const { return peers_[static_cast<std::size_t>(rank)].notes[step_ % 2]; }
-    [[nodiscard]] const std::byte* memory_of(int rank) const { return peers_[static_cast<std::size_t>(rank)].memory; }
+    [[nodiscard]] std::byte* memory_of(int rank) const { return peers_[static_cast<std::size_t>(rank)].memory; }
 
 private:
     struct Peer {
-        const std::byte* memory;
+        std::byte* memory;
         const Note* notes;
     };
 
     [[gnu::noinline]] void find_peers() {
         const std::ptrdiff_t offset = team_.shared() - team_.memory_of(team_.rank()).data();
         for (int rank = 0; rank < team_.size(); ++rank) {
-            const std::byte* memory = team_.memory_of(rank).data();
+            std::byte* memory = team_.memory_of(rank).data();
             peers_.push_back({memory, reinterpret_cast<const Note*>(memory + offset)});
         }
     }

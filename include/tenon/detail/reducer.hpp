@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tenon/mca/table.h>
 #include <tenon/reduction.hpp>
 
 #include <complex>
@@ -52,18 +53,19 @@ struct Reducer {
     Reduction reduction;
     bool runs_program_code;
 
-    /// `result` is `left`, `right` or apart from both.
-    void (*combine)(const void* operation, void* result, const void* left, const void* right, std::size_t size);
+    /// As tenon_coll_call's, but the program's code may throw.
+    tenon_status (*combine)(void* operation, void* result, const void* left, const void* right, std::size_t size);
     void (*fill_with_identity)(void* elements, std::size_t size);
 };
 
 template <class T, class Operation>
-void combine_as(const void* operation, void* result, const void* left, const void* right, std::size_t size) {
+tenon_status combine_as(void* operation, void* result, const void* left, const void* right, std::size_t size) {
     static_assert(alignof(T) <= 64, "elements of a reduction are aligned to at most 64 bytes");
     const auto& apply = *static_cast<const Operation*>(operation);
     for (std::size_t i = 0; i < size / sizeof(T); ++i) {
         static_cast<T*>(result)[i] = apply(static_cast<const T*>(left)[i], static_cast<const T*>(right)[i]);
     }
+    return TENON_OK;
 }
 
 template <class T, Reduction reduction>

@@ -109,13 +109,13 @@ struct tenon_team {
 
     /* --- Shared memory, where the shape is `mapped` --- */
 
-    /* This rank's `shared_size` bytes: zeros at first, aligned to 128, and at the same offset in the
-     * memory of all ranks. */
+    /* This rank's `shared_size` bytes: zeros at first, and aligned to 128. Like its flags, they are
+     * at the same offset in the memory of all ranks. */
     void* shared;
 
     /* Where the memory of `rank` starts in this address space. It has `memory_size` bytes, and holds
-     * that rank's symmetric arrays too. Read only what its owner has pointed out. Returns TENON_OK. */
-    tenon_status (*memory_of)(const tenon_team* team, int32_t rank, const void** start);
+     * that rank's symmetric arrays too. Touch only what its owner has pointed out. Returns TENON_OK. */
+    tenon_status (*memory_of)(const tenon_team* team, int32_t rank, void** start);
     size_t memory_size;
 
     /* Takes more of this rank's memory, aligned to 128, until the team ends. Returns TENON_OK. */

@@ -87,10 +87,14 @@ public:
     [[nodiscard]] Transfer all_transfers() const noexcept { return {table_, TENON_ALL_TRANSFERS}; }
 
     [[nodiscard]] std::byte* shared() const noexcept { return static_cast<std::byte*>(table_->shared); }
-    [[nodiscard]] std::span<const std::byte> memory_of(int rank) const {
-        const void* start = nullptr;
+    [[nodiscard]] std::span<std::byte> memory_of(int rank) const {
+        void* start = nullptr;
         check(table_->memory_of(table_, rank, &start));
-        return {static_cast<const std::byte*>(start), table_->memory_size};
+        return {static_cast<std::byte*>(start), table_->memory_size};
+    }
+    [[nodiscard]] const tenon_flag* flags_of(int other) const {
+        const std::ptrdiff_t offset = reinterpret_cast<const std::byte*>(table_->flags) - memory_of(rank()).data();
+        return reinterpret_cast<const tenon_flag*>(memory_of(other).data() + offset);
     }
     [[nodiscard]] std::span<std::byte> allocate(std::size_t size) const {
         void* address = nullptr;
