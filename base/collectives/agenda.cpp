@@ -5,6 +5,7 @@
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
+#include <sched.h>
 
 namespace tenon::base {
 
@@ -90,6 +91,17 @@ void Agenda::fail(const std::exception_ptr& error) noexcept {
     break_down(error, ended);
 }
 
+// A yield is for the ranks that have yet to arrive. When this CPU has none, it would only cost two needless switches.
+bool Agenda::take_turns(Collective& work, bool is_complete) {
+    const bool is_last = engine_.board().arrives_last_on_cpu(referee_.stamp().signature + post_.id());
+    if (is_complete || (is_last && spin(work, 1000))) return true;
+    for (int turn = 0; turn < 4 && transfers_.is_idle(); ++turn) {
+        ::sched_yield();
+        if (work.test()) return true;
+    }
+    return false;
+}
+
 void Agenda::admit(Collective& work) {
     if (breakdown_) std::rethrow_exception(breakdown_);
     // What is queued behind a blocking call can only be barriers, so the last one tells.
@@ -125,7 +137,7 @@ bool Agenda::advance_locked(bool may_run_program_code, bool may_spin, Ended& end
         while (!breakdown_ && !stand_aside(ended) && !queue_.empty()) {
             Collective& work = *queue_.front();
             if (work.phase_ == Collective::Phase::stopped || (!may_run_program_code && work.runs_program_code())) break;
-            if (!drive(work, may_spin)) break;
+            if (!drive(work, may_spin && dwelling_ == Dwelling::spinning)) break;
             end_first(ended);
         }
         if (referee_.holds_questions()) referee_.answer_questions();

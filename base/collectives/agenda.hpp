@@ -37,8 +37,8 @@ public:
     [[nodiscard]] Transfers& transfers() { return transfers_; }
     void note_progress() noexcept { ++moves_; }
 
-    /// Whether a running call is worth testing again at once, since stores to this rank's memory advance it.
-    void set_spinning(bool spins) { looks_ = spins ? usual_looks : 0; }
+    /// Where stores to shared memory advance a call, it is tested for a moment before the wait proper begins.
+    void expect_stores() { dwelling_ = engine_.may_spin() ? Dwelling::spinning : Dwelling::yielding; }
 
     /// Returns when it is complete. `Work` is its final class, so that the calls into it are direct.
     template <class Work>
@@ -80,7 +80,7 @@ public:
     void fail(const std::exception_ptr& error) noexcept;
 
 private:
-    static constexpr unsigned usual_looks = 512;
+    enum class Dwelling : std::uint8_t { not_at_all, spinning, yielding };
 
     /// Asynchronous calls that have ended. Their futures may hold the program's objects, so they go outside the lock.
     class Ended {
@@ -95,9 +95,8 @@ private:
 
     /// Returns true if it is complete. If it fails, the referee hears of that.
     template <class Work>
-    bool drive(Work& work, bool may_spin) noexcept {
+    bool drive(Work& work, bool may_dwell) noexcept {
         try {
-            std::uint64_t seen = moves_;
             bool is_complete = false;
             if (work.phase_ == Collective::Phase::queued) {
                 work.phase_ = Collective::Phase::running;
@@ -106,12 +105,13 @@ private:
                 referee_.record();
                 is_complete = is_complete || (work.future_ == nullptr && work.wait());
             } else {
+                const std::uint64_t moves_before = moves_;
                 is_complete = work.test();
-                may_spin &= moves_ != seen;
+                may_dwell &= moves_ != moves_before;
             }
-            for (unsigned left = may_spin && transfers_.is_idle() ? looks_ : 0; !is_complete && left > 0; --left) {
-                is_complete = work.test();
-                if (std::exchange(seen, moves_) != moves_) left = looks_;
+            if (may_dwell && transfers_.is_idle()) {
+                if (dwelling_ == Dwelling::spinning) is_complete = is_complete || spin(work, 512);
+                if (dwelling_ == Dwelling::yielding) is_complete = take_turns(work, is_complete);
             }
             if (is_complete) transfers_.end_call();
             return is_complete;
@@ -120,6 +120,19 @@ private:
             return false;
         }
     }
+
+    /// Until that many looks in a row have moved nothing.
+    template <class Work>
+    bool spin(Work& work, unsigned looks) {
+        std::uint64_t seen = moves_;
+        for (unsigned left = looks; left > 0; --left) {
+            if (work.test()) return true;
+            if (std::exchange(seen, moves_) != moves_) left = looks;
+        }
+        return false;
+    }
+
+    bool take_turns(Collective& work, bool is_complete);
 
     /// Takes over the lock.
     void wait_for(Collective& work, Activity activity);
@@ -140,7 +153,7 @@ private:
 
     utils::BiasedLock lock_;
     bool is_clear_ = true;  // of calls, verdicts and breakdowns
-    unsigned looks_ = 0;
+    Dwelling dwelling_ = Dwelling::not_at_all;
     std::uint64_t made_ = 0;
     std::uint64_t moves_ = 0;
     Engine& engine_;

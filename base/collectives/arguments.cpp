@@ -72,29 +72,31 @@ void Arguments::check(const Request& request, int rank, int ranks) {
 
 void Arguments::check_unequal(const Request& request, int rank, int ranks) {
     const auto own = static_cast<std::size_t>(rank);
+    const std::size_t each = static_cast<std::size_t>(ranks) + 1;
+    if (2 * each > few_offsets_.size()) many_offsets_ = std::make_unique_for_overwrite<std::size_t[]>(2 * each);
+    std::size_t* next = many_offsets_ ? many_offsets_.get() : few_offsets_.data();
     const auto add_offsets = [&](Request::Counts counts, std::size_t room, const char* buffer) {
         if (std::cmp_not_equal(counts.size(), ranks))
             throw UsageError(fmt::format("{} has {} counts for its {}, and the team has {} ranks", call.name.text,
                                          counts.size(), buffer, ranks));
         std::size_t total = 0;
-        offsets_.push_back(0);
+        *next++ = 0;
         for (const std::size_t count : counts) {
             if (count > room - total) refuse_counts(request, fmt::format("more for the counts of its {}", buffer));
             total += count;
-            offsets_.push_back(total * request.element.size);
+            *next++ = total * request.element.size;
         }
         return total;
     };
     // A buffer may be longer than its counts.
     Request used = request;
     call.count = for_component.size = 0;
-    offsets_.reserve(2 * static_cast<std::size_t>(ranks) + 2);
-    for_component.output_offsets = offsets_.data();
+    for_component.output_offsets = next;
     used.output_count = add_offsets(request.output_counts, request.output_count, "output");
     call.digest = 1;
 
     if (request.operation == TENON_COLL_ALLTOALLV) {
-        for_component.input_offsets = offsets_.data() + offsets_.size();
+        for_component.input_offsets = next;
         used.input_count = add_offsets(request.input_counts, request.input_count, "input");
         check_overlap(used, 0, false);
         return;
@@ -103,7 +105,7 @@ void Arguments::check_unequal(const Request& request, int rank, int ranks) {
         refuse_counts(request, fmt::format("an input of {}, as its own count says", request.output_counts[own]));
     for (const std::size_t count : request.output_counts) call.digest = utils::mix(call.digest, count);
     call.count = used.output_count;
-    check_overlap(used, static_cast<std::ptrdiff_t>(offsets_[own]), true);
+    check_overlap(used, static_cast<std::ptrdiff_t>(for_component.output_offsets[own]), true);
 }
 
 void throw_rank_out_of_range(int rank, unsigned ranks) {

@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <vector>
+#include <memory>
 
 namespace tenon::base {
 
@@ -61,7 +61,9 @@ private:
     void check(const detail::Request& request, int rank, int ranks);
     void check_unequal(const detail::Request& request, int rank, int ranks);
 
-    std::vector<std::size_t> offsets_;
+    // Those of a small team need no allocation.
+    std::array<std::size_t, 34> few_offsets_;
+    std::unique_ptr<std::size_t[]> many_offsets_;
 };
 
 [[noreturn]] void throw_rank_out_of_range(int rank, unsigned ranks);

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <utility>
 
 namespace tenon::base {
 
@@ -64,6 +65,18 @@ std::vector<CpuSet> Board::cpus_of_ranks() const {
         if (seat.state.load(std::memory_order_acquire) != State::absent) sets.push_back(seat.cpus);
     }
     return sets;
+}
+
+bool Board::arrives_last_on_cpu(std::uint64_t tag) noexcept {
+    constexpr auto relaxed = std::memory_order_relaxed;
+    Arrivals& arrivals = seats_[static_cast<unsigned>(::sched_getcpu()) % seats_.size()].arrivals;
+    std::uint32_t count = arrivals.count.load(relaxed);
+    if (arrivals.tag.load(relaxed) != tag) {
+        arrivals.tag.store(tag, relaxed);
+        arrivals.last_count.store(std::exchange(count, 0), relaxed);
+    }
+    arrivals.count.store(++count, relaxed);
+    return count > 1 && count >= arrivals.last_count.load(relaxed);
 }
 
 void Board::post(Waiting waiting) noexcept {

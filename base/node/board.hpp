@@ -70,6 +70,10 @@ public:
     /// Once all ranks have their boards.
     [[nodiscard]] std::vector<CpuSet> cpus_of_ranks() const;
 
+    /// Counts this rank among those that have begun the call `tag` on its present CPU. Returns true if there are now as
+    /// many as began the call before it there: a guess that no rank on that CPU still has to arrive.
+    bool arrives_last_on_cpu(std::uint64_t tag) noexcept;
+
     void post(Waiting waiting) noexcept;
     [[nodiscard]] Waiting waiting_of(int local_rank) const noexcept;
 
@@ -92,8 +96,16 @@ private:
         std::atomic<std::chrono::steady_clock::rep> failed_at;
     };
 
-    /// Peers read and clear the doorbell. Only the owner writes the rest.
+    /// Ranks that share a CPU write it in turn. A count that is lost costs only speed.
+    struct alignas(utils::line_pair) Arrivals {
+        std::atomic<std::uint64_t> tag;
+        std::atomic<std::uint32_t> count;
+        std::atomic<std::uint32_t> last_count;
+    };
+
+    /// Peers read and clear the doorbell. Only the owner writes the rest, except for `arrivals`.
     struct Seat {
+        Arrivals arrivals;  // of the CPU with this seat's number, modulo the number of seats
         alignas(utils::line_pair) utils::Doorbell doorbell;
         alignas(utils::line_pair) std::atomic<State> state;  // its release publishes `cpus`
         std::atomic<std::uint64_t> waiting;                  // the step, above the activity

@@ -92,6 +92,8 @@ public:
     /// As `poll`, but it runs neither, and a failure goes to the collectives instead of the caller.
     void poll_collectives();
 
+    [[nodiscard]] Board& board() const noexcept { return board_; }
+
     /// False when ranks outnumber CPUs.
     [[nodiscard]] bool may_spin() const noexcept { return policy_.spin.count() > 0; }
 

@@ -47,7 +47,7 @@ TeamState::TeamState(Job& job, Members members, std::uint64_t id)
 void TeamState::choose_components() {
     shape_ = framework::shape_of(sites(), job_.atlas().is_crowded, job_.atlas().nodes_are_mapped);
     components_ = TeamComponents::choose(*this);
-    agenda_.set_spinning(shape_.mapped != 0 && engine_.may_spin());
+    if (shape_.mapped != 0) agenda_.expect_stores();
     const framework::TeamPlan& plan = components_->plan();
     selected_ = {utils::join(plan.barrier.selection.chosen(), ","), utils::join(plan.coll.selection.chosen(), ",")};
     if (rank() != 0) return;

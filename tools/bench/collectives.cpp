@@ -46,6 +46,7 @@ CollectiveLoop::CollectiveLoop(const Team& team, framework::Operation operation,
 
 // In step s, block j of rank i's input is s + i + j.
 void CollectiveLoop::run(std::int64_t repeats) const {
+    const bool is_one_way = framework::has_root(operation_) || operation_ >= TENON_COLL_INCLUSIVE_SCAN;
     bool is_wrong = false;
     for (std::int64_t repeat = 0; repeat < repeats; ++repeat) {
         const auto step = static_cast<double>(repeat);
@@ -60,6 +61,7 @@ void CollectiveLoop::run(std::int64_t repeats) const {
             const double value = expected(block, step);
             for (std::size_t i = 0; i < count_; i += doubles_per_line) is_wrong |= output[i] != value;
         }
+        if (is_one_way) team_.barrier();
     }
     if (is_wrong) throw Error("it gave a wrong result");
 }

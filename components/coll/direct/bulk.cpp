@@ -71,6 +71,7 @@ utils::Routine Bulk::run(mca::Call call, std::size_t block, bool contributes) {
         post({});
         co_await notes_;
     }
+    notes_.prepare_next();
 }
 
 void Bulk::fold(Chunk chunk, Chunk part, std::byte* result) {

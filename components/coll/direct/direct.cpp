@@ -50,7 +50,9 @@ public:
     }
 
     bool test() { return way_ == Way::bulk ? routine_.test() : read_notes_within(1); }
-    [[gnu::flatten]] bool wait() { return way_ != Way::bulk && read_notes_within(looks_); }
+    [[gnu::flatten]] bool wait() {
+        return way_ == Way::bulk ? notes_.test(looks_) && routine_.test() : read_notes_within(looks_);
+    }
 
 private:
     /// Where the data is. A scalar allreduce is the commonest call, so it has a short way of its own.
