@@ -16,6 +16,7 @@ libinternal_la_SOURCES += \
     base/collectives/meeting.hpp \
     base/collectives/referee.cpp \
     base/collectives/referee.hpp \
+    base/collectives/refusal.hpp \
     base/collectives/roll_call.cpp \
     base/collectives/roll_call.hpp \
     base/collectives/switchboard.cpp \

@@ -17,6 +17,9 @@ test/staged: $(bin_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_
 	$(AM_V_GEN)rm -rf '$(stage)' && $(MKDIR_P) test && \
 	    { $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(stage)' >$@ 2>&1 || { cat $@; rm $@; false; }; }
 
+# GoogleTest's macros take far longer to optimise than to run.
+test/%.o: CXXFLAGS += $(if $(filter test/programs/%,$@),,-O0 -g1)
+
 # A program of the tests' finds the staged library through LD_LIBRARY_PATH, which must beat its own search path.
 program_flags = -no-install -Wl,--enable-new-dtags
 check_PROGRAMS += test/unit_tests test/job_tests test/system_tests test/scenario test/interpreter

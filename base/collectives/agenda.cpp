@@ -9,6 +9,17 @@
 
 namespace tenon::base {
 
+namespace {
+
+// A team ends with this many roll calls. Between them a stray message of its last call is read, challenged, objected to
+// and judged, so that even that disagreement is reported.
+constexpr std::uint64_t closings = 4;
+
+// Serial numbers stay below these, and verdicts take the highest.
+constexpr std::uint64_t first_closing = std::uint64_t{1} << 62;
+
+}  // namespace
+
 Agenda::Agenda(Switchboard& switchboard, const Transfers::Means& means, TeamPost& post, RollCall& roll_call)
     : engine_(means.engine),
       switchboard_(switchboard),
@@ -134,14 +145,14 @@ bool Agenda::advance_locked(bool may_run_program_code, bool may_spin, Ended& end
     const std::uint64_t moves_before = moves_;
     try {
         if (post_.has_mail()) read_mail();
-        while (!breakdown_ && !stand_aside(ended) && !queue_.empty()) {
+        while (!stand_aside(ended) && !queue_.empty()) {
             Collective& work = *queue_.front();
             if (work.phase_ == Collective::Phase::stopped || (!may_run_program_code && work.runs_program_code())) break;
             if (!drive(work, may_spin && dwelling_ == Dwelling::spinning)) break;
             end_first(ended);
         }
         if (referee_.holds_questions()) referee_.answer_questions();
-        if (queue_.empty() && !breakdown_) look_after_the_end();
+        if (queue_.empty()) look_after_the_end();
     } catch (...) {
         // The peers cannot be told through a transport that has just failed.
         switchboard_.raise(Board::Cause::transport);
@@ -169,7 +180,7 @@ void Agenda::read_mail() {
 bool Agenda::stand_aside(Ended& ended) {
     const std::optional<Referee::Verdict>& verdict = referee_.verdict();
     if (!verdict) return false;
-    if (queue_.empty() ? made_ < verdict->number && !is_closed_ && !switchboard_.is_leaving()
+    if (queue_.empty() ? made_ < verdict->number && !is_closed_ && !breakdown_ && !switchboard_.is_leaving()
                        : queue_.front()->number_ < verdict->number) {
         return false;
     }
@@ -190,11 +201,15 @@ void Agenda::look_after_the_end() {
     if (referee_.holds_questions()) {
         switchboard_.raise(switchboard_.is_leaving() ? Board::Cause::left_early : Board::Cause::dropped_team);
     }
-    if (referee_.verdict() && !has_failed_.exchange(true)) report_lost("a collective", referee_.verdict()->error);
-    if (when_all_closed_) roll_call_.answer(last_roll_call, std::exchange(when_all_closed_, nullptr));
+    if (referee_.verdict() && !has_failed_.exchange(true) && !breakdown_)
+        report_lost("a collective", referee_.verdict()->error);
+    while (when_all_closed_ && closings_heard_ == closings_answered_) {
+        if (closings_heard_ == closings) return std::exchange(when_all_closed_, nullptr)();
+        roll_call_.answer(first_closing + closings_answered_++, [this] { ++closings_heard_; });
+    }
 }
 
-void Agenda::end_first(Ended& ended) noexcept {
+void Agenda::end_first(Ended& ended, bool is_error_news) noexcept {
     Collective& work = *queue_.front();
     queue_.pop_front();
     ++moves_;
@@ -203,19 +218,18 @@ void Agenda::end_first(Ended& ended) noexcept {
         engine_.wake();
         return;
     }
-    // A dropped future's error is not lost if the program will meet it again.
-    if (work.error_ && breakdown_) work.future_->cancel(work.error_);
-    if (work.error_ && !breakdown_) work.future_->fail(work.error_);
+    if (work.error_) is_error_news ? work.future_->fail(work.error_) : work.future_->cancel(work.error_);
     work.future_->finish();
     --futures_;
     ended.calls.emplace_back(&work);
 }
 
+// Of futures that nobody collects, only the first reports its error, and none does if the program will meet it again.
 void Agenda::end_all(const std::exception_ptr& error, Ended& ended) noexcept {
-    while (!queue_.empty()) {
+    for (bool is_news = !breakdown_; !queue_.empty(); is_news = false) {
         stop(*queue_.front());
         queue_.front()->fail_with(error);
-        end_first(ended);
+        end_first(ended, is_news);
     }
 }
 
@@ -229,8 +243,9 @@ void Agenda::break_down(const std::exception_ptr& error, Ended& ended) noexcept 
 void Agenda::update_state() noexcept {
     const bool has_verdict = referee_.verdict().has_value();
     is_clear_ = queue_.empty() && !has_verdict && !breakdown_;
-    const bool owes_answers = referee_.holds_questions() || when_all_closed_ || (has_verdict && !has_failed_);
-    is_busy_.store(!queue_.empty() || (owes_answers && !breakdown_), std::memory_order_relaxed);
+    const bool owes_answers = referee_.holds_questions() || (has_verdict && !has_failed_) ||
+                              (when_all_closed_ && closings_heard_ == closings_answered_);
+    is_busy_.store(!queue_.empty() || owes_answers, std::memory_order_relaxed);
 }
 
 void throw_out_of_turn(const char* call, const char* other) {

@@ -23,9 +23,6 @@ class Switchboard;
 /// a roll call, when no rank touches another's buffers any more. The team must then start over.
 class Agenda {
 public:
-    /// Of the roll call that ends a team. A serial number is never this, and never near the largest number.
-    static constexpr std::uint64_t last_roll_call = 0;
-
     Agenda(Switchboard& switchboard, const Transfers::Means& means, TeamPost& post, RollCall& roll_call);
     Agenda(const Agenda&) = delete;
     Agenda& operator=(const Agenda&) = delete;
@@ -42,12 +39,12 @@ public:
 
     /// Returns when it is complete. `Work` is its final class, so that the calls into it are direct.
     template <class Work>
-    void run(Work& work, Activity activity) {
+    void run(Work& work, Activity activity, bool may_dwell = true) {
         lock_.lock();
         if (!is_clear_) [[unlikely]]
             return wait_for(work, activity);
         work.number_ = ++made_;
-        if (!drive(work, true)) return wait_for(work, activity);
+        if (!drive(work, may_dwell)) return wait_for(work, activity);
         const bool is_due = made_ % 64 == 0;  // even a rank that never waits must pass on what others tell it
         lock_.unlock();
         if (is_due) [[unlikely]]
@@ -146,7 +143,7 @@ private:
     void read_mail();
     bool stand_aside(Ended& ended);
     void look_after_the_end();
-    void end_first(Ended& ended) noexcept;
+    void end_first(Ended& ended, bool is_error_news = false) noexcept;
     void end_all(const std::exception_ptr& error, Ended& ended) noexcept;
     void break_down(const std::exception_ptr& error, Ended& ended) noexcept;
     void update_state() noexcept;
@@ -170,6 +167,8 @@ private:
     std::exception_ptr breakdown_;
     bool is_closed_ = false;
     std::function<void()> when_all_closed_;
+    std::uint64_t closings_answered_ = 0;
+    std::uint64_t closings_heard_ = 0;
 
     Referee referee_;
     Transfers transfers_;

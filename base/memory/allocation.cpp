@@ -26,7 +26,7 @@ constexpr std::size_t smallest_checked = std::size_t{1} << 20;
 std::string why_no_address(Job& job, std::size_t size) {
     const params::Parameter& limit = job.parameters().at("memory_limit");
     return fmt::format("the limit is {} for each rank, and {} is in use. Raise memory_limit ({}){}",
-                       describe_size(job.heap().bytes().size()), describe_size(job.heap().used()), limit.origin.where,
+                       describe_size(job.heap().limit()), describe_size(job.heap().used()), limit.origin.where,
                        size > memory_room().bytes ? ", on a machine with more memory" : "");
 }
 
@@ -53,14 +53,11 @@ std::size_t agree_on_offset(TeamState& team, std::size_t size, std::size_t align
     return no_offset;
 }
 
-}  // namespace
-
-Block allocate_block(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment) {
+Block try_to_allocate(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment) {
     Job& job = team.job();
-    team.check_agreement({.name = "allocate", .count = count, .element = element});
     team.settle_releases();
 
-    const std::size_t limit = job.heap().bytes().size();
+    const std::size_t limit = job.heap().limit();
     const bool overflows = count > (no_offset / 2) / element.size;
     const std::size_t bytes = overflows ? no_offset / 2 : count * element.size;
     Block block{.size = utils::round_up(std::max<std::size_t>(bytes, 1), utils::line_pair)};
@@ -90,10 +87,25 @@ Block allocate_block(TeamState& team, std::size_t count, detail::ElementType ele
                                   team.members().in_world(objection->rank), objection->reason));
 }
 
+}  // namespace
+
+// Other teams' releases may still be on their way, and every attempt's meetings move them on.
+Block allocate_block(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment) {
+    team.check_agreement({.name = "allocate", .count = count, .element = element});
+    for (int attempts_left = 4;;) {
+        try {
+            return try_to_allocate(team, count, element, alignment);
+        } catch (const OutOfMemory&) {
+            if (--attempts_left == 0) throw;
+        }
+    }
+}
+
 Block allocate_own_block(Job& job, std::size_t size) {
     Heap& heap = job.heap();
     size = utils::round_up(std::clamp<std::size_t>(size, 1, heap.bytes().size() + 1), utils::page_size());
-    const std::optional<std::size_t> offset = heap.take(size, utils::page_size(), 0);
+    std::optional<std::size_t> offset = heap.take(size, utils::page_size(), heap.limit());
+    if (!offset) offset = heap.take(size, utils::page_size(), 0);
     if (!offset) {
         throw OutOfMemory(
             fmt::format("cannot allocate {} of symmetric memory: {}", describe_size(size), why_no_address(job, size)));

@@ -12,7 +12,9 @@
 
 namespace tenon::base {
 
-Heap::Heap(framework::Transport* provider, std::size_t size) : provider_(provider), free_(size) {
+Heap::Heap(framework::Transport* provider, std::size_t limit, std::size_t spare)
+    : provider_(provider), limit_(limit), free_(limit + spare) {
+    const std::size_t size = limit + spare;
     if (provider != nullptr) {
         bytes_ = {provider->reserve(size), size};
         return;
@@ -34,7 +36,12 @@ std::size_t Heap::used() const {
 std::optional<std::size_t> Heap::take(std::size_t size, std::size_t alignment, std::size_t lowest) {
     const std::scoped_lock lock(mutex_);
     const std::optional<std::size_t> offset = free_.take(size, alignment, lowest);
-    if (offset) used_ += size;
+    if (!offset || lowest >= limit_) return offset;
+    if (*offset + size > limit_) {
+        free_.give_back(*offset, size);
+        return std::nullopt;
+    }
+    used_ += size;
     return offset;
 }
 
@@ -45,7 +52,7 @@ void Heap::commit(std::size_t offset, std::size_t size) {
 void Heap::give_back(std::size_t offset, std::size_t size, bool was_committed) {
     const std::scoped_lock lock(mutex_);
     const utils::FreeRanges::Range free = free_.give_back(offset, size);
-    used_ -= size;
+    if (offset < limit_) used_ -= size;
 
     // Pages that are now wholly free go back to the system. What shares a page with a neighbour is zeroed.
     const std::size_t page = utils::page_size();

@@ -16,12 +16,14 @@ namespace tenon::base {
 class Heap {
 public:
     /// `provider` is the transport that supplies the memory, or null.
-    Heap(framework::Transport* provider, std::size_t size);
+    /// Allocations have `limit` bytes. Components get `spare` more, so that a full heap does not stop a collective.
+    Heap(framework::Transport* provider, std::size_t limit, std::size_t spare = 0);
 
     [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
+    [[nodiscard]] std::size_t limit() const { return limit_; }
     [[nodiscard]] std::size_t used() const;
 
-    /// Takes addresses only. Sizes are multiples of utils::line_pair.
+    /// Takes addresses only. Sizes are multiples of utils::line_pair. A `lowest` of `limit()` takes spare ones.
     std::optional<std::size_t> take(std::size_t size, std::size_t alignment, std::size_t lowest);
 
     /// Throws OutOfMemory.
@@ -35,6 +37,7 @@ private:
     utils::Mapping private_memory_;
     std::span<std::byte> bytes_;
     mutable std::mutex mutex_;
+    std::size_t limit_;
     utils::FreeRanges free_;
     std::size_t used_ = 0;
 };

@@ -10,9 +10,8 @@ constexpr std::array parameters = {
                     .type = TENON_PARAMETER_BOOLEAN,
                     .flags = TENON_PARAMETER_UNIFORM,
                     .default_value = "false",
-                    .help =
-                        "The ranks compare each collective call before it moves any data, so that a disagreement is an "
-                        "error in that very call on all of them."},
+                    .help = "The ranks meet before and after each collective that moves data, so that a disagreement "
+                            "or a failure is an error in that very call on all of them."},
     tenon_parameter{.name = "coll_eager_size",
                     .type = TENON_PARAMETER_SIZE,
                     .default_value = "8K",

@@ -147,9 +147,10 @@ void Startup::build_parts() {
     const Peers::Transports& transports = job_.peers_->transports();
     const auto provider = std::ranges::find_if(transports, [](const auto& one) { return one->provides_memory(); });
     const params::Value& limit = parameters["memory_limit"];
-    job_.heap_ = std::make_unique<Heap>(provider == transports.end() ? nullptr : provider->get(),
-                                        limit.is_set ? utils::round_up(limit.size(), utils::page_size())
-                                                     : default_heap_size(job_.services_->job().local_size));
+    const std::size_t heap_size = limit.is_set ? utils::round_up(limit.size(), utils::page_size())
+                                               : default_heap_size(job_.services_->job().local_size);
+    const std::size_t spare = utils::round_up(std::min(heap_size / 2, std::size_t{256} << 20), utils::page_size());
+    job_.heap_ = std::make_unique<Heap>(provider == transports.end() ? nullptr : provider->get(), heap_size, spare);
     job_.memory_ = std::make_unique<RemoteMemory>(*job_.heap_, *job_.bootstrap_, *job_.peers_, *job_.messenger_,
                                                   *job_.engine_, *job_.board_);
     job_.post_office_ = std::make_unique<PostOffice>(*job_.peers_, *job_.messenger_, *job_.engine_, parameters);

@@ -1,6 +1,7 @@
 // The calls of Collectives. A blocking one ends with any exception of a handler's.
 #include <tenon/collectives.hpp>
 
+#include "base/collectives/refusal.hpp"
 #include "base/teams/barrier_call.hpp"
 #include "base/teams/data_call.hpp"
 #include "base/teams/team_hold.hpp"
@@ -14,20 +15,39 @@ namespace {
     throw UsageError("this Team is empty: the rank was left out of it, or it was moved from. Test it with `if (team)`");
 }
 
+template <class Work, class... Arguments>
+std::unique_ptr<base::Collective> make_or_refuse(base::TeamState& team, const char* name,
+                                                 const Arguments&... arguments) {
+    try {
+        return std::make_unique<Work>(team, arguments...);
+    } catch (const UsageError&) {
+        return std::make_unique<base::Refusal>(name, std::current_exception());
+    }
+}
+
 /// Takes the producer's reference to `result`, also if it throws. `team` is null if it is empty.
 template <class Work, class... Arguments>
 void launch(base::TeamState* team, const char* name, detail::FutureState& result, const Arguments&... arguments) {
     try {
         if (team == nullptr) throw_empty();
         team->engine().require_open(name);
-        auto work = std::make_unique<Work>(*team, arguments...);
         team->prepare_for(name);
         team->job().tasks().adopt(result);
-        team->agenda().start(std::move(work), result);
+        team->agenda().start(make_or_refuse<Work>(*team, name, arguments...), result);
     } catch (...) {
         result.release();
         throw;
     }
+}
+
+base::DataCall checked(base::TeamState& team, const char* name, const detail::Request& request) {
+    std::exception_ptr error;
+    try {
+        return {team, request};
+    } catch (const UsageError&) {
+        error = std::current_exception();
+    }
+    team.refuse(name, error);
 }
 
 }  // namespace
@@ -66,7 +86,7 @@ Future<void> Collectives::barrier_async() const {
     base::TeamState& team = state();
     const char* const name = framework::operation_names[request.operation];
     team.engine().require_may_block(name);
-    base::DataCall call(team, request);
+    base::DataCall call = checked(team, name, request);
     team.prepare_for(name);
     team.agenda().run(call, base::Activity::collective);
     team.engine().rethrow_deferred();

@@ -8,6 +8,7 @@
 namespace tenon::base {
 
 bool DataCall::start_meeting() {
+    ends_with_meeting_ = team_.desk().checks_every_call;
     meeting_.emplace(meet(team_.agenda().transfers(), team_.members()));
     return test_meeting();
 }
@@ -15,7 +16,7 @@ bool DataCall::start_meeting() {
 bool DataCall::test_meeting() {
     if (!meeting_->test()) return false;
     meeting_.reset();
-    return is_empty() || start_component();
+    return is_empty() || is_finished_ || start_component();
 }
 
 void DataCall::prepare_exchange() {

@@ -71,11 +71,14 @@ private:
     }
 
     bool finish() {
-        if (for_component.operation < TENON_COLL_ALLTOALL) return true;
         if (for_component.operation == TENON_COLL_EXCLUSIVE_SCAN && team_.rank() == 0)
             reducer_->fill_with_identity(for_component.output, for_component.size);
         if (is_exchange()) team_.desk().space.trim();
-        return true;
+        if (!ends_with_meeting_) [[likely]]
+            return true;
+        coll_ = nullptr;
+        is_finished_ = true;
+        return start_meeting();
     }
 
     [[nodiscard]] bool is_exchange() const {
@@ -92,6 +95,8 @@ private:
     TeamState& team_;
     const detail::Reducer* reducer_;
     void* function_;
+    bool ends_with_meeting_ = false;
+    bool is_finished_ = false;
     VectorLoop loop_ = nullptr;
     framework::Coll* coll_ = nullptr;
     std::optional<utils::Routine> meeting_;  // until it is complete

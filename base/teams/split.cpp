@@ -1,7 +1,6 @@
 // The calls of Team that make other teams.
 #include <tenon/team.hpp>
 
-#include "base/collectives/arguments.hpp"
 #include "base/teams/team_hold.hpp"
 
 #include <tenon/error.hpp>
@@ -62,20 +61,22 @@ Team divide(TeamState& parent, const base::Call& call, int color, int key) {
     return hold ? Team(std::move(hold)) : Team();
 }
 
+[[noreturn]] void refuse_subset(TeamState& team, const std::string& why) {
+    team.refuse("subset",
+                std::make_exception_ptr(UsageError(fmt::format("the team has {} ranks, and {}", team.size(), why))));
+}
+
 }  // namespace
 
 Team Team::split(int color, int key) const { return divide(state(), {.name = "split"}, color, key); }
 
 Team Team::split_strided(int first, int stride, int count) const {
-    if (count < 0 || count > state().size())
-        throw UsageError(fmt::format("a team of {} ranks has no subset of {}", size(), count));
+    if (count < 0 || count > state().size()) refuse_subset(state(), fmt::format("it has no subset of {}", count));
     std::vector<int> ranks;
     for (std::int64_t rank = first; std::ssize(ranks) < count; rank += stride) {
-        if (rank < 0 || rank >= size()) {
-            throw UsageError(
-                fmt::format("{} ranks from {} with a stride of {} reach rank {}, and the team has {} ranks", count,
-                            first, stride, rank, size()));
-        }
+        if (rank < 0 || rank >= size())
+            refuse_subset(
+                state(), fmt::format("{} ranks from {} with a stride of {} reach rank {}", count, first, stride, rank));
         ranks.push_back(static_cast<int>(rank));
     }
     return subset(ranks);
@@ -86,9 +87,9 @@ Team Team::subset(const std::vector<int>& ranks) const {
     base::Call call{.name = "subset", .digest = 2};
     for (std::size_t place = 0; place < ranks.size(); ++place) {
         const int member = ranks[place];
-        if (member < 0 || member >= size()) base::throw_rank_out_of_range(member, static_cast<unsigned>(size()));
+        if (member < 0 || member >= size()) refuse_subset(state(), fmt::format("rank {} is out of range", member));
         if (std::exchange(places[static_cast<std::size_t>(member)], static_cast<int>(place)) != left_out)
-            throw UsageError(fmt::format("rank {} is in the subset twice", member));
+            refuse_subset(state(), fmt::format("rank {} is in the subset twice", member));
         call.digest = utils::mix(call.digest, static_cast<std::uint64_t>(member));
     }
     const int own = places[static_cast<std::size_t>(rank())];

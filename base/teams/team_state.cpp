@@ -1,5 +1,6 @@
 #include "base/teams/team_state.hpp"
 
+#include "base/collectives/refusal.hpp"
 #include "base/runtime/job.hpp"
 #include "utils/text.hpp"
 
@@ -10,6 +11,28 @@
 #include <cstring>
 
 namespace tenon::base {
+
+namespace {
+
+/// A roll call that the caller waits for.
+class Settlement final : public Collective {
+public:
+    Settlement(const Call& call, RollCall& roll_call, std::uint64_t serial)
+        : Collective(call), roll_call_(roll_call), serial_(serial) {}
+
+    bool start(const Stamp& /*stamp*/) override {
+        roll_call_.answer(serial_, [is_settled = is_settled_] { *is_settled = true; });
+        return test();
+    }
+    bool test() override { return *is_settled_; }
+
+private:
+    RollCall& roll_call_;
+    std::uint64_t serial_;
+    std::shared_ptr<bool> is_settled_ = std::make_shared<bool>();  // the answer may outlive a call that fails
+};
+
+}  // namespace
 
 TeamState::Turn::Turn(TeamState& team, const char* call) : team_(team) {
     team.engine_.require_may_block(call);
@@ -98,6 +121,14 @@ int TeamState::reach(int rank) {
     return in_world;
 }
 
+void TeamState::refuse(const char* call, const std::exception_ptr& error) {
+    engine_.require_may_block(call);
+    prepare_for(call);
+    Refusal refusal(call, error);
+    agenda_.run(refusal, Activity::collective);
+    std::rethrow_exception(error);
+}
+
 void TeamState::release(std::vector<Block> blocks) {
     roll_call_.answer(next_serial(), [&heap = job_.heap(), blocks = std::move(blocks)] {
         for (const Block& block : blocks) heap.give_back(block.offset, block.size, true);
@@ -132,9 +163,8 @@ void TeamState::seal() {
 }
 
 void TeamState::settle_releases() {
-    const std::uint64_t serial = next_serial();
-    roll_call_.answer(serial, [this, serial] { settled_ = serial; });
-    engine_.wait({Activity::collective}, [&] { return settled_ == serial; });
+    Settlement settlement(a_step, roll_call_, next_serial());
+    agenda_.run(settlement, Activity::collective, false);
 }
 
 void TeamState::combine(const Call& call, std::span<std::uint64_t> words, CombineWords how, Activity activity) {
@@ -146,14 +176,16 @@ void TeamState::combine(const Call& call, std::span<std::uint64_t> words, Combin
 void TeamState::start_over() {
     const Agenda::Failure failure = agenda_.start_over();
     try {
-        const auto [most, inverse_of_least] =
-            highest(std::array{failure.calls_made, ~failure.calls_made}, {.name = "the first call after a failed one"});
+        const auto [most, inverse_of_least, serial] =
+            highest(std::array{failure.calls_made, ~failure.calls_made, serial_},
+                    {.name = "the first call after a failed one"});
         if (most != ~inverse_of_least) {
             throw UsageError(
                 fmt::format("{} cannot go on, because its ranks had made different numbers of calls when this "
                             "happened: {}",
                             name(), message_of(failure.error)));
         }
+        serial_ = serial;
         desk_.calls_since_meeting = 0;
         release(components_->dismantle());
         components_ = TeamComponents::choose(*this);

@@ -86,6 +86,9 @@ public:
         }
     }
 
+    /// For a call of the program's whose arguments are wrong. It fails on all ranks, and here with `error`.
+    [[noreturn]] void refuse(const char* call, const std::exception_ptr& error);
+
     /// Names a collective object alike on all ranks. Never 0.
     std::uint64_t next_serial() { return ++serial_; }
 
@@ -138,7 +141,7 @@ private:
     std::vector<std::atomic<std::byte*>> heaps_;
     std::array<std::string, 2> selected_;  // for barrier and coll, at first
     std::uint64_t serial_ = 0;
-    std::atomic<std::uint64_t> settled_ = 0;
+
     Desk desk_;
     TeamPost post_;
     RollCall roll_call_;

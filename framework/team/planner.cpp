@@ -60,10 +60,13 @@ private:
                 fill(plan);
             } catch (const Unstaffed& unstaffed) {
                 selection.decline(unstaffed.name, unstaffed.reason);
+                if (!selection.is_listed())
+                    warnings_.push_back(fmt::format("'{}' is not used, because {}", unstaffed.name, unstaffed.reason));
                 continue;
             }
             if (plan.posts.empty()) selection.fail();
             for (const Post& post : plan.posts) plan.selection.choose(post.component->name());
+            plan.fallbacks.insert(plan.fallbacks.end(), warnings_.begin(), warnings_.end());
             for (std::string& warning : plan.selection.fallbacks()) plan.fallbacks.push_back(std::move(warning));
             return plan;
         }
@@ -81,8 +84,22 @@ private:
             offer.flags = std::max(offer.flags, other.flags);
             offer.shared_size = std::max(offer.shared_size, other.shared_size);
         }
+        for (const char* list : offer.children) {
+            if (list != nullptr) check_names_in(fmt::format("{}_{}", component.host().owner(), list));
+        }
         candidates_.emplace(component.name(), Candidate{&component, offer, component.table().has("rate")});
         return offer.priority;
+    }
+
+    void check_names_in(const std::string& list) {
+        const params::Parameter& parameter = draft_.configuration.parameters().at(list);
+        const std::vector<std::string> installed = draft_.configuration.catalog().names(framework_);
+        const Filter filter = filter_in(parameter);
+        for (const std::string& name : filter.names()) {
+            if (std::ranges::count(installed, name) != 0) continue;
+            warnings_.push_back(fmt::format("{}: {} is not installed.{}", parameter.describe(), utils::quote(name),
+                                            utils::suggestion(name, installed)));
+        }
     }
 
     void fill(Plan& plan) {
@@ -136,6 +153,7 @@ private:
     /// Null if none of its components can run.
     const Candidate* follow(const Rule& rule, Plan& plan, Operation operation, std::size_t size) const {
         for (const std::string& name : rule.components) {
+            if (draft_.configuration.catalog().find(framework_, name) == nullptr) continue;  // it has had its warning
             try {
                 const Candidate& candidate = candidates_.at(plan.selection.willing(name).name());
                 if (rate(candidate, operation, size) >= 0) return &candidate;
@@ -194,6 +212,7 @@ private:
     std::vector<tenon_team_shape> shapes_;
     std::span<const Rule> rules_;
     bool is_child_ = false;
+    std::vector<std::string> warnings_;
     std::map<std::string, Candidate> candidates_;
 };
 

@@ -31,6 +31,15 @@ std::string_view take_word(std::string_view& text) {
     return take_until(text, std::min(text.find_first_of(blanks), text.find_first_of(comparisons)));
 }
 
+/// With a unit that stands apart, as in "4 KiB".
+std::string take_value(std::string_view& text) {
+    std::string value(take_word(text));
+    std::string_view ahead = text;
+    const std::string_view unit = take_word(ahead);
+    if (unit.ends_with('b') && params::parse_size(value + std::string(unit))) value += take_word(text);
+    return value;
+}
+
 std::uint64_t parse_number(std::string_view text, bool is_size) {
     const std::optional<std::int64_t> number = is_size ? params::parse_size(text) : params::parse_integer(text);
     if (number.value_or(-1) < 0) refuse(quote(text) + (is_size ? " is not a size, such as 4K" : " is not a count"));
@@ -79,7 +88,7 @@ void parse_into(Rule& rule) {
     for (take_until(rest, 0); !rest.empty();) {
         const std::string_view word = take_word(rest);
         if (const std::string_view sign = take_until(rest, rest.find_first_not_of(comparisons)); !sign.empty()) {
-            add_condition(rule, word, sign, take_word(rest));
+            add_condition(rule, word, sign, take_value(rest));
         } else if (word == "scan") {
             rule.operations.set(TENON_COLL_INCLUSIVE_SCAN).set(TENON_COLL_EXCLUSIVE_SCAN);
         } else if (word != "*") {

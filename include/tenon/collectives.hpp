@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -148,9 +149,12 @@ public:
     }
     template <detail::Scalar T>
     [[nodiscard]] std::vector<T> allgather(const T& value) const {
-        std::vector<T> values(static_cast<std::size_t>(size()), value);
-        allgather(std::span(&value, 1), values);
-        return values;
+        // A vector of bool is no buffer.
+        using Element = std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>;
+        const Element& own = value;
+        std::vector<Element> values(static_cast<std::size_t>(size()), own);
+        allgather(std::span(&own, 1), values);
+        return {values.begin(), values.end()};
     }
     template <detail::Lasting Input, detail::LastingOutputFor<Input> Output>
     Future<void> allgather_async(Input&& input, Output&& output) const {
@@ -194,9 +198,13 @@ public:
     void inclusive_scan(Input&& input, Output&& output, Operation operation) const {
         run(Request(TENON_COLL_INCLUSIVE_SCAN, input, output).reducing<Output>(operation));
     }
+    template <detail::WritableBuffer Data, class Operation>
+    void inclusive_scan(Data&& data, Operation operation) const {
+        inclusive_scan(data, data, std::move(operation));
+    }
     template <detail::Scalar T, class Operation>
     [[nodiscard]] T inclusive_scan(T value, Operation operation) const {
-        inclusive_scan(std::span(&value, 1), std::span(&value, 1), std::move(operation));
+        inclusive_scan(std::span(&value, 1), std::move(operation));
         return value;
     }
     template <detail::Lasting Input, detail::LastingOutputFor<Input> Output, class Operation>
@@ -210,9 +218,13 @@ public:
     void exclusive_scan(Input&& input, Output&& output, Operation operation) const {
         run(Request(TENON_COLL_EXCLUSIVE_SCAN, input, output).reducing<Output>(operation));
     }
+    template <detail::WritableBuffer Data, class Operation>
+    void exclusive_scan(Data&& data, Operation operation) const {
+        exclusive_scan(data, data, std::move(operation));
+    }
     template <detail::Scalar T, class Operation>
     [[nodiscard]] T exclusive_scan(T value, Operation operation) const {
-        exclusive_scan(std::span(&value, 1), std::span(&value, 1), std::move(operation));
+        exclusive_scan(std::span(&value, 1), std::move(operation));
         return value;
     }
     template <detail::Lasting Input, detail::LastingOutputFor<Input> Output, class Operation>

@@ -120,6 +120,10 @@ TEST_F(Collectives, SingleValuesAreReducedGatheredAndScanned) {
     EXPECT_EQ(world.exclusive_scan(5.0F, max), rank == 0 ? -std::numeric_limits<float>::infinity() : 5);
     EXPECT_EQ(world.exclusive_scan(5U, bit_and), rank == 0 ? ~0U : 5);
     EXPECT_EQ(world.allreduce(rank != last, bit_and), false);
+    EXPECT_EQ(world.allgather(rank == last).back(), true);
+    EXPECT_EQ(world.exclusive_scan(2, std::multiplies<>()), 1 << rank);
+    EXPECT_EQ(world.allreduce(1, [calls = 0](int a, int b) mutable { return ++calls, a + b; }), size);
+    static_assert(!detail::Scalar<int*>, "a pointer would travel as an address");
 }
 
 template <class T>

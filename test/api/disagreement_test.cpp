@@ -69,6 +69,32 @@ TEST_F(Disagreement, OnARootOrOnUnequalCountsShowsBothSides) {
         says("rank 0 sends 4 bytes to rank " + std::to_string(last) + ", which expects 8"));
 }
 
+TEST_F(Disagreement, WrongArgumentsOnOneRankFailTheCallOnAll) {
+    const std::span<int> shorter = std::span(many).first(1);
+    EXPECT_THAT(error_of([&] { team.allreduce(few, shorter, sum); }, [&] { team.allreduce(few, sum); }),
+                says("an output of 1"));
+    EXPECT_THAT(error_of([&] { team.allreduce_async(few, shorter, sum).get(); }, [&] { team.allreduce(few, sum); }),
+                says("an output of 1"));
+    EXPECT_THAT(error_of([&] { std::ignore = team.subset({-1}); }, [&] { std::ignore = team.subset({0}); }),
+                says("rank -1 is out of range"));
+}
+
+TEST_F(Disagreement, UnderTheCheckEvenALateFailureOnOneRankFailsTheCallOnAll) {
+    if (runtime.parameter("coll_check") != "true") GTEST_SKIP() << "the other ranks may have their results by then";
+    const auto fail = [](int, int) -> int { throw UsageError("planted"); };
+    EXPECT_THAT(
+        error_of([&] { team.reduce(few, fail, last); }, [&] { team.reduce(few, [](int a, int) { return a; }, last); }),
+        says("planted"));
+}
+
+TEST_F(Disagreement, ThatShowsOnlyInsideALaterAllocationHangsNobody) {
+    const std::string error = thrown_by<UsageError>([&] {
+        team.broadcast(few, rank);
+        for (;;) std::ignore = team.allocate<int>(1);
+    });
+    EXPECT_THAT(error, says("called broadcast of 2"));
+}
+
 TEST_F(Disagreement, ThatHoldsNoRankUpStillEndsInAnError) {
     const std::string error = thrown_by<UsageError>([&] {
         team.broadcast(few, rank);

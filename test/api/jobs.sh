@@ -31,11 +31,11 @@ job 3 'Collectives.*:Conformance.*:Disagreement.*' --mca coll ring --mca coll_ch
     --mca coll_ring_segment_size 6K --mca transport_shm_ring_size 4K --mca transport_shm_single_copy false
 job 2 'Conformance.*' --mca barrier hierarchical --mca barrier_hierarchical_grouping package
 
-for ranks in 1 2 3 5 8 16; do
-    job $ranks 'Conformance.*' --mca barrier dissemination --mca coll direct
-    job $ranks 'Conformance.*' --mca barrier tree --mca coll doubling
-    job $ranks 'Conformance.*' --mca barrier central --mca coll ring
-    job $ranks 'Conformance.*' --mca barrier hierarchical --mca barrier_hierarchical_group_size 3 \
+for size in 1 2 3 5 8 16; do
+    job "$size" 'Conformance.*' --mca barrier dissemination --mca coll direct
+    job "$size" 'Conformance.*' --mca barrier tree --mca coll doubling
+    job "$size" 'Conformance.*' --mca barrier central --mca coll ring
+    job "$size" 'Conformance.*' --mca barrier hierarchical --mca barrier_hierarchical_group_size 3 \
         --mca coll hierarchical --mca coll_hierarchical_group_size 3
 done
 exit $status

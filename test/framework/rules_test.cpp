@@ -54,7 +54,7 @@ TEST(Rules, TheFirstThatMatchesDecidesAndItsBoundsAreExact) {
 TEST(Rules, EachConditionSeesItsOwnValue) {
     const check::Cluster cluster{.ranks = 7, .nodes = 2, .transport = "ofi"};
     for (const char* holds : {"ranks=7", "ranks>6 ranks<8", "nodes>=2", "ranks_per_node==4", "transport=ofi",
-                              "transport != shm", "*", "", "  ALLTOALL, scan  Bytes <= 1KiB "}) {
+                              "transport != shm", "*", "", "  ALLTOALL, scan  Bytes <= 1 KiB "}) {
         EXPECT_EQ(choice_under(holds + std::string(": ring"), "alltoall", 8, cluster), "ring") << holds;
     }
     for (const char* fails :
@@ -177,6 +177,13 @@ TEST(Plan, AChildHasItsOwnListAndOtherwiseInheritsExclusions) {
                     leaders_of({{"barrier", "hierarchical"}, {"barrier_hierarchical_leaders", "hierarchical"}});
                 }),
                 says("the leaders of hierarchical", "cannot be another's child"));
+}
+
+TEST(Plan, AMisspeltChildGetsAWarning) {
+    EXPECT_THAT(Planned({{"coll_hierarchical_leaders", "rnig"}}, {}).whole.coll.fallbacks,
+                ElementsAre(says("Did you mean 'ring'?")));
+    EXPECT_THAT(Planned({{"coll_hierarchical_leaders", "direct"}}, {.ranks = 4, .nodes = 2}).whole.coll.fallbacks,
+                ElementsAre(says("'hierarchical' is not used", "do not all map")));
 }
 
 TEST(Groups, FollowNodesAndPackagesAndAreCutToSize) {

@@ -89,6 +89,48 @@ int broadcast_then_reduce(const Arguments& /*arguments*/) {
     return 0;
 }
 
+/// Each rank broadcasts as the root, in the job's last call.
+int all_as_root(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    int value = 0;
+    try {
+        runtime.world().broadcast(value, runtime.world().rank());
+    } catch (const UsageError& error) {
+        std::cerr << error.what() + std::string("\n");
+    }
+    return 0;
+}
+
+/// The ranks disagree after unequal numbers of calls, which the world cannot get over.
+int break_world(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    const Team& world = runtime.world();
+    const Team gate = world.split(0);
+    for (int i = 0; world.rank() == 0 && i < 100; ++i) std::ignore = world.barrier_async();
+    gate.barrier();
+    for (int call = world.rank() == 0 ? 1 : 0; call < 3; ++call) {
+        try {
+            if (call == 1) gate.barrier();
+            std::ignore = world.allreduce(1, sum);
+        } catch (const UsageError& error) {
+            if (call == 2) say(error.what());
+        }
+    }
+    return 0;
+}
+
+/// Fills the heap from a team and from the world in turn, and reduces while it is full.
+int fill_in_turn(const Arguments& /*arguments*/) {
+    Runtime runtime(Settings{{"memory_limit", "4M"}});
+    const Team team = runtime.world().split(0, -runtime.world().rank());
+    std::vector<int> data(100'000);
+    for (int round = 0; round < 60; ++round) {
+        const auto all = (round % 2 == 0 ? team : runtime.world()).allocate<char>(4'100'000);
+        if (round == 59) team.allreduce(data, sum);
+    }
+    return 0;
+}
+
 /// A broadcast, an allreduce and an allgatherv of more than 2^32 elements.
 int move_huge(const Arguments& /*arguments*/) {
     Runtime runtime;
@@ -117,11 +159,10 @@ int move_huge(const Arguments& /*arguments*/) {
 }  // namespace
 
 Scenarios team_scenarios() {
-    return {{"churn-teams", churn_teams},
-            {"desert-team", desert_team},
-            {"leave-unfinished", leave_unfinished},
-            {"broadcast-then-reduce", broadcast_then_reduce},
-            {"move-huge", move_huge}};
+    return {{"churn-teams", churn_teams},           {"desert-team", desert_team},
+            {"leave-unfinished", leave_unfinished}, {"broadcast-then-reduce", broadcast_then_reduce},
+            {"all-as-root", all_as_root},           {"break-world", break_world},
+            {"fill-in-turn", fill_in_turn},         {"move-huge", move_huge}};
 }
 
 }  // namespace tenon::test

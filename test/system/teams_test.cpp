@@ -56,6 +56,17 @@ TEST_F(TeamJobs, RanksThatReadDifferentRulesFailAtStartUp) {
                 exits(2, says("choose different", "coll_rules_file"), _));
 }
 
+TEST_F(TeamJobs, ADisagreementInTheLastCallIsReportedAndABrokenWorldStillEnds) {
+    EXPECT_THAT(scenario(3, {"all-as-root"}, {"--mca", "coll", "doubling"}),
+                exits(0, "", says("the ranks disagree", "from rank")));
+    EXPECT_THAT(scenario(3, {"break-world"}),
+                exits(0, says("the world team cannot go on"), one_line("nobody collected")));
+}
+
+TEST_F(TeamJobs, WhatAnotherTeamHasReleasedCanBeAllocatedAndAFullHeapStopsNoCollective) {
+    EXPECT_THAT(scenario(6, {"fill-in-turn"}), prints(""));
+}
+
 TEST_F(TeamJobs, CountsMayBeAboveTwoToThe32) {
     if (std::getenv("TENON_TEST_HUGE") == nullptr) GTEST_SKIP() << "it takes 14 GiB; set TENON_TEST_HUGE";
     for (const char* component : {"direct", "doubling", "ring", "hierarchical"}) {

@@ -2,6 +2,7 @@
 
 #include "base/topology/limits.hpp"
 #include "tools/check/simulated_checks.hpp"
+#include "utils/log.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -19,6 +20,7 @@ using check::Simulator;
 
 struct Result {
     std::string component;
+    std::size_t bytes;
     Simulator::Cost cost;
 };
 
@@ -28,7 +30,7 @@ Result simulate_one(framework::Configuration& configuration, const check::Cluste
     if (operation == framework::barrier_operation) {
         Simulator simulator(configuration, cluster, {}, 0);
         const framework::Plan& plan = simulator.plan().barrier;
-        return {plan.name_on(plan.route(operation, 0)),
+        return {plan.name_on(plan.route(operation, 0)), 0,
                 simulator.run([](Simulator::Rank& rank) { return rank.barrier(); })};
     }
     // The ranks' buffers, their components' work spaces, and the reference.
@@ -43,8 +45,14 @@ Result simulate_one(framework::Configuration& configuration, const check::Cluste
     const check::CollCase one(operation, cluster.ranks, count, 0);
     Simulator simulator(configuration, cluster, {}, 0, check::memory_for({&one, 1}));
     const framework::Plan& plan = simulator.plan().coll;
-    return {plan.name_on(plan.route(operation, count * sizeof(check::Element))),
+    return {plan.name_on(plan.route(operation, count * sizeof(check::Element))), count * sizeof(check::Element),
             check::check_coll(simulator, {&one, 1})};
+}
+
+void report_fallbacks(framework::Configuration& configuration, const check::Cluster& cluster) {
+    const check::ImaginaryJob job(configuration, cluster);
+    const framework::TeamPlan whole = cluster.plan(configuration);
+    for (const framework::Plan* plan : whole.all()) std::ranges::for_each(plan->fallbacks, utils::report);
 }
 
 }  // namespace
@@ -54,23 +62,25 @@ void simulate(const BenchOptions& options, std::span<const Benchmark> benchmarks
         throw UsageError("only the barrier and the collectives can be simulated");
     const JobSettings settings(options.settings);
     const check::Cluster& cluster = options.cluster;
+    report_fallbacks(*settings.configuration, cluster);
     nlohmann::ordered_json report = {{"simulated", true}, {"ranks", cluster.ranks}, {"nodes", cluster.nodes}};
     if (!options.as_json) {
-        std::cout << fmt::format("simulated, not measured: ranks {}, nodes {}\n{:<24}{:<16}{:>14}{:>12}{:>16}\n",
-                                 cluster.ranks, cluster.nodes, "benchmark", "component", "simulated ns", "messages",
-                                 "bytes of a rank");
+        std::cout << fmt::format("simulated, not measured: ranks {}, nodes {}\n{:<24}{:<16}{:>8}{:>14}{:>12}{:>16}\n",
+                                 cluster.ranks, cluster.nodes, "benchmark", "component", "bytes", "simulated ns",
+                                 "messages", "bytes of a rank");
     }
     for (const Benchmark& benchmark : benchmarks) {
         if (!benchmark.operation) continue;
-        const auto [component, cost] = simulate_one(*settings.configuration, cluster, benchmark);
+        const auto [component, bytes, cost] = simulate_one(*settings.configuration, cluster, benchmark);
         report["results"].push_back({{"name", benchmark.name},
                                      {"component", component},
+                                     {"bytes", bytes},
                                      {"nanoseconds", cost.nanoseconds},
                                      {"messages", cost.messages},
                                      {"most_bytes_sent", cost.most_bytes}});
         if (options.as_json) continue;
-        std::cout << fmt::format("{:<24}{:<16}{:>14.0f}{:>12}{:>16}\n", benchmark.name, component, cost.nanoseconds,
-                                 cost.messages, cost.most_bytes)
+        std::cout << fmt::format("{:<24}{:<16}{:>8}{:>14.0f}{:>12}{:>16}\n", benchmark.name, component, bytes,
+                                 cost.nanoseconds, cost.messages, cost.most_bytes)
                   << std::flush;
     }
     if (options.as_json) std::cout << report.dump(2) << '\n';

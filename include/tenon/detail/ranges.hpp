@@ -36,7 +36,8 @@ concept LastingOutput = Lasting<Range> && WritableBuffer<Range>;
 template <class Output, class Input>
 concept LastingOutputFor = Lasting<Output> && OutputFor<Output, Input>;
 
+/// A pointer would travel as an address. Pass std::span(pointer, count).
 template <class T>
-concept Scalar = std::is_trivially_copyable_v<T> && !Buffer<T>;
+concept Scalar = std::is_trivially_copyable_v<T> && !Buffer<T> && !std::is_pointer_v<T>;
 
 }  // namespace tenon::detail

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <limits>
 #include <type_traits>
 
@@ -38,15 +39,19 @@ struct ElementType {
 
 enum class Reduction : std::uint32_t { absent, own, sum, product, min, max, bit_and, bit_or, bit_xor };
 
-template <class Operation>
-inline constexpr Reduction reduction_of = std::is_same_v<Operation, Sum>       ? Reduction::sum
-                                          : std::is_same_v<Operation, Product> ? Reduction::product
-                                          : std::is_same_v<Operation, Min>     ? Reduction::min
-                                          : std::is_same_v<Operation, Max>     ? Reduction::max
-                                          : std::is_same_v<Operation, BitAnd>  ? Reduction::bit_and
-                                          : std::is_same_v<Operation, BitOr>   ? Reduction::bit_or
-                                          : std::is_same_v<Operation, BitXor>  ? Reduction::bit_xor
-                                                                               : Reduction::own;
+template <class Operation, class... Forms>
+inline constexpr bool is_one_of = (std::is_same_v<Operation, Forms> || ...);
+
+template <class T, class Operation>
+inline constexpr Reduction reduction_of =
+    is_one_of<Operation, Sum, std::plus<>, std::plus<T>>                   ? Reduction::sum
+    : is_one_of<Operation, Product, std::multiplies<>, std::multiplies<T>> ? Reduction::product
+    : is_one_of<Operation, Min>                                            ? Reduction::min
+    : is_one_of<Operation, Max>                                            ? Reduction::max
+    : is_one_of<Operation, BitAnd, std::bit_and<>, std::bit_and<T>>        ? Reduction::bit_and
+    : is_one_of<Operation, BitOr, std::bit_or<>, std::bit_or<T>>           ? Reduction::bit_or
+    : is_one_of<Operation, BitXor, std::bit_xor<>, std::bit_xor<T>>        ? Reduction::bit_xor
+                                                                           : Reduction::own;
 
 /// A reduction with its types erased. Sizes are in bytes.
 struct Reducer {
@@ -61,7 +66,7 @@ struct Reducer {
 template <class T, class Operation>
 tenon_status combine_as(void* operation, void* result, const void* left, const void* right, std::size_t size) {
     static_assert(alignof(T) <= 64, "elements of a reduction are aligned to at most 64 bytes");
-    const auto& apply = *static_cast<const Operation*>(operation);
+    auto& apply = *static_cast<Operation*>(operation);
     for (std::size_t i = 0; i < size / sizeof(T); ++i) {
         static_cast<T*>(result)[i] = apply(static_cast<const T*>(left)[i], static_cast<const T*>(right)[i]);
     }
@@ -93,7 +98,8 @@ void fill_with_identity(void* elements, std::size_t size) {
 
 template <class T, class Operation>
 inline constexpr Reducer reducer_of = {
-    reduction_of<Operation>, reduction_of<Operation> == Reduction::own || !(std::is_arithmetic_v<T> || is_complex<T>),
-    combine_as<T, Operation>, fill_with_identity<T, reduction_of<Operation>>};
+    reduction_of<T, Operation>,
+    reduction_of<T, Operation> == Reduction::own || !(std::is_arithmetic_v<T> || is_complex<T>),
+    combine_as<T, Operation>, fill_with_identity<T, reduction_of<T, Operation>>};
 
 }  // namespace tenon::detail
