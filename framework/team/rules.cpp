@@ -81,7 +81,8 @@ bool is_last_reachable(std::span<const Rule> rules) {
             for (const Rule& rule : rules.first(rules.size() - 1)) {
                 if (applies(rule)) covers.push_back(ranges_for(rule, operation));
             }
-            if (--budget < 0 || sticks_out(ranges_for(last, operation), covers, budget)) return true;
+            --budget;
+            if (budget < 0 || sticks_out(ranges_for(last, operation), covers, budget)) return true;
         }
     }
     return false;

@@ -27,7 +27,7 @@ TEST_F(Asynchronous, ABarrierMayBePolledAwaitedOrWaitedForInAnyMix) {
         if (way == 0) world.barrier();
         while (way == 1 && !barrier.ready()) {
         }
-        if (way == 2) await(std::move(barrier)).get();
+        if (way == 2) await(std::exchange(barrier, {})).get();
         if (barrier.valid()) barrier.get();
         EXPECT_GE(entered.get(rank, 0), round);
     }
@@ -60,6 +60,7 @@ TEST_F(Asynchronous, ManyThreadsEnterBarriersAtOnce) {
     const auto entered = world.allocate<int>(1);
     std::atomic<int> passed = 0;
     std::vector<std::jthread> threads;
+    threads.reserve(4);
     for (int thread = 0; thread < 4; ++thread) {
         threads.emplace_back([&, thread] {
             for (int round = 0; round < 25; ++round) {

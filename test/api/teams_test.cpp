@@ -84,6 +84,7 @@ TEST_F(Teams, ArraysAndMailboxesUseTheirTeamsRanksAndOutliveItsHandle) {
 
 TEST_F(Teams, ThreadsWorkOnTheirOwnTeamsAtOnce) {
     std::vector<std::jthread> threads;
+    threads.reserve(3);
     for (int thread = 0; thread < 3; ++thread) {
         threads.emplace_back([this, team = world.split(0, thread % 2 == 0 ? rank : -rank)] {
             for (int round = 0; round < 5; ++round) {
