@@ -84,9 +84,9 @@ private:
     [[nodiscard]] bool is_exchange() const {
         return for_component.operation == TENON_COLL_ALLTOALL || for_component.operation == TENON_COLL_ALLTOALLV;
     }
-    void prepare_exchange();
-    bool start_meeting();
-    bool test_meeting();
+    [[gnu::noinline]] void prepare_exchange();
+    [[gnu::noinline]] bool start_meeting();
+    [[gnu::noinline]] bool test_meeting();
 
     static tenon_status combine(void* reducer, void* result, const void* left, const void* right, std::size_t size);
 

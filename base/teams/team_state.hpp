@@ -22,7 +22,7 @@ public:
     /// Held for a call of the program's that takes several meetings. It refuses one from a handler, or beside another.
     class Turn {
     public:
-        Turn(TeamState& team, const char* call);
+        [[gnu::noinline]] Turn(TeamState& team, const char* call);
         Turn(const Turn&) = delete;
         Turn& operator=(const Turn&) = delete;
         ~Turn() { team_.turn_ = nullptr; }
@@ -87,7 +87,7 @@ public:
     }
 
     /// For a call of the program's whose arguments are wrong. It fails on all ranks, and here with `error`.
-    [[noreturn]] void refuse(const char* call, const std::exception_ptr& error);
+    [[noreturn, gnu::noinline]] void refuse(const char* call, const std::exception_ptr& error);
 
     /// Names a collective object alike on all ranks. Never 0.
     std::uint64_t next_serial() { return ++serial_; }
