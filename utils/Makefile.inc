@@ -19,6 +19,7 @@ libinternal_la_SOURCES += \
     utils/quiet_thread.hpp \
     utils/random_token.hpp \
     utils/routine.hpp \
+    utils/runner.hpp \
     utils/shared_access.hpp \
     utils/spin_lock.hpp \
     utils/string_list.cpp \

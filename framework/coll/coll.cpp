@@ -14,17 +14,10 @@ const Framework& coll_framework() {
         .help = "How a collective moves its data: components to prefer (a,b) or to exclude (^a,b).",
         .uniform = true,
         .header = TENON_COLL_HEADER,
-        .entries = {
-            TENON_REQUIRED(T, query),
-            TENON_REQUIRED(T, create),
-            TENON_REQUIRED(T, destroy),
-            TENON_REQUIRED(T, start),
-            TENON_REQUIRED(T, test),
-            TENON_OPTIONAL(T, cancel, [](void*) {}),
-            TENON_OPTIONAL(T, wait, [](void*) -> tenon_status { return TENON_PENDING; }),
+        .entries = team_entries<T>({
             TENON_OPTIONAL(T, rate,
                            [](const tenon_host*, const tenon_team_shape*, std::uint32_t, std::size_t) { return 0; }),
-        }};
+        })};
     return framework;
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <memory>
 #include <utility>
+#include <vector>
 
 namespace tenon::framework {
 
@@ -16,6 +17,22 @@ public:
 
     std::string owner;  ///< FRAMEWORK_NAME
 };
+
+/// The entries that the two tables have alike, and then `more`.
+template <class T>
+std::vector<Entry> team_entries(std::initializer_list<Entry> more = {}) {
+    std::vector<Entry> entries = {
+        TENON_REQUIRED(T, query),
+        TENON_REQUIRED(T, create),
+        TENON_REQUIRED(T, destroy),
+        TENON_REQUIRED(T, start),
+        TENON_REQUIRED(T, test),
+        TENON_OPTIONAL(T, cancel, [](void*) {}),
+        TENON_OPTIONAL(T, wait, [](void*) -> tenon_status { return TENON_PENDING; }),
+    };
+    entries.insert(entries.end(), more);
+    return entries;
+}
 
 /// Throws Declined.
 template <class Table>

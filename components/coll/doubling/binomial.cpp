@@ -27,6 +27,11 @@ struct Place {
     int extent;
 };
 
+/// The root needs none, since it has the call's own buffer.
+std::span<std::byte> space_for_subtree(const Context& context, const Place& place) {
+    return context.space.take(place.is_root ? 0 : static_cast<std::size_t>(place.extent) * context.call->size);
+}
+
 /// `count` blocks of a subtree's, which start with the rank's own.
 std::span<std::byte> part_of(std::span<std::byte> subtree, mca::Call call, int first, int count) {
     return subtree.subspan(static_cast<std::size_t>(first) * call->size, static_cast<std::size_t>(count) * call->size);
@@ -68,8 +73,7 @@ Routine gather(Context context) {
         co_await team.send(place.parent, call.input());
         co_return;
     }
-    const std::span<std::byte> subtree =
-        context.space.take(place.is_root ? 0 : static_cast<std::size_t>(place.extent) * call->size);
+    const std::span<std::byte> subtree = space_for_subtree(context, place);
     for (int distance = 1; distance < place.extent; distance *= 2) {
         const int child = place.child_at(distance);
         for_each_run(team, child, place.extent_at(distance), [&](int first, int count, int before) {
@@ -94,8 +98,7 @@ Routine scatter(Context context) {
         co_await team.receive(place.parent, call.output());
         co_return;
     }
-    const std::span<std::byte> subtree =
-        context.space.take(place.is_root ? 0 : static_cast<std::size_t>(place.extent) * call->size);
+    const std::span<std::byte> subtree = space_for_subtree(context, place);
     if (!place.is_root) {
         for_each_run(team, team.rank(), place.extent, [&](int /*first*/, int count, int before) {
             team.receive(place.parent, part_of(subtree, call, before, count));

@@ -1,5 +1,6 @@
 // Recursive doubling, recursive halving and binomial trees: the fewest rounds, on any transport.
 #include "components/coll/doubling/algorithms.hpp"
+#include "utils/runner.hpp"
 
 #include <array>
 
@@ -15,23 +16,14 @@ constexpr std::array parameters = {
                             "rounds and move fewer bytes."},
 };
 
-class Coll {
+class Coll : public utils::Runner {
 public:
     static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& /*shape*/) { return {.priority = 30}; }
 
     Coll(mca::Host host, mca::Team team)
         : team_(team), halving_size_(static_cast<std::size_t>(host.parameter("halving_size").integer)) {}
 
-    bool start(mca::Call call) {
-        routine_ = routine_for({team_, call, space_});
-        return test();
-    }
-
-    bool test() {
-        if (!routine_.test()) return false;
-        space_.trim();
-        return true;
-    }
+    bool start(mca::Call call) { return launch(routine_for({team_, call, space()})); }
 
 private:
     Routine routine_for(const Context& context) const {
@@ -54,8 +46,6 @@ private:
 
     mca::Team team_;
     std::size_t halving_size_;
-    utils::WorkSpace space_;
-    Routine routine_;
 };
 
 }  // namespace

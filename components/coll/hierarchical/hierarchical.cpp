@@ -1,7 +1,6 @@
 // Collectives in two levels: inside each node or package, and among their leaders. Only the leaders use the network.
 // Operations that would gain nothing from that go to a flat child.
-#include "utils/routine.hpp"
-#include "utils/work_space.hpp"
+#include "utils/runner.hpp"
 
 #include <tenon/mca/coll.hpp>
 
@@ -30,7 +29,7 @@ constexpr std::array parameters = {
     child_parameter("flat", "What runs the operations that have no two-level form, likewise."),
 };
 
-class Coll {
+class Coll : public utils::Runner {
 public:
     static mca::Offer query(mca::Host host, const tenon_team_shape& shape) {
         mca::Offer offer = mca::grouped_offer(host);
@@ -60,14 +59,7 @@ public:
 
     bool start(mca::Call call) {
         call_ = call;
-        routine_ = begin();
-        return test();
-    }
-
-    bool test() {
-        if (!routine_.test()) return false;
-        space_.trim();
-        return true;
+        return launch(begin());
     }
 
 private:
@@ -116,7 +108,7 @@ private:
 
     Routine reduce() {
         const bool is_root = team_.rank() == call_->root;
-        const std::span<std::byte> sums = is_root ? call_.output() : space_.take(leaders_ ? call_->size : 0);
+        const std::span<std::byte> sums = is_root ? call_.output() : space().take(leaders_ ? call_->size : 0);
         co_await run(group_, as(TENON_COLL_REDUCE, call_.input(), sums.data()));
         if (leaders_) co_await run(leaders_, as(TENON_COLL_REDUCE, sums, sums.data(), team_.group_of(call_->root)));
         if (leaders_ && root_in_group() > 0) co_await team_.send(call_->root, sums);
@@ -152,8 +144,6 @@ private:
     std::vector<int> members_;  // of this rank's group
     bool groups_are_runs_ = true;
     mca::Call call_;
-    utils::WorkSpace space_;
-    Routine routine_;
 };
 
 }  // namespace

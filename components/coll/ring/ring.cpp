@@ -2,7 +2,7 @@
 // must, each talks to the same two neighbours, and the work space is a few segments.
 #include "components/coll/ring/relay.hpp"
 #include "utils/pages.hpp"
-#include "utils/work_space.hpp"
+#include "utils/runner.hpp"
 
 #include <algorithm>
 #include <array>
@@ -31,7 +31,7 @@ std::span<Byte> clip(std::span<Byte> whole, std::size_t offset, std::size_t size
     return rest.first(std::min(size, rest.size()));
 }
 
-class Coll {
+class Coll : public utils::Runner {
 public:
     static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& /*shape*/) { return {.priority = 10}; }
 
@@ -54,14 +54,7 @@ public:
 
     bool start(mca::Call call) {
         call_ = call;
-        routine_ = begin();
-        return test();
-    }
-
-    bool test() {
-        if (!routine_.test()) return false;
-        space_.trim();
-        return true;
+        return launch(begin());
     }
 
 private:
@@ -89,7 +82,7 @@ private:
 
     template <class HopAt>
     Routine run(std::size_t segment, std::size_t count, HopAt hop_at) {
-        return relay(team_, call_, space_.take(call_->combine == nullptr ? 0 : relay_space(segment)), count, hop_at);
+        return relay(team_, call_, space().take(call_->combine == nullptr ? 0 : relay_space(segment)), count, hop_at);
     }
 
     /// One block passes from `first` through all ranks.
@@ -200,8 +193,6 @@ private:
     mca::Team team_;
     std::size_t usual_segment_;
     mca::Call call_;
-    utils::WorkSpace space_;
-    Routine routine_;
 };
 
 }  // namespace
