@@ -94,6 +94,7 @@ libinternal_la_SOURCES += \
     base/teams/collectives.cpp \
     base/teams/data_call.cpp \
     base/teams/data_call.hpp \
+    base/teams/small_allreduce.hpp \
     base/teams/split.cpp \
     base/teams/team.cpp \
     base/teams/team_components.cpp \

@@ -18,26 +18,42 @@ class Arguments {
 public:
     /// Throws UsageError.
     Arguments(const detail::Request& request, int rank, int ranks)
-        : call{.name = names[request.operation],
-               .count = request.input_count,
-               .element = request.element,
-               .reduction = request.reducer == nullptr ? detail::Reduction::absent : request.reducer->reduction},
-          for_component{.operation = request.operation,
-                        .root = request.root,
-                        .signature = 0,
-                        .input = request.input,
-                        .output = request.output,
-                        .size = request.input_count * request.element.size,
-                        .element_size = request.element.size,
-                        .input_offsets = nullptr,
-                        .output_offsets = nullptr,
-                        .combine = nullptr,
-                        .reducer = nullptr} {
-        if (!is_plainly_right(request)) check(request, rank, ranks);
+        : call(call_of(request)), for_component(blocks_of(request)) {
+        const bool has_one_block =
+            request.operation == TENON_COLL_ALLREDUCE || request.operation >= TENON_COLL_INCLUSIVE_SCAN;
+        if (!has_one_block || !has_matching_blocks(request)) check(request, rank, ranks);
     }
     Arguments(const Arguments&) = delete;
     Arguments& operator=(const Arguments&) = delete;
     ~Arguments() = default;
+
+    /// These three are all there is to a call with one block on each side and no root.
+    [[nodiscard]] static bool has_matching_blocks(const detail::Request& request) {
+        const auto input = reinterpret_cast<std::uintptr_t>(request.input);
+        const auto output = reinterpret_cast<std::uintptr_t>(request.output);
+        return request.input_count == request.output_count &&
+               (input == output ||
+                std::min(input - output, output - input) >= request.input_count * request.element.size);
+    }
+    [[nodiscard]] static Call call_of(const detail::Request& request) {
+        return {.name = names[request.operation],
+                .count = request.input_count,
+                .element = request.element,
+                .reduction = request.reducer == nullptr ? detail::Reduction::absent : request.reducer->reduction};
+    }
+    [[nodiscard]] static tenon_coll_call blocks_of(const detail::Request& request) {
+        return {.operation = request.operation,
+                .root = request.root,
+                .signature = 0,
+                .input = request.input,
+                .output = request.output,
+                .size = request.input_count * request.element.size,
+                .element_size = request.element.size,
+                .input_offsets = nullptr,
+                .output_offsets = nullptr,
+                .combine = nullptr,
+                .reducer = nullptr};
+    }
 
     Call call;
     tenon_coll_call for_component;  ///< without its signature and its reduction
@@ -48,15 +64,6 @@ private:
         for (std::size_t i = 0; i < hashed.size(); ++i) hashed[i] = framework::operation_names[i];
         return hashed;
     }();
-
-    /// The short way for calls with one block on each side and no root.
-    [[nodiscard]] bool is_plainly_right(const detail::Request& request) const {
-        const auto input = reinterpret_cast<std::uintptr_t>(request.input);
-        const auto output = reinterpret_cast<std::uintptr_t>(request.output);
-        return (request.operation == TENON_COLL_ALLREDUCE || request.operation >= TENON_COLL_INCLUSIVE_SCAN) &&
-               request.input_count == request.output_count &&
-               (input == output || std::min(input - output, output - input) >= for_component.size);
-    }
 
     void check(const detail::Request& request, int rank, int ranks);
     void check_unequal(const detail::Request& request, int rank, int ranks);

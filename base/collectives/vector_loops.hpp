@@ -9,6 +9,9 @@
 
 namespace tenon::base {
 
+/// Bytes. Below it, finding the loop costs more than it saves.
+inline constexpr std::size_t smallest_vectorised = 64;
+
 enum class InstructionSet : std::uint8_t { baseline, avx2, avx512 };
 
 /// The best that this CPU has.

@@ -63,8 +63,14 @@ public:
 
     [[nodiscard]] utils::Doorbell& doorbell() const noexcept { return own_->doorbell; }
 
+    /// Null for a rank of another node.
+    [[nodiscard]] utils::Doorbell* doorbell_of(int rank) const noexcept {
+        const int local = local_rank_of(rank);
+        return local < 0 ? nullptr : &seats_[static_cast<std::size_t>(local)].doorbell;
+    }
+
     void wake(int rank) const noexcept {
-        if (const int local = local_rank_of(rank); local >= 0) seats_[static_cast<std::size_t>(local)].doorbell.ring();
+        if (utils::Doorbell* doorbell = doorbell_of(rank)) doorbell->ring();
     }
 
     /// Once all ranks have their boards.

@@ -4,6 +4,7 @@
 #include "base/collectives/refusal.hpp"
 #include "base/teams/barrier_call.hpp"
 #include "base/teams/data_call.hpp"
+#include "base/teams/small_allreduce.hpp"
 #include "base/teams/team_hold.hpp"
 
 #include <tenon/error.hpp>
@@ -50,6 +51,20 @@ base::DataCall checked(base::TeamState& team, const char* name, const detail::Re
     team.refuse(name, error);
 }
 
+template <class Make>
+void run_blocking(base::TeamState& team, const char* name, base::Activity activity, Make make) {
+    team.engine().require_may_block(name);
+    team.prepare_for(name);
+    auto call = make();
+    team.agenda().run(call, activity);
+    team.engine().rethrow_deferred();
+}
+
+[[gnu::noinline, gnu::flatten]] void run_data_call(base::TeamState& team, const detail::Request& request) {
+    const char* const name = framework::operation_names[request.operation];
+    run_blocking(team, name, base::Activity::collective, [&] { return checked(team, name, request); });
+}
+
 }  // namespace
 
 Collectives::Collectives(std::shared_ptr<base::TeamHold> hold) noexcept
@@ -68,11 +83,7 @@ const std::shared_ptr<base::TeamHold>& Collectives::hold() const {
 
 [[gnu::flatten]] void Collectives::barrier() const {
     base::TeamState& team = state();
-    team.engine().require_may_block("barrier");
-    team.prepare_for("barrier");
-    base::BarrierCall call(team);
-    team.agenda().run(call, base::Activity::barrier);
-    team.engine().rethrow_deferred();
+    run_blocking(team, "barrier", base::Activity::barrier, [&] { return base::BarrierCall(team); });
 }
 
 Future<void> Collectives::barrier_async() const {
@@ -84,12 +95,8 @@ Future<void> Collectives::barrier_async() const {
 
 [[gnu::flatten]] void Collectives::run(const Request& request) const {
     base::TeamState& team = state();
-    const char* const name = framework::operation_names[request.operation];
-    team.engine().require_may_block(name);
-    base::DataCall call = checked(team, name, request);
-    team.prepare_for(name);
-    team.agenda().run(call, base::Activity::collective);
-    team.engine().rethrow_deferred();
+    if (!base::SmallAllreduce::suits(team, request)) return run_data_call(team, request);
+    run_blocking(team, "allreduce", base::Activity::collective, [&] { return base::SmallAllreduce(team, request); });
 }
 
 void Collectives::start(const Request& request, detail::FutureState& result) const {

@@ -90,8 +90,6 @@ private:
 
     static tenon_status combine(void* reducer, void* result, const void* left, const void* right, std::size_t size);
 
-    static constexpr std::size_t smallest_vectorised = 64;
-
     TeamState& team_;
     const detail::Reducer* reducer_;
     void* function_;

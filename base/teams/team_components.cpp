@@ -27,9 +27,13 @@ TeamComponents::TeamComponents(TeamState& team, framework::TeamPlan plan, Block 
       agenda_(team.agenda()),
       members_(team.members()),
       memory_(job_.memory()),
-      board_(job_.board()),
       plan_(std::move(plan)),
-      blocks_{area} {}
+      blocks_{area} {
+    for (const int rank : job_.place().local_ranks) {
+        if (rank != job_.place().rank && members_.from_world(rank) >= 0)
+            doorbells_.push_back(job_.board().doorbell_of(rank));
+    }
+}
 
 void TeamComponents::create(const tenon_team_shape& shape) {
     const framework::Seat seat{*this, blocks_.front().offset, shape, members_.rank()};
@@ -68,9 +72,13 @@ std::byte* TeamComponents::allocate(std::size_t size) {
 }
 
 void TeamComponents::wake(std::span<const int> ranks) noexcept {
-    for (const int rank : ranks) board_.wake(members_.in_world(rank));
-    for (int rank = 0; ranks.empty() && rank < members_.size(); ++rank) board_.wake(members_.in_world(rank));
     agenda_.note_progress();
+    if (!ranks.empty()) return wake_some(ranks);
+    for (utils::Doorbell* doorbell : doorbells_) doorbell->ring();
+}
+
+void TeamComponents::wake_some(std::span<const int> ranks) const noexcept {
+    for (const int rank : ranks) job_.board().wake(members_.in_world(rank));
 }
 
 }  // namespace tenon::base

@@ -3,6 +3,7 @@
 #include "base/memory/allocation.hpp"
 #include "framework/barrier/barrier.hpp"
 #include "framework/coll/coll.hpp"
+#include "utils/doorbell.hpp"
 
 #include <memory>
 #include <optional>
@@ -11,7 +12,6 @@
 namespace tenon::base {
 
 class Agenda;
-class Board;
 class Job;
 class Members;
 class RemoteMemory;
@@ -46,11 +46,13 @@ private:
     std::byte* allocate(std::size_t size) override;
     void wake(std::span<const int> ranks) noexcept override;
 
+    [[gnu::noinline]] void wake_some(std::span<const int> ranks) const noexcept;
+
     Job& job_;
     Agenda& agenda_;
     const Members& members_;
     RemoteMemory& memory_;
-    const Board& board_;
+    std::vector<utils::Doorbell*> doorbells_;  // of the other members on this node
     framework::TeamPlan plan_;
     std::vector<Block> blocks_;  // the area first
     std::optional<framework::Barrier> barrier_;

@@ -43,9 +43,10 @@ public:
         call_ = call;
         if (call->operation != TENON_COLL_ALLREDUCE || call->size > scalar_.size()) return start_any();
         way_ = Way::scalar;
-        utils::copy_bytes(notes_.next().brief.data(), call.input());
+        const utils::Bytes input(static_cast<const std::byte*>(call->input), call->size);
+        utils::copy_bytes(notes_.next().brief.data(), input);
         notes_.post(call->signature);
-        utils::copy_bytes(scalar_.data(), call.input());
+        utils::copy_bytes(scalar_.data(), input);
         return read_notes_within(1);
     }
 
@@ -79,15 +80,15 @@ private:
 
     bool read_notes_within(int looks) {
         if (!notes_.test(looks)) return false;
-        way_ == Way::scalar ? fold_scalars() : read_any();
         notes_.prepare_next();
+        way_ == Way::scalar ? fold_scalars() : read_any();
         return true;
     }
 
     // A rank never reads its own note: on some CPUs a peer's read takes the cache line away.
     void fold_scalars() const {
         const auto source = [this](int rank) { return rank == rank_ ? scalar_.data() : notes_.of(rank).brief.data(); };
-        const std::span<std::byte> result = call_.output();
+        const std::span<std::byte> result(static_cast<std::byte*>(call_->output), call_->size);
         call_.combine(result, source(0), source(1));
         for (int rank = 2; rank < ranks_; ++rank) call_.combine(result, result.data(), source(rank));
     }

@@ -35,20 +35,20 @@ public:
 
     void post(std::uint64_t signature) {
         Note& note = next();
+        const std::uint64_t step = ++step_;
         note.signature = signature_ = signature;
-        std::atomic_ref(note.step).store(++step_, std::memory_order_release);
-        team_.wake();
+        std::atomic_ref(note.step).store(step, std::memory_order_release);
         if (peers_.empty()) [[unlikely]]
             find_peers();
-        unseen_ = 0;
+        unseen_ = others_.begin();
+        team_.wake();
     }
 
     /// Whether all have posted, for the same call. It looks that many times at a note that is not there.
     bool test(int looks = 1) {
-        for (; unseen_ < team_.size(); ++unseen_) {
-            if (unseen_ == team_.rank()) continue;
-            const Note& note = of(unseen_);
-            for (const std::uint64_t step = step_; __atomic_load_n(&note.step, __ATOMIC_ACQUIRE) != step;) {
+        for (const std::uint64_t step = step_; unseen_ != others_.end(); ++unseen_) {
+            const Note& note = (*unseen_)[step % 2];
+            while (__atomic_load_n(&note.step, __ATOMIC_ACQUIRE) != step) {
                 if (--looks <= 0) return false;
             }
             if (note.signature != signature_) return false;
@@ -73,6 +73,7 @@ private:
         for (int rank = 0; rank < team_.size(); ++rank) {
             std::byte* memory = team_.memory_of(rank).data();
             peers_.push_back({memory, reinterpret_cast<const Note*>(memory + offset)});
+            if (rank != team_.rank()) others_.push_back(peers_.back().notes);
         }
     }
 
@@ -81,7 +82,8 @@ private:
     std::vector<Peer> peers_;
     std::uint64_t step_ = 0;
     std::uint64_t signature_ = 0;
-    int unseen_ = 0;
+    std::vector<const Note*> others_;
+    std::vector<const Note*>::const_iterator unseen_;
 };
 
 }  // namespace tenon::direct
