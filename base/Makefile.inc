@@ -62,11 +62,22 @@ libinternal_la_SOURCES += \
     base/peers/packet_queue.hpp \
     base/peers/peers.cpp \
     base/peers/peers.hpp \
+    base/procedures/docket.hpp \
+    base/procedures/errand.cpp \
+    base/procedures/errand.hpp \
+    base/procedures/exchange.cpp \
+    base/procedures/exchange.hpp \
+    base/procedures/procedure_owner.cpp \
+    base/procedures/procedure_owner.hpp \
+    base/procedures/service.hpp \
+    base/procedures/unanswered.hpp \
     base/progress/engine.cpp \
     base/progress/engine.hpp \
     base/progress/thread_state.hpp \
     base/progress/ticker.cpp \
     base/progress/ticker.hpp \
+    base/progress/trace.cpp \
+    base/progress/trace.hpp \
     base/runtime/component_services.hpp \
     base/runtime/configure.cpp \
     base/runtime/configure.hpp \
@@ -84,9 +95,24 @@ libinternal_la_SOURCES += \
     base/runtime/runtime.cpp \
     base/runtime/startup.cpp \
     base/runtime/startup.hpp \
+    base/runtime/trace_file.cpp \
+    base/runtime/trace_file.hpp \
+    base/tasks/call_queue.hpp \
     base/tasks/future_state.cpp \
+    base/tasks/parallel_loop.cpp \
+    base/tasks/parallel_loop.hpp \
+    base/tasks/placement.cpp \
+    base/tasks/placement.hpp \
+    base/tasks/spare_stacks.cpp \
+    base/tasks/spare_stacks.hpp \
+    base/tasks/task_job.cpp \
+    base/tasks/task_job.hpp \
     base/tasks/task_pool.cpp \
     base/tasks/task_pool.hpp \
+    base/tasks/trail.cpp \
+    base/tasks/trail.hpp \
+    base/tasks/uncollected.cpp \
+    base/tasks/uncollected.hpp \
     base/teams/agree_on_plan.cpp \
     base/teams/agree_on_plan.hpp \
     base/teams/atlas.hpp \

@@ -15,6 +15,8 @@ component_LTLIBRARIES = \
     tenon_coll_ring.la \
     tenon_rcache_none.la \
     tenon_scheduler_fifo.la \
+    tenon_scheduler_inline.la \
+    tenon_scheduler_steal.la \
     tenon_transport_shm.la
 
 tenon_barrier_central_la_LDFLAGS = $(module_flags)
@@ -61,7 +63,16 @@ tenon_rcache_none_la_SOURCES = components/rcache/none/none.cpp
 tenon_scheduler_fifo_la_LDFLAGS = $(module_flags)
 tenon_scheduler_fifo_la_SOURCES = \
     components/scheduler/fifo/fifo.cpp \
-    components/scheduler/fifo/task_queue.hpp
+    components/scheduler/fifo/queue.hpp
+
+tenon_scheduler_inline_la_LDFLAGS = $(module_flags)
+tenon_scheduler_inline_la_SOURCES = components/scheduler/inline/inline.cpp
+
+tenon_scheduler_steal_la_LDFLAGS = $(module_flags)
+tenon_scheduler_steal_la_SOURCES = \
+    components/scheduler/steal/deque.hpp \
+    components/scheduler/steal/steal.cpp \
+    components/scheduler/steal/victims.hpp
 
 tenon_transport_shm_la_LDFLAGS = $(module_flags)
 tenon_transport_shm_la_SOURCES = \

@@ -57,6 +57,10 @@ void Host::join(JobServices& job) {
 void Host::add_topology_services() {
     table_.local_rank_of = [](const tenon_host* host, std::int32_t rank) { return of(host).job_->local_rank_of(rank); };
     table_.wake = [](const tenon_host* host, std::int32_t rank) { of(host).job_->wake(rank); };
+    table_.worker_distance = [](const tenon_host* host, std::int32_t first, std::int32_t second) {
+        return of(host).job_->worker_distance(first, second);
+    };
+    table_.worker_idle = [](const tenon_host* host) { of(host).job_->worker_idle(); };
     table_.bind_worker = [](const tenon_host* host, std::int32_t index) {
         return serve(host, [&] {
             of(host).job_->bind_worker(index);

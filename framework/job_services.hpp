@@ -14,6 +14,8 @@ public:
     [[nodiscard]] virtual const tenon_job& job() const = 0;
     [[nodiscard]] virtual int local_rank_of(int rank) const noexcept = 0;
     virtual void bind_worker(int index) = 0;
+    virtual int worker_distance(int first, int second) noexcept = 0;
+    virtual void worker_idle() noexcept = 0;
     virtual void wake(int rank) noexcept = 0;
     virtual void publish(const std::string& key, const std::string& value) = 0;
     virtual std::string lookup(int rank, const std::string& key) = 0;

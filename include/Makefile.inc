@@ -1,16 +1,19 @@
 apidir = $(includedir)/tenon
 api_HEADERS = \
+    include/tenon/codec.hpp \
     include/tenon/collectives.hpp \
     include/tenon/error.hpp \
     include/tenon/export.hpp \
     include/tenon/future.hpp \
     include/tenon/layout.hpp \
     include/tenon/mailbox.hpp \
+    include/tenon/procedure.hpp \
     include/tenon/reduction.hpp \
     include/tenon/runtime.hpp \
     include/tenon/symmetric.hpp \
     include/tenon/team.hpp \
-    include/tenon/tenon.hpp
+    include/tenon/tenon.hpp \
+    include/tenon/when_all.hpp
 
 detaildir = $(apidir)/detail
 detail_HEADERS = \
@@ -18,10 +21,13 @@ detail_HEADERS = \
     include/tenon/detail/future_state.hpp \
     include/tenon/detail/lane.hpp \
     include/tenon/detail/message_sink.hpp \
+    include/tenon/detail/procedure_body.hpp \
+    include/tenon/detail/promise.hpp \
     include/tenon/detail/ranges.hpp \
     include/tenon/detail/reducer.hpp \
     include/tenon/detail/region.hpp \
-    include/tenon/detail/request.hpp
+    include/tenon/detail/request.hpp \
+    include/tenon/detail/task_state.hpp
 
 mcadir = $(apidir)/mca
 mca_HEADERS = \

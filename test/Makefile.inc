@@ -26,12 +26,15 @@ check_PROGRAMS += test/unit_tests test/job_tests test/system_tests test/scenario
 
 test_unit_tests_LDADD = libcheck.la libinternal.la $(GTEST_LIBS) $(RAPIDCHECK_LIBS)
 test_unit_tests_SOURCES = \
+    test/base/codec_test.cpp \
     test/base/engine_test.cpp \
     test/base/heap_test.cpp \
+    test/base/placement_test.cpp \
     test/base/topology_test.cpp \
     test/base/vector_loops_test.cpp \
     test/components/cross_memory_test.cpp \
     test/components/schedule_test.cpp \
+    test/components/schedulers_test.cpp \
     test/components/simulation_test.cpp \
     test/framework/adapter_test.cpp \
     test/framework/configuration_test.cpp \
@@ -46,27 +49,33 @@ test_unit_tests_SOURCES = \
     test/utils/waiter_test.cpp \
     test/support/unit_main.cpp
 
-test_job_tests_LDADD = libcheck.la libtenon.la $(GTEST_LIBS)
+test_job_tests_LDADD = libcheck.la libtenon.la $(FMT_LIBS) $(GTEST_LIBS)
 test_job_tests_LDFLAGS = $(program_flags)
 test_job_tests_SOURCES = \
     test/api/asynchronous_test.cpp \
     test/api/collectives_test.cpp \
     test/api/conformance_test.cpp \
     test/api/disagreement_test.cpp \
+    test/api/futures_test.cpp \
     test/api/job_main.cpp \
     test/api/job_test.hpp \
     test/api/layout_test.cpp \
     test/api/mailbox_test.cpp \
+    test/api/procedures_test.cpp \
+    test/api/scheduler_test.cpp \
     test/api/symmetric_test.cpp \
     test/api/tasks_test.cpp \
-    test/api/teams_test.cpp
+    test/api/teams_test.cpp \
+    test/api/tour_test.cpp
 
 test_system_tests_LDADD = $(GTEST_LIBS)
 test_system_tests_SOURCES = \
+    test/contrib/bfs_test.cpp \
     test/contrib/wordcount_test.cpp \
     test/system/lifetime_test.cpp \
     test/system/resources_test.cpp \
     test/system/settings_test.cpp \
+    test/system/tasks_test.cpp \
     test/system/teams_test.cpp \
     test/tools/info_test.cpp \
     test/tools/run_test.cpp \
@@ -88,6 +97,7 @@ test_scenario_SOURCES = \
     test/programs/scenario.cpp \
     test/programs/scenario.hpp \
     test/programs/startup_scenarios.cpp \
+    test/programs/task_scenarios.cpp \
     test/programs/team_scenarios.cpp
 
 test_interpreter_LDADD = -ldl

@@ -44,6 +44,8 @@ libcheck_la_SOURCES = \
     tools/check/job_checks.cpp \
     tools/check/job_checks.hpp \
     tools/check/network.hpp \
+    tools/check/scheduler_checks.cpp \
+    tools/check/scheduler_checks.hpp \
     tools/check/simulated_checks.cpp \
     tools/check/simulated_checks.hpp \
     tools/check/simulated_rank.cpp \

@@ -3,6 +3,7 @@ libinternal_la_SOURCES += \
     utils/biased_lock.cpp \
     utils/biased_lock.hpp \
     utils/bytes.hpp \
+    utils/crew.hpp \
     utils/doorbell.cpp \
     utils/doorbell.hpp \
     utils/environment.hpp \
@@ -15,6 +16,7 @@ libinternal_la_SOURCES += \
     utils/log.cpp \
     utils/log.hpp \
     utils/message_ring.hpp \
+    utils/override.hpp \
     utils/pages.hpp \
     utils/quiet_thread.hpp \
     utils/random_token.hpp \
@@ -24,6 +26,7 @@ libinternal_la_SOURCES += \
     utils/spin_lock.hpp \
     utils/string_list.cpp \
     utils/string_list.hpp \
+    utils/task_list.hpp \
     utils/text.cpp \
     utils/text.hpp \
     utils/waiter.cpp \

@@ -1,6 +1,7 @@
 #include "base/collectives/agenda.hpp"
 
 #include "base/collectives/switchboard.hpp"
+#include "utils/at_scope_exit.hpp"
 
 #include <tenon/error.hpp>
 
@@ -26,18 +27,22 @@ Agenda::Agenda(Switchboard& switchboard, const Transfers::Means& means, TeamPost
       post_(post),
       roll_call_(roll_call),
       referee_(post),
-      transfers_(means, post, referee_) {}
+      transfers_(means, post, referee_) {
+    update_state();
+}
 
 Agenda::Ended::~Ended() {
     for (const auto& call : calls) call->future_->release();
 }
 
 void Agenda::wait_for(Collective& work, Activity activity) {
+    const std::int64_t begin = trace_time();
     {
         const std::scoped_lock lock(std::adopt_lock, lock_);
         if (work.number_ == 0) admit(work);
         enqueue(work);
     }
+    const utils::AtScopeExit traced([&] { trace(work, begin, Trace::Category::collective); });
     try {
         switchboard_.attend(post_.id());
         engine_.wait({activity, work.number_}, [&] { return work.has_ended_.load(std::memory_order_acquire); });
@@ -53,6 +58,7 @@ void Agenda::start(std::unique_ptr<Collective> work, detail::FutureState& future
     {
         const std::scoped_lock lock(lock_);
         work->future_ = &future;
+        work->made_at_ = trace_time();
         admit(*work);
         enqueue(*work.release());
         ++futures_;
@@ -218,6 +224,7 @@ void Agenda::end_first(Ended& ended, bool is_error_news) noexcept {
         engine_.wake();
         return;
     }
+    trace(work, work.made_at_, Trace::Category::overlapped);
     if (work.error_) is_error_news ? work.future_->fail(work.error_) : work.future_->cancel(work.error_);
     work.future_->finish();
     --futures_;
@@ -242,10 +249,21 @@ void Agenda::break_down(const std::exception_ptr& error, Ended& ended) noexcept 
 
 void Agenda::update_state() noexcept {
     const bool has_verdict = referee_.verdict().has_value();
-    is_clear_ = queue_.empty() && !has_verdict && !breakdown_;
+    is_clear_ = queue_.empty() && !has_verdict && !breakdown_ && engine_.trace() == nullptr;
     const bool owes_answers = referee_.holds_questions() || (has_verdict && !has_failed_) ||
                               (when_all_closed_ && closings_heard_ == closings_answered_);
     is_busy_.store(!queue_.empty() || owes_answers, std::memory_order_relaxed);
+}
+
+std::int64_t Agenda::trace_time() const noexcept { return engine_.trace() == nullptr ? 0 : engine_.trace()->now(); }
+
+void Agenda::trace(const Collective& work, std::int64_t begin, Trace::Category category) const noexcept {
+    if (engine_.trace() == nullptr) return;
+    engine_.trace()->record({.name = work.call_.name.text,
+                             .category = category,
+                             .team = post_.id(),
+                             .number = work.number_,
+                             .begin = begin});
 }
 
 void throw_out_of_turn(const char* call, const char* other) {

@@ -134,6 +134,9 @@ private:
     /// Takes over the lock.
     void wait_for(Collective& work, Activity activity);
 
+    [[nodiscard]] std::int64_t trace_time() const noexcept;
+    void trace(const Collective& work, std::int64_t begin, Trace::Category category) const noexcept;
+
     // Under the lock:
     void admit(Collective& work);
     void enqueue(Collective& work);
@@ -149,7 +152,7 @@ private:
     void update_state() noexcept;
 
     utils::BiasedLock lock_;
-    bool is_clear_ = true;  // of calls, verdicts and breakdowns
+    bool is_clear_ = true;  // of calls, verdicts and breakdowns; never under a trace, which only `wait_for` writes
     Dwelling dwelling_ = Dwelling::not_at_all;
     std::uint64_t made_ = 0;
     std::uint64_t moves_ = 0;

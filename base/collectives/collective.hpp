@@ -47,6 +47,7 @@ private:
     std::atomic<bool> has_ended_ = false;  // for a blocking caller, who may then destroy it
     std::uint64_t number_ = 0;
     detail::FutureState* future_ = nullptr;  // null for a blocking caller
+    std::int64_t made_at_ = 0;               // of an asynchronous call, for the trace
     std::exception_ptr error_;
 };
 

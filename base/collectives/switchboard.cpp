@@ -23,7 +23,8 @@ Switchboard::Switchboard(Messenger& messenger, Engine& engine, Board& board, int
 }
 
 std::uint64_t Switchboard::draw_id() {
-    const std::uint64_t id = ++drawn_ * static_cast<std::uint64_t>(ranks_) + static_cast<std::uint64_t>(rank_);
+    const std::uint64_t id =
+        Label::reserved_ids + ++drawn_ * static_cast<std::uint64_t>(ranks_) + static_cast<std::uint64_t>(rank_);
     if (id >= Label::id_limit)
         throw Error(fmt::format("a rank can make only {} teams and mailboxes in all", drawn_ - 1));
     return id;

@@ -73,6 +73,31 @@ PostOffice::PostOffice(Peers& peers, Messenger& messenger, Engine& engine, const
     return moved || claimed != nullptr;
 }
 
+bool PostOffice::poll_only(MailboxState& mailbox) {
+    rest();
+    std::unique_lock lock(lock_, std::try_to_lock);
+    if (!lock) return false;
+    const bool moved = move_packets();
+    const bool is_claimed = !this_thread.in_handler && mailbox.is_listed && mailbox.inbox.try_claim();
+    if (is_claimed) {
+        std::erase(with_packets_, &mailbox);
+        mailbox.is_listed = false;
+    }
+    lock.unlock();
+    if (is_claimed) mailbox.inbox.handle_claimed();
+    if (moved || is_claimed) postage_.engine.wake();
+    return moved || is_claimed;
+}
+
+void PostOffice::rest() noexcept {
+    ++this_thread.polls;
+    try {
+        if (this_thread.open_batches != 0) batcher_.close_own();
+    } catch (...) {
+        postage_.engine.defer(std::current_exception(), nullptr);
+    }
+}
+
 bool PostOffice::collect() {
     const std::unique_lock lock(lock_, std::try_to_lock);
     if (!lock || !move_packets()) return false;
@@ -194,7 +219,9 @@ void PostOffice::close_all() {
     Mailboxes all;
     {
         const std::scoped_lock lock(lock_);
-        for (const auto& [id, mailbox] : mailboxes_) all.push_back(mailbox);
+        for (const auto& [id, mailbox] : mailboxes_) {
+            if (id >= Label::reserved_ids) all.push_back(mailbox);
+        }
     }
     for (const auto& mailbox : all) close(*mailbox);
 }

@@ -40,13 +40,29 @@ public:
     bool collect() override;
     Ticker::Need tick() override;
 
+    /// As `poll`, but it runs only that mailbox's handler.
+    bool poll_only(MailboxState& mailbox);
+
+    /// When a worker has run out of tasks.
+    void rest() noexcept;
+
     void ship_batches() { batcher_.ship_all(); }
     [[nodiscard]] bool has_backlog() const { return postage_.stalled_channels != 0; }
 
     /// A mailbox's life. It handles messages once added, and drops them once closed.
     MailboxState& add(std::shared_ptr<Circle> circle, std::uint64_t id, std::unique_ptr<detail::MessageSink> sink,
                       bool has_lengths, bool any_thread);
+
+    /// One of the runtime's own, which any thread serves, and which no team's seal holds up.
+    template <class Sequence, class Handler>
+    MailboxState& add_own(Members world, std::uint64_t id, Handler handler) {
+        return add(std::make_shared<Circle>(std::move(world)), id,
+                   std::make_unique<detail::SequenceSink<Sequence, Handler>>(std::move(handler)), true, true);
+    }
+
     void close(MailboxState& mailbox);
+
+    /// The program's.
     void close_all();
 
     /// Takes no lock. A later poll frees the mailbox.

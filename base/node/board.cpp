@@ -11,7 +11,7 @@ namespace tenon::base {
 
 using Clock = std::chrono::steady_clock;
 
-std::string_view name_of(Activity activity) {
+const char* name_of(Activity activity) {
     switch (activity) {
         case Activity::none: return "a poll";
         case Activity::barrier: return "a barrier";
@@ -23,6 +23,9 @@ std::string_view name_of(Activity activity) {
         case Activity::memory:
         case Activity::condition: return "wait_until";
         case Activity::future: return "Future::get";
+        case Activity::call: return "a remote call";
+        case Activity::closing: return "the calls of a procedure that is being destroyed";
+        case Activity::retirement: return "retire_workers";
         case Activity::shutdown: break;
     }
     return "the shutdown";

@@ -29,10 +29,13 @@ enum class Activity : std::uint8_t {
     memory,
     condition,
     future,
+    call,
+    closing,
+    retirement,
     shutdown
 };
 
-std::string_view name_of(Activity activity);
+const char* name_of(Activity activity);
 
 /// What the ranks of a node post for each other, whatever their transport: doorbells, CPUs, what each waits for, and
 /// the failure word.

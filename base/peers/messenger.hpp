@@ -40,6 +40,11 @@ using Epoch = std::uint16_t;
 struct Label {
     static constexpr std::uint64_t id_limit = std::uint64_t{1} << 40;
 
+    /// The runtime's own mailboxes.
+    static constexpr std::uint64_t calls_id = 1;
+    static constexpr std::uint64_t trace_id = 2;
+    static constexpr std::uint64_t reserved_ids = 16;
+
     PacketKind kind;
     Epoch epoch;
     std::uint64_t id;

@@ -24,19 +24,24 @@ constexpr auto longest_tick = 500us;
 // hears of the effects.
 constexpr auto failure_grace = 300ms;
 
+// A wait that never gets as far as sleeping turns impatient once in so many polls.
+constexpr unsigned polls_until_impatient = 4096;
+
 // A plain store wakes nobody, so a wait that may depend on one sleeps only briefly.
 std::chrono::nanoseconds longest_sleep(Activity activity) {
-    const bool may_not_be_woken =
-        activity == Activity::memory || activity == Activity::condition || activity == Activity::shutdown;
+    const bool may_not_be_woken = activity == Activity::memory || activity == Activity::condition ||
+                                  activity == Activity::closing || activity == Activity::retirement ||
+                                  activity == Activity::shutdown;
     return may_not_be_woken ? 900us : 100ms;
 }
 
 // A wait for a word looks at it far more often than at the rings, so that it sees the word the moment it changes.
 unsigned spins_between_polls(Activity activity) { return activity == Activity::memory ? 127 : 0; }
 
-// A program does not expect its send or its put to run a task.
+// A program does not expect its send, its put or a destructor to run a task.
 bool runs_tasks(Activity activity) {
-    return activity != Activity::room && activity != Activity::transfer && activity != Activity::seal;
+    return activity != Activity::room && activity != Activity::transfer && activity != Activity::seal &&
+           activity != Activity::closing;
 }
 
 }  // namespace
@@ -44,16 +49,19 @@ bool runs_tasks(Activity activity) {
 Engine::Engine(Board& board, int rank, utils::WaitPolicy policy, std::chrono::nanoseconds tick_period)
     : board_(board), rank_(rank), policy_(policy), ticker_(tick_period, [this] { return tick(); }) {}
 
-bool Engine::Waiting::help() { return runs_tasks(what_.activity) && !this_thread.in_handler && engine_.tasks_->poll(); }
+bool Engine::Waiting::help(bool is_impatient) {
+    return runs_tasks(what_.activity) && !this_thread.in_handler &&
+           engine_.tasks_->help(what_.helping == nullptr ? Helping::any : *what_.helping, is_impatient);
+}
 
 // Messages that never stop must not starve the tasks, or hide a dead rank.
 void Engine::Waiting::attend_to_the_rest() {
-    help();
+    help(busy_polls_ % polls_until_impatient == 0);
     engine_.look_for_failures();
 }
 
 void Engine::Waiting::help_or_pause(unsigned looks) {
-    if (help()) {
+    if (help(waiter_.sleeping())) {
         waiter_.restart();
         return;
     }
@@ -73,7 +81,8 @@ bool Engine::poll() {
         throw_if_failed({Activity::none});
     const bool moved = communicate(1);
     if (this_thread.polls % 64 == 0) look_for_failures();
-    if ((!this_thread.in_handler && tasks_->poll()) || moved) return true;
+    const bool is_impatient = this_thread.polls % polls_until_impatient == 0;
+    if ((!this_thread.in_handler && tasks_->help(Helping::any, is_impatient)) || moved) return true;
     if (!may_spin()) ::sched_yield();
     return false;
 }
@@ -82,6 +91,13 @@ bool Engine::poll() {
 void Engine::poll_collectives() {
     const bool moved = messages_->collect();
     if (!collectives_->advance(true) && !moved && !may_spin()) ::sched_yield();
+}
+
+void Engine::poll_answers() {
+    if (calls_->receive()) return;
+    if (this_thread.polls % 64 == 0) look_for_dead_ranks();
+    if (has_failure()) pass_on_failure({Activity::call});
+    if (!may_spin()) ::sched_yield();
 }
 
 void Engine::look_for_failures() {
@@ -108,6 +124,7 @@ std::exception_ptr Engine::pass_on_failure(const Wait& what) {
         return std::make_exception_ptr(PeerFailed(failure->rank, message));
     };
     collectives_->fail(error_in(Activity::collective));
+    calls_->fail(error_in(Activity::call));
     return error_in(what.activity);
 }
 
@@ -134,6 +151,12 @@ void Engine::rethrow_deferred_now() {
     has_deferred_ = !errors_.empty();
     lock.unlock();
     if (entry) std::rethrow_exception(entry.mapped());
+}
+
+void Engine::fail_job(const char* source, const std::exception_ptr& error) noexcept {
+    if (has_failure()) return;
+    report_lost(source, error);
+    board_.raise(rank_, Board::Cause::unwound);
 }
 
 Ticker::Need Engine::tick() noexcept {
@@ -175,7 +198,7 @@ std::string message_of(const std::exception_ptr& error) {
     }
 }
 
-void report_lost(const char* source, const std::exception_ptr& error) noexcept {
+void report_lost(std::string_view source, const std::exception_ptr& error) noexcept {
     utils::report(fmt::format("nobody collected an exception from {}: {}", source, message_of(error)));
 }
 

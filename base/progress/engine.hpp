@@ -3,6 +3,7 @@
 #include "base/node/board.hpp"
 #include "base/progress/thread_state.hpp"
 #include "base/progress/ticker.hpp"
+#include "base/progress/trace.hpp"
 #include "utils/waiter.hpp"
 
 #include <atomic>
@@ -14,7 +15,7 @@
 
 namespace tenon::base {
 
-/// The three kinds of work that a waiting thread does meanwhile. A poll returns false if there was nothing to do.
+/// The kinds of work that a waiting thread does meanwhile. A poll returns false if there was nothing to do.
 class MessageProgress {
 public:
     /// If nothing is there, it looks for a message that many times.
@@ -51,17 +52,44 @@ private:
     std::atomic<bool> is_busy_ = false;
 };
 
+/// Which tasks a wait inside a task may begin. One that is no deeper might wait for the task beneath it, for ever.
+enum class Helping : std::uint8_t { any, deeper_at_first, deeper };
+
 class TaskProgress {
 public:
-    virtual bool poll() = 0;
+    /// Runs one task. A wait is impatient when it has long had nothing to do.
+    virtual bool help(Helping helping, bool is_impatient) = 0;
 
 protected:
     ~TaskProgress() = default;
 };
 
+class CallProgress {
+public:
+    /// So many calls of other ranks are queued that they should run before more are taken in.
+    [[nodiscard]] bool is_swamped() const noexcept { return queued_.load(std::memory_order_relaxed) > 1024; }
+
+    /// Takes in answers, and runs no handler of the program's.
+    virtual bool receive() = 0;
+
+    /// Ends the unanswered calls with that error.
+    virtual void fail(const std::exception_ptr& error) noexcept = 0;
+
+protected:
+    ~CallProgress() = default;
+
+    /// Calls that have been taken in, and have not ended.
+    [[nodiscard]] bool has_queued() const noexcept { return queued_ != 0; }
+    void count_queued(int change) noexcept { queued_ += change; }
+
+private:
+    std::atomic<long> queued_ = 0;
+};
+
 struct Wait {
     Activity activity;
-    std::uint64_t step = 0;  ///< the number of a team's call, if it waits for one
+    std::uint64_t step = 0;            ///< the number of a team's call, if it waits for one
+    const Helping* helping = nullptr;  ///< it may change during the wait; null for any
 };
 
 /// The one waiter: every wait in the runtime is a call of `wait`.
@@ -72,6 +100,11 @@ public:
     void attach(MessageProgress& messages) { messages_ = &messages; }
     void attach(CollectiveProgress& collectives) { collectives_ = &collectives; }
     void attach(TaskProgress& tasks) { tasks_ = &tasks; }
+    void attach(CallProgress& calls) { calls_ = &calls; }
+    void attach(Trace& trace) { trace_ = &trace; }
+
+    /// Null unless the job is traced.
+    [[nodiscard]] Trace* trace() const noexcept { return trace_; }
 
     /// Returns once `done()`. Throws PeerFailed if the job fails first.
     template <class Done>
@@ -91,6 +124,9 @@ public:
 
     /// As `poll`, but it runs neither, and a failure goes to the collectives instead of the caller.
     void poll_collectives();
+
+    /// The same for remote calls.
+    void poll_answers();
 
     [[nodiscard]] Board& board() const noexcept { return board_; }
 
@@ -117,7 +153,7 @@ public:
 
     /// The API's calls end with it. A task that merely runs on that thread is not the one to tell.
     void rethrow_deferred() {
-        if (has_deferred_.load(std::memory_order_relaxed) && this_thread.task_level == 0) [[unlikely]]
+        if (has_deferred_.load(std::memory_order_relaxed) && this_thread.depth == 0) [[unlikely]]
             rethrow_deferred_now();
     }
 
@@ -126,6 +162,9 @@ public:
         if (has_deferred_.load(std::memory_order_relaxed)) [[unlikely]]
             rethrow_deferred_now();
     }
+
+    /// For an error that leaves work undone, and has no caller to go to.
+    void fail_job(const char* source, const std::exception_ptr& error) noexcept;
 
     [[nodiscard]] bool has_failure() const noexcept { return board_.has_failure(); }
 
@@ -140,7 +179,11 @@ private:
     class Waiting {
     public:
         Waiting(Engine& engine, const Wait& what) noexcept
-            : engine_(engine), what_(what), waiter_(engine.board_.doorbell(), engine.policy_) {}
+            : engine_(engine),
+              what_(what),
+              waiter_(engine.board_.doorbell(), engine.policy_),
+              span_(engine.trace_, Trace::Category::wait, engine.trace_ == nullptr ? nullptr : name_of(what.activity)) {
+        }
         Waiting(const Waiting&) = delete;
         Waiting& operator=(const Waiting&) = delete;
         ~Waiting() {
@@ -155,6 +198,8 @@ private:
             }
             if (engine_.has_failure()) [[unlikely]]
                 engine_.throw_if_failed(what_);
+            if (engine_.calls_->is_swamped() && help(false)) [[unlikely]]
+                return;
             // A wait for the program's condition is mostly a wait for a message, so it dwells on the rings.
             const unsigned looks = what_.activity == Activity::condition && waiter_.spinning() ? 32 : 1;
             if (!engine_.communicate(looks)) {
@@ -167,13 +212,14 @@ private:
         }
 
     private:
-        bool help();
+        bool help(bool is_impatient);
         void help_or_pause(unsigned looks);
         void attend_to_the_rest();
 
         Engine& engine_;
         Wait what_;
         utils::Waiter waiter_;
+        Trace::Span span_;
         unsigned spins_left_ = 0;
         unsigned busy_polls_ = 0;
         bool posted_ = false;
@@ -187,7 +233,7 @@ private:
     void look_for_failures();
     void look_for_dead_ranks();
 
-    /// Null until the failed rank has had its grace. All collectives end with it.
+    /// Null until the failed rank has had its grace. All collectives and remote calls end with it.
     std::exception_ptr pass_on_failure(const Wait& what);
     void throw_if_failed(const Wait& what);
     [[noreturn]] void refuse(const char* call) const;
@@ -201,6 +247,8 @@ private:
     MessageProgress* messages_ = nullptr;
     CollectiveProgress* collectives_ = nullptr;
     TaskProgress* tasks_ = nullptr;
+    CallProgress* calls_ = nullptr;
+    Trace* trace_ = nullptr;
     std::atomic<bool> closed_ = false;
     std::atomic<bool> has_thrown_failure_ = false;
     std::atomic<std::chrono::steady_clock::time_point> next_look_{};
@@ -213,6 +261,6 @@ private:
 std::string message_of(const std::exception_ptr& error);
 
 /// Prints an exception that has nobody to go to.
-void report_lost(const char* source, const std::exception_ptr& error) noexcept;
+void report_lost(std::string_view source, const std::exception_ptr& error) noexcept;
 
 }  // namespace tenon::base

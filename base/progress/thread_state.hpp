@@ -1,22 +1,37 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
+
+struct tenon_task;
 
 namespace tenon::base {
 
 class Loan;
+struct Relay;
 
 /// What the runtime knows of the calling thread. It has no destructor, because a Runtime with static storage is
 /// destroyed after its thread's thread_local objects.
 struct ThreadState {
     std::uint64_t polls = 0;  ///< tells a stream of sends from sends with waits between them
     int open_batches = 0;
-    int task_level = 0;  ///< of the task that is running: 1 if the program spawned it, 2 if such a task did, 0 for none
-    int least_helped = 0;  ///< the lowest level of a task that the current wait may run
-    int refusals = 0;      ///< of tasks below it
     bool in_handler = false;
     Loan* loan = nullptr;
-    std::uintptr_t stack_floor = 0;  ///< a wait below it runs no more tasks; 0 until it is needed
+
+    /// The depth of the running task, or 0 for none. A task that runs on top of another counts as deeper than that one.
+    std::uint32_t depth = 0;
+    int helping = 0;             ///< tasks on this stack that waits have begun
+    int most_helping = 32;       ///< beyond it, a wait begins only deeper tasks
+    bool is_exclusive = false;   ///< a call on this stack keeps others of its procedure waiting
+    unsigned helps = 0;          ///< for taking turns between calls and tasks
+    int worker = 0;              ///< of `pool`
+    const void* pool = nullptr;  ///< null on a thread of the program's
+    Relay* relay = nullptr;
+    std::vector<tenon_task*>* harvest = nullptr;  ///< while it is set, tasks go there instead of running
+
+    std::uintptr_t stack_floor =
+        UINTPTR_MAX;  ///< tasks below it get another stack; the highest value until it is known
+    int spare_stacks = 0;
 };
 
 // Reaching it costs one instruction. The price is a few bytes of the room that glibc keeps for libraries loaded late.

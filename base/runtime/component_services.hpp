@@ -1,21 +1,21 @@
 #pragma once
 
 #include "base/bootstrap/bootstrap.hpp"
+#include "base/messages/post_office.hpp"
 #include "base/node/board.hpp"
 #include "base/node/node_memory.hpp"
-#include "base/topology/machine.hpp"
+#include "base/tasks/placement.hpp"
+#include "base/tasks/task_pool.hpp"
 #include "framework/job_services.hpp"
 
-#include <mutex>
-#include <optional>
+#include <tenon/error.hpp>
 
 namespace tenon::base {
 
 /// Serves the components' host tables from the job's own parts.
 class ComponentServices final : public framework::JobServices {
 public:
-    ComponentServices(Bootstrap& bootstrap, NodeMemory& memory, Board& board, int nodes, const CpuSet& cpus,
-                      bool may_pin)
+    ComponentServices(Bootstrap& bootstrap, NodeMemory& memory, Board& board, int nodes)
         : bootstrap_(bootstrap),
           memory_(memory),
           board_(board),
@@ -23,19 +23,33 @@ public:
                .size = bootstrap.place().size,
                .local_rank = board.local_rank_of(bootstrap.place().rank),
                .local_size = static_cast<int>(bootstrap.place().local_ranks.size()),
-               .nodes = nodes},
-          cpus_(cpus),
-          may_pin_(may_pin) {}
+               .nodes = nodes} {}
+
+    /// Before the scheduler starts a thread.
+    void serve_workers(Placement& placement, TaskPool& tasks, PostOffice& post_office) {
+        placement_ = &placement;
+        tasks_ = &tasks;
+        post_office_ = &post_office;
+    }
 
     [[nodiscard]] const tenon_job& job() const override { return job_; }
     [[nodiscard]] int local_rank_of(int rank) const noexcept override { return board_.local_rank_of(rank); }
     void wake(int rank) noexcept override { board_.wake(rank); }
 
     void bind_worker(int index) override {
-        if (!may_pin_) return;
-        const std::scoped_lock lock(mutex_);
-        if (!machine_) machine_.emplace(cpus_);  // it takes milliseconds, which a job without tasks is spared
-        machine_->bind_thread(index);
+        if (tasks_ == nullptr) throw Error("workers start on first use, and not before");
+        tasks_->enlist(index);
+        placement_->bind_worker(index);
+    }
+    int worker_distance(int first, int second) noexcept override {
+        try {
+            return placement_ == nullptr ? 0 : placement_->worker_distance(first, second);
+        } catch (const std::exception&) {
+            return 0;  // then no worker can be pinned either
+        }
+    }
+    void worker_idle() noexcept override {
+        if (post_office_ != nullptr) post_office_->rest();
     }
 
     void publish(const std::string& key, const std::string& value) override { bootstrap_.put(key, value); }
@@ -50,10 +64,9 @@ private:
     NodeMemory& memory_;
     Board& board_;
     tenon_job job_;
-    CpuSet cpus_;
-    bool may_pin_;
-    std::mutex mutex_;
-    std::optional<Machine> machine_;
+    Placement* placement_ = nullptr;
+    TaskPool* tasks_ = nullptr;
+    PostOffice* post_office_ = nullptr;
 };
 
 }  // namespace tenon::base

@@ -38,10 +38,12 @@ std::string explain_settings(const Job& job) {
 }  // namespace
 
 std::string explain(const Job& job, const CpuShare& share) {
+    const std::optional<CpuSet>& pinned = job.placement().cpus();
     std::string text = fmt::format(
-        "ranks: {}, of which on this node: {}{}; workers on rank 0: {}; shared memory is in {}", job.place().size,
+        "ranks: {}, of which on this node: {}{}; workers on rank 0: {}{}; shared memory is in {}", job.place().size,
         job.place().local_ranks.size(), share.crowded ? " (more than its CPUs, so waits yield)" : "",
-        job.tasks().workers(), job.node_memory().location());
+        job.tasks().workers(), pinned && job.tasks().workers() > 1 ? ", on CPUs " + describe(*pinned) : "",
+        job.node_memory().location());
     for (const framework::Selection& selection : job.selections()) text += "\ntenon: " + selection.explain();
     const framework::TeamPlan& plan = job.world()->components().plan();
     text += fmt::format("\ntenon: {}\ntenon: {}", plan.barrier.explain(), plan.coll.explain());

@@ -42,12 +42,16 @@ void Job::shut_down() noexcept {
     }
     try {
         switchboard_->fail(
-            std::make_exception_ptr(Error("the collective was cancelled, because the Runtime is ending")));
-        tasks_have_ended = tasks_->cancel(patience_with_tasks);
+            std::make_exception_ptr(Cancelled("the collective was cancelled, because the Runtime is ending")));
+        exchange_->fail(std::make_exception_ptr(Cancelled("the call was cancelled, because the Runtime is ending")));
+        tasks_have_ended = tasks_->shut_down(patience_with_tasks);
+        if (tasks_have_ended) exchange_->remove_all();
         if (tasks_have_ended) post_office_->close_all();
     } catch (const std::exception& error) {
         utils::report(error.what());
     }
+    if (trace_file_) trace_file_->write_own();
+    tasks_->uncollected().close();
     engine_->close();
     board_->announce_gone();
     if (tasks_have_ended) {
@@ -57,10 +61,19 @@ void Job::shut_down() noexcept {
     }
 }
 
+// A task may start communication, and the end of that may queue a task. A task that calls exit() never ends.
+void Job::finish_work() {
+    const auto is_quiet = [this] { return !switchboard_->has_futures() && exchange_->is_idle(); };
+    const bool is_inside_task = this_thread.depth != 0;
+    engine_->wait({Activity::shutdown}, [&] {
+        return is_inside_task || (is_quiet() && tasks_->is_idle() && is_quiet() && tasks_->is_idle());
+    });
+}
+
 void Job::leave_together() {
-    // A task may start a collective, and the end of one may queue a task.
-    engine_->wait({Activity::shutdown},
-                  [this] { return !switchboard_->has_futures() && tasks_->is_idle() && !switchboard_->has_futures(); });
+    finish_work();
+    exchange_->remove_all();
+    finish_work();
     post_office_->close_all();
     switchboard_->leave();
     engine_->wait({Activity::shutdown}, [this] { return !post_office_->has_backlog(); });
@@ -70,6 +83,7 @@ void Job::leave_together() {
     engine_->wait({Activity::shutdown}, [this] { return all_are_leaving_ && !world_->roll_call().owes_news(); });
     while (post_office_->poll(1)) {  // so that a message which nobody drained is reported
     }
+    if (trace_file_) trace_file_->write_all();
 }
 
 }  // namespace tenon::base

@@ -7,8 +7,10 @@
 #include "base/messages/post_office.hpp"
 #include "base/node/board.hpp"
 #include "base/node/node_memory.hpp"
+#include "base/procedures/exchange.hpp"
 #include "base/progress/engine.hpp"
 #include "base/runtime/component_services.hpp"
+#include "base/runtime/trace_file.hpp"
 #include "base/tasks/task_pool.hpp"
 #include "base/teams/atlas.hpp"
 #include "base/teams/team_state.hpp"
@@ -46,6 +48,8 @@ public:
     [[nodiscard]] RemoteMemory& memory() const { return *memory_; }
     [[nodiscard]] PostOffice& post_office() const { return *post_office_; }
     [[nodiscard]] TaskPool& tasks() const { return *tasks_; }
+    [[nodiscard]] const Placement& placement() const { return *placement_; }
+    [[nodiscard]] Exchange& exchange() const { return *exchange_; }
     [[nodiscard]] const Atlas& atlas() const { return atlas_; }
     [[nodiscard]] Switchboard& switchboard() const { return *switchboard_; }
     [[nodiscard]] const std::shared_ptr<TeamState>& world() const { return world_; }
@@ -71,6 +75,7 @@ private:
     friend class Startup;
 
     [[nodiscard]] bool is_forked() const { return ::getpid() != process_; }
+    void finish_work();
     void leave_together();
 
     const pid_t process_ = ::getpid();
@@ -88,6 +93,7 @@ private:
     std::unique_ptr<NodeMemory> node_memory_;
     std::unique_ptr<Board> board_;
     std::unique_ptr<ComponentServices> services_;
+    std::unique_ptr<Trace> trace_;  // null unless it is asked for
     std::unique_ptr<Engine> engine_;
     std::unique_ptr<Peers> peers_;
     std::unique_ptr<Messenger> messenger_;
@@ -97,7 +103,10 @@ private:
     Atlas atlas_;
     std::unique_ptr<Switchboard> switchboard_;
     std::shared_ptr<TeamState> world_;
+    std::unique_ptr<Placement> placement_;
     std::unique_ptr<TaskPool> tasks_;
+    std::unique_ptr<Exchange> exchange_;
+    std::unique_ptr<TraceFile> trace_file_;
 };
 
 }  // namespace tenon::base

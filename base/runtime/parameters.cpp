@@ -65,6 +65,11 @@ constexpr std::array parameters = {
                     .maximum = "64T",
                     .help = "The most symmetric memory on each rank. It costs only address space. If unset, it is "
                             "twice the rank's share of the machine's memory."},
+    tenon_parameter{.name = "scheduler_cpus",
+                    .type = TENON_PARAMETER_TEXT,
+                    .help = "The CPUs that workers are pinned to, by the kernel's numbers: 0-3,8. A rank takes its "
+                            "part of those that it is bound to, and has a worker for each. The first is left to the "
+                            "program's own thread, which is not moved."},
     tenon_parameter{
         .name = "scheduler_workers",
         .type = TENON_PARAMETER_INTEGER,
@@ -81,6 +86,19 @@ constexpr std::array parameters = {
                     .minimum = "1ms",
                     .maximum = "1000h",
                     .help = "How long a rank waits for the others at each step of start-up."},
+    tenon_parameter{.name = "trace_file",
+                    .type = TENON_PARAMETER_PATH,
+                    .flags = TENON_PARAMETER_UNIFORM,
+                    .help = "Where rank 0 writes all ranks' tasks, waits and collectives at the shutdown, for Perfetto "
+                            "to open. If unset, nothing is traced."},
+    tenon_parameter{
+        .name = "trace_limit",
+        .type = TENON_PARAMETER_INTEGER,
+        .default_value = "1000000",
+        .minimum = "1",
+        .maximum = "1000000000",
+        .help =
+            "The most events that a rank keeps for the trace, at 56 bytes each. Later ones are counted and dropped."},
     tenon_parameter{.name = "wait_spin",
                     .type = TENON_PARAMETER_DURATION,
                     .default_value = "50us",

@@ -3,6 +3,8 @@
 #include "base/collectives/arguments.hpp"
 #include "base/runtime/job.hpp"
 #include "base/runtime/startup.hpp"
+#include "base/tasks/parallel_loop.hpp"
+#include "base/tasks/task_job.hpp"
 #include "base/teams/team_hold.hpp"
 #include "utils/shared_access.hpp"
 #include "utils/text.hpp"
@@ -64,10 +66,20 @@ bool Runtime::poll() {
 
 int Runtime::workers() const noexcept { return job_->tasks().workers(); }
 
+std::vector<WorkerCounters> Runtime::worker_counters() const { return job_->tasks().counters(); }
+
+void Runtime::retire_workers() { job_->tasks().retire(); }
+
+std::size_t Runtime::cancel_tasks() { return job_->tasks().cancel(); }
+
 void Runtime::submit_task(detail::FutureState& task) { job_->tasks().submit(task); }
 
+void Runtime::submit_job(std::unique_ptr<detail::JobTasks> tasks, detail::FutureState& finaliser) {
+    base::submit_job(job_->tasks(), std::move(tasks), finaliser);
+}
+
 void Runtime::run_in_parallel(std::size_t count, detail::FunctionRef<void(std::size_t, std::size_t)> run) {
-    job_->tasks().parallel_for(count, run);
+    base::run_parallel_loop(job_->tasks(), count, run);
 }
 
 }  // namespace tenon

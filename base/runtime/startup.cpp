@@ -125,9 +125,7 @@ void Startup::meet_node(Council& council, NodeFileExchange exchange) {
 
     job_.atlas_.cpus = cpus;
     share_ = share_of(cpus, job_.board_->cpus_of_ranks(), cpu_quota());
-    const bool may_pin = share_.exclusive && static_cast<std::size_t>(share_.cpus) == cpus.count();
-    job_.services_ =
-        std::make_unique<ComponentServices>(*job_.bootstrap_, *job_.node_memory_, *job_.board_, nodes_, cpus, may_pin);
+    job_.services_ = std::make_unique<ComponentServices>(*job_.bootstrap_, *job_.node_memory_, *job_.board_, nodes_);
     job_.configuration_->catalog().join(*job_.services_);
 }
 
@@ -142,6 +140,10 @@ void Startup::build_parts() {
         .spin = share_.crowded ? std::chrono::nanoseconds(0) : parameters["wait_spin"].duration(),
         .yield = parameters["wait_yield"].duration()};
     job_.engine_ = std::make_unique<Engine>(*job_.board_, job_.place().rank, policy, tick_period);
+    if (!parameters["trace_file"].text.empty()) {
+        job_.trace_ = std::make_unique<Trace>(static_cast<std::size_t>(parameters["trace_limit"].integer));
+        job_.engine_->attach(*job_.trace_);
+    }
     job_.messenger_ = std::make_unique<Messenger>(*job_.peers_, *job_.engine_);
 
     const Peers::Transports& transports = job_.peers_->transports();
@@ -159,17 +161,26 @@ void Startup::build_parts() {
     job_.world_ = TeamState::open(job_, {job_.place().rank, job_.place().size}, 0);
     job_.atlas_.instruction_set = instruction_set_for(parameters.at("coll_instruction_set"));
     start_scheduler();
+    const Members world(job_.place().rank, job_.place().size);
+    job_.exchange_ = std::make_unique<Exchange>(*job_.post_office_, *job_.tasks_, world);
+    if (job_.trace_) {
+        const params::Parameter& file = parameters.at("trace_file");
+        job_.trace_file_ = std::make_unique<TraceFile>(file, params::launch_folder(environment_) / file.value.text,
+                                                       *job_.trace_, *job_.post_office_, *job_.engine_, world);
+    }
 }
 
 void Startup::start_scheduler() {
-    const params::Value& asked = job_.parameters()["scheduler_workers"];
-    const int workers = asked.is_set ? static_cast<int>(asked.integer) : share_.cpus;
+    job_.placement_ = std::make_unique<Placement>(job_.parameters(), job_.board_->cpus_of_ranks(),
+                                                  job_.services_->job().local_rank, share_);
+    const int workers = job_.placement_->workers();
     Selection& selection =
         job_.selections_.emplace_back(*job_.configuration_, framework::scheduler_framework(), "this process",
                                       framework::query_priority<tenon_scheduler_table>);
     auto scheduler = selection.choose_first(
         [&](Component& component) { return std::make_unique<framework::Scheduler>(component, workers); });
-    job_.tasks_ = std::make_unique<TaskPool>(std::move(scheduler), workers, *job_.engine_);
+    job_.tasks_ = std::make_unique<TaskPool>(std::move(scheduler), *job_.engine_);
+    job_.services_->serve_workers(*job_.placement_, *job_.tasks_, *job_.post_office_);
 }
 
 void Startup::survey() {
@@ -195,6 +206,10 @@ void Startup::survey() {
 
 void Startup::form_world() {
     try {
+        if (TraceFile* trace = job_.trace_file_.get()) {
+            const std::array inverse = {~static_cast<std::uint64_t>(trace->start())};
+            trace->set_origin(static_cast<std::int64_t>(~job_.world_->highest(inverse, {.name = "start-up"})[0]));
+        }
         survey();
         job_.world_->choose_components();
     } catch (const SettingError&) {

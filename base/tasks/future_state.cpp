@@ -4,55 +4,111 @@
 
 #include <tenon/error.hpp>
 
+#include <array>
 #include <thread>
 
 namespace tenon::detail {
+namespace {
 
-FutureState::~FutureState() {
-    if (error_ && !is_cancelled_) base::report_lost(is_collective_ ? "a collective" : "a task", error_);
+using base::TaskPool;
+
+const char* source_of(FutureState::Kind kind) {
+    constexpr std::array sources = {"a coroutine", "a task", "a job", "a procedure", "a collective", "a remote call"};
+    return sources[static_cast<std::size_t>(kind)];
+}
+
+bool is_cancellation(const std::exception_ptr& error) noexcept {
+    try {
+        std::rethrow_exception(error);
+    } catch (const Cancelled&) {
+        return true;
+    } catch (...) {
+        return false;
+    }
+}
+
+}  // namespace
+
+// Only a coroutine can be unfinished when its Runtime has gone.
+TaskPool* FutureState::pool() noexcept {
+    TaskPool* const known = pool_.load(std::memory_order_acquire);
+    if (kind_ != Kind::coroutine) return known;
+    TaskPool* const living = TaskPool::this_or_newest(known);
+    if (living != known) pool_.store(living, std::memory_order_release);
+    return living;
 }
 
 void FutureState::wait() {
     while (!ready()) {
-        base::TaskPool* none = nullptr;
-        if (pool_.load(std::memory_order_acquire) == nullptr)
-            pool_.compare_exchange_strong(none, base::TaskPool::newest());
-        if (base::TaskPool* pool = pool_.load(std::memory_order_acquire)) {
-            pool->wait(*this);
-        } else {
-            std::this_thread::sleep_for(std::chrono::microseconds(100));  // with no runtime, there is no doorbell
-        }
+        if (TaskPool* const its_pool = pool()) [[likely]]
+            return its_pool->wait(*this);
+        std::this_thread::sleep_for(std::chrono::microseconds(100));  // with no runtime, there is no doorbell
     }
 }
 
-bool FutureState::advance_collective() const {
-    pool_.load(std::memory_order_relaxed)->engine().poll_collectives();
+bool FutureState::advance() const {
+    base::Engine& engine = pool_.load(std::memory_order_relaxed)->engine();
+    kind_ == Kind::answer ? engine.poll_answers() : engine.poll_collectives();
     return ready();
 }
 
-void FutureState::finish() noexcept {
-    base::TaskPool* const pool = pool_.load(std::memory_order_acquire);
-    if (phase_.exchange(Phase::ready, std::memory_order_acq_rel) == Phase::awaited) {
-        if (pool == nullptr) {
-            resumption_->coroutine.resume();
-            return;
-        }
-        pool->resume(*resumption_);
-    }
-    if (pool != nullptr) pool->wake();
+void FutureState::finish() noexcept { finish_coroutine(nullptr); }
+
+void FutureState::finish_coroutine(const void* frame) noexcept {
+    TaskPool* const its_pool = pool();
+    Resumption* const next = TaskPool::publish(*this, its_pool);
+    if (next == nullptr || (frame != nullptr && TaskPool::hand_on(frame, *next))) return;
+    its_pool != nullptr ? its_pool->schedule(*next) : next->coroutine.resume();
 }
 
-bool FutureState::resume_when_ready(Resumption& resumption) noexcept {
+bool FutureState::resume_when_ready(Resumption& resumption, FutureState* awaiting) noexcept {
+    resumption.depth = base::next_depth();
+    if (awaiting != nullptr) {
+        // A coroutine has no runtime of its own, and takes that of the futures it awaits. It keeps its first depth.
+        if (TaskPool* its_pool = pool_.load(std::memory_order_acquire))
+            awaiting->pool_.store(its_pool, std::memory_order_release);
+        if (awaiting->depth == 0) awaiting->depth = resumption.depth;
+        resumption.depth = awaiting->depth;
+        retain();
+        TaskPool::await(*awaiting, *this);
+    }
     resumption_ = &resumption;
     Phase expected = Phase::pending;
     return phase_.compare_exchange_strong(expected, Phase::awaited, std::memory_order_acq_rel);
 }
 
-void FutureState::inherit_runtime(const FutureState& awaited) noexcept {
-    if (base::TaskPool* pool = awaited.pool_.load(std::memory_order_acquire))
-        pool_.store(pool, std::memory_order_release);
+void FutureState::fail(std::exception_ptr error) noexcept {
+    if (is_cancellation(error)) return cancel(std::move(error));
+    if (error_) forget_error(false);
+    error_ = std::move(error);
+    TaskPool* const its_pool = pool();
+    report_ = its_pool != nullptr && its_pool->uncollected().add(this, source_of(kind_), error_) ? Report::through_pool
+                                                                                                 : Report::directly;
+}
+
+void FutureState::cancel(std::exception_ptr error) noexcept {
+    if (error_) return;
+    error_ = std::move(error);
+    report_ = Report::never;
+}
+
+std::exception_ptr FutureState::forget_error(bool is_collected) noexcept {
+    if (report_ == Report::directly && !is_collected) base::report_lost(source_of(kind_), error_);
+    if (report_ == Report::through_pool) {
+        // A pool that has gone has reported it.
+        if (TaskPool* living = TaskPool::this_or_newest(pool_.load(std::memory_order_acquire)))
+            living->uncollected().remove(this, is_collected);
+    }
+    return std::exchange(error_, nullptr);
 }
 
 void throw_empty_future() { throw UsageError("this Future is empty: its result has been taken, or it was moved from"); }
+
+void report_further_error(const std::exception_ptr& error) noexcept {
+    if (is_cancellation(error)) return;
+    const char* const source = "work that failed beside other work";
+    TaskPool* const pool = TaskPool::this_or_newest(nullptr);
+    pool != nullptr ? pool->uncollected().report(source, error) : base::report_lost(source, error);
+}
 
 }  // namespace tenon::detail

@@ -1,79 +1,102 @@
 #include "base/tasks/task_pool.hpp"
 
-#include "utils/at_scope_exit.hpp"
+#include "base/tasks/trail.hpp"
+#include "utils/override.hpp"
 
 #include <tenon/error.hpp>
-#include <tenon/future.hpp>
-
-#include <pthread.h>
+#include <tenon/runtime.hpp>
 
 #include <algorithm>
 #include <thread>
 #include <utility>
-#include <vector>
 
 namespace tenon::base {
-namespace {
 
-// A wait that has put back this many tasks stops looking for one that it may run.
-constexpr int most_refusals = 8;
-
-// A wait that has passed its own check of the stack must pass the one in the frames below it.
-constexpr std::uintptr_t helping_reserve = 16384;
-
-std::atomic<TaskPool*> newest_pool = nullptr;
-
-/// Gives a variable a value for a scope.
-class Override {
-public:
-    Override(int& variable, int value) : variable_(variable), before_(std::exchange(variable, value)) {}
-    Override(const Override&) = delete;
-    Override& operator=(const Override&) = delete;
-    ~Override() { variable_ = before_; }
-
-private:
-    int& variable_;
-    int before_;
+/// Lets the end of a coroutine resume the next, without a trip through the scheduler or a deeper stack.
+struct Relay {
+    const void* frame;
+    detail::Resumption* next = nullptr;
 };
 
-/// Half of a thread's stack is for waits that run tasks that wait.
-bool has_stack_for_helping(std::uintptr_t overdraft = 0) {
-    if (this_thread.stack_floor == 0) {
-        pthread_attr_t attributes;
-        void* lowest = nullptr;
-        std::size_t size = 2;
-        if (::pthread_getattr_np(::pthread_self(), &attributes) == 0) {
-            ::pthread_attr_getstack(&attributes, &lowest, &size);
-            ::pthread_attr_destroy(&attributes);
-        }
-        this_thread.stack_floor = reinterpret_cast<std::uintptr_t>(lowest) + size / 2;
-    }
-    return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) + overdraft > this_thread.stack_floor;
+namespace {
+
+constexpr std::int64_t most_husks = 1024;
+
+// Calls that a wait serves in a row share a batch for their answers.
+constexpr std::chrono::microseconds longest_run_of_calls{20};
+
+// Trivially destructible, since a Runtime may have static storage.
+struct LivingPools {
+    std::atomic<TaskPool*> newest = nullptr;
+    utils::SpinLock lock;
+    std::vector<TaskPool*>* all = nullptr;
+};
+constinit LivingPools living;
+
+std::exception_ptr cancellation(const char* why) {
+    return std::make_exception_ptr(Cancelled(std::string("the task was cancelled ") + why));
 }
 
 }  // namespace
 
-TaskPool::TaskPool(std::unique_ptr<framework::Scheduler> scheduler, int workers, Engine& engine)
-    : engine_(engine), workers_(workers), scheduler_(std::move(scheduler)) {
+TaskPool::TaskPool(std::unique_ptr<framework::Scheduler> scheduler, Engine& engine)
+    : engine_(engine), tallies_(static_cast<std::size_t>(scheduler->workers()) + 1), scheduler_(std::move(scheduler)) {
+    ticket_.run = run_ticket;
+    ticket_.depth = 1;
+    ticket_.pool = this;
     engine.attach(*this);
-    newest_pool = this;
+    const std::scoped_lock lock(living.lock);
+    if (living.all == nullptr) living.all = new std::vector<TaskPool*>;
+    living.all->push_back(this);
+    living.newest = this;
 }
 
 TaskPool::~TaskPool() {
-    TaskPool* self = this;
-    newest_pool.compare_exchange_strong(self, nullptr);
+    const std::scoped_lock lock(living.lock);
+    std::erase(*living.all, this);
+    living.newest = living.all->empty() ? nullptr : living.all->back();
 }
 
-TaskPool* TaskPool::newest() { return newest_pool; }
+TaskPool* TaskPool::this_or_newest(TaskPool* pool) noexcept {
+    TaskPool* const newest = living.newest.load(std::memory_order_acquire);
+    if (pool == newest || pool == nullptr || newest == nullptr) [[likely]]
+        return newest;
+    const std::scoped_lock lock(living.lock);
+    return std::ranges::count(*living.all, pool) != 0 ? pool : living.newest.load();
+}
 
-void TaskPool::submit(detail::FutureState& state) {
-    state.pool_.store(this, std::memory_order_relaxed);
-    state.claimed_.store(false, std::memory_order_relaxed);
-    state.level_ = this_thread.task_level + 1;
-    state.task_.run = run_queued;
-    state.task_.state = &state;
+std::vector<WorkerCounters> TaskPool::counters() const {
+    std::vector<WorkerCounters> counters;
+    for (int worker = 0; worker < workers(); ++worker) {
+        const tenon_worker_counts counts = scheduler_->count(worker);
+        counters.push_back({tallies_[static_cast<std::size_t>(worker)].run, counts.stolen, counts.slept});
+    }
+    counters.front().run += tallies_.back().run;
+    return counters;
+}
+
+void TaskPool::enlist(int worker) {
+    if (worker < 1 || worker >= workers()) throw Error("the pool has no worker " + std::to_string(worker));
+    this_thread.pool = this;
+    this_thread.worker = worker;
+}
+
+void TaskPool::count_run() noexcept {
+    const bool is_worker = this_thread.pool == this;
+    if (is_worker || thread_identity() == creator_) [[likely]] {
+        std::atomic<std::uint64_t>& run = tallies_[is_worker ? static_cast<std::size_t>(this_thread.worker) : 0].run;
+        run.store(run.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    } else {
+        tallies_.back().run.fetch_add(1, std::memory_order_relaxed);
+    }
+}
+
+[[gnu::flatten]] void TaskPool::submit(State& state) {
+    adopt(state, State::Kind::task);
+    state.run = run_task;
+    state.depth = next_depth();
     try {
-        scheduler_->submit(state.task_);
+        scheduler_->submit(state);
     } catch (...) {
         state.release();
         throw;
@@ -81,135 +104,239 @@ void TaskPool::submit(detail::FutureState& state) {
     engine_.wake();
 }
 
-void TaskPool::resume(detail::Resumption& resumption) noexcept {
-    resumption.run = [](tenon_task* task) {
-        const Override level(this_thread.task_level, this_thread.task_level + 1);
-        const Override helped(this_thread.least_helped, 0);
-        static_cast<detail::Resumption*>(task)->coroutine.resume();
-    };
+void TaskPool::submit_call(State& state, std::uint32_t depth) noexcept {
+    adopt(state, State::Kind::call);
+    state.depth = std::max(depth, 1U);
+    if (calls_.push(state)) resubmit(ticket_);
+    engine_.wake();
+}
+
+void TaskPool::schedule(detail::Resumption& resumption) noexcept {
+    resumption.run = run_resumption;
+    resumption.pool = this;
+    resubmit(resumption);
+    engine_.wake();
+}
+
+// For work that has nobody to throw to.
+void TaskPool::resubmit(tenon_task& task) noexcept {
     try {
-        scheduler_->submit(resumption);
-    } catch (const std::exception&) {
-        resumption.coroutine.resume();  // on this stack, rather than never
+        scheduler_->submit(task);
+    } catch (...) {
+        engine_.fail_job("the scheduler", std::current_exception());
     }
 }
 
-void TaskPool::run_queued(tenon_task* task) noexcept {
-    detail::FutureState& state = *static_cast<detail::FutureState::Task*>(task)->state;
-    TaskPool& pool = *state.pool_.load(std::memory_order_relaxed);
-    if (state.level_ < this_thread.least_helped && pool.put_back(state)) return;
-    if (!state.claimed_.exchange(true, std::memory_order_acq_rel)) pool.run_claimed(state);
-    state.release();
-}
-
-bool TaskPool::put_back(detail::FutureState& state) noexcept {
-    if (state.claimed_.load(std::memory_order_relaxed)) return false;
-    try {
-        scheduler_->submit(state.task_);
-    } catch (const std::exception&) {
+bool TaskPool::is_harvested(tenon_task* task) noexcept {
+    if (this_thread.harvest == nullptr) [[likely]]
         return false;
-    }
-    ++this_thread.refusals;
+    this_thread.harvest->push_back(task);  // there is room
     return true;
 }
 
-void TaskPool::run_claimed(detail::FutureState& state) noexcept {
-    try {
-        if (cancelled_.load(std::memory_order_relaxed)) {
-            state.is_cancelled_ = true;
-            throw Error("the task was cancelled, because the job is ending with a failure");
-        }
-        const Override level(this_thread.task_level, std::max(state.level_, this_thread.task_level + 1));
-        const Override helped(this_thread.least_helped, 0);
-        state.execute();
-    } catch (...) {
-        state.fail(std::current_exception());
-    }
-    state.finish();
+void TaskPool::run_task(tenon_task* task) noexcept {
+    if (is_harvested(task)) return;
+    State& state = state_of(task);
+    TaskPool& pool = *state.pool_.load(std::memory_order_relaxed);
+    if (pool.claim(state)) pool.perform(state);
+    state.release();
 }
 
-void TaskPool::wait(detail::FutureState& state) {
-    engine_.require_may_block("Future::get");
-    if (!state.claimed_.load(std::memory_order_relaxed) && !state.claimed_.exchange(true, std::memory_order_acq_rel)) {
-        if (scheduler_->withdraw(state.task_)) state.release();
-        run_claimed(state);
-        return;
-    }
-    // A task that is running elsewhere gets done without help. So a task that waits for one helps only with tasks that
-    // are nested deeper than itself: a sibling might wait for this task, on top of it, for ever.
-    const bool is_running = state.level_ != 0;
-    const Override helped(this_thread.least_helped, is_running ? this_thread.task_level + 1 : 0);
-    const Override refusals(this_thread.refusals, 0);
-    if (!is_running && this_thread.task_level != 0 && !has_stack_for_helping()) {
-        throw UsageError(
-            "so many tasks block in Future::get that the stack is half full. Make them coroutines, and co_await");
-    }
-    engine_.wait({Activity::future}, [&] { return state.ready(); });
+void TaskPool::run_resumption(tenon_task* task) noexcept {
+    if (is_harvested(task)) return;
+    auto* const resumption = static_cast<detail::Resumption*>(task);
+    resumption->pool->resume(resumption);
 }
 
-void TaskPool::parallel_for(std::size_t count, detail::FunctionRef<void(std::size_t, std::size_t)> run) {
-    engine_.require_may_block("parallel_for");
-    const auto threads = std::min(count, static_cast<std::size_t>(workers_));
+void TaskPool::run_ticket(tenon_task* task) noexcept {
+    if (is_harvested(task)) return;
+    TaskPool& pool = *static_cast<Ticket*>(task)->pool;
+    const auto [call, has_more] = pool.calls_.redeem_ticket();
+    if (has_more) pool.resubmit(pool.ticket_);
+    if (call == nullptr) return;
+    pool.perform(state_of(call));
+    state_of(call).release();
+}
 
-    // Guided self-scheduling (Polychronopoulos and Kuck, 1987): chunks shrink, so that the threads end together.
-    std::atomic<std::size_t> next = 0;
-    std::atomic<bool> has_failed = false;
+// For a task that has come out of the scheduler.
+bool TaskPool::claim(State& state) noexcept {
+    const void* nobody = nullptr;
+    if (state.runner_.compare_exchange_strong(nobody, thread_identity(), std::memory_order_relaxed)) return true;
+    husks_.fetch_sub(1, std::memory_order_relaxed);
+    return false;
+}
+
+// For one that may still be in there. The caller has a reference of its own.
+bool TaskPool::take_back(State& state) noexcept {
+    const void* nobody = nullptr;
+    if (state.runner_.load(std::memory_order_relaxed) != nobody) return false;
+    if (scheduler_->can_withdraw()) [[likely]] {
+        if (!scheduler_->withdraw(state)) return false;
+        state.runner_.store(thread_identity(), std::memory_order_relaxed);
+        state.references_.fetch_sub(1, std::memory_order_relaxed);  // the scheduler's
+        return true;
+    }
+    if (!state.runner_.compare_exchange_strong(nobody, thread_identity(), std::memory_order_relaxed)) return false;
+    husks_.fetch_add(1, std::memory_order_relaxed);
+    return true;
+}
+
+[[gnu::flatten]] bool TaskPool::try_run(State& state) {
+    return stacks_.run_with_room([&] {
+        if (!take_back(state)) return false;
+        perform(state);
+        if (husks_.load(std::memory_order_relaxed) > most_husks) [[unlikely]]
+            clear_husks();
+        return true;
+    });
+}
+
+// With no idle worker, nothing else would ever take them out.
+void TaskPool::clear_husks() {
+    for (int attempt = 0; attempt < 2; ++attempt) scheduler_->run_one(this_thread.depth == 0 ? 0 : next_depth());
+}
+
+void TaskPool::execute(State& state) noexcept {
     std::exception_ptr error;
-    const auto work = [&]() noexcept {
-        try {
-            for (std::size_t from = next.load(std::memory_order_relaxed); from < count;) {
-                const std::size_t to =
-                    from + (threads == 1 ? count : std::max<std::size_t>(1, (count - from) / (2 * threads)));
-                if (!next.compare_exchange_weak(from, to, std::memory_order_relaxed)) continue;
-                run(from, to);
-                from = next.load(std::memory_order_relaxed);
-            }
-        } catch (...) {
-            next.store(count, std::memory_order_relaxed);
-            if (!has_failed.exchange(true)) error = std::current_exception();
-        }
-    };
-
-    std::vector<detail::StatePointer<void>> helpers;
-    helpers.reserve(threads - 1);
-    {
-        const utils::AtScopeExit joined([&] {
-            for (const auto& helper : helpers) join(*helper);
-        });
-        while (helpers.size() < threads - 1) {
-            detail::StatePointer<void> helper(new detail::TaskState<void, decltype(work)>(work));
-            submit(*helper);
-            helpers.push_back(std::move(helper));
-        }
-        work();
-    }
-    if (error) std::rethrow_exception(error);
-}
-
-// A helper uses its caller's frame, so not even a failed job may leave before it has ended.
-void TaskPool::join(detail::FutureState& helper) noexcept {
+    bool is_cancelled = false;
     try {
-        wait(helper);
-    } catch (const std::exception&) {
-        while (!helper.ready()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        return state.execute();
+    } catch (const Cancelled&) {
+        error = std::current_exception();
+        is_cancelled = true;  // it has only passed on that of a task it waited for
+    } catch (...) {
+        error = std::current_exception();
+    }
+    state.give_up(std::move(error), is_cancelled);
+}
+
+void TaskPool::perform(State& state) noexcept {
+    if (is_shut_down()) [[unlikely]] {
+        state.give_up(cancellation("because the Runtime is ending"), true);
+    } else {
+        const utils::Override depth(this_thread.depth, std::max(state.depth, next_depth()));
+        const Trace::Span span(engine_.trace(), Trace::Category::task,
+                               state.kind_ == State::Kind::call ? "call" : "task");
+        count_run();
+        execute(state);
+    }
+    if (detail::Resumption* next = publish(state, this)) resume(next);
+}
+
+detail::Resumption* TaskPool::publish(State& state, TaskPool* pool) noexcept {
+    const bool is_awaited =
+        state.phase_.exchange(State::Phase::ready, std::memory_order_acq_rel) == State::Phase::awaited;
+    if (pool != nullptr) pool->engine_.wake();
+    return is_awaited ? state.resumption_ : nullptr;
+}
+
+[[gnu::noinline]] void TaskPool::resume(detail::Resumption* resumption) noexcept {
+    while (resumption != nullptr) {
+        Relay relay{resumption->coroutine.address()};
+        const utils::Override current(this_thread.relay, &relay);
+        const utils::Override depth(this_thread.depth, std::max(resumption->depth, next_depth()));
+        const Trace::Span span(engine_.trace(), Trace::Category::task, "coroutine");
+        count_run();
+        resumption->coroutine.resume();
+        resumption = relay.next;
     }
 }
 
-bool TaskPool::poll() {
-    if (this_thread.task_level != 0) {
-        const bool has_given_up = this_thread.least_helped != 0 && this_thread.refusals >= most_refusals;
-        if (has_given_up || !has_stack_for_helping(helping_reserve)) return false;
-    }
-    return scheduler_->run_one();
+bool TaskPool::hand_on(const void* frame, detail::Resumption& next) noexcept {
+    Relay* const relay = this_thread.relay;
+    if (relay == nullptr || relay->frame != frame) return false;
+    *relay = {nullptr, &next};
+    return true;
 }
 
-bool TaskPool::cancel(std::chrono::nanoseconds patience) {
-    cancelled_ = true;
+void TaskPool::wait(State& state) {
+    engine_.require_may_block("Future::get");
+    if (state.kind_ != State::Kind::task || !try_run(state)) wait_long(state);
+}
+
+void TaskPool::wait_long(State& state) {
+    Trail trail(*this, state);
+    const Activity activity = state.kind_ == State::Kind::answer ? Activity::call : Activity::future;
+    engine_.wait({.activity = activity, .helping = &trail.helping()}, [&] { return trail.follow(); });
+}
+
+// A stack of waits is bounded in three steps. Each may begin any task, until there are `most_helping`. Above those, a
+// wait begins only deeper tasks, of which there can be only so many on one stack. If it then stays idle, what it needs
+// may be among the others, and so the limit doubles.
+bool TaskPool::help(Helping helping, bool is_impatient) {
+    ThreadState& thread = this_thread;
+    const std::uint32_t deeper = thread.depth == 0 ? 0 : next_depth();
+    const bool is_at_limit = thread.helping >= thread.most_helping;
+    const std::uint32_t for_calls = is_at_limit && !is_impatient ? deeper : 0;
+    const bool is_wary =
+        thread.is_exclusive || helping == Helping::deeper || (helping == Helping::deeper_at_first && !is_impatient);
+    const std::uint32_t for_tasks = is_wary ? deeper : for_calls;
+
+    const utils::Override count(thread.helping, thread.helping + 1);
+    const utils::Override limit(thread.most_helping,
+                                is_at_limit && is_impatient ? 2 * thread.helping : thread.most_helping);
+    return stacks_.run_with_room([&] {
+        const bool calls_go_first = !calls_.is_empty() && ++thread.helps % 8 != 0;
+        return (calls_go_first && serve_calls(for_calls)) || scheduler_->run_one(for_tasks) || serve_calls(for_calls);
+    });
+}
+
+bool TaskPool::serve_calls(std::uint32_t least_depth) {
+    using Clock = std::chrono::steady_clock;
+    tenon_task* call = calls_.take(least_depth);
+    if (call == nullptr) return false;
+    const Clock::time_point end = calls_.is_empty() ? Clock::time_point() : Clock::now() + longest_run_of_calls;
+    do {
+        perform(state_of(call));
+        state_of(call).release();
+    } while (!calls_.is_empty() && Clock::now() < end && (call = calls_.take(least_depth)) != nullptr);
+    return true;
+}
+
+void TaskPool::retire() {
+    engine_.require_may_block("retire_workers");
+    if (this_thread.depth != 0) throw UsageError("retire_workers waits for all tasks, so a task cannot call it");
+    engine_.wait({Activity::retirement}, [this] { return is_idle(); });
+    scheduler_->stop();
+}
+
+// First all come out, and only then does any code of the program's run, since that may wait for what is spared.
+std::size_t TaskPool::cancel() {
+    const std::exception_ptr error = cancellation("by cancel_tasks");
+    std::vector<tenon_task*> harvest;
+    {
+        const utils::Override harvesting(this_thread.harvest, &harvest);
+        do {
+            if (harvest.size() == harvest.capacity()) harvest.reserve(2 * harvest.size() + 1);
+        } while (scheduler_->run_one(0));
+    }
+    std::erase_if(harvest, [this](tenon_task* task) {
+        if (task->run == run_task) return false;
+        resubmit(*task);
+        return true;
+    });
+    std::size_t dropped = 0;
+    for (tenon_task* task : harvest) {
+        State& state = state_of(task);
+        if (claim(state)) {
+            ++dropped;
+            state.give_up(error, true);
+            state.finish();
+        }
+        state.release();
+    }
+    return dropped;
+}
+
+bool TaskPool::shut_down(std::chrono::nanoseconds patience) {
+    is_shut_down_ = true;
     const auto deadline = std::chrono::steady_clock::now() + patience;
-    while (!scheduler_->idle()) {
+    while (!is_idle()) {
+        if (scheduler_->run_one(0)) continue;
         if (std::chrono::steady_clock::now() > deadline) return false;
-        if (!scheduler_->run_one()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
+    scheduler_->stop();
     return true;
 }
 

@@ -1,65 +1,136 @@
 #pragma once
 
 #include "base/progress/engine.hpp"
+#include "base/tasks/call_queue.hpp"
+#include "base/tasks/spare_stacks.hpp"
+#include "base/tasks/uncollected.hpp"
 #include "framework/scheduler/scheduler.hpp"
 
-#include <tenon/detail/function_ref.hpp>
 #include <tenon/detail/future_state.hpp>
 
 #include <atomic>
 #include <chrono>
 #include <memory>
+#include <vector>
+
+namespace tenon {
+struct WorkerCounters;
+}
 
 namespace tenon::base {
+
+/// The depth of a task that the running one spawns.
+inline std::uint32_t next_depth() noexcept { return this_thread.depth + (this_thread.depth == UINT32_MAX ? 0 : 1); }
 
 /// Tasks and their futures, over the chosen scheduler.
 class TaskPool final : public TaskProgress {
 public:
-    TaskPool(std::unique_ptr<framework::Scheduler> scheduler, int workers, Engine& engine);
+    using State = detail::FutureState;
+
+    TaskPool(std::unique_ptr<framework::Scheduler> scheduler, Engine& engine);
     TaskPool(const TaskPool&) = delete;
     TaskPool& operator=(const TaskPool&) = delete;
     ~TaskPool();
 
-    /// The process's, for a coroutine that has awaited nothing of Tenon's and so knows no runtime. May be null.
-    static TaskPool* newest();
+    /// `pool` if it still exists, and otherwise the process's newest, which may be null. A future may outlive its
+    /// Runtime, and a coroutine that has awaited nothing of Tenon's knows none.
+    static TaskPool* this_or_newest(TaskPool* pool) noexcept;
 
-    [[nodiscard]] int workers() const { return workers_; }
-
+    [[nodiscard]] int workers() const { return scheduler_->workers(); }
     [[nodiscard]] Engine& engine() const { return engine_; }
+    [[nodiscard]] Uncollected& uncollected() { return uncollected_; }
+    [[nodiscard]] std::vector<WorkerCounters> counters() const;
 
-    /// Makes `state` that of a collective of this runtime's.
-    void adopt(detail::FutureState& state) noexcept {
+    /// Makes the calling thread that worker.
+    void enlist(int worker);
+
+    /// For a state that is not submitted.
+    void adopt(State& state, State::Kind kind) noexcept {
         state.pool_.store(this, std::memory_order_relaxed);
-        state.is_collective_ = true;
+        state.kind_ = kind;
     }
 
-    /// Takes the producer's reference, also if it throws.
-    void submit(detail::FutureState& state);
-    void resume(detail::Resumption& resumption) noexcept;
-    void wait(detail::FutureState& state);
-    void wake() const noexcept { engine_.wake(); }
+    /// Hands `awaiting` a reference to `awaited`.
+    static void await(State& awaiting, State& awaited) noexcept {
+        awaiting.awaited_.store(&awaited, std::memory_order_release);
+    }
 
-    void parallel_for(std::size_t count, detail::FunctionRef<void(std::size_t, std::size_t)> run);
+    /// These take the producer's reference, also if they throw.
+    void submit(State& state);
+    void submit_call(State& state, std::uint32_t depth) noexcept;
 
-    /// Helps with one task.
-    bool poll() override;
+    /// Runs a submitted task here, unless a thread has begun it.
+    bool try_run(State& state);
+
+    void wait(State& state);
+
+    /// Makes a future ready. It returns the coroutine that awaits it, if any, for the caller to resume.
+    [[nodiscard]] static detail::Resumption* publish(State& state, TaskPool* pool) noexcept;
+    void schedule(detail::Resumption& resumption) noexcept;
+
+    /// If this thread has resumed the coroutine at `frame` and has nothing else to do, it resumes `next` afterwards.
+    static bool hand_on(const void* frame, detail::Resumption& next) noexcept;
+
+    /// Runs a state's body on the spot, or gives it up.
+    static void execute(State& state) noexcept;
+    static void give_up(State& state, const std::exception_ptr& error, bool is_cancelled) noexcept {
+        state.give_up(error, is_cancelled);
+    }
+
+    bool help(Helping helping, bool is_impatient) override;
 
     /// Whether all tasks are done.
     [[nodiscard]] bool is_idle() const { return scheduler_->idle(); }
 
-    /// Fails the futures of tasks that have not begun. Returns false if some still run after `patience`.
-    bool cancel(std::chrono::nanoseconds patience);
+    /// As Runtime's `retire_workers` and `cancel_tasks`.
+    void retire();
+    std::size_t cancel();
+
+    /// From now on no task begins. Returns false if some still run after `patience`.
+    bool shut_down(std::chrono::nanoseconds patience);
+    [[nodiscard]] bool is_shut_down() const { return is_shut_down_.load(std::memory_order_relaxed); }
 
 private:
-    static void run_queued(tenon_task* task) noexcept;
-    bool put_back(detail::FutureState& state) noexcept;
-    void run_claimed(detail::FutureState& state) noexcept;
-    void join(detail::FutureState& helper) noexcept;
+    struct Ticket : tenon_task {
+        TaskPool* pool;
+    };
+
+    struct alignas(utils::line_pair) Tally {
+        std::atomic<std::uint64_t> run = 0;
+    };
+
+    // What the scheduler calls:
+    static void run_task(tenon_task* task) noexcept;
+    static void run_resumption(tenon_task* task) noexcept;
+    static void run_ticket(tenon_task* task) noexcept;
+
+    static State& state_of(tenon_task* task) { return *static_cast<State*>(task); }
+    static bool is_harvested(tenon_task* task) noexcept;
+
+    bool take_back(State& state) noexcept;
+    bool claim(State& state) noexcept;
+    void perform(State& state) noexcept;
+    void resume(detail::Resumption* resumption) noexcept;
+    void resubmit(tenon_task& task) noexcept;
+    void count_run() noexcept;
+    bool serve_calls(std::uint32_t least_depth);
+    [[gnu::noinline]] void wait_long(State& state);
+    [[gnu::noinline]] void clear_husks();
 
     Engine& engine_;
-    int workers_;
-    std::atomic<bool> cancelled_ = false;
-    std::unique_ptr<framework::Scheduler> scheduler_;
+    const void* const creator_ = thread_identity();
+    std::atomic<bool> is_shut_down_ = false;
+    std::vector<Tally>
+        tallies_;  // by worker, with the creator as 0, and then one that the program's other threads share
+
+    // Entries that stay in the scheduler's queue after a waiter has run their task.
+    alignas(utils::line_pair) std::atomic<std::int64_t> husks_ = 0;
+
+    alignas(utils::line_pair) CallQueue calls_;
+    Ticket ticket_{};
+    SpareStacks stacks_;
+    Uncollected uncollected_;
+    alignas(utils::line_pair) std::unique_ptr<framework::Scheduler> scheduler_;
 };
 
 }  // namespace tenon::base

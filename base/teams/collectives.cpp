@@ -33,7 +33,7 @@ void launch(base::TeamState* team, const char* name, detail::FutureState& result
         if (team == nullptr) throw_empty();
         team->engine().require_open(name);
         team->prepare_for(name);
-        team->job().tasks().adopt(result);
+        team->job().tasks().adopt(result, detail::FutureState::Kind::collective);
         team->agenda().start(make_or_refuse<Work>(*team, name, arguments...), result);
     } catch (...) {
         result.release();

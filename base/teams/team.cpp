@@ -1,8 +1,9 @@
-// The calls of Team that make arrays and mailboxes, or only answer a question.
+// The calls of Team that make arrays, mailboxes and procedures, or only answer a question.
 #include <tenon/team.hpp>
 
 #include "base/collectives/arguments.hpp"
 #include "base/messages/mailbox_owner.hpp"
+#include "base/procedures/procedure_owner.hpp"
 #include "base/teams/team_hold.hpp"
 #include "utils/text.hpp"
 
@@ -56,6 +57,16 @@ detail::MailboxHandle Team::open_mailbox(std::unique_ptr<detail::MessageSink> si
     return {
         {.lanes = mailbox.outbox.lanes(), .thread = base::thread_identity(), .ranks = static_cast<unsigned>(size())},
         std::move(owner)};
+}
+
+detail::ProcedureHandle Team::open_procedure(std::unique_ptr<detail::ProcedureBody> body,
+                                             const std::type_info& signature, const ProcedureOptions& options) const {
+    base::TeamState& team = state();
+    const Turn turn(team, "procedure");
+    const std::uint64_t id = base::agree_on_procedure(team, signature);
+    auto owner = std::make_shared<base::ProcedureOwner>(hold(), id, std::move(body), options.one_at_a_time);
+    team.seal();
+    return detail::ProcedureHandle(std::move(owner));
 }
 
 }  // namespace tenon

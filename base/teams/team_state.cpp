@@ -160,6 +160,7 @@ std::optional<TeamState::Objection> TeamState::first_objection(const std::string
 void TeamState::seal() {
     combine(a_step, {}, nullptr, Activity::seal);
     job_.post_office().begin_next_epoch(*circle_);
+    job_.exchange().note_next_epoch();
 }
 
 void TeamState::settle_releases() {

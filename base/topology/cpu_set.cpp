@@ -1,12 +1,14 @@
 #include "base/topology/cpu_set.hpp"
 
 #include "utils/errno_text.hpp"
+#include "utils/text.hpp"
 
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 
 namespace tenon::base {
 
@@ -39,6 +41,23 @@ std::string describe(const CpuSet& cpus) {
         if (cpu > first) text += fmt::format("-{}", cpu);
     }
     return text;
+}
+
+std::optional<CpuSet> parse_cpus(std::string_view text) {
+    const auto number = [](std::string_view digits) {
+        std::size_t cpu = 0;
+        const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), cpu);
+        return error == std::errc() && end == digits.data() + digits.size() ? cpu : CpuSet().size();
+    };
+    CpuSet cpus;
+    for (const std::string_view range : utils::split(text, ',')) {
+        const std::size_t dash = range.find('-');
+        const std::size_t first = number(utils::trim(range.substr(0, dash)));
+        const std::size_t last = dash == std::string_view::npos ? first : number(utils::trim(range.substr(dash + 1)));
+        if (first > last || last >= cpus.size()) return std::nullopt;
+        for (std::size_t cpu = first; cpu <= last; ++cpu) cpus.set(cpu);
+    }
+    return cpus.any() ? std::optional(cpus) : std::nullopt;
 }
 
 CpuShare share_of(const CpuSet& own, std::span<const CpuSet> node, std::optional<double> quota) {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 namespace tenon::base {
 
@@ -23,6 +24,9 @@ CpuSet allowed_cpus();
 
 /// "0-3,8"
 std::string describe(const CpuSet& cpus);
+
+/// The reverse. Nothing if the text is no such list, or names a CPU that a CpuSet cannot hold.
+std::optional<CpuSet> parse_cpus(std::string_view text);
 
 struct CpuShare {
     int cpus;        ///< that this rank can count on; at least 1

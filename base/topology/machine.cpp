@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace tenon::base {
 
@@ -68,11 +69,27 @@ int Machine::package() const {
     return packages.size() == 1 ? *packages.begin() : -1;
 }
 
-void Machine::bind_thread(int index) const {
+std::vector<unsigned> Machine::spread() const {
     const std::vector<std::vector<unsigned>> all = cores();
-    if (all.empty()) throw Error("hwloc knows none of this rank's CPUs");
-    const std::vector<unsigned>& core = all[static_cast<std::size_t>(index) % all.size()];
-    const unsigned cpu = core[static_cast<std::size_t>(index) / all.size() % core.size()];
+    std::vector<unsigned> order;
+    for (std::size_t thread = 0, before = 1; std::exchange(before, order.size()) != order.size(); ++thread) {
+        for (const std::vector<unsigned>& core : all) {
+            if (thread < core.size()) order.push_back(core[thread]);
+        }
+    }
+    if (order.empty()) throw Error("hwloc knows none of this rank's CPUs");
+    return order;
+}
+
+int Machine::distance(unsigned cpu, unsigned other) const {
+    int levels = 0;
+    for (hwloc_obj_t part = hwloc_get_pu_obj_by_os_index(topology(), cpu);
+         part != nullptr && hwloc_bitmap_isset(part->cpuset, other) == 0; part = part->parent)
+        ++levels;
+    return levels;
+}
+
+void Machine::bind_thread(unsigned cpu) const {
     if (hwloc_set_cpubind(topology(), hwloc_get_pu_obj_by_os_index(topology(), cpu)->cpuset, HWLOC_CPUBIND_THREAD) !=
         0) {
         throw Error("cannot pin a thread: " + utils::errno_text());

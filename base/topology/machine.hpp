@@ -27,8 +27,14 @@ public:
     /// The number of the package that holds all the CPUs, or -1 if none does.
     [[nodiscard]] int package() const;
 
-    /// Pins the calling thread. Successive indices go to different cores before they share one.
-    void bind_thread(int index) const;
+    /// The CPUs in the order in which workers take them: different cores come before they share one.
+    [[nodiscard]] std::vector<unsigned> spread() const;
+
+    /// How many levels up from a CPU the first thing is that it shares with the other.
+    [[nodiscard]] int distance(unsigned cpu, unsigned other) const;
+
+    /// Pins the calling thread.
+    void bind_thread(unsigned cpu) const;
 
 private:
     struct Closer {

@@ -2,6 +2,8 @@
 
 #include "framework/selection.hpp"
 
+#include <algorithm>
+
 namespace tenon::framework {
 
 const Framework& scheduler_framework() {
@@ -19,13 +21,26 @@ const Framework& scheduler_framework() {
             TENON_REQUIRED(T, run_one),
             TENON_REQUIRED(T, test_idle),
             TENON_OPTIONAL(T, withdraw, [](void*, tenon_task*) -> tenon_status { return TENON_DECLINED; }),
+            TENON_OPTIONAL(T, stop, [](void*) {}),
+            TENON_OPTIONAL(T, count, [](void*, std::int32_t, tenon_worker_counts*) {}),
         }};
     return framework;
 }
 
 Scheduler::Scheduler(Component& component, int workers)
-    : component_(component), table_(component.table().as<tenon_scheduler_table>()) {
-    accept_or_decline(table_.create(component.host().table(), workers, &instance_));
+    : component_(component),
+      table_(component.table().as<tenon_scheduler_table>()),
+      workers_(workers),
+      can_withdraw_(component.table().has("withdraw")) {
+    accept_or_decline(table_.create(component.host().table(), &workers_, &instance_));
+    workers_ = std::clamp(workers_, 1, workers);
+}
+
+tenon_worker_counts Scheduler::count(int worker) const {
+    tenon_worker_counts counts{};
+    counts.size = sizeof counts;
+    table_.count(instance_, worker, &counts);
+    return counts;
 }
 
 }  // namespace tenon::framework

@@ -18,15 +18,24 @@ public:
     Scheduler& operator=(const Scheduler&) = delete;
     ~Scheduler() { table_.destroy(instance_); }
 
+    [[nodiscard]] int workers() const noexcept { return workers_; }
+    [[nodiscard]] bool can_withdraw() const noexcept { return can_withdraw_; }
+
     void submit(tenon_task& task) { component_.expect_ok(table_.submit(instance_, &task), "submit"); }
-    bool run_one() { return component_.ok_unless(TENON_RETRY, table_.run_one(instance_), "run_one"); }
+    bool run_one(std::uint32_t least_depth) {
+        return component_.ok_unless(TENON_RETRY, table_.run_one(instance_, least_depth), "run_one");
+    }
     bool idle() { return component_.ok_unless(TENON_PENDING, table_.test_idle(instance_), "test_idle"); }
     bool withdraw(tenon_task& task) noexcept { return table_.withdraw(instance_, &task) == TENON_OK; }
+    void stop() noexcept { table_.stop(instance_); }
+    [[nodiscard]] tenon_worker_counts count(int worker) const;
 
 private:
     Component& component_;
     const tenon_scheduler_table table_;
     void* instance_ = nullptr;
+    int workers_;
+    bool can_withdraw_;
 };
 
 }  // namespace tenon::framework

@@ -31,6 +31,31 @@ public:
     using Error::Error;
 };
 
+/// The work behind a future was dropped before it began.
+class TENON_API Cancelled : public Error {
+public:
+    using Error::Error;
+};
+
+/// A remote procedure has thrown, or could not run. `what()` has both its rank and its message.
+class TENON_API RemoteError : public Error {
+public:
+    RemoteError(int rank, const std::string& message)
+        : Error("the procedure failed on rank " + std::to_string(rank) + ": " + message), rank_(rank) {}
+
+    /// The rank that was called, in the procedure's team.
+    [[nodiscard]] int rank() const noexcept { return rank_; }
+
+    /// What the exception said there.
+    [[nodiscard]] std::string message() const {
+        const std::string whole = what();
+        return whole.substr(whole.find(": ") + 2);
+    }
+
+private:
+    int rank_;
+};
+
 /// Another rank has died or left. From then on, every call that has to wait throws this.
 class TENON_API PeerFailed : public Error {
 public:

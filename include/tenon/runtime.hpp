@@ -1,19 +1,25 @@
 #pragma once
 
 #include <tenon/detail/function_ref.hpp>
+#include <tenon/detail/task_state.hpp>
 #include <tenon/export.hpp>
 #include <tenon/future.hpp>
 #include <tenon/team.hpp>
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <iterator>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace tenon {
 namespace base {
@@ -22,6 +28,13 @@ class Job;
 
 /// Parameters by name, as in a parameter file. They beat the site's and the user's files, and lose to the rest.
 using Settings = std::map<std::string, std::string>;
+
+/// What one worker has done since the Runtime began.
+struct WorkerCounters {
+    std::uint64_t run = 0;     ///< tasks, remote calls, shares of a parallel loop and resumed coroutines
+    std::uint64_t stolen = 0;  ///< of those, from another worker's queue
+    std::uint64_t slept = 0;   ///< times that it has gone to sleep for lack of tasks
+};
 
 /// This process's part of a job. Without a launcher, the job has one rank. Every call is safe from any thread or task.
 class TENON_API Runtime {
@@ -32,9 +45,9 @@ public:
     Runtime(const Runtime&) = delete;
     Runtime& operator=(const Runtime&) = delete;
 
-    /// Finishes the queued tasks, and is then collective. While an exception unwinds, or the process exits with a
-    /// failure, it waits for no peer, and the peers learn of a failed rank. The program's other threads must have left
-    /// Tenon's calls.
+    /// Retires the workers, waits for the answers to its remote calls, and is then collective. While an exception
+    /// unwinds, or the process exits with a failure, it waits for no peer, and the peers learn of a failed rank. The
+    /// program's other threads must have left Tenon's calls.
     ~Runtime();
 
     /// All ranks of the job.
@@ -66,6 +79,17 @@ public:
     /// Threads that run tasks, the waiting caller included. With one, tasks run only inside calls that wait or poll.
     [[nodiscard]] int workers() const noexcept;
 
+    /// By worker. The first stands for all of the program's own threads.
+    [[nodiscard]] std::vector<WorkerCounters> worker_counters() const;
+
+    /// Returns when no task is queued or running, and the workers' threads have ended. The next task starts them again.
+    /// A task cannot call it.
+    void retire_workers();
+
+    /// Drops the tasks that have not begun, whose futures then throw Cancelled, and returns their number. It does not
+    /// wait for the others. Coroutines, finalisers and other ranks' calls go on.
+    std::size_t cancel_tasks();
+
     /// Queues `function()` as a task, and returns the Future of its result. If `function` is a coroutine that returns a
     /// Future<T>, so does this, and the function's captures live until the coroutine ends.
     template <class Function, class Result = std::remove_cvref_t<std::invoke_result_t<Function&>>>
@@ -77,11 +101,35 @@ public:
         }
     }
 
+    /// A job: queues each of `tasks`, a range of functions, and returns the Future of `finaliser()`. That runs exactly
+    /// once, on the thread that ends the last task, even if tasks have thrown; for an empty job it runs in this call.
+    /// The future gets the first exception, and any others are reported on standard error.
+    template <class Tasks, class Finaliser = void (*)(),
+              class Result = std::remove_cvref_t<std::invoke_result_t<Finaliser&>>>
+    Future<Result> submit(Tasks tasks, Finaliser finaliser = [] {}) {
+        using Function = std::remove_cvref_t<decltype(*std::begin(tasks))>;
+        static_assert(!detail::is_future<Result> && !detail::is_future<std::invoke_result_t<Function&>>,
+                      "a job does not wait for coroutines: use spawn and when_all");
+        std::vector<Function> functions;
+        if constexpr (std::is_same_v<Tasks, std::vector<Function>>) {
+            functions = std::move(tasks);
+        } else {
+            for (auto&& task : tasks) functions.push_back(task);
+        }
+        auto erased = std::make_unique<detail::JobTasksOf<Function>>(std::move(functions));
+        auto* job = new detail::TaskState<Result, Finaliser>(std::move(finaliser));
+        Future<Result> future{detail::StatePointer<Result>(job)};
+        submit_job(std::move(erased), *job);
+        return future;
+    }
+
     /// Calls `body(index)` for each index in [begin, end) on the workers, and waits. If a call throws, those that have
-    /// not begun may be left out, and one exception is rethrown.
+    /// not begun may be left out; one exception is rethrown, and any others are reported on standard error.
     template <std::integral Begin, std::integral End, class Body>
     void parallel_for(Begin begin, End end, Body body) {
         using Index = std::common_type_t<Begin, End>;
+        static_assert(!detail::is_future<std::invoke_result_t<Body&, Index>>,
+                      "a loop does not wait for coroutines: use spawn and when_all");
         if (std::cmp_greater_equal(begin, end)) return;
         const auto first = static_cast<std::size_t>(begin);
         auto run = [&](std::size_t from, std::size_t to) {
@@ -91,7 +139,35 @@ public:
                         detail::FunctionRef<void(std::size_t, std::size_t)>(run));
     }
 
+    /// Combines `initial` and each `body(index)` with `operation`, in that order. The operation must be associative.
+    /// The grouping depends only on the range, so the result has the same bits with any scheduler and number of
+    /// workers.
+    template <std::integral Begin, std::integral End, class T, class Body, class Operation>
+    [[nodiscard]] T parallel_reduce(Begin begin, End end, T initial, Body body, Operation operation) {
+        if (std::cmp_greater_equal(begin, end)) return initial;
+        const auto first = static_cast<std::size_t>(begin);
+        const std::size_t count = static_cast<std::size_t>(end) - first;
+        const auto at = [&](std::size_t i) -> T {
+            return body(static_cast<std::common_type_t<Begin, End>>(first + i));
+        };
+        std::vector<std::optional<T>> parts(std::min(count, most_parts));
+        const auto start_of = [&](std::size_t part) {
+            return part * (count / parts.size()) + std::min(part, count % parts.size());
+        };
+        parallel_for(std::size_t{0}, parts.size(), [&](std::size_t part) {
+            const std::size_t from = start_of(part);
+            const std::size_t to = start_of(part + 1);
+            T so_far = at(from);
+            for (std::size_t i = from + 1; i < to; ++i) so_far = operation(std::move(so_far), at(i));
+            parts[part].emplace(std::move(so_far));
+        });
+        for (std::optional<T>& part : parts) initial = operation(std::move(initial), std::move(part).value());
+        return initial;
+    }
+
 private:
+    static constexpr std::size_t most_parts = 1024;
+
     template <class Result, class Function>
     Future<Result> spawn_task(Function function) {
         auto* task = new detail::TaskState<Result, Function>(std::move(function));
@@ -109,6 +185,7 @@ private:
 
     void wait_for(detail::FunctionRef<bool()> holds);
     void submit_task(detail::FutureState& task);
+    void submit_job(std::unique_ptr<detail::JobTasks> tasks, detail::FutureState& finaliser);
     void run_in_parallel(std::size_t count, detail::FunctionRef<void(std::size_t, std::size_t)> run);
 
     std::shared_ptr<base::Job> job_;

@@ -3,6 +3,7 @@
 #include <tenon/collectives.hpp>
 #include <tenon/export.hpp>
 #include <tenon/mailbox.hpp>
+#include <tenon/procedure.hpp>
 #include <tenon/symmetric.hpp>
 
 #include <concepts>
@@ -11,16 +12,17 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
 namespace tenon {
 
-/// A set of ranks, with its own barrier, collectives (see collectives.hpp), symmetric arrays and mailboxes. Unless a
-/// call says otherwise it is collective: every rank of the team makes it, in the same order as the others.
+/// A set of ranks, with its own barrier, collectives (see collectives.hpp), symmetric arrays, mailboxes and procedures.
+/// Unless a call says otherwise it is collective: every rank of the team makes it, in the same order as the others.
 ///
 /// This is a handle: copies stand for the same team. The destructor never waits. A team's resources go back once every
-/// rank has let go of it, of its arrays and of its mailboxes.
+/// rank has let go of it, and of all that it has made.
 class TENON_API Team : public Collectives {
 public:
     /// Empty: what a rank gets that is left out of a new team. It is false, has no ranks, and its other calls throw.
@@ -69,7 +71,18 @@ public:
         }
     }
 
+    /// `team.procedure<int(std::string)>(function)`. The ranks give the same signature, and each its own function.
+    template <class Signature, class Function>
+    [[nodiscard]] Procedure<Signature> procedure(Function function, const ProcedureOptions& options = {}) const {
+        using Made = Procedure<Signature>;
+        return Made(open_procedure(std::make_unique<typename Made::template Body<Function>>(std::move(function)),
+                                   typeid(typename Made::Plain), options));
+    }
+
 private:
+    [[nodiscard]] detail::ProcedureHandle open_procedure(std::unique_ptr<detail::ProcedureBody> body,
+                                                         const std::type_info& signature,
+                                                         const ProcedureOptions& options) const;
     [[nodiscard]] detail::Region allocate_region(std::size_t count, detail::ElementType element,
                                                  std::size_t alignment) const;
     [[nodiscard]] detail::MailboxHandle open_mailbox(std::unique_ptr<detail::MessageSink> sink,

@@ -1,12 +1,15 @@
 // The whole C++ API.
 #pragma once
 
+#include <tenon/codec.hpp>
 #include <tenon/collectives.hpp>
 #include <tenon/error.hpp>
 #include <tenon/future.hpp>
 #include <tenon/layout.hpp>
 #include <tenon/mailbox.hpp>
+#include <tenon/procedure.hpp>
 #include <tenon/reduction.hpp>
 #include <tenon/runtime.hpp>
 #include <tenon/symmetric.hpp>
 #include <tenon/team.hpp>
+#include <tenon/when_all.hpp>

@@ -196,5 +196,13 @@ TEST_F(Collectives, RanksThatDisagreeAllHearBothSidesAndCanGoOn) {
     EXPECT_EQ(world.allocate<int>(1).size(), 1U);
 }
 
+TEST_F(Collectives, ASmallAllreduceMatchesItsAsynchronousFormOnOtherRanks) {
+    for (std::size_t count = 1; count <= 17; ++count) {
+        std::vector<int> values(count, rank + 1);
+        rank % 2 == 0 ? world.allreduce(values, sum) : world.allreduce_async(values, sum).get();
+        EXPECT_THAT(values, testing::Each(size * (size + 1) / 2));
+    }
+}
+
 }  // namespace
 }  // namespace tenon::test

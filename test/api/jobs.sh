@@ -17,19 +17,30 @@ job() {
     }
 }
 
-job 1 '*' --mca scheduler_workers 3
-job 2 '*'
-job 3 '*' --mca barrier dissemination --mca scheduler_workers 2 --mca scheduler_fifo_retries 0 --mca wait_yield 0
-job 8 '-Tasks.*' --mca barrier central
-job 5 '-Tasks.*' --mca barrier dissemination --mca barrier_dissemination_radix 2 --mca transport_shm_inline false
-job 2 'Messages.*' --mca transport_shm_ring_size 4K --mca mailbox_window 1K --mca mailbox_batch_size 64 \
+tasks='Scheduler.*:Tasks.*:Futures.*:Procedures.*:Tour.*'
+no_tasks='-Sleep.*:Scheduler.*:Tasks.*:Futures.*'
+
+job 1 '-Sleep.*' --mca scheduler_workers 3
+job 2 '-Sleep.*'
+job 3 '-Sleep.*' --mca barrier dissemination --mca scheduler_workers 2 --mca scheduler_steal_retries 0 --mca wait_yield 0
+job 8 "$no_tasks" --mca barrier central
+job 5 "$no_tasks" --mca barrier dissemination --mca barrier_dissemination_radix 2 --mca transport_shm_inline false
+job 2 'Messages.*:Procedures.*' --mca transport_shm_ring_size 4K --mca mailbox_window 1K --mca mailbox_batch_size 64 \
     --mca transport_shm_single_copy false
-job 3 'Messages.*' --mca mailbox_poll_on_send true --mca mailbox_single_copy_size 0 --mca memory_backing file
-job 3 '-Tasks.*' --mca transport tardy --mca barrier vendor
+job 3 'Messages.*:Procedures.*' --mca mailbox_poll_on_send true --mca mailbox_single_copy_size 0 --mca memory_backing file
+job 3 "$no_tasks" --mca transport tardy --mca barrier vendor
 job 2 'Collectives.*:Memory.Puts*:Memory.Ranges*:Memory.Arrays*' --mca transport plain --mca barrier older
 job 3 'Collectives.*:Conformance.*:Disagreement.*' --mca coll ring --mca coll_check true --mca coll_eager_size 0 \
     --mca coll_ring_segment_size 6K --mca transport_shm_ring_size 4K --mca transport_shm_single_copy false
 job 2 'Conformance.*' --mca barrier hierarchical --mca barrier_hierarchical_grouping package
+
+job 1 "$tasks" --mca scheduler fifo --mca scheduler_workers 1
+job 2 "$tasks" --mca scheduler fifo --mca scheduler_workers 3 --mca trace_file /dev/null --mca trace_limit 1000000000
+job 3 "$tasks" --mca scheduler inline --mca scheduler_workers 2
+for scheduler in fifo steal inline; do
+    job 1 'Sleep.*' --mca scheduler $scheduler --mca scheduler_workers 2 --mca scheduler_fifo_retries 0 \
+        --mca scheduler_steal_retries 0
+done
 
 for size in 1 2 3 5 8 16; do
     job "$size" 'Conformance.*' --mca barrier dissemination --mca coll direct

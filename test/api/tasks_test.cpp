@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 
 namespace tenon::test {
 namespace {
@@ -190,8 +191,117 @@ TEST_F(Tasks, TasksMayCommunicate) {
     EXPECT_EQ(cells.local()[0], 500);
 }
 
+TEST_F(Tasks, AnUnevenLoopIsSharedOut) {
+    std::atomic<int> others = 0;
+    constexpr int count = 400;
+    // The piece of the first index is at most a quarter of its share, and the rest must get done without that thread.
+    runtime.parallel_for(0, count, [&](int index) {
+        ++others;
+        if (index == 0 && runtime.workers() > 1) {
+            EXPECT_TRUE(eventually([&] { return others > count - count / 8; }));
+        }
+    });
+    EXPECT_EQ(others, count);
+}
+
+TEST_F(Tasks, ParallelReduceKeepsTheOrderAndUsesTheInitialValueOnce) {
+    for (const int count : {0, 1, 5, 1024, 1025, 4999}) {
+        std::string expected = "start";
+        for (int i = -2; i < count - 2; ++i) expected += std::to_string(i);
+        EXPECT_EQ(runtime.parallel_reduce(
+                      -2, count - 2, std::string("start"), [](int i) { return std::to_string(i); }, std::plus()),
+                  expected);
+    }
+}
+
+TEST_F(Tasks, ParallelReduceGivesTheSameBitsOnAnyNumberOfWorkers) {
+    const auto term = [](int i) { return 1.0F / static_cast<float>(i + 1); };
+    float expected = 0;
+    for (int part = 0; part < 1024; ++part) expected += term(3 * part) + term(3 * part + 1) + term(3 * part + 2);
+    EXPECT_EQ(runtime.parallel_reduce(0, 3072, 0.0F, term, sum), expected);
+}
+
+TEST_F(Tasks, AJobsFinaliserRunsOnceOnTheThreadThatEndsTheLastTask) {
+    for (const std::size_t count : {1U, 2U, 100U}) {
+        for (int round = 0; round < 50; ++round) {
+            std::mutex mutex;
+            std::vector<std::thread::id> threads;
+            const std::vector<std::function<void()>> tasks(count, [&] {
+                const std::scoped_lock lock(mutex);
+                threads.push_back(std::this_thread::get_id());
+            });
+            int finalised = 0;
+            Future<std::size_t> job = runtime.submit(tasks, [&] {
+                ++finalised;
+                EXPECT_THAT(threads, testing::Contains(std::this_thread::get_id()));
+                return threads.size();
+            });
+            EXPECT_EQ(job.get(), count);
+            EXPECT_EQ(finalised, 1);
+        }
+    }
+}
+
+TEST_F(Tasks, AnEmptyJobRunsItsFinaliserAndAJobNeedsNone) {
+    EXPECT_EQ(runtime.submit(std::vector<std::function<void()>>(), [] { return 4; }).get(), 4);
+    std::atomic<int> ran = 0;
+    const auto task = [&] { ++ran; };
+    runtime.submit(std::array{task, task}).get();
+    EXPECT_EQ(ran, 2);
+}
+
+TEST_F(Tasks, AFailedJobStillRunsItsOtherTasksAndItsFinaliser) {
+    std::atomic<int> ran = 0;
+    std::vector<std::function<void()>> tasks(20, [&] { ++ran; });
+    tasks[7] = [] { throw std::range_error("seventh"); };
+    int seen = 0;
+    EXPECT_EQ(thrown_by<std::range_error>([&] { runtime.submit(tasks, [&] { seen = ran; }).get(); }), "seventh");
+    EXPECT_EQ(seen, 19);
+    tasks.resize(2);
+    EXPECT_THROW(runtime.submit(tasks, [] { throw std::domain_error("finaliser"); }).get(), std::domain_error);
+}
+
+TEST_F(Tasks, JobsNestInTasks) {
+    std::atomic<int> leaves = 0;
+    std::function<void(int)> branch = [&](int levels) {
+        if (levels == 0) return static_cast<void>(++leaves);
+        runtime.submit(std::vector<std::function<void()>>(4, [&] { branch(levels - 1); })).get();
+    };
+    branch(5);
+    EXPECT_EQ(leaves, 1024);
+}
+
+TEST_F(Tasks, AChainOfWaitsFarLargerThanAStackDoesNotOverflowIt) {
+    std::function<int(int)> descend = [&](int levels) {
+        std::array<volatile char, 32768> frame;
+        frame.front() = 1;
+        frame.back() = 1;
+        return levels == 0 ? 0 : runtime.spawn([&] { return descend(levels - 1); }).get() + frame.front();
+    };
+    EXPECT_EQ(descend(2000), 2000);
+}
+
+TEST_F(Tasks, MoreTasksThanTheLimitOfHelpingMayWaitForEachOther) {
+    constexpr int count = 300;
+    std::atomic<int> arrived = 0;
+    const auto meet = [&] {
+        ++arrived;
+        runtime.wait_until([&] { return arrived == count; });
+    };
+    runtime.submit(std::vector(count, meet)).get();
+    EXPECT_EQ(arrived, count);
+}
+
+TEST_F(Tasks, AWaitForATaskBeneathItIsAnErrorAndNoHang) {
+    if (runtime.workers() > 1) GTEST_SKIP() << "another worker might take the second task";
+    Future<void> first;
+    std::string error;
+    first = runtime.spawn([&] { runtime.spawn([&] { error = thrown_by<UsageError>([&] { first.wait(); }); }).get(); });
+    first.get();
+    EXPECT_THAT(error, says("further down this thread's stack", "co_await"));
+}
+
 TEST_F(Tasks, TheRuntimeSaysWhatItChose) {
-    EXPECT_EQ(runtime.selected("scheduler"), "fifo");
     EXPECT_EQ(runtime.parameter("mca_strict"), "true");
     EXPECT_THAT(thrown_by<UsageError>([&] { std::ignore = runtime.selected("barier"); }), says("'barrier'"));
 }

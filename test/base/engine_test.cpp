@@ -12,12 +12,13 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Two ranks of one node, in one process.
-class TwoRanks : public testing::Test, MessageProgress, CollectiveProgress, TaskProgress {
+class TwoRanks : public testing::Test, MessageProgress, CollectiveProgress, TaskProgress, CallProgress {
 protected:
     TwoRanks() {
         engine.attach(static_cast<MessageProgress&>(*this));
         engine.attach(static_cast<CollectiveProgress&>(*this));
         engine.attach(static_cast<TaskProgress&>(*this));
+        engine.attach(static_cast<CallProgress&>(*this));
     }
 
     /// Rank 0 waits in the background. Returns once it has gone to sleep.
@@ -32,7 +33,7 @@ protected:
     Board own{memory, {.rank = 0, .size = 2, .local_ranks = {0, 1}}, 1};
     Board other{memory, {.rank = 1, .size = 2, .local_ranks = {0, 1}}, 2};
     std::atomic<int> ticks = 0;
-    std::atomic<int> failed_collectives = 0;
+    std::atomic<int> failures_passed_on = 0;
     std::atomic<bool> is_done = false;
     Engine engine{own, 0, {.spin = 1us, .yield = 1us}, 1ms};
 
@@ -41,8 +42,9 @@ private:
     bool collect() override { return false; }
     bool advance(bool /*may_run_program_code*/) override { return false; }
     bool review() override { return false; }
-    void fail(const std::exception_ptr& /*error*/) noexcept override { ++failed_collectives; }
-    bool poll() override { return false; }
+    void fail(const std::exception_ptr& /*error*/) noexcept override { ++failures_passed_on; }
+    bool help(Helping /*helping*/, bool /*is_impatient*/) override { return false; }
+    bool receive() override { return false; }
     Ticker::Need tick() override { return ++ticks % 3 == 0 ? Ticker::Need::nothing : Ticker::Need::every_tick; }
 };
 
@@ -62,7 +64,7 @@ TEST_F(TwoRanks, TheFailureWordEndsAWaitAndTheFirstFailureStands) {
     other.raise(1, Board::Cause::exited);
     other.raise(0, Board::Cause::died);
     EXPECT_THAT(test::thrown_by<PeerFailed>([&] { waiting.get(); }), test::says("rank 1 on ", "exited", "a drain"));
-    EXPECT_EQ(failed_collectives, 1);
+    EXPECT_EQ(failures_passed_on, 2) << "to the collectives, and to the remote calls";
 }
 
 TEST_F(TwoRanks, TheTickerServesEveryRequest) {

@@ -57,27 +57,6 @@ int throw_beside_endless_task(const Arguments& /*arguments*/) {
     throw std::runtime_error("planted");
 }
 
-Future<int> await_task(Runtime& runtime) {
-    co_return co_await runtime.spawn([] { return 1; });
-}
-
-/// Each task's wait helps with the next one, on one stack.
-int pile_up(const Arguments& /*arguments*/) {
-    Runtime runtime(Settings{{"scheduler_workers", "1"}});
-    std::vector<Future<int>> futures(40'000);
-    for (Future<int>& future : futures) future = runtime.spawn([&] { return await_task(runtime).get(); });
-    std::string outcome = "all returned";
-    for (Future<int>& future : futures) {
-        try {
-            future.get();
-        } catch (const UsageError& error) {
-            outcome = error.what();
-        }
-    }
-    say(outcome);
-    return 0;
-}
-
 /// Works until it is killed. It prints its process id before Tenon starts, or with an argument, after.
 int toil(const Arguments& arguments) {
     if (arguments.empty()) say(::getpid());
@@ -98,7 +77,6 @@ Scenarios failure_scenarios() {
     return {{"fail", fail},
             {"exit-with-static-runtime", exit_with_static_runtime},
             {"throw-beside-endless-task", throw_beside_endless_task},
-            {"pile-up", pile_up},
             {"toil", toil}};
 }
 

@@ -6,6 +6,7 @@ int main(int argc, char** argv) {
     all.merge(failure_scenarios());
     all.merge(resource_scenarios());
     all.merge(team_scenarios());
+    all.merge(task_scenarios());
     try {
         return all.at(argv[1])(Arguments(argv + 2, argv + argc));
     } catch (const tenon::SettingError& error) {

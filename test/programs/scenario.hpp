@@ -18,6 +18,7 @@ Scenarios startup_scenarios();
 Scenarios failure_scenarios();
 Scenarios resource_scenarios();
 Scenarios team_scenarios();
+Scenarios task_scenarios();
 
 /// One whole line, at once.
 template <class... Parts>

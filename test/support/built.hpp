@@ -11,6 +11,7 @@ inline const std::string prefix = stage + TENON_PREFIX;
 inline const std::string tenon = stage + TENON_BINDIR "/tenon";
 inline const std::string libraries = stage + TENON_LIBDIR;
 inline const std::string components = stage + TENON_COMPONENTDIR;
+inline const std::string bfs = stage + TENON_EXAMPLEDIR "/bfs";
 inline const std::string heat = stage + TENON_EXAMPLEDIR "/heat";
 inline const std::string wordcount = stage + TENON_EXAMPLEDIR "/wordcount";
 inline const std::string scenario = tests + "/scenario";

@@ -72,6 +72,15 @@ protected:
         return run(job(ranks, options) + Words{built::scenario} + arguments);
     }
 
+    /// The output of a scenario of two ranks, of which one dies unnoticed: its shell lives on until the other has
+    /// spoken.
+    [[nodiscard]] std::string survivors_words(const Words& arguments) const {
+        const std::string script = R"("$@" >>said 2>/dev/null; until [ -s said ]; do sleep 0.01; done)";
+        scratch.write("said", "");
+        std::ignore = run(job(2) + Words{"sh", "-c", script, "sh", built::scenario} + arguments);
+        return read(scratch / "said");
+    }
+
     /// What to put before a command to run it after `setup`, in namespaces of its own. Nothing without the privilege.
     [[nodiscard]] std::optional<Words> unshared(const std::string& flags, const std::string& setup) const;
 

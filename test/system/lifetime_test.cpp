@@ -82,12 +82,9 @@ TEST_F(Lifetime, TheLauncherEndsTheJobAndNamesTheFirstFailure) {
 }
 
 TEST_F(Lifetime, EveryKindOfWaitEndsWhenAPeerDiesUnnoticedByTheLauncher) {
-    // The dead rank's shell lives on until the survivor has spoken.
-    const std::string script = R"("$@" >>said 2>/dev/null; until [ -s said ]; do sleep 0.01; done)";
     for (const char* wait : {"barrier", "allreduce", "drain", "memory", "send", "poll"}) {
-        scratch.write("said", "");
-        std::ignore = run(job(2) + Words{"sh", "-c", script, "sh", built::scenario, "fail", "kill", wait});
-        EXPECT_THAT(read(scratch / "said"), one_line("PeerFailed 1: rank 1 on ", "without shutting Tenon down"))
+        EXPECT_THAT(survivors_words({"fail", "kill", wait}),
+                    one_line("PeerFailed 1: rank 1 on ", "without shutting Tenon down"))
             << wait;
     }
 }
@@ -104,11 +101,6 @@ TEST_F(Lifetime, APendingBarrierIsCancelledWhenTheJobFails) {
                               Words{"sh", "-c", "\"$0\" fail throw barrier; true", built::scenario});
     EXPECT_THAT(result,
                 exits(0, says("PeerFailed 1: ", "because of an exception"), one_line("barrier_vendor: cancelled")));
-}
-
-TEST_F(Lifetime, HelpingEndsInAnErrorBeforeItOverflowsTheStack) {
-    EXPECT_THAT(run({"sh", "-c", R"(ulimit -s 1024; exec "$0" pile-up)", built::scenario}),
-                prints(one_line("stack", "co_await")));
 }
 
 TEST_F(Lifetime, UnwindingWaitsForNoTask) {

@@ -142,7 +142,7 @@ TEST_F(JobSettings, ExplainListsEachCandidateAndWhatBecameOfEachSetting) {
                                    {"--mca", "mca_explain", "yes", "--mca", "barrier", "central", "--mca",
                                     "transport_ucx_tls", "rc", "--mca", "barrier_dissemination_radix", "2"});
     EXPECT_THAT(result,
-                exits(0, "", says("transport for this job: shm", "scheduler for this process: fifo", "rcache for")));
+                exits(0, "", says("transport for this job: shm", "scheduler for this process: steal", "rcache for")));
     const Words lines = lines_of(result.errors);
     EXPECT_EQ(std::ranges::count(lines, "tenon: barrier for the world team: central"), 1);
     EXPECT_THAT(lines, testing::IsSupersetOf({

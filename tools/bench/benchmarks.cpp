@@ -108,6 +108,27 @@ void parallel_for(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
     }
 }
 
+Count fibonacci(Runtime& runtime, Count n) {
+    if (n < 2) return n;
+    Future<Count> first = runtime.spawn([&runtime, n] { return fibonacci(runtime, n - 1); });
+    return fibonacci(runtime, n - 2) + first.get();
+}
+
+void task_tree(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
+    for (Count i = 0; i < repeats; ++i) require(fibonacci(bench.runtime, 20) == 6765);
+}
+
+template <std::size_t at_once>
+void call(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
+    std::array<Future<Count>, at_once> answers;
+    for (Count done = 0; bench.is_first && done < repeats;) {
+        const auto round = std::span(answers).first(std::min(at_once, static_cast<std::size_t>(repeats - done)));
+        for (Count value = done; Future<Count> & answer : round) answer = bench.successor.call(bench.last, value++);
+        for (Future<Count>& answer : round) require(answer.get() == ++done);
+    }
+    bench.world.barrier();
+}
+
 }  // namespace
 
 Workbench::Workbench(Runtime& its_runtime)
@@ -118,8 +139,9 @@ Workbench::Workbench(Runtime& its_runtime)
       input(most_words),
       output(input.size()),
       words(world.mailbox<Count>([this](int /*from*/, Count /*word*/) { ++received; })),
-      blocks(world.mailbox<std::vector<Count>>(
-          [this](int /*from*/, const std::vector<Count>& /*block*/) { ++received; })) {
+      blocks(
+          world.mailbox<std::vector<Count>>([this](int /*from*/, const std::vector<Count>& /*block*/) { ++received; })),
+      successor(world.procedure<Count(Count)>([](Count value) { return value + 1; })) {
     std::iota(constants.local().begin(), constants.local().end(), 0);
     world.barrier();
 }
@@ -142,6 +164,9 @@ std::vector<Benchmark> all_benchmarks() {
         {"split", 0, split},
         {"spawn_and_get", 0, spawn},
         {"parallel_for_64", 0, parallel_for},
+        {"task_tree_fib20", 0, task_tree},
+        {"call_round_trip_8B", 8, call<1>},
+        {"call_stream_8B", 8, call<512>},
     };
     constexpr std::array<std::pair<const char*, std::size_t>, 4> sizes = {
         {{"_8B", 8}, {"_1KiB", 1024}, {"_64KiB", 65536}, {"_1MiB", mebibyte}}};

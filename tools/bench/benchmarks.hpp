@@ -29,6 +29,7 @@ struct Workbench {
     std::int64_t received = 0;
     Mailbox<std::int64_t> words;
     Mailbox<std::vector<std::int64_t>> blocks;
+    Procedure<std::int64_t(std::int64_t)> successor;
 };
 
 struct Benchmark {

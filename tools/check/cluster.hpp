@@ -42,6 +42,8 @@ public:
     [[nodiscard]] const tenon_job& job() const override { return job_; }
     [[nodiscard]] int local_rank_of(int rank) const noexcept override;
     void bind_worker(int /*index*/) override { refuse(); }
+    int worker_distance(int /*first*/, int /*second*/) noexcept override { return 0; }
+    void worker_idle() noexcept override {}
     void wake(int /*rank*/) noexcept override {}
     void publish(const std::string& /*key*/, const std::string& /*value*/) override { refuse(); }
     std::string lookup(int /*rank*/, const std::string& /*key*/) override { refuse(); }

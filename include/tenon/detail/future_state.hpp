@@ -1,4 +1,4 @@
-// What a Future shares with the task or coroutine that fulfils it.
+// What a Future shares with the task, coroutine or communication that fulfils it.
 #pragma once
 
 #include <tenon/mca/scheduler.h>
@@ -8,91 +8,115 @@
 #include <coroutine>
 #include <cstdint>
 #include <exception>
-#include <functional>
+#include <memory>
 #include <optional>
-#include <type_traits>
 #include <utility>
 
 namespace tenon::base {
 class TaskPool;
-}
+class Trail;
+}  // namespace tenon::base
 
 namespace tenon::detail {
 
 /// A suspended coroutine, as the task that resumes it.
 struct Resumption : tenon_task {
     std::coroutine_handle<> coroutine;
+    base::TaskPool* pool = nullptr;
 };
 
 /// Two parties each hold a reference, the future and the producer. So the waiter may destroy all that it owns the
 /// moment it wakes, while the producer is still inside `finish`.
-class TENON_API FutureState {
+class TENON_API FutureState : tenon_task {
 public:
-    FutureState() = default;
+    /// What fulfils it. A `call` is a task that serves another rank, and an `answer` is what that rank waits for.
+    enum class Kind : std::uint8_t { coroutine, task, job, call, collective, answer };
+
+    FutureState() noexcept : tenon_task() {}
     FutureState(const FutureState&) = delete;
     FutureState& operator=(const FutureState&) = delete;
 
     [[nodiscard]] bool ready() const noexcept { return phase_.load(std::memory_order_acquire) == Phase::ready; }
 
-    /// As `ready`, but it first advances a collective.
-    [[nodiscard]] bool poll() const { return ready() || (is_collective_ && advance_collective()); }
+    /// As `ready`, but it first advances the communication that fulfils it.
+    [[nodiscard]] bool poll() const { return ready() || (kind_ >= Kind::collective && advance()); }
 
-    /// Runs the task here if nobody has started it, and otherwise helps with other work until it is done.
+    /// Runs what it depends on here if nobody has started that, and otherwise helps with other work until it is done.
     void wait();
 
     /// Publishes the result, wakes a waiter and schedules an awaiting coroutine.
     void finish() noexcept;
 
-    /// Returns false, and keeps nothing, if the result is there already.
-    bool resume_when_ready(Resumption& resumption) noexcept;
+    /// The same, when the coroutine whose frame was at `frame` has ended.
+    void finish_coroutine(const void* frame) noexcept;
 
-    /// A coroutine has no runtime of its own, and takes that of the futures it awaits.
-    void inherit_runtime(const FutureState& awaited) noexcept;
+    /// Returns false, and keeps nothing, if the result is there already. `awaiting` is the state of the coroutine, if
+    /// it is one of Tenon's. It must then call `stop_awaiting` when it goes on.
+    bool resume_when_ready(Resumption& resumption, FutureState* awaiting) noexcept;
+    void stop_awaiting() noexcept {
+        if (FutureState* awaited = awaited_.exchange(nullptr, std::memory_order_acquire)) awaited->release();
+    }
 
+    void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
     void release() noexcept {
-        if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
+        if (references_.load(std::memory_order_acquire) == 1 ||
+            references_.fetch_sub(1, std::memory_order_acq_rel) == 1)
+            delete this;
     }
 
-    void fail(std::exception_ptr error) noexcept { error_ = std::move(error); }
+    /// Before `finish`. The error is reported if nobody collects it, or if a later one replaces it, unless it is
+    /// Cancelled.
+    void fail(std::exception_ptr error) noexcept;
 
-    /// Fails, with an error that need not be reported if nobody collects it.
-    void cancel(std::exception_ptr error) noexcept {
-        fail(std::move(error));
-        is_cancelled_ = true;
-    }
+    /// Fails, if it has not already, with an error that need not be reported.
+    void cancel(std::exception_ptr error) noexcept;
 
 protected:
-    /// Reports an exception that nobody has collected.
-    virtual ~FutureState();
+    virtual ~FutureState() {
+        if (error_) [[unlikely]]
+            forget_error(false);
+    }
 
     void rethrow_any_error() {
-        if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+        if (error_) [[unlikely]]
+            std::rethrow_exception(forget_error(true));
+    }
+
+    /// A task's body, which stores its result.
+    virtual void execute() {}
+
+    /// When the body has thrown, or is cancelled and will not run.
+    virtual void give_up(std::exception_ptr error, bool is_cancelled) noexcept {
+        is_cancelled ? cancel(std::move(error)) : fail(std::move(error));
     }
 
 private:
     friend class base::TaskPool;
+    friend class base::Trail;
     enum class Phase : std::uint8_t { pending, awaited, ready };
+    enum class Report : std::uint8_t { never, directly, through_pool };
 
-    /// A task's body, which stores its result. A coroutine has none.
-    virtual void execute() {}
+    [[nodiscard]] bool advance() const;
+    [[nodiscard]] base::TaskPool* pool() noexcept;
+    std::exception_ptr forget_error(bool is_collected) noexcept;
 
-    [[nodiscard]] bool advance_collective() const;
-
-    struct Task : tenon_task {
-        FutureState* state = nullptr;
-    };
-
-    Task task_{};
     std::atomic<base::TaskPool*> pool_ = nullptr;
     std::atomic<Phase> phase_ = Phase::pending;
-    std::atomic<bool> claimed_ = true;  // a submitted task is unclaimed until one thread wins this
-    bool is_cancelled_ = false;
-    bool is_collective_ = false;
-    int level_ = 0;  // how deeply a task is nested among those that spawned it; 0 for a coroutine
+    Kind kind_ = Kind::coroutine;
+    Report report_ = Report::never;
     std::atomic<int> references_ = 2;
-    Resumption* resumption_ = nullptr;  // published by Phase::awaited
+    std::atomic<const void*> runner_ = nullptr;    // the thread that has begun a task
+    std::atomic<FutureState*> awaited_ = nullptr;  // by a coroutine; with a reference for whoever takes it out
+    Resumption* resumption_ = nullptr;             // published by Phase::awaited
     std::exception_ptr error_;
 };
+
+struct ReleaseState {
+    void operator()(FutureState* state) const noexcept { state->release(); }
+};
+
+/// Holds one reference.
+using StateReference = std::unique_ptr<FutureState, ReleaseState>;
 
 template <class T>
 class ResultState : public FutureState {
@@ -117,29 +141,12 @@ public:
     void take() { rethrow_any_error(); }
 };
 
-template <class T, class Function>
-class TaskState final : public ResultState<T> {
-public:
-    explicit TaskState(Function function) : function_(std::move(function)) {}
-
-private:
-    // What the function has captured is destroyed before the future becomes ready.
-    void execute() override {
-        struct Reset {
-            std::optional<Function>& function;
-            ~Reset() { function.reset(); }
-        };
-        const Reset reset{function_};
-        if constexpr (std::is_void_v<T>) {
-            std::invoke(function_.value());
-        } else {
-            this->store(std::invoke(function_.value()));
-        }
-    }
-
-    std::optional<Function> function_;
-};
+template <class T>
+using StatePointer = std::unique_ptr<ResultState<T>, ReleaseState>;
 
 [[noreturn]] TENON_API void throw_empty_future();
+
+/// Prints an exception that cannot go to a future, because another has.
+TENON_API void report_further_error(const std::exception_ptr& error) noexcept;
 
 }  // namespace tenon::detail

@@ -64,6 +64,10 @@ public:
 
     [[nodiscard]] int local_rank_of(int rank) const noexcept { return table_->local_rank_of(table_, rank); }
     void bind_worker(int index) const { check(table_->bind_worker(table_, index)); }
+    [[nodiscard]] int worker_distance(int first, int second) const noexcept {
+        return table_->worker_distance(table_, first, second);
+    }
+    void worker_idle() const noexcept { table_->worker_idle(table_); }
     void wake(int rank) const noexcept { table_->wake(table_, rank); }
 
     template <class T>

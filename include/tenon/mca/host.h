@@ -53,11 +53,18 @@ struct tenon_host {
     /* The place of `rank` among this node's ranks, or -1 if it runs elsewhere. */
     int32_t (*local_rank_of)(const tenon_host* host, int32_t rank);
 
-    /* Pins the calling thread to the CPU of worker `index`, where index 0 is the program's own
-     * thread. Leaves it free when the rank shares its CPUs. Returns TENON_OK or TENON_ERROR. */
+    /* Makes the calling thread the scheduler's worker `index`, from 1 up, and pins it to that worker's
+     * CPU unless the rank shares its CPUs. Returns TENON_OK, or TENON_ERROR if it stays unpinned. */
     tenon_status (*bind_worker)(const tenon_host* host, int32_t index);
 
+    /* How far apart the CPUs of two workers are: the nearer the cache that they share, the lower.
+     * It is 0 for all when workers are not pinned. */
+    int32_t (*worker_distance)(const tenon_host* host, int32_t first, int32_t second);
+
     /* --- Progress --- */
+
+    /* Sends off the messages that this worker's tasks have left in batches. It never waits. */
+    void (*worker_idle)(const tenon_host* host);
 
     /* Wakes the threads of `rank`, this one or another on its node, that sleep in a wait. Call it
      * after making visible what they may be waiting for. It costs one load when none sleeps. */

@@ -3,15 +3,20 @@
 //     static int query(Host);
 //     T(Host, int workers);
 //     void submit(tenon_task&);
-//     bool run_one();
+//     bool run_one(std::uint32_t least_depth);
 //     bool idle();
-//     bool withdraw(tenon_task&);   // optional
+//     int workers();                           // optional: if there are fewer than were asked for
+//     bool withdraw(tenon_task&);              // optional
+//     void stop();                             // optional
+//     tenon_worker_counts count(int worker);   // optional
 #pragma once
 
 #include <tenon/mca/scheduler.h>
 #include <tenon/mca/adapter.hpp>
 
+#include <algorithm>
 #include <cstdint>
+#include <cstring>
 
 namespace tenon::mca {
 namespace detail {
@@ -22,13 +27,17 @@ constexpr tenon_scheduler_table make_scheduler_table() {
     tenon_scheduler_table table{};
     table.header = TENON_SCHEDULER_HEADER;
     table.query = Self::query;
-    table.create = [](const tenon_host* host, std::int32_t workers, void** self) {
-        return Self::create(host, self, workers);
+    table.create = [](const tenon_host* host, std::int32_t* workers, void** self) {
+        const tenon_status status = Self::create(host, self, *workers);
+        if constexpr (requires(T& pool) { pool.workers(); }) {
+            if (status == TENON_OK) Self::notify(*self, [&](T& pool) { *workers = pool.workers(); });
+        }
+        return status;
     };
     table.destroy = Self::destroy;
     table.submit = [](void* self, tenon_task* task) { return Self::call(self, [&](T& pool) { pool.submit(*task); }); };
-    table.run_one = [](void* self) {
-        return Self::call(self, [](T& pool) { return pool.run_one() ? TENON_OK : TENON_RETRY; });
+    table.run_one = [](void* self, std::uint32_t least_depth) {
+        return Self::call(self, [&](T& pool) { return pool.run_one(least_depth) ? TENON_OK : TENON_RETRY; });
     };
     table.test_idle = [](void* self) {
         return Self::call(self, [](T& pool) { return pool.idle() ? TENON_OK : TENON_PENDING; });
@@ -36,6 +45,18 @@ constexpr tenon_scheduler_table make_scheduler_table() {
     if constexpr (requires(T& pool, tenon_task& task) { pool.withdraw(task); }) {
         table.withdraw = [](void* self, tenon_task* task) {
             return Self::call(self, [&](T& pool) { return pool.withdraw(*task) ? TENON_OK : TENON_DECLINED; });
+        };
+    }
+    if constexpr (requires(T& pool) { pool.stop(); }) {
+        table.stop = [](void* self) { Self::notify(self, [](T& pool) { pool.stop(); }); };
+    }
+    if constexpr (requires(T& pool) { pool.count(0); }) {
+        table.count = [](void* self, std::int32_t worker, tenon_worker_counts* counts) {
+            Self::notify(self, [&](T& pool) {
+                tenon_worker_counts answer = pool.count(worker);
+                answer.size = counts->size;
+                std::memcpy(counts, &answer, std::min<std::size_t>(answer.size, sizeof answer));
+            });
         };
     }
     return table;

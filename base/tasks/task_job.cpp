@@ -1,0 +1,93 @@
+#include "base/tasks/task_job.hpp"
+
+#include "base/tasks/task_pool.hpp"
+
+#include <atomic>
+#include <mutex>
+
+namespace tenon::base {
+namespace {
+
+/// What the members share. The last one to end concludes it.
+class Party {
+public:
+    Party(TaskPool& pool, std::unique_ptr<detail::JobTasks> tasks, detail::StateReference finaliser)
+        : pool_(pool), tasks_(std::move(tasks)), finaliser_(std::move(finaliser)), unfinished_(tasks_->size()) {}
+
+    void run(std::size_t index) const { tasks_->run(index); }
+
+    void fail(const std::exception_ptr& error, bool is_cancelled) noexcept {
+        const std::scoped_lock lock(mutex_);
+        if (!error_ || (is_cancelled_ && !is_cancelled)) {
+            error_ = error;
+            is_cancelled_ = is_cancelled;
+        } else if (!is_cancelled) {
+            pool_.uncollected().report("a task of a job", error);
+        }
+    }
+
+    void end(std::size_t tasks) noexcept {
+        if (unfinished_.fetch_sub(tasks, std::memory_order_acq_rel) == tasks) conclude();
+    }
+
+private:
+    // In a Runtime that is ending with a failure, what the finaliser refers to may be gone.
+    void conclude() noexcept {
+        const detail::StateReference finaliser = std::move(finaliser_);
+        if (!pool_.is_shut_down() || !error_) TaskPool::execute(*finaliser);
+        tasks_.reset();
+        if (error_) TaskPool::give_up(*finaliser, std::exchange(error_, nullptr), is_cancelled_);
+        finaliser->stop_awaiting();
+        finaliser->finish();
+    }
+
+    TaskPool& pool_;
+    std::unique_ptr<detail::JobTasks> tasks_;
+    detail::StateReference finaliser_;
+    std::atomic<std::size_t> unfinished_;
+    std::mutex mutex_;
+    std::exception_ptr error_;
+    bool is_cancelled_ = false;
+};
+
+class Member final : public detail::FutureState {
+public:
+    Member(std::shared_ptr<Party> party, std::size_t index) : party_(std::move(party)), index_(index) {}
+
+private:
+    void execute() override {
+        party_->run(index_);
+        party_->end(1);
+    }
+    void give_up(std::exception_ptr error, bool is_cancelled) noexcept override {
+        party_->fail(error, is_cancelled);
+        error = nullptr;
+        party_->end(1);
+    }
+
+    std::shared_ptr<Party> party_;
+    std::size_t index_;
+};
+
+}  // namespace
+
+void submit_job(TaskPool& pool, std::unique_ptr<detail::JobTasks> tasks, detail::FutureState& finaliser) {
+    detail::StateReference producer(&finaliser);
+    pool.adopt(finaliser, detail::FutureState::Kind::job);
+    const std::size_t count = tasks->size();
+    const auto party = std::make_shared<Party>(pool, std::move(tasks), std::move(producer));
+    std::size_t submitted = 0;
+    try {
+        auto* const roster = new Roster;
+        const detail::StateReference own(roster);
+        TaskPool::await(finaliser, *roster);
+        roster->members.reserve(count);
+        for (; submitted < count; ++submitted) pool.submit(*roster->members.emplace_back(new Member(party, submitted)));
+    } catch (...) {
+        finaliser.stop_awaiting();
+        party->fail(std::current_exception(), false);
+    }
+    if (submitted < count || count == 0) party->end(count - submitted);
+}
+
+}  // namespace tenon::base

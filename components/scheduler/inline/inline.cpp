@@ -1,0 +1,65 @@
+// No threads: tasks run inside the calls that wait, oldest first. For a program with one thread that does not
+// communicate, every run has the same order.
+#include "utils/task_list.hpp"
+
+#include <tenon/mca/scheduler.hpp>
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+namespace tenon::in_line {
+namespace {
+
+class Pool {
+public:
+    static int query(mca::Host /*host*/) { return 1; }
+
+    Pool(mca::Host /*host*/, int /*workers*/) {}
+
+    [[nodiscard]] static int workers() { return 1; }
+
+    void submit(tenon_task& task) {
+        const std::scoped_lock lock(mutex_);
+        tasks_.push(task);
+        ++unfinished_;
+    }
+
+    /// Where the oldest is not deep enough it tries the newest, which is most likely the waiter's own offspring.
+    bool run_one(std::uint32_t least_depth) {
+        if (idle()) return false;
+        std::unique_lock lock(mutex_);
+        for (tenon_task* task : {tasks_.oldest(), tasks_.newest()}) {
+            if (task == nullptr || task->depth < least_depth) continue;
+            utils::TaskList::remove(*task);
+            lock.unlock();
+            task->run(task);
+            --unfinished_;
+            return true;
+        }
+        return false;
+    }
+
+    bool withdraw(tenon_task& task) {
+        const std::scoped_lock lock(mutex_);
+        if (!utils::TaskList::remove(task)) return false;
+        --unfinished_;
+        return true;
+    }
+
+    [[nodiscard]] bool idle() const { return unfinished_ == 0; }
+
+private:
+    std::mutex mutex_;  // the program may have threads of its own
+    utils::TaskList tasks_;
+    std::atomic<std::uint64_t> unfinished_ = 0;
+};
+
+}  // namespace
+}  // namespace tenon::in_line
+
+TENON_EXPORT_COMPONENT(tenon::mca::scheduler<tenon::in_line::Pool>({
+    .name = "inline",
+    .version = PACKAGE_VERSION,
+    .description = "No threads: tasks run inside waiting calls, in a repeatable order, for debugging",
+}))

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "utils/pages.hpp"
+#include "utils/spin_lock.hpp"
+#include "utils/task_list.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+namespace tenon::steal {
+
+/// One worker's tasks. It is a list under a lock, and not Chase and Lev's array: the lock costs the one atomic
+/// instruction that the array's fence would, and it lets a waiter take its task out of the middle.
+class Deque {
+public:
+    enum class End : std::uint8_t { oldest, newest };
+
+    void push(tenon_task& task) {
+        const std::scoped_lock lock(lock_);
+        if (tasks_.empty()) oldest_depth_.store(task.depth, std::memory_order_relaxed);
+        tasks_.push(task);
+        add_one(pushed_);
+    }
+
+    /// Null if the task at that end is not deep enough.
+    tenon_task* take(End end, std::uint32_t least_depth) {
+        const std::uint32_t hint = oldest_depth_.load(std::memory_order_relaxed);
+        if (hint == 0 || (end == End::oldest && hint < least_depth)) return nullptr;
+        const std::scoped_lock lock(lock_);
+        tenon_task* const task = end == End::oldest ? tasks_.oldest() : tasks_.newest();
+        return task != nullptr && task->depth >= least_depth && remove(*task) ? task : nullptr;
+    }
+
+    bool withdraw(tenon_task& task) {
+        const std::scoped_lock lock(lock_);
+        if (!remove(task)) return false;
+        add_one(withdrawn_);
+        return true;
+    }
+
+    /// It takes the lock, so that it is ordered against every push.
+    [[nodiscard]] bool is_empty() {
+        const std::scoped_lock lock(lock_);
+        return tasks_.empty();
+    }
+
+    [[nodiscard]] std::uint64_t pushed() const { return pushed_.load(std::memory_order_acquire); }
+    [[nodiscard]] std::uint64_t withdrawn() const { return withdrawn_.load(std::memory_order_acquire); }
+
+private:
+    static void add_one(std::atomic<std::uint64_t>& count) {
+        count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+    }
+
+    bool remove(tenon_task& task) {
+        const bool was_oldest = &task == tasks_.oldest();
+        if (!utils::TaskList::remove(task)) return false;
+        if (was_oldest) oldest_depth_.store(tasks_.empty() ? 0 : tasks_.oldest()->depth, std::memory_order_relaxed);
+        return true;
+    }
+
+    // 0 while it is empty. Thieves poll this word, and so leave the lock's cache line with the owner.
+    alignas(utils::line_pair) std::atomic<std::uint32_t> oldest_depth_ = 0;
+
+    alignas(utils::line_pair) utils::SpinLock lock_;
+    std::atomic<std::uint64_t> pushed_ = 0;
+    std::atomic<std::uint64_t> withdrawn_ = 0;
+    utils::TaskList tasks_;
+};
+
+}  // namespace tenon::steal

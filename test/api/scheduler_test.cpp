@@ -1,0 +1,138 @@
+// What every scheduler must pass, together with the Tasks, Futures, Procedures and Tour cases.
+#include "test/api/job_test.hpp"
+#include "tools/check/scheduler_checks.hpp"
+
+#include <atomic>
+#include <cstdlib>
+#include <latch>
+
+namespace tenon::test {
+namespace {
+
+using Scheduler = JobTest;
+
+/// Keeps each of the pool's own threads in a task, so that whatever else is spawned stays queued.
+class BusyWorkers {
+public:
+    explicit BusyWorkers(Runtime& runtime) {
+        for (int worker = 1; worker < runtime.workers(); ++worker) {
+            tasks_.push_back(runtime.spawn([this] {
+                ++busy_;
+                released_.wait();
+            }));
+        }
+        EXPECT_TRUE(eventually([&] { return busy_ == runtime.workers() - 1; }));
+    }
+    BusyWorkers(const BusyWorkers&) = delete;
+    BusyWorkers& operator=(const BusyWorkers&) = delete;
+    ~BusyWorkers() {
+        released_.count_down();
+        EXPECT_NO_THROW(when_all(std::move(tasks_)).get());
+    }
+
+private:
+    std::atomic<int> busy_ = 0;
+    std::latch released_{1};
+    std::vector<Future<void>> tasks_;
+};
+
+TEST_F(Scheduler, TheOneThatWasAskedForIsInUseAndStealIsTheDefault) {
+    const std::string asked = runtime.parameter("scheduler");
+    EXPECT_EQ(runtime.selected("scheduler"), asked.empty() ? "steal" : asked);
+    EXPECT_EQ(std::ssize(runtime.worker_counters()), runtime.workers());
+    EXPECT_TRUE(asked != "inline" || runtime.workers() == 1);
+}
+
+TEST_F(Scheduler, EachTaskRunsOnce) { EXPECT_EQ(check::check_each_task_runs_once(runtime), ""); }
+
+TEST_F(Scheduler, ThreadsSendCallAndEnterBarriersAtOnce) { EXPECT_EQ(check::check_all_at_once(runtime), ""); }
+
+TEST_F(Scheduler, ATaskIsNotStarvedByEverNewerOnes) {
+    std::atomic<bool> stop = false;
+    std::function<void()> breed = [&] {
+        if (!stop) std::ignore = runtime.spawn(breed);
+    };
+    {
+        const BusyWorkers busy(runtime);
+        std::ignore = runtime.spawn([&] { stop = true; });
+        for (int i = 0; i < 8; ++i) breed();
+        runtime.wait_until([&] { return stop.load(); });
+    }
+    runtime.retire_workers();
+    EXPECT_TRUE(stop);
+}
+
+TEST_F(Scheduler, RetiringFinishesWhatIsQueuedAndTheNextTaskStartsTheWorkersAgain) {
+    for (int round = 0; round < 20; ++round) {
+        std::atomic<int> ran = 0;
+        for (int i = 0; i < 100; ++i) std::ignore = runtime.spawn([&] { std::ignore = runtime.spawn([&] { ++ran; }); });
+        runtime.retire_workers();
+        EXPECT_EQ(ran, 100);
+        const BusyWorkers all_have_started(runtime);
+    }
+    EXPECT_THAT(thrown_by<UsageError>([&] { runtime.spawn([&] { runtime.retire_workers(); }).get(); }),
+                says("a task cannot"));
+}
+
+TEST_F(Scheduler, CancellingFailsWhatHasNotBegunAndLeavesThePoolUsable) {
+    const BusyWorkers busy(runtime);
+    const auto token = std::make_shared<int>();
+    const auto never = [token] { ADD_FAILURE() << "a cancelled task ran"; };
+    const long owners = token.use_count();
+    runtime.spawn([] {}).get();
+    int finalised = 0;
+    Future<void> task = runtime.spawn(never);
+    Future<void> sequel = runtime.spawn(never).then(never);
+    Future<void> job = runtime.submit(std::vector(3, never), [&] { ++finalised; });
+
+    EXPECT_EQ(runtime.cancel_tasks(), 5);
+    EXPECT_TRUE(task.ready() && job.ready());
+    EXPECT_EQ(runtime.cancel_tasks(), 0);
+    for (Future<void>* future : {&task, &sequel, &job})
+        EXPECT_THAT(thrown_by<Cancelled>([&] { future->get(); }), says("cancel_tasks"));
+    EXPECT_EQ(finalised, 1);
+    EXPECT_EQ(token.use_count(), owners);
+    EXPECT_EQ(runtime.spawn([] { return 3; }).get(), 3);
+}
+
+TEST_F(Scheduler, ACancellationThatRacesWithWorkersAndWaitersLosesNoTask) {
+    for (int round = 0; round < 50; ++round) {
+        std::atomic<std::size_t> ran = 0;
+        std::vector<Future<void>> futures(200);
+        for (Future<void>& future : futures) future = runtime.spawn([&] { ++ran; });
+        std::size_t dropped = 0;
+        std::size_t failed = 0;
+        std::thread canceller([&] { dropped = runtime.cancel_tasks(); });
+        for (Future<void>& future : futures)
+            failed += thrown_by<Cancelled>([&] { future.get(); }).starts_with("the task") ? 1U : 0U;
+        canceller.join();
+        EXPECT_EQ(failed, dropped);
+        EXPECT_EQ(ran + dropped, futures.size());
+    }
+}
+
+TEST_F(Scheduler, TheCountersSayWhoRanAndWhoStole) {
+    runtime.retire_workers();
+    const std::vector<WorkerCounters> before = runtime.worker_counters();
+    {
+        const BusyWorkers busy(runtime);
+        runtime.spawn([] {}).get();
+    }
+    const std::vector<WorkerCounters> after = runtime.worker_counters();
+    for (std::size_t worker = 1; worker < after.size(); ++worker) {
+        EXPECT_GE(after[worker].run, before[worker].run + 1);
+        EXPECT_EQ(after[worker].stolen > before[worker].stolen, runtime.selected("scheduler") == "steal");
+        EXPECT_TRUE(eventually([&] { return runtime.worker_counters()[worker].slept > before[worker].slept; }));
+    }
+    EXPECT_GE(after[0].run, before[0].run + 1);
+}
+
+// Its job sets the retries to 0, which no other test needs.
+TEST(Sleep, NoWakeUpIsLost) {
+    const std::uint64_t cycles = is_sanitized && std::getenv("TENON_TEST_HUGE") == nullptr ? 20'000 : 1'000'000;
+    EXPECT_EQ(check::check_wake_ups(*JobTest::shared_runtime, 1, cycles / 2), "");
+    EXPECT_EQ(check::check_wake_ups(*JobTest::shared_runtime, 3, cycles / 2), "");
+}
+
+}  // namespace
+}  // namespace tenon::test
