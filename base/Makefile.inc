@@ -105,6 +105,8 @@ libinternal_la_SOURCES += \
     base/tasks/placement.hpp \
     base/tasks/spare_stacks.cpp \
     base/tasks/spare_stacks.hpp \
+    base/tasks/stand_ins.cpp \
+    base/tasks/stand_ins.hpp \
     base/tasks/task_job.cpp \
     base/tasks/task_job.hpp \
     base/tasks/task_pool.cpp \

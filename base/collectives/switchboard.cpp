@@ -26,7 +26,7 @@ std::uint64_t Switchboard::draw_id() {
     const std::uint64_t id =
         Label::reserved_ids + ++drawn_ * static_cast<std::uint64_t>(ranks_) + static_cast<std::uint64_t>(rank_);
     if (id >= Label::id_limit)
-        throw Error(fmt::format("a rank can make only {} teams and mailboxes in all", drawn_ - 1));
+        throw Error(fmt::format("a rank can make only {} teams, mailboxes and procedures in all", drawn_ - 1));
     return id;
 }
 

@@ -19,7 +19,7 @@ public:
     Switchboard& operator=(const Switchboard&) = delete;
     ~Switchboard() = default;
 
-    /// For a team or a mailbox. No other rank draws the same one, and none is 0.
+    /// For a team, a mailbox or a procedure. No other rank draws the same one, and none is 0.
     std::uint64_t draw_id();
 
     /// Packets for a team that is not here are dropped, so all its ranks add it before any sends.

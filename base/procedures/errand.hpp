@@ -39,7 +39,7 @@ private:
 };
 
 inline constexpr const char* procedure_is_gone =
-    "it was destroyed there before the call began. Call drain() first, or pass a barrier once all ranks have their "
-    "answers";
+    "it was destroyed there, or the Runtime was, before the call began. Call drain() first, or pass a barrier once all "
+    "ranks have their answers";
 
 }  // namespace tenon::base

@@ -94,7 +94,9 @@ void Engine::poll_collectives() {
 }
 
 void Engine::poll_answers() {
-    if (calls_->receive()) return;
+    const bool moved = calls_->receive();
+    const bool is_impatient = this_thread.polls % polls_until_impatient == 0;
+    if ((calls_->has_queued() && !this_thread.in_handler && tasks_->help(Helping::any, is_impatient)) || moved) return;
     if (this_thread.polls % 64 == 0) look_for_dead_ranks();
     if (has_failure()) pass_on_failure({Activity::call});
     if (!may_spin()) ::sched_yield();

@@ -69,6 +69,9 @@ public:
     /// So many calls of other ranks are queued that they should run before more are taken in.
     [[nodiscard]] bool is_swamped() const noexcept { return queued_.load(std::memory_order_relaxed) > 1024; }
 
+    /// Calls that have been taken in, and have not ended.
+    [[nodiscard]] bool has_queued() const noexcept { return queued_ != 0; }
+
     /// Takes in answers, and runs no handler of the program's.
     virtual bool receive() = 0;
 
@@ -78,8 +81,6 @@ public:
 protected:
     ~CallProgress() = default;
 
-    /// Calls that have been taken in, and have not ended.
-    [[nodiscard]] bool has_queued() const noexcept { return queued_ != 0; }
     void count_queued(int change) noexcept { queued_ += change; }
 
 private:
@@ -125,7 +126,7 @@ public:
     /// As `poll`, but it runs neither, and a failure goes to the collectives instead of the caller.
     void poll_collectives();
 
-    /// The same for remote calls.
+    /// The same for remote calls. Since the answer may depend on it, it runs tasks while calls to this rank are open.
     void poll_answers();
 
     [[nodiscard]] Board& board() const noexcept { return board_; }

@@ -16,6 +16,7 @@ namespace tenon::base {
 namespace {
 
 constexpr std::size_t piece_size = 65536;
+constexpr std::string_view ending = "\n]}\n";
 
 std::string microseconds(std::int64_t nanoseconds) {
     return fmt::format("{:.3f}", static_cast<double>(nanoseconds) / 1000);
@@ -63,6 +64,8 @@ TraceFile::TraceFile(const params::Parameter& parameter, std::filesystem::path p
     file_.open(path_);
     if (!file_) throw SettingError(fmt::format("{} cannot be written: {}", parameter.describe(), utils::errno_text()));
     file_ << "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n" << label("process_name", 0, 0, "rank 0") << std::flush;
+    // So that the file opens even if this rank is killed. The events are written over that end.
+    if (const std::streampos events = file_.tellp(); events > 0) (file_ << ending << std::flush).seekp(events);
 }
 
 template <class Use>
@@ -124,7 +127,7 @@ void TraceFile::write(const std::string& piece) {
 void TraceFile::finish() {
     const std::scoped_lock lock(mutex_);
     is_finished_ = true;
-    file_ << "\n]}\n";
+    file_ << ending;
     file_.close();
     if (!file_)
         utils::report(

@@ -193,6 +193,7 @@ bool TaskPool::take_back(State& state) noexcept {
 
 // With no idle worker, nothing else would ever take them out.
 void TaskPool::clear_husks() {
+    if (this_thread.is_exclusive) return;
     for (int attempt = 0; attempt < 2; ++attempt) scheduler_->run_one(this_thread.depth == 0 ? 0 : next_depth());
 }
 
@@ -265,11 +266,15 @@ void TaskPool::wait_long(State& state) {
 // may be among the others, and so the limit doubles.
 bool TaskPool::help(Helping helping, bool is_impatient) {
     ThreadState& thread = this_thread;
+    if (thread.is_exclusive) [[unlikely]] {
+        // Whatever began here might wait for that procedure, whose running call lies beneath it.
+        if (is_impatient || !calls_.is_empty()) stand_ins_.request();
+        return false;
+    }
     const std::uint32_t deeper = thread.depth == 0 ? 0 : next_depth();
     const bool is_at_limit = thread.helping >= thread.most_helping;
     const std::uint32_t for_calls = is_at_limit && !is_impatient ? deeper : 0;
-    const bool is_wary =
-        thread.is_exclusive || helping == Helping::deeper || (helping == Helping::deeper_at_first && !is_impatient);
+    const bool is_wary = helping == Helping::deeper || (helping == Helping::deeper_at_first && !is_impatient);
     const std::uint32_t for_tasks = is_wary ? deeper : for_calls;
 
     const utils::Override count(thread.helping, thread.helping + 1);
@@ -279,6 +284,15 @@ bool TaskPool::help(Helping helping, bool is_impatient) {
         const bool calls_go_first = !calls_.is_empty() && ++thread.helps % 8 != 0;
         return (calls_go_first && serve_calls(for_calls)) || scheduler_->run_one(for_tasks) || serve_calls(for_calls);
     });
+}
+
+bool TaskPool::help_as_stand_in() noexcept {
+    try {
+        return !is_shut_down() && help(Helping::any, true);
+    } catch (...) {
+        engine_.fail_job("a thread that stands in for a blocked call", std::current_exception());
+        return false;
+    }
 }
 
 bool TaskPool::serve_calls(std::uint32_t least_depth) {
@@ -331,11 +345,12 @@ std::size_t TaskPool::cancel() {
 bool TaskPool::shut_down(std::chrono::nanoseconds patience) {
     is_shut_down_ = true;
     const auto deadline = std::chrono::steady_clock::now() + patience;
-    while (!is_idle()) {
+    while (!is_idle() || !stand_ins_.are_idle()) {
         if (scheduler_->run_one(0)) continue;
         if (std::chrono::steady_clock::now() > deadline) return false;
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
+    stand_ins_.stop();
     scheduler_->stop();
     return true;
 }

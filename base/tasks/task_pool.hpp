@@ -3,6 +3,7 @@
 #include "base/progress/engine.hpp"
 #include "base/tasks/call_queue.hpp"
 #include "base/tasks/spare_stacks.hpp"
+#include "base/tasks/stand_ins.hpp"
 #include "base/tasks/uncollected.hpp"
 #include "framework/scheduler/scheduler.hpp"
 
@@ -113,6 +114,7 @@ private:
     void resume(detail::Resumption* resumption) noexcept;
     void resubmit(tenon_task& task) noexcept;
     void count_run() noexcept;
+    bool help_as_stand_in() noexcept;
     bool serve_calls(std::uint32_t least_depth);
     [[gnu::noinline]] void wait_long(State& state);
     [[gnu::noinline]] void clear_husks();
@@ -120,8 +122,8 @@ private:
     Engine& engine_;
     const void* const creator_ = thread_identity();
     std::atomic<bool> is_shut_down_ = false;
-    std::vector<Tally>
-        tallies_;  // by worker, with the creator as 0, and then one that the program's other threads share
+    // By worker, with the creator as 0, and then one that all other threads share.
+    std::vector<Tally> tallies_;
 
     // Entries that stay in the scheduler's queue after a waiter has run their task.
     alignas(utils::line_pair) std::atomic<std::int64_t> husks_ = 0;
@@ -131,6 +133,7 @@ private:
     SpareStacks stacks_;
     Uncollected uncollected_;
     alignas(utils::line_pair) std::unique_ptr<framework::Scheduler> scheduler_;
+    StandIns stand_ins_{[this] { return help_as_stand_in(); }};
 };
 
 }  // namespace tenon::base

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <initializer_list>
 #include <map>
 #include <new>
 #include <optional>
@@ -16,6 +17,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <tuple>
 #include <type_traits>
 #include <unordered_map>
@@ -35,7 +37,7 @@ namespace tenon {
 ///     };
 ///
 /// Braces read in order; the arguments of a function or of a constructor in parentheses do not. The two functions may
-/// throw, and must not block.
+/// throw, and must not block. A pointer or a view is refused, but one inside a struct cannot be seen.
 template <class T>
 struct Codec;
 
@@ -89,7 +91,10 @@ private:
 namespace detail {
 
 template <class T>
-inline constexpr bool is_reference_like = std::is_pointer_v<T> || std::is_member_function_pointer_v<T>;
+inline constexpr bool is_reference_like = std::is_pointer_v<T> || std::is_member_function_pointer_v<T> ||
+                                          std::is_same_v<T, std::error_code> || std::is_same_v<T, std::error_condition>;
+template <class T>
+inline constexpr bool is_reference_like<std::initializer_list<T>> = true;
 template <class T, std::size_t extent>
 inline constexpr bool is_reference_like<std::span<T, extent>> = true;
 template <class Letter, class Traits>
@@ -108,6 +113,8 @@ struct BitwiseCodec {
 
     static void write(Writer& out, const T& value) { out.write_bytes(std::as_bytes(std::span(&value, 1))); }
     static T read(Reader& in) {
+        static_assert(sizeof(T) <= 256 * std::size_t{1024},
+                      "a value is passed on the stack: above 256 KiB, use a vector");
         alignas(T) std::array<std::byte, sizeof(T)> bytes;
         std::memcpy(bytes.data(), in.read_bytes(sizeof(T)).data(), sizeof(T));
         return *std::launder(reinterpret_cast<T*>(bytes.data()));

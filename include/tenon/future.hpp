@@ -36,8 +36,8 @@ public:
     /// False once the result has been taken. The calls below then throw UsageError.
     [[nodiscard]] bool valid() const noexcept { return state_ != nullptr; }
 
-    /// It advances the collective or the remote call that has returned this future, and runs no task or handler: in a
-    /// loop that waits for those, call Runtime::poll too.
+    /// It advances the collective or the remote call that has returned this future, and for the latter serves the calls
+    /// that have come to this rank. In a loop that waits for a task or a handler, call Runtime::poll too.
     [[nodiscard]] bool ready() const { return state().poll(); }
 
     /// Runs the tasks that it depends on, if nobody has started them, and then handlers and other tasks until it is

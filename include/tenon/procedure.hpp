@@ -48,9 +48,10 @@ class Procedure;
 /// A rank takes in calls while any of its threads waits or polls, and runs each as a task, so several may run at once.
 /// The function may make further calls. If it is a coroutine that returns a Future, the call ends when that is ready.
 ///
-/// This is a handle: copies stand for the same procedure. When the last one goes, it waits for the calls that this
-/// rank's other threads are running, and for no peer. Calls that have not begun here then fail with a RemoteError, so
-/// `drain` first, or pass a barrier once all ranks have their answers.
+/// This is a handle: copies stand for the same procedure. When the last one goes, it waits until the function has
+/// returned on this rank's other threads, and for nothing else: so not for a coroutine past its first `co_await`. Calls
+/// that have not begun here then fail with a RemoteError, so `drain` first, or pass a barrier once all ranks have their
+/// answers.
 template <class Result, class... Arguments>
 class Procedure<Result(Arguments...)> {
     static_assert(!detail::is_future<Result>, "name the result itself, also when the function is a coroutine");

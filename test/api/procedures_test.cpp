@@ -144,6 +144,25 @@ TEST_F(Procedures, OneAtATimeTheyNeedNoLockAndKeepEachCallersOrder) {
     EXPECT_THAT(next, testing::Each(rank == last ? 3000 : 0));
 }
 
+TEST_F(Procedures, OneAtATimeTheyMayBlockWhileOtherCallsWaitForThem) {
+    const auto echo = world.procedure<int(int)>([](int value) { return value; });
+    const auto serial =
+        world.procedure<int(int)>([&](int value) { return echo.call(right, value).get(); }, {.one_at_a_time = true});
+    const auto outer = world.procedure<int(int)>([&](int value) { return serial.call(rank, value).get(); });
+    std::vector<Future<int>> answers;
+    for (int i = 0; i < 100; ++i) answers.push_back((i % 2 == 0 ? serial : outer).call(left, i));
+    for (int i = 0; i < 100; ++i) EXPECT_EQ(answers[static_cast<std::size_t>(i)].get(), i);
+    world.barrier();
+}
+
+TEST_F(Procedures, RanksThatOnlyLoopOnReadyAnswerEachOther) {
+    const auto own_rank = world.procedure<int()>([&] { return runtime.spawn([&] { return rank; }); });
+    Future<int> answer = own_rank.call(right);
+    while (!answer.ready()) std::this_thread::yield();
+    EXPECT_EQ(answer.get(), right);
+    own_rank.drain();
+}
+
 TEST_F(Procedures, DrainCoversTheCallsThatCallsMake) {
     std::atomic<int> leaves = 0;
     Procedure<void(int)> fan;

@@ -40,6 +40,9 @@ TEST_F(Bfs, AWrongFileOrSourceGetsOneMessage) {
     EXPECT_THAT(messages({scratch.write("bad", "1 2\n2 3\n3 4\n4 5\n5 -6\n6\n")}),
                 exits(1, "", one_line("bad:5: ", "two whole")));
     EXPECT_THAT(messages({scratch.write("mac", "1 2\r2 3\r")}), exits(1, "", one_line("mac:1: ", "CR LF")));
+    EXPECT_THAT(messages({scratch.write("grouped", "1,000\t2,000\n")}), exits(1, "", one_line("plain digits")));
+    EXPECT_THAT(messages({scratch.write("matrix", "%%MatrixMarket matrix\n2 2 1\n1 2\n")}),
+                exits(1, "", one_line("Matrix Market")));
     EXPECT_THAT(messages({scratch.write("empty", "")}), exits(1, "", one_line("has no edges")));
     EXPECT_THAT(messages({"--source", "7", scratch.write("one", "1 2")}), exits(1, "", one_line("no vertex 7")));
     EXPECT_THAT(messages({"gone"}), exits(1, "", one_line("'gone'", "No such file")));

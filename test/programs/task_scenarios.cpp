@@ -139,7 +139,7 @@ int show_order(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// A little of all that a trace shows. With an argument, rank 0 then fails.
+/// A little of all that a trace shows. With an argument, rank 0 then throws or dies.
 int do_a_bit_of_everything(const Arguments& arguments) {
     Runtime runtime(Settings{{"scheduler_workers", "2"}});
     const Team& world = runtime.world();
@@ -150,8 +150,9 @@ int do_a_bit_of_everything(const Arguments& arguments) {
     world.barrier();
     std::ignore = world.allreduce(1, sum);
     world.allreduce_async(1, sum).get();
-    if (!arguments.empty() && world.rank() == 0) throw std::runtime_error("planted");
-    return 0;
+    if (arguments.empty() || world.rank() != 0) return 0;
+    if (arguments.front() == "failing") throw std::runtime_error("planted");
+    std::_Exit(1);
 }
 
 /// Rank 1 dies inside a call. Rank 0 waits for its answer in `get`, or with an argument in a loop on `ready`.

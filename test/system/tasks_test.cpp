@@ -131,6 +131,8 @@ TEST_F(Tracing, ATraceThatIsCutShortSaysSoAndStillOpens) {
     EXPECT_LT(events().size(), 50);
     EXPECT_THAT(trace({"failing"}), exits(1, says("planted"), says("only rank 0")));
     EXPECT_GT(events().size(), 2000);
+    EXPECT_THAT(trace({"dying"}), exits(1, testing::_, testing::_));
+    EXPECT_EQ(events().size(), 1);
 }
 
 TEST_F(Tracing, AFileThatCannotBeWrittenStopsTheJobAtItsStart) {

@@ -28,15 +28,26 @@ inline std::optional<Vertex> parse_vertex(std::string_view word) {
     return error == std::errc() && end == word.data() + word.size() ? std::optional(vertex) : std::nullopt;
 }
 
-/// Removes the first word from `line`.
-inline std::string_view take_word(std::string_view& line) {
+/// Removes the first word from `line`, and the blanks or the comma after it. Says in `has_comma` which it was.
+inline std::string_view take_word(std::string_view& line, bool& has_comma) {
     const auto skip_blanks = [&] { line.remove_prefix(std::min(line.find_first_not_of(" \t\r"), line.size())); };
     skip_blanks();
     const std::string_view word = line.substr(0, line.find_first_of(" \t\r,"));
     line.remove_prefix(word.size());
     skip_blanks();
-    if (line.starts_with(',')) line.remove_prefix(1);
+    has_comma = line.starts_with(',');
+    if (has_comma) line.remove_prefix(1);
     return word;
+}
+
+/// Mixed separators are refused, since "1,000 2,000" would read as the edge from 1 to 0.
+inline std::optional<Edge> parse_edge(std::string_view line) {
+    bool first_comma = false;
+    bool second_comma = false;
+    const std::optional<Vertex> from = parse_vertex(take_word(line, first_comma));
+    const std::optional<Vertex> to = parse_vertex(take_word(line, second_comma));
+    if (!from || !to || (!line.empty() && first_comma != second_comma)) return std::nullopt;
+    return Edge{*from, *to};
 }
 
 struct Reading {
@@ -67,11 +78,12 @@ Reading for_each_edge(const std::string& path, std::uint64_t share, std::uint64_
         if (start == std::string_view::npos) continue;
         if (line.find('\r', start) < line.find_last_not_of(" \t\r"))
             return {reading.lines, "lines must end in LF or CR LF"};
+        if (line.starts_with("%%MatrixMarket"))
+            return {reading.lines, "this is a Matrix Market file, not an edge list"};
         if (line[start] == '#' || line[start] == '%') continue;
-        const std::optional<Vertex> from = parse_vertex(take_word(line));
-        const std::optional<Vertex> to = parse_vertex(take_word(line));
-        if (!from || !to) return {reading.lines, "an edge is two whole numbers from 0 to 2^64 - 1"};
-        use(Edge{*from, *to});
+        const std::optional<Edge> edge = parse_edge(line);
+        if (!edge) return {reading.lines, "an edge is two whole numbers from 0 to 2^64 - 1, in plain digits"};
+        use(*edge);
     }
     if (file.bad()) throw std::system_error(errno, std::generic_category(), "cannot read '" + path + "'");
     return reading;
