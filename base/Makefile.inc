@@ -99,6 +99,7 @@ libinternal_la_SOURCES += \
     base/runtime/trace_file.hpp \
     base/tasks/call_queue.hpp \
     base/tasks/future_state.cpp \
+    base/tasks/lineage.hpp \
     base/tasks/parallel_loop.cpp \
     base/tasks/parallel_loop.hpp \
     base/tasks/placement.cpp \

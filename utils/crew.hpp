@@ -17,7 +17,7 @@
 namespace tenon::utils {
 
 /// A scheduler's threads. One that finds no task retries for a while, and then sleeps. They call the pool's
-/// `enter(worker)`, `run_one(0)` and `has_work()`.
+/// `enter(worker)`, `run_one({})` and `has_work()`.
 ///
 /// No wake-up is lost. A worker counts itself in `sleepers_`, and then asks `has_work`; a submitter queues its task,
 /// and then reads `sleepers_`. The pool must order its queueing against its `has_work`, by a lock or by sequentially
@@ -110,8 +110,8 @@ private:
     }
 
     bool run_all() {
-        if (!pool_.run_one(0)) return false;
-        while (pool_.run_one(0)) {
+        if (!pool_.run_one({})) return false;
+        while (pool_.run_one({})) {
         }
         host_.worker_idle();
         return true;

@@ -52,8 +52,9 @@ private:
     std::atomic<bool> is_busy_ = false;
 };
 
-/// Which tasks a wait inside a task may begin. One that is no deeper might wait for the task beneath it, for ever.
-enum class Helping : std::uint8_t { any, deeper_at_first, deeper };
+/// Which tasks a wait inside a task may begin. One that is not its own descendant might wait for the task beneath it,
+/// for ever.
+enum class Helping : std::uint8_t { any, own_at_first, own };
 
 class TaskProgress {
 public:

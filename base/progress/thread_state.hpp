@@ -20,6 +20,8 @@ struct ThreadState {
 
     /// The depth of the running task, or 0 for none. A task that runs on top of another counts as deeper than that one.
     std::uint32_t depth = 0;
+    std::uint64_t lineage = 0;  ///< of the running task
+    std::uint8_t spawns = 0;
     int helping = 0;             ///< tasks on this stack that waits have begun
     int most_helping = 32;       ///< beyond it, a wait begins only deeper tasks
     bool is_exclusive = false;   ///< a call on this stack keeps others of its procedure waiting
@@ -29,8 +31,8 @@ struct ThreadState {
     Relay* relay = nullptr;
     std::vector<tenon_task*>* harvest = nullptr;  ///< while it is set, tasks go there instead of running
 
-    std::uintptr_t stack_floor =
-        UINTPTR_MAX;  ///< tasks below it get another stack; the highest value until it is known
+    /// Tasks below it get another stack. It is the highest value until it is known.
+    std::uintptr_t stack_floor = UINTPTR_MAX;
     int spare_stacks = 0;
 };
 

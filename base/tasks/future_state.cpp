@@ -63,11 +63,18 @@ void FutureState::finish_coroutine(const void* frame) noexcept {
 
 bool FutureState::resume_when_ready(Resumption& resumption, FutureState* awaiting) noexcept {
     resumption.depth = base::next_depth();
+    resumption.lineage = base::next_lineage();
+    resumption.awaited = this;
     if (awaiting != nullptr) {
-        // A coroutine has no runtime of its own, and takes that of the futures it awaits. It keeps its first depth.
+        // A coroutine has no runtime of its own, and takes that of the futures it awaits. It keeps its first depth and
+        // lineage.
         if (TaskPool* its_pool = pool_.load(std::memory_order_acquire))
             awaiting->pool_.store(its_pool, std::memory_order_release);
-        if (awaiting->depth == 0) awaiting->depth = resumption.depth;
+        if (awaiting->depth == 0) {
+            awaiting->depth = resumption.depth;
+            awaiting->lineage = resumption.lineage;
+        }
+        resumption.lineage = awaiting->lineage;
         resumption.depth = awaiting->depth;
         retain();
         TaskPool::await(*awaiting, *this);

@@ -114,6 +114,7 @@ void join(TaskPool& pool, detail::FutureState& helper) noexcept {
         }
         if (!helper.ready()) pool.wait(helper);
     } catch (const std::exception&) {
+        pool.try_drop(helper, std::current_exception());  // the caller has done its share
         while (!helper.ready()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
 }

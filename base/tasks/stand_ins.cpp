@@ -47,8 +47,7 @@ void StandIns::serve(StandIn& self) {
         self.is_wanted = false;
         ++working_;
         lock.unlock();
-        while (help_()) {
-        }
+        help_();
         lock.lock();
         --working_;
     }

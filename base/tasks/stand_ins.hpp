@@ -12,13 +12,13 @@ namespace tenon::base {
 /// itself, and then has the next as its own. Each starts on first use.
 class StandIns {
 public:
-    /// `help` runs one piece of work, and returns false if there is none.
-    explicit StandIns(std::function<bool()> help) : help_(std::move(help)) {}
+    /// `help` runs one piece of work, if there is any.
+    explicit StandIns(std::function<void()> help) : help_(std::move(help)) {}
     StandIns(const StandIns&) = delete;
     StandIns& operator=(const StandIns&) = delete;
     ~StandIns() { stop(); }
 
-    /// The calling thread's stand-in then helps until it finds nothing.
+    /// The calling thread's stand-in then helps once.
     void request();
 
     [[nodiscard]] bool are_idle();
@@ -34,7 +34,7 @@ private:
 
     void serve(StandIn& self);
 
-    std::function<bool()> help_;
+    std::function<void()> help_;
     std::mutex mutex_;
     std::condition_variable changed_;
     std::deque<StandIn> all_;

@@ -1,6 +1,7 @@
 #include "base/tasks/task_pool.hpp"
 
 #include "base/tasks/trail.hpp"
+#include "utils/at_scope_exit.hpp"
 #include "utils/override.hpp"
 
 #include <tenon/error.hpp>
@@ -95,6 +96,7 @@ void TaskPool::count_run() noexcept {
     adopt(state, State::Kind::task);
     state.run = run_task;
     state.depth = next_depth();
+    state.lineage = next_lineage();
     try {
         scheduler_->submit(state);
     } catch (...) {
@@ -107,6 +109,8 @@ void TaskPool::count_run() noexcept {
 void TaskPool::submit_call(State& state, std::uint32_t depth) noexcept {
     adopt(state, State::Kind::call);
     state.depth = std::max(depth, 1U);
+    const utils::Override unrelated(this_thread.lineage, std::uint64_t{0});
+    state.lineage = next_lineage();
     if (calls_.push(state)) resubmit(ticket_);
     engine_.wake();
 }
@@ -138,7 +142,7 @@ void TaskPool::run_task(tenon_task* task) noexcept {
     if (is_harvested(task)) return;
     State& state = state_of(task);
     TaskPool& pool = *state.pool_.load(std::memory_order_relaxed);
-    if (pool.claim(state)) pool.perform(state);
+    if (pool.claim(state, thread_identity())) pool.perform(state);
     state.release();
 }
 
@@ -159,9 +163,9 @@ void TaskPool::run_ticket(tenon_task* task) noexcept {
 }
 
 // For a task that has come out of the scheduler.
-bool TaskPool::claim(State& state) noexcept {
+bool TaskPool::claim(State& state, const void* runner) noexcept {
     const void* nobody = nullptr;
-    if (state.runner_.compare_exchange_strong(nobody, thread_identity(), std::memory_order_relaxed)) return true;
+    if (state.runner_.compare_exchange_strong(nobody, runner, std::memory_order_relaxed)) return true;
     husks_.fetch_sub(1, std::memory_order_relaxed);
     return false;
 }
@@ -182,8 +186,13 @@ bool TaskPool::take_back(State& state) noexcept {
 }
 
 [[gnu::flatten]] bool TaskPool::try_run(State& state) {
+    const bool is_outermost = this_thread.depth == 0;
+    if (is_outermost) ++taken_back_;
+    const utils::AtScopeExit ended([&] {
+        if (is_outermost) --taken_back_;
+    });
     return stacks_.run_with_room([&] {
-        if (!take_back(state)) return false;
+        if (!take_back(state)) return finish_dropped(state);
         perform(state);
         if (husks_.load(std::memory_order_relaxed) > most_husks) [[unlikely]]
             clear_husks();
@@ -191,10 +200,28 @@ bool TaskPool::take_back(State& state) noexcept {
     });
 }
 
+bool TaskPool::try_drop(State& state, const std::exception_ptr& error) noexcept {
+    if (!take_back(state)) return finish_dropped(state);
+    state.give_up(error, true);
+    state.finish();
+    return true;
+}
+
+// A task that `cancel` has dropped is ended by whoever comes first.
+[[gnu::noinline]] bool TaskPool::finish_dropped(State& state) noexcept {
+    const void* dropped = this;
+    if (state.runner_.load(std::memory_order_relaxed) != dropped ||
+        !state.runner_.compare_exchange_strong(dropped, thread_identity()))
+        return false;
+    state.give_up(cancellation("by cancel_tasks"), true);
+    state.finish();
+    return true;
+}
+
 // With no idle worker, nothing else would ever take them out.
 void TaskPool::clear_husks() {
     if (this_thread.is_exclusive) return;
-    for (int attempt = 0; attempt < 2; ++attempt) scheduler_->run_one(this_thread.depth == 0 ? 0 : next_depth());
+    for (int attempt = 0; attempt < 2; ++attempt) scheduler_->run_one(descendants_only());
 }
 
 void TaskPool::execute(State& state) noexcept {
@@ -216,6 +243,7 @@ void TaskPool::perform(State& state) noexcept {
         state.give_up(cancellation("because the Runtime is ending"), true);
     } else {
         const utils::Override depth(this_thread.depth, std::max(state.depth, next_depth()));
+        const utils::Override lineage(this_thread.lineage, state.lineage);
         const Trace::Span span(engine_.trace(), Trace::Category::task,
                                state.kind_ == State::Kind::call ? "call" : "task");
         count_run();
@@ -236,6 +264,9 @@ detail::Resumption* TaskPool::publish(State& state, TaskPool* pool) noexcept {
         Relay relay{resumption->coroutine.address()};
         const utils::Override current(this_thread.relay, &relay);
         const utils::Override depth(this_thread.depth, std::max(resumption->depth, next_depth()));
+        const utils::Override lineage(this_thread.lineage, resumption->lineage);
+        if (is_shut_down()) [[unlikely]]  // what the coroutine refers to may be gone
+            resumption->awaited->cancel(cancellation("because the Runtime is ending"));
         const Trace::Span span(engine_.trace(), Trace::Category::task, "coroutine");
         count_run();
         resumption->coroutine.resume();
@@ -274,8 +305,8 @@ bool TaskPool::help(Helping helping, bool is_impatient) {
     const std::uint32_t deeper = thread.depth == 0 ? 0 : next_depth();
     const bool is_at_limit = thread.helping >= thread.most_helping;
     const std::uint32_t for_calls = is_at_limit && !is_impatient ? deeper : 0;
-    const bool is_wary = helping == Helping::deeper || (helping == Helping::deeper_at_first && !is_impatient);
-    const std::uint32_t for_tasks = is_wary ? deeper : for_calls;
+    const bool is_wary = helping == Helping::own || (helping == Helping::own_at_first && !is_impatient);
+    const tenon_task_filter for_tasks = is_wary ? descendants_only() : tenon_task_filter{for_calls, 0, 0};
 
     const utils::Override count(thread.helping, thread.helping + 1);
     const utils::Override limit(thread.most_helping,
@@ -286,12 +317,11 @@ bool TaskPool::help(Helping helping, bool is_impatient) {
     });
 }
 
-bool TaskPool::help_as_stand_in() noexcept {
+void TaskPool::help_as_stand_in() noexcept {
     try {
-        return !is_shut_down() && help(Helping::any, true);
+        if (!is_shut_down()) help(Helping::any, true);
     } catch (...) {
         engine_.fail_job("a thread that stands in for a blocked call", std::current_exception());
-        return false;
     }
 }
 
@@ -314,41 +344,39 @@ void TaskPool::retire() {
     scheduler_->stop();
 }
 
-// First all come out, and only then does any code of the program's run, since that may wait for what is spared.
+// First all come out and are marked, with the pool as their runner. Only then does any code of the program's run, since
+// that may wait for what is spared, or for what is dropped.
 std::size_t TaskPool::cancel() {
-    const std::exception_ptr error = cancellation("by cancel_tasks");
     std::vector<tenon_task*> harvest;
     {
         const utils::Override harvesting(this_thread.harvest, &harvest);
         do {
             if (harvest.size() == harvest.capacity()) harvest.reserve(2 * harvest.size() + 1);
-        } while (scheduler_->run_one(0));
+        } while (scheduler_->run_one());
     }
     std::erase_if(harvest, [this](tenon_task* task) {
-        if (task->run == run_task) return false;
-        resubmit(*task);
+        if (task->run != run_task) {
+            resubmit(*task);
+        } else if (!claim(state_of(task), this)) {
+            state_of(task).release();
+        } else {
+            return false;
+        }
         return true;
     });
-    std::size_t dropped = 0;
     for (tenon_task* task : harvest) {
-        State& state = state_of(task);
-        if (claim(state)) {
-            ++dropped;
-            state.give_up(error, true);
-            state.finish();
-        }
-        state.release();
+        finish_dropped(state_of(task));
+        state_of(task).release();
     }
-    return dropped;
+    return harvest.size();
 }
 
 bool TaskPool::shut_down(std::chrono::nanoseconds patience) {
     is_shut_down_ = true;
     const auto deadline = std::chrono::steady_clock::now() + patience;
     while (!is_idle() || !stand_ins_.are_idle()) {
-        if (scheduler_->run_one(0)) continue;
         if (std::chrono::steady_clock::now() > deadline) return false;
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        if (!scheduler_->run_one()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
     stand_ins_.stop();
     scheduler_->stop();

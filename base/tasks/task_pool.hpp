@@ -2,6 +2,7 @@
 
 #include "base/progress/engine.hpp"
 #include "base/tasks/call_queue.hpp"
+#include "base/tasks/lineage.hpp"
 #include "base/tasks/spare_stacks.hpp"
 #include "base/tasks/stand_ins.hpp"
 #include "base/tasks/uncollected.hpp"
@@ -19,9 +20,6 @@ struct WorkerCounters;
 }
 
 namespace tenon::base {
-
-/// The depth of a task that the running one spawns.
-inline std::uint32_t next_depth() noexcept { return this_thread.depth + (this_thread.depth == UINT32_MAX ? 0 : 1); }
 
 /// Tasks and their futures, over the chosen scheduler.
 class TaskPool final : public TaskProgress {
@@ -63,6 +61,9 @@ public:
     /// Runs a submitted task here, unless a thread has begun it.
     bool try_run(State& state);
 
+    /// The same, but the task is cancelled, which takes no stack.
+    bool try_drop(State& state, const std::exception_ptr& error) noexcept;
+
     void wait(State& state);
 
     /// Makes a future ready. It returns the coroutine that awaits it, if any, for the caller to resume.
@@ -81,7 +82,7 @@ public:
     bool help(Helping helping, bool is_impatient) override;
 
     /// Whether all tasks are done.
-    [[nodiscard]] bool is_idle() const { return scheduler_->idle(); }
+    [[nodiscard]] bool is_idle() const { return scheduler_->idle() && taken_back_ == 0; }
 
     /// As Runtime's `retire_workers` and `cancel_tasks`.
     void retire();
@@ -109,12 +110,13 @@ private:
     static bool is_harvested(tenon_task* task) noexcept;
 
     bool take_back(State& state) noexcept;
-    bool claim(State& state) noexcept;
+    bool finish_dropped(State& state) noexcept;
+    bool claim(State& state, const void* runner) noexcept;
     void perform(State& state) noexcept;
     void resume(detail::Resumption* resumption) noexcept;
     void resubmit(tenon_task& task) noexcept;
     void count_run() noexcept;
-    bool help_as_stand_in() noexcept;
+    void help_as_stand_in() noexcept;
     bool serve_calls(std::uint32_t least_depth);
     [[gnu::noinline]] void wait_long(State& state);
     [[gnu::noinline]] void clear_husks();
@@ -128,12 +130,15 @@ private:
     // Entries that stay in the scheduler's queue after a waiter has run their task.
     alignas(utils::line_pair) std::atomic<std::int64_t> husks_ = 0;
 
+    // Tasks that waiters outside any task have taken back, and which the scheduler therefore counts as done.
+    std::atomic<int> taken_back_ = 0;
+
     alignas(utils::line_pair) CallQueue calls_;
     Ticket ticket_{};
     SpareStacks stacks_;
     Uncollected uncollected_;
     alignas(utils::line_pair) std::unique_ptr<framework::Scheduler> scheduler_;
-    StandIns stand_ins_{[this] { return help_as_stand_in(); }};
+    StandIns stand_ins_{[this] { help_as_stand_in(); }};
 };
 
 }  // namespace tenon::base

@@ -14,7 +14,7 @@ bool Trail::follow() {
         if (end.ready()) {
             if (steps_.empty()) break;
             steps_.pop_back();
-            helping_ = Helping::deeper_at_first;
+            helping_ = Helping::own_at_first;
             continue;
         }
         if (end.awaited_.load(std::memory_order_relaxed) == nullptr) return false;
@@ -29,8 +29,8 @@ void Trail::arrive_at(detail::FutureState& end) {
     using Kind = detail::FutureState::Kind;
     // A task that runs elsewhere gets done without help. A coroutine does too, unless it is queued.
     helping_ = end.kind_ >= Kind::collective  ? Helping::any
-               : end.kind_ == Kind::coroutine ? Helping::deeper_at_first
-                                              : Helping::deeper;
+               : end.kind_ == Kind::coroutine ? Helping::own_at_first
+                                              : Helping::own;
     if (end.kind_ == Kind::task) run_or_check(end);
     if (end.kind_ != Kind::job) return;
     if (const detail::StateReference roster{end.awaited_.exchange(nullptr, std::memory_order_acquire)}) {
@@ -43,8 +43,8 @@ void Trail::run_or_check(detail::FutureState& task) {
     if (task.runner_.load(std::memory_order_relaxed) == thread_identity() && !task.ready()) {
         throw UsageError(
             "Future::get waits for a task that is itself waiting, further down this thread's stack, so neither could "
-            "end. "
-            "A task that depends on another task's communication must be a coroutine, and co_await");
+            "end. A task that depends on another task's communication, or on its own parent, must be a coroutine, and "
+            "co_await");
     }
 }
 

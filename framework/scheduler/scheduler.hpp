@@ -22,8 +22,8 @@ public:
     [[nodiscard]] bool can_withdraw() const noexcept { return can_withdraw_; }
 
     void submit(tenon_task& task) { component_.expect_ok(table_.submit(instance_, &task), "submit"); }
-    bool run_one(std::uint32_t least_depth) {
-        return component_.ok_unless(TENON_RETRY, table_.run_one(instance_, least_depth), "run_one");
+    bool run_one(const tenon_task_filter& filter = {}) {
+        return component_.ok_unless(TENON_RETRY, table_.run_one(instance_, &filter), "run_one");
     }
     bool idle() { return component_.ok_unless(TENON_PENDING, table_.test_idle(instance_), "test_idle"); }
     bool withdraw(tenon_task& task) noexcept { return table_.withdraw(instance_, &task) == TENON_OK; }

@@ -2,6 +2,7 @@
 
 #include <tenon/detail/function_ref.hpp>
 #include <tenon/detail/task_state.hpp>
+#include <tenon/error.hpp>
 #include <tenon/export.hpp>
 #include <tenon/future.hpp>
 #include <tenon/team.hpp>
@@ -76,7 +77,7 @@ public:
         wait_for(detail::FunctionRef<bool()>(check));
     }
 
-    /// Threads that run tasks, the waiting caller included. With one, tasks run only inside calls that wait or poll.
+    /// Threads that run tasks, the waiting caller included. With one, tasks begin only inside calls that wait or poll.
     [[nodiscard]] int workers() const noexcept;
 
     /// By worker. The first stands for all of the program's own threads.
@@ -130,7 +131,7 @@ public:
         using Index = std::common_type_t<Begin, End>;
         static_assert(!detail::is_future<std::invoke_result_t<Body&, Index>>,
                       "a loop does not wait for coroutines: use spawn and when_all");
-        if (std::cmp_greater_equal(begin, end)) return;
+        if (!has_indices(begin, end)) return;
         const auto first = static_cast<std::size_t>(begin);
         auto run = [&](std::size_t from, std::size_t to) {
             for (std::size_t i = from; i < to; ++i) body(static_cast<Index>(first + i));
@@ -144,7 +145,7 @@ public:
     /// workers.
     template <std::integral Begin, std::integral End, class T, class Body, class Operation>
     [[nodiscard]] T parallel_reduce(Begin begin, End end, T initial, Body body, Operation operation) {
-        if (std::cmp_greater_equal(begin, end)) return initial;
+        if (!has_indices(begin, end)) return initial;
         const auto first = static_cast<std::size_t>(begin);
         const std::size_t count = static_cast<std::size_t>(end) - first;
         const auto at = [&](std::size_t i) -> T {
@@ -167,6 +168,13 @@ public:
 
 private:
     static constexpr std::size_t most_parts = 1024;
+
+    template <class Begin, class End>
+    static bool has_indices(Begin begin, End end) {
+        if (std::cmp_greater_equal(begin, end)) return false;
+        if (std::in_range<std::common_type_t<Begin, End>>(begin)) return true;
+        throw UsageError("a loop begins below zero, and its end makes its index unsigned. Give both a signed type");
+    }
 
     template <class Result, class Function>
     Future<Result> spawn_task(Function function) {

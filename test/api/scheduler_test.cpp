@@ -95,6 +95,33 @@ TEST_F(Scheduler, CancellingFailsWhatHasNotBegunAndLeavesThePoolUsable) {
     EXPECT_EQ(runtime.spawn([] { return 3; }).get(), 3);
 }
 
+TEST_F(Scheduler, AFinaliserMayWaitForATaskThatIsCancelledWithItsJob) {
+    const BusyWorkers busy(runtime);
+    std::array<Future<void>, 2> others = {runtime.spawn([] {}), {}};
+    Future<void> job = runtime.submit(std::array{[] {}}, [&] {
+        for (Future<void>& other : others) EXPECT_THROW(other.get(), Cancelled);
+    });
+    others[1] = runtime.spawn([] {});
+    EXPECT_EQ(runtime.cancel_tasks(), 3);
+    EXPECT_THROW(job.get(), Cancelled);
+}
+
+TEST_F(Scheduler, RetiringWaitsForATaskThatItsWaiterRuns) {
+    std::atomic<int> phase = 0;
+    const std::jthread waiter([&] {
+        runtime
+            .spawn([&] {
+                phase = 1;
+                std::this_thread::sleep_for(std::chrono::milliseconds(20));
+                phase = 2;
+            })
+            .get();
+    });
+    EXPECT_TRUE(eventually([&] { return phase != 0; }));
+    runtime.retire_workers();
+    EXPECT_EQ(phase, 2);
+}
+
 TEST_F(Scheduler, ACancellationThatRacesWithWorkersAndWaitersLosesNoTask) {
     for (int round = 0; round < 50; ++round) {
         std::atomic<std::size_t> ran = 0;

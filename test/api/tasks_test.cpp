@@ -301,6 +301,25 @@ TEST_F(Tasks, AWaitForATaskBeneathItIsAnErrorAndNoHang) {
     EXPECT_THAT(error, says("further down this thread's stack", "co_await"));
 }
 
+TEST_F(Tasks, AWaitBeginsNoTaskOfAnotherFamilyThatMightWaitForIt) {
+    const auto pause = [](int microseconds) { std::this_thread::sleep_for(std::chrono::microseconds(microseconds)); };
+    for (int round = 0; round < 20; ++round) {
+        Future<void> first =
+            runtime.spawn([&] { runtime.parallel_for(0, 8, [&](int i) { pause(i == 7 ? 1500 : 100); }); });
+        Future<void> second = runtime.spawn([&] {
+            pause(300);
+            runtime.parallel_for(0, 8, [&](int /*index*/) { first.wait(); });
+        });
+        EXPECT_NO_THROW(second.get());
+        first.get();
+    }
+}
+
+TEST_F(Tasks, ALoopFromBelowZeroToAnUnsignedEndIsRefused) {
+    EXPECT_THAT(thrown_by<UsageError>([&] { runtime.parallel_for(-2, 3U, [](long /*index*/) {}); }), says("unsigned"));
+    EXPECT_EQ(runtime.parallel_reduce(-2, 4L, 0L, std::identity(), std::plus()), 3);
+}
+
 TEST_F(Tasks, TheRuntimeSaysWhatItChose) {
     EXPECT_EQ(runtime.parameter("mca_strict"), "true");
     EXPECT_THAT(thrown_by<UsageError>([&] { std::ignore = runtime.selected("barier"); }), says("'barrier'"));

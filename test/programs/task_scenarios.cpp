@@ -78,6 +78,29 @@ int lose_exceptions(const Arguments& arguments) {
     return 0;
 }
 
+Future<void> retry_for_ever(Runtime& runtime) {
+    while (true) {
+        try {
+            co_await runtime.spawn([] {});
+        } catch (const Cancelled&) {
+            continue;
+        }
+    }
+}
+
+/// Leaves a sequel that is due behind, or with an argument a coroutine that never gives up.
+int unwind_past_coroutines(const Arguments& arguments) try {
+    Runtime runtime(Settings{{"scheduler_workers", "1"}});
+    if (!arguments.empty()) std::ignore = retry_for_ever(runtime);
+    Future<void> job = runtime.submit(std::array{[] {}});
+    std::ignore = job.then([] { say("a sequel has run"); });
+    if (arguments.empty()) runtime.poll();
+    throw std::range_error("unwound");
+} catch (const std::range_error& error) {
+    say(error.what());
+    return 0;
+}
+
 /// Prints the threads that the pool has at each stage, and the milliseconds of CPU time in half a second of idling.
 int idle_pool(const Arguments& /*arguments*/) {
     Runtime runtime(Settings{{"scheduler_workers", "4"}});
@@ -191,6 +214,7 @@ Scenarios task_scenarios() {
     return {{"pile-up", pile_up},
             {"recurse-for-ever", recurse_for_ever},
             {"lose-exceptions", lose_exceptions},
+            {"unwind-past-coroutines", unwind_past_coroutines},
             {"idle-pool", idle_pool},
             {"queue-a-million", queue_a_million},
             {"show-workers", show_workers},

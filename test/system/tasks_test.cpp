@@ -49,6 +49,12 @@ TEST_P(EveryScheduler, EveryExceptionThatNobodyCollectsIsReported) {
     EXPECT_THAT(lines_of(result.errors), testing::AllOf(testing::SizeIs(8), testing::Each(says("nobody collected"))));
 }
 
+TEST_P(EveryScheduler, WhileAnExceptionUnwindsNoSequelRunsAndNoCoroutineHoldsItUp) {
+    EXPECT_THAT(run({built::scenario, "unwind-past-coroutines"}), prints("unwound\n"));
+    environment["ASAN_OPTIONS"] = "detect_leaks=0";  // the job is left as it is
+    EXPECT_THAT(run({built::scenario, "unwind-past-coroutines", "retrying"}), prints("unwound\n"));
+}
+
 using TaskLimits = CommandTest;
 
 TEST_F(TaskLimits, AFloodOfLostExceptionsIsCounted) {

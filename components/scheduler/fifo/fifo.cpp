@@ -1,5 +1,6 @@
 // One lock-free queue that all workers share.
 #include "components/scheduler/fifo/queue.hpp"
+#include "utils/at_scope_exit.hpp"
 #include "utils/crew.hpp"
 
 #include <tenon/mca/scheduler.hpp>
@@ -28,14 +29,9 @@ public:
         crew_.announce();
     }
 
-    bool run_one(std::uint32_t least_depth) {
-        tenon_task* const task = queue_.pop();
+    bool run_one(const tenon_task_filter& filter) {
+        tenon_task* const task = filter.least_depth == 0 ? take_any() : take_if_it_passes(filter);
         if (task == nullptr) return false;
-        if (task->depth < least_depth) {
-            queue_.push(task);
-            crew_.announce();
-            return false;
-        }
         task->run(task);
         unfinished_.fetch_sub(1, std::memory_order_release);
         return true;
@@ -52,7 +48,33 @@ public:
     [[nodiscard]] bool has_work() const { return !queue_.is_empty(); }
 
 private:
+    // The counts are read around the pop. If they are equal, no task was out of the queue for a look at that time.
+    tenon_task* take_any() {
+        for (;; std::this_thread::yield()) {
+            const std::uint64_t ended = looks_ended_;
+            tenon_task* const task = queue_.pop();
+            if (task != nullptr || looks_begun_ == ended) return task;
+        }
+    }
+
+    tenon_task* take_if_it_passes(const tenon_task_filter& filter) {
+        if (queue_.is_empty()) return nullptr;
+        ++looks_begun_;
+        const utils::AtScopeExit ended([this] { ++looks_ended_; });
+        tenon_task* const task = queue_.pop();
+        if (task == nullptr || tenon_task_passes(task, &filter) != 0) return task;
+        try {
+            queue_.push(task);
+        } catch (const std::bad_alloc&) {
+            return task;  // better than to lose it
+        }
+        crew_.announce();
+        return nullptr;
+    }
+
     Queue<tenon_task> queue_;
+    alignas(utils::line_pair) std::atomic<std::uint64_t> looks_begun_ = 0;
+    std::atomic<std::uint64_t> looks_ended_ = 0;
     alignas(utils::line_pair) std::atomic<std::uint64_t> unfinished_ = 0;
     utils::Crew<Pool> crew_;
 };

@@ -25,12 +25,12 @@ public:
         ++unfinished_;
     }
 
-    /// Where the oldest is not deep enough it tries the newest, which is most likely the waiter's own offspring.
-    bool run_one(std::uint32_t least_depth) {
+    /// Where the oldest does not pass it tries the newest, which is most likely the waiter's own offspring.
+    bool run_one(const tenon_task_filter& filter) {
         if (idle()) return false;
         std::unique_lock lock(mutex_);
         for (tenon_task* task : {tasks_.oldest(), tasks_.newest()}) {
-            if (task == nullptr || task->depth < least_depth) continue;
+            if (task == nullptr || tenon_task_passes(task, &filter) == 0) continue;
             utils::TaskList::remove(*task);
             lock.unlock();
             task->run(task);

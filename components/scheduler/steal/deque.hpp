@@ -24,13 +24,13 @@ public:
         add_one(pushed_);
     }
 
-    /// Null if the task at that end is not deep enough.
-    tenon_task* take(End end, std::uint32_t least_depth) {
+    /// Null if the task at that end does not pass.
+    tenon_task* take(End end, const tenon_task_filter& filter) {
         const std::uint32_t hint = oldest_depth_.load(std::memory_order_relaxed);
-        if (hint == 0 || (end == End::oldest && hint < least_depth)) return nullptr;
+        if (hint == 0 || (end == End::oldest && hint < filter.least_depth)) return nullptr;
         const std::scoped_lock lock(lock_);
         tenon_task* const task = end == End::oldest ? tasks_.oldest() : tasks_.newest();
-        return task != nullptr && task->depth >= least_depth && remove(*task) ? task : nullptr;
+        return task != nullptr && tenon_task_passes(task, &filter) != 0 && remove(*task) ? task : nullptr;
     }
 
     bool withdraw(tenon_task& task) {

@@ -37,9 +37,9 @@ public:
 
     [[gnu::flatten]] bool withdraw(tenon_task& task) { return seats_[task.place].deque.withdraw(task); }
 
-    bool run_one(std::uint32_t least_depth) {
+    bool run_one(const tenon_task_filter& filter) {
         const std::uint32_t place = own_place();
-        tenon_task* const task = find(place, least_depth);
+        tenon_task* const task = find(place, filter);
         if (task == nullptr) return false;
         if (task->place != place) seats_[place].stolen.fetch_add(1, std::memory_order_relaxed);
         task->run(task);
@@ -89,22 +89,22 @@ private:
 
     [[nodiscard]] std::uint32_t own_place() const { return this_thread.pool == this ? this_thread.worker : 0; }
 
-    tenon_task* find(std::uint32_t place, std::uint32_t least_depth) {
+    tenon_task* find(std::uint32_t place, const tenon_task_filter& filter) {
         Seat& own = seats_[place];
         const std::uint32_t picks = own.picks.load(std::memory_order_relaxed) + 1;
         tenon_task* task = nullptr;
         if (picks % picks_per_turn == 0)
-            task = seats_[picks / picks_per_turn % seats_.size()].deque.take(Deque::End::oldest, least_depth);
-        if (task == nullptr) task = own.deque.take(Deque::End::newest, least_depth);
-        if (task == nullptr) task = steal(place, least_depth);
+            task = seats_[picks / picks_per_turn % seats_.size()].deque.take(Deque::End::oldest, filter);
+        if (task == nullptr) task = own.deque.take(Deque::End::newest, filter);
+        if (task == nullptr) task = steal(place, filter);
         if (task != nullptr) own.picks.store(picks, std::memory_order_relaxed);
         return task;
     }
 
-    tenon_task* steal(std::uint32_t place, std::uint32_t least_depth) {
+    tenon_task* steal(std::uint32_t place, const tenon_task_filter& filter) {
         if (!seats_[place].knows_victims.load(std::memory_order_acquire)) return nullptr;
         for (const std::uint32_t victim : seats_[place].victims) {
-            if (tenon_task* task = seats_[victim].deque.take(Deque::End::oldest, least_depth)) return task;
+            if (tenon_task* task = seats_[victim].deque.take(Deque::End::oldest, filter)) return task;
         }
         return nullptr;
     }

@@ -19,10 +19,13 @@ class Trail;
 
 namespace tenon::detail {
 
+class FutureState;
+
 /// A suspended coroutine, as the task that resumes it.
 struct Resumption : tenon_task {
     std::coroutine_handle<> coroutine;
     base::TaskPool* pool = nullptr;
+    FutureState* awaited = nullptr;
 };
 
 /// Two parties each hold a reference, the future and the producer. So the waiter may destroy all that it owns the

@@ -22,7 +22,21 @@ struct tenon_task {
     /* The scheduler's own, for its queues. */
     uint32_t place;
     tenon_task* links[2];
+
+    /* Its leading bits are those of the task which has spawned it. */
+    uint64_t lineage;
 };
+
+/* Which tasks a waiting thread may begin. One that is all zeros lets every task pass. */
+typedef struct tenon_task_filter {
+    uint32_t least_depth;
+    uint64_t lineage_mask; /* 0 if `least_depth` is */
+    uint64_t lineage;
+} tenon_task_filter;
+
+static inline int tenon_task_passes(const tenon_task* task, const tenon_task_filter* filter) {
+    return task->depth >= filter->least_depth && (task->lineage & filter->lineage_mask) == filter->lineage;
+}
 
 /* The host zeroes it and sets `size`; write nothing beyond that. */
 typedef struct tenon_worker_counts {
@@ -51,11 +65,11 @@ typedef struct tenon_scheduler_table {
      * Returns TENON_OK, or an error if it was not queued. */
     tenon_status (*submit)(void* pool, tenon_task* task);
 
-    /* Required. Runs one queued task of at least that depth on the calling thread and returns
+    /* Required. Runs one queued task that passes the filter on the calling thread and returns
      * TENON_OK, or returns TENON_RETRY. With a `least_depth` of 0 it finds any task that is queued;
      * otherwise it need look at only a few. Waiting threads call it in their loop, so finding
      * nothing must be cheap. */
-    tenon_status (*run_one)(void* pool, uint32_t least_depth);
+    tenon_status (*run_one)(void* pool, const tenon_task_filter* filter);
 
     /* Required. Returns TENON_OK if no task is queued or running, and TENON_PENDING otherwise. */
     tenon_status (*test_idle)(void* pool);

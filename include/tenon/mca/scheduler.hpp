@@ -3,7 +3,7 @@
 //     static int query(Host);
 //     T(Host, int workers);
 //     void submit(tenon_task&);
-//     bool run_one(std::uint32_t least_depth);
+//     bool run_one(const tenon_task_filter&);
 //     bool idle();
 //     int workers();                           // optional: if there are fewer than were asked for
 //     bool withdraw(tenon_task&);              // optional
@@ -36,8 +36,8 @@ constexpr tenon_scheduler_table make_scheduler_table() {
     };
     table.destroy = Self::destroy;
     table.submit = [](void* self, tenon_task* task) { return Self::call(self, [&](T& pool) { pool.submit(*task); }); };
-    table.run_one = [](void* self, std::uint32_t least_depth) {
-        return Self::call(self, [&](T& pool) { return pool.run_one(least_depth) ? TENON_OK : TENON_RETRY; });
+    table.run_one = [](void* self, const tenon_task_filter* filter) {
+        return Self::call(self, [&](T& pool) { return pool.run_one(*filter) ? TENON_OK : TENON_RETRY; });
     };
     table.test_idle = [](void* self) {
         return Self::call(self, [](T& pool) { return pool.idle() ? TENON_OK : TENON_PENDING; });
