@@ -20,7 +20,8 @@ noinst_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs contrib/quickstart contrib/packaging/library.map contrib/packaging/component.map
+EXTRA_DIST = LICENSE README.md docs contrib/quickstart contrib/packaging/library.map contrib/packaging/component.map \
+    contrib/packaging/link.map
 
 pkgconfig_DATA = tenon.pc tenon-mca.pc
 

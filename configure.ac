@@ -29,6 +29,10 @@ TENON_REQUIRE([fmt], [FMT], [libfmt-dev], [fmt >= 8], [-lfmt], [fmt/core.h], [(v
 TENON_REQUIRE([cli11], [CLI11], [libcli11-dev], [CLI11 >= 2], [], [CLI/Version.hpp], [static_assert(CLI11_VERSION_MAJOR >= 2)])
 TENON_REQUIRE([json], [JSON], [nlohmann-json3-dev], [nlohmann_json >= 3.9], [], [nlohmann/json_fwd.hpp],
               [(void)static_cast<nlohmann::ordered_json*>(nullptr)])
+TENON_WANT([libfabric], [LIBFABRIC], [libfabric-dev], [libfabric >= 1.11], [-lfabric], [rdma/fabric.h],
+           [static_assert(FI_VERSION_GE(FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION), FI_VERSION(1, 11))); fi_version()])
+TENON_WANT([ucx], [UCX], [libucx-dev], [ucx >= 1.13], [-lucp -lucs], [ucp/api/ucp.h],
+           [ucp_get_version_string(); ucs_status_string(UCS_OK); (void)ucp_request_param_t().memh])
 
 AC_ARG_ENABLE([tests], [AS_HELP_STRING([--disable-tests], [do without GoogleTest, RapidCheck and `make check'])])
 AS_IF([test "$enable_tests" != no], [

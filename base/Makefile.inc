@@ -28,12 +28,22 @@ libinternal_la_SOURCES += \
     base/collectives/vector_loops.hpp \
     base/memory/allocation.cpp \
     base/memory/allocation.hpp \
+    base/memory/block.hpp \
+    base/memory/courier.cpp \
+    base/memory/courier.hpp \
     base/memory/heap.cpp \
     base/memory/heap.hpp \
     base/memory/layout.cpp \
+    base/memory/order.hpp \
     base/memory/region.cpp \
     base/memory/remote_memory.cpp \
     base/memory/remote_memory.hpp \
+    base/memory/route.cpp \
+    base/memory/route.hpp \
+    base/memory/steward.cpp \
+    base/memory/steward.hpp \
+    base/memory/unflushed.hpp \
+    base/memory/windows.hpp \
     base/messages/batcher.cpp \
     base/messages/batcher.hpp \
     base/messages/channel.cpp \
@@ -71,8 +81,11 @@ libinternal_la_SOURCES += \
     base/procedures/procedure_owner.hpp \
     base/procedures/service.hpp \
     base/procedures/unanswered.hpp \
+    base/progress/attendance.hpp \
     base/progress/engine.cpp \
     base/progress/engine.hpp \
+    base/progress/sentry.cpp \
+    base/progress/sentry.hpp \
     base/progress/thread_state.hpp \
     base/progress/ticker.cpp \
     base/progress/ticker.hpp \

@@ -13,6 +13,7 @@ component_LTLIBRARIES = \
     tenon_coll_doubling.la \
     tenon_coll_hierarchical.la \
     tenon_coll_ring.la \
+    tenon_rcache_interval.la \
     tenon_rcache_none.la \
     tenon_scheduler_fifo.la \
     tenon_scheduler_inline.la \
@@ -57,6 +58,16 @@ tenon_coll_ring_la_SOURCES = \
     components/coll/ring/relay.hpp \
     components/coll/ring/ring.cpp
 
+tenon_rcache_interval_la_LDFLAGS = $(module_flags)
+tenon_rcache_interval_la_LIBADD = libinterval.la
+tenon_rcache_interval_la_SOURCES = components/rcache/interval/interval.cpp
+noinst_LTLIBRARIES += libinterval.la
+libinterval_la_SOURCES = \
+    components/rcache/interval/cache.cpp \
+    components/rcache/interval/cache.hpp \
+    components/rcache/interval/monitor.cpp \
+    components/rcache/interval/monitor.hpp
+
 tenon_rcache_none_la_LDFLAGS = $(module_flags)
 tenon_rcache_none_la_SOURCES = components/rcache/none/none.cpp
 
@@ -82,3 +93,33 @@ tenon_transport_shm_la_SOURCES = \
     components/transport/shm/shm.cpp \
     components/transport/shm/single_copy.cpp \
     components/transport/shm/single_copy.hpp
+
+# A network's transport is two modules. Only the second is linked to the library, and the first loads it when needed.
+link_flags = -module -avoid-version -Wl,--version-script=$(srcdir)/contrib/packaging/link.map
+AM_CPPFLAGS += $(LIBFABRIC_CFLAGS) $(UCX_CFLAGS)
+
+if HAVE_LIBFABRIC
+component_LTLIBRARIES += tenon_transport_ofi.la link_ofi.la
+endif
+tenon_transport_ofi_la_LDFLAGS = $(module_flags)
+tenon_transport_ofi_la_LIBADD = libnetwork.la -ldl
+tenon_transport_ofi_la_SOURCES = components/transport/ofi/ofi.cpp
+link_ofi_la_LDFLAGS = $(link_flags)
+link_ofi_la_LIBADD = utils/network/interfaces.lo $(LIBFABRIC_LIBS)
+link_ofi_la_SOURCES = \
+    components/transport/ofi/handles.hpp \
+    components/transport/ofi/link.cpp \
+    components/transport/ofi/provider.cpp \
+    components/transport/ofi/provider.hpp
+
+if HAVE_UCX
+component_LTLIBRARIES += tenon_transport_ucx.la link_ucx.la
+endif
+tenon_transport_ucx_la_LDFLAGS = $(module_flags)
+tenon_transport_ucx_la_LIBADD = libnetwork.la -ldl
+tenon_transport_ucx_la_SOURCES = components/transport/ucx/ucx.cpp
+link_ucx_la_LDFLAGS = $(link_flags)
+link_ucx_la_LIBADD = utils/network/interfaces.lo $(UCX_LIBS)
+link_ucx_la_SOURCES = \
+    components/transport/ucx/devices.hpp \
+    components/transport/ucx/link.cpp

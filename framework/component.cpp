@@ -57,8 +57,7 @@ tenon_component Component::read_descriptor() const {
 }
 
 void Component::declare_parameters(params::Registry& registry) const {
-    if (descriptor_.parameter_count == 0) return;
-    if (descriptor_.parameters == nullptr || descriptor_.parameter_size == 0) {
+    if (descriptor_.parameter_count != 0 && (descriptor_.parameters == nullptr || descriptor_.parameter_size == 0)) {
         throw std::invalid_argument("its descriptor counts parameters, but lacks 'parameters' or 'parameter_size'");
     }
     std::vector<tenon_parameter> parameters(descriptor_.parameter_count);
@@ -67,6 +66,7 @@ void Component::declare_parameters(params::Registry& registry) const {
         parameter = copy_of<tenon_parameter>(next, descriptor_.parameter_size);
         next += descriptor_.parameter_size;
     }
+    parameters.insert(parameters.end(), framework_.parameters.begin(), framework_.parameters.end());
     registry.declare(parameters, host_.owner());
 }
 

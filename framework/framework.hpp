@@ -1,7 +1,7 @@
 // What the loader knows of a framework: its name, its version and the entries of its table.
 #pragma once
 
-#include <tenon/mca/table.h>
+#include <tenon/mca/parameter.h>
 
 #include <cstddef>
 #include <span>
@@ -25,6 +25,7 @@ struct Framework {
     bool uniform;      ///< whether that parameter must be equal on all ranks
     tenon_table_header header;
     std::vector<Entry> entries;
+    std::span<const tenon_parameter> parameters = {};  ///< that the host declares for each component
 };
 
 /// In the order in which a job chooses their components.

@@ -26,12 +26,16 @@ inline constexpr tenon_parameter param_files_parameter = {
 struct CommandLine {
     std::vector<std::pair<std::string, std::string>> settings = {};
     std::vector<std::string> tune_files = {};
+    std::vector<Setting> tuned = {};  ///< what such files have held, on another machine
 
     static CommandLine read_from(const utils::Environment& environment);
 
     /// Adds to what an enclosing command has left there. Paths become absolute, in case a rank changes directory.
     void write_to(utils::Environment& environment) const;
 };
+
+/// Replaces the names of tune files in `environment` with what `gathered` has from them, for machines that lack them.
+void carry_tune_files(const Settings& gathered, utils::Environment& environment);
 
 /// Where the launcher ran, so that a relative path means the same to a rank that has changed directory. Empty if none.
 inline constexpr const char* launch_folder_variable = "TENON_LAUNCH_DIR";

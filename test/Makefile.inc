@@ -4,12 +4,14 @@ stage = $(test_dir)/stage
 AM_CPPFLAGS += $(GTEST_CFLAGS) $(RAPIDCHECK_CFLAGS) -DTENON_TEST_DIR='"$(test_dir)"' \
     -DTENON_EXAMPLEDIR='"$(exampledir)"' -DTENON_SOURCE_DIR='"$(abs_srcdir)"'
 
-TESTS = test/system_tests test/api/jobs.sh test/packaging/package.sh test/unit_tests
-EXTRA_DIST += test/api/jobs.sh test/packaging/package.sh test/modules/barrier.c test/modules/coll.c \
-    test/modules/faulty_barrier.cpp test/modules/transport.cpp test/programs/extension.cpp
+TESTS = test/system_tests test/api/jobs.sh test/cluster/jobs.sh test/api/transports.sh test/packaging/package.sh test/unit_tests
+EXTRA_DIST += test/api/job.sh test/api/jobs.sh test/api/transports.sh test/cluster/hosts.sh test/cluster/jobs.sh \
+    test/cluster/slurm.sh test/packaging/package.sh test/modules/barrier.c test/modules/coll.c \
+    test/modules/faulty_barrier.cpp test/modules/strict_transport.cpp test/modules/transport.cpp test/programs/extension.cpp
 LOG_COMPILER = timeout 1200
 AM_TESTS_ENVIRONMENT = \
     export TENON_TEST_DIR='$(test_dir)' TENON_SOURCE_DIR='$(abs_srcdir)' TENON_TEST_COMMAND='$(stage)$(bindir)/tenon' \
+        TENON_TEST_EXAMPLES='$(stage)$(exampledir)' \
         TENON_TEST_LIBRARIES='$(stage)$(libdir)' CC='$(CC)' CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)' LDFLAGS='$(LDFLAGS)';
 
 test/staged: $(bin_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_LTLIBRARIES) $(pkgconfig_DATA) \
@@ -24,7 +26,7 @@ test/%.o: CXXFLAGS += $(if $(filter test/programs/%,$@),,-O0 -g1)
 program_flags = -no-install -Wl,--enable-new-dtags
 check_PROGRAMS += test/unit_tests test/job_tests test/system_tests test/scenario test/interpreter
 
-test_unit_tests_LDADD = libcheck.la libinternal.la $(GTEST_LIBS) $(RAPIDCHECK_LIBS)
+test_unit_tests_LDADD = libcheck.la libinternal.la libinterval.la libnetwork.la $(GTEST_LIBS) $(RAPIDCHECK_LIBS)
 test_unit_tests_SOURCES = \
     test/base/codec_test.cpp \
     test/base/engine_test.cpp \
@@ -33,6 +35,7 @@ test_unit_tests_SOURCES = \
     test/base/topology_test.cpp \
     test/base/vector_loops_test.cpp \
     test/components/cross_memory_test.cpp \
+    test/components/rcache_test.cpp \
     test/components/schedule_test.cpp \
     test/components/schedulers_test.cpp \
     test/components/simulation_test.cpp \
@@ -43,7 +46,10 @@ test_unit_tests_SOURCES = \
     test/mca_params/registry_test.cpp \
     test/mca_params/sources_test.cpp \
     test/mca_params/values_test.cpp \
+    test/utils/buffer_pool_test.cpp \
     test/utils/free_ranges_test.cpp \
+    test/utils/interfaces_test.cpp \
+    test/utils/interval_tree_test.cpp \
     test/utils/message_ring_test.cpp \
     test/utils/text_test.cpp \
     test/utils/waiter_test.cpp \
@@ -66,13 +72,15 @@ test_job_tests_SOURCES = \
     test/api/symmetric_test.cpp \
     test/api/tasks_test.cpp \
     test/api/teams_test.cpp \
-    test/api/tour_test.cpp
+    test/api/tour_test.cpp \
+    test/api/transport_test.cpp
 
 test_system_tests_LDADD = $(GTEST_LIBS)
 test_system_tests_SOURCES = \
     test/contrib/bfs_test.cpp \
     test/contrib/wordcount_test.cpp \
     test/system/lifetime_test.cpp \
+    test/system/networks_test.cpp \
     test/system/resources_test.cpp \
     test/system/settings_test.cpp \
     test/system/tasks_test.cpp \
@@ -93,6 +101,7 @@ test_scenario_LDADD = libtenon.la
 test_scenario_LDFLAGS = $(program_flags)
 test_scenario_SOURCES = \
     test/programs/failure_scenarios.cpp \
+    test/programs/network_scenarios.cpp \
     test/programs/resource_scenarios.cpp \
     test/programs/scenario.cpp \
     test/programs/scenario.hpp \
@@ -107,7 +116,7 @@ test_interpreter_SOURCES = test/programs/interpreter.cpp
 broken_barriers = bad_default lost_data lost_function misnamed new_descriptor no_entry no_test old_major unwilling
 check_DATA = test/staged test/extension.so \
     $(patsubst %,test/modules/good/tenon_barrier_%.so,newer older vendor) \
-    $(patsubst %,test/modules/good/tenon_transport_%.so,plain tardy) \
+    $(patsubst %,test/modules/good/tenon_transport_%.so,garbled plain postal strict tardy) \
     test/modules/good/tenon_coll_herald.so test/modules/faulty/tenon_coll_odd.so \
     $(patsubst %,test/modules/faulty/tenon_barrier_%.so,mute short) \
     $(patsubst %,test/modules/broken/tenon_barrier_%.so,$(broken_barriers))
@@ -121,7 +130,9 @@ test/modules/good/tenon_barrier_%.so: test/modules/barrier.c $(mca_HEADERS)
 test/modules/broken/tenon_barrier_%.so: test/modules/barrier.c $(mca_HEADERS)
 	$(c_module)
 test/modules/good/tenon_transport_%.so: test/modules/transport.cpp $(mca_HEADERS)
-	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) $(as_module) -ldl
+	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -O0 $(as_module) -ldl
+test/modules/good/tenon_transport_strict.so: test/modules/strict_transport.cpp libnetwork.la
+	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -O0 $(as_module) .libs/libnetwork.a
 test/modules/good/tenon_coll_%.so: test/modules/coll.c $(mca_HEADERS)
 	$(c_module)
 test/modules/faulty/tenon_coll_%.so: test/modules/coll.c $(mca_HEADERS)

@@ -7,8 +7,11 @@ tenon_SOURCES = \
     tools/bench/benchmarks.hpp \
     tools/bench/collectives.cpp \
     tools/bench/collectives.hpp \
+    tools/bench/registrations.cpp \
+    tools/bench/registrations.hpp \
     tools/bench/simulation.cpp \
     tools/bench/simulation.hpp \
+    tools/bench/timing.hpp \
     tools/exit_status.hpp \
     tools/info/info.cpp \
     tools/info/info.hpp \
@@ -19,6 +22,9 @@ tenon_SOURCES = \
     tools/job_settings.cpp \
     tools/job_settings.hpp \
     tools/main.cpp \
+    tools/run/exec_lists.hpp \
+    tools/run/hand_over.cpp \
+    tools/run/hand_over.hpp \
     tools/run/output_forwarder.cpp \
     tools/run/output_forwarder.hpp \
     tools/run/pipe.hpp \

@@ -33,6 +33,7 @@ JobSettings::JobSettings(const SettingOptions& options) : environment(utils::rea
 
     params::Settings unset;
     for (const params::Forward& forward : forwards) {
+        forwarded.insert(forward.name);
         if (forward.value) {
             environment[forward.name] = *forward.value;
         } else if (!environment.contains(forward.name)) {

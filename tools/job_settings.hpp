@@ -5,6 +5,7 @@
 #include "utils/environment.hpp"
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct JobSettings {
     explicit JobSettings(const SettingOptions& options);
 
     utils::Environment environment;
+    std::set<std::string> forwarded;  ///< the variables that -x has named
     std::unique_ptr<framework::Configuration> configuration;
 };
 

@@ -85,7 +85,7 @@ std::optional<Words> parse_options(CLI::App& app, Words words) {
 }
 
 int run_command(const Words& words) {
-    CLI::App app("Starts a job on this machine: tenon run -n N [OPTIONS] PROGRAM [ARGUMENTS...]", "tenon run");
+    CLI::App app("Starts a job: tenon run -n N [OPTIONS] PROGRAM [ARGUMENTS...]", "tenon run");
     RunOptions options;
     std::string bind_to = "share";
     const CLI::Option* ranks = add_ranks_option(app, options.ranks, "The number of ranks; there may be more than CPUs");
@@ -93,6 +93,10 @@ int run_command(const Words& words) {
     app.add_option("-x", options.settings.forwards, "Give the ranks an environment variable")
         ->type_name("VAR[=VALUE]")
         ->allow_extra_args(false);
+    app.add_option_function<std::string>(
+           "--hosts", [&](const std::string& hosts) { options.hosts = hosts; },
+           "Run on these machines, through prterun, mpirun or srun, and not on this one")
+        ->type_name("HOST[:RANKS],...");
     app.add_option("--bind-to", bind_to, "share (the default): each rank gets an even share of this command's CPUs")
         ->check(CLI::IsMember({"share", "none"}));
     app.add_flag("--report-bindings", options.reports_bindings, "Print each rank's CPUs");
@@ -148,6 +152,8 @@ int bench_command(const Words& words) {
         app.add_flag("--simulate", options.simulates, "Run barriers and collectives in the simulator");
     app.add_flag("--symmetric", options.is_symmetric, "Collectives work on symmetric memory, not ordinary")
         ->excludes(simulate);
+    app.add_flag("--rcache", options.times_rcaches, "Time the registration caches side by side, with no job")
+        ->excludes(simulate);
     add_cluster_options(app, options.cluster, simulate);
     app.footer("All run if none is named. A name may be cut short, to select all that start so:\n  " +
                utils::join(benchmark_names(), "\n  "));
@@ -166,7 +172,7 @@ struct Subcommand {
 };
 
 constexpr std::array subcommands = {
-    Subcommand{"run", "start a job on this machine", run_command},
+    Subcommand{"run", "start a job", run_command},
     Subcommand{"info", "show components and parameters", info_command},
     Subcommand{"bench", "time Tenon's operations", bench_command},
 };

@@ -13,6 +13,7 @@ libinternal_la_SOURCES += \
     utils/free_ranges.hpp \
     utils/hash.hpp \
     utils/host_name.hpp \
+    utils/interval_tree.hpp \
     utils/log.cpp \
     utils/log.hpp \
     utils/message_ring.hpp \
@@ -32,3 +33,22 @@ libinternal_la_SOURCES += \
     utils/waiter.cpp \
     utils/waiter.hpp \
     utils/work_space.hpp
+
+# What the transports for networks share. It is linked into each of them, and not into Tenon.
+noinst_LTLIBRARIES += libnetwork.la
+libnetwork_la_SOURCES = \
+    utils/network/access.cpp \
+    utils/network/access.hpp \
+    utils/network/buffer_pool.hpp \
+    utils/network/contacts.cpp \
+    utils/network/contacts.hpp \
+    utils/network/interfaces.cpp \
+    utils/network/interfaces.hpp \
+    utils/network/library.cpp \
+    utils/network/library.hpp \
+    utils/network/link.hpp \
+    utils/network/post.cpp \
+    utils/network/post.hpp \
+    utils/network/transport.cpp \
+    utils/network/transport.hpp \
+    utils/string_list.cpp

@@ -10,19 +10,24 @@ namespace tenon::base {
 namespace {
 
 constexpr int pieces_in_flight = 3;
+constexpr std::size_t usual_eager_size = 8192;
 
 }  // namespace
 
 Transfers::Transfers(const Means& means, TeamPost& post, Referee& referee)
-    : means_(means),
-      post_(post),
-      referee_(referee),
-      largest_piece_(means.peers.largest_message() - sizeof(Heading) - sizeof(Detail)) {}
+    : means_(means), post_(post), referee_(referee) {}
+
+std::size_t Transfers::largest_piece(const Peer& peer) {
+    return peer.transport.traits().largest_message - sizeof(Heading) - sizeof(Detail);
+}
 
 tenon_ticket Transfers::send(int rank, utils::Bytes data) {
     const tenon_ticket ticket = add(rank, {const_cast<std::byte*>(data.data()), data.size()});
     Transfer& transfer = transfers_.back();
-    if (data.size() <= std::min(means_.eager_size, largest_piece_)) {
+    Peer& peer = peer_of(rank);
+    const std::size_t eager_size =
+        means_.eager_size.value_or(std::max(usual_eager_size, peer.transport.traits().eager_size));
+    if (data.size() <= std::min(eager_size, largest_piece(peer))) {
         post(rank, Form::data, data);
         complete(transfer);
         return ticket;
@@ -31,10 +36,10 @@ tenon_ticket Transfers::send(int rank, utils::Bytes data) {
         return reinterpret_cast<std::uintptr_t>(data.data()) - reinterpret_cast<std::uintptr_t>(start);
     };
     Detail offer{.send = ticket, .offset = offset_from(means_.heap.data()), .size = data.size()};
-    offer.is_in_heap = offer.offset < means_.heap.size() ? 1 : 0;
+    offer.is_in_heap = offer.offset < means_.heap.size() && means_.memory.whole_heap(peer.rank) != nullptr ? 1 : 0;
     utils::Bytes key;
-    if (offer.is_in_heap == 0) transfer.exposed = peer_of(rank).transport.expose(data);
-    if (transfer.exposed && transfer.exposed->key_size <= largest_piece_) {
+    if (offer.is_in_heap == 0) transfer.exposed = peer.transport.expose(data);
+    if (transfer.exposed && transfer.exposed->key_size <= largest_piece(peer)) {
         offer.offset = offset_from(transfer.exposed->address);
         key = {static_cast<const std::byte*>(transfer.exposed->key), transfer.exposed->key_size};
     }
@@ -157,9 +162,9 @@ void Transfers::meet(tenon_ticket ticket, const Heading& heading, utils::Bytes b
 void Transfers::take_offer(Transfer& transfer, utils::Bytes key) {
     const Detail offer = transfer.offer;
     Peer& peer = peer_of(transfer.rank);
+    if (offer.is_in_heap != 0 && (offer.offset > means_.heap.size() || offer.size > means_.heap.size() - offer.offset))
+        throw Error(fmt::format("rank {} offered memory outside its heap", peer.rank));
     if (const std::byte* heap = offer.is_in_heap != 0 ? means_.memory.mapped(peer.rank) : nullptr) {
-        if (offer.offset > means_.heap.size() || offer.size > means_.heap.size() - offer.offset)
-            throw Error(fmt::format("rank {} offered memory outside its heap", peer.rank));
         utils::copy_bytes(transfer.data.data(), {heap + offer.offset, offer.size});
         post(transfer.rank, Form::taken, utils::bytes_of(offer));
         return complete(transfer);
@@ -167,7 +172,7 @@ void Transfers::take_offer(Transfer& transfer, utils::Bytes key) {
     transfer.fetch = std::make_unique<Fetch>(means_.engine);
     Fetch& fetch = *transfer.fetch;
     if (!key.empty()) fetch.attached = peer.transport.attach(peer.endpoint, key);
-    fetch.remote = offer.is_in_heap != 0 ? &means_.memory.attach(peer.rank) : fetch.attached.get();
+    fetch.remote = offer.is_in_heap != 0 ? means_.memory.whole_heap(peer.rank) : fetch.attached.get();
     if (!test_fetch(transfer)) fetching_.push_back(offer.receive);
 }
 
@@ -191,7 +196,7 @@ bool Transfers::test_fetch(Transfer& transfer) {
 void Transfers::request_piece(Transfer& transfer) {
     Detail request = transfer.offer;
     request.offset = transfer.requested;
-    request.size = std::min(largest_piece_, transfer.data.size() - transfer.requested);
+    request.size = std::min(largest_piece(peer_of(transfer.rank)), transfer.data.size() - transfer.requested);
     transfer.requested += request.size;
     if (request.size != 0) post(transfer.rank, Form::request, utils::bytes_of(request));
 }

@@ -8,6 +8,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 namespace tenon::base {
@@ -23,7 +24,7 @@ public:
         RemoteMemory& memory;
         Engine& engine;
         std::span<const std::byte> heap;
-        std::size_t eager_size;
+        std::optional<std::size_t> eager_size;  ///< or else by the transport
     };
 
     Transfers(const Means& means, TeamPost& post, Referee& referee);
@@ -85,10 +86,11 @@ private:
         bool is_complete = false;
         Detail offer = {};          // that a receive has met
         std::size_t requested = 0;  // of its bytes
-        framework::Transport::Region exposed = {nullptr, {nullptr}};
+        framework::Transport::Region exposed = {};
         std::unique_ptr<Fetch> fetch = {};
     };
 
+    [[nodiscard]] static std::size_t largest_piece(const Peer& peer);
     [[nodiscard]] Transfer* find(tenon_ticket ticket);
     [[nodiscard]] Peer& peer_of(int rank) const { return means_.peers[post_.members().in_world(rank)]; }
     [[nodiscard]] bool is_current(const Heading& heading) const;
@@ -107,7 +109,6 @@ private:
     Means means_;
     TeamPost& post_;
     Referee& referee_;
-    std::size_t largest_piece_;
     std::deque<Transfer> transfers_;  // from the first that is incomplete
     tenon_ticket first_ticket_ = 0;
     std::multimap<int, tenon_ticket> unmet_;  // receives, by rank and in order

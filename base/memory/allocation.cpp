@@ -120,13 +120,14 @@ Block allocate_own_block(Job& job, std::size_t size) {
 }
 
 Allocation::Allocation(std::shared_ptr<TeamHold> hold, Block block)
-    : hold_(std::move(hold)), block_(block), serial_(team().next_serial()) {}
+    : hold_(std::move(hold)), windows_(block), serial_(team().next_serial()) {}
 
 Allocation::~Allocation() {
     hold_->job().while_running([this] {
         hold_->job().memory().flush_transports();  // or a put still on its way could land in the next allocation
-        team().roll_call().answer(
-            serial_, [&heap = hold_->job().heap(), block = block_] { heap.give_back(block.offset, block.size, true); });
+        team().roll_call().answer(serial_, [&heap = hold_->job().heap(), block = windows_.block()] {
+            heap.give_back(block.offset, block.size, true);
+        });
     });
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "base/memory/block.hpp"
+#include "base/memory/windows.hpp"
+
 #include <tenon/detail/reducer.hpp>
 #include <tenon/detail/region.hpp>
 
@@ -12,12 +15,6 @@ namespace tenon::base {
 class Job;
 class TeamHold;
 class TeamState;
-
-/// A range of the heap.
-struct Block {
-    std::size_t offset = 0;
-    std::size_t size = 0;
-};
 
 /// Collective. Finds an offset that is free on all ranks, and commits it. If any lacks the room, all throw OutOfMemory.
 Block allocate_block(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment);
@@ -34,10 +31,11 @@ public:
     ~Allocation();
 
     [[nodiscard]] TeamState& team() const;
+    [[nodiscard]] Windows& windows() { return windows_; }
 
 private:
     std::shared_ptr<TeamHold> hold_;
-    Block block_;
+    Windows windows_;
     std::uint64_t serial_;
 };
 

@@ -50,6 +50,7 @@ void Heap::commit(std::size_t offset, std::size_t size) {
 }
 
 void Heap::give_back(std::size_t offset, std::size_t size, bool was_committed) {
+    if (was_committed && listener_) listener_(bytes_.subspan(offset, size));
     const std::scoped_lock lock(mutex_);
     const utils::FreeRanges::Range free = free_.give_back(offset, size);
     if (offset < limit_) used_ -= size;

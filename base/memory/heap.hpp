@@ -5,6 +5,7 @@
 #include "utils/pages.hpp"
 
 #include <cstddef>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -20,6 +21,7 @@ public:
     Heap(framework::Transport* provider, std::size_t limit, std::size_t spare = 0);
 
     [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
+    [[nodiscard]] framework::Transport* provider() const { return provider_; }
     [[nodiscard]] std::size_t limit() const { return limit_; }
     [[nodiscard]] std::size_t used() const;
 
@@ -32,6 +34,9 @@ public:
     /// `was_committed` is false if `commit` failed or was never called.
     void give_back(std::size_t offset, std::size_t size, bool was_committed);
 
+    /// It is told of each committed block, while the pages are still there.
+    void before_giving_back(std::function<void(std::span<std::byte>)> listener) { listener_ = std::move(listener); }
+
 private:
     framework::Transport* provider_;
     utils::Mapping private_memory_;
@@ -40,6 +45,7 @@ private:
     std::size_t limit_;
     utils::FreeRanges free_;
     std::size_t used_ = 0;
+    std::function<void(std::span<std::byte>)> listener_;
 };
 
 /// A heap large enough that the machine's memory runs out first, within what the process's limits allow.

@@ -66,17 +66,17 @@ private:
 
 void Region::put(int rank, std::size_t offset, std::span<const std::byte> source) const {
     base::TeamState& team = allocation_->team();
-    team.job().memory().put(team.reach(rank), view_.offset + offset, source);
+    team.job().memory().put(team.reach(rank), allocation_->windows(), offset, source);
 }
 
 void Region::get(int rank, std::size_t offset, std::span<std::byte> target) const {
     base::TeamState& team = allocation_->team();
-    team.job().memory().get(team.reach(rank), view_.offset + offset, target);
+    team.job().memory().get(team.reach(rank), allocation_->windows(), offset, target);
 }
 
 void Region::atomic(int rank, std::size_t offset, const tenon_atomic& atomic) const {
     base::TeamState& team = allocation_->team();
-    team.job().memory().atomic(team.reach(rank), view_.offset + offset, atomic);
+    team.job().memory().atomic(team.reach(rank), allocation_->windows(), offset, atomic);
 }
 
 // Each run of the target's takes one transfer, however scattered its source is.

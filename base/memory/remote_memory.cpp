@@ -9,7 +9,7 @@
 namespace tenon::base {
 namespace {
 
-std::string key_name(const framework::Transport& transport) { return "heap." + transport.component().name(); }
+constexpr const char* heap_key = "heap";
 
 [[noreturn]] void throw_declined(const framework::Transport& transport) {
     throw Error(fmt::format("transport {} declines symmetric memory: {}", transport.component().name(),
@@ -19,76 +19,81 @@ std::string key_name(const framework::Transport& transport) { return "heap." + t
 }  // namespace
 
 RemoteMemory::RemoteMemory(Heap& heap, Bootstrap& bootstrap, Peers& peers, Messenger& messenger, Engine& engine,
-                           Board& board)
+                           Board& board, const Route::Sizes& sizes)
     : heap_(heap),
       bootstrap_(bootstrap),
       peers_(peers),
       messenger_(messenger),
       engine_(engine),
       board_(board),
+      sizes_(sizes),
       mappings_(static_cast<std::size_t>(peers.size())),
-      remotes_(mappings_.size()) {
-    for (const auto& transport : peers.transports()) {
-        const auto& region = exposed_.emplace_back(transport->expose(heap.bytes()));
-        if (!region) throw_declined(*transport);
-        if (region->address != heap.bytes().data()) throw Error("the rcache gave a region that starts before the heap");
-        bootstrap.put(key_name(*transport), std::string(static_cast<const char*>(region->key), region->key_size));
+      routes_(mappings_.size()),
+      unmapped_(mappings_.size()),
+      steward_(heap, peers, messenger) {
+    if (framework::Transport* provider = heap.provider(); provider != nullptr && provider->reaches_memory()) {
+        exposed_ = provider->expose_for_long(heap.bytes());
+        if (!exposed_) throw_declined(*provider);
+        bootstrap.put(heap_key, std::string(static_cast<const char*>(exposed_->key), exposed_->key_size));
     }
     mappings_[static_cast<std::size_t>(bootstrap.place().rank)] = heap.bytes().data();
     messenger.route(PacketKind::signal, [this](const Packet& packet) { receive_signal(packet); });
+    messenger.route(PacketKind::receipt,
+                    [this](const Packet& packet) { route(packet.source).courier().hear(packet.payload); });
+    engine.attach(*this);
 }
 
-const framework::Transport::Remote& RemoteMemory::attach(int rank) {
-    engine_.require_open("access to another rank's memory");
+bool RemoteMemory::needs_service(const framework::Transport& transport) const {
+    return !exposed_ || &transport != heap_.provider() || transport.declares(TENON_TRANSPORT_CROSSES_NODES) ||
+           !transport.declares(TENON_TRANSPORT_COHERENT_ATOMICS);
+}
+
+Route& RemoteMemory::make_route(int rank) {
     const std::scoped_lock lock(mutex_);
-    auto& remote = remotes_[static_cast<std::size_t>(rank)];
-    if (remote) return *remote;
+    if (Route* existing = existing_route(rank)) return *existing;
 
     Peer& peer = peers_[rank];
-    const std::string key = bootstrap_.get(rank, key_name(peer.transport));
-    remote = peer.transport.attach(peer.endpoint, std::as_bytes(std::span(key)));
-    if (!remote) throw_declined(peer.transport);
-    if (remote->mapped() == nullptr) has_unmapped_ = true;
-    mappings_[static_cast<std::size_t>(rank)].store(remote->mapped(), std::memory_order_release);
-    return *remote;
-}
-
-template <class Start>
-void RemoteMemory::through_transport(int rank, const char* entry, Start start) {
-    const framework::Transport::Remote& remote = attach(rank);
-    const framework::Transport& transport = peers_[rank].transport;
-    if (!complete(engine_, transport, entry, [&](tenon_completion* completion) { return start(remote, completion); })) {
-        throw_declined(transport);
+    Windows::Window whole;
+    if (exposed_ && &peer.transport == heap_.provider()) {
+        const std::string key = bootstrap_.get(rank, heap_key);
+        whole = peer.transport.attach(peer.endpoint, std::as_bytes(std::span(key)));
     }
+    std::atomic<std::byte*>& mapping = mappings_[static_cast<std::size_t>(rank)];
+    if (whole && mapping == nullptr) mapping = whole->mapped();
+    Route& made = *owned_.emplace_back(std::make_unique<Route>(peer, std::move(whole), messenger_, engine_, sizes_));
+    if (mapping == nullptr) {
+        unmapped_[unmapped_count_] = &made;
+        ++unmapped_count_;
+    }
+    routes_[static_cast<std::size_t>(rank)].store(&made, std::memory_order_release);
+    return made;
 }
 
-void RemoteMemory::put(int rank, std::size_t offset, utils::Bytes source) {
+std::byte* RemoteMemory::map(int rank) {
+    route(rank);
+    return mappings_[static_cast<std::size_t>(rank)].load(std::memory_order_acquire);
+}
+
+template <class Use>
+void RemoteMemory::for_each_unmapped(Use use) const {
+    for (Route* one : std::span(unmapped_).first(unmapped_count_.load(std::memory_order_acquire))) use(*one);
+}
+
+void RemoteMemory::put(int rank, Windows& block, std::size_t offset, utils::Bytes source) {
     if (source.empty()) return;
-    if (std::byte* heap = mapped(rank)) {
-        utils::write_shared(heap + offset, source);
-    } else {
-        through_transport(rank, "put",
-                          [&](auto& remote, auto* completion) { return remote.put(offset, source, completion); });
-    }
+    if (std::byte* heap = mapped(rank)) return utils::write_shared(heap + block.block().offset + offset, source);
+    route(rank).put(block, offset, source);
 }
 
-void RemoteMemory::get(int rank, std::size_t offset, std::span<std::byte> target) {
+void RemoteMemory::get(int rank, Windows& block, std::size_t offset, std::span<std::byte> target) {
     if (target.empty()) return;
-    if (std::byte* heap = mapped(rank)) {
-        utils::read_shared(heap + offset, target);
-    } else {
-        through_transport(rank, "get",
-                          [&](auto& remote, auto* completion) { return remote.get(offset, target, completion); });
-    }
+    if (std::byte* heap = mapped(rank)) return utils::read_shared(heap + block.block().offset + offset, target);
+    route(rank).get(block, offset, target);
 }
 
-void RemoteMemory::atomic(int rank, std::size_t offset, const tenon_atomic& atomic) {
-    if (std::byte* heap = mapped(rank)) {
-        utils::apply_atomic(heap + offset, atomic);
-    } else {
-        through_transport(rank, "atomic",
-                          [&](auto& remote, auto* completion) { return remote.atomic(offset, atomic, completion); });
-    }
+void RemoteMemory::atomic(int rank, Windows& block, std::size_t offset, const tenon_atomic& atomic) {
+    if (std::byte* heap = mapped(rank)) return utils::apply_atomic(heap + block.block().offset + offset, atomic);
+    route(rank).atomic(block, offset, atomic);
 }
 
 void RemoteMemory::send_signal(int rank, std::size_t offset, std::uint64_t value) {
@@ -103,6 +108,13 @@ void RemoteMemory::receive_signal(const Packet& packet) {
     raise_flag(&heap_.bytes()[offset], utils::take<std::uint64_t>(payload));
 }
 
+RemoteMemory::Flush::Flush(RemoteMemory& memory)
+    : transports_(memory.peers_.transports()), completion_(memory.engine_) {
+    memory.for_each_unmapped([this](Route& one) {
+        if (const Courier::Ticket ticket = one.courier().start_flush()) receipts_.emplace_back(&one.courier(), ticket);
+    });
+}
+
 bool RemoteMemory::Flush::test() {
     for (; !transports_.empty(); transports_ = transports_.subspan(1)) {
         framework::Transport& transport = *transports_.front();
@@ -110,7 +122,8 @@ bool RemoteMemory::Flush::test() {
             completion_.test([&](auto* completion) { return transport.flush(nullptr, completion); });
         if (!transport.component().ok_unless(TENON_PENDING, status, "flush")) return false;
     }
-    return true;
+    while (!receipts_.empty() && receipts_.back().first->has_answered(receipts_.back().second)) receipts_.pop_back();
+    return receipts_.empty();
 }
 
 void RemoteMemory::flush_all_transports() {
@@ -119,10 +132,19 @@ void RemoteMemory::flush_all_transports() {
 }
 
 void RemoteMemory::flush_transport_of(int rank) {
-    Peer* peer = peers_.connected(rank);
-    if (peer == nullptr || !needs_flush()) return;
-    complete(engine_, peer->transport, "flush",
-             [&](auto* completion) { return peer->transport.flush(peer->endpoint, completion); });
+    if (Route* one = needs_flush() ? existing_route(rank) : nullptr) one->flush();
+}
+
+void RemoteMemory::fence() {
+    for_each_unmapped([](Route& one) { one.fence(); });
+}
+
+void RemoteMemory::fence(int rank) {
+    if (Route* one = needs_flush() ? existing_route(rank) : nullptr) one->fence();
+}
+
+void RemoteMemory::ship() {
+    for_each_unmapped([](Route& one) { one.courier().ship(); });
 }
 
 }  // namespace tenon::base

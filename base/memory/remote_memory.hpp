@@ -2,6 +2,8 @@
 
 #include "base/bootstrap/bootstrap.hpp"
 #include "base/memory/heap.hpp"
+#include "base/memory/route.hpp"
+#include "base/memory/steward.hpp"
 #include "base/node/board.hpp"
 #include "base/peers/completion.hpp"
 #include "base/peers/messenger.hpp"
@@ -15,26 +17,31 @@
 
 namespace tenon::base {
 
-/// The other ranks' heaps, each attached on first use. Ranks are the world's, and offsets count from a heap's start.
-class RemoteMemory {
+/// The other ranks' heaps, each attached on first use. Ranks are the world's.
+class RemoteMemory final : public WriteProgress {
 public:
-    /// Publishes this rank's keys, so a fence must follow.
-    RemoteMemory(Heap& heap, Bootstrap& bootstrap, Peers& peers, Messenger& messenger, Engine& engine, Board& board);
+    /// Publishes this rank's key, so a fence must follow.
+    RemoteMemory(Heap& heap, Bootstrap& bootstrap, Peers& peers, Messenger& messenger, Engine& engine, Board& board,
+                 const Route::Sizes& sizes);
 
     /// Null if the rank's transport does not map its heap.
     std::byte* mapped(int rank) {
         std::byte* heap = mappings_[static_cast<std::size_t>(rank)].load(std::memory_order_acquire);
-        return heap != nullptr ? heap : attach(rank).mapped();
+        return heap != nullptr ? heap : map(rank);
     }
 
-    void put(int rank, std::size_t offset, utils::Bytes source);
-    void get(int rank, std::size_t offset, std::span<std::byte> target);
-    void atomic(int rank, std::size_t offset, const tenon_atomic& atomic);
+    /// Offsets count from the start of the block.
+    void put(int rank, Windows& block, std::size_t offset, utils::Bytes source);
+    void get(int rank, Windows& block, std::size_t offset, std::span<std::byte> target);
+    void atomic(int rank, Windows& block, std::size_t offset, const tenon_atomic& atomic);
 
-    /// For transfers that must not wait.
-    const framework::Transport::Remote& attach(int rank);
+    /// The rank's whole heap, for transfers that must not wait. Null unless its transport has provided the memory.
+    const framework::Transport::Remote* whole_heap(int rank) { return route(rank).heap(); }
 
-    /// Raises the flag at `offset`, and wakes the rank. It never waits, and `flush` does not cover it.
+    /// Whether that transport's peers may depend on this rank to receive, when they use its memory.
+    [[nodiscard]] bool needs_service(const framework::Transport& transport) const;
+
+    /// Raises the flag at `offset` in the heap, and wakes the rank. It never waits, and `flush` does not cover it.
     void signal(int rank, std::size_t offset, std::uint64_t value) {
         if (std::byte* heap = mapped(rank)) [[likely]] {
             raise_flag(heap + offset, value);
@@ -47,16 +54,17 @@ public:
     /// `flush_transports`, for a caller that must not wait.
     class Flush {
     public:
-        explicit Flush(RemoteMemory& memory) : transports_(memory.peers_.transports()), completion_(memory.engine_) {}
+        explicit Flush(RemoteMemory& memory);
 
         bool test();
 
     private:
         std::span<const std::unique_ptr<framework::Transport>> transports_;  // those that are left
         Completion completion_;
+        std::vector<std::pair<const Courier*, Courier::Ticket>> receipts_;
     };
 
-    [[nodiscard]] bool needs_flush() const { return has_unmapped_.load(std::memory_order_relaxed); }
+    [[nodiscard]] bool needs_flush() const { return unmapped_count_.load(std::memory_order_relaxed) != 0; }
 
     /// Completes what has gone through a transport. Inline stores need no more than a release after them.
     void flush_transports() {
@@ -64,6 +72,12 @@ public:
             flush_all_transports();
     }
     void flush_transport_of(int rank);
+
+    /// Later writes and messages to a rank take effect after the earlier writes to it.
+    void fence();
+    void fence(int rank);
+
+    void ship() override;
 
 private:
     static void raise_flag(std::byte* at, std::uint64_t value) {
@@ -74,8 +88,19 @@ private:
     void receive_signal(const Packet& packet);
     void flush_all_transports();
 
-    template <class Start>
-    void through_transport(int rank, const char* entry, Start start);
+    [[nodiscard]] Route* existing_route(int rank) const {
+        return routes_[static_cast<std::size_t>(rank)].load(std::memory_order_acquire);
+    }
+    Route& route(int rank) {
+        engine_.require_open("access to another rank's memory");
+        Route* const existing = existing_route(rank);
+        return existing != nullptr ? *existing : make_route(rank);
+    }
+    Route& make_route(int rank);
+    std::byte* map(int rank);
+
+    template <class Use>
+    void for_each_unmapped(Use use) const;
 
     Heap& heap_;
     Bootstrap& bootstrap_;
@@ -83,11 +108,15 @@ private:
     Messenger& messenger_;
     Engine& engine_;
     Board& board_;
-    std::vector<framework::Transport::Region> exposed_;
+    const Route::Sizes sizes_;
+    framework::Transport::Region exposed_;  // the whole heap, by the transport that has provided it
     std::vector<std::atomic<std::byte*>> mappings_;
-    std::atomic<bool> has_unmapped_ = false;
+    std::vector<std::atomic<Route*>> routes_;
+    std::vector<Route*> unmapped_;  // in the order of their making, and published by the count
+    std::atomic<std::size_t> unmapped_count_ = 0;
     std::mutex mutex_;
-    std::vector<std::unique_ptr<framework::Transport::Remote>> remotes_;
+    std::vector<std::unique_ptr<Route>> owned_;
+    Steward steward_;
 };
 
 }  // namespace tenon::base

@@ -72,7 +72,7 @@ private:
         utils::Bytes rest;
         bool borrowed;
         std::vector<std::byte> copy = {};
-        framework::Transport::Region exposed = {nullptr, {nullptr}};
+        framework::Transport::Region exposed = {};
     };
 
     [[nodiscard]] bool has_credit() const { return unhandled_ < postage_.window; }

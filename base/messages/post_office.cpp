@@ -11,6 +11,8 @@ namespace {
 constexpr std::size_t largest_alone = 512;
 constexpr int most_at_once = 64;  // packets, so that a poll ends even while they keep coming
 
+bool has_own_batches() { return this_thread.open_batches != 0 || this_thread.has_gathered_writes; }
+
 }  // namespace
 
 PostOffice::PostOffice(Peers& peers, Messenger& messenger, Engine& engine, const params::Registry& parameters)
@@ -30,8 +32,8 @@ PostOffice::PostOffice(Peers& peers, Messenger& messenger, Engine& engine, const
 [[gnu::flatten]] bool PostOffice::poll(unsigned looks) {
     ThreadState& thread = this_thread;
     ++thread.polls;
-    if (thread.open_batches != 0) [[unlikely]]
-        batcher_.close_own();
+    if (has_own_batches()) [[unlikely]]
+        close_own_batches();
 
     std::unique_lock lock(lock_, std::try_to_lock);
     if (!lock) return false;
@@ -58,8 +60,8 @@ PostOffice::PostOffice(Peers& peers, Messenger& messenger, Engine& engine, const
     } else if ((is_quiet && !received) || !(serve_queues(lock) || received)) {
         return false;
     }
-    if (thread.open_batches != 0) [[unlikely]]
-        batcher_.close_own();
+    if (has_own_batches()) [[unlikely]]
+        close_own_batches();
     postage_.engine.wake();  // what has arrived, or been handled, may be what another thread waits for
     return true;
 }
@@ -92,10 +94,19 @@ bool PostOffice::poll_only(MailboxState& mailbox) {
 void PostOffice::rest() noexcept {
     ++this_thread.polls;
     try {
-        if (this_thread.open_batches != 0) batcher_.close_own();
+        if (has_own_batches()) close_own_batches();
     } catch (...) {
         postage_.engine.defer(std::current_exception(), nullptr);
     }
+}
+
+[[gnu::noinline]] void PostOffice::close_own_batches() {
+    batcher_.close_own();
+    if (std::exchange(this_thread.has_gathered_writes, false)) postage_.engine.ship_writes();
+}
+
+void PostOffice::halt() noexcept {
+    for (const auto& transport : postage_.peers.transports()) transport->halt();
 }
 
 bool PostOffice::collect() {

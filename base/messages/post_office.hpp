@@ -39,6 +39,7 @@ public:
     bool poll(unsigned looks) override;
     bool collect() override;
     Ticker::Need tick() override;
+    void halt() noexcept override;
 
     /// As `poll`, but it runs only that mailbox's handler.
     bool poll_only(MailboxState& mailbox);
@@ -79,6 +80,8 @@ private:
     [[nodiscard]] bool has_unsent() const {
         return has_backlog() || postage_.messenger.has_queued() || creditor_.has_paused();
     }
+
+    void close_own_batches();
 
     // Under the lock:
     bool serve_queues(std::unique_lock<utils::SpinLock>& lock);

@@ -29,6 +29,9 @@ enum class PacketKind : std::uint8_t {
     transfer,
     dispute,
     roll_call,
+    // To a heap, and back:
+    orders,
+    receipt,
     // To a flag:
     signal,
 };

@@ -69,6 +69,10 @@ void Engine::Waiting::help_or_pause(unsigned looks) {
         spins_left_ = spins_between_polls(what_.activity);
         waiter_.count_spins(looks);
     } else if (waiter_.sleeping()) {
+        // A transport may serve other ranks without a message to show for it. More of that is likely to follow.
+        const unsigned traffic = engine_.attendance_.traffic();
+        if (std::exchange(traffic_seen_, traffic) != traffic && posted_ && engine_.may_spin()) return waiter_.restart();
+        engine_.attendance_.note_sleep();
         engine_.board_.post({what_.activity, what_.step});
         posted_ = true;
         engine_.look_for_failures();
@@ -89,11 +93,13 @@ bool Engine::poll() {
 
 // The ticker looks for failures meanwhile.
 void Engine::poll_collectives() {
+    attendance_.note_poll();
     const bool moved = messages_->collect();
     if (!collectives_->advance(true) && !moved && !may_spin()) ::sched_yield();
 }
 
 void Engine::poll_answers() {
+    attendance_.note_poll();
     const bool moved = calls_->receive();
     const bool is_impatient = this_thread.polls % polls_until_impatient == 0;
     if ((calls_->has_queued() && !this_thread.in_handler && tasks_->help(Helping::any, is_impatient)) || moved) return;
@@ -120,6 +126,7 @@ std::exception_ptr Engine::pass_on_failure(const Wait& what) {
     const std::optional<Board::Failure> failure = board_.failure();
     if (!failure || (failure->rank != rank_ && Clock::now() < failure->since + failure_grace)) return nullptr;
     has_thrown_failure_ = true;
+    messages_->halt();
     const auto error_in = [&](Activity activity) {
         std::string message = failure->describe();
         if (failure->rank != rank_) message += fmt::format(", so rank {} cannot finish {}", rank_, name_of(activity));
@@ -163,6 +170,7 @@ void Engine::fail_job(const char* source, const std::exception_ptr& error) noexc
 
 Ticker::Need Engine::tick() noexcept {
     try {
+        ship_writes();
         return std::max(messages_->tick(), tick_collectives());
     } catch (...) {
         report_lost("sending in the background", std::current_exception());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/node/board.hpp"
+#include "base/progress/attendance.hpp"
 #include "base/progress/thread_state.hpp"
 #include "base/progress/ticker.hpp"
 #include "base/progress/trace.hpp"
@@ -27,8 +28,20 @@ public:
     /// On the ticker's thread, which runs no code of the program's.
     virtual Ticker::Need tick() = 0;
 
+    /// For good. Afterwards no transport touches the program's memory.
+    virtual void halt() noexcept = 0;
+
 protected:
     ~MessageProgress() = default;
+};
+
+class WriteProgress {
+public:
+    /// Sends off the puts and atomics that wait in batches.
+    virtual void ship() = 0;
+
+protected:
+    ~WriteProgress() = default;
 };
 
 class CollectiveProgress {
@@ -101,6 +114,7 @@ public:
 
     void attach(MessageProgress& messages) { messages_ = &messages; }
     void attach(CollectiveProgress& collectives) { collectives_ = &collectives; }
+    void attach(WriteProgress& writes) { writes_ = &writes; }
     void attach(TaskProgress& tasks) { tasks_ = &tasks; }
     void attach(CallProgress& calls) { calls_ = &calls; }
     void attach(Trace& trace) { trace_ = &trace; }
@@ -138,6 +152,11 @@ public:
     /// After making true what one of this rank's threads may be waiting for.
     void wake() const noexcept { board_.doorbell().ring(); }
 
+    [[nodiscard]] Attendance& attendance() noexcept { return attendance_; }
+    void ship_writes() {
+        if (writes_ != nullptr) writes_->ship();
+    }
+
     void request_tick() { ticker_.request(); }
 
     /// Throws UsageError inside a handler, or after the shutdown.
@@ -167,6 +186,9 @@ public:
 
     /// For an error that leaves work undone, and has no caller to go to.
     void fail_job(const char* source, const std::exception_ptr& error) noexcept;
+
+    /// Fails the job, through this rank's fault.
+    void raise(Board::Cause cause) noexcept { board_.raise(rank_, cause); }
 
     [[nodiscard]] bool has_failure() const noexcept { return board_.has_failure(); }
 
@@ -224,10 +246,12 @@ private:
         Trace::Span span_;
         unsigned spins_left_ = 0;
         unsigned busy_polls_ = 0;
+        unsigned traffic_seen_ = 0;
         bool posted_ = false;
     };
 
     bool communicate(unsigned looks) {
+        attendance_.note_poll();
         const bool moved = messages_->poll(collectives_->is_busy() ? 1 : looks);
         return (collectives_->is_busy() && collectives_->advance(true)) || moved;
     }
@@ -248,6 +272,7 @@ private:
     utils::WaitPolicy policy_;
     MessageProgress* messages_ = nullptr;
     CollectiveProgress* collectives_ = nullptr;
+    WriteProgress* writes_ = nullptr;
     TaskProgress* tasks_ = nullptr;
     CallProgress* calls_ = nullptr;
     Trace* trace_ = nullptr;
@@ -257,6 +282,7 @@ private:
     std::atomic<bool> has_deferred_ = false;
     std::mutex errors_mutex_;
     std::map<const void*, std::exception_ptr> errors_;  // by thread
+    Attendance attendance_;
     Ticker ticker_;
 };
 

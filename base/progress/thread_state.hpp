@@ -15,6 +15,7 @@ struct Relay;
 struct ThreadState {
     std::uint64_t polls = 0;  ///< tells a stream of sends from sends with waits between them
     int open_batches = 0;
+    bool has_gathered_writes = false;  ///< puts or atomics of its own may be waiting in a batch
     bool in_handler = false;
     Loan* loan = nullptr;
 

@@ -13,6 +13,7 @@ constexpr std::chrono::milliseconds patience_with_tasks{100};
 }  // namespace
 
 Job::~Job() {
+    sentry_.reset();
     if (engine_) engine_->close();  // its ticker uses the parts that go before it
 }
 
@@ -52,7 +53,9 @@ void Job::shut_down() noexcept {
     }
     if (trace_file_) trace_file_->write_own();
     tasks_->uncollected().close();
+    if (sentry_) sentry_->stop();
     engine_->close();
+    post_office_->halt();
     board_->announce_gone();
     if (tasks_have_ended) {
         bootstrap_->finish();
@@ -84,6 +87,19 @@ void Job::leave_together() {
     while (post_office_->poll(1)) {  // so that a message which nobody drained is reported
     }
     if (trace_file_) trace_file_->write_all();
+    if (sentry_) wait_for_last_packets();
+}
+
+// A connection that closes may take along what it has not delivered, and no packet can confirm the last one. So the
+// ranks meet at the launcher, while their sentries go on.
+void Job::wait_for_last_packets() {
+    sentry_->expect_partings();
+    engine_->attendance().note_sleep();
+    try {
+        bootstrap_->fence();
+    } catch (const Error&) {
+        throw Error("a rank has ended in the middle of the shutdown, or has not finished it within startup_timeout");
+    }
 }
 
 }  // namespace tenon::base

@@ -9,6 +9,7 @@
 #include "base/node/node_memory.hpp"
 #include "base/procedures/exchange.hpp"
 #include "base/progress/engine.hpp"
+#include "base/progress/sentry.hpp"
 #include "base/runtime/component_services.hpp"
 #include "base/runtime/trace_file.hpp"
 #include "base/tasks/task_pool.hpp"
@@ -77,6 +78,7 @@ private:
     [[nodiscard]] bool is_forked() const { return ::getpid() != process_; }
     void finish_work();
     void leave_together();
+    void wait_for_last_packets();
 
     const pid_t process_ = ::getpid();
     const int exceptions_at_start_ = std::uncaught_exceptions();
@@ -107,6 +109,7 @@ private:
     std::unique_ptr<TaskPool> tasks_;
     std::unique_ptr<Exchange> exchange_;
     std::unique_ptr<TraceFile> trace_file_;
+    std::unique_ptr<Sentry> sentry_;  // null unless a transport needs one
 };
 
 }  // namespace tenon::base

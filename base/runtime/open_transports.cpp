@@ -15,29 +15,102 @@ using framework::Selection;
 using framework::Transport;
 using utils::StringList;
 
-// A ballot and a result are pairs of a name and a reason to decline, which is empty for a transport that is open.
-std::optional<std::string> reason_in(const StringList& pairs, const std::string& name) {
+// A ballot and a result are pairs of a name and a state: one of these two, or else a reason to decline.
+const std::string is_open = "open";
+const std::string is_untried = "untried";
+
+std::string state_in(const StringList& pairs, const std::string& name) {
     for (std::size_t i = 0; i + 1 < pairs.size(); i += 2) {
         if (pairs[i] == name) return pairs[i + 1];
     }
-    return std::nullopt;
+    return "it is not installed";
 }
+
+bool is_refusal(const std::string& state) { return state != is_open && state != is_untried; }
 
 StringList tally(const std::vector<StringList>& ballots) {
     StringList result = ballots.front();
     for (std::size_t i = 0; i + 1 < result.size(); i += 2) {
-        for (std::size_t rank = 1; rank < ballots.size() && result[i + 1].empty(); ++rank) {
-            const std::string reason = reason_in(ballots[rank], result[i]).value_or("it is not installed");
-            if (!reason.empty()) result[i + 1] = fmt::format("on rank {}, {}", rank, reason);
+        for (std::size_t rank = 1; rank < ballots.size() && !is_refusal(result[i + 1]); ++rank) {
+            const std::string state = state_in(ballots[rank], result[i]);
+            if (state != is_open)
+                result[i + 1] = is_refusal(state) ? fmt::format("on rank {}, {}", rank, state) : state;
         }
     }
     return result;
 }
 
+/// This rank's attempts. A network's library is slow to load, so none is opened behind one that reaches all ranks.
+class Opener {
+public:
+    Opener(const Selection& selection, StringList names, int nodes)
+        : selection_(selection), names_(std::move(names)), nodes_(nodes) {}
+
+    /// Opens those of `order` that nobody has refused, as far as they are needed. Returns this rank's ballot.
+    StringList open(const StringList& order) {
+        for (std::size_t i = 0; i + 1 < order.size(); i += 2) {
+            if (!is_refusal(order[i + 1]) && try_to_open(order[i]) && is_enough(order[i])) break;
+        }
+        return ballot();
+    }
+
+    [[nodiscard]] StringList ballot() const {
+        StringList pairs;
+        for (const std::string& name : names_) {
+            const std::string untried = selection_.reason_against(name).value_or(is_untried);
+            pairs.insert(pairs.end(), {name, opened_.contains(name)     ? is_open
+                                             : failures_.contains(name) ? failures_.at(name)
+                                                                        : untried});
+        }
+        return pairs;
+    }
+
+    /// How much of a vote's result is needed, or nothing if some rank has still to try part of that.
+    [[nodiscard]] std::optional<std::size_t> settled_part(const StringList& result) const {
+        for (std::size_t i = 0; i + 1 < result.size(); i += 2) {
+            if (result[i + 1] == is_untried) return std::nullopt;
+            if (result[i + 1] == is_open && is_enough(result[i])) return i + 2;
+        }
+        return result.size();
+    }
+
+    std::unique_ptr<Transport> take(const std::string& name) { return std::move(opened_.at(name)); }
+
+private:
+    bool try_to_open(const std::string& name) {
+        try {
+            if (!opened_.contains(name) && !failures_.contains(name))
+                opened_.emplace(name, std::make_unique<Transport>(selection_.willing(name)));
+        } catch (const framework::Declined& declined) {
+            failures_.emplace(name, declined.what());
+        }
+        return opened_.contains(name);
+    }
+
+    [[nodiscard]] bool is_enough(const std::string& name) const {
+        const Transport& transport = *opened_.at(name);
+        return transport.declares(TENON_TRANSPORT_REACHES_ALL) &&
+               (nodes_ == 1 || transport.declares(TENON_TRANSPORT_CROSSES_NODES));
+    }
+
+    const Selection& selection_;
+    StringList names_;
+    int nodes_;
+    std::map<std::string, std::unique_ptr<Transport>> opened_;
+    std::map<std::string, std::string> failures_;
+};
+
 Selection give_rcache(const framework::Configuration& configuration, Transport& transport) {
+    const std::string own_list = transport.component().host().owner() + "_rcache";
     Selection selection(configuration, framework::rcache_framework(), "transport " + transport.component().name(),
-                        framework::query_priority<tenon_rcache_table>);
+                        framework::query_priority<tenon_rcache_table>,
+                        configuration.parameters()[own_list].text.empty() ? "" : own_list);
+    const bool needs_none = !selection.is_listed() &&
+                            (transport.declares(TENON_TRANSPORT_FREE_REGISTRATION) || !transport.reaches_memory());
+    const std::vector<std::string> ranked = selection.ranked();
     selection.choose_first([&](framework::Component& rcache) {
+        if (needs_none && rcache.table().has("invalidate") && rcache.name() != ranked.back())
+            throw framework::Declined("it keeps registrations, and this transport's cost nothing");
         transport.use_rcache(rcache);
         return true;
     });
@@ -45,13 +118,11 @@ Selection give_rcache(const framework::Configuration& configuration, Transport& 
 }
 
 void check_reach(const Peers::Transports& transports, const Selection& selection, int nodes) {
-    const auto crosses_nodes = [](const auto& one) {
-        return (one->traits().flags & TENON_TRANSPORT_CROSSES_NODES) != 0;
-    };
+    const auto crosses_nodes = [](const auto& one) { return one->declares(TENON_TRANSPORT_CROSSES_NODES); };
     if (nodes == 1 || std::ranges::any_of(transports, crosses_nodes)) return;
     throw SettingError(
-        fmt::format("the job spans {} nodes, and no transport reaches from one to another. Run it on one "
-                    "node, or add a network transport to mca_component_path.\n{}",
+        fmt::format("the job spans {} nodes, and no transport reaches from one to another. Allow or install "
+                    "a network transport, or run it on one node.\n{}",
                     nodes, selection.explain()));
 }
 
@@ -61,31 +132,27 @@ Peers::Transports open_agreed_transports(const framework::Configuration& configu
                                          std::vector<Selection>& selections) {
     Selection selection(configuration, framework::transport_framework(), "this job",
                         framework::query_priority<tenon_transport_table>);
-    std::map<std::string, std::unique_ptr<Transport>> opened;
     StringList names = selection.ranked();
     for (const std::string& name : configuration.catalog().names(selection.framework())) {
         if (configuration.filter(selection.framework()).allows(name) && std::ranges::count(names, name) == 0) {
             names.push_back(name);  // it has declined, and the others should hear why
         }
     }
-    StringList ballot;
-    for (const std::string& name : names) {
-        try {
-            opened[name] = std::make_unique<Transport>(selection.willing(name));
-            ballot.insert(ballot.end(), {name, ""});
-        } catch (const framework::Declined& declined) {
-            ballot.insert(ballot.end(), {name, declined.what()});
-        }
+    Opener opener(selection, std::move(names), nodes);
+    StringList result = opener.ballot();
+    std::optional<std::size_t> settled;
+    while (!settled) {
+        result = council.vote(opener.open(result), tally);
+        settled = opener.settled_part(result);
     }
 
-    const StringList result = council.vote(ballot, tally);
     Peers::Transports transports;
     for (std::size_t i = 0; i + 1 < result.size(); i += 2) {
-        if (result[i + 1].empty()) {
-            selection.choose(result[i]);
-            transports.push_back(std::move(opened.at(result[i])));
-        } else {
+        if (is_refusal(result[i + 1])) {
             selection.decline(result[i], result[i + 1]);
+        } else if (i < *settled) {
+            selection.choose(result[i]);
+            transports.push_back(opener.take(result[i]));
         }
     }
     if (transports.empty()) selection.fail();

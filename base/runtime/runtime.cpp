@@ -23,10 +23,12 @@ Runtime::Runtime(const Settings& settings)
 Runtime::~Runtime() { job_->shut_down(); }
 
 std::string Runtime::selected(std::string_view framework) const {
-    if (std::optional<std::string> chosen = job_->world()->selected(framework)) return std::move(*chosen);
+    if (std::optional<std::string> of_world = job_->world()->selected(framework)) return std::move(*of_world);
+    std::vector<std::string> chosen;
     for (const framework::Selection& selection : job_->selections()) {
-        if (framework == selection.framework().name) return utils::join(selection.chosen(), ",");
+        if (framework == selection.framework().name) chosen.push_back(utils::join(selection.chosen(), ","));
     }
+    if (!chosen.empty()) return utils::join(chosen, ",");
     std::vector<std::string> names;
     for (const framework::Framework* one : framework::all_frameworks()) names.emplace_back(one->name);
     throw UsageError(
@@ -46,6 +48,34 @@ void Runtime::flush(int rank) {
     job_->post_office().ship_batches();
     job_->memory().flush_transport_of(rank);
     utils::drain_stores();
+}
+
+void Runtime::fence() {
+    job_->memory().fence();
+    utils::drain_stores();
+}
+
+void Runtime::fence(int rank) {
+    if (rank < 0 || rank >= world_.size()) base::throw_rank_out_of_range(rank, static_cast<unsigned>(world_.size()));
+    job_->memory().fence(rank);
+    utils::drain_stores();
+}
+
+void Runtime::invalidate_registrations(const void* address, std::size_t size) {
+    for (const auto& transport : job_->peers().transports())
+        transport->rcache().invalidate(const_cast<void*>(address), size);
+}
+
+RegistrationCounters Runtime::registration_counters() const {
+    RegistrationCounters total;
+    for (const auto& transport : job_->peers().transports()) {
+        const tenon_rcache_counts counts = transport->rcache().count();
+        total.hits += counts.hits;
+        total.misses += counts.misses;
+        total.evictions += counts.evictions;
+        total.invalidations += counts.invalidations;
+    }
+    return total;
 }
 
 bool Runtime::poll() {

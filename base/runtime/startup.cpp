@@ -153,8 +153,10 @@ void Startup::build_parts() {
                                                : default_heap_size(job_.services_->job().local_size);
     const std::size_t spare = utils::round_up(std::min(heap_size / 2, std::size_t{256} << 20), utils::page_size());
     job_.heap_ = std::make_unique<Heap>(provider == transports.end() ? nullptr : provider->get(), heap_size, spare);
+    const Route::Sizes sizes{.batch = parameters["transport_batch_size"].size(),
+                             .largest_small = parameters["transport_small_size"].size()};
     job_.memory_ = std::make_unique<RemoteMemory>(*job_.heap_, *job_.bootstrap_, *job_.peers_, *job_.messenger_,
-                                                  *job_.engine_, *job_.board_);
+                                                  *job_.engine_, *job_.board_, sizes);
     job_.post_office_ = std::make_unique<PostOffice>(*job_.peers_, *job_.messenger_, *job_.engine_, parameters);
     job_.switchboard_ = std::make_unique<Switchboard>(*job_.messenger_, *job_.engine_, *job_.board_, job_.place().rank,
                                                       job_.place().size);
@@ -198,14 +200,24 @@ void Startup::survey() {
             atlas.nodes.push_back(static_cast<std::int32_t>(node));
     }
     const Peers::Transports& transports = job_.peers_->transports();
-    const auto crossing = std::ranges::find_if(
-        transports, [](const auto& one) { return (one->traits().flags & TENON_TRANSPORT_CROSSES_NODES) != 0; });
+    const auto crossing =
+        std::ranges::find_if(transports, [](const auto& one) { return one->declares(TENON_TRANSPORT_CROSSES_NODES); });
     atlas.transport_in_nodes = transports.front()->component().name();
     if (crossing != transports.end()) atlas.transport_between_nodes = (*crossing)->component().name();
 }
 
+void Startup::post_sentry() {
+    std::vector<framework::Transport*> watched;
+    for (const auto& transport : job_.peers_->transports()) {
+        if (job_.memory_->needs_service(*transport)) watched.push_back(transport.get());
+    }
+    if (job_.place().size > 1 && !watched.empty())
+        job_.sentry_ = std::make_unique<Sentry>(std::move(watched), *job_.post_office_, *job_.engine_);
+}
+
 void Startup::form_world() {
     try {
+        post_sentry();
         if (TraceFile* trace = job_.trace_file_.get()) {
             const std::array inverse = {~static_cast<std::uint64_t>(trace->start())};
             trace->set_origin(static_cast<std::int64_t>(~job_.world_->highest(inverse, {.name = "start-up"})[0]));

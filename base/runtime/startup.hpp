@@ -23,6 +23,7 @@ private:
     void open_transports(Council& council);
     void build_parts();
     void start_scheduler();
+    void post_sentry();
     void survey();
     void form_world();
 

@@ -14,6 +14,10 @@ namespace tenon::base {
 
 namespace {
 
+std::optional<std::size_t> size_if_set(const params::Value& value) {
+    return value.is_set ? std::optional(value.size()) : std::nullopt;
+}
+
 /// A roll call that the caller waits for.
 class Settlement final : public Collective {
 public:
@@ -61,9 +65,10 @@ TeamState::TeamState(Job& job, Members members, std::uint64_t id)
       desk_{.checks_every_call = job.parameters()["coll_check"].boolean()},
       post_(job.messenger(), circle_->members, id),
       roll_call_(post_),
-      agenda_(job.switchboard(),
-              {job.peers(), job.memory(), engine_, job.heap().bytes(), job.parameters()["coll_eager_size"].size()},
-              post_, roll_call_) {
+      agenda_(
+          job.switchboard(),
+          {job.peers(), job.memory(), engine_, job.heap().bytes(), size_if_set(job.parameters()["coll_eager_size"])},
+          post_, roll_call_) {
     heaps_[static_cast<std::size_t>(rank())] = job.heap().bytes().data();
 }
 

@@ -3,7 +3,19 @@
 # Sets PREFIX_CFLAGS and PREFIX_LIBS, or stops and names the package. With --with-NAME=DIR it
 # looks only there, in both lib and lib64; otherwise it asks pkg-config, and then tries LIBS
 # on the compiler's own paths. Headers count as the system's, so their warnings are not ours.
-AC_DEFUN([TENON_REQUIRE], [
+AC_DEFUN([TENON_REQUIRE], [_TENON_FIND([$1], [$2], [$3], [$4], [$5], [$6], [$7], [required])])
+
+# TENON_WANT(NAME, PREFIX, DEBIAN-PACKAGE, PKG-CONFIG-MODULE, LIBS, HEADER, STATEMENT)
+# ------------------------------------------------------------------------------------
+# The same, but it stops only after --with-NAME. It sets the conditional HAVE_PREFIX.
+AC_DEFUN([TENON_WANT], [
+    tenon_have_$1=no
+    AS_IF([test "$with_$1" != no], [_TENON_FIND([$1], [$2], [$3], [$4], [$5], [$6], [$7], [$with_$1])])
+    AM_CONDITIONAL([HAVE_$2], [test "$tenon_have_$1" = yes])
+])
+
+# The last argument is empty if it may be missing.
+AC_DEFUN([_TENON_FIND], [
     AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1=DIR], [the prefix that $1 is installed in])])
     AC_MSG_CHECKING([for $1])
     $2_CFLAGS=
@@ -40,9 +52,13 @@ AC_DEFUN([TENON_REQUIRE], [
     CPPFLAGS="$CPPFLAGS -std=c++20 $$2_CFLAGS"
     LIBS="$$2_LIBS $LIBS"
     AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <$6>]], [[$7;]])],
-        [AC_MSG_RESULT([yes])],
+        [AC_MSG_RESULT([yes])
+         tenon_have_$1=yes],
         [AC_MSG_RESULT([no])
-         AC_MSG_ERROR([$1 was not found, or is too old[]m4_ifnblank([$4], [ (Tenon needs $4)]). $tenon_where.])])
+         tenon_lack="$1 was not found, or is too old[]m4_ifnblank([$4], [ (Tenon needs $4)]). $tenon_where"
+         AS_IF([test -n "$8"], [AC_MSG_ERROR([$tenon_lack.])], [AC_MSG_NOTICE([$tenon_lack. Its transport is left out.])])
+         $2_CFLAGS=
+         $2_LIBS=])
     CPPFLAGS=$tenon_saved_CPPFLAGS
     LIBS=$tenon_saved_LIBS
     AC_SUBST([$2_CFLAGS])

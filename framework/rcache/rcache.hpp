@@ -24,6 +24,14 @@ public:
         return table_.acquire(instance_, address, size, region);
     }
     void release(tenon_region* region) noexcept { table_.release(instance_, region); }
+    void invalidate(void* address, std::size_t size) noexcept { table_.invalidate(instance_, address, size); }
+
+    [[nodiscard]] tenon_rcache_counts count() const noexcept {
+        tenon_rcache_counts counts{};
+        counts.size = sizeof counts;
+        table_.count(instance_, &counts);
+        return counts;
+    }
 
 private:
     const tenon_rcache_table table_;

@@ -13,6 +13,20 @@ tenon_status flush_by_completions(void* /*transport*/, void* /*endpoint*/, tenon
     return TENON_OK;
 }
 
+template <class... Arguments>
+tenon_status decline(Arguments... /*arguments*/) {
+    return TENON_DECLINED;
+}
+
+template <class... Arguments>
+void ignore(Arguments... /*arguments*/) {}
+
+constexpr tenon_parameter rcache_parameter = {
+    .name = "rcache",
+    .type = TENON_PARAMETER_LIST,
+    .default_value = "",
+    .help = "This transport's registration cache, in place of what the parameter rcache says."};
+
 }  // namespace
 
 const Framework& transport_framework() {
@@ -22,28 +36,30 @@ const Framework& transport_framework() {
         .help = "How bytes and atomics reach a peer: components to prefer (a,b) or to exclude (^a,b).",
         .uniform = true,
         .header = TENON_TRANSPORT_HEADER,
-        .entries = {
-            TENON_REQUIRED(T, query),
-            TENON_REQUIRED(T, open),
-            TENON_REQUIRED(T, close),
-            TENON_REQUIRED(T, connect),
-            TENON_REQUIRED(T, send),
-            TENON_REQUIRED(T, receive),
-            TENON_REQUIRED(T, consume),
-            TENON_REQUIRED(T, register_region),
-            TENON_REQUIRED(T, deregister_region),
-            TENON_REQUIRED(T, attach),
-            TENON_REQUIRED(T, detach),
-            TENON_REQUIRED(T, put),
-            TENON_REQUIRED(T, get),
-            TENON_REQUIRED(T, atomic),
-            TENON_OPTIONAL(T, flush, flush_by_completions),
-            TENON_OPTIONAL(T, reserve, [](void*, std::size_t, void**) -> tenon_status { return TENON_DECLINED; }),
-            TENON_OPTIONAL(
-                T, commit, [](void*, void*, std::size_t) -> tenon_status { return TENON_DECLINED; }, "reserve"),
-            TENON_OPTIONAL(
-                T, decommit, [](void*, void*, std::size_t) {}, "reserve"),
-        }};
+        .entries =
+            {
+                TENON_REQUIRED(T, query),
+                TENON_REQUIRED(T, open),
+                TENON_REQUIRED(T, close),
+                TENON_REQUIRED(T, connect),
+                TENON_REQUIRED(T, send),
+                TENON_REQUIRED(T, receive),
+                TENON_REQUIRED(T, consume),
+                TENON_OPTIONAL(T, register_region, decline),
+                TENON_OPTIONAL(T, deregister_region, ignore, "register_region"),
+                TENON_OPTIONAL(T, attach, decline, "register_region"),
+                TENON_OPTIONAL(T, detach, ignore, "register_region"),
+                TENON_OPTIONAL(T, put, decline, "register_region"),
+                TENON_OPTIONAL(T, get, decline, "register_region"),
+                TENON_OPTIONAL(T, atomic, decline),
+                TENON_OPTIONAL(T, flush, flush_by_completions),
+                TENON_OPTIONAL(T, reserve, decline),
+                TENON_OPTIONAL(T, commit, decline, "reserve"),
+                TENON_OPTIONAL(T, decommit, ignore, "reserve"),
+                TENON_OPTIONAL(T, prepare_sleep, decline),
+                TENON_OPTIONAL(T, halt, ignore),
+            },
+        .parameters = {&rcache_parameter, 1}};
     return framework;
 }
 
@@ -55,9 +71,11 @@ Transport::Transport(Component& component)
         table_.close(instance_);
         throw Declined("its largest message is below the 1024 bytes that the contract asks for");
     }
+    if (!component.table().has("atomic")) traits_.flags &= ~std::uint32_t{TENON_TRANSPORT_COHERENT_ATOMICS};
 }
 
 Transport::~Transport() {
+    halt();
     component_.host().use_rcache(nullptr);
     rcache_.reset();
     table_.close(instance_);
@@ -76,10 +94,28 @@ std::optional<void*> Transport::connect(int rank) {
     return endpoint;
 }
 
+bool Transport::is_registered(tenon_status status) const {
+    return status != TENON_NO_MEMORY && component_.ok_unless(TENON_DECLINED, status, "register_region");
+}
+
 Transport::Region Transport::expose(utils::Bytes memory) {
     tenon_region* region = nullptr;
     const tenon_status status = rcache_->acquire(const_cast<std::byte*>(memory.data()), memory.size(), &region);
-    return Region(component_.ok_unless(TENON_DECLINED, status, "register_region") ? region : nullptr, {rcache_.get()});
+    return Region(is_registered(status) ? region : nullptr, {this, true});
+}
+
+Transport::Region Transport::expose_for_long(std::span<std::byte> memory) {
+    auto region = std::make_unique<tenon_region>();
+    region->address = memory.data();
+    region->size = memory.size();
+    return Region(is_registered(table_.register_region(instance_, region.get())) ? region.release() : nullptr,
+                  {this, false});
+}
+
+void Transport::Releaser::operator()(tenon_region* region) const noexcept {
+    if (is_cached) return transport->rcache_->release(region);
+    transport->table_.deregister_region(transport->instance_, region);
+    delete region;
 }
 
 std::unique_ptr<Transport::Remote> Transport::attach(void* endpoint, utils::Bytes key) {

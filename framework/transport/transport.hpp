@@ -19,8 +19,9 @@ const Framework& transport_framework();
 class Transport {
 public:
     struct Releaser {
-        Rcache* rcache;
-        void operator()(tenon_region* region) const noexcept { rcache->release(region); }
+        Transport* transport;
+        bool is_cached;
+        void operator()(tenon_region* region) const noexcept;
     };
     using Region = std::unique_ptr<tenon_region, Releaser>;
 
@@ -55,8 +56,12 @@ public:
     [[nodiscard]] const Component& component() const { return component_; }
     [[nodiscard]] const tenon_transport_traits& traits() const { return traits_; }
 
+    [[nodiscard]] bool declares(std::uint32_t flag) const { return (traits_.flags & flag) != 0; }
+    [[nodiscard]] bool reaches_memory() const { return component_.table().has("put"); }
+
     /// Throws Declined.
     void use_rcache(Component& rcache);
+    [[nodiscard]] Rcache& rcache() const { return *rcache_; }
 
     /// Nothing if the rank is out of reach; `take_reason` then says why.
     std::optional<void*> connect(int rank);
@@ -70,8 +75,12 @@ public:
     }
     void consume() noexcept { table_.consume(instance_); }
 
-    /// These two return null if the transport declines.
+    tenon_status prepare_sleep(int& descriptor) noexcept { return table_.prepare_sleep(instance_, &descriptor); }
+    void halt() noexcept { table_.halt(instance_); }
+
+    /// These three return null if the transport declines. The first goes through the rcache, and may cover more.
     Region expose(utils::Bytes memory);
+    Region expose_for_long(std::span<std::byte> memory);
     std::unique_ptr<Remote> attach(void* endpoint, utils::Bytes key);
 
     tenon_status flush(void* endpoint, tenon_completion* completion) noexcept {
@@ -84,6 +93,8 @@ public:
     void decommit(std::span<std::byte> pages) noexcept { table_.decommit(instance_, pages.data(), pages.size()); }
 
 private:
+    [[nodiscard]] bool is_registered(tenon_status status) const;
+
     Component& component_;
     const tenon_transport_table table_;
     tenon_transport_traits traits_{};

@@ -37,6 +37,14 @@ struct WorkerCounters {
     std::uint64_t slept = 0;   ///< times that it has gone to sleep for lack of tasks
 };
 
+/// What the transports' registration caches have done since the Runtime began.
+struct RegistrationCounters {
+    std::uint64_t hits = 0;
+    std::uint64_t misses = 0;
+    std::uint64_t evictions = 0;      ///< registrations dropped to make room
+    std::uint64_t invalidations = 0;  ///< and those dropped because their memory has changed
+};
+
 /// This process's part of a job. Without a launcher, the job has one rank. Every call is safe from any thread or task.
 class TENON_API Runtime {
 public:
@@ -66,6 +74,17 @@ public:
 
     /// The same for one rank of the world.
     void flush(int rank);
+
+    /// Puts and atomics after it, and messages, take effect at a rank after the puts and atomics before it. It costs
+    /// less than a flush.
+    void fence();
+    void fence(int rank);
+
+    /// Tells the registration caches that other pages now lie behind these addresses. They see munmap, mremap, mmap and
+    /// madvise by themselves, but not a file that is cut or punched.
+    void invalidate_registrations(const void* address, std::size_t size);
+
+    [[nodiscard]] RegistrationCounters registration_counters() const;
 
     /// Runs the handlers that are due, and at most one task. Returns false if there was nothing to do.
     bool poll();

@@ -1,21 +1,8 @@
 #!/bin/sh
 # Runs the API's tests in real jobs: on every component, and with limits so tight that every slow path is taken.
 set -u
-export LD_LIBRARY_PATH="$TENON_TEST_LIBRARIES" HOME=/nonexistent
-status=0
-
-job() {
-    ranks=$1
-    filter=$2
-    shift 2
-    echo "== $ranks ranks: $*"
-    timeout 300 "$TENON_TEST_COMMAND" run -n "$ranks" --mca mca_strict true \
-        --mca mca_component_path "$TENON_TEST_DIR/modules/good" "$@" \
-        "$TENON_TEST_DIR/job_tests" --gtest_filter="$filter" || {
-        echo "[  FAILED  ] the job ended with status $?"
-        status=1
-    }
-}
+# shellcheck source=test/api/job.sh
+. "$TENON_SOURCE_DIR/test/api/job.sh"
 
 tasks='Scheduler.*:Tasks.*:Futures.*:Procedures.*:Tour.*'
 no_tasks='-Sleep.*:Scheduler.*:Tasks.*:Futures.*'

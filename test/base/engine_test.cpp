@@ -40,6 +40,7 @@ protected:
 private:
     bool poll(unsigned /*looks*/) override { return false; }
     bool collect() override { return false; }
+    void halt() noexcept override {}
     bool advance(bool /*may_run_program_code*/) override { return false; }
     bool review() override { return false; }
     void fail(const std::exception_ptr& /*error*/) noexcept override { ++failures_passed_on; }

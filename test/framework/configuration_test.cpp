@@ -125,8 +125,10 @@ TEST(Configuration, StrictnessCoversListsAndFoldersButNotOptionalComponents) {
     EXPECT_THAT(error_of({{"barrier", "^centrl"}, {"mca_strict", "1"}}), says("'centrl'", "mca_strict"));
     EXPECT_THAT(error_of({{"mca_component_path", "/no/such/folder"}, {"mca_strict", "1"}}),
                 says("/no/such/folder", "mca_strict"));
-    EXPECT_THAT(configure({{"transport", "ucx,shm"}, {"mca_strict", "1"}}).warnings(),
-                ElementsAre(says("'ucx' is not installed")));
+    EXPECT_THAT(
+        configure({{"transport", "card,shm"}, {"mca_optional_components", "transport_card"}, {"mca_strict", "1"}})
+            .warnings(),
+        ElementsAre(says("'card' is not installed")));
 }
 
 TEST(Configuration, AFloodOfWarningsIsCutShort) {
@@ -142,7 +144,7 @@ TEST(Configuration, AListWithNothingUsableIsFatalAndNamesThePlacesSearched) {
                 says("'centrl'", "site.conf:4", "Did you mean 'central'?", built::modules, built::components));
     EXPECT_THAT(error_of({{"barrier", "old_major"}, {"mca_component_path", built::broken_modules}}),
                 says("tenon_barrier_old_major.so", "ABI 0.0"));
-    EXPECT_THAT(error_of({{"rcache", "^none"}}), says("leaves no rcache component"));
+    EXPECT_THAT(error_of({{"rcache", "^none,interval"}}), says("leaves no rcache component"));
     EXPECT_THAT(error_of({{"barrier", "central,^dissemination"}}), says("site.conf:4", "^ must come first"));
     EXPECT_THAT(error_of({{"barrier", "^"}}), says("must follow ^"));
     EXPECT_THAT(error_of({{"barrier", "^central dissemination"}}), says("commas"));

@@ -1,5 +1,9 @@
 // Wraps the table of `shm` in one that behaves like a network card's: nothing is mapped, an operation first finds no
 // room, and it then completes in a later `receive`. It has no `flush`. Built as `plain`, it provides no memory either.
+// Built as `postal` it can only send, and as `garbled` it also damages the orders that it sends, as $GARBLE says.
+#include "base/memory/order.hpp"
+#include "base/peers/messenger.hpp"
+
 #include <tenon/mca/transport.h>
 
 #include <dlfcn.h>
@@ -31,7 +35,29 @@ tenon_status receive(void* self, tenon_message* message) {
     return inner.receive(self, message);
 }
 
+tenon_status send_garbled(void* self, void* endpoint, uint64_t tag, const void* data, size_t size) {
+    using tenon::base::Order;
+    std::string packet(static_cast<const char*>(data), size);
+    if (tenon::base::Label::of(tag).kind == tenon::base::PacketKind::orders) {
+        auto& order = *reinterpret_cast<Order*>(packet.data());
+        const std::string_view field = std::getenv("GARBLE");
+        if (field == "form") order.form = static_cast<Order::Form>(99);
+        if (field == "size") order.size = UINT32_MAX;
+        if (field == "offset") order.offset = UINT64_MAX - 7;
+        if (field == "alignment") order.offset += 1;
+    }
+    return inner.send(self, endpoint, tag, packet.data(), size);
+}
+
+tenon_transport_table only_messages() {
+    tenon_transport_table table{};
+    std::memcpy(&table, &inner, offsetof(tenon_transport_table, register_region));
+    if (std::string_view(NAME) == "garbled") table.send = send_garbled;
+    return table;
+}
+
 tenon_transport_table wrap() {
+    if (std::string_view(NAME) == "postal" || std::string_view(NAME) == "garbled") return only_messages();
     tenon_transport_table table = inner;
     table.receive = receive;
     table.flush = nullptr;

@@ -24,9 +24,9 @@ the_library_is_versioned_and_exports_only_its_api() {
 }
 
 a_component_exports_one_function_and_needs_nothing_of_tenons() {
-    for module in "$TENON_TEST_LIBRARIES"/tenon/*.so; do
+    for module in "$TENON_TEST_LIBRARIES"/tenon/tenon_*.so; do
         [ "$(exports_of "$module")" = tenon_component_entry ] || return 1
-        if nm -DC --undefined-only "$module" | grep tenon || readelf -d "$module" | grep 'NEEDED.*tenon'; then return 1; fi
+        if nm -DC --undefined-only "$module" | grep tenon || readelf -d "$module" | grep -E 'NEEDED.*(tenon|fabric|ucp)'; then return 1; fi
     done
 }
 

@@ -7,6 +7,7 @@ int main(int argc, char** argv) {
     all.merge(resource_scenarios());
     all.merge(team_scenarios());
     all.merge(task_scenarios());
+    all.merge(network_scenarios());
     try {
         return all.at(argv[1])(Arguments(argv + 2, argv + argc));
     } catch (const tenon::SettingError& error) {

@@ -19,6 +19,7 @@ Scenarios failure_scenarios();
 Scenarios resource_scenarios();
 Scenarios team_scenarios();
 Scenarios task_scenarios();
+Scenarios network_scenarios();
 
 /// One whole line, at once.
 template <class... Parts>

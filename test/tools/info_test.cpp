@@ -15,7 +15,7 @@ Json named(const Json& list, const std::string& name) {
 
 TEST_F(Info, ListsComponentsTheirOptionalEntriesAndWhatWasRejected) {
     EXPECT_THAT(tenon({"info", "--mca", "mca_component_path", built::modules + ":" + built::broken_modules}).output,
-                says("shm " PACKAGE_VERSION, "optional entries: flush", "newer 7.1 (ABI 1.9)", "defaults: cancel, wait",
+                says("shm " PACKAGE_VERSION, "put, get, atomic, flush", "newer 7.1 (ABI 1.9)", "defaults: cancel, wait",
                      "tenon_barrier_no_test.so: its table"));
 }
 
@@ -29,9 +29,9 @@ TEST_F(Info, GetPrintsOneBareValue) {
 
 TEST_F(Info, JsonTellsAppliedInactiveAndUnknownApartAndKeepsAnyText) {
     environment["TENON_MCA_barrier"] = "dissemination";
-    const Result result =
-        tenon({"info", "--json", "--mca", "barrier", "central", "--mca", "barrier_dissemination_radix", "3", "--mca",
-               "transport_ucx_tls", "\"a\\\n", "--mca", "oops", "\xff"});
+    const Result result = tenon({"info", "--json", "--mca", "barrier", "central", "--mca",
+                                 "barrier_dissemination_radix", "3", "--mca", "transport_card_tls", "\"a\\\n", "--mca",
+                                 "mca_optional_components", "transport_card", "--mca", "oops", "\xff"});
     const Json report = Json::parse(result.output);
     const Json barrier = named(report["parameters"], "barrier");
     EXPECT_EQ(barrier["value"], "central");
@@ -39,12 +39,16 @@ TEST_F(Info, JsonTellsAppliedInactiveAndUnknownApartAndKeepsAnyText) {
     EXPECT_EQ(barrier["source"], "command_line");
     EXPECT_EQ(barrier["shadowed"][0]["origin"], "environment");
     EXPECT_EQ(named(report["parameters"], "barrier_dissemination_radix")["state"], "inactive");
-    EXPECT_EQ(named(report["inactive"], "transport_ucx_tls")["value"], "\"a\\\n");
+    EXPECT_EQ(named(report["inactive"], "transport_card_tls")["value"], "\"a\\\n");
     EXPECT_EQ(report["unknown"][0]["name"], "oops");
     EXPECT_EQ(named(named(report["frameworks"], "barrier")["components"], "dissemination")["allowed"], false);
 }
 
 TEST_F(Info, TheReferenceInTheDocsHasEveryParameterAsDeclared) {
+    for (const char* network : {"ofi", "ucx"}) {
+        if (!std::filesystem::exists(built::components + "/tenon_transport_" + network + ".so"))
+            GTEST_SKIP() << network << " is not built";
+    }
     const std::string reference = read(TENON_SOURCE_DIR "/docs/parameters.md");
     const Json report = Json::parse(tenon({"info", "--json"}).output);
     std::string table;
@@ -83,6 +87,15 @@ TEST_F(Info, WhichSaysWhatRunsAndByWhichRule) {
 }
 
 using Bench = CommandTest;
+
+TEST_F(Bench, TheCachesAreTimedSideBySide) {
+    if (is_sanitized) GTEST_SKIP() << "the sanitizer makes mlock do nothing";
+    const Json results = Json::parse(tenon({"bench", "--rcache", "--json"}).output).at("results");
+    EXPECT_EQ(results.size(), 12);
+    EXPECT_EQ(results[0]["name"], results[1]["name"]);
+    EXPECT_EQ(results[0]["component"], "interval");
+    EXPECT_EQ(results[1]["component"], "none");
+}
 
 TEST_F(Bench, ASimulationIsLabelledAndRefusesWhatDoesNotFit) {
     EXPECT_THAT(tenon({"bench", "--simulate", "-n", "96", "--nodes", "8", "barrier", "allreduce_8B"}),

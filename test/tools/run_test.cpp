@@ -135,8 +135,30 @@ TEST_F(Launcher, OnATerminalRankZeroReadsItAndNothingStopsUnseen) {
 }
 
 TEST_F(Launcher, ItWarnsWhenTheJobIsNotWhatItSeems) {
+    EXPECT_THAT(run(job(2, {"--mca", "startup_alone", "1", "true"})), exits(0, "", says("job of one rank")));
+}
+
+TEST_F(Launcher, AJobForSeveralHostsGoesToTheClustersLauncher) {
+    const std::string folder = scratch.folder("bin");
+    environment["PATH"] = folder;
+    const auto on = [&](const std::string& hosts, const Words& command = {built::scenario}) {
+        return run(job(5, {"--hosts", hosts}) + command);
+    };
+    EXPECT_THAT(on("a,b"), exits(2, "", one_line("prterun", "openmpi-bin")));
+    for (const char* name : {"bin/prterun", "bin/srun"})
+        std::filesystem::permissions(scratch.write(name, "#!/bin/sh\necho \"${0##*/} $*\"\n"),
+                                     std::filesystem::perms::owner_all);
+    EXPECT_THAT(on("a, b"), prints(says("prterun --host a:3,b:2 -n 5 ", built::scenario)));
+    EXPECT_THAT(on("a,b:4,c"), prints(says("--host a:1,b:4 ")));
+    for (const char* hosts : {"", "a:2,b:2", "a:6", "a,a", "a:0", "-oProxyCommand", "a;b"})
+        EXPECT_THAT(run(job(5, {"--hosts", hosts, built::scenario})), exits(2, "", one_line("--hosts"))) << hosts;
+    EXPECT_THAT(on("a", {built::scenario, ":"}), exits(2, "", one_line("':'")));
+
     environment["SLURM_JOB_NUM_NODES"] = std::to_string(4);
-    EXPECT_THAT(run(job(2, {"--mca", "startup_alone", "1", "true"})), exits(0, "", says("4 nodes", "job of one rank")));
+    EXPECT_THAT(run(job(3, {built::scenario})), prints(says("srun --mpi=pmix", "--ntasks=3", "--nodes=3")));
+    EXPECT_THAT(on("a:4,b"), prints(says("srun", "--nodelist=a,a,a,a,b")));
+    environment["SLURM_STEP_NUM_TASKS"] = std::to_string(4);
+    EXPECT_THAT(run(job(2, {"/bin/echo", "here"})), prints("here\nhere\n"));
 }
 
 TEST_F(Launcher, AnInterruptGivesItsStatus) {

@@ -3,7 +3,9 @@
 #include "base/bootstrap/bootstrap.hpp"
 #include "tools/bench/benchmarks.hpp"
 #include "tools/bench/collectives.hpp"
+#include "tools/bench/registrations.hpp"
 #include "tools/bench/simulation.hpp"
+#include "tools/bench/timing.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/run/run.hpp"
 #include "utils/text.hpp"
@@ -14,15 +16,12 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <iostream>
 
 namespace tenon::tools {
 namespace {
-
-constexpr double shortest_batch_seconds = 0.005;
 
 std::vector<Benchmark> select(const std::vector<std::string>& names) {
     const auto all = all_benchmarks();
@@ -41,7 +40,7 @@ std::vector<Benchmark> select(const std::vector<std::string>& names) {
     return selected;
 }
 
-/// In nanoseconds: the median of seven batches, each timed by its slowest rank.
+/// A batch is timed by its slowest rank.
 double measure(Workbench& bench, const Benchmark& benchmark, bool is_symmetric) {
     std::optional<CollectiveLoop> loop;
     if (benchmark.run == nullptr) loop.emplace(bench.world, benchmark.operation.value(), benchmark.bytes, is_symmetric);
@@ -52,12 +51,7 @@ double measure(Workbench& bench, const Benchmark& benchmark, bool is_symmetric) 
         return bench.world.allreduce(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
                                      max);
     };
-    std::int64_t repeats = 1;
-    while (std::min(time_batch(repeats), time_batch(repeats)) < shortest_batch_seconds) repeats *= 2;
-    std::array<double, 7> seconds{};
-    for (double& batch : seconds) batch = time_batch(repeats);
-    std::ranges::sort(seconds);
-    return 1e9 * seconds[seconds.size() / 2] / static_cast<double>(repeats);
+    return median_nanoseconds(time_batch);
 }
 
 void run_as_rank(const BenchOptions& options, const std::vector<Benchmark>& selected) {
@@ -101,6 +95,10 @@ std::vector<std::string> benchmark_names() {
 }
 
 int bench(const BenchOptions& options) {
+    if (options.times_rcaches) {
+        time_rcaches(options);
+        return success;
+    }
     const std::vector<Benchmark> selected = select(options.names);
     if (options.simulates) {
         simulate(options, selected);

@@ -12,6 +12,7 @@ struct BenchOptions {
     check::Cluster cluster;  ///< a real job takes only its ranks
     bool has_ranks = false;  ///< otherwise it joins a launcher's job, if there is one
     bool simulates = false;
+    bool times_rcaches = false;
     bool is_symmetric = false;
     SettingOptions settings;
     bool as_json = false;

@@ -1,5 +1,6 @@
 #include "tools/run/rank_process.hpp"
 
+#include "tools/run/exec_lists.hpp"
 #include "tools/run/pipe.hpp"
 #include "utils/text.hpp"
 
@@ -23,14 +24,6 @@ std::string why_not_executable(const std::string& file) {
     if (::stat(file.c_str(), &status) != 0) return utils::errno_text();
     if (S_ISDIR(status.st_mode)) return "it is a directory";
     return ::access(file.c_str(), X_OK) == 0 ? "" : "it is not executable (" + utils::errno_text() + ")";
-}
-
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-    std::vector<char*> pointers;
-    pointers.reserve(strings.size() + 1);
-    for (std::string& string : strings) pointers.push_back(string.data());
-    pointers.push_back(nullptr);
-    return pointers;
 }
 
 /// Between fork and exec in a process with threads, so it allocates nothing. Returns only on failure.
@@ -69,8 +62,7 @@ std::string find_program(const std::string& name, const utils::Environment& envi
 }
 
 RankProcess::RankProcess(Launch launch) {
-    std::vector<std::string> variables;
-    for (const auto& [name, value] : launch.environment) variables.push_back(fmt::format("{}={}", name, value));
+    std::vector<std::string> variables = variables_of(launch.environment);
     const std::vector<char*> arguments = pointers_to(launch.arguments);
     const std::vector<char*> environment = pointers_to(variables);
     const base::KernelCpuSet cpus = base::for_kernel(launch.cpus);

@@ -1,7 +1,7 @@
 #include "tools/run/run.hpp"
 
-#include "mca_params/values.hpp"
 #include "tools/exit_status.hpp"
+#include "tools/run/hand_over.hpp"
 #include "tools/run/output_forwarder.hpp"
 #include "tools/run/supervisor.hpp"
 #include "tools/run/watchdog.hpp"
@@ -51,9 +51,6 @@ void warn_of_surprises(const JobSettings& settings, int ranks) {
     if (ranks == 1) return;
     const params::Parameter& alone = settings.configuration->parameters().at("startup_alone");
     if (alone.value.boolean()) utils::report(alone.describe() + ", so each process is a job of one rank.");
-    const auto nodes = params::parse_integer(utils::value_of(settings.environment, "SLURM_JOB_NUM_NODES")).value_or(1);
-    if (nodes > 1)
-        utils::report(fmt::format("the allocation has {} nodes, and all {} ranks run on this one.", nodes, ranks));
 }
 
 bool are_one_file(int first, int second) {
@@ -89,8 +86,9 @@ int run(const RunOptions& options) {
     open_closed_standard_streams();
     const JobSettings settings(options.settings);
     const std::string program = find_program(options.command.front(), settings.environment);
-    const rlimit open_files = make_room_for(options.ranks);
     warn_of_surprises(settings, options.ranks);
+    if (needs_another_launcher(options, settings.environment)) hand_over(options, settings, program);
+    const rlimit open_files = make_room_for(options.ranks);
 
     // hwloc's plugins only find devices, and take longer to load than the rest of a small job. The ranks' environment
     // has been taken already.

@@ -2,6 +2,7 @@
 
 #include "tools/job_settings.hpp"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@ inline constexpr int most_ranks = 4096;
 struct RunOptions {
     int ranks = 1;
     SettingOptions settings = {};
+    std::optional<std::string> hosts = {};  ///< HOST[:RANKS], comma-separated
     bool binds = true;
     bool reports_bindings = false;
     std::vector<std::string> command = {};

@@ -13,7 +13,8 @@ constexpr std::array parameters = {
                     .flags = TENON_PARAMETER_UNIFORM,
                     .default_value = "8K",
                     .help = "Above this size an allreduce is a reduce-scatter and an allgather, which take twice the "
-                            "rounds and move fewer bytes."},
+                            "rounds and move fewer bytes. Two ranks save only arithmetic that way, so for them it is "
+                            "eight times this."},
 };
 
 class Coll : public utils::Runner {
@@ -21,7 +22,9 @@ public:
     static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& /*shape*/) { return {.priority = 30}; }
 
     Coll(mca::Host host, mca::Team team)
-        : team_(team), halving_size_(static_cast<std::size_t>(host.parameter("halving_size").integer)) {}
+        : team_(team), halving_size_(static_cast<std::size_t>(host.parameter("halving_size").integer)) {
+        if (team.size() == 2) halving_size_ = 8 * std::min(halving_size_, SIZE_MAX / 8);
+    }
 
     bool start(mca::Call call) { return launch(routine_for({team_, call, space()})); }
 

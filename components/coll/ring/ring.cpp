@@ -40,6 +40,7 @@ public:
         const auto ranks = static_cast<std::size_t>(shape.ranks);
         const auto wins_above = [&](std::size_t limit) { return size > limit ? 40 : 10; };
         switch (operation) {
+            case TENON_COLL_BROADCAST: return ranks == 2 ? 10 : wins_above(131072 * ranks);  // one hop is no pipeline
             case TENON_COLL_ALLTOALL: return wins_above(1024);
             case TENON_COLL_GATHER:
             case TENON_COLL_SCATTER: return wins_above(16384);

@@ -1,6 +1,7 @@
 // The cache that keeps nothing: every use is a registration of its own, so none can be stale.
 #include <tenon/mca/rcache.hpp>
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 
@@ -14,6 +15,7 @@ public:
     Cache(mca::Host /*host*/, const tenon_registrar& registrar) : registrar_(registrar) {}
 
     tenon_region* acquire(void* address, std::size_t size) {
+        misses_.fetch_add(1, std::memory_order_relaxed);
         auto region = std::make_unique<tenon_region>();
         region->address = address;
         region->size = size;
@@ -26,8 +28,11 @@ public:
         registrar_.deregister_region(registrar_.transport, region);
     }
 
+    void count(tenon_rcache_counts& counts) const { counts.misses = misses_; }
+
 private:
     const tenon_registrar& registrar_;
+    std::atomic<std::uint64_t> misses_ = 0;
 };
 
 }  // namespace

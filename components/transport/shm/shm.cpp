@@ -54,6 +54,8 @@ public:
           hands_out_mappings_(host.parameter("inline").integer != 0),
           rings_(host, std::bit_ceil(static_cast<std::size_t>(host.parameter("ring_size").integer))),
           single_copy_(host, host.parameter("single_copy").integer != 0) {
+        traits.flags =
+            TENON_TRANSPORT_REACHES_ALL | TENON_TRANSPORT_COHERENT_ATOMICS | TENON_TRANSPORT_FREE_REGISTRATION;
         traits.largest_message = rings_.largest_message();
     }
 
@@ -132,7 +134,7 @@ public:
     static tenon_status atomic(const tenon_remote& remote, std::uint64_t offset, const tenon_atomic& atomic,
                                tenon_completion& /*unused*/) {
         std::byte* shared = attachment(remote).shared;
-        if (shared == nullptr) throw std::invalid_argument("atomics need symmetric memory");
+        if (shared == nullptr) throw mca::Declined("cross-memory attach has no atomics");
         utils::apply_atomic(shared + offset, atomic);
         return TENON_OK;
     }

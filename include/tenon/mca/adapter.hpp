@@ -86,6 +86,29 @@ public:
         return value;
     }
 
+    /// For a value of any length.
+    void publish_bytes(const char* key, const std::string& value) const {
+        check(table_->publish(table_, key, value.data(), value.size()));
+    }
+    [[nodiscard]] std::string lookup_bytes(int rank, const char* key) const {
+        std::string value;
+        for (std::size_t size = 1024;;) {
+            value.resize(size);
+            const tenon_status status = table_->lookup(table_, rank, key, value.data(), &size);
+            if (size > value.size()) continue;
+            check(status);
+            value.resize(size);
+            return value;
+        }
+    }
+
+    [[nodiscard]] tenon_region* acquire_region(void* address, std::size_t size) const {
+        tenon_region* region = nullptr;
+        check(table_->acquire_region(table_, address, size, &region));
+        return region;
+    }
+    void release_region(tenon_region* region) const noexcept { table_->release_region(table_, region); }
+
     [[nodiscard]] std::byte* map_node_memory(const char* name, std::size_t size) const {
         void* address = nullptr;
         check(table_->map_node_memory(table_, name, size, &address));

@@ -9,7 +9,7 @@
 #define TENON_RCACHE_HEADER {sizeof(tenon_rcache_table), TENON_RCACHE_MAJOR, TENON_RCACHE_MINOR}
 
 /* Registered memory. Whoever registers sets `address` and `size`; the transport fills in the rest,
- * which it owns until the region is deregistered. */
+ * which it owns until the region is deregistered. The structure itself may be copied meanwhile. */
 typedef struct tenon_region {
     void* address;
     size_t size;
@@ -25,6 +25,15 @@ typedef struct tenon_registrar {
     tenon_status (*register_region)(void* transport, tenon_region* region);
     void (*deregister_region)(void* transport, tenon_region* region);
 } tenon_registrar;
+
+/* Since the cache was made. The host zeroes it and sets `size`; write nothing beyond that. */
+typedef struct tenon_rcache_counts {
+    uint64_t size;
+    uint64_t hits;
+    uint64_t misses;
+    uint64_t evictions;     /* regions dropped to make room */
+    uint64_t invalidations; /* regions dropped because their memory has changed */
+} tenon_rcache_counts;
 
 typedef struct tenon_rcache_table {
     tenon_table_header header; /* TENON_RCACHE_HEADER */
@@ -50,6 +59,9 @@ typedef struct tenon_rcache_table {
     /* Optional; any thread, concurrently. No later `acquire` may return a region made before this
      * call that overlaps the range. Absent: the cache keeps nothing after its last release. */
     void (*invalidate)(void* cache, void* address, size_t size);
+
+    /* Optional; any thread, concurrently. Absent: all counts are 0. */
+    void (*count)(void* cache, tenon_rcache_counts* counts);
 } tenon_rcache_table;
 
 #endif

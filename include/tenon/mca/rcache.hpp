@@ -5,6 +5,7 @@
 //     tenon_region* acquire(void* address, std::size_t size);
 //     void release(tenon_region*);
 //     void invalidate(void* address, std::size_t size);   // optional
+//     void count(tenon_rcache_counts&);                   // optional
 #pragma once
 
 #include <tenon/mca/rcache.h>
@@ -34,6 +35,11 @@ constexpr tenon_rcache_table make_rcache_table() {
     if constexpr (requires(T& cache, void* address) { cache.invalidate(address, std::size_t{}); }) {
         table.invalidate = [](void* self, void* address, std::size_t size) {
             Self::notify(self, [&](T& cache) { cache.invalidate(address, size); });
+        };
+    }
+    if constexpr (requires(T& cache, tenon_rcache_counts& counts) { cache.count(counts); }) {
+        table.count = [](void* self, tenon_rcache_counts* counts) {
+            Self::notify(self, [&](T& cache) { cache.count(*counts); });
         };
     }
     return table;

@@ -1,5 +1,5 @@
 /* The transport framework decides how bytes and atomics reach a peer. Each peer gets the first open
- * transport that can connect to it. No entry ever waits for a peer. */
+ * transport that can connect to it. No entry ever waits for a peer. Nothing is ordered but messages. */
 #ifndef TENON_MCA_TRANSPORT_H
 #define TENON_MCA_TRANSPORT_H
 
@@ -11,7 +11,15 @@
 #define TENON_TRANSPORT_HEADER {sizeof(tenon_transport_table), TENON_TRANSPORT_MAJOR, TENON_TRANSPORT_MINOR}
 
 enum {
-    TENON_TRANSPORT_CROSSES_NODES = 1 /* it can reach ranks on other nodes */
+    /* It can reach ranks on other nodes. The host then gathers small puts and atomics into messages. */
+    TENON_TRANSPORT_CROSSES_NODES = 1,
+    /* `connect` declines no rank of this node, and with the flag above no rank at all. The host then
+     * does not open later transports that it has no use for. */
+    TENON_TRANSPORT_REACHES_ALL = 2,
+    /* `atomic` is atomic also against the target CPU's own instructions. Otherwise it is never called. */
+    TENON_TRANSPORT_COHERENT_ATOMICS = 4,
+    /* To register memory costs next to nothing, so by default no registration is cached. */
+    TENON_TRANSPORT_FREE_REGISTRATION = 8
 };
 
 /* What `open` declares. The host zeroes it and sets `size`; write nothing beyond that. */
@@ -19,6 +27,7 @@ typedef struct tenon_transport_traits {
     uint32_t size;
     uint32_t flags;
     size_t largest_message; /* of `send`: at least 1024, and equal on all ranks */
+    size_t eager_size;      /* up to it, a message is faster than an offer and a `get`; 0 if unknown */
 } tenon_transport_traits;
 
 typedef struct tenon_message {
@@ -37,8 +46,8 @@ typedef struct tenon_remote {
 } tenon_remote;
 
 /* An entry that takes a completion returns TENON_OK (complete already; `done` is not called),
- * TENON_PENDING (`done` is called once, from any thread; the caller keeps the completion and all
- * buffers until then), TENON_RETRY or TENON_ERROR. `done` calls nothing of the transport's. */
+ * TENON_PENDING (`done` is called once, from any thread, maybe before the entry returns; the caller keeps the
+ * completion and all buffers until then), TENON_RETRY or TENON_ERROR. `done` calls nothing of the transport's. */
 typedef struct tenon_completion tenon_completion;
 struct tenon_completion {
     void (*done)(tenon_completion* completion, tenon_status status);
@@ -93,25 +102,30 @@ typedef struct tenon_transport_table {
     /* Required. Frees the message last received; called before the next `receive`, on its thread. */
     void (*consume)(void* transport);
 
-    /* --- Memory. Any thread, concurrently. Offsets count from the region's start. --- */
+    /* --- Memory. Any thread, concurrently. Offsets count from the region's start. ---
+     * The next six are optional, all or none. Absent: the host sends puts and gets as messages. */
 
-    /* Required. Opens existing memory to peers. Returns TENON_OK, TENON_DECLINED for memory that
-     * they cannot reach (the host then copies through messages), or an error. */
+    /* Opens existing memory to peers, for reading and writing. Returns TENON_OK, TENON_DECLINED for
+     * memory that they cannot reach, TENON_NO_MEMORY if too much is registered (after either the host
+     * copies through messages), or an error. */
     tenon_status (*register_region)(void* transport, tenon_region* region);
     void (*deregister_region)(void* transport, tenon_region* region);
 
-    /* Required. Turns a key of the endpoint's rank into a remote. The key is the caller's.
+    /* Turns a key of the endpoint's rank into a remote. The key is the caller's.
      * Returns TENON_OK, TENON_DECLINED as `register_region` does, or an error. */
     tenon_status (*attach)(void* transport, void* endpoint, const void* key, size_t key_size, tenon_remote* remote);
     void (*detach)(void* transport, tenon_remote* remote);
 
-    /* Required. `put` is complete when `source` may be reused, `get` when `target` is filled, and
-     * `atomic` when `previous` is written. Sizes have no limit. `put` and `get` may also return
-     * TENON_DECLINED when a region that is not symmetric memory turns out to be unreachable. */
+    /* `put` is complete when `source` may be reused, and `get` when `target` is filled. Sizes have no
+     * limit, and the local buffer is any memory: to register it, use the host's `acquire_region`.
+     * After TENON_DECLINED the host copies through messages. */
     tenon_status (*put)(void* transport, const tenon_remote* remote, uint64_t offset, const void* source, size_t size,
                         tenon_completion* completion);
     tenon_status (*get)(void* transport, const tenon_remote* remote, uint64_t offset, void* target, size_t size,
                         tenon_completion* completion);
+
+    /* Optional. Complete when `previous` is written. Absent, or after TENON_DECLINED for one that the
+     * transport lacks: the host sends it as a message, and the target's CPU carries it out. */
     tenon_status (*atomic)(void* transport, const tenon_remote* remote, uint64_t offset, const tenon_atomic* atomic,
                            tenon_completion* completion);
 
@@ -127,6 +141,19 @@ typedef struct tenon_transport_table {
     tenon_status (*reserve)(void* transport, size_t size, void** address);
     tenon_status (*commit)(void* transport, void* address, size_t size);
     void (*decommit)(void* transport, void* address, size_t size);
+
+    /* --- Progress. While the program does not poll, a thread of the host's calls `receive`. --- */
+
+    /* Optional; from that thread, concurrently with other calls. Returns TENON_OK and a descriptor, the
+     * transport's own, that turns readable when `receive` next has anything to do; TENON_RETRY if it
+     * has already; or an error. Absent, or after TENON_DECLINED, which needs no reason: the thread looks every
+     * millisecond. */
+    tenon_status (*prepare_sleep)(void* transport, int* descriptor);
+
+    /* Optional; any thread, concurrently, and maybe again. The job is over. Once it returns, no pending
+     * operation touches its buffers or completes, no region is held, and entries that may return
+     * TENON_RETRY do. Absent: nothing is ever pending. */
+    void (*halt)(void* transport);
 } tenon_transport_table;
 
 #endif

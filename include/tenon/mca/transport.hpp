@@ -7,17 +7,17 @@
 //     bool send(Endpoint&, std::uint64_t tag, std::span<const std::byte>);   // false: no room yet
 //     bool receive(tenon_message&);
 //     void consume();
-//     void register_region(tenon_region&);
+//     void register_region(tenon_region&);                                   // optional, with the next five
 //     void deregister_region(tenon_region&);
 //     tenon_remote attach(Endpoint&, std::span<const std::byte> key);
 //     void detach(tenon_remote&);
 //     tenon_status put(const tenon_remote&, std::uint64_t offset, std::span<const std::byte>, tenon_completion&);
 //     tenon_status get(const tenon_remote&, std::uint64_t offset, std::span<std::byte>, tenon_completion&);
-//     tenon_status atomic(const tenon_remote&, std::uint64_t offset, const tenon_atomic&, tenon_completion&);
-//     tenon_status flush(Endpoint* or_all, tenon_completion&);               // optional
-//     void* reserve(std::size_t);                                            // optional, with the next two
-//     void commit(void*, std::size_t);
-//     void decommit(void*, std::size_t);
+//     tenon_status atomic(const tenon_remote&, std::uint64_t offset, const tenon_atomic&, tenon_completion&);  //
+//     optional tenon_status flush(Endpoint* or_all, tenon_completion&);               // optional void*
+//     reserve(std::size_t);                                            // optional, with the next two void
+//     commit(void*, std::size_t); void decommit(void*, std::size_t); tenon_status prepare_sleep(int& descriptor); //
+//     optional void halt();                                                           // optional
 #pragma once
 
 #include <tenon/mca/transport.h>
@@ -66,6 +66,19 @@ constexpr void add_region_entries(tenon_transport_table& table) {
     table.detach = [](void* self, tenon_remote* remote) {
         Self::notify(self, [&](T& transport) { transport.detach(*remote); });
     };
+}
+
+template <class T>
+constexpr void add_optional_entries(tenon_transport_table& table) {
+    using Self = Instance<T>;
+    if constexpr (requires(T& transport, int& descriptor) { transport.prepare_sleep(descriptor); }) {
+        table.prepare_sleep = [](void* self, int* descriptor) {
+            return Self::call(self, [&](T& transport) { return transport.prepare_sleep(*descriptor); });
+        };
+    }
+    if constexpr (requires(T& transport) { transport.halt(); }) {
+        table.halt = [](void* self) { Self::notify(self, [](T& transport) { transport.halt(); }); };
+    }
     if constexpr (requires(T& transport) { transport.reserve(std::size_t{}); }) {
         table.reserve = [](void* self, std::size_t size, void** address) {
             return Self::call(self, [&](T& transport) { *address = transport.reserve(size); });
@@ -93,10 +106,15 @@ constexpr void add_access_entries(tenon_transport_table& table) {
             return transport.get(*remote, offset, std::span(static_cast<std::byte*>(target), size), *completion);
         });
     };
-    table.atomic = [](void* self, const tenon_remote* remote, std::uint64_t offset, const tenon_atomic* atomic,
-                      tenon_completion* completion) {
-        return Self::call(self, [&](T& transport) { return transport.atomic(*remote, offset, *atomic, *completion); });
-    };
+    if constexpr (requires(T& transport, tenon_completion& done) {
+                      transport.atomic(tenon_remote{}, std::uint64_t{}, tenon_atomic{}, done);
+                  }) {
+        table.atomic = [](void* self, const tenon_remote* remote, std::uint64_t offset, const tenon_atomic* atomic,
+                          tenon_completion* completion) {
+            return Self::call(self,
+                              [&](T& transport) { return transport.atomic(*remote, offset, *atomic, *completion); });
+        };
+    }
     if constexpr (requires(T& transport, typename T::Endpoint* peer, tenon_completion& done) {
                       transport.flush(peer, done);
                   }) {
@@ -122,8 +140,11 @@ constexpr tenon_transport_table make_transport_table() {
         return Self::call(self, [&](T& transport) { *endpoint = &transport.connect(rank); });
     };
     add_message_entries<T>(table);
-    add_region_entries<T>(table);
-    add_access_entries<T>(table);
+    if constexpr (requires(T& transport, tenon_region& region) { transport.register_region(region); }) {
+        add_region_entries<T>(table);
+        add_access_entries<T>(table);
+    }
+    add_optional_entries<T>(table);
     return table;
 }
 

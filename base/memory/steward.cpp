@@ -1,0 +1,90 @@
+#include "base/memory/steward.hpp"
+
+#include "utils/shared_access.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+namespace tenon::base {
+namespace {
+
+[[noreturn]] void refuse_order(int rank, const char* what) { throw Error(fmt::format("rank {} sent {}", rank, what)); }
+
+}  // namespace
+
+Steward::Steward(Heap& heap, Peers& peers, Messenger& messenger) : heap_(heap), peers_(peers), messenger_(messenger) {
+    messenger.route(PacketKind::orders, [this](const Packet& packet) { serve(packet); });
+    heap.before_giving_back([this](std::span<std::byte> block) { close(block); });
+}
+
+Steward::~Steward() { heap_.before_giving_back(nullptr); }
+
+void Steward::serve(const Packet& packet) {
+    for (utils::Bytes rest = packet.payload; !rest.empty();) {
+        const auto order = utils::take<Order>(rest);
+        serve(packet.source, order, rest);
+    }
+}
+
+void Steward::serve(int rank, const Order& order, utils::Bytes& rest) {
+    switch (order.form) {
+        case Order::Form::put:
+            if (order.size > rest.size()) refuse_order(rank, "a put that is cut short");
+            utils::write_shared(range(rank, order.offset, order.size).data(), rest.first(order.size));
+            rest = rest.subspan(order.size);
+            return;
+        case Order::Form::update: apply(rank, order, rest); return;
+        case Order::Form::fetch: return answer(rank, utils::bytes_of(apply(rank, order, rest)));
+        case Order::Form::get: {
+            const std::span<std::byte> source = range(rank, order.offset, order.size);
+            if (order.size > peers_[rank].transport.traits().largest_message)
+                refuse_order(rank, "a get that fits no packet");
+            if (order.size > sizeof(std::uint64_t)) return answer(rank, source);
+            std::array<std::byte, sizeof(std::uint64_t)> word{};
+            utils::read_shared(source.data(), std::span(word).first(order.size));
+            return answer(rank, std::span(word).first(order.size));
+        }
+        case Order::Form::flush: return answer(rank, {});
+        case Order::Form::key: return send_key(rank, range(rank, order.offset, utils::take<std::uint64_t>(rest)));
+    }
+    refuse_order(rank, "an order of an unknown form");
+}
+
+std::span<std::byte> Steward::range(int rank, std::uint64_t offset, std::uint64_t size) const {
+    if (offset > heap_.limit() || size > heap_.limit() - offset)
+        refuse_order(rank, "an order for memory outside the heap");
+    return heap_.bytes().subspan(offset, size);
+}
+
+std::uint64_t Steward::apply(int rank, const Order& order, utils::Bytes& rest) const {
+    if ((order.size != 4 && order.size != 8) || (order.offset & (order.size - 1)) != 0 ||
+        order.operation > TENON_ATOMIC_COMPARE_EXCHANGE)
+        refuse_order(rank, "an atomic that does not exist");
+    std::uint64_t previous = 0;
+    const auto operand = utils::take<std::uint64_t>(rest);
+    const std::uint64_t expected = order.form == Order::Form::fetch ? utils::take<std::uint64_t>(rest) : 0;
+    utils::apply_atomic(range(rank, order.offset, order.size).data(),
+                        {order.operation, order.size, operand, expected, &previous});
+    return previous;
+}
+
+void Steward::send_key(int rank, std::span<std::byte> block) {
+    framework::Transport& transport = peers_[rank].transport;
+    const std::scoped_lock lock(mutex_);
+    framework::Transport::Region& region = exposed_[{block.data(), &transport}];
+    if (!region) region = transport.expose_for_long(block);
+    const bool fits = region && region->size == block.size() && region->key_size <= transport.traits().largest_message;
+    answer(rank, fits ? utils::Bytes(static_cast<const std::byte*>(region->key), region->key_size) : utils::Bytes());
+}
+
+// A cache cannot see that another mapping of the node's memory gives pages back, so it is told.
+void Steward::close(std::span<std::byte> block) {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& transport : peers_.transports()) {
+        exposed_.erase({block.data(), transport.get()});
+        transport->rcache().invalidate(block.data(), block.size());
+    }
+}
+
+}  // namespace tenon::base

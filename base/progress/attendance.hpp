@@ -1,0 +1,57 @@
+#pragma once
+
+#include "utils/pages.hpp"
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+
+namespace tenon::base {
+
+/// What the program's waits and the Sentry tell each other, so that only one of them looks after the network. All of
+/// it is advice: an update that is lost delays a hand-over by one period.
+class alignas(utils::line_pair) Attendance {
+public:
+    // For the program's threads:
+
+    void note_poll() noexcept { polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
+
+    void note_sleep() noexcept {
+        polls_.store(0, std::memory_order_relaxed);
+        if (is_aside_.load(std::memory_order_relaxed)) call_back();
+    }
+
+    /// Changes when the network has woken the Sentry.
+    [[nodiscard]] unsigned traffic() const noexcept { return traffic_.load(std::memory_order_relaxed); }
+
+    // For the Sentry:
+
+    /// Whether the program has polled in earnest since the last call.
+    bool has_polled() noexcept { return polls_.exchange(0, std::memory_order_relaxed) >= 8; }
+
+    void note_traffic() noexcept { traffic_.fetch_add(1, std::memory_order_relaxed); }
+
+    void stand_aside(std::chrono::nanoseconds period) {
+        std::unique_lock lock(mutex_);
+        is_aside_ = true;
+        called_back_.wait_for(lock, period, [this] { return !is_aside_; });
+        is_aside_ = false;
+    }
+
+private:
+    void call_back() noexcept {
+        {
+            const std::scoped_lock lock(mutex_);
+            is_aside_ = false;
+        }
+        called_back_.notify_one();
+    }
+
+    std::atomic<unsigned> polls_ = 0;
+    std::atomic<unsigned> traffic_ = 0;
+    std::atomic<bool> is_aside_ = false;
+    std::mutex mutex_;
+    std::condition_variable called_back_;
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,79 @@
+#include "base/progress/sentry.hpp"
+
+#include "utils/errno_text.hpp"
+#include "utils/log.hpp"
+#include "utils/quiet_thread.hpp"
+
+#include <tenon/error.hpp>
+
+#include <sys/eventfd.h>
+
+#include <algorithm>
+
+namespace tenon::base {
+namespace {
+
+using std::chrono::nanoseconds;
+
+constexpr nanoseconds sentry_period = std::chrono::milliseconds(1);
+constexpr nanoseconds shortest_slice = std::chrono::microseconds(20);
+
+// Transports have deadlines of their own, which no descriptor shows.
+constexpr nanoseconds longest_slice = std::chrono::milliseconds(100);
+
+}  // namespace
+
+Sentry::Sentry(std::vector<framework::Transport*> transports, MessageProgress& messages, Engine& engine)
+    : transports_(std::move(transports)), messages_(messages), engine_(engine), alarm_(::eventfd(0, EFD_CLOEXEC)) {
+    if (!alarm_) throw Error("cannot start the progress thread: " + utils::errno_text());
+    thread_ = utils::quiet_thread("tenon-progress", [this] { run(); });
+}
+
+void Sentry::stop() noexcept {
+    if (!thread_.joinable()) return;
+    is_stopping_ = true;
+    ::eventfd_write(alarm_.get(), 1);
+    engine_.attendance().note_sleep();
+    thread_.join();
+}
+
+void Sentry::run() noexcept {
+    try {
+        while (!is_stopping_ && !engine_.has_failure()) {
+            if (engine_.attendance().has_polled()) {
+                engine_.attendance().stand_aside(sentry_period);
+            } else {
+                sleep(messages_.collect());
+            }
+        }
+    } catch (...) {
+        if (expects_partings_ || engine_.has_failure()) return;
+        utils::report(message_of(std::current_exception()));
+        engine_.raise(Board::Cause::transport);
+    }
+}
+
+void Sentry::sleep(bool has_moved) {
+    slice_ = has_moved ? shortest_slice : std::clamp(2 * slice_, shortest_slice, sentry_period);
+    nanoseconds longest = longest_slice;
+    descriptors_.assign(1, {alarm_.get(), POLLIN, 0});
+    for (framework::Transport* transport : transports_) {
+        int descriptor = -1;
+        const tenon_status status = transport->prepare_sleep(descriptor);
+        if (status == TENON_RETRY) {
+            if (!has_moved) std::this_thread::yield();  // a thread that has lost this CPU may be receiving
+            return;
+        }
+        if (transport->component().ok_unless(TENON_DECLINED, status, "prepare_sleep")) {
+            descriptors_.push_back({descriptor, POLLIN, 0});
+        } else {
+            longest = has_moved ? nanoseconds(0) : slice_;
+        }
+    }
+    const timespec timeout{.tv_sec = 0, .tv_nsec = longest.count()};
+    if (::ppoll(descriptors_.data(), descriptors_.size(), &timeout, nullptr) <= 0) return;
+    engine_.attendance().note_traffic();
+    engine_.wake();
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "base/progress/engine.hpp"
+#include "framework/transport/transport.hpp"
+#include "utils/file_descriptor.hpp"
+
+#include <poll.h>
+
+#include <atomic>
+#include <thread>
+#include <vector>
+
+namespace tenon::base {
+
+/// The progress thread. While the program computes or sleeps, it serves other ranks' puts, gets and atomics, and wakes
+/// the waits that a packet has come for. It sleeps on the transports' descriptors, and runs no code of the program's.
+/// While the program polls, it looks only at the Attendance, once a millisecond.
+class Sentry {
+public:
+    Sentry(std::vector<framework::Transport*> transports, MessageProgress& messages, Engine& engine);
+    Sentry(const Sentry&) = delete;
+    Sentry& operator=(const Sentry&) = delete;
+    ~Sentry() { stop(); }
+
+    /// All ranks are leaving, so a connection that breaks is no failure.
+    void expect_partings() noexcept { expects_partings_ = true; }
+
+    void stop() noexcept;
+
+private:
+    void run() noexcept;
+    void sleep(bool has_moved);
+
+    std::vector<framework::Transport*> transports_;
+    MessageProgress& messages_;
+    Engine& engine_;
+    utils::FileDescriptor alarm_;  // readable once it must stop
+    std::vector<pollfd> descriptors_;
+    std::chrono::nanoseconds slice_{};
+    std::atomic<bool> is_stopping_ = false;
+    std::atomic<bool> expects_partings_ = false;
+    std::thread thread_;
+};
+
+}  // namespace tenon::base

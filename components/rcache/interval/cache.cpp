@@ -1,0 +1,178 @@
+#include "components/rcache/interval/cache.hpp"
+
+#include <algorithm>
+
+namespace tenon::interval {
+namespace {
+
+std::size_t size_of(Range range) { return range.end - range.begin; }
+
+}  // namespace
+
+Cache::Cache(const tenon_registrar& registrar, const Options& options, std::unique_ptr<Monitor> monitor)
+    : registrar_(registrar), options_(options), monitor_(std::move(monitor)) {
+    if (!recent_) throw std::bad_alloc();
+}
+
+Cache::~Cache() { uncache_all_in({0, UINTPTR_MAX}); }
+
+Range Cache::pages_of(void* address, std::size_t size) const {
+    const auto begin = reinterpret_cast<std::uintptr_t>(address);
+    const std::uintptr_t end =
+        begin + std::min(std::max<std::size_t>(size, 1), ~page_mask_ - std::min(begin, ~page_mask_));
+    return {begin & ~page_mask_, (end + page_mask_) & ~page_mask_};
+}
+
+tenon_region* Cache::acquire(void* address, std::size_t size) {
+    const Range pages = pages_of(address, size);
+    if (monitor_ && (monitor_->has_news() || options_.verifies)) [[unlikely]]
+        return acquire_slowly(pages);
+    const std::atomic_ref<Entry*> slot = recent(pages);
+    if (Entry* entry = slot.load(std::memory_order_acquire); try_use(entry, pages)) [[likely]]
+        return entry;
+    auto* const entry = static_cast<Entry*>(tree_.find(pages.begin));
+    if (!try_use(entry, pages)) return acquire_slowly(pages);
+    slot.store(entry, std::memory_order_release);
+    return entry;
+}
+
+bool Cache::try_use(Entry* entry, Range pages) {
+    const auto covers = [&] {
+        return entry->begin.load(std::memory_order_relaxed) <= pages.begin &&
+               pages.end <= entry->end.load(std::memory_order_relaxed);
+    };
+    if (entry == nullptr || !covers()) return false;
+    std::uint64_t state = entry->state.load(std::memory_order_relaxed);
+    do {
+        if ((state & cached) == 0) return false;
+    } while (!entry->state.compare_exchange_weak(state, state + reference, std::memory_order_acquire));
+    if (!covers()) [[unlikely]] {  // it has been used again since the first look, which under the lock cannot be
+        release(entry);
+        return false;
+    }
+    entry->last_use.store(uses_.fetch_add(1, std::memory_order_relaxed), std::memory_order_relaxed);
+    return true;
+}
+
+void Cache::release(tenon_region* region) {
+    auto& entry = static_cast<Entry&>(*region);
+    if (entry.state.fetch_sub(reference, std::memory_order_acq_rel) != reference) [[likely]]
+        return;
+    const std::scoped_lock lock(mutex_);
+    retire(entry);
+}
+
+// The pages are watched before they are registered, so that no change falls in between.
+tenon_region* Cache::acquire_slowly(Range pages) {
+    const std::scoped_lock lock(mutex_);
+    if (monitor_ && options_.verifies && !monitor_->is_unchanged(pages)) invalidations_ += uncache_all_in(pages);
+    if (monitor_ && monitor_->has_news())
+        monitor_->collect([this](Range changed) { invalidations_ += uncache_all_in(changed); });
+    if (auto* entry = static_cast<Entry*>(tree_.find(pages.begin)); try_use(entry, pages)) return entry;
+    ++misses_;
+    const std::uint64_t use = uses_.fetch_add(1, std::memory_order_relaxed);
+
+    Range merged = pages;
+    if (const auto* first = tree_.find(pages.begin)) merged.begin = first->begin;
+    if (const auto* last = tree_.find(pages.end - 1)) merged.end = last->end;
+    if (size_of(merged) > options_.most_bytes) merged = pages;
+    bool may_keep =
+        size_of(merged) <= options_.most_bytes && options_.most_regions != 0 && (!monitor_ || monitor_->watch(merged));
+    if (may_keep) uncache_all_in(merged);
+    const auto is_full = [&] {
+        return by_age_.size() >= options_.most_regions || size_of(merged) > options_.most_bytes - bytes_;
+    };
+    while (may_keep && is_full()) may_keep = evict_oldest();
+
+    tenon_status status = TENON_OK;
+    Entry* entry = register_pages(may_keep ? merged : pages, status);
+    if (entry == nullptr && may_keep && size_of(merged) > size_of(pages)) entry = register_pages(pages, status);
+    if (entry == nullptr) throw mca::HostFailure(status);
+    entry->last_use = entry->listed_use = use;
+    if (may_keep) keep(*entry);
+    entry->state.store(may_keep ? reference + cached : reference, std::memory_order_release);
+    return entry;
+}
+
+Cache::Entry* Cache::register_pages(Range pages, tenon_status& status) {
+    if (vacant_.empty()) {
+        if (vacant_.capacity() <= entries_.size()) vacant_.reserve(2 * entries_.size() + 1);
+        vacant_.push_back(&entries_.emplace_back());
+    }
+    tenon_region region{};
+    do {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): it was an address
+        region = {reinterpret_cast<void*>(pages.begin), size_of(pages), nullptr, nullptr, 0};
+        status = registrar_.register_region(registrar_.transport, &region);
+    } while (status == TENON_NO_MEMORY && evict_oldest());
+    if (status != TENON_OK) return nullptr;
+
+    Entry& entry = *vacant_.back();
+    vacant_.pop_back();
+    static_cast<tenon_region&>(entry) = region;
+    entry.begin = pages.begin;
+    entry.end = pages.end;
+    return &entry;
+}
+
+void Cache::keep(Entry& entry) {
+    by_age_.emplace(entry.listed_use, &entry);
+    tree_.insert(entry);
+    bytes_ += entry.size;
+}
+
+// Those that use it go on, and the last of them retires it.
+void Cache::uncache(Entry& entry) {
+    tree_.remove(entry);
+    by_age_.erase({entry.listed_use, &entry});
+    bytes_ -= entry.size;
+    if (entry.state.fetch_sub(cached, std::memory_order_acq_rel) == cached) retire(entry);
+}
+
+std::size_t Cache::uncache_all_in(Range range) {
+    for (std::size_t count = 0;; ++count) {
+        auto* const entry = static_cast<Entry*>(tree_.first_ending_after(range.begin));
+        if (entry == nullptr || entry->begin >= range.end) return count;
+        uncache(*entry);
+    }
+}
+
+bool Cache::evict_oldest() {
+    for (auto next = by_age_.begin(); next != by_age_.end();) {
+        Entry& entry = *next->second;
+        if (entry.state.load(std::memory_order_relaxed) != cached) {
+            ++next;
+        } else if (const std::uint64_t last_use = entry.last_use; last_use > entry.listed_use) {
+            const auto place = *next;
+            auto node = by_age_.extract(next);
+            node.value().first = entry.listed_use = last_use;
+            by_age_.insert(std::move(node));
+            next = by_age_.upper_bound(place);
+        } else {
+            uncache(entry);
+            ++evictions_;
+            return true;
+        }
+    }
+    return false;
+}
+
+void Cache::retire(Entry& entry) {
+    registrar_.deregister_region(registrar_.transport, &entry);
+    vacant_.push_back(&entry);
+}
+
+void Cache::invalidate(void* address, std::size_t size) {
+    const std::scoped_lock lock(mutex_);
+    if (size != 0) invalidations_ += uncache_all_in(pages_of(address, size));
+}
+
+void Cache::count(tenon_rcache_counts& counts) {
+    const std::scoped_lock lock(mutex_);
+    counts.hits = uses_ - misses_;
+    counts.misses = misses_;
+    counts.evictions = evictions_;
+    counts.invalidations = invalidations_;
+}
+
+}  // namespace tenon::interval

@@ -1,0 +1,41 @@
+// Owners for libfabric's objects, and exceptions for its errors.
+#pragma once
+
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+namespace tenon::ofi {
+
+struct Close {
+    void operator()(fi_info* info) const noexcept { ::fi_freeinfo(info); }
+
+    template <class Object>
+    void operator()(Object* object) const noexcept {
+        ::fi_close(&object->fid);
+    }
+};
+
+template <class Object>
+using Handle = std::unique_ptr<Object, Close>;
+
+inline std::string describe(const char* call, long result) {
+    return std::string(call) + ": " + ::fi_strerror(static_cast<int>(-result));
+}
+
+inline void check(const char* call, long result) {
+    if (result < 0) throw std::runtime_error(describe(call, result));
+}
+
+/// `open` takes the place for a pointer, and returns libfabric's result.
+template <class Object, class Open>
+Handle<Object> make(const char* call, Open open) {
+    Object* object = nullptr;
+    check(call, open(&object));
+    return Handle<Object>(object);
+}
+
+}  // namespace tenon::ofi

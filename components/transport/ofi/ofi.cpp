@@ -1,0 +1,54 @@
+// The transport on libfabric. Loading that takes 200 ms, so it is left to the other half, which only `open` loads.
+#include "utils/network/library.hpp"
+#include "utils/network/transport.hpp"
+
+#include <array>
+
+namespace tenon::ofi {
+namespace {
+
+constexpr std::array parameters = {
+    tenon_parameter{.name = "coherent_atomics",
+                    .type = TENON_PARAMETER_BOOLEAN,
+                    .flags = TENON_PARAMETER_UNIFORM,
+                    .default_value = "false",
+                    .help = "Use the provider's atomics. libfabric does not promise that they are atomic against the "
+                            "CPU's, so set it only where you know that. Otherwise the target's CPU does them."},
+    tenon_parameter{.name = "devices",
+                    .type = TENON_PARAMETER_LIST,
+                    .default_value = "",
+                    .help = "The domains to use, as fi_info names them. If empty, that of the chosen interface, or the "
+                            "provider's own if it has no IP addresses."},
+    tenon_parameter{.name = "provider",
+                    .type = TENON_PARAMETER_TEXT,
+                    .help = "The provider, such as verbs, efa, cxi or tcp;ofi_rxm. If unset, libfabric's first choice.",
+                    .variable = "FI_PROVIDER"},
+};
+
+constexpr std::array<network::Library::Default, 7> defaults = {{
+    {"IPATH_NO_BACKTRACE", "1"},  // or a library of a provider's takes over the signals
+    {"HFI_NO_BACKTRACE", "1"},
+    {"FI_MR_CACHE_MAX_COUNT", "0"},  // the rcache serves instead
+    {"FI_MR_CACHE_MONITOR", "disabled"},
+    {"FI_OFI_RXM_MSG_RX_SIZE", "128"},  // or 4,096 buffers take 70 MiB
+    {"FI_OFI_RXM_CM_PROGRESS_INTERVAL", "1000"},
+    {"FI_OFI_RXM_ENABLE_PASSTHRU", "1"},  // over TCP, it halves the time of a 64 KiB message
+}};
+
+struct Transport : network::Transport {
+    static int query(mca::Host /*host*/) { return 50; }
+
+    Transport(mca::Host host, tenon_transport_traits& traits,
+              const network::Library& library = {"link_ofi.so", defaults})
+        : network::Transport(host, traits, [&](const network::Link::Setup& setup) { return library.open(setup); }) {}
+};
+
+}  // namespace
+}  // namespace tenon::ofi
+
+TENON_EXPORT_COMPONENT(tenon::mca::transport<tenon::ofi::Transport>({
+    .name = "ofi",
+    .version = PACKAGE_VERSION,
+    .description = "Networks through libfabric",
+    .parameters = tenon::ofi::parameters,
+}))

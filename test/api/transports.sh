@@ -1,0 +1,29 @@
+#!/bin/sh
+# Runs one fixture on every transport, with all ranks on this machine. The networks use only its loopback interface.
+set -u
+# shellcheck source=test/api/job.sh
+. "$TENON_SOURCE_DIR/test/api/job.sh"
+
+memory='Transport.*:Memory.*:Atomics/*:Layouts.*'
+fixture="$memory:Messages.*:Conformance.*"
+
+# The smallest sizes, and only the library's own operations.
+tight='--mca transport_small_size 0 --mca transport_piece_size 20K --mca transport_message_size 2K
+    --mca transport_pool_size 0 --mca transport_links 2 --mca rcache_interval_max_regions 4'
+
+job 3 "$fixture" --mca transport postal
+job 2 "$fixture" --mca transport strict
+# shellcheck disable=SC2086  # a list of words
+job 3 "$memory" --mca transport strict --mca transport_strict_rcache none $tight
+if has_transport ofi; then
+    job 3 "$fixture" --mca transport ofi --mca transport_ofi_provider tcp
+    job 2 "$fixture" --mca transport ofi --mca transport_ofi_provider shm --mca transport_ofi_coherent_atomics true
+    # shellcheck disable=SC2086
+    job 2 "$memory" --mca transport ofi --mca transport_ofi_provider tcp --mca transport_ofi_coherent_atomics true $tight
+fi
+if has_transport ucx; then
+    job 3 "$fixture" --mca transport ucx --mca transport_ucx_tls tcp
+    # shellcheck disable=SC2086
+    job 2 "$memory" --mca transport ucx $tight
+fi
+exit $status

@@ -1,0 +1,116 @@
+#!/bin/sh
+# Jobs on three hosts with unequal numbers of ranks, which `tenon run` hands to mpirun and to srun.
+# shellcheck disable=SC2154,SC2317  # hosts.sh sets cluster and agent, and the cases are called by name
+set -u
+# shellcheck source=test/api/job.sh
+. "$TENON_SOURCE_DIR/test/api/job.sh"
+PATH=$PATH:/usr/sbin:/sbin
+here=$TENON_SOURCE_DIR/test/cluster
+
+if [ -z "${cluster:-}" ]; then
+    why='there is no mpirun.openmpi'
+    if command -v mpirun.openmpi >/dev/null; then
+        "$here/hosts.sh" "$here/jobs.sh"
+        status=$?
+        [ $status = 77 ] || exit $status
+        why='network namespaces cannot be made'
+    fi
+    skip "$why"
+    exit 77
+fi
+
+cd "$cluster" || exit 1
+export OMPI_MCA_plm_rsh_agent="$agent" OMPI_MCA_oob_tcp_if_include=eth0 OMPI_MCA_plm_rsh_no_tree_spawn=1
+export PRTE_MCA_plm_ssh_agent="$agent" PRTE_MCA_prte_if_include=eth0 PRTE_MCA_plm_ssh_no_tree_spawn=1
+hosts=h1:1,h2:3,h3:2
+
+# check CASE [ARGUMENT]
+check() {
+    if "$@" >log 2>&1; then
+        echo "[       OK ] $*"
+    else
+        cat log
+        echo "[  FAILED  ] $1"
+        status=1
+    fi
+}
+
+run() { timeout 120 "$TENON_TEST_COMMAND" run -x LD_LIBRARY_PATH "$@"; }
+sent_by() { "$agent" h1 cat "/sys/class/net/$1/statistics/tx_bytes"; }
+
+the_examples_are_right() {
+    text=$TENON_SOURCE_DIR/docs
+    "$TENON_TEST_EXAMPLES/wordcount" --top 0 "$text"/*.md >expected && [ -s expected ] &&
+        run -n 6 --hosts $hosts --mca transport "shm,$1" "$TENON_TEST_EXAMPLES/wordcount" --top 0 "$text"/*.md | cmp - expected &&
+        run -n 6 --hosts $hosts --mca transport "shm,$1" "$TENON_TEST_EXAMPLES/heat" --size 37 --steps 60 | grep 'every cell equals'
+}
+
+large_transfers_are_striped_over_two_networks() {
+    first=$(sent_by eth0) && second=$(sent_by eth1) &&
+        job 2 'Transport.MoreMemory*' --hosts h1,h2 --mca transport "shm,$1" --mca transport_links 2 \
+            --mca transport_if_include eth0,10.77.1.0/24 &&
+        [ $(($(sent_by eth0) - first)) -gt 12000000 ] && [ $(($(sent_by eth1) - second)) -gt 12000000 ]
+}
+
+a_connection_that_leads_nowhere_names_both_ends() {
+    ! run -n 2 --hosts h1,h2 --mca transport "$1" --mca transport_if_include void0 --mca transport_connect_timeout 200ms \
+        "$TENON_TEST_DIR/scenario" hello >said 2>&1 &&
+        grep -E 'on h[12] \(void0, 10.77.9.[12]\) cannot reach rank . on h[12] \(void0, 10.77.9.[12]\)' said
+}
+
+an_address_that_both_hosts_have_is_refused() {
+    ! run -n 2 --hosts h1,h2 --mca transport "$1" --mca transport_if_include docker0 "$TENON_TEST_DIR/scenario" hello >said 2>&1 &&
+        grep 'both hosts have that address' said
+}
+
+without_a_network_the_job_is_refused() {
+    ! run -n 2 --hosts h1,h2 --mca transport shm "$TENON_TEST_DIR/scenario" hello >said 2>&1 && grep 'spans 2 nodes' said
+}
+
+# Only h1 has its /dev/shm, and rank 0 is not there.
+settings_and_words_reach_hosts_that_lack_the_files() {
+    echo 'barrier = tree' >/dev/shm/tuned.conf
+    # shellcheck disable=SC2016  # the ranks' shells expand it
+    TENON_MCA_wait_spin=7us run -n 3 "$@" --tune /dev/shm/tuned.conf --mca coll ring -x 'WORD=a; b' sh -c \
+        'for name in barrier coll wait_spin; do set -- "$@" "$("$0" info --get $name)"; done; echo "$(hostname) $WORD $*"' \
+        "$TENON_TEST_COMMAND" '$(c) d' | sort >said
+    # shellcheck disable=SC2016
+    printf '%s a; b $(c) d tree ring 7us\n' h2 h2 h3 | diff - said
+}
+
+an_allocation_is_used_whole() {
+    [ "$(run -n 3 hostname | sort | xargs)" = 'h1 h2 h3' ] || return 1
+    run -n 2 sh -c 'exit 5'
+    [ $? = 5 ]
+}
+
+if [ -n "${SLURM_JOB_ID:-}" ]; then
+    check an_allocation_is_used_whole
+    check settings_and_words_reach_hosts_that_lack_the_files --hosts h2,h3
+    job 5 'Transport.*:Conformance.*'
+    exit $status
+fi
+
+check without_a_network_the_job_is_refused
+check settings_and_words_reach_hosts_that_lack_the_files --hosts h2,h3
+any_network=
+for network in ofi ucx; do
+    has_transport $network || continue
+    any_network=$network
+    set -- --hosts $hosts -x LD_LIBRARY_PATH --mca transport shm,$network
+    job 6 'Transport.*:Atomics/3.*:Messages.Streams*:Conformance.*' "$@" --mca barrier hierarchical --mca coll hierarchical
+    job 6 'Conformance.*' "$@" --mca barrier dissemination --mca coll doubling
+    job 6 'Conformance.*' "$@" --mca barrier tree --mca coll ring --mca transport_links 2 --mca transport_if_include 10.77.0.0/24
+    job 6 'Conformance.NoRank*' "$@" --mca barrier central
+    for case in the_examples_are_right large_transfers_are_striped_over_two_networks \
+        a_connection_that_leads_nowhere_names_both_ends an_address_that_both_hosts_have_is_refused; do
+        check $case $network
+    done
+done
+
+if [ -n "$any_network" ] && command -v slurmd munged >/dev/null && [ "$(awk '{print $3}' /proc/self/uid_map)" != 1 ]; then
+    "$here/slurm.sh" "$here/jobs.sh" || status=1
+else
+    skip 'Slurm needs root, a network transport, and the packages slurm-wlm and munge'
+fi
+exit $status

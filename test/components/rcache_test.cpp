@@ -1,0 +1,250 @@
+#include "components/rcache/interval/cache.hpp"
+#include "test/support/expectations.hpp"
+
+#include <sys/wait.h>
+
+#include <csignal>
+#include <list>
+#include <random>
+
+namespace tenon::interval {
+namespace {
+
+/// The registrar is a card that knows each region by a serial number.
+class IntervalCache : public testing::Test {
+protected:
+    static constexpr std::size_t page_count = 64;
+
+    void SetUp() override {
+        try {
+            monitor = std::make_unique<Monitor>();
+        } catch (const std::runtime_error& error) {
+            GTEST_SKIP() << error.what();
+        }
+    }
+
+    void TearDown() override {
+        cache.reset();
+        EXPECT_THAT(live, testing::IsEmpty());
+    }
+
+    void open(const Cache::Options& options = {}) { cache.emplace(registrar, options, std::move(monitor)); }
+
+    [[nodiscard]] std::byte* page(std::size_t index) const { return memory.data() + index * utils::page_size(); }
+    static std::size_t bytes(std::size_t pages) { return pages * utils::page_size(); }
+    static std::size_t serial_of(const tenon_region* region) { return region->key_size; }
+
+    std::size_t use(std::size_t first, std::size_t pages = 1) {
+        tenon_region* const region = cache->acquire(page(first) + 1, bytes(pages) - 2);
+        const std::size_t serial = serial_of(region);
+        EXPECT_TRUE(region->address <= page(first) &&
+                    static_cast<std::byte*>(region->address) + region->size >= page(first + pages));
+        cache->release(region);
+        return serial;
+    }
+
+    void map_anew(std::size_t first, std::size_t pages = 1) const {
+        EXPECT_EQ(
+            ::mmap(page(first), bytes(pages), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+            page(first));
+    }
+
+    tenon_rcache_counts counts() {
+        tenon_rcache_counts all{};
+        cache->count(all);
+        return all;
+    }
+
+    const utils::Mapping memory{bytes(page_count), MAP_PRIVATE | MAP_ANONYMOUS};
+    std::unique_ptr<Monitor> monitor;
+    std::set<std::size_t> live;  // under the cache's lock
+    std::atomic<std::size_t> made = 0;
+    std::size_t most_live = SIZE_MAX;
+    const tenon_registrar registrar = {this,
+                                       [](void* erased, tenon_region* region) -> tenon_status {
+                                           auto& self = *static_cast<IntervalCache*>(erased);
+                                           if (self.live.size() >= self.most_live) return TENON_NO_MEMORY;
+                                           self.live.insert(region->key_size = ++self.made);
+                                           return TENON_OK;
+                                       },
+                                       [](void* erased, tenon_region* region) {
+                                           EXPECT_EQ(static_cast<IntervalCache*>(erased)->live.erase(serial_of(region)),
+                                                     1);
+                                       }};
+    std::optional<Cache> cache;
+};
+
+/// The same policy, by brute force: a list with the least recently used in front.
+struct Model {
+    struct Region {
+        std::size_t begin;
+        std::size_t end;
+        std::size_t serial;
+    };
+
+    std::size_t acquire(std::size_t begin, std::size_t end) {
+        const auto hit =
+            std::ranges::find_if(kept, [&](const Region& one) { return one.begin <= begin && end <= one.end; });
+        if (hit != kept.end()) {
+            kept.splice(kept.end(), kept, hit);
+            ++counts.hits;
+            return *in_use.insert(hit->serial);
+        }
+        Region made{begin, end, ++counts.misses};
+        for (const Region& one : kept) {
+            if (one.begin < end && begin < one.end)
+                made = {std::min(made.begin, one.begin), std::max(made.end, one.end), made.serial};
+        }
+        if (made.end - made.begin > most_pages) made = {begin, end, made.serial};
+        drop(made.begin, made.end);
+        const auto is_full = [&] {
+            std::size_t pages = made.end - made.begin;
+            for (const Region& one : kept) pages += one.end - one.begin;
+            return kept.size() >= most_regions || pages > most_pages;
+        };
+        for (auto next = kept.begin(); next != kept.end() && is_full();) {
+            counts.evictions += in_use.contains(next->serial) ? 0U : 1U;
+            next = in_use.contains(next->serial) ? std::next(next) : kept.erase(next);
+        }
+        if (!is_full()) kept.push_back(made);
+        return *in_use.insert(made.serial);
+    }
+
+    std::size_t drop(std::size_t begin, std::size_t end) {
+        return kept.remove_if([&](const Region& one) { return one.begin < end && begin < one.end; });
+    }
+
+    static constexpr std::size_t most_regions = 7;
+    static constexpr std::size_t most_pages = 24;
+    std::list<Region> kept;
+    std::multiset<std::size_t> in_use;
+    tenon_rcache_counts counts{};
+};
+
+TEST_F(IntervalCache, ItMatchesABruteForceModelUnderRandomOperations) {
+    open({.most_bytes = bytes(Model::most_pages), .most_regions = Model::most_regions});
+    Model model;
+    std::mt19937 random(11);
+    std::vector<tenon_region*> held;
+    const auto acquire = [&](std::size_t first, std::size_t pages) {
+        held.push_back(cache->acquire(page(first), bytes(pages) - random() % 100));
+        EXPECT_EQ(serial_of(held.back()), model.acquire(first, first + pages));
+    };
+    for (int step = 0; step < 20'000 && !HasFailure(); ++step) {
+        const std::size_t pages = 1 + random() % 4;
+        const std::size_t first = random() % (page_count - pages);
+        const auto kind = random() % 16;
+        if (kind == 0) map_anew(first, pages);
+        if (kind == 1) ::madvise(page(first), bytes(pages), MADV_DONTNEED);
+        if (kind == 2) cache->invalidate(page(first) + 5, bytes(pages) - 5);
+        if (kind <= 2) model.counts.invalidations += model.drop(first, first + pages);
+        acquire(random() % 2 == 0 ? first : random() % 8, pages);
+        for (const std::size_t left = random() % 8; held.size() > left; held.pop_back()) {
+            std::swap(held.back(), held[random() % held.size()]);
+            model.in_use.erase(model.in_use.find(serial_of(held.back())));
+            cache->release(held.back());
+        }
+        std::set<std::size_t> expected(model.in_use.begin(), model.in_use.end());
+        for (const Model::Region& one : model.kept) expected.insert(one.serial);
+        EXPECT_EQ(live, expected) << "at step " << step;
+    }
+    for (tenon_region* region : held) cache->release(region);
+    const auto figures = [](const tenon_rcache_counts& all) {
+        return std::array{all.hits, all.misses, all.evictions, all.invalidations};
+    };
+    EXPECT_EQ(figures(counts()), figures(model.counts));
+    EXPECT_THAT(figures(counts()), testing::Each(testing::Gt(500)));
+}
+
+TEST_F(IntervalCache, UnmappingAndMovingInvalidateAndAWatchedMappingStaysWhole) {
+    open();
+    const std::size_t first = use(3);
+    ::munmap(page(3), bytes(1));
+    map_anew(3);
+    const std::size_t second = use(3);
+    EXPECT_NE(second, first);
+
+    const std::size_t moved = use(20);
+    EXPECT_EQ(::mremap(page(18), bytes(5), bytes(5), MREMAP_MAYMOVE | MREMAP_FIXED, page(40)), page(40));
+    map_anew(18, 5);
+    EXPECT_NE(use(20), moved);
+    EXPECT_EQ(use(3), second);
+}
+
+TEST_F(IntervalCache, ARegionThatIsPartlyUnmappedLeavesAndItsUsersFinish) {
+    open();
+    tenon_region* const held = cache->acquire(page(0), bytes(4));
+    map_anew(3);
+    EXPECT_NE(use(0), serial_of(held));
+    EXPECT_TRUE(live.contains(serial_of(held)));
+    cache->release(held);
+    EXPECT_EQ(live.size(), 1);
+}
+
+TEST_F(IntervalCache, ARegistrationThatFailsEvictsTheOldestUntilNoneIsLeft) {
+    most_live = 2;
+    open();
+    const std::array serials = {use(0), use(2), use(0), use(4)};
+    EXPECT_THAT(live, testing::ElementsAre(serials[0], serials[3]));
+    const std::array held = {cache->acquire(page(0), 1), cache->acquire(page(4), 1)};
+    EXPECT_THROW(use(6), mca::HostFailure);
+    for (tenon_region* region : held) cache->release(region);
+}
+
+TEST_F(IntervalCache, MoreEventsThanItsRingHoldsLoseNone) {
+    open();
+    const std::size_t before = use(9);
+    for (int i = 0; i < 1000; ++i) ::madvise(page(0), bytes(1), MADV_DONTNEED);
+    ::madvise(page(9), bytes(1), MADV_DONTNEED);
+    EXPECT_NE(use(9), before);
+}
+
+TEST_F(IntervalCache, MemoryThatCannotBeWatchedIsNotKept) {
+    open();
+    static const std::array<char, 3> in_a_file = {'a'};
+    cache->release(cache->acquire(const_cast<char*>(in_a_file.data()), in_a_file.size()));
+    EXPECT_THAT(live, testing::IsEmpty());
+}
+
+TEST_F(IntervalCache, WhenItVerifiesItStillHitsAndStillMisses) {
+    open({.verifies = true});
+    const std::size_t first = use(1);
+    EXPECT_EQ(use(1), first);
+    map_anew(1);
+    EXPECT_NE(use(1), first);
+}
+
+TEST_F(IntervalCache, AChildOfForkDoesNotHoldUpItsParentsMunmap) {
+    open();
+    use(0);
+    const pid_t child = ::fork();
+    if (child == 0) {
+        ::sleep(60);
+        ::_exit(0);
+    }
+    cache.reset();
+    map_anew(0);
+    EXPECT_EQ(::waitpid(child, nullptr, WNOHANG), 0);
+    ::kill(child, SIGKILL);
+    ::waitpid(child, nullptr, 0);
+}
+
+// Each thread changes its own pages, and all read all.
+TEST_F(IntervalCache, NoThreadEverGetsARegionFromBeforeItsOwnChange) {
+    open({.most_regions = 12});
+    std::vector<std::jthread> threads;
+    for (std::size_t own = 0; own < 4; ++own) {
+        threads.emplace_back([this, own] {
+            std::mt19937 random(static_cast<unsigned>(own));
+            for (int round = 0; round < 500; ++round) {
+                for (int i = 0; i < 20; ++i) use(4 + random() % 24, 1 + random() % 2);
+                const std::size_t before = use(own);
+                round % 2 == 0 ? map_anew(own) : static_cast<void>(::madvise(page(own), bytes(1), MADV_DONTNEED));
+                EXPECT_GT(use(own), before);
+            }
+        });
+    }
+}
+
+}  // namespace
+}  // namespace tenon::interval

@@ -1,0 +1,210 @@
+// A network that is as strict as a real card. It refuses every address, local or remote, that is not registered, pins
+// only so much, moves only so much at once, often has no room, completes nothing at once, and delivers out of order.
+// Packets are datagrams, and memory is reached by cross-memory attach. With $STRAY it also sends packets of no job.
+#include "utils/network/transport.hpp"
+#include "utils/random_token.hpp"
+
+#include <sys/prctl.h>
+#include <sys/uio.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <atomic>
+
+namespace tenon::strict {
+namespace {
+
+using network::Link;
+
+class Card final : public Link {
+public:
+    explicit Card(const Setup& setup)
+        : listener_(setup.listener), socket_(::socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
+        const std::size_t size =
+            sizeof(Entry) * entries_per_rank * static_cast<std::size_t>(setup.host.job().local_size);
+        std::byte* const table = setup.host.map_node_memory(("table" + std::to_string(setup.index)).c_str(), size);
+        setup.host.commit_node_memory(table, size);
+        table_ = reinterpret_cast<Entry*>(table);
+        first_entry_ = entries_per_rank * static_cast<std::size_t>(setup.host.job().local_rank);
+
+        facts_.kind = facts_.place = "strict";
+        facts_.address = std::to_string(::getpid()) + ".tenon-strict." + std::to_string(utils::random_token());
+        facts_.largest_message = 8000;
+        facts_.largest_transfer = 50'000;
+        facts_.receive_buffers = 1;
+        facts_.needs_local_memory = true;
+        const sockaddr_un own = socket_address(facts_.address);
+        if (::bind(socket_.get(), reinterpret_cast<const sockaddr*>(&own), sizeof own) != 0)
+            throw mca::Declined("no socket");
+        ::prctl(PR_SET_PTRACER, ::getppid());
+    }
+
+    void listen(std::span<const Local> buffers) override {
+        buffer_ = buffers.front();
+        require(is_registered(buffer_), "a receive buffer is not registered");
+    }
+
+    std::unique_ptr<Peer> connect(int /*rank*/, const std::string& address) override {
+        auto peer = std::make_unique<Process>();
+        peer->id = std::stoi(address);
+        peer->address = socket_address(address);
+        return peer;
+    }
+
+    Posted send(Peer& peer, const Local& packet, Step& step) override {
+        require(is_registered(packet) && packet.bytes.size() <= facts_.largest_message,
+                "a packet is not registered, or too large");
+        const auto send_to = [this, to = static_cast<Process&>(peer).address](utils::Bytes bytes) {
+            return ::sendto(socket_.get(), bytes.data(), bytes.size(), 0, reinterpret_cast<const sockaddr*>(&to),
+                            sizeof to) >= 0 ||
+                   errno != EAGAIN;
+        };
+        if (std::getenv("STRAY") != nullptr) send_to(packet.bytes.subspan(1));
+        if (++calls_ % 5 != 0) return send_to(packet.bytes) ? Posted::done : Posted::retry;
+        return postpone(step, [send_to, packet] { return send_to(packet.bytes); });
+    }
+
+    std::optional<utils::Bytes> peek() override {
+        return received_ < 0 ? std::nullopt
+                             : std::optional<utils::Bytes>(buffer_.bytes.first(static_cast<std::size_t>(received_)));
+    }
+    void consume() override { received_ = -1; }
+
+    std::unique_ptr<Memory> register_memory(std::span<std::byte> bytes) override {
+        const std::span own(table_ + first_entry_, entries_per_rank);
+        std::size_t pinned = bytes.size();
+        for (const Entry& entry : own) pinned += entry.key == 0 ? 0 : entry.size.load();
+        const auto vacant = std::ranges::find_if(own, [](const Entry& entry) { return entry.key == 0; });
+        if (vacant == own.end() || pinned > most_pinned) throw std::bad_alloc();
+        vacant->start = bytes.data();
+        vacant->size = bytes.size();
+        vacant->key = utils::random_token() | 1;
+        auto region = std::make_unique<Region>(*vacant);
+        const Key key{static_cast<std::size_t>(&*vacant - table_), vacant->key};
+        region->key.assign(reinterpret_cast<const char*>(&key), sizeof key);
+        return region;
+    }
+
+    std::unique_ptr<Window> attach(Peer& peer, utils::Bytes key) override {
+        auto target = std::make_unique<Target>();
+        target->process = static_cast<Process&>(peer).id;
+        target->key = utils::take<Key>(key);
+        return target;
+    }
+
+    Posted put(Window& window, std::uint64_t offset, const Local& source, Step& step) override {
+        return transfer(::process_vm_writev, static_cast<Target&>(window), offset, source, step);
+    }
+    Posted get(Window& window, std::uint64_t offset, const Local& target, Step& step) override {
+        return transfer(::process_vm_readv, static_cast<Target&>(window), offset, target, step);
+    }
+    Posted atomic(Window& /*window*/, std::uint64_t /*offset*/, const tenon_atomic& /*atomic*/, const Local& /*values*/,
+                  Step& /*step*/) override {
+        require(false, "an atomic that is not coherent was used");
+        return Posted::retry;
+    }
+    [[nodiscard]] bool has_atomic(const tenon_atomic& /*atomic*/) const override { return true; }
+
+    // The newest first.
+    void progress() override {
+        if (received_ < 0 && !buffer_.bytes.empty())
+            received_ = ::recv(socket_.get(), buffer_.bytes.data(), buffer_.bytes.size(), 0);
+        if (postponed_.empty()) return;
+        const auto [step, action] = postponed_.back();
+        postponed_.pop_back();
+        action() ? listener_.finish(*step) : postponed_.push_front({step, action});
+    }
+
+    [[nodiscard]] int descriptor() const override { return socket_.get(); }
+    bool arm() override { return postponed_.empty(); }
+    void halt() noexcept override {}
+
+private:
+    static constexpr std::size_t entries_per_rank = 64;
+    static constexpr std::size_t most_pinned = std::size_t{24} << 20;
+
+    struct Entry {
+        std::atomic<std::uint64_t> key;  // 0 while it is vacant
+        std::atomic<std::byte*> start;
+        std::atomic<std::size_t> size;
+    };
+    struct Key {
+        std::size_t index;
+        std::uint64_t key;
+    };
+    struct Process : Peer {
+        pid_t id = 0;
+        sockaddr_un address{};
+    };
+    struct Region : Memory {
+        explicit Region(Entry& its_entry) : entry(its_entry) {}
+        Region(const Region&) = delete;
+        Region& operator=(const Region&) = delete;
+        ~Region() override { entry.key = 0; }
+
+        Entry& entry;
+    };
+    struct Target : Window {
+        pid_t process = 0;
+        Key key{};
+    };
+
+    static sockaddr_un socket_address(const std::string& name) {
+        sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+        name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
+        return address;
+    }
+
+    static bool is_registered(const Local& local) {
+        if (local.memory == nullptr) return false;
+        const Entry& entry = static_cast<const Region*>(local.memory)->entry;
+        return local.bytes.data() >= entry.start && local.bytes.data() + local.bytes.size() <= entry.start + entry.size;
+    }
+
+    bool require(bool holds, const char* otherwise) {
+        if (!holds) listener_.fail(-1, otherwise);
+        return holds;
+    }
+
+    Posted postpone(Step& step, std::function<bool()> action) {
+        postponed_.emplace_back(&step, std::move(action));
+        return Posted::pending;
+    }
+
+    Posted transfer(decltype(&::process_vm_readv) call, const Target& target, std::uint64_t offset, const Local& local,
+                    Step& step) {
+        if (++calls_ % 3 == 0) return Posted::retry;
+        return postpone(step, [this, call, target, offset, local] {
+            const Entry& entry = table_[target.key.index];
+            const iovec here{local.bytes.data(), local.bytes.size()};
+            const iovec there{entry.start + offset, local.bytes.size()};
+            return require(is_registered(local) && here.iov_len <= facts_.largest_transfer,
+                           "a local buffer is not registered, or too large") &&
+                   require(entry.key == target.key.key && offset + here.iov_len <= entry.size,
+                           "a remote address is not registered") &&
+                   require(call(target.process, &here, 1, &there, 1, 0) == std::ssize(local.bytes), "memory has gone");
+        });
+    }
+
+    Listener& listener_;
+    utils::FileDescriptor socket_;
+    Entry* table_;
+    std::size_t first_entry_;
+    Local buffer_;
+    ssize_t received_ = -1;
+    unsigned calls_ = 0;
+    std::deque<std::pair<Step*, std::function<bool()>>> postponed_;
+};
+
+struct Transport : network::Transport {
+    static int query(mca::Host /*host*/) { return 1; }
+
+    Transport(mca::Host host, tenon_transport_traits& traits)
+        : network::Transport(host, traits, [](const Link::Setup& setup) { return std::make_unique<Card>(setup); }) {}
+};
+
+}  // namespace
+}  // namespace tenon::strict
+
+TENON_EXPORT_COMPONENT(tenon::mca::transport<tenon::strict::Transport>(
+    {.name = "strict", .version = "1", .description = "As strict as a card"}))

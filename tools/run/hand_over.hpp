@@ -1,0 +1,16 @@
+// Jobs on several machines are started by what the cluster has already.
+#pragma once
+
+#include "tools/run/run.hpp"
+
+#include <string>
+
+namespace tenon::tools {
+
+/// Whether the job is for several machines: it names hosts, or is inside a Slurm allocation of several nodes.
+bool needs_another_launcher(const RunOptions& options, const utils::Environment& environment);
+
+/// This process becomes srun, prterun or Open MPI's mpirun. Throws UsageError if there is none.
+[[noreturn]] void hand_over(const RunOptions& options, const JobSettings& settings, const std::string& program);
+
+}  // namespace tenon::tools

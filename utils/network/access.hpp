@@ -1,0 +1,106 @@
+#pragma once
+
+#include "utils/network/post.hpp"
+
+#include <list>
+#include <memory>
+#include <vector>
+
+namespace tenon::network {
+
+/// What a tenon_region's handle points to: the memory, as each link has registered it.
+struct Registration {
+    std::vector<std::unique_ptr<Link::Memory>> memories;
+    std::string key;
+};
+
+/// What a tenon_remote's handle points to.
+struct Attachment {
+    Contact* contact = nullptr;
+    std::uint64_t size = 0;
+    std::vector<std::shared_ptr<Link::Window>> windows;  ///< a put may outlast its remote
+};
+
+/// Puts, gets, atomics and flushes. A transfer is cut into pieces that the links can take, and a large one is striped
+/// across them. Pieces that find no room wait here.
+class Access {
+public:
+    enum class Kind : std::uint8_t { put, get, atomic };
+
+    struct Request {
+        Kind kind;
+        const Attachment& remote;
+        std::uint64_t offset;
+        std::span<std::byte> local;  ///< a put's is only read
+        tenon_atomic atomic = {};
+    };
+
+    Access(mca::Host host, const Links& links, Contacts& contacts, BufferPool& pool);
+
+    std::unique_ptr<Registration> register_memory(std::span<std::byte> bytes);
+    std::unique_ptr<Attachment> attach(int rank, utils::Bytes key);
+
+    /// Whether `start` must be given the region of the local buffer. Small ones go through the pool instead.
+    [[nodiscard]] bool needs_region(const Request& request) const;
+
+    /// These return an entry's status. Unless `start` throws, it takes the region.
+    tenon_status start(const Request& request, tenon_region* region, tenon_completion& completion);
+    tenon_status flush(int rank_or_all, tenon_completion& completion);
+
+    void post_waiting();
+    void finish(OwnedStep& step) noexcept;
+    [[nodiscard]] bool is_held_up() const { return !waiting_.empty(); }
+
+    /// The regions of transfers that have ended. The rcache may call the transport, so they are released without its
+    /// lock.
+    std::vector<tenon_region*> take_spent() { return std::exchange(spent_, {}); }
+    void abandon();
+
+private:
+    struct Transfer {
+        Kind kind;
+        int rank;
+        std::uint64_t serial;
+        std::span<std::byte> local;
+        tenon_atomic atomic;
+        tenon_region* region;
+        std::optional<Link::Local> buffer = {};
+        tenon_completion* completion = nullptr;
+        std::size_t pieces_left = 0;
+    };
+
+    struct Piece : OwnedStep {
+        std::list<Transfer>::iterator transfer;
+        std::list<Piece>::iterator self;
+        std::size_t link = 0;
+        std::shared_ptr<Link::Window> window;
+        std::uint64_t offset = 0;
+        Link::Local local;
+    };
+
+    struct Flush {
+        int rank;
+        std::uint64_t serial;
+        tenon_completion* completion;
+    };
+
+    [[nodiscard]] bool uses_pool(const Request& request) const;
+    void cut(const Request& request, std::list<Transfer>::iterator transfer);
+    Link::Posted post(Piece& piece);
+    void end(std::list<Transfer>::iterator transfer) noexcept;
+    [[nodiscard]] bool is_due(const Flush& flush) const;
+
+    const Links& links_;
+    Contacts& contacts_;
+    BufferPool& pool_;
+    std::size_t largest_piece_;
+    bool needs_local_memory_ = false;
+    std::uint64_t serial_ = 0;
+    std::list<Transfer> transfers_;
+    std::list<Piece> waiting_;
+    std::list<Piece> posted_;
+    std::vector<Flush> flushes_;
+    std::vector<tenon_region*> spent_;
+};
+
+}  // namespace tenon::network

@@ -1,0 +1,96 @@
+#include "utils/network/contacts.hpp"
+
+#include "utils/host_name.hpp"
+#include "utils/random_token.hpp"
+#include "utils/string_list.hpp"
+
+namespace tenon::network {
+namespace {
+
+// A connection breaks when its rank fails. The host, or the launcher, gets this long to name that as the cause.
+constexpr std::chrono::seconds grace_after_a_break{1};
+
+std::string ip_of(const Link& link) { return link.facts().ip ? link.facts().ip->text() : ""; }
+
+}  // namespace
+
+Contacts::Contacts(mca::Host host)
+    : host_(host),
+      token_(utils::random_token()),
+      timeout_(host.parameter("transport_connect_timeout").integer),
+      by_rank_(static_cast<std::size_t>(host.job().size)) {}
+
+void Contacts::publish(const Links& links) {
+    links_ = &links;
+    utils::StringList card = {std::to_string(token_), utils::host_name()};
+    for (const auto& link : links)
+        card.push_back(utils::pack({link->facts().kind, ip_of(*link), link->facts().place, link->facts().address}));
+    host_.publish_bytes("card", utils::pack(card));
+}
+
+Contact& Contacts::meet(int rank) {
+    const utils::StringList card = utils::unpack(host_.lookup_bytes(rank, "card"));
+    auto contact = std::make_unique<Contact>();
+    contact->rank = rank;
+    contact->token = std::stoull(card.at(0));
+    contact->host = card.at(1);
+    for (std::size_t index = 0; index < links_->size(); ++index) {
+        const Link& link = *(*links_)[index];
+        const utils::StringList theirs = utils::unpack(card.at(2 + index));
+        contact->ways.push_back({theirs.at(2), theirs.at(3)});
+        if (theirs.at(0) != link.facts().kind)
+            throw std::runtime_error(both_ends(*contact, index) + ": one uses " + link.facts().kind +
+                                     ", and the other " + theirs.at(0));
+        if (host_.local_rank_of(rank) < 0 && link.facts().ip && theirs.at(1) == ip_of(link)) {
+            throw std::runtime_error(both_ends(*contact, index) +
+                                     ": both hosts have that address. Add the interface to transport_if_exclude");
+        }
+    }
+    return *(by_rank_[static_cast<std::size_t>(rank)] = std::move(contact));
+}
+
+Link::Peer& Contacts::peer(Contact& contact, std::size_t link) {
+    Contact::Way& way = contact.ways[link];
+    try {
+        if (!way.peer) way.peer = (*links_)[link]->connect(contact.rank, way.address);
+    } catch (const std::runtime_error& error) {
+        throw std::runtime_error(both_ends(contact, link) + ": " + error.what());
+    }
+    return *way.peer;
+}
+
+void Contacts::await(Contact& contact, std::size_t link) {
+    awaited_.push_back({&contact, link, Clock::now() + timeout_});
+    contact.ways[link].state = Contact::Way::State::awaited;
+}
+
+void Contacts::fail(int rank, const std::string& reason) noexcept {
+    if (has_failed()) return;
+    const Contact* const contact = rank < 0 ? nullptr : by_rank_[static_cast<std::size_t>(rank)].get();
+    held_back_ = (contact != nullptr ? both_ends(*contact, 0) : "on " + utils::host_name()) + ": " + reason;
+    due_ = Clock::now() + grace_after_a_break;
+}
+
+const std::string& Contacts::look_at_the_clock() {
+    const auto is_answered = [](const Awaited& one) {
+        return one.contact->ways[one.link].state == Contact::Way::State::answered;
+    };
+    while (!awaited_.empty() && is_answered(awaited_.front())) awaited_.pop_front();
+    const Clock::time_point now = Clock::now();
+    if (!has_failed() && !awaited_.empty() && now > awaited_.front().deadline) {
+        held_back_ = both_ends(*awaited_.front().contact, awaited_.front().link) +
+                     ": no answer within transport_connect_timeout (" +
+                     host_.parameter("transport_connect_timeout").text +
+                     "). Check the firewall, or choose another network with transport_if_include";
+    }
+    if (now > due_) failure_ = held_back_;
+    return failure_;
+}
+
+std::string Contacts::both_ends(const Contact& contact, std::size_t link) const {
+    return "rank " + std::to_string(host_.job().rank) + " on " + utils::host_name() + " (" +
+           (*links_)[link]->facts().place + ") cannot reach rank " + std::to_string(contact.rank) + " on " +
+           contact.host + " (" + contact.ways[link].place + ")";
+}
+
+}  // namespace tenon::network

@@ -1,0 +1,96 @@
+#pragma once
+
+#include "utils/network/link.hpp"
+
+#include <chrono>
+#include <deque>
+#include <map>
+#include <memory>
+#include <vector>
+
+namespace tenon::network {
+
+using Links = std::vector<std::unique_ptr<Link>>;
+
+/// Another rank. Each link talks to that rank's link of the same number.
+struct Contact {
+    struct Way {
+        enum class State : std::uint8_t { unused, awaited, answered };
+
+        std::string place;
+        std::string address;
+        std::unique_ptr<Link::Peer> peer = nullptr;
+        State state = State::unused;
+    };
+
+    int rank = 0;
+    std::uint64_t token = 0;  ///< what its packets must begin with
+    std::string host;
+    std::vector<Way> ways;
+
+    // Of messages:
+    std::uint32_t sent = 0;
+    std::uint32_t received = 0;
+    std::map<std::uint32_t, std::vector<std::byte>> early;
+    bool has_been_spoken_to = false;
+};
+
+/// The ranks that this one has had to do with, and what has gone wrong with them.
+class Contacts {
+public:
+    explicit Contacts(mca::Host host);
+
+    /// Once the links are open.
+    void publish(const Links& links);
+
+    [[nodiscard]] std::uint64_t own_token() const { return token_; }
+
+    /// Throws, naming both ends, if the rank is out of reach.
+    Contact& operator[](int rank) {
+        const std::unique_ptr<Contact>& known = by_rank_.at(static_cast<std::size_t>(rank));
+        return known ? *known : meet(rank);
+    }
+    Link::Peer& peer(Contact& contact, std::size_t link);
+
+    /// The first use of a way starts its deadline, and the first sign of life on it ends that.
+    void note_use(Contact& contact, std::size_t link) {
+        if (contact.ways[link].state == Contact::Way::State::unused) [[unlikely]]
+            await(contact, link);
+    }
+    static void note_answer(Contact& contact, std::size_t link) {
+        contact.ways[link].state = Contact::Way::State::answered;
+    }
+
+    /// The first stands.
+    void fail(int rank, const std::string& reason) noexcept;
+
+    /// What has gone wrong, once it is time to say so. Empty otherwise.
+    const std::string& review() { return awaited_.empty() && held_back_.empty() ? failure_ : look_at_the_clock(); }
+    [[nodiscard]] bool has_failed() const { return !held_back_.empty(); }
+
+private:
+    using Clock = std::chrono::steady_clock;
+
+    struct Awaited {
+        Contact* contact;
+        std::size_t link;
+        Clock::time_point deadline;
+    };
+
+    Contact& meet(int rank);
+    void await(Contact& contact, std::size_t link);
+    const std::string& look_at_the_clock();
+    [[nodiscard]] std::string both_ends(const Contact& contact, std::size_t link) const;
+
+    mca::Host host_;
+    const Links* links_ = nullptr;
+    std::uint64_t token_;
+    std::chrono::nanoseconds timeout_;
+    std::vector<std::unique_ptr<Contact>> by_rank_;
+    std::deque<Awaited> awaited_;
+    std::string held_back_;
+    Clock::time_point due_;
+    std::string failure_;
+};
+
+}  // namespace tenon::network
