@@ -3,6 +3,7 @@
 #include "tools/bench/bench.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/info/info.hpp"
+#include "tools/run/hand_over.hpp"
 #include "tools/run/run.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"
@@ -195,6 +196,7 @@ int dispatch(const Words& words) {
         print_usage(std::cout);
         return success;
     }
+    if (first == become_rank_command) become_handed_over_rank();
     if (first == "--version") {
         std::cout << "tenon " PACKAGE_VERSION "\n";
         return success;

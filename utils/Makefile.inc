@@ -14,6 +14,7 @@ libinternal_la_SOURCES += \
     utils/hash.hpp \
     utils/host_name.hpp \
     utils/interval_tree.hpp \
+    utils/listed.hpp \
     utils/log.cpp \
     utils/log.hpp \
     utils/message_ring.hpp \

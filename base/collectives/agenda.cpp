@@ -2,6 +2,7 @@
 
 #include "base/collectives/switchboard.hpp"
 #include "utils/at_scope_exit.hpp"
+#include "utils/log.hpp"
 
 #include <tenon/error.hpp>
 
@@ -139,6 +140,7 @@ void Agenda::object(Collective& work) noexcept {
     try {
         referee_.object(work.error_);
     } catch (...) {
+        utils::report(message_of(work.error_));  // since the wait will know only that this rank has failed
         switchboard_.raise(Board::Cause::transport);
     }
 }

@@ -1,6 +1,7 @@
 #include "base/memory/route.hpp"
 
 #include "base/peers/completion.hpp"
+#include "utils/at_scope_exit.hpp"
 
 namespace tenon::base {
 namespace {
@@ -29,6 +30,7 @@ bool Route::through_transport(Windows& block, std::size_t offset, const char* en
     if (!window) return false;
     if (heap_) offset += block.block().offset;
     courier_.flush();
+    const utils::AtScopeExit left([this] { engine_.attendance().note_leaving(); });
     return complete(engine_, peer_.transport, entry,
                     [&](tenon_completion* completion) { return start(*window, offset, completion); });
 }

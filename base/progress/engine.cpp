@@ -50,6 +50,7 @@ Engine::Engine(Board& board, int rank, utils::WaitPolicy policy, std::chrono::na
     : board_(board), rank_(rank), policy_(policy), ticker_(tick_period, [this] { return tick(); }) {}
 
 bool Engine::Waiting::help(bool is_impatient) {
+    if (!is_impatient) engine_.attendance_.note_leaving();  // the task may be long
     return runs_tasks(what_.activity) && !this_thread.in_handler &&
            engine_.tasks_->help(what_.helping == nullptr ? Helping::any : *what_.helping, is_impatient);
 }
@@ -84,6 +85,7 @@ bool Engine::poll() {
     if (has_failure()) [[unlikely]]
         throw_if_failed({Activity::none});
     const bool moved = communicate(1);
+    attendance_.note_leaving();
     if (this_thread.polls % 64 == 0) look_for_failures();
     const bool is_impatient = this_thread.polls % polls_until_impatient == 0;
     if ((!this_thread.in_handler && tasks_->help(Helping::any, is_impatient)) || moved) return true;
@@ -95,12 +97,14 @@ bool Engine::poll() {
 void Engine::poll_collectives() {
     attendance_.note_poll();
     const bool moved = messages_->collect();
+    attendance_.note_leaving();
     if (!collectives_->advance(true) && !moved && !may_spin()) ::sched_yield();
 }
 
 void Engine::poll_answers() {
     attendance_.note_poll();
     const bool moved = calls_->receive();
+    attendance_.note_leaving();
     const bool is_impatient = this_thread.polls % polls_until_impatient == 0;
     if ((calls_->has_queued() && !this_thread.in_handler && tasks_->help(Helping::any, is_impatient)) || moved) return;
     if (this_thread.polls % 64 == 0) look_for_dead_ranks();
@@ -171,7 +175,9 @@ void Engine::fail_job(const char* source, const std::exception_ptr& error) noexc
 Ticker::Need Engine::tick() noexcept {
     try {
         ship_writes();
-        return std::max(messages_->tick(), tick_collectives());
+        const Ticker::Need need = std::max(messages_->tick(), tick_collectives());
+        attendance_.note_leaving();
+        return need;
     } catch (...) {
         report_lost("sending in the background", std::current_exception());
         board_.raise(rank_, Board::Cause::transport);

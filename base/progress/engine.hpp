@@ -136,7 +136,10 @@ public:
     bool poll();
 
     /// Runs handlers, and no task.
-    void poll_messages() { communicate(1); }
+    void poll_messages() {
+        communicate(1);
+        attendance_.note_leaving();
+    }
 
     /// As `poll`, but it runs neither, and a failure goes to the collectives instead of the caller.
     void poll_collectives();
@@ -211,6 +214,7 @@ private:
         Waiting(const Waiting&) = delete;
         Waiting& operator=(const Waiting&) = delete;
         ~Waiting() {
+            engine_.attendance_.note_leaving();
             if (posted_) engine_.board_.post({Activity::none, 0});
         }
 

@@ -2,7 +2,6 @@
 
 #include "base/progress/engine.hpp"
 #include "framework/transport/transport.hpp"
-#include "utils/file_descriptor.hpp"
 
 #include <poll.h>
 
@@ -34,7 +33,7 @@ private:
     std::vector<framework::Transport*> transports_;
     MessageProgress& messages_;
     Engine& engine_;
-    utils::FileDescriptor alarm_;  // readable once it must stop
+    const int alarm_;
     std::vector<pollfd> descriptors_;
     std::chrono::nanoseconds slice_{};
     std::atomic<bool> is_stopping_ = false;

@@ -61,6 +61,20 @@ TEST_F(Transport, TheEndOfAStreamLeavesWhileItsSenderIsBusyElsewhere) {
     EXPECT_TRUE(is_set_unaided(cells.local()[0], 100));
 }
 
+TEST_F(Transport, EndlessMessagesToItselfDoNotStopARankHearingOthers) {
+    bool has_heard = false;
+    std::optional<Mailbox<bool>> box;
+    box = world.mailbox<bool>([&](int /*from*/, bool is_news) {
+        has_heard |= is_news;
+        if (!has_heard) box->send(rank, false);
+    });
+    for (int i = 0; i < 3; ++i) box->send(rank, false);
+    for (int i = 0; i < 100 * (rank + 1); ++i) runtime.poll();
+    box->send(right, true);
+    box->drain();
+    EXPECT_TRUE(has_heard);
+}
+
 TEST_F(Transport, WhatFollowsAFenceFindsTheDataThere) {
     const auto data = world.allocate<int>(70'000);
     const auto flags = world.allocate<int>(1);

@@ -2,22 +2,25 @@
 # hosts.sh COMMAND...: runs it on the first of three hosts, h1 to h3, that exist only in namespaces of this script's.
 # Everything in them ends with it. Exits with 77 if the privileges are missing. `$agent HOST COMMAND` stands in for ssh.
 #
-# Host N has   eth0 10.77.0.N and twin0 10.77.0.10N, in one subnet
+# Host N has   eth0 10.77.0.N and twin0 10.77.0.10N, in one subnet, and routed by source address
 #              eth1 10.77.1.N, with an index above 32767
 #              void0 10.77.9.N, which leads nowhere
 #              docker0, with the lowest address, which all hosts share
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
-if [ -z "${cluster:-}" ]; then
+if [ "$1" != --isolated ]; then
     isolate='unshare --net --mount --pid --fork --kill-child --mount-proc'
     [ "$(id -u)" = 0 ] || isolate="$isolate --map-root-user"
     $isolate ip link add probe type veth 2>/dev/null || exit 77
     cluster=$(mktemp -d)
     export cluster
+    $isolate "$0" --isolated "$@" &
     trap 'rm -rf "$cluster"' EXIT
-    $isolate "$0" "$@"
+    trap 'kill -KILL $!; exit 1' INT TERM
+    wait $!
     exit
 fi
+shift
 
 export agent="$cluster/agent"
 cat >"$agent" <<EOF
@@ -55,6 +58,9 @@ address add 10.77.0.10$n/24 dev twin0
 address add 10.77.1.$n/24 dev eth1
 address add 10.77.9.$n/24 dev void0
 $(printf 'link set %s up\n' lo docker0 eth0 twin0 eth1 void0)
+route add 10.77.0.0/24 dev twin0 table 100
+rule add from 10.77.0.10$n table 100
 EOF
+    "$agent" "h$n" 'echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore'
 done
 nsenter -t "$(cat "$cluster/h1.pid")" -n -u -m -i --wd="$PWD" env TMPDIR="$cluster/h1" "$@"

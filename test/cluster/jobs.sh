@@ -7,10 +7,12 @@ set -u
 PATH=$PATH:/usr/sbin:/sbin
 here=$TENON_SOURCE_DIR/test/cluster
 
-if [ -z "${cluster:-}" ]; then
+if [ $# = 0 ]; then
+    # shellcheck disable=SC2046  # a list of names
+    unset $(env | grep -o '^SLURM_[A-Z_]*')
     why='there is no mpirun.openmpi'
     if command -v mpirun.openmpi >/dev/null; then
-        "$here/hosts.sh" "$here/jobs.sh"
+        "$here/hosts.sh" "$here/jobs.sh" mpirun
         status=$?
         [ $status = 77 ] || exit $status
         why='network namespaces cannot be made'
@@ -29,7 +31,7 @@ check() {
     if "$@" >log 2>&1; then
         echo "[       OK ] $*"
     else
-        cat log
+        cat log said
         echo "[  FAILED  ] $1"
         status=1
     fi
@@ -41,15 +43,18 @@ sent_by() { "$agent" h1 cat "/sys/class/net/$1/statistics/tx_bytes"; }
 the_examples_are_right() {
     text=$TENON_SOURCE_DIR/docs
     "$TENON_TEST_EXAMPLES/wordcount" --top 0 "$text"/*.md >expected && [ -s expected ] &&
-        run -n 6 --hosts $hosts --mca transport "shm,$1" "$TENON_TEST_EXAMPLES/wordcount" --top 0 "$text"/*.md | cmp - expected &&
-        run -n 6 --hosts $hosts --mca transport "shm,$1" "$TENON_TEST_EXAMPLES/heat" --size 37 --steps 60 | grep 'every cell equals'
+        run -n 6 --hosts $hosts --mca transport "shm,$1" "$TENON_TEST_EXAMPLES/wordcount" --top 0 "$text"/*.md >said &&
+        cmp said expected &&
+        run -n 6 --hosts $hosts --mca transport "shm,$1" "$TENON_TEST_EXAMPLES/heat" --size 37 --steps 60 >said &&
+        grep 'every cell equals' said
 }
 
-large_transfers_are_striped_over_two_networks() {
-    first=$(sent_by eth0) && second=$(sent_by eth1) &&
+# large_transfers_are_striped NETWORK SECOND-INTERFACE HOW-IT-IS-NAMED
+large_transfers_are_striped() {
+    first=$(sent_by eth0) && second=$(sent_by "$2") &&
         job 2 'Transport.MoreMemory*' --hosts h1,h2 --mca transport "shm,$1" --mca transport_links 2 \
-            --mca transport_if_include eth0,10.77.1.0/24 &&
-        [ $(($(sent_by eth0) - first)) -gt 12000000 ] && [ $(($(sent_by eth1) - second)) -gt 12000000 ]
+            --mca transport_if_include "eth0,$3" &&
+        [ $(($(sent_by eth0) - first)) -gt 12000000 ] && [ $(($(sent_by "$2") - second)) -gt 12000000 ]
 }
 
 a_connection_that_leads_nowhere_names_both_ends() {
@@ -73,9 +78,10 @@ settings_and_words_reach_hosts_that_lack_the_files() {
     # shellcheck disable=SC2016  # the ranks' shells expand it
     TENON_MCA_wait_spin=7us run -n 3 "$@" --tune /dev/shm/tuned.conf --mca coll ring -x 'WORD=a; b' sh -c \
         'for name in barrier coll wait_spin; do set -- "$@" "$("$0" info --get $name)"; done; echo "$(hostname) $WORD $*"' \
-        "$TENON_TEST_COMMAND" '$(c) d' | sort >said
+        "$TENON_TEST_COMMAND" --mca : '$(c) "d' >said || return 1
     # shellcheck disable=SC2016
-    printf '%s a; b $(c) d tree ring 7us\n' h2 h2 h3 | diff - said
+    printf '%s a; b --mca : $(c) "d tree ring 7us\n' h2 h2 h3 >expected
+    sort said | diff expected -
 }
 
 an_allocation_is_used_whole() {
@@ -84,7 +90,7 @@ an_allocation_is_used_whole() {
     [ $? = 5 ]
 }
 
-if [ -n "${SLURM_JOB_ID:-}" ]; then
+if [ "$1" = slurm ]; then
     check an_allocation_is_used_whole
     check settings_and_words_reach_hosts_that_lack_the_files --hosts h2,h3
     job 5 'Transport.*:Conformance.*'
@@ -102,14 +108,17 @@ for network in ofi ucx; do
     job 6 'Conformance.*' "$@" --mca barrier dissemination --mca coll doubling
     job 6 'Conformance.*' "$@" --mca barrier tree --mca coll ring --mca transport_links 2 --mca transport_if_include 10.77.0.0/24
     job 6 'Conformance.NoRank*' "$@" --mca barrier central
-    for case in the_examples_are_right large_transfers_are_striped_over_two_networks \
-        a_connection_that_leads_nowhere_names_both_ends an_address_that_both_hosts_have_is_refused; do
+    check large_transfers_are_striped $network eth1 10.77.1.0/24
+    # UCX does not bind its outgoing TCP connections, so they all have one source address.
+    [ $network = ucx ] || check large_transfers_are_striped $network twin0 twin0
+    for case in the_examples_are_right a_connection_that_leads_nowhere_names_both_ends an_address_that_both_hosts_have_is_refused; do
         check $case $network
     done
 done
 
-if [ -n "$any_network" ] && command -v slurmd munged >/dev/null && [ "$(awk '{print $3}' /proc/self/uid_map)" != 1 ]; then
-    "$here/slurm.sh" "$here/jobs.sh" || status=1
+if [ -n "$any_network" ] && command -v slurmd >/dev/null && command -v munged >/dev/null &&
+    [ "$(awk '{print $3}' /proc/self/uid_map)" != 1 ]; then
+    "$here/slurm.sh" "$here/jobs.sh" slurm || status=1
 else
     skip 'Slurm needs root, a network transport, and the packages slurm-wlm and munge'
 fi

@@ -35,7 +35,7 @@ protected:
     static std::size_t serial_of(const tenon_region* region) { return region->key_size; }
 
     std::size_t use(std::size_t first, std::size_t pages = 1) {
-        tenon_region* const region = cache->acquire(page(first) + 1, bytes(pages) - 2);
+        tenon_region* const region = cache->acquire(page(first), bytes(pages));
         const std::size_t serial = serial_of(region);
         EXPECT_TRUE(region->address <= page(first) &&
                     static_cast<std::byte*>(region->address) + region->size >= page(first + pages));
@@ -127,7 +127,7 @@ TEST_F(IntervalCache, ItMatchesABruteForceModelUnderRandomOperations) {
     std::mt19937 random(11);
     std::vector<tenon_region*> held;
     const auto acquire = [&](std::size_t first, std::size_t pages) {
-        held.push_back(cache->acquire(page(first), bytes(pages) - random() % 100));
+        held.push_back(cache->acquire(page(first), bytes(pages)));
         EXPECT_EQ(serial_of(held.back()), model.acquire(first, first + pages));
     };
     for (int step = 0; step < 20'000 && !HasFailure(); ++step) {
@@ -189,6 +189,31 @@ TEST_F(IntervalCache, ARegistrationThatFailsEvictsTheOldestUntilNoneIsLeft) {
     const std::array held = {cache->acquire(page(0), 1), cache->acquire(page(4), 1)};
     EXPECT_THROW(use(6), mca::HostFailure);
     for (tenon_region* region : held) cache->release(region);
+}
+
+TEST_F(IntervalCache, ConsecutivePiecesThatSharePagesAreEachRegisteredOnce) {
+    open();
+    for (std::size_t piece = 0; piece < 60; ++piece) {
+        tenon_region* const region = cache->acquire(page(piece % 30 * 2) + 16, bytes(2));
+        EXPECT_EQ(region->size, bytes(2));
+        cache->release(region);
+    }
+    EXPECT_EQ(made, 30);
+}
+
+TEST_F(IntervalCache, AnAddressThatAnotherThreadIsStillUnmappingIsNotServed) {
+    open();
+    const auto churn = [this] {
+        for (int round = 0; round < 2000; ++round) {
+            const utils::Mapping buffer(bytes(16), MAP_PRIVATE | MAP_ANONYMOUS);
+            const std::size_t older = made;
+            tenon_region* const region = cache->acquire(buffer.data(), buffer.size());
+            EXPECT_GT(serial_of(region), older);
+            cache->release(region);
+        }
+    };
+    const std::jthread other(churn);
+    churn();
 }
 
 TEST_F(IntervalCache, MoreEventsThanItsRingHoldsLoseNone) {

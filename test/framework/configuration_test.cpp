@@ -104,10 +104,12 @@ TEST(Configuration, AMisspeltNameGetsAWarningWithItsOriginAndTheNearestName) {
 }
 
 TEST(Configuration, ASettingForAComponentThatIsNotInstalledIsInactiveAndNotUnknown) {
-    const Configuration configuration = configure({{"transport_ucx_tls", "rc"}, {"mca_strict", "true"}});
+    const Configuration configuration = configure(
+        {{"transport_card_tls", "rc"}, {"mca_optional_components", "transport_card"}, {"mca_strict", "true"}});
+    EXPECT_EQ(configure({}).parameters()["mca_optional_components"].text, "transport_ofi,transport_ucx");
     EXPECT_THAT(configuration.warnings(), IsEmpty());
     EXPECT_THAT(configuration.unknown(), IsEmpty());
-    EXPECT_THAT(configuration.inactive(), ElementsAre(testing::Field(&params::Setting::name, "transport_ucx_tls")));
+    EXPECT_THAT(configuration.inactive(), ElementsAre(testing::Field(&params::Setting::name, "transport_card_tls")));
 }
 
 TEST(Configuration, OnlyAComponentThatIsKnownOfCanHaveInactiveSettings) {

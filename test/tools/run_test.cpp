@@ -141,18 +141,15 @@ TEST_F(Launcher, ItWarnsWhenTheJobIsNotWhatItSeems) {
 TEST_F(Launcher, AJobForSeveralHostsGoesToTheClustersLauncher) {
     const std::string folder = scratch.folder("bin");
     environment["PATH"] = folder;
-    const auto on = [&](const std::string& hosts, const Words& command = {built::scenario}) {
-        return run(job(5, {"--hosts", hosts}) + command);
-    };
+    const auto on = [&](const std::string& hosts) { return run(job(5, {"--hosts", hosts, built::scenario})); };
     EXPECT_THAT(on("a,b"), exits(2, "", one_line("prterun", "openmpi-bin")));
     for (const char* name : {"bin/prterun", "bin/srun"})
         std::filesystem::permissions(scratch.write(name, "#!/bin/sh\necho \"${0##*/} $*\"\n"),
                                      std::filesystem::perms::owner_all);
-    EXPECT_THAT(on("a, b"), prints(says("prterun --host a:3,b:2 -n 5 ", built::scenario)));
+    EXPECT_THAT(on("a, b"), prints(says("prterun --host a:3,b:2 -n 5 ", "tenon become-rank")));
     EXPECT_THAT(on("a,b:4,c"), prints(says("--host a:1,b:4 ")));
     for (const char* hosts : {"", "a:2,b:2", "a:6", "a,a", "a:0", "-oProxyCommand", "a;b"})
-        EXPECT_THAT(run(job(5, {"--hosts", hosts, built::scenario})), exits(2, "", one_line("--hosts"))) << hosts;
-    EXPECT_THAT(on("a", {built::scenario, ":"}), exits(2, "", one_line("':'")));
+        EXPECT_THAT(on(hosts), exits(2, "", one_line("--hosts"))) << hosts;
 
     environment["SLURM_JOB_NUM_NODES"] = std::to_string(4);
     EXPECT_THAT(run(job(3, {built::scenario})), prints(says("srun --mpi=pmix", "--ntasks=3", "--nodes=3")));

@@ -10,9 +10,13 @@ namespace {
 std::string interfaces_for(const std::string& include, const std::string& exclude = "docker*",
                            bool crosses_nodes = true) {
     const auto at = [](const char* text) { return Address::parse(text).value(); };
-    const std::vector<Interface> all = {{"lo", at("127.0.0.1/8"), true}, {"eth0", at("192.168.1.5/24")},
-                                        {"eth0", at("fd00::5/64")},      {"docker0", at("10.0.0.1/16")},
-                                        {"ib1", at("10.2.0.5/16")},      {"ib0", at("10.1.0.5/16")}};
+    const std::vector<Interface> all = {{"lo", at("127.0.0.1/8"), true},
+                                        {"eth0", at("192.168.1.5/24")},
+                                        {"eth0", at("fd00::5/64")},
+                                        {"docker0", at("10.0.0.1/16")},
+                                        {"unplugged", at("10.0.5.5/24"), false, false},
+                                        {"ib1", at("10.2.0.5/16")},
+                                        {"ib0", at("10.1.0.5/16")}};
     std::string text;
     for (const Interface& one : choose_interfaces(all, include, exclude, crosses_nodes))
         text += one.name + (one.address.family == AF_INET6 ? "/6 " : " ");

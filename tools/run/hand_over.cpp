@@ -4,6 +4,9 @@
 #include "mca_params/values.hpp"
 #include "tools/run/exec_lists.hpp"
 #include "utils/errno_text.hpp"
+#include "utils/host_name.hpp"
+#include "utils/log.hpp"
+#include "utils/string_list.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -23,11 +26,23 @@ struct Host {
     int ranks;
 };
 
+// Linux limits the length of one variable.
+constexpr std::size_t longest_part = 100'000;
+
+std::string command_variable(std::size_t part) { return "TENON_PROGRAM_" + std::to_string(part); }
+
+[[noreturn]] void execute(Words words, const utils::Environment& environment) {
+    Words variables = variables_of(environment);
+    ::execve(words.front().c_str(), pointers_to(words).data(), pointers_to(variables).data());
+    throw Error(
+        fmt::format("cannot run {} on {}: {}", utils::quote(words.front()), utils::host_name(), utils::errno_text()));
+}
+
 std::int64_t number_in(const utils::Environment& environment, const char* variable) {
     return params::parse_integer(utils::value_of(environment, variable)).value_or(1);
 }
 
-// A task of srun's that starts a job of its own keeps it on its node.
+// One of several tasks of srun's that starts a job of its own keeps it on its node.
 bool is_in_allocation(const utils::Environment& environment) {
     return number_in(environment, "SLURM_JOB_NUM_NODES") > 1 && number_in(environment, "SLURM_STEP_NUM_TASKS") <= 1;
 }
@@ -103,7 +118,7 @@ Words mpirun_command(const RunOptions& options, const JobSettings& settings, con
                    "--bind-to",
                    "none"};
     if (::geteuid() == 0) words.emplace_back("--allow-run-as-root");
-    if (options.reports_bindings) words.emplace_back("--report-bindings");
+    if (options.reports_bindings) utils::report("ranks that mpirun starts are not bound.");
     for (const auto& [name, value] : environment) {
         if (name.starts_with("TENON_") || settings.forwarded.contains(name)) words.insert(words.end(), {"-x", name});
     }
@@ -138,20 +153,27 @@ bool needs_another_launcher(const RunOptions& options, const utils::Environment&
 }
 
 void hand_over(const RunOptions& options, const JobSettings& settings, const std::string& program) {
-    if (std::ranges::count(options.command, ":") != 0)
-        throw UsageError(
-            "the cluster's launcher would take the argument ':' for the start of another program. Put the command in a "
-            "script");
     utils::Environment environment = settings.environment;
     params::carry_tune_files(base::gather_settings(environment), environment);
+    Words command = options.command;
+    command.front() = std::filesystem::absolute(program);
+    const std::string packed = utils::pack(command);
+    for (std::size_t part = 0; part * longest_part < packed.size(); ++part)
+        environment[command_variable(part)] = packed.substr(part * longest_part, longest_part);
 
     Words words = is_in_allocation(environment) ? srun_command(options, environment)
                                                 : mpirun_command(options, settings, environment);
-    words.push_back(std::filesystem::absolute(program));
-    words.insert(words.end(), options.command.begin() + 1, options.command.end());
-    Words variables = variables_of(environment);
-    ::execve(words.front().c_str(), pointers_to(words).data(), pointers_to(variables).data());
-    throw Error(fmt::format("cannot run {}: {}", words.front(), utils::errno_text()));
+    words.insert(words.end(), {std::filesystem::read_symlink("/proc/self/exe"), std::string(become_rank_command)});
+    execute(std::move(words), environment);
+}
+
+void become_handed_over_rank() {
+    utils::Environment environment = utils::read_environment();
+    std::string packed;
+    for (std::size_t part = 0; auto variable = environment.extract(command_variable(part)); ++part)
+        packed += variable.mapped();
+    if (packed.empty()) throw UsageError(fmt::format("only `tenon run` calls `tenon {}`", become_rank_command));
+    execute(utils::unpack(packed), environment);
 }
 
 }  // namespace tenon::tools

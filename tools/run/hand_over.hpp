@@ -4,6 +4,7 @@
 #include "tools/run/run.hpp"
 
 #include <string>
+#include <string_view>
 
 namespace tenon::tools {
 
@@ -12,5 +13,10 @@ bool needs_another_launcher(const RunOptions& options, const utils::Environment&
 
 /// This process becomes srun, prterun or Open MPI's mpirun. Throws UsageError if there is none.
 [[noreturn]] void hand_over(const RunOptions& options, const JobSettings& settings, const std::string& program);
+
+/// Those launchers read options among a program's arguments, and give them to a shell. So the command travels in
+/// variables, and they start this subcommand, which becomes it.
+inline constexpr std::string_view become_rank_command = "become-rank";
+[[noreturn]] void become_handed_over_rank();
 
 }  // namespace tenon::tools

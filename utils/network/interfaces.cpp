@@ -80,7 +80,8 @@ std::vector<Interface> list_interfaces() {
             address->bits = 0;
             for (const std::uint8_t byte : mask->bytes) address->bits += static_cast<unsigned>(std::popcount(byte));
         }
-        all.push_back({one->ifa_name, *address, (one->ifa_flags & IFF_LOOPBACK) != 0});
+        all.push_back(
+            {one->ifa_name, *address, (one->ifa_flags & IFF_LOOPBACK) != 0, (one->ifa_flags & IFF_RUNNING) != 0});
     }
     return all;
 }
@@ -94,8 +95,9 @@ std::vector<Interface> choose_interfaces(std::vector<Interface> all, const std::
     for (const std::string& word : words_of(include.empty() ? "*" : include)) {
         for (const Interface& one : all) {
             const bool suits = one.is_loopback ? !crosses_nodes : crosses_nodes || !include.empty();
-            const bool is_excluded =
-                std::ranges::any_of(excluded, [&](const std::string& other) { return matches(other, one); });
+            const bool is_excluded = !one.has_carrier || std::ranges::any_of(excluded, [&](const std::string& other) {
+                return matches(other, one);
+            });
             if (matches(word, one) && suits && (!is_excluded || word == one.name) && names.insert(one.name).second)
                 chosen.push_back(one);
         }

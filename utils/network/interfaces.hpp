@@ -34,6 +34,7 @@ struct Interface {
     std::string name;
     Address address;
     bool is_loopback = false;
+    bool has_carrier = true;  ///< or it is treated as excluded
 };
 
 /// Those that are up, once for each address that a peer could use.

@@ -60,7 +60,7 @@ public:
         mca::Host host;
         Listener& listener;
         std::size_t index;
-        const Interface* interface;  ///< null if none is allowed
+        std::span<const Interface> interfaces;  ///< that are allowed, best first
         std::string why_no_interface;
         bool is_interface_named;  ///< by the user
     };
@@ -117,7 +117,7 @@ public:
     [[nodiscard]] virtual int descriptor() const = 0;
     virtual bool arm() = 0;
 
-    /// Ends what is pending, as far as it would go on without `progress`. Only destructors follow.
+    /// Once. Ends what is pending, as far as it would go on without `progress`. Only destructors follow.
     virtual void halt() noexcept = 0;
 
 protected:

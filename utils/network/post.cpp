@@ -5,7 +5,7 @@
 namespace tenon::network {
 namespace {
 
-constexpr std::size_t most_copies = 64;
+constexpr std::size_t most_to_self = 64;
 
 void lay_out(std::byte* packet, const Post::Header& header, utils::Bytes payload) {
     std::memcpy(packet, &header, sizeof header);
@@ -30,8 +30,8 @@ bool Post::send(int rank, std::uint64_t tag, utils::Bytes payload) {
     if (payload.size() > pool_.buffer_size() - sizeof(Header))
         throw std::length_error("a message is larger than the transport has declared");
     if (rank == host_.job().rank) {
-        if (copies_.size() >= most_copies) return false;
-        lay_out(copies_.emplace_back(sizeof(Header) + payload.size()).data(), {0, tag, rank, 0}, payload);
+        if (to_self_.size() >= most_to_self) return false;
+        lay_out(to_self_.emplace_back(sizeof(Header) + payload.size()).data(), {0, tag, rank, 0}, payload);
         host_.wake(rank);
         return true;
     }
@@ -68,14 +68,17 @@ void Post::finish(OwnedStep& step) noexcept {
     idle_.push_back(&sending);
 }
 
+// This rank's own and the others' take turns.
 bool Post::receive(tenon_message& message) {
     std::optional<utils::Bytes> packet;
-    is_reading_copy_ = !copies_.empty();
-    if (is_reading_copy_) {
-        packet = copies_.front();
+    if (to_self_.empty() || reading_ == &to_self_) {
+        reading_ = reordered_.empty() ? nullptr : &reordered_;
+        while (reading_ == nullptr && (packet = link_.peek()) && !is_next(*packet)) link_.consume();
     } else {
-        while ((packet = link_.peek()) && !is_next(*packet)) link_.consume();
+        reading_ = &to_self_;
     }
+    if (reading_ == nullptr && !packet && !to_self_.empty()) reading_ = &to_self_;
+    if (reading_ != nullptr) packet = reading_->front();
     if (!unanswered_.empty()) [[unlikely]]
         answer_newcomers();
     if (!packet) return false;
@@ -84,7 +87,7 @@ bool Post::receive(tenon_message& message) {
     return true;
 }
 
-void Post::consume() { is_reading_copy_ ? copies_.pop_front() : link_.consume(); }
+void Post::consume() { reading_ != nullptr ? reading_->pop_front() : link_.consume(); }
 
 // Keeps a copy of one that is early.
 bool Post::is_next(utils::Bytes packet) {
@@ -106,7 +109,7 @@ bool Post::is_next(utils::Bytes packet) {
     }
     if (contact.received++ == 0 && !contact.has_been_spoken_to) unanswered_.push_back(&contact);
     for (; !contact.early.empty() && contact.early.contains(contact.received); ++contact.received)
-        copies_.push_back(std::move(contact.early.extract(contact.received).mapped()));
+        reordered_.push_back(std::move(contact.early.extract(contact.received).mapped()));
     return true;
 }
 

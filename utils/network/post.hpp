@@ -32,10 +32,13 @@ public:
     void consume();
 
     void finish(OwnedStep& step) noexcept;
-    [[nodiscard]] bool has_work() { return !copies_.empty() || link_.peek(); }
+    [[nodiscard]] bool has_arrivals() { return !reordered_.empty() || link_.peek(); }
+    [[nodiscard]] bool has_work() { return !to_self_.empty() || has_arrivals(); }
     [[nodiscard]] bool is_held_up() const { return !unanswered_.empty(); }
 
 private:
+    using Copies = std::deque<std::vector<std::byte>>;
+
     struct Sending : OwnedStep {
         Link::Local buffer;
     };
@@ -50,9 +53,10 @@ private:
     BufferPool& pool_;
     std::deque<Sending> sendings_;
     std::vector<Sending*> idle_;
-    std::deque<std::vector<std::byte>> copies_;  // of packets that are due before any of the link's
+    Copies reordered_;  // they are due before any of the link's
+    Copies to_self_;
+    Copies* reading_ = nullptr;  // null for the link
     std::vector<Contact*> unanswered_;
-    bool is_reading_copy_ = false;
     bool has_warned_ = false;
 };
 

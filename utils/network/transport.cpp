@@ -80,7 +80,7 @@ Links Transport::open_links(const Open& open) {
         links.push_back(open({.host = host_,
                               .listener = *this,
                               .index = index,
-                              .interface = chosen.empty() ? nullptr : &chosen[index % chosen.size()],
+                              .interfaces = chosen,
                               .why_no_interface = explain_lack(all, include, exclude),
                               .is_interface_named = !include.empty()}));
         host_.detail("link " + std::to_string(index) + " is " + links.back()->facts().kind + " on " +
@@ -91,9 +91,6 @@ Links Transport::open_links(const Open& open) {
 
 bool Transport::send(Endpoint& endpoint, std::uint64_t tag, utils::Bytes payload) {
     const Turn turn(*this);
-    if (!is_running()) return false;
-    if (post_.send(endpoint.rank, tag, payload)) return true;
-    progress();
     return is_running() && post_.send(endpoint.rank, tag, payload);
 }
 
@@ -101,9 +98,11 @@ bool Transport::receive(tenon_message& message) {
     const Turn turn(*this);
     if (is_running()) {
         // A caller that looks for more right after a message should first act on that one, and so gets no system call.
-        if (!std::exchange(has_just_received_, false) && !post_.has_work()) progress();
-        has_just_received_ = post_.receive(message);
-        if (has_just_received_) return true;
+        if (!std::exchange(has_just_received_, false) && !post_.has_arrivals()) progress();
+        if (post_.receive(message)) {
+            has_just_received_ = message.source != host_.job().rank;
+            return true;
+        }
     }
     const std::string& failure = contacts_.review();
     if (failure.empty()) return false;

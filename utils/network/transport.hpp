@@ -2,12 +2,12 @@
 
 #include "utils/file_descriptor.hpp"
 #include "utils/network/access.hpp"
-#include "utils/spin_lock.hpp"
 
 #include <tenon/mca/transport.hpp>
 
 #include <deque>
 #include <functional>
+#include <mutex>
 
 namespace tenon::network {
 
@@ -62,7 +62,7 @@ private:
     void halt_links() noexcept;
 
     mca::Host host_;
-    utils::SpinLock lock_;  // of all below, and of the library
+    std::mutex lock_;  // of all below, and of the library
     Links links_;
     Contacts contacts_;
     BufferPool pool_;

@@ -16,30 +16,36 @@ Cache::Cache(const tenon_registrar& registrar, const Options& options, std::uniq
 
 Cache::~Cache() { uncache_all_in({0, UINTPTR_MAX}); }
 
-Range Cache::pages_of(void* address, std::size_t size) const {
-    const auto begin = reinterpret_cast<std::uintptr_t>(address);
-    const std::uintptr_t end =
-        begin + std::min(std::max<std::size_t>(size, 1), ~page_mask_ - std::min(begin, ~page_mask_));
-    return {begin & ~page_mask_, (end + page_mask_) & ~page_mask_};
+bool Cache::is_in_doubt() {
+    if (!monitor_) return false;
+    if (!verifies_.load(std::memory_order_relaxed)) [[likely]] {
+        const void* const own = __builtin_thread_pointer();
+        const void* first = first_thread_.load(std::memory_order_relaxed);
+        if (first == own || (first == nullptr && first_thread_.compare_exchange_strong(first, own))) [[likely]]
+            return false;
+        verifies_ = true;
+    }
+    return monitor_->is_change_under_way();
 }
 
+// A change is under way until its event is read, and is news from before that. So they are asked in that order.
 tenon_region* Cache::acquire(void* address, std::size_t size) {
-    const Range pages = pages_of(address, size);
-    if (monitor_ && (monitor_->has_news() || options_.verifies)) [[unlikely]]
-        return acquire_slowly(pages);
-    const std::atomic_ref<Entry*> slot = recent(pages);
-    if (Entry* entry = slot.load(std::memory_order_acquire); try_use(entry, pages)) [[likely]]
+    const Range range = Range::of(address, std::max<std::size_t>(size, 1));
+    if (const bool is_doubtful = is_in_doubt(); is_doubtful || (monitor_ && monitor_->has_news())) [[unlikely]]
+        return acquire_slowly(range, is_doubtful);
+    const std::atomic_ref<Entry*> slot = recent(range);
+    if (Entry* entry = slot.load(std::memory_order_acquire); try_use(entry, range)) [[likely]]
         return entry;
-    auto* const entry = static_cast<Entry*>(tree_.find(pages.begin));
-    if (!try_use(entry, pages)) return acquire_slowly(pages);
+    auto* const entry = static_cast<Entry*>(tree_.find(range.begin));
+    if (!try_use(entry, range)) return acquire_slowly(range, false);
     slot.store(entry, std::memory_order_release);
     return entry;
 }
 
-bool Cache::try_use(Entry* entry, Range pages) {
+bool Cache::try_use(Entry* entry, Range range) {
     const auto covers = [&] {
-        return entry->begin.load(std::memory_order_relaxed) <= pages.begin &&
-               pages.end <= entry->end.load(std::memory_order_relaxed);
+        return entry->begin.load(std::memory_order_relaxed) <= range.begin &&
+               range.end <= entry->end.load(std::memory_order_relaxed);
     };
     if (entry == nullptr || !covers()) return false;
     std::uint64_t state = entry->state.load(std::memory_order_relaxed);
@@ -62,20 +68,21 @@ void Cache::release(tenon_region* region) {
     retire(entry);
 }
 
-// The pages are watched before they are registered, so that no change falls in between.
-tenon_region* Cache::acquire_slowly(Range pages) {
+// The memory is watched before it is registered, so that no change falls in between.
+tenon_region* Cache::acquire_slowly(Range range, bool is_doubtful) {
     const std::scoped_lock lock(mutex_);
-    if (monitor_ && options_.verifies && !monitor_->is_unchanged(pages)) invalidations_ += uncache_all_in(pages);
-    if (monitor_ && monitor_->has_news())
-        monitor_->collect([this](Range changed) { invalidations_ += uncache_all_in(changed); });
-    if (auto* entry = static_cast<Entry*>(tree_.find(pages.begin)); try_use(entry, pages)) return entry;
+    const bool has_verified = verifies_;
+    hear_news();
+    if (is_doubtful || (!has_verified && is_in_doubt())) invalidations_ += uncache_all_in(range);
+    hear_news();
+    if (auto* entry = static_cast<Entry*>(tree_.find(range.begin)); try_use(entry, range)) return entry;
     ++misses_;
     const std::uint64_t use = uses_.fetch_add(1, std::memory_order_relaxed);
 
-    Range merged = pages;
-    if (const auto* first = tree_.find(pages.begin)) merged.begin = first->begin;
-    if (const auto* last = tree_.find(pages.end - 1)) merged.end = last->end;
-    if (size_of(merged) > options_.most_bytes) merged = pages;
+    Range merged = range;
+    if (const auto* first = tree_.find(range.begin)) merged.begin = first->begin;
+    if (const auto* last = tree_.find(range.end - 1)) merged.end = last->end;
+    if (size_of(merged) > options_.most_bytes) merged = range;
     bool may_keep =
         size_of(merged) <= options_.most_bytes && options_.most_regions != 0 && (!monitor_ || monitor_->watch(merged));
     if (may_keep) uncache_all_in(merged);
@@ -85,16 +92,28 @@ tenon_region* Cache::acquire_slowly(Range pages) {
     while (may_keep && is_full()) may_keep = evict_oldest();
 
     tenon_status status = TENON_OK;
-    Entry* entry = register_pages(may_keep ? merged : pages, status);
-    if (entry == nullptr && may_keep && size_of(merged) > size_of(pages)) entry = register_pages(pages, status);
+    Entry* entry = register_range(may_keep ? merged : range, status);
+    if (entry == nullptr && may_keep && size_of(merged) > size_of(range)) entry = register_range(range, status);
     if (entry == nullptr) throw mca::HostFailure(status);
     entry->last_use = entry->listed_use = use;
-    if (may_keep) keep(*entry);
+    if (may_keep) {
+        keep(*entry);
+        recent(range).store(entry, std::memory_order_release);
+    }
     entry->state.store(may_keep ? reference + cached : reference, std::memory_order_release);
     return entry;
 }
 
-Cache::Entry* Cache::register_pages(Range pages, tenon_status& status) {
+void Cache::hear_news() {
+    if (!monitor_ || !monitor_->has_news()) return;
+    monitor_->collect([this](Range changed, bool is_unmapped) {
+        const std::size_t dropped = uncache_all_in(changed);
+        invalidations_ += dropped;
+        if (is_unmapped && dropped != 0) verifies_ = true;
+    });
+}
+
+Cache::Entry* Cache::register_range(Range range, tenon_status& status) {
     if (vacant_.empty()) {
         if (vacant_.capacity() <= entries_.size()) vacant_.reserve(2 * entries_.size() + 1);
         vacant_.push_back(&entries_.emplace_back());
@@ -102,7 +121,7 @@ Cache::Entry* Cache::register_pages(Range pages, tenon_status& status) {
     tenon_region region{};
     do {
         // NOLINTNEXTLINE(performance-no-int-to-ptr): it was an address
-        region = {reinterpret_cast<void*>(pages.begin), size_of(pages), nullptr, nullptr, 0};
+        region = {reinterpret_cast<void*>(range.begin), size_of(range), nullptr, nullptr, 0};
         status = registrar_.register_region(registrar_.transport, &region);
     } while (status == TENON_NO_MEMORY && evict_oldest());
     if (status != TENON_OK) return nullptr;
@@ -110,8 +129,8 @@ Cache::Entry* Cache::register_pages(Range pages, tenon_status& status) {
     Entry& entry = *vacant_.back();
     vacant_.pop_back();
     static_cast<tenon_region&>(entry) = region;
-    entry.begin = pages.begin;
-    entry.end = pages.end;
+    entry.begin = range.begin;
+    entry.end = range.end;
     return &entry;
 }
 
@@ -164,11 +183,12 @@ void Cache::retire(Entry& entry) {
 
 void Cache::invalidate(void* address, std::size_t size) {
     const std::scoped_lock lock(mutex_);
-    if (size != 0) invalidations_ += uncache_all_in(pages_of(address, size));
+    if (size != 0) invalidations_ += uncache_all_in(Range::of(address, size));
 }
 
 void Cache::count(tenon_rcache_counts& counts) {
     const std::scoped_lock lock(mutex_);
+    hear_news();
     counts.hits = uses_ - misses_;
     counts.misses = misses_;
     counts.evictions = evictions_;

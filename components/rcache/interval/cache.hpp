@@ -5,6 +5,7 @@
 
 #include <tenon/mca/rcache.hpp>
 
+#include <bit>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -13,17 +14,22 @@
 
 namespace tenon::interval {
 
-/// Registrations of whole pages, which do not overlap. rcache.h has the contract.
+/// Registrations that do not overlap. They are not rounded to pages, so that the consecutive pieces of a buffer are not
+/// merged again and again. rcache.h has the contract.
 ///
 /// A hit takes no lock. It finds an entry through a table of recent ones, or else in the tree; takes a reference if the
 /// entry is still cached; and only then checks that it covers the range. Entries are used again and never freed, so one
 /// that is found too late does no harm.
+///
+/// One thread can map and send an address while another's munmap of it has not yet been reported. Only a system call
+/// shows that. A hit makes it from the first sign that this could happen: a second thread acquires, or cached memory is
+/// unmapped.
 class Cache {
 public:
     struct Options {
         std::size_t most_bytes = SIZE_MAX;
         std::size_t most_regions = SIZE_MAX;
-        bool verifies = false;  ///< a hit also asks the kernel
+        bool verifies = false;  ///< from the start
     };
 
     /// Without a monitor, it relies on `invalidate` alone.
@@ -51,16 +57,17 @@ private:
 
     static constexpr int recent_bits = 18;
 
-    [[nodiscard]] std::atomic_ref<Entry*> recent(Range pages) const {
-        return std::atomic_ref(
-            reinterpret_cast<Entry**>(recent_.data())[(pages.begin >> 12) * 0x9e3779b97f4a7c15U >> (64 - recent_bits)]);
+    [[nodiscard]] std::atomic_ref<Entry*> recent(Range range) const {
+        return std::atomic_ref(reinterpret_cast<Entry**>(
+            recent_.data())[std::rotr(range.begin, 12) * 0x9e3779b97f4a7c15U >> (64 - recent_bits)]);
     }
-    [[nodiscard]] Range pages_of(void* address, std::size_t size) const;
-    bool try_use(Entry* entry, Range pages);
-    [[gnu::noinline]] tenon_region* acquire_slowly(Range pages);
+    bool is_in_doubt();
+    bool try_use(Entry* entry, Range range);
+    [[gnu::noinline]] tenon_region* acquire_slowly(Range range, bool is_doubtful);
 
     // Under the lock:
-    Entry* register_pages(Range pages, tenon_status& status);
+    void hear_news();
+    Entry* register_range(Range range, tenon_status& status);
     void keep(Entry& entry);
     void uncache(Entry& entry);
     std::size_t uncache_all_in(Range range);
@@ -69,8 +76,9 @@ private:
 
     const tenon_registrar& registrar_;
     const Options options_;
-    const std::uintptr_t page_mask_ = utils::page_size() - 1;
     const std::unique_ptr<Monitor> monitor_;
+    std::atomic<bool> verifies_ = options_.verifies;
+    std::atomic<const void*> first_thread_ = nullptr;
     utils::IntervalTree tree_;
     const utils::Mapping recent_{sizeof(void*) << recent_bits,
                                  MAP_PRIVATE | MAP_ANONYMOUS};       // only used pages cost memory

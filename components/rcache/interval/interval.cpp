@@ -17,13 +17,14 @@ constexpr std::array parameters = {
                     .default_value = "131072",
                     .minimum = "0",
                     .help = "The most registrations that are kept for each transport."},
-    tenon_parameter{.name = "monitor",
-                    .type = TENON_PARAMETER_CHOICE,
-                    .default_value = "events",
-                    .choices = "events,verify,none",
-                    .help = "How it learns that memory has changed. With events, from userfaultfd. With verify, each "
-                            "hit also asks the kernel, which catches an munmap that another thread has not yet "
-                            "returned from. With none, only from the program."},
+    tenon_parameter{
+        .name = "monitor",
+        .type = TENON_PARAMETER_CHOICE,
+        .default_value = "auto",
+        .choices = "auto,verify,none",
+        .help = "How it learns that memory has changed. With verify, from userfaultfd, and each hit asks the kernel "
+                "for changes that are still under way. With auto, hits ask only once a second thread has used the "
+                "cache or cached memory has been unmapped. With none, only from the program."},
 };
 
 std::unique_ptr<Monitor> start_monitor(mca::Host host, Cache::Options& options) {

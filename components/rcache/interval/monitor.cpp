@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <charconv>
 #include <fstream>
+#include <mutex>
 #include <string>
 #include <system_error>
 
@@ -21,14 +22,16 @@ namespace {
 // If a child kept the descriptor after its parent had closed it, the parent's next munmap would wait for ever.
 constinit std::array<std::atomic<int>, 64> descriptors_plus_one{};
 
+constinit std::mutex forking;  // no child is made between opening a descriptor and listing it
+
 void close_in_child() {
     for (std::atomic<int>& entry : descriptors_plus_one) {
         if (const int number = entry.exchange(0); number != 0) ::close(number - 1);
     }
+    forking.unlock();
 }
 
 std::atomic<int>& enlist(int descriptor) {
-    [[maybe_unused]] static const int once = ::pthread_atfork(nullptr, nullptr, close_in_child);
     for (std::atomic<int>& entry : descriptors_plus_one) {
         if (int vacant = 0; entry.compare_exchange_strong(vacant, descriptor + 1)) return entry;
     }
@@ -73,6 +76,9 @@ Monitor::~Monitor() { stop(); }
 
 // Only root may do without the flag, and older kernels do not know it.
 void Monitor::start() {
+    [[maybe_unused]] static const int once =
+        ::pthread_atfork([] { forking.lock(); }, [] { forking.unlock(); }, close_in_child);
+    std::unique_lock lock(forking);
     for (const int flag : {UFFD_USER_MODE_ONLY, 0}) {
         if (!events_)
             events_ =
@@ -80,6 +86,7 @@ void Monitor::start() {
     }
     if (!events_) throw_errno("userfaultfd");
     entry_ = &enlist(events_.get());
+    lock.unlock();
     uffdio_api wishes{.api = UFFD_API,
                       .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP,
                       .ioctls = 0};
@@ -90,31 +97,30 @@ void Monitor::start() {
 }
 
 void Monitor::try_out() {
-    const std::size_t page = utils::page_size();
     int seen = 0;
-    Range tried{};
-    const auto count = [&](Range range) { seen += range.begin <= tried.begin && range.end >= tried.end ? 1 : 0; };
+    const auto count = [&](Range /*range*/, bool /*is_unmapped*/) { ++seen; };
     {
-        const utils::Mapping pages(page, MAP_PRIVATE | MAP_ANONYMOUS);
-        if (!pages) throw_errno("mmap");
-        const auto start = reinterpret_cast<std::uintptr_t>(pages.data());
-        tried = {start, start + page};
-        if (!add(tried)) throw_errno("userfaultfd's write-protect mode");
-        ::madvise(pages.data(), page, MADV_DONTNEED);
-        collect(count);
+        const utils::Mapping page(utils::page_size(), MAP_PRIVATE | MAP_ANONYMOUS);
+        if (!page || !probe_) throw_errno("mmap");
+        if (!add(Range::of(page.data(), page.size())) || !add(Range::of(probe_.data(), probe_.size())) ||
+            is_change_under_way())
+            throw_errno("userfaultfd's write-protect mode");
+        ::madvise(page.data(), page.size(), MADV_DONTNEED);
     }
     collect(count);
     if (seen != 2) throw std::runtime_error("userfaultfd does not report madvise and munmap");
 }
 
 void Monitor::stop() noexcept {
+    if (thread_.joinable()) {
+        ::eventfd_write(alarm_.get(), 1);
+        thread_.join();
+    }
     if (entry_ != nullptr) *entry_ = 0;
-    if (!thread_.joinable()) return;
-    ::eventfd_write(alarm_.get(), 1);
-    thread_.join();
 }
 
-// It closes the descriptor itself, since a thread that ends discards its stack, which may be watched.
+// It ends the watch itself, since a thread that ends discards its stack, which may be watched. The descriptor's number
+// stays taken for as long as it is listed.
 void Monitor::read_events() noexcept {
     std::array<pollfd, 2> both = {{{events_.get(), POLLIN, 0}, {alarm_.get(), POLLIN, 0}}};
     while (::poll(both.data(), both.size(), -1) < 0 || both[1].revents == 0) {
@@ -130,7 +136,7 @@ void Monitor::read_events() noexcept {
         }
         ++ended_;
     }
-    events_ = {};
+    ::dup3(alarm_.get(), events_.get(), O_CLOEXEC);
 }
 
 // In this mode no fault is ever reported, because no page is ever protected.
@@ -142,7 +148,8 @@ bool Monitor::add(Range pages) const {
 
 // To watch part of a mapping would split it. That counts against the process's limit of mappings, and fails the
 // program's mremap of the whole.
-bool Monitor::watch(Range pages) {
+bool Monitor::watch(Range range) {
+    const Range pages{utils::round_down(range.begin, probe_.size()), utils::round_up(range.end, probe_.size())};
     const auto after = whole_.upper_bound(pages.begin);
     if (after != whole_.begin() && std::prev(after)->second >= pages.end) return add(pages);
     const Range around = mappings_around(pages);
@@ -152,16 +159,18 @@ bool Monitor::watch(Range pages) {
     return true;
 }
 
-bool Monitor::is_unchanged(Range pages) const {
-    uffdio_writeprotect wishes{.range = {pages.begin, utils::page_size()}, .mode = UFFDIO_WRITEPROTECT_MODE_DONTWAKE};
-    return ::ioctl(events_.get(), UFFDIO_WRITEPROTECT, &wishes) == 0;
+// The call fails with EAGAIN from before any watched page is unmapped until that event has been read.
+bool Monitor::is_change_under_way() const {
+    uffdio_writeprotect wishes{.range = {reinterpret_cast<std::uintptr_t>(probe_.data()), probe_.size()},
+                               .mode = UFFDIO_WRITEPROTECT_MODE_DONTWAKE};
+    return ::ioctl(events_.get(), UFFDIO_WRITEPROTECT, &wishes) != 0;
 }
 
-void Monitor::collect(const std::function<void(Range)>& forget) {
+void Monitor::collect(const std::function<void(Range, bool)>& forget) {
     const std::uint64_t begun = begun_;
     while (ended_ < begun) std::this_thread::yield();
     const auto take = [&](const Event& event) {
-        forget(event.range);
+        forget(event.range, event.is_unmapped);
         if (!event.is_unmapped) return;
         auto first = whole_.upper_bound(event.range.begin);
         if (first != whole_.begin() && std::prev(first)->second > event.range.begin) --first;

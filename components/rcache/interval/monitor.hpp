@@ -3,6 +3,7 @@
 #include "utils/file_descriptor.hpp"
 #include "utils/pages.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -13,6 +14,11 @@
 namespace tenon::interval {
 
 struct Range {
+    static Range of(const void* address, std::size_t size) {
+        const auto begin = reinterpret_cast<std::uintptr_t>(address);
+        return {begin, begin + std::min(size, UINTPTR_MAX - begin)};
+    }
+
     std::uintptr_t begin;
     std::uintptr_t end;
 };
@@ -38,13 +44,15 @@ public:
 
     // One thread at a time:
 
-    /// Returns false for memory that cannot be watched, such as a file's.
-    bool watch(Range pages);
+    /// Returns false for memory that cannot be watched, such as a file's on a disk.
+    bool watch(Range range);
 
-    void collect(const std::function<void(Range)>& forget);
+    /// `forget` is told whether the range has been unmapped, or only discarded.
+    void collect(const std::function<void(Range, bool)>& forget);
 
-    /// Asks the kernel itself, which takes a system call. From any thread.
-    [[nodiscard]] bool is_unchanged(Range pages) const;
+    /// The kernel frees an address before it reports that. This asks it, from any thread, whether it has such a report
+    /// still to hand over.
+    [[nodiscard]] bool is_change_under_way() const;
 
 private:
     struct Event {
@@ -61,6 +69,7 @@ private:
     utils::FileDescriptor events_;
     utils::FileDescriptor alarm_;
     std::atomic<int>* entry_ = nullptr;  // in the list of what a child of fork() must close
+    const utils::Mapping probe_{utils::page_size(), MAP_PRIVATE | MAP_ANONYMOUS};  // watched, and never touched
     std::thread thread_;
     std::map<std::uintptr_t, std::uintptr_t> whole_;  // mappings that are watched from end to end, as far as is known
 

@@ -1,5 +1,6 @@
 // A reliable datagram endpoint of libfabric's, with one completion queue.
 #include "components/transport/ofi/provider.hpp"
+#include "utils/listed.hpp"
 #include "utils/random_token.hpp"
 
 #include <rdma/fi_atomic.h>
@@ -89,7 +90,7 @@ public:
             throw std::bad_alloc();
         if (result != 0) throw mca::Declined(describe("fi_mr_reg", result));
 
-        auto region = std::make_unique<Region>();
+        auto region = std::make_unique<Region>(regions_);
         region->handle.reset(made);
         if (has_mode(FI_MR_ENDPOINT)) {
             check("fi_mr_bind", ::fi_mr_bind(made, &endpoint_->fid, 0));
@@ -175,9 +176,12 @@ public:
         return ::fi_trywait(fabric_.get(), &queue, 1) == FI_SUCCESS;
     }
 
-    // Regions that are bound to the endpoint must be closed before it.
+    // Where regions are bound to the endpoint, libfabric 1.17 wants that closed first, and later versions the regions.
     void halt() noexcept override {
-        if (!has_mode(FI_MR_ENDPOINT)) endpoint_.reset();
+        fid_ep* const endpoint = endpoint_.release();
+        if (::fi_close(&endpoint->fid) != -FI_EBUSY) return;
+        for (auto* region : regions_) region->whole().handle.reset();
+        ::fi_close(&endpoint->fid);
     }
 
 private:
@@ -188,7 +192,9 @@ private:
     struct Destination : Peer {
         fi_addr_t address = FI_ADDR_UNSPEC;
     };
-    struct Region : Memory {
+    struct Region : Memory, utils::Listed<Region> {
+        using Listed::Listed;
+
         Handle<fid_mr> handle;
     };
     struct Target : Window {
@@ -272,6 +278,7 @@ private:
     }
 
     Listener& listener_;
+    Region::List regions_;
     std::deque<Slot> slots_;
     std::vector<Slot*> unposted_;
     std::deque<Slot*> arrived_;

@@ -17,8 +17,9 @@ constexpr std::array parameters = {
     tenon_parameter{.name = "devices",
                     .type = TENON_PARAMETER_LIST,
                     .default_value = "",
-                    .help = "The domains to use, as fi_info names them. If empty, that of the chosen interface, or the "
-                            "provider's own if it has no IP addresses."},
+                    .help =
+                        "The domains to use, as fi_info names them. If empty, those of the allowed interfaces, or the "
+                        "provider's own if it has no IP addresses."},
     tenon_parameter{.name = "provider",
                     .type = TENON_PARAMETER_TEXT,
                     .help = "The provider, such as verbs, efa, cxi or tcp;ofi_rxm. If unset, libfabric's first choice.",

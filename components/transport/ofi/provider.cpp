@@ -52,12 +52,19 @@ bool is_named(const std::string& provider, const std::string& wanted) {
     });
 }
 
-bool suits(const fi_info& info, const network::Link::Setup& setup) {
-    if (!is_named(info.fabric_attr->prov_name, setup.host.parameter("provider").text)) return false;
+/// The place of its device or interface among those that are allowed. Nothing if it is not allowed.
+std::optional<std::ptrdiff_t> preference_for(const fi_info& info, const network::Link::Setup& setup) {
+    if (!is_named(info.fabric_attr->prov_name, setup.host.parameter("provider").text)) return std::nullopt;
+    const auto place_in = [](const auto& list, auto matches) {
+        const auto found = std::ranges::find_if(list, matches);
+        return found == list.end() ? std::nullopt : std::optional(found - list.begin());
+    };
     const std::vector<std::string> devices = network::words_of(setup.host.parameter("devices").text);
-    if (!devices.empty()) return devices[setup.index % devices.size()] == info.domain_attr->name;
+    if (!devices.empty())
+        return place_in(devices, [&](const std::string& one) { return one == info.domain_attr->name; });
     const std::optional<network::Address> ip = ip_of(info);
-    return !ip || (setup.interface != nullptr && ip->contains(setup.interface->address));
+    if (!ip) return 0;
+    return place_in(setup.interfaces, [&](const network::Interface& one) { return ip->contains(one.address); });
 }
 
 }  // namespace
@@ -68,7 +75,8 @@ std::optional<network::Address> ip_of(const fi_info& info) {
     return is_ip ? network::Address::of(static_cast<const sockaddr*>(info.src_addr)) : std::nullopt;
 }
 
-// The list is best first. Links take the best provider's domains in turn.
+// The list is best first. So a card's provider beats TCP, whichever of the interfaces it has. Links take that
+// provider's domains in turn.
 Handle<fi_info> choose_provider(const network::Link::Setup& setup) {
     const Handle<fi_info> list = list_providers(setup.host);
     std::vector<const fi_info*> domains;
@@ -78,17 +86,18 @@ Handle<fi_info> choose_provider(const network::Link::Setup& setup) {
         const std::string provider = info->fabric_attr->prov_name;
         offered.insert(provider + " on " + info->domain_attr->name);
         const bool is_best = domains.empty() || provider == domains.front()->fabric_attr->prov_name;
-        if (is_best && suits(*info, setup) && taken.insert(info->domain_attr->name).second) domains.push_back(info);
+        if (is_best && preference_for(*info, setup) && taken.insert(info->domain_attr->name).second)
+            domains.push_back(info);
     }
     if (domains.empty()) {
-        std::string text = setup.interface == nullptr
+        std::string text = setup.interfaces.empty()
                                ? setup.why_no_interface
-                               : "transport_ofi_provider, transport_ofi_devices and the interface " +
-                                     setup.interface->name + " leave no domain";
+                               : "transport_ofi_provider, transport_ofi_devices and the interfaces leave no domain";
         text += ". libfabric offers";
         for (const std::string& one : offered) text += (one == *offered.begin() ? " " : ", ") + one;
         throw mca::Declined(text);
     }
+    std::ranges::stable_sort(domains, {}, [&](const fi_info* info) { return preference_for(*info, setup); });
     Handle<fi_info> chosen(::fi_dupinfo(domains[setup.index % domains.size()]));
     if (!chosen) throw std::bad_alloc();
     chosen->tx_attr->op_flags = 0;  // it is known to be there, and only writes ask for it

@@ -1,6 +1,7 @@
 // A context of UCP's with one worker. Messages are eager active messages.
 #include "utils/network/link.hpp"
 #include "components/transport/ucx/devices.hpp"
+#include "utils/listed.hpp"
 
 #include <ucp/api/ucp.h>
 
@@ -107,14 +108,17 @@ public:
         arrived_.pop_front();
     }
 
-    // UCX does not tell a limit that is reached from other failures.
+    // UCX does not tell a limit that is reached from other errors of the device.
     std::unique_ptr<Memory> register_memory(std::span<std::byte> bytes) override {
         ucp_mem_map_params_t wishes{};
         wishes.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH;
         wishes.address = bytes.data();
         wishes.length = bytes.size();
         auto region = std::make_unique<Region>(context_.get());
-        if (::ucp_mem_map(context_.get(), &wishes, &region->handle) != UCS_OK) throw std::bad_alloc();
+        const ucs_status_t status = ::ucp_mem_map(context_.get(), &wishes, &region->handle);
+        if (status == UCS_ERR_INVALID_PARAM || status == UCS_ERR_UNSUPPORTED)
+            throw mca::Declined(::ucs_status_string(status));
+        if (status != UCS_OK) throw std::bad_alloc();
 
         void* packed = nullptr;
         std::size_t size = 0;
@@ -127,7 +131,7 @@ public:
     }
 
     std::unique_ptr<Window> attach(Peer& peer, utils::Bytes key) override {
-        auto target = std::make_unique<Target>();
+        auto target = std::make_unique<Target>(targets_);
         target->endpoint = static_cast<Destination&>(peer).endpoint;
         target->start = utils::take<std::uint64_t>(key);
         if (key.empty()) throw std::length_error("a key is cut short");
@@ -186,6 +190,7 @@ public:
 
     void halt() noexcept override {
         is_halted_ = true;
+        for (auto* target : targets_) target->whole().key.reset();  // no key may outlive its endpoint
         ucp_request_param_t request{};
         request.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
         request.flags = UCP_EP_CLOSE_FLAG_FORCE;
@@ -219,7 +224,9 @@ private:
         ucp_context_h context;
         ucp_mem_h handle = nullptr;
     };
-    struct Target : Window {
+    struct Target : Window, utils::Listed<Target> {
+        using Listed::Listed;
+
         ucp_ep_h endpoint = nullptr;
         std::uint64_t start = 0;
         Handle<ucp_rkey, ::ucp_rkey_destroy> key;
@@ -232,15 +239,16 @@ private:
                 setup.host.parameter("transport_links").integer > 1 && !each.empty() && *named != '^';
             return facts_.place = takes_one ? each[setup.index % each.size()] : named;
         }
-        if (setup.interface == nullptr) {
+        if (setup.interfaces.empty()) {
             facts_.place = setup.is_interface_named ? "" : rdma_ports("");
             if (facts_.place.empty()) throw mca::Declined(setup.why_no_interface);
             return facts_.place;
         }
-        const std::string cards = rdma_ports(setup.is_interface_named ? setup.interface->name : "");
-        const std::string devices = cards.empty() ? setup.interface->name : cards + ',' + setup.interface->name;
-        if (cards.empty()) facts_.ip = setup.interface->address;
-        facts_.place = devices + ", " + setup.interface->address.text();
+        const network::Interface& interface = setup.interfaces[setup.index % setup.interfaces.size()];
+        const std::string cards = rdma_ports(setup.is_interface_named ? interface.name : "");
+        const std::string devices = cards.empty() ? interface.name : cards + ',' + interface.name;
+        if (cards.empty()) facts_.ip = interface.address;
+        facts_.place = devices + ", " + interface.address.text();
         return devices;
     }
 
@@ -294,6 +302,7 @@ private:
     bool is_halted_ = false;
     int descriptor_ = -1;
     std::deque<Connection> connections_;
+    Target::List targets_;
     std::deque<std::span<std::byte>> arrived_;
     Handle<ucp_context, ::ucp_cleanup> context_;
     Handle<ucp_worker, ::ucp_worker_destroy> worker_;
