@@ -105,7 +105,7 @@ tenon_transport_ofi_la_LDFLAGS = $(module_flags)
 tenon_transport_ofi_la_LIBADD = libnetwork.la -ldl
 tenon_transport_ofi_la_SOURCES = components/transport/ofi/ofi.cpp
 link_ofi_la_LDFLAGS = $(link_flags)
-link_ofi_la_LIBADD = utils/network/interfaces.lo $(LIBFABRIC_LIBS)
+link_ofi_la_LIBADD = libnetwork.la $(LIBFABRIC_LIBS)
 link_ofi_la_SOURCES = \
     components/transport/ofi/handles.hpp \
     components/transport/ofi/link.cpp \
@@ -119,7 +119,7 @@ tenon_transport_ucx_la_LDFLAGS = $(module_flags)
 tenon_transport_ucx_la_LIBADD = libnetwork.la -ldl
 tenon_transport_ucx_la_SOURCES = components/transport/ucx/ucx.cpp
 link_ucx_la_LDFLAGS = $(link_flags)
-link_ucx_la_LIBADD = utils/network/interfaces.lo $(UCX_LIBS)
+link_ucx_la_LIBADD = libnetwork.la $(UCX_LIBS)
 link_ucx_la_SOURCES = \
     components/transport/ucx/devices.hpp \
     components/transport/ucx/link.cpp

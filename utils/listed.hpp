@@ -4,21 +4,18 @@
 
 namespace tenon::utils {
 
-/// A base that keeps a T in a set for as long as it lives.
-template <class T>
+/// A member that keeps its owner in a set for as long as it lives.
+template <class Owner>
 class Listed {
 public:
-    using List = std::set<Listed*>;
-
-    explicit Listed(List& list) : list_(list) { list.insert(this); }
+    Listed(std::set<Owner*>& list, Owner* owner) : list_(list), owner_(owner) { list.insert(owner); }
     Listed(const Listed&) = delete;
     Listed& operator=(const Listed&) = delete;
-    ~Listed() { list_.erase(this); }
-
-    T& whole() { return static_cast<T&>(*this); }
+    ~Listed() { list_.erase(owner_); }
 
 private:
-    List& list_;
+    std::set<Owner*>& list_;
+    Owner* owner_;
 };
 
 }  // namespace tenon::utils

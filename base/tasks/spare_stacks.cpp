@@ -46,7 +46,7 @@ public:
         there.uc_stack.ss_size = stack.size();
         there.uc_link = &back_;
         ::makecontext(&there, arrive, 0);
-        const utils::Override current(current_, this);
+        const utils::Override own(starting, this);
 #ifdef __SANITIZE_ADDRESS__
         void* fake_frames = nullptr;
         __sanitizer_start_switch_fiber(&fake_frames, stack.data(), stack.size());
@@ -64,7 +64,7 @@ public:
 
 private:
     static void arrive() noexcept {
-        Excursion& self = *current_;
+        Excursion& self = *starting;
 #ifdef __SANITIZE_ADDRESS__
         const void* home = nullptr;
         std::size_t home_size = 0;
@@ -80,7 +80,7 @@ private:
 #endif
     }
 
-    static inline thread_local Excursion* current_ = nullptr;  // makecontext passes no pointer
+    static inline thread_local Excursion* starting = nullptr;  // makecontext passes no pointer
 
     detail::FunctionRef<bool()> body_;
     ucontext_t back_{};

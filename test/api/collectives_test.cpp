@@ -73,7 +73,7 @@ TEST_F(Collectives, AnElementMayBeLargerThanTheStage) {
     std::vector<Image> images(2);
     images[1].pixels.back() = rank;
     world.allreduce(images, [](const Image& a, const Image& b) -> const Image& {
-        return a.pixels.back() < b.pixels.back() ? b : a;
+        return std::max(a, b, [](const auto& x, const auto& y) { return x.pixels.back() < y.pixels.back(); });
     });
     EXPECT_EQ(images[1].pixels.back(), last);
 }

@@ -120,8 +120,9 @@ TEST_F(Procedures, ACoroutineKeepsItsArgumentsWhileItAwaitsThem) {
 TEST_F(Procedures, ThousandsOfTasksOnEveryRankMayBlockOnCallsThatCallBack) {
     const auto square = world.procedure<long(long)>([](long value) { return value * value; });
     const auto relay = world.procedure<long(long)>([&](long value) { return square.call(left, value).get(); });
-    std::vector<Future<long>> tasks;
-    for (long i = 0; i < 2000; ++i) tasks.push_back(runtime.spawn([&, i] { return relay.call(right, i).get(); }));
+    std::vector<Future<long>> tasks(2000);
+    for (long next = 0; Future<long> & task : tasks)
+        task = runtime.spawn([&, i = next++] { return relay.call(right, i).get(); });
     long total = 0;
     for (Future<long>& task : tasks) total += task.get();
     EXPECT_EQ(total, 1999L * 2000 * 3999 / 6);
@@ -150,6 +151,7 @@ TEST_F(Procedures, OneAtATimeTheyMayBlockWhileOtherCallsWaitForThem) {
         world.procedure<int(int)>([&](int value) { return echo.call(right, value).get(); }, {.one_at_a_time = true});
     const auto outer = world.procedure<int(int)>([&](int value) { return serial.call(rank, value).get(); });
     std::vector<Future<int>> answers;
+    answers.reserve(100);
     for (int i = 0; i < 100; ++i) answers.push_back((i % 2 == 0 ? serial : outer).call(left, i));
     for (int i = 0; i < 100; ++i) EXPECT_EQ(answers[static_cast<std::size_t>(i)].get(), i);
     world.barrier();

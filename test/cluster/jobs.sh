@@ -43,9 +43,9 @@ sent_by() { "$agent" h1 cat "/sys/class/net/$1/statistics/tx_bytes"; }
 the_examples_are_right() {
     text=$TENON_SOURCE_DIR/docs
     "$TENON_TEST_EXAMPLES/wordcount" --top 0 "$text"/*.md >expected && [ -s expected ] &&
-        run -n 6 --hosts $hosts --mca transport "shm,$1" "$TENON_TEST_EXAMPLES/wordcount" --top 0 "$text"/*.md >said &&
+        run -n 6 --hosts "$hosts" --mca transport "shm,$1" "$TENON_TEST_EXAMPLES/wordcount" --top 0 "$text"/*.md >said &&
         cmp said expected &&
-        run -n 6 --hosts $hosts --mca transport "shm,$1" "$TENON_TEST_EXAMPLES/heat" --size 37 --steps 60 >said &&
+        run -n 6 --hosts "$hosts" --mca transport "shm,$1" "$TENON_TEST_EXAMPLES/heat" --size 37 --steps 60 >said &&
         grep 'every cell equals' said
 }
 

@@ -258,6 +258,7 @@ TEST_F(IntervalCache, AChildOfForkDoesNotHoldUpItsParentsMunmap) {
 TEST_F(IntervalCache, NoThreadEverGetsARegionFromBeforeItsOwnChange) {
     open({.most_regions = 12});
     std::vector<std::jthread> threads;
+    threads.reserve(4);
     for (std::size_t own = 0; own < 4; ++own) {
         threads.emplace_back([this, own] {
             std::mt19937 random(static_cast<unsigned>(own));

@@ -112,7 +112,8 @@ public:
         if (postponed_.empty()) return;
         const auto [step, action] = postponed_.back();
         postponed_.pop_back();
-        action() ? listener_.finish(*step) : postponed_.push_front({step, action});
+        if (action()) return listener_.finish(*step);
+        postponed_.emplace_front(step, action);
     }
 
     [[nodiscard]] int descriptor() const override { return socket_.get(); }

@@ -117,7 +117,7 @@ TEST_F(Tracing, OneFileHasTheTasksWaitsAndCollectivesOfAllRanks) {
         const std::size_t rank = event.at("pid");
         const std::string phase = event.at("ph");
         const std::string name = phase == "M" ? event.at("args").at("name") : event.at("name");
-        seen.at(rank).insert(phase + ' ' + event.value("cat", "") + ' ' + name);
+        seen.at(rank).insert((phase + ' ').append(event.value("cat", "")).append(" ").append(name));
         if (name == "barrier")
             barriers.at(rank) = {event.at("ts"), event.at("ts").get<double>() + event.at("dur").get<double>()};
         EXPECT_GE(std::min(event.value("ts", 0.0), event.value("dur", 0.0)), 0);

@@ -69,8 +69,9 @@ private:
     static tenon_status combine(void* reducer, void* result, const void* left, const void* right, std::size_t size) {
         const auto& self = *static_cast<const Caller*>(reducer);
         const auto* const first = static_cast<const Element*>(left);
-        std::transform(first, first + size / sizeof(Element), static_cast<const Element*>(right),
-                       static_cast<Element*>(result), self.combination_);
+        const std::size_t count = size / sizeof(Element);
+        std::transform(first, first + count, static_cast<const Element*>(right), static_cast<Element*>(result),
+                       self.combination_);
         self.rank_.spend(static_cast<double>(size) * self.per_byte_);
         return size % sizeof(Element) == 0 ? TENON_OK : TENON_ERROR;
     }

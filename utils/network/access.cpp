@@ -73,7 +73,8 @@ tenon_status Access::start(const Request& request, tenon_region* region, tenon_c
 
     Transfer made{request.kind, request.remote.contact->rank, ++serial_, request.local, request.atomic, region};
     if (uses_pool(request)) {
-        if (!waiting_.empty() || !(made.buffer = pool_.take())) return TENON_RETRY;
+        if (waiting_.empty()) made.buffer = pool_.take();
+        if (!made.buffer) return TENON_RETRY;
         std::byte* const buffer = made.buffer->bytes.data();
         if (request.kind == Kind::put) utils::copy_bytes(buffer, request.local);
         if (request.kind == Kind::atomic) {

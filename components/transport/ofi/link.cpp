@@ -180,7 +180,7 @@ public:
     void halt() noexcept override {
         fid_ep* const endpoint = endpoint_.release();
         if (::fi_close(&endpoint->fid) != -FI_EBUSY) return;
-        for (auto* region : regions_) region->whole().handle.reset();
+        for (auto* region : regions_) region->handle.reset();
         ::fi_close(&endpoint->fid);
     }
 
@@ -192,9 +192,10 @@ private:
     struct Destination : Peer {
         fi_addr_t address = FI_ADDR_UNSPEC;
     };
-    struct Region : Memory, utils::Listed<Region> {
-        using Listed::Listed;
+    struct Region : Memory {
+        explicit Region(std::set<Region*>& all) : listed(all, this) {}
 
+        utils::Listed<Region> listed;
         Handle<fid_mr> handle;
     };
     struct Target : Window {
@@ -278,7 +279,7 @@ private:
     }
 
     Listener& listener_;
-    Region::List regions_;
+    std::set<Region*> regions_;
     std::deque<Slot> slots_;
     std::vector<Slot*> unposted_;
     std::deque<Slot*> arrived_;

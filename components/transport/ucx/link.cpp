@@ -124,7 +124,7 @@ public:
         std::size_t size = 0;
         check("ucp_rkey_pack", ::ucp_rkey_pack(context_.get(), region->handle, &packed, &size));
         const Handle<void, ::ucp_rkey_buffer_release> owner(packed);
-        const std::uint64_t start = reinterpret_cast<std::uintptr_t>(bytes.data());
+        const std::uint64_t start{reinterpret_cast<std::uintptr_t>(bytes.data())};
         region->key.assign(reinterpret_cast<const char*>(&start), sizeof start)
             .append(static_cast<const char*>(packed), size);
         return region;
@@ -190,7 +190,7 @@ public:
 
     void halt() noexcept override {
         is_halted_ = true;
-        for (auto* target : targets_) target->whole().key.reset();  // no key may outlive its endpoint
+        for (auto* target : targets_) target->key.reset();  // no key may outlive its endpoint
         ucp_request_param_t request{};
         request.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
         request.flags = UCP_EP_CLOSE_FLAG_FORCE;
@@ -224,9 +224,10 @@ private:
         ucp_context_h context;
         ucp_mem_h handle = nullptr;
     };
-    struct Target : Window, utils::Listed<Target> {
-        using Listed::Listed;
+    struct Target : Window {
+        explicit Target(std::set<Target*>& all) : listed(all, this) {}
 
+        utils::Listed<Target> listed;
         ucp_ep_h endpoint = nullptr;
         std::uint64_t start = 0;
         Handle<ucp_rkey, ::ucp_rkey_destroy> key;
@@ -302,7 +303,7 @@ private:
     bool is_halted_ = false;
     int descriptor_ = -1;
     std::deque<Connection> connections_;
-    Target::List targets_;
+    std::set<Target*> targets_;
     std::deque<std::span<std::byte>> arrived_;
     Handle<ucp_context, ::ucp_cleanup> context_;
     Handle<ucp_worker, ::ucp_worker_destroy> worker_;

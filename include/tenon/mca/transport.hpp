@@ -72,6 +72,7 @@ template <class T>
 constexpr void add_optional_entries(tenon_transport_table& table) {
     using Self = Instance<T>;
     if constexpr (requires(T& transport, int& descriptor) { transport.prepare_sleep(descriptor); }) {
+        // NOLINTNEXTLINE(readability-non-const-parameter): the method writes it
         table.prepare_sleep = [](void* self, int* descriptor) {
             return Self::call(self, [&](T& transport) { return transport.prepare_sleep(*descriptor); });
         };
