@@ -9,6 +9,8 @@ AM_SILENT_RULES([yes])
 AC_CANONICAL_HOST
 AS_CASE([$host_os], [linux*], [], [AC_MSG_ERROR([Tenon runs only on Linux])])
 
+dnl Line numbers for backtraces. Full debugging information would make the build a third longer.
+: "${CXXFLAGS=-O2 -g1}"
 AC_PROG_CC
 AC_PROG_CXX
 AM_PROG_AR

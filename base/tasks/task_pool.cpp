@@ -158,8 +158,8 @@ void TaskPool::run_ticket(tenon_task* task) noexcept {
     const auto [call, has_more] = pool.calls_.redeem_ticket();
     if (has_more) pool.resubmit(pool.ticket_);
     if (call == nullptr) return;
-    pool.perform(state_of(call));
-    state_of(call).release();
+    const detail::StateReference state(&state_of(call));
+    pool.perform(*state);
 }
 
 // For a task that has come out of the scheduler.
