@@ -83,12 +83,14 @@ bool Transfers::abandon() {
     unmet_.clear();
     fetching_.clear();
     if (std::ranges::any_of(transfers_, is_in_transport)) return false;
-    first_ticket_ += transfers_.size();
-    transfers_.clear();
+    // Peers may be fetching until all have stopped, so what is exposed stays so until `start_over`.
+    for (Transfer& transfer : transfers_) transfer.is_complete = true;
     return true;
 }
 
 void Transfers::start_over() {
+    first_ticket_ += transfers_.size();
+    transfers_.clear();
     ended_ = 0;
     mismatch_.clear();
     std::erase_if(letters_, [this](const auto& letter) {

@@ -27,8 +27,12 @@ void Channel::own(Held& held) {
     postage_.backlog_bytes += Postage::cost_of(held.copy.size());
 }
 
+// A handler may free borrowed memory while the receiver is still fetching it. Inside a node that only spoils a copy,
+// which is then made again. A network's library would crash, or break the connection.
 void Channel::post_large(utils::Bytes message, bool borrowed) {
-    hold(PacketKind::opening, message.size() >= postage_.single_copy_size ? Stage::to_offer : Stage::to_open, message,
+    const bool may_offer = !borrowed || !peer_.transport.declares(TENON_TRANSPORT_CROSSES_NODES);
+    hold(PacketKind::opening,
+         may_offer && message.size() >= postage_.single_copy_size ? Stage::to_offer : Stage::to_open, message,
          borrowed);
     pump();
 }
