@@ -120,12 +120,13 @@ TEST_F(Procedures, ACoroutineKeepsItsArgumentsWhileItAwaitsThem) {
 TEST_F(Procedures, ThousandsOfTasksOnEveryRankMayBlockOnCallsThatCallBack) {
     const auto square = world.procedure<long(long)>([](long value) { return value * value; });
     const auto relay = world.procedure<long(long)>([&](long value) { return square.call(left, value).get(); });
-    std::vector<Future<long>> tasks(2000);
+    const long count = is_sanitized ? 300 : 2000;  // TSan gives up on a stack of 65,536 frames
+    std::vector<Future<long>> tasks(static_cast<std::size_t>(count));
     for (long next = 0; Future<long> & task : tasks)
         task = runtime.spawn([&, i = next++] { return relay.call(right, i).get(); });
     long total = 0;
     for (Future<long>& task : tasks) total += task.get();
-    EXPECT_EQ(total, 1999L * 2000 * 3999 / 6);
+    EXPECT_EQ(total, (count - 1) * count * (2 * count - 1) / 6);
     relay.drain();
 }
 
