@@ -26,6 +26,16 @@ void check(const std::string& call, ucs_status_t status) {
     if (status != UCS_OK) throw std::runtime_error(call + ": " + ::ucs_status_string(status));
 }
 
+// UCX's second set of protocols, the default from 1.16 on, has in 1.22 no software atomics for an endpoint that reports
+// a lost peer.
+bool emulates_atomics() {
+    unsigned major = 0;
+    unsigned minor = 0;
+    unsigned release = 0;
+    ::ucp_get_version(&major, &minor, &release);
+    return major == 1 && minor < 16;
+}
+
 class Worker final : public Link {
 public:
     explicit Worker(const Setup& setup) : listener_(setup.listener) {
@@ -47,7 +57,7 @@ public:
             throw mca::Declined("this UCX lets only one thread use a worker");
         facts_.kind = "UCP";
         facts_.needs_local_memory = true;
-        facts_.has_coherent_atomics = true;
+        facts_.has_coherent_atomics = emulates_atomics();
     }
     Worker(const Worker&) = delete;
     Worker& operator=(const Worker&) = delete;
