@@ -3,6 +3,7 @@
 #include "utils/pages.hpp"
 
 #include <atomic>
+#include <cstring>
 #include <numeric>
 #include <random>
 
@@ -202,23 +203,29 @@ TEST_F(Transport, MoreMemoryThanACardCanPinStillTravels) {
 
 TEST_F(Transport, ATransferMayBeLargerThan4GiB) {
     if (std::getenv("TENON_TEST_HUGE") == nullptr || size != 2)
-        GTEST_SKIP() << "it takes TENON_TEST_HUGE=1, two ranks and 14 GiB";
-    const auto cells = world.allocate<std::uint32_t>((std::size_t{1} << 30) + 1001);
-    const auto is_counted = [](std::span<const std::uint32_t> values) {
-        std::uint32_t next = 7;
-        return std::ranges::all_of(values, [&](std::uint32_t value) { return value == next++; });
+        GTEST_SKIP() << "it takes TENON_TEST_HUGE=1, two ranks and 9 GiB";
+    constexpr std::size_t block = 1'000'003;
+    const auto cells = world.allocate<char>(4300 * block);
+    const auto letter_of = [](std::size_t index) { return static_cast<char>(1 + index % 127); };
+    const auto is_whole = [&] {
+        for (std::size_t index = 0; index * block < cells.size(); ++index) {
+            if (std::string_view(&cells.local()[index * block], block) != std::string(block, letter_of(index)))
+                return false;
+        }
+        return true;
     };
     if (rank == 0) {
-        std::iota(cells.local().begin(), cells.local().end(), 7U);
+        for (std::size_t index = 0; index * block < cells.size(); ++index)
+            std::memset(&cells.local()[index * block], letter_of(index), block);
         cells.put(1, 0, cells.local());
-        std::ranges::fill(cells.local(), 0);
+        std::memset(cells.local().data(), 0, cells.size());
         cells.get(1, 0, cells.local());
     }
     world.barrier();
-    EXPECT_TRUE(is_counted(cells.local()));
-    if (rank == 0) std::ranges::fill(cells.local(), 0);
+    EXPECT_TRUE(is_whole());
+    if (rank == 0) std::memset(cells.local().data(), 0, cells.size());
     world.broadcast(cells.local(), 1);
-    EXPECT_TRUE(is_counted(cells.local()));
+    EXPECT_TRUE(is_whole());
 }
 
 }  // namespace
