@@ -28,6 +28,7 @@ hosts=h1:1,h2:3,h3:2
 
 # check CASE [ARGUMENT]
 check() {
+    : >said
     if "$@" >log 2>&1; then
         echo "[       OK ] $*"
     else
@@ -86,7 +87,7 @@ settings_and_words_reach_hosts_that_lack_the_files() {
 
 an_allocation_is_used_whole() {
     [ "$(run -n 3 hostname | sort | xargs)" = 'h1 h2 h3' ] || return 1
-    run -n 2 sh -c 'exit 5'
+    run -n 1 --hosts h2 sh -c 'exit 5'
     [ $? = 5 ]
 }
 
