@@ -81,6 +81,7 @@ libinternal_la_SOURCES += \
     base/procedures/procedure_owner.hpp \
     base/procedures/service.hpp \
     base/procedures/unanswered.hpp \
+    base/progress/attendance.cpp \
     base/progress/attendance.hpp \
     base/progress/engine.cpp \
     base/progress/engine.hpp \

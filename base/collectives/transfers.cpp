@@ -11,6 +11,7 @@ namespace {
 
 constexpr int pieces_in_flight = 3;
 constexpr std::size_t usual_eager_size = 8192;
+constexpr std::size_t largest_head = 65536;
 
 }  // namespace
 
@@ -26,10 +27,11 @@ tenon_ticket Transfers::send(int rank, utils::Bytes data) {
     Transfer& transfer = transfers_.back();
     Peer& peer = peer_of(rank);
     const std::size_t eager_size =
-        means_.eager_size.value_or(std::max(usual_eager_size, peer.transport.traits().eager_size));
-    if (data.size() <= std::min(eager_size, largest_piece(peer))) {
+        std::min(largest_piece(peer),
+                 means_.eager_size.value_or(std::max(usual_eager_size, peer.transport.traits().eager_size)));
+    if (data.size() <= eager_size) {
         post(rank, Form::data, data);
-        complete(transfer);
+        end_part(transfer);
         return ticket;
     }
     const auto offset_from = [&](const void* start) {
@@ -37,6 +39,8 @@ tenon_ticket Transfers::send(int rank, utils::Bytes data) {
     };
     Detail offer{.send = ticket, .offset = offset_from(means_.heap.data()), .size = data.size()};
     offer.is_in_heap = offer.offset < means_.heap.size() && means_.memory.whole_heap(peer.rank) != nullptr ? 1 : 0;
+    if (peer.transport.declares(TENON_TRANSPORT_CROSSES_NODES))
+        offer.head = static_cast<std::uint32_t>(std::min(eager_size, largest_head));
     utils::Bytes key;
     if (offer.is_in_heap == 0) transfer.exposed = peer.transport.expose(data);
     if (transfer.exposed && transfer.exposed->key_size <= largest_piece(peer)) {
@@ -44,18 +48,13 @@ tenon_ticket Transfers::send(int rank, utils::Bytes data) {
         key = {static_cast<const std::byte*>(transfer.exposed->key), transfer.exposed->key_size};
     }
     post(rank, Form::offer, utils::bytes_of(offer), key);
+    if (offer.head != 0) post(rank, Form::head, data.first(offer.head));
     return ticket;
 }
 
 tenon_ticket Transfers::receive(int rank, std::span<std::byte> data) {
     const tenon_ticket ticket = add(rank, data);
-    const auto letter = letters_.lower_bound(rank);
-    if (letter != letters_.end() && letter->first == rank && is_current(letter->second.heading)) {
-        const Letter taken = std::move(letters_.extract(letter).mapped());
-        meet(ticket, taken.heading, taken.body);
-    } else {
-        unmet_.emplace(rank, ticket);
-    }
+    await_letter(ticket, false);
     return ticket;
 }
 
@@ -113,7 +112,8 @@ tenon_ticket Transfers::add(int rank, std::span<std::byte> data) {
     return first_ticket_ + transfers_.size() - 1;
 }
 
-void Transfers::complete(Transfer& transfer) {
+void Transfers::end_part(Transfer& transfer) {
+    if (--transfer.parts_left > 0) return;
     transfer.is_complete = true;
     transfer.exposed.reset();
     transfer.fetch.reset();
@@ -128,6 +128,18 @@ void Transfers::post(int rank, Form form, utils::Bytes first, utils::Bytes secon
         packet_.insert(packet_.end(), part.begin(), part.end());
     }
     post_.send(rank, PacketKind::transfer, packet_);
+}
+
+// A head comes right behind its offer, and so before what any other receive awaits.
+void Transfers::await_letter(tenon_ticket ticket, bool is_head) {
+    const int rank = find(ticket)->rank;
+    const auto letter = letters_.lower_bound(rank);
+    if (letter != letters_.end() && letter->first == rank && is_current(letter->second.heading)) {
+        const Letter taken = std::move(letters_.extract(letter).mapped());
+        meet(ticket, taken.heading, taken.body);
+    } else {
+        unmet_.emplace_hint(is_head ? unmet_.lower_bound(rank) : unmet_.upper_bound(rank), rank, ticket);
+    }
 }
 
 void Transfers::sort(int source, const Heading& heading, utils::Bytes body) {
@@ -148,16 +160,24 @@ void Transfers::sort(int source, const Heading& heading, utils::Bytes body) {
 void Transfers::meet(tenon_ticket ticket, const Heading& heading, utils::Bytes body) {
     Transfer& transfer = *find(ticket);
     if (heading.signature != referee_.stamp().signature) return referee_.challenge(transfer.rank, heading.number);
-    transfer.offer = heading.form == Form::offer ? utils::take<Detail>(body) : Detail{.size = body.size()};
-    transfer.offer.receive = ticket;
-    if (transfer.offer.size != transfer.data.size()) {
+    if (heading.form == Form::head) {
+        if (body.size() != transfer.offer.head) return;  // its offer has met the wrong receive
+    } else {
+        transfer.offer = heading.form == Form::offer ? utils::take<Detail>(body) : Detail{.size = body.size()};
+        transfer.offer.receive = ticket;
+    }
+    if (transfer.offer.size != transfer.data.size() || transfer.offer.head > transfer.data.size()) {
         mismatch_ = fmt::format("rank {} sends {} bytes to rank {}, which expects {}", transfer.rank,
                                 transfer.offer.size, post_.members().rank(), transfer.data.size());
     } else if (heading.form == Form::offer) {
+        const bool has_head = transfer.offer.head != 0;
+        transfer.parts_left += has_head ? 1 : 0;
+        transfer.requested = transfer.offer.head;
         take_offer(transfer, body);
+        if (has_head) await_letter(ticket, true);
     } else {
         utils::copy_bytes(transfer.data.data(), body);
-        complete(transfer);
+        end_part(transfer);
     }
 }
 
@@ -169,7 +189,7 @@ void Transfers::take_offer(Transfer& transfer, utils::Bytes key) {
     if (const std::byte* heap = offer.is_in_heap != 0 ? means_.memory.mapped(peer.rank) : nullptr) {
         utils::copy_bytes(transfer.data.data(), {heap + offer.offset, offer.size});
         post(transfer.rank, Form::taken, utils::bytes_of(offer));
-        return complete(transfer);
+        return end_part(transfer);
     }
     transfer.fetch = std::make_unique<Fetch>(means_.engine);
     Fetch& fetch = *transfer.fetch;
@@ -182,13 +202,14 @@ void Transfers::take_offer(Transfer& transfer, utils::Bytes key) {
 bool Transfers::test_fetch(Transfer& transfer) {
     Fetch& fetch = *transfer.fetch;
     const auto get = [&](tenon_completion* completion) {
-        return fetch.remote->get(transfer.offer.offset, transfer.data, completion);
+        return fetch.remote->get(transfer.offer.offset + transfer.offer.head,
+                                 transfer.data.subspan(transfer.offer.head), completion);
     };
     const tenon_status status = fetch.remote == nullptr ? TENON_DECLINED : fetch.completion.test(get);
     if (status == TENON_PENDING) return false;
     if (peer_of(transfer.rank).transport.component().ok_unless(TENON_DECLINED, status, "get")) {
         post(transfer.rank, Form::taken, utils::bytes_of(transfer.offer));
-        complete(transfer);
+        end_part(transfer);
     } else {
         for (int piece = 0; piece < pieces_in_flight; ++piece) request_piece(transfer);
     }
@@ -206,7 +227,7 @@ void Transfers::request_piece(Transfer& transfer) {
 void Transfers::serve(Form form, const Detail& detail, utils::Bytes body) {
     Transfer* transfer = find(form == Form::piece ? detail.receive : detail.send);
     if (transfer == nullptr) return;  // its call has failed
-    if (form == Form::taken) return complete(*transfer);
+    if (form == Form::taken) return end_part(*transfer);
 
     const std::size_t whole = transfer->data.size();
     if (detail.offset > whole || detail.size > whole - detail.offset || body.size() > detail.size)
@@ -218,7 +239,7 @@ void Transfers::serve(Form form, const Detail& detail, utils::Bytes body) {
         utils::copy_bytes(piece.data(), body);
         request_piece(*transfer);
     }
-    if (detail.offset + detail.size == whole) complete(*transfer);
+    if (detail.offset + detail.size == whole) end_part(*transfer);
 }
 
 void Transfers::clear_up() {

@@ -16,7 +16,8 @@ namespace tenon::base {
 /// The sends and receives of a team's current call, as team.h describes them. Every call needs the team's lock.
 ///
 /// Small data travels in a packet. Larger data is offered, and its receiver fetches it from the sender's memory: by
-/// loads if that is mapped, else by the transport's get, and failing that by asking for it piece by piece.
+/// loads if that is mapped, else by the transport's get, and failing that by asking for it piece by piece. On a
+/// network its head follows the offer unasked, and so fills the time until the fetch begins.
 class Transfers {
 public:
     struct Means {
@@ -48,7 +49,7 @@ public:
     void start_over();
 
 private:
-    enum class Form : std::uint32_t { data, offer, taken, request, piece };
+    enum class Form : std::uint32_t { data, head, offer, taken, request, piece };
 
     struct Heading {
         std::uint32_t generation;
@@ -57,16 +58,17 @@ private:
         std::uint64_t signature;
     };
 
-    /// Follows the heading of all forms but data. A key may follow an offer, and data follows a piece.
+    /// Follows the heading of all forms but data and head. A key may follow an offer, and data follows a piece.
     struct Detail {
         tenon_ticket send = 0;
         tenon_ticket receive = 0;
         std::uint64_t offset = 0;  // in an offer, within the heap or the key's region; otherwise within the data
         std::uint64_t size = 0;
-        std::uint64_t is_in_heap = 0;
+        std::uint32_t is_in_heap = 0;
+        std::uint32_t head = 0;  // of an offer: the bytes that are not to be fetched
     };
 
-    /// Data or an offer, for which no receive has begun.
+    /// Data, a head or an offer, for which no receive has begun.
     struct Letter {
         Heading heading;
         std::vector<std::byte> body;
@@ -84,6 +86,7 @@ private:
         int rank;
         std::span<std::byte> data;  // a send's is only read
         bool is_complete = false;
+        int parts_left = 1;
         Detail offer = {};          // that a receive has met
         std::size_t requested = 0;  // of its bytes
         framework::Transport::Region exposed = {};
@@ -95,9 +98,10 @@ private:
     [[nodiscard]] Peer& peer_of(int rank) const { return means_.peers[post_.members().in_world(rank)]; }
     [[nodiscard]] bool is_current(const Heading& heading) const;
     tenon_ticket add(int rank, std::span<std::byte> data);
-    void complete(Transfer& transfer);
+    void end_part(Transfer& transfer);
     void post(int rank, Form form, utils::Bytes first, utils::Bytes second = {});
 
+    void await_letter(tenon_ticket ticket, bool is_head);
     void sort(int source, const Heading& heading, utils::Bytes body);
     void meet(tenon_ticket ticket, const Heading& heading, utils::Bytes body);
     void take_offer(Transfer& transfer, utils::Bytes key);

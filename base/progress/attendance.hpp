@@ -3,75 +3,81 @@
 #include "utils/file_descriptor.hpp"
 #include "utils/pages.hpp"
 
-#include <sys/eventfd.h>
-
 #include <atomic>
-#include <condition_variable>
-#include <mutex>
+#include <chrono>
 
 namespace tenon::base {
 
 /// What the program's waits and the Sentry tell each other, so that only one of them looks after the network. The count
 /// of polls is only advice.
+///
+/// A Sentry that stands aside sleeps on a timer, which a program that polls keeps putting off. To wake it for a look
+/// instead would interrupt the program, for up to 50 microseconds in a virtual machine.
 class alignas(utils::line_pair) Attendance {
 public:
     // For the program's threads:
 
-    void note_poll() noexcept { polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
+    void note_poll() noexcept {
+        const unsigned polls = polls_.load(relaxed) + 1;
+        polls_.store(polls, relaxed);
+        is_polling_.store(true, relaxed);
+        if (is_aside_.load(relaxed) && polls % polls_in_earnest == 0) [[unlikely]]
+            put_off_timer();
+    }
 
     void note_sleep() noexcept {
-        polls_.store(0, std::memory_order_relaxed);
-        if (is_aside_.load(std::memory_order_relaxed)) call_back();
+        polls_.store(0, relaxed);
+        if (is_aside_.load(relaxed) && is_aside_.exchange(false)) ring_alarm();
     }
 
     /// A thread that stops polling may leave work in a library, which its descriptor no longer shows.
     void note_leaving() noexcept {
-        if (is_asleep_.load(std::memory_order_relaxed) && is_asleep_.exchange(false)) [[unlikely]]
-            ::eventfd_write(alarm_.get(), 1);
+        is_polling_.store(false, relaxed);
+        if (is_asleep_.load(relaxed) && is_asleep_.exchange(false)) [[unlikely]]
+            ring_alarm();
     }
 
     /// Changes when the network has woken the Sentry.
-    [[nodiscard]] unsigned traffic() const noexcept { return traffic_.load(std::memory_order_relaxed); }
+    [[nodiscard]] unsigned traffic() const noexcept { return traffic_.load(relaxed); }
 
     // For the Sentry:
 
-    /// Whether the program has polled in earnest since the last call.
-    bool has_polled() noexcept { return polls_.exchange(0, std::memory_order_relaxed) >= 8; }
+    /// Once. Throws Error.
+    void open();
 
-    /// Once. The descriptor that `note_leaving` makes readable, or -1 with errno.
-    int make_alarm() {
-        alarm_ = utils::FileDescriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-        return alarm_.get();
+    /// Readable from `ring_alarm` until `silence_alarm`.
+    [[nodiscard]] int alarm() const noexcept { return alarm_.get(); }
+    void ring_alarm() const noexcept;
+    void silence_alarm() const noexcept;
+
+    /// Whether, since the last call, the program has polled in earnest, or has begun a poll that it is still in.
+    bool has_polled() noexcept {
+        const unsigned polls = polls_.exchange(0, relaxed);
+        return polls >= polls_in_earnest || (polls > 0 && is_polling_.load(relaxed));
     }
+
+    /// Returns when the program sleeps, or at most two milliseconds after it has stopped polling.
+    void stand_aside() noexcept;
 
     /// Set it before the transports are asked. Their own locks then order it against a thread that polls.
     void set_asleep(bool is_asleep) noexcept { is_asleep_ = is_asleep; }
 
-    void note_traffic() noexcept { traffic_.fetch_add(1, std::memory_order_relaxed); }
-
-    void stand_aside(std::chrono::nanoseconds period) {
-        std::unique_lock lock(mutex_);
-        is_aside_ = true;
-        called_back_.wait_for(lock, period, [this] { return !is_aside_; });
-        is_aside_ = false;
-    }
+    void note_traffic() noexcept { traffic_.fetch_add(1, relaxed); }
 
 private:
-    void call_back() noexcept {
-        {
-            const std::scoped_lock lock(mutex_);
-            is_aside_ = false;
-        }
-        called_back_.notify_one();
-    }
+    static constexpr auto relaxed = std::memory_order_relaxed;
+    static constexpr unsigned polls_in_earnest = 8;
+
+    void put_off_timer() noexcept;
 
     std::atomic<unsigned> polls_ = 0;
     std::atomic<unsigned> traffic_ = 0;
+    std::atomic<bool> is_polling_ = false;
     std::atomic<bool> is_aside_ = false;
     std::atomic<bool> is_asleep_ = false;
+    std::atomic<std::chrono::steady_clock::time_point> timer_set_at_{};
     utils::FileDescriptor alarm_;
-    std::mutex mutex_;
-    std::condition_variable called_back_;
+    utils::FileDescriptor timer_;
 };
 
 }  // namespace tenon::base

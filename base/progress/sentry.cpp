@@ -1,13 +1,8 @@
 #include "base/progress/sentry.hpp"
 
 #include "utils/at_scope_exit.hpp"
-#include "utils/errno_text.hpp"
 #include "utils/log.hpp"
 #include "utils/quiet_thread.hpp"
-
-#include <tenon/error.hpp>
-
-#include <sys/eventfd.h>
 
 #include <algorithm>
 
@@ -25,19 +20,15 @@ constexpr nanoseconds longest_slice = std::chrono::milliseconds(100);
 }  // namespace
 
 Sentry::Sentry(std::vector<framework::Transport*> transports, MessageProgress& messages, Engine& engine)
-    : transports_(std::move(transports)),
-      messages_(messages),
-      engine_(engine),
-      alarm_(engine.attendance().make_alarm()) {
-    if (alarm_ < 0) throw Error("cannot start the progress thread: " + utils::errno_text());
+    : transports_(std::move(transports)), messages_(messages), engine_(engine) {
+    engine.attendance().open();
     thread_ = utils::quiet_thread("tenon-progress", [this] { run(); });
 }
 
 void Sentry::stop() noexcept {
     if (!thread_.joinable()) return;
     is_stopping_ = true;
-    ::eventfd_write(alarm_, 1);
-    engine_.attendance().note_sleep();
+    engine_.attendance().ring_alarm();
     thread_.join();
 }
 
@@ -45,7 +36,7 @@ void Sentry::run() noexcept {
     try {
         while (!is_stopping_ && !engine_.has_failure()) {
             if (engine_.attendance().has_polled()) {
-                engine_.attendance().stand_aside(sentry_period);
+                engine_.attendance().stand_aside();
             } else {
                 sleep(messages_.collect());
             }
@@ -62,7 +53,7 @@ void Sentry::sleep(bool has_moved) {
     engine_.attendance().set_asleep(true);
     const utils::AtScopeExit awake([this] { engine_.attendance().set_asleep(false); });
     nanoseconds longest = longest_slice;
-    descriptors_.assign(1, {alarm_, POLLIN, 0});
+    descriptors_.assign(1, {engine_.attendance().alarm(), POLLIN, 0});
     for (framework::Transport* transport : transports_) {
         int descriptor = -1;
         const tenon_status status = transport->prepare_sleep(descriptor);
@@ -78,7 +69,7 @@ void Sentry::sleep(bool has_moved) {
     }
     const timespec timeout{.tv_sec = 0, .tv_nsec = longest.count()};
     if (::ppoll(descriptors_.data(), descriptors_.size(), &timeout, nullptr) <= 0) return;
-    if (eventfd_t rings = 0; descriptors_.front().revents != 0 && ::eventfd_read(alarm_, &rings) == 0) return;
+    if (descriptors_.front().revents != 0) return engine_.attendance().silence_alarm();
     engine_.attendance().note_traffic();
     engine_.wake();
 }

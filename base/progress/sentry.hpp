@@ -13,7 +13,7 @@ namespace tenon::base {
 
 /// The progress thread. While the program computes or sleeps, it serves other ranks' puts, gets and atomics, and wakes
 /// the waits that a packet has come for. It sleeps on the transports' descriptors, and runs no code of the program's.
-/// While the program polls, it looks only at the Attendance, once a millisecond.
+/// While the program polls, it stands aside.
 class Sentry {
 public:
     Sentry(std::vector<framework::Transport*> transports, MessageProgress& messages, Engine& engine);
@@ -33,7 +33,6 @@ private:
     std::vector<framework::Transport*> transports_;
     MessageProgress& messages_;
     Engine& engine_;
-    const int alarm_;
     std::vector<pollfd> descriptors_;
     std::chrono::nanoseconds slice_{};
     std::atomic<bool> is_stopping_ = false;

@@ -19,7 +19,8 @@ constexpr std::array parameters = {
                     .default_value = "128K",
                     .minimum = "1",
                     .maximum = "1G",
-                    .help = "Bytes that move through the pipeline in one piece."},
+                    .help = "Bytes that move through the pipeline in one piece. Across a network, allreduce, "
+                            "reduce_scatter and allgather take eight times this."},
 };
 
 constexpr std::size_t pieces_in(std::size_t size, std::size_t piece) { return (size + piece - 1) / piece; }
@@ -76,9 +77,9 @@ private:
     }
 
     /// For blocks of that size.
-    [[nodiscard]] std::size_t segment_for(std::size_t block) const {
+    [[nodiscard]] std::size_t segment_for(std::size_t block, std::size_t times_usual = 1) const {
         const std::size_t element = call_->element_size;
-        return std::max(element, utils::round_down(std::min(usual_segment_, block), element));
+        return std::max(element, utils::round_down(std::min(times_usual * usual_segment_, block), element));
     }
 
     template <class HopAt>
@@ -106,9 +107,11 @@ private:
 
     /// Every block goes round the ring in `steps` hops, and hop s of a rank is for the block of rank `rank + lead - s`.
     /// A window of segments of each block makes the whole trip before the next sets out, and so stays in the caches.
+    /// Unlike a chain, a ring keeps all its links busy from the start, so on a network it does better with few
+    /// segments.
     template <class HopFor>
     Routine circulate(std::size_t longest_block, int steps, int lead, HopFor hop_for) {
-        const std::size_t segment = segment_for(longest_block);
+        const std::size_t segment = segment_for(longest_block, team_.shape().mapped != 0 ? 1 : 8);
         const std::size_t segments = pieces_in(longest_block, segment);
         const std::size_t per_trip = window * static_cast<std::size_t>(steps);
         return run(segment, segments * static_cast<std::size_t>(steps), [=, this](std::size_t index) {
