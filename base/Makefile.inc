@@ -5,6 +5,8 @@ libinternal_la_SOURCES += \
     base/bootstrap/council.hpp \
     base/bootstrap/pmix_client.cpp \
     base/bootstrap/pmix_info.hpp \
+    base/bootstrap/pmix_session.cpp \
+    base/bootstrap/pmix_session.hpp \
     base/collectives/agenda.cpp \
     base/collectives/agenda.hpp \
     base/collectives/arguments.cpp \
@@ -24,6 +26,7 @@ libinternal_la_SOURCES += \
     base/collectives/team_post.hpp \
     base/collectives/transfers.cpp \
     base/collectives/transfers.hpp \
+    base/collectives/unfinished_call.hpp \
     base/collectives/vector_loops.cpp \
     base/collectives/vector_loops.hpp \
     base/memory/allocation.cpp \
@@ -59,12 +62,22 @@ libinternal_la_SOURCES += \
     base/messages/post_office.cpp \
     base/messages/post_office.hpp \
     base/messages/postage.hpp \
+    base/node/activity.hpp \
     base/node/board.cpp \
     base/node/board.hpp \
     base/node/node_file.cpp \
     base/node/node_file.hpp \
     base/node/node_memory.cpp \
     base/node/node_memory.hpp \
+    base/node/sighting.hpp \
+    base/oversight/lookout.cpp \
+    base/oversight/lookout.hpp \
+    base/oversight/socket.cpp \
+    base/oversight/socket.hpp \
+    base/oversight/stall_report.cpp \
+    base/oversight/stall_report.hpp \
+    base/oversight/stall_watch.cpp \
+    base/oversight/stall_watch.hpp \
     base/peers/completion.hpp \
     base/peers/members.hpp \
     base/peers/messenger.cpp \

@@ -37,5 +37,7 @@ libinternal_la_SOURCES += \
     framework/team/team_object.hpp \
     framework/team/team_services.cpp \
     framework/team/team_services.hpp \
+    framework/transport/job_blobs.cpp \
+    framework/transport/job_blobs.hpp \
     framework/transport/transport.cpp \
     framework/transport/transport.hpp

@@ -38,6 +38,7 @@ Component::Component(const Framework& framework, std::string name, std::filesyst
 
 std::string Component::version() const { return or_empty(descriptor_.version); }
 std::string Component::description() const { return or_empty(descriptor_.description); }
+std::vector<std::string> Component::variables() const { return utils::split(or_empty(descriptor_.variables), ','); }
 
 tenon_component Component::read_descriptor() const {
     const tenon_component* theirs = module_.entry()(host_.table());

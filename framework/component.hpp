@@ -22,6 +22,7 @@ public:
     [[nodiscard]] const std::filesystem::path& file() const { return file_; }
     [[nodiscard]] std::string version() const;
     [[nodiscard]] std::string description() const;
+    [[nodiscard]] std::vector<std::string> variables() const;
     [[nodiscard]] const Table& table() const { return table_; }
     [[nodiscard]] Host& host() { return host_; }
     [[nodiscard]] const Host& host() const { return host_; }

@@ -57,6 +57,9 @@ void Host::join(JobServices& job) {
 void Host::add_topology_services() {
     table_.local_rank_of = [](const tenon_host* host, std::int32_t rank) { return of(host).job_->local_rank_of(rank); };
     table_.wake = [](const tenon_host* host, std::int32_t rank) { of(host).job_->wake(rank); };
+    table_.lose_peer = [](const tenon_host* host, std::int32_t rank, const char* reason) {
+        of(host).job_->lose_peer(rank, reason == nullptr ? "" : reason);
+    };
     table_.worker_distance = [](const tenon_host* host, std::int32_t first, std::int32_t second) {
         return of(host).job_->worker_distance(first, second);
     };
@@ -73,6 +76,14 @@ void Host::add_exchange_services() {
     table_.publish = [](const tenon_host* host, const char* key, const void* data, std::size_t size) {
         return serve(host, [&] {
             of(host).job_->publish(of(host).own_key(key), std::string(static_cast<const char*>(data), size));
+            return TENON_OK;
+        });
+    };
+    table_.job_blob = [](const tenon_host* host, const void** data, std::size_t* size) {
+        return serve(host, [&] {
+            const std::string_view blob = of(host).job_->job_blob(of(host).owner_);
+            *data = blob.data();
+            *size = blob.size();
             return TENON_OK;
         });
     };

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <string_view>
 
 namespace tenon::framework {
 
@@ -17,6 +18,8 @@ public:
     virtual int worker_distance(int first, int second) noexcept = 0;
     virtual void worker_idle() noexcept = 0;
     virtual void wake(int rank) noexcept = 0;
+    virtual void lose_peer(int rank, std::string_view reason) noexcept = 0;
+    virtual std::string_view job_blob(const std::string& owner) = 0;
     virtual void publish(const std::string& key, const std::string& value) = 0;
     virtual std::string lookup(int rank, const std::string& key) = 0;
     virtual std::byte* map_node_memory(const std::string& name, std::size_t size) = 0;

@@ -164,7 +164,7 @@ private:
     }
 
     void add(std::string_view name, std::string value, std::string place) {
-        if (name.starts_with(variable_prefix)) name.remove_prefix(variable_prefix.size());
+        if (name.starts_with(variable_prefix) && name != variable_prefix) name.remove_prefix(variable_prefix.size());
         settings_.values.push_back({std::string(name), std::move(value), {source_, std::move(place)}});
     }
 

@@ -6,7 +6,7 @@ AM_CPPFLAGS += $(GTEST_CFLAGS) $(RAPIDCHECK_CFLAGS) -DTENON_TEST_DIR='"$(test_di
 
 TESTS = test/system_tests test/api/jobs.sh test/cluster/jobs.sh test/api/transports.sh test/packaging/package.sh test/unit_tests
 EXTRA_DIST += test/api/job.sh test/api/jobs.sh test/api/transports.sh test/cluster/hosts.sh test/cluster/jobs.sh \
-    test/cluster/slurm.sh test/packaging/package.sh test/modules/barrier.c test/modules/coll.c \
+    test/cluster/slurm.sh test/fuzz/fuzz.sh test/packaging/package.sh test/modules/barrier.c test/modules/coll.c \
     test/modules/faulty_barrier.cpp test/modules/strict_transport.cpp test/modules/transport.cpp test/programs/extension.cpp
 LOG_COMPILER = timeout 1200
 AM_TESTS_ENVIRONMENT = \
@@ -24,7 +24,15 @@ test/%.o: CXXFLAGS += $(if $(filter test/programs/%,$@),,-O0 -g1)
 
 # A program of the tests' finds the staged library through LD_LIBRARY_PATH, which must beat its own search path.
 program_flags = -no-install -Wl,--enable-new-dtags
-check_PROGRAMS += test/unit_tests test/job_tests test/system_tests test/scenario test/interpreter
+check_PROGRAMS += test/unit_tests test/job_tests test/system_tests test/scenario test/interpreter test/pmix_tool
+
+fuzz_targets = test/fuzz/messages.cpp test/fuzz/parsers.cpp test/fuzz/targets.hpp
+
+# test/fuzz/fuzz.sh builds it.
+EXTRA_PROGRAMS = test/fuzzer
+test_fuzzer_SOURCES = test/fuzz/fuzzer.cpp $(fuzz_targets)
+test_fuzzer_LDADD = libinternal.la
+test_fuzzer_LDFLAGS = -fsanitize=fuzzer
 
 test_unit_tests_LDADD = libcheck.la libinternal.la libinterval.la libnetwork.la $(GTEST_LIBS) $(RAPIDCHECK_LIBS)
 test_unit_tests_SOURCES = \
@@ -32,6 +40,7 @@ test_unit_tests_SOURCES = \
     test/base/engine_test.cpp \
     test/base/heap_test.cpp \
     test/base/placement_test.cpp \
+    test/base/stall_report_test.cpp \
     test/base/topology_test.cpp \
     test/base/vector_loops_test.cpp \
     test/components/cross_memory_test.cpp \
@@ -42,10 +51,14 @@ test_unit_tests_SOURCES = \
     test/framework/adapter_test.cpp \
     test/framework/configuration_test.cpp \
     test/framework/rules_test.cpp \
+    test/fuzz/fuzz_test.cpp \
+    $(fuzz_targets) \
     test/mca_params/file_parser_test.cpp \
     test/mca_params/registry_test.cpp \
     test/mca_params/sources_test.cpp \
     test/mca_params/values_test.cpp \
+    test/tools/line_style_test.cpp \
+    tools/run/line_style.cpp \
     test/utils/buffer_pool_test.cpp \
     test/utils/free_ranges_test.cpp \
     test/utils/interfaces_test.cpp \
@@ -79,13 +92,17 @@ test_system_tests_LDADD = $(GTEST_LIBS)
 test_system_tests_SOURCES = \
     test/contrib/bfs_test.cpp \
     test/contrib/wordcount_test.cpp \
+    test/system/faults_test.cpp \
     test/system/lifetime_test.cpp \
     test/system/networks_test.cpp \
     test/system/resources_test.cpp \
     test/system/settings_test.cpp \
+    test/system/stalls_test.cpp \
     test/system/tasks_test.cpp \
     test/system/teams_test.cpp \
+    test/tools/debugging_test.cpp \
     test/tools/info_test.cpp \
+    test/tools/output_test.cpp \
     test/tools/run_test.cpp \
     test/support/unit_main.cpp
 test_system_tests_SOURCES += test/support/command.cpp
@@ -101,6 +118,7 @@ test_scenario_LDADD = libtenon.la
 test_scenario_LDFLAGS = $(program_flags)
 test_scenario_SOURCES = \
     test/programs/failure_scenarios.cpp \
+    test/programs/fault_scenarios.cpp \
     test/programs/network_scenarios.cpp \
     test/programs/resource_scenarios.cpp \
     test/programs/scenario.cpp \
@@ -108,6 +126,9 @@ test_scenario_SOURCES = \
     test/programs/startup_scenarios.cpp \
     test/programs/task_scenarios.cpp \
     test/programs/team_scenarios.cpp
+
+test_pmix_tool_LDADD = $(PMIX_LIBS)
+test_pmix_tool_SOURCES = test/programs/pmix_tool.cpp
 
 test_interpreter_LDADD = -ldl
 test_interpreter_SOURCES = test/programs/interpreter.cpp

@@ -22,12 +22,43 @@ tenon_SOURCES = \
     tools/job_settings.cpp \
     tools/job_settings.hpp \
     tools/main.cpp \
+    tools/ps/attachment.cpp \
+    tools/ps/attachment.hpp \
+    tools/ps/inquiry.cpp \
+    tools/ps/inquiry.hpp \
+    tools/ps/launchers.cpp \
+    tools/ps/launchers.hpp \
+    tools/ps/onlooker.cpp \
+    tools/ps/onlooker.hpp \
+    tools/ps/ps.cpp \
+    tools/ps/ps.hpp \
+    tools/run/connections.cpp \
+    tools/run/connections.hpp \
+    tools/run/debugger.cpp \
+    tools/run/debugger.hpp \
     tools/run/exec_lists.hpp \
+    tools/run/forwarding.cpp \
+    tools/run/forwarding.hpp \
     tools/run/hand_over.cpp \
     tools/run/hand_over.hpp \
+    tools/run/hosts.cpp \
+    tools/run/hosts.hpp \
+    tools/run/input_feeder.cpp \
+    tools/run/input_feeder.hpp \
+    tools/run/job_order.cpp \
+    tools/run/job_order.hpp \
+    tools/run/job_output.cpp \
+    tools/run/job_output.hpp \
+    tools/run/ledger.hpp \
+    tools/run/line_style.cpp \
+    tools/run/line_style.hpp \
+    tools/run/local_job.cpp \
+    tools/run/local_job.hpp \
     tools/run/output_forwarder.cpp \
     tools/run/output_forwarder.hpp \
     tools/run/pipe.hpp \
+    tools/run/pmix_events.cpp \
+    tools/run/pmix_events.hpp \
     tools/run/pmix_server.cpp \
     tools/run/pmix_server.hpp \
     tools/run/rank_process.cpp \
@@ -37,6 +68,10 @@ tenon_SOURCES = \
     tools/run/signal_inbox.hpp \
     tools/run/supervisor.cpp \
     tools/run/supervisor.hpp \
+    tools/run/tool_desk.cpp \
+    tools/run/tool_desk.hpp \
+    tools/run/tool_queries.cpp \
+    tools/run/tool_queries.hpp \
     tools/run/watchdog.cpp \
     tools/run/watchdog.hpp
 

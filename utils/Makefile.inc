@@ -13,18 +13,23 @@ libinternal_la_SOURCES += \
     utils/free_ranges.hpp \
     utils/hash.hpp \
     utils/host_name.hpp \
+    utils/interfaces.cpp \
+    utils/interfaces.hpp \
     utils/interval_tree.hpp \
     utils/listed.hpp \
     utils/log.cpp \
     utils/log.hpp \
     utils/message_ring.hpp \
+    utils/number_ranges.hpp \
     utils/override.hpp \
     utils/pages.hpp \
+    utils/process_status.hpp \
     utils/quiet_thread.hpp \
     utils/random_token.hpp \
     utils/routine.hpp \
     utils/runner.hpp \
     utils/shared_access.hpp \
+    utils/short_text.hpp \
     utils/spin_lock.hpp \
     utils/string_list.cpp \
     utils/string_list.hpp \
@@ -35,7 +40,7 @@ libinternal_la_SOURCES += \
     utils/waiter.hpp \
     utils/work_space.hpp
 
-# What the transports for networks share. It is linked into each of them, and not into Tenon.
+# What the transports for networks share. It is linked into each of them.
 noinst_LTLIBRARIES += libnetwork.la
 libnetwork_la_SOURCES = \
     utils/network/access.cpp \
@@ -43,8 +48,6 @@ libnetwork_la_SOURCES = \
     utils/network/buffer_pool.hpp \
     utils/network/contacts.cpp \
     utils/network/contacts.hpp \
-    utils/network/interfaces.cpp \
-    utils/network/interfaces.hpp \
     utils/network/library.cpp \
     utils/network/library.hpp \
     utils/network/link.hpp \
@@ -52,4 +55,5 @@ libnetwork_la_SOURCES = \
     utils/network/post.hpp \
     utils/network/transport.cpp \
     utils/network/transport.hpp \
+    utils/interfaces.cpp \
     utils/string_list.cpp

@@ -1,5 +1,7 @@
 #include "base/bootstrap/bootstrap.hpp"
 #include "mca_params/values.hpp"
+#include "utils/host_name.hpp"
+#include "utils/log.hpp"
 
 #include <tenon/error.hpp>
 
@@ -15,14 +17,21 @@ namespace {
 class Alone final : public Bootstrap {
 public:
     [[nodiscard]] const Place& place() const override { return place_; }
+    [[nodiscard]] std::string host_of(int /*rank*/) const override { return utils::host_name(); }
     void put(const std::string& key, const std::string& value) override { values_[key] = value; }
     void fence() override {}
+    void offer(const std::string& key, const std::string& value) override { put(key, value); }
+    void meet(const std::function<void()>& /*look*/) override {}
 
     std::string get(int rank, const std::string& key) override {
         const auto found = values_.find(key);
         if (rank != 0 || found == values_.end()) throw Error(fmt::format("rank {} has not published '{}'", rank, key));
         return found->second;
     }
+
+    [[nodiscard]] std::optional<std::string> job_value(const std::string& /*key*/) const override { return {}; }
+    void log(const std::string& message) override { utils::report(message); }
+    void abort(int /*status*/, const std::string& message) override { log("rank 0 aborted the job: " + message); }
 
     // A rank alone has nobody to name a file for.
     void register_cleanup(const std::filesystem::path& /*file*/) override {}

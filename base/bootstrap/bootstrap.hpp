@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -24,12 +25,30 @@ public:
 
     [[nodiscard]] virtual const Place& place() const = 0;
 
-    /// Each key is written once. Others can read it after the next fence.
+    /// From any thread.
+    [[nodiscard]] virtual std::string host_of(int rank) const = 0;
+
+    /// Each key is written once. The next `fence` carries the value to every node.
     virtual void put(const std::string& key, const std::string& value) = 0;
     virtual void fence() = 0;
 
+    /// As `put`, but the value travels only to the ranks that ask for it, which they may after the next `meet`.
+    virtual void offer(const std::string& key, const std::string& value) = 0;
+
+    /// A fence that carries nothing. It calls `look` now and then, which may end it by throwing.
+    virtual void meet(const std::function<void()>& look) = 0;
+
     /// From any thread.
     virtual std::string get(int rank, const std::string& key) = 0;
+
+    /// What the launcher has given the whole job under that key, if anything.
+    [[nodiscard]] virtual std::optional<std::string> job_value(const std::string& key) const = 0;
+
+    /// A diagnostic for the user, as `utils::report` would write it. From any thread.
+    virtual void log(const std::string& message) = 0;
+
+    /// Sees to it that the user gets the message, and asks the launcher to end the job with that status.
+    virtual void abort(int status, const std::string& message) = 0;
 
     /// Asks the launcher to remove a file when this rank ends, however it ends.
     virtual void register_cleanup(const std::filesystem::path& file) = 0;
@@ -37,6 +56,9 @@ public:
     /// Tells the launcher that this rank has left properly. Only `place` may follow. The destructor does it otherwise.
     virtual void finish() noexcept = 0;
 };
+
+/// `tenon run` gives its jobs this key.
+inline constexpr const char* own_launcher_key = "launcher";
 
 /// A job of one rank.
 std::unique_ptr<Bootstrap> start_alone();

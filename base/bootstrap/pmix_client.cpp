@@ -1,7 +1,9 @@
 #include "base/bootstrap/bootstrap.hpp"
 #include "base/bootstrap/pmix_info.hpp"
+#include "base/bootstrap/pmix_session.hpp"
 #include "mca_params/values.hpp"
-#include "utils/quiet_thread.hpp"
+#include "utils/host_name.hpp"
+#include "utils/log.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -12,91 +14,44 @@
 #include <atomic>
 #include <cstdlib>
 #include <future>
+#include <map>
+#include <thread>
 #include <utility>
 
 namespace tenon::base {
 namespace {
 
-struct ValueDeleter {
-    void operator()(pmix_value_t* value) const {
-        PMIx_Value_destruct(value);
-        std::free(value);  // NOLINT(cppcoreguidelines-no-malloc): PMIx allocates with malloc
-    }
-};
-using Value = std::unique_ptr<pmix_value_t, ValueDeleter>;
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr auto look_interval_in_fence = 50ms;
+constexpr auto patience_with_launcher = 1s;
 
 void check(pmix_status_t status, std::string_view action) {
     if (!succeeded(status)) throw Error(fmt::format("PMIx cannot {}: {}", action, PMIx_Error_string(status)));
 }
 
-// A program that a rank starts inherits the rank's PMIx variables. This one tells it that the rank is taken.
-constexpr const char* holder_variable = "TENON_RANK_HOLDER";
-
-std::string rank_name(const utils::Environment& environment) {
-    return utils::value_of(environment, "PMIX_NAMESPACE") + ":" + utils::value_of(environment, "PMIX_RANK") + ":";
+std::string from_stored(const pmix_value_t& value) {
+    return std::string(value.data.bo.bytes, value.data.bo.size).substr(1);
 }
 
-void count_holder(int change) {
-    static std::atomic<int> sessions = 0;
-    if (sessions.fetch_add(change) + change == 0) {
-        ::unsetenv(holder_variable);
-    } else {
-        ::setenv(holder_variable, (rank_name(utils::read_environment()) + std::to_string(::getpid())).c_str(), 1);
-    }
-}
-
-/// PMIx counts its users, so an MPI library in the same program can start and end in any order.
-class Session {
-public:
-    explicit Session(std::chrono::nanoseconds timeout) {
-        // PMIx_Init has no time limit of its own. The thread that it starts inherits the blocked signals.
-        std::packaged_task<std::pair<pmix_status_t, pmix_proc_t>()> connect([] {
-            pmix_proc_t self{};
-            const pmix_status_t status = PMIx_Init(&self, nullptr, 0);
-            return std::pair(status, self);
-        });
-        auto outcome = connect.get_future();
-        std::thread connector = utils::quiet_thread("tenon-pmix", std::move(connect));
-        pmix_status_t status = PMIX_ERR_TIMEOUT;
-        if (outcome.wait_for(timeout) == std::future_status::ready) {
-            connector.join();
-            std::tie(status, self_) = outcome.get();
-        } else {
-            connector.detach();
-        }
-        if (status == PMIX_SUCCESS) {
-            count_holder(1);
-            return;
-        }
-        // PMIx now counts as started, but PMIx_Finalize would crash.
-        const utils::Environment environment = utils::read_environment();
-        throw Error(fmt::format(
-            "cannot reach the launcher's PMIx server: {}. This rank has {}; the server has PMIX_VERSION={} and "
-            "PMIX_NAMESPACE={}. If the variables are left from another job, unset PMIX_*, or set startup_alone = true",
-            PMIx_Error_string(status), PMIx_Get_version(), utils::quote(utils::value_of(environment, "PMIX_VERSION")),
-            utils::quote(utils::value_of(environment, "PMIX_NAMESPACE"))));
-    }
-    Session(const Session&) = delete;
-    Session& operator=(const Session&) = delete;
-    ~Session() { end(); }
-
-    void end() noexcept {
-        if (std::exchange(has_ended_, true)) return;
-        count_holder(-1);
-        PMIx_Finalize(nullptr, 0);
+/// A call that PMIx answers later, which may be after the caller has given up, or never.
+struct Request {
+    /// `start` takes the request and its callback.
+    template <class Start>
+    static std::future<pmix_status_t> make(std::unique_ptr<Request> request, Start start) {
+        std::future<pmix_status_t> answer = request->outcome.get_future();
+        const pmix_op_cbfunc_t on_end = [](pmix_status_t status, void* erased) {
+            const std::unique_ptr<Request> ended(static_cast<Request*>(erased));
+            ended->outcome.set_value(status);
+        };
+        Request* const lent = request.release();
+        if (const pmix_status_t started = start(*lent, on_end); started != PMIX_SUCCESS) on_end(started, lent);
+        return answer;
     }
 
-    [[nodiscard]] pmix_rank_t rank() const { return self_.rank; }
-
-    [[nodiscard]] pmix_proc_t process(pmix_rank_t rank) const {
-        pmix_proc_t other = self_;
-        other.rank = rank;
-        return other;
-    }
-
-private:
-    pmix_proc_t self_{};
-    bool has_ended_ = false;
+    PmixInfo directives;
+    std::promise<pmix_status_t> outcome;
 };
 
 class PmixClient final : public Bootstrap {
@@ -109,7 +64,7 @@ public:
         place_.rank = static_cast<int>(session_.rank());
         place_.size = static_cast<int>(fetch(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32);
         place_.local_ranks.clear();
-        const Value peers = fetch(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING);
+        const PmixValue peers = fetch(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING);
         for (const std::string& peer : utils::split(peers->data.string, ',')) {
             place_.local_ranks.push_back(static_cast<int>(params::parse_integer(peer).value_or(-1)));
         }
@@ -119,54 +74,63 @@ public:
             throw Error(fmt::format("the launcher gave rank {} of {} the local peers {}", place_.rank, place_.size,
                                     utils::quote(peers->data.string)));
         }
+        has_own_launcher_ = PmixClient::job_value(own_launcher_key).has_value();
+        // Slurm accepts a log, and drops it.
+        launcher_logs_ = has_own_launcher_ || std::getenv("PRTE_LAUNCHED") != nullptr ||
+                         std::getenv("OMPI_MCA_orte_launch") != nullptr;
     }
 
     [[nodiscard]] const Place& place() const override { return place_; }
 
+    [[nodiscard]] std::string host_of(int rank) const override {
+        if (std::ranges::binary_search(place_.local_ranks, rank)) return utils::host_name();
+        const PmixValue name = find_here(static_cast<pmix_rank_t>(rank), PMIX_HOSTNAME, PMIX_STRING);
+        return name ? name->data.string : "another host";
+    }
+
     void put(const std::string& key, const std::string& value) override {
-        std::string bytes = "=" + value;  // PMIx has no empty values
+        std::string bytes = as_stored(value);
         pmix_value_t borrowed{};
         borrowed.type = PMIX_BYTE_OBJECT;
         borrowed.data.bo = {bytes.data(), bytes.size()};
         check(PMIx_Put(PMIX_GLOBAL, (prefix_ + key).c_str(), &borrowed), "store " + key);
+        has_uncommitted_ = true;
     }
 
-    void fence() override {
-        check(PMIx_Commit(), "commit");
+    void fence() override { fence_all(true, nullptr); }
 
-        // PMIx holds the request until it calls back, which may be after the timeout, or never.
-        struct Request {
-            PmixInfo directives;
-            std::promise<pmix_status_t> outcome;
-        };
-        auto request = std::make_unique<Request>();
-        request->directives.add(PMIX_COLLECT_DATA, true);
-        std::future<pmix_status_t> outcome = request->outcome.get_future();
-        const auto on_end = [](pmix_status_t status, void* erased) {
-            const std::unique_ptr<Request> ended(static_cast<Request*>(erased));
-            ended->outcome.set_value(status);
-        };
-        const pmix_proc_t all = session_.process(PMIX_RANK_WILDCARD);
-        Request* const lent = request.release();
-        const pmix_status_t started =
-            PMIx_Fence_nb(&all, 1, lent->directives.data(), lent->directives.size(), on_end, lent);
-        if (started != PMIX_SUCCESS) on_end(started, lent);
+    // A fence that collects takes all that has been put, so these wait until there are no more of those.
+    void offer(const std::string& key, const std::string& value) override { offers_[key] = value; }
 
-        if (outcome.wait_for(timeout_) != std::future_status::ready) {
-            throw Error(
-                fmt::format("not all {} ranks have started Tenon after {}. If they are only slow, raise "
-                            "startup_timeout",
-                            place_.size, params::format_duration(timeout_)));
-        }
-        const pmix_status_t status = outcome.get();
-        if (!succeeded(status)) {
-            throw Error(fmt::format("another rank ended during start-up (PMIx: {})", PMIx_Error_string(status)));
-        }
+    void meet(const std::function<void()>& look) override {
+        for (const auto& [key, value] : std::exchange(offers_, {})) put(key, value);
+        fence_all(false, look);
     }
 
     std::string get(int rank, const std::string& key) override {
-        const Value value = fetch(static_cast<pmix_rank_t>(rank), prefix_ + key, PMIX_BYTE_OBJECT);
-        return std::string(value->data.bo.bytes, value->data.bo.size).substr(1);
+        return from_stored(*fetch(static_cast<pmix_rank_t>(rank), prefix_ + key, PMIX_BYTE_OBJECT));
+    }
+
+    [[nodiscard]] std::optional<std::string> job_value(const std::string& key) const override {
+        const PmixValue value = find_here(PMIX_RANK_WILDCARD, job_key(key), PMIX_BYTE_OBJECT);
+        return value ? std::optional(from_stored(*value)) : std::nullopt;
+    }
+
+    void log(const std::string& message) override {
+        if (!launcher_logs_) return utils::report(message);
+        auto request = std::make_unique<Request>();
+        request->directives.add(PMIX_LOG_STDERR, ("tenon: " + message + '\n').c_str(), PMIX_STRING);
+        auto outcome = Request::make(std::move(request), [](Request& lent, pmix_op_cbfunc_t on_end) {
+            return PMIx_Log_nb(lent.directives.data(), lent.directives.size(), nullptr, 0, on_end, &lent);
+        });
+        if (outcome.wait_for(patience_with_launcher) != std::future_status::ready || !succeeded(outcome.get()))
+            utils::report(message);
+    }
+
+    // Other launchers do not all print the message.
+    void abort(int status, const std::string& message) override {
+        if (!has_own_launcher_) utils::report(fmt::format("rank {} aborted the job: {}", place_.rank, message));
+        PMIx_Abort(status, message.c_str(), nullptr, 0);
     }
 
     // Not every launcher offers it, and the file is removed in any case unless this rank is killed first.
@@ -180,28 +144,81 @@ public:
     void finish() noexcept override { session_.end(); }
 
 private:
-    [[nodiscard]] Value fetch(pmix_rank_t rank, const std::string& key, pmix_data_type_t type) const {
+    void fence_all(bool collects, const std::function<void()>& look) {
+        if (std::exchange(has_uncommitted_, false)) check(PMIx_Commit(), "commit");
+        auto request = std::make_unique<Request>();
+        request->directives.add(PMIX_COLLECT_DATA, collects);
+        const pmix_proc_t all = session_.process(PMIX_RANK_WILDCARD);
+        auto outcome = Request::make(std::move(request), [&](Request& lent, pmix_op_cbfunc_t on_end) {
+            return PMIx_Fence_nb(&all, 1, lent.directives.data(), lent.directives.size(), on_end, &lent);
+        });
+        const auto look_for_failures = [&] {
+            if (look) look();
+            throw_if_a_rank_has_failed();
+        };
+        for (const auto end = Clock::now() + timeout_;
+             outcome.wait_for(look_interval_in_fence) != std::future_status::ready; look_for_failures()) {
+            if (Clock::now() < end) continue;
+            throw Error(
+                fmt::format("not all {} ranks have met at the launcher after {}. If they are only slow, raise "
+                            "startup_timeout",
+                            place_.size, params::format_duration(timeout_)));
+        }
+        const pmix_status_t status = outcome.get();
+        if (succeeded(status)) return;
+        for (const auto end = Clock::now() + patience_with_launcher; Clock::now() < end; look_for_failures())
+            std::this_thread::sleep_for(look_interval_in_fence);
+        throw Error(fmt::format("another rank has ended (PMIx: {})", PMIx_Error_string(status)));
+    }
+
+    void throw_if_a_rank_has_failed() const {
+        if (const std::optional<int> rank = PmixSession::failed_rank()) {
+            throw PeerFailed(*rank, fmt::format("rank {} on {} has failed, so rank {} cannot meet the others", *rank,
+                                                host_of(*rank), place_.rank));
+        }
+    }
+
+    pmix_status_t try_get(pmix_rank_t rank, const std::string& key, pmix_data_type_t type, const char* flag,
+                          PmixValue& value) const {
         const pmix_proc_t process = session_.process(rank);
+        const int seconds = static_cast<int>(std::chrono::ceil<std::chrono::seconds>(timeout_).count());
+        PmixInfo directives;
+        directives.add(PMIX_TIMEOUT, &seconds, PMIX_INT);
+        if (flag != nullptr) directives.add(flag, true);
         pmix_value_t* found = nullptr;
-        const pmix_status_t status = PMIx_Get(&process, key.c_str(), nullptr, 0, &found);
-        Value value(found);
-        check(status == PMIX_SUCCESS && (!value || value->type != type) ? PMIX_ERR_TYPE_MISMATCH : status,
+        const pmix_status_t status = PMIx_Get(&process, key.c_str(), directives.data(), directives.size(), &found);
+        value.reset(found);
+        return status == PMIX_SUCCESS && (!value || value->type != type) ? PMIX_ERR_TYPE_MISMATCH : status;
+    }
+
+    /// Null unless this process has it already.
+    [[nodiscard]] PmixValue find_here(pmix_rank_t rank, const std::string& key, pmix_data_type_t type) const {
+        PmixValue value;
+        return try_get(rank, key, type, PMIX_OPTIONAL, value) == PMIX_SUCCESS ? std::move(value) : nullptr;
+    }
+
+    // A server that has a rank's earlier keys may not ask for its later ones unless it is told to.
+    [[nodiscard]] PmixValue fetch(pmix_rank_t rank, const std::string& key, pmix_data_type_t type) const {
+        PmixValue value;
+        pmix_status_t status = try_get(rank, key, type, nullptr, value);
+        if (status == PMIX_ERR_NOT_FOUND) status = try_get(rank, key, type, PMIX_GET_REFRESH_CACHE, value);
+        if (status != PMIX_SUCCESS) throw_if_a_rank_has_failed();
+        check(status,
               rank == PMIX_RANK_WILDCARD ? "find the job's " + key : fmt::format("find {} of rank {}", key, rank));
         return value;
     }
 
-    Session session_;
+    PmixSession session_;
     std::chrono::nanoseconds timeout_;
     std::string prefix_;
     Place place_;
+    std::map<std::string, std::string> offers_;
+    bool has_uncommitted_ = false;
+    bool has_own_launcher_ = false;
+    bool launcher_logs_ = false;
 };
 
 }  // namespace
-
-bool is_child_of_rank(const utils::Environment& environment) {
-    const std::string holder = utils::value_of(environment, holder_variable);
-    return holder.starts_with(rank_name(environment)) && holder != rank_name(environment) + std::to_string(::getpid());
-}
 
 std::unique_ptr<Bootstrap> start_pmix_client(std::chrono::nanoseconds timeout) {
     return std::make_unique<PmixClient>(timeout);

@@ -46,7 +46,8 @@ void Agenda::wait_for(Collective& work, Activity activity) {
     const utils::AtScopeExit traced([&] { trace(work, begin, Trace::Category::collective); });
     try {
         switchboard_.attend(post_.id());
-        engine_.wait({activity, work.number_}, [&] { return work.has_ended_.load(std::memory_order_acquire); });
+        engine_.wait({.activity = activity, .step = work.number_, .team = post_.id()},
+                     [&] { return work.has_ended_.load(std::memory_order_acquire); });
     } catch (...) {
         if (!work.has_ended_.load(std::memory_order_acquire)) fail(std::current_exception());
         throw;
@@ -101,6 +102,16 @@ bool Agenda::advance(bool may_run_program_code) {
 void Agenda::review() {
     const std::unique_lock lock(lock_, std::try_to_lock);
     if (lock && !queue_.empty() && queue_.front()->phase_ == Collective::Phase::running) referee_.watch();
+}
+
+// The holder of the lock may be in a reduction of the program's, for any time.
+std::optional<UnfinishedCall> Agenda::unfinished() {
+    std::unique_lock lock(lock_, std::defer_lock);
+    for (int attempt = 0; attempt < 100 && !lock.try_lock(); ++attempt) ::sched_yield();
+    if (!lock || queue_.empty() || queue_.front()->phase_ != Collective::Phase::running) return std::nullopt;
+    const Collective& work = *queue_.front();
+    const std::uint64_t earlier = referee_.stamp().generation << 48;
+    return UnfinishedCall{post_.id(), earlier + work.number_, earlier + made_, work.name(), work.round()};
 }
 
 void Agenda::fail(const std::exception_ptr& error) noexcept {

@@ -3,6 +3,7 @@
 #include "base/collectives/collective.hpp"
 #include "base/collectives/roll_call.hpp"
 #include "base/collectives/transfers.hpp"
+#include "base/collectives/unfinished_call.hpp"
 #include "utils/biased_lock.hpp"
 
 #include <atomic>
@@ -72,6 +73,7 @@ public:
     [[nodiscard]] bool has_futures() const { return futures_.load(std::memory_order_relaxed) != 0; }
     bool advance(bool may_run_program_code);
     void review();
+    std::optional<UnfinishedCall> unfinished();
 
     /// Ends all calls, present and future, with that error.
     void fail(const std::exception_ptr& error) noexcept;

@@ -29,6 +29,10 @@ public:
     [[nodiscard]] virtual bool is_barrier() const { return false; }
     [[nodiscard]] virtual bool runs_program_code() const { return false; }
 
+    /// For a stall report, while it runs.
+    [[nodiscard]] virtual std::string name() const { return call_.describe(); }
+    [[nodiscard]] virtual unsigned round() const { return 0; }
+
 protected:
     /// `call` must outlive it.
     explicit Collective(const Call& call) : call_(call) {}

@@ -52,6 +52,17 @@ bool Switchboard::has_futures() {
     return std::ranges::any_of(listed_, [](const auto& agenda) { return agenda->has_futures(); });
 }
 
+std::vector<UnfinishedCall> Switchboard::unfinished() {
+    std::vector<UnfinishedCall> calls;
+    for (std::size_t index = 0; const std::shared_ptr<Agenda> agenda = listed_at(index); ++index) {
+        std::optional<UnfinishedCall> call = agenda->unfinished();
+        if (!call) continue;
+        call->members = {agenda, &agenda->post().members()};
+        calls.push_back(std::move(*call));
+    }
+    return calls;
+}
+
 bool Switchboard::advance(bool may_run_program_code) {
     bool moved = false;
     for (std::size_t index = 0; const std::shared_ptr<Agenda> agenda = listed_at(index);) {

@@ -31,6 +31,9 @@ public:
 
     [[nodiscard]] bool has_futures();
 
+    /// It leaves out a team whose lock stays taken.
+    std::vector<UnfinishedCall> unfinished();
+
     /// The program makes no more calls.
     void leave() { is_leaving_ = true; }
     [[nodiscard]] bool is_leaving() const { return is_leaving_; }

@@ -34,7 +34,7 @@ RemoteMemory::RemoteMemory(Heap& heap, Bootstrap& bootstrap, Peers& peers, Messe
     if (framework::Transport* provider = heap.provider(); provider != nullptr && provider->reaches_memory()) {
         exposed_ = provider->expose_for_long(heap.bytes());
         if (!exposed_) throw_declined(*provider);
-        bootstrap.put(heap_key, std::string(static_cast<const char*>(exposed_->key), exposed_->key_size));
+        bootstrap.offer(heap_key, std::string(static_cast<const char*>(exposed_->key), exposed_->key_size));
     }
     mappings_[static_cast<std::size_t>(bootstrap.place().rank)] = heap.bytes().data();
     messenger.route(PacketKind::signal, [this](const Packet& packet) { receive_signal(packet); });

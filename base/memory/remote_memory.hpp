@@ -20,7 +20,7 @@ namespace tenon::base {
 /// The other ranks' heaps, each attached on first use. Ranks are the world's.
 class RemoteMemory final : public WriteProgress {
 public:
-    /// Publishes this rank's key, so a fence must follow.
+    /// Offers this rank's key, so the ranks must meet before its first use.
     RemoteMemory(Heap& heap, Bootstrap& bootstrap, Peers& peers, Messenger& messenger, Engine& engine, Board& board,
                  const Route::Sizes& sizes);
 

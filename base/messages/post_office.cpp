@@ -11,6 +11,11 @@ namespace {
 constexpr std::size_t largest_alone = 512;
 constexpr int most_at_once = 64;  // packets, so that a poll ends even while they keep coming
 
+void add_to(PostOffice::Tally& tally, const MailboxState& mailbox) {
+    tally.sent += mailbox.outbox.posted();
+    tally.handled += mailbox.inbox.handled();
+}
+
 bool has_own_batches() { return this_thread.open_batches != 0 || this_thread.has_gathered_writes; }
 
 }  // namespace
@@ -187,6 +192,7 @@ PostOffice::Mailboxes PostOffice::take_retired() {
     for (auto next = mailboxes_.begin(); next != mailboxes_.end();) {
         const MailboxState& mailbox = *next->second;
         if (mailbox.is_over && !mailbox.is_listed && !mailbox.inbox.is_claimed()) {
+            add_to(tally_of_retired_, mailbox);
             retired.push_back(std::move(next->second));
             next = mailboxes_.erase(next);
             --retired_;
@@ -245,6 +251,13 @@ void PostOffice::retire(MailboxState& mailbox) {
 bool PostOffice::has_unhandled(MailboxState& mailbox) {
     const std::scoped_lock lock(lock_);
     return mailbox.inbox.has_queued() || mailbox.inbox.is_claimed();
+}
+
+PostOffice::Tally PostOffice::tally() {
+    const std::scoped_lock lock(lock_);
+    Tally total = tally_of_retired_;
+    for (const auto& [id, mailbox] : mailboxes_) add_to(total, *mailbox);
+    return total;
 }
 
 void PostOffice::begin_next_epoch(Circle& circle) {

@@ -71,6 +71,14 @@ public:
 
     [[nodiscard]] bool has_unhandled(MailboxState& mailbox);
 
+    struct Tally {
+        std::uint64_t sent = 0;
+        std::uint64_t handled = 0;
+    };
+
+    /// Of all mailboxes that there have been, in the units of Outbox::posted.
+    [[nodiscard]] Tally tally();
+
     /// Packets that faster ranks have sent in the next epoch are held back until this call.
     void begin_next_epoch(Circle& circle);
 
@@ -102,6 +110,7 @@ private:
     std::vector<MailboxState*> with_packets_;
     std::atomic<int> retired_ = 0;
     std::uint64_t last_reported_ = 0;
+    Tally tally_of_retired_;
 };
 
 }  // namespace tenon::base

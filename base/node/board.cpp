@@ -1,45 +1,36 @@
 #include "base/node/board.hpp"
 
-#include "utils/host_name.hpp"
+#include "utils/process_status.hpp"
 
 #include <fmt/core.h>
 
 #include <array>
+#include <bit>
 #include <utility>
 
 namespace tenon::base {
 
+namespace {
+
+constexpr const char* area_name = "board";
+
+}  // namespace
+
 using Clock = std::chrono::steady_clock;
 
-const char* name_of(Activity activity) {
-    switch (activity) {
-        case Activity::none: return "a poll";
-        case Activity::barrier: return "a barrier";
-        case Activity::collective:
-        case Activity::seal: return "a collective";
-        case Activity::drain: return "a drain";
-        case Activity::room: return "a send";
-        case Activity::transfer: return "a put, get or flush";
-        case Activity::memory:
-        case Activity::condition: return "wait_until";
-        case Activity::future: return "Future::get";
-        case Activity::call: return "a remote call";
-        case Activity::closing: return "the calls of a procedure that is being destroyed";
-        case Activity::retirement: return "retire_workers";
-        case Activity::shutdown: break;
-    }
-    return "the shutdown";
-}
-
-std::string Board::Failure::describe() const {
-    constexpr std::array<std::string_view, 6> causes = {
+std::string Board::Failure::describe(const std::string& host) const {
+    constexpr std::array<std::string_view, 9> causes = {
         "has ended without shutting Tenon down",
         "has left the job because of an exception",
         "has exited with a failure",
         "has begun to shut Tenon down, without making a collective call that others wait in",
         "has destroyed a team, without making a collective call that others wait in",
-        "has lost its transport"};
-    return fmt::format("rank {} on {} {}", rank, utils::host_name(), causes.at(static_cast<std::size_t>(cause) - 1));
+        "has lost its transport",
+        "is out of reach",
+        "has aborted the job",
+        "has stalled"};
+    return fmt::format("rank {} on {} {}{}", rank, host, causes.at(static_cast<std::size_t>(cause) - 1),
+                       detail.empty() ? "" : " (" + detail + ")");
 }
 
 Board::Board(NodeMemory& memory, const Bootstrap::Place& place, const CpuSet& own_cpus)
@@ -50,13 +41,14 @@ Board::Board(NodeMemory& memory, const Bootstrap::Place& place, const CpuSet& ow
         local_rank_of_[static_cast<std::size_t>(ranks_[local] - ranks_.front())] = static_cast<int>(local);
     }
     const std::size_t size = sizeof(Header) + ranks_.size() * sizeof(Seat);
-    std::byte* area = memory.map("board", size);
+    std::byte* area = memory.map(area_name, size);
     memory.commit({area, size});
     header_ = reinterpret_cast<Header*>(area);
     seats_ = {reinterpret_cast<Seat*>(area + sizeof(Header)), ranks_.size()};
 
     const int local_rank = local_rank_of(place.rank);
     own_ = &seats_[static_cast<std::size_t>(local_rank)];
+    own_->rank = place.rank;
     own_->cpus = own_cpus;
     memory.claim_presence(local_rank);
     own_->state.store(State::running, std::memory_order_release);
@@ -65,7 +57,7 @@ Board::Board(NodeMemory& memory, const Bootstrap::Place& place, const CpuSet& ow
 std::vector<CpuSet> Board::cpus_of_ranks() const {
     std::vector<CpuSet> sets;
     for (const Seat& seat : seats_) {
-        if (seat.state.load(std::memory_order_acquire) != State::absent) sets.push_back(seat.cpus);
+        if (seat.state.load(std::memory_order_acquire) != State::starting) sets.push_back(seat.cpus);
     }
     return sets;
 }
@@ -91,28 +83,69 @@ Board::Waiting Board::waiting_of(int local_rank) const noexcept {
     return {static_cast<Activity>(word & 0xff), word >> 8};
 }
 
+void Board::post(const Notice& notice) noexcept {
+    const auto words = std::bit_cast<NoticeWords>(notice);
+    for (std::size_t index = 0; index < words.size(); ++index)
+        own_->notice[index].store(words[index], std::memory_order_relaxed);
+}
+
+Sighting Board::Seat::sighting() const {
+    const State seen = state.load(std::memory_order_acquire);
+    NoticeWords words{};
+    std::ranges::copy(notice, words.begin());
+    return {seen == State::starting ? -1 : rank, seen, static_cast<Activity>(waiting & 0xff),
+            std::bit_cast<Notice>(words)};
+}
+
+std::vector<Sighting> Board::census() const {
+    std::vector<Sighting> all;
+    for (std::size_t local = 0; local < seats_.size(); ++local) {
+        Sighting& one = all.emplace_back(seats_[local].sighting());
+        one.rank = ranks_[local];
+        const auto status = utils::ProcessStatus::of(memory_.process_of(static_cast<int>(local)).value_or(0));
+        if (one.state == State::running && status && status->is_stopped()) one.state = State::stopped;
+    }
+    return all;
+}
+
+std::vector<Sighting> Board::census_in(int file) {
+    const utils::Mapping area = NodeMemory::peek(file, area_name);
+    std::vector<Sighting> all;
+    if (!area || area.size() % sizeof(Seat) != sizeof(Header)) return all;
+    for (const Seat& seat :
+         std::span(reinterpret_cast<const Seat*>(area.data() + sizeof(Header)), area.size() / sizeof(Seat)))
+        all.push_back(seat.sighting());
+    return all;
+}
+
 void Board::announce_gone() noexcept { own_->state.store(State::gone, std::memory_order_release); }
 
-std::optional<Board::Failure> Board::failure() const noexcept {
+std::optional<Board::Failure> Board::failure() const {
     const std::uint64_t word = header_->failure.load(std::memory_order_acquire);
     if (word == 0) return std::nullopt;
     const Clock::duration since(header_->failed_at.load(std::memory_order_relaxed));
-    return Failure{static_cast<int>(word >> 8), static_cast<Cause>(word & 0xff), Clock::time_point(since)};
+    return Failure{static_cast<int>(word >> 32), static_cast<Cause>(word & 0xff), Clock::time_point(since),
+                   std::string(seats_[word >> 8 & 0xffffff].detail.view())};
 }
 
-void Board::raise(int rank, Cause cause) noexcept {
+// No step waits for another process, which might die in the middle of its own.
+void Board::raise(int rank, Cause cause, std::string_view detail) noexcept {
+    const std::scoped_lock lock(raising_);
+    if (has_failure()) return;
+    own_->detail = Detail::of(detail);
     Clock::rep never = 0;
     header_->failed_at.compare_exchange_strong(never, Clock::now().time_since_epoch().count());
+    const auto own_seat = static_cast<std::uint64_t>(own_ - seats_.data());
     std::uint64_t none = 0;
-    header_->failure.compare_exchange_strong(none,
-                                             static_cast<std::uint64_t>(rank) << 8 | static_cast<std::uint64_t>(cause));
+    header_->failure.compare_exchange_strong(
+        none, static_cast<std::uint64_t>(rank) << 32 | own_seat << 8 | static_cast<std::uint64_t>(cause));
     for (Seat& seat : seats_) seat.doorbell.ring();
 }
 
 void Board::look_for_dead_ranks() {
     for (std::size_t local = 0; local < seats_.size() && !has_failure(); ++local) {
         // In this order, since a rank that leaves properly says so before its lock goes.
-        if (&seats_[local] != own_ && !memory_.is_present(static_cast<int>(local)) &&
+        if (&seats_[local] != own_ && !memory_.process_of(static_cast<int>(local)) &&
             seats_[local].state.load(std::memory_order_acquire) != State::gone) {
             raise(ranks_[local], Cause::died);
         }

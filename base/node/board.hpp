@@ -2,6 +2,7 @@
 
 #include "base/bootstrap/bootstrap.hpp"
 #include "base/node/node_memory.hpp"
+#include "base/node/sighting.hpp"
 #include "base/topology/cpu_set.hpp"
 #include "utils/doorbell.hpp"
 #include "utils/pages.hpp"
@@ -9,6 +10,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,39 +19,35 @@
 
 namespace tenon::base {
 
-/// What a thread waits for.
-enum class Activity : std::uint8_t {
-    none,
-    barrier,
-    collective,
-    seal,
-    drain,
-    room,
-    transfer,
-    memory,
-    condition,
-    future,
-    call,
-    closing,
-    retirement,
-    shutdown
-};
-
-const char* name_of(Activity activity);
-
 /// What the ranks of a node post for each other, whatever their transport: doorbells, CPUs, what each waits for, and
 /// the failure word.
 class Board {
 public:
-    enum class Cause : std::uint8_t { died = 1, unwound, exited, left_early, dropped_team, transport };
+    enum class Cause : std::uint8_t {
+        died = 1,
+        unwound,
+        exited,
+        left_early,
+        dropped_team,
+        transport,
+        unreachable,
+        aborted,
+        stalled
+    };
+
+    using Detail = utils::ShortText<2048>;
 
     struct Failure {
         int rank;
         Cause cause;
-        std::chrono::steady_clock::time_point since;
+        std::chrono::steady_clock::time_point since = {};
+        std::string detail = {};
 
-        [[nodiscard]] std::string describe() const;
+        [[nodiscard]] std::string describe(const std::string& host) const;
     };
+
+    /// Whether one of the node's ranks has taken it upon itself to report a stall.
+    enum class Claim : std::uint8_t { none, inquiring, reported };
 
     struct Waiting {
         Activity activity;
@@ -86,24 +84,46 @@ public:
     void post(Waiting waiting) noexcept;
     [[nodiscard]] Waiting waiting_of(int local_rank) const noexcept;
 
+    /// One thread at a time.
+    void post(const Notice& notice) noexcept;
+
+    /// Of all the node's ranks. It costs some system calls for each.
+    [[nodiscard]] std::vector<Sighting> census() const;
+
+    /// The same for a process outside the job, from the node's file, but with no word on who is stopped. Empty if that
+    /// has no board of this version's.
+    static std::vector<Sighting> census_in(int file);
+
+    [[nodiscard]] std::atomic<Claim>& claim() const noexcept { return header_->claim; }
+
+    /// When the last claim was given up.
+    [[nodiscard]] std::atomic<std::chrono::steady_clock::time_point>& claim_end() const noexcept {
+        return header_->claim_end;
+    }
+
     void announce_gone() noexcept;
 
     [[nodiscard]] bool has_failure() const noexcept { return header_->failure.load(std::memory_order_relaxed) != 0; }
-    [[nodiscard]] std::optional<Failure> failure() const noexcept;
+    [[nodiscard]] std::optional<Failure> failure() const;
 
     /// The first failure stands.
-    void raise(int rank, Cause cause) noexcept;
+    void raise(int rank, Cause cause, std::string_view detail = {}) noexcept;
 
     /// Raises a failure for the first. It costs a system call for each rank.
     void look_for_dead_ranks();
 
 private:
-    enum class State : std::uint8_t { absent, running, gone };
+    using State = Sighting::State;
 
     struct alignas(utils::line_pair) Header {
-        std::atomic<std::uint64_t> failure;  // the rank, above the cause; its release publishes `failed_at`
+        // The rank, the seat that has the detail, and the cause. Its release publishes that detail and `failed_at`.
+        std::atomic<std::uint64_t> failure;
         std::atomic<std::chrono::steady_clock::rep> failed_at;
+        alignas(utils::line_pair) std::atomic<Claim> claim;
+        std::atomic<std::chrono::steady_clock::time_point> claim_end;
     };
+
+    using NoticeWords = std::array<std::uint64_t, sizeof(Notice) / sizeof(std::uint64_t)>;
 
     /// Ranks that share a CPU write it in turn. A count that is lost costs only speed.
     struct alignas(utils::line_pair) Arrivals {
@@ -116,9 +136,15 @@ private:
     struct Seat {
         Arrivals arrivals;  // of the CPU with this seat's number, modulo the number of seats
         alignas(utils::line_pair) utils::Doorbell doorbell;
-        alignas(utils::line_pair) std::atomic<State> state;  // its release publishes `cpus`
+        alignas(utils::line_pair) std::atomic<State> state;  // its release publishes `rank` and `cpus`
         std::atomic<std::uint64_t> waiting;                  // the step, above the activity
+        std::int32_t rank;
         CpuSet cpus;
+        // A reader may mix two notices, rather than wait for a writer that is stopped.
+        std::array<std::atomic<std::uint64_t>, NoticeWords().size()> notice;
+        Detail detail;
+
+        [[nodiscard]] Sighting sighting() const;
     };
 
     NodeMemory& memory_;
@@ -127,6 +153,7 @@ private:
     Header* header_;
     std::span<Seat> seats_;
     Seat* own_;
+    std::mutex raising_;
 };
 
 }  // namespace tenon::base

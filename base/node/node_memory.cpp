@@ -1,6 +1,7 @@
 #include "base/node/node_memory.hpp"
 
 #include "utils/errno_text.hpp"
+#include "utils/short_text.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -10,7 +11,7 @@
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 
-#include <array>
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 
@@ -25,10 +26,16 @@ constexpr off_t first_presence_lock = 1;
 constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, of Linux 5.14
 
 struct DirectoryEntry {
-    std::array<char, 112> name;
+    utils::ShortText<112> name;
     std::uint64_t offset;
     std::uint64_t size;
 };
+
+std::optional<DirectoryEntry> read_entry(int file, std::size_t index) {
+    DirectoryEntry entry{};
+    const bool is_there = ::pread(file, &entry, sizeof entry, static_cast<off_t>(index * sizeof entry)) == sizeof entry;
+    return is_there && entry.size != 0 ? std::optional(entry) : std::nullopt;
+}
 
 struct flock byte_lock(short type, off_t byte) {
     struct flock lock{};
@@ -82,26 +89,25 @@ std::byte* NodeMemory::map(const std::string& name, std::size_t size) {
 }
 
 std::size_t NodeMemory::find_or_create(const std::string& name, std::size_t size) const {
-    DirectoryEntry wanted{.name = {}, .offset = area_alignment, .size = size};
-    if (name.size() >= wanted.name.size()) throw Error("the name of a node memory area is too long: " + name);
+    DirectoryEntry wanted{.name = decltype(wanted.name)::of(name), .offset = area_alignment, .size = size};
+    if (wanted.name.view() != name) throw Error("the name of a node memory area is too long: " + name);
     if (size == 0) throw Error("a node memory area cannot be empty: " + name);
-    name.copy(wanted.name.data(), name.size());
 
     const int file = file_.descriptor.get();
     const DirectoryLock lock(file);
     for (std::size_t index = 0; index < most_areas; ++index) {
-        DirectoryEntry entry{};
-        const auto position = static_cast<off_t>(index * sizeof entry);
-        if (::pread(file, &entry, sizeof entry, position) != sizeof entry || entry.size == 0) {
+        const std::optional<DirectoryEntry> entry = read_entry(file, index);
+        if (!entry) {
             grow_to(wanted.offset + utils::round_up(size, area_alignment));
-            if (::pwrite(file, &wanted, sizeof wanted, position) != sizeof wanted) throw_shortage(sizeof wanted, errno);
+            if (::pwrite(file, &wanted, sizeof wanted, static_cast<off_t>(index * sizeof wanted)) != sizeof wanted)
+                throw_shortage(sizeof wanted, errno);
             return wanted.offset;
         }
-        if (entry.name == wanted.name) {
-            if (entry.size == size) return entry.offset;
-            throw Error(fmt::format("the ranks of a node ask for {} and {} bytes for {}", entry.size, size, name));
+        if (entry->name.view() == name) {
+            if (entry->size == size) return entry->offset;
+            throw Error(fmt::format("the ranks of a node ask for {} and {} bytes for {}", entry->size, size, name));
         }
-        wanted.offset = entry.offset + utils::round_up(entry.size, area_alignment);
+        wanted.offset = entry->offset + utils::round_up(entry->size, area_alignment);
     }
     throw Error(fmt::format("a node has at most {} areas of shared memory", most_areas));
 }
@@ -155,9 +161,20 @@ void NodeMemory::claim_presence(int local_rank) const {
     set_lock(file_.descriptor.get(), F_WRLCK, first_presence_lock + local_rank);
 }
 
-bool NodeMemory::is_present(int other_local_rank) const {
+std::optional<pid_t> NodeMemory::process_of(int other_local_rank) const {
     struct flock lock = byte_lock(F_WRLCK, first_presence_lock + other_local_rank);
-    return ::fcntl(file_.descriptor.get(), F_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+    if (::fcntl(file_.descriptor.get(), F_GETLK, &lock) != 0) return 0;
+    return lock.l_type == F_UNLCK ? std::nullopt : std::optional(lock.l_pid);
+}
+
+utils::Mapping NodeMemory::peek(int file, const std::string& name) {
+    const auto file_size = static_cast<std::uint64_t>(std::max<off_t>(0, ::lseek(file, 0, SEEK_END)));
+    for (std::size_t index = 0; index < most_areas; ++index) {
+        const std::optional<DirectoryEntry> entry = read_entry(file, index);
+        if (!entry || entry->offset > file_size || entry->size > file_size - entry->offset) break;
+        if (entry->name.view() == name) return {entry->size, MAP_PRIVATE, file, static_cast<off_t>(entry->offset)};
+    }
+    return {};
 }
 
 }  // namespace tenon::base

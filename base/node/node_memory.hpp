@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -27,7 +28,12 @@ public:
     /// A rank holds a lock on one byte of the file. The kernel drops it when the process ends, which tells the others
     /// even across process namespaces.
     void claim_presence(int local_rank) const;
-    [[nodiscard]] bool is_present(int other_local_rank) const;
+
+    /// The process that holds another rank's lock, or 0 if it has no id in this namespace. Nothing if it has ended.
+    [[nodiscard]] std::optional<pid_t> process_of(int other_local_rank) const;
+
+    /// For a process outside the job: an area of a node's file, which it takes no lock on. Empty if there is none.
+    static utils::Mapping peek(int file, const std::string& name);
 
 private:
     struct Area {

@@ -51,17 +51,33 @@ Engine::Engine(Board& board, int rank, utils::WaitPolicy policy, std::chrono::na
 
 bool Engine::Waiting::help(bool is_impatient) {
     if (!is_impatient) engine_.attendance_.note_leaving();  // the task may be long
-    return runs_tasks(what_.activity) && !this_thread.in_handler &&
-           engine_.tasks_->help(what_.helping == nullptr ? Helping::any : *what_.helping, is_impatient);
+    const bool has_helped =
+        runs_tasks(what_.activity) && !this_thread.in_handler &&
+        engine_.tasks_->help(what_.helping == nullptr ? Helping::any : *what_.helping, is_impatient);
+    if (has_helped && vigil_) vigil_->has_run_tasks = true;
+    return has_helped;
 }
 
 // Messages that never stop must not starve the tasks, or hide a dead rank.
 void Engine::Waiting::attend_to_the_rest() {
     help(busy_polls_ % polls_until_impatient == 0);
+    keep_vigil();
+}
+
+void Engine::Waiting::keep_vigil() {
+    if (!vigil_) vigil_.emplace();
+    engine_.board_.post({what_.activity, what_.step});
     engine_.look_for_failures();
+    engine_.overseer_->look(what_, *vigil_);
+}
+
+void Engine::Waiting::end_vigil() noexcept {
+    engine_.board_.post({Activity::none, 0});
+    engine_.overseer_->end(*vigil_);
 }
 
 void Engine::Waiting::help_or_pause(unsigned looks) {
+    if (++idle_polls_ % polls_until_impatient == 0) keep_vigil();  // it may never get as far as sleeping
     if (help(waiter_.sleeping())) {
         waiter_.restart();
         return;
@@ -72,11 +88,11 @@ void Engine::Waiting::help_or_pause(unsigned looks) {
     } else if (waiter_.sleeping()) {
         // A transport may serve other ranks without a message to show for it. More of that is likely to follow.
         const unsigned traffic = engine_.attendance_.traffic();
-        if (std::exchange(traffic_seen_, traffic) != traffic && posted_ && engine_.may_spin()) return waiter_.restart();
+        if (std::exchange(traffic_seen_, traffic) != traffic && has_slept_ && engine_.may_spin())
+            return waiter_.restart();
         engine_.attendance_.note_sleep();
-        engine_.board_.post({what_.activity, what_.step});
-        posted_ = true;
-        engine_.look_for_failures();
+        has_slept_ = true;
+        keep_vigil();
     }
     waiter_.pause(longest_sleep(what_.activity));
 }
@@ -128,11 +144,15 @@ void Engine::look_for_dead_ranks() {
 
 std::exception_ptr Engine::pass_on_failure(const Wait& what) {
     const std::optional<Board::Failure> failure = board_.failure();
-    if (!failure || (failure->rank != rank_ && Clock::now() < failure->since + failure_grace)) return nullptr;
+    if (!failure) return nullptr;
+    const bool is_stall = failure->cause == Board::Cause::stalled;
+    if (failure->rank != rank_ && !is_stall && Clock::now() < failure->since + failure_grace) return nullptr;
     has_thrown_failure_ = true;
     messages_->halt();
+    const std::string cause = failure->describe(overseer_->host_of(failure->rank));
     const auto error_in = [&](Activity activity) {
-        std::string message = failure->describe();
+        if (is_stall) return std::make_exception_ptr(Stalled(failure->detail));
+        std::string message = cause;
         if (failure->rank != rank_) message += fmt::format(", so rank {} cannot finish {}", rank_, name_of(activity));
         return std::make_exception_ptr(PeerFailed(failure->rank, message));
     };
@@ -188,6 +208,7 @@ Ticker::Need Engine::tick() noexcept {
 Ticker::Need Engine::tick_collectives() {
     if (!collectives_->is_busy() || !collectives_->review()) return Ticker::Need::nothing;
     look_for_dead_ranks();
+    overseer_->look_in_passing();
     if (pass_on_failure({Activity::collective})) return Ticker::Need::nothing;
     const Clock::time_point end = Clock::now() + longest_tick;
     do {

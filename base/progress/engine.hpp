@@ -13,6 +13,7 @@
 #include <exception>
 #include <map>
 #include <mutex>
+#include <optional>
 
 namespace tenon::base {
 
@@ -105,6 +106,35 @@ struct Wait {
     Activity activity;
     std::uint64_t step = 0;            ///< the number of a team's call, if it waits for one
     const Helping* helping = nullptr;  ///< it may change during the wait; null for any
+    std::uint64_t team = 0;            ///< whose call that is
+};
+
+/// What is known of one wait that has become long. It is for the Overseer to keep.
+struct Vigil {
+    std::chrono::steady_clock::time_point last_look = std::chrono::steady_clock::now();
+    std::chrono::nanoseconds waited{};
+    std::chrono::nanoseconds stalled{};     ///< the part of that since it last got on
+    std::chrono::nanoseconds unreported{};  ///< and of that, since a report last covered it
+    std::chrono::nanoseconds cpu_time{};    ///< of the process
+    std::uint64_t handled = 0;
+    bool has_run_tasks = false;  ///< since the last look
+    bool holds_claim = false;
+};
+
+/// Explains the waits that go wrong. Only waits that have left their fast path call it.
+class Overseer {
+public:
+    /// It may fail the job.
+    virtual void look(const Wait& what, Vigil& vigil) = 0;
+    virtual void end(const Vigil& vigil) noexcept = 0;
+
+    /// For collectives that go on while nobody waits.
+    virtual void look_in_passing() = 0;
+
+    virtual std::string host_of(int rank) = 0;
+
+protected:
+    ~Overseer() = default;
 };
 
 /// The one waiter: every wait in the runtime is a call of `wait`.
@@ -117,12 +147,13 @@ public:
     void attach(WriteProgress& writes) { writes_ = &writes; }
     void attach(TaskProgress& tasks) { tasks_ = &tasks; }
     void attach(CallProgress& calls) { calls_ = &calls; }
+    void attach(Overseer& overseer) { overseer_ = &overseer; }
     void attach(Trace& trace) { trace_ = &trace; }
 
     /// Null unless the job is traced.
     [[nodiscard]] Trace* trace() const noexcept { return trace_; }
 
-    /// Returns once `done()`. Throws PeerFailed if the job fails first.
+    /// Returns once `done()`. Throws PeerFailed or Stalled if the job fails first.
     template <class Done>
     void wait(const Wait& what, Done done) {
         if (done()) return;
@@ -195,6 +226,12 @@ public:
 
     [[nodiscard]] bool has_failure() const noexcept { return board_.has_failure(); }
 
+    /// Throws as a wait does. For one that has a loop of its own.
+    void look_for_failure_in(Activity activity) {
+        look_for_dead_ranks();
+        throw_if_failed({activity});
+    }
+
     /// Whether the program has been told.
     [[nodiscard]] bool has_thrown_failure() const noexcept { return has_thrown_failure_; }
 
@@ -215,7 +252,8 @@ private:
         Waiting& operator=(const Waiting&) = delete;
         ~Waiting() {
             engine_.attendance_.note_leaving();
-            if (posted_) engine_.board_.post({Activity::none, 0});
+            if (vigil_) [[unlikely]]
+                end_vigil();
         }
 
         void step() {
@@ -243,6 +281,8 @@ private:
         bool help(bool is_impatient);
         void help_or_pause(unsigned looks);
         void attend_to_the_rest();
+        void keep_vigil();
+        void end_vigil() noexcept;
 
         Engine& engine_;
         Wait what_;
@@ -251,7 +291,9 @@ private:
         unsigned spins_left_ = 0;
         unsigned busy_polls_ = 0;
         unsigned traffic_seen_ = 0;
-        bool posted_ = false;
+        unsigned idle_polls_ = 0;
+        bool has_slept_ = false;
+        std::optional<Vigil> vigil_;
     };
 
     bool communicate(unsigned looks) {
@@ -279,6 +321,7 @@ private:
     WriteProgress* writes_ = nullptr;
     TaskProgress* tasks_ = nullptr;
     CallProgress* calls_ = nullptr;
+    Overseer* overseer_ = nullptr;
     Trace* trace_ = nullptr;
     std::atomic<bool> closed_ = false;
     std::atomic<bool> has_thrown_failure_ = false;

@@ -7,8 +7,13 @@
 #include "base/tasks/placement.hpp"
 #include "base/tasks/task_pool.hpp"
 #include "framework/job_services.hpp"
+#include "framework/transport/job_blobs.hpp"
 
 #include <tenon/error.hpp>
+
+#include <atomic>
+#include <map>
+#include <mutex>
 
 namespace tenon::base {
 
@@ -52,7 +57,27 @@ public:
         if (post_office_ != nullptr) post_office_->rest();
     }
 
-    void publish(const std::string& key, const std::string& value) override { bootstrap_.put(key, value); }
+    void lose_peer(int rank, std::string_view reason) noexcept override {
+        if (expects_partings_) return;
+        const bool is_known = rank >= 0 && rank < job_.size;
+        board_.raise(is_known ? rank : job_.rank, is_known ? Board::Cause::unreachable : Board::Cause::transport,
+                     reason);
+    }
+
+    /// All ranks are leaving, so a connection that breaks is no failure.
+    void expect_partings() noexcept { expects_partings_ = true; }
+
+    std::string_view job_blob(const std::string& owner) override {
+        const std::string key = framework::blob_key(owner);
+        const std::scoped_lock lock(blobs_mutex_);
+        if (!blobs_.contains(key)) {
+            const std::optional<std::string> given = bootstrap_.job_value(key);
+            blobs_.emplace(key, given ? *given : bootstrap_.get(0, key));
+        }
+        return framework::open_job_blob(blobs_.at(key));
+    }
+
+    void publish(const std::string& key, const std::string& value) override { bootstrap_.offer(key, value); }
     std::string lookup(int rank, const std::string& key) override { return bootstrap_.get(rank, key); }
 
     std::byte* map_node_memory(const std::string& name, std::size_t size) override { return memory_.map(name, size); }
@@ -67,6 +92,9 @@ private:
     Placement* placement_ = nullptr;
     TaskPool* tasks_ = nullptr;
     PostOffice* post_office_ = nullptr;
+    std::atomic<bool> expects_partings_ = false;
+    std::mutex blobs_mutex_;
+    std::map<std::string, std::string> blobs_;
 };
 
 }  // namespace tenon::base

@@ -5,6 +5,10 @@
 
 #include <tenon/error.hpp>
 
+#include <cstdio>
+#include <cstdlib>
+#include <iostream>
+
 namespace tenon::base {
 namespace {
 
@@ -53,6 +57,7 @@ void Job::shut_down() noexcept {
     }
     if (trace_file_) trace_file_->write_own();
     tasks_->uncollected().close();
+    lookout_->stop();
     if (sentry_) sentry_->stop();
     engine_->close();
     post_office_->halt();
@@ -62,6 +67,21 @@ void Job::shut_down() noexcept {
     } else {
         immortal_ = weak_from_this().lock();
     }
+}
+
+void Job::abort(int status, const std::string& message) noexcept {
+    if ((status & 0xff) == 0) status = EXIT_FAILURE;
+    std::cout.flush();
+    std::clog.flush();
+    std::fflush(nullptr);
+    if (is_forked()) {
+        utils::report(message);
+    } else {
+        board_->raise(place().rank, Board::Cause::aborted, message);
+        lookout_->stop();
+        bootstrap_->abort(status, message);
+    }
+    ::_exit(status);
 }
 
 // A task may start communication, and the end of that may queue a task. A task that calls exit() never ends.
@@ -94,12 +114,9 @@ void Job::leave_together() {
 // ranks meet at the launcher, while their sentries go on.
 void Job::wait_for_last_packets() {
     sentry_->expect_partings();
+    services_->expect_partings();
     engine_->attendance().note_sleep();
-    try {
-        bootstrap_->fence();
-    } catch (const Error&) {
-        throw Error("a rank has ended in the middle of the shutdown, or has not finished it within startup_timeout");
-    }
+    bootstrap_->meet([this] { engine_->look_for_failure_in(Activity::shutdown); });
 }
 
 }  // namespace tenon::base

@@ -7,6 +7,7 @@
 #include "base/messages/post_office.hpp"
 #include "base/node/board.hpp"
 #include "base/node/node_memory.hpp"
+#include "base/oversight/stall_watch.hpp"
 #include "base/procedures/exchange.hpp"
 #include "base/progress/engine.hpp"
 #include "base/progress/sentry.hpp"
@@ -72,6 +73,8 @@ public:
     /// Collective, unless this rank or the job is failing.
     void shut_down() noexcept;
 
+    [[noreturn]] void abort(int status, const std::string& message) noexcept;
+
 private:
     friend class Startup;
 
@@ -95,6 +98,7 @@ private:
     std::unique_ptr<NodeMemory> node_memory_;
     std::unique_ptr<Board> board_;
     std::unique_ptr<ComponentServices> services_;
+    std::unique_ptr<Lookout> lookout_;
     std::unique_ptr<Trace> trace_;  // null unless it is asked for
     std::unique_ptr<Engine> engine_;
     std::unique_ptr<Peers> peers_;
@@ -104,6 +108,7 @@ private:
     std::unique_ptr<PostOffice> post_office_;
     Atlas atlas_;
     std::unique_ptr<Switchboard> switchboard_;
+    std::unique_ptr<StallWatch> stall_watch_;
     std::shared_ptr<TeamState> world_;
     std::unique_ptr<Placement> placement_;
     std::unique_ptr<TaskPool> tasks_;

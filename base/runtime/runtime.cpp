@@ -22,6 +22,8 @@ Runtime::Runtime(const Settings& settings)
 
 Runtime::~Runtime() { job_->shut_down(); }
 
+void Runtime::abort(int status, std::string_view message) noexcept { job_->abort(status, std::string(message)); }
+
 std::string Runtime::selected(std::string_view framework) const {
     if (std::optional<std::string> of_world = job_->world()->selected(framework)) return std::move(*of_world);
     std::vector<std::string> chosen;

@@ -5,6 +5,7 @@
 #include "base/runtime/explain.hpp"
 #include "base/runtime/open_transports.hpp"
 #include "base/topology/limits.hpp"
+#include "framework/transport/job_blobs.hpp"
 #include "mca_params/agreement.hpp"
 #include "mca_params/sources.hpp"
 #include "utils/log.hpp"
@@ -88,7 +89,12 @@ void Startup::agree_on_settings(Council& council) {
     Bootstrap& bootstrap = *job_.bootstrap_;
     const bool is_first = job_.place().rank == 0;
     if (is_first) {
-        council.attempt([&] { job_.configuration_ = configure(settings_, environment_); });
+        council.attempt([&] {
+            job_.configuration_ = configure(settings_, environment_);
+            const auto is_lacking = [&](const std::string& key) { return !bootstrap.job_value(key); };
+            for (const auto& [key, blob] : framework::prepare_job_blobs(*job_.configuration_, is_lacking))
+                bootstrap.put(key, blob);
+        });
         bootstrap.put("settings", job_.configuration_ ? params::Announcement::of(job_.parameters()) : "");
     }
     bootstrap.fence();
@@ -115,18 +121,33 @@ void Startup::meet_node(Council& council, NodeFileExchange exchange) {
         job_.board_ = std::make_unique<Board>(*job_.node_memory_, job_.place(), cpus);
     });
 
-    // PMIx's own count of nodes is wrong under some launchers.
-    const utils::StringList leader = {"leader"};
-    const bool leads = job_.place().rank == job_.place().local_ranks.front();
-    const utils::StringList count = council.vote(leads ? leader : utils::StringList(), [&](const auto& ballots) {
-        return utils::StringList{std::to_string(std::ranges::count(ballots, leader))};
-    });
-    nodes_ = std::stoi(count.at(0));
-
+    find_nodes(council);
     job_.atlas_.cpus = cpus;
     share_ = share_of(cpus, job_.board_->cpus_of_ranks(), cpu_quota());
     job_.services_ = std::make_unique<ComponentServices>(*job_.bootstrap_, *job_.node_memory_, *job_.board_, nodes_);
     job_.configuration_->catalog().join(*job_.services_);
+}
+
+// PMIx's own count of nodes is wrong under some launchers.
+void Startup::find_nodes(Council& council) {
+    const std::vector<int>& neighbours = job_.place().local_ranks;
+    utils::StringList own;
+    if (job_.place().rank == neighbours.front()) {
+        for (const int rank : std::span(neighbours).first(std::min(neighbours.size(), Lookout::keepers_per_node)))
+            own.push_back(std::to_string(rank));
+    }
+    const auto list_nodes = [](const std::vector<utils::StringList>& ballots) {
+        utils::StringList nodes;
+        for (const utils::StringList& ballot : ballots) {
+            if (!ballot.empty()) nodes.push_back(utils::pack(ballot));
+        }
+        return nodes;
+    };
+    for (const std::string& node : council.vote(own, list_nodes)) {
+        std::vector<int>& keepers = keepers_.emplace_back();
+        for (const std::string& rank : utils::unpack(node)) keepers.push_back(std::stoi(rank));
+    }
+    nodes_ = static_cast<int>(keepers_.size());
 }
 
 void Startup::open_transports(Council& council) {
@@ -160,6 +181,9 @@ void Startup::build_parts() {
     job_.post_office_ = std::make_unique<PostOffice>(*job_.peers_, *job_.messenger_, *job_.engine_, parameters);
     job_.switchboard_ = std::make_unique<Switchboard>(*job_.messenger_, *job_.engine_, *job_.board_, job_.place().rank,
                                                       job_.place().size);
+    job_.lookout_ = std::make_unique<Lookout>(*job_.bootstrap_, *job_.board_, std::move(keepers_), parameters);
+    job_.stall_watch_ = std::make_unique<StallWatch>(*job_.bootstrap_, *job_.engine_, *job_.switchboard_,
+                                                     *job_.post_office_, *job_.lookout_, parameters);
     job_.world_ = TeamState::open(job_, {job_.place().rank, job_.place().size}, 0);
     job_.atlas_.instruction_set = instruction_set_for(parameters.at("coll_instruction_set"));
     start_scheduler();
@@ -206,6 +230,17 @@ void Startup::survey() {
     if (crossing != transports.end()) atlas.transport_between_nodes = (*crossing)->component().name();
 }
 
+// Nobody goes on before all lifelines are there, so that no death falls between the launcher's watch and theirs.
+void Startup::join_nodes() {
+    const auto meet = [this] {
+        job_.bootstrap_->meet([this] { job_.engine_->look_for_failure_in(Activity::collective); });
+    };
+    meet();
+    if (nodes_ == 1) return;
+    job_.lookout_->connect();
+    meet();
+}
+
 void Startup::post_sentry() {
     std::vector<framework::Transport*> watched;
     for (const auto& transport : job_.peers_->transports()) {
@@ -217,6 +252,7 @@ void Startup::post_sentry() {
 
 void Startup::form_world() {
     try {
+        join_nodes();
         post_sentry();
         if (TraceFile* trace = job_.trace_file_.get()) {
             const std::array inverse = {~static_cast<std::uint64_t>(trace->start())};

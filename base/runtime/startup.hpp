@@ -20,9 +20,11 @@ private:
     Council connect(const std::map<std::string, std::string>& program_settings);
     void agree_on_settings(Council& council);
     void meet_node(Council& council, NodeFileExchange exchange);
+    void find_nodes(Council& council);
     void open_transports(Council& council);
     void build_parts();
     void start_scheduler();
+    void join_nodes();
     void post_sentry();
     void survey();
     void form_world();
@@ -31,6 +33,7 @@ private:
     utils::Environment environment_;
     params::Settings settings_;
     CpuShare share_{};
+    Lookout::Keepers keepers_;
     int nodes_ = 1;
 };
 

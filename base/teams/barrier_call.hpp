@@ -37,6 +37,12 @@ public:
 
     [[nodiscard]] bool is_barrier() const override { return true; }
 
+    [[nodiscard]] std::string name() const override {
+        return flush_ ? "the flush before barrier " + std::to_string(barrier_->number() + 1)
+                      : "barrier " + std::to_string(barrier_->number());
+    }
+    [[nodiscard]] unsigned round() const override { return flush_ ? 0 : barrier_->round(); }
+
 private:
     static constexpr Call call{.name = "barrier"};
 

@@ -1,6 +1,7 @@
 #include "base/topology/cpu_set.hpp"
 
 #include "utils/errno_text.hpp"
+#include "utils/number_ranges.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -32,15 +33,11 @@ CpuSet allowed_cpus() {
 }
 
 std::string describe(const CpuSet& cpus) {
-    std::string text;
+    std::vector<int> numbers;
     for (std::size_t cpu = 0; cpu < cpus.size(); ++cpu) {
-        if (!cpus[cpu]) continue;
-        const std::size_t first = cpu;
-        while (cpu + 1 < cpus.size() && cpus[cpu + 1]) ++cpu;
-        text += fmt::format("{}{}", text.empty() ? "" : ",", first);
-        if (cpu > first) text += fmt::format("-{}", cpu);
+        if (cpus[cpu]) numbers.push_back(static_cast<int>(cpu));
     }
-    return text;
+    return utils::as_ranges(numbers);
 }
 
 std::optional<CpuSet> parse_cpus(std::string_view text) {

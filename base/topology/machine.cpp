@@ -59,6 +59,23 @@ std::vector<CpuSet> Machine::divide(int ranks) const {
     return shares;
 }
 
+std::vector<CpuSet> Machine::deal_cores(int ranks) const {
+    const std::vector<std::vector<unsigned>> all = cores();
+    if (all.empty()) throw Error("hwloc knows none of this process's CPUs");
+    std::vector<CpuSet> shares(static_cast<std::size_t>(ranks));
+    for (std::size_t rank = 0; rank < shares.size(); ++rank) {
+        for (const unsigned cpu : all[rank % all.size()]) shares[rank].set(cpu);
+    }
+    return shares;
+}
+
+std::vector<CpuSet> Machine::deal_threads(int ranks) const {
+    const std::vector<unsigned> all = spread();
+    std::vector<CpuSet> shares(static_cast<std::size_t>(ranks));
+    for (std::size_t rank = 0; rank < shares.size(); ++rank) shares[rank].set(all[rank % all.size()]);
+    return shares;
+}
+
 int Machine::package() const {
     std::set<int> packages;
     for (const std::vector<unsigned>& core : cores()) {

@@ -24,6 +24,10 @@ public:
     /// ranks than CPUs, each gets them all, so that the kernel can balance the load.
     [[nodiscard]] std::vector<CpuSet> divide(int ranks) const;
 
+    /// One core for each rank, or one hardware thread. Ranks take them in turn when there are too few.
+    [[nodiscard]] std::vector<CpuSet> deal_cores(int ranks) const;
+    [[nodiscard]] std::vector<CpuSet> deal_threads(int ranks) const;
+
     /// The number of the package that holds all the CPUs, or -1 if none does.
     [[nodiscard]] int package() const;
 

@@ -3,11 +3,13 @@
 namespace tenon::framework {
 
 const Framework& barrier_framework() {
-    static const Framework framework{.name = "barrier",
-                                     .help = "How a team meets: components to prefer (a,b) or to exclude (^a,b).",
-                                     .uniform = true,
-                                     .header = TENON_BARRIER_HEADER,
-                                     .entries = team_entries<tenon_barrier_table>()};
+    using T = tenon_barrier_table;
+    static const Framework framework{
+        .name = "barrier",
+        .help = "How a team meets: components to prefer (a,b) or to exclude (^a,b).",
+        .uniform = true,
+        .header = TENON_BARRIER_HEADER,
+        .entries = team_entries<T>({TENON_OPTIONAL(T, round, [](void*) -> std::uint32_t { return 0; })})};
     return framework;
 }
 

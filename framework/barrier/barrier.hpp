@@ -25,6 +25,12 @@ public:
     bool wait() { return object_.wait(); }
     void cancel() noexcept;
 
+    /// Of the last that has begun.
+    [[nodiscard]] std::uint64_t number() const { return number_; }
+
+    /// While one is pending; 0 if the component does not say.
+    [[nodiscard]] std::uint32_t round() const { return object_.round(); }
+
 private:
     std::uint64_t number_ = 0;
     TeamObject<tenon_barrier_table, Barrier> object_;

@@ -70,6 +70,8 @@ public:
     bool test() { return is_complete(table_.test(instance_), "test"); }
     bool wait() { return is_complete(table_.wait(instance_), "wait"); }
 
+    [[nodiscard]] std::uint32_t round() const { return table_.round(instance_); }
+
     void cancel() noexcept {
         table_.cancel(instance_);
         for (const auto& child : children_) {

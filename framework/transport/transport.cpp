@@ -58,6 +58,7 @@ const Framework& transport_framework() {
                 TENON_OPTIONAL(T, decommit, ignore, "reserve"),
                 TENON_OPTIONAL(T, prepare_sleep, decline),
                 TENON_OPTIONAL(T, halt, ignore),
+                TENON_OPTIONAL(T, prepare_job, decline),
             },
         .parameters = {&rcache_parameter, 1}};
     return framework;

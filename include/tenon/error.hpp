@@ -56,7 +56,14 @@ private:
     int rank_;
 };
 
-/// Another rank has died or left. From then on, every call that has to wait throws this.
+/// A wait has lasted for `stall_timeout`. `what()` is the report. From then on, every call that has to wait throws
+/// this, on all ranks.
+class TENON_API Stalled : public Error {
+public:
+    using Error::Error;
+};
+
+/// Another rank has died, has left or is out of reach. From then on, every call that has to wait throws this.
 class TENON_API PeerFailed : public Error {
 public:
     PeerFailed(int rank, const std::string& message) : Error(message), rank_(rank) {}

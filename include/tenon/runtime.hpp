@@ -59,6 +59,10 @@ public:
     /// program's other threads must have left Tenon's calls.
     ~Runtime();
 
+    /// Ends this process at once with `status`, or with 1 if that would read as success, and fails the job. The user
+    /// gets `message`. It flushes the standard streams, and runs no destructor.
+    [[noreturn]] void abort(int status, std::string_view message) noexcept;
+
     /// All ranks of the job.
     [[nodiscard]] Team& world() noexcept { return world_; }
 

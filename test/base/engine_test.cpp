@@ -12,13 +12,14 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Two ranks of one node, in one process.
-class TwoRanks : public testing::Test, MessageProgress, CollectiveProgress, TaskProgress, CallProgress {
+class TwoRanks : public testing::Test, MessageProgress, CollectiveProgress, TaskProgress, CallProgress, Overseer {
 protected:
     TwoRanks() {
         engine.attach(static_cast<MessageProgress&>(*this));
         engine.attach(static_cast<CollectiveProgress&>(*this));
         engine.attach(static_cast<TaskProgress&>(*this));
         engine.attach(static_cast<CallProgress&>(*this));
+        engine.attach(static_cast<Overseer&>(*this));
     }
 
     /// Rank 0 waits in the background. Returns once it has gone to sleep.
@@ -46,6 +47,10 @@ private:
     void fail(const std::exception_ptr& /*error*/) noexcept override { ++failures_passed_on; }
     bool help(Helping /*helping*/, bool /*is_impatient*/) override { return false; }
     bool receive() override { return false; }
+    void look(const Wait& /*what*/, Vigil& /*vigil*/) override {}
+    void end(const Vigil& /*vigil*/) noexcept override {}
+    void look_in_passing() override {}
+    std::string host_of(int rank) override { return "host" + std::to_string(rank); }
     Ticker::Need tick() override { return ++ticks % 3 == 0 ? Ticker::Need::nothing : Ticker::Need::every_tick; }
 };
 
@@ -64,7 +69,8 @@ TEST_F(TwoRanks, TheFailureWordEndsAWaitAndTheFirstFailureStands) {
     auto waiting = wait_in_background({Activity::drain});
     other.raise(1, Board::Cause::exited);
     other.raise(0, Board::Cause::died);
-    EXPECT_THAT(test::thrown_by<PeerFailed>([&] { waiting.get(); }), test::says("rank 1 on ", "exited", "a drain"));
+    EXPECT_THAT(test::thrown_by<PeerFailed>([&] { waiting.get(); }),
+                test::says("rank 1 on host1", "exited", "a drain"));
     EXPECT_EQ(failures_passed_on, 2) << "to the collectives, and to the remote calls";
 }
 

@@ -1,6 +1,7 @@
 #!/bin/sh
 # hosts.sh COMMAND...: runs it on the first of three hosts, h1 to h3, that exist only in namespaces of this script's.
-# Everything in them ends with it. Exits with 77 if the privileges are missing. `$agent HOST COMMAND` stands in for ssh.
+# Everything in them ends with it. Exits with 77 if the privileges are missing. `$agent HOST COMMAND` stands in for ssh,
+# and passes on all variables but MINE_A and MINE_B.
 #
 # Host N has   eth0 10.77.0.N and twin0 10.77.0.10N, in one subnet, and routed by source address
 #              eth1 10.77.1.N, with an index above 32767
@@ -28,7 +29,7 @@ cat >"$agent" <<EOF
 while [ "\${1#-}" != "\$1" ]; do shift; done
 host=\$1
 shift
-exec nsenter -t "\$(cat $cluster/\$host.pid)" -n -u -m -i --wd="\$PWD" env TMPDIR=$cluster/\$host sh -c "\$*"
+exec nsenter -t "\$(cat $cluster/\$host.pid)" -n -u -m -i --wd="\$PWD" env -u MINE_A -u MINE_B TMPDIR=$cluster/\$host sh -c "\$*"
 EOF
 chmod +x "$agent"
 printf '127.0.0.1 localhost %s\n10.77.0.1 h1\n10.77.0.2 h2\n10.77.0.3 h3\n' "$(hostname)" >"$cluster/hosts"

@@ -69,6 +69,46 @@ an_address_that_both_hosts_have_is_refused() {
         grep 'both hosts have that address' said
 }
 
+# await COUNT PATTERN: until the job has said it that often.
+await() { timeout 60 sh -c "until [ \$(grep -c '$2' said) -ge $1 ]; do sleep 0.05; done"; }
+
+# The launcher's own traffic is on eth0.
+a_cut_link_ends_in_an_error() {
+    run -n 3 --hosts h1:2,h2 --mca transport "shm,$1" --mca transport_if_include eth1 "$TENON_TEST_DIR/scenario" \
+        churn allreduce -1 0 >said 2>&1 &
+    await 3 started && "$agent" h2 ip link set eth1 down && cut_at=$(date +%s) && await 3 'PeerFailed . at .*out of reach'
+    was_told=$?
+    told_at=$(date +%s)
+    wait $!
+    "$agent" h2 ip link set eth1 up
+    [ $was_told = 0 ] && [ $((told_at - cut_at)) -le 10 ]
+}
+
+# The hosts share their process ids.
+a_stall_is_reported_once_for_all_hosts() {
+    run -n 6 "$@" --mca stall_warning 1s "$TENON_TEST_DIR/scenario" straggle barrier 1 5 >said 2>&1 &
+    await 1 handled && sleep 2
+    # shellcheck disable=SC2046  # a list of numbers
+    kill -CONT $(sed -n 's/^rank [15] is //p' said)
+    wait $! && [ "$(grep -c 'stalled for' said)" = 1 ] && grep 'Not arrived: ranks 1,5\.' said &&
+        [ "$(grep -c 'sum 15' said)" = 6 ]
+}
+
+a_killed_rank_ends_the_job_in_time() {
+    FAULT_HOSTS=h1,h2,h3 "$TENON_TEST_DIR/system_tests" --gtest_filter="Faults.*/$1" >said
+}
+
+variables_reach_other_hosts_by_pattern() {
+    # shellcheck disable=SC2016  # the rank's shell expands it
+    MINE_A=1 MINE_B=2 run -n 1 --hosts h2 --mca launch_env_include 'MINE_*' --mca launch_env_exclude '*_B' --tag-output \
+        sh -c 'echo "$MINE_A,$MINE_B."' >said && grep '0.*: 1,\.' said
+}
+
+a_timeout_has_its_own_status() {
+    run -n 2 --hosts h1,h2 --timeout 1s sleep 100
+    [ $? = 124 ]
+}
+
 without_a_network_the_job_is_refused() {
     ! run -n 2 --hosts h1,h2 --mca transport shm "$TENON_TEST_DIR/scenario" hello >said 2>&1 && grep 'spans 2 nodes' said
 }
@@ -95,11 +135,16 @@ if [ "$1" = slurm ]; then
     check an_allocation_is_used_whole
     check settings_and_words_reach_hosts_that_lack_the_files --hosts h2,h3
     job 5 'Transport.*:Conformance.*'
+    check variables_reach_other_hosts_by_pattern
+    check a_stall_is_reported_once_for_all_hosts
+    check a_killed_rank_ends_the_job_in_time "$2"
     exit $status
 fi
 
 check without_a_network_the_job_is_refused
 check settings_and_words_reach_hosts_that_lack_the_files --hosts h2,h3
+check variables_reach_other_hosts_by_pattern
+check a_timeout_has_its_own_status
 any_network=
 for network in ofi ucx; do
     has_transport $network || continue
@@ -112,14 +157,17 @@ for network in ofi ucx; do
     check large_transfers_are_striped $network eth1 10.77.1.0/24
     # UCX does not bind its outgoing TCP connections, so they all have one source address.
     [ $network = ucx ] || check large_transfers_are_striped $network twin0 twin0
-    for case in the_examples_are_right a_connection_that_leads_nowhere_names_both_ends an_address_that_both_hosts_have_is_refused; do
+    for case in the_examples_are_right a_connection_that_leads_nowhere_names_both_ends an_address_that_both_hosts_have_is_refused \
+        a_cut_link_ends_in_an_error a_killed_rank_ends_the_job_in_time; do
         check $case $network
     done
 done
 
+[ -z "$any_network" ] || check a_stall_is_reported_once_for_all_hosts --hosts $hosts
+
 if [ -n "$any_network" ] && command -v slurmd >/dev/null && command -v munged >/dev/null &&
     [ "$(awk '{print $3}' /proc/self/uid_map)" != 1 ]; then
-    "$here/slurm.sh" "$here/jobs.sh" slurm || status=1
+    "$here/slurm.sh" "$here/jobs.sh" slurm $any_network || status=1
 else
     skip 'Slurm needs root, a network transport, and the packages slurm-wlm and munge'
 fi

@@ -87,7 +87,7 @@ const tenon_component* tenon_component_entry(const tenon_host* host) {
     static struct {
         tenon_barrier_table table;
         void (*from_the_future)(void);
-    } longer = {{TENON_BARRIER_HEADER, query, create, free, start, test, cancel, test}, abort};
+    } longer = {{TENON_BARRIER_HEADER, query, create, free, start, test, cancel, test, NULL}, abort};
     static tenon_component component = {.header = TENON_COMPONENT_HEADER,
                                         .framework = "barrier",
                                         .name = NAME,

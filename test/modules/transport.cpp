@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 
 #include <atomic>
+#include <cstdio>
 #include <deque>
 #include <functional>
 #include <mutex>
@@ -56,11 +57,29 @@ tenon_transport_table only_messages() {
     return table;
 }
 
+// The blob says who has made it, and each rank prints that under $SHOW_BLOB.
+void add_blob(tenon_transport_table& table) {
+    table.prepare_job = [](const tenon_host* /*host*/, void* blob, size_t* size) -> tenon_status {
+        const char* const rank = std::getenv("PMIX_RANK");
+        *size = (std::string("made by rank ") + (rank == nullptr ? "none" : rank) + '\n')
+                    .copy(static_cast<char*>(blob), *size);
+        return TENON_OK;
+    };
+    table.open = [](const tenon_host* host, auto... rest) {
+        const void* blob = nullptr;
+        size_t size = 0;
+        if (std::getenv("SHOW_BLOB") != nullptr && host->job_blob(host, &blob, &size) == TENON_OK)
+            std::fwrite(blob, 1, size, stderr);
+        return inner.open(host, rest...);
+    };
+}
+
 tenon_transport_table wrap() {
     if (std::string_view(NAME) == "postal" || std::string_view(NAME) == "garbled") return only_messages();
     tenon_transport_table table = inner;
     table.receive = receive;
     table.flush = nullptr;
+    add_blob(table);
     if (std::string_view(NAME) == "plain") {
         table.reserve = nullptr;
         table.commit = nullptr;

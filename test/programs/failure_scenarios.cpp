@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <thread>
 
 namespace tenon::test {
 namespace {
@@ -35,6 +36,8 @@ int fail(const Arguments& arguments) {
     if (how == "kill") ::raise(SIGKILL);
     if (how == "vanish") ::_exit(0);
     if (how == "throw") throw std::runtime_error("planted");
+    if (how == "abort") runtime.abort(5, "out of <luck>");
+    if (how == "terminate") std::thread([] { throw std::runtime_error("nobody catches this"); }).join();
     return 7;
 }
 

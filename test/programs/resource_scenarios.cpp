@@ -21,17 +21,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// In KiB.
-long status_field(const std::string& name) {
-    std::ifstream status("/proc/self/status");
-    std::string word;
-    while (status >> word && word != name + ":") {
-    }
-    long kibibytes = -1;
-    status >> kibibytes;
-    return kibibytes;
-}
-
 double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
 /// As the default filter of a container does.

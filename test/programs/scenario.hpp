@@ -3,6 +3,7 @@
 
 #include <tenon/tenon.hpp>
 
+#include <fstream>
 #include <iostream>
 #include <map>
 #include <sstream>
@@ -16,10 +17,22 @@ using Scenarios = std::map<std::string, int (*)(const Arguments&)>;
 
 Scenarios startup_scenarios();
 Scenarios failure_scenarios();
+Scenarios fault_scenarios();
 Scenarios resource_scenarios();
 Scenarios team_scenarios();
 Scenarios task_scenarios();
 Scenarios network_scenarios();
+
+/// Of /proc/self/status, in KiB.
+inline long status_field(const std::string& name) {
+    std::ifstream status("/proc/self/status");
+    std::string word;
+    while (status >> word && word != name + ":") {
+    }
+    long kibibytes = -1;
+    status >> kibibytes;
+    return kibibytes;
+}
 
 /// One whole line, at once.
 template <class... Parts>

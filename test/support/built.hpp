@@ -15,6 +15,7 @@ inline const std::string bfs = stage + TENON_EXAMPLEDIR "/bfs";
 inline const std::string heat = stage + TENON_EXAMPLEDIR "/heat";
 inline const std::string wordcount = stage + TENON_EXAMPLEDIR "/wordcount";
 inline const std::string scenario = tests + "/scenario";
+inline const std::string pmix_tool = tests + "/pmix_tool";
 
 /// Test components that work, ones that must be refused, and ones that load and are wrong.
 inline const std::string modules = tests + "/modules/good";

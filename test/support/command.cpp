@@ -78,7 +78,7 @@ Result Process::finish() {
         ADD_FAILURE() << "the command hangs";
         status = -1;
     }
-    return {status, output(), read(streams_ / "errors")};
+    return {status, output(), errors()};
 }
 
 bool has_ended(pid_t process) {

@@ -38,6 +38,7 @@ public:
 
     [[nodiscard]] pid_t id() const { return id_; }
     [[nodiscard]] std::string output() const { return read(streams_ / "output"); }
+    [[nodiscard]] std::string errors() const { return read(streams_ / "errors"); }
 
     /// Fails the test, and kills the command, if it hangs.
     Result finish();
@@ -65,6 +66,15 @@ protected:
 
     static Words job(int ranks, const Words& options = {}) {
         return Words{built::tenon, "run", "-n", std::to_string(ranks)} + options;
+    }
+
+    static Words shell_job(int ranks, const std::string& script, const Words& options = {}) {
+        return job(ranks, options) + Words{"sh", "-c", script};
+    }
+
+    /// The job, as the middle of a shell command.
+    [[nodiscard]] Result in_shell(const std::string& command, const Words& the_job) const {
+        return run(Words{"sh", "-c", command, "sh"} + the_job);
     }
 
     /// One of test/programs, as a job.

@@ -81,6 +81,28 @@ TEST_F(Lifetime, TheLauncherEndsTheJobAndNamesTheFirstFailure) {
     EXPECT_THAT(scenario(2, {"exit-with-static-runtime"}), exits(3, _, says("rank 1 exited with status 3")));
 }
 
+TEST_F(Lifetime, AnUncaughtExceptionSpeaksFirst) {
+    const Result result = scenario(3, {"fail", "terminate", "barrier"});
+    EXPECT_THAT(result, exits(134, "", testing::ContainsRegex("nobody catches this.*rank 2 was killed by signal 6")));
+}
+
+TEST_F(Lifetime, AnAbortEndsTheJobWithItsStatusAndMessage) {
+    EXPECT_THAT(scenario(3, {"fail", "abort", "barrier"}),
+                exits(5, _, "tenon: rank 2 aborted the job: out of <luck>\n"));
+    EXPECT_THAT(run({built::scenario, "fail", "abort", "barrier"}), exits(5, "", one_line("out of <luck>")));
+}
+
+TEST_F(Lifetime, SurvivorsMayKeepGoing) {
+    for (const auto& [how, status, cause] : {std::tuple("kill", 137, "without shutting"),
+                                             {"abort", 5, "out of <luck>"},
+                                             {"vanish", 1, "without shutting"},
+                                             {"throw", 1, "exception"}}) {
+        EXPECT_THAT(
+            scenario(3, {"fail", how, "allreduce"}, {"--keep-going"}),
+            exits(status, says(cause, "PeerFailed 2: rank 2 on ", "so rank 0 ", "so rank 1 "), one_line("rank 2 ")));
+    }
+}
+
 TEST_F(Lifetime, EveryKindOfWaitEndsWhenAPeerDiesUnnoticedByTheLauncher) {
     for (const char* wait : {"barrier", "allreduce", "drain", "memory", "send", "poll"}) {
         EXPECT_THAT(survivors_words({"fail", "kill", wait}),
@@ -113,6 +135,7 @@ TEST_F(Lifetime, ARankThatNeverStartsTenonEndsTheJob) {
         return run(job(2, options) + Words{"sh", "-c", script, built::scenario});
     };
     EXPECT_THAT(with_rank_1("true", {}), exits(1, _, says("rank 1 exited without starting Tenon")));
+    EXPECT_THAT(with_rank_1("true", {"--keep-going"}), exits(1, says("rank 1 on ", "has failed"), _));
     EXPECT_THAT(with_rank_1("sleep 100", {"--mca", "startup_timeout", "200ms"}),
                 exits(1, says("200ms", "startup_timeout"), _));
 }
@@ -124,6 +147,8 @@ TEST_F(Lifetime, AJobRunsUnderOpenMpisLauncher) {
     const Result result = run(*launcher + Words{built::scenario, "hello"});
     EXPECT_THAT(result, exits(0, _, one_line("'barier'")));
     EXPECT_THAT(lines_of(result.output), UnorderedElementsAre("0 of 3", "1 of 3", "2 of 3"));
+    EXPECT_THAT(run(*launcher + Words{built::scenario, "fail", "abort", "barrier"}),
+                exits(5, _, says("out of <luck>")));
 }
 
 }  // namespace

@@ -73,6 +73,16 @@ TEST_F(Wire, AnOrderWithAWrongNumberFailsTheJobAndNamesItsSender) {
     }
 }
 
+TEST_F(Wire, ATransportsBlobIsMadeOnceByTheLauncherOrElseByRankZero) {
+    const Words hello = {built::scenario, "hello"};
+    environment["TENON_MCA_transport"] = "plain";
+    environment["SHOW_BLOB"] = "1";
+    EXPECT_THAT(run(job(2) + hello), exits(0, _, "made by rank none\nmade by rank none\n"));
+    if (const std::optional<Words> launcher = mpirun(2)) {
+        EXPECT_THAT(run(*launcher + hello), exits(0, _, "made by rank 0\nmade by rank 0\n"));
+    }
+}
+
 TEST_F(Wire, PacketsWithoutTheJobsTokenAreDropped) {
     environment["STRAY"] = "1";
     EXPECT_THAT(scenario(2, {"access-once", "add"}, {"--mca", "transport", "strict"}),

@@ -108,6 +108,12 @@ TEST_F(Resources, ARankBlockedForSecondsUsesUnderFivePercentOfACpu) {
     EXPECT_THAT(numbers_in(scenario(2, {"idle"}).output), ElementsAre(Lt(5)));
 }
 
+TEST_F(Resources, ARankOf128NeedsAtMostTwiceTheMemoryOfOneOfTwo) {
+    if (is_sanitized) GTEST_SKIP() << "a sanitizer needs too much memory";
+    const int of_two = numbers_in(scenario(2, {"meet"}).output).at(0);
+    EXPECT_THAT(numbers_in(scenario(128, {"meet"}).output), ElementsAre(Lt(2 * of_two)));
+}
+
 TEST_F(Resources, RanksKnowWhenTheyOutnumberTheirCpus) {
     const Words one_cpu = {"taskset", "-c", std::to_string(::sched_getcpu())};
     const Words explained = {built::scenario, "show", "mca_explain=1"};
@@ -143,7 +149,8 @@ TEST_F(Resources, NothingIsLeftAfterSigkillAtAnyMoment) {
         for (const std::string& line : lines_of(result.output)) {
             EXPECT_TRUE(line.starts_with("error") || eventually([&] { return has_ended(std::stoi(line)); })) << line;
         }
-        EXPECT_TRUE(std::filesystem::is_empty(environment["TMPDIR"])) << "round " << round;
+        // A killed launcher's watchdog removes its folder.
+        EXPECT_TRUE(eventually([&] { return std::filesystem::is_empty(environment["TMPDIR"]); })) << "round " << round;
     }
 }
 

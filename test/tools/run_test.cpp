@@ -6,20 +6,8 @@ namespace tenon::test {
 namespace {
 
 using testing::_;
-using testing::Each;
-using testing::UnorderedElementsAre;
 
-class Launcher : public CommandTest {
-protected:
-    static Words shell_job(int ranks, const std::string& script, const Words& options = {}) {
-        return job(ranks, options) + Words{"sh", "-c", script};
-    }
-
-    /// The job, as the middle of a shell command.
-    [[nodiscard]] Result in_shell(const std::string& command, const Words& the_job) const {
-        return run(Words{"sh", "-c", command, "sh"} + the_job);
-    }
-};
+using Launcher = CommandTest;
 
 TEST_F(Launcher, ArgumentsReachTheProgramUntouched) {
     EXPECT_THAT(run(job(1) + Words{"printf", "<%s>", "-n", "--mca", "", "[a,b]", "--", "a b", "$HOME", "--help"}),
@@ -48,27 +36,9 @@ TEST_F(Launcher, WrongUsageGetsOneLineAndStatusTwo) {
 }
 
 TEST_F(Launcher, HelpAndVersionSucceed) {
-    EXPECT_THAT(tenon({"--help"}), prints(says("run", "info", "bench")));
+    EXPECT_THAT(tenon({"--help"}), prints(says("run", "ps", "info", "bench")));
     EXPECT_THAT(tenon({"run", "--help"}), prints(says("--mca", "--tune", "-x")));
     EXPECT_THAT(tenon({"--version"}), prints("tenon " PACKAGE_VERSION "\n"));
-}
-
-TEST_F(Launcher, BothStreamsAreForwardedInWholeLinesWithNothingLost) {
-    const Result result = run(shell_job(4, "yes \"$(printf '%0999d' $PMIX_RANK)\" | head -n 500; printf end >&2"));
-    EXPECT_THAT(lines_of(result.output),
-                testing::AllOf(testing::SizeIs(2000), Each(testing::MatchesRegex("0{998}[0-3]"))));
-    EXPECT_EQ(result.errors, "endendendend");
-}
-
-TEST_F(Launcher, OnlyRankZeroReadsStandardInput) {
-    EXPECT_THAT(lines_of(run(shell_job(2, "echo $PMIX_RANK:$(cat)"), "typed\n").output),
-                UnorderedElementsAre("0:typed", "1:"));
-}
-
-TEST_F(Launcher, AReaderThatLeavesEndsTheJobAndAFullDiskIsAnError) {
-    EXPECT_THAT(in_shell("\"$@\" | head -n 1", job(2) + Words{"yes"}), prints("y\n"));
-    EXPECT_THAT(in_shell("\"$@\" >/dev/full", job(1) + Words{"echo", "lost"}), exits(1, "", one_line("No space left")));
-    EXPECT_THAT(in_shell("\"$@\" <&- >&-", job(2) + Words{"echo", "nowhere"}), prints(""));
 }
 
 TEST_F(Launcher, VariablesAreForwardedFromOptionsAndFiles) {
@@ -119,21 +89,6 @@ TEST_F(Launcher, WhatRanksHaveStartedDiesWithAKilledLauncher) {
     }
 }
 
-TEST_F(Launcher, AStalledReaderHidesNoFailureAndOutlastsNoRequestToEnd) {
-    const std::string unread = R"(mkfifo unread; exec 3<>unread; exec "$@" >unread 2>errors)";
-    Process launcher = start(Words{"sh", "-c", unread, "sh"} + shell_job(1, "timeout 0.3 yes; exit 3"));
-    EXPECT_TRUE(eventually([&] { return read(scratch / "errors") == "tenon: rank 0 exited with status 3\n"; }));
-    ::kill(launcher.id(), SIGTERM);
-    EXPECT_EQ(launcher.finish().status, 143);
-}
-
-TEST_F(Launcher, OnATerminalRankZeroReadsItAndNothingStopsUnseen) {
-    if (run({"sh", "-c", "script -qec true /dev/null"}).status != 0) GTEST_SKIP() << "it needs `script` and a terminal";
-    scratch.write("rank.sh", "read -r name; echo hello $name; (read -r secret </dev/tty) 2>/dev/null || echo no tty");
-    EXPECT_THAT(run({"script", "-qec", built::tenon + " run -n 1 sh rank.sh", "/dev/null"}, "world\n").output,
-                says("hello world", "no tty"));
-}
-
 TEST_F(Launcher, ItWarnsWhenTheJobIsNotWhatItSeems) {
     EXPECT_THAT(run(job(2, {"--mca", "startup_alone", "1", "true"})), exits(0, "", says("job of one rank")));
 }
@@ -151,11 +106,45 @@ TEST_F(Launcher, AJobForSeveralHostsGoesToTheClustersLauncher) {
     for (const char* hosts : {"", "a:2,b:2", "a:6", "a,a", "a:0", "-oProxyCommand", "a;b"})
         EXPECT_THAT(on(hosts), exits(2, "", one_line("--hosts"))) << hosts;
 
+    EXPECT_THAT(run(job(2, {"--hosts", "a", "--xml", built::scenario})), exits(2, "", one_line("--xml", "prterun")));
+
     environment["SLURM_JOB_NUM_NODES"] = std::to_string(4);
     EXPECT_THAT(run(job(3, {built::scenario})), prints(says("srun --mpi=pmix", "--ntasks=3", "--nodes=3")));
     EXPECT_THAT(on("a:4,b"), prints(says("srun", "--nodelist=a,a,a,a,b")));
     environment["SLURM_STEP_NUM_TASKS"] = std::to_string(4);
     EXPECT_THAT(run(job(2, {"/bin/echo", "here"})), prints("here\nhere\n"));
+}
+
+TEST_F(Launcher, VariablesGoToOtherHostsByPatternAndForTheAllowedComponents) {
+    if (!std::filesystem::exists(built::components + "/tenon_transport_ofi.so")) GTEST_SKIP() << "ofi is not built";
+    for (const auto& [name, script] : {std::pair("bin/prterun", "echo \"$*\""), {"bin/srun", "export -p"}})
+        std::filesystem::permissions(scratch.write(name, std::string("#!/bin/sh\n") + script),
+                                     std::filesystem::perms::owner_all);
+    environment["PATH"] = scratch / "bin";
+    for (const char* name : {"FI_A", "FI_SECRET", "UCX_A", "OMP_A", "MY_SECRET", "OTHER"}) environment[name] = "set";
+    const Words command =
+        job(2, {"--hosts", "a", "--mca", "transport", "shm,ofi", "--mca", "launch_env_include", "OMP_*", "--mca",
+                "launch_env_exclude", "*SECRET", "-x", "MY_SECRET", built::scenario});
+    using testing::Not;
+    EXPECT_THAT(run(command), prints(AllOf(says("-x FI_A", "-x OMP_A", "-x MY_SECRET"), Not(says("FI_SECRET")),
+                                           Not(says("UCX_A")), Not(says("OTHER")))));
+    environment["SLURM_JOB_NUM_NODES"] = std::to_string(2);
+    EXPECT_THAT(run(command), prints(AllOf(says("FI_A=", "OTHER=", "MY_SECRET="), Not(says("FI_SECRET")))));
+}
+
+TEST_F(Launcher, ATimeoutSaysWhatTheRanksWaitedFor) {
+    EXPECT_THAT(
+        scenario(3, {"straggle", "barrier", "1"}, {"--timeout", is_sanitized ? "5s" : "2s"}),
+        exits(124, _, says("--timeout of", "rank 1 on ", "stopped", "ranks 0,2: waiting in barrier 2 of the world")));
+    EXPECT_THAT(run(job(1, {"--timeout", "1h", "true"})), prints(""));
+    for (const char* time : {"0", "soon", "-1s"})
+        EXPECT_THAT(run(job(1, {"--timeout", time, "true"})), exits(2, "", one_line("--timeout")));
+}
+
+TEST_F(Launcher, WithoutATemporaryFolderAJobRunsUnlessItNeedsATool) {
+    environment["TMPDIR"] = scratch / "missing";
+    EXPECT_THAT(scenario(1, {"hello"}), prints("0 of 1\n"));
+    EXPECT_THAT(scenario(1, {"hello"}, {"--stop-in-init"}), exits(1, "", one_line("TMPDIR")));
 }
 
 TEST_F(Launcher, AnInterruptGivesItsStatus) {
@@ -168,14 +157,16 @@ TEST_F(Launcher, AnInterruptGivesItsStatus) {
 TEST_F(Launcher, EachRankRunsOnTheShareThatIsReported) {
     const std::string script =
         "echo tenon: rank $PMIX_RANK runs on CPUs $(sed -n 's/Cpus_allowed_list://p' /proc/self/status)";
-    for (const int ranks : {1, 2, 5}) {
-        const Result result = run(shell_job(ranks, script, {"--report-bindings"}));
+    for (const auto& [ranks, binding] :
+         {std::pair(1, "share"), {2, "share"}, {5, "share"}, {3, "core"}, {5, "hwthread"}}) {
+        const Result result = run(shell_job(ranks, script, {"--report-bindings", "--bind-to", binding}));
         EXPECT_THAT(
             lines_of(result.output),
             testing::AllOf(testing::SizeIs(ranks), testing::UnorderedElementsAreArray(lines_of(result.errors))));
     }
     const std::string mask = "grep Cpus_allowed_list /proc/self/status";
     const std::string inherited = run({"sh", "-c", mask}).output;
+    EXPECT_THAT(run(shell_job(1, mask, {"--bind-to", "hwthread"})), prints(testing::MatchesRegex(".*:\t[0-9]+\n")));
     EXPECT_THAT(run(shell_job(1, mask)), prints(inherited));
     EXPECT_THAT(run(shell_job(2, mask, {"--bind-to", "none"})), prints(inherited + inherited));
 }

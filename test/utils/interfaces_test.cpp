@@ -1,4 +1,4 @@
-#include "utils/network/interfaces.hpp"
+#include "utils/interfaces.hpp"
 #include "components/transport/ucx/devices.hpp"
 #include "test/support/expectations.hpp"
 #include "test/support/property.hpp"

@@ -45,6 +45,8 @@ public:
     int worker_distance(int /*first*/, int /*second*/) noexcept override { return 0; }
     void worker_idle() noexcept override {}
     void wake(int /*rank*/) noexcept override {}
+    void lose_peer(int /*rank*/, std::string_view /*reason*/) noexcept override {}
+    std::string_view job_blob(const std::string& /*owner*/) override { refuse(); }
     void publish(const std::string& /*key*/, const std::string& /*value*/) override { refuse(); }
     std::string lookup(int /*rank*/, const std::string& /*key*/) override { refuse(); }
     std::byte* map_node_memory(const std::string& /*name*/, std::size_t /*size*/) override { refuse(); }

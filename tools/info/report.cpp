@@ -52,6 +52,7 @@ Json describe(const framework::Component& component, bool is_allowed) {
             {"description", component.description()},
             {"file", component.file().native()},
             {"allowed", is_allowed},
+            {"variables", component.variables()},
             {"optional_present", component.table().present()},
             {"optional_absent", component.table().absent()}};
 }

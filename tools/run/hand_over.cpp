@@ -2,7 +2,11 @@
 
 #include "base/runtime/configure.hpp"
 #include "mca_params/values.hpp"
+#include "tools/run/debugger.hpp"
 #include "tools/run/exec_lists.hpp"
+#include "tools/run/forwarding.hpp"
+#include "tools/run/hosts.hpp"
+#include "tools/run/rank_process.hpp"
 #include "utils/errno_text.hpp"
 #include "utils/host_name.hpp"
 #include "utils/log.hpp"
@@ -21,13 +25,11 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-struct Host {
-    std::string name;
-    int ranks;
-};
-
 // Linux limits the length of one variable.
 constexpr std::size_t longest_part = 100'000;
+
+// The rank to debug, and then its debugger's words.
+constexpr const char* debugger_variable = "TENON_DEBUGGER";
 
 std::string command_variable(std::size_t part) { return "TENON_PROGRAM_" + std::to_string(part); }
 
@@ -45,45 +47,6 @@ std::int64_t number_in(const utils::Environment& environment, const char* variab
 // One of several tasks of srun's that starts a job of its own keeps it on its node.
 bool is_in_allocation(const utils::Environment& environment) {
     return number_in(environment, "SLURM_JOB_NUM_NODES") > 1 && number_in(environment, "SLURM_STEP_NUM_TASKS") <= 1;
-}
-
-Host parse_host(const std::string& word) {
-    const std::size_t colon = word.find(':');
-    const std::string name = word.substr(0, colon);
-    const std::int64_t ranks =
-        colon == std::string::npos ? 0 : params::parse_integer(word.substr(colon + 1)).value_or(0);
-    const auto is_plain = [](unsigned char letter) {
-        return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_';
-    };
-    if (name.empty() || name.starts_with('-') || !std::ranges::all_of(name, is_plain) ||
-        (colon != std::string::npos && (ranks < 1 || ranks > most_ranks)))
-        throw UsageError(fmt::format("--hosts: {} is not HOST or HOST:RANKS", utils::quote(word)));
-    return {name, static_cast<int>(ranks)};
-}
-
-/// The hosts without a number share the ranks that are left, the first ones taking more.
-std::vector<Host> place_on_hosts(const RunOptions& options) {
-    std::vector<Host> hosts;
-    std::ranges::transform(utils::split(*options.hosts, ','), std::back_inserter(hosts), parse_host);
-    if (hosts.empty()) throw UsageError("--hosts names no host");
-    int left = options.ranks;
-    for (const Host& host : hosts) {
-        if (std::ranges::count(hosts, host.name, &Host::name) > 1)
-            throw UsageError(fmt::format("--hosts names {} twice. Write {}:RANKS", host.name, host.name));
-        left -= host.ranks;
-    }
-    auto open = static_cast<int>(std::ranges::count(hosts, 0, &Host::ranks));
-    if (left < 0 || (left > 0 && open == 0))
-        throw UsageError(
-            fmt::format("--hosts places {} ranks, and -n asks for {}", options.ranks - left, options.ranks));
-    for (Host& host : hosts) {
-        if (host.ranks != 0) continue;
-        host.ranks = (left + open - 1) / open;
-        left -= host.ranks;
-        --open;
-    }
-    std::erase_if(hosts, [](const Host& host) { return host.ranks == 0; });
-    return hosts;
 }
 
 std::optional<std::string> find_launcher(const std::string& name, const utils::Environment& environment) {
@@ -105,22 +68,43 @@ std::string find_mpirun(const utils::Environment& environment) {
         "openmpi-bin");
 }
 
+void refuse_if(bool is_given, const char* option, const char* launcher) {
+    if (is_given) throw UsageError(fmt::format("{} is not available for a job that {} starts", option, launcher));
+}
+
+void refuse_local_options(const RunOptions& options, const char* launcher) {
+    refuse_if(options.style.xml, "--xml", launcher);
+    refuse_if(options.output_folder.has_value(), "--output-dir", launcher);
+    refuse_if(options.input.from == Input::From::tools, "--stdin tool", launcher);
+}
+
+std::string reader_of_input(const RunOptions& options) {
+    return options.input.from == Input::From::launcher ? std::to_string(options.input.rank) : "none";
+}
+
 Words mpirun_command(const RunOptions& options, const JobSettings& settings, const utils::Environment& environment) {
     Words hosts;
     for (const Host& host : place_on_hosts(options)) hosts.push_back(fmt::format("{}:{}", host.name, host.ranks));
-    Words words = {find_mpirun(environment),
-                   "--host",
-                   utils::join(hosts, ","),
-                   "-n",
-                   std::to_string(options.ranks),
-                   "--map-by",
-                   "slot",
-                   "--bind-to",
-                   "none"};
-    if (::geteuid() == 0) words.emplace_back("--allow-run-as-root");
-    if (options.reports_bindings) utils::report("ranks that mpirun starts are not bound.");
+    Words words = {find_mpirun(environment), "--host", utils::join(hosts, ","), "-n", std::to_string(options.ranks)};
+    const bool is_prterun = words.front().ends_with("/prterun");
+    refuse_local_options(options, is_prterun ? "prterun" : "mpirun");
+    refuse_if(options.stops_in_init && !is_prterun, "--stop-in-init", "mpirun");
+
+    const char* const binding = std::array{"none", "core:overload-allowed", "hwthread:overload-allowed", "none"}.at(
+        static_cast<std::size_t>(options.binding));
+    words.insert(words.end(), {"--map-by", "slot", "--bind-to", binding, "--stdin", reader_of_input(options)});
+    const auto add_if = [&](bool is_wanted, const char* option) {
+        if (is_wanted) words.emplace_back(option);
+    };
+    add_if(::geteuid() == 0, "--allow-run-as-root");
+    add_if(options.reports_bindings, "--report-bindings");
+    add_if(options.style.tags, "--tag-output");
+    add_if(options.style.timestamps, "--timestamp-output");
+    add_if(options.keeps_going, "--enable-recovery");
+    add_if(options.stops_in_init, "--stop-in-init");
+    const Forwarding forwarding(settings);
     for (const auto& [name, value] : environment) {
-        if (name.starts_with("TENON_") || settings.forwarded.contains(name)) words.insert(words.end(), {"-x", name});
+        if (forwarding.includes(name)) words.insert(words.end(), {"-x", name});
     }
     return words;
 }
@@ -129,9 +113,13 @@ Words mpirun_command(const RunOptions& options, const JobSettings& settings, con
 Words srun_command(const RunOptions& options, const utils::Environment& environment) {
     const std::optional<std::string> srun = find_launcher("srun", environment);
     if (!srun) throw UsageError("this is a Slurm allocation of several nodes, and srun is not in PATH");
-    Words words = {*srun,          "--mpi=pmix",
-                   "--export=ALL", "--kill-on-bad-exit",
-                   "--overcommit", "--ntasks=" + std::to_string(options.ranks)};
+    refuse_local_options(options, "srun");
+    refuse_if(options.style.timestamps, "--timestamp-output", "srun");
+    refuse_if(options.stops_in_init, "--stop-in-init", "srun");
+    Words words = {*srun, "--mpi=pmix", "--export=ALL", "--overcommit", "--ntasks=" + std::to_string(options.ranks)};
+    words.emplace_back(options.keeps_going ? "--kill-on-bad-exit=0" : "--kill-on-bad-exit=1");
+    words.push_back("--input=" + reader_of_input(options));
+    if (options.style.tags) words.emplace_back("--label");
     std::int64_t nodes = std::min<std::int64_t>(options.ranks, number_in(environment, "SLURM_JOB_NUM_NODES"));
     if (options.hosts) {
         const std::vector<Host> hosts = place_on_hosts(options);
@@ -141,9 +129,18 @@ Words srun_command(const RunOptions& options, const utils::Environment& environm
         nodes = std::ssize(hosts);
     }
     words.push_back("--nodes=" + std::to_string(nodes));
-    if (!options.binds) words.emplace_back("--cpu-bind=none");
-    if (options.reports_bindings) words.emplace_back(options.binds ? "--cpu-bind=verbose" : "--cpu-bind=verbose,none");
+    Words binding;
+    if (options.reports_bindings) binding.emplace_back("verbose");
+    if (options.binding != Binding::share)
+        binding.emplace_back(std::array{"", "cores", "threads", "none"}.at(static_cast<std::size_t>(options.binding)));
+    if (!binding.empty()) words.push_back("--cpu-bind=" + utils::join(binding, ","));
     return words;
+}
+
+// The launchers' own limits count in minutes, or end with a status of their own.
+Words time_limit(std::chrono::nanoseconds timeout, const utils::Environment& environment) {
+    return {find_program("timeout", environment), "--foreground", "--verbose", "--kill-after=30",
+            fmt::format("{:.9f}", std::chrono::duration<double>(timeout).count())};
 }
 
 }  // namespace
@@ -161,8 +158,22 @@ void hand_over(const RunOptions& options, const JobSettings& settings, const std
     for (std::size_t part = 0; part * longest_part < packed.size(); ++part)
         environment[command_variable(part)] = packed.substr(part * longest_part, longest_part);
 
-    Words words = is_in_allocation(environment) ? srun_command(options, environment)
-                                                : mpirun_command(options, settings, environment);
+    if (options.debugger) {
+        const Words debugger = {std::to_string(options.debugger->rank), utils::pack(options.debugger->command)};
+        environment[debugger_variable] = utils::pack(debugger);
+    }
+    if (options.debugger || options.stops_in_init) wait_for_debugging(environment);
+
+    Words words = options.timeout ? time_limit(*options.timeout, environment) : Words();
+    const bool is_for_slurm = is_in_allocation(environment);
+    std::ranges::move(
+        is_for_slurm ? srun_command(options, environment) : mpirun_command(options, settings, environment),
+        std::back_inserter(words));
+    if (is_for_slurm) {
+        std::erase_if(environment, [forwarding = Forwarding(settings)](const auto& variable) {
+            return forwarding.excludes(variable.first) && !variable.first.starts_with("SLURM_");
+        });
+    }
     words.insert(words.end(), {std::filesystem::read_symlink("/proc/self/exe"), std::string(become_rank_command)});
     execute(std::move(words), environment);
 }
@@ -173,7 +184,13 @@ void become_handed_over_rank() {
     for (std::size_t part = 0; auto variable = environment.extract(command_variable(part)); ++part)
         packed += variable.mapped();
     if (packed.empty()) throw UsageError(fmt::format("only `tenon run` calls `tenon {}`", become_rank_command));
-    execute(utils::unpack(packed), environment);
+    Words command = utils::unpack(packed);
+    if (const auto variable = environment.extract(debugger_variable)) {
+        const Words debugger = utils::unpack(variable.mapped());
+        if (debugger.at(0) == utils::value_of(environment, "PMIX_RANK"))
+            command = under_debugger({0, utils::unpack(debugger.at(1))}, command.front(), command, environment);
+    }
+    execute(std::move(command), environment);
 }
 
 }  // namespace tenon::tools

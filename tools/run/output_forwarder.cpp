@@ -2,6 +2,7 @@
 
 #include "utils/log.hpp"
 #include "utils/quiet_thread.hpp"
+#include "utils/text.hpp"
 
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -20,9 +21,15 @@ constexpr int prompt_delay_ms = 100;
 
 }  // namespace
 
-utils::FileDescriptor OutputForwarder::add() {
+utils::FileDescriptor OutputForwarder::add(Origin origin, const std::string& copy) {
+    utils::FileDescriptor file(copy.empty() ? -1
+                                            : ::open(copy.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+    if (!copy.empty() && !file) {
+        const std::string why = utils::errno_text();
+        throw UsageError("cannot write " + utils::quote(copy) + ": " + why);
+    }
     Pipe pipe;
-    streams_.push_back({std::move(pipe.reader)});
+    streams_.push_back({origin, std::move(pipe.reader), std::move(file), copy});
     return std::move(pipe.writer);
 }
 
@@ -44,7 +51,7 @@ void OutputForwarder::run() {
         const bool may_hold_prompt =
             is_terminal && !std::ranges::all_of(streams_, &std::string::empty, &Stream::unfinished_line);
         if (::poll(watched.data(), watched.size(), may_hold_prompt ? prompt_delay_ms : -1) == 0) {
-            for (Stream& stream : streams_) write(std::exchange(stream.unfinished_line, {}));
+            for (Stream& stream : streams_) pass_on(stream.origin, std::exchange(stream.unfinished_line, {}));
         }
         for (std::size_t i = 0; i < streams_.size(); ++i) {
             if (watched[i].revents != 0 && streams_[i].source) forward_some(streams_[i]);
@@ -55,7 +62,7 @@ void OutputForwarder::run() {
         int left = 0;
         if (stream.source) ::ioctl(stream.source.get(), FIONREAD, &left);
         while (left > 0 && stream.source) left -= static_cast<int>(forward_some(stream));
-        write(stream.unfinished_line);
+        pass_on(stream.origin, stream.unfinished_line);
     }
 }
 
@@ -65,18 +72,36 @@ std::size_t OutputForwarder::forward_some(Stream& stream) {
     std::string& pending = stream.unfinished_line;
     if (count <= 0) {
         stream.source = {};
-        write(std::exchange(pending, {}));
+        pass_on(stream.origin, std::exchange(pending, {}));
         return 0;
     }
     const std::string_view fresh(buffer.data(), static_cast<std::size_t>(count));
+    if (stream.copy && !utils::write_all(stream.copy.get(), fresh)) {
+        const std::string why = utils::errno_text();
+        if (error_.empty()) error_ = utils::quote(stream.copy_name) + ": " + why;
+        stream.copy = {};
+    }
     const std::size_t last_end = fresh.rfind('\n');
     pending += fresh;
     if (last_end != std::string_view::npos || pending.size() > longest_line) {
         const std::size_t kept = last_end == std::string_view::npos ? 0 : fresh.size() - last_end - 1;
-        write(std::string_view(pending).substr(0, pending.size() - kept));
+        pass_on(stream.origin, std::string_view(pending).substr(0, pending.size() - kept));
         pending.erase(0, pending.size() - kept);
     }
     return fresh.size();
+}
+
+void OutputForwarder::pass_on(Origin origin, std::string_view text) {
+    if (text.empty()) return;
+    tap_(origin, text);
+    const bool continues = open_line_ == origin || (open_line_ && style_.is_plain() && open_line_->rank == origin.rank);
+    if (open_line_ && !continues) write("\n");
+    if (style_.is_plain()) {
+        write(text);
+    } else {
+        write(style_.dress(text, origin, continues, std::chrono::system_clock::now()));
+    }
+    open_line_ = style_.xml || text.ends_with('\n') ? std::nullopt : std::optional(origin);
 }
 
 void OutputForwarder::write(std::string_view text) {

@@ -1,14 +1,13 @@
 #include "tools/run/pmix_server.hpp"
 
-#include "utils/errno_text.hpp"
+#include "tools/run/pmix_events.hpp"
 #include "utils/host_name.hpp"
-#include "utils/random_token.hpp"
+#include "utils/log.hpp"
 
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
-#include <pmix_server.h>
-#include <sys/eventfd.h>
+#include <sys/ioctl.h>
 
 #include <array>
 #include <csignal>
@@ -30,51 +29,103 @@ MallocText compress(pmix_status_t (*generate)(const char*, char**), const std::s
     return {compressed, std::free};
 }
 
-pmix_proc_t process_of(const std::string& job, int rank) {
-    pmix_proc_t process{};
-    job.copy(process.nspace, PMIX_MAX_NSLEN);
-    process.rank = static_cast<pmix_rank_t>(rank);
-    return process;
-}
-
 }  // namespace
 
 template <class Change>
-pmix_status_t PmixServer::note(const pmix_proc_t* process, void* server, Change change) {
-    auto* self = static_cast<PmixServer*>(server);
-    if (self == nullptr || process->rank >= self->records_.size()) return PMIX_ERR_BAD_PARAM;
-    const std::scoped_lock lock(self->mutex_);
-    change(self->records_[process->rank]);
-    ::eventfd_write(self->news_.get(), 1);
+pmix_status_t PmixServer::note(const pmix_proc_t* process, Change change) {
+    running->ledger_.change([&](Ledger::Job& job) {
+        if (job.name == process->nspace && process->rank < job.ranks.size()) change(job.ranks[process->rank]);
+    });
     return PMIX_OPERATION_SUCCEEDED;
 }
 
-PmixServer::Library::Library(const base::Machine& machine) {
-    // The other stores keep files, which a killed launcher would leave behind.
-    ::setenv("PMIX_MCA_gds", "hash", 1);
-
-    pmix_server_module_t callbacks{};
-    callbacks.client_connected2 = [](const pmix_proc_t* process, void* server, pmix_info_t*, std::size_t,
-                                     pmix_op_cbfunc_t,
-                                     void*) { return note(process, server, [](Record& record) { ++record.started; }); };
-    callbacks.client_finalized = [](const pmix_proc_t* process, void* server, pmix_op_cbfunc_t, void*) {
-        return note(process, server, [](Record& record) { ++record.finished; });
+pmix_server_module_t PmixServer::callbacks() {
+    using std::size_t;
+    pmix_server_module_t on{};
+    on.client_connected2 = [](const pmix_proc_t* process, void*, pmix_info_t*, size_t, pmix_op_cbfunc_t, void*) {
+        return note(process, [](Ledger::Rank& rank) { ++rank.started; });
     };
-    callbacks.abort = [](const pmix_proc_t* process, void* server, int status, const char* message, pmix_proc_t*,
-                         std::size_t, pmix_op_cbfunc_t, void*) {
-        return note(process, server,
-                    [&](Record& record) { record.abort = {status, message == nullptr ? "" : message}; });
+    on.client_finalized = [](const pmix_proc_t* process, void*, pmix_op_cbfunc_t, void*) {
+        return note(process, [](Ledger::Rank& rank) { ++rank.finished; });
+    };
+    on.abort = [](const pmix_proc_t* process, void*, int status, const char* message, pmix_proc_t*, size_t,
+                  pmix_op_cbfunc_t, void*) {
+        return note(process, [&](Ledger::Rank& rank) { rank.abort = {status, message == nullptr ? "" : message}; });
     };
     // The library serves requests for clean-up itself, but only if the host has this entry.
-    callbacks.job_control = [](const pmix_proc_t*, const pmix_proc_t*, std::size_t, const pmix_info_t*, std::size_t,
-                               pmix_info_cbfunc_t, void*) -> pmix_status_t { return PMIX_ERR_NOT_SUPPORTED; };
+    on.job_control = [](const pmix_proc_t*, const pmix_proc_t*, size_t, const pmix_info_t*, size_t, pmix_info_cbfunc_t,
+                        void*) -> pmix_status_t { return PMIX_ERR_NOT_SUPPORTED; };
+    on.log = [](const pmix_proc_t*, const pmix_info_t* entries, size_t count, const pmix_info_t*, size_t,
+                pmix_op_cbfunc_t reply, void* request) {
+        const pmix_value_t* const text = base::find_value({entries, count}, PMIX_LOG_STDERR, PMIX_STRING);
+        const bool is_logged = text != nullptr && text->data.string != nullptr && running->log(text->data.string);
+        running->ledger_.leave_for_reader([=] { reply(is_logged ? PMIX_SUCCESS : PMIX_ERR_NOT_AVAILABLE, request); });
+    };
+
+    on.tool_connected = [](pmix_info_t* details, size_t count, pmix_tool_connection_cbfunc_t reply, void* request) {
+        running->desk_.connect({details, count}, reply, request);
+    };
+    on.query = [](pmix_proc_t*, pmix_query_t* queries, size_t count, pmix_info_cbfunc_t reply, void* request) {
+        return running->desk_.query({queries, count}, reply, request);
+    };
+    on.iof_pull = [](const pmix_proc_t*, size_t, const pmix_info_t*, size_t, pmix_iof_channel_t, pmix_op_cbfunc_t,
+                     void*) { return running->desk_.pull_output(); };
+    on.push_stdin = [](const pmix_proc_t*, const pmix_proc_t* targets, size_t target_count,
+                       const pmix_info_t* directives, size_t count, const pmix_byte_object_t* bytes,
+                       pmix_op_cbfunc_t reply, void* request) {
+        return running->desk_.push_input({targets, target_count}, {directives, count}, bytes, reply, request);
+    };
+    on.spawn = [](const pmix_proc_t*, const pmix_info_t* directives, size_t count, const pmix_app_t* programs,
+                  size_t program_count, pmix_spawn_cbfunc_t reply, void* request) {
+        return running->desk_.spawn({directives, count}, {programs, program_count}, reply, request);
+    };
+    on.notify_event = [](pmix_status_t event, const pmix_proc_t*, pmix_data_range_t, pmix_info_t* details, size_t count,
+                         pmix_op_cbfunc_t, void*) -> pmix_status_t {
+        if (event == PMIX_DEBUGGER_RELEASE) running->desk_.release({details, count});
+        return PMIX_OPERATION_SUCCEEDED;
+    };
+    return on;
+}
+
+// The library has a handler of its own for the event, which passes nothing on.
+void PmixServer::listen_for_ready_ranks() {
+    const pmix_notification_fn_t hear = [](std::size_t, pmix_status_t, const pmix_proc_t* source, pmix_info_t*,
+                                           std::size_t, pmix_info_t*, std::size_t,
+                                           pmix_event_notification_cbfunc_fn_t pass_on, void* chain) {
+        running->desk_.note_ready(*source);
+        pass_on(PMIX_EVENT_ACTION_COMPLETE, nullptr, 0, nullptr, nullptr, chain);
+    };
+    pmix_status_t event = PMIX_READY_FOR_DEBUG;
+    base::PmixInfo how;
+    how.add(PMIX_EVENT_HDLR_FIRST, true);
+    const pmix_status_t handler =
+        PMIx_Register_event_handler(&event, 1, how.data(), how.size(), hear, nullptr, nullptr);
+    if (handler < 0) check(handler, "listen for ranks that wait for a debugger");
+}
+
+PmixServer::PmixServer(const base::Machine& machine, const std::string& folder, Ledger& ledger, ToolDesk& desk,
+                       utils::FileDescriptor diagnostics)
+    : ledger_(ledger),
+      desk_(desk),
+      diagnostics_(std::move(diagnostics)),
+      name_(launcher_of(ledger.name())),
+      has_parent_tool_(std::getenv(PMIX_LAUNCHER_RNDZ_URI) != nullptr) {
+    // The other stores keep files, which a killed launcher would leave behind.
+    ::setenv("PMIX_MCA_gds", "hash", 1);
+    // It keeps this many pieces of output that no tool has taken.
+    ::setenv("PMIX_MCA_pmix_max_iof_cache", "16", 1);
 
     // Left to itself, PMIx would read the topology again, devices and all, which is half of a small job's time.
     std::string source = "hwloc";
     const pmix_topology_t topology{source.data(), machine.topology()};
-    directives.add(PMIX_TOPOLOGY2, &topology, PMIX_TOPO);
+    directives_.add(PMIX_TOPOLOGY2, &topology, PMIX_TOPO).add(PMIX_IOF_LOCAL_OUTPUT, false);
+    directives_.add(PMIX_SERVER_NSPACE, name_.nspace, PMIX_STRING).add(PMIX_SERVER_RANK, &name_.rank, PMIX_PROC_RANK);
+    if (!folder.empty())
+        directives_.add(PMIX_SERVER_TOOL_SUPPORT, true).add(PMIX_SERVER_TMPDIR, folder.c_str(), PMIX_STRING);
 
-    const pmix_status_t status = PMIx_server_init(&callbacks, directives.data(), directives.size());
+    running = this;
+    pmix_server_module_t module = callbacks();
+    const pmix_status_t status = PMIx_server_init(&module, directives_.data(), directives_.size());
     if (status != PMIX_SUCCESS) {
         throw Error(
             fmt::format("cannot start the job's PMIx server: {}. It needs the loopback interface to be up, and a "
@@ -84,9 +135,10 @@ PmixServer::Library::Library(const base::Machine& machine) {
 }
 
 // It cannot be left out, since it removes the files that ranks have registered for clean-up.
-PmixServer::Library::~Library() {
+PmixServer::~PmixServer() {
+    desk_.input().stop();
     static volatile std::sig_atomic_t status_on_fault = 0;
-    status_on_fault = exit_status;
+    status_on_fault = exit_status_;
     constexpr std::array faults = {SIGALRM, SIGSEGV, SIGBUS, SIGABRT};
     for (const int number : faults) std::signal(number, [](int) { ::_exit(status_on_fault); });
     ::alarm(2);
@@ -95,35 +147,52 @@ PmixServer::Library::~Library() {
     for (const int number : faults) std::signal(number, SIG_DFL);
 }
 
-PmixServer::PmixServer(int ranks, const base::Machine& machine)
-    : name_(fmt::format("tenon.{}.{:08x}", ::getpid(), utils::random_token() >> 32)),
-      news_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      records_(static_cast<std::size_t>(ranks)),
-      library_(machine) {
-    if (!news_) throw Error("cannot make an eventfd: " + utils::errno_text());
-    register_job(ranks);
+void PmixServer::take_launch_directives(JobOrder& order) const {
+    if (!has_parent_tool_) return;
+    const pmix_proc_t launcher = base::process_of(name_.nspace);
+    base::PmixInfo how;
+    how.add(PMIX_OPTIONAL, true);
+    pmix_value_t* found = nullptr;
+    const pmix_status_t status = PMIx_Get(&launcher, PMIX_LAUNCH_DIRECTIVES, how.data(), how.size(), &found);
+    const base::PmixValue value(found);
+    if (status == PMIX_SUCCESS && value->type == PMIX_DATA_ARRAY && value->data.darray->type == PMIX_INFO)
+        order.obey({static_cast<const pmix_info_t*>(value->data.darray->array), value->data.darray->size});
 }
 
-void PmixServer::register_job(int ranks) {
+void PmixServer::register_job(const JobOrder& order, const std::map<std::string, std::string>& values) {
     std::string all_ranks = "0";
-    for (int rank = 1; rank < ranks; ++rank) all_ranks += fmt::format(",{}", rank);
-    const auto size = static_cast<std::uint32_t>(ranks);
+    for (int rank = 1; rank < order.ranks; ++rank) all_ranks += fmt::format(",{}", rank);
+    const auto size = static_cast<std::uint32_t>(order.ranks);
+    ledger_.change([&](Ledger::Job& job) {
+        job.program = order.command.front();
+        job.ranks.assign(size, {.is_held = order.stops_in_init});
+    });
+
     base::PmixInfo job;
     job.add(PMIX_JOB_SIZE, &size, PMIX_UINT32).add(PMIX_UNIV_SIZE, &size, PMIX_UINT32);
     job.add(PMIX_NODE_MAP, compress(PMIx_generate_regex, utils::host_name()).get(), PMIX_REGEX);
     job.add(PMIX_PROC_MAP, compress(PMIx_generate_ppn, all_ranks).get(), PMIX_REGEX);
-    check(PMIx_server_register_nspace(process_of(name_, 0).nspace, ranks, job.data(), job.size(), nullptr, nullptr),
+    if (order.stops_in_init) {
+        job.add(PMIX_DEBUG_STOP_IN_INIT, true);
+        listen_for_ready_ranks();
+    }
+    for (const auto& [key, value] : values) job.add_bytes(base::job_key(key).c_str(), base::as_stored(value));
+    check(PMIx_server_register_nspace(base::process_of(ledger_.name()).nspace, order.ranks, job.data(), job.size(),
+                                      nullptr, nullptr),
           "register the job");
 
-    for (int rank = 0; rank < ranks; ++rank) {
-        const pmix_proc_t process = process_of(name_, rank);
+    for (pmix_rank_t rank = 0; rank < size; ++rank) {
+        const pmix_proc_t process = base::process_of(ledger_.name(), rank);
         check(PMIx_server_register_client(&process, ::geteuid(), ::getegid(), this, nullptr, nullptr),
               "register a rank");
     }
 }
 
-void PmixServer::admit(int rank, utils::Environment& environment) {
-    const pmix_proc_t process = process_of(name_, rank);
+void PmixServer::admit(int rank, utils::Environment& environment) const {
+    for (const char* launchers_own : {PMIX_LAUNCHER_RNDZ_URI, PMIX_LAUNCHER_RNDZ_FILE, PMIX_KEEPALIVE_PIPE,
+                                      "PMIX_SERVER_NSPACE", "PMIX_SERVER_RANK"})
+        environment.erase(launchers_own);
+    const pmix_proc_t process = base::process_of(ledger_.name(), static_cast<pmix_rank_t>(rank));
     environment["PMIX_MCA_gds"] = "hash";
     char** entries = nullptr;
     const pmix_status_t status = PMIx_server_setup_fork(&process, &entries);
@@ -132,11 +201,13 @@ void PmixServer::admit(int rank, utils::Environment& environment) {
     check(status, "prepare a rank's environment");
 }
 
-std::vector<PmixServer::Record> PmixServer::take_records() {
-    const std::scoped_lock lock(mutex_);
-    eventfd_t changes = 0;
-    ::eventfd_read(news_.get(), &changes);
-    return records_;
+// PMIx's thread must never wait for the pipe, whose pages may be half empty.
+bool PmixServer::log(std::string_view text) const {
+    int waiting = 0;
+    if (::ioctl(diagnostics_.get(), FIONREAD, &waiting) != 0 ||
+        waiting + std::ssize(text) >= ::fcntl(diagnostics_.get(), F_GETPIPE_SZ) / 4)
+        return false;
+    return utils::write_all(diagnostics_.get(), std::string(text) + (text.ends_with('\n') ? "" : "\n"));
 }
 
 }  // namespace tenon::tools

@@ -2,68 +2,58 @@
 
 #include "base/bootstrap/pmix_info.hpp"
 #include "base/topology/machine.hpp"
+#include "tools/run/tool_desk.hpp"
 #include "utils/environment.hpp"
 #include "utils/file_descriptor.hpp"
 
-#include <mutex>
-#include <optional>
+#include <map>
 #include <string>
-#include <vector>
 
 namespace tenon::tools {
 
 /// The PMIx server of one job on this machine. There is at most one in a process.
 class PmixServer {
 public:
-    struct Abort {
-        int status;
-        std::string message;
-    };
-
-    /// What a rank has told the server. A script may run several programs in turn, so these are counts.
-    struct Record {
-        int started = 0;
-        int finished = 0;
-        std::optional<Abort> abort;
-    };
-
-    PmixServer(int ranks, const base::Machine& machine);
+    /// Tools find it by files in `folder`. If that is empty, it serves none. What ranks log goes to `diagnostics`.
+    PmixServer(const base::Machine& machine, const std::string& folder, Ledger& ledger, ToolDesk& desk,
+               utils::FileDescriptor diagnostics);
     PmixServer(const PmixServer&) = delete;
     PmixServer& operator=(const PmixServer&) = delete;
-    ~PmixServer() = default;
+    ~PmixServer();
+
+    /// If a tool has started this launcher, applies what it has asked of the job.
+    void take_launch_directives(JobOrder& order) const;
+
+    /// The ranks find `values` through Bootstrap::job_value.
+    void register_job(const JobOrder& order, const std::map<std::string, std::string>& values);
 
     /// Adds what lets that rank find the server.
-    void admit(int rank, utils::Environment& environment);
+    void admit(int rank, utils::Environment& environment) const;
+
+    /// Adds a line to the diagnostics. Returns false if their reader is too far behind.
+    bool log(std::string_view text) const;
 
     /// PMIx 4.2 frees a record twice if its rank dies while connecting, and may then hang or crash when the server is
     /// destroyed. The process exits with this status if so.
-    void set_exit_status(int status) { library_.exit_status = status; }
-
-    /// Readable when the records have changed since they were last taken.
-    [[nodiscard]] int news() const { return news_.get(); }
-    [[nodiscard]] std::vector<Record> take_records();
+    void set_exit_status(int status) { exit_status_ = status; }
 
 private:
-    struct Library {
-        explicit Library(const base::Machine& machine);
-        Library(const Library&) = delete;
-        Library& operator=(const Library&) = delete;
-        ~Library();
-
-        base::PmixInfo directives;  // the library goes on using the topology in it
-        int exit_status = 1;
-    };
+    static pmix_server_module_t callbacks();
+    static void listen_for_ready_ranks();
 
     template <class Change>
-    static pmix_status_t note(const pmix_proc_t* process, void* server, Change change);
+    static pmix_status_t note(const pmix_proc_t* process, Change change);
 
-    void register_job(int ranks);
+    // Most of PMIx's calls carry no pointer of the host's.
+    static inline PmixServer* running = nullptr;
 
-    std::string name_;
-    utils::FileDescriptor news_;
-    std::mutex mutex_;
-    std::vector<Record> records_;
-    Library library_;
+    Ledger& ledger_;
+    ToolDesk& desk_;
+    utils::FileDescriptor diagnostics_;
+    pmix_proc_t name_;
+    base::PmixInfo directives_;  // the library goes on using the topology in it
+    bool has_parent_tool_;
+    int exit_status_ = 1;
 };
 
 }  // namespace tenon::tools

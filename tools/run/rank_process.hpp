@@ -35,6 +35,9 @@ public:
     struct Ending {
         bool by_signal;
         int number;  ///< of the signal, or the exit status
+
+        /// As a shell gives it.
+        [[nodiscard]] int status() const { return by_signal ? 128 + number : number; }
     };
 
     /// Throws UsageError if the program cannot be executed. The process is killed if the calling thread dies.
@@ -45,6 +48,7 @@ public:
     /// Kills it if it still runs.
     ~RankProcess();
 
+    [[nodiscard]] pid_t id() const { return id_; }
     void signal(int number) const;
 
     /// Nothing while it runs.

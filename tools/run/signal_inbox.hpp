@@ -39,6 +39,10 @@ public:
     struct Signal {
         int number;
         bool was_typed;
+
+        [[nodiscard]] bool asks_to_end() const {
+            return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+        }
     };
 
     [[nodiscard]] std::optional<Signal> take() const {

@@ -4,24 +4,35 @@
 
 #include <sys/types.h>
 
+#include <string>
+
 namespace tenon::tools {
 
-/// A process that kills the ranks' process groups if the launcher dies. The kernel does that only for the launcher's
-/// own children, and a rank is often the child of a script. Make it before any thread.
+/// A process that cleans up if the launcher dies: it kills the ranks' process groups, and removes the launcher's
+/// folder. The kernel kills only the launcher's own children, and a rank is often the child of a script. Make it before
+/// any thread.
 class Watchdog {
 public:
-    Watchdog();
+    /// It makes a private folder of that name in TMPDIR.
+    explicit Watchdog(const std::string& name);
     Watchdog(const Watchdog&) = delete;
     Watchdog& operator=(const Watchdog&) = delete;
 
-    /// Ends it, with nothing killed.
+    /// Removes the folder, with nothing killed.
     ~Watchdog();
+
+    /// Empty if it could not be made.
+    [[nodiscard]] const std::string& folder() const { return folder_; }
 
     /// Writing a group's id here puts that group under watch.
     [[nodiscard]] int list() const { return list_.get(); }
 
+    /// The groups so far are no longer its concern.
+    void spare_groups() const;
+
 private:
     pid_t id_ = -1;
+    std::string folder_;
     utils::FileDescriptor list_;
 };
 

@@ -1,7 +1,6 @@
 #include "utils/network/contacts.hpp"
 
 #include "utils/host_name.hpp"
-#include "utils/random_token.hpp"
 #include "utils/string_list.hpp"
 
 namespace tenon::network {
@@ -10,19 +9,21 @@ namespace {
 // A connection breaks when its rank fails. The host, or the launcher, gets this long to name that as the cause.
 constexpr std::chrono::seconds grace_after_a_break{1};
 
+std::uint64_t token_in(utils::Bytes blob) { return utils::take<std::uint64_t>(blob); }
+
 std::string ip_of(const Link& link) { return link.facts().ip ? link.facts().ip->text() : ""; }
 
 }  // namespace
 
 Contacts::Contacts(mca::Host host)
     : host_(host),
-      token_(utils::random_token()),
+      token_(token_in(host.job_blob())),
       timeout_(host.parameter("transport_connect_timeout").integer),
       by_rank_(static_cast<std::size_t>(host.job().size)) {}
 
 void Contacts::publish(const Links& links) {
     links_ = &links;
-    utils::StringList card = {std::to_string(token_), utils::host_name()};
+    utils::StringList card = {utils::host_name()};
     for (const auto& link : links)
         card.push_back(utils::pack({link->facts().kind, ip_of(*link), link->facts().place, link->facts().address}));
     host_.publish_bytes("card", utils::pack(card));
@@ -32,11 +33,10 @@ Contact& Contacts::meet(int rank) {
     const utils::StringList card = utils::unpack(host_.lookup_bytes(rank, "card"));
     auto contact = std::make_unique<Contact>();
     contact->rank = rank;
-    contact->token = std::stoull(card.at(0));
-    contact->host = card.at(1);
+    contact->host = card.at(0);
     for (std::size_t index = 0; index < links_->size(); ++index) {
         const Link& link = *(*links_)[index];
-        const utils::StringList theirs = utils::unpack(card.at(2 + index));
+        const utils::StringList theirs = utils::unpack(card.at(1 + index));
         contact->ways.push_back({theirs.at(2), theirs.at(3)});
         if (theirs.at(0) != link.facts().kind)
             throw std::runtime_error(both_ends(*contact, index) + ": one uses " + link.facts().kind +
@@ -68,23 +68,26 @@ void Contacts::fail(int rank, const std::string& reason) noexcept {
     if (has_failed()) return;
     const Contact* const contact = rank < 0 ? nullptr : by_rank_[static_cast<std::size_t>(rank)].get();
     held_back_ = (contact != nullptr ? both_ends(*contact, 0) : "on " + utils::host_name()) + ": " + reason;
+    lost_rank_ = rank;
     due_ = Clock::now() + grace_after_a_break;
 }
 
-const std::string& Contacts::look_at_the_clock() {
+bool Contacts::look_at_the_clock() {
     const auto is_answered = [](const Awaited& one) {
         return one.contact->ways[one.link].state == Contact::Way::State::answered;
     };
     while (!awaited_.empty() && is_answered(awaited_.front())) awaited_.pop_front();
     const Clock::time_point now = Clock::now();
     if (!has_failed() && !awaited_.empty() && now > awaited_.front().deadline) {
+        lost_rank_ = awaited_.front().contact->rank;
         held_back_ = both_ends(*awaited_.front().contact, awaited_.front().link) +
                      ": no answer within transport_connect_timeout (" +
                      host_.parameter("transport_connect_timeout").text +
                      "). Check the firewall, or choose another network with transport_if_include";
     }
-    if (now > due_) failure_ = held_back_;
-    return failure_;
+    if (!has_failed() || now <= due_) return false;
+    if (!std::exchange(has_told_, true)) host_.lose_peer(lost_rank_, held_back_);
+    return true;
 }
 
 std::string Contacts::both_ends(const Contact& contact, std::size_t link) const {

@@ -24,7 +24,6 @@ struct Contact {
     };
 
     int rank = 0;
-    std::uint64_t token = 0;  ///< what its packets must begin with
     std::string host;
     std::vector<Way> ways;
 
@@ -43,7 +42,8 @@ public:
     /// Once the links are open.
     void publish(const Links& links);
 
-    [[nodiscard]] std::uint64_t own_token() const { return token_; }
+    /// The job's, which every packet begins with.
+    [[nodiscard]] std::uint64_t token() const { return token_; }
 
     /// Throws, naming both ends, if the rank is out of reach.
     Contact& operator[](int rank) {
@@ -64,8 +64,8 @@ public:
     /// The first stands.
     void fail(int rank, const std::string& reason) noexcept;
 
-    /// What has gone wrong, once it is time to say so. Empty otherwise.
-    const std::string& review() { return awaited_.empty() && held_back_.empty() ? failure_ : look_at_the_clock(); }
+    /// Tells the host what has gone wrong, once it is time to. Returns true from then on.
+    bool review() { return (!awaited_.empty() || has_failed()) && look_at_the_clock(); }
     [[nodiscard]] bool has_failed() const { return !held_back_.empty(); }
 
 private:
@@ -79,7 +79,7 @@ private:
 
     Contact& meet(int rank);
     void await(Contact& contact, std::size_t link);
-    const std::string& look_at_the_clock();
+    bool look_at_the_clock();
     [[nodiscard]] std::string both_ends(const Contact& contact, std::size_t link) const;
 
     mca::Host host_;
@@ -90,7 +90,8 @@ private:
     std::deque<Awaited> awaited_;
     std::string held_back_;
     Clock::time_point due_;
-    std::string failure_;
+    int lost_rank_ = -1;
+    bool has_told_ = false;
 };
 
 }  // namespace tenon::network

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "utils/bytes.hpp"
-#include "utils/network/interfaces.hpp"
+#include "utils/interfaces.hpp"
 
 #include <tenon/mca/transport.h>
 #include <tenon/mca/adapter.hpp>

@@ -37,7 +37,7 @@ bool Post::send(int rank, std::uint64_t tag, utils::Bytes payload) {
     }
     Contact& contact = contacts_[rank];
     contacts_.note_use(contact, 0);
-    if (!post(contact, {contact.token, tag, host_.job().rank, contact.sent}, payload)) return false;
+    if (!post(contact, {contacts_.token(), tag, host_.job().rank, contact.sent}, payload)) return false;
     ++contact.sent;
     return true;
 }
@@ -94,7 +94,7 @@ bool Post::is_next(utils::Bytes packet) {
     utils::Bytes rest = packet;
     const Header header = packet.size() < sizeof(Header) ? Header{} : utils::take<Header>(rest);
     const int source = header.source < 0 ? ~header.source : header.source;
-    if (header.token != contacts_.own_token() || source >= host_.job().size || packet.size() > pool_.buffer_size())
+    if (header.token != contacts_.token() || source >= host_.job().size || packet.size() > pool_.buffer_size())
         [[unlikely]] {
         if (!std::exchange(has_warned_, true))
             host_.warn("packets that are not from this job have come, and are dropped.");
@@ -115,7 +115,7 @@ bool Post::is_next(utils::Bytes packet) {
 
 void Post::answer_newcomers() {
     std::erase_if(unanswered_, [this](Contact* contact) {
-        return contact->has_been_spoken_to || post(*contact, {contact->token, 0, ~host_.job().rank, 0}, {});
+        return contact->has_been_spoken_to || post(*contact, {contacts_.token(), 0, ~host_.job().rank, 0}, {});
     });
 }
 

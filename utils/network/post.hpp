@@ -19,7 +19,7 @@ class Post {
 public:
     /// Begins every packet.
     struct Header {
-        std::uint64_t token;  ///< the receiver's, which only the job knows
+        std::uint64_t token;  ///< which only the job knows
         std::uint64_t tag;
         std::int32_t source;  ///< inverted in a packet that only answers a rank's first
         std::uint32_t number;

@@ -1,5 +1,7 @@
 #include "utils/network/transport.hpp"
 
+#include "utils/random_token.hpp"
+
 #include <sys/epoll.h>
 
 #include <algorithm>
@@ -49,6 +51,12 @@ public:
 private:
     Transport& transport_;
 };
+
+std::size_t Transport::prepare_job(mca::Host /*host*/, std::span<std::byte> room) {
+    const std::uint64_t token = utils::random_token();
+    utils::copy_bytes(room.data(), utils::bytes_of(token));
+    return sizeof token;
+}
 
 Transport::Transport(mca::Host host, tenon_transport_traits& traits, const Open& open)
     : host_(host),
@@ -104,10 +112,8 @@ bool Transport::receive(tenon_message& message) {
             return true;
         }
     }
-    const std::string& failure = contacts_.review();
-    if (failure.empty()) return false;
-    halt_links();
-    throw std::runtime_error(failure);
+    if (contacts_.review()) halt_links();
+    return false;
 }
 
 void Transport::consume() {

@@ -20,6 +20,8 @@ public:
         int rank;
     };
 
+    static std::size_t prepare_job(mca::Host host, std::span<std::byte> room);
+
     Transport(mca::Host host, tenon_transport_traits& traits, const Open& open);
     Transport(const Transport&) = delete;
     Transport& operator=(const Transport&) = delete;

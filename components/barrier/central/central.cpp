@@ -34,6 +34,8 @@ public:
         return true;
     }
 
+    [[nodiscard]] std::uint32_t round() const noexcept { return team_.rank() == 0 ? 1 : 2; }
+
 private:
     mca::Team team_;
     std::uint64_t number_ = 0;

@@ -60,6 +60,12 @@ public:
         return true;
     }
 
+    [[nodiscard]] std::uint32_t round() const noexcept {
+        std::uint32_t round = 1;
+        for (std::uint32_t step = 0; step < heard_; ++step) round += steps_[step].end_of_round == step + 1 ? 1U : 0U;
+        return round;
+    }
+
 private:
     /// Step k raises flag 2k or 2k + 1 of its target, and waits for the same of this rank's own.
     struct Step {

@@ -56,6 +56,12 @@ public:
         return true;
     }
 
+    /// The leaders' barrier counts as one round.
+    [[nodiscard]] std::uint32_t round() const noexcept {
+        if (!leaders_) return 3;
+        return leaders_have_begun_ ? 2 : 1;
+    }
+
 private:
     mca::Team team_;
     mca::Child leaders_;

@@ -53,6 +53,9 @@ public:
         return true;
     }
 
+    /// The way up counts as one round, and the way down as another.
+    [[nodiscard]] std::uint32_t round() const noexcept { return has_reported_ ? 2 : 1; }
+
 private:
     mca::Team team_;
     int radix_;

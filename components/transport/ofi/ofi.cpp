@@ -52,4 +52,5 @@ TENON_EXPORT_COMPONENT(tenon::mca::transport<tenon::ofi::Transport>({
     .version = PACKAGE_VERSION,
     .description = "Networks through libfabric",
     .parameters = tenon::ofi::parameters,
+    .variables = "FI_*",
 }))

@@ -50,4 +50,5 @@ TENON_EXPORT_COMPONENT(tenon::mca::transport<tenon::ucx::Transport>({
     .version = PACKAGE_VERSION,
     .description = "Networks through UCX",
     .parameters = tenon::ucx::parameters,
+    .variables = "UCX_*",
 }))

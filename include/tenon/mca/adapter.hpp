@@ -69,6 +69,9 @@ public:
     }
     void worker_idle() const noexcept { table_->worker_idle(table_); }
     void wake(int rank) const noexcept { table_->wake(table_, rank); }
+    void lose_peer(int rank, const std::string& reason) const noexcept {
+        table_->lose_peer(table_, rank, reason.c_str());
+    }
 
     template <class T>
         requires std::is_trivially_copyable_v<T>
@@ -102,6 +105,13 @@ public:
         }
     }
 
+    [[nodiscard]] std::span<const std::byte> job_blob() const {
+        const void* data = nullptr;
+        std::size_t size = 0;
+        check(table_->job_blob(table_, &data, &size));
+        return {static_cast<const std::byte*>(data), size};
+    }
+
     [[nodiscard]] tenon_region* acquire_region(void* address, std::size_t size) const {
         tenon_region* region = nullptr;
         check(table_->acquire_region(table_, address, size, &region));
@@ -130,6 +140,7 @@ struct Identity {
     const char* version;
     const char* description;
     std::span<const tenon_parameter> parameters = {};
+    const char* variables = nullptr;
 };
 
 namespace detail {
@@ -220,7 +231,8 @@ constexpr tenon_component describe(const char* framework, const Identity& identi
             .table = &table,
             .parameters = identity.parameters.data(),
             .parameter_count = static_cast<std::uint32_t>(identity.parameters.size()),
-            .parameter_size = sizeof(tenon_parameter)};
+            .parameter_size = sizeof(tenon_parameter),
+            .variables = identity.variables};
 }
 
 }  // namespace detail

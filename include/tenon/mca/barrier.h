@@ -40,6 +40,10 @@ typedef struct tenon_barrier_table {
     /* Optional. A fast path for a caller that blocks: like `test`, but it may wait by its own means
      * for some microseconds before it returns TENON_PENDING. Absent: the host only tests. */
     tenon_status (*wait)(void* barrier);
+
+    /* Optional. The round that a pending barrier stands in, from 1, for a stall report.
+     * Absent: the report names none. */
+    uint32_t (*round)(void* barrier);
 } tenon_barrier_table;
 
 #endif

@@ -6,6 +6,7 @@
 //     bool test();
 //     void cancel();                      // optional
 //     bool wait();                        // optional
+//     std::uint32_t round() const noexcept;   // optional
 #pragma once
 
 #include <tenon/mca/barrier.h>
@@ -24,6 +25,11 @@ constexpr tenon_barrier_table make_barrier_table() {
     table.start = [](void* self, std::uint64_t number) {
         return Instance<T>::call(self, [&](T& barrier) { return done_or_pending(barrier.start(number)); });
     };
+    if constexpr (requires(const T& barrier) { barrier.round(); }) {
+        table.round = [](void* self) noexcept -> std::uint32_t {
+            return static_cast<Instance<T>*>(self)->object.round();
+        };
+    }
     return table;
 }
 

@@ -21,6 +21,9 @@ typedef struct tenon_component {
     const tenon_parameter* parameters TENON_ZERO_IF_OMITTED;
     uint32_t parameter_count TENON_ZERO_IF_OMITTED;
     uint32_t parameter_size TENON_ZERO_IF_OMITTED; /* sizeof(tenon_parameter) */
+    /* The environment variables that its libraries read, as comma-separated patterns: "FI_*". While
+     * the component is allowed, `tenon run` forwards those to other hosts. */
+    const char* variables TENON_ZERO_IF_OMITTED;
 } tenon_component;
 
 #ifdef __cplusplus

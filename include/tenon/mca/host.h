@@ -44,8 +44,8 @@ struct tenon_host {
      * Returns TENON_OK, or TENON_ERROR if there is none. Not for use in tenon_component_entry. */
     tenon_status (*parameter)(const tenon_host* host, const char* name, tenon_value* value);
 
-    /* The rest needs a job. Every entry of a framework's table is called in one; in
-     * tenon_component_entry `job` is NULL, and nothing below may be called. */
+    /* The rest needs a job. In tenon_component_entry and in a transport's `prepare_job`, `job` is
+     * NULL, and nothing below may be called. Every other entry is called in one. */
     const tenon_job* job;
 
     /* --- Topology --- */
@@ -70,16 +70,24 @@ struct tenon_host {
      * after making visible what they may be waiting for. It costs one load when none sleeps. */
     void (*wake)(const tenon_host* host, int32_t rank);
 
+    /* Fails the job, because `rank` is out of reach for good; -1 if it is not known which. Every wait
+     * then ends with an error that has `reason`, unless another failure came first. It never waits. */
+    void (*lose_peer)(const tenon_host* host, int32_t rank, const char* reason);
+
     /* --- Key-value exchange. Keys are private to the component. --- */
 
-    /* Copies a value for other ranks to look up. Only in a transport's `open`.
+    /* Copies a value, which travels only to the ranks that look it up. Only in a transport's `open`.
      * Returns TENON_OK or TENON_ERROR. */
     tenon_status (*publish)(const tenon_host* host, const char* key, const void* data, size_t size);
 
-    /* Fetches what `rank` published, after `open`; it may block for a trip to the launcher. `*size`
+    /* Fetches what `rank` published, after start-up; it may block for a trip to the launcher. `*size`
      * is the room in `data` on entry and the value's length on return. Returns TENON_OK,
      * TENON_NO_MEMORY if the room is too small, or TENON_ERROR. */
     tenon_status (*lookup)(const tenon_host* host, int32_t rank, const char* key, void* data, size_t* size);
+
+    /* What the calling transport's `prepare_job` has made for this job. It stays as long as this table
+     * is valid. Returns TENON_OK, or TENON_ERROR, with that entry's reason, if there is none. */
+    tenon_status (*job_blob)(const tenon_host* host, const void** data, size_t* size);
 
     /* --- Node memory: shared by this node's ranks, private to the job, and gone with it. --- */
 

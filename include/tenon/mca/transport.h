@@ -154,6 +154,15 @@ typedef struct tenon_transport_table {
      * operation touches its buffers or completes, no region is held, and entries that may return
      * TENON_RETRY do. Absent: nothing is ever pending. */
     void (*halt)(void* transport);
+
+    /* --- Before the job --- */
+
+    /* Optional. Makes what all ranks need before `open`, such as a key or a segment's name, for the
+     * host's `job_blob`. `tenon run` calls it once before it starts them, and under another launcher
+     * rank 0 does. The transport may not be chosen, so it acquires nothing. `*size` is the room in
+     * `blob` on entry, at least 4096 bytes, and its length on return. Returns TENON_OK or an error.
+     * Absent: there is no blob. */
+    tenon_status (*prepare_job)(const tenon_host* host, void* blob, size_t* size);
 } tenon_transport_table;
 
 #endif

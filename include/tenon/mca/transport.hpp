@@ -13,11 +13,17 @@
 //     void detach(tenon_remote&);
 //     tenon_status put(const tenon_remote&, std::uint64_t offset, std::span<const std::byte>, tenon_completion&);
 //     tenon_status get(const tenon_remote&, std::uint64_t offset, std::span<std::byte>, tenon_completion&);
-//     tenon_status atomic(const tenon_remote&, std::uint64_t offset, const tenon_atomic&, tenon_completion&);  //
-//     optional tenon_status flush(Endpoint* or_all, tenon_completion&);               // optional void*
-//     reserve(std::size_t);                                            // optional, with the next two void
-//     commit(void*, std::size_t); void decommit(void*, std::size_t); tenon_status prepare_sleep(int& descriptor); //
-//     optional void halt();                                                           // optional
+//
+// Each of these is optional:
+//
+//     tenon_status atomic(const tenon_remote&, std::uint64_t offset, const tenon_atomic&, tenon_completion&);
+//     tenon_status flush(Endpoint* or_all, tenon_completion&);
+//     void* reserve(std::size_t);                                            // with the next two
+//     void commit(void*, std::size_t);
+//     void decommit(void*, std::size_t);
+//     tenon_status prepare_sleep(int& descriptor);
+//     void halt();
+//     static std::size_t prepare_job(Host, std::span<std::byte> room);       // returns the length
 #pragma once
 
 #include <tenon/mca/transport.h>
@@ -79,6 +85,13 @@ constexpr void add_optional_entries(tenon_transport_table& table) {
     }
     if constexpr (requires(T& transport) { transport.halt(); }) {
         table.halt = [](void* self) { Self::notify(self, [](T& transport) { transport.halt(); }); };
+    }
+    if constexpr (requires(Host host, std::span<std::byte> room) { T::prepare_job(host, room); }) {
+        // NOLINTNEXTLINE(readability-non-const-parameter): the inner function writes it
+        table.prepare_job = [](const tenon_host* host, void* blob, std::size_t* size) {
+            return guard(host,
+                         [&] { *size = T::prepare_job(Host(host), std::span(static_cast<std::byte*>(blob), *size)); });
+        };
     }
     if constexpr (requires(T& transport) { transport.reserve(std::size_t{}); }) {
         table.reserve = [](void* self, std::size_t size, void** address) {

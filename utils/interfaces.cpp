@@ -1,4 +1,4 @@
-#include "utils/network/interfaces.hpp"
+#include "utils/interfaces.hpp"
 
 #include <arpa/inet.h>
 #include <fnmatch.h>

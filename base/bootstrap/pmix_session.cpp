@@ -1,0 +1,106 @@
+#include "base/bootstrap/pmix_session.hpp"
+
+#include "base/bootstrap/bootstrap.hpp"
+#include "base/bootstrap/pmix_info.hpp"
+#include "utils/log.hpp"
+#include "utils/quiet_thread.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <array>
+#include <atomic>
+#include <cstdlib>
+#include <future>
+#include <utility>
+
+namespace tenon::base {
+namespace {
+
+// A program that a rank starts inherits the rank's PMIx variables. This one tells it that the rank is taken.
+constexpr const char* holder_variable = "TENON_RANK_HOLDER";
+
+std::string rank_name(const utils::Environment& environment) {
+    return utils::value_of(environment, "PMIX_NAMESPACE") + ":" + utils::value_of(environment, "PMIX_RANK") + ":";
+}
+
+void count_holder(int change) {
+    static std::atomic<int> sessions = 0;
+    if (sessions.fetch_add(change) + change == 0) {
+        ::unsetenv(holder_variable);
+    } else {
+        ::setenv(holder_variable, (rank_name(utils::read_environment()) + std::to_string(::getpid())).c_str(), 1);
+    }
+}
+
+std::atomic<int> first_failed_rank = -1;
+
+// On PMIx's thread. The event goes on to the process's other handlers.
+void hear(std::size_t /*handler*/, pmix_status_t news, const pmix_proc_t* /*source*/, pmix_info_t* details,
+          std::size_t count, pmix_info_t* /*results*/, std::size_t /*result_count*/,
+          pmix_event_notification_cbfunc_fn_t pass_on, void* chain) {
+    const pmix_value_t* const affected = find_value({details, count}, PMIX_EVENT_AFFECTED_PROC, PMIX_PROC);
+    if (affected != nullptr) {
+        int none = -1;
+        first_failed_rank.compare_exchange_strong(none, static_cast<int>(affected->data.proc->rank));
+    } else if (news == PMIX_ERR_LOST_CONNECTION) {
+        utils::report("the launcher has gone, so this rank ends.");
+        ::_exit(EXIT_FAILURE);
+    }
+    if (pass_on != nullptr) pass_on(PMIX_SUCCESS, nullptr, 0, nullptr, nullptr, chain);
+}
+
+}  // namespace
+
+PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
+    // PMIx_Init has no time limit of its own. The thread that it starts inherits the blocked signals.
+    std::packaged_task<std::pair<pmix_status_t, pmix_proc_t>()> connect([] {
+        pmix_proc_t self{};
+        const pmix_status_t status = PMIx_Init(&self, nullptr, 0);
+        return std::pair(status, self);
+    });
+    auto outcome = connect.get_future();
+    std::thread connector = utils::quiet_thread("tenon-pmix", std::move(connect));
+    pmix_status_t status = PMIX_ERR_TIMEOUT;
+    if (outcome.wait_for(timeout) == std::future_status::ready) {
+        connector.join();
+        std::tie(status, self_) = outcome.get();
+    } else {
+        connector.detach();
+    }
+    if (status == PMIX_SUCCESS) {
+        count_holder(1);
+        std::array news = {PMIX_ERR_LOST_CONNECTION, PMIX_ERR_PROC_ABORTED_BY_SIG, PMIX_ERR_PROC_TERM_WO_SYNC,
+                           PMIX_ERR_EXIT_NONZERO_TERM};
+        handler_ = PMIx_Register_event_handler(news.data(), news.size(), nullptr, 0, hear, nullptr, nullptr);
+        return;
+    }
+    // PMIx now counts as started, but PMIx_Finalize would crash.
+    const utils::Environment environment = utils::read_environment();
+    throw Error(fmt::format(
+        "cannot reach the launcher's PMIx server: {}. This rank has {}; the server has PMIX_VERSION={} and "
+        "PMIX_NAMESPACE={}. If the variables are left from another job, unset PMIX_*, or set startup_alone = true",
+        PMIx_Error_string(status), PMIx_Get_version(), utils::quote(utils::value_of(environment, "PMIX_VERSION")),
+        utils::quote(utils::value_of(environment, "PMIX_NAMESPACE"))));
+}
+
+void PmixSession::end() noexcept {
+    if (std::exchange(has_ended_, true)) return;
+    count_holder(-1);
+    if (handler_ >= 0) PMIx_Deregister_event_handler(static_cast<std::size_t>(handler_), nullptr, nullptr);
+    PMIx_Finalize(nullptr, 0);
+}
+
+std::optional<int> PmixSession::failed_rank() {
+    const int rank = first_failed_rank;
+    return rank < 0 ? std::nullopt : std::optional(rank);
+}
+
+bool is_child_of_rank(const utils::Environment& environment) {
+    const std::string holder = utils::value_of(environment, holder_variable);
+    return holder.starts_with(rank_name(environment)) && holder != rank_name(environment) + std::to_string(::getpid());
+}
+
+}  // namespace tenon::base

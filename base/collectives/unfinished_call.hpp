@@ -1,0 +1,21 @@
+#pragma once
+
+#include "base/peers/members.hpp"
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+namespace tenon::base {
+
+/// The call that holds up a team on this rank. Calls are named by a number that rises through all generations.
+struct UnfinishedCall {
+    std::uint64_t team;
+    std::uint64_t call;
+    std::uint64_t last_made;
+    std::string name;    ///< "barrier 3"
+    unsigned round = 0;  ///< or 0
+    std::shared_ptr<const Members> members = nullptr;
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tenon::base {
+
+/// What a thread waits for.
+enum class Activity : std::uint8_t {
+    none,
+    barrier,
+    collective,
+    seal,
+    drain,
+    room,
+    transfer,
+    memory,
+    condition,
+    future,
+    call,
+    closing,
+    retirement,
+    shutdown
+};
+
+constexpr const char* name_of(Activity activity) {
+    switch (activity) {
+        case Activity::none: return "a poll";
+        case Activity::barrier: return "a barrier";
+        case Activity::collective:
+        case Activity::seal: return "a collective";
+        case Activity::drain: return "a drain";
+        case Activity::room: return "a send";
+        case Activity::transfer: return "a put, get or flush";
+        case Activity::memory:
+        case Activity::condition: return "wait_until";
+        case Activity::future: return "Future::get";
+        case Activity::call: return "a remote call";
+        case Activity::closing: return "the calls of a procedure that is being destroyed";
+        case Activity::retirement: return "retire_workers";
+        case Activity::shutdown: break;
+    }
+    return "the shutdown";
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,202 @@
+#include "base/oversight/lookout.hpp"
+
+#include "utils/errno_text.hpp"
+#include "utils/host_name.hpp"
+#include "utils/log.hpp"
+#include "utils/quiet_thread.hpp"
+#include "utils/random_token.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+namespace tenon::base {
+namespace {
+
+constexpr const char* cards_key = "lookout";
+constexpr int milliseconds_between_rounds = 200;
+constexpr std::chrono::milliseconds time_to_answer{500};
+constexpr std::chrono::seconds time_to_connect{3};
+constexpr std::uint32_t largest_census = 1 << 16;
+
+Socket::Deadline after(std::chrono::nanoseconds time) { return std::chrono::steady_clock::now() + time; }
+
+struct CensusHeading {
+    std::uint32_t claim;
+    std::uint32_t ranks;
+};
+
+}  // namespace
+
+Lookout::Lookout(Bootstrap& bootstrap, Board& board, Keepers keepers, const params::Registry& parameters)
+    : bootstrap_(bootstrap),
+      board_(board),
+      keepers_(std::move(keepers)),
+      longest_silence_(parameters["lifeline_timeout"].duration()) {
+    if (nodes() == 1 || longest_silence_.count() == 0) return;
+    while (keepers_.at(static_cast<std::size_t>(own_node_)).front() != bootstrap.place().local_ranks.front())
+        ++own_node_;
+    interfaces_ = network::choose_interfaces(network::list_interfaces(), parameters["transport_if_include"].text,
+                                             parameters["transport_if_exclude"].text, true);
+    interfaces_.resize(std::min(interfaces_.size(), static_cast<std::size_t>(parameters["transport_links"].integer)));
+    if (std::cmp_greater_equal(board.local_rank_of(bootstrap.place().rank), keepers_per_node)) return;
+
+    token_ = utils::random_token();
+    std::string cards;
+    for (const network::Interface& interface : interfaces_) {
+        const Socket& listener = listeners_.emplace_back(Socket::listen_on(interface.address));
+        if (!listener) {
+            throw Error(fmt::format(
+                "cannot listen on {} ({}) for other hosts: {}. With lifeline_timeout = 0, Tenon does without",
+                interface.name, interface.address.text(), utils::errno_text()));
+        }
+        const Card card{token_, {interface.address, listener.port()}};
+        cards.append(reinterpret_cast<const char*>(&card), sizeof card);
+    }
+    bootstrap.offer(cards_key, cards);
+}
+
+std::vector<Lookout::Card> Lookout::cards_of(int keeper) const {
+    const std::string offered = bootstrap_.get(keeper, cards_key);
+    utils::Bytes rest = std::as_bytes(std::span(offered));
+    std::vector<Card> cards;
+    while (!rest.empty() && cards.size() < interfaces_.size()) cards.push_back(utils::take<Card>(rest));
+    return cards;
+}
+
+void Lookout::connect() {
+    if (listeners_.empty()) return;
+    const int rank = bootstrap_.place().rank;
+    const auto place = static_cast<std::size_t>(board_.local_rank_of(rank));
+    for (int distance = 1; distance < nodes(); distance *= 2) {
+        const std::vector<int>& theirs = keepers_[static_cast<std::size_t>((own_node_ + distance) % nodes())];
+        const int keeper = theirs[place % theirs.size()];
+        const std::vector<Card> cards = cards_of(keeper);
+        for (std::size_t index = 0; index < cards.size(); ++index) {
+            const network::Address& own = interfaces_[index].address;
+            if (own == cards[index].place.address) continue;  // it would lead back to this host
+            lines_.push_back({Socket::start_connecting(own, cards[index].place), cards[index].token, index, keeper});
+        }
+    }
+    const Socket::Deadline deadline = after(time_to_connect);
+    bool has_warned = rank != 0;
+    std::erase_if(lines_, [&](const Line& line) {
+        const Note hello{.token = line.token, .form = Note::Form::hello, .rank = rank};
+        const int error = line.socket ? line.socket.write(utils::bytes_of(hello), deadline) : ENETUNREACH;
+        if (error == 0) line.socket.keep_alive(longest_silence_);
+        if (error != 0 && !std::exchange(has_warned, true)) {
+            bootstrap_.log(
+                fmt::format("no lifeline reaches {} by TCP over {} ({}), so a host that is lost may go unnoticed. "
+                            "Check the firewall, or set lifeline_timeout = 0.",
+                            bootstrap_.host_of(line.rank), interfaces_[line.interface].name, utils::errno_text(error)));
+        }
+        return error != 0;
+    });
+    stop_ = utils::FileDescriptor(::eventfd(0, EFD_CLOEXEC));
+    if (!stop_) throw Error("cannot make an eventfd: " + utils::errno_text());
+    thread_ = utils::quiet_thread("tenon-lookout", [this] { run(); });
+}
+
+void Lookout::stop() noexcept {
+    const std::scoped_lock lock(stopping_);
+    if (!thread_.joinable()) return;
+    ::eventfd_write(stop_.get(), 1);
+    thread_.join();
+}
+
+std::optional<Lookout::Answer> Lookout::ask(int node) const {
+    if (node == own_node_ || interfaces_.empty()) return std::nullopt;
+    for (const int keeper : keepers_.at(static_cast<std::size_t>(node))) {
+        const std::vector<Card> cards = cards_of(keeper);
+        if (cards.empty()) continue;
+        const Socket socket = Socket::start_connecting(interfaces_.front().address, cards.front().place);
+        const Socket::Deadline deadline = after(time_to_answer);
+        CensusHeading heading{};
+        if (!socket || socket.write(utils::bytes_of(Note{cards.front().token, Note::Form::question}), deadline) != 0 ||
+            socket.read(std::as_writable_bytes(std::span(&heading, 1)), deadline) != 0 ||
+            heading.ranks > largest_census)
+            continue;
+        Answer answer{static_cast<Board::Claim>(heading.claim), std::vector<Sighting>(heading.ranks)};
+        if (socket.read(std::as_writable_bytes(std::span(answer.census)), deadline) == 0) return answer;
+    }
+    return std::nullopt;
+}
+
+void Lookout::run() noexcept {
+    try {
+        while (!board_.has_failure() && serve_once()) board_.look_for_dead_ranks();
+        say_farewell();
+    } catch (const std::exception& error) {
+        board_.raise(bootstrap_.place().rank, Board::Cause::transport, error.what());
+    }
+}
+
+// Returns false when it is told to stop.
+bool Lookout::serve_once() {
+    std::vector<pollfd> watched = {{stop_.get(), POLLIN, 0}};
+    for (const Socket& listener : listeners_) watched.push_back({listener.descriptor(), POLLIN, 0});
+    for (const Line& line : lines_) watched.push_back({line.socket.descriptor(), POLLIN, 0});
+    ::poll(watched.data(), watched.size(), milliseconds_between_rounds);
+    for (std::size_t index = 0; index < listeners_.size(); ++index) {
+        while (Socket socket = listeners_[index].accept())
+            lines_.push_back({std::move(socket), token_, index, -1, after(time_to_connect)});
+    }
+    lines_.remove_if([this](Line& line) { return !listen_to(line); });
+    return watched.front().revents == 0;
+}
+
+// These two return false when the line is done with.
+bool Lookout::listen_to(Line& line) {
+    std::span<std::byte> rest = std::as_writable_bytes(std::span(&line.incoming, 1)).subspan(line.received);
+    const int error = line.socket.read_some(rest);
+    line.received = (sizeof(Note) - rest.size()) % sizeof(Note);
+    if (rest.empty()) return line.incoming.token == line.token && hear(line);
+    if (line.rank < 0) return error == 0 && after({}) < line.to_speak;
+    if (error == ECONNRESET || error == EPIPE) {
+        board_.raise(line.rank, Board::Cause::died);
+    } else if (error != 0) {
+        board_.raise(line.rank, Board::Cause::unreachable,
+                     fmt::format("{} has heard nothing from that host over {} within lifeline_timeout: {}",
+                                 utils::host_name(), interfaces_[line.interface].name, utils::errno_text(error)));
+    }
+    return error == 0;
+}
+
+bool Lookout::hear(Line& line) {
+    const Note& note = line.incoming;
+    if (note.rank < 0 || note.rank >= bootstrap_.place().size) return false;
+    if (note.form == Note::Form::hello) {
+        line.rank = note.rank;
+        line.socket.keep_alive(longest_silence_);
+        return true;
+    }
+    if (note.form == Note::Form::question) answer(line);
+    if (note.form == Note::Form::failure && note.cause >= Board::Cause::died && note.cause <= Board::Cause::stalled)
+        board_.raise(note.rank, note.cause, note.detail.view());
+    return false;
+}
+
+void Lookout::answer(const Line& line) const {
+    const std::vector<Sighting> census = board_.census();
+    const CensusHeading heading{static_cast<std::uint32_t>(board_.claim().load()),
+                                static_cast<std::uint32_t>(census.size())};
+    const Socket::Deadline deadline = after(time_to_answer);
+    if (line.socket.write(utils::bytes_of(heading), deadline) == 0)
+        std::ignore = line.socket.write(std::as_bytes(std::span(census)), deadline);
+}
+
+void Lookout::say_farewell() {
+    Note note{0, Note::Form::goodbye};
+    if (const std::optional<Board::Failure> failure = board_.failure())
+        note = {0, Note::Form::failure, failure->cause, 0, failure->rank, Board::Detail::of(failure->detail)};
+    for (const Line& line : lines_) {
+        note.token = line.token;
+        if (line.rank >= 0) std::ignore = line.socket.write(utils::bytes_of(note), {});
+    }
+    lines_.clear();
+    listeners_.clear();
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,178 @@
+#include "base/oversight/stall_watch.hpp"
+
+#include <ctime>
+#include <thread>
+
+namespace tenon::base {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::nanoseconds;
+
+constexpr nanoseconds time_between_notices = 20ms;
+
+// A longer gap between two looks is no waiting: the thread has run a task, or the job was suspended.
+constexpr nanoseconds longest_gap = 1s;
+
+constexpr nanoseconds longest_census = 10s;
+
+std::optional<nanoseconds> limit_in(const params::Value& value) {
+    return value.is_set && value.duration().count() > 0 ? std::optional(value.duration()) : std::nullopt;
+}
+
+nanoseconds cpu_time_of_other_threads() {
+    const auto read = [](clockid_t clock) {
+        timespec time{};
+        ::clock_gettime(clock, &time);
+        return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec);
+    };
+    return read(CLOCK_PROCESS_CPUTIME_ID) - read(CLOCK_THREAD_CPUTIME_ID);
+}
+
+bool may_wait_for_tasks(Activity activity) {
+    return activity == Activity::future || activity == Activity::closing || activity == Activity::retirement ||
+           activity == Activity::shutdown;
+}
+
+const UnfinishedCall* call_behind(const Wait& what, std::span<const UnfinishedCall> calls) {
+    if (what.step == 0) return may_wait_for_tasks(what.activity) && !calls.empty() ? &calls.front() : nullptr;
+    const auto found = std::ranges::find(calls, what.team, &UnfinishedCall::team);
+    return found == calls.end() ? nullptr : &*found;
+}
+
+// Nothing that this rank does brings a missing rank to a collective. Other waits get on while it works.
+void keep_time(Vigil& vigil, nanoseconds gap, Activity activity, bool is_collective, std::uint64_t handled) {
+    const nanoseconds cpu_time = cpu_time_of_other_threads();
+    const bool computes = cpu_time - std::exchange(vigil.cpu_time, cpu_time) > gap / 4 && may_wait_for_tasks(activity);
+    const bool has_handled = std::exchange(vigil.handled, handled) != handled;
+    const bool has_run_tasks = std::exchange(vigil.has_run_tasks, false);
+    if (!is_collective && (computes || has_handled || has_run_tasks)) vigil.stalled = vigil.unreported = {};
+    for (nanoseconds* total : {&vigil.waited, &vigil.stalled, &vigil.unreported}) *total += std::min(gap, longest_gap);
+}
+
+}  // namespace
+
+StallWatch::StallWatch(Bootstrap& bootstrap, Engine& engine, Switchboard& switchboard, PostOffice& post_office,
+                       const Lookout& lookout, const params::Registry& parameters)
+    : bootstrap_(bootstrap),
+      board_(engine.board()),
+      switchboard_(switchboard),
+      post_office_(post_office),
+      lookout_(lookout),
+      warning_(limit_in(parameters["stall_warning"])),
+      timeout_(limit_in(parameters["stall_timeout"])) {
+    engine.attach(*this);
+}
+
+void StallWatch::look(const Wait& what, Vigil& vigil) {
+    const Clock::time_point now = Clock::now();
+    if (now - vigil.last_look < time_between_notices || board_.has_failure()) return;
+    const std::vector<UnfinishedCall> calls = switchboard_.unfinished();
+    const UnfinishedCall* const call = call_behind(what, calls);
+    const PostOffice::Tally tally = post_office_.tally();
+    keep_time(vigil, now - std::exchange(vigil.last_look, now), what.activity, call != nullptr, tally.handled);
+
+    Stall stall{bootstrap_.place().rank,
+                bootstrap_.place().size,
+                {},
+                call != nullptr ? describe(*call) : name_of(what.activity),
+                call};
+    {
+        const std::scoped_lock lock(mutex_);
+        notice_.wait = decltype(notice_.wait)::of(stall.wait);
+        notice_.waited = vigil.waited;
+        post(calls, tally);
+    }
+    if (timeout_ && vigil.stalled >= *timeout_) {
+        stall.limit = *timeout_;
+        board_.raise(stall.rank, Board::Cause::stalled, "stall_timeout: " + report(stall, take_census(false).value()));
+    } else if (warning_ && vigil.unreported >= *warning_ && !vigil.holds_claim) {
+        stall.limit = *warning_;
+        warn(stall, vigil);
+    }
+}
+
+void StallWatch::end(const Vigil& vigil) noexcept {
+    if (vigil.holds_claim) give_up_claim();
+    if (vigil.waited.count() == 0) return;
+    const std::scoped_lock lock(mutex_);
+    notice_.wait = {};
+    notice_.waited = {};
+    board_.post(notice_);
+}
+
+void StallWatch::look_in_passing() {
+    const Clock::time_point now = Clock::now();
+    if (now - last_passing_look_ < time_between_notices) return;
+    last_passing_look_ = now;
+    const std::vector<UnfinishedCall> calls = switchboard_.unfinished();
+    const PostOffice::Tally tally = post_office_.tally();
+    const std::scoped_lock lock(mutex_);
+    post(calls, tally);
+}
+
+std::string StallWatch::host_of(int rank) {
+    const std::scoped_lock lock(mutex_);
+    if (!hosts_.contains(rank)) hosts_.emplace(rank, bootstrap_.host_of(rank));
+    return hosts_.at(rank);
+}
+
+void StallWatch::post(std::span<const UnfinishedCall> calls, const PostOffice::Tally& tally) {
+    auto& arrivals = notice_.arrivals;
+    for (const UnfinishedCall& call : calls) {
+        const auto is_its = [&](Notice::Arrival one) { return one.team == call.team && one.call != 0; };
+        auto* const known = std::ranges::find_if(arrivals, is_its);
+        (known != arrivals.end() ? *known : arrivals.at(next_arrival_++ % arrivals.size())) = {call.team,
+                                                                                               call.last_made};
+    }
+    notice_.sent = tally.sent;
+    notice_.handled = tally.handled;
+    board_.post(notice_);
+}
+
+void StallWatch::warn(const Stall& stall, Vigil& vigil) {
+    vigil.unreported = {};
+    Board::Claim none = Board::Claim::none;
+    if (!board_.claim().compare_exchange_strong(none, Board::Claim::inquiring)) return;
+    if (const nanoseconds quiet = Clock::now() - board_.claim_end().load(); quiet < stall.limit) {
+        vigil.unreported = quiet;  // the last report has covered the rest
+        board_.claim() = Board::Claim::none;
+        return;
+    }
+    vigil.holds_claim = true;
+    if (const std::optional<std::vector<Sighting>> census = take_census(true)) {
+        board_.claim() = Board::Claim::reported;
+        bootstrap_.log(report(stall, *census));
+    } else {
+        vigil.holds_claim = false;
+        give_up_claim();
+    }
+}
+
+void StallWatch::give_up_claim() const noexcept {
+    board_.claim_end() = Clock::now();
+    board_.claim() = Board::Claim::none;
+}
+
+// A higher node that is asking too either sees this one's claim and gives way, or has passed it and will report.
+std::optional<std::vector<Sighting>> StallWatch::take_census(bool may_give_way) const {
+    const Clock::time_point end = Clock::now() + longest_census;
+    std::vector<Sighting> census = board_.census();
+    for (int node = 0; node < lookout_.nodes() && Clock::now() < end && !board_.has_failure();) {
+        const std::optional<Lookout::Answer> answer = lookout_.ask(node);
+        if (answer && may_give_way && answer->claim != Board::Claim::none) {
+            if (answer->claim == Board::Claim::reported || node < lookout_.own_node()) return std::nullopt;
+            std::this_thread::sleep_for(time_between_notices);
+            continue;
+        }
+        if (answer) census.insert(census.end(), answer->census.begin(), answer->census.end());
+        ++node;
+    }
+    return census;
+}
+
+std::string StallWatch::report(const Stall& stall, std::span<const Sighting> census) {
+    return report_stall(stall, census, [this](int rank) { return host_of(rank); });
+}
+
+}  // namespace tenon::base

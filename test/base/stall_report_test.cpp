@@ -1,0 +1,63 @@
+#include "base/oversight/stall_report.hpp"
+
+#include "test/support/expectations.hpp"
+#include "test/support/property.hpp"
+#include "utils/number_ranges.hpp"
+#include "utils/text.hpp"
+
+#include <set>
+
+namespace tenon::base {
+namespace {
+
+std::string host_named(int rank) { return "node" + std::to_string(rank / 100); }
+
+std::vector<Sighting> all_in_call(int ranks, std::uint64_t call) {
+    std::vector<Sighting> census;
+    for (int rank = 0; rank < ranks; ++rank) {
+        Sighting& one = census.emplace_back(Sighting{rank, Sighting::State::running, Activity::barrier, {}});
+        one.notice.arrivals[3] = {7, call};
+    }
+    return census;
+}
+
+std::string report_of(int ranks, std::span<const Sighting> census) {
+    const UnfinishedCall call{7, 12, 12, "barrier 9", 2, std::make_shared<Members>(0, ranks)};
+    return report_stall({0, ranks, std::chrono::seconds(30), describe(call), &call}, census, host_named);
+}
+
+TEST(StallReport, ARankThatIsAheadOrUnheardOfIsNotCalledMissing) {
+    std::vector<Sighting> census = all_in_call(4, 12);
+    census[1].notice.arrivals[3].call = 13;
+    census[2].notice.arrivals[3].call = 11;
+    census.pop_back();
+    EXPECT_THAT(report_of(4, census), test::says("30s in barrier 9 of the world team, round 2. Not arrived: rank 2.\n",
+                                                 "rank 3 on node0: unknown"));
+    EXPECT_THAT(report_of(4, all_in_call(4, 12)), test::says("No rank is known to be missing"));
+}
+
+TEST(StallReport, ItStaysShortForAHugeJob) {
+    std::vector<Sighting> census = all_in_call(100'000, 12);
+    for (std::size_t rank = 1; rank < census.size(); rank += 2) {
+        census[rank].notice.arrivals = {};
+        census[rank].notice.wait = decltype(Notice::wait)::of("wait " + std::to_string(rank % 100));
+    }
+    const std::string report = report_of(100'000, census);
+    EXPECT_THAT(report, test::says("Not arrived: ranks 1,3,5,", "and 49984 more"));
+    EXPECT_LT(report.size(), 1500U);
+}
+
+RC_GTEST_PROP(StallReport, RangesNameExactlyTheRanks, (const std::vector<std::uint8_t>& drawn)) {
+    const std::set ranks(drawn.begin(), drawn.end());
+    const std::vector<int> given(ranks.begin(), ranks.end());
+    std::vector<int> named;
+    for (const std::string& range : utils::split(utils::as_ranges(given), ',')) {
+        const std::vector<std::string> ends = utils::split(range, '-');
+        if (!named.empty()) RC_ASSERT(named.back() + 1 < std::stoi(ends.front()));
+        for (int rank = std::stoi(ends.front()); rank <= std::stoi(ends.back()); ++rank) named.push_back(rank);
+    }
+    RC_ASSERT(named == given);
+}
+
+}  // namespace
+}  // namespace tenon::base

@@ -1,0 +1,175 @@
+// The input is packets, as if from the wire: each has a byte for its addressee, one for its kind, and one for its
+// length.
+#include "base/collectives/roll_call.hpp"
+#include "base/memory/order.hpp"
+#include "base/procedures/docket.hpp"
+#include "base/runtime/startup.hpp"
+#include "test/fuzz/targets.hpp"
+#include "test/support/built.hpp"
+
+#include <tenon/codec.hpp>
+
+namespace tenon::fuzz {
+namespace {
+
+using base::PacketKind;
+
+enum class Addressee : std::uint8_t { mailbox, procedures, heap, team, codec, count };
+
+/// A job of one rank, which lasts until a packet fails it.
+base::Job& running_job() {
+    static auto* const job = new std::shared_ptr<base::Job>;
+    if (*job && (*job)->engine().has_failure()) std::exchange(*job, nullptr)->shut_down();
+    if (!*job) {
+        *job = base::Startup::run({{"mca_component_path", test::built::components},
+                                   {"startup_alone", "true"},
+                                   {"transport", "shm"},
+                                   {"transport_shm_single_copy", "false"},  // so that no key names another process
+                                   {"scheduler", "inline"},
+                                   {"memory_limit", "1M"}});
+    }
+    return **job;
+}
+
+/// A team's call, with a large send and two receives open. What it sends goes to a team that does not exist.
+class Call {
+public:
+    explicit Call(base::Job& job)
+        : post_(job.messenger(), members_, base::Label::reserved_ids),
+          transfers_({job.peers(), job.memory(), job.engine(), job.heap().bytes(), 16}, post_, referee_) {
+        referee_.begin(call_);
+        referee_.record();
+        transfers_.send(0, buffers_[0]);
+        transfers_.receive(0, buffers_[1]);
+        transfers_.receive(0, buffers_[2]);
+    }
+
+    void hear(const base::Packet& packet) {
+        if (packet.label.kind == PacketKind::roll_call) return roll_call_.hear(packet);
+        if (packet.label.kind == PacketKind::dispute) {
+            referee_.hear(packet);
+            return referee_.answer_questions();
+        }
+        transfers_.hear(packet);
+        transfers_.test();
+    }
+
+    static std::uint64_t signature() { return base::Call{"fuzz"}.signature(1); }
+
+private:
+    base::Members members_{0, 1};
+    base::Call call_{"fuzz"};
+    std::array<std::vector<std::byte>, 3> buffers_ = {std::vector<std::byte>(40), std::vector<std::byte>(8),
+                                                      std::vector<std::byte>(40)};
+    base::TeamPost post_;
+    base::Referee referee_{post_};
+    base::RollCall roll_call_{post_};
+    base::Transfers transfers_;
+};
+
+void decode_values(utils::Bytes bytes) {
+    using Inner = std::tuple<std::optional<std::string>, std::vector<int>, std::set<char>>;
+    Reader reader(bytes);
+    std::ignore = reader.read<std::map<std::string, std::vector<Inner>>>();
+    reader.require_end();
+}
+
+// A sanitizer ends the program where an allocation would have thrown.
+bool announces_huge_message(PacketKind kind, utils::Bytes payload) {
+    return (kind == PacketKind::opening || kind == PacketKind::offer) && payload.size() >= sizeof(std::uint64_t) &&
+           utils::take<std::uint64_t>(payload) > 1 << 20;
+}
+
+void deliver(base::Job& job, Call& call, std::uint64_t mailbox, Addressee addressee, std::uint8_t number,
+             utils::Bytes payload) {
+    const auto kind = static_cast<PacketKind>(number % 16);
+    if (announces_huge_message(kind, payload)) return;
+    switch (addressee) {
+        case Addressee::mailbox:
+            return job.messenger().send(0, {kind, static_cast<base::Epoch>(number / 128), mailbox}, payload);
+        case Addressee::procedures:
+            return job.messenger().send(0, {PacketKind::single, 0, base::Label::calls_id}, payload);
+        case Addressee::heap:
+            return job.messenger().send(0, {std::max(kind, PacketKind::orders), 0, std::uint64_t{number} << 6},
+                                        payload);
+        case Addressee::team: return call.hear({0, {kind, 0, 0}, payload});
+        default: return decode_values(payload);
+    }
+}
+
+// Any error is a proper answer to a wrong packet.
+template <class Action>
+bool may_refuse(Action action) {
+    try {
+        return action();
+    } catch (const std::exception&) {
+        return true;
+    }
+}
+
+void decode_messages(std::string_view input) {
+    base::Job& job = running_job();
+    base::MailboxState& mailbox =
+        job.post_office().add_own<std::vector<int>>({0, 1}, job.switchboard().draw_id(), [](int, std::vector<int>&) {});
+    Call call(job);
+    const auto settle = [&] {
+        while (!job.engine().has_failure() && may_refuse([&] { return job.engine().poll(); })) {
+        }
+        may_refuse([&] { return job.engine().rethrow_deferred(), true; });
+    };
+    for (utils::Bytes rest = std::as_bytes(std::span(input)); rest.size() >= 3 && !job.engine().has_failure();) {
+        const auto [addressee, kind, length] = utils::take<std::array<std::uint8_t, 3>>(rest);
+        // A copy, so that a sanitizer sees a read beyond its end.
+        const std::vector<std::byte> payload(rest.begin(),
+                                             rest.begin() + std::min<std::ptrdiff_t>(length, std::ssize(rest)));
+        rest = rest.subspan(payload.size());
+        const auto whom = static_cast<Addressee>(addressee % static_cast<int>(Addressee::count));
+        may_refuse([&, number = kind] { return deliver(job, call, mailbox.id, whom, number, payload), true; });
+        settle();
+    }
+    job.post_office().close(mailbox);
+    job.post_office().retire(mailbox);
+    settle();
+}
+
+template <class... Parts>
+std::string packet(Addressee addressee, PacketKind kind, const Parts&... parts) {
+    std::string bytes = {static_cast<char>(addressee), static_cast<char>(kind),
+                         static_cast<char>((sizeof parts + ... + 0))};
+    (bytes.append(reinterpret_cast<const char*>(&parts), sizeof parts), ...);
+    return bytes;
+}
+
+}  // namespace
+
+Target message_target() {
+    using base::Order;
+    using Words = std::array<std::uint64_t, 5>;
+    constexpr std::uint64_t one = 1;
+    const auto transfer = [](std::uint64_t form, const auto&... rest) {
+        return packet(Addressee::team, PacketKind::transfer, form << 32, std::uint64_t{1}, Call::signature(), rest...);
+    };
+    const auto to_mailbox = [](PacketKind kind, const auto&... parts) {
+        return packet(Addressee::mailbox, kind, parts...);
+    };
+    return {"messages",
+            decode_messages,
+            {to_mailbox(PacketKind::single, one) + to_mailbox(PacketKind::batch, detail::Lane::Length{8}, one),
+             to_mailbox(PacketKind::opening, 16 * one) + to_mailbox(PacketKind::fragment, one) +
+                 to_mailbox(PacketKind::fragment, one),
+             to_mailbox(PacketKind::offer, base::Offer{8, 0}, Words{}) + to_mailbox(PacketKind::closing) +
+                 to_mailbox(PacketKind::answer, true) + to_mailbox(PacketKind::credit, base::Credit{64, 1}),
+             packet(Addressee::procedures, PacketKind::single, one,
+                    base::Docket{.form = base::Docket::Form::result, .slot = 1}),
+             packet(Addressee::heap, PacketKind::orders, Order{Order::Form::put, 0, 8, 4096}, one,
+                    Order{Order::Form::fetch, 0, 8, 4096}, one, one, Order{Order::Form::key}, one),
+             packet(Addressee::heap, PacketKind::signal, one),
+             transfer(0, one) + transfer(2, Words{0, 0, 0, 40, 0}) + transfer(5, Words{0, 2, 0, 40, 0}, Words{}) +
+                 transfer(4, Words{0, 0, 0, 40, 0}),
+             transfer(0, one) + transfer(2, Words{0, 0, 0, 40, 1 + (8 * one << 32)}) + transfer(1, one),
+             packet(Addressee::team, PacketKind::dispute, base::Stamp{0, 1, 5}, one) +
+                 packet(Addressee::team, PacketKind::roll_call, one),
+             packet(Addressee::codec, PacketKind::single, one, one, 'k', one, true, one, 'v', one, 7, one, 'c')}};
+}
+
+}  // namespace tenon::fuzz

@@ -1,0 +1,182 @@
+// Jobs that die at some moment, stall, or go on for long.
+#include "test/programs/scenario.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+
+namespace tenon::test {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+long milliseconds_of(Clock::time_point time) {
+    return std::chrono::ceil<std::chrono::milliseconds>(time.time_since_epoch()).count();
+}
+
+void expect(bool holds, const char* what) {
+    if (!holds) say("WRONG ", what);
+}
+
+/// Each step checks its result.
+class Workload {
+public:
+    explicit Workload(Runtime& runtime) : runtime_(runtime), world_(runtime.world()) {}
+
+    void barrier(long round) {
+        cells_.put(next(), static_cast<std::size_t>(round % 2), round);
+        world_.barrier();
+        expect(cells_.local()[static_cast<std::size_t>(round % 2)] == round, "put");
+    }
+
+    void allreduce(long round) {
+        std::vector<long> values(std::size_t{1} << (round % 17), round + world_.rank());
+        world_.allreduce(std::span(values), sum);
+        const long total = world_.size() * round + world_.size() * (world_.size() - 1L) / 2;
+        expect(std::ranges::count(values, total) == std::ssize(values), "allreduce");
+    }
+
+    void drain(long round) {
+        const std::size_t size = std::size_t{1} << (round % 19);
+        for (int rank = 0; rank < world_.size(); ++rank) box_.send(rank, std::string(size, 'x'));
+        box_.drain();
+        expect(std::exchange(letters_, 0) == size * static_cast<std::size_t>(world_.size()), "drain");
+    }
+
+    void call(long round) {
+        const auto rank = static_cast<int>(round % world_.size());
+        expect(add_rank_.call(rank, round).get() == round + rank, "call");
+    }
+
+    void come_and_go(long round) {
+        Team half = world_.split(static_cast<int>((world_.rank() + round / 8) % 2), world_.rank());
+        const auto counters = half.allocate<long>(1000);
+        counters.add(0, 0, 1);
+        half.barrier_async().get();
+        expect(counters.get(0, 0) == half.size(), "add");
+        expect(runtime_.spawn([&] { return round; }).get() == round, "task");
+        half.barrier();
+    }
+
+private:
+    [[nodiscard]] int next() const { return (world_.rank() + 1) % world_.size(); }
+
+    Runtime& runtime_;
+    Team& world_;
+    std::size_t letters_ = 0;
+    Symmetric<long> cells_ = world_.allocate<long>(2);
+    Mailbox<std::string> box_ = world_.mailbox<std::string>(
+        [this](int, const std::string& text) { letters_ += static_cast<std::size_t>(std::ranges::count(text, 'x')); });
+    Procedure<long(long)> add_rank_ =
+        world_.procedure<long(long)>([this](long value) { return value + world_.rank(); });
+};
+
+void die_after(std::chrono::microseconds delay) {
+    const Clock::time_point moment = Clock::now() + delay;
+    say("dies at ", milliseconds_of(moment));
+    sigevent event{};
+    event.sigev_notify = SIGEV_SIGNAL;
+    event.sigev_signo = SIGKILL;
+    const long nanoseconds = std::chrono::nanoseconds(moment.time_since_epoch()).count();
+    const itimerspec time{{}, {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000}};
+    timer_t timer{};
+    if (::timer_create(CLOCK_MONOTONIC, &event, &timer) != 0 ||
+        ::timer_settime(timer, TIMER_ABSTIME, &time, nullptr) != 0)
+        throw std::runtime_error("no timer");
+}
+
+/// PHASE RANK MICROSECONDS: that rank is killed so long after the phase has begun. With -1, none is.
+int churn(const Arguments& arguments) {
+    const std::string& phase = arguments.at(0);
+    const bool is_doomed = arguments.at(1) == std::getenv("PMIX_RANK");
+    const std::chrono::microseconds delay(std::stol(arguments.at(2)));
+    say("process ", ::getpid());
+    if (is_doomed && phase == "start-up") die_after(delay);
+    try {
+        Runtime runtime;
+        Workload work(runtime);
+        work.allreduce(0);
+        if (arguments.at(1) == "-1") say("started");
+        if (is_doomed && phase != "start-up") die_after(delay);
+        for (long round = 1; phase != "shutdown"; ++round) {
+            if (phase == "barrier" || phase == "start-up") work.barrier(round);
+            if (phase == "allreduce") work.allreduce(round);
+            if (phase == "drain") work.drain(round);
+            if (phase == "call") work.call(round);
+        }
+    } catch (const PeerFailed& error) {
+        say("PeerFailed ", error.rank(), " at ", milliseconds_of(Clock::now()), ": ", error.what());
+    }
+    while (is_doomed) ::pause();
+    return 0;
+}
+
+/// WAIT RANK...: those ranks stop themselves before that wait. Each rank says its process id first.
+int straggle(const Arguments& arguments) {
+    Runtime runtime;
+    Team& world = runtime.world();
+    Team odd_or_even = world.split(world.rank() % 2, world.rank());
+    const auto box = world.mailbox<int>([](int, int) {});
+    const auto cells = world.allocate<int>(1);
+    for (int round = 0; round < 3; ++round) box.send(0, round);
+    box.drain();
+    say("rank ", world.rank(), " is ", ::getpid());
+    world.barrier();
+    if (std::ranges::count(arguments, std::to_string(world.rank())) != 0) ::raise(SIGSTOP);
+    try {
+        if (arguments.at(0) == "barrier") world.barrier();
+        if (arguments.at(0) == "future") world.barrier_async().get();
+        if (arguments.at(0) == "team") std::ignore = odd_or_even.allreduce(1, sum);
+        if (arguments.at(0) == "drain") box.drain();
+        if (arguments.at(0) == "memory" && world.rank() == 1) cells.put(0, 0, 1);
+        if (arguments.at(0) == "memory" && world.rank() == 0) cells.wait_until(0, [](int value) { return value != 0; });
+        say("sum ", world.allreduce(world.rank(), sum));
+    } catch (const Stalled& error) {
+        say("Stalled: ", error.what());
+        return 3;
+    }
+    return 0;
+}
+
+/// SECONDS: prints the most that any rank's resident memory has grown in the last three quarters of that time, in KiB.
+int soak(const Arguments& arguments) {
+    const std::chrono::duration<double> length(std::stod(arguments.at(0)));
+    Runtime runtime;
+    Workload work(runtime);
+    long round = 0;
+    const auto work_for = [&](std::chrono::duration<double> time) {
+        for (const auto end = Clock::now() + time; runtime.world().allreduce(Clock::now() < end ? 1 : 0, min) != 0;) {
+            work.barrier(++round);
+            work.allreduce(round);
+            work.drain(round);
+            work.call(round);
+            if (round % 8 == 0) work.come_and_go(round);
+        }
+    };
+    work_for(length / 4);
+    const long before = status_field("VmRSS");
+    work_for(length * 3 / 4);
+    const long after = status_field("VmRSS");
+    const long growth = runtime.world().allreduce(after - before, max);
+    if (runtime.world().rank() == 0) say(growth, " KiB more; rank 0 has ", after, " KiB after ", round, " rounds");
+    return 0;
+}
+
+/// Prints the highest peak of any rank's resident memory, in KiB, once all have met.
+int meet(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    Team& world = runtime.world();
+    world.barrier();
+    expect(world.allreduce(1, sum) == world.size(), "allreduce");
+    const long most = world.allreduce(status_field("VmHWM"), max);
+    if (world.rank() == 0) say(most);
+    return 0;
+}
+
+}  // namespace
+
+Scenarios fault_scenarios() { return {{"churn", churn}, {"straggle", straggle}, {"soak", soak}, {"meet", meet}}; }
+
+}  // namespace tenon::test

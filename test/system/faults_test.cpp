@@ -1,0 +1,106 @@
+// Ranks that are killed at random moments. FAULT_RUNS is the number of jobs for each transport, and FAULT_SEED their
+// seed. With FAULT_HOSTS, the ranks are on those hosts.
+#include "test/support/command.hpp"
+
+#include <array>
+#include <random>
+
+namespace tenon::test {
+namespace {
+
+std::string setting(const char* name, const char* usual) {
+    const char* const value = std::getenv(name);
+    return value == nullptr ? usual : value;
+}
+
+long milliseconds_now() {
+    return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+/// What follows `start` in the lines that begin so.
+Words lines_after(const std::string& start, const std::string& text) {
+    Words found;
+    for (const std::string& line : lines_of(text)) {
+        if (line.starts_with(start)) found.push_back(line.substr(start.size()));
+    }
+    return found;
+}
+
+class Faults : public CommandTest, public testing::WithParamInterface<std::string> {
+protected:
+    struct Fault {
+        std::string phase;
+        int ranks;
+        int victim;
+        long microseconds;
+        bool keeps_going;
+    };
+
+    void SetUp() override {
+        if (!std::filesystem::exists(built::components + "/tenon_transport_" + GetParam() + ".so"))
+            GTEST_SKIP() << "it is not built";
+        environment["TENON_MCA_transport"] = hosts.empty() ? GetParam() : "shm," + GetParam();
+        environment["FI_PROVIDER"] = "tcp";
+        environment["UCX_TLS"] = "tcp";
+        for (const auto& [name, value] : utils::read_environment()) {
+            if (!hosts.empty() && (name.starts_with("OMPI_MCA_") || name.starts_with("SLURM_")))
+                environment[name] = value;
+        }
+    }
+
+    [[nodiscard]] Fault draw(std::mt19937& random, int round) const {
+        constexpr std::array phases = {"start-up", "barrier", "allreduce", "drain", "call", "shutdown"};
+        const std::string phase = phases.at(static_cast<std::size_t>(round) % phases.size());
+        const auto below = [&](long limit) { return std::uniform_int_distribution<long>(0, limit - 1)(random); };
+        const long start_up = GetParam() == "ofi" ? 900'000 : GetParam() == "ucx" || !hosts.empty() ? 120'000 : 25'000;
+        const long longest = phase == "start-up" ? start_up : phase == "shutdown" ? 200L << below(6) : 50'000;
+        const long ranks = 3 + below(3);
+        return {phase, static_cast<int>(ranks), static_cast<int>(below(ranks)), below(longest), below(2) == 0};
+    }
+
+    void inject(const Fault& fault) const {
+        Words options = fault.keeps_going ? Words{"--keep-going"} : Words{};
+        if (!hosts.empty()) options = options + Words{"--hosts", hosts, "-x", "LD_LIBRARY_PATH"};
+        const std::string victim = std::to_string(fault.victim);
+        const Result result =
+            scenario(fault.ranks, {"churn", fault.phase, victim, std::to_string(fault.microseconds)}, options);
+        const long end = milliseconds_now();
+        SCOPED_TRACE(testing::Message() << "rank " << victim << " of " << fault.ranks << " dies " << fault.microseconds
+                                        << " us into " << fault.phase
+                                        << (fault.keeps_going ? ", and the job keeps going" : "") << ": " << result);
+        const Words death = lines_after("dies at ", result.output);
+        ASSERT_EQ(death.size(), 1U);
+        EXPECT_LT(end - std::stol(death.front()), hosts.empty() && !is_sanitized ? 2000 : 10'000);
+        EXPECT_THAT(lines_after("WRONG ", result.output), testing::IsEmpty());
+        for (const std::string& process : lines_after("process ", result.output))
+            EXPECT_TRUE(eventually([&] { return has_ended(std::stoi(process)); }));
+        EXPECT_TRUE(std::filesystem::is_empty(environment.at("TMPDIR")));
+
+        // Another launcher may end the survivors first, and they may then name each other.
+        const Words told = lines_after("PeerFailed ", result.output);
+        if (!hosts.empty() && !fault.keeps_going) {
+            EXPECT_NE(result.status, 0);
+            return;
+        }
+        EXPECT_THAT(told, testing::Each(testing::StartsWith(victim + " at ")));
+        EXPECT_THAT(lines_after("error: ", result.output), testing::IsEmpty());
+        if (fault.keeps_going && fault.phase != "shutdown") {
+            EXPECT_EQ(std::ssize(told), fault.ranks - 1);
+        }
+        if (hosts.empty()) {
+            EXPECT_THAT(result, exits(137, testing::_, says("rank " + victim + " was killed by signal 9")));
+        }
+    }
+
+    const std::string hosts = setting("FAULT_HOSTS", "");
+};
+
+INSTANTIATE_TEST_SUITE_P(, Faults, testing::Values("shm", "ofi", "ucx"), [](const auto& one) { return one.param; });
+
+TEST_P(Faults, ADeathAtAnyMomentEndsTheJobInTimeAndLeavesNothing) {
+    std::mt19937 random(std::stoul(setting("FAULT_SEED", "6")));
+    for (int round = 0; round < std::stoi(setting("FAULT_RUNS", "6")); ++round) inject(draw(random, round));
+}
+
+}  // namespace
+}  // namespace tenon::test

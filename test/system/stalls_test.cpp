@@ -1,0 +1,72 @@
+#include "test/support/command.hpp"
+
+#include <csignal>
+
+namespace tenon::test {
+namespace {
+
+using testing::_;
+using testing::ElementsAre;
+using testing::StartsWith;
+
+class Stalls : public CommandTest {
+protected:
+    /// The lines of the report on a job whose stragglers go on once it is there. The job must end well.
+    Words report_on(int ranks, const Words& straggling, const Words& options = {}) const {
+        Process launcher = start(job(ranks, Words{"--mca", "stall_warning", warning} + options) +
+                                 Words{built::scenario, "straggle"} + straggling);
+        EXPECT_TRUE(eventually([&] { return testing::Value(launcher.errors(), says("handled")); }));
+        ::kill(launcher.id(), SIGCONT);
+        const Result result = launcher.finish();
+        EXPECT_EQ(result.status, 0) << result;
+        EXPECT_THAT(lines_of(result.output),
+                    testing::Contains(testing::EndsWith("sum " + std::to_string(ranks * (ranks - 1) / 2)))
+                        .Times(static_cast<std::size_t>(ranks)));
+        return lines_of(result.errors);
+    }
+
+    const std::string warning = is_sanitized ? "2s" : "700ms";
+};
+
+TEST_F(Stalls, OneReportNamesTheStoppedRankAloneAndTheJobThenFinishes) {
+    for (const char* barrier : {"dissemination", "tree", "central"}) {
+        EXPECT_THAT(
+            report_on(8, {"barrier", "5"}, {"--mca", "barrier", barrier}),
+            ElementsAre(testing::MatchesRegex("tenon: stalled for " + warning +
+                                              " in barrier 2 of the world team, round [12]. Not arrived: rank 5."),
+                        says("rank 5 on ", "stopped"), says("21 sent, 24 handled")));
+    }
+}
+
+TEST_F(Stalls, MissingRanksComeAsRangesForAnyKindOfCall) {
+    EXPECT_THAT(report_on(6, {"future", "1", "2", "3", "5"}).at(0), says("barrier 2", "Not arrived: ranks 1-3,5."));
+    EXPECT_THAT(report_on(3, {"drain", "0"}).at(0), says("drain", "Not arrived: rank 0."));
+}
+
+TEST_F(Stalls, ATeamAndAWaitForMemoryAreNamed) {
+    EXPECT_THAT(report_on(4, {"team", "2", "1", "3"}).at(0),
+                says("allreduce", "team of world ranks 0,2", "Not arrived: rank 2."));
+    EXPECT_THAT(report_on(2, {"memory", "1"}),
+                ElementsAre(says("rank 0 on ", "wait_until"), says("rank 1 on ", "stopped"), _));
+}
+
+TEST_F(Stalls, AReportGoesThroughTheLauncher) {
+    EXPECT_THAT(report_on(2, {"barrier", "1"}, {"--tag-output"}), testing::Each(testing::Not(StartsWith("["))));
+}
+
+TEST_F(Stalls, ATimeoutTurnsTheReportIntoAnError) {
+    EXPECT_THAT(
+        scenario(3, {"straggle", "barrier", "2"}, {"--mca", "stall_timeout", warning}),
+        exits(3, says("Stalled: stall_timeout: stalled for ", "Not arrived: rank 2."), says("exited with status 3")));
+}
+
+TEST_F(Stalls, AJobThatGetsOnIsNeverReportedAndItsMemoryStaysFlat) {
+    const Result result = scenario(3, {"soak", "4"}, {"--mca", "stall_timeout", "2s"});
+    ASSERT_THAT(result, prints(one_line("KiB more")));
+    if (!is_sanitized) {
+        EXPECT_LT(std::stoi(result.output), 2048);
+    }
+}
+
+}  // namespace
+}  // namespace tenon::test

@@ -1,0 +1,164 @@
+// `tenon ps`, PMIx tools and debuggers.
+#include "test/support/command.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <csignal>
+
+namespace tenon::test {
+namespace {
+
+using Json = nlohmann::json;
+using testing::_;
+using testing::IsSupersetOf;
+using testing::UnorderedElementsAre;
+
+class Debugging : public CommandTest {
+protected:
+    /// The ranks of the only job, once `holds` for them.
+    template <class Condition>
+    Json ranks_when(Condition holds) const {
+        Json jobs;
+        EXPECT_TRUE(eventually([&] {
+            jobs = Json::parse(tenon({"ps", "--json"}).output);
+            return jobs.size() == 1 && holds(jobs[0]["ranks"]);
+        })) << jobs;
+        return jobs[0]["ranks"];
+    }
+
+    /// The tool, attached to that launcher.
+    [[nodiscard]] Words tool(const Process& launcher) const {
+        const std::string id = std::to_string(launcher.id());
+        EXPECT_TRUE(eventually([&] { return tenon({"ps", id}).status == 0; }));
+        return {built::pmix_tool, "attach", id};
+    }
+
+    const std::string show_variables = built::scenario + " hello >/dev/null; echo $FROM_TOOL $FROM_APP $UNWANTED";
+};
+
+TEST_F(Debugging, PsShowsWhatEachRankWaitsFor) {
+    EXPECT_THAT(tenon({"ps"}), prints("no jobs\n"));
+    Process launcher = start(job(3) + Words{"sh", "-c", "\"$0\" straggle barrier 1; true", built::scenario});
+    const Json ranks = ranks_when([](const Json& all) {
+        return all[1]["state"] == "stopped" && all[2]["waits_for"].dump().starts_with("\"barrier 2 of the world team");
+    });
+    EXPECT_EQ(ranks[2]["state"], "waiting");
+    EXPECT_EQ(::getpgid(ranks[0]["pid"]), ranks[0]["pid"]);
+    EXPECT_THAT(tenon({"ps"}), prints(says("3 ranks of 'sh', started by process " + std::to_string(launcher.id()),
+                                           ranks[0]["host"].get<std::string>(), "stopped\n", "waiting   barrier 2")));
+    EXPECT_THAT(tenon({"ps", "--release"}), exits(1, "", one_line("no job is held")));
+    EXPECT_THAT(tenon({"ps", "1"}), exits(1, "", one_line("process 1 is no launcher")));
+    EXPECT_THAT(tenon({"ps", "x"}), exits(2, "", one_line("'x'")));
+
+    ::kill(launcher.id(), SIGCONT);
+    EXPECT_THAT(launcher.finish(), exits(0, says("sum 3"), ""));
+    EXPECT_THAT(tenon({"ps", "--json"}), prints("[]\n"));
+}
+
+TEST_F(Debugging, PsShowsRanksThatHaveEndedAndWorksFromInsideAJob) {
+    Process launcher = start(shell_job(3, "[ $PMIX_RANK = 2 ] && exec sleep 100; exit $PMIX_RANK", {"--keep-going"}));
+    const Json ranks =
+        ranks_when([](const Json& all) { return all[0]["state"] == "exited" && all[1]["state"] == "failed"; });
+    EXPECT_EQ(ranks[2]["state"], "running");
+    EXPECT_THAT(run(job(1) + Words{built::tenon, "ps"}), prints(says("3 ranks of 'sh'", "failed\n", "1 rank of")));
+}
+
+TEST_F(Debugging, PsGivesUpOnALauncherThatIsStopped) {
+    const Process launcher = start(job(1) + Words{"sleep", "100"});
+    std::ignore = tool(launcher);
+    ::kill(launcher.id(), SIGSTOP);
+    EXPECT_THAT(tenon({"ps"}), exits(1, "", one_line(std::to_string(launcher.id()), "not answered")));
+    ::kill(launcher.id(), SIGCONT);
+    EXPECT_THAT(tenon({"ps"}), prints(says("sleep")));
+}
+
+TEST_F(Debugging, HeldRanksWaitForPsAndLateOnesAreLetGoToo) {
+    const std::string script = R"(until [ $PMIX_RANK = 0 ] || [ -e go ]; do sleep 0.01; done; "$0" hello; "$0" hello)";
+    Process launcher = start(job(2, {"--stop-in-init"}) + Words{"sh", "-c", script, built::scenario});
+    ranks_when([](const Json& all) { return all[0]["state"] == "held"; });
+    EXPECT_THAT(tenon({"ps", "--release"}), prints(says("released 2 ranks")));
+    scratch.write("go", "");
+    const std::string id = std::to_string(launcher.id());
+    const Result result = launcher.finish();
+    EXPECT_THAT(result, exits(0, _, one_line("tenon ps --release " + id)));
+    EXPECT_THAT(lines_of(result.output), UnorderedElementsAre("0 of 2", "0 of 2", "1 of 2", "1 of 2"));
+}
+
+TEST_F(Debugging, AToolReadsTheTablePullsOutputAndPushesInput) {
+    Process launcher = start(job(2, {"--stop-in-init", "--stdin", "tool"}) +
+                             Words{"sh", "-c", R"("$0" hello; cat; echo "$$" >&2)", built::scenario});
+    const Result result = run(tool(launcher) + Words{"find", "ready", "table", "pull", "release", "push", "1",
+                                                     "typed\n", "push", "1", "", "push", "0", "", "end"});
+    const Words lines = lines_of(result.output);
+    ASSERT_EQ(lines.size(), 8U) << result;
+    const std::string second_process = lines[1].substr(lines[1].rfind(' '));
+    EXPECT_THAT(lines, IsSupersetOf(Words{"0 out 0 of 2", "1 out typed", "1 err" + second_process, "ended with 0"}));
+    EXPECT_THAT(launcher.finish(), exits(0, says("typed\n"), _));
+}
+
+TEST_F(Debugging, AToolCannotPushOrSpawnUninvited) {
+    const Process launcher = start(job(1) + Words{"sleep", "100"});
+    EXPECT_THAT(run(tool(launcher) + Words{"find", "push", "0", "a"}), exits(1, says("push: "), _));
+    EXPECT_THAT(run(tool(launcher) + Words{"spawn", "1", "true", ";"}), exits(1, says("spawn: "), _));
+}
+
+TEST_F(Debugging, AnotherUsersToolIsRefused) {
+    const Process launcher = start(job(1) + Words{"sleep", "100"});
+    const Words attach = tool(launcher);
+    if (run({built::pmix_tool, "become", "65534"}).status != 0) GTEST_SKIP() << "it needs to become another user";
+    ASSERT_EQ(run({"chmod", "-R", "a+rX", scratch.path()}).status, 0);  // so that it finds the port
+    EXPECT_THAT(run({built::pmix_tool, "become", "65534", "attach", attach.back()}), exits(1, says("attach: "), _));
+    EXPECT_THAT(tenon({"ps"}), prints(says("sleep")));
+}
+
+TEST_F(Debugging, AToolThatStopsReadingHoldsUpTheOutput) {
+    Process launcher =
+        start(Words{"sh", "-c", "exec \"$@\" >/dev/null", "sh"} +
+              shell_job(1, "read -r go; yes $(seq 99) | head -c 300000000; touch written", {"--stdin", "tool"}));
+    std::optional<Process> reader;
+    reader.emplace(tool(launcher) + Words{"find", "pull", "push", "0", "\n", "stop"}, environment, scratch.path(), "");
+    EXPECT_FALSE(eventually([&] { return std::filesystem::exists(scratch / "written"); }, std::chrono::seconds(2)));
+    reader.reset();
+    EXPECT_EQ(launcher.finish().status, 0);
+}
+
+TEST_F(Debugging, AToolLaunchesAJobDirectly) {
+    environment["UNWANTED"] = "set";
+    Process launcher = start({built::tenon, "run", "--wait-for-tool"});
+    const Result result = run(tool(launcher) + Words{"spawn", "2", "sh", "-c", show_variables + "; exit 0", ";", "pull",
+                                                     "ready", "release", "end"});
+    EXPECT_THAT(lines_of(result.output), UnorderedElementsAre("0 out a:b 1", "1 out a:b 1", "ended with 0")) << result;
+    EXPECT_EQ(launcher.finish().status, 0);
+
+    Process second = start({built::tenon, "run", "--wait-for-tool"});
+    EXPECT_THAT(run(tool(second) + Words{"spawn", "2", "no-such-program", ";"}), exits(1, says("spawn: "), _));
+    EXPECT_THAT(second.finish(), exits(2, "", one_line("'no-such-program'")));
+}
+
+TEST_F(Debugging, AToolLaunchesAJobThroughTheLauncher) {
+    environment["UNWANTED"] = "set";
+    const Result result = run(Words{built::pmix_tool, "launch"} + shell_job(2, show_variables) +
+                              Words{";", "find", "pull", "ready", "release", "end"});
+    EXPECT_THAT(lines_of(result.output), IsSupersetOf({"0 out a:b 1", "1 out a:b 1", "ended with 0"})) << result;
+}
+
+TEST_F(Debugging, OneRankRunsUnderADebuggerAndGetsTheInput) {
+    std::filesystem::permissions(scratch.write("my-gdb", "#!/bin/sh\necho \"$1|$2|$(cat)\"; shift 2; exec \"$@\""),
+                                 std::filesystem::perms::owner_all);
+    const Result result =
+        run(job(2, {"--debug-rank", "1", "--debugger", "./my-gdb 'a b'", built::scenario, "hello"}), "run");
+    EXPECT_THAT(lines_of(result.output), UnorderedElementsAre("a b|--args|run", "0 of 2", "1 of 2")) << result;
+    for (const char* debugger : {"no-such-debugger", "$(true)", "a; b", ""})
+        EXPECT_THAT(run(job(2, {"--debug-rank", "1", "--debugger", debugger, "true"})), exits(2, "", one_line("'")));
+    EXPECT_THAT(run(job(2, {"--debug-rank", "2", "true"})), exits(2, "", one_line("--debug-rank")));
+}
+
+TEST_F(Debugging, GdbShowsWhereARankCrashes) {
+    if (is_sanitized || run({"sh", "-c", "gdb -batch -ex run --args true"}).status != 0) GTEST_SKIP() << "it needs gdb";
+    EXPECT_THAT(
+        scenario(2, {"fail", "terminate", "barrier"}, {"--debug-rank", "1", "--debugger", "gdb -batch -ex run -ex bt"}),
+        exits(1, says("SIGABRT", "terminate"), _));
+}
+
+}  // namespace
+}  // namespace tenon::test

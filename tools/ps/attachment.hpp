@@ -1,0 +1,41 @@
+#pragma once
+
+#include "base/bootstrap/pmix_info.hpp"
+
+#include <filesystem>
+#include <set>
+
+namespace tenon::tools {
+
+/// This process's connection, as a PMIx tool, to one launcher. Its calls have no time limit.
+class Attachment {
+public:
+    struct Process {
+        int rank;
+        std::string host;
+        std::string program;
+        pid_t id;
+        pmix_proc_state_t state;
+    };
+
+    /// `contact` is the launcher's rendezvous file. Throws Error.
+    explicit Attachment(const std::filesystem::path& contact);
+    Attachment(const Attachment&) = delete;
+    Attachment& operator=(const Attachment&) = delete;
+    ~Attachment();
+
+    [[nodiscard]] std::vector<std::string> jobs() const;
+
+    /// By rank. Empty if the launcher has no table for that job.
+    [[nodiscard]] std::vector<Process> processes_of(const std::string& job) const;
+
+    /// Empty unless the launcher is Tenon's.
+    [[nodiscard]] std::set<int> held_ranks_of(const std::string& job) const;
+
+    void release(const std::string& job) const;
+
+private:
+    pmix_proc_t self_{};
+};
+
+}  // namespace tenon::tools

@@ -1,0 +1,115 @@
+#include "tools/ps/inquiry.hpp"
+
+#include "tools/ps/attachment.hpp"
+#include "tools/ps/onlooker.hpp"
+#include "tools/run/pipe.hpp"
+#include "utils/environment.hpp"
+#include "utils/host_name.hpp"
+#include "utils/log.hpp"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+namespace tenon::tools {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr unsigned seconds_to_answer = 5;
+
+bool is_here(const Attachment::Process& process) {
+    const auto cut = [](const std::string& host) { return host.substr(0, host.find('.')); };
+    return cut(process.host) == cut(utils::host_name());
+}
+
+const char* name_of_state(const Attachment::Process& process, const base::Sighting* seen, bool is_held) {
+    if (process.state == PMIX_PROC_STATE_TERMINATED) return "exited";
+    if (process.state == PMIX_PROC_STATE_ABORTED_BY_SIG) return "killed";
+    if (process.state > PMIX_PROC_STATE_UNTERMINATED) return "failed";
+    if (seen != nullptr && seen->state == base::Sighting::State::stopped) return "stopped";
+    if (is_held) return "held";
+    if (process.state < PMIX_PROC_STATE_RUNNING) return "starting";
+    return seen != nullptr && seen->activity != base::Activity::none ? "waiting" : "running";
+}
+
+Json describe_processes(const std::vector<Attachment::Process>& processes, const std::set<int>& held) {
+    std::map<int, pid_t> local;
+    for (const Attachment::Process& process : processes) {
+        if (is_here(process)) local[process.rank] = process.state > PMIX_PROC_STATE_UNTERMINATED ? 0 : process.id;
+    }
+    const std::vector<base::Sighting> census = look_in_on(local);
+
+    Json ranks = Json::array();
+    for (const Attachment::Process& process : processes) {
+        const auto found = std::ranges::lower_bound(census, process.rank, {}, &base::Sighting::rank);
+        const base::Sighting* const seen = is_here(process) ? &*found : nullptr;
+        const bool has_ended = process.state > PMIX_PROC_STATE_UNTERMINATED;
+        const bool waits = seen != nullptr && seen->activity != base::Activity::none && !has_ended;
+        ranks.push_back(
+            {{"rank", process.rank},
+             {"host", process.host},
+             {"pid", process.id},
+             {"state", name_of_state(process, seen, held.contains(process.rank))},
+             {"waits_for", waits ? Json(seen->wait()) : Json()},
+             {"waited_seconds", waits ? Json(std::chrono::duration<double>(seen->notice.waited).count()) : Json()}});
+    }
+    return ranks;
+}
+
+Json visit(pid_t launcher, const std::filesystem::path& contact, Release release) {
+    // Inside a job, PMIx would take this process for the rank.
+    for (const auto& [name, value] : utils::read_environment()) {
+        if (name.starts_with("PMIX_") && !name.starts_with("PMIX_MCA_")) ::unsetenv(name.c_str());
+    }
+    ::setenv("HWLOC_PLUGINS_PATH", "", 0);
+    const Attachment attachment(contact);
+    Json jobs = Json::array();
+    for (const std::string& job : attachment.jobs()) {
+        const std::vector<Attachment::Process> processes = attachment.processes_of(job);
+        if (processes.empty() || processes.front().program.empty()) continue;  // a tool, or the launcher's daemons
+        const std::set<int> held = attachment.held_ranks_of(job);
+        const bool releases = release == Release::all || (release == Release::held && !held.empty());
+        if (release != Release::none && !releases) continue;
+        jobs.push_back({{"job", job},
+                        {"launcher", launcher},
+                        {"program", processes.front().program},
+                        {"ranks", describe_processes(processes, held)}});
+        if (releases) attachment.release(job);
+    }
+    return jobs;
+}
+
+}  // namespace
+
+// The child writes the jobs, or a string that says why there are none.
+Json inquire(pid_t launcher, const std::filesystem::path& contact, Release release) {
+    Pipe pipe;
+    const pid_t child = ::fork();
+    if (child < 0) throw Error("cannot start a process: " + utils::errno_text());
+    if (child == 0) {
+        std::signal(SIGALRM, SIG_DFL);
+        ::alarm(seconds_to_answer);
+        Json answer;
+        try {
+            answer = visit(launcher, contact, release);
+        } catch (const std::exception& error) {
+            answer = error.what();
+        }
+        utils::write_all(pipe.writer.get(), answer.dump(-1, ' ', false, Json::error_handler_t::replace));
+        ::_exit(0);
+    }
+    pipe.writer = {};
+    std::string text;
+    std::array<char, 65536> buffer;
+    for (ssize_t count = 0; (count = TEMP_FAILURE_RETRY(::read(pipe.reader.get(), buffer.data(), buffer.size()))) > 0;)
+        text.append(buffer.data(), static_cast<std::size_t>(count));
+    ::waitpid(child, nullptr, 0);
+    if (!Json::accept(text)) throw Error(fmt::format("it has not answered within {} seconds", seconds_to_answer));
+    Json answer = Json::parse(text);
+    if (answer.is_string()) throw Error(answer.get<std::string>());
+    return answer;
+}
+
+}  // namespace tenon::tools

@@ -1,0 +1,36 @@
+#include "tools/run/debugger.hpp"
+
+#include "tools/run/rank_process.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <wordexp.h>
+
+#include <algorithm>
+
+namespace tenon::tools {
+
+std::vector<std::string> parse_debugger(const std::string& command) {
+    std::vector<std::string> words;
+    if (wordexp_t parsed{}; ::wordexp(command.c_str(), &parsed, WRDE_NOCMD) == 0) {
+        words.assign(parsed.we_wordv, parsed.we_wordv + parsed.we_wordc);
+        ::wordfree(&parsed);
+    }
+    if (words.empty())
+        throw UsageError("--debugger: " + utils::quote(command) + " is not one command with its options");
+    if (words.front().ends_with("gdb") && std::ranges::count(words, "--args") == 0) words.emplace_back("--args");
+    return words;
+}
+
+std::vector<std::string> under_debugger(const Debugger& debugger, const std::string& program,
+                                        const std::vector<std::string>& command,
+                                        const utils::Environment& environment) {
+    std::vector<std::string> words = debugger.command;
+    words.front() = find_program(words.front(), environment);
+    words.push_back(program);
+    words.insert(words.end(), command.begin() + 1, command.end());
+    return words;
+}
+
+}  // namespace tenon::tools

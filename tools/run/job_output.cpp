@@ -1,0 +1,72 @@
+#include "tools/run/job_output.hpp"
+
+#include "tools/exit_status.hpp"
+#include "utils/log.hpp"
+#include "utils/text.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+namespace tenon::tools {
+namespace {
+
+bool are_one_file(int first, int second) {
+    struct stat one{};
+    struct stat other{};
+    return ::fstat(first, &one) == 0 && ::fstat(second, &other) == 0 && one.st_dev == other.st_dev &&
+           one.st_ino == other.st_ino;
+}
+
+}  // namespace
+
+JobOutput::JobOutput(const RunOptions& options, const OutputForwarder::Tap& tap)
+    : is_xml_(options.style.xml),
+      is_one_file_(are_one_file(STDOUT_FILENO, STDERR_FILENO)),
+      has_one_stream_(is_xml_ || is_one_file_),
+      folder_(options.output_folder),
+      output_(STDOUT_FILENO, options.style, tap),
+      separate_errors_(STDERR_FILENO, options.style, tap) {
+    std::error_code error;
+    if (folder_) folder_ = std::filesystem::absolute(*folder_, error);  // a tool may name another working folder
+    if (folder_ && !error) std::filesystem::create_directories(*folder_, error);
+    if (error)
+        throw UsageError(
+            fmt::format("--output-dir: cannot make {}: {}", utils::quote(*options.output_folder), error.message()));
+}
+
+std::array<utils::FileDescriptor, 2> JobOutput::add_rank(int rank) {
+    const auto copy = [&](const char* ending) {
+        return folder_ ? fmt::format("{}/rank.{}.{}", *folder_, rank, ending) : "";
+    };
+    return {output_.add({rank, Channel::output}, copy("out")), errors().add({rank, Channel::errors}, copy("err"))};
+}
+
+void JobOutput::start() {
+    if (is_xml_) utils::write_all(STDOUT_FILENO, xml_opening);
+    output_.start();
+    if (!has_one_stream_) separate_errors_.start();
+}
+
+// The message follows the ranks' own errors, and does not wait for a reader of their output.
+int JobOutput::finish(int status, const std::string& message) {
+    const std::string lost_errors = errors().finish();
+    if (!message.empty()) tell(message);
+    std::string why_lost = output_.finish();
+    if (why_lost.empty()) why_lost = lost_errors;
+    if (!why_lost.empty() && status == success) status = failure;
+    if (is_xml_ && !utils::write_all(STDOUT_FILENO, xml_closing(status, message)) && errno != EPIPE)
+        why_lost = utils::errno_text();
+    if (why_lost.empty()) return status;
+    tell("some of the job's output is lost: " + why_lost);
+    return status == success ? failure : status;
+}
+
+void JobOutput::tell(const std::string& message) {
+    if (is_xml_ && is_one_file_) return;
+    if (!std::exchange(has_told_, true) && errors().is_inside_line()) utils::write_all(STDERR_FILENO, "\n");
+    utils::report(message);
+}
+
+}  // namespace tenon::tools

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "tools/run/output_forwarder.hpp"
+#include "tools/run/run.hpp"
+
+#include <array>
+
+namespace tenon::tools {
+
+/// Where all that a job prints goes, and the launcher's last word after it.
+class JobOutput {
+public:
+    /// Throws UsageError if the folder for copies cannot be made.
+    JobOutput(const RunOptions& options, const OutputForwarder::Tap& tap);
+
+    /// Before `start`. These return the ends to write to.
+    std::array<utils::FileDescriptor, 2> add_rank(int rank);
+    utils::FileDescriptor add_diagnostics() { return errors().add({-1, Channel::diagnostics}); }
+
+    void start();
+
+    /// Returns `status`, or a failure if output was lost. It waits for the readers.
+    int finish(int status, const std::string& message);
+
+private:
+    OutputForwarder& errors() { return has_one_stream_ ? output_ : separate_errors_; }
+    void tell(const std::string& message);
+
+    bool is_xml_;
+    bool is_one_file_;
+    bool has_one_stream_;  // two threads that wrote to one file could mix their lines
+    bool has_told_ = false;
+    std::optional<std::string> folder_;
+    OutputForwarder output_;
+    OutputForwarder separate_errors_;
+};
+
+}  // namespace tenon::tools

@@ -1,0 +1,98 @@
+#include "tools/run/line_style.hpp"
+
+#include <fmt/chrono.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+namespace tenon::tools {
+namespace {
+
+const char* name_of(Channel channel) {
+    return std::array{"stdout", "stderr", "diagnostic"}.at(static_cast<std::size_t>(channel));
+}
+
+std::string timestamp_of(std::chrono::system_clock::time_point time) {
+    const auto milliseconds = std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch()).count();
+    return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(static_cast<std::time_t>(milliseconds / 1000)),
+                       milliseconds % 1000);
+}
+
+/// Of the UTF-8 character at the front, or 0 unless XML 1.0 allows it.
+std::size_t character_length(std::string_view text) {
+    const auto first = static_cast<unsigned char>(text.front());
+    if (first < 0x80) return first >= ' ' || first == '\t' || first == '\n' ? 1 : 0;
+    const auto length = static_cast<std::size_t>(std::countl_one(first));
+    if (length < 2 || length > 4 || length > text.size()) return 0;
+    std::uint32_t code = first & (0x7fU >> length);
+    for (const char next : text.substr(1, length - 1)) {
+        if ((next & 0xc0) != 0x80) return 0;
+        code = code << 6 | (static_cast<unsigned char>(next) & 0x3fU);
+    }
+    const bool is_shortest = code >= std::array{0x80U, 0x800U, 0x10000U}.at(length - 2);
+    const bool is_allowed = code < 0xd800 || (code >= 0xe000 && code < 0xfffe) || (code >= 0x10000 && code <= 0x10ffff);
+    return is_shortest && is_allowed ? length : 0;
+}
+
+std::string_view entity_for(char letter) {
+    switch (letter) {
+        case '&': return "&amp;";
+        case '<': return "&lt;";
+        case '>': return "&gt;";
+        case '\r': return "&#13;";
+        default: return {};
+    }
+}
+
+std::string as_element(std::string_view line, Origin origin, const std::string& time) {
+    const bool is_whole = line.ends_with('\n');
+    return fmt::format("<{0}{1}{2}{3}>{4}</{0}>\n", name_of(origin.channel),
+                       origin.rank < 0 ? "" : fmt::format(" rank=\"{}\"", origin.rank),
+                       time.empty() ? "" : " time=\"" + time + '"', is_whole ? "" : " unfinished=\"true\"",
+                       as_xml_text(line.substr(0, line.size() - (is_whole ? 1 : 0))));
+}
+
+}  // namespace
+
+std::string LineStyle::dress(std::string_view text, Origin origin, bool continues,
+                             std::chrono::system_clock::time_point time) const {
+    const std::string stamp = timestamps ? timestamp_of(time) : "";
+    std::string prefix = timestamps ? stamp + ' ' : "";
+    if (tags && origin.rank >= 0) prefix += fmt::format("[{}]<{}>: ", origin.rank, name_of(origin.channel));
+
+    std::string dressed;
+    for (; !text.empty(); continues = false) {
+        const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size()) + 1);
+        if (xml) {
+            dressed += as_element(line, origin, stamp);
+        } else {
+            dressed.append(continues ? "" : prefix).append(line);
+        }
+        text.remove_prefix(line.size());
+    }
+    return dressed;
+}
+
+std::string as_xml_text(std::string_view text) {
+    std::string escaped;
+    while (!text.empty()) {
+        const std::size_t length = character_length(text);
+        if (const std::string_view entity = entity_for(text.front()); !entity.empty()) {
+            escaped += entity;
+        } else if (length == 0) {
+            escaped += fmt::format("<byte value=\"{}\"/>", static_cast<unsigned char>(text.front()));
+        } else {
+            escaped += text.substr(0, length);
+        }
+        text.remove_prefix(std::max<std::size_t>(length, 1));
+    }
+    return escaped;
+}
+
+std::string xml_closing(int status, std::string_view message) {
+    return fmt::format("<exit status=\"{}\">{}</exit>\n</job>\n", status, as_xml_text(message));
+}
+
+}  // namespace tenon::tools

@@ -1,0 +1,191 @@
+#include "tools/run/local_job.hpp"
+
+#include "base/bootstrap/bootstrap.hpp"
+#include "framework/transport/job_blobs.hpp"
+#include "tools/exit_status.hpp"
+#include "tools/run/debugger.hpp"
+#include "tools/run/job_output.hpp"
+#include "tools/run/pmix_server.hpp"
+#include "tools/run/supervisor.hpp"
+#include "tools/run/watchdog.hpp"
+#include "utils/log.hpp"
+#include "utils/random_token.hpp"
+#include "utils/text.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <future>
+
+namespace tenon::tools {
+namespace {
+
+/// Each rank costs its pipes, its files and a socket. Returns the limit as it was, for the ranks.
+rlimit make_room_for(const JobOrder& order, const RunOptions& options) {
+    rlimit original{};
+    ::getrlimit(RLIMIT_NOFILE, &original);
+    const rlim_t each = 3U + (options.output_folder ? 2U : 0U) + (order.input.from == Input::From::tools ? 1U : 0U);
+    const rlim_t needed = each * static_cast<rlim_t>(order.ranks) + 48;
+    if (needed > original.rlim_max) {
+        throw UsageError(fmt::format("{} ranks need {} open files, and the limit is {}. Raise `ulimit -Hn`",
+                                     order.ranks, needed, original.rlim_max));
+    }
+    const rlimit raised{original.rlim_max, original.rlim_max};
+    ::setrlimit(RLIMIT_NOFILE, &raised);
+    return original;
+}
+
+std::vector<base::CpuSet> place_ranks(int ranks, Binding binding, const base::Machine& machine) {
+    switch (binding) {
+        case Binding::share: return machine.divide(ranks);
+        case Binding::core: return machine.deal_cores(ranks);
+        case Binding::hwthread: return machine.deal_threads(ranks);
+        case Binding::none: break;
+    }
+    return std::vector(static_cast<std::size_t>(ranks), base::allowed_cpus());
+}
+
+class LocalJob {
+public:
+    LocalJob(const RunOptions& options, const JobSettings& settings)
+        : options_(options),
+          settings_(settings),
+          order_{options.ranks, options.command, settings.environment, options.input, options.stops_in_init},
+          desk_(ledger_, options.waits_for_tool ? std::optional(order_) : std::nullopt),
+          output_(std::in_place, options,
+                  [this](Origin origin, std::string_view text) { desk_.offer_output(origin, text); }),
+          server_(machine_, watchdog_.folder(), ledger_, desk_, output_->add_diagnostics()) {}
+    LocalJob(const LocalJob&) = delete;
+    LocalJob& operator=(const LocalJob&) = delete;
+    ~LocalJob() { output_.reset(); }  // its threads call the server
+
+    int run() {
+        server_.take_launch_directives(order_);
+        if (options_.waits_for_tool || order_.stops_in_init || order_.input.from == Input::From::tools) require_tools();
+        if (options_.waits_for_tool) {
+            if (const std::optional<int> signal = start_for_tool()) return 128 + *signal;
+        } else {
+            start_ranks();
+        }
+        output_->start();
+        if (options_.stops_in_init)
+            server_.log(fmt::format("tenon: the ranks wait in PMIx_Init for `tenon ps --release {}`, or a debugger.",
+                                    ::getpid()));
+
+        const Outcome outcome = supervise(ranks_, ledger_, signals_, options_);
+        watchdog_.spare_groups();
+        signals_.close();
+        const int status = conclude(outcome);
+        server_.set_exit_status(status);
+        return status;
+    }
+
+private:
+    void require_tools() const {
+        if (watchdog_.folder().empty())
+            throw Error("no tool could find this job, since no folder can be made in TMPDIR");
+    }
+
+    /// Returns the signal, if one comes first.
+    std::optional<int> start_for_tool() {
+        std::optional<ToolDesk::Spawn> spawn;
+        for (; !(spawn = desk_.take_spawn()); std::ignore = ledger_.take()) {
+            std::array<pollfd, 2> watched = {{{signals_.descriptor(), POLLIN, 0}, {ledger_.news(), POLLIN, 0}}};
+            ::poll(watched.data(), watched.size(), -1);
+            if (const auto signal = signals_.take(); signal && signal->asks_to_end()) return signal->number;
+        }
+        try {
+            if (spawn->error) std::rethrow_exception(spawn->error);
+            order_ = std::move(spawn->order);
+            start_ranks();
+        } catch (const Error&) {
+            spawn->reply(nullptr);
+            desk_.see_off(wrong_usage);
+            throw;
+        }
+        spawn->reply(&ledger_.name());
+        return std::nullopt;
+    }
+
+    void start_ranks() {
+        const rlimit open_files = make_room_for(order_, options_);
+        const std::vector<base::CpuSet> shares = place_ranks(order_.ranks, options_.binding, machine_);
+        for (std::size_t rank = 0; options_.reports_bindings && rank < shares.size(); ++rank)
+            utils::report(fmt::format("rank {} runs on CPUs {}", rank, base::describe(shares[rank])));
+        if (!order_.folder.empty() && ::chdir(order_.folder.c_str()) != 0) {
+            const std::string why = utils::errno_text();
+            throw UsageError(fmt::format("cannot start the job in {}: {}", utils::quote(order_.folder), why));
+        }
+        const std::string program = find_program(order_.command.front(), order_.environment);
+        if (order_.stops_in_init || options_.debugger) wait_for_debugging(order_.environment);
+
+        auto values = framework::prepare_job_blobs(*settings_.configuration, [](const std::string&) { return true; });
+        values[base::own_launcher_key] = PACKAGE_VERSION;
+        server_.register_job(order_, values);
+
+        const utils::FileDescriptor no_input(::open("/dev/null", O_RDONLY | O_CLOEXEC));
+        for (int rank = 0; rank < order_.ranks; ++rank) {
+            const auto [output, errors] = output_->add_rank(rank);
+            const utils::FileDescriptor pushed =
+                order_.input.from == Input::From::tools ? desk_.input().add() : utils::FileDescriptor();
+            const bool reads = order_.input.from == Input::From::launcher && order_.input.rank == rank;
+            RankProcess::Launch launch{
+                .program = program,
+                .arguments = order_.command,
+                .environment = order_.environment,
+                .streams = {reads ? STDIN_FILENO : (pushed ? pushed : no_input).get(), output.get(), errors.get()},
+                .cpus = shares[static_cast<std::size_t>(rank)],
+                .signal_mask = signals_.original_mask(),
+                .open_files = open_files,
+                .watch_list = watchdog_.list()};
+            if (options_.debugger && options_.debugger->rank == rank) {
+                launch.arguments = under_debugger(*options_.debugger, program, order_.command, order_.environment);
+                launch.program = launch.arguments.front();
+            }
+            server_.admit(rank, launch.environment);
+            const pid_t process = ranks_.emplace_back(std::move(launch)).id();
+            ledger_.change([&](Ledger::Job& job) { job.ranks[static_cast<std::size_t>(rank)].process = process; });
+        }
+        desk_.input().start();
+    }
+
+    int conclude(const Outcome& outcome) {
+        auto flushed = std::async(std::launch::async, [&] {
+            const int status = output_->finish(outcome.status, outcome.message);
+            desk_.see_off(status);
+            return status;
+        });
+        const bool is_hurried = outcome.request_to_end || outcome.has_timed_out;
+        if (is_hurried && flushed.wait_for(std::chrono::seconds(2)) != std::future_status::ready)
+            ::_exit(outcome.request_to_end ? 128 + outcome.request_to_end->number : timed_out);
+        const int status = flushed.get();
+
+        // A shell leaves its loop only if the command has died of the interrupt.
+        const bool was_interrupted = outcome.request_to_end && outcome.request_to_end->was_typed;
+        if (was_interrupted && outcome.status == 128 + SIGINT) ::raise(SIGINT);
+        return status;
+    }
+
+    const RunOptions& options_;
+    const JobSettings& settings_;
+    JobOrder order_;
+    Ledger ledger_{fmt::format("tenon.{}.{:08x}", ::getpid(), utils::random_token() >> 32)};
+    SignalInbox signals_;
+    Watchdog watchdog_{ledger_.name()};
+    base::Machine machine_{base::allowed_cpus()};
+    ToolDesk desk_;
+    std::optional<JobOutput> output_;
+    PmixServer server_;
+    std::deque<RankProcess> ranks_;
+};
+
+}  // namespace
+
+int run_here(const RunOptions& options, const JobSettings& settings) {
+    // hwloc's plugins only find devices, and take longer to load than the rest of a small job. The ranks' environment
+    // has been taken already.
+    ::setenv("HWLOC_PLUGINS_PATH", "", 0);
+    return LocalJob(options, settings).run();
+}
+
+}  // namespace tenon::tools

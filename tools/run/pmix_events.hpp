@@ -1,0 +1,21 @@
+// The events that the launcher's PMIx server sends. None waits, so PMIx's own thread may send them too.
+#pragma once
+
+#include "base/bootstrap/pmix_info.hpp"
+#include "tools/run/ledger.hpp"
+
+namespace tenon::tools {
+
+/// A tool that starts the launcher gives it its name.
+pmix_proc_t launcher_of(const std::string& job);
+
+/// To the other ranks, which may be waiting for it in a fence.
+void announce_failure(const Ledger::Job& job, int rank);
+
+void announce_release(const Ledger::Job& job, int rank);
+
+/// These two are for tools.
+void announce_all_ready(const Ledger::Job& job);
+void announce_end(const Ledger::Job& job, int status);
+
+}  // namespace tenon::tools

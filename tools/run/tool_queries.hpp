@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/bootstrap/pmix_info.hpp"
+#include "tools/run/ledger.hpp"
+
+namespace tenon::tools {
+
+/// A query of Tenon's own. The answer is a string of the ranks that wait to be released, comma-separated.
+inline constexpr const char* held_ranks_query = "tenon.query.held";
+
+/// Adds an answer for each of the query's keys that it knows.
+void answer_query(const pmix_query_t& query, const Ledger::Job& job, base::PmixInfo& answers);
+
+}  // namespace tenon::tools

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <fstream>
+#include <optional>
+#include <sstream>
+#include <string>
+
+namespace tenon::utils {
+
+struct ProcessStatus {
+    /// Nothing if there is no such process.
+    static std::optional<ProcessStatus> of(pid_t process) {
+        std::string line;
+        std::getline(std::ifstream("/proc/" + std::to_string(process) + "/stat"), line, '\0');
+        std::istringstream fields(line.substr(line.rfind(')') + 1));  // the name before it may hold anything
+        ProcessStatus status;
+        return fields >> status.state >> status.parent >> status.group ? std::optional(status) : std::nullopt;
+    }
+
+    /// By a signal or a debugger.
+    [[nodiscard]] bool is_stopped() const { return state == 'T' || state == 't'; }
+
+    char state = '?';
+    pid_t parent = 0;
+    pid_t group = 0;
+};
+
+}  // namespace tenon::utils
