@@ -26,8 +26,7 @@ std::string microseconds(std::int64_t nanoseconds) {
 void add_event(std::string& text, const Trace::Event& event, int rank, std::int64_t origin) {
     constexpr std::array categories = {"task", "wait", "collective", "collective"};
     const auto open = [&](char phase, std::int64_t time) {
-        fmt::format_to(std::back_inserter(text),
-                       ",\n{{\"name\":\"{}\",\"cat\":\"{}\",\"ph\":\"{}\",\"pid\":{},\"tid\":{},\"ts\":{}", event.name,
+        text += fmt::format(",\n{{\"name\":\"{}\",\"cat\":\"{}\",\"ph\":\"{}\",\"pid\":{},\"tid\":{},\"ts\":{}", event.name,
                        categories.at(static_cast<std::size_t>(event.category)), phase, rank, event.thread,
                        microseconds(time - origin));
     };

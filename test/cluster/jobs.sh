@@ -101,7 +101,7 @@ a_killed_rank_ends_the_job_in_time() {
 variables_reach_other_hosts_by_pattern() {
     # shellcheck disable=SC2016  # the rank's shell expands it
     MINE_A=1 MINE_B=2 run -n 1 --hosts h2 --mca launch_env_include 'MINE_*' --mca launch_env_exclude '*_B' --tag-output \
-        sh -c 'echo "$MINE_A,$MINE_B."' >said && grep '0.*: 1,\.' said
+        sh -c 'echo "$MINE_A,$MINE_B."' >said && grep '0.*: *1,\.' said
 }
 
 a_timeout_has_its_own_status() {

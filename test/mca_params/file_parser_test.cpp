@@ -42,6 +42,8 @@ TEST(FileParser, EveryFormOfAnAssignmentReadsAlike) {
     }
 }
 
+TEST(FileParser, ThePrefixAloneIsANameThatCanBeReported) { EXPECT_EQ(reading("TENON_MCA_=b"), "[TENON_MCA_|b]"); }
+
 TEST(FileParser, CommentsAreIgnored) {
     for (const char* text :
          {"# c = d\na = b", "// c = d\na = b", "/* c = d */\na = b", "/* c\nd = e\n*/ a = b", "a = b # c", "a = b // c",

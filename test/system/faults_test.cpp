@@ -54,16 +54,21 @@ protected:
         const auto below = [&](long limit) { return std::uniform_int_distribution<long>(0, limit - 1)(random); };
         const long start_up = GetParam() == "ofi" ? 900'000 : GetParam() == "ucx" || !hosts.empty() ? 120'000 : 25'000;
         const long longest = phase == "start-up" ? start_up : phase == "shutdown" ? 200L << below(6) : 50'000;
+        const bool may_keep_going = hosts.empty() || (phase != "start-up" && !environment.contains("SLURM_JOB_ID"));
         const long ranks = 3 + below(3);
-        return {phase, static_cast<int>(ranks), static_cast<int>(below(ranks)), below(longest), below(2) == 0};
+        return {phase, static_cast<int>(ranks), static_cast<int>(below(ranks)), below(longest), below(2) == 0 && may_keep_going};
+    }
+
+    /// Another launcher keeps going for as long as a shell hides the death from it.
+    [[nodiscard]] Words launcher_for(const Fault& fault) const {
+        if (hosts.empty()) return job(fault.ranks, fault.keeps_going ? Words{"--keep-going"} : Words{});
+        const Words hiding = {"sh", "-c", R"("$@" && exit; sleep 2; exit 1)", "sh"};
+        return job(fault.ranks, {"--hosts", hosts, "-x", "LD_LIBRARY_PATH"}) + (fault.keeps_going ? hiding : Words{});
     }
 
     void inject(const Fault& fault) const {
-        Words options = fault.keeps_going ? Words{"--keep-going"} : Words{};
-        if (!hosts.empty()) options = options + Words{"--hosts", hosts, "-x", "LD_LIBRARY_PATH"};
         const std::string victim = std::to_string(fault.victim);
-        const Result result =
-            scenario(fault.ranks, {"churn", fault.phase, victim, std::to_string(fault.microseconds)}, options);
+        const Result result = run(launcher_for(fault) + Words{built::scenario, "churn", fault.phase, victim, std::to_string(fault.microseconds)});
         const long end = milliseconds_now();
         SCOPED_TRACE(testing::Message() << "rank " << victim << " of " << fault.ranks << " dies " << fault.microseconds
                                         << " us into " << fault.phase
@@ -78,10 +83,8 @@ protected:
 
         // Another launcher may end the survivors first, and they may then name each other.
         const Words told = lines_after("PeerFailed ", result.output);
-        if (!hosts.empty() && !fault.keeps_going) {
-            EXPECT_NE(result.status, 0);
-            return;
-        }
+        EXPECT_NE(result.status, 0);
+        if (!hosts.empty() && !fault.keeps_going) return;
         EXPECT_THAT(told, testing::Each(testing::StartsWith(victim + " at ")));
         EXPECT_THAT(lines_after("error: ", result.output), testing::IsEmpty());
         if (fault.keeps_going && fault.phase != "shutdown") {

@@ -87,8 +87,11 @@ Words mpirun_command(const RunOptions& options, const JobSettings& settings, con
     for (const Host& host : place_on_hosts(options)) hosts.push_back(fmt::format("{}:{}", host.name, host.ranks));
     Words words = {find_mpirun(environment), "--host", utils::join(hosts, ","), "-n", std::to_string(options.ranks)};
     const bool is_prterun = words.front().ends_with("/prterun");
-    refuse_local_options(options, is_prterun ? "prterun" : "mpirun");
-    refuse_if(options.stops_in_init && !is_prterun, "--stop-in-init", "mpirun");
+    const char* const launcher = is_prterun ? "prterun" : "mpirun";
+    refuse_local_options(options, launcher);
+    // With --enable-recovery it would exit with 0, and leave a death at start-up unnoticed.
+    refuse_if(options.keeps_going, "--keep-going", launcher);
+    refuse_if(options.stops_in_init && !is_prterun, "--stop-in-init", launcher);
 
     const char* const binding = std::array{"none", "core:overload-allowed", "hwthread:overload-allowed", "none"}.at(
         static_cast<std::size_t>(options.binding));
@@ -100,7 +103,6 @@ Words mpirun_command(const RunOptions& options, const JobSettings& settings, con
     add_if(options.reports_bindings, "--report-bindings");
     add_if(options.style.tags, "--tag-output");
     add_if(options.style.timestamps, "--timestamp-output");
-    add_if(options.keeps_going, "--enable-recovery");
     add_if(options.stops_in_init, "--stop-in-init");
     const Forwarding forwarding(settings);
     for (const auto& [name, value] : environment) {

@@ -51,8 +51,9 @@ std::unique_ptr<Attachment> Access::attach(int rank, utils::Bytes key) {
     attachment->contact = &contacts_[rank];
     attachment->size = std::stoull(parts.front());
     for (std::size_t link = 0; link < links_.size(); ++link) {
-        attachment->windows.push_back(links_[link]->attach(contacts_.peer(*attachment->contact, link),
-                                                           std::as_bytes(std::span(parts[link + 1]))));
+        Link::Peer* const peer = contacts_.peer(*attachment->contact, link);
+        if (peer == nullptr) throw mca::Declined("the rank is out of reach");
+        attachment->windows.push_back(links_[link]->attach(*peer, std::as_bytes(std::span(parts[link + 1]))));
     }
     return attachment;
 }

@@ -49,14 +49,14 @@ Contact& Contacts::meet(int rank) {
     return *(by_rank_[static_cast<std::size_t>(rank)] = std::move(contact));
 }
 
-Link::Peer& Contacts::peer(Contact& contact, std::size_t link) {
+Link::Peer* Contacts::peer(Contact& contact, std::size_t link) {
     Contact::Way& way = contact.ways[link];
     try {
         if (!way.peer) way.peer = (*links_)[link]->connect(contact.rank, way.address);
     } catch (const std::runtime_error& error) {
-        throw std::runtime_error(both_ends(contact, link) + ": " + error.what());
+        fail(contact.rank, error.what(), link);
     }
-    return *way.peer;
+    return way.peer.get();
 }
 
 void Contacts::await(Contact& contact, std::size_t link) {
@@ -64,10 +64,10 @@ void Contacts::await(Contact& contact, std::size_t link) {
     contact.ways[link].state = Contact::Way::State::awaited;
 }
 
-void Contacts::fail(int rank, const std::string& reason) noexcept {
+void Contacts::fail(int rank, const std::string& reason, std::size_t link) noexcept {
     if (has_failed()) return;
     const Contact* const contact = rank < 0 ? nullptr : by_rank_[static_cast<std::size_t>(rank)].get();
-    held_back_ = (contact != nullptr ? both_ends(*contact, 0) : "on " + utils::host_name()) + ": " + reason;
+    held_back_ = (contact != nullptr ? both_ends(*contact, link) : "on " + utils::host_name()) + ": " + reason;
     lost_rank_ = rank;
     due_ = Clock::now() + grace_after_a_break;
 }

@@ -50,7 +50,9 @@ public:
         const std::unique_ptr<Contact>& known = by_rank_.at(static_cast<std::size_t>(rank));
         return known ? *known : meet(rank);
     }
-    Link::Peer& peer(Contact& contact, std::size_t link);
+
+    /// Null if the connection has failed at once, which counts as `fail`.
+    Link::Peer* peer(Contact& contact, std::size_t link);
 
     /// The first use of a way starts its deadline, and the first sign of life on it ends that.
     void note_use(Contact& contact, std::size_t link) {
@@ -62,7 +64,7 @@ public:
     }
 
     /// The first stands.
-    void fail(int rank, const std::string& reason) noexcept;
+    void fail(int rank, const std::string& reason, std::size_t link = 0) noexcept;
 
     /// Tells the host what has gone wrong, once it is time to. Returns true from then on.
     bool review() { return (!awaited_.empty() || has_failed()) && look_at_the_clock(); }

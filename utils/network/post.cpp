@@ -43,7 +43,8 @@ bool Post::send(int rank, std::uint64_t tag, utils::Bytes payload) {
 }
 
 bool Post::post(Contact& contact, const Header& header, utils::Bytes payload) {
-    Link::Peer& peer = contacts_.peer(contact, 0);
+    Link::Peer* const peer = contacts_.peer(contact, 0);
+    if (peer == nullptr) return false;
     if (idle_.empty()) {
         idle_.reserve(sendings_.size() + 1);
         idle_.push_back(&sendings_.emplace_back());
@@ -56,7 +57,7 @@ bool Post::post(Contact& contact, const Header& header, utils::Bytes payload) {
     sending.buffer = {buffer->bytes.first(sizeof header + payload.size()), buffer->memory};
     lay_out(buffer->bytes.data(), header, payload);
 
-    const Link::Posted posted = link_.send(peer, sending.buffer, sending);
+    const Link::Posted posted = link_.send(*peer, sending.buffer, sending);
     posted == Link::Posted::pending ? idle_.pop_back() : pool_.give_back(*buffer);
     contact.has_been_spoken_to |= posted != Link::Posted::retry;
     return posted != Link::Posted::retry;
