@@ -60,6 +60,7 @@ void Host::add_topology_services() {
     table_.lose_peer = [](const tenon_host* host, std::int32_t rank, const char* reason) {
         of(host).job_->lose_peer(rank, reason == nullptr ? "" : reason);
     };
+    table_.has_failed = [](const tenon_host* host) -> std::int32_t { return of(host).job_->has_failed() ? 1 : 0; };
     table_.worker_distance = [](const tenon_host* host, std::int32_t first, std::int32_t second) {
         return of(host).job_->worker_distance(first, second);
     };

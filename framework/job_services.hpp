@@ -19,6 +19,7 @@ public:
     virtual void worker_idle() noexcept = 0;
     virtual void wake(int rank) noexcept = 0;
     virtual void lose_peer(int rank, std::string_view reason) noexcept = 0;
+    [[nodiscard]] virtual bool has_failed() const noexcept = 0;
     virtual std::string_view job_blob(const std::string& owner) = 0;
     virtual void publish(const std::string& key, const std::string& value) = 0;
     virtual std::string lookup(int rank, const std::string& key) = 0;

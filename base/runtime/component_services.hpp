@@ -64,6 +64,8 @@ public:
                      reason);
     }
 
+    [[nodiscard]] bool has_failed() const noexcept override { return board_.has_failure(); }
+
     /// All ranks are leaving, so a connection that breaks is no failure.
     void expect_partings() noexcept { expects_partings_ = true; }
 

@@ -5,7 +5,7 @@
 #include "base/procedures/docket.hpp"
 #include "base/runtime/startup.hpp"
 #include "test/fuzz/targets.hpp"
-#include "test/support/built.hpp"
+#include "test/support/configure.hpp"
 
 #include <tenon/codec.hpp>
 
@@ -18,6 +18,7 @@ enum class Addressee : std::uint8_t { mailbox, procedures, heap, team, codec, co
 
 /// A job of one rank, which lasts until a packet fails it.
 base::Job& running_job() {
+    static const framework::Configuration modules(test::inputs_of({}));  // libFuzzer's counters must stay loaded
     static auto* const job = new std::shared_ptr<base::Job>;
     if (*job && (*job)->engine().has_failure()) std::exchange(*job, nullptr)->shut_down();
     if (!*job) {

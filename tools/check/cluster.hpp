@@ -46,6 +46,7 @@ public:
     void worker_idle() noexcept override {}
     void wake(int /*rank*/) noexcept override {}
     void lose_peer(int /*rank*/, std::string_view /*reason*/) noexcept override {}
+    [[nodiscard]] bool has_failed() const noexcept override { return false; }
     std::string_view job_blob(const std::string& /*owner*/) override { refuse(); }
     void publish(const std::string& /*key*/, const std::string& /*value*/) override { refuse(); }
     std::string lookup(int /*rank*/, const std::string& /*key*/) override { refuse(); }

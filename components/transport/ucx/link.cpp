@@ -38,7 +38,7 @@ bool emulates_atomics() {
 
 class Worker final : public Link {
 public:
-    explicit Worker(const Setup& setup) : listener_(setup.listener) {
+    explicit Worker(const Setup& setup) : host_(setup.host), listener_(setup.listener) {
         open_context(setup, choose_devices(setup));
         ucp_worker_params_t wishes{};
         wishes.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
@@ -63,6 +63,9 @@ public:
     Worker& operator=(const Worker&) = delete;
     ~Worker() override {
         while (!arrived_.empty()) consume();
+        // UCX 1.13 aborts if a worker is destroyed in the middle of a handshake, and the rank may have work to save.
+        static auto* const abandoned = new std::vector<std::pair<ucp_context_h, ucp_worker_h>>;
+        if (host_.has_failed()) abandoned->emplace_back(context_.release(), worker_.release());
     }
 
     void listen(std::span<const Local> /*buffers*/) override {
@@ -309,6 +312,7 @@ private:
         if (step != nullptr) listener_.finish(*step);
     }
 
+    mca::Host host_;
     Listener& listener_;
     bool is_halted_ = false;
     int descriptor_ = -1;

@@ -20,7 +20,7 @@ constexpr std::array parameters = {
                     .variable = "UCX_TLS"},
 };
 
-constexpr std::array<network::Library::Default, 11> defaults = {{
+constexpr std::array<network::Library::Default, 12> defaults = {{
     {"UCX_ERROR_SIGNALS", ""},
     {"UCX_DEBUG_SIGNO", "0"},
     {"UCX_MEM_EVENTS", "no"},
@@ -29,6 +29,7 @@ constexpr std::array<network::Library::Default, 11> defaults = {{
     {"UCX_IB_REG_METHODS", "direct"},
     {"UCX_MEMTYPE_CACHE", "no"},
     {"UCX_MM_ERROR_HANDLING", "yes"},  // or its shared memory is not used for endpoints that report a lost peer
+    {"UCX_TCP_CONN_NB", "yes"},        // or connecting to a host that is lost blocks for half a minute
     {"UCX_TCP_TX_SEG_SIZE", "72K"},    // so that a whole message is one system call
     {"UCX_TCP_RX_SEG_SIZE", "72K"},
     {"UCX_WARN_UNUSED_ENV_VARS", "no"},  // since no version knows all of these

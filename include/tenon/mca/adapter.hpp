@@ -69,6 +69,7 @@ public:
     }
     void worker_idle() const noexcept { table_->worker_idle(table_); }
     void wake(int rank) const noexcept { table_->wake(table_, rank); }
+    [[nodiscard]] bool has_failed() const noexcept { return table_->has_failed(table_) != 0; }
     void lose_peer(int rank, const std::string& reason) const noexcept {
         table_->lose_peer(table_, rank, reason.c_str());
     }

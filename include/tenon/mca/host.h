@@ -74,6 +74,9 @@ struct tenon_host {
      * then ends with an error that has `reason`, unless another failure came first. It never waits. */
     void (*lose_peer)(const tenon_host* host, int32_t rank, const char* reason);
 
+    /* 1 once the job has failed, for whatever reason, and else 0. */
+    int32_t (*has_failed)(const tenon_host* host);
+
     /* --- Key-value exchange. Keys are private to the component. --- */
 
     /* Copies a value, which travels only to the ranks that look it up. Only in a transport's `open`.
