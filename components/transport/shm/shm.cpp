@@ -101,7 +101,8 @@ public:
         if (key.in_heaps != 0) {
             if (key.start >= heaps_.size()) throw std::out_of_range("a peer's key points outside the node's memory");
             std::byte* start = &heaps_[key.start];
-            return {.handle = new Attachment{.shared = start}, .mapped = hands_out_mappings_ ? start : nullptr};
+            return {.handle = new Attachment{.shared = start, .room = heaps_.size() - key.start},
+                    .mapped = hands_out_mappings_ ? start : nullptr};
         }
         if (endpoint.process == 0) endpoint.process = single_copy_.probe(endpoint.rank);
         return {.handle = new Attachment{.process = endpoint.process, .address = key.start}, .mapped = nullptr};
@@ -115,7 +116,7 @@ public:
         if (region.shared == nullptr) {
             single_copy_.write(region.process, region.address + offset, source);
         } else {
-            utils::write_shared(region.shared + offset, source);
+            utils::write_shared(region.at(offset, source.size()), source);
         }
         return TENON_OK;
     }
@@ -126,7 +127,7 @@ public:
         if (region.shared == nullptr) {
             single_copy_.read(region.process, region.address + offset, target);
         } else {
-            utils::read_shared(region.shared + offset, target);
+            utils::read_shared(region.at(offset, target.size()), target);
         }
         return TENON_OK;
     }
@@ -152,7 +153,15 @@ private:
     };
 
     struct Attachment {
+        /// The offset may have come from a peer.
+        [[nodiscard]] std::byte* at(std::uint64_t offset, std::size_t size) const {
+            if (offset > room || size > room - offset)
+                throw std::out_of_range("an access lies outside the node's memory");
+            return shared + offset;
+        }
+
         std::byte* shared = nullptr;
+        std::size_t room = 0;
         pid_t process = 0;
         std::uintptr_t address = 0;
     };
