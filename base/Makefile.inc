@@ -21,6 +21,7 @@ libinternal_la_SOURCES += \
     base/collectives/refusal.hpp \
     base/collectives/roll_call.cpp \
     base/collectives/roll_call.hpp \
+    base/collectives/subscriber.hpp \
     base/collectives/switchboard.cpp \
     base/collectives/switchboard.hpp \
     base/collectives/team_post.hpp \
@@ -78,6 +79,19 @@ libinternal_la_SOURCES += \
     base/oversight/stall_report.hpp \
     base/oversight/stall_watch.cpp \
     base/oversight/stall_watch.hpp \
+    base/pacer/compressor.cpp \
+    base/pacer/compressor.hpp \
+    base/pacer/coordinator.cpp \
+    base/pacer/coordinator.hpp \
+    base/pacer/half_floats.cpp \
+    base/pacer/half_floats.hpp \
+    base/pacer/mover.cpp \
+    base/pacer/mover.hpp \
+    base/pacer/notes.hpp \
+    base/pacer/pacer.cpp \
+    base/pacer/pacer.hpp \
+    base/pacer/pending.hpp \
+    base/pacer/tensor.hpp \
     base/peers/completion.hpp \
     base/peers/members.hpp \
     base/peers/messenger.cpp \

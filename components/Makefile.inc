@@ -13,6 +13,8 @@ component_LTLIBRARIES = \
     tenon_coll_doubling.la \
     tenon_coll_hierarchical.la \
     tenon_coll_ring.la \
+    tenon_pacer_fifo.la \
+    tenon_pacer_priority.la \
     tenon_rcache_interval.la \
     tenon_rcache_none.la \
     tenon_scheduler_fifo.la \
@@ -67,6 +69,12 @@ libinterval_la_SOURCES = \
     components/rcache/interval/cache.hpp \
     components/rcache/interval/monitor.cpp \
     components/rcache/interval/monitor.hpp
+
+tenon_pacer_fifo_la_LDFLAGS = $(module_flags)
+tenon_pacer_fifo_la_SOURCES = components/pacer/fifo/fifo.cpp
+
+tenon_pacer_priority_la_LDFLAGS = $(module_flags)
+tenon_pacer_priority_la_SOURCES = components/pacer/priority/priority.cpp
 
 tenon_rcache_none_la_LDFLAGS = $(module_flags)
 tenon_rcache_none_la_SOURCES = components/rcache/none/none.cpp

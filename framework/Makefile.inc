@@ -18,6 +18,8 @@ libinternal_la_SOURCES += \
     framework/job_services.hpp \
     framework/module.cpp \
     framework/module.hpp \
+    framework/pacer/pacer.cpp \
+    framework/pacer/pacer.hpp \
     framework/rcache/rcache.cpp \
     framework/rcache/rcache.hpp \
     framework/scheduler/scheduler.cpp \

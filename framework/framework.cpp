@@ -2,6 +2,7 @@
 
 #include "framework/barrier/barrier.hpp"
 #include "framework/coll/coll.hpp"
+#include "framework/pacer/pacer.hpp"
 #include "framework/rcache/rcache.hpp"
 #include "framework/scheduler/scheduler.hpp"
 #include "framework/transport/transport.hpp"
@@ -17,7 +18,7 @@ namespace tenon::framework {
 
 std::span<const Framework* const> all_frameworks() {
     static const std::array frameworks = {&transport_framework(), &rcache_framework(), &scheduler_framework(),
-                                          &barrier_framework(), &coll_framework()};
+                                          &barrier_framework(),   &coll_framework(),   &pacer_framework()};
     return frameworks;
 }
 

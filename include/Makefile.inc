@@ -38,6 +38,8 @@ mca_HEADERS = \
     include/tenon/mca/coll.hpp \
     include/tenon/mca/component.h \
     include/tenon/mca/host.h \
+    include/tenon/mca/pacer.h \
+    include/tenon/mca/pacer.hpp \
     include/tenon/mca/parameter.h \
     include/tenon/mca/rcache.h \
     include/tenon/mca/rcache.hpp \

@@ -38,12 +38,14 @@ test_unit_tests_LDADD = libcheck.la libinternal.la libinterval.la libnetwork.la 
 test_unit_tests_SOURCES = \
     test/base/codec_test.cpp \
     test/base/engine_test.cpp \
+    test/base/half_floats_test.cpp \
     test/base/heap_test.cpp \
     test/base/placement_test.cpp \
     test/base/stall_report_test.cpp \
     test/base/topology_test.cpp \
     test/base/vector_loops_test.cpp \
     test/components/cross_memory_test.cpp \
+    test/components/pacers_test.cpp \
     test/components/rcache_test.cpp \
     test/components/schedule_test.cpp \
     test/components/schedulers_test.cpp \
@@ -80,6 +82,7 @@ test_job_tests_SOURCES = \
     test/api/job_test.hpp \
     test/api/layout_test.cpp \
     test/api/mailbox_test.cpp \
+    test/api/pacer_test.cpp \
     test/api/procedures_test.cpp \
     test/api/scheduler_test.cpp \
     test/api/symmetric_test.cpp \
@@ -95,6 +98,7 @@ test_system_tests_SOURCES = \
     test/system/faults_test.cpp \
     test/system/lifetime_test.cpp \
     test/system/networks_test.cpp \
+    test/system/pacer_test.cpp \
     test/system/resources_test.cpp \
     test/system/settings_test.cpp \
     test/system/stalls_test.cpp \
@@ -120,6 +124,7 @@ test_scenario_SOURCES = \
     test/programs/failure_scenarios.cpp \
     test/programs/fault_scenarios.cpp \
     test/programs/network_scenarios.cpp \
+    test/programs/pacer_scenarios.cpp \
     test/programs/resource_scenarios.cpp \
     test/programs/scenario.cpp \
     test/programs/scenario.hpp \

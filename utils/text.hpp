@@ -1,4 +1,4 @@
-// Small operations on ASCII text, independent of the locale.
+// Small operations on text, independent of the locale.
 #pragma once
 
 #include <cstdint>
@@ -19,6 +19,14 @@ std::string join(std::span<const std::string> pieces, std::string_view separator
 
 /// A user's text for a message: in single quotes, with control characters escaped, and cut if it is very long.
 std::string quote(std::string_view text);
+
+struct Character {
+    std::uint32_t code;
+    std::size_t length;
+};
+
+/// Nothing unless `text` begins with well-formed UTF-8.
+std::optional<Character> first_character(std::string_view text);
 
 /// "512 bytes", "64 KiB", "1.5 GiB".
 std::string describe_size(std::uint64_t bytes);

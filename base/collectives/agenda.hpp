@@ -2,8 +2,8 @@
 
 #include "base/collectives/collective.hpp"
 #include "base/collectives/roll_call.hpp"
+#include "base/collectives/subscriber.hpp"
 #include "base/collectives/transfers.hpp"
-#include "base/collectives/unfinished_call.hpp"
 #include "utils/biased_lock.hpp"
 
 #include <atomic>
@@ -22,14 +22,14 @@ class Switchboard;
 ///
 /// When the referee says that a call has failed, it and all later ones are stopped. They end with the error only after
 /// a roll call, when no rank touches another's buffers any more. The team must then start over.
-class Agenda {
+class Agenda final : public Subscriber {
 public:
     Agenda(Switchboard& switchboard, const Transfers::Means& means, TeamPost& post, RollCall& roll_call);
     Agenda(const Agenda&) = delete;
     Agenda& operator=(const Agenda&) = delete;
     ~Agenda() = default;
 
-    [[nodiscard]] TeamPost& post() const { return post_; }
+    [[nodiscard]] TeamPost& post() override { return post_; }
 
     /// For the call that is running.
     [[nodiscard]] Transfers& transfers() { return transfers_; }
@@ -67,16 +67,12 @@ public:
     };
     Failure start_over();
 
-    // For the switchboard:
-
-    [[nodiscard]] bool is_busy() const { return is_busy_.load(std::memory_order_relaxed) || post_.has_mail(); }
-    [[nodiscard]] bool has_futures() const { return futures_.load(std::memory_order_relaxed) != 0; }
-    bool advance(bool may_run_program_code);
-    void review();
-    std::optional<UnfinishedCall> unfinished();
-
-    /// Ends all calls, present and future, with that error.
-    void fail(const std::exception_ptr& error) noexcept;
+    [[nodiscard]] bool is_busy() const override { return is_busy_.load(std::memory_order_relaxed) || post_.has_mail(); }
+    [[nodiscard]] bool has_futures() const override { return futures_.load(std::memory_order_relaxed) != 0; }
+    bool advance(bool may_run_program_code) override;
+    void review() override;
+    std::optional<UnfinishedCall> unfinished() override;
+    void fail(const std::exception_ptr& error) noexcept override;
 
 private:
     enum class Dwelling : std::uint8_t { not_at_all, spinning, yielding };

@@ -10,12 +10,13 @@ namespace tenon::base {
 
 Switchboard::Switchboard(Messenger& messenger, Engine& engine, Board& board, int rank, int ranks)
     : board_(board), rank_(rank), ranks_(ranks) {
-    for (const PacketKind kind : {PacketKind::transfer, PacketKind::dispute, PacketKind::roll_call}) {
+    for (const PacketKind kind :
+         {PacketKind::transfer, PacketKind::dispute, PacketKind::roll_call, PacketKind::pacing}) {
         messenger.route(kind, [this](const Packet& packet) {
             const std::scoped_lock lock(lock_);
             const auto found = entries_.find(packet.label.id);
             if (found == entries_.end()) return;
-            found->second.agenda->post().deliver(packet);
+            found->second.subscriber->post().deliver(packet);
             list(found->second);
         });
     }
@@ -25,16 +26,16 @@ Switchboard::Switchboard(Messenger& messenger, Engine& engine, Board& board, int
 std::uint64_t Switchboard::draw_id() {
     const std::uint64_t id =
         Label::reserved_ids + ++drawn_ * static_cast<std::uint64_t>(ranks_) + static_cast<std::uint64_t>(rank_);
-    if (id >= Label::id_limit)
+    if (id >= Label::pacer_bit)
         throw Error(fmt::format("a rank can make only {} teams, mailboxes and procedures in all", drawn_ - 1));
     return id;
 }
 
-void Switchboard::add(std::shared_ptr<Agenda> agenda) {
+void Switchboard::add(std::shared_ptr<Subscriber> subscriber) {
     const std::scoped_lock lock(lock_);
     if (failure_) std::rethrow_exception(failure_);
-    const std::uint64_t id = agenda->post().id();
-    entries_.emplace(id, Entry{std::move(agenda)});
+    const std::uint64_t id = subscriber->post().id();
+    entries_.emplace(id, Entry{std::move(subscriber)});
 }
 
 void Switchboard::remove(std::uint64_t id) {
@@ -49,15 +50,15 @@ void Switchboard::attend(std::uint64_t id) {
 
 bool Switchboard::has_futures() {
     const std::scoped_lock lock(lock_);
-    return std::ranges::any_of(listed_, [](const auto& agenda) { return agenda->has_futures(); });
+    return std::ranges::any_of(listed_, [](const auto& subscriber) { return subscriber->has_futures(); });
 }
 
 std::vector<UnfinishedCall> Switchboard::unfinished() {
     std::vector<UnfinishedCall> calls;
-    for (std::size_t index = 0; const std::shared_ptr<Agenda> agenda = listed_at(index); ++index) {
-        std::optional<UnfinishedCall> call = agenda->unfinished();
+    for (std::size_t index = 0; const std::shared_ptr<Subscriber> subscriber = listed_at(index); ++index) {
+        std::optional<UnfinishedCall> call = subscriber->unfinished();
         if (!call) continue;
-        call->members = {agenda, &agenda->post().members()};
+        call->members = {subscriber, &subscriber->post().members()};
         calls.push_back(std::move(*call));
     }
     return calls;
@@ -65,46 +66,59 @@ std::vector<UnfinishedCall> Switchboard::unfinished() {
 
 bool Switchboard::advance(bool may_run_program_code) {
     bool moved = false;
-    for (std::size_t index = 0; const std::shared_ptr<Agenda> agenda = listed_at(index);) {
-        moved |= agenda->advance(may_run_program_code);
-        if (agenda->is_busy() || !unlist_if_idle(agenda)) ++index;
+    for (std::size_t index = 0; const std::shared_ptr<Subscriber> subscriber = listed_at(index);) {
+        moved |= subscriber->advance(may_run_program_code);
+        if (subscriber->is_busy() || !unlist_if_idle(subscriber)) ++index;
     }
     return moved;
 }
 
 bool Switchboard::review() {
-    for (std::size_t index = 0; const std::shared_ptr<Agenda> agenda = listed_at(index); ++index) agenda->review();
+    for (std::size_t index = 0; const std::shared_ptr<Subscriber> subscriber = listed_at(index); ++index)
+        subscriber->review();
     return has_futures();
 }
 
+void Switchboard::leave() {
+    is_leaving_ = true;
+    for (const auto& subscriber : all()) subscriber->leave();
+}
+
 void Switchboard::fail(const std::exception_ptr& error) noexcept {
-    std::vector<std::shared_ptr<Agenda>> all;
     {
         const std::scoped_lock lock(lock_);
         if (!failure_) failure_ = error;
-        for (const auto& [id, entry] : entries_) all.push_back(entry.agenda);
     }
-    for (const auto& agenda : all) agenda->fail(error);
+    for (const auto& subscriber : all()) subscriber->fail(error);
+}
+
+std::vector<std::shared_ptr<Subscriber>> Switchboard::all() {
+    const std::scoped_lock lock(lock_);
+    std::vector<std::shared_ptr<Subscriber>> subscribers;
+    subscribers.reserve(entries_.size());
+    for (const auto& [id, entry] : entries_) subscribers.push_back(entry.subscriber);
+    return subscribers;
 }
 
 void Switchboard::list(Entry& entry) {
     if (std::exchange(entry.is_listed, true)) return;
-    listed_.push_back(entry.agenda);
+    listed_.push_back(entry.subscriber);
     set_busy(true);
 }
 
-std::shared_ptr<Agenda> Switchboard::listed_at(std::size_t index) {
+std::shared_ptr<Subscriber> Switchboard::listed_at(std::size_t index) {
     const std::scoped_lock lock(lock_);
     return index < listed_.size() ? listed_[index] : nullptr;
 }
 
-// Whoever makes an agenda busy takes the lock afterwards, so one of the two sees the other.
-bool Switchboard::unlist_if_idle(const std::shared_ptr<Agenda>& agenda) {
+// Whoever makes a subscriber busy takes the lock afterwards, so one of the two sees the other.
+bool Switchboard::unlist_if_idle(const std::shared_ptr<Subscriber>& subscriber) {
     const std::scoped_lock lock(lock_);
-    if (agenda->is_busy()) return false;
-    std::erase(listed_, agenda);
+    if (subscriber->is_busy()) return false;
+    std::erase(listed_, subscriber);
     set_busy(!listed_.empty());
-    if (const auto found = entries_.find(agenda->post().id()); found != entries_.end()) found->second.is_listed = false;
+    if (const auto found = entries_.find(subscriber->post().id()); found != entries_.end())
+        found->second.is_listed = false;
     return true;
 }
 

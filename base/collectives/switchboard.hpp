@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/collectives/agenda.hpp"
+#include "base/collectives/subscriber.hpp"
 
 #include <atomic>
 #include <cstdint>
@@ -10,8 +10,8 @@
 
 namespace tenon::base {
 
-/// The agendas of all teams of this rank. It hands each its packets, and keeps a list of those that need a poll, so
-/// that idle teams cost nothing.
+/// The agendas and pacers of all teams of this rank. It hands each its packets, and keeps a list of those that need a
+/// poll, so that idle teams cost nothing.
 class Switchboard final : public CollectiveProgress {
 public:
     Switchboard(Messenger& messenger, Engine& engine, Board& board, int rank, int ranks);
@@ -23,7 +23,7 @@ public:
     std::uint64_t draw_id();
 
     /// Packets for a team that is not here are dropped, so all its ranks add it before any sends.
-    void add(std::shared_ptr<Agenda> agenda);
+    void add(std::shared_ptr<Subscriber> subscriber);
     void remove(std::uint64_t id);
 
     /// After giving that team something to do.
@@ -35,7 +35,7 @@ public:
     std::vector<UnfinishedCall> unfinished();
 
     /// The program makes no more calls.
-    void leave() { is_leaving_ = true; }
+    void leave();
     [[nodiscard]] bool is_leaving() const { return is_leaving_; }
 
     /// Fails the job, through this rank's fault.
@@ -47,13 +47,14 @@ public:
 
 private:
     struct Entry {
-        std::shared_ptr<Agenda> agenda;
+        std::shared_ptr<Subscriber> subscriber;
         bool is_listed = false;
     };
 
+    std::vector<std::shared_ptr<Subscriber>> all();
     void list(Entry& entry);
-    std::shared_ptr<Agenda> listed_at(std::size_t index);
-    bool unlist_if_idle(const std::shared_ptr<Agenda>& agenda);
+    std::shared_ptr<Subscriber> listed_at(std::size_t index);
+    bool unlist_if_idle(const std::shared_ptr<Subscriber>& subscriber);
 
     Board& board_;
     int rank_;
@@ -62,7 +63,7 @@ private:
     std::atomic<bool> is_leaving_ = false;
     utils::SpinLock lock_;  // taken after a team's and the post office's
     std::unordered_map<std::uint64_t, Entry> entries_;
-    std::vector<std::shared_ptr<Agenda>> listed_;
+    std::vector<std::shared_ptr<Subscriber>> listed_;
     std::exception_ptr failure_;
 };
 

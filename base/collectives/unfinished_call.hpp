@@ -16,6 +16,7 @@ struct UnfinishedCall {
     std::string name;    ///< "barrier 3"
     unsigned round = 0;  ///< or 0
     std::shared_ptr<const Members> members = nullptr;
+    std::string lacking = {};  ///< for named calls, which have no order: who lacks which
 };
 
 }  // namespace tenon::base

@@ -37,6 +37,7 @@ std::vector<int> in_world(const Members& members) {
 
 std::string tell_of_call(const UnfinishedCall& call, std::span<const Sighting> census,
                          const std::function<std::string(int)>& host_of) {
+    if (!call.lacking.empty()) return call.lacking + describe_ranks(in_world(*call.members), census, host_of);
     ByRank by_rank = index_of(census);
     std::vector<int> missing;
     std::vector<int> of_note;

@@ -29,6 +29,7 @@ enum class PacketKind : std::uint8_t {
     transfer,
     dispute,
     roll_call,
+    pacing,
     // To a heap, and back:
     orders,
     receipt,
@@ -41,7 +42,9 @@ using Epoch = std::uint16_t;
 
 /// What a transport's tag holds.
 struct Label {
-    static constexpr std::uint64_t id_limit = std::uint64_t{1} << 40;
+    /// An id has 40 bits. With one of the highest two, that of a team names its pacer, or the pacer's channel.
+    static constexpr std::uint64_t pacer_bit = std::uint64_t{1} << 38;
+    static constexpr std::uint64_t channel_bit = std::uint64_t{1} << 39;
 
     /// The runtime's own mailboxes.
     static constexpr std::uint64_t calls_id = 1;

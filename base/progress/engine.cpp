@@ -128,6 +128,15 @@ void Engine::poll_answers() {
     if (!may_spin()) ::sched_yield();
 }
 
+bool Engine::collect_in_background() {
+    bool moved = messages_->collect();
+    while (has_background_work() && !has_failure() && collectives_->advance(false)) {
+        moved = true;
+        messages_->collect();
+    }
+    return moved;
+}
+
 void Engine::look_for_failures() {
     if (is_closed()) refuse("a wait");
     look_for_dead_ranks();

@@ -191,6 +191,12 @@ public:
         if (writes_ != nullptr) writes_->ship();
     }
 
+    /// Counts the calls that should go on at full speed while the program computes.
+    void count_background_work(int change) noexcept { background_work_.fetch_add(change, std::memory_order_relaxed); }
+
+    /// For a thread of Tenon's own. Returns false if it has moved nothing.
+    bool collect_in_background();
+
     void request_tick() { ticker_.request(); }
 
     /// Throws UsageError inside a handler, or after the shutdown.
@@ -252,6 +258,8 @@ private:
         Waiting& operator=(const Waiting&) = delete;
         ~Waiting() {
             engine_.attendance_.note_leaving();
+            if (engine_.has_background_work()) [[unlikely]]
+                engine_.attendance_.note_sleep();
             if (vigil_) [[unlikely]]
                 end_vigil();
         }
@@ -302,6 +310,10 @@ private:
         return (collectives_->is_busy() && collectives_->advance(true)) || moved;
     }
 
+    [[nodiscard]] bool has_background_work() const noexcept {
+        return background_work_.load(std::memory_order_relaxed) != 0;
+    }
+
     void look_for_failures();
     void look_for_dead_ranks();
 
@@ -323,6 +335,7 @@ private:
     CallProgress* calls_ = nullptr;
     Overseer* overseer_ = nullptr;
     Trace* trace_ = nullptr;
+    std::atomic<int> background_work_ = 0;
     std::atomic<bool> closed_ = false;
     std::atomic<bool> has_thrown_failure_ = false;
     std::atomic<std::chrono::steady_clock::time_point> next_look_{};

@@ -19,8 +19,8 @@ constexpr nanoseconds longest_slice = std::chrono::milliseconds(100);
 
 }  // namespace
 
-Sentry::Sentry(std::vector<framework::Transport*> transports, MessageProgress& messages, Engine& engine)
-    : transports_(std::move(transports)), messages_(messages), engine_(engine) {
+Sentry::Sentry(std::vector<framework::Transport*> transports, Engine& engine)
+    : transports_(std::move(transports)), engine_(engine) {
     engine.attendance().open();
     thread_ = utils::quiet_thread("tenon-progress", [this] { run(); });
 }
@@ -38,7 +38,7 @@ void Sentry::run() noexcept {
             if (engine_.attendance().has_polled()) {
                 engine_.attendance().stand_aside();
             } else {
-                sleep(messages_.collect());
+                sleep(engine_.collect_in_background());
             }
         }
     } catch (...) {

@@ -11,12 +11,12 @@
 
 namespace tenon::base {
 
-/// The progress thread. While the program computes or sleeps, it serves other ranks' puts, gets and atomics, and wakes
-/// the waits that a packet has come for. It sleeps on the transports' descriptors, and runs no code of the program's.
-/// While the program polls, it stands aside.
+/// The progress thread. While the program computes or sleeps, it serves other ranks' puts, gets and atomics, advances
+/// named collectives, and wakes the waits that a packet has come for. It sleeps on the transports' descriptors, and
+/// runs no code of the program's. While the program polls, it stands aside.
 class Sentry {
 public:
-    Sentry(std::vector<framework::Transport*> transports, MessageProgress& messages, Engine& engine);
+    Sentry(std::vector<framework::Transport*> transports, Engine& engine);
     Sentry(const Sentry&) = delete;
     Sentry& operator=(const Sentry&) = delete;
     ~Sentry() { stop(); }
@@ -31,7 +31,6 @@ private:
     void sleep(bool has_moved);
 
     std::vector<framework::Transport*> transports_;
-    MessageProgress& messages_;
     Engine& engine_;
     std::vector<pollfd> descriptors_;
     std::chrono::nanoseconds slice_{};

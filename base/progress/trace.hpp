@@ -5,6 +5,9 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <memory>
+#include <string>
+#include <vector>
 
 namespace tenon::base {
 
@@ -13,6 +16,13 @@ class Trace {
 public:
     /// `overlapped` is a collective that no thread blocks in.
     enum class Category : std::uint8_t { task, wait, collective, overlapped };
+
+    /// Of named collectives.
+    struct Chunk {
+        std::vector<std::string> names;
+        std::size_t bytes;
+        bool is_compressed;
+    };
 
     struct Event {
         const char* name;  ///< a literal
@@ -23,6 +33,7 @@ public:
         std::int64_t end = 0;
         int thread = 0;  ///< the kernel's number
         int worker = 0;
+        std::shared_ptr<const Chunk> chunk = nullptr;
     };
 
     /// An event that lasts for a scope. With no trace it costs two branches.

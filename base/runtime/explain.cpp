@@ -1,5 +1,6 @@
 #include "base/runtime/explain.hpp"
 
+#include "base/pacer/pacer.hpp"
 #include "utils/text.hpp"
 
 #include <fmt/core.h>
@@ -18,6 +19,7 @@ std::string explain_settings(const Job& job) {
     };
     for (const framework::Selection& selection : job.selections()) add_owners(selection);
     for (const framework::Plan* plan : job.world()->components().plan().all()) add_owners(plan->selection);
+    add_owners(job.world()->pacer().selection());
     std::string lines;
     const auto add = [&](const char* state, const std::string& text) {
         lines += fmt::format("\n  {:<15} {}", state, text);
@@ -47,6 +49,7 @@ std::string explain(const Job& job, const CpuShare& share) {
     for (const framework::Selection& selection : job.selections()) text += "\ntenon: " + selection.explain();
     const framework::TeamPlan& plan = job.world()->components().plan();
     text += fmt::format("\ntenon: {}\ntenon: {}", plan.barrier.explain(), plan.coll.explain());
+    text += "\ntenon: " + job.world()->pacer().selection().explain();
     return text + "\ntenon: settings" + explain_settings(job);
 }
 

@@ -1,5 +1,6 @@
 #include "base/runtime/startup.hpp"
 
+#include "base/pacer/mover.hpp"
 #include "base/runtime/configure.hpp"
 #include "base/runtime/exit_watch.hpp"
 #include "base/runtime/explain.hpp"
@@ -186,6 +187,7 @@ void Startup::build_parts() {
                                                      *job_.post_office_, *job_.lookout_, parameters);
     job_.world_ = TeamState::open(job_, {job_.place().rank, job_.place().size}, 0);
     job_.atlas_.instruction_set = instruction_set_for(parameters.at("coll_instruction_set"));
+    Mover::check_settings(parameters);
     start_scheduler();
     const Members world(job_.place().rank, job_.place().size);
     job_.exchange_ = std::make_unique<Exchange>(*job_.post_office_, *job_.tasks_, world);
@@ -247,7 +249,7 @@ void Startup::post_sentry() {
         if (job_.memory_->needs_service(*transport)) watched.push_back(transport.get());
     }
     if (job_.place().size > 1 && !watched.empty())
-        job_.sentry_ = std::make_unique<Sentry>(std::move(watched), *job_.post_office_, *job_.engine_);
+        job_.sentry_ = std::make_unique<Sentry>(std::move(watched), *job_.engine_);
 }
 
 void Startup::form_world() {

@@ -22,13 +22,33 @@ std::string microseconds(std::int64_t nanoseconds) {
     return fmt::format("{:.3f}", static_cast<double>(nanoseconds) / 1000);
 }
 
+// A byte that is no UTF-8 becomes the replacement character.
+std::string as_json_string(std::string_view text) {
+    std::string escaped = "\"";
+    while (!text.empty()) {
+        const std::optional<utils::Character> first = utils::first_character(text);
+        const bool is_plain = first && first->code >= ' ' && first->code != '"' && first->code != '\\';
+        escaped += is_plain ? std::string(text.substr(0, first->length))
+                            : fmt::format("\\u{:04x}", first ? first->code : 0xfffd);
+        text.remove_prefix(first ? first->length : 1);
+    }
+    return escaped + '"';
+}
+
+std::string arguments_of(const Trace::Chunk& chunk) {
+    std::vector<std::string> names;
+    std::ranges::transform(chunk.names, std::back_inserter(names), as_json_string);
+    return fmt::format(R"(,"tensors":[{}],"bytes":{},"compressed":{})", utils::join(names, ","), chunk.bytes,
+                       chunk.is_compressed);
+}
+
 // Each of these begins with its comma. Names are Tenon's own literals, which need no escapes.
 void add_event(std::string& text, const Trace::Event& event, int rank, std::int64_t origin) {
     constexpr std::array categories = {"task", "wait", "collective", "collective"};
     const auto open = [&](char phase, std::int64_t time) {
-        text += fmt::format(",\n{{\"name\":\"{}\",\"cat\":\"{}\",\"ph\":\"{}\",\"pid\":{},\"tid\":{},\"ts\":{}", event.name,
-                       categories.at(static_cast<std::size_t>(event.category)), phase, rank, event.thread,
-                       microseconds(time - origin));
+        text += fmt::format(",\n{{\"name\":\"{}\",\"cat\":\"{}\",\"ph\":\"{}\",\"pid\":{},\"tid\":{},\"ts\":{}",
+                            event.name, categories.at(static_cast<std::size_t>(event.category)), phase, rank,
+                            event.thread, microseconds(time - origin));
     };
     if (event.category == Trace::Category::overlapped) {
         const std::string id = fmt::format(R"(,"id":"{}.{}.{}")", rank, event.team, event.number);
@@ -40,7 +60,10 @@ void add_event(std::string& text, const Trace::Event& event, int rank, std::int6
         open('X', event.begin);
         text += ",\"dur\":" + microseconds(event.end - event.begin);
     }
-    if (event.number != 0) text += fmt::format(R"(,"args":{{"team":{},"call":{}}})", event.team, event.number);
+    if (event.number != 0) {
+        text += fmt::format(R"(,"args":{{"team":{},"call":{}{}}})", event.team, event.number,
+                            event.chunk ? arguments_of(*event.chunk) : "");
+    }
     text += '}';
 }
 

@@ -2,6 +2,7 @@
 #include <tenon/collectives.hpp>
 
 #include "base/collectives/refusal.hpp"
+#include "base/pacer/pacer.hpp"
 #include "base/teams/barrier_call.hpp"
 #include "base/teams/data_call.hpp"
 #include "base/teams/small_allreduce.hpp"
@@ -101,6 +102,11 @@ Future<void> Collectives::barrier_async() const {
 
 void Collectives::start(const Request& request, detail::FutureState& result) const {
     launch<base::DataCall>(hold_ ? state_ : nullptr, framework::operation_names[request.operation], result, request);
+}
+
+void Collectives::submit(const Request& request, const Named& named, detail::FutureState& result) const {
+    detail::StateReference reference(&result);
+    state().pacer().submit(request, named, std::move(reference));
 }
 
 Future<void> Collectives::start(const Request& request) const {

@@ -26,7 +26,7 @@ std::optional<int> Team::translate(int rank, const Team& other) const {
 std::string Team::selected(std::string_view framework) const {
     if (std::optional<std::string> names = state().selected(framework)) return std::move(*names);
     throw UsageError(
-        fmt::format("a team chooses its barrier and coll components, and none for {}", utils::quote(framework)));
+        fmt::format("a team chooses its barrier, coll and pacer components, and none for {}", utils::quote(framework)));
 }
 
 detail::Region Team::allocate_region(std::size_t count, detail::ElementType element, std::size_t alignment) const {

@@ -6,29 +6,37 @@
 
 namespace tenon::base {
 
-std::unique_ptr<TeamComponents> TeamComponents::choose(TeamState& team) {
+std::unique_ptr<TeamComponents> TeamComponents::choose(TeamState& team, std::optional<Lot>* spare) {
     for (Bans bans;;) {
-        framework::TeamPlan plan = agree_on_plan(team, bans);
-        const Block area = allocate_block(team, plan.area_size, detail::ElementType::of<std::byte>(), utils::line_pair);
-        auto components = std::make_unique<TeamComponents>(team, std::move(plan), area);
+        const auto plan = std::make_shared<const framework::TeamPlan>(agree_on_plan(team, bans));
+        const std::size_t size = std::max(plan->area_size, utils::line_pair);
+        const Block both = allocate_block(team, spare == nullptr ? size : 2 * size,
+                                          detail::ElementType::of<std::byte>(), utils::line_pair);
+        auto components = std::make_unique<TeamComponents>(team, Lot{plan, {both.offset, size}});
+        const Block second{both.offset + size, both.size - size};
         std::string refusal;
         try {
             components->create(team.shape());
         } catch (const framework::Unusable& unusable) {
             refusal = utils::pack({unusable.owner, unusable.what()});
         }
-        if (!ban_first_refused(team, refusal, bans)) return components;
-        team.release(components->dismantle());
+        if (!ban_first_refused(team, refusal, bans)) {
+            if (spare != nullptr) *spare = {plan, second};
+            return components;
+        }
+        std::vector<Block> blocks = components->dismantle();
+        if (spare != nullptr) blocks.push_back(second);
+        team.release(std::move(blocks));
     }
 }
 
-TeamComponents::TeamComponents(TeamState& team, framework::TeamPlan plan, Block area)
+TeamComponents::TeamComponents(TeamState& team, Lot lot)
     : job_(team.job()),
       agenda_(team.agenda()),
       members_(team.members()),
       memory_(job_.memory()),
-      plan_(std::move(plan)),
-      blocks_{area} {
+      plan_(std::move(lot.plan)),
+      blocks_{lot.area} {
     for (const int rank : job_.place().local_ranks) {
         if (rank != job_.place().rank && members_.from_world(rank) >= 0)
             doorbells_.push_back(job_.board().doorbell_of(rank));
@@ -37,8 +45,8 @@ TeamComponents::TeamComponents(TeamState& team, framework::TeamPlan plan, Block 
 
 void TeamComponents::create(const tenon_team_shape& shape) {
     const framework::Seat seat{*this, blocks_.front().offset, shape, members_.rank()};
-    barrier_.emplace(plan_.barrier, seat);
-    coll_.emplace(plan_.coll, seat);
+    barrier_.emplace(plan_->barrier, seat);
+    coll_.emplace(plan_->coll, seat);
 }
 
 std::vector<Block> TeamComponents::dismantle() {

@@ -19,25 +19,33 @@ class RemoteMemory;
 /// The barrier and coll components that a team's ranks have agreed on, with their memory and their services.
 class TeamComponents final : framework::TeamHost {
 public:
-    /// Collective. If any rank cannot use a component, all move on to the next. Throws SettingError, on every rank, if
-    /// none is left.
-    static std::unique_ptr<TeamComponents> choose(TeamState& team);
+    /// A plan, and the memory for one set of its components.
+    struct Lot {
+        std::shared_ptr<const framework::TeamPlan> plan;
+        Block area;
+    };
 
-    TeamComponents(TeamState& team, framework::TeamPlan plan, Block area);
+    /// Collective. If any rank cannot use a component, all move on to the next. Throws SettingError, on every rank, if
+    /// none is left. `spare` gets a second lot, if it is not null.
+    static std::unique_ptr<TeamComponents> choose(TeamState& team, std::optional<Lot>* spare = nullptr);
+
+    /// It has no components until `create`.
+    TeamComponents(TeamState& team, Lot lot);
     TeamComponents(const TeamComponents&) = delete;
     TeamComponents& operator=(const TeamComponents&) = delete;
     ~TeamComponents() = default;
 
-    [[nodiscard]] const framework::TeamPlan& plan() const { return plan_; }
+    [[nodiscard]] const framework::TeamPlan& plan() const { return *plan_; }
     [[nodiscard]] framework::Barrier& barrier() { return *barrier_; }
     [[nodiscard]] framework::Coll& coll() { return *coll_; }
+
+    /// It sends nothing. Throws framework::Unusable.
+    void create(const tenon_team_shape& shape);
 
     /// Destroys the components' objects, and returns their memory, for the caller to give back when no peer uses it.
     std::vector<Block> dismantle();
 
 private:
-    void create(const tenon_team_shape& shape);
-
     void signal(int rank, std::size_t offset, std::uint64_t value) override;
     tenon_ticket send(int rank, utils::Bytes data) override;
     tenon_ticket receive(int rank, std::span<std::byte> data) override;
@@ -53,7 +61,7 @@ private:
     const Members& members_;
     RemoteMemory& memory_;
     std::vector<utils::Doorbell*> doorbells_;  // of the other members on this node
-    framework::TeamPlan plan_;
+    std::shared_ptr<const framework::TeamPlan> plan_;
     std::vector<Block> blocks_;  // the area first
     std::optional<framework::Barrier> barrier_;
     std::optional<framework::Coll> coll_;

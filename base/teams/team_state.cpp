@@ -1,6 +1,7 @@
 #include "base/teams/team_state.hpp"
 
 #include "base/collectives/refusal.hpp"
+#include "base/pacer/pacer.hpp"
 #include "base/runtime/job.hpp"
 #include "utils/text.hpp"
 
@@ -52,9 +53,24 @@ TeamState::Turn::Turn(TeamState& team, const char* call) : team_(team) {
 
 std::shared_ptr<TeamState> TeamState::open(Job& job, Members members, std::uint64_t id) {
     auto team = std::make_shared<TeamState>(job, std::move(members), id);
+    team->pacer_ = std::make_unique<Pacer>(*team, id | Label::pacer_bit);
     job.switchboard().add({team, &team->agenda_});
+    job.switchboard().add({team, team->pacer_.get()});
     return team;
 }
+
+std::shared_ptr<TeamState> TeamState::open_channel() {
+    channel_ = std::make_shared<TeamState>(job_, members(), post_.id() | Label::channel_bit);
+    channel_->shape_ = shape_;
+    channel_->components_ =
+        std::make_unique<TeamComponents>(*channel_, std::exchange(spare_lot_, std::nullopt).value());
+    channel_->components_->create(channel_->shape_);
+    if (shape_.mapped != 0) channel_->agenda_.expect_stores();
+    job_.switchboard().add({channel_, &channel_->agenda_});
+    return channel_;
+}
+
+TeamState::~TeamState() = default;
 
 TeamState::TeamState(Job& job, Members members, std::uint64_t id)
     : job_(job),
@@ -74,7 +90,7 @@ TeamState::TeamState(Job& job, Members members, std::uint64_t id)
 
 void TeamState::choose_components() {
     shape_ = framework::shape_of(sites(), job_.atlas().is_crowded, job_.atlas().nodes_are_mapped);
-    components_ = TeamComponents::choose(*this);
+    components_ = TeamComponents::choose(*this, &spare_lot_);
     if (shape_.mapped != 0) agenda_.expect_stores();
     const framework::TeamPlan& plan = components_->plan();
     selected_ = {utils::join(plan.barrier.selection.chosen(), ","), utils::join(plan.coll.selection.chosen(), ",")};
@@ -88,12 +104,16 @@ void TeamState::choose_components() {
 }
 
 void TeamState::close() {
-    agenda_.close([this] {
-        for (const Block& block : components_ ? components_->dismantle() : std::vector<Block>()) {
-            job_.heap().give_back(block.offset, block.size, true);
-        }
-        job_.switchboard().remove(post_.id());
-    });
+    pacer_->close([this] { agenda_.close([this] { dismantle(); }); });
+}
+
+void TeamState::dismantle() {
+    std::vector<Block> blocks = components_ ? components_->dismantle() : std::vector<Block>();
+    if (spare_lot_) blocks.push_back(spare_lot_->area);
+    for (const Block& block : blocks) job_.heap().give_back(block.offset, block.size, true);
+    if (channel_) channel_->dismantle();
+    if (pacer_) job_.switchboard().remove(pacer_->post().id());
+    job_.switchboard().remove(post_.id());
 }
 
 std::vector<framework::Site> TeamState::sites() const {
@@ -116,6 +136,7 @@ std::string TeamState::name() const {
 std::optional<std::string> TeamState::selected(std::string_view framework) const {
     if (framework == framework::barrier_framework().name) return selected_[0];
     if (framework == framework::coll_framework().name) return selected_[1];
+    if (framework == framework::pacer_framework().name) return utils::join(pacer_->selection().chosen(), ",");
     return std::nullopt;
 }
 

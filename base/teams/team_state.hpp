@@ -15,6 +15,8 @@
 
 namespace tenon::base {
 
+class Pacer;
+
 /// One rank's part of a team, and the small agreements that its other calls are built from. Those are collective too.
 /// The switchboard keeps it until every rank has closed it.
 class TeamState {
@@ -46,8 +48,14 @@ public:
     /// It sends nothing. When all ranks have done this, `choose_components` must follow.
     static std::shared_ptr<TeamState> open(Job& job, Members members, std::uint64_t id);
     TeamState(Job& job, Members members, std::uint64_t id);
+    TeamState(const TeamState&) = delete;
+    TeamState& operator=(const TeamState&) = delete;
+    ~TeamState();
 
     void choose_components();
+
+    /// A second team of the same ranks, for the pacer. It is not collective, and sends nothing. Once at most.
+    std::shared_ptr<TeamState> open_channel();
 
     /// Never waits. No call follows.
     void close();
@@ -66,6 +74,7 @@ public:
     [[nodiscard]] std::string name() const;
 
     [[nodiscard]] Agenda& agenda() { return agenda_; }
+    [[nodiscard]] Pacer& pacer() const { return *pacer_; }
     [[nodiscard]] RollCall& roll_call() { return roll_call_; }
     [[nodiscard]] TeamComponents& components() const { return *components_; }
     [[nodiscard]] Desk& desk() { return desk_; }
@@ -131,6 +140,7 @@ private:
     void combine(const Call& call, std::span<std::uint64_t> words, CombineWords how,
                  Activity activity = Activity::collective);
     void start_over();
+    void dismantle();
 
     Job& job_;
     Engine& engine_;
@@ -146,6 +156,11 @@ private:
     TeamPost post_;
     RollCall roll_call_;
     Agenda agenda_;
+
+    // A channel has none of these. A team has the lot for its channel until it has the channel.
+    std::optional<TeamComponents::Lot> spare_lot_;
+    std::shared_ptr<TeamState> channel_;
+    std::unique_ptr<Pacer> pacer_;
 };
 
 }  // namespace tenon::base

@@ -1,6 +1,6 @@
 # Examples use only the installed API, and install apart from the commands.
 exampledir = $(pkglibexecdir)/examples
-example_PROGRAMS = bfs heat wordcount
+example_PROGRAMS = bfs heat replay train wordcount
 
 bfs_LDADD = libtenon.la
 bfs_SOURCES = \
@@ -12,6 +12,18 @@ heat_LDADD = libtenon.la
 heat_SOURCES = \
     contrib/examples/heat/heat.cpp \
     contrib/examples/heat/plate.hpp
+
+replay_LDADD = libtenon.la
+replay_SOURCES = \
+    contrib/examples/replay/bound.hpp \
+    contrib/examples/replay/models.hpp \
+    contrib/examples/replay/replay.cpp
+EXTRA_DIST += contrib/examples/replay/sweep.sh
+
+train_LDADD = libtenon.la
+train_SOURCES = \
+    contrib/examples/train/layer.hpp \
+    contrib/examples/train/train.cpp
 
 wordcount_LDADD = libtenon.la
 wordcount_SOURCES = \

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -17,6 +18,13 @@ namespace base {
 class TeamHold;
 class TeamState;
 }  // namespace base
+
+/// Makes an allreduce or a broadcast a named one, which ranks may submit in any order and from any thread. It runs when
+/// all have submitted that name, beside the team's other calls. The name is free again when its future is ready.
+struct Named {
+    std::string name;  ///< 1 to 1024 bytes
+    int priority = 0;  ///< the lowest goes first
+};
 
 /// The part of Team that meets and moves data.
 ///
@@ -55,6 +63,13 @@ public:
     template <detail::LastingOutput Data>
     Future<void> broadcast_async(Data&& data, int root) const {
         return start(Request(TENON_COLL_BROADCAST, data, data, root));
+    }
+    template <detail::LastingOutput Data>
+    Future<void> broadcast_async(Data&& data, int root, const Named& named) const {
+        auto* state = new detail::ResultState<void>;
+        Future<void> future{detail::StatePointer<void>(state)};
+        submit(Request(TENON_COLL_BROADCAST, data, data, root), named, *state);
+        return future;
     }
 
     /// Combines the ranks' inputs, element by element, into the output of `root`. The two may be the same memory.
@@ -102,6 +117,13 @@ public:
     template <detail::LastingOutput Data, class Operation>
     Future<void> allreduce_async(Data&& data, Operation operation) const {
         return allreduce_async(data, data, std::move(operation));
+    }
+    template <detail::LastingOutput Data, class Operation>
+    Future<void> allreduce_async(Data&& data, Operation operation, const Named& named) const {
+        auto* state = new detail::ReductionState<void, Operation>(std::move(operation));
+        Future<void> future{detail::StatePointer<void>(state)};
+        submit(Request(TENON_COLL_ALLREDUCE, data, data).reducing<Data>(state->function), named, *state);
+        return future;
     }
     template <detail::Scalar T, class Operation>
     Future<T> allreduce_async(T value, Operation operation) const {
@@ -243,7 +265,8 @@ protected:
 private:
     void run(const Request& request) const;
 
-    /// Takes the producer's reference to `result`, also if it throws.
+    /// These two take the producer's reference to `result`, also if they throw.
+    void submit(const Request& request, const Named& named, detail::FutureState& result) const;
     void start(const Request& request, detail::FutureState& result) const;
     Future<void> start(const Request& request) const;
 

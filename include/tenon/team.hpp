@@ -48,7 +48,7 @@ public:
     /// Not collective. What this team's `rank` is in `other`, or nothing if it is not in it.
     [[nodiscard]] std::optional<int> translate(int rank, const Team& other) const;
 
-    /// Not collective. The components in use for "barrier" or "coll", comma-separated.
+    /// Not collective. The components in use for "barrier", "coll" or "pacer", comma-separated.
     [[nodiscard]] std::string selected(std::string_view framework) const;
 
     /// `count` zeroed elements on each rank. If any rank lacks the room, all throw OutOfMemory.

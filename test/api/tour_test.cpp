@@ -52,5 +52,17 @@ TEST_F(Tour, TeamsAndTasks) {
     EXPECT_EQ(seen, 10);
 }
 
+TEST_F(Tour, Gradients) {
+    std::vector<std::vector<float>> layers(4, std::vector<float>(100'000, 1.0F));
+    std::vector<Future<void>> pending;
+    for (int i = 0; i < 4; ++i) {
+        const int layer = (i + rank) % 4;
+        pending.push_back(world.allreduce_async(std::span(layers[static_cast<std::size_t>(layer)]), sum,
+                                                {.name = "layer" + std::to_string(layer), .priority = layer}));
+    }
+    for (auto& reduction : pending) reduction.get();
+    EXPECT_EQ(layers[3].back(), static_cast<float>(size));
+}
+
 }  // namespace
 }  // namespace tenon::test

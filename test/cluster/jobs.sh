@@ -150,9 +150,10 @@ for network in ofi ucx; do
     has_transport $network || continue
     any_network=$network
     set -- --hosts $hosts -x LD_LIBRARY_PATH --mca transport shm,$network
-    job 6 'Transport.*:Atomics/3.*:Messages.Streams*:Conformance.*' "$@" --mca barrier hierarchical --mca coll hierarchical
+    job 6 'Transport.*:Atomics/3.*:Messages.Streams*:Conformance.*:Pacer.*' "$@" --mca barrier hierarchical --mca coll hierarchical
     job 6 'Conformance.*' "$@" --mca barrier dissemination --mca coll doubling
     job 6 'Conformance.*' "$@" --mca barrier tree --mca coll ring --mca transport_links 2 --mca transport_if_include 10.77.0.0/24
+    job 6 'Pacer.Random*' "$@" --mca pacer fifo
     job 6 'Conformance.NoRank*' "$@" --mca barrier central
     check large_transfers_are_striped $network eth1 10.77.1.0/24
     # UCX does not bind its outgoing TCP connections, so they all have one source address.

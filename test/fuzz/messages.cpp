@@ -2,6 +2,7 @@
 // length.
 #include "base/collectives/roll_call.hpp"
 #include "base/memory/order.hpp"
+#include "base/pacer/tensor.hpp"
 #include "base/procedures/docket.hpp"
 #include "base/runtime/startup.hpp"
 #include "test/fuzz/targets.hpp"
@@ -14,7 +15,7 @@ namespace {
 
 using base::PacketKind;
 
-enum class Addressee : std::uint8_t { mailbox, procedures, heap, team, codec, count };
+enum class Addressee : std::uint8_t { mailbox, procedures, heap, team, pacer, codec, count };
 
 /// A job of one rank, which lasts until a packet fails it.
 base::Job& running_job() {
@@ -94,6 +95,7 @@ void deliver(base::Job& job, Call& call, std::uint64_t mailbox, Addressee addres
             return job.messenger().send(0, {std::max(kind, PacketKind::orders), 0, std::uint64_t{number} << 6},
                                         payload);
         case Addressee::team: return call.hear({0, {kind, 0, 0}, payload});
+        case Addressee::pacer: return job.messenger().send(0, {PacketKind::pacing, 0, base::Label::pacer_bit}, payload);
         default: return decode_values(payload);
     }
 }
@@ -160,6 +162,7 @@ Target message_target() {
                  to_mailbox(PacketKind::fragment, one),
              to_mailbox(PacketKind::offer, base::Offer{8, 0}, Words{}) + to_mailbox(PacketKind::closing) +
                  to_mailbox(PacketKind::answer, true) + to_mailbox(PacketKind::credit, base::Credit{64, 1}),
+             to_mailbox(PacketKind::offer, base::Offer{8, one << 46}, Words{1}),
              packet(Addressee::procedures, PacketKind::single, one,
                     base::Docket{.form = base::Docket::Form::result, .slot = 1}),
              packet(Addressee::heap, PacketKind::orders, Order{Order::Form::put, 0, 8, 4096}, one,
@@ -170,6 +173,8 @@ Target message_target() {
              transfer(0, one) + transfer(2, Words{0, 0, 0, 40, 1 + (8 * one << 32)}) + transfer(1, one),
              packet(Addressee::team, PacketKind::dispute, base::Stamp{0, 1, 5}, one) +
                  packet(Addressee::team, PacketKind::roll_call, one),
+             packet(Addressee::pacer, PacketKind::pacing, 32 * one << 32, one, one,
+                    base::Outline{4, {4, {}}, {}, 0, 0, 0}, 2 * one, one, one),
              packet(Addressee::codec, PacketKind::single, one, one, 'k', one, true, one, 'v', one, 7, one, 'c')}};
 }
 

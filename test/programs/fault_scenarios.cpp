@@ -140,7 +140,7 @@ int straggle(const Arguments& arguments) {
     return 0;
 }
 
-/// SECONDS: prints the most that any rank's resident memory has grown in the last three quarters of that time, in KiB.
+/// SECONDS: prints the most that any rank's resident memory has grown in the second half of that time, in KiB.
 int soak(const Arguments& arguments) {
     const std::chrono::duration<double> length(std::stod(arguments.at(0)));
     Runtime runtime;
@@ -155,12 +155,17 @@ int soak(const Arguments& arguments) {
             if (round % 8 == 0) work.come_and_go(round);
         }
     };
-    work_for(length / 4);
-    const long before = status_field("VmRSS");
-    work_for(length * 3 / 4);
-    const long after = status_field("VmRSS");
-    const long growth = runtime.world().allreduce(after - before, max);
-    if (runtime.world().rank() == 0) say(growth, " KiB more; rank 0 has ", after, " KiB after ", round, " rounds");
+    std::vector<long> sizes;
+    for (int tenth = 0; tenth < 10; ++tenth) {
+        work_for(length / 10);
+        sizes.push_back(status_field("VmRSS"));
+    }
+    const long growth = runtime.world().allreduce(sizes.back() - sizes[4], max);
+    runtime.world().allreduce(sizes, max);
+    std::string series;
+    for (const long size : sizes) series += ' ' + std::to_string(size);
+    if (runtime.world().rank() == 0)
+        say(growth, " KiB more, in ", round, " rounds; the largest rank in each tenth:", series);
     return 0;
 }
 

@@ -5,6 +5,7 @@ int main(int argc, char** argv) {
     Scenarios all = startup_scenarios();
     all.merge(failure_scenarios());
     all.merge(fault_scenarios());
+    all.merge(pacer_scenarios());
     all.merge(resource_scenarios());
     all.merge(team_scenarios());
     all.merge(task_scenarios());

@@ -18,6 +18,7 @@ using Scenarios = std::map<std::string, int (*)(const Arguments&)>;
 Scenarios startup_scenarios();
 Scenarios failure_scenarios();
 Scenarios fault_scenarios();
+Scenarios pacer_scenarios();
 Scenarios resource_scenarios();
 Scenarios team_scenarios();
 Scenarios task_scenarios();

@@ -56,7 +56,8 @@ protected:
         const long longest = phase == "start-up" ? start_up : phase == "shutdown" ? 200L << below(6) : 50'000;
         const bool may_keep_going = hosts.empty() || (phase != "start-up" && !environment.contains("SLURM_JOB_ID"));
         const long ranks = 3 + below(3);
-        return {phase, static_cast<int>(ranks), static_cast<int>(below(ranks)), below(longest), below(2) == 0 && may_keep_going};
+        return {phase, static_cast<int>(ranks), static_cast<int>(below(ranks)), below(longest),
+                below(2) == 0 && may_keep_going};
     }
 
     /// Another launcher keeps going for as long as a shell hides the death from it.
@@ -68,7 +69,8 @@ protected:
 
     void inject(const Fault& fault) const {
         const std::string victim = std::to_string(fault.victim);
-        const Result result = run(launcher_for(fault) + Words{built::scenario, "churn", fault.phase, victim, std::to_string(fault.microseconds)});
+        const Result result = run(launcher_for(fault) + Words{built::scenario, "churn", fault.phase, victim,
+                                                              std::to_string(fault.microseconds)});
         const long end = milliseconds_now();
         SCOPED_TRACE(testing::Message() << "rank " << victim << " of " << fault.ranks << " dies " << fault.microseconds
                                         << " us into " << fault.phase
@@ -87,7 +89,9 @@ protected:
         if (!hosts.empty() && !fault.keeps_going) return;
         EXPECT_THAT(told, testing::Each(testing::StartsWith(victim + " at ")));
         EXPECT_THAT(lines_after("error: ", result.output), testing::IsEmpty());
-        if (fault.keeps_going && fault.phase != "shutdown") {
+        // UCX 1.13 itself aborts a rank whose peer dies in the middle of their handshake.
+        const bool has_ucx_aborted = result.errors.find("Assertion `(req->send.wireup.type ==") != std::string::npos;
+        if (fault.keeps_going && fault.phase != "shutdown" && !has_ucx_aborted) {
             EXPECT_EQ(std::ssize(told), fault.ranks - 1);
         }
         if (hosts.empty()) {

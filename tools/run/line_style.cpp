@@ -1,11 +1,12 @@
 #include "tools/run/line_style.hpp"
 
+#include "utils/text.hpp"
+
 #include <fmt/chrono.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 namespace tenon::tools {
 namespace {
@@ -22,18 +23,8 @@ std::string timestamp_of(std::chrono::system_clock::time_point time) {
 
 /// Of the UTF-8 character at the front, or 0 unless XML 1.0 allows it.
 std::size_t character_length(std::string_view text) {
-    const auto first = static_cast<unsigned char>(text.front());
-    if (first < 0x80) return first >= ' ' || first == '\t' || first == '\n' ? 1 : 0;
-    const auto length = static_cast<std::size_t>(std::countl_one(first));
-    if (length < 2 || length > 4 || length > text.size()) return 0;
-    std::uint32_t code = first & (0x7fU >> length);
-    for (const char next : text.substr(1, length - 1)) {
-        if ((next & 0xc0) != 0x80) return 0;
-        code = code << 6 | (static_cast<unsigned char>(next) & 0x3fU);
-    }
-    const bool is_shortest = code >= std::array{0x80U, 0x800U, 0x10000U}.at(length - 2);
-    const bool is_allowed = code < 0xd800 || (code >= 0xe000 && code < 0xfffe) || (code >= 0x10000 && code <= 0x10ffff);
-    return is_shortest && is_allowed ? length : 0;
+    const auto [code, length] = utils::first_character(text).value_or(utils::Character{0, 0});
+    return (code >= ' ' || code == '\t' || code == '\n') && code != 0xfffe && code != 0xffff ? length : 0;
 }
 
 std::string_view entity_for(char letter) {

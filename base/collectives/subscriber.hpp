@@ -1,0 +1,35 @@
+#pragma once
+
+#include "base/collectives/team_post.hpp"
+#include "base/collectives/unfinished_call.hpp"
+
+#include <exception>
+#include <optional>
+
+namespace tenon::base {
+
+/// A part of a team that gets packets from the switchboard, and polls while it is busy. Any thread may call these.
+class Subscriber {
+public:
+    [[nodiscard]] virtual TeamPost& post() = 0;
+    [[nodiscard]] virtual bool is_busy() const = 0;
+    [[nodiscard]] virtual bool has_futures() const = 0;
+
+    /// Returns false if nothing has moved, or another thread is at it.
+    virtual bool advance(bool may_run_program_code) = 0;
+
+    /// Now and then, while it is busy.
+    virtual void review() = 0;
+    virtual std::optional<UnfinishedCall> unfinished() = 0;
+
+    /// The program makes no more calls.
+    virtual void leave() {}
+
+    /// Ends all calls, present and future, with that error.
+    virtual void fail(const std::exception_ptr& error) noexcept = 0;
+
+protected:
+    ~Subscriber() = default;
+};
+
+}  // namespace tenon::base

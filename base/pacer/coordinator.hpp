@@ -1,0 +1,77 @@
+#pragma once
+
+#include "base/pacer/notes.hpp"
+#include "framework/pacer/pacer.hpp"
+
+#include <deque>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+
+namespace tenon::base {
+
+/// On rank 0 of a team. It finds out when all ranks have submitted a name, asks the policy what goes next, and tells
+/// them. Every submission gets either its pieces or a rejection.
+class Coordinator {
+public:
+    struct Means {
+        NotePad& pad;
+        const Members& members;
+        std::function<std::string(TensorKey)> name_of;  ///< one that rank 0 has pending
+
+        /// It may throw SettingError.
+        std::function<std::unique_ptr<framework::PacerPolicy>()> choose_policy;
+    };
+
+    explicit Coordinator(Means means);
+
+    void hear(int rank, Note note);
+
+    /// The oldest chunk is complete on this rank.
+    void end_chunk();
+
+    /// Hands out all that the policy lets go.
+    void plan();
+
+private:
+    /// The ranks' submissions of one use of a name. After a failure, some ranks may be at the next use already.
+    struct Gathering {
+        std::vector<bool> has_submitted;
+        int missing;
+        int first_rank;
+        Outline outline;
+        std::string fault = {};
+    };
+
+    struct Eligible {
+        TensorKey key;
+        std::uint64_t bytes_left;
+        std::uint64_t element_size;
+        std::uint64_t kind;
+    };
+
+    [[nodiscard]] std::string name_rank(int rank) const;
+    void gather(int rank, TensorKey key, const Outline& outline, const std::string& fault);
+    void reject(int rank, TensorKey key, const std::string& why) const;
+    void reject_all(Gathering& gathering, TensorKey key, std::string why) const;
+    void admit(Gathering& gathering, TensorKey key);
+    void refuse_for_good(int rank, TensorKey key);
+    void note_parting(int rank);
+    void answer_inquiry(int rank, TensorKey key) const;
+    void hand_out(std::span<const tenon_pacer_piece> chunk);
+
+    Means means_;
+    std::map<TensorKey, std::list<Gathering>> gatherings_;
+    std::map<TensorKey, std::string> refused_;
+    std::string parting_;  // why no name can gather all ranks any more
+
+    std::unique_ptr<framework::PacerPolicy> policy_;
+    std::map<std::uint64_t, Eligible> eligible_;
+    std::uint64_t last_id_ = 0;
+    std::deque<std::uint64_t> in_flight_;
+    std::uint64_t bytes_in_flight_ = 0;
+};
+
+}  // namespace tenon::base

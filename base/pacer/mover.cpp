@@ -1,0 +1,182 @@
+#include "base/pacer/mover.hpp"
+
+#include "base/collectives/refusal.hpp"
+#include "base/teams/data_call.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+namespace tenon::base {
+namespace {
+
+void gather_pieces(const Chunk& chunk, std::span<std::byte> target) {
+    for (const Piece& piece : chunk) {
+        utils::copy_bytes(target.data(), piece.bytes());
+        target = target.subspan(piece.size);
+    }
+    std::ranges::fill(target, std::byte{});
+}
+
+void scatter_pieces(utils::Bytes source, const Chunk& chunk) {
+    for (const Piece& piece : chunk) {
+        utils::copy_bytes(piece.bytes().data(), source.first(piece.size));
+        source = source.subspan(piece.size);
+    }
+}
+
+bool depends_on_order(const Outline& outline) {
+    const detail::ElementType::Kind kind = outline.element.kind;
+    return outline.is_reduction() && (outline.runs_program_code != 0 || kind == detail::ElementType::floating_point ||
+                                      kind == detail::ElementType::complex);
+}
+
+/// Elements are dealt out in equal shares, of which the last ones may be short or empty.
+struct Shares {
+    Shares(std::size_t elements, std::size_t rank, std::size_t ranks)
+        : each((elements + ranks - 1) / ranks),
+          first(each * rank),
+          own(std::min(each, elements - std::min(elements, first))) {}
+
+    std::size_t each;
+    std::size_t first;  // of this rank's
+    std::size_t own;
+};
+
+std::span<std::uint16_t> as_halves(std::span<std::byte> bytes) {
+    return {reinterpret_cast<std::uint16_t*>(bytes.data()), bytes.size() / sizeof(std::uint16_t)};
+}
+
+struct Readiness {
+    [[nodiscard]] bool test() const { return state.ready(); }
+    const detail::FutureState& state;
+};
+
+}  // namespace
+
+void Mover::check_settings(const params::Registry& parameters) {
+    if (!parameters["pacer_reproducible"].boolean() || parameters["pacer_compression"].text == "none") return;
+    throw SettingError(fmt::format("{} and {} exclude each other, since what is compressed depends on the chunks",
+                                   parameters.at("pacer_reproducible").describe(),
+                                   parameters.at("pacer_compression").describe()));
+}
+
+Mover::Mover(std::shared_ptr<TeamState> channel)
+    : channel_(std::move(channel)),
+      rank_(static_cast<std::size_t>(channel_->rank())),
+      ranks_(static_cast<std::size_t>(channel_->size())),
+      is_reproducible_(channel_->job().parameters()["pacer_reproducible"].boolean()),
+      compressor_(channel_->job().parameters()) {}
+
+utils::Routine Mover::move(const Chunk& chunk) {
+    if (breakdown_) std::rethrow_exception(breakdown_);
+    const Trace* const tracer = channel_->engine().trace();
+    const std::int64_t begin = tracer == nullptr ? 0 : tracer->now();
+    const bool travels = ranks_ > 1 && size_of(chunk) != 0;
+    const bool is_compressed = travels && compressor_.begin(chunk);
+    if (is_compressed) {
+        co_await move_compressed(chunk);
+    } else if (travels && is_reproducible_ && depends_on_order(chunk.front().tensor->outline)) {
+        co_await move_in_rank_order(chunk);
+    } else if (travels) {
+        co_await move_as_it_is(chunk);
+    }
+    own_data_.trim();
+    parts_.trim();
+    if (tracer != nullptr) trace(chunk, begin, is_compressed);
+}
+
+utils::Routine Mover::move_as_it_is(const Chunk& chunk) {
+    const bool is_fused = chunk.size() > 1;
+    const std::span<std::byte> data = is_fused ? own_data_.take(size_of(chunk)) : chunk.front().bytes();
+    if (is_fused) gather_pieces(chunk, data);
+    detail::Request request = chunk.front().tensor->request;
+    request.input = request.output = data.data();
+    request.input_count = request.output_count = data.size() / request.element.size;
+    co_await run(std::make_unique<DataCall>(*channel_, request));
+    if (is_fused) scatter_pieces(data, chunk);
+}
+
+utils::Routine Mover::move_in_rank_order(const Chunk& chunk) {
+    const detail::Request& request = chunk.front().tensor->request;
+    const std::size_t width = request.element.size;
+    const Shares shares(size_of(chunk) / width, rank_, ranks_);
+    const std::span<std::byte> data = own_data_.take(shares.each * ranks_ * width);
+    const std::span<std::byte> parts = parts_.take(data.size());
+    gather_pieces(chunk, data);
+    co_await exchange(data, parts);
+
+    std::byte* const result = &data[shares.first * width];
+    const VectorLoop loop =
+        vector_loop_for(channel_->job().atlas().instruction_set, request.reducer->reduction, request.element);
+    std::exception_ptr error;
+    try {
+        for (std::size_t rank = 1; rank < ranks_; ++rank) {
+            const std::byte* const left = rank == 1 ? parts.data() : result;
+            const std::byte* const right = &parts[rank * shares.each * width];
+            if (loop != nullptr) loop(result, left, right, shares.own * width);
+            if (loop == nullptr)
+                request.reducer->combine(const_cast<void*>(request.function), result, left, right, shares.own * width);
+        }
+    } catch (...) {
+        error = std::current_exception();
+    }
+    if (error) co_await run(std::make_unique<Refusal>("allgather", error));
+    co_await spread(data);
+    scatter_pieces(data, chunk);
+}
+
+utils::Routine Mover::move_compressed(const Chunk& chunk) {
+    const std::size_t elements = size_of(chunk) / sizeof(float);
+    const Shares shares(elements, rank_, ranks_);
+    const std::span<std::byte> data = own_data_.take(shares.each * ranks_ * sizeof(std::uint16_t));
+    const std::span<std::byte> parts = parts_.take(data.size());
+    compressor_.pack(chunk, as_halves(data).data());
+    std::ranges::fill(as_halves(data).subspan(elements), 0);
+    co_await exchange(data, parts);
+    compressor_.sum(chunk, shares.first, shares.own, as_halves(parts), shares.each, &as_halves(data)[shares.first]);
+    co_await spread(data);
+    compressor_.unpack(chunk, as_halves(data).data());
+}
+
+utils::Routine Mover::exchange(std::span<std::byte> shares, std::span<std::byte> parts) {
+    return run(std::make_unique<DataCall>(*channel_, detail::Request(TENON_COLL_ALLTOALL, shares, parts)));
+}
+
+utils::Routine Mover::spread(std::span<std::byte> shares) {
+    std::span<std::byte> own = shares.subspan(shares.size() / ranks_ * rank_, shares.size() / ranks_);
+    return run(std::make_unique<DataCall>(*channel_, detail::Request(TENON_COLL_ALLGATHER, own, shares)));
+}
+
+// The switchboard advances the channel. To start over after a failure would block, so the channel never does.
+utils::Routine Mover::run(std::unique_ptr<Collective> work) {
+    const detail::StatePointer<void> state(new detail::ResultState<void>);
+    channel_->job().tasks().adopt(*state, detail::FutureState::Kind::collective);
+    try {
+        channel_->agenda().start(std::move(work), *state);
+    } catch (...) {
+        state->release();
+        throw;
+    }
+    const Readiness readiness{*state};
+    co_await readiness;
+    try {
+        state->take();
+    } catch (...) {
+        breakdown_ = std::current_exception();
+        throw;
+    }
+}
+
+void Mover::trace(const Chunk& chunk, std::int64_t begin, bool is_compressed) {
+    auto details = std::make_shared<Trace::Chunk>(Trace::Chunk{{}, size_of(chunk), is_compressed});
+    for (const Piece& piece : chunk) details->names.push_back(piece.tensor->name);
+    channel_->engine().trace()->record({.name = "chunk",
+                                        .category = Trace::Category::overlapped,
+                                        .team = channel_->agenda().post().id() ^ Label::channel_bit ^ Label::pacer_bit,
+                                        .number = ++chunks_,
+                                        .begin = begin,
+                                        .chunk = std::move(details)});
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "base/pacer/compressor.hpp"
+#include "base/teams/team_state.hpp"
+#include "utils/routine.hpp"
+#include "utils/work_space.hpp"
+
+namespace tenon::base {
+
+/// Runs a team's chunks, one at a time, as collectives on a channel of its own.
+///
+/// A chunk that must be reproducible or compressed goes by owners: an alltoall brings each rank its share of every
+/// rank's data, it combines those in the order of the ranks, and an allgather spreads the results.
+class Mover {
+public:
+    /// Throws SettingError.
+    static void check_settings(const params::Registry& parameters);
+
+    explicit Mover(std::shared_ptr<TeamState> channel);
+
+    /// `chunk` must stay until the routine has ended. After an error, all later chunks end with it too.
+    utils::Routine move(const Chunk& chunk);
+
+    /// Whether a chunk has failed on all ranks alike. Any other exception is this rank's alone.
+    [[nodiscard]] bool has_broken_down() const { return breakdown_ != nullptr; }
+
+    /// Stops all use of the chunks' memory.
+    void fail(const std::exception_ptr& error) noexcept { channel_->agenda().fail(error); }
+
+private:
+    utils::Routine move_as_it_is(const Chunk& chunk);
+    utils::Routine move_in_rank_order(const Chunk& chunk);
+    utils::Routine move_compressed(const Chunk& chunk);
+
+    /// These two leave every rank's share of `shares` in `parts`, and spread this rank's share of `shares`.
+    utils::Routine exchange(std::span<std::byte> shares, std::span<std::byte> parts);
+    utils::Routine spread(std::span<std::byte> shares);
+    utils::Routine run(std::unique_ptr<Collective> work);
+
+    void trace(const Chunk& chunk, std::int64_t begin, bool is_compressed);
+
+    std::shared_ptr<TeamState> channel_;
+    std::size_t rank_;
+    std::size_t ranks_;
+    bool is_reproducible_;
+    Compressor compressor_;
+    utils::WorkSpace own_data_;
+    utils::WorkSpace parts_;
+    std::uint64_t chunks_ = 0;
+    std::exception_ptr breakdown_;
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,290 @@
+#include "base/pacer/pacer.hpp"
+
+#include "base/runtime/job.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+namespace tenon::base {
+namespace {
+
+constexpr std::size_t longest_name = 1024;
+constexpr std::size_t most_reported = 4;
+
+std::string name_call(const Tensor& tensor) {
+    return fmt::format("{} {}", tensor.outline.call().name.text, utils::quote(tensor.name));
+}
+
+std::exception_ptr failure_of(const Tensor& tensor, const std::string& why) {
+    return std::make_exception_ptr(UsageError(fmt::format("{} has failed: {}", name_call(tensor), why)));
+}
+
+std::unique_ptr<Tensor> make_tensor(const detail::Request& request, const Named& named, int ranks) {
+    const detail::Reducer* const reducer = request.reducer;
+    const Outline outline{.count = request.output_count,
+                          .element = request.element,
+                          .reduction = reducer == nullptr ? detail::Reduction::absent : reducer->reduction,
+                          .root = request.root,
+                          .priority = named.priority,
+                          .runs_program_code = reducer != nullptr && reducer->runs_program_code ? 1U : 0U};
+    auto tensor = std::make_unique<Tensor>(
+        Tensor{named.name, TensorKey::of(named.name), outline, request, nullptr, std::chrono::steady_clock::now()});
+    if (named.name.empty() || named.name.size() > longest_name)
+        tensor->fault = fmt::format("its name has {} bytes, and needs 1 to {}", named.name.size(), longest_name);
+    if (request.root < 0 || request.root >= ranks)
+        tensor->fault = fmt::format("the root {} is out of range: the team has {} ranks", request.root, ranks);
+    return tensor;
+}
+
+/// Often enough for a stall report to be fresh.
+std::chrono::nanoseconds time_between_inquiries(const params::Registry& parameters) {
+    std::chrono::nanoseconds time = std::chrono::hours(1);
+    for (const char* limit : {"stall_warning", "stall_timeout"}) {
+        if (parameters[limit].integer > 0) time = std::min(time, parameters[limit].duration() / 4);
+    }
+    return time;
+}
+
+}  // namespace
+
+void Pacer::Aftermath::end(Tensor& tensor) {
+    ++pacer_.ending_;
+    ended_.push_back(pacer_.pending_.remove(tensor.key));
+}
+
+Pacer::Aftermath::~Aftermath() {
+    for (const std::unique_ptr<Tensor>& tensor : ended_) {
+        if (tensor->error) tensor->future->fail(tensor->error);
+        pacer_.team_.engine().count_background_work(-1);
+        tensor->future->finish();
+        --pacer_.ending_;
+    }
+    if (closing) closing();
+}
+
+Pacer::Pacer(TeamState& team, std::uint64_t id)
+    : team_(team),
+      post_(team.job().messenger(), team.members(), id),
+      pad_(post_, team.job().peers().largest_message()) {}
+
+void Pacer::submit(const detail::Request& request, const Named& named, detail::StateReference future) {
+    team_.engine().require_open("a named collective");
+    team_.job().tasks().adopt(*future, detail::FutureState::Kind::collective);
+    std::unique_ptr<Tensor> tensor = make_tensor(request, named, team_.size());
+    tensor->future = std::move(future);
+    if (const std::unique_ptr<Tensor> duplicate = pending_.add(std::move(tensor))) {
+        duplicate->future->fail(failure_of(*duplicate, "this rank has submitted that name twice while it was pending"));
+        duplicate->future->finish();
+    } else {
+        team_.engine().count_background_work(1);
+    }
+    team_.job().switchboard().attend(post_.id());
+    advance(false, false);
+    team_.engine().request_tick();
+    team_.engine().wake();
+    team_.engine().attendance().note_leaving();
+}
+
+void Pacer::close(std::function<void()> then) {
+    std::unique_lock lock(lock_);
+    if (!pending_.is_empty()) when_closed_ = std::exchange(then, nullptr);
+    lock.unlock();
+    leave();
+    if (then) then();
+}
+
+void Pacer::leave() {
+    is_parting_ = true;
+    has_new_state_ = true;
+    team_.job().switchboard().attend(post_.id());
+}
+
+framework::Selection Pacer::selection() const {
+    framework::Selection selection = framework::select_pacer(team_.job().configuration(), team_.shape(), team_.name());
+    if (const std::vector<std::string> names = selection.ranked(); !names.empty()) selection.choose(names.front());
+    return selection;
+}
+
+bool Pacer::advance(bool may_run_program_code) { return advance(true, may_run_program_code); }
+
+bool Pacer::advance(bool may_move, bool may_run_program_code) {
+    Aftermath aftermath(*this);
+    const std::unique_lock lock(lock_, std::try_to_lock);
+    if (!lock) return false;
+    bool moved = false;
+    try {
+        moved = confer(aftermath);
+        if (may_move && !chunks_.empty() && move_chunk(may_run_program_code, aftermath)) {
+            if (coordinator_) has_new_state_ = true;
+            confer(aftermath);
+            moved = true;
+        }
+    } catch (...) {
+        team_.engine().fail_job("the pacer", std::current_exception());
+        break_down(std::current_exception(), aftermath);
+    }
+    if (pending_.is_empty()) aftermath.closing = std::exchange(when_closed_, nullptr);
+    return moved;
+}
+
+bool Pacer::confer(Aftermath& aftermath) {
+    if (!has_news()) return false;
+    do {
+        has_new_state_ = false;
+        const bool is_parting = is_parting_;  // before the arrivals, which must go first
+        for (const Pending::Arrival arrival : pending_.take_arrivals()) announce(arrival);
+        post_.read([&](const Packet& packet) {
+            NotePad::read(packet.payload, [&](const Note& note) {
+                if (has_failed_) return;
+                note.form < Note::Form::watch ? coordinator().hear(packet.source, note) : obey(note, aftermath);
+            });
+        });
+        if (is_parting && std::exchange(owes_word_of_parting_, false)) pad_.write(0, {Note::Form::parting});
+        if (coordinator_) coordinator_->plan();
+        pad_.flush();
+    } while (post_.has_mail());
+    return true;
+}
+
+// The channel is there before any rank can send to it.
+void Pacer::announce(Pending::Arrival arrival) {
+    if (has_failed_) return;
+    if (!mover_) mover_.emplace(team_.open_channel());
+    if (arrival.is_duplicate) return pad_.write(0, {Note::Form::duplicate, arrival.key});
+    const Tensor& tensor = *pending_.find(arrival.key);
+    const std::string body =
+        std::string(reinterpret_cast<const char*>(&tensor.outline), sizeof(Outline)) + tensor.fault;
+    pad_.write(0, {Note::Form::submission, arrival.key, std::as_bytes(std::span(body))});
+}
+
+Coordinator& Pacer::coordinator() {
+    if (coordinator_) return *coordinator_;
+    if (team_.rank() != 0) throw Error("a note for the coordinator has reached another rank");
+    const auto choose_policy = [this] {
+        Job& job = team_.job();
+        framework::Selection selection = framework::select_pacer(job.configuration(), team_.shape(), team_.name());
+        auto policy = selection.choose_first(
+            [&](framework::Component& one) { return std::make_unique<framework::PacerPolicy>(one, team_.shape()); });
+        for (const std::string& fallback : selection.fallbacks()) job.report_once(fallback);
+        return policy;
+    };
+    const auto name_of = [this](TensorKey key) {
+        const Tensor* const tensor = pending_.find(key);
+        return tensor == nullptr ? "" : tensor->name;
+    };
+    coordinator_ = std::make_unique<Coordinator>(Coordinator::Means{pad_, team_.members(), name_of, choose_policy});
+    return *coordinator_;
+}
+
+void Pacer::obey(Note note, Aftermath& aftermath) {
+    if (note.form == Note::Form::watch) {
+        owes_word_of_parting_ = true;
+        return;
+    }
+    Tensor* const tensor = pending_.find(note.key);
+    if (note.form == Note::Form::lacking) {
+        unanswered_ -= std::min<std::size_t>(unanswered_, 1);
+        if (tensor != nullptr) tensor->lacking = note.text();
+        return;
+    }
+    if (note.form == Note::Form::rejection && tensor != nullptr && tensor->ordered == 0) {
+        tensor->error = failure_of(*tensor, note.text());
+        return aftermath.end(*tensor);
+    }
+    const bool is_piece = note.form == Note::Form::piece || note.form == Note::Form::last_piece;
+    const auto size = is_piece ? utils::take<std::uint64_t>(note.body) : 0;
+    if (!is_piece || tensor == nullptr || size > tensor->outline.bytes() - tensor->ordered)
+        throw Error("the coordinator has sent a note that fits no tensor");
+    next_chunk_.push_back({tensor, std::exchange(tensor->ordered, tensor->ordered + size), size});
+    if (note.form == Note::Form::last_piece) chunks_.push_back(std::exchange(next_chunk_, {}));
+}
+
+// Returns true when the chunk has ended. One that fails leaves the ranks in step, since it fails on all.
+bool Pacer::move_chunk(bool may_run_program_code, Aftermath& aftermath) {
+    const Chunk& chunk = chunks_.front();
+    if (!may_run_program_code && chunk.front().tensor->outline.runs_program_code != 0) return false;
+    try {
+        if (!moving_) moving_ = mover_->move(chunk);
+        if (!moving_->test()) return false;
+    } catch (...) {
+        if (!mover_->has_broken_down()) throw;
+        for (const Piece& piece : chunk) piece.tensor->error = std::current_exception();
+    }
+    moving_.reset();
+    for (const Piece& piece : chunk) {
+        if (piece.is_last()) aftermath.end(*piece.tensor);
+    }
+    chunks_.pop_front();
+    if (coordinator_) coordinator_->end_chunk();
+    return true;
+}
+
+std::vector<Tensor*> Pacer::oldest_unordered() {
+    std::vector<Tensor*> tensors = pending_.all();
+    std::erase_if(tensors, [](const Tensor* tensor) { return tensor->ordered != 0; });
+    std::ranges::sort(tensors, {}, &Tensor::submitted_at);
+    tensors.resize(std::min(tensors.size(), most_reported));
+    return tensors;
+}
+
+void Pacer::review() {
+    const std::unique_lock lock(lock_, std::try_to_lock);
+    if (!lock || !chunks_.empty() || unanswered_ != 0 || pending_.is_empty()) return;
+    const Clock::time_point now = Clock::now();
+    if (now < next_inquiry_) return;
+    const std::chrono::nanoseconds interval = time_between_inquiries(team_.job().parameters());
+    next_inquiry_ = now + interval / 2;
+    for (const Tensor* tensor : oldest_unordered()) {
+        if (now - tensor->submitted_at < interval) break;
+        pad_.write(0, {Note::Form::inquiry, tensor->key});
+        ++unanswered_;
+    }
+    pad_.flush();
+}
+
+// While a chunk runs, the channel knows who is missing.
+std::optional<UnfinishedCall> Pacer::unfinished() {
+    std::unique_lock lock(lock_, std::defer_lock);
+    for (int attempt = 0; attempt < 100 && !lock.try_lock(); ++attempt) ::sched_yield();
+    if (!lock || !chunks_.empty()) return std::nullopt;
+    const std::vector<Tensor*> tensors = oldest_unordered();
+    if (tensors.empty()) return std::nullopt;
+    const std::string silent =
+        fmt::format("rank {}, which coordinates, or it does not answer", team_.members().in_world(0));
+    std::vector<std::string> parts;
+    for (const Tensor* tensor : tensors)
+        parts.push_back(
+            fmt::format("{} by {}", utils::quote(tensor->name), tensor->lacking.empty() ? silent : tensor->lacking));
+    if (const std::size_t all = pending_.all().size(); all > tensors.size())
+        parts.push_back(fmt::format("{} more are pending", all - tensors.size()));
+    return UnfinishedCall{.team = post_.id(),
+                          .call = 0,
+                          .last_made = 0,
+                          .name = name_call(*tensors.front()),
+                          .lacking = "Not submitted: " + utils::join(parts, "; ") + '.'};
+}
+
+void Pacer::fail(const std::exception_ptr& error) noexcept {
+    Aftermath aftermath(*this);
+    const std::scoped_lock lock(lock_);
+    break_down(error, aftermath);
+}
+
+void Pacer::break_down(const std::exception_ptr& error, Aftermath& aftermath) noexcept {
+    has_failed_ = true;
+    pending_.close(error);
+    if (mover_) mover_->fail(error);
+    moving_.reset();
+    chunks_.clear();
+    next_chunk_.clear();
+    coordinator_.reset();
+    for (Tensor* tensor : pending_.all()) {
+        tensor->error = nullptr;
+        tensor->future->cancel(error);
+        aftermath.end(*tensor);
+    }
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,39 @@
+// The host's side of the pacer framework.
+#pragma once
+
+#include "framework/selection.hpp"
+
+#include <tenon/mca/pacer.h>
+
+#include <span>
+
+namespace tenon::framework {
+
+const Framework& pacer_framework();
+
+/// Asks the candidates, and chooses none yet. `team` is its name, for messages.
+Selection select_pacer(const Configuration& configuration, const tenon_team_shape& shape, std::string team);
+
+/// One team's policy.
+class PacerPolicy {
+public:
+    /// Throws Declined.
+    PacerPolicy(Component& component, const tenon_team_shape& shape);
+    PacerPolicy(const PacerPolicy&) = delete;
+    PacerPolicy& operator=(const PacerPolicy&) = delete;
+    ~PacerPolicy() { table_.destroy(instance_); }
+
+    [[nodiscard]] const std::string& name() const { return component_.name(); }
+
+    void add(const tenon_pacer_tensor& tensor) { component_.expect_ok(table_.add(instance_, &tensor), "add"); }
+
+    /// Empty if nothing should go now.
+    std::span<const tenon_pacer_piece> next(const tenon_pacer_load& load);
+
+private:
+    Component& component_;
+    const tenon_pacer_table& table_;
+    void* instance_ = nullptr;
+};
+
+}  // namespace tenon::framework

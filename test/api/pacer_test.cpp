@@ -1,0 +1,241 @@
+// Named collectives. They pass under any pacer and any chunk size; PacerModes needs the settings that it names.
+#include "test/api/job_test.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cmath>
+#include <numeric>
+#include <random>
+#include <thread>
+
+namespace tenon::test {
+namespace {
+
+using testing::Each;
+
+class Pacer : public JobTest {
+protected:
+    /// Rank 0's bits must be everybody's.
+    void expect_same_bits_everywhere(std::vector<float> own) const {
+        std::vector<float> first = own;
+        world.broadcast(first, 0);
+        EXPECT_TRUE(std::ranges::equal(std::as_bytes(std::span(own)), std::as_bytes(std::span(first))));
+    }
+
+    const long rank_sum = size * (size - 1L) / 2;
+};
+
+TEST_F(Pacer, RandomOrdersSizesAndPrioritiesGiveTheRightResults) {
+    std::mt19937 shared(7);
+    std::mt19937 own(static_cast<unsigned>(rank));
+    for (int round = 0; round < 6; ++round) {
+        std::vector<std::vector<long>> tensors(20);
+        for (auto& tensor : tensors) {
+            tensor.resize(shared() % (std::size_t{1} << shared() % 17));
+            std::iota(tensor.begin(), tensor.end(), 1000L * rank);
+        }
+        std::vector<int> order(tensors.size());
+        std::iota(order.begin(), order.end(), 0);
+        std::ranges::shuffle(order, own);
+        std::vector<Future<void>> futures;
+        for (const int index : order) {
+            std::vector<long>& tensor = tensors[static_cast<std::size_t>(index)];
+            const Named named{"t" + std::to_string(index), static_cast<int>(own() % 5) - 2};
+            const auto larger = [](long a, long b) { return std::max(a, b); };
+            if (index % 4 < 2) futures.push_back(world.allreduce_async(tensor, sum, named));
+            if (index % 4 == 2) futures.push_back(world.allreduce_async(tensor, larger, named));
+            if (index % 4 == 3) futures.push_back(world.broadcast_async(tensor, index % size, named));
+        }
+        EXPECT_EQ(world.allreduce(1, sum), size);  // beside them
+        for (Future<void>& future : futures) future.get();
+        for (int index = 0; index < std::ssize(tensors); ++index) {
+            const std::vector<long>& tensor = tensors[static_cast<std::size_t>(index)];
+            std::vector<long> expected(tensor.size());
+            for (long i = 0; i < std::ssize(expected); ++i) {
+                expected[static_cast<std::size_t>(i)] =
+                    index % 4 < 2 ? 1000 * rank_sum + i * size : 1000L * (index % 4 == 2 ? last : index % size) + i;
+            }
+            EXPECT_TRUE(tensor == expected) << "tensor " << index << " of round " << round;
+        }
+    }
+}
+
+TEST_F(Pacer, ThreadsSubmitAndReuseTheirNamesAtOnce) {
+    std::vector<std::jthread> threads;
+    for (int thread = 0; thread < 3; ++thread) {
+        threads.emplace_back([&, thread] {
+            for (long round = 0; round < 40; ++round) {
+                std::vector<long> values(std::size_t{1} << (5 * thread), round + rank);
+                world.allreduce_async(values, sum, {.name = "thread" + std::to_string(thread)}).get();
+                EXPECT_THAT(values, Each(round * size + rank_sum));
+            }
+        });
+    }
+}
+
+TEST_F(Pacer, TheWorkGoesOnWhileTheProgramNeverCallsTenon) {
+    const auto done = world.allocate<int>(1);
+    std::vector<int> values(300'000, 1);
+    Future<void> future = world.allreduce_async(values, sum, {.name = "background"});
+    if (rank == last) {
+        future.get();
+        for (int other = 0; other < size; ++other) done.put(other, 0, 1);
+        runtime.flush();
+    }
+    EXPECT_TRUE(eventually([&] { return std::atomic_ref(done.local()[0]).load() == 1; }));
+    if (rank != last) future.get();
+    EXPECT_EQ(std::ranges::count(values, size), std::ssize(values));
+}
+
+TEST_F(Pacer, OneTeamCannotStallAnotherAndADroppedTeamFinishesItsCalls) {
+    std::vector<int> late(10, 1);
+    std::vector<int> prompt(100'000, 1);
+    Future<void> stuck;
+    {
+        const Team twin = world.split(0, -rank);
+        if (rank == 0) stuck = twin.allreduce_async(late, sum, {.name = "x", .priority = -9});
+        world.allreduce_async(prompt, sum, {.name = "x"}).get();
+        if (rank != 0) stuck = twin.allreduce_async(late, sum, {.name = "x"});
+    }
+    stuck.get();
+    EXPECT_THAT(late, Each(size));
+    EXPECT_EQ(prompt.back(), size);
+}
+
+TEST_F(Pacer, AnEmptyTensorCompletes) {
+    std::vector<float> nothing;
+    Future<void> future = world.allreduce_async(nothing, sum, {.name = "empty"});
+    EXPECT_NO_THROW(future.get());
+}
+
+TEST_F(Pacer, AMismatchFailsOnAllRanksShowsBothAndLeavesTheNameUsable) {
+    if (size == 1) GTEST_SKIP() << "it needs two ranks";
+    const bool is_odd = rank == last;
+    std::vector<int> ints(is_odd ? 4 : 3, 1);
+    std::vector<int> three(3, 1);
+    std::vector<float> floats(3);
+    const auto error_of = [](Future<void> future) { return thrown_by<UsageError>([&] { future.get(); }); };
+    const Named named{"w"};
+    EXPECT_THAT(error_of(world.allreduce_async(ints, sum, named)), says("'w'", "of 3 signed", "of 4 signed"));
+    EXPECT_THAT(error_of(is_odd ? world.allreduce_async(floats, sum, named) : world.allreduce_async(three, sum, named)),
+                says("3 signed", "3 floating-point"));
+    EXPECT_THAT(error_of(is_odd ? world.allreduce_async(three, max, named) : world.allreduce_async(three, sum, named)),
+                says("with sum", "with max"));
+    EXPECT_THAT(error_of(world.broadcast_async(three, is_odd ? 1 : 0, named)), says("from rank 0", "from rank 1"));
+    EXPECT_THAT(error_of(world.broadcast_async(three, size, named)), says("out of range"));
+    EXPECT_THAT(error_of(world.broadcast_async(three, 0, {})), says("its name has 0 bytes"));
+    world.allreduce_async(three, sum, named).get();
+    EXPECT_THAT(three, Each(size));
+}
+
+TEST_F(Pacer, ANameSubmittedTwiceWhilePendingFailsOnAllRanks) {
+    if (size == 1) GTEST_SKIP() << "it needs two ranks";
+    const Team team = world.split(0, rank);
+    std::vector<int> values(3, 1);
+    std::vector<Future<void>> futures;
+    for (int count = 0; rank == last && count < 2; ++count)
+        futures.push_back(team.allreduce_async(values, sum, {"twice"}));
+    team.allreduce_async(std::span(values).first(0), sum, {"both are out"}).get();
+    if (rank != last) futures.push_back(team.allreduce_async(values, sum, {"twice"}));
+    for (Future<void>& future : futures)
+        EXPECT_THAT(thrown_by<UsageError>([&] { future.get(); }), says("'twice'", "twice while it was pending"));
+}
+
+TEST_F(Pacer, ARankThatDropsTheTeamFailsWhatItHasNotSubmitted) {
+    if (size == 1) GTEST_SKIP() << "it needs two ranks";
+    for (const int quitter : {0, last}) {
+        Team team = world.split(0, rank);
+        std::vector<int> values(3);
+        if (rank == quitter) {
+            team = {};
+        } else {
+            EXPECT_THAT(thrown_by<UsageError>([&] { team.allreduce_async(values, sum, {"lonely"}).get(); }),
+                        says("'lonely'", "rank " + std::to_string(quitter), "has dropped the team"));
+        }
+    }
+}
+
+TEST_F(Pacer, AnOperationThatThrowsFailsTheTeamsNamedCallsAndNothingElse) {
+    if (size == 1) GTEST_SKIP() << "it needs two ranks";
+    const Team team = world.split(0, rank);
+    std::vector<int> values(5000);
+    const auto refuse = [](int, int) -> int { throw std::runtime_error("planted"); };
+    EXPECT_THAT(thrown_by<std::exception>([&] { team.allreduce_async(values, refuse, {"a"}).get(); }), says("planted"));
+    EXPECT_THAT(thrown_by<std::exception>([&] { team.allreduce_async(values, sum, {"b"}).get(); }), says("planted"));
+    EXPECT_EQ(team.allreduce(1, sum), size);
+}
+
+using PacerModes = Pacer;
+
+float awkward(int rank, std::size_t index) {
+    return std::sin(static_cast<float>(index) * 0.37F + static_cast<float>(rank)) *
+           std::exp2(static_cast<float>((rank * 5 + static_cast<int>(index)) % 9));
+}
+
+TEST_F(PacerModes, ReproducibleSumsAreThoseOfTheRanksInOrder) {
+    if (runtime.parameter("pacer_reproducible") != "true") GTEST_SKIP() << "it needs pacer_reproducible";
+    std::vector<std::vector<float>> tensors;
+    for (const std::size_t count : {1U, 2U, 7U, 64U, 999U, 30'001U}) {
+        std::vector<float>& tensor = tensors.emplace_back(count);
+        for (std::size_t index = 0; index < count; ++index) tensor[index] = awkward(rank, index);
+    }
+    std::vector<Future<void>> futures;
+    for (std::size_t turn = 0; turn < tensors.size(); ++turn) {
+        std::vector<float>& tensor = tensors[(turn + static_cast<std::size_t>(rank)) % tensors.size()];
+        futures.push_back(world.allreduce_async(tensor, sum, {std::to_string(tensor.size())}));
+    }
+    for (Future<void>& future : futures) future.get();
+    for (const std::vector<float>& tensor : tensors) {
+        std::vector<float> expected(tensor.size());
+        for (int other = 0; other < size; ++other) {
+            for (std::size_t index = 0; index < expected.size(); ++index) expected[index] += awkward(other, index);
+        }
+        EXPECT_TRUE(tensor == expected) << tensor.size();
+    }
+}
+
+TEST_F(PacerModes, CompressionRoundsAlikeOnAllRanksAndLosesNothingOverTime) {
+    if (runtime.parameter("pacer_compression") == "none" || size == 1) GTEST_SKIP() << "it needs pacer_compression";
+    constexpr int rounds = 64;
+    const std::array<std::size_t, 3> counts = {5, 300, 9001};
+    std::vector<double> totals(5 + 300 + 9001);
+    std::size_t rounded = 0;
+    for (int round = 0; round < rounds; ++round) {
+        std::vector<float> all(totals.size());
+        for (std::size_t index = 0; index < all.size(); ++index) all[index] = awkward(rank, index);
+        std::vector<Future<void>> futures;
+        for (std::span rest(all); const std::size_t count : counts) {
+            futures.push_back(world.allreduce_async(rest.first(count), sum, {"c" + std::to_string(count)}));
+            rest = rest.subspan(count);
+        }
+        for (Future<void>& future : futures) future.get();
+        expect_same_bits_everywhere(all);
+        std::ranges::transform(totals, all, totals.begin(), std::plus());
+        rounded += static_cast<std::size_t>(
+            std::ranges::count_if(all, [](float one) { return (std::bit_cast<std::uint32_t>(one) & 0x1fff) == 0; }));
+    }
+    EXPECT_NEAR(static_cast<double>(rounded) / rounds / static_cast<double>(totals.size()),
+                std::stod(runtime.parameter("pacer_compression_probability")), 0.15);
+
+    // What is still carried is at most half a last place, of each rank's value and of the sum.
+    const double last_place = runtime.parameter("pacer_compression") == "bf16" ? 0x1p-7 : 0x1p-10;
+    std::size_t too_far = 0;
+    for (std::size_t index = 0; index < totals.size(); ++index) {
+        double exact = 0;
+        double magnitude = 0x1p-10;
+        for (int other = 0; other < size; ++other) {
+            exact += awkward(other, index);
+            magnitude += std::abs(awkward(other, index));
+        }
+        if (std::abs(totals[index] - rounds * exact) > 1.5 * last_place * magnitude) ++too_far;
+    }
+    EXPECT_EQ(too_far, 0U);
+
+    std::vector<double> untouched(100, 0.1);
+    world.allreduce_async(untouched, max, {"doubles"}).get();
+    EXPECT_THAT(untouched, Each(0.1));
+}
+
+}  // namespace
+}  // namespace tenon::test

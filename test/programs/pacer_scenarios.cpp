@@ -1,0 +1,74 @@
+#include "test/programs/scenario.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace tenon::test {
+namespace {
+
+/// An urgent tensor is submitted when about a quarter of a slow one has been reduced. Its trace shows the chunks.
+int overtake(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    Team& world = runtime.world();
+    std::vector<int> slow(1 << 16, 1);
+    std::vector<int> urgent(100, 1);
+    // An operation of the program's own runs only while it polls, so the program sets the pace.
+    int combined = 0;
+    const auto counting_sum = [&](int a, int b) { return ++combined, a + b; };
+    Future<void> second =
+        world.rank() == 0 ? Future<void>() : world.allreduce_async(urgent, sum, {"\"urgent\"\xff", 0});
+    Future<void> first = world.allreduce_async(slow, counting_sum, {"slow", 9});
+    if (world.rank() == 0) {
+        while (combined < 1 << 13 && !first.ready()) {
+        }
+        second = world.allreduce_async(urgent, sum, {"\"urgent\"\xff", 0});
+        say(std::ranges::count(slow, world.size()) * static_cast<long>(sizeof(int)));
+    }
+    first.get();
+    second.get();
+    return 0;
+}
+
+/// The last rank submits other names than the rest. An argument is a rank that never calls Tenon again.
+int submit_unlike(const Arguments& arguments) {
+    Runtime runtime;
+    Team& world = runtime.world();
+    const bool is_odd = world.rank() == world.size() - 1;
+    while (!arguments.empty() && arguments.front() == std::to_string(world.rank())) ::pause();
+    std::vector<std::vector<int>> tensors(7, std::vector<int>(10));
+    std::vector<Future<void>> futures;
+    for (std::size_t index = 0; index < tensors.size(); ++index)
+        futures.push_back(
+            world.allreduce_async(tensors[index], sum, {(is_odd ? "odd" : "usual") + std::to_string(index)}));
+    futures.front().get();
+    return 0;
+}
+
+/// Prints by how many KiB the process grows over many names, on many teams.
+int many_names(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    long before = 0;
+    for (int round = 0; round < 330; ++round) {
+        if (round == 30) before = status_field("VmRSS");
+        const Team team = runtime.world().split(0, 0);
+        std::vector<float> values(100'000);
+        std::vector<Future<void>> futures;
+        for (std::size_t index = 0; index < 100; ++index) {
+            const Named named{std::to_string(round) + std::string(100, '.') + std::to_string(index)};
+            futures.push_back((index % 4 == 0 ? team : runtime.world())
+                                  .allreduce_async(std::span(values).subspan(index * 1000, 1000), sum, named));
+        }
+        for (Future<void>& future : futures) future.get();
+    }
+    if (runtime.world().rank() == 0) say(status_field("VmRSS") - before);
+    return 0;
+}
+
+}  // namespace
+
+Scenarios pacer_scenarios() {
+    return {{"overtake", overtake}, {"submit-unlike", submit_unlike}, {"many-names", many_names}};
+}
+
+}  // namespace tenon::test
