@@ -8,7 +8,7 @@ pkgconfigdir = $(libdir)/pkgconfig
 
 warnings = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion $(WERROR)
 AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include \
-    $(LTDL_CFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS) $(FMT_CFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS) \
+    $(LTDL_CFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS) $(FMT_CFLAGS) $(XXHASH_CFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS) \
     -DTENON_PREFIX='"$(prefix)"' -DTENON_BINDIR='"$(bindir)"' -DTENON_LIBDIR='"$(libdir)"' \
     -DTENON_COMPONENTDIR='"$(componentdir)"' -DTENON_SITEDIR='"$(sitedir)"'
 AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden -fno-semantic-interposition \
@@ -28,7 +28,7 @@ pkgconfig_DATA = tenon.pc tenon-mca.pc
 # The library exports only its API. The tenon command and the unit tests link its insides from this archive.
 noinst_LTLIBRARIES = libinternal.la
 libinternal_la_SOURCES =
-libinternal_la_LIBADD = $(LTDL_LIBS) $(PMIX_LIBS) $(HWLOC_LIBS) $(FMT_LIBS) -ldl
+libinternal_la_LIBADD = $(LTDL_LIBS) $(PMIX_LIBS) $(HWLOC_LIBS) $(FMT_LIBS) $(XXHASH_LIBS) -ldl
 
 # It leaves an exit handler behind, so it must never be unloaded.
 lib_LTLIBRARIES = libtenon.la

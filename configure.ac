@@ -28,6 +28,7 @@ TENON_REQUIRE([pmix], [PMIX], [libpmix-dev], [pmix >= 4.2], [-lpmix], [pmix_serv
 TENON_REQUIRE([hwloc], [HWLOC], [libhwloc-dev], [hwloc >= 2.5], [-lhwloc], [hwloc.h],
               [hwloc_topology_set_flags(nullptr, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING)])
 TENON_REQUIRE([fmt], [FMT], [libfmt-dev], [fmt >= 8], [-lfmt], [fmt/core.h], [(void)fmt::format("{}", 1)])
+TENON_REQUIRE([xxhash], [XXHASH], [libxxhash-dev], [libxxhash >= 0.8], [-lxxhash], [xxhash.h], [XXH3_128bits("", 0)])
 TENON_REQUIRE([cli11], [CLI11], [libcli11-dev], [CLI11 >= 2], [], [CLI/Version.hpp], [static_assert(CLI11_VERSION_MAJOR >= 2)])
 TENON_REQUIRE([json], [JSON], [nlohmann-json3-dev], [nlohmann_json >= 3.9], [], [nlohmann/json_fwd.hpp],
               [(void)static_cast<nlohmann::ordered_json*>(nullptr)])

@@ -138,6 +138,24 @@ libinternal_la_SOURCES += \
     base/runtime/startup.hpp \
     base/runtime/trace_file.cpp \
     base/runtime/trace_file.hpp \
+    base/stage/build_key.cpp \
+    base/stage/build_once.cpp \
+    base/stage/cache.cpp \
+    base/stage/cache.hpp \
+    base/stage/copy_tree.cpp \
+    base/stage/copy_tree.hpp \
+    base/stage/digest.cpp \
+    base/stage/digest.hpp \
+    base/stage/file.cpp \
+    base/stage/file.hpp \
+    base/stage/lease.cpp \
+    base/stage/lease.hpp \
+    base/stage/manifest.cpp \
+    base/stage/manifest.hpp \
+    base/stage/party.cpp \
+    base/stage/party.hpp \
+    base/stage/tree_writer.cpp \
+    base/stage/tree_writer.hpp \
     base/tasks/call_queue.hpp \
     base/tasks/future_state.cpp \
     base/tasks/lineage.hpp \

@@ -1,5 +1,6 @@
 apidir = $(includedir)/tenon
 api_HEADERS = \
+    include/tenon/build_once.hpp \
     include/tenon/codec.hpp \
     include/tenon/collectives.hpp \
     include/tenon/error.hpp \

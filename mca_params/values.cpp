@@ -88,14 +88,15 @@ std::optional<std::int64_t> parse_size(std::string_view text) {
 
 std::optional<std::chrono::nanoseconds> parse_duration(std::string_view text) {
     constexpr std::uint64_t second = 1'000'000'000;
-    static constexpr std::array<std::pair<std::string_view, std::uint64_t>, 8> units = {{{"ns", 1},
+    static constexpr std::array<std::pair<std::string_view, std::uint64_t>, 9> units = {{{"ns", 1},
                                                                                          {"us", 1'000},
                                                                                          {"ms", 1'000'000},
                                                                                          {"", second},
                                                                                          {"s", second},
                                                                                          {"m", 60 * second},
                                                                                          {"min", 60 * second},
-                                                                                         {"h", 3600 * second}}};
+                                                                                         {"h", 3600 * second},
+                                                                                         {"d", 86'400 * second}}};
     const Quantity quantity = split_quantity(text);
     for (const auto& [unit, length] : units) {
         if (unit != quantity.unit) continue;

@@ -7,7 +7,8 @@ AM_CPPFLAGS += $(GTEST_CFLAGS) $(RAPIDCHECK_CFLAGS) -DTENON_TEST_DIR='"$(test_di
 TESTS = test/system_tests test/api/jobs.sh test/cluster/jobs.sh test/api/transports.sh test/packaging/package.sh test/unit_tests
 EXTRA_DIST += test/api/job.sh test/api/jobs.sh test/api/transports.sh test/cluster/hosts.sh test/cluster/jobs.sh \
     test/cluster/slurm.sh test/fuzz/fuzz.sh test/packaging/package.sh test/modules/barrier.c test/modules/coll.c \
-    test/modules/faulty_barrier.cpp test/modules/strict_transport.cpp test/modules/transport.cpp test/programs/extension.cpp
+    test/modules/faulty_barrier.cpp test/modules/strict_transport.cpp test/modules/transport.cpp test/programs/extension.cpp \
+    test/programs/late_files.cpp
 LOG_COMPILER = timeout 1200
 AM_TESTS_ENVIRONMENT = \
     export TENON_TEST_DIR='$(test_dir)' TENON_SOURCE_DIR='$(abs_srcdir)' TENON_TEST_COMMAND='$(stage)$(bindir)/tenon' \
@@ -95,6 +96,7 @@ test_system_tests_LDADD = $(GTEST_LIBS)
 test_system_tests_SOURCES = \
     test/contrib/bfs_test.cpp \
     test/contrib/wordcount_test.cpp \
+    test/system/build_once_test.cpp \
     test/system/faults_test.cpp \
     test/system/lifetime_test.cpp \
     test/system/networks_test.cpp \
@@ -108,6 +110,7 @@ test_system_tests_SOURCES = \
     test/tools/info_test.cpp \
     test/tools/output_test.cpp \
     test/tools/run_test.cpp \
+    test/tools/stage_test.cpp \
     test/support/unit_main.cpp
 test_system_tests_SOURCES += test/support/command.cpp
 noinst_HEADERS = \
@@ -128,6 +131,7 @@ test_scenario_SOURCES = \
     test/programs/resource_scenarios.cpp \
     test/programs/scenario.cpp \
     test/programs/scenario.hpp \
+    test/programs/stage_scenarios.cpp \
     test/programs/startup_scenarios.cpp \
     test/programs/task_scenarios.cpp \
     test/programs/team_scenarios.cpp
@@ -140,7 +144,7 @@ test_interpreter_SOURCES = test/programs/interpreter.cpp
 
 # Modules are built as a vendor would build them, without Libtool.
 broken_barriers = bad_default lost_data lost_function misnamed new_descriptor no_entry no_test old_major unwilling
-check_DATA = test/staged test/extension.so \
+check_DATA = test/staged test/extension.so test/late_files.so \
     $(patsubst %,test/modules/good/tenon_barrier_%.so,newer older vendor) \
     $(patsubst %,test/modules/good/tenon_transport_%.so,garbled plain postal strict tardy) \
     test/modules/good/tenon_coll_herald.so test/modules/faulty/tenon_coll_odd.so \
@@ -165,6 +169,8 @@ test/modules/faulty/tenon_coll_%.so: test/modules/coll.c $(mca_HEADERS)
 	$(c_module)
 test/modules/faulty/tenon_barrier_%.so: test/modules/faulty_barrier.cpp $(mca_HEADERS)
 	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) $(as_module)
+test/late_files.so: test/programs/late_files.cpp
+	$(AM_V_CXX)$(CXXCOMPILE) -U_FORTIFY_SOURCE -shared -fPIC $< $(LDFLAGS) -o $@
 test/extension.so: test/programs/extension.cpp test/staged
 	$(AM_V_CXX)$(CXXCOMPILE) -shared -fPIC $< $(LDFLAGS) -L'$(stage)$(libdir)' -ltenon -o $@
 

@@ -12,6 +12,8 @@ tenon_SOURCES = \
     tools/bench/simulation.cpp \
     tools/bench/simulation.hpp \
     tools/bench/timing.hpp \
+    tools/cache/cache.cpp \
+    tools/cache/cache.hpp \
     tools/exit_status.hpp \
     tools/info/info.cpp \
     tools/info/info.hpp \
@@ -72,8 +74,13 @@ tenon_SOURCES = \
     tools/run/tool_desk.hpp \
     tools/run/tool_queries.cpp \
     tools/run/tool_queries.hpp \
+    tools/run/verdict.cpp \
+    tools/run/verdict.hpp \
     tools/run/watchdog.cpp \
-    tools/run/watchdog.hpp
+    tools/run/watchdog.hpp \
+    tools/stage/progress_bar.hpp \
+    tools/stage/stage.cpp \
+    tools/stage/stage.hpp
 
 # The conformance cases and the simulator, which the tests use too.
 noinst_LTLIBRARIES += libcheck.la

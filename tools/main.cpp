@@ -1,12 +1,14 @@
 // The tenon command's options. CLI11 is slow to compile, so this is the one file that includes it.
 #include "mca_params/values.hpp"
 #include "tools/bench/bench.hpp"
+#include "tools/cache/cache.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/info/info.hpp"
 #include "tools/ps/ps.hpp"
 #include "tools/run/debugger.hpp"
 #include "tools/run/hand_over.hpp"
 #include "tools/run/run.hpp"
+#include "tools/stage/stage.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"
 
@@ -245,6 +247,47 @@ int bench_command(const Words& words) {
     return bench(options);
 }
 
+int stage_command(const Words& words) {
+    CLI::App app("Puts a file or a tree on every node of its job: LAUNCHER tenon stage [OPTIONS] SOURCE DIRECTORY",
+                 "tenon stage");
+    StageOptions options;
+    add_setting_options(app, options.settings);
+    app.add_flag("-q,--quiet", options.is_quiet, "Print nothing but errors");
+
+    const std::optional<Words> paths = parse_options(app, words);
+    if (!paths) return success;
+    if (paths->size() != 2) throw CLI::ValidationError("It takes its options, and then SOURCE and DIRECTORY");
+    options.source = paths->front();
+    options.directory = paths->back();
+    return stage(options);
+}
+
+int cache_command(const Words& words) {
+    CLI::App app("Lists a build cache, or prunes it: tenon cache [OPTIONS] DIRECTORY", "tenon cache");
+    CacheOptions options;
+    app.add_flag("--json", options.as_json, "Print JSON");
+    const auto take_age = [&](const std::string& text) {
+        options.max_age = params::parse_duration(text);
+        if (!options.max_age)
+            throw CLI::ValidationError("--prune-age", utils::quote(text) + " is not a time, such as 30d");
+    };
+    const auto take_size = [&](const std::string& text) {
+        options.max_size = params::parse_size(text);
+        if (!options.max_size)
+            throw CLI::ValidationError("--prune-size", utils::quote(text) + " is not a size, such as 10G");
+    };
+    app.add_option_function<std::string>("--prune-age", take_age, "Remove what has not been used for that long")
+        ->type_name("TIME");
+    app.add_option_function<std::string>("--prune-size", take_size, "Remove the least recently used, down to that size")
+        ->type_name("SIZE");
+
+    const std::optional<Words> paths = parse_options(app, words);
+    if (!paths) return success;
+    if (paths->size() != 1) throw CLI::ValidationError("It takes its options, and then one DIRECTORY");
+    options.directory = paths->front();
+    return cache(options);
+}
+
 struct Subcommand {
     std::string_view name;
     std::string_view summary;
@@ -256,6 +299,8 @@ constexpr std::array subcommands = {
     Subcommand{"ps", "show running jobs, and what each rank waits for", ps_command},
     Subcommand{"info", "show components and parameters", info_command},
     Subcommand{"bench", "time Tenon's operations", bench_command},
+    Subcommand{"stage", "put a file or a tree on every node", stage_command},
+    Subcommand{"cache", "list or prune a build cache", cache_command},
 };
 
 void print_usage(std::ostream& output) {

@@ -33,6 +33,8 @@ public:
     void log(const std::string& message) override { utils::report(message); }
     void abort(int /*status*/, const std::string& message) override { log("rank 0 aborted the job: " + message); }
 
+    void blame(int /*rank*/) noexcept override {}
+
     // A rank alone has nobody to name a file for.
     void register_cleanup(const std::filesystem::path& /*file*/) override {}
     void finish() noexcept override {}

@@ -50,6 +50,9 @@ public:
     /// Sees to it that the user gets the message, and asks the launcher to end the job with that status.
     virtual void abort(int status, const std::string& message) = 0;
 
+    /// Tells `tenon run` whose failure this rank is leaving for, or with `stalled_job`, that it is for a stall.
+    virtual void blame(int rank) noexcept = 0;
+
     /// Asks the launcher to remove a file when this rank ends, however it ends.
     virtual void register_cleanup(const std::filesystem::path& file) = 0;
 
@@ -59,6 +62,10 @@ public:
 
 /// `tenon run` gives its jobs this key.
 inline constexpr const char* own_launcher_key = "launcher";
+
+/// How Bootstrap::blame travels: a directive of a job control, with the rank.
+inline constexpr const char* blame_directive = "tenon.blame";
+inline constexpr int stalled_job = -1;
 
 /// A job of one rank.
 std::unique_ptr<Bootstrap> start_alone();

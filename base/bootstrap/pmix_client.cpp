@@ -133,17 +133,26 @@ public:
         PMIx_Abort(status, message.c_str(), nullptr, 0);
     }
 
+    void blame(int rank) noexcept override {
+        if (!has_own_launcher_) return;
+        PmixInfo directives;
+        control(directives.add(blame_directive, &rank, PMIX_INT));
+    }
+
     // Not every launcher offers it, and the file is removed in any case unless this rank is killed first.
     void register_cleanup(const std::filesystem::path& file) override {
         PmixInfo directives;
-        directives.add(PMIX_REGISTER_CLEANUP, file.c_str(), PMIX_STRING);
-        const pmix_proc_t self = session_.process(session_.rank());
-        PMIx_Job_control(&self, 1, directives.data(), directives.size(), nullptr, nullptr);
+        control(directives.add(PMIX_REGISTER_CLEANUP, file.c_str(), PMIX_STRING));
     }
 
     void finish() noexcept override { session_.end(); }
 
 private:
+    void control(PmixInfo& directives) const {
+        const pmix_proc_t self = session_.process(session_.rank());
+        PMIx_Job_control(&self, 1, directives.data(), directives.size(), nullptr, nullptr);
+    }
+
     void fence_all(bool collects, const std::function<void()>& look) {
         if (std::exchange(has_uncommitted_, false)) check(PMIx_Commit(), "commit");
         auto request = std::make_unique<Request>();

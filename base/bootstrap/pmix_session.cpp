@@ -37,6 +37,25 @@ void count_holder(int change) {
 
 std::atomic<int> first_failed_rank = -1;
 
+[[noreturn]] void end_without_launcher() {
+    utils::report("the launcher has gone, so this rank ends.");
+    ::_exit(EXIT_FAILURE);
+}
+
+// PMIx_Init may be held for a debugger, and does not notice a launcher that ends meanwhile. That one's folder goes with
+// it.
+template <class Future>
+bool wait_for_launcher(const Future& outcome, std::chrono::nanoseconds timeout) {
+    const std::string folder = utils::value_of(utils::read_environment(), "PMIX_SERVER_TMPDIR");
+    const bool had_folder = ::access(folder.c_str(), F_OK) == 0;
+    for (constexpr std::chrono::nanoseconds slice = std::chrono::milliseconds(250); timeout.count() > 0;
+         timeout -= slice) {
+        if (outcome.wait_for(std::min(slice, timeout)) == std::future_status::ready) return true;
+        if (had_folder && ::access(folder.c_str(), F_OK) != 0 && errno == ENOENT) end_without_launcher();
+    }
+    return false;
+}
+
 // On PMIx's thread. The event goes on to the process's other handlers.
 void hear(std::size_t /*handler*/, pmix_status_t news, const pmix_proc_t* /*source*/, pmix_info_t* details,
           std::size_t count, pmix_info_t* /*results*/, std::size_t /*result_count*/,
@@ -46,8 +65,7 @@ void hear(std::size_t /*handler*/, pmix_status_t news, const pmix_proc_t* /*sour
         int none = -1;
         first_failed_rank.compare_exchange_strong(none, static_cast<int>(affected->data.proc->rank));
     } else if (news == PMIX_ERR_LOST_CONNECTION) {
-        utils::report("the launcher has gone, so this rank ends.");
-        ::_exit(EXIT_FAILURE);
+        end_without_launcher();
     }
     if (pass_on != nullptr) pass_on(PMIX_SUCCESS, nullptr, 0, nullptr, nullptr, chain);
 }
@@ -64,7 +82,7 @@ PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
     auto outcome = connect.get_future();
     std::thread connector = utils::quiet_thread("tenon-pmix", std::move(connect));
     pmix_status_t status = PMIX_ERR_TIMEOUT;
-    if (outcome.wait_for(timeout) == std::future_status::ready) {
+    if (wait_for_launcher(outcome, timeout)) {
         connector.join();
         std::tie(status, self_) = outcome.get();
     } else {

@@ -15,6 +15,9 @@ public:
     [[nodiscard]] virtual bool is_busy() const = 0;
     [[nodiscard]] virtual bool has_futures() const = 0;
 
+    /// Whether the end of one of its calls may lead the program to make another.
+    [[nodiscard]] virtual bool may_resume_program() { return has_futures(); }
+
     /// Returns false if nothing has moved, or another thread is at it.
     virtual bool advance(bool may_run_program_code) = 0;
 
@@ -23,7 +26,7 @@ public:
     virtual std::optional<UnfinishedCall> unfinished() = 0;
 
     /// The program makes no more calls.
-    virtual void leave() {}
+    virtual void part() {}
 
     /// Ends all calls, present and future, with that error.
     virtual void fail(const std::exception_ptr& error) noexcept = 0;

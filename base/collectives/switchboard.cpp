@@ -79,9 +79,13 @@ bool Switchboard::review() {
     return has_futures();
 }
 
-void Switchboard::leave() {
-    is_leaving_ = true;
-    for (const auto& subscriber : all()) subscriber->leave();
+bool Switchboard::may_resume_program() {
+    const std::scoped_lock lock(lock_);
+    return std::ranges::any_of(listed_, [](const auto& subscriber) { return subscriber->may_resume_program(); });
+}
+
+void Switchboard::part() {
+    for (const auto& subscriber : all()) subscriber->part();
 }
 
 void Switchboard::fail(const std::exception_ptr& error) noexcept {

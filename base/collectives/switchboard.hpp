@@ -30,12 +30,16 @@ public:
     void attend(std::uint64_t id);
 
     [[nodiscard]] bool has_futures();
+    [[nodiscard]] bool may_resume_program();
 
     /// It leaves out a team whose lock stays taken.
     std::vector<UnfinishedCall> unfinished();
 
     /// The program makes no more calls.
-    void leave();
+    void part();
+
+    /// And those that it has made have ended.
+    void leave() { is_leaving_ = true; }
     [[nodiscard]] bool is_leaving() const { return is_leaving_; }
 
     /// Fails the job, through this rank's fault.

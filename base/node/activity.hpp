@@ -15,6 +15,7 @@ enum class Activity : std::uint8_t {
     transfer,
     memory,
     condition,
+    file,
     future,
     call,
     closing,
@@ -33,6 +34,7 @@ constexpr const char* name_of(Activity activity) {
         case Activity::transfer: return "a put, get or flush";
         case Activity::memory:
         case Activity::condition: return "wait_until";
+        case Activity::file: return "a wait for a file, or for another job's build";
         case Activity::future: return "Future::get";
         case Activity::call: return "a remote call";
         case Activity::closing: return "the calls of a procedure that is being destroyed";

@@ -46,8 +46,17 @@ public:
         [[nodiscard]] std::string describe(const std::string& host) const;
     };
 
-    /// Whether one of the node's ranks has taken it upon itself to report a stall.
-    enum class Claim : std::uint8_t { none, inquiring, reported };
+    /// A report of a stall.
+    struct Report {
+        std::atomic<std::chrono::steady_clock::time_point> time;
+        std::atomic<std::uint64_t> subject;  ///< tells collective calls apart; 0 for another wait
+    };
+
+    struct Reports {
+        std::atomic<bool> is_inquiring;  ///< one of the node's ranks, which alone may write the rest
+        Report own;                      ///< the last from this node
+        Report known;                    ///< the last that it has heard of, from any
+    };
 
     struct Waiting {
         Activity activity;
@@ -94,12 +103,7 @@ public:
     /// has no board of this version's.
     static std::vector<Sighting> census_in(int file);
 
-    [[nodiscard]] std::atomic<Claim>& claim() const noexcept { return header_->claim; }
-
-    /// When the last claim was given up.
-    [[nodiscard]] std::atomic<std::chrono::steady_clock::time_point>& claim_end() const noexcept {
-        return header_->claim_end;
-    }
+    [[nodiscard]] Reports& reports() const noexcept { return header_->reports; }
 
     void announce_gone() noexcept;
 
@@ -119,8 +123,7 @@ private:
         // The rank, the seat that has the detail, and the cause. Its release publishes that detail and `failed_at`.
         std::atomic<std::uint64_t> failure;
         std::atomic<std::chrono::steady_clock::rep> failed_at;
-        alignas(utils::line_pair) std::atomic<Claim> claim;
-        std::atomic<std::chrono::steady_clock::time_point> claim_end;
+        alignas(utils::line_pair) Reports reports;
     };
 
     using NoticeWords = std::array<std::uint64_t, sizeof(Notice) / sizeof(std::uint64_t)>;

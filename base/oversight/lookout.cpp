@@ -24,8 +24,8 @@ constexpr std::uint32_t largest_census = 1 << 16;
 Socket::Deadline after(std::chrono::nanoseconds time) { return std::chrono::steady_clock::now() + time; }
 
 struct CensusHeading {
-    std::uint32_t claim;
-    std::uint32_t ranks;
+    Lookout::Reporting reporting;
+    std::uint64_t ranks;
 };
 
 }  // namespace
@@ -118,7 +118,7 @@ std::optional<Lookout::Answer> Lookout::ask(int node) const {
             socket.read(std::as_writable_bytes(std::span(&heading, 1)), deadline) != 0 ||
             heading.ranks > largest_census)
             continue;
-        Answer answer{static_cast<Board::Claim>(heading.claim), std::vector<Sighting>(heading.ranks)};
+        Answer answer{heading.reporting, std::vector<Sighting>(heading.ranks)};
         if (socket.read(std::as_writable_bytes(std::span(answer.census)), deadline) == 0) return answer;
     }
     return std::nullopt;
@@ -180,8 +180,10 @@ bool Lookout::hear(Line& line) {
 
 void Lookout::answer(const Line& line) const {
     const std::vector<Sighting> census = board_.census();
-    const CensusHeading heading{static_cast<std::uint32_t>(board_.claim().load()),
-                                static_cast<std::uint32_t>(census.size())};
+    const Board::Reports& reports = board_.reports();
+    const bool is_inquiring = reports.is_inquiring;  // first, since a report is noted before that ends
+    const CensusHeading heading{{after({}) - reports.own.time.load(), reports.own.subject, is_inquiring ? 1U : 0U},
+                                census.size()};
     const Socket::Deadline deadline = after(time_to_answer);
     if (line.socket.write(utils::bytes_of(heading), deadline) == 0)
         std::ignore = line.socket.write(std::as_bytes(std::span(census)), deadline);

@@ -23,8 +23,15 @@ public:
 
     static constexpr std::size_t keepers_per_node = 2;
 
+    /// Of a node's stall reports, as plain data.
+    struct Reporting {
+        std::chrono::nanoseconds since_last;
+        std::uint64_t subject;
+        std::uint64_t is_inquiring;
+    };
+
     struct Answer {
-        Board::Claim claim;
+        Reporting reporting;
         std::vector<Sighting> census;
     };
 

@@ -24,6 +24,7 @@ ByRank index_of(std::span<const Sighting> census) {
 std::string state_of(const Sighting* rank) {
     if (rank == nullptr) return "unknown, since no answer came from that host";
     if (rank->state == Sighting::State::stopped) return "stopped, by a signal or a debugger";
+    if (rank->state == Sighting::State::starting) return "before or in Tenon's start-up";
     if (rank->state == Sighting::State::gone) return "shut down";
     return rank->activity == Activity::none ? "not waiting in Tenon" : "waiting in " + rank->wait();
 }
@@ -91,6 +92,10 @@ std::string report_stall(const Stall& stall, std::span<const Sighting> census,
         std::erase(others, stall.rank);
         text = fmt::format("rank {} on {} has stalled for {} in {}.{}", stall.rank, host_of(stall.rank), limit,
                            stall.wait, describe_ranks(others, census, host_of));
+    }
+    for (std::size_t told = 0; const UnfinishedCall& other : stall.all_calls) {
+        if (&other != stall.call && !other.lacking.empty() && told++ < most_groups)
+            text += fmt::format("\n  also pending: {}. {}", describe(other), other.lacking);
     }
     std::uint64_t sent = 0;
     std::uint64_t handled = 0;

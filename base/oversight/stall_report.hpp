@@ -17,6 +17,7 @@ struct Stall {
     std::chrono::nanoseconds limit;
     std::string wait;
     const UnfinishedCall* call = nullptr;  ///< if it waits for one
+    std::span<const UnfinishedCall> all_calls = {};
 };
 
 /// "barrier 3 of the world team, round 1"

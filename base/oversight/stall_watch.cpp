@@ -1,5 +1,8 @@
 #include "base/oversight/stall_watch.hpp"
 
+#include "utils/at_scope_exit.hpp"
+#include "utils/hash.hpp"
+
 #include <ctime>
 #include <thread>
 
@@ -34,20 +37,36 @@ bool may_wait_for_tasks(Activity activity) {
            activity == Activity::shutdown;
 }
 
-const UnfinishedCall* call_behind(const Wait& what, std::span<const UnfinishedCall> calls) {
-    if (what.step == 0) return may_wait_for_tasks(what.activity) && !calls.empty() ? &calls.front() : nullptr;
-    const auto found = std::ranges::find(calls, what.team, &UnfinishedCall::team);
-    return found == calls.end() ? nullptr : &*found;
+std::uint64_t subject_of(const UnfinishedCall& call) { return utils::mix(utils::mix(1, call.team), call.call) | 1; }
+
+// What a future depends on is not known, so its wait stays with one call for as long as that is unfinished.
+const UnfinishedCall* call_behind(const Wait& what, const Vigil& vigil, std::span<const UnfinishedCall> calls) {
+    if (what.step == 0 && (!may_wait_for_tasks(what.activity) || calls.empty())) return nullptr;
+    const auto first_that = [&](auto holds) {
+        const auto found = std::ranges::find_if(calls, holds);
+        return found == calls.end() ? nullptr : &*found;
+    };
+    if (what.step != 0) return first_that([&](const UnfinishedCall& call) { return call.team == what.team; });
+    if (const auto* same = first_that([&](const UnfinishedCall& call) { return subject_of(call) == vigil.subject; }))
+        return same;
+    const UnfinishedCall* const named = first_that([](const UnfinishedCall& call) { return !call.lacking.empty(); });
+    return named != nullptr ? named : &calls.front();
 }
 
-// Nothing that this rank does brings a missing rank to a collective. Other waits get on while it works.
-void keep_time(Vigil& vigil, nanoseconds gap, Activity activity, bool is_collective, std::uint64_t handled) {
+// Nothing that this rank does brings a missing rank to the collective that it blocks in. Other waits get on while it
+// works.
+void keep_time(Vigil& vigil, nanoseconds gap, const Wait& what, std::uint64_t subject, std::uint64_t handled) {
     const nanoseconds cpu_time = cpu_time_of_other_threads();
-    const bool computes = cpu_time - std::exchange(vigil.cpu_time, cpu_time) > gap / 4 && may_wait_for_tasks(activity);
+    const bool computes =
+        cpu_time - std::exchange(vigil.cpu_time, cpu_time) > gap / 4 && may_wait_for_tasks(what.activity);
     const bool has_handled = std::exchange(vigil.handled, handled) != handled;
     const bool has_run_tasks = std::exchange(vigil.has_run_tasks, false);
-    if (!is_collective && (computes || has_handled || has_run_tasks)) vigil.stalled = vigil.unreported = {};
-    for (nanoseconds* total : {&vigil.waited, &vigil.stalled, &vigil.unreported}) *total += std::min(gap, longest_gap);
+    const bool has_new_subject = std::exchange(vigil.subject, subject) != subject;
+    if (what.step == 0 && (computes || has_handled || has_run_tasks || has_new_subject)) {
+        vigil.stalled = {};
+        vigil.is_reported = false;
+    }
+    for (nanoseconds* total : {&vigil.waited, &vigil.stalled}) *total += std::min(gap, longest_gap);
 }
 
 }  // namespace
@@ -68,15 +87,17 @@ void StallWatch::look(const Wait& what, Vigil& vigil) {
     const Clock::time_point now = Clock::now();
     if (now - vigil.last_look < time_between_notices || board_.has_failure()) return;
     const std::vector<UnfinishedCall> calls = switchboard_.unfinished();
-    const UnfinishedCall* const call = call_behind(what, calls);
+    const UnfinishedCall* const call = call_behind(what, vigil, calls);
     const PostOffice::Tally tally = post_office_.tally();
-    keep_time(vigil, now - std::exchange(vigil.last_look, now), what.activity, call != nullptr, tally.handled);
+    keep_time(vigil, now - std::exchange(vigil.last_look, now), what, call == nullptr ? 0 : subject_of(*call),
+              tally.handled);
 
     Stall stall{bootstrap_.place().rank,
                 bootstrap_.place().size,
                 {},
                 call != nullptr ? describe(*call) : name_of(what.activity),
-                call};
+                call,
+                calls};
     {
         const std::scoped_lock lock(mutex_);
         notice_.wait = decltype(notice_.wait)::of(stall.wait);
@@ -85,15 +106,15 @@ void StallWatch::look(const Wait& what, Vigil& vigil) {
     }
     if (timeout_ && vigil.stalled >= *timeout_) {
         stall.limit = *timeout_;
-        board_.raise(stall.rank, Board::Cause::stalled, "stall_timeout: " + report(stall, take_census(false).value()));
-    } else if (warning_ && vigil.unreported >= *warning_ && !vigil.holds_claim) {
+        board_.raise(stall.rank, Board::Cause::stalled,
+                     "stall_timeout: " + report(stall, take_census(nullptr).value()));
+    } else if (warning_ && vigil.stalled >= *warning_ && !vigil.is_reported) {
         stall.limit = *warning_;
         warn(stall, vigil);
     }
 }
 
 void StallWatch::end(const Vigil& vigil) noexcept {
-    if (vigil.holds_claim) give_up_claim();
     if (vigil.waited.count() == 0) return;
     const std::scoped_lock lock(mutex_);
     notice_.wait = {};
@@ -130,40 +151,44 @@ void StallWatch::post(std::span<const UnfinishedCall> calls, const PostOffice::T
     board_.post(notice_);
 }
 
+// Waits that pile up behind one rank begin at about the same time, or are for the same call.
+bool StallWatch::covers(nanoseconds since_report, std::uint64_t subject, const Vigil& vigil) const {
+    return (subject != 0 && subject == vigil.subject) || vigil.stalled - since_report >= *warning_ / 2;
+}
+
 void StallWatch::warn(const Stall& stall, Vigil& vigil) {
-    vigil.unreported = {};
-    Board::Claim none = Board::Claim::none;
-    if (!board_.claim().compare_exchange_strong(none, Board::Claim::inquiring)) return;
-    if (const nanoseconds quiet = Clock::now() - board_.claim_end().load(); quiet < stall.limit) {
-        vigil.unreported = quiet;  // the last report has covered the rest
-        board_.claim() = Board::Claim::none;
-        return;
+    Board::Reports& reports = board_.reports();
+    if (reports.is_inquiring.exchange(true)) return;
+    const auto note = [&](Board::Report& report) {
+        report.subject = vigil.subject;
+        report.time = Clock::now();
+    };
+    vigil.is_reported = true;
+    std::optional<std::vector<Sighting>> census;
+    {
+        const utils::AtScopeExit done([&] { reports.is_inquiring = false; });
+        if (covers(Clock::now() - reports.known.time.load(), reports.known.subject, vigil)) return;
+        census = take_census(&vigil);
+        note(reports.known);
+        if (census) note(reports.own);
     }
-    vigil.holds_claim = true;
-    if (const std::optional<std::vector<Sighting>> census = take_census(true)) {
-        board_.claim() = Board::Claim::reported;
-        bootstrap_.log(report(stall, *census));
-    } else {
-        vigil.holds_claim = false;
-        give_up_claim();
-    }
+    if (census) bootstrap_.log(report(stall, *census));
 }
 
-void StallWatch::give_up_claim() const noexcept {
-    board_.claim_end() = Clock::now();
-    board_.claim() = Board::Claim::none;
-}
-
-// A higher node that is asking too either sees this one's claim and gives way, or has passed it and will report.
-std::optional<std::vector<Sighting>> StallWatch::take_census(bool may_give_way) const {
-    const Clock::time_point end = Clock::now() + longest_census;
+// A higher node that is inquiring too either sees that this one is and gives way, or has passed it and will report.
+std::optional<std::vector<Sighting>> StallWatch::take_census(const Vigil* vigil) const {
+    const Clock::time_point start = Clock::now();
     std::vector<Sighting> census = board_.census();
-    for (int node = 0; node < lookout_.nodes() && Clock::now() < end && !board_.has_failure();) {
+    for (int node = 0; node < lookout_.nodes() && Clock::now() < start + longest_census && !board_.has_failure();) {
         const std::optional<Lookout::Answer> answer = lookout_.ask(node);
-        if (answer && may_give_way && answer->claim != Board::Claim::none) {
-            if (answer->claim == Board::Claim::reported || node < lookout_.own_node()) return std::nullopt;
-            std::this_thread::sleep_for(time_between_notices);
-            continue;
+        if (answer && vigil != nullptr) {
+            const auto [since_last, subject, is_inquiring] = answer->reporting;
+            if (covers(since_last, subject, *vigil) || (is_inquiring != 0 && node < lookout_.own_node()))
+                return std::nullopt;
+            if (is_inquiring != 0) {
+                std::this_thread::sleep_for(time_between_notices);
+                continue;
+            }
         }
         if (answer) census.insert(census.end(), answer->census.begin(), answer->census.end());
         ++node;

@@ -13,8 +13,8 @@ namespace tenon::base {
 
 /// Posts what this rank's long waits are for, and reports those that stall, once for the job.
 ///
-/// On a node, the rank that wins the board's claim reports. It first asks every other node for its census, and gives
-/// way to one that has reported, or to a lower one that is asking too. It keeps the claim until its own wait ends.
+/// On a node, one rank at a time inquires. It asks every other node for its census, and gives way to a report that has
+/// covered its stall, or to a lower node that is inquiring too.
 class StallWatch final : public Overseer {
 public:
     StallWatch(Bootstrap& bootstrap, Engine& engine, Switchboard& switchboard, PostOffice& post_office,
@@ -33,10 +33,10 @@ private:
 
     void post(std::span<const UnfinishedCall> calls, const PostOffice::Tally& tally);
     void warn(const Stall& stall, Vigil& vigil);
-    void give_up_claim() const noexcept;
 
-    /// Nothing if it `may_give_way`, and has.
-    [[nodiscard]] std::optional<std::vector<Sighting>> take_census(bool may_give_way) const;
+    /// Nothing if it has given way, which it does only for a `vigil`.
+    [[nodiscard]] std::optional<std::vector<Sighting>> take_census(const Vigil* vigil) const;
+    [[nodiscard]] bool covers(std::chrono::nanoseconds since_report, std::uint64_t subject, const Vigil& vigil) const;
     [[nodiscard]] std::string report(const Stall& stall, std::span<const Sighting> census);
 
     Bootstrap& bootstrap_;

@@ -107,7 +107,10 @@ void Coordinator::admit(Gathering& gathering, TensorKey key) {
 // Nobody can tell any more which of the ranks' submissions belong together.
 void Coordinator::refuse_for_good(int rank, TensorKey key) {
     const std::string& why =
-        refused_.try_emplace(key, name_rank(rank) + " has submitted that name twice while it was pending")
+        refused_
+            .try_emplace(key,
+                         name_rank(rank) +
+                             " has submitted that name twice while it was pending, so the team refuses it from now on")
             .first->second;
     if (auto uses = gatherings_.extract(key)) {
         for (Gathering& use : uses.mapped()) reject_all(use, key, why);

@@ -20,7 +20,7 @@ constexpr Bits round_off(Bits bits, int dropped) {
 struct Bf16 {
     static Bits narrow(Bits bits) {
         if (bits >= float_infinity) return bits == float_infinity ? 0x7f80 : 0x7fc0;
-        return round_off(std::min<Bits>(bits, 0x7f7f0000), 16);
+        return round_off(bits, 16);
     }
     static Bits widen(Bits half) { return half << 16; }
 };
@@ -33,7 +33,7 @@ struct Fp16 {
         // Beside 0.5, a float's last bit is worth as much as a subnormal's, so the addition does the rounding.
         if (bits < std::bit_cast<Bits>(0x1p-14F))
             return std::bit_cast<Bits>(std::bit_cast<float>(bits) + 0.5F) - std::bit_cast<Bits>(0.5F);
-        return round_off(std::min(bits, std::bit_cast<Bits>(65504.0F)) - bias_difference, 13);
+        return round_off(std::min(bits, std::bit_cast<Bits>(65536.0F)) - bias_difference, 13);
     }
     static Bits widen(Bits half) {
         if (half < 0x400) return std::bit_cast<Bits>(static_cast<float>(static_cast<std::int32_t>(half)) * 0x1p-24F);
@@ -55,7 +55,7 @@ void narrow_all(std::span<const float> values, float* errors, std::uint16_t* hal
         const Bits half = (bits & float_sign) >> 16 | Format::narrow(bits & ~float_sign);
         const auto error = std::bit_cast<Bits>(value - as_float<Format>(half));
         halves[i] = static_cast<std::uint16_t>(half);
-        errors[i] = std::bit_cast<float>((bits & ~float_sign) < float_infinity ? error : 0);
+        errors[i] = std::bit_cast<float>((error & ~float_sign) < float_infinity ? error : 0);
     }
 }
 

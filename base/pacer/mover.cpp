@@ -95,6 +95,11 @@ utils::Routine Mover::move_as_it_is(const Chunk& chunk) {
     request.input_count = request.output_count = data.size() / request.element.size;
     co_await run(std::make_unique<DataCall>(*channel_, request));
     if (is_fused) scatter_pieces(data, chunk);
+    if (request.operation != TENON_COLL_BROADCAST) co_return;
+
+    // A root may be done before anything has arrived, and the window would bound nothing. An empty call is a meeting.
+    request.input_count = request.output_count = 0;
+    co_await run(std::make_unique<DataCall>(*channel_, request));
 }
 
 utils::Routine Mover::move_in_rank_order(const Chunk& chunk) {

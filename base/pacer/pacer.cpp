@@ -91,11 +91,12 @@ void Pacer::close(std::function<void()> then) {
     std::unique_lock lock(lock_);
     if (!pending_.is_empty()) when_closed_ = std::exchange(then, nullptr);
     lock.unlock();
-    leave();
+    part();
+    advance(false, false);
     if (then) then();
 }
 
-void Pacer::leave() {
+void Pacer::part() {
     is_parting_ = true;
     has_new_state_ = true;
     team_.job().switchboard().attend(post_.id());
@@ -231,7 +232,7 @@ std::vector<Tensor*> Pacer::oldest_unordered() {
 
 void Pacer::review() {
     const std::unique_lock lock(lock_, std::try_to_lock);
-    if (!lock || !chunks_.empty() || unanswered_ != 0 || pending_.is_empty()) return;
+    if (!lock || unanswered_ != 0 || pending_.is_empty()) return;
     const Clock::time_point now = Clock::now();
     if (now < next_inquiry_) return;
     const std::chrono::nanoseconds interval = time_between_inquiries(team_.job().parameters());
@@ -244,12 +245,14 @@ void Pacer::review() {
     pad_.flush();
 }
 
-// While a chunk runs, the channel knows who is missing.
+// While chunks run, one that no rank lacks is only waiting for its turn.
 std::optional<UnfinishedCall> Pacer::unfinished() {
     std::unique_lock lock(lock_, std::defer_lock);
     for (int attempt = 0; attempt < 100 && !lock.try_lock(); ++attempt) ::sched_yield();
-    if (!lock || !chunks_.empty()) return std::nullopt;
-    const std::vector<Tensor*> tensors = oldest_unordered();
+    if (!lock) return std::nullopt;
+    std::vector<Tensor*> tensors = oldest_unordered();
+    if (!chunks_.empty())
+        std::erase_if(tensors, [](const Tensor* tensor) { return !tensor->lacking.starts_with("rank"); });
     if (tensors.empty()) return std::nullopt;
     const std::string silent =
         fmt::format("rank {}, which coordinates, or it does not answer", team_.members().in_world(0));
@@ -260,7 +263,7 @@ std::optional<UnfinishedCall> Pacer::unfinished() {
     if (const std::size_t all = pending_.all().size(); all > tensors.size())
         parts.push_back(fmt::format("{} more are pending", all - tensors.size()));
     return UnfinishedCall{.team = post_.id(),
-                          .call = 0,
+                          .call = static_cast<std::uint64_t>(tensors.front()->submitted_at.time_since_epoch().count()),
                           .last_made = 0,
                           .name = name_call(*tensors.front()),
                           .lacking = "Not submitted: " + utils::join(parts, "; ") + '.'};

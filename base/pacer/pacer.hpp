@@ -33,10 +33,11 @@ public:
     [[nodiscard]] TeamPost& post() override { return post_; }
     [[nodiscard]] bool is_busy() const override { return has_futures() || has_news(); }
     [[nodiscard]] bool has_futures() const override { return !pending_.is_empty() || ending_ != 0; }
+    [[nodiscard]] bool may_resume_program() override { return pending_.has_waiting_coroutine() || ending_ != 0; }
     bool advance(bool may_run_program_code) override;
     void review() override;
     std::optional<UnfinishedCall> unfinished() override;
-    void leave() override;
+    void part() override;
     void fail(const std::exception_ptr& error) noexcept override;
 
 private:

@@ -3,6 +3,7 @@
 #include "base/pacer/tensor.hpp"
 #include "utils/spin_lock.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 #include <memory>
@@ -56,6 +57,12 @@ public:
         tensors.reserve(tensors_.size());
         for (const auto& [key, tensor] : tensors_) tensors.push_back(tensor.get());
         return tensors;
+    }
+
+    [[nodiscard]] bool has_waiting_coroutine() {
+        const std::scoped_lock lock(lock_);
+        return std::ranges::any_of(tensors_,
+                                   [](const auto& entry) { return entry.second->future->has_waiting_coroutine(); });
     }
 
     std::unique_ptr<Tensor> remove(TensorKey key) {

@@ -113,12 +113,12 @@ struct Wait {
 struct Vigil {
     std::chrono::steady_clock::time_point last_look = std::chrono::steady_clock::now();
     std::chrono::nanoseconds waited{};
-    std::chrono::nanoseconds stalled{};     ///< the part of that since it last got on
-    std::chrono::nanoseconds unreported{};  ///< and of that, since a report last covered it
-    std::chrono::nanoseconds cpu_time{};    ///< of the process
+    std::chrono::nanoseconds stalled{};   ///< the part of that since it last got on
+    std::chrono::nanoseconds cpu_time{};  ///< of the process
     std::uint64_t handled = 0;
     bool has_run_tasks = false;  ///< since the last look
-    bool holds_claim = false;
+    bool is_reported = false;
+    std::uint64_t subject = 0;  ///< the collective call that it is taken to wait for, or 0
 };
 
 /// Explains the waits that go wrong. Only waits that have left their fast path call it.

@@ -41,10 +41,14 @@ void Job::shut_down() noexcept {
         } else if (!engine_->has_thrown_failure()) {
             leave_together();
         }
+    } catch (const Stalled& stall) {
+        abort(EXIT_FAILURE, stall.what());  // a destructor cannot throw it, and the job must not pass for a success
     } catch (const std::exception& error) {
         utils::report(error.what());
         board_->raise(place().rank, Board::Cause::unwound);
     }
+    if (const std::optional<Board::Failure> failure = board_->failure())
+        bootstrap_->blame(failure->cause == Board::Cause::stalled ? stalled_job : failure->rank);
     try {
         switchboard_->fail(
             std::make_exception_ptr(Cancelled("the collective was cancelled, because the Runtime is ending")));
@@ -86,7 +90,7 @@ void Job::abort(int status, const std::string& message) noexcept {
 
 // A task may start communication, and the end of that may queue a task. A task that calls exit() never ends.
 void Job::finish_work() {
-    const auto is_quiet = [this] { return !switchboard_->has_futures() && exchange_->is_idle(); };
+    const auto is_quiet = [this] { return !switchboard_->may_resume_program() && exchange_->is_idle(); };
     const bool is_inside_task = this_thread.depth != 0;
     engine_->wait({Activity::shutdown}, [&] {
         return is_inside_task || (is_quiet() && tasks_->is_idle() && is_quiet() && tasks_->is_idle());
@@ -98,6 +102,8 @@ void Job::leave_together() {
     exchange_->remove_all();
     finish_work();
     post_office_->close_all();
+    switchboard_->part();
+    engine_->wait({Activity::shutdown}, [this] { return this_thread.depth != 0 || !switchboard_->has_futures(); });
     switchboard_->leave();
     engine_->wait({Activity::shutdown}, [this] { return !post_office_->has_backlog(); });
     memory_->flush_transports();

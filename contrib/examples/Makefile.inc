@@ -1,6 +1,6 @@
 # Examples use only the installed API, and install apart from the commands.
 exampledir = $(pkglibexecdir)/examples
-example_PROGRAMS = bfs heat replay train wordcount
+example_PROGRAMS = bfs heat integrate replay train wordcount
 
 bfs_LDADD = libtenon.la
 bfs_SOURCES = \
@@ -12,6 +12,9 @@ heat_LDADD = libtenon.la
 heat_SOURCES = \
     contrib/examples/heat/heat.cpp \
     contrib/examples/heat/plate.hpp
+
+integrate_LDADD = libtenon.la -ldl
+integrate_SOURCES = contrib/examples/integrate/integrate.cpp
 
 replay_LDADD = libtenon.la
 replay_SOURCES = \

@@ -21,6 +21,7 @@ class TeamState;
 
 /// Makes an allreduce or a broadcast a named one, which ranks may submit in any order and from any thread. It runs when
 /// all have submitted that name, beside the team's other calls. The name is free again when its future is ready.
+/// docs/pacer.md has the rest.
 struct Named {
     std::string name;  ///< 1 to 1024 bytes
     int priority = 0;  ///< the lowest goes first

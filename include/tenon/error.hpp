@@ -56,6 +56,12 @@ private:
     int rank_;
 };
 
+/// A file could not be built, read or written, on some rank. All ranks get the same one, and the job can go on.
+class TENON_API StagingFailed : public Error {
+public:
+    using Error::Error;
+};
+
 /// A wait has lasted for `stall_timeout`. `what()` is the report. From then on, every call that has to wait throws
 /// this, on all ranks.
 class TENON_API Stalled : public Error {

@@ -8,6 +8,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,6 +18,9 @@
 #include <vector>
 
 namespace tenon {
+namespace base {
+class Party;
+}
 
 /// A set of ranks, with its own barrier, collectives (see collectives.hpp), symmetric arrays, mailboxes and procedures.
 /// Unless a call says otherwise it is collective: every rank of the team makes it, in the same order as the others.
@@ -41,6 +45,10 @@ public:
 
     /// The ranks that can share memory with this one.
     [[nodiscard]] Team split_by_node() const;
+
+    /// The ranks that really see the same directory as this one, whatever each calls it. It is made if it is missing,
+    /// and must be writable: otherwise all throw StagingFailed.
+    [[nodiscard]] Team split_by_directory(const std::filesystem::path& directory) const;
 
     /// The lowest rank of each node.
     [[nodiscard]] Team node_leaders() const;
@@ -80,6 +88,8 @@ public:
     }
 
 private:
+    friend class base::Party;
+
     [[nodiscard]] detail::ProcedureHandle open_procedure(std::unique_ptr<detail::ProcedureBody> body,
                                                          const std::type_info& signature,
                                                          const ProcedureOptions& options) const;

@@ -1,6 +1,7 @@
 // The whole C++ API.
 #pragma once
 
+#include <tenon/build_once.hpp>
 #include <tenon/codec.hpp>
 #include <tenon/collectives.hpp>
 #include <tenon/error.hpp>

@@ -1,5 +1,6 @@
 // The API as a new user meets it, with the spellings that programs rely on.
 #include "test/api/job_test.hpp"
+#include "test/support/scratch.hpp"
 
 #include <atomic>
 #include <functional>
@@ -62,6 +63,19 @@ TEST_F(Tour, Gradients) {
     }
     for (auto& reduction : pending) reduction.get();
     EXPECT_EQ(layers[3].back(), static_cast<float>(size));
+}
+
+TEST_F(Tour, CompileOnce) {
+    const Scratch scratch;  // each rank's own
+    int builds = 0;
+    const std::filesystem::path file =
+        build_once(world, {.directory = scratch.path(), .key = "kernel-v1", .build_on = BuildOn::root},
+                   [&](const std::filesystem::path& output) {
+                       ++builds;
+                       std::ofstream(output) << "built";
+                   });
+    EXPECT_EQ(read(file), "built");
+    EXPECT_EQ(world.allreduce(builds, sum), 1);
 }
 
 }  // namespace

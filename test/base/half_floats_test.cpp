@@ -35,7 +35,8 @@ TEST(HalfFloats, KnownValuesHaveTheirBits) {
                                             {0x1p-14F, 0x3880, 0x0400},
                                             {65504.0F, 0x4780, 0x7bff},
                                             {-0.0F, 0, 0},
-                                            {std::numeric_limits<float>::max(), 0x7f7f, 0x7bff},
+                                            {std::numeric_limits<float>::max(), 0x7f80, 0x7c00},
+                                            {65520.0F, 0x4780, 0x7c00},
                                             {-infinity, 0xff80, 0xfc00}}) {
         EXPECT_EQ(narrowed(HalfFormat::bf16, value).half, bf16) << value;
         EXPECT_EQ(narrowed(HalfFormat::fp16, value).half, fp16) << value;
@@ -62,7 +63,7 @@ RC_GTEST_PROP(HalfFloats, AValueIsItsHalfPlusItsErrorAndNoErrorIsEverInfinite,
         const auto [half, error] = narrowed(format, value);
         RC_ASSERT(std::isfinite(error));
         RC_ASSERT(std::isnan(value) == std::isnan(widened(format, half)));
-        if (std::abs(value) < 0x1p17F) RC_ASSERT(widened(format, half) + error == value);
+        if (std::isfinite(widened(format, half))) RC_ASSERT(widened(format, half) + error == value);
     }
 }
 

@@ -109,6 +109,21 @@ a_timeout_has_its_own_status() {
     [ $? = 124 ]
 }
 
+# directories_are_told_apart LEADERS ROOT-ROLES CASES DIRECTORY...: each host has a /dev/shm of its own.
+directories_are_told_apart() {
+    expected="leaders $1 root $2 $3 cases"
+    shift 3
+    { run -n 6 --hosts $hosts "$TENON_TEST_DIR/scenario" groups "$@" | grep -v '^node' &&
+        run -n 6 --hosts $hosts "$TENON_TEST_DIR/scenario" warm-subsets "$@"; } >said && [ "$(xargs <said)" = "$expected" ]
+}
+
+a_tree_is_staged_on_every_host() {
+    run -n 6 "$@" "$TENON_TEST_COMMAND" stage "$TENON_SOURCE_DIR/docs" "/dev/shm/staged$#" >said &&
+        grep 'in 3 directories' said && for host in h1 h2 h3; do
+        "$agent" $host diff -r "$TENON_SOURCE_DIR/docs" "/dev/shm/staged$#/docs" || return 1
+    done
+}
+
 without_a_network_the_job_is_refused() {
     ! run -n 2 --hosts h1,h2 --mca transport shm "$TENON_TEST_DIR/scenario" hello >said 2>&1 && grep 'spans 2 nodes' said
 }
@@ -137,6 +152,7 @@ if [ "$1" = slurm ]; then
     job 5 'Transport.*:Conformance.*'
     check variables_reach_other_hosts_by_pattern
     check a_stall_is_reported_once_for_all_hosts
+    check a_tree_is_staged_on_every_host
     check a_killed_rank_ends_the_job_in_time "$2"
     exit $status
 fi
@@ -164,7 +180,17 @@ for network in ofi ucx; do
     done
 done
 
-[ -z "$any_network" ] || check a_stall_is_reported_once_for_all_hosts --hosts $hosts
+if [ -n "$any_network" ]; then
+    export TENON_MCA_transport="shm,$any_network"
+    check a_stall_is_reported_once_for_all_hosts --hosts $hosts
+    check a_tree_is_staged_on_every_host --hosts $hosts
+    mkdir -p one other
+    "$agent" h2 "mkdir /dev/shm/mounted && mount --bind $cluster/one /dev/shm/mounted"
+    check directories_are_told_apart 011144 brwwrw 16 /dev/shm/private
+    check directories_are_told_apart 000000 bwwwww 4 one /dev/shm/mounted /dev/shm/mounted/. one "$cluster/one" other/../one
+    check directories_are_told_apart 011040 brwwrw 16 other /dev/shm/mixed /dev/shm/mixed other /dev/shm/mixed other
+    unset TENON_MCA_transport
+fi
 
 if [ -n "$any_network" ] && command -v slurmd >/dev/null && command -v munged >/dev/null &&
     [ "$(awk '{print $3}' /proc/self/uid_map)" != 1 ]; then

@@ -41,6 +41,18 @@ int fail(const Arguments& arguments) {
     return 7;
 }
 
+/// The last rank throws, and takes a while before it says so.
+int unwind_slowly(const Arguments& /*arguments*/) try {
+    Runtime runtime;
+    if (runtime.world().rank() == runtime.world().size() - 1) throw std::range_error("the real cause");
+    runtime.world().barrier();
+    return 0;
+} catch (const std::range_error& error) {
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    say(error.what());
+    return 9;
+}
+
 int exit_with_static_runtime(const Arguments& /*arguments*/) {
     static Runtime runtime;
     static const auto cells = runtime.world().allocate<int>(1);
@@ -80,6 +92,7 @@ Scenarios failure_scenarios() {
     return {{"fail", fail},
             {"exit-with-static-runtime", exit_with_static_runtime},
             {"throw-beside-endless-task", throw_beside_endless_task},
+            {"unwind-slowly", unwind_slowly},
             {"toil", toil}};
 }
 

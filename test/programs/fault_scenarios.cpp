@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <csignal>
+#include <thread>
 
 namespace tenon::test {
 namespace {
@@ -126,7 +127,8 @@ int straggle(const Arguments& arguments) {
     world.barrier();
     if (std::ranges::count(arguments, std::to_string(world.rank())) != 0) ::raise(SIGSTOP);
     try {
-        if (arguments.at(0) == "barrier") world.barrier();
+        if (arguments.at(0) == "shutdown") return 0;
+        if (arguments.at(0) == "barrier" || arguments.at(0) == "shrug") world.barrier();
         if (arguments.at(0) == "future") world.barrier_async().get();
         if (arguments.at(0) == "team") std::ignore = odd_or_even.allreduce(1, sum);
         if (arguments.at(0) == "drain") box.drain();
@@ -135,8 +137,37 @@ int straggle(const Arguments& arguments) {
         say("sum ", world.allreduce(world.rank(), sum));
     } catch (const Stalled& error) {
         say("Stalled: ", error.what());
-        return 3;
+        return arguments.at(0) == "shrug" ? 0 : 3;
     }
+    return 0;
+}
+
+/// Rank 0 waits from the start, for no fault of anybody's. Some seconds later, rank 2 fails to meet rank 1.
+int stall_twice(const Arguments& arguments) {
+    Runtime runtime;
+    const Team pair = runtime.world().subset({1, 2});
+    const auto cells = runtime.world().allocate<int>(1);
+    if (!pair) cells.wait_until(0, [](int value) { return value != 0; });
+    std::this_thread::sleep_for(std::chrono::seconds(std::stoi(arguments.at(0))));
+    if (pair.rank() == 1) ::pause();
+    pair.barrier();
+    return 0;
+}
+
+Future<void> train_for(const Team& world, std::chrono::seconds time) {
+    std::vector<int> is_time_left(1, 1);
+    for (const auto end = Clock::now() + time; is_time_left[0] != 0;) {
+        if (world.rank() == 1) std::this_thread::sleep_for(std::chrono::milliseconds(30));
+        is_time_left[0] = Clock::now() < end ? 1 : 0;
+        const Named named{"step"};
+        co_await world.allreduce_async(is_time_left, min, named);
+    }
+}
+
+/// SECONDS: one `get` lasts that long, while collectives come and go.
+int get_for_long(const Arguments& arguments) {
+    Runtime runtime;
+    train_for(runtime.world(), std::chrono::seconds(std::stoi(arguments.at(0)))).get();
     return 0;
 }
 
@@ -182,6 +213,9 @@ int meet(const Arguments& /*arguments*/) {
 
 }  // namespace
 
-Scenarios fault_scenarios() { return {{"churn", churn}, {"straggle", straggle}, {"soak", soak}, {"meet", meet}}; }
+Scenarios fault_scenarios() {
+    return {{"churn", churn}, {"straggle", straggle}, {"stall-twice", stall_twice}, {"get-for-long", get_for_long},
+            {"soak", soak},   {"meet", meet}};
+}
 
 }  // namespace tenon::test

@@ -45,6 +45,14 @@ int submit_unlike(const Arguments& arguments) {
     return 0;
 }
 
+/// Each rank submits a name of its own, and shuts down.
+int leave_unmatched(const Arguments& /*arguments*/) {
+    std::vector<int> values(3);
+    Runtime runtime;
+    std::ignore = runtime.world().allreduce_async(values, sum, {"of " + std::to_string(runtime.world().rank())});
+    return 0;
+}
+
 /// Prints by how many KiB the process grows over many names, on many teams.
 int many_names(const Arguments& /*arguments*/) {
     Runtime runtime;
@@ -68,7 +76,10 @@ int many_names(const Arguments& /*arguments*/) {
 }  // namespace
 
 Scenarios pacer_scenarios() {
-    return {{"overtake", overtake}, {"submit-unlike", submit_unlike}, {"many-names", many_names}};
+    return {{"overtake", overtake},
+            {"submit-unlike", submit_unlike},
+            {"leave-unmatched", leave_unmatched},
+            {"many-names", many_names}};
 }
 
 }  // namespace tenon::test

@@ -20,6 +20,7 @@ Scenarios failure_scenarios();
 Scenarios fault_scenarios();
 Scenarios pacer_scenarios();
 Scenarios resource_scenarios();
+Scenarios stage_scenarios();
 Scenarios team_scenarios();
 Scenarios task_scenarios();
 Scenarios network_scenarios();

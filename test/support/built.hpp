@@ -13,6 +13,7 @@ inline const std::string libraries = stage + TENON_LIBDIR;
 inline const std::string components = stage + TENON_COMPONENTDIR;
 inline const std::string bfs = stage + TENON_EXAMPLEDIR "/bfs";
 inline const std::string heat = stage + TENON_EXAMPLEDIR "/heat";
+inline const std::string integrate = stage + TENON_EXAMPLEDIR "/integrate";
 inline const std::string replay = stage + TENON_EXAMPLEDIR "/replay";
 inline const std::string train = stage + TENON_EXAMPLEDIR "/train";
 inline const std::string wordcount = stage + TENON_EXAMPLEDIR "/wordcount";

@@ -86,6 +86,13 @@ TEST_F(Lifetime, AnUncaughtExceptionSpeaksFirst) {
     EXPECT_THAT(result, exits(134, "", testing::ContainsRegex("nobody catches this.*rank 2 was killed by signal 6")));
 }
 
+TEST_F(Lifetime, TheRankAtFaultIsNamedAndHeardEvenIfItExitsLast) {
+    for (const Words& options : {Words{}, Words{"--keep-going"}})
+        EXPECT_THAT(scenario(3, {"unwind-slowly"}, options),
+                    exits(9, says("the real cause"), "tenon: rank 2 exited with status 9\n"));
+    EXPECT_THAT(run(shell_job(1, "kill -PIPE $$")), exits(141, "", one_line("signal 13")));
+}
+
 TEST_F(Lifetime, AnAbortEndsTheJobWithItsStatusAndMessage) {
     EXPECT_THAT(scenario(3, {"fail", "abort", "barrier"}),
                 exits(5, _, "tenon: rank 2 aborted the job: out of <luck>\n"));

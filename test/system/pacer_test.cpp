@@ -46,6 +46,11 @@ TEST_F(PacerJobs, AReportSaysWhoLacksWhatBeforeTheStallError) {
     EXPECT_THAT(scenario(2, {"submit-unlike", "0"}, limits), exits(1, _, says("'odd0' by rank 0")));
 }
 
+TEST_F(PacerJobs, TensorsThatNobodyMatchesDoNotHoldUpTheShutdown) {
+    EXPECT_THAT(scenario(2, {"leave-unmatched"}),
+                exits(0, "", says("'of 0' has failed", "'of 1' has failed", "without submitting")));
+}
+
 TEST_F(PacerJobs, FinishedTensorsAndDroppedTeamsLeaveNothing) {
     if (is_sanitized) GTEST_SKIP() << "a sanitizer keeps what is freed";
     const Result result = scenario(2, {"many-names"});

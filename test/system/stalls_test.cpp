@@ -60,6 +60,36 @@ TEST_F(Stalls, ATimeoutTurnsTheReportIntoAnError) {
         exits(3, says("Stalled: stall_timeout: stalled for ", "Not arrived: rank 2."), says("exited with status 3")));
 }
 
+TEST_F(Stalls, ATimeoutEndsTheJobEvenWhereNoRankExitsWithAnError) {
+    const Words limit = {"--mca", "stall_timeout", warning};
+    EXPECT_THAT(scenario(3, {"straggle", "shutdown", "1"}, limit),
+                exits(1, _, says("stall_timeout", "the shutdown", "rank 1 on ")));
+    EXPECT_THAT(scenario(3, {"straggle", "shrug", "1"}, limit), exits(1, _, one_line("stall_timeout")));
+}
+
+TEST_F(Stalls, TheLauncherReportsARankThatDoesNotStart) {
+    const Words late = {"sh", "-c", "[ $PMIX_RANK != 1 ] || sleep 100; exec \"$0\" hello", built::scenario};
+    EXPECT_THAT(
+        lines_of(run(job(3, {"--mca", "stall_warning", warning, "--mca", "stall_timeout", is_sanitized ? "3s" : "1s"}) +
+                     late)
+                     .errors),
+        ElementsAre("tenon: stalled for " + warning + " in the start-up. Not arrived: rank 1.",
+                    says("stall_timeout", "rank 1.")));
+}
+
+TEST_F(Stalls, ALongWaitHidesNoLaterStall) {
+    const Process launcher =
+        start(job(3, {"--mca", "stall_warning", "500ms"}) + Words{built::scenario, "stall-twice", "1"});
+    EXPECT_TRUE(
+        eventually([&] { return testing::Value(launcher.errors(), says("in wait_until", "Not arrived: rank 2.")); }));
+}
+
+TEST_F(Stalls, AFutureWhoseCollectivesComeAndGoHasNotStalled) {
+    EXPECT_THAT(
+        scenario(2, {"get-for-long", is_sanitized ? "3" : "2"}, {"--mca", "stall_timeout", is_sanitized ? "2s" : "1s"}),
+        prints(""));
+}
+
 TEST_F(Stalls, AJobThatGetsOnIsNeverReportedAndItsMemoryStaysFlat) {
     const Result result = scenario(3, {"soak", "4"}, {"--mca", "stall_timeout", "2s"});
     ASSERT_THAT(result, prints(one_line("KiB more")));

@@ -1,5 +1,6 @@
 // `tenon ps`, PMIx tools and debuggers.
 #include "test/support/command.hpp"
+#include "utils/process_status.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -12,6 +13,8 @@ using Json = nlohmann::json;
 using testing::_;
 using testing::IsSupersetOf;
 using testing::UnorderedElementsAre;
+
+bool says_stopped(pid_t process) { return utils::ProcessStatus::of(process).value().is_stopped(); }
 
 class Debugging : public CommandTest {
 protected:
@@ -47,6 +50,7 @@ TEST_F(Debugging, PsShowsWhatEachRankWaitsFor) {
     EXPECT_THAT(tenon({"ps"}), prints(says("3 ranks of 'sh', started by process " + std::to_string(launcher.id()),
                                            ranks[0]["host"].get<std::string>(), "stopped\n", "waiting   barrier 2")));
     EXPECT_THAT(tenon({"ps", "--release"}), exits(1, "", one_line("no job is held")));
+    EXPECT_THAT(tenon({"ps", "--release", std::to_string(launcher.id())}), exits(1, "", one_line("no job is held")));
     EXPECT_THAT(tenon({"ps", "1"}), exits(1, "", one_line("process 1 is no launcher")));
     EXPECT_THAT(tenon({"ps", "x"}), exits(2, "", one_line("'x'")));
 
@@ -63,11 +67,16 @@ TEST_F(Debugging, PsShowsRanksThatHaveEndedAndWorksFromInsideAJob) {
     EXPECT_THAT(run(job(1) + Words{built::tenon, "ps"}), prints(says("3 ranks of 'sh'", "failed\n", "1 rank of")));
 }
 
-TEST_F(Debugging, PsGivesUpOnALauncherThatIsStopped) {
+TEST_F(Debugging, ALauncherThatIsStoppedIsNamedAndSurvivesAToolThatHasGivenUp) {
     const Process launcher = start(job(1) + Words{"sleep", "100"});
-    std::ignore = tool(launcher);
+    const Words attach = tool(launcher);
     ::kill(launcher.id(), SIGSTOP);
-    EXPECT_THAT(tenon({"ps"}), exits(1, "", one_line(std::to_string(launcher.id()), "not answered")));
+    ASSERT_TRUE(eventually([&] { return says_stopped(launcher.id()); }));
+    EXPECT_THAT(tenon({"ps"}), exits(1, "", one_line(std::to_string(launcher.id()), "is stopped")));
+    {
+        const Process impatient = start(attach);
+        EXPECT_FALSE(eventually([&] { return has_ended(impatient.id()); }, std::chrono::seconds(1)));
+    }
     ::kill(launcher.id(), SIGCONT);
     EXPECT_THAT(tenon({"ps"}), prints(says("sleep")));
 }
@@ -82,6 +91,21 @@ TEST_F(Debugging, HeldRanksWaitForPsAndLateOnesAreLetGoToo) {
     const Result result = launcher.finish();
     EXPECT_THAT(result, exits(0, _, one_line("tenon ps --release " + id)));
     EXPECT_THAT(lines_of(result.output), UnorderedElementsAre("0 of 2", "0 of 2", "1 of 2", "1 of 2"));
+}
+
+TEST_F(Debugging, AHeldRankInAGroupOfItsOwnEndsWithTheLauncher) {
+    Process launcher =
+        start(job(1, {"--stop-in-init"}) + Words{"sh", "-c", "setsid \"$0\" hello & echo $!; wait", built::scenario});
+    ASSERT_THAT(run(tool(launcher) + Words{"find", "ready"}), prints(""));
+    ::kill(launcher.id(), SIGKILL);
+    const pid_t rank = std::stoi(launcher.finish().output);
+    EXPECT_TRUE(eventually([&] { return has_ended(rank); }));
+}
+
+TEST_F(Debugging, TheDebuggerOutlastsAFailureOfTheOthers) {
+    std::filesystem::permissions(scratch.write("slow", "#!/bin/sh\nsleep 1.5; echo still here"),
+                                 std::filesystem::perms::owner_all);
+    EXPECT_THAT(run(job(2, {"--debug-rank", "1", "--debugger", "./slow", "false"})), exits(1, "still here\n", _));
 }
 
 TEST_F(Debugging, AToolReadsTheTablePullsOutputAndPushesInput) {

@@ -67,7 +67,7 @@ std::vector<Attachment::Process> Attachment::processes_of(const std::string& job
 
 std::set<int> Attachment::held_ranks_of(const std::string& job) const {
     std::set<int> held;
-    if (!job.starts_with("tenon.")) return held;
+    if (!knows_held_ranks(job)) return held;
     for (const std::string& rank : ask_for_list(held_ranks_query, job)) held.insert(std::stoi(rank));
     return held;
 }

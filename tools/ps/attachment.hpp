@@ -29,7 +29,8 @@ public:
     /// By rank. Empty if the launcher has no table for that job.
     [[nodiscard]] std::vector<Process> processes_of(const std::string& job) const;
 
-    /// Empty unless the launcher is Tenon's.
+    /// Only Tenon's own launcher does.
+    [[nodiscard]] static bool knows_held_ranks(const std::string& job) { return job.starts_with("tenon."); }
     [[nodiscard]] std::set<int> held_ranks_of(const std::string& job) const;
 
     void release(const std::string& job) const;

@@ -6,6 +6,7 @@
 #include "utils/environment.hpp"
 #include "utils/host_name.hpp"
 #include "utils/log.hpp"
+#include "utils/process_status.hpp"
 
 #include <fmt/core.h>
 #include <sys/wait.h>
@@ -30,7 +31,9 @@ const char* name_of_state(const Attachment::Process& process, const base::Sighti
     if (process.state > PMIX_PROC_STATE_UNTERMINATED) return "failed";
     if (seen != nullptr && seen->state == base::Sighting::State::stopped) return "stopped";
     if (is_held) return "held";
-    if (process.state < PMIX_PROC_STATE_RUNNING) return "starting";
+    const bool is_unseated = seen != nullptr && seen->state == base::Sighting::State::starting;
+    if (process.state < PMIX_PROC_STATE_RUNNING || (process.state == PMIX_PROC_STATE_CONNECTED && is_unseated))
+        return "starting";
     return seen != nullptr && seen->activity != base::Activity::none ? "waiting" : "running";
 }
 
@@ -70,7 +73,8 @@ Json visit(pid_t launcher, const std::filesystem::path& contact, Release release
         const std::vector<Attachment::Process> processes = attachment.processes_of(job);
         if (processes.empty() || processes.front().program.empty()) continue;  // a tool, or the launcher's daemons
         const std::set<int> held = attachment.held_ranks_of(job);
-        const bool releases = release == Release::all || (release == Release::held && !held.empty());
+        const bool releases = release != Release::none &&
+                              (!held.empty() || (release == Release::all && !Attachment::knows_held_ranks(job)));
         if (release != Release::none && !releases) continue;
         jobs.push_back({{"job", job},
                         {"launcher", launcher},
@@ -85,6 +89,8 @@ Json visit(pid_t launcher, const std::filesystem::path& contact, Release release
 
 // The child writes the jobs, or a string that says why there are none.
 Json inquire(pid_t launcher, const std::filesystem::path& contact, Release release) {
+    if (const auto status = utils::ProcessStatus::of(launcher); status && status->is_stopped())
+        throw Error("it is stopped");
     Pipe pipe;
     const pid_t child = ::fork();
     if (child < 0) throw Error("cannot start a process: " + utils::errno_text());

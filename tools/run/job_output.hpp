@@ -19,6 +19,11 @@ public:
 
     void start();
 
+    /// From any thread. The ranks then get SIGPIPE.
+    [[nodiscard]] bool has_lost_reader() const {
+        return output_.has_lost_reader() || separate_errors_.has_lost_reader();
+    }
+
     /// Returns `status`, or a failure if output was lost. It waits for the readers.
     int finish(int status, const std::string& message);
 

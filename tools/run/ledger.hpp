@@ -38,6 +38,8 @@ public:
         std::string name;
         std::string program = {};
         std::vector<Rank> ranks = {};  ///< none until it has been ordered
+        std::optional<int> blamed =
+            {};  ///< the first word of a rank on whose failure it leaves for; see Bootstrap::blame
     };
 
     explicit Ledger(std::string name) : job_{.name = std::move(name)} {

@@ -72,7 +72,11 @@ public:
             server_.log(fmt::format("tenon: the ranks wait in PMIx_Init for `tenon ps --release {}`, or a debugger.",
                                     ::getpid()));
 
-        const Outcome outcome = supervise(ranks_, ledger_, signals_, options_);
+        const params::Registry& parameters = settings_.configuration->parameters();
+        const Outcome outcome = supervise({ranks_, ledger_, signals_, options_, parameters["stall_warning"].duration(),
+                                           parameters["stall_timeout"].duration(),
+                                           [this](const std::string& message) { server_.log("tenon: " + message); },
+                                           [this] { return output_->has_lost_reader(); }});
         watchdog_.spare_groups();
         signals_.close();
         const int status = conclude(outcome);
@@ -155,9 +159,13 @@ private:
             desk_.see_off(status);
             return status;
         });
-        const bool is_hurried = outcome.request_to_end || outcome.has_timed_out;
-        if (is_hurried && flushed.wait_for(std::chrono::seconds(2)) != std::future_status::ready)
+        const std::chrono::seconds patience(outcome.request_to_end ? 2 : 60);
+        if ((outcome.request_to_end || outcome.has_timed_out) &&
+            flushed.wait_for(patience) != std::future_status::ready) {
+            if (pollfd errors{STDERR_FILENO, POLLOUT, 0}; ::poll(&errors, 1, 0) == 1)
+                utils::report("some of the job's output is lost, because nobody reads it.");
             ::_exit(outcome.request_to_end ? 128 + outcome.request_to_end->number : timed_out);
+        }
         const int status = flushed.get();
 
         // A shell leaves its loop only if the command has died of the interrupt.

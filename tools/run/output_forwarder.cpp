@@ -107,6 +107,7 @@ void OutputForwarder::pass_on(Origin origin, std::string_view text) {
 void OutputForwarder::write(std::string_view text) {
     if (utils::write_all(target_, text)) return;
     if (errno != EPIPE && error_.empty()) error_ = utils::errno_text();
+    has_lost_reader_ = true;
     // The ranks then get SIGPIPE, as they would in a pipeline of their own.
     for (Stream& stream : streams_) stream.source = {};
 }

@@ -3,6 +3,7 @@
 #include "tools/run/line_style.hpp"
 #include "tools/run/pipe.hpp"
 
+#include <atomic>
 #include <functional>
 #include <optional>
 #include <string>
@@ -30,6 +31,8 @@ public:
     /// Forwards what has been written so far, and stops. Returns why any was lost, or nothing.
     std::string finish();
 
+    [[nodiscard]] bool has_lost_reader() const { return has_lost_reader_; }
+
     /// After `finish`: whether the last line has no end.
     [[nodiscard]] bool is_inside_line() const { return open_line_.has_value(); }
 
@@ -52,6 +55,7 @@ private:
     Tap tap_;
     std::vector<Stream> streams_;
     std::optional<Origin> open_line_;  // whose unfinished line was written last
+    std::atomic<bool> has_lost_reader_ = false;
     Pipe stop_;
     std::string error_;
     std::thread thread_;

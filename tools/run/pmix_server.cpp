@@ -1,5 +1,6 @@
 #include "tools/run/pmix_server.hpp"
 
+#include "base/bootstrap/bootstrap.hpp"
 #include "tools/run/pmix_events.hpp"
 #include "utils/host_name.hpp"
 #include "utils/log.hpp"
@@ -53,8 +54,12 @@ pmix_server_module_t PmixServer::callbacks() {
         return note(process, [&](Ledger::Rank& rank) { rank.abort = {status, message == nullptr ? "" : message}; });
     };
     // The library serves requests for clean-up itself, but only if the host has this entry.
-    on.job_control = [](const pmix_proc_t*, const pmix_proc_t*, size_t, const pmix_info_t*, size_t, pmix_info_cbfunc_t,
-                        void*) -> pmix_status_t { return PMIX_ERR_NOT_SUPPORTED; };
+    on.job_control = [](const pmix_proc_t*, const pmix_proc_t*, size_t, const pmix_info_t* directives, size_t count,
+                        pmix_info_cbfunc_t, void*) -> pmix_status_t {
+        if (const pmix_value_t* rank = base::find_value({directives, count}, base::blame_directive, PMIX_INT))
+            running->ledger_.change([&](Ledger::Job& job) { job.blamed = job.blamed.value_or(rank->data.integer); });
+        return PMIX_ERR_NOT_SUPPORTED;
+    };
     on.log = [](const pmix_proc_t*, const pmix_info_t* entries, size_t count, const pmix_info_t*, size_t,
                 pmix_op_cbfunc_t reply, void* request) {
         const pmix_value_t* const text = base::find_value({entries, count}, PMIX_LOG_STDERR, PMIX_STRING);

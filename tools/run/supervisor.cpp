@@ -1,18 +1,20 @@
 #include "tools/run/supervisor.hpp"
 
+#include "base/bootstrap/bootstrap.hpp"
 #include "base/oversight/stall_report.hpp"
 #include "mca_params/values.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/ps/onlooker.hpp"
 #include "tools/run/pmix_events.hpp"
+#include "tools/run/verdict.hpp"
 #include "utils/host_name.hpp"
+#include "utils/number_ranges.hpp"
 
 #include <fmt/core.h>
 #include <poll.h>
 
 #include <algorithm>
 #include <chrono>
-#include <cstring>
 
 namespace tenon::tools {
 namespace {
@@ -26,14 +28,21 @@ constexpr Clock::time_point never = Clock::time_point::max();
 constexpr auto time_to_explain = 100ms;
 constexpr auto time_to_terminate = 1s;
 
+// The rank that the others blame may be slow to unwind, and has the message that matters.
+constexpr auto time_to_own_up = 10s;
+
 // After a request to end, ranks may be saving their work, and some take longer than others.
 constexpr auto time_to_save = 30s;
 
 class Supervisor {
 public:
-    Supervisor(std::deque<RankProcess>& ranks, Ledger& ledger, const SignalInbox& signals, const RunOptions& options)
-        : ranks_(ranks), ledger_(ledger), signals_(signals), options_(options) {
-        if (options.timeout) end_of_time_ = Clock::now() + *options.timeout;
+    explicit Supervisor(const Supervision& supervision)
+        : given_(supervision),
+          ranks_(given_.ranks),
+          ledger_(given_.ledger),
+          signals_(given_.signals),
+          options_(given_.options) {
+        if (options_.timeout) end_of_time_ = Clock::now() + *options_.timeout;
     }
 
     Outcome run() {
@@ -85,56 +94,64 @@ private:
         ledger_.change([&](Ledger::Job& job) {
             for (std::size_t rank = 0; rank < endings.size(); ++rank) job.ranks[rank].ending = endings[rank];
         });
-        if (outcome_.status == success) {
-            look_for_failure(ledger_.take());
-        } else {
-            std::ignore = ledger_.take();
-        }
+        const Ledger::Job job = ledger_.take();
+        next_look_ = never;
+        if (outcome_.status == success) look_for_failure(job);
+        if (outcome_.status == success) look_for_latecomers(job);
         return std::ranges::all_of(endings, [](const auto& ending) { return ending.has_value(); });
     }
 
-    // Of ranks that are found at once, one that has only exited may have done so because of another.
     void look_for_failure(const Ledger::Job& job) {
-        const int most_starts = std::ranges::max(job.ranks, {}, &Ledger::Rank::started).started;
-        for (const bool only_sudden : {true, false}) {
-            for (int rank = 0; rank < std::ssize(job.ranks); ++rank) {
-                const Ledger::Rank& record = job.ranks[static_cast<std::size_t>(rank)];
-                if (only_sudden && !record.abort && record.finished > 0 && record.finished == record.started) continue;
-                const Outcome own = judge(record, most_starts);
-                if (own.status == success) continue;
-                outcome_.status = own.status;
-                if (!own.message.empty()) outcome_.message = fmt::format("rank {} {}", rank, own.message);
-                if (options_.keeps_going) return announce_failure(job, rank);
-                deadline_ = Clock::now() + (outcome_.request_to_end ? time_to_save : time_to_explain);
-                return;
-            }
+        const std::optional<Verdict> verdict = find_failure(job, [this](int signal) {
+            return was_asked_to_end_by(signal) || (signal == SIGPIPE && given_.has_lost_reader());
+        });
+        if (!verdict) return;
+        const auto blamed = static_cast<std::size_t>(job.blamed.value_or(-1));
+        if (blamed < job.ranks.size() && !job.ranks[blamed].ending && !job.ranks[blamed].abort) {
+            end_of_patience_ = std::min(end_of_patience_, Clock::now() + time_to_own_up);
+            next_look_ = end_of_patience_;
+            if (Clock::now() < end_of_patience_) return;
         }
+        outcome_.status = verdict->status;
+        outcome_.message = verdict->message;
+        if (options_.keeps_going && verdict->rank >= 0) announce_failure(job, verdict->rank);
+
+        // A rank that has stalled the job will never end by itself.
+        if (options_.keeps_going && job.blamed != base::stalled_job) return;
+        const bool may_be_saving = outcome_.request_to_end || options_.keeps_going;
+        deadline_ = Clock::now() + (may_be_saving ? time_to_save : time_to_explain);
     }
 
-    [[nodiscard]] Outcome judge(const Ledger::Rank& record, int most_starts) const {
-        const std::optional<RankProcess::Ending>& ending = record.ending;
-        if (record.abort) {
-            const int status = record.abort->status & 0xff;
-            return {status == 0 ? failure : status, "aborted the job: " + record.abort->message};
+    // Ranks cannot watch each other before all have started.
+    void look_for_latecomers(const Ledger::Job& job) {
+        const std::vector<int> late = latecomers_of(job);
+        if (late.empty() || options_.debugger || std::ranges::any_of(job.ranks, &Ledger::Rank::is_held)) {
+            first_start_ = never;
+            has_warned_ = false;
+            return;
         }
-        if (!ending) return {};
-        if (ending->by_signal) {
-            const bool is_expected = was_asked_to_end_by(ending->number) || ending->number == SIGPIPE;
-            return {128 + ending->number, is_expected ? ""
-                                                      : fmt::format("was killed by signal {} ({})", ending->number,
-                                                                    ::strsignal(ending->number))};
-        }
-        if (ending->number != 0) return {ending->number, fmt::format("exited with status {}", ending->number)};
-        if (ranks_.size() > 1 && record.finished < record.started)
-            return {failure, "exited without shutting Tenon down"};
-        if (record.started < most_starts) return {failure, "exited without starting Tenon, which the others wait for"};
-        return {};
+        first_start_ = std::min(first_start_, Clock::now());
+        const auto is_past = [this](std::chrono::nanoseconds limit) {
+            const bool is_due = limit.count() > 0 && Clock::now() >= first_start_ + limit;
+            if (limit.count() > 0 && !is_due) next_look_ = std::min(next_look_, first_start_ + limit);
+            return is_due;
+        };
+        const auto report = [&](std::chrono::nanoseconds limit) {
+            return fmt::format("stalled for {} in the start-up. Not arrived: {}.", params::format_duration(limit),
+                               utils::name_ranks(late));
+        };
+        if (is_past(given_.stall_warning) && !std::exchange(has_warned_, true))
+            given_.log(report(given_.stall_warning));
+        if (!is_past(given_.stall_timeout)) return;
+        outcome_.status = failure;
+        outcome_.message = "stall_timeout: " + report(given_.stall_timeout);
+        deadline_ = Clock::now();
     }
 
     void time_out() {
         end_of_time_ = never;
         outcome_.has_timed_out = true;
-        if (!has_terminated_) deadline_ = Clock::now();
+        if (!has_terminated_ || deadline_ == never) deadline_ = Clock::now();
         if (outcome_.status != success) return;
         std::map<int, pid_t> processes;
         std::vector<int> running;
@@ -149,24 +166,25 @@ private:
                         base::describe_ranks(running, look_in_on(processes), [](int) { return utils::host_name(); }));
     }
 
+    // A rank under a debugger is left to its user.
     void escalate() {
-        if (std::exchange(has_terminated_, true)) {
-            signal_all(SIGKILL);
-            deadline_ = never;
-        } else {
-            signal_all(SIGTERM);
-            signal_all(SIGCONT);
-            deadline_ = Clock::now() + time_to_terminate;
+        const bool is_last_step = std::exchange(has_terminated_, true);
+        for (int rank = 0; const RankProcess& process : ranks_) {
+            if (is_debugging() && !outcome_.has_timed_out && options_.debugger->rank == rank++) continue;
+            process.signal(is_last_step ? SIGKILL : SIGTERM);
+            process.signal(SIGCONT);
         }
+        deadline_ = is_last_step ? never : Clock::now() + time_to_terminate;
     }
 
     void wait_for_news() const {
         std::array<pollfd, 2> watched = {{{signals_.descriptor(), POLLIN, 0}, {ledger_.news(), POLLIN, 0}}};
         const auto left = std::chrono::ceil<std::chrono::milliseconds>(
-            std::min({deadline_, end_of_time_, Clock::now() + 1h}) - Clock::now());
+            std::min({deadline_, end_of_time_, next_look_, Clock::now() + 1h}) - Clock::now());
         ::poll(watched.data(), watched.size(), static_cast<int>(std::max(0ms, left).count()));
     }
 
+    const Supervision& given_;
     std::deque<RankProcess>& ranks_;
     Ledger& ledger_;
     const SignalInbox& signals_;
@@ -174,14 +192,15 @@ private:
     Outcome outcome_;
     Clock::time_point deadline_ = never;  // for the next step towards killing the ranks
     Clock::time_point end_of_time_ = never;
+    Clock::time_point next_look_ = never;
+    Clock::time_point end_of_patience_ = never;  // with the rank that is blamed
+    Clock::time_point first_start_ = never;      // of a rank that waits for others to start
+    bool has_warned_ = false;
     bool has_terminated_ = false;
 };
 
 }  // namespace
 
-Outcome supervise(std::deque<RankProcess>& ranks, Ledger& ledger, const SignalInbox& signals,
-                  const RunOptions& options) {
-    return Supervisor(ranks, ledger, signals, options).run();
-}
+Outcome supervise(const Supervision& supervision) { return Supervisor(supervision).run(); }
 
 }  // namespace tenon::tools

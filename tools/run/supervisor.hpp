@@ -17,8 +17,21 @@ struct Outcome {
     bool has_timed_out = false;
 };
 
+struct Supervision {
+    std::deque<RankProcess>& ranks;
+    Ledger& ledger;
+    const SignalInbox& signals;
+    const RunOptions& options;
+
+    /// For ranks that wait at start-up for others. 0 means never.
+    std::chrono::nanoseconds stall_warning;
+    std::chrono::nanoseconds stall_timeout;
+
+    std::function<void(const std::string&)> log;
+    std::function<bool()> has_lost_reader;
+};
+
 /// Passes signals on, and ends the job when a rank fails or its time is up. Returns when all ranks have ended.
-Outcome supervise(std::deque<RankProcess>& ranks, Ledger& ledger, const SignalInbox& signals,
-                  const RunOptions& options);
+Outcome supervise(const Supervision& supervision);
 
 }  // namespace tenon::tools

@@ -40,6 +40,20 @@ public:
             layers_.emplace_back(widths.at(index), widths.at(index + 1), index + 1 == sums_.size(), random);
     }
 
+    Trainer(const Trainer&) = delete;
+    Trainer& operator=(const Trainer&) = delete;
+
+    /// After an error, other layers' sums may still be using their gradients.
+    ~Trainer() {
+        for (tenon::Future<void>& sum : sums_) {
+            try {
+                if (sum.valid()) sum.get();
+            } catch (const tenon::Error&) {
+                continue;
+            }
+        }
+    }
+
     /// Returns this rank's part of the mean squared error.
     float step(int number) {
         auto [values, targets] = generate(number, team_);

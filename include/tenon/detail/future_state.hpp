@@ -41,6 +41,10 @@ public:
 
     [[nodiscard]] bool ready() const noexcept { return phase_.load(std::memory_order_acquire) == Phase::ready; }
 
+    [[nodiscard]] bool has_waiting_coroutine() const noexcept {
+        return phase_.load(std::memory_order_acquire) == Phase::awaited;
+    }
+
     /// As `ready`, but it first advances the communication that fulfils it.
     [[nodiscard]] bool poll() const { return ready() || (kind_ >= Kind::collective && advance()); }
 

@@ -1,0 +1,179 @@
+#include <tenon/build_once.hpp>
+
+#include "base/progress/engine.hpp"
+#include "base/stage/cache.hpp"
+#include "base/stage/copy_tree.hpp"
+#include "utils/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tenon {
+namespace {
+
+using base::Path;
+using Builder = detail::FunctionRef<void(const Path&)>;
+
+/// The ranks' groups, once all agree on what they ask for.
+std::vector<int> form_groups(const base::Party& party, const BuildOptions& options) {
+    struct Wish {
+        base::Digest key;
+        std::uint64_t key_size;
+        std::uint64_t build_on;
+    };
+    const std::vector<Wish> wishes = party.team().allgather(
+        Wish{base::Digest::of(options.key), options.key.size(), static_cast<std::uint64_t>(options.build_on)});
+    for (int rank = 0; const Wish& wish : wishes) {
+        if (wish.key_size > base::Cache::longest_key)
+            throw UsageError(
+                fmt::format("the key of rank {} has {} bytes, and the limit is 16 MiB. build_key makes a short one",
+                            rank, wish.key_size));
+        if (wish.build_on != wishes.front().build_on)
+            throw UsageError(fmt::format("ranks 0 and {} give build_once different values of build_on", rank));
+        if (wish.key != wishes.front().key) {
+            const std::string first = party.share(options.key, 0);
+            throw UsageError(
+                fmt::format("ranks 0 and {} give build_once different keys, {} and {}. Split the team by key", rank,
+                            utils::quote(first), utils::quote(party.share(options.key, rank))));
+        }
+        ++rank;
+    }
+    std::vector<int> leaders = party.leaders_of(options.directory);
+    for (int rank = 0; const int leader : leaders) {
+        if (options.build_on == BuildOn::process && leader != rank) {
+            throw UsageError(fmt::format(
+                "with BuildOn::process every rank builds for itself, but ranks {} and {} share the directory {}. "
+                "Give each its own, or use BuildOn::node",
+                leader, rank, utils::quote(party.share(options.directory, rank))));
+        }
+        ++rank;
+    }
+    return leaders;
+}
+
+class Build {
+public:
+    Build(const Team& team, const BuildOptions& options)
+        : party_(team),
+          options_(options),
+          leaders_(form_groups(party_, options)),
+          is_leader_(leaders_[static_cast<std::size_t>(team.rank())] == team.rank()),
+          cache_(options.directory),
+          name_(base::Cache::name_of(options.key)) {}
+
+    Path run(Builder builder) {
+        party_.together([&] {
+            if (!is_leader_) return;
+            base::make_folders(cache_.folder());
+            base::Lease::sweep(cache_.folder());
+            digest_ = cache_.check(name_);
+            if (!digest_ && options_.build_on != BuildOn::root) build(builder);
+        });
+        if (options_.build_on == BuildOn::root) build_and_spread(builder);
+
+        // One rank of each node reads the file, which then lies in that node's page cache.
+        party_.together([&] {
+            if (is_leader_) return cache_.note_use(name_);
+            const bool reads = party_.is_first_on_node(leaders_);
+            party_.await_file(cache_.folder(),
+                              [&] { return reads ? cache_.check(name_).has_value() : cache_.seems_whole(name_); });
+        });
+        return cache_.file_of(name_);
+    }
+
+private:
+    // No collective is made under it, so two jobs cannot wait for each other.
+    [[nodiscard]] std::unique_ptr<base::Cache::Lock> lock_entry() {
+        std::unique_ptr<base::Cache::Lock> lock;
+        party_.await([&] { return (lock = cache_.try_lock(name_)) != nullptr; });
+        digest_ = cache_.check(name_);
+        return lock;
+    }
+
+    void build(Builder builder) {
+        const auto lock = lock_entry();
+        if (digest_) return;
+        const base::Workshop workshop(cache_.folder());
+        const Path output = workshop / "build" / "file";
+        base::make_folders(output.parent_path());
+        const std::string subject = "the builder of " + utils::quote(options_.key);
+        try {
+            builder(output);
+        } catch (...) {
+            throw Error(subject + " has failed: " + base::message_of(std::current_exception()));
+        }
+        const std::optional<struct stat> status = base::status_of(output);
+        if (!status || !S_ISREG(status->st_mode)) throw Error(subject + " has left no regular file at its output");
+        require_room_left(workshop);
+        digest_ = cache_.publish(options_.key, workshop, output);
+    }
+
+    // A builder that has run out of room may not have noticed, and the disk may have room again once its scratch has
+    // gone.
+    static void require_room_left(const base::Workshop& workshop) {
+        const base::File probe(workshop / "probe", O_WRONLY | O_CREAT);
+        probe.write_text(std::string(4096, '.'));
+        probe.sync();
+    }
+
+    void build_and_spread(Builder builder) {
+        const std::vector<bool> has_copy = party_.team().allgather(digest_.has_value());
+        const auto first_copy = std::ranges::find(has_copy, true);
+        const int source = first_copy == has_copy.end() ? 0 : static_cast<int>(first_copy - has_copy.begin());
+        if (first_copy == has_copy.end()) {
+            party_.together([&] {
+                if (party_.rank() == source) build(builder);
+            });
+        }
+        std::vector<int> ranks = {source};
+        for (int rank = 0; rank < party_.team().size(); ++rank) {
+            const auto index = static_cast<std::size_t>(rank);
+            if (leaders_[index] == rank && !has_copy[index] && rank != source) ranks.push_back(rank);
+        }
+        if (ranks.size() == 1) return;
+        party_.together([&] {
+            if (const Team convoy = party_.team().subset(ranks)) spread(base::Party(convoy));
+        });
+    }
+
+    void spread(const base::Party& convoy) {
+        const bool receives = convoy.rank() != 0;
+        std::optional<base::Workshop> workshop;
+        convoy.together([&] {
+            if (receives) base::make_folders(workshop.emplace(cache_.folder()) / "received");
+        });
+        base::Digest expected = digest_.value_or(base::Digest());
+        convoy.team().broadcast(expected, 0);
+        base::copy_tree(convoy, {0, cache_.file_of(name_), receives ? *workshop / "received" : Path()});
+        if (!receives) return;
+
+        const Path file = *workshop / "received" / "file";
+        if (base::Cache::digest_of(base::File(file)) != expected)
+            throw Error("the file that it has received has another hash than its source's");
+        const auto lock = lock_entry();
+        if (!digest_) digest_ = cache_.publish(options_.key, *workshop, file);
+    }
+
+    base::Party party_;
+    const BuildOptions& options_;
+    std::vector<int> leaders_;
+    bool is_leader_;
+    base::Cache cache_;
+    std::string name_;
+    std::optional<base::Digest> digest_;  // on a leader whose cache has the entry
+};
+
+}  // namespace
+
+BuildRole build_role(const Team& team, const BuildOptions& options) {
+    const std::vector<int> leaders = form_groups(base::Party(team), options);
+    if (leaders[static_cast<std::size_t>(team.rank())] != team.rank()) return BuildRole::waiter;
+    return options.build_on == BuildOn::root && team.rank() != 0 ? BuildRole::receiver : BuildRole::builder;
+}
+
+Path detail::build_once(const Team& team, const BuildOptions& options, Builder builder) {
+    return Build(team, options).run(builder);
+}
+
+}  // namespace tenon

@@ -1,0 +1,22 @@
+// Which failure of a job came first, by what its launcher knows.
+#pragma once
+
+#include "tools/run/ledger.hpp"
+
+#include <functional>
+
+namespace tenon::tools {
+
+struct Verdict {
+    int rank;  ///< -1 if the job has stalled
+    int status;
+    std::string message;  ///< empty if the user needs none
+};
+
+/// Nothing if no rank has failed. A death by a signal that `is_expected` gets no message.
+std::optional<Verdict> find_failure(const Ledger::Job& job, const std::function<bool(int)>& is_expected);
+
+/// The ranks that have not started Tenon as often as another has.
+std::vector<int> latecomers_of(const Ledger::Job& job);
+
+}  // namespace tenon::tools

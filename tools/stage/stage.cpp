@@ -1,0 +1,63 @@
+#include "tools/stage/stage.hpp"
+
+#include "base/stage/copy_tree.hpp"
+#include "tools/exit_status.hpp"
+#include "tools/stage/progress_bar.hpp"
+
+#include <tenon/runtime.hpp>
+
+#include <iostream>
+
+namespace tenon::tools {
+namespace {
+
+std::string count_of(std::size_t count, const char* one, const char* many) {
+    return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
+void stage_together(const Team& world, const StageOptions& options) {
+    const base::Party everybody(world);
+    std::vector<int> leaders = everybody.leaders_of(options.directory);
+    std::ranges::sort(leaders);
+    leaders.erase(std::ranges::unique(leaders).begin(), leaders.end());
+
+    const auto start = std::chrono::steady_clock::now();
+    everybody.together([&] {
+        const Team writers = world.subset(leaders);
+        if (!writers) return;
+        const bool speaks = writers.rank() == 0 && !options.is_quiet;
+        ProgressBar bar;
+        const auto show = [&](std::uint64_t done, std::uint64_t total) {
+            if (speaks) bar.show(done, total);
+        };
+        const base::CopyOutcome outcome =
+            base::copy_tree(base::Party(writers), {0, options.source, options.directory, show});
+        const std::size_t written = writers.allreduce(outcome.written, sum);
+        if (!speaks) return;
+        std::cout << fmt::format("staged {} ({}) in {} in {:.2f} s: {} written, {} already right\n",
+                                 count_of(outcome.files, "file", "files"), utils::describe_size(outcome.bytes),
+                                 count_of(leaders.size(), "directory", "directories"),
+                                 std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
+                                 written, outcome.files * leaders.size() - written);
+    });
+}
+
+}  // namespace
+
+int stage(const StageOptions& options) {
+    utils::Environment environment = utils::read_environment();
+    options.settings.command_line.write_to(environment);
+    for (const auto& [name, value] : environment) ::setenv(name.c_str(), value.c_str(), 1);
+
+    // The other ranks wait for as long as the copy takes.
+    Runtime runtime(Settings{{"stall_warning", "0"}});
+    try {
+        stage_together(runtime.world(), options);
+    } catch (const StagingFailed& error) {
+        if (runtime.world().rank() == 0) utils::report(error.what());
+        return failure;
+    }
+    return success;
+}
+
+}  // namespace tenon::tools
