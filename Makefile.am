@@ -10,7 +10,8 @@ warnings = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion $(WE
 AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include \
     $(LTDL_CFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS) $(FMT_CFLAGS) $(XXHASH_CFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS) \
     -DTENON_PREFIX='"$(prefix)"' -DTENON_BINDIR='"$(bindir)"' -DTENON_LIBDIR='"$(libdir)"' \
-    -DTENON_COMPONENTDIR='"$(componentdir)"' -DTENON_SITEDIR='"$(sitedir)"'
+    -DTENON_COMPONENTDIR='"$(componentdir)"' -DTENON_SITEDIR='"$(sitedir)"' \
+    -DTENON_DATADIR='"$(pkgdatadir)"'
 AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden -fno-semantic-interposition \
     -fopenmp-simd $(warnings)
 AM_CFLAGS = -std=c11 -fvisibility=hidden $(warnings)
@@ -20,7 +21,7 @@ noinst_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs contrib/quickstart contrib/packaging/library.map contrib/packaging/component.map \
+EXTRA_DIST = LICENSE README.md docs contrib/components contrib/quickstart contrib/packaging/library.map contrib/packaging/component.map \
     contrib/packaging/link.map
 
 pkgconfig_DATA = tenon.pc tenon-mca.pc

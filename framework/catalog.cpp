@@ -12,40 +12,65 @@ namespace tenon::framework {
 
 namespace fs = std::filesystem;
 
-Catalog::Catalog(std::vector<std::string> folders, params::Registry& registry) : folders_(std::move(folders)) {
-    std::set<fs::path> seen;
-    for (const std::string& folder : folders_) {
-        std::error_code error;
-        const fs::path real_folder = fs::canonical(folder, error);
-        if (!error && !seen.insert(real_folder).second) continue;
+namespace {
 
-        std::vector<fs::path> files;
-        for (const fs::directory_entry& entry : fs::directory_iterator(fs::absolute(folder, error), error)) {
-            const fs::path& file = entry.path();
-            if (file.filename().native().starts_with("tenon_") && file.extension() == ".so") files.push_back(file);
-        }
-        if (error) {
-            unreadable_folders_.push_back(
-                fmt::format("cannot look for components in {}: {}.", utils::quote(folder), error.message()));
-        }
-        std::ranges::sort(files);
-        for (const fs::path& file : files) load(file, registry);
-    }
+bool is_folder_of_a_major(const std::string& name) {
+    return name.size() > 3 && name.starts_with("abi") && name.find_first_not_of("0123456789", 3) == std::string::npos;
+}
+
+}  // namespace
+
+Catalog::Catalog(std::vector<std::string> folders, params::Registry& registry) : folders_(std::move(folders)) {
+    for (const std::string& folder : folders_) search(folder, registry);
     std::ranges::sort(components_, {}, [](const auto& component) { return component->name(); });
+    for (const Rejection& rejection : rejections_) {
+        if (deserves_warning(rejection))
+            warnings_.push_back(fmt::format("skipping {}: {}.", rejection.file.native(), rejection.reason));
+    }
+}
+
+void Catalog::search(const std::string& folder, params::Registry& registry) {
+    std::error_code error;
+    const fs::path real_folder = fs::canonical(folder, error);
+    if (!error && !searched_.insert(real_folder).second) return;
+
+    std::set<fs::path> files;
+    std::set<fs::path> subfolders;
+    for (const fs::directory_entry& entry : fs::directory_iterator(fs::absolute(folder, error), error)) {
+        const fs::path& path = entry.path();
+        if (path.filename().native().starts_with("tenon_") && path.extension() == ".so") files.insert(path);
+        if (is_folder_of_a_major(path.filename())) subfolders.insert(path);
+    }
+    if (error) {
+        unreadable_folders_.push_back(
+            fmt::format("cannot look for components in {}: {}.", utils::quote(folder), error.message()));
+    }
+    for (const fs::path& file : files) load(file, registry);
+    for (const fs::path& subfolder : subfolders) search(subfolder, registry);
+}
+
+// A site that has a module for each of two majors has done nothing wrong.
+bool Catalog::deserves_warning(const Rejection& rejection) const {
+    if (rejection.kind != Rejection::Kind::other_major) return rejection.kind == Rejection::Kind::broken;
+    return std::ranges::none_of(components_, [&](const auto& component) {
+        return component->framework().name == rejection.framework && component->name() == rejection.name;
+    });
 }
 
 void Catalog::load(const fs::path& file, params::Registry& registry) {
     const std::string stem = file.stem().native().substr(std::string_view("tenon_").size());
     const std::size_t cut = std::min(stem.find('_'), stem.size());
-    Rejection rejection{stem.substr(0, cut), stem.substr(std::min(cut + 1, stem.size())), file, {}};
+    Rejection rejection{stem.substr(0, cut), stem.substr(std::min(cut + 1, stem.size())), file};
 
     const auto frameworks = all_frameworks();
     const auto framework =
         std::ranges::find_if(frameworks, [&](auto* one) { return rejection.framework == one->name; });
     if (framework == frameworks.end()) {
         rejection.reason = fmt::format("this Tenon has no framework {}", utils::quote(rejection.framework));
+        rejection.kind = Rejection::Kind::unknown_framework;
     } else if (const Component* earlier = find(**framework, rejection.name)) {
         rejection.reason = fmt::format("it is hidden by {}", earlier->file().native());
+        rejection.kind = Rejection::Kind::hidden;
     } else {
         try {
             if (!params::is_valid_name(rejection.name)) {
@@ -53,9 +78,11 @@ void Catalog::load(const fs::path& file, params::Registry& registry) {
             }
             components_.push_back(std::make_unique<Component>(**framework, rejection.name, file, registry));
             return;
+        } catch (const OtherMajor& error) {
+            rejection.reason = error.what();
+            rejection.kind = Rejection::Kind::other_major;
         } catch (const std::invalid_argument& error) {
             rejection.reason = error.what();
-            warnings_.push_back(fmt::format("skipping {}: {}.", file.native(), rejection.reason));
         }
     }
     rejections_.push_back(std::move(rejection));

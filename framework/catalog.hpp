@@ -2,8 +2,10 @@
 
 #include "framework/component.hpp"
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,13 +13,16 @@ namespace tenon::framework {
 
 /// A module file that is not used.
 struct Rejection {
+    enum class Kind : std::uint8_t { unknown_framework, hidden, other_major, broken };
+
     std::string framework;
     std::string name;
     std::filesystem::path file;
-    std::string reason;
+    std::string reason = {};
+    Kind kind = Kind::broken;
 };
 
-/// Every module in a list of folders. Of two usable ones with one name, the earlier folder's wins.
+/// Every module in a list of folders, and in their subfolders abi1, abi2 and so on. Of two usable ones with one name, the earlier folder's wins.
 class Catalog {
 public:
     Catalog(std::vector<std::string> folders, params::Registry& registry);
@@ -39,9 +44,12 @@ public:
     void join(JobServices& job);
 
 private:
+    void search(const std::string& folder, params::Registry& registry);
+    [[nodiscard]] bool deserves_warning(const Rejection& rejection) const;
     void load(const std::filesystem::path& file, params::Registry& registry);
 
     std::vector<std::string> folders_;
+    std::set<std::filesystem::path> searched_;
     std::vector<std::unique_ptr<Component>> components_;
     std::vector<Rejection> rejections_;
     std::vector<std::string> unreadable_folders_;

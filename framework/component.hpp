@@ -23,6 +23,7 @@ public:
     [[nodiscard]] std::string version() const;
     [[nodiscard]] std::string description() const;
     [[nodiscard]] std::vector<std::string> variables() const;
+    [[nodiscard]] bool needs_hardware() const { return (descriptor_.flags & TENON_COMPONENT_NEEDS_HARDWARE) != 0; }
     [[nodiscard]] const Table& table() const { return table_; }
     [[nodiscard]] Host& host() { return host_; }
     [[nodiscard]] const Host& host() const { return host_; }

@@ -46,6 +46,11 @@ constexpr std::array mca_parameters = {
                     .help = "Components, as FRAMEWORK_NAME, that only some machines have. Where one is not installed, "
                             "its settings are inactive and not unknown."},
     params::param_files_parameter,
+    tenon_parameter{.name = "mca_site_component_path",
+                    .type = TENON_PARAMETER_SEARCH_PATH,
+                    .default_value = "",
+                    .help = "The site's folders of components, colon-separated. They are searched after those of "
+                            "mca_component_path, which users set, and ahead of the installed one."},
     tenon_parameter{.name = "mca_strict",
                     .type = TENON_PARAMETER_BOOLEAN,
                     .default_value = "false",
@@ -72,7 +77,7 @@ params::Registry make_registry(Configuration::Inputs& inputs) {
 }
 
 std::vector<std::string> search_path(const params::Registry& registry, const Configuration::Inputs& inputs) {
-    std::vector<std::string> folders = utils::split(registry["mca_component_path"].text, ':');
+    std::vector<std::string> folders = utils::split(registry["mca_component_path"].text + ':' + registry["mca_site_component_path"].text, ':');
     for (std::string& folder : folders) folder = inputs.launch_folder / folder;
     if (!inputs.installed_components.empty()) folders.push_back(inputs.installed_components);
     return folders;

@@ -6,6 +6,9 @@
 #include "framework/rcache/rcache.hpp"
 #include "framework/scheduler/scheduler.hpp"
 #include "framework/transport/transport.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
 
 #include <fmt/core.h>
 
@@ -22,9 +25,19 @@ std::span<const Framework* const> all_frameworks() {
     return frameworks;
 }
 
+const Framework& framework_named(std::string_view name) {
+    std::vector<std::string> names;
+    for (const Framework* framework : all_frameworks()) {
+        if (name == framework->name) return *framework;
+        names.emplace_back(framework->name);
+    }
+    throw UsageError(fmt::format("there is no framework {}.{} There are: {}.", utils::quote(name),
+                                 utils::suggestion(name, names), utils::join(names, ", ")));
+}
+
 void check_major(const std::string& what, const tenon_table_header& theirs, const tenon_table_header& ours) {
     if (theirs.major == ours.major) return;
-    throw std::invalid_argument(fmt::format("it was built for {} ABI {}.{}, and this Tenon has {}.{}. Rebuild it", what,
+    throw OtherMajor(fmt::format("it was built for {} ABI {}.{}, and this Tenon has {}.{}. Rebuild it", what,
                                             theirs.major, theirs.minor, ours.major, ours.minor));
 }
 

@@ -5,7 +5,9 @@
 
 #include <cstddef>
 #include <span>
+#include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tenon::framework {
@@ -30,6 +32,9 @@ struct Framework {
 
 /// In the order in which a job chooses their components.
 std::span<const Framework* const> all_frameworks();
+
+/// Throws UsageError, with the nearest name.
+const Framework& framework_named(std::string_view name);
 
 /// The host's own copy of a component's table, in which every entry can be called.
 class Table {
@@ -57,7 +62,13 @@ private:
     std::vector<std::string> absent_;
 };
 
-/// Throws std::invalid_argument, naming both versions, if their majors differ.
+/// A module is for another Tenon.
+class OtherMajor : public std::invalid_argument {
+public:
+    using std::invalid_argument::invalid_argument;
+};
+
+/// Throws OtherMajor, naming both versions.
 void check_major(const std::string& what, const tenon_table_header& theirs, const tenon_table_header& ours);
 
 /// Checks that `fallback` has the type of the entry that it stands in for.

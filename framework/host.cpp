@@ -80,6 +80,15 @@ void Host::add_exchange_services() {
             return TENON_OK;
         });
     };
+    table_.find_extension = [](const tenon_host* host, const char* name, std::uint16_t major,
+                               const tenon_table_header** table) {
+        return serve(host, [&]() -> tenon_status {
+            *table = of(host).job_->find_extension(name, major);
+            if (*table != nullptr && (*table)->major == major) return TENON_OK;
+            return fail(host, TENON_DECLINED,
+                        fmt::format("no transport in use has the extension '{}' {}", name, major).c_str());
+        });
+    };
     table_.job_blob = [](const tenon_host* host, const void** data, std::size_t* size) {
         return serve(host, [&] {
             const std::string_view blob = of(host).job_->job_blob(of(host).owner_);

@@ -27,6 +27,9 @@ public:
     virtual void commit_node_memory(std::span<std::byte> range) = 0;
     virtual void decommit_node_memory(std::span<std::byte> range) noexcept = 0;
 
+    /// Null if no transport has it.
+    virtual const tenon_table_header* find_extension(const char* name, std::uint16_t major) noexcept = 0;
+
 protected:
     ~JobServices() = default;
 };

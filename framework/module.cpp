@@ -54,6 +54,19 @@ void check_is_whole(const std::filesystem::path& path) {
     }
 }
 
+/// Whoever can replace a module runs code in every job. A link can be replaced as well as what it points to.
+void check_is_guarded(const std::filesystem::path& file) {
+    namespace fs = std::filesystem;
+    std::error_code error;
+    const fs::path real = fs::canonical(file, error);
+    for (const fs::path& path : {real, real.parent_path(), file.parent_path()}) {
+        const fs::file_status status = fs::status(path, error);
+        if (error || (status.permissions() & fs::perms::others_write) == fs::perms::none) continue;
+        throw std::invalid_argument(fmt::format("any user may write to {}. {}", path.native(),
+                                                path == real ? "Use chmod o-w" : "Move it, or use chmod o-w"));
+    }
+}
+
 lt_dlhandle open_locally(const std::filesystem::path& file) {
     lt_dladvise advice = nullptr;
     lt_dlhandle handle = nullptr;
@@ -72,6 +85,7 @@ std::string without_path(std::string_view message, const std::filesystem::path& 
 
 Module::Module(const std::filesystem::path& file) {
     check_is_whole(file);
+    check_is_guarded(file);
     const std::scoped_lock lock(ltdl_mutex);
 
     // libltdl binds lazily, so a missing function would crash the job at its first call, and it reports every failure

@@ -54,6 +54,8 @@ Selection::Selection(const Configuration& configuration, const Framework& framew
 void Selection::add_unusable(const Configuration& configuration) {
     for (const Rejection& rejection : configuration.catalog().rejections()) {
         if (rejection.framework != framework_.name) continue;
+        const bool has_twin = configuration.catalog().find(framework_, rejection.name) != nullptr;
+        if (has_twin && rejection.kind != Rejection::Kind::broken) continue;
         candidates_.push_back({rejection.name, nullptr, Verdict::unusable, 0,
                                fmt::format("{} is not loaded: {}", rejection.file.native(), rejection.reason)});
     }

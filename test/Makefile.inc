@@ -4,11 +4,13 @@ stage = $(test_dir)/stage
 AM_CPPFLAGS += $(GTEST_CFLAGS) $(RAPIDCHECK_CFLAGS) -DTENON_TEST_DIR='"$(test_dir)"' \
     -DTENON_EXAMPLEDIR='"$(exampledir)"' -DTENON_SOURCE_DIR='"$(abs_srcdir)"'
 
-TESTS = test/system_tests test/api/jobs.sh test/cluster/jobs.sh test/api/transports.sh test/packaging/package.sh test/unit_tests
+TESTS = test/system_tests test/api/jobs.sh test/cluster/jobs.sh test/api/transports.sh test/packaging/vendor.sh \
+    test/packaging/package.sh test/abi/abi.sh test/unit_tests
 EXTRA_DIST += test/api/job.sh test/api/jobs.sh test/api/transports.sh test/cluster/hosts.sh test/cluster/jobs.sh \
     test/cluster/slurm.sh test/fuzz/fuzz.sh test/packaging/package.sh test/modules/barrier.c test/modules/coll.c \
     test/modules/faulty_barrier.cpp test/modules/strict_transport.cpp test/modules/transport.cpp test/programs/extension.cpp \
-    test/programs/late_files.cpp
+    test/programs/late_files.cpp test/modules/card.c test/modules/card.h test/modules/offload.cpp test/modules/planted.c \
+    test/abi test/packaging/cases.sh test/packaging/vendor.sh
 LOG_COMPILER = timeout 1200
 AM_TESTS_ENVIRONMENT = \
     export TENON_TEST_DIR='$(test_dir)' TENON_SOURCE_DIR='$(abs_srcdir)' TENON_TEST_COMMAND='$(stage)$(bindir)/tenon' \
@@ -16,7 +18,7 @@ AM_TESTS_ENVIRONMENT = \
         TENON_TEST_LIBRARIES='$(stage)$(libdir)' CC='$(CC)' CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)' LDFLAGS='$(LDFLAGS)';
 
 test/staged: $(bin_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_LTLIBRARIES) $(pkgconfig_DATA) \
-        $(api_HEADERS) $(detail_HEADERS) $(mca_HEADERS)
+        $(api_HEADERS) $(detail_HEADERS) $(mca_HEADERS) $(dist_template_DATA)
 	$(AM_V_GEN)rm -rf '$(stage)' && $(MKDIR_P) test && \
 	    { $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(stage)' >$@ 2>&1 || { cat $@; rm $@; false; }; }
 
@@ -54,6 +56,7 @@ test_unit_tests_SOURCES = \
     test/framework/adapter_test.cpp \
     test/framework/configuration_test.cpp \
     test/framework/rules_test.cpp \
+    test/framework/versions_test.cpp \
     test/fuzz/fuzz_test.cpp \
     $(fuzz_targets) \
     test/mca_params/file_parser_test.cpp \
@@ -106,6 +109,7 @@ test_system_tests_SOURCES = \
     test/system/stalls_test.cpp \
     test/system/tasks_test.cpp \
     test/system/teams_test.cpp \
+    test/tools/check_test.cpp \
     test/tools/debugging_test.cpp \
     test/tools/info_test.cpp \
     test/tools/output_test.cpp \
@@ -143,13 +147,18 @@ test_interpreter_LDADD = -ldl
 test_interpreter_SOURCES = test/programs/interpreter.cpp
 
 # Modules are built as a vendor would build them, without Libtool.
-broken_barriers = bad_default lost_data lost_function misnamed new_descriptor no_entry no_test old_major unwilling
+broken_barriers = bad_default lost_data lost_function misnamed new_descriptor no_entry no_test old_major unwilling \
+    vendor_of_old
 check_DATA = test/staged test/extension.so test/late_files.so \
     $(patsubst %,test/modules/good/tenon_barrier_%.so,newer older vendor) \
     $(patsubst %,test/modules/good/tenon_transport_%.so,garbled plain postal strict tardy) \
     test/modules/good/tenon_coll_herald.so test/modules/faulty/tenon_coll_odd.so \
     $(patsubst %,test/modules/faulty/tenon_barrier_%.so,mute short) \
-    $(patsubst %,test/modules/broken/tenon_barrier_%.so,$(broken_barriers))
+    $(patsubst %,test/modules/broken/tenon_barrier_%.so,$(broken_barriers)) \
+    $(patsubst %,test/modules/planted/tenon_%.so,barrier_crashing barrier_hanging pacer_ragged rcache_stale) \
+    test/modules/planted/tenon_scheduler_careless.so test/modules/faulty/tenon_transport_hasty.so \
+    test/modules/offload/tenon_transport_card.so test/modules/offload/tenon_barrier_offload.so \
+    $(patsubst %,test/modules/first/tenon_%_first.so,barrier coll pacer rcache scheduler transport)
 CLEANFILES += $(check_DATA)
 
 as_module = -shared -fPIC -DNAME='"$*"' -DFAULT_$* $< $(LDFLAGS) -o $@
@@ -169,6 +178,26 @@ test/modules/faulty/tenon_coll_%.so: test/modules/coll.c $(mca_HEADERS)
 	$(c_module)
 test/modules/faulty/tenon_barrier_%.so: test/modules/faulty_barrier.cpp $(mca_HEADERS)
 	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) $(as_module)
+test/modules/faulty/tenon_transport_%.so: test/modules/transport.cpp $(mca_HEADERS)
+	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -O0 $(as_module) -ldl
+test/modules/offload/tenon_barrier_%.so: test/modules/offload.cpp test/modules/card.h $(mca_HEADERS)
+	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -O0 $(as_module)
+test/modules/offload/tenon_transport_%.so: test/modules/card.c test/modules/card.h $(dist_template_DATA) $(mca_HEADERS)
+	$(c_module) -I$(srcdir)
+test/modules/planted/tenon_barrier_%.so: test/modules/planted.c $(dist_template_DATA) $(mca_HEADERS)
+	$(c_module) -I$(srcdir)
+test/modules/planted/tenon_pacer_%.so: test/modules/planted.c $(dist_template_DATA) $(mca_HEADERS)
+	$(c_module) -I$(srcdir)
+test/modules/planted/tenon_rcache_%.so: test/modules/planted.c $(dist_template_DATA) $(mca_HEADERS)
+	$(c_module) -I$(srcdir)
+test/modules/planted/tenon_scheduler_%.so: test/modules/planted.c $(dist_template_DATA) $(mca_HEADERS)
+	$(c_module) -I$(srcdir)
+
+# From the first version of the plugin ABI, and nothing of today's.
+test/modules/first/tenon_%_first.so: tools/scaffold/templates/%.c
+	$(AM_V_CC)$(MKDIR_P) $(@D) && sed 's/@[N]AME@/first/' $< | \
+	    $(CC) -I$(srcdir)/test/abi/1.0 $(AM_CFLAGS) $(CFLAGS) -pthread -shared -fPIC -x c - $(LDFLAGS) -o $@
+
 test/late_files.so: test/programs/late_files.cpp
 	$(AM_V_CXX)$(CXXCOMPILE) -U_FORTIFY_SOURCE -shared -fPIC $< $(LDFLAGS) -o $@
 test/extension.so: test/programs/extension.cpp test/staged

@@ -98,4 +98,22 @@ libcheck_la_SOURCES = \
     tools/check/simulated_checks.hpp \
     tools/check/simulated_rank.cpp \
     tools/check/simulator.cpp \
-    tools/check/simulator.hpp
+    tools/check/simulator.hpp \
+    tools/check/transport_checks.cpp \
+    tools/check/transport_checks.hpp
+
+templatedir = $(pkgdatadir)/templates
+dist_template_DATA = \
+    tools/scaffold/templates/Makefile.template \
+    tools/scaffold/templates/barrier.c \
+    tools/scaffold/templates/barrier.cpp \
+    tools/scaffold/templates/coll.c \
+    tools/scaffold/templates/coll.cpp \
+    tools/scaffold/templates/pacer.c \
+    tools/scaffold/templates/pacer.cpp \
+    tools/scaffold/templates/rcache.c \
+    tools/scaffold/templates/rcache.cpp \
+    tools/scaffold/templates/scheduler.c \
+    tools/scaffold/templates/scheduler.cpp \
+    tools/scaffold/templates/transport.c \
+    tools/scaffold/templates/transport.cpp

@@ -1,5 +1,6 @@
 #include "tools/job_settings.hpp"
 
+#include "base/bootstrap/bootstrap.hpp"
 #include "base/runtime/configure.hpp"
 #include "utils/log.hpp"
 #include "utils/string_list.hpp"
@@ -23,6 +24,17 @@ params::Forward parse_forward(const std::string& option) {
 }
 
 }  // namespace
+
+void SettingOptions::export_to_this_process() const {
+    utils::Environment environment = utils::read_environment();
+    command_line.write_to(environment);
+    for (const auto& [name, value] : environment) ::setenv(name.c_str(), value.c_str(), 1);
+}
+
+bool is_under_a_launcher() {
+    const utils::Environment environment = utils::read_environment();
+    return base::has_pmix_server(environment) || base::launcher_without_pmix(environment);
+}
 
 JobSettings::JobSettings(const SettingOptions& options) : environment(utils::read_environment()) {
     std::error_code no_folder;

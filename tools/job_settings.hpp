@@ -15,7 +15,13 @@ namespace tenon::tools {
 struct SettingOptions {
     params::CommandLine command_line;
     std::vector<std::string> forwards;  ///< -x NAME[=VALUE]
+
+    /// For a subcommand that is itself a rank: its runtime reads them from the environment, as any program's does.
+    void export_to_this_process() const;
 };
+
+/// Whether this process has been started as one rank of a job.
+bool is_under_a_launcher();
 
 /// The environment that ranks would get, and what they would make of it.
 struct JobSettings {

@@ -2,12 +2,14 @@
 #include "mca_params/values.hpp"
 #include "tools/bench/bench.hpp"
 #include "tools/cache/cache.hpp"
+#include "tools/check/command/check.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/info/info.hpp"
 #include "tools/ps/ps.hpp"
 #include "tools/run/debugger.hpp"
 #include "tools/run/hand_over.hpp"
 #include "tools/run/run.hpp"
+#include "tools/scaffold/scaffold.hpp"
 #include "tools/stage/stage.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"
@@ -62,11 +64,14 @@ void add_cluster_options(CLI::App& app, check::Cluster& cluster, CLI::Option* mo
     app.add_flag("--crowded", cluster.is_crowded, "The ranks outnumber their CPUs")->needs(mode);
 }
 
+/// mpirun spells these two with one dash.
+std::string spelt_in_full(const std::string& word) { return word == "-np" || word == "-mca" ? '-' + word : word; }
+
 /// Parses the options at the front of `words`, and returns what follows them, untouched. Nothing if help was asked for.
 std::optional<Words> parse_options(CLI::App& app, Words words) {
     std::size_t end = 0;
     while (end < words.size() && words[end].size() > 1 && words[end].starts_with('-') && words[end] != "--") {
-        if (words[end] == "-np" || words[end] == "-mca") words[end].insert(0, "-");  // as mpirun spells them
+        words[end] = spelt_in_full(words[end]);
         const CLI::Option* option = app.get_option_no_throw(words[end]);
         const bool may_hold_value = words[end].find('=') != std::string::npos || !words[end].starts_with("--");
         if (option == nullptr && !may_hold_value)
@@ -87,6 +92,35 @@ std::optional<Words> parse_options(CLI::App& app, Words words) {
         return std::nullopt;
     }
     return rest;
+}
+
+/// For a command that runs no other: its options may stand anywhere.
+std::optional<Words> parse_mixed(CLI::App& app, const Words& words) {
+    Words options;
+    Words others;
+    for (auto word = words.begin(); word != words.end(); ++word) {
+        if (*word == "--") {
+            others.insert(others.end(), word + 1, words.end());
+            break;
+        }
+        const bool is_option = word->size() > 1 && word->starts_with('-');
+        (is_option ? options : others).push_back(*word);
+        const CLI::Option* option = is_option ? app.get_option_no_throw(spelt_in_full(*word)) : nullptr;
+        for (int left = option == nullptr ? 0 : option->get_items_expected_min(); left > 0 && word + 1 != words.end(); --left)
+            options.push_back(*++word);
+    }
+    return parse_options(app, options) ? std::optional(others) : std::nullopt;
+}
+
+CLI::Option* add_time_option(CLI::App& app, const std::string& name, std::function<void(std::chrono::nanoseconds)> keep,
+                             const std::string& help) {
+    const auto take = [name, keep = std::move(keep)](const std::string& text) {
+        const std::optional<std::chrono::nanoseconds> time = params::parse_duration(text);
+        if (!time || time->count() <= 0 || *time > std::chrono::hours(100'000))
+            throw CLI::ValidationError(name, utils::quote(text) + " is not a time above 0, such as 90s or 2h");
+        keep(*time);
+    };
+    return app.add_option_function<std::string>(name, take, help)->type_name("TIME");
 }
 
 int rank_in(const char* option, const std::string& text, int ranks) {
@@ -116,13 +150,7 @@ void add_job_options(CLI::App& app, RunOptions& options) {
         ->check(CLI::IsMember(bindings));
     app.add_flag("--report-bindings", options.reports_bindings, "Print each rank's CPUs");
     app.add_flag("--keep-going", options.keeps_going, "When a rank fails, leave the others to end by themselves");
-    const auto take_timeout = [&](const std::string& text) {
-        options.timeout = params::parse_duration(text);
-        if (!options.timeout || options.timeout->count() <= 0 || *options.timeout > std::chrono::hours(100'000))
-            throw CLI::ValidationError("--timeout", utils::quote(text) + " is not a time above 0, such as 90s or 2h");
-    };
-    app.add_option_function<std::string>("--timeout", take_timeout, "End the job after this long, with status 124")
-        ->type_name("TIME");
+    add_time_option(app, "--timeout", [&](auto time) { options.timeout = time; }, "End the job after this long, with status 124");
 }
 
 void add_output_options(CLI::App& app, RunOptions& options) {
@@ -182,7 +210,7 @@ int ps_command(const Words& words) {
     app.add_flag("--json", options.as_json, "Print JSON");
     app.add_flag("--release", options.releases, "Let go of the ranks that --stop-in-init holds");
 
-    const std::optional<Words> launchers = parse_options(app, words);
+    const std::optional<Words> launchers = parse_mixed(app, words);
     if (!launchers) return success;
     for (const std::string& word : *launchers) {
         const std::int64_t process = params::parse_integer(word).value_or(0);
@@ -240,7 +268,7 @@ int bench_command(const Words& words) {
     app.footer("All run if none is named. A name may be cut short, to select all that start so:\n  " +
                utils::join(benchmark_names(), "\n  "));
 
-    const std::optional<Words> names = parse_options(app, words);
+    const std::optional<Words> names = parse_mixed(app, words);
     if (!names) return success;
     options.names = *names;
     options.has_ranks = !ranks->empty();
@@ -254,9 +282,9 @@ int stage_command(const Words& words) {
     add_setting_options(app, options.settings);
     app.add_flag("-q,--quiet", options.is_quiet, "Print nothing but errors");
 
-    const std::optional<Words> paths = parse_options(app, words);
+    const std::optional<Words> paths = parse_mixed(app, words);
     if (!paths) return success;
-    if (paths->size() != 2) throw CLI::ValidationError("It takes its options, and then SOURCE and DIRECTORY");
+    if (paths->size() != 2) throw CLI::ValidationError("It takes SOURCE and DIRECTORY");
     options.source = paths->front();
     options.directory = paths->back();
     return stage(options);
@@ -281,11 +309,45 @@ int cache_command(const Words& words) {
     app.add_option_function<std::string>("--prune-size", take_size, "Remove the least recently used, down to that size")
         ->type_name("SIZE");
 
-    const std::optional<Words> paths = parse_options(app, words);
+    const std::optional<Words> paths = parse_mixed(app, words);
     if (!paths) return success;
-    if (paths->size() != 1) throw CLI::ValidationError("It takes its options, and then one DIRECTORY");
+    if (paths->size() != 1) throw CLI::ValidationError("It takes one DIRECTORY");
     options.directory = paths->front();
     return cache(options);
+}
+
+int scaffold_command(const Words& words) {
+    CLI::App app("Writes a working component to start from: tenon scaffold [OPTIONS] FRAMEWORK NAME DIR", "tenon scaffold");
+    ScaffoldOptions options;
+    app.add_flag("--cxx", options.is_cxx, "Write it in C++, through the adapter, and not in C");
+
+    const std::optional<Words> rest = parse_mixed(app, words);
+    if (!rest) return success;
+    if (rest->size() != 3) throw CLI::ValidationError("It takes FRAMEWORK, NAME and DIR");
+    options.framework = rest->at(0);
+    options.name = rest->at(1);
+    options.folder = rest->at(2);
+    return scaffold(options);
+}
+
+int check_command(const Words& words) {
+    CLI::App app("Checks a component against its contract: [LAUNCHER] tenon check [OPTIONS] FRAMEWORK NAME [CASE...]", "tenon check");
+    CheckOptions options;
+    add_ranks_option(app, options.ranks, "The number of ranks to start. The default is 2 and then 5, or the launcher's job");
+    add_setting_options(app, options.settings);
+    app.add_flag("--json", options.as_json, "Print JSON");
+    add_time_option(app, "--timeout", [&](auto time) { options.time_limit = time; }, "For each case. The default is 60s");
+    add_count_option(app, "--simulated-ranks", options.simulated_ranks,
+                     "The largest team in the simulator. The default is 1024 for a barrier, and 384 for a coll");
+    app.add_flag("--worker", options.is_worker)->group("");
+
+    const std::optional<Words> rest = parse_mixed(app, words);
+    if (!rest) return success;
+    if (rest->size() < 2) throw CLI::ValidationError("It takes FRAMEWORK and NAME");
+    options.framework = rest->at(0);
+    options.name = rest->at(1);
+    options.cases.assign(rest->begin() + 2, rest->end());
+    return options.is_worker ? run_cases(options) : check_component(options);
 }
 
 struct Subcommand {
@@ -301,12 +363,14 @@ constexpr std::array subcommands = {
     Subcommand{"bench", "time Tenon's operations", bench_command},
     Subcommand{"stage", "put a file or a tree on every node", stage_command},
     Subcommand{"cache", "list or prune a build cache", cache_command},
+    Subcommand{"scaffold", "write a component to start from", scaffold_command},
+    Subcommand{"check", "check a component against its contract", check_command},
 };
 
 void print_usage(std::ostream& output) {
     output << "Usage: tenon COMMAND [OPTIONS]\n\n";
     for (const Subcommand& one : subcommands) {
-        output << "  " << one.name << std::string(8 - one.name.size(), ' ') << one.summary << '\n';
+        output << "  " << one.name << std::string(12 - one.name.size(), ' ') << one.summary << '\n';
     }
     output << "\n`tenon COMMAND --help` lists its options, and `tenon --version` prints the version.\n";
 }

@@ -86,11 +86,21 @@ public:
     void commit_node_memory(std::span<std::byte> range) override { memory_.commit(range); }
     void decommit_node_memory(std::span<std::byte> range) noexcept override { memory_.decommit(range); }
 
+    void offer_extensions_of(const Peers& peers) { peers_ = &peers; }
+    const tenon_table_header* find_extension(const char* name, std::uint16_t major) noexcept override {
+        if (peers_ == nullptr) return nullptr;
+        for (const auto& transport : peers_->transports()) {
+            if (const tenon_table_header* table = transport->extension(name, major)) return table;
+        }
+        return nullptr;
+    }
+
 private:
     Bootstrap& bootstrap_;
     NodeMemory& memory_;
     Board& board_;
     tenon_job job_;
+    const Peers* peers_ = nullptr;
     Placement* placement_ = nullptr;
     TaskPool* tasks_ = nullptr;
     PostOffice* post_office_ = nullptr;

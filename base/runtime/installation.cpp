@@ -43,7 +43,7 @@ fs::path running_prefix() {
 Installation find_installation() {
     const fs::path prefix = running_prefix();
     const auto moved = [&](const char* folder) { return prefix / inside_prefix(folder).value_or(folder); };
-    return {.components = moved(TENON_COMPONENTDIR), .site_folder = moved(TENON_SITEDIR)};
+    return {.components = moved(TENON_COMPONENTDIR), .site_folder = moved(TENON_SITEDIR), .data = moved(TENON_DATADIR)};
 }
 
 }  // namespace tenon::base

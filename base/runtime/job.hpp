@@ -37,6 +37,7 @@ public:
     Job& operator=(const Job&) = delete;
     ~Job();
 
+    [[nodiscard]] Bootstrap& bootstrap() const { return *bootstrap_; }
     [[nodiscard]] const Bootstrap::Place& place() const { return bootstrap_->place(); }
     [[nodiscard]] const framework::Configuration& configuration() const { return *configuration_; }
     [[nodiscard]] const params::Registry& parameters() const { return configuration_->parameters(); }

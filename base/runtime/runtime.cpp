@@ -11,8 +11,6 @@
 
 #include <tenon/error.hpp>
 
-#include <fmt/core.h>
-
 namespace tenon {
 
 Runtime::Runtime() : Runtime(Settings()) {}
@@ -26,15 +24,12 @@ void Runtime::abort(int status, std::string_view message) noexcept { job_->abort
 
 std::string Runtime::selected(std::string_view framework) const {
     if (std::optional<std::string> of_world = job_->world()->selected(framework)) return std::move(*of_world);
+    const framework::Framework& asked = framework::framework_named(framework);
     std::vector<std::string> chosen;
     for (const framework::Selection& selection : job_->selections()) {
-        if (framework == selection.framework().name) chosen.push_back(utils::join(selection.chosen(), ","));
+        if (&selection.framework() == &asked) chosen.push_back(utils::join(selection.chosen(), ","));
     }
-    if (!chosen.empty()) return utils::join(chosen, ",");
-    std::vector<std::string> names;
-    for (const framework::Framework* one : framework::all_frameworks()) names.emplace_back(one->name);
-    throw UsageError(
-        fmt::format("there is no framework {}.{}", utils::quote(framework), utils::suggestion(framework, names)));
+    return utils::join(chosen, ",");
 }
 
 std::string Runtime::parameter(std::string_view name) const { return job_->parameters()[name].text; }

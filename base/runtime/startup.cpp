@@ -37,12 +37,7 @@ std::shared_ptr<Job> Startup::run(const std::map<std::string, std::string>& prog
     watch_for_exit();
     auto job = std::make_shared<Job>();
     Startup startup(*job);
-    Council council = startup.connect(program_settings);
-
-    NodeFileExchange exchange(*job->bootstrap_, council);
-    startup.agree_on_settings(council);
-    startup.meet_node(council, std::move(exchange));
-    startup.open_transports(council);
+    Council council = startup.begin(program_settings);
     council.attempt([&] { startup.build_parts(); });
     for (const Selection& selection : job->selections_) {
         for (const std::string& fallback : selection.fallbacks()) council.warn(fallback);
@@ -53,6 +48,22 @@ std::shared_ptr<Job> Startup::run(const std::map<std::string, std::string>& prog
     if (job->place().rank == 0 && job->parameters()["mca_explain"].boolean())
         utils::report(explain(*job, startup.share_));
     return job;
+}
+
+std::shared_ptr<Job> Startup::run_until_transports() {
+    auto job = std::make_shared<Job>();
+    Startup(*job).begin({}).vote();
+    job->bootstrap_->meet(nullptr);
+    return job;
+}
+
+Council Startup::begin(const std::map<std::string, std::string>& program_settings) {
+    Council council = connect(program_settings);
+    NodeFileExchange exchange(*job_.bootstrap_, council);
+    agree_on_settings(council);
+    meet_node(council, std::move(exchange));
+    open_transports(council);
+    return council;
 }
 
 // A rank whose settings are wrong still connects, so that it can tell the others.
@@ -154,6 +165,7 @@ void Startup::find_nodes(Council& council) {
 void Startup::open_transports(Council& council) {
     Peers::Transports transports = open_agreed_transports(*job_.configuration_, council, nodes_, job_.selections_);
     job_.peers_ = std::make_unique<Peers>(std::move(transports), job_.place().size);
+    job_.services_->offer_extensions_of(*job_.peers_);
 }
 
 void Startup::build_parts() {

@@ -14,9 +14,13 @@ class Startup {
 public:
     static std::shared_ptr<Job> run(const std::map<std::string, std::string>& program_settings);
 
+    /// A job that has no more than its bootstrap and its open transports, for the caller to drive. It has no shutdown.
+    static std::shared_ptr<Job> run_until_transports();
+
 private:
     explicit Startup(Job& job) : job_(job), environment_(utils::read_environment()) {}
 
+    Council begin(const std::map<std::string, std::string>& program_settings);
     Council connect(const std::map<std::string, std::string>& program_settings);
     void agree_on_settings(Council& council);
     void meet_node(Council& council, NodeFileExchange exchange);

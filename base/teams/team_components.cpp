@@ -9,14 +9,15 @@ namespace tenon::base {
 std::unique_ptr<TeamComponents> TeamComponents::choose(TeamState& team, std::optional<Lot>* spare) {
     for (Bans bans;;) {
         const auto plan = std::make_shared<const framework::TeamPlan>(agree_on_plan(team, bans));
-        const std::size_t size = std::max(plan->area_size, utils::line_pair);
+        const std::size_t size = plan->area_size;
         const Block both = allocate_block(team, spare == nullptr ? size : 2 * size,
                                           detail::ElementType::of<std::byte>(), utils::line_pair);
         auto components = std::make_unique<TeamComponents>(team, Lot{plan, {both.offset, size}});
         const Block second{both.offset + size, both.size - size};
         std::string refusal;
         try {
-            components->create(team.shape());
+            components->create_barrier(team.shape());
+            components->create_coll(team.shape());
         } catch (const framework::Unusable& unusable) {
             refusal = utils::pack({unusable.owner, unusable.what()});
         }
@@ -43,10 +44,12 @@ TeamComponents::TeamComponents(TeamState& team, Lot lot)
     }
 }
 
-void TeamComponents::create(const tenon_team_shape& shape) {
-    const framework::Seat seat{*this, blocks_.front().offset, shape, members_.rank()};
-    barrier_.emplace(plan_->barrier, seat);
-    coll_.emplace(plan_->coll, seat);
+void TeamComponents::create_barrier(const tenon_team_shape& shape) {
+    barrier_.emplace(plan_->barrier, framework::Seat{*this, blocks_.front().offset, shape, members_.rank()});
+}
+
+void TeamComponents::create_coll(const tenon_team_shape& shape) {
+    coll_.emplace(plan_->coll, framework::Seat{*this, blocks_.front().offset, shape, members_.rank()});
 }
 
 std::vector<Block> TeamComponents::dismantle() {
@@ -54,6 +57,8 @@ std::vector<Block> TeamComponents::dismantle() {
     barrier_.reset();
     return std::exchange(blocks_, {});
 }
+
+int TeamComponents::job_rank_of(int rank) const noexcept { return members_.in_world(rank); }
 
 void TeamComponents::signal(int rank, std::size_t offset, std::uint64_t value) {
     memory_.signal(members_.in_world(rank), offset, value);

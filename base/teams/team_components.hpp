@@ -29,7 +29,7 @@ public:
     /// none is left. `spare` gets a second lot, if it is not null.
     static std::unique_ptr<TeamComponents> choose(TeamState& team, std::optional<Lot>* spare = nullptr);
 
-    /// It has no components until `create`.
+    /// It has no components until they are created.
     TeamComponents(TeamState& team, Lot lot);
     TeamComponents(const TeamComponents&) = delete;
     TeamComponents& operator=(const TeamComponents&) = delete;
@@ -39,13 +39,15 @@ public:
     [[nodiscard]] framework::Barrier& barrier() { return *barrier_; }
     [[nodiscard]] framework::Coll& coll() { return *coll_; }
 
-    /// It sends nothing. Throws framework::Unusable.
-    void create(const tenon_team_shape& shape);
+    /// They send nothing, and throw framework::Unusable.
+    void create_barrier(const tenon_team_shape& shape);
+    void create_coll(const tenon_team_shape& shape);
 
     /// Destroys the components' objects, and returns their memory, for the caller to give back when no peer uses it.
     std::vector<Block> dismantle();
 
 private:
+    [[nodiscard]] int job_rank_of(int rank) const noexcept override;
     void signal(int rank, std::size_t offset, std::uint64_t value) override;
     tenon_ticket send(int rank, utils::Bytes data) override;
     tenon_ticket receive(int rank, std::span<std::byte> data) override;

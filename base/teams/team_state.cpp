@@ -64,7 +64,7 @@ std::shared_ptr<TeamState> TeamState::open_channel() {
     channel_->shape_ = shape_;
     channel_->components_ =
         std::make_unique<TeamComponents>(*channel_, std::exchange(spare_lot_, std::nullopt).value());
-    channel_->components_->create(channel_->shape_);
+    channel_->components_->create_coll(channel_->shape_);
     if (shape_.mapped != 0) channel_->agenda_.expect_stores();
     job_.switchboard().add({channel_, &channel_->agenda_});
     return channel_;

@@ -14,6 +14,8 @@ namespace tenon::framework {
 /// team's and in range, offsets count from the start of a rank's memory, and failures are exceptions.
 class TeamHost {
 public:
+    [[nodiscard]] virtual int job_rank_of(int rank) const noexcept = 0;
+
     virtual void signal(int rank, std::size_t offset, std::uint64_t value) = 0;
 
     virtual tenon_ticket send(int rank, utils::Bytes data) = 0;

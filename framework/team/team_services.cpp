@@ -21,6 +21,11 @@ TeamServices::TeamServices(const Post& post, const Seat& seat)
     table_.context = this;
     table_.shape = &seat_.shape;
     table_.rank = seat.rank;
+    table_.id = offset_;
+    table_.job_rank_of = [](const tenon_team* table, std::int32_t rank) {
+        const auto& self = *static_cast<const TeamServices*>(table->context);
+        return rank < 0 || rank >= table->shape->ranks ? -1 : self.seat_.host.job_rank_of(self.in_team(rank));
+    };
     if (post.groups) table_.group_of = post.groups->group_of.data();
 
     const std::span<std::byte> memory = seat.host.memory_of(in_team(seat.rank));

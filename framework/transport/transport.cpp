@@ -21,6 +21,10 @@ tenon_status decline(Arguments... /*arguments*/) {
 template <class... Arguments>
 void ignore(Arguments... /*arguments*/) {}
 
+const tenon_table_header* no_extension(void* /*transport*/, const char* /*name*/, std::uint16_t /*major*/) {
+    return nullptr;
+}
+
 constexpr tenon_parameter rcache_parameter = {
     .name = "rcache",
     .type = TENON_PARAMETER_LIST,
@@ -59,6 +63,7 @@ const Framework& transport_framework() {
                 TENON_OPTIONAL(T, prepare_sleep, decline),
                 TENON_OPTIONAL(T, halt, ignore),
                 TENON_OPTIONAL(T, prepare_job, decline),
+                TENON_OPTIONAL(T, extension, no_extension),
             },
         .parameters = {&rcache_parameter, 1}};
     return framework;

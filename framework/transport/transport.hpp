@@ -78,6 +78,11 @@ public:
     tenon_status prepare_sleep(int& descriptor) noexcept { return table_.prepare_sleep(instance_, &descriptor); }
     void halt() noexcept { table_.halt(instance_); }
 
+    /// Null if it has none.
+    [[nodiscard]] const tenon_table_header* extension(const char* name, std::uint16_t major) const noexcept {
+        return table_.extension(instance_, name, major);
+    }
+
     /// These three return null if the transport declines. The first goes through the rcache, and may cover more.
     Region expose(utils::Bytes memory);
     Region expose_for_long(std::span<std::byte> memory);

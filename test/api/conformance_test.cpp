@@ -9,13 +9,7 @@ class Conformance : public JobTest {
 protected:
     static void expect_right_results(const Team& team, bool is_asynchronous) {
         const std::size_t most = (is_sanitized ? 60'000 : 400'000) / static_cast<std::size_t>(team.size());
-        std::vector<check::CollCase> cases;
-        for (const std::size_t count : check::awkward_counts(team.size(), most)) {
-            for (framework::Operation operation = 0; operation < framework::barrier_operation; ++operation) {
-                if (check::CollCase::room(operation, team.size(), count) > most) continue;
-                cases.emplace_back(operation, team.size(), count, is_asynchronous ? 1 : 2);
-            }
-        }
+        const auto cases = check::awkward_cases(team.size(), most, is_asynchronous ? 1 : 2);
         EXPECT_EQ(check::check_coll(team, cases, is_asynchronous), "");
     }
 };

@@ -1,5 +1,6 @@
 // Named collectives. They pass under any pacer and any chunk size; PacerModes needs the settings that it names.
 #include "test/api/job_test.hpp"
+#include "tools/check/job_checks.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -27,38 +28,7 @@ protected:
 };
 
 TEST_F(Pacer, RandomOrdersSizesAndPrioritiesGiveTheRightResults) {
-    std::mt19937 shared(7);
-    std::mt19937 own(static_cast<unsigned>(rank));
-    for (int round = 0; round < 6; ++round) {
-        std::vector<std::vector<long>> tensors(20);
-        for (auto& tensor : tensors) {
-            tensor.resize(shared() % (std::size_t{1} << shared() % 17));
-            std::iota(tensor.begin(), tensor.end(), 1000L * rank);
-        }
-        std::vector<int> order(tensors.size());
-        std::iota(order.begin(), order.end(), 0);
-        std::ranges::shuffle(order, own);
-        std::vector<Future<void>> futures;
-        for (const int index : order) {
-            std::vector<long>& tensor = tensors[static_cast<std::size_t>(index)];
-            const Named named{"t" + std::to_string(index), static_cast<int>(own() % 5) - 2};
-            const auto larger = [](long a, long b) { return std::max(a, b); };
-            if (index % 4 < 2) futures.push_back(world.allreduce_async(tensor, sum, named));
-            if (index % 4 == 2) futures.push_back(world.allreduce_async(tensor, larger, named));
-            if (index % 4 == 3) futures.push_back(world.broadcast_async(tensor, index % size, named));
-        }
-        EXPECT_EQ(world.allreduce(1, sum), size);  // beside them
-        for (Future<void>& future : futures) future.get();
-        for (int index = 0; index < std::ssize(tensors); ++index) {
-            const std::vector<long>& tensor = tensors[static_cast<std::size_t>(index)];
-            std::vector<long> expected(tensor.size());
-            for (long i = 0; i < std::ssize(expected); ++i) {
-                expected[static_cast<std::size_t>(i)] =
-                    index % 4 < 2 ? 1000 * rank_sum + i * size : 1000L * (index % 4 == 2 ? last : index % size) + i;
-            }
-            EXPECT_TRUE(tensor == expected) << "tensor " << index << " of round " << round;
-        }
-    }
+    EXPECT_EQ(check::check_named_collectives(world), "");
 }
 
 TEST_F(Pacer, ThreadsSubmitAndReuseTheirNamesAtOnce) {

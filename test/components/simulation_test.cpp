@@ -103,17 +103,6 @@ TEST(SimulatedBarrier, PlantedFaultsAreCaughtAtEverySize) {
     }
 }
 
-/// Every operation, at each count that keeps a rank's buffers below `most` elements.
-std::vector<CollCase> cases_for(int ranks, std::size_t most, std::uint64_t seed) {
-    std::vector<CollCase> cases;
-    for (const std::size_t count : awkward_counts(ranks, most)) {
-        for (Operation operation = 0; operation < framework::barrier_operation; ++operation) {
-            if (CollCase::room(operation, ranks, count) <= most) cases.emplace_back(operation, ranks, count, seed);
-        }
-    }
-    return cases;
-}
-
 class SimulatedColl : public testing::TestWithParam<Values> {};
 INSTANTIATE_TEST_SUITE_P(Components, SimulatedColl,
                          testing::Values(Values{{"coll", "direct"}, {"coll_direct_stage_size", "4K"}},
@@ -132,7 +121,7 @@ TEST_P(SimulatedColl, EveryCollectiveMatchesASerialReference) {
             Cluster cluster = cluster_of(ranks, seed);
             cluster.nodes =
                 GetParam().at("coll") == "direct" ? 1 : 1 + (ranks + static_cast<int>(seed)) % std::min(ranks, 5);
-            const std::vector<CollCase> cases = cases_for(ranks, static_cast<std::size_t>(40'000 / ranks), seed);
+            const std::vector<CollCase> cases = awkward_cases(ranks, static_cast<std::size_t>(40'000 / ranks), seed);
             Simulator simulator(configuration, cluster, shuffled, seed, memory_for(cases));
             ASSERT_NO_THROW(check_coll(simulator, cases));
         }
@@ -143,7 +132,7 @@ TEST(SimulatedCluster, TheDefaultCollectivesAreRightOnThousandsOfRanks) {
     if (test::is_sanitized) GTEST_SKIP() << "it is too slow under a sanitizer";
     Configuration configuration = configure({});
     for (const auto& [ranks, nodes] : {std::pair(1000, 37), std::pair(1024, 1024), std::pair(4096, 128)}) {
-        std::vector<CollCase> cases = cases_for(ranks, ranks == 1000 ? 2100 : 340, 1);
+        std::vector<CollCase> cases = awkward_cases(ranks, ranks == 1000 ? 2100 : 340, 1);
         std::erase_if(cases, [](const CollCase& one) { return one.count() != 1 && one.count() != 165; });
         Simulator simulator(configuration, {.ranks = ranks, .nodes = nodes}, shuffled, 1, memory_for(cases));
         ASSERT_NO_THROW(check_coll(simulator, cases));

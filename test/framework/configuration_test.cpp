@@ -84,6 +84,40 @@ TEST(Loader, OfTwoUsableModulesTheEarlierFolderWins) {
     EXPECT_THAT(configuration.warnings(), IsEmpty());
 }
 
+TEST(Loader, WhatAnyUserMayReplaceIsNotLoadedAndHidesNothing) {
+    namespace fs = std::filesystem;
+    const std::string module = test::read(built::components + "/tenon_barrier_central.so");
+    const test::Scratch root;
+    const std::string file = root.write("real/tenon_barrier_central.so", module);
+    fs::create_symlink(file, root.folder("links") + "/tenon_barrier_central.so");
+    for (const auto& [searched, open] : {std::pair("real", file), {"real", root / "real"}, {"links", file},
+                                         {"links", root / "real"}, {"links", root / "links"}}) {
+        fs::permissions(open, fs::perms::others_write | fs::perms::sticky_bit, fs::perm_options::add);
+        const Configuration configuration = configure({{"mca_component_path", root / searched}});
+        EXPECT_THAT(configuration.warnings(), ElementsAre(says("skipping", "any user may write to " + open + ".")));
+        EXPECT_EQ(configuration.catalog().find(barrier_framework(), "central")->file().parent_path(), built::components);
+        fs::permissions(open, fs::perms::others_write, fs::perm_options::remove);
+    }
+    fs::permissions(root.path(), fs::perms::others_write, fs::perm_options::add);
+    EXPECT_THAT(configure({{"mca_component_path", root / "links"}}).warnings(), IsEmpty());
+}
+
+TEST(Loader, ASitesFolderHoldsTwoMajorsAndAUsersPathDoesNotReplaceIt) {
+    const test::Scratch site;
+    const test::Scratch own;
+    site.write("abi0/tenon_barrier_vendor.so", test::read(built::broken_modules + "/tenon_barrier_vendor_of_old.so"));
+    const Values values = {{"mca_site_component_path", site.path()}, {"mca_component_path", own.path()}};
+    EXPECT_THAT(configure(values).warnings(), ElementsAre(says("abi0/tenon_barrier_vendor.so", "ABI 0.0")));
+
+    const std::string module = test::read(built::modules + "/tenon_barrier_vendor.so");
+    const std::string of_today = site.write("abi1/tenon_barrier_vendor.so", module);
+    EXPECT_THAT(configure(values).warnings(), IsEmpty());
+    EXPECT_EQ(configure(values).catalog().find(barrier_framework(), "vendor")->file(), of_today);
+
+    const std::string users = own.write("tenon_barrier_vendor.so", module);
+    EXPECT_EQ(configure(values).catalog().find(barrier_framework(), "vendor")->file(), users);
+}
+
 TEST(Loader, ShorterAndLongerTablesLoadAndAbsentEntriesGetDefaults) {
     const Configuration configuration = configure({{"mca_component_path", built::modules}});
     const Table& older = configuration.catalog().find(barrier_framework(), "older")->table();

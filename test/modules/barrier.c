@@ -104,6 +104,9 @@ const tenon_component* tenon_component_entry(const tenon_host* host) {
     longer.table.header.minor = 9;
 #elif defined FAULT_old_major
     longer.table.header.major = 0;
+#elif defined FAULT_vendor_of_old
+    longer.table.header.major = 0;
+    component.name = "vendor";
 #elif defined FAULT_new_descriptor
     component.header.major = 2;
 #elif defined FAULT_no_test

@@ -1,6 +1,7 @@
 // Wraps the table of `shm` in one that behaves like a network card's: nothing is mapped, an operation first finds no
 // room, and it then completes in a later `receive`. It has no `flush`. Built as `plain`, it provides no memory either.
 // Built as `postal` it can only send, and as `garbled` it also damages the orders that it sends, as $GARBLE says.
+// Built as `hasty` it has a `flush` that is complete before the puts have arrived.
 #include "base/memory/order.hpp"
 #include "base/peers/messenger.hpp"
 
@@ -74,11 +75,28 @@ void add_blob(tenon_transport_table& table) {
     };
 }
 
+void make_hasty(tenon_transport_table& table) {
+    table.put = [](void* self, const tenon_remote* remote, uint64_t offset, const void* source, size_t size,
+                   tenon_completion* /*completion*/) -> tenon_status {
+        const std::scoped_lock lock(mutex);
+        unfinished.emplace_back([=, copy = std::string(static_cast<const char*>(source), size)] {
+            tenon_completion unused{};
+            inner.put(self, remote, offset, copy.data(), size, &unused);
+        });
+        return TENON_OK;
+    };
+    table.flush = inner.flush;
+}
+
 tenon_transport_table wrap() {
     if (std::string_view(NAME) == "postal" || std::string_view(NAME) == "garbled") return only_messages();
     tenon_transport_table table = inner;
     table.receive = receive;
     table.flush = nullptr;
+    table.halt = [](void* /*self*/) {
+        const std::scoped_lock lock(mutex);
+        unfinished.clear();
+    };
     add_blob(table);
     if (std::string_view(NAME) == "plain") {
         table.reserve = nullptr;
@@ -102,6 +120,7 @@ tenon_transport_table wrap() {
                       tenon_completion* completion) {
         return postpone(completion, [=] { return inner.atomic(self, remote, offset, atomic, completion); });
     };
+    if (std::string_view(NAME) == "hasty") make_hasty(table);
     return table;
 }
 

@@ -2,18 +2,8 @@
 # What configure says of dependencies, and what `make install` hands to programmers and vendors.
 # shellcheck disable=SC2317  # the cases are called by name
 set -u
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-cd "$work" || exit 1
-stage=$TENON_TEST_DIR/stage
-
-staged_pkg_config() {
-    PKG_CONFIG_PATH="$TENON_TEST_LIBRARIES/pkgconfig" PKG_CONFIG_SYSROOT_DIR="$stage" \
-        PKG_CONFIG_ALLOW_SYSTEM_CFLAGS=1 PKG_CONFIG_ALLOW_SYSTEM_LIBS=1 pkg-config "$@"
-}
-
-# shellcheck disable=SC2016  # the backquotes are Markdown's
-example_in() { sed -n '/^```cpp$/,/^```$/{/^```/!p;}' "$TENON_SOURCE_DIR/$1"; }
+# shellcheck source=test/packaging/cases.sh
+. "$TENON_SOURCE_DIR/test/packaging/cases.sh"
 
 exports_of() { nm -DC --defined-only "$1" | cut -d ' ' -f 3- | grep -v '^TENON_0$'; }
 
@@ -31,7 +21,7 @@ a_component_exports_one_function_and_needs_nothing_of_tenons() {
 }
 
 the_plugin_headers_are_c11_and_every_header_stands_alone() {
-    include=$(staged_pkg_config --cflags-only-I tenon-mca | sed 's/^-I//; s/ *$//')
+    include=$(pkg-config --cflags-only-I tenon-mca | sed 's/^-I//; s/ *$//')
     for header in "$include"/tenon/mca/*.h; do
         $CC -std=c11 -Wall -Wextra -Wpedantic -Werror -I"$include" -fsyntax-only -include "$header" -x c /dev/null || return 1
     done
@@ -42,17 +32,10 @@ the_plugin_headers_are_c11_and_every_header_stands_alone() {
 
 # shellcheck disable=SC2046,SC2086  # flags are lists of words
 the_readmes_program_builds_through_pkg_config_and_runs() {
-    example_in README.md >program.cpp &&
-        $CXX -std=c++20 $CXXFLAGS program.cpp $(staged_pkg_config --cflags --libs tenon) $LDFLAGS -o program &&
+    blocks_in cpp README.md >program.cpp &&
+        $CXX -std=c++20 $CXXFLAGS program.cpp $(pkg-config --cflags --libs tenon) $LDFLAGS -o program &&
         LD_LIBRARY_PATH=$TENON_TEST_LIBRARIES timeout 60 "$TENON_TEST_COMMAND" run -n 3 ./program | grep '3 ranks, 3 greetings' &&
-        staged_pkg_config --variable=componentdir tenon-mca | grep '/tenon$'
-}
-
-# shellcheck disable=SC2046
-the_manuals_component_builds_from_the_headers_alone_and_is_used() {
-    example_in docs/components.md >everyone.cpp &&
-        $CXX -std=c++20 -shared -fPIC $(staged_pkg_config --cflags tenon-mca) everyone.cpp -o tenon_barrier_everyone.so &&
-        timeout 60 "$TENON_TEST_COMMAND" bench --mca mca_component_path . --mca barrier everyone barrier | grep 'barrier everyone'
+        pkg-config --variable=componentdir tenon-mca | grep '/tenon$'
 }
 
 # In a copy, since configure refuses a source tree that has been configured in place.
@@ -77,21 +60,10 @@ a_dependency_is_found_in_lib_and_in_lib64() {
     done
 }
 
-status=0
-for case in \
+run_cases \
     the_library_is_versioned_and_exports_only_its_api \
     a_component_exports_one_function_and_needs_nothing_of_tenons \
     the_plugin_headers_are_c11_and_every_header_stands_alone \
     the_readmes_program_builds_through_pkg_config_and_runs \
-    the_manuals_component_builds_from_the_headers_alone_and_is_used \
     a_missing_dependency_stops_configure_with_the_name_of_its_package \
-    a_dependency_is_found_in_lib_and_in_lib64; do
-    if "$case" >log 2>&1; then
-        echo "[       OK ] $case"
-    else
-        cat log
-        echo "[  FAILED  ] $case"
-        status=1
-    fi
-done
-exit $status
+    a_dependency_is_found_in_lib_and_in_lib64

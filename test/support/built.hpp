@@ -24,5 +24,10 @@ inline const std::string pmix_tool = tests + "/pmix_tool";
 inline const std::string modules = tests + "/modules/good";
 inline const std::string broken_modules = tests + "/modules/broken";
 inline const std::string faulty_modules = tests + "/modules/faulty";
+inline const std::string planted_modules = tests + "/modules/planted";
+
+/// A transport with an extension and the barrier that uses it; one module of each framework from the first ABI.
+inline const std::string offload_modules = tests + "/modules/offload";
+inline const std::string first_modules = tests + "/modules/first";
 
 }  // namespace tenon::test::built

@@ -1,11 +1,11 @@
 #include "tools/bench/bench.hpp"
 
-#include "base/bootstrap/bootstrap.hpp"
 #include "tools/bench/benchmarks.hpp"
 #include "tools/bench/collectives.hpp"
 #include "tools/bench/registrations.hpp"
 #include "tools/bench/simulation.hpp"
 #include "tools/bench/timing.hpp"
+#include "tools/child_process.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/run/run.hpp"
 #include "utils/text.hpp"
@@ -55,11 +55,7 @@ double measure(Workbench& bench, const Benchmark& benchmark, bool is_symmetric) 
 }
 
 void run_as_rank(const BenchOptions& options, const std::vector<Benchmark>& selected) {
-    // The runtime reads --mca and --tune from the environment, as it does in any other program.
-    utils::Environment environment = utils::read_environment();
-    options.settings.command_line.write_to(environment);
-    for (const auto& [name, value] : environment) ::setenv(name.c_str(), value.c_str(), 1);
-
+    options.settings.export_to_this_process();
     Runtime runtime;
     Workbench bench(runtime);
     const bool prints_table = bench.is_first && !options.as_json;
@@ -104,15 +100,13 @@ int bench(const BenchOptions& options) {
         simulate(options, selected);
         return success;
     }
-    const utils::Environment environment = utils::read_environment();
-    const bool is_launched = base::has_pmix_server(environment) || base::launcher_without_pmix(environment);
-    if (!options.has_ranks && is_launched) {
+    if (!options.has_ranks && is_under_a_launcher()) {
         run_as_rank(options, selected);
         return success;
     }
     RunOptions job{.ranks = options.cluster.ranks,
                    .settings = options.settings,
-                   .command = {std::filesystem::read_symlink("/proc/self/exe"), "bench"}};
+                   .command = {own_program(), "bench"}};
     if (options.as_json) job.command.emplace_back("--json");
     if (options.is_symmetric) job.command.emplace_back("--symmetric");
     job.command.insert(job.command.end(), options.names.begin(), options.names.end());

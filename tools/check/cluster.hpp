@@ -53,6 +53,9 @@ public:
     std::byte* map_node_memory(const std::string& /*name*/, std::size_t /*size*/) override { refuse(); }
     void commit_node_memory(std::span<std::byte> /*range*/) override { refuse(); }
     void decommit_node_memory(std::span<std::byte> /*range*/) noexcept override {}
+    const tenon_table_header* find_extension(const char* /*name*/, std::uint16_t /*major*/) noexcept override {
+        return nullptr;
+    }
 
 private:
     [[noreturn]] static void refuse();

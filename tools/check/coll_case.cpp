@@ -156,4 +156,14 @@ std::vector<std::size_t> awkward_counts(int ranks, std::size_t largest) {
     return counts;
 }
 
+std::vector<CollCase> awkward_cases(int ranks, std::size_t most, std::uint64_t seed) {
+    std::vector<CollCase> cases;
+    for (const std::size_t count : awkward_counts(ranks, most)) {
+        for (framework::Operation operation = 0; operation < framework::barrier_operation; ++operation) {
+            if (CollCase::room(operation, ranks, count) <= most) cases.emplace_back(operation, ranks, count, seed);
+        }
+    }
+    return cases;
+}
+
 }  // namespace tenon::check

@@ -88,4 +88,7 @@ private:
 /// Counts at which algorithms change their ways: around the number of ranks, a cache line, a message and a segment.
 std::vector<std::size_t> awkward_counts(int ranks, std::size_t largest);
 
+/// Every operation, at each of those counts that keeps a rank's buffers within `most` elements.
+std::vector<CollCase> awkward_cases(int ranks, std::size_t most, std::uint64_t seed);
+
 }  // namespace tenon::check

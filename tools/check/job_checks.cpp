@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <numeric>
+#include <random>
 #include <thread>
 #include <vector>
 
@@ -93,6 +95,44 @@ std::string check_coll(const Team& team, std::span<const CollCase> cases, bool i
     const bool is_identical = team.allreduce(fingerprint, min) == team.allreduce(fingerprint, max);
     return fault.empty() && !is_identical ? "the ranks have combined an allreduce's elements in different orders"
                                           : fault;
+}
+
+std::string check_named_collectives(const Team& team) {
+    const long size = team.size();
+    std::mt19937 shared(7);
+    std::mt19937 own(static_cast<unsigned>(team.rank()));
+    std::string fault;
+    for (int round = 0; round < 6; ++round) {
+        std::vector<std::vector<long>> tensors(20);
+        for (auto& tensor : tensors) {
+            tensor.resize(shared() % (std::size_t{1} << shared() % 17));
+            std::iota(tensor.begin(), tensor.end(), 1000L * team.rank());
+        }
+        std::vector<int> order(tensors.size());
+        std::iota(order.begin(), order.end(), 0);
+        std::ranges::shuffle(order, own);
+        std::vector<Future<void>> futures;
+        for (const int index : order) {
+            std::vector<long>& tensor = tensors[static_cast<std::size_t>(index)];
+            const Named named{"t" + std::to_string(index), static_cast<int>(own() % 5) - 2};
+            const auto larger = [](long a, long b) { return std::max(a, b); };
+            if (index % 4 < 2) futures.push_back(team.allreduce_async(tensor, sum, named));
+            if (index % 4 == 2) futures.push_back(team.allreduce_async(tensor, larger, named));
+            if (index % 4 == 3) futures.push_back(team.broadcast_async(tensor, index % team.size(), named));
+        }
+        if (team.allreduce(1, sum) != size) fault = "an ordinary allreduce beside the named ones was wrong";
+        for (Future<void>& future : futures) future.get();
+        for (long index = 0; const std::vector<long>& tensor : tensors) {
+            const long winner = index % 4 == 2 ? size - 1 : index % size;
+            for (long i = 0; const long value : tensor) {
+                if (value != (index % 4 < 2 ? 500 * size * (size - 1) + i * size : 1000 * winner + i))
+                    fault = "tensor " + std::to_string(index) + " of round " + std::to_string(round) + " was wrong";
+                ++i;
+            }
+            ++index;
+        }
+    }
+    return fault;
 }
 
 }  // namespace tenon::check

@@ -17,4 +17,7 @@ std::string check_barrier(const Team& team);
 /// Runs the cases one by one, or starts them all before it waits for any.
 std::string check_coll(const Team& team, std::span<const CollCase> cases, bool is_asynchronous);
 
+/// Named collectives of random sizes and priorities, which each rank submits in an order of its own.
+std::string check_named_collectives(const Team& team);
+
 }  // namespace tenon::check

@@ -77,6 +77,7 @@ public:
             std::optional<std::vector<std::byte>> copy = {};  // of an eager send
         };
 
+        [[nodiscard]] int job_rank_of(int rank) const noexcept override { return rank; }
         void signal(int rank, std::size_t offset, std::uint64_t value) override;
         tenon_ticket send(int rank, utils::Bytes data) override;
         tenon_ticket receive(int rank, std::span<std::byte> data) override;

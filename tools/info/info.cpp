@@ -28,6 +28,8 @@ void print_components(const Json& report) {
             std::cout << fmt::format("  {} {} (ABI {}): {}\n", text(component["name"]), text(component["version"]),
                                      text(component["abi"]), text(component["description"]));
             print_detail("file: ", text(component["file"]));
+            print_detail("hides: ", list(component["hides"]));
+            print_detail("parameters: ", list(component["parameters"]));
             print_detail("optional entries: ", list(component["optional_present"]));
             print_detail("left to the host's defaults: ", list(component["optional_absent"]));
             if (!component["allowed"].get<bool>()) print_detail("excluded by ", text(framework["selection"]));

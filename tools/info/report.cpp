@@ -45,16 +45,30 @@ Json describe(const params::Parameter& parameter, bool is_active) {
             {"variable", declared.variable}};
 }
 
-Json describe(const framework::Component& component, bool is_allowed) {
+Json describe(const framework::Component& component, const framework::Catalog& catalog, bool is_allowed) {
+    Json hidden = Json::array();
+    for (const framework::Rejection& one : catalog.rejections()) {
+        const bool is_twin = one.framework == component.framework().name && one.name == component.name();
+        if (is_twin && one.kind == framework::Rejection::Kind::hidden) hidden.push_back(one.file.native());
+    }
     return {{"name", component.name()},
             {"version", component.version()},
             {"abi", component.table().version()},
             {"description", component.description()},
             {"file", component.file().native()},
+            {"hides", hidden},
             {"allowed", is_allowed},
             {"variables", component.variables()},
             {"optional_present", component.table().present()},
             {"optional_absent", component.table().absent()}};
+}
+
+Json parameters_of(const framework::Component& component, const params::Registry& registry) {
+    Json names = Json::array();
+    for (const params::Parameter& parameter : registry.parameters()) {
+        if (parameter.declaration.owner == component.host().owner()) names.push_back(parameter.declaration.name);
+    }
+    return names;
 }
 
 }  // namespace
@@ -75,7 +89,8 @@ Json report_on(const Configuration& configuration) {
         for (const framework::Component* component : configuration.catalog().components(*framework)) {
             const bool is_allowed = configuration.filter(*framework).allows(component->name());
             if (!is_allowed) excluded_owners.insert(component->host().owner());
-            components.push_back(describe(*component, is_allowed));
+            components.push_back(describe(*component, configuration.catalog(), is_allowed));
+            components.back()["parameters"] = parameters_of(*component, configuration.parameters());
         }
         report["frameworks"].push_back({{"name", framework->name},
                                         {"abi", fmt::format("{}.{}", framework->header.major, framework->header.minor)},

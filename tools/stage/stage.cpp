@@ -45,9 +45,7 @@ void stage_together(const Team& world, const StageOptions& options) {
 }  // namespace
 
 int stage(const StageOptions& options) {
-    utils::Environment environment = utils::read_environment();
-    options.settings.command_line.write_to(environment);
-    for (const auto& [name, value] : environment) ::setenv(name.c_str(), value.c_str(), 1);
+    options.settings.export_to_this_process();
 
     // The other ranks wait for as long as the copy takes.
     Runtime runtime(Settings{{"stall_warning", "0"}});

@@ -132,6 +132,14 @@ public:
         table_->decommit_node_memory(table_, address, size);
     }
 
+    /// `Table` begins with a tenon_table_header. If no transport has it, the component declines.
+    template <class Table>
+    [[nodiscard]] const Table& extension(const char* name, std::uint16_t major) const {
+        const tenon_table_header* found = nullptr;
+        check(table_->find_extension(table_, name, major, &found));
+        return *reinterpret_cast<const Table*>(found);
+    }
+
 private:
     const tenon_host* table_;
 };
@@ -142,6 +150,7 @@ struct Identity {
     const char* description;
     std::span<const tenon_parameter> parameters = {};
     const char* variables = nullptr;
+    std::uint64_t flags = 0;
 };
 
 namespace detail {
@@ -233,7 +242,8 @@ constexpr tenon_component describe(const char* framework, const Identity& identi
             .parameters = identity.parameters.data(),
             .parameter_count = static_cast<std::uint32_t>(identity.parameters.size()),
             .parameter_size = sizeof(tenon_parameter),
-            .variables = identity.variables};
+            .variables = identity.variables,
+            .flags = identity.flags};
 }
 
 }  // namespace detail

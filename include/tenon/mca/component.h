@@ -10,6 +10,11 @@
 #define TENON_COMPONENT_MINOR 0
 #define TENON_COMPONENT_HEADER {sizeof(tenon_component), TENON_COMPONENT_MAJOR, TENON_COMPONENT_MINOR}
 
+enum {
+    /* A barrier or coll that works only in a real job, so `tenon check` does not simulate it. */
+    TENON_COMPONENT_NEEDS_HARDWARE = 1
+};
+
 /* The descriptor. It and all that it points to are constant while the module is loaded. */
 typedef struct tenon_component {
     tenon_table_header header;       /* TENON_COMPONENT_HEADER */
@@ -24,6 +29,7 @@ typedef struct tenon_component {
     /* The environment variables that its libraries read, as comma-separated patterns: "FI_*". While
      * the component is allowed, `tenon run` forwards those to other hosts. */
     const char* variables TENON_ZERO_IF_OMITTED;
+    uint64_t flags TENON_ZERO_IF_OMITTED;
 } tenon_component;
 
 #ifdef __cplusplus

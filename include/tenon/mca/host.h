@@ -111,6 +111,13 @@ struct tenon_host {
 
     tenon_status (*acquire_region)(const tenon_host* host, void* address, size_t size, struct tenon_region** region);
     void (*release_region)(const tenon_host* host, struct tenon_region* region);
+
+    /* --- Extensions. Not for transports and rcaches. --- */
+
+    /* Asks the job's transports, best first, for an extension. The table stays valid until all that the
+     * caller has created is destroyed. Returns TENON_OK, or TENON_DECLINED if none has it. */
+    tenon_status (*find_extension)(const tenon_host* host, const char* name, uint16_t major,
+                                   const tenon_table_header** table);
 };
 
 #endif

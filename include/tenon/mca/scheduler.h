@@ -57,7 +57,7 @@ typedef struct tenon_scheduler_table {
      * tasks. Returns TENON_OK; on any other status the next candidate is tried. */
     tenon_status (*create)(const tenon_host* host, int32_t* workers, void** pool);
 
-    /* Required. Frees an idle pool, and ends its threads. */
+    /* Required. Frees an idle pool. Its threads end, or at least call the host no more. */
     void (*destroy)(void* pool);
 
     /* Required. Queues a task without running it. What the caller wrote before is visible to the task.

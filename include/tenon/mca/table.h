@@ -13,6 +13,10 @@ typedef struct tenon_table_header {
     uint16_t minor;
 } tenon_table_header;
 
+/* Whether the other side's table is long enough to have an entry that a later minor has added. */
+#define TENON_HAS_ENTRY(table, entry) \
+    ((size_t)((const char*)(&(table)->entry + 1) - (const char*)(table)) <= (table)->header.size)
+
 /* TENON_DECLINED and the negative statuses come with a reason: return them through tenon_host.fail,
  * or pass on the status of a host service that has just failed. */
 typedef int32_t tenon_status;

@@ -131,6 +131,14 @@ struct tenon_team {
 
     /* NULL if the child was not asked for, or does not work on this rank. */
     const tenon_child* children[TENON_CHILDREN];
+
+    /* --- For an offload, which needs them in `create` too --- */
+
+    /* Equal on all ranks of this object, and unlike that of any other which one of them has. */
+    uint64_t id;
+
+    /* What the host and the transports call team member `rank`, or -1 if it is out of range. */
+    int32_t (*job_rank_of)(const tenon_team* team, int32_t rank);
 };
 
 #endif

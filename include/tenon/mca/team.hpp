@@ -106,6 +106,9 @@ public:
     [[nodiscard]] int group_of(int rank) const noexcept { return table_->group_of[rank]; }
     [[nodiscard]] Child child(int which) const noexcept { return Child(table_->children[which]); }
 
+    [[nodiscard]] std::uint64_t id() const noexcept { return table_->id; }
+    [[nodiscard]] int job_rank_of(int rank) const noexcept { return table_->job_rank_of(table_, rank); }
+
 private:
     const tenon_team* table_;
 };

@@ -163,6 +163,14 @@ typedef struct tenon_transport_table {
      * `blob` on entry, at least 4096 bytes, and its length on return. Returns TENON_OK or an error.
      * Absent: there is no blob. */
     tenon_status (*prepare_job)(const tenon_host* host, void* blob, size_t* size);
+
+    /* --- For other components --- */
+
+    /* Optional; any thread, concurrently. A table of the vendor's own design, such as one for a card's
+     * barriers, that is valid until `close`; or NULL if there is none of that name and major. Begin a
+     * name with the vendor's. When what it has begun is complete, the transport wakes the rank, through
+     * the host's `wake` or the descriptor of `prepare_sleep`. Absent: there are none. */
+    const tenon_table_header* (*extension)(void* transport, const char* name, uint16_t major);
 } tenon_transport_table;
 
 #endif

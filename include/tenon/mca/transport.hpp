@@ -24,6 +24,7 @@
 //     tenon_status prepare_sleep(int& descriptor);
 //     void halt();
 //     static std::size_t prepare_job(Host, std::span<std::byte> room);       // returns the length
+//     const tenon_table_header* extension(const char* name, std::uint16_t major) noexcept;
 #pragma once
 
 #include <tenon/mca/transport.h>
@@ -91,6 +92,11 @@ constexpr void add_optional_entries(tenon_transport_table& table) {
         table.prepare_job = [](const tenon_host* host, void* blob, std::size_t* size) {
             return guard(host,
                          [&] { *size = T::prepare_job(Host(host), std::span(static_cast<std::byte*>(blob), *size)); });
+        };
+    }
+    if constexpr (requires(T& transport) { transport.extension("", std::uint16_t{}); }) {
+        table.extension = [](void* self, const char* name, std::uint16_t major) noexcept -> const tenon_table_header* {
+            return static_cast<Self*>(self)->object.extension(name, major);
         };
     }
     if constexpr (requires(T& transport) { transport.reserve(std::size_t{}); }) {

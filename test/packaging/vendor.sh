@@ -1,0 +1,45 @@
+#!/bin/sh
+# What a vendor does, with an installed Tenon and nothing of its source tree.
+# shellcheck disable=SC2317  # the cases are called by name
+set -u
+# shellcheck source=test/packaging/cases.sh
+. "$TENON_SOURCE_DIR/test/packaging/cases.sh"
+
+strict='-O2 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror'
+
+# The module is in that folder.
+is_listed_passes_and_runs_a_job() {
+    framework=$1 name=$2
+    export TENON_MCA_mca_component_path="$work/$3" TENON_MCA_mca_strict=true
+    shift 3
+    tenon info | grep -A 3 "^  $name " | grep "parameters: .*${framework}_${name}_priority" &&
+        timeout 300 tenon check "$framework" "$name" "$@" &&
+        timeout 60 tenon bench --mca "$framework" "$name" barrier allreduce_8B task_tree | grep "$framework $name"
+}
+
+a_scaffold_builds_and_works() {
+    folder=$1$2
+    tenon scaffold "$1" acme "$folder" ${2:+"$2"} && make -C "$folder" CFLAGS="$strict" CXXFLAGS="$strict" &&
+        is_listed_passes_and_runs_a_job "$1" acme "$folder" -n 3 --simulated-ranks 17
+}
+a_c_scaffold_works() { a_scaffold_builds_and_works "$1" ''; }
+a_cxx_scaffold_works() { a_scaffold_builds_and_works "$1" --cxx; }
+
+the_sample_works() {
+    [ "$2" != tbb ] || pkg-config --exists tbb || skip 'oneTBB (libtbb-dev) is not installed'
+    cp -R "$TENON_SOURCE_DIR/contrib/components/$2" . && make -C "$2" clean && make -C "$2" CFLAGS="$strict" CXXFLAGS="$strict" &&
+        is_listed_passes_and_runs_a_job "$1" "$2" "$2"
+}
+
+the_guides_commands_select_a_checked_component() {
+    blocks_in cpp docs/components.md >everyone.cpp && blocks_in sh docs/components.md >guide.sh &&
+        timeout 600 sh -eux guide.sh >said && cat said &&
+        grep 'barrier acme passes' said && grep 'barrier acme, coll' said && grep 'barrier everyone passes' said &&
+        tenon info | grep "file: $libraries/tenon/tenon_barrier_acme.so"
+}
+
+set --
+for framework in barrier coll pacer rcache scheduler transport; do
+    set -- "$@" "a_c_scaffold_works $framework" "a_cxx_scaffold_works $framework"
+done
+run_cases "$@" 'the_sample_works barrier tournament' 'the_sample_works scheduler tbb' the_guides_commands_select_a_checked_component

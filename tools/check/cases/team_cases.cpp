@@ -1,0 +1,177 @@
+// The cases of barrier and coll components.
+#include "base/runtime/job.hpp"
+#include "tools/check/cases/case.hpp"
+#include "tools/check/job_checks.hpp"
+#include "tools/check/simulated_checks.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+namespace tenon::check {
+namespace {
+
+// Larger nodes do not exist, and take long to simulate.
+constexpr int most_ranks_on_a_node = 130;
+
+/// Calls `run` for each imaginary cluster whose world the component serves, with its plan there.
+template <class Run>
+void on_each_cluster(Alone& alone, int most_ranks, Run run) {
+    if (alone.component.needs_hardware()) throw Skipped("it declares that it needs its hardware");
+    if (alone.simulated_ranks != 0) most_ranks = alone.simulated_ranks;
+    const auto plan_in = [&](const framework::TeamPlan& whole) -> const framework::Plan& {
+        return &whole.barrier.selection.framework() == &alone.component.framework() ? whole.barrier : whole.coll;
+    };
+    const std::string advice = ". If it needs a real job, declare TENON_COMPONENT_NEEDS_HARDWARE";
+    std::string refusal = "it is never chosen";
+    bool has_run = false;
+    for (const int ranks : std::set{1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 33, 65, most_ranks * 2 / 3, most_ranks}) {
+        for (const int nodes : std::set{1, std::min(ranks, 2 + ranks / 7)}) {
+            if (ranks == 0 || ranks > most_ranks || ranks > nodes * most_ranks_on_a_node) continue;
+            const Cluster cluster{.ranks = ranks, .nodes = nodes, .is_cyclic = ranks % 4 == 1};
+            const ImaginaryJob job(alone.configuration, cluster);
+            const framework::TeamPlan whole = cluster.plan(alone.configuration);
+            const framework::Selection& selection = plan_in(whole).selection;
+            refusal = selection.reason_against(alone.component.name()).value_or(refusal);
+            if (std::ranges::count(selection.chosen(), alone.component.name()) == 0) continue;
+            const std::string where = fmt::format("among {} simulated ranks on {} nodes, ", ranks, nodes);
+            try {
+                run(cluster, plan_in(whole));
+            } catch (const framework::Unusable& unusable) {
+                give_up(fmt::format("{}its create failed: {}{}", where, unusable.what(), advice));
+            } catch (const Error& error) {
+                give_up(where + error.what());
+            }
+            has_run = true;
+        }
+    }
+    require(has_run, "it serves no simulated team: " + refusal + advice);
+}
+
+constexpr Model shuffled = {.jitter = 50'000};
+
+void simulate_barriers(Alone& alone) {
+    on_each_cluster(alone, 1024, [&](const Cluster& cluster, const framework::Plan& /*plan*/) {
+        Simulator simulator(alone.configuration, cluster, shuffled, static_cast<std::uint64_t>(cluster.ranks));
+        check_barrier(simulator, cluster.ranks > most_ranks_on_a_node ? 2 : 6);
+    });
+}
+
+std::vector<CollCase> served_by(const std::string& name, const framework::Plan& plan, std::vector<CollCase> cases) {
+    std::erase_if(cases, [&](const CollCase& one) {
+        return plan.name_on(plan.route(one.operation(), one.count() * sizeof(Element))) != name;
+    });
+    return cases;
+}
+
+void simulate_collectives(Alone& alone) {
+    on_each_cluster(alone, 384, [&](const Cluster& cluster, const framework::Plan& plan) {
+        const auto ranks = static_cast<std::size_t>(cluster.ranks);
+        std::vector<CollCase> cases = served_by(alone.component.name(), plan,
+                                                awkward_cases(cluster.ranks, std::max(20'000 / ranks, 2 * ranks + 3), ranks));
+        if (ranks > 40) std::erase_if(cases, [](const CollCase& one) { return one.count() != 1; });
+        Simulator simulator(alone.configuration, cluster, shuffled, ranks, memory_for(cases));
+        check_coll(simulator, cases);
+    });
+}
+
+/// On the world, and on a team that lacks some ranks and has the others backwards.
+template <class Check>
+std::string on_two_teams(InJob& job, Check check) {
+    job.require_use();
+    const Team& world = job.runtime.world();
+    const std::string fault = check(world);
+    const Team part = world.split(world.rank() % 3 == 2 ? 1 : 0, -world.rank());
+    const std::string in_part = job.is_used_by(part) ? check(part) : "";
+    return fault.empty() && !in_part.empty() ? "in a team that is split off, " + in_part : fault;
+}
+
+std::string hold_all_ranks(InJob& job) {
+    return on_two_teams(job, [](const Team& team) { return check_barrier(team); });
+}
+
+template <bool is_asynchronous>
+std::string match_the_reference(InJob& job) {
+    return on_two_teams(job, [&](const Team& team) {
+        const std::size_t most = 200'000 / static_cast<std::size_t>(team.size());
+        return check_coll(team,
+                          served_by(job.name, state_of(team).components().plan().coll,
+                                    awkward_cases(team.size(), most, is_asynchronous ? 1 : 2)),
+                          is_asynchronous);
+    });
+}
+
+std::string name_a_round(InJob& job) {
+    job.require_use();
+    const Team& world = job.runtime.world();
+    base::TeamState& others = state_of(world);
+    const Team team = world.split(0);
+    const bool has_entry = others.job().configuration().catalog().find(job.framework, job.name)->table().has("round");
+    Future<void> early = team.rank() == 0 ? team.barrier_async() : Future<void>();
+    std::optional<base::UnfinishedCall> call;
+    for (const auto end = std::chrono::steady_clock::now() + patience;
+         team.rank() == 0 && !call && !early.ready() && std::chrono::steady_clock::now() < end;) {
+        call = state_of(team).agenda().unfinished();
+    }
+    others.check_agreement({.name = "a conformance case"});
+    team.rank() == 0 ? early.get() : team.barrier();
+    if (!call || !job.is_used_by(team) || (call->round != 0) == has_entry) return {};
+    return fmt::format("a pending barrier stood in round {}", call->round);
+}
+
+/// The last rank makes the call `odd`. All must get an error, and the team must then work again.
+template <class Odd, class Usual>
+std::string survive_disagreement(InJob& job, Odd odd, Usual usual) {
+    job.require_use();
+    const Team team = job.runtime.world().split(0);
+    if (team.size() == 1) throw Skipped("one rank always agrees");
+    try {
+        team.rank() == team.size() - 1 ? odd(team) : usual(team);
+        return "a call ended well, although another rank had made a different one";
+    } catch (const UsageError&) {
+        team.barrier();
+        return team.allreduce(1, sum) == team.size() ? "" : "the next allreduce was wrong";
+    }
+}
+
+std::string cancel_a_barrier(InJob& job) {
+    return survive_disagreement(
+        job, [](const Team& team) { std::ignore = team.allocate<int>(1); }, [](const Team& team) { team.barrier(); });
+}
+
+std::string cancel_a_collective(InJob& job) {
+    std::vector<int> values(50'000);
+    return survive_disagreement(
+        job, [&](const Team& team) { team.allreduce(std::span(values).first(3), sum); },
+        [&](const Team& team) { team.allreduce(values, sum); });
+}
+
+constexpr const char* barrier_clause =
+    "barrier.h, test: returns TENON_OK once every rank has entered the barrier, and TENON_PENDING until then";
+constexpr const char* coll_clause =
+    "coll.h, test: returns TENON_OK once this rank's output is written, no peer will touch its buffers and it owes them "
+    "nothing";
+
+}  // namespace
+
+Cases barrier_cases() {
+    return {{"simulated", barrier_clause, simulate_barriers},
+            {"holds_all_ranks", barrier_clause, hold_all_ranks, {"wait"}},
+            {"names_its_round", "barrier.h, round: the round that a pending barrier stands in, from 1", name_a_round, {"round"}},
+            {"can_be_abandoned",
+             "barrier.h, cancel: abandons a pending barrier; if it is absent, destroy copes with one",
+             cancel_a_barrier,
+             {"cancel"}}};
+}
+
+Cases coll_cases() {
+    return {{"simulated", coll_clause, simulate_collectives, {"rate"}},
+            {"blocking_calls", coll_clause, match_the_reference<false>, {"wait", "rate"}},
+            {"queued_calls", coll_clause, match_the_reference<true>},
+            {"ranks_that_disagree",
+             "coll.h, signature: stays pending if the ranks' calls differ; then cancel, or else destroy, abandons the call",
+             cancel_a_collective,
+             {"cancel"}}};
+}
+
+}  // namespace tenon::check

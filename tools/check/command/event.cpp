@@ -1,0 +1,28 @@
+#include "tools/check/command/event.hpp"
+
+#include "utils/log.hpp"
+
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+namespace tenon::check {
+namespace {
+
+constexpr std::string_view marker = "@tenon-check ";
+
+}  // namespace
+
+std::optional<Event> Event::in(std::string_view line) {
+    const std::size_t start = line.find(marker);
+    if (start == std::string_view::npos) return std::nullopt;
+    const auto pair = nlohmann::json::parse(line.substr(start + marker.size()), nullptr, false);
+    if (!pair.is_array() || pair.size() != 2) return std::nullopt;
+    return Event{pair[0].get<Kind>(), pair[1].get<std::string>()};
+}
+
+void Event::emit() const {
+    const std::string pair = nlohmann::json::array({kind, text}).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    utils::write_all(STDOUT_FILENO, std::string(marker) + pair + '\n');
+}
+
+}  // namespace tenon::check

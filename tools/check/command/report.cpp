@@ -1,0 +1,118 @@
+#include "tools/check/command/report.hpp"
+
+#include "tools/check/command/event.hpp"
+#include "tools/exit_status.hpp"
+#include "utils/text.hpp"
+
+#include <fmt/core.h>
+
+#include <iostream>
+
+namespace tenon::check {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::array outcome_names = {"passed", "failed", "skipped", "not_run"};
+constexpr std::size_t most_names_shown = 8;
+
+std::string abridged(std::vector<std::string> names) {
+    if (names.size() > most_names_shown) {
+        const std::size_t more = names.size() - most_names_shown;
+        names.resize(most_names_shown);
+        names.push_back(fmt::format("and {} more, which --json lists", more));
+    }
+    return names.empty() ? "nothing" : utils::join(names, ", ");
+}
+
+}  // namespace
+
+Report::Report(const tools::CheckOptions& options, Cases cases, bool is_shown)
+    : options_(options),
+      cases_(std::move(cases)),
+      is_shown_(is_shown),
+      json_{{"tenon", PACKAGE_VERSION}, {"framework", options.framework}, {"name", options.name}, {"passed", false},
+            {"module", nullptr}, {"cases", Json::array()}, {"optional_entries", Json::array()}} {}
+
+void Report::describe_module(const Json& facts) {
+    json_["module"] = facts;
+    json_["module"].erase("others");
+    const auto text = [&](const char* key) { return facts.at(key).get<std::string>(); };
+    print(fmt::format("{} {} {} (ABI {})\n  file: {}\n  exports: {}\n  needs: {}\n\n", options_.framework, options_.name,
+                      text("version"), text("abi"), text("file"), abridged(facts.at("exports")), abridged(facts.at("libraries"))));
+}
+
+void Report::add(const std::string& name, int ranks, Outcome outcome, const std::string& detail,
+                 const std::vector<std::string>& output) {
+    const char* const result = outcome_names.at(static_cast<std::size_t>(outcome));
+    ++counts_.at(static_cast<std::size_t>(outcome));
+    json_["cases"].push_back({{"name", name},
+                              {"ranks", ranks == 0 ? Json() : Json(ranks)},
+                              {"result", result},
+                              {"detail", detail},
+                              {"clause", clause_of(name)},
+                              {"output", output}});
+    const std::string title = ranks == 0 ? name : fmt::format("{}, on {} rank{}", name, ranks, ranks == 1 ? "" : "s");
+    if (outcome != Outcome::failed) return print(fmt::format("{:<8} {}{}{}\n", result, title, detail.empty() ? "" : ": ", detail));
+    std::string text = fmt::format("FAILED   {}: {}\n         contract: {}\n", title, detail, clause_of(name));
+    for (const std::string& line : output) text += fmt::format("         | {}\n", line);
+    print(text);
+}
+
+int Report::conclude() {
+    const bool wants_job = std::ranges::any_of(cases_, &Case::needs_job);
+    if (count(Outcome::failed) == 0 && wants_job && options_.cases.empty() && !has_worked_in_a_job())
+        add(starting, 0, Outcome::failed, "no job has used it, so it has not been checked. See the reasons above");
+    if (!json_["module"].is_null()) list_optional_entries();
+    json_["passed"] = count(Outcome::failed) == 0;
+    print(fmt::format("\n{} {} {}: {} cases passed, {} failed, {} were skipped{}.\n", options_.framework, options_.name,
+                      count(Outcome::failed) == 0 ? "passes" : "FAILS", count(Outcome::passed), count(Outcome::failed),
+                      count(Outcome::skipped),
+                      count(Outcome::not_run) == 0 ? "" : fmt::format(", {} were not run", count(Outcome::not_run))));
+    if (is_shown_ && options_.as_json) std::cout << json_.dump(2, ' ', false, Json::error_handler_t::replace) << '\n' << std::flush;
+    return count(Outcome::failed) == 0 ? tools::success : tools::failure;
+}
+
+std::string Report::clause_of(const std::string& name) const {
+    if (name == loading) return "component.h and host.h: a module that links to nothing of Tenon's, and returns a descriptor with a whole table";
+    if (name == starting) return options_.framework + ".h: query, and create or open, return TENON_OK or decline, and never wait for a peer";
+    if (name == ending) return options_.framework + ".h: destroy or close frees everything, and never waits for a peer";
+    const auto found = std::ranges::find(cases_, name, &Case::name);
+    return found == cases_.end() ? "" : found->clause;
+}
+
+std::vector<std::string> Report::passed_cases_of(const std::string& entry) const {
+    std::vector<std::string> names;
+    for (const Case& one : cases_) {
+        const auto has = [&](const char* result) {
+            return std::ranges::any_of(json_["cases"], [&](const Json& run) { return run["name"] == one.name && run["result"] == result; });
+        };
+        if (std::ranges::count(one.entries, entry) != 0 && has("passed") && !has("failed"))
+            names.push_back(one.name);
+    }
+    return names;
+}
+
+bool Report::has_worked_in_a_job() const {
+    return std::ranges::any_of(json_["cases"], [](const Json& run) { return !run["ranks"].is_null() && run["result"] == "passed"; });
+}
+
+void Report::list_optional_entries() {
+    std::string text;
+    for (const bool is_present : {true, false}) {
+        const std::vector<std::string> entries = json_["module"][is_present ? "optional_present" : "optional_absent"];
+        for (const std::string& entry : entries) {
+            const std::vector<std::string> cases = passed_cases_of(entry);
+            json_["optional_entries"].push_back({{"name", entry}, {"present", is_present}, {"passed", cases}});
+            text += fmt::format("  {:<18} {}{}{}\n", entry, is_present ? "present" : "absent",
+                                cases.empty() ? "" : is_present ? ", and passed " : "; its default passed ", utils::join(cases, ", "));
+        }
+    }
+    if (!text.empty()) print("\noptional entries\n" + text);
+}
+
+void Report::print(const std::string& text) const {
+    if (is_shown_ && !options_.as_json) std::cout << text << std::flush;
+}
+
+}  // namespace tenon::check

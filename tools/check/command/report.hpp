@@ -1,0 +1,45 @@
+#pragma once
+
+#include "tools/check/cases/case.hpp"
+#include "tools/check/command/check.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <cstdint>
+
+namespace tenon::check {
+
+enum class Outcome : std::uint8_t { passed, failed, skipped, not_run };
+
+/// Prints each result as it comes, or all as JSON at the end.
+class Report {
+public:
+    /// Only one rank of a job has a report that `is_shown`.
+    Report(const tools::CheckOptions& options, Cases cases, bool is_shown);
+
+    void describe_module(const nlohmann::ordered_json& facts);
+
+    /// `ranks` is 0 for a case that needs no job.
+    void add(const std::string& name, int ranks, Outcome outcome, const std::string& detail,
+             const std::vector<std::string>& output = {});
+
+    [[nodiscard]] int count(Outcome outcome) const { return counts_.at(static_cast<std::size_t>(outcome)); }
+
+    /// Returns the command's status.
+    int conclude();
+
+private:
+    [[nodiscard]] std::string clause_of(const std::string& name) const;
+    [[nodiscard]] std::vector<std::string> passed_cases_of(const std::string& entry) const;
+    [[nodiscard]] bool has_worked_in_a_job() const;
+    void list_optional_entries();
+    void print(const std::string& text) const;
+
+    const tools::CheckOptions& options_;
+    Cases cases_;
+    bool is_shown_;
+    nlohmann::ordered_json json_;
+    std::array<int, 4> counts_{};
+};
+
+}  // namespace tenon::check

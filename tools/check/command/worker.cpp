@@ -1,0 +1,167 @@
+// run_cases.
+#include "base/runtime/configure.hpp"
+#include "tools/check/cases/bare_transport.hpp"
+#include "tools/check/cases/case.hpp"
+#include "tools/check/command/check.hpp"
+#include "tools/check/command/event.hpp"
+#include "tools/check/command/linkage.hpp"
+#include "tools/exit_status.hpp"
+#include "utils/text.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+namespace tenon::tools {
+namespace {
+
+using check::Case;
+using check::Event;
+
+std::unique_ptr<framework::Configuration> configure_this_process() {
+    const utils::Environment environment = utils::read_environment();
+    return base::configure(base::gather_settings(environment), environment);
+}
+
+void inspect(const framework::Framework& framework, const std::string& name) {
+    Event{Event::began, check::loading}.emit();
+    const auto configuration = configure_this_process();
+    const framework::Catalog& catalog = configuration->catalog();
+    const framework::Component* component = catalog.find(framework, name);
+    for (const framework::Rejection& one : catalog.rejections()) {
+        // A namesake that takes the place of a broken module is not the one that the vendor means.
+        if (one.framework == framework.name && one.name == name && (component == nullptr || one.kind == framework::Rejection::Kind::broken))
+            check::give_up(fmt::format("{} is not loaded: {}", one.file.native(), one.reason));
+    }
+    if (component == nullptr) {
+        throw UsageError(fmt::format("there is no {} component {}.{} Searched: {}. Name its folder with --mca mca_component_path FOLDER.",
+                                     framework.name, utils::quote(name), utils::suggestion(name, catalog.names(framework)),
+                                     utils::join(catalog.folders(), ", ")));
+    }
+    std::vector<std::string> others = catalog.names(framework);
+    std::erase(others, name);
+    const check::Linkage linkage = check::linkage_of(component->file());
+    const nlohmann::ordered_json facts = {{"version", component->version()},
+                                          {"abi", component->table().version()},
+                                          {"file", component->file().native()},
+                                          {"exports", linkage.exports},
+                                          {"libraries", linkage.libraries},
+                                          {"optional_present", component->table().present()},
+                                          {"optional_absent", component->table().absent()},
+                                          {"others", others}};
+    Event{Event::found, facts.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)}.emit();
+    for (const std::string& library : linkage.libraries) check::require(!library.starts_with("libtenon."), "it links to " + library);
+    Event{Event::passed}.emit();
+}
+
+/// Makes what each case works on, and keeps it for the next.
+class Worker {
+public:
+    Worker(const CheckOptions& options, const framework::Framework& framework) : options_(options), framework_(framework) {}
+
+    void run(const Case& one) {
+        std::visit([&](auto body) { set_up(body); }, one.run);
+        tell({Event::began, one.name});
+        try {
+            const std::string fault = std::visit([&](auto body) { return outcome_of(body); }, one.run);
+            tell({fault.empty() ? Event::passed : Event::failed, fault});
+        } catch (const check::Skipped& skipped) {
+            tell({Event::skipped, skipped.what()});
+        }
+    }
+
+    void end() {
+        tell({Event::began, check::ending});
+        wire_.reset();
+        runtime_.reset();
+        configuration_.reset();
+        tell({Event::passed});
+    }
+
+private:
+    // Under another launcher each rank has a supervisor of its own.
+    void tell(const Event& event) const {
+        if (rank_ == 0 || options_.ranks == 0) event.emit();
+    }
+
+    void set_up(void (* /*body*/)(check::Alone&)) {
+        if (!configuration_) configuration_ = configure_this_process();
+    }
+    void set_up(std::string (* /*body*/)(check::BareTransport&)) {
+        if (wire_) return;
+        begin_job();
+        wire_.emplace();
+    }
+    void set_up(std::string (* /*body*/)(check::InJob&)) {
+        if (runtime_) return;
+        begin_job();
+        wire_.reset();
+        runtime_.emplace();
+    }
+
+    // Not every launcher lets a rank connect twice.
+    void begin_job() {
+        if (!connection_ && base::has_pmix_server(utils::read_environment())) {
+            connection_ = base::start_pmix_client(options_.time_limit);
+            rank_ = connection_->place().rank;
+            tell({Event::joined, std::to_string(connection_->place().size)});
+        }
+        tell({Event::began, check::starting});
+    }
+
+    std::string outcome_of(void (*body)(check::Alone&)) {
+        check::Alone alone{*configuration_, *configuration_->catalog().find(framework_, options_.name), options_.simulated_ranks};
+        body(alone);
+        return {};
+    }
+    std::string outcome_of(std::string (*body)(check::BareTransport&)) {
+        if (const std::string& chosen = (*wire_)->component().name(); chosen != options_.name)
+            throw check::Skipped(fmt::format("the site's override file has chosen '{}'", chosen));
+        for (int rank = 0; const std::string& fault : wire_->exchange(body(*wire_))) {
+            if (!fault.empty()) return fmt::format("on rank {}, {}", rank, fault);
+            ++rank;
+        }
+        return {};
+    }
+    std::string outcome_of(std::string (*body)(check::InJob&)) {
+        check::InJob job{*runtime_, framework_, options_.name};
+        const auto objection = check::state_of(runtime_->world()).first_objection(body(job));
+        return objection ? fmt::format("on rank {}, {}", objection->rank, objection->reason) : "";
+    }
+
+    const CheckOptions& options_;
+    const framework::Framework& framework_;
+    int rank_ = 0;
+    std::unique_ptr<base::Bootstrap> connection_;
+    std::unique_ptr<framework::Configuration> configuration_;
+    std::optional<check::BareTransport> wire_;
+    std::optional<Runtime> runtime_;
+};
+
+}  // namespace
+
+int run_cases(const CheckOptions& options) {
+    const framework::Framework& framework = framework::framework_named(options.framework);
+    if (options.cases.empty()) {
+        try {
+            inspect(framework, options.name);
+        } catch (const Error& error) {
+            Event{Event::refused, error.what()}.emit();
+        }
+        return success;
+    }
+    Worker worker(options, framework);
+    try {
+        for (const Case& one : check::cases_of(framework)) {
+            if (std::ranges::count(options.cases, one.name) != 0) worker.run(one);
+        }
+        worker.end();
+    } catch (const PeerFailed& error) {
+        std::this_thread::sleep_for(std::chrono::seconds(1));  // the launcher knows better what has become of that rank
+        check::give_up(error.what());
+    } catch (const std::exception& error) {
+        check::give_up(error.what());
+    }
+    return success;
+}
+
+}  // namespace tenon::tools
