@@ -108,8 +108,11 @@ Component* Catalog::find(const Framework& framework, const std::string& name) co
     return found == candidates.end() ? nullptr : *found;
 }
 
-void Catalog::join(JobServices& job) {
-    for (const auto& component : components_) component->host().join(job);
+void Catalog::join(JobServices& job, bool is_metered) {
+    for (const auto& component : components_) {
+        component->host().join(job);
+        if (is_metered) component->start_metering();
+    }
 }
 
 }  // namespace tenon::framework

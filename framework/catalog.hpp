@@ -41,7 +41,7 @@ public:
     [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
     /// Lends a job's services to every component.
-    void join(JobServices& job);
+    void join(JobServices& job, bool is_metered = false);
 
 private:
     void search(const std::string& folder, params::Registry& registry);

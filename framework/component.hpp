@@ -2,10 +2,12 @@
 
 #include "framework/framework.hpp"
 #include "framework/host.hpp"
+#include "framework/meter.hpp"
 #include "framework/module.hpp"
 #include "mca_params/registry.hpp"
 
 #include <filesystem>
+#include <memory>
 #include <string>
 
 namespace tenon::framework {
@@ -27,6 +29,10 @@ public:
     [[nodiscard]] const Table& table() const { return table_; }
     [[nodiscard]] Host& host() { return host_; }
     [[nodiscard]] const Host& host() const { return host_; }
+
+    /// Null unless `start_metering` has come before all that the component has created.
+    [[nodiscard]] Meter* meter() const { return meter_.get(); }
+    void start_metering() { meter_ = std::make_unique<Meter>(); }
 
     /// Throws for any status but TENON_OK.
     void expect_ok(tenon_status status, const char* entry) const {
@@ -52,6 +58,7 @@ private:
     Host host_;
     tenon_component descriptor_;
     Table table_;
+    std::unique_ptr<Meter> meter_;
 };
 
 }  // namespace tenon::framework

@@ -5,6 +5,8 @@ libinternal_la_SOURCES += \
     mca_params/declaration.hpp \
     mca_params/file_parser.cpp \
     mca_params/file_parser.hpp \
+    mca_params/file_writer.cpp \
+    mca_params/file_writer.hpp \
     mca_params/registry.cpp \
     mca_params/registry.hpp \
     mca_params/setting.cpp \

@@ -102,6 +102,7 @@ Declaration::Declaration(const tenon_parameter& declared, std::string_view prefi
       owner(prefix),
       type(declared.type),
       uniform((declared.flags & TENON_PARAMETER_UNIFORM) != 0),
+      tunable((declared.flags & TENON_PARAMETER_TUNABLE) != 0),
       minimum(or_empty(declared.minimum)),
       maximum(or_empty(declared.maximum)),
       choices(utils::split(or_empty(declared.choices), ',')),

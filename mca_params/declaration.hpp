@@ -48,6 +48,7 @@ struct Declaration {
     std::string owner;
     std::uint32_t type;
     bool uniform;
+    bool tunable;
     std::optional<std::string> default_value;
     std::string minimum;
     std::string maximum;

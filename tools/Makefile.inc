@@ -102,6 +102,9 @@ libcheck_la_SOURCES = \
     tools/check/transport_checks.cpp \
     tools/check/transport_checks.hpp
 
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = contrib/packaging/completions/tenon
+
 templatedir = $(pkgdatadir)/templates
 dist_template_DATA = \
     tools/scaffold/templates/Makefile.template \

@@ -67,18 +67,22 @@ std::string join(std::span<const std::string> pieces, std::string_view separator
     return joined;
 }
 
-std::string quote(std::string_view text) {
-    constexpr std::size_t longest = 300;
-    std::string quoted = "'";
-    for (const char letter : text.substr(0, longest)) {
+std::string printable(std::string_view text) {
+    std::string shown;
+    for (const char letter : text) {
         const auto code = static_cast<unsigned char>(letter);
         if (code < ' ' || code == 0x7f) {
-            quoted += fmt::format("\\x{:02x}", code);
+            shown += fmt::format("\\x{:02x}", code);
         } else {
-            quoted += letter;
+            shown += letter;
         }
     }
-    return quoted + (text.size() > longest ? "...'" : "'");
+    return shown;
+}
+
+std::string quote(std::string_view text) {
+    constexpr std::size_t longest = 300;
+    return '\'' + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
 }
 
 std::optional<Character> first_character(std::string_view text) {
@@ -95,6 +99,18 @@ std::optional<Character> first_character(std::string_view text) {
     const bool is_shortest = code >= std::array{0x80U, 0x800U, 0x10000U}.at(length - 2);
     const bool exists = code < 0xd800 || (code >= 0xe000 && code <= 0x10ffff);
     return is_shortest && exists ? std::optional(Character{code, length}) : std::nullopt;
+}
+
+std::string json_string(std::string_view text) {
+    std::string escaped = "\"";
+    while (!text.empty()) {
+        const std::optional<Character> first = first_character(text);
+        const bool is_plain = first && first->code >= ' ' && first->code != '"' && first->code != '\\';
+        escaped += is_plain ? std::string(text.substr(0, first->length))
+                            : fmt::format("\\u{:04x}", first ? first->code : 0xfffd);
+        text.remove_prefix(first ? first->length : 1);
+    }
+    return escaped + '"';
 }
 
 std::string describe_size(std::uint64_t bytes) {

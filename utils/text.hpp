@@ -17,6 +17,9 @@ std::string lower_case(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> pieces, std::string_view separator);
 
+/// With control characters as \x0a, so that it stays on its line.
+std::string printable(std::string_view text);
+
 /// A user's text for a message: in single quotes, with control characters escaped, and cut if it is very long.
 std::string quote(std::string_view text);
 
@@ -27,6 +30,9 @@ struct Character {
 
 /// Nothing unless `text` begins with well-formed UTF-8.
 std::optional<Character> first_character(std::string_view text);
+
+/// In double quotes. A byte that is no UTF-8 becomes U+FFFD.
+std::string json_string(std::string_view text);
 
 /// "512 bytes", "64 KiB", "1.5 GiB".
 std::string describe_size(std::uint64_t bytes);

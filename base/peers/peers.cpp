@@ -24,6 +24,18 @@ Peer& Peers::connect(int rank) {
     throw Error(fmt::format("no transport reaches rank {}:{}", rank, reasons));
 }
 
+RegistrationCounters Peers::registration_counters() const {
+    RegistrationCounters total;
+    for (const auto& transport : transports_) {
+        const tenon_rcache_counts counts = transport->rcache().count();
+        total.hits += counts.hits;
+        total.misses += counts.misses;
+        total.evictions += counts.evictions;
+        total.invalidations += counts.invalidations;
+    }
+    return total;
+}
+
 std::size_t Peers::largest_message() const {
     std::size_t least = std::numeric_limits<std::size_t>::max();
     for (const auto& transport : transports_) least = std::min(least, transport->traits().largest_message);

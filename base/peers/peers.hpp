@@ -4,6 +4,8 @@
 #include "utils/pages.hpp"
 #include "utils/spin_lock.hpp"
 
+#include <tenon/runtime.hpp>
+
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -48,6 +50,8 @@ public:
 
     /// What every transport can send.
     [[nodiscard]] std::size_t largest_message() const;
+
+    [[nodiscard]] RegistrationCounters registration_counters() const;
 
 private:
     Peer& connect(int rank);

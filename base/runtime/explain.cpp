@@ -8,36 +8,26 @@
 #include <set>
 
 namespace tenon::base {
-namespace {
 
-std::string explain_settings(const Job& job) {
+std::vector<Fate> fates_of_settings(const Job& job) {
     std::set<std::string> owners_in_use = {""};
-    const auto add_owners = [&](const framework::Selection& selection) {
-        for (const std::string& name : selection.chosen()) {
-            owners_in_use.insert(fmt::format("{}_{}", selection.framework().name, name));
-        }
-    };
-    for (const framework::Selection& selection : job.selections()) add_owners(selection);
-    for (const framework::Plan* plan : job.world()->components().plan().all()) add_owners(plan->selection);
-    add_owners(job.world()->pacer().selection());
-    std::string lines;
-    const auto add = [&](const char* state, const std::string& text) {
-        lines += fmt::format("\n  {:<15} {}", state, text);
-    };
-    const auto describe = [](const params::Setting& setting) {
-        return fmt::format("{} = {} ({})", setting.name, utils::quote(setting.value), setting.origin.where);
-    };
+    const Choices::Record choices = job.choices().record();
+    for (const auto& [framework, names] : choices.components) {
+        for (const std::string& name : names) owners_in_use.insert(fmt::format("{}_{}", framework, name));
+    }
+    std::vector<Fate> fates;
     for (const params::Parameter& parameter : job.parameters().parameters()) {
         if (parameter.origin.source == params::Source::default_value) continue;
-        add(owners_in_use.contains(parameter.declaration.owner) ? "applied" : "inactive", parameter.describe());
-        for (const params::Setting& setting : parameter.shadowed) add("shadowed", describe(setting));
+        const std::string& name = parameter.declaration.name;
+        fates.push_back({owners_in_use.contains(parameter.declaration.owner) ? "applied" : "inactive",
+                         {name, parameter.value.text, parameter.origin}});
+        for (const params::Setting& setting : parameter.shadowed)
+            fates.push_back({"shadowed", {name, setting.value, setting.origin}, parameter.origin.where});
     }
-    for (const params::Setting& setting : job.configuration().inactive()) add("inactive", describe(setting));
-    for (const params::Setting& setting : job.configuration().unknown()) add("unknown", describe(setting));
-    return lines;
+    for (const params::Setting& setting : job.configuration().inactive()) fates.push_back({"inactive", setting});
+    for (const params::Setting& setting : job.configuration().unknown()) fates.push_back({"unknown", setting});
+    return fates;
 }
-
-}  // namespace
 
 std::string explain(const Job& job, const CpuShare& share) {
     const std::optional<CpuSet>& pinned = job.placement().cpus();
@@ -50,7 +40,10 @@ std::string explain(const Job& job, const CpuShare& share) {
     const framework::TeamPlan& plan = job.world()->components().plan();
     text += fmt::format("\ntenon: {}\ntenon: {}", plan.barrier.explain(), plan.coll.explain());
     text += "\ntenon: " + job.world()->pacer().selection().explain();
-    return text + "\ntenon: settings" + explain_settings(job);
+    text += "\ntenon: settings";
+    for (const auto& [state, setting, hidden_by] : fates_of_settings(job))
+        text += fmt::format("\n  {:<15} {} = {} ({})", state, setting.name, utils::quote(setting.value), setting.origin.where);
+    return text;
 }
 
 }  // namespace tenon::base

@@ -1,6 +1,8 @@
 #include "base/runtime/job.hpp"
 
 #include "base/runtime/exit_watch.hpp"
+#include "base/runtime/receipt.hpp"
+#include "base/runtime/usage.hpp"
 #include "utils/log.hpp"
 
 #include <tenon/error.hpp>
@@ -19,6 +21,11 @@ constexpr std::chrono::milliseconds patience_with_tasks{100};
 Job::~Job() {
     sentry_.reset();
     if (engine_) engine_->close();  // its ticker uses the parts that go before it
+}
+
+std::filesystem::path Job::path_in(std::string_view parameter) const {
+    const std::string& path = parameters()[parameter].text;
+    return path.empty() ? std::filesystem::path() : launch_folder_ / path;
 }
 
 void Job::report_once(const std::string& message) {
@@ -101,6 +108,7 @@ void Job::leave_together() {
     finish_work();
     exchange_->remove_all();
     finish_work();
+    if (parameters()["usage_summary"].text != "none") summarise_usage(*this);
     post_office_->close_all();
     switchboard_->part();
     engine_->wait({Activity::shutdown}, [this] { return this_thread.depth != 0 || !switchboard_->has_futures(); });
@@ -114,6 +122,9 @@ void Job::leave_together() {
     }
     if (trace_file_) trace_file_->write_all();
     if (sentry_) wait_for_last_packets();
+    if (experiment_) experiment_->conclude();
+    if (const std::filesystem::path folder = path_in("usage_receipts"); place().rank == 0 && !folder.empty())
+        leave_receipt(*this, folder);
 }
 
 // A connection that closes may take along what it has not delivered, and no packet can confirm the last one. So the

@@ -2,6 +2,7 @@
 
 #include "base/bootstrap/bootstrap.hpp"
 #include "base/collectives/switchboard.hpp"
+#include "base/experiment/experiment.hpp"
 #include "base/memory/heap.hpp"
 #include "base/memory/remote_memory.hpp"
 #include "base/messages/post_office.hpp"
@@ -11,6 +12,7 @@
 #include "base/procedures/exchange.hpp"
 #include "base/progress/engine.hpp"
 #include "base/progress/sentry.hpp"
+#include "base/runtime/choices.hpp"
 #include "base/runtime/component_services.hpp"
 #include "base/runtime/trace_file.hpp"
 #include "base/tasks/task_pool.hpp"
@@ -56,6 +58,16 @@ public:
     [[nodiscard]] const Atlas& atlas() const { return atlas_; }
     [[nodiscard]] Switchboard& switchboard() const { return *switchboard_; }
     [[nodiscard]] const std::shared_ptr<TeamState>& world() const { return world_; }
+    [[nodiscard]] Choices& choices() const { return choices_; }
+    [[nodiscard]] std::chrono::duration<double> age() const { return std::chrono::steady_clock::now() - birth_; }
+
+    /// Null unless there is one.
+    [[nodiscard]] Experiment* experiment() const { return experiment_.get(); }
+
+    [[nodiscard]] const std::filesystem::path& launch_folder() const { return launch_folder_; }
+
+    /// The path that a parameter has, from where the launcher ran. Empty if it is unset.
+    [[nodiscard]] std::filesystem::path path_in(std::string_view parameter) const;
 
     /// Prints it, unless this process has already.
     void report_once(const std::string& message);
@@ -89,6 +101,9 @@ private:
     std::atomic<bool> all_are_leaving_ = false;
     std::shared_ptr<Job> immortal_;  // set when destroying the parts would block, or harm another process
 
+    const std::chrono::steady_clock::time_point birth_ = std::chrono::steady_clock::now();
+    std::filesystem::path launch_folder_;
+    mutable Choices choices_;
     std::mutex reported_mutex_;
     std::set<std::string> reported_;
 
@@ -99,6 +114,7 @@ private:
     std::unique_ptr<NodeMemory> node_memory_;
     std::unique_ptr<Board> board_;
     std::unique_ptr<ComponentServices> services_;
+    std::unique_ptr<Experiment> experiment_;
     std::unique_ptr<Lookout> lookout_;
     std::unique_ptr<Trace> trace_;  // null unless it is asked for
     std::unique_ptr<Engine> engine_;

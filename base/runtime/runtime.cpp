@@ -63,17 +63,7 @@ void Runtime::invalidate_registrations(const void* address, std::size_t size) {
         transport->rcache().invalidate(const_cast<void*>(address), size);
 }
 
-RegistrationCounters Runtime::registration_counters() const {
-    RegistrationCounters total;
-    for (const auto& transport : job_->peers().transports()) {
-        const tenon_rcache_counts counts = transport->rcache().count();
-        total.hits += counts.hits;
-        total.misses += counts.misses;
-        total.evictions += counts.evictions;
-        total.invalidations += counts.invalidations;
-    }
-    return total;
-}
+RegistrationCounters Runtime::registration_counters() const { return job_->peers().registration_counters(); }
 
 bool Runtime::poll() {
     base::Engine& engine = job_->engine();

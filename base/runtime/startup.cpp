@@ -10,6 +10,7 @@
 #include "mca_params/agreement.hpp"
 #include "mca_params/sources.hpp"
 #include "utils/log.hpp"
+#include "utils/output_file.hpp"
 
 #include <tenon/error.hpp>
 
@@ -41,6 +42,7 @@ std::shared_ptr<Job> Startup::run(const std::map<std::string, std::string>& prog
     council.attempt([&] { startup.build_parts(); });
     for (const Selection& selection : job->selections_) {
         for (const std::string& fallback : selection.fallbacks()) council.warn(fallback);
+        job->choices_.add(selection, selection.fallbacks());
     }
     council.vote();
 
@@ -58,6 +60,8 @@ std::shared_ptr<Job> Startup::run_until_transports() {
 }
 
 Council Startup::begin(const std::map<std::string, std::string>& program_settings) {
+    std::error_code no_folder;  // the program may change its folder before the files are written
+    job_.launch_folder_ = std::filesystem::current_path(no_folder) / params::launch_folder(environment_);
     Council council = connect(program_settings);
     NodeFileExchange exchange(*job_.bootstrap_, council);
     agree_on_settings(council);
@@ -137,7 +141,7 @@ void Startup::meet_node(Council& council, NodeFileExchange exchange) {
     job_.atlas_.cpus = cpus;
     share_ = share_of(cpus, job_.board_->cpus_of_ranks(), cpu_quota());
     job_.services_ = std::make_unique<ComponentServices>(*job_.bootstrap_, *job_.node_memory_, *job_.board_, nodes_);
-    job_.configuration_->catalog().join(*job_.services_);
+    job_.configuration_->catalog().join(*job_.services_, job_.parameters()["usage_summary"].text != "none");
 }
 
 // PMIx's own count of nodes is wrong under some launchers.
@@ -197,15 +201,20 @@ void Startup::build_parts() {
     job_.lookout_ = std::make_unique<Lookout>(*job_.bootstrap_, *job_.board_, std::move(keepers_), parameters);
     job_.stall_watch_ = std::make_unique<StallWatch>(*job_.bootstrap_, *job_.engine_, *job_.switchboard_,
                                                      *job_.post_office_, *job_.lookout_, parameters);
+    job_.experiment_ = Experiment::of(job_, environment_, *job_.services_);
     job_.world_ = TeamState::open(job_, {job_.place().rank, job_.place().size}, 0);
     job_.atlas_.instruction_set = instruction_set_for(parameters.at("coll_instruction_set"));
     Mover::check_settings(parameters);
+    if (const std::filesystem::path file = job_.path_in("usage_file"); job_.place().rank == 0 && !file.empty()) {
+        if (const std::string why = utils::why_not_replaceable(file); !why.empty())
+            throw SettingError(parameters.at("usage_file").describe() + ": " + why);
+    }
     start_scheduler();
     const Members world(job_.place().rank, job_.place().size);
     job_.exchange_ = std::make_unique<Exchange>(*job_.post_office_, *job_.tasks_, world);
     if (job_.trace_) {
         const params::Parameter& file = parameters.at("trace_file");
-        job_.trace_file_ = std::make_unique<TraceFile>(file, params::launch_folder(environment_) / file.value.text,
+        job_.trace_file_ = std::make_unique<TraceFile>(file, job_.path_in("trace_file"),
                                                        *job_.trace_, *job_.post_office_, *job_.engine_, world);
     }
 }
@@ -273,6 +282,7 @@ void Startup::form_world() {
             trace->set_origin(static_cast<std::int64_t>(~job_.world_->highest(inverse, {.name = "start-up"})[0]));
         }
         survey();
+        if (job_.experiment_) job_.experiment_->check_agreement(*job_.world_);
         job_.world_->choose_components();
     } catch (const SettingError&) {
         throw;  // on every rank alike

@@ -22,22 +22,9 @@ std::string microseconds(std::int64_t nanoseconds) {
     return fmt::format("{:.3f}", static_cast<double>(nanoseconds) / 1000);
 }
 
-// A byte that is no UTF-8 becomes the replacement character.
-std::string as_json_string(std::string_view text) {
-    std::string escaped = "\"";
-    while (!text.empty()) {
-        const std::optional<utils::Character> first = utils::first_character(text);
-        const bool is_plain = first && first->code >= ' ' && first->code != '"' && first->code != '\\';
-        escaped += is_plain ? std::string(text.substr(0, first->length))
-                            : fmt::format("\\u{:04x}", first ? first->code : 0xfffd);
-        text.remove_prefix(first ? first->length : 1);
-    }
-    return escaped + '"';
-}
-
 std::string arguments_of(const Trace::Chunk& chunk) {
     std::vector<std::string> names;
-    std::ranges::transform(chunk.names, std::back_inserter(names), as_json_string);
+    std::ranges::transform(chunk.names, std::back_inserter(names), utils::json_string);
     return fmt::format(R"(,"tensors":[{}],"bytes":{},"compressed":{})", utils::join(names, ","), chunk.bytes,
                        chunk.is_compressed);
 }

@@ -52,7 +52,7 @@ std::string refusal_of(const std::string& their_uses, const std::vector<framewor
 
 }  // namespace
 
-TeamPlan agree_on_plan(TeamState& team, Bans& bans) {
+TeamPlan agree_on_plan(TeamState& team, const framework::Configuration& configuration, Bans& bans) {
     const Atlas& atlas = team.job().atlas();
     std::vector<Site> sites;
     bool has_packages = false;
@@ -70,7 +70,7 @@ TeamPlan agree_on_plan(TeamState& team, Bans& bans) {
         try {
             const std::string& transport =
                 team.shape().nodes > 1 ? atlas.transport_between_nodes : atlas.transport_in_nodes;
-            plan.emplace(TeamPlan::make(team.job().configuration(),
+            plan.emplace(TeamPlan::make(configuration,
                                         {team.name(), team.shape(), transport, divide, bans}, &selections));
         } catch (const SettingError& caught) {
             error = caught.what();

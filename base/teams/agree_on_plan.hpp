@@ -14,7 +14,7 @@ class TeamState;
 using Bans = std::map<std::string, std::string>;
 
 /// Collective. Throws SettingError, on every rank, if there is no plan that all can follow.
-framework::TeamPlan agree_on_plan(TeamState& team, Bans& bans);
+framework::TeamPlan agree_on_plan(TeamState& team, const framework::Configuration& configuration, Bans& bans);
 
 /// Collective. `refusal` is empty, or a component's FRAMEWORK_NAME and a reason, packed. Returns false if all are
 /// empty.

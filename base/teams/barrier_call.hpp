@@ -3,7 +3,7 @@
 #include "base/collectives/collective.hpp"
 #include "base/runtime/job.hpp"
 
-#include <memory>
+#include <optional>
 
 namespace tenon::base {
 
@@ -13,42 +13,49 @@ public:
     explicit BarrierCall(TeamState& team) : Collective(call), team_(team) { team.job().post_office().ship_batches(); }
 
     bool start(const Stamp& /*stamp*/) override {
-        barrier_ = &team_.components().barrier();
-        RemoteMemory& memory = team_.job().memory();
-        if (!memory.needs_flush()) [[likely]]
-            return barrier_->start();
-        flush_ = std::make_unique<RemoteMemory::Flush>(memory);
+        Steering* const steering = team_.desk().steering.get();
+        const bool is_due = steering != nullptr && steering->is_due();
+        if (!is_due && !team_.job().memory().needs_flush()) [[likely]]
+            return barrier().start();
+        prelude_ = prepare(is_due ? steering : nullptr);
         return test();
     }
 
     bool test() override {
-        if (!flush_) [[likely]]
-            return barrier_->test();
-        if (!flush_->test()) return false;
-        flush_.reset();
-        return barrier_->start();
+        if (!prelude_) [[likely]]
+            return barrier().test();
+        if (!prelude_->test()) return false;
+        prelude_.reset();
+        return barrier().start();
     }
 
-    bool wait() override { return !flush_ && barrier_->wait(); }
+    bool wait() override { return !prelude_ && barrier().wait(); }
 
     void cancel() noexcept override {
-        if (!flush_) barrier_->cancel();
+        if (!prelude_) barrier().cancel();
     }
 
     [[nodiscard]] bool is_barrier() const override { return true; }
 
     [[nodiscard]] std::string name() const override {
-        return flush_ ? "the flush before barrier " + std::to_string(barrier_->number() + 1)
-                      : "barrier " + std::to_string(barrier_->number());
+        return prelude_ ? "the flush before barrier " + std::to_string(barrier().number() + 1)
+                        : "barrier " + std::to_string(barrier().number());
     }
-    [[nodiscard]] unsigned round() const override { return flush_ ? 0 : barrier_->round(); }
+    [[nodiscard]] unsigned round() const override { return prelude_ ? 0 : barrier().round(); }
 
 private:
     static constexpr Call call{.name = "barrier"};
 
+    [[nodiscard]] framework::Barrier& barrier() const { return team_.components().barrier(); }
+
+    utils::Routine prepare(Steering* steering) {
+        if (steering != nullptr) co_await steering->change_stint();
+        RemoteMemory::Flush flush(team_.job().memory());
+        co_await flush;
+    }
+
     TeamState& team_;
-    framework::Barrier* barrier_ = nullptr;
-    std::unique_ptr<RemoteMemory::Flush> flush_;  // until it is complete
+    std::optional<utils::Routine> prelude_;  // until it is complete
 };
 
 }  // namespace tenon::base

@@ -21,7 +21,10 @@ public:
 
     bool start(const Stamp& stamp) override {
         for_component.signature = stamp.signature;
-        if (!needs_meeting()) [[likely]]
+        const bool must_meet = needs_meeting();
+        if (Steering* steering = team_.desk().steering.get(); steering != nullptr && steering->is_due()) [[unlikely]]
+            return start_meeting(steering);
+        if (!must_meet) [[likely]]
             return start_component();
         return start_meeting();
     }
@@ -85,7 +88,7 @@ private:
         return for_component.operation == TENON_COLL_ALLTOALL || for_component.operation == TENON_COLL_ALLTOALLV;
     }
     [[gnu::noinline]] void prepare_exchange();
-    [[gnu::noinline]] bool start_meeting();
+    [[gnu::noinline]] bool start_meeting(Steering* steering = nullptr);
     [[gnu::noinline]] bool test_meeting();
 
     static tenon_status combine(void* reducer, void* result, const void* left, const void* right, std::size_t size);

@@ -3,7 +3,7 @@
 #include "base/collectives/arguments.hpp"
 #include "base/collectives/collective.hpp"
 #include "base/collectives/vector_loops.hpp"
-#include "base/teams/team_state.hpp"
+#include "base/runtime/job.hpp"
 
 namespace tenon::base {
 
@@ -15,7 +15,7 @@ public:
         return request.operation == TENON_COLL_ALLREDUCE &&
                request.input_count * request.element.size - 1 < smallest_vectorised - 1 &&
                Arguments::has_matching_blocks(request) && !request.reducer->runs_program_code &&
-               !team.desk().checks_every_call;
+               !team.desk().checks_every_call && team.job().experiment() == nullptr;
     }
 
     SmallAllreduce(TeamState& team, const detail::Request& request)

@@ -6,9 +6,9 @@
 
 namespace tenon::base {
 
-std::unique_ptr<TeamComponents> TeamComponents::choose(TeamState& team, std::optional<Lot>* spare) {
+std::unique_ptr<TeamComponents> TeamComponents::choose(TeamState& team, const framework::Configuration& configuration, std::optional<Lot>* spare) {
     for (Bans bans;;) {
-        const auto plan = std::make_shared<const framework::TeamPlan>(agree_on_plan(team, bans));
+        const auto plan = std::make_shared<const framework::TeamPlan>(agree_on_plan(team, configuration, bans));
         const std::size_t size = plan->area_size;
         const Block both = allocate_block(team, spare == nullptr ? size : 2 * size,
                                           detail::ElementType::of<std::byte>(), utils::line_pair);

@@ -90,17 +90,44 @@ TeamState::TeamState(Job& job, Members members, std::uint64_t id)
 
 void TeamState::choose_components() {
     shape_ = framework::shape_of(sites(), job_.atlas().is_crowded, job_.atlas().nodes_are_mapped);
-    components_ = TeamComponents::choose(*this, &spare_lot_);
+    make_components(&spare_lot_);
     if (shape_.mapped != 0) agenda_.expect_stores();
-    const framework::TeamPlan& plan = components_->plan();
-    selected_ = {utils::join(plan.barrier.selection.chosen(), ","), utils::join(plan.coll.selection.chosen(), ",")};
+    announce(components_->plan());
+    if (other_components_) announce(other_components_->plan());
+    job_.choices().add(pacer_->selection(), {});
+}
+
+void TeamState::make_components(std::optional<TeamComponents::Lot>* spare) {
+    Experiment* const experiment = job_.experiment();
+    components_ = TeamComponents::choose(*this, experiment == nullptr ? job_.configuration() : experiment->side(0), spare);
+    if (experiment == nullptr) return;
+    other_components_ = TeamComponents::choose(*this, experiment->side(1));
+    desk_.steering = std::make_unique<Steering>(*this, *experiment);
+}
+
+void TeamState::announce(const framework::TeamPlan& plan) {
+    for (auto* names = selected_.begin(); const framework::Plan* one : {&plan.barrier, &plan.coll}) {
+        std::vector<std::string> all = utils::split(*names, ',');
+        std::ranges::copy_if(one->selection.chosen(), std::back_inserter(all), [&](auto& name) { return std::ranges::count(all, name) == 0; });
+        *names++ = utils::join(all, ",");
+    }
+    for (const framework::Plan* one : plan.all()) job_.choices().add(one->selection, one->fallbacks);
     if (rank() != 0) return;
     for (const framework::Plan* one : plan.all()) {
         for (const std::string& fallback : one->fallbacks) job_.report_once(fallback);
     }
-    if (members().is_world() || job_.place().rank != 0 || !job_.parameters()["mca_explain"].boolean()) return;
+    const bool is_explained_with_the_job = members().is_world() && &plan == &components_->plan();
+    if (is_explained_with_the_job || job_.place().rank != 0 || !job_.parameters()["mca_explain"].boolean()) return;
     job_.report_once(plan.barrier.explain());
     job_.report_once(plan.coll.explain());
+}
+
+std::vector<Block> TeamState::dismantle_components() {
+    std::vector<Block> blocks;
+    for (TeamComponents* components : {components_.get(), other_components_.get()}) {
+        if (components != nullptr) std::ranges::copy(components->dismantle(), std::back_inserter(blocks));
+    }
+    return blocks;
 }
 
 void TeamState::close() {
@@ -108,7 +135,7 @@ void TeamState::close() {
 }
 
 void TeamState::dismantle() {
-    std::vector<Block> blocks = components_ ? components_->dismantle() : std::vector<Block>();
+    std::vector<Block> blocks = dismantle_components();
     if (spare_lot_) blocks.push_back(spare_lot_->area);
     for (const Block& block : blocks) job_.heap().give_back(block.offset, block.size, true);
     if (channel_) channel_->dismantle();
@@ -214,8 +241,8 @@ void TeamState::start_over() {
         }
         serial_ = serial;
         desk_.calls_since_meeting = 0;
-        release(components_->dismantle());
-        components_ = TeamComponents::choose(*this);
+        release(dismantle_components());
+        make_components(nullptr);
     } catch (...) {
         agenda_.fail(std::current_exception());
         throw;

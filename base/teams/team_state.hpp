@@ -2,6 +2,7 @@
 
 #include "base/collectives/agenda.hpp"
 #include "base/collectives/meeting.hpp"
+#include "base/experiment/steering.hpp"
 #include "base/messages/postage.hpp"
 #include "base/teams/team_components.hpp"
 #include "utils/work_space.hpp"
@@ -41,6 +42,7 @@ public:
     /// What a team's data calls share. They use it under the team's lock.
     struct Desk {
         bool checks_every_call;
+        std::unique_ptr<Steering> steering = nullptr;  ///< only in a live experiment
         std::uint64_t calls_since_meeting = 0;
         utils::WorkSpace space = {};
     };
@@ -78,6 +80,9 @@ public:
     [[nodiscard]] RollCall& roll_call() { return roll_call_; }
     [[nodiscard]] TeamComponents& components() const { return *components_; }
     [[nodiscard]] Desk& desk() { return desk_; }
+
+    /// Between two calls, for the other side of an experiment.
+    void swap_components() noexcept { components_.swap(other_components_); }
 
     /// Comma-separated, or nothing for a framework that is not chosen per team.
     [[nodiscard]] std::optional<std::string> selected(std::string_view framework) const;
@@ -118,6 +123,8 @@ public:
         return values;
     }
 
+    void add_up(std::span<std::uint64_t> words, const Call& call) { combine(call, words, add); }
+
     /// Every rank's words, end to end.
     std::vector<std::uint64_t> gather(const Call& call, std::span<const std::uint64_t> own);
     std::string share_text(const std::string& text, int root);
@@ -139,6 +146,9 @@ private:
 
     void combine(const Call& call, std::span<std::uint64_t> words, CombineWords how,
                  Activity activity = Activity::collective);
+    void make_components(std::optional<TeamComponents::Lot>* spare);
+    void announce(const framework::TeamPlan& plan);
+    std::vector<Block> dismantle_components();
     void start_over();
     void dismantle();
 
@@ -161,6 +171,7 @@ private:
     std::optional<TeamComponents::Lot> spare_lot_;
     std::shared_ptr<TeamState> channel_;
     std::unique_ptr<Pacer> pacer_;
+    std::unique_ptr<TeamComponents> other_components_;  // only in a live experiment
 };
 
 }  // namespace tenon::base

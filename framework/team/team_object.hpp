@@ -1,6 +1,7 @@
 // What the host's sides of the barrier and coll frameworks share.
 #pragma once
 
+#include "framework/team/metered_calls.hpp"
 #include "framework/team/team_services.hpp"
 
 #include <array>
@@ -58,6 +59,11 @@ public:
         }
         if (table_.create(component_.host().table(), services_.table(), &instance_) != TENON_OK)
             throw Unusable(component_.host().owner(), take_reason());
+        if (Meter* meter = component_.meter()) {
+            metered_ = std::make_unique<MeteredCalls<Table>>(*meter, table_, instance_, *services_.table());
+            table_ = metered_->table();
+            instance_ = metered_.get();
+        }
     }
     TeamObject(const TeamObject&) = delete;
     TeamObject& operator=(const TeamObject&) = delete;
@@ -110,10 +116,11 @@ private:
     }
 
     Component& component_;
-    const Table table_;
+    Table table_;
     void* instance_ = nullptr;
     TeamServices services_;
     std::array<std::unique_ptr<Child>, TENON_CHILDREN> children_;
+    std::unique_ptr<MeteredCalls<Table>> metered_;
 };
 
 }  // namespace tenon::framework

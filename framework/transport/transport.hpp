@@ -67,7 +67,7 @@ public:
     std::optional<void*> connect(int rank);
 
     bool try_send(void* endpoint, std::uint64_t tag, utils::Bytes payload) {
-        const tenon_status status = table_.send(instance_, endpoint, tag, payload.data(), payload.size());
+        const tenon_status status = metered(Meter::send, payload.size(), [=, this] { return table_.send(instance_, endpoint, tag, payload.data(), payload.size()); });
         return component_.ok_unless(TENON_RETRY, status, "send");
     }
     bool receive(tenon_message& message) {
@@ -89,7 +89,7 @@ public:
     std::unique_ptr<Remote> attach(void* endpoint, utils::Bytes key);
 
     tenon_status flush(void* endpoint, tenon_completion* completion) noexcept {
-        return table_.flush(instance_, endpoint, completion);
+        return metered(Meter::flush, 0, [=, this] { return table_.flush(instance_, endpoint, completion); });
     }
 
     [[nodiscard]] bool provides_memory() const { return component_.table().has("reserve"); }
@@ -100,7 +100,15 @@ public:
 private:
     [[nodiscard]] bool is_registered(tenon_status status) const;
 
+    template <class Entry>
+    tenon_status metered(Meter::Use use, std::size_t bytes, Entry entry) const noexcept {
+        if (meter_ != nullptr) [[unlikely]]
+            return meter_->time(use, bytes, entry);
+        return entry();
+    }
+
     Component& component_;
+    Meter* const meter_ = component_.meter();
     const tenon_transport_table table_;
     tenon_transport_traits traits_{};
     void* instance_ = nullptr;

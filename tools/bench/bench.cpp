@@ -1,49 +1,30 @@
 #include "tools/bench/bench.hpp"
 
+#include "mca_params/values.hpp"
 #include "tools/bench/benchmarks.hpp"
 #include "tools/bench/collectives.hpp"
 #include "tools/bench/registrations.hpp"
+#include "tools/bench/result_sheet.hpp"
 #include "tools/bench/simulation.hpp"
-#include "tools/bench/timing.hpp"
 #include "tools/child_process.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/run/run.hpp"
-#include "utils/text.hpp"
 
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
-#include <iostream>
+#include <cmath>
 
 namespace tenon::tools {
 namespace {
 
-std::vector<Benchmark> select(const std::vector<std::string>& names) {
-    const auto all = all_benchmarks();
-    for (const std::string& name : names) {
-        if (std::ranges::any_of(all,
-                                [&](const Benchmark& one) { return std::string_view(one.name).starts_with(name); }))
-            continue;
-        throw UsageError(fmt::format("there is no benchmark {}.{} See `tenon bench --help`.", utils::quote(name),
-                                     utils::suggestion(name, benchmark_names())));
-    }
-    std::vector<Benchmark> selected;
-    std::ranges::copy_if(all, std::back_inserter(selected), [&](const Benchmark& one) {
-        return names.empty() ||
-               std::ranges::any_of(names, [&](auto& name) { return std::string_view(one.name).starts_with(name); });
-    });
-    return selected;
-}
-
 /// A batch is timed by its slowest rank.
-double measure(Workbench& bench, const Benchmark& benchmark, bool is_symmetric) {
+Timing measure(Workbench& bench, const Benchmark& benchmark, const BenchOptions& options) {
     std::optional<CollectiveLoop> loop;
-    if (benchmark.run == nullptr) loop.emplace(bench.world, benchmark.operation.value(), benchmark.bytes, is_symmetric);
+    if (benchmark.run == nullptr) loop.emplace(bench.world, benchmark.operation.value(), benchmark.bytes, options.is_symmetric);
     const auto time_batch = [&](std::int64_t repeats) {
         bench.world.barrier();
         const auto start = std::chrono::steady_clock::now();
@@ -51,51 +32,70 @@ double measure(Workbench& bench, const Benchmark& benchmark, bool is_symmetric) 
         return bench.world.allreduce(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
                                      max);
     };
-    return median_nanoseconds(time_batch);
+    try {
+        return time_in_batches(options.sampling, time_batch);
+    } catch (const Error& error) {
+        throw Error(fmt::format("benchmark {} failed: {}", benchmark.name, error.what()));
+    }
+}
+
+ResultSheet sheet_for(Runtime& runtime, const BenchOptions& options) {
+    ResultSheet::Row facts = {{"ranks", runtime.world().size()}, {"workers", runtime.workers()}};
+    std::string heading = fmt::format("ranks {}, workers {}", runtime.world().size(), runtime.workers());
+    for (const framework::Framework* framework : framework::all_frameworks()) {
+        facts["selected"][framework->name] = runtime.selected(framework->name);
+        heading += fmt::format(", {} {}", framework->name, runtime.selected(framework->name));
+    }
+    const char* const memory = options.is_symmetric ? "symmetric" : "ordinary";
+    facts["memory"] = memory;
+    return {options.format, facts, fmt::format("{}; collectives on {} memory", heading, memory)};
 }
 
 void run_as_rank(const BenchOptions& options, const std::vector<Benchmark>& selected) {
     options.settings.export_to_this_process();
     Runtime runtime;
-    Workbench bench(runtime);
-    const bool prints_table = bench.is_first && !options.as_json;
-    nlohmann::ordered_json report = {{"ranks", bench.world.size()}, {"workers", runtime.workers()}};
-    std::string heading = fmt::format("ranks {}, workers {}", bench.world.size(), runtime.workers());
-    for (const framework::Framework* framework : framework::all_frameworks()) {
-        report["selected"][framework->name] = runtime.selected(framework->name);
-        heading += fmt::format(", {} {}", framework->name, runtime.selected(framework->name));
-    }
-    report["memory"] = options.is_symmetric ? "symmetric" : "ordinary";
-    heading += fmt::format("; collectives on {} memory", report["memory"].get<std::string>());
-    if (prints_table) std::cout << fmt::format("{}\n{:<24}{:>18}\n", heading, "benchmark", "ns per operation");
+    std::size_t largest = 0;
+    for (const Benchmark& benchmark : selected) largest = std::max(largest, benchmark.operation ? 0 : benchmark.bytes);
+    Workbench bench(runtime, largest);
+    std::optional<ResultSheet> sheet = bench.is_first ? std::optional(sheet_for(runtime, options)) : std::nullopt;
+    double sum_of_logs = 0;
     for (const Benchmark& benchmark : selected) {
-        double nanoseconds = 0;
-        try {
-            nanoseconds = measure(bench, benchmark, options.is_symmetric);
-        } catch (const Error& error) {
-            throw Error(fmt::format("benchmark {} failed: {}", benchmark.name, error.what()));
-        }
-        report["results"].push_back(
-            {{"name", benchmark.name}, {"bytes", benchmark.bytes}, {"nanoseconds", nanoseconds}});
-        if (prints_table) std::cout << fmt::format("{:<24}{:>18.1f}\n", benchmark.name, nanoseconds) << std::flush;
+        const Timing timing = measure(bench, benchmark, options);
+        sum_of_logs += std::log(timing.percentile(50));
+        if (!sheet) continue;
+        sheet->add({{"name", benchmark.name},
+                    {"nanoseconds", timing.percentile(50)},
+                    {"min", timing.percentile(0)},
+                    {"p90", timing.percentile(90)},
+                    {"p99", timing.percentile(99)},
+                    {"max", timing.percentile(100)},
+                    {"bytes", benchmark.bytes},
+                    {"samples", timing.nanoseconds.size()},
+                    {"repeats", timing.repeats}});
     }
-    if (bench.is_first && options.as_json) std::cout << report.dump(2) << '\n';
+    const double mean = std::exp(sum_of_logs / static_cast<double>(selected.size()));
+    if (sheet) sheet->finish(fmt::format("{:<24} {:>11.1f}\n", "geometric mean", mean));
+}
+
+std::vector<std::string> command_of_a_rank(const BenchOptions& options) {
+    std::vector<std::string> command = {own_program(), "bench", "--samples", std::to_string(options.sampling.samples),
+                                        "--batch", params::format_duration(options.sampling.batch)};
+    if (options.format != Format::table) command.emplace_back(options.format == Format::json ? "--json" : "--csv");
+    if (options.is_symmetric) command.emplace_back("--symmetric");
+    if (options.is_exact) command.emplace_back("--exact");
+    if (!options.sizes.empty()) command.insert(command.end(), {"--sizes", options.sizes});
+    command.insert(command.end(), options.names.begin(), options.names.end());
+    return command;
 }
 
 }  // namespace
-
-std::vector<std::string> benchmark_names() {
-    std::vector<std::string> names;
-    for (const Benchmark& benchmark : all_benchmarks()) names.emplace_back(benchmark.name);
-    return names;
-}
 
 int bench(const BenchOptions& options) {
     if (options.times_rcaches) {
         time_rcaches(options);
         return success;
     }
-    const std::vector<Benchmark> selected = select(options.names);
+    const std::vector<Benchmark> selected = select_benchmarks(options.names, options.sizes.empty() ? std::vector<std::size_t>() : parse_sizes(options.sizes), options.is_exact);
     if (options.simulates) {
         simulate(options, selected);
         return success;
@@ -104,13 +104,7 @@ int bench(const BenchOptions& options) {
         run_as_rank(options, selected);
         return success;
     }
-    RunOptions job{.ranks = options.cluster.ranks,
-                   .settings = options.settings,
-                   .command = {own_program(), "bench"}};
-    if (options.as_json) job.command.emplace_back("--json");
-    if (options.is_symmetric) job.command.emplace_back("--symmetric");
-    job.command.insert(job.command.end(), options.names.begin(), options.names.end());
-    return run(job);
+    return run({.ranks = options.cluster.ranks, .settings = options.settings, .command = command_of_a_rank(options)});
 }
 
 }  // namespace tenon::tools

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tools/bench/timing.hpp"
 #include "tools/check/cluster.hpp"
 #include "tools/job_settings.hpp"
 
@@ -8,6 +9,8 @@
 
 namespace tenon::tools {
 
+enum class Format : std::uint8_t { table, csv, json };
+
 struct BenchOptions {
     check::Cluster cluster;  ///< a real job takes only its ranks
     bool has_ranks = false;  ///< otherwise it joins a launcher's job, if there is one
@@ -15,11 +18,12 @@ struct BenchOptions {
     bool times_rcaches = false;
     bool is_symmetric = false;
     SettingOptions settings;
-    bool as_json = false;
+    Format format = Format::table;
+    Sampling sampling;
+    std::string sizes;
+    bool is_exact = false;
     std::vector<std::string> names;
 };
-
-std::vector<std::string> benchmark_names();
 
 /// Under a launcher, this process is one rank. Otherwise it starts a job of itself.
 int bench(const BenchOptions& options);

@@ -8,13 +8,15 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tenon::tools {
 
 /// What the benchmarks work on. One-sided operations and messages go from the first rank to the last.
 struct Workbench {
-    explicit Workbench(Runtime& its_runtime);
+    /// `bytes` is the most that a benchmark moves at once.
+    Workbench(Runtime& its_runtime, std::size_t bytes);
 
     Runtime& runtime;
     Team& world = runtime.world();
@@ -26,6 +28,8 @@ struct Workbench {
     Symmetric<std::int64_t> targets;
     std::vector<std::int64_t> input;
     std::vector<std::int64_t> output;
+    std::vector<std::int64_t> many_buffers;
+    std::size_t next_buffer = 0;
     std::int64_t received = 0;
     Mailbox<std::int64_t> words;
     Mailbox<std::vector<std::int64_t>> blocks;
@@ -35,12 +39,21 @@ struct Workbench {
 struct Benchmark {
     std::string name;
     std::size_t bytes;
+    std::string_view framework;  ///< that it times, above the transport
 
     /// Collective. Does the operation that many times, and throws if a result is wrong. Null for a CollectiveLoop.
     void (*run)(Workbench& bench, std::int64_t repeats, std::size_t bytes);
     std::optional<framework::Operation> operation = {};
 };
 
-std::vector<Benchmark> all_benchmarks();
+/// Without their sizes.
+std::vector<std::string> benchmark_names();
+
+/// Those whose names begin with one of `names`, or all; `is_exact` takes a name to be whole, with or without its size.
+/// Each comes in all of `sizes`, or else in its usual ones, unless the name has a size. Throws UsageError.
+std::vector<Benchmark> select_benchmarks(const std::vector<std::string>& names, const std::vector<std::size_t>& sizes, bool is_exact);
+
+/// "8,4K" or "8..1M", which doubles. Throws UsageError.
+std::vector<std::size_t> parse_sizes(const std::string& text);
 
 }  // namespace tenon::tools

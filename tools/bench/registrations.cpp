@@ -2,17 +2,15 @@
 
 #include "framework/rcache/rcache.hpp"
 #include "framework/selection.hpp"
-#include "tools/bench/timing.hpp"
+#include "tools/bench/result_sheet.hpp"
 #include "utils/errno_text.hpp"
 #include "utils/pages.hpp"
 
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include <chrono>
-#include <iostream>
 
 namespace tenon::tools {
 namespace {
@@ -44,7 +42,7 @@ tenon_registrar registrar_for(const RcacheRow& row) {
             [](void*, tenon_region* region) { ::munlock(region->address, region->size); }};
 }
 
-double time_row(framework::Component& component, const RcacheRow& row) {
+Timing time_row(framework::Component& component, const RcacheRow& row, const Sampling& sampling) {
     const std::size_t pitch = utils::round_up(row.bytes, utils::page_size());
     const utils::Mapping memory(row.regions * pitch, MAP_PRIVATE | MAP_ANONYMOUS);
     if (!memory) throw OutOfMemory("cannot map the memory for " + std::string(row.name) + ": " + utils::errno_text());
@@ -60,7 +58,7 @@ double time_row(framework::Component& component, const RcacheRow& row) {
     };
     for (std::size_t index = 0; index < row.regions; ++index) use(index);
     std::uint32_t random = 1;
-    return median_nanoseconds([&](std::int64_t repeats) {
+    return time_in_batches(sampling, [&](std::int64_t repeats) {
         const auto start = std::chrono::steady_clock::now();
         for (std::int64_t i = 0; i < repeats; ++i) {
             random = random * 1664525 + 1013904223;
@@ -79,19 +77,14 @@ void time_rcaches(const BenchOptions& options) {
     const check::ImaginaryJob job(*settings.configuration, {.ranks = 1});
     const framework::Selection selection(*settings.configuration, framework::rcache_framework(), "the benchmark",
                                          framework::query_priority<tenon_rcache_table>);
-    nlohmann::ordered_json report;
-    std::string table = fmt::format("{:<24}", "ns to acquire and release");
-    for (const std::string& name : selection.ranked()) table += fmt::format("{:>12}", name);
+    ResultSheet sheet(options.format, ResultSheet::Row::object(), "to acquire and release a region");
     for (const RcacheRow& row : rcache_rows) {
-        table += fmt::format("\n{:<25}", row.name);
         for (const std::string& name : selection.ranked()) {
-            const double nanoseconds = time_row(selection.willing(name), row);
-            table += fmt::format("{:>12.1f}", nanoseconds);
-            report["results"].push_back(
-                {{"name", row.name}, {"component", name}, {"bytes", row.bytes}, {"nanoseconds", nanoseconds}});
+            const Timing timing = time_row(selection.willing(name), row, options.sampling);
+            sheet.add({{"name", row.name}, {"component", name}, {"nanoseconds", timing.percentile(50)}, {"p99", timing.percentile(99)}, {"bytes", row.bytes}});
         }
     }
-    std::cout << (options.as_json ? report.dump(2) : table) << '\n';
+    sheet.finish();
 }
 
 }  // namespace tenon::tools

@@ -1,6 +1,7 @@
 #include "tools/bench/simulation.hpp"
 
 #include "base/topology/limits.hpp"
+#include "tools/bench/result_sheet.hpp"
 #include "tools/check/simulated_checks.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"
@@ -8,10 +9,8 @@
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <iostream>
 
 namespace tenon::tools {
 namespace {
@@ -63,27 +62,19 @@ void simulate(const BenchOptions& options, std::span<const Benchmark> benchmarks
     const JobSettings settings(options.settings);
     const check::Cluster& cluster = options.cluster;
     report_fallbacks(*settings.configuration, cluster);
-    nlohmann::ordered_json report = {{"simulated", true}, {"ranks", cluster.ranks}, {"nodes", cluster.nodes}};
-    if (!options.as_json) {
-        std::cout << fmt::format("simulated, not measured: ranks {}, nodes {}\n{:<24}{:<16}{:>8}{:>14}{:>12}{:>16}\n",
-                                 cluster.ranks, cluster.nodes, "benchmark", "component", "bytes", "simulated ns",
-                                 "messages", "bytes of a rank");
-    }
+    ResultSheet sheet(options.format, {{"simulated", true}, {"ranks", cluster.ranks}, {"nodes", cluster.nodes}},
+                      fmt::format("simulated, not measured: ranks {}, nodes {}", cluster.ranks, cluster.nodes));
     for (const Benchmark& benchmark : benchmarks) {
         if (!benchmark.operation) continue;
         const auto [component, bytes, cost] = simulate_one(*settings.configuration, cluster, benchmark);
-        report["results"].push_back({{"name", benchmark.name},
-                                     {"component", component},
-                                     {"bytes", bytes},
-                                     {"nanoseconds", cost.nanoseconds},
-                                     {"messages", cost.messages},
-                                     {"most_bytes_sent", cost.most_bytes}});
-        if (options.as_json) continue;
-        std::cout << fmt::format("{:<24}{:<16}{:>8}{:>14.0f}{:>12}{:>16}\n", benchmark.name, component, bytes,
-                                 cost.nanoseconds, cost.messages, cost.most_bytes)
-                  << std::flush;
+        sheet.add({{"name", benchmark.name},
+                   {"component", component},
+                   {"bytes", bytes},
+                   {"simulated_nanoseconds", cost.nanoseconds},
+                   {"messages", cost.messages},
+                   {"most_bytes_sent", cost.most_bytes}});
     }
-    if (options.as_json) std::cout << report.dump(2) << '\n';
+    sheet.finish();
 }
 
 }  // namespace tenon::tools

@@ -1,6 +1,7 @@
 #include "tools/info/info.hpp"
 
 #include "tools/exit_status.hpp"
+#include "tools/info/check_file.hpp"
 #include "tools/info/report.hpp"
 #include "tools/info/which.hpp"
 #include "utils/text.hpp"
@@ -59,6 +60,7 @@ void print_parameters(const Json& report) {
             facts.push_back("default " + text(usual));
         }
         if (parameter["uniform"].get<bool>()) facts.emplace_back("equal on all ranks");
+        if (parameter["tunable"].get<bool>()) facts.emplace_back("searched by tenon tune");
         print_detail("", utils::join(facts, "; "));
         print_detail("also called: ", list(parameter["synonyms"]));
         print_detail("deprecated names: ", list(parameter["deprecated_names"]));
@@ -70,12 +72,26 @@ void print_parameters(const Json& report) {
     for (const Json& setting : report["unknown"]) std::cout << assignment(setting) << "  unknown\n";
 }
 
+std::vector<std::string> words_for(const InfoOptions& options, const framework::Configuration& configuration) {
+    if (!options.values_of) return configuration.parameters().names();
+    const params::Declaration& declared = configuration.parameters().at(*options.values_of).declaration;
+    for (const framework::Framework* framework : framework::all_frameworks()) {
+        if (declared.name == framework->name) return configuration.catalog().names(*framework);
+    }
+    return declared.type == TENON_PARAMETER_BOOLEAN ? std::vector<std::string>{"true", "false"} : declared.choices;
+}
+
 }  // namespace
 
 int info(const InfoOptions& options) {
     const JobSettings settings(options.settings);
     if (options.get) {
         std::cout << settings.configuration->parameters()[*options.get].text << '\n';
+        return success;
+    }
+    if (options.file_to_check) return check_file(*options.file_to_check, settings, options.as_json);
+    if (options.lists_names || options.values_of) {
+        for (const std::string& word : words_for(options, *settings.configuration)) std::cout << word << '\n';
         return success;
     }
     if (options.which) {

@@ -13,6 +13,9 @@ struct InfoOptions {
     bool as_json = false;
     bool shows_parameters = false;
     std::optional<std::string> get;
+    std::optional<std::string> file_to_check;
+    bool lists_names = false;
+    std::optional<std::string> values_of;
     std::optional<std::string> which;  ///< an operation
     std::optional<std::size_t> bytes;
     check::Cluster cluster;

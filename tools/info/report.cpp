@@ -39,6 +39,7 @@ Json describe(const params::Parameter& parameter, bool is_active) {
             {"default", declared.default_value ? Json(*declared.default_value) : Json()},
             {"range", declared.range()},
             {"uniform", declared.uniform},
+            {"tunable", declared.tunable},
             {"help", declared.help},
             {"synonyms", declared.synonyms},
             {"deprecated_names", declared.deprecated_names},

@@ -5,20 +5,12 @@
 
 #include <tenon/error.hpp>
 
-#include <wordexp.h>
-
 #include <algorithm>
 
 namespace tenon::tools {
 
 std::vector<std::string> parse_debugger(const std::string& command) {
-    std::vector<std::string> words;
-    if (wordexp_t parsed{}; ::wordexp(command.c_str(), &parsed, WRDE_NOCMD) == 0) {
-        words.assign(parsed.we_wordv, parsed.we_wordv + parsed.we_wordc);
-        ::wordfree(&parsed);
-    }
-    if (words.empty())
-        throw UsageError("--debugger: " + utils::quote(command) + " is not one command with its options");
+    std::vector<std::string> words = words_of_command("--debugger", command);
     if (words.front().ends_with("gdb") && std::ranges::count(words, "--args") == 0) words.emplace_back("--args");
     return words;
 }

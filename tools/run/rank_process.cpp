@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <wordexp.h>
 
 namespace tenon::tools {
 namespace {
@@ -59,6 +60,16 @@ std::string find_program(const std::string& name, const utils::Environment& envi
     }
     const bool is_here = !name.empty() && ::access(name.c_str(), F_OK) == 0;
     refuse(name, is_here ? why_not_executable(name) : "no such program is in PATH or in the current folder");
+}
+
+std::vector<std::string> words_of_command(const std::string& option, const std::string& command) {
+    std::vector<std::string> words;
+    if (wordexp_t parsed{}; ::wordexp(command.c_str(), &parsed, WRDE_NOCMD) == 0) {
+        words.assign(parsed.we_wordv, parsed.we_wordv + parsed.we_wordc);
+        ::wordfree(&parsed);
+    }
+    if (words.empty()) throw UsageError(option + ": " + utils::quote(command) + " is not one command with its options");
+    return words;
 }
 
 RankProcess::RankProcess(Launch launch) {

@@ -5,8 +5,8 @@
 #include "mca_params/declaration.hpp"
 #include "mca_params/text_file.hpp"
 #include "tools/exit_status.hpp"
-#include "tools/output_file.hpp"
 #include "utils/log.hpp"
+#include "utils/output_file.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -60,7 +60,7 @@ int scaffold(const ScaffoldOptions& options) {
         fs::permissions(options.folder, fs::perms::others_write, fs::perm_options::remove, error);
     if (error) throw Error(fmt::format("cannot make {}: {}", utils::quote(options.folder.native()), error.message()));
     for (const auto& [file, text] : files) {
-        replace_file(file, text);
+        utils::replace_file(file, text);
         std::cout << "wrote " << file.native() << '\n';
     }
     if ((fs::status(options.folder).permissions() & fs::perms::others_write) != fs::perms::none)

@@ -10,7 +10,7 @@ namespace {
 constexpr std::array parameters = {
     tenon_parameter{.name = "stage_size",
                     .type = TENON_PARAMETER_SIZE,
-                    .flags = TENON_PARAMETER_UNIFORM,
+                    .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
                     .default_value = "128K",
                     .minimum = "4K",
                     .maximum = "1G",

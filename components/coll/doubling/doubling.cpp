@@ -10,7 +10,7 @@ namespace {
 constexpr std::array parameters = {
     tenon_parameter{.name = "halving_size",
                     .type = TENON_PARAMETER_SIZE,
-                    .flags = TENON_PARAMETER_UNIFORM,
+                    .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
                     .default_value = "8K",
                     .help = "Above this size an allreduce is a reduce-scatter and an allgather, which take twice the "
                             "rounds and move fewer bytes. Two ranks save only arithmetic that way, so for them it is "

@@ -15,7 +15,7 @@ using utils::Routine;
 constexpr std::array parameters = {
     tenon_parameter{.name = "segment_size",
                     .type = TENON_PARAMETER_SIZE,
-                    .flags = TENON_PARAMETER_UNIFORM,
+                    .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
                     .default_value = "128K",
                     .minimum = "1",
                     .maximum = "1G",

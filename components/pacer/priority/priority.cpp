@@ -15,12 +15,12 @@ namespace {
 constexpr std::array parameters = {
     tenon_parameter{.name = "fusion_size",
                     .type = TENON_PARAMETER_SIZE,
-                    .flags = TENON_PARAMETER_UNIFORM,
+                    .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
                     .default_value = "256K",
                     .help = "Tensors of up to this size share a chunk, if they are next in turn. 0 means never."},
     tenon_parameter{.name = "window",
                     .type = TENON_PARAMETER_SIZE,
-                    .flags = TENON_PARAMETER_UNIFORM,
+                    .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
                     .help = "The bytes that may be in flight. One chunk always may. If unset, two chunks."},
 };
 

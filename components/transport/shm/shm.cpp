@@ -20,12 +20,13 @@ namespace {
 constexpr std::array parameters = {
     tenon_parameter{.name = "inline",
                     .type = TENON_PARAMETER_BOOLEAN,
+.flags = TENON_PARAMETER_TUNABLE,
                     .default_value = "true",
                     .help = "Puts, gets and atomics are inline loads and stores. If false, they are calls into the "
                             "transport and signals are messages, as across a network."},
     tenon_parameter{.name = "ring_size",
                     .type = TENON_PARAMETER_SIZE,
-                    .flags = TENON_PARAMETER_UNIFORM,
+                    .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
                     .default_value = "64K",
                     .minimum = "4K",
                     .maximum = "64M",
@@ -33,6 +34,7 @@ constexpr std::array parameters = {
                             "exchange messages have a ring."},
     tenon_parameter{.name = "single_copy",
                     .type = TENON_PARAMETER_BOOLEAN,
+.flags = TENON_PARAMETER_TUNABLE,
                     .default_value = "true",
                     .help = "Move large messages by cross-memory attach, where the system allows it."},
 };

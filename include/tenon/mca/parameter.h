@@ -21,7 +21,9 @@ enum {
 enum {
     /* Start-up fails unless the value is equal on all ranks. A choice that ranks must make alike
      * may depend only on such parameters. */
-    TENON_PARAMETER_UNIFORM = 1
+    TENON_PARAMETER_UNIFORM = 1,
+    /* Every value in its range is safe, and changes results by rounding at most, so `tenon tune` may search them. */
+    TENON_PARAMETER_TUNABLE = 2
 };
 
 /* All values are written as a user would write them. */

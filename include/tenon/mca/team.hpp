@@ -117,7 +117,7 @@ private:
 inline constexpr tenon_parameter grouping_parameter = {
     .name = "grouping",
     .type = TENON_PARAMETER_CHOICE,
-    .flags = TENON_PARAMETER_UNIFORM,
+    .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
     .default_value = "node",
     .choices = "node,package",
     .help = "What the ranks of a group share. Ranks that are not bound inside one package form a group of their own."};

@@ -1,4 +1,4 @@
-#include "tools/output_file.hpp"
+#include "utils/output_file.hpp"
 
 #include "utils/errno_text.hpp"
 #include "utils/file_descriptor.hpp"
@@ -6,22 +6,21 @@
 #include "utils/random_token.hpp"
 #include "utils/text.hpp"
 
-#include <tenon/error.hpp>
-
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <cstdio>
+#include <stdexcept>
 
-namespace tenon::tools {
+namespace tenon::utils {
 namespace {
 
 namespace fs = std::filesystem;
 
 std::string cannot_write(const fs::path& file) {
-    const std::string why = utils::errno_text();
-    return fmt::format("cannot write {}: {}", utils::quote(file.native()), why);
+    const std::string why = errno_text();
+    return fmt::format("cannot write {}: {}", quote(file.native()), why);
 }
 
 /// Such as a terminal, a pipe or /dev/null.
@@ -40,29 +39,31 @@ fs::path behind_links(const fs::path& file) {
 
 void replace_file(const fs::path& file, std::string_view text) {
     if (is_stream(file)) {
-        const utils::FileDescriptor stream(::open(file.c_str(), O_WRONLY | O_CLOEXEC));
-        if (!stream || !utils::write_all(stream.get(), text)) throw Error(cannot_write(file));
+        const FileDescriptor stream(::open(file.c_str(), O_WRONLY | O_CLOEXEC));
+        if (!stream || !write_all(stream.get(), text)) throw std::runtime_error(cannot_write(file));
         return;
     }
     const fs::path target = behind_links(file);
-    const fs::path draft = target.parent_path() / fmt::format(".tenon-{:016x}", utils::random_token());
-    const utils::FileDescriptor output(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    const fs::path draft = target.parent_path() / fmt::format(".tenon-{:016x}", random_token());
+    const FileDescriptor output(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     if (struct stat old{}; output && ::stat(target.c_str(), &old) == 0) ::fchmod(output.get(), old.st_mode & 0777);
-    if (output && utils::write_all(output.get(), text) && ::fsync(output.get()) == 0 &&
+    if (output && write_all(output.get(), text) && ::fsync(output.get()) == 0 &&
         std::rename(draft.c_str(), target.c_str()) == 0) {
         return;
     }
     const std::string message = cannot_write(file);
     ::unlink(draft.c_str());
-    throw Error(message);
+    throw std::runtime_error(message);
 }
 
-void require_replaceable(const fs::path& file) {
+std::string why_not_replaceable(const fs::path& file) {
     std::error_code error;
-    errno = file.empty() ? ENOENT : EISDIR;
     const fs::path needed = is_stream(file) ? file : behind_links(file).parent_path() / ".";
-    if (file.empty() || fs::is_directory(file, error) || ::access(needed.c_str(), W_OK) != 0)
-        throw UsageError(cannot_write(file));
+    const bool is_folder = fs::is_directory(file, error);
+    errno = is_folder ? EISDIR : ENOENT;
+    if (file.empty() || is_folder || ::access(needed.c_str(), W_OK) != 0)
+        return cannot_write(file);
+    return {};
 }
 
-}  // namespace tenon::tools
+}  // namespace tenon::utils

@@ -1,0 +1,79 @@
+#pragma once
+
+#include "base/experiment/side.hpp"
+#include "utils/environment.hpp"
+#include "utils/file_descriptor.hpp"
+#include "utils/paired_test.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <memory>
+
+namespace tenon::base {
+
+class Job;
+class TeamState;
+
+/// The version of the log that experiments and `tenon ab` write. docs/tuning.md has its form.
+inline constexpr int trial_log_format = 1;
+
+/// A run of a team's barriers and collectives under one side.
+struct Stint {
+    static constexpr std::uint64_t for_good = UINT64_MAX;
+
+    std::uint64_t side;
+    std::uint64_t calls;
+};
+
+/// A job's live experiment. The world's stints are its blocks: they come in pairs of equal length, in the order of a
+/// coin that rank 0 tosses. Other teams follow the world.
+class Experiment {
+public:
+    using Seconds = std::chrono::duration<double>;
+
+    /// Null if the job has none. Throws SettingError.
+    static std::unique_ptr<Experiment> of(const Job& job, const utils::Environment& environment, framework::JobServices& services);
+    Experiment(const Job& job, const utils::Environment& environment, framework::JobServices& services);
+
+    /// Collective. Throws SettingError if a file has given the ranks different sides.
+    void check_agreement(TeamState& world) const;
+
+    [[nodiscard]] const framework::Configuration& side(std::size_t index) const { return *configurations_.at(index); }
+
+    /// On rank 0 of a team, when `last` has taken that long. Before the first it has no calls.
+    Stint next_for_world(const Stint& last, Seconds taken);
+    [[nodiscard]] Stint next_for_another_team(const Stint& last, Seconds taken) const;
+
+    /// On every rank, when the world has met between two blocks.
+    void change_block(const Stint& last, Seconds taken, const Stint& next);
+
+    /// At the shutdown.
+    void conclude() const;
+
+private:
+    void open_log();
+    void append(const std::string& line);
+    void count_block(const Stint& block, Seconds taken);
+
+    const Job& job_;
+    Sides sides_;
+    std::array<std::unique_ptr<framework::Configuration>, 2> configurations_;
+    Seconds block_time_;
+    std::atomic<std::uint64_t> current_side_ = 0;
+    std::atomic<bool> has_ended_ = false;
+
+    // Only on rank 0:
+    std::filesystem::path log_path_;
+    utils::FileDescriptor log_;
+    std::string run_;
+    bool is_first_of_pair_ = false;  // the block that runs
+    bool is_pair_counted_ = false;
+    bool was_first_of_pair_ = false;  // the one that is ending
+    bool was_pair_counted_ = false;
+    Seconds first_time_{};
+    std::uint64_t pairs_ = 0;
+    utils::PairedTest test_;
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/experiment/experiment.hpp"
+#include "utils/routine.hpp"
+
+namespace tenon::base {
+
+/// Takes a team from one side of an experiment to the other. All ranks count its barriers and collectives alike, so they
+/// need to meet only between two stints. It is used under the team's lock.
+class Steering {
+public:
+    Steering(TeamState& team, Experiment& experiment) : team_(team), experiment_(experiment) {}
+
+    /// Counts a call that starts. If it returns true, `change_stint` must come first in that call.
+    bool is_due() { return left_-- == 0; }
+    utils::Routine change_stint();
+
+private:
+    TeamState& team_;
+    Experiment& experiment_;
+    Stint stint_{};
+    std::uint64_t left_ = 0;
+    std::chrono::steady_clock::time_point start_;
+};
+
+}  // namespace tenon::base

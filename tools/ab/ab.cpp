@@ -1,0 +1,212 @@
+#include "tools/ab/ab.hpp"
+
+#include "base/runtime/configure.hpp"
+#include "mca_params/file_writer.hpp"
+#include "mca_params/text_file.hpp"
+#include "mca_params/values.hpp"
+#include "tools/ab/findings.hpp"
+#include "tools/ab/html_report.hpp"
+#include "tools/ab/trial_log.hpp"
+#include "tools/ab/trial_runner.hpp"
+#include "tools/exit_status.hpp"
+#include "tools/run/rank_process.hpp"
+#include "tools/status_line.hpp"
+#include "utils/output_file.hpp"
+#include "utils/random_token.hpp"
+#include "utils/text.hpp"
+
+#include <fmt/chrono.h>
+
+#include <iostream>
+
+namespace tenon::tools {
+namespace {
+
+// When both sides fail this often in a row, the fault is not in their settings.
+constexpr int most_barren_pairs = 3;
+
+base::Side parse_side(const std::vector<std::string>& words, const std::string& option) {
+    base::Side side;
+    for (const std::string& word : words) {
+        const std::size_t equals = word.find('=');
+        if (word.starts_with('@')) {
+            const std::string home = utils::value_of(utils::read_environment(), "HOME");
+            const std::string file = params::expand_home(word.substr(1), home).value_or(word.substr(1));
+            std::ranges::move(base::side_in(params::read_file(file), file), std::back_inserter(side));
+        } else if (equals == std::string::npos || equals == 0) {
+            throw UsageError(fmt::format("{} {} is neither NAME=VALUE nor @FILE", option, utils::quote(word)));
+        } else {
+            side.emplace_back(word.substr(0, equals), word.substr(equals + 1));
+        }
+    }
+    return side;
+}
+
+/// Returns it in its canonical form. The settings have the option for their origin.
+base::Side validated(const base::Side& side, const std::string& option, const JobSettings& current) {
+    params::Settings settings = base::gather_settings(with_side(current.environment, side));
+    for (params::Setting& setting : settings.values) {
+        const bool is_the_sides = std::ranges::count(side, setting.name, &base::Side::value_type::first) != 0;
+        if (is_the_sides && setting.origin.source == params::Source::environment) setting.origin.where = option;
+    }
+    const auto configuration = base::configure(std::move(settings), current.environment);
+    base::refuse_new_problems(*configuration, *current.configuration);
+    for (const auto& [name, value] : side) {
+        const params::Parameter* parameter = configuration->parameters().find(name);
+        if (parameter == nullptr || parameter->origin.source <= params::Source::environment) continue;
+        utils::report(fmt::format("{} {} will have no effect: it is hidden by {}.", option, base::describe({{name, value}}), parameter->describe()));
+    }
+    return base::in_canonical_form(side, configuration->parameters());
+}
+
+/// What the options ask for. If the log has a comparison already, they must ask for that one, or for nothing.
+Comparison comparison_for(const AbOptions& options, const JobSettings& current) {
+    Comparison asked{.measurement = options.trials.measurement};
+    std::error_code error;
+    const bool has_log = options.resumes && std::filesystem::file_size(*options.log, error) != 0 && (!error || asked.measurement.command.empty());
+    Comparison logged = has_log ? read_logs({*options.log}) : asked;
+    if (logged.is_live) throw UsageError("that is the log of a live experiment. Read it with --from");
+    for (std::size_t side = 0; side < 2; ++side) {
+        const std::string option = std::string("--") + base::side_names.at(side);
+        const bool is_given = !options.sides.at(side).empty();
+        asked.sides.at(side) = validated(is_given ? parse_side(options.sides.at(side), option) : logged.sides.at(side), option, current);
+        if (!options.trials.parameter_file) continue;
+        for (const auto& [name, value] : asked.sides.at(side)) params::setting_line(name, value);
+    }
+    if (asked.measurement.command.empty()) asked.measurement.command = logged.measurement.command;
+    if (asked.measurement.metric.empty()) asked.measurement.metric = logged.measurement.metric;
+    asked.measurement.higher_is_better |= logged.measurement.higher_is_better;
+    if (has_log && (asked.sides != logged.sides || asked.measurement != logged.measurement)) {
+        throw UsageError(fmt::format("{} compares {} with {} on `{}`. To go on with that, give only --resume", utils::quote(*options.log),
+                                     base::describe(logged.sides[0]), base::describe(logged.sides[1]), describe_command(logged.measurement.command)));
+    }
+    if (asked.measurement.command.empty()) throw UsageError("there is no command to run. See `tenon ab --help`.");
+    check_metric(asked.measurement.metric);
+    find_program(asked.measurement.command.front(), current.environment);
+    asked.trials = std::move(logged.trials);
+    return asked;
+}
+
+std::filesystem::path usual_log() {
+    const std::filesystem::path folder = ::access(".", W_OK) == 0 ? "" : std::filesystem::temp_directory_path();
+    return folder / fmt::format("tenon-ab-{:%Y%m%d-%H%M%S}-{:04x}.jsonl", fmt::localtime(std::time(nullptr)), utils::random_token() >> 48);
+}
+
+class Contest {
+public:
+    Contest(const AbOptions& options, const JobSettings& current, Comparison& comparison, TrialLog& log)
+        : options_(options), current_(current), comparison_(comparison), log_(log), runner_(log.path().parent_path()) {}
+
+    void run() {
+        for (int barren = 0, pair = 0; barren < most_barren_pairs; ++pair) {
+            const Findings findings(comparison_, options_.margin);
+            const std::size_t done = findings.log_ratios.size();
+            if (findings.verdict != utils::Verdict::inconclusive || std::cmp_greater_equal(done, options_.most_pairs)) return;
+            if (run_.empty()) run_ = log_.begin_run(comparison_);
+            status_.show(static_cast<double>(done) / options_.most_pairs,
+                         pair == 0 ? "warming up" : fmt::format("{} of at most {} pairs; B / A {:.3g} to {:.3g}", done, options_.most_pairs, findings.ratio.least, findings.ratio.most));
+            const std::size_t first = utils::random_token() % 2;
+            for (const std::size_t side : {first, 1 - first}) {
+                if (!run_trial(static_cast<std::uint64_t>(pair), side)) return status_.report("the --budget is used up.");
+            }
+            barren = std::ranges::any_of(std::span(comparison_.trials).last(2), &Trial::is_ok) ? 0 : barren + 1;
+        }
+        status_.report("both sides keep failing, so the trials end here.");
+    }
+
+private:
+    using Clock = std::chrono::steady_clock;
+
+    /// Returns false if the budget has ended first. The trial is then no side's failure.
+    bool run_trial(std::uint64_t pair, std::size_t side) {
+        std::optional<std::chrono::nanoseconds> limit = options_.trials.timeout;
+        const auto left = options_.trials.budget.value_or(std::chrono::hours(100'000)) - (Clock::now() - start_);
+        if (left.count() <= 0) return false;
+        const bool is_cut_by_budget = !limit || left < *limit;
+        const base::Side& settings = comparison_.sides.at(side);
+        auto [trial, receipts, usage] = runner_.run(comparison_.measurement, with_side(current_.environment, settings), is_cut_by_budget ? left : *limit);
+        if (is_cut_by_budget && trial.status == Trial::Status::timed_out) return false;
+
+        trial.run = run_;
+        trial.pair = pair;
+        trial.side = side;
+        trial.notes = receipts.complaints_about(settings);
+        if (trial.is_ok() && receipts.empty()) {
+            trial.notes.emplace_back("no Tenon job left a receipt. The command must wait for its job (sbatch --wait), and rank 0 must see the log's folder");
+        }
+        log_.add(trial);
+        const std::string title = fmt::format("side {}", base::side_names.at(side));
+        if (!trial.is_ok()) status_.report(fmt::format("a trial of {} has no value: {}.", title, trial.detail));
+        for (const std::string& note : trial.notes) {
+            if (told_.insert(note).second) status_.report(fmt::format("{}: {}.", title, note));
+        }
+        comparison_.trials.push_back(std::move(trial));
+        return true;
+    }
+
+    const AbOptions& options_;
+    const JobSettings& current_;
+    Comparison& comparison_;
+    TrialLog& log_;
+    TrialRunner runner_;
+    StatusLine status_;
+    const Clock::time_point start_ = Clock::now();
+    std::string run_;
+    std::set<std::string> told_;
+};
+
+int publish(const AbOptions& options, const Comparison& comparison, const std::string& log) {
+    const Findings findings(comparison, options.margin);
+    if (options.trials.as_json) {
+        nlohmann::ordered_json result = findings.json();
+        if (!log.empty()) result["log"] = log;
+        std::cout << result.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+    } else {
+        if (!log.empty()) std::cout << "log: " << log << '\n';
+        for (const std::string& line : findings.lines()) std::cout << line << '\n';
+    }
+    std::cout.flush();
+    if (options.trials.report_file) utils::replace_file(*options.trials.report_file, html_report(findings));
+    if (const std::optional<std::string>& file = options.trials.parameter_file) {
+        findings.has_winner() ? utils::replace_file(*file, findings.parameter_file())
+                              : utils::report(fmt::format("there is no winner, so {} is not written.", utils::quote(*file)));
+    }
+    const auto never_works = [&](std::size_t side) { return findings.values.at(side).empty() && findings.failures.at(side) != 0; };
+    return never_works(0) || never_works(1) ? failure : success;
+}
+
+}  // namespace
+
+void TrialOptions::check() const {
+    if (measurement.higher_is_better && measurement.metric.empty()) throw UsageError("--higher-is-better needs --metric: a longer wall time is never better");
+    check_metric(measurement.metric);
+    for (const std::optional<std::string>& file : {parameter_file, report_file}) {
+        if (const std::string why = file ? utils::why_not_replaceable(*file) : ""; !why.empty()) throw UsageError(why);
+    }
+}
+
+int ab(const AbOptions& options) {
+    options.trials.check();
+    std::vector<std::string> logs = options.logs_to_pool;
+    if (options.log) logs.push_back(*options.log);
+    for (const std::optional<std::string>& output : {options.trials.parameter_file, options.trials.report_file}) {
+        const auto is_output = [&](const std::string& log) { return std::filesystem::weakly_canonical(std::filesystem::absolute(log)) == std::filesystem::weakly_canonical(std::filesystem::absolute(*output)); };
+        if (output && std::ranges::any_of(logs, is_output)) throw UsageError(utils::quote(*output) + " is a log, and would be lost");
+    }
+    if (!options.logs_to_pool.empty()) return publish(options, read_logs(options.logs_to_pool), "");
+
+    const JobSettings current(options.trials.settings);
+    Comparison comparison = comparison_for(options, current);
+    TrialLog log(options.log ? std::filesystem::path(*options.log) : usual_log());
+    if (!options.resumes && !log.is_empty())
+        throw UsageError(fmt::format("the log {} exists. Go on with it through --resume, or name another", utils::quote(log.path().native())));
+    try {
+        Contest(options, current, comparison, log).run();
+    } catch (const Interrupted& interrupted) {
+        utils::report("interrupted. To go on: " + describe_command({"tenon", "ab", "--resume", log.path()}));
+        return 128 + interrupted.signal;
+    }
+    return publish(options, comparison, log.path());
+}
+
+}  // namespace tenon::tools

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "tools/ab/trial.hpp"
+#include "tools/job_settings.hpp"
+#include "utils/paired_test.hpp"
+
+namespace tenon::tools {
+
+/// What `ab` and `tune` share.
+struct TrialOptions {
+    SettingOptions settings;
+    Measurement measurement;
+    std::optional<std::chrono::nanoseconds> timeout;  ///< of a trial
+    std::optional<std::chrono::nanoseconds> budget;
+    std::optional<std::string> parameter_file;
+    std::optional<std::string> report_file;
+    bool as_json = false;
+
+    /// Throws UsageError for what would otherwise fail only after the trials.
+    void check() const;
+};
+
+struct AbOptions {
+    TrialOptions trials;
+    std::array<std::vector<std::string>, 2> sides;  ///< each NAME=VALUE or @FILE
+    int most_pairs = 40;
+    double margin = utils::PairedTest::usual_margin;
+    std::optional<std::string> log;
+    bool resumes = false;
+    std::vector<std::string> logs_to_pool;
+};
+
+int ab(const AbOptions& options);
+
+}  // namespace tenon::tools

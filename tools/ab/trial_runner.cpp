@@ -1,0 +1,106 @@
+#include "tools/ab/trial_runner.hpp"
+
+#include "mca_params/file_parser.hpp"
+#include "mca_params/values.hpp"
+#include "tools/child_process.hpp"
+#include "utils/text.hpp"
+
+#include <fmt/core.h>
+
+#include <fstream>
+
+namespace tenon::tools {
+namespace {
+
+// std::regex recurses for each character.
+constexpr std::size_t longest_line_searched = 2048;
+
+std::string last_words_of(const ChildProcess& child) {
+    return child.last_errors().empty() ? "" : ": " + utils::printable(child.last_errors().back().substr(0, 300));
+}
+
+/// Returns why there is no value, or nothing.
+std::string take_value(const std::optional<std::string>& captured, double& value) {
+    if (!captured) return "--metric matches no line of its output";
+    value = params::parse_real(utils::trim(*captured)).value_or(0);
+    return value > 0 ? "" : fmt::format("--metric has captured {}, which is not a number above 0", utils::quote(*captured));
+}
+
+}  // namespace
+
+void check_metric(const std::string& metric) {
+    try {
+        if (metric.size() > longest_line_searched) throw UsageError("--metric may have up to 2048 characters");
+        const std::regex compiled(metric);
+    } catch (const std::regex_error& error) {
+        throw UsageError(fmt::format("--metric {} is no regular expression: {}", utils::quote(metric), error.what()));
+    }
+}
+
+utils::Environment with_side(utils::Environment environment, const base::Side& side) {
+    for (const auto& [name, value] : side) environment[std::string(params::variable_prefix) + name] = value;
+    return environment;
+}
+
+TrialRunner::TrialRunner(const std::filesystem::path& place) {
+    std::error_code error;
+    for (const std::filesystem::path& parent : {std::filesystem::absolute(place / ".", error), std::filesystem::temp_directory_path(error)}) {
+        std::string name = (parent / ".tenon-receipts-XXXXXX").lexically_normal();
+        if (::mkdtemp(name.data()) == nullptr) continue;
+        folder_ = name;
+        return;
+    }
+    throw Error("cannot make a folder for the jobs' receipts: " + utils::errno_text());
+}
+
+TrialRunner::~TrialRunner() {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder_, ignored);
+}
+
+void TrialRunner::look_for_signals() const {
+    while (const std::optional<SignalInbox::Signal> signal = signals_.take()) {
+        if (signal->asks_to_end()) throw Interrupted{signal->number};
+    }
+}
+
+TrialRunner::Outcome TrialRunner::run(const Measurement& measurement, utils::Environment environment,
+                                      std::optional<std::chrono::nanoseconds> timeout, bool wants_usage) {
+    using Clock = ChildProcess::Clock;
+    const std::filesystem::path folder = folder_ / std::to_string(++trials_);
+    std::filesystem::create_directory(folder);
+    environment = with_side(std::move(environment), {{"usage_receipts", folder}});
+    if (wants_usage) environment = with_side(std::move(environment), {{"usage_summary", "json"}, {"usage_file", folder / "usage"}});
+    const std::regex metric(measurement.metric);
+    std::optional<std::string> captured;
+
+    look_for_signals();
+    const Clock::time_point start = Clock::now();
+    const Clock::time_point deadline = timeout ? start + *timeout : Clock::time_point::max();
+    ChildProcess child(measurement.command, environment, signals_.descriptor());
+    for (bool is_over = false; !is_over; look_for_signals()) {
+        is_over = child.ending() || Clock::now() >= deadline;
+        while (const std::optional<ChildProcess::Line> line = child.next_line(deadline)) {
+            const std::string text = measurement.metric.empty() ? "" : line->text.substr(0, longest_line_searched);
+            if (std::smatch match; !text.empty() && std::regex_search(text, match, metric)) captured = match[match.size() > 1 ? 1 : 0];
+        }
+    }
+    Trial trial{.seconds = std::chrono::duration<double>(Clock::now() - start).count()};
+    trial.value = trial.seconds;
+    if (const std::optional<RankProcess::Ending> ending = child.ending(); !ending) {
+        trial.status = Trial::Status::timed_out;
+        trial.detail = fmt::format("it had not ended after {:.3g} s", trial.seconds);
+    } else {
+        if (ending->status() != 0) trial.detail = describe(*ending) + last_words_of(child);
+        if (trial.detail.empty() && !measurement.metric.empty()) trial.detail = take_value(captured, trial.value);
+        if (!trial.detail.empty()) trial.status = Trial::Status::failed;
+    }
+    std::ifstream usage(folder / "usage");
+    Outcome outcome{std::move(trial), Receipts(folder), std::string(std::istreambuf_iterator<char>(usage), {})};
+    outcome.trial.selected = outcome.receipts.describe_selected();
+    std::error_code ignored;
+    std::filesystem::remove_all(folder, ignored);
+    return outcome;
+}
+
+}  // namespace tenon::tools

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "tools/tune/workload.hpp"
+
+#include <functional>
+
+namespace tenon::tools {
+
+/// One decision.
+struct Stage {
+    std::string title;
+    std::vector<Benchmark> focus;  ///< the benchmarks that it bears on
+
+    /// The tunings to try in place of the best so far.
+    std::function<std::vector<Tuning>(const Tuning& best)> candidates;
+};
+
+/// What may be tried, from the declarations alone, so that a vendor's components and parameters take part.
+class SearchSpace {
+public:
+    /// Throws UsageError or SettingError for a wrong name or value in the options.
+    SearchSpace(const TuneOptions& options, const JobSettings& current);
+
+    /// What matters most comes first. The stages refer to this object and to the arguments.
+    [[nodiscard]] std::vector<Stage> stages(const Workload& workload, const Workload::Profile& profile) const;
+
+    /// Without what the current settings have already.
+    [[nodiscard]] Tuning simplified(Tuning tuning) const;
+
+private:
+    [[nodiscard]] bool is_free(const params::Parameter& parameter) const;
+    [[nodiscard]] std::string value_in(const Tuning& tuning, const std::string& name) const;
+    [[nodiscard]] std::vector<std::string> values_for(const params::Parameter& parameter) const;
+
+    [[nodiscard]] std::vector<Tuning> with_defaults(const Tuning& best) const;
+    [[nodiscard]] std::vector<Tuning> with_each_value(const Tuning& best, const std::string& name) const;
+    [[nodiscard]] std::vector<Tuning> with_each_parameter(const Tuning& best, const std::function<bool(const params::Declaration&)>& is_wanted) const;
+    [[nodiscard]] std::vector<Tuning> with_each_component(const Tuning& best, const framework::Framework& framework, const Workload::Profile& profile) const;
+    [[nodiscard]] std::vector<Tuning> with_each_rule(const Tuning& best, const std::vector<std::string>& conditions) const;
+    void add_coll_stages(std::vector<Stage>& stages, const Workload& workload, const Workload::Profile& profile) const;
+
+    const framework::Configuration& configuration_;
+    std::map<std::string, std::vector<std::string>> varied_;  // with the values that the user gives
+    std::set<std::string> kept_;
+};
+
+/// Values of a tunable parameter that are worth a trial, its default among them.
+std::vector<std::string> ladder_for(const params::Declaration& declared);
+
+}  // namespace tenon::tools

@@ -1,0 +1,186 @@
+#include "tools/tune/tune.hpp"
+
+#include "mca_params/file_writer.hpp"
+#include "tools/ab/findings.hpp"
+#include "tools/ab/html_report.hpp"
+#include "tools/exit_status.hpp"
+#include "tools/status_line.hpp"
+#include "tools/tune/race.hpp"
+#include "tools/tune/search_space.hpp"
+#include "utils/output_file.hpp"
+#include "utils/random_token.hpp"
+#include "utils/text.hpp"
+
+#include <iostream>
+
+namespace tenon::tools {
+namespace {
+
+constexpr std::chrono::seconds usual_budget{100};
+constexpr const char* usual_file = "tenon-tuned.conf";
+constexpr int most_confirming_pairs = 40;
+
+class Tuner {
+public:
+    Tuner(const TuneOptions& options, const JobSettings& current)
+        : budget_(options.trials.budget.value_or(usual_budget)),
+          space_(options, current),
+          workload_(options, current),
+          confirmation_{.measurement = workload_.measurement_of(workload_.benchmarks())} {}
+
+    void search() {
+        profile_ = workload_.profile({}, time_left());
+        const Seconds one_run = Clock::now() - start_;
+        const Seconds for_confirming = std::clamp(24 * one_run, 0.2 * budget_, 0.5 * budget_);
+        if (for_confirming < 2 * utils::PairedTest::fewest_pairs * one_run)
+            status_.report(fmt::format("one run takes {:.3g} s, so the --budget is too short to search and to confirm. Give at least {:.0f} s.", one_run.count(), 100 * one_run.count()));
+        if (profile_.receipts.empty()) status_.report("no Tenon job left a receipt, so the search cannot tell which settings have an effect.");
+
+        const std::vector<Stage> stages = space_.stages(workload_, profile_);
+        for (auto stage = stages.begin(); stage != stages.end(); ++stage) {
+            const auto has_candidates = [&](const Stage& one) { return field_of(one).size() > 1; };
+            if (!has_candidates(*stage)) continue;
+            // Most stages need less than their share, so each may take two.
+            const auto shares = static_cast<double>(std::count_if(stage, stages.end(), has_candidates) + 1) / 2;
+            decide(*stage, (time_left() - for_confirming) / shares);
+        }
+    }
+
+    /// On fresh trials, since the search has picked the luckiest of its own.
+    const Comparison& confirm() {
+        confirmation_.sides[1].assign(best_.begin(), best_.end());
+        utils::PairedTest test;
+        for (std::uint64_t pair = 1; !best_.empty() && pair <= most_confirming_pairs && test.verdict() == utils::Verdict::inconclusive; ++pair) {
+            status_.show(1 - time_left() / budget_, "confirming");
+            std::array<Trial, 2> trials;
+            const std::size_t first = random_() % 2;
+            for (const std::size_t side : {first, 1 - first}) {
+                trials.at(side) = workload_.run(side == 0 ? Tuning() : best_, workload_.benchmarks(), time_left()).trial;
+                if (time_left().count() <= 0) return confirmation_;
+                trials.at(side).pair = pair;
+                trials.at(side).side = side;
+            }
+            confirmation_.trials.insert(confirmation_.trials.end(), {trials.at(first), trials.at(1 - first)});
+            if (const auto cost = log_cost_ratio(trials[0], trials[1], confirmation_.measurement.higher_is_better)) test.add(*cost);
+        }
+        status_.clear();
+        return confirmation_;
+    }
+
+    [[nodiscard]] const std::vector<std::string>& steps() const { return steps_; }
+
+private:
+    using Clock = std::chrono::steady_clock;
+    using Seconds = std::chrono::duration<double>;
+
+    [[nodiscard]] std::chrono::nanoseconds time_left() const { return std::chrono::ceil<std::chrono::nanoseconds>(budget_ - (Clock::now() - start_)); }
+
+    [[nodiscard]] std::vector<Tuning> field_of(const Stage& stage) const {
+        std::vector<Tuning> field = {best_};
+        for (const Tuning& candidate : stage.candidates(best_)) {
+            if (const Tuning simple = space_.simplified(candidate); std::ranges::count(field, simple) == 0) field.push_back(simple);
+        }
+        return field;
+    }
+
+    [[nodiscard]] base::Side changes_in(const Tuning& tuning) const {
+        base::Side changes;
+        std::ranges::set_difference(tuning, best_, std::back_inserter(changes));
+        return changes;
+    }
+
+    void decide(const Stage& stage, Seconds allowance) {
+        const std::vector<Tuning> field = field_of(stage);
+        const Clock::time_point start = Clock::now();
+        int trials = 0;
+        std::vector<Receipts> receipts(field.size());
+        const auto measure = [&](std::size_t index) -> std::optional<double> {
+            status_.show(1 - time_left() / budget_, stage.title);
+            ++trials;
+            auto outcome = workload_.run(field[index], stage.focus, time_left());
+            receipts[index] = std::move(outcome.receipts);
+            if (!outcome.trial.is_ok() || !receipts[index].complaints_about(changes_in(field[index])).empty()) return std::nullopt;
+            return confirmation_.measurement.higher_is_better ? 1 / outcome.trial.value : outcome.trial.value;
+        };
+        const auto time_used = [&] { return allowance.count() <= 0 ? 1 : (Clock::now() - start) / allowance; };
+        const std::size_t winner = Race(measure, time_used, random_).winner_among(field.size());
+
+        const std::string outcome = winner != 0 ? base::describe(changes_in(field[winner])) : trials == 0 ? "no time was left" : "no change";
+        steps_.push_back(fmt::format("{}: {} ({} candidates, {} trials)", stage.title, winner != 0 && changes_in(field[winner]).empty() ? "as at the start" : outcome, field.size() - 1, trials));
+        status_.report(steps_.back());
+        best_ = field[winner];
+        if (winner != 0) profile_.receipts = std::move(receipts[winner]);
+    }
+
+    const Clock::time_point start_ = Clock::now();
+    const Seconds budget_;
+    SearchSpace space_;
+    Workload workload_;
+    Workload::Profile profile_;
+    Comparison confirmation_;
+    StatusLine status_;
+    std::mt19937_64 random_{utils::random_token()};
+    Tuning best_;
+    std::vector<std::string> steps_;
+};
+
+void warn_of_stronger_settings(const base::Side& tuning, const JobSettings& current) {
+    for (const auto& [name, value] : tuning) {
+        const params::Parameter& parameter = current.configuration->parameters().at(name);
+        if (parameter.origin.source > params::Source::tune_file) utils::report(parameter.describe() + " would hide the file's value. Drop it when you use the file.");
+    }
+}
+
+int conclude(const TuneOptions& options, const JobSettings& current, const Comparison& confirmation, const std::vector<std::string>& steps) {
+    const std::string file = options.trials.parameter_file.value();
+    const Findings findings(confirmation, utils::PairedTest::usual_margin);
+    const bool is_confirmed = findings.verdict == utils::Verdict::b;
+    const std::string summary = is_confirmed ? "the search's winner is confirmed"
+                                : confirmation.sides[1].empty() ? "the search has found nothing better than the current settings"
+                                                                : "fresh trials do not confirm the search's winner, so the current settings stand";
+    std::string text = params::comment_line("tenon tune: " + summary + '.');
+    for (const std::string& step : steps) text += params::comment_line("  " + step);
+    if (!confirmation.sides[1].empty()) text += findings.parameter_file();
+    utils::replace_file(file, text);
+    if (options.trials.report_file) utils::replace_file(*options.trials.report_file, html_report(findings));
+    if (is_confirmed) warn_of_stronger_settings(confirmation.sides[1], current);
+
+    if (options.trials.as_json) {
+        nlohmann::ordered_json result = findings.json();
+        result["confirmed"] = is_confirmed;
+        result["steps"] = steps;
+        result["file"] = file;
+        std::cout << result.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+    } else {
+        for (const std::string& line : confirmation.sides[1].empty() ? std::vector<std::string>() : findings.lines()) std::cout << line << '\n';
+        std::cout << fmt::format("wrote {}: {}.\n", file, summary);
+    }
+    return success;
+}
+
+}  // namespace
+
+int tune(const TuneOptions& given) {
+    TuneOptions options = given;
+    std::error_code error;
+    if (!options.trials.parameter_file && std::filesystem::exists(usual_file, error))
+        throw UsageError(fmt::format("{} exists. Name it with --write to replace it, or name another", usual_file));
+    options.trials.parameter_file = options.trials.parameter_file.value_or(usual_file);
+    options.trials.check();
+    const JobSettings current(options.trials.settings);
+    for (const params::Setting& setting : current.configuration->parameters().settings()) {
+        const std::string& where = setting.origin.where;
+        if (std::filesystem::equivalent(where.substr(0, where.rfind(':')), *options.trials.parameter_file, error))
+            throw UsageError(fmt::format("the search starts from {}, which the result would replace. Write to another file", utils::quote(where)));
+    }
+    try {
+        Tuner tuner(options, current);
+        tuner.search();
+        return conclude(options, current, tuner.confirm(), tuner.steps());
+    } catch (const Interrupted& interrupted) {
+        utils::report("interrupted, so nothing is written.");
+        return 128 + interrupted.signal;
+    }
+}
+
+}  // namespace tenon::tools

@@ -1,0 +1,83 @@
+#include "utils/paired_test.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+namespace tenon::utils {
+namespace {
+
+// A gambler stakes up to that share of their wealth, and less of it on a difference that is small beside their scale.
+constexpr std::array gamblers_scales = {0.002, 0.012, 0.05, 0.2};
+constexpr std::array gamblers_shares = {0.25, 0.5, 0.75, 0.95};
+
+constexpr double widest_log_ratio = 64;
+
+/// The least ratio that the pairs do not show to be too low.
+double lower_bound_of(std::span<const double> log_ratios, double sign) {
+    const auto is_too_low = [&](double supposed) {
+        Wager wager(supposed);
+        for (const double log_ratio : log_ratios) wager.add(sign * log_ratio);
+        return wager.shows_above();
+    };
+    double low = -widest_log_ratio;
+    double high = widest_log_ratio;
+    if (!is_too_low(low)) return -std::numeric_limits<double>::infinity();
+    if (is_too_low(high)) return std::numeric_limits<double>::infinity();
+    while (high - low > 1e-5) {
+        const double middle = (low + high) / 2;
+        (is_too_low(middle) ? low : high) = middle;
+    }
+    return low;
+}
+
+}  // namespace
+
+const char* name_of(Verdict verdict) {
+    return std::array{"a", "b", "no_difference", "inconclusive"}.at(static_cast<std::size_t>(verdict));
+}
+
+void Wager::add(double log_ratio) {
+    for (std::size_t gambler = 0; const double scale : gamblers_scales) {
+        const double score = std::tanh((log_ratio - supposed_) / scale);
+        for (const double share : gamblers_shares) {
+            above_.at(gambler) += std::log1p(share * score);
+            below_.at(gambler++) += std::log1p(-share * score);
+        }
+    }
+}
+
+bool Wager::has_paid(const Gamblers& gamblers) {
+    const auto add_wealth = [](double sum, double log_wealth) { return sum + std::exp(std::min(log_wealth, 100.0)); };
+    const double wealth = std::accumulate(gamblers.begin(), gamblers.end(), 0.0, add_wealth) / std::tuple_size_v<Gamblers>;
+    return wealth >= 2 / (1 - PairedTest::confidence);
+}
+
+PairedTest::PairedTest(double margin) : at_equal_(0), at_less_(-std::log1p(margin)), at_more_(std::log1p(margin)) {}
+
+void PairedTest::add(double log_ratio) {
+    for (Wager* wager : {&at_equal_, &at_less_, &at_more_}) wager->add(log_ratio);
+}
+
+Verdict PairedTest::verdict() const {
+    if (at_less_.shows_above() && at_more_.shows_below()) return Verdict::no_difference;
+    if (at_equal_.shows_above() == at_equal_.shows_below()) return Verdict::inconclusive;
+    return at_equal_.shows_above() ? Verdict::a : Verdict::b;
+}
+
+Estimate estimate(std::span<const double> log_ratios) {
+    const double least = lower_bound_of(log_ratios, 1);
+    const double most = -lower_bound_of(log_ratios, -1);
+    const auto [low, high] = std::minmax(least, most);
+    return {low, std::clamp(median({log_ratios.begin(), log_ratios.end()}), low, high), high};
+}
+
+double median(std::vector<double> values) {
+    if (values.empty()) return 0;
+    std::ranges::sort(values);
+    const double middle = (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+    return std::isnan(middle) ? 0 : middle;  // between two infinities
+}
+
+}  // namespace tenon::utils
