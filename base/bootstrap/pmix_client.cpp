@@ -206,11 +206,16 @@ private:
         return try_get(rank, key, type, PMIX_OPTIONAL, value) == PMIX_SUCCESS ? std::move(value) : nullptr;
     }
 
-    // A server that has a rank's earlier keys may not ask for its later ones unless it is told to.
+    // A server that has a rank's earlier keys may not ask for its later ones unless it is told to. Under Slurm even
+    // that request misses now and then, and the next one finds the key.
     [[nodiscard]] PmixValue fetch(pmix_rank_t rank, const std::string& key, pmix_data_type_t type) const {
         PmixValue value;
         pmix_status_t status = try_get(rank, key, type, nullptr, value);
-        if (status == PMIX_ERR_NOT_FOUND) status = try_get(rank, key, type, PMIX_GET_REFRESH_CACHE, value);
+        for (auto pause = 0ms; status == PMIX_ERR_NOT_FOUND && pause < patience_with_launcher;
+             pause = 2 * pause + 1ms) {
+            std::this_thread::sleep_for(pause);
+            status = try_get(rank, key, type, PMIX_GET_REFRESH_CACHE, value);
+        }
         if (status != PMIX_SUCCESS) throw_if_a_rank_has_failed();
         check(status,
               rank == PMIX_RANK_WILDCARD ? "find the job's " + key : fmt::format("find {} of rank {}", key, rank));

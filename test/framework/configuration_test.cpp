@@ -121,7 +121,7 @@ TEST(Loader, ASitesFolderHoldsTwoMajorsAndAUsersPathDoesNotReplaceIt) {
 TEST(Loader, ShorterAndLongerTablesLoadAndAbsentEntriesGetDefaults) {
     const Configuration configuration = configure({{"mca_component_path", built::modules}});
     const Table& older = configuration.catalog().find(barrier_framework(), "older")->table();
-    EXPECT_THAT(older.absent(), ElementsAre("cancel", "wait"));
+    EXPECT_THAT(older.absent(), ElementsAre("cancel", "wait", "round"));
     EXPECT_EQ(older.as<tenon_barrier_table>().wait(nullptr), TENON_PENDING);
     const Table& newer = configuration.catalog().find(barrier_framework(), "newer")->table();
     EXPECT_EQ(newer.version(), "1.9");

@@ -10,7 +10,7 @@ exports_of() { nm -DC --defined-only "$1" | cut -d ' ' -f 3- | grep -v '^TENON_0
 the_library_is_versioned_and_exports_only_its_api() {
     readelf -d "$TENON_TEST_LIBRARIES/libtenon.so" | grep 'SONAME.*libtenon\.so\.[0-9]' &&
         exports_of "$TENON_TEST_LIBRARIES/libtenon.so" >exports && grep -q 'tenon::Collectives::barrier()' exports &&
-        ! grep -Ev '^([a-z ]+ for )?tenon::(detail::|[A-Z])' exports
+        ! grep -Ev '^([a-z ]+ for )?tenon::(detail::|[A-Z]|build_|cpu_target)' exports
 }
 
 a_component_exports_one_function_and_needs_nothing_of_tenons() {

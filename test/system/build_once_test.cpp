@@ -202,7 +202,7 @@ TEST_F(BuildOnce, TheCommandListsAndPrunesByAgeAndBySize) {
         fs::last_write_time(record, fs::last_write_time(record) - std::chrono::days(std::stoi(days)));
     }
     scratch.write("a/tenon-cache-2/kept", "");
-    EXPECT_THAT(tenon({"cache", "a"}), prints(testing::ContainsRegex("'1 days'.*'40 days'\n4 entries, 19.5 KiB\n")));
+    EXPECT_THAT(tenon({"cache", "a"}), prints(testing::ContainsRegex("'1 days'.*'40 days'\n4 entries, 19.53 KiB\n")));
     EXPECT_THAT(tenon({"cache", "--prune-age", "30d", "a"}), prints(says("'40 days'\nremoved 1 entry")));
     ASSERT_THAT(run(building("well", "root", {"a"}, "3 days")), prints("built 0\n"));
     EXPECT_THAT(tenon({"cache", "--prune-size", "10000", "a"}), prints(says("'2 days'\nremoved 1 entry")));

@@ -116,7 +116,7 @@ TEST_F(Stage, AFailureIsSaidOnceAndChangesNothing) {
 TEST_F(Stage, AStagedComponentLoads) {
     ASSERT_EQ(stage(built::modules + "/tenon_barrier_vendor.so").status, 0);
     EXPECT_THAT(scenario(2, {"show", "?barrier"}, {"--mca", "mca_component_path", "to1", "--mca", "barrier", "vendor"}),
-                prints("vendor\n"));
+                prints("vendor\nvendor\n"));
 }
 
 }  // namespace
