@@ -30,6 +30,12 @@ libinternal_la_SOURCES += \
     base/collectives/unfinished_call.hpp \
     base/collectives/vector_loops.cpp \
     base/collectives/vector_loops.hpp \
+    base/experiment/experiment.cpp \
+    base/experiment/experiment.hpp \
+    base/experiment/side.cpp \
+    base/experiment/side.hpp \
+    base/experiment/steering.cpp \
+    base/experiment/steering.hpp \
     base/memory/allocation.cpp \
     base/memory/allocation.hpp \
     base/memory/block.hpp \
@@ -119,6 +125,7 @@ libinternal_la_SOURCES += \
     base/progress/ticker.hpp \
     base/progress/trace.cpp \
     base/progress/trace.hpp \
+    base/runtime/choices.hpp \
     base/runtime/component_services.hpp \
     base/runtime/configure.cpp \
     base/runtime/configure.hpp \
@@ -133,11 +140,15 @@ libinternal_la_SOURCES += \
     base/runtime/open_transports.cpp \
     base/runtime/open_transports.hpp \
     base/runtime/parameters.cpp \
+    base/runtime/receipt.cpp \
+    base/runtime/receipt.hpp \
     base/runtime/runtime.cpp \
     base/runtime/startup.cpp \
     base/runtime/startup.hpp \
     base/runtime/trace_file.cpp \
     base/runtime/trace_file.hpp \
+    base/runtime/usage.cpp \
+    base/runtime/usage.hpp \
     base/stage/build_key.cpp \
     base/stage/build_once.cpp \
     base/stage/cache.cpp \

@@ -16,6 +16,7 @@ libinternal_la_SOURCES += \
     framework/host.cpp \
     framework/host.hpp \
     framework/job_services.hpp \
+    framework/meter.hpp \
     framework/module.cpp \
     framework/module.hpp \
     framework/pacer/pacer.cpp \
@@ -28,6 +29,7 @@ libinternal_la_SOURCES += \
     framework/selection.hpp \
     framework/team/groups.cpp \
     framework/team/groups.hpp \
+    framework/team/metered_calls.hpp \
     framework/team/operation.hpp \
     framework/team/plan.cpp \
     framework/team/plan.hpp \

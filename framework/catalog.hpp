@@ -22,7 +22,8 @@ struct Rejection {
     Kind kind = Kind::broken;
 };
 
-/// Every module in a list of folders, and in their subfolders abi1, abi2 and so on. Of two usable ones with one name, the earlier folder's wins.
+/// Every module in a list of folders, and in their subfolders abi1, abi2 and so on. Of two usable ones with one name,
+/// the earlier folder's wins.
 class Catalog {
 public:
     Catalog(std::vector<std::string> folders, params::Registry& registry);

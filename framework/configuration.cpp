@@ -77,7 +77,8 @@ params::Registry make_registry(Configuration::Inputs& inputs) {
 }
 
 std::vector<std::string> search_path(const params::Registry& registry, const Configuration::Inputs& inputs) {
-    std::vector<std::string> folders = utils::split(registry["mca_component_path"].text + ':' + registry["mca_site_component_path"].text, ':');
+    std::vector<std::string> folders =
+        utils::split(registry["mca_component_path"].text + ':' + registry["mca_site_component_path"].text, ':');
     for (std::string& folder : folders) folder = inputs.launch_folder / folder;
     if (!inputs.installed_components.empty()) folders.push_back(inputs.installed_components);
     return folders;

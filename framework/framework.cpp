@@ -38,7 +38,7 @@ const Framework& framework_named(std::string_view name) {
 void check_major(const std::string& what, const tenon_table_header& theirs, const tenon_table_header& ours) {
     if (theirs.major == ours.major) return;
     throw OtherMajor(fmt::format("it was built for {} ABI {}.{}, and this Tenon has {}.{}. Rebuild it", what,
-                                            theirs.major, theirs.minor, ours.major, ours.minor));
+                                 theirs.major, theirs.minor, ours.major, ours.minor));
 }
 
 Table::Table(const Framework& framework, const tenon_table_header& theirs)

@@ -32,7 +32,8 @@ public:
         Tally& tally = tallies_[use];
         tally.calls.fetch_add(calls, std::memory_order_relaxed);
         tally.bytes.fetch_add(bytes, std::memory_order_relaxed);
-        tally.nanoseconds.fetch_add(static_cast<std::uint64_t>(std::chrono::nanoseconds(time).count()), std::memory_order_relaxed);
+        tally.nanoseconds.fetch_add(static_cast<std::uint64_t>(std::chrono::nanoseconds(time).count()),
+                                    std::memory_order_relaxed);
     }
 
     /// Calls an entry that begins an operation, and counts the time inside it.

@@ -13,7 +13,8 @@ namespace {
 bool reads_back(const std::string& line, const std::string& name, const std::string& value) {
     try {
         const Settings read = parse_file(line, Source::tune_file, "");
-        return read.problems.empty() && read.values.size() == 1 && read.values[0].name == name && read.values[0].value == value;
+        return read.problems.empty() && read.values.size() == 1 && read.values[0].name == name &&
+               read.values[0].value == value;
     } catch (const SettingError&) {
         return false;
     }
@@ -26,7 +27,8 @@ std::string setting_line(const std::string& name, const std::string& value) {
         std::string line = fmt::format("{} ={}{}{}{}\n", name, value.empty() ? "" : " ", open, value, close);
         if (reads_back(line, name, value)) return line;
     }
-    throw SettingError(fmt::format("a parameter file cannot hold the value {} of {}", utils::quote(value), utils::quote(name)));
+    throw SettingError(
+        fmt::format("a parameter file cannot hold the value {} of {}", utils::quote(value), utils::quote(name)));
 }
 
 std::string comment_line(std::string_view text) { return text.empty() ? "#\n" : "# " + utils::printable(text) + '\n'; }

@@ -60,16 +60,20 @@ test_unit_tests_SOURCES = \
     test/fuzz/fuzz_test.cpp \
     $(fuzz_targets) \
     test/mca_params/file_parser_test.cpp \
+    test/mca_params/file_writer_test.cpp \
     test/mca_params/registry_test.cpp \
     test/mca_params/sources_test.cpp \
     test/mca_params/values_test.cpp \
     test/tools/line_style_test.cpp \
+    test/tools/race_test.cpp \
     tools/run/line_style.cpp \
+    tools/tune/race.cpp \
     test/utils/buffer_pool_test.cpp \
     test/utils/free_ranges_test.cpp \
     test/utils/interfaces_test.cpp \
     test/utils/interval_tree_test.cpp \
     test/utils/message_ring_test.cpp \
+    test/utils/paired_test_test.cpp \
     test/utils/text_test.cpp \
     test/utils/waiter_test.cpp \
     test/support/unit_main.cpp
@@ -100,6 +104,7 @@ test_system_tests_SOURCES = \
     test/contrib/bfs_test.cpp \
     test/contrib/wordcount_test.cpp \
     test/system/build_once_test.cpp \
+    test/system/experiments_test.cpp \
     test/system/faults_test.cpp \
     test/system/lifetime_test.cpp \
     test/system/networks_test.cpp \
@@ -109,12 +114,15 @@ test_system_tests_SOURCES = \
     test/system/stalls_test.cpp \
     test/system/tasks_test.cpp \
     test/system/teams_test.cpp \
+    test/tools/ab_test.cpp \
+    test/tools/bench_test.cpp \
     test/tools/check_test.cpp \
     test/tools/debugging_test.cpp \
     test/tools/info_test.cpp \
     test/tools/output_test.cpp \
     test/tools/run_test.cpp \
     test/tools/stage_test.cpp \
+    test/tools/tune_test.cpp \
     test/support/unit_main.cpp
 test_system_tests_SOURCES += test/support/command.cpp
 noinst_HEADERS = \
@@ -150,7 +158,7 @@ test_interpreter_SOURCES = test/programs/interpreter.cpp
 broken_barriers = bad_default lost_data lost_function misnamed new_descriptor no_entry no_test old_major unwilling \
     vendor_of_old
 check_DATA = test/staged test/extension.so test/late_files.so \
-    $(patsubst %,test/modules/good/tenon_barrier_%.so,newer older vendor) \
+    $(patsubst %,test/modules/good/tenon_barrier_%.so,newer older slow vendor) \
     $(patsubst %,test/modules/good/tenon_transport_%.so,garbled plain postal strict tardy) \
     test/modules/good/tenon_coll_herald.so test/modules/faulty/tenon_coll_odd.so \
     $(patsubst %,test/modules/faulty/tenon_barrier_%.so,mute short) \

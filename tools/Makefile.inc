@@ -1,6 +1,19 @@
 bin_PROGRAMS += tenon
 tenon_LDADD = libcheck.la libinternal.la
 tenon_SOURCES = \
+    tools/ab/ab.cpp \
+    tools/ab/ab.hpp \
+    tools/ab/findings.cpp \
+    tools/ab/findings.hpp \
+    tools/ab/html_report.cpp \
+    tools/ab/html_report.hpp \
+    tools/ab/receipts.cpp \
+    tools/ab/receipts.hpp \
+    tools/ab/trial.hpp \
+    tools/ab/trial_log.cpp \
+    tools/ab/trial_log.hpp \
+    tools/ab/trial_runner.cpp \
+    tools/ab/trial_runner.hpp \
     tools/bench/bench.cpp \
     tools/bench/bench.hpp \
     tools/bench/benchmarks.cpp \
@@ -9,12 +22,36 @@ tenon_SOURCES = \
     tools/bench/collectives.hpp \
     tools/bench/registrations.cpp \
     tools/bench/registrations.hpp \
+    tools/bench/result_sheet.cpp \
+    tools/bench/result_sheet.hpp \
     tools/bench/simulation.cpp \
     tools/bench/simulation.hpp \
     tools/bench/timing.hpp \
     tools/cache/cache.cpp \
     tools/cache/cache.hpp \
+    tools/check/cases/bare_transport.cpp \
+    tools/check/cases/bare_transport.hpp \
+    tools/check/cases/case.cpp \
+    tools/check/cases/case.hpp \
+    tools/check/cases/pacer_cases.cpp \
+    tools/check/cases/rcache_cases.cpp \
+    tools/check/cases/scheduler_cases.cpp \
+    tools/check/cases/team_cases.cpp \
+    tools/check/cases/transport_cases.cpp \
+    tools/check/command/check.cpp \
+    tools/check/command/check.hpp \
+    tools/check/command/event.cpp \
+    tools/check/command/event.hpp \
+    tools/check/command/linkage.cpp \
+    tools/check/command/linkage.hpp \
+    tools/check/command/report.cpp \
+    tools/check/command/report.hpp \
+    tools/check/command/worker.cpp \
+    tools/child_process.cpp \
+    tools/child_process.hpp \
     tools/exit_status.hpp \
+    tools/info/check_file.cpp \
+    tools/info/check_file.hpp \
     tools/info/info.cpp \
     tools/info/info.hpp \
     tools/info/report.cpp \
@@ -78,9 +115,20 @@ tenon_SOURCES = \
     tools/run/verdict.hpp \
     tools/run/watchdog.cpp \
     tools/run/watchdog.hpp \
+    tools/scaffold/scaffold.cpp \
+    tools/scaffold/scaffold.hpp \
     tools/stage/progress_bar.hpp \
     tools/stage/stage.cpp \
-    tools/stage/stage.hpp
+    tools/stage/stage.hpp \
+    tools/status_line.hpp \
+    tools/tune/race.cpp \
+    tools/tune/race.hpp \
+    tools/tune/search_space.cpp \
+    tools/tune/search_space.hpp \
+    tools/tune/tune.cpp \
+    tools/tune/tune.hpp \
+    tools/tune/workload.cpp \
+    tools/tune/workload.hpp
 
 # The conformance cases and the simulator, which the tests use too.
 noinst_LTLIBRARIES += libcheck.la

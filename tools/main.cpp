@@ -43,12 +43,12 @@ void add_setting_options(CLI::App& app, SettingOptions& options) {
         ->allow_extra_args(false);
 }
 
-CLI::Option* add_count_option(CLI::App& app, const std::string& names, int& count, const std::string& help, int most = most_ranks) {
+CLI::Option* add_count_option(CLI::App& app, const std::string& names, int& count, const std::string& help,
+                              int most = most_ranks) {
     const auto take = [&count, most, name = names.substr(0, names.find(','))](const std::string& text) {
         const std::int64_t number = params::parse_integer(text).value_or(0);
         if (number < 1 || number > most) {
-            throw CLI::ValidationError(name,
-                                       utils::quote(text) + " is not a number from 1 to " + std::to_string(most));
+            throw CLI::ValidationError(name, utils::quote(text) + " is not a number from 1 to " + std::to_string(most));
         }
         count = static_cast<int>(number);
     };
@@ -110,7 +110,8 @@ std::optional<Words> parse_mixed(CLI::App& app, const Words& words) {
         const bool is_option = word->size() > 1 && word->starts_with('-');
         (is_option ? options : others).push_back(*word);
         const CLI::Option* option = is_option ? app.get_option_no_throw(spelt_in_full(*word)) : nullptr;
-        for (int left = option == nullptr ? 0 : option->get_items_expected_min(); left > 0 && word + 1 != words.end(); --left)
+        for (int left = option == nullptr ? 0 : option->get_items_expected_min(); left > 0 && word + 1 != words.end();
+             --left)
             options.push_back(*++word);
     }
     return parse_options(app, options) ? std::optional(others) : std::nullopt;
@@ -154,7 +155,8 @@ void add_job_options(CLI::App& app, RunOptions& options) {
         ->check(CLI::IsMember(bindings));
     app.add_flag("--report-bindings", options.reports_bindings, "Print each rank's CPUs");
     app.add_flag("--keep-going", options.keeps_going, "When a rank fails, leave the others to end by themselves");
-    add_time_option(app, "--timeout", [&](auto time) { options.timeout = time; }, "End the job after this long, with status 124");
+    add_time_option(
+        app, "--timeout", [&](auto time) { options.timeout = time; }, "End the job after this long, with status 124");
 }
 
 void add_output_options(CLI::App& app, RunOptions& options) {
@@ -234,11 +236,15 @@ int info_command(const Words& words) {
                               "--get", [&](const std::string& name) { options.get = name; }, "One bare value")
                            ->type_name("NAME")
                            ->excludes(json, all);
-    app.add_option("--check", options.file_to_check, "Validate a parameter file, and say which of its values would be shadowed")
+    app.add_option("--check", options.file_to_check,
+                   "Validate a parameter file, and say which of its values would be shadowed")
         ->type_name("FILE")
         ->excludes(all, get);
-    CLI::Option* names = app.add_flag("--names", options.lists_names, "The parameters' names, one on each line")->excludes(json, all, get);
-    app.add_option("--values", options.values_of, "The components or choices that a parameter takes")->type_name("NAME")->excludes(json, all, get, names);
+    CLI::Option* names = app.add_flag("--names", options.lists_names, "The parameters' names, one on each line")
+                             ->excludes(json, all, get);
+    app.add_option("--values", options.values_of, "The components or choices that a parameter takes")
+        ->type_name("NAME")
+        ->excludes(json, all, get, names);
     CLI::Option* which = app.add_option_function<std::string>(
                                 "--which", [&](const std::string& name) { options.which = name; },
                                 "What runs for an operation, such as allreduce, and by which rule")
@@ -268,11 +274,13 @@ int bench_command(const Words& words) {
     add_setting_options(app, options.settings);
     CLI::Option* json = app.add_flag_callback("--json", [&] { options.format = Format::json; }, "Print JSON");
     app.add_flag_callback("--csv", [&] { options.format = Format::csv; }, "Print CSV")->excludes(json);
-    app.add_option("--sizes", options.sizes, "A list such as 8,4K, or a doubling sweep such as 8..4M")->type_name("SIZES");
+    app.add_option("--sizes", options.sizes, "A list such as 8,4K, or a doubling sweep such as 8..4M")
+        ->type_name("SIZES");
     app.add_flag("--exact", options.is_exact, "A name is whole, and selects no longer ones");
     add_count_option(app, "--samples", options.sampling.samples, "For the percentiles. The default is 101", 10'000'000);
-    add_time_option(app, "--batch", [&](auto time) { options.sampling.batch = time; },
-                    "A sample repeats its operation for at least this long. The default is 400us; 1ns times each alone");
+    add_time_option(
+        app, "--batch", [&](auto time) { options.sampling.batch = time; },
+        "A sample repeats its operation for at least this long. The default is 400us; 1ns times each alone");
     CLI::Option* simulate =
         app.add_flag("--simulate", options.simulates, "Run barriers and collectives in the simulator");
     app.add_flag("--symmetric", options.is_symmetric, "Collectives work on symmetric memory, not ordinary")
@@ -280,8 +288,10 @@ int bench_command(const Words& words) {
     app.add_flag("--rcache", options.times_rcaches, "Time the registration caches side by side, with no job")
         ->excludes(simulate);
     add_cluster_options(app, options.cluster, simulate);
-    app.footer("All run if none is named. A name may be cut short, to select all that start so, or end in a size, such as get_4KiB:\n  " +
-               utils::join(benchmark_names(), "\n  "));
+    app.footer(
+        "All run if none is named. A name may be cut short, to select all that start so, or end in a size, such as "
+        "get_4KiB:\n  " +
+        utils::join(benchmark_names(), "\n  "));
 
     const std::optional<Words> names = parse_mixed(app, words);
     if (!names) return success;
@@ -292,7 +302,9 @@ int bench_command(const Words& words) {
 
 void add_trial_options(CLI::App& app, TrialOptions& options) {
     add_setting_options(app, options.settings);
-    app.add_option("--metric", options.measurement.metric, "Measure the number that this captures, in the last line that matches")->type_name("REGEX");
+    app.add_option("--metric", options.measurement.metric,
+                   "Measure the number that this captures, in the last line that matches")
+        ->type_name("REGEX");
     app.add_flag("--higher-is-better", options.measurement.higher_is_better, "For that number");
     add_time_option(app, "--timeout", [&](auto time) { options.timeout = time; }, "For each trial");
     add_time_option(app, "--budget", [&](auto time) { options.budget = time; }, "For all of them");
@@ -310,28 +322,44 @@ Words with_lists_spelt_out(const Words& words) {
             break;
         }
         const std::string list = spelt.size() < 2 ? "" : spelt[spelt.size() - 2];
-        const bool is_setting = word->starts_with('@') || (word->find('=') != std::string::npos && params::is_valid_name(word->substr(0, word->find('='))));
-        if (!word->starts_with('-') && (list == "--from" || ((list == "--a" || list == "--b") && is_setting))) spelt.push_back(list);
+        const bool is_setting = word->starts_with('@') || (word->find('=') != std::string::npos &&
+                                                           params::is_valid_name(word->substr(0, word->find('='))));
+        if (!word->starts_with('-') && (list == "--from" || ((list == "--a" || list == "--b") && is_setting)))
+            spelt.push_back(list);
         spelt.push_back(*word);
     }
     return spelt;
 }
 
 int ab_command(const Words& words) {
-    CLI::App app("Compares two sets of settings on your own job: tenon ab --a NAME=VALUE... --b NAME=VALUE... [OPTIONS] -- COMMAND...", "tenon ab");
+    CLI::App app(
+        "Compares two sets of settings on your own job: tenon ab --a NAME=VALUE... --b NAME=VALUE... [OPTIONS] -- "
+        "COMMAND...",
+        "tenon ab");
     AbOptions options;
-    CLI::Option* a = app.add_option("--a", options.sides[0], "One side; if it is absent, the current settings")->type_name("NAME=VALUE|@FILE")->allow_extra_args(false);
-    CLI::Option* b = app.add_option("--b", options.sides[1], "The other")->type_name("NAME=VALUE|@FILE")->allow_extra_args(false);
+    CLI::Option* a = app.add_option("--a", options.sides[0], "One side; if it is absent, the current settings")
+                         ->type_name("NAME=VALUE|@FILE")
+                         ->allow_extra_args(false);
+    CLI::Option* b =
+        app.add_option("--b", options.sides[1], "The other")->type_name("NAME=VALUE|@FILE")->allow_extra_args(false);
     add_trial_options(app, options.trials);
-    add_count_option(app, "--max-trials", options.most_pairs, "For each side, after its warm-up. The default is 40", 10'000);
+    add_count_option(app, "--max-trials", options.most_pairs, "For each side, after its warm-up. The default is 40",
+                     10'000);
     const auto take_margin = [&](const std::string& text) {
-        options.margin = params::parse_real(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0))).value_or(-1) / 100;
-        if (options.margin < 0 || options.margin > 1) throw CLI::ValidationError("--margin", utils::quote(text) + " is not a percentage from 0 to 100");
+        options.margin =
+            params::parse_real(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0))).value_or(-1) / 100;
+        if (options.margin < 0 || options.margin > 1)
+            throw CLI::ValidationError("--margin", utils::quote(text) + " is not a percentage from 0 to 100");
     };
-    app.add_option_function<std::string>("--margin", take_margin, "Sides that are this close do not differ. The default is 2")->type_name("PERCENT");
-    CLI::Option* log = app.add_option("--log", options.log, "Where each trial is saved. The default is a new file here")->type_name("LOG");
-    CLI::Option* resume = app.add_option("--resume", options.log, "Go on with an interrupted run")->type_name("LOG")->excludes(log);
-    app.add_option("--from", options.logs_to_pool, "Run nothing, and judge these logs of trials or of live experiments together")
+    app.add_option_function<std::string>("--margin", take_margin,
+                                         "Sides that are this close do not differ. The default is 2")
+        ->type_name("PERCENT");
+    CLI::Option* log = app.add_option("--log", options.log, "Where each trial is saved. The default is a new file here")
+                           ->type_name("LOG");
+    CLI::Option* resume =
+        app.add_option("--resume", options.log, "Go on with an interrupted run")->type_name("LOG")->excludes(log);
+    app.add_option("--from", options.logs_to_pool,
+                   "Run nothing, and judge these logs of trials or of live experiments together")
         ->type_name("LOG...")
         ->allow_extra_args(false)
         ->excludes(a, b, log, resume, "--metric", "--max-trials");
@@ -345,13 +373,26 @@ int ab_command(const Words& words) {
 }
 
 int tune_command(const Words& words) {
-    CLI::App app("Searches for better settings, on built-in benchmarks or on your job: tenon tune [OPTIONS] [-- COMMAND...]", "tenon tune");
+    CLI::App app(
+        "Searches for better settings, on built-in benchmarks or on your job: tenon tune [OPTIONS] [-- COMMAND...]",
+        "tenon tune");
     TuneOptions options;
-    CLI::Option* bench = app.add_option("--bench", options.benchmarks, "A benchmark to tune for. The default is barrier and allreduce")->type_name("NAME")->allow_extra_args(false);
+    CLI::Option* bench =
+        app.add_option("--bench", options.benchmarks, "A benchmark to tune for. The default is barrier and allreduce")
+            ->type_name("NAME")
+            ->allow_extra_args(false);
     CLI::Option* ranks = add_ranks_option(app, options.ranks, "The ranks of the benchmarks. The default is 2");
-    const auto take_launcher = [&](const std::string& text) { options.launcher = words_of_command("--launcher", text); };
-    const CLI::Option* launcher = app.add_option_function<std::string>("--launcher", take_launcher, "What starts them instead, such as 'srun --mpi=pmix -N 4'")->type_name("COMMAND")->excludes(ranks);
-    app.add_option("--vary", options.varied, "Search only these parameters, or only these values")->type_name("NAME[=VALUE]")->allow_extra_args(false);
+    const auto take_launcher = [&](const std::string& text) {
+        options.launcher = words_of_command("--launcher", text);
+    };
+    const CLI::Option* launcher =
+        app.add_option_function<std::string>("--launcher", take_launcher,
+                                             "What starts them instead, such as 'srun --mpi=pmix -N 4'")
+            ->type_name("COMMAND")
+            ->excludes(ranks);
+    app.add_option("--vary", options.varied, "Search only these parameters, or only these values")
+        ->type_name("NAME[=VALUE]")
+        ->allow_extra_args(false);
     app.add_option("--keep", options.kept, "Leave this parameter as it is")->type_name("NAME")->allow_extra_args(false);
     add_trial_options(app, options.trials);
     app.footer("The budget is 100s, and the file is tenon-tuned.conf, unless you give others.");
@@ -359,8 +400,10 @@ int tune_command(const Words& words) {
     const std::optional<Words> command = parse_options(app, words);
     if (!command) return success;
     if (!command->empty() && !(bench->empty() && ranks->empty() && launcher->empty()))
-        throw CLI::ValidationError("--bench, -n and --launcher are for the built-in benchmarks, and do not go with a command");
-    if (command->empty() && !options.trials.measurement.metric.empty()) throw CLI::ValidationError("--metric needs a command");
+        throw CLI::ValidationError(
+            "--bench, -n and --launcher are for the built-in benchmarks, and do not go with a command");
+    if (command->empty() && !options.trials.measurement.metric.empty())
+        throw CLI::ValidationError("--metric needs a command");
     options.trials.measurement.command = *command;
     return tune(options);
 }
@@ -407,7 +450,8 @@ int cache_command(const Words& words) {
 }
 
 int scaffold_command(const Words& words) {
-    CLI::App app("Writes a working component to start from: tenon scaffold [OPTIONS] FRAMEWORK NAME DIR", "tenon scaffold");
+    CLI::App app("Writes a working component to start from: tenon scaffold [OPTIONS] FRAMEWORK NAME DIR",
+                 "tenon scaffold");
     ScaffoldOptions options;
     app.add_flag("--cxx", options.is_cxx, "Write it in C++, through the adapter, and not in C");
 
@@ -421,12 +465,15 @@ int scaffold_command(const Words& words) {
 }
 
 int check_command(const Words& words) {
-    CLI::App app("Checks a component against its contract: [LAUNCHER] tenon check [OPTIONS] FRAMEWORK NAME [CASE...]", "tenon check");
+    CLI::App app("Checks a component against its contract: [LAUNCHER] tenon check [OPTIONS] FRAMEWORK NAME [CASE...]",
+                 "tenon check");
     CheckOptions options;
-    add_ranks_option(app, options.ranks, "The number of ranks to start. The default is 2 and then 5, or the launcher's job");
+    add_ranks_option(app, options.ranks,
+                     "The number of ranks to start. The default is 2 and then 5, or the launcher's job");
     add_setting_options(app, options.settings);
     app.add_flag("--json", options.as_json, "Print JSON");
-    add_time_option(app, "--timeout", [&](auto time) { options.time_limit = time; }, "For each case. The default is 60s");
+    add_time_option(
+        app, "--timeout", [&](auto time) { options.time_limit = time; }, "For each case. The default is 60s");
     add_count_option(app, "--simulated-ranks", options.simulated_ranks,
                      "The largest team in the simulator. The default is 1024 for a barrier, and 384 for a coll");
     app.add_flag("--worker", options.is_worker)->group("");

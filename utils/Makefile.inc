@@ -21,8 +21,12 @@ libinternal_la_SOURCES += \
     utils/log.hpp \
     utils/message_ring.hpp \
     utils/number_ranges.hpp \
+    utils/output_file.cpp \
+    utils/output_file.hpp \
     utils/override.hpp \
     utils/pages.hpp \
+    utils/paired_test.cpp \
+    utils/paired_test.hpp \
     utils/process_status.hpp \
     utils/quiet_thread.hpp \
     utils/random_token.hpp \

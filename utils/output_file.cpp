@@ -61,8 +61,7 @@ std::string why_not_replaceable(const fs::path& file) {
     const fs::path needed = is_stream(file) ? file : behind_links(file).parent_path() / ".";
     const bool is_folder = fs::is_directory(file, error);
     errno = is_folder ? EISDIR : ENOENT;
-    if (file.empty() || is_folder || ::access(needed.c_str(), W_OK) != 0)
-        return cannot_write(file);
+    if (file.empty() || is_folder || ::access(needed.c_str(), W_OK) != 0) return cannot_write(file);
     return {};
 }
 

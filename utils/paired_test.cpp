@@ -50,7 +50,8 @@ void Wager::add(double log_ratio) {
 
 bool Wager::has_paid(const Gamblers& gamblers) {
     const auto add_wealth = [](double sum, double log_wealth) { return sum + std::exp(std::min(log_wealth, 100.0)); };
-    const double wealth = std::accumulate(gamblers.begin(), gamblers.end(), 0.0, add_wealth) / std::tuple_size_v<Gamblers>;
+    const double wealth =
+        std::accumulate(gamblers.begin(), gamblers.end(), 0.0, add_wealth) / std::tuple_size_v<Gamblers>;
     return wealth >= 2 / (1 - PairedTest::confidence);
 }
 

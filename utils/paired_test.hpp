@@ -2,9 +2,9 @@
 //
 // If the order is a fair coin, the log of a pair's ratio is as likely to lie some way above the true ratio as below it,
 // whatever the noise, its drift and its outliers. A gambler who bets on its side of a supposed ratio then plays a fair
-// game, and by Ville's inequality multiplies the stake by 40 with a chance of at most 1 in 40, however long the game and
-// however often it is looked at. So a ratio is ruled out once a bet against it has paid that much. See Ramdas, Grunwald,
-// Vovk and Shafer, "Game-theoretic statistics and safe anytime-valid inference" (2023).
+// game, and by Ville's inequality multiplies the stake by 40 with a chance of at most 1 in 40, however long the game
+// and however often it is looked at. So a ratio is ruled out once a bet against it has paid that much. See Ramdas,
+// Grunwald, Vovk and Shafer, "Game-theoretic statistics and safe anytime-valid inference" (2023).
 #pragma once
 
 #include <array>

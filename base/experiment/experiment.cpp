@@ -25,7 +25,8 @@ Side read_side(const params::Parameter& parameter, const Job& job, const utils::
     const std::string origin = fmt::format("{}, {}", parameter.declaration.name, parameter.origin.where);
     if (text.empty()) return {};
     if (!text.starts_with('@')) return side_in(text.starts_with('-') ? text : "export " + text, origin);
-    const std::string file = params::expand_home(text.substr(1), utils::value_of(environment, "HOME")).value_or(text.substr(1));
+    const std::string file =
+        params::expand_home(text.substr(1), utils::value_of(environment, "HOME")).value_or(text.substr(1));
     try {
         return side_in(params::read_file(job.launch_folder() / file), file);
     } catch (const SettingError& error) {
@@ -36,11 +37,13 @@ Side read_side(const params::Parameter& parameter, const Job& job, const utils::
 void require_switchable(const params::Parameter& parameter, const std::string& side) {
     const params::Declaration& declared = parameter.declaration;
     const bool is_a_teams = declared.owner.starts_with("barrier_") || declared.owner.starts_with("coll_") ||
-                            declared.name == "barrier" || declared.name == "coll" || declared.name.starts_with("coll_rules");
+                            declared.name == "barrier" || declared.name == "coll" ||
+                            declared.name.starts_with("coll_rules");
     if (!is_a_teams) {
-        throw SettingError(fmt::format("{} sets {}, which cannot change while a job runs. A live experiment takes barrier, "
-                                       "coll, their rules and their components' parameters. Use `tenon ab` for the rest",
-                                       side, declared.name));
+        throw SettingError(
+            fmt::format("{} sets {}, which cannot change while a job runs. A live experiment takes barrier, "
+                        "coll, their rules and their components' parameters. Use `tenon ab` for the rest",
+                        side, declared.name));
     }
     if (parameter.origin.source == params::Source::override_file)
         throw SettingError(fmt::format("{} would have no effect, because of {}", side, parameter.describe()));
@@ -55,8 +58,10 @@ std::uint64_t calls_for(Experiment::Seconds wanted, std::uint64_t calls, Experim
 
 }  // namespace
 
-std::unique_ptr<Experiment> Experiment::of(const Job& job, const utils::Environment& environment, framework::JobServices& services) {
-    const bool is_asked_for = !job.parameters()["experiment_a"].text.empty() || !job.parameters()["experiment_b"].text.empty();
+std::unique_ptr<Experiment> Experiment::of(const Job& job, const utils::Environment& environment,
+                                           framework::JobServices& services) {
+    const bool is_asked_for =
+        !job.parameters()["experiment_a"].text.empty() || !job.parameters()["experiment_b"].text.empty();
     return is_asked_for ? std::make_unique<Experiment>(job, environment, services) : nullptr;
 }
 
@@ -67,7 +72,8 @@ Experiment::Experiment(const Job& job, const utils::Environment& environment, fr
         const Side side = read_side(job.parameters().at(name), job, environment);
         params::Settings settings;
         settings.values.assign(job.parameters().settings().rbegin(), job.parameters().settings().rend());
-        for (const auto& [parameter, value] : side) settings.values.push_back({parameter, value, {params::Source::command_line, name}});
+        for (const auto& [parameter, value] : side)
+            settings.values.push_back({parameter, value, {params::Source::command_line, name}});
 
         auto& configuration = configurations_.at(index) = configure(std::move(settings), environment);
         refuse_new_problems(*configuration, job.configuration());
@@ -81,33 +87,40 @@ Experiment::Experiment(const Job& job, const utils::Environment& environment, fr
 void Experiment::check_agreement(TeamState& world) const {
     const std::uint64_t own = utils::mix(utils::mix(0, describe(sides_[0])), describe(sides_[1]));
     const auto [most, inverse_of_least] = world.highest(std::array{own, ~own}, {.name = "start-up"});
-    if (most != ~inverse_of_least) throw SettingError("the files that experiment_a or experiment_b name differ from node to node");
+    if (most != ~inverse_of_least)
+        throw SettingError("the files that experiment_a or experiment_b name differ from node to node");
 }
 
 void Experiment::open_log() {
     run_ = fmt::format("{:016x}", utils::random_token());
     log_path_ = job_.path_in("experiment_log");
-    if (std::error_code error; std::filesystem::is_directory(log_path_, error)) log_path_ /= "tenon-experiment-" + run_ + ".jsonl";
+    if (std::error_code error; std::filesystem::is_directory(log_path_, error))
+        log_path_ /= "tenon-experiment-" + run_ + ".jsonl";
     log_path_ = log_path_.lexically_normal();
     log_ = utils::FileDescriptor(::open(log_path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
     if (!log_) {
         const std::string why = utils::errno_text();
-        throw SettingError(fmt::format("{}: cannot write {}: {}", job_.parameters().at("experiment_log").describe(), utils::quote(log_path_.native()), why));
+        throw SettingError(fmt::format("{}: cannot write {}: {}", job_.parameters().at("experiment_log").describe(),
+                                       utils::quote(log_path_.native()), why));
     }
     std::array<std::vector<std::string>, 2> members;
     for (std::size_t index = 0; index < sides_.size(); ++index) {
-        for (const auto& [name, value] : sides_.at(index)) members.at(index).push_back(utils::json_string(name) + ':' + utils::json_string(value));
+        for (const auto& [name, value] : sides_.at(index))
+            members.at(index).push_back(utils::json_string(name) + ':' + utils::json_string(value));
     }
     // An earlier job may have been killed in the middle of a line.
-    append(fmt::format(R"({}{{"format":{},"kind":"blocks","run":"{}","time":{},"a":{{{}}},"b":{{{}}},"command":[{}],"ranks":{}}})",
-                       ::lseek(log_.get(), 0, SEEK_END) > 0 ? "\n" : "", trial_log_format, run_, std::time(nullptr), utils::join(members[0], ","),
-                       utils::join(members[1], ","), utils::json_string(program_invocation_name), job_.place().size));
+    append(fmt::format(
+        R"({}{{"format":{},"kind":"blocks","run":"{}","time":{},"a":{{{}}},"b":{{{}}},"command":[{}],"ranks":{}}})",
+        ::lseek(log_.get(), 0, SEEK_END) > 0 ? "\n" : "", trial_log_format, run_, std::time(nullptr),
+        utils::join(members[0], ","), utils::join(members[1], ","), utils::json_string(program_invocation_name),
+        job_.place().size));
 }
 
 void Experiment::append(const std::string& line) {
     if (!log_ || utils::write_all(log_.get(), line + '\n')) return;
     const std::string why = utils::errno_text();
-    utils::report(fmt::format("cannot write {}: {}. The job goes on, and logs no more blocks.", utils::quote(log_path_.native()), why));
+    utils::report(fmt::format("cannot write {}: {}. The job goes on, and logs no more blocks.",
+                              utils::quote(log_path_.native()), why));
     log_ = {};
 }
 
@@ -138,8 +151,8 @@ void Experiment::change_block(const Stint& last, Seconds taken, const Stint& nex
     if (was_pair_counted_) count_block(last, taken);
     if (was_first_of_pair_) first_time_ = taken;
     if (has_ended_) {
-        utils::report(fmt::format("the experiment ends after {} pairs of blocks, and the job stays with {}: {}.", pairs_,
-                                  side_names.at(next.side), describe(sides_.at(next.side))));
+        utils::report(fmt::format("the experiment ends after {} pairs of blocks, and the job stays with {}: {}.",
+                                  pairs_, side_names.at(next.side), describe(sides_.at(next.side))));
     }
 }
 
@@ -153,8 +166,11 @@ void Experiment::count_block(const Stint& block, Seconds taken) {
 
 void Experiment::conclude() const {
     if (job_.place().rank != 0) return;
-    utils::report(pairs_ == 0 ? "the experiment has logged no pair of blocks, since the world team made too few collective calls. Lower experiment_block, or use `tenon ab`."
-                              : fmt::format("the experiment has logged {} pairs of blocks. For the verdict: tenon ab --from {}", pairs_, utils::quote(log_path_.native())));
+    utils::report(pairs_ == 0
+                      ? "the experiment has logged no pair of blocks, since the world team made too few collective "
+                        "calls. Lower experiment_block, or use `tenon ab`."
+                      : fmt::format("the experiment has logged {} pairs of blocks. For the verdict: tenon ab --from {}",
+                                    pairs_, utils::quote(log_path_.native())));
 }
 
 }  // namespace tenon::base

@@ -33,7 +33,8 @@ public:
     using Seconds = std::chrono::duration<double>;
 
     /// Null if the job has none. Throws SettingError.
-    static std::unique_ptr<Experiment> of(const Job& job, const utils::Environment& environment, framework::JobServices& services);
+    static std::unique_ptr<Experiment> of(const Job& job, const utils::Environment& environment,
+                                          framework::JobServices& services);
     Experiment(const Job& job, const utils::Environment& environment, framework::JobServices& services);
 
     /// Collective. Throws SettingError if a file has given the ranks different sides.

@@ -14,7 +14,8 @@ utils::Routine Steering::change_stint() {
         next = is_world ? experiment_.next_for_world(stint_, taken) : experiment_.next_for_another_team(stint_, taken);
     }
     std::array words = {next.side, next.calls};
-    co_await meet(team_.agenda().transfers(), team_.members(), words, [](std::uint64_t a, std::uint64_t b) { return a | b; });
+    co_await meet(team_.agenda().transfers(), team_.members(), words,
+                  [](std::uint64_t a, std::uint64_t b) { return a | b; });
     next = {words[0], words[1]};
 
     if (is_world) experiment_.change_block(stint_, Clock::now() - start_, next);

@@ -5,8 +5,8 @@
 
 namespace tenon::base {
 
-/// Takes a team from one side of an experiment to the other. All ranks count its barriers and collectives alike, so they
-/// need to meet only between two stints. It is used under the team's lock.
+/// Takes a team from one side of an experiment to the other. All ranks count its barriers and collectives alike, so
+/// they need to meet only between two stints. It is used under the team's lock.
 class Steering {
 public:
     Steering(TeamState& team, Experiment& experiment) : team_(team), experiment_(experiment) {}

@@ -14,7 +14,7 @@ constexpr std::array parameters = {
                             "or a failure is an error in that very call on all of them."},
     tenon_parameter{.name = "coll_eager_size",
                     .type = TENON_PARAMETER_SIZE,
-.flags = TENON_PARAMETER_TUNABLE,
+                    .flags = TENON_PARAMETER_TUNABLE,
                     .help =
                         "The most that a collective sends to a rank unasked. The receiver fetches what is larger. A "
                         "transport's largest message caps it. If unset, 8K, or more if the transport advises that."},
@@ -43,8 +43,9 @@ constexpr std::array parameters = {
     tenon_parameter{.name = "experiment_keep_winner",
                     .type = TENON_PARAMETER_BOOLEAN,
                     .default_value = "false",
-                    .help = "Once the job's own blocks give a verdict, it ends the experiment and stays with the winner, "
-                            "or with A if the sides do not differ."},
+                    .help =
+                        "Once the job's own blocks give a verdict, it ends the experiment and stays with the winner, "
+                        "or with A if the sides do not differ."},
     tenon_parameter{.name = "experiment_log",
                     .type = TENON_PARAMETER_PATH,
                     .default_value = ".",
@@ -194,7 +195,7 @@ constexpr std::array parameters = {
             "The most events that a rank keeps for the trace, at 72 bytes each. Later ones are counted and dropped."},
     tenon_parameter{.name = "transport_batch_size",
                     .type = TENON_PARAMETER_SIZE,
-.flags = TENON_PARAMETER_TUNABLE,
+                    .flags = TENON_PARAMETER_TUNABLE,
                     .default_value = "32K",
                     .minimum = "64",
                     .maximum = "1M",
@@ -252,15 +253,17 @@ constexpr std::array parameters = {
                     .help = "Where rank 0 writes the usage summary. If unset, on standard error."},
     tenon_parameter{.name = "usage_receipts",
                     .type = TENON_PARAMETER_PATH,
-                    .help = "A folder in which rank 0 leaves a receipt at the shutdown: what was chosen, what became of "
-                            "each setting, and how long the job ran. `tenon ab` and `tenon tune` set it."},
+                    .help =
+                        "A folder in which rank 0 leaves a receipt at the shutdown: what was chosen, what became of "
+                        "each setting, and how long the job ran. `tenon ab` and `tenon tune` set it."},
     tenon_parameter{.name = "usage_summary",
                     .type = TENON_PARAMETER_CHOICE,
                     .flags = TENON_PARAMETER_UNIFORM,
                     .default_value = "none",
                     .choices = "none,text,json",
-                    .help = "At the shutdown, say how often each component was called, for how many bytes and how long, "
-                            "which fallbacks were taken, and how the registration caches did."},
+                    .help =
+                        "At the shutdown, say how often each component was called, for how many bytes and how long, "
+                        "which fallbacks were taken, and how the registration caches did."},
     tenon_parameter{.name = "wait_spin",
                     .type = TENON_PARAMETER_DURATION,
                     .default_value = "50us",

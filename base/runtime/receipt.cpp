@@ -21,16 +21,18 @@ void leave_receipt(const Job& job, const std::filesystem::path& folder) {
     }
     std::vector<std::string> settings;
     for (const auto& [state, setting, hidden_by] : fates_of_settings(job)) {
-        settings.push_back(fmt::format(R"({{"name":{},"value":{},"source":"{}","origin":{},"state":"{}","hidden_by":{}}})",
-                                       json_string(setting.name), json_string(setting.value), name_of(setting.origin.source),
-                                       json_string(setting.origin.where), state, json_string(hidden_by)));
+        settings.push_back(
+            fmt::format(R"({{"name":{},"value":{},"source":"{}","origin":{},"state":"{}","hidden_by":{}}})",
+                        json_string(setting.name), json_string(setting.value), name_of(setting.origin.source),
+                        json_string(setting.origin.where), state, json_string(hidden_by)));
     }
     try {
-        utils::replace_file(folder / fmt::format("receipt.{:016x}.json", utils::random_token()),
-                            fmt::format(R"({{"format":1,"ranks":{},"nodes":{},"seconds":{},"selected":{{{}}},"settings":[{}]}})"
-                                        "\n",
-                                        job.place().size, job.world()->shape().nodes, job.age().count(),
-                                        utils::join(selected, ","), utils::join(settings, ",")));
+        utils::replace_file(
+            folder / fmt::format("receipt.{:016x}.json", utils::random_token()),
+            fmt::format(R"({{"format":1,"ranks":{},"nodes":{},"seconds":{},"selected":{{{}}},"settings":[{}]}})"
+                        "\n",
+                        job.place().size, job.world()->shape().nodes, job.age().count(), utils::join(selected, ","),
+                        utils::join(settings, ",")));
     } catch (const std::runtime_error& error) {
         utils::report(fmt::format("the job leaves no receipt: {}.", error.what()));
     }

@@ -214,8 +214,8 @@ void Startup::build_parts() {
     job_.exchange_ = std::make_unique<Exchange>(*job_.post_office_, *job_.tasks_, world);
     if (job_.trace_) {
         const params::Parameter& file = parameters.at("trace_file");
-        job_.trace_file_ = std::make_unique<TraceFile>(file, job_.path_in("trace_file"),
-                                                       *job_.trace_, *job_.post_office_, *job_.engine_, world);
+        job_.trace_file_ = std::make_unique<TraceFile>(file, job_.path_in("trace_file"), *job_.trace_,
+                                                       *job_.post_office_, *job_.engine_, world);
     }
 }
 

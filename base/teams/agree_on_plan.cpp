@@ -70,8 +70,8 @@ TeamPlan agree_on_plan(TeamState& team, const framework::Configuration& configur
         try {
             const std::string& transport =
                 team.shape().nodes > 1 ? atlas.transport_between_nodes : atlas.transport_in_nodes;
-            plan.emplace(TeamPlan::make(configuration,
-                                        {team.name(), team.shape(), transport, divide, bans}, &selections));
+            plan.emplace(
+                TeamPlan::make(configuration, {team.name(), team.shape(), transport, divide, bans}, &selections));
         } catch (const SettingError& caught) {
             error = caught.what();
         }

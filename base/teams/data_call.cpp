@@ -9,7 +9,8 @@ namespace tenon::base {
 
 bool DataCall::start_meeting(Steering* steering) {
     ends_with_meeting_ = team_.desk().checks_every_call;
-    meeting_.emplace(steering != nullptr ? steering->change_stint() : meet(team_.agenda().transfers(), team_.members()));
+    meeting_.emplace(steering != nullptr ? steering->change_stint()
+                                         : meet(team_.agenda().transfers(), team_.members()));
     return test_meeting();
 }
 

@@ -6,7 +6,8 @@
 
 namespace tenon::base {
 
-std::unique_ptr<TeamComponents> TeamComponents::choose(TeamState& team, const framework::Configuration& configuration, std::optional<Lot>* spare) {
+std::unique_ptr<TeamComponents> TeamComponents::choose(TeamState& team, const framework::Configuration& configuration,
+                                                       std::optional<Lot>* spare) {
     for (Bans bans;;) {
         const auto plan = std::make_shared<const framework::TeamPlan>(agree_on_plan(team, configuration, bans));
         const std::size_t size = plan->area_size;

@@ -27,7 +27,8 @@ public:
 
     /// Collective. If any rank cannot use a component, all move on to the next. Throws SettingError, on every rank, if
     /// none is left. `spare` gets a second lot, if it is not null.
-    static std::unique_ptr<TeamComponents> choose(TeamState& team, const framework::Configuration& configuration, std::optional<Lot>* spare = nullptr);
+    static std::unique_ptr<TeamComponents> choose(TeamState& team, const framework::Configuration& configuration,
+                                                  std::optional<Lot>* spare = nullptr);
 
     /// It has no components until they are created.
     TeamComponents(TeamState& team, Lot lot);

@@ -94,12 +94,13 @@ void TeamState::choose_components() {
     if (shape_.mapped != 0) agenda_.expect_stores();
     announce(components_->plan());
     if (other_components_) announce(other_components_->plan());
-    job_.choices().add(pacer_->selection(), {});
+    if (members().is_world()) job_.choices().add(pacer_->selection(), {});
 }
 
 void TeamState::make_components(std::optional<TeamComponents::Lot>* spare) {
     Experiment* const experiment = job_.experiment();
-    components_ = TeamComponents::choose(*this, experiment == nullptr ? job_.configuration() : experiment->side(0), spare);
+    components_ =
+        TeamComponents::choose(*this, experiment == nullptr ? job_.configuration() : experiment->side(0), spare);
     if (experiment == nullptr) return;
     other_components_ = TeamComponents::choose(*this, experiment->side(1));
     desk_.steering = std::make_unique<Steering>(*this, *experiment);
@@ -108,7 +109,8 @@ void TeamState::make_components(std::optional<TeamComponents::Lot>* spare) {
 void TeamState::announce(const framework::TeamPlan& plan) {
     for (auto* names = selected_.begin(); const framework::Plan* one : {&plan.barrier, &plan.coll}) {
         std::vector<std::string> all = utils::split(*names, ',');
-        std::ranges::copy_if(one->selection.chosen(), std::back_inserter(all), [&](auto& name) { return std::ranges::count(all, name) == 0; });
+        std::ranges::copy_if(one->selection.chosen(), std::back_inserter(all),
+                             [&](auto& name) { return std::ranges::count(all, name) == 0; });
         *names++ = utils::join(all, ",");
     }
     for (const framework::Plan* one : plan.all()) job_.choices().add(one->selection, one->fallbacks);

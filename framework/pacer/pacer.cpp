@@ -38,7 +38,8 @@ std::span<const tenon_pacer_piece> PacerPolicy::next(const tenon_pacer_load& loa
     std::size_t count = 0;
     if (!component_.ok_unless(TENON_RETRY, table_.next(instance_, &load, &pieces, &count), "next")) return {};
     if (Meter* meter = component_.meter()) {
-        for (const tenon_pacer_piece& piece : std::span(pieces, count)) meter->add(Meter::chunk, piece.bytes, {}, &piece == pieces ? 1 : 0);
+        for (const tenon_pacer_piece& piece : std::span(pieces, count))
+            meter->add(Meter::chunk, piece.bytes, {}, &piece == pieces ? 1 : 0);
     }
     return {pieces, count};
 }

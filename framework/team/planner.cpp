@@ -173,7 +173,8 @@ private:
 
         const tenon_team_offer& offer = candidate.offer;
         Post& post = plan.posts.emplace_back(Post{candidate.component, offer.flags, draft_.area_size});
-        const std::size_t size = offer.flags * sizeof(tenon_flag) + utils::round_up(offer.shared_size, utils::line_pair);
+        const std::size_t size =
+            offer.flags * sizeof(tenon_flag) + utils::round_up(offer.shared_size, utils::line_pair);
         draft_.area_size += std::max(size, utils::line_pair);  // its offset is its id
         if (offer.grouping != TENON_GROUPING_NONE) add_children(post, offer);
         return static_cast<int>(plan.posts.size() - 1);

@@ -144,17 +144,23 @@ void Transport::commit(std::span<std::byte> pages) {
 
 tenon_status Transport::Remote::put(std::uint64_t offset, utils::Bytes source,
                                     tenon_completion* completion) const noexcept {
-    return transport_.metered(Meter::put, source.size(), [&] { return transport_.table_.put(transport_.instance_, &remote_, offset, source.data(), source.size(), completion); });
+    return transport_.metered(Meter::put, source.size(), [&] {
+        return transport_.table_.put(transport_.instance_, &remote_, offset, source.data(), source.size(), completion);
+    });
 }
 
 tenon_status Transport::Remote::get(std::uint64_t offset, std::span<std::byte> target,
                                     tenon_completion* completion) const noexcept {
-    return transport_.metered(Meter::get, target.size(), [&] { return transport_.table_.get(transport_.instance_, &remote_, offset, target.data(), target.size(), completion); });
+    return transport_.metered(Meter::get, target.size(), [&] {
+        return transport_.table_.get(transport_.instance_, &remote_, offset, target.data(), target.size(), completion);
+    });
 }
 
 tenon_status Transport::Remote::atomic(std::uint64_t offset, const tenon_atomic& atomic,
                                        tenon_completion* completion) const noexcept {
-    return transport_.metered(Meter::atomic, atomic.width, [&] { return transport_.table_.atomic(transport_.instance_, &remote_, offset, &atomic, completion); });
+    return transport_.metered(Meter::atomic, atomic.width, [&] {
+        return transport_.table_.atomic(transport_.instance_, &remote_, offset, &atomic, completion);
+    });
 }
 
 }  // namespace tenon::framework

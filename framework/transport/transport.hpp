@@ -67,7 +67,9 @@ public:
     std::optional<void*> connect(int rank);
 
     bool try_send(void* endpoint, std::uint64_t tag, utils::Bytes payload) {
-        const tenon_status status = metered(Meter::send, payload.size(), [=, this] { return table_.send(instance_, endpoint, tag, payload.data(), payload.size()); });
+        const tenon_status status = metered(Meter::send, payload.size(), [=, this] {
+            return table_.send(instance_, endpoint, tag, payload.data(), payload.size());
+        });
         return component_.ok_unless(TENON_RETRY, status, "send");
     }
     bool receive(tenon_message& message) {

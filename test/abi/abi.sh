@@ -36,7 +36,7 @@ the_library_keeps_its_symbols() {
 }
 
 # The library has no types in its debugging information, so they come from a probe.
-probe() { (cd "$here" && $CXX -std=c++20 -g -shared -fPIC -I"$1" types.cpp -o "$work/types.so"); }
+probe() { (cd "$here" && $CXX -std=c++20 -g -femit-class-debug-always -shared -fPIC -I"$1" types.cpp -o "$work/types.so"); }
 
 the_types_that_programs_share_with_it_keep_their_layout() { require_abidiff && probe "$include" && keeps types.xml types.so; }
 

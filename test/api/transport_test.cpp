@@ -24,9 +24,7 @@ TEST_F(Transport, TheOneThatWasAskedForIsInUse) {
     }
 }
 
-TEST_F(Transport, ARankThatIsBusyElsewhereStillServes) {
-    EXPECT_EQ(check::check_busy_target(runtime), "");
-}
+TEST_F(Transport, ARankThatIsBusyElsewhereStillServes) { EXPECT_EQ(check::check_busy_target(runtime), ""); }
 
 TEST_F(Transport, TheEndOfAStreamLeavesWhileItsSenderIsBusyElsewhere) {
     const auto cells = world.allocate<long>(1);
@@ -57,13 +55,9 @@ TEST_F(Transport, AFlushCoversOtherThreadsAndShowsToAThirdRank) {
     EXPECT_EQ(check::check_flush_of_another_thread(runtime), "");
 }
 
-TEST_F(Transport, RandomOperationsOfOneThreadMatchAModel) {
-    EXPECT_EQ(check::check_random_accesses(runtime), "");
-}
+TEST_F(Transport, RandomOperationsOfOneThreadMatchAModel) { EXPECT_EQ(check::check_random_accesses(runtime), ""); }
 
-TEST_F(Transport, ACounterThatAllAddToAtOnceEndsExact) {
-    EXPECT_EQ(check::check_shared_counter(runtime), "");
-}
+TEST_F(Transport, ACounterThatAllAddToAtOnceEndsExact) { EXPECT_EQ(check::check_shared_counter(runtime), ""); }
 
 TEST_F(Transport, HandlersOnAllRanksMayReadEachOthersMemoryAtOnce) {
     const auto cells = world.allocate<int>(10'000);

@@ -90,12 +90,16 @@ TEST(Loader, WhatAnyUserMayReplaceIsNotLoadedAndHidesNothing) {
     const test::Scratch root;
     const std::string file = root.write("real/tenon_barrier_central.so", module);
     fs::create_symlink(file, root.folder("links") + "/tenon_barrier_central.so");
-    for (const auto& [searched, open] : {std::pair("real", file), {"real", root / "real"}, {"links", file},
-                                         {"links", root / "real"}, {"links", root / "links"}}) {
+    for (const auto& [searched, open] : {std::pair("real", file),
+                                         {"real", root / "real"},
+                                         {"links", file},
+                                         {"links", root / "real"},
+                                         {"links", root / "links"}}) {
         fs::permissions(open, fs::perms::others_write | fs::perms::sticky_bit, fs::perm_options::add);
         const Configuration configuration = configure({{"mca_component_path", root / searched}});
         EXPECT_THAT(configuration.warnings(), ElementsAre(says("skipping", "any user may write to " + open + ".")));
-        EXPECT_EQ(configuration.catalog().find(barrier_framework(), "central")->file().parent_path(), built::components);
+        EXPECT_EQ(configuration.catalog().find(barrier_framework(), "central")->file().parent_path(),
+                  built::components);
         fs::permissions(open, fs::perms::others_write, fs::perm_options::remove);
     }
     fs::permissions(root.path(), fs::perms::others_write, fs::perm_options::add);

@@ -24,7 +24,9 @@ protected:
     [[nodiscard]] static AnyFunction entry_in(const Table& table, const Entry& entry) {
         return table.as<Theirs>().entries.at(index_of(entry));
     }
-    static std::size_t index_of(const Entry& entry) { return (entry.offset - sizeof(tenon_table_header)) / sizeof(AnyFunction); }
+    static std::size_t index_of(const Entry& entry) {
+        return (entry.offset - sizeof(tenon_table_header)) / sizeof(AnyFunction);
+    }
     std::string refusal() {
         return thrown_by<std::invalid_argument>([&] { const Table table(framework, theirs.header); });
     }
@@ -32,10 +34,12 @@ protected:
     const Framework& framework = *GetParam();
     Theirs theirs{framework.header, {}};
 };
-INSTANTIATE_TEST_SUITE_P(Frameworks, Versions, testing::ValuesIn(all_frameworks()), [](const auto& one) { return one.param->name; });
+INSTANTIATE_TEST_SUITE_P(Frameworks, Versions, testing::ValuesIn(all_frameworks()),
+                         [](const auto& one) { return one.param->name; });
 
 TEST_P(Versions, TheLoaderKnowsEveryEntryOfTheTable) {
-    for (std::size_t index = 0; const Entry& entry : framework.entries) EXPECT_EQ(index_of(entry), index++) << entry.name;
+    for (std::size_t index = 0; const Entry& entry : framework.entries)
+        EXPECT_EQ(index_of(entry), index++) << entry.name;
     EXPECT_EQ(framework.header.size, framework.entries.back().offset + sizeof(AnyFunction));
 }
 
@@ -56,7 +60,8 @@ TEST_P(Versions, AShorterTableGetsDefaultsOrIsRefusedForWhatItLacks) {
         }
         const Table table(framework, theirs.header);
         for (const Entry& entry : framework.entries)
-            EXPECT_EQ(entry_in(table, entry), entry.offset < first_missing.offset ? &never_called : entry.fallback) << entry.name;
+            EXPECT_EQ(entry_in(table, entry), entry.offset < first_missing.offset ? &never_called : entry.fallback)
+                << entry.name;
     }
 }
 

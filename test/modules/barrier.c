@@ -3,6 +3,7 @@
 #include <tenon/mca/barrier.h>
 
 #include <stdlib.h>
+#include <threads.h>
 
 struct barrier {
     const tenon_host* host;
@@ -58,6 +59,9 @@ static tenon_status start(void* instance, uint64_t number) {
     struct barrier* barrier = instance;
     const tenon_team* team = barrier->team;
     barrier->number = number;
+#ifdef FAULT_slow
+    thrd_sleep(&(struct timespec){.tv_nsec = 3000000}, NULL);
+#endif
     for (int32_t rank = 0; rank < team->shape->ranks; ++rank) {
         const tenon_status status = team->signal(team, rank, (uint32_t)team->rank, number);
         if (status != TENON_OK) return status;

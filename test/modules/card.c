@@ -43,7 +43,9 @@ static int open_group(const tenon_card_groups* extension, uint64_t id) {
     return 1;
 }
 
-static void close_group(const tenon_card_groups* extension, uint64_t id) { own_group(card_of(extension), id + 1)->key = 0; }
+static void close_group(const tenon_card_groups* extension, uint64_t id) {
+    own_group(card_of(extension), id + 1)->key = 0;
+}
 
 static void arrive(const tenon_card_groups* extension, uint64_t id, int32_t rank) {
     const struct card* card = card_of(extension);
@@ -67,7 +69,8 @@ static tenon_status open_card(const tenon_host* host, tenon_transport_traits* tr
     if (status != TENON_OK) return status;
     struct card* card = realloc(*transport, sizeof *card);
     if (card == NULL) abort();
-    card->extension = (tenon_card_groups){{sizeof card->extension, CARD_EXTENSION_MAJOR, 0}, open_group, close_group, arrive, arrivals};
+    card->extension = (tenon_card_groups){
+        {sizeof card->extension, CARD_EXTENSION_MAJOR, 0}, open_group, close_group, arrive, arrivals};
     card->groups = groups;
     card->group_count = count.integer;
     *transport = card;
@@ -75,13 +78,16 @@ static tenon_status open_card(const tenon_host* host, tenon_transport_traits* tr
 }
 
 static const tenon_table_header* extension(void* transport, const char* name, uint16_t major) {
-    return strcmp(name, CARD_EXTENSION) == 0 && major == CARD_EXTENSION_MAJOR ? &((struct card*)transport)->extension.header : NULL;
+    return strcmp(name, CARD_EXTENSION) == 0 && major == CARD_EXTENSION_MAJOR
+               ? &((struct card*)transport)->extension.header
+               : NULL;
 }
 
 __attribute__((visibility("default"))) const tenon_component* tenon_component_entry(const tenon_host* host) {
     static tenon_component component;
     static tenon_transport_table table;
-    static tenon_parameter both[2] = {{.name = "groups", .type = TENON_PARAMETER_INTEGER, .default_value = "16", .maximum = "16"}};
+    static tenon_parameter both[2] = {
+        {.name = "groups", .type = TENON_PARAMETER_INTEGER, .default_value = "16", .maximum = "16"}};
     both[1] = parameters[0];
     component = *plain_entry(host);
     table = *(const tenon_transport_table*)component.table;

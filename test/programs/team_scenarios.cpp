@@ -156,10 +156,64 @@ int move_huge(const Arguments& /*arguments*/) {
     return 0;
 }
 
+/// Says which barriers the world and two more teams get, and then a team that comes after those have gone.
+int name_barriers(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    const Team& world = runtime.world();
+    const auto use = [](const Team& team) {
+        const Symmetric<int> entered = team.allocate<int>(1);
+        for (int round = 1; round <= 50; ++round) {
+            entered.add(0, 0, 1);
+            team.barrier();
+            if (entered.get(0, 0) < round * team.size()) say("WRONG");
+        }
+        return team.selected("barrier");
+    };
+    std::string names = use(world);
+    {
+        const Team second = world.split(0, -world.rank());
+        const Team third = world.split(0);
+        names += ' ' + use(second);
+        names += ' ' + use(third);
+    }
+    // The groups go back after a few exchanges, once all ranks have let go of their team.
+    for (int round = 0; round < 100; ++round) std::ignore = world.allocate<int>(1);
+    say(names, ", then ", use(world.split(0)));
+    return 0;
+}
+
+/// A solver's loop, on the world and on its halves, that checks every result. It ends when a file has that many lines,
+/// or after that many steps if it is "-".
+int iterate(const Arguments& arguments) {
+    Runtime runtime;
+    const Team& world = runtime.world();
+    const Team half = world.split(world.rank() % 2);
+    const Symmetric<long> steps = world.allocate<long>(1);
+    const auto is_over = [&](long step) {
+        std::ifstream log(arguments.at(0));
+        return (arguments.at(0) == "-" ? step : std::count(std::istreambuf_iterator<char>(log), {}, '\n')) >=
+               std::stol(arguments.at(1));
+    };
+    bool is_right = true;
+    for (long step = 1, ends = 0; ends == 0; ++step) {
+        steps.put((world.rank() + 1) % world.size(), 0, step);
+        step % 3 == 0 ? world.barrier_async().get() : world.barrier();
+        is_right &= steps.local()[0] == step;
+        std::vector<long> values(step % 5 == 0 ? 5000 : 3, step);
+        half.allreduce(values, sum);
+        half.barrier();
+        is_right &= values.back() == step * half.size();
+        ends = world.allreduce(world.rank() == 0 && step % 10 == 0 && is_over(step) ? 1 : 0, max);
+    }
+    say(is_right ? "right" : "WRONG", " with ", world.selected("barrier"));
+    return 0;
+}
+
 }  // namespace
 
 Scenarios team_scenarios() {
-    return {{"churn-teams", churn_teams},           {"desert-team", desert_team},
+    return {{"name-barriers", name_barriers},       {"iterate", iterate},
+            {"churn-teams", churn_teams},           {"desert-team", desert_team},
             {"leave-unfinished", leave_unfinished}, {"broadcast-then-reduce", broadcast_then_reduce},
             {"all-as-root", all_as_root},           {"break-world", break_world},
             {"fill-in-turn", fill_in_turn},         {"move-huge", move_huge}};

@@ -24,22 +24,24 @@ protected:
 };
 
 class CheckOwn : public Check, public testing::WithParamInterface<std::pair<const char*, const char*>> {};
-INSTANTIATE_TEST_SUITE_P(Components, CheckOwn,
-                         testing::ValuesIn(std::vector<CheckOwn::ParamType>{
-                             {"barrier", "central"}, {"barrier", "dissemination"}, {"barrier", "hierarchical"}, {"barrier", "tree"},
-                             {"coll", "direct"}, {"coll", "doubling"}, {"coll", "hierarchical"}, {"coll", "ring"},
-                             {"pacer", "fifo"}, {"pacer", "priority"}, {"rcache", "interval"}, {"rcache", "none"},
-                             {"scheduler", "fifo"}, {"scheduler", "inline"}, {"scheduler", "steal"},
-                             {"transport", "ofi"}, {"transport", "shm"}, {"transport", "ucx"},
-                             {"coll", "herald"}, {"transport", "strict"}, {"transport", "tardy"}}),
-                         [](const auto& one) { return std::string(one.param.first) + '_' + one.param.second; });
+INSTANTIATE_TEST_SUITE_P(
+    Components, CheckOwn,
+    testing::ValuesIn(std::vector<CheckOwn::ParamType>{
+        {"barrier", "central"}, {"barrier", "dissemination"}, {"barrier", "hierarchical"}, {"barrier", "tree"},
+        {"coll", "direct"},     {"coll", "doubling"},         {"coll", "hierarchical"},    {"coll", "ring"},
+        {"pacer", "fifo"},      {"pacer", "priority"},        {"rcache", "interval"},      {"rcache", "none"},
+        {"scheduler", "fifo"},  {"scheduler", "inline"},      {"scheduler", "steal"},      {"transport", "ofi"},
+        {"transport", "shm"},   {"transport", "ucx"},         {"coll", "herald"},          {"transport", "strict"},
+        {"transport", "tardy"}}),
+    [](const auto& one) { return std::string(one.param.first) + '_' + one.param.second; });
 
 TEST_P(CheckOwn, ItPasses) {
     const auto [framework, name] = GetParam();
     const std::string file = std::string("/tenon_") + framework + '_' + name + ".so";
     if (!std::filesystem::exists(built::components + file) && !std::filesystem::exists(built::modules + file))
         GTEST_SKIP() << name << " is not built";
-    EXPECT_THAT(check(built::modules, {framework, name, "-n", "3", "--simulated-ranks", is_sanitized ? "9" : "17"}), passes());
+    EXPECT_THAT(check(built::modules, {framework, name, "-n", "3", "--simulated-ranks", is_sanitized ? "9" : "17"}),
+                passes());
 }
 
 TEST_F(Check, ModulesBuiltFromTheFirstAbiPassAndRunAJobTogether) {
@@ -79,16 +81,19 @@ TEST_F(Check, ACollThatIsWrongOnOddSizesFails) {
 }
 
 TEST_F(Check, APacerThatCutsElementsFails) {
-    EXPECT_THAT(check(built::planted_modules, {"pacer", "ragged", "hands_out_every_byte"}), fails_with("in elements of", "pacer.h, next"));
+    EXPECT_THAT(check(built::planted_modules, {"pacer", "ragged", "hands_out_every_byte"}),
+                fails_with("in elements of", "pacer.h, next"));
 }
 
 TEST_F(Check, AComponentThatCrashesOrHangsFailsInTheCaseWhereItDoes) {
     EXPECT_THAT(check(built::planted_modules, {"barrier", "crashing", "-n", "2"}),
                 fails_with("simulated: it crashed", "holds_all_ranks, on 2 ranks: it crashed", "signal 11", "rank 1"));
-    EXPECT_THAT(check(built::planted_modules, {"barrier", "hanging", "holds_all_ranks", "names_its_round", "--timeout", "3s"}),
-                fails_with("holds_all_ranks, on 2 ranks: it hung", "after 3s", "not_run  names_its_round"));
+    EXPECT_THAT(
+        check(built::planted_modules, {"barrier", "hanging", "holds_all_ranks", "names_its_round", "--timeout", "3s"}),
+        fails_with("holds_all_ranks, on 2 ranks: it hung", "after 3s", "not_run  names_its_round"));
     environment["HANG_AT_LOAD"] = "1";
-    EXPECT_THAT(check(built::planted_modules, {"barrier", "hanging", "--timeout", "0.5"}), fails_with("loads: it hung"));
+    EXPECT_THAT(check(built::planted_modules, {"barrier", "hanging", "--timeout", "0.5"}),
+                fails_with("loads: it hung"));
 }
 
 TEST_F(Check, AModuleThatIsRefusedFailsWithTheLoadersReason) {
@@ -101,23 +106,25 @@ TEST_F(Check, AComponentThatAlwaysDeclinesDoesNotPass) {
 }
 
 TEST_F(Check, TheJsonHasTheModulesFactsEachCaseAndEachOptionalEntry) {
-    const Result result = check(built::offload_modules, {"barrier", "offload", "--json", "-n", "3", "--mca", "transport", "card"});
+    const Result result =
+        check(built::offload_modules, {"barrier", "offload", "--json", "-n", "3", "--mca", "transport", "card"});
     ASSERT_THAT(result, exits(0, testing::_, ""));
     const auto report = nlohmann::json::parse(result.output);
     EXPECT_EQ(report["passed"], true);
     EXPECT_THAT(Words(report["module"]["exports"]), Contains("tenon_component_entry"));
-    EXPECT_THAT(Words(report["module"]["libraries"]), testing::AllOf(Contains("libc.so.6"), Not(Contains(says("tenon")))));
+    EXPECT_THAT(Words(report["module"]["libraries"]),
+                testing::AllOf(Contains("libc.so.6"), Not(Contains(says("tenon")))));
     EXPECT_EQ(report["cases"][1]["detail"], "it declares that it needs its hardware");
     EXPECT_EQ(report["cases"][2]["ranks"], 3);
-    EXPECT_EQ(report["optional_entries"].dump(),
-              R"([{"name":"cancel","passed":["can_be_abandoned"],"present":false},)"
-              R"({"name":"wait","passed":["holds_all_ranks"],"present":false},)"
-              R"({"name":"round","passed":["names_its_round"],"present":false}])");
+    EXPECT_EQ(report["optional_entries"].dump(), R"([{"name":"cancel","passed":["can_be_abandoned"],"present":false},)"
+                                                 R"({"name":"wait","passed":["holds_all_ranks"],"present":false},)"
+                                                 R"({"name":"round","passed":["names_its_round"],"present":false}])");
 }
 
 TEST_F(Check, UnderALauncherItChecksThatJobAndReportsOnce) {
     const Result result = run(job(3) + Words{built::tenon, "check", "transport", "shm", "messages", "fences"});
-    EXPECT_THAT(result, exits(0, says("passed   messages, on 3 ranks\npassed   fences, on 3 ranks", "3 cases passed"), ""));
+    EXPECT_THAT(result,
+                exits(0, says("passed   messages, on 3 ranks\npassed   fences, on 3 ranks", "3 cases passed"), ""));
     EXPECT_THAT(run(job(2, {"--mca", "mca_component_path", built::faulty_modules}) +
                     Words{built::tenon, "check", "transport", "hasty", "flush_delivers"}),
                 exits(1, says("FAILED   flush_delivers, on 2 ranks"), testing::_));
@@ -127,17 +134,22 @@ TEST_F(Check, WrongNamesAreWrongUsage) {
     EXPECT_THAT(tenon({"check", "barier", "tree"}), exits(2, "", one_line("no framework 'barier'", "'barrier'")));
     EXPECT_THAT(tenon({"check", "barrier", "tre"}), exits(2, "", one_line("no barrier component 'tre'", "'tree'")));
     EXPECT_THAT(tenon({"check", "barrier", "tree", "simulate"}), exits(2, "", one_line("no case", "'simulated'")));
-    EXPECT_THAT(tenon({"check", "barrier", "tree", "--mca", "barrier_tree_radix", "x"}), exits(2, "", one_line("radix")));
+    EXPECT_THAT(tenon({"check", "barrier", "tree", "--mca", "barrier_tree_radix", "x"}),
+                exits(2, "", one_line("radix")));
     EXPECT_THAT(tenon({"check", "barrier"}), exits(2, "", one_line("FRAMEWORK and NAME")));
 }
 
 using Offload = CommandTest;
 
 TEST_F(Offload, ATeamForWhichOneRankHasNoHardwareGroupMovesToTheNextBarrier) {
-    const Result result = run(shell_job(3, "TENON_MCA_transport_card_groups=$((PMIX_RANK == 1 ? 2 : 16)) exec " + built::scenario + " team_barriers",
-                                        {"--mca", "mca_component_path", built::offload_modules, "--mca", "transport", "card", "--mca", "barrier", "offload,tree"}));
-    EXPECT_THAT(result, exits(0, testing::_, one_line("'offload' declined (on rank 1, the card has no group left)", "uses 'tree'")));
-    EXPECT_THAT(lines_of(result.output), testing::AllOf(testing::SizeIs(3), testing::Each("offload offload tree, then offload")));
+    const Result result = run(shell_job(
+        3, "TENON_MCA_transport_card_groups=$((PMIX_RANK == 1 ? 2 : 16)) exec " + built::scenario + " name-barriers",
+        {"--mca", "mca_component_path", built::offload_modules, "--mca", "transport", "card", "--mca", "barrier",
+         "offload,tree"}));
+    EXPECT_THAT(result, exits(0, testing::_,
+                              one_line("'offload' declined (on rank 1, the card has no group left)", "uses 'tree'")));
+    EXPECT_THAT(lines_of(result.output),
+                testing::AllOf(testing::SizeIs(3), testing::Each("offload offload tree, then offload")));
 }
 
 using Scaffold = CommandTest;
@@ -147,7 +159,8 @@ TEST_F(Scaffold, ItOverwritesNothingAndRefusesWrongNames) {
     EXPECT_THAT(tenon({"scaffold", "coll", "acme", "mine"}), exits(2, "", one_line("mine/Makefile", "exists")));
     EXPECT_EQ(read(scratch / "mine/Makefile"), "precious");
     EXPECT_FALSE(std::filesystem::exists(scratch / "mine/acme.c"));
-    for (const std::string& name : {std::string("Acme"), std::string("a b"), std::string("../x"), std::string(), std::string(65, 'a')})
+    for (const std::string& name :
+         {std::string("Acme"), std::string("a b"), std::string("../x"), std::string(), std::string(65, 'a')})
         EXPECT_THAT(tenon({"scaffold", "coll", name, "new"}), exits(2, "", one_line("no name for a component")));
     EXPECT_THAT(tenon({"scaffold", "col", "acme", "new"}), exits(2, "", one_line("'coll'")));
     EXPECT_THAT(tenon({"scaffold", "coll", "acme", "mine/Makefile/x"}), exits(1, "", one_line("cannot make")));

@@ -86,35 +86,40 @@ TEST_F(Info, WhichSaysWhatRunsAndByWhichRule) {
     EXPECT_THAT(tenon({"info", "--bytes", "4K"}), exits(2, "", one_line("--which")));
 }
 
-using Bench = CommandTest;
+TEST_F(Info, CheckNamesEveryFaultOfAFileAndWhatWouldBeShadowed) {
+    scratch.write("good.conf", "barrier = tree\ncoll = ring\nwait_spin = 1us\nwait_spin = 2us\nmca_strict = true\n");
+    environment["TENON_MCA_coll"] = "doubling";
+    EXPECT_THAT(tenon({"info", "--check", "good.conf"}),
+                prints(says("applied   barrier = 'tree' (good.conf:1)",
+                            "shadowed  coll = 'ring' (good.conf:2), by coll = 'doubling' (environment)",
+                            "shadowed  wait_spin = '1us' (good.conf:3), by wait_spin = '2us' (good.conf:4)",
+                            "applied   mca_strict")));
+    EXPECT_THAT(tenon({"info", "--check", "good.conf", "--tune", "good.conf"}), prints(says("applied   barrier")));
 
-TEST_F(Bench, TheCachesAreTimedSideBySide) {
-    if (is_sanitized) GTEST_SKIP() << "the sanitizer makes mlock do nothing";
-    const Json results = Json::parse(tenon({"bench", "--rcache", "--json"}).output).at("results");
-    EXPECT_EQ(results.size(), 12);
-    EXPECT_EQ(results[0]["name"], results[1]["name"]);
-    EXPECT_EQ(results[0]["component"], "interval");
-    EXPECT_EQ(results[1]["component"], "none");
+    scratch.write("bad.conf", "barier = tree\ncoll = rnig\nwhat\nbarrier_tree_radix = 99\nwait_spin = soon\n");
+    EXPECT_THAT(tenon({"info", "--check", "bad.conf"}),
+                exits(2, testing::_, says("'barier' (bad.conf:1)", "'rnig'", "bad.conf:3", "'99'", "'soon'")));
+    EXPECT_EQ(Json::parse(tenon({"info", "--check", "bad.conf", "--json"}).output)["problems"].size(), 5);
+    EXPECT_THAT(tenon({"info", "--check", "none.conf"}), exits(2, "", one_line("none.conf")));
 }
 
-TEST_F(Bench, ASimulationIsLabelledAndRefusesWhatDoesNotFit) {
-    EXPECT_THAT(tenon({"bench", "--simulate", "-n", "96", "--nodes", "8", "barrier", "allreduce_8B"}),
-                prints(says("simulated, not measured", "allreduce_8B            hierarchical")));
-    EXPECT_THAT(tenon({"bench", "--simulate", "-n", "4096", "alltoall_1MiB"}),
-                exits(2, testing::_, one_line("takes about")));
-    EXPECT_THAT(tenon({"bench", "--simulate", "get"}), exits(2, "", one_line("can be simulated")));
-    EXPECT_THAT(tenon({"bench", "--symmetric", "alltoall_1KiB"}), prints(says("symmetric memory", "alltoall_1KiB")));
-}
-
-TEST_F(Bench, StartsItsOwnJobOrJoinsOneAndSaysWhatRan) {
-    const Json report = Json::parse(tenon({"bench", "-n", "3", "--json", "--mca", "barrier", "central"}).output);
-    EXPECT_EQ(report["ranks"], 3);
-    EXPECT_EQ(report["selected"]["barrier"], "central");
-    EXPECT_GT(named(report["results"], "message_round_trip_8B")["nanoseconds"], 0);
-    EXPECT_THAT(
-        run(job(2) + Words{built::tenon, "bench", "--mca", "barrier", "central", "get"}),
-        prints(testing::AllOf(says("ranks 2", "barrier central", "get_8B", "get_1MiB"), testing::Not(says("put")))));
-    EXPECT_THAT(tenon({"bench", "barier"}), exits(2, "", one_line("Did you mean 'barrier'?")));
+TEST_F(Info, TheShellCompletesCommandsOptionsParametersAndComponents) {
+    environment["TENON_MCA_mca_component_path"] = built::modules;
+    const auto complete = [&](const Words& words) {
+        const std::string script =
+            R"(. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _tenon; echo -n "${COMPREPLY[*]}")";
+        return run(
+            Words{"bash", "-c", script, built::prefix + "/share/bash-completion/completions/tenon", built::tenon} +
+            words);
+    };
+    EXPECT_THAT(complete({"s"}), prints("stage scaffold"));
+    EXPECT_THAT(complete({"ab", "--hi"}), prints("--higher-is-better"));
+    EXPECT_THAT(complete({"run", "--mca", "barrier_vendor_no_c"}), prints("barrier_vendor_no_card_on"));
+    EXPECT_THAT(complete({"run", "--mca", "barrier", "tree,v"}), prints("tree,vendor"));
+    EXPECT_THAT(complete({"ab", "--a", "pacer_compression", "=", "b"}), prints("bf16"));
+    EXPECT_THAT(complete({"ab", "--b", "mca_str"}), prints("mca_strict="));
+    EXPECT_THAT(complete({"check", "coll", "h"}), prints("herald hierarchical"));
+    EXPECT_THAT(complete({"bench", "fetch"}), prints("fetch_add"));
 }
 
 }  // namespace

@@ -54,7 +54,8 @@ base::Side validated(const base::Side& side, const std::string& option, const Jo
     for (const auto& [name, value] : side) {
         const params::Parameter* parameter = configuration->parameters().find(name);
         if (parameter == nullptr || parameter->origin.source <= params::Source::environment) continue;
-        utils::report(fmt::format("{} {} will have no effect: it is hidden by {}.", option, base::describe({{name, value}}), parameter->describe()));
+        utils::report(fmt::format("{} {} will have no effect: it is hidden by {}.", option,
+                                  base::describe({{name, value}}), parameter->describe()));
     }
     return base::in_canonical_form(side, configuration->parameters());
 }
@@ -63,13 +64,15 @@ base::Side validated(const base::Side& side, const std::string& option, const Jo
 Comparison comparison_for(const AbOptions& options, const JobSettings& current) {
     Comparison asked{.measurement = options.trials.measurement};
     std::error_code error;
-    const bool has_log = options.resumes && std::filesystem::file_size(*options.log, error) != 0 && (!error || asked.measurement.command.empty());
+    const bool has_log = options.resumes && std::filesystem::file_size(*options.log, error) != 0 &&
+                         (!error || asked.measurement.command.empty());
     Comparison logged = has_log ? read_logs({*options.log}) : asked;
     if (logged.is_live) throw UsageError("that is the log of a live experiment. Read it with --from");
     for (std::size_t side = 0; side < 2; ++side) {
         const std::string option = std::string("--") + base::side_names.at(side);
         const bool is_given = !options.sides.at(side).empty();
-        asked.sides.at(side) = validated(is_given ? parse_side(options.sides.at(side), option) : logged.sides.at(side), option, current);
+        asked.sides.at(side) =
+            validated(is_given ? parse_side(options.sides.at(side), option) : logged.sides.at(side), option, current);
         if (!options.trials.parameter_file) continue;
         for (const auto& [name, value] : asked.sides.at(side)) params::setting_line(name, value);
     }
@@ -77,8 +80,9 @@ Comparison comparison_for(const AbOptions& options, const JobSettings& current) 
     if (asked.measurement.metric.empty()) asked.measurement.metric = logged.measurement.metric;
     asked.measurement.higher_is_better |= logged.measurement.higher_is_better;
     if (has_log && (asked.sides != logged.sides || asked.measurement != logged.measurement)) {
-        throw UsageError(fmt::format("{} compares {} with {} on `{}`. To go on with that, give only --resume", utils::quote(*options.log),
-                                     base::describe(logged.sides[0]), base::describe(logged.sides[1]), describe_command(logged.measurement.command)));
+        throw UsageError(fmt::format("{} compares {} with {} on `{}`. To go on with that, give only --resume",
+                                     utils::quote(*options.log), base::describe(logged.sides[0]),
+                                     base::describe(logged.sides[1]), describe_command(logged.measurement.command)));
     }
     if (asked.measurement.command.empty()) throw UsageError("there is no command to run. See `tenon ab --help`.");
     check_metric(asked.measurement.metric);
@@ -89,7 +93,8 @@ Comparison comparison_for(const AbOptions& options, const JobSettings& current) 
 
 std::filesystem::path usual_log() {
     const std::filesystem::path folder = ::access(".", W_OK) == 0 ? "" : std::filesystem::temp_directory_path();
-    return folder / fmt::format("tenon-ab-{:%Y%m%d-%H%M%S}-{:04x}.jsonl", fmt::localtime(std::time(nullptr)), utils::random_token() >> 48);
+    return folder / fmt::format("tenon-ab-{:%Y%m%d-%H%M%S}-{:04x}.jsonl", fmt::localtime(std::time(nullptr)),
+                                utils::random_token() >> 48);
 }
 
 class Contest {
@@ -101,13 +106,17 @@ public:
         for (int barren = 0, pair = 0; barren < most_barren_pairs; ++pair) {
             const Findings findings(comparison_, options_.margin);
             const std::size_t done = findings.log_ratios.size();
-            if (findings.verdict != utils::Verdict::inconclusive || std::cmp_greater_equal(done, options_.most_pairs)) return;
+            if (findings.verdict != utils::Verdict::inconclusive || std::cmp_greater_equal(done, options_.most_pairs))
+                return;
             if (run_.empty()) run_ = log_.begin_run(comparison_);
             status_.show(static_cast<double>(done) / options_.most_pairs,
-                         pair == 0 ? "warming up" : fmt::format("{} of at most {} pairs; B / A {:.3g} to {:.3g}", done, options_.most_pairs, findings.ratio.least, findings.ratio.most));
+                         pair == 0 ? "warming up"
+                                   : fmt::format("{} of at most {} pairs; B / A {:.3g} to {:.3g}", done,
+                                                 options_.most_pairs, findings.ratio.least, findings.ratio.most));
             const std::size_t first = utils::random_token() % 2;
             for (const std::size_t side : {first, 1 - first}) {
-                if (!run_trial(static_cast<std::uint64_t>(pair), side)) return status_.report("the --budget is used up.");
+                if (!run_trial(static_cast<std::uint64_t>(pair), side))
+                    return status_.report("the --budget is used up.");
             }
             barren = std::ranges::any_of(std::span(comparison_.trials).last(2), &Trial::is_ok) ? 0 : barren + 1;
         }
@@ -124,7 +133,8 @@ private:
         if (left.count() <= 0) return false;
         const bool is_cut_by_budget = !limit || left < *limit;
         const base::Side& settings = comparison_.sides.at(side);
-        auto [trial, receipts, usage] = runner_.run(comparison_.measurement, with_side(current_.environment, settings), is_cut_by_budget ? left : *limit);
+        auto [trial, receipts, usage] = runner_.run(comparison_.measurement, with_side(current_.environment, settings),
+                                                    is_cut_by_budget ? left : *limit);
         if (is_cut_by_budget && trial.status == Trial::Status::timed_out) return false;
 
         trial.run = run_;
@@ -132,7 +142,9 @@ private:
         trial.side = side;
         trial.notes = receipts.complaints_about(settings);
         if (trial.is_ok() && receipts.empty()) {
-            trial.notes.emplace_back("no Tenon job left a receipt. The command must wait for its job (sbatch --wait), and rank 0 must see the log's folder");
+            trial.notes.emplace_back(
+                "no Tenon job left a receipt. The command must wait for its job (sbatch --wait), and rank 0 must see "
+                "the log's folder");
         }
         log_.add(trial);
         const std::string title = fmt::format("side {}", base::side_names.at(side));
@@ -168,17 +180,21 @@ int publish(const AbOptions& options, const Comparison& comparison, const std::s
     std::cout.flush();
     if (options.trials.report_file) utils::replace_file(*options.trials.report_file, html_report(findings));
     if (const std::optional<std::string>& file = options.trials.parameter_file) {
-        findings.has_winner() ? utils::replace_file(*file, findings.parameter_file())
-                              : utils::report(fmt::format("there is no winner, so {} is not written.", utils::quote(*file)));
+        findings.has_winner()
+            ? utils::replace_file(*file, findings.parameter_file())
+            : utils::report(fmt::format("there is no winner, so {} is not written.", utils::quote(*file)));
     }
-    const auto never_works = [&](std::size_t side) { return findings.values.at(side).empty() && findings.failures.at(side) != 0; };
+    const auto never_works = [&](std::size_t side) {
+        return findings.values.at(side).empty() && findings.failures.at(side) != 0;
+    };
     return never_works(0) || never_works(1) ? failure : success;
 }
 
 }  // namespace
 
 void TrialOptions::check() const {
-    if (measurement.higher_is_better && measurement.metric.empty()) throw UsageError("--higher-is-better needs --metric: a longer wall time is never better");
+    if (measurement.higher_is_better && measurement.metric.empty())
+        throw UsageError("--higher-is-better needs --metric: a longer wall time is never better");
     check_metric(measurement.metric);
     for (const std::optional<std::string>& file : {parameter_file, report_file}) {
         if (const std::string why = file ? utils::why_not_replaceable(*file) : ""; !why.empty()) throw UsageError(why);
@@ -190,8 +206,12 @@ int ab(const AbOptions& options) {
     std::vector<std::string> logs = options.logs_to_pool;
     if (options.log) logs.push_back(*options.log);
     for (const std::optional<std::string>& output : {options.trials.parameter_file, options.trials.report_file}) {
-        const auto is_output = [&](const std::string& log) { return std::filesystem::weakly_canonical(std::filesystem::absolute(log)) == std::filesystem::weakly_canonical(std::filesystem::absolute(*output)); };
-        if (output && std::ranges::any_of(logs, is_output)) throw UsageError(utils::quote(*output) + " is a log, and would be lost");
+        const auto is_output = [&](const std::string& log) {
+            return std::filesystem::weakly_canonical(std::filesystem::absolute(log)) ==
+                   std::filesystem::weakly_canonical(std::filesystem::absolute(*output));
+        };
+        if (output && std::ranges::any_of(logs, is_output))
+            throw UsageError(utils::quote(*output) + " is a log, and would be lost");
     }
     if (!options.logs_to_pool.empty()) return publish(options, read_logs(options.logs_to_pool), "");
 
@@ -199,7 +219,8 @@ int ab(const AbOptions& options) {
     Comparison comparison = comparison_for(options, current);
     TrialLog log(options.log ? std::filesystem::path(*options.log) : usual_log());
     if (!options.resumes && !log.is_empty())
-        throw UsageError(fmt::format("the log {} exists. Go on with it through --resume, or name another", utils::quote(log.path().native())));
+        throw UsageError(fmt::format("the log {} exists. Go on with it through --resume, or name another",
+                                     utils::quote(log.path().native())));
     try {
         Contest(options, current, comparison, log).run();
     } catch (const Interrupted& interrupted) {

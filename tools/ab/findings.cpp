@@ -27,20 +27,25 @@ double mean_of(const std::vector<double>& values) {
 
 std::string figure(double value) { return std::isfinite(value) ? fmt::format("{:.4g}", value) : "infinity"; }
 
-nlohmann::ordered_json finite_or_null(double value) { return std::isfinite(value) ? nlohmann::ordered_json(value) : nlohmann::ordered_json(); }
+nlohmann::ordered_json finite_or_null(double value) {
+    return std::isfinite(value) ? nlohmann::ordered_json(value) : nlohmann::ordered_json();
+}
 
 std::vector<std::string> warnings_of_trials(const Comparison& comparison) {
     std::map<std::pair<std::size_t, std::string>, int> counts;
     std::set<std::string> selections;
     for (const Trial& trial : comparison.trials) {
         for (const std::string& note : trial.notes) ++counts[{trial.side, note}];
-        if (!trial.is_ok()) ++counts[{trial.side, trial.status == Trial::Status::failed ? "it failed: " + trial.detail : "it timed out"}];
+        if (!trial.is_ok())
+            ++counts[{trial.side,
+                      trial.status == Trial::Status::failed ? "it failed: " + trial.detail : "it timed out"}];
         if (trial.is_ok()) selections.insert(trial.selected);
     }
     std::vector<std::string> warnings;
     for (const auto& [what, count] : counts) {
         if (warnings.size() == most_warnings) break;
-        warnings.push_back(fmt::format("in {} trial{} of {}, {}", count, count == 1 ? "" : "s", side_titles.at(what.first), utils::printable(what.second)));
+        warnings.push_back(fmt::format("in {} trial{} of {}, {}", count, count == 1 ? "" : "s",
+                                       side_titles.at(what.first), utils::printable(what.second)));
     }
     const auto only_selects = [](const base::Side& side) {
         return std::ranges::all_of(side, [](const auto& setting) {
@@ -68,7 +73,8 @@ std::string describe_command(const std::vector<std::string>& command) {
         constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
         std::string quoted;
         for (const char letter : utils::printable(word)) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-        words.push_back(!word.empty() && word.find_first_not_of(plain) == std::string::npos ? word : '\'' + quoted + '\'');
+        words.push_back(!word.empty() && word.find_first_not_of(plain) == std::string::npos ? word
+                                                                                            : '\'' + quoted + '\'');
     }
     return utils::join(words, " ");
 }
@@ -98,43 +104,56 @@ Findings::Findings(const Comparison& its_comparison, double its_margin)
 
     const std::size_t winner = verdict == Verdict::a ? 0 : 1;
     if (failures.at(winner) > failures.at(1 - winner)) {
-        warnings.push_back(fmt::format("{} is ahead where it works, but it fails more often, so it does not win", side_titles.at(winner)));
+        warnings.push_back(fmt::format("{} is ahead where it works, but it fails more often, so it does not win",
+                                       side_titles.at(winner)));
         verdict = Verdict::inconclusive;
-    } else if (!values.at(1 - winner).empty() && (mean_of(values.at(winner)) > mean_of(values.at(1 - winner))) != higher_is_better) {
-        warnings.push_back(fmt::format("{} wins the usual pair, but its mean is the worse one. Look at its worst trials", side_titles.at(winner)));
+    } else if (!values.at(1 - winner).empty() &&
+               (mean_of(values.at(winner)) > mean_of(values.at(1 - winner))) != higher_is_better) {
+        warnings.push_back(fmt::format(
+            "{} wins the usual pair, but its mean is the worse one. Look at its worst trials", side_titles.at(winner)));
     }
 }
 
 std::string Findings::measure() const {
     if (comparison.is_live) return "the job's seconds for each collective call, its own work included";
     const Measurement& measurement = comparison.measurement;
-    return fmt::format("{}; {} is better", measurement.metric.empty() ? "wall time in seconds" : "what " + utils::quote(measurement.metric) + " captures",
-                       measurement.higher_is_better ? "higher" : "lower");
+    return fmt::format(
+        "{}; {} is better",
+        measurement.metric.empty() ? "wall time in seconds" : "what " + utils::quote(measurement.metric) + " captures",
+        measurement.higher_is_better ? "higher" : "lower");
 }
 
 std::string Findings::headline() const {
-    if (verdict == Verdict::no_difference) return fmt::format("the sides are within {:.3g}% of each other", 100 * margin);
+    if (verdict == Verdict::no_difference)
+        return fmt::format("the sides are within {:.3g}% of each other", 100 * margin);
     if (verdict == Verdict::inconclusive) {
-        return log_ratios.size() < utils::PairedTest::fewest_pairs ? fmt::format("a verdict takes at least {} pairs", utils::PairedTest::fewest_pairs)
-                                                                   : "these pairs show neither a winner nor a tie";
+        return log_ratios.size() < utils::PairedTest::fewest_pairs
+                   ? fmt::format("a verdict takes at least {} pairs", utils::PairedTest::fewest_pairs)
+                   : "these pairs show neither a winner nor a tie";
     }
     const std::size_t winner = verdict == Verdict::a ? 0 : 1;
     const double times = winner == 0 ? 1 / ratio.median : ratio.median;
-    const std::string wins = fmt::format("{} wins, with {}", side_titles.at(winner), base::describe(comparison.sides.at(winner)));
+    const std::string wins =
+        fmt::format("{} wins, with {}", side_titles.at(winner), base::describe(comparison.sides.at(winner)));
     if (times == 0 || !std::isfinite(times)) return wins + ": the other side fails";
     return fmt::format("{}: {:.3g}% {}", wins, 100 * std::abs(times - 1), times < 1 ? "lower" : "higher");
 }
 
 std::vector<std::string> Findings::lines() const {
-    std::vector<std::string> lines = {"command: " + describe_command(comparison.measurement.command), "measure: " + measure()};
+    std::vector<std::string> lines = {"command: " + describe_command(comparison.measurement.command),
+                                      "measure: " + measure()};
     for (std::size_t side = 0; side < 2; ++side) {
-        lines.push_back(fmt::format("{}: {}; {}{}", side_titles.at(side), base::describe(comparison.sides.at(side)),
-                                    values.at(side).empty() ? "no value" : fmt::format("median {}, mean {}", figure(utils::median(values.at(side))), figure(mean_of(values.at(side)))),
-                                    failures.at(side) == 0 ? "" : fmt::format("; {} failed or timed out", failures.at(side))));
+        lines.push_back(fmt::format(
+            "{}: {}; {}{}", side_titles.at(side), base::describe(comparison.sides.at(side)),
+            values.at(side).empty() ? "no value"
+                                    : fmt::format("median {}, mean {}", figure(utils::median(values.at(side))),
+                                                  figure(mean_of(values.at(side)))),
+            failures.at(side) == 0 ? "" : fmt::format("; {} failed or timed out", failures.at(side))));
     }
     if (!log_ratios.empty()) {
-        lines.push_back(fmt::format("B / A: {}, from {} to {} with {:.0f}% confidence, in {} pairs", figure(ratio.median), figure(ratio.least),
-                                    figure(ratio.most), 100 * utils::PairedTest::confidence, log_ratios.size()));
+        lines.push_back(fmt::format("B / A: {}, from {} to {} with {:.0f}% confidence, in {} pairs",
+                                    figure(ratio.median), figure(ratio.least), figure(ratio.most),
+                                    100 * utils::PairedTest::confidence, log_ratios.size()));
     }
     for (const std::string& warning : warnings) lines.push_back("warning: " + warning);
     lines.push_back(fmt::format("verdict: {} ({})", name_of(verdict), headline()));
@@ -166,10 +185,12 @@ nlohmann::ordered_json Findings::json() const {
 }
 
 std::string Findings::parameter_file() const {
-    std::string text = params::comment_line(fmt::format("Written by Tenon " PACKAGE_VERSION " on {:%Y-%m-%d}.", fmt::gmtime(std::time(nullptr))));
+    std::string text = params::comment_line(
+        fmt::format("Written by Tenon " PACKAGE_VERSION " on {:%Y-%m-%d}.", fmt::gmtime(std::time(nullptr))));
     for (const std::string& line : lines()) text += params::comment_line(line);
     if (!has_winner()) return text;
-    for (const auto& [name, value] : comparison.sides.at(verdict == Verdict::a ? 0 : 1)) text += params::setting_line(name, value);
+    for (const auto& [name, value] : comparison.sides.at(verdict == Verdict::a ? 0 : 1))
+        text += params::setting_line(name, value);
     return text;
 }
 

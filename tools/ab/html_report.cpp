@@ -30,7 +30,8 @@ std::string in_html(std::string_view raw) {
     for (std::string_view rest = text; !rest.empty();) {
         const std::optional<utils::Character> first = utils::first_character(rest);
         const bool is_plain = first && std::string_view("<>&\"'").find(rest.front()) == std::string_view::npos;
-        safe += is_plain ? std::string(rest.substr(0, first->length)) : fmt::format("&#{};", first ? first->code : 0xfffd);
+        safe +=
+            is_plain ? std::string(rest.substr(0, first->length)) : fmt::format("&#{};", first ? first->code : 0xfffd);
         rest.remove_prefix(first ? first->length : 1);
     }
     return safe;
@@ -50,22 +51,31 @@ public:
         for (int tick = 0; tick <= 4; ++tick) {
             const double log = low_ + (high_ - low_) * tick / 4;
             const std::size_t number = std::max<std::size_t>(1, count * static_cast<std::size_t>(tick) / 4);
-            svg_ += fmt::format(R"(<path class="grid" d="M70 {0:.1f}H850"/><text x="62" y="{1:.1f}" text-anchor="end">{2:.4g}</text>)"
-                                R"(<text x="{3:.1f}" y="238" text-anchor="middle">{4}</text>)",
-                                y(log), y(log) + 4, std::exp(log), x(number), number);
+            svg_ += fmt::format(
+                R"(<path class="grid" d="M70 {0:.1f}H850"/><text x="62" y="{1:.1f}" text-anchor="end">{2:.4g}</text>)"
+                R"(<text x="{3:.1f}" y="238" text-anchor="middle">{4}</text>)",
+                y(log), y(log) + 4, std::exp(log), x(number), number);
         }
         svg_ += fmt::format(R"(<text x="460" y="255" text-anchor="middle">{}</text>)", along);
     }
 
-    [[nodiscard]] double x(std::size_t number) const { return 70 + 780 * (static_cast<double>(number) - 0.5) / static_cast<double>(std::max<std::size_t>(count_, 1)); }
-    [[nodiscard]] double y(double log) const { return 220 - 210 * (std::clamp(log, low_, high_) - low_) / (high_ - low_); }
+    [[nodiscard]] double x(std::size_t number) const {
+        return 70 + 780 * (static_cast<double>(number) - 0.5) / static_cast<double>(std::max<std::size_t>(count_, 1));
+    }
+    [[nodiscard]] double y(double log) const {
+        return 220 - 210 * (std::clamp(log, low_, high_) - low_) / (high_ - low_);
+    }
 
     void add(const std::string& shape) { svg_ += shape + '\n'; }
 
     void mark(std::size_t number, double log, const char* style, const std::string& title) {
         if (count_ > most_marks && number / 2 % (count_ / most_marks + 1) != 0) return;
-        if (!std::isfinite(log)) return add(fmt::format(R"(<text class="bad" x="{:.1f}" y="{:.1f}" text-anchor="middle">&#10006;<title>{}</title></text>)", x(number), y(log) + 4, in_html(title)));
-        add(fmt::format(R"(<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="{}"><title>{}</title></circle>)", style, x(number), y(log), count_ > 300 ? 1.5 : 3.5, in_html(title)));
+        if (!std::isfinite(log))
+            return add(fmt::format(
+                R"(<text class="bad" x="{:.1f}" y="{:.1f}" text-anchor="middle">&#10006;<title>{}</title></text>)",
+                x(number), y(log) + 4, in_html(title)));
+        add(fmt::format(R"(<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="{}"><title>{}</title></circle>)", style,
+                        x(number), y(log), count_ > 300 ? 1.5 : 3.5, in_html(title)));
     }
 
     [[nodiscard]] std::string svg(const char* label) const {
@@ -85,13 +95,16 @@ std::string plot_trials(const Comparison& comparison) {
     for (const Trial& trial : comparison.trials) {
         if (trial.pair == 0) continue;
         trials.push_back(&trial);
-        logs.push_back(trial.is_ok() ? std::log(trial.value) : comparison.measurement.higher_is_better ? -HUGE_VAL : HUGE_VAL);
+        logs.push_back(trial.is_ok()                             ? std::log(trial.value)
+                       : comparison.measurement.higher_is_better ? -HUGE_VAL
+                                                                 : HUGE_VAL);
     }
     Plot plot(trials.size(), logs, "trial");
     for (std::size_t index = 0; index < trials.size(); ++index) {
         const Trial& trial = *trials[index];
         const char* const side = base::side_names.at(trial.side);
-        plot.mark(index + 1, logs[index], side, fmt::format("{}: {}", side, trial.is_ok() ? fmt::format("{:.6g}", trial.value) : trial.detail));
+        plot.mark(index + 1, logs[index], side,
+                  fmt::format("{}: {}", side, trial.is_ok() ? fmt::format("{:.6g}", trial.value) : trial.detail));
     }
     return plot.svg("The value of each trial");
 }
@@ -105,7 +118,8 @@ std::string plot_interval(const Findings& findings) {
     Plot plot(ratios.size(), shown, "pair");
 
     // Each interval takes a pass over its pairs for each of its digits.
-    const std::size_t step = ratios.size() / (ratios.size() > 10 * most_marks ? most_intervals / 8 : most_intervals) + 1;
+    const std::size_t step =
+        ratios.size() / (ratios.size() > 10 * most_marks ? most_intervals / 8 : most_intervals) + 1;
     std::string upper;
     std::string lower;
     for (std::size_t left = ratios.size(); left >= utils::PairedTest::fewest_pairs; left -= std::min(step, left)) {
@@ -113,23 +127,31 @@ std::string plot_interval(const Findings& findings) {
         upper += fmt::format("{:.1f},{:.1f} ", plot.x(left), plot.y(then.most));
         lower.insert(0, fmt::format("{:.1f},{:.1f} ", plot.x(left), plot.y(then.least)));
     }
-    plot.add(fmt::format(R"(<rect class="margin" x="70" y="{:.1f}" width="780" height="{:.1f}"/>)", plot.y(margin), plot.y(-margin) - plot.y(margin)));
-    plot.add(fmt::format(R"(<polygon class="band" points="{}{}"/><path class="level" d="M70 {:.1f}H850"/>)", upper, lower, plot.y(0)));
+    plot.add(fmt::format(R"(<rect class="margin" x="70" y="{:.1f}" width="780" height="{:.1f}"/>)", plot.y(margin),
+                         plot.y(-margin) - plot.y(margin)));
+    plot.add(fmt::format(R"(<polygon class="band" points="{}{}"/><path class="level" d="M70 {:.1f}H850"/>)", upper,
+                         lower, plot.y(0)));
     if (!ratios.empty()) {
-        plot.add(fmt::format(R"(<path stroke="#3a9d5d" stroke-width="4" d="M{:.1f} {:.1f}V{:.1f}"/>)", plot.x(ratios.size()),
-                             plot.y(std::log(findings.ratio.least)), plot.y(std::log(findings.ratio.most))));
+        plot.add(fmt::format(R"(<path stroke="#3a9d5d" stroke-width="4" d="M{:.1f} {:.1f}V{:.1f}"/>)",
+                             plot.x(ratios.size()), plot.y(std::log(findings.ratio.least)),
+                             plot.y(std::log(findings.ratio.most))));
     }
     for (std::size_t index = 0; index < ratios.size(); ++index)
-        plot.mark(index + 1, ratios[index], "pair", std::isfinite(ratios[index]) ? fmt::format("{:.4g}", std::exp(ratios[index])) : "one side has failed");
+        plot.mark(
+            index + 1, ratios[index], "pair",
+            std::isfinite(ratios[index]) ? fmt::format("{:.4g}", std::exp(ratios[index])) : "one side has failed");
     return plot.svg("The ratio in each pair, and its confidence interval");
 }
 
 std::string list_trials(const Comparison& comparison) {
     std::string rows = "<tr><th>Pair<th>Side<th>Value<th>Selected, or what went wrong\n";
     for (const Trial& trial : std::span(comparison.trials).last(std::min(most_rows, comparison.trials.size()))) {
-        rows += fmt::format(R"(<tr><td>{0}<td class="{1}">{1}<td{2}>{3}<td>{4})" "\n", trial.pair == 0 ? "warm&#8209;up" : std::to_string(trial.pair),
+        rows += fmt::format(R"(<tr><td>{0}<td class="{1}">{1}<td{2}>{3}<td>{4})"
+                            "\n",
+                            trial.pair == 0 ? "warm&#8209;up" : std::to_string(trial.pair),
                             base::side_names.at(trial.side), trial.is_ok() ? "" : R"( class="bad")",
-                            trial.is_ok() ? fmt::format("{:.6g}", trial.value) : name_of(trial.status), in_html(trial.is_ok() ? trial.selected : trial.detail));
+                            trial.is_ok() ? fmt::format("{:.6g}", trial.value) : name_of(trial.status),
+                            in_html(trial.is_ok() ? trial.selected : trial.detail));
     }
     return fmt::format("<details><summary>{} trials</summary><table>{}</table></details>",
                        comparison.trials.size() > most_rows ? fmt::format("The last {}", most_rows) : "All", rows);
@@ -141,8 +163,12 @@ std::string html_report(const Findings& findings) {
     std::string summary;
     for (const std::string& line : findings.lines()) {
         const std::size_t colon = line.find(':');
-        const char* const style = line.starts_with("A:") ? "a" : line.starts_with("B:") ? "b" : line.starts_with("warning") ? "bad" : "";
-        summary += fmt::format("<p><b class=\"{}\">{}</b>{}</p>\n", style, in_html(line.substr(0, colon)), in_html(line.substr(colon)));
+        const char* const style = line.starts_with("A:")        ? "a"
+                                  : line.starts_with("B:")      ? "b"
+                                  : line.starts_with("warning") ? "bad"
+                                                                : "";
+        summary += fmt::format("<p><b class=\"{}\">{}</b>{}</p>\n", style, in_html(line.substr(0, colon)),
+                               in_html(line.substr(colon)));
     }
     std::string headline = findings.headline();
     headline[0] = static_cast<char>(std::toupper(headline[0]));
@@ -156,7 +182,9 @@ std::string html_report(const Findings& findings) {
 {}
 {}
 </html>
-)", name_of(findings.verdict), page_style, in_html(headline), summary, plot_trials(findings.comparison), plot_interval(findings), list_trials(findings.comparison));
+)",
+                       name_of(findings.verdict), page_style, in_html(headline), summary,
+                       plot_trials(findings.comparison), plot_interval(findings), list_trials(findings.comparison));
 }
 
 }  // namespace tenon::tools

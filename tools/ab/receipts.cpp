@@ -19,7 +19,8 @@ Receipts::Receipts(const std::filesystem::path& folder) {
 
 std::set<std::string> Receipts::selected(const std::string& framework) const {
     std::set<std::string> names;
-    for (const nlohmann::json& receipt : receipts_) names.merge(receipt["selected"].value(framework, std::set<std::string>()));
+    for (const nlohmann::json& receipt : receipts_)
+        names.merge(receipt["selected"].value(framework, std::set<std::string>()));
     return names;
 }
 
@@ -33,7 +34,8 @@ std::string Receipts::describe_selected() const {
     std::vector<std::string> parts;
     for (const framework::Framework* framework : framework::all_frameworks()) {
         const std::set<std::string> names = selected(framework->name);
-        if (!names.empty()) parts.push_back(framework->name + (' ' + utils::join(std::vector(names.begin(), names.end()), ",")));
+        if (!names.empty())
+            parts.push_back(framework->name + (' ' + utils::join(std::vector(names.begin(), names.end()), ",")));
     }
     return utils::join(parts, "; ");
 }
@@ -46,13 +48,15 @@ std::vector<std::string> Receipts::complaints_about(const base::Side& side) cons
             why = why_no_effect(receipt, name, value);
             if (why.empty()) break;
         }
-        if (!why.empty()) complaints.push_back(fmt::format("{} had no effect: {}", base::describe({{name, value}}), why));
+        if (!why.empty())
+            complaints.push_back(fmt::format("{} had no effect: {}", base::describe({{name, value}}), why));
     }
     return complaints;
 }
 
 // A side's settings come by the environment, or by a stronger source with the same value.
-std::string Receipts::why_no_effect(const nlohmann::json& receipt, const std::string& name, const std::string& value) const {
+std::string Receipts::why_no_effect(const nlohmann::json& receipt, const std::string& name,
+                                    const std::string& value) const {
     const nlohmann::json* winner = nullptr;
     const nlohmann::json* own = nullptr;
     for (const nlohmann::json& setting : receipt["settings"]) {
@@ -60,7 +64,8 @@ std::string Receipts::why_no_effect(const nlohmann::json& receipt, const std::st
         if (setting.at("state") != "shadowed") winner = &setting;
         if (setting.at("source") == "environment") own = &setting;
     }
-    if (own == nullptr || winner == nullptr) return "it did not reach the job. Does the launcher forward TENON_MCA_* variables?";
+    if (own == nullptr || winner == nullptr)
+        return "it did not reach the job. Does the launcher forward TENON_MCA_* variables?";
     if (own != winner && winner->at("value") != value) {
         return fmt::format("it is hidden by the value {} ({})", utils::quote(winner->at("value").get<std::string>()),
                            utils::printable(winner->at("origin").get<std::string>()));
@@ -69,8 +74,11 @@ std::string Receipts::why_no_effect(const nlohmann::json& receipt, const std::st
     if (winner->at("state") == "inactive") return "its component was not selected";
 
     const std::vector<std::string> listed = utils::split(utils::lower_case(value), ',');
-    if (!receipt["selected"].contains(name) || listed.empty() || listed[0].starts_with('^') || selected(name).contains(listed[0])) return {};
-    return fmt::format("{} was not selected, but {}", utils::quote(listed[0]), utils::join(receipt["selected"][name].get<std::vector<std::string>>(), ","));
+    if (!receipt["selected"].contains(name) || listed.empty() || listed[0].starts_with('^') ||
+        selected(name).contains(listed[0]))
+        return {};
+    return fmt::format("{} was not selected, but {}", utils::quote(listed[0]),
+                       utils::join(receipt["selected"][name].get<std::vector<std::string>>(), ","));
 }
 
 }  // namespace tenon::tools

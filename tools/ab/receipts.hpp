@@ -27,7 +27,8 @@ public:
     [[nodiscard]] std::vector<std::string> complaints_about(const base::Side& side) const;
 
 private:
-    [[nodiscard]] std::string why_no_effect(const nlohmann::json& receipt, const std::string& name, const std::string& value) const;
+    [[nodiscard]] std::string why_no_effect(const nlohmann::json& receipt, const std::string& name,
+                                            const std::string& value) const;
 
     std::vector<nlohmann::json> receipts_;
 };

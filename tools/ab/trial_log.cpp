@@ -10,8 +10,8 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 #include <sys/file.h>
+#include <nlohmann/json.hpp>
 
 #include <cmath>
 #include <fstream>
@@ -39,7 +39,8 @@ public:
     void read(const std::string& file) {
         std::error_code error;
         if (const std::uintmax_t size = std::filesystem::file_size(file, error); !error && size > largest_log)
-            throw UsageError(fmt::format("{} has more than the {} that a log may have", utils::quote(file), utils::describe_size(largest_log)));
+            throw UsageError(fmt::format("{} has more than the {} that a log may have", utils::quote(file),
+                                         utils::describe_size(largest_log)));
         std::ifstream input(file, std::ios::binary);
         if (!input || !std::filesystem::is_regular_file(file, error)) {
             const std::string why = input ? "it is not a regular file" : utils::errno_text();
@@ -52,7 +53,8 @@ public:
             ++number;
             if (utils::trim(text).empty()) continue;
             try {
-                const LogLine line = LogLine::parse(text, [](int depth, LogLine::parse_event_t, LogLine&) { return depth <= deepest_line; });
+                const LogLine line = LogLine::parse(
+                    text, [](int depth, LogLine::parse_event_t, LogLine&) { return depth <= deepest_line; });
                 line.contains("format") ? take_heading(line, file) : take_trial(line);
                 has_heading |= line.contains("format");
             } catch (const LogLine::exception&) {
@@ -61,10 +63,12 @@ public:
                 damaged.push_back(number);
             }
         }
-        if (!has_heading) throw UsageError(fmt::format("{} is no log of `tenon ab` or of a live experiment", utils::quote(file)));
+        if (!has_heading)
+            throw UsageError(fmt::format("{} is no log of `tenon ab` or of a live experiment", utils::quote(file)));
         if (damaged.empty()) return;
-        utils::report(fmt::format("{}:{} is cut off or damaged, and is left out{}.", utils::printable(file), damaged.front(),
-                                  damaged.size() == 1 ? "" : fmt::format(", as are {} more lines", damaged.size() - 1)));
+        utils::report(
+            fmt::format("{}:{} is cut off or damaged, and is left out{}.", utils::printable(file), damaged.front(),
+                        damaged.size() == 1 ? "" : fmt::format(", as are {} more lines", damaged.size() - 1)));
     }
 
     Comparison pooled;
@@ -72,11 +76,12 @@ public:
 private:
     void take_heading(const LogLine& line, const std::string& file) {
         if (line.at("format") != base::trial_log_format) {
-            throw UsageError(fmt::format("{} has the format {}, and this Tenon reads {}. Use the Tenon that wrote it", utils::quote(file),
-                                         line.at("format").dump(), base::trial_log_format));
+            throw UsageError(fmt::format("{} has the format {}, and this Tenon reads {}. Use the Tenon that wrote it",
+                                         utils::quote(file), line.at("format").dump(), base::trial_log_format));
         }
-        Comparison run{.is_live = line.at("kind") == "blocks",
-                       .measurement = {line.at("command"), line.value("metric", ""), line.value("higher_is_better", false)}};
+        Comparison run{
+            .is_live = line.at("kind") == "blocks",
+            .measurement = {line.at("command"), line.value("metric", ""), line.value("higher_is_better", false)}};
         for (std::size_t side = 0; side < 2; ++side) {
             const std::map<std::string, std::string> settings = line.at(base::side_names.at(side));
             run.sides.at(side).assign(settings.begin(), settings.end());
@@ -85,12 +90,14 @@ private:
         const bool is_swapped = run.sides != pooled.sides;
         if (is_swapped) std::swap(run.sides[0], run.sides[1]);
         if (run.sides != pooled.sides) {
-            throw UsageError(fmt::format("{} compares {} with {}, and an earlier run {} with {}. They cannot be pooled", utils::quote(file),
-                                         base::describe(run.sides[1]), base::describe(run.sides[0]), base::describe(pooled.sides[0]), base::describe(pooled.sides[1])));
+            throw UsageError(fmt::format("{} compares {} with {}, and an earlier run {} with {}. They cannot be pooled",
+                                         utils::quote(file), base::describe(run.sides[1]), base::describe(run.sides[0]),
+                                         base::describe(pooled.sides[0]), base::describe(pooled.sides[1])));
         }
         if (run.is_live != pooled.is_live || run.measurement.metric != pooled.measurement.metric ||
             run.measurement.higher_is_better != pooled.measurement.higher_is_better) {
-            throw UsageError(fmt::format("{} has another measure than an earlier run. They cannot be pooled", utils::quote(file)));
+            throw UsageError(
+                fmt::format("{} has another measure than an earlier run. They cannot be pooled", utils::quote(file)));
         }
         is_swapped_[line.at("run")] = is_swapped;
     }
@@ -143,9 +150,12 @@ LogLine as_json(const base::Side& side) { return std::map<std::string, std::stri
 TrialLog::TrialLog(std::filesystem::path path)
     : path_(std::move(path)), file_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
     const std::string why = utils::errno_text();
-    if (!file_) throw UsageError(fmt::format("cannot write the log {}: {}. Name another with --log", utils::quote(path_.native()), why));
+    if (!file_)
+        throw UsageError(
+            fmt::format("cannot write the log {}: {}. Name another with --log", utils::quote(path_.native()), why));
     std::error_code error;
-    if (std::filesystem::is_regular_file(path_, error) && ::flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    if (std::filesystem::is_regular_file(path_, error) && ::flock(file_.get(), LOCK_EX | LOCK_NB) != 0 &&
+        errno == EWOULDBLOCK)
         throw UsageError(fmt::format("another `tenon ab` is writing {}", utils::quote(path_.native())));
 }
 
@@ -170,7 +180,9 @@ std::string TrialLog::begin_run(const Comparison& comparison) {
     return run;
 }
 
-void TrialLog::add(const Trial& trial) { append(as_json(trial).dump(-1, ' ', false, LogLine::error_handler_t::replace)); }
+void TrialLog::add(const Trial& trial) {
+    append(as_json(trial).dump(-1, ' ', false, LogLine::error_handler_t::replace));
+}
 
 void TrialLog::append(const std::string& line) {
     if (utils::write_all(file_.get(), line + '\n') && (::fdatasync(file_.get()) == 0 || errno == EINVAL)) return;

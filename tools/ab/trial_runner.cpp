@@ -23,7 +23,8 @@ std::string last_words_of(const ChildProcess& child) {
 std::string take_value(const std::optional<std::string>& captured, double& value) {
     if (!captured) return "--metric matches no line of its output";
     value = params::parse_real(utils::trim(*captured)).value_or(0);
-    return value > 0 ? "" : fmt::format("--metric has captured {}, which is not a number above 0", utils::quote(*captured));
+    return value > 0 ? ""
+                     : fmt::format("--metric has captured {}, which is not a number above 0", utils::quote(*captured));
 }
 
 }  // namespace
@@ -44,7 +45,8 @@ utils::Environment with_side(utils::Environment environment, const base::Side& s
 
 TrialRunner::TrialRunner(const std::filesystem::path& place) {
     std::error_code error;
-    for (const std::filesystem::path& parent : {std::filesystem::absolute(place / ".", error), std::filesystem::temp_directory_path(error)}) {
+    for (const std::filesystem::path& parent :
+         {std::filesystem::absolute(place / ".", error), std::filesystem::temp_directory_path(error)}) {
         std::string name = (parent / ".tenon-receipts-XXXXXX").lexically_normal();
         if (::mkdtemp(name.data()) == nullptr) continue;
         folder_ = name;
@@ -70,7 +72,8 @@ TrialRunner::Outcome TrialRunner::run(const Measurement& measurement, utils::Env
     const std::filesystem::path folder = folder_ / std::to_string(++trials_);
     std::filesystem::create_directory(folder);
     environment = with_side(std::move(environment), {{"usage_receipts", folder}});
-    if (wants_usage) environment = with_side(std::move(environment), {{"usage_summary", "json"}, {"usage_file", folder / "usage"}});
+    if (wants_usage)
+        environment = with_side(std::move(environment), {{"usage_summary", "json"}, {"usage_file", folder / "usage"}});
     const std::regex metric(measurement.metric);
     std::optional<std::string> captured;
 
@@ -82,7 +85,8 @@ TrialRunner::Outcome TrialRunner::run(const Measurement& measurement, utils::Env
         is_over = child.ending() || Clock::now() >= deadline;
         while (const std::optional<ChildProcess::Line> line = child.next_line(deadline)) {
             const std::string text = measurement.metric.empty() ? "" : line->text.substr(0, longest_line_searched);
-            if (std::smatch match; !text.empty() && std::regex_search(text, match, metric)) captured = match[match.size() > 1 ? 1 : 0];
+            if (std::smatch match; !text.empty() && std::regex_search(text, match, metric))
+                captured = match[match.size() > 1 ? 1 : 0];
         }
     }
     Trial trial{.seconds = std::chrono::duration<double>(Clock::now() - start).count()};

@@ -36,8 +36,8 @@ public:
     ~TrialRunner();
 
     /// Throws Interrupted, after it has ended the command.
-    Outcome run(const Measurement& measurement, utils::Environment environment, std::optional<std::chrono::nanoseconds> timeout,
-                bool wants_usage = false);
+    Outcome run(const Measurement& measurement, utils::Environment environment,
+                std::optional<std::chrono::nanoseconds> timeout, bool wants_usage = false);
 
 private:
     void look_for_signals() const;

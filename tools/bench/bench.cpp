@@ -24,7 +24,8 @@ namespace {
 /// A batch is timed by its slowest rank.
 Timing measure(Workbench& bench, const Benchmark& benchmark, const BenchOptions& options) {
     std::optional<CollectiveLoop> loop;
-    if (benchmark.run == nullptr) loop.emplace(bench.world, benchmark.operation.value(), benchmark.bytes, options.is_symmetric);
+    if (benchmark.run == nullptr)
+        loop.emplace(bench.world, benchmark.operation.value(), benchmark.bytes, options.is_symmetric);
     const auto time_batch = [&](std::int64_t repeats) {
         bench.world.barrier();
         const auto start = std::chrono::steady_clock::now();
@@ -78,8 +79,9 @@ void run_as_rank(const BenchOptions& options, const std::vector<Benchmark>& sele
 }
 
 std::vector<std::string> command_of_a_rank(const BenchOptions& options) {
-    std::vector<std::string> command = {own_program(), "bench", "--samples", std::to_string(options.sampling.samples),
-                                        "--batch", params::format_duration(options.sampling.batch)};
+    std::vector<std::string> command = {own_program(), "bench",
+                                        "--samples",   std::to_string(options.sampling.samples),
+                                        "--batch",     params::format_duration(options.sampling.batch)};
     if (options.format != Format::table) command.emplace_back(options.format == Format::json ? "--json" : "--csv");
     if (options.is_symmetric) command.emplace_back("--symmetric");
     if (options.is_exact) command.emplace_back("--exact");
@@ -95,7 +97,9 @@ int bench(const BenchOptions& options) {
         time_rcaches(options);
         return success;
     }
-    const std::vector<Benchmark> selected = select_benchmarks(options.names, options.sizes.empty() ? std::vector<std::size_t>() : parse_sizes(options.sizes), options.is_exact);
+    const std::vector<Benchmark> selected = select_benchmarks(
+        options.names, options.sizes.empty() ? std::vector<std::size_t>() : parse_sizes(options.sizes),
+        options.is_exact);
     if (options.simulates) {
         simulate(options, selected);
         return success;

@@ -188,30 +188,37 @@ std::vector<Family> families() {
         {{"named_allreduces", 0, "pacer", named_allreduce}, {1024, mebibyte}},
     };
     for (framework::Operation operation = 0; operation < framework::barrier_operation; ++operation)
-        all.push_back({{framework::operation_names.at(operation), 0, "coll", nullptr, operation}, {8, 1024, 65536, mebibyte}});
+        all.push_back(
+            {{framework::operation_names.at(operation), 0, "coll", nullptr, operation}, {8, 1024, 65536, mebibyte}});
     return all;
 }
 
 Benchmark sized(Benchmark benchmark, std::size_t bytes) {
     benchmark.bytes = bytes;
-    benchmark.name += bytes % mebibyte == 0 ? fmt::format("_{}MiB", bytes >> 20) : bytes % 1024 == 0 ? fmt::format("_{}KiB", bytes >> 10) : fmt::format("_{}B", bytes);
+    benchmark.name += bytes % mebibyte == 0 ? fmt::format("_{}MiB", bytes >> 20)
+                      : bytes % 1024 == 0   ? fmt::format("_{}KiB", bytes >> 10)
+                                            : fmt::format("_{}B", bytes);
     return benchmark;
 }
 
 std::size_t size_in(const std::string& text) {
     const auto size = static_cast<std::size_t>(params::parse_size(text).value_or(0));
     if (size != 0 && size <= largest_size && size % sizeof(Count) == 0) return size;
-    throw UsageError(fmt::format("{} is no size for a benchmark: it must be a multiple of 8, up to 1G", utils::quote(text)));
+    throw UsageError(
+        fmt::format("{} is no size for a benchmark: it must be a multiple of 8, up to 1G", utils::quote(text)));
 }
 
-std::vector<Benchmark> members_of(const Family& family, const std::string& name, const std::vector<std::size_t>& sizes, bool is_exact) {
+std::vector<Benchmark> members_of(const Family& family, const std::string& name, const std::vector<std::size_t>& sizes,
+                                  bool is_exact) {
     const std::string& stem = family.benchmark.name;
-    if (family.usual_sizes.empty()) return std::vector((is_exact ? name == stem : stem.starts_with(name)) ? 1U : 0U, family.benchmark);
+    if (family.usual_sizes.empty())
+        return std::vector((is_exact ? name == stem : stem.starts_with(name)) ? 1U : 0U, family.benchmark);
     if (name.starts_with(stem + '_') && name.ends_with('B') && params::parse_size(name.substr(stem.size() + 1)))
         return {sized(family.benchmark, size_in(name.substr(stem.size() + 1)))};
     std::vector<Benchmark> members;
     for (const std::size_t size : sizes.empty() ? family.usual_sizes : sizes) {
-        if (Benchmark one = sized(family.benchmark, size); is_exact ? name == stem : one.name.starts_with(name)) members.push_back(std::move(one));
+        if (Benchmark one = sized(family.benchmark, size); is_exact ? name == stem : one.name.starts_with(name))
+            members.push_back(std::move(one));
     }
     return members;
 }
@@ -239,7 +246,8 @@ std::vector<std::string> benchmark_names() {
     return names;
 }
 
-std::vector<Benchmark> select_benchmarks(const std::vector<std::string>& names, const std::vector<std::size_t>& sizes, bool is_exact) {
+std::vector<Benchmark> select_benchmarks(const std::vector<std::string>& names, const std::vector<std::size_t>& sizes,
+                                         bool is_exact) {
     std::vector<Benchmark> selected;
     std::vector<std::string> unknown = names;
     for (const Family& family : families()) {

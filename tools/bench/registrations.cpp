@@ -81,7 +81,11 @@ void time_rcaches(const BenchOptions& options) {
     for (const RcacheRow& row : rcache_rows) {
         for (const std::string& name : selection.ranked()) {
             const Timing timing = time_row(selection.willing(name), row, options.sampling);
-            sheet.add({{"name", row.name}, {"component", name}, {"nanoseconds", timing.percentile(50)}, {"p99", timing.percentile(99)}, {"bytes", row.bytes}});
+            sheet.add({{"name", row.name},
+                       {"component", name},
+                       {"nanoseconds", timing.percentile(50)},
+                       {"p99", timing.percentile(99)},
+                       {"bytes", row.bytes}});
         }
     }
     sheet.finish();

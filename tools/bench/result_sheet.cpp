@@ -6,7 +6,8 @@
 
 namespace tenon::tools {
 
-ResultSheet::ResultSheet(Format format, Row facts, const std::string& heading) : format_(format), report_(std::move(facts)) {
+ResultSheet::ResultSheet(Format format, Row facts, const std::string& heading)
+    : format_(format), report_(std::move(facts)) {
     report_["results"] = Row::array();
     if (format == Format::table) std::cout << heading << '\n';
 }
@@ -16,7 +17,9 @@ void ResultSheet::add(const Row& row) {
     std::string names;
     std::string cells;
     for (const auto& [name, value] : row.items()) {
-        const std::string cell = value.is_string() ? value.get<std::string>() : value.is_number_float() ? fmt::format("{:.1f}", value.get<double>()) : value.dump();
+        const std::string cell = value.is_string()         ? value.get<std::string>()
+                                 : value.is_number_float() ? fmt::format("{:.1f}", value.get<double>())
+                                                           : value.dump();
         for (const auto& [line, text] : {std::pair(&names, &name), std::pair(&cells, &cell)}) {
             if (format_ == Format::csv) {
                 *line += (line->empty() ? "" : ",") + *text;
@@ -27,7 +30,8 @@ void ResultSheet::add(const Row& row) {
             }
         }
     }
-    if (format_ != Format::json) std::cout << (report_["results"].empty() ? names + '\n' : "") << cells << '\n' << std::flush;
+    if (format_ != Format::json)
+        std::cout << (report_["results"].empty() ? names + '\n' : "") << cells << '\n' << std::flush;
     report_["results"].push_back(row);
 }
 

@@ -9,7 +9,7 @@
 namespace tenon::tools {
 
 struct Sampling {
-    int samples = 101;  ///< slow operations get fewer, but at least seven
+    int samples = 101;                                                ///< slow operations get fewer, but at least seven
     std::chrono::nanoseconds batch = std::chrono::microseconds(400);  ///< the least time of one
 };
 
@@ -31,7 +31,8 @@ Timing time_in_batches(const Sampling& sampling, TimeBatch time_batch) {
     Timing timing;
     while (std::min(time_batch(timing.repeats), time_batch(timing.repeats)) < least) timing.repeats *= 2;
     const double patience = sampling.samples * std::max(2 * least, 0.0008);
-    for (double spent = 0; std::ssize(timing.nanoseconds) < sampling.samples && (spent < patience || timing.nanoseconds.size() < 7);) {
+    for (double spent = 0;
+         std::ssize(timing.nanoseconds) < sampling.samples && (spent < patience || timing.nanoseconds.size() < 7);) {
         const double seconds = time_batch(timing.repeats);
         timing.nanoseconds.push_back(1e9 * seconds / static_cast<double>(timing.repeats));
         spent += seconds;

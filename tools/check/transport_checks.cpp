@@ -110,7 +110,8 @@ std::string check_random_accesses(Runtime& runtime) {
                 return "the fetch_add of step " + std::to_string(step) + " found a wrong value";
             default:
                 cells.get(right, start, seen);
-                if (!std::ranges::equal(seen, part)) return "the get of step " + std::to_string(step) + " found wrong values";
+                if (!std::ranges::equal(seen, part))
+                    return "the get of step " + std::to_string(step) + " found wrong values";
         }
     }
     return {};
@@ -138,7 +139,8 @@ std::string check_memory_that_is_mapped_anew(const Team& team) {
     bool is_right = true;
     for (char last = 0; const char letter : {'a', 'a', 'b', 'b', 'c', 'c'}) {
         if (std::exchange(last, letter) != letter) {
-            is_right &= ::mmap(pages.data(), pages.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == pages.data();
+            is_right &= ::mmap(pages.data(), pages.size(), PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == pages.data();
             std::ranges::fill(buffer, letter);
             if (letter == 'c') ::mprotect(pages.data(), pages.size(), PROT_READ);
         }

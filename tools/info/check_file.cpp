@@ -24,7 +24,8 @@ bool is_same_line(const std::string& first, const std::string& second) {
            std::filesystem::equivalent(file_of(first), file_of(second), error);
 }
 
-std::unique_ptr<framework::Configuration> configure_with(params::Settings own, params::Source source, const JobSettings& current) {
+std::unique_ptr<framework::Configuration> configure_with(params::Settings own, params::Source source,
+                                                         const JobSettings& current) {
     params::Settings settings = base::gather_settings(current.environment);
     for (params::Setting& setting : own.values) setting.origin.source = source;
     settings.append(own);
@@ -38,16 +39,19 @@ std::vector<std::string> problems_of(params::Settings& own, const JobSettings& c
     for (;;) {
         try {
             const auto configuration = configure_with(own, params::Source::override_file, current);
-            std::ranges::copy_if(configuration->warnings(), std::back_inserter(problems), [&](const std::string& warning) {
-                const bool is_old = std::ranges::count(current.configuration->warnings(), warning) != 0;
-                const bool is_advice = std::ranges::count(configuration->parameters().deprecations(), warning) != 0;
-                if (is_advice && !is_old) utils::report(warning);
-                return !is_old && !is_advice;
-            });
+            std::ranges::copy_if(
+                configuration->warnings(), std::back_inserter(problems), [&](const std::string& warning) {
+                    const bool is_old = std::ranges::count(current.configuration->warnings(), warning) != 0;
+                    const bool is_advice = std::ranges::count(configuration->parameters().deprecations(), warning) != 0;
+                    if (is_advice && !is_old) utils::report(warning);
+                    return !is_old && !is_advice;
+                });
             return problems;
         } catch (const SettingError& error) {
             const std::string& message = problems.emplace_back(error.what());
-            const auto is_named = [&](const params::Setting& one) { return message.find(one.origin.where + ')') != std::string::npos; };
+            const auto is_named = [&](const params::Setting& one) {
+                return message.find(one.origin.where + ')') != std::string::npos;
+            };
             if (problems.size() == 20 || std::erase_if(own.values, is_named) == 0) {
                 own.values.clear();
                 return problems;
@@ -57,10 +61,12 @@ std::vector<std::string> problems_of(params::Settings& own, const JobSettings& c
 }
 
 Json fate_of(const params::Setting& setting, const framework::Configuration& deployed) {
-    Json fate = {{"name", setting.name}, {"value", setting.value}, {"origin", setting.origin.where}, {"state", "applied"}};
+    Json fate = {
+        {"name", setting.name}, {"value", setting.value}, {"origin", setting.origin.where}, {"state", "applied"}};
     const params::Parameter* parameter = deployed.parameters().find(setting.name);
     if (parameter == nullptr) {
-        fate["state"] = std::ranges::count(deployed.inactive(), setting.name, &params::Setting::name) != 0 ? "inactive" : "unknown";
+        fate["state"] =
+            std::ranges::count(deployed.inactive(), setting.name, &params::Setting::name) != 0 ? "inactive" : "unknown";
     } else if (parameter->origin.where != "--check" && !is_same_line(parameter->origin.where, setting.origin.where)) {
         fate["state"] = "shadowed";
         fate["shadowed_by"] = parameter->describe();
@@ -76,16 +82,20 @@ int check_file(const std::string& file, const JobSettings& current, bool as_json
     std::ranges::move(problems_of(own, current), std::back_inserter(problems));
     const auto deployed = configure_with(own, params::Source::site_file, current);
     for (const params::Setting& setting : own.values) {
-        const bool is_reported = std::ranges::any_of(problems, [&](const std::string& one) { return one.find(setting.origin.where + ')') != std::string::npos; });
+        const bool is_reported = std::ranges::any_of(problems, [&](const std::string& one) {
+            return one.find(setting.origin.where + ')') != std::string::npos;
+        });
         if (!is_reported && fate_of(setting, *deployed)["state"] == "unknown")
-            problems.push_back(fmt::format("unknown parameter {} ({}).", utils::quote(setting.name), setting.origin.where));
+            problems.push_back(
+                fmt::format("unknown parameter {} ({}).", utils::quote(setting.name), setting.origin.where));
     }
 
     Json report = {{"file", file}, {"valid", problems.empty()}, {"problems", problems}, {"settings", Json::array()}};
     for (const params::Setting& setting : own.values) {
         const Json& fate = report["settings"].emplace_back(fate_of(setting, *deployed));
         if (as_json) continue;
-        std::cout << fmt::format("{:<9} {} = {} ({}){}\n", fate["state"].get<std::string>(), setting.name, utils::quote(setting.value), setting.origin.where,
+        std::cout << fmt::format("{:<9} {} = {} ({}){}\n", fate["state"].get<std::string>(), setting.name,
+                                 utils::quote(setting.value), setting.origin.where,
                                  fate.contains("shadowed_by") ? ", by " + fate["shadowed_by"].get<std::string>() : "");
     }
     if (as_json) std::cout << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';

@@ -53,6 +53,13 @@ pmix_server_module_t PmixServer::callbacks() {
                   pmix_op_cbfunc_t, void*) {
         return note(process, [&](Ledger::Rank& rank) { rank.abort = {status, message == nullptr ? "" : message}; });
     };
+    // All ranks are local. But when one dies in a fence, the library may take that fence for a global one, and calls
+    // this without looking whether it is there.
+    on.fence_nb = [](const pmix_proc_t*, size_t, const pmix_info_t*, size_t, char*, size_t, pmix_modex_cbfunc_t reply,
+                     void* request) -> pmix_status_t {
+        reply(PMIX_ERR_PARTIAL_SUCCESS, nullptr, 0, request, nullptr, nullptr);
+        return PMIX_SUCCESS;
+    };
     // The library serves requests for clean-up itself, but only if the host has this entry.
     on.job_control = [](const pmix_proc_t*, const pmix_proc_t*, size_t, const pmix_info_t* directives, size_t count,
                         pmix_info_cbfunc_t, void*) -> pmix_status_t {

@@ -26,7 +26,8 @@ constexpr std::size_t longest_name = 64;
 std::string fill_in(const std::string& template_name, const std::map<std::string, std::string>& blanks) {
     std::string text = params::read_file(base::find_installation().data / "templates" / template_name);
     for (const auto& [blank, value] : blanks) {
-        for (std::size_t at = 0; (at = text.find(blank, at)) != std::string::npos;) text.replace(at, blank.size(), value);
+        for (std::size_t at = 0; (at = text.find(blank, at)) != std::string::npos;)
+            text.replace(at, blank.size(), value);
     }
     return text;
 }
@@ -36,8 +37,9 @@ std::string fill_in(const std::string& template_name, const std::map<std::string
 int scaffold(const ScaffoldOptions& options) {
     const std::string framework = framework::framework_named(options.framework).name;
     if (!params::is_valid_name(options.name) || options.name.size() > longest_name) {
-        throw UsageError(fmt::format("{} is no name for a component: use up to {} lower-case letters, digits and underscores",
-                                     utils::quote(options.name), longest_name));
+        throw UsageError(
+            fmt::format("{} is no name for a component: use up to {} lower-case letters, digits and underscores",
+                        utils::quote(options.name), longest_name));
     }
     if (options.folder.empty()) throw UsageError("the folder has no name");
     const std::string extension = options.is_cxx ? ".cpp" : ".c";

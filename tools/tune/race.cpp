@@ -23,7 +23,8 @@ struct Runner {
         std::vector<double> best = log_costs;
         std::ranges::sort(best);
         best.resize(best.size() - best.size() / 3);
-        return best.empty() ? HUGE_VAL : std::accumulate(best.begin(), best.end(), 0.0) / static_cast<double>(best.size());
+        return best.empty() ? HUGE_VAL
+                            : std::accumulate(best.begin(), best.end(), 0.0) / static_cast<double>(best.size());
     }
 };
 
@@ -38,9 +39,12 @@ std::size_t Race::challenger_among(std::size_t candidates) const {
     std::vector<Runner> field;
     field.reserve(candidates);
     for (std::size_t candidate = 0; candidate < candidates; ++candidate) field.push_back({candidate});
-    const auto challengers = [&] { return std::ranges::count_if(field, [](const Runner& one) { return one.candidate != 0; }); };
+    const auto challengers = [&] {
+        return std::ranges::count_if(field, [](const Runner& one) { return one.candidate != 0; });
+    };
 
-    for (int heat = 1; heat <= most_heats && challengers() > (heat > 2 ? 1 : 0) && time_used_() < time_for_heats; ++heat) {
+    for (int heat = 1; heat <= most_heats && challengers() > (heat > 2 ? 1 : 0) && time_used_() < time_for_heats;
+         ++heat) {
         std::ranges::shuffle(field, random_);
         std::erase_if(field, [&](Runner& runner) {
             if (time_used_() >= time_for_heats) return runner.log_costs.empty();
@@ -61,7 +65,8 @@ bool Race::beats_incumbent(std::size_t challenger) const {
     utils::PairedTest test(least_gain);
     std::vector<double> log_ratios;
     const auto is_ahead = [&] { return utils::median(log_ratios) < -least_gain; };
-    while (test.verdict() == utils::Verdict::inconclusive && log_ratios.size() < most_pairs_in_a_duel && time_used_() < 1) {
+    while (test.verdict() == utils::Verdict::inconclusive && log_ratios.size() < most_pairs_in_a_duel &&
+           time_used_() < 1) {
         std::array<std::optional<double>, 2> costs;
         const std::size_t first = random_() % 2;
         for (const std::size_t side : {first, 1 - first}) costs.at(side) = measure_(side == 0 ? 0 : challenger);
@@ -71,7 +76,8 @@ bool Race::beats_incumbent(std::size_t challenger) const {
     }
     // Short of a verdict, a lead in four pairs of five will do: the confirmation is still to come.
     const auto wins = static_cast<std::size_t>(std::ranges::count_if(log_ratios, [](double one) { return one < 0; }));
-    return is_ahead() && (test.verdict() == utils::Verdict::b || (log_ratios.size() >= 3 && 5 * wins >= 4 * log_ratios.size()));
+    return is_ahead() &&
+           (test.verdict() == utils::Verdict::b || (log_ratios.size() >= 3 && 5 * wins >= 4 * log_ratios.size()));
 }
 
 }  // namespace tenon::tools

@@ -17,8 +17,8 @@ public:
     Race(Measure measure, std::function<double()> time_used, std::mt19937_64& random)
         : measure_(std::move(measure)), time_used_(std::move(time_used)), random_(random) {}
 
-    /// Heats drop the losers, the clear ones first. The last one left then meets the incumbent in paired trials, and must
-    /// be well ahead to take its place.
+    /// Heats drop the losers, the clear ones first. The last one left then meets the incumbent in paired trials, and
+    /// must be well ahead to take its place.
     [[nodiscard]] std::size_t winner_among(std::size_t candidates) const;
 
 private:

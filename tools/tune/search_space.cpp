@@ -14,7 +14,9 @@ namespace {
 
 constexpr const char* rules_parameter = "coll_rules";
 
-bool is_selector(const std::string& name) { return std::ranges::count(framework::all_frameworks(), name, &framework::Framework::name) != 0; }
+bool is_selector(const std::string& name) {
+    return std::ranges::count(framework::all_frameworks(), name, &framework::Framework::name) != 0;
+}
 
 Tuning with(Tuning tuning, const std::string& name, const std::string& value) {
     tuning[name] = value;
@@ -34,7 +36,8 @@ std::string sizes_around(const Benchmark& one, const std::vector<Benchmark>& all
     std::size_t most = 0;
     for (const Benchmark& other : all) {
         if (other.operation != one.operation || other.bytes == one.bytes) continue;
-        const auto middle = static_cast<std::size_t>(std::sqrt(static_cast<double>(one.bytes) * static_cast<double>(other.bytes)));
+        const auto middle =
+            static_cast<std::size_t>(std::sqrt(static_cast<double>(one.bytes) * static_cast<double>(other.bytes)));
         if (other.bytes < one.bytes) least = std::max(least, middle + 1);
         if (other.bytes > one.bytes) most = most == 0 ? middle : std::min(most, middle);
     }
@@ -48,11 +51,15 @@ std::vector<std::string> ladder_for(const params::Declaration& declared) {
     std::vector<std::string> values = {declared.default_value.value_or("")};
     const params::Value usual = declared.default_value ? declared.parse(*declared.default_value, "") : params::Value();
     if (declared.type == TENON_PARAMETER_BOOLEAN) values.emplace_back(usual.boolean() ? "false" : "true");
-    if (declared.type == TENON_PARAMETER_CHOICE) values.insert(values.end(), declared.choices.begin(), declared.choices.end());
-    if (declared.type == TENON_PARAMETER_REAL) values.insert(values.end(), {fmt::format("{}", usual.real / 2), fmt::format("{}", usual.real * 2)});
-    if (declared.type == TENON_PARAMETER_INTEGER && usual.integer <= 16) values.insert(values.end(), {"1", "2", "4", "8", "16"});
+    if (declared.type == TENON_PARAMETER_CHOICE)
+        values.insert(values.end(), declared.choices.begin(), declared.choices.end());
+    if (declared.type == TENON_PARAMETER_REAL)
+        values.insert(values.end(), {fmt::format("{}", usual.real / 2), fmt::format("{}", usual.real * 2)});
+    if (declared.type == TENON_PARAMETER_INTEGER && usual.integer <= 16)
+        values.insert(values.end(), {"1", "2", "4", "8", "16"});
     if (declared.type == TENON_PARAMETER_SIZE || declared.type == TENON_PARAMETER_DURATION || usual.integer > 16) {
-        const std::int64_t middle = std::min<std::int64_t>(usual.integer > 0 ? usual.integer : 64 << 10, INT64_MAX / 16);
+        const std::int64_t middle =
+            std::min<std::int64_t>(usual.integer > 0 ? usual.integer : 64 << 10, INT64_MAX / 16);
         for (const std::int64_t value : {middle / 16, middle / 4, middle * 4, middle * 16})
             values.push_back(std::to_string(value) + (declared.type == TENON_PARAMETER_DURATION ? "ns" : ""));
     }
@@ -67,7 +74,8 @@ std::vector<std::string> ladder_for(const params::Declaration& declared) {
     return values;
 }
 
-SearchSpace::SearchSpace(const TuneOptions& options, const JobSettings& current) : configuration_(*current.configuration) {
+SearchSpace::SearchSpace(const TuneOptions& options, const JobSettings& current)
+    : configuration_(*current.configuration) {
     const params::Registry& registry = configuration_.parameters();
     for (const std::string& name : options.kept) kept_.insert(registry.at(name).declaration.name);
     for (const std::string& word : options.varied) {
@@ -75,13 +83,15 @@ SearchSpace::SearchSpace(const TuneOptions& options, const JobSettings& current)
         const params::Parameter& parameter = registry.at(word.substr(0, equals));
         const std::string& name = parameter.declaration.name;
         std::vector<std::string>& values = varied_[name];
-        if (parameter.origin.source == params::Source::override_file) throw SettingError("--vary cannot change " + parameter.describe());
+        if (parameter.origin.source == params::Source::override_file)
+            throw SettingError("--vary cannot change " + parameter.describe());
         if (equals == std::string::npos) {
             if (is_selector(name) || name == rules_parameter || ladder_for(parameter.declaration).size() > 1) continue;
             throw UsageError(fmt::format("--vary {0} needs its values: --vary {0}=ONE --vary {0}=ANOTHER", name));
         }
         params::Settings settings = base::gather_settings(current.environment);
-        settings.values.push_back({name, values.emplace_back(word.substr(equals + 1)), {params::Source::command_line, "--vary"}});
+        settings.values.push_back(
+            {name, values.emplace_back(word.substr(equals + 1)), {params::Source::command_line, "--vary"}});
         base::refuse_new_problems(*base::configure(std::move(settings), current.environment), configuration_);
     }
 }
@@ -100,7 +110,8 @@ std::string SearchSpace::value_in(const Tuning& tuning, const std::string& name)
 std::vector<std::string> SearchSpace::values_for(const params::Parameter& parameter) const {
     const std::string& name = parameter.declaration.name;
     if (varied_.contains(name) && !varied_.at(name).empty()) return varied_.at(name);
-    return is_selector(name) ? configuration_.catalog().names(framework::framework_named(name)) : ladder_for(parameter.declaration);
+    return is_selector(name) ? configuration_.catalog().names(framework::framework_named(name))
+                             : ladder_for(parameter.declaration);
 }
 
 Tuning SearchSpace::simplified(Tuning tuning) const {
@@ -114,7 +125,8 @@ Tuning SearchSpace::simplified(Tuning tuning) const {
 std::vector<Tuning> SearchSpace::with_defaults(const Tuning& best) const {
     Tuning usual = best;
     for (const params::Parameter& parameter : configuration_.parameters().parameters()) {
-        if (is_free(parameter) && varied_.empty()) usual[parameter.declaration.name] = parameter.declaration.default_value.value_or("");
+        if (is_free(parameter) && varied_.empty())
+            usual[parameter.declaration.name] = parameter.declaration.default_value.value_or("");
     }
     return {usual};
 }
@@ -127,7 +139,8 @@ std::vector<Tuning> SearchSpace::with_each_value(const Tuning& best, const std::
     return tunings;
 }
 
-std::vector<Tuning> SearchSpace::with_each_parameter(const Tuning& best, const std::function<bool(const params::Declaration&)>& is_wanted) const {
+std::vector<Tuning> SearchSpace::with_each_parameter(
+    const Tuning& best, const std::function<bool(const params::Declaration&)>& is_wanted) const {
     std::vector<Tuning> tunings;
     for (const params::Parameter& parameter : configuration_.parameters().parameters()) {
         const std::string& name = parameter.declaration.name;
@@ -138,12 +151,14 @@ std::vector<Tuning> SearchSpace::with_each_parameter(const Tuning& best, const s
 }
 
 // Across nodes a network's transport goes behind one for the inside of a node.
-std::vector<Tuning> SearchSpace::with_each_component(const Tuning& best, const framework::Framework& framework, const Workload::Profile& profile) const {
+std::vector<Tuning> SearchSpace::with_each_component(const Tuning& best, const framework::Framework& framework,
+                                                     const Workload::Profile& profile) const {
     std::vector<Tuning> tunings = with_each_value(best, framework.name);
     if (&framework != &framework::transport_framework() || profile.receipts.most("nodes") < 2) return tunings;
     for (const Tuning& second : with_each_value(best, framework.name)) {
         for (const std::string& first : profile.receipts.selected(framework.name)) {
-            if (first != second.at(framework.name)) tunings.push_back(with(best, framework.name, first + ',' + second.at(framework.name)));
+            if (first != second.at(framework.name))
+                tunings.push_back(with(best, framework.name, first + ',' + second.at(framework.name)));
         }
     }
     return tunings;
@@ -157,46 +172,62 @@ std::vector<Tuning> SearchSpace::with_each_rule(const Tuning& best, const std::v
     const std::string rules = value_in(best, rules_parameter);
     for (const std::string& name : configuration_.catalog().names(framework::coll_framework())) {
         for (const std::string& condition : conditions) {
-            if (allowed.allows(name)) tunings.push_back(with(best, rules_parameter, fmt::format("{}: {}{}{}", condition, name, rules.empty() ? "" : "; ", rules)));
+            if (allowed.allows(name))
+                tunings.push_back(with(best, rules_parameter,
+                                       fmt::format("{}: {}{}{}", condition, name, rules.empty() ? "" : "; ", rules)));
         }
     }
     return tunings;
 }
 
-void SearchSpace::add_coll_stages(std::vector<Stage>& stages, const Workload& workload, const Workload::Profile& profile) const {
+void SearchSpace::add_coll_stages(std::vector<Stage>& stages, const Workload& workload,
+                                  const Workload::Profile& profile) const {
     for (const Benchmark& one : workload.benchmarks()) {
         if (!one.operation || one.operation == framework::barrier_operation) continue;
         const bool has_size = framework::has_size(*one.operation);
-        const std::string condition = framework::operation_names.at(*one.operation) + (has_size ? sizes_around(one, workload.benchmarks()) : "");
-        const auto focus = those_of(workload, [&](const Benchmark& other) { return has_size ? other.name == one.name : other.operation == one.operation; });
+        const std::string condition =
+            framework::operation_names.at(*one.operation) + (has_size ? sizes_around(one, workload.benchmarks()) : "");
+        const auto focus = those_of(workload, [&](const Benchmark& other) {
+            return has_size ? other.name == one.name : other.operation == one.operation;
+        });
         if (focus.front().name != one.name) continue;
-        stages.push_back({condition, focus, [=, this](const Tuning& best) { return with_each_rule(best, {condition}); }});
+        stages.push_back(
+            {condition, focus, [=, this](const Tuning& best) { return with_each_rule(best, {condition}); }});
     }
     if (!workload.benchmarks().empty()) return;
     for (const auto& [operation, bytes] : profile.collectives) {
         const std::string name = framework::operation_names.at(operation);
         std::vector<std::string> conditions = {name};
-        if (framework::has_size(operation) && bytes > 1024) conditions.insert(conditions.end(), {fmt::format("{} bytes<{}", name, bytes / 4), fmt::format("{} bytes>={}", name, bytes / 4)});
+        if (framework::has_size(operation) && bytes > 1024)
+            conditions.insert(conditions.end(), {fmt::format("{} bytes<{}", name, bytes / 4),
+                                                 fmt::format("{} bytes>={}", name, bytes / 4)});
         stages.push_back({name, {}, [=, this](const Tuning& best) { return with_each_rule(best, conditions); }});
     }
 }
 
 std::vector<Stage> SearchSpace::stages(const Workload& workload, const Workload::Profile& profile) const {
-    std::vector<Stage> stages = {{"the defaults", workload.benchmarks(), [this](const Tuning& best) { return with_defaults(best); }}};
+    std::vector<Stage> stages = {
+        {"the defaults", workload.benchmarks(), [this](const Tuning& best) { return with_defaults(best); }}};
     std::vector<Stage> later;
     for (const std::string name : {"transport", "barrier", "coll", "scheduler", "pacer", "rcache"}) {
         const framework::Framework& framework = framework::framework_named(name);
-        const auto focus = those_of(workload, [&](const Benchmark& one) { return one.framework == name || (name == "transport" && one.framework != "scheduler"); });
-        const bool is_used = workload.benchmarks().empty() ? profile.frameworks.contains(name) || !varied_.empty() : !focus.empty();
+        const auto focus = those_of(workload, [&](const Benchmark& one) {
+            return one.framework == name || (name == "transport" && one.framework != "scheduler");
+        });
+        const bool is_used =
+            workload.benchmarks().empty() ? profile.frameworks.contains(name) || !varied_.empty() : !focus.empty();
         if (!is_used) continue;
 
-        // A barrier's parameter can change which is best. The others' are too many, and wait until the components stand.
+        // A barrier's parameter can change which is best. The others' are too many, and wait until the components
+        // stand.
         const auto components = [=, this, &framework, &profile](const Tuning& best) {
             if (name == "coll" && varied_.empty() && !profile.receipts.empty()) return std::vector<Tuning>();
             std::vector<Tuning> tunings = with_each_component(best, framework, profile);
             for (std::size_t index = tunings.size(); name == "barrier" && index-- > 0;) {
                 const Tuning chosen = tunings[index];
-                std::ranges::move(with_each_parameter(chosen, [&](auto& one) { return one.owner == name + '_' + chosen.at(name); }), std::back_inserter(tunings));
+                std::ranges::move(
+                    with_each_parameter(chosen, [&](auto& one) { return one.owner == name + '_' + chosen.at(name); }),
+                    std::back_inserter(tunings));
             }
             return tunings;
         };
@@ -206,14 +237,19 @@ std::vector<Stage> SearchSpace::stages(const Workload& workload, const Workload:
                              const std::set<std::string> in_use = profile.receipts.selected(name);
                              return with_each_parameter(best, [&](const params::Declaration& one) {
                                  if (!one.name.starts_with(name + '_')) return false;
-                                 if (one.owner.empty()) return name != "transport" || !varied_.empty() || profile.receipts.most("nodes") > 1;
+                                 if (one.owner.empty())
+                                     return name != "transport" || !varied_.empty() ||
+                                            profile.receipts.most("nodes") > 1;
                                  const std::string component = one.owner.substr(name.size() + 1);
-                                 return profile.receipts.empty() ? !varied_.empty() || value_in(best, name) == component : in_use.contains(component);
+                                 return profile.receipts.empty() ? !varied_.empty() || value_in(best, name) == component
+                                                                 : in_use.contains(component);
                              });
                          }});
     }
     later.push_back({"other parameters", workload.benchmarks(), [this](const Tuning& best) {
-                         return with_each_parameter(best, [](const params::Declaration& one) { return !is_selector(one.name.substr(0, one.name.find('_'))); });
+                         return with_each_parameter(best, [](const params::Declaration& one) {
+                             return !is_selector(one.name.substr(0, one.name.find('_')));
+                         });
                      }});
     stages.insert(stages.end(), later.begin(), later.end());
     return stages;

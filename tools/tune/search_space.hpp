@@ -34,9 +34,12 @@ private:
 
     [[nodiscard]] std::vector<Tuning> with_defaults(const Tuning& best) const;
     [[nodiscard]] std::vector<Tuning> with_each_value(const Tuning& best, const std::string& name) const;
-    [[nodiscard]] std::vector<Tuning> with_each_parameter(const Tuning& best, const std::function<bool(const params::Declaration&)>& is_wanted) const;
-    [[nodiscard]] std::vector<Tuning> with_each_component(const Tuning& best, const framework::Framework& framework, const Workload::Profile& profile) const;
-    [[nodiscard]] std::vector<Tuning> with_each_rule(const Tuning& best, const std::vector<std::string>& conditions) const;
+    [[nodiscard]] std::vector<Tuning> with_each_parameter(
+        const Tuning& best, const std::function<bool(const params::Declaration&)>& is_wanted) const;
+    [[nodiscard]] std::vector<Tuning> with_each_component(const Tuning& best, const framework::Framework& framework,
+                                                          const Workload::Profile& profile) const;
+    [[nodiscard]] std::vector<Tuning> with_each_rule(const Tuning& best,
+                                                     const std::vector<std::string>& conditions) const;
     void add_coll_stages(std::vector<Stage>& stages, const Workload& workload, const Workload::Profile& profile) const;
 
     const framework::Configuration& configuration_;

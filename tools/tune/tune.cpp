@@ -33,8 +33,12 @@ public:
         const Seconds one_run = Clock::now() - start_;
         const Seconds for_confirming = std::clamp(24 * one_run, 0.2 * budget_, 0.5 * budget_);
         if (for_confirming < 2 * utils::PairedTest::fewest_pairs * one_run)
-            status_.report(fmt::format("one run takes {:.3g} s, so the --budget is too short to search and to confirm. Give at least {:.0f} s.", one_run.count(), 100 * one_run.count()));
-        if (profile_.receipts.empty()) status_.report("no Tenon job left a receipt, so the search cannot tell which settings have an effect.");
+            status_.report(
+                fmt::format("one run takes {:.3g} s, so the --budget is too short to search and to confirm. Give at "
+                            "least {:.0f} s.",
+                            one_run.count(), 100 * one_run.count()));
+        if (profile_.receipts.empty())
+            status_.report("no Tenon job left a receipt, so the search cannot tell which settings have an effect.");
 
         const std::vector<Stage> stages = space_.stages(workload_, profile_);
         for (auto stage = stages.begin(); stage != stages.end(); ++stage) {
@@ -50,18 +54,22 @@ public:
     const Comparison& confirm() {
         confirmation_.sides[1].assign(best_.begin(), best_.end());
         utils::PairedTest test;
-        for (std::uint64_t pair = 1; !best_.empty() && pair <= most_confirming_pairs && test.verdict() == utils::Verdict::inconclusive; ++pair) {
+        for (std::uint64_t pair = 1;
+             !best_.empty() && pair <= most_confirming_pairs && test.verdict() == utils::Verdict::inconclusive;
+             ++pair) {
             status_.show(1 - time_left() / budget_, "confirming");
             std::array<Trial, 2> trials;
             const std::size_t first = random_() % 2;
             for (const std::size_t side : {first, 1 - first}) {
-                trials.at(side) = workload_.run(side == 0 ? Tuning() : best_, workload_.benchmarks(), time_left()).trial;
+                trials.at(side) =
+                    workload_.run(side == 0 ? Tuning() : best_, workload_.benchmarks(), time_left()).trial;
                 if (time_left().count() <= 0) return confirmation_;
                 trials.at(side).pair = pair;
                 trials.at(side).side = side;
             }
             confirmation_.trials.insert(confirmation_.trials.end(), {trials.at(first), trials.at(1 - first)});
-            if (const auto cost = log_cost_ratio(trials[0], trials[1], confirmation_.measurement.higher_is_better)) test.add(*cost);
+            if (const auto cost = log_cost_ratio(trials[0], trials[1], confirmation_.measurement.higher_is_better))
+                test.add(*cost);
         }
         status_.clear();
         return confirmation_;
@@ -73,12 +81,15 @@ private:
     using Clock = std::chrono::steady_clock;
     using Seconds = std::chrono::duration<double>;
 
-    [[nodiscard]] std::chrono::nanoseconds time_left() const { return std::chrono::ceil<std::chrono::nanoseconds>(budget_ - (Clock::now() - start_)); }
+    [[nodiscard]] std::chrono::nanoseconds time_left() const {
+        return std::chrono::ceil<std::chrono::nanoseconds>(budget_ - (Clock::now() - start_));
+    }
 
     [[nodiscard]] std::vector<Tuning> field_of(const Stage& stage) const {
         std::vector<Tuning> field = {best_};
         for (const Tuning& candidate : stage.candidates(best_)) {
-            if (const Tuning simple = space_.simplified(candidate); std::ranges::count(field, simple) == 0) field.push_back(simple);
+            if (const Tuning simple = space_.simplified(candidate); std::ranges::count(field, simple) == 0)
+                field.push_back(simple);
         }
         return field;
     }
@@ -99,14 +110,19 @@ private:
             ++trials;
             auto outcome = workload_.run(field[index], stage.focus, time_left());
             receipts[index] = std::move(outcome.receipts);
-            if (!outcome.trial.is_ok() || !receipts[index].complaints_about(changes_in(field[index])).empty()) return std::nullopt;
+            if (!outcome.trial.is_ok() || !receipts[index].complaints_about(changes_in(field[index])).empty())
+                return std::nullopt;
             return confirmation_.measurement.higher_is_better ? 1 / outcome.trial.value : outcome.trial.value;
         };
         const auto time_used = [&] { return allowance.count() <= 0 ? 1 : (Clock::now() - start) / allowance; };
         const std::size_t winner = Race(measure, time_used, random_).winner_among(field.size());
 
-        const std::string outcome = winner != 0 ? base::describe(changes_in(field[winner])) : trials == 0 ? "no time was left" : "no change";
-        steps_.push_back(fmt::format("{}: {} ({} candidates, {} trials)", stage.title, winner != 0 && changes_in(field[winner]).empty() ? "as at the start" : outcome, field.size() - 1, trials));
+        const std::string outcome = winner != 0   ? base::describe(changes_in(field[winner]))
+                                    : trials == 0 ? "no time was left"
+                                                  : "no change";
+        steps_.push_back(fmt::format("{}: {} ({} candidates, {} trials)", stage.title,
+                                     winner != 0 && changes_in(field[winner]).empty() ? "as at the start" : outcome,
+                                     field.size() - 1, trials));
         status_.report(steps_.back());
         best_ = field[winner];
         if (winner != 0) profile_.receipts = std::move(receipts[winner]);
@@ -127,17 +143,20 @@ private:
 void warn_of_stronger_settings(const base::Side& tuning, const JobSettings& current) {
     for (const auto& [name, value] : tuning) {
         const params::Parameter& parameter = current.configuration->parameters().at(name);
-        if (parameter.origin.source > params::Source::tune_file) utils::report(parameter.describe() + " would hide the file's value. Drop it when you use the file.");
+        if (parameter.origin.source > params::Source::tune_file)
+            utils::report(parameter.describe() + " would hide the file's value. Drop it when you use the file.");
     }
 }
 
-int conclude(const TuneOptions& options, const JobSettings& current, const Comparison& confirmation, const std::vector<std::string>& steps) {
+int conclude(const TuneOptions& options, const JobSettings& current, const Comparison& confirmation,
+             const std::vector<std::string>& steps) {
     const std::string file = options.trials.parameter_file.value();
     const Findings findings(confirmation, utils::PairedTest::usual_margin);
     const bool is_confirmed = findings.verdict == utils::Verdict::b;
     const std::string summary = is_confirmed ? "the search's winner is confirmed"
-                                : confirmation.sides[1].empty() ? "the search has found nothing better than the current settings"
-                                                                : "fresh trials do not confirm the search's winner, so the current settings stand";
+                                : confirmation.sides[1].empty()
+                                    ? "the search has found nothing better than the current settings"
+                                    : "fresh trials do not confirm the search's winner, so the current settings stand";
     std::string text = params::comment_line("tenon tune: " + summary + '.');
     for (const std::string& step : steps) text += params::comment_line("  " + step);
     if (!confirmation.sides[1].empty()) text += findings.parameter_file();
@@ -152,7 +171,8 @@ int conclude(const TuneOptions& options, const JobSettings& current, const Compa
         result["file"] = file;
         std::cout << result.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
     } else {
-        for (const std::string& line : confirmation.sides[1].empty() ? std::vector<std::string>() : findings.lines()) std::cout << line << '\n';
+        for (const std::string& line : confirmation.sides[1].empty() ? std::vector<std::string>() : findings.lines())
+            std::cout << line << '\n';
         std::cout << fmt::format("wrote {}: {}.\n", file, summary);
     }
     return success;
@@ -171,7 +191,9 @@ int tune(const TuneOptions& given) {
     for (const params::Setting& setting : current.configuration->parameters().settings()) {
         const std::string& where = setting.origin.where;
         if (std::filesystem::equivalent(where.substr(0, where.rfind(':')), *options.trials.parameter_file, error))
-            throw UsageError(fmt::format("the search starts from {}, which the result would replace. Write to another file", utils::quote(where)));
+            throw UsageError(
+                fmt::format("the search starts from {}, which the result would replace. Write to another file",
+                            utils::quote(where)));
     }
     try {
         Tuner tuner(options, current);

@@ -10,7 +10,9 @@ constexpr std::size_t most_collectives_tuned = 3;
 std::vector<Benchmark> benchmarks_for(const TuneOptions& options) {
     if (!options.trials.measurement.command.empty()) return {};
     const std::vector<std::size_t> sizes = {8, 64, 512, 4 << 10, 32 << 10, 256 << 10, 2 << 20};
-    return select_benchmarks(options.benchmarks.empty() ? std::vector<std::string>{"barrier", "allreduce"} : options.benchmarks, sizes, true);
+    return select_benchmarks(
+        options.benchmarks.empty() ? std::vector<std::string>{"barrier", "allreduce"} : options.benchmarks, sizes,
+        true);
 }
 
 }  // namespace
@@ -22,35 +24,43 @@ Measurement Workload::measurement_of(const std::vector<Benchmark>& focus) const 
     if (benchmarks_.empty()) return options_.trials.measurement;
     Measurement measurement{options_.launcher, R"(^geometric mean +(\S+))"};
     measurement.command.insert(measurement.command.end(), {own_program(), "bench", "--exact", "--samples", "41"});
-    if (options_.launcher.empty()) measurement.command.insert(measurement.command.end(), {"-n", std::to_string(options_.ranks)});
+    if (options_.launcher.empty())
+        measurement.command.insert(measurement.command.end(), {"-n", std::to_string(options_.ranks)});
     for (const Benchmark& benchmark : focus) measurement.command.push_back(benchmark.name);
     return measurement;
 }
 
 // The settings go as `tenon ab` passes them, and also on top of a command line that has the same names.
-TrialRunner::Outcome Workload::run(const Tuning& tuning, const std::vector<Benchmark>& focus, std::chrono::nanoseconds time_left, bool wants_usage) {
+TrialRunner::Outcome Workload::run(const Tuning& tuning, const std::vector<Benchmark>& focus,
+                                   std::chrono::nanoseconds time_left, bool wants_usage) {
     const base::Side side(tuning.begin(), tuning.end());
     utils::Environment environment = with_side(current_.environment, side);
     params::CommandLine on_top;
     for (const auto& [name, value] : side) {
         const params::Parameter* parameter = current_.configuration->parameters().find(name);
-        if (parameter != nullptr && parameter->origin.source == params::Source::command_line) on_top.settings.emplace_back(name, value);
+        if (parameter != nullptr && parameter->origin.source == params::Source::command_line)
+            on_top.settings.emplace_back(name, value);
     }
     on_top.write_to(environment);
-    TrialRunner::Outcome outcome = runner_.run(measurement_of(focus), environment, std::min(timeout_.value_or(time_left), time_left), wants_usage);
+    TrialRunner::Outcome outcome =
+        runner_.run(measurement_of(focus), environment, std::min(timeout_.value_or(time_left), time_left), wants_usage);
     outcome.trial.notes = outcome.receipts.complaints_about(side);
     return outcome;
 }
 
 Workload::Profile Workload::profile(const Tuning& tuning, std::chrono::nanoseconds time_left) {
     const auto [trial, receipts, usage] = run(tuning, benchmarks_, time_left, true);
-    if (!trial.is_ok()) throw Error("the first run has no value: " + trial.detail + (trial.status == Trial::Status::timed_out ? ". Raise --budget or --timeout" : ""));
-    if (!options_.trials.timeout) timeout_ = std::chrono::ceil<std::chrono::nanoseconds>(std::chrono::duration<double>(5 * trial.seconds + 3));
+    if (!trial.is_ok())
+        throw Error("the first run has no value: " + trial.detail +
+                    (trial.status == Trial::Status::timed_out ? ". Raise --budget or --timeout" : ""));
+    if (!options_.trials.timeout)
+        timeout_ = std::chrono::ceil<std::chrono::nanoseconds>(std::chrono::duration<double>(5 * trial.seconds + 3));
 
     Profile profile{receipts, {}, {}};
     const auto summary = nlohmann::json::parse(usage, nullptr, false);
     if (!summary.contains("operations")) {
-        for (const framework::Framework* framework : framework::all_frameworks()) profile.frameworks.insert(framework->name);
+        for (const framework::Framework* framework : framework::all_frameworks())
+            profile.frameworks.insert(framework->name);
         return profile;
     }
     std::vector<nlohmann::json> rows = summary["operations"];
@@ -58,7 +68,8 @@ Workload::Profile Workload::profile(const Tuning& tuning, std::chrono::nanosecon
     for (const nlohmann::json& row : rows) {
         profile.frameworks.insert(row.at("framework").get<std::string>());
         if (row.at("framework") != "coll" || profile.collectives.size() == most_collectives_tuned) continue;
-        profile.collectives.emplace(framework::operation_named(row.at("operation").get<std::string>()), row.at("bytes").get<std::size_t>() / row.at("calls").get<std::size_t>());
+        profile.collectives.emplace(framework::operation_named(row.at("operation").get<std::string>()),
+                                    row.at("bytes").get<std::size_t>() / row.at("calls").get<std::size_t>());
     }
     if (receipts.most("ranks") > 1) profile.frameworks.insert("transport");
     if (summary.at("rcache").at("hits") != 0) profile.frameworks.insert("rcache");

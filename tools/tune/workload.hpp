@@ -17,7 +17,7 @@ public:
     /// What its first run shows.
     struct Profile {
         Receipts receipts;
-        std::set<std::string> frameworks;  ///< that it makes use of; all if that is not known
+        std::set<std::string> frameworks;                         ///< that it makes use of; all if that is not known
         std::map<framework::Operation, std::size_t> collectives;  ///< the busiest, with the mean size of a call
     };
 
@@ -31,7 +31,8 @@ public:
     Profile profile(const Tuning& tuning, std::chrono::nanoseconds time_left);
 
     /// Of several benchmarks, the value is the geometric mean.
-    TrialRunner::Outcome run(const Tuning& tuning, const std::vector<Benchmark>& focus, std::chrono::nanoseconds time_left, bool wants_usage = false);
+    TrialRunner::Outcome run(const Tuning& tuning, const std::vector<Benchmark>& focus,
+                             std::chrono::nanoseconds time_left, bool wants_usage = false);
 
 private:
     const TuneOptions& options_;

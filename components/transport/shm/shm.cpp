@@ -20,7 +20,7 @@ namespace {
 constexpr std::array parameters = {
     tenon_parameter{.name = "inline",
                     .type = TENON_PARAMETER_BOOLEAN,
-.flags = TENON_PARAMETER_TUNABLE,
+                    .flags = TENON_PARAMETER_TUNABLE,
                     .default_value = "true",
                     .help = "Puts, gets and atomics are inline loads and stores. If false, they are calls into the "
                             "transport and signals are messages, as across a network."},
@@ -34,7 +34,7 @@ constexpr std::array parameters = {
                             "exchange messages have a ring."},
     tenon_parameter{.name = "single_copy",
                     .type = TENON_PARAMETER_BOOLEAN,
-.flags = TENON_PARAMETER_TUNABLE,
+                    .flags = TENON_PARAMETER_TUNABLE,
                     .default_value = "true",
                     .help = "Move large messages by cross-memory attach, where the system allows it."},
 };

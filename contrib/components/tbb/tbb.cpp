@@ -1,8 +1,8 @@
 // Tenon's tasks on oneTBB's threads, so that a program which uses both has one pool, and a task may itself call
 // tbb::parallel_for without oversubscribing its CPUs.
 //
-// A thread that waits in Tenon must be able to take a queued task, and oneTBB hands its own to no outsider. So the tasks
-// wait in a concurrent queue, and the arena gets "shifts", each of which runs tasks until that queue is empty.
+// A thread that waits in Tenon must be able to take a queued task, and oneTBB hands its own to no outsider. So the
+// tasks wait in a concurrent queue, and the arena gets "shifts", each of which runs tasks until that queue is empty.
 #include <tenon/mca/scheduler.hpp>
 
 #include <oneapi/tbb/concurrent_queue.h>

@@ -1,8 +1,8 @@
 /* The tournament barrier (Hensgen, Finkel and Manber 1988), with the wake-up tree of Mellor-Crummey and Scott (1991).
  *
- * In round k, ranks that differ only in bit k play a match, and the lower always wins. The loser signals the winner, and
- * waits to be woken. Rank 0 wins all its matches, and each rank that is woken wakes those that it has beaten. It takes
- * 2 log2(P) steps and 2 (P - 1) signals, and no flag has two writers. */
+ * In round k, ranks that differ only in bit k play a match, and the lower always wins. The loser signals the winner,
+ * and waits to be woken. Rank 0 wins all its matches, and each rank that is woken wakes those that it has beaten. It
+ * takes 2 log2(P) steps and 2 (P - 1) signals, and no flag has two writers. */
 #include <tenon/mca/barrier.h>
 
 #include <stdlib.h>
@@ -84,7 +84,13 @@ static tenon_status start(void* barrier, uint64_t number) {
 
 static uint32_t current_round(void* barrier) { return ((const struct player*)barrier)->round + 1; }
 
-static const tenon_barrier_table table = {.header = TENON_BARRIER_HEADER, .query = query, .create = create, .destroy = free, .start = start, .test = test, .round = current_round};
+static const tenon_barrier_table table = {.header = TENON_BARRIER_HEADER,
+                                          .query = query,
+                                          .create = create,
+                                          .destroy = free,
+                                          .start = start,
+                                          .test = test,
+                                          .round = current_round};
 
 static const tenon_component descriptor = {.header = TENON_COMPONENT_HEADER,
                                            .framework = "barrier",

@@ -37,9 +37,11 @@ BareTransport::BareTransport()
 BareTransport::~BareTransport() { transport_.halt(); }
 
 void BareTransport::poll() {
-    if (const auto failure = job_->board().failure()) throw Error(failure->describe(job_->bootstrap().host_of(failure->rank)));
+    if (const auto failure = job_->board().failure())
+        throw Error(failure->describe(job_->bootstrap().host_of(failure->rank)));
     for (tenon_message message{}; transport_.receive(message); transport_.consume())
-        inbox.push_back({message.source, message.tag, std::string(static_cast<const char*>(message.data), message.size)});
+        inbox.push_back(
+            {message.source, message.tag, std::string(static_cast<const char*>(message.data), message.size)});
     std::this_thread::yield();
 }
 
@@ -74,7 +76,7 @@ std::vector<std::string> BareTransport::exchange(const std::string& own) {
     job_->bootstrap().put(key, own);
     job_->bootstrap().fence();
     std::vector<std::string> all(static_cast<std::size_t>(size));
-    for (int peer = 0; std::string& text : all) text = job_->bootstrap().get(peer++, key);
+    for (int peer = 0; std::string & text : all) text = job_->bootstrap().get(peer++, key);
     return all;
 }
 
@@ -102,11 +104,13 @@ std::deque<BareTransport::Window>& BareTransport::windows() {
 void BareTransport::add_window(const char* kind, std::span<std::byte> memory) {
     Window& window = windows_->emplace_back(Window{kind, memory, transport_.expose_for_long(memory)});
     if (holds_on_all(window.region != nullptr)) {
-        for (const std::string& key : exchange({static_cast<const char*>(window.region->key), window.region->key_size})) {
+        for (const std::string& key :
+             exchange({static_cast<const char*>(window.region->key), window.region->key_size})) {
             const auto peer = static_cast<int>(window.remotes.size());
-            window.remotes.push_back(peer == rank ? nullptr : transport_.attach(endpoint(peer), std::as_bytes(std::span(key))));
+            window.remotes.push_back(peer == rank ? nullptr
+                                                  : transport_.attach(endpoint(peer), std::as_bytes(std::span(key))));
         }
-        if (holds_on_all(std::ranges::count(window.remotes, nullptr) == 1)) return;
+        if (holds_on_all(std::ranges::count_if(window.remotes, std::logical_not()) == 1)) return;
     }
     windows_->pop_back();
 }

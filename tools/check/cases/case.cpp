@@ -10,7 +10,7 @@
 namespace tenon::check {
 namespace {
 
-const framework::Selection& selection_of(const framework::Framework& framework, const Team& team) {
+framework::Selection selection_of(const framework::Framework& framework, const Team& team) {
     base::TeamState& state = state_of(team);
     const framework::TeamPlan& plan = state.components().plan();
     for (const framework::Selection* one : {&plan.barrier.selection, &plan.coll.selection}) {
@@ -38,9 +38,10 @@ bool InJob::is_used_by(const Team& team) const {
 
 void InJob::require_use() const {
     const Team& world = runtime.world();
-    const framework::Selection& selection = selection_of(framework, world);
+    const framework::Selection selection = selection_of(framework, world);
     const std::string reason =
-        is_used_by(world) ? "" : selection.reason_against(name).value_or("it is passed over under " + selection.setting());
+        is_used_by(world) ? ""
+                          : selection.reason_against(name).value_or("it is passed over under " + selection.setting());
     if (const auto objection = state_of(world).first_objection(reason)) throw Skipped(objection->reason);
 }
 

@@ -67,7 +67,8 @@ private:
         std::set<std::uint64_t> kinds;
         for (const tenon_pacer_piece& piece : chunk) {
             require(tensors.insert(piece.tensor).second, "a chunk had two pieces of one tensor");
-            require(left_.contains(piece.tensor), fmt::format("it handed out tensor {}, which has no bytes left", piece.tensor));
+            require(left_.contains(piece.tensor),
+                    fmt::format("it handed out tensor {}, which has no bytes left", piece.tensor));
             tenon_pacer_tensor& tensor = left_.at(piece.tensor);
             require(piece.bytes != 0 && piece.bytes % tensor.element_size == 0 && piece.bytes <= tensor.bytes,
                     fmt::format("it handed out {} bytes of a tensor that had {} left, in elements of {}", piece.bytes,
@@ -77,7 +78,8 @@ private:
             tensor.bytes -= piece.bytes;
             if (tensor.bytes == 0) left_.erase(piece.tensor);
         }
-        require(chunk.size() == 1 || (kinds.size() == 1 && !kinds.contains(0)), "it fused tensors that may not share a chunk");
+        require(chunk.size() == 1 || (kinds.size() == 1 && !kinds.contains(0)),
+                "it fused tensors that may not share a chunk");
         return bytes;
     }
 
@@ -109,7 +111,8 @@ std::string pace_a_job(InJob& job) {
 
 Cases pacer_cases() {
     const char* const clause =
-        "pacer.h, next: hands out every byte once, in whole elements, fuses only tensors of one kind, and never returns "
+        "pacer.h, next: hands out every byte once, in whole elements, fuses only tensors of one kind, and never "
+        "returns "
         "TENON_RETRY while it has tensors and the load is empty";
     return {{"hands_out_every_byte", clause, hand_out_every_byte}, {"named_collectives", clause, pace_a_job}};
 }

@@ -100,7 +100,8 @@ private:
 };
 
 void map_anew(std::span<std::byte> pages) {
-    std::ignore = ::mmap(pages.data(), pages.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    std::ignore =
+        ::mmap(pages.data(), pages.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }
 
 void use_at_random(CachedCard& card, unsigned seed) {
@@ -123,7 +124,7 @@ template <unsigned threads>
 void cover_and_keep(Alone& alone) {
     CachedCard card(alone);
     std::array<std::jthread, threads> users;
-    for (unsigned seed = 0; std::jthread& user : users) user = std::jthread(use_at_random, std::ref(card), seed++);
+    for (unsigned seed = 0; std::jthread & user : users) user = std::jthread(use_at_random, std::ref(card), seed++);
 }
 
 void miss_after_a_change(Alone& alone) {
@@ -174,7 +175,8 @@ void pass_on_a_refusal(Alone& alone) {
     tenon_region* region = nullptr;
     const std::span<std::byte> other = card.range(40, 1);
     const tenon_status status = card.cache().acquire(other.data(), other.size(), &region);
-    require(status == TENON_NO_MEMORY, fmt::format("the registrar said TENON_NO_MEMORY, and acquire returned {}", status));
+    require(status == TENON_NO_MEMORY,
+            fmt::format("the registrar said TENON_NO_MEMORY, and acquire returned {}", status));
     card.refuse_all(false);
     card.use(other);
 }
@@ -197,7 +199,8 @@ std::string serve_a_transport(InJob& job) {
 Cases rcache_cases() {
     const char* const is_fresh = "rcache.h, acquire: gives a region that covers the range as it is mapped now";
     return {
-        {"covers_and_keeps", "rcache.h, acquire: the region covers the range, and stays valid until its release", cover_and_keep<1>},
+        {"covers_and_keeps", "rcache.h, acquire: the region covers the range, and stays valid until its release",
+         cover_and_keep<1>},
         {"many_threads", "rcache.h, acquire and release: any thread, concurrently", cover_and_keep<4>},
         {"never_stale", is_fresh, miss_after_a_change},
         {"invalidates",
@@ -205,7 +208,10 @@ Cases rcache_cases() {
          obey_invalidate,
          {"invalidate"}},
         {"card_that_is_full", "rcache.h, acquire: returns TENON_OK, or the registrar's status", pass_on_a_refusal},
-        {"counts", "rcache.h, count: each use is a hit or a miss; if it is absent, all counts are 0", count_uses, {"count"}},
+        {"counts",
+         "rcache.h, count: each use is a hit or a miss; if it is absent, all counts are 0",
+         count_uses,
+         {"count"}},
         {"in_a_job", is_fresh, serve_a_transport},
     };
 }

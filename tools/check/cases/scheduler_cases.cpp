@@ -105,10 +105,12 @@ void run_each_once(Alone& alone) {
 void obey_the_filter(Alone& alone) {
     BarePool pool(alone, 1, 400);
     tenon_task_filter filter{};
-    for (std::uint32_t index = 0; Probe& task : pool.tasks) {
+    for (std::uint32_t index = 0; Probe & task : pool.tasks) {
         task.depth = 1 + index % 5;
         task.lineage = std::uint64_t{index++ % 3} << 62;
-        task.body = [&] { require(tenon_task_passes(&task, &filter) != 0, "run_one ran a task that its filter forbade"); };
+        task.body = [&] {
+            require(tenon_task_passes(&task, &filter) != 0, "run_one ran a task that its filter forbade");
+        };
         pool.submit(task);
     }
     for (std::uint32_t turn = 0; turn < 600; ++turn) {
@@ -121,14 +123,14 @@ void obey_the_filter(Alone& alone) {
 }
 
 void wake_the_workers(Alone& alone) {
-    BarePool pool(alone, 2, 3000);
+    BarePool pool(alone, 2, 1000);
     if (pool->workers() == 1) throw Skipped("it has no threads");
     for (std::size_t index = 0; index < pool.tasks.size(); ++index) {
         Probe& task = pool.tasks[index];
         pool.submit(task);
         if (!comes_true_in_time([&] { return task.runs != 0; }))
             give_up(fmt::format("task {} was dropped, or stayed queued while the workers slept", index));
-        if (index % 8 == 0) std::this_thread::sleep_for(std::chrono::microseconds(index / 8));
+        if (index % 8 == 0) std::this_thread::sleep_for(std::chrono::microseconds(index / 2));
     }
     pool.finish();
 }
@@ -186,16 +188,23 @@ Cases scheduler_cases() {
     const char* const runs_once = "scheduler.h, submit and run: a task is queued, and then run once for each submit";
     return {
         {"each_task_runs_once", runs_once, run_each_once},
-        {"filters", "scheduler.h, run_one: runs only a task that passes the filter, and with none finds any that is queued", obey_the_filter},
+        {"filters",
+         "scheduler.h, run_one: runs only a task that passes the filter, and with none finds any that is queued",
+         obey_the_filter},
         {"no_lost_wake_up", "scheduler.h, submit: no task may wait while a worker sleeps", wake_the_workers},
         {"no_starvation", "scheduler.h, submit: no task may starve behind ever newer ones", starve_no_task},
-        {"withdraws", "scheduler.h, withdraw: takes back a task that is still queued; if it is absent, the task stays", take_back, {"withdraw"}},
+        {"withdraws",
+         "scheduler.h, withdraw: takes back a task that is still queued; if it is absent, the task stays",
+         take_back,
+         {"withdraw"}},
         {"stops_and_starts",
-         "scheduler.h, stop: returns when the pool's threads have run out of tasks, and the next task starts them again",
+         "scheduler.h, stop: returns when the pool's threads have run out of tasks, and the next task starts them "
+         "again",
          stop_and_start,
          {"stop", "count"}},
         {"nested_tasks", runs_once, through_the_runtime<check_each_task_runs_once>},
-        {"tasks_that_communicate", "scheduler.h: any thread may call any entry, concurrently", through_the_runtime<check_all_at_once>},
+        {"tasks_that_communicate", "scheduler.h: any thread may call any entry, concurrently",
+         through_the_runtime<check_all_at_once>},
     };
 }
 

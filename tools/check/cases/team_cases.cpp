@@ -25,7 +25,8 @@ void on_each_cluster(Alone& alone, int most_ranks, Run run) {
     const std::string advice = ". If it needs a real job, declare TENON_COMPONENT_NEEDS_HARDWARE";
     std::string refusal = "it is never chosen";
     bool has_run = false;
-    for (const int ranks : std::set{1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 33, 65, most_ranks * 2 / 3, most_ranks}) {
+    for (const int ranks :
+         std::set{1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 33, 65, most_ranks * 2 / 3, most_ranks}) {
         for (const int nodes : std::set{1, std::min(ranks, 2 + ranks / 7)}) {
             if (ranks == 0 || ranks > most_ranks || ranks > nodes * most_ranks_on_a_node) continue;
             const Cluster cluster{.ranks = ranks, .nodes = nodes, .is_cyclic = ranks % 4 == 1};
@@ -67,8 +68,8 @@ std::vector<CollCase> served_by(const std::string& name, const framework::Plan& 
 void simulate_collectives(Alone& alone) {
     on_each_cluster(alone, 384, [&](const Cluster& cluster, const framework::Plan& plan) {
         const auto ranks = static_cast<std::size_t>(cluster.ranks);
-        std::vector<CollCase> cases = served_by(alone.component.name(), plan,
-                                                awkward_cases(cluster.ranks, std::max(20'000 / ranks, 2 * ranks + 3), ranks));
+        std::vector<CollCase> cases = served_by(
+            alone.component.name(), plan, awkward_cases(cluster.ranks, std::max(20'000 / ranks, 2 * ranks + 3), ranks));
         if (ranks > 40) std::erase_if(cases, [](const CollCase& one) { return one.count() != 1; });
         Simulator simulator(alone.configuration, cluster, shuffled, ranks, memory_for(cases));
         check_coll(simulator, cases);
@@ -149,7 +150,8 @@ std::string cancel_a_collective(InJob& job) {
 constexpr const char* barrier_clause =
     "barrier.h, test: returns TENON_OK once every rank has entered the barrier, and TENON_PENDING until then";
 constexpr const char* coll_clause =
-    "coll.h, test: returns TENON_OK once this rank's output is written, no peer will touch its buffers and it owes them "
+    "coll.h, test: returns TENON_OK once this rank's output is written, no peer will touch its buffers and it owes "
+    "them "
     "nothing";
 
 }  // namespace
@@ -157,7 +159,10 @@ constexpr const char* coll_clause =
 Cases barrier_cases() {
     return {{"simulated", barrier_clause, simulate_barriers},
             {"holds_all_ranks", barrier_clause, hold_all_ranks, {"wait"}},
-            {"names_its_round", "barrier.h, round: the round that a pending barrier stands in, from 1", name_a_round, {"round"}},
+            {"names_its_round",
+             "barrier.h, round: the round that a pending barrier stands in, from 1",
+             name_a_round,
+             {"round"}},
             {"can_be_abandoned",
              "barrier.h, cancel: abandons a pending barrier; if it is absent, destroy copes with one",
              cancel_a_barrier,
@@ -165,13 +170,14 @@ Cases barrier_cases() {
 }
 
 Cases coll_cases() {
-    return {{"simulated", coll_clause, simulate_collectives, {"rate"}},
-            {"blocking_calls", coll_clause, match_the_reference<false>, {"wait", "rate"}},
-            {"queued_calls", coll_clause, match_the_reference<true>},
-            {"ranks_that_disagree",
-             "coll.h, signature: stays pending if the ranks' calls differ; then cancel, or else destroy, abandons the call",
-             cancel_a_collective,
-             {"cancel"}}};
+    return {
+        {"simulated", coll_clause, simulate_collectives, {"rate"}},
+        {"blocking_calls", coll_clause, match_the_reference<false>, {"wait", "rate"}},
+        {"queued_calls", coll_clause, match_the_reference<true>},
+        {"ranks_that_disagree",
+         "coll.h, signature: stays pending if the ranks' calls differ; then cancel, or else destroy, abandons the call",
+         cancel_a_collective,
+         {"cancel"}}};
 }
 
 }  // namespace tenon::check

@@ -19,7 +19,8 @@ using Window = BareTransport::Window;
 /// Different for each seed, and at each place.
 std::string pattern(std::size_t size, std::uint64_t seed) {
     std::string text(size, ' ');
-    for (std::size_t index = 0; index < size; ++index) text[index] = static_cast<char>(utils::mix(seed + 1, index) >> 24);
+    for (std::size_t index = 0; index < size; ++index)
+        text[index] = static_cast<char>(utils::mix(seed + 1, index) >> 24);
     return text;
 }
 
@@ -76,7 +77,9 @@ std::string provide_memory(BareTransport& wire) {
     if (reinterpret_cast<std::uintptr_t>(wire.reserved().data()) % utils::page_size() != 0)
         return "reserve gave an address that is not page-aligned";
     const std::span<std::byte> pages = wire.reserved().last(4 * utils::page_size());
-    const auto count = [&](unsigned char value) { return static_cast<std::size_t>(std::ranges::count(pages, std::byte{value})); };
+    const auto count = [&](unsigned char value) {
+        return static_cast<std::size_t>(std::ranges::count(pages, std::byte{value}));
+    };
     wire->commit(pages.first(utils::page_size()));
     std::ranges::fill(pages.first(utils::page_size()), std::byte{7});
     wire->commit(pages);
@@ -113,7 +116,8 @@ std::string put_and_get(BareTransport& wire) {
 
             buffer.assign(size + 2, '-');
             const std::span target = std::as_writable_bytes(std::span(buffer)).subspan(1, size);
-            if (wire.run("get", [&](auto* done) { return remote.get(offset, target, done); }) && buffer != '-' + sent_to(right) + '-')
+            if (wire.run("get", [&](auto* done) { return remote.get(offset, target, done); }) &&
+                buffer != '-' + sent_to(right) + '-')
                 blame("a get fetched the wrong bytes");
             if (remote.mapped() != nullptr && std::memcmp(remote.mapped() + offset, sent_to(right).data(), size) != 0)
                 blame("the mapping that attach gave did not show the peer's bytes");
@@ -128,14 +132,18 @@ bool arrives_with_its_flush(BareTransport& wire, const Window& window, std::size
     const int origin = round % wire.size;
     const int target = (origin + 1) % wire.size;
     const std::string data = pattern(size, 100 + static_cast<unsigned>(round));
-    BareTransport::Operation& put = wire.begin([&](auto* done) { return remote_of(window, target).put(0, bytes_in(data), done); });
+    BareTransport::Operation& put =
+        wire.begin([&](auto* done) { return remote_of(window, target).put(0, bytes_in(data), done); });
     BareTransport::Operation& flush =
         wire.begin([&](auto* done) { return wire->flush(round % 4 < 2 ? wire.endpoint(target) : nullptr, done); });
-    const auto is_done = [&] { return wire.rank != origin || (put.test() != TENON_PENDING && flush.test() != TENON_PENDING); };
+    const auto is_done = [&] {
+        return wire.rank != origin || (put.test() != TENON_PENDING && flush.test() != TENON_PENDING);
+    };
 
     wire.meet();
     bool was_done = false;
-    for (const auto end = std::chrono::steady_clock::now() + 10ms; !(was_done = is_done()) && std::chrono::steady_clock::now() < end;)
+    for (const auto end = std::chrono::steady_clock::now() + 10ms;
+         !(was_done = is_done()) && std::chrono::steady_clock::now() < end;)
         wire.poll();
     if (!wire.holds_on_all(was_done)) {
         while (!is_done()) wire.poll();
@@ -153,7 +161,8 @@ std::string flush_delivers(BareTransport& wire) {
             const std::size_t size = std::array{8U, 3000U, 300'000U}.at(static_cast<std::size_t>(round % 3));
             if (arrives_with_its_flush(wire, window, size, round) || !fault.empty()) continue;
             fault = fmt::format("{} before the put's {} bytes had reached the target's {} memory",
-                                wire.has("flush") ? "flush was complete" : "it has no flush, and a put was complete", size, window.kind);
+                                wire.has("flush") ? "flush was complete" : "it has no flush, and a put was complete",
+                                size, window.kind);
         }
     }
     return fault;
@@ -180,7 +189,8 @@ std::string apply_atomics(BareTransport& wire) {
             atomic.previous = &right;
             utils::apply_atomic(&model.at(offset), atomic);
             if ((seen & mask) == right || !fault.empty()) continue;
-            fault = fmt::format("operation {} on a word of {} bytes found {:#x}, and not {:#x}", atomic.operation, width, seen, right);
+            fault = fmt::format("operation {} on a word of {} bytes found {:#x}, and not {:#x}", atomic.operation,
+                                width, seen, right);
         }
         flush_all(wire);
         wire.meet();
@@ -211,7 +221,8 @@ std::string wake_a_sleeper(BareTransport& wire) {
 }
 
 std::string refuse_unknown_extensions(BareTransport& wire) {
-    return wire->extension("nobodys_extension", 1) == nullptr ? "" : "it gave a table for a name that nobody has defined";
+    return wire->extension("nobodys_extension", 1) == nullptr ? ""
+                                                              : "it gave a table for a name that nobody has defined";
 }
 
 std::string complete_once(BareTransport& wire) {
@@ -239,7 +250,8 @@ std::string stand_still(BareTransport& wire) {
     const auto state = [&] { return std::pair(get.is_pending(), text_at(window, target.size(), target.size())); };
     const auto before = state();
     try {
-        for (const auto end = std::chrono::steady_clock::now() + 50ms; std::chrono::steady_clock::now() < end;) wire.poll();
+        for (const auto end = std::chrono::steady_clock::now() + 50ms; std::chrono::steady_clock::now() < end;)
+            wire.poll();
     } catch (const Error&) {
         if (wire.rank == 0) throw;  // the others may well have lost it
     }
@@ -257,36 +269,57 @@ std::string under_the_runtime(InJob& job) {
 Cases transport_cases() {
     const std::vector<std::string> memory = {"register_region", "deregister_region", "attach", "detach", "put", "get"};
     const char* const flushes =
-        "transport.h, flush: complete when every put and atomic begun before it has taken effect; if it is absent, a put "
+        "transport.h, flush: complete when every put and atomic begun before it has taken effect; if it is absent, a "
+        "put "
         "is not complete until then";
-    const char* const sends = "transport.h, send: copies the message, which then reaches the peer once, whole and in order";
+    const char* const sends =
+        "transport.h, send: copies the message, which then reaches the peer once, whole and in order";
     return {
         {"messages", sends, deliver_messages, {"prepare_job"}},
         {"own_memory",
-         "transport.h, reserve and commit: page-aligned memory, in which commit keeps what is there, with zeros elsewhere",
+         "transport.h, reserve and commit: page-aligned memory, in which commit keeps what is there, with zeros "
+         "elsewhere",
          provide_memory,
          {"reserve", "commit", "decommit"}},
         {"flush_delivers", flushes, flush_delivers, {"flush"}},
         {"puts_and_gets",
-         "transport.h, put and get: any size, complete when the source may be reused or the target is filled", put_and_get, memory},
-        {"atomics", "transport.h, atomic: complete when the word's old value is written to `previous`", apply_atomics, {"atomic"}},
-        {"wakes_a_sleeper", "transport.h, prepare_sleep: the descriptor turns readable when receive has anything to do", wake_a_sleeper, {"prepare_sleep"}},
-        {"extensions", "transport.h, extension: NULL if there is none of that name", refuse_unknown_extensions, {"extension"}},
-        {"completions", "transport.h, tenon_completion: done is called once after TENON_PENDING, and otherwise never", complete_once},
+         "transport.h, put and get: any size, complete when the source may be reused or the target is filled",
+         put_and_get, memory},
+        {"atomics",
+         "transport.h, atomic: complete when the word's old value is written to `previous`",
+         apply_atomics,
+         {"atomic"}},
+        {"wakes_a_sleeper",
+         "transport.h, prepare_sleep: the descriptor turns readable when receive has anything to do",
+         wake_a_sleeper,
+         {"prepare_sleep"}},
+        {"extensions",
+         "transport.h, extension: NULL if there is none of that name",
+         refuse_unknown_extensions,
+         {"extension"}},
+        {"completions", "transport.h, tenon_completion: done is called once after TENON_PENDING, and otherwise never",
+         complete_once},
         {"halts",
-         "transport.h, halt: afterwards no operation touches its buffers or completes; if it is absent, nothing is ever pending",
+         "transport.h, halt: afterwards no operation touches its buffers or completes; if it is absent, nothing is "
+         "ever pending",
          stand_still,
          {"halt"}},
-        {"busy_target", "transport.h, receive: operations make progress there, from a thread of the host's too",
-         under_the_runtime<check_busy_target>, {"prepare_sleep"}},
+        {"busy_target",
+         "transport.h, receive: operations make progress there, from a thread of the host's too",
+         under_the_runtime<check_busy_target>,
+         {"prepare_sleep"}},
         {"fences", flushes, under_the_runtime<check_fences>, {"flush"}},
         {"third_rank", flushes, under_the_runtime<check_flush_of_another_thread>, {"flush"}},
         {"random_accesses", "transport.h, memory: what the transport lacks or declines, the host sends as messages",
          under_the_runtime<check_random_accesses>, memory},
-        {"shared_counter", "transport.h, TENON_TRANSPORT_COHERENT_ATOMICS: atomic also against the target's CPU",
-         under_the_runtime<check_shared_counter>, {"atomic"}},
-        {"memory_mapped_anew", "transport.h, put: the local buffer is any memory",
-         [](InJob& job) { return check_memory_that_is_mapped_anew(job.runtime.world()); }, {"reserve", "commit", "decommit"}},
+        {"shared_counter",
+         "transport.h, TENON_TRANSPORT_COHERENT_ATOMICS: atomic also against the target's CPU",
+         under_the_runtime<check_shared_counter>,
+         {"atomic"}},
+        {"memory_mapped_anew",
+         "transport.h, put: the local buffer is any memory",
+         [](InJob& job) { return check_memory_that_is_mapped_anew(job.runtime.world()); },
+         {"reserve", "commit", "decommit"}},
         {"threads_and_tasks", sends, under_the_runtime<check_all_at_once>},
     };
 }

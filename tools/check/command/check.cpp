@@ -52,7 +52,9 @@ private:
     static constexpr int launched_job = -1;
 
     [[nodiscard]] bool is_first() const { return rank_ == "0" || rank_.empty(); }
-    [[nodiscard]] std::vector<int> job_sizes() const { return options_.ranks == 0 ? std::vector{2, 5} : std::vector{options_.ranks}; }
+    [[nodiscard]] std::vector<int> job_sizes() const {
+        return options_.ranks == 0 ? std::vector{2, 5} : std::vector{options_.ranks};
+    }
 
     [[nodiscard]] Names names_of_cases(bool in_job) const {
         Names names;
@@ -67,7 +69,8 @@ private:
     void select_the_component() {
         Names list = {options_.name};
         if (options_.framework != "transport") list.insert(list.end(), others_.begin(), others_.end());
-        params::CommandLine line{.settings = {{options_.framework, utils::join(list, ",")}, {"coll_rules", ""}, {"coll_rules_file", ""}}};
+        params::CommandLine line{
+            .settings = {{options_.framework, utils::join(list, ",")}, {"coll_rules", ""}, {"coll_rules_file", ""}}};
         if (options_.framework == "scheduler") line.settings.emplace_back("scheduler_workers", "3");
         line.write_to(environment_);
     }
@@ -88,9 +91,11 @@ private:
     [[nodiscard]] Names command_for(const Names& names, int ranks) const {
         Names command;
         if (ranks > 0) command = {own_program(), "run", "-n", std::to_string(ranks)};
-        command.insert(command.end(), {own_program(), "check", "--worker", "--timeout", params::format_duration(options_.time_limit)});
+        command.insert(command.end(),
+                       {own_program(), "check", "--worker", "--timeout", params::format_duration(options_.time_limit)});
         if (ranks > 0) command.insert(command.end(), {"-n", std::to_string(ranks)});
-        if (options_.simulated_ranks != 0) command.insert(command.end(), {"--simulated-ranks", std::to_string(options_.simulated_ranks)});
+        if (options_.simulated_ranks != 0)
+            command.insert(command.end(), {"--simulated-ranks", std::to_string(options_.simulated_ranks)});
         command.insert(command.end(), {"--", options_.framework, options_.name});
         command.insert(command.end(), names.begin(), names.end());
         return command;
@@ -102,7 +107,9 @@ private:
         ChildProcess& worker = stuck_.emplace_back(command_for(names, ranks), environment_);
         std::string current = names.empty() ? check::loading : check::starting;
         bool has_failed = false;
-        const auto limit = [&] { return ChildProcess::Clock::now() + options_.time_limit + (is_first() ? 0 : 1) * head_start; };
+        const auto limit = [&] {
+            return ChildProcess::Clock::now() + options_.time_limit + (is_first() ? 0 : 1) * head_start;
+        };
         for (auto deadline = limit(); const std::optional<ChildProcess::Line> line = worker.next_line(deadline);) {
             const std::optional<Event> event = line->is_error ? std::nullopt : Event::in(line->text);
             if (!event) continue;
@@ -118,8 +125,9 @@ private:
         const std::optional<RankProcess::Ending> ending = worker.ending();
         const bool has_ended_well = ending && ending->status() == 0;
         if (!has_ended_well && !has_failed) {
-            const std::string cause = !ending ? "it hung: the case had not ended after " + params::format_duration(options_.time_limit)
-                                              : describe_end(*ending);
+            const std::string cause =
+                !ending ? "it hung: the case had not ended after " + params::format_duration(options_.time_limit)
+                        : describe_end(*ending);
             take({Event::failed, cause}, current, size_of(ranks), worker);
         }
         has_hung_ = !ending;

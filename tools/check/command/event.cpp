@@ -2,8 +2,8 @@
 
 #include "utils/log.hpp"
 
-#include <nlohmann/json.hpp>
 #include <unistd.h>
+#include <nlohmann/json.hpp>
 
 namespace tenon::check {
 namespace {
@@ -21,7 +21,8 @@ std::optional<Event> Event::in(std::string_view line) {
 }
 
 void Event::emit() const {
-    const std::string pair = nlohmann::json::array({kind, text}).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    const std::string pair =
+        nlohmann::json::array({kind, text}).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
     utils::write_all(STDOUT_FILENO, std::string(marker) + pair + '\n');
 }
 

@@ -31,10 +31,13 @@ Linkage linkage_of(const std::filesystem::path& module) {
 
     Linkage linkage;
     for (const Section& section : sections) {
-        const auto name_at = [&](std::size_t offset) { return &file.at(sections.at(section.sh_link).sh_offset + offset); };
+        const auto name_at = [&](std::size_t offset) {
+            return &file.at(sections.at(section.sh_link).sh_offset + offset);
+        };
         if (section.sh_type == SHT_DYNSYM) {
             for (const auto& symbol : array_at<ElfW(Sym)>(file, section.sh_offset, section.sh_size)) {
-                if (symbol.st_shndx != SHN_UNDEF && symbol.st_shndx != SHN_ABS && ELF64_ST_BIND(symbol.st_info) != STB_LOCAL)
+                if (symbol.st_shndx != SHN_UNDEF && symbol.st_shndx != SHN_ABS &&
+                    ELF64_ST_BIND(symbol.st_info) != STB_LOCAL)
                     linkage.exports.emplace_back(name_at(symbol.st_name));
             }
         } else if (section.sh_type == SHT_DYNAMIC) {

@@ -31,15 +31,21 @@ Report::Report(const tools::CheckOptions& options, Cases cases, bool is_shown)
     : options_(options),
       cases_(std::move(cases)),
       is_shown_(is_shown),
-      json_{{"tenon", PACKAGE_VERSION}, {"framework", options.framework}, {"name", options.name}, {"passed", false},
-            {"module", nullptr}, {"cases", Json::array()}, {"optional_entries", Json::array()}} {}
+      json_{{"tenon", PACKAGE_VERSION},
+            {"framework", options.framework},
+            {"name", options.name},
+            {"passed", false},
+            {"module", nullptr},
+            {"cases", Json::array()},
+            {"optional_entries", Json::array()}} {}
 
 void Report::describe_module(const Json& facts) {
     json_["module"] = facts;
     json_["module"].erase("others");
     const auto text = [&](const char* key) { return facts.at(key).get<std::string>(); };
-    print(fmt::format("{} {} {} (ABI {})\n  file: {}\n  exports: {}\n  needs: {}\n\n", options_.framework, options_.name,
-                      text("version"), text("abi"), text("file"), abridged(facts.at("exports")), abridged(facts.at("libraries"))));
+    print(fmt::format("{} {} {} (ABI {})\n  file: {}\n  exports: {}\n  needs: {}\n\n", options_.framework,
+                      options_.name, text("version"), text("abi"), text("file"), abridged(facts.at("exports")),
+                      abridged(facts.at("libraries"))));
 }
 
 void Report::add(const std::string& name, int ranks, Outcome outcome, const std::string& detail,
@@ -53,7 +59,8 @@ void Report::add(const std::string& name, int ranks, Outcome outcome, const std:
                               {"clause", clause_of(name)},
                               {"output", output}});
     const std::string title = ranks == 0 ? name : fmt::format("{}, on {} rank{}", name, ranks, ranks == 1 ? "" : "s");
-    if (outcome != Outcome::failed) return print(fmt::format("{:<8} {}{}{}\n", result, title, detail.empty() ? "" : ": ", detail));
+    if (outcome != Outcome::failed)
+        return print(fmt::format("{:<8} {}{}{}\n", result, title, detail.empty() ? "" : ": ", detail));
     std::string text = fmt::format("FAILED   {}: {}\n         contract: {}\n", title, detail, clause_of(name));
     for (const std::string& line : output) text += fmt::format("         | {}\n", line);
     print(text);
@@ -69,13 +76,18 @@ int Report::conclude() {
                       count(Outcome::failed) == 0 ? "passes" : "FAILS", count(Outcome::passed), count(Outcome::failed),
                       count(Outcome::skipped),
                       count(Outcome::not_run) == 0 ? "" : fmt::format(", {} were not run", count(Outcome::not_run))));
-    if (is_shown_ && options_.as_json) std::cout << json_.dump(2, ' ', false, Json::error_handler_t::replace) << '\n' << std::flush;
+    if (is_shown_ && options_.as_json)
+        std::cout << json_.dump(2, ' ', false, Json::error_handler_t::replace) << '\n' << std::flush;
     return count(Outcome::failed) == 0 ? tools::success : tools::failure;
 }
 
 std::string Report::clause_of(const std::string& name) const {
-    if (name == loading) return "component.h and host.h: a module that links to nothing of Tenon's, and returns a descriptor with a whole table";
-    if (name == starting) return options_.framework + ".h: query, and create or open, return TENON_OK or decline, and never wait for a peer";
+    if (name == loading)
+        return "component.h and host.h: a module that links to nothing of Tenon's, and returns a descriptor with a "
+               "whole table";
+    if (name == starting)
+        return options_.framework +
+               ".h: query, and create or open, return TENON_OK or decline, and never wait for a peer";
     if (name == ending) return options_.framework + ".h: destroy or close frees everything, and never waits for a peer";
     const auto found = std::ranges::find(cases_, name, &Case::name);
     return found == cases_.end() ? "" : found->clause;
@@ -85,16 +97,17 @@ std::vector<std::string> Report::passed_cases_of(const std::string& entry) const
     std::vector<std::string> names;
     for (const Case& one : cases_) {
         const auto has = [&](const char* result) {
-            return std::ranges::any_of(json_["cases"], [&](const Json& run) { return run["name"] == one.name && run["result"] == result; });
+            return std::ranges::any_of(
+                json_["cases"], [&](const Json& run) { return run["name"] == one.name && run["result"] == result; });
         };
-        if (std::ranges::count(one.entries, entry) != 0 && has("passed") && !has("failed"))
-            names.push_back(one.name);
+        if (std::ranges::count(one.entries, entry) != 0 && has("passed") && !has("failed")) names.push_back(one.name);
     }
     return names;
 }
 
 bool Report::has_worked_in_a_job() const {
-    return std::ranges::any_of(json_["cases"], [](const Json& run) { return !run["ranks"].is_null() && run["result"] == "passed"; });
+    return std::ranges::any_of(json_["cases"],
+                               [](const Json& run) { return !run["ranks"].is_null() && run["result"] == "passed"; });
 }
 
 void Report::list_optional_entries() {
@@ -105,7 +118,10 @@ void Report::list_optional_entries() {
             const std::vector<std::string> cases = passed_cases_of(entry);
             json_["optional_entries"].push_back({{"name", entry}, {"present", is_present}, {"passed", cases}});
             text += fmt::format("  {:<18} {}{}{}\n", entry, is_present ? "present" : "absent",
-                                cases.empty() ? "" : is_present ? ", and passed " : "; its default passed ", utils::join(cases, ", "));
+                                cases.empty() ? ""
+                                : is_present  ? ", and passed "
+                                              : "; its default passed ",
+                                utils::join(cases, ", "));
         }
     }
     if (!text.empty()) print("\noptional entries\n" + text);

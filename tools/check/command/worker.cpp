@@ -29,13 +29,15 @@ void inspect(const framework::Framework& framework, const std::string& name) {
     const framework::Component* component = catalog.find(framework, name);
     for (const framework::Rejection& one : catalog.rejections()) {
         // A namesake that takes the place of a broken module is not the one that the vendor means.
-        if (one.framework == framework.name && one.name == name && (component == nullptr || one.kind == framework::Rejection::Kind::broken))
+        if (one.framework == framework.name && one.name == name &&
+            (component == nullptr || one.kind == framework::Rejection::Kind::broken))
             check::give_up(fmt::format("{} is not loaded: {}", one.file.native(), one.reason));
     }
     if (component == nullptr) {
-        throw UsageError(fmt::format("there is no {} component {}.{} Searched: {}. Name its folder with --mca mca_component_path FOLDER.",
-                                     framework.name, utils::quote(name), utils::suggestion(name, catalog.names(framework)),
-                                     utils::join(catalog.folders(), ", ")));
+        throw UsageError(fmt::format(
+            "there is no {} component {}.{} Searched: {}. Name its folder with --mca mca_component_path FOLDER.",
+            framework.name, utils::quote(name), utils::suggestion(name, catalog.names(framework)),
+            utils::join(catalog.folders(), ", ")));
     }
     std::vector<std::string> others = catalog.names(framework);
     std::erase(others, name);
@@ -49,14 +51,16 @@ void inspect(const framework::Framework& framework, const std::string& name) {
                                           {"optional_absent", component->table().absent()},
                                           {"others", others}};
     Event{Event::found, facts.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)}.emit();
-    for (const std::string& library : linkage.libraries) check::require(!library.starts_with("libtenon."), "it links to " + library);
+    for (const std::string& library : linkage.libraries)
+        check::require(!library.starts_with("libtenon."), "it links to " + library);
     Event{Event::passed}.emit();
 }
 
 /// Makes what each case works on, and keeps it for the next.
 class Worker {
 public:
-    Worker(const CheckOptions& options, const framework::Framework& framework) : options_(options), framework_(framework) {}
+    Worker(const CheckOptions& options, const framework::Framework& framework)
+        : options_(options), framework_(framework) {}
 
     void run(const Case& one) {
         std::visit([&](auto body) { set_up(body); }, one.run);
@@ -109,7 +113,8 @@ private:
     }
 
     std::string outcome_of(void (*body)(check::Alone&)) {
-        check::Alone alone{*configuration_, *configuration_->catalog().find(framework_, options_.name), options_.simulated_ranks};
+        check::Alone alone{*configuration_, *configuration_->catalog().find(framework_, options_.name),
+                           options_.simulated_ranks};
         body(alone);
         return {};
     }

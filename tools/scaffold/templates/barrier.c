@@ -68,7 +68,12 @@ static tenon_status start(void* barrier, uint64_t number) {
 }
 
 const tenon_component* tenon_component_entry(const tenon_host* host) {
-    static const tenon_barrier_table table = {.header = TENON_BARRIER_HEADER, .query = query, .create = create, .destroy = free, .start = start, .test = test};
+    static const tenon_barrier_table table = {.header = TENON_BARRIER_HEADER,
+                                              .query = query,
+                                              .create = create,
+                                              .destroy = free,
+                                              .start = start,
+                                              .test = test};
     static const tenon_component component = {.header = TENON_COMPONENT_HEADER,
                                               .framework = "barrier",
                                               .name = "@NAME@",

@@ -127,7 +127,12 @@ static tenon_status start(void* coll, const tenon_coll_call* call) {
 }
 
 const tenon_component* tenon_component_entry(const tenon_host* host) {
-    static const tenon_coll_table table = {.header = TENON_COLL_HEADER, .query = query, .create = create, .destroy = destroy, .start = start, .test = test};
+    static const tenon_coll_table table = {.header = TENON_COLL_HEADER,
+                                           .query = query,
+                                           .create = create,
+                                           .destroy = destroy,
+                                           .start = start,
+                                           .test = test};
     static const tenon_component component = {.header = TENON_COMPONENT_HEADER,
                                               .framework = "coll",
                                               .name = "@NAME@",

@@ -98,7 +98,8 @@ private:
     tenon::mca::Team team_;
     tenon::mca::Call call_;
     std::vector<Line> room_;
-    std::span<std::byte> blocks_;  // that this rank gets, end to end. The output may be the input, so it is written last
+    std::span<std::byte>
+        blocks_;  // that this rank gets, end to end. The output may be the input, so it is written last
 };
 
 }  // namespace

@@ -88,7 +88,8 @@ static tenon_status next(void* pacer, const tenon_pacer_load* load, const tenon_
 }
 
 const tenon_component* tenon_component_entry(const tenon_host* host) {
-    static const tenon_pacer_table table = {.header = TENON_PACER_HEADER, .query = query, .create = create, .destroy = destroy, .add = add, .next = next};
+    static const tenon_pacer_table table = {
+        .header = TENON_PACER_HEADER, .query = query, .create = create, .destroy = destroy, .add = add, .next = next};
     static const tenon_component component = {.header = TENON_COMPONENT_HEADER,
                                               .framework = "pacer",
                                               .name = "@NAME@",

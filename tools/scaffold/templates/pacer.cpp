@@ -23,7 +23,9 @@ constexpr std::array parameters = {
 
 class Pacer {
 public:
-    static int query(Host host, const tenon_team_shape& /*shape*/) { return static_cast<int>(host.parameter("priority").integer); }
+    static int query(Host host, const tenon_team_shape& /*shape*/) {
+        return static_cast<int>(host.parameter("priority").integer);
+    }
 
     Pacer(Host host, const tenon_team_shape& /*shape*/)
         : chunk_size_(static_cast<std::uint64_t>(host.parameter("pacer_chunk_size").integer)) {}
@@ -33,7 +35,8 @@ public:
     std::span<const tenon_pacer_piece> next(const tenon_pacer_load& load) {
         if (queue_.empty() || load.chunks != 0) return {};
         Tensor& first = queue_.front();
-        piece_ = {first.id, std::clamp(chunk_size_ / first.element_size * first.element_size, first.element_size, first.bytes_left)};
+        piece_ = {first.id, std::clamp(chunk_size_ / first.element_size * first.element_size, first.element_size,
+                                       first.bytes_left)};
         first.bytes_left -= piece_.bytes;
         if (first.bytes_left == 0) queue_.pop_front();
         return {&piece_, 1};

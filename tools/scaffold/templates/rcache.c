@@ -54,7 +54,12 @@ static void release(void* cache, tenon_region* region) {
 }
 
 const tenon_component* tenon_component_entry(const tenon_host* host) {
-    static const tenon_rcache_table table = {.header = TENON_RCACHE_HEADER, .query = query, .create = create, .destroy = free, .acquire = acquire, .release = release};
+    static const tenon_rcache_table table = {.header = TENON_RCACHE_HEADER,
+                                             .query = query,
+                                             .create = create,
+                                             .destroy = free,
+                                             .acquire = acquire,
+                                             .release = release};
     static const tenon_component component = {.header = TENON_COMPONENT_HEADER,
                                               .framework = "rcache",
                                               .name = "@NAME@",

@@ -121,7 +121,13 @@ static tenon_status test_idle(void* pool) {
 }
 
 const tenon_component* tenon_component_entry(const tenon_host* host) {
-    static const tenon_scheduler_table table = {.header = TENON_SCHEDULER_HEADER, .query = query, .create = create, .destroy = destroy, .submit = submit, .run_one = run_one, .test_idle = test_idle};
+    static const tenon_scheduler_table table = {.header = TENON_SCHEDULER_HEADER,
+                                                .query = query,
+                                                .create = create,
+                                                .destroy = destroy,
+                                                .submit = submit,
+                                                .run_one = run_one,
+                                                .test_idle = test_idle};
     static const tenon_component component = {.header = TENON_COMPONENT_HEADER,
                                               .framework = "scheduler",
                                               .name = "@NAME@",

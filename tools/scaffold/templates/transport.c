@@ -110,7 +110,14 @@ static void consume(void* transport) {
 }
 
 const tenon_component* tenon_component_entry(const tenon_host* host) {
-    static const tenon_transport_table table = {.header = TENON_TRANSPORT_HEADER, .query = query, .open = open_transport, .close = free, .connect = connect_to, .send = send_to, .receive = receive, .consume = consume};
+    static const tenon_transport_table table = {.header = TENON_TRANSPORT_HEADER,
+                                                .query = query,
+                                                .open = open_transport,
+                                                .close = free,
+                                                .connect = connect_to,
+                                                .send = send_to,
+                                                .receive = receive,
+                                                .consume = consume};
     static const tenon_component component = {.header = TENON_COMPONENT_HEADER,
                                               .framework = "transport",
                                               .name = "@NAME@",

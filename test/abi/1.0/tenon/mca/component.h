@@ -1,0 +1,48 @@
+/* A component is a module named tenon_FRAMEWORK_NAME.so that exports tenon_component_entry. */
+#ifndef TENON_MCA_COMPONENT_H
+#define TENON_MCA_COMPONENT_H
+
+#include <tenon/mca/host.h>
+#include <tenon/mca/parameter.h>
+#include <tenon/mca/table.h>
+
+#define TENON_COMPONENT_MAJOR 1
+#define TENON_COMPONENT_MINOR 0
+#define TENON_COMPONENT_HEADER {sizeof(tenon_component), TENON_COMPONENT_MAJOR, TENON_COMPONENT_MINOR}
+
+enum {
+    /* A barrier or coll that works only in a real job, so `tenon check` does not simulate it. */
+    TENON_COMPONENT_NEEDS_HARDWARE = 1
+};
+
+/* The descriptor. It and all that it points to are constant while the module is loaded. */
+typedef struct tenon_component {
+    tenon_table_header header;       /* TENON_COMPONENT_HEADER */
+    const char* framework;           /* as in the file's name */
+    const char* name;                /* as in the file's name: lower-case letters, digits and underscores */
+    const char* version;             /* the component's own, in any form */
+    const char* description;         /* one line */
+    const tenon_table_header* table; /* the header of the framework's table */
+    const tenon_parameter* parameters TENON_ZERO_IF_OMITTED;
+    uint32_t parameter_count TENON_ZERO_IF_OMITTED;
+    uint32_t parameter_size TENON_ZERO_IF_OMITTED; /* sizeof(tenon_parameter) */
+    /* The environment variables that its libraries read, as comma-separated patterns: "FI_*". While
+     * the component is allowed, `tenon run` forwards those to other hosts. */
+    const char* variables TENON_ZERO_IF_OMITTED;
+    uint64_t flags TENON_ZERO_IF_OMITTED;
+} tenon_component;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Called once for each runtime, and by the tenon command, whether or not the component is then
+ * chosen: so touch no hardware and load no large library here. Returns the descriptor, or NULL
+ * after host->fail to refuse this host. */
+__attribute__((visibility("default"))) const tenon_component* tenon_component_entry(const tenon_host* host);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,123 @@
+/* The services that the host offers a component. A component links to nothing of Tenon's: this
+ * table is its only way in. */
+#ifndef TENON_MCA_HOST_H
+#define TENON_MCA_HOST_H
+
+#include <tenon/mca/parameter.h>
+#include <tenon/mca/table.h>
+
+#define TENON_HOST_MAJOR 1
+#define TENON_HOST_MINOR 0
+
+enum {
+    TENON_LOG_WARNING = 0, /* always printed */
+    TENON_LOG_DETAIL = 1   /* printed under mca_verbose */
+};
+
+/* Where this process stands in its job. A "node" is the ranks that can share memory. */
+typedef struct tenon_job {
+    int32_t rank;
+    int32_t size;
+    int32_t local_rank;
+    int32_t local_size;
+    int32_t nodes;
+} tenon_job;
+
+struct tenon_region;
+
+/* Each component of each runtime has a table of its own, valid until all that the component created
+ * with it is destroyed. A process may hold several runtimes, so keep the pointer in those objects
+ * and never in a global. Any thread may call any service, unless its comment says otherwise. */
+typedef struct tenon_host tenon_host;
+struct tenon_host {
+    tenon_table_header header;
+    void* context; /* the host's own */
+
+    /* Writes one line on standard error, behind the component's name. */
+    void (*log)(const tenon_host* host, int32_t level, const char* message);
+
+    /* Copies `reason` as the explanation of the status that this thread's current entry is about to
+     * return, and returns `status`:   return host->fail(host, TENON_DECLINED, "no card found"); */
+    tenon_status (*fail)(const tenon_host* host, tenon_status status, const char* reason);
+
+    /* Reads a parameter: the component's own by its declared name, any other by its full name.
+     * Returns TENON_OK, or TENON_ERROR if there is none. Not for use in tenon_component_entry. */
+    tenon_status (*parameter)(const tenon_host* host, const char* name, tenon_value* value);
+
+    /* The rest needs a job. In tenon_component_entry and in a transport's `prepare_job`, `job` is
+     * NULL, and nothing below may be called. Every other entry is called in one. */
+    const tenon_job* job;
+
+    /* --- Topology --- */
+
+    /* The place of `rank` among this node's ranks, or -1 if it runs elsewhere. */
+    int32_t (*local_rank_of)(const tenon_host* host, int32_t rank);
+
+    /* Makes the calling thread the scheduler's worker `index`, from 1 up, and pins it to that worker's
+     * CPU unless the rank shares its CPUs. Returns TENON_OK, or TENON_ERROR if it stays unpinned. */
+    tenon_status (*bind_worker)(const tenon_host* host, int32_t index);
+
+    /* How far apart the CPUs of two workers are: the nearer the cache that they share, the lower.
+     * It is 0 for all when workers are not pinned. */
+    int32_t (*worker_distance)(const tenon_host* host, int32_t first, int32_t second);
+
+    /* --- Progress --- */
+
+    /* Sends off the messages that this worker's tasks have left in batches. It never waits. */
+    void (*worker_idle)(const tenon_host* host);
+
+    /* Wakes the threads of `rank`, this one or another on its node, that sleep in a wait. Call it
+     * after making visible what they may be waiting for. It costs one load when none sleeps. */
+    void (*wake)(const tenon_host* host, int32_t rank);
+
+    /* Fails the job, because `rank` is out of reach for good; -1 if it is not known which. Every wait
+     * then ends with an error that has `reason`, unless another failure came first. It never waits. */
+    void (*lose_peer)(const tenon_host* host, int32_t rank, const char* reason);
+
+    /* 1 once the job has failed, for whatever reason, and else 0. */
+    int32_t (*has_failed)(const tenon_host* host);
+
+    /* --- Key-value exchange. Keys are private to the component. --- */
+
+    /* Copies a value, which travels only to the ranks that look it up. Only in a transport's `open`.
+     * Returns TENON_OK or TENON_ERROR. */
+    tenon_status (*publish)(const tenon_host* host, const char* key, const void* data, size_t size);
+
+    /* Fetches what `rank` published, after start-up; it may block for a trip to the launcher. `*size`
+     * is the room in `data` on entry and the value's length on return. Returns TENON_OK,
+     * TENON_NO_MEMORY if the room is too small, or TENON_ERROR. */
+    tenon_status (*lookup)(const tenon_host* host, int32_t rank, const char* key, void* data, size_t* size);
+
+    /* What the calling transport's `prepare_job` has made for this job. It stays as long as this table
+     * is valid. Returns TENON_OK, or TENON_ERROR, with that entry's reason, if there is none. */
+    tenon_status (*job_blob)(const tenon_host* host, const void** data, size_t* size);
+
+    /* --- Node memory: shared by this node's ranks, private to the job, and gone with it. --- */
+
+    /* Maps the component's area called `name`, which the first rank to ask creates; all must give
+     * the same size. It is page-aligned, reads as zeros, and stays mapped as long as this table is
+     * valid. A child of fork() does not inherit it. It costs only address space until committed.
+     * Returns TENON_OK, TENON_NO_MEMORY or TENON_ERROR. */
+    tenon_status (*map_node_memory)(const tenon_host* host, const char* name, size_t size, void** address);
+
+    /* Backs the pages that the range touches, for all ranks. Some rank must have committed a page
+     * before any reads or writes it. Returns TENON_OK or TENON_NO_MEMORY. */
+    tenon_status (*commit_node_memory)(const tenon_host* host, void* address, size_t size);
+
+    /* Gives whole pages back. They are zeros when next committed. */
+    void (*decommit_node_memory)(const tenon_host* host, void* address, size_t size);
+
+    /* --- The registration cache of the calling transport, after its `open`. See rcache.h. --- */
+
+    tenon_status (*acquire_region)(const tenon_host* host, void* address, size_t size, struct tenon_region** region);
+    void (*release_region)(const tenon_host* host, struct tenon_region* region);
+
+    /* --- Extensions. Not for transports and rcaches. --- */
+
+    /* Asks the job's transports, best first, for an extension. The table stays valid until all that the
+     * caller has created is destroyed. Returns TENON_OK, or TENON_DECLINED if none has it. */
+    tenon_status (*find_extension)(const tenon_host* host, const char* name, uint16_t major,
+                                   const tenon_table_header** table);
+};
+
+#endif

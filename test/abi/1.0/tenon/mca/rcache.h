@@ -1,0 +1,67 @@
+/* The rcache framework decides how long a transport's memory registrations live. */
+#ifndef TENON_MCA_RCACHE_H
+#define TENON_MCA_RCACHE_H
+
+#include <tenon/mca/component.h>
+
+#define TENON_RCACHE_MAJOR 1
+#define TENON_RCACHE_MINOR 0
+#define TENON_RCACHE_HEADER {sizeof(tenon_rcache_table), TENON_RCACHE_MAJOR, TENON_RCACHE_MINOR}
+
+/* Registered memory. Whoever registers sets `address` and `size`; the transport fills in the rest,
+ * which it owns until the region is deregistered. The structure itself may be copied meanwhile. */
+typedef struct tenon_region {
+    void* address;
+    size_t size;
+    void* handle;    /* the transport's own */
+    const void* key; /* what a peer needs in order to attach */
+    size_t key_size;
+} tenon_region;
+
+/* The transport behind a cache. Both calls are safe from any thread, and behave as the transport's
+ * entries of the same names. */
+typedef struct tenon_registrar {
+    void* transport;
+    tenon_status (*register_region)(void* transport, tenon_region* region);
+    void (*deregister_region)(void* transport, tenon_region* region);
+} tenon_registrar;
+
+/* Since the cache was made. The host zeroes it and sets `size`; write nothing beyond that. */
+typedef struct tenon_rcache_counts {
+    uint64_t size;
+    uint64_t hits;
+    uint64_t misses;
+    uint64_t evictions;     /* regions dropped to make room */
+    uint64_t invalidations; /* regions dropped because their memory has changed */
+} tenon_rcache_counts;
+
+typedef struct tenon_rcache_table {
+    tenon_table_header header; /* TENON_RCACHE_HEADER */
+
+    /* Required. Sets `*priority` (the highest wins) and returns TENON_OK, or declines. */
+    tenon_status (*query)(const tenon_host* host, int32_t* priority);
+
+    /* Required. Makes the cache of one transport. `registrar` outlives it.
+     * Returns TENON_OK; on any other status the next candidate is tried. */
+    tenon_status (*create)(const tenon_host* host, const tenon_registrar* registrar, void** cache);
+
+    /* Required. Deregisters all that is left. No region is in use, and no other call is running. */
+    void (*destroy)(void* cache);
+
+    /* Required; any thread, concurrently. Gives a region that covers the range as it is mapped now,
+     * and may cover more. The cache owns it; it stays valid until its `release`.
+     * Returns TENON_OK, or the registrar's status. */
+    tenon_status (*acquire)(void* cache, void* address, size_t size, tenon_region** region);
+
+    /* Required; any thread, concurrently. Ends one use of a region. */
+    void (*release)(void* cache, tenon_region* region);
+
+    /* Optional; any thread, concurrently. No later `acquire` may return a region made before this
+     * call that overlaps the range. Absent: the cache keeps nothing after its last release. */
+    void (*invalidate)(void* cache, void* address, size_t size);
+
+    /* Optional; any thread, concurrently. Absent: all counts are 0. */
+    void (*count)(void* cache, tenon_rcache_counts* counts);
+} tenon_rcache_table;
+
+#endif

@@ -1,0 +1,91 @@
+/* The scheduler framework decides how tasks reach threads. A runtime has one pool. Its workers are
+ * numbered: 0 stands for all the program's own threads, and the others are the pool's. */
+#ifndef TENON_MCA_SCHEDULER_H
+#define TENON_MCA_SCHEDULER_H
+
+#include <tenon/mca/component.h>
+
+#define TENON_SCHEDULER_MAJOR 1
+#define TENON_SCHEDULER_MINOR 0
+#define TENON_SCHEDULER_HEADER {sizeof(tenon_scheduler_table), TENON_SCHEDULER_MAJOR, TENON_SCHEDULER_MINOR}
+
+/* The host owns a task, and keeps it alive from `submit` until it is run or withdrawn. */
+typedef struct tenon_task tenon_task;
+struct tenon_task {
+    /* Call it once for each `submit`, with no lock held, and do not touch the task afterwards. It
+     * never throws. It may call any entry of the pool but `stop` and `destroy`. */
+    void (*run)(tenon_task* task);
+
+    /* At least 1, and above that of the task which has spawned it. */
+    uint32_t depth;
+
+    /* The scheduler's own, for its queues. */
+    uint32_t place;
+    tenon_task* links[2];
+
+    /* Its leading bits are those of the task which has spawned it. */
+    uint64_t lineage;
+};
+
+/* Which tasks a waiting thread may begin. One that is all zeros lets every task pass. */
+typedef struct tenon_task_filter {
+    uint32_t least_depth;
+    uint64_t lineage_mask; /* 0 if `least_depth` is */
+    uint64_t lineage;
+} tenon_task_filter;
+
+static inline int tenon_task_passes(const tenon_task* task, const tenon_task_filter* filter) {
+    return task->depth >= filter->least_depth && (task->lineage & filter->lineage_mask) == filter->lineage;
+}
+
+/* The host zeroes it and sets `size`; write nothing beyond that. */
+typedef struct tenon_worker_counts {
+    uint32_t size;
+    uint64_t stolen; /* tasks that it has taken from another worker's queue */
+    uint64_t slept;  /* times that it has gone to sleep */
+} tenon_worker_counts;
+
+/* Apart from `create` and `destroy`, any thread may call any entry, concurrently. */
+typedef struct tenon_scheduler_table {
+    tenon_table_header header; /* TENON_SCHEDULER_HEADER */
+
+    /* Required. Sets `*priority` (the highest wins) and returns TENON_OK, or declines. */
+    tenon_status (*query)(const tenon_host* host, int32_t* priority);
+
+    /* Required. Makes a pool of `*workers` workers, and may lower that number. Its threads start on
+     * first use. Each calls the host's `bind_worker` first, and `worker_idle` whenever it runs out of
+     * tasks. Returns TENON_OK; on any other status the next candidate is tried. */
+    tenon_status (*create)(const tenon_host* host, int32_t* workers, void** pool);
+
+    /* Required. Frees an idle pool. Its threads end, or at least call the host no more. */
+    void (*destroy)(void* pool);
+
+    /* Required. Queues a task without running it. What the caller wrote before is visible to the task.
+     * No task may wait while a worker sleeps, or starve behind ever newer ones.
+     * Returns TENON_OK, or an error if it was not queued. */
+    tenon_status (*submit)(void* pool, tenon_task* task);
+
+    /* Required. Runs one queued task that passes the filter on the calling thread and returns
+     * TENON_OK, or returns TENON_RETRY. With a `least_depth` of 0 it finds any task that is queued;
+     * otherwise it need look at only a few. Waiting threads call it in their loop, so finding
+     * nothing must be cheap. */
+    tenon_status (*run_one)(void* pool, const tenon_task_filter* filter);
+
+    /* Required. Returns TENON_OK if no task is queued or running, and TENON_PENDING otherwise. */
+    tenon_status (*test_idle)(void* pool);
+
+    /* Optional. Takes back a task that was submitted, for its waiter to run. Returns TENON_OK if it
+     * was still queued, and otherwise TENON_DECLINED, with no reason needed.
+     * Absent: the waiter runs it all the same. The task stays queued, and returns at once when its
+     * turn comes. */
+    tenon_status (*withdraw)(void* pool, tenon_task* task);
+
+    /* Optional. Returns when the pool's threads have run out of tasks and ended. The next task starts
+     * them again. Absent: they stay until `destroy`. */
+    void (*stop)(void* pool);
+
+    /* Optional. What one worker has done so far. Absent: zeros. */
+    void (*count)(void* pool, int32_t worker, tenon_worker_counts* counts);
+} tenon_scheduler_table;
+
+#endif

@@ -1,0 +1,144 @@
+/* What barrier and coll components share: how one offers itself for a team, and the services that
+ * the team then gives it. They hide the transport, which may be a simulated one. */
+#ifndef TENON_MCA_TEAM_H
+#define TENON_MCA_TEAM_H
+
+#include <tenon/mca/table.h>
+
+#define TENON_TEAM_MAJOR 1
+#define TENON_TEAM_MINOR 0
+
+/* What a choice for a team may depend on: every member is equal on all its ranks. */
+typedef struct tenon_team_shape {
+    uint32_t size; /* of this structure */
+    int32_t ranks;
+    int32_t nodes;
+    int32_t ranks_per_node; /* the most on any one */
+    int32_t crowded;        /* 1 if ranks outnumber CPUs on any node of the job */
+    int32_t mapped;         /* 1 if every rank can load from every other's memory; see `memory_of` */
+} tenon_team_shape;
+
+/* How a composite component has its team divided into groups. The lowest rank of each leads it. */
+enum {
+    TENON_GROUPING_NONE = 0,   /* it is no composite */
+    TENON_GROUPING_NODE = 1,   /* ranks that can share memory */
+    TENON_GROUPING_PACKAGE = 2 /* of those, ranks that are bound inside one CPU package */
+};
+
+/* The children that a composite may have, by the ranks that each works on. */
+enum {
+    TENON_CHILD_GROUP = 0,   /* this rank's group */
+    TENON_CHILD_LEADERS = 1, /* the leaders; the leader of group g has rank g there */
+    TENON_CHILD_FLAT = 2,    /* the whole team */
+    TENON_CHILDREN = 3
+};
+
+/* The answer to `query`. The host zeroes it and sets `size`; write nothing beyond that. */
+typedef struct tenon_team_offer {
+    uint32_t size TENON_ZERO_IF_OMITTED;
+    int32_t priority TENON_ZERO_IF_OMITTED;     /* the highest wins; not negative */
+    uint32_t flags TENON_ZERO_IF_OMITTED;       /* how many tenon_flag each rank needs */
+    uint32_t shared_size TENON_ZERO_IF_OMITTED; /* bytes of tenon_team.shared */
+
+    uint32_t grouping TENON_ZERO_IF_OMITTED;
+    int32_t largest_group TENON_ZERO_IF_OMITTED; /* larger ones are cut up; 0 for no limit */
+    /* For each child that is wanted, the name of the component's own uniform list parameter that
+     * chooses it, among the components of the same framework that are no composites. Else NULL. */
+    const char* children[TENON_CHILDREN] TENON_ZERO_IF_OMITTED;
+} tenon_team_offer;
+
+/* A word that one peer writes. It starts at 0 and only rises. The padding keeps it apart from its
+ * neighbours on CPUs that fetch cache lines in pairs. */
+typedef struct tenon_flag {
+    uint64_t value;
+    uint64_t reserved[15];
+} tenon_flag;
+
+/* All that the signalling rank had written before its signal is visible after this read. */
+static inline uint64_t tenon_flag_read(const tenon_flag* flag) {
+    return __atomic_load_n(&flag->value, __ATOMIC_ACQUIRE);
+}
+
+struct tenon_coll_call;
+
+/* `start` and `test` are the framework's, with the host numbering a barrier's calls: pass NULL. */
+typedef struct tenon_child tenon_child;
+struct tenon_child {
+    void* context; /* the host's own */
+    int32_t rank;  /* of this rank, among the child's */
+    int32_t ranks;
+    tenon_status (*start)(const tenon_child* child, const struct tenon_coll_call* call);
+    tenon_status (*test)(const tenon_child* child);
+};
+
+/* Names a transfer until the call that began it is complete. */
+typedef uint64_t tenon_ticket;
+#define TENON_ALL_TRANSFERS UINT64_MAX
+
+/* Valid until the object that was created with it is destroyed. Its services never wait, and are
+ * only for use inside `start`, `test` and `wait`. Those that return a status may also return an
+ * error, to be passed on. The host tests a pending call again after anything that one of them has
+ * sent to this rank has arrived; it may sleep until then. */
+typedef struct tenon_team tenon_team;
+struct tenon_team {
+    tenon_table_header header;
+    void* context; /* the host's own */
+    const tenon_team_shape* shape;
+    int32_t rank;
+
+    /* --- Signals --- */
+
+    /* This rank's flags: as many as the component asked for. */
+    const tenon_flag* flags;
+
+    /* Raises flag number `flag` of team member `rank` to `value`, and wakes that rank. Only one rank
+     * may ever signal a given flag. Returns TENON_OK. */
+    tenon_status (*signal)(const tenon_team* team, int32_t rank, uint32_t flag, uint64_t value);
+
+    /* --- Transfers, for coll. Within a call, one rank's sends to another meet that rank's receives
+     * in the order in which each began them, and a pair has one size. A send may be complete only
+     * once its receive is. A buffer is in use until its transfer is complete, though a receive's is
+     * written only after the send has begun. All transfers must be complete before the call is. --- */
+
+    /* These return TENON_OK and a ticket. `rank` is not this one. */
+    tenon_status (*send)(const tenon_team* team, int32_t rank, const void* data, size_t size, tenon_ticket* ticket);
+    tenon_status (*receive)(const tenon_team* team, int32_t rank, void* data, size_t size, tenon_ticket* ticket);
+
+    /* Returns TENON_OK if that transfer, or TENON_ALL_TRANSFERS, is complete, and else TENON_PENDING. */
+    tenon_status (*test)(const tenon_team* team, tenon_ticket ticket);
+
+    /* --- Shared memory, where the shape is `mapped` --- */
+
+    /* This rank's `shared_size` bytes: zeros at first, and aligned to 128. Like its flags, they are
+     * at the same offset in the memory of all ranks. */
+    void* shared;
+
+    /* Where the memory of `rank` starts in this address space. It has `memory_size` bytes, and holds
+     * that rank's symmetric arrays too. Touch only what its owner has pointed out. Returns TENON_OK. */
+    tenon_status (*memory_of)(const tenon_team* team, int32_t rank, void** start);
+    size_t memory_size;
+
+    /* Takes more of this rank's memory, aligned to 128, until the team ends. Returns TENON_OK. */
+    tenon_status (*allocate)(const tenon_team* team, size_t size, void** address);
+
+    /* Wakes all other ranks. Call it after a store that they may be waiting for. */
+    void (*wake)(const tenon_team* team);
+
+    /* --- For a composite --- */
+
+    /* The group of each rank. Groups are numbered from 0, in the order of their leaders. */
+    const int32_t* group_of;
+
+    /* NULL if the child was not asked for, or does not work on this rank. */
+    const tenon_child* children[TENON_CHILDREN];
+
+    /* --- For an offload, which needs them in `create` too --- */
+
+    /* Equal on all ranks of this object, and unlike that of any other which one of them has. */
+    uint64_t id;
+
+    /* What the host and the transports call team member `rank`, or -1 if it is out of range. */
+    int32_t (*job_rank_of)(const tenon_team* team, int32_t rank);
+};
+
+#endif

@@ -1,0 +1,35 @@
+// The types whose layout both a program's inline code and the library rely on, for abidiff to see.
+#include <tenon/tenon.hpp>
+
+namespace tenon {
+
+struct SharedTypes {
+    BuildInputs build_inputs;
+    BuildOptions build_options;
+    Layout layout;
+    MailboxOptions mailbox_options;
+    Named named;
+    PeerFailed peer_failed;
+    ProcedureOptions procedure_options;
+    RegistrationCounters registration_counters;
+    Runtime runtime;
+    WorkerCounters worker_counters;
+
+    detail::ElementType element_type;
+    detail::FunctionRef<bool()> function_ref;
+    detail::FutureState* future_state;
+    detail::JobTasks* job_tasks;
+    detail::Lane lane;
+    detail::MailboxHandle mailbox_handle;
+    detail::MessageSink* message_sink;
+    detail::ProcedureBody* procedure_body;
+    detail::ProcedureHandle procedure_handle;
+    detail::Reducer reducer;
+    detail::Region region;
+    detail::Request request;
+    detail::Resumption resumption;
+};
+
+void show(const SharedTypes& /*types*/) {}
+
+}  // namespace tenon
