@@ -45,6 +45,7 @@ include utils/Makefile.inc
 include mca_params/Makefile.inc
 include framework/Makefile.inc
 include base/Makefile.inc
+include base/shmem/Makefile.inc
 include components/Makefile.inc
 include tools/Makefile.inc
 include contrib/examples/Makefile.inc

@@ -50,5 +50,6 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make the compiler's 
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])
 
-AC_CONFIG_FILES([Makefile tenon.pc:contrib/packaging/tenon.pc.in tenon-mca.pc:contrib/packaging/tenon-mca.pc.in])
+AC_CONFIG_FILES([Makefile tenon.pc:contrib/packaging/tenon.pc.in tenon-mca.pc:contrib/packaging/tenon-mca.pc.in
+                 tenon-shmem.pc:contrib/packaging/tenon-shmem.pc.in])
 AC_OUTPUT

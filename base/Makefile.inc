@@ -3,6 +3,8 @@ libinternal_la_SOURCES += \
     base/bootstrap/bootstrap.hpp \
     base/bootstrap/council.cpp \
     base/bootstrap/council.hpp \
+    base/bootstrap/gathered.cpp \
+    base/bootstrap/gathered.hpp \
     base/bootstrap/pmix_client.cpp \
     base/bootstrap/pmix_info.hpp \
     base/bootstrap/pmix_session.cpp \
@@ -72,6 +74,7 @@ libinternal_la_SOURCES += \
     base/node/activity.hpp \
     base/node/board.cpp \
     base/node/board.hpp \
+    base/node/file_card.hpp \
     base/node/node_file.cpp \
     base/node/node_file.hpp \
     base/node/node_memory.cpp \
@@ -125,6 +128,8 @@ libinternal_la_SOURCES += \
     base/progress/ticker.hpp \
     base/progress/trace.cpp \
     base/progress/trace.hpp \
+    base/runtime/annex.cpp \
+    base/runtime/annex.hpp \
     base/runtime/choices.hpp \
     base/runtime/component_services.hpp \
     base/runtime/configure.cpp \

@@ -6,8 +6,10 @@ api_HEADERS = \
     include/tenon/error.hpp \
     include/tenon/export.hpp \
     include/tenon/future.hpp \
+    include/tenon/gathering.hpp \
     include/tenon/layout.hpp \
     include/tenon/mailbox.hpp \
+    include/tenon/mpi.hpp \
     include/tenon/procedure.hpp \
     include/tenon/reduction.hpp \
     include/tenon/runtime.hpp \
@@ -51,3 +53,17 @@ mca_HEADERS = \
     include/tenon/mca/team.hpp \
     include/tenon/mca/transport.h \
     include/tenon/mca/transport.hpp
+
+# In a folder of their own, so that they stand beside another implementation's.
+shmemdir = $(apidir)/shmem
+shmem_HEADERS = include/tenon/shmem/pshmem.h include/tenon/shmem/shmem.h include/tenon/shmem/shmemx.h
+mppdir = $(shmemdir)/mpp
+mpp_HEADERS = include/tenon/shmem/mpp/pshmem.h include/tenon/shmem/mpp/shmem.h include/tenon/shmem/mpp/shmemx.h
+shmemdetaildir = $(detaildir)/shmem
+shmemdetail_HEADERS = \
+    include/tenon/detail/shmem/constants.h \
+    include/tenon/detail/shmem/generics.h \
+    include/tenon/detail/shmem/inline.h \
+    include/tenon/detail/shmem/routines.h \
+    include/tenon/detail/shmem/types.h \
+    include/tenon/detail/shmem/windows.h

@@ -14,6 +14,8 @@ namespace tenon::utils {
 /// Data that different CPUs write stays this far apart: many fetch 64-byte lines in pairs.
 inline constexpr std::size_t line_pair = 128;
 
+inline constexpr std::size_t huge_page = std::size_t{2} << 20;
+
 inline std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
 
 constexpr std::size_t round_down(std::size_t value, std::size_t step) { return value - value % step; }
@@ -34,6 +36,25 @@ public:
         void* address = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, descriptor, offset);
         if (address != MAP_FAILED) bytes_ = {static_cast<std::byte*>(address), size};
     }
+
+    /// The same, at a multiple of `huge_page`.
+    static Mapping aligned(std::size_t size, int flags, int descriptor = -1, off_t offset = 0) {
+        const std::size_t room = round_up(size, page_size()) + huge_page;
+        void* const start = ::mmap(nullptr, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        if (start == MAP_FAILED) return {};
+        Mapping mapping;
+        mapping.bytes_ = {static_cast<std::byte*>(start), room};
+        const std::size_t lead = -reinterpret_cast<std::uintptr_t>(start) % huge_page;
+        std::byte* const place = mapping.data() + lead;
+        if (::mmap(place, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE | MAP_FIXED, descriptor, offset) ==
+            MAP_FAILED)
+            return {};
+        if (lead != 0) ::munmap(start, lead);
+        ::munmap(place + room - huge_page, huge_page - lead);
+        mapping.bytes_ = {place, size};
+        return mapping;
+    }
+
     Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
     Mapping& operator=(Mapping other) noexcept {
         std::swap(bytes_, other.bytes_);

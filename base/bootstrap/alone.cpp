@@ -31,7 +31,9 @@ public:
 
     [[nodiscard]] std::optional<std::string> job_value(const std::string& /*key*/) const override { return {}; }
     void log(const std::string& message) override { utils::report(message); }
-    void abort(int /*status*/, const std::string& message) override { log("rank 0 aborted the job: " + message); }
+    void abort(int /*status*/, const std::string& message) override {
+        if (!message.empty()) log("rank 0 aborted the job: " + message);
+    }
 
     void blame(int /*rank*/) noexcept override {}
 

@@ -38,6 +38,9 @@ public:
     /// A fence that carries nothing. It calls `look` now and then, which may end it by throwing.
     virtual void meet(const std::function<void()>& look) = 0;
 
+    /// Whether `meet` still works when the start-up is over.
+    [[nodiscard]] virtual bool meets_at_shutdown() const { return true; }
+
     /// From any thread.
     virtual std::string get(int rank, const std::string& key) = 0;
 
@@ -47,7 +50,8 @@ public:
     /// A diagnostic for the user, as `utils::report` would write it. From any thread.
     virtual void log(const std::string& message) = 0;
 
-    /// Sees to it that the user gets the message, and asks the launcher to end the job with that status.
+    /// Sees to it that the user gets the message, if there is one, and asks the launcher to end the job with that
+    /// status.
     virtual void abort(int status, const std::string& message) = 0;
 
     /// Tells `tenon run` whose failure this rank is leaving for, or with `stalled_job`, that it is for a stall.

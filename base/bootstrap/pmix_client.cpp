@@ -129,7 +129,8 @@ public:
 
     // Other launchers do not all print the message.
     void abort(int status, const std::string& message) override {
-        if (!has_own_launcher_) utils::report(fmt::format("rank {} aborted the job: {}", place_.rank, message));
+        if (!has_own_launcher_ && !message.empty())
+            utils::report(fmt::format("rank {} aborted the job: {}", place_.rank, message));
         PMIx_Abort(status, message.c_str(), nullptr, 0);
     }
 

@@ -101,6 +101,23 @@ Block allocate_block(TeamState& team, std::size_t count, detail::ElementType ele
     }
 }
 
+Block reserve_block(TeamState& team, std::size_t size) {
+    const Block block{agree_on_offset(team, size, utils::page_size()), size};
+    if (block.offset != no_offset) return block;
+    throw OutOfMemory(fmt::format("cannot reserve {} of symmetric memory: {}", describe_size(size),
+                                  why_no_address(team.job(), size)));
+}
+
+detail::Region region_of(const std::shared_ptr<TeamHold>& hold, Block block, std::size_t count) {
+    const TeamState& team = hold->team();
+    return {{.heaps = team.heaps(),
+             .offset = block.offset,
+             .count = count,
+             .ranks = static_cast<unsigned>(team.size()),
+             .local = &team.job().heap().bytes()[block.offset]},
+            std::make_shared<Allocation>(hold, block)};
+}
+
 Block allocate_own_block(Job& job, std::size_t size) {
     Heap& heap = job.heap();
     size = utils::round_up(std::clamp<std::size_t>(size, 1, heap.bytes().size() + 1), utils::page_size());

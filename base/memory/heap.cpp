@@ -19,7 +19,7 @@ Heap::Heap(framework::Transport* provider, std::size_t limit, std::size_t spare)
         bytes_ = {provider->reserve(size), size};
         return;
     }
-    private_memory_ = utils::Mapping(size, MAP_PRIVATE | MAP_ANONYMOUS);
+    private_memory_ = utils::Mapping::aligned(size, MAP_PRIVATE | MAP_ANONYMOUS);
     if (!private_memory_) {
         throw OutOfMemory(fmt::format("cannot reserve {} of address space for symmetric memory: {}. Lower memory_limit",
                                       utils::describe_size(size), utils::errno_text()));
@@ -83,7 +83,7 @@ std::size_t default_heap_size(int local_ranks) {
         rlimit limit{};
         if (::getrlimit(resource, &limit) == 0) for_node = std::min<std::size_t>(for_node, limit.rlim_cur / 2);
     }
-    constexpr std::size_t step = std::size_t{2} << 20;
+    constexpr std::size_t step = utils::huge_page;
     return std::max(step, utils::round_down(for_node / static_cast<std::size_t>(local_ranks), step));
 }
 

@@ -19,7 +19,7 @@ constexpr const char* area_name = "board";
 using Clock = std::chrono::steady_clock;
 
 std::string Board::Failure::describe(const std::string& host) const {
-    constexpr std::array<std::string_view, 9> causes = {
+    constexpr std::array<std::string_view, 10> causes = {
         "has ended without shutting Tenon down",
         "has left the job because of an exception",
         "has exited with a failure",
@@ -28,6 +28,7 @@ std::string Board::Failure::describe(const std::string& host) const {
         "has lost its transport",
         "is out of reach",
         "has aborted the job",
+        "has ended the job with a status",
         "has stalled"};
     return fmt::format("rank {} on {} {}{}", rank, host, causes.at(static_cast<std::size_t>(cause) - 1),
                        detail.empty() ? "" : " (" + detail + ")");

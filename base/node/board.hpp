@@ -32,6 +32,7 @@ public:
         transport,
         unreachable,
         aborted,
+        ended,  ///< on purpose; the detail is the status
         stalled
     };
 

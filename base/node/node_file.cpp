@@ -1,5 +1,7 @@
 #include "base/node/node_file.hpp"
 
+#include "base/node/file_card.hpp"
+#include "utils/bytes.hpp"
 #include "utils/errno_text.hpp"
 #include "utils/random_token.hpp"
 #include "utils/text.hpp"
@@ -20,8 +22,6 @@ using utils::FileDescriptor;
 using utils::StringList;
 
 constexpr mode_t private_to_user = S_IRUSR | S_IWUSR;
-
-std::string identity_of(const struct stat& status) { return fmt::format("{}:{}", status.st_dev, status.st_ino); }
 
 struct Unlinker {
     Unlinker() = default;
@@ -46,20 +46,17 @@ struct Unlinker {
 NodeFileExchange::NodeFileExchange(Bootstrap& bootstrap, Council& council) : bootstrap_(bootstrap), council_(council) {
     if (!is_leader()) return;
     memfd_ = FileDescriptor(::memfd_create("tenon", MFD_CLOEXEC));
-    struct stat status{};
-    if (memfd_ && (::fchmod(memfd_.get(), private_to_user) != 0 || ::fstat(memfd_.get(), &status) != 0)) memfd_ = {};
-    bootstrap_.put("memfd",
-                   utils::pack({fmt::format("/proc/{}/fd/{}", ::getpid(), memfd_.get()), identity_of(status)}));
+    if (memfd_ && ::fchmod(memfd_.get(), private_to_user) != 0) memfd_ = {};
+    const FileCard card = FileCard::of(memfd_.get());
+    bootstrap_.put("memfd", std::string(reinterpret_cast<const char*>(&card), sizeof card));
 }
 
 bool NodeFileExchange::is_leader() const { return bootstrap_.place().rank == bootstrap_.place().local_ranks.front(); }
 
 FileDescriptor NodeFileExchange::open_leaders_memfd() const {
-    const StringList card = utils::unpack(bootstrap_.get(bootstrap_.place().local_ranks.front(), "memfd"));
-    // In another process namespace the path is some other process's file, which is not ours to open.
-    struct stat status{};
-    if (::stat(card.at(0).c_str(), &status) != 0 || identity_of(status) != card.at(1)) return {};
-    return FileDescriptor(::open(card.at(0).c_str(), O_RDWR | O_CLOEXEC));
+    const std::string card = bootstrap_.get(bootstrap_.place().local_ranks.front(), "memfd");
+    utils::Bytes bytes = std::as_bytes(std::span(card));
+    return utils::take<FileCard>(bytes).open();
 }
 
 NodeFile NodeFileExchange::finish(bool may_use_memfd, const std::filesystem::path& folder) && {

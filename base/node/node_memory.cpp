@@ -19,7 +19,7 @@ namespace tenon::base {
 namespace {
 
 // Areas start on the boundaries of huge pages. The directory lies before the first.
-constexpr std::size_t area_alignment = std::size_t{2} << 20;
+constexpr std::size_t area_alignment = utils::huge_page;
 constexpr std::size_t most_areas = 1024;
 constexpr off_t directory_lock = 0;
 constexpr off_t first_presence_lock = 1;
@@ -76,7 +76,8 @@ std::byte* NodeMemory::map(const std::string& name, std::size_t size) {
     const std::size_t offset = find_or_create(name, size);
     if (const auto mapped = areas_.find(name); mapped != areas_.end()) return mapped->second.mapping.data();
 
-    utils::Mapping mapping(size, MAP_SHARED, file_.descriptor.get(), static_cast<off_t>(offset));
+    utils::Mapping mapping =
+        utils::Mapping::aligned(size, MAP_SHARED, file_.descriptor.get(), static_cast<off_t>(offset));
     if (!mapping) {
         throw OutOfMemory(
             fmt::format("cannot reserve {} of address space for {}: {}. Raise `ulimit -v`, or lower "

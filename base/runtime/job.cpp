@@ -10,11 +10,13 @@
 #include <cstdio>
 #include <cstdlib>
 #include <iostream>
+#include <thread>
 
 namespace tenon::base {
 namespace {
 
 constexpr std::chrono::milliseconds patience_with_tasks{100};
+constexpr std::chrono::milliseconds time_for_last_packets{200};
 
 }  // namespace
 
@@ -81,15 +83,28 @@ void Job::shut_down() noexcept {
 }
 
 void Job::abort(int status, const std::string& message) noexcept {
-    if ((status & 0xff) == 0) status = EXIT_FAILURE;
+    leave_at_once(Board::Cause::aborted, (status & 0xff) == 0 ? EXIT_FAILURE : status,
+                  message.empty() ? "it gave no reason" : message);
+}
+
+void Job::end(int status) noexcept { leave_at_once(Board::Cause::ended, status, ""); }
+
+void Job::leave_at_once(Board::Cause cause, int status, const std::string& message) noexcept {
     std::cout.flush();
     std::clog.flush();
     std::fflush(nullptr);
     if (is_forked()) {
-        utils::report(message);
+        if (!message.empty()) utils::report(message);
+        ::_exit(status);
+    }
+    board_->raise(place().rank, cause, cause == Board::Cause::ended ? std::to_string(status) : message);
+    lookout_->stop();
+    const std::optional<Board::Failure> first = board_->failure();
+    if (first && first->cause == Board::Cause::ended) {
+        status = static_cast<int>(std::strtol(first->detail.c_str(), nullptr, 10));
+        bootstrap_->abort(status, "");
     } else {
-        board_->raise(place().rank, Board::Cause::aborted, message);
-        lookout_->stop();
+        if (first && first->cause != Board::Cause::stalled) bootstrap_->blame(first->rank);
         bootstrap_->abort(status, message);
     }
     ::_exit(status);
@@ -116,6 +131,7 @@ void Job::leave_together() {
     engine_->wait({Activity::shutdown}, [this] { return !post_office_->has_backlog(); });
     memory_->flush_transports();
 
+    if (sentry_ && !bootstrap_->meets_at_shutdown()) expect_partings();
     world_->agenda().close([this] { all_are_leaving_ = true; });
     engine_->wait({Activity::shutdown}, [this] { return all_are_leaving_ && !world_->roll_call().owes_news(); });
     while (post_office_->poll(1)) {  // so that a message which nobody drained is reported
@@ -127,12 +143,19 @@ void Job::leave_together() {
         leave_receipt(*this, folder);
 }
 
-// A connection that closes may take along what it has not delivered, and no packet can confirm the last one. So the
-// ranks meet at the launcher, while their sentries go on.
-void Job::wait_for_last_packets() {
+void Job::expect_partings() {
     sentry_->expect_partings();
     services_->expect_partings();
+}
+
+// A connection that closes may take along what it has not delivered, and no packet can confirm the last one. So the
+// ranks meet at the launcher, while their sentries go on. Without one, they give the packets time.
+void Job::wait_for_last_packets() {
+    expect_partings();
+    if (!bootstrap_->meets_at_shutdown())
+        engine_->wait({Activity::shutdown}, [this] { return !messenger_->has_queued(); });
     engine_->attendance().note_sleep();
+    if (!bootstrap_->meets_at_shutdown()) return std::this_thread::sleep_for(time_for_last_packets);
     bootstrap_->meet([this] { engine_->look_for_failure_in(Activity::shutdown); });
 }
 

@@ -88,12 +88,17 @@ public:
 
     [[noreturn]] void abort(int status, const std::string& message) noexcept;
 
+    /// Ends all ranks without a word, and the job with that status, which may be 0.
+    [[noreturn]] void end(int status) noexcept;
+
 private:
     friend class Startup;
 
     [[nodiscard]] bool is_forked() const { return ::getpid() != process_; }
+    [[noreturn]] void leave_at_once(Board::Cause cause, int status, const std::string& message) noexcept;
     void finish_work();
     void leave_together();
+    void expect_partings();
     void wait_for_last_packets();
 
     const pid_t process_ = ::getpid();

@@ -1,6 +1,8 @@
 #include <tenon/runtime.hpp>
 
+#include "base/bootstrap/gathered.hpp"
 #include "base/collectives/arguments.hpp"
+#include "base/runtime/annex.hpp"
 #include "base/runtime/job.hpp"
 #include "base/runtime/startup.hpp"
 #include "base/tasks/parallel_loop.hpp"
@@ -18,9 +20,18 @@ Runtime::Runtime() : Runtime(Settings()) {}
 Runtime::Runtime(const Settings& settings)
     : job_(base::Startup::run(settings)), world_(std::make_shared<base::TeamHold>(job_, job_->world())) {}
 
+Runtime::Runtime(const Gathering& gathering, const Settings& settings)
+    : job_(base::Startup::run(settings, &gathering)), world_(std::make_shared<base::TeamHold>(job_, job_->world())) {}
+
 Runtime::~Runtime() { job_->shut_down(); }
 
 void Runtime::abort(int status, std::string_view message) noexcept { job_->abort(status, std::string(message)); }
+
+Team Runtime::team_of(const Gathering& gathering) {
+    base::check_gathering(gathering);
+    const auto share_first = [&](std::uint64_t word) { return base::gather_values(gathering, word).front(); };
+    return detail::Annex::form_team(world_, base::gather_values(gathering, world_.rank()), share_first);
+}
 
 std::string Runtime::selected(std::string_view framework) const {
     if (std::optional<std::string> of_world = job_->world()->selected(framework)) return std::move(*of_world);

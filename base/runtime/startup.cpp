@@ -1,5 +1,6 @@
 #include "base/runtime/startup.hpp"
 
+#include "base/bootstrap/gathered.hpp"
 #include "base/pacer/mover.hpp"
 #include "base/runtime/configure.hpp"
 #include "base/runtime/exit_watch.hpp"
@@ -34,10 +35,11 @@ InstructionSet instruction_set_for(const params::Parameter& parameter) {
 
 }  // namespace
 
-std::shared_ptr<Job> Startup::run(const std::map<std::string, std::string>& program_settings) {
+std::shared_ptr<Job> Startup::run(const std::map<std::string, std::string>& program_settings,
+                                  const Gathering* gathering) {
     watch_for_exit();
     auto job = std::make_shared<Job>();
-    Startup startup(*job);
+    Startup startup(*job, gathering);
     Council council = startup.begin(program_settings);
     council.attempt([&] { startup.build_parts(); });
     for (const Selection& selection : job->selections_) {
@@ -87,11 +89,15 @@ Council Startup::connect(const std::map<std::string, std::string>& program_setti
     }
 
     alone = alone || is_child_of_rank(environment_);
-    const bool is_launched = !alone && has_pmix_server(environment_);
-    if (!is_launched && error) std::rethrow_exception(error);
-    if (const auto complaint = launcher_without_pmix(environment_); complaint && !is_launched && !alone)
-        throw Error(*complaint);
-    job_.bootstrap_ = is_launched ? start_pmix_client(timeout) : start_alone();
+    if (gathering_ != nullptr) {
+        job_.bootstrap_ = start_gathered(*gathering_);
+    } else if (!alone && has_pmix_server(environment_)) {
+        job_.bootstrap_ = start_pmix_client(timeout);
+    } else {
+        if (error) std::rethrow_exception(error);
+        if (const auto complaint = launcher_without_pmix(environment_); complaint && !alone) throw Error(*complaint);
+        job_.bootstrap_ = start_alone();
+    }
 
     Council council(*job_.bootstrap_);
     council.keep_error(error);
@@ -189,7 +195,9 @@ void Startup::build_parts() {
     const params::Value& limit = parameters["memory_limit"];
     const std::size_t heap_size = limit.is_set ? utils::round_up(limit.size(), utils::page_size())
                                                : default_heap_size(job_.services_->job().local_size);
-    const std::size_t spare = utils::round_up(std::min(heap_size / 2, std::size_t{256} << 20), utils::page_size());
+    // Heaps that lie end to end keep their alignment.
+    const std::size_t spare =
+        utils::round_up(heap_size + std::min(heap_size / 2, std::size_t{256} << 20), utils::huge_page) - heap_size;
     job_.heap_ = std::make_unique<Heap>(provider == transports.end() ? nullptr : provider->get(), heap_size, spare);
     const Route::Sizes sizes{.batch = parameters["transport_batch_size"].size(),
                              .largest_small = parameters["transport_small_size"].size()};

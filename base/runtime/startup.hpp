@@ -3,6 +3,8 @@
 #include "base/bootstrap/council.hpp"
 #include "base/runtime/job.hpp"
 
+#include <tenon/gathering.hpp>
+
 #include <map>
 #include <memory>
 #include <string>
@@ -12,13 +14,16 @@ namespace tenon::base {
 /// Builds a job, step by step and with all ranks in step.
 class Startup {
 public:
-    static std::shared_ptr<Job> run(const std::map<std::string, std::string>& program_settings);
+    /// Without a `gathering`, the ranks are those that the launcher has started.
+    static std::shared_ptr<Job> run(const std::map<std::string, std::string>& program_settings,
+                                    const Gathering* gathering = nullptr);
 
     /// A job that has no more than its bootstrap and its open transports, for the caller to drive. It has no shutdown.
     static std::shared_ptr<Job> run_until_transports();
 
 private:
-    explicit Startup(Job& job) : job_(job), environment_(utils::read_environment()) {}
+    explicit Startup(Job& job, const Gathering* gathering = nullptr)
+        : job_(job), gathering_(gathering), environment_(utils::read_environment()) {}
 
     Council begin(const std::map<std::string, std::string>& program_settings);
     Council connect(const std::map<std::string, std::string>& program_settings);
@@ -34,6 +39,7 @@ private:
     void form_world();
 
     Job& job_;
+    const Gathering* gathering_;
     utils::Environment environment_;
     params::Settings settings_;
     CpuShare share_{};

@@ -32,15 +32,9 @@ std::string Team::selected(std::string_view framework) const {
 detail::Region Team::allocate_region(std::size_t count, detail::ElementType element, std::size_t alignment) const {
     base::TeamState& team = state();
     const Turn turn(team, "allocate");
-    const base::Block block = base::allocate_block(team, count, element, alignment);
-    auto allocation = std::make_shared<base::Allocation>(hold(), block);
+    detail::Region region = base::region_of(hold(), base::allocate_block(team, count, element, alignment), count);
     team.seal();
-    return {{.heaps = team.heaps(),
-             .offset = block.offset,
-             .count = count,
-             .ranks = static_cast<unsigned>(size()),
-             .local = &team.job().heap().bytes()[block.offset]},
-            std::move(allocation)};
+    return region;
 }
 
 detail::MailboxHandle Team::open_mailbox(std::unique_ptr<detail::MessageSink> sink, detail::ElementType element,

@@ -5,6 +5,7 @@
 #include <tenon/error.hpp>
 #include <tenon/export.hpp>
 #include <tenon/future.hpp>
+#include <tenon/gathering.hpp>
 #include <tenon/team.hpp>
 
 #include <algorithm>
@@ -51,6 +52,9 @@ public:
     /// Collective. If start-up fails on one rank, all throw the same error.
     Runtime();
     explicit Runtime(const Settings& settings);
+
+    /// The job is those processes, and its launcher is not asked.
+    Runtime(const Gathering& gathering, const Settings& settings);
     Runtime(const Runtime&) = delete;
     Runtime& operator=(const Runtime&) = delete;
 
@@ -65,6 +69,9 @@ public:
 
     /// All ranks of the job.
     [[nodiscard]] Team& world() noexcept { return world_; }
+
+    /// Collective among those processes alone, which must all be ranks of this Runtime. They keep their order.
+    [[nodiscard]] Team team_of(const Gathering& gathering);
 
     /// The component in use for a framework: `selected("barrier")`. Several are comma-separated. For
     /// barrier and coll it is the world team's.

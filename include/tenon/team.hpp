@@ -21,6 +21,9 @@ namespace tenon {
 namespace base {
 class Party;
 }
+namespace detail {
+class Annex;
+}
 
 /// A set of ranks, with its own barrier, collectives (see collectives.hpp), symmetric arrays, mailboxes and procedures.
 /// Unless a call says otherwise it is collective: every rank of the team makes it, in the same order as the others.
@@ -89,6 +92,7 @@ public:
 
 private:
     friend class base::Party;
+    friend class detail::Annex;
 
     [[nodiscard]] detail::ProcedureHandle open_procedure(std::unique_ptr<detail::ProcedureBody> body,
                                                          const std::type_info& signature,

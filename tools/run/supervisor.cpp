@@ -28,6 +28,9 @@ constexpr Clock::time_point never = Clock::time_point::max();
 constexpr auto time_to_explain = 100ms;
 constexpr auto time_to_terminate = 1s;
 
+// When one rank ends the job on purpose, those that wait hear of it, and write what they have buffered.
+constexpr auto time_to_flush = 1s;
+
 // The rank that the others blame may be slow to unwind, and has the message that matters.
 constexpr auto time_to_own_up = 10s;
 
@@ -54,11 +57,13 @@ public:
             if (Clock::now() >= deadline_) escalate();
             wait_for_news();
         }
-        if (outcome_.status != success) signal_all(SIGKILL);  // what the ranks had started
+        if (has_verdict()) signal_all(SIGKILL);  // what the ranks had started
         return outcome_;
     }
 
 private:
+    [[nodiscard]] bool has_verdict() const { return outcome_.status != success || was_ended_; }
+
     void signal_all(int number) const {
         for (const RankProcess& rank : ranks_) rank.signal(number);
     }
@@ -96,8 +101,8 @@ private:
         });
         const Ledger::Job job = ledger_.take();
         next_look_ = never;
-        if (outcome_.status == success) look_for_failure(job);
-        if (outcome_.status == success) look_for_latecomers(job);
+        if (!has_verdict()) look_for_failure(job);
+        if (!has_verdict()) look_for_latecomers(job);
         return std::ranges::all_of(endings, [](const auto& ending) { return ending.has_value(); });
     }
 
@@ -106,6 +111,12 @@ private:
             return was_asked_to_end_by(signal) || (signal == SIGPIPE && given_.has_lost_reader());
         });
         if (!verdict) return;
+        if (verdict->is_intended) {
+            was_ended_ = true;
+            outcome_.status = verdict->status;
+            deadline_ = Clock::now() + time_to_flush;
+            return;
+        }
         const auto blamed = static_cast<std::size_t>(job.blamed.value_or(-1));
         if (blamed < job.ranks.size() && !job.ranks[blamed].ending && !job.ranks[blamed].abort) {
             end_of_patience_ = std::min(end_of_patience_, Clock::now() + time_to_own_up);
@@ -152,7 +163,7 @@ private:
         end_of_time_ = never;
         outcome_.has_timed_out = true;
         if (!has_terminated_ || deadline_ == never) deadline_ = Clock::now();
-        if (outcome_.status != success) return;
+        if (has_verdict()) return;
         std::map<int, pid_t> processes;
         std::vector<int> running;
         for (int rank = 0; RankProcess & process : ranks_) {
@@ -195,6 +206,7 @@ private:
     Clock::time_point next_look_ = never;
     Clock::time_point end_of_patience_ = never;  // with the rank that is blamed
     Clock::time_point first_start_ = never;      // of a rank that waits for others to start
+    bool was_ended_ = false;
     bool has_warned_ = false;
     bool has_terminated_ = false;
 };

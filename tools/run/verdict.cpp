@@ -30,9 +30,13 @@ std::pair<int, std::string> judge(const Ledger::Rank& rank, bool is_alone, int m
 
 }  // namespace
 
-// The rank that others blame comes first. Then one that has ended suddenly, since one that has shut Tenon down may have
-// done so because of another.
+// An abort with no message is a program's way to end. Of failures, the rank that others blame comes first. Then one
+// that has ended suddenly, since one that has shut Tenon down may have done so because of another.
 std::optional<Verdict> find_failure(const Ledger::Job& job, const std::function<bool(int)>& is_expected) {
+    for (int rank = 0; const Ledger::Rank& record : job.ranks) {
+        if (record.abort && record.abort->message.empty()) return Verdict{rank, record.abort->status & 0xff, "", true};
+        ++rank;
+    }
     const int most_starts = most_starts_in(job);
     std::optional<Verdict> first;
     int highest_weight = -1;

@@ -10,7 +10,8 @@ namespace tenon::tools {
 struct Verdict {
     int rank;  ///< -1 if the job has stalled
     int status;
-    std::string message;  ///< empty if the user needs none
+    std::string message;       ///< empty if the user needs none
+    bool is_intended = false;  ///< a rank has ended the job, with any status
 };
 
 /// Nothing if no rank has failed. A death by a signal that `is_expected` gets no message.

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "base/shmem/standard.hpp"
+
+#include <tenon/team.hpp>
+
+#include <map>
+#include <shared_mutex>
+
+namespace tenon::shmem {
+
+/// A PE's symmetric objects: the program's variables, and the blocks of shmem_malloc. It must outlive the Runtime.
+class AddressSpace {
+public:
+    /// Where a symmetric range lies.
+    struct Spot {
+        const detail::Region& region;
+        std::size_t offset;
+    };
+
+    /// Collective. The blocks may take `limit` bytes in all.
+    AddressSpace(Team world, std::size_t limit);
+
+    /// Null unless the range is symmetric, and that PE of the world has been reached and mapped.
+    [[nodiscard]] std::byte* mapped(const void* address, std::size_t size, int pe) const {
+        return static_cast<std::byte*>(tenon_shmem_map(&windows_, address, size, pe));
+    }
+    [[nodiscard]] const tenon_shmem_windows& windows() const { return windows_; }
+
+    [[nodiscard]] bool is_symmetric(const void* address) const;
+
+    /// These two throw UsageError, with the name of the argument, unless the range is symmetric.
+    [[nodiscard]] Spot find(const char* argument, const void* address, std::size_t size) const;
+
+    /// The same bytes in this PE's heap, where peers read them fastest. An empty range is not checked.
+    [[nodiscard]] std::byte* in_heap(const char* argument, const void* address, std::size_t size) const {
+        std::byte* const place = mapped(address, size, world_.rank());
+        return place != nullptr || size == 0 ? place : find_in_heap(argument, address, size);
+    }
+
+    /// Waits for what another PE may write.
+    template <class Holds>
+    void wait_until(Holds holds) const {
+        if (!holds()) variables_.wait_until(0, detail::FunctionRef<bool()>(holds));
+    }
+
+    /// Collective, and the memory is zeroed. `released` bytes are about to be freed. Throws OutOfMemory on all PEs.
+    void* allocate(std::size_t size, std::size_t alignment, std::size_t released = 0);
+
+    /// These two throw UsageError unless a block begins there.
+    [[nodiscard]] std::size_t size_of_block(const void* address) const;
+    void free(const void* address);
+
+private:
+    void share_variables();
+    [[nodiscard]] const detail::Region* region_around(const void* address, std::size_t& offset) const;
+    [[nodiscard]] std::byte* find_in_heap(const char* argument, const void* address, std::size_t size) const;
+
+    tenon_shmem_windows windows_{};
+    Team world_;
+    std::size_t limit_;
+    std::size_t used_ = 0;
+    std::size_t largest_alignment_ = 0;  // that all PEs' heaps have
+    detail::Region variables_;           // never empty
+    mutable std::shared_mutex mutex_;
+    std::map<std::uintptr_t, detail::Region> blocks_;
+};
+
+}  // namespace tenon::shmem

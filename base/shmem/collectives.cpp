@@ -1,0 +1,59 @@
+#include "base/shmem/collectives.hpp"
+
+#include "base/shmem/variables.hpp"
+
+#include <numeric>
+
+namespace tenon::shmem {
+namespace {
+
+utils::Bytes input_at(const void* source, std::size_t size) { return {source_in_heap(source, size), size}; }
+std::span<std::byte> output_at(void* dest, std::size_t size) { return {memory().in_heap("dest", dest, size), size}; }
+
+std::size_t for_all(const Team& team, std::size_t each) {
+    return bytes_in(each, static_cast<std::size_t>(team.size()));
+}
+
+}  // namespace
+
+const std::byte* source_in_heap(const void* source, std::size_t size) {
+    if (const std::byte* const place = memory().mapped(source, size, shmem_my_pe())) return place;
+    return Variables::of_process().is_constant(source, size) ? static_cast<const std::byte*>(source)
+                                                             : memory().in_heap("source", source, size);
+}
+
+void alltoall(const Team& team, void* dest, const void* source, std::size_t size) {
+    team.alltoall(input_at(source, for_all(team, size)), output_at(dest, for_all(team, size)));
+}
+
+void collect(const Team& team, void* dest, const void* source, std::size_t size) {
+    const utils::Bytes input = input_at(source, size);
+    const std::vector<std::size_t> sizes = team.allgather(size);
+    team.allgatherv(input, output_at(dest, std::reduce(sizes.begin(), sizes.end())), sizes);
+}
+
+void fcollect(const Team& team, void* dest, const void* source, std::size_t size) {
+    team.allgather(input_at(source, size), output_at(dest, for_all(team, size)));
+}
+
+void alltoalls(const Team& team, void* dest, const void* source, const Strides& strides) {
+    const std::size_t count = for_all(team, strides.count);
+    const utils::Bytes input = input_at(source, extent_of("sst", strides.sst, count, strides.element));
+    const std::span<std::byte> output = output_at(dest, extent_of("dst", strides.dst, count, strides.element));
+    std::vector<std::byte> packed(strides.sst == 1 ? 0 : count * strides.element);
+    std::vector<std::byte> to_unpack(strides.dst == 1 ? 0 : count * strides.element);
+    if (strides.sst != 1) copy_strided(packed.data(), input.data(), {1, strides.sst, count, strides.element});
+    team.alltoall(strides.sst == 1 ? input : packed, strides.dst == 1 ? output : to_unpack);
+    if (strides.dst != 1) copy_strided(output.data(), to_unpack.data(), {strides.dst, 1, count, strides.element});
+}
+
+// A broadcast writes nothing at its root.
+void broadcast(const Team& team, void* dest, const void* source, std::size_t size, int pe_root, bool root_gets_it) {
+    const std::span<std::byte> output = output_at(dest, size);
+    if (team.rank() != checked_pe("PE_root", pe_root, team)) return team.broadcast(output, pe_root);
+    const std::byte* const input = source_in_heap(source, size);
+    team.broadcast(std::span(const_cast<std::byte*>(input), size), pe_root);
+    if (root_gets_it && size != 0 && input != output.data()) std::memmove(output.data(), input, size);
+}
+
+}  // namespace tenon::shmem

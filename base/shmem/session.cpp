@@ -1,0 +1,135 @@
+#include "base/shmem/session.hpp"
+
+#include "base/runtime/annex.hpp"
+#include "base/shmem/arguments.hpp"
+#include "base/shmem/environment.hpp"
+#include "base/shmem/teams.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+tenon_shmem_windows tenon_shmem_inline_windows;
+
+namespace tenon::shmem {
+
+Session* running = nullptr;
+
+namespace {
+
+std::atomic<bool> is_exiting_globally = false;
+std::atomic<int> global_status = 0;
+bool has_ended = false;
+
+Runtime make_runtime(const Gathering* gathering) {
+    const Settings settings = is_debugging() ? Settings{{"mca_explain", "true"}} : Settings();
+    return gathering == nullptr ? Runtime(settings) : Runtime(*gathering, settings);
+}
+
+/// The ranks of this node, if they can load and store each other's memory.
+Team split_by_memory(const Team& world) {
+    const Team node = world.split_by_node();
+    const int next = *node.translate((node.rank() + 1) % node.size(), world);
+    return node.allreduce(detail::Annex::map(world, next) != nullptr ? 1 : 0, min) == 1 ? node
+                                                                                        : node.split(node.rank());
+}
+
+void stop() {
+    if (running == nullptr) return;
+    if (is_exiting_globally) detail::Annex::end_job(running->world.members, global_status);
+    tenon_shmem_inline_windows = {};
+    has_ended = true;
+    delete std::exchange(running, nullptr);
+}
+
+}  // namespace
+
+Session::Session(const Gathering* gathering) : runtime(make_runtime(gathering)) { world.members = runtime.world(); }
+
+void throw_not_running() {
+    throw UsageError(has_ended ? "it is called after shmem_finalize" : "it is called before shmem_init");
+}
+
+void publish_windows() {
+    tenon_shmem_windows& shown = tenon_shmem_inline_windows;
+    __atomic_store_n(&shown.heap_size, memory().windows().heap_size, __ATOMIC_RELAXED);
+}
+
+void fail_in(const char* routine) noexcept {
+    std::string message = routine;
+    try {
+        throw;
+    } catch (const std::exception& error) {
+        message += std::string(": ") + error.what();
+    } catch (...) {
+        message += ": a handler or a task has thrown";
+    }
+    if (running != nullptr) running->runtime.abort(EXIT_FAILURE, message);
+    std::fflush(nullptr);
+    std::fputs(("tenon: " + message + '\n').c_str(), stderr);
+    ::_exit(EXIT_FAILURE);
+}
+
+void explain(const char* what, const std::exception& error) {
+    if (is_debugging() && shmem_my_pe() == 0) fmt::print(stderr, "tenon: {} fails: {}\n", what, error.what());
+}
+
+// A program that ends without shmem_finalize is finalised as it exits, before the handlers of the Runtime's libraries.
+void start(const Gathering* gathering) {
+    if (running != nullptr) {
+        ++running->starts;
+        return;
+    }
+    const std::size_t limit = symmetric_size().value_or(SIZE_MAX);
+    running = new Session(gathering);
+    std::atexit(stop);
+    const Team& world = running->world.members;
+    running->memory.emplace(world, limit);
+    running->shared = describe(split_by_memory(world), {});
+    if (!is_profiled()) tenon_shmem_inline_windows = running->memory->windows();
+    if (world.rank() == 0) print_what_is_asked();
+    world.barrier();
+}
+
+void shmem_init() { start(nullptr); }
+
+int shmem_init_thread(int requested, int* provided) {
+    if (requested < SHMEM_THREAD_SINGLE || requested > SHMEM_THREAD_MULTIPLE)
+        throw_not("requested", requested, "a SHMEM_THREAD_ level");
+    start(nullptr);
+    shmem_query_thread(provided);
+    return 0;
+}
+
+void start_pes(int /*npes*/) {
+    if (running == nullptr) start(nullptr);
+}
+
+// Libraries that finalise in their destructors may come after the exit handler.
+void shmem_finalize() {
+    if (running == nullptr && has_ended) return;
+    if (!is_exiting_globally) session().world.members.barrier();
+    if (is_exiting_globally || --running->starts == 0) stop();
+}
+
+void shmem_global_exit(int status) {
+    const Team& world = session().world.members;
+    if (is_exiting_globally.exchange(true)) detail::Annex::end_job(world, status);
+    global_status = status;
+    std::exit(status);
+}
+
+void shmem_query_thread(int* provided) { *not_null("provided", provided) = SHMEM_THREAD_MULTIPLE; }
+
+void shmem_info_get_version(int* major, int* minor) {
+    *not_null("major", major) = SHMEM_MAJOR_VERSION;
+    *not_null("minor", minor) = SHMEM_MINOR_VERSION;
+}
+
+void shmem_info_get_name(char* name) {
+    std::memcpy(not_null("name", name), SHMEM_VENDOR_STRING, sizeof SHMEM_VENDOR_STRING);
+}
+
+}  // namespace tenon::shmem

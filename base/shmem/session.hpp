@@ -1,0 +1,78 @@
+// The state of OpenSHMEM, from shmem_init until shmem_finalize.
+#pragma once
+
+#include "base/shmem/address_space.hpp"
+
+#include <tenon/runtime.hpp>
+
+#include <array>
+#include <list>
+#include <map>
+#include <mutex>
+#include <optional>
+
+/// Every operation is safe from any thread, so a context is only a way to number PEs.
+struct tenon_shmem_context {
+    shmem_team_t team;
+};
+
+struct tenon_shmem_team {
+    tenon::Team members;
+    shmem_team_config_t config = {};
+    std::vector<int> in_world = {};
+    std::list<tenon_shmem_context> contexts = {};
+};
+
+namespace tenon::shmem {
+
+struct Session {
+    explicit Session(const Gathering* gathering);
+
+    std::optional<AddressSpace> memory;
+    tenon_shmem_team world;
+    tenon_shmem_team shared;
+    std::mutex mutex;  ///< for the teams, their contexts and the active sets
+    std::list<tenon_shmem_team> teams;
+    std::map<std::array<int, 3>, Team> active_sets;
+    int starts = 1;
+    Runtime runtime;  ///< it ends first, and so leaves the program's variables as they are
+};
+
+/// Null outside that time.
+extern Session* running;
+
+[[noreturn]] void throw_not_running();
+
+inline Session& session() {
+    if (running == nullptr) [[unlikely]]
+        throw_not_running();
+    return *running;
+}
+inline AddressSpace& memory() { return *session().memory; }
+
+/// After the heap has grown.
+void publish_windows();
+
+/// Whether a profiling tool has replaced a routine that the header inlines.
+bool is_profiled();
+
+/// Ends the job with the exception that is being handled.
+[[noreturn]] void fail_in(const char* routine) noexcept;
+
+/// Says why a routine returns a failure, if SHMEM_DEBUG asks for that.
+void explain(const char* what, const std::exception& error);
+
+void start(const Gathering* gathering);
+void shmem_init();
+int shmem_init_thread(int requested, int* provided);
+void start_pes(int npes);
+void shmem_finalize();
+[[noreturn]] void shmem_global_exit(int status);
+void shmem_query_thread(int* provided);
+void shmem_info_get_version(int* major, int* minor);
+void shmem_info_get_name(char* name);
+
+inline int shmem_my_pe() { return session().world.members.rank(); }
+inline int shmem_n_pes() { return session().world.members.size(); }
+
+}  // namespace tenon::shmem

@@ -1,0 +1,65 @@
+/* Puts, gets and sums on a mapped peer take a few instructions, which a call would double. All else, every error
+   included, goes to the routine itself, by a detour whose name begins with tenon_. */
+#pragma once
+
+#include <tenon/detail/shmem/routines.h>
+#include <tenon/detail/shmem/windows.h>
+
+/* Empty while a profiling tool has replaced any of these routines, so that it sees every call. */
+extern struct tenon_shmem_windows tenon_shmem_inline_windows;
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
+/* clang-format off */
+#define TENON_SHMEM_DECLARE_DETOUR(result, name, generic, T, parameters, arguments) result tenon_##name parameters;
+TENON_SHMEM_INLINED_ROUTINES(TENON_SHMEM_DECLARE_DETOUR)
+
+#if defined(__OPTIMIZE__) && !defined(TENON_SHMEM_NO_INLINE)
+
+#define TENON_SHMEM_THERE(P, address, size) P* const there = (P*)tenon_shmem_map(&tenon_shmem_inline_windows, address, size, pe)
+#define TENON_SHMEM_BYTES(T) (nelems <= (size_t)-1 / sizeof(T) ? nelems * sizeof(T) : (size_t)-1)
+
+#define TENON_SHMEM_INLINE_COPIES(N, S, T, P) \
+    TENON_SHMEM_INLINE void shmem##N##_put##S(P* dest, const P* source, size_t nelems, int pe) { \
+        TENON_SHMEM_THERE(void, dest, TENON_SHMEM_BYTES(T)); \
+        if (there && source) __builtin_memmove(there, source, nelems * sizeof(T)); \
+        else tenon_shmem##N##_put##S(dest, source, nelems, pe); \
+    } \
+    TENON_SHMEM_INLINE void shmem##N##_get##S(P* dest, const P* source, size_t nelems, int pe) { \
+        TENON_SHMEM_THERE(const void, source, TENON_SHMEM_BYTES(T)); \
+        if (!there || !dest) tenon_shmem##N##_get##S(dest, source, nelems, pe); \
+        else __builtin_memmove(dest, there, nelems * sizeof(T)); \
+    }
+
+#define TENON_SHMEM_INLINE_RMA(F, N, T) \
+    TENON_SHMEM_INLINE_COPIES(N, , T, T) \
+    TENON_SHMEM_INLINE void shmem##N##_p(T* dest, T value, int pe) { \
+        TENON_SHMEM_THERE(volatile T, dest, 0); \
+        if (there) *there = value; \
+        else tenon_shmem##N##_p(dest, value, pe); \
+    } \
+    TENON_SHMEM_INLINE T shmem##N##_g(const T* source, int pe) { \
+        TENON_SHMEM_THERE(const volatile T, source, 0); \
+        return there ? *there : tenon_shmem##N##_g(source, pe); \
+    }
+
+#define TENON_SHMEM_INLINE_SUM(N, T, verb, parameters, arguments, operand) \
+    TENON_SHMEM_INLINE void shmem##N##_atomic##verb parameters { \
+        TENON_SHMEM_THERE(T, dest, 0); \
+        if (there) __atomic_fetch_add(there, operand, __ATOMIC_ACQ_REL); \
+        else tenon_shmem##N##_atomic##verb arguments; \
+    } \
+    TENON_SHMEM_INLINE T shmem##N##_atomic_fetch##verb parameters { \
+        TENON_SHMEM_THERE(T, dest, 0); \
+        return there ? __atomic_fetch_add(there, operand, __ATOMIC_ACQ_REL) : tenon_shmem##N##_atomic_fetch##verb arguments; \
+    }
+#define TENON_SHMEM_INLINE_AMO(F, N, T) \
+    TENON_SHMEM_INLINE_SUM(N, T, _add, (T* dest, T value, int pe), (dest, value, pe), value) \
+    TENON_SHMEM_INLINE_SUM(N, T, _inc, (T* dest, int pe), (dest, pe), 1)
+
+TENON_SHMEM_INLINE_COPIES(, mem, char, void)
+TENON_SHMEM_RMA_TYPES(TENON_SHMEM_INLINE_RMA, )
+TENON_SHMEM_AMO_TYPES(TENON_SHMEM_INLINE_AMO, )
+
+#endif
+/* clang-format on */
+/* NOLINTEND(bugprone-macro-parentheses) */
