@@ -9,6 +9,7 @@ pkgconfigdir = $(libdir)/pkgconfig
 warnings = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion $(WERROR)
 AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include \
     $(LTDL_CFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS) $(FMT_CFLAGS) $(XXHASH_CFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS) \
+    $(filter-out -std=%,$(RE2_CFLAGS)) \
     -DTENON_PREFIX='"$(prefix)"' -DTENON_BINDIR='"$(bindir)"' -DTENON_LIBDIR='"$(libdir)"' \
     -DTENON_COMPONENTDIR='"$(componentdir)"' -DTENON_SITEDIR='"$(sitedir)"' \
     -DTENON_DATADIR='"$(pkgdatadir)"'

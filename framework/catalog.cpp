@@ -46,7 +46,15 @@ void Catalog::search(const std::string& folder, params::Registry& registry) {
             fmt::format("cannot look for components in {}: {}.", utils::quote(folder), error.message()));
     }
     for (const fs::path& file : files) load(file, registry);
-    for (const fs::path& subfolder : subfolders) search(subfolder, registry);
+    const bool is_open = (fs::status(real_folder, error).permissions() & fs::perms::others_write) != fs::perms::none;
+    for (const fs::path& subfolder : subfolders) {
+        if (!is_open) {
+            search(subfolder, registry);
+            continue;
+        }
+        warnings_.push_back(fmt::format("skipping {}: any user may write to {}. Move it, or use chmod o-w.",
+                                        subfolder.native(), real_folder.native()));
+    }
 }
 
 // A site that has a module for each of two majors has done nothing wrong.

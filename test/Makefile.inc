@@ -5,12 +5,13 @@ AM_CPPFLAGS += $(GTEST_CFLAGS) $(RAPIDCHECK_CFLAGS) -DTENON_TEST_DIR='"$(test_di
     -DTENON_EXAMPLEDIR='"$(exampledir)"' -DTENON_SOURCE_DIR='"$(abs_srcdir)"'
 
 TESTS = test/system_tests test/api/jobs.sh test/cluster/jobs.sh test/api/transports.sh test/packaging/vendor.sh \
-    test/packaging/package.sh test/abi/abi.sh test/unit_tests
+    test/packaging/package.sh test/shmem/programs.sh test/shmem/jobs.sh test/abi/abi.sh test/unit_tests
 EXTRA_DIST += test/api/job.sh test/api/jobs.sh test/api/transports.sh test/cluster/hosts.sh test/cluster/jobs.sh \
     test/cluster/slurm.sh test/fuzz/fuzz.sh test/packaging/package.sh test/modules/barrier.c test/modules/coll.c \
     test/modules/faulty_barrier.cpp test/modules/strict_transport.cpp test/modules/transport.cpp test/programs/extension.cpp \
     test/programs/late_files.cpp test/modules/card.c test/modules/card.h test/modules/offload.cpp test/modules/planted.c \
-    test/abi test/packaging/cases.sh test/packaging/vendor.sh
+    test/abi test/packaging/cases.sh test/packaging/vendor.sh test/shmem/acts.c test/shmem/jobs.sh test/shmem/profiler.c \
+    test/shmem/programs.sh test/shmem/with_mpi.cpp
 LOG_COMPILER = timeout 1200
 AM_TESTS_ENVIRONMENT = \
     export TENON_TEST_DIR='$(test_dir)' TENON_SOURCE_DIR='$(abs_srcdir)' TENON_TEST_COMMAND='$(stage)$(bindir)/tenon' \
@@ -18,7 +19,8 @@ AM_TESTS_ENVIRONMENT = \
         TENON_TEST_LIBRARIES='$(stage)$(libdir)' CC='$(CC)' CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)' LDFLAGS='$(LDFLAGS)';
 
 test/staged: $(bin_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_LTLIBRARIES) $(pkgconfig_DATA) \
-        $(api_HEADERS) $(detail_HEADERS) $(mca_HEADERS) $(dist_template_DATA)
+        $(api_HEADERS) $(detail_HEADERS) $(mca_HEADERS) $(dist_template_DATA) $(shmem_HEADERS) $(shmemdetail_HEADERS) \
+        $(bin_SCRIPTS) $(dist_bin_SCRIPTS)
 	$(AM_V_GEN)rm -rf '$(stage)' && $(MKDIR_P) test && \
 	    { $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(stage)' >$@ 2>&1 || { cat $@; rm $@; false; }; }
 
@@ -27,7 +29,7 @@ test/%.o: CXXFLAGS += $(if $(filter test/programs/%,$@),,-O0 -g1)
 
 # A program of the tests' finds the staged library through LD_LIBRARY_PATH, which must beat its own search path.
 program_flags = -no-install -Wl,--enable-new-dtags
-check_PROGRAMS += test/unit_tests test/job_tests test/system_tests test/scenario test/interpreter test/pmix_tool
+check_PROGRAMS += test/unit_tests test/job_tests test/shmem_tests test/system_tests test/scenario test/interpreter test/pmix_tool
 
 fuzz_targets = test/fuzz/messages.cpp test/fuzz/parsers.cpp test/fuzz/targets.hpp
 
@@ -99,6 +101,15 @@ test_job_tests_SOURCES = \
     test/api/tour_test.cpp \
     test/api/transport_test.cpp
 
+test_shmem_tests_LDADD = libtenon-shmem.la libtenon.la $(GTEST_LIBS)
+test_shmem_tests_LDFLAGS = $(program_flags)
+test_shmem_tests_SOURCES = \
+    test/shmem/access_test.cpp \
+    test/shmem/collectives_test.cpp \
+    test/shmem/main.cpp \
+    test/shmem/memory_test.cpp \
+    test/shmem/shmem_test.hpp
+
 test_system_tests_LDADD = $(GTEST_LIBS)
 test_system_tests_SOURCES = \
     test/contrib/bfs_test.cpp \
@@ -130,6 +141,7 @@ noinst_HEADERS = \
     test/support/command.hpp \
     test/support/configure.hpp \
     test/support/expectations.hpp \
+    test/support/failure_printer.hpp \
     test/support/property.hpp \
     test/support/scratch.hpp
 
@@ -160,7 +172,7 @@ broken_barriers = bad_default lost_data lost_function misnamed new_descriptor no
 check_DATA = test/staged test/extension.so test/late_files.so \
     $(patsubst %,test/modules/good/tenon_barrier_%.so,newer older slow vendor) \
     $(patsubst %,test/modules/good/tenon_transport_%.so,garbled plain postal strict tardy) \
-    test/modules/good/tenon_coll_herald.so test/modules/faulty/tenon_coll_odd.so \
+    test/modules/good/tenon_coll_herald.so $(patsubst %,test/modules/faulty/tenon_coll_%.so,bytes large odd quitting) \
     $(patsubst %,test/modules/faulty/tenon_barrier_%.so,mute short) \
     $(patsubst %,test/modules/broken/tenon_barrier_%.so,$(broken_barriers)) \
     $(patsubst %,test/modules/planted/tenon_%.so,barrier_crashing barrier_hanging pacer_ragged rcache_stale) \
@@ -202,9 +214,8 @@ test/modules/planted/tenon_scheduler_%.so: test/modules/planted.c $(dist_templat
 	$(c_module) -I$(srcdir)
 
 # From the first version of the plugin ABI, and nothing of today's.
-test/modules/first/tenon_%_first.so: tools/scaffold/templates/%.c
-	$(AM_V_CC)$(MKDIR_P) $(@D) && sed 's/@[N]AME@/first/' $< | \
-	    $(CC) -I$(srcdir)/test/abi/1.0 $(AM_CFLAGS) $(CFLAGS) -pthread -shared -fPIC -x c - $(LDFLAGS) -o $@
+test/modules/first/tenon_%_first.so: test/abi/1.0/modules/%.c
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) -I$(srcdir)/test/abi/1.0 $(AM_CFLAGS) $(CFLAGS) -pthread -shared -fPIC $< $(LDFLAGS) -o $@
 
 test/late_files.so: test/programs/late_files.cpp
 	$(AM_V_CXX)$(CXXCOMPILE) -U_FORTIFY_SOURCE -shared -fPIC $< $(LDFLAGS) -o $@

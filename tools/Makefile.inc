@@ -1,5 +1,5 @@
 bin_PROGRAMS += tenon
-tenon_LDADD = libcheck.la libinternal.la
+tenon_LDADD = libcheck.la libinternal.la $(RE2_LIBS)
 tenon_SOURCES = \
     tools/ab/ab.cpp \
     tools/ab/ab.hpp \

@@ -44,12 +44,15 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, const utils:
 }
 
 ChildProcess::~ChildProcess() {
-    if (ending()) return;
+    if (ending()) {
+        if (ending()->status() != 0) process_->signal(SIGKILL);  // what it had started
+        return;
+    }
     process_->signal(SIGTERM);
     process_->signal(SIGCONT);
     for (const Clock::time_point end = Clock::now() + time_to_end; !ending() && Clock::now() < end;) {
         read_more(10ms, -1);
-        for (Stream& stream : streams_) stream.unread.clear();
+        for (Stream& stream : streams_) stream.taken = stream.text.size();
     }
     process_->signal(SIGKILL);
 }
@@ -71,11 +74,12 @@ std::optional<ChildProcess::Line> ChildProcess::next_line(Clock::time_point dead
 
 std::optional<ChildProcess::Line> ChildProcess::take_line() {
     for (Stream& stream : streams_) {
-        const std::size_t end = stream.unread.find('\n');
-        const bool is_cut = stream.unread.size() >= longest_line || (!stream.pipe.reader && !stream.unread.empty());
+        const std::string_view unread = std::string_view(stream.text).substr(stream.taken);
+        const std::size_t end = unread.find('\n');
+        const bool is_cut = unread.size() >= longest_line || (!stream.pipe.reader && !unread.empty());
         if (end == std::string::npos && !is_cut) continue;
-        Line line{&stream == &streams_[1], stream.unread.substr(0, end)};
-        stream.unread.erase(0, line.text.size() + 1);
+        Line line{&stream == &streams_[1], std::string(unread.substr(0, end))};
+        stream.taken += std::min(unread.size(), line.text.size() + 1);
         if (line.is_error) last_errors_.push_back(line.text.substr(0, 1000));
         if (last_errors_.size() > errors_kept) last_errors_.erase(last_errors_.begin());
         return line;
@@ -95,7 +99,8 @@ bool ChildProcess::read_more(std::chrono::milliseconds patience, int alarm) {
         std::array<char, longest_line> buffer;
         const ssize_t count = TEMP_FAILURE_RETRY(::read(watched[index].fd, buffer.data(), buffer.size()));
         if (count <= 0) streams_[index].pipe.reader = {};
-        if (count > 0) streams_[index].unread.append(buffer.data(), static_cast<std::size_t>(count));
+        streams_[index].text.erase(0, std::exchange(streams_[index].taken, 0));
+        if (count > 0) streams_[index].text.append(buffer.data(), static_cast<std::size_t>(count));
         has_read = true;
     }
     return has_read;

@@ -25,7 +25,8 @@ public:
     ChildProcess(const ChildProcess&) = delete;
     ChildProcess& operator=(const ChildProcess&) = delete;
 
-    /// If it still runs, it and its process group are asked to end, and then killed.
+    /// If it still runs, it and its process group are asked to end, and then killed. If it has failed, the group is
+    /// killed.
     ~ChildProcess();
 
     /// Nothing once it has ended and all is read, or at the deadline.
@@ -40,7 +41,8 @@ public:
 private:
     struct Stream {
         Pipe pipe;
-        std::string unread;
+        std::string text;
+        std::size_t taken = 0;
     };
 
     std::optional<Line> take_line();

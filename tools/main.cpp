@@ -369,6 +369,7 @@ int ab_command(const Words& words) {
     if (!options.logs_to_pool.empty() && !command->empty()) throw CLI::ExtrasError(*command);
     options.trials.measurement.command = *command;
     options.resumes = !resume->empty();
+    options.words = words;
     return ab(options);
 }
 

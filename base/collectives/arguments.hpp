@@ -52,13 +52,23 @@ public:
                 .input_offsets = nullptr,
                 .output_offsets = nullptr,
                 .combine = nullptr,
-                .reducer = nullptr};
+                .reducer = nullptr,
+                .element_kind = request.element.kind,
+                .reduction = reduction_in(request.reducer),
+                .reserved = {}};
     }
 
     Call call;
     tenon_coll_call for_component;  ///< without its signature and its reduction
 
 private:
+    static std::uint32_t reduction_in(const detail::Reducer* reducer) {
+        constexpr auto own = static_cast<std::uint32_t>(detail::Reduction::own);
+        static_assert(static_cast<std::uint32_t>(detail::Reduction::bit_xor) - own == TENON_REDUCTION_BIT_XOR &&
+                      std::uint32_t{detail::ElementType::boolean} == TENON_ELEMENT_BOOLEAN);
+        return reducer == nullptr ? 0 : static_cast<std::uint32_t>(reducer->reduction) - own;
+    }
+
     static constexpr auto names = [] {
         std::array<Call::Name, framework::operation_count> hashed;
         for (std::size_t i = 0; i < hashed.size(); ++i) hashed[i] = framework::operation_names[i];

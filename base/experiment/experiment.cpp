@@ -20,15 +20,18 @@ namespace {
 // Another team is at most this part of a block behind the world.
 constexpr double stints_in_a_block = 8;
 
-Side read_side(const params::Parameter& parameter, const Job& job, const utils::Environment& environment) {
+Side read_side(const params::Parameter& parameter, const std::filesystem::path& folder,
+               const utils::Environment& environment) {
     const std::string text(utils::trim(parameter.value.text));
     const std::string origin = fmt::format("{}, {}", parameter.declaration.name, parameter.origin.where);
     if (text.empty()) return {};
+    if (!text.starts_with('@') && !text.starts_with('-') && text.find('=') == std::string::npos)
+        throw SettingError(parameter.describe() + " is no side. Write NAME=VALUE words, or @FILE");
     if (!text.starts_with('@')) return side_in(text.starts_with('-') ? text : "export " + text, origin);
     const std::string file =
         params::expand_home(text.substr(1), utils::value_of(environment, "HOME")).value_or(text.substr(1));
     try {
-        return side_in(params::read_file(job.launch_folder() / file), file);
+        return side_in(params::read_file(folder / file), file);
     } catch (const SettingError& error) {
         throw SettingError(fmt::format("{}: {}", parameter.describe(), error.what()));
     }
@@ -65,21 +68,31 @@ std::unique_ptr<Experiment> Experiment::of(const Job& job, const utils::Environm
     return is_asked_for ? std::make_unique<Experiment>(job, environment, services) : nullptr;
 }
 
+std::unique_ptr<framework::Configuration> Experiment::configure_side(std::size_t index,
+                                                                     const framework::Configuration& current,
+                                                                     const std::filesystem::path& folder,
+                                                                     const utils::Environment& environment,
+                                                                     Side& side) {
+    const std::string name = std::string("experiment_") + side_names.at(index);
+    side = read_side(current.parameters().at(name), folder, environment);
+    params::Settings settings;
+    settings.values.assign(current.parameters().settings().rbegin(), current.parameters().settings().rend());
+    for (const auto& [parameter, value] : side)
+        settings.values.push_back({parameter, value, {params::Source::command_line, name}});
+
+    auto configuration = configure(std::move(settings), environment);
+    refuse_new_problems(*configuration, current);
+    for (const auto& [parameter, value] : side) require_switchable(configuration->parameters().at(parameter), name);
+    side = in_canonical_form(side, configuration->parameters());
+    return configuration;
+}
+
 Experiment::Experiment(const Job& job, const utils::Environment& environment, framework::JobServices& services)
     : job_(job), block_time_(job.parameters()["experiment_block"].duration()) {
     for (std::size_t index = 0; index < sides_.size(); ++index) {
-        const std::string name = std::string("experiment_") + side_names.at(index);
-        const Side side = read_side(job.parameters().at(name), job, environment);
-        params::Settings settings;
-        settings.values.assign(job.parameters().settings().rbegin(), job.parameters().settings().rend());
-        for (const auto& [parameter, value] : side)
-            settings.values.push_back({parameter, value, {params::Source::command_line, name}});
-
-        auto& configuration = configurations_.at(index) = configure(std::move(settings), environment);
-        refuse_new_problems(*configuration, job.configuration());
-        for (const auto& [parameter, value] : side) require_switchable(configuration->parameters().at(parameter), name);
-        configuration->catalog().join(services, job.parameters()["usage_summary"].text != "none");
-        sides_.at(index) = in_canonical_form(side, configuration->parameters());
+        configurations_.at(index) =
+            configure_side(index, job.configuration(), job.launch_folder(), environment, sides_.at(index));
+        configurations_.at(index)->catalog().join(services, job.parameters()["usage_summary"].text != "none");
     }
     if (job.place().rank == 0) open_log();
 }
@@ -132,11 +145,20 @@ Stint Experiment::next_for_world(const Stint& last, Seconds taken) {
     if (was_first_of_pair_) return {1 - last.side, last.calls};
 
     const utils::Verdict verdict = test_.verdict();
-    if (verdict != utils::Verdict::inconclusive && job_.parameters()["experiment_keep_winner"].boolean())
+    const bool has_worse_total =
+        verdict != utils::Verdict::no_difference && (times_[1] < times_[0]) != (verdict == utils::Verdict::b);
+    if (verdict != utils::Verdict::inconclusive && !has_worse_total &&
+        job_.parameters()["experiment_keep_winner"].boolean())
         return {verdict == utils::Verdict::b ? 1U : 0U, Stint::for_good};
     const Seconds usual = (first_time_ + taken) / 2;
-    is_pair_counted_ = last.calls != 0 && (pairs_ != 0 || usual * 8 >= block_time_);
+    is_pair_counted_ = is_sized_ = last.calls != 0 && (is_sized_ || usual * 8 >= block_time_);
     return {utils::random_token() % 2, last.calls == 0 ? 1 : calls_for(block_time_, last.calls, usual)};
+}
+
+Stint Experiment::start_over() {
+    ++pair_number_;
+    is_sized_ = false;
+    return next_for_world({}, {});
 }
 
 Stint Experiment::next_for_another_team(const Stint& last, Seconds taken) const {
@@ -157,10 +179,14 @@ void Experiment::change_block(const Stint& last, Seconds taken, const Stint& nex
 }
 
 void Experiment::count_block(const Stint& block, Seconds taken) {
-    append(fmt::format(R"({{"run":"{}","pair":{},"side":"{}","status":"ok","value":{},"calls":{}}})", run_, pairs_ + 1,
-                       side_names.at(block.side), taken.count() / static_cast<double>(block.calls), block.calls));
+    append(fmt::format(R"({{"run":"{}","pair":{},"side":"{}","status":"ok","value":{},"calls":{}}})", run_,
+                       pair_number_, side_names.at(block.side), taken.count() / static_cast<double>(block.calls),
+                       block.calls));
     if (was_first_of_pair_) return;
     ++pairs_;
+    ++pair_number_;
+    times_.at(block.side) += taken;
+    times_.at(1 - block.side) += first_time_;
     test_.add(std::log(block.side == 1 ? taken / first_time_ : first_time_ / taken));
 }
 
@@ -169,8 +195,10 @@ void Experiment::conclude() const {
     utils::report(pairs_ == 0
                       ? "the experiment has logged no pair of blocks, since the world team made too few collective "
                         "calls. Lower experiment_block, or use `tenon ab`."
-                      : fmt::format("the experiment has logged {} pairs of blocks. For the verdict: tenon ab --from {}",
-                                    pairs_, utils::quote(log_path_.native())));
+                      : fmt::format("the experiment has logged {} pairs of blocks, which cover {:.0f}% of the job's "
+                                    "time. For the verdict: tenon ab --from {}",
+                                    pairs_, 100 * (times_[0] + times_[1]) / job_.age(),
+                                    utils::quote(log_path_.native())));
 }
 
 }  // namespace tenon::base

@@ -37,6 +37,12 @@ public:
                                           framework::JobServices& services);
     Experiment(const Job& job, const utils::Environment& environment, framework::JobServices& services);
 
+    /// The current settings with those of experiment_a or experiment_b, which it leaves in `side`. Throws SettingError.
+    static std::unique_ptr<framework::Configuration> configure_side(std::size_t index,
+                                                                    const framework::Configuration& current,
+                                                                    const std::filesystem::path& folder,
+                                                                    const utils::Environment& environment, Side& side);
+
     /// Collective. Throws SettingError if a file has given the ranks different sides.
     void check_agreement(TeamState& world) const;
 
@@ -45,6 +51,13 @@ public:
     /// On rank 0 of a team, when `last` has taken that long. Before the first it has no calls.
     Stint next_for_world(const Stint& last, Seconds taken);
     [[nodiscard]] Stint next_for_another_team(const Stint& last, Seconds taken) const;
+
+    /// On rank 0 of a team, in the middle of a stint. True if the job has slowed so much that the stint should end
+    /// here.
+    [[nodiscard]] bool is_overdue(Seconds taken) const { return taken > 8 * block_time_; }
+
+    /// On rank 0 of the world, for such a block. Its pair does not count.
+    Stint start_over();
 
     /// On every rank, when the world has met between two blocks.
     void change_block(const Stint& last, Seconds taken, const Stint& next);
@@ -73,7 +86,10 @@ private:
     bool was_first_of_pair_ = false;  // the one that is ending
     bool was_pair_counted_ = false;
     Seconds first_time_{};
+    bool is_sized_ = false;
+    std::uint64_t pair_number_ = 1;
     std::uint64_t pairs_ = 0;
+    std::array<Seconds, 2> times_{};  // of those, by side
     utils::PairedTest test_;
 };
 

@@ -6,7 +6,7 @@
 namespace tenon::base {
 
 /// Takes a team from one side of an experiment to the other. All ranks count its barriers and collectives alike, so
-/// they need to meet only between two stints. It is used under the team's lock.
+/// they seldom need to meet. It is used under the team's lock.
 class Steering {
 public:
     Steering(TeamState& team, Experiment& experiment) : team_(team), experiment_(experiment) {}
@@ -16,10 +16,13 @@ public:
     utils::Routine change_stint();
 
 private:
+    Stint choose_next(bool is_world);
+
     TeamState& team_;
     Experiment& experiment_;
     Stint stint_{};
-    std::uint64_t left_ = 0;
+    std::uint64_t left_ = 0;    // calls until the next meeting
+    std::uint64_t beyond_ = 0;  // and those of the stint after it
     std::chrono::steady_clock::time_point start_;
 };
 

@@ -1,6 +1,7 @@
 #include <tenon/build_once.hpp>
 
 #include "base/stage/digest.hpp"
+#include "base/stage/party.hpp"
 #include "utils/errno_text.hpp"
 #include "utils/file_descriptor.hpp"
 #include "utils/string_list.hpp"
@@ -55,6 +56,12 @@ std::string version_of(std::string compiler) {
     return text;
 }
 
+std::string key_of(const BuildInputs& inputs, const std::string& version) {
+    const std::string all =
+        utils::pack({inputs.source, inputs.compiler, version, utils::pack(inputs.flags), inputs.target});
+    return fmt::format("{} for {}, {}", inputs.compiler, inputs.target, base::Digest::of(all).hex());
+}
+
 }  // namespace
 
 std::string cpu_target() {
@@ -72,10 +79,15 @@ std::string cpu_target() {
     return fmt::format("{}-{}", system.machine, base::Digest::of(description).hex().substr(0, 16));
 }
 
-std::string build_key(const BuildInputs& inputs) {
-    const std::string all = utils::pack(
-        {inputs.source, inputs.compiler, version_of(inputs.compiler), utils::pack(inputs.flags), inputs.target});
-    return fmt::format("{} for {}, {}", inputs.compiler, inputs.target, base::Digest::of(all).hex());
+std::string build_key(const BuildInputs& inputs) { return key_of(inputs, version_of(inputs.compiler)); }
+
+std::string build_key(const Team& team, const BuildInputs& inputs) {
+    const base::Party party(team);
+    std::string version;
+    party.together([&] {
+        if (team.rank() == 0) version = version_of(inputs.compiler);
+    });
+    return key_of(inputs, party.share(version, 0));
 }
 
 }  // namespace tenon

@@ -66,7 +66,10 @@ void Cache::note_use(const std::string& name) const {
 std::unique_ptr<Cache::Lock> Cache::try_lock(const std::string& name) const {
     const Path path = folder_ / (name + ".lock");
     std::optional<File> file = File::try_open(path, O_RDWR | O_CREAT | O_NOFOLLOW);
-    if (!file && errno == EACCES && status_of(path)) file = File::try_open(path);  // another user's
+    if (!file && errno == EACCES) {  // another user's, unless it is the folder that is closed
+        file = File::try_open(path);
+        errno = EACCES;
+    }
     if (!file) fail_on_file("create", path);
     if (::flock(file->descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return nullptr;
     const std::optional<struct stat> named = status_of(path);
@@ -97,7 +100,8 @@ Digest Cache::publish(const std::string& key, const Workshop& workshop, const Pa
 
 // A full disk has no room for a workshop. An entry with no record is no entry, so it still goes at once.
 void Cache::remove(const std::string& name) const {
-    ::unlink((folder_ / name / "record").c_str());
+    if (const std::optional<File> entry = File::try_open(folder_ / name, O_DIRECTORY | O_NOFOLLOW))
+        ::unlinkat(entry->descriptor(), "record", 0);
     std::error_code error;
     std::filesystem::remove_all(folder_ / name, error);
     errno = error.value();
@@ -110,6 +114,7 @@ std::vector<Cache::Listing> Cache::list() const {
     for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
         const std::string name = entry.path().filename();
         if (!is_name_of_entry(name)) continue;
+        if (::access((entry.path() / ".").c_str(), X_OK) != 0 && errno == EACCES) continue;  // another user's
         const std::optional<File> key = File::try_open(entry.path() / "key");
         const std::optional<struct stat> file = status_of(file_of(name));
         const std::optional<struct stat> record = status_of(entry.path() / "record");

@@ -26,10 +26,24 @@ std::string kernel_line() {
     return id + '\n';
 }
 
+// A builder may leave read-only folders.
+void open_up(const Path& folder) noexcept {
+    namespace fs = std::filesystem;
+    std::error_code error;
+    if (!fs::is_directory(fs::symlink_status(folder, error))) return;
+    fs::permissions(folder, fs::perms::owner_all, fs::perm_options::add, error);
+    for (fs::directory_iterator entry(folder, error); !error && entry != end(entry); entry.increment(error))
+        open_up(entry->path());
+}
+
 // The lease goes last, so that a removal which is cut short is tried again.
 void remove_with_workshop(const Path& lease) noexcept {
     std::error_code error;
     std::filesystem::remove_all(workshop_of(lease), error);
+    if (error) {
+        open_up(workshop_of(lease));
+        std::filesystem::remove_all(workshop_of(lease), error);
+    }
     if (!error) ::unlink(lease.c_str());
 }
 

@@ -35,7 +35,8 @@ void Manifest::add(Item item) {
 }
 
 void Manifest::add_tree(const Path& name, const struct stat& status) {
-    const mode_t mode = status.st_mode;
+    // The copy has another owner, whose rights it must not lend out.
+    const mode_t mode = status.st_mode & ~(S_ISREG(status.st_mode) ? mode_t{S_ISUID | S_ISGID} : 0);
     if (!S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode))
         throw Error(utils::quote((base_ / name).native()) + " is no file, directory or link");
     add({name, mode, S_ISREG(mode) ? static_cast<std::uint64_t>(status.st_size) : 0, status.st_mtim,

@@ -1,7 +1,7 @@
 #include "base/stage/party.hpp"
 
 #include "base/runtime/job.hpp"
-#include "base/stage/lease.hpp"
+#include "base/stage/cache.hpp"
 #include "mca_params/values.hpp"
 #include "utils/host_name.hpp"
 #include "utils/text.hpp"
@@ -49,7 +49,15 @@ std::vector<int> Party::leaders_of(const Path& directory) const {
     });
     id = share(id, 0);
     std::optional<Lease> marker;
-    together([&] { marker = Lease::try_take(directory, id, std::to_string(rank())); });
+    together([&] {
+        try {
+            marker = Lease::try_take(directory, id, std::to_string(rank()));
+        } catch (const Error&) {  // what a dead job has left may fill the disk
+            Lease::sweep(directory);
+            Lease::sweep(Cache(directory).folder());
+            marker = Lease::try_take(directory, id, std::to_string(rank()));
+        }
+    });
 
     int winner = rank();
     together([&] {

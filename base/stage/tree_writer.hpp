@@ -30,17 +30,21 @@ public:
     std::size_t commit();
 
 private:
+    using FileStatus = struct stat;
     enum class State : std::uint8_t { missing, alike_so_far, drafted };
 
     [[nodiscard]] Path place_of(std::size_t item) const { return directory_ / manifest_.items()[item].name; }
     [[nodiscard]] Path draft_of(std::size_t item);
     [[nodiscard]] bool has_already(const Manifest::Segment& segment, utils::Bytes bytes) const;
+    void require_unchanged(std::size_t item) const;
+    void require_way_to(const Path& folder) const;
     File open_draft(const Manifest::Segment& segment);
     void copy_old(std::size_t item, std::uint64_t offset, std::uint64_t size, const File& draft) const;
 
     const Manifest& manifest_;
     Path directory_;
     std::vector<State> states_;
+    std::vector<FileStatus> found_;  // at the start; zeros where there was nothing
     std::optional<Workshop> workshop_;
 };
 

@@ -28,7 +28,7 @@ public:
 
     [[nodiscard]] tenon_rcache_counts count() const noexcept {
         tenon_rcache_counts counts{};
-        counts.size = sizeof counts;
+        counts.struct_size = sizeof counts;
         table_.count(instance_, &counts);
         return counts;
     }

@@ -38,7 +38,7 @@ Scheduler::Scheduler(Component& component, int workers)
 
 tenon_worker_counts Scheduler::count(int worker) const {
     tenon_worker_counts counts{};
-    counts.size = sizeof counts;
+    counts.struct_size = sizeof counts;
     table_.count(instance_, worker, &counts);
     return counts;
 }

@@ -10,7 +10,7 @@ tenon_team_shape shape_of(std::span<const Site> sites, bool is_crowded, bool nod
     std::map<std::int32_t, std::int32_t> ranks_on;
     std::int32_t most = 0;
     for (const Site& site : sites) most = std::max(most, ++ranks_on[site.node]);
-    return {.size = sizeof(tenon_team_shape),
+    return {.struct_size = sizeof(tenon_team_shape),
             .ranks = static_cast<std::int32_t>(sites.size()),
             .nodes = static_cast<std::int32_t>(ranks_on.size()),
             .ranks_per_node = most,

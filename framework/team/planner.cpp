@@ -81,7 +81,7 @@ private:
         if (is_child_ && offer.grouping != TENON_GROUPING_NONE) throw Declined("a composite cannot be another's child");
         for (const tenon_team_shape& shape : std::span(shapes_).subspan(1)) {
             const tenon_team_offer other = query(component, shape);
-            offer.flags = std::max(offer.flags, other.flags);
+            offer.flag_count = std::max(offer.flag_count, other.flag_count);
             offer.shared_size = std::max(offer.shared_size, other.shared_size);
         }
         for (const char* list : offer.children) {
@@ -172,9 +172,9 @@ private:
         if (found != plan.posts.end()) return static_cast<int>(found - plan.posts.begin());
 
         const tenon_team_offer& offer = candidate.offer;
-        Post& post = plan.posts.emplace_back(Post{candidate.component, offer.flags, draft_.area_size});
+        Post& post = plan.posts.emplace_back(Post{candidate.component, offer.flag_count, draft_.area_size});
         const std::size_t size =
-            offer.flags * sizeof(tenon_flag) + utils::round_up(offer.shared_size, utils::line_pair);
+            offer.flag_count * sizeof(tenon_flag) + utils::round_up(offer.shared_size, utils::line_pair);
         draft_.area_size += std::max(size, utils::line_pair);  // its offset is its id
         if (offer.grouping != TENON_GROUPING_NONE) add_children(post, offer);
         return static_cast<int>(plan.posts.size() - 1);

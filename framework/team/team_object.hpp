@@ -38,7 +38,7 @@ std::vector<Entry> team_entries(std::initializer_list<Entry> more = {}) {
 /// Throws Declined.
 template <class Table>
 tenon_team_offer query_offer(Component& component, const tenon_team_shape& shape) {
-    tenon_team_offer offer{.size = sizeof offer};
+    tenon_team_offer offer{.struct_size = sizeof offer};
     accept_or_decline(component.table().as<Table>().query(component.host().table(), &shape, &offer));
     return offer;
 }

@@ -71,7 +71,7 @@ const Framework& transport_framework() {
 
 Transport::Transport(Component& component)
     : component_(component), table_(component.table().as<tenon_transport_table>()) {
-    traits_.size = sizeof traits_;
+    traits_.struct_size = sizeof traits_;
     accept_or_decline(table_.open(component.host().table(), &traits_, &instance_));
     if (traits_.largest_message < least_largest_message) {
         table_.close(instance_);

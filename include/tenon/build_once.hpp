@@ -42,7 +42,8 @@ TENON_API std::filesystem::path build_once(const Team& team, const BuildOptions&
 /// has.
 ///
 /// `builder(output)` writes that file, and may use its folder for scratch. It fails by throwing, or by returning false
-/// or an integer other than 0. It must not call a collective. A failure anywhere is a StagingFailed on every rank.
+/// or an integer other than 0. It must check its own writes, and call no collective. A failure anywhere is a
+/// StagingFailed on every rank.
 template <std::invocable<const std::filesystem::path&> Builder>
 std::filesystem::path build_once(const Team& team, const BuildOptions& options, Builder&& builder) {
     using Result = std::invoke_result_t<Builder&, const std::filesystem::path&>;
@@ -71,7 +72,11 @@ struct BuildInputs {
     std::string target = cpu_target();  ///< name one, such as "x86-64-v3", if the ranks' CPUs differ
 };
 
-/// Not collective. A key that changes with any of the inputs. Throws Error if the compiler does not run.
+/// Collective. A key that changes with any of the inputs. Only rank 0 runs the compiler; if it cannot, all throw
+/// StagingFailed.
+[[nodiscard]] TENON_API std::string build_key(const Team& team, const BuildInputs& inputs);
+
+/// The same for this rank alone. It throws Error.
 [[nodiscard]] TENON_API std::string build_key(const BuildInputs& inputs);
 
 }  // namespace tenon

@@ -32,6 +32,9 @@ AT(tenon_coll_call, input_offsets, 48, 8);
 AT(tenon_coll_call, output_offsets, 56, 8);
 AT(tenon_coll_call, combine, 64, 8);
 AT(tenon_coll_call, reducer, 72, 8);
+AT(tenon_coll_call, element_kind, 80, 4);
+AT(tenon_coll_call, reduction, 84, 4);
+IS(sizeof(tenon_coll_call), 104);
 
 AT(tenon_coll_table, header, 0, 8);
 AT(tenon_coll_table, query, 8, 8);
@@ -84,7 +87,7 @@ AT(tenon_host, acquire_region, 152, 8);
 AT(tenon_host, release_region, 160, 8);
 AT(tenon_host, find_extension, 168, 8);
 
-AT(tenon_pacer_tensor, size, 0, 4);
+AT(tenon_pacer_tensor, struct_size, 0, 4);
 AT(tenon_pacer_tensor, priority, 4, 4);
 AT(tenon_pacer_tensor, id, 8, 8);
 AT(tenon_pacer_tensor, name, 16, 8);
@@ -96,7 +99,7 @@ AT(tenon_pacer_piece, tensor, 0, 8);
 AT(tenon_pacer_piece, bytes, 8, 8);
 IS(sizeof(tenon_pacer_piece), 16);
 
-AT(tenon_pacer_load, size, 0, 4);
+AT(tenon_pacer_load, struct_size, 0, 4);
 AT(tenon_pacer_load, chunks, 4, 4);
 AT(tenon_pacer_load, bytes, 8, 8);
 
@@ -136,7 +139,7 @@ AT(tenon_registrar, transport, 0, 8);
 AT(tenon_registrar, register_region, 8, 8);
 AT(tenon_registrar, deregister_region, 16, 8);
 
-AT(tenon_rcache_counts, size, 0, 8);
+AT(tenon_rcache_counts, struct_size, 0, 4);
 AT(tenon_rcache_counts, hits, 8, 8);
 AT(tenon_rcache_counts, misses, 16, 8);
 AT(tenon_rcache_counts, evictions, 24, 8);
@@ -162,7 +165,7 @@ AT(tenon_task_filter, lineage_mask, 8, 8);
 AT(tenon_task_filter, lineage, 16, 8);
 IS(sizeof(tenon_task_filter), 24);
 
-AT(tenon_worker_counts, size, 0, 4);
+AT(tenon_worker_counts, struct_size, 0, 4);
 AT(tenon_worker_counts, stolen, 8, 8);
 AT(tenon_worker_counts, slept, 16, 8);
 
@@ -182,16 +185,16 @@ AT(tenon_table_header, major, 4, 2);
 AT(tenon_table_header, minor, 6, 2);
 IS(sizeof(tenon_table_header), 8);
 
-AT(tenon_team_shape, size, 0, 4);
+AT(tenon_team_shape, struct_size, 0, 4);
 AT(tenon_team_shape, ranks, 4, 4);
 AT(tenon_team_shape, nodes, 8, 4);
 AT(tenon_team_shape, ranks_per_node, 12, 4);
 AT(tenon_team_shape, crowded, 16, 4);
 AT(tenon_team_shape, mapped, 20, 4);
 
-AT(tenon_team_offer, size, 0, 4);
+AT(tenon_team_offer, struct_size, 0, 4);
 AT(tenon_team_offer, priority, 4, 4);
-AT(tenon_team_offer, flags, 8, 4);
+AT(tenon_team_offer, flag_count, 8, 4);
 AT(tenon_team_offer, shared_size, 12, 4);
 AT(tenon_team_offer, grouping, 16, 4);
 AT(tenon_team_offer, largest_group, 20, 4);
@@ -226,7 +229,7 @@ AT(tenon_team, children, 120, 24);
 AT(tenon_team, id, 144, 8);
 AT(tenon_team, job_rank_of, 152, 8);
 
-AT(tenon_transport_traits, size, 0, 4);
+AT(tenon_transport_traits, struct_size, 0, 4);
 AT(tenon_transport_traits, flags, 4, 4);
 AT(tenon_transport_traits, largest_message, 8, 8);
 AT(tenon_transport_traits, eager_size, 16, 8);
@@ -287,6 +290,20 @@ IS(TENON_COLL_ALLTOALL, 8);
 IS(TENON_COLL_ALLTOALLV, 9);
 IS(TENON_COLL_INCLUSIVE_SCAN, 10);
 IS(TENON_COLL_EXCLUSIVE_SCAN, 11);
+IS(TENON_ELEMENT_OPAQUE, 0);
+IS(TENON_ELEMENT_FLOATING_POINT, 1);
+IS(TENON_ELEMENT_SIGNED, 2);
+IS(TENON_ELEMENT_UNSIGNED, 3);
+IS(TENON_ELEMENT_COMPLEX, 4);
+IS(TENON_ELEMENT_BOOLEAN, 5);
+IS(TENON_REDUCTION_OPAQUE, 0);
+IS(TENON_REDUCTION_SUM, 1);
+IS(TENON_REDUCTION_PRODUCT, 2);
+IS(TENON_REDUCTION_MIN, 3);
+IS(TENON_REDUCTION_MAX, 4);
+IS(TENON_REDUCTION_BIT_AND, 5);
+IS(TENON_REDUCTION_BIT_OR, 6);
+IS(TENON_REDUCTION_BIT_XOR, 7);
 IS(TENON_COMPONENT_NEEDS_HARDWARE, 1);
 IS(TENON_LOG_WARNING, 0);
 IS(TENON_LOG_DETAIL, 1);

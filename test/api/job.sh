@@ -2,6 +2,7 @@
 # For scripts that run the API's tests: job RANKS FILTER [OPTION...]
 export LD_LIBRARY_PATH="$TENON_TEST_LIBRARIES" HOME=/nonexistent
 status=0
+program=job_tests
 
 job() {
     ranks=$1
@@ -10,7 +11,7 @@ job() {
     echo "== $ranks ranks: $*"
     timeout 300 "$TENON_TEST_COMMAND" run -n "$ranks" --mca mca_strict true \
         --mca mca_component_path "$TENON_TEST_DIR/modules/good" "$@" \
-        "$TENON_TEST_DIR/job_tests" --gtest_color=no --gtest_filter="$filter" || {
+        "$TENON_TEST_DIR/$program" --gtest_color=no --gtest_filter="$filter" || {
         echo "[  FAILED  ] the job ended with status $?"
         status=1
         return 1

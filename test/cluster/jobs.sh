@@ -124,6 +124,10 @@ a_tree_is_staged_on_every_host() {
     done
 }
 
+a_transport_is_checked_across_hosts() {
+    run -n 2 --hosts h1,h2 "$TENON_TEST_COMMAND" check transport "$1" >said && grep 'passed   flush_delivers, on 2' said && grep " passes: " said
+}
+
 without_a_network_the_job_is_refused() {
     ! run -n 2 --hosts h1,h2 --mca transport shm "$TENON_TEST_DIR/scenario" hello >said 2>&1 && grep 'spans 2 nodes' said
 }
@@ -154,6 +158,7 @@ if [ "$1" = slurm ]; then
     check a_stall_is_reported_once_for_all_hosts
     check a_tree_is_staged_on_every_host
     check a_killed_rank_ends_the_job_in_time "$2"
+    check a_transport_is_checked_across_hosts "$2"
     exit $status
 fi
 
@@ -171,11 +176,14 @@ for network in ofi ucx; do
     job 6 'Conformance.*' "$@" --mca barrier tree --mca coll ring --mca transport_links 2 --mca transport_if_include 10.77.0.0/24
     job 6 'Pacer.Random*' "$@" --mca pacer fifo
     job 6 'Conformance.NoRank*' "$@" --mca barrier central
+    program=shmem_tests
+    job 6 '*' "$@"
+    program=job_tests
     check large_transfers_are_striped $network eth1 10.77.1.0/24
     # UCX does not bind its outgoing TCP connections, so they all have one source address.
     [ $network = ucx ] || check large_transfers_are_striped $network twin0 twin0
     for case in the_examples_are_right a_connection_that_leads_nowhere_names_both_ends an_address_that_both_hosts_have_is_refused \
-        a_cut_link_ends_in_an_error a_killed_rank_ends_the_job_in_time; do
+        a_transport_is_checked_across_hosts a_cut_link_ends_in_an_error a_killed_rank_ends_the_job_in_time; do
         check $case $network
     done
 done

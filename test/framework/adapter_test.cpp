@@ -10,7 +10,7 @@ namespace {
 struct Bare {
     static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& shape) {
         if (shape.ranks > 8) throw mca::Declined("too many ranks");
-        return {.priority = 3, .flags = 1};
+        return {.priority = 3, .flag_count = 1};
     }
     Bare(mca::Host host, mca::Team team) {
         if (team.rank() == 1) std::ignore = host.parameter("missing");
@@ -46,9 +46,9 @@ TEST_F(Adapter, AnOptionalEntryIsPresentExactlyWhenTheClassHasTheMethod) {
 }
 
 TEST_F(Adapter, AQueryAnswersOrDeclinesWithItsReason) {
-    tenon_team_offer offer{.size = sizeof offer};
+    tenon_team_offer offer{.struct_size = sizeof offer};
     tenon_team_shape shape{
-        .size = sizeof shape, .ranks = 8, .nodes = 1, .ranks_per_node = 8, .crowded = 0, .mapped = 1};
+        .struct_size = sizeof shape, .ranks = 8, .nodes = 1, .ranks_per_node = 8, .crowded = 0, .mapped = 1};
     EXPECT_EQ(table.query(host.table(), &shape, &offer), TENON_OK);
     EXPECT_EQ(offer.priority, 3);
     shape.ranks = 9;

@@ -32,7 +32,7 @@ static tenon_status query(const tenon_host* host, const tenon_team_shape* shape,
 #endif
     if (is_own_rank(host, "no_card_on")) return host->fail(host, TENON_DECLINED, "no card was found");
     offer->priority = 5;
-    offer->flags = (uint32_t)shape->ranks;
+    offer->flag_count = (uint32_t)shape->ranks;
     return TENON_OK;
 }
 

@@ -2,6 +2,8 @@
  * names, and FAULT_name plants that name's fault. */
 #include <tenon/mca/coll.h>
 
+#include <stdlib.h>
+
 static tenon_status query(const tenon_host* host, const tenon_team_shape* shape, tenon_team_offer* offer) {
     (void)host;
     (void)shape;
@@ -13,6 +15,9 @@ static int32_t rate(const tenon_host* host, const tenon_team_shape* shape, uint3
     (void)host;
     (void)shape;
     (void)size;
+#ifdef FAULT_large
+    if (size < (2 << 20)) return -1;
+#endif
     return operation == TENON_COLL_BROADCAST ? 2 : -1;
 }
 
@@ -36,6 +41,12 @@ static tenon_status start(void* instance, const tenon_coll_call* call) {
     size_t size = call->size;
 #ifdef FAULT_odd
     size -= size / call->element_size % 2 * call->element_size;
+#endif
+#if defined FAULT_bytes || defined FAULT_large
+    size -= call->element_size == 1 || size > (1 << 20) ? 2 - size % 2 : 0;
+#endif
+#ifdef FAULT_quitting
+    exit(0);
 #endif
     if (team->rank != call->root) status = team->receive(team, call->root, call->output, size, &ticket);
     for (int32_t rank = 0; team->rank == call->root && rank < team->shape->ranks && status == TENON_OK; ++rank) {

@@ -10,11 +10,11 @@ using tenon::mca::Team;
 
 class Barrier {
 public:
-    static tenon::mca::Offer query(Host /*host*/, const tenon_team_shape& /*shape*/) { return {.flags = 32}; }
+    static tenon::mca::Offer query(Host /*host*/, const tenon_team_shape& /*shape*/) { return {.flag_count = 32}; }
 
     Barrier(Host /*host*/, Team team) : team_(team), rounds_(tenon::dissemination::schedule(team.size(), 1)) {
 #ifdef FAULT_short
-        rounds_.pop_back();
+        if (!rounds_.empty()) rounds_.pop_back();
 #endif
     }
 

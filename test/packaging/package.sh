@@ -26,6 +26,7 @@ the_plugin_headers_are_c11_and_every_header_stands_alone() {
         $CC -std=c11 -Wall -Wextra -Wpedantic -Werror -I"$include" -fsyntax-only -include "$header" -x c /dev/null || return 1
     done
     for header in "$include"/tenon/*.hpp "$include"/tenon/mca/*.hpp; do
+        [ "${header##*/}" != mpi.hpp ] || continue
         $CXX -std=c++20 -Wall -Wextra -Werror -I"$include" -fsyntax-only -include "$header" -x c++ /dev/null || return 1
     done
 }

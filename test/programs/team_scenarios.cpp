@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <unistd.h>
+#include <thread>
 
 #include <algorithm>
 #include <filesystem>
@@ -209,14 +210,40 @@ int iterate(const Arguments& arguments) {
     return 0;
 }
 
+/// A tight loop, and then one of a millisecond a step, which lasts until the experiment's log has grown by six blocks.
+int slow_down(const Arguments& arguments) {
+    Runtime runtime;
+    const Team& world = runtime.world();
+    const auto run_for = [&](long blocks, int steps, std::chrono::microseconds pause) {
+        const auto lines = [&] {
+            std::ifstream log(arguments.at(0));
+            return std::count(std::istreambuf_iterator<char>(log), {}, '\n');
+        };
+        for (const long enough = lines() + blocks;
+             world.allreduce(world.rank() == 0 && lines() >= enough ? 1 : 0, max) == 0;) {
+            for (int step = 0; step < steps; ++step) world.barrier();
+            std::this_thread::sleep_for(pause);
+        }
+    };
+    run_for(4, 5000, {});
+    run_for(6, 0, std::chrono::milliseconds(1));
+    return 0;
+}
+
 }  // namespace
 
 Scenarios team_scenarios() {
-    return {{"name-barriers", name_barriers},       {"iterate", iterate},
-            {"churn-teams", churn_teams},           {"desert-team", desert_team},
-            {"leave-unfinished", leave_unfinished}, {"broadcast-then-reduce", broadcast_then_reduce},
-            {"all-as-root", all_as_root},           {"break-world", break_world},
-            {"fill-in-turn", fill_in_turn},         {"move-huge", move_huge}};
+    return {{"name-barriers", name_barriers},
+            {"iterate", iterate},
+            {"slow-down", slow_down},
+            {"churn-teams", churn_teams},
+            {"desert-team", desert_team},
+            {"leave-unfinished", leave_unfinished},
+            {"broadcast-then-reduce", broadcast_then_reduce},
+            {"all-as-root", all_as_root},
+            {"break-world", break_world},
+            {"fill-in-turn", fill_in_turn},
+            {"move-huge", move_huge}};
 }
 
 }  // namespace tenon::test

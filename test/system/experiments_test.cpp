@@ -67,13 +67,24 @@ TEST_F(Experiments, AJobThatIsKilledHasLoggedItsBlocksAndTheNextOneAddsToThem) {
     EXPECT_GT(pairs(), before + 5);
 }
 
+TEST_F(Experiments, BlocksAreSizedAnewWhenTheJobSlowsDown) {
+    EXPECT_THAT(scenario(2, {"slow-down", "log"},
+                         {"--mca", "experiment_b", "barrier=tree", "--mca", "experiment_block", "40ms"}),
+                exits(0, "", one_line("of the job's time")));
+}
+
+TEST_F(Experiments, AFileWithAWrongSideFailsItsCheck) {
+    scratch.write("x.conf", "experiment_b = transport=shm\n");
+    EXPECT_THAT(tenon({"info", "--check", "x.conf"}), exits(2, _, one_line("cannot change while a job runs")));
+}
+
 TEST_F(Experiments, AWrongSideFailsTheStartOnAllRanks) {
     for (const auto& [side, message] : {std::pair("barier=tree", "Did you mean 'barrier'?"),
                                         {"barrier=tre", "'tree'"},
                                         {"transport=shm", "cannot change while a job runs"},
                                         {"coll_check=true", "cannot change"},
-                                        {"tree", "Write NAME = VALUE"},
-                                        {"@none", "'none'"}}) {
+                                        {"tree", "Write NAME=VALUE"},
+                                        {"@none", "/none': No such file"}}) {
         EXPECT_THAT(scenario(2, {"hello"}, {"--mca", "experiment_a", side}), exits(2, says("SettingError", message), _))
             << side;
     }

@@ -68,11 +68,38 @@ TEST_F(Ab, ATrialThatFailsOrTimesOutIsShownAndNeverWins) {
                 exits(1, says("2 trials of B, it timed out"), _));
     EXPECT_THAT(run(contest({"--max-trials", "1"}, on_b + "{ echo cost nan; exit; }")),
                 exits(1, says("'nan', which is not a number"), _));
-    EXPECT_THAT(run(contest({"--max-trials", "20"}, on_b + "[ -e failed ] || { touch failed; exit 1; }")),
-                exits(0, says("B is ahead where it works", "verdict: inconclusive"), _));
+    const auto b_fails_in = [&](const std::string& numbers) {
+        scratch.write("count", "");
+        return run(contest({"--max-trials", "60"},
+                           on_b + "{ echo >>count; case $(wc -l <count) in " + numbers + ") exit 1; esac; }"));
+    };
+    EXPECT_THAT(b_fails_in("2|3"),
+                exits(0, says("inconclusive (B is ahead where it works, but it fails more often)"), _));
+    EXPECT_THAT(b_fails_in("1|3"), exits(0, says("warning: in 2 trials of B, it failed", "verdict: b"), _));
+    EXPECT_THAT(run(contest({"--budget", "3s"}, on_b + "[ $(cat trials | wc -l) -lt 4 ] || sleep 100")),
+                exits(0, says("1 trial of B, it timed out"), _));
     EXPECT_THAT(run(contest({}, "exit 1")), exits(1, says("inconclusive"), says("both sides keep failing")));
     EXPECT_THAT(run(contest({"--budget", "0.3"}, "sleep 100")),
                 exits(0, Not(says("timed out")), says("--budget is used up")));
+}
+
+TEST_F(Ab, ATieInTheUsualPairHidesNeitherOutliersNorFailures) {
+    const std::string now_and_then =
+        "[ $TENON_MCA_barrier = tree ] || { echo >>count; [ $(($(wc -l <count) % 6)) != 3 ] || ";
+    EXPECT_THAT(run(contest({}, now_and_then + "{ echo cost 2000; exit; }; }; echo cost 100; exit")),
+                exits(0, says("B ties the usual pair, but its mean"), _));
+    scratch.write("count", "");
+    EXPECT_THAT(run(contest({}, now_and_then + "exit 1; }; echo cost 100; exit")),
+                exits(0, says("inconclusive (B is level where it works"), _));
+}
+
+TEST_F(Ab, NoFileLosesItsSettingsAndNoMetricHangs) {
+    scratch.write("site.conf", "coll = ring\n");
+    EXPECT_THAT(run(contest({"--tune", "site.conf", "--write", "site.conf"})), exits(2, "", one_line("would replace")));
+    EXPECT_THAT(tenon({"ab", "--b", "barrier=tree", "--write", "site.conf", "--metric", R"((?:\w+\s*)+: (\S+)$)", "--",
+                       "sh", "-c", R"(seq -s ' ' 900; printf 'a: 7\ra: 1%s\r\n' ${TENON_MCA_barrier:+0})"}),
+                exits(0, says("B / A: 10,", "verdict: a"), says("the current settings win")));
+    EXPECT_EQ(read(scratch / "site.conf"), "coll = ring\n");
 }
 
 TEST_F(Ab, BothSidesAreValidatedBeforeTheFirstTrial) {
@@ -130,6 +157,8 @@ TEST_F(Ab, AnInterruptedRunGoesOnFromItsLogAndNoOtherComparisonDoes) {
     scratch.write("log", read(scratch / "log") + R"({"run":"cut of)");
     EXPECT_THAT(tenon({"ab", "--resume", "log", "--a", "barrier=dissemination"}),
                 exits(2, "", says("give only --resume")));
+    EXPECT_THAT(tenon({"ab", "--resume", "log", "--mca", "coll", "ring"}),
+                exits(2, "", says("with no setting beneath both sides")));
     const Result rest = tenon({"ab", "--resume", "log", "--json"});
     EXPECT_THAT(rest.errors, says("log:9 is cut off"));
     const auto result = nlohmann::json::parse(rest.output);

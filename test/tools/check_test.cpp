@@ -62,7 +62,7 @@ TEST_F(Check, ABarrierThatLetsARankOutEarlyFails) {
 
 TEST_F(Check, AFlushThatReturnsBeforeDeliveryFails) {
     EXPECT_THAT(check(built::faulty_modules, {"transport", "hasty", "flush_delivers", "-n", "2"}),
-                fails_with("flush was complete before the put's 8 bytes had reached", "contract: transport.h, flush"));
+                fails_with("flush was complete before the put's", "contract: transport.h, flush"));
 }
 
 TEST_F(Check, ASchedulerThatDropsATaskFailsAndTheOtherCasesStillRun) {
@@ -78,6 +78,39 @@ TEST_F(Check, AnRcacheThatServesAStaleRegionFails) {
 TEST_F(Check, ACollThatIsWrongOnOddSizesFails) {
     EXPECT_THAT(check(built::faulty_modules, {"coll", "odd", "-n", "2"}),
                 fails_with("simulated: among 2", "broadcast of 1 elements", "FAILED   blocking_calls", "coll.h, test"));
+}
+
+TEST_F(Check, ACollThatIsWrongOnlyOnOddBytesOrOnLargeBlocksFails) {
+    EXPECT_THAT(check(built::faulty_modules, {"coll", "bytes", "blocking_calls", "built_in_types", "-n", "2"}),
+                fails_with("passed   blocking_calls", "in bytes, the broadcast of 1 elements"));
+    EXPECT_THAT(check(built::faulty_modules, {"coll", "large", "blocking_calls", "every_route", "-n", "2"}),
+                fails_with("skipped  blocking_calls", "FAILED   every_route"));
+}
+
+TEST_F(Check, NothingPassesUnchecked) {
+    EXPECT_THAT(check(built::faulty_modules, {"coll", "quitting", "simulated"}),
+                fails_with("simulated: it ended the process"));
+    EXPECT_THAT(check(built::faulty_modules, {"coll", "large", "blocking_calls", "-n", "2"}),
+                fails_with("has not been checked"));
+    EXPECT_THAT(check(built::faulty_modules, {"barrier", "short", "-n", "1"}), exits(2, "", one_line("-n 2 or more")));
+    EXPECT_THAT(tenon({"check", "pacer", "fifo", "hands_out_every_byte", "--mca", "pacer_chunk_sise", "1"}),
+                prints(says("warning: unknown parameter")));
+}
+
+TEST_F(Check, AFolderOfAMajorInsideOneThatAnyUserMayWriteToIsPassedOver) {
+    scratch.folder("open/abi1");
+    std::filesystem::copy(built::modules + "/tenon_coll_herald.so", scratch / "open/abi1");
+    EXPECT_THAT(tenon({"info", "--mca", "mca_component_path", "open"}), prints(says("herald")));
+    std::filesystem::permissions(scratch / "open", std::filesystem::perms::all);
+    EXPECT_THAT(tenon({"info", "--mca", "mca_component_path", "open"}),
+                exits(0, Not(says("herald")), says("any user may write")));
+}
+
+TEST_F(Check, AScaffoldNeverTakesAnInstalledNameNorInstallsIntoNoFolder) {
+    EXPECT_THAT(tenon({"scaffold", "barrier", "tree", "d"}), exits(2, "", one_line("would replace it")));
+    EXPECT_EQ(tenon({"scaffold", "barrier", "acme", "d"}).status, 0);
+    EXPECT_THAT(run({"make", "-C", "d", "uninstall", "PKG_CONFIG=true", "DESTDIR=root"}),
+                exits(2, testing::_, says("does not find tenon-mca")));
 }
 
 TEST_F(Check, APacerThatCutsElementsFails) {

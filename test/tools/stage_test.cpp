@@ -48,6 +48,34 @@ protected:
     std::mt19937 random{8};
 };
 
+TEST_F(Stage, NoFileLendsItsNewOwnersRightsAndADirectoryThatExistsKeepsItsMode) {
+    fs::permissions(scratch.write("from/lib/tool", "x"), static_cast<fs::perms>(06755));
+    fs::permissions(scratch / "from/lib", fs::perms::owner_all);
+    scratch.folder("to0/lib");
+    fs::permissions(scratch / "to0/lib", static_cast<fs::perms>(0775));
+    EXPECT_EQ(stage("from/.").status, 0);
+    EXPECT_EQ(fs::status(scratch / "to0/lib/tool").permissions(), static_cast<fs::perms>(0755));
+    EXPECT_EQ(fs::status(scratch / "to0/lib").permissions(), static_cast<fs::perms>(0775));
+    EXPECT_EQ(fs::status(scratch / "to1/lib").permissions(), fs::perms::owner_all);
+    EXPECT_THAT(tenon({"stage", "from", "from/lib/out"}), exits(1, "", one_line("inside the source")));
+}
+
+TEST_F(Stage, WhatADeadJobHasLeftOnAFullDiskIsSweptAndAMountPointChangesNothing) {
+    scratch.write("tree/a", "new");
+    scratch.write("tree/z/b", "new");
+    scratch.folder("small");
+    scratch.write("big/tree/a", "old");
+    scratch.folder("big/tree/z");
+    const auto prefix =
+        unshared("--mount", R"(mount -t tmpfs -o size=64k none small && mount -t tmpfs none big/tree/z &&
+        cat /proc/sys/kernel/random/boot_id >small/.tenon-lease-dead && mkdir small/.tenon-lease-dead.work &&
+        ! cat /dev/zero 2>/dev/null >small/.tenon-lease-dead.work/0)");
+    if (!prefix) GTEST_SKIP() << "mount namespaces cannot be made";
+    EXPECT_THAT(run(*prefix + Words{built::tenon, "stage", "tree", "small"}), exits(0, says("2 written"), _));
+    EXPECT_THAT(run(*prefix + Words{built::tenon, "stage", "tree", "big"}), exits(1, "", says("another file system")));
+    EXPECT_EQ(read(scratch / "big/tree/a"), "old");
+}
+
 TEST_F(Stage, ATreeArrivesWholeInEachDirectoryAndIsSkippedWhereItIsRight) {
     scratch.write("from/tree/big", noise(13'000'000));
     scratch.write("from/tree/sub/empty", "");

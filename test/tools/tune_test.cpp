@@ -38,13 +38,13 @@ TEST_F(Tune, ItFindsAComponentThatWinsOnlyWithAnotherValueOfItsParameter) {
 TEST_F(Tune, AVendorsComponentTakesPartAndOneThatFailsDoesNotWin) {
     const Words command = priced("vendor,*) echo cost 70;; tree,*) echo cost 1; exit 1;;");
     EXPECT_THAT(tenon(Words{"tune", "--write", "f", "--mca", "mca_component_path", built::modules} + command),
-                exits(0, says("confirmed"), _));
+                exits(0, says("confirmed"), says("drops out: it exited with status 1")));
     EXPECT_THAT(settings_in("f"), testing::ElementsAre("barrier = vendor"));
     EXPECT_THAT(
         tenon(Words{"tune", "--write", "f", "--keep", "barrier", "--mca", "mca_component_path", built::modules} +
               command),
-        exits(0, says("nothing better"), _));
-    EXPECT_THAT(settings_in("f"), testing::IsEmpty());
+        exits(0, says("kept f", "nothing better"), _));
+    EXPECT_THAT(settings_in("f"), testing::ElementsAre("barrier = vendor"));
 }
 
 TEST_F(Tune, AWinnerThatFreshTrialsDoNotConfirmIsNotWritten) {

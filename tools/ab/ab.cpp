@@ -60,10 +60,22 @@ base::Side validated(const base::Side& side, const std::string& option, const Jo
     return base::in_canonical_form(side, configuration->parameters());
 }
 
+base::Side baseline_of(const JobSettings& current) {
+    base::Side baseline;
+    for (const params::Parameter& parameter : current.configuration->parameters().parameters()) {
+        if (parameter.origin.source != params::Source::default_value)
+            baseline.emplace_back(parameter.declaration.name, parameter.value.text);
+    }
+    std::ranges::sort(baseline);
+    return baseline;
+}
+
 /// What the options ask for. If the log has a comparison already, they must ask for that one, or for nothing.
 Comparison comparison_for(const AbOptions& options, const JobSettings& current) {
-    Comparison asked{.measurement = options.trials.measurement};
     std::error_code error;
+    Comparison asked{.measurement = options.trials.measurement,
+                     .baseline = baseline_of(current),
+                     .folder = utils::printable(std::filesystem::current_path(error).native())};
     const bool has_log = options.resumes && std::filesystem::file_size(*options.log, error) != 0 &&
                          (!error || asked.measurement.command.empty());
     Comparison logged = has_log ? read_logs({*options.log}) : asked;
@@ -84,11 +96,35 @@ Comparison comparison_for(const AbOptions& options, const JobSettings& current) 
                                      utils::quote(*options.log), base::describe(logged.sides[0]),
                                      base::describe(logged.sides[1]), describe_command(logged.measurement.command)));
     }
+    if (has_log && (asked.baseline != logged.baseline || asked.folder != logged.folder)) {
+        throw UsageError(fmt::format("{} was begun in {}, with {} beneath both sides. Go on from there, with the same",
+                                     utils::quote(*options.log), utils::quote(logged.folder),
+                                     logged.baseline.empty() ? "no setting" : base::describe(logged.baseline)));
+    }
     if (asked.measurement.command.empty()) throw UsageError("there is no command to run. See `tenon ab --help`.");
     check_metric(asked.measurement.metric);
     find_program(asked.measurement.command.front(), current.environment);
     asked.trials = std::move(logged.trials);
     return asked;
+}
+
+bool is_same_place(const std::string& one, const std::string& other) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(one)) ==
+           std::filesystem::weakly_canonical(std::filesystem::absolute(other));
+}
+
+/// The same command line, with `log` to resume.
+std::vector<std::string> command_to_go_on(const std::vector<std::string>& words, const std::string& log) {
+    std::vector<std::string> command = {"tenon", "ab", "--resume", log};
+    const auto end_of_options = std::ranges::find(words, "--");
+    for (auto word = words.begin(); word != end_of_options; ++word) {
+        if ((*word == "--log" || *word == "--resume") && word + 1 != end_of_options) {
+            ++word;
+        } else if (!word->starts_with("--log=") && !word->starts_with("--resume=")) {
+            command.push_back(*word);
+        }
+    }
+    return command;
 }
 
 std::filesystem::path usual_log() {
@@ -126,7 +162,12 @@ public:
 private:
     using Clock = std::chrono::steady_clock;
 
-    /// Returns false if the budget has ended first. The trial is then no side's failure.
+    [[nodiscard]] bool has_hung(const Trial& trial) const {
+        const auto is_far_shorter = [&](const Trial& earlier) { return 10 * earlier.seconds < trial.seconds; };
+        return !comparison_.trials.empty() && std::ranges::all_of(comparison_.trials, is_far_shorter);
+    }
+
+    /// Returns false if the budget has ended first. The trial is then no side's failure, unless it has hung.
     bool run_trial(std::uint64_t pair, std::size_t side) {
         std::optional<std::chrono::nanoseconds> limit = options_.trials.timeout;
         const auto left = options_.trials.budget.value_or(std::chrono::hours(100'000)) - (Clock::now() - start_);
@@ -135,7 +176,7 @@ private:
         const base::Side& settings = comparison_.sides.at(side);
         auto [trial, receipts, usage] = runner_.run(comparison_.measurement, with_side(current_.environment, settings),
                                                     is_cut_by_budget ? left : *limit);
-        if (is_cut_by_budget && trial.status == Trial::Status::timed_out) return false;
+        if (is_cut_by_budget && trial.status == Trial::Status::timed_out && !has_hung(trial)) return false;
 
         trial.run = run_;
         trial.pair = pair;
@@ -180,9 +221,13 @@ int publish(const AbOptions& options, const Comparison& comparison, const std::s
     std::cout.flush();
     if (options.trials.report_file) utils::replace_file(*options.trials.report_file, html_report(findings));
     if (const std::optional<std::string>& file = options.trials.parameter_file) {
-        findings.has_winner()
-            ? utils::replace_file(*file, findings.parameter_file())
-            : utils::report(fmt::format("there is no winner, so {} is not written.", utils::quote(*file)));
+        if (findings.has_winner() && !comparison.sides.at(findings.verdict == utils::Verdict::a ? 0 : 1).empty()) {
+            utils::replace_file(*file, findings.parameter_file());
+        } else {
+            utils::report(fmt::format("{}, so {} is not written.",
+                                      findings.has_winner() ? "the current settings win" : "there is no winner",
+                                      utils::quote(*file)));
+        }
     }
     const auto never_works = [&](std::size_t side) {
         return findings.values.at(side).empty() && findings.failures.at(side) != 0;
@@ -196,8 +241,21 @@ void TrialOptions::check() const {
     if (measurement.higher_is_better && measurement.metric.empty())
         throw UsageError("--higher-is-better needs --metric: a longer wall time is never better");
     check_metric(measurement.metric);
+    if (parameter_file && report_file && is_same_place(*parameter_file, *report_file))
+        throw UsageError("--write and --report name one file");
     for (const std::optional<std::string>& file : {parameter_file, report_file}) {
         if (const std::string why = file ? utils::why_not_replaceable(*file) : ""; !why.empty()) throw UsageError(why);
+    }
+}
+
+void TrialOptions::refuse_to_replace(const JobSettings& current) const {
+    std::error_code error;
+    for (const params::Setting& setting : current.configuration->parameters().settings()) {
+        const std::string& where = setting.origin.where;
+        if (parameter_file && std::filesystem::equivalent(where.substr(0, where.rfind(':')), *parameter_file, error))
+            throw UsageError(
+                fmt::format("the trials start from {}, which the result would replace. Write to another file",
+                            utils::quote(where)));
     }
 }
 
@@ -206,16 +264,14 @@ int ab(const AbOptions& options) {
     std::vector<std::string> logs = options.logs_to_pool;
     if (options.log) logs.push_back(*options.log);
     for (const std::optional<std::string>& output : {options.trials.parameter_file, options.trials.report_file}) {
-        const auto is_output = [&](const std::string& log) {
-            return std::filesystem::weakly_canonical(std::filesystem::absolute(log)) ==
-                   std::filesystem::weakly_canonical(std::filesystem::absolute(*output));
-        };
+        const auto is_output = [&](const std::string& log) { return is_same_place(log, *output); };
         if (output && std::ranges::any_of(logs, is_output))
             throw UsageError(utils::quote(*output) + " is a log, and would be lost");
     }
     if (!options.logs_to_pool.empty()) return publish(options, read_logs(options.logs_to_pool), "");
 
     const JobSettings current(options.trials.settings);
+    options.trials.refuse_to_replace(current);
     Comparison comparison = comparison_for(options, current);
     TrialLog log(options.log ? std::filesystem::path(*options.log) : usual_log());
     if (!options.resumes && !log.is_empty())
@@ -224,7 +280,7 @@ int ab(const AbOptions& options) {
     try {
         Contest(options, current, comparison, log).run();
     } catch (const Interrupted& interrupted) {
-        utils::report("interrupted. To go on: " + describe_command({"tenon", "ab", "--resume", log.path()}));
+        utils::report("interrupted. To go on: " + describe_command(command_to_go_on(options.words, log.path())));
         return 128 + interrupted.signal;
     }
     return publish(options, comparison, log.path());

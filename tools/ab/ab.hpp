@@ -18,6 +18,9 @@ struct TrialOptions {
 
     /// Throws UsageError for what would otherwise fail only after the trials.
     void check() const;
+
+    /// Throws UsageError if any of those settings comes from the file that is to be written.
+    void refuse_to_replace(const JobSettings& current) const;
 };
 
 struct AbOptions {
@@ -28,6 +31,7 @@ struct AbOptions {
     std::optional<std::string> log;
     bool resumes = false;
     std::vector<std::string> logs_to_pool;
+    std::vector<std::string> words;  ///< as they were typed
 };
 
 int ab(const AbOptions& options);

@@ -85,8 +85,8 @@ Findings::Findings(const Comparison& its_comparison, double its_margin)
     utils::PairedTest test(margin);
     std::map<std::pair<std::string_view, std::uint64_t>, std::array<const Trial*, 2>> open_pairs;
     for (const Trial& trial : comparison.trials) {
-        failures.at(trial.side) += trial.is_ok() ? 0U : 1U;
         if (trial.pair == 0) continue;
+        failures.at(trial.side) += trial.is_ok() ? 0U : 1U;
         if (trial.is_ok()) values.at(trial.side).push_back(trial.value);
         auto& pair = open_pairs[{trial.run, trial.pair}];
         pair.at(trial.side) = &trial;
@@ -100,17 +100,28 @@ Findings::Findings(const Comparison& its_comparison, double its_margin)
     const utils::Estimate logs = utils::estimate(log_ratios);
     ratio = {std::exp(logs.least), std::exp(logs.median), std::exp(logs.most)};
     verdict = test.verdict();
-    if (!has_winner()) return;
+    std::ranges::copy(comparison.remarks, std::back_inserter(warnings));
+    if (verdict != Verdict::inconclusive) look_beyond_the_usual_pair();
+}
 
-    const std::size_t winner = verdict == Verdict::a ? 0 : 1;
-    if (failures.at(winner) > failures.at(1 - winner)) {
-        warnings.push_back(fmt::format("{} is ahead where it works, but it fails more often, so it does not win",
-                                       side_titles.at(winner)));
-        verdict = Verdict::inconclusive;
-    } else if (!values.at(1 - winner).empty() &&
-               (mean_of(values.at(winner)) > mean_of(values.at(1 - winner))) != higher_is_better) {
-        warnings.push_back(fmt::format(
-            "{} wins the usual pair, but its mean is the worse one. Look at its worst trials", side_titles.at(winner)));
+// One failure may be a node's, and has its warning.
+void Findings::look_beyond_the_usual_pair() {
+    for (std::size_t side = 0; side < 2; ++side) {
+        const std::size_t other = 1 - side;
+        if (verdict == (side == 0 ? Verdict::b : Verdict::a)) continue;
+        if (failures.at(side) > failures.at(other) + 1) {
+            objection = fmt::format("{} is {} where it works, but it fails more often", side_titles.at(side),
+                                    has_winner() ? "ahead" : "level");
+            verdict = Verdict::inconclusive;
+            return;
+        }
+        if (values.at(side).empty() || values.at(other).empty()) continue;
+        const double times = mean_of(values.at(side)) / mean_of(values.at(other));
+        if ((comparison.measurement.higher_is_better ? 1 / times : times) > 1 + (has_winner() ? 0 : margin)) {
+            warnings.push_back(
+                fmt::format("{} {} the usual pair, but its mean is the worse one. Look at its worst trials",
+                            side_titles.at(side), has_winner() ? "wins" : "ties"));
+        }
     }
 }
 
@@ -125,7 +136,9 @@ std::string Findings::measure() const {
 
 std::string Findings::headline() const {
     if (verdict == Verdict::no_difference)
-        return fmt::format("the sides are within {:.3g}% of each other", 100 * margin);
+        return fmt::format("in the usual pair, the sides are within {:.3g}% of each other", 100 * margin);
+    if (!objection.empty()) return objection;
+    if (log_ratios.empty() && failures[0] != 0 && failures[1] != 0) return "both sides fail";
     if (verdict == Verdict::inconclusive) {
         return log_ratios.size() < utils::PairedTest::fewest_pairs
                    ? fmt::format("a verdict takes at least {} pairs", utils::PairedTest::fewest_pairs)
@@ -142,6 +155,7 @@ std::string Findings::headline() const {
 std::vector<std::string> Findings::lines() const {
     std::vector<std::string> lines = {"command: " + describe_command(comparison.measurement.command),
                                       "measure: " + measure()};
+    if (!comparison.baseline.empty()) lines.push_back("both sides: " + base::describe(comparison.baseline));
     for (std::size_t side = 0; side < 2; ++side) {
         lines.push_back(fmt::format(
             "{}: {}; {}{}", side_titles.at(side), base::describe(comparison.sides.at(side)),

@@ -30,6 +30,10 @@ struct Findings {
     std::array<std::vector<double>, 2> values;
     std::array<std::size_t, 2> failures{};
     std::vector<std::string> warnings;
+    std::string objection;  ///< to a verdict that the pairs alone would give
+
+private:
+    void look_beyond_the_usual_pair();
 };
 
 /// Of the costs of two trials, `b`'s to `a`'s. Nothing if neither has a value.

@@ -13,7 +13,9 @@ Receipts::Receipts(const std::filesystem::path& folder) {
     for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder, error)) {
         if (!entry.path().filename().native().starts_with("receipt.")) continue;
         auto receipt = nlohmann::json::parse(std::ifstream(entry.path()), nullptr, false);
-        if (receipt.contains("selected") && receipt.contains("settings")) receipts_.push_back(std::move(receipt));
+        if (receipt.contains("selected") && receipt.contains("settings") && receipt["selected"].is_object() &&
+            receipt["settings"].is_array())
+            receipts_.push_back(std::move(receipt));
     }
 }
 

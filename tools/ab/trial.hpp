@@ -43,6 +43,9 @@ struct Comparison {
     base::Sides sides = {};
     Measurement measurement = {};
     std::vector<Trial> trials = {};
+    base::Side baseline = {};               ///< the settings beneath both sides
+    std::string folder = {};                ///< in which the command runs
+    std::vector<std::string> remarks = {};  ///< on how its runs differ
 };
 
 }  // namespace tenon::tools

@@ -36,7 +36,7 @@ std::size_t index_in(const std::array<const char*, count>& names, const std::str
 
 class LogReader {
 public:
-    void read(const std::string& file) {
+    void read(const std::string& file, bool skips_empty) {
         std::error_code error;
         if (const std::uintmax_t size = std::filesystem::file_size(file, error); !error && size > largest_log)
             throw UsageError(fmt::format("{} has more than the {} that a log may have", utils::quote(file),
@@ -63,6 +63,7 @@ public:
                 damaged.push_back(number);
             }
         }
+        if (number == 0 && skips_empty) return utils::report(utils::quote(file) + " is empty, and is left out.");
         if (!has_heading)
             throw UsageError(fmt::format("{} is no log of `tenon ab` or of a live experiment", utils::quote(file)));
         if (damaged.empty()) return;
@@ -80,12 +81,15 @@ private:
                                          utils::quote(file), line.at("format").dump(), base::trial_log_format));
         }
         Comparison run{
-            .is_live = line.at("kind") == "blocks",
+            .is_live = index_in(std::array{"trials", "blocks"}, line.at("kind")) == 1,
             .measurement = {line.at("command"), line.value("metric", ""), line.value("higher_is_better", false)}};
         for (std::size_t side = 0; side < 2; ++side) {
             const std::map<std::string, std::string> settings = line.at(base::side_names.at(side));
             run.sides.at(side).assign(settings.begin(), settings.end());
         }
+        const auto baseline = line.value("settings", std::map<std::string, std::string>());
+        run.baseline.assign(baseline.begin(), baseline.end());
+        run.folder = line.value("folder", "");
         if (is_swapped_.empty()) pooled = run;
         const bool is_swapped = run.sides != pooled.sides;
         if (is_swapped) std::swap(run.sides[0], run.sides[1]);
@@ -100,6 +104,15 @@ private:
                 fmt::format("{} has another measure than an earlier run. They cannot be pooled", utils::quote(file)));
         }
         is_swapped_[line.at("run")] = is_swapped;
+        job_sizes_.insert(line.value("ranks", 0));
+        remark_if(run.measurement.command != pooled.measurement.command, "commands");
+        remark_if(run.baseline != pooled.baseline, "settings beneath the sides");
+        remark_if(job_sizes_.size() > 1, "numbers of ranks");
+    }
+
+    void remark_if(bool differs, const std::string& what) {
+        const std::string remark = "the runs that are pooled have different " + what;
+        if (differs && std::ranges::count(pooled.remarks, remark) == 0) pooled.remarks.push_back(remark);
     }
 
     // A log that is named twice, or a copy of one, is no more evidence.
@@ -118,6 +131,7 @@ private:
         if (seen_.emplace(trial.run, trial.pair, trial.side).second) pooled.trials.push_back(std::move(trial));
     }
 
+    std::set<int> job_sizes_;
     std::map<std::string, bool> is_swapped_;  // by run
     std::set<std::tuple<std::string, std::uint64_t, std::size_t>> seen_;
 };
@@ -128,7 +142,7 @@ const char* name_of(Trial::Status status) { return status_names.at(static_cast<s
 
 Comparison read_logs(const std::vector<std::string>& files) {
     LogReader reader;
-    for (const std::string& file : files) reader.read(file);
+    for (const std::string& file : files) reader.read(file, files.size() > 1);
     return std::move(reader.pooled);
 }
 
@@ -169,6 +183,8 @@ std::string TrialLog::begin_run(const Comparison& comparison) {
                              {"time", std::time(nullptr)},
                              {"a", as_json(comparison.sides[0])},
                              {"b", as_json(comparison.sides[1])},
+                             {"settings", as_json(comparison.baseline)},
+                             {"folder", comparison.folder},
                              {"command", comparison.measurement.command},
                              {"metric", comparison.measurement.metric},
                              {"higher_is_better", comparison.measurement.higher_is_better}};

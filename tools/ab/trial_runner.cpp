@@ -6,14 +6,24 @@
 #include "utils/text.hpp"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include <fstream>
 
 namespace tenon::tools {
 namespace {
 
-// std::regex recurses for each character.
-constexpr std::size_t longest_line_searched = 2048;
+/// The last match in a line, which a progress bar may have written over many times.
+void find_last(const RE2& metric, std::string_view line, std::optional<std::string>& captured) {
+    std::array<re2::StringPiece, 2> match;
+    const int groups = metric.NumberOfCapturingGroups() > 0 ? 2 : 1;
+    while (!line.empty()) {
+        const std::string_view part = line.substr(0, line.find('\r'));
+        if (metric.Match({part.data(), part.size()}, 0, part.size(), RE2::UNANCHORED, match.data(), groups))
+            captured = std::string(groups == 2 ? match[1] : match[0]);
+        line.remove_prefix(std::min(line.size(), part.size() + 1));
+    }
+}
 
 std::string last_words_of(const ChildProcess& child) {
     return child.last_errors().empty() ? "" : ": " + utils::printable(child.last_errors().back().substr(0, 300));
@@ -30,12 +40,9 @@ std::string take_value(const std::optional<std::string>& captured, double& value
 }  // namespace
 
 void check_metric(const std::string& metric) {
-    try {
-        if (metric.size() > longest_line_searched) throw UsageError("--metric may have up to 2048 characters");
-        const std::regex compiled(metric);
-    } catch (const std::regex_error& error) {
-        throw UsageError(fmt::format("--metric {} is no regular expression: {}", utils::quote(metric), error.what()));
-    }
+    if (const RE2 compiled(metric, RE2::Quiet); !compiled.ok())
+        throw UsageError(fmt::format("--metric {} is no regular expression: {}", utils::quote(metric),
+                                     utils::printable(compiled.error())));
 }
 
 utils::Environment with_side(utils::Environment environment, const base::Side& side) {
@@ -74,7 +81,7 @@ TrialRunner::Outcome TrialRunner::run(const Measurement& measurement, utils::Env
     environment = with_side(std::move(environment), {{"usage_receipts", folder}});
     if (wants_usage)
         environment = with_side(std::move(environment), {{"usage_summary", "json"}, {"usage_file", folder / "usage"}});
-    const std::regex metric(measurement.metric);
+    const RE2 metric(measurement.metric);
     std::optional<std::string> captured;
 
     look_for_signals();
@@ -84,9 +91,7 @@ TrialRunner::Outcome TrialRunner::run(const Measurement& measurement, utils::Env
     for (bool is_over = false; !is_over; look_for_signals()) {
         is_over = child.ending() || Clock::now() >= deadline;
         while (const std::optional<ChildProcess::Line> line = child.next_line(deadline)) {
-            const std::string text = measurement.metric.empty() ? "" : line->text.substr(0, longest_line_searched);
-            if (std::smatch match; !text.empty() && std::regex_search(text, match, metric))
-                captured = match[match.size() > 1 ? 1 : 0];
+            if (!measurement.metric.empty()) find_last(metric, line->text, captured);
         }
     }
     Trial trial{.seconds = std::chrono::duration<double>(Clock::now() - start).count()};

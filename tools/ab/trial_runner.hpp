@@ -5,8 +5,6 @@
 #include "tools/job_settings.hpp"
 #include "tools/run/signal_inbox.hpp"
 
-#include <regex>
-
 namespace tenon::tools {
 
 /// A signal has asked the command to end.

@@ -31,7 +31,7 @@ Listings prune(const base::Cache& cache, const CacheOptions& options, int& statu
         size += entry.size;
         const bool is_old = options.max_age && std::time(nullptr) - entry.last_used >=
                                                    std::chrono::ceil<std::chrono::seconds>(*options.max_age).count();
-        if (!is_old && size <= options.max_size.value_or(size)) continue;
+        if (!is_old && size <= options.max_size.value_or(size) && options.max_size != 0) continue;
         try {
             const auto lock = cache.try_lock(entry.name);
             if (!lock) continue;  // a job is replacing it

@@ -46,7 +46,75 @@ Future<void> start(const Team& team, const CollCase& one, const CollCase::Buffer
     }
 }
 
+template <class T>
+T sample(std::size_t rank, std::size_t index) {
+    return static_cast<T>((rank * 7 + index * 13) % 5 + 1);
+}
+
+template <class T, class Operation>
+bool reduces_rightly(const Team& team, std::size_t count, Operation operation) {
+    std::vector<T> memory(count + 1);
+    const std::span data = std::span(memory).subspan(1);
+    for (std::size_t index = 0; T & element : data) element = sample<T>(static_cast<std::size_t>(team.rank()), index++);
+    team.allreduce(data, operation);
+    for (std::size_t index = 0; index < count; ++index) {
+        T expected = sample<T>(0, index);
+        for (std::size_t rank = 1; std::cmp_less(rank, team.size()); ++rank)
+            expected = operation(expected, sample<T>(rank, index));
+        if (data[index] != expected) return false;
+    }
+    return true;
+}
+
+/// The first operation that moves blocks of that many bytes wrongly, or null.
+const char* wrong_move_of(const Team& team, std::size_t count) {
+    const auto rank = static_cast<std::size_t>(team.rank());
+    const std::size_t all = count * static_cast<std::size_t>(team.size());
+    std::vector<std::uint8_t> memory(2 * all + 2);
+    const std::span input = std::span(memory).subspan(1, all);
+    const std::span output = std::span(memory).last(all);
+    for (std::size_t index = 0; index < all; ++index) input[index] = sample<std::uint8_t>(rank, index);
+
+    // Block j of the output must be block `block` of rank j's input, for so many bytes.
+    const char* wrong = nullptr;
+    const auto expect = [&](const char* operation, std::size_t bytes, std::size_t block) {
+        for (std::size_t index = 0; index < bytes && wrong == nullptr; ++index) {
+            if (output[index] != sample<std::uint8_t>(index / count, block * count + index % count)) wrong = operation;
+        }
+        std::ranges::fill(output, 0);
+    };
+    team.broadcast((rank == 0 ? input : output).first(count), 0);
+    expect("broadcast", rank == 0 ? 0 : count, 0);
+    team.scatter(input, output.first(count), 0);
+    expect("scatter", count, rank);
+    team.gather(input.first(count), output, 0);
+    expect("gather", rank == 0 ? all : 0, 0);
+    team.allgather(input.first(count), output);
+    expect("allgather", all, 0);
+    team.alltoall(input, output);
+    expect("alltoall", all, rank);
+    return wrong;
+}
+
 }  // namespace
+
+std::string check_built_in_types(const Team& team) {
+    std::string fault;
+    for (const std::size_t count : {1U, 3U, 7U, 4097U, 70'001U}) {
+        const auto expect = [&](bool is_right, const std::string& what) {
+            if (!is_right && fault.empty()) fault = what + " of " + std::to_string(count) + " elements was wrong";
+        };
+        const char* const wrong = wrong_move_of(team, count);
+        expect(wrong == nullptr, std::string("in bytes, the ") + (wrong == nullptr ? "" : wrong));
+        expect(reduces_rightly<std::uint8_t>(team, count, sum), "in bytes, the sum");
+        expect(reduces_rightly<std::int16_t>(team, count, bit_xor), "in 16 bits, the exclusive or");
+        expect(reduces_rightly<std::int32_t>(team, count, product), "in 32 bits, the product");
+        expect(reduces_rightly<std::uint64_t>(team, count, min), "in 64 bits, the minimum");
+        expect(reduces_rightly<float>(team, count, max), "in floats, the maximum");
+        expect(reduces_rightly<double>(team, count, sum), "in doubles, the sum");
+    }
+    return fault;
+}
 
 std::string check_barrier(const Team& team) {
     const Symmetric<int> entered = team.allocate<int>(1);

@@ -1,5 +1,6 @@
 #include "tools/info/check_file.hpp"
 
+#include "base/experiment/experiment.hpp"
 #include "base/runtime/configure.hpp"
 #include "mca_params/file_parser.hpp"
 #include "mca_params/text_file.hpp"
@@ -33,6 +34,19 @@ std::unique_ptr<framework::Configuration> configure_with(params::Settings own, p
     return base::configure(std::move(settings), current.environment);
 }
 
+void check_experiment(const framework::Configuration& configuration, const JobSettings& current,
+                      std::vector<std::string>& problems) {
+    for (std::size_t index = 0; index < base::side_names.size(); ++index) {
+        try {
+            if (base::Side side;
+                !configuration.parameters()[std::string("experiment_") + base::side_names.at(index)].text.empty())
+                base::Experiment::configure_side(index, configuration, "", current.environment, side);
+        } catch (const SettingError& error) {
+            problems.emplace_back(error.what());
+        }
+    }
+}
+
 /// With the file on top, so that no stronger setting hides a fault. A bad value ends a reading, so each is taken out.
 std::vector<std::string> problems_of(params::Settings& own, const JobSettings& current) {
     std::vector<std::string> problems;
@@ -46,6 +60,7 @@ std::vector<std::string> problems_of(params::Settings& own, const JobSettings& c
                     if (is_advice && !is_old) utils::report(warning);
                     return !is_old && !is_advice;
                 });
+            check_experiment(*configure_with(own, params::Source::command_line, current), current, problems);
             return problems;
         } catch (const SettingError& error) {
             const std::string& message = problems.emplace_back(error.what());

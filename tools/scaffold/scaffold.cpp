@@ -41,6 +41,12 @@ int scaffold(const ScaffoldOptions& options) {
             fmt::format("{} is no name for a component: use up to {} lower-case letters, digits and underscores",
                         utils::quote(options.name), longest_name));
     }
+    std::error_code error;
+    if (const fs::path taken =
+            base::find_installation().components / fmt::format("tenon_{}_{}.so", framework, options.name);
+        fs::exists(taken, error))
+        throw UsageError(
+            fmt::format("{} is installed, and `make install` would replace it. Choose another name", taken.native()));
     if (options.folder.empty()) throw UsageError("the folder has no name");
     const std::string extension = options.is_cxx ? ".cpp" : ".c";
     const std::map<std::string, std::string> blanks = {{"@FRAMEWORK@", framework},
@@ -53,7 +59,6 @@ int scaffold(const ScaffoldOptions& options) {
         {options.folder / (options.name + extension), fill_in(framework + extension, blanks)},
         {options.folder / "Makefile", fill_in("Makefile.template", blanks)}};
 
-    std::error_code error;
     for (const auto& [file, text] : files) {
         if (fs::exists(fs::symlink_status(file, error)))
             throw UsageError(fmt::format("{} exists already. Name another folder", utils::quote(file.native())));

@@ -15,8 +15,22 @@ std::string count_of(std::size_t count, const char* one, const char* many) {
     return fmt::format("{} {}", count, count == 1 ? one : many);
 }
 
+// Each run would copy the last one's result too.
+void refuse_directory_in_source(const StageOptions& options) {
+    std::error_code error;
+    const base::Path source = std::filesystem::canonical(options.source, error);
+    if (error || options.directory.empty()) return;
+    const base::Path way = std::filesystem::weakly_canonical(std::filesystem::absolute(options.directory), error)
+                               .lexically_relative(source);
+    if (!way.empty() && *way.begin() != ".." && (way != "." || base::Path(options.source).filename() != "."))
+        throw Error("the directory lies inside the source");
+}
+
 void stage_together(const Team& world, const StageOptions& options) {
     const base::Party everybody(world);
+    everybody.together([&] {
+        if (world.rank() == 0) refuse_directory_in_source(options);
+    });
     std::vector<int> leaders = everybody.leaders_of(options.directory);
     std::ranges::sort(leaders);
     leaders.erase(std::ranges::unique(leaders).begin(), leaders.end());
@@ -48,7 +62,7 @@ int stage(const StageOptions& options) {
     options.settings.export_to_this_process();
 
     // The other ranks wait for as long as the copy takes.
-    Runtime runtime(Settings{{"stall_warning", "0"}});
+    Runtime runtime(Settings{{"stall_warning", "0"}, {"stall_timeout", "0"}});
     try {
         stage_together(runtime.world(), options);
     } catch (const StagingFailed& error) {

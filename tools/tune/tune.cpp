@@ -31,8 +31,8 @@ public:
     void search() {
         profile_ = workload_.profile({}, time_left());
         const Seconds one_run = Clock::now() - start_;
-        const Seconds for_confirming = std::clamp(24 * one_run, 0.2 * budget_, 0.5 * budget_);
-        if (for_confirming < 2 * utils::PairedTest::fewest_pairs * one_run)
+        for_confirming_ = std::clamp(24 * one_run, 0.2 * budget_, 0.5 * budget_);
+        if (for_confirming_ < 2 * utils::PairedTest::fewest_pairs * one_run)
             status_.report(
                 fmt::format("one run takes {:.3g} s, so the --budget is too short to search and to confirm. Give at "
                             "least {:.0f} s.",
@@ -46,8 +46,11 @@ public:
             if (!has_candidates(*stage)) continue;
             // Most stages need less than their share, so each may take two.
             const auto shares = static_cast<double>(std::count_if(stage, stages.end(), has_candidates) + 1) / 2;
-            decide(*stage, (time_left() - for_confirming) / shares);
+            decide(*stage, (time_left() - for_confirming_) / shares);
         }
+        if (steps_.empty())
+            throw UsageError(
+                "there is nothing to try: what --vary and --keep leave belongs to no component that the job selects");
     }
 
     /// On fresh trials, since the search has picked the luckiest of its own.
@@ -76,6 +79,8 @@ public:
     }
 
     [[nodiscard]] const std::vector<std::string>& steps() const { return steps_; }
+    [[nodiscard]] int left_undecided() const { return left_undecided_; }
+    [[nodiscard]] base::Side best() const { return {best_.begin(), best_.end()}; }
 
 private:
     using Clock = std::chrono::steady_clock;
@@ -110,19 +115,30 @@ private:
             ++trials;
             auto outcome = workload_.run(field[index], stage.focus, time_left());
             receipts[index] = std::move(outcome.receipts);
+            if (!outcome.trial.is_ok() && time_left().count() > 0 && failures_.insert(outcome.trial.detail).second)
+                status_.report(
+                    fmt::format("{} drops out: {}.", base::describe(changes_in(field[index])), outcome.trial.detail));
             if (!outcome.trial.is_ok() || !receipts[index].complaints_about(changes_in(field[index])).empty())
                 return std::nullopt;
             return confirmation_.measurement.higher_is_better ? 1 / outcome.trial.value : outcome.trial.value;
         };
-        const auto time_used = [&] { return allowance.count() <= 0 ? 1 : (Clock::now() - start) / allowance; };
+        // A decision needs a heat and a duel. Later ones had better be left open than all be starved.
+        const auto fewest_trials = static_cast<double>(2 * field.size() + 10);
+        bool is_cut_short = false;
+        const auto time_used = [&] {
+            is_cut_short = time_left() <= for_confirming_;
+            return is_cut_short ? 1 : std::min((Clock::now() - start) / allowance, trials / fewest_trials);
+        };
         const std::size_t winner = Race(measure, time_used, random_).winner_among(field.size());
 
-        const std::string outcome = winner != 0   ? base::describe(changes_in(field[winner]))
-                                    : trials == 0 ? "no time was left"
-                                                  : "no change";
-        steps_.push_back(fmt::format("{}: {} ({} candidates, {} trials)", stage.title,
-                                     winner != 0 && changes_in(field[winner]).empty() ? "as at the start" : outcome,
-                                     field.size() - 1, trials));
+        const bool is_open = winner == 0 && is_cut_short && trials < fewest_trials;
+        left_undecided_ += is_open ? 1 : 0;
+        const std::string outcome = is_open                             ? "out of time"
+                                    : winner == 0                       ? "no change"
+                                    : changes_in(field[winner]).empty() ? "as at the start"
+                                                                        : base::describe(changes_in(field[winner]));
+        steps_.push_back(
+            fmt::format("{}: {} (candidates: {}, trials: {})", stage.title, outcome, field.size() - 1, trials));
         status_.report(steps_.back());
         best_ = field[winner];
         if (winner != 0) profile_.receipts = std::move(receipts[winner]);
@@ -130,6 +146,7 @@ private:
 
     const Clock::time_point start_ = Clock::now();
     const Seconds budget_;
+    Seconds for_confirming_{};
     SearchSpace space_;
     Workload workload_;
     Workload::Profile profile_;
@@ -138,6 +155,8 @@ private:
     std::mt19937_64 random_{utils::random_token()};
     Tuning best_;
     std::vector<std::string> steps_;
+    std::set<std::string> failures_;
+    int left_undecided_ = 0;
 };
 
 void warn_of_stronger_settings(const base::Side& tuning, const JobSettings& current) {
@@ -149,18 +168,24 @@ void warn_of_stronger_settings(const base::Side& tuning, const JobSettings& curr
 }
 
 int conclude(const TuneOptions& options, const JobSettings& current, const Comparison& confirmation,
-             const std::vector<std::string>& steps) {
+             const Tuner& tuner) {
+    const std::vector<std::string>& steps = tuner.steps();
     const std::string file = options.trials.parameter_file.value();
     const Findings findings(confirmation, utils::PairedTest::usual_margin);
     const bool is_confirmed = findings.verdict == utils::Verdict::b;
-    const std::string summary = is_confirmed ? "the search's winner is confirmed"
-                                : confirmation.sides[1].empty()
-                                    ? "the search has found nothing better than the current settings"
-                                    : "fresh trials do not confirm the search's winner, so the current settings stand";
+    std::string summary = is_confirmed ? "the search's winner is confirmed"
+                          : confirmation.sides[1].empty()
+                              ? "the search has found nothing better than the current settings"
+                              : "fresh trials do not confirm the search's winner, so the current settings stand";
+    if (tuner.left_undecided() != 0)
+        summary +=
+            fmt::format(". The --budget has left {} of its {} decisions open", tuner.left_undecided(), steps.size());
     std::string text = params::comment_line("tenon tune: " + summary + '.');
     for (const std::string& step : steps) text += params::comment_line("  " + step);
     if (!confirmation.sides[1].empty()) text += findings.parameter_file();
-    utils::replace_file(file, text);
+    std::error_code error;
+    const bool writes = is_confirmed || !std::filesystem::exists(file, error);
+    if (writes) utils::replace_file(file, text);
     if (options.trials.report_file) utils::replace_file(*options.trials.report_file, html_report(findings));
     if (is_confirmed) warn_of_stronger_settings(confirmation.sides[1], current);
 
@@ -168,12 +193,12 @@ int conclude(const TuneOptions& options, const JobSettings& current, const Compa
         nlohmann::ordered_json result = findings.json();
         result["confirmed"] = is_confirmed;
         result["steps"] = steps;
-        result["file"] = file;
+        result["file"] = writes ? nlohmann::ordered_json(file) : nullptr;
         std::cout << result.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
     } else {
         for (const std::string& line : confirmation.sides[1].empty() ? std::vector<std::string>() : findings.lines())
             std::cout << line << '\n';
-        std::cout << fmt::format("wrote {}: {}.\n", file, summary);
+        std::cout << fmt::format("{} {}: {}.\n", writes ? "wrote" : "kept", file, summary);
     }
     return success;
 }
@@ -188,19 +213,14 @@ int tune(const TuneOptions& given) {
     options.trials.parameter_file = options.trials.parameter_file.value_or(usual_file);
     options.trials.check();
     const JobSettings current(options.trials.settings);
-    for (const params::Setting& setting : current.configuration->parameters().settings()) {
-        const std::string& where = setting.origin.where;
-        if (std::filesystem::equivalent(where.substr(0, where.rfind(':')), *options.trials.parameter_file, error))
-            throw UsageError(
-                fmt::format("the search starts from {}, which the result would replace. Write to another file",
-                            utils::quote(where)));
-    }
+    options.trials.refuse_to_replace(current);
+    Tuner tuner(options, current);
     try {
-        Tuner tuner(options, current);
         tuner.search();
-        return conclude(options, current, tuner.confirm(), tuner.steps());
+        return conclude(options, current, tuner.confirm(), tuner);
     } catch (const Interrupted& interrupted) {
-        utils::report("interrupted, so nothing is written.");
+        utils::report("interrupted, so nothing is written. The best so far, which `tenon ab` could confirm: " +
+                      base::describe(tuner.best()));
         return 128 + interrupted.signal;
     }
 }

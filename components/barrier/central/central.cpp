@@ -13,7 +13,7 @@ public:
         // When ranks take turns on their CPUs, each round of another barrier can cost a trip through the kernel's run
         // queue. Here only rank 0 has to run between arriving and leaving.
         const bool takes_turns = shape.crowded != 0 && shape.nodes == 1 && shape.ranks > 32;
-        return {.priority = takes_turns ? 60 : 10, .flags = static_cast<std::uint32_t>(shape.ranks)};
+        return {.priority = takes_turns ? 60 : 10, .flag_count = static_cast<std::uint32_t>(shape.ranks)};
     }
 
     Barrier(mca::Host /*host*/, mca::Team team) : team_(team) {}

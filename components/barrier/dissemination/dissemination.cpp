@@ -15,7 +15,7 @@ constexpr std::array parameters = {
     tenon_parameter{
         .name = "radix",
         .type = TENON_PARAMETER_INTEGER,
-        .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
+        .flag_count = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
         .minimum = "1",
         .maximum = "64",
         .help = "Peers signalled per round. More of them make fewer rounds. If unset, it suits the team's shape."},
@@ -34,7 +34,7 @@ int radix_for(mca::Host host, const tenon_team_shape& shape) {
 class Barrier {
 public:
     static mca::Offer query(mca::Host host, const tenon_team_shape& shape) {
-        return {.priority = 50, .flags = static_cast<std::uint32_t>(2 * steps_of(host, 0, shape).size())};
+        return {.priority = 50, .flag_count = static_cast<std::uint32_t>(2 * steps_of(host, 0, shape).size())};
     }
 
     Barrier(mca::Host host, mca::Team team) : team_(team), steps_(steps_of(host, team.rank(), team.shape())) {}

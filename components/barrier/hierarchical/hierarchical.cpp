@@ -26,7 +26,7 @@ public:
     static mca::Offer query(mca::Host host, const tenon_team_shape& shape) {
         mca::Offer offer = mca::grouped_offer(host);
         offer.priority = shape.nodes > 1 && shape.ranks_per_node > 1 ? 70 : 1;
-        offer.flags = static_cast<std::uint32_t>(shape.ranks_per_node);
+        offer.flag_count = static_cast<std::uint32_t>(shape.ranks_per_node);
         offer.children[TENON_CHILD_LEADERS] = "leaders";
         return offer;
     }

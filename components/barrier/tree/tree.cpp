@@ -12,7 +12,7 @@ namespace {
 constexpr std::array parameters = {
     tenon_parameter{.name = "radix",
                     .type = TENON_PARAMETER_INTEGER,
-                    .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
+                    .flag_count = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
                     .default_value = "4",
                     .minimum = "1",
                     .maximum = "64",
@@ -25,7 +25,7 @@ int radix_of(mca::Host host) { return static_cast<int>(host.parameter("radix").i
 class Barrier {
 public:
     static mca::Offer query(mca::Host host, const tenon_team_shape& /*shape*/) {
-        return {.priority = 20, .flags = static_cast<std::uint32_t>(radix_of(host)) + 1};
+        return {.priority = 20, .flag_count = static_cast<std::uint32_t>(radix_of(host)) + 1};
     }
 
     Barrier(mca::Host host, mca::Team team)

@@ -40,7 +40,7 @@ public:
     [[nodiscard]] bool idle() const { return unfinished_.load(std::memory_order_acquire) == 0; }
     void stop() { crew_.stop(); }
     [[nodiscard]] tenon_worker_counts count(int worker) const {
-        return {.size = sizeof(tenon_worker_counts), .stolen = 0, .slept = crew_.sleeps_of(worker)};
+        return {.struct_size = sizeof(tenon_worker_counts), .stolen = 0, .slept = crew_.sleeps_of(worker)};
     }
 
     // For the crew:

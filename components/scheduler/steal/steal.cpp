@@ -58,7 +58,7 @@ public:
 
     void stop() { crew_.stop(); }
     [[nodiscard]] tenon_worker_counts count(int worker) const {
-        return {.size = sizeof(tenon_worker_counts),
+        return {.struct_size = sizeof(tenon_worker_counts),
                 .stolen = seats_.at(static_cast<std::size_t>(worker)).stolen,
                 .slept = crew_.sleeps_of(worker)};
     }

@@ -1,6 +1,7 @@
 # It needs `pkg-config tenon-mca tbb` (oneTBB 2021.6 or later), and a C++20 compiler.
 module = tenon_scheduler_tbb.so
 componentdir ?= $(shell pkg-config --variable=componentdir tenon-mca)
+destination = $(DESTDIR)$(or $(componentdir),$(error pkg-config does not find tenon-mca. Set PKG_CONFIG_PATH, or componentdir))
 CXXFLAGS ?= -O2 -g -Wall -Wextra
 
 # oneTBB's threads may outlive the runtime, so the module is never unloaded.
@@ -9,7 +10,7 @@ $(module): tbb.cpp
 	    $(CXXFLAGS) $< -Wl,-z,defs -Wl,-z,nodelete $(LDFLAGS) $(shell pkg-config --libs tbb) -o $@
 
 install: $(module)
-	install -D -m 755 $< '$(DESTDIR)$(componentdir)/$<'
+	install -D -m 755 $< '$(destination)/$<'
 
 clean:
 	rm -f $(module)

@@ -1,6 +1,7 @@
 # It needs only `pkg-config tenon-mca`, and a C compiler.
 module = tenon_barrier_tournament.so
 componentdir ?= $(shell pkg-config --variable=componentdir tenon-mca)
+destination = $(DESTDIR)$(or $(componentdir),$(error pkg-config does not find tenon-mca. Set PKG_CONFIG_PATH, or componentdir))
 CFLAGS ?= -O2 -g -Wall -Wextra
 
 $(module): tournament.c
@@ -8,7 +9,7 @@ $(module): tournament.c
 	    -Wl,-z,defs $(LDFLAGS) -o $@
 
 install: $(module)
-	install -D -m 755 $< '$(DESTDIR)$(componentdir)/$<'
+	install -D -m 755 $< '$(destination)/$<'
 
 clean:
 	rm -f $(module)

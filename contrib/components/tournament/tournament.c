@@ -36,7 +36,7 @@ static uint32_t wins_of(int32_t rank, int32_t ranks) {
 static tenon_status query(const tenon_host* host, const tenon_team_shape* shape, tenon_team_offer* offer) {
     tenon_value priority;
     if (host->parameter(host, "priority", &priority) != TENON_OK) return TENON_ERROR;
-    offer->flags = first_match_flag + wins_of(0, shape->ranks);
+    offer->flag_count = first_match_flag + wins_of(0, shape->ranks);
     offer->priority = (int32_t)priority.integer;
     return TENON_OK;
 }

@@ -69,8 +69,8 @@ void run(const tenon::Team& world, const fs::path& cache, const std::string& exp
                                     .compiler = compiler == nullptr ? "c++" : compiler,
                                     .flags = {"-O2", "-shared", "-fPIC"}};
     int builds = 0;
-    const Function function = load(
-        tenon::build_once(world, {.directory = cache, .key = tenon::build_key(inputs)}, [&](const fs::path& output) {
+    const Function function = load(tenon::build_once(
+        world, {.directory = cache, .key = tenon::build_key(world, inputs)}, [&](const fs::path& output) {
             ++builds;
             compile(inputs, output);
         }));

@@ -14,7 +14,7 @@
 
 /* The data of a named collective that every rank has submitted. */
 typedef struct tenon_pacer_tensor {
-    uint32_t size;    /* of this structure */
+    uint32_t struct_size;
     int32_t priority; /* the lowest that a rank has given; lower is more urgent */
     uint64_t id;      /* rises from one tensor to the next */
     const char* name;
@@ -31,7 +31,7 @@ typedef struct tenon_pacer_piece {
 
 /* The chunks that have been handed out, and that are not complete on this rank. They run in order. */
 typedef struct tenon_pacer_load {
-    uint32_t size; /* of this structure */
+    uint32_t struct_size;
     uint32_t chunks;
     uint64_t bytes;
 } tenon_pacer_load;

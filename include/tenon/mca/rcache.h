@@ -26,9 +26,9 @@ typedef struct tenon_registrar {
     void (*deregister_region)(void* transport, tenon_region* region);
 } tenon_registrar;
 
-/* Since the cache was made. The host zeroes it and sets `size`; write nothing beyond that. */
+/* Since the cache was made. The host zeroes it and sets `struct_size`; write nothing beyond that. */
 typedef struct tenon_rcache_counts {
-    uint64_t size;
+    uint32_t struct_size;
     uint64_t hits;
     uint64_t misses;
     uint64_t evictions;     /* regions dropped to make room */

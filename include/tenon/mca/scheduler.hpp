@@ -54,8 +54,8 @@ constexpr tenon_scheduler_table make_scheduler_table() {
         table.count = [](void* self, std::int32_t worker, tenon_worker_counts* counts) {
             Self::notify(self, [&](T& pool) {
                 tenon_worker_counts answer = pool.count(worker);
-                answer.size = counts->size;
-                std::memcpy(counts, &answer, std::min<std::size_t>(answer.size, sizeof answer));
+                answer.struct_size = counts->struct_size;
+                std::memcpy(counts, &answer, std::min<std::size_t>(answer.struct_size, sizeof answer));
             });
         };
     }

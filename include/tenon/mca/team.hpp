@@ -143,8 +143,8 @@ constexpr void add_team_entries(Table& table) {
     table.query = [](const tenon_host* host, const tenon_team_shape* shape, tenon_team_offer* offer) {
         return guard(host, [&] {
             Offer answer = T::query(Host(host), *shape);
-            answer.size = offer->size;
-            std::memcpy(offer, &answer, std::min<std::size_t>(answer.size, sizeof answer));
+            answer.struct_size = offer->struct_size;
+            std::memcpy(offer, &answer, std::min<std::size_t>(answer.struct_size, sizeof answer));
         });
     };
     table.create = [](const tenon_host* host, const tenon_team* team, void** self) {

@@ -22,9 +22,9 @@ enum {
     TENON_TRANSPORT_FREE_REGISTRATION = 8
 };
 
-/* What `open` declares. The host zeroes it and sets `size`; write nothing beyond that. */
+/* What `open` declares. The host zeroes it and sets `struct_size`; write nothing beyond that. */
 typedef struct tenon_transport_traits {
-    uint32_t size;
+    uint32_t struct_size;
     uint32_t flags;
     size_t largest_message; /* of `send`: at least 1024, and equal on all ranks */
     size_t eager_size;      /* up to it, a message is faster than an offer and a `get`; 0 if unknown */

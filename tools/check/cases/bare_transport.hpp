@@ -61,6 +61,12 @@ public:
     [[nodiscard]] bool has(const char* entry) const { return transport_.component().table().has(entry); }
     void* endpoint(int peer) { return job_->peers()[peer].endpoint; }
 
+    /// It may leave a peer, this rank too, to another transport.
+    bool reaches(int peer) { return &job_->peers()[peer].transport == &transport_; }
+    [[nodiscard]] std::string why_not(const std::string& name) const {
+        return job_->selections().front().reason_against(name).value_or("the site's override file says so");
+    }
+
     /// Lets the transport get on, and puts what it has received in `inbox`.
     void poll();
     void send(int peer, std::uint64_t tag, std::string_view data);

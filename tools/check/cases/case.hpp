@@ -61,6 +61,10 @@ using Cases = std::vector<Case>;
 /// In the order in which they must run.
 Cases cases_of(const framework::Framework& framework);
 
+inline bool needs_peers(const std::string& framework) {
+    return framework == "barrier" || framework == "coll" || framework == "transport";
+}
+
 Cases barrier_cases();
 Cases coll_cases();
 Cases pacer_cases();

@@ -31,7 +31,7 @@ public:
         const std::uint64_t element_size = std::array{1U, 4U, 8U, 12U, 5000U}.at(random_() % 5);
         const std::uint64_t count = 1 + random_() % (std::uint64_t{1} << random_() % 25) / element_size;
         const std::string name = "t" + std::to_string(++last_id_);
-        const tenon_pacer_tensor tensor{.size = sizeof tensor,
+        const tenon_pacer_tensor tensor{.struct_size = sizeof tensor,
                                         .priority = static_cast<std::int32_t>(random_() % 7) - 3,
                                         .id = last_id_,
                                         .name = name.c_str(),

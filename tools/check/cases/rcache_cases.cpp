@@ -1,3 +1,4 @@
+#include "base/runtime/job.hpp"
 #include "framework/rcache/rcache.hpp"
 #include "framework/selection.hpp"
 #include "tools/check/cases/case.hpp"
@@ -191,6 +192,11 @@ void count_uses(Alone& alone) {
 
 std::string serve_a_transport(InJob& job) {
     job.require_use();
+    const auto registers = [](const auto& one) {
+        return one->reaches_memory() && !one->declares(TENON_TRANSPORT_FREE_REGISTRATION);
+    };
+    if (std::ranges::none_of(state_of(job.runtime.world()).job().peers().transports(), registers))
+        throw Skipped("the job's transport registers nothing. Name one that does, with --mca transport");
     return check_memory_that_is_mapped_anew(job.runtime.world());
 }
 

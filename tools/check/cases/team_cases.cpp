@@ -14,6 +14,8 @@ namespace {
 // Larger nodes do not exist, and take long to simulate.
 constexpr int most_ranks_on_a_node = 130;
 
+constexpr const char* serves_no_small_call = "it serves no call of these sizes";
+
 /// Calls `run` for each imaginary cluster whose world the component serves, with its plan there.
 template <class Run>
 void on_each_cluster(Alone& alone, int most_ranks, Run run) {
@@ -66,6 +68,7 @@ std::vector<CollCase> served_by(const std::string& name, const framework::Plan& 
 }
 
 void simulate_collectives(Alone& alone) {
+    bool has_served = false;
     on_each_cluster(alone, 384, [&](const Cluster& cluster, const framework::Plan& plan) {
         const auto ranks = static_cast<std::size_t>(cluster.ranks);
         std::vector<CollCase> cases = served_by(
@@ -73,7 +76,9 @@ void simulate_collectives(Alone& alone) {
         if (ranks > 40) std::erase_if(cases, [](const CollCase& one) { return one.count() != 1; });
         Simulator simulator(alone.configuration, cluster, shuffled, ranks, memory_for(cases));
         check_coll(simulator, cases);
+        has_served = has_served || !cases.empty();
     });
+    if (!has_served) throw Skipped(serves_no_small_call);
 }
 
 /// On the world, and on a team that lacks some ranks and has the others backwards.
@@ -93,13 +98,56 @@ std::string hold_all_ranks(InJob& job) {
 
 template <bool is_asynchronous>
 std::string match_the_reference(InJob& job) {
-    return on_two_teams(job, [&](const Team& team) {
-        const std::size_t most = 200'000 / static_cast<std::size_t>(team.size());
-        return check_coll(team,
-                          served_by(job.name, state_of(team).components().plan().coll,
-                                    awkward_cases(team.size(), most, is_asynchronous ? 1 : 2)),
-                          is_asynchronous);
-    });
+    const auto cases_for = [&](const Team& team) {
+        return served_by(
+            job.name, state_of(team).components().plan().coll,
+            awkward_cases(team.size(), 200'000 / static_cast<std::size_t>(team.size()), is_asynchronous ? 1 : 2));
+    };
+    job.require_use();
+    if (cases_for(job.runtime.world()).empty()) throw Skipped(serves_no_small_call);
+    return on_two_teams(job, [&](const Team& team) { return check_coll(team, cases_for(team), is_asynchronous); });
+}
+
+/// One call for each operation and range of sizes that the component serves.
+std::string match_on_every_route(InJob& job) {
+    constexpr std::size_t usual_size = 1'200'000;
+    constexpr std::size_t most_bytes = std::size_t{96} << 20;
+    job.require_use();
+    const Team& world = job.runtime.world();
+    const framework::Plan& plan = state_of(world).components().plan().coll;
+    const auto ranks = static_cast<std::size_t>(world.size());
+    std::string fault;
+    bool has_served = false;
+    for (framework::Operation operation = 0; operation < framework::barrier_operation; ++operation) {
+        for (std::size_t above = 0; const framework::Route& route : plan.routes[operation]) {
+            const std::size_t least = std::exchange(above, route.largest) / sizeof(Element) + 1;
+            const std::size_t count =
+                std::max(least, std::min(route.largest, usual_size / ranks * 2) / sizeof(Element));
+            if (plan.name_on(route) != job.name || count > most_bytes / sizeof(Element) / (2 * ranks)) continue;
+            const std::array one = {CollCase(operation, world.size(), count, 3)};
+            const std::string wrong = check_coll(world, one, false);
+            if (fault.empty()) fault = wrong;
+            has_served = true;
+        }
+    }
+    return has_served ? fault : "it serves no call whose buffers fit in 96 MiB, so none could be tried";
+}
+
+std::string serve_built_in_types(InJob& job) {
+    job.require_use();
+    return check_built_in_types(job.runtime.world());
+}
+
+// Past where a count of 16 bits wraps, if that takes no more than a few seconds.
+std::string hold_for_long(InJob& job) {
+    job.require_use();
+    const Team& world = job.runtime.world();
+    const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+    for (int thousands = 0; thousands < 66 && world.allreduce(std::chrono::steady_clock::now() > end ? 1 : 0, max) == 0;
+         ++thousands) {
+        for (int barrier = 0; barrier < 1000; ++barrier) world.barrier();
+    }
+    return check_barrier(world);
 }
 
 std::string name_a_round(InJob& job) {
@@ -159,6 +207,7 @@ constexpr const char* coll_clause =
 Cases barrier_cases() {
     return {{"simulated", barrier_clause, simulate_barriers},
             {"holds_all_ranks", barrier_clause, hold_all_ranks, {"wait"}},
+            {"many_in_a_row", "barrier.h, start: the number has 64 bits, and rises by one", hold_for_long},
             {"names_its_round",
              "barrier.h, round: the round that a pending barrier stands in, from 1",
              name_a_round,
@@ -174,6 +223,10 @@ Cases coll_cases() {
         {"simulated", coll_clause, simulate_collectives, {"rate"}},
         {"blocking_calls", coll_clause, match_the_reference<false>, {"wait", "rate"}},
         {"queued_calls", coll_clause, match_the_reference<true>},
+        {"every_route", coll_clause, match_on_every_route, {"rate"}},
+        {"built_in_types",
+         "coll.h, tenon_coll_call: elements of any size and alignment, and `reduction` says what `combine` does",
+         serve_built_in_types},
         {"ranks_that_disagree",
          "coll.h, signature: stays pending if the ranks' calls differ; then cancel, or else destroy, abandons the call",
          cancel_a_collective,

@@ -51,12 +51,12 @@ std::string deliver_messages(BareTransport& wire) {
         const auto [tag, data] = message(wire.rank, number);
         for (int peer = 0; peer < wire.size; ++peer) {
             std::string buffer = data;
-            wire.send(peer, tag, buffer);
+            if (wire.reaches(peer)) wire.send(peer, tag, buffer);
             std::ranges::fill(buffer, '!');
         }
     }
     wire.meet();
-    const std::size_t expected = count * static_cast<std::size_t>(wire.size);
+    const std::size_t expected = count * static_cast<std::size_t>(wire.size - (wire.reaches(wire.rank) ? 0 : 1));
     for (const auto end = std::chrono::steady_clock::now() + patience;
          wire.inbox.size() < expected && std::chrono::steady_clock::now() < end;) {
         wire.poll();

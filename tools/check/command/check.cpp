@@ -65,10 +65,10 @@ private:
         return names;
     }
 
-    // What it declines goes to the others, so that the case can tell a refusal from a fault. A job needs one transport.
+    // What it declines goes to the others, so that the case can tell a refusal from a fault.
     void select_the_component() {
         Names list = {options_.name};
-        if (options_.framework != "transport") list.insert(list.end(), others_.begin(), others_.end());
+        list.insert(list.end(), others_.begin(), others_.end());
         params::CommandLine line{
             .settings = {{options_.framework, utils::join(list, ",")}, {"coll_rules", ""}, {"coll_rules_file", ""}}};
         if (options_.framework == "scheduler") line.settings.emplace_back("scheduler_workers", "3");
@@ -123,7 +123,7 @@ private:
             }
         }
         const std::optional<RankProcess::Ending> ending = worker.ending();
-        const bool has_ended_well = ending && ending->status() == 0;
+        const bool has_ended_well = ending && ending->status() == 0 && (current == check::ending || has_failed);
         if (!has_ended_well && !has_failed) {
             const std::string cause =
                 !ending ? "it hung: the case had not ended after " + params::format_duration(options_.time_limit)
@@ -185,6 +185,8 @@ int check_component(const CheckOptions& options) {
         throw UsageError(fmt::format("there is no case {}.{} There are: {}.", utils::quote(name),
                                      utils::suggestion(name, names), utils::join(names, ", ")));
     }
+    if (options.ranks == 1 && check::needs_peers(options.framework))
+        throw UsageError(fmt::format("one rank cannot put a {} to the test. Give -n 2 or more", options.framework));
     return Examiner(options, cases).run();
 }
 

@@ -46,6 +46,7 @@ void Report::describe_module(const Json& facts) {
     print(fmt::format("{} {} {} (ABI {})\n  file: {}\n  exports: {}\n  needs: {}\n\n", options_.framework,
                       options_.name, text("version"), text("abi"), text("file"), abridged(facts.at("exports")),
                       abridged(facts.at("libraries"))));
+    for (const std::string warning : facts.at("warnings")) print("warning: " + warning + '\n');
 }
 
 void Report::add(const std::string& name, int ranks, Outcome outcome, const std::string& detail,
@@ -67,9 +68,10 @@ void Report::add(const std::string& name, int ranks, Outcome outcome, const std:
 }
 
 int Report::conclude() {
-    const bool wants_job = std::ranges::any_of(cases_, &Case::needs_job);
-    if (count(Outcome::failed) == 0 && wants_job && options_.cases.empty() && !has_worked_in_a_job())
-        add(starting, 0, Outcome::failed, "no job has used it, so it has not been checked. See the reasons above");
+    if (count(Outcome::failed) == 0) {
+        if (const std::string why = why_unchecked(); !why.empty())
+            add(starting, 0, Outcome::failed, why + ", so it has not been checked. See above");
+    }
     if (!json_["module"].is_null()) list_optional_entries();
     json_["passed"] = count(Outcome::failed) == 0;
     print(fmt::format("\n{} {} {}: {} cases passed, {} failed, {} were skipped{}.\n", options_.framework, options_.name,
@@ -105,9 +107,17 @@ std::vector<std::string> Report::passed_cases_of(const std::string& entry) const
     return names;
 }
 
-bool Report::has_worked_in_a_job() const {
-    return std::ranges::any_of(json_["cases"],
-                               [](const Json& run) { return !run["ranks"].is_null() && run["result"] == "passed"; });
+// An rcache has no work on a transport that registers nothing, and its other cases need no job.
+std::string Report::why_unchecked() const {
+    const int fewest_ranks = needs_peers(options_.framework) ? 2 : 1;
+    const auto has_worked = [&](const Json& run) {
+        return run["ranks"].is_number() && run["ranks"] >= fewest_ranks && run["result"] == "passed";
+    };
+    if (count(Outcome::not_run) != 0) return "some cases have not run";
+    if (!options_.cases.empty())
+        return count(Outcome::passed) > 1 ? "" : "all the cases that were asked for are skipped";
+    if (options_.framework == "rcache" || std::ranges::any_of(json_["cases"], has_worked)) return {};
+    return fmt::format("no job of {} or more ranks has used it (-n gives another size)", fewest_ranks);
 }
 
 void Report::list_optional_entries() {

@@ -31,7 +31,7 @@ public:
 private:
     [[nodiscard]] std::string clause_of(const std::string& name) const;
     [[nodiscard]] std::vector<std::string> passed_cases_of(const std::string& entry) const;
-    [[nodiscard]] bool has_worked_in_a_job() const;
+    [[nodiscard]] std::string why_unchecked() const;
     void list_optional_entries();
     void print(const std::string& text) const;
 

@@ -39,6 +39,11 @@ void inspect(const framework::Framework& framework, const std::string& name) {
             framework.name, utils::quote(name), utils::suggestion(name, catalog.names(framework)),
             utils::join(catalog.folders(), ", ")));
     }
+    std::vector<std::string> warnings = configuration->warnings();
+    for (const framework::Rejection& one : catalog.rejections()) {
+        if (one.framework == framework.name && one.name == name && one.kind == framework::Rejection::Kind::other_major)
+            warnings.push_back(fmt::format("{} is not the file that is checked: {}.", one.file.native(), one.reason));
+    }
     std::vector<std::string> others = catalog.names(framework);
     std::erase(others, name);
     const check::Linkage linkage = check::linkage_of(component->file());
@@ -49,6 +54,7 @@ void inspect(const framework::Framework& framework, const std::string& name) {
                                           {"libraries", linkage.libraries},
                                           {"optional_present", component->table().present()},
                                           {"optional_absent", component->table().absent()},
+                                          {"warnings", warnings},
                                           {"others", others}};
     Event{Event::found, facts.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)}.emit();
     for (const std::string& library : linkage.libraries)
@@ -120,7 +126,12 @@ private:
     }
     std::string outcome_of(std::string (*body)(check::BareTransport&)) {
         if (const std::string& chosen = (*wire_)->component().name(); chosen != options_.name)
-            throw check::Skipped(fmt::format("the site's override file has chosen '{}'", chosen));
+            throw check::Skipped(fmt::format("'{}' is chosen in its place: {}", chosen, wire_->why_not(options_.name)));
+        bool reaches_peers = true;
+        for (int peer = 0; peer < wire_->size; ++peer)
+            reaches_peers = reaches_peers && (peer == wire_->rank || wire_->reaches(peer));
+        if (!wire_->holds_on_all(reaches_peers))
+            throw check::Skipped("it leaves some ranks to another transport. Place one rank on each node");
         for (int rank = 0; const std::string& fault : wire_->exchange(body(*wire_))) {
             if (!fault.empty()) return fmt::format("on rank {}, {}", rank, fault);
             ++rank;

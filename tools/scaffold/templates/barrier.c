@@ -31,7 +31,7 @@ static tenon_status query(const tenon_host* host, const tenon_team_shape* shape,
     const tenon_status status = host->parameter(host, "priority", &priority);
     if (status != TENON_OK) return status;
     offer->priority = (int32_t)priority.integer;
-    offer->flags = rounds_for(shape);
+    offer->flag_count = rounds_for(shape);
     return TENON_OK;
 }
 

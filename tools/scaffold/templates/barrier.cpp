@@ -13,7 +13,7 @@ using tenon::mca::Host;
 constexpr std::array parameters = {
     tenon_parameter{.name = "priority",
                     .type = TENON_PARAMETER_INTEGER,
-                    .flags = TENON_PARAMETER_UNIFORM,
+                    .flag_count = TENON_PARAMETER_UNIFORM,
                     .default_value = "0",
                     .minimum = "0",
                     .maximum = "1000",
@@ -23,7 +23,7 @@ constexpr std::array parameters = {
 class Barrier {
 public:
     static tenon::mca::Offer query(Host host, const tenon_team_shape& shape) {
-        return {.priority = static_cast<int>(host.parameter("priority").integer), .flags = rounds_for(shape)};
+        return {.priority = static_cast<int>(host.parameter("priority").integer), .flag_count = rounds_for(shape)};
     }
 
     Barrier(Host /*host*/, tenon::mca::Team team) : team_(team), rounds_(rounds_for(team.shape())) {}

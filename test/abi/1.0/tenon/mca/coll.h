@@ -31,7 +31,27 @@ enum {
     TENON_COLL_EXCLUSIVE_SCAN = 11  /*  1             1, not at 0     the same */
 };
 
-/* It and all that it points to are valid until the call is complete. */
+enum {
+    TENON_ELEMENT_OPAQUE = 0,
+    TENON_ELEMENT_FLOATING_POINT = 1,
+    TENON_ELEMENT_SIGNED = 2,
+    TENON_ELEMENT_UNSIGNED = 3,
+    TENON_ELEMENT_COMPLEX = 4,
+    TENON_ELEMENT_BOOLEAN = 5
+};
+
+enum {
+    TENON_REDUCTION_OPAQUE = 0,
+    TENON_REDUCTION_SUM = 1,
+    TENON_REDUCTION_PRODUCT = 2,
+    TENON_REDUCTION_MIN = 3,
+    TENON_REDUCTION_MAX = 4,
+    TENON_REDUCTION_BIT_AND = 5,
+    TENON_REDUCTION_BIT_OR = 6,
+    TENON_REDUCTION_BIT_XOR = 7
+};
+
+/* It and all that it points to are valid until the call is complete. A composite may copy it for a child. */
 typedef struct tenon_coll_call tenon_coll_call;
 struct tenon_coll_call {
     uint32_t operation;
@@ -59,6 +79,13 @@ struct tenon_coll_call {
      * Returns TENON_OK or TENON_ERROR. */
     tenon_status (*combine)(void* reducer, void* result, const void* left, const void* right, size_t size);
     void* reducer;
+
+    /* What `combine` does, for a card that reduces by itself. Both are equal on all ranks. Where either is opaque, or
+     * unknown to the component, it must call `combine`. */
+    uint32_t element_kind;
+    uint32_t reduction;
+
+    uint64_t reserved[2]; /* 0, until a later minor gives it a meaning */
 };
 
 typedef struct tenon_coll_table {

@@ -38,9 +38,9 @@ static inline int tenon_task_passes(const tenon_task* task, const tenon_task_fil
     return task->depth >= filter->least_depth && (task->lineage & filter->lineage_mask) == filter->lineage;
 }
 
-/* The host zeroes it and sets `size`; write nothing beyond that. */
+/* The host zeroes it and sets `struct_size`; write nothing beyond that. */
 typedef struct tenon_worker_counts {
-    uint32_t size;
+    uint32_t struct_size;
     uint64_t stolen; /* tasks that it has taken from another worker's queue */
     uint64_t slept;  /* times that it has gone to sleep */
 } tenon_worker_counts;

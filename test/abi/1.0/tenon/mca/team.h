@@ -10,7 +10,7 @@
 
 /* What a choice for a team may depend on: every member is equal on all its ranks. */
 typedef struct tenon_team_shape {
-    uint32_t size; /* of this structure */
+    uint32_t struct_size;
     int32_t ranks;
     int32_t nodes;
     int32_t ranks_per_node; /* the most on any one */
@@ -33,11 +33,11 @@ enum {
     TENON_CHILDREN = 3
 };
 
-/* The answer to `query`. The host zeroes it and sets `size`; write nothing beyond that. */
+/* The answer to `query`. The host zeroes it and sets `struct_size`; write nothing beyond that. */
 typedef struct tenon_team_offer {
-    uint32_t size TENON_ZERO_IF_OMITTED;
+    uint32_t struct_size TENON_ZERO_IF_OMITTED;
     int32_t priority TENON_ZERO_IF_OMITTED;     /* the highest wins; not negative */
-    uint32_t flags TENON_ZERO_IF_OMITTED;       /* how many tenon_flag each rank needs */
+    uint32_t flag_count TENON_ZERO_IF_OMITTED;  /* how many tenon_flag each rank needs */
     uint32_t shared_size TENON_ZERO_IF_OMITTED; /* bytes of tenon_team.shared */
 
     uint32_t grouping TENON_ZERO_IF_OMITTED;

@@ -1,0 +1,78 @@
+/* A strict C11 program that does what its argument names. It uses the generic forms and the deprecated header. */
+#include <mpp/shmem.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static long word;
+static const char* act;
+
+static int is(const char* name) { return strcmp(act, name) == 0; }
+
+static void say_farewell(void) { puts("farewell"); }
+
+static void use_generic_forms(void) {
+    static double real[2];
+    static unsigned bits;
+    static volatile long sync[SHMEM_SYNC_SIZE] = {_SHMEM_SYNC_VALUE};
+    const int right = (shmem_my_pe() + 1) % shmem_n_pes();
+    shmem_put(SHMEM_CTX_DEFAULT, real, ((const double[]){0.5, 2}), 2, right);
+    shmem_atomic_or(&bits, 4U, right);
+    shmem_p(&word, shmem_g((const long*)&word, right) + 7, right);
+    shmem_wait_until(&word, SHMEM_CMP_EQ, 7);
+    shmem_barrier_all();
+    shmem_sync(SHMEM_TEAM_WORLD);
+    shmem_sync(0, 0, shmem_n_pes(), (long*)sync);
+    shmem_sum_reduce(SHMEM_TEAM_WORLD, real, real, 2);
+    if (shmem_my_pe() == 0) printf("%g %g %u\n", real[0], real[1], shmem_atomic_fetch(SHMEM_CTX_DEFAULT, &bits, right));
+}
+
+static void misbehave(void) {
+    long* const block = shmem_malloc(sizeof word);
+    long own[2] = {0};
+    shmem_long_p(&word, 0, 0); /* so that the inline path is open */
+    if (shmem_my_pe() != 1) return;
+    if (is("stack")) shmem_long_p(own, 1, 0);
+    if (is("pe")) shmem_long_atomic_add(&word, 1, 2);
+    if (is("negative")) shmem_getmem(own, &word, 8, -1);
+    if (is("long")) shmem_long_get(own, block, 1 << 24, 0);
+    if (is("null")) shmem_long_put(block, NULL, 1, 0);
+    if (is("cmp")) shmem_long_wait_until(&word, 77, 0);
+    if (is("stride")) shmem_long_iput(block, own, 0, 1, 2, 0);
+    if (is("set")) shmem_barrier(0, 0, 1, block);
+    if (is("root")) shmem_broadcastmem(SHMEM_TEAM_WORLD, block, block, 1, 5);
+    if (is("killed")) _Exit(9);
+}
+
+int main(int argc, char** argv) {
+    act = argv[argc - 1];
+    if (is("early")) shmem_long_p(&word, 1, 0);
+    start_pes(0);
+    if (is("generic")) {
+        use_generic_forms();
+        return 0; /* with no shmem_finalize */
+    }
+    if (is("limit")) {
+        void* const first = shmem_malloc(1000);
+        const void* const second = shmem_malloc(1000);
+        shmem_free(first);
+        printf("%d %d %d\n", first != NULL, second != NULL, shmem_malloc(1536) != NULL);
+    } else if (is("exit")) {
+        printf("PE %d was here\n", shmem_my_pe());
+        shmem_barrier_all();
+        if (shmem_my_pe() == 1 && atexit(say_farewell) == 0) shmem_global_exit((int)strtol(argv[1], NULL, 10));
+        shmem_long_wait_until(&word, SHMEM_CMP_EQ, 1);
+    } else {
+        misbehave();
+    }
+    shmem_finalize();
+    if (is("again")) {
+        word = 0;
+        shmem_init();
+        use_generic_forms();
+        shmem_finalize();
+    }
+    if (is("late")) shmem_barrier_all();
+    return 0;
+}

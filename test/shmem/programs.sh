@@ -1,0 +1,97 @@
+#!/bin/sh
+# OpenSHMEM and MPI programs, built and started as their users would.
+# shellcheck disable=SC2317,SC2086,SC2046  # the cases are called by name, and flags are lists of words
+set -u
+# shellcheck source=test/packaging/cases.sh
+. "$TENON_SOURCE_DIR/test/packaging/cases.sh"
+here=$TENON_SOURCE_DIR/test/shmem
+strict='-O2 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror'
+PATH=$(dirname "$(find "$prefix" -name oshcc)"):$PATH
+export TENON_CC="$CC" TENON_CXX="$CXX" LD_LIBRARY_PATH="$libraries"
+
+two() { timeout 60 oshrun --oversubscribe -np 2 "$@"; }
+
+a_strict_c11_program_builds_in_steps_and_needs_no_finalize() {
+    oshcc -std=c11 $strict -c "$here/acts.c" && oshcc acts.o $LDFLAGS -o acts && [ "$(two ./acts generic)" = '1 4 4' ] &&
+        [ "$(two --mca transport_shm_inline false ./acts again)" = '1 4 4' ] && [ "$(./acts generic)" = '0.5 2 4' ] &&
+        $CC -no-pie -fno-pie "$here/acts.c" $(pkg-config --cflags --libs tenon-shmem) $LDFLAGS -o fixed && [ "$(two ./fixed again)" = '1 4 4' ]
+}
+
+every_header_stands_alone_in_old_c_and_in_cxx() {
+    for header in shmem.h shmemx.h pshmem.h mpp/shmem.h; do
+        echo "#include <$header>" >one.c
+        oshcc -std=c99 $strict -Dg=9.81 -Duint=unsigned -fsyntax-only one.c && oshc++ -std=c++11 $strict -fsyntax-only -x c++ one.c || return 1
+    done
+}
+
+every_routine_is_a_symbol_with_a_profiling_name() {
+    echo '#include <shmem.h>' | oshcc -std=c99 -E -x c - | grep -oE '\b(shmem_[a-z0-9_]+|shmalloc|start_pes) ?\(' | tr -d ' (' | sort -u >declared
+    nm -D --defined-only "$libraries/libtenon-shmem.so" >symbols
+    [ "$(wc -l <declared)" -gt 1500 ] && ! sed -n 's/.* W //p' symbols | sort | comm -13 - declared | grep . &&
+        ! sed -n 's/.* T p//p' symbols | sort | comm -13 - declared | grep .
+}
+
+a_profiler_sees_the_calls_that_are_otherwise_inline() {
+    oshcc $strict -c "$here/profiler.c" && oshcc acts.o profiler.o $LDFLAGS -o profiled &&
+        [ "$(two ./profiled again | sort | xargs)" = '1 4 4 1 calls 1 calls 2 calls 2 calls' ]
+}
+
+# ends ACT MESSAGE
+ends() {
+    two ./acts "$1" >said 2>&1
+    [ $? = 1 ] && grep -E "$2" said
+}
+
+bad_input_ends_the_job_with_the_routine_and_the_argument() {
+    ends early 'shmem_long_p: it is called before shmem_init' && ends late 'shmem_barrier_all: .*after shmem_finalize' &&
+        ends stack 'rank 1 .*shmem_long_p: dest \(0x.*\) is not symmetric' && ends pe 'shmem_long_atomic_add: pe is 2, and the PEs are 0 to 1' &&
+        ends negative 'shmem_getmem: pe is -1' && ends long 'shmem_long_get: source .* is symmetric for 8 bytes' &&
+        ends null 'shmem_long_put: source is a null pointer' && ends cmp 'shmem_long_wait_until: cmp is 77' &&
+        ends stride 'shmem_long_iput: dst is 0' && ends set 'shmem_barrier: PE 1 is not in the active set' &&
+        ends root 'shmem_broadcastmem: PE_root is 5' || return 1
+    two ./acts killed 2>said
+    [ $? = 9 ] && grep 'rank 1 exited with status 9' said
+}
+
+the_standards_variables_are_obeyed() {
+    [ "$(./acts limit)" = '1 1 1' ] && [ "$(SMA_SYMMETRIC_SIZE=1 SHMEM_SYMMETRIC_SIZE=1.5kB ./acts limit)" = '1 0 1' ] &&
+        SMA_SYMMETRIC_SIZE=1535 SHMEM_DEBUG=1 ./acts limit >said 2>&1 && grep '^1 0 0' said && grep 'SHMEM_SYMMETRIC_SIZE is 1535' said &&
+        [ "$(SHMEM_VERSION='' SHMEM_INFO=1 two ./acts none | grep -cE 'OpenSHMEM 1.5|^SHMEM_DEBUG')" = 2 ] || return 1
+    for size in '' -1 lots 1x nan 1e30; do
+        SHMEM_SYMMETRIC_SIZE=$size ends none "SHMEM_SYMMETRIC_SIZE='$size' is not a size" || return 1
+    done
+}
+
+a_global_exit_ends_all_pes_quietly_with_any_status() {
+    for wanted in 0 3; do
+        two ./acts $wanted exit >said 2>&1
+        [ $? = $wanted ] && [ "$(sort said | xargs)" = "$(printf 'PE 0 was here\nPE 1 was here\nfarewell\n' | sort | xargs)" ] || return 1
+    done
+}
+
+# shellcheck disable=SC2016  # the rank's shell expands it
+the_wrappers_take_the_flags_of_others() {
+    oshcc --showme:compile | grep "$prefix/include/tenon/shmem" && oshc++ -show x.cpp | grep 'x.cpp .*-ltenon-shmem' &&
+        ! oshcc -show -c x.c | grep -e -ltenon && oshcc -v &&
+        [ "$(tenon-oshrun -n 1 --allow-run-as-root -genv A 'b c' -x D=e --bind-to=none -wdir / sh -c 'echo "$A$D$PWD"' -np)" = 'b ce/' ] &&
+        ! oshrun -np 2 --map-by node true 2>said && grep 'is not offered' said && ! oshrun -np 2>said && grep 'needs 1' said
+}
+
+# a_program_mixes_mpi_and_tenon openmpi|mpich
+a_program_mixes_mpi_and_tenon() {
+    echo '#include <mpi.h>' | "mpicxx.$1" -E -x c++ - >/dev/null || skip "there is no mpicxx.$1"
+    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 UCX_TLS=sm,self
+    "mpicxx.$1" -std=c++20 -DOMPI_SKIP_MPICXX "$here/with_mpi.cpp" $(pkg-config --cflags --libs tenon-shmem) $LDFLAGS -o mixed || return 1
+    for transport in shm ofi; do
+        [ -f "$libraries/tenon/tenon_transport_$transport.so" ] || continue
+        for first in mpi tenon; do
+            [ "$(TENON_MCA_transport=$transport timeout 60 "mpirun.$1" -n 3 ./mixed $first | xargs)" = 'right right right' ] || return 1
+        done
+    done
+}
+
+run_cases a_strict_c11_program_builds_in_steps_and_needs_no_finalize every_header_stands_alone_in_old_c_and_in_cxx \
+    every_routine_is_a_symbol_with_a_profiling_name a_profiler_sees_the_calls_that_are_otherwise_inline \
+    bad_input_ends_the_job_with_the_routine_and_the_argument the_standards_variables_are_obeyed \
+    a_global_exit_ends_all_pes_quietly_with_any_status the_wrappers_take_the_flags_of_others \
+    'a_program_mixes_mpi_and_tenon openmpi' 'a_program_mixes_mpi_and_tenon mpich'
