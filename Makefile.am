@@ -50,6 +50,7 @@ include base/shmem/Makefile.inc
 include components/Makefile.inc
 include tools/Makefile.inc
 include contrib/examples/Makefile.inc
+include contrib/packaging/Makefile.inc
 if TESTS_ENABLED
 include test/Makefile.inc
 endif

@@ -16,6 +16,7 @@ libinternal_la_SOURCES += \
     base/collectives/call.cpp \
     base/collectives/call.hpp \
     base/collectives/collective.hpp \
+    base/collectives/fetch.hpp \
     base/collectives/meeting.cpp \
     base/collectives/meeting.hpp \
     base/collectives/referee.cpp \

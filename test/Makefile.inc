@@ -10,7 +10,7 @@ EXTRA_DIST += test/api/job.sh test/api/jobs.sh test/api/transports.sh test/clust
     test/cluster/slurm.sh test/fuzz/fuzz.sh test/packaging/package.sh test/modules/barrier.c test/modules/coll.c \
     test/modules/faulty_barrier.cpp test/modules/strict_transport.cpp test/modules/transport.cpp test/programs/extension.cpp \
     test/programs/late_files.cpp test/modules/card.c test/modules/card.h test/modules/offload.cpp test/modules/planted.c \
-    test/abi test/packaging/cases.sh test/packaging/vendor.sh test/shmem/acts.c test/shmem/jobs.sh test/shmem/profiler.c \
+    test/abi test/packaging/cases.sh test/packaging/users test/packaging/vendor.sh test/shmem/acts.c test/shmem/jobs.sh test/shmem/profiler.c \
     test/shmem/programs.sh test/shmem/with_mpi.cpp
 LOG_COMPILER = timeout 1200
 AM_TESTS_ENVIRONMENT = \
@@ -20,7 +20,7 @@ AM_TESTS_ENVIRONMENT = \
 
 test/staged: $(bin_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_LTLIBRARIES) $(pkgconfig_DATA) \
         $(api_HEADERS) $(detail_HEADERS) $(mca_HEADERS) $(dist_template_DATA) $(shmem_HEADERS) $(shmemdetail_HEADERS) \
-        $(bin_SCRIPTS) $(dist_bin_SCRIPTS)
+        $(bin_SCRIPTS) $(dist_bin_SCRIPTS) $(cmake_DATA) $(dist_man_MANS) $(dist_peers_SCRIPTS) $(dist_peers_DATA)
 	$(AM_V_GEN)rm -rf '$(stage)' && $(MKDIR_P) test && \
 	    { $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(stage)' >$@ 2>&1 || { cat $@; rm $@; false; }; }
 

@@ -76,11 +76,10 @@ void Transfers::hear(const Packet& packet) {
 }
 
 bool Transfers::abandon() {
-    const auto is_in_transport = [](const Transfer& one) {
-        return one.fetch && one.fetch->completion.is_in_transport();
-    };
+    const auto is_in_transport = [](const Transfer& one) { return one.fetch && one.fetch->is_in_transport(); };
     unmet_.clear();
     fetching_.clear();
+    throttle_.forget_gets();
     if (std::ranges::any_of(transfers_, is_in_transport)) return false;
     // Peers may be fetching until all have stopped, so what is exposed stays so until `start_over`.
     for (Transfer& transfer : transfers_) transfer.is_complete = true;
@@ -191,23 +190,19 @@ void Transfers::take_offer(Transfer& transfer, utils::Bytes key) {
         post(transfer.rank, Form::taken, utils::bytes_of(offer));
         return end_part(transfer);
     }
-    transfer.fetch = std::make_unique<Fetch>(means_.engine);
-    Fetch& fetch = *transfer.fetch;
-    if (!key.empty()) fetch.attached = peer.transport.attach(peer.endpoint, key);
-    fetch.remote = offer.is_in_heap != 0 ? means_.memory.whole_heap(peer.rank) : fetch.attached.get();
+    auto attached = key.empty() ? nullptr : peer.transport.attach(peer.endpoint, key);
+    const Fetch::Source source{transfer.rank, peer.transport,
+                               offer.is_in_heap != 0 ? means_.memory.whole_heap(peer.rank) : attached.get(),
+                               offer.offset + offer.head};
+    transfer.fetch = std::make_unique<Fetch>(source, std::move(attached), transfer.data.subspan(offer.head));
     if (!test_fetch(transfer)) fetching_.push_back(offer.receive);
 }
 
 // Returns false while the transport's get is unfinished.
 bool Transfers::test_fetch(Transfer& transfer) {
-    Fetch& fetch = *transfer.fetch;
-    const auto get = [&](tenon_completion* completion) {
-        return fetch.remote->get(transfer.offer.offset + transfer.offer.head,
-                                 transfer.data.subspan(transfer.offer.head), completion);
-    };
-    const tenon_status status = fetch.remote == nullptr ? TENON_DECLINED : fetch.completion.test(get);
+    const tenon_status status = transfer.fetch->test(means_.engine, throttle_);
     if (status == TENON_PENDING) return false;
-    if (peer_of(transfer.rank).transport.component().ok_unless(TENON_DECLINED, status, "get")) {
+    if (status == TENON_OK) {
         post(transfer.rank, Form::taken, utils::bytes_of(transfer.offer));
         end_part(transfer);
     } else {

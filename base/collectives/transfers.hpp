@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/collectives/fetch.hpp"
 #include "base/collectives/referee.hpp"
 #include "base/memory/remote_memory.hpp"
 
@@ -74,14 +75,6 @@ private:
         std::vector<std::byte> body;
     };
 
-    struct Fetch {
-        explicit Fetch(Engine& engine) : completion(engine) {}
-
-        std::unique_ptr<framework::Transport::Remote> attached;
-        const framework::Transport::Remote* remote = nullptr;
-        Completion completion;
-    };
-
     struct Transfer {
         int rank;
         std::span<std::byte> data;  // a send's is only read
@@ -118,6 +111,7 @@ private:
     std::multimap<int, tenon_ticket> unmet_;  // receives, by rank and in order
     std::multimap<int, Letter> letters_;
     std::vector<tenon_ticket> fetching_;
+    Throttle throttle_;
     std::uint64_t ended_ = 0;  // the number of the last complete call
     std::string mismatch_;
     std::vector<std::byte> packet_;

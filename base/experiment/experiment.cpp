@@ -92,7 +92,7 @@ Experiment::Experiment(const Job& job, const utils::Environment& environment, fr
     for (std::size_t index = 0; index < sides_.size(); ++index) {
         configurations_.at(index) =
             configure_side(index, job.configuration(), job.launch_folder(), environment, sides_.at(index));
-        configurations_.at(index)->catalog().join(services, job.parameters()["usage_summary"].text != "none");
+        configurations_.at(index)->catalog().join(services, job.parameters()["usage_summary"].text != "off");
     }
     if (job.place().rank == 0) open_log();
 }

@@ -28,7 +28,7 @@ Compressor::Compressor(const params::Registry& parameters)
     : probability_(parameters["pacer_compression_probability"].real),
       seed_(static_cast<std::uint64_t>(parameters["pacer_compression_seed"].integer)) {
     const std::string& name = parameters["pacer_compression"].text;
-    if (name != "none" && probability_ > 0) format_ = name == "bf16" ? HalfFormat::bf16 : HalfFormat::fp16;
+    if (name != "off" && probability_ > 0) format_ = name == "bf16" ? HalfFormat::bf16 : HalfFormat::fp16;
 }
 
 bool Compressor::begin(const Chunk& chunk) {

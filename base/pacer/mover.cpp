@@ -55,7 +55,7 @@ struct Readiness {
 }  // namespace
 
 void Mover::check_settings(const params::Registry& parameters) {
-    if (!parameters["pacer_reproducible"].boolean() || parameters["pacer_compression"].text == "none") return;
+    if (!parameters["pacer_reproducible"].boolean() || parameters["pacer_compression"].text == "off") return;
     throw SettingError(fmt::format("{} and {} exclude each other, since what is compressed depends on the chunks",
                                    parameters.at("pacer_reproducible").describe(),
                                    parameters.at("pacer_compression").describe()));

@@ -119,8 +119,8 @@ constexpr std::array parameters = {
     tenon_parameter{.name = "pacer_compression",
                     .type = TENON_PARAMETER_CHOICE,
                     .flags = TENON_PARAMETER_UNIFORM,
-                    .default_value = "none",
-                    .choices = "none,bf16,fp16",
+                    .default_value = "off",
+                    .choices = "off,bf16,fp16",
                     .help = "The form in which chunks of named sums of floats travel. The rounding error is carried "
                             "into that name's next sum."},
     tenon_parameter{.name = "pacer_compression_probability",
@@ -259,8 +259,8 @@ constexpr std::array parameters = {
     tenon_parameter{.name = "usage_summary",
                     .type = TENON_PARAMETER_CHOICE,
                     .flags = TENON_PARAMETER_UNIFORM,
-                    .default_value = "none",
-                    .choices = "none,text,json",
+                    .default_value = "off",
+                    .choices = "off,text,json",
                     .help =
                         "At the shutdown, say how often each component was called, for how many bytes and how long, "
                         "which fallbacks were taken, and how the registration caches did."},

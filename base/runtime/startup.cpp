@@ -147,7 +147,7 @@ void Startup::meet_node(Council& council, NodeFileExchange exchange) {
     job_.atlas_.cpus = cpus;
     share_ = share_of(cpus, job_.board_->cpus_of_ranks(), cpu_quota());
     job_.services_ = std::make_unique<ComponentServices>(*job_.bootstrap_, *job_.node_memory_, *job_.board_, nodes_);
-    job_.configuration_->catalog().join(*job_.services_, job_.parameters()["usage_summary"].text != "none");
+    job_.configuration_->catalog().join(*job_.services_, job_.parameters()["usage_summary"].text != "off");
 }
 
 // PMIx's own count of nodes is wrong under some launchers.

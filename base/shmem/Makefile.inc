@@ -50,5 +50,5 @@ install-exec-local:
 	for name in oshcc oshc++ oshrun; do \
 	    ln -sf "$$(realpath -ms --relative-to='$(plaindir)' '$(bindir)')/tenon-$$name" '$(DESTDIR)$(plaindir)'/$$name || exit; \
 	done
-uninstall-local:
+uninstall-hook:
 	for name in oshcc oshc++ oshrun; do rm -f '$(DESTDIR)$(plaindir)'/$$name; done

@@ -40,7 +40,7 @@ std::uint64_t share_first_word(std::uint64_t word, const std::vector<int>& pes, 
     const bool is_first = shmem_my_pe() == pes.front();
     if (!is_first) shmem_atomic_fetch_inc<long>(SHMEM_CTX_DEFAULT, p_sync, pes.front());
     memory().wait_until([&] { return load(own) == (is_first ? pes.size() - 1 : 1); });
-    std::atomic_ref(own[0]) = 0;
+    std::atomic_ref(own[0]).store(0);
     if (!is_first) return std::atomic_ref(own[1]).exchange(0);
     for (const int pe : std::span(pes).subspan(1)) {
         shmem_atomic_swap<long>(SHMEM_CTX_DEFAULT, p_sync + 1, static_cast<long>(word), pe);
@@ -101,7 +101,7 @@ int shmem_team_get_config(shmem_team_t team, long config_mask, shmem_team_config
 }
 
 int shmem_team_translate_pe(shmem_team_t src_team, int src_pe, shmem_team_t dest_team) {
-    if (src_pe < 0 || src_pe >= shmem_team_n_pes(src_team) || dest_team == SHMEM_TEAM_INVALID) return -1;
+    if (src_pe < 0 || src_pe >= shmem::shmem_team_n_pes(src_team) || dest_team == SHMEM_TEAM_INVALID) return -1;
     return team_of(src_team).members.translate(src_pe, team_of(dest_team).members).value_or(-1);
 }
 
@@ -129,7 +129,7 @@ int shmem_team_split_2d(shmem_team_t parent_team, int xrange, const shmem_team_c
     if (try_split(parent, row, config_in(xaxis_config, xaxis_mask), *xaxis_team) &&
         try_split(parent, column, config_in(yaxis_config, yaxis_mask), *yaxis_team))
         return 0;
-    shmem_team_destroy(std::exchange(*xaxis_team, SHMEM_TEAM_INVALID));
+    shmem::shmem_team_destroy(std::exchange(*xaxis_team, SHMEM_TEAM_INVALID));
     return refused;
 }
 
@@ -144,7 +144,9 @@ void shmem_team_destroy(shmem_team_t team) {
     ending.splice(ending.end(), state.teams, found);
 }
 
-int shmem_ctx_create(long options, shmem_ctx_t* ctx) { return shmem_team_create_ctx(SHMEM_TEAM_WORLD, options, ctx); }
+int shmem_ctx_create(long options, shmem_ctx_t* ctx) {
+    return shmem::shmem_team_create_ctx(SHMEM_TEAM_WORLD, options, ctx);
+}
 
 int shmem_team_create_ctx(shmem_team_t team, long /*options*/, shmem_ctx_t* ctx) {
     *not_null("ctx", ctx) = SHMEM_CTX_INVALID;

@@ -166,7 +166,7 @@ TEST_F(PacerModes, ReproducibleSumsAreThoseOfTheRanksInOrder) {
 }
 
 TEST_F(PacerModes, CompressionRoundsAlikeOnAllRanksAndLosesNothingOverTime) {
-    if (runtime.parameter("pacer_compression") == "none" || size == 1) GTEST_SKIP() << "it needs pacer_compression";
+    if (runtime.parameter("pacer_compression") == "off" || size == 1) GTEST_SKIP() << "it needs pacer_compression";
     constexpr int rounds = 64;
     const std::array<std::size_t, 3> counts = {5, 300, 9001};
     std::vector<double> totals(5 + 300 + 9001);

@@ -81,7 +81,7 @@ a_cut_link_ends_in_an_error() {
     told_at=$(date +%s)
     wait $!
     "$agent" h2 ip link set eth1 up
-    [ $was_told = 0 ] && [ $((told_at - cut_at)) -le 10 ]
+    [ "$was_told" = 0 ] && [ $((told_at - cut_at)) -le 10 ]
 }
 
 # The hosts share their process ids.
@@ -113,14 +113,14 @@ a_timeout_has_its_own_status() {
 directories_are_told_apart() {
     expected="leaders $1 root $2 $3 cases"
     shift 3
-    { run -n 6 --hosts $hosts "$TENON_TEST_DIR/scenario" groups "$@" | grep -v '^node' &&
-        run -n 6 --hosts $hosts "$TENON_TEST_DIR/scenario" warm-subsets "$@"; } >said && [ "$(xargs <said)" = "$expected" ]
+    { run -n 6 --hosts "$hosts" "$TENON_TEST_DIR/scenario" groups "$@" | grep -v '^node' &&
+        run -n 6 --hosts "$hosts" "$TENON_TEST_DIR/scenario" warm-subsets "$@"; } >said && [ "$(xargs <said)" = "$expected" ]
 }
 
 a_tree_is_staged_on_every_host() {
     run -n 6 "$@" "$TENON_TEST_COMMAND" stage "$TENON_SOURCE_DIR/docs" "/dev/shm/staged$#" >said &&
         grep 'in 3 directories' said && for host in h1 h2 h3; do
-        "$agent" $host diff -r "$TENON_SOURCE_DIR/docs" "/dev/shm/staged$#/docs" || return 1
+        "$agent" "$host" diff -r "$TENON_SOURCE_DIR/docs" "/dev/shm/staged$#/docs" || return 1
     done
 }
 

@@ -15,7 +15,7 @@ constexpr std::array parameters = {
     tenon_parameter{
         .name = "radix",
         .type = TENON_PARAMETER_INTEGER,
-        .flag_count = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
+        .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
         .minimum = "1",
         .maximum = "64",
         .help = "Peers signalled per round. More of them make fewer rounds. If unset, it suits the team's shape."},

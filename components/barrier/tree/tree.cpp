@@ -12,7 +12,7 @@ namespace {
 constexpr std::array parameters = {
     tenon_parameter{.name = "radix",
                     .type = TENON_PARAMETER_INTEGER,
-                    .flag_count = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
+                    .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
                     .default_value = "4",
                     .minimum = "1",
                     .maximum = "64",

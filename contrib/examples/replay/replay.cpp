@@ -2,9 +2,8 @@
 //
 //   replay MODEL                                 describes vgg16 or resnet50
 //   replay MODEL SECONDS GBIT [ITERATIONS]       replays its training: computation is a sleep of that long in all,
-//   dealt
-//                                                out by the layers' work, with backward twice forward. GBIT is what the
-//                                                link carries each way, for the bound on two ranks
+//                                                dealt out by the layers' work, with backward twice forward. GBIT is
+//                                                what the link carries each way, for the bound on two ranks
 //   replay single MIB PAIRS                      one named tensor beside a plain allreduce, in paired trials
 #include "bound.hpp"
 #include "models.hpp"

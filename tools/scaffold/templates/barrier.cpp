@@ -13,7 +13,7 @@ using tenon::mca::Host;
 constexpr std::array parameters = {
     tenon_parameter{.name = "priority",
                     .type = TENON_PARAMETER_INTEGER,
-                    .flag_count = TENON_PARAMETER_UNIFORM,
+                    .flags = TENON_PARAMETER_UNIFORM,
                     .default_value = "0",
                     .minimum = "0",
                     .maximum = "1000",
