@@ -10,7 +10,7 @@
 namespace tenon::base {
 
 /// A request for data travels behind what its rank is sending. If two ranks fetch much from each other over a slow
-/// link, they therefore take turns, and each direction idles. So once gets take long, they are cut up, and only two
+/// link, they therefore take turns, and each direction idles. So once gets take long, they are cut up, and only four
 /// from a rank are in flight: queues stay short, and equal windows keep both directions full (Zhang, Shenker and Clark,
 /// SIGCOMM 1991).
 class Throttle {
@@ -20,7 +20,7 @@ public:
     /// Counts a get that begins, unless it must wait.
     bool admit(int rank) {
         int& gets = in_flight_[rank];
-        if (piece_ != unlimited && gets >= 2) return false;
+        if (piece_ != unlimited && gets >= 4) return false;
         ++gets;
         return true;
     }
@@ -29,7 +29,7 @@ public:
         using namespace std::chrono_literals;
         --in_flight_[rank];
         if (taken > 4ms) piece_ = std::max(smallest, std::min(piece_, size) / 2);
-        if (taken < 1ms) piece_ = piece_ >= largest ? unlimited : 2 * piece_;
+        if (taken < 1ms && size > piece_ / 2) piece_ = piece_ >= largest ? unlimited : 2 * piece_;
     }
 
     void forget_gets() { in_flight_.clear(); }

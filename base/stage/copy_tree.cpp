@@ -14,8 +14,9 @@ namespace {
 constexpr std::uint64_t chunk_size = std::uint64_t{4} << 20;
 constexpr std::size_t chunks_between_checks = 32;
 
-/// While one chunk travels, the root reads the next and the others write the last, each on a thread. A rank whose files
-/// have failed goes on with the collectives until the next check.
+/// Two chunks travel at a time, on twin teams, so that one fills the links while the other drains from them. Meanwhile
+/// the root reads the next and the others write the earlier ones, on threads. A rank whose files have failed goes on
+/// with the collectives until the next check.
 class Relay {
 public:
     Relay(const Party& party, const CopyOrder& order, const Manifest& manifest, TreeWriter* writer)
@@ -27,26 +28,40 @@ public:
             is_lacking[chunk] = writer_->may_have(chunk * chunk_size, size_of(chunk)) ? 0 : 1;
         team_.allreduce(is_lacking, max);
 
-        for (std::size_t chunk = 0; chunk < is_lacking.size(); ++chunk) {
-            if (chunk == 0) start_reading(0);
-            settle(reading_);
-            if (chunk + 1 < is_lacking.size()) start_reading(chunk + 1);
-            pass_on(chunk, is_lacking[chunk] != 0 || differs_anywhere(chunk));
-            if (order_.on_progress) order_.on_progress(chunk * chunk_size + size_of(chunk), manifest_.bytes());
-            if ((chunk + 1) % chunks_between_checks == 0) check();
+        const std::size_t chunks = is_lacking.size();
+        const std::array lanes = {team_, chunks > 2 ? team_.split(0) : team_};
+        if (chunks != 0) make_room_for(0);
+        for (std::size_t chunk = 0; chunk < chunks; ++chunk) {
+            Stage& stage = stage_of(chunk);
+            settle(stage.filing);
+            if (chunk + 1 < chunks) make_room_for(chunk + 1);
+            stage.is_needed = is_lacking[chunk] != 0 || differs_anywhere(chunk);
+            if (stage.is_needed) stage.travel = lanes.at(chunk % 2).broadcast_async(stage.bytes, order_.root);
+            if (chunk != 0) land(chunk - 1);
+            if ((chunk + 1) % chunks_between_checks == 0) {
+                if (stage.is_needed) stage.travel.wait();  // an error must not free a buffer that travels
+                check();
+            }
         }
-        settle(writing_);
+        if (chunks != 0) land(chunks - 1);
+        for (Stage& stage : stages_) settle(stage.filing);
         check();
     }
 
 private:
+    struct Stage {
+        utils::WorkSpace space;
+        std::span<std::byte> bytes;
+        bool is_needed = false;
+        Future<void> travel;
+        std::shared_future<void> filing;  // its reading or writing; the last holder waits for it
+    };
+
     [[nodiscard]] bool is_root() const { return team_.rank() == order_.root; }
     [[nodiscard]] std::size_t size_of(std::size_t chunk) const {
         return std::min(chunk_size, manifest_.bytes() - chunk * chunk_size);
     }
-    std::span<std::byte> buffer_of(std::size_t chunk) {
-        return buffers_.at(chunk % buffers_.size()).take(size_of(chunk));
-    }
+    Stage& stage_of(std::size_t chunk) { return stages_.at(chunk % stages_.size()); }
 
     void attempt(const std::function<void()>& step) {
         try {
@@ -56,13 +71,13 @@ private:
         }
     }
 
-    void start(std::future<void>& work, std::function<void()> step) {
+    void start(std::shared_future<void>& work, std::function<void()> step) {
         const utils::SignalsBlocked blocked;
         if (!error_) attempt([&] { work = std::async(std::launch::async, std::move(step)); });
     }
 
-    void settle(std::future<void>& work) {
-        if (work.valid()) attempt([&] { work.get(); });
+    void settle(std::shared_future<void>& work) {
+        if (work.valid()) attempt([&] { std::exchange(work, {}).get(); });
     }
 
     void check() const {
@@ -71,27 +86,33 @@ private:
         });
     }
 
-    void start_reading(std::size_t chunk) {
+    void make_room_for(std::size_t chunk) {
+        Stage& stage = stage_of(chunk);
+        settle(stage.filing);
+        stage.bytes = stage.space.take(size_of(chunk));
         if (is_root())
-            start(reading_, [this, chunk, buffer = buffer_of(chunk)] { manifest_.read(chunk * chunk_size, buffer); });
+            start(stage.filing, [this, chunk, bytes = stage.bytes] { manifest_.read(chunk * chunk_size, bytes); });
     }
 
     bool differs_anywhere(std::size_t chunk) {
-        Digest right = is_root() ? Hasher().add(buffer_of(chunk)).digest() : Digest();
+        Digest right = is_root() ? Hasher().add(stage_of(chunk).bytes).digest() : Digest();
         Digest own;
         if (writer_ != nullptr) attempt([&] { own = writer_->digest_of(chunk * chunk_size, size_of(chunk)); });
         team_.broadcast(right, order_.root);
         return team_.allreduce(writer_ != nullptr && own != right ? 1 : 0, max) != 0;
     }
 
-    void pass_on(std::size_t chunk, bool is_needed) {
-        const std::span<std::byte> buffer = buffer_of(chunk);
-        if (is_needed) team_.broadcast(buffer, order_.root);
-        settle(writing_);
+    void land(std::size_t chunk) {
+        Stage& stage = stage_of(chunk);
+        if (stage.is_needed) stage.travel.get();
+        if (order_.on_progress) order_.on_progress(chunk * chunk_size + size_of(chunk), manifest_.bytes());
         if (writer_ == nullptr) return;
-        start(writing_, [this, buffer, is_needed, offset = chunk * chunk_size] {
-            is_needed ? writer_->take(offset, buffer) : writer_->keep(offset, buffer.size());
-        });
+        auto write = [this, &stage, offset = chunk * chunk_size,
+                      earlier = chunk == 0 ? std::shared_future<void>() : stage_of(chunk - 1).filing]() mutable {
+            if (earlier.valid()) std::exchange(earlier, {}).get();
+            stage.is_needed ? writer_->take(offset, stage.bytes) : writer_->keep(offset, stage.bytes.size());
+        };
+        start(stage.filing, std::move(write));
     }
 
     const Party& party_;
@@ -100,9 +121,7 @@ private:
     const Manifest& manifest_;
     TreeWriter* writer_;
     std::exception_ptr error_;
-    std::array<utils::WorkSpace, 3> buffers_;
-    std::future<void> reading_;  // their destructors wait
-    std::future<void> writing_;
+    std::array<Stage, 8> stages_;
 };
 
 }  // namespace

@@ -36,7 +36,7 @@ static void misbehave(void) {
     if (is("stack")) shmem_long_p(own, 1, 0);
     if (is("pe")) shmem_long_atomic_add(&word, 1, 2);
     if (is("negative")) shmem_getmem(own, &word, 8, -1);
-    if (is("long")) shmem_long_get(own, block, 1 << 24, 0);
+    if (is("long")) shmem_long_get(block, block, 1 << 24, 0);
     if (is("null")) shmem_long_put(block, NULL, 1, 0);
     if (is("cmp")) shmem_long_wait_until(&word, 77, 0);
     if (is("stride")) shmem_long_iput(block, own, 0, 1, 2, 0);

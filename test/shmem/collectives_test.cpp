@@ -103,7 +103,7 @@ TEST_F(ShmemTeams, ReductionsWorkApartAndInPlaceOnVariablesToo) {
 
     __imag__ number[0] = 1;
     shmem_prod_reduce(SHMEM_TEAM_WORLD, number.data(), number.data(), 1);
-    EXPECT_EQ(__real__ number[0] + 2 * __imag__ number[0], std::array({1, 2, -1, -2}).at(each % 4));
+    EXPECT_EQ(__real__ number[0] + 2 * __imag__ number[0], (std::array{1, 2, -1, -2}).at(each % 4));
 }
 
 // The odd and the even PEs form their sets at the same time, with one pSync.
