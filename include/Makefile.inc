@@ -64,6 +64,7 @@ shmemdetail_HEADERS = \
     include/tenon/detail/shmem/constants.h \
     include/tenon/detail/shmem/generics.h \
     include/tenon/detail/shmem/inline.h \
+    include/tenon/detail/shmem/older_cxx.h \
     include/tenon/detail/shmem/routines.h \
     include/tenon/detail/shmem/types.h \
     include/tenon/detail/shmem/windows.h

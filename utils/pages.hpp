@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -21,6 +23,11 @@ inline std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_P
 constexpr std::size_t round_down(std::size_t value, std::size_t step) { return value - value % step; }
 constexpr std::size_t round_up(std::size_t value, std::size_t step) { return round_down(value + step - 1, step); }
 
+/// How well a large range of addresses can be aligned at little cost: to between 2 MiB and 1 GiB.
+constexpr std::size_t alignment_for(std::size_t size) {
+    return std::clamp(std::bit_floor(size / 16), huge_page, std::size_t{1} << 30);
+}
+
 /// The whole pages that a range touches.
 inline std::span<std::byte> pages_around(void* address, std::size_t size) {
     const std::size_t lead = reinterpret_cast<std::uintptr_t>(address) % page_size();
@@ -37,20 +44,21 @@ public:
         if (address != MAP_FAILED) bytes_ = {static_cast<std::byte*>(address), size};
     }
 
-    /// The same, at a multiple of `huge_page`.
+    /// The same, at a multiple of `alignment_for(size)`.
     static Mapping aligned(std::size_t size, int flags, int descriptor = -1, off_t offset = 0) {
-        const std::size_t room = round_up(size, page_size()) + huge_page;
+        const std::size_t alignment = alignment_for(size);
+        const std::size_t room = round_up(size, page_size()) + alignment;
         void* const start = ::mmap(nullptr, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (start == MAP_FAILED) return {};
         Mapping mapping;
         mapping.bytes_ = {static_cast<std::byte*>(start), room};
-        const std::size_t lead = -reinterpret_cast<std::uintptr_t>(start) % huge_page;
+        const std::size_t lead = -reinterpret_cast<std::uintptr_t>(start) % alignment;
         std::byte* const place = mapping.data() + lead;
         if (::mmap(place, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE | MAP_FIXED, descriptor, offset) ==
             MAP_FAILED)
             return {};
         if (lead != 0) ::munmap(start, lead);
-        ::munmap(place + room - huge_page, huge_page - lead);
+        ::munmap(place + room - alignment, alignment - lead);
         mapping.bytes_ = {place, size};
         return mapping;
     }

@@ -67,6 +67,9 @@ public:
 /// `tenon run` gives its jobs this key.
 inline constexpr const char* own_launcher_key = "launcher";
 
+/// It also gives them this variable, which outlasts a library that points PMIx at a server of its own.
+inline constexpr const char* job_size_variable = "TENON_JOB_SIZE";
+
 /// How Bootstrap::blame travels: a directive of a job control, with the rank.
 inline constexpr const char* blame_directive = "tenon.blame";
 inline constexpr int stalled_job = -1;

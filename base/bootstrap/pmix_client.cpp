@@ -75,9 +75,9 @@ public:
                                     utils::quote(peers->data.string)));
         }
         has_own_launcher_ = PmixClient::job_value(own_launcher_key).has_value();
-        // Slurm accepts a log, and drops it.
-        launcher_logs_ = has_own_launcher_ || std::getenv("PRTE_LAUNCHED") != nullptr ||
-                         std::getenv("OMPI_MCA_orte_launch") != nullptr;
+        // Slurm accepts a log, and drops it. It also ends a fence that collects nothing at once, whoever is missing.
+        is_launcher_known_ = has_own_launcher_ || std::getenv("PRTE_LAUNCHED") != nullptr ||
+                             std::getenv("OMPI_MCA_orte_launch") != nullptr;
     }
 
     [[nodiscard]] const Place& place() const override { return place_; }
@@ -104,7 +104,7 @@ public:
 
     void meet(const std::function<void()>& look) override {
         for (const auto& [key, value] : std::exchange(offers_, {})) put(key, value);
-        fence_all(false, look);
+        fence_all(!is_launcher_known_, look);
     }
 
     std::string get(int rank, const std::string& key) override {
@@ -117,7 +117,7 @@ public:
     }
 
     void log(const std::string& message) override {
-        if (!launcher_logs_) return utils::report(message);
+        if (!is_launcher_known_) return utils::report(message);
         auto request = std::make_unique<Request>();
         request->directives.add(PMIX_LOG_STDERR, ("tenon: " + message + '\n').c_str(), PMIX_STRING);
         auto outcome = Request::make(std::move(request), [](Request& lent, pmix_op_cbfunc_t on_end) {
@@ -207,16 +207,11 @@ private:
         return try_get(rank, key, type, PMIX_OPTIONAL, value) == PMIX_SUCCESS ? std::move(value) : nullptr;
     }
 
-    // A server that has a rank's earlier keys may not ask for its later ones unless it is told to. Under Slurm even
-    // that request misses now and then, and the next one finds the key.
+    // A server that has a rank's earlier keys may not ask for its later ones unless it is told to.
     [[nodiscard]] PmixValue fetch(pmix_rank_t rank, const std::string& key, pmix_data_type_t type) const {
         PmixValue value;
         pmix_status_t status = try_get(rank, key, type, nullptr, value);
-        for (auto pause = 0ms; status == PMIX_ERR_NOT_FOUND && pause < patience_with_launcher;
-             pause = 2 * pause + 1ms) {
-            std::this_thread::sleep_for(pause);
-            status = try_get(rank, key, type, PMIX_GET_REFRESH_CACHE, value);
-        }
+        if (status == PMIX_ERR_NOT_FOUND) status = try_get(rank, key, type, PMIX_GET_REFRESH_CACHE, value);
         if (status != PMIX_SUCCESS) throw_if_a_rank_has_failed();
         check(status,
               rank == PMIX_RANK_WILDCARD ? "find the job's " + key : fmt::format("find {} of rank {}", key, rank));
@@ -230,7 +225,7 @@ private:
     std::map<std::string, std::string> offers_;
     bool has_uncommitted_ = false;
     bool has_own_launcher_ = false;
-    bool launcher_logs_ = false;
+    bool is_launcher_known_ = false;
 };
 
 }  // namespace

@@ -64,7 +64,7 @@ private:
 
         std::uint64_t token;  // the listener's
         Form form;
-        Board::Cause cause = {};
+        Board::Cause cause = Board::Cause::died;
         std::uint16_t padding = 0;
         std::int32_t rank = 0;
         Board::Detail detail = {};

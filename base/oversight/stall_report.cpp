@@ -31,6 +31,7 @@ std::string state_of(const Sighting* rank) {
 
 std::vector<int> in_world(const Members& members) {
     std::vector<int> ranks;
+    ranks.reserve(static_cast<std::size_t>(members.size()));
     for (int rank = 0; rank < members.size(); ++rank) ranks.push_back(members.in_world(rank));
     std::ranges::sort(ranks);
     return ranks;

@@ -178,7 +178,8 @@ void Coordinator::hand_out(std::span<const tenon_pacer_piece> chunk) {
         Eligible& tensor = eligible_.at(piece.tensor);
         means_.pad.write_to_all({&piece == &chunk.back() ? Note::Form::last_piece : Note::Form::piece, tensor.key,
                                  utils::bytes_of(piece.bytes)});
-        if ((tensor.bytes_left -= piece.bytes) == 0) eligible_.erase(piece.tensor);
+        tensor.bytes_left -= piece.bytes;
+        if (tensor.bytes_left == 0) eligible_.erase(piece.tensor);
     }
 }
 

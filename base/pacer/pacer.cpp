@@ -257,6 +257,7 @@ std::optional<UnfinishedCall> Pacer::unfinished() {
     const std::string silent =
         fmt::format("rank {}, which coordinates, or it does not answer", team_.members().in_world(0));
     std::vector<std::string> parts;
+    parts.reserve(tensors.size() + 1);
     for (const Tensor* tensor : tensors)
         parts.push_back(
             fmt::format("{} by {}", utils::quote(tensor->name), tensor->lacking.empty() ? silent : tensor->lacking));

@@ -93,6 +93,12 @@ Council Startup::connect(const std::map<std::string, std::string>& program_setti
         job_.bootstrap_ = start_gathered(*gathering_);
     } else if (!alone && has_pmix_server(environment_)) {
         job_.bootstrap_ = start_pmix_client(timeout);
+        if (const std::string size = utils::value_of(environment_, job_size_variable);
+            job_.place().size == 1 && !size.empty() && size != "1") {
+            throw Error("`tenon run` started " + size +
+                        " processes, but another library has made this one a job of its own, as MPI_Init does. "
+                        "Start the program with that library's launcher");
+        }
     } else {
         if (error) std::rethrow_exception(error);
         if (const auto complaint = launcher_without_pmix(environment_); complaint && !alone) throw Error(*complaint);
@@ -197,7 +203,8 @@ void Startup::build_parts() {
                                                : default_heap_size(job_.services_->job().local_size);
     // Heaps that lie end to end keep their alignment.
     const std::size_t spare =
-        utils::round_up(heap_size + std::min(heap_size / 2, std::size_t{256} << 20), utils::huge_page) - heap_size;
+        utils::round_up(heap_size + std::min(heap_size / 2, std::size_t{256} << 20), utils::alignment_for(heap_size)) -
+        heap_size;
     job_.heap_ = std::make_unique<Heap>(provider == transports.end() ? nullptr : provider->get(), heap_size, spare);
     const Route::Sizes sizes{.batch = parameters["transport_batch_size"].size(),
                              .largest_small = parameters["transport_small_size"].size()};

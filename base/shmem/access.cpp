@@ -1,7 +1,5 @@
 #include "base/shmem/access.hpp"
 
-#include "base/shmem/variables.hpp"
-
 #include <fmt/core.h>
 
 namespace tenon::shmem {
@@ -43,8 +41,7 @@ void get_bytes(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size
     if (size == 0) return;
     if (std::byte* const there = memory().mapped(source, size, pe))
         return utils::read_shared(there, own_dest(dest, size));
-    if (Variables::of_process().is_constant(source, size))
-        return utils::copy_bytes(not_null("dest", dest), own_source(source, size));
+    if (memory().is_constant(source, size)) return utils::copy_bytes(not_null("dest", dest), own_source(source, size));
     const AddressSpace::Spot spot = memory().find("source", source, size);
     spot.region.get(pe, spot.offset, own_dest(dest, size));
 }
@@ -83,7 +80,7 @@ void get_strided(shmem_ctx_t ctx, void* dest, const void* source, const Strides&
     const std::size_t extent = extent_of("sst", strides.sst, strides.count, strides.element);
     const std::span<std::byte> own = own_dest(dest, extent_of("dst", strides.dst, strides.count, strides.element));
     if (const std::byte* const there = memory().mapped(source, extent, pe)) return copy_strided(dest, there, strides);
-    if (Variables::of_process().is_constant(source, extent)) return copy_strided(dest, source, strides);
+    if (memory().is_constant(source, extent)) return copy_strided(dest, source, strides);
     const AddressSpace::Spot spot = memory().find("source", source, extent);
     spot.region.get(pe, layout_of(spot.offset, strides.sst, strides), own, layout_of(0, strides.dst, strides), 1);
 }

@@ -25,7 +25,8 @@ AddressSpace::AddressSpace(Team world, std::size_t limit)
     windows_.heap = number_of(Annex::heap(world_).data());
     windows_.pes = static_cast<std::size_t>(world_.size());
     windows_.heaps = reinterpret_cast<char* const*>(Annex::heaps(world_));
-    largest_alignment_ = std::size_t{1} << std::countr_zero(world_.allreduce(windows_.heap | utils::huge_page, bit_or));
+    largest_alignment_ = std::size_t{1} << std::countr_zero(world_.allreduce(
+                             windows_.heap | utils::alignment_for(Annex::heap(world_).size()), bit_or));
     Annex::map(world_, world_.rank());
     share_variables();
 }
@@ -34,7 +35,8 @@ AddressSpace::AddressSpace(Team world, std::size_t limit)
 void AddressSpace::share_variables() {
     Variables& variables = Variables::of_process();
     const std::size_t size = variables.range().size();
-    if (world_.allreduce(size, min) != world_.allreduce(size, max) || size == 0) {
+    is_one_program_ = world_.allreduce(variables.identity(), min) == world_.allreduce(variables.identity(), max);
+    if (!is_one_program_ || world_.allreduce(size, min) == 0) {
         variables_ = Annex::allocate(world_, 1, 1);
         return;
     }
@@ -62,6 +64,10 @@ const detail::Region* AddressSpace::region_around(const void* address, std::size
 bool AddressSpace::is_symmetric(const void* address) const {
     std::size_t offset = 0;
     return region_around(address, offset) != nullptr;
+}
+
+bool AddressSpace::is_constant(const void* address, std::size_t size) const {
+    return is_one_program_ && Variables::of_process().is_constant(address, size);
 }
 
 AddressSpace::Spot AddressSpace::find(const char* argument, const void* address, std::size_t size) const {

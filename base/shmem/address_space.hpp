@@ -29,6 +29,9 @@ public:
 
     [[nodiscard]] bool is_symmetric(const void* address) const;
 
+    /// Whether it is read-only data that all PEs have alike.
+    [[nodiscard]] bool is_constant(const void* address, std::size_t size) const;
+
     /// These two throw UsageError, with the name of the argument, unless the range is symmetric.
     [[nodiscard]] Spot find(const char* argument, const void* address, std::size_t size) const;
 
@@ -60,6 +63,7 @@ private:
     Team world_;
     std::size_t limit_;
     std::size_t used_ = 0;
+    bool is_one_program_ = false;
     std::size_t largest_alignment_ = 0;  // that all PEs' heaps have
     detail::Region variables_;           // never empty
     mutable std::shared_mutex mutex_;

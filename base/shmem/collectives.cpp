@@ -1,7 +1,5 @@
 #include "base/shmem/collectives.hpp"
 
-#include "base/shmem/variables.hpp"
-
 #include <numeric>
 
 namespace tenon::shmem {
@@ -18,8 +16,8 @@ std::size_t for_all(const Team& team, std::size_t each) {
 
 const std::byte* source_in_heap(const void* source, std::size_t size) {
     if (const std::byte* const place = memory().mapped(source, size, shmem_my_pe())) return place;
-    return Variables::of_process().is_constant(source, size) ? static_cast<const std::byte*>(source)
-                                                             : memory().in_heap("source", source, size);
+    return memory().is_constant(source, size) ? static_cast<const std::byte*>(source)
+                                              : memory().in_heap("source", source, size);
 }
 
 void alltoall(const Team& team, void* dest, const void* source, std::size_t size) {

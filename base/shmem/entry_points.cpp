@@ -58,7 +58,7 @@ void pshmem_global_exit(int status) {
     tenon::shmem::enter<tenon::shmem::shmem_global_exit>("shmem_global_exit", status);
     std::abort();
 }
-__attribute__((weak, nothrow, alias("pshmem_global_exit"))) void shmem_global_exit(int status);
+__attribute__((weak)) void shmem_global_exit(int status) { pshmem_global_exit(status); }
 
 void pshmem_pcontrol(int /*level*/, ...) {}  // NOLINT(modernize-avoid-variadic-functions)
 __attribute__((weak, alias("pshmem_pcontrol"))) void shmem_pcontrol(int level, ...);

@@ -17,7 +17,7 @@ namespace {
 
 struct Variable {
     std::string name;
-    std::string_view value;
+    std::string value;
 };
 
 std::optional<Variable> find_variable(const char* ending) {

@@ -55,7 +55,7 @@ void* shmem_realloc(void* ptr, std::size_t size) {
 }
 
 void shmem_free(void* ptr) {
-    if (ptr == nullptr) return;
+    if (ptr == nullptr || exiting != nullptr) return;
     session().world.members.barrier();
     memory().free(ptr);
 }
@@ -63,12 +63,12 @@ void shmem_free(void* ptr) {
 int shmem_pe_accessible(int pe) { return pe >= 0 && pe < shmem_n_pes() ? 1 : 0; }
 
 int shmem_addr_accessible(const void* addr, int pe) {
-    return memory().is_symmetric(addr) ? shmem_pe_accessible(pe) : 0;
+    return memory().is_symmetric(addr) || memory().is_constant(addr, 1) ? shmem_pe_accessible(pe) : 0;
 }
 
 void* shmem_ptr(const void* dest, int pe) {
     if (shmem_addr_accessible(dest, pe) == 0) return nullptr;
-    if (pe == shmem_my_pe()) return const_cast<void*>(dest);
+    if (pe == shmem_my_pe() || memory().is_constant(dest, 1)) return const_cast<void*>(dest);
     detail::Annex::map(session().world.members, pe);
     return memory().mapped(dest, 0, pe);
 }

@@ -22,17 +22,20 @@ public:
     void set() const {
         const std::uint32_t ahead = shmem_atomic_swap<std::uint32_t>(SHMEM_CTX_DEFAULT, last_, self_, home_);
         if (ahead == self_) throw UsageError("this PE holds lock already, or waits for it");
-        if (ahead == 0) return;
+        if (ahead == 0) return tell(self_, granted);
         tell(ahead, self_ << 1);
         memory().wait_until([this] { return (load(node_) & granted) != 0; });
     }
 
-    [[nodiscard]] bool try_set() const { return replace_last(0, self_) == 0; }
+    [[nodiscard]] bool try_set() const {
+        const bool is_free = replace_last(0, self_) == 0;
+        if (is_free) tell(self_, granted);
+        return is_free;
+    }
 
     void clear() const {
-        const std::uint32_t last = replace_last(self_, 0);
-        if (last == 0) throw UsageError("lock is not set");
-        if (last != self_) memory().wait_until([this] { return load(node_) > granted; });
+        if ((load(node_) & granted) == 0) throw UsageError("this PE does not hold lock");
+        if (replace_last(self_, 0) != self_) memory().wait_until([this] { return load(node_) > granted; });
         const std::uint32_t behind = std::atomic_ref(*node_).exchange(0) >> 1;
         if (behind != 0) tell(behind, granted);
     }
@@ -50,7 +53,7 @@ private:
     }
 
     std::uint32_t* last_;  // of the queue, on the home PE alone
-    std::uint32_t* node_;  // the PE behind this one, which writes it; and `granted`, from the one ahead
+    std::uint32_t* node_;  // the PE behind this one, which writes it; and `granted`, while this one holds the lock
     std::uint32_t self_;
     int home_ = 0;
 };

@@ -15,11 +15,11 @@ tenon_shmem_windows tenon_shmem_inline_windows;
 
 namespace tenon::shmem {
 
-Session* running = nullptr;
+std::atomic<Session*> running = nullptr;
+std::atomic<Session*> exiting = nullptr;
 
 namespace {
 
-std::atomic<bool> is_exiting_globally = false;
 std::atomic<int> global_status = 0;
 bool has_ended = false;
 
@@ -36,12 +36,16 @@ Team split_by_memory(const Team& world) {
                                                                                         : node.split(node.rank());
 }
 
+void end_job_if_exiting() {
+    if (const Session* const state = exiting) detail::Annex::end_job(state->world.members, global_status);
+}
+
 void stop() {
+    end_job_if_exiting();
     if (running == nullptr) return;
-    if (is_exiting_globally) detail::Annex::end_job(running->world.members, global_status);
     tenon_shmem_inline_windows = {};
     has_ended = true;
-    delete std::exchange(running, nullptr);
+    delete running.exchange(nullptr);
 }
 
 }  // namespace
@@ -58,6 +62,7 @@ void publish_windows() {
 }
 
 void fail_in(const char* routine) noexcept {
+    end_job_if_exiting();
     std::string message = routine;
     try {
         throw;
@@ -66,7 +71,7 @@ void fail_in(const char* routine) noexcept {
     } catch (...) {
         message += ": a handler or a task has thrown";
     }
-    if (running != nullptr) running->runtime.abort(EXIT_FAILURE, message);
+    if (Session* const state = running) state->runtime.abort(EXIT_FAILURE, message);
     std::fflush(nullptr);
     std::fputs(("tenon: " + message + '\n').c_str(), stderr);
     ::_exit(EXIT_FAILURE);
@@ -78,17 +83,21 @@ void explain(const char* what, const std::exception& error) {
 
 // A program that ends without shmem_finalize is finalised as it exits, before the handlers of the Runtime's libraries.
 void start(const Gathering* gathering) {
+    end_job_if_exiting();
     if (running != nullptr) {
-        ++running->starts;
+        if (gathering != nullptr && (gathering->rank != shmem_my_pe() || gathering->size != shmem_n_pes()))
+            throw UsageError("OpenSHMEM is running already, with other PEs");
+        ++session().starts;
         return;
     }
     const std::size_t limit = symmetric_size().value_or(SIZE_MAX);
     running = new Session(gathering);
     std::atexit(stop);
-    const Team& world = running->world.members;
-    running->memory.emplace(world, limit);
-    running->shared = describe(split_by_memory(world), {});
-    if (!is_profiled()) tenon_shmem_inline_windows = running->memory->windows();
+    Session& state = session();
+    const Team& world = state.world.members;
+    state.memory.emplace(world, limit);
+    state.shared = describe(split_by_memory(world), {});
+    if (!is_profiled()) tenon_shmem_inline_windows = state.memory->windows();
     if (world.rank() == 0) print_what_is_asked();
     world.barrier();
 }
@@ -109,15 +118,16 @@ void start_pes(int /*npes*/) {
 
 // Libraries that finalise in their destructors may come after the exit handler.
 void shmem_finalize() {
-    if (running == nullptr && has_ended) return;
-    if (!is_exiting_globally) session().world.members.barrier();
-    if (is_exiting_globally || --running->starts == 0) stop();
+    if (exiting != nullptr || (running == nullptr && has_ended)) return;
+    session().world.members.barrier();
+    if (--session().starts == 0) stop();
 }
 
 void shmem_global_exit(int status) {
-    const Team& world = session().world.members;
-    if (is_exiting_globally.exchange(true)) detail::Annex::end_job(world, status);
+    Session& state = session();
     global_status = status;
+    if (exiting.exchange(&state) != nullptr) end_job_if_exiting();
+    running = nullptr;
     std::exit(status);
 }
 

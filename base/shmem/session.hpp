@@ -6,6 +6,7 @@
 #include <tenon/runtime.hpp>
 
 #include <array>
+#include <atomic>
 #include <list>
 #include <map>
 #include <mutex>
@@ -39,14 +40,18 @@ struct Session {
 };
 
 /// Null outside that time.
-extern Session* running;
+extern std::atomic<Session*> running;
+
+/// shmem_global_exit moves it here, so that an exit handler's calls end the job, and meet no other PE.
+extern std::atomic<Session*> exiting;
 
 [[noreturn]] void throw_not_running();
 
 inline Session& session() {
-    if (running == nullptr) [[unlikely]]
+    Session* const state = running.load(std::memory_order_acquire);
+    if (state == nullptr) [[unlikely]]
         throw_not_running();
-    return *running;
+    return *state;
 }
 inline AddressSpace& memory() { return *session().memory; }
 
@@ -72,7 +77,8 @@ void shmem_query_thread(int* provided);
 void shmem_info_get_version(int* major, int* minor);
 void shmem_info_get_name(char* name);
 
-inline int shmem_my_pe() { return session().world.members.rank(); }
-inline int shmem_n_pes() { return session().world.members.size(); }
+inline const Team& world_even_while_exiting() { return (exiting != nullptr ? *exiting : session()).world.members; }
+inline int shmem_my_pe() { return world_even_while_exiting().rank(); }
+inline int shmem_n_pes() { return world_even_while_exiting().size(); }
 
 }  // namespace tenon::shmem

@@ -38,6 +38,8 @@ bool try_split(const Team& parent, Split split, const shmem_team_config_t& confi
 std::uint64_t share_first_word(std::uint64_t word, const std::vector<int>& pes, long* p_sync) {
     auto* const own = reinterpret_cast<std::uint64_t*>(memory().in_heap("pSync", p_sync, 2 * sizeof(long)));
     const bool is_first = shmem_my_pe() == pes.front();
+    if (load(own) >= (is_first ? pes.size() : 1) || load(own + 1) != 0)
+        throw UsageError("pSync is not filled with SHMEM_SYNC_VALUE");
     if (!is_first) shmem_atomic_fetch_inc<long>(SHMEM_CTX_DEFAULT, p_sync, pes.front());
     memory().wait_until([&] { return load(own) == (is_first ? pes.size() - 1 : 1); });
     std::atomic_ref(own[0]).store(0);

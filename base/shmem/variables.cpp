@@ -1,6 +1,7 @@
 #include "base/shmem/variables.hpp"
 
 #include "utils/errno_text.hpp"
+#include "utils/hash.hpp"
 #include "utils/pages.hpp"
 
 #include <tenon/error.hpp>
@@ -95,7 +96,14 @@ Variables::Variables() : may_move_(__libc_single_threaded != 0) {
     std::uintptr_t end_of_protected = 0;
     for (const Segment& segment : segments) {
         if (segment.p_type == PT_DYNAMIC && needs_this_library(program, segment)) may_move_ = true;
-        if (segment.p_type == PT_GNU_RELRO) end_of_protected = program.dlpi_addr + segment.p_vaddr + segment.p_memsz;
+        const Pages bytes(at_address(program.dlpi_addr + segment.p_vaddr), segment.p_memsz);
+        identity_ = utils::mix(utils::mix(identity_, segment.p_vaddr), segment.p_memsz);
+        if (segment.p_type == PT_NOTE)  // the build's id
+            identity_ =
+                utils::mix(identity_, std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+        if (segment.p_type != PT_GNU_RELRO) continue;
+        end_of_protected = program.dlpi_addr + segment.p_vaddr + segment.p_memsz;
+        constant_.push_back(bytes);
     }
     for (const Segment& segment : segments) {
         if (segment.p_type != PT_LOAD || (segment.p_flags & PF_R) == 0) continue;
@@ -117,17 +125,32 @@ Variables::Variables() : may_move_(__libc_single_threaded != 0) {
 }
 
 int Variables::file() {
-    if (file_) return file_.get();
+    if (has_file()) return file_->descriptor;
     rlimit limit{};
     if (::getrlimit(RLIMIT_FSIZE, &limit) == 0 && range_.size() > limit.rlim_cur)
         throw Error("cannot make the program's variables symmetric, since they are larger than `ulimit -f`");
-    utils::FileDescriptor file(::memfd_create("tenon-variables", MFD_CLOEXEC));
+    const utils::FileDescriptor file(::memfd_create("tenon-variables", MFD_CLOEXEC));
     if (!file || ::ftruncate(file.get(), static_cast<off_t>(range_.size())) != 0) refuse_move();
     const utils::Mapping pages(range_.size(), MAP_SHARED, file.get());
     if (!pages) refuse_move();
     move_to(pages.data());
-    file_ = std::move(file);
-    return file_.get();
+
+    // Away from the standard streams, which may be closed, and from the numbers that a program counts on.
+    for (const int lowest : {256, STDERR_FILENO + 1}) {
+        const int descriptor = ::fcntl(file.get(), F_DUPFD_CLOEXEC, lowest);
+        if (descriptor >= 0) return file_.emplace(base::FileCard::of(descriptor)).descriptor;
+    }
+    refuse_move();
+}
+
+bool Variables::has_file() const {
+    const base::FileCard now = base::FileCard::of(file_ ? file_->descriptor : -1);
+    return file_ && now.device == file_->device && now.inode == file_->inode;
+}
+
+void Variables::drop_file() {
+    if (has_file()) ::close(file_->descriptor);
+    file_.reset();
 }
 
 // To remap no bytes makes a second mapping of shared pages.
@@ -146,7 +169,7 @@ void Variables::move_to(std::byte* pages) {
         ::madvise(part.data(), part.size(), MADV_DOFORK);
         ::madvise(part.data(), part.size(), MADV_DODUMP);
     }
-    file_ = {};
+    drop_file();
 }
 
 bool Variables::is_constant(const void* address, std::size_t size) const {
@@ -165,14 +188,15 @@ void Variables::prepare_fork() const noexcept {
         ::mmap(nullptr, range_.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (copy == MAP_FAILED) return;
     copy_for_child = static_cast<std::byte*>(copy);
+    const int file = has_file() ? file_->descriptor : -1;
     for (const Pages part : writable_) {
         const off_t end = part.data() + part.size() - range_.data();
         for (off_t from = part.data() - range_.data(), to = 0; from < end; from = to) {
-            const off_t data = ::lseek(file_.get(), from, SEEK_DATA);
+            const off_t data = ::lseek(file, from, SEEK_DATA);
             if (data >= end || (data < 0 && errno == ENXIO)) break;
-            to = data < 0 ? end
-                          : std::clamp(::lseek(file_.get(), data, SEEK_HOLE),
-                                       data + static_cast<off_t>(utils::page_size()), end);
+            to = data < 0
+                     ? end
+                     : std::clamp(::lseek(file, data, SEEK_HOLE), data + static_cast<off_t>(utils::page_size()), end);
             from = std::max(from, data);
             copy_pages(copy_for_child + from, {range_.data() + from, range_.data() + to});
         }
@@ -187,7 +211,7 @@ void Variables::make_private() noexcept {
         std::fputs("tenon: a child of fork() has no room for its own copy of the program's variables\n", stderr);
         ::_exit(EXIT_FAILURE);
     }
-    file_ = {};
+    drop_file();
 }
 
 }  // namespace tenon::shmem

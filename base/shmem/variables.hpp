@@ -1,8 +1,9 @@
 #pragma once
 
-#include "utils/file_descriptor.hpp"
+#include "base/node/file_card.hpp"
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -17,17 +18,24 @@ public:
     /// Whole pages. Empty if they could not be moved safely.
     [[nodiscard]] std::span<std::byte> range() const { return may_move_ ? range_ : std::span<std::byte>(); }
 
+    /// Equal in processes that run the same program.
+    [[nodiscard]] std::uint64_t identity() const { return identity_; }
+
     /// The file that holds `range`. Throws Error.
     int file();
 
     /// Moves them into those shared pages instead. No other thread may write them meanwhile. Throws Error.
     void move_to(std::byte* pages);
 
-    /// Whether that is read-only data of the main program, which all PEs have alike.
+    /// Whether that is read-only data of the main program.
     [[nodiscard]] bool is_constant(const void* address, std::size_t size) const;
 
 private:
     Variables();
+
+    /// The program may have closed the descriptor, and the number may be another file's by now.
+    [[nodiscard]] bool has_file() const;
+    void drop_file();
 
     void prepare_fork() const noexcept;
     void make_private() noexcept;
@@ -37,7 +45,8 @@ private:
     std::vector<std::span<std::byte>> constant_;
     bool may_move_ = false;
     bool is_shared_ = false;
-    utils::FileDescriptor file_;
+    std::uint64_t identity_ = 0;
+    std::optional<base::FileCard> file_;
 };
 
 }  // namespace tenon::shmem

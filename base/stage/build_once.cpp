@@ -63,18 +63,20 @@ public:
           name_(base::Cache::name_of(options.key)) {}
 
     Path run(Builder builder) {
+        bool was_warm = false;
         party_.together([&] {
             if (!is_leader_) return;
             base::make_folders(cache_.folder());
             base::Lease::sweep(cache_.folder());
             cache_.note_use(name_);
             digest_ = cache_.check(name_);
+            was_warm = digest_.has_value();
             if (!digest_ && options_.build_on != BuildOn::root) build(builder);
         });
         if (options_.build_on == BuildOn::root) build_and_spread(builder);
 
         party_.together([&] {
-            if (is_leader_ && !cache_.seems_whole(name_)) throw Error("its entry has been pruned meanwhile. Try again");
+            if (was_warm && !cache_.seems_whole(name_)) throw Error("its entry has been pruned meanwhile. Try again");
         });
 
         // One rank of each node reads the file, which then lies in that node's page cache.

@@ -17,9 +17,9 @@ constexpr std::size_t chunks_between_checks = 32;
 /// Two chunks travel at a time, on twin teams, so that one fills the links while the other drains from them. Meanwhile
 /// the root reads the next and the others write the earlier ones, on threads. A rank whose files have failed goes on
 /// with the collectives until the next check.
-class Relay {
+class Conveyor {
 public:
-    Relay(const Party& party, const CopyOrder& order, const Manifest& manifest, TreeWriter* writer)
+    Conveyor(const Party& party, const CopyOrder& order, const Manifest& manifest, TreeWriter* writer)
         : party_(party), team_(party.team()), order_(order), manifest_(manifest), writer_(writer) {}
 
     void run() {
@@ -121,7 +121,7 @@ private:
     const Manifest& manifest_;
     TreeWriter* writer_;
     std::exception_ptr error_;
-    std::array<Stage, 8> stages_;
+    std::array<Stage, 6> stages_;
 };
 
 }  // namespace
@@ -139,7 +139,7 @@ CopyOutcome copy_tree(const Party& party, const CopyOrder& order) {
         if (!is_root) manifest = Manifest::unpack(packed);
         if (!order.directory.empty()) writer.emplace(manifest, order.directory);
     });
-    Relay(party, order, manifest, writer ? &*writer : nullptr).run();
+    Conveyor(party, order, manifest, writer ? &*writer : nullptr).run();
     party.together([&] {
         if (writer) writer->finish();
     });

@@ -1,4 +1,5 @@
 // The types whose layout both a program's inline code and the library rely on, for abidiff to see.
+#include <tenon/shmem/shmem.h>
 #include <tenon/tenon.hpp>
 
 namespace tenon {
@@ -6,6 +7,7 @@ namespace tenon {
 struct SharedTypes {
     BuildInputs build_inputs;
     BuildOptions build_options;
+    Gathering gathering;
     Layout layout;
     MailboxOptions mailbox_options;
     Named named;
@@ -28,6 +30,9 @@ struct SharedTypes {
     detail::Region region;
     detail::Request request;
     detail::Resumption resumption;
+
+    shmem_team_config_t team_config;
+    tenon_shmem_windows windows;
 };
 
 void show(const SharedTypes& /*types*/) {}

@@ -33,6 +33,7 @@ TEST_F(Pacer, RandomOrdersSizesAndPrioritiesGiveTheRightResults) {
 
 TEST_F(Pacer, ThreadsSubmitAndReuseTheirNamesAtOnce) {
     std::vector<std::jthread> threads;
+    threads.reserve(3);
     for (int thread = 0; thread < 3; ++thread) {
         threads.emplace_back([&, thread] {
             for (long round = 0; round < 40; ++round) {

@@ -110,8 +110,8 @@ int churn(const Arguments& arguments) {
     } catch (const PeerFailed& error) {
         say("PeerFailed ", error.rank(), " at ", milliseconds_of(Clock::now()), ": ", error.what());
     }
-    while (is_doomed) ::pause();
-    return 0;
+    if (!is_doomed) return 0;
+    for (;;) ::pause();
 }
 
 /// WAIT RANK...: those ranks stop themselves before that wait. Each rank says its process id first.

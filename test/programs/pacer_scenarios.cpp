@@ -38,6 +38,7 @@ int submit_unlike(const Arguments& arguments) {
     while (!arguments.empty() && arguments.front() == std::to_string(world.rank())) ::pause();
     std::vector<std::vector<int>> tensors(7, std::vector<int>(10));
     std::vector<Future<void>> futures;
+    futures.reserve(tensors.size());
     for (std::size_t index = 0; index < tensors.size(); ++index)
         futures.push_back(
             world.allreduce_async(tensors[index], sum, {(is_odd ? "odd" : "usual") + std::to_string(index)}));

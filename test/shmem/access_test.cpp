@@ -20,14 +20,15 @@ TYPED_TEST_SUITE(ShmemRma, RmaTypes);
 TYPED_TEST(ShmemRma, EveryFormOfPutAndGetMovesItsElementsAndNoOthers) {
     using T = TypeParam;
     T* const data = this->template allocate<T>(12);
-    const std::array<T, 5> own = {1, 2, 3, 4, static_cast<T>(this->me + 5)};
+    const auto mark_of = [](int pe) { return static_cast<T>(pe + 5L); };
+    const std::array<T, 5> own = {1, 2, 3, 4, mark_of(this->me)};
     shmem_p(data, own[4], this->right);
     shmem_put(data + 1, own.data(), 2, this->right);
     shmem_put_nbi(SHMEM_CTX_DEFAULT, data + 3, &own[3], 1, this->right);
     shmem_iput(data + 5, own.data(), 3, 2, 3, this->right);
     shmem_put(static_cast<T*>(nullptr), nullptr, 0, this->right);
     shmem_barrier_all();
-    const auto lefts = static_cast<T>(this->left + 5);
+    const auto lefts = mark_of(this->left);
     EXPECT_THAT(this->contents(data, 12), ElementsAre(lefts, 1, 2, 4, 0, 1, 0, 0, 3, 0, 0, lefts));
 
     std::array<T, 8> got{};

@@ -4,13 +4,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static long word;
+static long dirty[SHMEM_SYNC_SIZE] = {-1};
 static const char* act;
 
 static int is(const char* name) { return strcmp(act, name) == 0; }
 
-static void say_farewell(void) { puts("farewell"); }
+static void say_farewell(void) {
+    shmem_free(&word);
+    puts("farewell");
+    shmem_barrier_all();
+}
 
 static void use_generic_forms(void) {
     static double real[2];
@@ -42,14 +48,17 @@ static void misbehave(void) {
     if (is("stride")) shmem_long_iput(block, own, 0, 1, 2, 0);
     if (is("set")) shmem_barrier(0, 0, 1, block);
     if (is("root")) shmem_broadcastmem(SHMEM_TEAM_WORLD, block, block, 1, 5);
+    if (is("lock")) shmem_clear_lock(block);
+    if (is("sync")) shmem_barrier(1, 0, 1, dirty);
     if (is("killed")) _Exit(9);
 }
 
 int main(int argc, char** argv) {
     act = argv[argc - 1];
     if (is("early")) shmem_long_p(&word, 1, 0);
+    for (int descriptor = 3; is("closed") && descriptor < 1024; ++descriptor) close(descriptor);
     start_pes(0);
-    if (is("generic")) {
+    if (is("generic") || is("closed")) {
         use_generic_forms();
         return 0; /* with no shmem_finalize */
     }
@@ -62,7 +71,8 @@ int main(int argc, char** argv) {
         printf("PE %d was here\n", shmem_my_pe());
         shmem_barrier_all();
         if (shmem_my_pe() == 1 && atexit(say_farewell) == 0) shmem_global_exit((int)strtol(argv[1], NULL, 10));
-        shmem_long_wait_until(&word, SHMEM_CMP_EQ, 1);
+        shmem_barrier_all();
+        puts("passed the barrier");
     } else {
         misbehave();
     }

@@ -78,7 +78,7 @@ TEST_F(ShmemMemory, PointersReachExactlyTheSharedTeam) {
 }
 
 TEST_F(ShmemMemory, BlocksAreAlignedKeepTheirContentsAndAreRefusedOnAllPes) {
-    for (const std::size_t alignment : {8U, 4096U, 1U << 21}) {
+    for (const std::size_t alignment : {8U, 4096U, 1U << 23}) {
         void* const block = shmem_align(alignment, 3);
         EXPECT_TRUE(block != nullptr && reinterpret_cast<std::uintptr_t>(block) % alignment == 0) << alignment;
         shmem_free(block);

@@ -14,6 +14,7 @@ two() { timeout 60 oshrun --oversubscribe -np 2 "$@"; }
 a_strict_c11_program_builds_in_steps_and_needs_no_finalize() {
     oshcc -std=c11 $strict -c "$here/acts.c" && oshcc acts.o $LDFLAGS -o acts && [ "$(two ./acts generic)" = '1 4 4' ] &&
         [ "$(two --mca transport_shm_inline false ./acts again)" = '1 4 4' ] && [ "$(./acts generic)" = '0.5 2 4' ] &&
+        [ "$(two ./acts closed)" = '1 4 4' ] && ./acts generic >&- &&
         $CC -no-pie -fno-pie "$here/acts.c" $(pkg-config --cflags --libs tenon-shmem) $LDFLAGS -o fixed && [ "$(two ./fixed again)" = '1 4 4' ]
 }
 
@@ -22,6 +23,15 @@ every_header_stands_alone_in_old_c_and_in_cxx() {
         echo "#include <$header>" >one.c
         oshcc -std=c99 $strict -Dg=9.81 -Duint=unsigned -fsyntax-only one.c && oshc++ -std=c++11 $strict -fsyntax-only -x c++ one.c || return 1
     done
+}
+
+cxx_for_open_mpi_compiles_and_different_programs_share_no_variables() {
+    echo '#include <shmem.h>
+        #include <complex>
+        void f(volatile long* v, std::complex<float>* c) { shmem_set_lock(v); shmem_long_wait(v, 0); shmem_complexf_sum_to_all(c, c, 1, 0, 0, 1, c, 0); }' |
+        oshc++ $strict -fsyntax-only -x c++ - || return 1
+    # shellcheck disable=SC2016  # the rank's shell expands it
+    ! two sh -c '[ $PMIX_RANK = 0 ] && exec ./acts generic || exec ./fixed generic' 2>said && grep 'the PEs run different programs' said
 }
 
 every_routine_is_a_symbol_with_a_profiling_name() {
@@ -48,6 +58,7 @@ bad_input_ends_the_job_with_the_routine_and_the_argument() {
         ends negative 'shmem_getmem: pe is -1' && ends long 'shmem_long_get: source .* is symmetric for 8 bytes' &&
         ends null 'shmem_long_put: source is a null pointer' && ends cmp 'shmem_long_wait_until: cmp is 77' &&
         ends stride 'shmem_long_iput: dst is 0' && ends set 'shmem_barrier: PE 1 is not in the active set' &&
+        ends lock 'shmem_clear_lock: this PE does not hold' && ends sync 'shmem_barrier: pSync is not filled' &&
         ends root 'shmem_broadcastmem: PE_root is 5' || return 1
     two ./acts killed 2>said
     [ $? = 9 ] && grep 'rank 1 exited with status 9' said
@@ -82,6 +93,11 @@ a_program_mixes_mpi_and_tenon() {
     echo '#include <mpi.h>' | "mpicxx.$1" -E -x c++ - >/dev/null || skip "there is no mpicxx.$1"
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 UCX_TLS=sm,self
     "mpicxx.$1" -std=c++20 -DOMPI_SKIP_MPICXX "$here/with_mpi.cpp" $(pkg-config --cflags --libs tenon-shmem) $LDFLAGS -o mixed || return 1
+    if [ "$1" = openmpi ]; then
+        echo 'int main() { MPI_Init(0, 0); shmem_init(); shmem_finalize(); MPI_Finalize(); }' |
+            mpicc.openmpi -include mpi.h -include shmem.h -x c - $(pkg-config --cflags --libs tenon-shmem) $LDFLAGS -o hybrid &&
+            timeout 60 mpirun.openmpi -n 2 ./hybrid && ! two ./hybrid 2>said && grep "that library's launcher" said || return 1
+    fi
     for transport in shm ofi; do
         [ -f "$libraries/tenon/tenon_transport_$transport.so" ] || continue
         for first in mpi tenon; do
@@ -91,6 +107,7 @@ a_program_mixes_mpi_and_tenon() {
 }
 
 run_cases a_strict_c11_program_builds_in_steps_and_needs_no_finalize every_header_stands_alone_in_old_c_and_in_cxx \
+    cxx_for_open_mpi_compiles_and_different_programs_share_no_variables \
     every_routine_is_a_symbol_with_a_profiling_name a_profiler_sees_the_calls_that_are_otherwise_inline \
     bad_input_ends_the_job_with_the_routine_and_the_argument the_standards_variables_are_obeyed \
     a_global_exit_ends_all_pes_quietly_with_any_status the_wrappers_take_the_flags_of_others \

@@ -76,7 +76,7 @@ TEST_F(Ab, ATrialThatFailsOrTimesOutIsShownAndNeverWins) {
     EXPECT_THAT(b_fails_in("2|3"),
                 exits(0, says("inconclusive (B is ahead where it works, but it fails more often)"), _));
     EXPECT_THAT(b_fails_in("1|3"), exits(0, says("warning: in 2 trials of B, it failed", "verdict: b"), _));
-    EXPECT_THAT(run(contest({"--budget", "3s"}, on_b + "[ $(cat trials | wc -l) -lt 4 ] || sleep 100")),
+    EXPECT_THAT(run(contest({"--budget", "3s"}, on_b + "{ echo >>turns; [ $(wc -l <turns) -lt 3 ]; } || sleep 100")),
                 exits(0, says("1 trial of B, it timed out"), _));
     EXPECT_THAT(run(contest({}, "exit 1")), exits(1, says("inconclusive"), says("both sides keep failing")));
     EXPECT_THAT(run(contest({"--budget", "0.3"}, "sleep 100")),

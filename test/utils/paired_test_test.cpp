@@ -98,7 +98,7 @@ RC_GTEST_PROP(PairedTest, SwappingTheSidesMirrorsAllAndAWinnerLiesOutsideTheInte
               (const std::vector<std::int8_t>& percents, std::int8_t shift)) {
     std::array<PairedTest, 2> tests;
     std::array<std::vector<double>, 2> ratios;
-    for (const int percent : percents) {
+    for (const auto percent : percents) {
         tests[0].add(ratios[0].emplace_back((percent + shift) / 100.0));
         tests[1].add(ratios[1].emplace_back(-ratios[0].back()));
     }

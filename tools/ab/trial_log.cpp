@@ -126,7 +126,7 @@ private:
                     .notes = line.value("notes", std::vector<std::string>()),
                     .selected = line.value("selected", "")};
         if (trial.is_ok()) trial.value = line.at("value");
-        if (trial.is_ok() && !(trial.value > 0 && std::isfinite(trial.value))) throw std::invalid_argument("value");
+        if (trial.is_ok() && (trial.value <= 0 || !std::isfinite(trial.value))) throw std::invalid_argument("value");
         if (is_swapped_.at(trial.run)) trial.side = 1 - trial.side;
         if (seen_.emplace(trial.run, trial.pair, trial.side).second) pooled.trials.push_back(std::move(trial));
     }

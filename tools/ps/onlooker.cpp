@@ -90,6 +90,7 @@ void merge(const std::vector<Sighting>& board, std::vector<Sighting>& all) {
 std::vector<Sighting> look_in_on(const std::map<int, pid_t>& processes) {
     const ProcessTree tree;
     std::vector<Sighting> all;
+    all.reserve(processes.size());
     for (const auto& [rank, process] : processes)
         all.push_back({rank, Sighting::State::starting, base::Activity::none, {}});
 

@@ -175,6 +175,7 @@ void PmixServer::register_job(const JobOrder& order, const std::map<std::string,
     std::string all_ranks = "0";
     for (int rank = 1; rank < order.ranks; ++rank) all_ranks += fmt::format(",{}", rank);
     const auto size = static_cast<std::uint32_t>(order.ranks);
+    size_ = order.ranks;
     ledger_.change([&](Ledger::Job& job) {
         job.program = order.command.front();
         job.ranks.assign(size, {.is_held = order.stops_in_init});
@@ -206,6 +207,7 @@ void PmixServer::admit(int rank, utils::Environment& environment) const {
         environment.erase(launchers_own);
     const pmix_proc_t process = base::process_of(ledger_.name(), static_cast<pmix_rank_t>(rank));
     environment["PMIX_MCA_gds"] = "hash";
+    environment[base::job_size_variable] = std::to_string(size_);
     char** entries = nullptr;
     const pmix_status_t status = PMIx_server_setup_fork(&process, &entries);
     for (auto& [name, value] : utils::read_environment(entries)) environment[name] = value;

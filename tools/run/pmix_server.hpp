@@ -48,6 +48,7 @@ private:
     static inline PmixServer* running = nullptr;
 
     Ledger& ledger_;
+    int size_ = 0;  // of the job
     ToolDesk& desk_;
     utils::FileDescriptor diagnostics_;
     pmix_proc_t name_;

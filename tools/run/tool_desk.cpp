@@ -56,7 +56,8 @@ void ToolDesk::offer_output(Origin origin, std::string_view text) {
     if (PMIx_server_IOF_deliver(&source, channel, &bytes, nullptr, 0, on_taken, &taken) == PMIX_SUCCESS) future.wait();
 
     // A piece costs PMIx about a kilobyte more than its text.
-    if ((bytes_since_look_ += text.size() + 1024) < bytes_between_looks) return;
+    bytes_since_look_ += text.size() + 1024;
+    if (bytes_since_look_ < bytes_between_looks) return;
     bytes_since_look_ = 0;
     wait_for_room_at_peers();
 }

@@ -5,6 +5,11 @@ here=$(dirname "$(readlink -f "$0")")
 include=$(realpath -m "$here/@includedir@")
 libraries=$(realpath -m "$here/@libdir@")
 compiler=${TENON_@variable@:-${OSHMEM_@variable@:-${SHMEM_@variable@:-@compiler@}}}
+if [ -n "${TENON_IN_WRAPPER:-}" ]; then
+    echo "${0##*/}: its compiler, '$compiler', is a wrapper too. Set TENON_@variable@ to the compiler itself" >&2
+    exit 2
+fi
+export TENON_IN_WRAPPER=1
 
 shows=false links=true has_input=false
 for word; do

@@ -13,6 +13,6 @@ struct TuneOptions {
     std::vector<std::string> kept;
 };
 
-int tune(const TuneOptions& options);
+int tune(const TuneOptions& given);
 
 }  // namespace tenon::tools

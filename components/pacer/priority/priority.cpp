@@ -45,7 +45,8 @@ public:
         const std::uint64_t bytes = draft_chunk();
         if (load.chunks != 0 && load.bytes + bytes > window_) return {};
         for (const tenon_pacer_piece& piece : chunk_) {
-            if ((queue_.begin()->second.bytes -= piece.bytes) == 0) queue_.erase(queue_.begin());
+            queue_.begin()->second.bytes -= piece.bytes;
+            if (queue_.begin()->second.bytes == 0) queue_.erase(queue_.begin());
         }
         return chunk_;
     }

@@ -64,8 +64,8 @@ public:
     ~Worker() override {
         while (!arrived_.empty()) consume();
         // UCX 1.13 aborts if a worker is destroyed in the middle of a handshake, and the rank may have work to save.
-        static auto* const abandoned = new std::vector<std::pair<ucp_context_h, ucp_worker_h>>;
-        if (host_.has_failed()) abandoned->emplace_back(context_.release(), worker_.release());
+        static auto* const abandoned = new (std::nothrow) std::vector<std::pair<ucp_context_h, ucp_worker_h>>;
+        if (host_.has_failed() && abandoned != nullptr) abandoned->emplace_back(context_.release(), worker_.release());
     }
 
     void listen(std::span<const Local> /*buffers*/) override {

@@ -7,6 +7,8 @@
 
 /* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier,readability-identifier-naming) */
 #ifdef __cplusplus
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wold-style-cast"
 extern "C" {
 #endif
 #pragma GCC visibility push(default)
@@ -25,6 +27,7 @@ void shmem_pcontrol(int level, ...);
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }
+#pragma GCC diagnostic pop
 #endif
 
 #if defined(__cplusplus) && !defined(TENON_SHMEM_NO_GENERICS)
@@ -33,6 +36,7 @@ extern "C++" {
     static inline result generic parameters { return name arguments; }
 TENON_SHMEM_GENERIC_ROUTINES(TENON_SHMEM_OVERLOAD, DISTINCT_)
 static inline int shmem_sync(shmem_team_t team) { return shmem_team_sync(team); }
+#include <tenon/detail/shmem/older_cxx.h>
 }
 #elif defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L && !defined(TENON_SHMEM_NO_GENERICS)
 #include <tenon/detail/shmem/generics.h>

@@ -28,6 +28,7 @@ void shmemx_init_gathered(int pe, int npes, shmemx_allgather_t allgather, void* 
 
 /* For programs that have included mpi.h first. */
 #ifdef MPI_VERSION
+/* NOLINTBEGIN(modernize-avoid-c-style-cast): it is C too */
 static __inline__ int tenon_shmem_allgather_in_comm(void* comm, const void* own, void* all, size_t size) {
     return MPI_Allgather(own, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, *(MPI_Comm*)comm) != MPI_SUCCESS;
 }
@@ -40,4 +41,5 @@ static __inline__ void shmemx_init_from_comm(MPI_Comm comm) {
     MPI_Comm_size(comm, &size);
     shmemx_init_gathered(rank, size, tenon_shmem_allgather_in_comm, (void*)&comm);
 }
+/* NOLINTEND(modernize-avoid-c-style-cast) */
 #endif

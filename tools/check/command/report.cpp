@@ -117,7 +117,7 @@ std::string Report::why_unchecked() const {
     if (!options_.cases.empty())
         return count(Outcome::passed) > 1 ? "" : "all the cases that were asked for are skipped";
     if (options_.framework == "rcache" || std::ranges::any_of(json_["cases"], has_worked)) return {};
-    return fmt::format("no job of {} or more ranks has used it (-n gives another size)", fewest_ranks);
+    return fmt::format("no job has used it on {} or more ranks (-n gives another size)", fewest_ranks);
 }
 
 void Report::list_optional_entries() {

@@ -84,14 +84,14 @@
 #define shmem_or_reduce(...) TENON_SHMEM_BY_SECOND(DISTINCT_MASK_TYPES, _or_reduce, __VA_ARGS__)
 #define shmem_xor_reduce(...) TENON_SHMEM_BY_SECOND(DISTINCT_MASK_TYPES, _xor_reduce, __VA_ARGS__)
 
-#define shmem_add(...) TENON_SHMEM_BY_FIRST(SIGNED_WORDS, _add, __VA_ARGS__)
-#define shmem_inc(...) TENON_SHMEM_BY_FIRST(SIGNED_WORDS, _inc, __VA_ARGS__)
-#define shmem_fadd(...) TENON_SHMEM_BY_FIRST(SIGNED_WORDS, _fadd, __VA_ARGS__)
-#define shmem_finc(...) TENON_SHMEM_BY_FIRST(SIGNED_WORDS, _finc, __VA_ARGS__)
-#define shmem_cswap(...) TENON_SHMEM_BY_FIRST(SIGNED_WORDS, _cswap, __VA_ARGS__)
-#define shmem_fetch(...) TENON_SHMEM_BY_FIRST(OLD_EXTENDED_TYPES, _fetch, __VA_ARGS__)
-#define shmem_set(...) TENON_SHMEM_BY_FIRST(OLD_EXTENDED_TYPES, _set, __VA_ARGS__)
-#define shmem_swap(...) TENON_SHMEM_BY_FIRST(OLD_EXTENDED_TYPES, _swap, __VA_ARGS__)
+#define shmem_add(...) TENON_SHMEM_BY_FIRST(DISTINCT_AMO_TYPES, _add, __VA_ARGS__)
+#define shmem_inc(...) TENON_SHMEM_BY_FIRST(DISTINCT_AMO_TYPES, _inc, __VA_ARGS__)
+#define shmem_fadd(...) TENON_SHMEM_BY_FIRST(DISTINCT_AMO_TYPES, _fadd, __VA_ARGS__)
+#define shmem_finc(...) TENON_SHMEM_BY_FIRST(DISTINCT_AMO_TYPES, _finc, __VA_ARGS__)
+#define shmem_cswap(...) TENON_SHMEM_BY_FIRST(DISTINCT_AMO_TYPES, _cswap, __VA_ARGS__)
+#define shmem_fetch(...) TENON_SHMEM_BY_FIRST(DISTINCT_EXTENDED_TYPES, _fetch, __VA_ARGS__)
+#define shmem_set(...) TENON_SHMEM_BY_FIRST(DISTINCT_EXTENDED_TYPES, _set, __VA_ARGS__)
+#define shmem_swap(...) TENON_SHMEM_BY_FIRST(DISTINCT_EXTENDED_TYPES, _swap, __VA_ARGS__)
 #define shmem_wait(...) TENON_SHMEM_BY_FIRST(OLD_INTEGERS, _wait, __VA_ARGS__)
 /* clang-format on */
 /* NOLINTEND(bugprone-macro-parentheses) */

@@ -78,6 +78,7 @@
     TENON_SHMEM_UPDATE_NBI(F, N##_atomic_fetch##how##_nbi, shmem_atomic_fetch##how##_nbi, T)
 #define TENON_SHMEM_BITWISE_AMO(F, N, T) TENON_SHMEM_BITS(F, N, T, _and) TENON_SHMEM_BITS(F, N, T, _or) TENON_SHMEM_BITS(F, N, T, _xor)
 
+/* The old names take all the types of the new, as programs for other implementations expect. */
 #define TENON_SHMEM_OLD_AMO(F, N, T) \
     TENON_SHMEM_UPDATE(TENON_SHMEM_ONE, F, void, N##_add, shmem_add, T) \
     TENON_SHMEM_UPDATE(TENON_SHMEM_ONE, F, T, N##_fadd, shmem_fadd, T) \
@@ -154,8 +155,8 @@
     TENON_SHMEM_##kind##MASK_TYPES(TENON_SHMEM_MASK_REDUCTIONS, F) \
     TENON_SHMEM_##kind##RMA_TYPES(TENON_SHMEM_ORDER_REDUCTIONS, F) \
     TENON_SHMEM_##kind##SUM_TYPES(TENON_SHMEM_SUM_REDUCTIONS, F) \
-    TENON_SHMEM_SIGNED_WORDS(TENON_SHMEM_OLD_AMO, F) \
-    TENON_SHMEM_OLD_EXTENDED_TYPES(TENON_SHMEM_OLD_EXTENDED_AMO, F) \
+    TENON_SHMEM_##kind##AMO_TYPES(TENON_SHMEM_OLD_AMO, F) \
+    TENON_SHMEM_##kind##EXTENDED_TYPES(TENON_SHMEM_OLD_EXTENDED_AMO, F) \
     TENON_SHMEM_OLD_INTEGERS(TENON_SHMEM_OLD_WAIT, F)
 
 #define TENON_SHMEM_TYPED_ROUTINES(F) \

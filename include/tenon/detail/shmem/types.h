@@ -41,7 +41,6 @@
     X(F, _uint8, uint8_t) X(F, _uint16, uint16_t) X(F, _uint32, uint32_t) X(F, _uint64, uint64_t) X(F, _size, size_t)
 
 /* For the deprecated routines. */
-#define TENON_SHMEM_OLD_EXTENDED_TYPES(X, F) TENON_SHMEM_SIGNED_WORDS(X, F) TENON_SHMEM_REAL_WORDS(X, F)
 #define TENON_SHMEM_OLD_INTEGERS(X, F) TENON_SHMEM_SIGNED_WORDS(X, F) X(F, _short, short)
 #define TENON_SHMEM_OLD_ORDERED_TYPES(X, F) TENON_SHMEM_OLD_INTEGERS(X, F) TENON_SHMEM_REAL_WORDS(X, F) X(F, _longdouble, long double)
 #define TENON_SHMEM_OLD_SUM_TYPES(X, F) TENON_SHMEM_OLD_ORDERED_TYPES(X, F) TENON_SHMEM_COMPLEX_TYPES(X, F)

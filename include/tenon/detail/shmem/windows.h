@@ -6,9 +6,10 @@
 #include <stdint.h>
 
 /* With GCC's old meaning: the definition serves only for inlining, and a program may give another. */
-#define TENON_SHMEM_INLINE extern __inline__ __attribute__((__gnu_inline__, __always_inline__))
+#define TENON_SHMEM_INLINE extern __inline__ __attribute__((__gnu_inline__))
 
-/* The program's variables are also a part of the heap. Both sizes are multiples of a cache line. */
+/* Programs are compiled with this layout, so it never changes. The program's variables are also a part of the heap.
+ * Both sizes are multiples of a cache line. */
 struct tenon_shmem_windows {
     uintptr_t heap;
     size_t heap_size; /* it grows, while other threads read it */
@@ -21,8 +22,8 @@ struct tenon_shmem_windows {
 
 /* Null if the range is not symmetric, the PE does not exist, or its memory is not mapped. An element that is aligned
    needs no size. */
-TENON_SHMEM_INLINE void* tenon_shmem_map(const struct tenon_shmem_windows* windows, const void* address, size_t size,
-                                         int pe) {
+TENON_SHMEM_INLINE __attribute__((__always_inline__)) void* tenon_shmem_map(const struct tenon_shmem_windows* windows,
+                                                                            const void* address, size_t size, int pe) {
     size_t offset = (uintptr_t)address - windows->heap;
     size_t limit = __atomic_load_n(&windows->heap_size, __ATOMIC_RELAXED);
     char* heap;
