@@ -88,6 +88,7 @@ AddressSpace::Spot AddressSpace::find(const char* argument, const void* address,
 }
 
 std::byte* AddressSpace::find_in_heap(const char* argument, const void* address, std::size_t size) const {
+    if (std::byte* const place = mapped(address, size, world_.rank())) return place;
     const Spot spot = find(argument, address, size);
     return spot.region.local() + spot.offset;
 }

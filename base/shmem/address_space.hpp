@@ -37,8 +37,18 @@ public:
 
     /// The same bytes in this PE's heap, where peers read them fastest. An empty range is not checked.
     [[nodiscard]] std::byte* in_heap(const char* argument, const void* address, std::size_t size) const {
-        std::byte* const place = mapped(address, size, world_.rank());
-        return place != nullptr || size == 0 ? place : find_in_heap(argument, address, size);
+        if (is_in_heap(address, size)) [[likely]]
+            return static_cast<std::byte*>(const_cast<void*>(address));
+        return size == 0 ? nullptr : find_in_heap(argument, address, size);
+    }
+
+    /// The same, but constants stay where they are.
+    [[nodiscard]] const std::byte* source_in_heap(const void* source, std::size_t size) const {
+        if (is_in_heap(source, size)) [[likely]]
+            return static_cast<const std::byte*>(source);
+        return mapped(source, size, world_.rank()) == nullptr && is_constant(source, size)
+                   ? static_cast<const std::byte*>(source)
+                   : in_heap("source", source, size);
     }
 
     /// Waits for what another PE may write.
@@ -55,6 +65,12 @@ public:
     void free(const void* address);
 
 private:
+    [[nodiscard]] bool is_in_heap(const void* address, std::size_t size) const {
+        const std::size_t offset = reinterpret_cast<std::uintptr_t>(address) - windows_.heap;
+        const std::size_t end = __atomic_load_n(&windows_.heap_size, __ATOMIC_RELAXED);
+        return offset < end && size <= end - offset;
+    }
+
     void share_variables();
     [[nodiscard]] const detail::Region* region_around(const void* address, std::size_t& offset) const;
     [[nodiscard]] std::byte* find_in_heap(const char* argument, const void* address, std::size_t size) const;

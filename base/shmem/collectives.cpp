@@ -5,7 +5,7 @@
 namespace tenon::shmem {
 namespace {
 
-utils::Bytes input_at(const void* source, std::size_t size) { return {source_in_heap(source, size), size}; }
+utils::Bytes input_at(const void* source, std::size_t size) { return {memory().source_in_heap(source, size), size}; }
 std::span<std::byte> output_at(void* dest, std::size_t size) { return {memory().in_heap("dest", dest, size), size}; }
 
 std::size_t for_all(const Team& team, std::size_t each) {
@@ -13,12 +13,6 @@ std::size_t for_all(const Team& team, std::size_t each) {
 }
 
 }  // namespace
-
-const std::byte* source_in_heap(const void* source, std::size_t size) {
-    if (const std::byte* const place = memory().mapped(source, size, shmem_my_pe())) return place;
-    return memory().is_constant(source, size) ? static_cast<const std::byte*>(source)
-                                              : memory().in_heap("source", source, size);
-}
 
 void alltoall(const Team& team, void* dest, const void* source, std::size_t size) {
     team.alltoall(input_at(source, for_all(team, size)), output_at(dest, for_all(team, size)));
@@ -49,7 +43,7 @@ void alltoalls(const Team& team, void* dest, const void* source, const Strides& 
 void broadcast(const Team& team, void* dest, const void* source, std::size_t size, int pe_root, bool root_gets_it) {
     const std::span<std::byte> output = output_at(dest, size);
     if (team.rank() != checked_pe("PE_root", pe_root, team)) return team.broadcast(output, pe_root);
-    const std::byte* const input = source_in_heap(source, size);
+    const std::byte* const input = memory().source_in_heap(source, size);
     team.broadcast(std::span(const_cast<std::byte*>(input), size), pe_root);
     if (root_gets_it && size != 0 && input != output.data()) std::memmove(output.data(), input, size);
 }

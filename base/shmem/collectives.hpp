@@ -15,9 +15,6 @@ void fcollect(const Team& team, void* dest, const void* source, std::size_t size
 void alltoalls(const Team& team, void* dest, const void* source, const Strides& strides);
 void broadcast(const Team& team, void* dest, const void* source, std::size_t size, int pe_root, bool root_gets_it);
 
-/// The same bytes in the heap. Constants stay where they are.
-const std::byte* source_in_heap(const void* source, std::size_t size);
-
 template <class T>
 struct InCxx : std::type_identity<T> {};
 template <>
@@ -26,10 +23,11 @@ template <>
 struct InCxx<tenon_shmem_complexd> : std::type_identity<std::complex<double>> {};
 
 template <class T, class Operation>
-[[gnu::noinline]] void reduce(const Team& team, void* dest, const void* source, std::size_t count) {
+void reduce(const Team& team, void* dest, const void* source, std::size_t count) {
+    const AddressSpace& space = memory();
     const std::size_t size = bytes_in(count, sizeof(T));
-    team.allreduce(std::span(reinterpret_cast<const T*>(source_in_heap(source, size)), count),
-                   std::span(reinterpret_cast<T*>(memory().in_heap("dest", dest, size)), count), Operation());
+    team.allreduce(std::span(reinterpret_cast<const T*>(space.source_in_heap(source, size)), count),
+                   std::span(reinterpret_cast<T*>(space.in_heap("dest", dest, size)), count), Operation());
 }
 
 template <class T, class Operation>

@@ -77,10 +77,9 @@ tenon_shmem_team describe(Team members, const shmem_team_config_t& config) {
     return team;
 }
 
-const Team& active_set(int pe_start, int log_pe_stride, int pe_size, long* p_sync) {
+const Team& smaller_set(int pe_start, int log_pe_stride, int pe_size, long* p_sync) {
     Session& state = session();
     const Team& world = state.world.members;
-    if (pe_start == 0 && pe_size == world.size() && log_pe_stride == 0) return world;
     const std::array key = {pe_start, log_pe_stride, pe_size};
     std::unique_lock lock(state.mutex);
     if (const auto known = state.active_sets.find(key); known != state.active_sets.end()) return known->second;

@@ -8,7 +8,13 @@ namespace tenon::shmem {
 tenon_shmem_team describe(Team members, const shmem_team_config_t& config);
 
 /// The team of an active set. The first call with a set makes it, among its members, by way of `p_sync`.
-const Team& active_set(int pe_start, int log_pe_stride, int pe_size, long* p_sync);
+const Team& smaller_set(int pe_start, int log_pe_stride, int pe_size, long* p_sync);
+inline const Team& active_set(int pe_start, int log_pe_stride, int pe_size, long* p_sync) {
+    const Team& world = session().world.members;
+    return (pe_start | log_pe_stride) == 0 && pe_size == world.size()
+               ? world
+               : smaller_set(pe_start, log_pe_stride, pe_size, p_sync);
+}
 
 int shmem_team_my_pe(shmem_team_t team);
 int shmem_team_n_pes(shmem_team_t team);
