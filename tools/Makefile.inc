@@ -49,6 +49,11 @@ tenon_SOURCES = \
     tools/check/command/worker.cpp \
     tools/child_process.cpp \
     tools/child_process.hpp \
+    tools/command_line/components.hpp \
+    tools/command_line/jobs.hpp \
+    tools/command_line/options.hpp \
+    tools/command_line/staging.hpp \
+    tools/command_line/tuning.hpp \
     tools/exit_status.hpp \
     tools/info/check_file.cpp \
     tools/info/check_file.hpp \

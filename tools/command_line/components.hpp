@@ -1,0 +1,89 @@
+// The options of `tenon info`, `tenon scaffold` and `tenon check`.
+#pragma once
+
+#include "tools/check/command/check.hpp"
+#include "tools/command_line/options.hpp"
+#include "tools/info/info.hpp"
+#include "tools/scaffold/scaffold.hpp"
+
+namespace tenon::tools {
+
+inline int info_command(const Words& words) {
+    CLI::App app("Shows the components and parameters that a job would get", "tenon info");
+    InfoOptions options;
+    add_setting_options(app, options.settings);
+    CLI::Option* json = app.add_flag("--json", options.as_json, "Print JSON");
+    CLI::Option* all = app.add_flag("--params", options.shows_parameters, "Every parameter, with its value and origin");
+    CLI::Option* get = app.add_option_function<std::string>(
+                              "--get", [&](const std::string& name) { options.get = name; }, "One bare value")
+                           ->type_name("NAME")
+                           ->excludes(json, all);
+    app.add_option("--check", options.file_to_check,
+                   "Validate a parameter file, and say which of its values would be shadowed")
+        ->type_name("FILE")
+        ->excludes(all, get);
+    CLI::Option* names = app.add_flag("--names", options.lists_names, "The parameters' names, one on each line")
+                             ->excludes(json, all, get);
+    app.add_option("--values", options.values_of, "The components or choices that a parameter takes")
+        ->type_name("NAME")
+        ->excludes(json, all, get, names);
+    CLI::Option* which = app.add_option_function<std::string>(
+                                "--which", [&](const std::string& name) { options.which = name; },
+                                "What runs for an operation, such as allreduce, and by which rule")
+                             ->type_name("OPERATION")
+                             ->excludes(all, get);
+    const auto take_bytes = [&](const std::string& text) {
+        const std::int64_t size = params::parse_size(text).value_or(-1);
+        if (size < 0) throw CLI::ValidationError("--bytes", utils::quote(text) + " is not a size, such as 4K");
+        options.bytes = static_cast<std::size_t>(size);
+    };
+    app.add_option_function<std::string>("--bytes", take_bytes, "For blocks of this size only")
+        ->type_name("SIZE")
+        ->needs(which);
+    add_ranks_option(app, options.cluster.ranks, "The ranks of the team. The default is 2")->needs(which);
+    add_cluster_options(app, options.cluster, which);
+
+    const std::optional<Words> rest = parse_options(app, words);
+    if (rest && !rest->empty()) throw CLI::ExtrasError(*rest);
+    return rest ? info(options) : success;
+}
+
+inline int scaffold_command(const Words& words) {
+    CLI::App app("Writes a working component to start from: tenon scaffold [OPTIONS] FRAMEWORK NAME DIR",
+                 "tenon scaffold");
+    ScaffoldOptions options;
+    app.add_flag("--cxx", options.is_cxx, "Write it in C++, through the adapter, and not in C");
+
+    const std::optional<Words> rest = parse_mixed(app, words);
+    if (!rest) return success;
+    if (rest->size() != 3) throw CLI::ValidationError("It takes FRAMEWORK, NAME and DIR");
+    options.framework = rest->at(0);
+    options.name = rest->at(1);
+    options.folder = rest->at(2);
+    return scaffold(options);
+}
+
+inline int check_command(const Words& words) {
+    CLI::App app("Checks a component against its contract: [LAUNCHER] tenon check [OPTIONS] FRAMEWORK NAME [CASE...]",
+                 "tenon check");
+    CheckOptions options;
+    add_ranks_option(app, options.ranks,
+                     "The number of ranks to start. The default is 2 and then 5, or the launcher's job");
+    add_setting_options(app, options.settings);
+    app.add_flag("--json", options.as_json, "Print JSON");
+    add_time_option(
+        app, "--timeout", [&](auto time) { options.time_limit = time; }, "For each case. The default is 60s");
+    add_count_option(app, "--simulated-ranks", options.simulated_ranks,
+                     "The largest team in the simulator. The default is 1024 for a barrier, and 384 for a coll");
+    app.add_flag("--worker", options.is_worker)->group("");
+
+    const std::optional<Words> rest = parse_mixed(app, words);
+    if (!rest) return success;
+    if (rest->size() < 2) throw CLI::ValidationError("It takes FRAMEWORK and NAME");
+    options.framework = rest->at(0);
+    options.name = rest->at(1);
+    options.cases.assign(rest->begin() + 2, rest->end());
+    return options.is_worker ? run_cases(options) : check_component(options);
+}
+
+}  // namespace tenon::tools

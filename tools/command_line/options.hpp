@@ -1,0 +1,119 @@
+// What the subcommands' options share. CLI11 is slow to compile, so this folder is headers, for main.cpp alone.
+#pragma once
+
+#include "mca_params/values.hpp"
+#include "tools/check/cluster.hpp"
+#include "tools/exit_status.hpp"
+#include "tools/job_settings.hpp"
+#include "tools/run/run.hpp"
+#include "utils/text.hpp"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include <algorithm>
+#include <iostream>
+#include <optional>
+
+namespace tenon::tools {
+
+using Words = std::vector<std::string>;
+
+inline void add_setting_options(CLI::App& app, SettingOptions& options) {
+    app.add_option("--mca", options.command_line.settings, "Set a parameter")
+        ->type_name("NAME VALUE")
+        ->allow_extra_args(false);
+    app.add_option("--tune", options.command_line.tune_files, "Read a parameter file; a later one wins")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
+}
+
+inline CLI::Option* add_count_option(CLI::App& app, const std::string& names, int& count, const std::string& help,
+                                     int most = most_ranks) {
+    const auto take = [&count, most, name = names.substr(0, names.find(','))](const std::string& text) {
+        const std::int64_t number = params::parse_integer(text).value_or(0);
+        if (number < 1 || number > most) {
+            throw CLI::ValidationError(name, utils::quote(text) + " is not a number from 1 to " + std::to_string(most));
+        }
+        count = static_cast<int>(number);
+    };
+    return app.add_option_function<std::string>(names, take, help)->type_name("N");
+}
+
+inline CLI::Option* add_ranks_option(CLI::App& app, int& ranks, const std::string& help) {
+    return add_count_option(app, "-n,--np", ranks, help);
+}
+
+/// Those that describe a job which does not exist, and so go only with `mode`.
+inline void add_cluster_options(CLI::App& app, check::Cluster& cluster, CLI::Option* mode) {
+    add_count_option(app, "--nodes", cluster.nodes, "The nodes that the ranks are spread over")->needs(mode);
+    app.add_option("--transport", cluster.transport, "The transport, for rules that ask")
+        ->type_name("NAME")
+        ->needs(mode);
+    app.add_flag("--crowded", cluster.is_crowded, "The ranks outnumber their CPUs")->needs(mode);
+}
+
+/// mpirun spells these two with one dash.
+inline std::string spelt_in_full(const std::string& word) {
+    return word == "-np" || word == "-mca" ? '-' + word : word;
+}
+
+/// Parses the options at the front of `words`, and returns what follows them, untouched. Nothing if help was asked for.
+inline std::optional<Words> parse_options(CLI::App& app, Words words) {
+    std::size_t end = 0;
+    while (end < words.size() && words[end].size() > 1 && words[end].starts_with('-') && words[end] != "--") {
+        words[end] = spelt_in_full(words[end]);
+        const CLI::Option* option = app.get_option_no_throw(words[end]);
+        const bool may_hold_value = words[end].find('=') != std::string::npos || !words[end].starts_with("--");
+        if (option == nullptr && !may_hold_value)
+            throw CLI::ValidationError("There is no option " + utils::quote(words[end]));
+        const std::size_t values = option == nullptr ? 0 : static_cast<std::size_t>(option->get_items_expected_min());
+        if (end + values >= words.size()) throw CLI::ArgumentMismatch(words[end] + " needs " + option->get_type_name());
+        if (words[end] == "--mca" && words[end + 1].find('=') != std::string::npos) {
+            throw CLI::ArgumentMismatch("--mca takes NAME and VALUE as two words, with no =");
+        }
+        end += 1 + values;
+    }
+    const auto split = words.begin() + static_cast<std::ptrdiff_t>(end);
+    Words rest(split + (split != words.end() && *split == "--" ? 1 : 0), words.end());
+    try {
+        app.parse(Words(std::make_reverse_iterator(split), words.rend()));
+    } catch (const CLI::CallForHelp&) {
+        std::cout << app.help();
+        return std::nullopt;
+    }
+    return rest;
+}
+
+/// For a command that runs no other: its options may stand anywhere.
+inline std::optional<Words> parse_mixed(CLI::App& app, const Words& words) {
+    Words options;
+    Words others;
+    for (auto word = words.begin(); word != words.end(); ++word) {
+        if (*word == "--") {
+            others.insert(others.end(), word + 1, words.end());
+            break;
+        }
+        const bool is_option = word->size() > 1 && word->starts_with('-');
+        (is_option ? options : others).push_back(*word);
+        const CLI::Option* option = is_option ? app.get_option_no_throw(spelt_in_full(*word)) : nullptr;
+        for (int left = option == nullptr ? 0 : option->get_items_expected_min(); left > 0 && word + 1 != words.end();
+             --left)
+            options.push_back(*++word);
+    }
+    return parse_options(app, options) ? std::optional(others) : std::nullopt;
+}
+
+inline CLI::Option* add_time_option(CLI::App& app, const std::string& name,
+                                    std::function<void(std::chrono::nanoseconds)> keep, const std::string& help) {
+    const auto take = [name, keep = std::move(keep)](const std::string& text) {
+        const std::optional<std::chrono::nanoseconds> time = params::parse_duration(text);
+        if (!time || time->count() <= 0 || *time > std::chrono::hours(100'000))
+            throw CLI::ValidationError(name, utils::quote(text) + " is not a time above 0, such as 90s or 2h");
+        keep(*time);
+    };
+    return app.add_option_function<std::string>(name, take, help)->type_name("TIME");
+}
+
+}  // namespace tenon::tools
