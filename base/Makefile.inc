@@ -1,10 +1,11 @@
 libinternal_la_SOURCES += \
-    base/bootstrap/alone.cpp \
     base/bootstrap/bootstrap.hpp \
     base/bootstrap/council.cpp \
     base/bootstrap/council.hpp \
     base/bootstrap/gathered.cpp \
     base/bootstrap/gathered.hpp \
+    base/bootstrap/launcher.cpp \
+    base/bootstrap/launcher.hpp \
     base/bootstrap/pmix_client.cpp \
     base/bootstrap/pmix_info.hpp \
     base/bootstrap/pmix_session.cpp \
@@ -28,11 +29,14 @@ libinternal_la_SOURCES += \
     base/collectives/switchboard.cpp \
     base/collectives/switchboard.hpp \
     base/collectives/team_post.hpp \
+    base/collectives/throttle.hpp \
     base/collectives/transfers.cpp \
     base/collectives/transfers.hpp \
     base/collectives/unfinished_call.hpp \
     base/collectives/vector_loops.cpp \
     base/collectives/vector_loops.hpp \
+    base/experiment/block_log.cpp \
+    base/experiment/block_log.hpp \
     base/experiment/experiment.cpp \
     base/experiment/experiment.hpp \
     base/experiment/side.cpp \
@@ -106,6 +110,7 @@ libinternal_la_SOURCES += \
     base/peers/members.hpp \
     base/peers/messenger.cpp \
     base/peers/messenger.hpp \
+    base/peers/packet.hpp \
     base/peers/packet_queue.hpp \
     base/peers/peers.cpp \
     base/peers/peers.hpp \
@@ -120,8 +125,11 @@ libinternal_la_SOURCES += \
     base/procedures/unanswered.hpp \
     base/progress/attendance.cpp \
     base/progress/attendance.hpp \
+    base/progress/duties.hpp \
     base/progress/engine.cpp \
     base/progress/engine.hpp \
+    base/progress/lost_errors.cpp \
+    base/progress/lost_errors.hpp \
     base/progress/sentry.cpp \
     base/progress/sentry.hpp \
     base/progress/thread_state.hpp \
@@ -155,6 +163,8 @@ libinternal_la_SOURCES += \
     base/runtime/trace_file.hpp \
     base/runtime/usage.cpp \
     base/runtime/usage.hpp \
+    base/runtime/usage_report.cpp \
+    base/runtime/usage_report.hpp \
     base/stage/build_key.cpp \
     base/stage/build_once.cpp \
     base/stage/cache.cpp \

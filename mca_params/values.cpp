@@ -4,21 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <utility>
 
 namespace tenon::params {
 namespace {
-
-template <class Number, class... Format>
-std::optional<Number> parse_whole(std::string_view text, Format... format) {
-    Number number{};
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, format...);
-    if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
-    return number;
-}
 
 std::string_view without_plus(std::string_view text) {
     return text.starts_with('+') && !text.starts_with("+-") ? text.substr(1) : text;
@@ -40,7 +31,8 @@ std::optional<std::int64_t> scale(std::string_view number, std::uint64_t unit) {
     const std::size_t point = std::min(number.find('.'), number.size());
     const std::string_view fraction = number.substr(std::min(point + 1, number.size()));
     if ((point == 0 && fraction.empty()) || fraction.find('.') != std::string_view::npos) return std::nullopt;
-    const std::optional<std::uint64_t> whole = point == 0 ? 0 : parse_whole<std::uint64_t>(number.substr(0, point));
+    const std::optional<std::uint64_t> whole =
+        point == 0 ? 0 : utils::parse_whole<std::uint64_t>(number.substr(0, point));
 
     std::uint64_t part = 0;
     for (std::size_t digit = fraction.size(); digit-- > 0;) {
@@ -67,13 +59,13 @@ std::optional<bool> parse_boolean(std::string_view text) {
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {
     text = without_plus(utils::trim(text));
-    if (!text.starts_with("0x") && !text.starts_with("0X")) return parse_whole<std::int64_t>(text);
+    if (!text.starts_with("0x") && !text.starts_with("0X")) return utils::parse_whole<std::int64_t>(text);
     text.remove_prefix(2);
-    return text.starts_with('-') ? std::nullopt : parse_whole<std::int64_t>(text, 16);
+    return text.starts_with('-') ? std::nullopt : utils::parse_whole<std::int64_t>(text, 16);
 }
 
 std::optional<double> parse_real(std::string_view text) {
-    const std::optional<double> number = parse_whole<double>(without_plus(utils::trim(text)));
+    const std::optional<double> number = utils::parse_whole<double>(without_plus(utils::trim(text)));
     return number && std::isfinite(*number) ? number : std::nullopt;
 }
 

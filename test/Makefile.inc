@@ -5,13 +5,7 @@ AM_CPPFLAGS += $(GTEST_CFLAGS) $(RAPIDCHECK_CFLAGS) -DTENON_TEST_DIR='"$(test_di
     -DTENON_EXAMPLEDIR='"$(exampledir)"' -DTENON_SOURCE_DIR='"$(abs_srcdir)"'
 
 TESTS = test/system_tests test/api/jobs.sh test/cluster/jobs.sh test/api/transports.sh test/packaging/vendor.sh \
-    test/packaging/package.sh test/shmem/programs.sh test/shmem/jobs.sh test/abi/abi.sh test/unit_tests
-EXTRA_DIST += test/api/job.sh test/api/jobs.sh test/api/transports.sh test/cluster/hosts.sh test/cluster/jobs.sh \
-    test/cluster/slurm.sh test/fuzz/fuzz.sh test/packaging/package.sh test/modules/barrier.c test/modules/coll.c \
-    test/modules/faulty_barrier.cpp test/modules/strict_transport.cpp test/modules/transport.cpp test/programs/extension.cpp \
-    test/programs/late_files.cpp test/modules/card.c test/modules/card.h test/modules/offload.cpp test/modules/planted.c \
-    test/abi test/packaging/cases.sh test/packaging/users test/packaging/vendor.sh test/shmem/acts.c test/shmem/jobs.sh test/shmem/profiler.c \
-    test/shmem/programs.sh test/shmem/with_mpi.cpp
+    test/packaging/package.sh test/packaging/manual.sh test/shmem/programs.sh test/shmem/jobs.sh test/abi/abi.sh test/unit_tests
 LOG_COMPILER = timeout 1200
 AM_TESTS_ENVIRONMENT = \
     export TENON_TEST_DIR='$(test_dir)' TENON_SOURCE_DIR='$(abs_srcdir)' TENON_TEST_COMMAND='$(stage)$(bindir)/tenon' \
@@ -20,7 +14,8 @@ AM_TESTS_ENVIRONMENT = \
 
 test/staged: $(bin_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_LTLIBRARIES) $(pkgconfig_DATA) \
         $(api_HEADERS) $(detail_HEADERS) $(mca_HEADERS) $(dist_template_DATA) $(shmem_HEADERS) $(shmemdetail_HEADERS) \
-        $(bin_SCRIPTS) $(dist_bin_SCRIPTS) $(cmake_DATA) $(dist_man_MANS) $(dist_peers_SCRIPTS) $(dist_peers_DATA)
+        $(bin_SCRIPTS) $(dist_bin_SCRIPTS) $(cmake_DATA) $(dist_man_MANS) $(dist_peers_SCRIPTS) $(dist_peers_DATA) \
+        $(mpp_HEADERS) $(dist_completion_DATA) $(tenonmodule_DATA) mca_params/mca-params.conf
 	$(AM_V_GEN)rm -rf '$(stage)' && $(MKDIR_P) test && \
 	    { $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(stage)' >$@ 2>&1 || { cat $@; rm $@; false; }; }
 
@@ -47,6 +42,7 @@ test_unit_tests_SOURCES = \
     test/base/heap_test.cpp \
     test/base/placement_test.cpp \
     test/base/stall_report_test.cpp \
+    test/base/throttle_test.cpp \
     test/base/topology_test.cpp \
     test/base/vector_loops_test.cpp \
     test/components/cross_memory_test.cpp \

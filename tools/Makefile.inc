@@ -65,7 +65,10 @@ tenon_SOURCES = \
     tools/info/which.hpp \
     tools/job_settings.cpp \
     tools/job_settings.hpp \
+    tools/json_text.hpp \
     tools/main.cpp \
+    tools/program.cpp \
+    tools/program.hpp \
     tools/ps/attachment.cpp \
     tools/ps/attachment.hpp \
     tools/ps/inquiry.cpp \

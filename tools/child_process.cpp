@@ -1,5 +1,7 @@
 #include "tools/child_process.hpp"
 
+#include "tools/program.hpp"
+
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/syscall.h>
@@ -110,7 +112,5 @@ std::string describe(const RankProcess::Ending& ending) {
     if (!ending.by_signal) return fmt::format("it exited with status {}", ending.number);
     return fmt::format("it was killed by signal {} ({})", ending.number, ::strsignal(ending.number));
 }
-
-std::string own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 }  // namespace tenon::tools

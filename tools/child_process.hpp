@@ -59,7 +59,4 @@ private:
 /// "it was killed by signal 11 (Segmentation fault)", "it exited with status 3"
 std::string describe(const RankProcess::Ending& ending);
 
-/// The file of the running command.
-std::string own_program();
-
 }  // namespace tenon::tools

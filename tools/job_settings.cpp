@@ -1,6 +1,6 @@
 #include "tools/job_settings.hpp"
 
-#include "base/bootstrap/bootstrap.hpp"
+#include "base/bootstrap/launcher.hpp"
 #include "base/runtime/configure.hpp"
 #include "utils/log.hpp"
 #include "utils/string_list.hpp"

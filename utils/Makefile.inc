@@ -19,6 +19,7 @@ libinternal_la_SOURCES += \
     utils/listed.hpp \
     utils/log.cpp \
     utils/log.hpp \
+    utils/mapping.hpp \
     utils/message_ring.hpp \
     utils/number_ranges.hpp \
     utils/output_file.cpp \
@@ -42,6 +43,7 @@ libinternal_la_SOURCES += \
     utils/text.hpp \
     utils/waiter.cpp \
     utils/waiter.hpp \
+    utils/words.hpp \
     utils/work_space.hpp
 
 # What the transports for networks share. It is linked into each of them.

@@ -1,5 +1,7 @@
 #include "utils/interfaces.hpp"
 
+#include "utils/words.hpp"
+
 #include <arpa/inet.h>
 #include <fnmatch.h>
 #include <ifaddrs.h>
@@ -7,7 +9,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <cstring>
 #include <memory>
 #include <set>
@@ -36,9 +37,8 @@ std::optional<Address> Address::parse(const std::string& text) {
     if (::inet_pton(address.family, text.substr(0, slash).c_str(), address.bytes.data()) != 1) return std::nullopt;
     const unsigned all = address.bits = address.family == AF_INET ? 32 : 128;
     if (slash == std::string::npos) return address;
-    const auto [end, error] = std::from_chars(text.data() + slash + 1, text.data() + text.size(), address.bits);
-    if (error != std::errc() || end != text.data() + text.size() || address.bits > all) return std::nullopt;
-    return address;
+    address.bits = utils::parse_whole<unsigned>(std::string_view(text).substr(slash + 1)).value_or(all + 1);
+    return address.bits > all ? std::nullopt : std::optional(address);
 }
 
 std::optional<Address> Address::of(const sockaddr* socket) {
@@ -89,10 +89,10 @@ std::vector<Interface> list_interfaces() {
 std::vector<Interface> choose_interfaces(std::vector<Interface> all, const std::string& include,
                                          const std::string& exclude, bool crosses_nodes) {
     std::ranges::stable_sort(all, {}, [](const Interface& one) { return one.address.subnet(); });
-    const std::vector<std::string> excluded = words_of(exclude);
+    const std::vector<std::string> excluded = utils::split(exclude, ',');
     std::vector<Interface> chosen;
     std::set<std::string> names;
-    for (const std::string& word : words_of(include.empty() ? "*" : include)) {
+    for (const std::string& word : utils::split(include.empty() ? "*" : include, ',')) {
         for (const Interface& one : all) {
             const bool suits = one.is_loopback ? !crosses_nodes : crosses_nodes || !include.empty();
             const bool is_excluded = !one.has_carrier || std::ranges::any_of(excluded, [&](const std::string& other) {
@@ -103,16 +103,6 @@ std::vector<Interface> choose_interfaces(std::vector<Interface> all, const std::
         }
     }
     return chosen;
-}
-
-std::vector<std::string> words_of(const std::string& list) {
-    std::vector<std::string> words;
-    for (std::size_t start = 0; start < list.size();) {
-        const std::size_t end = std::min(list.find(',', start), list.size());
-        if (end > start) words.push_back(list.substr(start, end - start));
-        start = end + 1;
-    }
-    return words;
 }
 
 }  // namespace tenon::network

@@ -46,7 +46,4 @@ std::vector<Interface> list_interfaces();
 std::vector<Interface> choose_interfaces(std::vector<Interface> all, const std::string& include,
                                          const std::string& exclude, bool crosses_nodes);
 
-/// The words between commas.
-std::vector<std::string> words_of(const std::string& list);
-
 }  // namespace tenon::network

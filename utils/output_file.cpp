@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include <cstdio>
+#include <optional>
 #include <stdexcept>
 
 namespace tenon::utils {
@@ -29,6 +30,18 @@ bool is_stream(const fs::path& file) {
     return fs::is_other(file, error);
 }
 
+/// Standard output or error, if that goes to this file. To replace it would lose what the program has printed.
+std::optional<int> own_stream_to(const fs::path& file) {
+    struct stat named{};
+    if (::stat(file.c_str(), &named) != 0) return std::nullopt;
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+        if (struct stat open{};
+            ::fstat(stream, &open) == 0 && open.st_dev == named.st_dev && open.st_ino == named.st_ino)
+            return stream;
+    }
+    return std::nullopt;
+}
+
 fs::path behind_links(const fs::path& file) {
     std::error_code error;
     const fs::path real = fs::canonical(file, error);
@@ -38,6 +51,10 @@ fs::path behind_links(const fs::path& file) {
 }  // namespace
 
 void replace_file(const fs::path& file, std::string_view text) {
+    if (const std::optional<int> stream = own_stream_to(file)) {
+        if (!write_all(*stream, text)) throw std::runtime_error(cannot_write(file));
+        return;
+    }
     if (is_stream(file)) {
         const FileDescriptor stream(::open(file.c_str(), O_WRONLY | O_CLOEXEC));
         if (!stream || !write_all(stream.get(), text)) throw std::runtime_error(cannot_write(file));
@@ -57,6 +74,7 @@ void replace_file(const fs::path& file, std::string_view text) {
 }
 
 std::string why_not_replaceable(const fs::path& file) {
+    if (own_stream_to(file)) return {};
     std::error_code error;
     const fs::path needed = is_stream(file) ? file : behind_links(file).parent_path() / ".";
     const bool is_folder = fs::is_directory(file, error);

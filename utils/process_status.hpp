@@ -16,7 +16,7 @@ struct ProcessStatus {
         std::getline(std::ifstream("/proc/" + std::to_string(process) + "/stat"), line, '\0');
         std::istringstream fields(line.substr(line.rfind(')') + 1));  // the name before it may hold anything
         ProcessStatus status;
-        return fields >> status.state >> status.parent >> status.group ? std::optional(status) : std::nullopt;
+        return fields >> status.state >> status.parent ? std::optional(status) : std::nullopt;
     }
 
     /// By a signal or a debugger.
@@ -24,7 +24,6 @@ struct ProcessStatus {
 
     char state = '?';
     pid_t parent = 0;
-    pid_t group = 0;
 };
 
 }  // namespace tenon::utils

@@ -66,7 +66,7 @@ Word apply_to_word(Word& target, const tenon_atomic& atomic) {
         case TENON_ATOMIC_AND: return word.fetch_and(operand);
         case TENON_ATOMIC_OR: return word.fetch_or(operand);
         case TENON_ATOMIC_XOR: return word.fetch_xor(operand);
-        case TENON_ATOMIC_SWAP: return word.exchange(operand);
+        case TENON_ATOMIC_EXCHANGE: return word.exchange(operand);
         default: word.compare_exchange_strong(expected, operand); return expected;
     }
 }

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <atomic>
+#include <mutex>
 
 namespace tenon::utils {
 
@@ -38,5 +39,13 @@ public:
 private:
     std::atomic<bool> held_ = false;
 };
+
+/// For an onlooker, which must not hang on a holder that is stuck. The result may not own the lock.
+template <class Lock>
+std::unique_lock<Lock> lock_unless_stuck(Lock& lock) {
+    std::unique_lock owner(lock, std::defer_lock);
+    for (int attempt = 0; attempt < 100 && !owner.try_lock(); ++attempt) ::sched_yield();
+    return owner;
+}
 
 }  // namespace tenon::utils

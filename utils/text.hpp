@@ -1,6 +1,8 @@
 // Small operations on text, independent of the locale.
 #pragma once
 
+#include "utils/words.hpp"
+
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -10,11 +12,8 @@
 
 namespace tenon::utils {
 
-std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 
-/// The trimmed pieces, less the empty ones.
-std::vector<std::string> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> pieces, std::string_view separator);
 
 /// With control characters as \x0a, so that it stays on its line.

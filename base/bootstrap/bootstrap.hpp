@@ -80,12 +80,7 @@ std::unique_ptr<Bootstrap> start_alone();
 /// A client of the launcher's PMIx server. A connection or a fence that takes longer than `timeout` is an error.
 std::unique_ptr<Bootstrap> start_pmix_client(std::chrono::nanoseconds timeout);
 
-bool has_pmix_server(const utils::Environment& environment);
-
 /// Whether a rank has started this process while its own Runtime lives. Such a process runs alone.
 bool is_child_of_rank(const utils::Environment& environment);
-
-/// What to tell the user, if a launcher without PMIx has started several processes that would each run alone.
-std::optional<std::string> launcher_without_pmix(const utils::Environment& environment);
 
 }  // namespace tenon::base

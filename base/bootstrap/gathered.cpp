@@ -106,4 +106,8 @@ std::unique_ptr<Bootstrap> start_gathered(const Gathering& gathering) {
     return std::make_unique<Gathered>(gathering);
 }
 
+std::unique_ptr<Bootstrap> start_alone() {
+    return start_gathered({.allgather = [](auto own, auto all) { std::ranges::copy(own, all.begin()); }});
+}
+
 }  // namespace tenon::base

@@ -35,6 +35,7 @@ void count_holder(int change) {
     }
 }
 
+// PMIx's handlers take no context. It is never reset, since a rank that has failed stays so for every later session.
 std::atomic<int> first_failed_rank = -1;
 
 [[noreturn]] void end_without_launcher() {

@@ -1,6 +1,7 @@
 #include "base/collectives/agenda.hpp"
 
 #include "base/collectives/switchboard.hpp"
+#include "base/progress/lost_errors.hpp"
 #include "utils/at_scope_exit.hpp"
 #include "utils/log.hpp"
 
@@ -106,8 +107,7 @@ void Agenda::review() {
 
 // The holder of the lock may be in a reduction of the program's, for any time.
 std::optional<UnfinishedCall> Agenda::unfinished() {
-    std::unique_lock lock(lock_, std::defer_lock);
-    for (int attempt = 0; attempt < 100 && !lock.try_lock(); ++attempt) ::sched_yield();
+    const std::unique_lock lock = utils::lock_unless_stuck(lock_);
     if (!lock || queue_.empty() || queue_.front()->phase_ != Collective::Phase::running) return std::nullopt;
     const Collective& work = *queue_.front();
     const std::uint64_t earlier = referee_.stamp().generation << 48;
@@ -152,7 +152,7 @@ void Agenda::object(Collective& work) noexcept {
         referee_.object(work.error_);
     } catch (...) {
         utils::report(message_of(work.error_));  // since the wait will know only that this rank has failed
-        switchboard_.raise(Board::Cause::transport);
+        engine_.raise(Board::Cause::transport);
     }
 }
 
@@ -174,7 +174,8 @@ bool Agenda::advance_locked(bool may_run_program_code, bool may_spin, Ended& end
         if (queue_.empty()) look_after_the_end();
     } catch (...) {
         // The peers cannot be told through a transport that has just failed.
-        switchboard_.raise(Board::Cause::transport);
+        engine_.raise(Board::Cause::transport);
+        engine_.halt_transports();
         break_down(std::current_exception(), ended);
     }
     update_state();
@@ -218,7 +219,7 @@ bool Agenda::stand_aside(Ended& ended) {
 void Agenda::look_after_the_end() {
     if (!is_closed_ && !switchboard_.is_leaving()) return;
     if (referee_.holds_questions()) {
-        switchboard_.raise(switchboard_.is_leaving() ? Board::Cause::left_early : Board::Cause::dropped_team);
+        engine_.raise(switchboard_.is_leaving() ? Board::Cause::left_early : Board::Cause::dropped_team);
     }
     if (referee_.verdict() && !has_failed_.exchange(true) && !breakdown_)
         report_lost("a collective", referee_.verdict()->error);

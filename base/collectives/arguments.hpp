@@ -85,4 +85,8 @@ private:
 
 [[noreturn]] void throw_rank_out_of_range(int rank, unsigned ranks);
 
+inline void check_rank(int rank, int ranks) {
+    if (rank < 0 || rank >= ranks) throw_rank_out_of_range(rank, static_cast<unsigned>(ranks));
+}
+
 }  // namespace tenon::base

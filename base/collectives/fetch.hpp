@@ -1,47 +1,13 @@
 #pragma once
 
+#include "base/collectives/throttle.hpp"
 #include "base/peers/completion.hpp"
 
 #include <algorithm>
 #include <chrono>
 #include <list>
-#include <map>
 
 namespace tenon::base {
-
-/// A request for data travels behind what its rank is sending. If two ranks fetch much from each other over a slow
-/// link, they therefore take turns, and each direction idles. So once gets take long, they are cut up, and only four
-/// from a rank are in flight: queues stay short, and equal windows keep both directions full (Zhang, Shenker and Clark,
-/// SIGCOMM 1991).
-class Throttle {
-public:
-    [[nodiscard]] std::size_t piece() const { return piece_; }
-
-    /// Counts a get that begins, unless it must wait.
-    bool admit(int rank) {
-        int& gets = in_flight_[rank];
-        if (piece_ != unlimited && gets >= 4) return false;
-        ++gets;
-        return true;
-    }
-
-    void note_end(int rank, std::size_t size, std::chrono::nanoseconds taken) {
-        using namespace std::chrono_literals;
-        --in_flight_[rank];
-        if (taken > 4ms) piece_ = std::max(smallest, std::min(piece_, size) / 2);
-        if (taken < 1ms && size > piece_ / 2) piece_ = piece_ >= largest ? unlimited : 2 * piece_;
-    }
-
-    void forget_gets() { in_flight_.clear(); }
-
-private:
-    static constexpr std::size_t smallest = std::size_t{64} << 10;
-    static constexpr std::size_t largest = std::size_t{4} << 20;
-    static constexpr std::size_t unlimited = SIZE_MAX;
-
-    std::size_t piece_ = unlimited;
-    std::map<int, int> in_flight_;
-};
 
 /// Fills a buffer from another rank's memory, by a transport's gets.
 class Fetch {
@@ -71,7 +37,7 @@ public:
         };
         gets_.remove_if(has_ended);
         while (!is_declined_ && !rest_.empty() && (!is_throttled || throttle.admit(source_.rank))) {
-            const std::size_t size = is_throttled ? std::min(throttle.piece(), rest_.size()) : rest_.size();
+            const std::size_t size = is_throttled ? std::min(throttle.piece(source_.rank), rest_.size()) : rest_.size();
             gets_.emplace_back(engine, source_.offset, rest_.first(size),
                                is_throttled ? Clock::now() : Clock::time_point());
             source_.offset += size;

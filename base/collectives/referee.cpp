@@ -1,5 +1,7 @@
 #include "base/collectives/referee.hpp"
 
+#include "base/progress/lost_errors.hpp"
+
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
@@ -8,7 +10,6 @@ namespace tenon::base {
 namespace {
 
 constexpr std::chrono::milliseconds patience{20};
-constexpr std::size_t longest_text = 900;  // it fits in any transport's message
 
 }  // namespace
 
@@ -39,7 +40,7 @@ void Referee::object(const std::exception_ptr& error) {
     }
     send(0, {stamp_, Form::objection, fault},
          fmt::format("{} has failed on {}: {}", call_numbered(stamp_.number)->name.text,
-                     name_of(post_.members().rank()), message_of(error)));
+                     post_.members().name_of(post_.members().rank()), message_of(error)));
 }
 
 void Referee::hear(const Packet& packet) {
@@ -80,15 +81,9 @@ const Call* Referee::call_numbered(std::uint64_t number) const {
     return stamp_.number - number < history_.size() ? &history_[number % history_.size()] : nullptr;
 }
 
-std::string Referee::name_of(int rank) const {
-    const Members& members = post_.members();
-    if (members.is_world()) return fmt::format("rank {}", rank);
-    return fmt::format("rank {} (rank {} of the world)", rank, members.in_world(rank));
-}
-
 void Referee::send(int rank, const Heading& heading, const std::string& text) {
     std::string packet(reinterpret_cast<const char*>(&heading), sizeof heading);
-    packet.append(text, 0, longest_text);
+    packet.append(text, 0, Packet::longest_text);
     post_.send(rank, PacketKind::dispute, std::as_bytes(std::span(packet)));
 }
 
@@ -116,8 +111,9 @@ void Referee::compare(const Note& note) {
                         std::pair(note.source, note.text)};
     std::ranges::sort(sides);
     send(0, {theirs, Form::objection, Fault::usage},
-         fmt::format("the ranks disagree on a collective call: {} called {}, and {} called {}", name_of(sides[0].first),
-                     sides[0].second, name_of(sides[1].first), sides[1].second));
+         fmt::format("the ranks disagree on a collective call: {} called {}, and {} called {}",
+                     post_.members().name_of(sides[0].first), sides[0].second, post_.members().name_of(sides[1].first),
+                     sides[1].second));
 }
 
 void Referee::judge(const Note& note) {

@@ -81,7 +81,6 @@ private:
     };
 
     [[nodiscard]] const Call* call_numbered(std::uint64_t number) const;
-    [[nodiscard]] std::string name_of(int rank) const;
     void send(int rank, const Heading& heading, const std::string& text);
     void ask(int rank, std::uint64_t number, Form form);
     void pass_question_on(std::uint64_t number);

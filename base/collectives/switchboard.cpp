@@ -8,8 +8,7 @@
 
 namespace tenon::base {
 
-Switchboard::Switchboard(Messenger& messenger, Engine& engine, Board& board, int rank, int ranks)
-    : board_(board), rank_(rank), ranks_(ranks) {
+Switchboard::Switchboard(Messenger& messenger, Engine& engine, int rank, int ranks) : rank_(rank), ranks_(ranks) {
     for (const PacketKind kind :
          {PacketKind::transfer, PacketKind::dispute, PacketKind::roll_call, PacketKind::pacing}) {
         messenger.route(kind, [this](const Packet& packet) {

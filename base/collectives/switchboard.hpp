@@ -14,7 +14,7 @@ namespace tenon::base {
 /// poll, so that idle teams cost nothing.
 class Switchboard final : public CollectiveProgress {
 public:
-    Switchboard(Messenger& messenger, Engine& engine, Board& board, int rank, int ranks);
+    Switchboard(Messenger& messenger, Engine& engine, int rank, int ranks);
     Switchboard(const Switchboard&) = delete;
     Switchboard& operator=(const Switchboard&) = delete;
     ~Switchboard() = default;
@@ -42,9 +42,6 @@ public:
     void leave() { is_leaving_ = true; }
     [[nodiscard]] bool is_leaving() const { return is_leaving_; }
 
-    /// Fails the job, through this rank's fault.
-    void raise(Board::Cause cause) noexcept { board_.raise(rank_, cause); }
-
     bool advance(bool may_run_program_code) override;
     bool review() override;
     void fail(const std::exception_ptr& error) noexcept override;
@@ -60,7 +57,6 @@ private:
     std::shared_ptr<Subscriber> listed_at(std::size_t index);
     bool unlist_if_idle(const std::shared_ptr<Subscriber>& subscriber);
 
-    Board& board_;
     int rank_;
     int ranks_;
     std::atomic<std::uint64_t> drawn_ = 0;

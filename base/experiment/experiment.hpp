@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/experiment/block_log.hpp"
 #include "base/experiment/side.hpp"
 #include "utils/environment.hpp"
-#include "utils/file_descriptor.hpp"
 #include "utils/paired_test.hpp"
 
 #include <atomic>
@@ -14,9 +14,6 @@ namespace tenon::base {
 
 class Job;
 class TeamState;
-
-/// The version of the log that experiments and `tenon ab` write. docs/tuning.md has its form.
-inline constexpr int trial_log_format = 1;
 
 /// A run of a team's barriers and collectives under one side.
 struct Stint {
@@ -36,12 +33,6 @@ public:
     static std::unique_ptr<Experiment> of(const Job& job, const utils::Environment& environment,
                                           framework::JobServices& services);
     Experiment(const Job& job, const utils::Environment& environment, framework::JobServices& services);
-
-    /// The current settings with those of experiment_a or experiment_b, which it leaves in `side`. Throws SettingError.
-    static std::unique_ptr<framework::Configuration> configure_side(std::size_t index,
-                                                                    const framework::Configuration& current,
-                                                                    const std::filesystem::path& folder,
-                                                                    const utils::Environment& environment, Side& side);
 
     /// Collective. Throws SettingError if a file has given the ranks different sides.
     void check_agreement(TeamState& world) const;
@@ -66,8 +57,6 @@ public:
     void conclude() const;
 
 private:
-    void open_log();
-    void append(const std::string& line);
     void count_block(const Stint& block, Seconds taken);
 
     const Job& job_;
@@ -78,9 +67,7 @@ private:
     std::atomic<bool> has_ended_ = false;
 
     // Only on rank 0:
-    std::filesystem::path log_path_;
-    utils::FileDescriptor log_;
-    std::string run_;
+    std::unique_ptr<BlockLog> log_;
     bool is_first_of_pair_ = false;  // the block that runs
     bool is_pair_counted_ = false;
     bool was_first_of_pair_ = false;  // the one that is ending

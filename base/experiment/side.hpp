@@ -2,6 +2,7 @@
 #pragma once
 
 #include "framework/configuration.hpp"
+#include "utils/environment.hpp"
 
 #include <array>
 #include <filesystem>
@@ -28,5 +29,10 @@ void refuse_new_problems(const framework::Configuration& with, const framework::
 
 /// By the parameters' first names, and each once.
 Side in_canonical_form(const Side& side, const params::Registry& registry);
+
+/// The current settings with those of experiment_a or experiment_b, which it leaves in `side`. Throws SettingError.
+std::unique_ptr<framework::Configuration> configure_side(std::size_t index, const framework::Configuration& current,
+                                                         const std::filesystem::path& folder,
+                                                         const utils::Environment& environment, Side& side);
 
 }  // namespace tenon::base

@@ -2,7 +2,7 @@
 
 #include "framework/transport/transport.hpp"
 #include "utils/free_ranges.hpp"
-#include "utils/pages.hpp"
+#include "utils/mapping.hpp"
 
 #include <cstddef>
 #include <functional>

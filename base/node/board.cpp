@@ -75,14 +75,7 @@ bool Board::arrives_last_on_cpu(std::uint64_t tag) noexcept {
     return count > 1 && count >= arrivals.last_count.load(relaxed);
 }
 
-void Board::post(Waiting waiting) noexcept {
-    own_->waiting.store(waiting.step << 8 | static_cast<std::uint64_t>(waiting.activity), std::memory_order_relaxed);
-}
-
-Board::Waiting Board::waiting_of(int local_rank) const noexcept {
-    const std::uint64_t word = seats_[static_cast<std::size_t>(local_rank)].waiting.load(std::memory_order_relaxed);
-    return {static_cast<Activity>(word & 0xff), word >> 8};
-}
+void Board::post(Activity activity) noexcept { own_->waiting.store(activity, std::memory_order_relaxed); }
 
 void Board::post(const Notice& notice) noexcept {
     const auto words = std::bit_cast<NoticeWords>(notice);
@@ -94,8 +87,7 @@ Sighting Board::Seat::sighting() const {
     const State seen = state.load(std::memory_order_acquire);
     NoticeWords words{};
     std::ranges::copy(notice, words.begin());
-    return {seen == State::starting ? -1 : rank, seen, static_cast<Activity>(waiting & 0xff),
-            std::bit_cast<Notice>(words)};
+    return {seen == State::starting ? -1 : rank, seen, waiting, std::bit_cast<Notice>(words)};
 }
 
 std::vector<Sighting> Board::census() const {

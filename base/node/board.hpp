@@ -5,7 +5,7 @@
 #include "base/node/sighting.hpp"
 #include "base/topology/cpu_set.hpp"
 #include "utils/doorbell.hpp"
-#include "utils/pages.hpp"
+#include "utils/mapping.hpp"
 
 #include <atomic>
 #include <chrono>
@@ -59,11 +59,6 @@ public:
         Report known;                    ///< the last that it has heard of, from any
     };
 
-    struct Waiting {
-        Activity activity;
-        std::uint64_t step;  ///< the number of a team's call, or 0
-    };
-
     Board(NodeMemory& memory, const Bootstrap::Place& place, const CpuSet& own_cpus);
 
     /// -1 for a rank of another node.
@@ -91,8 +86,8 @@ public:
     /// many as began the call before it there: a guess that no rank on that CPU still has to arrive.
     bool arrives_last_on_cpu(std::uint64_t tag) noexcept;
 
-    void post(Waiting waiting) noexcept;
-    [[nodiscard]] Waiting waiting_of(int local_rank) const noexcept;
+    /// What this rank waits for.
+    void post(Activity activity) noexcept;
 
     /// One thread at a time.
     void post(const Notice& notice) noexcept;
@@ -141,7 +136,7 @@ private:
         Arrivals arrivals;  // of the CPU with this seat's number, modulo the number of seats
         alignas(utils::line_pair) utils::Doorbell doorbell;
         alignas(utils::line_pair) std::atomic<State> state;  // its release publishes `rank` and `cpus`
-        std::atomic<std::uint64_t> waiting;                  // the step, above the activity
+        std::atomic<Activity> waiting;
         std::int32_t rank;
         CpuSet cpus;
         // A reader may mix two notices, rather than wait for a writer that is stopped.

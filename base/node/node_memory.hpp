@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/node/node_file.hpp"
-#include "utils/pages.hpp"
+#include "utils/mapping.hpp"
 
 #include <cstddef>
 #include <map>

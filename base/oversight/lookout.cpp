@@ -42,6 +42,12 @@ Lookout::Lookout(Bootstrap& bootstrap, Board& board, Keepers keepers, const para
                                              parameters["transport_if_exclude"].text, true);
     interfaces_.resize(std::min(interfaces_.size(), static_cast<std::size_t>(parameters["transport_links"].integer)));
     if (std::cmp_greater_equal(board.local_rank_of(bootstrap.place().rank), keepers_per_node)) return;
+    if (interfaces_.empty() && board.local_rank_of(bootstrap.place().rank) == 0) {
+        bootstrap.log(
+            fmt::format("{} has no interface for lifelines, so its loss may go unnoticed. Name one in "
+                        "transport_if_include, or set lifeline_timeout = 0.",
+                        utils::host_name()));
+    }
 
     token_ = utils::random_token();
     std::string cards;

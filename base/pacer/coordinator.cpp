@@ -37,11 +37,6 @@ void Coordinator::hear(int rank, Note note) {
     }
 }
 
-std::string Coordinator::name_rank(int rank) const {
-    if (means_.members.is_world()) return fmt::format("rank {}", rank);
-    return fmt::format("rank {} (rank {} of the world)", rank, means_.members.in_world(rank));
-}
-
 void Coordinator::gather(int rank, TensorKey key, const Outline& outline, const std::string& fault) {
     if (const auto refusal = refused_.find(key); refusal != refused_.end()) return reject(rank, key, refusal->second);
     const auto index = static_cast<std::size_t>(rank);
@@ -61,14 +56,15 @@ void Coordinator::gather(int rank, TensorKey key, const Outline& outline, const 
     if (!use->fault.empty()) {
         reject(rank, key, use->fault);
     } else if (!fault.empty()) {
-        reject_all(*use, key, fmt::format("on {}, {}", name_rank(rank), fault));
+        reject_all(*use, key, fmt::format("on {}, {}", means_.members.name_of(rank), fault));
     } else if (outline.call().signature(0) != use->outline.call().signature(0)) {
         std::array sides = {std::pair(use->first_rank, use->outline.call().describe()),
                             std::pair(rank, outline.call().describe())};
         std::ranges::sort(sides);
         reject_all(*use, key,
                    fmt::format("the ranks disagree on it: {} submitted {}, and {} submitted {}",
-                               name_rank(sides[0].first), sides[0].second, name_rank(sides[1].first), sides[1].second));
+                               means_.members.name_of(sides[0].first), sides[0].second,
+                               means_.members.name_of(sides[1].first), sides[1].second));
     }
     if (--use->missing > 0) return;
     if (use->fault.empty()) admit(*use, key);
@@ -109,7 +105,7 @@ void Coordinator::refuse_for_good(int rank, TensorKey key) {
     const std::string& why =
         refused_
             .try_emplace(key,
-                         name_rank(rank) +
+                         means_.members.name_of(rank) +
                              " has submitted that name twice while it was pending, so the team refuses it from now on")
             .first->second;
     if (auto uses = gatherings_.extract(key)) {
@@ -118,7 +114,8 @@ void Coordinator::refuse_for_good(int rank, TensorKey key) {
 }
 
 void Coordinator::note_parting(int rank) {
-    const std::string why = name_rank(rank) + " has dropped the team or shut Tenon down, without submitting it";
+    const std::string why =
+        means_.members.name_of(rank) + " has dropped the team or shut Tenon down, without submitting it";
     if (parting_.empty()) parting_ = why;
     for (auto& [key, uses] : gatherings_) {
         for (Gathering& use : uses) {
@@ -140,8 +137,7 @@ void Coordinator::answer_inquiry(int rank, TensorKey key) const {
         }
     }
     std::ranges::sort(lacking);
-    means_.pad.write(rank,
-                     {Note::Form::lacking, key, bytes_in(lacking.empty() ? "no rank" : utils::name_ranks(lacking))});
+    means_.pad.write(rank, {Note::Form::lacking, key, bytes_in(lacking.empty() ? "" : utils::name_ranks(lacking))});
 }
 
 void Coordinator::end_chunk() {

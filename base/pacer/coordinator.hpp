@@ -52,7 +52,6 @@ private:
         std::uint64_t kind;
     };
 
-    [[nodiscard]] std::string name_rank(int rank) const;
     void gather(int rank, TensorKey key, const Outline& outline, const std::string& fault);
     void reject(int rank, TensorKey key, const std::string& why) const;
     void reject_all(Gathering& gathering, TensorKey key, std::string why) const;

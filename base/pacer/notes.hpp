@@ -35,7 +35,7 @@ struct Note {
 /// Gathers notes into packets. Those to one rank arrive in order.
 class NotePad {
 public:
-    static constexpr std::size_t longest_body = 900;  ///< any transport's message has room for it
+    static constexpr std::size_t longest_body = Packet::longest_text;
 
     NotePad(TeamPost& post, std::size_t largest_packet) : post_(post), largest_packet_(largest_packet) {}
 

@@ -124,9 +124,12 @@ bool Pacer::advance(bool may_move, bool may_run_program_code) {
         }
     } catch (...) {
         team_.engine().fail_job("the pacer", std::current_exception());
+        team_.engine().halt_transports();
         break_down(std::current_exception(), aftermath);
     }
     if (pending_.is_empty()) aftermath.closing = std::exchange(when_closed_, nullptr);
+    // A sleeping thread may have to go on from here, with a chunk that runs the program's code.
+    if (moved && !may_run_program_code) team_.engine().wake();
     return moved;
 }
 
@@ -245,22 +248,20 @@ void Pacer::review() {
     pad_.flush();
 }
 
-// While chunks run, one that no rank lacks is only waiting for its turn.
+// One that no rank lacks is only waiting for its turn. So may be one that has no answer yet, while chunks run.
 std::optional<UnfinishedCall> Pacer::unfinished() {
-    std::unique_lock lock(lock_, std::defer_lock);
-    for (int attempt = 0; attempt < 100 && !lock.try_lock(); ++attempt) ::sched_yield();
+    const std::unique_lock lock = utils::lock_unless_stuck(lock_);
     if (!lock) return std::nullopt;
     std::vector<Tensor*> tensors = oldest_unordered();
-    if (!chunks_.empty())
-        std::erase_if(tensors, [](const Tensor* tensor) { return !tensor->lacking.starts_with("rank"); });
+    std::erase_if(tensors,
+                  [&](const Tensor* tensor) { return tensor->lacking ? tensor->lacking->empty() : !chunks_.empty(); });
     if (tensors.empty()) return std::nullopt;
     const std::string silent =
         fmt::format("rank {}, which coordinates, or it does not answer", team_.members().in_world(0));
     std::vector<std::string> parts;
     parts.reserve(tensors.size() + 1);
     for (const Tensor* tensor : tensors)
-        parts.push_back(
-            fmt::format("{} by {}", utils::quote(tensor->name), tensor->lacking.empty() ? silent : tensor->lacking));
+        parts.push_back(fmt::format("{} by {}", utils::quote(tensor->name), tensor->lacking.value_or(silent)));
     if (const std::size_t all = pending_.all().size(); all > tensors.size())
         parts.push_back(fmt::format("{} more are pending", all - tensors.size()));
     return UnfinishedCall{.team = post_.id(),

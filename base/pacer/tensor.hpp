@@ -7,6 +7,7 @@
 #include <chrono>
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -54,8 +55,8 @@ struct Tensor {
     std::chrono::steady_clock::time_point submitted_at;
     std::string fault = {};  ///< what is wrong with its arguments
 
-    std::size_t ordered = 0;   ///< bytes that are in chunks, complete or not
-    std::string lacking = {};  ///< the coordinator's last word on which ranks have not submitted it
+    std::size_t ordered = 0;                  ///< bytes that are in chunks, complete or not
+    std::optional<std::string> lacking = {};  ///< the coordinator's last word on which ranks have not submitted it
     std::exception_ptr error = nullptr;
 };
 

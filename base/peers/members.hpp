@@ -1,7 +1,10 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstddef>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -34,6 +37,12 @@ public:
             return rank;
         const auto found = std::ranges::lower_bound(by_world_, std::pair(rank, 0));
         return found != by_world_.end() && found->first == rank ? found->second : -1;
+    }
+
+    /// For messages: "rank 1", or "rank 1 (rank 5 of the world)".
+    [[nodiscard]] std::string name_of(int rank) const {
+        if (is_world()) return fmt::format("rank {}", rank);
+        return fmt::format("rank {} (rank {} of the world)", rank, in_world(rank));
     }
 
 private:

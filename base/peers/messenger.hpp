@@ -1,9 +1,9 @@
 #pragma once
 
+#include "base/peers/packet.hpp"
 #include "base/peers/peers.hpp"
 #include "base/progress/engine.hpp"
 #include "utils/at_scope_exit.hpp"
-#include "utils/bytes.hpp"
 
 #include <array>
 #include <atomic>
@@ -13,61 +13,6 @@
 #include <vector>
 
 namespace tenon::base {
-
-enum class PacketKind : std::uint8_t {
-    // To a mailbox:
-    single,    ///< one message
-    batch,     ///< several, as a lane holds them
-    opening,   ///< the size of a large message that follows in fragments
-    fragment,  ///< its next bytes
-    offer,     ///< the size and key of a large message, for the receiver to fetch
-    closing,   ///< what it has fetched was that message
-    // From a mailbox, to its sender:
-    answer,  ///< whether the offer was taken
-    credit,  ///< how much has been handled, and whether to pause
-    // To a team:
-    transfer,
-    dispute,
-    roll_call,
-    pacing,
-    // To a heap, and back:
-    orders,
-    receipt,
-    // To a flag:
-    signal,
-};
-
-/// Counts the collectives of a team that fence messages off from each other; see TeamState::seal.
-using Epoch = std::uint16_t;
-
-/// What a transport's tag holds.
-struct Label {
-    /// An id has 40 bits. With one of the highest two, that of a team names its pacer, or the pacer's channel.
-    static constexpr std::uint64_t pacer_bit = std::uint64_t{1} << 38;
-    static constexpr std::uint64_t channel_bit = std::uint64_t{1} << 39;
-
-    /// The runtime's own mailboxes.
-    static constexpr std::uint64_t calls_id = 1;
-    static constexpr std::uint64_t trace_id = 2;
-    static constexpr std::uint64_t reserved_ids = 16;
-
-    PacketKind kind;
-    Epoch epoch;
-    std::uint64_t id;
-
-    [[nodiscard]] std::uint64_t tag() const {
-        return id << 24 | std::uint64_t{epoch} << 8 | static_cast<std::uint64_t>(kind);
-    }
-    static Label of(std::uint64_t tag) {
-        return {static_cast<PacketKind>(tag & 0xff), static_cast<Epoch>(tag >> 8), tag >> 24};
-    }
-};
-
-struct Packet {
-    int source;
-    Label label;
-    utils::Bytes payload;
-};
 
 /// Packets, over whichever transport serves a rank. Those to one rank arrive in order.
 class Messenger {
@@ -86,7 +31,7 @@ public:
         return !has_queue_for(peer) && peer.transport.try_send(peer.endpoint, label.tag(), payload);
     }
 
-    /// For the few small packets that steer the others. It never waits: what finds no room is queued.
+    /// It never waits: what finds no room is queued, so the caller must bound how much it sends.
     void send(int rank, Label label, utils::Bytes payload = {});
 
     [[nodiscard]] bool has_queued() const { return queued_.load(std::memory_order_relaxed) != 0; }

@@ -1,6 +1,7 @@
 #include "base/procedures/exchange.hpp"
 
 #include "base/procedures/errand.hpp"
+#include "base/progress/lost_errors.hpp"
 #include "base/tasks/task_pool.hpp"
 #include "utils/override.hpp"
 

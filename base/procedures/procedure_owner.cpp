@@ -64,7 +64,7 @@ ProcedureOwner::~ProcedureOwner() {
 void ProcedureOwner::call(int rank, Writer& arguments, detail::StateReference answer, detail::AnswerReader read) const {
     const TeamState& team = hold_->team();
     team.engine().require_open("call");
-    if (rank < 0 || rank >= team.size()) throw_rank_out_of_range(rank, static_cast<unsigned>(team.size()));
+    check_rank(rank, team.size());
     team.job().exchange().call(rank, arguments, {std::move(answer), read, service_});
 }
 

@@ -1,6 +1,6 @@
 #include "base/progress/engine.hpp"
 
-#include "utils/log.hpp"
+#include "base/progress/lost_errors.hpp"
 
 #include <tenon/error.hpp>
 
@@ -66,13 +66,13 @@ void Engine::Waiting::attend_to_the_rest() {
 
 void Engine::Waiting::keep_vigil() {
     if (!vigil_) vigil_.emplace();
-    engine_.board_.post({what_.activity, what_.step});
+    engine_.board_.post(what_.activity);
     engine_.look_for_failures();
     engine_.overseer_->look(what_, *vigil_);
 }
 
 void Engine::Waiting::end_vigil() noexcept {
-    engine_.board_.post({Activity::none, 0});
+    engine_.board_.post(Activity::none);
     engine_.overseer_->end(*vigil_);
 }
 
@@ -157,7 +157,7 @@ std::exception_ptr Engine::pass_on_failure(const Wait& what) {
     const bool is_stall = failure->cause == Board::Cause::stalled;
     if (failure->rank != rank_ && !is_stall && Clock::now() < failure->since + failure_grace) return nullptr;
     has_thrown_failure_ = true;
-    messages_->halt();
+    halt_transports();
     const std::string cause = failure->describe(overseer_->host_of(failure->rank));
     const auto error_in = [&](Activity activity) {
         if (is_stall) return std::make_exception_ptr(Stalled(failure->detail));
@@ -232,20 +232,6 @@ void Engine::close() {
     wake();
     const std::scoped_lock lock(errors_mutex_);
     for (const auto& [thread, error] : std::exchange(errors_, {})) report_lost("a mailbox's handler", error);
-}
-
-std::string message_of(const std::exception_ptr& error) {
-    try {
-        std::rethrow_exception(error);
-    } catch (const std::exception& caught) {
-        return caught.what();
-    } catch (...) {
-        return "it is not a std::exception";
-    }
-}
-
-void report_lost(std::string_view source, const std::exception_ptr& error) noexcept {
-    utils::report(fmt::format("nobody collected an exception from {}: {}", source, message_of(error)));
 }
 
 }  // namespace tenon::base

@@ -1,5 +1,6 @@
 #include "base/progress/sentry.hpp"
 
+#include "base/progress/lost_errors.hpp"
 #include "utils/at_scope_exit.hpp"
 #include "utils/log.hpp"
 #include "utils/quiet_thread.hpp"

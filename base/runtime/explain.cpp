@@ -41,7 +41,7 @@ std::string explain(const Job& job, const CpuShare& share) {
     text += fmt::format("\ntenon: {}\ntenon: {}", plan.barrier.explain(), plan.coll.explain());
     text += "\ntenon: " + job.world()->pacer().selection().explain();
     text += "\ntenon: settings";
-    for (const auto& [state, setting, hidden_by] : fates_of_settings(job))
+    for (const auto& [state, setting, shadowed_by] : fates_of_settings(job))
         text += fmt::format("\n  {:<15} {} = {} ({})", state, setting.name, utils::quote(setting.value),
                             setting.origin.where);
     return text;

@@ -12,7 +12,7 @@ namespace tenon::base {
 struct Fate {
     const char* state;
     params::Setting setting;
-    std::string hidden_by = {};  ///< the origin of the one that has won
+    std::string shadowed_by = {};  ///< the origin of the one that has won
 };
 
 std::vector<Fate> fates_of_settings(const Job& job);

@@ -123,7 +123,7 @@ void Job::leave_together() {
     finish_work();
     exchange_->remove_all();
     finish_work();
-    if (parameters()["usage_summary"].text != "off") summarise_usage(*this);
+    if (is_metered()) summarise_usage(*this);
     post_office_->close_all();
     switchboard_->part();
     engine_->wait({Activity::shutdown}, [this] { return this_thread.depth != 0 || !switchboard_->has_futures(); });

@@ -11,6 +11,7 @@
 #include "base/oversight/stall_watch.hpp"
 #include "base/procedures/exchange.hpp"
 #include "base/progress/engine.hpp"
+#include "base/progress/lost_errors.hpp"
 #include "base/progress/sentry.hpp"
 #include "base/runtime/choices.hpp"
 #include "base/runtime/component_services.hpp"
@@ -60,6 +61,9 @@ public:
     [[nodiscard]] const std::shared_ptr<TeamState>& world() const { return world_; }
     [[nodiscard]] Choices& choices() const { return choices_; }
     [[nodiscard]] std::chrono::duration<double> age() const { return std::chrono::steady_clock::now() - birth_; }
+
+    /// Whether calls into components are counted, for the usage summary.
+    [[nodiscard]] bool is_metered() const { return parameters()["usage_summary"].text != "off"; }
 
     /// Null unless there is one.
     [[nodiscard]] Experiment* experiment() const { return experiment_.get(); }
@@ -112,7 +116,8 @@ private:
     std::mutex reported_mutex_;
     std::set<std::string> reported_;
 
-    // Each part uses only those above it.
+    // Each part uses only those above it, with two exceptions. The services reach later parts for components, and the
+    // engine's ticker reaches those that are attached to it. The destructor stops the threads that do so first.
     std::unique_ptr<Bootstrap> bootstrap_;
     std::unique_ptr<framework::Configuration> configuration_;
     std::vector<framework::Selection> selections_;

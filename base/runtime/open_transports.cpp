@@ -16,8 +16,8 @@ using framework::Transport;
 using utils::StringList;
 
 // A ballot and a result are pairs of a name and a state: one of these two, or else a reason to decline.
-const std::string is_open = "open";
-const std::string is_untried = "untried";
+constexpr const char* is_open = "open";
+constexpr const char* is_untried = "untried";
 
 std::string state_in(const StringList& pairs, const std::string& name) {
     for (std::size_t i = 0; i + 1 < pairs.size(); i += 2) {

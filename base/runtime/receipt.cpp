@@ -20,11 +20,11 @@ void leave_receipt(const Job& job, const std::filesystem::path& folder) {
         selected.push_back(fmt::format(R"("{}":[{}])", framework, utils::join(quoted, ",")));
     }
     std::vector<std::string> settings;
-    for (const auto& [state, setting, hidden_by] : fates_of_settings(job)) {
+    for (const auto& [state, setting, shadowed_by] : fates_of_settings(job)) {
         settings.push_back(
-            fmt::format(R"({{"name":{},"value":{},"source":"{}","origin":{},"state":"{}","hidden_by":{}}})",
+            fmt::format(R"({{"name":{},"value":{},"source":"{}","origin":{},"state":"{}","shadowed_by":{}}})",
                         json_string(setting.name), json_string(setting.value), name_of(setting.origin.source),
-                        json_string(setting.origin.where), state, json_string(hidden_by)));
+                        json_string(setting.origin.where), state, json_string(shadowed_by)));
     }
     try {
         utils::replace_file(

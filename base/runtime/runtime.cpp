@@ -52,7 +52,7 @@ void Runtime::flush() {
 }
 
 void Runtime::flush(int rank) {
-    if (rank < 0 || rank >= world_.size()) base::throw_rank_out_of_range(rank, static_cast<unsigned>(world_.size()));
+    base::check_rank(rank, world_.size());
     job_->post_office().ship_batches();
     job_->memory().flush_transport_of(rank);
     utils::drain_stores();
@@ -64,7 +64,7 @@ void Runtime::fence() {
 }
 
 void Runtime::fence(int rank) {
-    if (rank < 0 || rank >= world_.size()) base::throw_rank_out_of_range(rank, static_cast<unsigned>(world_.size()));
+    base::check_rank(rank, world_.size());
     job_->memory().fence(rank);
     utils::drain_stores();
 }

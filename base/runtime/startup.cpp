@@ -1,6 +1,7 @@
 #include "base/runtime/startup.hpp"
 
 #include "base/bootstrap/gathered.hpp"
+#include "base/bootstrap/launcher.hpp"
 #include "base/pacer/mover.hpp"
 #include "base/runtime/configure.hpp"
 #include "base/runtime/exit_watch.hpp"
@@ -153,7 +154,7 @@ void Startup::meet_node(Council& council, NodeFileExchange exchange) {
     job_.atlas_.cpus = cpus;
     share_ = share_of(cpus, job_.board_->cpus_of_ranks(), cpu_quota());
     job_.services_ = std::make_unique<ComponentServices>(*job_.bootstrap_, *job_.node_memory_, *job_.board_, nodes_);
-    job_.configuration_->catalog().join(*job_.services_, job_.parameters()["usage_summary"].text != "off");
+    job_.configuration_->catalog().join(*job_.services_, job_.is_metered());
 }
 
 // PMIx's own count of nodes is wrong under some launchers.
@@ -211,8 +212,8 @@ void Startup::build_parts() {
     job_.memory_ = std::make_unique<RemoteMemory>(*job_.heap_, *job_.bootstrap_, *job_.peers_, *job_.messenger_,
                                                   *job_.engine_, *job_.board_, sizes);
     job_.post_office_ = std::make_unique<PostOffice>(*job_.peers_, *job_.messenger_, *job_.engine_, parameters);
-    job_.switchboard_ = std::make_unique<Switchboard>(*job_.messenger_, *job_.engine_, *job_.board_, job_.place().rank,
-                                                      job_.place().size);
+    job_.switchboard_ =
+        std::make_unique<Switchboard>(*job_.messenger_, *job_.engine_, job_.place().rank, job_.place().size);
     job_.lookout_ = std::make_unique<Lookout>(*job_.bootstrap_, *job_.board_, std::move(keepers_), parameters);
     job_.stall_watch_ = std::make_unique<StallWatch>(*job_.bootstrap_, *job_.engine_, *job_.switchboard_,
                                                      *job_.post_office_, *job_.lookout_, parameters);

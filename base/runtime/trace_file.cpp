@@ -1,5 +1,6 @@
 #include "base/runtime/trace_file.hpp"
 
+#include "base/progress/lost_errors.hpp"
 #include "utils/errno_text.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"

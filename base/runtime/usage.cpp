@@ -1,11 +1,11 @@
 #include "base/runtime/usage.hpp"
 
 #include "base/runtime/job.hpp"
+#include "base/runtime/usage_report.hpp"
 #include "framework/scheduler/scheduler.hpp"
 #include "utils/log.hpp"
 #include "utils/output_file.hpp"
 #include "utils/string_list.hpp"
-#include "utils/text.hpp"
 
 #include <fmt/core.h>
 
@@ -13,21 +13,6 @@ namespace tenon::base {
 namespace {
 
 using framework::Meter;
-
-struct UsageRow {
-    std::string framework;
-    std::string component;
-    const char* operation;
-    std::uint64_t calls;
-    std::uint64_t bytes;
-    double seconds;
-};
-
-struct Usage {
-    std::vector<UsageRow> rows;
-    std::map<std::string, int> fallbacks;
-    RegistrationCounters cache;
-};
 
 void meter_tasks(const Job& job) {
     for (const framework::Selection& selection : job.selections()) {
@@ -82,7 +67,11 @@ Usage gather_usage(Job& job) {
     std::vector<std::uint64_t> words = read_meters(job, components);
     world.add_up(words, call);
 
-    Usage usage{{}, job.choices().record().fallbacks, {hits, misses, evictions, invalidations}};
+    Usage usage{job.place().size,
+                job.age().count(),
+                {},
+                job.choices().record().fallbacks,
+                {hits, misses, evictions, invalidations}};
     auto word = words.begin();
     for (const std::string& packed : components) {
         const utils::StringList names = utils::unpack(packed);
@@ -100,57 +89,13 @@ Usage gather_usage(Job& job) {
     return usage;
 }
 
-std::optional<double> hit_rate(const RegistrationCounters& cache) {
-    const std::uint64_t uses = cache.hits + cache.misses;
-    return uses == 0 ? std::nullopt : std::optional(static_cast<double>(cache.hits) / static_cast<double>(uses));
-}
-
-std::string as_text(const Job& job, const Usage& usage) {
-    std::string text =
-        fmt::format("usage of {} ranks in {:.3f} s, summed over the ranks\n  {:<16}{:<26}{:>14}{:>14}{:>12}\n",
-                    job.place().size, job.age().count(), "operation", "component", "calls", "bytes", "seconds");
-    for (const UsageRow& row : usage.rows) {
-        text += fmt::format("  {:<16}{:<26}{:>14}{:>14}{:>12.6f}\n", row.operation, row.framework + ' ' + row.component,
-                            row.calls, utils::describe_size(row.bytes), row.seconds);
-    }
-    for (const auto& [fallback, count] : usage.fallbacks)
-        text += fmt::format("  fallback, {} times: {}\n", count, fallback);
-    const RegistrationCounters& cache = usage.cache;
-    if (const std::optional<double> rate = hit_rate(cache)) {
-        text += fmt::format("  rcache: {:.1f}% hits ({} of {}), {} evictions, {} invalidations\n", 100 * *rate,
-                            cache.hits, cache.hits + cache.misses, cache.evictions, cache.invalidations);
-    }
-    return text + "  Puts, gets and atomics on mapped memory are plain loads and stores, and are not counted.";
-}
-
-std::string as_json(const Job& job, const Usage& usage) {
-    std::vector<std::string> rows;
-    rows.reserve(usage.rows.size());
-    for (const UsageRow& row : usage.rows) {
-        rows.push_back(
-            fmt::format(R"({{"operation":"{}","framework":"{}","component":"{}","calls":{},"bytes":{},"seconds":{}}})",
-                        row.operation, row.framework, row.component, row.calls, row.bytes, row.seconds));
-    }
-    std::vector<std::string> fallbacks;
-    fallbacks.reserve(usage.fallbacks.size());
-    for (const auto& [fallback, count] : usage.fallbacks)
-        fallbacks.push_back(fmt::format(R"({{"message":{},"count":{}}})", utils::json_string(fallback), count));
-    const RegistrationCounters& cache = usage.cache;
-    const std::optional<double> rate = hit_rate(cache);
-    return fmt::format(R"({{"ranks":{},"seconds":{},"operations":[{}],"fallbacks":[{}],)"
-                       R"("rcache":{{"hit_rate":{},"hits":{},"misses":{},"evictions":{},"invalidations":{}}}}})",
-                       job.place().size, job.age().count(), utils::join(rows, ","), utils::join(fallbacks, ","),
-                       rate ? fmt::format("{}", *rate) : "null", cache.hits, cache.misses, cache.evictions,
-                       cache.invalidations);
-}
-
 }  // namespace
 
 void summarise_usage(Job& job) {
     const Usage usage = gather_usage(job);
     if (job.place().rank != 0) return;
     const bool is_json = job.parameters()["usage_summary"].text == "json";
-    const std::string summary = is_json ? as_json(job, usage) : as_text(job, usage);
+    const std::string summary = is_json ? as_json(usage) : as_text(usage);
     try {
         if (const std::filesystem::path file = job.path_in("usage_file"); !file.empty())
             return utils::replace_file(file, summary + '\n');

@@ -52,8 +52,8 @@ void put_with_signal(shmem_ctx_t ctx, void* dest, const void* source, std::size_
         throw_not("sig_op", sig_op, "SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD");
     put_bytes(ctx, dest, source, size, pe);
     session().runtime.fence(world_pe(ctx, pe));
-    const tenon_atomic atomic{sig_op == SHMEM_SIGNAL_SET ? TENON_ATOMIC_SWAP : TENON_ATOMIC_ADD, sizeof signal, signal,
-                              0, nullptr};
+    const tenon_atomic atomic{sig_op == SHMEM_SIGNAL_SET ? TENON_ATOMIC_EXCHANGE : TENON_ATOMIC_ADD, sizeof signal,
+                              signal, 0, nullptr};
     if (void* const word = map_or_apply(ctx, "sig_addr", sig_addr, atomic, pe)) utils::apply_atomic(word, atomic);
 }
 

@@ -148,11 +148,11 @@ inline constexpr auto shmem_atomic_fetch_xor = fetch_and_update<T, TENON_ATOMIC_
 template <class T>
 inline constexpr auto shmem_atomic_fetch_xor_nbi = fetch_into<T, TENON_ATOMIC_XOR>;
 template <class T>
-inline constexpr auto shmem_atomic_set = update<T, TENON_ATOMIC_SWAP>;
+inline constexpr auto shmem_atomic_set = update<T, TENON_ATOMIC_EXCHANGE>;
 template <class T>
-inline constexpr auto shmem_atomic_swap = fetch_and_update<T, TENON_ATOMIC_SWAP>;
+inline constexpr auto shmem_atomic_swap = fetch_and_update<T, TENON_ATOMIC_EXCHANGE>;
 template <class T>
-inline constexpr auto shmem_atomic_swap_nbi = fetch_into<T, TENON_ATOMIC_SWAP>;
+inline constexpr auto shmem_atomic_swap_nbi = fetch_into<T, TENON_ATOMIC_EXCHANGE>;
 
 template <class T>
 inline constexpr auto shmem_put_nbi = shmem_put<T>;

@@ -2,7 +2,7 @@
 
 #include "utils/errno_text.hpp"
 #include "utils/hash.hpp"
-#include "utils/pages.hpp"
+#include "utils/mapping.hpp"
 
 #include <tenon/error.hpp>
 

@@ -1,6 +1,7 @@
 #include <tenon/build_once.hpp>
 
 #include "base/progress/engine.hpp"
+#include "base/progress/lost_errors.hpp"
 #include "base/stage/cache.hpp"
 #include "base/stage/copy_tree.hpp"
 #include "utils/text.hpp"

@@ -21,6 +21,15 @@ class Conveyor {
 public:
     Conveyor(const Party& party, const CopyOrder& order, const Manifest& manifest, TreeWriter* writer)
         : party_(party), team_(party.team()), order_(order), manifest_(manifest), writer_(writer) {}
+    Conveyor(const Conveyor&) = delete;
+    Conveyor& operator=(const Conveyor&) = delete;
+
+    // After an error, threads may still work on the buffers.
+    ~Conveyor() {
+        for (const Stage& stage : stages_) {
+            if (stage.filing.valid()) stage.filing.wait();
+        }
+    }
 
     void run() {
         std::vector<std::uint8_t> is_lacking((manifest_.bytes() + chunk_size - 1) / chunk_size);
@@ -54,7 +63,7 @@ private:
         std::span<std::byte> bytes;
         bool is_needed = false;
         Future<void> travel;
-        std::shared_future<void> filing;  // its reading or writing; the last holder waits for it
+        std::shared_future<void> filing;  // its reading or writing
     };
 
     [[nodiscard]] bool is_root() const { return team_.rank() == order_.root; }

@@ -18,7 +18,7 @@ struct CopyOutcome {
 };
 
 /// Collective. The root reads each byte once, and sends only the chunks that some rank lacks. No directory changes
-/// before all have all the bytes. It holds three chunks of 4 MiB. Throws StagingFailed, on all ranks.
+/// before all have all the bytes. It holds six chunks of 4 MiB. Throws StagingFailed, on all ranks.
 CopyOutcome copy_tree(const Party& party, const CopyOrder& order);
 
 }  // namespace tenon::base

@@ -1,5 +1,6 @@
 #include "base/stage/party.hpp"
 
+#include "base/progress/lost_errors.hpp"
 #include "base/runtime/job.hpp"
 #include "base/stage/cache.hpp"
 #include "mca_params/values.hpp"
@@ -98,13 +99,13 @@ void Party::await(const std::function<bool()>& holds) const {
 }
 
 void Party::await_file(const Path& file, const std::function<bool()>& is_there) const {
-    const std::chrono::nanoseconds patience = state_.job().parameters()["stage_patience"].duration();
+    const std::chrono::nanoseconds patience = state_.job().parameters()["stage_timeout"].duration();
     const auto deadline = std::chrono::steady_clock::now() + patience;
     await([&] {
         const bool is_late = std::chrono::steady_clock::now() > deadline;
         if (is_there()) return true;
         if (!is_late) return false;
-        throw Error(fmt::format("what another rank has written in {} has not shown here within stage_patience ({})",
+        throw Error(fmt::format("what another rank has written in {} has not shown here within stage_timeout ({})",
                                 utils::quote(file.native()), params::format_duration(patience)));
     });
 }

@@ -34,7 +34,7 @@ public:
     /// Not collective. Returns once `holds`, which it asks now and then. It notices a job that fails.
     void await(const std::function<bool()>& holds) const;
 
-    /// The same for a file that another rank has written. Throws Error after `stage_patience`.
+    /// The same for a file that another rank has written. Throws Error after `stage_timeout`.
     void await_file(const Path& file, const std::function<bool()>& is_there) const;
 
 private:

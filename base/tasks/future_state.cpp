@@ -1,5 +1,6 @@
 #include <tenon/detail/future_state.hpp>
 
+#include "base/progress/lost_errors.hpp"
 #include "base/tasks/task_pool.hpp"
 
 #include <tenon/error.hpp>

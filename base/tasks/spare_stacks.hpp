@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/progress/thread_state.hpp"
-#include "utils/pages.hpp"
+#include "utils/mapping.hpp"
 
 #include <tenon/detail/function_ref.hpp>
 

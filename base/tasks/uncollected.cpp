@@ -1,6 +1,7 @@
 #include "base/tasks/uncollected.hpp"
 
 #include "base/progress/engine.hpp"
+#include "base/progress/lost_errors.hpp"
 #include "utils/log.hpp"
 
 #include <fmt/core.h>

@@ -17,7 +17,7 @@ using Turn = base::TeamState::Turn;
 
 std::optional<int> Team::translate(int rank, const Team& other) const {
     const base::TeamState& team = state();
-    if (rank < 0 || rank >= size()) base::throw_rank_out_of_range(rank, static_cast<unsigned>(size()));
+    base::check_rank(rank, size());
     if (&other.state().job() != &team.job()) throw UsageError("translate needs two teams of one Runtime");
     const int there = other.state().members().from_world(team.members().in_world(rank));
     return there < 0 ? std::nullopt : std::optional(there);

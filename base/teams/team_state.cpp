@@ -2,6 +2,7 @@
 
 #include "base/collectives/refusal.hpp"
 #include "base/pacer/pacer.hpp"
+#include "base/progress/lost_errors.hpp"
 #include "base/runtime/job.hpp"
 #include "utils/text.hpp"
 

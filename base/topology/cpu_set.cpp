@@ -9,7 +9,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 namespace tenon::base {
 
@@ -42,9 +41,7 @@ std::string describe(const CpuSet& cpus) {
 
 std::optional<CpuSet> parse_cpus(std::string_view text) {
     const auto number = [](std::string_view digits) {
-        std::size_t cpu = 0;
-        const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), cpu);
-        return error == std::errc() && end == digits.data() + digits.size() ? cpu : CpuSet().size();
+        return utils::parse_whole<std::size_t>(digits).value_or(CpuSet().size());
     };
     CpuSet cpus;
     for (const std::string_view range : utils::split(text, ',')) {

@@ -37,9 +37,11 @@ AC_DEFUN([_TENON_FIND], [
             AS_IF([test "$tenon_prefix" != /usr], [$2_CFLAGS="-isystem $tenon_prefix/include"])
             m4_ifnblank([$5], [
                 tenon_found=
-                for tenon_dir in "$tenon_prefix/lib" "$tenon_prefix/lib64" "$tenon_prefix/lib/`$CXX -print-multiarch`"; do
+                dnl Clang has no -print-multiarch.
+                for tenon_dir in lib lib64 "lib/`$CXX -print-multiarch 2>/dev/null`" "lib/$host_cpu-$host_os"; do
+                    tenon_dir=$tenon_prefix/$tenon_dir
                     tenon_file="$tenon_dir/lib`echo "$5" | $SED 's/^-l//; s/ .*//'`"
-                    AS_IF([test -f "$tenon_file.so" || test -f "$tenon_file.a"], [tenon_found=$tenon_dir])
+                    AS_IF([test -f "$tenon_file.so" || test -f "$tenon_file.a"], [tenon_found=$tenon_dir; break])
                 done
                 AS_IF([test -z "$tenon_found"], [AC_MSG_ERROR([$1 was not found. $tenon_where.])])
                 dnl Naming the system's own folder would put it ahead of the other dependencies' folders.

@@ -162,7 +162,7 @@ public:
     T exchange(int rank, std::size_t index, T value) const
         requires detail::AtomicWord<T>
     {
-        return update<TENON_ATOMIC_SWAP, true>(rank, index, value);
+        return update<TENON_ATOMIC_EXCHANGE, true>(rank, index, value);
     }
 
     /// Stores `desired` if the element has the bits of `expected`. Gives the old value either way.
@@ -224,7 +224,7 @@ private:
             return word.fetch_or(operand);
         } else if constexpr (operation == TENON_ATOMIC_XOR) {
             return word.fetch_xor(operand);
-        } else if constexpr (operation == TENON_ATOMIC_SWAP) {
+        } else if constexpr (operation == TENON_ATOMIC_EXCHANGE) {
             return word.exchange(operand);
         } else {
             word.compare_exchange_strong(expected, operand);

@@ -39,7 +39,7 @@ for size in 1 2 3 5 8 16; do
     job "$size" 'Conformance.*' --mca barrier dissemination --mca coll direct
     job "$size" 'Conformance.*' --mca barrier tree --mca coll doubling
     job "$size" 'Conformance.*' --mca barrier central --mca coll ring
-    job "$size" 'Conformance.*' --mca barrier hierarchical --mca barrier_hierarchical_group_size 3 \
-        --mca coll hierarchical --mca coll_hierarchical_group_size 3
+    job "$size" 'Conformance.*' --mca barrier hierarchical --mca barrier_hierarchical_largest_group 3 \
+        --mca coll hierarchical --mca coll_hierarchical_largest_group 3
 done
 exit $status

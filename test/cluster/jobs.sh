@@ -175,6 +175,8 @@ for network in ofi ucx; do
     job 6 'Conformance.*' "$@" --mca barrier dissemination --mca coll doubling
     job 6 'Conformance.*' "$@" --mca barrier tree --mca coll ring --mca transport_links 2 --mca transport_if_include 10.77.0.0/24
     job 6 'Pacer.Random*' "$@" --mca pacer fifo
+    job 6 'Pacer.Random*:PacerModes.Repro*' "$@" --mca pacer_chunk_size 20001 --mca pacer_reproducible true
+    job 6 'PacerModes.Compr*' "$@" --mca pacer_compression bf16
     job 6 'Conformance.NoRank*' "$@" --mca barrier central
     program=shmem_tests
     job 6 '*' "$@"

@@ -1,6 +1,6 @@
 #include "components/transport/shm/cross_memory.hpp"
 
-#include "utils/pages.hpp"
+#include "utils/mapping.hpp"
 
 #include <gtest/gtest.h>
 

@@ -49,11 +49,7 @@ protected:
             page(first));
     }
 
-    tenon_rcache_counts counts() {
-        tenon_rcache_counts all{};
-        cache->count(all);
-        return all;
-    }
+    tenon_rcache_counts counts() { return cache->count(); }
 
     const utils::Mapping memory{bytes(page_count), MAP_PRIVATE | MAP_ANONYMOUS};
     std::unique_ptr<Monitor> monitor;

@@ -88,7 +88,7 @@ TEST(SimulatedBarrier, HierarchicalHoldsEveryRankWithAnyChildAndGrouping) {
                           {"barrier_hierarchical_grouping", "package"}});
     expect_sound_barrier({{"barrier", "hierarchical"},
                           {"barrier_hierarchical_leaders", "central"},
-                          {"barrier_hierarchical_group_size", "3"}});
+                          {"barrier_hierarchical_largest_group", "3"}});
 }
 
 TEST(SimulatedBarrier, PlantedFaultsAreCaughtAtEverySize) {

@@ -31,7 +31,7 @@ public:
 
 private:
     static const tenon_card_groups& card_of(Host host) {
-        return host.extension<tenon_card_groups>(CARD_EXTENSION, CARD_EXTENSION_MAJOR);
+        return host.find_extension<tenon_card_groups>(CARD_EXTENSION, CARD_EXTENSION_MAJOR);
     }
 
     const tenon_card_groups& card_;

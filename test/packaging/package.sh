@@ -67,6 +67,7 @@ the_comparison_with_peers_prints_a_figure_for_each_row() {
 configure() {
     mkdir -p source/include/tenon source/contrib build
     (cd "$TENON_SOURCE_DIR" && cp -R configure Makefile.in "$work/source" && cp -R contrib/build-aux contrib/packaging "$work/source/contrib")
+    chmod -R u+w source
     touch source/include/tenon/tenon.hpp
     (cd build && ../source/configure -C --disable-dependency-tracking "$@") >said 2>&1
 }

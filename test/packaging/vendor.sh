@@ -27,7 +27,8 @@ a_cxx_scaffold_works() { a_scaffold_builds_and_works "$1" --cxx; }
 
 the_sample_works() {
     [ "$2" != tbb ] || pkg-config --exists tbb || skip 'oneTBB (libtbb-dev) is not installed'
-    cp -R "$TENON_SOURCE_DIR/contrib/components/$2" . && make -C "$2" clean && make -C "$2" CFLAGS="$strict" CXXFLAGS="$strict" &&
+    cp -R "$TENON_SOURCE_DIR/contrib/components/$2" . && chmod -R u+w "$2" && make -C "$2" clean &&
+        make -C "$2" CFLAGS="$strict" CXXFLAGS="$strict" &&
         is_listed_passes_and_runs_a_job "$1" "$2" "$2"
 }
 

@@ -33,7 +33,7 @@ protected:
     }
 
     [[nodiscard]] Json entries_in(const std::string& directory) const {
-        return Json::parse(tenon({"cache", "--json", directory}).output);
+        return Json::parse(tenon({"cache", "--json", directory}).output).at("entries");
     }
 
     /// Every rank says the same.
@@ -142,8 +142,8 @@ TEST_F(BuildOnce, AFileSystemThatShowsFilesLateIsWaitedForUpToALimit) {
     const Words late = {"-x", "LD_PRELOAD=" + built::tests + "/late_files.so", "-x", "LATE_MS=400"};
     const Words directories = {scratch / "shared/a"};
     EXPECT_THAT(run(job(3, late) + building("well", "root", directories)), prints("built 100\n"));
-    EXPECT_THAT(run(job(3, late + Words{"--mca", "stage_patience", "20ms"}) + building("well", "root", directories)),
-                fails_alike(3, says("stage_patience (20ms)")));
+    EXPECT_THAT(run(job(3, late + Words{"--mca", "stage_timeout", "20ms"}) + building("well", "root", directories)),
+                fails_alike(3, says("stage_timeout (20ms)")));
 }
 
 TEST_F(BuildOnce, AKillAtAnyMomentLeavesNoWrongFileAndBlocksNoLaterRun) {

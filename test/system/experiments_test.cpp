@@ -131,6 +131,11 @@ TEST_F(UsageSummary, ItAddsUpAllRanksByOperationAndComponentAndNamesTheFallbacks
         exits(0, _, says("usage of 2 ranks", "transport strict", "scheduler steal", "pacer priority", "% hits")));
     EXPECT_THAT(scenario(1, {"hello"}, {"--mca", "usage_file", "no/file"}),
                 exits(2, says("usage_file", "No such file"), _));
+
+    const Words to_output = {"--mca", "usage_summary", "json", "--mca", "usage_file", "/dev/stdout"};
+    const Words redirected = {"sh", "-c", R"(echo before >kept; exec "$0" hello >>kept)", built::scenario};
+    EXPECT_EQ(run(job(1, to_output) + redirected).status, 0);
+    EXPECT_THAT(read(scratch / "kept"), says("before", R"({"format":1,"ranks":1,)"));
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ TEST_F(Bench, StartsItsOwnJobOrJoinsOneAndSaysWhatRan) {
     const auto report = nlohmann::json::parse(
         tenon({"bench", "-n", "3", "--samples", "9", "--json", "--mca", "barrier", "central"}).output);
     EXPECT_EQ(report["ranks"], 3);
-    EXPECT_EQ(report["selected"]["barrier"], "central");
+    EXPECT_EQ(report["selected"]["barrier"].dump(), R"(["central"])");
     EXPECT_THAT(report["results"].dump(), says("message_round_trip_8B", "named_allreduces_1KiB", "put_64_buffers"));
     for (const auto& row : report["results"]) {
         const std::vector<double> rising = {0, row["min"], row["nanoseconds"], row["p90"], row["p99"], row["max"]};

@@ -149,9 +149,10 @@ TEST_F(Check, TheJsonHasTheModulesFactsEachCaseAndEachOptionalEntry) {
                 testing::AllOf(Contains("libc.so.6"), Not(Contains(says("tenon")))));
     EXPECT_EQ(report["cases"][1]["detail"], "it declares that it needs its hardware");
     EXPECT_EQ(report["cases"][2]["ranks"], 3);
-    EXPECT_EQ(report["optional_entries"].dump(), R"([{"name":"cancel","passed":["can_be_abandoned"],"present":false},)"
-                                                 R"({"name":"wait","passed":["holds_all_ranks"],"present":false},)"
-                                                 R"({"name":"round","passed":["names_its_round"],"present":false}])");
+    EXPECT_EQ(report["optional_entries"].dump(),
+              R"([{"name":"cancel","passed_cases":["can_be_abandoned"],"present":false},)"
+              R"({"name":"wait","passed_cases":["holds_all_ranks"],"present":false},)"
+              R"({"name":"round","passed_cases":["names_its_round"],"present":false}])");
 }
 
 TEST_F(Check, UnderALauncherItChecksThatJobAndReportsOnce) {

@@ -23,7 +23,7 @@ protected:
     Json ranks_when(Condition holds) const {
         Json jobs;
         EXPECT_TRUE(eventually([&] {
-            jobs = Json::parse(tenon({"ps", "--json"}).output);
+            jobs = Json::parse(tenon({"ps", "--json"}).output).at("jobs");
             return jobs.size() == 1 && holds(jobs[0]["ranks"]);
         })) << jobs;
         return jobs[0]["ranks"];
@@ -56,7 +56,7 @@ TEST_F(Debugging, PsShowsWhatEachRankWaitsFor) {
 
     ::kill(launcher.id(), SIGCONT);
     EXPECT_THAT(launcher.finish(), exits(0, says("sum 3"), ""));
-    EXPECT_THAT(tenon({"ps", "--json"}), prints("[]\n"));
+    EXPECT_THAT(tenon({"ps", "--json"}), prints("{\n  \"jobs\": []\n}\n"));
 }
 
 TEST_F(Debugging, PsShowsRanksThatHaveEndedAndWorksFromInsideAJob) {

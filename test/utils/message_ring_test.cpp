@@ -1,4 +1,5 @@
 #include "utils/message_ring.hpp"
+#include "utils/mapping.hpp"
 
 #include <gtest/gtest.h>
 

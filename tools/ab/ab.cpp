@@ -9,6 +9,8 @@
 #include "tools/ab/trial_log.hpp"
 #include "tools/ab/trial_runner.hpp"
 #include "tools/exit_status.hpp"
+#include "tools/json_text.hpp"
+#include "tools/program.hpp"
 #include "tools/run/rank_process.hpp"
 #include "tools/status_line.hpp"
 #include "utils/output_file.hpp"
@@ -213,7 +215,7 @@ int publish(const AbOptions& options, const Comparison& comparison, const std::s
     if (options.trials.as_json) {
         nlohmann::ordered_json result = findings.json();
         if (!log.empty()) result["log"] = log;
-        std::cout << result.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+        std::cout << json_page(result);
     } else {
         if (!log.empty()) std::cout << "log: " << log << '\n';
         for (const std::string& line : findings.lines()) std::cout << line << '\n';

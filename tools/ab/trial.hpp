@@ -31,7 +31,7 @@ struct Trial {
     double seconds = 0;
     std::string detail = {};              ///< why it has no value
     std::vector<std::string> notes = {};  ///< what its receipts show to be amiss
-    std::string selected = {};            ///< by its receipts: "barrier tree, coll direct"
+    std::string selected = {};            ///< by its receipts: "barrier tree; coll direct,ring"
 
     [[nodiscard]] bool is_ok() const { return status == Status::ok; }
 };

@@ -1,6 +1,7 @@
 #include "tools/ab/trial_log.hpp"
 
-#include "base/experiment/experiment.hpp"
+#include "base/experiment/block_log.hpp"
+#include "tools/json_text.hpp"
 #include "utils/errno_text.hpp"
 #include "utils/log.hpp"
 #include "utils/random_token.hpp"
@@ -189,16 +190,14 @@ std::string TrialLog::begin_run(const Comparison& comparison) {
                              {"metric", comparison.measurement.metric},
                              {"higher_is_better", comparison.measurement.higher_is_better}};
     try {
-        append((is_empty() ? "" : "\n") + heading.dump());  // the last line may be cut off
+        append((is_empty() ? "" : "\n") + json_line(heading));  // the last line may be cut off
     } catch (const LogLine::type_error&) {
         throw UsageError("the command or a setting is not UTF-8, so the log cannot hold it. Put it in a script");
     }
     return run;
 }
 
-void TrialLog::add(const Trial& trial) {
-    append(as_json(trial).dump(-1, ' ', false, LogLine::error_handler_t::replace));
-}
+void TrialLog::add(const Trial& trial) { append(json_line(as_json(trial))); }
 
 void TrialLog::append(const std::string& line) {
     if (utils::write_all(file_.get(), line + '\n') && (::fdatasync(file_.get()) == 0 || errno == EINVAL)) return;

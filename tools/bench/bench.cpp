@@ -8,7 +8,9 @@
 #include "tools/bench/simulation.hpp"
 #include "tools/child_process.hpp"
 #include "tools/exit_status.hpp"
+#include "tools/program.hpp"
 #include "tools/run/run.hpp"
+#include "utils/words.hpp"
 
 #include <tenon/error.hpp>
 
@@ -44,7 +46,7 @@ ResultSheet sheet_for(Runtime& runtime, const BenchOptions& options) {
     ResultSheet::Row facts = {{"ranks", runtime.world().size()}, {"workers", runtime.workers()}};
     std::string heading = fmt::format("ranks {}, workers {}", runtime.world().size(), runtime.workers());
     for (const framework::Framework* framework : framework::all_frameworks()) {
-        facts["selected"][framework->name] = runtime.selected(framework->name);
+        facts["selected"][framework->name] = utils::split(runtime.selected(framework->name), ',');
         heading += fmt::format(", {} {}", framework->name, runtime.selected(framework->name));
     }
     const char* const memory = options.is_symmetric ? "symmetric" : "ordinary";

@@ -4,7 +4,7 @@
 #include "framework/selection.hpp"
 #include "tools/bench/result_sheet.hpp"
 #include "utils/errno_text.hpp"
-#include "utils/pages.hpp"
+#include "utils/mapping.hpp"
 
 #include <tenon/error.hpp>
 

@@ -1,5 +1,7 @@
 #include "tools/bench/result_sheet.hpp"
 
+#include "tools/json_text.hpp"
+
 #include <fmt/core.h>
 
 #include <iostream>
@@ -36,7 +38,7 @@ void ResultSheet::add(const Row& row) {
 }
 
 void ResultSheet::finish(const std::string& footing) const {
-    if (format_ == Format::json) std::cout << report_.dump(2) << '\n';
+    if (format_ == Format::json) std::cout << json_page(report_);
     if (format_ == Format::table) std::cout << footing;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/stage/cache.hpp"
 #include "tools/exit_status.hpp"
+#include "tools/json_text.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"
 
@@ -52,7 +53,7 @@ void print_json(const base::Cache& cache, const Listings& entries) {
                         {"file", cache.file_of(entry.name).native()},
                         {"bytes", entry.size},
                         {"last_used", last_use_of(entry)}});
-    std::cout << list.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+    std::cout << json_page(nlohmann::ordered_json{{"entries", list}});
 }
 
 }  // namespace

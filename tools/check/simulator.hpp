@@ -4,7 +4,7 @@
 #include "framework/coll/coll.hpp"
 #include "tools/check/cluster.hpp"
 #include "tools/check/network.hpp"
-#include "utils/pages.hpp"
+#include "utils/mapping.hpp"
 #include "utils/routine.hpp"
 
 #include <deque>

@@ -1,6 +1,6 @@
 #include "tools/check/transport_checks.hpp"
 
-#include "utils/pages.hpp"
+#include "utils/mapping.hpp"
 
 #include <atomic>
 #include <numeric>

@@ -47,7 +47,7 @@ inline void add_output_options(CLI::App& app, RunOptions& options) {
     app.add_option_function<std::string>(
            "--output-dir", [&](const std::string& folder) { options.output_folder = folder; },
            "Also write each rank's output to rank.N.out and rank.N.err there")
-        ->type_name("FOLDER");
+        ->type_name("DIR");
 }
 
 inline int run_command(const Words& words) {

@@ -5,6 +5,7 @@
 #include "tools/bench/bench.hpp"
 #include "tools/bench/benchmarks.hpp"
 #include "tools/command_line/options.hpp"
+#include "tools/program.hpp"
 #include "tools/tune/tune.hpp"
 
 namespace tenon::tools {

@@ -1,11 +1,12 @@
 #include "tools/info/check_file.hpp"
 
-#include "base/experiment/experiment.hpp"
+#include "base/experiment/side.hpp"
 #include "base/runtime/configure.hpp"
 #include "mca_params/file_parser.hpp"
 #include "mca_params/text_file.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/info/report.hpp"
+#include "tools/json_text.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"
 
@@ -40,7 +41,7 @@ void check_experiment(const framework::Configuration& configuration, const JobSe
         try {
             if (base::Side side;
                 !configuration.parameters()[std::string("experiment_") + base::side_names.at(index)].text.empty())
-                base::Experiment::configure_side(index, configuration, "", current.environment, side);
+                base::configure_side(index, configuration, "", current.environment, side);
         } catch (const SettingError& error) {
             problems.emplace_back(error.what());
         }
@@ -113,7 +114,7 @@ int check_file(const std::string& file, const JobSettings& current, bool as_json
                                  utils::quote(setting.value), setting.origin.where,
                                  fate.contains("shadowed_by") ? ", by " + fate["shadowed_by"].get<std::string>() : "");
     }
-    if (as_json) std::cout << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+    if (as_json) std::cout << json_page(report);
     std::cout.flush();
     std::ranges::for_each(problems, utils::report);
     return problems.empty() ? success : wrong_usage;

@@ -4,6 +4,7 @@
 #include "tools/info/check_file.hpp"
 #include "tools/info/report.hpp"
 #include "tools/info/which.hpp"
+#include "tools/json_text.hpp"
 #include "utils/text.hpp"
 
 #include <fmt/core.h>
@@ -101,7 +102,7 @@ int info(const InfoOptions& options) {
     const Json report = report_on(*settings.configuration);
     if (options.as_json) {
         // A setting may hold bytes that are not UTF-8.
-        std::cout << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+        std::cout << json_page(report);
     } else if (options.shows_parameters) {
         print_parameters(report);
     } else {

@@ -1,6 +1,7 @@
 #include "tools/info/which.hpp"
 
 #include "tools/info/report.hpp"
+#include "tools/json_text.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"
 
@@ -64,7 +65,7 @@ void print_choice(const InfoOptions& options, framework::Configuration& configur
                                      {"rule", route.rule == nullptr ? Json() : Json(route.rule->text)},
                                      {"reason", plan.reason_for(route)}});
     }
-    std::cout << (options.as_json ? report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n' : text);
+    std::cout << (options.as_json ? json_page(report) : text);
 }
 
 }  // namespace tenon::tools

@@ -1,5 +1,6 @@
 #include "tools/ps/inquiry.hpp"
 
+#include "tools/json_text.hpp"
 #include "tools/ps/attachment.hpp"
 #include "tools/ps/onlooker.hpp"
 #include "tools/run/pipe.hpp"
@@ -103,7 +104,7 @@ Json inquire(pid_t launcher, const std::filesystem::path& contact, Release relea
         } catch (const std::exception& error) {
             answer = error.what();
         }
-        utils::write_all(pipe.writer.get(), answer.dump(-1, ' ', false, Json::error_handler_t::replace));
+        utils::write_all(pipe.writer.get(), json_line(answer));
         ::_exit(0);
     }
     pipe.writer = {};
@@ -111,8 +112,13 @@ Json inquire(pid_t launcher, const std::filesystem::path& contact, Release relea
     std::array<char, 65536> buffer;
     for (ssize_t count = 0; (count = TEMP_FAILURE_RETRY(::read(pipe.reader.get(), buffer.data(), buffer.size()))) > 0;)
         text.append(buffer.data(), static_cast<std::size_t>(count));
-    ::waitpid(child, nullptr, 0);
-    if (!Json::accept(text)) throw Error(fmt::format("it has not answered within {} seconds", seconds_to_answer));
+    int status = 0;
+    ::waitpid(child, &status, 0);
+    if (!Json::accept(text)) {
+        throw Error(WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM
+                        ? fmt::format("it has not answered within {} seconds", seconds_to_answer)
+                        : "the process that asked it through PMIx has crashed");
+    }
     Json answer = Json::parse(text);
     if (answer.is_string()) throw Error(answer.get<std::string>());
     return answer;

@@ -1,6 +1,7 @@
 #include "tools/ps/ps.hpp"
 
 #include "tools/exit_status.hpp"
+#include "tools/json_text.hpp"
 #include "tools/ps/inquiry.hpp"
 #include "tools/ps/launchers.hpp"
 #include "utils/log.hpp"
@@ -74,7 +75,7 @@ int ps(const PsOptions& options) {
     if (options.releases && jobs.empty()) throw Error("no job is held");
 
     if (options.as_json) {
-        std::cout << jobs.dump(2) << '\n';
+        std::cout << json_page(Json{{"jobs", jobs}});
         return status;
     }
     for (const Json& job : jobs) {

@@ -1,5 +1,6 @@
 #include "tools/run/debugger.hpp"
 
+#include "tools/program.hpp"
 #include "tools/run/rank_process.hpp"
 #include "utils/text.hpp"
 

@@ -2,6 +2,7 @@
 
 #include "base/runtime/configure.hpp"
 #include "mca_params/values.hpp"
+#include "tools/program.hpp"
 #include "tools/run/debugger.hpp"
 #include "tools/run/exec_lists.hpp"
 #include "tools/run/forwarding.hpp"
@@ -49,17 +50,10 @@ bool is_in_allocation(const utils::Environment& environment) {
     return number_in(environment, "SLURM_JOB_NUM_NODES") > 1 && number_in(environment, "SLURM_STEP_NUM_TASKS") <= 1;
 }
 
-std::optional<std::string> find_launcher(const std::string& name, const utils::Environment& environment) {
-    for (const std::string& folder : utils::split(utils::value_of(environment, "PATH"), ':')) {
-        if (std::string file = fmt::format("{}/{}", folder, name); ::access(file.c_str(), X_OK) == 0) return file;
-    }
-    return std::nullopt;
-}
-
 // MPICH's launcher has the same name, and no PMIx server.
 std::string find_mpirun(const utils::Environment& environment) {
     for (const char* name : {"prterun", "mpirun.openmpi", "mpirun"}) {
-        const std::optional<std::string> file = find_launcher(name, environment);
+        const std::optional<std::string> file = find_in_path(name, environment);
         std::error_code ignored;
         if (file && std::filesystem::canonical(*file, ignored).extension() != ".hydra") return *file;
     }
@@ -113,7 +107,7 @@ Words mpirun_command(const RunOptions& options, const JobSettings& settings, con
 
 // Slurm takes a number of ranks for each host only as a list with an entry for each rank.
 Words srun_command(const RunOptions& options, const utils::Environment& environment) {
-    const std::optional<std::string> srun = find_launcher("srun", environment);
+    const std::optional<std::string> srun = find_in_path("srun", environment);
     if (!srun) throw UsageError("this is a Slurm allocation of several nodes, and srun is not in PATH");
     refuse_local_options(options, "srun");
     refuse_if(options.style.timestamps, "--timestamp-output", "srun");
@@ -176,7 +170,7 @@ void hand_over(const RunOptions& options, const JobSettings& settings, const std
             return forwarding.excludes(variable.first) && !variable.first.starts_with("SLURM_");
         });
     }
-    words.insert(words.end(), {std::filesystem::read_symlink("/proc/self/exe"), std::string(become_rank_command)});
+    words.insert(words.end(), {own_program(), std::string(become_rank_command)});
     execute(std::move(words), environment);
 }
 

@@ -3,6 +3,7 @@
 #include "base/bootstrap/bootstrap.hpp"
 #include "framework/transport/job_blobs.hpp"
 #include "tools/exit_status.hpp"
+#include "tools/program.hpp"
 #include "tools/run/debugger.hpp"
 #include "tools/run/job_output.hpp"
 #include "tools/run/pmix_server.hpp"
@@ -164,7 +165,7 @@ private:
             flushed.wait_for(patience) != std::future_status::ready) {
             if (pollfd errors{STDERR_FILENO, POLLOUT, 0}; ::poll(&errors, 1, 0) == 1)
                 utils::report("some of the job's output is lost, because nobody reads it.");
-            ::_exit(outcome.request_to_end ? 128 + outcome.request_to_end->number : timed_out);
+            ::_exit(outcome.request_to_end ? 128 + outcome.request_to_end->number : out_of_time);
         }
         const int status = flushed.get();
 

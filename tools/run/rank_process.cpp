@@ -1,5 +1,6 @@
 #include "tools/run/rank_process.hpp"
 
+#include "tools/program.hpp"
 #include "tools/run/exec_lists.hpp"
 #include "tools/run/pipe.hpp"
 #include "utils/text.hpp"
@@ -8,24 +9,10 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
-#include <wordexp.h>
 
 namespace tenon::tools {
 namespace {
-
-[[noreturn]] void refuse(const std::string& program, const std::string& why) {
-    throw UsageError(fmt::format("cannot run {}: {}", utils::quote(program), why));
-}
-
-/// Empty if it can.
-std::string why_not_executable(const std::string& file) {
-    struct stat status{};
-    if (::stat(file.c_str(), &status) != 0) return utils::errno_text();
-    if (S_ISDIR(status.st_mode)) return "it is a directory";
-    return ::access(file.c_str(), X_OK) == 0 ? "" : "it is not executable (" + utils::errno_text() + ")";
-}
 
 /// Between fork and exec in a process with threads, so it allocates nothing. Returns only on failure.
 void become_rank(const RankProcess::Launch& launch, pid_t parent, const base::KernelCpuSet& cpus,
@@ -47,31 +34,6 @@ void become_rank(const RankProcess::Launch& launch, pid_t parent, const base::Ke
 
 }  // namespace
 
-std::string find_program(const std::string& name, const utils::Environment& environment) {
-    if (name.find('/') != std::string::npos) {
-        if (const std::string why = why_not_executable(name); !why.empty()) refuse(name, why);
-        return name;
-    }
-    std::vector<std::string> folders =
-        utils::split(environment.contains("PATH") ? environment.at("PATH") : "/usr/bin:/bin", ':');
-    folders.emplace_back(".");
-    for (const std::string& folder : folders) {
-        if (std::string file = fmt::format("{}/{}", folder, name); why_not_executable(file).empty()) return file;
-    }
-    const bool is_here = !name.empty() && ::access(name.c_str(), F_OK) == 0;
-    refuse(name, is_here ? why_not_executable(name) : "no such program is in PATH or in the current folder");
-}
-
-std::vector<std::string> words_of_command(const std::string& option, const std::string& command) {
-    std::vector<std::string> words;
-    if (wordexp_t parsed{}; ::wordexp(command.c_str(), &parsed, WRDE_NOCMD) == 0) {
-        words.assign(parsed.we_wordv, parsed.we_wordv + parsed.we_wordc);
-        ::wordfree(&parsed);
-    }
-    if (words.empty()) throw UsageError(option + ": " + utils::quote(command) + " is not one command with its options");
-    return words;
-}
-
 RankProcess::RankProcess(Launch launch) {
     std::vector<std::string> variables = variables_of(launch.environment);
     const std::vector<char*> arguments = pointers_to(launch.arguments);
@@ -91,8 +53,8 @@ RankProcess::RankProcess(Launch launch) {
     errors.writer = {};
     if (TEMP_FAILURE_RETRY(::read(errors.reader.get(), &error, sizeof error)) <= 0) return;
     ::waitpid(id_, nullptr, 0);
-    refuse(launch.program,
-           error == ENOENT ? "its interpreter or dynamic loader does not exist" : utils::errno_text(error));
+    refuse_to_run(launch.program,
+                  error == ENOENT ? "its interpreter or dynamic loader does not exist" : utils::errno_text(error));
 }
 
 RankProcess::~RankProcess() {

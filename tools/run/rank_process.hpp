@@ -14,12 +14,6 @@
 
 namespace tenon::tools {
 
-/// The file that `name` means, through PATH or else in the current folder. Throws UsageError if there is none.
-std::string find_program(const std::string& name, const utils::Environment& environment);
-
-/// Splits an option's value as a shell would, but runs no command in it. Throws UsageError.
-std::vector<std::string> words_of_command(const std::string& option, const std::string& command);
-
 /// A rank's process, at the head of a process group of its own, so that a signal also reaches what it has started. It
 /// stays a zombie until this object goes, so that its id is nobody else's meanwhile.
 class RankProcess {

@@ -1,5 +1,6 @@
 #include "tools/run/run.hpp"
 
+#include "tools/program.hpp"
 #include "tools/run/hand_over.hpp"
 #include "tools/run/local_job.hpp"
 #include "tools/run/rank_process.hpp"

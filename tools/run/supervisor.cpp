@@ -171,7 +171,7 @@ private:
             if (!process.ending()) running.push_back(rank);
             ++rank;
         }
-        outcome_.status = timed_out;
+        outcome_.status = out_of_time;
         outcome_.message =
             fmt::format("the job has reached its --timeout of {}.{}", params::format_duration(*options_.timeout),
                         base::describe_ranks(running, look_in_on(processes), [](int) { return utils::host_name(); }));

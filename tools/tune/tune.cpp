@@ -4,6 +4,7 @@
 #include "tools/ab/findings.hpp"
 #include "tools/ab/html_report.hpp"
 #include "tools/exit_status.hpp"
+#include "tools/json_text.hpp"
 #include "tools/status_line.hpp"
 #include "tools/tune/race.hpp"
 #include "tools/tune/search_space.hpp"
@@ -194,7 +195,7 @@ int conclude(const TuneOptions& options, const JobSettings& current, const Compa
         result["confirmed"] = is_confirmed;
         result["steps"] = steps;
         result["file"] = writes ? nlohmann::ordered_json(file) : nullptr;
-        std::cout << result.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+        std::cout << json_page(result);
     } else {
         for (const std::string& line : confirmation.sides[1].empty() ? std::vector<std::string>() : findings.lines())
             std::cout << line << '\n';

@@ -1,6 +1,7 @@
 #include "tools/tune/workload.hpp"
 
 #include "tools/child_process.hpp"
+#include "tools/program.hpp"
 
 namespace tenon::tools {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "utils/mapping.hpp"
 #include "utils/network/link.hpp"
-#include "utils/pages.hpp"
 
 #include <algorithm>
 #include <functional>

@@ -27,7 +27,10 @@ public:
     Transport& operator=(const Transport&) = delete;
     virtual ~Transport();
 
-    Endpoint& connect(int rank) { return endpoints_.emplace_back(Endpoint{rank}); }
+    Endpoint& connect(int rank) {
+        const std::scoped_lock lock(lock_);
+        return endpoints_.emplace_back(Endpoint{rank});
+    }
 
     bool send(Endpoint& endpoint, std::uint64_t tag, utils::Bytes payload);
     bool receive(tenon_message& message);

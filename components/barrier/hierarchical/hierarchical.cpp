@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::array parameters = {
     mca::grouping_parameter,
-    mca::group_size_parameter,
+    mca::largest_group_parameter,
     tenon_parameter{.name = "leaders",
                     .type = TENON_PARAMETER_LIST,
                     .flags = TENON_PARAMETER_UNIFORM,

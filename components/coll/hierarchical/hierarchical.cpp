@@ -23,10 +23,10 @@ constexpr tenon_parameter child_parameter(const char* name, const char* help) {
 
 constexpr std::array parameters = {
     mca::grouping_parameter,
-    mca::group_size_parameter,
+    mca::largest_group_parameter,
     child_parameter("group", "What runs inside a group: components to prefer (a,b) or to exclude (^a,b)."),
-    child_parameter("leaders", "What runs among the groups' leaders, likewise."),
-    child_parameter("flat", "What runs the operations that have no two-level form, likewise."),
+    child_parameter("leaders", "What runs among the groups' leaders, as a list of coll components."),
+    child_parameter("flat", "What runs the operations that have no two-level form, as a list of coll components."),
 };
 
 class Coll : public utils::Runner {
@@ -40,7 +40,8 @@ public:
         return offer;
     }
 
-    static int rate(const tenon_team_shape& shape, std::uint32_t operation, std::size_t /*size*/) noexcept {
+    static int rate(mca::Host /*host*/, const tenon_team_shape& shape, std::uint32_t operation,
+                    std::size_t /*size*/) noexcept {
         const bool has_levels = operation == TENON_COLL_BROADCAST || operation == TENON_COLL_REDUCE ||
                                 operation == TENON_COLL_ALLREDUCE || operation == TENON_COLL_ALLGATHER;
         return has_levels && shape.nodes > 1 && shape.ranks_per_node > 1 ? 70 : 1;

@@ -186,13 +186,10 @@ void Cache::invalidate(void* address, std::size_t size) {
     if (size != 0) invalidations_ += uncache_all_in(Range::of(address, size));
 }
 
-void Cache::count(tenon_rcache_counts& counts) {
+tenon_rcache_counts Cache::count() {
     const std::scoped_lock lock(mutex_);
     hear_news();
-    counts.hits = uses_ - misses_;
-    counts.misses = misses_;
-    counts.evictions = evictions_;
-    counts.invalidations = invalidations_;
+    return {sizeof(tenon_rcache_counts), uses_ - misses_, misses_, evictions_, invalidations_};
 }
 
 }  // namespace tenon::interval

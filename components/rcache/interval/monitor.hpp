@@ -1,7 +1,7 @@
 #pragma once
 
 #include "utils/file_descriptor.hpp"
-#include "utils/pages.hpp"
+#include "utils/mapping.hpp"
 
 #include <algorithm>
 #include <array>

@@ -37,7 +37,7 @@ public:
         return true;
     }
 
-    [[nodiscard]] bool idle() const { return unfinished_.load(std::memory_order_acquire) == 0; }
+    [[nodiscard]] bool test_idle() const { return unfinished_.load(std::memory_order_acquire) == 0; }
     void stop() { crew_.stop(); }
     [[nodiscard]] tenon_worker_counts count(int worker) const {
         return {.struct_size = sizeof(tenon_worker_counts), .stolen = 0, .slept = crew_.sleeps_of(worker)};

@@ -27,7 +27,7 @@ public:
 
     /// Where the oldest does not pass it tries the newest, which is most likely the waiter's own offspring.
     bool run_one(const tenon_task_filter& filter) {
-        if (idle()) return false;
+        if (test_idle()) return false;
         std::unique_lock lock(mutex_);
         for (tenon_task* task : {tasks_.oldest(), tasks_.newest()}) {
             if (task == nullptr || tenon_task_passes(task, &filter) == 0) continue;
@@ -47,7 +47,7 @@ public:
         return true;
     }
 
-    [[nodiscard]] bool idle() const { return unfinished_ == 0; }
+    [[nodiscard]] bool test_idle() const { return unfinished_ == 0; }
 
 private:
     std::mutex mutex_;  // the program may have threads of its own

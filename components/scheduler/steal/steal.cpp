@@ -48,7 +48,7 @@ public:
     }
 
     /// The counts only rise. So if those that had ended are all that have been pushed since, none was left in between.
-    [[nodiscard]] bool idle() const {
+    [[nodiscard]] bool test_idle() const {
         std::uint64_t balance = 0;
         for (const Seat& seat : seats_)
             balance -= seat.finished.load(std::memory_order_acquire) + seat.deque.withdrawn();

@@ -1,5 +1,7 @@
 #include "components/transport/ofi/provider.hpp"
 
+#include "utils/words.hpp"
+
 #include <algorithm>
 #include <cstdlib>
 #include <set>
@@ -47,7 +49,7 @@ Handle<fi_info> list_providers(mca::Host host) {
 // libfabric reads FI_PROVIDER only once, which may have been for another user in this process.
 bool is_named(const std::string& provider, const std::string& wanted) {
     if (wanted.empty() || wanted.starts_with('^')) return true;
-    return std::ranges::any_of(network::words_of(wanted), [&](const std::string& word) {
+    return std::ranges::any_of(utils::split(wanted, ','), [&](const std::string& word) {
         return (';' + provider + ';').find(';' + word + ';') != std::string::npos;
     });
 }
@@ -59,7 +61,7 @@ std::optional<std::ptrdiff_t> preference_for(const fi_info& info, const network:
         const auto found = std::ranges::find_if(list, matches);
         return found == list.end() ? std::nullopt : std::optional(found - list.begin());
     };
-    const std::vector<std::string> devices = network::words_of(setup.host.parameter("devices").text);
+    const std::vector<std::string> devices = utils::split(setup.host.parameter("devices").text, ',');
     if (!devices.empty())
         return place_in(devices, [&](const std::string& one) { return one == info.domain_attr->name; });
     const std::optional<network::Address> ip = ip_of(info);

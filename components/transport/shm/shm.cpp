@@ -136,9 +136,9 @@ public:
 
     static tenon_status atomic(const tenon_remote& remote, std::uint64_t offset, const tenon_atomic& atomic,
                                tenon_completion& /*unused*/) {
-        std::byte* shared = attachment(remote).shared;
-        if (shared == nullptr) throw mca::Declined("cross-memory attach has no atomics");
-        utils::apply_atomic(shared + offset, atomic);
+        const Attachment& region = attachment(remote);
+        if (region.shared == nullptr) throw mca::Declined("cross-memory attach has no atomics");
+        utils::apply_atomic(region.at(offset, atomic.width), atomic);
         return TENON_OK;
     }
 

@@ -15,7 +15,7 @@ SingleCopy::SingleCopy(mca::Host host, bool enabled)
       token_(utils::random_token()),
       reported_(reinterpret_cast<std::atomic<bool>*>(host.map_node_memory("reported", sizeof(std::atomic<bool>)))) {
     host.commit_node_memory(reported_, sizeof *reported_);
-    // Under Yama only ancestors may attach. This admits the launcher's other descendants too, and fails harmlessly
+    // Under Yama only ancestors may attach. This admits the parent's other descendants too, and fails harmlessly
     // where there is no Yama.
     if (enabled && host.job().local_size > 1) ::prctl(PR_SET_PTRACER, ::getppid(), 0, 0, 0);
     host.publish("card", Card{::getpid(), reinterpret_cast<std::uintptr_t>(&token_), token_});
@@ -56,7 +56,8 @@ void SingleCopy::refuse(const std::string& why) {
     if (!reported_->exchange(true, std::memory_order_relaxed)) {
         host_.warn("cross-memory attach does not work here (" + why +
                    "), so large messages are copied through shared memory, which is slower. Let the ranks trace each "
-                   "other (CAP_SYS_PTRACE in a container), or set transport_shm_single_copy = false.");
+                   "other (CAP_SYS_PTRACE in a container, exec in a wrapper script), or set transport_shm_single_copy "
+                   "= false.");
     }
     throw mca::Declined(why);
 }

@@ -2,11 +2,13 @@
 #include "utils/network/link.hpp"
 #include "components/transport/ucx/devices.hpp"
 #include "utils/listed.hpp"
+#include "utils/words.hpp"
 
 #include <ucp/api/ucp.h>
 
 #include <cstdlib>
 #include <deque>
+#include <mutex>
 
 namespace tenon::ucx {
 namespace {
@@ -64,8 +66,11 @@ public:
     ~Worker() override {
         while (!arrived_.empty()) consume();
         // UCX 1.13 aborts if a worker is destroyed in the middle of a handshake, and the rank may have work to save.
+        if (!host_.has_failed()) return;
+        static std::mutex mutex;
         static auto* const abandoned = new (std::nothrow) std::vector<std::pair<ucp_context_h, ucp_worker_h>>;
-        if (host_.has_failed() && abandoned != nullptr) abandoned->emplace_back(context_.release(), worker_.release());
+        const std::scoped_lock lock(mutex);
+        if (abandoned != nullptr) abandoned->emplace_back(context_.release(), worker_.release());
     }
 
     void listen(std::span<const Local> /*buffers*/) override {
@@ -248,7 +253,7 @@ private:
 
     std::string choose_devices(const Setup& setup) {
         if (const char* named = std::getenv("UCX_NET_DEVICES"); named != nullptr && *named != '\0') {
-            const std::vector<std::string> each = network::words_of(named);
+            const std::vector<std::string> each = utils::split(named, ',');
             const bool takes_one =
                 setup.host.parameter("transport_links").integer > 1 && !each.empty() && *named != '^';
             return facts_.place = takes_one ? each[setup.index % each.size()] : named;

@@ -70,7 +70,7 @@ public:
         return true;
     }
 
-    [[nodiscard]] bool idle() const { return unfinished_ == 0; }
+    [[nodiscard]] bool test_idle() const { return unfinished_ == 0; }
 
 private:
     bool claim_shift() {

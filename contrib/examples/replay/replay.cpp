@@ -50,6 +50,13 @@ public:
         overslept_ = Clock::now() - end;
     }
 
+    /// Time spent waiting cannot be made up for.
+    void wait_for(tenon::Future<void>& sum) {
+        const Clock::time_point start = Clock::now();
+        sum.get();
+        overslept_ = std::max(Clock::duration{}, overslept_ - (Clock::now() - start));
+    }
+
 private:
     Clock::duration overslept_{};
 };
@@ -57,7 +64,7 @@ private:
 /// The mean seconds from the end of one forward pass to that of the next.
 double time_training(const tenon::Team& world, const Model& model, const std::vector<Cost>& costs, int iterations) {
     std::vector<std::vector<float>> gradients;
-    for (const Layer& layer : model) gradients.emplace_back(layer.parameters());
+    for (const Layer& layer : model) gradients.emplace_back(layer.parameters(), 0x1p-100F);
     std::vector<std::vector<tenon::Future<void>>> sums(model.size());
     Accelerator accelerator;
     Clock::time_point start;
@@ -73,15 +80,22 @@ double time_training(const tenon::Team& world, const Model& model, const std::ve
             }
         }
         for (std::size_t index = 0; index < model.size(); ++index) {
-            for (tenon::Future<void>& sum : std::exchange(sums[index], {})) sum.get();
+            for (tenon::Future<void>& sum : std::exchange(sums[index], {})) accelerator.wait_for(sum);
             accelerator.compute(costs[index].forward);
         }
         if (iteration == 0) start = Clock::now();
     }
-    return world.allreduce(Seconds(Clock::now() - start).count() / iterations, tenon::max);
+    const double seconds = Seconds(Clock::now() - start).count() / iterations;
+    // Each sum of two ranks has doubled them.
+    const float expected = std::ldexp(0x1p-100F, 1 + iterations);
+    for (const std::vector<float>& gradient : gradients) {
+        if (std::ranges::count(gradient, expected) != std::ssize(gradient)) throw std::runtime_error("a sum is wrong");
+    }
+    return world.allreduce(seconds, tenon::max);
 }
 
-void replay_model(const tenon::Team& world, const Words& words) {
+void replay_model(tenon::Runtime& runtime, const Words& words) {
+    const tenon::Team& world = runtime.world();
     if (words.empty() || (words[0] != "vgg16" && words[0] != "resnet50")) number_in({}, 0);
     const Model model = words[0] == "vgg16" ? vgg16() : resnet50();
     std::size_t parameters = 0;
@@ -90,6 +104,8 @@ void replay_model(const tenon::Team& world, const Words& words) {
         if (world.rank() == 0) std::cout << parameters << " parameters in " << model.size() << " layers\n";
         return;
     }
+    if (world.size() != 2 || runtime.parameter("pacer_compression") != "off")
+        throw std::invalid_argument("the bound holds only for two ranks, with no compression");
     const std::vector<Cost> costs = costs_of(model, number_in(words, 1), number_in(words, 2));
     const double time =
         time_training(world, model, costs, words.size() > 3 ? static_cast<int>(std::ceil(number_in(words, 3))) : 3);
@@ -131,10 +147,13 @@ int main(int argc, char** argv) {
     try {
         const replay::Words words(argv + 1, argv + argc);
         tenon::Runtime runtime;
-        (!words.empty() && words[0] == "single" ? replay::compare_single : replay::replay_model)(runtime.world(),
-                                                                                                 words);
+        if (!words.empty() && words[0] == "single") {
+            replay::compare_single(runtime.world(), words);
+        } else {
+            replay::replay_model(runtime, words);
+        }
     } catch (const std::exception& error) {
         std::cerr << "replay: " + std::string(error.what()) + '\n';
-        return 1;
+        return dynamic_cast<const std::invalid_argument*>(&error) != nullptr ? 2 : 1;
     }
 }

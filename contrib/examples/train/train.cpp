@@ -133,8 +133,8 @@ int run(std::span<char* const> arguments) {
     alone.run(steps);
     const std::vector<float> serial = alone.weights();
     float difference = 0;
-    for (std::size_t i = 0; i < weights.size(); ++i)
-        difference = std::max(difference, std::abs(weights[i] - serial[i]));
+    for (std::size_t i = 0; i < weights.size() && !std::isnan(difference); ++i)
+        difference = std::max(std::abs(weights[i] - serial[i]), difference);
     const bool has_fallen = losses.back() < losses.front() / 2;
     const bool matches = difference <= rounding;
     std::cout << "in " << steps << " steps on " << world.size() << " ranks the loss has "

@@ -5,8 +5,10 @@
 
 #include <tenon/mca/component.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <exception>
 #include <new>
 #include <span>
@@ -134,7 +136,7 @@ public:
 
     /// `Table` begins with a tenon_table_header. If no transport has it, the component declines.
     template <class Table>
-    [[nodiscard]] const Table& extension(const char* name, std::uint16_t major) const {
+    [[nodiscard]] const Table& find_extension(const char* name, std::uint16_t major) const {
         const tenon_table_header* found = nullptr;
         check(table_->find_extension(table_, name, major, &found));
         return *reinterpret_cast<const Table*>(found);
@@ -154,6 +156,13 @@ struct Identity {
 };
 
 namespace detail {
+
+/// The host's struct may be an older or a newer one than the component's.
+template <class Counts>
+void fill_in(Counts* of_host, Counts answer) noexcept {
+    answer.struct_size = of_host->struct_size;
+    std::memcpy(of_host, &answer, std::min<std::size_t>(answer.struct_size, sizeof answer));
+}
 
 /// Only inside a catch block.
 [[gnu::cold]] inline tenon_status status_of_current_exception(const tenon_host* host) noexcept {

@@ -6,7 +6,7 @@
 //     bool test();
 //     void cancel();                      // optional
 //     bool wait();                        // optional
-//     static int rate(const tenon_team_shape&, std::uint32_t operation, std::size_t size) noexcept;   // optional
+//     static int rate(Host, const tenon_team_shape&, std::uint32_t operation, std::size_t size) noexcept;   // optional
 #pragma once
 
 #include <tenon/mca/coll.h>
@@ -74,8 +74,10 @@ constexpr tenon_coll_table make_coll_table() {
         return Instance<T>::call(self, [&](T& coll) { return done_or_pending(coll.start(Call(call))); });
     };
     if constexpr (requires { &T::rate; }) {
-        table.rate = [](const tenon_host* /*host*/, const tenon_team_shape* shape, std::uint32_t operation,
-                        std::size_t size) noexcept -> std::int32_t { return T::rate(*shape, operation, size); };
+        table.rate = [](const tenon_host* host, const tenon_team_shape* shape, std::uint32_t operation,
+                        std::size_t size) noexcept -> std::int32_t {
+            return T::rate(Host(host), *shape, operation, size);
+        };
     }
     return table;
 }

@@ -4,7 +4,7 @@
 //     T(Host, int workers);
 //     void submit(tenon_task&);
 //     bool run_one(const tenon_task_filter&);
-//     bool idle();
+//     bool test_idle();
 //     int workers();                           // optional: if there are fewer than were asked for
 //     bool withdraw(tenon_task&);              // optional
 //     void stop();                             // optional
@@ -14,9 +14,7 @@
 #include <tenon/mca/scheduler.h>
 #include <tenon/mca/adapter.hpp>
 
-#include <algorithm>
 #include <cstdint>
-#include <cstring>
 
 namespace tenon::mca {
 namespace detail {
@@ -40,7 +38,7 @@ constexpr tenon_scheduler_table make_scheduler_table() {
         return Self::call(self, [&](T& pool) { return pool.run_one(*filter) ? TENON_OK : TENON_RETRY; });
     };
     table.test_idle = [](void* self) {
-        return Self::call(self, [](T& pool) { return pool.idle() ? TENON_OK : TENON_PENDING; });
+        return Self::call(self, [](T& pool) { return pool.test_idle() ? TENON_OK : TENON_PENDING; });
     };
     if constexpr (requires(T& pool, tenon_task& task) { pool.withdraw(task); }) {
         table.withdraw = [](void* self, tenon_task* task) {
@@ -52,11 +50,7 @@ constexpr tenon_scheduler_table make_scheduler_table() {
     }
     if constexpr (requires(T& pool) { pool.count(0); }) {
         table.count = [](void* self, std::int32_t worker, tenon_worker_counts* counts) {
-            Self::notify(self, [&](T& pool) {
-                tenon_worker_counts answer = pool.count(worker);
-                answer.struct_size = counts->struct_size;
-                std::memcpy(counts, &answer, std::min<std::size_t>(answer.struct_size, sizeof answer));
-            });
+            Self::notify(self, [&](T& pool) { fill_in(counts, pool.count(worker)); });
         };
     }
     return table;

@@ -121,15 +121,16 @@ inline constexpr tenon_parameter grouping_parameter = {
     .default_value = "node",
     .choices = "node,package",
     .help = "What the ranks of a group share. Ranks that are not bound inside one package form a group of their own."};
-inline constexpr tenon_parameter group_size_parameter = {.name = "group_size",
-                                                         .type = TENON_PARAMETER_INTEGER,
-                                                         .flags = TENON_PARAMETER_UNIFORM,
-                                                         .minimum = "1",
-                                                         .maximum = "65536",
-                                                         .help = "The most ranks in a group. Larger ones are cut up."};
+inline constexpr tenon_parameter largest_group_parameter = {
+    .name = "largest_group",
+    .type = TENON_PARAMETER_INTEGER,
+    .flags = TENON_PARAMETER_UNIFORM,
+    .minimum = "1",
+    .maximum = "65536",
+    .help = "The most ranks in a group. Larger ones are cut up."};
 inline Offer grouped_offer(Host host) {
     return {.grouping = host.parameter("grouping").integer == 0 ? TENON_GROUPING_NODE : TENON_GROUPING_PACKAGE,
-            .largest_group = static_cast<std::int32_t>(host.parameter("group_size").integer)};
+            .largest_group = static_cast<std::int32_t>(host.parameter("largest_group").integer)};
 }
 
 namespace detail {

@@ -4,7 +4,7 @@
 #include "tools/check/cases/case.hpp"
 #include "tools/check/cluster.hpp"
 #include "tools/check/transport_checks.hpp"
-#include "utils/pages.hpp"
+#include "utils/mapping.hpp"
 
 #include <fmt/core.h>
 

@@ -5,6 +5,7 @@
 #include "tools/check/command/report.hpp"
 #include "tools/child_process.hpp"
 #include "tools/exit_status.hpp"
+#include "tools/program.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"
 

@@ -1,5 +1,6 @@
 #include "tools/check/command/event.hpp"
 
+#include "tools/json_text.hpp"
 #include "utils/log.hpp"
 
 #include <unistd.h>
@@ -21,8 +22,7 @@ std::optional<Event> Event::in(std::string_view line) {
 }
 
 void Event::emit() const {
-    const std::string pair =
-        nlohmann::json::array({kind, text}).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    const std::string pair = tools::json_line(nlohmann::json::array({kind, text}));
     utils::write_all(STDOUT_FILENO, std::string(marker) + pair + '\n');
 }
 

@@ -2,6 +2,7 @@
 
 #include "tools/check/command/event.hpp"
 #include "tools/exit_status.hpp"
+#include "tools/json_text.hpp"
 #include "utils/text.hpp"
 
 #include <fmt/core.h>
@@ -31,7 +32,7 @@ Report::Report(const tools::CheckOptions& options, Cases cases, bool is_shown)
     : options_(options),
       cases_(std::move(cases)),
       is_shown_(is_shown),
-      json_{{"tenon", PACKAGE_VERSION},
+      json_{{"version", PACKAGE_VERSION},
             {"framework", options.framework},
             {"name", options.name},
             {"passed", false},
@@ -78,8 +79,7 @@ int Report::conclude() {
                       count(Outcome::failed) == 0 ? "passes" : "FAILS", count(Outcome::passed), count(Outcome::failed),
                       count(Outcome::skipped),
                       count(Outcome::not_run) == 0 ? "" : fmt::format(", {} were not run", count(Outcome::not_run))));
-    if (is_shown_ && options_.as_json)
-        std::cout << json_.dump(2, ' ', false, Json::error_handler_t::replace) << '\n' << std::flush;
+    if (is_shown_ && options_.as_json) std::cout << tools::json_page(json_) << std::flush;
     return count(Outcome::failed) == 0 ? tools::success : tools::failure;
 }
 
@@ -126,7 +126,7 @@ void Report::list_optional_entries() {
         const std::vector<std::string> entries = json_["module"][is_present ? "optional_present" : "optional_absent"];
         for (const std::string& entry : entries) {
             const std::vector<std::string> cases = passed_cases_of(entry);
-            json_["optional_entries"].push_back({{"name", entry}, {"present", is_present}, {"passed", cases}});
+            json_["optional_entries"].push_back({{"name", entry}, {"present", is_present}, {"passed_cases", cases}});
             text += fmt::format("  {:<18} {}{}{}\n", entry, is_present ? "present" : "absent",
                                 cases.empty() ? ""
                                 : is_present  ? ", and passed "

@@ -1,4 +1,5 @@
 // run_cases.
+#include "base/bootstrap/launcher.hpp"
 #include "base/runtime/configure.hpp"
 #include "tools/check/cases/bare_transport.hpp"
 #include "tools/check/cases/case.hpp"
@@ -6,6 +7,7 @@
 #include "tools/check/command/event.hpp"
 #include "tools/check/command/linkage.hpp"
 #include "tools/exit_status.hpp"
+#include "tools/json_text.hpp"
 #include "utils/text.hpp"
 
 #include <fmt/core.h>
@@ -35,7 +37,7 @@ void inspect(const framework::Framework& framework, const std::string& name) {
     }
     if (component == nullptr) {
         throw UsageError(fmt::format(
-            "there is no {} component {}.{} Searched: {}. Name its folder with --mca mca_component_path FOLDER.",
+            "there is no {} component {}.{} Searched: {}. Name its folder with --mca mca_component_path DIR.",
             framework.name, utils::quote(name), utils::suggestion(name, catalog.names(framework)),
             utils::join(catalog.folders(), ", ")));
     }
@@ -56,7 +58,7 @@ void inspect(const framework::Framework& framework, const std::string& name) {
                                           {"optional_absent", component->table().absent()},
                                           {"warnings", warnings},
                                           {"others", others}};
-    Event{Event::found, facts.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)}.emit();
+    Event{Event::found, json_line(facts)}.emit();
     for (const std::string& library : linkage.libraries)
         check::require(!library.starts_with("libtenon."), "it links to " + library);
     Event{Event::passed}.emit();

@@ -48,7 +48,7 @@ public:
         return true;
     }
 
-    bool idle() {
+    bool test_idle() {
         const std::scoped_lock lock(mutex_);
         return unfinished_ == 0;
     }

@@ -1,0 +1,33 @@
+#include "base/bootstrap/launcher.hpp"
+
+#include "mca_params/values.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <utility>
+
+namespace tenon::base {
+
+bool has_pmix_server(const utils::Environment& environment) {
+    return environment.contains("PMIX_NAMESPACE") && environment.contains("PMIX_RANK");
+}
+
+std::optional<std::string> launcher_without_pmix(const utils::Environment& environment) {
+    static constexpr std::array<std::pair<const char*, const char*>, 3> launchers = {{
+        {"SLURM_STEP_NUM_TASKS", "Use `srun --mpi=pmix`"},
+        {"PMI_SIZE", "Use `tenon run`, Open MPI's `mpirun`, `prterun` or `srun --mpi=pmix`"},
+        {"OMPI_COMM_WORLD_SIZE", "Use `tenon run`, or the `mpirun` of Open MPI 4 or later"},
+    }};
+    for (const auto& [variable, fix] : launchers) {
+        const std::int64_t size = params::parse_integer(utils::value_of(environment, variable)).value_or(1);
+        if (size <= 1) continue;
+        return fmt::format(
+            "the launcher started {} processes ({}) without PMIx, so each would run as a job of one "
+            "rank. {}, or set startup_alone = true if that is what you want",
+            size, variable, fix);
+    }
+    return std::nullopt;
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,26 @@
+// Finding what to run.
+#pragma once
+
+#include "utils/environment.hpp"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tenon::tools {
+
+std::optional<std::string> find_in_path(const std::string& name, const utils::Environment& environment);
+
+/// The file that `name` means, through PATH or else in the current folder. Throws UsageError if there is none.
+std::string find_program(const std::string& name, const utils::Environment& environment);
+
+/// Splits an option's value as a shell would, but runs no command in it. Throws UsageError.
+std::vector<std::string> words_of_command(const std::string& option, const std::string& command);
+
+/// The file of the running command.
+std::string own_program();
+
+/// Throws UsageError.
+[[noreturn]] void refuse_to_run(const std::string& program, const std::string& why);
+
+}  // namespace tenon::tools
