@@ -73,6 +73,9 @@ public:
     }
     void flush_transport_of(int rank);
 
+    /// Even if nothing has been written.
+    void flush_all_transports();
+
     /// Later writes and messages to a rank take effect after the earlier writes to it.
     void fence();
     void fence(int rank);
@@ -86,7 +89,6 @@ private:
 
     void send_signal(int rank, std::size_t offset, std::uint64_t value);
     void receive_signal(const Packet& packet);
-    void flush_all_transports();
 
     [[nodiscard]] Route* existing_route(int rank) const {
         return routes_[static_cast<std::size_t>(rank)].load(std::memory_order_acquire);

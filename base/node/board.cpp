@@ -6,6 +6,7 @@
 
 #include <array>
 #include <bit>
+#include <thread>
 #include <utility>
 
 namespace tenon::base {
@@ -112,6 +113,15 @@ std::vector<Sighting> Board::census_in(int file) {
 }
 
 void Board::announce_gone() noexcept { own_->state.store(State::gone, std::memory_order_release); }
+
+void Board::part(std::chrono::nanoseconds patience) noexcept {
+    constexpr std::chrono::microseconds longest_nap(5000);
+    ++header_->partings;
+    const Clock::time_point end = Clock::now() + patience;
+    for (std::chrono::microseconds nap(20); header_->partings < seats_.size() && !has_failure() && Clock::now() < end;
+         nap = std::min(nap + nap / 2, longest_nap))
+        std::this_thread::sleep_for(nap);
+}
 
 std::optional<Board::Failure> Board::failure() const {
     const std::uint64_t word = header_->failure.load(std::memory_order_acquire);

@@ -103,6 +103,9 @@ public:
 
     void announce_gone() noexcept;
 
+    /// Returns when all the node's ranks have called it, when one has failed, or after `patience`.
+    void part(std::chrono::nanoseconds patience) noexcept;
+
     [[nodiscard]] bool has_failure() const noexcept { return header_->failure.load(std::memory_order_relaxed) != 0; }
     [[nodiscard]] std::optional<Failure> failure() const;
 
@@ -119,6 +122,7 @@ private:
         // The rank, the seat that has the detail, and the cause. Its release publishes that detail and `failed_at`.
         std::atomic<std::uint64_t> failure;
         std::atomic<std::chrono::steady_clock::rep> failed_at;
+        std::atomic<std::uint32_t> partings;
         alignas(utils::line_pair) Reports reports;
     };
 

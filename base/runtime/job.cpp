@@ -16,6 +16,7 @@ namespace tenon::base {
 namespace {
 
 constexpr std::chrono::milliseconds patience_with_tasks{100};
+constexpr std::chrono::seconds patience_with_partings{2};
 constexpr std::chrono::milliseconds time_for_last_packets{200};
 
 }  // namespace
@@ -80,6 +81,8 @@ void Job::shut_down() noexcept {
     } else {
         immortal_ = weak_from_this().lock();
     }
+    // A PMIx server fails the fence that is open when a client leaves, even if that is of the next runtime or program.
+    board_->part(patience_with_partings);
 }
 
 void Job::abort(int status, const std::string& message) noexcept {
@@ -151,6 +154,7 @@ void Job::expect_partings() {
 // A connection that closes may take along what it has not delivered, and no packet can confirm the last one. So the
 // ranks meet at the launcher, while their sentries go on. Without one, they give the packets time.
 void Job::wait_for_last_packets() {
+    if (bootstrap_->meets_at_shutdown()) memory_->flush_all_transports();  // so that no connection is half made
     expect_partings();
     if (!bootstrap_->meets_at_shutdown())
         engine_->wait({Activity::shutdown}, [this] { return !messenger_->has_queued(); });

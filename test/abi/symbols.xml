@@ -20,13 +20,6 @@
     <elf-symbol name='_ZN5tenon6detail11FutureState6finishEv' version='TENON_0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='_ZN5tenon6detail18throw_empty_futureEv' version='TENON_0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='_ZN5tenon6detail20report_further_errorERKNSt15__exception_ptr13exception_ptrE' version='TENON_0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
-    <elf-symbol name='_ZN5tenon6detail5Annex3mapERKNS_4TeamEi' version='TENON_0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
-    <elf-symbol name='_ZN5tenon6detail5Annex4heapERKNS_4TeamE' version='TENON_0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
-    <elf-symbol name='_ZN5tenon6detail5Annex5adoptERKNS_4TeamEim' version='TENON_0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
-    <elf-symbol name='_ZN5tenon6detail5Annex5heapsERKNS_4TeamE' version='TENON_0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
-    <elf-symbol name='_ZN5tenon6detail5Annex7end_jobERKNS_4TeamEi' version='TENON_0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
-    <elf-symbol name='_ZN5tenon6detail5Annex8allocateERKNS_4TeamEmm' version='TENON_0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
-    <elf-symbol name='_ZN5tenon6detail5Annex9form_teamERKNS_4TeamESt6vectorIiSaIiEERKSt8functionIFmmEE' version='TENON_0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='_ZN5tenon7Runtime10submit_jobESt10unique_ptrINS_6detail8JobTasksESt14default_deleteIS3_EERNS2_11FutureStateE' version='TENON_0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='_ZN5tenon7Runtime11submit_taskERNS_6detail11FutureStateE' version='TENON_0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='_ZN5tenon7Runtime12cancel_tasksEv' version='TENON_0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>

@@ -123,7 +123,13 @@
   </elf-function-symbols>
   <abi-instr address-size='64' path='types.cpp' language='LANG_C_plus_plus_14'>
     <type-decl name='bool' size-in-bits='8' id='c894953d'/>
+    <type-decl name='char' size-in-bits='8' id='a84c031d'/>
     <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
+    <class-decl name='shmem_team_config_t' size-in-bits='32' is-struct='yes' naming-typedef-id='6bc1be94' visibility='default' id='754944e3'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='num_contexts' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='tenon_atomic' size-in-bits='256' is-struct='yes' visibility='default' id='513f5d57'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='operation' type-id='8f92235e' visibility='default'/>
@@ -139,6 +145,29 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='192'>
         <var-decl name='previous' type-id='5d6479ae' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='tenon_shmem_windows' size-in-bits='1024' is-struct='yes' visibility='default' id='12148750'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='heap' type-id='e475ab95' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='heap_size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='pes' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='heaps' type-id='f319fae0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='variables' type-id='e475ab95' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='variables_size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='variables_offset' type-id='b59d7dce' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='tenon_task' size-in-bits='320' is-struct='yes' visibility='default' id='ebf5d0d3'>
@@ -165,15 +194,21 @@
     <typedef-decl name='__uint32_t' type-id='f0981eec' id='62f1140c'/>
     <typedef-decl name='__uint64_t' type-id='f0981eeb' id='8910171f'/>
     <typedef-decl name='int32_t' type-id='33f57a65' id='3ff5601b'/>
+    <typedef-decl name='shmem_team_config_t' type-id='754944e3' id='6bc1be94'/>
+    <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
     <typedef-decl name='tenon_atomic' type-id='513f5d57' id='102e12ce'/>
     <typedef-decl name='tenon_status' type-id='3ff5601b' id='1ee1d7fd'/>
     <typedef-decl name='uint32_t' type-id='62f1140c' id='8f92235e'/>
     <typedef-decl name='uint64_t' type-id='8910171f' id='9c313c2d'/>
+    <typedef-decl name='uintptr_t' type-id='f0981eeb' id='e475ab95'/>
     <type-decl name='unnamed-enum-underlying-type-32' is-anonymous='yes' size-in-bits='32' alignment-in-bits='32' id='9cac1fee'/>
     <type-decl name='unnamed-enum-underlying-type-8' is-anonymous='yes' size-in-bits='8' alignment-in-bits='8' id='4aba8549'/>
     <type-decl name='unsigned int' size-in-bits='32' id='f0981eec'/>
     <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
     <pointer-type-def type-id='9b3b543e' size-in-bits='64' id='0bec2760'/>
+    <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
+    <qualified-type-def type-id='26a90f95' const='yes' id='57de658a'/>
+    <pointer-type-def type-id='57de658a' size-in-bits='64' id='f319fae0'/>
     <qualified-type-def type-id='7a51dc7f' const='yes' id='ce1751af'/>
     <qualified-type-def type-id='c2967eca' const='yes' id='2f6c595b'/>
     <pointer-type-def type-id='2f6c595b' size-in-bits='64' id='1890cce3'/>
@@ -428,7 +463,7 @@
           <var-decl name='invalidations' type-id='9c313c2d' visibility='default'/>
         </data-member>
       </class-decl>
-      <class-decl name='SharedTypes' size-in-bits='6592' is-struct='yes' visibility='default' id='fe014bad'>
+      <class-decl name='SharedTypes' size-in-bits='8192' is-struct='yes' visibility='default' id='fe014bad'>
         <data-member access='public' layout-offset-in-bits='0'>
           <var-decl name='build_inputs' type-id='6a73c7e6' visibility='default'/>
         </data-member>
@@ -436,67 +471,76 @@
           <var-decl name='build_options' type-id='855a9267' visibility='default'/>
         </data-member>
         <data-member access='public' layout-offset-in-bits='1600'>
+          <var-decl name='gathering' type-id='bfb16c26' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='1920'>
           <var-decl name='layout' type-id='591360af' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='2112'>
+        <data-member access='public' layout-offset-in-bits='2432'>
           <var-decl name='mailbox_options' type-id='5f46d09f' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='2176'>
+        <data-member access='public' layout-offset-in-bits='2496'>
           <var-decl name='named' type-id='5b479856' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='2496'>
+        <data-member access='public' layout-offset-in-bits='2816'>
           <var-decl name='peer_failed' type-id='07767178' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='2688'>
+        <data-member access='public' layout-offset-in-bits='3008'>
           <var-decl name='procedure_options' type-id='686b9410' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='2752'>
+        <data-member access='public' layout-offset-in-bits='3072'>
           <var-decl name='registration_counters' type-id='ce36f1fd' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='3008'>
+        <data-member access='public' layout-offset-in-bits='3328'>
           <var-decl name='runtime' type-id='5a659a3b' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='3392'>
+        <data-member access='public' layout-offset-in-bits='3712'>
           <var-decl name='worker_counters' type-id='0391d22e' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='3584'>
+        <data-member access='public' layout-offset-in-bits='3904'>
           <var-decl name='element_type' type-id='8eb180a0' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='3648'>
+        <data-member access='public' layout-offset-in-bits='3968'>
           <var-decl name='function_ref' type-id='fd16214e' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='3776'>
+        <data-member access='public' layout-offset-in-bits='4096'>
           <var-decl name='future_state' type-id='7c4d28c6' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='3840'>
+        <data-member access='public' layout-offset-in-bits='4160'>
           <var-decl name='job_tasks' type-id='89406563' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='3904'>
+        <data-member access='public' layout-offset-in-bits='4224'>
           <var-decl name='lane' type-id='2e217232' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='4096'>
+        <data-member access='public' layout-offset-in-bits='4416'>
           <var-decl name='mailbox_handle' type-id='2a8af22e' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='4416'>
+        <data-member access='public' layout-offset-in-bits='4736'>
           <var-decl name='message_sink' type-id='a99e77be' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='4480'>
+        <data-member access='public' layout-offset-in-bits='4800'>
           <var-decl name='procedure_body' type-id='b21a4885' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='4544'>
+        <data-member access='public' layout-offset-in-bits='4864'>
           <var-decl name='procedure_handle' type-id='53677113' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='4672'>
+        <data-member access='public' layout-offset-in-bits='4992'>
           <var-decl name='reducer' type-id='68e6d114' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='4864'>
+        <data-member access='public' layout-offset-in-bits='5184'>
           <var-decl name='region' type-id='a8f3aa64' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='5312'>
+        <data-member access='public' layout-offset-in-bits='5632'>
           <var-decl name='request' type-id='b336e461' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='6080'>
+        <data-member access='public' layout-offset-in-bits='6400'>
           <var-decl name='resumption' type-id='d3d2c03e' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='6912'>
+          <var-decl name='team_config' type-id='6bc1be94' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='7168'>
+          <var-decl name='windows' type-id='12148750' visibility='default'/>
         </data-member>
       </class-decl>
       <class-decl name='WorkerCounters' size-in-bits='192' is-struct='yes' visibility='default' id='0391d22e'>

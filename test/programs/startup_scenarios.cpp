@@ -46,6 +46,11 @@ int parent(const Arguments& arguments) {
 
 int twice(const Arguments& arguments) { return hello(arguments) + hello(arguments); }
 
+int often(const Arguments& /*arguments*/) {
+    for (int turn = 0; turn < 20; ++turn) Runtime().world().barrier();
+    return 0;
+}
+
 int side_by_side(const Arguments& /*arguments*/) {
     Runtime first(Settings{{"barrier", "central"}});
     Runtime second(Settings{{"barrier", "dissemination"}});
@@ -118,9 +123,16 @@ int lose_things(const Arguments& /*arguments*/) {
 }  // namespace
 
 Scenarios startup_scenarios() {
-    return {{"show", show},       {"hello", hello},     {"workers", workers},
-            {"twice", twice},     {"parent", parent},   {"side-by-side", side_by_side},
-            {"signals", signals}, {"outlive", outlive}, {"lose-things", lose_things}};
+    return {{"show", show},
+            {"hello", hello},
+            {"workers", workers},
+            {"twice", twice},
+            {"often", often},
+            {"parent", parent},
+            {"side-by-side", side_by_side},
+            {"signals", signals},
+            {"outlive", outlive},
+            {"lose-things", lose_things}};
 }
 
 }  // namespace tenon::test

@@ -41,6 +41,8 @@ TEST_F(Lifetime, AProcessMayHaveRuntimesInTurnAndSideBySide) {
     EXPECT_THAT(scenario(2, {"side-by-side"}), prints("central dissemination 2 0\ncentral dissemination 2 0\n"));
 }
 
+TEST_F(Lifetime, ARankThatIsSlowToLeaveDoesNotBreakTheNextRuntime) { EXPECT_THAT(scenario(8, {"often"}), prints("")); }
+
 TEST_F(Lifetime, AScriptMayRunProgramsInTurn) {
     const Result result =
         run(job(2) + Words{"sh", "-c", R"("$0" hello && "$0" show barrier=central ?barrier)", built::scenario});

@@ -92,6 +92,9 @@ public:
     /// Throws if the peer is out of reach.
     virtual std::unique_ptr<Peer> connect(int rank, const std::string& address) = 0;
 
+    /// Whether a handshake that `connect` has begun is still under way, for a library that cannot close in one.
+    [[nodiscard]] virtual bool is_connecting() const { return false; }
+
     virtual Posted send(Peer& peer, const Local& packet, Step& step) = 0;
 
     /// The oldest packet that `progress` has taken in. It stays until `consume`.

@@ -194,7 +194,8 @@ tenon_status Transport::start(const Access::Request& request, tenon_completion& 
 
 tenon_status Transport::flush(Endpoint* endpoint, tenon_completion& completion) {
     const std::scoped_lock lock(lock_);
-    return is_running() ? access_.flush(endpoint == nullptr ? -1 : endpoint->rank, completion) : TENON_RETRY;
+    if (!is_running() || (endpoint == nullptr && std::ranges::any_of(links_, &Link::is_connecting))) return TENON_RETRY;
+    return access_.flush(endpoint == nullptr ? -1 : endpoint->rank, completion);
 }
 
 // No descriptor says when a library that has had no room has some again.

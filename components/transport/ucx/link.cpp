@@ -103,10 +103,13 @@ public:
             lost.worker->end(lost.rank, nullptr, status);
         };
         check("ucp_ep_create", ::ucp_ep_create(worker_.get(), &wishes, &connection.endpoint));
+        count_handshake(connection.endpoint);
         auto peer = std::make_unique<Destination>();
         peer->endpoint = connection.endpoint;
         return peer;
     }
+
+    [[nodiscard]] bool is_connecting() const override { return handshakes_ > 0; }
 
     Posted send(Peer& peer, const Local& packet, Step& step) override {
         ucp_request_param_t request = request_for(step, packet);
@@ -288,6 +291,18 @@ private:
         context_.reset(made);
     }
 
+    // A flush completes no sooner than the handshake. If that fails, the endpoint's handler says so.
+    void count_handshake(ucp_ep_h endpoint) {
+        ucp_request_param_t request{};
+        request.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
+        request.user_data = &handshakes_;
+        request.cb.send = [](void* finished, ucs_status_t /*status*/, void* count) noexcept {
+            ::ucp_request_free(finished);
+            --*static_cast<int*>(count);
+        };
+        if (UCS_PTR_IS_PTR(::ucp_ep_flush_nbx(endpoint, &request))) ++handshakes_;
+    }
+
     ucp_request_param_t request_for(Step& step, const Local& local) {
         step.scratch[0] = this;
         ucp_request_param_t request{};
@@ -321,6 +336,7 @@ private:
     Listener& listener_;
     bool is_halted_ = false;
     int descriptor_ = -1;
+    int handshakes_ = 0;
     std::deque<Connection> connections_;
     std::set<Target*> targets_;
     std::deque<std::span<std::byte>> arrived_;
