@@ -21,7 +21,7 @@ replay_SOURCES = \
     contrib/examples/replay/bound.hpp \
     contrib/examples/replay/models.hpp \
     contrib/examples/replay/replay.cpp
-EXTRA_DIST += contrib/examples/replay/sweep.sh
+EXTRA_DIST += contrib/examples/replay/plot.sh contrib/examples/replay/sweep.sh
 
 train_LDADD = libtenon.la
 train_SOURCES = \

@@ -18,6 +18,7 @@ void add_process_table(const char* key, const Ledger::Job& job, base::PmixInfo& 
     std::string host = utils::host_name();
     std::string program = job.program;
     std::vector<pmix_proc_info_t> table;
+    table.reserve(job.ranks.size());
     for (const Ledger::Rank& rank : job.ranks) {
         table.push_back({base::process_of(job.name, static_cast<pmix_rank_t>(table.size())), host.data(),
                          program.data(), rank.process, rank.ending ? rank.ending->status() : 0, state_of(rank)});
