@@ -84,6 +84,22 @@ TEST_F(ShmemTeams, CollectivesPutEveryBlockInItsPlace) {
     EXPECT_EQ(shmem_fcollectmem(SHMEM_TEAM_WORLD, nullptr, nullptr, 0), 0);
 }
 
+TEST_F(ShmemTeams, ASourceThatTheOutputOverlapsIsReadFirst) {
+    long* const within = source + 1;
+    const auto fresh = [&] {
+        std::iota(source, source + 4 * each, 100 * me);
+        return source;
+    };
+    shmem_fcollect(SHMEM_TEAM_WORLD, fresh(), within, 2);
+    EXPECT_EQ(contents(source, 2 * each), series(2 * pes, [](long i) { return i / 2 * 100 + i % 2 + 1; }));
+    shmem_collect(SHMEM_TEAM_WORLD, within, fresh(), 2);
+    EXPECT_EQ(contents(within, 2 * each), series(2 * pes, [](long i) { return i / 2 * 100 + i % 2; }));
+    shmem_alltoall(SHMEM_TEAM_WORLD, within, fresh(), 1);
+    EXPECT_EQ(contents(within, each), series(pes, [&](long i) { return i * 100 + me; }));
+    shmem_alltoalls(SHMEM_TEAM_WORLD, fresh(), within, 1, 1, 1);
+    EXPECT_EQ(contents(source, each), series(pes, [&](long i) { return i * 100 + me + 1; }));
+}
+
 TEST_F(ShmemTeams, ReductionsWorkApartAndInPlaceOnVariablesToo) {
     static std::array<unsigned short, 2> bits;
     static std::array<tenon_shmem_complexd, 2> number;

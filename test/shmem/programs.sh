@@ -18,6 +18,11 @@ a_strict_c11_program_builds_in_steps_and_needs_no_finalize() {
         $CC -no-pie -fno-pie "$here/acts.c" $(pkg-config --cflags --libs tenon-shmem) $LDFLAGS -o fixed && [ "$(two ./fixed again)" = '1 4 4' ]
 }
 
+no_folder_of_a_program_hides_the_header() {
+    mkdir -p other && echo '#error another implementation' >other/shmem.h &&
+        echo '#include <shmem.h>' | oshcc -Iother -fsyntax-only -x c -
+}
+
 every_header_stands_alone_in_old_c_and_in_cxx() {
     for header in shmem.h shmemx.h pshmem.h mpp/shmem.h; do
         echo "#include <$header>" >one.c
@@ -107,6 +112,7 @@ a_program_mixes_mpi_and_tenon() {
 }
 
 run_cases a_strict_c11_program_builds_in_steps_and_needs_no_finalize every_header_stands_alone_in_old_c_and_in_cxx \
+    no_folder_of_a_program_hides_the_header \
     cxx_for_open_mpi_compiles_and_different_programs_share_no_variables \
     every_routine_is_a_symbol_with_a_profiling_name a_profiler_sees_the_calls_that_are_otherwise_inline \
     bad_input_ends_the_job_with_the_routine_and_the_argument the_standards_variables_are_obeyed \

@@ -30,8 +30,10 @@ for word; do
     set -- "$@" "$word"
 done
 
-# With no input, as in `oshcc -v`, the libraries would make the compiler link. A program's own -I comes first.
-set -- "$@" "-I$include/tenon/shmem" "-I$include" -pthread
+# Open MPI keeps a shmem.h beside its mpi.h, so Tenon's must come before a program's own -I.
+set -- "-I$include/tenon/shmem" "$@" "-I$include" -pthread
+
+# With no input, as in `oshcc -v`, the libraries would make the compiler link.
 if $links && { $has_input || $shows; }; then
     set -- "$@" "-L$libraries" "-Wl,-rpath,$libraries" -ltenon-shmem -ltenon
 fi
