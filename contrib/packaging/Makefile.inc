@@ -19,5 +19,5 @@ $(tenonmodule_DATA): contrib/packaging/modulefile.in Makefile
 	$(fill_in)
 
 peersdir = $(pkgdatadir)/peers
-dist_peers_SCRIPTS = contrib/peers/compare
+dist_peers_SCRIPTS = contrib/peers/compare contrib/peers/chart
 dist_peers_DATA = contrib/peers/rows.cpp contrib/peers/with_mpi.hpp contrib/peers/with_tenon.hpp
