@@ -41,7 +41,10 @@ TEST_F(Lifetime, AProcessMayHaveRuntimesInTurnAndSideBySide) {
     EXPECT_THAT(scenario(2, {"side-by-side"}), prints("central dissemination 2 0\ncentral dissemination 2 0\n"));
 }
 
-TEST_F(Lifetime, ARankThatIsSlowToLeaveDoesNotBreakTheNextRuntime) { EXPECT_THAT(scenario(8, {"often"}), prints("")); }
+TEST_F(Lifetime, ARankThatIsSlowToLeaveDoesNotBreakTheNextRuntime) {
+    environment["ASAN_OPTIONS"] = "detect_leaks=0";  // each turn leaks in PMIx, and only slow unwinding shows whose
+    EXPECT_THAT(scenario(8, {"often"}), prints(""));
+}
 
 TEST_F(Lifetime, AScriptMayRunProgramsInTurn) {
     const Result result =

@@ -112,7 +112,7 @@ public:
     [[nodiscard]] bool is_connecting() const override { return handshakes_ > 0; }
 
     Posted send(Peer& peer, const Local& packet, Step& step) override {
-        ucp_request_param_t request = request_for(step, packet);
+        ucp_request_param_t request = request_for(packet);
         request.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
         request.flags = UCP_AM_SEND_FLAG_EAGER;
         return outcome(::ucp_am_send_nbx(static_cast<Destination&>(peer).endpoint, message_id, nullptr, 0,
@@ -165,19 +165,19 @@ public:
     // A put completes when its source is free, and only the flush behind it when the target has the data.
     Posted put(Window& window, std::uint64_t offset, const Local& source, Step& step) override {
         const auto& target = static_cast<Target&>(window);
-        ucp_request_param_t request = request_for(step, source);
+        ucp_request_param_t request = request_for(source);
         request.op_attr_mask &= ~std::uint32_t{UCP_OP_ATTR_FIELD_CALLBACK};
         void* const started = ::ucp_put_nbx(target.endpoint, source.bytes.data(), source.bytes.size(),
                                             target.start + offset, target.key.get(), &request);
         if (outcome(started, step) == Posted::retry) return Posted::retry;
         if (started != nullptr) ::ucp_request_free(started);
-        request = request_for(step, {});
+        request = request_for({});
         return outcome(::ucp_ep_flush_nbx(target.endpoint, &request), step);
     }
 
     Posted get(Window& window, std::uint64_t offset, const Local& into, Step& step) override {
         const auto& target = static_cast<Target&>(window);
-        const ucp_request_param_t request = request_for(step, into);
+        const ucp_request_param_t request = request_for(into);
         return outcome(::ucp_get_nbx(target.endpoint, into.bytes.data(), into.bytes.size(), target.start + offset,
                                      target.key.get(), &request),
                        step);
@@ -190,7 +190,7 @@ public:
         std::byte* const at = values.bytes.data();
         const bool compares = atomic.operation == TENON_ATOMIC_COMPARE_EXCHANGE;
         if (compares) std::memcpy(at + previous_at, at + operand_at, atomic.width);
-        ucp_request_param_t request = request_for(step, {});
+        ucp_request_param_t request = request_for({});
         request.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER;
         request.datatype = ucp_dt_make_contig(atomic.width);
         request.reply_buffer = at + previous_at;
@@ -230,6 +230,11 @@ private:
         Worker* worker;
         int rank;
         ucp_ep_h endpoint = nullptr;
+    };
+    /// The part of a request that UCX leaves to its user.
+    struct Reserved {
+        Step* step;
+        int rank;
     };
     struct Destination : Peer {
         ucp_ep_h endpoint = nullptr;
@@ -283,7 +288,8 @@ private:
         check("ucp_config_modify", ::ucp_config_modify(read, "ATOMIC_MODE", "cpu"));
 
         ucp_params_t wishes{};
-        wishes.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS;
+        wishes.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS | UCP_PARAM_FIELD_REQUEST_SIZE;
+        wishes.request_size = sizeof(Reserved);
         wishes.features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64 | UCP_FEATURE_WAKEUP;
         wishes.estimated_num_eps = static_cast<std::size_t>(setup.host.job().size);
         ucp_context_h made = nullptr;
@@ -303,15 +309,15 @@ private:
         if (UCS_PTR_IS_PTR(::ucp_ep_flush_nbx(endpoint, &request))) ++handshakes_;
     }
 
-    ucp_request_param_t request_for(Step& step, const Local& local) {
-        step.scratch[0] = this;
+    // UCX may end a request as late as in the worker's destructor, when its step is gone.
+    ucp_request_param_t request_for(const Local& local) {
         ucp_request_param_t request{};
         request.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
-        request.user_data = &step;
-        request.cb.send = [](void* finished, ucs_status_t status, void* erased) noexcept {
+        request.user_data = this;
+        request.cb.send = [](void* finished, ucs_status_t status, void* self) noexcept {
+            const Reserved reserved = *static_cast<Reserved*>(finished);
             ::ucp_request_free(finished);
-            auto* const its_step = static_cast<Step*>(erased);
-            static_cast<Worker*>(its_step->scratch[0])->end(its_step->rank, its_step, status);
+            static_cast<Worker*>(self)->end(reserved.rank, reserved.step, status);
         };
         if (local.memory != nullptr) {
             request.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
@@ -320,10 +326,14 @@ private:
         return request;
     }
 
-    Posted outcome(void* request, const Step& step) {
-        if (!UCS_PTR_IS_ERR(request)) return request == nullptr ? Posted::done : Posted::pending;
-        end(step.rank, nullptr, UCS_PTR_STATUS(request));
-        return Posted::retry;
+    Posted outcome(void* request, Step& step) {
+        if (request == nullptr) return Posted::done;
+        if (UCS_PTR_IS_ERR(request)) {
+            end(step.rank, nullptr, UCS_PTR_STATUS(request));
+            return Posted::retry;
+        }
+        *static_cast<Reserved*>(request) = {&step, step.rank};
+        return Posted::pending;
     }
 
     void end(int rank, Step* step, ucs_status_t status) noexcept {
