@@ -14,7 +14,7 @@ AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include \
     -DTENON_COMPONENTDIR='"$(componentdir)"' -DTENON_SITEDIR='"$(sitedir)"' \
     -DTENON_DATADIR='"$(pkgdatadir)"'
 AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden -fno-semantic-interposition \
-    -fopenmp-simd $(warnings)
+    -fopenmp-simd $(TUNING) $(warnings)
 AM_CFLAGS = -std=c11 -fvisibility=hidden $(warnings)
 
 bin_PROGRAMS =

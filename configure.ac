@@ -20,6 +20,14 @@ PKG_PROG_PKG_CONFIG
 AC_LANG([C++])
 TENON_REQUIRE_CXX20
 
+dnl On x86, GCC clears and copies small objects with string instructions, which take longer to start than a call does.
+AC_MSG_CHECKING([whether $CXX takes -mstringop-strategy])
+tenon_flags=$CXXFLAGS
+CXXFLAGS="$CXXFLAGS -Werror -mstringop-strategy=libcall"
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM()], [TUNING=-mstringop-strategy=libcall; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+CXXFLAGS=$tenon_flags
+AC_SUBST([TUNING])
+
 dnl current:revision:age, by Libtool's rules.
 AC_SUBST([LIBRARY_VERSION], [0:0:0])
 

@@ -16,7 +16,7 @@ void Waiter::step(std::chrono::nanoseconds longest_sleep) noexcept {
     switch (phase_) {
         case Phase::spinning:
             polls_ = 0;
-            move_on_after(policy_.spin, Phase::yielding);
+            move_on_after(spin_time(), Phase::yielding);
             break;
         case Phase::yielding:
             ::sched_yield();
@@ -24,6 +24,7 @@ void Waiter::step(std::chrono::nanoseconds longest_sleep) noexcept {
             break;
         case Phase::arming: {
             const Doorbell::Ticket ticket = doorbell_.arm();
+            if (ticket == ticket_) stretch_ = 1;
             slice_ = ticket == ticket_ ? slice_ * 4 : first_slice;
             ticket_ = ticket;
             phase_ = Phase::armed;

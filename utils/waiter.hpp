@@ -2,6 +2,7 @@
 
 #include "utils/doorbell.hpp"
 
+#include <algorithm>
 #include <chrono>
 
 namespace tenon::utils {
@@ -25,6 +26,14 @@ public:
         phase_end_ = {};
     }
 
+    /// Call it when work that the waiter cannot see has woken it. It spins twice as long each time, until a sleep
+    /// passes undisturbed.
+    void linger() noexcept {
+        stretch_ = std::min(2 * stretch_, longest_stretch);
+        restart();
+    }
+
+    [[nodiscard]] std::chrono::nanoseconds spin_time() const noexcept { return policy_.spin * stretch_; }
     [[nodiscard]] bool spinning() const noexcept { return phase_ == Phase::spinning; }
     [[nodiscard]] bool sleeping() const noexcept { return phase_ > Phase::yielding; }
 
@@ -41,6 +50,7 @@ private:
     enum class Phase : unsigned char { spinning, yielding, arming, armed };
     static constexpr unsigned spins_per_clock = 512;
     static constexpr unsigned yields_per_clock = 4;
+    static constexpr int longest_stretch = 256;
 
     void step(std::chrono::nanoseconds longest_sleep) noexcept;
     void move_on_after(std::chrono::nanoseconds length, Phase next) noexcept;
@@ -49,6 +59,7 @@ private:
     const WaitPolicy& policy_;
     Phase phase_ = Phase::spinning;
     unsigned polls_ = 0;
+    int stretch_ = 1;
     Clock::time_point phase_end_;  // set when the clock is first read, so a short wait never reads it
     Doorbell::Ticket ticket_ = 0;
     std::chrono::nanoseconds slice_{};

@@ -106,10 +106,16 @@ std::vector<std::shared_ptr<Subscriber>> Switchboard::all() {
 void Switchboard::list(Entry& entry) {
     if (std::exchange(entry.is_listed, true)) return;
     listed_.push_back(entry.subscriber);
-    set_busy(true);
+    note_list();
+}
+
+void Switchboard::note_list() {
+    listed_count_.store(listed_.size(), std::memory_order_relaxed);
+    set_busy(!listed_.empty());
 }
 
 std::shared_ptr<Subscriber> Switchboard::listed_at(std::size_t index) {
+    if (index >= listed_count_.load(std::memory_order_relaxed)) return nullptr;
     const std::scoped_lock lock(lock_);
     return index < listed_.size() ? listed_[index] : nullptr;
 }
@@ -119,7 +125,7 @@ bool Switchboard::unlist_if_idle(const std::shared_ptr<Subscriber>& subscriber) 
     const std::scoped_lock lock(lock_);
     if (subscriber->is_busy()) return false;
     std::erase(listed_, subscriber);
-    set_busy(!listed_.empty());
+    note_list();
     if (const auto found = entries_.find(subscriber->post().id()); found != entries_.end())
         found->second.is_listed = false;
     return true;

@@ -54,6 +54,7 @@ private:
 
     std::vector<std::shared_ptr<Subscriber>> all();
     void list(Entry& entry);
+    void note_list();
     std::shared_ptr<Subscriber> listed_at(std::size_t index);
     bool unlist_if_idle(const std::shared_ptr<Subscriber>& subscriber);
 
@@ -64,6 +65,7 @@ private:
     utils::SpinLock lock_;  // taken after a team's and the post office's
     std::unordered_map<std::uint64_t, Entry> entries_;
     std::vector<std::shared_ptr<Subscriber>> listed_;
+    std::atomic<std::size_t> listed_count_ = 0;  // spares a poll the lock at the end of the list
     std::exception_ptr failure_;
 };
 

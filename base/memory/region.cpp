@@ -112,10 +112,25 @@ void Region::get(int rank, const Layout& there, std::span<std::byte> target, con
     window.fetch();
 }
 
-void Region::wait_until(std::size_t index, FunctionRef<bool()> holds) const {
+void Region::check_wait(std::size_t index) const {
     if (index >= view_.count) throw_out_of_range(0, index, 1);
     base::Engine& engine = allocation_->team().job().engine();
     engine.require_may_block("wait_until");
+    engine.rethrow_deferred_even_in_task();
+}
+
+// Across a network, only a poll lets a put arrive.
+unsigned Region::begin_wait() const {
+    base::Engine& engine = allocation_->team().job().engine();
+    if (!engine.may_spin() || engine.attendance().is_open() || engine.trace() != nullptr || engine.has_failure())
+        return 0;
+    engine.poll_messages();
+    engine.rethrow_deferred_even_in_task();
+    return 1024;
+}
+
+void Region::go_on_waiting(FunctionRef<bool()> holds) const {
+    base::Engine& engine = allocation_->team().job().engine();
     engine.wait({base::Activity::memory}, [&] {
         engine.rethrow_deferred_even_in_task();
         return holds();

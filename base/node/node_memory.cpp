@@ -24,6 +24,7 @@ constexpr std::size_t most_areas = 1024;
 constexpr off_t directory_lock = 0;
 constexpr off_t first_presence_lock = 1;
 constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, of Linux 5.14
+constexpr int collapse = 25;        // MADV_COLLAPSE, of Linux 6.1
 
 struct DirectoryEntry {
     utils::ShortText<112> name;
@@ -52,6 +53,18 @@ void set_lock(int file, short type, off_t byte) {
     }
 }
 
+// Where the system gives shared memory no huge pages unasked, only a collapse does. It needs one small page to start
+// from, and fills in the rest. The first refusal ends it: the kernel is too old, or has no more.
+void ask_for_huge_pages(std::span<std::byte> pages) {
+    const auto start = reinterpret_cast<std::uintptr_t>(pages.data());
+    for (std::size_t at = utils::round_up(start, utils::huge_page) - start; at + utils::huge_page <= pages.size();
+         at += utils::huge_page) {
+        if (::madvise(&pages[at], utils::page_size(), populate_write) != 0 ||
+            ::madvise(&pages[at], utils::huge_page, collapse) != 0)
+            return;
+    }
+}
+
 /// A file lock, since the kernel frees one whose holder dies.
 class DirectoryLock {
 public:
@@ -69,7 +82,8 @@ private:
 
 }  // namespace
 
-NodeMemory::NodeMemory(NodeFile file) : file_(std::move(file)) {}
+NodeMemory::NodeMemory(NodeFile file, bool wants_huge_pages)
+    : file_(std::move(file)), wants_huge_pages_(wants_huge_pages) {}
 
 std::byte* NodeMemory::map(const std::string& name, std::size_t size) {
     const std::scoped_lock lock(mutex_);
@@ -126,6 +140,7 @@ void NodeMemory::grow_to(std::size_t size) const {
 
 void NodeMemory::commit(std::span<std::byte> range) {
     const std::span<std::byte> pages = utils::pages_around(range.data(), range.size());
+    if (wants_huge_pages_) ask_for_huge_pages(pages);
     // Ranks can populate side by side, while fallocate takes them one at a time. But only fallocate says what is wrong.
     if (::madvise(pages.data(), pages.size(), populate_write) == 0) return;
     const auto offset = static_cast<off_t>(offset_of(pages.data()));

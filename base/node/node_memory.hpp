@@ -15,7 +15,7 @@ namespace tenon::base {
 /// All memory that a node's ranks share, as named areas of one sparse file. host.h has the contracts.
 class NodeMemory {
 public:
-    explicit NodeMemory(NodeFile file);
+    NodeMemory(NodeFile file, bool wants_huge_pages);
 
     [[nodiscard]] const std::string& location() const { return file_.location; }
 
@@ -47,6 +47,7 @@ private:
     [[noreturn]] void throw_shortage(std::size_t size, int error) const;
 
     NodeFile file_;
+    bool wants_huge_pages_;
     mutable std::mutex mutex_;
     std::map<std::string, Area> areas_;
 };

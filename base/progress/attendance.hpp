@@ -37,6 +37,9 @@ public:
             ring_alarm();
     }
 
+    /// Whether there is a Sentry, and so a network.
+    [[nodiscard]] bool is_open() const noexcept { return static_cast<bool>(alarm_); }
+
     /// Changes when the network has woken the Sentry.
     [[nodiscard]] unsigned traffic() const noexcept { return traffic_.load(relaxed); }
 

@@ -89,7 +89,7 @@ void Engine::Waiting::help_or_pause(unsigned looks) {
         // A transport may serve other ranks without a message to show for it. More of that is likely to follow.
         const unsigned traffic = engine_.attendance_.traffic();
         if (std::exchange(traffic_seen_, traffic) != traffic && has_slept_ && engine_.may_spin())
-            return waiter_.restart();
+            return waiter_.linger();
         engine_.attendance_.note_sleep();
         has_slept_ = true;
         keep_vigil();

@@ -146,7 +146,8 @@ void Startup::meet_node(Council& council, NodeFileExchange exchange) {
     CpuSet cpus;
     council.attempt([&] {
         cpus = allowed_cpus();
-        job_.node_memory_ = std::make_unique<NodeMemory>(std::move(file));
+        job_.node_memory_ = std::make_unique<NodeMemory>(
+            std::move(file), is_configured && job_.parameters()["memory_huge_pages"].boolean());
         job_.board_ = std::make_unique<Board>(*job_.node_memory_, job_.place(), cpus);
     });
 

@@ -93,6 +93,11 @@ std::byte* AddressSpace::find_in_heap(const char* argument, const void* address,
     return spot.region.local() + spot.offset;
 }
 
+const std::byte* AddressSpace::find_source(const void* source, std::size_t size) const {
+    const bool stays = mapped(source, size, world_.rank()) == nullptr && is_constant(source, size);
+    return stays ? static_cast<const std::byte*>(source) : in_heap("source", source, size);
+}
+
 void* AddressSpace::allocate(std::size_t size, std::size_t alignment, std::size_t released) {
     if (alignment > largest_alignment_)
         throw OutOfMemory(fmt::format("the alignment is {}, and the largest is {}", alignment, largest_alignment_));

@@ -46,15 +46,13 @@ public:
     [[nodiscard]] const std::byte* source_in_heap(const void* source, std::size_t size) const {
         if (is_in_heap(source, size)) [[likely]]
             return static_cast<const std::byte*>(source);
-        return mapped(source, size, world_.rank()) == nullptr && is_constant(source, size)
-                   ? static_cast<const std::byte*>(source)
-                   : in_heap("source", source, size);
+        return find_source(source, size);
     }
 
     /// Waits for what another PE may write.
     template <class Holds>
     void wait_until(Holds holds) const {
-        if (!holds()) variables_.wait_until(0, detail::FunctionRef<bool()>(holds));
+        if (!holds()) variables_.wait_until(0, holds);
     }
 
     /// Collective, and the memory is zeroed. `released` bytes are about to be freed. Throws OutOfMemory on all PEs.
@@ -74,6 +72,7 @@ private:
     void share_variables();
     [[nodiscard]] const detail::Region* region_around(const void* address, std::size_t& offset) const;
     [[nodiscard]] std::byte* find_in_heap(const char* argument, const void* address, std::size_t size) const;
+    [[nodiscard]] const std::byte* find_source(const void* source, std::size_t size) const;
 
     tenon_shmem_windows windows_{};
     Team world_;

@@ -23,7 +23,7 @@ template <>
 struct InCxx<tenon_shmem_complexd> : std::type_identity<std::complex<double>> {};
 
 template <class T, class Operation>
-void reduce(const Team& team, void* dest, const void* source, std::size_t count) {
+[[gnu::always_inline]] inline void reduce(const Team& team, void* dest, const void* source, std::size_t count) {
     const AddressSpace& space = memory();
     const std::size_t size = bytes_in(count, sizeof(T));
     team.allreduce(std::span(reinterpret_cast<const T*>(space.source_in_heap(source, size)), count),

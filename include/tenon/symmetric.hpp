@@ -183,7 +183,7 @@ public:
             seen = std::bit_cast<decltype(seen)>(value);
             return static_cast<bool>(holds(value));
         };
-        region_.wait_until(index, detail::FunctionRef<bool()>(check));
+        region_.wait_until(index, check);
         return std::bit_cast<T>(seen);
     }
 

@@ -82,6 +82,17 @@ int allocate(const Arguments& arguments) {
     return 0;
 }
 
+/// Prints the KiB in huge pages that a block of 9 MiB brings.
+int huge_pages(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    const auto huge = [] { return status_field("ShmemPmdMapped", "/proc/self/smaps_rollup"); };
+    const long before = huge();
+    const Symmetric<char> block = runtime.world().allocate<char>(9 << 20);
+    expect(std::ranges::count(block.local(), 0) == std::ssize(block.local()), "zeros");
+    say(huge() - before);
+    return 0;
+}
+
 int reclaim(const Arguments& /*arguments*/) {
     Runtime runtime;
     std::ranges::fill(runtime.world().allocate<char>(64 << 20).local(), 1);
@@ -180,6 +191,7 @@ int backing(const Arguments& /*arguments*/) {
 Scenarios resource_scenarios() {
     return {{"large-messages", large_messages},
             {"allocate", allocate},
+            {"huge-pages", huge_pages},
             {"reclaim", reclaim},
             {"flood", flood},
             {"idle", idle},

@@ -26,8 +26,8 @@ Scenarios task_scenarios();
 Scenarios network_scenarios();
 
 /// Of /proc/self/status, in KiB.
-inline long status_field(const std::string& name) {
-    std::ifstream status("/proc/self/status");
+inline long status_field(const std::string& name, const char* file = "/proc/self/status") {
+    std::ifstream status(file);
     std::string word;
     while (status >> word && word != name + ":") {
     }

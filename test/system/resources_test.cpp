@@ -1,9 +1,11 @@
 // Shared memory, waiting, and what a job leaves behind.
 #include "test/support/command.hpp"
+#include "utils/mapping.hpp"
 
 #include <sys/sysinfo.h>
 
 #include <csignal>
+#include <fstream>
 #include <random>
 
 namespace tenon::test {
@@ -15,6 +17,15 @@ using testing::Each;
 using testing::ElementsAre;
 using testing::Lt;
 using testing::SizeIs;
+
+bool gives_huge_pages_only_on_request() {
+    std::string policy;
+    std::getline(std::ifstream("/sys/kernel/mm/transparent_hugepage/shmem_enabled"), policy);
+    const utils::Mapping memory = utils::Mapping::aligned(utils::huge_page, MAP_SHARED | MAP_ANONYMOUS);
+    *memory.data() = std::byte{1};
+    constexpr int collapse = 25;
+    return policy.find("[never]") != std::string::npos && ::madvise(memory.data(), memory.size(), collapse) == 0;
+}
 
 class Resources : public CommandTest {
 protected:
@@ -87,6 +98,13 @@ TEST_F(Resources, TheHeapFitsInsideTheLimitsOfTheProcess) {
                         Words{built::scenario, "allocate", "64"}),
                     prints("ok\n"));
     }
+}
+
+TEST_F(Resources, ALargeBlockGetsHugePagesUnlessTheyAreSwitchedOff) {
+    if (!gives_huge_pages_only_on_request())
+        GTEST_SKIP() << "this system's shared memory has huge pages always, or never";
+    EXPECT_THAT(numbers_in(scenario(2, {"huge-pages"}).output), AllOf(SizeIs(2), Each(testing::Ge(6 << 10))));
+    EXPECT_THAT(scenario(2, {"huge-pages"}, {"--mca", "memory_huge_pages", "false"}), prints("0\n0\n"));
 }
 
 TEST_F(Resources, MemoryGoesBackOnceAllHaveLetGo) {

@@ -38,6 +38,26 @@ TEST(Waiter, SpinsThenYieldsThenSleepsAndStartsOverAfterWork) {
     EXPECT_TRUE(waiter.spinning());
 }
 
+TEST(Waiter, SpinsLongerWhileUnseenWorkKeepsWakingItAndNoLongerAfterAQuietSleep) {
+    Doorbell bell;
+    const WaitPolicy policy{.spin = 1us, .yield = 1us};
+    Waiter waiter(bell, policy);
+    const auto sleep_once = [&] {
+        while (!waiter.sleeping()) waiter.pause(1us);
+        for (int step = 0; step < 2; ++step) waiter.pause(1us);
+    };
+    sleep_once();
+    for (int round = 1; round < 12; ++round) {
+        bell.ring();
+        waiter.linger();
+        EXPECT_TRUE(waiter.spinning());
+        sleep_once();
+        EXPECT_EQ(waiter.spin_time(), 1us * std::min(1 << round, 256));
+    }
+    sleep_once();
+    EXPECT_EQ(waiter.spin_time(), 1us);
+}
+
 TEST(Waiter, NeverSpinsWhenCrowded) {
     Doorbell bell;
     const WaitPolicy policy{.spin = 0us, .yield = 1ms};

@@ -1,6 +1,7 @@
 // Collectives on one node: each rank reads what it needs straight from its peers' memory, once. A call whose data fits
 // in a note takes one step, in which the data travels with the news that it is there.
 #include "components/coll/direct/bulk.hpp"
+#include "utils/spin_lock.hpp"
 
 #include <array>
 
@@ -48,6 +49,7 @@ public:
         utils::copy_bytes(notes_.next().brief.data(), input);
         notes_.post(call->signature);
         utils::copy_bytes(scalar_.data(), input);
+        utils::relax();  // a look that comes just before a peer posts takes its line away, and costs it a second trip
         return read_notes_within(1);
     }
 

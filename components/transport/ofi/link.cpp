@@ -23,6 +23,10 @@ static_assert(sizeof(Link::Step::scratch) >= sizeof(fi_context2) && offsetof(Lin
 // By the numbers of transport.h.
 constexpr std::array<fi_op, 6> operations = {FI_SUM, FI_BAND, FI_BOR, FI_BXOR, FI_ATOMIC_WRITE, FI_CSWAP};
 
+// The TCP providers hand a transfer to the kernel in one call. From 1 MiB on, that takes up to half as long again as
+// pieces do.
+constexpr std::size_t largest_over_tcp = std::size_t{1000} << 10;
+
 fi_datatype type_of(std::uint32_t width) { return width == 4 ? FI_UINT32 : FI_UINT64; }
 
 class Endpoint final : public Link {
@@ -239,6 +243,8 @@ private:
         facts_.ip = ip_of(*info_);
         facts_.place = info_->domain_attr->name + (facts_.ip ? ", " + facts_.ip->text() : "");
         facts_.largest_message = facts_.largest_transfer = info_->ep_attr->max_msg_size;
+        if (facts_.kind.starts_with("tcp") || facts_.kind.starts_with("net"))
+            facts_.largest_transfer = std::min(facts_.largest_transfer, largest_over_tcp);
         facts_.receive_buffers = std::min<std::size_t>(16, info_->rx_attr->size);
         facts_.needs_local_memory = has_mode(FI_MR_LOCAL);
         facts_.has_coherent_atomics = (info_->caps & FI_ATOMIC) != 0;

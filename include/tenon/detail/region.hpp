@@ -70,9 +70,24 @@ public:
              std::size_t element) const;
     void get(int rank, const Layout& there, std::span<std::byte> target, const Layout& here, std::size_t element) const;
 
-    void wait_until(std::size_t index, FunctionRef<bool()> holds) const;
+    /// A short wait ends in its caller's frame, so that the answer leaves sooner.
+    template <class Holds>
+    void wait_until(std::size_t index, Holds& holds) const {
+        check_wait(index);
+        if (holds()) return;
+        for (unsigned looks = begin_wait(); looks != 0; --looks) {
+            if (holds()) return;
+        }
+        go_on_waiting(FunctionRef<bool()>(holds));
+    }
 
 private:
+    void check_wait(std::size_t index) const;
+
+    /// Returns how many looks are worth taking before the engine's wait.
+    [[nodiscard]] unsigned begin_wait() const;
+    void go_on_waiting(FunctionRef<bool()> holds) const;
+
     [[noreturn, gnu::cold]] void throw_out_of_range(int rank, std::size_t index, std::size_t count) const;
 
     View view_;
