@@ -26,7 +26,7 @@ public:
         phase_end_ = {};
     }
 
-    /// Call it when work that the waiter cannot see has woken it. It spins twice as long each time, until a sleep
+    /// Call it when there has been work that the waiter cannot see. It spins twice as long each time, until a sleep
     /// passes undisturbed.
     void linger() noexcept {
         stretch_ = std::min(2 * stretch_, longest_stretch);

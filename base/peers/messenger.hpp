@@ -47,7 +47,10 @@ public:
         for (std::size_t left = looks * transports.size(); left != 0; --left) {
             if (++turn_ >= transports.size()) turn_ = 0;
             framework::Transport& transport = *transports[turn_];
-            if (!transport.receive(message)) continue;
+            if (const tenon_status status = transport.receive(message); status != TENON_OK) {
+                if (status == TENON_PENDING) engine_.attendance().note_traffic();
+                continue;
+            }
             const utils::AtScopeExit consumed([&] { transport.consume(); });
             const Packet packet{
                 message.source, Label::of(message.tag), {static_cast<const std::byte*>(message.data), message.size}};

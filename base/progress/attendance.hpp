@@ -40,8 +40,9 @@ public:
     /// Whether there is a Sentry, and so a network.
     [[nodiscard]] bool is_open() const noexcept { return static_cast<bool>(alarm_); }
 
-    /// Changes when the network has woken the Sentry.
+    /// Changes when the network has woken the Sentry, or a transport has worked and found no message.
     [[nodiscard]] unsigned traffic() const noexcept { return traffic_.load(relaxed); }
+    void note_traffic() noexcept { traffic_.store(traffic() + 1, relaxed); }
 
     // For the Sentry:
 
@@ -64,8 +65,6 @@ public:
 
     /// Set it before the transports are asked. Their own locks then order it against a thread that polls.
     void set_asleep(bool is_asleep) noexcept { is_asleep_ = is_asleep; }
-
-    void note_traffic() noexcept { traffic_.fetch_add(1, relaxed); }
 
 private:
     static constexpr auto relaxed = std::memory_order_relaxed;

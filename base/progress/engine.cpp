@@ -85,13 +85,12 @@ void Engine::Waiting::help_or_pause(unsigned looks) {
     if (waiter_.spinning()) {
         spins_left_ = spins_between_polls(what_.activity);
         waiter_.count_spins(looks);
-    } else if (waiter_.sleeping()) {
+    } else if (const unsigned traffic = engine_.attendance_.traffic();
+               std::exchange(traffic_seen_, traffic) != traffic && engine_.may_spin()) {
         // A transport may serve other ranks without a message to show for it. More of that is likely to follow.
-        const unsigned traffic = engine_.attendance_.traffic();
-        if (std::exchange(traffic_seen_, traffic) != traffic && has_slept_ && engine_.may_spin())
-            return waiter_.linger();
+        return waiter_.linger();
+    } else if (waiter_.sleeping()) {
         engine_.attendance_.note_sleep();
-        has_slept_ = true;
         keep_vigil();
     }
     waiter_.pause(longest_sleep(what_.activity));

@@ -182,9 +182,8 @@ private:
         Trace::Span span_;
         unsigned spins_left_ = 0;
         unsigned busy_polls_ = 0;
-        unsigned traffic_seen_ = 0;
+        unsigned traffic_seen_ = engine_.attendance_.traffic();
         unsigned idle_polls_ = 0;
-        bool has_slept_ = false;
         std::optional<Vigil> vigil_;
     };
 

@@ -72,8 +72,11 @@ public:
         });
         return component_.ok_unless(TENON_RETRY, status, "send");
     }
-    bool receive(tenon_message& message) {
-        return component_.ok_unless(TENON_RETRY, table_.receive(instance_, &message), "receive");
+    /// Returns TENON_OK, TENON_RETRY or TENON_PENDING.
+    tenon_status receive(tenon_message& message) {
+        const tenon_status status = table_.receive(instance_, &message);
+        if (status != TENON_RETRY && status != TENON_PENDING) component_.expect_ok(status, "receive");
+        return status;
     }
     void consume() noexcept { table_.consume(instance_); }
 

@@ -106,14 +106,18 @@ public:
     [[nodiscard]] bool has_atomic(const tenon_atomic& /*atomic*/) const override { return true; }
 
     // The newest first.
-    void progress() override {
+    bool progress() override {
         if (received_ < 0 && !buffer_.bytes.empty())
             received_ = ::recv(socket_.get(), buffer_.bytes.data(), buffer_.bytes.size(), 0);
-        if (postponed_.empty()) return;
+        if (postponed_.empty()) return false;
         const auto [step, action] = postponed_.back();
         postponed_.pop_back();
-        if (action()) return listener_.finish(*step);
-        postponed_.emplace_front(step, action);
+        if (!action()) {
+            postponed_.emplace_front(step, action);
+            return false;
+        }
+        listener_.finish(*step);
+        return true;
     }
 
     [[nodiscard]] int descriptor() const override { return socket_.get(); }

@@ -114,7 +114,8 @@ public:
     /// From any thread.
     [[nodiscard]] virtual bool has_atomic(const tenon_atomic& atomic) const = 0;
 
-    virtual void progress() = 0;
+    /// Returns true if it knows that it has had work.
+    virtual bool progress() = 0;
 
     /// It turns readable after `arm` has returned true, when there is work for `progress`. -1 if there is none.
     [[nodiscard]] virtual int descriptor() const = 0;

@@ -102,18 +102,19 @@ bool Transport::send(Endpoint& endpoint, std::uint64_t tag, utils::Bytes payload
     return is_running() && post_.send(endpoint.rank, tag, payload);
 }
 
-bool Transport::receive(tenon_message& message) {
+tenon_status Transport::receive(tenon_message& message) {
     const Turn turn(*this);
+    bool has_worked = false;
     if (is_running()) {
         // A caller that looks for more right after a message should first act on that one, and so gets no system call.
-        if (!std::exchange(has_just_received_, false) && !post_.has_arrivals()) progress();
+        if (!std::exchange(has_just_received_, false) && !post_.has_arrivals()) has_worked = progress();
         if (post_.receive(message)) {
             has_just_received_ = message.source != host_.job().rank;
-            return true;
+            return TENON_OK;
         }
     }
     if (contacts_.review()) halt_links();
-    return false;
+    return has_worked ? TENON_PENDING : TENON_RETRY;
 }
 
 void Transport::consume() {
@@ -121,9 +122,11 @@ void Transport::consume() {
     post_.consume();
 }
 
-void Transport::progress() {
-    for (const auto& link : links_) link->progress();
+bool Transport::progress() {
+    bool has_worked = false;
+    for (const auto& link : links_) has_worked |= link->progress();
     access_.post_waiting();
+    return has_worked;
 }
 
 void Transport::finish(Link::Step& step) noexcept {

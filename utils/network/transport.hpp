@@ -33,7 +33,7 @@ public:
     }
 
     bool send(Endpoint& endpoint, std::uint64_t tag, utils::Bytes payload);
-    bool receive(tenon_message& message);
+    tenon_status receive(tenon_message& message);
     void consume();
 
     void register_region(tenon_region& region);
@@ -63,7 +63,7 @@ private:
 
     // Under the lock:
     [[nodiscard]] bool is_running() const { return !is_halted_ && !contacts_.has_failed(); }
-    void progress();
+    bool progress();
     void halt_links() noexcept;
 
     mca::Host host_;

@@ -153,23 +153,18 @@ public:
         return atomics_.at(atomic.operation).at(atomic.width / 8);
     }
 
-    void progress() override {
+    // What it does for other ranks leaves no completion.
+    bool progress() override {
         post_receives();
         std::array<fi_cq_msg_entry, 16> entries;
         const ssize_t count = ::fi_cq_read(queue_.get(), entries.data(), entries.size());
-        if (count == -FI_EAGAIN) return;
-        if (count == -FI_EAVAIL) return read_error();
-        if (count < 0) return listener_.fail(-1, describe("fi_cq_read", count));
-        for (const fi_cq_msg_entry& entry : std::span(entries).first(static_cast<std::size_t>(count))) {
-            if (entry.op_context == nullptr) continue;
-            Step& step = *static_cast<Step*>(entry.op_context);
-            if (step.rank >= 0) {
-                listener_.finish(step);
-            } else {
-                Slot& slot = *arrived_.emplace_back(static_cast<Slot*>(&step));
-                slot.size = std::min(entry.len, slot.buffer.bytes.size());
-            }
+        if (count == -FI_EAGAIN) return false;
+        if (count >= 0) {
+            for (const fi_cq_msg_entry& entry : std::span(entries).first(static_cast<std::size_t>(count))) take(entry);
+        } else {
+            count == -FI_EAVAIL ? read_error() : listener_.fail(-1, describe("fi_cq_read", count));
         }
+        return true;
     }
 
     [[nodiscard]] int descriptor() const override { return descriptor_; }
@@ -270,6 +265,14 @@ private:
                                              FI_ADDR_UNSPEC, static_cast<Step*>(&slot));
             if (outcome("fi_recv", result, slot) == Posted::retry) return;
         }
+    }
+
+    void take(const fi_cq_msg_entry& entry) {
+        if (entry.op_context == nullptr) return;
+        Step& step = *static_cast<Step*>(entry.op_context);
+        if (step.rank >= 0) return listener_.finish(step);
+        Slot& slot = *arrived_.emplace_back(static_cast<Slot*>(&step));
+        slot.size = std::min(entry.len, slot.buffer.bytes.size());
     }
 
     // What is too long for a buffer is not from this job.

@@ -202,7 +202,7 @@ public:
 
     [[nodiscard]] bool has_atomic(const tenon_atomic& /*atomic*/) const override { return true; }
 
-    void progress() override { ::ucp_worker_progress(worker_.get()); }
+    bool progress() override { return ::ucp_worker_progress(worker_.get()) != 0; }
 
     [[nodiscard]] int descriptor() const override { return descriptor_; }
     bool arm() override {

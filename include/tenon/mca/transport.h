@@ -96,7 +96,9 @@ typedef struct tenon_transport_table {
     tenon_status (*send)(void* transport, void* endpoint, uint64_t tag, const void* data, size_t size);
 
     /* Required; one thread at a time, and often: it is also where operations make progress. Returns
-     * TENON_OK and a message whose data is valid until `consume`, TENON_RETRY, or an error. */
+     * TENON_OK and a message whose data is valid until `consume`, TENON_RETRY, or an error. In place of
+     * TENON_RETRY it may return TENON_PENDING if it has had work, such as another rank's get: the host
+     * then polls for longer before it sleeps. */
     tenon_status (*receive)(void* transport, tenon_message* message);
 
     /* Required. Frees the message last received; called before the next `receive`, on its thread. */

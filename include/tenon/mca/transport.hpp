@@ -5,7 +5,7 @@
 //     T(Host, tenon_transport_traits&);
 //     Endpoint& connect(int rank);
 //     bool send(Endpoint&, std::uint64_t tag, std::span<const std::byte>);   // false: no room yet
-//     bool receive(tenon_message&);
+//     bool receive(tenon_message&);                                          // or it returns a tenon_status
 //     void consume();
 //     void register_region(tenon_region&);                                   // optional, with the next five
 //     void deregister_region(tenon_region&);
@@ -51,7 +51,13 @@ constexpr void add_message_entries(tenon_transport_table& table) {
         });
     };
     table.receive = [](void* self, tenon_message* message) {
-        return Self::call(self, [&](T& transport) { return transport.receive(*message) ? TENON_OK : TENON_RETRY; });
+        return Self::call(self, [&](T& transport) -> tenon_status {
+            if constexpr (std::is_same_v<decltype(transport.receive(*message)), bool>) {
+                return transport.receive(*message) ? TENON_OK : TENON_RETRY;
+            } else {
+                return transport.receive(*message);
+            }
+        });
     };
     table.consume = [](void* self) { Self::notify(self, [](T& transport) { transport.consume(); }); };
 }

@@ -39,7 +39,7 @@ BareTransport::~BareTransport() { transport_.halt(); }
 void BareTransport::poll() {
     if (const auto failure = job_->board().failure())
         throw Error(failure->describe(job_->bootstrap().host_of(failure->rank)));
-    for (tenon_message message{}; transport_.receive(message); transport_.consume())
+    for (tenon_message message{}; transport_.receive(message) == TENON_OK; transport_.consume())
         inbox.push_back(
             {message.source, message.tag, std::string(static_cast<const char*>(message.data), message.size)});
     std::this_thread::yield();
