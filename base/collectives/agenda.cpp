@@ -40,9 +40,18 @@ Agenda::Ended::~Ended() {
 void Agenda::wait_for(Collective& work, Activity activity) {
     const std::int64_t begin = trace_time();
     {
+        Ended ended;
         const std::scoped_lock lock(std::adopt_lock, lock_);
+        const bool may_dwell = work.number_ % calls_between_polls != 0 && engine_.may_dwell_on_network();
         if (work.number_ == 0) admit(work);
-        enqueue(work);
+        try {
+            if (may_dwell && dwell_on_network(work)) return;
+            enqueue(work);
+        } catch (...) {
+            stop(work);
+            give_up(ended);
+            throw;
+        }
     }
     const utils::AtScopeExit traced([&] { trace(work, begin, Trace::Category::collective); });
     try {
@@ -54,6 +63,18 @@ void Agenda::wait_for(Collective& work, Activity activity) {
         throw;
     }
     if (work.error_) std::rethrow_exception(work.error_);
+}
+
+// Most small calls end within a few polls, and are spared the queue and the switchboard.
+bool Agenda::dwell_on_network(Collective& work) {
+    const utils::AtScopeExit left([this] { engine_.attendance().note_leaving(); });
+    for (int look = 0; look < 32 && work.phase_ == Collective::Phase::running; ++look) {
+        engine_.look_at_network();
+        if (post_.has_mail()) read_mail();
+        if (referee_.verdict() || referee_.holds_questions()) return false;
+        if (drive(work, false)) return true;
+    }
+    return false;
 }
 
 void Agenda::start(std::unique_ptr<Collective> work, detail::FutureState& future) {
@@ -173,10 +194,7 @@ bool Agenda::advance_locked(bool may_run_program_code, bool may_spin, Ended& end
         if (referee_.holds_questions()) referee_.answer_questions();
         if (queue_.empty()) look_after_the_end();
     } catch (...) {
-        // The peers cannot be told through a transport that has just failed.
-        engine_.raise(Board::Cause::transport);
-        engine_.halt_transports();
-        break_down(std::current_exception(), ended);
+        give_up(ended);
     }
     update_state();
     return moves_ != moves_before;
@@ -252,6 +270,13 @@ void Agenda::end_all(const std::exception_ptr& error, Ended& ended) noexcept {
         queue_.front()->fail_with(error);
         end_first(ended, is_news);
     }
+}
+
+// The peers cannot be told through a transport that has just failed.
+void Agenda::give_up(Ended& ended) noexcept {
+    engine_.raise(Board::Cause::transport);
+    engine_.halt_transports();
+    break_down(std::current_exception(), ended);
 }
 
 void Agenda::break_down(const std::exception_ptr& error, Ended& ended) noexcept {

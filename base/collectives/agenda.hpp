@@ -46,7 +46,7 @@ public:
             return wait_for(work, activity);
         work.number_ = ++made_;
         if (!drive(work, may_dwell)) return wait_for(work, activity);
-        const bool is_due = made_ % 64 == 0;  // even a rank that never waits must pass on what others tell it
+        const bool is_due = made_ % calls_between_polls == 0;
         lock_.unlock();
         if (is_due) [[unlikely]]
             engine_.poll_messages();
@@ -75,6 +75,9 @@ public:
     void fail(const std::exception_ptr& error) noexcept override;
 
 private:
+    /// Even a rank that never waits must pass on what others tell it.
+    static constexpr std::uint64_t calls_between_polls = 64;
+
     enum class Dwelling : std::uint8_t { not_at_all, spinning, yielding };
 
     /// Asynchronous calls that have ended. Their futures may hold the program's objects, so they go outside the lock.
@@ -136,6 +139,7 @@ private:
     void trace(const Collective& work, std::int64_t begin, Trace::Category category) const noexcept;
 
     // Under the lock:
+    bool dwell_on_network(Collective& work);
     void admit(Collective& work);
     void enqueue(Collective& work);
     void object(Collective& work) noexcept;
@@ -146,6 +150,7 @@ private:
     void look_after_the_end();
     void end_first(Ended& ended, bool is_error_news = false) noexcept;
     void end_all(const std::exception_ptr& error, Ended& ended) noexcept;
+    void give_up(Ended& ended) noexcept;
     void break_down(const std::exception_ptr& error, Ended& ended) noexcept;
     void update_state() noexcept;
 

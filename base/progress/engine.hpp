@@ -75,6 +75,17 @@ public:
     /// Counts the calls that should go on at full speed while the program computes.
     void count_background_work(int change) noexcept { background_work_.fetch_add(change, std::memory_order_relaxed); }
 
+    /// Whether a wait that has just begun may spend some microseconds on `look_at_network` alone.
+    [[nodiscard]] bool may_dwell_on_network() const noexcept {
+        return attendance_.is_open() && may_spin() && !has_background_work() && !has_failure();
+    }
+
+    /// Takes packets in, and runs nothing. The last look must be followed by the attendance's `note_leaving`.
+    void look_at_network() {
+        attendance_.note_poll();
+        messages_->collect();
+    }
+
     /// For a thread of Tenon's own. Returns false if it has moved nothing.
     bool collect_in_background();
 
