@@ -554,10 +554,6 @@
           <var-decl name='slept' type-id='9c313c2d' visibility='default'/>
         </data-member>
       </class-decl>
-      <function-decl name='show' mangled-name='_ZN5tenon4showERKNS_11SharedTypesE' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='_ZN5tenon4showERKNS_11SharedTypesE'>
-        <parameter type-id='43e81d6e'/>
-        <return type-id='48b5725f'/>
-      </function-decl>
       <namespace-decl name='detail'>
         <class-decl name='Awaiter&lt;void&gt;' size-in-bits='640' visibility='default' id='e3500f09'>
           <data-member access='private' layout-offset-in-bits='64'>
@@ -992,6 +988,10 @@
         <class-decl name='TaskPool' visibility='default' is-declaration-only='yes' id='fa943807'/>
         <class-decl name='TeamState' visibility='default' is-declaration-only='yes' id='6cb04516'/>
       </namespace-decl>
+      <function-decl name='show' mangled-name='_ZN5tenon4showERKNS_11SharedTypesE' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='_ZN5tenon4showERKNS_11SharedTypesE'>
+        <parameter type-id='43e81d6e'/>
+        <return type-id='48b5725f'/>
+      </function-decl>
     </namespace-decl>
     <namespace-decl name='std'>
       <typedef-decl name='size_t' type-id='f0981eeb' id='7a51dc7f'/>

@@ -30,7 +30,7 @@ protected:
         return waiting;
     }
 
-    NodeMemory memory{{utils::FileDescriptor(::memfd_create("test", 0)), "a memfd"}};
+    NodeMemory memory{{utils::FileDescriptor(::memfd_create("test", 0)), "a memfd"}, false};
     Board own{memory, {.rank = 0, .size = 2, .local_ranks = {0, 1}}, 1};
     Board other{memory, {.rank = 1, .size = 2, .local_ranks = {0, 1}}, 2};
     std::atomic<int> ticks = 0;

@@ -88,9 +88,8 @@ int huge_pages(const Arguments& /*arguments*/) {
     const auto huge = [] { return status_field("ShmemPmdMapped", "/proc/self/smaps_rollup"); };
     const long before = huge();
     const Symmetric<char> block = runtime.world().allocate<char>(9 << 20);
-    expect(std::ranges::count(block.local(), 0) == std::ssize(block.local()), "zeros");
     say(huge() - before);
-    return 0;
+    return std::ranges::count(block.local(), 0) == std::ssize(block.local()) ? 0 : 1;
 }
 
 int reclaim(const Arguments& /*arguments*/) {

@@ -103,7 +103,9 @@ TEST_F(Resources, TheHeapFitsInsideTheLimitsOfTheProcess) {
 TEST_F(Resources, ALargeBlockGetsHugePagesUnlessTheyAreSwitchedOff) {
     if (!gives_huge_pages_only_on_request())
         GTEST_SKIP() << "this system's shared memory has huge pages always, or never";
-    EXPECT_THAT(numbers_in(scenario(2, {"huge-pages"}).output), AllOf(SizeIs(2), Each(testing::Ge(6 << 10))));
+    const Result result = scenario(2, {"huge-pages"});
+    EXPECT_EQ(result.status, 0) << result;
+    EXPECT_THAT(numbers_in(result.output), AllOf(SizeIs(2), Each(testing::Ge(6 << 10))));
     EXPECT_THAT(scenario(2, {"huge-pages"}, {"--mca", "memory_huge_pages", "false"}), prints("0\n0\n"));
 }
 
