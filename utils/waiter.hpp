@@ -35,6 +35,7 @@ public:
 
     [[nodiscard]] std::chrono::nanoseconds spin_time() const noexcept { return policy_.spin * stretch_; }
     [[nodiscard]] bool spinning() const noexcept { return phase_ == Phase::spinning; }
+    [[nodiscard]] bool lingering() const noexcept { return stretch_ > 1; }
     [[nodiscard]] bool sleeping() const noexcept { return phase_ > Phase::yielding; }
 
     /// Counts looks that were too quick to be worth a `pause` each. Only while spinning.

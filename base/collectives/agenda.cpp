@@ -68,6 +68,7 @@ void Agenda::wait_for(Collective& work, Activity activity) {
 // Most small calls end within a few polls, and are spared the queue and the switchboard.
 bool Agenda::dwell_on_network(Collective& work) {
     const utils::AtScopeExit left([this] { engine_.attendance().note_leaving(); });
+    engine_.rest();
     for (int look = 0; look < 32 && work.phase_ == Collective::Phase::running; ++look) {
         engine_.look_at_network();
         if (post_.has_mail()) read_mail();

@@ -38,14 +38,12 @@ public:
 
     bool poll(unsigned looks) override;
     bool collect() override;
+    void rest() noexcept override;
     Ticker::Need tick() override;
     void halt() noexcept override;
 
     /// As `poll`, but it runs only that mailbox's handler.
     bool poll_only(MailboxState& mailbox);
-
-    /// When a worker has run out of tasks.
-    void rest() noexcept;
 
     void ship_batches() { batcher_.ship_all(); }
     [[nodiscard]] bool has_backlog() const { return postage_.stalled_channels != 0; }

@@ -21,6 +21,9 @@ public:
     /// Receives and sends packets, and runs no handler.
     virtual bool collect() = 0;
 
+    /// This thread has stopped sending for now, so its batches leave, and its next message is no part of a stream.
+    virtual void rest() noexcept = 0;
+
     /// On the ticker's thread, which runs no code of the program's.
     virtual Ticker::Need tick() = 0;
 

@@ -77,8 +77,9 @@ void Engine::Waiting::end_vigil() noexcept {
 }
 
 void Engine::Waiting::help_or_pause(unsigned looks) {
-    if (++idle_polls_ % polls_until_impatient == 0) keep_vigil();  // it may never get as far as sleeping
-    if (help(waiter_.sleeping())) {
+    const bool is_overdue = ++idle_polls_ % polls_until_impatient == 0;  // it may never get as far as sleeping
+    if (is_overdue) keep_vigil();
+    if (help(waiter_.sleeping() || (is_overdue && waiter_.lingering()))) {
         waiter_.restart();
         return;
     }

@@ -80,6 +80,9 @@ public:
         return attendance_.is_open() && may_spin() && !has_background_work() && !has_failure();
     }
 
+    /// Sends off this thread's batches, as the first poll of a wait would.
+    void rest() noexcept { messages_->rest(); }
+
     /// Takes packets in, and runs nothing. The last look must be followed by the attendance's `note_leaving`.
     void look_at_network() {
         attendance_.note_poll();

@@ -240,7 +240,8 @@ constexpr std::array parameters = {
                     .type = TENON_PARAMETER_SIZE,
                     .default_value = "1G",
                     .minimum = "1K",
-                    .help = "The most that one operation of a network's library moves. Its own limit caps it."},
+                    .help = "The most that one operation of a network's library moves. Its own limit caps it, and so "
+                            "do 1000 KiB on libfabric over TCP."},
     tenon_parameter{.name = "transport_pool_size",
                     .type = TENON_PARAMETER_SIZE,
                     .default_value = "8M",

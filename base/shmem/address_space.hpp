@@ -49,10 +49,10 @@ public:
         return find_source(source, size);
     }
 
-    /// Waits for what another PE may write.
+    /// Waits for what another PE may write. `holds` reads `words` words, and at least one.
     template <class Holds>
-    void wait_until(Holds holds) const {
-        if (!holds()) variables_.wait_until(0, holds);
+    void wait_until(Holds holds, std::size_t words = 1) const {
+        if (!holds()) variables_.wait_until(0, holds, words);
     }
 
     /// Collective, and the memory is zeroed. `released` bytes are about to be freed. Throws OutOfMemory on all PEs.

@@ -119,7 +119,7 @@ template <class T, class V = T>
 std::size_t shmem_wait_until_any(T* ivars, std::size_t nelems, const int* status, int cmp, V values) {
     const Watch watch("ivars", ivars, nelems, status, cmp, values);
     std::size_t index = no_index;
-    if (!watch.is_empty()) memory().wait_until([&] { return (index = watch.any()) != no_index; });
+    if (!watch.is_empty()) memory().wait_until([&] { return (index = watch.any()) != no_index; }, nelems);
     return index;
 }
 template <class T, class V = T>
@@ -127,7 +127,7 @@ std::size_t shmem_wait_until_some(T* ivars, std::size_t nelems, std::size_t* ind
                                   V values) {
     const Watch watch("ivars", ivars, nelems, status, cmp, values);
     std::size_t found = 0;
-    if (!watch.is_empty()) memory().wait_until([&] { return (found = watch.some(indices)) != 0; });
+    if (!watch.is_empty()) memory().wait_until([&] { return (found = watch.some(indices)) != 0; }, nelems);
     return found;
 }
 template <class T, class V = T>

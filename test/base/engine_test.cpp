@@ -36,16 +36,25 @@ protected:
     std::atomic<int> ticks = 0;
     std::atomic<int> failures_passed_on = 0;
     std::atomic<bool> is_done = false;
+    std::atomic<bool> serves_others = false;
+    std::atomic<bool> has_been_impatient = false;
     Engine engine{own, 0, {.spin = 1us, .yield = 1us}, 1ms};
 
 private:
-    bool poll(unsigned /*looks*/) override { return false; }
+    bool poll(unsigned /*looks*/) override {
+        if (serves_others) engine.attendance().note_traffic();
+        return false;
+    }
+    void rest() noexcept override {}
     bool collect() override { return false; }
     void halt() noexcept override {}
     bool advance(bool /*may_run_program_code*/) override { return false; }
     bool review() override { return false; }
     void fail(const std::exception_ptr& /*error*/) noexcept override { ++failures_passed_on; }
-    bool help(Helping /*helping*/, bool /*is_impatient*/) override { return false; }
+    bool help(Helping /*helping*/, bool is_impatient) override {
+        if (is_impatient) has_been_impatient = true;
+        return false;
+    }
     bool receive() override { return false; }
     void look(const Wait& /*what*/, Vigil& /*vigil*/) override {}
     void end(const Vigil& /*vigil*/) noexcept override {}
@@ -72,6 +81,14 @@ TEST_F(TwoRanks, TheFailureWordEndsAWaitAndTheFirstFailureStands) {
     EXPECT_THAT(test::thrown_by<PeerFailed>([&] { waiting.get(); }),
                 test::says("rank 1 on host1", "exited", "a drain"));
     EXPECT_EQ(failures_passed_on, 2) << "to the collectives, and to the remote calls";
+}
+
+TEST_F(TwoRanks, AWaitThatKeepsServingOthersStillTurnsToTheTasksThatItHasPutOff) {
+    other.announce_gone();
+    serves_others = true;
+    const auto deadline = std::chrono::steady_clock::now() + 10s;
+    engine.wait({Activity::future}, [&] { return has_been_impatient || std::chrono::steady_clock::now() > deadline; });
+    EXPECT_TRUE(has_been_impatient);
 }
 
 TEST_F(TwoRanks, TheTickerServesEveryRequest) {

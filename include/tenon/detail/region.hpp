@@ -70,12 +70,12 @@ public:
              std::size_t element) const;
     void get(int rank, const Layout& there, std::span<std::byte> target, const Layout& here, std::size_t element) const;
 
-    /// A short wait ends in its caller's frame, so that the answer leaves sooner.
+    /// A short wait ends in its caller's frame, so that the answer leaves sooner. `holds` reads `words` words.
     template <class Holds>
-    void wait_until(std::size_t index, Holds& holds) const {
+    void wait_until(std::size_t index, Holds& holds, std::size_t words = 1) const {
         check_wait(index);
         if (holds()) return;
-        for (unsigned looks = begin_wait(); looks != 0; --looks) {
+        for (std::size_t looks = begin_wait() / words; looks != 0; --looks) {
             if (holds()) return;
         }
         go_on_waiting(FunctionRef<bool()>(holds));

@@ -22,7 +22,7 @@ typedef struct tenon_table_header {
 typedef int32_t tenon_status;
 enum {
     TENON_OK = 0,         /* done */
-    TENON_PENDING = 1,    /* begun, and not yet done */
+    TENON_PENDING = 1,    /* begun, and not yet done, unless the entry says otherwise */
     TENON_RETRY = 2,      /* nothing happened; the same call can succeed later */
     TENON_DECLINED = 3,   /* nothing happened, and the host should take another way */
     TENON_ERROR = -1,     /* failed */
