@@ -114,13 +114,20 @@ std::vector<Sighting> Board::census_in(int file) {
 
 void Board::announce_gone() noexcept { own_->state.store(State::gone, std::memory_order_release); }
 
+// A rank that dies once it has said that it is gone raises no failure. But none leaves before all have come, so any
+// that is missing ends the wait. One look for each nap keeps a large node's cost linear.
 void Board::part(std::chrono::nanoseconds patience) noexcept {
     constexpr std::chrono::microseconds longest_nap(5000);
     ++header_->partings;
     const Clock::time_point end = Clock::now() + patience;
+    const auto own_seat = static_cast<std::size_t>(own_ - seats_.data());
+    std::size_t watched = own_seat;
     for (std::chrono::microseconds nap(20); header_->partings < seats_.size() && !has_failure() && Clock::now() < end;
-         nap = std::min(nap + nap / 2, longest_nap))
+         nap = std::min(nap + nap / 2, longest_nap)) {
+        watched = (watched + 1) % seats_.size();
+        if (watched != own_seat && !memory_.process_of(static_cast<int>(watched))) return;
         std::this_thread::sleep_for(nap);
+    }
 }
 
 std::optional<Board::Failure> Board::failure() const {

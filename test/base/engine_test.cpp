@@ -91,6 +91,14 @@ TEST_F(TwoRanks, AWaitThatKeepsServingOthersStillTurnsToTheTasksThatItHasPutOff)
     EXPECT_TRUE(has_been_impatient);
 }
 
+TEST_F(TwoRanks, ARankThatVanishesAfterItsShutdownIsNotWaitedFor) {
+    other.announce_gone();  // and within one process, its lock cannot be seen
+    const auto start = std::chrono::steady_clock::now();
+    own.part(20s);
+    EXPECT_LT(std::chrono::steady_clock::now() - start, 20s);
+    EXPECT_FALSE(own.has_failure());
+}
+
 TEST_F(TwoRanks, TheTickerServesEveryRequest) {
     for (int request = 0; request < 20; ++request) {
         const int before = ticks;
