@@ -34,7 +34,11 @@ public:
         if (size <= smallest) path.latency = std::min(path.latency.value_or(taken), taken);
         const std::chrono::nanoseconds queued = taken - path.latency.value_or(0ns);
         if (queued > 4ms) path.piece = std::max(smallest, std::min(path.piece, size) / 2);
-        if (queued < 1ms && size > path.piece / 2) path.piece = path.piece >= largest ? unlimited : 2 * path.piece;
+        path.quick_bytes = queued < 1ms ? path.quick_bytes + size : 0;
+        if (path.quick_bytes >= longest_burst && size > path.piece / 2) {
+            path.piece = path.piece >= largest ? unlimited : 2 * path.piece;
+            path.quick_bytes = 0;
+        }
     }
 
     void forget_gets() {
@@ -44,9 +48,13 @@ public:
 private:
     static constexpr std::size_t largest = std::size_t{4} << 20;
 
+    /// A shaped link that has been idle passes its first bytes at once, which says nothing of its rate.
+    static constexpr std::size_t longest_burst = std::size_t{1} << 20;
+
     struct Path {
         std::size_t piece = unlimited;
         int in_flight = 0;
+        std::size_t quick_bytes = 0;                      ///< of the gets since the last that queued
         std::optional<std::chrono::nanoseconds> latency;  ///< the quickest small get, which no cutting would hasten
     };
 

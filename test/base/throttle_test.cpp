@@ -31,6 +31,17 @@ TEST(Throttle, CutsUpOnlyTheGetsOfASlowLink) {
     EXPECT_TRUE(throttle.admit(1));
 }
 
+TEST(Throttle, DoesNotTakeABurstForAFasterLink) {
+    Throttle throttle;
+    ASSERT_EQ(settle(throttle, 1, 20us, 40), Throttle::smallest);
+    for (int get = 0; get < 8; ++get) {
+        EXPECT_TRUE(throttle.admit(1));
+        throttle.note_end(1, Throttle::smallest, 100us);
+    }
+    EXPECT_EQ(throttle.piece(1), Throttle::smallest);
+    EXPECT_EQ(settle(throttle, 1, 20us, 0.1), 8U << 20);
+}
+
 TEST(Throttle, DoesNotTakeDistanceForAQueue) {
     Throttle throttle;
     EXPECT_EQ(settle(throttle, 1, 10ms, 0.1), 8U << 20);
