@@ -61,8 +61,9 @@ void stage_together(const Team& world, const StageOptions& options) {
 int stage(const StageOptions& options) {
     options.settings.export_to_this_process();
 
-    // The other ranks wait for as long as the copy takes.
-    Runtime runtime(Settings{{"stall_warning", "0"}, {"stall_timeout", "0"}});
+    // The other ranks wait for as long as the copy takes. Waits sleep at once, which leaves the CPUs to the threads
+    // that read and write.
+    Runtime runtime(Settings{{"stall_warning", "0"}, {"stall_timeout", "0"}, {"wait_spin", "0"}, {"wait_yield", "0"}});
     try {
         stage_together(runtime.world(), options);
     } catch (const StagingFailed& error) {
