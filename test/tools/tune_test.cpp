@@ -74,6 +74,18 @@ TEST_F(Tune, ItWritesARuleForWhatTheJobCalls) {
     EXPECT_THAT(tenon({"info", "--tune", "f", "--which", "allreduce"}), prints(says("ring, by rule")));
 }
 
+TEST_F(Tune, TheDefaultsTakePartThoughTheyLeaveAPoorParameterIdle) {
+    environment["TENON_MCA_barrier"] = "tree";
+    environment["TENON_MCA_barrier_tree_radix"] = "64";
+    // Only the first trial of the defaults is a real job, and leaves a receipt.
+    const Words script = {
+        "sh", "-c", R"([ "$TENON_MCA_barrier" = tree ] && exec echo cost 9; [ -e ran ] || "$@" >ran; echo cost 1)",
+        "sh"};
+    EXPECT_THAT(tenon(Words{"tune", "--budget", "10m", "--write", "f", "--metric", "cost (.*)", "--"} + script +
+                      job(2) + Words{built::scenario, "iterate", "-", "1"}),
+                exits(0, says("confirmed"), says("the defaults: barrier=")));
+}
+
 TEST_F(Tune, WrongUsageIsRefusedBeforeAnyTrial) {
     scratch.write("start.conf", "barrier = tree");
     EXPECT_THAT(tenon({"tune", "--vary", "barier"}), exits(2, "", one_line("Did you mean 'barrier'?")));

@@ -119,8 +119,10 @@ private:
             if (!outcome.trial.is_ok() && time_left().count() > 0 && failures_.insert(outcome.trial.detail).second)
                 status_.report(
                     fmt::format("{} drops out: {}.", base::describe(changes_in(field[index])), outcome.trial.detail));
-            if (!outcome.trial.is_ok() || !receipts[index].complaints_about(changes_in(field[index])).empty())
-                return std::nullopt;
+            // One change may make another idle, as when the defaults no longer select a component that they reset.
+            const base::Side changes = changes_in(field[index]);
+            const bool is_idle = !changes.empty() && receipts[index].complaints_about(changes).size() == changes.size();
+            if (!outcome.trial.is_ok() || is_idle) return std::nullopt;
             return confirmation_.measurement.higher_is_better ? 1 / outcome.trial.value : outcome.trial.value;
         };
         // A decision needs a heat and a duel. Later ones had better be left open than all be starved.
