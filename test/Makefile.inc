@@ -45,6 +45,7 @@ test_unit_tests_SOURCES = \
     test/base/throttle_test.cpp \
     test/base/topology_test.cpp \
     test/base/vector_loops_test.cpp \
+    test/components/copy_test.cpp \
     test/components/cross_memory_test.cpp \
     test/components/pacers_test.cpp \
     test/components/rcache_test.cpp \

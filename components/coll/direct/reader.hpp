@@ -70,6 +70,7 @@ public:
 
 private:
     static void copy(std::span<std::byte> target, const std::byte* source) {
+        if (target.size() > sizeof(std::uint64_t)) return mca::copy(target, source);
         if (target.data() != source) utils::copy_bytes(target.data(), {source, target.size()});
     }
 
