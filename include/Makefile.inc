@@ -40,6 +40,7 @@ mca_HEADERS = \
     include/tenon/mca/coll.h \
     include/tenon/mca/coll.hpp \
     include/tenon/mca/component.h \
+    include/tenon/mca/copy.h \
     include/tenon/mca/host.h \
     include/tenon/mca/pacer.h \
     include/tenon/mca/pacer.hpp \

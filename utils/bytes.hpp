@@ -1,6 +1,8 @@
 // Plain values as bytes, and back.
 #pragma once
 
+#include <tenon/mca/copy.h>
+
 #include <cstddef>
 #include <cstring>
 #include <span>
@@ -28,13 +30,6 @@ T take(Bytes& bytes) {
     return value;
 }
 
-/// memcpy, but an empty source may be null, and a single word needs no call.
-inline void copy_bytes(void* target, Bytes source) {
-    if (source.size() == 8) {
-        std::memcpy(target, source.data(), 8);
-    } else if (!source.empty()) {
-        std::memcpy(target, source.data(), source.size());
-    }
-}
+inline void copy_bytes(void* target, Bytes source) { tenon_copy(target, source.data(), source.size()); }
 
 }  // namespace tenon::utils

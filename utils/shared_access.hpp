@@ -7,7 +7,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <cstring>
 #include <span>
 
 namespace tenon::utils {
@@ -46,14 +45,14 @@ inline void write_shared(std::byte* target, Bytes source) {
     };
     const std::size_t size = source.size();
     if (as_word<std::uint64_t>(target, size, store) || as_word<std::uint32_t>(target, size, store)) return;
-    std::memmove(target, source.data(), size);
+    copy_bytes(target, source);
 }
 
 inline void read_shared(std::byte* source, std::span<std::byte> target) {
     const auto load = [&](auto word) { copy_bytes(target.data(), bytes_of(word.load(std::memory_order_acquire))); };
     const std::size_t size = target.size();
     if (as_word<std::uint64_t>(source, size, load) || as_word<std::uint32_t>(source, size, load)) return;
-    std::memmove(target.data(), source, size);
+    copy_bytes(target.data(), {source, size});
 }
 
 template <class Word>

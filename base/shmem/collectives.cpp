@@ -1,5 +1,7 @@
 #include "base/shmem/collectives.hpp"
 
+#include <tenon/mca/copy.h>
+
 #include <functional>
 #include <memory>
 #include <numeric>
@@ -74,7 +76,7 @@ void broadcast(const Team& team, void* dest, const void* source, std::size_t siz
     if (team.rank() != checked_pe("PE_root", pe_root, team)) return team.broadcast(output, pe_root);
     const std::byte* const input = memory().source_in_heap(source, size);
     team.broadcast(std::span(const_cast<std::byte*>(input), size), pe_root);
-    if (root_gets_it && size != 0 && input != output.data()) std::memmove(output.data(), input, size);
+    if (root_gets_it && input != output.data()) tenon_copy(output.data(), input, size);
 }
 
 }  // namespace tenon::shmem

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tenon/mca/copy.h>
 #include <tenon/detail/region.hpp>
 #include <tenon/layout.hpp>
 
@@ -199,8 +200,8 @@ private:
     static void copy(T* target, const T* source, std::size_t count) {
         if (count == 1) {
             std::memmove(static_cast<void*>(target), source, sizeof(T));
-        } else if (count != 0) {
-            std::memmove(static_cast<void*>(target), source, count * sizeof(T));
+        } else {
+            tenon_copy(target, source, count * sizeof(T));
         }
     }
 

@@ -1,4 +1,4 @@
-#include <tenon/mca/coll.hpp>
+#include <tenon/mca/copy.h>
 
 #include <gtest/gtest.h>
 
@@ -9,18 +9,20 @@
 namespace tenon::mca {
 namespace {
 
-TEST(Copy, FillsItsTargetAndNoMoreAtEveryDistanceWithinAPage) {
-    constexpr std::size_t apart = 16384;
+TEST(Copy, FillsItsTargetAndNoMoreAtEveryDistanceWithinAPageAlsoWhereTheRangesOverlap) {
+    constexpr std::size_t source = 16384;
     std::minstd_rand random(1);
-    std::vector<std::byte> original(2 * apart);
+    std::vector<std::byte> original(3 * source);
     std::ranges::generate(original, [&] { return static_cast<std::byte>(random()); });
-    for (std::size_t lead = 0; lead <= 65; ++lead) {
-        for (const std::size_t size : {0U, 1U, 2048U, 2049U, 4096U, 10'001U}) {
-            std::vector<std::byte> memory = original;
-            std::vector<std::byte> expected = original;
-            std::copy_n(original.begin(), size, &expected[apart + lead]);
-            copy({&memory[apart + lead], size}, memory.data());
-            ASSERT_TRUE(memory == expected) << size << " bytes, " << lead << " further into their page";
+    for (const std::size_t page : {0UL, source - 4096, source, source + 4096, 2 * source}) {
+        for (std::size_t target = page; target <= page + 65; ++target) {
+            for (const std::size_t size : {0U, 1U, 4U, 8U, 9U, 2048U, 2049U, 4096U, 10'001U}) {
+                std::vector<std::byte> memory = original;
+                std::vector<std::byte> expected = original;
+                std::copy_n(&original[source], size, &expected[target]);
+                tenon_copy(&memory[target], &memory[source], size);
+                ASSERT_TRUE(memory == expected) << size << " bytes from " << source << " to " << target;
+            }
         }
     }
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "utils/bytes.hpp"
 #include "utils/pages.hpp"
 #include "utils/work_space.hpp"
 
@@ -49,31 +48,26 @@ public:
                 if (rank_ != 0) fold(call, chunk.of(call.output()), rank_, source);
                 return;
             case TENON_COLL_BROADCAST:
-            case TENON_COLL_SCATTER: return copy(chunk.of(call.output()), source(call->root));
+            case TENON_COLL_SCATTER: return mca::copy(chunk.of(call.output()), source(call->root));
             case TENON_COLL_GATHER:
                 if (rank_ != call->root) return;
                 [[fallthrough]];
             default:
                 // Each rank starts with another, so that they do not all pull at the same cache.
-                for (int rank = rank_; rank < ranks_; ++rank) copy(chunk.of(call.output(rank)), source(rank));
-                for (int rank = 0; rank < rank_; ++rank) copy(chunk.of(call.output(rank)), source(rank));
+                for (int rank = rank_; rank < ranks_; ++rank) mca::copy(chunk.of(call.output(rank)), source(rank));
+                for (int rank = 0; rank < rank_; ++rank) mca::copy(chunk.of(call.output(rank)), source(rank));
         }
     }
 
     /// Combines the first `count` ranks' sources in their order. One of them may be `result` itself.
     template <class Source>
     void fold(mca::Call call, std::span<std::byte> result, int count, const Source& source) {
-        if (count == 1) return copy(result, source(0));
+        if (count == 1) return mca::copy(result, source(0));
         if (count == 2) return call.combine(result, source(0), source(1));
         fold_in_tiles(call, result, count, source);
     }
 
 private:
-    static void copy(std::span<std::byte> target, const std::byte* source) {
-        if (target.size() > sizeof(std::uint64_t)) return mca::copy(target, source);
-        if (target.data() != source) utils::copy_bytes(target.data(), {source, target.size()});
-    }
-
     // The partial result of a tile stays in the nearest cache.
     template <class Source>
     [[gnu::noinline]] void fold_in_tiles(mca::Call call, std::span<std::byte> result, int count, const Source& source) {

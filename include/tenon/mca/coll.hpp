@@ -10,11 +10,11 @@
 #pragma once
 
 #include <tenon/mca/coll.h>
+#include <tenon/mca/copy.h>
 #include <tenon/mca/team.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <span>
 
 namespace tenon::mca {
@@ -60,14 +60,7 @@ private:
 
 /// Fills `target`. It does nothing for a call that is in place.
 inline void copy(std::span<std::byte> target, const std::byte* source) noexcept {
-    // From 2112 bytes glibc may use `rep movsb`, which crawls on AMD's Zen 3 if the target lies a few bytes further
-    // into its page than the source does. A large block from malloc begins 16 bytes into one.
-    constexpr std::size_t piece = 2048;
-    const std::uintptr_t lead =
-        (reinterpret_cast<std::uintptr_t>(target.data()) - reinterpret_cast<std::uintptr_t>(source)) % 4096;
-    for (; target.size() > piece && lead != 0 && lead < 64; target = target.subspan(piece), source += piece)
-        std::memcpy(target.data(), source, piece);
-    if (!target.empty() && target.data() != source) std::memcpy(target.data(), source, target.size());
+    if (target.data() != source) tenon_copy(target.data(), source, target.size());
 }
 
 namespace detail {

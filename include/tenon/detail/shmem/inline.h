@@ -4,6 +4,7 @@
 
 #include <tenon/detail/shmem/routines.h>
 #include <tenon/detail/shmem/windows.h>
+#include <tenon/mca/copy.h>
 
 /* Empty while a profiling tool has replaced any of these routines, so that it sees every call. */
 extern struct tenon_shmem_windows tenon_shmem_inline_windows;
@@ -21,13 +22,13 @@ TENON_SHMEM_INLINED_ROUTINES(TENON_SHMEM_DECLARE_DETOUR)
 #define TENON_SHMEM_INLINE_COPIES(N, S, T, P) \
     TENON_SHMEM_INLINE void shmem##N##_put##S(P* dest, const P* source, size_t nelems, int pe) { \
         TENON_SHMEM_THERE(void, dest, TENON_SHMEM_BYTES(T)); \
-        if (there && source) __builtin_memmove(there, source, nelems * sizeof(T)); \
+        if (there && source) tenon_copy(there, source, nelems * sizeof(T)); \
         else tenon_shmem##N##_put##S(dest, source, nelems, pe); \
     } \
     TENON_SHMEM_INLINE void shmem##N##_get##S(P* dest, const P* source, size_t nelems, int pe) { \
         TENON_SHMEM_THERE(const void, source, TENON_SHMEM_BYTES(T)); \
         if (!there || !dest) tenon_shmem##N##_get##S(dest, source, nelems, pe); \
-        else __builtin_memmove(dest, there, nelems * sizeof(T)); \
+        else tenon_copy(dest, there, nelems * sizeof(T)); \
     }
 
 #define TENON_SHMEM_INLINE_RMA(F, N, T) \
