@@ -26,8 +26,8 @@ public:
     void release(tenon_region* region) noexcept { table_.release(instance_, region); }
     void invalidate(void* address, std::size_t size) noexcept { table_.invalidate(instance_, address, size); }
 
-    [[nodiscard]] tenon_rcache_counts count() const noexcept {
-        tenon_rcache_counts counts{};
+    [[nodiscard]] tenon_rcache_counters count() const noexcept {
+        tenon_rcache_counters counts{};
         counts.struct_size = sizeof counts;
         table_.count(instance_, &counts);
         return counts;

@@ -139,11 +139,11 @@ AT(tenon_registrar, transport, 0, 8);
 AT(tenon_registrar, register_region, 8, 8);
 AT(tenon_registrar, deregister_region, 16, 8);
 
-AT(tenon_rcache_counts, struct_size, 0, 4);
-AT(tenon_rcache_counts, hits, 8, 8);
-AT(tenon_rcache_counts, misses, 16, 8);
-AT(tenon_rcache_counts, evictions, 24, 8);
-AT(tenon_rcache_counts, invalidations, 32, 8);
+AT(tenon_rcache_counters, struct_size, 0, 4);
+AT(tenon_rcache_counters, hits, 8, 8);
+AT(tenon_rcache_counters, misses, 16, 8);
+AT(tenon_rcache_counters, evictions, 24, 8);
+AT(tenon_rcache_counters, invalidations, 32, 8);
 
 AT(tenon_rcache_table, header, 0, 8);
 AT(tenon_rcache_table, query, 8, 8);
@@ -165,9 +165,9 @@ AT(tenon_task_filter, lineage_mask, 8, 8);
 AT(tenon_task_filter, lineage, 16, 8);
 IS(sizeof(tenon_task_filter), 24);
 
-AT(tenon_worker_counts, struct_size, 0, 4);
-AT(tenon_worker_counts, stolen, 8, 8);
-AT(tenon_worker_counts, slept, 16, 8);
+AT(tenon_worker_counters, struct_size, 0, 4);
+AT(tenon_worker_counters, stolen, 8, 8);
+AT(tenon_worker_counters, slept, 16, 8);
 
 AT(tenon_scheduler_table, header, 0, 8);
 AT(tenon_scheduler_table, query, 8, 8);

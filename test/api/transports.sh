@@ -9,7 +9,7 @@ fixture="$memory:Messages.*:Conformance.*:Disagreement.*:Pacer.*"
 
 # The smallest sizes, and only the library's own operations.
 tight='--mca transport_small_size 0 --mca transport_piece_size 20K --mca transport_message_size 2K
-    --mca transport_pool_size 0 --mca transport_links 2 --mca rcache_interval_max_regions 4'
+    --mca transport_pool_size 0 --mca transport_links 2 --mca rcache_interval_region_limit 4'
 
 job 3 "$fixture" --mca transport postal
 job 2 "$fixture" --mca transport strict

@@ -49,7 +49,7 @@ protected:
             page(first));
     }
 
-    tenon_rcache_counts counts() { return cache->count(); }
+    tenon_rcache_counters counts() { return cache->count(); }
 
     const utils::Mapping memory{bytes(page_count), MAP_PRIVATE | MAP_ANONYMOUS};
     std::unique_ptr<Monitor> monitor;
@@ -114,7 +114,7 @@ struct Model {
     static constexpr std::size_t most_pages = 24;
     std::list<Region> kept;
     std::multiset<std::size_t> in_use;
-    tenon_rcache_counts counts{};
+    tenon_rcache_counters counts{};
 };
 
 TEST_F(IntervalCache, ItMatchesABruteForceModelUnderRandomOperations) {
@@ -145,7 +145,7 @@ TEST_F(IntervalCache, ItMatchesABruteForceModelUnderRandomOperations) {
         EXPECT_EQ(live, expected) << "at step " << step;
     }
     for (tenon_region* region : held) cache->release(region);
-    const auto figures = [](const tenon_rcache_counts& all) {
+    const auto figures = [](const tenon_rcache_counters& all) {
         return std::array{all.hits, all.misses, all.evictions, all.invalidations};
     };
     EXPECT_EQ(figures(counts()), figures(model.counts));

@@ -1,5 +1,7 @@
 #include "test/support/command.hpp"
 
+#include "tools/run/exec_lists.hpp"
+
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -8,15 +10,6 @@
 #include <sstream>
 
 namespace tenon::test {
-namespace {
-
-std::vector<char*> pointers_to(Words& words) {
-    std::vector<char*> pointers(words.size() + 1);
-    std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-    return pointers;
-}
-
-}  // namespace
 
 Words operator+(Words first, const Words& second) {
     first.insert(first.end(), second.begin(), second.end());
@@ -38,8 +31,7 @@ std::ostream& operator<<(std::ostream& stream, const Result& result) {
 
 Process::Process(Words command, const utils::Environment& environment, const std::string& folder,
                  const std::string& input) {
-    Words variables;
-    for (const auto& [name, value] : environment) variables.push_back(std::string(name).append("=").append(value));
+    Words variables = tools::variables_of(environment);
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -56,8 +48,8 @@ Process::Process(Words command, const utils::Environment& environment, const std
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
 
-    const int error = posix_spawnp(&id_, command.front().c_str(), &actions, &attributes, pointers_to(command).data(),
-                                   pointers_to(variables).data());
+    const int error = posix_spawnp(&id_, command.front().c_str(), &actions, &attributes,
+                                   tools::pointers_to(command).data(), tools::pointers_to(variables).data());
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     if (error != 0) throw std::system_error(error, std::generic_category(), command.front());

@@ -90,7 +90,7 @@ private:
         }
         const auto baseline = line.value("settings", std::map<std::string, std::string>());
         run.baseline.assign(baseline.begin(), baseline.end());
-        run.folder = line.value("folder", "");
+        run.folder = line.value("directory", "");
         if (is_swapped_.empty()) pooled = run;
         const bool is_swapped = run.sides != pooled.sides;
         if (is_swapped) std::swap(run.sides[0], run.sides[1]);
@@ -185,7 +185,7 @@ std::string TrialLog::begin_run(const Comparison& comparison) {
                              {"a", as_json(comparison.sides[0])},
                              {"b", as_json(comparison.sides[1])},
                              {"settings", as_json(comparison.baseline)},
-                             {"folder", comparison.folder},
+                             {"directory", comparison.folder},
                              {"command", comparison.measurement.command},
                              {"metric", comparison.measurement.metric},
                              {"higher_is_better", comparison.measurement.higher_is_better}};

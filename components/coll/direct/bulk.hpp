@@ -2,6 +2,7 @@
 
 #include "components/coll/direct/notes.hpp"
 #include "components/coll/direct/reader.hpp"
+#include "utils/bytes.hpp"
 #include "utils/routine.hpp"
 
 #include <cstddef>

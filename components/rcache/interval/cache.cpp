@@ -186,10 +186,10 @@ void Cache::invalidate(void* address, std::size_t size) {
     if (size != 0) invalidations_ += uncache_all_in(Range::of(address, size));
 }
 
-tenon_rcache_counts Cache::count() {
+tenon_rcache_counters Cache::count() {
     const std::scoped_lock lock(mutex_);
     hear_news();
-    return {sizeof(tenon_rcache_counts), uses_ - misses_, misses_, evictions_, invalidations_};
+    return {sizeof(tenon_rcache_counters), uses_ - misses_, misses_, evictions_, invalidations_};
 }
 
 }  // namespace tenon::interval

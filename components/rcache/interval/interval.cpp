@@ -8,11 +8,11 @@ namespace tenon::interval {
 namespace {
 
 constexpr std::array parameters = {
-    tenon_parameter{.name = "max_size",
+    tenon_parameter{.name = "size_limit",
                     .type = TENON_PARAMETER_SIZE,
                     .help = "The most memory that stays registered for each transport. If unset, a quarter of the "
                             "rank's share of the machine's."},
-    tenon_parameter{.name = "max_regions",
+    tenon_parameter{.name = "region_limit",
                     .type = TENON_PARAMETER_INTEGER,
                     .default_value = "131072",
                     .minimum = "0",
@@ -43,10 +43,10 @@ std::unique_ptr<Monitor> start_monitor(mca::Host host, Cache::Options& options) 
 
 Cache::Options options_of(mca::Host host) {
     const std::size_t memory = static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES)) * utils::page_size();
-    const tenon_value bytes = host.parameter("max_size");
+    const tenon_value bytes = host.parameter("size_limit");
     return {.most_bytes = bytes.is_set != 0 ? static_cast<std::size_t>(bytes.integer)
                                             : memory / 4 / static_cast<std::size_t>(host.job().local_size),
-            .most_regions = static_cast<std::size_t>(host.parameter("max_regions").integer)};
+            .most_regions = static_cast<std::size_t>(host.parameter("region_limit").integer)};
 }
 
 struct Component : Cache {

@@ -57,8 +57,8 @@ public:
     }
 
     void stop() { crew_.stop(); }
-    [[nodiscard]] tenon_worker_counts count(int worker) const {
-        return {.struct_size = sizeof(tenon_worker_counts),
+    [[nodiscard]] tenon_worker_counters count(int worker) const {
+        return {.struct_size = sizeof(tenon_worker_counters),
                 .stolen = seats_.at(static_cast<std::size_t>(worker)).stolen,
                 .slept = crew_.sleeps_of(worker)};
     }

@@ -5,7 +5,7 @@
 //     tenon_region* acquire(void* address, std::size_t size);
 //     void release(tenon_region*);
 //     void invalidate(void* address, std::size_t size);   // optional
-//     tenon_rcache_counts count();                        // optional
+//     tenon_rcache_counters count();                        // optional
 #pragma once
 
 #include <tenon/mca/rcache.h>
@@ -38,7 +38,7 @@ constexpr tenon_rcache_table make_rcache_table() {
         };
     }
     if constexpr (requires(T& cache) { cache.count(); }) {
-        table.count = [](void* self, tenon_rcache_counts* counts) {
+        table.count = [](void* self, tenon_rcache_counters* counts) {
             Self::notify(self, [&](T& cache) { fill_in(counts, cache.count()); });
         };
     }

@@ -8,7 +8,7 @@
 //     int workers();                           // optional: if there are fewer than were asked for
 //     bool withdraw(tenon_task&);              // optional
 //     void stop();                             // optional
-//     tenon_worker_counts count(int worker);   // optional
+//     tenon_worker_counters count(int worker);   // optional
 #pragma once
 
 #include <tenon/mca/scheduler.h>
@@ -49,7 +49,7 @@ constexpr tenon_scheduler_table make_scheduler_table() {
         table.stop = [](void* self) { Self::notify(self, [](T& pool) { pool.stop(); }); };
     }
     if constexpr (requires(T& pool) { pool.count(0); }) {
-        table.count = [](void* self, std::int32_t worker, tenon_worker_counts* counts) {
+        table.count = [](void* self, std::int32_t worker, tenon_worker_counters* counts) {
             Self::notify(self, [&](T& pool) { fill_in(counts, pool.count(worker)); });
         };
     }

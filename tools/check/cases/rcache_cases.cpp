@@ -185,7 +185,7 @@ void pass_on_a_refusal(Alone& alone) {
 void count_uses(Alone& alone) {
     CachedCard card(alone);
     for (int use = 0; use < 3; ++use) card.use(card.range(0, 1));
-    const tenon_rcache_counts counts = card.cache().count();
+    const tenon_rcache_counters counts = card.cache().count();
     require(counts.hits + counts.misses == (alone.component.table().has("count") ? 3 : 0),
             fmt::format("three uses were counted as {} hits and {} misses", counts.hits, counts.misses));
 }

@@ -170,7 +170,7 @@ void stop_and_start(Alone& alone) {
         pool.finish(round);
     }
     for (int worker = 0; worker < pool->workers(); ++worker) {
-        const tenon_worker_counts counts = pool->count(worker);
+        const tenon_worker_counters counts = pool->count(worker);
         require(counts.stolen <= (alone.component.table().has("count") ? 5 * pool.tasks.size() : 0),
                 fmt::format("worker {} was said to have stolen {} tasks", worker, counts.stolen));
     }

@@ -27,13 +27,13 @@ typedef struct tenon_registrar {
 } tenon_registrar;
 
 /* Since the cache was made. The host zeroes it and sets `struct_size`; write nothing beyond that. */
-typedef struct tenon_rcache_counts {
+typedef struct tenon_rcache_counters {
     uint32_t struct_size;
     uint64_t hits;
     uint64_t misses;
     uint64_t evictions;     /* regions dropped to make room */
     uint64_t invalidations; /* regions dropped because their memory has changed */
-} tenon_rcache_counts;
+} tenon_rcache_counters;
 
 typedef struct tenon_rcache_table {
     tenon_table_header header; /* TENON_RCACHE_HEADER */
@@ -61,7 +61,7 @@ typedef struct tenon_rcache_table {
     void (*invalidate)(void* cache, void* address, size_t size);
 
     /* Optional; any thread, concurrently. Absent: all counts are 0. */
-    void (*count)(void* cache, tenon_rcache_counts* counts);
+    void (*count)(void* cache, tenon_rcache_counters* counts);
 } tenon_rcache_table;
 
 #endif

@@ -39,11 +39,11 @@ static inline int tenon_task_passes(const tenon_task* task, const tenon_task_fil
 }
 
 /* The host zeroes it and sets `struct_size`; write nothing beyond that. */
-typedef struct tenon_worker_counts {
+typedef struct tenon_worker_counters {
     uint32_t struct_size;
     uint64_t stolen; /* tasks that it has taken from another worker's queue */
     uint64_t slept;  /* times that it has gone to sleep */
-} tenon_worker_counts;
+} tenon_worker_counters;
 
 /* Apart from `create` and `destroy`, any thread may call any entry, concurrently. */
 typedef struct tenon_scheduler_table {
@@ -85,7 +85,7 @@ typedef struct tenon_scheduler_table {
     void (*stop)(void* pool);
 
     /* Optional. What one worker has done so far. Absent: zeros. */
-    void (*count)(void* pool, int32_t worker, tenon_worker_counts* counts);
+    void (*count)(void* pool, int32_t worker, tenon_worker_counters* counts);
 } tenon_scheduler_table;
 
 #endif
