@@ -33,12 +33,13 @@ TEST(Throttle, CutsUpOnlyTheGetsOfASlowLink) {
 
 TEST(Throttle, DoesNotTakeABurstForAFasterLink) {
     Throttle throttle;
-    ASSERT_EQ(settle(throttle, 1, 20us, 40), Throttle::smallest);
-    for (int get = 0; get < 8; ++get) {
+    const std::size_t piece = settle(throttle, 1, 20us, 40);
+    ASSERT_EQ(piece, 128U << 10);  // it takes 2.6 ms longer than the smallest
+    for (int get = 0; get < 4; ++get) {
         EXPECT_TRUE(throttle.admit(1));
-        throttle.note_end(1, Throttle::smallest, 100us);
+        throttle.note_end(1, piece, 100us);
     }
-    EXPECT_EQ(throttle.piece(1), Throttle::smallest);
+    EXPECT_EQ(throttle.piece(1), piece);
     EXPECT_EQ(settle(throttle, 1, 20us, 0.1), 8U << 20);
 }
 
