@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* NOLINTBEGIN(modernize-avoid-c-style-cast): it is C too */
 /* memmove, but the pointers of an empty range may be null, and a word takes one load and one store.
  * It is not static, so that other inline functions of C may call it. */
 extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) void tenon_copy(void* target, const void* source,
@@ -27,5 +28,6 @@ extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) void tenon_
         __builtin_memmove(to, from, size);
     }
 }
+/* NOLINTEND(modernize-avoid-c-style-cast) */
 
 #endif
