@@ -46,8 +46,7 @@ std::atomic<int> first_failed_rank = -1;
 // PMIx_Init may be held for a debugger, and does not notice a launcher that ends meanwhile. That one's folder goes with
 // it.
 template <class Future>
-bool wait_for_launcher(const Future& outcome, std::chrono::nanoseconds timeout) {
-    const std::string folder = utils::value_of(utils::read_environment(), "PMIX_SERVER_TMPDIR");
+bool wait_for_launcher(const Future& outcome, std::chrono::nanoseconds timeout, const std::string& folder) {
     const bool had_folder = ::access(folder.c_str(), F_OK) == 0;
     for (constexpr std::chrono::nanoseconds slice = std::chrono::milliseconds(250); timeout.count() > 0;
          timeout -= slice) {
@@ -74,6 +73,8 @@ void hear(std::size_t /*handler*/, pmix_status_t news, const pmix_proc_t* /*sour
 }  // namespace
 
 PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
+    // PMIx_Init calls setenv, so nobody may read the variables while it runs.
+    const utils::Environment environment = utils::read_environment();
     // PMIx_Init has no time limit of its own. The thread that it starts inherits the blocked signals.
     std::packaged_task<std::pair<pmix_status_t, pmix_proc_t>()> connect([] {
         pmix_proc_t self{};
@@ -83,7 +84,7 @@ PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
     auto outcome = connect.get_future();
     std::thread connector = utils::quiet_thread("tenon-pmix", std::move(connect));
     pmix_status_t status = PMIX_ERR_TIMEOUT;
-    if (wait_for_launcher(outcome, timeout)) {
+    if (wait_for_launcher(outcome, timeout, utils::value_of(environment, "PMIX_SERVER_TMPDIR"))) {
         connector.join();
         std::tie(status, self_) = outcome.get();
     } else {
@@ -97,7 +98,6 @@ PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
         return;
     }
     // PMIx now counts as started, but PMIx_Finalize would crash.
-    const utils::Environment environment = utils::read_environment();
     throw Error(fmt::format(
         "cannot reach the launcher's PMIx server: {}. This rank has {}; the server has PMIX_VERSION={} and "
         "PMIX_NAMESPACE={}. If the variables are left from another job, unset PMIX_*, or set startup_alone = true",
