@@ -130,4 +130,5 @@ link_ucx_la_LDFLAGS = $(link_flags)
 link_ucx_la_LIBADD = libnetwork.la $(UCX_LIBS)
 link_ucx_la_SOURCES = \
     components/transport/ucx/devices.hpp \
-    components/transport/ucx/link.cpp
+    components/transport/ucx/link.cpp \
+    components/transport/ucx/small_receives.hpp

@@ -16,7 +16,7 @@ inline void relax() noexcept {
 #endif
 }
 
-/// For sections of well under a microsecond. Unlike std::mutex it unlocks with a plain store, which does not wait for
+/// For short sections that seldom meet. Unlike std::mutex it unlocks with a plain store, which does not wait for
 /// the section's own stores to reach other CPUs. It yields soon, in case the holder has lost its CPU.
 class SpinLock {
 public:
@@ -25,6 +25,14 @@ public:
     }
 
     void lock() noexcept {
+        if (!try_lock()) [[unlikely]]
+            contend();
+    }
+
+    void unlock() noexcept { held_.store(false, std::memory_order_release); }
+
+private:
+    [[gnu::cold, gnu::noinline]] void contend() noexcept {
         for (unsigned attempt = 0; !try_lock(); ++attempt) {
             if (attempt < 64) {
                 relax();
@@ -34,9 +42,6 @@ public:
         }
     }
 
-    void unlock() noexcept { held_.store(false, std::memory_order_release); }
-
-private:
     std::atomic<bool> held_ = false;
 };
 

@@ -18,6 +18,9 @@ namespace {
 // and judged, so that even that disagreement is reported.
 constexpr std::uint64_t closings = 4;
 
+// Over TCP they take about as long as the exchange of the largest eager message.
+constexpr int looks_at_network = 128;
+
 // Serial numbers stay below these, and verdicts take the highest.
 constexpr std::uint64_t first_closing = std::uint64_t{1} << 62;
 
@@ -31,10 +34,6 @@ Agenda::Agenda(Switchboard& switchboard, const Transfers::Means& means, TeamPost
       referee_(post),
       transfers_(means, post, referee_) {
     update_state();
-}
-
-Agenda::Ended::~Ended() {
-    for (const auto& call : calls) call->future_->release();
 }
 
 void Agenda::wait_for(Collective& work, Activity activity) {
@@ -65,15 +64,25 @@ void Agenda::wait_for(Collective& work, Activity activity) {
     if (work.error_) std::rethrow_exception(work.error_);
 }
 
-// Most small calls end within a few polls, and are spared the queue and the switchboard.
+// Most small calls end within a few polls. They are spared the queue and the switchboard, and their data a copy.
 bool Agenda::dwell_on_network(Collective& work) {
     const utils::AtScopeExit left([this] { engine_.attendance().note_leaving(); });
+    bool has_other_duties = false;
+    const auto hear_at_once = [&](const Packet& packet) {
+        has_other_duties |= packet.label.kind <= PacketKind::credit;
+        if (packet.label.kind != PacketKind::transfer || packet.label.id != post_.id() || post_.has_mail())
+            return false;
+        if (const int source = post_.members().from_world(packet.source); source >= 0)
+            transfers_.hear({source, packet.label, packet.payload});
+        return true;
+    };
     engine_.rest();
-    for (int look = 0; look < 32 && work.phase_ == Collective::Phase::running; ++look) {
-        engine_.look_at_network();
+    for (int look = 0; look < looks_at_network && work.phase_ == Collective::Phase::running; ++look) {
+        engine_.look_at_network(MessageProgress::Interceptor(hear_at_once));
         if (post_.has_mail()) read_mail();
         if (referee_.verdict() || referee_.holds_questions()) return false;
         if (drive(work, false)) return true;
+        if (has_other_duties) break;
     }
     return false;
 }

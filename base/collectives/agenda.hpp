@@ -86,7 +86,9 @@ private:
         Ended() = default;
         Ended(const Ended&) = delete;
         Ended& operator=(const Ended&) = delete;
-        ~Ended();
+        ~Ended() {
+            for (const auto& call : calls) call->future_->release();
+        }
 
         std::vector<std::unique_ptr<Collective>> calls;
     };

@@ -22,18 +22,20 @@ std::size_t Transfers::largest_piece(const Peer& peer) {
     return peer.transport.traits().largest_message - sizeof(Heading) - sizeof(Detail);
 }
 
-tenon_ticket Transfers::send(int rank, utils::Bytes data) {
-    const tenon_ticket ticket = add(rank, {const_cast<std::byte*>(data.data()), data.size()});
-    Transfer& transfer = transfers_.back();
-    Peer& peer = peer_of(rank);
+[[gnu::flatten]] tenon_ticket Transfers::send(int rank, utils::Bytes data) {
+    const Peer& peer = peer_of(rank);
     const std::size_t eager_size =
         std::min(largest_piece(peer),
                  means_.eager_size.value_or(std::max(usual_eager_size, peer.transport.traits().eager_size)));
-    if (data.size() <= eager_size) {
-        post(rank, Form::data, data);
-        end_part(transfer);
-        return ticket;
-    }
+    if (data.size() > eager_size) return make_offer(rank, data, eager_size);
+    post(rank, Form::data, data);
+    return complete_at_once;
+}
+
+[[gnu::noinline]] tenon_ticket Transfers::make_offer(int rank, utils::Bytes data, std::size_t eager_size) {
+    const tenon_ticket ticket = add(rank, {const_cast<std::byte*>(data.data()), data.size()});
+    Transfer& transfer = transfers_.back();
+    Peer& peer = peer_of(rank);
     const auto offset_from = [&](const void* start) {
         return reinterpret_cast<std::uintptr_t>(data.data()) - reinterpret_cast<std::uintptr_t>(start);
     };
@@ -58,10 +60,9 @@ tenon_ticket Transfers::receive(int rank, std::span<std::byte> data) {
     return ticket;
 }
 
-bool Transfers::test(tenon_ticket ticket) {
+void Transfers::test_fetches() {
     if (!mismatch_.empty()) throw UsageError(mismatch_);
     std::erase_if(fetching_, [this](tenon_ticket one) { return test_fetch(*find(one)); });
-    return ticket == TENON_ALL_TRANSFERS ? is_idle() : find(ticket) == nullptr;
 }
 
 void Transfers::hear(const Packet& packet) {
@@ -96,11 +97,6 @@ void Transfers::start_over() {
     });
 }
 
-Transfers::Transfer* Transfers::find(tenon_ticket ticket) {
-    const std::uint64_t index = ticket - first_ticket_;
-    return index < transfers_.size() && !transfers_[index].is_complete ? &transfers_[index] : nullptr;
-}
-
 bool Transfers::is_current(const Heading& heading) const {
     const Stamp& stamp = referee_.stamp();
     return heading.generation == static_cast<std::uint32_t>(stamp.generation) && heading.number == stamp.number;
@@ -122,11 +118,13 @@ void Transfers::end_part(Transfer& transfer) {
 void Transfers::post(int rank, Form form, utils::Bytes first, utils::Bytes second) {
     const Stamp& stamp = referee_.stamp();
     const Heading heading{static_cast<std::uint32_t>(stamp.generation), form, stamp.number, stamp.signature};
-    packet_.clear();
-    for (const utils::Bytes part : {utils::bytes_of(heading), first, second}) {
-        packet_.insert(packet_.end(), part.begin(), part.end());
-    }
-    post_.send(rank, PacketKind::transfer, packet_);
+    const std::size_t size = sizeof heading + first.size() + second.size();
+    if (size > packet_.size()) [[unlikely]]
+        packet_.resize(size);
+    std::memcpy(packet_.data(), &heading, sizeof heading);
+    utils::copy_bytes(packet_.data() + sizeof heading, first);
+    utils::copy_bytes(packet_.data() + sizeof heading + first.size(), second);
+    post_.send(rank, PacketKind::transfer, std::span(packet_).first(size));
 }
 
 // A head comes right behind its offer, and so before what any other receive awaits.
@@ -136,8 +134,15 @@ void Transfers::await_letter(tenon_ticket ticket, bool is_head) {
     if (letter != letters_.end() && letter->first == rank && is_current(letter->second.heading)) {
         const Letter taken = std::move(letters_.extract(letter).mapped());
         meet(ticket, taken.heading, taken.body);
+        return;
+    }
+    const auto place = is_head ? unmet_.lower_bound(rank) : unmet_.upper_bound(rank);
+    if (spare_.empty()) {
+        unmet_.emplace_hint(place, rank, ticket);
     } else {
-        unmet_.emplace_hint(is_head ? unmet_.lower_bound(rank) : unmet_.upper_bound(rank), rank, ticket);
+        spare_.key() = rank;
+        spare_.mapped() = ticket;
+        unmet_.insert(place, std::exchange(spare_, {}));
     }
 }
 
@@ -149,7 +154,8 @@ void Transfers::sort(int source, const Heading& heading, utils::Bytes body) {
     if (lead == 0 && heading.number <= ended_) {
         referee_.challenge(source, heading.number);
     } else if (is_current(heading) && receive != unmet_.end() && receive->first == source) {
-        meet(unmet_.extract(receive).mapped(), heading, body);
+        spare_ = unmet_.extract(receive);
+        meet(spare_.mapped(), heading, body);
     } else {
         letters_.emplace(source, Letter{heading, {body.begin(), body.end()}});
     }

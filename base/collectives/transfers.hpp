@@ -33,7 +33,11 @@ public:
 
     tenon_ticket send(int rank, utils::Bytes data);
     tenon_ticket receive(int rank, std::span<std::byte> data);
-    bool test(tenon_ticket ticket = TENON_ALL_TRANSFERS);
+    bool test(tenon_ticket ticket = TENON_ALL_TRANSFERS) {
+        if (!mismatch_.empty() || !fetching_.empty()) [[unlikely]]
+            test_fetches();
+        return ticket == TENON_ALL_TRANSFERS ? is_idle() : find(ticket) == nullptr;
+    }
     [[nodiscard]] bool is_idle() const { return transfers_.empty(); }
 
     void hear(const Packet& packet);
@@ -50,6 +54,11 @@ public:
     void start_over();
 
 private:
+    static constexpr tenon_ticket complete_at_once = 0;
+
+    /// Receives, by rank and in order.
+    using Unmet = std::multimap<int, tenon_ticket>;
+
     enum class Form : std::uint32_t { data, head, offer, taken, request, piece };
 
     struct Heading {
@@ -87,17 +96,22 @@ private:
     };
 
     [[nodiscard]] static std::size_t largest_piece(const Peer& peer);
-    [[nodiscard]] Transfer* find(tenon_ticket ticket);
+    [[nodiscard]] Transfer* find(tenon_ticket ticket) {
+        const std::uint64_t index = ticket - first_ticket_;
+        return index < transfers_.size() && !transfers_[index].is_complete ? &transfers_[index] : nullptr;
+    }
     [[nodiscard]] Peer& peer_of(int rank) const { return means_.peers[post_.members().in_world(rank)]; }
     [[nodiscard]] bool is_current(const Heading& heading) const;
     tenon_ticket add(int rank, std::span<std::byte> data);
     void end_part(Transfer& transfer);
     void post(int rank, Form form, utils::Bytes first, utils::Bytes second = {});
 
+    tenon_ticket make_offer(int rank, utils::Bytes data, std::size_t eager_size);
     void await_letter(tenon_ticket ticket, bool is_head);
     void sort(int source, const Heading& heading, utils::Bytes body);
     void meet(tenon_ticket ticket, const Heading& heading, utils::Bytes body);
     void take_offer(Transfer& transfer, utils::Bytes key);
+    void test_fetches();
     bool test_fetch(Transfer& transfer);
     void request_piece(Transfer& transfer);
     void serve(Form form, const Detail& detail, utils::Bytes body);
@@ -107,8 +121,9 @@ private:
     TeamPost& post_;
     Referee& referee_;
     std::deque<Transfer> transfers_;  // from the first that is incomplete
-    tenon_ticket first_ticket_ = 0;
-    std::multimap<int, tenon_ticket> unmet_;  // receives, by rank and in order
+    tenon_ticket first_ticket_ = complete_at_once + 1;
+    Unmet unmet_;
+    Unmet::node_type spare_;  // spares most receives an allocation
     std::multimap<int, Letter> letters_;
     std::vector<tenon_ticket> fetching_;
     Throttle throttle_;

@@ -74,11 +74,6 @@ std::byte* RemoteMemory::map(int rank) {
     return mappings_[static_cast<std::size_t>(rank)].load(std::memory_order_acquire);
 }
 
-template <class Use>
-void RemoteMemory::for_each_unmapped(Use use) const {
-    for (Route* one : std::span(unmapped_).first(unmapped_count_.load(std::memory_order_acquire))) use(*one);
-}
-
 void RemoteMemory::put(int rank, Windows& block, std::size_t offset, utils::Bytes source) {
     if (source.empty()) return;
     if (std::byte* heap = mapped(rank)) return utils::write_shared(heap + block.block().offset + offset, source);
@@ -110,9 +105,9 @@ void RemoteMemory::receive_signal(const Packet& packet) {
 
 RemoteMemory::Flush::Flush(RemoteMemory& memory)
     : transports_(memory.peers_.transports()), completion_(memory.engine_) {
-    memory.for_each_unmapped([this](Route& one) {
-        if (const Courier::Ticket ticket = one.courier().start_flush()) receipts_.emplace_back(&one.courier(), ticket);
-    });
+    for (Route* one : memory.unmapped()) {
+        if (!one->is_settled()) errands_.push_back({one, one->unflushed().mark(), one->courier().start_flush()});
+    }
 }
 
 bool RemoteMemory::Flush::test() {
@@ -122,8 +117,12 @@ bool RemoteMemory::Flush::test() {
             completion_.test([&](auto* completion) { return transport.flush(nullptr, completion); });
         if (!transport.component().ok_unless(TENON_PENDING, status, "flush")) return false;
     }
-    while (!receipts_.empty() && receipts_.back().first->has_answered(receipts_.back().second)) receipts_.pop_back();
-    return receipts_.empty();
+    for (; !errands_.empty(); errands_.pop_back()) {
+        const Errand& errand = errands_.back();
+        if (!errand.route->courier().has_answered(errand.receipt)) return false;
+        errand.route->unflushed().remove_up_to(errand.mark);
+    }
+    return true;
 }
 
 void RemoteMemory::flush_all_transports() {
@@ -132,19 +131,19 @@ void RemoteMemory::flush_all_transports() {
 }
 
 void RemoteMemory::flush_transport_of(int rank) {
-    if (Route* one = needs_flush() ? existing_route(rank) : nullptr) one->flush();
+    if (Route* one = unmapped().empty() ? nullptr : existing_route(rank)) one->flush();
 }
 
 void RemoteMemory::fence() {
-    for_each_unmapped([](Route& one) { one.fence(); });
+    for (Route* one : unmapped()) one->fence();
 }
 
 void RemoteMemory::fence(int rank) {
-    if (Route* one = needs_flush() ? existing_route(rank) : nullptr) one->fence();
+    if (Route* one = unmapped().empty() ? nullptr : existing_route(rank)) one->fence();
 }
 
 void RemoteMemory::ship() {
-    for_each_unmapped([](Route& one) { one.courier().ship(); });
+    for (Route* one : unmapped()) one->courier().ship();
 }
 
 }  // namespace tenon::base

@@ -59,12 +59,23 @@ public:
         bool test();
 
     private:
+        struct Errand {
+            Route* route;
+            Unflushed::Mark mark;
+            Courier::Ticket receipt;
+        };
+
         std::span<const std::unique_ptr<framework::Transport>> transports_;  // those that are left
         Completion completion_;
-        std::vector<std::pair<const Courier*, Courier::Ticket>> receipts_;
+        std::vector<Errand> errands_;
     };
 
-    [[nodiscard]] bool needs_flush() const { return unmapped_count_.load(std::memory_order_relaxed) != 0; }
+    [[nodiscard]] bool needs_flush() const {
+        for (const Route* one : unmapped()) {
+            if (!one->is_settled()) return true;
+        }
+        return false;
+    }
 
     /// Completes what has gone through a transport. Inline stores need no more than a release after them.
     void flush_transports() {
@@ -101,8 +112,9 @@ private:
     Route& make_route(int rank);
     std::byte* map(int rank);
 
-    template <class Use>
-    void for_each_unmapped(Use use) const;
+    [[nodiscard]] std::span<Route* const> unmapped() const {
+        return std::span(unmapped_).first(unmapped_count_.load(std::memory_order_acquire));
+    }
 
     Heap& heap_;
     Bootstrap& bootstrap_;

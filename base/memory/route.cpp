@@ -88,10 +88,10 @@ void Route::fence() {
 
 void Route::flush_transport() {
     if (unflushed_.is_empty()) return;
-    unflushed_.remove_with([this] {
-        complete(engine_, peer_.transport, "flush",
-                 [&](auto* completion) { return peer_.transport.flush(peer_.endpoint, completion); });
-    });
+    const Unflushed::Mark mark = unflushed_.mark();
+    complete(engine_, peer_.transport, "flush",
+             [&](auto* completion) { return peer_.transport.flush(peer_.endpoint, completion); });
+    unflushed_.remove_up_to(mark);
 }
 
 Block Route::clear_way(const Windows& block, std::size_t offset, std::size_t size) {

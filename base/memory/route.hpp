@@ -25,6 +25,10 @@ public:
 
     [[nodiscard]] const framework::Transport::Remote* heap() const { return heap_.get(); }
     [[nodiscard]] Courier& courier() { return courier_; }
+    [[nodiscard]] Unflushed& unflushed() { return unflushed_; }
+
+    /// Whether all writes are known to have taken effect.
+    [[nodiscard]] bool is_settled() const { return courier_.is_settled() && unflushed_.is_empty(); }
 
     /// Offsets count from the start of the block.
     void put(Windows& block, std::size_t offset, utils::Bytes source);

@@ -16,7 +16,7 @@ namespace tenon::base {
 class Unflushed {
 public:
     [[nodiscard]] bool is_empty() const {
-        return added_.load(std::memory_order_relaxed) == removed_.load(std::memory_order_relaxed);
+        return added_.load(std::memory_order_relaxed) == removed_.load(std::memory_order_acquire);
     }
 
     /// Whether a flush must come before an access to that range. It also must once the list is long.
@@ -34,13 +34,13 @@ public:
         ++added_;
     }
 
-    /// Forgets those that were there before `flush()`, after it.
-    template <class Flush>
-    void remove_with(Flush flush) {
-        const std::uint64_t covered = added_;
-        flush();
+    /// Stands for the ranges that are here now. Take it before a flush, and remove them after it.
+    using Mark = std::uint64_t;
+    [[nodiscard]] Mark mark() const { return added_; }
+
+    void remove_up_to(Mark mark) {
         const std::scoped_lock lock(lock_);
-        for (; removed_ < covered; ++removed_) ranges_.pop_front();
+        for (; removed_ < mark; ++removed_) ranges_.pop_front();
     }
 
 private:

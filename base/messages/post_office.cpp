@@ -121,6 +121,16 @@ bool PostOffice::collect() {
     return true;
 }
 
+[[gnu::flatten]] void PostOffice::collect_one(Interceptor interceptor) {
+    const std::unique_lock lock(lock_, std::try_to_lock);
+    if (!lock) return;
+    Messenger& messenger = postage_.messenger;
+    const bool received = messenger.take_one(1, [&](const Packet& packet) {
+        if (!interceptor(packet)) messenger.sort(packet, [this](const Packet& letter) { deliver(letter); });
+    });
+    if ((has_unsent() && move_backlog()) || received) postage_.engine.wake();
+}
+
 Ticker::Need PostOffice::tick() {
     const Ticker::Need for_batches = batcher_.tick();
     if (has_unsent() && !postage_.engine.has_failure()) {
@@ -137,7 +147,7 @@ bool PostOffice::move_packets() {
     return (has_unsent() && move_backlog()) || received != 0;
 }
 
-bool PostOffice::move_backlog() {
+[[gnu::noinline]] bool PostOffice::move_backlog() {
     bool moved = postage_.messenger.send_queued();
     for (auto next = mailboxes_.begin(); next != mailboxes_.end() && has_backlog(); ++next) {
         moved |= next->second->outbox.pump();

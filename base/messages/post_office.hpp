@@ -38,6 +38,7 @@ public:
 
     bool poll(unsigned looks) override;
     bool collect() override;
+    void collect_one(Interceptor interceptor) override;
     void rest() noexcept override;
     Ticker::Need tick() override;
     void halt() noexcept override;

@@ -9,10 +9,7 @@ namespace tenon::base {
 Messenger::Messenger(Peers& peers, Engine& engine)
     : peers_(peers), engine_(engine), queues_(static_cast<std::size_t>(peers.size())) {}
 
-void Messenger::send(int rank, Label label, utils::Bytes payload) {
-    Peer& peer = peers_[rank];
-    const std::scoped_lock lock(peer.send_lock);
-    if (try_send(peer, label, payload)) return;
+void Messenger::queue(int rank, Label label, utils::Bytes payload) {
     std::unique_ptr<Queue>& queue = queues_[static_cast<std::size_t>(rank)];
     if (!queue) {
         queue = std::make_unique<Queue>();
@@ -49,12 +46,9 @@ bool Messenger::send_queued() {
     return moved;
 }
 
-void Messenger::dispatch(const Packet& packet) const {
-    const auto kind = static_cast<std::size_t>(packet.label.kind);
-    if (kind >= receivers_.size() || !receivers_.at(kind)) {
-        throw Error(fmt::format("rank {} sent a packet of the unknown kind {}", packet.source, kind));
-    }
-    receivers_.at(kind)(packet);
+void Messenger::throw_unknown_kind(const Packet& packet) {
+    throw Error(fmt::format("rank {} sent a packet of the unknown kind {}", packet.source,
+                            static_cast<int>(packet.label.kind)));
 }
 
 }  // namespace tenon::base

@@ -5,6 +5,7 @@
 #include "base/progress/engine.hpp"
 #include "utils/at_scope_exit.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -32,7 +33,12 @@ public:
     }
 
     /// It never waits: what finds no room is queued, so the caller must bound how much it sends.
-    void send(int rank, Label label, utils::Bytes payload = {});
+    void send(int rank, Label label, utils::Bytes payload = {}) {
+        Peer& peer = peers_[rank];
+        const std::scoped_lock lock(peer.send_lock);
+        if (!try_send(peer, label, payload)) [[unlikely]]
+            queue(rank, label, payload);
+    }
 
     [[nodiscard]] bool has_queued() const { return queued_.load(std::memory_order_relaxed) != 0; }
     [[nodiscard]] bool has_queued_for(int rank);
@@ -42,26 +48,38 @@ public:
     /// payload is valid only in that call. Returns false if none has arrived.
     template <class ToMailbox>
     bool receive_one(unsigned looks, ToMailbox to_mailbox) {
+        return take_one(looks, [&](const Packet& packet) { sort(packet, to_mailbox); });
+    }
+
+    /// The same, but `take` gets every packet, and must `sort` those that are not for itself.
+    template <class Take>
+    bool take_one(unsigned looks, Take take) {
         const Peers::Transports& transports = peers_.transports();
         tenon_message message;
         for (std::size_t left = looks * transports.size(); left != 0; --left) {
             if (++turn_ >= transports.size()) turn_ = 0;
             framework::Transport& transport = *transports[turn_];
             if (const tenon_status status = transport.receive(message); status != TENON_OK) {
-                if (status == TENON_PENDING) engine_.attendance().note_traffic();
+                if (status != TENON_PENDING) continue;
+                engine_.attendance().note_traffic();
+                left = std::min(left, transports.size());  // the work may be what the caller waits for
                 continue;
             }
             const utils::AtScopeExit consumed([&] { transport.consume(); });
-            const Packet packet{
-                message.source, Label::of(message.tag), {static_cast<const std::byte*>(message.data), message.size}};
-            if (packet.label.kind <= PacketKind::credit) [[likely]] {
-                to_mailbox(packet);
-            } else {
-                dispatch(packet);
-            }
+            take(Packet{
+                message.source, Label::of(message.tag), {static_cast<const std::byte*>(message.data), message.size}});
             return true;
         }
         return false;
+    }
+
+    template <class ToMailbox>
+    void sort(const Packet& packet, ToMailbox to_mailbox) const {
+        if (packet.label.kind <= PacketKind::credit) [[likely]] {
+            to_mailbox(packet);
+        } else {
+            dispatch(packet);
+        }
     }
 
 private:
@@ -74,7 +92,15 @@ private:
     [[nodiscard]] bool has_queue_for(const Peer& peer) const {
         return has_queued() && queues_[static_cast<std::size_t>(peer.rank)] != nullptr;
     }
-    void dispatch(const Packet& packet) const;
+    void queue(int rank, Label label, utils::Bytes payload);
+
+    void dispatch(const Packet& packet) const {
+        const auto kind = static_cast<std::size_t>(packet.label.kind);
+        if (kind >= receivers_.size() || !receivers_.at(kind)) [[unlikely]]
+            throw_unknown_kind(packet);
+        receivers_.at(kind)(packet);
+    }
+    [[noreturn]] static void throw_unknown_kind(const Packet& packet);
 
     Peers& peers_;
     Engine& engine_;

@@ -15,6 +15,7 @@ namespace tenon::base {
 namespace {
 
 constexpr std::chrono::nanoseconds longest_absence = std::chrono::milliseconds(2);
+constexpr unsigned most_polls_per_clock = 32;
 
 }  // namespace
 
@@ -33,6 +34,7 @@ void Attendance::silence_alarm() const noexcept {
 
 void Attendance::stand_aside() noexcept {
     timer_set_at_.store({}, relaxed);
+    clock_read_at_.store({}, relaxed);
     put_off_timer();
     is_aside_ = true;
     std::array<pollfd, 2> watched = {{{alarm_.get(), POLLIN, 0}, {timer_.get(), POLLIN, 0}}};
@@ -42,9 +44,11 @@ void Attendance::stand_aside() noexcept {
     polls_.store(std::min(polls_.load(relaxed), 1U), relaxed);  // they were not enough to put the timer off
 }
 
-// Setting it also clears an expiry.
+// Setting it also clears an expiry. While polls come thick and fast, fewer of them read the clock.
 void Attendance::put_off_timer() noexcept {
     const auto now = std::chrono::steady_clock::now();
+    const bool is_soon = now - clock_read_at_.exchange(now, relaxed) < longest_absence / 8;
+    polls_per_clock_.store(is_soon ? most_polls_per_clock : polls_in_earnest, relaxed);
     if (now - timer_set_at_.load(relaxed) < longest_absence / 2) return;
     timer_set_at_.store(now, relaxed);
     const itimerspec once{.it_interval = {}, .it_value = {.tv_sec = 0, .tv_nsec = longest_absence.count()}};

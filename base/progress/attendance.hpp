@@ -21,7 +21,7 @@ public:
         const unsigned polls = polls_.load(relaxed) + 1;
         polls_.store(polls, relaxed);
         is_polling_.store(true, relaxed);
-        if (is_aside_.load(relaxed) && polls % polls_in_earnest == 0) [[unlikely]]
+        if (is_aside_.load(relaxed) && (polls & (polls_per_clock_.load(relaxed) - 1)) == 0) [[unlikely]]
             put_off_timer();
     }
 
@@ -73,11 +73,13 @@ private:
     void put_off_timer() noexcept;
 
     std::atomic<unsigned> polls_ = 0;
+    std::atomic<unsigned> polls_per_clock_ = polls_in_earnest;  // a power of two
     std::atomic<unsigned> traffic_ = 0;
     std::atomic<bool> is_polling_ = false;
     std::atomic<bool> is_aside_ = false;
     std::atomic<bool> is_asleep_ = false;
     std::atomic<std::chrono::steady_clock::time_point> timer_set_at_{};
+    std::atomic<std::chrono::steady_clock::time_point> clock_read_at_{};
     utils::FileDescriptor alarm_;
     utils::FileDescriptor timer_;
 };

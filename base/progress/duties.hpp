@@ -2,7 +2,10 @@
 #pragma once
 
 #include "base/node/activity.hpp"
+#include "base/peers/packet.hpp"
 #include "base/progress/ticker.hpp"
+
+#include <tenon/detail/function_ref.hpp>
 
 #include <atomic>
 #include <chrono>
@@ -20,6 +23,12 @@ public:
 
     /// Receives and sends packets, and runs no handler.
     virtual bool collect() = 0;
+
+    /// Sees a packet before its usual receiver, and returns true if it has dealt with it. It must not wait.
+    using Interceptor = detail::FunctionRef<bool(const Packet&)>;
+
+    /// As `collect`, but for one packet at most.
+    virtual void collect_one(Interceptor interceptor) = 0;
 
     /// This thread has stopped sending for now, so its batches leave, and its next message is no part of a stream.
     virtual void rest() noexcept = 0;

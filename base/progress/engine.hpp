@@ -83,10 +83,10 @@ public:
     /// Sends off this thread's batches, as the first poll of a wait would.
     void rest() noexcept { messages_->rest(); }
 
-    /// Takes packets in, and runs nothing. The last look must be followed by the attendance's `note_leaving`.
-    void look_at_network() {
+    /// Takes a packet in, and runs nothing. The last look must be followed by the attendance's `note_leaving`.
+    void look_at_network(MessageProgress::Interceptor interceptor) {
         attendance_.note_poll();
-        messages_->collect();
+        messages_->collect_one(interceptor);
     }
 
     /// For a thread of Tenon's own. Returns false if it has moved nothing.
@@ -172,8 +172,7 @@ private:
                 engine_.throw_if_failed(what_);
             if (engine_.calls_->is_swamped() && help(false)) [[unlikely]]
                 return;
-            // A wait for the program's condition is mostly a wait for a message, so it dwells on the rings.
-            const unsigned looks = what_.activity == Activity::condition && waiter_.spinning() ? 32 : 1;
+            const unsigned looks = waiter_.spinning() ? looks_for_a_message() : 1;
             if (!engine_.communicate(looks)) {
                 help_or_pause(looks);
                 return;
@@ -184,6 +183,13 @@ private:
         }
 
     private:
+        /// A wait dwells on the transports if a message is likely to end it, or if it has been serving the network.
+        [[nodiscard]] unsigned looks_for_a_message() const {
+            if (what_.activity == Activity::condition || what_.activity == Activity::transfer)
+                return engine_.collectives_->is_busy() ? 1 : 32;
+            return engine_.attendance_.is_open() && (busy_polls_ != 0 || waiter_.lingering()) ? 8 : 1;
+        }
+
         bool help(bool is_impatient);
         void help_or_pause(unsigned looks);
         void attend_to_the_rest();
@@ -203,7 +209,7 @@ private:
 
     bool communicate(unsigned looks) {
         attendance_.note_poll();
-        const bool moved = messages_->poll(collectives_->is_busy() ? 1 : looks);
+        const bool moved = messages_->poll(looks);
         return (collectives_->is_busy() && collectives_->advance(true)) || moved;
     }
 

@@ -45,6 +45,7 @@ private:
         if (serves_others) engine.attendance().note_traffic();
         return false;
     }
+    void collect_one(Interceptor /*interceptor*/) override {}
     void rest() noexcept override {}
     bool collect() override { return false; }
     void halt() noexcept override {}

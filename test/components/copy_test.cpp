@@ -1,3 +1,4 @@
+#define TENON_COPY_MAY_CRAWL 1  // on every CPU
 #include <tenon/mca/copy.h>
 
 #include <gtest/gtest.h>

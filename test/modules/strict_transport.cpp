@@ -64,11 +64,7 @@ public:
         return postpone(step, [send_to, packet] { return send_to(packet.bytes); });
     }
 
-    std::optional<utils::Bytes> peek() override {
-        return received_ < 0 ? std::nullopt
-                             : std::optional<utils::Bytes>(buffer_.bytes.first(static_cast<std::size_t>(received_)));
-    }
-    void consume() override { received_ = -1; }
+    void release(const Arrival& /*arrival*/) override {}
 
     std::unique_ptr<Memory> register_memory(std::span<std::byte> bytes) override {
         const std::span own(table_ + first_entry_, entries_per_rank);
@@ -107,8 +103,10 @@ public:
 
     // The newest first.
     bool progress() override {
-        if (received_ < 0 && !buffer_.bytes.empty())
-            received_ = ::recv(socket_.get(), buffer_.bytes.data(), buffer_.bytes.size(), 0);
+        if (arrivals_.empty() && !buffer_.bytes.empty()) {
+            const ssize_t size = ::recv(socket_.get(), buffer_.bytes.data(), buffer_.bytes.size(), 0);
+            if (size >= 0) arrivals_.push_back({buffer_.bytes.first(static_cast<std::size_t>(size))});
+        }
         if (postponed_.empty()) return false;
         const auto [step, action] = postponed_.back();
         postponed_.pop_back();
@@ -196,7 +194,6 @@ private:
     Entry* table_;
     std::size_t first_entry_;
     Local buffer_;
-    ssize_t received_ = -1;
     unsigned calls_ = 0;
     std::deque<std::pair<Step*, std::function<bool()>>> postponed_;
 };

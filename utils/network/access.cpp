@@ -114,14 +114,13 @@ void Access::cut(const Request& request, std::list<Transfer>::iterator transfer)
     }
 }
 
-void Access::post_waiting() {
-    while (!waiting_.empty()) {
-        Piece& piece = waiting_.front();
-        const Link::Posted posted = post(piece);
-        if (posted == Link::Posted::retry) return;
-        posted_.splice(posted_.end(), waiting_, piece.self);
-        if (posted == Link::Posted::done) finish(piece);
-    }
+bool Access::post_first() {
+    Piece& piece = waiting_.front();
+    const Link::Posted posted = post(piece);
+    if (posted == Link::Posted::retry) return false;
+    posted_.splice(posted_.end(), waiting_, piece.self);
+    if (posted == Link::Posted::done) finish(piece);
+    return true;
 }
 
 Link::Posted Access::post(Piece& piece) {

@@ -47,13 +47,16 @@ public:
     tenon_status start(const Request& request, tenon_region* region, tenon_completion& completion);
     tenon_status flush(int rank_or_all, tenon_completion& completion);
 
-    void post_waiting();
+    void post_waiting() {
+        while (is_held_up() && post_first()) {
+        }
+    }
     void finish(OwnedStep& step) noexcept;
     [[nodiscard]] bool is_held_up() const { return !waiting_.empty(); }
 
-    /// The regions of transfers that have ended. The rcache may call the transport, so they are released without its
-    /// lock.
+    /// The regions of transfers that have ended.
     std::vector<tenon_region*> take_spent() { return std::exchange(spent_, {}); }
+    [[nodiscard]] bool has_spent() const { return !spent_.empty(); }
     void abandon();
 
 private:
@@ -86,6 +89,7 @@ private:
 
     [[nodiscard]] bool uses_pool(const Request& request) const;
     void cut(const Request& request, std::list<Transfer>::iterator transfer);
+    bool post_first();
     Link::Posted post(Piece& piece);
     void end(std::list<Transfer>::iterator transfer) noexcept;
     [[nodiscard]] bool is_due(const Flush& flush) const;

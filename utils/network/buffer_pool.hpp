@@ -47,7 +47,7 @@ private:
         std::unique_ptr<Link::Memory> memory;
     };
 
-    bool grow() {
+    [[gnu::cold, gnu::noinline]] bool grow() {
         const std::size_t count = std::min(std::max(made_, fewest), capacity_ - made_);
         if (count == 0) return false;
         try {

@@ -46,13 +46,13 @@ Contact& Contacts::meet(int rank) {
                                      ": both hosts have that address. Add the interface to transport_if_exclude");
         }
     }
-    return *(by_rank_[static_cast<std::size_t>(rank)] = std::move(contact));
+    return *(by_rank_.at(static_cast<std::size_t>(rank)) = std::move(contact));
 }
 
-Link::Peer* Contacts::peer(Contact& contact, std::size_t link) {
+Link::Peer* Contacts::connect(Contact& contact, std::size_t link) {
     Contact::Way& way = contact.ways[link];
     try {
-        if (!way.peer) way.peer = (*links_)[link]->connect(contact.rank, way.address);
+        way.peer = (*links_)[link]->connect(contact.rank, way.address);
     } catch (const std::runtime_error& error) {
         fail(contact.rank, error.what(), link);
     }
@@ -66,7 +66,7 @@ void Contacts::await(Contact& contact, std::size_t link) {
 
 void Contacts::fail(int rank, const std::string& reason, std::size_t link) noexcept {
     if (has_failed()) return;
-    const Contact* const contact = rank < 0 ? nullptr : by_rank_[static_cast<std::size_t>(rank)].get();
+    const Contact* const contact = known(rank);
     held_back_ = (contact != nullptr ? both_ends(*contact, link) : "on " + utils::host_name()) + ": " + reason;
     lost_rank_ = rank;
     due_ = Clock::now() + grace_after_a_break;

@@ -47,12 +47,21 @@ public:
 
     /// Throws, naming both ends, if the rank is out of reach.
     Contact& operator[](int rank) {
-        const std::unique_ptr<Contact>& known = by_rank_.at(static_cast<std::size_t>(rank));
-        return known ? *known : meet(rank);
+        Contact* const contact = known(rank);
+        return contact != nullptr ? *contact : meet(rank);
+    }
+
+    /// Null before the first use, and for a number that is no rank.
+    [[nodiscard]] Contact* known(int rank) const {
+        const auto index = static_cast<std::size_t>(rank);
+        return index < by_rank_.size() ? by_rank_[index].get() : nullptr;
     }
 
     /// Null if the connection has failed at once, which counts as `fail`.
-    Link::Peer* peer(Contact& contact, std::size_t link);
+    Link::Peer* peer(Contact& contact, std::size_t link) {
+        Link::Peer* const connected = contact.ways[link].peer.get();
+        return connected != nullptr ? connected : connect(contact, link);
+    }
 
     /// The first use of a way starts its deadline, and the first sign of life on it ends that.
     void note_use(Contact& contact, std::size_t link) {
@@ -79,7 +88,8 @@ private:
         Clock::time_point deadline;
     };
 
-    Contact& meet(int rank);
+    [[gnu::cold]] Contact& meet(int rank);
+    [[gnu::cold]] Link::Peer* connect(Contact& contact, std::size_t link);
     void await(Contact& contact, std::size_t link);
     bool look_at_the_clock();
     [[nodiscard]] std::string both_ends(const Contact& contact, std::size_t link) const;

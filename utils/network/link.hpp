@@ -7,6 +7,7 @@
 #include <tenon/mca/adapter.hpp>
 
 #include <array>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <span>
@@ -43,6 +44,11 @@ public:
     struct Step {
         std::array<void*, 8> scratch{};  ///< the library's
         int rank = -1;
+    };
+
+    struct Arrival {
+        std::span<std::byte> packet;
+        Step* step = nullptr;  ///< that has received it, if the link has one for that
     };
 
     class Listener {
@@ -97,9 +103,12 @@ public:
 
     virtual Posted send(Peer& peer, const Local& packet, Step& step) = 0;
 
-    /// The oldest packet that `progress` has taken in. It stays until `consume`.
-    virtual std::optional<utils::Bytes> peek() = 0;
-    virtual void consume() = 0;
+    /// The packets that `progress` has taken in, oldest first. Each stays until `consume`.
+    [[nodiscard]] const std::deque<Arrival>& arrivals() const { return arrivals_; }
+    void consume() {
+        release(arrivals_.front());
+        arrivals_.pop_front();
+    }
 
     /// Throws std::bad_alloc if too much is registered, and mca::Declined for memory that cannot be.
     virtual std::unique_ptr<Memory> register_memory(std::span<std::byte> bytes) = 0;
@@ -125,7 +134,10 @@ public:
     virtual void halt() noexcept = 0;
 
 protected:
+    virtual void release(const Arrival& arrival) = 0;
+
     Facts facts_;
+    std::deque<Arrival> arrivals_;
 };
 
 }  // namespace tenon::network

@@ -27,13 +27,40 @@ public:
 
     Post(mca::Host host, Link& link, Contacts& contacts, BufferPool& pool);
 
-    bool send(int rank, std::uint64_t tag, utils::Bytes payload);
-    bool receive(tenon_message& message);
-    void consume();
+    bool send(int rank, std::uint64_t tag, utils::Bytes payload) {
+        if (payload.size() > pool_.buffer_size() - sizeof(Header)) [[unlikely]]
+            throw std::length_error("a message is larger than the transport has declared");
+        if (rank == rank_) [[unlikely]]
+            return send_to_self(tag, payload);
+        Contact& contact = contacts_[rank];
+        contacts_.note_use(contact, 0);
+        if (!post(contact, {contacts_.token(), tag, rank_, contact.sent}, payload)) [[unlikely]]
+            return false;
+        ++contact.sent;
+        return true;
+    }
+
+    bool receive(tenon_message& message) {
+        if (has_copies() || !unanswered_.empty()) [[unlikely]]
+            return receive_any(message);
+        if (link_.arrivals().empty()) return false;
+        const utils::Bytes packet = link_.arrivals().front().packet;
+        if (!is_routine(packet)) [[unlikely]]
+            return receive_any(message);
+        reading_ = nullptr;
+        message = message_in(packet);
+        ++contacts_[message.source].received;
+        return true;
+    }
+
+    /// Whether the message just received is all that there is.
+    [[nodiscard]] bool was_last() const { return !has_copies() && link_.arrivals().size() == 1; }
+
+    void consume() { reading_ != nullptr ? reading_->pop_front() : link_.consume(); }
 
     void finish(OwnedStep& step) noexcept;
-    [[nodiscard]] bool has_arrivals() { return !reordered_.empty() || link_.peek(); }
-    [[nodiscard]] bool has_work() { return !to_self_.empty() || has_arrivals(); }
+    [[nodiscard]] bool has_arrivals() const { return !reordered_.empty() || !link_.arrivals().empty(); }
+    [[nodiscard]] bool has_work() const { return !to_self_.empty() || has_arrivals(); }
     [[nodiscard]] bool is_held_up() const { return !unanswered_.empty(); }
 
 private:
@@ -43,11 +70,53 @@ private:
         Link::Local buffer;
     };
 
-    bool post(Contact& contact, const Header& header, utils::Bytes payload);
+    static void lay_out(std::byte* packet, const Header& header, utils::Bytes payload) {
+        std::memcpy(packet, &header, sizeof header);
+        utils::copy_bytes(packet + sizeof header, payload);
+    }
+
+    static tenon_message message_in(utils::Bytes packet) {
+        const auto header = utils::take<Header>(packet);
+        return {header.source, header.tag, packet.data(), packet.size()};
+    }
+
+    [[nodiscard]] bool has_copies() const { return !to_self_.empty() || !reordered_.empty(); }
+
+    bool post(Contact& contact, const Header& header, utils::Bytes payload) {
+        Link::Peer* const peer = contacts_.peer(contact, 0);
+        if (idle_.empty()) [[unlikely]]
+            add_sending();
+        const std::optional<Link::Local> buffer = peer == nullptr ? std::nullopt : pool_.take();
+        if (!buffer) [[unlikely]]
+            return false;
+        Sending& sending = *idle_.back();
+        sending.rank = contact.rank;
+        sending.buffer = {buffer->bytes.first(sizeof header + payload.size()), buffer->memory};
+        lay_out(buffer->bytes.data(), header, payload);
+
+        const Link::Posted posted = link_.send(*peer, sending.buffer, sending);
+        posted == Link::Posted::pending ? idle_.pop_back() : pool_.give_back(*buffer);
+        contact.has_been_spoken_to |= posted != Link::Posted::retry;
+        return posted != Link::Posted::retry;
+    }
+
+    /// Whether it is the next from a rank that has been heard before, and no other waits for it.
+    [[nodiscard]] bool is_routine(utils::Bytes packet) const {
+        if (packet.size() < sizeof(Header) || packet.size() > pool_.buffer_size()) return false;
+        const auto header = utils::take<Header>(packet);
+        const Contact* const contact = contacts_.known(header.source);
+        return header.token == contacts_.token() && contact != nullptr && header.number == contact->received &&
+               header.number != 0 && contact->early.empty();
+    }
+
+    void add_sending();
+    bool send_to_self(std::uint64_t tag, utils::Bytes payload);
+    bool receive_any(tenon_message& message);
     bool is_next(utils::Bytes packet);
     void answer_newcomers();
 
     mca::Host host_;
+    const int rank_ = host_.job().rank;
     Link& link_;
     Contacts& contacts_;
     BufferPool& pool_;

@@ -36,21 +36,12 @@ utils::FileDescriptor join_descriptors(const Links& links) {
 
 }  // namespace
 
-/// Holds the lock, and afterwards releases the regions of the transfers that have ended meanwhile.
-class Transport::Turn {
-public:
-    explicit Turn(Transport& transport) : transport_(transport) { transport.lock_.lock(); }
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn() {
-        const std::vector<tenon_region*> spent = transport_.access_.take_spent();
-        transport_.lock_.unlock();
-        for (tenon_region* region : spent) transport_.host_.release_region(region);
-    }
-
-private:
-    Transport& transport_;
-};
+// The rcache may call the transport, so they are released without its lock.
+void Transport::Turn::end_with_spent_regions() noexcept {
+    const std::vector<tenon_region*> spent = transport_.access_.take_spent();
+    transport_.lock_.unlock();
+    for (tenon_region* region : spent) transport_.host_.release_region(region);
+}
 
 std::size_t Transport::prepare_job(mca::Host /*host*/, std::span<std::byte> room) {
     const std::uint64_t token = utils::random_token();
@@ -95,38 +86,6 @@ Links Transport::open_links(const Open& open) {
                      links.back()->facts().place);
     }
     return links;
-}
-
-bool Transport::send(Endpoint& endpoint, std::uint64_t tag, utils::Bytes payload) {
-    const Turn turn(*this);
-    return is_running() && post_.send(endpoint.rank, tag, payload);
-}
-
-tenon_status Transport::receive(tenon_message& message) {
-    const Turn turn(*this);
-    bool has_worked = false;
-    if (is_running()) {
-        // A caller that looks for more right after a message should first act on that one, and so gets no system call.
-        if (!std::exchange(has_just_received_, false) && !post_.has_arrivals()) has_worked = progress();
-        if (post_.receive(message)) {
-            has_just_received_ = message.source != host_.job().rank;
-            return TENON_OK;
-        }
-    }
-    if (contacts_.review()) halt_links();
-    return has_worked ? TENON_PENDING : TENON_RETRY;
-}
-
-void Transport::consume() {
-    const std::scoped_lock lock(lock_);
-    post_.consume();
-}
-
-bool Transport::progress() {
-    bool has_worked = false;
-    for (const auto& link : links_) has_worked |= link->progress();
-    access_.post_waiting();
-    return has_worked;
 }
 
 void Transport::finish(Link::Step& step) noexcept {
@@ -205,6 +164,7 @@ tenon_status Transport::flush(Endpoint* endpoint, tenon_completion& completion) 
 tenon_status Transport::prepare_sleep(int& descriptor) {
     const Turn turn(*this);
     if (!is_running()) return TENON_DECLINED;
+    free_consumed();
     if (post_.has_work()) return TENON_RETRY;
     descriptor = links_.size() == 1 ? links_.front()->descriptor() : all_descriptors_.get();
     if (descriptor < 0 || post_.is_held_up() || access_.is_held_up()) return TENON_DECLINED;

@@ -2,9 +2,11 @@
 
 #include "utils/file_descriptor.hpp"
 #include "utils/network/access.hpp"
+#include "utils/spin_lock.hpp"
 
 #include <tenon/mca/transport.hpp>
 
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <mutex>
@@ -32,9 +34,34 @@ public:
         return endpoints_.emplace_back(Endpoint{rank});
     }
 
-    bool send(Endpoint& endpoint, std::uint64_t tag, utils::Bytes payload);
-    tenon_status receive(tenon_message& message);
-    void consume();
+    // A system call leaves the branch predictor and the caches cold, so that each further function on a message's way
+    // costs tens of nanoseconds. These three are therefore inline, with all that they need for an ordinary message.
+
+    [[gnu::flatten]] bool send(Endpoint& endpoint, std::uint64_t tag, utils::Bytes payload) {
+        const Turn turn(*this);
+        return is_running() && post_.send(endpoint.rank, tag, payload);
+    }
+
+    [[gnu::flatten]] tenon_status receive(tenon_message& message) {
+        // A caller that looks for more right after a message should first act on that one, and so gets no system call.
+        if (std::exchange(has_run_dry_, false)) return TENON_RETRY;
+        const Turn turn(*this);
+        free_consumed();
+        bool has_worked = false;
+        if (is_running()) [[likely]] {
+            has_worked = !post_.has_arrivals() && progress();
+            if (post_.receive(message)) {
+                has_run_dry_ = post_.was_last();
+                return TENON_OK;
+            }
+        }
+        if (contacts_.review()) [[unlikely]]
+            halt_links();
+        return has_worked ? TENON_PENDING : TENON_RETRY;
+    }
+
+    /// The packet is freed by the next look at the network, when any answer to it has left.
+    void consume() { is_consumed_.store(true, std::memory_order_release); }
 
     void register_region(tenon_region& region);
     void deregister_region(tenon_region& region);
@@ -53,7 +80,19 @@ public:
     void halt();
 
 private:
-    class Turn;
+    /// Holds the lock, and afterwards releases the regions of the transfers that have ended meanwhile.
+    class Turn {
+    public:
+        explicit Turn(Transport& transport) : transport_(transport) { transport.lock_.lock(); }
+        Turn(const Turn&) = delete;
+        Turn& operator=(const Turn&) = delete;
+        ~Turn() { transport_.access_.has_spent() ? end_with_spent_regions() : transport_.lock_.unlock(); }
+
+    private:
+        [[gnu::cold]] void end_with_spent_regions() noexcept;
+
+        Transport& transport_;
+    };
 
     void finish(Link::Step& step) noexcept override;
     void fail(int rank, const std::string& reason) noexcept override { contacts_.fail(rank, reason); }
@@ -63,11 +102,23 @@ private:
 
     // Under the lock:
     [[nodiscard]] bool is_running() const { return !is_halted_ && !contacts_.has_failed(); }
-    bool progress();
+    bool progress() {
+        bool has_worked = false;
+        for (const auto& link : links_) has_worked |= link->progress();
+        access_.post_waiting();
+        return has_worked;
+    }
+    void free_consumed() {
+        if (!is_consumed_.load(std::memory_order_acquire)) return;
+        is_consumed_.store(false, std::memory_order_relaxed);
+        post_.consume();
+    }
     void halt_links() noexcept;
 
     mca::Host host_;
-    std::mutex lock_;  // of all below, and of the library
+    bool has_run_dry_ = false;  // it belongs to the thread that receives
+    std::atomic<bool> is_consumed_ = false;
+    utils::SpinLock lock_;  // of all below, and of the library
     Links links_;
     Contacts contacts_;
     BufferPool pool_;
@@ -75,7 +126,6 @@ private:
     Access access_;
     utils::FileDescriptor all_descriptors_;  // an epoll set, if there are several
     std::deque<Endpoint> endpoints_;
-    bool has_just_received_ = false;
     bool is_halted_ = false;
 };
 

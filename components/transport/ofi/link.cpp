@@ -70,16 +70,8 @@ public:
         return outcome("fi_send", ::fi_send(endpoint_.get(), data, size, descriptor_of(packet), to, &step), step);
     }
 
-    std::optional<utils::Bytes> peek() override {
-        if (arrived_.empty()) return std::nullopt;
-        return arrived_.front()->buffer.bytes.first(arrived_.front()->size);
-    }
-
     // It is posted again by the next `progress`, when any answer to its message has left.
-    void consume() override {
-        unposted_.push_back(arrived_.front());
-        arrived_.pop_front();
-    }
+    void release(const Arrival& arrival) override { unposted_.push_back(static_cast<Slot*>(arrival.step)); }
 
     std::unique_ptr<Memory> register_memory(std::span<std::byte> bytes) override {
         constexpr std::uint64_t access = FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
@@ -205,7 +197,6 @@ private:
     /// A receive, which is the step of no rank.
     struct Slot : Step {
         Local buffer;
-        std::size_t size = 0;
     };
 
     [[nodiscard]] bool has_mode(int mode) const { return (info_->domain_attr->mr_mode & mode) != 0; }
@@ -271,8 +262,8 @@ private:
         if (entry.op_context == nullptr) return;
         Step& step = *static_cast<Step*>(entry.op_context);
         if (step.rank >= 0) return listener_.finish(step);
-        Slot& slot = *arrived_.emplace_back(static_cast<Slot*>(&step));
-        slot.size = std::min(entry.len, slot.buffer.bytes.size());
+        const std::span<std::byte> buffer = static_cast<Slot&>(step).buffer.bytes;
+        arrivals_.push_back({buffer.first(std::min(entry.len, buffer.size())), &step});
     }
 
     // What is too long for a buffer is not from this job.
@@ -291,7 +282,6 @@ private:
     std::set<Region*> regions_;
     std::deque<Slot> slots_;
     std::vector<Slot*> unposted_;
-    std::deque<Slot*> arrived_;
     std::array<std::array<bool, 2>, operations.size()> atomics_{};
     int descriptor_ = -1;
     Handle<fi_info> info_;

@@ -1,6 +1,7 @@
-// A context of UCP's with one worker. Messages are eager active messages.
+// A context of UCP's with one worker. Small messages are tagged, and the others eager active messages.
 #include "utils/network/link.hpp"
 #include "components/transport/ucx/devices.hpp"
+#include "components/transport/ucx/small_receives.hpp"
 #include "utils/listed.hpp"
 #include "utils/words.hpp"
 
@@ -64,7 +65,8 @@ public:
     Worker(const Worker&) = delete;
     Worker& operator=(const Worker&) = delete;
     ~Worker() override {
-        while (!arrived_.empty()) consume();
+        while (!arrivals_.empty()) consume();
+        small_.cancel(worker_.get());
         // UCX 1.13 aborts if a worker is destroyed in the middle of a handshake, and the rank may have work to save.
         if (!host_.has_failed()) return;
         static std::mutex mutex;
@@ -84,10 +86,11 @@ public:
                         const ucp_am_recv_param_t* details) noexcept {
             if ((details->recv_attr & UCP_AM_RECV_ATTR_FLAG_DATA) == 0)
                 return UCS_OK;  // not eager, so not from this job
-            static_cast<Worker*>(self)->arrived_.emplace_back(static_cast<std::byte*>(data), size);
+            static_cast<Worker*>(self)->arrivals_.push_back({{static_cast<std::byte*>(data), size}});
             return UCS_INPROGRESS;
         };
         check("ucp_worker_set_am_recv_handler", ::ucp_worker_set_am_recv_handler(worker_.get(), &handler));
+        small_.open();
     }
 
     std::unique_ptr<Peer> connect(int rank, const std::string& address) override {
@@ -112,21 +115,18 @@ public:
     [[nodiscard]] bool is_connecting() const override { return handshakes_ > 0; }
 
     Posted send(Peer& peer, const Local& packet, Step& step) override {
+        ucp_ep* const to = static_cast<Destination&>(peer).endpoint;
+        const auto [data, size] = std::pair(packet.bytes.data(), packet.bytes.size());
         ucp_request_param_t request = request_for(packet);
+        if (size <= SmallReceives::largest) return outcome(::ucp_tag_send_nbx(to, data, size, 0, &request), step);
         request.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
         request.flags = UCP_AM_SEND_FLAG_EAGER;
-        return outcome(::ucp_am_send_nbx(static_cast<Destination&>(peer).endpoint, message_id, nullptr, 0,
-                                         packet.bytes.data(), packet.bytes.size(), &request),
-                       step);
+        return outcome(::ucp_am_send_nbx(to, message_id, nullptr, 0, data, size, &request), step);
     }
 
-    std::optional<utils::Bytes> peek() override {
-        return arrived_.empty() ? std::nullopt : std::optional<utils::Bytes>(arrived_.front());
-    }
-
-    void consume() override {
-        ::ucp_am_data_release(worker_.get(), arrived_.front().data());
-        arrived_.pop_front();
+    void release(const Arrival& arrival) override {
+        arrival.step != nullptr ? small_.release(*arrival.step)
+                                : ::ucp_am_data_release(worker_.get(), arrival.packet.data());
     }
 
     // UCX does not tell a limit that is reached from other errors of the device.
@@ -202,12 +202,18 @@ public:
 
     [[nodiscard]] bool has_atomic(const tenon_atomic& /*atomic*/) const override { return true; }
 
-    bool progress() override { return ::ucp_worker_progress(worker_.get()) != 0; }
+    // Receives are posted again when there is time. Nothing more is taken in while UCX keeps packets for want of them,
+    // so that a sender cannot fill this rank's memory.
+    bool progress() override {
+        if (small_.runs_low()) [[unlikely]]
+            post_receives();
+        if (!arrivals_.empty() || ::ucp_worker_progress(worker_.get()) != 0) return true;
+        post_receives();
+        return !arrivals_.empty();
+    }
 
     [[nodiscard]] int descriptor() const override { return descriptor_; }
-    bool arm() override {
-        return ::ucp_worker_progress(worker_.get()) == 0 && ::ucp_worker_arm(worker_.get()) == UCS_OK;
-    }
+    bool arm() override { return !progress() && ::ucp_worker_arm(worker_.get()) == UCS_OK; }
 
     void halt() noexcept override {
         is_halted_ = true;
@@ -220,7 +226,7 @@ public:
                 connection.endpoint == nullptr ? nullptr : ::ucp_ep_close_nbx(connection.endpoint, &request);
             if (!UCS_PTR_IS_PTR(closing)) continue;
             for (int look = 0; look < 10'000 && ::ucp_request_check_status(closing) == UCS_INPROGRESS; ++look)
-                progress();
+                ::ucp_worker_progress(worker_.get());
             ::ucp_request_free(closing);
         }
     }
@@ -290,11 +296,16 @@ private:
         ucp_params_t wishes{};
         wishes.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS | UCP_PARAM_FIELD_REQUEST_SIZE;
         wishes.request_size = sizeof(Reserved);
-        wishes.features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64 | UCP_FEATURE_WAKEUP;
+        wishes.features = UCP_FEATURE_TAG | UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64 |
+                          UCP_FEATURE_WAKEUP;
         wishes.estimated_num_eps = static_cast<std::size_t>(setup.host.job().size);
         ucp_context_h made = nullptr;
         check("ucp_init, on " + devices, ::ucp_init(&wishes, read, &made));
         context_.reset(made);
+    }
+
+    void post_receives() {
+        if (const ucs_status_t status = small_.post(worker_.get()); status != UCS_OK) end(-1, nullptr, status);
     }
 
     // A flush completes no sooner than the handshake. If that fails, the endpoint's handler says so.
@@ -349,7 +360,7 @@ private:
     int handshakes_ = 0;
     std::deque<Connection> connections_;
     std::set<Target*> targets_;
-    std::deque<std::span<std::byte>> arrived_;
+    SmallReceives small_{arrivals_};
     Handle<ucp_context, ::ucp_cleanup> context_;
     Handle<ucp_worker, ::ucp_worker_destroy> worker_;
 };

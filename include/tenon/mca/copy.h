@@ -5,6 +5,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* From 2112 bytes glibc may use `rep movsb`, which crawls on AMD's Zen 3 and 4 if the target lies a few bytes further
+ * into its page than the source does. A large block from malloc begins 16 bytes into one. On other CPUs the way around
+ * that only costs time. */
+#ifndef TENON_COPY_MAY_CRAWL
+#if defined(__x86_64__) && (__GNUC__ >= 11 || (defined(__clang__) && __clang_major__ >= 12))
+#define TENON_COPY_MAY_CRAWL __builtin_cpu_is("amdfam19h")
+#else
+#define TENON_COPY_MAY_CRAWL 0
+#endif
+#endif
+
 /* NOLINTBEGIN(modernize-avoid-c-style-cast): it is C too */
 /* memmove, but the pointers of an empty range may be null, and a word takes one load and one store.
  * It is not static, so that other inline functions of C may call it. */
@@ -20,10 +31,8 @@ extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) void tenon_
     } else if (size == 4) {
         __builtin_memmove(to, from, 4);
     } else if (size != 0) {
-        /* From 2112 bytes glibc may use `rep movsb`, which crawls on AMD's Zen 3 if the target lies a few bytes further
-         * into its page than the source does. A large block from malloc begins 16 bytes into one. */
         const uintptr_t ahead = (uintptr_t)to - (uintptr_t)from;
-        if (size > piece && ahead >= size && ahead % 4096 - 1 < 63)
+        if (size > piece && ahead >= size && ahead % 4096 - 1 < 63 && TENON_COPY_MAY_CRAWL)
             for (; size > piece; size -= piece, to += piece, from += piece) __builtin_memmove(to, from, piece);
         __builtin_memmove(to, from, size);
     }
