@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <atomic>
+#include <ctime>
 #include <mutex>
 
 namespace tenon::utils {
@@ -17,7 +18,8 @@ inline void relax() noexcept {
 }
 
 /// For short sections that seldom meet. Unlike std::mutex it unlocks with a plain store, which does not wait for
-/// the section's own stores to reach other CPUs. It yields soon, in case the holder has lost its CPU.
+/// the section's own stores to reach other CPUs. It yields soon, in case the holder has lost its CPU, and naps after a
+/// millisecond or so.
 class SpinLock {
 public:
     bool try_lock() noexcept {
@@ -36,8 +38,11 @@ private:
         for (unsigned attempt = 0; !try_lock(); ++attempt) {
             if (attempt < 64) {
                 relax();
-            } else {
+            } else if (attempt < 4096) {
                 ::sched_yield();
+            } else {
+                const timespec nap{.tv_sec = 0, .tv_nsec = 50'000};
+                ::nanosleep(&nap, nullptr);
             }
         }
     }

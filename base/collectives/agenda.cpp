@@ -70,8 +70,7 @@ bool Agenda::dwell_on_network(Collective& work) {
     bool has_other_duties = false;
     const auto hear_at_once = [&](const Packet& packet) {
         has_other_duties |= packet.label.kind <= PacketKind::credit;
-        if (packet.label.kind != PacketKind::transfer || packet.label.id != post_.id() || post_.has_mail())
-            return false;
+        if (packet.label.id != post_.id() || post_.has_mail() || !Transfers::is_quickly_heard(packet)) return false;
         if (const int source = post_.members().from_world(packet.source); source >= 0)
             transfers_.hear({source, packet.label, packet.payload});
         return true;

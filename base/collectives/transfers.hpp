@@ -42,6 +42,11 @@ public:
 
     void hear(const Packet& packet);
 
+    /// Whether to hear it takes no more than a copy of the packet.
+    [[nodiscard]] static bool is_quickly_heard(Packet packet) {
+        return packet.label.kind == PacketKind::transfer && utils::take<Heading>(packet.payload).form <= Form::head;
+    }
+
     /// When a call is complete. Throws if a transfer is not.
     void end_call() {
         ended_ = referee_.stamp().number;

@@ -89,6 +89,7 @@ void Engine::Waiting::help_or_pause(unsigned looks) {
     } else if (const unsigned traffic = engine_.attendance_.traffic();
                std::exchange(traffic_seen_, traffic) != traffic && engine_.may_spin()) {
         // A transport may serve other ranks without a message to show for it. More of that is likely to follow.
+        is_serving_ = true;
         return waiter_.linger();
     } else if (waiter_.sleeping()) {
         engine_.attendance_.note_sleep();
@@ -100,7 +101,7 @@ void Engine::Waiting::help_or_pause(unsigned looks) {
 bool Engine::poll() {
     if (has_failure()) [[unlikely]]
         throw_if_failed({Activity::none});
-    const bool moved = communicate(1);
+    const bool moved = communicate();
     attendance_.note_leaving();
     if (this_thread.polls % 64 == 0) look_for_failures();
     const bool is_impatient = this_thread.polls % polls_until_impatient == 0;

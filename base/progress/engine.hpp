@@ -49,7 +49,7 @@ public:
 
     /// Runs handlers, and no task.
     void poll_messages() {
-        communicate(1);
+        communicate();
         attendance_.note_leaving();
     }
 
@@ -173,10 +173,13 @@ private:
             if (engine_.calls_->is_swamped() && help(false)) [[unlikely]]
                 return;
             const unsigned looks = waiter_.spinning() ? looks_for_a_message() : 1;
-            if (!engine_.communicate(looks)) {
+            const bool has_received = engine_.look_for_messages(looks);
+            const bool has_advanced = engine_.advance_collectives();
+            if (!has_received && !has_advanced) {
                 help_or_pause(looks);
                 return;
             }
+            is_serving_ = !has_advanced;
             waiter_.restart();
             if (++busy_polls_ % 64 == 0) [[unlikely]]
                 attend_to_the_rest();
@@ -187,7 +190,7 @@ private:
         [[nodiscard]] unsigned looks_for_a_message() const {
             if (what_.activity == Activity::condition || what_.activity == Activity::transfer)
                 return engine_.collectives_->is_busy() ? 1 : 32;
-            return engine_.attendance_.is_open() && (busy_polls_ != 0 || waiter_.lingering()) ? 8 : 1;
+            return engine_.attendance_.is_open() && is_serving_ ? 8 : 1;
         }
 
         bool help(bool is_impatient);
@@ -202,15 +205,20 @@ private:
         Trace::Span span_;
         unsigned spins_left_ = 0;
         unsigned busy_polls_ = 0;
+        bool is_serving_ = false;  // the last that has moved was no collective
         unsigned traffic_seen_ = engine_.attendance_.traffic();
         unsigned idle_polls_ = 0;
         std::optional<Vigil> vigil_;
     };
 
-    bool communicate(unsigned looks) {
+    bool look_for_messages(unsigned looks) {
         attendance_.note_poll();
-        const bool moved = messages_->poll(looks);
-        return (collectives_->is_busy() && collectives_->advance(true)) || moved;
+        return messages_->poll(looks);
+    }
+    bool advance_collectives() { return collectives_->is_busy() && collectives_->advance(true); }
+    bool communicate() {
+        const bool has_received = look_for_messages(1);
+        return advance_collectives() || has_received;
     }
 
     [[nodiscard]] bool has_background_work() const noexcept {

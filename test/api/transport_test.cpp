@@ -55,6 +55,31 @@ TEST_F(Transport, AFlushCoversOtherThreadsAndShowsToAThirdRank) {
     EXPECT_EQ(check::check_flush_of_another_thread(runtime), "");
 }
 
+TEST_F(Transport, ABarrierFlushesALoneWriteOfAnySizeAfterBarriersThatHadNone) {
+    const auto cells = world.allocate<long>(20'000);
+    long value = 0;
+    for (int round = 0; round < 20; ++round) {
+        for (const std::size_t count : {1U, 100U, 2000U, 20'000U}) {
+            const std::vector<long> values(count, ++value);
+            world.barrier();
+            world.barrier();
+            cells.put(right, 0, values);
+            world.barrier();
+            EXPECT_EQ(cells.local()[count - 1], value) << count << " elements";
+        }
+    }
+}
+
+// A library may have one way for short packets and another for long ones.
+TEST_F(Transport, PacketsOfEverySizeAroundAKibibyteArriveWholeAndInOrder) {
+    for (std::size_t length = 900; length <= 1100; ++length) {
+        const std::vector<char> expected(length, static_cast<char>(length));
+        std::vector<char> data = rank == 0 ? expected : std::vector<char>(length);
+        world.broadcast(std::span(data), 0);
+        EXPECT_EQ(data, expected) << length << " bytes";
+    }
+}
+
 TEST_F(Transport, RandomOperationsOfOneThreadMatchAModel) { EXPECT_EQ(check::check_random_accesses(runtime), ""); }
 
 TEST_F(Transport, ACounterThatAllAddToAtOnceEndsExact) { EXPECT_EQ(check::check_shared_counter(runtime), ""); }

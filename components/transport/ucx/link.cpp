@@ -65,7 +65,11 @@ public:
     Worker(const Worker&) = delete;
     Worker& operator=(const Worker&) = delete;
     ~Worker() override {
-        while (!arrivals_.empty()) consume();
+        // UCX warns of packets that it still keeps.
+        do {
+            while (!arrivals_.empty()) consume();
+            if (!host_.has_failed()) small_.post(worker_.get());
+        } while (!arrivals_.empty());
         small_.cancel(worker_.get());
         // UCX 1.13 aborts if a worker is destroyed in the middle of a handshake, and the rank may have work to save.
         if (!host_.has_failed()) return;
