@@ -10,6 +10,7 @@
 
 #include <tenon/mca/team.h>
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -71,10 +72,8 @@ public:
     };
 
     [[nodiscard]] bool needs_flush() const {
-        for (const Route* one : unmapped()) {
-            if (!one->is_settled()) return true;
-        }
-        return false;
+        const std::span<Route* const> routes = unmapped();
+        return !routes.empty() && !std::ranges::all_of(routes, &Route::is_settled);
     }
 
     /// Completes what has gone through a transport. Inline stores need no more than a release after them.
