@@ -166,7 +166,7 @@ test_interpreter_SOURCES = test/programs/interpreter.cpp
 # Modules are built as a vendor would build them, without Libtool.
 broken_barriers = bad_default lost_data lost_function misnamed new_descriptor no_entry no_test old_major unwilling \
     vendor_of_old
-check_DATA = test/staged test/extension.so test/late_files.so \
+check_DATA = test/staged test/extension.so test/late_files.so test/stuck_pmix.so \
     $(patsubst %,test/modules/good/tenon_barrier_%.so,newer older slow vendor) \
     $(patsubst %,test/modules/good/tenon_transport_%.so,garbled plain postal strict tardy) \
     test/modules/good/tenon_coll_herald.so $(patsubst %,test/modules/faulty/tenon_coll_%.so,bytes large odd quitting) \
@@ -214,7 +214,7 @@ test/modules/planted/tenon_scheduler_%.so: test/modules/planted.c $(dist_templat
 test/modules/first/tenon_%_first.so: test/abi/1.0/modules/%.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) -I$(srcdir)/test/abi/1.0 $(AM_CFLAGS) $(CFLAGS) -pthread -shared -fPIC $< $(LDFLAGS) -o $@
 
-test/late_files.so: test/programs/late_files.cpp
+test/late_files.so test/stuck_pmix.so: test/%.so: test/programs/%.cpp
 	$(AM_V_CXX)$(CXXCOMPILE) -U_FORTIFY_SOURCE -shared -fPIC $< $(LDFLAGS) -o $@
 test/extension.so: test/programs/extension.cpp test/staged
 	$(AM_V_CXX)$(CXXCOMPILE) -shared -fPIC $< $(LDFLAGS) -L'$(stage)$(libdir)' -ltenon -o $@

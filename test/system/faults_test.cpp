@@ -109,5 +109,19 @@ TEST_P(Faults, ADeathAtAnyMomentEndsTheJobInTimeAndLeavesNothing) {
     for (int round = 0; round < std::stoi(setting("FAULT_RUNS", "6")); ++round) inject(draw(random, round));
 }
 
+using StuckPmix = CommandTest;
+
+TEST_F(StuckPmix, AFailedJobStillEndsInTimeWithItsStatusAndLeavesNothing) {
+    if (is_sanitized) GTEST_SKIP() << "a sanitizer must be loaded first";
+    environment["LD_PRELOAD"] = built::tests + "/stuck_pmix.so";
+    const Result result = scenario(3, {"churn", "barrier", "1", "1000"}, {"--keep-going"});
+    const long end = milliseconds_now();
+    EXPECT_THAT(result, exits(137, testing::_, says("rank 1 was killed by signal 9")));
+    const Words death = lines_after("dies at ", result.output);
+    ASSERT_EQ(death.size(), 1U);
+    EXPECT_LT(end - std::stol(death.front()), 2000);
+    EXPECT_TRUE(eventually([&] { return std::filesystem::is_empty(environment.at("TMPDIR")); }));
+}
+
 }  // namespace
 }  // namespace tenon::test

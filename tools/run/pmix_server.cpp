@@ -153,7 +153,7 @@ PmixServer::~PmixServer() {
     status_on_fault = exit_status_;
     constexpr std::array faults = {SIGALRM, SIGSEGV, SIGBUS, SIGABRT};
     for (const int number : faults) std::signal(number, [](int) { ::_exit(status_on_fault); });
-    ::alarm(2);
+    ::alarm(exit_status_ == 0 ? 2 : 1);  // a job ends within two seconds of a failure
     PMIx_server_finalize();
     ::alarm(0);
     for (const int number : faults) std::signal(number, SIG_DFL);
