@@ -62,11 +62,12 @@ void keep_time(Vigil& vigil, nanoseconds gap, const Wait& what, std::uint64_t su
     const bool has_handled = std::exchange(vigil.handled, handled) != handled;
     const bool has_run_tasks = std::exchange(vigil.has_run_tasks, false);
     const bool has_new_subject = std::exchange(vigil.subject, subject) != subject;
+    for (nanoseconds* total : {&vigil.waited, &vigil.stalled}) *total += std::min(gap, longest_gap);
+    // The gap in which it has got on is no part of a stall: a busy rank may look only once a second.
     if (what.step == 0 && (computes || has_handled || has_run_tasks || has_new_subject)) {
         vigil.stalled = {};
         vigil.is_reported = false;
     }
-    for (nanoseconds* total : {&vigil.waited, &vigil.stalled}) *total += std::min(gap, longest_gap);
 }
 
 }  // namespace
