@@ -97,7 +97,7 @@ private:
     }
 
     void work(int worker) {
-        if (host_.table()->bind_worker(host_.table(), worker) != TENON_OK) host_.detail("a worker runs unpinned");
+        if (host_.table()->bind_worker(host_.table(), worker) != TENON_OK) host_.log_detail("a worker runs unpinned");
         pool_.enter(worker);
         do {
             for (std::int64_t retry = 0; retry <= retries_; ++retry) {

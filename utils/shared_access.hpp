@@ -62,9 +62,9 @@ Word apply_to_word(Word& target, const tenon_atomic& atomic) {
     auto expected = static_cast<Word>(atomic.expected);
     switch (atomic.operation) {
         case TENON_ATOMIC_ADD: return word.fetch_add(operand);
-        case TENON_ATOMIC_AND: return word.fetch_and(operand);
-        case TENON_ATOMIC_OR: return word.fetch_or(operand);
-        case TENON_ATOMIC_XOR: return word.fetch_xor(operand);
+        case TENON_ATOMIC_BIT_AND: return word.fetch_and(operand);
+        case TENON_ATOMIC_BIT_OR: return word.fetch_or(operand);
+        case TENON_ATOMIC_BIT_XOR: return word.fetch_xor(operand);
         case TENON_ATOMIC_EXCHANGE: return word.exchange(operand);
         default: word.compare_exchange_strong(expected, operand); return expected;
     }

@@ -63,10 +63,7 @@ public:
 
 private:
     static std::uint32_t reduction_in(const detail::Reducer* reducer) {
-        constexpr auto own = static_cast<std::uint32_t>(detail::Reduction::own);
-        static_assert(static_cast<std::uint32_t>(detail::Reduction::bit_xor) - own == TENON_REDUCTION_BIT_XOR &&
-                      std::uint32_t{detail::ElementType::boolean} == TENON_ELEMENT_BOOLEAN);
-        return reducer == nullptr ? 0 : static_cast<std::uint32_t>(reducer->reduction) - own;
+        return static_cast<std::uint32_t>(reducer == nullptr ? detail::Reduction::own : reducer->reduction);
     }
 
     static constexpr auto names = [] {

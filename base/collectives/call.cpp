@@ -8,8 +8,8 @@ namespace tenon::base {
 
 std::string Call::describe() const {
     constexpr std::array kinds = {"", "floating-point ", "signed ", "unsigned ", "complex ", "boolean "};
-    constexpr std::array reductions = {"",    "its own operation", "sum",    "product", "min",
-                                       "max", "bit_and",           "bit_or", "bit_xor"};
+    constexpr std::array reductions = {"its own operation", "sum",    "product", "min", "max",
+                                       "bit_and",           "bit_or", "bit_xor"};
     std::string text = name.text;
     if (element.size != 0) {
         const std::string amount = count == 0 && digest != 0 ? "" : fmt::format("{} ", count);

@@ -32,7 +32,7 @@ std::unique_ptr<Experiment> Experiment::of(const Job& job, const utils::Environm
 }
 
 Experiment::Experiment(const Job& job, const utils::Environment& environment, framework::JobServices& services)
-    : job_(job), block_time_(job.parameters()["experiment_block"].duration()) {
+    : job_(job), block_time_(job.parameters()["experiment_block_time"].duration()) {
     for (std::size_t index = 0; index < sides_.size(); ++index) {
         configurations_.at(index) =
             configure_side(index, job.configuration(), job.launch_folder(), environment, sides_.at(index));
@@ -103,7 +103,7 @@ void Experiment::conclude() const {
     if (job_.place().rank != 0) return;
     utils::report(pairs_ == 0
                       ? "the experiment has logged no pair of blocks, since the world team made too few collective "
-                        "calls. Lower experiment_block, or use `tenon ab`."
+                        "calls. Lower experiment_block_time, or use `tenon ab`."
                       : fmt::format("the experiment has logged {} pairs of blocks, which cover {:.0f}% of the job's "
                                     "time. For the verdict: tenon ab --from {}",
                                     pairs_, 100 * (times_[0] + times_[1]) / job_.age(),

@@ -27,7 +27,7 @@ Peer& Peers::connect(int rank) {
 RegistrationCounters Peers::registration_counters() const {
     RegistrationCounters total;
     for (const auto& transport : transports_) {
-        const tenon_rcache_counters counts = transport->rcache().count();
+        const tenon_rcache_counters counts = transport->rcache().counters();
         total.hits += counts.hits;
         total.misses += counts.misses;
         total.evictions += counts.evictions;

@@ -24,10 +24,11 @@ public:
         : bootstrap_(bootstrap),
           memory_(memory),
           board_(board),
-          job_{.rank = bootstrap.place().rank,
-               .size = bootstrap.place().size,
+          job_{.struct_size = sizeof(tenon_job),
+               .rank = bootstrap.place().rank,
+               .ranks = bootstrap.place().size,
                .local_rank = board.local_rank_of(bootstrap.place().rank),
-               .local_size = static_cast<int>(bootstrap.place().local_ranks.size()),
+               .local_ranks = static_cast<int>(bootstrap.place().local_ranks.size()),
                .nodes = nodes} {}
 
     /// Before the scheduler starts a thread.
@@ -59,7 +60,7 @@ public:
 
     void lose_peer(int rank, std::string_view reason) noexcept override {
         if (expects_partings_) return;
-        const bool is_known = rank >= 0 && rank < job_.size;
+        const bool is_known = rank >= 0 && rank < job_.ranks;
         board_.raise(is_known ? rank : job_.rank, is_known ? Board::Cause::unreachable : Board::Cause::transport,
                      reason);
     }

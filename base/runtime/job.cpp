@@ -142,7 +142,7 @@ void Job::leave_together() {
     if (trace_file_) trace_file_->write_all();
     if (sentry_) wait_for_last_packets();
     if (experiment_) experiment_->conclude();
-    if (const std::filesystem::path folder = path_in("usage_receipts"); place().rank == 0 && !folder.empty())
+    if (const std::filesystem::path folder = path_in("usage_receipt_directory"); place().rank == 0 && !folder.empty())
         leave_receipt(*this, folder);
 }
 

@@ -34,7 +34,7 @@ constexpr std::array parameters = {
                     .flags = TENON_PARAMETER_UNIFORM,
                     .default_value = "",
                     .help = "The other side."},
-    tenon_parameter{.name = "experiment_block",
+    tenon_parameter{.name = "experiment_block_time",
                     .type = TENON_PARAMETER_DURATION,
                     .default_value = "100ms",
                     .minimum = "100us",
@@ -190,7 +190,7 @@ constexpr std::array parameters = {
                     .help = "Where rank 0 writes all ranks' tasks, waits and collectives at the shutdown, for Perfetto "
                             "to open. If unset, nothing is traced."},
     tenon_parameter{
-        .name = "trace_limit",
+        .name = "trace_event_limit",
         .type = TENON_PARAMETER_INTEGER,
         .default_value = "1000000",
         .minimum = "1",
@@ -256,7 +256,7 @@ constexpr std::array parameters = {
     tenon_parameter{.name = "usage_file",
                     .type = TENON_PARAMETER_PATH,
                     .help = "Where rank 0 writes the usage summary. If unset, on standard error."},
-    tenon_parameter{.name = "usage_receipts",
+    tenon_parameter{.name = "usage_receipt_directory",
                     .type = TENON_PARAMETER_PATH,
                     .help =
                         "A folder in which rank 0 leaves a receipt at the shutdown: what was chosen, what became of "
@@ -269,12 +269,12 @@ constexpr std::array parameters = {
                     .help =
                         "At the shutdown, say how often each component was called, for how many bytes and how long, "
                         "which fallbacks were taken, and how the registration caches did."},
-    tenon_parameter{.name = "wait_spin",
+    tenon_parameter{.name = "wait_spin_time",
                     .type = TENON_PARAMETER_DURATION,
                     .default_value = "50us",
                     .maximum = "1000h",
                     .help = "How long a wait spins before it yields. It does not apply when ranks outnumber CPUs."},
-    tenon_parameter{.name = "wait_yield",
+    tenon_parameter{.name = "wait_yield_time",
                     .type = TENON_PARAMETER_DURATION,
                     .default_value = "1ms",
                     .maximum = "1000h",

@@ -189,11 +189,11 @@ void Startup::open_transports(Council& council) {
 void Startup::build_parts() {
     const params::Registry& parameters = job_.parameters();
     const utils::WaitPolicy policy{
-        .spin = share_.crowded ? std::chrono::nanoseconds(0) : parameters["wait_spin"].duration(),
-        .yield = parameters["wait_yield"].duration()};
+        .spin = share_.crowded ? std::chrono::nanoseconds(0) : parameters["wait_spin_time"].duration(),
+        .yield = parameters["wait_yield_time"].duration()};
     job_.engine_ = std::make_unique<Engine>(*job_.board_, job_.place().rank, policy, tick_period);
     if (!parameters["trace_file"].text.empty()) {
-        job_.trace_ = std::make_unique<Trace>(static_cast<std::size_t>(parameters["trace_limit"].integer));
+        job_.trace_ = std::make_unique<Trace>(static_cast<std::size_t>(parameters["trace_event_limit"].integer));
         job_.engine_->attach(*job_.trace_);
     }
     job_.messenger_ = std::make_unique<Messenger>(*job_.peers_, *job_.engine_);
@@ -202,7 +202,7 @@ void Startup::build_parts() {
     const auto provider = std::ranges::find_if(transports, [](const auto& one) { return one->provides_memory(); });
     const params::Value& limit = parameters["memory_limit"];
     const std::size_t heap_size = limit.is_set ? utils::round_up(limit.size(), utils::page_size())
-                                               : default_heap_size(job_.services_->job().local_size);
+                                               : default_heap_size(job_.services_->job().local_ranks);
     // Heaps that lie end to end keep their alignment.
     const std::size_t spare =
         utils::round_up(heap_size + std::min(heap_size / 2, std::size_t{256} << 20), utils::alignment_for(heap_size)) -

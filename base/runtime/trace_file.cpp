@@ -82,8 +82,8 @@ template <class Use>
 void TraceFile::for_each_piece(Use use) {
     const Trace::Record record = trace_.take();
     if (record.dropped != 0) {
-        utils::report(
-            fmt::format("the trace lacks the last {} events of rank {}. Raise trace_limit.", record.dropped, rank()));
+        utils::report(fmt::format("the trace lacks the last {} events of rank {}. Raise trace_event_limit.",
+                                  record.dropped, rank()));
     }
     std::string text = rank() == 0 ? "" : ",\n" + label("process_name", rank(), 0, fmt::format("rank {}", rank()));
     std::set<int> threads;

@@ -115,7 +115,7 @@ template <class T>
 T shmem_atomic_fetch(shmem_ctx_t ctx, const T* source, int pe) {
     using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
     std::uint64_t previous = 0;
-    const void* const word = map_or_apply(ctx, "source", source, {TENON_ATOMIC_OR, sizeof(T), 0, 0, &previous}, pe);
+    const void* const word = map_or_apply(ctx, "source", source, {TENON_ATOMIC_BIT_OR, sizeof(T), 0, 0, &previous}, pe);
     return word != nullptr ? load(static_cast<const T*>(word)) : std::bit_cast<T>(static_cast<Bits>(previous));
 }
 template <class T>
@@ -130,23 +130,23 @@ inline constexpr auto shmem_atomic_fetch_add = fetch_and_update<T, TENON_ATOMIC_
 template <class T>
 inline constexpr auto shmem_atomic_fetch_add_nbi = fetch_into<T, TENON_ATOMIC_ADD>;
 template <class T>
-inline constexpr auto shmem_atomic_and = update<T, TENON_ATOMIC_AND>;
+inline constexpr auto shmem_atomic_and = update<T, TENON_ATOMIC_BIT_AND>;
 template <class T>
-inline constexpr auto shmem_atomic_fetch_and = fetch_and_update<T, TENON_ATOMIC_AND>;
+inline constexpr auto shmem_atomic_fetch_and = fetch_and_update<T, TENON_ATOMIC_BIT_AND>;
 template <class T>
-inline constexpr auto shmem_atomic_fetch_and_nbi = fetch_into<T, TENON_ATOMIC_AND>;
+inline constexpr auto shmem_atomic_fetch_and_nbi = fetch_into<T, TENON_ATOMIC_BIT_AND>;
 template <class T>
-inline constexpr auto shmem_atomic_or = update<T, TENON_ATOMIC_OR>;
+inline constexpr auto shmem_atomic_or = update<T, TENON_ATOMIC_BIT_OR>;
 template <class T>
-inline constexpr auto shmem_atomic_fetch_or = fetch_and_update<T, TENON_ATOMIC_OR>;
+inline constexpr auto shmem_atomic_fetch_or = fetch_and_update<T, TENON_ATOMIC_BIT_OR>;
 template <class T>
-inline constexpr auto shmem_atomic_fetch_or_nbi = fetch_into<T, TENON_ATOMIC_OR>;
+inline constexpr auto shmem_atomic_fetch_or_nbi = fetch_into<T, TENON_ATOMIC_BIT_OR>;
 template <class T>
-inline constexpr auto shmem_atomic_xor = update<T, TENON_ATOMIC_XOR>;
+inline constexpr auto shmem_atomic_xor = update<T, TENON_ATOMIC_BIT_XOR>;
 template <class T>
-inline constexpr auto shmem_atomic_fetch_xor = fetch_and_update<T, TENON_ATOMIC_XOR>;
+inline constexpr auto shmem_atomic_fetch_xor = fetch_and_update<T, TENON_ATOMIC_BIT_XOR>;
 template <class T>
-inline constexpr auto shmem_atomic_fetch_xor_nbi = fetch_into<T, TENON_ATOMIC_XOR>;
+inline constexpr auto shmem_atomic_fetch_xor_nbi = fetch_into<T, TENON_ATOMIC_BIT_XOR>;
 template <class T>
 inline constexpr auto shmem_atomic_set = update<T, TENON_ATOMIC_EXCHANGE>;
 template <class T>

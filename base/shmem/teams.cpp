@@ -115,7 +115,7 @@ int shmem_team_split_strided(shmem_team_t parent_team, int start, int stride, in
     if (size < 1 || (stride == 0 && size > 1) || std::min<std::int64_t>(start, last) < 0 ||
         std::max<std::int64_t>(start, last) >= parent.size())
         return refused;
-    const auto split = [&] { return parent.split_strided(start, size, stride); };
+    const auto split = [&] { return parent.strided_subset(start, size, stride); };
     return try_split(parent, split, config_in(config, config_mask), *new_team) ? 0 : refused;
 }
 

@@ -69,7 +69,7 @@ TaskPool* TaskPool::this_or_newest(TaskPool* pool) noexcept {
 std::vector<WorkerCounters> TaskPool::counters() const {
     std::vector<WorkerCounters> counters;
     for (int worker = 0; worker < workers(); ++worker) {
-        const tenon_worker_counters counts = scheduler_->count(worker);
+        const tenon_worker_counters counts = scheduler_->counters(worker);
         counters.push_back({tallies_[static_cast<std::size_t>(worker)].run, counts.stolen, counts.slept});
     }
     counters.front().run += tallies_.back().run;

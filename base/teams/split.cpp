@@ -70,7 +70,7 @@ Team divide(TeamState& parent, const base::Call& call, int color, int key) {
 
 Team Team::split(int color, int key) const { return divide(state(), {.name = "split"}, color, key); }
 
-Team Team::split_strided(int first, int count, int stride) const {
+Team Team::strided_subset(int first, int count, int stride) const {
     if (count < 0 || count > state().size()) refuse_subset(state(), fmt::format("it has no subset of {}", count));
     std::vector<int> ranks;
     for (std::int64_t rank = first; std::ssize(ranks) < count; rank += stride) {

@@ -15,7 +15,7 @@ const Framework& coll_framework() {
         .uniform = true,
         .header = TENON_COLL_HEADER,
         .entries = team_entries<T>({
-            TENON_OPTIONAL(T, rate,
+            TENON_OPTIONAL(T, priority_for,
                            [](const tenon_host*, const tenon_team_shape*, std::uint32_t, std::size_t) { return 0; }),
         })};
     return framework;

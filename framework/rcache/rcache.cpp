@@ -18,7 +18,7 @@ const Framework& rcache_framework() {
             TENON_REQUIRED(T, acquire),
             TENON_REQUIRED(T, release),
             TENON_OPTIONAL(T, invalidate, [](void*, void*, std::size_t) {}),
-            TENON_OPTIONAL(T, count, [](void*, tenon_rcache_counters*) {}),
+            TENON_OPTIONAL(T, counters, [](void*, tenon_rcache_counters*) {}),
         }};
     return framework;
 }

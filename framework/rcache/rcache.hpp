@@ -26,10 +26,10 @@ public:
     void release(tenon_region* region) noexcept { table_.release(instance_, region); }
     void invalidate(void* address, std::size_t size) noexcept { table_.invalidate(instance_, address, size); }
 
-    [[nodiscard]] tenon_rcache_counters count() const noexcept {
+    [[nodiscard]] tenon_rcache_counters counters() const noexcept {
         tenon_rcache_counters counts{};
         counts.struct_size = sizeof counts;
-        table_.count(instance_, &counts);
+        table_.counters(instance_, &counts);
         return counts;
     }
 

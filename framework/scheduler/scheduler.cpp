@@ -22,7 +22,7 @@ const Framework& scheduler_framework() {
             TENON_REQUIRED(T, test_idle),
             TENON_OPTIONAL(T, withdraw, [](void*, tenon_task*) -> tenon_status { return TENON_DECLINED; }),
             TENON_OPTIONAL(T, stop, [](void*) {}),
-            TENON_OPTIONAL(T, count, [](void*, std::int32_t, tenon_worker_counters*) {}),
+            TENON_OPTIONAL(T, counters, [](void*, std::int32_t, tenon_worker_counters*) {}),
         }};
     return framework;
 }
@@ -36,10 +36,10 @@ Scheduler::Scheduler(Component& component, int workers)
     workers_ = std::clamp(workers_, 1, workers);
 }
 
-tenon_worker_counters Scheduler::count(int worker) const {
+tenon_worker_counters Scheduler::counters(int worker) const {
     tenon_worker_counters counts{};
     counts.struct_size = sizeof counts;
-    table_.count(instance_, worker, &counts);
+    table_.counters(instance_, worker, &counts);
     return counts;
 }
 

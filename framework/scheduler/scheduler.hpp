@@ -28,7 +28,7 @@ public:
     bool idle() { return component_.ok_unless(TENON_PENDING, table_.test_idle(instance_), "test_idle"); }
     bool withdraw(tenon_task& task) noexcept { return table_.withdraw(instance_, &task) == TENON_OK; }
     void stop() noexcept { table_.stop(instance_); }
-    [[nodiscard]] tenon_worker_counters count(int worker) const;
+    [[nodiscard]] tenon_worker_counters counters(int worker) const;
 
 private:
     Component& component_;

@@ -34,7 +34,7 @@ struct Post {
     std::uint32_t flags;
     std::size_t offset;  ///< of its flags in the team's area; its shared bytes follow them
     std::unique_ptr<const Groups> groups = {};
-    std::array<std::unique_ptr<const Plan>, TENON_CHILDREN> children = {};
+    std::array<std::unique_ptr<const Plan>, TENON_CHILD_COUNT> children = {};
 };
 
 /// What serves an operation, for the sizes above the previous route's.

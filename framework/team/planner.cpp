@@ -87,7 +87,7 @@ private:
         for (const char* list : offer.children) {
             if (list != nullptr) check_names_in(fmt::format("{}_{}", component.host().owner(), list));
         }
-        candidates_.emplace(component.name(), Candidate{&component, offer, component.table().has("rate")});
+        candidates_.emplace(component.name(), Candidate{&component, offer, component.table().has("priority_for")});
         return offer.priority;
     }
 
@@ -124,12 +124,12 @@ private:
         return bounds;
     }
 
-    [[nodiscard]] int rate(const Candidate& candidate, Operation operation, std::size_t size) const {
+    [[nodiscard]] int priority_for(const Candidate& candidate, Operation operation, std::size_t size) const {
         Component& component = *candidate.component;
         if (!candidate.rates) return std::max(0, candidate.offer.priority);
         const std::size_t power = has_size(operation) ? std::bit_ceil(std::min(size, 2 * largest_rated)) : 0;
-        return component.table().as<tenon_coll_table>().rate(component.host().table(), &shapes_.front(), operation,
-                                                             power);
+        return component.table().as<tenon_coll_table>().priority_for(component.host().table(), &shapes_.front(),
+                                                                     operation, power);
     }
 
     void add_route(Plan& plan, std::span<const Candidate* const> ranked, Operation operation, std::size_t largest) {
@@ -139,7 +139,7 @@ private:
         int highest = -1;
         for (const Candidate* candidate : ranked) {
             if (best != nullptr && (rule != nullptr || plan.selection.is_listed())) break;
-            if (const int priority = rate(*candidate, operation, largest); priority > highest) {
+            if (const int priority = priority_for(*candidate, operation, largest); priority > highest) {
                 best = candidate;
                 highest = priority;
             }
@@ -156,7 +156,7 @@ private:
             if (draft_.configuration.catalog().find(framework_, name) == nullptr) continue;  // it has had its warning
             try {
                 const Candidate& candidate = candidates_.at(plan.selection.willing(name).name());
-                if (rate(candidate, operation, size) >= 0) return &candidate;
+                if (priority_for(candidate, operation, size) >= 0) return &candidate;
                 throw Declined(fmt::format("it does not do {}", operation_names.at(operation)));
             } catch (const Declined& declined) {
                 std::string warning = fmt::format("{}: '{}' cannot run for {} ({}), so the next choice is used.",
@@ -185,11 +185,11 @@ private:
         std::vector<tenon_team_shape> group_shapes = post.groups->shapes;
         std::ranges::sort(group_shapes, std::greater(), &tenon_team_shape::ranks);
         group_shapes.erase(std::ranges::unique(group_shapes, {}, &tenon_team_shape::ranks).begin(), group_shapes.end());
-        const std::array<std::vector<tenon_team_shape>, TENON_CHILDREN> shapes = {
+        const std::array<std::vector<tenon_team_shape>, TENON_CHILD_COUNT> shapes = {
             group_shapes, {post.groups->shape_of_leaders}, shapes_};
         constexpr std::array roles = {"groups", "leaders", "other operations"};
 
-        for (std::size_t child = 0; child < TENON_CHILDREN; ++child) {
+        for (std::size_t child = 0; child < TENON_CHILD_COUNT; ++child) {
             if (offer.children[child] == nullptr) continue;
             Planner planner(draft_, framework_, shapes.at(child));
             planner.is_child_ = true;

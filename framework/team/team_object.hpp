@@ -119,7 +119,7 @@ private:
     Table table_;
     void* instance_ = nullptr;
     TeamServices services_;
-    std::array<std::unique_ptr<Child>, TENON_CHILDREN> children_;
+    std::array<std::unique_ptr<Child>, TENON_CHILD_COUNT> children_;
     std::unique_ptr<MeteredCalls<Table>> metered_;
 };
 

@@ -34,8 +34,9 @@ struct Named {
 /// elsewhere. An operation is one of reduction.hpp, or a function object that calls nothing of Tenon's. Every rank that
 /// gets a result gets the same bits. A rank that waits runs handlers and tasks meanwhile.
 ///
-/// Each call has an `_async` form, which starts it and returns at once. Its buffers must stay, untouched, until the
-/// future is ready. A team's calls complete in the order in which they were made, and go on if the future is dropped.
+/// Each call on buffers has an `_async` form, which starts it and returns at once; of those on a single value,
+/// `allreduce` has one. The buffers must stay, untouched, until the future is ready. A team's calls complete in the
+/// order in which they were made, and go on if the future is dropped.
 class TENON_API Collectives {
     using Request = detail::Request;
 
@@ -234,6 +235,10 @@ public:
     Future<void> inclusive_scan_async(Input&& input, Output&& output, Operation operation) const {
         return start<Output>(Request(TENON_COLL_INCLUSIVE_SCAN, input, output), std::move(operation));
     }
+    template <detail::LastingOutput Data, class Operation>
+    Future<void> inclusive_scan_async(Data&& data, Operation operation) const {
+        return inclusive_scan_async(data, data, std::move(operation));
+    }
 
     /// The same for ranks 0 to j - 1. Rank 0 gets the operation's identity, such as 0 for a sum; with an operation or a
     /// type of the program's own, it gets T{}.
@@ -253,6 +258,10 @@ public:
     template <detail::Lasting Input, detail::LastingOutputFor<Input> Output, class Operation>
     Future<void> exclusive_scan_async(Input&& input, Output&& output, Operation operation) const {
         return start<Output>(Request(TENON_COLL_EXCLUSIVE_SCAN, input, output), std::move(operation));
+    }
+    template <detail::LastingOutput Data, class Operation>
+    Future<void> exclusive_scan_async(Data&& data, Operation operation) const {
+        return exclusive_scan_async(data, data, std::move(operation));
     }
 
 protected:

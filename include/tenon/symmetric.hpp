@@ -124,17 +124,17 @@ public:
     void bit_and(int rank, std::size_t index, T operand) const
         requires detail::AtomicInteger<T>
     {
-        update<TENON_ATOMIC_AND, false>(rank, index, operand);
+        update<TENON_ATOMIC_BIT_AND, false>(rank, index, operand);
     }
     void bit_or(int rank, std::size_t index, T operand) const
         requires detail::AtomicInteger<T>
     {
-        update<TENON_ATOMIC_OR, false>(rank, index, operand);
+        update<TENON_ATOMIC_BIT_OR, false>(rank, index, operand);
     }
     void bit_xor(int rank, std::size_t index, T operand) const
         requires detail::AtomicInteger<T>
     {
-        update<TENON_ATOMIC_XOR, false>(rank, index, operand);
+        update<TENON_ATOMIC_BIT_XOR, false>(rank, index, operand);
     }
 
     /// These have taken effect when they return, and give the old value.
@@ -146,17 +146,17 @@ public:
     T fetch_and(int rank, std::size_t index, T operand) const
         requires detail::AtomicInteger<T>
     {
-        return update<TENON_ATOMIC_AND, true>(rank, index, operand);
+        return update<TENON_ATOMIC_BIT_AND, true>(rank, index, operand);
     }
     T fetch_or(int rank, std::size_t index, T operand) const
         requires detail::AtomicInteger<T>
     {
-        return update<TENON_ATOMIC_OR, true>(rank, index, operand);
+        return update<TENON_ATOMIC_BIT_OR, true>(rank, index, operand);
     }
     T fetch_xor(int rank, std::size_t index, T operand) const
         requires detail::AtomicInteger<T>
     {
-        return update<TENON_ATOMIC_XOR, true>(rank, index, operand);
+        return update<TENON_ATOMIC_BIT_XOR, true>(rank, index, operand);
     }
 
     /// Swaps, for any type of 32 or 64 bits.
@@ -219,11 +219,11 @@ private:
         const std::atomic_ref word(*target);
         if constexpr (operation == TENON_ATOMIC_ADD) {
             return word.fetch_add(operand);
-        } else if constexpr (operation == TENON_ATOMIC_AND) {
+        } else if constexpr (operation == TENON_ATOMIC_BIT_AND) {
             return word.fetch_and(operand);
-        } else if constexpr (operation == TENON_ATOMIC_OR) {
+        } else if constexpr (operation == TENON_ATOMIC_BIT_OR) {
             return word.fetch_or(operand);
-        } else if constexpr (operation == TENON_ATOMIC_XOR) {
+        } else if constexpr (operation == TENON_ATOMIC_BIT_XOR) {
             return word.fetch_xor(operand);
         } else if constexpr (operation == TENON_ATOMIC_EXCHANGE) {
             return word.exchange(operand);

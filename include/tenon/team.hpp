@@ -41,7 +41,7 @@ public:
     [[nodiscard]] Team split(int color, int key = 0) const;
 
     /// The `count` ranks first, first + stride and so on, in that order. All give the same arguments.
-    [[nodiscard]] Team split_strided(int first, int count, int stride) const;
+    [[nodiscard]] Team strided_subset(int first, int count, int stride) const;
 
     /// Those ranks, in that order. All give the same list.
     [[nodiscard]] Team subset(const std::vector<int>& ranks) const;

@@ -126,6 +126,16 @@ TEST_F(Collectives, SingleValuesAreReducedGatheredAndScanned) {
     static_assert(!detail::Scalar<int*>, "a pointer would travel as an address");
 }
 
+TEST_F(Collectives, AScanMayRunInPlaceInTheBackground) {
+    std::vector<int> with_own(100, 3);
+    std::vector<int> without_own(100, 3);
+    Future<void> first = world.inclusive_scan_async(with_own, sum);
+    world.exclusive_scan_async(without_own, sum).get();
+    first.get();
+    EXPECT_EQ(with_own, std::vector<int>(100, 3 * (rank + 1)));
+    EXPECT_EQ(without_own, std::vector<int>(100, 3 * rank));
+}
+
 template <class T>
 void expect_sums_and_products(const Team& team) {
     std::vector<T> sums(333, T(3));

@@ -9,7 +9,7 @@ no_tasks='-Sleep.*:Scheduler.*:Tasks.*:Futures.*'
 
 job 1 '-Sleep.*' --mca scheduler_workers 3
 job 2 '-Sleep.*'
-job 3 '-Sleep.*' --mca barrier dissemination --mca scheduler_workers 2 --mca scheduler_steal_retries 0 --mca wait_yield 0
+job 3 '-Sleep.*' --mca barrier dissemination --mca scheduler_workers 2 --mca scheduler_steal_retries 0 --mca wait_yield_time 0
 job 8 "$no_tasks" --mca barrier central
 job 5 "$no_tasks" --mca barrier dissemination --mca barrier_dissemination_radix 2 --mca transport_shm_inline false
 job 2 'Messages.*:Procedures.*' --mca transport_shm_ring_size 4K --mca mailbox_window 1K --mca mailbox_batch_size 64 \
@@ -22,7 +22,7 @@ job 3 'Collectives.*:Conformance.*:Disagreement.*' --mca coll ring --mca coll_ch
 job 2 'Conformance.*' --mca barrier hierarchical --mca barrier_hierarchical_grouping package
 
 job 1 "$tasks" --mca scheduler fifo --mca scheduler_workers 1
-job 2 "$tasks" --mca scheduler fifo --mca scheduler_workers 3 --mca trace_file /dev/null --mca trace_limit 1000000000
+job 2 "$tasks" --mca scheduler fifo --mca scheduler_workers 3 --mca trace_file /dev/null --mca trace_event_limit 1000000000
 job 3 "$tasks" --mca scheduler inline --mca scheduler_workers 2
 for scheduler in fifo steal inline; do
     job 1 'Sleep.*' --mca scheduler $scheduler --mca scheduler_workers 2 --mca scheduler_fifo_retries 0 \

@@ -39,7 +39,7 @@ TEST_F(Teams, ARankThatIsLeftOutGetsAnEmptyTeam) {
 }
 
 TEST_F(Teams, SubsetsAreStridedOrListed) {
-    const Team backwards = world.split_strided(last, last / 2 + 1, -2);
+    const Team backwards = world.strided_subset(last, last / 2 + 1, -2);
     EXPECT_EQ(backwards.rank(), (last - rank) % 2 == 0 ? (last - rank) / 2 : -1);
     const std::vector<int> listed = size < 3 ? std::vector{last} : std::vector{1, last, 0};
     if (const Team team = world.subset(listed)) {
@@ -48,7 +48,7 @@ TEST_F(Teams, SubsetsAreStridedOrListed) {
 
     EXPECT_THAT(thrown_by<UsageError>([&] { std::ignore = world.subset({0, 0}); }), says("rank 0", "twice"));
     EXPECT_THAT(thrown_by<UsageError>([&] { std::ignore = world.subset({size}); }), says("out of range"));
-    EXPECT_THAT(thrown_by<UsageError>([&] { std::ignore = world.split_strided(1, size, 1); }), says("reach rank"));
+    EXPECT_THAT(thrown_by<UsageError>([&] { std::ignore = world.strided_subset(1, size, 1); }), says("reach rank"));
     EXPECT_THAT(thrown_by<UsageError>([&] { std::ignore = world.translate(size, world); }), says("out of range"));
 }
 

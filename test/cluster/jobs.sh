@@ -136,8 +136,8 @@ without_a_network_the_job_is_refused() {
 settings_and_words_reach_hosts_that_lack_the_files() {
     echo 'barrier = tree' >/dev/shm/tuned.conf
     # shellcheck disable=SC2016  # the ranks' shells expand it
-    TENON_MCA_wait_spin=7us run -n 3 "$@" --tune /dev/shm/tuned.conf --mca coll ring -x 'WORD=a; b' sh -c \
-        'for name in barrier coll wait_spin; do set -- "$@" "$("$0" info --get $name)"; done; echo "$(hostname) $WORD $*"' \
+    TENON_MCA_wait_spin_time=7us run -n 3 "$@" --tune /dev/shm/tuned.conf --mca coll ring -x 'WORD=a; b' sh -c \
+        'for name in barrier coll wait_spin_time; do set -- "$@" "$("$0" info --get $name)"; done; echo "$(hostname) $WORD $*"' \
         "$TENON_TEST_COMMAND" --mca : '$(c) "d' >said || return 1
     # shellcheck disable=SC2016
     printf '%s a; b --mca : $(c) "d tree ring 7us\n' h2 h2 h3 >expected

@@ -49,7 +49,7 @@ protected:
             page(first));
     }
 
-    tenon_rcache_counters counts() { return cache->count(); }
+    tenon_rcache_counters counts() { return cache->counters(); }
 
     const utils::Mapping memory{bytes(page_count), MAP_PRIVATE | MAP_ANONYMOUS};
     std::unique_ptr<Monitor> monitor;

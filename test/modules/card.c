@@ -59,7 +59,7 @@ static uint64_t arrivals(const tenon_card_groups* extension, uint64_t id) {
 }
 
 static tenon_status open_card(const tenon_host* host, tenon_transport_traits* traits, void** transport) {
-    const size_t size = (size_t)host->job->local_size * most_groups * sizeof(struct group);
+    const size_t size = (size_t)host->job->local_ranks * most_groups * sizeof(struct group);
     void* groups = NULL;
     tenon_value count;
     tenon_status status = host->parameter(host, "groups", &count);

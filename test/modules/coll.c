@@ -11,7 +11,7 @@ static tenon_status query(const tenon_host* host, const tenon_team_shape* shape,
     return TENON_OK;
 }
 
-static int32_t rate(const tenon_host* host, const tenon_team_shape* shape, uint32_t operation, size_t size) {
+static int32_t priority_for(const tenon_host* host, const tenon_team_shape* shape, uint32_t operation, size_t size) {
     (void)host;
     (void)shape;
     (void)size;
@@ -56,7 +56,8 @@ static tenon_status start(void* instance, const tenon_coll_call* call) {
 }
 
 const tenon_component* tenon_component_entry(const tenon_host* host) {
-    static const tenon_coll_table table = {TENON_COLL_HEADER, query, create, destroy, start, test, NULL, NULL, rate};
+    static const tenon_coll_table table = {TENON_COLL_HEADER, query, create, destroy, start, test, NULL, NULL,
+                                           priority_for};
     static const tenon_component component = {.header = TENON_COMPONENT_HEADER,
                                               .framework = "coll",
                                               .name = NAME,

@@ -21,7 +21,7 @@ public:
     explicit Card(const Setup& setup)
         : listener_(setup.listener), socket_(::socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
         const std::size_t size =
-            sizeof(Entry) * entries_per_rank * static_cast<std::size_t>(setup.host.job().local_size);
+            sizeof(Entry) * entries_per_rank * static_cast<std::size_t>(setup.host.job().local_ranks);
         std::byte* const table = setup.host.map_node_memory(("table" + std::to_string(setup.index)).c_str(), size);
         setup.host.commit_node_memory(table, size);
         table_ = reinterpret_cast<Entry*>(table);

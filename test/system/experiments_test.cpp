@@ -14,7 +14,7 @@ class Experiments : public CommandTest {
 protected:
     Experiments() {
         environment["TENON_MCA_mca_component_path"] = built::modules;
-        environment["TENON_MCA_experiment_block"] = "10ms";
+        environment["TENON_MCA_experiment_block_time"] = "10ms";
         environment["TENON_MCA_experiment_log"] = "log";
     }
 
@@ -38,7 +38,7 @@ TEST_F(Experiments, AllTeamsSwitchBarriersAndRulesInStepOnEveryKindOfTransport) 
     scratch.write("b.conf", "barrier = central\ncoll_rules = allreduce bytes<1K: ring; allreduce: doubling\n");
     for (const char* transport : {"shm", "postal"}) {
         const Result result = scenario(5, {"iterate", "-", "200"},
-                                       {"--mca", "experiment_b", "@b.conf", "--mca", "experiment_block", "100us",
+                                       {"--mca", "experiment_b", "@b.conf", "--mca", "experiment_block_time", "100us",
                                         "--mca", "transport", transport, "--mca", "usage_summary", "text"});
         EXPECT_THAT(result, exits(0, is_right_on(5), says("barrier central", "barrier dissemination", "coll ring")));
     }
@@ -69,7 +69,7 @@ TEST_F(Experiments, AJobThatIsKilledHasLoggedItsBlocksAndTheNextOneAddsToThem) {
 
 TEST_F(Experiments, BlocksAreSizedAnewWhenTheJobSlowsDown) {
     EXPECT_THAT(scenario(2, {"slow-down", "log"},
-                         {"--mca", "experiment_b", "barrier=tree", "--mca", "experiment_block", "40ms"}),
+                         {"--mca", "experiment_b", "barrier=tree", "--mca", "experiment_block_time", "40ms"}),
                 exits(0, "", one_line("of the job's time")));
 }
 

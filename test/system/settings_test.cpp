@@ -91,7 +91,7 @@ TEST_F(JobSettings, AWrongSettingGetsOneMessageAndStartsNoRank) {
     EXPECT_THAT(refusal({"--tune", "huge.conf"}), exits(2, "", one_line("huge.conf", "1 MiB")));
     EXPECT_THAT(refusal({"--tune", "odd.conf", "--mca", "mca_strict", "1"}),
                 exits(2, "", one_line("odd.conf:2", "mca_strict")));
-    EXPECT_THAT(refusal({"-x", "TENON_MCA_wait_spin=soon"}), exits(2, "", one_line("'soon'", "duration")));
+    EXPECT_THAT(refusal({"-x", "TENON_MCA_wait_spin_time=soon"}), exits(2, "", one_line("'soon'", "duration")));
 }
 
 TEST_F(JobSettings, RanksThatDifferAllFailWithBothValuesAndTheirOrigins) {
@@ -106,7 +106,7 @@ TEST_F(JobSettings, RanksThatDifferAllFailWithBothValuesAndTheirOrigins) {
 
 TEST_F(JobSettings, AWrongValueOnOneRankFailsThemAll) {
     for (const int rank : {0, 1}) {
-        EXPECT_THAT(with_variable_on(rank, "TENON_MCA_wait_spin=soon", {"show"}),
+        EXPECT_THAT(with_variable_on(rank, "TENON_MCA_wait_spin_time=soon", {"show"}),
                     exits(2, says("SettingError: rank " + std::to_string(rank), "'soon'"), _));
     }
 }

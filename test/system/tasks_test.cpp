@@ -133,7 +133,7 @@ TEST_F(Tracing, OneFileHasTheTasksWaitsAndCollectivesOfAllRanks) {
 }
 
 TEST_F(Tracing, ATraceThatIsCutShortSaysSoAndStillOpens) {
-    EXPECT_THAT(trace({}, {"--mca", "trace_limit", "10"}), exits(0, "", says("of rank 2", "trace_limit")));
+    EXPECT_THAT(trace({}, {"--mca", "trace_event_limit", "10"}), exits(0, "", says("of rank 2", "trace_event_limit")));
     EXPECT_LT(events().size(), 50);
     EXPECT_THAT(trace({"failing"}), exits(1, says("planted"), says("only rank 0")));
     EXPECT_GT(events().size(), 2000);

@@ -87,16 +87,17 @@ TEST_F(Info, WhichSaysWhatRunsAndByWhichRule) {
 }
 
 TEST_F(Info, CheckNamesEveryFaultOfAFileAndWhatWouldBeShadowed) {
-    scratch.write("good.conf", "barrier = tree\ncoll = ring\nwait_spin = 1us\nwait_spin = 2us\nmca_strict = true\n");
+    scratch.write("good.conf",
+                  "barrier = tree\ncoll = ring\nwait_spin_time = 1us\nwait_spin_time = 2us\nmca_strict = true\n");
     environment["TENON_MCA_coll"] = "doubling";
     EXPECT_THAT(tenon({"info", "--check", "good.conf"}),
                 prints(says("applied   barrier = 'tree' (good.conf:1)",
                             "shadowed  coll = 'ring' (good.conf:2), by coll = 'doubling' (environment)",
-                            "shadowed  wait_spin = '1us' (good.conf:3), by wait_spin = '2us' (good.conf:4)",
+                            "shadowed  wait_spin_time = '1us' (good.conf:3), by wait_spin_time = '2us' (good.conf:4)",
                             "applied   mca_strict")));
     EXPECT_THAT(tenon({"info", "--check", "good.conf", "--tune", "good.conf"}), prints(says("applied   barrier")));
 
-    scratch.write("bad.conf", "barier = tree\ncoll = rnig\nwhat\nbarrier_tree_radix = 99\nwait_spin = soon\n");
+    scratch.write("bad.conf", "barier = tree\ncoll = rnig\nwhat\nbarrier_tree_radix = 99\nwait_spin_time = soon\n");
     EXPECT_THAT(tenon({"info", "--check", "bad.conf"}),
                 exits(2, testing::_, says("'barier' (bad.conf:1)", "'rnig'", "bad.conf:3", "'99'", "'soon'")));
     EXPECT_EQ(Json::parse(tenon({"info", "--check", "bad.conf", "--json"}).output)["problems"].size(), 5);

@@ -78,7 +78,7 @@ TrialRunner::Outcome TrialRunner::run(const Measurement& measurement, utils::Env
     using Clock = ChildProcess::Clock;
     const std::filesystem::path folder = folder_ / std::to_string(++trials_);
     std::filesystem::create_directory(folder);
-    environment = with_side(std::move(environment), {{"usage_receipts", folder}});
+    environment = with_side(std::move(environment), {{"usage_receipt_directory", folder}});
     if (wants_usage)
         environment = with_side(std::move(environment), {{"usage_summary", "json"}, {"usage_file", folder / "usage"}});
     const RE2 metric(measurement.metric);

@@ -40,7 +40,12 @@ framework::TeamPlan Cluster::plan(const framework::Configuration& configuration)
 ImaginaryJob::ImaginaryJob(framework::Configuration& configuration, const Cluster& cluster)
     : sites_(cluster.sites()),
       local_sizes_(static_cast<std::size_t>(cluster.nodes)),
-      job_{.rank = 0, .size = cluster.ranks, .local_rank = 0, .local_size = 0, .nodes = cluster.nodes} {
+      job_{.struct_size = sizeof(tenon_job),
+           .rank = 0,
+           .ranks = cluster.ranks,
+           .local_rank = 0,
+           .local_ranks = 0,
+           .nodes = cluster.nodes} {
     for (const framework::Site& site : sites_)
         local_ranks_.push_back(local_sizes_[static_cast<std::size_t>(site.node)]++);
     become(0);
@@ -50,11 +55,11 @@ ImaginaryJob::ImaginaryJob(framework::Configuration& configuration, const Cluste
 void ImaginaryJob::become(int rank) {
     job_.rank = rank;
     job_.local_rank = local_rank_of(rank);
-    job_.local_size = local_sizes_[static_cast<std::size_t>(node_of(rank))];
+    job_.local_ranks = local_sizes_[static_cast<std::size_t>(node_of(rank))];
 }
 
 int ImaginaryJob::local_rank_of(int rank) const noexcept {
-    const bool is_local = rank >= 0 && rank < job_.size && node_of(rank) == node_of(job_.rank);
+    const bool is_local = rank >= 0 && rank < job_.ranks && node_of(rank) == node_of(job_.rank);
     return is_local ? local_ranks_[static_cast<std::size_t>(rank)] : -1;
 }
 

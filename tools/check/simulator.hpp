@@ -42,7 +42,7 @@ public:
     ~Simulator() = default;
 
     [[nodiscard]] const framework::TeamPlan& plan() const { return plan_; }
-    [[nodiscard]] int size() const { return job_.job().size; }
+    [[nodiscard]] int size() const { return job_.job().ranks; }
     [[nodiscard]] Network& network() { return network_; }
 
     /// All ranks start together. Throws Error if one is left behind, or breaks a contract; only destruction may follow.

@@ -63,7 +63,8 @@ int stage(const StageOptions& options) {
 
     // The other ranks wait for as long as the copy takes. Waits sleep at once, which leaves the CPUs to the threads
     // that read and write.
-    Runtime runtime(Settings{{"stall_warning", "0"}, {"stall_timeout", "0"}, {"wait_spin", "0"}, {"wait_yield", "0"}});
+    Runtime runtime(
+        Settings{{"stall_warning", "0"}, {"stall_timeout", "0"}, {"wait_spin_time", "0"}, {"wait_yield_time", "0"}});
     try {
         stage_together(runtime.world(), options);
     } catch (const StagingFailed& error) {

@@ -19,7 +19,7 @@ Contacts::Contacts(mca::Host host)
     : host_(host),
       token_(token_in(host.job_blob())),
       timeout_(host.parameter("transport_connect_timeout").integer),
-      by_rank_(static_cast<std::size_t>(host.job().size)) {}
+      by_rank_(static_cast<std::size_t>(host.job().ranks)) {}
 
 void Contacts::publish(const Links& links) {
     links_ = &links;

@@ -63,7 +63,7 @@ bool Post::is_next(utils::Bytes packet) {
     utils::Bytes rest = packet;
     const Header header = packet.size() < sizeof(Header) ? Header{} : utils::take<Header>(rest);
     const int source = header.source < 0 ? ~header.source : header.source;
-    if (header.token != contacts_.token() || source >= host_.job().size || packet.size() > pool_.buffer_size()) {
+    if (header.token != contacts_.token() || source >= host_.job().ranks || packet.size() > pool_.buffer_size()) {
         if (!std::exchange(has_warned_, true))
             host_.warn("packets that are not from this job have come, and are dropped.");
         return false;

@@ -82,8 +82,8 @@ Links Transport::open_links(const Open& open) {
                               .interfaces = chosen,
                               .why_no_interface = explain_lack(all, include, exclude),
                               .is_interface_named = !include.empty()}));
-        host_.detail("link " + std::to_string(index) + " is " + links.back()->facts().kind + " on " +
-                     links.back()->facts().place);
+        host_.log_detail("link " + std::to_string(index) + " is " + links.back()->facts().kind + " on " +
+                         links.back()->facts().place);
     }
     return links;
 }

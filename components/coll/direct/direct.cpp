@@ -27,8 +27,8 @@ public:
     }
 
     /// The last rank of a scan reads from all others, which does not scale.
-    static int rate(mca::Host /*host*/, const tenon_team_shape& shape, std::uint32_t operation,
-                    std::size_t size) noexcept {
+    static int priority_for(mca::Host /*host*/, const tenon_team_shape& shape, std::uint32_t operation,
+                            std::size_t size) noexcept {
         const bool is_scan = operation == TENON_COLL_INCLUSIVE_SCAN || operation == TENON_COLL_EXCLUSIVE_SCAN;
         return is_scan && shape.ranks > 8 && size > 4096 ? 20 : 50;
     }

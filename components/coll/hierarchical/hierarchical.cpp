@@ -40,8 +40,8 @@ public:
         return offer;
     }
 
-    static int rate(mca::Host /*host*/, const tenon_team_shape& shape, std::uint32_t operation,
-                    std::size_t /*size*/) noexcept {
+    static int priority_for(mca::Host /*host*/, const tenon_team_shape& shape, std::uint32_t operation,
+                            std::size_t /*size*/) noexcept {
         const bool has_levels = operation == TENON_COLL_BROADCAST || operation == TENON_COLL_REDUCE ||
                                 operation == TENON_COLL_ALLREDUCE || operation == TENON_COLL_ALLGATHER;
         return has_levels && shape.nodes > 1 && shape.ranks_per_node > 1 ? 70 : 1;

@@ -37,8 +37,8 @@ public:
     static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& /*shape*/) { return {.priority = 10}; }
 
     /// It overtakes a logarithmic algorithm once the bytes outweigh the rounds.
-    static int rate(mca::Host /*host*/, const tenon_team_shape& shape, std::uint32_t operation,
-                    std::size_t size) noexcept {
+    static int priority_for(mca::Host /*host*/, const tenon_team_shape& shape, std::uint32_t operation,
+                            std::size_t size) noexcept {
         const auto ranks = static_cast<std::size_t>(shape.ranks);
         const auto wins_above = [&](std::size_t limit) { return size > limit ? 40 : 10; };
         switch (operation) {

@@ -186,7 +186,7 @@ void Cache::invalidate(void* address, std::size_t size) {
     if (size != 0) invalidations_ += uncache_all_in(Range::of(address, size));
 }
 
-tenon_rcache_counters Cache::count() {
+tenon_rcache_counters Cache::counters() {
     const std::scoped_lock lock(mutex_);
     hear_news();
     return {sizeof(tenon_rcache_counters), uses_ - misses_, misses_, evictions_, invalidations_};

@@ -41,7 +41,7 @@ public:
     tenon_region* acquire(void* address, std::size_t size);
     void release(tenon_region* region);
     void invalidate(void* address, std::size_t size);
-    tenon_rcache_counters count();
+    tenon_rcache_counters counters();
 
 private:
     struct alignas(64) Entry : utils::IntervalTree::Node, tenon_region {

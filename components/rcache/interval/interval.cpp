@@ -36,7 +36,7 @@ std::unique_ptr<Monitor> start_monitor(mca::Host host, Cache::Options& options) 
         options.most_regions = 0;
         const std::string news = std::string("no registration is cached, because changes of memory cannot be seen (") +
                                  error.what() + "). Allow userfaultfd, or choose the rcache none.";
-        host.job().local_rank == 0 ? host.warn(news) : host.detail(news);
+        host.job().local_rank == 0 ? host.warn(news) : host.log_detail(news);
         return nullptr;
     }
 }
@@ -45,7 +45,7 @@ Cache::Options options_of(mca::Host host) {
     const std::size_t memory = static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES)) * utils::page_size();
     const tenon_value bytes = host.parameter("size_limit");
     return {.most_bytes = bytes.is_set != 0 ? static_cast<std::size_t>(bytes.integer)
-                                            : memory / 4 / static_cast<std::size_t>(host.job().local_size),
+                                            : memory / 4 / static_cast<std::size_t>(host.job().local_ranks),
             .most_regions = static_cast<std::size_t>(host.parameter("region_limit").integer)};
 }
 

@@ -28,7 +28,7 @@ public:
         registrar_.deregister_region(registrar_.transport, region);
     }
 
-    [[nodiscard]] tenon_rcache_counters count() const { return {sizeof(tenon_rcache_counters), 0, misses_, 0, 0}; }
+    [[nodiscard]] tenon_rcache_counters counters() const { return {sizeof(tenon_rcache_counters), 0, misses_, 0, 0}; }
 
 private:
     const tenon_registrar& registrar_;

@@ -39,7 +39,7 @@ public:
 
     [[nodiscard]] bool test_idle() const { return unfinished_.load(std::memory_order_acquire) == 0; }
     void stop() { crew_.stop(); }
-    [[nodiscard]] tenon_worker_counters count(int worker) const {
+    [[nodiscard]] tenon_worker_counters counters(int worker) const {
         return {.struct_size = sizeof(tenon_worker_counters), .stolen = 0, .slept = crew_.sleeps_of(worker)};
     }
 

@@ -57,7 +57,7 @@ public:
     }
 
     void stop() { crew_.stop(); }
-    [[nodiscard]] tenon_worker_counters count(int worker) const {
+    [[nodiscard]] tenon_worker_counters counters(int worker) const {
         return {.struct_size = sizeof(tenon_worker_counters),
                 .stolen = seats_.at(static_cast<std::size_t>(worker)).stolen,
                 .slept = crew_.sleeps_of(worker)};

@@ -38,7 +38,7 @@ public:
                                    [&](auto made) { return ::fi_domain(fabric_.get(), info_.get(), made, nullptr); });
         fi_av_attr addresses{};
         addresses.type = info_->domain_attr->av_type;
-        addresses.count = static_cast<std::size_t>(setup.host.job().size);
+        addresses.count = static_cast<std::size_t>(setup.host.job().ranks);
         addresses_ = make<fid_av>("fi_av_open",
                                   [&](auto made) { return ::fi_av_open(domain_.get(), &addresses, made, nullptr); });
         open_queue();

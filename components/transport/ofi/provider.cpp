@@ -31,7 +31,7 @@ Handle<fi_info> hints_for(std::uint64_t reach, bool wants_atomics) {
 Handle<fi_info> list_providers(mca::Host host) {
     const bool wants_atomics = host.parameter("coherent_atomics").integer != 0;
     const std::uint64_t needed = host.job().nodes > 1 ? FI_REMOTE_COMM : 0;
-    const std::uint64_t wanted = host.job().local_size > 1 ? needed | FI_LOCAL_COMM : needed;
+    const std::uint64_t wanted = host.job().local_ranks > 1 ? needed | FI_LOCAL_COMM : needed;
     for (const std::uint64_t reach : {wanted, needed}) {
         fi_info* list = nullptr;
         const int result =

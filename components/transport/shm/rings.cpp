@@ -5,11 +5,11 @@ namespace tenon::shm {
 Rings::Rings(mca::Host host, std::size_t capacity)
     : host_(host),
       capacity_(capacity),
-      local_size_(static_cast<std::size_t>(host.job().local_size)),
-      list_stride_(utils::round_up((local_size_ + 2) * sizeof(Word), utils::line_pair)),
+      local_ranks_(static_cast<std::size_t>(host.job().local_ranks)),
+      list_stride_(utils::round_up((local_ranks_ + 2) * sizeof(Word), utils::line_pair)),
       ring_stride_(utils::round_up(utils::RingLayout::footprint(capacity), utils::page_size())),
-      lists_(host.map_node_memory("lists", local_size_ * list_stride_)),
-      rings_(host.map_node_memory("rings", local_size_ * local_size_ * ring_stride_)),
+      lists_(host.map_node_memory("lists", local_ranks_ * list_stride_)),
+      rings_(host.map_node_memory("rings", local_ranks_ * local_ranks_ * ring_stride_)),
       own_list_(list_of(host.job().local_rank)) {
     host.commit_node_memory(own_list_, list_stride_);
 }
@@ -20,7 +20,7 @@ Rings::Word* Rings::list_of(int local_rank) const {
 
 std::byte* Rings::ring_between(int local_writer, int local_reader) const {
     const std::size_t pair =
-        static_cast<std::size_t>(local_reader) * local_size_ + static_cast<std::size_t>(local_writer);
+        static_cast<std::size_t>(local_reader) * local_ranks_ + static_cast<std::size_t>(local_writer);
     return rings_ + pair * ring_stride_;
 }
 

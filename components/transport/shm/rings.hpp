@@ -58,7 +58,7 @@ private:
 
     mca::Host host_;
     std::size_t capacity_;
-    std::size_t local_size_;
+    std::size_t local_ranks_;
     std::size_t list_stride_;
     std::size_t ring_stride_;
     std::byte* lists_;

@@ -78,7 +78,7 @@ public:
     void consume() { rings_.consume(); }
 
     void* reserve(std::size_t size) {
-        const std::size_t total = size * static_cast<std::size_t>(host_.job().local_size);
+        const std::size_t total = size * static_cast<std::size_t>(host_.job().local_ranks);
         heaps_ = {host_.map_node_memory("heaps", total), total};
         return &heaps_[size * static_cast<std::size_t>(host_.job().local_rank)];
     }

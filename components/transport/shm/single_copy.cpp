@@ -17,7 +17,7 @@ SingleCopy::SingleCopy(mca::Host host, bool enabled)
     host.commit_node_memory(reported_, sizeof *reported_);
     // Under Yama only ancestors may attach. This admits the parent's other descendants too, and fails harmlessly
     // where there is no Yama.
-    if (enabled && host.job().local_size > 1) ::prctl(PR_SET_PTRACER, ::getppid(), 0, 0, 0);
+    if (enabled && host.job().local_ranks > 1) ::prctl(PR_SET_PTRACER, ::getppid(), 0, 0, 0);
     host.publish("card", Card{::getpid(), reinterpret_cast<std::uintptr_t>(&token_), token_});
 }
 
@@ -34,7 +34,7 @@ pid_t SingleCopy::probe(int rank) {
         transfer_all(::process_vm_readv, process, std::as_writable_bytes(std::span(&token, 1)), card.address);
     if (error != EFAULT) check(error, "process_vm_readv");
     if (token != card.token) refuse("the ranks are in different process namespaces");
-    host_.detail("cross-memory attach reaches rank " + std::to_string(rank));
+    host_.log_detail("cross-memory attach reaches rank " + std::to_string(rank));
     return process;
 }
 

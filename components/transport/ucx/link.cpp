@@ -302,7 +302,7 @@ private:
         wishes.request_size = sizeof(Reserved);
         wishes.features = UCP_FEATURE_TAG | UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64 |
                           UCP_FEATURE_WAKEUP;
-        wishes.estimated_num_eps = static_cast<std::size_t>(setup.host.job().size);
+        wishes.estimated_num_eps = static_cast<std::size_t>(setup.host.job().ranks);
         ucp_context_h made = nullptr;
         check("ucp_init, on " + devices, ::ucp_init(&wishes, read, &made));
         context_.reset(made);

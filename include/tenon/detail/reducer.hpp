@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tenon/mca/table.h>
+#include <tenon/mca/coll.h>
 #include <tenon/reduction.hpp>
 
 #include <complex>
@@ -20,7 +20,14 @@ inline constexpr bool is_complex<std::complex<T>> = std::is_floating_point_v<T>;
 
 /// Tells element types apart well enough to pick a vector loop, and to catch ranks that disagree on one.
 struct ElementType {
-    enum Kind : std::uint32_t { other, floating_point, signed_integer, unsigned_integer, complex, boolean };
+    enum Kind : std::uint32_t {
+        other = TENON_ELEMENT_OPAQUE,
+        floating_point = TENON_ELEMENT_FLOATING_POINT,
+        signed_integer = TENON_ELEMENT_SIGNED,
+        unsigned_integer = TENON_ELEMENT_UNSIGNED,
+        complex = TENON_ELEMENT_COMPLEX,
+        boolean = TENON_ELEMENT_BOOLEAN,
+    };
 
     std::uint32_t size;
     Kind kind;
@@ -37,7 +44,17 @@ struct ElementType {
     }
 };
 
-enum class Reduction : std::uint32_t { absent, own, sum, product, min, max, bit_and, bit_or, bit_xor };
+enum class Reduction : std::uint32_t {
+    own = TENON_REDUCTION_OPAQUE,
+    sum = TENON_REDUCTION_SUM,
+    product = TENON_REDUCTION_PRODUCT,
+    min = TENON_REDUCTION_MIN,
+    max = TENON_REDUCTION_MAX,
+    bit_and = TENON_REDUCTION_BIT_AND,
+    bit_or = TENON_REDUCTION_BIT_OR,
+    bit_xor = TENON_REDUCTION_BIT_XOR,
+    absent = 255,
+};
 
 template <class Operation, class... Forms>
 inline constexpr bool is_one_of = (std::is_same_v<Operation, Forms> || ...);

@@ -56,7 +56,7 @@ public:
     [[nodiscard]] const tenon_job& job() const noexcept { return *table_->job; }
 
     void warn(const std::string& message) const { table_->log(table_, TENON_LOG_WARNING, message.c_str()); }
-    void detail(const std::string& message) const { table_->log(table_, TENON_LOG_DETAIL, message.c_str()); }
+    void log_detail(const std::string& message) const { table_->log(table_, TENON_LOG_DETAIL, message.c_str()); }
 
     [[nodiscard]] tenon_value parameter(const char* name) const {
         tenon_value value{};

@@ -6,7 +6,8 @@
 //     bool test();
 //     void cancel();                      // optional
 //     bool wait();                        // optional
-//     static int rate(Host, const tenon_team_shape&, std::uint32_t operation, std::size_t size) noexcept;   // optional
+//     static int priority_for(Host, const tenon_team_shape&, std::uint32_t operation, std::size_t size) noexcept;   //
+//     optional
 #pragma once
 
 #include <tenon/mca/coll.h>
@@ -73,10 +74,10 @@ constexpr tenon_coll_table make_coll_table() {
     table.start = [](void* self, const tenon_coll_call* call) {
         return Instance<T>::call(self, [&](T& coll) { return done_or_pending(coll.start(Call(call))); });
     };
-    if constexpr (requires { &T::rate; }) {
-        table.rate = [](const tenon_host* host, const tenon_team_shape* shape, std::uint32_t operation,
-                        std::size_t size) noexcept -> std::int32_t {
-            return T::rate(Host(host), *shape, operation, size);
+    if constexpr (requires { &T::priority_for; }) {
+        table.priority_for = [](const tenon_host* host, const tenon_team_shape* shape, std::uint32_t operation,
+                                std::size_t size) noexcept -> std::int32_t {
+            return T::priority_for(Host(host), *shape, operation, size);
         };
     }
     return table;

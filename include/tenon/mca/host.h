@@ -16,10 +16,11 @@ enum {
 
 /* Where this process stands in its job. A "node" is the ranks that can share memory. */
 typedef struct tenon_job {
+    uint32_t struct_size;
     int32_t rank;
-    int32_t size;
+    int32_t ranks;
     int32_t local_rank;
-    int32_t local_size;
+    int32_t local_ranks;
     int32_t nodes;
 } tenon_job;
 

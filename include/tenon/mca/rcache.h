@@ -61,7 +61,7 @@ typedef struct tenon_rcache_table {
     void (*invalidate)(void* cache, void* address, size_t size);
 
     /* Optional; any thread, concurrently. Absent: all counts are 0. */
-    void (*count)(void* cache, tenon_rcache_counters* counts);
+    void (*counters)(void* cache, tenon_rcache_counters* counts);
 } tenon_rcache_table;
 
 #endif

@@ -5,7 +5,7 @@
 //     tenon_region* acquire(void* address, std::size_t size);
 //     void release(tenon_region*);
 //     void invalidate(void* address, std::size_t size);   // optional
-//     tenon_rcache_counters count();                        // optional
+//     tenon_rcache_counters counters();                     // optional
 #pragma once
 
 #include <tenon/mca/rcache.h>
@@ -37,9 +37,9 @@ constexpr tenon_rcache_table make_rcache_table() {
             Self::notify(self, [&](T& cache) { cache.invalidate(address, size); });
         };
     }
-    if constexpr (requires(T& cache) { cache.count(); }) {
-        table.count = [](void* self, tenon_rcache_counters* counts) {
-            Self::notify(self, [&](T& cache) { fill_in(counts, cache.count()); });
+    if constexpr (requires(T& cache) { cache.counters(); }) {
+        table.counters = [](void* self, tenon_rcache_counters* counts) {
+            Self::notify(self, [&](T& cache) { fill_in(counts, cache.counters()); });
         };
     }
     return table;

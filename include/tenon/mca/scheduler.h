@@ -85,7 +85,7 @@ typedef struct tenon_scheduler_table {
     void (*stop)(void* pool);
 
     /* Optional. What one worker has done so far. Absent: zeros. */
-    void (*count)(void* pool, int32_t worker, tenon_worker_counters* counts);
+    void (*counters)(void* pool, int32_t worker, tenon_worker_counters* counts);
 } tenon_scheduler_table;
 
 #endif

@@ -5,10 +5,10 @@
 //     void submit(tenon_task&);
 //     bool run_one(const tenon_task_filter&);
 //     bool test_idle();
-//     int workers();                           // optional: if there are fewer than were asked for
-//     bool withdraw(tenon_task&);              // optional
-//     void stop();                             // optional
-//     tenon_worker_counters count(int worker);   // optional
+//     int workers();                              // optional: if there are fewer than were asked for
+//     bool withdraw(tenon_task&);                 // optional
+//     void stop();                                // optional
+//     tenon_worker_counters counters(int worker);  // optional
 #pragma once
 
 #include <tenon/mca/scheduler.h>
@@ -48,9 +48,9 @@ constexpr tenon_scheduler_table make_scheduler_table() {
     if constexpr (requires(T& pool) { pool.stop(); }) {
         table.stop = [](void* self) { Self::notify(self, [](T& pool) { pool.stop(); }); };
     }
-    if constexpr (requires(T& pool) { pool.count(0); }) {
-        table.count = [](void* self, std::int32_t worker, tenon_worker_counters* counts) {
-            Self::notify(self, [&](T& pool) { fill_in(counts, pool.count(worker)); });
+    if constexpr (requires(T& pool) { pool.counters(0); }) {
+        table.counters = [](void* self, std::int32_t worker, tenon_worker_counters* counts) {
+            Self::notify(self, [&](T& pool) { fill_in(counts, pool.counters(worker)); });
         };
     }
     return table;

@@ -30,7 +30,7 @@ enum {
     TENON_CHILD_GROUP = 0,   /* this rank's group */
     TENON_CHILD_LEADERS = 1, /* the leaders; the leader of group g has rank g there */
     TENON_CHILD_FLAT = 2,    /* the whole team */
-    TENON_CHILDREN = 3
+    TENON_CHILD_COUNT = 3
 };
 
 /* The answer to `query`. The host zeroes it and sets `struct_size`; write nothing beyond that. */
@@ -44,7 +44,7 @@ typedef struct tenon_team_offer {
     int32_t largest_group TENON_ZERO_IF_OMITTED; /* larger ones are cut up; 0 for no limit */
     /* For each child that is wanted, the name of the component's own uniform list parameter that
      * chooses it, among the components of the same framework that are no composites. Else NULL. */
-    const char* children[TENON_CHILDREN] TENON_ZERO_IF_OMITTED;
+    const char* children[TENON_CHILD_COUNT] TENON_ZERO_IF_OMITTED;
 } tenon_team_offer;
 
 /* A word that one peer writes. It starts at 0 and only rises. The padding keeps it apart from its
@@ -130,7 +130,7 @@ struct tenon_team {
     const int32_t* group_of;
 
     /* NULL if the child was not asked for, or does not work on this rank. */
-    const tenon_child* children[TENON_CHILDREN];
+    const tenon_child* children[TENON_CHILD_COUNT];
 
     /* --- For an offload, which needs them in `create` too --- */
 

@@ -142,11 +142,7 @@ template <class T, class Table>
 constexpr void add_team_entries(Table& table) {
     using Self = Instance<T>;
     table.query = [](const tenon_host* host, const tenon_team_shape* shape, tenon_team_offer* offer) {
-        return guard(host, [&] {
-            Offer answer = T::query(Host(host), *shape);
-            answer.struct_size = offer->struct_size;
-            std::memcpy(offer, &answer, std::min<std::size_t>(answer.struct_size, sizeof answer));
-        });
+        return guard(host, [&] { fill_in<Offer>(offer, T::query(Host(host), *shape)); });
     };
     table.create = [](const tenon_host* host, const tenon_team* team, void** self) {
         return Self::create(host, self, Team(team));

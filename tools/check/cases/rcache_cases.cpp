@@ -185,8 +185,8 @@ void pass_on_a_refusal(Alone& alone) {
 void count_uses(Alone& alone) {
     CachedCard card(alone);
     for (int use = 0; use < 3; ++use) card.use(card.range(0, 1));
-    const tenon_rcache_counters counts = card.cache().count();
-    require(counts.hits + counts.misses == (alone.component.table().has("count") ? 3 : 0),
+    const tenon_rcache_counters counts = card.cache().counters();
+    require(counts.hits + counts.misses == (alone.component.table().has("counters") ? 3 : 0),
             fmt::format("three uses were counted as {} hits and {} misses", counts.hits, counts.misses));
 }
 
@@ -217,7 +217,7 @@ Cases rcache_cases() {
         {"counts",
          "rcache.h, count: each use is a hit or a miss; if it is absent, all counts are 0",
          count_uses,
-         {"count"}},
+         {"counters"}},
         {"in_a_job", is_fresh, serve_a_transport},
     };
 }

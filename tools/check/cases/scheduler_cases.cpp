@@ -170,8 +170,8 @@ void stop_and_start(Alone& alone) {
         pool.finish(round);
     }
     for (int worker = 0; worker < pool->workers(); ++worker) {
-        const tenon_worker_counters counts = pool->count(worker);
-        require(counts.stolen <= (alone.component.table().has("count") ? 5 * pool.tasks.size() : 0),
+        const tenon_worker_counters counts = pool->counters(worker);
+        require(counts.stolen <= (alone.component.table().has("counters") ? 5 * pool.tasks.size() : 0),
                 fmt::format("worker {} was said to have stolen {} tasks", worker, counts.stolen));
     }
 }
@@ -201,7 +201,7 @@ Cases scheduler_cases() {
          "scheduler.h, stop: returns when the pool's threads have run out of tasks, and the next task starts them "
          "again",
          stop_and_start,
-         {"stop", "count"}},
+         {"stop", "counters"}},
         {"nested_tasks", runs_once, through_the_runtime<check_each_task_runs_once>},
         {"tasks_that_communicate", "scheduler.h: any thread may call any entry, concurrently",
          through_the_runtime<check_all_at_once>},

@@ -220,10 +220,10 @@ Cases barrier_cases() {
 
 Cases coll_cases() {
     return {
-        {"simulated", coll_clause, simulate_collectives, {"rate"}},
-        {"blocking_calls", coll_clause, match_the_reference<false>, {"wait", "rate"}},
+        {"simulated", coll_clause, simulate_collectives, {"priority_for"}},
+        {"blocking_calls", coll_clause, match_the_reference<false>, {"wait", "priority_for"}},
         {"queued_calls", coll_clause, match_the_reference<true>},
-        {"every_route", coll_clause, match_on_every_route, {"rate"}},
+        {"every_route", coll_clause, match_on_every_route, {"priority_for"}},
         {"built_in_types",
          "coll.h, tenon_coll_call: elements of any size and alignment, and `reduction` says what `combine` does",
          serve_built_in_types},

@@ -1,6 +1,6 @@
 // Every collective in the simplest way: each rank sends its block straight to all who need it, and they put the blocks
-// together. Make one operation faster, and add `rate` to leave the others to Tenon's components. <tenon/mca/coll.h> has
-// the contract of each method.
+// together. Make one operation faster, and add `priority_for` to leave the others to Tenon's components.
+// <tenon/mca/coll.h> has the contract of each method.
 #include <tenon/mca/coll.hpp>
 
 #include <array>

@@ -50,7 +50,7 @@ public:
     Transport(Host host, tenon_transport_traits& traits)
         : host_(host),
           inboxes_(reinterpret_cast<Inbox*>(
-              host.map_node_memory("inboxes", static_cast<std::size_t>(host.job().local_size) * sizeof(Inbox)))),
+              host.map_node_memory("inboxes", static_cast<std::size_t>(host.job().local_ranks) * sizeof(Inbox)))),
           own_(inboxes_[host.job().local_rank]) {
         host.commit_node_memory(&own_, sizeof own_);
         own_.rank = host.job().rank;

@@ -50,7 +50,7 @@ static tenon_status query(const tenon_host* host, int32_t* priority) {
 static tenon_status open_transport(const tenon_host* host, tenon_transport_traits* traits, void** transport) {
     void* memory = NULL;
     tenon_status status =
-        host->map_node_memory(host, "inboxes", (size_t)host->job->local_size * sizeof(struct inbox), &memory);
+        host->map_node_memory(host, "inboxes", (size_t)host->job->local_ranks * sizeof(struct inbox), &memory);
     if (status != TENON_OK) return status;
     struct inbox* own = (struct inbox*)memory + host->job->local_rank;
     status = host->commit_node_memory(host, own, sizeof *own);

@@ -112,7 +112,7 @@ typedef struct tenon_coll_table {
      * does not do that. The host asks at powers of two, with 0 for unequal counts, and only for
      * shapes that `query` has accepted. It may depend on what the offer may.
      * Absent: the offer's priority, for all operations of this version. */
-    int32_t (*rate)(const tenon_host* host, const tenon_team_shape* shape, uint32_t operation, size_t size);
+    int32_t (*priority_for)(const tenon_host* host, const tenon_team_shape* shape, uint32_t operation, size_t size);
 } tenon_coll_table;
 
 #endif

@@ -55,9 +55,9 @@ struct tenon_completion {
 
 enum {
     TENON_ATOMIC_ADD = 0, /* wraps around */
-    TENON_ATOMIC_AND = 1,
-    TENON_ATOMIC_OR = 2,
-    TENON_ATOMIC_XOR = 3,
+    TENON_ATOMIC_BIT_AND = 1,
+    TENON_ATOMIC_BIT_OR = 2,
+    TENON_ATOMIC_BIT_XOR = 3,
     TENON_ATOMIC_EXCHANGE = 4,
     TENON_ATOMIC_COMPARE_EXCHANGE = 5
 };
