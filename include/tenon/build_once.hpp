@@ -22,7 +22,11 @@ enum class BuildOn : std::uint8_t {
     process  ///< every rank builds, so no two may share a directory
 };
 
-enum class BuildRole : std::uint8_t { builder, receiver, waiter };
+enum class BuildRole : std::uint8_t {
+    builder,   ///< it runs the builder
+    receiver,  ///< a leader that is sent the bytes, and writes them for its group
+    waiter     ///< it uses its leader's file
+};
 
 struct BuildOptions {
     std::filesystem::path directory;  ///< it is made if it is missing, and may differ between ranks

@@ -41,14 +41,18 @@ namespace tenon {
 template <class T>
 struct Codec;
 
+/// What a Codec appends to. It owns the bytes.
 class Writer {
 public:
     Writer() { bytes_.reserve(64); }
 
+    /// Each through its Codec, from left to right.
     template <class... Types>
     void write(const Types&... values) {
         (Codec<std::remove_cv_t<Types>>::write(*this, values), ...);
     }
+
+    /// As they are, without their count.
     void write_bytes(std::span<const std::byte> bytes) {
         // With room for a few more values, so that a large one is not copied again.
         if (bytes.size() > bytes_.capacity() - bytes_.size())
@@ -56,22 +60,25 @@ public:
         bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());
     }
 
+    /// Valid until the next write.
     [[nodiscard]] std::span<const std::byte> bytes() const noexcept { return bytes_; }
 
 private:
     std::vector<std::byte> bytes_;
 };
 
+/// What a Codec reads from, in the order of writing. It does not own the bytes.
 class Reader {
 public:
     explicit Reader(std::span<const std::byte> bytes) noexcept : rest_(bytes) {}
 
+    /// The bytes do not record types, so T must be the one that was written.
     template <class T>
     [[nodiscard]] std::remove_cv_t<T> read() {
         return Codec<std::remove_cv_t<T>>::read(*this);
     }
 
-    /// Of `count` elements of that size. Throws UsageError if fewer are left.
+    /// A view of `count` elements of that size, at any alignment. Throws UsageError if fewer are left.
     [[nodiscard]] std::span<const std::byte> read_bytes(std::size_t count, std::size_t size = 1) {
         if (size != 0 && count > rest_.size() / size) throw UsageError("a tenon::Codec reads more than it has written");
         return std::exchange(rest_, rest_.subspan(count * size)).first(count * size);
@@ -79,7 +86,7 @@ public:
 
     [[nodiscard]] std::size_t bytes_left() const noexcept { return rest_.size(); }
 
-    /// Throws UsageError if any are.
+    /// Throws UsageError if any bytes are left.
     void require_end() const {
         if (!rest_.empty()) throw UsageError("a tenon::Codec reads less than it has written");
     }

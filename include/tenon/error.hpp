@@ -8,6 +8,7 @@
 
 namespace tenon {
 
+/// The base of all the others. It is thrown itself where none of them fits, as when a system call fails.
 class TENON_API Error : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;

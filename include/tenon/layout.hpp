@@ -24,12 +24,16 @@ public:
     /// No elements.
     Layout() = default;
 
+    /// One run. Offsets and lengths count elements, not bytes.
     static Layout contiguous(std::size_t offset, std::size_t length);
 
     /// `count` runs of `length` elements, at offset, offset + stride and so on.
     static Layout strided(std::size_t offset, std::size_t count, std::size_t stride, std::size_t length = 1);
 
+    /// One element for each index, in the order given.
     static Layout indexed(const std::vector<std::size_t>& indices);
+
+    /// In the order given. Empty runs are left out.
     static Layout of_runs(const std::vector<Run>& runs);
 
     /// This layout `count` times, each `stride` elements after the last.

@@ -2,6 +2,10 @@
 // Tenon's but these uses MPI, so either may shut down first.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "Tenon needs -std=c++20"
+#endif
+
 #include <tenon/error.hpp>
 #include <tenon/gathering.hpp>
 #include <tenon/runtime.hpp>

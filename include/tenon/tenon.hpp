@@ -1,6 +1,10 @@
 // The whole C++ API.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "Tenon needs -std=c++20"
+#endif
+
 #include <tenon/build_once.hpp>
 #include <tenon/codec.hpp>
 #include <tenon/collectives.hpp>

@@ -46,6 +46,7 @@ Future<void> collect(Future<T> future, std::optional<ValueOf<T>>& value) {
 
 }  // namespace detail
 
+/// For futures without results. With no futures, it is ready at once.
 inline Future<void> when_all(std::vector<Future<void>> futures) {
     detail::FirstError error;
     for (Future<void>& future : futures) {
