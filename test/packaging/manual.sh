@@ -1,5 +1,5 @@
 #!/bin/sh
-# The examples in the manual compile. Each case supplies what its page's example takes for granted.
+# The examples in the manual compile, and its reference is whole. A page's case supplies what its example takes for granted.
 # shellcheck disable=SC2317  # the cases are called by name
 set -u
 # shellcheck source=test/packaging/cases.sh
@@ -51,7 +51,28 @@ tasks() {
     blocks_in cpp docs/tasks.md | sed '1,/^}/d' | compiles 'tenon::Team& team, std::map<std::string, int> table, int owner'
 }
 
+# public_types HEADER...: what they define at the top of a namespace other than detail and base.
+public_types() {
+    sed -En '/^namespace (tenon::)?(detail|base) \{/,/^\}( +\/\/ namespace.*)?$/d
+        s/^(class|struct|enum class) (TENON_API |\[\[nodiscard\]\] )?([A-Z][A-Za-z0-9]*)\b[^;]*(\{.*|[^;])$/\3/p' "$@" | sort -u
+}
+
+# the_reference_has HEADER...: each type begins some code in the first column of a table.
+the_reference_has() {
+    public_types "$@" >types && [ -s types ] || return 1
+    grep '^|' "$TENON_SOURCE_DIR/docs/api.md" | cut -d '|' -f 2 >names
+    ! while read -r type; do grep -q "\`$type\\b" names || echo "docs/api.md lacks $type"; done <types | grep .
+}
+
+the_reference_has_every_public_type() { the_reference_has "$TENON_SOURCE_DIR"/include/tenon/*.hpp; }
+
+a_type_that_the_reference_lacks_is_noticed() {
+    sed 's/^class TENON_API Layout {/struct Plain {};\n&/; s/^template <class T>$/class TENON_API Late : public Error {\n};\n&/' \
+        "$TENON_SOURCE_DIR/include/tenon/layout.hpp" "$TENON_SOURCE_DIR/include/tenon/symmetric.hpp" >planted.hpp
+    ! the_reference_has planted.hpp >said && [ "$(cut -d ' ' -f 3 said | xargs)" = 'Late Plain' ]
+}
+
 # The vendor's guide is followed in vendor.sh.
 pages=$(cd "$TENON_SOURCE_DIR/docs" && grep -l '^```cpp$' ./*.md | sed 's|^\./||; s/\.md$//' | grep -vx components)
 # shellcheck disable=SC2086  # a list of names
-run_cases $pages
+run_cases $pages the_reference_has_every_public_type a_type_that_the_reference_lacks_is_noticed
