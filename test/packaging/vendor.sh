@@ -39,8 +39,18 @@ the_guides_commands_select_a_checked_component() {
         tenon info | grep "file: $libraries/tenon/tenon_barrier_acme.so"
 }
 
+the_guides_cmake_recipe_installs_a_component() {
+    command -v cmake >/dev/null || skip 'cmake is not installed'
+    installed=$libraries/tenon/tenon_barrier_acme.so
+    rm -f "$installed"
+    tenon scaffold barrier acme recipe && blocks_in cmake docs/components.md >recipe/CMakeLists.txt &&
+        cmake -S recipe -B recipe/build -DCMAKE_PREFIX_PATH="$prefix" && cmake --build recipe/build && cmake --install recipe/build &&
+        tenon info | grep "file: $installed"
+}
+
 set --
 for framework in barrier coll pacer rcache scheduler transport; do
     set -- "$@" "a_c_scaffold_works $framework" "a_cxx_scaffold_works $framework"
 done
-run_cases "$@" 'the_sample_works barrier tournament' 'the_sample_works scheduler tbb' the_guides_commands_select_a_checked_component
+run_cases "$@" 'the_sample_works barrier tournament' 'the_sample_works scheduler tbb' the_guides_commands_select_a_checked_component \
+    the_guides_cmake_recipe_installs_a_component
