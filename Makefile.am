@@ -22,7 +22,7 @@ noinst_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs contrib/components contrib/quickstart contrib/packaging/library.map contrib/packaging/component.map \
+EXTRA_DIST = docs contrib/components contrib/quickstart contrib/packaging/library.map contrib/packaging/component.map \
     contrib/packaging/link.map
 
 pkgconfig_DATA = tenon.pc tenon-mca.pc
@@ -63,6 +63,21 @@ EXTRA_DIST += test/abi/1.0 test/abi/abi.sh test/abi/layout.c test/abi/private.su
 if TESTS_ENABLED
 include test/Makefile.inc
 endif
+
+.PHONY: install-site-file uninstall-site-file
+dist_doc_DATA = LICENSE README.md
+install-data-local: install-site-file
+	$(MKDIR_P) "$(DESTDIR)$(docdir)/docs" && $(INSTALL_DATA) $(srcdir)/docs/* "$(DESTDIR)$(docdir)/docs"
+
+# Libtool's archives name the prefix, which could then not be moved. Without them it cannot uninstall the libraries.
+install-exec-hook:
+	cd "$(DESTDIR)$(libdir)" && rm -f $(lib_LTLIBRARIES)
+install-data-hook:
+	cd "$(DESTDIR)$(componentdir)" && rm -f $(notdir $(component_LTLIBRARIES))
+uninstall-local: uninstall-site-file
+	rm -rf "$(DESTDIR)$(docdir)/docs"
+	rm -f $(patsubst %.la,"$(DESTDIR)$(libdir)"/%.so*,$(lib_LTLIBRARIES)) \
+	    $(patsubst %.la,"$(DESTDIR)$(componentdir)"/%.so,$(notdir $(component_LTLIBRARIES)))
 
 # For clang-tidy and editors.
 CLEANFILES += compile_flags.txt
