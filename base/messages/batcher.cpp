@@ -30,7 +30,7 @@ void Batcher::close_if(Predicate chosen) {
         if (batch.thread == thread_identity()) this_thread.open_batches = std::max(0, this_thread.open_batches - 1);
 
         const std::scoped_lock channel_lock(batch.channel.lock());
-        batch.limit.store(0, std::memory_order_relaxed);
+        batch.lane.limit.store(0, std::memory_order_relaxed);
         batch.ship_and_rewind();
     }
 }
@@ -62,7 +62,7 @@ Ticker::Need Batcher::tick() {
         if (batch->ship()) {
             need = Ticker::Need::every_tick;
         } else {
-            batch->limit.store(0, std::memory_order_relaxed);
+            batch->lane.limit.store(0, std::memory_order_relaxed);
         }
     }
     return need;

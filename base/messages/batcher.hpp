@@ -12,7 +12,7 @@
 namespace tenon::base {
 
 /// The library's side of a lane. Its thread alone appends, and rewinds it; any thread may ship it or shut it.
-struct alignas(utils::line_pair) Batch : detail::Lane {
+struct alignas(utils::line_pair) Batch {
     /// Marks a send for its whole length. Its message may wake a thread that destroys the mailbox at once, and that
     /// thread then waits here for the send to return. Only the lane's own thread writes the count.
     class InUse {
@@ -28,13 +28,14 @@ struct alignas(utils::line_pair) Batch : detail::Lane {
         std::atomic<int>& sends_;
     };
 
-    Batch(Channel& its_channel, const void* its_mailbox) : channel(its_channel), mailbox(its_mailbox) {}
+    Batch(detail::Lane& its_lane, Channel& its_channel, const void* its_mailbox)
+        : lane(its_lane), channel(its_channel), mailbox(its_mailbox) {}
 
     /// Under the channel's lock: posts what has been appended since the last time. Returns false if that is nothing.
     bool ship() {
-        const std::size_t end = tail.load(std::memory_order_acquire);
+        const std::size_t end = lane.tail.load(std::memory_order_acquire);
         if (end == shipped) return false;
-        channel.post(PacketKind::batch, {data + shipped, end - shipped});
+        channel.post(PacketKind::batch, {lane.data + shipped, end - shipped});
         shipped = end;
         return true;
     }
@@ -43,9 +44,10 @@ struct alignas(utils::line_pair) Batch : detail::Lane {
     void ship_and_rewind() {
         ship();
         shipped = 0;
-        tail.store(0, std::memory_order_relaxed);
+        lane.tail.store(0, std::memory_order_relaxed);
     }
 
+    detail::Lane& lane;
     Channel& channel;
     const void* const mailbox;
     const void* const thread = thread_identity();

@@ -59,7 +59,7 @@ namespace {
         if (!owner_) throw_empty();
         base::throw_rank_out_of_range(rank, view_.ranks);
     }
-    owner_->send(rank, view_.thread == base::thread_identity() ? view_.lanes[rank] : nullptr, message);
+    owner_->send(rank, view_.thread == base::thread_identity() ? view_.lanes + rank : nullptr, message);
 }
 
 void MailboxHandle::drain() const {

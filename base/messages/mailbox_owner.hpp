@@ -17,7 +17,7 @@ public:
     ~MailboxOwner();
 
     /// `lane` is the calling thread's, if that is known.
-    void send(int rank, detail::Lane* lane, utils::Bytes message) {
+    void send(int rank, const detail::Lane* lane, utils::Bytes message) {
         Engine& engine = engine_;  // this object may be gone once the message has left
         engine.require_open("send");
         if (lane == nullptr || !state_.outbox.try_send_alone(*lane, message)) state_.outbox.send(rank, message);

@@ -29,7 +29,7 @@ Outbox::Sender& Outbox::own_sender() {
         if (sender->thread == thread) return *sender;
     }
     const std::scoped_lock lock(mutex_);
-    std::vector<detail::Lane*> lanes(channels_by_rank_.size(), &shut_);
+    std::vector<detail::Lane> lanes(channels_by_rank_.size());
     Sender& sender = *senders_.emplace_back(std::make_unique<Sender>(Sender{thread, bucket.load(), std::move(lanes)}));
     bucket.store(&sender, std::memory_order_release);
     return sender;
@@ -43,15 +43,15 @@ Batch& Outbox::make_batch(Sender& sender, int rank) {
         channels_by_rank_[index] =
             channels_.emplace_back(std::make_unique<Channel>(postage_, circle_, peer, id_)).get();
     }
-    Batch& batch = *sender.batches.emplace_back(std::make_unique<Batch>(*channels_by_rank_[index], this));
-    sender.lanes[index] = &batch;
-    return batch;
+    detail::Lane& lane = sender.lanes[index];
+    lane.batch = sender.batches.emplace_back(std::make_unique<Batch>(lane, *channels_by_rank_[index], this)).get();
+    return *lane.batch;
 }
 
 // A message that follows a poll is alone, and costs no look at the clock. Of those with no poll between them, the
 // second is timed, and the third opens a batch if it is close behind.
 bool Outbox::is_stream(Batch& batch) const {
-    if (batch.limit.load(std::memory_order_relaxed) != 0) return true;
+    if (batch.lane.limit.load(std::memory_order_relaxed) != 0) return true;
     if (std::exchange(batch.polls_at_last_send, this_thread.polls) != this_thread.polls) return false;
     const auto now = std::chrono::steady_clock::now();
     return now - std::exchange(batch.last_send, now) < longest_gap_in_stream && !postage_.poll_on_send;
@@ -60,18 +60,18 @@ bool Outbox::is_stream(Batch& batch) const {
 bool Outbox::open(Batch& batch, utils::Bytes message) const {
     if (batch.storage.empty()) {
         batch.storage.resize(postage_.batch_size);
-        batch.data = batch.storage.data();
+        batch.lane.data = batch.storage.data();
     }
-    batch.limit.store(batch.storage.size(), std::memory_order_relaxed);
-    return batch.try_append(message, has_lengths_);
+    batch.lane.limit.store(batch.storage.size(), std::memory_order_relaxed);
+    return batch.lane.try_append(message, has_lengths_);
 }
 
 void Outbox::send(int rank, utils::Bytes message) {
     Sender& sender = own_sender();
-    detail::Lane* lane = sender.lanes[static_cast<std::size_t>(rank)];
-    if (lane->try_append(message, has_lengths_)) return;
+    detail::Lane& lane = sender.lanes[static_cast<std::size_t>(rank)];
+    if (lane.try_append(message, has_lengths_)) return;
 
-    Batch& batch = lane == &shut_ ? make_batch(sender, rank) : static_cast<Batch&>(*lane);
+    Batch& batch = lane.batch == nullptr ? make_batch(sender, rank) : *lane.batch;
     const Batch::InUse in_use(batch);
     Channel& channel = batch.channel;
     const bool is_large = message.size() > postage_.batch_size;

@@ -20,16 +20,16 @@ public:
     ~Outbox() = default;
 
     /// The calling thread's, by rank.
-    detail::Lane* const* lanes() { return own_sender().lanes.data(); }
+    detail::Lane* lanes() { return own_sender().lanes.data(); }
 
     /// From any thread.
     void send(int rank, utils::Bytes message);
 
     /// The short way for a message that follows a poll, where latency counts. `lane` is the calling thread's.
     /// Returns false if it takes `send`.
-    bool try_send_alone(detail::Lane& lane, utils::Bytes message) {
-        if (&lane == &shut_ || message.size() > postage_.batch_size || postage_.poll_on_send) return false;
-        auto& batch = static_cast<Batch&>(lane);
+    bool try_send_alone(const detail::Lane& lane, utils::Bytes message) {
+        if (lane.batch == nullptr || message.size() > postage_.batch_size || postage_.poll_on_send) return false;
+        Batch& batch = *lane.batch;
         if (batch.is_listed || batch.polls_at_last_send == this_thread.polls || batch.channel.is_paused()) return false;
         const Batch::InUse in_use(batch);
         const std::scoped_lock lock(batch.channel.lock());
@@ -51,11 +51,11 @@ public:
     [[nodiscard]] std::uint64_t posted() const;
 
 private:
-    /// One thread's lanes. A rank that it has not sent to has `shut_`.
+    /// One thread's lanes, by rank, and the batches of those that it has used.
     struct Sender {
         const void* thread;
         Sender* next;  // in its bucket
-        std::vector<detail::Lane*> lanes;
+        std::vector<detail::Lane> lanes;
         std::vector<std::unique_ptr<Batch>> batches = {};
     };
 
@@ -70,7 +70,6 @@ private:
     Batcher& batcher_;
     std::uint64_t id_;
     bool has_lengths_;
-    detail::Lane shut_;
 
     // Both are read without a lock, and only ever gain entries.
     std::array<std::atomic<Sender*>, 32> senders_by_thread_{};

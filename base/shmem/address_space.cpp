@@ -22,11 +22,10 @@ std::uintptr_t number_of(const void* address) { return reinterpret_cast<std::uin
 
 AddressSpace::AddressSpace(Team world, std::size_t limit)
     : world_(std::move(world)), limit_(world_.allreduce(limit, min)) {
-    windows_.heap = number_of(Annex::heap(world_).data());
-    windows_.pes = static_cast<std::size_t>(world_.size());
-    windows_.heaps = reinterpret_cast<char* const*>(Annex::heaps(world_));
-    largest_alignment_ = std::size_t{1} << std::countr_zero(world_.allreduce(
-                             windows_.heap | utils::alignment_for(Annex::heap(world_).size()), bit_or));
+    ranges_.heap = number_of(Annex::heap(world_).data());
+    heaps_ = {Annex::heaps(world_), static_cast<std::size_t>(world_.size())};
+    largest_alignment_ = std::size_t{1} << std::countr_zero(
+                             world_.allreduce(ranges_.heap | utils::alignment_for(Annex::heap(world_).size()), bit_or));
     Annex::map(world_, world_.rank());
     share_variables();
 }
@@ -46,14 +45,14 @@ void AddressSpace::share_variables() {
         variables_ = Annex::allocate(world_, size, utils::page_size());
         variables.move_to(variables_.local());
     }
-    windows_.variables = number_of(variables.range().data());
-    windows_.variables_size = size;
-    windows_.variables_offset = number_of(variables_.local()) - windows_.heap;
+    ranges_.variables = number_of(variables.range().data());
+    ranges_.variables_size = size;
+    ranges_.variables_offset = number_of(variables_.local()) - ranges_.heap;
 }
 
 const detail::Region* AddressSpace::region_around(const void* address, std::size_t& offset) const {
-    offset = number_of(address) - windows_.variables;
-    if (offset < windows_.variables_size) return &variables_;
+    offset = number_of(address) - ranges_.variables;
+    if (offset < ranges_.variables_size) return &variables_;
     const std::shared_lock lock(mutex_);
     auto block = blocks_.upper_bound(number_of(address));
     if (block == blocks_.begin()) return nullptr;
@@ -75,7 +74,7 @@ AddressSpace::Spot AddressSpace::find(const char* argument, const void* address,
     const detail::Region* const region = region_around(address, offset);
     if (region == nullptr) {
         throw UsageError(fmt::format("{} ({}) is not symmetric. It must be from shmem_malloc{}", argument, address,
-                                     windows_.variables_size != 0
+                                     ranges_.variables_size != 0
                                          ? ", or a global or static variable of the main program that is not constant"
                                          : ". Global variables are not, since the PEs run different programs, or one "
                                            "loaded this library while it had threads"));
@@ -107,8 +106,8 @@ void* AddressSpace::allocate(std::size_t size, std::size_t alignment, std::size_
     detail::Region region = Annex::allocate(world_, size, alignment);
     std::byte* const address = region.local();
     used_ += size;
-    const std::size_t end = utils::round_up(number_of(address) + size - windows_.heap, utils::line_pair);
-    __atomic_store_n(&windows_.heap_size, std::max(windows_.heap_size, end), __ATOMIC_RELAXED);
+    const std::size_t end = utils::round_up(number_of(address) + size - ranges_.heap, utils::line_pair);
+    __atomic_store_n(&ranges_.heap_size, std::max(ranges_.heap_size, end), __ATOMIC_RELAXED);
     const std::scoped_lock lock(mutex_);
     blocks_.emplace(number_of(address), std::move(region));
     return address;

@@ -23,9 +23,16 @@ public:
 
     /// Null unless the range is symmetric, and that PE of the world has been reached and mapped.
     [[nodiscard]] std::byte* mapped(const void* address, std::size_t size, int pe) const {
-        return static_cast<std::byte*>(tenon_shmem_map(&windows_, address, size, pe));
+        std::size_t offset = 0;
+        if (tenon_shmem_locate(&ranges_, address, size, &offset) == 0) return nullptr;
+        std::byte* const heap = heap_of(pe);
+        return heap != nullptr ? heap + offset : nullptr;
     }
-    [[nodiscard]] const tenon_shmem_windows& windows() const { return windows_; }
+    [[nodiscard]] std::byte* heap_of(int pe) const {
+        const auto index = static_cast<unsigned>(pe);
+        return index < heaps_.size() ? heaps_[index].load(std::memory_order_acquire) : nullptr;
+    }
+    [[nodiscard]] const tenon_shmem_ranges& ranges() const { return ranges_; }
 
     [[nodiscard]] bool is_symmetric(const void* address) const;
 
@@ -64,8 +71,8 @@ public:
 
 private:
     [[nodiscard]] bool is_in_heap(const void* address, std::size_t size) const {
-        const std::size_t offset = reinterpret_cast<std::uintptr_t>(address) - windows_.heap;
-        const std::size_t end = __atomic_load_n(&windows_.heap_size, __ATOMIC_RELAXED);
+        const std::size_t offset = reinterpret_cast<std::uintptr_t>(address) - ranges_.heap;
+        const std::size_t end = __atomic_load_n(&ranges_.heap_size, __ATOMIC_RELAXED);
         return offset < end && size <= end - offset;
     }
 
@@ -74,7 +81,8 @@ private:
     [[nodiscard]] std::byte* find_in_heap(const char* argument, const void* address, std::size_t size) const;
     [[nodiscard]] const std::byte* find_source(const void* source, std::size_t size) const;
 
-    tenon_shmem_windows windows_{};
+    tenon_shmem_ranges ranges_{};
+    std::span<const std::atomic<std::byte*>> heaps_;
     Team world_;
     std::size_t limit_;
     std::size_t used_ = 0;

@@ -30,6 +30,13 @@ void start_gathered(int pe, int npes, shmemx_allgather_t allgather, void* contex
     start(&gathering);
 }
 
+/// An inline routine's way to the real one, which may map the PE's heap.
+struct Detour {
+    ~Detour() { open_window(pe); }
+
+    int pe;
+};
+
 Runtime* runtime_of_session() { return &session().runtime; }
 
 }  // namespace
@@ -45,7 +52,10 @@ Runtime* runtime_of_session() { return &session().runtime; }
 #define TENON_SHMEM_DEFINE_PLAIN(result, name, same, T, parameters, arguments) \
     TENON_SHMEM_DEFINE(result, name, tenon::shmem::same, parameters, arguments)
 #define TENON_SHMEM_DEFINE_DETOUR(result, name, generic, T, parameters, arguments) \
-    result tenon_##name parameters { return name arguments; }
+    result tenon_##name parameters {                                               \
+        const tenon::shmem::Detour detour{pe};                                     \
+        return name arguments;                                                     \
+    }
 #define TENON_SHMEM_IS_REPLACED(result, name, generic, T, parameters, arguments) differ(&name, &p##name),
 
 extern "C" {

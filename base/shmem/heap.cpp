@@ -17,7 +17,7 @@ void* allocate(std::size_t size, std::size_t alignment, void* old = nullptr) {
     void* block = nullptr;
     try {
         block = space.allocate(size, alignment, old_size);
-        publish_windows();
+        publish_heap_size();
     } catch (const OutOfMemory& error) {
         explain("an allocation", error);
     }

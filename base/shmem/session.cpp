@@ -56,9 +56,19 @@ void throw_not_running() {
     throw UsageError(has_ended ? "it is called after shmem_finalize" : "it is called before shmem_init");
 }
 
-void publish_windows() {
-    tenon_shmem_windows& shown = tenon_shmem_inline_windows;
-    __atomic_store_n(&shown.heap_size, memory().windows().heap_size, __ATOMIC_RELAXED);
+void publish_heap_size() {
+    __atomic_store_n(&tenon_shmem_inline_windows.ranges.heap_size, memory().ranges().heap_size, __ATOMIC_RELAXED);
+}
+
+void open_window(int pe) noexcept {
+    if (tenon_shmem_inline_windows.ranges.heap == 0) return;
+    const auto index = static_cast<unsigned>(pe);
+    tenon_shmem_window& window = tenon_shmem_inline_windows.of[index % TENON_SHMEM_WINDOW_COUNT];
+    char* owner = std::atomic_ref(window.heap).load(std::memory_order_relaxed);
+    if (owner != nullptr) return;
+    char* const heap = reinterpret_cast<char*>(running.load(std::memory_order_acquire)->memory->heap_of(pe));
+    if (heap != nullptr && std::atomic_ref(window.heap).compare_exchange_strong(owner, heap))
+        std::atomic_ref(window.tag).store(std::uint64_t{index} + 1, std::memory_order_release);
 }
 
 void fail_in(const char* routine) noexcept {
@@ -97,7 +107,7 @@ void start(const Gathering* gathering) {
     const Team& world = state.world.members;
     state.memory.emplace(world, limit);
     state.shared = describe(split_by_memory(world), {});
-    if (!is_profiled()) tenon_shmem_inline_windows = state.memory->windows();
+    if (!is_profiled()) tenon_shmem_inline_windows.ranges = state.memory->ranges();
     if (world.rank() == 0) print_what_is_asked();
     world.barrier();
 }

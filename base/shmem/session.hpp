@@ -56,7 +56,10 @@ inline Session& session() {
 inline AddressSpace& memory() { return *session().memory; }
 
 /// After the heap has grown.
-void publish_windows();
+void publish_heap_size();
+
+/// Lets the inline routines reach that PE from now on, if its heap is mapped.
+void open_window(int pe) noexcept;
 
 /// Whether a profiling tool has replaced a routine that the header inlines.
 bool is_profiled();

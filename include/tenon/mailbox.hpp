@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <type_traits>
 #include <utility>
 
 namespace tenon {
@@ -26,7 +27,7 @@ class TENON_API MailboxHandle {
 public:
     /// The lanes of the thread that made the mailbox, whose sends are inline.
     struct View {
-        Lane* const* lanes = nullptr;
+        Lane* lanes = nullptr;
         const void* thread = nullptr;
         unsigned ranks = 0;
     };
@@ -45,7 +46,7 @@ public:
 
     [[nodiscard]] bool try_append(int rank, std::span<const std::byte> message, bool has_length) const noexcept {
         return static_cast<unsigned>(rank) < view_.ranks && view_.thread == __builtin_thread_pointer() &&
-               view_.lanes[static_cast<unsigned>(rank)]->try_append(message, has_length);
+               view_.lanes[static_cast<unsigned>(rank)].try_append(message, has_length);
     }
 
     void send(int rank, std::span<const std::byte> message) const;
@@ -65,7 +66,8 @@ private:
 /// room. Its own sends never block, and any blocking call in it throws UsageError. If it throws, the other messages are
 /// still handled, and the exception comes out of that thread's next send, poll, wait_until or collective.
 ///
-/// The destructor never waits for a peer. Messages that arrive after it are dropped with a warning, so `drain` first.
+/// It can be moved, and not copied. The destructor never waits for a peer. Messages that arrive after it are dropped
+/// with a warning, so `drain` first.
 template <detail::Message T>
 class Mailbox {
 public:
@@ -76,9 +78,8 @@ public:
     /// Returns when the message may be reused, which takes a while if the receiver is far behind. One thread's
     /// messages to one rank arrive in order. A lone message leaves at once, and one in a stream within a millisecond.
     void send(int rank, const T& message) const {
-        if (!handle_.try_append(rank, bytes_of(message), detail::is_sequence<T>)) [[unlikely]] {
-            handle_.send(rank, bytes_of(message));
-        }
+        if (!handle_.try_append(rank, bytes_of(message), detail::is_sequence<T>)) [[unlikely]]
+            send_apart(rank, message);
     }
 
     /// Collective. Returns when every message sent before it, on any rank and thread, has been handled, and so have
@@ -87,6 +88,13 @@ public:
     void drain() const { handle_.drain(); }
 
 private:
+    // A small message goes by copy, so that the fast path need not keep it in memory.
+    static constexpr bool is_small =
+        std::is_trivially_copy_constructible_v<T> && std::is_convertible_v<const T&, T> && sizeof(T) <= 16;
+    void send_apart(int rank, std::conditional_t<is_small, T, const T&> message) const {
+        handle_.send(rank, bytes_of(message));
+    }
+
     static std::span<const std::byte> bytes_of(const T& message) {
         if constexpr (detail::is_sequence<T>) {
             return std::as_bytes(std::span(message));

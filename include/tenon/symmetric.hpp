@@ -33,7 +33,8 @@ concept AtomicInteger = AtomicWord<T> && std::integral<T>;
 /// An array that every rank of a team holds, and that any of them reads and writes without the owner's help.
 /// Team::allocate makes one. A rank or index out of range throws UsageError.
 ///
-/// The destructor never waits: peers may go on using this rank's part until all have let go of theirs.
+/// It can be moved, and not copied. The destructor never waits: peers may go on using this rank's part until all have
+/// let go of theirs.
 template <class T>
 class Symmetric {
     static_assert(std::is_trivially_copyable_v<T>, "symmetric memory is copied as bytes");

@@ -12,6 +12,18 @@ namespace {
 
 using testing::ElementsAre;
 
+using ShmemWindows = ShmemTest;
+
+TEST_F(ShmemWindows, APutOpensAMappedPesWindowToThatPeAlone) {
+    long* const word = allocate<long>(1);
+    const auto inline_way = [&](int pe) { return tenon_shmem_map(&tenon_shmem_inline_windows, word, 0, pe); };
+    tenon_shmem_long_p(word, 1, right);
+    EXPECT_EQ(inline_way(right), shmem_ptr(word, right));
+    constexpr int count = TENON_SHMEM_WINDOW_COUNT;
+    for (const int other : {right + count, right - count, -1, shmem_n_pes()}) EXPECT_EQ(inline_way(other), nullptr);
+    shmem_barrier_all();
+}
+
 template <class T>
 class ShmemRma : public ShmemTest {};
 using RmaTypes = testing::Types<char, short, float, unsigned long long, long double>;

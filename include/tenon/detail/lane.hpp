@@ -6,6 +6,10 @@
 #include <cstring>
 #include <span>
 
+namespace tenon::base {
+struct Batch;
+}
+
 namespace tenon::detail {
 
 /// Where one thread gathers its messages to one mailbox and rank. Appending takes no lock and no atomic instruction.
@@ -34,6 +38,7 @@ struct Lane {
     std::byte* data = nullptr;
     std::atomic<std::size_t> tail = 0;
     std::atomic<std::size_t> limit = 0;
+    base::Batch* batch = nullptr;  ///< null until the first message
 };
 
 }  // namespace tenon::detail

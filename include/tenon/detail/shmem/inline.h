@@ -6,7 +6,7 @@
 #include <tenon/detail/shmem/windows.h>
 #include <tenon/mca/copy.h>
 
-/* Empty while a profiling tool has replaced any of these routines, so that it sees every call. */
+/* Without a window while a profiling tool has replaced any of these routines, so that it sees every call. */
 extern struct tenon_shmem_windows tenon_shmem_inline_windows;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */

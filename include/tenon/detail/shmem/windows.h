@@ -1,40 +1,63 @@
-/* How a symmetric address becomes one in a peer's memory, where that is mapped here. */
+/* How a symmetric address becomes one in a peer's memory, where that is mapped here. Programs are compiled with these
+ * layouts, so they never change. */
 #pragma once
 
-/* NOLINTBEGIN(modernize-use-nullptr): it is C too */
+/* NOLINTBEGIN(modernize-use-nullptr,modernize-avoid-c-arrays): it is C too */
 #include <stddef.h>
 #include <stdint.h>
 
 /* With GCC's old meaning: the definition serves only for inlining, and a program may give another. */
 #define TENON_SHMEM_INLINE extern __inline__ __attribute__((__gnu_inline__))
 
-/* Programs are compiled with this layout, so it never changes. The program's variables are also a part of the heap.
- * Both sizes are multiples of a cache line. */
-struct tenon_shmem_windows {
+/* The program's variables are also a part of the heap. Both sizes are multiples of a cache line. */
+struct tenon_shmem_ranges {
     uintptr_t heap;
     size_t heap_size; /* it grows, while other threads read it */
-    size_t pes;
-    char* const* heaps; /* each PE's heap in this address space, or null */
     uintptr_t variables;
     size_t variables_size;
     size_t variables_offset;
+};
+
+/* A PE's heap in this address space. The first thread to set `heap` owns the window, and releases `tag` after it. */
+struct tenon_shmem_window {
+    char* heap;
+    uint64_t tag; /* the PE plus 1, or 0 */
+};
+
+#define TENON_SHMEM_WINDOW_COUNT 1024U
+
+/* A PE's window is its number modulo the count; one that finds it taken has none. They lie here, and not behind a
+ * pointer, because a second dependent load makes a put half as slow again. */
+struct tenon_shmem_windows {
+    struct tenon_shmem_ranges ranges;
+    struct tenon_shmem_window of[TENON_SHMEM_WINDOW_COUNT];
 } __attribute__((__aligned__(128)));
 
-/* Null if the range is not symmetric, the PE does not exist, or its memory is not mapped. An element that is aligned
-   needs no size. */
+/* Sets the range's place in any PE's heap, or returns 0 if it is not symmetric. An aligned element needs no size. */
+TENON_SHMEM_INLINE __attribute__((__always_inline__)) int tenon_shmem_locate(const struct tenon_shmem_ranges* ranges,
+                                                                             const void* address, size_t size,
+                                                                             size_t* offset) {
+    size_t limit = __atomic_load_n(&ranges->heap_size, __ATOMIC_RELAXED);
+    *offset = (uintptr_t)address - ranges->heap;
+    if (*offset >= limit) {
+        *offset = (uintptr_t)address - ranges->variables;
+        if (__builtin_expect(*offset >= ranges->variables_size, 0)) return 0;
+        *offset += ranges->variables_offset;
+        limit = ranges->variables_offset + ranges->variables_size;
+    }
+    return __builtin_expect(size <= limit - *offset, 1) != 0;
+}
+
+/* Null if the range is not symmetric, or the PE has no window. */
 TENON_SHMEM_INLINE __attribute__((__always_inline__)) void* tenon_shmem_map(const struct tenon_shmem_windows* windows,
                                                                             const void* address, size_t size, int pe) {
-    size_t offset = (uintptr_t)address - windows->heap;
-    size_t limit = __atomic_load_n(&windows->heap_size, __ATOMIC_RELAXED);
-    char* heap;
-    if (offset >= limit) {
-        offset = (uintptr_t)address - windows->variables;
-        if (__builtin_expect(offset >= windows->variables_size, 0)) return NULL;
-        offset += windows->variables_offset;
-        limit = windows->variables_offset + windows->variables_size;
-    }
-    if (__builtin_expect(size > limit - offset || (unsigned)pe >= windows->pes, 0)) return NULL;
-    heap = __atomic_load_n(&windows->heaps[(unsigned)pe], __ATOMIC_ACQUIRE);
-    return __builtin_expect(heap != NULL, 1) ? heap + offset : NULL;
+    const struct tenon_shmem_window* const window = &windows->of[(unsigned)pe % TENON_SHMEM_WINDOW_COUNT];
+    size_t offset;
+    char* there;
+    if (tenon_shmem_locate(&windows->ranges, address, size, &offset) == 0) return NULL;
+    if (__builtin_expect(__atomic_load_n(&window->tag, __ATOMIC_ACQUIRE) != (uint64_t)(unsigned)pe + 1, 0)) return NULL;
+    there = __atomic_load_n(&window->heap, __ATOMIC_RELAXED) + offset;
+    if (there == NULL) __builtin_unreachable();
+    return there;
 }
-/* NOLINTEND(modernize-use-nullptr) */
+/* NOLINTEND(modernize-use-nullptr,modernize-avoid-c-arrays) */
