@@ -3,8 +3,10 @@
 #include "tools/check/scheduler_checks.hpp"
 
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <latch>
+#include <thread>
 
 namespace tenon::test {
 namespace {
@@ -154,11 +156,52 @@ TEST_F(Scheduler, TheCountersSayWhoRanAndWhoStole) {
     EXPECT_GE(after[0].run, before[0].run + 1);
 }
 
+/// Without calling the runtime, which would help.
+bool comes_true(const std::atomic<bool>& flag) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+    while (!flag && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+    return flag;
+}
+
+std::uint64_t sleeps_in(const Runtime& runtime) {
+    std::uint64_t sleeps = 0;
+    for (const WorkerCounters& worker : runtime.worker_counters()) sleeps += worker.slept;
+    return sleeps;
+}
+
+/// Those threads hand the workers one task at a time, and never help, until the workers have slept and woken that
+/// often. It is at its hardest when they sleep at once. With a single worker, the threads wait in the runtime instead.
+std::string check_wake_ups(Runtime& runtime, int threads, std::uint64_t cycles) {
+    const bool has_threads = runtime.workers() > 1;
+    const std::uint64_t before = sleeps_in(runtime);
+    std::atomic<std::uint64_t> rounds = 0;
+    std::atomic<bool> is_lost = false;
+    const auto progress = [&] { return has_threads ? sleeps_in(runtime) - before : rounds.load(); };
+    const auto hand_over_tasks = [&] {
+        std::atomic<bool> has_run = false;
+        while (!is_lost && progress() < cycles) {
+            has_run = false;
+            Future<void> task = runtime.spawn([&] { has_run = true; });
+            if (!has_threads) runtime.wait_until([&] { return has_run.load(); });
+            if (!comes_true(has_run)) {
+                is_lost = true;
+                task.get();
+            }
+            // So that the next task comes at every moment of a worker's way to sleep.
+            for (std::uint64_t turn = ++rounds % 4; has_threads && turn > 0; --turn) std::this_thread::yield();
+        }
+    };
+    std::vector<std::jthread> spawners(static_cast<std::size_t>(threads));
+    for (std::jthread& spawner : spawners) spawner = std::jthread(hand_over_tasks);
+    spawners.clear();
+    return is_lost ? "task " + std::to_string(rounds) + " stayed queued while the workers slept" : "";
+}
+
 // Its job sets the retries to 0, which no other test needs.
 TEST(Sleep, NoWakeUpIsLost) {
     const std::uint64_t cycles = is_sanitized && std::getenv("TENON_TEST_HUGE") == nullptr ? 20'000 : 1'000'000;
-    EXPECT_EQ(check::check_wake_ups(*JobTest::shared_runtime, 1, cycles / 2), "");
-    EXPECT_EQ(check::check_wake_ups(*JobTest::shared_runtime, 3, cycles / 2), "");
+    EXPECT_EQ(check_wake_ups(*JobTest::shared_runtime, 1, cycles / 2), "");
+    EXPECT_EQ(check_wake_ups(*JobTest::shared_runtime, 3, cycles / 2), "");
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <thread>
 #include <vector>
 
@@ -22,13 +21,6 @@ std::uint64_t total(const Runtime& runtime, std::uint64_t WorkerCounters::* coun
     std::uint64_t sum = 0;
     for (const WorkerCounters& worker : runtime.worker_counters()) sum += worker.*counter;
     return sum;
-}
-
-/// Without calling the runtime, which would help.
-bool comes_true(const std::atomic<bool>& flag) {
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
-    while (!flag && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
-    return flag;
 }
 
 }  // namespace
@@ -58,29 +50,6 @@ std::string check_each_task_runs_once(Runtime& runtime) {
     if (wrong != runs.end()) return fmt::format("task {} ran {} times", wrong - runs.begin(), wrong->load());
     const std::uint64_t counted = total(runtime, &WorkerCounters::run) - before;
     return counted == runs.size() ? "" : fmt::format("{} tasks ran, and {} were counted", runs.size(), counted);
-}
-
-std::string check_wake_ups(Runtime& runtime, int threads, std::uint64_t cycles) {
-    const bool has_threads = runtime.workers() > 1;
-    const std::uint64_t before = total(runtime, &WorkerCounters::slept);
-    std::atomic<std::uint64_t> rounds = 0;
-    std::atomic<bool> is_lost = false;
-    const auto progress = [&] { return has_threads ? total(runtime, &WorkerCounters::slept) - before : rounds.load(); };
-    on_threads(threads, [&](int /*thread*/) {
-        std::atomic<bool> has_run = false;
-        while (!is_lost && progress() < cycles) {
-            has_run = false;
-            Future<void> task = runtime.spawn([&] { has_run = true; });
-            if (!has_threads) runtime.wait_until([&] { return has_run.load(); });
-            if (!comes_true(has_run)) {
-                is_lost = true;
-                task.get();
-            }
-            // So that the next task comes at every moment of a worker's way to sleep.
-            for (std::uint64_t turn = ++rounds % 4; has_threads && turn > 0; --turn) std::this_thread::yield();
-        }
-    });
-    return is_lost ? fmt::format("task {} stayed queued while the workers slept", rounds.load()) : "";
 }
 
 std::string check_all_at_once(Runtime& runtime) {

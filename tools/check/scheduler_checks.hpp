@@ -10,10 +10,6 @@ namespace tenon::check {
 /// Several threads spawn tasks that spawn more, and wait for some of them. Each runs once, and is counted once.
 std::string check_each_task_runs_once(Runtime& runtime);
 
-/// Those threads hand the workers one task at a time, and never help, until the workers have slept and woken that
-/// often. It is at its hardest when they sleep at once. With a single worker, the threads wait in the runtime instead.
-std::string check_wake_ups(Runtime& runtime, int threads, std::uint64_t cycles);
-
 /// Collective. Threads and tasks send, call and enter barriers, all at once.
 std::string check_all_at_once(Runtime& runtime);
 
