@@ -14,8 +14,15 @@ namespace fs = std::filesystem;
 
 namespace {
 
+constexpr std::string_view module_prefix = "tenon_";
+constexpr std::string_view library_prefix = "libtenon_";  // what CMake makes of a module's name by default
+
 bool is_folder_of_a_major(const std::string& name) {
     return name.size() > 3 && name.starts_with("abi") && name.find_first_not_of("0123456789", 3) == std::string::npos;
+}
+
+bool is_module(const fs::path& file, std::string_view prefix) {
+    return file.filename().native().starts_with(prefix) && file.extension() == ".so";
 }
 
 }  // namespace
@@ -35,10 +42,12 @@ void Catalog::search(const std::string& folder, params::Registry& registry) {
     if (!error && !searched_.insert(real_folder).second) return;
 
     std::set<fs::path> files;
+    std::set<fs::path> misnamed;
     std::set<fs::path> subfolders;
     for (const fs::directory_entry& entry : fs::directory_iterator(fs::absolute(folder, error), error)) {
         const fs::path& path = entry.path();
-        if (path.filename().native().starts_with("tenon_") && path.extension() == ".so") files.insert(path);
+        if (is_module(path, module_prefix)) files.insert(path);
+        if (is_module(path, library_prefix)) misnamed.insert(path);
         if (is_folder_of_a_major(path.filename())) subfolders.insert(path);
     }
     if (error) {
@@ -46,6 +55,8 @@ void Catalog::search(const std::string& folder, params::Registry& registry) {
             fmt::format("cannot look for components in {}: {}.", utils::quote(folder), error.message()));
     }
     for (const fs::path& file : files) load(file, registry);
+    // Last, so that a copy with the right name hides it, and there is no warning.
+    for (const fs::path& file : misnamed) load(file, registry);
     const bool is_open = (fs::status(real_folder, error).permissions() & fs::perms::others_write) != fs::perms::none;
     for (const fs::path& subfolder : subfolders) {
         if (!is_open) {
@@ -66,7 +77,8 @@ bool Catalog::deserves_warning(const Rejection& rejection) const {
 }
 
 void Catalog::load(const fs::path& file, params::Registry& registry) {
-    const std::string stem = file.stem().native().substr(std::string_view("tenon_").size());
+    const bool is_misnamed = is_module(file, library_prefix);
+    const std::string stem = file.stem().native().substr((is_misnamed ? library_prefix : module_prefix).size());
     const std::size_t cut = std::min(stem.find('_'), stem.size());
     Rejection rejection{stem.substr(0, cut), stem.substr(std::min(cut + 1, stem.size())), file};
 
@@ -79,6 +91,10 @@ void Catalog::load(const fs::path& file, params::Registry& registry) {
     } else if (const Component* earlier = find(**framework, rejection.name)) {
         rejection.reason = fmt::format("it is hidden by {}", earlier->file().native());
         rejection.kind = Rejection::Kind::hidden;
+    } else if (is_misnamed) {
+        rejection.reason =
+            fmt::format("a module's name has no 'lib'. Rename it to {}{}.so; in CMake, set its PREFIX to \"\"",
+                        module_prefix, stem);
     } else {
         try {
             if (!params::is_valid_name(rejection.name)) {
