@@ -145,6 +145,16 @@ Filter filter_in(const params::Parameter& parameter) {
 
 Filter Configuration::filter(const Framework& framework) const { return filter_in(registry_.at(framework.name)); }
 
+bool Configuration::is_excluded(const params::Parameter& parameter) const {
+    for (const Framework* framework : all_frameworks()) {
+        for (const Component* component : catalog_.components(*framework)) {
+            if (component->host().owner() == parameter.declaration.owner)
+                return !filter(*framework).allows(component->name());
+        }
+    }
+    return false;
+}
+
 bool Configuration::is_optional(const Framework& framework, const std::string& name) const {
     return std::ranges::count(utils::split(registry_["mca_optional_components"].text, ','),
                               fmt::format("{}_{}", framework.name, name)) != 0;

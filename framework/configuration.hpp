@@ -39,6 +39,9 @@ public:
     [[nodiscard]] Filter filter(const Framework& framework) const;
     [[nodiscard]] const std::vector<Rule>& rules() const { return rules_; }
 
+    /// Whether it belongs to a component that its framework's list leaves out, so that no job here can use it.
+    [[nodiscard]] bool is_excluded(const params::Parameter& parameter) const;
+
     /// Settings of names that nobody declares.
     [[nodiscard]] const std::vector<params::Setting>& unknown() const { return unknown_; }
 

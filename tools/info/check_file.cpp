@@ -77,15 +77,20 @@ std::vector<std::string> problems_of(params::Settings& own, const JobSettings& c
 }
 
 Json fate_of(const params::Setting& setting, const framework::Configuration& deployed) {
-    Json fate = {
-        {"name", setting.name}, {"value", setting.value}, {"origin", setting.origin.where}, {"state", "applied"}};
+    Json fate = {{"name", setting.name},
+                 {"value", setting.value},
+                 {"origin", setting.origin.where},
+                 {"state", "applied"},
+                 {"shadowed_by", ""}};
     const params::Parameter* parameter = deployed.parameters().find(setting.name);
     if (parameter == nullptr) {
         fate["state"] =
             std::ranges::count(deployed.inactive(), setting.name, &params::Setting::name) != 0 ? "inactive" : "unknown";
     } else if (parameter->origin.where != "--check" && !is_same_line(parameter->origin.where, setting.origin.where)) {
         fate["state"] = "shadowed";
-        fate["shadowed_by"] = parameter->describe();
+        fate["shadowed_by"] = parameter->origin.where;
+    } else if (deployed.is_excluded(*parameter)) {
+        fate["state"] = "inactive";
     }
     return fate;
 }
@@ -110,9 +115,10 @@ int check_file(const std::string& file, const JobSettings& current, bool as_json
     for (const params::Setting& setting : own.values) {
         const Json& fate = report["settings"].emplace_back(fate_of(setting, *deployed));
         if (as_json) continue;
+        const std::string winner =
+            fate["state"] == "shadowed" ? ", by " + deployed->parameters().find(setting.name)->describe() : "";
         std::cout << fmt::format("{:<9} {} = {} ({}){}\n", fate["state"].get<std::string>(), setting.name,
-                                 utils::quote(setting.value), setting.origin.where,
-                                 fate.contains("shadowed_by") ? ", by " + fate["shadowed_by"].get<std::string>() : "");
+                                 utils::quote(setting.value), setting.origin.where, winner);
     }
     if (as_json) std::cout << json_page(report);
     std::cout.flush();

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include <map>
-#include <set>
 
 namespace tenon::tools {
 namespace {
@@ -84,12 +83,10 @@ Json report_on(const Configuration& configuration) {
                    {"inactive", describe_all(configuration.inactive())},
                    {"unknown", describe_all(configuration.unknown())}};
 
-    std::set<std::string> excluded_owners;
     for (const framework::Framework* framework : framework::all_frameworks()) {
         Json components = Json::array();
         for (const framework::Component* component : configuration.catalog().components(*framework)) {
             const bool is_allowed = configuration.filter(*framework).allows(component->name());
-            if (!is_allowed) excluded_owners.insert(component->host().owner());
             components.push_back(describe(*component, configuration.catalog(), is_allowed));
             components.back()["parameters"] = parameters_of(*component, configuration.parameters());
         }
@@ -109,7 +106,7 @@ Json report_on(const Configuration& configuration) {
         by_name.emplace(parameter.declaration.name, &parameter);
     }
     for (const auto& [name, parameter] : by_name) {
-        report["parameters"].push_back(describe(*parameter, !excluded_owners.contains(parameter->declaration.owner)));
+        report["parameters"].push_back(describe(*parameter, !configuration.is_excluded(*parameter)));
     }
     return report;
 }
