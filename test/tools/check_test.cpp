@@ -148,6 +148,7 @@ TEST_F(Check, TheJsonHasTheModulesFactsEachCaseAndEachOptionalEntry) {
     EXPECT_THAT(Words(report["module"]["libraries"]),
                 testing::AllOf(Contains("libc.so.6"), Not(Contains(says("tenon")))));
     EXPECT_EQ(report["cases"][1]["detail"], "it declares that it needs its hardware");
+    EXPECT_EQ(report["cases"][1]["status"], "skipped");
     EXPECT_EQ(report["cases"][2]["ranks"], 3);
     EXPECT_EQ(report["optional_entries"].dump(),
               R"([{"name":"cancel","passed_cases":["can_be_abandoned"],"present":false},)"

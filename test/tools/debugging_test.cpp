@@ -24,9 +24,10 @@ protected:
         Json jobs;
         EXPECT_TRUE(eventually([&] {
             jobs = Json::parse(tenon({"ps", "--json"}).output).at("jobs");
-            return jobs.size() == 1 && holds(jobs[0]["ranks"]);
+            return jobs.size() == 1 && holds(jobs[0]["processes"]);
         })) << jobs;
-        return jobs[0]["ranks"];
+        EXPECT_TRUE(jobs[0]["launcher_pid"].is_number());
+        return jobs[0]["processes"];
     }
 
     /// The tool, attached to that launcher.

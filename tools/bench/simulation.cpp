@@ -72,7 +72,7 @@ void simulate(const BenchOptions& options, std::span<const Benchmark> benchmarks
                    {"bytes", bytes},
                    {"simulated_nanoseconds", cost.nanoseconds},
                    {"messages", cost.messages},
-                   {"most_bytes_sent", cost.most_bytes}});
+                   {"max_bytes_sent", cost.most_bytes}});
     }
     sheet.finish();
 }

@@ -59,8 +59,8 @@ void print_choice(const InfoOptions& options, framework::Configuration& configur
             "{}{}: {}, {}\n", framework::operation_names.at(operation),
             has_bytes ? " of " + utils::describe_size(*options.bytes) : describe_sizes(least, route, is_last),
             plan.name_on(route), plan.reason_for(route));
-        report["choices"].push_back({{"least_bytes", least},
-                                     {"most_bytes", is_last ? Json() : Json(route.largest)},
+        report["choices"].push_back({{"min_bytes", least},
+                                     {"max_bytes", is_last ? Json() : Json(route.largest)},
                                      {"component", route.post == Route::nowhere ? Json() : Json(plan.name_on(route))},
                                      {"rule", route.rule == nullptr ? Json() : Json(route.rule->text)},
                                      {"reason", plan.reason_for(route)}});

@@ -78,9 +78,9 @@ Json visit(pid_t launcher, const std::filesystem::path& contact, Release release
                               (!held.empty() || (release == Release::all && !Attachment::knows_held_ranks(job)));
         if (release != Release::none && !releases) continue;
         jobs.push_back({{"job", job},
-                        {"launcher", launcher},
+                        {"launcher_pid", launcher},
                         {"program", processes.front().program},
-                        {"ranks", describe_processes(processes, held)}});
+                        {"processes", describe_processes(processes, held)}});
         if (releases) attachment.release(job);
     }
     return jobs;

@@ -31,14 +31,14 @@ std::map<pid_t, std::filesystem::path> chosen_launchers(const std::vector<pid_t>
 }
 
 std::string heading_of(const Json& job) {
-    const std::size_t ranks = job["ranks"].size();
+    const std::size_t ranks = job["processes"].size();
     return fmt::format("{} rank{} of {}, started by process {}", ranks, ranks == 1 ? "" : "s",
-                       utils::quote(job["program"].get<std::string>()), job["launcher"].get<int>());
+                       utils::quote(job["program"].get<std::string>()), job["launcher_pid"].get<int>());
 }
 
 void print_table(const Json& job) {
     std::size_t width = 4;
-    for (const Json& rank : job["ranks"]) width = std::max(width, rank["host"].get<std::string>().size());
+    for (const Json& rank : job["processes"]) width = std::max(width, rank["host"].get<std::string>().size());
     const auto print_row = [&](const auto& rank, const auto& host, const auto& pid, const auto& state,
                                const auto& rest) {
         const std::string row = fmt::format("{:>6}  {:{}}  {:>7}  {:8}  {}", rank, host, width, pid, state, rest);
@@ -46,7 +46,7 @@ void print_table(const Json& job) {
     };
     std::cout << heading_of(job) << '\n';
     print_row("RANK", "HOST", "PID", "STATE", "WAITS FOR");
-    for (const Json& rank : job["ranks"]) {
+    for (const Json& rank : job["processes"]) {
         std::string rest;
         if (!rank["waits_for"].is_null())
             rest = fmt::format("{} ({:.1f} s)", rank["waits_for"].get<std::string>(),

@@ -52,17 +52,17 @@ void Report::describe_module(const Json& facts) {
 
 void Report::add(const std::string& name, int ranks, Outcome outcome, const std::string& detail,
                  const std::vector<std::string>& output) {
-    const char* const result = outcome_names.at(static_cast<std::size_t>(outcome));
+    const char* const status = outcome_names.at(static_cast<std::size_t>(outcome));
     ++counts_.at(static_cast<std::size_t>(outcome));
     json_["cases"].push_back({{"name", name},
                               {"ranks", ranks == 0 ? Json() : Json(ranks)},
-                              {"result", result},
+                              {"status", status},
                               {"detail", detail},
                               {"clause", clause_of(name)},
                               {"output", output}});
     const std::string title = ranks == 0 ? name : fmt::format("{}, on {} rank{}", name, ranks, ranks == 1 ? "" : "s");
     if (outcome != Outcome::failed)
-        return print(fmt::format("{:<8} {}{}{}\n", result, title, detail.empty() ? "" : ": ", detail));
+        return print(fmt::format("{:<8} {}{}{}\n", status, title, detail.empty() ? "" : ": ", detail));
     std::string text = fmt::format("FAILED   {}: {}\n         contract: {}\n", title, detail, clause_of(name));
     for (const std::string& line : output) text += fmt::format("         | {}\n", line);
     print(text);
@@ -98,9 +98,9 @@ std::string Report::clause_of(const std::string& name) const {
 std::vector<std::string> Report::passed_cases_of(const std::string& entry) const {
     std::vector<std::string> names;
     for (const Case& one : cases_) {
-        const auto has = [&](const char* result) {
+        const auto has = [&](const char* status) {
             return std::ranges::any_of(
-                json_["cases"], [&](const Json& run) { return run["name"] == one.name && run["result"] == result; });
+                json_["cases"], [&](const Json& run) { return run["name"] == one.name && run["status"] == status; });
         };
         if (std::ranges::count(one.entries, entry) != 0 && has("passed") && !has("failed")) names.push_back(one.name);
     }
@@ -111,7 +111,7 @@ std::vector<std::string> Report::passed_cases_of(const std::string& entry) const
 std::string Report::why_unchecked() const {
     const int fewest_ranks = needs_peers(options_.framework) ? 2 : 1;
     const auto has_worked = [&](const Json& run) {
-        return run["ranks"].is_number() && run["ranks"] >= fewest_ranks && run["result"] == "passed";
+        return run["ranks"].is_number() && run["ranks"] >= fewest_ranks && run["status"] == "passed";
     };
     if (count(Outcome::not_run) != 0) return "some cases have not run";
     if (!options_.cases.empty())
