@@ -12,6 +12,8 @@ tenon_SOURCES = \
     tools/ab/trial.hpp \
     tools/ab/trial_log.cpp \
     tools/ab/trial_log.hpp \
+    tools/ab/trial_options.cpp \
+    tools/ab/trial_options.hpp \
     tools/ab/trial_runner.cpp \
     tools/ab/trial_runner.hpp \
     tools/bench/bench.cpp \
@@ -24,6 +26,8 @@ tenon_SOURCES = \
     tools/bench/registrations.hpp \
     tools/bench/result_sheet.cpp \
     tools/bench/result_sheet.hpp \
+    tools/bench/selection.cpp \
+    tools/bench/selection.hpp \
     tools/bench/simulation.cpp \
     tools/bench/simulation.hpp \
     tools/bench/timing.hpp \
@@ -49,6 +53,7 @@ tenon_SOURCES = \
     tools/check/command/worker.cpp \
     tools/child_process.cpp \
     tools/child_process.hpp \
+    tools/command_line/command.hpp \
     tools/command_line/components.hpp \
     tools/command_line/jobs.hpp \
     tools/command_line/options.hpp \

@@ -40,8 +40,24 @@ void print_usage(std::ostream& output) {
     for (const Subcommand& one : subcommands) {
         output << "  " << one.name << std::string(12 - one.name.size(), ' ') << one.summary << '\n';
     }
-    output << "\n`tenon COMMAND --help` lists its options, and `tenon --version` prints the version.\n";
+    output << "\n`tenon help COMMAND` lists its options, and `tenon --version` prints the version.\n";
 }
+
+int start(const std::string& name, const Words& arguments) {
+    Words names;
+    for (const Subcommand& one : subcommands) {
+        try {
+            if (one.name == name) return one.start(arguments);
+        } catch (const CLI::Error& error) {
+            throw UsageError(std::string(error.what()) + ". See `tenon " + name + " --help`.");
+        }
+        names.emplace_back(one.name);
+    }
+    throw UsageError("unknown command " + utils::quote(name) + "." + utils::suggestion(name, names) +
+                     " See `tenon --help`.");
+}
+
+bool asks_for_help(const std::string& word) { return word == "--help" || word == "-h" || word == "help"; }
 
 int dispatch(const Words& words) {
     if (words.empty()) {
@@ -49,7 +65,8 @@ int dispatch(const Words& words) {
         return wrong_usage;
     }
     const std::string& first = words.front();
-    if (first == "--help" || first == "-h" || first == "help") {
+    if (asks_for_help(first)) {
+        if (words.size() > 1 && !asks_for_help(words[1])) return start(words[1], {"--help"});
         print_usage(std::cout);
         return success;
     }
@@ -58,17 +75,7 @@ int dispatch(const Words& words) {
         std::cout << "tenon " PACKAGE_VERSION "\n";
         return success;
     }
-    Words names;
-    for (const Subcommand& one : subcommands) {
-        try {
-            if (one.name == first) return one.start(Words(words.begin() + 1, words.end()));
-        } catch (const CLI::Error& error) {
-            throw UsageError(std::string(error.what()) + ". See `tenon " + first + " --help`.");
-        }
-        names.emplace_back(one.name);
-    }
-    throw UsageError("unknown command " + utils::quote(first) + "." + utils::suggestion(first, names) +
-                     " See `tenon --help`.");
+    return start(first, Words(words.begin() + 1, words.end()));
 }
 
 int report(const std::exception& error, int status) {

@@ -9,7 +9,7 @@ using Bench = CommandTest;
 
 TEST_F(Bench, TheCachesAreTimedSideBySide) {
     if (is_sanitized) GTEST_SKIP() << "the sanitizer makes mlock do nothing";
-    const auto results = nlohmann::json::parse(tenon({"bench", "--rcache", "--json"}).output).at("results");
+    const auto results = nlohmann::json::parse(tenon({"bench", "--compare-rcaches", "--json"}).output).at("results");
     EXPECT_EQ(results.size(), 12);
     EXPECT_EQ(results[0]["name"], results[1]["name"]);
     EXPECT_EQ(results[0]["component"], "interval");
@@ -26,8 +26,9 @@ TEST_F(Bench, ASimulationIsLabelledAndRefusesWhatDoesNotFit) {
 }
 
 TEST_F(Bench, StartsItsOwnJobOrJoinsOneAndSaysWhatRan) {
-    const auto report = nlohmann::json::parse(
-        tenon({"bench", "-n", "3", "--samples", "9", "--json", "--mca", "barrier", "central"}).output);
+    const auto report = nlohmann::json::parse(tenon({"bench", "--ranks", "3", "--samples", "9", "--sample-time",
+                                                     "300us", "--json", "--mca", "barrier", "central"})
+                                                  .output);
     EXPECT_EQ(report["ranks"], 3);
     EXPECT_EQ(report["selected"]["barrier"].dump(), R"(["central"])");
     EXPECT_THAT(report["results"].dump(), says("message_round_trip_8B", "named_allreduces_1KiB", "put_64_buffers"));

@@ -19,6 +19,24 @@ TEST_F(Info, ListsComponentsTheirOptionalEntriesAndWhatWasRejected) {
                      "tenon_barrier_no_test.so: its table"));
 }
 
+TEST_F(Info, AModuleThatIsNamedLikeALibraryIsSkippedWithAdvice) {
+    scratch.write("libtenon_barrier_acme.so", "");
+    EXPECT_THAT(tenon({"info", "--mca", "mca_component_path", scratch.path()}),
+                exits(0, says("libtenon_barrier_acme.so: a module's name has no 'lib'"),
+                      one_line("skipping", "Rename it to tenon_barrier_acme.so")));
+}
+
+TEST_F(Info, ItsModesExcludeEachOther) {
+    const std::vector<Words> modes = {
+        {"--params"},           {"--get", "barrier"},   {"--names"}, {"--values", "barrier"},
+        {"--which", "barrier"}, {"--check", "any.conf"}};
+    for (auto first = modes.begin(); first != modes.end(); ++first) {
+        for (auto second = first + 1; second != modes.end(); ++second)
+            EXPECT_THAT(tenon(Words{"info"} + *first + *second),
+                        exits(2, "", one_line("excludes", first->front(), second->front())));
+    }
+}
+
 TEST_F(Info, GetPrintsOneBareValue) {
     EXPECT_THAT(tenon({"info", "--mca", "mailbox_window", "1.5M", "--get", "mailbox_window"}), prints("1572864\n"));
     EXPECT_THAT(tenon({"info", "--mca", "mca_explain", "Enabled", "--get", "mca_explain"}), prints("true\n"));
@@ -78,12 +96,14 @@ TEST_F(Info, WhichSaysWhatRunsAndByWhichRule) {
     EXPECT_THAT(tenon({"info", "--which", "barrier", "-n", "64", "--nodes", "2"}),
                 prints(says("barrier: tree, by rule")));
     const Json report = Json::parse(
-        tenon({"info", "--json", "--which", "allreduce", "--bytes", "4097", "--mca", "coll", "ring,doubling"}).output);
+        tenon({"info", "--json", "--which", "allreduce", "--size", "4097", "--mca", "coll", "ring,doubling"}).output);
     EXPECT_EQ(report["choices"].size(), 1U);
     EXPECT_EQ(report["choices"][0]["component"], "ring");
+    EXPECT_TRUE(report["choices"][0].contains("min_bytes") && report["choices"][0].contains("max_bytes"));
+    EXPECT_THAT(tenon({"info", "--which", "reduce", "--size", "big"}), exits(2, "", one_line("'big' is not a size")));
     EXPECT_THAT(tenon({"info", "--which", "bcast"}), exits(2, "", one_line("no operation 'bcast'")));
     EXPECT_THAT(tenon({"info", "--which", "reduce", "--nodes", "3"}), exits(2, "", one_line("2 ranks", "3 nodes")));
-    EXPECT_THAT(tenon({"info", "--bytes", "4K"}), exits(2, "", one_line("--which")));
+    EXPECT_THAT(tenon({"info", "--size", "4K"}), exits(2, "", one_line("--which")));
 }
 
 TEST_F(Info, CheckNamesEveryFaultOfAFileAndWhatWouldBeShadowed) {
@@ -102,6 +122,15 @@ TEST_F(Info, CheckNamesEveryFaultOfAFileAndWhatWouldBeShadowed) {
                 exits(2, testing::_, says("'barier' (bad.conf:1)", "'rnig'", "bad.conf:3", "'99'", "'soon'")));
     EXPECT_EQ(Json::parse(tenon({"info", "--check", "bad.conf", "--json"}).output)["problems"].size(), 5);
     EXPECT_THAT(tenon({"info", "--check", "none.conf"}), exits(2, "", one_line("none.conf")));
+}
+
+TEST_F(Info, CheckCallsAnExcludedComponentsSettingInactiveAndNamesTheOriginThatShadows) {
+    scratch.write("site.conf", "barrier = tree\nbarrier_dissemination_radix = 2\ncoll = ring\n");
+    environment["TENON_MCA_coll"] = "doubling";
+    const Json settings = Json::parse(tenon({"info", "--check", "site.conf", "--json"}).output).at("settings");
+    EXPECT_EQ(named(settings, "barrier_dissemination_radix")["state"], "inactive");
+    EXPECT_EQ(named(settings, "barrier")["shadowed_by"], "");
+    EXPECT_EQ(named(settings, "coll")["shadowed_by"], "environment");
 }
 
 TEST_F(Info, TheShellCompletesCommandsOptionsParametersAndComponents) {

@@ -41,6 +41,15 @@ TEST_F(Launcher, HelpAndVersionSucceed) {
     EXPECT_THAT(tenon({"--version"}), prints("tenon " PACKAGE_VERSION "\n"));
 }
 
+TEST_F(Launcher, HelpShowsTheOperandsAndPlainOptions) {
+    const Result help = tenon({"run", "--help"});
+    EXPECT_THAT(help, prints(says("Usage: tenon run -n N [OPTIONS] PROGRAM", "-n,--ranks,--np N",
+                                  "--bind-to share|core|hwthread|none\n", "Only with --debug-rank")));
+    EXPECT_THAT(help.output, testing::Not(testing::ContainsRegex("Excludes:|Needs:|TEXT| [.]{3}")));
+    EXPECT_THAT(tenon({"help", "run"}), prints(help.output));
+    EXPECT_THAT(tenon({"help", "rum"}), exits(2, "", one_line("Did you mean 'run'?")));
+}
+
 TEST_F(Launcher, VariablesAreForwardedFromOptionsAndFiles) {
     environment.erase("D");
     environment["A"] = std::to_string(1);

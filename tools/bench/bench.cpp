@@ -5,6 +5,7 @@
 #include "tools/bench/collectives.hpp"
 #include "tools/bench/registrations.hpp"
 #include "tools/bench/result_sheet.hpp"
+#include "tools/bench/selection.hpp"
 #include "tools/bench/simulation.hpp"
 #include "tools/child_process.hpp"
 #include "tools/exit_status.hpp"
@@ -81,9 +82,9 @@ void run_as_rank(const BenchOptions& options, const std::vector<Benchmark>& sele
 }
 
 std::vector<std::string> command_of_a_rank(const BenchOptions& options) {
-    std::vector<std::string> command = {own_program(), "bench",
-                                        "--samples",   std::to_string(options.sampling.samples),
-                                        "--batch",     params::format_duration(options.sampling.batch)};
+    std::vector<std::string> command = {own_program(),   "bench",
+                                        "--samples",     std::to_string(options.sampling.samples),
+                                        "--sample-time", params::format_duration(options.sampling.batch)};
     if (options.format != Format::table) command.emplace_back(options.format == Format::json ? "--json" : "--csv");
     if (options.is_symmetric) command.emplace_back("--symmetric");
     if (options.is_exact) command.emplace_back("--exact");

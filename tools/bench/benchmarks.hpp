@@ -46,15 +46,11 @@ struct Benchmark {
     std::optional<framework::Operation> operation = {};
 };
 
-/// Without their sizes.
-std::vector<std::string> benchmark_names();
+struct BenchmarkFamily {
+    Benchmark benchmark;
+    std::vector<std::size_t> usual_sizes = {};  ///< none if its size is fixed
+};
 
-/// Those whose names begin with one of `names`, or all; `is_exact` takes a name to be whole, with or without its size.
-/// Each comes in all of `sizes`, or else in its usual ones, unless the name has a size. Throws UsageError.
-std::vector<Benchmark> select_benchmarks(const std::vector<std::string>& names, const std::vector<std::size_t>& sizes,
-                                         bool is_exact);
-
-/// "8,4K" or "8..1M", which doubles. Throws UsageError.
-std::vector<std::size_t> parse_sizes(const std::string& text);
+std::vector<BenchmarkFamily> benchmark_families();
 
 }  // namespace tenon::tools

@@ -72,7 +72,7 @@ Timing time_row(framework::Component& component, const RcacheRow& row, const Sam
 
 void time_rcaches(const BenchOptions& options) {
     if (!options.names.empty() || options.has_ranks)
-        throw UsageError("--rcache takes no ranks and no names of benchmarks");
+        throw UsageError("--compare-rcaches takes no ranks and no names of benchmarks");
     const JobSettings settings(options.settings);
     const check::ImaginaryJob job(*settings.configuration, {.ranks = 1});
     const framework::Selection selection(*settings.configuration, framework::rcache_framework(), "the benchmark",

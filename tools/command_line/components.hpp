@@ -9,7 +9,7 @@
 namespace tenon::tools {
 
 inline int info_command(const Words& words) {
-    CLI::App app("Shows the components and parameters that a job would get", "tenon info");
+    Command app("tenon info [OPTIONS]", "Shows the components and parameters that a job would get");
     InfoOptions options;
     add_setting_options(app, options.settings);
     CLI::Option* json = app.add_flag("--json", options.as_json, "Print JSON");
@@ -18,28 +18,22 @@ inline int info_command(const Words& words) {
                               "--get", [&](const std::string& name) { options.get = name; }, "One bare value")
                            ->type_name("NAME")
                            ->excludes(json, all);
-    app.add_option("--check", options.file_to_check,
-                   "Validate a parameter file, and say which of its values would be shadowed")
-        ->type_name("FILE")
-        ->excludes(all, get);
+    CLI::Option* check = app.add_option("--check", options.file_to_check,
+                                        "Validate a parameter file, and say which of its values would be shadowed")
+                             ->type_name("FILE")
+                             ->excludes(all, get);
     CLI::Option* names = app.add_flag("--names", options.lists_names, "The parameters' names, one on each line")
-                             ->excludes(json, all, get);
-    app.add_option("--values", options.values_of, "The components or choices that a parameter takes")
-        ->type_name("NAME")
-        ->excludes(json, all, get, names);
+                             ->excludes(json, all, get, check);
+    CLI::Option* values =
+        app.add_option("--values", options.values_of, "The components or choices that a parameter takes")
+            ->type_name("NAME")
+            ->excludes(json, all, get, check, names);
     CLI::Option* which = app.add_option_function<std::string>(
                                 "--which", [&](const std::string& name) { options.which = name; },
                                 "What runs for an operation, such as allreduce, and by which rule")
                              ->type_name("OPERATION")
-                             ->excludes(all, get);
-    const auto take_bytes = [&](const std::string& text) {
-        const std::int64_t size = params::parse_size(text).value_or(-1);
-        if (size < 0) throw CLI::ValidationError("--bytes", utils::quote(text) + " is not a size, such as 4K");
-        options.bytes = static_cast<std::size_t>(size);
-    };
-    app.add_option_function<std::string>("--bytes", take_bytes, "For blocks of this size only")
-        ->type_name("SIZE")
-        ->needs(which);
+                             ->excludes(all, get, check, names, values);
+    add_size_option(app, "--size", [&](auto size) { options.bytes = size; }, "For blocks of this size")->needs(which);
     add_ranks_option(app, options.cluster.ranks, "The ranks of the team. The default is 2")->needs(which);
     add_cluster_options(app, options.cluster, which);
 
@@ -49,8 +43,7 @@ inline int info_command(const Words& words) {
 }
 
 inline int scaffold_command(const Words& words) {
-    CLI::App app("Writes a working component to start from: tenon scaffold [OPTIONS] FRAMEWORK NAME DIR",
-                 "tenon scaffold");
+    Command app("tenon scaffold [OPTIONS] FRAMEWORK NAME DIR", "Writes a working component to start from");
     ScaffoldOptions options;
     app.add_flag("--cxx", options.is_cxx, "Write it in C++, through the adapter, and not in C");
 
@@ -64,8 +57,7 @@ inline int scaffold_command(const Words& words) {
 }
 
 inline int check_command(const Words& words) {
-    CLI::App app("Checks a component against its contract: [LAUNCHER] tenon check [OPTIONS] FRAMEWORK NAME [CASE...]",
-                 "tenon check");
+    Command app("[LAUNCHER] tenon check [OPTIONS] FRAMEWORK NAME [CASE...]", "Checks a component against its contract");
     CheckOptions options;
     add_ranks_option(app, options.ranks,
                      "The number of ranks to start. The default is 2 and then 5, or the launcher's job");

@@ -33,7 +33,8 @@ inline void add_job_options(CLI::App& app, RunOptions& options) {
     };
     app.add_option_function<std::string>("--bind-to", take_binding,
                                          "With share, the default, each rank gets an even share of this command's CPUs")
-        ->check(CLI::IsMember(bindings));
+        ->type_name(utils::join(bindings, "|"))
+        ->check(CLI::IsMember(bindings).description(""));
     app.add_flag("--report-bindings", options.reports_bindings, "Print each rank's CPUs");
     app.add_flag("--keep-going", options.keeps_going, "When a rank fails, leave the others to end by themselves");
     add_time_option(
@@ -51,7 +52,7 @@ inline void add_output_options(CLI::App& app, RunOptions& options) {
 }
 
 inline int run_command(const Words& words) {
-    CLI::App app("Starts a job: tenon run -n N [OPTIONS] PROGRAM [ARGUMENTS...]", "tenon run");
+    Command app("tenon run -n N [OPTIONS] PROGRAM [ARGUMENT...]", "Starts a job");
     RunOptions options;
     CLI::Option* ranks = add_ranks_option(app, options.ranks, "The number of ranks; there may be more than CPUs");
     add_setting_options(app, options.settings);
@@ -92,7 +93,7 @@ inline int run_command(const Words& words) {
 }
 
 inline int ps_command(const Words& words) {
-    CLI::App app("Shows your running jobs, or those of some launchers: tenon ps [OPTIONS] [PID...]", "tenon ps");
+    Command app("tenon ps [OPTIONS] [PID...]", "Shows your running jobs, or those of some launchers");
     PsOptions options;
     app.add_flag("--json", options.as_json, "Print JSON");
     app.add_flag("--release", options.releases, "Let go of the ranks that --stop-in-init holds");

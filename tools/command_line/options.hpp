@@ -3,14 +3,11 @@
 
 #include "mca_params/values.hpp"
 #include "tools/check/cluster.hpp"
+#include "tools/command_line/command.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/job_settings.hpp"
 #include "tools/run/run.hpp"
 #include "utils/text.hpp"
-
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
 
 #include <algorithm>
 #include <iostream>
@@ -42,7 +39,7 @@ inline CLI::Option* add_count_option(CLI::App& app, const std::string& names, in
 }
 
 inline CLI::Option* add_ranks_option(CLI::App& app, int& ranks, const std::string& help) {
-    return add_count_option(app, "-n,--np", ranks, help);
+    return add_count_option(app, "-n,--ranks,--np", ranks, help);
 }
 
 /// Those that describe a job which does not exist, and so go only with `mode`.
@@ -114,6 +111,16 @@ inline CLI::Option* add_time_option(CLI::App& app, const std::string& name,
         keep(*time);
     };
     return app.add_option_function<std::string>(name, take, help)->type_name("TIME");
+}
+
+inline CLI::Option* add_size_option(CLI::App& app, const std::string& name, std::function<void(std::size_t)> keep,
+                                    const std::string& help) {
+    const auto take = [name, keep = std::move(keep)](const std::string& text) {
+        const std::int64_t size = params::parse_size(text).value_or(-1);
+        if (size < 0) throw CLI::ValidationError(name, utils::quote(text) + " is not a size, such as 4K or 10G");
+        keep(static_cast<std::size_t>(size));
+    };
+    return app.add_option_function<std::string>(name, take, help)->type_name("SIZE");
 }
 
 }  // namespace tenon::tools

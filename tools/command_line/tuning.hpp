@@ -3,7 +3,7 @@
 
 #include "tools/ab/ab.hpp"
 #include "tools/bench/bench.hpp"
-#include "tools/bench/benchmarks.hpp"
+#include "tools/bench/selection.hpp"
 #include "tools/command_line/options.hpp"
 #include "tools/program.hpp"
 #include "tools/tune/tune.hpp"
@@ -11,7 +11,7 @@
 namespace tenon::tools {
 
 inline int bench_command(const Words& words) {
-    CLI::App app("Times Tenon's operations: tenon bench [OPTIONS] [BENCHMARK...]", "tenon bench");
+    Command app("tenon bench [OPTIONS] [BENCHMARK...]", "Times Tenon's operations");
     BenchOptions options;
     const CLI::Option* ranks = add_ranks_option(
         app, options.cluster.ranks, "The number of ranks to start. The default is 2, or the launcher's job");
@@ -23,13 +23,13 @@ inline int bench_command(const Words& words) {
     app.add_flag("--exact", options.is_exact, "A name is whole, and selects no longer ones");
     add_count_option(app, "--samples", options.sampling.samples, "For the percentiles. The default is 101", 10'000'000);
     add_time_option(
-        app, "--batch", [&](auto time) { options.sampling.batch = time; },
+        app, "--sample-time", [&](auto time) { options.sampling.batch = time; },
         "A sample repeats its operation for at least this long. The default is 400us; 1ns times each alone");
     CLI::Option* simulate =
         app.add_flag("--simulate", options.simulates, "Run barriers and collectives in the simulator");
     app.add_flag("--symmetric", options.is_symmetric, "Collectives work on symmetric memory, not ordinary")
         ->excludes(simulate);
-    app.add_flag("--rcache", options.times_rcaches, "Time the registration caches side by side, with no job")
+    app.add_flag("--compare-rcaches", options.times_rcaches, "Time the registration caches side by side, with no job")
         ->excludes(simulate);
     add_cluster_options(app, options.cluster, simulate);
     app.footer(
@@ -76,10 +76,8 @@ inline Words with_lists_spelt_out(const Words& words) {
 }
 
 inline int ab_command(const Words& words) {
-    CLI::App app(
-        "Compares two sets of settings on your own job: tenon ab --a NAME=VALUE... --b NAME=VALUE... [OPTIONS] -- "
-        "COMMAND...",
-        "tenon ab");
+    Command app("tenon ab --a NAME=VALUE... --b NAME=VALUE... [OPTIONS] -- COMMAND...",
+                "Compares two sets of settings on your own job");
     AbOptions options;
     CLI::Option* a = app.add_option("--a", options.sides[0], "One side; if it is absent, the current settings")
                          ->type_name("NAME=VALUE|@FILE")
@@ -118,9 +116,8 @@ inline int ab_command(const Words& words) {
 }
 
 inline int tune_command(const Words& words) {
-    CLI::App app(
-        "Searches for better settings, on built-in benchmarks or on your job: tenon tune [OPTIONS] [-- COMMAND...]",
-        "tenon tune");
+    Command app("tenon tune [OPTIONS] [-- COMMAND...]",
+                "Searches for better settings, on built-in benchmarks or on your job");
     TuneOptions options;
     CLI::Option* bench =
         app.add_option("--bench", options.benchmarks, "A benchmark to tune for. The default is barrier and allreduce")

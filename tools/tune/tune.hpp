@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/ab/ab.hpp"
+#include "tools/ab/trial_options.hpp"
 
 namespace tenon::tools {
 

@@ -1,5 +1,6 @@
 #include "tools/tune/workload.hpp"
 
+#include "tools/bench/selection.hpp"
 #include "tools/child_process.hpp"
 #include "tools/program.hpp"
 
