@@ -6,7 +6,7 @@ componentdir = $(libdir)/tenon
 sitedir = $(sysconfdir)/tenon
 pkgconfigdir = $(libdir)/pkgconfig
 
-warnings = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion $(WERROR)
+warnings = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion $(FALSE_WARNINGS) $(WERROR)
 AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include \
     $(LTDL_CFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS) $(FMT_CFLAGS) $(XXHASH_CFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS) \
     $(filter-out -std=%,$(RE2_CFLAGS)) \

@@ -28,6 +28,14 @@ AC_COMPILE_IFELSE([AC_LANG_PROGRAM()], [TUNING=-mstringop-strategy=libcall; AC_M
 CXXFLAGS=$tenon_flags
 AC_SUBST([TUNING])
 
+dnl Clang 19 blames the caller of std::stable_sort for what libstdc++ 12 uses inside it.
+AC_MSG_CHECKING([whether std::stable_sort draws a warning])
+CXXFLAGS="$CXXFLAGS -std=c++20 -Werror=deprecated-declarations"
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([#include <algorithm>], [[int list[2] = {}; std::stable_sort(list, list + 2);]])],
+    [AC_MSG_RESULT([no])], [FALSE_WARNINGS=-Wno-deprecated-declarations; AC_MSG_RESULT([yes])])
+CXXFLAGS=$tenon_flags
+AC_SUBST([FALSE_WARNINGS])
+
 dnl current:revision:age, by Libtool's rules.
 AC_SUBST([LIBRARY_VERSION], [0:0:0])
 
