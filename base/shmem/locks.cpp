@@ -15,8 +15,8 @@ public:
           node_(last_ + 1),
           self_(static_cast<std::uint32_t>(shmem_my_pe()) + 1) {
         const auto offset =
-            reinterpret_cast<std::uintptr_t>(memory().in_heap("lock", lock, sizeof *lock)) - memory().windows().heap;
-        home_ = static_cast<int>(utils::mix(1, offset) % memory().windows().pes);
+            reinterpret_cast<std::uintptr_t>(memory().in_heap("lock", lock, sizeof *lock)) - memory().ranges().heap;
+        home_ = static_cast<int>(utils::mix(1, offset) % static_cast<unsigned>(shmem_n_pes()));
     }
 
     void set() const {

@@ -122,7 +122,7 @@ TEST_F(Collectives, SingleValuesAreReducedGatheredAndScanned) {
     EXPECT_EQ(world.allreduce(rank != last, bit_and), false);
     EXPECT_EQ(world.allgather(rank == last).back(), true);
     EXPECT_EQ(world.exclusive_scan(2, std::multiplies<>()), 1 << rank);
-    EXPECT_EQ(world.allreduce(1, [calls = 0](int a, int b) mutable { return ++calls, a + b; }), size);
+    EXPECT_EQ(world.allreduce(1, [calls = 0](int a, int b) mutable { return ++calls > 0 ? a + b : 0; }), size);
     static_assert(!detail::Scalar<int*>, "a pointer would travel as an address");
 }
 
