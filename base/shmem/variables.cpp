@@ -35,7 +35,7 @@ std::byte* at_address(std::uintptr_t address) {
 
 // Pages of zeros are left out, so that a large array costs nothing until it is used. A sanitizer must not see the
 // reads, which cross its guard zones.
-[[gnu::no_sanitize("address", "thread")]] void copy_pages(std::byte* target, Pages source) {
+__attribute__((no_sanitize("address", "thread"))) void copy_pages(std::byte* target, Pages source) {
     auto* const to = reinterpret_cast<volatile std::uint64_t*>(target);
     const auto* const from = reinterpret_cast<const volatile std::uint64_t*>(source.data());
     for (std::size_t index = 0, count = source.size() / sizeof *from; index < count; ++index) {
