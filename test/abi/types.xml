@@ -147,7 +147,7 @@
         <var-decl name='previous' type-id='5d6479ae' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='tenon_shmem_windows' size-in-bits='1024' is-struct='yes' visibility='default' id='12148750'>
+    <class-decl name='tenon_shmem_ranges' size-in-bits='320' is-struct='yes' visibility='default' id='3a256a39'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='heap' type-id='e475ab95' visibility='default'/>
       </data-member>
@@ -155,19 +155,29 @@
         <var-decl name='heap_size' type-id='b59d7dce' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='pes' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='heaps' type-id='f319fae0' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
         <var-decl name='variables' type-id='e475ab95' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
+      <data-member access='public' layout-offset-in-bits='192'>
         <var-decl name='variables_size' type-id='b59d7dce' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
+      <data-member access='public' layout-offset-in-bits='256'>
         <var-decl name='variables_offset' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='tenon_shmem_window' size-in-bits='128' is-struct='yes' visibility='default' id='6b1f2d03'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='heap' type-id='26a90f95' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tag' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='tenon_shmem_windows' size-in-bits='132096' is-struct='yes' visibility='default' id='12148750'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='ranges' type-id='3a256a39' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='of' type-id='aad13226' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='tenon_task' size-in-bits='320' is-struct='yes' visibility='default' id='ebf5d0d3'>
@@ -187,6 +197,9 @@
         <var-decl name='lineage' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
+    <array-type-def dimensions='1' type-id='6b1f2d03' size-in-bits='131072' id='aad13226'>
+      <subrange length='1024' type-id='f0981eeb' id='c60446f8'/>
+    </array-type-def>
     <array-type-def dimensions='1' type-id='e910f903' size-in-bits='128' id='acdd2069'>
       <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
     </array-type-def>
@@ -207,8 +220,6 @@
     <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
     <pointer-type-def type-id='9b3b543e' size-in-bits='64' id='0bec2760'/>
     <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
-    <qualified-type-def type-id='26a90f95' const='yes' id='57de658a'/>
-    <pointer-type-def type-id='57de658a' size-in-bits='64' id='f319fae0'/>
     <qualified-type-def type-id='7a51dc7f' const='yes' id='ce1751af'/>
     <qualified-type-def type-id='c2967eca' const='yes' id='2f6c595b'/>
     <pointer-type-def type-id='2f6c595b' size-in-bits='64' id='1890cce3'/>
@@ -294,6 +305,7 @@
     <pointer-type-def type-id='b996f47c' size-in-bits='64' id='0bc3a14a'/>
     <reference-type-def kind='lvalue' type-id='7173087a' size-in-bits='64' id='b3f2b26c'/>
     <pointer-type-def type-id='7173087a' size-in-bits='64' id='b7f2b8b8'/>
+    <pointer-type-def type-id='a207232c' size-in-bits='64' id='7f32690a'/>
     <pointer-type-def type-id='fa943807' size-in-bits='64' id='7c0a950f'/>
     <reference-type-def kind='lvalue' type-id='6cb04516' size-in-bits='64' id='49bc70d8'/>
     <pointer-type-def type-id='6cb04516' size-in-bits='64' id='45bc6a8c'/>
@@ -303,8 +315,6 @@
     <pointer-type-def type-id='d765ec40' size-in-bits='64' id='7c4d28c6'/>
     <pointer-type-def type-id='0a492893' size-in-bits='64' id='89406563'/>
     <pointer-type-def type-id='2e217232' size-in-bits='64' id='cf2f9720'/>
-    <qualified-type-def type-id='cf2f9720' const='yes' id='da41e873'/>
-    <pointer-type-def type-id='da41e873' size-in-bits='64' id='eec0c41b'/>
     <reference-type-def kind='lvalue' type-id='2a8af22e' size-in-bits='64' id='3372c5d0'/>
     <reference-type-def kind='rvalue' type-id='2a8af22e' size-in-bits='64' id='f3ada242'/>
     <pointer-type-def type-id='2a8af22e' size-in-bits='64' id='3f72d8b4'/>
@@ -463,7 +473,7 @@
           <var-decl name='invalidations' type-id='9c313c2d' visibility='default'/>
         </data-member>
       </class-decl>
-      <class-decl name='SharedTypes' size-in-bits='8192' is-struct='yes' visibility='default' id='fe014bad'>
+      <class-decl name='SharedTypes' size-in-bits='139264' is-struct='yes' visibility='default' id='fe014bad'>
         <data-member access='public' layout-offset-in-bits='0'>
           <var-decl name='build_inputs' type-id='6a73c7e6' visibility='default'/>
         </data-member>
@@ -512,31 +522,31 @@
         <data-member access='public' layout-offset-in-bits='4224'>
           <var-decl name='lane' type-id='2e217232' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='4416'>
+        <data-member access='public' layout-offset-in-bits='4480'>
           <var-decl name='mailbox_handle' type-id='2a8af22e' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='4736'>
+        <data-member access='public' layout-offset-in-bits='4800'>
           <var-decl name='message_sink' type-id='a99e77be' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='4800'>
+        <data-member access='public' layout-offset-in-bits='4864'>
           <var-decl name='procedure_body' type-id='b21a4885' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='4864'>
+        <data-member access='public' layout-offset-in-bits='4928'>
           <var-decl name='procedure_handle' type-id='53677113' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='4992'>
+        <data-member access='public' layout-offset-in-bits='5056'>
           <var-decl name='reducer' type-id='68e6d114' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='5184'>
+        <data-member access='public' layout-offset-in-bits='5248'>
           <var-decl name='region' type-id='a8f3aa64' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='5632'>
+        <data-member access='public' layout-offset-in-bits='5696'>
           <var-decl name='request' type-id='b336e461' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='6400'>
+        <data-member access='public' layout-offset-in-bits='6464'>
           <var-decl name='resumption' type-id='d3d2c03e' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='6912'>
+        <data-member access='public' layout-offset-in-bits='6976'>
           <var-decl name='team_config' type-id='6bc1be94' visibility='default'/>
         </data-member>
         <data-member access='public' layout-offset-in-bits='7168'>
@@ -724,7 +734,7 @@
           <member-type access='public'>
             <class-decl name='View' size-in-bits='192' is-struct='yes' visibility='default' id='6087fa3b'>
               <data-member access='public' layout-offset-in-bits='0'>
-                <var-decl name='lanes' type-id='eec0c41b' visibility='default'/>
+                <var-decl name='lanes' type-id='cf2f9720' visibility='default'/>
               </data-member>
               <data-member access='public' layout-offset-in-bits='64'>
                 <var-decl name='thread' type-id='eaa32e2f' visibility='default'/>
@@ -878,15 +888,15 @@
         </class-decl>
         <enum-decl name='Reduction' id='4045fe90'>
           <underlying-type type-id='9cac1fee'/>
-          <enumerator name='absent' value='0'/>
-          <enumerator name='own' value='1'/>
-          <enumerator name='sum' value='2'/>
-          <enumerator name='product' value='3'/>
-          <enumerator name='min' value='4'/>
-          <enumerator name='max' value='5'/>
-          <enumerator name='bit_and' value='6'/>
-          <enumerator name='bit_or' value='7'/>
-          <enumerator name='bit_xor' value='8'/>
+          <enumerator name='own' value='0'/>
+          <enumerator name='sum' value='1'/>
+          <enumerator name='product' value='2'/>
+          <enumerator name='min' value='3'/>
+          <enumerator name='max' value='4'/>
+          <enumerator name='bit_and' value='5'/>
+          <enumerator name='bit_or' value='6'/>
+          <enumerator name='bit_xor' value='7'/>
+          <enumerator name='absent' value='255'/>
         </enum-decl>
         <class-decl name='ElementType' size-in-bits='64' is-struct='yes' visibility='default' id='8eb180a0'>
           <member-type access='public'>
@@ -907,7 +917,11 @@
             <var-decl name='kind' type-id='712cabb7' visibility='default'/>
           </data-member>
         </class-decl>
-        <class-decl name='Lane' size-in-bits='192' is-struct='yes' visibility='default' id='2e217232'/>
+        <class-decl name='Lane' size-in-bits='256' is-struct='yes' visibility='default' id='2e217232'>
+          <data-member access='public' layout-offset-in-bits='192'>
+            <var-decl name='batch' type-id='7f32690a' visibility='default'/>
+          </data-member>
+        </class-decl>
         <class-decl name='Promise&lt;void&gt;' size-in-bits='64' is-struct='yes' visibility='default' id='d87905dd'>
           <base-class access='public' layout-offset-in-bits='0' type-id='14472f99'/>
           <member-function access='public' const='yes'>
@@ -987,6 +1001,7 @@
       <namespace-decl name='base'>
         <class-decl name='TaskPool' visibility='default' is-declaration-only='yes' id='fa943807'/>
         <class-decl name='TeamState' visibility='default' is-declaration-only='yes' id='6cb04516'/>
+        <class-decl name='Batch' is-struct='yes' visibility='default' is-declaration-only='yes' id='a207232c'/>
       </namespace-decl>
       <function-decl name='show' mangled-name='_ZN5tenon4showERKNS_11SharedTypesE' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='_ZN5tenon4showERKNS_11SharedTypesE'>
         <parameter type-id='43e81d6e'/>
