@@ -3,6 +3,11 @@
 
 #include <tenon/shmem/shmem.h>
 
+/* Clang takes a tool's own definition of a routine for inline, because that of shmem.h is. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wstatic-in-inline"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
