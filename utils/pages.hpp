@@ -21,9 +21,16 @@ inline std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_P
 constexpr std::size_t round_down(std::size_t value, std::size_t step) { return value - value % step; }
 constexpr std::size_t round_up(std::size_t value, std::size_t step) { return round_down(value + step - 1, step); }
 
-/// How well a large range of addresses can be aligned at little cost: to between 2 MiB and 1 GiB.
+/// How well a large range of addresses can be aligned at little cost: to between 2 and 16 MiB.
 constexpr std::size_t alignment_for(std::size_t size) {
-    return std::clamp(std::bit_floor(size / 16), huge_page, std::size_t{1} << 30);
+    return std::clamp(std::bit_floor(size / 16), huge_page, std::size_t{16} << 20);
+}
+
+/// A size, at least `size`, for heaps that lie end to end. Each keeps the alignment, and neighbours differ in an
+/// address bit below 2^28. AMD's first cache tells lines apart by a hash of those bits, so that otherwise a word of
+/// this rank's and the same word of a peer's would evict each other.
+constexpr std::size_t heap_stride(std::size_t size, std::size_t alignment) {
+    return round_up(size, alignment) | alignment;
 }
 
 /// The whole pages that a range touches.

@@ -203,10 +203,9 @@ void Startup::build_parts() {
     const params::Value& limit = parameters["memory_limit"];
     const std::size_t heap_size = limit.is_set ? utils::round_up(limit.size(), utils::page_size())
                                                : default_heap_size(job_.services_->job().local_ranks);
-    // Heaps that lie end to end keep their alignment.
-    const std::size_t spare =
-        utils::round_up(heap_size + std::min(heap_size / 2, std::size_t{256} << 20), utils::alignment_for(heap_size)) -
-        heap_size;
+    const std::size_t spare = utils::heap_stride(heap_size + std::min(heap_size / 2, std::size_t{256} << 20),
+                                                 utils::alignment_for(heap_size)) -
+                              heap_size;
     job_.heap_ = std::make_unique<Heap>(provider == transports.end() ? nullptr : provider->get(), heap_size, spare);
     const Route::Sizes sizes{.batch = parameters["transport_batch_size"].size(),
                              .largest_small = parameters["transport_small_size"].size()};

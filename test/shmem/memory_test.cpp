@@ -77,8 +77,15 @@ TEST_F(ShmemMemory, PointersReachExactlyTheSharedTeam) {
     EXPECT_EQ(shmem_ptr(&me, right), nullptr);
 }
 
+TEST_F(ShmemMemory, ANeighboursHeapIsNoMultipleOf256MiBAway) {
+    const int* const own = allocate<int>(1);
+    const void* const neighbours = shmem_ptr(own, me + 1);
+    if (neighbours == nullptr) return;
+    EXPECT_NE((reinterpret_cast<std::uintptr_t>(neighbours) - reinterpret_cast<std::uintptr_t>(own)) % (1U << 28), 0U);
+}
+
 TEST_F(ShmemMemory, BlocksAreAlignedKeepTheirContentsAndAreRefusedOnAllPes) {
-    for (const std::size_t alignment : {8U, 4096U, 1U << 23}) {
+    for (const std::size_t alignment : {8U, 4096U, 1U << 24}) {
         void* const block = shmem_align(alignment, 3);
         EXPECT_TRUE(block != nullptr && reinterpret_cast<std::uintptr_t>(block) % alignment == 0) << alignment;
         shmem_free(block);
