@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 /* From 2112 bytes glibc may use `rep movsb`, which crawls on AMD's Zen 3 and 4 if the target lies a few bytes further
- * into its page than the source does. A large block from malloc begins 16 bytes into one. On other CPUs the way around
- * that only costs time. */
+ * into its page than the source does. A large block from malloc begins 16 bytes into one. From the size of the second
+ * cache, at most 1 MiB, glibc does without it. There, and on other CPUs, the way around it only costs time. */
 #ifndef TENON_COPY_MAY_CRAWL
 #if defined(__x86_64__) && (__GNUC__ >= 11 || (defined(__clang__) && __clang_major__ >= 12))
 #define TENON_COPY_MAY_CRAWL __builtin_cpu_is("amdfam19h")
@@ -32,7 +32,7 @@ extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) void tenon_
         __builtin_memmove(to, from, 4);
     } else if (size != 0) {
         const uintptr_t ahead = (uintptr_t)to - (uintptr_t)from;
-        if (size > piece && ahead >= size && ahead % 4096 - 1 < 63 && TENON_COPY_MAY_CRAWL)
+        if (size > piece && size < 1048576 && ahead >= size && ahead % 4096 - 1 < 63 && TENON_COPY_MAY_CRAWL)
             for (; size > piece; size -= piece, to += piece, from += piece) __builtin_memmove(to, from, piece);
         __builtin_memmove(to, from, size);
     }
