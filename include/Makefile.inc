@@ -23,6 +23,7 @@ detail_HEADERS = \
     include/tenon/detail/function_ref.hpp \
     include/tenon/detail/future_state.hpp \
     include/tenon/detail/lane.hpp \
+    include/tenon/detail/looking.hpp \
     include/tenon/detail/message_sink.hpp \
     include/tenon/detail/procedure_body.hpp \
     include/tenon/detail/promise.hpp \

@@ -6,6 +6,8 @@
 #include "base/collectives/transfers.hpp"
 #include "utils/biased_lock.hpp"
 
+#include <tenon/detail/looking.hpp>
+
 #include <atomic>
 #include <deque>
 #include <functional>
@@ -128,6 +130,7 @@ private:
         for (unsigned left = looks; left > 0; --left) {
             if (work.test()) return true;
             if (std::exchange(seen, moves_) != moves_) left = looks;
+            detail::finish_look();
         }
         return false;
     }

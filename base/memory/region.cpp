@@ -126,7 +126,7 @@ unsigned Region::begin_wait() const {
         return 0;
     engine.poll_messages();
     engine.rethrow_deferred_even_in_task();
-    return 1024;
+    return 256;
 }
 
 void Region::go_on_waiting(FunctionRef<bool()> holds) const {
