@@ -65,8 +65,9 @@ void open_window(int pe) noexcept {
     const auto index = static_cast<unsigned>(pe);
     tenon_shmem_window& window = tenon_shmem_inline_windows.of[index % TENON_SHMEM_WINDOW_COUNT];
     char* owner = std::atomic_ref(window.heap).load(std::memory_order_relaxed);
-    if (owner != nullptr) return;
-    char* const heap = reinterpret_cast<char*>(running.load(std::memory_order_acquire)->memory->heap_of(pe));
+    const Session* const state = running.load(std::memory_order_acquire);  // null during a global exit
+    if (owner != nullptr || state == nullptr) return;
+    char* const heap = reinterpret_cast<char*>(state->memory->heap_of(pe));
     if (heap != nullptr && std::atomic_ref(window.heap).compare_exchange_strong(owner, heap))
         std::atomic_ref(window.tag).store(std::uint64_t{index} + 1, std::memory_order_release);
 }

@@ -1,6 +1,8 @@
 /* A strict C11 program that does what its argument names. It uses the generic forms and the deprecated header. */
 #include <mpp/shmem.h>
 
+#include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +34,21 @@ static void use_generic_forms(void) {
     shmem_sync(0, 0, shmem_n_pes(), (long*)sync);
     shmem_sum_reduce(SHMEM_TEAM_WORLD, real, real, 2);
     if (shmem_my_pe() == 0) printf("%g %g %u\n", real[0], real[1], shmem_atomic_fetch(SHMEM_CTX_DEFAULT, &bits, right));
+}
+
+static void* get_for_ever(void* unused) {
+    for (;;) (void)shmem_long_g(&word, 1);
+    return unused;
+}
+
+/* Long enough for the other thread's call to end. */
+static void linger(void) { poll(NULL, 0, 100); }
+
+static void exit_while_a_thread_gets(void) {
+    pthread_t thread;
+    if (shmem_my_pe() != 0 || atexit(linger) != 0 || pthread_create(&thread, NULL, get_for_ever, NULL) != 0) return;
+    linger();
+    shmem_global_exit(7);
 }
 
 static void misbehave(void) {
@@ -73,6 +90,8 @@ int main(int argc, char** argv) {
         if (shmem_my_pe() == 1 && atexit(say_farewell) == 0) shmem_global_exit((int)strtol(argv[1], NULL, 10));
         shmem_barrier_all();
         puts("passed the barrier");
+    } else if (is("busy")) {
+        exit_while_a_thread_gets();
     } else {
         misbehave();
     }

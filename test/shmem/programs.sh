@@ -83,6 +83,8 @@ a_global_exit_ends_all_pes_quietly_with_any_status() {
         two ./acts $wanted exit >said 2>&1
         [ $? = $wanted ] && [ "$(sort said | xargs)" = "$(printf 'PE 0 was here\nPE 1 was here\nfarewell\n' | sort | xargs)" ] || return 1
     done
+    two --mca transport_shm_inline false ./acts busy
+    [ $? = 7 ]
 }
 
 # shellcheck disable=SC2016  # the rank's shell expands it
