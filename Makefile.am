@@ -68,6 +68,7 @@ endif
 dist_doc_DATA = LICENSE README.md
 install-data-local: install-site-file
 	$(MKDIR_P) "$(DESTDIR)$(docdir)/docs" && $(INSTALL_DATA) $(srcdir)/docs/* "$(DESTDIR)$(docdir)/docs"
+	ln -sfn "$$(realpath -ms --relative-to='$(docdir)' '$(includedir)')" "$(DESTDIR)$(docdir)/include"
 
 # Libtool's archives name the prefix, which could then not be moved. Without them it cannot uninstall the libraries.
 install-exec-hook:
@@ -75,9 +76,11 @@ install-exec-hook:
 install-data-hook:
 	cd "$(DESTDIR)$(componentdir)" && rm -f $(notdir $(component_LTLIBRARIES))
 uninstall-local: uninstall-site-file
-	rm -rf "$(DESTDIR)$(docdir)/docs"
-	rm -f $(patsubst %.la,"$(DESTDIR)$(libdir)"/%.so*,$(lib_LTLIBRARIES)) \
-	    $(patsubst %.la,"$(DESTDIR)$(componentdir)"/%.so,$(notdir $(component_LTLIBRARIES)))
+	rm -f "$(DESTDIR)$(docdir)/include" $(addprefix "$(DESTDIR)$(docdir)/docs"/,$(notdir $(wildcard $(srcdir)/docs/*)))
+	for library in $(lib_LTLIBRARIES); do \
+	    for name in $$(sed -n "s/^library_names='\(.*\)'/\1/p" $$library); do rm -f "$(DESTDIR)$(libdir)/$$name"; done; \
+	done
+	rm -f $(patsubst %.la,"$(DESTDIR)$(componentdir)"/%.so,$(notdir $(component_LTLIBRARIES)))
 
 # For clang-tidy and editors.
 CLEANFILES += compile_flags.txt
