@@ -6,8 +6,8 @@
 //     bool test();
 //     void cancel();                      // optional
 //     bool wait();                        // optional
-//     static int priority_for(Host, const tenon_team_shape&, std::uint32_t operation, std::size_t size) noexcept;   //
-//     optional
+//     static int priority_for(Host, const tenon_team_shape&, std::uint32_t operation,
+//                             std::size_t size) noexcept;  // optional
 #pragma once
 
 #include <tenon/mca/coll.h>

@@ -8,7 +8,7 @@
 //     int workers();                              // optional: if there are fewer than were asked for
 //     bool withdraw(tenon_task&);                 // optional
 //     void stop();                                // optional
-//     tenon_worker_counters counters(int worker);  // optional
+//     tenon_worker_counters counters(int worker); // optional
 #pragma once
 
 #include <tenon/mca/scheduler.h>

@@ -215,7 +215,7 @@ Cases rcache_cases() {
          {"invalidate"}},
         {"card_that_is_full", "rcache.h, acquire: returns TENON_OK, or the registrar's status", pass_on_a_refusal},
         {"counts",
-         "rcache.h, count: each use is a hit or a miss; if it is absent, all counts are 0",
+         "rcache.h, counters: each use is a hit or a miss; if it is absent, all counts are 0",
          count_uses,
          {"counters"}},
         {"in_a_job", is_fresh, serve_a_transport},
