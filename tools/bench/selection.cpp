@@ -12,14 +12,13 @@
 namespace tenon::tools {
 namespace {
 
-constexpr std::size_t mebibyte = std::size_t{1} << 20;
 constexpr std::size_t largest_size = std::size_t{1} << 30;
 
 Benchmark sized(Benchmark benchmark, std::size_t bytes) {
     benchmark.bytes = bytes;
-    benchmark.name += bytes % mebibyte == 0 ? fmt::format("_{}MiB", bytes >> 20)
-                      : bytes % 1024 == 0   ? fmt::format("_{}KiB", bytes >> 10)
-                                            : fmt::format("_{}B", bytes);
+    benchmark.name += bytes % (1U << 20) == 0 ? fmt::format("_{}MiB", bytes >> 20)
+                      : bytes % 1024 == 0     ? fmt::format("_{}KiB", bytes >> 10)
+                                              : fmt::format("_{}B", bytes);
     return benchmark;
 }
 
