@@ -22,6 +22,13 @@ std::uint64_t calls_for(Experiment::Seconds wanted, std::uint64_t calls, Experim
     return next < 12 ? next : next - next % 12;
 }
 
+void add_pair(utils::PairedTest& test, std::array<Experiment::Seconds, 2>& times, std::size_t second_side,
+              Experiment::Seconds first, Experiment::Seconds second) {
+    times.at(second_side) += second;
+    times.at(1 - second_side) += first;
+    test.add(std::log(second_side == 1 ? second / first : first / second));
+}
+
 }  // namespace
 
 std::unique_ptr<Experiment> Experiment::of(const Job& job, const utils::Environment& environment,
@@ -55,9 +62,13 @@ Stint Experiment::next_for_world(const Stint& last, Seconds taken) {
     is_first_of_pair_ = !was_first_of_pair_;
     if (was_first_of_pair_) return {1 - last.side, last.calls};
 
-    const utils::Verdict verdict = test_.verdict();
+    // The log is about to gain the pair that ends here, and must give the same verdict.
+    auto test = test_;
+    auto times = times_;
+    if (was_pair_counted_) add_pair(test, times, last.side, first_time_, taken);
+    const utils::Verdict verdict = test.verdict();
     const bool has_worse_total =
-        verdict != utils::Verdict::no_difference && (times_[1] < times_[0]) != (verdict == utils::Verdict::b);
+        verdict != utils::Verdict::no_difference && (times[1] < times[0]) != (verdict == utils::Verdict::b);
     if (verdict != utils::Verdict::inconclusive && !has_worse_total &&
         job_.parameters()["experiment_keep_winner"].boolean())
         return {verdict == utils::Verdict::b ? 1U : 0U, Stint::for_good};
@@ -94,9 +105,7 @@ void Experiment::count_block(const Stint& block, Seconds taken) {
     if (was_first_of_pair_) return;
     ++pairs_;
     ++pair_number_;
-    times_.at(block.side) += taken;
-    times_.at(1 - block.side) += first_time_;
-    test_.add(std::log(block.side == 1 ? taken / first_time_ : first_time_ / taken));
+    add_pair(test_, times_, block.side, first_time_, taken);
 }
 
 void Experiment::conclude() const {
