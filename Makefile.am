@@ -58,7 +58,8 @@ EXTRA_DIST += test/abi/1.0 test/abi/abi.sh test/abi/layout.c test/abi/private.su
     test/modules/faulty_barrier.cpp test/modules/offload.cpp test/modules/planted.c test/modules/strict_transport.cpp \
     test/modules/transport.cpp test/packaging/cases.sh test/packaging/manual.sh test/packaging/package.sh test/packaging/users \
     test/packaging/vendor.sh test/programs/extension.cpp test/programs/late_files.cpp test/programs/stuck_pmix.cpp \
-    test/shmem/acts.c test/shmem/jobs.sh test/shmem/profiler.c test/shmem/programs.sh test/shmem/with_mpi.cpp
+    test/shmem/acts.c test/shmem/jobs.sh test/shmem/mpi_progress.cpp test/shmem/profiler.c test/shmem/programs.sh \
+    test/shmem/with_mpi.cpp
 
 if TESTS_ENABLED
 include test/Makefile.inc

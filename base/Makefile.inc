@@ -6,6 +6,8 @@ libinternal_la_SOURCES += \
     base/bootstrap/gathered.hpp \
     base/bootstrap/launcher.cpp \
     base/bootstrap/launcher.hpp \
+    base/bootstrap/mpi_progress.cpp \
+    base/bootstrap/mpi_progress.hpp \
     base/bootstrap/pmix_client.cpp \
     base/bootstrap/pmix_info.hpp \
     base/bootstrap/pmix_session.cpp \
@@ -85,6 +87,8 @@ libinternal_la_SOURCES += \
     base/node/node_memory.cpp \
     base/node/node_memory.hpp \
     base/node/sighting.hpp \
+    base/oversight/idle_detector.cpp \
+    base/oversight/idle_detector.hpp \
     base/oversight/lookout.cpp \
     base/oversight/lookout.hpp \
     base/oversight/socket.cpp \
@@ -143,6 +147,8 @@ libinternal_la_SOURCES += \
     base/runtime/component_services.hpp \
     base/runtime/configure.cpp \
     base/runtime/configure.hpp \
+    base/runtime/deferred_shutdown.cpp \
+    base/runtime/deferred_shutdown.hpp \
     base/runtime/exit_watch.cpp \
     base/runtime/exit_watch.hpp \
     base/runtime/explain.cpp \
@@ -157,6 +163,7 @@ libinternal_la_SOURCES += \
     base/runtime/receipt.cpp \
     base/runtime/receipt.hpp \
     base/runtime/runtime.cpp \
+    base/runtime/shutdown.cpp \
     base/runtime/startup.cpp \
     base/runtime/startup.hpp \
     base/runtime/trace_file.cpp \

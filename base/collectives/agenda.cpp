@@ -21,9 +21,6 @@ constexpr std::uint64_t closings = 4;
 // Over TCP they take about as long as the exchange of the largest eager message.
 constexpr int looks_at_network = 128;
 
-// Serial numbers stay below these, and verdicts take the highest.
-constexpr std::uint64_t first_closing = std::uint64_t{1} << 62;
-
 }  // namespace
 
 Agenda::Agenda(Switchboard& switchboard, const Transfers::Means& means, TeamPost& post, RollCall& roll_call)
@@ -141,7 +138,12 @@ std::optional<UnfinishedCall> Agenda::unfinished() {
     if (!lock || queue_.empty() || queue_.front()->phase_ != Collective::Phase::running) return std::nullopt;
     const Collective& work = *queue_.front();
     const std::uint64_t earlier = referee_.stamp().generation << 48;
-    return UnfinishedCall{post_.id(), earlier + work.number_, earlier + made_, work.name(), work.round()};
+    return UnfinishedCall{.team = post_.id(),
+                          .call = earlier + work.number_,
+                          .last_made = earlier + made_,
+                          .name = work.name(),
+                          .round = work.round(),
+                          .is_fetching = transfers_.is_fetching()};
 }
 
 void Agenda::fail(const std::exception_ptr& error) noexcept {
@@ -238,6 +240,7 @@ bool Agenda::stand_aside(Ended& ended) {
     }
     if (all_stand_aside_ && !queue_.empty()) {
         has_failed_ = true;
+        referee_.clear_digest();
         end_all(verdict->error, ended);
     }
     return true;
@@ -252,7 +255,7 @@ void Agenda::look_after_the_end() {
         report_lost("a collective", referee_.verdict()->error);
     while (when_all_closed_ && closings_heard_ == closings_answered_) {
         if (closings_heard_ == closings) return std::exchange(when_all_closed_, nullptr)();
-        roll_call_.answer(first_closing + closings_answered_++, [this] { ++closings_heard_; });
+        roll_call_.answer(RollCall::first_closing + closings_answered_++, [this] { ++closings_heard_; });
     }
 }
 
@@ -290,6 +293,7 @@ void Agenda::give_up(Ended& ended) noexcept {
 
 void Agenda::break_down(const std::exception_ptr& error, Ended& ended) noexcept {
     if (!breakdown_) breakdown_ = error;
+    referee_.clear_digest();
     end_all(error, ended);
     transfers_.abandon();
     update_state();

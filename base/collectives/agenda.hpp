@@ -74,6 +74,7 @@ public:
     bool advance(bool may_run_program_code) override;
     void review() override;
     std::optional<UnfinishedCall> unfinished() override;
+    [[nodiscard]] std::uint64_t digest() const noexcept override { return referee_.digest(); }
     void fail(const std::exception_ptr& error) noexcept override;
 
 private:

@@ -71,6 +71,7 @@ void Referee::answer_questions() {
 void Referee::start_over() {
     stamp_ = {.generation = stamp_.generation + 1};
     asked_ = {};
+    clear_digest();
     watched_ = 0;
     earliest_objection_.reset();
     verdict_.reset();
@@ -127,7 +128,7 @@ void Referee::judge(const Note& note) {
         return;
     }
     switch (note.heading.fault) {
-        case Fault::usage: verdict_ = {number, std::make_exception_ptr(UsageError(note.text))}; break;
+        case Fault::usage: verdict_ = {number, std::make_exception_ptr(Disagreement(note.text))}; break;
         case Fault::setting: verdict_ = {number, std::make_exception_ptr(SettingError(note.text))}; break;
         case Fault::memory: verdict_ = {number, std::make_exception_ptr(OutOfMemory(note.text))}; break;
         default: verdict_ = {number, std::make_exception_ptr(Error(note.text))};

@@ -4,6 +4,7 @@
 #include "base/collectives/team_post.hpp"
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <exception>
 #include <optional>
@@ -40,8 +41,16 @@ public:
         unrecorded_ = &call;
     }
     void record() {
-        if (unrecorded_ != nullptr) history_[stamp_.number % history_.size()] = *std::exchange(unrecorded_, nullptr);
+        if (unrecorded_ == nullptr) return;
+        history_[stamp_.number % history_.size()] = *std::exchange(unrecorded_, nullptr);
+        digest_.store(utils::mix(digest(), stamp_.signature), std::memory_order_relaxed);
     }
+
+    /// A hash of the calls that have begun since it was last cleared, or 0 for none. It needs no lock.
+    [[nodiscard]] std::uint64_t digest() const noexcept { return digest_.load(std::memory_order_relaxed); }
+
+    /// When the program has been given the error of a call that failed, and so knows that the ranks' calls may differ.
+    void clear_digest() noexcept { digest_.store(0, std::memory_order_relaxed); }
 
     /// Call it now and then while the last call is unfinished.
     void watch();
@@ -90,6 +99,7 @@ private:
     TeamPost& post_;
     Stamp stamp_;
     const Call* unrecorded_ = nullptr;
+    std::atomic<std::uint64_t> digest_ = 0;
     std::array<Call, 2 * longest_lead> history_;
     std::array<std::uint64_t, 2 * longest_lead> asked_{};  // the numbers that the next rank has been asked about
     std::uint64_t watched_ = 0;

@@ -19,34 +19,41 @@ RollCall::RollCall(TeamPost& post)
 
 void RollCall::hear(const Packet& packet) {
     utils::Bytes payload = packet.payload;
-    const auto number = utils::take<std::uint64_t>(payload);
+    const auto message = utils::take<Message>(payload);
     const std::scoped_lock lock(mutex_);
     if (packet.source == parent_) {
-        spread(number);
+        spread(message);
     } else {
-        count(number);
+        count(message);
     }
 }
 
 void RollCall::answer(std::uint64_t number, std::function<void()> when_all) {
-    const std::scoped_lock lock(mutex_);
-    entries_[number].when_all = std::move(when_all);
-    count(number);
+    add_up(number, 0, [when_all = std::move(when_all)](std::uint64_t /*sum*/) { when_all(); });
 }
 
-void RollCall::count(std::uint64_t number) {
-    if (++entries_[number].answers <= children_.size()) return;
+void RollCall::add_up(std::uint64_t number, std::uint64_t value, std::function<void(std::uint64_t)> when_all) {
+    const std::scoped_lock lock(mutex_);
+    entries_[number].when_all = std::move(when_all);
+    count({number, value});
+}
+
+void RollCall::count(Message answer) {
+    Entry& entry = entries_[answer.number];
+    entry.sum += answer.sum;
+    if (++entry.answers <= children_.size()) return;
+    const Message of_subtree{answer.number, entry.sum};
     if (parent_ < 0) {
-        spread(number);
+        spread(of_subtree);
     } else {
-        post_.send(parent_, PacketKind::roll_call, utils::bytes_of(number));
+        post_.send(parent_, PacketKind::roll_call, utils::bytes_of(of_subtree));
     }
 }
 
-void RollCall::spread(std::uint64_t number) {
-    const auto entry = entries_.extract(number);
-    for (const int child : children_) post_.send(child, PacketKind::roll_call, utils::bytes_of(number));
-    if (entry && entry.mapped().when_all) entry.mapped().when_all();
+void RollCall::spread(Message news) {
+    const auto entry = entries_.extract(news.number);
+    for (const int child : children_) post_.send(child, PacketKind::roll_call, utils::bytes_of(news));
+    if (entry && entry.mapped().when_all) entry.mapped().when_all(news.sum);
 }
 
 bool RollCall::owes_news() const {

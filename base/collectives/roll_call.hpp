@@ -14,10 +14,18 @@ namespace tenon::base {
 /// news comes back down, as ranks poll. If every rank answers to A before B, every rank hears of A before B.
 class RollCall {
 public:
+    /// A team's serial numbers stay below these ranges, and the Agenda's verdicts take the highest numbers.
+    static constexpr std::uint64_t first_wave = std::uint64_t{1} << 60;  ///< of the IdleDetector
+    static constexpr std::uint64_t first_of_shutdown = std::uint64_t{1} << 61;
+    static constexpr std::uint64_t first_closing = std::uint64_t{1} << 62;
+
     explicit RollCall(TeamPost& post);
 
     /// Once on each rank for a number. `when_all` runs on any thread, perhaps this one now, and must not wait.
     void answer(std::uint64_t number, std::function<void()> when_all);
+
+    /// The same, and `when_all` gets the sum of all ranks' `value`, modulo 2^64.
+    void add_up(std::uint64_t number, std::uint64_t value, std::function<void(std::uint64_t sum)> when_all);
 
     void hear(const Packet& packet);
 
@@ -27,11 +35,18 @@ public:
 private:
     struct Entry {
         std::size_t answers = 0;  // this rank's own, and one for each child's subtree
-        std::function<void()> when_all;
+        std::uint64_t sum = 0;
+        std::function<void(std::uint64_t)> when_all;
     };
 
-    void count(std::uint64_t number);
-    void spread(std::uint64_t number);
+    /// Up the tree it has a subtree's sum, and down the tree the whole.
+    struct Message {
+        std::uint64_t number;
+        std::uint64_t sum;
+    };
+
+    void count(Message answer);
+    void spread(Message news);
 
     TeamPost& post_;
     int parent_;  // -1 at the root

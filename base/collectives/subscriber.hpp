@@ -25,6 +25,9 @@ public:
     virtual void review() = 0;
     virtual std::optional<UnfinishedCall> unfinished() = 0;
 
+    /// A hash of its calls so far, which ranks that agree have alike once all have finished. 0 if there are none.
+    [[nodiscard]] virtual std::uint64_t digest() const noexcept { return 0; }
+
     /// The program makes no more calls.
     virtual void part() {}
 

@@ -1,5 +1,7 @@
 #include "base/collectives/switchboard.hpp"
 
+#include "utils/hash.hpp"
+
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
@@ -7,6 +9,20 @@
 #include <algorithm>
 
 namespace tenon::base {
+namespace {
+
+// A team's rank 0 takes away what all its other ranks should add. A pacer's channel has no calls of the program's.
+void add_digest(Switchboard::Digests& digests, Subscriber& subscriber) {
+    const std::uint64_t digest = subscriber.digest();
+    if (digest == 0) return;
+    const TeamPost& post = subscriber.post();
+    const std::uint64_t hash = utils::mix(utils::mix(digest, post.id()), 0);
+    const int weight = post.members().rank() == 0 ? 1 - post.members().size() : 1;
+    digests.own += hash;
+    if ((post.id() & Label::channel_bit) == 0) digests.checksum += hash * static_cast<std::uint64_t>(weight);
+}
+
+}  // namespace
 
 Switchboard::Switchboard(Messenger& messenger, Engine& engine, int rank, int ranks) : rank_(rank), ranks_(ranks) {
     for (const PacketKind kind :
@@ -39,7 +55,14 @@ void Switchboard::add(std::shared_ptr<Subscriber> subscriber) {
 
 void Switchboard::remove(std::uint64_t id) {
     const std::scoped_lock lock(lock_);
-    entries_.erase(id);
+    if (const auto removed = entries_.extract(id)) add_digest(of_removed_, *removed.mapped().subscriber);
+}
+
+Switchboard::Digests Switchboard::digests() {
+    const std::scoped_lock lock(lock_);
+    Digests digests = of_removed_;
+    for (const auto& [id, entry] : entries_) add_digest(digests, *entry.subscriber);
+    return digests;
 }
 
 void Switchboard::attend(std::uint64_t id) {

@@ -35,11 +35,21 @@ public:
     /// It leaves out a team whose lock stays taken.
     std::vector<UnfinishedCall> unfinished();
 
+    struct Digests {
+        /// Changes whenever this rank begins a call on any team.
+        std::uint64_t own = 0;
+
+        /// Once all ranks have finished their calls, theirs add up to 0, unless the ranks of some team have made
+        /// different calls and not all have been told. Teams that have ended count too.
+        std::uint64_t checksum = 0;
+    };
+    [[nodiscard]] Digests digests();
+
     /// The program makes no more calls.
     void part();
 
     /// And those that it has made have ended.
-    void leave() { is_leaving_ = true; }
+    void set_leaving(bool is_leaving) { is_leaving_ = is_leaving; }
     [[nodiscard]] bool is_leaving() const { return is_leaving_; }
 
     bool advance(bool may_run_program_code) override;
@@ -67,6 +77,7 @@ private:
     std::vector<std::shared_ptr<Subscriber>> listed_;
     std::atomic<std::size_t> listed_count_ = 0;  // spares a poll the lock at the end of the list
     std::exception_ptr failure_;
+    Digests of_removed_;
 };
 
 }  // namespace tenon::base

@@ -6,6 +6,7 @@
 
 #include <tenon/mca/team.h>
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <memory>
@@ -39,6 +40,9 @@ public:
         return ticket == TENON_ALL_TRANSFERS ? is_idle() : find(ticket) == nullptr;
     }
     [[nodiscard]] bool is_idle() const { return transfers_.empty(); }
+    [[nodiscard]] bool is_fetching() const {
+        return std::ranges::any_of(transfers_, [](const Transfer& one) { return one.fetch != nullptr; });
+    }
 
     void hear(const Packet& packet);
 

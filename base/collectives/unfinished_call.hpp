@@ -17,6 +17,7 @@ struct UnfinishedCall {
     unsigned round = 0;  ///< or 0
     std::shared_ptr<const Members> members = nullptr;
     std::string lacking = {};  ///< for named calls, which have no order: who lacks which
+    bool is_fetching = false;  ///< large data is on its way to this rank
 };
 
 }  // namespace tenon::base

@@ -20,12 +20,13 @@ constexpr const char* area_name = "board";
 using Clock = std::chrono::steady_clock;
 
 std::string Board::Failure::describe(const std::string& host) const {
-    constexpr std::array<std::string_view, 10> causes = {
+    constexpr std::array<std::string_view, 11> causes = {
         "has ended without shutting Tenon down",
         "has left the job because of an exception",
         "has exited with a failure",
         "has begun to shut Tenon down, without making a collective call that others wait in",
         "has destroyed a team, without making a collective call that others wait in",
+        "has given up its unfinished collectives or remote calls at the shutdown, because all ranks were only waiting",
         "has lost its transport",
         "is out of reach",
         "has aborted the job",

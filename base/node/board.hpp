@@ -29,6 +29,7 @@ public:
         exited,
         left_early,
         dropped_team,
+        gave_up,
         transport,
         unreachable,
         aborted,

@@ -1,9 +1,9 @@
 #include "base/oversight/stall_watch.hpp"
 
 #include "utils/at_scope_exit.hpp"
+#include "utils/cpu_times.hpp"
 #include "utils/hash.hpp"
 
-#include <ctime>
 #include <thread>
 
 namespace tenon::base {
@@ -21,15 +21,6 @@ constexpr nanoseconds longest_census = 10s;
 
 std::optional<nanoseconds> limit_in(const params::Value& value) {
     return value.is_set && value.duration().count() > 0 ? std::optional(value.duration()) : std::nullopt;
-}
-
-nanoseconds cpu_time_of_other_threads() {
-    const auto read = [](clockid_t clock) {
-        timespec time{};
-        ::clock_gettime(clock, &time);
-        return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec);
-    };
-    return read(CLOCK_PROCESS_CPUTIME_ID) - read(CLOCK_THREAD_CPUTIME_ID);
 }
 
 bool may_wait_for_tasks(Activity activity) {
@@ -56,7 +47,7 @@ const UnfinishedCall* call_behind(const Wait& what, const Vigil& vigil, std::spa
 // Nothing that this rank does brings a missing rank to the collective that it blocks in. Other waits get on while it
 // works.
 void keep_time(Vigil& vigil, nanoseconds gap, const Wait& what, std::uint64_t subject, std::uint64_t handled) {
-    const nanoseconds cpu_time = cpu_time_of_other_threads();
+    const nanoseconds cpu_time = utils::CpuTimes::now().of_other_threads;
     const bool computes =
         cpu_time - std::exchange(vigil.cpu_time, cpu_time) > gap / 4 && may_wait_for_tasks(what.activity);
     const bool has_handled = std::exchange(vigil.handled, handled) != handled;

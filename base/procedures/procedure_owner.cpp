@@ -1,6 +1,7 @@
 #include "base/procedures/procedure_owner.hpp"
 
 #include "base/collectives/arguments.hpp"
+#include "base/progress/lost_errors.hpp"
 #include "base/teams/team_hold.hpp"
 
 #include <tenon/error.hpp>
@@ -36,8 +37,8 @@ std::uint64_t agree_on_procedure(TeamState& team, const std::type_info& signatur
     const std::string first = team.share_text(own, 0);
     const TeamState::Objection other =
         team.first_objection(own == first ? "" : own).value_or(TeamState::Objection{0, own});
-    throw UsageError(fmt::format("the ranks of {} disagree on a procedure: rank 0 has {}, and rank {} has {}",
-                                 team.name(), first, other.rank, other.reason));
+    throw Disagreement(fmt::format("the ranks of {} disagree on a procedure: rank 0 has {}, and rank {} has {}",
+                                   team.name(), first, other.rank, other.reason));
 }
 
 ProcedureOwner::ProcedureOwner(std::shared_ptr<TeamHold> hold, std::uint64_t id,

@@ -128,6 +128,15 @@ struct Vigil {
     std::uint64_t subject = 0;  ///< the collective call that it is taken to wait for, or 0
 };
 
+/// Hears, now and then, from a thread that is in a long wait or in a loop of polls.
+class IdleObserver {
+public:
+    virtual void look() = 0;
+
+protected:
+    ~IdleObserver() = default;
+};
+
 /// Explains the waits that go wrong. Only waits that have left their fast path call it.
 class Overseer {
 public:

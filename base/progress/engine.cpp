@@ -27,6 +27,9 @@ constexpr auto failure_grace = 300ms;
 // A wait that never gets as far as sleeping turns impatient once in so many polls.
 constexpr unsigned polls_until_impatient = 4096;
 
+// A loop of the program's own is attended to once in so many polls, and a wait that yields polls the MPI as often.
+constexpr unsigned polls_between_chores = 64;
+
 // A plain store wakes nobody, so a wait that may depend on one sleeps only briefly.
 std::chrono::nanoseconds longest_sleep(Activity activity) {
     const bool may_not_be_woken = activity == Activity::memory || activity == Activity::condition ||
@@ -44,6 +47,14 @@ bool runs_tasks(Activity activity) {
            activity != Activity::closing;
 }
 
+// What such a wait is for takes its own time, without any rank doing anything.
+bool may_be_idle(Activity activity) { return activity != Activity::transfer && activity != Activity::file; }
+
+bool is_collective(Activity activity) {
+    return activity == Activity::barrier || activity == Activity::collective || activity == Activity::seal ||
+           activity == Activity::drain;
+}
+
 }  // namespace
 
 Engine::Engine(Board& board, int rank, utils::WaitPolicy policy, std::chrono::nanoseconds tick_period)
@@ -54,6 +65,7 @@ bool Engine::Waiting::help(bool is_impatient) {
     const bool has_helped =
         runs_tasks(what_.activity) && !this_thread.in_handler &&
         engine_.tasks_->help(what_.helping == nullptr ? Helping::any : *what_.helping, is_impatient);
+    if (has_helped) ++this_thread.steps;
     if (has_helped && vigil_) vigil_->has_run_tasks = true;
     return has_helped;
 }
@@ -61,7 +73,16 @@ bool Engine::Waiting::help(bool is_impatient) {
 // Messages that never stop must not starve the tasks, or hide a dead rank.
 void Engine::Waiting::attend_to_the_rest() {
     help(busy_polls_ % polls_until_impatient == 0);
+    poll_mpi();
     keep_vigil();
+}
+
+// Returns how long the wait may sleep. A wait for a future is taken to be for a collective while any is unfinished.
+std::chrono::nanoseconds Engine::Waiting::poll_mpi() {
+    const std::chrono::nanoseconds longest = longest_sleep(what_.activity);
+    if (!engine_.mpi_) return longest;
+    const bool awaits_collective = what_.activity == Activity::future && engine_.collectives_->is_busy();
+    return std::min(longest, engine_.mpi_->poll(awaits_collective || is_collective(what_.activity)).value_or(longest));
 }
 
 void Engine::Waiting::keep_vigil() {
@@ -69,6 +90,7 @@ void Engine::Waiting::keep_vigil() {
     engine_.board_.post(what_.activity);
     engine_.look_for_failures();
     engine_.overseer_->look(what_, *vigil_);
+    if (engine_.idle_observer_ != nullptr && may_be_idle(what_.activity)) engine_.idle_observer_->look();
 }
 
 void Engine::Waiting::end_vigil() noexcept {
@@ -78,7 +100,10 @@ void Engine::Waiting::end_vigil() noexcept {
 
 void Engine::Waiting::help_or_pause(unsigned looks) {
     const bool is_overdue = ++idle_polls_ % polls_until_impatient == 0;  // it may never get as far as sleeping
-    if (is_overdue) keep_vigil();
+    if (is_overdue) {
+        poll_mpi();
+        keep_vigil();
+    }
     if (help(waiter_.sleeping() || (is_overdue && waiter_.lingering()))) {
         waiter_.restart();
         return;
@@ -94,6 +119,9 @@ void Engine::Waiting::help_or_pause(unsigned looks) {
     } else if (waiter_.sleeping()) {
         engine_.attendance_.note_sleep();
         keep_vigil();
+        return waiter_.pause(poll_mpi());
+    } else if (idle_polls_ % polls_between_chores == 0) {
+        poll_mpi();
     }
     waiter_.pause(longest_sleep(what_.activity));
 }
@@ -103,9 +131,9 @@ bool Engine::poll() {
         throw_if_failed({Activity::none});
     const bool moved = communicate();
     attendance_.note_leaving();
-    if (this_thread.polls % 64 == 0) look_for_failures();
-    const bool is_impatient = this_thread.polls % polls_until_impatient == 0;
-    if ((!this_thread.in_handler && tasks_->help(Helping::any, is_impatient)) || moved) return true;
+    if (this_thread.polls % polls_between_chores == 0) look_for_failures();
+    attend_to_loop();
+    if (run_task_in_poll() || moved) return true;
     if (!may_spin()) ::sched_yield();
     return false;
 }
@@ -115,6 +143,7 @@ void Engine::poll_collectives() {
     attendance_.note_poll();
     const bool moved = messages_->collect();
     attendance_.note_leaving();
+    attend_to_loop();
     if (!collectives_->advance(true) && !moved && !may_spin()) ::sched_yield();
 }
 
@@ -122,11 +151,25 @@ void Engine::poll_answers() {
     attendance_.note_poll();
     const bool moved = calls_->receive();
     attendance_.note_leaving();
-    const bool is_impatient = this_thread.polls % polls_until_impatient == 0;
-    if ((calls_->has_queued() && !this_thread.in_handler && tasks_->help(Helping::any, is_impatient)) || moved) return;
-    if (this_thread.polls % 64 == 0) look_for_dead_ranks();
+    attend_to_loop();
+    if ((calls_->has_queued() && run_task_in_poll()) || moved) return;
+    if (this_thread.polls % polls_between_chores == 0) look_for_dead_ranks();
     if (has_failure()) pass_on_failure({Activity::call});
     if (!may_spin()) ::sched_yield();
+}
+
+bool Engine::run_task_in_poll() {
+    const bool is_impatient = this_thread.polls % polls_until_impatient == 0;
+    const bool has_run = !this_thread.in_handler && tasks_->help(Helping::any, is_impatient);
+    if (has_run) ++this_thread.steps;
+    return has_run;
+}
+
+// What a long wait would do, for a program that waits in a loop of its own.
+void Engine::attend_to_loop() {
+    if (++this_thread.loop_polls % polls_between_chores != 0) return;
+    if (mpi_) mpi_->poll(collectives_->is_busy());
+    if (idle_observer_ != nullptr && !this_thread.in_handler) idle_observer_->look();
 }
 
 bool Engine::collect_in_background() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/bootstrap/mpi_progress.hpp"
 #include "base/node/board.hpp"
 #include "base/progress/attendance.hpp"
 #include "base/progress/duties.hpp"
@@ -13,6 +14,7 @@
 #include <cstdint>
 #include <exception>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 
@@ -29,6 +31,7 @@ public:
     void attach(TaskProgress& tasks) { tasks_ = &tasks; }
     void attach(CallProgress& calls) { calls_ = &calls; }
     void attach(Overseer& overseer) { overseer_ = &overseer; }
+    void attach(IdleObserver& observer) { idle_observer_ = &observer; }
     void attach(Trace& trace) { trace_ = &trace; }
 
     /// Null unless the job is traced.
@@ -151,6 +154,7 @@ private:
               what_(what),
               waiter_(engine.board_.doorbell(), engine.policy_),
               span_(engine.trace_, Trace::Category::wait, engine.trace_ == nullptr ? nullptr : name_of(what.activity)) {
+            ++this_thread.steps;
         }
         Waiting(const Waiting&) = delete;
         Waiting& operator=(const Waiting&) = delete;
@@ -196,6 +200,7 @@ private:
         bool help(bool is_impatient);
         void help_or_pause(unsigned looks);
         void attend_to_the_rest();
+        std::chrono::nanoseconds poll_mpi();
         void keep_vigil();
         void end_vigil() noexcept;
 
@@ -225,6 +230,8 @@ private:
         return background_work_.load(std::memory_order_relaxed) != 0;
     }
 
+    bool run_task_in_poll();
+    void attend_to_loop();
     void look_for_failures();
     void look_for_dead_ranks();
 
@@ -245,6 +252,7 @@ private:
     TaskProgress* tasks_ = nullptr;
     CallProgress* calls_ = nullptr;
     Overseer* overseer_ = nullptr;
+    IdleObserver* idle_observer_ = nullptr;
     Trace* trace_ = nullptr;
     std::atomic<int> background_work_ = 0;
     std::atomic<bool> closed_ = false;
@@ -252,7 +260,8 @@ private:
     std::atomic<std::chrono::steady_clock::time_point> next_look_{};
     std::atomic<bool> has_deferred_ = false;
     std::mutex errors_mutex_;
-    std::map<const void*, std::exception_ptr> errors_;  // by thread
+    std::map<const void*, std::exception_ptr> errors_;              // by thread
+    const std::unique_ptr<MpiProgress> mpi_ = MpiProgress::find();  // null in a process without MPI
     Attendance attendance_;
     Ticker ticker_;
 };

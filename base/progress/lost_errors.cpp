@@ -1,5 +1,6 @@
 #include "base/progress/lost_errors.hpp"
 
+#include "base/runtime/exit_watch.hpp"
 #include "utils/log.hpp"
 
 #include <fmt/core.h>
@@ -16,8 +17,21 @@ std::string message_of(const std::exception_ptr& error) {
     }
 }
 
+bool is_disagreement(const std::exception_ptr& error) noexcept {
+    try {
+        std::rethrow_exception(error);
+    } catch (const Disagreement&) {
+        return true;
+    } catch (...) {
+        return false;
+    }
+}
+
 void report_lost(std::string_view source, const std::exception_ptr& error) noexcept {
-    utils::report(fmt::format("nobody collected an exception from {}: {}", source, message_of(error)));
+    const bool is_fatal = is_disagreement(error);
+    if (is_fatal) fail_at_exit();
+    utils::report(fmt::format("nobody collected an exception from {}{}: {}", source,
+                              is_fatal ? ", so the job will fail" : "", message_of(error)));
 }
 
 }  // namespace tenon::base

@@ -35,6 +35,9 @@ struct ThreadState {
     /// Tasks below it get another stack. It is the highest value until it is known.
     std::uintptr_t stack_floor = UINTPTR_MAX;
     int spare_stacks = 0;
+
+    std::uint64_t steps = 0;       ///< waits begun and tasks run; it stands still while the thread is idle
+    std::uint64_t loop_polls = 0;  ///< the program's own calls of `poll` and `ready`
 };
 
 // Reaching it costs one instruction. The price is a few bytes of the room that glibc keeps for libraries loaded late.

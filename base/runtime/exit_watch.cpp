@@ -1,5 +1,7 @@
 #include "base/runtime/exit_watch.hpp"
 
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdlib>
 
@@ -7,9 +9,15 @@ namespace tenon::base {
 namespace {
 
 std::atomic<int> exit_status = 0;
+std::atomic<bool> has_called_exit = false;
+std::atomic<pid_t> failing_process = 0;  // a child of fork() inherits the handlers, and keeps its own status
 
 void register_handler() {
-    ::on_exit([](int status, void* /*argument*/) { exit_status = status; }, nullptr);
+    const auto note = [](int status, void* /*argument*/) {
+        exit_status = status;
+        has_called_exit = true;
+    };
+    ::on_exit(note, nullptr);
 }
 
 // Handlers run in reverse order, so a static Runtime is destroyed before one that its own constructor registered. But
@@ -25,6 +33,16 @@ struct LateRegistrar {
 
 void watch_for_exit() { thread_local const LateRegistrar registrar; }
 
+bool is_exiting() { return has_called_exit; }
+
 bool is_exiting_with_failure() { return exit_status != 0; }
+
+// glibc lets a handler call exit() again. It then runs the remaining handlers, and uses the new status.
+void fail_at_exit() noexcept {
+    const auto fail = [](int status, void* /*argument*/) {
+        if ((status & 0xff) == 0 && failing_process == ::getpid()) std::exit(EXIT_FAILURE);
+    };
+    if (failing_process.exchange(::getpid()) != ::getpid()) ::on_exit(fail, nullptr);
+}
 
 }  // namespace tenon::base

@@ -8,6 +8,7 @@
 #include "base/messages/post_office.hpp"
 #include "base/node/board.hpp"
 #include "base/node/node_memory.hpp"
+#include "base/oversight/idle_detector.hpp"
 #include "base/oversight/stall_watch.hpp"
 #include "base/procedures/exchange.hpp"
 #include "base/progress/engine.hpp"
@@ -24,6 +25,7 @@
 #include <unistd.h>
 
 #include <exception>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -87,7 +89,9 @@ public:
         }
     }
 
-    /// Collective, unless this rank or the job is failing.
+    /// Collective, unless this rank or the job is failing. If all other ranks are waiting for something else, it
+    /// returns early and goes on in the background: they may be waiting for this rank, which is about to exit with a
+    /// failure.
     void shut_down() noexcept;
 
     [[noreturn]] void abort(int status, const std::string& message) noexcept;
@@ -100,13 +104,24 @@ private:
 
     [[nodiscard]] bool is_forked() const { return ::getpid() != process_; }
     [[noreturn]] void leave_at_once(Board::Cause cause, int status, const std::string& message) noexcept;
-    void finish_work();
+
+    // The steps of `shut_down`, in shutdown.cpp:
+    void attempt(const std::function<void()>& steps) noexcept;
+    void finish_own_work();
+    void wait_for_own(const std::function<bool()>& has_finished);
+    void announce_arrival();
+    bool wait_for_arrivals();
+    void go_on_in_background();
     void leave_together();
+    void summarise();
+    void close_parts() noexcept;
     void expect_partings();
     void wait_for_last_packets();
 
     const pid_t process_ = ::getpid();
     const int exceptions_at_start_ = std::uncaught_exceptions();
+    std::atomic<bool> all_have_arrived_ = false;  // at the shutdown; it publishes the next
+    bool do_calls_differ_ = false;
     std::atomic<bool> all_are_leaving_ = false;
     std::shared_ptr<Job> immortal_;  // set when destroying the parts would block, or harm another process
 
@@ -140,6 +155,7 @@ private:
     std::unique_ptr<Placement> placement_;
     std::unique_ptr<TaskPool> tasks_;
     std::unique_ptr<Exchange> exchange_;
+    std::unique_ptr<IdleDetector> idle_detector_;
     std::unique_ptr<TraceFile> trace_file_;
     std::unique_ptr<Sentry> sentry_;  // null unless a transport needs one
 };

@@ -4,6 +4,7 @@
 #include "base/bootstrap/launcher.hpp"
 #include "base/pacer/mover.hpp"
 #include "base/runtime/configure.hpp"
+#include "base/runtime/deferred_shutdown.hpp"
 #include "base/runtime/exit_watch.hpp"
 #include "base/runtime/explain.hpp"
 #include "base/runtime/open_transports.hpp"
@@ -38,6 +39,7 @@ InstructionSet instruction_set_for(const params::Parameter& parameter) {
 
 std::shared_ptr<Job> Startup::run(const std::map<std::string, std::string>& program_settings,
                                   const Gathering* gathering) {
+    await_deferred_shutdowns();
     watch_for_exit();
     auto job = std::make_shared<Job>();
     Startup startup(*job, gathering);
@@ -228,6 +230,8 @@ void Startup::build_parts() {
     start_scheduler();
     const Members world(job_.place().rank, job_.place().size);
     job_.exchange_ = std::make_unique<Exchange>(*job_.post_office_, *job_.tasks_, world);
+    job_.idle_detector_ = std::make_unique<IdleDetector>(*job_.engine_, job_.world_->roll_call(), *job_.switchboard_,
+                                                         *job_.post_office_, *job_.tasks_);
     if (job_.trace_) {
         const params::Parameter& file = parameters.at("trace_file");
         job_.trace_file_ = std::make_unique<TraceFile>(file, job_.path_in("trace_file"), *job_.trace_,

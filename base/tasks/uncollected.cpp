@@ -43,7 +43,8 @@ void Uncollected::close() noexcept {
 }
 
 void Uncollected::report_locked(const Entry& entry) noexcept {
-    if (++lost_ <= most_printed || is_closed_) report_lost(entry.source, entry.error);
+    const bool is_first_disagreement = is_disagreement(entry.error) && !std::exchange(has_lost_disagreement_, true);
+    if (is_first_disagreement || ++lost_ <= most_printed || is_closed_) report_lost(entry.source, entry.error);
 }
 
 }  // namespace tenon::base

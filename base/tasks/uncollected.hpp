@@ -31,6 +31,7 @@ private:
     std::mutex mutex_;
     std::map<const void*, Entry> entries_;
     std::uint64_t lost_ = 0;
+    bool has_lost_disagreement_ = false;
     bool is_closed_ = false;
 };
 

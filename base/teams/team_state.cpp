@@ -237,7 +237,7 @@ void TeamState::start_over() {
             highest(std::array{failure.calls_made, ~failure.calls_made, serial_},
                     {.name = "the first call after a failed one"});
         if (most != ~inverse_of_least) {
-            throw UsageError(
+            throw Disagreement(
                 fmt::format("{} cannot go on, because its ranks had made different numbers of calls when this "
                             "happened: {}",
                             name(), message_of(failure.error)));

@@ -172,7 +172,7 @@ Target message_target() {
                  transfer(4, Words{0, 0, 0, 40, 0}),
              transfer(0, one) + transfer(2, Words{0, 0, 0, 40, 1 + (8 * one << 32)}) + transfer(1, one),
              packet(Addressee::team, PacketKind::dispute, base::Stamp{0, 1, 5}, one) +
-                 packet(Addressee::team, PacketKind::roll_call, one),
+                 packet(Addressee::team, PacketKind::roll_call, one, one),
              packet(Addressee::pacer, PacketKind::pacing, 32 * one << 32, one, one,
                     base::Outline{4, {4, {}}, {}, 0, 0, 0}, 2 * one, one, one),
              packet(Addressee::codec, PacketKind::single, one, one, 'k', one, true, one, 'v', one, 7, one, 'c')}};

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <thread>
 
 namespace tenon::test {
@@ -21,6 +22,8 @@ void wait_for_last_rank(Runtime& runtime, const std::string& how) {
         if (how == "drain") box.drain();
         if (how == "memory") cells.wait_until(0, [](int value) { return value != 0; });
         while (how == "send") box.send(world.size() - 1, std::string(1'000'000, 'x'));
+        if (how == "condition") runtime.wait_until([] { return false; });
+        if (how == "task") runtime.spawn([&] { cells.wait_until(0, [](int value) { return value != 0; }); }).get();
         while (how == "poll") runtime.poll();
     } catch (const PeerFailed& error) {
         say("PeerFailed ", error.rank(), ": ", error.what());
@@ -39,6 +42,70 @@ int fail(const Arguments& arguments) {
     if (how == "abort") runtime.abort(5, "out of <luck>");
     if (how == "terminate") std::thread([] { throw std::runtime_error("nobody catches this"); }).join();
     return 7;
+}
+
+/// Rank 2 returns 7. Rank 1 waits for a word from it, and rank 0 in a barrier with rank 1. With an argument, rank 2
+/// also leaves a barrier of the world unfinished.
+int return_behind_chain(const Arguments& arguments) {
+    Runtime runtime;
+    const Team& world = runtime.world();
+    const auto cells = world.allocate<int>(1);
+    const Team pair = world.subset({0, 1});
+    if (!pair && !arguments.empty()) std::ignore = world.barrier_async();
+    if (!pair) return 7;
+    if (world.rank() == 1) cells.wait_until(0, [](int value) { return value != 0; });
+    pair.barrier();
+    return 0;
+}
+
+/// Rank 1 returns 0 at once. Rank 0 waits until that rank is past its Runtime, which a file shows, and then uses its
+/// memory. Both then start another Runtime.
+int wait_for_file(const Arguments& /*arguments*/) {
+    {
+        Runtime runtime;
+        const auto cells = runtime.world().allocate<int>(1);
+        cells.local()[0] = 40 + runtime.world().rank();
+        runtime.world().barrier();
+        if (runtime.world().rank() == 0) {
+            runtime.wait_until([] { return std::filesystem::exists("past"); });
+            say(cells.get(1, 0));
+        }
+    }
+    const std::ofstream past("past");
+    Runtime next;
+    say(next.world().allreduce(1, sum));
+    return 0;
+}
+
+/// Rank 0 is busy for three seconds in the way of the argument, and then makes a file. All look for it after the
+/// Runtime.
+int work_for_long(const Arguments& arguments) {
+    using Clock = std::chrono::steady_clock;
+    const std::string& how = arguments.at(0);
+    {
+        Runtime runtime(Settings{{"scheduler_workers", "2"}});
+        const Clock::time_point end = Clock::now() + std::chrono::seconds(3);
+        if (runtime.world().rank() == 0) {
+            while (how == "compute-and-poll" && Clock::now() < end) {
+                for (const auto step = Clock::now() + std::chrono::microseconds(500); Clock::now() < step;) {
+                }
+                runtime.poll();
+            }
+            if (how == "task") {
+                std::atomic<bool> has_begun = false;
+                Future<void> task = runtime.spawn([&] {
+                    has_begun = true;
+                    std::this_thread::sleep_until(end);
+                });
+                while (!has_begun) ::sched_yield();
+                task.get();
+            }
+            std::this_thread::sleep_until(end);
+            const std::ofstream made(how);
+        }
+    }
+    say(std::filesystem::exists(how) ? "there" : "missing");
+    return 0;
 }
 
 /// The last rank throws, and takes a while before it says so.
@@ -92,6 +159,9 @@ Scenarios failure_scenarios() {
     return {{"fail", fail},
             {"exit-with-static-runtime", exit_with_static_runtime},
             {"throw-beside-endless-task", throw_beside_endless_task},
+            {"return-behind-chain", return_behind_chain},
+            {"wait-for-file", wait_for_file},
+            {"work-for-long", work_for_long},
             {"unwind-slowly", unwind_slowly},
             {"toil", toil}};
 }

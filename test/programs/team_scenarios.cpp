@@ -90,14 +90,35 @@ int broadcast_then_reduce(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// Each rank broadcasts as the root, in the job's last call.
-int all_as_root(const Arguments& /*arguments*/) {
+Future<void> sum_in_coroutine(const Team& team, std::vector<int>& data) { co_await team.allreduce_async(data, sum); }
+
+/// HOW world|dropped|kept: the ranks disagree in the last call on the world, on a team that then ends, or on one that
+/// outlives the Runtime. No rank catches an error, and each returns 0.
+int disagree_at_last(const Arguments& arguments) {
+    const std::string& how = arguments.at(0);
+    std::vector<int> data;
+    Team kept;
     Runtime runtime;
-    int value = 0;
+    const Team team = arguments.at(1) == "world" ? runtime.world() : runtime.world().split(0);
+    if (arguments.at(1) == "kept") kept = team;
+    data.resize(team.rank() == 0 ? 1 : 2);
+    if (how == "roots") team.broadcast(data[0], team.rank());
+    if (how == "extra" && team.rank() == 0) team.broadcast(data[0], 0);
+    if (how == "dropped-future") std::ignore = team.allreduce_async(data, sum);
+    if (how == "dropped-coroutine") sum_in_coroutine(team, data).wait();
+    if (how == "dropped-name") team.allreduce_async(data, sum, {.name = "w"}).wait();
+    if (how == "deserted-future" && team.rank() == 0) std::ignore = team.barrier_async();
+    return 0;
+}
+
+/// All ranks catch the error of the job's last call.
+int catch_at_last(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    std::vector<int> data(runtime.world().rank() == 0 ? 1 : 2);
     try {
-        runtime.world().broadcast(value, runtime.world().rank());
+        runtime.world().allreduce(data, sum);
     } catch (const UsageError& error) {
-        std::cerr << error.what() + std::string("\n");
+        say(error.what());
     }
     return 0;
 }
@@ -240,7 +261,8 @@ Scenarios team_scenarios() {
             {"desert-team", desert_team},
             {"leave-unfinished", leave_unfinished},
             {"broadcast-then-reduce", broadcast_then_reduce},
-            {"all-as-root", all_as_root},
+            {"disagree-at-last", disagree_at_last},
+            {"catch-at-last", catch_at_last},
             {"break-world", break_world},
             {"fill-in-turn", fill_in_turn},
             {"move-huge", move_huge}};

@@ -96,11 +96,16 @@ the_wrappers_take_the_flags_of_others() {
         ! oshrun -np 2 --map-by node true 2>said && grep 'is not offered' said && ! oshrun -np 2>said && grep 'needs 1' said
 }
 
-# a_program_mixes_mpi_and_tenon openmpi|mpich
-a_program_mixes_mpi_and_tenon() {
+# build_with_mpi openmpi|mpich SOURCE PROGRAM
+build_with_mpi() {
     echo '#include <mpi.h>' | "mpicxx.$1" -E -x c++ - >/dev/null || skip "there is no mpicxx.$1"
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 UCX_TLS=sm,self
-    "mpicxx.$1" -std=c++20 -DOMPI_SKIP_MPICXX "$here/with_mpi.cpp" $(pkg-config --cflags --libs tenon-shmem) $LDFLAGS -o mixed || return 1
+    "mpicxx.$1" -std=c++20 -DOMPI_SKIP_MPICXX "$here/$2" $(pkg-config --cflags --libs tenon-shmem) $LDFLAGS -o "$3"
+}
+
+# a_program_mixes_mpi_and_tenon openmpi|mpich
+a_program_mixes_mpi_and_tenon() {
+    build_with_mpi "$1" with_mpi.cpp mixed || return 1
     if [ "$1" = openmpi ]; then
         echo 'int main() { MPI_Init(0, 0); shmem_init(); shmem_finalize(); MPI_Finalize(); }' |
             mpicc.openmpi -include mpi.h -include shmem.h -x c - $(pkg-config --cflags --libs tenon-shmem) $LDFLAGS -o hybrid &&
@@ -114,10 +119,25 @@ a_program_mixes_mpi_and_tenon() {
     done
 }
 
+# a_wait_keeps_the_messages_of_mpi_moving openmpi|mpich: without single copies, a large message needs its sender's help.
+a_wait_keeps_the_messages_of_mpi_moving() {
+    build_with_mpi "$1" mpi_progress.cpp progress || return 1
+    export OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma,xpmem,knem UCX_TLS=posix,self
+    all_are_right() {
+        timeout 60 "mpirun.$mpi" -n 2 ./progress "$@" >said && cat said && ! grep wrong said &&
+            [ "$(grep -c right said)" = $((2 * ($# - 1))) ]
+    }
+    mpi=$1
+    all_are_right single allreduce future ready memory shutdown shmem && all_are_right funneled allreduce never &&
+        all_are_right serialized allreduce thread never && all_are_right multiple memory thread &&
+        { [ "$mpi" != openmpi ] || all_are_right single shmem_init; }
+}
+
 run_cases a_strict_c11_program_builds_in_steps_and_needs_no_finalize every_header_stands_alone_in_old_c_and_in_cxx \
     no_folder_of_a_program_hides_the_header \
     cxx_for_open_mpi_compiles_and_different_programs_share_no_variables \
     every_routine_is_a_symbol_with_a_profiling_name a_profiler_sees_the_calls_that_are_otherwise_inline \
     bad_input_ends_the_job_with_the_routine_and_the_argument the_standards_variables_are_obeyed \
     a_global_exit_ends_all_pes_quietly_with_any_status the_wrappers_take_the_flags_of_others \
-    'a_program_mixes_mpi_and_tenon openmpi' 'a_program_mixes_mpi_and_tenon mpich'
+    'a_program_mixes_mpi_and_tenon openmpi' 'a_program_mixes_mpi_and_tenon mpich' \
+    'a_wait_keeps_the_messages_of_mpi_moving openmpi' 'a_wait_keeps_the_messages_of_mpi_moving mpich'

@@ -1,6 +1,8 @@
 // How a job starts, ends and fails.
 #include "test/support/command.hpp"
 
+#include <deque>
+
 namespace tenon::test {
 namespace {
 
@@ -128,6 +130,38 @@ TEST_F(Lifetime, ARankThatLeavesBeforeACollectiveIsAFailureAndNotAHang) {
         EXPECT_THAT(scenario(3, {"fail", "return", wait}),
                     exits(7, _, says("rank 2 on ", "without making a collective call", "rank 2 exited with status 7")));
     }
+}
+
+TEST_F(Lifetime, ARankThatReturnsAFailureEndsTheJobWhateverTheOthersWaitIn) {
+    std::deque<Process> jobs;
+    const auto begin = [&](const Words& options, const Words& arguments) {
+        jobs.emplace_back(job(3, options) + Words{built::scenario} + arguments, environment, scratch.path(), "");
+    };
+    for (const char* wait : {"memory", "condition", "task"}) begin({}, {"fail", "return", wait});
+    begin({}, {"return-behind-chain"});
+    begin({"--mca", "usage_summary", "text"}, {"fail", "return", "memory"});
+    begin({"--mca", "mca_component_path", built::modules, "--mca", "transport", "postal"}, {"return-behind-chain"});
+    for (Process& one : jobs) EXPECT_THAT(one.finish(), exits(7, _, "tenon: rank 2 exited with status 7\n"));
+    EXPECT_THAT(scenario(3, {"fail", "return", "poll"}), exits(7, _, "tenon: rank 2 exited with status 7\n"));
+}
+
+TEST_F(Lifetime, ARankGivesUpItsUnfinishedCollectiveWhenTheWholeJobOnlyWaits) {
+    EXPECT_THAT(scenario(3, {"return-behind-chain", "unfinished"}),
+                exits(7, _, says("has given up its unfinished collectives", "rank 2 exited with status 7")));
+}
+
+TEST_F(Lifetime, ARankThatHasStoppedWaitingStillServesTheOthers) {
+    const Result result =
+        scenario(2, {"wait-for-file"}, {"--mca", "mca_component_path", built::modules, "--mca", "transport", "postal"});
+    EXPECT_THAT(result, prints(_));
+    EXPECT_THAT(lines_of(result.output), UnorderedElementsAre("41", "2", "2"));
+}
+
+TEST_F(Lifetime, TheDestructorWaitsForARankThatIsBusy) {
+    std::deque<Process> jobs;
+    for (const char* how : {"sleep", "compute-and-poll", "task"})
+        jobs.emplace_back(job(2) + Words{built::scenario, "work-for-long", how}, environment, scratch.path(), "");
+    for (Process& one : jobs) EXPECT_THAT(one.finish(), prints("there\nthere\n"));
 }
 
 TEST_F(Lifetime, APendingBarrierIsCancelledWhenTheJobFails) {

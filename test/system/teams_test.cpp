@@ -56,11 +56,33 @@ TEST_F(TeamJobs, RanksThatReadDifferentRulesFailAtStartUp) {
                 exits(2, says("choose different", "coll_rules_file"), _));
 }
 
-TEST_F(TeamJobs, ADisagreementInTheLastCallIsReportedAndABrokenWorldStillEnds) {
-    EXPECT_THAT(scenario(3, {"all-as-root"}, {"--mca", "coll", "doubling"}),
-                exits(0, "", says("the ranks disagree", "from rank")));
-    EXPECT_THAT(scenario(3, {"break-world"}),
-                exits(0, says("the world team cannot go on"), one_line("nobody collected")));
+TEST_F(TeamJobs, ADisagreementThatNoCallThrowsFailsTheJob) {
+    for (const char* team : {"world", "dropped", "kept"}) {
+        for (const char* how : {"roots", "extra", "dropped-future", "dropped-coroutine"}) {
+            EXPECT_THAT(scenario(3, {"disagree-at-last", how, team}, {"--mca", "coll", "doubling"}),
+                        exits(1, "", says("the job will fail", "the ranks disagree")))
+                << how << " on " << team;
+        }
+    }
+    EXPECT_THAT(scenario(3, {"disagree-at-last", "dropped-name", "world"}),
+                exits(1, "", says("the job will fail", "'w'")));
+    EXPECT_THAT(scenario(3, {"disagree-at-last", "deserted-future", "world"}),
+                exits(1, "", says("without making a collective call")));
+}
+
+TEST_F(TeamJobs, ADisagreementInTheLastCallShowsBothSidesAndABrokenWorldStillEnds) {
+    EXPECT_THAT(scenario(3, {"disagree-at-last", "roots", "world"}, {"--mca", "coll", "doubling"}),
+                exits(1, "", says("the ranks disagree", "from rank")));
+    const Result result = scenario(3, {"break-world"});
+    EXPECT_THAT(result, exits(1, says("the world team cannot go on"), _));
+    EXPECT_THAT(lines_of(result.errors), testing::ElementsAre(says("nobody collected"), says("exited with status 1")));
+}
+
+TEST_F(TeamJobs, RanksThatHaveAllCaughtADisagreementChooseTheirOwnStatus) {
+    for (const char* summary : {"off", "text"}) {
+        EXPECT_THAT(scenario(3, {"catch-at-last"}, {"--mca", "usage_summary", summary}),
+                    exits(0, says("the ranks disagree"), testing::Not(says("fail"))));
+    }
 }
 
 TEST_F(TeamJobs, WhatAnotherTeamHasReleasedCanBeAllocatedAndAFullHeapStopsNoCollective) {

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "base/collectives/roll_call.hpp"
+#include "base/collectives/switchboard.hpp"
+#include "base/messages/post_office.hpp"
+#include "base/tasks/task_pool.hpp"
+#include "utils/cpu_times.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <mutex>
+
+namespace tenon::base {
+
+/// Finds out that all ranks of the job are waiting, with nothing in flight. A rank that is shutting down needs to know
+/// that, because the others may be waiting for something that it will never send.
+///
+/// It works in waves (Mattern, Distributed Computing 2, 1987), each of which is a roll call of the world:
+///
+///     a rank that has been idle for half a second  ->  up the tree: has it done anything since its last answer?
+///     rank 0, once all have answered               ->  down the tree: how many have
+///
+/// A wave in which none has is idle. A rank that is busy does not answer, so a job that works sends nothing.
+class IdleDetector final : public IdleObserver {
+public:
+    IdleDetector(Engine& engine, RollCall& of_world, Switchboard& switchboard, PostOffice& post_office,
+                 TaskPool& tasks);
+
+    void look() override;
+
+    /// How many waves in a row have been idle. Each takes at least half a second.
+    [[nodiscard]] int idle_waves() const { return idle_waves_; }
+
+    /// Counts as work, so that the waves so far are forgotten.
+    void restart();
+
+    /// This rank answers no more waves.
+    void stop();
+
+private:
+    /// What one thread has seen at one time.
+    struct Sample {
+        std::chrono::steady_clock::time_point time;
+        utils::CpuTimes cpu;
+        std::uint64_t polls;
+        std::uint64_t loop_polls;
+        std::uint64_t work;  // a hash that changes with anything that the rank does in Tenon
+    };
+
+    [[nodiscard]] Sample take_sample() const;
+    [[nodiscard]] bool was_idle(const Sample& before, const Sample& after) const;
+    void answer();
+
+    Engine& engine_;
+    RollCall& roll_call_;
+    Switchboard& switchboard_;
+    PostOffice& post_office_;
+    TaskPool& tasks_;
+    std::mutex answering_;  // guards the next two; taken before the roll call's lock
+    std::uint64_t waves_ = 0;
+    bool is_stopped_ = false;
+    std::atomic<bool> has_answered_ = false;  // the wave that is open
+    std::atomic<bool> has_worked_ = true;     // since the last answer
+    std::atomic<int> idle_waves_ = 0;
+    std::atomic<std::chrono::steady_clock::time_point> last_wave_ended_{};
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,58 @@
+#include "base/runtime/deferred_shutdown.hpp"
+
+#include "utils/quiet_thread.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace tenon::base {
+namespace {
+
+struct DeferredShutdown {
+    pid_t process;  // a child of fork() has the list, and none of the threads
+    std::function<void()> interrupt;
+    std::thread thread;
+};
+
+// Never destroyed, since a Runtime with static storage may come here late in exit().
+struct DeferredShutdowns {
+    std::mutex mutex;
+    std::vector<DeferredShutdown> list;
+};
+
+DeferredShutdowns& deferred_shutdowns() {
+    static auto* const all = new DeferredShutdowns;
+    return *all;
+}
+
+void end_deferred_shutdowns(int status, void* /*argument*/) {
+    DeferredShutdowns& all = deferred_shutdowns();
+    const std::scoped_lock lock(all.mutex);
+    if (all.list.empty() || all.list.front().process != ::getpid()) return;
+    for (const DeferredShutdown& one : all.list) {
+        if ((status & 0xff) != 0) one.interrupt();
+    }
+    // After pthread_exit in main, the last thread to end calls exit(), and that may be one of these.
+    for (DeferredShutdown& one : all.list)
+        one.thread.get_id() == std::this_thread::get_id() ? one.thread.detach() : one.thread.join();
+    all.list.clear();
+}
+
+}  // namespace
+
+// The handler is registered last, so it runs before those of the libraries that the shutdown uses.
+void defer_shutdown(std::function<void()> finish, std::function<void()> interrupt) {
+    DeferredShutdowns& all = deferred_shutdowns();
+    const std::scoped_lock lock(all.mutex);
+    all.list.reserve(all.list.size() + 1);
+    all.list.push_back({::getpid(), std::move(interrupt), utils::quiet_thread("tenon-shutdown", std::move(finish))});
+    ::on_exit(end_deferred_shutdowns, nullptr);
+}
+
+void await_deferred_shutdowns() { end_deferred_shutdowns(0, nullptr); }
+
+}  // namespace tenon::base

@@ -1,0 +1,217 @@
+// The end of a job, on one rank:
+//
+//     1. it finishes its own tasks, collectives and remote calls
+//     2. it waits until all ranks have, in a roll call that also compares the calls that they have made
+//     3. the ranks close the world, write their reports, and make sure that no packet is on its way
+//     4. it closes its parts, also after a failure
+#include "base/runtime/job.hpp"
+
+#include "base/runtime/deferred_shutdown.hpp"
+#include "base/runtime/exit_watch.hpp"
+#include "base/runtime/receipt.hpp"
+#include "base/runtime/usage.hpp"
+#include "utils/log.hpp"
+
+#include <tenon/error.hpp>
+
+#include <cstdlib>
+#include <thread>
+
+namespace tenon::base {
+namespace {
+
+constexpr std::chrono::milliseconds patience_with_tasks{100};
+constexpr std::chrono::seconds patience_with_partings{2};
+constexpr std::chrono::milliseconds time_for_last_packets{200};
+
+// About ten seconds. Unfinished work may use the program's buffers, so it cannot go on in the background.
+constexpr int idle_waves_until_giving_up = 20;
+
+// The roll call of the arrivals adds up the ranks' checksums in the high bits, and in these counts the ranks that have
+// none.
+constexpr int abstention_bits = 24;
+
+// Such a job has disagreed on a collective, whatever its ranks make of their PeerFailed. A rank that has only left
+// keeps its status, so that the launcher leaves the others the time to say what they were waiting in.
+bool forbids_success(const Board::Failure& failure, int rank) {
+    const bool has_left = failure.cause == Board::Cause::left_early || failure.cause == Board::Cause::dropped_team;
+    return failure.cause == Board::Cause::gave_up || (has_left && failure.rank != rank);
+}
+
+}  // namespace
+
+void Job::shut_down() noexcept {
+    // A child of fork() has none of the job's threads or shared memory, and its parent's connection to the launcher.
+    if (is_forked()) {
+        immortal_ = weak_from_this().lock();
+        return;
+    }
+    bool is_deferred = false;
+    attempt([&] {
+        if (std::uncaught_exceptions() > exceptions_at_start_)
+            return board_->raise(place().rank, Board::Cause::unwound);
+        if (is_exiting_with_failure()) return board_->raise(place().rank, Board::Cause::exited);
+        if (engine_->has_thrown_failure()) return;
+        finish_own_work();
+        announce_arrival();
+        if (wait_for_arrivals()) return leave_together();
+        go_on_in_background();
+        is_deferred = true;
+    });
+    if (!is_deferred) close_parts();
+}
+
+void Job::attempt(const std::function<void()>& steps) noexcept {
+    try {
+        steps();
+    } catch (const Stalled& stall) {
+        abort(EXIT_FAILURE, stall.what());  // a destructor cannot throw it, and the job must not pass for a success
+    } catch (const std::exception& error) {
+        board_->raise(place().rank, Board::Cause::unwound);
+        const Board::Failure first = board_->failure().value();
+        if (first.cause != Board::Cause::exited || first.rank != place().rank) utils::report(error.what());
+    }
+}
+
+// A task may start communication, and the end of that may queue a task. A task that calls exit() never ends.
+void Job::finish_own_work() {
+    const bool is_inside_task = this_thread.depth != 0;
+    const auto is_quiet = [this] { return !switchboard_->may_resume_program() && exchange_->is_idle(); };
+    const auto has_ended = [&] {
+        return is_inside_task || (is_quiet() && tasks_->is_idle() && is_quiet() && tasks_->is_idle());
+    };
+    idle_detector_->restart();
+    wait_for_own(has_ended);
+    exchange_->remove_all();
+    wait_for_own(has_ended);
+    post_office_->close_all();
+    switchboard_->part();
+    wait_for_own([&] { return is_inside_task || !switchboard_->has_futures(); });
+    switchboard_->set_leaving(true);
+}
+
+void Job::wait_for_own(const std::function<bool()>& has_finished) {
+    engine_->wait({Activity::shutdown}, [&] {
+        if (has_finished()) return true;
+        if (idle_detector_->idle_waves() >= idle_waves_until_giving_up && !is_exiting() && tasks_->is_idle())
+            board_->raise(place().rank, Board::Cause::gave_up);
+        return false;
+    });
+}
+
+// A rank that exits from a task may have calls that it has not begun, so its checksum means nothing.
+void Job::announce_arrival() {
+    const std::uint64_t word = this_thread.depth != 0 ? 1 : switchboard_->digests().checksum << abstention_bits;
+    world_->roll_call().add_up(RollCall::first_of_shutdown, word, [this](std::uint64_t sum) {
+        do_calls_differ_ = sum != 0 && sum % (std::uint64_t{1} << abstention_bits) == 0;
+        all_have_arrived_ = true;
+    });
+}
+
+// Returns false if the job stands still instead, and the status that this rank will exit with is not known yet.
+bool Job::wait_for_arrivals() {
+    idle_detector_->restart();
+    engine_->wait({Activity::shutdown},
+                  [this] { return all_have_arrived_ || (idle_detector_->idle_waves() > 0 && !is_exiting()); });
+    return all_have_arrived_;
+}
+
+// The others may be waiting for a timer or a file after all, so this rank goes on serving them.
+void Job::go_on_in_background() {
+    const auto finish = [this] {
+        attempt([this] {
+            engine_->wait({Activity::shutdown}, [this] { return all_have_arrived_.load(); });
+            leave_together();
+        });
+        close_parts();
+    };
+    defer_shutdown(finish, [job = shared_from_this()] { job->board_->raise(job->place().rank, Board::Cause::exited); });
+}
+
+void Job::leave_together() {
+    idle_detector_->stop();
+    if (do_calls_differ_) {
+        fail_at_exit();
+        if (place().rank == 0) {
+            utils::report(
+                "the job will fail, because the ranks disagree on a collective call, or one has failed, and not all "
+                "have had the error. With coll_check = true, that very call throws on all.");
+        }
+    } else if (is_metered()) {
+        summarise();
+    }
+    engine_->wait({Activity::shutdown}, [this] { return !post_office_->has_backlog(); });
+    memory_->flush_transports();
+
+    if (sentry_ && !bootstrap_->meets_at_shutdown()) expect_partings();
+    world_->agenda().close([this] { all_are_leaving_ = true; });
+    engine_->wait({Activity::shutdown}, [this] { return all_are_leaving_ && !world_->roll_call().owes_news(); });
+    while (post_office_->poll(1)) {  // so that a message which nobody drained is reported
+    }
+    if (trace_file_) trace_file_->write_all();
+    if (sentry_) wait_for_last_packets();
+    if (experiment_) experiment_->conclude();
+    if (const std::filesystem::path folder = path_in("usage_receipt_directory"); place().rank == 0 && !folder.empty())
+        leave_receipt(*this, folder);
+}
+
+// It makes collective calls, which a rank that is leaving would take for those of a program that it has deserted.
+void Job::summarise() {
+    switchboard_->set_leaving(false);
+    const auto all_are_back = std::make_shared<std::atomic<bool>>(false);  // the answer may outlive a wait that fails
+    world_->roll_call().answer(RollCall::first_of_shutdown + 1, [all_are_back] { *all_are_back = true; });
+    engine_->wait({Activity::shutdown}, [&] { return all_are_back->load(); });
+    summarise_usage(*this);
+    switchboard_->set_leaving(true);
+}
+
+void Job::expect_partings() {
+    sentry_->expect_partings();
+    services_->expect_partings();
+}
+
+// A connection that closes may take along what it has not delivered, and no packet can confirm the last one. So the
+// ranks meet at the launcher, while their sentries go on. Without one, they give the packets time.
+void Job::wait_for_last_packets() {
+    if (bootstrap_->meets_at_shutdown()) memory_->flush_all_transports();  // so that no connection is half made
+    expect_partings();
+    if (!bootstrap_->meets_at_shutdown())
+        engine_->wait({Activity::shutdown}, [this] { return !messenger_->has_queued(); });
+    engine_->attendance().note_sleep();
+    if (!bootstrap_->meets_at_shutdown()) return std::this_thread::sleep_for(time_for_last_packets);
+    bootstrap_->meet([this] { engine_->look_for_failure_in(Activity::shutdown); });
+}
+
+void Job::close_parts() noexcept {
+    if (const std::optional<Board::Failure> failure = board_->failure()) {
+        bootstrap_->blame(failure->cause == Board::Cause::stalled ? stalled_job : failure->rank);
+        if (forbids_success(*failure, place().rank)) fail_at_exit();
+    }
+    bool tasks_have_ended = false;
+    try {
+        switchboard_->fail(
+            std::make_exception_ptr(Cancelled("the collective was cancelled, because the Runtime is ending")));
+        exchange_->fail(std::make_exception_ptr(Cancelled("the call was cancelled, because the Runtime is ending")));
+        tasks_have_ended = tasks_->shut_down(patience_with_tasks);
+        if (tasks_have_ended) exchange_->remove_all();
+        if (tasks_have_ended) post_office_->close_all();
+    } catch (const std::exception& error) {
+        utils::report(error.what());
+    }
+    if (trace_file_) trace_file_->write_own();
+    tasks_->uncollected().close();
+    lookout_->stop();
+    if (sentry_) sentry_->stop();
+    engine_->close();
+    post_office_->halt();
+    board_->announce_gone();
+    if (tasks_have_ended) {
+        bootstrap_->finish();
+    } else {
+        immortal_ = weak_from_this().lock();
+    }
+    // A PMIx server fails the fence that is open when a client leaves, even if that is of the next runtime or program.
+    board_->part(patience_with_partings);
+}
+
+}  // namespace tenon::base
