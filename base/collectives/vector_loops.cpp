@@ -1,5 +1,8 @@
 #include "base/collectives/vector_loops.hpp"
 
+#include <bit>
+#include <cmath>
+#include <limits>
 #include <type_traits>
 
 namespace tenon::base {
@@ -7,6 +10,21 @@ namespace {
 
 using detail::ElementType;
 using detail::Reduction;
+
+template <class Operation>
+constexpr bool compares = std::is_same_v<Operation, Min> || std::is_same_v<Operation, Max>;
+
+/// The bits of Min or Max, from the CPU's own instructions, which every instruction set has for vectors. Those return
+/// their second operand when given two zeros, so both orders are tried, and the sign bits are merged.
+template <class Operation, std::floating_point T>
+[[gnu::always_inline]] inline T vector_extreme(T a, T b) {
+    using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+    const Bits merged = std::is_same_v<Operation, Min>
+                            ? std::bit_cast<Bits>(a < b ? a : b) | std::bit_cast<Bits>(b < a ? b : a)
+                            : std::bit_cast<Bits>(a > b ? a : b) & std::bit_cast<Bits>(b > a ? b : a);
+    const T extreme = std::bit_cast<T>(merged);
+    return std::isunordered(a, b) ? std::numeric_limits<T>::quiet_NaN() : extreme;
+}
 
 // The library sees only sizes and kinds, so its long may be the program's long long.
 template <class T, class Operation>
@@ -17,7 +35,11 @@ template <class T, class Operation>
     for (std::size_t i = 0; i < count; ++i) {
         const T a = static_cast<const Element*>(left)[i];
         const T b = static_cast<const Element*>(right)[i];
-        static_cast<Element*>(result)[i] = Operation()(a, b);
+        if constexpr (std::floating_point<T> && compares<Operation>) {
+            static_cast<Element*>(result)[i] = vector_extreme<Operation>(a, b);
+        } else {
+            static_cast<Element*>(result)[i] = Operation()(a, b);
+        }
     }
 }
 
@@ -57,8 +79,8 @@ VectorLoop loop_for_integers(InstructionSet set, std::size_t size) {
 
 template <class Operation>
 VectorLoop loop_for_numbers(InstructionSet set, ElementType element) {
-    constexpr bool compares = std::is_same_v<Operation, Min> || std::is_same_v<Operation, Max>;
-    if (element.kind == ElementType::signed_integer) return loop_for_integers<Operation, compares>(set, element.size);
+    if (element.kind == ElementType::signed_integer)
+        return loop_for_integers<Operation, compares<Operation>>(set, element.size);
     if (element.kind == ElementType::unsigned_integer) return loop_for_integers<Operation, false>(set, element.size);
     if (element.kind == ElementType::complex && std::is_same_v<Operation, Sum>)
         element = {element.size / 2, ElementType::floating_point};

@@ -1,7 +1,10 @@
 // The operations of reductions and scans. Any other associative and commutative function object will do too.
 #pragma once
 
+#include <bit>
 #include <concepts>
+#include <cstdint>
+#include <limits>
 #include <type_traits>
 
 namespace tenon {
@@ -14,6 +17,27 @@ constexpr auto wrapping(T value) {
         return static_cast<std::make_unsigned_t<decltype(+value)>>(value);
     } else {
         return value;
+    }
+}
+
+/// `minimum` or `maximum` of IEEE 754-2019. It looks at the bits, since under -ffast-math the compiler takes no number
+/// for a NaN, and the two zeros for one. A long double keeps its sign, its order and its being a NaN as a double.
+template <bool is_maximum, std::floating_point T>
+constexpr T extreme_of(const T& a, const T& b) {
+    using Real = std::conditional_t<std::is_same_v<T, float>, float, double>;
+    using Bits = std::conditional_t<std::is_same_v<T, float>, std::int32_t, std::int64_t>;
+    constexpr Bits magnitude = std::numeric_limits<Bits>::max();
+    constexpr auto infinity = static_cast<Bits>(std::is_same_v<T, float> ? 0x7f800000 : 0x7ff0000000000000);
+    constexpr Bits quiet_nan = infinity | infinity >> 1;
+
+    const auto x = std::bit_cast<Bits>(static_cast<Real>(a));
+    const auto y = std::bit_cast<Bits>(static_cast<Real>(b));
+    if ((x & magnitude) > infinity || (y & magnitude) > infinity) return static_cast<T>(std::bit_cast<Real>(quiet_nan));
+    const bool is_less = (x & y) < 0 ? y < x : x < y;
+    if constexpr (std::is_same_v<T, Real>) {
+        return std::bit_cast<T>(is_less == is_maximum ? y : x);
+    } else {
+        return (x == y ? a < b : is_less) == is_maximum ? b : a;
     }
 }
 
@@ -33,17 +57,27 @@ struct Product {
     }
 };
 
+/// Min and Max compare with `<`. Of floating-point numbers, they give the default quiet NaN if either is a NaN, and put
+/// -0.0 below 0.0. So the bits of a result do not depend on the order of the operands.
 struct Min {
     template <class T>
     constexpr T operator()(const T& a, const T& b) const {
-        return b < a ? b : a;
+        if constexpr (std::floating_point<T>) {
+            return detail::extreme_of<false>(a, b);
+        } else {
+            return b < a ? b : a;
+        }
     }
 };
 
 struct Max {
     template <class T>
     constexpr T operator()(const T& a, const T& b) const {
-        return a < b ? b : a;
+        if constexpr (std::floating_point<T>) {
+            return detail::extreme_of<true>(a, b);
+        } else {
+            return a < b ? b : a;
+        }
     }
 };
 

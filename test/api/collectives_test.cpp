@@ -1,6 +1,8 @@
 #include "test/api/job_test.hpp"
+#include "tools/check/job_checks.hpp"
 
 #include <bit>
+#include <cmath>
 #include <complex>
 #include <numeric>
 
@@ -64,6 +66,57 @@ TEST_F(Collectives, EveryRankGetsTheSameBits) {
     }
     const auto zero = std::bit_cast<std::uint64_t>(world.allreduce(rank % 2 == 0 ? 0.0 : -0.0, max));
     EXPECT_EQ(world.allreduce(zero, min), world.allreduce(zero, max));
+}
+
+/// Element i is a NaN on rank i % (size + 1), and so one in every size + 1 is a number on all ranks.
+template <class T, class Operation>
+void expect_nans_to_win(const Team& team, std::size_t block, Operation operation) {
+    const auto rank = static_cast<std::size_t>(team.rank());
+    const auto ranks = static_cast<std::size_t>(team.size());
+    std::vector<T> input(block * ranks);
+    for (std::size_t i = 0; i < input.size(); ++i)
+        input[i] = i % (ranks + 1) == rank ? static_cast<T>(-std::nan("5")) : static_cast<T>(rank);
+    std::vector<T> output(input.size());
+
+    // The output has `count` elements from the one at `first`, combined over the lowest `givers` ranks.
+    const auto expect = [&](const char* call, std::size_t first, std::size_t count, std::size_t givers) {
+        std::size_t wrong = 0;
+        for (std::size_t i = 0; i < count; ++i) {
+            const auto extreme = static_cast<T>(operation(std::size_t{0}, givers - 1));
+            if ((first + i) % (ranks + 1) < givers ? !std::isnan(output[i]) : output[i] != extreme) ++wrong;
+        }
+        EXPECT_EQ(wrong, 0U) << call << " of " << input.size() << " elements of " << sizeof(T) << " bytes";
+        std::ranges::fill(output, -1);
+    };
+    team.allreduce(input, output, operation);
+    expect("allreduce", 0, output.size(), ranks);
+    team.reduce(input, output, operation, team.size() - 1);
+    expect("reduce", 0, rank == ranks - 1 ? output.size() : 0, ranks);
+    team.reduce_scatter(input, std::span(output).first(block), operation);
+    expect("reduce_scatter", rank * block, block, ranks);
+    team.inclusive_scan(input, output, operation);
+    expect("inclusive_scan", 0, output.size(), rank + 1);
+    team.exclusive_scan(input, output, operation);
+    expect("exclusive_scan", 0, rank == 0 ? 0 : output.size(), rank);
+    output = input;
+    team.allreduce_async(output, operation, {"extremes"}).get();
+    expect("a named allreduce", 0, output.size(), ranks);
+}
+
+TEST_F(Collectives, MinAndMaxGiveNanIfAnyInputIsNan) {
+    for (const std::size_t block : {1U, 37U, 9001U}) {
+        const auto for_each_type = [&](auto operation) {
+            expect_nans_to_win<float>(world, block, operation);
+            expect_nans_to_win<double>(world, block, operation);
+            expect_nans_to_win<long double>(world, block, operation);
+        };
+        for_each_type(min);
+        for_each_type(max);
+    }
+    EXPECT_EQ(check::check_built_in_types(world), "");
+    const auto nan_in_the_middle = [](int index) { return index == 2500 ? std::nan("") : index; };
+    EXPECT_TRUE(std::isnan(runtime.parallel_reduce(0, 5000, 0.0, nan_in_the_middle, min)));
+    EXPECT_TRUE(std::isnan(runtime.parallel_reduce(0, 5000, 0.0, nan_in_the_middle, max)));
 }
 
 TEST_F(Collectives, AnElementMayBeLargerThanTheStage) {

@@ -3,6 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
 #include <random>
 #include <vector>
 
@@ -55,6 +58,63 @@ TEST(VectorLoops, EachInstructionSetGivesTheBitsOfThePlainLoop) {
     expect_for_integers_and(bit_and);
     expect_for_integers_and(bit_or);
     expect_for_integers_and(bit_xor);
+}
+
+/// In rising order, and then NaNs of both signs and with a payload.
+template <class T>
+std::vector<T> special_values() {
+    using Limits = std::numeric_limits<T>;
+    return {-Limits::infinity(),
+            Limits::lowest(),
+            -1 - Limits::epsilon(),
+            -1,
+            -Limits::denorm_min(),
+            T{-0.0},
+            0,
+            Limits::denorm_min(),
+            1,
+            1 + Limits::epsilon(),
+            Limits::max(),
+            Limits::infinity(),
+            Limits::quiet_NaN(),
+            -Limits::quiet_NaN(),
+            static_cast<T>(std::nanf("77"))};
+}
+
+template <class T, class Operation>
+void expect_ieee_extremes(Operation operation) {
+    const std::vector<T> values = special_values<T>();
+    std::vector<T> left;
+    std::vector<T> right;
+    std::vector<T> expected;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        for (std::size_t j = 0; j < values.size(); ++j) {
+            left.push_back(values[i]);
+            right.push_back(values[j]);
+            expected.push_back(std::isunordered(values[i], values[j]) ? std::numeric_limits<T>::quiet_NaN()
+                                                                      : values[operation(i, j)]);
+            const T plain = operation(values[i], values[j]);
+            EXPECT_EQ(std::memcmp(&plain, &expected.back(), std::min<std::size_t>(sizeof(T), 10)), 0)
+                << values[i] << " and " << values[j] << " give " << plain;
+        }
+    }
+    for (auto set = InstructionSet::baseline; sizeof(T) <= 8 && set <= best_instruction_set();
+         set = static_cast<InstructionSet>(static_cast<int>(set) + 1)) {
+        std::vector<T> actual(expected.size());
+        vector_loop_for(set, detail::reduction_of<T, Operation>, detail::ElementType::of<T>())(
+            actual.data(), left.data(), right.data(), actual.size() * sizeof(T));
+        EXPECT_EQ(std::memcmp(actual.data(), expected.data(), actual.size() * sizeof(T)), 0) << static_cast<int>(set);
+    }
+}
+
+TEST(VectorLoops, MinAndMaxGiveOneNanForAnyAndOrderTheZeros) {
+    static_assert(min(1.0, 2.0) == 1 && max(-1.0F, -2.0F) == -1 && max(1.0L, 2.0L) == 2);
+    expect_ieee_extremes<float>(min);
+    expect_ieee_extremes<float>(max);
+    expect_ieee_extremes<double>(min);
+    expect_ieee_extremes<double>(max);
+    expect_ieee_extremes<long double>(min);
+    expect_ieee_extremes<long double>(max);
 }
 
 TEST(VectorLoops, TypesThatOnlyLookAlikeHaveNone) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
+#include <limits>
 #include <numeric>
 #include <random>
 #include <thread>
@@ -66,6 +68,25 @@ bool reduces_rightly(const Team& team, std::size_t count, Operation operation) {
     return true;
 }
 
+/// Each rank in turn has the only NaN of an element, and the only zero that is the extreme.
+template <class T, class Operation>
+bool keeps_nans_and_signs(const Team& team, std::size_t count, Operation operation, T extreme_zero) {
+    const auto ranks = static_cast<std::size_t>(team.size());
+    std::vector<T> data(count);
+    for (std::size_t index = 0; index < count; ++index) {
+        const bool is_its_turn = std::cmp_equal((index / 2 + count) % ranks, team.rank());
+        data[index] = !is_its_turn     ? -extreme_zero
+                      : index % 2 == 0 ? std::numeric_limits<T>::quiet_NaN()
+                                       : extreme_zero;
+    }
+    team.allreduce(data, operation);
+    for (std::size_t index = 0; index < count; ++index) {
+        const bool is_the_zero = data[index] == 0 && std::signbit(data[index]) == std::signbit(extreme_zero);
+        if (index % 2 == 0 ? !std::isnan(data[index]) : !is_the_zero) return false;
+    }
+    return true;
+}
+
 /// The first operation that moves blocks of that many bytes wrongly, or null.
 const char* wrong_move_of(const Team& team, std::size_t count) {
     const auto rank = static_cast<std::size_t>(team.rank());
@@ -112,6 +133,10 @@ std::string check_built_in_types(const Team& team) {
         expect(reduces_rightly<std::uint64_t>(team, count, min), "in 64 bits, the minimum");
         expect(reduces_rightly<float>(team, count, max), "in floats, the maximum");
         expect(reduces_rightly<double>(team, count, sum), "in doubles, the sum");
+        expect(keeps_nans_and_signs(team, count, min, -0.0F), "in floats with NaNs and signed zeros, the minimum");
+        expect(keeps_nans_and_signs(team, count, max, 0.0F), "in floats with NaNs and signed zeros, the maximum");
+        expect(keeps_nans_and_signs(team, count, min, -0.0), "in doubles with NaNs and signed zeros, the minimum");
+        expect(keeps_nans_and_signs(team, count, max, 0.0), "in doubles with NaNs and signed zeros, the maximum");
     }
     return fault;
 }
