@@ -20,9 +20,6 @@ using utils::describe_size;
 
 constexpr std::size_t no_offset = std::numeric_limits<std::size_t>::max();
 
-// Reading the room takes several files, which is not worth it for less.
-constexpr std::size_t smallest_checked = std::size_t{1} << 20;
-
 std::string why_no_address(Job& job, std::size_t size) {
     const params::Parameter& limit = job.parameters().at("memory_limit");
     return fmt::format("the limit is {} for each rank, and {} is in use. Raise memory_limit ({}){}",
@@ -31,13 +28,14 @@ std::string why_no_address(Job& job, std::size_t size) {
 }
 
 /// The kernel answers a request for more than it has by killing some process, so ask first.
-std::string why_no_room(const TeamState& team, std::size_t size) {
-    const auto ranks = static_cast<std::size_t>(team.ranks_on_this_node());
-    if (size * ranks < smallest_checked) return {};
-    const MemoryRoom room = memory_room();
-    if (size * ranks <= room.bytes) return {};
-    return fmt::format("this node's {} ranks need {} together, and {} leaves room for {}", ranks,
-                       describe_size(size * ranks), room.limited_by, describe_size(room.bytes));
+std::string why_no_room(Job& job, std::size_t size, int ranks_on_node) {
+    const auto ranks = static_cast<std::size_t>(ranks_on_node);
+    const std::optional<MemoryRoom> room =
+        job.node_memory().budget().charge(size, ranks, job.place().local_ranks.size());
+    if (!room) return {};
+    const std::string limit = fmt::format("{} leaves room for {}", room->limited_by, describe_size(room->bytes));
+    if (ranks == 1) return limit;
+    return fmt::format("this node's {} ranks need {} together, and {}", ranks, describe_size(size * ranks), limit);
 }
 
 /// Each rank takes its lowest fit above the last round's highest, until all have taken the same.
@@ -67,7 +65,8 @@ Block try_to_allocate(TeamState& team, std::size_t count, detail::ElementType el
 
     const bool has_address = block.offset != no_offset;
     bool committed = false;
-    auto objection = team.first_objection(has_address ? why_no_room(team, block.size) : why_no_address(job, bytes));
+    auto objection = team.first_objection(has_address ? why_no_room(job, block.size, team.ranks_on_this_node())
+                                                      : why_no_address(job, bytes));
     if (!objection) {
         std::string why;
         try {
@@ -123,9 +122,9 @@ Block allocate_own_block(Job& job, std::size_t size) {
     size = utils::round_up(std::clamp<std::size_t>(size, 1, heap.bytes().size() + 1), utils::page_size());
     std::optional<std::size_t> offset = heap.take(size, utils::page_size(), heap.limit());
     if (!offset) offset = heap.take(size, utils::page_size(), 0);
-    if (!offset) {
-        throw OutOfMemory(
-            fmt::format("cannot allocate {} of symmetric memory: {}", describe_size(size), why_no_address(job, size)));
+    if (const std::string why = offset ? why_no_room(job, size, 1) : why_no_address(job, size); !why.empty()) {
+        if (offset) heap.give_back(*offset, size, false);
+        throw OutOfMemory(fmt::format("cannot allocate {} of symmetric memory: {}", describe_size(size), why));
     }
     try {
         heap.commit(*offset, size);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/node/node_file.hpp"
+#include "base/topology/limits.hpp"
 #include "utils/mapping.hpp"
 
 #include <cstddef>
@@ -20,6 +21,9 @@ public:
     [[nodiscard]] const std::string& location() const { return file_.location; }
 
     std::byte* map(const std::string& name, std::size_t size);
+
+    /// What this rank may still take of the node's memory.
+    [[nodiscard]] MemoryBudget& budget() const { return budget_; }
 
     /// Throws OutOfMemory, where touching the pages would raise SIGBUS.
     void commit(std::span<std::byte> range);
@@ -48,6 +52,7 @@ private:
 
     NodeFile file_;
     bool wants_huge_pages_;
+    mutable MemoryBudget budget_;
     mutable std::mutex mutex_;
     std::map<std::string, Area> areas_;
 };

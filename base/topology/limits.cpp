@@ -13,6 +13,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::uint64_t largest_allowance = std::uint64_t{1} << 20;
+
 std::vector<std::string> words_of(const fs::path& file) {
     std::ifstream input(file);
     std::vector<std::string> words;
@@ -55,11 +57,12 @@ std::optional<std::uint64_t> room_in_cgroup(const fs::path& group) {
     if (!limit) return std::nullopt;
     const std::uint64_t used = number_in(group / (new_limit ? "memory.current" : "memory.usage_in_bytes")).value_or(0);
 
-    // The page cache counts as used, but gives way.
+    // The page cache and the kernel's own caches count as used, but give way.
     const std::vector<std::string> statistics = words_of(group / "memory.stat");
     const std::string prefix = new_limit ? "" : "total_";
     const std::uint64_t cache = number_after(statistics, prefix + "active_file").value_or(0) +
-                                number_after(statistics, prefix + "inactive_file").value_or(0);
+                                number_after(statistics, prefix + "inactive_file").value_or(0) +
+                                number_after(statistics, "slab_reclaimable").value_or(0);
     return *limit - std::min(*limit, used - std::min(used, cache));
 }
 
@@ -89,6 +92,22 @@ MemoryRoom memory_room(const fs::path& root) {
         if (bytes && *bytes < room.bytes) room = {*bytes, "the memory limit of the job's cgroup"};
     }
     return room;
+}
+
+// The allowances of a node's ranks add up to at most half of the room that is left.
+std::optional<MemoryRoom> MemoryBudget::charge(std::uint64_t size, std::uint64_t ranks, std::uint64_t local_ranks,
+                                               Clock::time_point now) {
+    const std::scoped_lock lock(mutex_);
+    if (size <= allowance_ && now < expiry_) {
+        allowance_ -= size;
+        return std::nullopt;
+    }
+    allowance_ = 0;
+    MemoryRoom room = memory_room(root_);
+    if (size > room.bytes / ranks) return room;
+    allowance_ = std::min((room.bytes - size * ranks) / 2 / local_ranks, largest_allowance);
+    expiry_ = now + lifetime;
+    return std::nullopt;
 }
 
 }  // namespace tenon::base

@@ -58,6 +58,38 @@ TEST(Limits, TheTightestAncestorOfAVersion2CgroupCounts) {
     EXPECT_THAT(memory_room(root.path()), FieldsAre(400, testing::HasSubstr("cgroup")));
 }
 
+TEST(Limits, TheKernelsReclaimableCachesLeaveRoom) {
+    const test::Scratch root;
+    root.write("proc/self/cgroup", "0::/\n");
+    root.write("sys/fs/cgroup/memory.max", "1000\n");
+    root.write("sys/fs/cgroup/memory.current", "1000\n");
+    root.write("sys/fs/cgroup/memory.stat", "slab_unreclaimable 50\nslab_reclaimable 200\n");
+    EXPECT_EQ(memory_room(root.path()).bytes, 200U);
+}
+
+TEST(Limits, ABudgetReadsTheRoomAgainOnlyWhenItsAllowanceIsSpentOrOld) {
+    const test::Scratch root;
+    const auto leave_room = [&](int bytes) { root.write("sys/fs/cgroup/memory.max", std::to_string(bytes)); };
+    root.write("proc/self/cgroup", "0::/\n");
+    MemoryBudget budget(root.path());
+    const MemoryBudget::Clock::time_point now = MemoryBudget::Clock::now();
+    const auto is_granted = [&](std::uint64_t size, MemoryBudget::Clock::time_point time) {
+        return !budget.charge(size, 2, 4, time);
+    };
+    leave_room(1000);
+    EXPECT_FALSE(is_granted(501, now));
+    EXPECT_TRUE(is_granted(100, now));  // each of the four ranks may take 100 of the other 800
+    leave_room(0);
+    EXPECT_TRUE(is_granted(60, now));
+    EXPECT_TRUE(is_granted(40, now));
+    EXPECT_FALSE(is_granted(1, now));
+
+    leave_room(1000);
+    EXPECT_TRUE(is_granted(1, now));
+    leave_room(0);
+    EXPECT_FALSE(is_granted(1, now + MemoryBudget::lifetime));
+}
+
 TEST(Limits, Version1CgroupsAreReadToo) {
     const test::Scratch root;
     root.write("proc/self/cgroup", "4:memory:/a\n3:cpuset:/\n2:cpu,cpuacct:/b\n");

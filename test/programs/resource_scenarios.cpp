@@ -82,6 +82,34 @@ int allocate(const Arguments& arguments) {
     return 0;
 }
 
+/// Allocates small arrays until one is refused. Rank 0 plays the kernel, for a cgroup with room for 40 and a half of
+/// them on each rank. /sys/fs/cgroup must be an empty folder.
+int fill_cgroup(const Arguments& /*arguments*/) {
+    constexpr std::size_t size = 100 << 10;
+    const std::filesystem::path folder = "/sys/fs/cgroup";
+    if (!std::filesystem::is_empty(folder)) throw std::runtime_error("the cgroups are real");
+    Runtime runtime;
+    Team& world = runtime.world();
+    std::vector<Symmetric<char>> arrays;
+    const auto account = [&] {
+        const std::size_t each = size * static_cast<std::size_t>(world.size());
+        if (world.rank() == 0) {
+            std::filesystem::create_directory(folder / "memory");
+            for (const char* file : {"memory.max", "memory/memory.limit_in_bytes"})
+                std::ofstream(folder / file) << each * 81 / 2;
+            for (const char* file : {"memory.current", "memory/memory.usage_in_bytes"})
+                std::ofstream(folder / file) << each * arrays.size();
+        }
+        world.barrier();
+    };
+    try {
+        for (account(); arrays.size() < 100; account()) arrays.push_back(world.allocate<char>(size));
+    } catch (const OutOfMemory& error) {
+        if (world.rank() == 0) say(arrays.size(), " arrays\n", error.what());
+    }
+    return 0;
+}
+
 /// Prints the KiB in huge pages that a block of 9 MiB brings.
 int huge_pages(const Arguments& /*arguments*/) {
     Runtime runtime;
@@ -190,6 +218,7 @@ int backing(const Arguments& /*arguments*/) {
 Scenarios resource_scenarios() {
     return {{"large-messages", large_messages},
             {"allocate", allocate},
+            {"fill-cgroup", fill_cgroup},
             {"huge-pages", huge_pages},
             {"reclaim", reclaim},
             {"flood", flood},

@@ -91,6 +91,13 @@ TEST_F(Resources, MoreThanTheMachineHasIsRefusedBeforeTheKernelKillsAnybody) {
                 prints(one_line("2 ranks need", "leaves room for")));
 }
 
+TEST_F(Resources, SmallAllocationsStopAtTheLimitOfTheCgroup) {
+    const std::optional<Words> container = unshared("m", "mount -t tmpfs none /sys/fs/cgroup");
+    if (!container) GTEST_SKIP() << "it needs a mount namespace";
+    const Result result = run(*container + job(2) + Words{built::scenario, "fill-cgroup"});
+    EXPECT_THAT(lines_of(result.output), ElementsAre("40 arrays", says("2 ranks need 200 KiB", "cgroup"))) << result;
+}
+
 TEST_F(Resources, TheHeapFitsInsideTheLimitsOfTheProcess) {
     if (is_sanitized) GTEST_SKIP() << "a sanitizer needs all the address space";
     for (const std::string limit : {"-v 2000000", "-f 2000000"}) {
