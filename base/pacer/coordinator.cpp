@@ -22,14 +22,20 @@ std::uint64_t kind_of(Outline outline) {
 
 }  // namespace
 
+std::string describe_duplicate(const std::string& rank) {
+    return rank +
+           " has submitted that name twice while it was pending. The name works again after the team's next barrier";
+}
+
 Coordinator::Coordinator(Means means) : means_(std::move(means)) { means_.pad.write_to_all({Note::Form::watch}); }
 
 void Coordinator::hear(int rank, Note note) {
     if (note.form == Note::Form::submission) {
+        const auto epoch = utils::take<BarrierEpoch>(note.body);
         const auto outline = utils::take<Outline>(note.body);
-        gather(rank, note.key, outline, note.text());
+        gather(rank, note.key, epoch, outline, note.text());
     } else if (note.form == Note::Form::duplicate) {
-        refuse_for_good(rank, note.key);
+        note_duplicate(rank, note.key, utils::take<BarrierEpoch>(note.body));
     } else if (note.form == Note::Form::inquiry) {
         answer_inquiry(rank, note.key);
     } else {
@@ -37,20 +43,28 @@ void Coordinator::hear(int rank, Note note) {
     }
 }
 
-void Coordinator::gather(int rank, TensorKey key, const Outline& outline, const std::string& fault) {
-    if (const auto refusal = refused_.find(key); refusal != refused_.end()) return reject(rank, key, refusal->second);
+void Coordinator::gather(int rank, TensorKey key, BarrierEpoch epoch, const Outline& outline,
+                         const std::string& fault) {
     const auto index = static_cast<std::size_t>(rank);
     std::list<Gathering>& uses = gatherings_[key];
     auto use = std::ranges::find_if(uses, [&](const Gathering& one) { return !one.has_submitted[index]; });
-    if (use == uses.end() && !parting_.empty()) {
+    const bool is_for_duplicated = use != uses.end() && use->was_duplicated;
+    const auto suspension = suspensions_.find(key);
+    const bool is_suspended = suspension != suspensions_.end() && epoch <= suspension->second.last;
+    if ((is_suspended && !is_for_duplicated) || (use == uses.end() && !parting_.empty())) {
         if (uses.empty()) gatherings_.erase(key);
-        return reject(rank, key, parting_);
+        return reject(rank, key, is_suspended ? suspension->second.why : parting_);
     }
+    // This rank may have had to pass a barrier to make the call that fails. It must not miss the others' next step.
+    if (is_for_duplicated) suspend_through(epoch, key);
     if (use == uses.end()) {
         const int size = means_.members.size();
-        use = uses.insert(uses.end(), {std::vector<bool>(static_cast<std::size_t>(size)), size, rank, outline});
+        use = uses.insert(uses.end(),
+                          {std::vector<bool>(static_cast<std::size_t>(size)), size, rank, outline, epoch, epoch});
     }
     use->has_submitted[index] = true;
+    use->earliest = std::min(use->earliest, epoch);
+    use->latest = std::max(use->latest, epoch);
     use->outline.priority = std::min(use->outline.priority, outline.priority);
 
     if (!use->fault.empty()) {
@@ -68,6 +82,7 @@ void Coordinator::gather(int rank, TensorKey key, const Outline& outline, const 
     }
     if (--use->missing > 0) return;
     if (use->fault.empty()) admit(*use, key);
+    if (!use->was_duplicated) suspensions_.erase(key);
     uses.erase(use);
     if (uses.empty()) gatherings_.erase(key);
 }
@@ -100,17 +115,37 @@ void Coordinator::admit(Gathering& gathering, TensorKey key) {
                   outline.element.size, kind_of(outline)});
 }
 
-// Nobody can tell any more which of the ranks' submissions belong together.
-void Coordinator::refuse_for_good(int rank, TensorKey key) {
-    const std::string& why =
-        refused_
-            .try_emplace(key,
-                         means_.members.name_of(rank) +
-                             " has submitted that name twice while it was pending, so the team refuses it from now on")
-            .first->second;
-    if (auto uses = gatherings_.extract(key)) {
-        for (Gathering& use : uses.mapped()) reject_all(use, key, why);
+// The rank's first call fails too, unless it has been admitted. That use still takes one call from each other rank.
+void Coordinator::note_duplicate(int rank, TensorKey key, BarrierEpoch epoch) {
+    Suspension& suspension = suspensions_[key];
+    suspension.why = describe_duplicate(means_.members.name_of(rank));
+    std::list<Gathering>& uses = gatherings_[key];
+    for (Gathering& use : uses) {
+        const auto index = static_cast<std::size_t>(rank);
+        if (use.has_submitted[index]) {
+            use.was_duplicated = true;
+            epoch = std::max(epoch, use.latest);
+            reject_all(use, key, suspension.why);
+        } else if (use.was_duplicated) {
+            use.has_submitted[index] = true;  // its first call was for an earlier use, so this one takes the duplicate
+            --use.missing;
+        }
     }
+    uses.remove_if([](const Gathering& use) { return use.missing == 0; });
+    suspend_through(epoch, key);
+    if (uses.empty()) gatherings_.erase(key);
+}
+
+// Within one epoch, a rank's call must not wait for those that the others have had rejected.
+void Coordinator::suspend_through(BarrierEpoch epoch, TensorKey key) {
+    Suspension& suspension = suspensions_.at(key);
+    suspension.last = std::max(suspension.last, epoch);
+    gatherings_.at(key).remove_if([&](Gathering& use) {
+        if (use.was_duplicated || use.earliest > suspension.last) return false;
+        suspension.last = std::max(suspension.last, use.latest);
+        reject_all(use, key, suspension.why);
+        return true;
+    });
 }
 
 void Coordinator::note_parting(int rank) {

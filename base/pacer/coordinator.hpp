@@ -12,8 +12,14 @@
 
 namespace tenon::base {
 
+/// The error of a name that `rank` has submitted while it was pending.
+std::string describe_duplicate(const std::string& rank);
+
 /// On rank 0 of a team. It finds out when all ranks have submitted a name, asks the policy what goes next, and tells
 /// them. Every submission gets either its pieces or a rejection.
+///
+/// The ranks' submissions of a name pair up by their order. A duplicate breaks that: it may be one call too many, or
+/// the next step of a rank that has run ahead. So the name is suspended, and the count starts again in a later epoch.
 class Coordinator {
 public:
     struct Means {
@@ -42,7 +48,16 @@ private:
         int missing;
         int first_rank;
         Outline outline;
+        BarrierEpoch earliest;
+        BarrierEpoch latest;
         std::string fault = {};
+        bool was_duplicated = false;  ///< a rank has submitted the name again while it was in this use
+    };
+
+    /// Submissions up to the epoch `last` are rejected, and count for no use that begins after the duplicate.
+    struct Suspension {
+        BarrierEpoch last = 0;
+        std::string why;
     };
 
     struct Eligible {
@@ -52,19 +67,20 @@ private:
         std::uint64_t kind;
     };
 
-    void gather(int rank, TensorKey key, const Outline& outline, const std::string& fault);
+    void gather(int rank, TensorKey key, BarrierEpoch epoch, const Outline& outline, const std::string& fault);
     void reject(int rank, TensorKey key, const std::string& why) const;
     void reject_all(Gathering& gathering, TensorKey key, std::string why) const;
     void admit(Gathering& gathering, TensorKey key);
-    void refuse_for_good(int rank, TensorKey key);
+    void note_duplicate(int rank, TensorKey key, BarrierEpoch epoch);
+    void suspend_through(BarrierEpoch epoch, TensorKey key);
     void note_parting(int rank);
     void answer_inquiry(int rank, TensorKey key) const;
     void hand_out(std::span<const tenon_pacer_piece> chunk);
 
     Means means_;
     std::map<TensorKey, std::list<Gathering>> gatherings_;
-    std::map<TensorKey, std::string> refused_;
-    std::string parting_;  // why no name can gather all ranks any more
+    std::map<TensorKey, Suspension> suspensions_;  // each until all ranks have submitted the name after it
+    std::string parting_;                          // why no name can gather all ranks any more
 
     std::unique_ptr<framework::PacerPolicy> policy_;
     std::map<std::uint64_t, Eligible> eligible_;

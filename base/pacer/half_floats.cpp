@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace tenon::base {
 namespace {
@@ -10,34 +11,46 @@ using Bits = std::uint32_t;
 
 constexpr Bits float_sign = 0x80000000;
 constexpr Bits float_infinity = 0x7f800000;
+constexpr int float_bias = 127;
+
+/// Without a branch, which would keep a loop with floating-point arithmetic from being vectorised.
+constexpr Bits either(bool condition, Bits if_true, Bits if_false) {
+    const Bits mask = -static_cast<Bits>(condition);
+    return (if_true & mask) | (if_false & ~mask);
+}
+
+constexpr Bits bits_of(float value) { return std::bit_cast<Bits>(value); }
+
+/// From -126 to 127.
+constexpr float power_of_two(int exponent) { return std::bit_cast<float>((exponent + float_bias) << 23); }
 
 /// Drops the lowest bits of a magnitude.
 constexpr Bits round_off(Bits bits, int dropped) {
     return (bits + (Bits{1} << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
 }
 
-// Both work on magnitudes.
+// Both work on magnitudes. `precision` is half a last place of 1.
 struct Bf16 {
-    static Bits narrow(Bits bits) {
-        if (bits >= float_infinity) return bits == float_infinity ? 0x7f80 : 0x7fc0;
-        return round_off(bits, 16);
-    }
+    static constexpr float precision = 0x1p-8F;
+
+    static Bits narrow(Bits bits) { return round_off(bits, 16); }
     static Bits widen(Bits half) { return half << 16; }
 };
 
 struct Fp16 {
-    static constexpr Bits bias_difference = Bits{127 - 15} << 23;
+    static constexpr float precision = 0x1p-11F;
+    static constexpr Bits bias_difference = Bits{float_bias - 15} << 23;
 
     static Bits narrow(Bits bits) {
-        if (bits >= float_infinity) return bits == float_infinity ? 0x7c00 : 0x7e00;
         // Beside 0.5, a float's last bit is worth as much as a subnormal's, so the addition does the rounding.
-        if (bits < std::bit_cast<Bits>(0x1p-14F))
-            return std::bit_cast<Bits>(std::bit_cast<float>(bits) + 0.5F) - std::bit_cast<Bits>(0.5F);
-        return round_off(std::min(bits, std::bit_cast<Bits>(65536.0F)) - bias_difference, 13);
+        const Bits subnormal = bits_of(std::bit_cast<float>(bits) + 0.5F) - bits_of(0.5F);
+        const Bits normal = round_off(std::min(bits, bits_of(65536.0F)) - bias_difference, 13);
+        return either(bits < bits_of(0x1p-14F), subnormal, normal);
     }
     static Bits widen(Bits half) {
-        if (half < 0x400) return std::bit_cast<Bits>(static_cast<float>(static_cast<std::int32_t>(half)) * 0x1p-24F);
-        return half >= 0x7c00 ? half << 13 | float_infinity : (half << 13) + bias_difference;
+        const Bits subnormal = bits_of(static_cast<float>(static_cast<std::int32_t>(half)) * 0x1p-24F);
+        const Bits normal = either(half >= 0x7c00, half << 13 | float_infinity, (half << 13) + bias_difference);
+        return either(half < 0x400, subnormal, normal);
     }
 };
 
@@ -47,37 +60,63 @@ float as_float(Bits half) {
 }
 
 template <class Format>
-void narrow_all(std::span<const float> values, float* errors, std::uint16_t* halves) {
+[[gnu::flatten]] void narrow_all(int scale, std::span<const float> values, float* errors, std::uint16_t* halves) {
+    const float up = power_of_two(scale);
+    const float down = power_of_two(-scale);
 #pragma omp simd
     for (std::size_t i = 0; i < values.size(); ++i) {
-        const float value = values[i] + errors[i];
-        const auto bits = std::bit_cast<Bits>(value);
+        const float error = errors[i];
+        const float most = std::abs(values[i]) * Format::precision;
+        const float taken = std::copysign(std::abs(error) < most ? std::abs(error) : most, error);
+        const float value = values[i] + taken;
+        const Bits bits = bits_of(value * up);
         const Bits half = (bits & float_sign) >> 16 | Format::narrow(bits & ~float_sign);
-        const auto error = std::bit_cast<Bits>(value - as_float<Format>(half));
-        halves[i] = static_cast<std::uint16_t>(half);
-        errors[i] = std::bit_cast<float>((error & ~float_sign) < float_infinity ? error : 0);
+        const float rounded = as_float<Format>(half) * down;
+        const float lost = value - rounded;
+        const bool is_finite = (bits_of(rounded) & float_infinity) != float_infinity;
+        const bool is_precise = std::abs(lost) / Format::precision <= std::abs(value);
+        const bool fits = is_finite && is_precise;
+        halves[i] = static_cast<std::uint16_t>(either(fits, half, out_of_range));
+        errors[i] = std::bit_cast<float>(either(fits, bits_of(error - taken + lost), bits_of(error)));
     }
 }
 
 template <class Format, bool adds>
-void widen_all(std::span<const std::uint16_t> halves, float* values) {
+[[gnu::flatten]] void widen_all(int scale, std::span<const std::uint16_t> halves, float* values) {
+    const float down = power_of_two(-scale);
 #pragma omp simd
-    for (std::size_t i = 0; i < halves.size(); ++i)
-        values[i] = adds ? values[i] + as_float<Format>(halves[i]) : as_float<Format>(halves[i]);
+    for (std::size_t i = 0; i < halves.size(); ++i) {
+        const float value = as_float<Format>(halves[i]) * down;
+        values[i] = adds ? values[i] + value : value;
+    }
 }
 
 }  // namespace
 
-void narrow(HalfFormat format, std::span<const float> values, float* errors, std::uint16_t* halves) {
-    (format == HalfFormat::bf16 ? narrow_all<Bf16> : narrow_all<Fp16>)(values, errors, halves);
+// The largest lands below 2^15, which leaves room for its error and for rounding up.
+std::int16_t scale_for(HalfFormat format, std::span<const float> values) {
+    if (format == HalfFormat::bf16) return 0;
+    std::int32_t highest = 0;  // of the biased exponents
+#pragma omp simd reduction(max : highest)
+    for (std::size_t i = 0; i < values.size(); ++i) {  // NOLINT(modernize-loop-convert): the pragma needs an index
+        const Bits exponent = bits_of(values[i]) & float_infinity;
+        const auto finite = static_cast<std::int32_t>(either(exponent == float_infinity, 0, exponent >> 23));
+        highest = finite > highest ? finite : highest;  // NOLINT(readability-use-std-min-max): it is not vectorised
+    }
+    return static_cast<std::int16_t>(std::min(14 - (highest - float_bias), 126));
 }
 
-void widen(HalfFormat format, std::span<const std::uint16_t> halves, float* values) {
-    (format == HalfFormat::bf16 ? widen_all<Bf16, false> : widen_all<Fp16, false>)(halves, values);
+void narrow(HalfFormat format, std::int16_t scale, std::span<const float> values, float* errors,
+            std::uint16_t* halves) {
+    (format == HalfFormat::bf16 ? narrow_all<Bf16> : narrow_all<Fp16>)(scale, values, errors, halves);
 }
 
-void widen_and_add(HalfFormat format, std::span<const std::uint16_t> halves, float* sums) {
-    (format == HalfFormat::bf16 ? widen_all<Bf16, true> : widen_all<Fp16, true>)(halves, sums);
+void widen(HalfFormat format, std::int16_t scale, std::span<const std::uint16_t> halves, float* values) {
+    (format == HalfFormat::bf16 ? widen_all<Bf16, false> : widen_all<Fp16, false>)(scale, halves, values);
+}
+
+void widen_and_add(HalfFormat format, std::int16_t scale, std::span<const std::uint16_t> halves, float* sums) {
+    (format == HalfFormat::bf16 ? widen_all<Bf16, true> : widen_all<Fp16, true>)(scale, halves, sums);
 }
 
 }  // namespace tenon::base

@@ -1,11 +1,15 @@
 #include "base/pacer/mover.hpp"
 
-#include "base/collectives/refusal.hpp"
+#include "base/progress/lost_errors.hpp"
 #include "base/teams/data_call.hpp"
+#include "utils/short_text.hpp"
+#include "utils/text.hpp"
 
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
+
+#include <cstring>
 
 namespace tenon::base {
 namespace {
@@ -47,6 +51,26 @@ std::span<std::uint16_t> as_halves(std::span<std::byte> bytes) {
     return {reinterpret_cast<std::uint16_t*>(bytes.data()), bytes.size() / sizeof(std::uint16_t)};
 }
 
+/// Wraps the program's operation so that it never throws. The collective then runs to its end on all ranks, and the
+/// channel stays usable.
+struct GuardedOperation {
+    static tenon_status combine(void* operation, void* result, const void* left, const void* right, std::size_t size) {
+        auto& self = *static_cast<GuardedOperation*>(operation);
+        try {
+            if (!self.error)
+                return self.request.reducer->combine(const_cast<void*>(self.request.function), result, left, right,
+                                                     size);
+        } catch (...) {
+            self.error = std::current_exception();
+        }
+        std::memmove(result, left, size);  // so that the other ranks' operations get valid elements
+        return TENON_OK;
+    }
+
+    const detail::Request& request;
+    std::exception_ptr error = nullptr;
+};
+
 struct Readiness {
     [[nodiscard]] bool test() const { return state.ready(); }
     const detail::FutureState& state;
@@ -72,38 +96,65 @@ utils::Routine Mover::move(const Chunk& chunk) {
     if (breakdown_) std::rethrow_exception(breakdown_);
     const Trace* const tracer = channel_->engine().trace();
     const std::int64_t begin = tracer == nullptr ? 0 : tracer->now();
-    const bool travels = ranks_ > 1 && size_of(chunk) != 0;
+    const Tensor& first = *chunk.front().tensor;
+    const bool travels = ranks_ > 1 && size_of(chunk) != 0 && !first.error;
     const bool is_compressed = travels && compressor_.begin(chunk);
     if (is_compressed) {
         co_await move_compressed(chunk);
-    } else if (travels && is_reproducible_ && depends_on_order(chunk.front().tensor->outline)) {
-        co_await move_in_rank_order(chunk);
+    } else if (travels && first.outline.runs_program_code != 0) {
+        co_await move_with_program_code(chunk);
     } else if (travels) {
-        co_await move_as_it_is(chunk);
+        co_await move_uncompressed(chunk, first.request);
     }
     own_data_.trim();
     parts_.trim();
     if (tracer != nullptr) trace(chunk, begin, is_compressed);
 }
 
-utils::Routine Mover::move_as_it_is(const Chunk& chunk) {
+// Such a chunk has one tensor.
+utils::Routine Mover::move_with_program_code(const Chunk& chunk) {
+    Tensor& tensor = *chunk.front().tensor;
+    GuardedOperation guarded{tensor.request};
+    detail::Reducer reducer = *tensor.request.reducer;
+    reducer.combine = GuardedOperation::combine;
+    detail::Request request = tensor.request;
+    request.reducer = &reducer;
+    request.function = &guarded;
+    co_await move_uncompressed(chunk, request);
+
+    std::array first_failed = {guarded.error ? rank_ : ranks_};
+    detail::Request lowest(TENON_COLL_ALLREDUCE, first_failed, first_failed);
+    co_await run(std::make_unique<DataCall>(*channel_, lowest.reducing<decltype(first_failed)>(min)));
+    if (first_failed[0] == ranks_) co_return;
+
+    const auto culprit = static_cast<int>(first_failed[0]);
+    auto why = utils::ShortText<1024>::of(guarded.error ? message_of(guarded.error) : std::string());
+    co_await run(std::make_unique<DataCall>(*channel_,
+                                            detail::Request(TENON_COLL_BROADCAST, why.letters, why.letters, culprit)));
+    tensor.error = guarded.error;
+    if (tensor.error) co_return;
+    tensor.error =
+        std::make_exception_ptr(Error(fmt::format("allreduce {} has failed on {}: {}", utils::quote(tensor.name),
+                                                  channel_->members().name_of(culprit), why.view())));
+}
+
+utils::Routine Mover::move_uncompressed(const Chunk& chunk, const detail::Request& request) {
+    if (is_reproducible_ && depends_on_order(chunk.front().tensor->outline)) return move_in_rank_order(chunk, request);
+    return move_as_it_is(chunk, request);
+}
+
+utils::Routine Mover::move_as_it_is(const Chunk& chunk, const detail::Request& request) {
     const bool is_fused = chunk.size() > 1;
     const std::span<std::byte> data = is_fused ? own_data_.take(size_of(chunk)) : chunk.front().bytes();
     if (is_fused) gather_pieces(chunk, data);
-    detail::Request request = chunk.front().tensor->request;
-    request.input = request.output = data.data();
-    request.input_count = request.output_count = data.size() / request.element.size;
-    co_await run(std::make_unique<DataCall>(*channel_, request));
+    co_await run_on(data, request);
     if (is_fused) scatter_pieces(data, chunk);
-    if (request.operation != TENON_COLL_BROADCAST) co_return;
 
     // A root may be done before anything has arrived, and the window would bound nothing. An empty call is a meeting.
-    request.input_count = request.output_count = 0;
-    co_await run(std::make_unique<DataCall>(*channel_, request));
+    if (request.operation == TENON_COLL_BROADCAST) co_await run_on(data.first(0), request);
 }
 
-utils::Routine Mover::move_in_rank_order(const Chunk& chunk) {
-    const detail::Request& request = chunk.front().tensor->request;
+utils::Routine Mover::move_in_rank_order(const Chunk& chunk, const detail::Request& request) {
     const std::size_t width = request.element.size;
     const Shares shares(size_of(chunk) / width, rank_, ranks_);
     const std::span<std::byte> data = own_data_.take(shares.each * ranks_ * width);
@@ -114,34 +165,38 @@ utils::Routine Mover::move_in_rank_order(const Chunk& chunk) {
     std::byte* const result = &data[shares.first * width];
     const VectorLoop loop =
         vector_loop_for(channel_->job().atlas().instruction_set, request.reducer->reduction, request.element);
-    std::exception_ptr error;
-    try {
-        for (std::size_t rank = 1; rank < ranks_; ++rank) {
-            const std::byte* const left = rank == 1 ? parts.data() : result;
-            const std::byte* const right = &parts[rank * shares.each * width];
-            if (loop != nullptr) loop(result, left, right, shares.own * width);
-            if (loop == nullptr)
-                request.reducer->combine(const_cast<void*>(request.function), result, left, right, shares.own * width);
-        }
-    } catch (...) {
-        error = std::current_exception();
+    for (std::size_t rank = 1; rank < ranks_; ++rank) {
+        const std::byte* const left = rank == 1 ? parts.data() : result;
+        const std::byte* const right = &parts[rank * shares.each * width];
+        if (loop != nullptr) loop(result, left, right, shares.own * width);
+        if (loop == nullptr)
+            request.reducer->combine(const_cast<void*>(request.function), result, left, right, shares.own * width);
     }
-    if (error) co_await run(std::make_unique<Refusal>("allgather", error));
     co_await spread(data);
     scatter_pieces(data, chunk);
 }
 
 utils::Routine Mover::move_compressed(const Chunk& chunk) {
-    const std::size_t elements = size_of(chunk) / sizeof(float);
-    const Shares shares(elements, rank_, ranks_);
-    const std::span<std::byte> data = own_data_.take(shares.each * ranks_ * sizeof(std::uint16_t));
+    const std::size_t words = compressor_.divide(chunk, ranks_) * ranks_;
+    const std::span<std::byte> data = own_data_.take(words * sizeof(std::uint16_t));
     const std::span<std::byte> parts = parts_.take(data.size());
-    compressor_.pack(chunk, as_halves(data).data());
-    std::ranges::fill(as_halves(data).subspan(elements), 0);
+    compressor_.pack(as_halves(data));
     co_await exchange(data, parts);
-    compressor_.sum(chunk, shares.first, shares.own, as_halves(parts), shares.each, &as_halves(data)[shares.first]);
+    compressor_.sum(rank_, as_halves(parts), as_halves(data));
     co_await spread(data);
-    compressor_.unpack(chunk, as_halves(data).data());
+    const std::vector<float*> left_out = compressor_.unpack(as_halves(data));
+    if (left_out.empty()) co_return;
+
+    std::vector<float> values(left_out.size());
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = *left_out[i];
+    co_await run_on(std::as_writable_bytes(std::span(values)), chunk.front().tensor->request);
+    for (std::size_t i = 0; i < values.size(); ++i) *left_out[i] = values[i];
+}
+
+utils::Routine Mover::run_on(std::span<std::byte> data, detail::Request request) {
+    request.input = request.output = data.data();
+    request.input_count = request.output_count = data.size() / request.element.size;
+    return run(std::make_unique<DataCall>(*channel_, request));
 }
 
 utils::Routine Mover::exchange(std::span<std::byte> shares, std::span<std::byte> parts) {

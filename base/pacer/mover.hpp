@@ -18,7 +18,8 @@ public:
 
     explicit Mover(std::shared_ptr<TeamState> channel);
 
-    /// `chunk` must stay until the routine has ended. After an error, all later chunks end with it too.
+    /// `chunk` must stay until the routine has ended. If the program's operation throws on any rank, the tensor gets an
+    /// error on all, and its other chunks are skipped. After any other error, all later chunks end with it too.
     utils::Routine move(const Chunk& chunk);
 
     /// Whether a chunk has failed on all ranks alike. Any other exception is this rank's alone.
@@ -28,9 +29,16 @@ public:
     void fail(const std::exception_ptr& error) noexcept { channel_->agenda().fail(error); }
 
 private:
-    utils::Routine move_as_it_is(const Chunk& chunk);
-    utils::Routine move_in_rank_order(const Chunk& chunk);
+    utils::Routine move_with_program_code(const Chunk& chunk);
+
+    /// `request` has the chunk's operation and types.
+    utils::Routine move_uncompressed(const Chunk& chunk, const detail::Request& request);
+    utils::Routine move_as_it_is(const Chunk& chunk, const detail::Request& request);
+    utils::Routine move_in_rank_order(const Chunk& chunk, const detail::Request& request);
     utils::Routine move_compressed(const Chunk& chunk);
+
+    /// The request's operation, in place on `data`.
+    utils::Routine run_on(std::span<std::byte> data, detail::Request request);
 
     /// These two leave every rank's share of `shares` in `parts`, and spread this rank's share of `shares`.
     utils::Routine exchange(std::span<std::byte> shares, std::span<std::byte> parts);

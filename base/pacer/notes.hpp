@@ -13,8 +13,8 @@ namespace tenon::base {
 struct Note {
     enum class Form : std::uint32_t {
         // To the coordinator:
-        submission,  ///< an Outline, and then the text of any fault
-        duplicate,   ///< the name was submitted while it was pending
+        submission,  ///< a BarrierEpoch, an Outline, and then the text of any fault
+        duplicate,   ///< a BarrierEpoch, in which the name was submitted while it was pending
         inquiry,     ///< which ranks lack it?
         parting,     ///< this rank submits no more
         // From it:

@@ -74,8 +74,8 @@ void Pacer::submit(const detail::Request& request, const Named& named, detail::S
     team_.job().tasks().adopt(*future, detail::FutureState::Kind::collective);
     std::unique_ptr<Tensor> tensor = make_tensor(request, named, team_.size());
     tensor->future = std::move(future);
-    if (const std::unique_ptr<Tensor> duplicate = pending_.add(std::move(tensor))) {
-        duplicate->future->fail(failure_of(*duplicate, "this rank has submitted that name twice while it was pending"));
+    if (const std::unique_ptr<Tensor> duplicate = pending_.add(std::move(tensor), epoch_)) {
+        duplicate->future->fail(failure_of(*duplicate, describe_duplicate("this rank")));
         duplicate->future->finish();
     } else {
         team_.engine().count_background_work(1);
@@ -156,10 +156,13 @@ bool Pacer::confer(Aftermath& aftermath) {
 void Pacer::announce(Pending::Arrival arrival) {
     if (has_failed_) return;
     if (!mover_) mover_.emplace(team_.open_channel());
-    if (arrival.is_duplicate) return pad_.write(0, {Note::Form::duplicate, arrival.key});
+    if (arrival.is_duplicate)
+        return pad_.write(0, {Note::Form::duplicate, arrival.key, utils::bytes_of(arrival.epoch)});
     const Tensor& tensor = *pending_.find(arrival.key);
-    const std::string body =
-        std::string(reinterpret_cast<const char*>(&tensor.outline), sizeof(Outline)) + tensor.fault;
+    std::string body;
+    for (const utils::Bytes part : {utils::bytes_of(arrival.epoch), utils::bytes_of(tensor.outline)})
+        body.append(reinterpret_cast<const char*>(part.data()), part.size());
+    body += tensor.fault;
     pad_.write(0, {Note::Form::submission, arrival.key, std::as_bytes(std::span(body))});
 }
 

@@ -24,6 +24,11 @@ public:
     /// From any thread. It never waits.
     void submit(const detail::Request& request, const Named& named, detail::StateReference future);
 
+    /// This rank enters a barrier of the team, which begins an epoch.
+    void note_barrier(const Stamp& stamp) noexcept {
+        epoch_.store((stamp.generation << 48) + stamp.number, std::memory_order_relaxed);
+    }
+
     /// No call follows. `then` runs once this rank's have ended.
     void close(std::function<void()> then);
 
@@ -74,6 +79,7 @@ private:
 
     TeamState& team_;
     TeamPost post_;
+    std::atomic<BarrierEpoch> epoch_ = 0;
     Pending pending_;
     std::atomic<int> ending_ = 0;  // no longer pending, and not yet ready
     std::atomic<bool> is_parting_ = false;

@@ -17,6 +17,7 @@ class Pending {
 public:
     struct Arrival {
         TensorKey key;
+        BarrierEpoch epoch;
         bool is_duplicate;
     };
 
@@ -24,12 +25,12 @@ public:
     [[nodiscard]] bool has_arrivals() const { return has_arrivals_.load(std::memory_order_relaxed); }
 
     /// Returns it if its name is pending already. Throws the error of `close`.
-    std::unique_ptr<Tensor> add(std::unique_ptr<Tensor> tensor) {
+    std::unique_ptr<Tensor> add(std::unique_ptr<Tensor> tensor, BarrierEpoch epoch) {
         const std::scoped_lock lock(lock_);
         if (error_) std::rethrow_exception(error_);
         const TensorKey key = tensor->key;
         const bool is_duplicate = tensors_.contains(key);
-        arrivals_.push_back({key, is_duplicate});
+        arrivals_.push_back({key, epoch, is_duplicate});
         has_arrivals_ = true;
         if (is_duplicate) return tensor;
         tensors_.emplace(key, std::move(tensor));

@@ -24,6 +24,9 @@ struct TensorKey {
     std::uint64_t second;
 };
 
+/// The time from one of a team's barriers to the next. All ranks number these alike, and in rising order.
+using BarrierEpoch = std::uint64_t;
+
 /// What a rank says of a named call. All but the priority must be equal on all ranks.
 struct Outline {
     [[nodiscard]] bool is_reduction() const { return reduction != detail::Reduction::absent; }

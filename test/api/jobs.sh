@@ -29,10 +29,14 @@ for scheduler in fifo steal inline; do
         --mca scheduler_steal_retries 0
 done
 
+job 3 'Collectives.MinAndMax*' --mca coll doubling --mca coll_instruction_set baseline
+job 5 'Collectives.MinAndMax*' --mca coll hierarchical --mca coll_hierarchical_largest_group 2 --mca pacer_reproducible true
+
 job 3 'Pacer.*' --mca pacer fifo --mca coll ring
 job 5 'Pacer.*:PacerModes.Repro*' --mca pacer_reproducible true --mca pacer_chunk_size 10001 --mca pacer_priority_window 0
 job 3 'PacerModes.Repro*' --mca pacer_reproducible true --mca pacer fifo --mca coll doubling
 job 3 'PacerModes.Compr*' --mca pacer_compression bf16
+job 4 'PacerModes.Compr*' --mca pacer_compression fp16
 job 2 'PacerModes.Compr*' --mca pacer_compression fp16 --mca pacer_compression_probability 0.5 --mca pacer_chunk_size 2K
 
 for size in 1 2 3 5 8 16; do

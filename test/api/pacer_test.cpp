@@ -6,6 +6,7 @@
 #include <atomic>
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <numeric>
 #include <random>
 #include <thread>
@@ -113,6 +114,89 @@ TEST_F(Pacer, ANameSubmittedTwiceWhilePendingFailsOnAllRanks) {
         EXPECT_THAT(thrown_by<UsageError>([&] { future.get(); }), says("'twice'", "twice while it was pending"));
 }
 
+// The last rank's call stays pending, and so can be duplicated, until the others have passed "both are out".
+class PacerDuplicate : public Pacer {
+protected:
+    void SetUp() override {
+        if (size == 1) GTEST_SKIP() << "it needs two ranks";
+    }
+
+    void duplicate_on_last_rank() {
+        if (rank == last) {
+            first = submit(1);
+            EXPECT_THAT(error_of(submit(2)), says("twice while it was pending", "next barrier"));
+        }
+        team.allreduce_async(std::span<int>(), sum, {"both are out"}).get();
+    }
+
+    Future<void> submit(std::size_t step) {
+        values.at(step) = static_cast<int>(step);
+        return team.allreduce_async(std::span(values).subspan(step, 1), sum, {"w"});
+    }
+
+    void expect_to_work(std::size_t step) {
+        EXPECT_EQ(error_of(submit(step)), "(nothing was thrown)");
+        EXPECT_EQ(values.at(step), static_cast<int>(step) * size);
+    }
+
+    static std::string error_of(Future<void> future) {
+        return thrown_by<UsageError>([&] { future.get(); });
+    }
+
+    const Team team = world.split(0, rank);
+    std::array<int, 8> values{};
+    Future<void> first;
+};
+
+TEST_F(PacerDuplicate, TheNameWorksAgainAfterABarrier) {
+    for (int round = 0; round < 3; ++round) {
+        duplicate_on_last_rank();
+        EXPECT_THAT(error_of(rank == last ? std::move(first) : submit(1)), says("twice"));
+        team.barrier();
+        expect_to_work(3);
+        expect_to_work(4);
+    }
+}
+
+TEST_F(PacerDuplicate, TheStepThatARankRanAheadToFailsOnAllAndPairsWithNoOther) {
+    duplicate_on_last_rank();
+    EXPECT_THAT(error_of(rank == last ? std::move(first) : submit(1)), says("twice"));
+    if (rank != last) {
+        EXPECT_THAT(error_of(submit(2)), says("twice"));
+    }
+    EXPECT_THAT(error_of(submit(3)), says("twice"));
+    team.barrier();
+    expect_to_work(4);
+}
+
+TEST_F(PacerDuplicate, AFirstCallThatComesAfterABarrierPairsWithNoLaterStep) {
+    duplicate_on_last_rank();
+    team.barrier();
+    EXPECT_THAT(error_of(rank == last ? std::move(first) : submit(1)), says("twice"));
+    EXPECT_THAT(error_of(submit(3)), says("twice"));
+    team.barrier();
+    expect_to_work(4);
+}
+
+// Whether a second call is a duplicate, and whether the first is under way by then, is left to the race.
+TEST_F(PacerDuplicate, RanksThatRunAheadAtRandomNeverMixTheirSteps) {
+    std::mt19937 own(static_cast<unsigned>(rank));
+    for (int round = 0; round < 60; ++round) {
+        std::array<Future<void>, 4> futures;
+        const auto collect = [&](std::size_t step) {
+            const bool has_failed = error_of(std::move(futures.at(step))).find("twice") != std::string::npos;
+            EXPECT_EQ(values.at(step), static_cast<int>(step) * (has_failed ? 1 : size));
+        };
+        for (std::size_t step = 0, collected = 0; step < futures.size(); ++step) {
+            futures.at(step) = submit(step);
+            const bool waits = step + 1 == futures.size() || own() % 8 != 0;
+            while (waits && collected <= step) collect(collected++);
+        }
+        team.barrier();
+    }
+    expect_to_work(5);
+}
+
 TEST_F(Pacer, ARankThatDropsTheTeamFailsWhatItHasNotSubmitted) {
     if (size == 1) GTEST_SKIP() << "it needs two ranks";
     for (const int quitter : {0, last}) {
@@ -127,13 +211,21 @@ TEST_F(Pacer, ARankThatDropsTheTeamFailsWhatItHasNotSubmitted) {
     }
 }
 
-TEST_F(Pacer, AnOperationThatThrowsFailsTheTeamsNamedCallsAndNothingElse) {
+TEST_F(Pacer, AnOperationThatThrowsFailsItsCallOnAllRanksAndNothingElse) {
     if (size == 1) GTEST_SKIP() << "it needs two ranks";
     const Team team = world.split(0, rank);
-    std::vector<int> values(5000);
-    const auto refuse = [](int, int) -> int { throw std::runtime_error("planted"); };
-    EXPECT_THAT(thrown_by<std::exception>([&] { team.allreduce_async(values, refuse, {"a"}).get(); }), says("planted"));
-    EXPECT_THAT(thrown_by<std::exception>([&] { team.allreduce_async(values, sum, {"b"}).get(); }), says("planted"));
+    // It throws for one element, which only one rank may have to combine.
+    const auto refuse = [](int a, int b) { return a < 0 ? throw std::runtime_error("planted") : a + b; };
+    for (const std::size_t count : {2U, 50'000U}) {
+        std::vector<int> values(count, 1);
+        std::vector<int> others(count, 1);
+        values[1] = -1;
+        Future<void> failing = team.allreduce_async(values, refuse, {"a"});
+        team.allreduce_async(others, sum, {"b"}).get();
+        EXPECT_THAT(thrown_by<std::exception>([&] { failing.get(); }), says("planted"));
+        team.allreduce_async(others, refuse, {"a"}).get();
+        EXPECT_EQ(std::ranges::count(others, size * size), std::ssize(others));
+    }
     EXPECT_EQ(team.allreduce(1, sum), size);
 }
 
@@ -206,6 +298,81 @@ TEST_F(PacerModes, CompressionRoundsAlikeOnAllRanksAndLosesNothingOverTime) {
     std::vector<double> untouched(100, 0.1);
     world.allreduce_async(untouched, max, {"doubles"}).get();
     EXPECT_THAT(untouched, Each(0.1));
+}
+
+/// Every rank's values of one tensor in one step: of one scale, of all scales, at the limits, or not all finite.
+std::vector<std::vector<float>> draw_tensor(std::mt19937& random, int ranks, std::size_t count) {
+    using Limits = std::numeric_limits<float>;
+    const auto kind = random() % 4;
+    const auto draw_exponent = [&] { return static_cast<int>(random() % 277) - 149; };
+    const int common = draw_exponent();
+    const std::array<float, 6> limits = {
+        Limits::max(), Limits::max() / static_cast<float>(ranks), 65504, 40000, Limits::denorm_min(), 0};
+    std::vector<std::vector<float>> tensors(static_cast<std::size_t>(ranks), std::vector<float>(count));
+    for (std::size_t index = 0; index < count; ++index) {
+        const int exponent = kind == 1 ? draw_exponent() : common;
+        const float limit = limits.at(random() % limits.size());
+        for (std::vector<float>& tensor : tensors) {
+            const float fraction = std::uniform_real_distribution<float>(-1, 1)(random);
+            tensor[index] = kind != 2 ? std::ldexp(fraction, exponent) : fraction < -0.6F ? 0 : limit;
+            if (kind == 3 && random() % 50 == 0)
+                tensor[index] = fraction < 0 ? Limits::quiet_NaN() : Limits::infinity();
+        }
+    }
+    return tensors;
+}
+
+// The names come again with other kinds of values, so what one step carries must not spoil the next.
+TEST_F(PacerModes, CompressedSumsOfAnyScaleAreRightToThePrecisionOfTheFormat) {
+    if (runtime.parameter("pacer_compression") == "off" || size == 1) GTEST_SKIP() << "it needs pacer_compression";
+    const double last_place = runtime.parameter("pacer_compression") == "bf16" ? 0x1p-7 : 0x1p-10;
+    const std::array<std::size_t, 5> counts = {1, 3, 40, 257, 2100};
+    for (unsigned seed = 0; seed < 60; ++seed) {
+        std::mt19937 random(seed);
+        std::vector<std::vector<std::vector<float>>> inputs;
+        std::vector<std::vector<float>> sums;
+        std::vector<Future<void>> futures;
+        for (const std::size_t count : counts) {
+            sums.push_back(inputs.emplace_back(draw_tensor(random, size, count))[static_cast<std::size_t>(rank)]);
+            futures.push_back(world.allreduce_async(sums.back(), sum, {"p" + std::to_string(count)}));
+        }
+        for (std::size_t tensor = 0; tensor < counts.size(); ++tensor) {
+            futures[tensor].get();
+            std::size_t wrong = 0;
+            for (std::size_t index = 0; const float actual : sums[tensor]) {
+                double exact = 0;
+                double magnitude = 0;
+                for (const std::vector<float>& input : inputs[tensor]) {
+                    exact += input[index];
+                    magnitude += std::abs(input[index]);
+                }
+                ++index;
+                // Half a last place is carried in, and half is rounded off, of each value and of the sum.
+                const bool is_close = std::abs(actual - exact) <= 2.02 * last_place * magnitude;
+                const bool may_overflow = magnitude > std::numeric_limits<float>::max();
+                const bool is_right = std::isnan(exact)   ? std::isnan(actual)
+                                      : std::isinf(exact) ? !std::isfinite(actual)
+                                                          : is_close || (may_overflow && !std::isfinite(actual));
+                if (!is_right) ++wrong;
+            }
+            EXPECT_EQ(wrong, 0U) << "seed " << seed << ", " << counts.at(tensor) << " elements";
+        }
+        expect_same_bits_everywhere(sums.back());
+    }
+}
+
+TEST_F(PacerModes, CompressionCarriesNothingFromASpikeForLong) {
+    if (runtime.parameter("pacer_compression") == "off" || size == 1) GTEST_SKIP() << "it needs pacer_compression";
+    const auto sum_of = [&](float own) {
+        std::vector<float> values(8, own);
+        world.allreduce_async(values, sum, {"spike"}).get();
+        return values;
+    };
+    for (const float spike : {1.2345e30F, std::numeric_limits<float>::infinity(), std::nanf("")}) {
+        sum_of(spike);
+        for (int step = 0; step < 20; ++step) sum_of(1.5F);  // until one has been compressed
+        for (int step = 0; step < 5; ++step) EXPECT_THAT(sum_of(1.5F), Each(1.5F * static_cast<float>(size))) << spike;
+    }
 }
 
 }  // namespace
