@@ -16,6 +16,7 @@ libtenon_shmem_la_SOURCES = \
     base/shmem/entry_points.cpp \
     base/shmem/environment.cpp \
     base/shmem/environment.hpp \
+    base/shmem/handles.hpp \
     base/shmem/heap.cpp \
     base/shmem/heap.hpp \
     base/shmem/locks.cpp \

@@ -1,7 +1,5 @@
 #include "base/shmem/access.hpp"
 
-#include <fmt/core.h>
-
 namespace tenon::shmem {
 namespace {
 
@@ -24,6 +22,9 @@ void copy_elements(std::byte* dest, const std::byte* source, const Strides& stri
     for (std::size_t index = 0, count = strides.count; index < count; ++index)
         std::memmove(dest + index * dest_step, source + index * source_step, size);
 }
+
+/// False for SHMEM_CTX_INVALID, which the routines that order and complete ignore. Throws if it has been destroyed.
+bool is_live(shmem_ctx_t ctx) { return ctx != SHMEM_CTX_INVALID && context_of(ctx).team != nullptr; }
 
 }  // namespace
 
@@ -87,8 +88,7 @@ void get_strided(shmem_ctx_t ctx, void* dest, const void* source, const Strides&
 
 void* map_or_apply(shmem_ctx_t ctx, const char* argument, const void* word, const tenon_atomic& atomic, int pe) {
     pe = world_pe(ctx, pe);
-    if ((reinterpret_cast<std::uintptr_t>(word) & (atomic.width - 1)) != 0) [[unlikely]]
-        throw UsageError(fmt::format("{} ({}) is not aligned to its {} bytes", argument, word, atomic.width));
+    check_alignment(argument, word, atomic.width);
     if (void* const there = memory().mapped(word, 0, pe)) return there;
     const AddressSpace::Spot spot = memory().find(argument, word, atomic.width);
     spot.region.atomic(pe, spot.offset, atomic);
@@ -96,15 +96,15 @@ void* map_or_apply(shmem_ctx_t ctx, const char* argument, const void* word, cons
 }
 
 void shmem_ctx_fence(shmem_ctx_t ctx) {
-    if (ctx != SHMEM_CTX_INVALID) session().runtime.fence();
+    if (is_live(ctx)) session().runtime.fence();
 }
 
 void shmem_ctx_quiet(shmem_ctx_t ctx) {
-    if (ctx != SHMEM_CTX_INVALID) session().runtime.flush();
+    if (is_live(ctx)) session().runtime.flush();
 }
 
 void shmem_ctx_pe_quiet(shmem_ctx_t ctx, const int* target_pes, std::size_t npes) {
-    if (ctx == SHMEM_CTX_INVALID || npes == 0) return;
+    if (!is_live(ctx) || npes == 0) return;
     for (const int pe : std::span(not_null("target_pes", target_pes), npes)) session().runtime.flush(world_pe(ctx, pe));
 }
 

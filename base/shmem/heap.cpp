@@ -74,7 +74,7 @@ void* shmem_ptr(const void* dest, int pe) {
 }
 
 void* shmem_team_ptr(shmem_team_t team, const void* dest, int pe) {
-    if (team == SHMEM_TEAM_INVALID || pe < 0 || pe >= team_of(team).members.size()) return nullptr;
+    if (team == SHMEM_TEAM_INVALID || pe >= team_of(team).members.size() || pe < 0) return nullptr;
     return shmem_ptr(dest, *team_of(team).members.translate(pe, session().world.members));
 }
 

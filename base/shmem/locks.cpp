@@ -14,6 +14,7 @@ public:
         : last_(reinterpret_cast<std::uint32_t*>(lock)),
           node_(last_ + 1),
           self_(static_cast<std::uint32_t>(shmem_my_pe()) + 1) {
+        check_alignment("lock", lock, sizeof *lock);
         const auto offset =
             reinterpret_cast<std::uintptr_t>(memory().in_heap("lock", lock, sizeof *lock)) - memory().ranges().heap;
         home_ = static_cast<int>(utils::mix(1, offset) % static_cast<unsigned>(shmem_n_pes()));

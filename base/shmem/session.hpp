@@ -2,39 +2,43 @@
 #pragma once
 
 #include "base/shmem/address_space.hpp"
+#include "base/shmem/handles.hpp"
 
 #include <tenon/runtime.hpp>
 
 #include <array>
 #include <atomic>
-#include <list>
 #include <map>
 #include <mutex>
 #include <optional>
-
-/// Every operation is safe from any thread, so a context is only a way to number PEs.
-struct tenon_shmem_context {
-    shmem_team_t team;
-};
-
-struct tenon_shmem_team {
-    tenon::Team members;
-    shmem_team_config_t config = {};
-    std::vector<int> in_world = {};
-    std::list<tenon_shmem_context> contexts = {};
-};
+#include <set>
 
 namespace tenon::shmem {
+
+/// What a shmem_team_t stands for.
+struct TeamEntry {
+    Team members;
+    shmem_team_config_t config = {};
+    std::vector<int> in_world = {};
+    std::set<shmem_ctx_t> contexts = {};  ///< they are destroyed with it
+};
+
+/// What a shmem_ctx_t stands for. Every operation is safe from any thread, so a context is only a way to number PEs.
+struct ContextEntry {
+    shmem_team_t handle;  ///< of its team
+    TeamEntry* team;
+};
 
 struct Session {
     explicit Session(const Gathering* gathering);
 
     std::optional<AddressSpace> memory;
-    tenon_shmem_team world;
-    tenon_shmem_team shared;
-    std::mutex mutex;  ///< for the teams, their contexts and the active sets
-    std::list<tenon_shmem_team> teams;
-    std::map<std::array<int, 3>, Team> active_sets;
+    TeamEntry world;
+    TeamEntry shared;
+    std::mutex mutex;  ///< for changes to the teams and their contexts, and for the active sets
+    Handles<shmem_team_t, TeamEntry> teams;
+    Handles<shmem_ctx_t, ContextEntry> contexts;
+    std::map<std::array<int, 3>, Team> active_sets;  ///< a team is empty while a thread makes it
     int starts = 1;
     Runtime runtime;  ///< it ends first, and so leaves the program's variables as they are
 };

@@ -28,8 +28,11 @@ bool try_split(const Team& parent, Split split, const shmem_team_config_t& confi
         has_room = 0;
     }
     if (parent.allreduce(has_room, min) == 0) return false;
+    if (!members) return true;
     const std::scoped_lock lock(session().mutex);
-    if (members) handle = &session().teams.emplace_back(describe(std::move(members), config));
+    if (session().teams.is_full())
+        throw OutOfMemory("this PE has too many teams. Destroy those that it no longer uses");
+    handle = session().teams.add(describe(std::move(members), config));
     return true;
 }
 
@@ -37,6 +40,7 @@ bool try_split(const Team& parent, Split split, const shmem_team_config_t& confi
 // their p_sync[0]. Each PE clears its own before it lets another go on.
 std::uint64_t share_first_word(std::uint64_t word, const std::vector<int>& pes, long* p_sync) {
     auto* const own = reinterpret_cast<std::uint64_t*>(memory().in_heap("pSync", p_sync, 2 * sizeof(long)));
+    check_alignment("pSync", p_sync, sizeof(long));
     const bool is_first = shmem_my_pe() == pes.front();
     if (load(own) >= (is_first ? pes.size() : 1) || load(own + 1) != 0)
         throw UsageError("pSync is not filled with SHMEM_SYNC_VALUE");
@@ -70,8 +74,8 @@ std::vector<int> pes_in(int pe_start, int log_pe_stride, int pe_size) {
 
 }  // namespace
 
-tenon_shmem_team describe(Team members, const shmem_team_config_t& config) {
-    tenon_shmem_team team{std::move(members), config};
+TeamEntry describe(Team members, const shmem_team_config_t& config) {
+    TeamEntry team{std::move(members), config};
     for (int pe = 0; pe < team.members.size(); ++pe)
         team.in_world.push_back(*team.members.translate(pe, session().world.members));
     return team;
@@ -82,13 +86,15 @@ const Team& smaller_set(int pe_start, int log_pe_stride, int pe_size, long* p_sy
     const Team& world = state.world.members;
     const std::array key = {pe_start, log_pe_stride, pe_size};
     std::unique_lock lock(state.mutex);
-    if (const auto known = state.active_sets.find(key); known != state.active_sets.end()) return known->second;
+    const auto [set, is_new] = state.active_sets.try_emplace(key);
+    if (set->second) return set->second;
+    if (!is_new) throw UsageError("another thread of this PE is in a collective on the same active set");
     lock.unlock();
     const std::vector<int> pes = pes_in(pe_start, log_pe_stride, pe_size);
     Team team =
         detail::Annex::form_team(world, pes, [&](std::uint64_t word) { return share_first_word(word, pes, p_sync); });
     lock.lock();
-    return state.active_sets.emplace(key, std::move(team)).first->second;
+    return set->second = std::move(team);
 }
 
 int shmem_team_my_pe(shmem_team_t team) { return team == SHMEM_TEAM_INVALID ? -1 : team_of(team).members.rank(); }
@@ -97,20 +103,23 @@ int shmem_team_n_pes(shmem_team_t team) { return team == SHMEM_TEAM_INVALID ? -1
 
 int shmem_team_get_config(shmem_team_t team, long config_mask, shmem_team_config_t* config) {
     if (team == SHMEM_TEAM_INVALID) return refused;
-    if ((config_mask & SHMEM_TEAM_NUM_CONTEXTS) != 0) *not_null("config", config) = team_of(team).config;
+    const TeamEntry& entry = team_of(team);
+    if ((config_mask & SHMEM_TEAM_NUM_CONTEXTS) != 0) *not_null("config", config) = entry.config;
     return 0;
 }
 
 int shmem_team_translate_pe(shmem_team_t src_team, int src_pe, shmem_team_t dest_team) {
-    if (src_pe < 0 || src_pe >= shmem::shmem_team_n_pes(src_team) || dest_team == SHMEM_TEAM_INVALID) return -1;
-    return team_of(src_team).members.translate(src_pe, team_of(dest_team).members).value_or(-1);
+    const Team* const from = src_team == SHMEM_TEAM_INVALID ? nullptr : &team_of(src_team, "src_team").members;
+    const Team* const to = dest_team == SHMEM_TEAM_INVALID ? nullptr : &team_of(dest_team, "dest_team").members;
+    if (from == nullptr || to == nullptr || src_pe < 0 || src_pe >= from->size()) return -1;
+    return from->translate(src_pe, *to).value_or(-1);
 }
 
 int shmem_team_split_strided(shmem_team_t parent_team, int start, int stride, int size,
                              const shmem_team_config_t* config, long config_mask, shmem_team_t* new_team) {
     *not_null("new_team", new_team) = SHMEM_TEAM_INVALID;
     if (parent_team == SHMEM_TEAM_INVALID) return refused;
-    const Team& parent = team_of(parent_team).members;
+    const Team& parent = team_of(parent_team, "parent_team").members;
     const std::int64_t last = start + std::int64_t{stride} * (std::int64_t{size} - 1);
     if (size < 1 || (stride == 0 && size > 1) || std::min<std::int64_t>(start, last) < 0 ||
         std::max<std::int64_t>(start, last) >= parent.size())
@@ -123,8 +132,9 @@ int shmem_team_split_2d(shmem_team_t parent_team, int xrange, const shmem_team_c
                         shmem_team_t* xaxis_team, const shmem_team_config_t* yaxis_config, long yaxis_mask,
                         shmem_team_t* yaxis_team) {
     *not_null("xaxis_team", xaxis_team) = *not_null("yaxis_team", yaxis_team) = SHMEM_TEAM_INVALID;
-    if (parent_team == SHMEM_TEAM_INVALID || xrange < 1) return refused;
-    const Team& parent = team_of(parent_team).members;
+    if (parent_team == SHMEM_TEAM_INVALID) return refused;
+    const Team& parent = team_of(parent_team, "parent_team").members;
+    if (xrange < 1) return refused;
     const auto row = [&] { return parent.split(parent.rank() / xrange); };
     const auto column = [&] { return parent.split(parent.rank() % xrange); };
     if (try_split(parent, row, config_in(xaxis_config, xaxis_mask), *xaxis_team) &&
@@ -136,13 +146,13 @@ int shmem_team_split_2d(shmem_team_t parent_team, int xrange, const shmem_team_c
 
 void shmem_team_destroy(shmem_team_t team) {
     if (team == SHMEM_TEAM_INVALID) return;
+    if (team == SHMEM_TEAM_WORLD || team == SHMEM_TEAM_SHARED) throw UsageError("team is a predefined one");
     Session& state = session();
-    state.runtime.flush();               // for its contexts
-    std::list<tenon_shmem_team> ending;  // after the lock
+    state.runtime.flush();  // for its contexts
+    TeamEntry ending;       // after the lock
     const std::scoped_lock lock(state.mutex);
-    const auto found = std::ranges::find_if(state.teams, [&](const tenon_shmem_team& one) { return &one == team; });
-    if (found == state.teams.end()) throw UsageError("team is a predefined one, or has been destroyed");
-    ending.splice(ending.end(), state.teams, found);
+    for (shmem_ctx_t ctx : team_of(team).contexts) state.contexts.remove(ctx);
+    ending = state.teams.remove(team);
 }
 
 int shmem_ctx_create(long options, shmem_ctx_t* ctx) {
@@ -152,13 +162,16 @@ int shmem_ctx_create(long options, shmem_ctx_t* ctx) {
 int shmem_team_create_ctx(shmem_team_t team, long /*options*/, shmem_ctx_t* ctx) {
     *not_null("ctx", ctx) = SHMEM_CTX_INVALID;
     if (team == SHMEM_TEAM_INVALID) return refused;
-    const std::scoped_lock lock(session().mutex);
-    *ctx = &team_of(team).contexts.emplace_front(tenon_shmem_context{team});
+    Session& state = session();
+    const std::scoped_lock lock(state.mutex);
+    TeamEntry& entry = team_of(team);
+    if (state.contexts.is_full()) return refused;
+    *ctx = *entry.contexts.insert(state.contexts.add({team, &entry})).first;
     return 0;
 }
 
 int shmem_ctx_get_team(shmem_ctx_t ctx, shmem_team_t* team) {
-    *not_null("team", team) = ctx == SHMEM_CTX_INVALID ? SHMEM_TEAM_INVALID : team_of(ctx);
+    *not_null("team", team) = ctx == SHMEM_CTX_INVALID ? SHMEM_TEAM_INVALID : context_of(ctx).handle;
     return ctx == SHMEM_CTX_INVALID ? refused : 0;
 }
 
@@ -167,9 +180,8 @@ void shmem_ctx_destroy(shmem_ctx_t ctx) {
     if (ctx == SHMEM_CTX_DEFAULT) throw UsageError("ctx is SHMEM_CTX_DEFAULT");
     session().runtime.flush();
     const std::scoped_lock lock(session().mutex);
-    std::list<tenon_shmem_context>& contexts = team_of(ctx->team).contexts;
-    const auto found = std::ranges::find_if(contexts, [&](const tenon_shmem_context& one) { return &one == ctx; });
-    if (found != contexts.end()) contexts.erase(found);
+    context_of(ctx).team->contexts.erase(ctx);
+    session().contexts.remove(ctx);
 }
 
 }  // namespace tenon::shmem

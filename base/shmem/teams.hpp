@@ -5,7 +5,7 @@
 
 namespace tenon::shmem {
 
-tenon_shmem_team describe(Team members, const shmem_team_config_t& config);
+TeamEntry describe(Team members, const shmem_team_config_t& config);
 
 /// The team of an active set. The first call with a set makes it, among its members, by way of `p_sync`.
 const Team& smaller_set(int pe_start, int log_pe_stride, int pe_size, long* p_sync);

@@ -1,5 +1,6 @@
 #include "base/shmem/variables.hpp"
 
+#include "utils/at_scope_exit.hpp"
 #include "utils/errno_text.hpp"
 #include "utils/hash.hpp"
 #include "utils/mapping.hpp"
@@ -34,18 +35,39 @@ std::byte* at_address(std::uintptr_t address) {
 }
 
 // Pages of zeros are left out, so that a large array costs nothing until it is used. A sanitizer must not see the
-// reads, which cross its guard zones.
-__attribute__((no_sanitize("address", "thread"))) void copy_pages(std::byte* target, Pages source) {
+// reads, which cross its guard zones. Returns a digest of what it has read; with a null `target` it does only that.
+__attribute__((no_sanitize("address", "thread"))) std::uint64_t copy_pages(std::byte* target, Pages source) {
     auto* const to = reinterpret_cast<volatile std::uint64_t*>(target);
     const auto* const from = reinterpret_cast<const volatile std::uint64_t*>(source.data());
+    std::uint64_t digest = 0;
     for (std::size_t index = 0, count = source.size() / sizeof *from; index < count; ++index) {
-        if (const std::uint64_t word = from[index]; word != 0) to[index] = word;
+        const std::uint64_t word = from[index];
+        if (word == 0) continue;
+        if (to != nullptr) to[index] = word;
+        digest = utils::mix(utils::mix(digest, index), word);
     }
+    return digest;
 }
 
 // Past the sanitizers too, which would forget what they know of the place.
 bool remap(std::byte* from, std::size_t size_to_unmap, Pages place) {
     return ::syscall(SYS_mremap, from, size_to_unmap, place.size(), MREMAP_MAYMOVE | MREMAP_FIXED, place.data()) != -1;
+}
+
+// To remap no bytes makes a second mapping of shared pages.
+void move_pages(Pages part, std::byte* target, bool are_shared) {
+    const long old_pages = are_shared ? ::syscall(SYS_mremap, part.data(), 0, part.size(), MREMAP_MAYMOVE) : 0;
+    if (old_pages == -1) refuse_move();
+    const utils::AtScopeExit unmap([&] {
+        if (are_shared) ::syscall(SYS_munmap, old_pages, part.size());
+    });
+    const std::uint64_t copied = copy_pages(target, part);
+    if (!remap(target, 0, part)) refuse_move();
+    if (!are_shared || copy_pages(nullptr, {at_address(static_cast<std::uintptr_t>(old_pages)), part.size()}) == copied)
+        return;
+    throw Error(
+        "another thread has written a global or static variable while those were made symmetric, and that write is "
+        "lost. Start such threads after this call");
 }
 
 bool needs_this_library(const dl_phdr_info& program, const Segment& dynamic) {
@@ -153,8 +175,8 @@ void Variables::drop_file() {
     file_.reset();
 }
 
-// To remap no bytes makes a second mapping of shared pages.
 void Variables::move_to(std::byte* pages) {
+    const bool were_shared = is_shared_;
     const auto place_of = [&](Pages part) { return pages + (part.data() - range_.data()); };
     for (const Pages part : constant_) {
         if (part.data() > range_.data() && part.data() < range_.data() + range_.size()) {
@@ -163,8 +185,7 @@ void Variables::move_to(std::byte* pages) {
         }
     }
     for (const Pages part : writable_) {
-        copy_pages(place_of(part), part);
-        if (!remap(place_of(part), 0, part)) refuse_move();
+        move_pages(part, place_of(part), were_shared);
         is_shared_ = true;
         ::madvise(part.data(), part.size(), MADV_DOFORK);
         ::madvise(part.data(), part.size(), MADV_DODUMP);

@@ -24,7 +24,8 @@ public:
     /// The file that holds `range`. Throws Error.
     int file();
 
-    /// Moves them into those shared pages instead. No other thread may write them meanwhile. Throws Error.
+    /// Moves them into those shared pages instead. Throws Error, also if they were shared already and another thread's
+    /// write has been lost.
     void move_to(std::byte* pages);
 
     /// Whether that is read-only data of the main program.

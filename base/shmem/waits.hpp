@@ -17,6 +17,7 @@ public:
     Watch(const char* argument, T* ivars, std::size_t nelems, const int* status, int cmp, V values)
         : ivars_(ivars), count_(nelems), status_(status), cmp_(cmp), values_(values) {
         std::ignore = memory().in_heap(argument, ivars, bytes_in(nelems, sizeof(T)));
+        if (nelems != 0) check_alignment(argument, ivars, sizeof(T));
         if (cmp < SHMEM_CMP_EQ || cmp > SHMEM_CMP_LE) throw_not("cmp", cmp, "a SHMEM_CMP_ constant");
         if constexpr (std::is_pointer_v<V>) {
             if (nelems != 0) not_null("cmp_values", values);
@@ -162,6 +163,7 @@ inline std::uint64_t shmem_signal_wait_until(std::uint64_t* sig_addr, int cmp, s
 
 inline std::uint64_t shmem_signal_fetch(const std::uint64_t* sig_addr) {
     std::ignore = memory().in_heap("sig_addr", sig_addr, sizeof *sig_addr);
+    check_alignment("sig_addr", sig_addr, sizeof *sig_addr);
     session().runtime.poll();
     return load(sig_addr);
 }

@@ -113,6 +113,22 @@ TEST_F(Memory, AnAllocationThatCannotBeMetThrowsOnEveryRankAndTheJobGoesOn) {
 }
 
 template <class T>
+concept HasAtomics = requires(Symmetric<T> cells, T value) { cells.exchange(0, 0, value); };
+
+TEST_F(Memory, OnlyTypesThatAreAlwaysAlignedToTheirSizeHaveAtomics) {
+    struct [[gnu::packed]] Packed {
+        std::int64_t word;
+    };
+    struct Pair {
+        std::int32_t first, second;
+    };
+    struct alignas(8) AlignedPair : Pair {};
+    static_assert(!HasAtomics<Packed> && !HasAtomics<Pair> && HasAtomics<AlignedPair>);
+    const auto odd = world.allocate<char>(3);
+    EXPECT_EQ(reinterpret_cast<std::uintptr_t>(world.allocate<AlignedPair>(1).local().data()) % 8, 0U);
+}
+
+template <class T>
 class Atomics : public JobTest {};
 using Words = testing::Types<std::int32_t, std::uint32_t, std::int64_t, std::uint64_t>;
 TYPED_TEST_SUITE(Atomics, Words, );

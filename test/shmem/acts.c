@@ -70,6 +70,60 @@ static void misbehave(void) {
     if (is("killed")) _Exit(9);
 }
 
+/* The act is the last part of a routine's name. */
+static void use_misaligned_word(void) {
+    static long words[4];
+    void* const odd = (char*)words + 4;
+    shmem_long_atomic_add(words, 0, 0); /* so that the inline path is open */
+    if (is("add")) shmem_long_atomic_add(odd, 1, 0);
+    if (is("fetch_add")) shmem_long_atomic_fetch_add(odd, 1, 0);
+    if (is("inc")) shmem_int_atomic_inc((void*)((char*)words + 2), 0);
+    if (is("fetch_inc")) shmem_long_atomic_fetch_inc(odd, 0);
+    if (is("swap")) shmem_long_atomic_swap(odd, 1, 0);
+    if (is("fetch")) shmem_long_atomic_fetch(odd, 0);
+    if (is("wait_until")) shmem_long_wait_until(odd, SHMEM_CMP_EQ, 0);
+    if (is("test_any")) shmem_long_test_any(odd, 2, NULL, SHMEM_CMP_EQ, 0);
+    if (is("put_signal")) shmem_long_put_signal(&word, &word, 1, odd, 1, SHMEM_SIGNAL_SET, 0);
+    if (is("signal_fetch")) shmem_signal_fetch(odd);
+    if (is("signal_wait_until")) shmem_signal_wait_until(odd, SHMEM_CMP_EQ, 0);
+    if (is("set_lock")) shmem_set_lock(odd);
+    if (is("test_lock")) shmem_test_lock(odd);
+}
+
+/* The act is the last part of a routine's name. `end` says how the handles go, and newer ones take their place. */
+static void use_destroyed_handles(const char* end) {
+    shmem_team_t team = SHMEM_TEAM_INVALID;
+    shmem_team_t other = SHMEM_TEAM_INVALID;
+    shmem_ctx_t ctx = SHMEM_CTX_INVALID;
+    shmem_ctx_t newer = SHMEM_CTX_INVALID;
+    shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, shmem_n_pes(), NULL, 0, &team);
+    shmem_team_create_ctx(team, 0, &ctx);
+    if (strcmp(end, "ctx") == 0) shmem_ctx_destroy(ctx);
+    if (strcmp(end, "team") == 0) shmem_team_destroy(team);
+    if (strcmp(end, "finalize") == 0) {
+        shmem_finalize();
+        shmem_init();
+    }
+    shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, shmem_n_pes(), NULL, 0, &other);
+    shmem_team_create_ctx(other, 0, &newer);
+    if (is("sum_reduce")) shmem_long_sum_reduce(team, &word, &word, 1);
+    if (is("team_sync")) shmem_team_sync(team);
+    if (is("team_my_pe")) shmem_team_my_pe(team);
+    if (is("team_ptr")) shmem_team_ptr(team, &word, -1);
+    if (is("get_config")) shmem_team_get_config(team, 0, NULL);
+    if (is("translate_pe")) shmem_team_translate_pe(SHMEM_TEAM_INVALID, 0, team);
+    if (is("split_2d")) shmem_team_split_2d(team, 0, NULL, 0, &other, NULL, 0, &other);
+    if (is("create_ctx")) shmem_team_create_ctx(team, 0, &newer);
+    if (is("team_destroy")) shmem_team_destroy(team);
+    if (is("long_p")) shmem_ctx_long_p(ctx, &word, 1, 0);
+    if (is("atomic_inc")) shmem_ctx_long_atomic_inc(ctx, &word, 0);
+    if (is("ctx_fence")) shmem_ctx_fence(ctx);
+    if (is("ctx_quiet")) shmem_ctx_quiet(ctx);
+    if (is("pe_quiet")) shmem_ctx_pe_quiet(ctx, NULL, 0);
+    if (is("get_team")) shmem_ctx_get_team(ctx, &other);
+    if (is("ctx_destroy")) shmem_ctx_destroy(ctx);
+}
+
 int main(int argc, char** argv) {
     act = argv[argc - 1];
     if (is("early")) shmem_long_p(&word, 1, 0);
@@ -90,6 +144,10 @@ int main(int argc, char** argv) {
         if (shmem_my_pe() == 1 && atexit(say_farewell) == 0) shmem_global_exit((int)strtol(argv[1], NULL, 10));
         shmem_barrier_all();
         puts("passed the barrier");
+    } else if (argc == 3 && strcmp(argv[1], "misaligned") == 0) {
+        use_misaligned_word();
+    } else if (argc == 3) {
+        use_destroyed_handles(argv[1]);
     } else if (is("busy")) {
         exit_while_a_thread_gets();
     } else {

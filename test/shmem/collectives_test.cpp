@@ -1,8 +1,12 @@
 // Teams, and collectives on teams and on active sets.
 #include "test/shmem/shmem_test.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
+#include <set>
+#include <utility>
 
 namespace tenon::test {
 namespace {
@@ -61,6 +65,46 @@ TEST_F(ShmemTeams, AGridHasRowsAndColumns) {
     EXPECT_EQ(shmem_team_n_pes(column), (pes + 1 - me % 2) / 2);
     shmem_team_destroy(row);
     shmem_team_destroy(column);
+}
+
+TEST_F(ShmemTeams, NoHandleIsGivenOutTwiceAndLiveOnesOutlastTheirNeighbours) {
+    std::set<const void*> seen;
+    std::vector<shmem_ctx_t> kept(1500);
+    for (shmem_ctx_t& ctx : kept) {
+        shmem_ctx_create(0, &ctx);
+        EXPECT_TRUE(seen.insert(ctx).second);
+        shmem_ctx_destroy(ctx);
+        shmem_ctx_create(0, &ctx);
+        EXPECT_TRUE(seen.insert(ctx).second);
+    }
+    for (int round = 0; round < 5; ++round) {
+        shmem_team_t team = SHMEM_TEAM_INVALID;
+        shmem_ctx_t ctx = SHMEM_CTX_INVALID;
+        shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, pes, nullptr, 0, &team);
+        shmem_team_create_ctx(team, 0, &ctx);
+        EXPECT_TRUE(seen.insert(team).second && seen.insert(ctx).second);
+        shmem_team_destroy(team);
+    }
+    for (shmem_ctx_t ctx : kept) shmem_atomic_inc(ctx, dest, me);
+    for (shmem_ctx_t ctx : kept) shmem_ctx_destroy(ctx);
+    EXPECT_EQ(*dest, std::ssize(kept));
+}
+
+TEST_F(ShmemTeams, MinAndMaxGiveNanIfAnyPeHasOne) {
+    const auto expect_nans = [&]<class T>(int (*reduce)(shmem_team_t, T*, const T*, std::size_t)) {
+        T* const values = allocate<T>(100);
+        for (const std::size_t count : {each, std::size_t{100}}) {
+            for (std::size_t i = 0; i < count; ++i) values[i] = std::cmp_equal(i % each, me) ? T{NAN} : T{1};
+            reduce(SHMEM_TEAM_WORLD, values, values, count);
+            EXPECT_TRUE(std::all_of(values, values + count, [](T value) { return std::isnan(value); }));
+        }
+    };
+    expect_nans(shmem_float_min_reduce);
+    expect_nans(shmem_float_max_reduce);
+    expect_nans(shmem_double_min_reduce);
+    expect_nans(shmem_double_max_reduce);
+    expect_nans(shmem_longdouble_min_reduce);
+    expect_nans(shmem_longdouble_max_reduce);
 }
 
 TEST_F(ShmemTeams, CollectivesPutEveryBlockInItsPlace) {

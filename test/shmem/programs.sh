@@ -69,6 +69,78 @@ bad_input_ends_the_job_with_the_routine_and_the_argument() {
     [ $? = 9 ] && grep 'rank 1 exited with status 9' said
 }
 
+# refuses PROGRAM KIND ROUTINE MESSAGE, on one PE
+refuses() {
+    timeout 60 "./$1" "$2" "$3" >said 2>&1
+    [ $? = 1 ] && grep -E "shmem_[a-z_]*$3: $4" said
+}
+
+a_destroyed_team_or_context_never_stands_for_a_newer_one() {
+    for routine in sum_reduce team_sync team_my_pe team_ptr get_config translate_pe split_2d create_ctx team_destroy; do
+        refuses acts team $routine '[a-z_]*team has been destroyed' || return 1
+    done
+    for routine in long_p atomic_inc ctx_fence ctx_quiet pe_quiet get_team ctx_destroy; do
+        refuses acts ctx $routine 'ctx has been destroyed' || return 1
+    done
+    refuses acts team long_p 'ctx has been destroyed' && refuses acts finalize long_p 'ctx has been destroyed' &&
+        refuses acts finalize sum_reduce 'team has been destroyed'
+}
+
+a_misaligned_word_is_refused_with_and_without_optimisation() {
+    for routine in add fetch_add inc fetch_inc swap fetch wait_until test_any put_signal signal_fetch signal_wait_until set_lock test_lock; do
+        refuses acts misaligned $routine '.* is not aligned to its [48] bytes' || return 1
+    done
+    refuses fixed misaligned add 'dest .* is not aligned to its 8 bytes'
+}
+
+min_and_max_keep_a_nan_in_a_program_with_fast_math() {
+    echo '#include <tenon/tenon.hpp>
+        #include <bit>
+        #include <cstdlib>
+        template <class T>
+        bool gives(tenon::Team& team, const char* first, const char* second, auto operation, std::uint64_t bits) {
+            const auto own = static_cast<T>(std::strtod(team.rank() == 0 ? first : second, nullptr));
+            return std::bit_cast<std::uint64_t>(static_cast<double>(team.allreduce(own, operation))) == bits;
+        }
+        template <class... T>
+        bool is_right(tenon::Team& team) {
+            const std::uint64_t nan = 0x7ff8ULL << 48;
+            return ((gives<T>(team, "nan", "1", tenon::min, nan) && gives<T>(team, "1", "nan", tenon::min, nan) &&
+                     gives<T>(team, "nan", "1", tenon::max, nan) && gives<T>(team, "1", "nan", tenon::max, nan) &&
+                     gives<T>(team, "0", "-0", tenon::min, 1ULL << 63) && gives<T>(team, "-0", "0", tenon::max, 0)) && ...);
+        }
+        int main() {
+            tenon::Runtime runtime;
+            return !is_right<float, double, long double>(runtime.world());
+        }' | $CXX -std=c++20 -O2 -ffast-math -x c++ - $(pkg-config --cflags --libs tenon) $LDFLAGS -o fast_math && two ./fast_math
+}
+
+# Once the descriptor of their file is closed, the variables move a second time.
+a_write_to_a_variable_that_moves_is_kept_or_ends_the_job() {
+    echo '#include <pthread.h>
+        #include <shmem.h>
+        #include <unistd.h>
+        static volatile long count;
+        static _Atomic int stops;
+        char ballast[1 << 25] = {1};
+        static void* count_up(void* unused) {
+            long own = 0;
+            for (; !stops; ++own) ++count;
+            return own == count ? unused : ballast;
+        }
+        int main(void) {
+            pthread_t thread;
+            void* is_wrong;
+            for (int descriptor = 3; descriptor < 1024; ++descriptor) close(descriptor);
+            pthread_create(&thread, 0, count_up, 0);
+            shmem_init();
+            stops = 1;
+            pthread_join(thread, &is_wrong);
+            return is_wrong ? 2 : 0;
+        }' | $CC -x c - -pthread $(pkg-config --cflags --libs tenon-shmem) $LDFLAGS -o counter || return 1
+    timeout 60 ./counter 2>said || grep 'shmem_init: another thread has written a global' said
+}
+
 the_standards_variables_are_obeyed() {
     [ "$(./acts limit)" = '1 1 1' ] && [ "$(SMA_SYMMETRIC_SIZE=1 SHMEM_SYMMETRIC_SIZE=1.5kB ./acts limit)" = '1 0 1' ] &&
         SMA_SYMMETRIC_SIZE=1535 SHMEM_DEBUG=1 ./acts limit >said 2>&1 && grep '^1 0 0' said && grep 'SHMEM_SYMMETRIC_SIZE is 1535' said &&
@@ -138,6 +210,8 @@ run_cases a_strict_c11_program_builds_in_steps_and_needs_no_finalize every_heade
     cxx_for_open_mpi_compiles_and_different_programs_share_no_variables \
     every_routine_is_a_symbol_with_a_profiling_name a_profiler_sees_the_calls_that_are_otherwise_inline \
     bad_input_ends_the_job_with_the_routine_and_the_argument the_standards_variables_are_obeyed \
+    a_destroyed_team_or_context_never_stands_for_a_newer_one a_misaligned_word_is_refused_with_and_without_optimisation \
+    min_and_max_keep_a_nan_in_a_program_with_fast_math a_write_to_a_variable_that_moves_is_kept_or_ends_the_job \
     a_global_exit_ends_all_pes_quietly_with_any_status the_wrappers_take_the_flags_of_others \
     'a_program_mixes_mpi_and_tenon openmpi' 'a_program_mixes_mpi_and_tenon mpich' \
     'a_wait_keeps_the_messages_of_mpi_moving openmpi' 'a_wait_keeps_the_messages_of_mpi_moving mpich'

@@ -17,6 +17,8 @@ TENON_SHMEM_INLINED_ROUTINES(TENON_SHMEM_DECLARE_DETOUR)
 #if defined(__OPTIMIZE__) && !defined(TENON_SHMEM_NO_INLINE)
 
 #define TENON_SHMEM_THERE(P, address, size) P* const there = (P*)tenon_shmem_map(&tenon_shmem_inline_windows, address, size, pe)
+#define TENON_SHMEM_ALIGNED_THERE(T) \
+    T* const there = __builtin_expect((uintptr_t)dest % sizeof(T) == 0, 1) ? (T*)tenon_shmem_map(&tenon_shmem_inline_windows, dest, 0, pe) : NULL
 #define TENON_SHMEM_BYTES(T) (nelems <= (size_t)-1 / sizeof(T) ? nelems * sizeof(T) : (size_t)-1)
 
 #define TENON_SHMEM_INLINE_COPIES(N, S, T, P) \
@@ -45,12 +47,12 @@ TENON_SHMEM_INLINED_ROUTINES(TENON_SHMEM_DECLARE_DETOUR)
 
 #define TENON_SHMEM_INLINE_SUM(N, T, verb, parameters, arguments, operand) \
     TENON_SHMEM_INLINE void shmem##N##_atomic##verb parameters { \
-        TENON_SHMEM_THERE(T, dest, 0); \
+        TENON_SHMEM_ALIGNED_THERE(T); \
         if (there) __atomic_fetch_add(there, operand, __ATOMIC_ACQ_REL); \
         else tenon_shmem##N##_atomic##verb arguments; \
     } \
     TENON_SHMEM_INLINE T shmem##N##_atomic_fetch##verb parameters { \
-        TENON_SHMEM_THERE(T, dest, 0); \
+        TENON_SHMEM_ALIGNED_THERE(T); \
         return there ? __atomic_fetch_add(there, operand, __ATOMIC_ACQ_REL) : tenon_shmem##N##_atomic_fetch##verb arguments; \
     }
 #define TENON_SHMEM_INLINE_AMO(F, N, T) \
