@@ -33,7 +33,7 @@ std::string why_no_room(Job& job, std::size_t size, int ranks_on_node) {
     const std::optional<MemoryRoom> room =
         job.node_memory().budget().charge(size, ranks, job.place().local_ranks.size());
     if (!room) return {};
-    const std::string limit = fmt::format("{} leaves room for {}", room->limited_by, describe_size(room->bytes));
+    std::string limit = fmt::format("{} leaves room for {}", room->limited_by, describe_size(room->bytes));
     if (ranks == 1) return limit;
     return fmt::format("this node's {} ranks need {} together, and {}", ranks, describe_size(size * ranks), limit);
 }

@@ -2,11 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
 #include <limits>
 #include <random>
+#include <span>
 #include <vector>
 
 namespace tenon::base {
@@ -81,6 +82,12 @@ std::vector<T> special_values() {
             static_cast<T>(std::nanf("77"))};
 }
 
+/// Without the padding of x86's long double.
+template <class T>
+std::span<const std::byte> bytes_of(const T& value) {
+    return std::as_bytes(std::span(&value, 1)).first(std::min<std::size_t>(sizeof(T), 10));
+}
+
 template <class T, class Operation>
 void expect_ieee_extremes(Operation operation) {
     const std::vector<T> values = special_values<T>();
@@ -94,7 +101,7 @@ void expect_ieee_extremes(Operation operation) {
             expected.push_back(std::isunordered(values[i], values[j]) ? std::numeric_limits<T>::quiet_NaN()
                                                                       : values[operation(i, j)]);
             const T plain = operation(values[i], values[j]);
-            EXPECT_EQ(std::memcmp(&plain, &expected.back(), std::min<std::size_t>(sizeof(T), 10)), 0)
+            EXPECT_TRUE(std::ranges::equal(bytes_of(plain), bytes_of(expected.back())))
                 << values[i] << " and " << values[j] << " give " << plain;
         }
     }
@@ -103,7 +110,8 @@ void expect_ieee_extremes(Operation operation) {
         std::vector<T> actual(expected.size());
         vector_loop_for(set, detail::reduction_of<T, Operation>, detail::ElementType::of<T>())(
             actual.data(), left.data(), right.data(), actual.size() * sizeof(T));
-        EXPECT_EQ(std::memcmp(actual.data(), expected.data(), actual.size() * sizeof(T)), 0) << static_cast<int>(set);
+        EXPECT_TRUE(std::ranges::equal(std::as_bytes(std::span(actual)), std::as_bytes(std::span(expected))))
+            << static_cast<int>(set);
     }
 }
 
