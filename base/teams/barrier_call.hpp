@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/collectives/collective.hpp"
+#include "base/pacer/pacer.hpp"
 #include "base/runtime/job.hpp"
 
 #include <optional>
@@ -12,7 +13,8 @@ class BarrierCall final : public Collective {
 public:
     explicit BarrierCall(TeamState& team) : Collective(call), team_(team) { team.job().post_office().ship_batches(); }
 
-    bool start(const Stamp& /*stamp*/) override {
+    bool start(const Stamp& stamp) override {
+        team_.pacer().note_barrier(stamp);
         Steering* const steering = team_.desk().steering.get();
         const bool is_due = steering != nullptr && steering->is_due();
         if (!is_due && !team_.job().memory().needs_flush()) [[likely]]
