@@ -102,6 +102,9 @@ public:
 
     [[nodiscard]] Reports& reports() const noexcept { return header_->reports; }
 
+    /// How often the node's ranks have freed a block of their heaps.
+    [[nodiscard]] std::atomic<std::uint64_t>& heap_releases() const noexcept { return header_->heap_releases; }
+
     void announce_gone() noexcept;
 
     /// Returns when all the node's ranks have called it, when one has failed, or after `patience`.
@@ -124,6 +127,7 @@ private:
         std::atomic<std::uint64_t> failure;
         std::atomic<std::chrono::steady_clock::rep> failed_at;
         std::atomic<std::uint32_t> partings;
+        std::atomic<std::uint64_t> heap_releases;
         alignas(utils::line_pair) Reports reports;
     };
 
