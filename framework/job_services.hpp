@@ -30,6 +30,8 @@ public:
     /// Null if no transport has it.
     virtual const tenon_table_header* find_extension(const char* name, std::uint16_t major) noexcept = 0;
 
+    virtual bool may_be_stopped(int /*rank*/) noexcept { return false; }
+
 protected:
     ~JobServices() = default;
 };

@@ -16,6 +16,7 @@ namespace tenon::base {
 namespace {
 
 constexpr const char* cards_key = "lookout";
+constexpr const char* node_key = "node";
 constexpr int milliseconds_between_rounds = 200;
 constexpr std::chrono::milliseconds time_to_answer{500};
 constexpr std::chrono::seconds time_to_connect{3};
@@ -28,6 +29,16 @@ struct CensusHeading {
     std::uint64_t ranks;
 };
 
+std::optional<Lookout::Answer> read_answer(const Socket& socket) {
+    const Socket::Deadline deadline = after(time_to_answer);
+    CensusHeading heading{};
+    if (socket.read(std::as_writable_bytes(std::span(&heading, 1)), deadline) != 0 || heading.ranks > largest_census)
+        return std::nullopt;
+    Lookout::Answer answer{heading.reporting, std::vector<Sighting>(heading.ranks)};
+    if (socket.read(std::as_writable_bytes(std::span(answer.census)), deadline) != 0) return std::nullopt;
+    return answer;
+}
+
 }  // namespace
 
 Lookout::Lookout(Bootstrap& bootstrap, Board& board, Keepers keepers, const params::Registry& parameters)
@@ -38,6 +49,7 @@ Lookout::Lookout(Bootstrap& bootstrap, Board& board, Keepers keepers, const para
     if (nodes() == 1 || longest_silence_.count() == 0) return;
     while (keepers_.at(static_cast<std::size_t>(own_node_)).front() != bootstrap.place().local_ranks.front())
         ++own_node_;
+    bootstrap.offer(node_key, std::to_string(own_node_));
     interfaces_ = network::choose_interfaces(network::list_interfaces(), parameters["transport_if_include"].text,
                                              parameters["transport_if_exclude"].text, true);
     interfaces_.resize(std::min(interfaces_.size(), static_cast<std::size_t>(parameters["transport_links"].integer)));
@@ -112,22 +124,48 @@ void Lookout::stop() noexcept {
     thread_.join();
 }
 
+Socket Lookout::put_question(int keeper, Socket::Deadline deadline) const {
+    const std::vector<Card> cards = cards_of(keeper);
+    if (cards.empty()) return {};
+    Socket socket = Socket::start_connecting(interfaces_.front().address, cards.front().place);
+    const Note question{cards.front().token, Note::Form::question};
+    return socket && socket.write(utils::bytes_of(question), deadline) == 0 ? std::move(socket) : Socket();
+}
+
 std::optional<Lookout::Answer> Lookout::ask(int node) const {
     if (node == own_node_ || interfaces_.empty()) return std::nullopt;
     for (const int keeper : keepers_.at(static_cast<std::size_t>(node))) {
-        const std::vector<Card> cards = cards_of(keeper);
-        if (cards.empty()) continue;
-        const Socket socket = Socket::start_connecting(interfaces_.front().address, cards.front().place);
-        const Socket::Deadline deadline = after(time_to_answer);
-        CensusHeading heading{};
-        if (!socket || socket.write(utils::bytes_of(Note{cards.front().token, Note::Form::question}), deadline) != 0 ||
-            socket.read(std::as_writable_bytes(std::span(&heading, 1)), deadline) != 0 ||
-            heading.ranks > largest_census)
-            continue;
-        Answer answer{heading.reporting, std::vector<Sighting>(heading.ranks)};
-        if (socket.read(std::as_writable_bytes(std::span(answer.census)), deadline) == 0) return answer;
+        const Socket socket = put_question(keeper, after(time_to_answer));
+        if (!socket) continue;
+        if (std::optional<Answer> answer = read_answer(socket)) return answer;
     }
     return std::nullopt;
+}
+
+// A question stays open until it is answered, since new ones would fill the backlog of a keeper that is stopped for
+// hours. The kernel's probes end it if that host is lost.
+bool Lookout::may_be_stopped(int rank) {
+    const auto shows_it_stopped = [rank](const std::vector<Sighting>& census) {
+        return std::ranges::any_of(
+            census, [rank](const Sighting& one) { return one.rank == rank && one.state == Sighting::State::stopped; });
+    };
+    if (board_.local_rank_of(rank) >= 0) return shows_it_stopped(board_.census());
+    if (interfaces_.empty()) return false;
+    const std::scoped_lock lock(asking_);
+    bool is_host_up = false;
+    for (const int keeper : keepers_.at(std::stoul(bootstrap_.get(rank, node_key)))) {
+        Socket& socket = open_questions_[keeper];
+        const bool is_new = !socket;
+        if (is_new) socket = put_question(keeper, after(time_to_answer));
+        if (!socket) continue;
+        if (is_new) socket.keep_alive(longest_silence_);
+        if (!socket.await_input(is_new ? after(time_to_answer) : after({}))) {
+            is_host_up = true;
+        } else if (const std::optional<Answer> answer = read_answer(std::exchange(socket, {}))) {
+            return shows_it_stopped(answer->census);
+        }
+    }
+    return is_host_up;
 }
 
 void Lookout::run() noexcept {

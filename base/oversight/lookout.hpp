@@ -5,6 +5,7 @@
 #include "mca_params/registry.hpp"
 
 #include <list>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -53,6 +54,9 @@ public:
     /// From any thread. Nothing for this node, and for one that does not answer.
     [[nodiscard]] std::optional<Answer> ask(int node) const;
 
+    /// From any thread. True if the rank is stopped, or if its host takes connections but no keeper there answers.
+    [[nodiscard]] bool may_be_stopped(int rank);
+
 private:
     struct Card {
         std::uint64_t token = 0;
@@ -82,6 +86,9 @@ private:
 
     [[nodiscard]] std::vector<Card> cards_of(int keeper) const;
 
+    /// Empty if the keeper's host has not taken the connection by then.
+    [[nodiscard]] Socket put_question(int keeper, Socket::Deadline deadline) const;
+
     // On the thread:
     void run() noexcept;
     bool serve_once();
@@ -102,6 +109,8 @@ private:
     utils::FileDescriptor stop_;
     std::mutex stopping_;  // an abort may come from any thread
     std::thread thread_;
+    std::mutex asking_;                     // guards the next
+    std::map<int, Socket> open_questions_;  // of `may_be_stopped`, by keeper
 };
 
 }  // namespace tenon::base

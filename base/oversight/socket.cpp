@@ -85,7 +85,7 @@ int Socket::write(utils::Bytes bytes, Deadline deadline) const {
 
 int Socket::read(std::span<std::byte> bytes, Deadline deadline) const {
     while (!bytes.empty()) {
-        if (const int error = await(POLLIN, deadline) ? read_some(bytes) : ETIMEDOUT; error != 0) return error;
+        if (const int error = await_input(deadline) ? read_some(bytes) : ETIMEDOUT; error != 0) return error;
     }
     return 0;
 }
@@ -97,6 +97,8 @@ int Socket::read_some(std::span<std::byte>& bytes) const {
     bytes = bytes.subspan(static_cast<std::size_t>(count));
     return 0;
 }
+
+bool Socket::await_input(Deadline deadline) const { return await(POLLIN, deadline); }
 
 bool Socket::await(short event, Deadline deadline) const {
     pollfd watched{descriptor(), event, 0};

@@ -40,6 +40,9 @@ public:
     [[nodiscard]] int write(utils::Bytes bytes, Deadline deadline) const;
     [[nodiscard]] int read(std::span<std::byte> bytes, Deadline deadline) const;
 
+    /// Whether there is something to read by then, or the connection has ended.
+    [[nodiscard]] bool await_input(Deadline deadline) const;
+
     /// Takes what has come, and shortens `bytes` by as much.
     [[nodiscard]] int read_some(std::span<std::byte>& bytes) const;
 

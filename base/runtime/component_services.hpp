@@ -4,6 +4,7 @@
 #include "base/messages/post_office.hpp"
 #include "base/node/board.hpp"
 #include "base/node/node_memory.hpp"
+#include "base/oversight/lookout.hpp"
 #include "base/tasks/placement.hpp"
 #include "base/tasks/task_pool.hpp"
 #include "framework/job_services.hpp"
@@ -67,6 +68,17 @@ public:
 
     [[nodiscard]] bool has_failed() const noexcept override { return board_.has_failure(); }
 
+    /// Before any rank connects to another.
+    void watch_ranks_through(Lookout& lookout) { lookout_ = &lookout; }
+
+    bool may_be_stopped(int rank) noexcept override {
+        try {
+            return lookout_ != nullptr && rank >= 0 && rank < job_.ranks && lookout_->may_be_stopped(rank);
+        } catch (const std::exception&) {
+            return false;  // the launcher has gone, so the job is ending
+        }
+    }
+
     /// All ranks are leaving, so a connection that breaks is no failure.
     void expect_partings() noexcept { expects_partings_ = true; }
 
@@ -102,6 +114,7 @@ private:
     Board& board_;
     tenon_job job_;
     const Peers* peers_ = nullptr;
+    Lookout* lookout_ = nullptr;
     Placement* placement_ = nullptr;
     TaskPool* tasks_ = nullptr;
     PostOffice* post_office_ = nullptr;

@@ -217,6 +217,7 @@ void Startup::build_parts() {
     job_.switchboard_ =
         std::make_unique<Switchboard>(*job_.messenger_, *job_.engine_, job_.place().rank, job_.place().size);
     job_.lookout_ = std::make_unique<Lookout>(*job_.bootstrap_, *job_.board_, std::move(keepers_), parameters);
+    job_.services_->watch_ranks_through(*job_.lookout_);
     job_.stall_watch_ = std::make_unique<StallWatch>(*job_.bootstrap_, *job_.engine_, *job_.switchboard_,
                                                      *job_.post_office_, *job_.lookout_, parameters);
     job_.experiment_ = Experiment::of(job_, environment_, *job_.services_);
