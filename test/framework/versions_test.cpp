@@ -27,6 +27,7 @@ protected:
     static std::size_t index_of(const Entry& entry) {
         return (entry.offset - sizeof(tenon_table_header)) / sizeof(AnyFunction);
     }
+    [[nodiscard]] std::string own_version() const { return "1." + std::to_string(framework.header.minor); }
     std::string refusal() {
         return thrown_by<std::invalid_argument>([&] { const Table table(framework, theirs.header); });
     }
@@ -71,14 +72,14 @@ TEST_P(Versions, ARequiredEntryThatIsMissingIsNamedWithBothVersions) {
         if (entry.fallback != nullptr) continue;
         theirs.entries.fill(never_called);
         theirs.entries.at(index_of(entry)) = nullptr;
-        EXPECT_THAT(refusal(), says(std::string("'") + entry.name + "'", "ABI 1.3", "ABI 1.0"));
+        EXPECT_THAT(refusal(), says(std::string("'") + entry.name + "'", "ABI 1.3", "ABI " + own_version()));
     }
 }
 
 TEST_P(Versions, AnotherMajorIsRefusedWithBothVersions) {
     for (const int major : {0, 2}) {
         theirs.header.major = static_cast<std::uint16_t>(major);
-        EXPECT_THAT(refusal(), says(framework.name + (" ABI " + std::to_string(major) + ".0"), "has 1.0"));
+        EXPECT_THAT(refusal(), says(framework.name + (" ABI " + std::to_string(major) + ".0"), "has " + own_version()));
     }
 }
 
