@@ -67,6 +67,8 @@ noinst_LTLIBRARIES += libinterval.la
 libinterval_la_SOURCES = \
     components/rcache/interval/cache.cpp \
     components/rcache/interval/cache.hpp \
+    components/rcache/interval/events.cpp \
+    components/rcache/interval/events.hpp \
     components/rcache/interval/monitor.cpp \
     components/rcache/interval/monitor.hpp
 

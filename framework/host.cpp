@@ -61,6 +61,9 @@ void Host::add_topology_services() {
         of(host).job_->lose_peer(rank, reason == nullptr ? "" : reason);
     };
     table_.has_failed = [](const tenon_host* host) -> std::int32_t { return of(host).job_->has_failed() ? 1 : 0; };
+    table_.may_be_stopped = [](const tenon_host* host, std::int32_t rank) -> std::int32_t {
+        return of(host).job_->may_be_stopped(rank) ? 1 : 0;
+    };
     table_.worker_distance = [](const tenon_host* host, std::int32_t first, std::int32_t second) {
         return of(host).job_->worker_distance(first, second);
     };

@@ -30,11 +30,14 @@ RemoteMemory::RemoteMemory(Heap& heap, Bootstrap& bootstrap, Peers& peers, Messe
       mappings_(static_cast<std::size_t>(peers.size())),
       routes_(mappings_.size()),
       unmapped_(mappings_.size()),
-      steward_(heap, peers, messenger) {
+      steward_(heap, peers, messenger, board.heap_releases()) {
     if (framework::Transport* provider = heap.provider(); provider != nullptr && provider->reaches_memory()) {
         exposed_ = provider->expose_for_long(heap.bytes());
         if (!exposed_) throw_declined(*provider);
         bootstrap.offer(heap_key, std::string(static_cast<const char*>(exposed_->key), exposed_->key_size));
+    }
+    if (heap.provider() != nullptr) {  // otherwise it is private memory, which a cache can watch
+        for (const auto& transport : peers.transports()) transport->rcache().manage(heap.bytes());
     }
     mappings_[static_cast<std::size_t>(bootstrap.place().rank)] = heap.bytes().data();
     messenger.route(PacketKind::signal, [this](const Packet& packet) { receive_signal(packet); });
@@ -60,6 +63,10 @@ Route& RemoteMemory::make_route(int rank) {
     }
     std::atomic<std::byte*>& mapping = mappings_[static_cast<std::size_t>(rank)];
     if (whole && mapping == nullptr) mapping = whole->mapped();
+    if (mapping != nullptr && rank != bootstrap_.place().rank && board_.local_rank_of(rank) >= 0) {
+        for (const auto& transport : peers_.transports())
+            transport->rcache().manage_shared({mapping.load(), heap_.bytes().size()}, board_.heap_releases());
+    }
     Route& made = *owned_.emplace_back(std::make_unique<Route>(peer, std::move(whole), messenger_, engine_, sizes_));
     if (mapping == nullptr) {
         unmapped_[unmapped_count_] = &made;

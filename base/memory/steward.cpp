@@ -13,7 +13,8 @@ namespace {
 
 }  // namespace
 
-Steward::Steward(Heap& heap, Peers& peers, Messenger& messenger) : heap_(heap), peers_(peers), messenger_(messenger) {
+Steward::Steward(Heap& heap, Peers& peers, Messenger& messenger, std::atomic<std::uint64_t>& heap_releases)
+    : heap_(heap), peers_(peers), messenger_(messenger), heap_releases_(heap_releases) {
     messenger.route(PacketKind::orders, [this](const Packet& packet) { serve(packet); });
     heap.before_giving_back([this](std::span<std::byte> block) { close(block); });
 }
@@ -78,12 +79,14 @@ void Steward::send_key(int rank, std::span<std::byte> block) {
     answer(rank, fits ? utils::Bytes(static_cast<const std::byte*>(region->key), region->key_size) : utils::Bytes());
 }
 
-// A cache cannot see that another mapping of the node's memory gives pages back, so it is told.
+// No cache watches shared memory. This rank's are told of the block, and those of its neighbours see the count rise.
 void Steward::close(std::span<std::byte> block) {
     const std::scoped_lock lock(mutex_);
+    ++heap_releases_;
     for (const auto& transport : peers_.transports()) {
         exposed_.erase({block.data(), transport.get()});
         transport->rcache().invalidate(block.data(), block.size());
+        transport->rcache().catch_up();
     }
 }
 

@@ -4,6 +4,7 @@
 #include "base/memory/order.hpp"
 #include "base/peers/messenger.hpp"
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -13,7 +14,7 @@ namespace tenon::base {
 /// Carries out other ranks' orders on this rank's heap, on whichever thread receives them. It trusts no number in them.
 class Steward {
 public:
-    Steward(Heap& heap, Peers& peers, Messenger& messenger);
+    Steward(Heap& heap, Peers& peers, Messenger& messenger, std::atomic<std::uint64_t>& heap_releases);
     Steward(const Steward&) = delete;
     Steward& operator=(const Steward&) = delete;
     ~Steward();
@@ -30,6 +31,7 @@ private:
     Heap& heap_;
     Peers& peers_;
     Messenger& messenger_;
+    std::atomic<std::uint64_t>& heap_releases_;  // of the whole node
     std::mutex mutex_;
     std::map<std::pair<const std::byte*, const framework::Transport*>, framework::Transport::Region> exposed_;
 };

@@ -210,7 +210,8 @@ constexpr std::array parameters = {
                     .default_value = "30s",
                     .minimum = "1ms",
                     .maximum = "1000h",
-                    .help = "How long a rank waits for the first answer on a new network connection."},
+                    .help = "How long a rank waits for the first answer on a new network connection. It begins anew "
+                            "whenever either rank has been stopped, as under a debugger."},
     tenon_parameter{.name = "transport_if_exclude",
                     .type = TENON_PARAMETER_LIST,
                     .default_value = "docker*,br-*,virbr*,podman*,cni*,lxcbr*,lxdbr*",

@@ -19,13 +19,32 @@ const Framework& rcache_framework() {
             TENON_REQUIRED(T, release),
             TENON_OPTIONAL(T, invalidate, [](void*, void*, std::size_t) {}),
             TENON_OPTIONAL(T, counters, [](void*, tenon_rcache_counters*) {}),
+            TENON_OPTIONAL(T, manage, [](void*, void*, std::size_t) {}),
         }};
     return framework;
 }
 
 Rcache::Rcache(Component& component, const tenon_registrar& registrar)
-    : table_(component.table().as<tenon_rcache_table>()), registrar_(registrar) {
+    : table_(component.table().as<tenon_rcache_table>()),
+      registrar_(registrar),
+      keeps_regions_(component.table().has("invalidate")) {
     accept_or_decline(table_.create(component.host().table(), &registrar_, &instance_));
+}
+
+void Rcache::manage_shared(std::span<std::byte> memory, const std::atomic<std::uint64_t>& changes) {
+    if (!keeps_regions_) return;
+    const std::scoped_lock lock(mutex_);
+    shared_.push_back(memory);
+    changes_ = &changes;
+    manage(memory);
+}
+
+// The count is noted last, so that no other thread acquires a region that this one has still to invalidate.
+void Rcache::invalidate_shared() noexcept {
+    const std::scoped_lock lock(mutex_);
+    const std::uint64_t changes = *changes_;
+    for (const std::span<std::byte> memory : shared_) invalidate(memory.data(), memory.size());
+    changes_seen_ = changes;
 }
 
 }  // namespace tenon::framework

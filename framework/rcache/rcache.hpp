@@ -5,7 +5,11 @@
 
 #include <tenon/mca/rcache.h>
 
+#include <atomic>
 #include <cstddef>
+#include <mutex>
+#include <span>
+#include <vector>
 
 namespace tenon::framework {
 
@@ -21,10 +25,24 @@ public:
     ~Rcache() { table_.destroy(instance_); }
 
     tenon_status acquire(void* address, std::size_t size, tenon_region** region) noexcept {
+        catch_up();
         return table_.acquire(instance_, address, size, region);
     }
     void release(tenon_region* region) noexcept { table_.release(instance_, region); }
     void invalidate(void* address, std::size_t size) noexcept { table_.invalidate(instance_, address, size); }
+
+    /// For memory whose pages only this rank's runtime changes, and always with `invalidate`.
+    void manage(std::span<std::byte> memory) noexcept { table_.manage(instance_, memory.data(), memory.size()); }
+
+    /// For memory whose pages the node's other ranks change. They add to `changes` when they do, which is one counter
+    /// for all such memory. Each rise invalidates all of it.
+    void manage_shared(std::span<std::byte> memory, const std::atomic<std::uint64_t>& changes);
+
+    /// Acts on that counter, as `acquire` does.
+    void catch_up() noexcept {
+        if (const auto* changes = changes_.load(); changes != nullptr && *changes != changes_seen_) [[unlikely]]
+            invalidate_shared();
+    }
 
     [[nodiscard]] tenon_rcache_counters counters() const noexcept {
         tenon_rcache_counters counts{};
@@ -34,9 +52,16 @@ public:
     }
 
 private:
+    void invalidate_shared() noexcept;
+
     const tenon_rcache_table table_;
     const tenon_registrar registrar_;
+    const bool keeps_regions_;
     void* instance_ = nullptr;
+    std::atomic<const std::atomic<std::uint64_t>*> changes_ = nullptr;
+    std::atomic<std::uint64_t> changes_seen_ = 0;
+    std::mutex mutex_;  // guards `shared_`, and is taken before the cache's own locks
+    std::vector<std::span<std::byte>> shared_;
 };
 
 }  // namespace tenon::framework

@@ -87,6 +87,9 @@ AT(tenon_host, decommit_node_memory, 144, 8);
 AT(tenon_host, acquire_region, 152, 8);
 AT(tenon_host, release_region, 160, 8);
 AT(tenon_host, find_extension, 168, 8);
+#if TENON_HOST_MINOR >= 1
+AT(tenon_host, may_be_stopped, 176, 8);
+#endif
 
 AT(tenon_pacer_tensor, struct_size, 0, 4);
 AT(tenon_pacer_tensor, priority, 4, 4);
@@ -154,6 +157,9 @@ AT(tenon_rcache_table, acquire, 32, 8);
 AT(tenon_rcache_table, release, 40, 8);
 AT(tenon_rcache_table, invalidate, 48, 8);
 AT(tenon_rcache_table, counters, 56, 8);
+#if TENON_RCACHE_MINOR >= 1
+AT(tenon_rcache_table, manage, 64, 8);
+#endif
 
 AT(tenon_task, run, 0, 8);
 AT(tenon_task, depth, 8, 4);

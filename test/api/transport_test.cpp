@@ -1,6 +1,10 @@
 // With the tests of memory, atomics and messages: what every transport must pass.
 #include "test/api/job_test.hpp"
 #include "tools/check/transport_checks.hpp"
+#include "utils/file_descriptor.hpp"
+#include "utils/mapping.hpp"
+
+#include <fcntl.h>
 
 #include <atomic>
 #include <cstring>
@@ -111,6 +115,31 @@ TEST_F(Transport, AnAddressThatIsMappedAnewServesItsNewData) {
         EXPECT_GE(middle.invalidations - before.invalidations, 2);
         EXPECT_GT(runtime.registration_counters().invalidations, after.invalidations);
     }
+}
+
+TEST_F(Transport, SharedMemoryWhosePagesAreReplacedFromOutsideServesItsNewData) {
+    constexpr off_t length = 1 << 18;
+    const utils::FileDescriptor file(::memfd_create("buffer", MFD_CLOEXEC));
+    EXPECT_EQ(::ftruncate(file.get(), length), 0);
+    const utils::Mapping pages(length, MAP_SHARED, file.get());
+    const utils::Mapping other_view(length, MAP_SHARED, file.get());
+    const std::span buffer(reinterpret_cast<char*>(pages.data()), pages.size());
+    const auto cells = world.allocate<char>(buffer.size());
+    const auto send = [&](char letter) {
+        std::ranges::fill(buffer, letter);
+        cells.put(right, 0, buffer);
+        world.barrier();
+        EXPECT_EQ(std::ranges::count(cells.local(), letter), length) << letter;
+        world.barrier();
+    };
+    send('a');
+    EXPECT_EQ(::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, length), 0);
+    send('b');
+    EXPECT_EQ(::ftruncate(file.get(), 0), 0);
+    EXPECT_EQ(::ftruncate(file.get(), length), 0);
+    send('c');
+    EXPECT_EQ(::madvise(other_view.data(), length, MADV_REMOVE), 0);
+    send('d');
 }
 
 TEST_F(Transport, MoreMemoryThanACardCanPinStillTravels) {

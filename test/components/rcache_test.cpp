@@ -1,6 +1,10 @@
 #include "components/rcache/interval/cache.hpp"
 #include "test/support/expectations.hpp"
 
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -39,6 +43,13 @@ protected:
         const std::size_t serial = serial_of(region);
         EXPECT_TRUE(region->address <= page(first) &&
                     static_cast<std::byte*>(region->address) + region->size >= page(first + pages));
+        cache->release(region);
+        return serial;
+    }
+
+    std::size_t use(const utils::Mapping& whole) {
+        tenon_region* const region = cache->acquire(whole.data(), whole.size());
+        const std::size_t serial = serial_of(region);
         cache->release(region);
         return serial;
     }
@@ -227,12 +238,113 @@ TEST_F(IntervalCache, MemoryThatCannotBeWatchedIsNotKept) {
     EXPECT_THAT(live, testing::IsEmpty());
 }
 
-TEST_F(IntervalCache, WhenItVerifiesItStillHitsAndStillMisses) {
-    open({.verifies = true});
-    const std::size_t first = use(1);
-    EXPECT_EQ(use(1), first);
+TEST_F(IntervalCache, SharedMemoryAndPrivateCopiesOfItAreNotKept) {
+    open();
+    const utils::FileDescriptor file(::memfd_create("shared", MFD_CLOEXEC));
+    ASSERT_EQ(::ftruncate(file.get(), static_cast<off_t>(bytes(4))), 0);
+    use({bytes(4), MAP_SHARED, file.get()});
+    EXPECT_THAT(live, testing::IsEmpty());
+    use({bytes(4), MAP_PRIVATE, file.get()});
+    EXPECT_THAT(live, testing::IsEmpty());
+    use({bytes(4), MAP_SHARED | MAP_ANONYMOUS});
+    EXPECT_THAT(live, testing::IsEmpty());
+
+    use(0, 8);
+    ASSERT_EQ(::mmap(page(2), bytes(4), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file.get(), 0), page(2));
+    use(3);
+    use(0, 8);
+    EXPECT_THAT(live, testing::IsEmpty());
+}
+
+TEST_F(IntervalCache, MemoryThatTheHostManagesIsKeptUntilItIsInvalidatedEvenWithNoMonitor) {
+    monitor.reset();
+    open();
+    const utils::Mapping shared(bytes(4), MAP_SHARED | MAP_ANONYMOUS);
+    cache->manage(shared.data(), shared.size());
+    const std::size_t first = use(shared);
+    EXPECT_EQ(use(shared), first);
+    cache->invalidate(shared.data(), 1);
+    EXPECT_NE(use(shared), first);
+    EXPECT_NE(use(0), use(0));
+}
+
+// It maps the address again as soon as that is free, which may be before the event is read.
+TEST_F(IntervalCache, TheFirstMunmapOfAThreadThatNeverCommunicatesIsSeenInTime) {
+    for (int round = 0; round < 300 && !HasFailure(); ++round) {
+        cache.emplace(registrar, Cache::Options{}, std::make_unique<Monitor>());
+        const std::size_t before = use(8, 4);
+        const std::jthread unmapper([this] { ::munmap(page(8), bytes(4)); });
+        while (::msync(page(8), bytes(4), MS_ASYNC) == 0) {
+        }
+        map_anew(8, 4);
+        EXPECT_NE(use(8, 4), before) << "in round " << round;
+    }
+}
+
+// Each of the four pieces of a reservation is opened by mprotect, and some are sent or closed again in between.
+TEST_F(IntervalCache, AfterAnyOrderOfMprotectAndSendAMappingCanStillGrowByMremap) {
+    open();
+    std::mt19937 random(5);
+    for (int round = 0; round < 200 && !HasFailure(); ++round) {
+        auto* const start =
+            static_cast<std::byte*>(::mmap(nullptr, bytes(16), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+        for (int step = 0; step < 6; ++step) {
+            std::byte* const piece = start + bytes(4 * (random() % 4));
+            const int access = std::array{PROT_NONE, PROT_READ, PROT_READ | PROT_WRITE}.at(random() % 3);
+            ::mprotect(piece, bytes(4), access);
+            if (access != PROT_NONE) cache->release(cache->acquire(piece, bytes(4)));
+        }
+        ::mprotect(start, bytes(16), PROT_READ | PROT_WRITE);
+        void* const grown = ::mremap(start, bytes(16), bytes(32), MREMAP_MAYMOVE);
+        ASSERT_NE(grown, MAP_FAILED) << "in round " << round;
+        ::munmap(grown, bytes(32));
+    }
+}
+
+TEST_F(IntervalCache, MemoryThatTheProgramsOwnUserfaultfdHasIsLeftToItAndItsNeighboursAreKept) {
+    open();
+    const utils::FileDescriptor own(static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY)));
+    uffdio_api api{.api = UFFD_API, .features = 0, .ioctls = 0};
+    uffdio_register wishes{.range = {reinterpret_cast<std::uintptr_t>(page(8)), bytes(8)},
+                           .mode = UFFDIO_REGISTER_MODE_MISSING,
+                           .ioctls = 0};
+    if (::ioctl(own.get(), UFFDIO_API, &api) != 0) GTEST_SKIP() << "the kernel is too old";
+    ASSERT_EQ(::ioctl(own.get(), UFFDIO_REGISTER, &wishes), 0);
+    EXPECT_NE(use(9), use(9));
+    EXPECT_EQ(use(7), use(7));
+    EXPECT_EQ(use(16), use(16));
+    EXPECT_EQ(::ioctl(own.get(), UFFDIO_UNREGISTER, &wishes.range), 0);
+}
+
+TEST_F(IntervalCache, TwoCachesBothKeepOneMappingAndBothSeeItChange) {
+    open();
+    std::optional<Cache> other(std::in_place, registrar, Cache::Options{}, std::make_unique<Monitor>());
+    const auto use_both = [&] {
+        tenon_region* const region = other->acquire(page(1), bytes(1));
+        const std::pair serials(serial_of(region), use(1));
+        other->release(region);
+        return serials;
+    };
+    const auto first = use_both();
+    EXPECT_EQ(use_both(), first);
     map_anew(1);
-    EXPECT_NE(use(1), first);
+    const auto second = use_both();
+    EXPECT_NE(second.first, first.first);
+    EXPECT_NE(second.second, first.second);
+
+    other.reset();
+    EXPECT_EQ(use(1), second.second);
+    map_anew(1);
+    EXPECT_NE(use(1), second.second);
+}
+
+TEST_F(IntervalCache, NoRegionOutlivesAFork) {
+    open();
+    const std::size_t before = use(0);
+    const pid_t child = ::fork();
+    if (child == 0) ::_exit(0);
+    ::waitpid(child, nullptr, 0);
+    EXPECT_NE(use(0), before);
 }
 
 TEST_F(IntervalCache, AChildOfForkDoesNotHoldUpItsParentsMunmap) {

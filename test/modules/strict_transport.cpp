@@ -1,20 +1,60 @@
 // A network that is as strict as a real card. It refuses every address, local or remote, that is not registered, pins
 // only so much, moves only so much at once, often has no room, completes nothing at once, and delivers out of order.
+// It holds on to the middle page of each region, and refuses a put from there once another page lies at that address.
 // Packets are datagrams, and memory is reached by cross-memory attach. With $STRAY it also sends packets of no job.
 #include "utils/network/transport.hpp"
 #include "utils/random_token.hpp"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/uio.h>
 #include <sys/un.h>
 
 #include <algorithm>
 #include <atomic>
+#include <tuple>
 
 namespace tenon::strict {
 namespace {
 
 using network::Link;
+
+/// One byte of the page that lay at its address when this was made. A pipe keeps a reference to that page.
+class PinnedByte {
+public:
+    // As a card does, it first makes the page writable, so that no later write copies it.
+    explicit PinnedByte(std::byte* address) {
+        constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, of Linux 5.14
+        const std::span<std::byte> page = utils::pages_around(address, 1);
+        const iovec byte{address, 1};
+        if (::madvise(page.data(), page.size(), populate_write) == 0 && ::vmsplice(pipe_.in.get(), &byte, 1, 0) == 1)
+            address_ = address;
+    }
+
+    [[nodiscard]] bool is_stale_within(utils::Bytes source) const {
+        if (address_ < source.data() || address_ >= source.data() + source.size()) return false;
+        const Pipe copy;
+        std::byte pinned{};
+        return ::tee(pipe_.out.get(), copy.in.get(), 1, 0) == 1 && ::read(copy.out.get(), &pinned, 1) == 1 &&
+               pinned != *address_;
+    }
+
+private:
+    struct Pipe {
+        Pipe() {
+            std::array<int, 2> ends = {-1, -1};
+            std::ignore = ::pipe2(ends.data(), O_CLOEXEC);
+            out = utils::FileDescriptor(ends[0]);
+            in = utils::FileDescriptor(ends[1]);
+        }
+
+        utils::FileDescriptor in;
+        utils::FileDescriptor out;
+    };
+
+    Pipe pipe_;
+    const std::byte* address_ = nullptr;
+};
 
 class Card final : public Link {
 public:
@@ -89,6 +129,9 @@ public:
     }
 
     Posted put(Window& window, std::uint64_t offset, const Local& source, Step& step) override {
+        require(
+            !is_registered(source) || !static_cast<const Region*>(source.memory)->middle.is_stale_within(source.bytes),
+            "a put reads pages that no longer lie at its address");
         return transfer(::process_vm_writev, static_cast<Target&>(window), offset, source, step);
     }
     Posted get(Window& window, std::uint64_t offset, const Local& target, Step& step) override {
@@ -146,6 +189,7 @@ private:
         ~Region() override { entry.key = 0; }
 
         Entry& entry;
+        PinnedByte middle{entry.start + entry.size / 2};
     };
     struct Target : Window {
         pid_t process = 0;

@@ -1,12 +1,20 @@
+#include "base/runtime/annex.hpp"
 #include "test/programs/scenario.hpp"
+#include "utils/mapping.hpp"
+#include "utils/process_status.hpp"
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
+#include <chrono>
+#include <csignal>
+#include <filesystem>
 #include <fstream>
+#include <thread>
 
 namespace tenon::test {
 namespace {
@@ -58,10 +66,104 @@ int reuse_a_buffer(const Arguments& arguments) {
     return 0;
 }
 
+/// Waits for ten seconds at most.
+template <class Condition>
+bool comes_true(Condition condition) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+    while (!condition() && std::chrono::steady_clock::now() < deadline)
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    return condition();
+}
+
+/// OWNER: in each of three rounds, that rank allocates an array by itself, and rank 0, which is on its node, sends that
+/// array twice to the last rank. Rank 0 prints its hits and misses.
+int forward_an_array(const Arguments& arguments) {
+    constexpr std::size_t size = 1 << 20;
+    const int owner = std::stoi(arguments.at(0));
+    Runtime runtime;
+    Team& world = runtime.world();
+    const Team alone = world.split(world.rank());
+    const bool is_last = world.rank() == world.size() - 1;
+    const Team pair = world.split(world.rank() == 0 || is_last ? 0 : 1, world.rank());
+    std::vector<std::byte> received(size);
+    for (const std::byte round : {std::byte{1}, std::byte{2}, std::byte{3}}) {
+        Symmetric<std::byte> array;
+        std::ptrdiff_t offset = 0;
+        if (world.rank() == owner) {
+            array = alone.allocate<std::byte>(size);
+            std::ranges::fill(array.local(), round);
+            offset = array.local().data() - detail::Annex::heap(world).data();
+        }
+        offset = world.allreduce(offset, sum);
+        for (int i = 0; i < 2; ++i) {
+            if (world.rank() == 0) pair.broadcast(std::span(detail::Annex::map(world, owner) + offset, size), 0);
+            if (is_last) pair.broadcast(std::span(received), 0);
+        }
+        if (is_last && received != std::vector(size, round)) return 1;
+        world.barrier();
+    }
+    const RegistrationCounters counters = runtime.registration_counters();
+    if (world.rank() == 0) say(counters.hits, ' ', counters.misses);
+    return 0;
+}
+
+/// Rank 0 sends a buffer, unmaps it, and says whether a thread of the cache's then deregisters it: the strict card
+/// closes the pipe by which it has pinned a page.
+int unmap_a_sent_buffer(const Arguments& /*arguments*/) {
+    const auto descriptors = [] { return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/fd")); };
+    Runtime runtime;
+    utils::Mapping buffer(1 << 20, MAP_PRIVATE | MAP_ANONYMOUS);
+    runtime.world().broadcast(std::span(buffer.data(), buffer.size()), 0);
+    const std::ptrdiff_t while_pinned = descriptors();
+    buffer = {};
+    if (runtime.world().rank() == 0) say(comes_true([&] { return descriptors() < while_pinned; }) ? "freed" : "pinned");
+    return 0;
+}
+
+/// SECONDS RANK...: those ranks are stopped for that long, while all others add 1 to a counter of theirs. They print
+/// it. Rank 0 lets them go on, so all must share their process ids.
+int add_to_stopped_ranks(const Arguments& arguments) {
+    Runtime runtime;
+    Team& world = runtime.world();
+    std::map<int, pid_t> stopped;
+    for (const std::string& word : std::span(arguments).subspan(1))
+        stopped[std::stoi(word)] = world.allreduce(world.rank() == std::stoi(word) ? ::getpid() : 0, sum);
+    const auto have_stopped = [&] {
+        return std::ranges::all_of(stopped, [](const auto& one) {
+            return utils::ProcessStatus::of(one.second).value_or(utils::ProcessStatus{}).is_stopped();
+        });
+    };
+    const auto counter = world.allocate<long>(1);
+    std::jthread debugger;
+    if (world.rank() == 0) {
+        debugger = std::jthread([&] {
+            while (!comes_true(have_stopped)) {
+            }
+            std::this_thread::sleep_for(std::chrono::seconds(std::stoi(arguments.at(0))));
+            for (const auto& [rank, process] : stopped) ::kill(process, SIGCONT);
+        });
+    }
+    world.barrier();
+    if (stopped.contains(world.rank())) {
+        ::raise(SIGSTOP);
+    } else {
+        comes_true(have_stopped);
+        for (const auto& [rank, process] : stopped) counter.add(rank, 0, 1);
+    }
+    world.barrier();
+    if (stopped.contains(world.rank())) say(counter.local()[0]);
+    return 0;
+}
+
 }  // namespace
 
 Scenarios network_scenarios() {
-    return {{"access-once", access_once}, {"show-libraries", show_libraries}, {"reuse-a-buffer", reuse_a_buffer}};
+    return {{"access-once", access_once},
+            {"show-libraries", show_libraries},
+            {"reuse-a-buffer", reuse_a_buffer},
+            {"forward-an-array", forward_an_array},
+            {"unmap-a-sent-buffer", unmap_a_sent_buffer},
+            {"add-to-stopped-ranks", add_to_stopped_ranks}};
 }
 
 }  // namespace tenon::test

@@ -53,6 +53,58 @@ TEST_P(EveryNetwork, AnInterfaceThatIsNotThereIsNamed) {
                 exits(2, says("'nowhere0'", "lo (127.0.0.1)"), _));
 }
 
+// The default barrier would connect all pairs of so few ranks beforehand.
+TEST_P(EveryNetwork, ARankThatIsStoppedIsWaitedForByThoseThatConnectToIt) {
+    EXPECT_THAT(scenario(8, {"add-to-stopped-ranks", "5", "5"},
+                         {"--mca", "barrier", "tree", "--mca", "transport_connect_timeout", "3s"}),
+                exits(0, "7\n", _));
+}
+
+/// Jobs on the hosts of test/cluster/hosts.sh.
+class SeveralHosts : public EveryNetwork {
+protected:
+    void SetUp() override {
+        EveryNetwork::SetUp();
+        if (IsSkipped()) return;
+        if (!mpirun(1) || run({hosts_script, "true"}).status != 0)
+            GTEST_SKIP() << "it takes mpirun.openmpi and network namespaces";
+        environment["TENON_MCA_transport"] = "shm," + GetParam();
+        environment["OMPI_MCA_oob_tcp_if_include"] = environment["PRTE_MCA_prte_if_include"] = "eth0";
+        environment["OMPI_MCA_plm_rsh_no_tree_spawn"] = environment["PRTE_MCA_plm_ssh_no_tree_spawn"] = "1";
+    }
+
+    [[nodiscard]] Result on_hosts(int ranks, const std::string& hosts, const Words& arguments,
+                                  const Words& options = {}) const {
+        const std::string with_agent = R"(OMPI_MCA_plm_rsh_agent=$agent PRTE_MCA_plm_ssh_agent=$agent exec "$@")";
+        return run(Words{hosts_script, "sh", "-c", with_agent, "sh"} +
+                   job(ranks, Words{"--hosts", hosts, "-x", "LD_LIBRARY_PATH"} + options) + Words{built::scenario} +
+                   arguments);
+    }
+
+    const std::string hosts_script = TENON_SOURCE_DIR "/test/cluster/hosts.sh";
+};
+
+INSTANTIATE_TEST_SUITE_P(, SeveralHosts, testing::Values("ofi", "ucx"));
+
+TEST_P(SeveralHosts, AnArrayOfThisRankOrANeighbourStaysRegisteredExactlyUntilItIsFreed) {
+    for (const char* owner : {"0", "1"})
+        EXPECT_THAT(on_hosts(3, "h1:2,h2", {"forward-an-array", owner}), exits(0, "3 3\n", _)) << "rank " << owner;
+}
+
+// Rank 4 is stopped on a host whose keepers run, and ranks 5 and 6 are all of theirs.
+TEST_P(SeveralHosts, StoppedRanksAreWaitedForEvenIfTheyHoldTheirHostsLifelines) {
+    EXPECT_THAT(on_hosts(7, "h1:2,h2:3,h3:2", {"add-to-stopped-ranks", "7", "4", "5", "6"},
+                         {"--mca", "transport_connect_timeout", "3s", "--mca", "lifeline_timeout", "3s"}),
+                exits(0, "4\n4\n4\n", _));
+}
+
+TEST_P(SeveralHosts, ARankThatRunsButThatOnlyTheLifelinesReachFailsTheJob) {
+    EXPECT_THAT(on_hosts(2, "h1,h2", {"hello"},
+                         {"--mca", "transport_" + GetParam() + "_devices", "void0", "--mca",
+                          "transport_connect_timeout", "200ms"}),
+                exits(1, says("cannot reach rank", "no answer within"), _));
+}
+
 class Wire : public CommandTest {
 protected:
     Wire() { environment["TENON_MCA_mca_component_path"] = built::modules; }
@@ -87,6 +139,21 @@ TEST_F(Wire, PacketsWithoutTheJobsTokenAreDropped) {
     environment["STRAY"] = "1";
     EXPECT_THAT(scenario(2, {"access-once", "add"}, {"--mca", "transport", "strict"}),
                 exits(0, "", says("not from this job")));
+}
+
+TEST_F(Wire, ARankOfAnotherReleaseIsRefusedByName) {
+    std::string module = read(built::modules + "/tenon_transport_strict.so");
+    for (std::size_t at = 0; (at = module.find("release ", at)) != std::string::npos;) module.replace(at, 7, "variant");
+    scratch.write("other/tenon_transport_strict.so", module);
+    const std::string script = R"([ "$PMIX_RANK" = 0 ] || export TENON_MCA_mca_component_path=other; exec "$@")";
+    const Result result =
+        run(job(2, {"--mca", "transport", "strict"}) + Words{"sh", "-c", script, "sh", built::scenario, "hello"});
+    EXPECT_NE(result.status, 0);
+    EXPECT_THAT(result.output + result.errors, says(" runs release ", " runs variant ", "All hosts need the same"));
+}
+
+TEST_F(Wire, PagesThatAreUnmappedAreUnpinnedWithNoFurtherCall) {
+    EXPECT_THAT(scenario(2, {"unmap-a-sent-buffer"}, {"--mca", "transport", "strict"}), prints("freed\n"));
 }
 
 TEST_F(Wire, WhereChangesOfMemoryCannotBeSeenNothingIsCachedAndItSaysSo) {

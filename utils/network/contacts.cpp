@@ -3,11 +3,24 @@
 #include "utils/host_name.hpp"
 #include "utils/string_list.hpp"
 
+#include <bit>
+
 namespace tenon::network {
 namespace {
 
 // A connection breaks when its rank fails. The host, or the launcher, gets this long to name that as the cause.
 constexpr std::chrono::seconds grace_after_a_break{1};
+
+// Packets are plain structures, which only ranks that have this in common can read.
+constexpr const char* wire_format = std::endian::native == std::endian::little
+                                        ? "release " PACKAGE_VERSION " (little-endian)"
+                                        : "release " PACKAGE_VERSION " (big-endian)";
+
+// A rank that has not answered is given up when it has been found running this many times in a row.
+constexpr int checks_per_timeout = 4;
+
+// The host polls ten times a second, so a check that is later than this shows that this rank has been stopped itself.
+constexpr std::chrono::seconds longest_delay_while_running{2};
 
 std::uint64_t token_in(utils::Bytes blob) { return utils::take<std::uint64_t>(blob); }
 
@@ -26,6 +39,7 @@ void Contacts::publish(const Links& links) {
     utils::StringList card = {utils::host_name()};
     for (const auto& link : links)
         card.push_back(utils::pack({link->facts().kind, ip_of(*link), link->facts().place, link->facts().address}));
+    card.emplace_back(wire_format);
     host_.publish_bytes("card", utils::pack(card));
 }
 
@@ -34,6 +48,12 @@ Contact& Contacts::meet(int rank) {
     auto contact = std::make_unique<Contact>();
     contact->rank = rank;
     contact->host = card.at(0);
+    if (card.back() != wire_format) {
+        const std::string theirs = card.size() == links_->size() + 2 ? card.back() : "an older release";
+        throw std::runtime_error(utils::host_name() + " runs " + wire_format + " of Tenon, and rank " +
+                                 std::to_string(rank) + " on " + contact->host + " runs " + theirs +
+                                 ". All hosts need the same");
+    }
     for (std::size_t index = 0; index < links_->size(); ++index) {
         const Link& link = *(*links_)[index];
         const utils::StringList theirs = utils::unpack(card.at(1 + index));
@@ -60,7 +80,7 @@ Link::Peer* Contacts::connect(Contact& contact, std::size_t link) {
 }
 
 void Contacts::await(Contact& contact, std::size_t link) {
-    awaited_.push_back({&contact, link, Clock::now() + timeout_});
+    awaited_.push_back({&contact, link, Clock::now() + timeout_ / checks_per_timeout});
     contact.ways[link].state = Contact::Way::State::awaited;
 }
 
@@ -78,16 +98,29 @@ bool Contacts::look_at_the_clock() {
     };
     while (!awaited_.empty() && is_answered(awaited_.front())) awaited_.pop_front();
     const Clock::time_point now = Clock::now();
-    if (!has_failed() && !awaited_.empty() && now > awaited_.front().deadline) {
-        lost_rank_ = awaited_.front().contact->rank;
-        held_back_ = both_ends(*awaited_.front().contact, awaited_.front().link) +
-                     ": no answer within transport_connect_timeout (" +
-                     host_.parameter("transport_connect_timeout").text +
-                     "). Check the firewall, or choose another network with transport_if_include";
-    }
+    if (!has_failed() && !awaited_.empty() && now > awaited_.front().next_check) check_first_awaited();
     if (!has_failed() || now <= due_) return false;
     if (!std::exchange(has_told_, true)) host_.lose_peer(lost_rank_, held_back_);
     return true;
+}
+
+// A rank that is stopped goes to the back, so that it hides no other that is out of reach.
+void Contacts::check_first_awaited() {
+    Awaited& first = awaited_.front();
+    if (Clock::now() > first.next_check + longest_delay_while_running) first.checks_while_running = 0;
+    const tenon_host* const host = host_.table();
+    const bool may_be_stopped =
+        TENON_HAS_ENTRY(host, may_be_stopped) && host->may_be_stopped(host, first.contact->rank) != 0;
+    first.next_check = Clock::now() + timeout_ / checks_per_timeout;
+    if (may_be_stopped) {
+        awaited_.push_back({first.contact, first.link, first.next_check});
+        awaited_.pop_front();
+    } else if (++first.checks_while_running == checks_per_timeout) {
+        lost_rank_ = first.contact->rank;
+        held_back_ = both_ends(*first.contact, first.link) + ": no answer within transport_connect_timeout (" +
+                     host_.parameter("transport_connect_timeout").text +
+                     "). Check the firewall, or choose another network with transport_if_include";
+    }
 }
 
 std::string Contacts::both_ends(const Contact& contact, std::size_t link) const {

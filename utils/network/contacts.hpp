@@ -63,7 +63,8 @@ public:
         return connected != nullptr ? connected : connect(contact, link);
     }
 
-    /// The first use of a way starts its deadline, and the first sign of life on it ends that.
+    /// The first use of a way starts its timeout, and the first sign of life on it ends that. The timeout begins anew
+    /// whenever either rank has been stopped.
     void note_use(Contact& contact, std::size_t link) {
         if (contact.ways[link].state == Contact::Way::State::unused) [[unlikely]]
             await(contact, link);
@@ -85,13 +86,15 @@ private:
     struct Awaited {
         Contact* contact;
         std::size_t link;
-        Clock::time_point deadline;
+        Clock::time_point next_check;
+        int checks_while_running = 0;  // in a row
     };
 
     [[gnu::cold]] Contact& meet(int rank);
     [[gnu::cold]] Link::Peer* connect(Contact& contact, std::size_t link);
     void await(Contact& contact, std::size_t link);
     bool look_at_the_clock();
+    void check_first_awaited();
     [[nodiscard]] std::string both_ends(const Contact& contact, std::size_t link) const;
 
     mca::Host host_;

@@ -16,22 +16,11 @@ Cache::Cache(const tenon_registrar& registrar, const Options& options, std::uniq
 
 Cache::~Cache() { uncache_all_in({0, UINTPTR_MAX}); }
 
-bool Cache::is_in_doubt() {
-    if (!monitor_) return false;
-    if (!verifies_.load(std::memory_order_relaxed)) [[likely]] {
-        const void* const own = __builtin_thread_pointer();
-        const void* first = first_thread_.load(std::memory_order_relaxed);
-        if (first == own || (first == nullptr && first_thread_.compare_exchange_strong(first, own))) [[likely]]
-            return false;
-        verifies_ = true;
-    }
-    return monitor_->is_change_under_way();
-}
-
 // A change is under way until its event is read, and is news from before that. So they are asked in that order.
 tenon_region* Cache::acquire(void* address, std::size_t size) {
     const Range range = Range::of(address, std::max<std::size_t>(size, 1));
-    if (const bool is_doubtful = is_in_doubt(); is_doubtful || (monitor_ && monitor_->has_news())) [[unlikely]]
+    const bool is_doubtful = monitor_ && monitor_->is_change_under_way();
+    if (is_doubtful || (monitor_ && monitor_->has_news())) [[unlikely]]
         return acquire_slowly(range, is_doubtful);
     const std::atomic_ref<Entry*> slot = recent(range);
     if (Entry* entry = slot.load(std::memory_order_acquire); try_use(entry, range)) [[likely]]
@@ -71,9 +60,8 @@ void Cache::release(tenon_region* region) {
 // The memory is watched before it is registered, so that no change falls in between.
 tenon_region* Cache::acquire_slowly(Range range, bool is_doubtful) {
     const std::scoped_lock lock(mutex_);
-    const bool has_verified = verifies_;
     hear_news();
-    if (is_doubtful || (!has_verified && is_in_doubt())) invalidations_ += uncache_all_in(range);
+    if (is_doubtful && monitor_->is_change_under_way()) invalidations_ += uncache_all_in(range);
     hear_news();
     if (auto* entry = static_cast<Entry*>(tree_.find(range.begin)); try_use(entry, range)) return entry;
     ++misses_;
@@ -83,8 +71,7 @@ tenon_region* Cache::acquire_slowly(Range range, bool is_doubtful) {
     if (const auto* first = tree_.find(range.begin)) merged.begin = first->begin;
     if (const auto* last = tree_.find(range.end - 1)) merged.end = last->end;
     if (size_of(merged) > options_.most_bytes) merged = range;
-    bool may_keep =
-        size_of(merged) <= options_.most_bytes && options_.most_regions != 0 && (!monitor_ || monitor_->watch(merged));
+    bool may_keep = size_of(merged) <= options_.most_bytes && options_.most_regions != 0 && sees_changes_of(merged);
     if (may_keep) uncache_all_in(merged);
     const auto is_full = [&] {
         return by_age_.size() >= options_.most_regions || size_of(merged) > options_.most_bytes - bytes_;
@@ -106,11 +93,12 @@ tenon_region* Cache::acquire_slowly(Range range, bool is_doubtful) {
 
 void Cache::hear_news() {
     if (!monitor_ || !monitor_->has_news()) return;
-    monitor_->collect([this](Range changed, bool is_unmapped) {
-        const std::size_t dropped = uncache_all_in(changed);
-        invalidations_ += dropped;
-        if (is_unmapped && dropped != 0) verifies_ = true;
-    });
+    monitor_->collect([this](Range changed) { invalidations_ += uncache_all_in(changed); });
+}
+
+bool Cache::sees_changes_of(Range range) {
+    return std::ranges::any_of(managed_, [&](Range one) { return one.contains(range); }) ||
+           (monitor_ && monitor_->watch(range)) || options_.keeps_all;
 }
 
 Cache::Entry* Cache::register_range(Range range, tenon_status& status) {
@@ -184,6 +172,16 @@ void Cache::retire(Entry& entry) {
 void Cache::invalidate(void* address, std::size_t size) {
     const std::scoped_lock lock(mutex_);
     if (size != 0) invalidations_ += uncache_all_in(Range::of(address, size));
+}
+
+void Cache::manage(void* address, std::size_t size) {
+    const std::scoped_lock lock(mutex_);
+    managed_.push_back(Range::of(address, size));
+}
+
+void Cache::drop_changed() {
+    const std::scoped_lock lock(mutex_);
+    hear_news();
 }
 
 tenon_rcache_counters Cache::counters() {

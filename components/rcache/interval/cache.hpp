@@ -17,22 +17,23 @@ namespace tenon::interval {
 /// Registrations that do not overlap. They are not rounded to pages, so that the consecutive pieces of a buffer are not
 /// merged again and again. rcache.h has the contract.
 ///
+/// It keeps those of memory that the monitor watches or the host manages. All other memory is registered for each use.
+///
 /// A hit takes no lock. It finds an entry through a table of recent ones, or else in the tree; takes a reference if the
 /// entry is still cached; and only then checks that it covers the range. Entries are used again and never freed, so one
 /// that is found too late does no harm.
 ///
 /// One thread can map and send an address while another's munmap of it has not yet been reported. Only a system call
-/// shows that. A hit makes it from the first sign that this could happen: a second thread acquires, or cached memory is
-/// unmapped.
+/// shows that, so each hit makes one.
 class Cache {
 public:
     struct Options {
         std::size_t most_bytes = SIZE_MAX;
         std::size_t most_regions = SIZE_MAX;
-        bool verifies = false;  ///< from the start
+        bool keeps_all = false;  ///< and relies on `invalidate` for memory that is not watched
     };
 
-    /// Without a monitor, it relies on `invalidate` alone.
+    /// The monitor may be null.
     Cache(const tenon_registrar& registrar, const Options& options, std::unique_ptr<Monitor> monitor);
     Cache(const Cache&) = delete;
     Cache& operator=(const Cache&) = delete;
@@ -41,7 +42,11 @@ public:
     tenon_region* acquire(void* address, std::size_t size);
     void release(tenon_region* region);
     void invalidate(void* address, std::size_t size);
+    void manage(void* address, std::size_t size);
     tenon_rcache_counters counters();
+
+    /// Deregisters what the monitor has seen change, as the next `acquire` would.
+    void drop_changed();
 
 private:
     struct alignas(64) Entry : utils::IntervalTree::Node, tenon_region {
@@ -61,12 +66,12 @@ private:
         return std::atomic_ref(reinterpret_cast<Entry**>(
             recent_.data())[std::rotr(range.begin, 12) * 0x9e3779b97f4a7c15U >> (64 - recent_bits)]);
     }
-    bool is_in_doubt();
     bool try_use(Entry* entry, Range range);
     [[gnu::noinline]] tenon_region* acquire_slowly(Range range, bool is_doubtful);
 
     // Under the lock:
     void hear_news();
+    bool sees_changes_of(Range range);
     Entry* register_range(Range range, tenon_status& status);
     void keep(Entry& entry);
     void uncache(Entry& entry);
@@ -77,14 +82,13 @@ private:
     const tenon_registrar& registrar_;
     const Options options_;
     const std::unique_ptr<Monitor> monitor_;
-    std::atomic<bool> verifies_ = options_.verifies;
-    std::atomic<const void*> first_thread_ = nullptr;
     utils::IntervalTree tree_;
     const utils::Mapping recent_{sizeof(void*) << recent_bits,
                                  MAP_PRIVATE | MAP_ANONYMOUS};       // only used pages cost memory
     alignas(utils::line_pair) std::atomic<std::uint64_t> uses_ = 0;  // hits and misses
 
     alignas(utils::line_pair) std::mutex mutex_;
+    std::vector<Range> managed_;
     std::deque<Entry> entries_;
     std::vector<Entry*> vacant_;
     std::set<std::pair<std::uint64_t, Entry*>> by_age_;  // those in the tree

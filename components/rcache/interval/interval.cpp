@@ -1,11 +1,16 @@
 // The cache that keeps registrations until their memory changes, or until it needs their room.
 #include "components/rcache/interval/cache.hpp"
+#include "utils/quiet_thread.hpp"
 
 #include <array>
+#include <chrono>
+#include <future>
 #include <string>
 
 namespace tenon::interval {
 namespace {
+
+constexpr std::chrono::milliseconds time_between_sweeps{100};
 
 constexpr std::array parameters = {
     tenon_parameter{.name = "size_limit",
@@ -22,20 +27,18 @@ constexpr std::array parameters = {
         .type = TENON_PARAMETER_CHOICE,
         .default_value = "auto",
         .choices = "auto,verify,none",
-        .help = "How it learns that memory has changed. With verify, from userfaultfd, and each hit asks the kernel "
-                "for changes that are still under way. With auto, hits ask only once a second thread has used the "
-                "cache or cached memory has been unmapped. With none, only from the program."},
+        .help = "How it learns that the program's memory has changed. With auto or verify, from userfaultfd, and what "
+                "that cannot report on is registered for each use. With none, only from the program, which must then "
+                "call invalidate_registrations."},
 };
 
-std::unique_ptr<Monitor> start_monitor(mca::Host host, Cache::Options& options) {
-    const std::string way = host.parameter("monitor").text;
-    options.verifies = way == "verify";
+std::unique_ptr<Monitor> start_monitor(mca::Host host, const Cache::Options& options) {
     try {
-        return way == "none" ? nullptr : std::make_unique<Monitor>();
+        return options.keeps_all ? nullptr : std::make_unique<Monitor>();
     } catch (const std::runtime_error& error) {
-        options.most_regions = 0;
-        const std::string news = std::string("no registration is cached, because changes of memory cannot be seen (") +
-                                 error.what() + "). Allow userfaultfd, or choose the rcache none.";
+        const std::string reason = error.what();
+        const std::string news = "no registration is cached for private memory, because its changes cannot be seen (" +
+                                 reason + "). Allow userfaultfd, or choose the rcache none.";
         host.job().local_rank == 0 ? host.warn(news) : host.log_detail(news);
         return nullptr;
     }
@@ -46,15 +49,32 @@ Cache::Options options_of(mca::Host host) {
     const tenon_value bytes = host.parameter("size_limit");
     return {.most_bytes = bytes.is_set != 0 ? static_cast<std::size_t>(bytes.integer)
                                             : memory / 4 / static_cast<std::size_t>(host.job().local_ranks),
-            .most_regions = static_cast<std::size_t>(host.parameter("region_limit").integer)};
+            .most_regions = static_cast<std::size_t>(host.parameter("region_limit").integer),
+            .keeps_all = std::string_view(host.parameter("monitor").text) == "none"};
 }
 
-struct Component : Cache {
+/// A registration pins its pages even after they are unmapped. A thread sweeps those out, so that a program which has
+/// stopped communicating gets its memory back.
+class Component : public Cache {
+public:
     static int query(mca::Host /*host*/) { return 50; }
 
     Component(mca::Host host, const tenon_registrar& registrar) : Component(host, registrar, options_of(host)) {}
-    Component(mca::Host host, const tenon_registrar& registrar, Options options)
+    Component(const Component&) = delete;
+    Component& operator=(const Component&) = delete;
+    ~Component() {
+        stop_.set_value();
+        sweeper_.join();
+    }
+
+private:
+    Component(mca::Host host, const tenon_registrar& registrar, const Options& options)
         : Cache(registrar, options, start_monitor(host, options)) {}
+
+    std::promise<void> stop_;
+    std::thread sweeper_ = utils::quiet_thread("tenon-unpin", [this, stopped = stop_.get_future()] {
+        while (stopped.wait_for(time_between_sweeps) == std::future_status::timeout) drop_changed();
+    });
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ constexpr std::array parameters = {
                     .variable = "UCX_TLS"},
 };
 
-constexpr std::array<network::Library::Default, 12> defaults = {{
+constexpr std::array<network::Library::Default, 13> defaults = {{
     {"UCX_ERROR_SIGNALS", ""},
     {"UCX_DEBUG_SIGNO", "0"},
     {"UCX_MEM_EVENTS", "no"},
@@ -32,6 +32,7 @@ constexpr std::array<network::Library::Default, 12> defaults = {{
     {"UCX_TCP_CONN_NB", "yes"},        // or connecting to a host that is lost blocks for half a minute
     {"UCX_TCP_TX_SEG_SIZE", "72K"},    // so that a whole message is one system call
     {"UCX_TCP_RX_SEG_SIZE", "72K"},
+    {"UCX_UD_TIMEOUT", "1000000m"},      // or a rank that is stopped for 30 s is taken for dead
     {"UCX_WARN_UNUSED_ENV_VARS", "no"},  // since no version knows all of these
 }};
 

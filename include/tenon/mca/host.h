@@ -7,7 +7,7 @@
 #include <tenon/mca/table.h>
 
 #define TENON_HOST_MAJOR 1
-#define TENON_HOST_MINOR 0
+#define TENON_HOST_MINOR 1
 
 enum {
     TENON_LOG_WARNING = 0, /* always printed */
@@ -119,6 +119,13 @@ struct tenon_host {
      * caller has created is destroyed. Returns TENON_OK, or TENON_DECLINED if none has it. */
     tenon_status (*find_extension)(const tenon_host* host, const char* name, uint16_t major,
                                    const tenon_table_header** table);
+
+    /* --- Since 1.1 --- */
+
+    /* 1 if `rank` is stopped, by a signal or a debugger, or if its host is up and none of the ranks
+     * that could tell is running. Otherwise 0, also if its host is out of reach. Ask it before you
+     * give up on a rank that is silent. It may block for two seconds. */
+    int32_t (*may_be_stopped)(const tenon_host* host, int32_t rank);
 };
 
 #endif

@@ -5,7 +5,7 @@
 #include <tenon/mca/component.h>
 
 #define TENON_RCACHE_MAJOR 1
-#define TENON_RCACHE_MINOR 0
+#define TENON_RCACHE_MINOR 1
 #define TENON_RCACHE_HEADER {sizeof(tenon_rcache_table), TENON_RCACHE_MAJOR, TENON_RCACHE_MINOR}
 
 /* Registered memory. Whoever registers sets `address` and `size`; the transport fills in the rest,
@@ -49,7 +49,9 @@ typedef struct tenon_rcache_table {
     void (*destroy)(void* cache);
 
     /* Required; any thread, concurrently. Gives a region that covers the range as it is mapped now,
-     * and may cover more. The cache owns it; it stays valid until its `release`.
+     * and may cover more. The cache owns it; it stays valid until its `release`. A registration pins
+     * pages, so keep one only if you learn of every change to them. Those of a file or of shared memory
+     * can be replaced through a descriptor, or by another process, with no event in this one.
      * Returns TENON_OK, or the registrar's status. */
     tenon_status (*acquire)(void* cache, void* address, size_t size, tenon_region** region);
 
@@ -62,6 +64,12 @@ typedef struct tenon_rcache_table {
 
     /* Optional; any thread, concurrently. Absent: all counts are 0. */
     void (*counters)(void* cache, tenon_rcache_counters* counts);
+
+    /* Optional, since 1.1; any thread, concurrently. The host manages the range, as it does symmetric
+     * memory: until `destroy`, it calls `invalidate` for any pages there that change, before they are
+     * next acquired. So the cache may keep their regions without watching them. Absent: the range is
+     * treated as any other. */
+    void (*manage)(void* cache, void* address, size_t size);
 } tenon_rcache_table;
 
 #endif

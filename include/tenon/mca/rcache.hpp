@@ -6,6 +6,7 @@
 //     void release(tenon_region*);
 //     void invalidate(void* address, std::size_t size);   // optional
 //     tenon_rcache_counters counters();                     // optional
+//     void manage(void* address, std::size_t size);       // optional
 #pragma once
 
 #include <tenon/mca/rcache.h>
@@ -40,6 +41,11 @@ constexpr tenon_rcache_table make_rcache_table() {
     if constexpr (requires(T& cache) { cache.counters(); }) {
         table.counters = [](void* self, tenon_rcache_counters* counts) {
             Self::notify(self, [&](T& cache) { fill_in(counts, cache.counters()); });
+        };
+    }
+    if constexpr (requires(T& cache, void* address) { cache.manage(address, std::size_t{}); }) {
+        table.manage = [](void* self, void* address, std::size_t size) {
+            Self::notify(self, [&](T& cache) { cache.manage(address, size); });
         };
     }
     return table;

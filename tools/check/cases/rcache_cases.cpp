@@ -4,8 +4,10 @@
 #include "tools/check/cases/case.hpp"
 #include "tools/check/cluster.hpp"
 #include "tools/check/transport_checks.hpp"
+#include "utils/file_descriptor.hpp"
 #include "utils/mapping.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <atomic>
@@ -160,6 +162,39 @@ void miss_after_a_change(Alone& alone) {
     }
 }
 
+/// A file in memory, and a mapping of all of it.
+struct SharedMemory {
+    SharedMemory() {
+        if (!pages || ::ftruncate(file.get(), size) != 0) throw Skipped("a file in memory cannot be made");
+    }
+
+    [[nodiscard]] std::span<std::byte> bytes() const { return {pages.data(), pages.size()}; }
+    void punch() const { ::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, size); }
+
+    static constexpr off_t size = 1 << 18;
+    utils::FileDescriptor file{::memfd_create("tenon-check", MFD_CLOEXEC)};
+    utils::Mapping pages{size, MAP_SHARED, file.get()};
+};
+
+void miss_after_a_hole_is_punched(Alone& alone) {
+    const SharedMemory shared;
+    CachedCard card(alone);
+    const std::size_t first = card.use(shared.bytes());
+    shared.punch();
+    require(card.use(shared.bytes()) > first,
+            "it served a stale region: one of shared memory, whose pages had been dropped through its descriptor");
+}
+
+void follow_the_host_in_managed_memory(Alone& alone) {
+    const SharedMemory shared;
+    CachedCard card(alone);
+    card.cache().manage(shared.bytes());
+    const std::size_t first = card.use(shared.bytes());
+    card.cache().invalidate(shared.pages.data(), shared.pages.size());
+    shared.punch();
+    require(card.use(shared.bytes()) > first, "it served a stale region: one that had been invalidated");
+}
+
 void obey_invalidate(Alone& alone) {
     CachedCard card(alone);
     const std::size_t first = card.use(card.range(2, 3));
@@ -209,6 +244,11 @@ Cases rcache_cases() {
          cover_and_keep<1>},
         {"many_threads", "rcache.h, acquire and release: any thread, concurrently", cover_and_keep<4>},
         {"never_stale", is_fresh, miss_after_a_change},
+        {"shared_memory", is_fresh, miss_after_a_hole_is_punched},
+        {"managed_memory",
+         "rcache.h, manage: the host calls invalidate for any pages there that change",
+         follow_the_host_in_managed_memory,
+         {"manage"}},
         {"invalidates",
          "rcache.h, invalidate: no later acquire returns an older region; if it is absent, the cache keeps nothing",
          obey_invalidate,

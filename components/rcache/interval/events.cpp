@@ -1,0 +1,146 @@
+#include "components/rcache/interval/events.hpp"
+
+#include "utils/quiet_thread.hpp"
+
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include <mutex>
+#include <system_error>
+
+namespace tenon::interval {
+namespace {
+
+// Guards `of_process` and its shares. A fork holds it too, so that no child is made while that opens or closes.
+constinit std::mutex sharing;
+constinit Events* of_process = nullptr;
+
+constinit std::atomic<std::uint64_t> fork_count = 0;
+
+[[noreturn]] void throw_errno(const char* call) { throw std::system_error(errno, std::generic_category(), call); }
+
+Range range_in(const uffd_msg& message) {
+    if (message.event != UFFD_EVENT_REMAP) return {message.arg.remove.start, message.arg.remove.end};
+    return {message.arg.remap.from, message.arg.remap.from + message.arg.remap.len};
+}
+
+}  // namespace
+
+// If a child kept the descriptor after its parent had closed it, the parent's next munmap would wait for ever.
+Events::Share Events::share() {
+    const auto in_parent = [] {
+        ++fork_count;
+        sharing.unlock();
+    };
+    const auto in_child = [] {
+        if (Events* inherited = std::exchange(of_process, nullptr)) inherited->descriptor_ = {};
+        sharing.unlock();
+    };
+    [[maybe_unused]] static const int once = ::pthread_atfork([] { sharing.lock(); }, in_parent, in_child);
+    const std::scoped_lock lock(sharing);
+    if (of_process == nullptr) of_process = new Events;
+    ++of_process->shares_;
+    return Share(of_process);
+}
+
+void Events::Release::operator()(Events* events) const noexcept {
+    const std::scoped_lock lock(sharing);
+    if (events == of_process && --events->shares_ == 0) delete std::exchange(of_process, nullptr);
+}
+
+std::uint64_t Events::forks() { return fork_count; }
+
+Events::Events() {
+    try {
+        start();
+        try_out();
+    } catch (...) {
+        stop();
+        throw;
+    }
+}
+
+// Only root may do without the flag, and older kernels do not know it.
+void Events::start() {
+    for (const int flag : {UFFD_USER_MODE_ONLY, 0}) {
+        if (!descriptor_)
+            descriptor_ =
+                utils::FileDescriptor(static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | flag)));
+    }
+    if (!descriptor_) throw_errno("userfaultfd");
+    uffdio_api wishes{.api = UFFD_API,
+                      .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP,
+                      .ioctls = 0};
+    if (::ioctl(descriptor_.get(), UFFDIO_API, &wishes) != 0) throw_errno("userfaultfd's events");
+    alarm_ = utils::FileDescriptor(::eventfd(0, EFD_CLOEXEC));
+    if (!alarm_) throw_errno("eventfd");
+    thread_ = utils::quiet_thread("tenon-rcache", [this] { read_events(); });
+}
+
+void Events::try_out() const {
+    {
+        const utils::Mapping page(utils::page_size(), MAP_PRIVATE | MAP_ANONYMOUS);
+        if (!page || !probe_) throw_errno("mmap");
+        if (!watch(Range::of(page.data(), page.size())) || !watch(Range::of(probe_.data(), probe_.size())) ||
+            is_change_under_way())
+            throw_errno("userfaultfd's write-protect mode");
+        ::madvise(page.data(), page.size(), MADV_DONTNEED);
+    }
+    if (count_after(reads_begun()) != 2) throw std::runtime_error("userfaultfd does not report madvise and munmap");
+}
+
+void Events::stop() noexcept {
+    if (!thread_.joinable()) return;
+    ::eventfd_write(alarm_.get(), 1);
+    thread_.join();
+}
+
+// It ends the watch itself, since a thread that ends discards its stack, which may be watched. The descriptor's number
+// stays taken until its owner closes it.
+void Events::read_events() noexcept {
+    std::array<pollfd, 2> both = {{{descriptor_.get(), POLLIN, 0}, {alarm_.get(), POLLIN, 0}}};
+    while (::poll(both.data(), both.size(), -1) < 0 || both[1].revents == 0) {
+        ++begun_;
+        if (uffd_msg message{}; ::read(descriptor_.get(), &message, sizeof message) == sizeof message) {
+            Slot& slot = ring_.at(written_ % ring_.size());
+            slot.begin = range_in(message).begin;
+            slot.end = range_in(message).end;
+            slot.is_unmapped = message.event != UFFD_EVENT_REMOVE;
+            ++written_;
+        }
+        ++ended_;
+    }
+    ::dup3(alarm_.get(), descriptor_.get(), O_CLOEXEC);
+}
+
+// In this mode no fault is ever reported, because no page is ever protected.
+bool Events::watch(Range pages) const {
+    uffdio_register wishes{
+        .range = {pages.begin, pages.end - pages.begin}, .mode = UFFDIO_REGISTER_MODE_WP, .ioctls = 0};
+    return ::ioctl(descriptor_.get(), UFFDIO_REGISTER, &wishes) == 0;
+}
+
+// The call fails with EAGAIN from before any watched page is unmapped until that event has been read.
+bool Events::is_change_under_way() const {
+    uffdio_writeprotect wishes{.range = {reinterpret_cast<std::uintptr_t>(probe_.data()), probe_.size()},
+                               .mode = UFFDIO_WRITEPROTECT_MODE_DONTWAKE};
+    return ::ioctl(descriptor_.get(), UFFDIO_WRITEPROTECT, &wishes) != 0;
+}
+
+std::uint64_t Events::count_after(std::uint64_t reads) const {
+    while (ended_ < reads) std::this_thread::yield();
+    return written_;
+}
+
+// The thread may be writing the slot of event `written_`, so the count is checked after the slot has been read.
+std::optional<Events::Event> Events::at(std::uint64_t number) const {
+    const Slot& slot = ring_.at(number % ring_.size());
+    const Event event{{slot.begin, slot.end}, slot.is_unmapped};
+    return written_ - number < ring_.size() ? std::optional(event) : std::nullopt;
+}
+
+}  // namespace tenon::interval
