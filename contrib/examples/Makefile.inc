@@ -6,7 +6,8 @@ bfs_LDADD = libtenon.la
 bfs_SOURCES = \
     contrib/examples/bfs/bfs.cpp \
     contrib/examples/bfs/edge_list.hpp \
-    contrib/examples/bfs/graph.hpp
+    contrib/examples/bfs/graph.hpp \
+    contrib/examples/bfs/row.hpp
 
 heat_LDADD = libtenon.la
 heat_SOURCES = \

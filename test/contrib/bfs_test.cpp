@@ -31,6 +31,31 @@ TEST_F(Bfs, ItReadsTheUsualFormsOfAnEdgeList) {
                 prints("distance 0: 1\nunreached: 5\n"));
 }
 
+TEST_F(Bfs, ItReadsAnEdgeListAsASpreadsheetSavesIt) {
+    for (const char* text :
+         {"\"0\",\"1\"\n\"1\",\"2\"\n\"2\",\"3\"\n", "0;1;0,5\n1;2;\"a;\"\"b\"\"\"\n2;3;\n",
+          "0,1\n,\n1,2\n\"\",\"\"\n2,3\n;;\n", "\xef\xbb\xbfSource,Target,Weight\r\n0,1,1\r\n1,2,#N/A\r\n2,3,\r\n",
+          "0.0,1.0\n1.00,2.00\n2,3\n", "sep=;\nRoads of 2024;\n;\nFrom node;To node\n0;1\n1;2\n2;3\n",
+          "#NODES 4\n#0,9\n\"# a, b\",\n0 1\n1 2\n2 3\n"}) {
+        EXPECT_THAT(run(job(3) + Words{built::bfs, scratch.write("edges.csv", text)}),
+                    prints("distance 0: 1\ndistance 1: 1\ndistance 2: 1\ndistance 3: 1\nunreached: 0\n"))
+            << text;
+    }
+}
+
+TEST_F(Bfs, ARowThatItCannotReadIsNamedAndNeverDropped) {
+    for (const std::string row :
+         {"#N/A,2", "#REF!;#REF!", "\"#DIV/0!\",\"2\"", "#NV\t2", "#NAME? 2", "1,#VALUE!", "Err:502,2", ",2", "1,",
+          "1,,2", "1,5;2,5", "1.000;2.000", "1.2E+11,2", "1,2,\"two", "-1,x"}) {
+        EXPECT_THAT(run({built::bfs, scratch.write("top", row + "\n2,3\n")}), exits(1, "", one_line("top:1: "))) << row;
+        EXPECT_THAT(run({built::bfs, scratch.write("mid", "a,b\n0,1\n" + row + "\n2,3\n")}),
+                    exits(1, "", one_line("mid:3: ", row.substr(0, 3))));
+    }
+    for (const char* text : {"0,1\nsum,total\n", "\nid,source,target\n0,1,2\n", "\n,a,b\n0,1,2\n",
+                             "\nann,bob\nbob,eve\n1,2\n", "\n1 000\t2 000\n"})
+        EXPECT_THAT(run({built::bfs, scratch.write("odd", text)}), exits(1, "", one_line("odd:2: "))) << text;
+}
+
 TEST_F(Bfs, AWrongFileOrSourceGetsOneMessage) {
     const auto messages = [&](const Words& arguments) {
         Result result = run(job(3) + Words{built::bfs} + arguments);

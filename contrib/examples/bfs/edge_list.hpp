@@ -1,53 +1,43 @@
-// Reading one rank's share of an edge list: two vertex numbers on each line, with blanks or a comma between them.
-// Further columns are ignored, and so are blank lines and those that start with # or %.
+// Reading one rank's share of an edge list: two vertex numbers in each row, perhaps in quotes, with blanks, a comma or
+// a semicolon between them. Further columns are ignored. So are empty rows, comments that start with # or %, and titles
+// and a header above the first edge. Any other row is an error.
 #pragma once
+
+#include "row.hpp"
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <system_error>
 
 namespace bfs {
 
-using Vertex = std::uint64_t;
-
-struct Edge {
-    Vertex from;
-    Vertex to;
-};
-
-inline std::optional<Vertex> parse_vertex(std::string_view word) {
-    Vertex vertex = 0;
-    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), vertex);
-    return error == std::errc() && end == word.data() + word.size() ? std::optional(vertex) : std::nullopt;
+inline std::string_view without_byte_order_mark(std::string_view line) {
+    return line.substr(line.starts_with("\xef\xbb\xbf") ? 3 : 0);
 }
 
-/// Removes the first word from `line`, and the blanks or the comma after it. Says in `has_comma` which it was.
-inline std::string_view take_word(std::string_view& line, bool& has_comma) {
-    const auto skip_blanks = [&] { line.remove_prefix(std::min(line.find_first_not_of(" \t\r"), line.size())); };
-    skip_blanks();
-    const std::string_view word = line.substr(0, line.find_first_of(" \t\r,"));
-    line.remove_prefix(word.size());
-    skip_blanks();
-    has_comma = line.starts_with(',');
-    if (has_comma) line.remove_prefix(1);
-    return word;
+/// The size of the titles and the header. Every rank reads them, since they may reach into its share. In a file with no
+/// edge, or with a second header, they are rather edges between names, so it is 0.
+inline std::uint64_t size_of_heading(std::istream& file) {
+    std::uint64_t size = 0;
+    int headers = 0;
+    for (std::string text; headers < 2 && std::getline(file, text); size += text.size() + 1) {
+        const Row::Kind kind = parse_row(without_byte_order_mark(text)).kind;
+        if (kind == Row::Kind::edge || kind == Row::Kind::fault) return size;
+        if (kind == Row::Kind::header) ++headers;
+    }
+    return 0;
 }
 
-/// Mixed separators are refused, since "1,000 2,000" would read as the edge from 1 to 0.
-inline std::optional<Edge> parse_edge(std::string_view line) {
-    bool first_comma = false;
-    bool second_comma = false;
-    const std::optional<Vertex> from = parse_vertex(take_word(line, first_comma));
-    const std::optional<Vertex> to = parse_vertex(take_word(line, second_comma));
-    if (!from || !to || (!line.empty() && first_comma != second_comma)) return std::nullopt;
-    return Edge{*from, *to};
+/// The start of a row, for a message.
+inline std::string excerpt_of(std::string_view line) {
+    std::string text(trimmed(line).substr(0, 60));
+    std::ranges::replace_if(text, [](unsigned char letter) { return letter < ' '; }, ' ');
+    return "'" + text + "'";
 }
 
 struct Reading {
@@ -64,6 +54,10 @@ Reading for_each_edge(const std::string& path, std::uint64_t share, std::uint64_
     if (!std::filesystem::is_regular_file(path)) throw std::runtime_error("'" + path + "' is not a regular file");
     const std::uint64_t length = std::filesystem::file_size(path) / shares + 1;
 
+    const std::uint64_t heading = size_of_heading(file);
+    file.clear();
+    file.seekg(0);
+
     std::string text;
     std::uint64_t position = share * length;
     if (share != 0 && std::getline(file.seekg(static_cast<std::streamoff>(position - 1)), text))
@@ -72,18 +66,13 @@ Reading for_each_edge(const std::string& path, std::uint64_t share, std::uint64_
     Reading reading;
     for (; position < (share + 1) * length && std::getline(file, text); position += text.size() + 1) {
         ++reading.lines;
-        std::string_view line = text;
-        if (position == 0 && line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
-        const std::size_t start = line.find_first_not_of(" \t\r");
-        if (start == std::string_view::npos) continue;
-        if (line.find('\r', start) < line.find_last_not_of(" \t\r"))
-            return {reading.lines, "lines must end in LF or CR LF"};
-        if (line.starts_with("%%MatrixMarket"))
-            return {reading.lines, "this is a Matrix Market file, not an edge list"};
-        if (line[start] == '#' || line[start] == '%') continue;
-        const std::optional<Edge> edge = parse_edge(line);
-        if (!edge) return {reading.lines, "an edge is two whole numbers from 0 to 2^64 - 1, in plain digits"};
-        use(*edge);
+        const std::string_view line = without_byte_order_mark(text);
+        const Row row = parse_row(line);
+        if (row.kind == Row::Kind::edge) {
+            use(row.edge);
+        } else if (row.kind != Row::Kind::nothing && position >= heading) {
+            return {reading.lines, "cannot read " + excerpt_of(line) + ": " + std::string(row.why)};
+        }
     }
     if (file.bad()) throw std::system_error(errno, std::generic_category(), "cannot read '" + path + "'");
     return reading;
