@@ -69,6 +69,7 @@ public:
             if (!is_leader_) return;
             base::make_folders(cache_.folder());
             base::Lease::sweep(cache_.folder());
+            cache_.keep_in_use(name_);
             cache_.note_use(name_);
             digest_ = cache_.check(name_);
             was_warm = digest_.has_value();
@@ -107,7 +108,10 @@ private:
         base::make_folders(output.parent_path());
         const std::string subject = "the builder of " + utils::quote(options_.key);
         try {
+            errno = 0;
             builder(output);
+            // The builder's last failed call was a write that found no room, and it has not noticed.
+            if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) base::fail_on_file("write", output);
         } catch (...) {
             throw Error(subject + " has failed: " + base::message_of(std::current_exception()));
         }

@@ -6,6 +6,8 @@
 #include <sys/file.h>
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 namespace tenon::base {
 namespace {
@@ -13,6 +15,19 @@ namespace {
 // Another format gets another folder, so that versions of Tenon can share a directory.
 constexpr const char* format_folder = "tenon-cache-1";
 constexpr std::size_t longest_record = 4096;
+
+// It is empty. A process that uses an entry has a read lock on one byte of it, so one descriptor serves any number.
+constexpr const char* use_file = "in-use";
+
+/// Returns false only if another holds it. Where files cannot be locked, anybody may go on.
+bool lock_use(const File& file, const std::string& name, short type, int command) {
+    struct flock byte{};
+    byte.l_type = type;
+    byte.l_whence = SEEK_SET;
+    byte.l_start = std::stol(name.substr(0, 7), nullptr, 16);  // within the 31 bits that any file system can lock
+    byte.l_len = 1;
+    return TEMP_FAILURE_RETRY(::fcntl(file.descriptor(), command, &byte)) == 0 || (errno != EAGAIN && errno != EACCES);
+}
 
 std::string size_line(const File& file) { return fmt::format("size {}\n", file.status().st_size); }
 
@@ -60,6 +75,28 @@ bool Cache::seems_whole(const std::string& name) const try {
 
 void Cache::note_use(const std::string& name) const {
     ::utimensat(AT_FDCWD, (folder_ / name / "record").c_str(), nullptr, 0);
+}
+
+// The path that a job is handed outlives its runtime, so the locks belong to the process.
+void Cache::keep_in_use(const std::string& name) const {
+    static std::mutex mutex;
+    static auto& held = *new std::map<std::pair<dev_t, ino_t>, File>;  // also while the program's statics are destroyed
+    std::optional<File> file = File::try_open(folder_ / use_file, O_RDONLY | O_NOFOLLOW);
+    if (!file) file = File::try_open(folder_ / use_file, O_RDONLY | O_CREAT | O_NOFOLLOW);
+    if (!file) return;  // the build that follows reports why, and an entry that is there can still be used
+    const struct stat status = file->status();
+    const std::scoped_lock lock(mutex);
+    std::erase_if(held, [](const auto& one) {
+        struct stat now{};
+        return ::fstat(one.second.descriptor(), &now) != 0 || now.st_nlink == 0;
+    });
+    lock_use(held.try_emplace({status.st_dev, status.st_ino}, std::move(*file)).first->second, name, F_RDLCK,
+             F_OFD_SETLKW);
+}
+
+std::optional<File> Cache::try_lock_unused(const std::string& name) const {
+    File file(folder_ / use_file, O_RDWR | O_CREAT | O_NOFOLLOW);
+    return lock_use(file, name, F_WRLCK, F_OFD_SETLK) ? std::optional(std::move(file)) : std::nullopt;
 }
 
 // The last holder removes the file, so one that has been opened may no longer be the lock.

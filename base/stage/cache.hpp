@@ -50,13 +50,19 @@ public:
 
     void note_use(const std::string& name) const;
 
+    /// Until this process ends, `try_lock_unused` refuses that entry. It need not exist yet.
+    void keep_in_use(const std::string& name) const;
+
+    /// Nothing if a process has the entry in use. While the file is open, none can begin to.
+    [[nodiscard]] std::optional<File> try_lock_unused(const std::string& name) const;
+
     /// Null if another process has it.
     [[nodiscard]] std::unique_ptr<Lock> try_lock(const std::string& name) const;
 
     /// With the lock. Moves `file`, which lies in `workshop`, into a new entry, in the place of any damaged one.
     Digest publish(const std::string& key, const Workshop& workshop, const Path& file) const;
 
-    /// With the lock.
+    /// With both locks.
     void remove(const std::string& name) const;
 
     /// The most recently used first.

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstdio>
 #include <filesystem>
 #include <thread>
 
@@ -55,7 +56,10 @@ int build(const Arguments& arguments) {
     const auto builder = [&](const fs::path& output) {
         has_built = true;
         if (how == "forget") return 0;
+        const fs::path temporary = fs::path(output).replace_filename("temporary");
+        if (how == "tidy") std::ofstream(temporary) << content_of(size);
         std::ofstream(output) << content_of(size);  // with no look at whether that has worked
+        if (how == "tidy") fs::remove(temporary);
         fs::permissions(output, built_mode);
         if (how == "throw") throw std::runtime_error("planted");
         if (how == "die") ::raise(SIGKILL);
@@ -65,7 +69,10 @@ int build(const Arguments& arguments) {
     };
     if (how == "tell") say("process ", ::getpid());
     try {
-        if (!is_right(build_once(world, options, builder), size)) say("WRONG file");
+        const fs::path file = build_once(world, options, builder);
+        if (how == "open-late") say("handed");
+        while (how == "open-late" && !fs::exists("go")) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+        if (!is_right(file, size)) say("WRONG file");
     } catch (const StagingFailed& error) {
         say("StagingFailed: ", error.what());
         return 0;
@@ -136,6 +143,15 @@ int build_huge(const Arguments& arguments) {
     return 0;
 }
 
+/// Prints a line with no flush, and dies once all have.
+int print_and_die(const Arguments& /*arguments*/) {
+    std::printf("before the start\n");
+    Runtime runtime;
+    std::printf("step 1\n");
+    runtime.world().barrier();
+    return ::raise(SIGKILL);
+}
+
 int show_key(const Arguments& arguments) {
     say(build_key(
         {.source = arguments.at(0), .compiler = arguments.at(1), .flags = {arguments.begin() + 2, arguments.end()}}));
@@ -149,6 +165,7 @@ Scenarios stage_scenarios() {
             {"groups", groups},
             {"warm-subsets", warm_subsets},
             {"build-huge", build_huge},
+            {"print-and-die", print_and_die},
             {"show-key", show_key}};
 }
 

@@ -92,6 +92,24 @@ TEST_F(BuildOnce, AFullDiskIsAnErrorEvenIfTheBuilderDoesNotNotice) {
                     fails_alike(3, says("No space left")));
 }
 
+TEST_F(BuildOnce, AShortFileIsNotPublishedEvenIfTheDiskHasRoomAgain) {
+    const std::optional<Words> cramped = unshared("m", "mount -t tmpfs -o size=1m none " + scratch.folder("small"));
+    if (!cramped) GTEST_SKIP() << "it needs a mount namespace";
+    EXPECT_THAT(run(*cramped + job(2) + building("tidy", "root", {"small"}, "k", "700000")),
+                fails_alike(2, says("No space left")));
+}
+
+TEST_F(BuildOnce, PruningSparesWhatARunningJobHasBeenHanded) {
+    ASSERT_THAT(run(building("well", "root", {"a"}, "idle")), prints("built 1\n"));
+    Process user = start(job(2) + building("open-late", "root", {"a"}));
+    ASSERT_TRUE(eventually([&] { return user.output() == "handed\nhanded\n"; }));
+    EXPECT_THAT(tenon({"cache", "--prune-size", "0", "a"}),
+                exits(0, says("'idle'\nremoved 1 entry"), one_line("'k' stays")));
+    scratch.write("go", "");
+    EXPECT_THAT(user.finish(), prints("handed\nhanded\nbuilt 10\n"));
+    EXPECT_THAT(tenon({"cache", "--prune-size", "0", "a"}), prints(says("'k'\nremoved 1 entry")));
+}
+
 TEST_F(BuildOnce, AKilledBuilderBlocksNobodyAndItsLitterIsSweptUp) {
     EXPECT_EQ(run(job(2) + building("die", "root", {"a"})).status, 137);
     EXPECT_THAT(entries_in("a"), IsEmpty());

@@ -34,6 +34,11 @@ Listings prune(const base::Cache& cache, const CacheOptions& options, int& statu
                                                    std::chrono::ceil<std::chrono::seconds>(*options.max_age).count();
         if (!is_old && size <= options.max_size.value_or(size) && options.max_size != 0) continue;
         try {
+            const std::optional<base::File> unused = cache.try_lock_unused(entry.name);
+            if (!unused) {
+                utils::report(utils::quote(entry.key) + " stays, because a running job uses it.");
+                continue;
+            }
             const auto lock = cache.try_lock(entry.name);
             if (!lock) continue;  // a job is replacing it
             cache.remove(entry.name);
