@@ -108,11 +108,14 @@ tenon_SOURCES = \
     tools/run/local_job.hpp \
     tools/run/output_forwarder.cpp \
     tools/run/output_forwarder.hpp \
+    tools/run/output_stream.cpp \
+    tools/run/output_stream.hpp \
     tools/run/pipe.hpp \
     tools/run/pmix_events.cpp \
     tools/run/pmix_events.hpp \
     tools/run/pmix_server.cpp \
     tools/run/pmix_server.hpp \
+    tools/run/rank_output.hpp \
     tools/run/rank_process.cpp \
     tools/run/rank_process.hpp \
     tools/run/run.cpp \

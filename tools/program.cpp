@@ -25,23 +25,27 @@ std::string why_not_executable(const std::string& file) {
 
 }  // namespace
 
-std::optional<std::string> find_in_path(const std::string& name, const utils::Environment& environment) {
+std::optional<std::string> find_in_path(const std::string& name, const utils::Environment& environment,
+                                        const std::filesystem::path& start) {
     const std::string path = environment.contains("PATH") ? environment.at("PATH") : "/usr/bin:/bin";
     for (const std::string& folder : utils::split(path, ':')) {
-        if (std::string file = fmt::format("{}/{}", folder, name); why_not_executable(file).empty()) return file;
+        if (std::string file = fmt::format("{}/{}", folder, name); why_not_executable(start / file).empty())
+            return file;
     }
     return std::nullopt;
 }
 
-std::string find_program(const std::string& name, const utils::Environment& environment) {
+std::string find_program(const std::string& name, const utils::Environment& environment,
+                         const std::filesystem::path& start) {
     if (name.find('/') != std::string::npos) {
-        if (const std::string why = why_not_executable(name); !why.empty()) refuse_to_run(name, why);
+        if (const std::string why = why_not_executable(start / name); !why.empty()) refuse_to_run(name, why);
         return name;
     }
-    if (const std::optional<std::string> file = find_in_path(name, environment)) return *file;
-    if (why_not_executable("./" + name).empty()) return "./" + name;
-    const bool is_here = !name.empty() && ::access(name.c_str(), F_OK) == 0;
-    refuse_to_run(name, is_here ? why_not_executable(name) : "no such program is in PATH or in the current folder");
+    if (const std::optional<std::string> file = find_in_path(name, environment, start)) return *file;
+    if (why_not_executable(start / "." / name).empty()) return "./" + name;
+    const bool is_here = !name.empty() && ::access((start / name).c_str(), F_OK) == 0;
+    refuse_to_run(name,
+                  is_here ? why_not_executable(start / name) : "no such program is in PATH or in the current folder");
 }
 
 std::vector<std::string> words_of_command(const std::string& option, const std::string& command) {

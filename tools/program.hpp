@@ -3,16 +3,20 @@
 
 #include "utils/environment.hpp"
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace tenon::tools {
 
-std::optional<std::string> find_in_path(const std::string& name, const utils::Environment& environment);
+std::optional<std::string> find_in_path(const std::string& name, const utils::Environment& environment,
+                                        const std::filesystem::path& start = {});
 
 /// The file that `name` means, through PATH or else in the current folder. Throws UsageError if there is none.
-std::string find_program(const std::string& name, const utils::Environment& environment);
+/// With `start`, it is what a process in that folder would find.
+std::string find_program(const std::string& name, const utils::Environment& environment,
+                         const std::filesystem::path& start = {});
 
 /// Splits an option's value as a shell would, but runs no command in it. Throws UsageError.
 std::vector<std::string> words_of_command(const std::string& option, const std::string& command);

@@ -3,11 +3,27 @@
 #include "mca_params/values.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <array>
+#include <cstdio>
+#include <cstdlib>
 #include <utility>
 
 namespace tenon::base {
+namespace {
+
+// It runs before main, so a program's own setvbuf wins.
+[[gnu::constructor]] void write_lines_to_launcher() {
+    const char* const pipe = std::getenv(output_pipe_variable);
+    struct stat output{};
+    if (pipe != nullptr && ::fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode) &&
+        std::to_string(output.st_ino) == pipe)
+        std::setvbuf(stdout, nullptr, _IOLBF, 0);
+}
+
+}  // namespace
 
 bool has_pmix_server(const utils::Environment& environment) {
     return environment.contains("PMIX_NAMESPACE") && environment.contains("PMIX_RANK");

@@ -1,7 +1,7 @@
 #!/bin/sh
 # hosts.sh COMMAND...: runs it on the first of three hosts, h1 to h3, that exist only in namespaces of this script's.
 # Everything in them ends with it. Exits with 77 if the privileges are missing. `$agent HOST COMMAND` stands in for ssh,
-# and passes on all variables but MINE_A and MINE_B.
+# and passes on all variables but MINE_A and MINE_B. Host N also answers to pod.hN.test, and to the address of its eth0.
 #
 # Host N has   eth0 10.77.0.N and twin0 10.77.0.10N, in one subnet, and routed by source address
 #              eth1 10.77.1.N, with an index above 32767
@@ -32,7 +32,7 @@ shift
 exec nsenter -t "\$(cat $cluster/\$host.pid)" -n -u -m -i --wd="\$PWD" env -u MINE_A -u MINE_B TMPDIR=$cluster/\$host sh -c "\$*"
 EOF
 chmod +x "$agent"
-printf '127.0.0.1 localhost %s\n10.77.0.1 h1\n10.77.0.2 h2\n10.77.0.3 h3\n' "$(hostname)" >"$cluster/hosts"
+echo "127.0.0.1 localhost $(hostname)" >"$cluster/hosts"
 mount --bind "$cluster/hosts" /etc/hosts
 ip link set lo up
 for bridge in first second; do
@@ -41,6 +41,11 @@ done
 
 for n in 1 2 3; do
     mkdir "$cluster/h$n"
+    echo "10.77.0.$n h$n pod.h$n.test" >>"$cluster/hosts"
+    for alias in "pod.h$n.test" "10.77.0.$n"; do
+        ln -s "h$n" "$cluster/$alias"
+        ln -s "h$n.pid" "$cluster/$alias.pid"
+    done
     unshare --net --uts --mount --ipc sh -ec "hostname h$n; mount -t tmpfs none /dev/shm; mount -t sysfs none /sys
         echo \$\$ >$cluster/h$n.pid; exec sleep 3600" &
     until [ -s "$cluster/h$n.pid" ]; do

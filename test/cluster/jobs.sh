@@ -9,7 +9,7 @@ here=$TENON_SOURCE_DIR/test/cluster
 
 if [ $# = 0 ]; then
     # shellcheck disable=SC2046  # a list of names
-    unset $(env | grep -o '^SLURM_[A-Z_]*')
+    unset $(env | grep -oE '^(SLURM|PBS|LSB|PE)_[A-Z_]*')
     why='there is no mpirun.openmpi'
     if command -v mpirun.openmpi >/dev/null; then
         "$here/hosts.sh" "$here/jobs.sh" mpirun
@@ -138,7 +138,7 @@ settings_and_words_reach_hosts_that_lack_the_files() {
     # shellcheck disable=SC2016  # the ranks' shells expand it
     TENON_MCA_wait_spin_time=7us run -n 3 "$@" --tune /dev/shm/tuned.conf --mca coll ring -x 'WORD=a; b' sh -c \
         'for name in barrier coll wait_spin_time; do set -- "$@" "$("$0" info --get $name)"; done; echo "$(hostname) $WORD $*"' \
-        "$TENON_TEST_COMMAND" --mca : '$(c) "d' >said || return 1
+        "$TENON_TEST_COMMAND" --mca '\:' '$(c) "d' >said || return 1
     # shellcheck disable=SC2016
     printf '%s a; b --mca : $(c) "d tree ring 7us\n' h2 h2 h3 >expected
     sort said | diff expected -
@@ -150,7 +150,76 @@ an_allocation_is_used_whole() {
     [ $? = 5 ]
 }
 
+# places ARGUMENT...: the sorted output of a job, on one line.
+places() { run "$@" | tee -a said | sort | xargs; }
+
+# shellcheck disable=SC2016  # the ranks' shells expand it
+several_programs_are_one_job() {
+    show='echo $PMIX_RANK$0$WORD:$(hostname):$(pwd | grep -c ^/usr$)'
+    [ "$(places --hosts h3,h2 -n 1 sh -c "$show" a : -n 3 -x WORD=x --wdir /usr sh -c "$show" b)" = \
+        '0a:h3:0 1bx:h3:1 2bx:h2:1 3bx:h2:1' ] &&
+        [ "$(places --hosts h2 -n 1 sh -c "$show" a : --hosts h3:2,h2 -n 3 sh -c "$show" b)" = \
+            '0a:h2:0 1b:h3:0 2b:h3:0 3b:h2:0' ] &&
+        [ "$(places --hosts h2,h3 -n 2 "$TENON_TEST_DIR/scenario" hello : --hosts h2 -n 1 "$TENON_TEST_DIR/scenario" hello)" = \
+            '0 of 3 1 of 3 2 of 3' ]
+}
+
+a_flushed_line_is_shown_unfinished() {
+    run -n 1 --hosts h2 sh -c 'printf working; until [ -e seen ]; do sleep 0.05; done; rm seen' >said &
+    await 1 working
+    was_shown=$?
+    touch seen
+    wait $! && [ "$was_shown" = 0 ]
+}
+
+printed_lines_outlive_a_crash() {
+    ! run -n 1 --hosts h2 "$TENON_TEST_DIR/scenario" print-and-die >said && grep 'step 1' said
+}
+
+# name_hosts PREFIX SUFFIX
+name_hosts() { for host in h1 h2 h3; do "$agent" "$host" hostname "$1$host$2"; done; }
+
+hosts_that_differ_after_the_first_dot_are_told_apart() {
+    name_hosts pod. .test
+    verdict=0
+    for list in pod.h1.test,pod.h2.test,pod.h3.test 10.77.0.1,10.77.0.2,10.77.0.3 h1,pod.h2.test,10.77.0.3; do
+        [ "$(places -n 3 --hosts "$list" hostname)" = 'pod.h1.test pod.h2.test pod.h3.test' ] &&
+            [ "$(places --hosts "$list" -n 1 hostname : -n 2 hostname)" = 'pod.h1.test pod.h2.test pod.h3.test' ] &&
+            ! run -n 3 --hosts "$list" --mca transport shm "$TENON_TEST_DIR/scenario" hello >refusal 2>&1 &&
+            grep 'spans 3 nodes' refusal || verdict=1
+    done
+    name_hosts '' ''
+    return "$verdict"
+}
+
+short_names_serve_for_hosts_that_have_a_domain() {
+    name_hosts '' .test
+    (
+        for list in h1,h2,h3 pod.h1.test,h2,h3; do
+            [ "$(places -n 3 --hosts "$list" hostname)" = 'h1.test h2.test h3.test' ] || exit 1
+        done
+        export PE_HOSTFILE="$cluster/queues" SGE_ROOT="$cluster" ARC=mock JOB_ID=1
+        [ "$(places -n 4 hostname)" = 'h1.test h2.test h2.test h3.test' ]
+    )
+    verdict=$?
+    name_hosts '' ''
+    return "$verdict"
+}
+
+# a_mock_allocation_is_used_whole VARIABLE=VALUE...: it has one slot on h1, three on h2 and two on h3.
+# shellcheck disable=SC2016  # the ranks' shells expand it
+a_mock_allocation_is_used_whole() (
+    export "${@?}"
+    [ "$(places -n 5 hostname)" = 'h1 h2 h2 h3 h3' ] &&
+        [ "$(places -n 9 hostname)" = 'h1 h1 h2 h2 h2 h2 h3 h3 h3' ] &&
+        [ "$(places -n 3 --hosts h1:2,h3 hostname)" = 'h1 h1 h3' ] &&
+        [ "$(places -n 1 hostname : -n 2 sh -c 'echo "b$(hostname)"')" = 'bh2 bh3 h1' ] &&
+        [ "$(places -n 2 "$TENON_TEST_COMMAND" run -n 2 hostname)" = 'h1 h1 h2 h2' ]
+)
+
 if [ "$1" = slurm ]; then
+    check several_programs_are_one_job
+    check a_flushed_line_is_shown_unfinished
     check an_allocation_is_used_whole
     check settings_and_words_reach_hosts_that_lack_the_files --hosts h2,h3
     job 5 'Transport.*:Conformance.*'
@@ -166,6 +235,16 @@ check without_a_network_the_job_is_refused
 check settings_and_words_reach_hosts_that_lack_the_files --hosts h2,h3
 check variables_reach_other_hosts_by_pattern
 check a_timeout_has_its_own_status
+command -v prterun >/dev/null || check a_flushed_line_is_shown_unfinished # it forwards only whole lines
+check printed_lines_outlive_a_crash
+printf '%s\n' h1 h2 h2 h3 h2 h3 >nodes
+printf '%s all.q UNDEFINED\n' 'h1 1' 'h2 3' 'h3 2' >queues
+check a_mock_allocation_is_used_whole "PBS_NODEFILE=$cluster/nodes"
+check a_mock_allocation_is_used_whole 'LSB_MCPU_HOSTS=h1 1 h2 3 h3 2'
+# With these variables, a launcher that is built for Grid Engine reads the allocation itself, and calls qrsh.
+mkdir -p bin/mock && ln -s "$agent" bin/mock/qrsh
+check a_mock_allocation_is_used_whole "PE_HOSTFILE=$cluster/queues" "SGE_ROOT=$cluster" ARC=mock JOB_ID=1
+check short_names_serve_for_hosts_that_have_a_domain
 any_network=
 for network in ofi ucx; do
     has_transport $network || continue
@@ -194,6 +273,8 @@ if [ -n "$any_network" ]; then
     export TENON_MCA_transport="shm,$any_network"
     check a_stall_is_reported_once_for_all_hosts --hosts $hosts
     check a_tree_is_staged_on_every_host --hosts $hosts
+    check several_programs_are_one_job
+    check hosts_that_differ_after_the_first_dot_are_told_apart
     mkdir -p one other
     "$agent" h2 "mkdir /dev/shm/mounted && mount --bind $cluster/one /dev/shm/mounted"
     check directories_are_told_apart 011144 brwwrw 16 /dev/shm/private

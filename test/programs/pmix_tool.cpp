@@ -101,6 +101,33 @@ void print_table() {
         print("rank " + std::to_string(one.proc.rank) + " is " + std::to_string(one.pid) + '\n');
 }
 
+void print_programs() {
+    const pmix_data_array_t& table = *ask(PMIX_QUERY_PROC_TABLE).data.darray;
+    for (const pmix_proc_info_t& one : std::span(static_cast<const pmix_proc_info_t*>(table.array), table.size))
+        print(std::string(one.executable_name) + '\n');
+}
+
+/// As a rank: prints where the launcher says that it stands, and exits.
+void print_place() {
+    check(PMIx_Init(&self, nullptr, 0));
+    std::string line = "rank " + std::to_string(self.rank);
+    const pmix_proc_t all = process_of(self.nspace);
+    for (const auto& [key, process] : {std::pair<const char*, const pmix_proc_t*>(PMIX_APPNUM, &self),
+                                       {PMIX_APP_RANK, &self},
+                                       {PMIX_APP_SIZE, &all},
+                                       {PMIX_APPLDR, &all},
+                                       {PMIX_JOB_NUM_APPS, &all},
+                                       {PMIX_LOCAL_RANK, &self}}) {
+        pmix_value_t* found = nullptr;
+        check(PMIx_Get(process, key, nullptr, 0, &found));
+        const tenon::base::PmixValue value(found);
+        line += ' ' + std::to_string(value->type == PMIX_UINT16 ? value->data.uint16 : value->data.uint32);
+    }
+    print(line + '\n');
+    check(PMIx_Finalize(nullptr, 0));
+    ::_exit(0);
+}
+
 void pull() {
     const pmix_proc_t all = process_of(job);
     const pmix_iof_cbfunc_t take = [](std::size_t, pmix_iof_channel_t channel, pmix_proc_t* source,
@@ -201,6 +228,8 @@ int main(int argc, char** argv) {
         {"find", find_job},
         {"ready", [] { await(PMIX_READY_FOR_DEBUG); }},
         {"table", print_table},
+        {"programs", print_programs},
+        {"place", print_place},
         {"pull", pull},
         {"push", push},
         {"release", [] { release(process_of(job)); }},

@@ -81,7 +81,7 @@ bool has_ended(pid_t process) {
 
 CommandTest::CommandTest() : environment(utils::read_environment()) {
     std::erase_if(environment, [](const auto& variable) {
-        return std::ranges::any_of(std::array{"TENON_", "PMI", "SLURM_", "OMPI_"},
+        return std::ranges::any_of(std::array{"TENON_", "PMI", "SLURM_", "OMPI_", "PBS_", "LSB_", "PE_"},
                                    [&](const char* prefix) { return variable.first.starts_with(prefix); });
     });
     environment["HOME"] = scratch.folder("home");

@@ -68,6 +68,23 @@ TEST_F(Debugging, PsShowsRanksThatHaveEndedAndWorksFromInsideAJob) {
     EXPECT_THAT(run(job(1) + Words{built::tenon, "ps"}), prints(says("3 ranks of 'sh'", "failed\n", "1 rank of")));
 }
 
+TEST_F(Debugging, PsAndToolsSeeEachRanksProgram) {
+    const Process launcher = start(job(1) + Words{"sleep", "100", ":", "-n", "2", "tail", "-f", "/dev/null"});
+    const Json ranks = ranks_when([](const Json& all) { return all[2]["state"] == "running"; });
+    EXPECT_EQ(ranks[1]["program"], "tail");
+    EXPECT_THAT(tenon({"ps"}), prints(says("1 rank of 'sleep' and 2 ranks of 'tail'")));
+    EXPECT_THAT(run(tool(launcher) + Words{"find", "programs"}), prints("sleep\ntail\ntail\n"));
+}
+
+TEST_F(Debugging, PsLeavesOutTheJobsOfAHostWhoseNameDiffersAfterTheDot) {
+    const std::optional<Words> first = unshared("u", "hostname pod.a");
+    if (!first) GTEST_SKIP() << "it needs a UTS namespace";
+    const Words ps = {built::tenon, "ps"};
+    scratch.write("tmp/tenon.1/pmix.pod.b.tool." + std::to_string(::getpid()), "");
+    EXPECT_THAT(run(*first + ps), prints("no jobs\n"));
+    EXPECT_THAT(run(*first + job(1) + ps), prints(says("1 rank of", "pod.a")));
+}
+
 TEST_F(Debugging, ALauncherThatIsStoppedIsNamedAndSurvivesAToolThatHasGivenUp) {
     const Process launcher = start(job(1) + Words{"sleep", "100"});
     const Words attach = tool(launcher);

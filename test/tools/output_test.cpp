@@ -1,6 +1,7 @@
 // What `tenon run` does with the ranks' streams.
 #include "test/support/command.hpp"
 
+#include <algorithm>
 #include <csignal>
 
 namespace tenon::test {
@@ -56,6 +57,127 @@ TEST_F(Streams, AFolderGetsACopyForEachRank) {
     std::filesystem::create_symlink("/dev/full", scratch.folder("full") + "/rank.0.out");
     EXPECT_THAT(run(shell_job(1, "echo a", {"--output-dir", "full"})),
                 exits(1, "a\n", one_line("rank.0.out", "No space")));
+}
+
+// The launcher's output goes to a pipe that nobody reads.
+class UnreadStreams : public CommandTest {
+protected:
+    [[nodiscard]] Process start_unread(const Words& the_job) const {
+        return start(Words{"sh", "-c", R"(rm -f unread; mkfifo unread; exec 3<>unread; exec "$@" >unread)", "sh"} +
+                     the_job);
+    }
+
+    /// Whether rank 0's file comes to hold `seq 100000`, and then `rest`.
+    [[nodiscard]] bool file_gets(const std::string& rest) const {
+        std::string numbers;
+        for (int number = 1; number <= 100'000; ++number) numbers += std::to_string(number) + '\n';
+        return eventually([&] { return read(scratch / "out/rank.0.out") == numbers + rest; });
+    }
+};
+
+TEST_F(UnreadStreams, TheFolderHasAllWhileTheJobRunsAndAfterASignal) {
+    Process launcher = start_unread(
+        shell_job(1, "trap 'printf saved; exit' TERM; seq 100000; sleep 100 & wait", {"--output-dir", "out"}));
+    ASSERT_TRUE(file_gets(""));
+    ::kill(launcher.id(), SIGTERM);
+    EXPECT_THAT(launcher.finish(), exits(143, "", one_line("All of it is in --output-dir")));
+    EXPECT_TRUE(file_gets("saved"));
+}
+
+TEST_F(UnreadStreams, TheFolderHasAllAfterAFailureOrATimeoutAndTheReaderCanCatchUp) {
+    const std::string rank = "trap 'printf saved; exit' TERM; seq 100000; touch written; sleep 100 & wait";
+    const Words other = {":", "-n", "1", "sh", "-c", "until [ -e written ]; do sleep 0.01; done; exit 3"};
+    for (const auto& [the_job, status] : {std::pair(shell_job(1, rank, {"--output-dir", "out"}) + other, 3),
+                                          {shell_job(1, rank, {"--output-dir", "out", "--timeout", "2s"}), 124}}) {
+        std::filesystem::remove_all(scratch / "out");
+        Process launcher = start_unread(the_job);
+        ASSERT_TRUE(file_gets("saved"));
+        EXPECT_TRUE(run({"cat", "unread"}).output == read(scratch / "out/rank.0.out"));
+        EXPECT_EQ(launcher.finish().status, status);
+    }
+}
+
+TEST_F(UnreadStreams, TheFolderHasWhatAKilledLauncherHadNotRead) {
+    Process launcher = start_unread(
+        shell_job(1, "seq 100000; until [ -e go ]; do sleep 0.01; done; printf last; touch written; sleep 100",
+                  {"--output-dir", "out"}));
+    ASSERT_TRUE(file_gets(""));
+    ::kill(launcher.id(), SIGSTOP);
+    scratch.write("go", "");
+    ASSERT_TRUE(eventually([&] { return std::filesystem::exists(scratch / "written"); }));
+    ::kill(launcher.id(), SIGKILL);
+    EXPECT_TRUE(file_gets("last"));
+}
+
+TEST_F(Streams, TheFolderHasEveryWriteThatSucceededAfterTheReaderLeft) {
+    const std::string count = "i=0; while echo $((i += 1)); do echo $i >>counted; done";
+    EXPECT_THAT(in_shell("\"$@\" | head -n 1", shell_job(1, count, {"--output-dir", "out"})), prints("1\n"));
+    EXPECT_TRUE(read(scratch / "out/rank.0.out").starts_with(read(scratch / "counted")));
+}
+
+TEST_F(Streams, AFolderThatFillsUpIsAnErrorAndTheReaderStillGetsAll) {
+    const std::optional<Words> cramped = unshared("m", "mount -t tmpfs -o size=100k none " + scratch.folder("small"));
+    if (!cramped) GTEST_SKIP() << "it needs a mount namespace";
+    const Result result = run(*cramped + job(1, {"--output-dir", "small", "seq", "100000"}));
+    EXPECT_THAT(result, exits(1, _, one_line("rank.0.out", "No space left")));
+    EXPECT_TRUE(result.output == run({"seq", "100000"}).output);
+}
+
+TEST_F(Streams, AfterASignalASlowReaderStillGetsAll) {
+    const std::string script = R"sh(mkfifo slow; "$@" >slow & exec <slow
+        until [ -e written ]; do sleep 0.01; done; kill $!
+        for i in 1 2 3 4 5 6 7 8; do sleep 0.4; head -c 4096; done; cat; wait $!)sh";
+    const Result result = in_shell(
+        script, shell_job(1, "trap 'exit 0' TERM; head -c 125000 /dev/zero; echo; touch written; sleep 100 & wait"));
+    EXPECT_EQ(result.status, 0);
+    EXPECT_EQ(result.output.size(), 125'001U);
+}
+
+TEST_F(Streams, AFlushedLineIsShownUnfinishedWhileOthersKeepWriting) {
+    const Process quiet = start(shell_job(1, "printf working; sleep 100"));
+    const Process dotted = start(shell_job(1, "while printf .; do sleep 0.02; done", {"--output-dir", "out"}));
+    const Process crowded =
+        start(shell_job(2, "[ $PMIX_RANK = 0 ] && printf working && sleep 100; while echo; do sleep 0.02; done"));
+    EXPECT_TRUE(eventually([&] { return quiet.output() == "working"; }));
+    EXPECT_TRUE(eventually([&] { return dotted.output().starts_with("..."); }));
+    EXPECT_TRUE(eventually([&] { return crowded.output().find("working") != std::string::npos; }));
+}
+
+TEST_F(Streams, ALineThatAFullBufferHasCutStaysWhole) {
+    const std::string script = R"(if [ $PMIX_RANK = 0 ]; then
+        printf 'a\n%04094d' 0 >block; cat block; sleep 1; touch paused; until [ -e spoken ]; do sleep 0.01; done; echo 1
+        else until [ -e paused ]; do sleep 0.01; done; echo b; touch spoken; fi)";
+    EXPECT_THAT(lines_of(run(shell_job(2, script)).output),
+                UnorderedElementsAre("a", "b", std::string(4094, '0') + '1'));
+}
+
+TEST_F(Streams, AProgramsLinesReachAFileThoughItCrashes) {
+    EXPECT_THAT(lines_of(scenario(2, {"print-and-die"}).output),
+                UnorderedElementsAre("before the start", "before the start", "step 1", "step 1"));
+    EXPECT_THAT(run(shell_job(1, "[ -t 1 ] || echo pipe")), prints("pipe\n"));
+}
+
+TEST_F(Streams, OnATerminalLinesOutliveACrashEvenIfPseudoTerminalsRunOut) {
+    if (run({"sh", "-c", "script -qec true /dev/null"}).status != 0) GTEST_SKIP() << "it needs `script` and a terminal";
+    // The input never ends, since `script` would echo that.
+    const auto on_terminal = [&](const Words& before, const std::string& command) {
+        const std::string script = R"(rm -f keys; mkfifo keys; exec script -qec "stty raw; $0" /dev/null <>keys)";
+        return run(before + Words{"sh", "-c", script, built::tenon + " run " + command}).output;
+    };
+    // grep knows nothing of Tenon, and is killed when it has read far beyond its match.
+    scratch.write("rank.sh", "(echo printed; seq 100000; kill -KILL 0) | grep printed");
+    EXPECT_THAT(on_terminal({}, "-n 1 sh rank.sh"), says("printed\n"));
+
+    std::string bytes;
+    for (int index = 0; index < 300'000; ++index) bytes += static_cast<char>(index * 7 + index / 256);
+    EXPECT_TRUE(on_terminal({}, "-n 1 --output-dir out cat " + scratch.write("bytes", bytes)) == bytes);
+    EXPECT_TRUE(read(scratch / "out/rank.0.out") == bytes);
+
+    const std::optional<Words> scarce =
+        unshared("m", "mount -t devpts -o max=2,ptmxmode=666 none /dev/pts; mount --bind /dev/pts/ptmx /dev/ptmx");
+    if (!scarce) GTEST_SKIP() << "the rest needs a mount namespace";
+    EXPECT_EQ(
+        std::ranges::count(lines_of(on_terminal(*scarce, "-n 3 " + built::scenario + " print-and-die")), "step 1"), 3);
 }
 
 TEST_F(Streams, OneRankReadsStandardInput) {

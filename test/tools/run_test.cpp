@@ -15,6 +15,58 @@ TEST_F(Launcher, ArgumentsReachTheProgramUntouched) {
     EXPECT_THAT(tenon({"run", "-np", "2", "-mca", "barrier", "central", "--", "echo", "run"}), prints("run\nrun\n"));
 }
 
+TEST_F(Launcher, SeveralProgramsAreOneJob) {
+    using testing::UnorderedElementsAre;
+    const Words programs = {"-n", "1", built::scenario, "hello", ":", "-np", "2", built::scenario, "hello"};
+    for (const Words& launcher : {Words{built::tenon, "run"}, Words{built::tenon + "-oshrun"}})
+        EXPECT_THAT(lines_of(run(launcher + programs).output), UnorderedElementsAre("0 of 3", "1 of 3", "2 of 3"));
+
+    // The program's number, the rank in it, its size, its first rank, the number of programs, and the local rank.
+    const Result places = run(job(1) + Words{built::pmix_tool, "place", ":", "-n", "2", built::pmix_tool, "place"});
+    EXPECT_THAT(lines_of(places.output),
+                UnorderedElementsAre("rank 0 0 0 1 0 2 0", "rank 1 1 0 2 1 2 1", "rank 2 1 1 2 1 2 2"))
+        << places;
+    EXPECT_THAT(run(job(1, {"--stdin", "1"}) + Words{"true", ":", "-n", "1", "sh", "-c", "cat; exit 3"}, "typed\n"),
+                exits(3, "typed\n", one_line("rank 1 exited")));
+}
+
+TEST_F(Launcher, EachProgramHasItsOwnVariablesAndFolder) {
+    std::filesystem::permissions(scratch.write("sub/show", "#!/bin/sh\necho $PMIX_RANK $A.$B.$C $(ls -d s*)"),
+                                 std::filesystem::perms::owner_all);
+    const auto are_shown = testing::UnorderedElementsAre("0 1..3 sub", "1 .2.3 show");
+    EXPECT_THAT(lines_of(run(job(1, {"-x", "A=1", "-x", "C=3", "sub/show", ":", "-n", "1", "-x", "B=2", "-x", "C=3",
+                                     "--wdir=sub", "./show"}))
+                             .output),
+                are_shown);
+    EXPECT_THAT(lines_of(run({built::tenon + "-oshrun", "-genv", "C", "3", "-env", "A", "1", "-np", "1", "sub/show",
+                              ":", "-wdir", "sub", "-x", "B=2", "-c", "1", "show"})
+                             .output),
+                are_shown);
+}
+
+TEST_F(Launcher, AColonIsAnArgumentBehindABackslash) {
+    const Words command = {"-n", "1", "printf", "<%s>", "\\:", "\\\\:", "::", "a:", "\\"};
+    for (const Words& launcher : {Words{built::tenon, "run"}, Words{built::tenon + "-oshrun"}}) {
+        EXPECT_THAT(run(launcher + command), prints("<:><\\:><::><a:><\\>"));
+        EXPECT_THAT(run(launcher + Words{"-n", "1", "cut", "-d", ":", "-f1"}), exits(2, "", one_line("write '\\:'")));
+    }
+}
+
+TEST_F(Launcher, AWrongLaterProgramStartsNothing) {
+    for (const auto& [rest, why] : std::vector<std::pair<Words, std::string>>{
+             {{}, "-n N"},
+             {{"true"}, "-n N"},
+             {{"-n", "1"}, "program"},
+             {{"-n", "1", "no-such-program"}, "'no-such-program'"},
+             {{"-n", "1", "--wdir", "gone", "true"}, "'gone'"},
+             {{"-n", "4096", "true"}, "at most 4096"},
+             {{"-n", "1", "--mca", "barrier", "tree", "true"}, "--mca is for the whole job"},
+             {{"--timeout=1s", "-n", "1", "true"}, "--timeout is for the whole job"},
+             {{"-n", "1", "-x", "TENON_MCA_barrier=tree", "true"}, "Use --mca"},
+             {{"-n", "1", "--hosts", "a", "true"}, "before every program"}})
+        EXPECT_THAT(run(job(1, {"echo", "started", ":"}) + rest), exits(2, "", one_line(why)));
+}
+
 TEST_F(Launcher, WrongUsageGetsOneLineAndStatusTwo) {
     scratch.write("data", "");
     std::filesystem::permissions(scratch.write("orphan.sh", "#!/no/such/shell\n"), std::filesystem::perms::owner_all);
@@ -122,6 +174,34 @@ TEST_F(Launcher, AJobForSeveralHostsGoesToTheClustersLauncher) {
     EXPECT_THAT(on("a:4,b"), prints(says("srun", "--nodelist=a,a,a,a,b")));
     environment["SLURM_STEP_NUM_TASKS"] = std::to_string(4);
     EXPECT_THAT(run(job(2, {"/bin/echo", "here"})), prints("here\nhere\n"));
+}
+
+TEST_F(Launcher, AnAllocationOfAnyBatchSystemIsUsedWhole) {
+    std::filesystem::permissions(scratch.write("bin/prterun", "#!/bin/sh\necho \"$*\"\n"),
+                                 std::filesystem::perms::owner_all);
+    environment["PATH"] = scratch / "bin";
+    const std::string by_slot = scratch.write("nodes", "n.a\nn.b\r\n\nn.b\n10.0.0.3\nn.b\n10.0.0.3");
+    const std::string by_queue =
+        scratch.write("pe", "n.a 1 q@n.a UNDEFINED\nn.b 2 q@n.b 0,1\n10.0.0.3 2 q <NULL>\nn.b 1 r x\n");
+    const Words here = {"/bin/echo", "here"};
+    for (const auto& [name, value] : {std::pair("PBS_NODEFILE", by_slot),
+                                      {"LSB_DJOB_HOSTFILE", by_slot},
+                                      {"LSB_MCPU_HOSTS", "n.a 1 n.b 3 10.0.0.3 2 "},
+                                      {"PE_HOSTFILE", by_queue}}) {
+        environment[name] = value;
+        EXPECT_THAT(run(job(2) + here), prints(says("--host n.a:1,n.b:1 ")));
+        EXPECT_THAT(run(job(5) + here), prints(says("--host n.a:1,n.b:2,10.0.0.3:2 ")));
+        EXPECT_THAT(run(job(12) + here), prints(says("--host n.a:2,n.b:6,10.0.0.3:4 ")));
+        EXPECT_THAT(run(job(2, {"--hosts", "n.b"}) + here), prints(says("--host n.b:2 ")));
+        EXPECT_THAT(run(job(1) + job(2) + here), prints("here\nhere\n"));
+        environment[name] = "missing";
+        EXPECT_THAT(run(job(2) + here), exits(2, "", one_line(name, "'missing'")));
+        environment.erase(name);
+    }
+    environment["PBS_NODEFILE"] = scratch.write("one", "a\na\n");
+    EXPECT_THAT(run(job(2) + here), prints("here\nhere\n"));
+    environment["PBS_NODEFILE"] = scratch.write("wrong", "a\n-oProxyCommand\n");
+    EXPECT_THAT(run(job(2) + here), exits(2, "", one_line("line 2", "'-oProxyCommand'")));
 }
 
 TEST_F(Launcher, VariablesGoToOtherHostsByPatternAndForTheAllowedComponents) {

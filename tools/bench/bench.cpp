@@ -111,7 +111,7 @@ int bench(const BenchOptions& options) {
         run_as_rank(options, selected);
         return success;
     }
-    return run({.ranks = options.cluster.ranks, .settings = options.settings, .command = command_of_a_rank(options)});
+    return run({.programs = {{options.cluster.ranks, command_of_a_rank(options)}}, .settings = options.settings});
 }
 
 }  // namespace tenon::tools

@@ -1,6 +1,7 @@
 // The options of `tenon run` and `tenon ps`.
 #pragma once
 
+#include "mca_params/file_parser.hpp"
 #include "tools/command_line/options.hpp"
 #include "tools/ps/ps.hpp"
 #include "tools/run/debugger.hpp"
@@ -23,10 +24,104 @@ inline Input input_in(const std::string& text, int ranks) {
     return {Input::From::launcher, rank_in("--stdin", text, ranks)};
 }
 
+/// The options that each of a job's programs has for itself.
+struct ProgramOptions {
+    explicit ProgramOptions(CLI::App& app)
+        : ranks(add_ranks_option(app, program.ranks, "The number of ranks; there may be more than CPUs")),
+          hosts(app.add_option_function<std::string>(
+                       "--hosts", [this](const std::string& list) { program.hosts = list; },
+                       "Run on these machines, through prterun, mpirun or srun, and not on this one")
+                    ->type_name("HOST[:RANKS],...")),
+          folder(app.add_option("--wdir", program.folder, "Start the program in that folder")->type_name("DIR")) {
+        app.add_option("-x", forwards, "Give the ranks an environment variable")
+            ->type_name("VAR[=VALUE]")
+            ->allow_extra_args(false);
+    }
+    ProgramOptions(const ProgramOptions&) = delete;
+    ProgramOptions& operator=(const ProgramOptions&) = delete;
+
+    Program program;
+    Words forwards;
+    CLI::Option* ranks;
+    CLI::Option* hosts;
+    CLI::Option* folder;
+};
+
+/// Removes a program's command from the front of `words`, up to any ':'. In it, '\:' stands for ':', '\\:' for '\:',
+/// and so on.
+inline Words take_command(Words& words) {
+    const auto end = std::ranges::find(words, ":");
+    Words command(words.begin(), end);
+    words.erase(words.begin(), end);
+    if (command.empty()) throw CLI::RequiredError("A program to run");
+    for (std::string& word : command) {
+        if (word.ends_with(':') && word.find_first_not_of('\\') == word.size() - 1) word.erase(0, 1);
+    }
+    return command;
+}
+
+/// Reads the program that follows the ':' at the front of `words`, and removes both. `job` has the whole job's options.
+inline std::pair<Program, Words> take_next_program(Words& words, const CLI::App& job) try {
+    Command app("", "");
+    app.set_help_flag();
+    ProgramOptions next(app);
+    words.erase(words.begin());
+    for (std::size_t at = 0; at < words.size() && words[at].starts_with('-') && words[at] != "--";) {
+        const std::string name = spelt_in_full(words[at].substr(0, words[at].find('=')));
+        const bool is_own = app.get_option_no_throw(name) != nullptr;
+        if (!is_own && job.get_option_no_throw(name) != nullptr)
+            throw CLI::ValidationError(name + " is for the whole job, so it goes before the first program");
+        at += is_own && words[at].find('=') == std::string::npos ? 2U : 1U;
+    }
+    words = parse_options(app, words).value();
+    if (next.ranks->empty()) throw CLI::RequiredError("-n N, before the program,");
+    next.program.command = take_command(words);
+    return {next.program, next.forwards};
+} catch (const CLI::Error& error) {
+    throw CLI::ValidationError(std::string("after ':', which begins another program: ") + error.what() +
+                               ". For ':' as an argument, write '\\:'");
+}
+
+/// As under mpirun, the value of a -x is for its program alone. Any other -x is the job's.
+inline void assign_forwards(const std::vector<Words>& forwards, RunOptions& options) {
+    for (std::size_t index = 0; index < forwards.size(); ++index) {
+        for (const std::string& forward : forwards[index]) {
+            const std::size_t equals = forward.find('=');
+            const auto has_it = [&](const Words& list) { return std::ranges::count(list, forward) > 0; };
+            if (equals == std::string::npos || equals == 0 || std::ranges::all_of(forwards, has_it)) {
+                options.settings.forwards.push_back(forward);
+                options.programs[index].variables.erase(forward.substr(0, equals));
+            } else if (forward.starts_with(params::variable_prefix)) {
+                throw CLI::ValidationError("-x " + utils::quote(forward) +
+                                           " is for one program, and a job has one set of parameters. Use --mca");
+            } else {
+                options.programs[index].variables[forward.substr(0, equals)] = forward.substr(equals + 1);
+            }
+        }
+    }
+}
+
+/// `words` are the first program's command, and all that follows it.
+inline void read_programs(const CLI::App& app, const ProgramOptions& first, Words words, RunOptions& options) {
+    if (first.ranks->empty()) throw CLI::RequiredError("-n N, before the program,");
+    std::vector<Program>& programs = options.programs;
+    programs = {first.program};
+    programs.front().command = take_command(words);
+    std::vector<Words> forwards = {first.forwards};
+    while (!words.empty()) std::tie(programs.emplace_back(), forwards.emplace_back()) = take_next_program(words, app);
+    if (ranks_of(programs) > most_ranks)
+        throw CLI::ValidationError("A job has at most " + std::to_string(most_ranks) + " ranks in all");
+    assign_forwards(forwards, options);
+
+    const auto has_hosts = [](const Program& program) { return program.hosts.has_value(); };
+    if (std::none_of(programs.begin() + 1, programs.end(), has_hosts)) {
+        options.hosts = std::exchange(programs.front().hosts, std::nullopt);
+    } else if (!std::ranges::all_of(programs, has_hosts)) {
+        throw CLI::ValidationError("--hosts goes before every program, or only before the first, for the whole job");
+    }
+}
+
 inline void add_job_options(CLI::App& app, RunOptions& options) {
-    app.add_option("-x", options.settings.forwards, "Give the ranks an environment variable")
-        ->type_name("VAR[=VALUE]")
-        ->allow_extra_args(false);
     static const Words bindings = {"share", "core", "hwthread", "none"};
     const auto take_binding = [&](const std::string& name) {
         options.binding = static_cast<Binding>(std::ranges::find(bindings, name) - bindings.begin());
@@ -52,14 +147,11 @@ inline void add_output_options(CLI::App& app, RunOptions& options) {
 }
 
 inline int run_command(const Words& words) {
-    Command app("tenon run -n N [OPTIONS] PROGRAM [ARGUMENT...]", "Starts a job");
+    Command app("tenon run -n N [OPTIONS] PROGRAM [ARGUMENT...] [: -n N PROGRAM [ARGUMENT...]]...", "Starts a job");
+    app.footer("Each program has its own -n, -x, --wdir and --hosts. For ':' as an argument, write '\\:'.");
     RunOptions options;
-    CLI::Option* ranks = add_ranks_option(app, options.ranks, "The number of ranks; there may be more than CPUs");
+    ProgramOptions first(app);
     add_setting_options(app, options.settings);
-    CLI::Option* hosts = app.add_option_function<std::string>(
-                                "--hosts", [&](const std::string& list) { options.hosts = list; },
-                                "Run on these machines, through prterun, mpirun or srun, and not on this one")
-                             ->type_name("HOST[:RANKS],...");
     add_job_options(app, options);
     add_output_options(app, options);
     std::string input;
@@ -76,19 +168,22 @@ inline int run_command(const Words& words) {
         ->needs(debugs);
     app.add_flag("--wait-for-tool", options.waits_for_tool,
                  "Take no program, and start the one that a PMIx tool spawns")
-        ->excludes(ranks, hosts, debugs);
+        ->excludes(first.ranks, first.hosts, first.folder, debugs);
 
     const std::optional<Words> command = parse_options(app, words);
     if (!command) return success;
     if (options.waits_for_tool && !command->empty()) throw CLI::ExtrasError(*command);
-    if (!options.waits_for_tool && ranks->empty()) throw CLI::RequiredError("-n N, before the program,");
-    if (!options.waits_for_tool && command->empty()) throw CLI::RequiredError("A program to run");
-    options.command = *command;
+    if (options.waits_for_tool) {
+        options.settings.forwards = first.forwards;
+    } else {
+        read_programs(app, first, *command, options);
+    }
+    const int ranks = options.waits_for_tool ? most_ranks : ranks_of(options.programs);
     if (!debugs->empty()) {
-        options.debugger = {rank_in("--debug-rank", debug_rank, options.ranks), parse_debugger(debugger)};
+        options.debugger = {rank_in("--debug-rank", debug_rank, ranks), parse_debugger(debugger)};
         options.input.rank = options.debugger->rank;
     }
-    if (!has_input->empty()) options.input = input_in(input, options.waits_for_tool ? most_ranks : options.ranks);
+    if (!has_input->empty()) options.input = input_in(input, ranks);
     return run(options);
 }
 

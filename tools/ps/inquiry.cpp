@@ -2,10 +2,10 @@
 
 #include "tools/json_text.hpp"
 #include "tools/ps/attachment.hpp"
+#include "tools/ps/launchers.hpp"
 #include "tools/ps/onlooker.hpp"
 #include "tools/run/pipe.hpp"
 #include "utils/environment.hpp"
-#include "utils/host_name.hpp"
 #include "utils/log.hpp"
 #include "utils/process_status.hpp"
 
@@ -21,10 +21,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr unsigned seconds_to_answer = 5;
 
-bool is_here(const Attachment::Process& process) {
-    const auto cut = [](const std::string& host) { return host.substr(0, host.find('.')); };
-    return cut(process.host) == cut(utils::host_name());
-}
+bool is_here(const Attachment::Process& process) { return is_this_host(process.host); }
 
 const char* name_of_state(const Attachment::Process& process, const base::Sighting* seen, bool is_held) {
     if (process.state == PMIX_PROC_STATE_TERMINATED) return "exited";
@@ -55,6 +52,7 @@ Json describe_processes(const std::vector<Attachment::Process>& processes, const
             {{"rank", process.rank},
              {"host", process.host},
              {"pid", process.id},
+             {"program", process.program},
              {"state", name_of_state(process, seen, held.contains(process.rank))},
              {"waits_for", waits ? Json(seen->wait()) : Json()},
              {"waited_seconds", waits ? Json(std::chrono::duration<double>(seen->notice.waited).count()) : Json()}});

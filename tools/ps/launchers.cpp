@@ -29,9 +29,11 @@ bool is_of_launcher(const std::string& folder) {
 
 // PMIx names the file pmix.HOST.tool.PID, with the host's name in full or cut at a dot.
 pid_t launcher_in(const std::string& name) {
-    const std::string host = utils::host_name();
+    constexpr std::string_view prefix = "pmix.";
     const std::size_t at = name.rfind(".tool.");
-    if (!name.starts_with("pmix." + host.substr(0, host.find('.')) + '.') || at == std::string::npos) return 0;
+    if (!name.starts_with(prefix) || at == std::string::npos ||
+        !is_this_host(name.substr(prefix.size(), at - prefix.size())))
+        return 0;
     return static_cast<pid_t>(params::parse_integer(name.substr(at + 6)).value_or(0));
 }
 
@@ -47,6 +49,12 @@ void search(const fs::path& folder, int depth, std::map<pid_t, fs::path>& found)
 }
 
 }  // namespace
+
+bool is_this_host(const std::string& name) {
+    const auto cut = [](const std::string& host) { return host.substr(0, host.find('.')); };
+    const std::string own = utils::host_name();
+    return name == own || name == cut(own) || cut(name) == own;
+}
 
 std::map<pid_t, fs::path> find_launchers() {
     std::map<pid_t, fs::path> found;

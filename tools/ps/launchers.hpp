@@ -4,8 +4,13 @@
 
 #include <filesystem>
 #include <map>
+#include <string>
 
 namespace tenon::tools {
+
+/// Whether a launcher means this machine by `name`. Some cut a name at its first dot, and some add the domain. Two
+/// names that both have one must be equal.
+bool is_this_host(const std::string& name);
 
 /// The user's running launchers on this machine that serve PMIx tools, with their rendezvous files.
 std::map<pid_t, std::filesystem::path> find_launchers();

@@ -30,10 +30,19 @@ std::map<pid_t, std::filesystem::path> chosen_launchers(const std::vector<pid_t>
     return launchers;
 }
 
+// "1 rank of 'a' and 2 ranks of 'b'", in the order of the ranks.
 std::string heading_of(const Json& job) {
-    const std::size_t ranks = job["processes"].size();
-    return fmt::format("{} rank{} of {}, started by process {}", ranks, ranks == 1 ? "" : "s",
-                       utils::quote(job["program"].get<std::string>()), job["launcher_pid"].get<int>());
+    std::vector<std::pair<std::string, int>> programs;
+    for (const Json& rank : job["processes"]) {
+        const auto program = rank["program"].get<std::string>();
+        if (programs.empty() || programs.back().first != program) programs.emplace_back(program, 0);
+        ++programs.back().second;
+    }
+    std::vector<std::string> parts;
+    parts.reserve(programs.size());
+    for (const auto& [program, ranks] : programs)
+        parts.push_back(fmt::format("{} rank{} of {}", ranks, ranks == 1 ? "" : "s", utils::quote(program)));
+    return fmt::format("{}, started by process {}", utils::join(parts, " and "), job["launcher_pid"].get<int>());
 }
 
 void print_table(const Json& job) {

@@ -20,6 +20,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 namespace tenon::tools {
 namespace {
@@ -46,8 +47,32 @@ std::int64_t number_in(const utils::Environment& environment, const char* variab
 }
 
 // One of several tasks of srun's that starts a job of its own keeps it on its node.
-bool is_in_allocation(const utils::Environment& environment) {
+bool is_in_slurm_allocation(const utils::Environment& environment) {
     return number_in(environment, "SLURM_JOB_NUM_NODES") > 1 && number_in(environment, "SLURM_STEP_NUM_TASKS") <= 1;
+}
+
+// So does a rank of any launcher's in the other batch systems. Slurm can imitate their variables.
+bool is_in_other_allocation(const utils::Environment& environment) {
+    return !environment.contains("SLURM_JOB_NUM_NODES") && !is_under_a_launcher() &&
+           allocated_hosts(environment).size() > 1;
+}
+
+bool names_hosts(const RunOptions& options) { return options.hosts || options.programs.front().hosts; }
+
+/// In the order of the ranks. If the programs have their own, a host may come more than once.
+std::vector<Host> place_job(const RunOptions& options, const utils::Environment& environment) {
+    if (options.hosts) return place_on_hosts(*options.hosts, ranks_of(options.programs));
+    if (!names_hosts(options)) return place_in_slots(allocated_hosts(environment), ranks_of(options.programs));
+    std::vector<Host> hosts;
+    for (const Program& program : options.programs)
+        std::ranges::move(place_on_hosts(program.hosts.value(), program.ranks), std::back_inserter(hosts));
+    return hosts;
+}
+
+Words host_of_each_rank(const std::vector<Host>& hosts) {
+    Words names;
+    for (const Host& host : hosts) names.insert(names.end(), static_cast<std::size_t>(host.ranks), host.name);
+    return names;
 }
 
 // MPICH's launcher has the same name, and no PMIx server.
@@ -58,8 +83,8 @@ std::string find_mpirun(const utils::Environment& environment) {
         if (file && std::filesystem::canonical(*file, ignored).extension() != ".hydra") return *file;
     }
     throw UsageError(
-        "--hosts needs prterun or Open MPI's mpirun in PATH, or a Slurm allocation. On Debian it is the package "
-        "openmpi-bin");
+        "a job on several hosts needs prterun or Open MPI's mpirun in PATH, or a Slurm allocation. On Debian it is "
+        "the package openmpi-bin");
 }
 
 void refuse_if(bool is_given, const char* option, const char* launcher) {
@@ -76,10 +101,38 @@ std::string reader_of_input(const RunOptions& options) {
     return options.input.from == Input::From::launcher ? std::to_string(options.input.rank) : "none";
 }
 
-Words mpirun_command(const RunOptions& options, const JobSettings& settings, const utils::Environment& environment) {
-    Words hosts;
-    for (const Host& host : place_on_hosts(options)) hosts.push_back(fmt::format("{}:{}", host.name, host.ranks));
-    Words words = {find_mpirun(environment), "--host", utils::join(hosts, ","), "-n", std::to_string(options.ranks)};
+/// For each program, the words that place its ranks. Only the sequential mapper, which takes a host for each rank,
+/// keeps to the numbers when programs share a host.
+std::vector<Words> mpirun_placements(const std::vector<Program>& programs, const std::vector<Host>& hosts) {
+    Words counted;
+    for (const Host& host : hosts) counted.push_back(fmt::format("{}:{}", host.name, host.ranks));
+    const Words by_rank = host_of_each_rank(hosts);
+    std::vector<Words> placements;
+    for (auto first = by_rank.begin(); const Program& program : programs) {
+        const Words own = programs.size() == 1 ? counted : Words(first, first + program.ranks);
+        placements.push_back({"--host", utils::join(own, ","), "-n", std::to_string(program.ranks)});
+        first += program.ranks;
+    }
+    return placements;
+}
+
+// mpirun and prterun cut each name at its first dot unless they are told not to, and so take pod.a and pod.b for one
+// host. Open MPI 4, once told, no longer finds its own host unless another one's name has a dot.
+void keep_names_whole(const std::vector<Host>& hosts, utils::Environment& environment) {
+    environment.try_emplace("PRTE_MCA_prte_keep_fqdn_hostnames", "1");
+    const auto is_remote_with_dot = [](const std::string& name) {
+        return name.find('.') != std::string::npos && name != utils::host_name() && !leads_here(name);
+    };
+    if (std::ranges::any_of(hosts, is_remote_with_dot, &Host::name))
+        environment.try_emplace("OMPI_MCA_orte_keep_fqdn_hostnames", "1");
+}
+
+Words mpirun_command(const RunOptions& options, const JobSettings& settings, utils::Environment& environment) {
+    const std::vector<Host> hosts = place_job(options, environment);
+    keep_names_whole(hosts, environment);
+    const std::vector<Words> placements = mpirun_placements(options.programs, hosts);
+    Words words = {find_mpirun(environment)};
+    std::ranges::copy(placements.front(), std::back_inserter(words));
     const bool is_prterun = words.front().ends_with("/prterun");
     const char* const launcher = is_prterun ? "prterun" : "mpirun";
     refuse_local_options(options, launcher);
@@ -89,7 +142,10 @@ Words mpirun_command(const RunOptions& options, const JobSettings& settings, con
 
     const char* const binding = std::array{"none", "core:overload-allowed", "hwthread:overload-allowed", "none"}.at(
         static_cast<std::size_t>(options.binding));
-    words.insert(words.end(), {"--map-by", "slot", "--bind-to", binding, "--stdin", reader_of_input(options)});
+    // A launcher that reads the allocation itself would refuse more ranks than slots.
+    const char* const by_slot = has_allocation(environment) ? "slot:OVERSUBSCRIBE" : "slot";
+    const char* const mapping = placements.size() == 1 ? by_slot : "seq:OVERSUBSCRIBE";
+    words.insert(words.end(), {"--map-by", mapping, "--bind-to", binding, "--stdin", reader_of_input(options)});
     const auto add_if = [&](bool is_wanted, const char* option) {
         if (is_wanted) words.emplace_back(option);
     };
@@ -99,8 +155,15 @@ Words mpirun_command(const RunOptions& options, const JobSettings& settings, con
     add_if(options.style.timestamps, "--timestamp-output");
     add_if(options.stops_in_init, "--stop-in-init");
     const Forwarding forwarding(settings);
-    for (const auto& [name, value] : environment) {
-        if (forwarding.includes(name)) words.insert(words.end(), {"-x", name});
+    for (const Words& placement : placements) {
+        if (&placement != &placements.front()) {
+            words.emplace_back(":");
+            std::ranges::copy(placement, std::back_inserter(words));
+        }
+        for (const auto& [name, value] : environment) {
+            if (forwarding.includes(name)) words.insert(words.end(), {"-x", name});
+        }
+        words.insert(words.end(), {own_program(), std::string(become_rank_command)});
     }
     return words;
 }
@@ -112,17 +175,17 @@ Words srun_command(const RunOptions& options, const utils::Environment& environm
     refuse_local_options(options, "srun");
     refuse_if(options.style.timestamps, "--timestamp-output", "srun");
     refuse_if(options.stops_in_init, "--stop-in-init", "srun");
-    Words words = {*srun, "--mpi=pmix", "--export=ALL", "--overcommit", "--ntasks=" + std::to_string(options.ranks)};
+    const int ranks = ranks_of(options.programs);
+    Words words = {*srun, "--mpi=pmix", "--export=ALL", "--overcommit", "--ntasks=" + std::to_string(ranks)};
+    words.emplace_back("--unbuffered");  // or lines wait in the rank's buffer, and unfinished ones in Slurm's
     words.emplace_back(options.keeps_going ? "--kill-on-bad-exit=0" : "--kill-on-bad-exit=1");
     words.push_back("--input=" + reader_of_input(options));
     if (options.style.tags) words.emplace_back("--label");
-    std::int64_t nodes = std::min<std::int64_t>(options.ranks, number_in(environment, "SLURM_JOB_NUM_NODES"));
-    if (options.hosts) {
-        const std::vector<Host> hosts = place_on_hosts(options);
-        Words by_rank;
-        for (const Host& host : hosts) by_rank.insert(by_rank.end(), static_cast<std::size_t>(host.ranks), host.name);
+    std::int64_t nodes = std::min<std::int64_t>(ranks, number_in(environment, "SLURM_JOB_NUM_NODES"));
+    if (names_hosts(options)) {
+        const Words by_rank = host_of_each_rank(place_job(options, environment));
         words.insert(words.end(), {"--distribution=arbitrary", "--nodelist=" + utils::join(by_rank, ",")});
-        nodes = std::ssize(hosts);
+        nodes = std::ssize(std::set(by_rank.begin(), by_rank.end()));
     }
     words.push_back("--nodes=" + std::to_string(nodes));
     Words binding;
@@ -130,6 +193,7 @@ Words srun_command(const RunOptions& options, const utils::Environment& environm
     if (options.binding != Binding::share)
         binding.emplace_back(std::array{"", "cores", "threads", "none"}.at(static_cast<std::size_t>(options.binding)));
     if (!binding.empty()) words.push_back("--cpu-bind=" + utils::join(binding, ","));
+    words.insert(words.end(), {own_program(), std::string(become_rank_command)});
     return words;
 }
 
@@ -139,18 +203,43 @@ Words time_limit(std::chrono::nanoseconds timeout, const utils::Environment& env
             fmt::format("{:.9f}", std::chrono::duration<double>(timeout).count())};
 }
 
+// Its ranks, its folder, its variables and its command.
+std::string pack_program(const Program& program, const utils::Environment& environment) {
+    namespace fs = std::filesystem;
+    Words command = program.command;
+    command.front() = fs::absolute(fs::path(program.folder) / file_of(program, environment));
+    return utils::pack({std::to_string(program.ranks), program.folder.empty() ? "" : fs::absolute(program.folder),
+                        utils::pack(variables_of(program.variables)), utils::pack(command)});
+}
+
+Program unpack_program_of(std::int64_t rank, const std::string& packed) {
+    for (const std::string& one : utils::unpack(packed)) {
+        const Words parts = utils::unpack(one);
+        const int ranks = std::stoi(parts.at(0));
+        rank -= ranks;
+        if (rank >= 0) continue;
+        Words variables = utils::unpack(parts.at(2));
+        return {.ranks = ranks,
+                .command = utils::unpack(parts.at(3)),
+                .variables = utils::read_environment(pointers_to(variables).data()),
+                .folder = parts.at(1)};
+    }
+    throw Error("the launcher has started more ranks than the job has");
+}
+
 }  // namespace
 
 bool needs_another_launcher(const RunOptions& options, const utils::Environment& environment) {
-    return options.hosts || (options.ranks > 1 && is_in_allocation(environment));
+    return names_hosts(options) || (ranks_of(options.programs) > 1 &&
+                                    (is_in_slurm_allocation(environment) || is_in_other_allocation(environment)));
 }
 
-void hand_over(const RunOptions& options, const JobSettings& settings, const std::string& program) {
+void hand_over(const RunOptions& options, const JobSettings& settings) {
     utils::Environment environment = settings.environment;
     params::carry_tune_files(base::gather_settings(environment), environment);
-    Words command = options.command;
-    command.front() = std::filesystem::absolute(program);
-    const std::string packed = utils::pack(command);
+    Words programs;
+    for (const Program& program : options.programs) programs.push_back(pack_program(program, environment));
+    const std::string packed = utils::pack(programs);
     for (std::size_t part = 0; part * longest_part < packed.size(); ++part)
         environment[command_variable(part)] = packed.substr(part * longest_part, longest_part);
 
@@ -161,7 +250,7 @@ void hand_over(const RunOptions& options, const JobSettings& settings, const std
     if (options.debugger || options.stops_in_init) wait_for_debugging(environment);
 
     Words words = options.timeout ? time_limit(*options.timeout, environment) : Words();
-    const bool is_for_slurm = is_in_allocation(environment);
+    const bool is_for_slurm = is_in_slurm_allocation(environment);
     std::ranges::move(
         is_for_slurm ? srun_command(options, environment) : mpirun_command(options, settings, environment),
         std::back_inserter(words));
@@ -170,7 +259,6 @@ void hand_over(const RunOptions& options, const JobSettings& settings, const std
             return forwarding.excludes(variable.first) && !variable.first.starts_with("SLURM_");
         });
     }
-    words.insert(words.end(), {own_program(), std::string(become_rank_command)});
     execute(std::move(words), environment);
 }
 
@@ -180,13 +268,24 @@ void become_handed_over_rank() {
     for (std::size_t part = 0; auto variable = environment.extract(command_variable(part)); ++part)
         packed += variable.mapped();
     if (packed.empty()) throw UsageError(fmt::format("only `tenon run` calls `tenon {}`", become_rank_command));
-    Words command = utils::unpack(packed);
+    const std::string rank = utils::value_of(environment, "PMIX_RANK");
+    if (rank.empty()) throw Error("the launcher has not set PMIX_RANK, so it has no PMIx server");
+    const Program program = unpack_program_of(params::parse_integer(rank).value_or(0), packed);
+    Words command = program.command;
     if (const auto variable = environment.extract(debugger_variable)) {
         const Words debugger = utils::unpack(variable.mapped());
-        if (debugger.at(0) == utils::value_of(environment, "PMIX_RANK"))
+        if (debugger.at(0) == rank)
             command = under_debugger({0, utils::unpack(debugger.at(1))}, command.front(), command, environment);
     }
-    execute(std::move(command), environment);
+    if (!program.folder.empty()) {
+        command.front() = std::filesystem::absolute(command.front());
+        if (::chdir(program.folder.c_str()) != 0) {
+            const std::string why = utils::errno_text();
+            throw Error(
+                fmt::format("cannot start in {} on {}: {}", utils::quote(program.folder), utils::host_name(), why));
+        }
+    }
+    execute(std::move(command), environment_of(program, environment));
 }
 
 }  // namespace tenon::tools

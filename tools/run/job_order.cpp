@@ -63,13 +63,13 @@ void JobOrder::obey(std::span<const pmix_info_t> directives) {
 void JobOrder::obey(const pmix_app_t& program) {
     if (program.maxprocs < 1 || program.maxprocs > most_ranks)
         throw UsageError(fmt::format("a tool asks for {} ranks, and a job has 1 to {}", program.maxprocs, most_ranks));
-    ranks = program.maxprocs;
-    command = {text_of(program.cmd)};
+    std::vector<std::string> command = {text_of(program.cmd)};
     for (char* const* word = program.argv; word != nullptr && word[0] != nullptr && word[1] != nullptr; ++word)
         command.emplace_back(word[1]);
     for (const auto& [name, value] : utils::read_environment(program.env)) environment[name] = value;
     if (program.cwd != nullptr) folder = program.cwd;
     obey({program.info, program.ninfo});
+    programs = {{program.maxprocs, std::move(command)}};
 }
 
 }  // namespace tenon::tools

@@ -2,6 +2,7 @@
 
 #include "tools/run/output_forwarder.hpp"
 #include "tools/run/run.hpp"
+#include "tools/run/watchdog.hpp"
 
 #include <array>
 
@@ -11,11 +12,11 @@ namespace tenon::tools {
 class JobOutput {
 public:
     /// Throws UsageError if the folder for copies cannot be made.
-    JobOutput(const RunOptions& options, const OutputForwarder::Tap& tap);
+    JobOutput(const RunOptions& options, const Watchdog& watchdog, const OutputForwarder::Hooks& hooks);
 
     /// Before `start`. These return the ends to write to.
     std::array<utils::FileDescriptor, 2> add_rank(int rank);
-    utils::FileDescriptor add_diagnostics() { return errors().add({-1, Channel::diagnostics}); }
+    utils::FileDescriptor add_diagnostics();
 
     void start();
 
@@ -24,6 +25,14 @@ public:
         return output_.has_lost_reader() || separate_errors_.has_lost_reader();
     }
 
+    /// From any thread. It grows while the readers read.
+    [[nodiscard]] std::uint64_t bytes_written() const {
+        return output_.bytes_written() + separate_errors_.bytes_written();
+    }
+
+    /// Once the ranks have ended. It waits for no reader. Returns why a file of --output-dir lacks bytes, or nothing.
+    std::string complete_files();
+
     /// Returns `status`, or a failure if output was lost. It waits for the readers.
     int finish(int status, const std::string& message);
 
@@ -31,6 +40,7 @@ private:
     OutputForwarder& errors() { return has_one_stream_ ? output_ : separate_errors_; }
     void tell(const std::string& message);
 
+    const Watchdog& watchdog_;
     bool is_xml_;
     bool is_one_file_;
     bool has_one_stream_;  // two threads that wrote to one file could mix their lines

@@ -34,10 +34,15 @@ public:
         std::optional<RankProcess::Ending> ending = {};
     };
 
+    struct Program {
+        std::string name;
+        int ranks;
+    };
+
     struct Job {
         std::string name;
-        std::string program = {};
-        std::vector<Rank> ranks = {};  ///< none until it has been ordered
+        std::vector<Program> programs = {};  ///< in the order of their ranks
+        std::vector<Rank> ranks = {};        ///< none until it has been ordered
         std::optional<int> blamed =
             {};  ///< the first word of a rank on whose failure it leaves for; see Bootstrap::blame
     };

@@ -1,6 +1,7 @@
 #include "tools/run/local_job.hpp"
 
 #include "base/bootstrap/bootstrap.hpp"
+#include "base/bootstrap/launcher.hpp"
 #include "framework/transport/job_blobs.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/program.hpp"
@@ -15,7 +16,9 @@
 
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/stat.h>
 
+#include <filesystem>
 #include <future>
 
 namespace tenon::tools {
@@ -26,10 +29,10 @@ rlimit make_room_for(const JobOrder& order, const RunOptions& options) {
     rlimit original{};
     ::getrlimit(RLIMIT_NOFILE, &original);
     const rlim_t each = 3U + (options.output_folder ? 2U : 0U) + (order.input.from == Input::From::tools ? 1U : 0U);
-    const rlim_t needed = each * static_cast<rlim_t>(order.ranks) + 48;
+    const rlim_t needed = each * static_cast<rlim_t>(order.ranks()) + 48;
     if (needed > original.rlim_max) {
         throw UsageError(fmt::format("{} ranks need {} open files, and the limit is {}. Raise `ulimit -Hn`",
-                                     order.ranks, needed, original.rlim_max));
+                                     order.ranks(), needed, original.rlim_max));
     }
     const rlimit raised{original.rlim_max, original.rlim_max};
     ::setrlimit(RLIMIT_NOFILE, &raised);
@@ -51,10 +54,12 @@ public:
     LocalJob(const RunOptions& options, const JobSettings& settings)
         : options_(options),
           settings_(settings),
-          order_{options.ranks, options.command, settings.environment, options.input, options.stops_in_init},
+          order_{options.programs, settings.environment, options.input, options.stops_in_init},
           desk_(ledger_, options.waits_for_tool ? std::optional(order_) : std::nullopt),
-          output_(std::in_place, options,
-                  [this](Origin origin, std::string_view text) { desk_.offer_output(origin, text); }),
+          output_(
+              std::in_place, options, watchdog_,
+              OutputForwarder::Hooks{[this](Origin origin, std::string_view text) { desk_.offer_output(origin, text); },
+                                     [this](int rank) { ranks_[static_cast<std::size_t>(rank)].signal(SIGPIPE); }}),
           server_(machine_, watchdog_.folder(), ledger_, desk_, output_->add_diagnostics()) {}
     LocalJob(const LocalJob&) = delete;
     LocalJob& operator=(const LocalJob&) = delete;
@@ -79,8 +84,9 @@ public:
                                            [this](const std::string& message) { server_.log("tenon: " + message); },
                                            [this] { return output_->has_lost_reader(); }});
         watchdog_.spare_groups();
+        const std::string file_error = output_->complete_files();
         signals_.close();
-        const int status = conclude(outcome);
+        const int status = conclude(outcome, file_error);
         server_.set_exit_status(status);
         return status;
     }
@@ -114,57 +120,78 @@ private:
 
     void start_ranks() {
         const rlimit open_files = make_room_for(order_, options_);
-        const std::vector<base::CpuSet> shares = place_ranks(order_.ranks, options_.binding, machine_);
+        const std::vector<base::CpuSet> shares = place_ranks(order_.ranks(), options_.binding, machine_);
         for (std::size_t rank = 0; options_.reports_bindings && rank < shares.size(); ++rank)
             utils::report(fmt::format("rank {} runs on CPUs {}", rank, base::describe(shares[rank])));
         if (!order_.folder.empty() && ::chdir(order_.folder.c_str()) != 0) {
             const std::string why = utils::errno_text();
             throw UsageError(fmt::format("cannot start the job in {}: {}", utils::quote(order_.folder), why));
         }
-        const std::string program = find_program(order_.command.front(), order_.environment);
+        std::vector<std::string> files;
+        for (const Program& program : order_.programs) files.push_back(file_of(program, order_.environment));
         if (order_.stops_in_init || options_.debugger) wait_for_debugging(order_.environment);
 
         auto values = framework::prepare_job_blobs(*settings_.configuration, [](const std::string&) { return true; });
         values[base::own_launcher_key] = PACKAGE_VERSION;
         server_.register_job(order_, values);
 
-        const utils::FileDescriptor no_input(::open("/dev/null", O_RDONLY | O_CLOEXEC));
-        for (int rank = 0; rank < order_.ranks; ++rank) {
-            const auto [output, errors] = output_->add_rank(rank);
-            const utils::FileDescriptor pushed =
-                order_.input.from == Input::From::tools ? desk_.input().add() : utils::FileDescriptor();
-            const bool reads = order_.input.from == Input::From::launcher && order_.input.rank == rank;
-            RankProcess::Launch launch{
-                .program = program,
-                .arguments = order_.command,
-                .environment = order_.environment,
-                .streams = {reads ? STDIN_FILENO : (pushed ? pushed : no_input).get(), output.get(), errors.get()},
-                .cpus = shares[static_cast<std::size_t>(rank)],
-                .signal_mask = signals_.original_mask(),
-                .open_files = open_files,
-                .watch_list = watchdog_.list()};
-            if (options_.debugger && options_.debugger->rank == rank) {
-                launch.arguments = under_debugger(*options_.debugger, program, order_.command, order_.environment);
-                launch.program = launch.arguments.front();
+        for (std::size_t index = 0; index < files.size(); ++index) {
+            const Program& program = order_.programs[index];
+            RankProcess::Launch launch{.program = files[index],
+                                       .arguments = program.command,
+                                       .environment = environment_of(program, order_.environment),
+                                       .streams = {},
+                                       .cpus = {},
+                                       .signal_mask = signals_.original_mask(),
+                                       .open_files = open_files,
+                                       .watch_list = watchdog_.list(),
+                                       .folder = program.folder};
+            for (int left = program.ranks; left > 0; --left) {
+                launch.cpus = shares[ranks_.size()];
+                start_next_rank(launch);
             }
-            server_.admit(rank, launch.environment);
-            const pid_t process = ranks_.emplace_back(std::move(launch)).id();
-            ledger_.change([&](Ledger::Job& job) { job.ranks[static_cast<std::size_t>(rank)].process = process; });
         }
         desk_.input().start();
     }
 
-    int conclude(const Outcome& outcome) {
+    void start_next_rank(RankProcess::Launch launch) {
+        const auto rank = static_cast<int>(ranks_.size());
+        const auto [output, errors] = output_->add_rank(rank);
+        const utils::FileDescriptor input = order_.input.from == Input::From::tools
+                                                ? desk_.input().add()
+                                                : utils::FileDescriptor(::open("/dev/null", O_RDONLY | O_CLOEXEC));
+        const bool reads = order_.input.from == Input::From::launcher && order_.input.rank == rank;
+        launch.streams = {reads ? STDIN_FILENO : input.get(), output.get(), errors.get()};
+        if (struct stat status{}; ::fstat(output.get(), &status) == 0)
+            launch.environment[base::output_pipe_variable] = std::to_string(status.st_ino);
+        if (options_.debugger && options_.debugger->rank == rank) {
+            launch.arguments = under_debugger(*options_.debugger, launch.program, launch.arguments, order_.environment);
+            if (!launch.folder.empty()) launch.arguments.front() = std::filesystem::absolute(launch.arguments.front());
+            launch.program = launch.arguments.front();
+        }
+        server_.admit(rank, launch.environment);
+        const pid_t process = ranks_.emplace_back(std::move(launch)).id();
+        ledger_.change([&](Ledger::Job& job) { job.ranks[static_cast<std::size_t>(rank)].process = process; });
+    }
+
+    // A job that was told to end waits for a reader that is slow, but not for one that has stopped.
+    int conclude(const Outcome& outcome, const std::string& file_error) {
         auto flushed = std::async(std::launch::async, [&] {
             const int status = output_->finish(outcome.status, outcome.message);
             desk_.see_off(status);
             return status;
         });
         const std::chrono::seconds patience(outcome.request_to_end ? 2 : 60);
-        if ((outcome.request_to_end || outcome.has_timed_out) &&
-            flushed.wait_for(patience) != std::future_status::ready) {
-            if (pollfd errors{STDERR_FILENO, POLLOUT, 0}; ::poll(&errors, 1, 0) == 1)
-                utils::report("some of the job's output is lost, because nobody reads it.");
+        std::uint64_t written = output_->bytes_written();
+        while ((outcome.request_to_end || outcome.has_timed_out) &&
+               flushed.wait_for(patience) != std::future_status::ready) {
+            if (const std::uint64_t now = output_->bytes_written(); std::exchange(written, now) != now) continue;
+            if (pollfd errors{STDERR_FILENO, POLLOUT, 0}; ::poll(&errors, 1, 0) == 1) {
+                utils::report(options_.output_folder && file_error.empty()
+                                  ? "nobody reads the rest of the job's output. All of it is in --output-dir."
+                                  : "some of the job's output is lost, because nobody reads it.");
+                if (!file_error.empty()) utils::report("cannot write " + file_error);
+            }
             ::_exit(outcome.request_to_end ? 128 + outcome.request_to_end->number : out_of_time);
         }
         const int status = flushed.get();

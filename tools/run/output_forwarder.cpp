@@ -1,14 +1,16 @@
 #include "tools/run/output_forwarder.hpp"
 
+#include "utils/errno_text.hpp"
 #include "utils/log.hpp"
 #include "utils/quiet_thread.hpp"
-#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
 
 #include <poll.h>
-#include <sys/ioctl.h>
+#include <sys/eventfd.h>
 
 #include <algorithm>
-#include <array>
+#include <vector>
 
 namespace tenon::tools {
 namespace {
@@ -16,84 +18,142 @@ namespace {
 // Beyond it, a line is passed on in pieces, so that output with no line ends cannot fill memory.
 constexpr std::size_t longest_line = std::size_t{1} << 20;
 
-// On a terminal, an unfinished line that this much silence follows is shown, since it may be a prompt.
-constexpr int prompt_delay_ms = 100;
+// The least that stdio and its like write when their buffer is full, and the unit in which a pipe's reader makes room.
+constexpr std::size_t buffer_size = 4096;
+
+utils::FileDescriptor make_event() {
+    utils::FileDescriptor event(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    if (!event) throw Error("cannot make an eventfd: " + utils::errno_text());
+    return event;
+}
 
 }  // namespace
 
-utils::FileDescriptor OutputForwarder::add(Origin origin, const std::string& copy) {
-    utils::FileDescriptor file(copy.empty() ? -1
-                                            : ::open(copy.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-    if (!copy.empty() && !file) {
-        const std::string why = utils::errno_text();
-        throw UsageError("cannot write " + utils::quote(copy) + ": " + why);
-    }
-    Pipe pipe;
-    streams_.push_back({origin, std::move(pipe.reader), std::move(file), copy});
-    return std::move(pipe.writer);
+OutputForwarder::OutputForwarder(int target, LineStyle style, Hooks hooks)
+    : target_(target),
+      is_terminal_(::isatty(target) != 0),
+      style_(style),
+      hooks_(std::move(hooks)),
+      stop_recording_(make_event()),
+      news_(make_event()) {}
+
+const OutputStream& OutputForwarder::add(Origin origin, utils::FileDescriptor source, const std::string& copy) {
+    return streams_.emplace_back(origin, std::move(source), copy);
 }
 
 void OutputForwarder::start() {
-    thread_ = utils::quiet_thread("tenon-output", [this] { run(); });
+    if (std::ranges::any_of(streams_, [](const OutputStream& stream) { return stream.source_to_record() >= 0; }))
+        recorder_ = utils::quiet_thread("tenon-record", [this] { record(); });
+    forwarder_ = utils::quiet_thread("tenon-output", [this] { forward(); });
+}
+
+std::string OutputForwarder::end_streams() {
+    if (!have_streams_ended_) {
+        ::eventfd_write(stop_recording_.get(), 1);
+        if (recorder_.joinable()) recorder_.join();
+        for (OutputStream& stream : streams_) stream.end();
+        have_streams_ended_ = true;
+        ::eventfd_write(news_.get(), 1);
+    }
+    for (const OutputStream& stream : streams_) {
+        if (std::string error = stream.error(); !error.empty()) return error;
+    }
+    return "";
 }
 
 std::string OutputForwarder::finish() {
-    stop_.writer = {};
-    if (thread_.joinable()) thread_.join();
-    return error_;
+    end_streams();
+    if (forwarder_.joinable()) forwarder_.join();
+    return error_.empty() ? end_streams() : error_;
 }
 
-void OutputForwarder::run() {
-    const bool is_terminal = ::isatty(target_) != 0;
-    std::vector<pollfd> watched(streams_.size() + 1, {stop_.reader.get(), POLLIN, 0});
+void OutputForwarder::record() {
+    std::vector<pollfd> watched(streams_.size() + 1, {stop_recording_.get(), POLLIN, 0});
     while (watched.back().revents == 0) {
-        for (std::size_t i = 0; i < streams_.size(); ++i) watched[i] = {streams_[i].source.get(), POLLIN, 0};
-        const bool may_hold_prompt =
-            is_terminal && !std::ranges::all_of(streams_, &std::string::empty, &Stream::unfinished_line);
-        if (::poll(watched.data(), watched.size(), may_hold_prompt ? prompt_delay_ms : -1) == 0) {
-            for (Stream& stream : streams_) pass_on(stream.origin, std::exchange(stream.unfinished_line, {}));
-        }
+        for (std::size_t i = 0; i < streams_.size(); ++i) watched[i] = {streams_[i].source_to_record(), POLLIN, 0};
+        ::poll(watched.data(), watched.size(), -1);
         for (std::size_t i = 0; i < streams_.size(); ++i) {
-            if (watched[i].revents != 0 && streams_[i].source) forward_some(streams_[i]);
+            const bool is_unread = has_lost_reader_;
+            if (watched[i].revents != 0 && streams_[i].record() && is_unread)
+                hooks_.on_unread(streams_[i].origin().rank);
         }
-    }
-    // A rank's child may live on and hold its pipe open, so take what is there, and do not wait for the end.
-    for (Stream& stream : streams_) {
-        int left = 0;
-        if (stream.source) ::ioctl(stream.source.get(), FIONREAD, &left);
-        while (left > 0 && stream.source) left -= static_cast<int>(forward_some(stream));
-        pass_on(stream.origin, stream.unfinished_line);
+        ::eventfd_write(news_.get(), 1);
     }
 }
 
-std::size_t OutputForwarder::forward_some(Stream& stream) {
-    std::array<char, 65536> buffer;
-    const ssize_t count = ::read(stream.source.get(), buffer.data(), buffer.size());
-    std::string& pending = stream.unfinished_line;
-    if (count <= 0) {
-        stream.source = {};
-        pass_on(stream.origin, std::exchange(pending, {}));
-        return 0;
+void OutputForwarder::forward() {
+    using namespace std::chrono_literals;
+    std::vector<Tail> tails(streams_.size());
+    std::vector<pollfd> watched(streams_.size() + 1, {news_.get(), POLLIN, 0});
+    while (!has_lost_reader_) {
+        eventfd_t news = 0;
+        ::eventfd_read(news_.get(), &news);
+        const bool is_over = have_streams_ended_;
+        const Clock::time_point now = Clock::now();
+        Clock::time_point next_look = now + 1h;
+        bool is_idle = true;
+        for (std::size_t i = 0; i < streams_.size(); ++i) {
+            watched[i] = {streams_[i].source_to_take(), POLLIN, 0};
+            const bool is_ready = streams_[i].has_backlog() || (!tails[i].text.empty() && streams_[i].is_exhausted());
+            is_idle = is_idle && !is_ready;
+            next_look = std::min(next_look, is_ready ? now : std::max(now, tails[i].due));
+        }
+        if (is_over && is_idle) return;
+        ::poll(watched.data(), watched.size(),
+               static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(next_look - now).count()));
+        for (std::size_t i = 0; i < streams_.size(); ++i) {
+            if (watched[i].revents != 0 || streams_[i].has_backlog()) {
+                forward_some(streams_[i], tails[i]);
+            } else if (!tails[i].text.empty() && (tails[i].due <= now || streams_[i].is_exhausted())) {
+                pass_on(streams_[i].origin(), std::exchange(tails[i], {}).text);
+            }
+        }
     }
-    const std::string_view fresh(buffer.data(), static_cast<std::size_t>(count));
-    if (stream.copy && !utils::write_all(stream.copy.get(), fresh)) {
-        const std::string why = utils::errno_text();
-        if (error_.empty()) error_ = utils::quote(stream.copy_name) + ": " + why;
-        stream.copy = {};
+    discard();
+}
+
+// The ranks get SIGPIPE when they write again, as they would in a pipeline of their own. A stream that has a file stays
+// open, since what it held would be lost.
+void OutputForwarder::discard() {
+    for (OutputStream& stream : streams_) stream.abandon();
+    std::vector<pollfd> watched(streams_.size() + 1, {news_.get(), POLLIN, 0});
+    for (eventfd_t news = 0; !have_streams_ended_; ::eventfd_read(news_.get(), &news)) {
+        for (std::size_t i = 0; i < streams_.size(); ++i) watched[i] = {streams_[i].source_to_take(), POLLIN, 0};
+        ::poll(watched.data(), watched.size(), -1);
+        for (std::size_t i = 0; i < streams_.size(); ++i) {
+            if (watched[i].revents != 0 && !streams_[i].take().empty()) hooks_.on_unread(streams_[i].origin().rank);
+        }
     }
+}
+
+void OutputForwarder::forward_some(OutputStream& stream, Tail& tail) {
+    const std::string fresh = stream.take();
     const std::size_t last_end = fresh.rfind('\n');
-    pending += fresh;
-    if (last_end != std::string_view::npos || pending.size() > longest_line) {
-        const std::size_t kept = last_end == std::string_view::npos ? 0 : fresh.size() - last_end - 1;
-        pass_on(stream.origin, std::string_view(pending).substr(0, pending.size() - kept));
-        pending.erase(0, pending.size() - kept);
+    const bool ends_line = last_end != std::string::npos;
+    tail.text += fresh;
+    tail.burst += fresh.size();
+    if (ends_line || tail.text.size() > longest_line || open_line_ == stream.origin()) {
+        const std::size_t passed = tail.text.size() - (ends_line ? fresh.size() - last_end - 1 : 0);
+        pass_on(stream.origin(), std::string_view(tail.text).substr(0, passed));
+        tail.text.erase(0, passed);
+        tail.due = Clock::time_point::max();
     }
-    return fresh.size();
+    if (tail.text.empty()) tail.burst = 0;
+    if (!tail.text.empty() && tail.due == Clock::time_point::max()) tail.due = Clock::now() + patience_with(tail);
+}
+
+// An unfinished line may be a prompt, or the first part of a line that another rank's output should not cut in two. The
+// latter is likely if a full buffer has brought it, and not a flush.
+OutputForwarder::Clock::duration OutputForwarder::patience_with(const Tail& tail) const {
+    using namespace std::chrono_literals;
+    if (is_terminal_) return 100ms;
+    const bool has_other_ranks = streams_.back().origin().rank > 0;
+    return tail.burst >= buffer_size && has_other_ranks ? 10s : 500ms;
 }
 
 void OutputForwarder::pass_on(Origin origin, std::string_view text) {
     if (text.empty()) return;
-    tap_(origin, text);
+    hooks_.tap(origin, text);
     const bool continues = open_line_ == origin || (open_line_ && style_.is_plain() && open_line_->rank == origin.rank);
     if (open_line_ && !continues) write("\n");
     if (style_.is_plain()) {
@@ -105,11 +165,15 @@ void OutputForwarder::pass_on(Origin origin, std::string_view text) {
 }
 
 void OutputForwarder::write(std::string_view text) {
-    if (utils::write_all(target_, text)) return;
-    if (errno != EPIPE && error_.empty()) error_ = utils::errno_text();
-    has_lost_reader_ = true;
-    // The ranks then get SIGPIPE, as they would in a pipeline of their own.
-    for (Stream& stream : streams_) stream.source = {};
+    for (std::size_t done = 0; done < text.size() && !has_lost_reader_; done += buffer_size) {
+        const std::string_view piece = text.substr(done, buffer_size);
+        if (utils::write_all(target_, piece)) {
+            bytes_written_ += piece.size();
+        } else {
+            if (errno != EPIPE) error_ = utils::errno_text();
+            has_lost_reader_ = true;
+        }
+    }
 }
 
 }  // namespace tenon::tools

@@ -4,6 +4,7 @@
 #include "tools/run/pmix_events.hpp"
 #include "utils/host_name.hpp"
 #include "utils/log.hpp"
+#include "utils/text.hpp"
 
 #include <tenon/error.hpp>
 
@@ -28,6 +29,36 @@ MallocText compress(pmix_status_t (*generate)(const char*, char**), const std::s
     char* compressed = nullptr;
     check(generate(list.c_str(), &compressed), "describe the job");
     return {compressed, std::free};
+}
+
+void add_array(base::PmixInfo& to, const char* key, base::PmixInfo& items) {
+    const pmix_data_array_t array{PMIX_INFO, items.size(), items.data()};
+    to.add(key, &array, PMIX_DATA_ARRAY);
+}
+
+// PMIx calls a program an application. Once it is given data of a process, it derives none from the job's maps.
+void describe_programs(const std::vector<Program>& programs, base::PmixInfo& job) {
+    const auto count = static_cast<std::uint32_t>(programs.size());
+    job.add(PMIX_JOB_NUM_APPS, &count, PMIX_UINT32);
+    const std::string host = utils::host_name();
+    const std::uint32_t node = 0;
+    pmix_rank_t rank = 0;
+    for (std::uint32_t number = 0; number < count; ++number) {
+        const auto size = static_cast<std::uint32_t>(programs[number].ranks);
+        base::PmixInfo program;
+        program.add(PMIX_APPNUM, &number, PMIX_UINT32).add(PMIX_APP_SIZE, &size, PMIX_UINT32);
+        program.add(PMIX_APPLDR, &rank, PMIX_PROC_RANK);
+        program.add(PMIX_APP_ARGV, utils::join(programs[number].command, " ").c_str(), PMIX_STRING);
+        add_array(job, PMIX_APP_INFO_ARRAY, program);
+        for (pmix_rank_t in_program = 0; in_program < size; ++in_program, ++rank) {
+            const auto on_node = static_cast<std::uint16_t>(rank);
+            base::PmixInfo process;
+            process.add(PMIX_RANK, &rank, PMIX_PROC_RANK).add(PMIX_APPNUM, &number, PMIX_UINT32);
+            process.add(PMIX_APP_RANK, &in_program, PMIX_PROC_RANK).add(PMIX_HOSTNAME, host.c_str(), PMIX_STRING);
+            process.add(PMIX_LOCAL_RANK, &on_node, PMIX_UINT16).add(PMIX_NODE_RANK, &on_node, PMIX_UINT16);
+            add_array(job, PMIX_PROC_INFO_ARRAY, process.add(PMIX_NODEID, &node, PMIX_UINT32));
+        }
+    }
 }
 
 }  // namespace
@@ -172,12 +203,12 @@ void PmixServer::take_launch_directives(JobOrder& order) const {
 }
 
 void PmixServer::register_job(const JobOrder& order, const std::map<std::string, std::string>& values) {
+    size_ = order.ranks();
+    const auto size = static_cast<std::uint32_t>(size_);
     std::string all_ranks = "0";
-    for (int rank = 1; rank < order.ranks; ++rank) all_ranks += fmt::format(",{}", rank);
-    const auto size = static_cast<std::uint32_t>(order.ranks);
-    size_ = order.ranks;
+    for (int rank = 1; rank < size_; ++rank) all_ranks += fmt::format(",{}", rank);
     ledger_.change([&](Ledger::Job& job) {
-        job.program = order.command.front();
+        for (const Program& program : order.programs) job.programs.push_back({program.command.front(), program.ranks});
         job.ranks.assign(size, {.is_held = order.stops_in_init});
     });
 
@@ -185,13 +216,14 @@ void PmixServer::register_job(const JobOrder& order, const std::map<std::string,
     job.add(PMIX_JOB_SIZE, &size, PMIX_UINT32).add(PMIX_UNIV_SIZE, &size, PMIX_UINT32);
     job.add(PMIX_NODE_MAP, compress(PMIx_generate_regex, utils::host_name()).get(), PMIX_REGEX);
     job.add(PMIX_PROC_MAP, compress(PMIx_generate_ppn, all_ranks).get(), PMIX_REGEX);
+    if (order.programs.size() > 1) describe_programs(order.programs, job);
     if (order.stops_in_init) {
         job.add(PMIX_DEBUG_STOP_IN_INIT, true);
         listen_for_ready_ranks();
     }
     for (const auto& [key, value] : values) job.add_bytes(base::job_key(key).c_str(), base::as_stored(value));
-    check(PMIx_server_register_nspace(base::process_of(ledger_.name()).nspace, order.ranks, job.data(), job.size(),
-                                      nullptr, nullptr),
+    check(PMIx_server_register_nspace(base::process_of(ledger_.name()).nspace, size_, job.data(), job.size(), nullptr,
+                                      nullptr),
           "register the job");
 
     for (pmix_rank_t rank = 0; rank < size; ++rank) {

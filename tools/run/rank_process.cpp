@@ -26,6 +26,7 @@ void become_rank(const RankProcess::Launch& launch, pid_t parent, const base::Ke
     for (int stream = 0; stream < 3; ++stream) {
         if (::dup2(launch.streams[static_cast<std::size_t>(stream)], stream) < 0) return;
     }
+    if (!launch.folder.empty() && ::chdir(launch.folder.c_str()) != 0) return;
     if (::sched_setaffinity(0, sizeof cpus, cpus.data()) != 0) return;
     ::setrlimit(RLIMIT_NOFILE, &launch.open_files);
     ::pthread_sigmask(SIG_SETMASK, &launch.signal_mask, nullptr);

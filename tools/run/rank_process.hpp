@@ -26,7 +26,8 @@ public:
         base::CpuSet cpus;
         sigset_t signal_mask;
         rlimit open_files;
-        int watch_list;  ///< the Watchdog's
+        int watch_list;           ///< the Watchdog's
+        std::string folder = {};  ///< to start in; empty for the launcher's own
     };
 
     struct Ending {

@@ -4,11 +4,15 @@
 #include "tools/run/hand_over.hpp"
 #include "tools/run/local_job.hpp"
 #include "tools/run/rank_process.hpp"
+#include "utils/errno_text.hpp"
 #include "utils/log.hpp"
+#include "utils/text.hpp"
 
 #include <tenon/error.hpp>
 
 #include <fcntl.h>
+
+#include <filesystem>
 
 namespace tenon::tools {
 namespace {
@@ -28,14 +32,28 @@ void warn_of_surprises(const JobSettings& settings, int ranks) {
 
 }  // namespace
 
+utils::Environment environment_of(const Program& program, utils::Environment environment) {
+    if (!program.folder.empty()) environment["PWD"] = std::filesystem::canonical(program.folder);
+    for (const auto& [name, value] : program.variables) environment[name] = value;
+    return environment;
+}
+
+std::string file_of(const Program& program, const utils::Environment& environment) {
+    if (!program.folder.empty() && ::access((program.folder + "/.").c_str(), X_OK) != 0) {
+        const std::string why = utils::errno_text();
+        throw UsageError("cannot start the job in " + utils::quote(program.folder) + ": " + why);
+    }
+    return find_program(program.command.front(), environment_of(program, environment), program.folder);
+}
+
 int run(const RunOptions& options) {
     open_closed_standard_streams();
     const JobSettings settings(options.settings);
     if (!options.waits_for_tool) {
-        const std::string program = find_program(options.command.front(), settings.environment);
+        for (const Program& program : options.programs) file_of(program, settings.environment);
         if (options.debugger) find_program(options.debugger->command.front(), settings.environment);
-        warn_of_surprises(settings, options.ranks);
-        if (needs_another_launcher(options, settings.environment)) hand_over(options, settings, program);
+        warn_of_surprises(settings, ranks_of(options.programs));
+        if (needs_another_launcher(options, settings.environment)) hand_over(options, settings);
     }
     return run_here(options, settings);
 }

@@ -28,10 +28,31 @@ struct Debugger {
     std::vector<std::string> command;  ///< to put before the program
 };
 
-struct RunOptions {
+/// One of a job's programs. Their ranks follow each other.
+struct Program {
     int ranks = 1;
-    SettingOptions settings = {};
+    std::vector<std::string> command = {};
     std::optional<std::string> hosts = {};  ///< HOST[:RANKS], comma-separated
+    utils::Environment variables = {};      ///< that only its ranks get
+    std::string folder = {};                ///< to start in; empty for the launcher's own
+};
+
+inline int ranks_of(const std::vector<Program>& programs) {
+    int ranks = 0;
+    for (const Program& program : programs) ranks += program.ranks;
+    return ranks;
+}
+
+/// The environment of a program's ranks, given that of the job.
+utils::Environment environment_of(const Program& program, utils::Environment environment);
+
+/// The file to execute, from the program's folder. Throws UsageError if either does not exist.
+std::string file_of(const Program& program, const utils::Environment& environment);
+
+struct RunOptions {
+    std::vector<Program> programs = {};  ///< none if it waits for a tool
+    SettingOptions settings = {};
+    std::optional<std::string> hosts = {};  ///< of the whole job, unless each program has its own
     Binding binding = Binding::share;
     bool reports_bindings = false;
     bool keeps_going = false;
@@ -41,8 +62,7 @@ struct RunOptions {
     Input input = {};
     bool stops_in_init = false;
     std::optional<Debugger> debugger = {};
-    bool waits_for_tool = false;  ///< which then gives the ranks and the command
-    std::vector<std::string> command = {};
+    bool waits_for_tool = false;  ///< which then gives the programs
 };
 
 /// Runs a job to its end, and returns its status.

@@ -16,12 +16,16 @@ pmix_proc_state_t state_of(const Ledger::Rank& rank) {
 
 void add_process_table(const char* key, const Ledger::Job& job, base::PmixInfo& answers) {
     std::string host = utils::host_name();
-    std::string program = job.program;
+    std::vector<Ledger::Program> programs = job.programs;
     std::vector<pmix_proc_info_t> table;
     table.reserve(job.ranks.size());
-    for (const Ledger::Rank& rank : job.ranks) {
-        table.push_back({base::process_of(job.name, static_cast<pmix_rank_t>(table.size())), host.data(),
-                         program.data(), rank.process, rank.ending ? rank.ending->status() : 0, state_of(rank)});
+    for (Ledger::Program& program : programs) {
+        for (int left = program.ranks; left > 0; --left) {
+            const Ledger::Rank& rank = job.ranks.at(table.size());
+            table.push_back({base::process_of(job.name, static_cast<pmix_rank_t>(table.size())), host.data(),
+                             program.name.data(), rank.process, rank.ending ? rank.ending->status() : 0,
+                             state_of(rank)});
+        }
     }
     const pmix_data_array_t array{PMIX_PROC_INFO, table.size(), table.data()};
     answers.add(key, &array, PMIX_DATA_ARRAY);

@@ -8,9 +8,9 @@
 
 namespace tenon::tools {
 
-/// A process that cleans up if the launcher dies: it kills the ranks' process groups, and removes the launcher's
-/// folder. The kernel kills only the launcher's own children, and a rank is often the child of a script. Make it before
-/// any thread.
+/// A process that cleans up if the launcher dies: it kills the ranks' process groups, moves their unread output into
+/// --output-dir, and removes the launcher's folder. The kernel kills only the launcher's own children, and a rank is
+/// often the child of a script. Make it before any thread.
 class Watchdog {
 public:
     /// It makes a private folder of that name in TMPDIR.
@@ -26,6 +26,9 @@ public:
 
     /// Writing a group's id here puts that group under watch.
     [[nodiscard]] int list() const { return list_.get(); }
+
+    /// What the launcher leaves unread in `source`, which does not block, goes to `file`.
+    void keep_output(int source, int file) const;
 
     /// The groups so far are no longer its concern.
     void spare_groups() const;
