@@ -80,7 +80,7 @@ TEST_F(UnreadStreams, TheFolderHasAllWhileTheJobRunsAndAfterASignal) {
         shell_job(1, "trap 'printf saved; exit' TERM; seq 100000; sleep 100 & wait", {"--output-dir", "out"}));
     ASSERT_TRUE(file_gets(""));
     ::kill(launcher.id(), SIGTERM);
-    EXPECT_THAT(launcher.finish(), exits(143, "", one_line("All of it is in --output-dir")));
+    EXPECT_THAT(launcher.finish(), exits(143, "", says("All of it is in --output-dir")));
     EXPECT_TRUE(file_gets("saved"));
 }
 

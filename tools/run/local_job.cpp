@@ -128,6 +128,7 @@ private:
             throw UsageError(fmt::format("cannot start the job in {}: {}", utils::quote(order_.folder), why));
         }
         std::vector<std::string> files;
+        files.reserve(order_.programs.size());
         for (const Program& program : order_.programs) files.push_back(file_of(program, order_.environment));
         if (order_.stops_in_init || options_.debugger) wait_for_debugging(order_.environment);
 
