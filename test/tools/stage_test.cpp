@@ -66,8 +66,7 @@ TEST_F(Stage, WhatADeadJobHasLeftOnAFullDiskIsSweptAndAMountPointChangesNothing)
     scratch.folder("small");
     scratch.write("big/tree/a", "old");
     scratch.folder("big/tree/z");
-    const auto prefix =
-        unshared("--mount", R"(mount -t tmpfs -o size=64k none small && mount -t tmpfs none big/tree/z &&
+    const auto prefix = unshared("m", R"(mount -t tmpfs -o size=64k none small && mount -t tmpfs none big/tree/z &&
         cat /proc/sys/kernel/random/boot_id >small/.tenon-lease-dead && mkdir small/.tenon-lease-dead.work &&
         ! cat /dev/zero 2>/dev/null >small/.tenon-lease-dead.work/0)");
     if (!prefix) GTEST_SKIP() << "mount namespaces cannot be made";
