@@ -168,7 +168,7 @@ broken_barriers = bad_default lost_data lost_function misnamed new_descriptor no
     vendor_of_old
 check_DATA = test/staged test/extension.so test/late_files.so test/stuck_pmix.so \
     $(patsubst %,test/modules/good/tenon_barrier_%.so,newer older slow vendor) \
-    $(patsubst %,test/modules/good/tenon_transport_%.so,garbled plain postal strict tardy) \
+    $(patsubst %,test/modules/good/tenon_transport_%.so,congested garbled plain postal strict tardy) \
     test/modules/good/tenon_coll_herald.so $(patsubst %,test/modules/faulty/tenon_coll_%.so,bytes large odd quitting) \
     $(patsubst %,test/modules/faulty/tenon_barrier_%.so,mute short) \
     $(patsubst %,test/modules/broken/tenon_barrier_%.so,$(broken_barriers)) \

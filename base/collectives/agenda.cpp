@@ -135,8 +135,9 @@ void Agenda::review() {
 // The holder of the lock may be in a reduction of the program's, for any time.
 std::optional<UnfinishedCall> Agenda::unfinished() {
     const std::unique_lock lock = utils::lock_unless_stuck(lock_);
-    if (!lock || queue_.empty() || queue_.front()->phase_ != Collective::Phase::running) return std::nullopt;
+    if (!lock || queue_.empty()) return std::nullopt;
     const Collective& work = *queue_.front();
+    if (work.phase_ != Collective::Phase::running && work.phase_ != Collective::Phase::sending) return std::nullopt;
     const std::uint64_t earlier = referee_.stamp().generation << 48;
     return UnfinishedCall{.team = post_.id(),
                           .call = earlier + work.number_,

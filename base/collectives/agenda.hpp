@@ -107,6 +107,8 @@ private:
                 is_complete = work.start(referee_.stamp());
                 referee_.record();
                 is_complete = is_complete || (work.future_ == nullptr && work.wait());
+            } else if (work.phase_ == Collective::Phase::sending) {
+                return transfers_.has_sent_all();
             } else {
                 const std::uint64_t moves_before = moves_;
                 is_complete = work.test();
@@ -116,8 +118,10 @@ private:
                 if (dwelling_ == Dwelling::spinning) is_complete = is_complete || spin(work, 512);
                 if (dwelling_ == Dwelling::yielding) is_complete = take_turns(work, is_complete);
             }
-            if (is_complete) transfers_.end_call();
-            return is_complete;
+            if (!is_complete || transfers_.end_call()) [[likely]]
+                return is_complete;
+            work.phase_ = Collective::Phase::sending;
+            return false;
         } catch (...) {
             object(work);
             return false;

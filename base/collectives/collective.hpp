@@ -44,7 +44,8 @@ protected:
 
 private:
     friend class Agenda;
-    enum class Phase : std::uint8_t { queued, running, stopped };
+    /// A call that is `sending` is complete here, but has packets that the transport has not yet taken.
+    enum class Phase : std::uint8_t { queued, running, sending, stopped };
 
     const Call& call_;
     Phase phase_ = Phase::queued;

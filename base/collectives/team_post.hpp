@@ -21,8 +21,11 @@ public:
     [[nodiscard]] std::uint64_t id() const { return id_; }
 
     /// From any thread. It never waits.
-    void send(int rank, PacketKind kind, utils::Bytes payload) {
-        messenger_.send(members_.in_world(rank), {kind, 0, id_}, payload);
+    Messenger::Ticket send(int rank, PacketKind kind, utils::Bytes payload) {
+        return messenger_.send(members_.in_world(rank), {kind, 0, id_}, payload);
+    }
+    [[nodiscard]] bool has_sent(int rank, Messenger::Ticket ticket) const {
+        return messenger_.has_sent(members_.in_world(rank), ticket);
     }
     [[nodiscard]] bool has_queued_for(int rank) const { return messenger_.has_queued_for(members_.in_world(rank)); }
 

@@ -76,10 +76,16 @@ void Transfers::hear(const Packet& packet) {
     }
 }
 
+bool Transfers::has_sent_all() {
+    while (!queued_.empty() && post_.has_sent(queued_.back().first, queued_.back().second)) queued_.pop_back();
+    return queued_.empty();
+}
+
 bool Transfers::abandon() {
     const auto is_in_transport = [](const Transfer& one) { return one.fetch && one.fetch->is_in_transport(); };
     unmet_.clear();
     fetching_.clear();
+    queued_.clear();
     throttle_.forget_gets();
     if (std::ranges::any_of(transfers_, is_in_transport)) return false;
     // Peers may be fetching until all have stopped, so what is exposed stays so until `start_over`.
@@ -124,7 +130,7 @@ void Transfers::post(int rank, Form form, utils::Bytes first, utils::Bytes secon
     std::memcpy(packet_.data(), &heading, sizeof heading);
     utils::copy_bytes(packet_.data() + sizeof heading, first);
     utils::copy_bytes(packet_.data() + sizeof heading + first.size(), second);
-    post_.send(rank, PacketKind::transfer, std::span(packet_).first(size));
+    note_packet(rank, post_.send(rank, PacketKind::transfer, std::span(packet_).first(size)));
 }
 
 // A head comes right behind its offer, and so before what any other receive awaits.

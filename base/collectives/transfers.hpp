@@ -51,12 +51,23 @@ public:
         return packet.label.kind == PacketKind::transfer && utils::take<Heading>(packet.payload).form <= Form::head;
     }
 
-    /// When a call is complete. Throws if a transfer is not.
-    void end_call() {
-        ended_ = referee_.stamp().number;
-        if (!is_idle() || !letters_.empty()) [[unlikely]]
-            clear_up();
+    /// For each packet that the call sends, its signals too.
+    void note_packet(int rank, Messenger::Ticket ticket) {
+        if (ticket != 0) [[unlikely]]
+            queued_.emplace_back(rank, ticket);
     }
+
+    /// When a call is complete. Throws if a transfer is not. Returns `has_sent_all()`.
+    bool end_call() {
+        ended_ = referee_.stamp().number;
+        if (is_idle() && letters_.empty() && queued_.empty()) [[likely]]
+            return true;
+        clear_up();
+        return has_sent_all();
+    }
+
+    /// Whether the transports have taken all the call's packets. Until then its peers depend on this rank.
+    bool has_sent_all();
 
     /// Forgets a failed call's transfers. Returns false while the transport still writes to one of their buffers.
     bool abandon();
@@ -135,6 +146,7 @@ private:
     Unmet::node_type spare_;  // spares most receives an allocation
     std::multimap<int, Letter> letters_;
     std::vector<tenon_ticket> fetching_;
+    std::vector<std::pair<int, Messenger::Ticket>> queued_;  // by rank, the call's packets that found no room
     Throttle throttle_;
     std::uint64_t ended_ = 0;  // the number of the last complete call
     std::string mismatch_;

@@ -98,8 +98,8 @@ void RemoteMemory::atomic(int rank, Windows& block, std::size_t offset, const te
     route(rank).atomic(block, offset, atomic);
 }
 
-void RemoteMemory::send_signal(int rank, std::size_t offset, std::uint64_t value) {
-    messenger_.send(rank, {PacketKind::signal, 0, offset / sizeof(tenon_flag)}, utils::bytes_of(value));
+Messenger::Ticket RemoteMemory::send_signal(int rank, std::size_t offset, std::uint64_t value) {
+    return messenger_.send(rank, {PacketKind::signal, 0, offset / sizeof(tenon_flag)}, utils::bytes_of(value));
 }
 
 void RemoteMemory::receive_signal(const Packet& packet) {

@@ -43,13 +43,13 @@ public:
     [[nodiscard]] bool needs_service(const framework::Transport& transport) const;
 
     /// Raises the flag at `offset` in the heap, and wakes the rank. It never waits, and `flush` does not cover it.
-    void signal(int rank, std::size_t offset, std::uint64_t value) {
+    Messenger::Ticket signal(int rank, std::size_t offset, std::uint64_t value) {
         if (std::byte* heap = mapped(rank)) [[likely]] {
             raise_flag(heap + offset, value);
             board_.wake(rank);
-        } else {
-            send_signal(rank, offset, value);
+            return 0;
         }
+        return send_signal(rank, offset, value);
     }
 
     /// `flush_transports`, for a caller that must not wait.
@@ -97,7 +97,7 @@ private:
         std::atomic_ref(reinterpret_cast<tenon_flag*>(at)->value).store(value, std::memory_order_release);
     }
 
-    void send_signal(int rank, std::size_t offset, std::uint64_t value);
+    Messenger::Ticket send_signal(int rank, std::size_t offset, std::uint64_t value);
     void receive_signal(const Packet& packet);
 
     [[nodiscard]] Route* existing_route(int rank) const {

@@ -77,7 +77,10 @@ private:
 
     void send(int rank, utils::Bytes page) {
         const Members& members = post_.members();
-        if (rank != members.rank()) return post_.send(rank, PacketKind::pacing, page);
+        if (rank != members.rank()) {
+            post_.send(rank, PacketKind::pacing, page);
+            return;
+        }
         post_.deliver({members.in_world(rank), {PacketKind::pacing, 0, post_.id()}, page});
     }
 

@@ -9,14 +9,22 @@ namespace tenon::base {
 Messenger::Messenger(Peers& peers, Engine& engine)
     : peers_(peers), engine_(engine), queues_(static_cast<std::size_t>(peers.size())) {}
 
-void Messenger::queue(int rank, Label label, utils::Bytes payload) {
+Messenger::Ticket Messenger::queue(int rank, Label label, utils::Bytes payload) {
     std::unique_ptr<Queue>& queue = queues_[static_cast<std::size_t>(rank)];
     if (!queue) {
         queue = std::make_unique<Queue>();
         ++queued_;
     }
-    queue->push_back({label.tag(), {payload.begin(), payload.end()}});
+    queue->push_back({++last_ticket_, label.tag(), {payload.begin(), payload.end()}});
     engine_.request_tick();
+    return queue->back().ticket;
+}
+
+bool Messenger::has_sent(int rank, Ticket ticket) {
+    Peer& peer = peers_[rank];
+    const std::scoped_lock lock(peer.send_lock);
+    const std::unique_ptr<Queue>& queue = queues_[static_cast<std::size_t>(rank)];
+    return !queue || queue->empty() || queue->front().ticket > ticket;
 }
 
 bool Messenger::has_queued_for(int rank) {

@@ -32,13 +32,20 @@ public:
         return !has_queue_for(peer) && peer.transport.try_send(peer.endpoint, label.tag(), payload);
     }
 
+    /// Names a packet that had to be queued. It is 0 for one that the transport took at once.
+    using Ticket = std::uint64_t;
+
     /// It never waits: what finds no room is queued, so the caller must bound how much it sends.
-    void send(int rank, Label label, utils::Bytes payload = {}) {
+    Ticket send(int rank, Label label, utils::Bytes payload = {}) {
         Peer& peer = peers_[rank];
         const std::scoped_lock lock(peer.send_lock);
-        if (!try_send(peer, label, payload)) [[unlikely]]
-            queue(rank, label, payload);
+        if (try_send(peer, label, payload)) [[likely]]
+            return 0;
+        return queue(rank, label, payload);
     }
+
+    /// Whether the transport has taken that packet to that rank.
+    [[nodiscard]] bool has_sent(int rank, Ticket ticket);
 
     [[nodiscard]] bool has_queued() const { return queued_.load(std::memory_order_relaxed) != 0; }
     [[nodiscard]] bool has_queued_for(int rank);
@@ -84,6 +91,7 @@ public:
 
 private:
     struct Queued {
+        Ticket ticket;
         std::uint64_t tag;
         std::vector<std::byte> payload;
     };
@@ -92,7 +100,7 @@ private:
     [[nodiscard]] bool has_queue_for(const Peer& peer) const {
         return has_queued() && queues_[static_cast<std::size_t>(peer.rank)] != nullptr;
     }
-    void queue(int rank, Label label, utils::Bytes payload);
+    Ticket queue(int rank, Label label, utils::Bytes payload);
 
     void dispatch(const Packet& packet) const {
         const auto kind = static_cast<std::size_t>(packet.label.kind);
@@ -107,6 +115,7 @@ private:
     std::size_t turn_ = 0;                        // among the transports
     std::vector<std::unique_ptr<Queue>> queues_;  // each under its peer's lock, and null while empty
     std::atomic<int> queued_ = 0;                 // how many are not
+    std::atomic<Ticket> last_ticket_ = 0;
     std::array<Receiver, static_cast<std::size_t>(PacketKind::signal) + 1> receivers_;
 };
 

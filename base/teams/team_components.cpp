@@ -62,7 +62,7 @@ std::vector<Block> TeamComponents::dismantle() {
 int TeamComponents::job_rank_of(int rank) const noexcept { return members_.in_world(rank); }
 
 void TeamComponents::signal(int rank, std::size_t offset, std::uint64_t value) {
-    memory_.signal(members_.in_world(rank), offset, value);
+    agenda_.transfers().note_packet(rank, memory_.signal(members_.in_world(rank), offset, value));
     agenda_.note_progress();
 }
 

@@ -1,6 +1,7 @@
 // Wraps the table of `shm` in one that behaves like a network card's: nothing is mapped, an operation first finds no
 // room, and it then completes in a later `receive`. It has no `flush`. Built as `plain`, it provides no memory either.
 // Built as `postal` it can only send, and as `garbled` it also damages the orders that it sends, as $GARBLE says.
+// Built as `congested` it can only send, and takes a message only at the fourth try.
 // Built as `hasty` it has a `flush` that is complete before the puts have arrived.
 #include "base/memory/order.hpp"
 #include "base/peers/messenger.hpp"
@@ -51,10 +52,16 @@ tenon_status send_garbled(void* self, void* endpoint, uint64_t tag, const void* 
     return inner.send(self, endpoint, tag, packet.data(), size);
 }
 
+tenon_status send_late(void* self, void* endpoint, uint64_t tag, const void* data, size_t size) {
+    static std::atomic<unsigned> tries = 0;
+    return ++tries % 4 == 0 ? inner.send(self, endpoint, tag, data, size) : TENON_RETRY;
+}
+
 tenon_transport_table only_messages() {
     tenon_transport_table table{};
     std::memcpy(&table, &inner, offsetof(tenon_transport_table, register_region));
     if (std::string_view(NAME) == "garbled") table.send = send_garbled;
+    if (std::string_view(NAME) == "congested") table.send = send_late;
     return table;
 }
 
@@ -89,7 +96,9 @@ void make_hasty(tenon_transport_table& table) {
 }
 
 tenon_transport_table wrap() {
-    if (std::string_view(NAME) == "postal" || std::string_view(NAME) == "garbled") return only_messages();
+    for (const std::string_view name : {"postal", "garbled", "congested"}) {
+        if (name == NAME) return only_messages();
+    }
     tenon_transport_table table = inner;
     table.receive = receive;
     table.flush = nullptr;

@@ -142,6 +142,19 @@ int straggle(const Arguments& arguments) {
     return 0;
 }
 
+/// barrier|broadcast|allreduce: each rank says its process id once it has left that call, and then stops itself.
+int stop_after(const Arguments& arguments) {
+    Runtime runtime;
+    const Team& world = runtime.world();
+    int value = 0;
+    if (arguments.at(0) == "barrier") world.barrier();
+    if (arguments.at(0) == "broadcast") world.broadcast(value, world.size() - 1);
+    if (arguments.at(0) == "allreduce") std::ignore = world.allreduce(value, sum);
+    say(::getpid());
+    ::raise(SIGSTOP);
+    return 0;
+}
+
 /// Rank 0 waits from the start, for no fault of anybody's. Some seconds later, rank 2 fails to meet rank 1.
 int stall_twice(const Arguments& arguments) {
     Runtime runtime;
@@ -214,8 +227,13 @@ int meet(const Arguments& /*arguments*/) {
 }  // namespace
 
 Scenarios fault_scenarios() {
-    return {{"churn", churn}, {"straggle", straggle}, {"stall-twice", stall_twice}, {"get-for-long", get_for_long},
-            {"soak", soak},   {"meet", meet}};
+    return {{"churn", churn},
+            {"stop-after", stop_after},
+            {"straggle", straggle},
+            {"stall-twice", stall_twice},
+            {"get-for-long", get_for_long},
+            {"soak", soak},
+            {"meet", meet}};
 }
 
 }  // namespace tenon::test

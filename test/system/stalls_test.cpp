@@ -1,6 +1,9 @@
 #include "test/support/command.hpp"
+#include "utils/process_status.hpp"
 
+#include <algorithm>
 #include <csignal>
+#include <filesystem>
 
 namespace tenon::test {
 namespace {
@@ -35,6 +38,30 @@ TEST_F(Stalls, OneReportNamesTheStoppedRankAloneAndTheJobThenFinishes) {
             ElementsAre(testing::MatchesRegex("tenon: stalled for " + warning +
                                               " in barrier 2 of the world team, round [12]. Not arrived: rank 5."),
                         says("rank 5 on ", "stopped"), says("21 sent, 24 handled")));
+    }
+}
+
+TEST_F(Stalls, ARankThatHasLeftACollectiveHoldsNobodyUp) {
+    environment["FI_PROVIDER"] = "tcp";
+    environment["UCX_TLS"] = "tcp";
+    for (const std::string transport : {"congested", "ofi", "ucx"}) {
+        if (transport != "congested" &&
+            !std::filesystem::exists(built::components + "/tenon_transport_" + transport + ".so"))
+            continue;
+        for (const char* call : {"barrier", "broadcast", "allreduce"}) {
+            Process launcher =
+                start(job(7, {"--mca", "mca_component_path", built::modules, "--mca", "transport", transport}) +
+                      Words{built::scenario, "stop-after", call});
+            const auto all_have_stopped = [&] {
+                const Words stopped = lines_of(launcher.output());
+                return stopped.size() == 7 && std::ranges::all_of(stopped, [](const std::string& process) {
+                           return utils::ProcessStatus::of(std::stoi(process)).value().is_stopped();
+                       });
+            };
+            ASSERT_TRUE(eventually(all_have_stopped)) << call << " on " << transport << ":\n" << launcher.output();
+            ::kill(launcher.id(), SIGCONT);
+            EXPECT_THAT(launcher.finish(), prints(_));
+        }
     }
 }
 

@@ -110,16 +110,20 @@ public:
             lost.worker->end(lost.rank, nullptr, status);
         };
         check("ucp_ep_create", ::ucp_ep_create(worker_.get(), &wishes, &connection.endpoint));
-        count_handshake(connection.endpoint);
+        count_handshake(connection);
         auto peer = std::make_unique<Destination>();
-        peer->endpoint = connection.endpoint;
+        peer->connection = &connection;
         return peer;
     }
 
     [[nodiscard]] bool is_connecting() const override { return handshakes_ > 0; }
 
+    // UCX would keep a packet until the handshake ends, and the sender would take it for sent.
     Posted send(Peer& peer, const Local& packet, Step& step) override {
-        ucp_ep* const to = static_cast<Destination&>(peer).endpoint;
+        const Connection& connection = *static_cast<Destination&>(peer).connection;
+        if (connection.is_in_handshake) [[unlikely]]
+            return Posted::retry;
+        ucp_ep* const to = connection.endpoint;
         const auto [data, size] = std::pair(packet.bytes.data(), packet.bytes.size());
         ucp_request_param_t request = request_for(packet);
         if (size <= SmallReceives::largest) return outcome(::ucp_tag_send_nbx(to, data, size, 0, &request), step);
@@ -157,7 +161,7 @@ public:
 
     std::unique_ptr<Window> attach(Peer& peer, utils::Bytes key) override {
         auto target = std::make_unique<Target>(targets_);
-        target->endpoint = static_cast<Destination&>(peer).endpoint;
+        target->endpoint = static_cast<Destination&>(peer).connection->endpoint;
         target->start = utils::take<std::uint64_t>(key);
         if (key.empty()) throw std::length_error("a key is cut short");
         ucp_rkey_h unpacked = nullptr;
@@ -240,6 +244,7 @@ private:
         Worker* worker;
         int rank;
         ucp_ep_h endpoint = nullptr;
+        bool is_in_handshake = false;
     };
     /// The part of a request that UCX leaves to its user.
     struct Reserved {
@@ -247,7 +252,7 @@ private:
         int rank;
     };
     struct Destination : Peer {
-        ucp_ep_h endpoint = nullptr;
+        const Connection* connection = nullptr;
     };
     struct Region : Memory {
         explicit Region(ucp_context_h its_context) : context(its_context) {}
@@ -313,15 +318,18 @@ private:
     }
 
     // A flush completes no sooner than the handshake. If that fails, the endpoint's handler says so.
-    void count_handshake(ucp_ep_h endpoint) {
+    void count_handshake(Connection& connection) {
         ucp_request_param_t request{};
         request.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
-        request.user_data = &handshakes_;
-        request.cb.send = [](void* finished, ucs_status_t /*status*/, void* count) noexcept {
+        request.user_data = &connection;
+        request.cb.send = [](void* finished, ucs_status_t /*status*/, void* erased) noexcept {
             ::ucp_request_free(finished);
-            --*static_cast<int*>(count);
+            auto& made = *static_cast<Connection*>(erased);
+            made.is_in_handshake = false;
+            --made.worker->handshakes_;
         };
-        if (UCS_PTR_IS_PTR(::ucp_ep_flush_nbx(endpoint, &request))) ++handshakes_;
+        connection.is_in_handshake = UCS_PTR_IS_PTR(::ucp_ep_flush_nbx(connection.endpoint, &request));
+        if (connection.is_in_handshake) ++handshakes_;
     }
 
     // UCX may end a request as late as in the worker's destructor, when its step is gone.
