@@ -3,6 +3,7 @@ libinternal_la_SOURCES += \
     utils/biased_lock.cpp \
     utils/biased_lock.hpp \
     utils/bytes.hpp \
+    utils/cpu_times.hpp \
     utils/crew.hpp \
     utils/doorbell.cpp \
     utils/doorbell.hpp \

@@ -1,4 +1,5 @@
 #include "base/bootstrap/bootstrap.hpp"
+#include "base/bootstrap/mpi_progress.hpp"
 #include "base/bootstrap/pmix_info.hpp"
 #include "base/bootstrap/pmix_session.hpp"
 #include "mca_params/values.hpp"
@@ -25,6 +26,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr auto look_interval_in_fence = 50ms;
+constexpr auto look_interval_beside_mpi = 200us;
 constexpr auto patience_with_launcher = 1s;
 
 void check(pmix_status_t status, std::string_view action) {
@@ -97,7 +99,12 @@ public:
         has_uncommitted_ = true;
     }
 
-    void fence() override { fence_all(true, nullptr); }
+    // A rank that is yet to come may be waiting for a message of this one's MPI.
+    void fence() override {
+        const std::unique_ptr<MpiProgress> mpi = MpiProgress::find();
+        if (!mpi) return fence_all(true, nullptr);
+        fence_all(true, [&] { mpi->poll(true); }, look_interval_beside_mpi);
+    }
 
     // A fence that collects takes all that has been put, so these wait until there are no more of those.
     void offer(const std::string& key, const std::string& value) override { offers_[key] = value; }
@@ -154,7 +161,8 @@ private:
         PMIx_Job_control(&self, 1, directives.data(), directives.size(), nullptr, nullptr);
     }
 
-    void fence_all(bool collects, const std::function<void()>& look) {
+    void fence_all(bool collects, const std::function<void()>& look,
+                   std::chrono::microseconds look_interval = look_interval_in_fence) {
         if (std::exchange(has_uncommitted_, false)) check(PMIx_Commit(), "commit");
         auto request = std::make_unique<Request>();
         request->directives.add(PMIX_COLLECT_DATA, collects);
@@ -166,8 +174,8 @@ private:
             if (look) look();
             throw_if_a_rank_has_failed();
         };
-        for (const auto end = Clock::now() + timeout_;
-             outcome.wait_for(look_interval_in_fence) != std::future_status::ready; look_for_failures()) {
+        for (const auto end = Clock::now() + timeout_; outcome.wait_for(look_interval) != std::future_status::ready;
+             look_for_failures()) {
             if (Clock::now() < end) continue;
             throw Error(
                 fmt::format("not all {} ranks have met at the launcher after {}. If they are only slow, raise "

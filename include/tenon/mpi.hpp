@@ -1,5 +1,5 @@
-// Tenon inside an MPI program. This header is all that knows of MPI, so one installation serves any MPI. No call of
-// Tenon's but these uses MPI, so either may shut down first.
+// Tenon inside an MPI program. Only this header is compiled against an MPI, so one installation serves any. Either
+// library may shut down first. While both run, Tenon's waits keep the MPI's messages moving.
 #pragma once
 
 #if __cplusplus < 202002L
