@@ -1,5 +1,6 @@
 #include "base/pacer/pacer.hpp"
 
+#include "base/progress/lost_errors.hpp"
 #include "base/runtime/job.hpp"
 #include "utils/text.hpp"
 
@@ -17,8 +18,9 @@ std::string name_call(const Tensor& tensor) {
     return fmt::format("{} {}", tensor.outline.call().name.text, utils::quote(tensor.name));
 }
 
+// The ranks' submissions have not paired up.
 std::exception_ptr failure_of(const Tensor& tensor, const std::string& why) {
-    return std::make_exception_ptr(UsageError(fmt::format("{} has failed: {}", name_call(tensor), why)));
+    return std::make_exception_ptr(Disagreement(fmt::format("{} has failed: {}", name_call(tensor), why)));
 }
 
 std::unique_ptr<Tensor> make_tensor(const detail::Request& request, const Named& named, int ranks) {

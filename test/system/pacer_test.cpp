@@ -46,9 +46,9 @@ TEST_F(PacerJobs, AReportSaysWhoLacksWhatBeforeTheStallError) {
     EXPECT_THAT(scenario(2, {"submit-unlike", "0"}, limits), exits(1, _, says("'odd0' by rank 0")));
 }
 
-TEST_F(PacerJobs, TensorsThatNobodyMatchesDoNotHoldUpTheShutdown) {
+TEST_F(PacerJobs, TensorsThatNobodyMatchesFailTheJobAndDoNotHoldUpTheShutdown) {
     EXPECT_THAT(scenario(2, {"leave-unmatched"}),
-                exits(0, "", says("'of 0' has failed", "'of 1' has failed", "without submitting")));
+                exits(1, "", says("'of 0' has failed", "'of 1' has failed", "without submitting")));
 }
 
 TEST_F(PacerJobs, FinishedTensorsAndDroppedTeamsLeaveNothing) {
