@@ -66,7 +66,7 @@ include test/Makefile.inc
 endif
 
 .PHONY: install-site-file uninstall-site-file
-dist_doc_DATA = LICENSE README.md
+dist_doc_DATA = CHANGELOG.md LICENSE README.md
 install-data-local: install-site-file
 	$(MKDIR_P) "$(DESTDIR)$(docdir)/docs" && $(INSTALL_DATA) $(srcdir)/docs/* "$(DESTDIR)$(docdir)/docs"
 	ln -sfn "$$(realpath -ms --relative-to='$(docdir)' '$(includedir)')" "$(DESTDIR)$(docdir)/include"

@@ -126,7 +126,7 @@ constexpr std::array parameters = {
                     .default_value = "off",
                     .choices = "off,bf16,fp16",
                     .help = "The form in which chunks of named sums of floats travel. The rounding error is carried "
-                            "into that name's next sum."},
+                            "into that name's later sums."},
     tenon_parameter{.name = "pacer_compression_probability",
                     .type = TENON_PARAMETER_REAL,
                     .flags = TENON_PARAMETER_UNIFORM,

@@ -59,8 +59,9 @@ public:
     Runtime& operator=(const Runtime&) = delete;
 
     /// Retires the workers, waits for the answers to its remote calls, and is then collective. While an exception
-    /// unwinds, or the process exits with a failure, it waits for no peer, and the peers learn of a failed rank. The
-    /// program's other threads must have left Tenon's calls.
+    /// unwinds, or the process exits with a failure, it waits for no peer, and the peers learn of a failed rank. If
+    /// all other ranks are only waiting, perhaps for this one, it returns and the shutdown goes on in the background,
+    /// so that `return 1` in main ends the job. The program's other threads must have left Tenon's calls.
     ~Runtime();
 
     /// Ends this process at once with `status`, or with 1 if that would read as success, and fails the job. The user
@@ -91,8 +92,8 @@ public:
     void fence();
     void fence(int rank);
 
-    /// Tells the registration caches that other pages now lie behind these addresses. They see munmap, mremap, mmap and
-    /// madvise by themselves, but not a file that is cut or punched.
+    /// Tells the registration caches that other pages now lie behind these addresses. Only shmat with SHM_REMAP and
+    /// madvise with MADV_GUARD_INSTALL need it.
     void invalidate_registrations(const void* address, std::size_t size);
 
     [[nodiscard]] RegistrationCounters registration_counters() const;

@@ -81,7 +81,8 @@ struct tenon_coll_call {
     void* reducer;
 
     /* What `combine` does, for a card that reduces by itself. Both are equal on all ranks. Where either is opaque, or
-     * unknown to the component, it must call `combine`. */
+     * unknown to the component, it must call `combine`. A floating-point MIN or MAX is the minimum or maximum of
+     * IEEE 754-2019: a NaN if either value is one, and -0 below +0. */
     uint32_t element_kind;
     uint32_t reduction;
 
