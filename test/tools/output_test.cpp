@@ -115,6 +115,11 @@ TEST_F(Streams, TheFolderHasEveryWriteThatSucceededAfterTheReaderLeft) {
     EXPECT_TRUE(read(scratch / "out/rank.0.out").starts_with(read(scratch / "counted")));
 }
 
+TEST_F(Streams, ARankThatIgnoresSigpipeLearnsThatTheReaderHasLeft) {
+    const std::string script = "trap '' PIPE; while echo line 2>/dev/null; do sleep 0.01; done";
+    EXPECT_THAT(in_shell("\"$@\" | head -n 1", shell_job(1, script, {"--output-dir", "out"})), prints("line\n"));
+}
+
 TEST_F(Streams, AFolderThatFillsUpIsAnErrorAndTheReaderStillGetsAll) {
     const std::optional<Words> cramped = unshared("m", "mount -t tmpfs -o size=100k none " + scratch.folder("small"));
     if (!cramped) GTEST_SKIP() << "it needs a mount namespace";
@@ -145,7 +150,7 @@ TEST_F(Streams, AFlushedLineIsShownUnfinishedWhileOthersKeepWriting) {
 
 TEST_F(Streams, ALineThatAFullBufferHasCutStaysWhole) {
     const std::string script = R"(if [ $PMIX_RANK = 0 ]; then
-        printf 'a\n%04094d' 0 >block; cat block; sleep 1; touch paused; until [ -e spoken ]; do sleep 0.01; done; echo 1
+        printf 'a\n%04094d' 0 >block; cat block; sleep 11; touch paused; until [ -e spoken ]; do sleep 0.01; done; echo 1
         else until [ -e paused ]; do sleep 0.01; done; echo b; touch spoken; fi)";
     EXPECT_THAT(lines_of(run(shell_job(2, script)).output),
                 UnorderedElementsAre("a", "b", std::string(4094, '0') + '1'));

@@ -44,9 +44,12 @@ JobOutput::JobOutput(const RunOptions& options, const Watchdog& watchdog, const 
 std::array<utils::FileDescriptor, 2> JobOutput::add_rank(int rank) {
     const auto add = [&](OutputForwarder& forwarder, Channel channel, const char* ending, RankOutput ends) {
         const int source = ends.reader.get();
-        const OutputStream& stream = forwarder.add({rank, channel}, std::move(ends.reader),
-                                                   folder_ ? fmt::format("{}/rank.{}.{}", *folder_, rank, ending) : "");
-        if (stream.source_to_record() >= 0) watchdog_.keep_output(source, stream.file());
+        OutputStream& stream = forwarder.add({rank, channel}, std::move(ends.reader),
+                                             folder_ ? fmt::format("{}/rank.{}.{}", *folder_, rank, ending) : "");
+        if (stream.source_to_record() >= 0) {
+            watchdog_.keep_output(source, stream.file());
+            stream.share_source([this, number = kept_outputs_++] { watchdog_.forget_output(number); });
+        }
         return std::move(ends.writer);
     };
     // Programs in any language write line by line to a terminal, so that a crash loses none of their lines.

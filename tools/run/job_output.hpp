@@ -45,6 +45,7 @@ private:
     bool is_one_file_;
     bool has_one_stream_;  // two threads that wrote to one file could mix their lines
     bool has_told_ = false;
+    int kept_outputs_ = 0;  // by the watchdog
     std::optional<std::string> folder_;
     OutputForwarder output_;
     OutputForwarder separate_errors_;

@@ -10,6 +10,7 @@
 #include <sys/eventfd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <vector>
 
 namespace tenon::tools {
@@ -37,7 +38,7 @@ OutputForwarder::OutputForwarder(int target, LineStyle style, Hooks hooks)
       stop_recording_(make_event()),
       news_(make_event()) {}
 
-const OutputStream& OutputForwarder::add(Origin origin, utils::FileDescriptor source, const std::string& copy) {
+OutputStream& OutputForwarder::add(Origin origin, utils::FileDescriptor source, const std::string& copy) {
     return streams_.emplace_back(origin, std::move(source), copy);
 }
 
@@ -74,8 +75,7 @@ void OutputForwarder::record() {
         ::poll(watched.data(), watched.size(), -1);
         for (std::size_t i = 0; i < streams_.size(); ++i) {
             const bool is_unread = has_lost_reader_;
-            if (watched[i].revents != 0 && streams_[i].record() && is_unread)
-                hooks_.on_unread(streams_[i].origin().rank);
+            if (watched[i].revents != 0 && streams_[i].record() && is_unread) turn_away(streams_[i]);
         }
         ::eventfd_write(news_.get(), 1);
     }
@@ -121,9 +121,15 @@ void OutputForwarder::discard() {
         for (std::size_t i = 0; i < streams_.size(); ++i) watched[i] = {streams_[i].source_to_take(), POLLIN, 0};
         ::poll(watched.data(), watched.size(), -1);
         for (std::size_t i = 0; i < streams_.size(); ++i) {
-            if (watched[i].revents != 0 && !streams_[i].take().empty()) hooks_.on_unread(streams_[i].origin().rank);
+            if (watched[i].revents != 0 && !streams_[i].take().empty()) turn_away(streams_[i]);
         }
     }
+}
+
+// A rank that ignores the signal, as Python does, and writes again, needs that write to fail.
+void OutputForwarder::turn_away(OutputStream& stream) const {
+    hooks_.on_unread(stream.origin().rank);
+    if (!stream.release()) stream.end();
 }
 
 void OutputForwarder::forward_some(OutputStream& stream, Tail& tail) {
@@ -132,6 +138,7 @@ void OutputForwarder::forward_some(OutputStream& stream, Tail& tail) {
     const bool ends_line = last_end != std::string::npos;
     tail.text += fresh;
     tail.burst += fresh.size();
+    if (!fresh.empty()) tail.last_piece = fresh.size();
     if (ends_line || tail.text.size() > longest_line || open_line_ == stream.origin()) {
         const std::size_t passed = tail.text.size() - (ends_line ? fresh.size() - last_end - 1 : 0);
         pass_on(stream.origin(), std::string_view(tail.text).substr(0, passed));
@@ -139,16 +146,19 @@ void OutputForwarder::forward_some(OutputStream& stream, Tail& tail) {
         tail.due = Clock::time_point::max();
     }
     if (tail.text.empty()) tail.burst = 0;
-    if (!tail.text.empty() && tail.due == Clock::time_point::max()) tail.due = Clock::now() + patience_with(tail);
+    if (!tail.text.empty() && tail.due == Clock::time_point::max()) tail.due = due_time_of(tail);
 }
 
 // An unfinished line may be a prompt, or the first part of a line that another rank's output should not cut in two. The
-// latter is likely if a full buffer has brought it, and not a flush.
-OutputForwarder::Clock::duration OutputForwarder::patience_with(const Tail& tail) const {
+// latter is likely if it ends a long burst, and all but certain if the burst has the size of a full buffer: stdio
+// writes multiples of 4 KiB, and iostreams and Python about 8 KiB at a time.
+OutputForwarder::Clock::time_point OutputForwarder::due_time_of(const Tail& tail) const {
     using namespace std::chrono_literals;
-    if (is_terminal_) return 100ms;
+    if (is_terminal_) return Clock::now() + 100ms;
     const bool has_other_ranks = streams_.back().origin().rank > 0;
-    return tail.burst >= buffer_size && has_other_ranks ? 10s : 500ms;
+    if (tail.burst < buffer_size || !has_other_ranks) return Clock::now() + 500ms;
+    const bool is_about_two_buffers = std::abs(static_cast<long>(tail.last_piece - 2 * buffer_size)) < 512;
+    return tail.burst % buffer_size == 0 || is_about_two_buffers ? Clock::time_point::max() : Clock::now() + 10s;
 }
 
 void OutputForwarder::pass_on(Origin origin, std::string_view text) {

@@ -30,7 +30,7 @@ public:
     ~OutputForwarder() { finish(); }
 
     /// Before `start`. The file `copy`, if it is named, gets every byte too.
-    const OutputStream& add(Origin origin, utils::FileDescriptor source, const std::string& copy = "");
+    OutputStream& add(Origin origin, utils::FileDescriptor source, const std::string& copy = "");
     void start();
 
     /// Reads the last of the ranks' output, and completes the files. It does not wait for the reader. Returns why a
@@ -55,14 +55,16 @@ private:
     struct Tail {
         std::string text;
         std::size_t burst = 0;                             ///< bytes taken since nothing was last held back
+        std::size_t last_piece = 0;                        ///< of those, in the last read
         Clock::time_point due = Clock::time_point::max();  ///< when it is passed on as it is
     };
 
     void record();
     void forward();
     void discard();
+    void turn_away(OutputStream& stream) const;
     void forward_some(OutputStream& stream, Tail& tail);
-    [[nodiscard]] Clock::duration patience_with(const Tail& tail) const;
+    [[nodiscard]] Clock::time_point due_time_of(const Tail& tail) const;
     void pass_on(Origin origin, std::string_view text);
     void write(std::string_view text);
 

@@ -73,6 +73,13 @@ void OutputStream::abandon() {
     if (!file_) close_source();
 }
 
+bool OutputStream::release() {
+    const std::scoped_lock lock(mutex_);
+    if (std::exchange(is_released_, true)) return false;
+    if (let_go_) let_go_();
+    return true;
+}
+
 std::string OutputStream::error() const {
     const std::scoped_lock lock(mutex_);
     return error_;

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <string>
 
@@ -46,6 +47,12 @@ public:
     /// Nobody will take any more. Without a file, the rank's next write fails.
     void abandon();
 
+    /// Another process has the source open too, until `let_go` is called.
+    void share_source(std::function<void()> let_go) { let_go_ = std::move(let_go); }
+
+    /// Makes that process let go, so that `end` closes the source for good. Returns false if it was called before.
+    bool release();
+
     /// Why the file lacks bytes, or nothing.
     [[nodiscard]] std::string error() const;
 
@@ -67,6 +74,8 @@ private:
     std::uint64_t taken_ = 0;
     std::string unrecorded_;
     std::string error_;
+    std::function<void()> let_go_;
+    bool is_released_ = false;
 };
 
 }  // namespace tenon::tools

@@ -16,12 +16,15 @@
 #include <cstring>
 #include <filesystem>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 namespace tenon::tools {
 namespace {
 
+// In place of a group's id. The outputs that follow the first are forgotten by the numbers below it.
 constexpr pid_t forget_all = 0;
+constexpr pid_t forget_first_output = -2;
 
 /// A source and its file.
 using OutputEnds = std::array<int, 2>;
@@ -81,11 +84,15 @@ void remove_folder(const std::string& folder) {
             std::memcpy(outputs.emplace_back().data(), CMSG_DATA(rights), sizeof(OutputEnds));
         if (entry.group > 0) groups.push_back(entry.group);
         if (entry.group == forget_all) groups.clear();
+        if (const auto number = static_cast<std::size_t>(forget_first_output - entry.group); number < outputs.size())
+            ::close(std::exchange(outputs[number][0], -1));
     }
     for (const pid_t group : groups) ::kill(-group, SIGKILL);
     remove_folder(folder);
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-    for (const OutputEnds ends : outputs) save_unread(ends, deadline);
+    for (const OutputEnds ends : outputs) {
+        if (ends[0] >= 0) save_unread(ends, deadline);
+    }
     ::_exit(0);
 }
 
@@ -125,6 +132,11 @@ void Watchdog::keep_output(int source, int file) const {
     rights->cmsg_len = CMSG_LEN(sizeof ends);
     std::memcpy(CMSG_DATA(rights), ends.data(), sizeof ends);
     TEMP_FAILURE_RETRY(::sendmsg(list(), &entry.header, MSG_NOSIGNAL));
+}
+
+void Watchdog::forget_output(int number) const {
+    const pid_t entry = forget_first_output - number;
+    TEMP_FAILURE_RETRY(::send(list(), &entry, sizeof entry, MSG_NOSIGNAL));
 }
 
 void Watchdog::spare_groups() const { std::ignore = ::write(list(), &forget_all, sizeof forget_all); }

@@ -30,6 +30,9 @@ public:
     /// What the launcher leaves unread in `source`, which does not block, goes to `file`.
     void keep_output(int source, int file) const;
 
+    /// Closes its copy of the source that `keep_output` got as that number, counted from 0.
+    void forget_output(int number) const;
+
     /// The groups so far are no longer its concern.
     void spare_groups() const;
 
