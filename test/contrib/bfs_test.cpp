@@ -36,6 +36,7 @@ TEST_F(Bfs, ItReadsAnEdgeListAsASpreadsheetSavesIt) {
          {"\"0\",\"1\"\n\"1\",\"2\"\n\"2\",\"3\"\n", "0;1;0,5\n1;2;\"a;\"\"b\"\"\"\n2;3;\n",
           "0,1\n,\n1,2\n\"\",\"\"\n2,3\n;;\n", "\xef\xbb\xbfSource,Target,Weight\r\n0,1,1\r\n1,2,#N/A\r\n2,3,\r\n",
           "0.0,1.0\n1.00,2.00\n2,3\n", "sep=;\nRoads of 2024;\n;\nFrom node;To node\n0;1\n1;2\n2;3\n",
+          "0\t\t1\n1\t\t2\n\t2\t3\n", "from\tto\tweight\n0\t1\t\n1\t2\t5\n\t\t\n2\t3\t1\n",
           "#NODES 4\n#0,9\n\"# a, b\",\n0 1\n1 2\n2 3\n"}) {
         EXPECT_THAT(run(job(3) + Words{built::bfs, scratch.write("edges.csv", text)}),
                     prints("distance 0: 1\ndistance 1: 1\ndistance 2: 1\ndistance 3: 1\nunreached: 0\n"))
@@ -52,7 +53,8 @@ TEST_F(Bfs, ARowThatItCannotReadIsNamedAndNeverDropped) {
                     exits(1, "", one_line("mid:3: ", row.substr(0, 3))));
     }
     for (const char* text : {"0,1\nsum,total\n", "\nid,source,target\n0,1,2\n", "\n,a,b\n0,1,2\n",
-                             "\nann,bob\nbob,eve\n1,2\n", "\n1 000\t2 000\n"})
+                             "\nann,bob\nbob,eve\n1,2\n", "\n1 000\t2 000\n", "\n5\t1 000\n",
+                             "\nid,node1,node2\n1,5,6\n", "from\tto\tweight\n1\t\t7\n", "0\t1\t3\n\t2\t5\n"})
         EXPECT_THAT(run({built::bfs, scratch.write("odd", text)}), exits(1, "", one_line("odd:2: "))) << text;
 }
 

@@ -20,17 +20,23 @@ inline std::string_view without_byte_order_mark(std::string_view line) {
     return line.substr(line.starts_with("\xef\xbb\xbf") ? 3 : 0);
 }
 
-/// The size of the titles and the header. Every rank reads them, since they may reach into its share. In a file with no
-/// edge, or with a second header, they are rather edges between names, so it is 0.
-inline std::uint64_t size_of_heading(std::istream& file) {
-    std::uint64_t size = 0;
+struct Heading {
+    std::uint64_t size = 0;  ///< of the titles and the header
+    bool is_tabbed_table = false;
+};
+
+/// Every rank reads it, since it may reach into that rank's share. In a file with no edge, or with a second header,
+/// such rows are rather edges between names, so there is none.
+inline Heading read_heading(std::istream& file) {
+    Heading heading;
     int headers = 0;
-    for (std::string text; headers < 2 && std::getline(file, text); size += text.size() + 1) {
+    for (std::string text; headers < 2 && std::getline(file, text); heading.size += text.size() + 1) {
         const Row::Kind kind = parse_row(without_byte_order_mark(text)).kind;
-        if (kind == Row::Kind::edge || kind == Row::Kind::fault) return size;
+        if (kind == Row::Kind::header || kind == Row::Kind::edge) heading.is_tabbed_table |= is_tabbed_table(text);
+        if (kind == Row::Kind::edge || kind == Row::Kind::fault) return heading;
         if (kind == Row::Kind::header) ++headers;
     }
-    return 0;
+    return {};
 }
 
 /// The start of a row, for a message.
@@ -54,7 +60,7 @@ Reading for_each_edge(const std::string& path, std::uint64_t share, std::uint64_
     if (!std::filesystem::is_regular_file(path)) throw std::runtime_error("'" + path + "' is not a regular file");
     const std::uint64_t length = std::filesystem::file_size(path) / shares + 1;
 
-    const std::uint64_t heading = size_of_heading(file);
+    const Heading heading = read_heading(file);
     file.clear();
     file.seekg(0);
 
@@ -67,10 +73,11 @@ Reading for_each_edge(const std::string& path, std::uint64_t share, std::uint64_
     for (; position < (share + 1) * length && std::getline(file, text); position += text.size() + 1) {
         ++reading.lines;
         const std::string_view line = without_byte_order_mark(text);
-        const Row row = parse_row(line);
+        Row row = parse_row(line);
+        if (row.kind == Row::Kind::edge && heading.is_tabbed_table && lacks_tabbed_cell(line)) row = {Row::Kind::fault};
         if (row.kind == Row::Kind::edge) {
             use(row.edge);
-        } else if (row.kind != Row::Kind::nothing && position >= heading) {
+        } else if (row.kind != Row::Kind::nothing && position >= heading.size) {
             return {reading.lines, "cannot read " + excerpt_of(line) + ": " + std::string(row.why)};
         }
     }

@@ -89,7 +89,9 @@ inline std::optional<Edge> edge_in(const std::vector<Cell>& cells) {
     if (cells.size() < 2) return std::nullopt;
     const char first = cells[0].separator;
     const char second = cells[1].separator;
-    const bool may_be_thousands = first == ' ' && second == '\t' && cells[1].text.size() == 3;
+    const auto is_group = [&](std::size_t at) { return cells[at].text.size() == 3 && parse_vertex(cells[at].text); };
+    const bool may_be_thousands =
+        (first == ' ' && second == '\t' && is_group(1)) || (first == '\t' && second == ' ' && is_group(2));
     const bool is_uniform = cells.size() == 2 || first == second || (is_blank(first) && is_blank(second));
     const std::optional<Vertex> from = vertex_in(cells[0].text);
     const std::optional<Vertex> to = vertex_in(cells[1].text);
@@ -114,14 +116,17 @@ inline bool names_other_columns(const std::vector<Cell>& cells) {
     const bool has_separators =
         std::ranges::any_of(cells, [](const Cell& cell) { return cell.separator != ' ' && cell.separator != 0; });
     std::size_t column = 0;
+    bool begins_with_numbering = false;
     for (const Cell& cell : cells) {
         std::string name(cell.text);
         for (char& letter : name) letter = static_cast<char>(letter | 0x20);
+        if (&cell == cells.data() && (cell.separator != ' ' || !has_separators))
+            begins_with_numbering = name == "id" || name == "index" || name == "row" || name == "edge";
         const auto end = static_cast<std::size_t>(std::ranges::find(ends, name) - ends.begin());
         if (end < ends.size() && end % 2 != column) return true;
         if (cell.separator != ' ' || !has_separators) ++column;
     }
-    return cells[0].text.empty();
+    return cells[0].text.empty() || (begins_with_numbering && column > 2);
 }
 
 /// A row that is no edge is text unless a number, or an error, stands where a vertex would.
@@ -143,6 +148,19 @@ inline Row text_in(const std::vector<Cell>& cells) {
         return {Row::Kind::fault, {}, "the first two columns must be an edge's source and its target"};
     if (is_one_column && !is_pair) return {Row::Kind::title};
     return {Row::Kind::header, {}, "a vertex is a whole number, and a header is one row, above the edges"};
+}
+
+/// Whether a row has nothing in one of its first two cells, if every tab ends a cell.
+inline bool lacks_tabbed_cell(std::string_view line) {
+    const std::size_t tab = line.find('\t');
+    if (tab == std::string_view::npos) return false;
+    const std::string_view rest = line.substr(tab + 1);
+    return trimmed(line.substr(0, tab)).empty() || trimmed(rest.substr(0, rest.find('\t'))).empty();
+}
+
+/// Whether a header or a first edge shows a spreadsheet's table, and not columns that tabs only line up.
+inline bool is_tabbed_table(std::string_view line) {
+    return std::ranges::count(line, '\t') >= 2 && !lacks_tabbed_cell(line);
 }
 
 inline Row parse_row(std::string_view line) {
