@@ -1,7 +1,12 @@
 #include "components/rcache/interval/monitor.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <cinttypes>
+#include <cstdio>
 #include <fstream>
 #include <string>
 #include <string_view>
@@ -10,32 +15,41 @@
 namespace tenon::interval {
 namespace {
 
-/// The addresses in a line of /proc/self/maps, if that mapping is private and anonymous. proc(5) has the format.
-std::optional<Range> private_anonymous_range(const std::string& line) {
+constexpr std::size_t most_known_files = 1024;
+
+struct MapsLine {
+    Range range{};
+    bool is_private_anonymous = false;
+};
+
+/// proc(5) has the format of /proc/self/maps.
+MapsLine parse_maps_line(const std::string& line) {
     Range range{};
     const char* const last = line.data() + line.size();
     const char* const dash = std::from_chars(line.data(), last, range.begin, 16).ptr;
-    if (dash == last) return std::nullopt;
+    if (dash == last) return {};
     const std::string_view rest(std::from_chars(dash + 1, last, range.end, 16).ptr, last);
     const std::size_t colon = rest.find(':');  // of the device, which the inode follows
-    if (colon == std::string_view::npos || rest.at(4) != 'p') return std::nullopt;
-    const bool has_no_file = rest.substr(colon - 3).starts_with(" 00:00 0 ");
-    return has_no_file || rest.ends_with(" /anon_hugepage (deleted)") ? std::optional(range) : std::nullopt;
+    if (colon == std::string_view::npos || rest.at(4) != 'p') return {range};
+    return {range, rest.substr(colon - 3).starts_with(" 00:00 0 ") || rest.ends_with(" /anon_hugepage (deleted)")};
 }
 
-/// The longest run of adjacent private anonymous mappings that holds all the pages. Empty if there is none.
-std::vector<Range> run_around(Range pages) {
+/// The longest run of adjacent private anonymous mappings that holds all the pages. Empty if there is none. If the
+/// pages begin in a mapping of another kind, it leaves that in `other`.
+std::vector<Range> run_around(Range pages, Range* other = nullptr) {
     std::ifstream maps("/proc/self/maps");
     std::vector<Range> run;
     for (std::string line; std::getline(maps, line);) {
-        std::uintptr_t begin = 0;
-        std::from_chars(line.data(), line.data() + line.size(), begin, 16);
-        const std::optional<Range> mapping = private_anonymous_range(line);
-        if (!mapping || run.empty() || run.back().end != begin) {
-            if (begin > pages.begin) break;
+        const auto [mapping, is_private_anonymous] = parse_maps_line(line);
+        if (!is_private_anonymous || run.empty() || run.back().end != mapping.begin) {
+            if (mapping.begin > pages.begin) break;
             run.clear();
         }
-        if (mapping) run.push_back(*mapping);
+        if (is_private_anonymous) {
+            run.push_back(mapping);
+        } else if (other != nullptr && mapping.end > pages.begin) {
+            *other = mapping;
+        }
     }
     if (!run.empty() && !Range{run.front().begin, run.back().end}.contains(pages)) run.clear();
     return run;
@@ -52,7 +66,11 @@ bool Monitor::watch(Range range) {
         after != runs_.begin() && std::prev(after)->second >= pages.end && events_->watch(pages))
         return true;
 
-    const std::vector<Range> run = run_around(pages);
+    if (is_in_known_file(pages.begin)) return false;
+    Range file{};
+    const std::vector<Range> run = run_around(pages, &file);
+    if (files_.size() == most_known_files) files_.clear();
+    if (file.end != 0) files_[file.begin] = file.end;
     if (run.empty()) return false;
     auto first = std::ranges::find_if(run, [&](Range one) { return one.end > pages.begin; });
     auto last = std::ranges::find_if(run, [&](Range one) { return one.end >= pages.end; });
@@ -67,6 +85,17 @@ bool Monitor::watch(Range range) {
     forget_runs_in(watched);
     runs_.emplace(watched.begin, watched.end);
     return true;
+}
+
+// To read all the maps takes as long as a transfer. The kernel lists a mapping there only while it is of a file.
+bool Monitor::is_in_known_file(std::uintptr_t address) {
+    auto file = files_.upper_bound(address);
+    if (file == files_.begin() || (--file)->second <= address) return false;
+    std::array<char, 64> path{};
+    std::snprintf(path.data(), path.size(), "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR, file->first, file->second);
+    if (struct stat link{}; ::lstat(path.data(), &link) == 0) return true;
+    files_.erase(file);
+    return false;
 }
 
 void Monitor::forget_runs_in(Range range) {

@@ -31,13 +31,15 @@ public:
     void collect(const std::function<void(Range)>& forget);
 
 private:
+    bool is_in_known_file(std::uintptr_t address);
     void forget_runs_in(Range range);
 
     const Events::Share events_ = Events::share();
     std::atomic<std::uint64_t> collected_ = events_->reads_begun();
     std::atomic<std::uint64_t> forks_ = Events::forks();
     std::uint64_t next_event_ = events_->count_after(collected_);
-    std::map<std::uintptr_t, std::uintptr_t> runs_;  // of adjacent mappings that are watched, from begin to end
+    std::map<std::uintptr_t, std::uintptr_t> runs_;   // of adjacent mappings that are watched, from begin to end
+    std::map<std::uintptr_t, std::uintptr_t> files_;  // mappings that it has refused, likewise
 };
 
 }  // namespace tenon::interval
