@@ -37,6 +37,8 @@ protected:
     /// `call` must outlive it.
     explicit Collective(const Call& call) : call_(call) {}
 
+    [[nodiscard]] bool is_blocking() const { return future_ == nullptr; }
+
     /// The first stands, so that the program's own exception is not lost behind a component's report of it.
     void fail_with(const std::exception_ptr& error) noexcept {
         if (!error_) error_ = error;

@@ -24,7 +24,8 @@ std::uint64_t kind_of(Outline outline) {
 
 std::string describe_duplicate(const std::string& rank) {
     return rank +
-           " has submitted that name twice while it was pending. The name works again after the team's next barrier";
+           " has submitted that name twice while it was pending. The name works again after the team's next barrier or "
+           "blocking collective";
 }
 
 Coordinator::Coordinator(Means means) : means_(std::move(means)) { means_.pad.write_to_all({Note::Form::watch}); }
@@ -55,7 +56,7 @@ void Coordinator::gather(int rank, TensorKey key, BarrierEpoch epoch, const Outl
         if (uses.empty()) gatherings_.erase(key);
         return reject(rank, key, is_suspended ? suspension->second.why : parting_);
     }
-    // This rank may have had to pass a barrier to make the call that fails. It must not miss the others' next step.
+    // This rank may have had to begin an epoch to make the call that fails. It must not miss the others' next step.
     if (is_for_duplicated) suspend_through(epoch, key);
     if (use == uses.end()) {
         const int size = means_.members.size();

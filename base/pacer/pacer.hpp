@@ -24,8 +24,8 @@ public:
     /// From any thread. It never waits.
     void submit(const detail::Request& request, const Named& named, detail::StateReference future);
 
-    /// This rank enters a barrier of the team, which begins an epoch.
-    void note_barrier(const Stamp& stamp) noexcept {
+    /// This rank enters a barrier or a blocking collective of the team.
+    void begin_epoch(const Stamp& stamp) noexcept {
         epoch_.store((stamp.generation << 48) + stamp.number, std::memory_order_relaxed);
     }
 

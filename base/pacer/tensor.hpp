@@ -24,7 +24,8 @@ struct TensorKey {
     std::uint64_t second;
 };
 
-/// The time from one of a team's barriers to the next. All ranks number these alike, and in rising order.
+/// The time from one of a team's barriers or blocking collectives to the next. All ranks number these alike, and in
+/// rising order.
 using BarrierEpoch = std::uint64_t;
 
 /// What a rank says of a named call. All but the priority must be equal on all ranks.

@@ -14,7 +14,7 @@ public:
     explicit BarrierCall(TeamState& team) : Collective(call), team_(team) { team.job().post_office().ship_batches(); }
 
     bool start(const Stamp& stamp) override {
-        team_.pacer().note_barrier(stamp);
+        team_.pacer().begin_epoch(stamp);
         Steering* const steering = team_.desk().steering.get();
         const bool is_due = steering != nullptr && steering->is_due();
         if (!is_due && !team_.job().memory().needs_flush()) [[likely]]

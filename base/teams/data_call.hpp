@@ -2,6 +2,7 @@
 
 #include "base/collectives/arguments.hpp"
 #include "base/collectives/collective.hpp"
+#include "base/pacer/pacer.hpp"
 #include "base/runtime/job.hpp"
 
 #include <optional>
@@ -21,6 +22,7 @@ public:
 
     bool start(const Stamp& stamp) override {
         for_component.signature = stamp.signature;
+        if (is_blocking()) team_.pacer().begin_epoch(stamp);
         const bool must_meet = needs_meeting();
         if (Steering* steering = team_.desk().steering.get(); steering != nullptr && steering->is_due()) [[unlikely]]
             return start_meeting(steering);

@@ -3,6 +3,7 @@
 #include "base/collectives/arguments.hpp"
 #include "base/collectives/collective.hpp"
 #include "base/collectives/vector_loops.hpp"
+#include "base/pacer/pacer.hpp"
 #include "base/runtime/job.hpp"
 
 namespace tenon::base {
@@ -29,7 +30,9 @@ public:
 
     bool start(const Stamp& stamp) override {
         for_component_.signature = stamp.signature;
-        return team_.components().coll().start(&for_component_);
+        const bool is_complete = team_.components().coll().start(&for_component_);
+        team_.pacer().begin_epoch(stamp);
+        return is_complete;
     }
     bool test() override { return team_.components().coll().test(); }
     bool wait() override { return team_.components().coll().wait(); }

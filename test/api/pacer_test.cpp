@@ -148,11 +148,13 @@ protected:
     Future<void> first;
 };
 
-TEST_F(PacerDuplicate, TheNameWorksAgainAfterABarrier) {
+TEST_F(PacerDuplicate, TheNameWorksAgainAfterABarrierOrABlockingCollective) {
     for (int round = 0; round < 3; ++round) {
         duplicate_on_last_rank();
         EXPECT_THAT(error_of(rank == last ? std::move(first) : submit(1)), says("twice"));
-        team.barrier();
+        if (round == 0) team.barrier();
+        if (round == 1) std::ignore = team.allreduce(1, sum);
+        if (round == 2) team.broadcast(values, 0);
         expect_to_work(3);
         expect_to_work(4);
     }
