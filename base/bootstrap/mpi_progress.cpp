@@ -1,15 +1,15 @@
 #include "base/bootstrap/mpi_progress.hpp"
 
-#include "utils/process_status.hpp"
-
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <filesystem>
+#include <fstream>
 #include <mutex>
+#include <string_view>
+#include <utility>
 
 namespace tenon::base {
 namespace {
@@ -18,6 +18,11 @@ constexpr std::chrono::microseconds time_between_mpi_polls{100};
 
 // To look at all threads takes some tens of microseconds.
 constexpr std::chrono::microseconds time_between_serialized_polls{1000};
+
+constexpr std::chrono::milliseconds shortest_parking{20};
+
+// A wait of this length is more likely a deadlock than not.
+constexpr std::chrono::seconds time_until_stuck{2};
 
 // By their profiling names, so that a profiler shows only the program's calls.
 template <class Function>
@@ -32,13 +37,35 @@ bool answer_of(int (*query)(int*)) {
     return answer != 0;
 }
 
-bool does_another_thread_run() {
+/// Whether that line of a thread's status names one of Tenon's that runs no code of the program's.
+bool names_service_thread(std::string_view line) {
+    return line.starts_with("Name:\ttenon-") && !line.ends_with("-worker") && !line.ends_with("-stand-in");
+}
+
+/// How often the other threads, such service threads aside, have gone to sleep. Nothing unless all of them are asleep
+/// now.
+std::optional<std::uint64_t> sleeps_of_other_threads() {
+    std::uint64_t sleeps = 0;
     std::error_code error;
-    return std::ranges::any_of(std::filesystem::directory_iterator("/proc/self/task", error), [](const auto& entry) {
-        const pid_t thread = std::stoi(entry.path().filename().string());
-        const auto status = thread == ::gettid() ? std::nullopt : utils::ProcessStatus::of(thread);
-        return status && status->state != 'S';
-    });
+    for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task", error)) {
+        if (thread.path().filename() == std::to_string(::gettid())) continue;
+        std::ifstream status(thread.path() / "status");
+        for (std::string line; std::getline(status, line) && !names_service_thread(line);) {
+            if (line.starts_with("State:") && !line.starts_with("State:\tS")) return std::nullopt;
+            if (line.starts_with("voluntary_ctxt_switches:")) sleeps += std::stoull(line.substr(line.find('\t')));
+        }
+    }
+    return sleeps;
+}
+
+/// Whether no other thread of the program's has run for some time. It must be asked often to say so.
+bool are_other_threads_parked() {
+    thread_local std::optional<std::uint64_t> last_sleeps;
+    thread_local std::chrono::steady_clock::time_point since;
+    const std::optional<std::uint64_t> sleeps = sleeps_of_other_threads();
+    const auto now = std::chrono::steady_clock::now();
+    if (std::exchange(last_sleeps, sleeps) != sleeps || !sleeps) since = now;
+    return now - since >= shortest_parking;
 }
 
 }  // namespace
@@ -57,19 +84,23 @@ std::unique_ptr<MpiProgress> MpiProgress::find() {
 // Another thread than MPI's main one may be in a wait of any length while that one calls MPI_Finalize, so it polls only
 // for a collective.
 //
-// Under MPI_THREAD_SERIALIZED the program decides which thread may be in MPI, and Tenon cannot ask. But a thread that
-// waits in MPI spins, so Tenon polls only while all other threads sleep.
-std::optional<std::chrono::nanoseconds> MpiProgress::poll(bool is_collective) {
+// Under MPI_THREAD_SERIALIZED the program decides whose turn it is, and Tenon cannot ask. A wait for a collective has
+// the turn of the call that it replaces, but for programs that do not keep to that it first waits for the other threads
+// to be parked, or for itself to be stuck. Any other wait needs both.
+std::optional<std::chrono::nanoseconds> MpiProgress::poll(const Caller& caller) {
     if (!is_running()) return std::nullopt;
     thread_local const bool is_main = answer_of(is_thread_main_);
-    if (!is_main && (!is_collective || level() < Level::serialized)) return std::nullopt;
+    if (!is_main && (!caller.waits_for_collective || level() < Level::serialized)) return std::nullopt;
     if (level() != Level::serialized) {
         test_once();
         return time_between_mpi_polls;
     }
-    static std::mutex among_own_threads;
-    const std::unique_lock lock(among_own_threads, std::try_to_lock);
-    if (lock && !does_another_thread_run()) test_once();
+    const bool is_stuck = caller.waited >= time_until_stuck;
+    if (caller.waits_for_collective ? is_stuck || are_other_threads_parked() : is_stuck && are_other_threads_parked()) {
+        static std::mutex among_own_threads;
+        const std::scoped_lock lock(among_own_threads);
+        test_once();
+    }
     return time_between_serialized_polls;
 }
 

@@ -18,10 +18,14 @@ public:
     /// Null unless the process has loaded an MPI, which need not have been initialised.
     static std::unique_ptr<MpiProgress> find();
 
-    /// Polls the MPI, if it is running and its thread level lets this thread do so. `is_collective` says that the
-    /// caller waits for a collective, and so stands where a call of MPI's stood. Returns the time after which it wants
-    /// the next poll, or nothing if this thread makes none.
-    std::optional<std::chrono::nanoseconds> poll(bool is_collective);
+    struct Caller {
+        bool waits_for_collective;  ///< and so stands where a call of MPI's would
+        std::chrono::nanoseconds waited;
+    };
+
+    /// Polls the MPI, if it is running and its thread level lets this thread do so. Returns the time after which it
+    /// wants the next call, or nothing if this thread never polls.
+    std::optional<std::chrono::nanoseconds> poll(const Caller& caller);
 
 private:
     enum class Level : int { unknown = -1, single, funneled, serialized, multiple };

@@ -103,7 +103,10 @@ public:
     void fence() override {
         const std::unique_ptr<MpiProgress> mpi = MpiProgress::find();
         if (!mpi) return fence_all(true, nullptr);
-        fence_all(true, [&] { mpi->poll(true); }, look_interval_beside_mpi);
+        const Clock::time_point start = Clock::now();
+        fence_all(
+            true, [&] { mpi->poll({.waits_for_collective = true, .waited = Clock::now() - start}); },
+            look_interval_beside_mpi);
     }
 
     // A fence that collects takes all that has been put, so these wait until there are no more of those.

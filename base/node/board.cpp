@@ -26,7 +26,7 @@ std::string Board::Failure::describe(const std::string& host) const {
         "has exited with a failure",
         "has begun to shut Tenon down, without making a collective call that others wait in",
         "has destroyed a team, without making a collective call that others wait in",
-        "has given up its unfinished collectives or remote calls at the shutdown, because all ranks were only waiting",
+        "has given up its unfinished collectives, calls or tasks at the shutdown, because all ranks were only waiting",
         "has lost its transport",
         "is out of reach",
         "has aborted the job",

@@ -8,9 +8,21 @@ namespace tenon::base {
 namespace {
 
 constexpr std::chrono::milliseconds time_between_samples{500};
+constexpr int blocked_waves_until_giving_up = 20;
 
-// A loop that spends more than this on each of its polls is computing, and not waiting.
+// Threads that use more CPU time than these allow are computing, and not waiting. A share of the time that has passed
+// would not tell, since ranks may outnumber CPUs. The kernel counts other threads' time only at its ticks.
 constexpr std::chrono::microseconds longest_idle_poll{5};
+constexpr std::chrono::microseconds longest_idle_wake_up{200};
+constexpr std::chrono::milliseconds longest_tick_of_kernel{10};
+
+// A wave's sum counts the ranks that have worked in its low half, and in its high half those that are not blocked.
+constexpr std::uint64_t not_blocked = std::uint64_t{1} << 32;
+
+bool has_computed(utils::CpuTimes::Use before, utils::CpuTimes::Use after, std::uint64_t polls) {
+    return after.time - before.time > longest_tick_of_kernel + longest_idle_wake_up * (after.sleeps - before.sleeps) +
+                                          longest_idle_poll * static_cast<std::int64_t>(polls);
+}
 
 }  // namespace
 
@@ -20,18 +32,23 @@ IdleDetector::IdleDetector(Engine& engine, RollCall& of_world, Switchboard& swit
     engine.attach(*this);
 }
 
-// While a task is unfinished, only a wait inside a task speaks for the rank. The task may be reading a file.
-void IdleDetector::look() {
+// A task that is unfinished may be reading a file. So only a task that waits speaks for the rank then, and not one that
+// waits for another.
+void IdleDetector::look(Activity activity) {
     thread_local Sample last{};
-    if (std::chrono::steady_clock::now() - last.time < time_between_samples) return;
-    const Sample now = take_sample();
-    if (!was_idle(std::exchange(last, now), now)) return restart();
-    if (this_thread.depth != 0 || tasks_.is_idle()) answer();
+    if (Clock::now() - last.time < time_between_samples) return;
+    const Sample now = take_sample(activity);
+    if (!was_idle(activity, std::exchange(last, now), now)) return restart();
+    if (activity != Activity::none && thread_identity() == first_thread_) last_seen_blocked_ = now.time;
+    if (may_give_up_ && blocked_waves_ >= blocked_waves_until_giving_up) return engine_.raise(Board::Cause::gave_up);
+    const bool may_await_task = activity == Activity::future && !switchboard_.has_futures();
+    if (this_thread.depth != 0 ? !may_await_task : tasks_.is_idle()) answer();
 }
 
 void IdleDetector::restart() {
     has_worked_ = true;
-    idle_waves_ = 0;
+    is_job_idle_ = false;
+    blocked_waves_ = 0;
 }
 
 void IdleDetector::stop() {
@@ -39,34 +56,45 @@ void IdleDetector::stop() {
     is_stopped_ = true;
 }
 
-IdleDetector::Sample IdleDetector::take_sample() const {
+// The gets of a wait's predicate are part of that wait.
+IdleDetector::Sample IdleDetector::take_sample(Activity activity) const {
     const PostOffice::Tally messages = post_office_.tally();
+    const std::uint64_t steps = this_thread.steps + (activity == Activity::none ? this_thread.transfers : 0);
     std::uint64_t work = reinterpret_cast<std::uintptr_t>(this);
-    for (const std::uint64_t count : {this_thread.steps, messages.sent, messages.handled, switchboard_.digests().own})
+    for (const std::uint64_t count : {steps, messages.sent, messages.handled, switchboard_.digests().own})
         work = utils::mix(work, count);
-    return {std::chrono::steady_clock::now(), utils::CpuTimes::now(), this_thread.polls, this_thread.loop_polls, work};
+    return {Clock::now(), utils::CpuTimes::now(), this_thread.polls, this_thread.loop_polls, work};
 }
 
-bool IdleDetector::was_idle(const Sample& before, const Sample& after) const {
-    const std::chrono::nanoseconds little = (after.time - before.time) / 4;
+// A wait computes only for a collective.
+bool IdleDetector::was_idle(Activity activity, const Sample& before, const Sample& after) const {
+    if (after.work != before.work || has_computed(before.cpu.of_other_threads, after.cpu.of_other_threads, 0))
+        return false;
+    const std::vector<UnfinishedCall> calls = switchboard_.unfinished();
+    if (activity != Activity::none && calls.empty()) return true;
     const std::uint64_t polls = std::max(after.polls - before.polls, after.loop_polls - before.loop_polls);
-    const std::chrono::nanoseconds polling = longest_idle_poll * static_cast<std::int64_t>(polls);
-    return after.work == before.work && after.cpu.of_other_threads - before.cpu.of_other_threads < little &&
-           after.cpu.of_this_thread - before.cpu.of_this_thread < little + polling &&
-           std::ranges::none_of(switchboard_.unfinished(), &UnfinishedCall::is_fetching);
+    return !has_computed(before.cpu.of_this_thread, after.cpu.of_this_thread, polls) &&
+           std::ranges::none_of(calls, &UnfinishedCall::is_fetching);
 }
 
 void IdleDetector::answer() {
     const std::scoped_lock lock(answering_);
-    if (is_stopped_ || has_answered_ || engine_.has_failure()) return;
-    if (std::chrono::steady_clock::now() - last_wave_ended_.load() < time_between_samples / 2) return;
+    const Clock::time_point now = Clock::now();
+    if (is_stopped_ || has_answered_ || engine_.has_failure() ||
+        now - last_wave_ended_.load() < time_between_samples / 2)
+        return;
     has_answered_ = true;
-    roll_call_.add_up(RollCall::first_wave + waves_++, has_worked_.exchange(false) ? 1 : 0,
-                      [this](std::uint64_t working) {
-                          idle_waves_ = working == 0 && !has_worked_ ? idle_waves_ + 1 : 0;
-                          last_wave_ended_ = std::chrono::steady_clock::now();
-                          has_answered_ = false;
-                      });
+    const bool is_blocked = now - last_seen_blocked_.load() < 2 * time_between_samples;
+    roll_call_.add_up(RollCall::first_wave + waves_++,
+                      (has_worked_.exchange(false) ? 1 : 0) + (is_blocked ? 0 : not_blocked),
+                      [this](std::uint64_t sum) { end_wave(sum); });
+}
+
+void IdleDetector::end_wave(std::uint64_t sum) {
+    is_job_idle_ = sum % not_blocked == 0 && !has_worked_;
+    blocked_waves_ = is_job_idle_ && sum == 0 ? blocked_waves_ + 1 : 0;
+    last_wave_ended_ = Clock::now();
+    has_answered_ = false;
 }
 
 }  // namespace tenon::base

@@ -21,15 +21,22 @@ namespace tenon::base {
 ///     rank 0, once all have answered               ->  down the tree: how many have
 ///
 /// A wave in which none has is idle. A rank that is busy does not answer, so a job that works sends nothing.
+///
+/// A rank counts as idle while any one thread waits or only polls, though another may be reading a file. It is blocked
+/// if the thread that made its Runtime is in a wait, which is the stronger sign.
 class IdleDetector final : public IdleObserver {
 public:
+    /// On the thread that makes the Runtime.
     IdleDetector(Engine& engine, RollCall& of_world, Switchboard& switchboard, PostOffice& post_office,
                  TaskPool& tasks);
 
-    void look() override;
+    void look(Activity activity) override;
 
-    /// How many waves in a row have been idle. Each takes at least half a second.
-    [[nodiscard]] int idle_waves() const { return idle_waves_; }
+    /// Whether the last wave was idle, and this rank has done nothing since.
+    [[nodiscard]] bool is_job_idle() const { return is_job_idle_; }
+
+    /// While this is set, about ten seconds in which all ranks are blocked fail the job.
+    void set_may_give_up(bool may_give_up) { may_give_up_ = may_give_up; }
 
     /// Counts as work, so that the waves so far are forgotten.
     void restart();
@@ -38,31 +45,38 @@ public:
     void stop();
 
 private:
+    using Clock = std::chrono::steady_clock;
+
     /// What one thread has seen at one time.
     struct Sample {
-        std::chrono::steady_clock::time_point time;
+        Clock::time_point time;
         utils::CpuTimes cpu;
         std::uint64_t polls;
         std::uint64_t loop_polls;
         std::uint64_t work;  // a hash that changes with anything that the rank does in Tenon
     };
 
-    [[nodiscard]] Sample take_sample() const;
-    [[nodiscard]] bool was_idle(const Sample& before, const Sample& after) const;
+    [[nodiscard]] Sample take_sample(Activity activity) const;
+    [[nodiscard]] bool was_idle(Activity activity, const Sample& before, const Sample& after) const;
     void answer();
+    void end_wave(std::uint64_t sum);
 
     Engine& engine_;
     RollCall& roll_call_;
     Switchboard& switchboard_;
     PostOffice& post_office_;
     TaskPool& tasks_;
+    const void* const first_thread_ = thread_identity();
     std::mutex answering_;  // guards the next two; taken before the roll call's lock
     std::uint64_t waves_ = 0;
     bool is_stopped_ = false;
     std::atomic<bool> has_answered_ = false;  // the wave that is open
     std::atomic<bool> has_worked_ = true;     // since the last answer
-    std::atomic<int> idle_waves_ = 0;
-    std::atomic<std::chrono::steady_clock::time_point> last_wave_ended_{};
+    std::atomic<bool> is_job_idle_ = false;
+    std::atomic<bool> may_give_up_ = false;
+    std::atomic<int> blocked_waves_ = 0;  // in a row
+    std::atomic<Clock::time_point> last_seen_blocked_{};
+    std::atomic<Clock::time_point> last_wave_ended_{};
 };
 
 }  // namespace tenon::base

@@ -47,7 +47,7 @@ const UnfinishedCall* call_behind(const Wait& what, const Vigil& vigil, std::spa
 // Nothing that this rank does brings a missing rank to the collective that it blocks in. Other waits get on while it
 // works.
 void keep_time(Vigil& vigil, nanoseconds gap, const Wait& what, std::uint64_t subject, std::uint64_t handled) {
-    const nanoseconds cpu_time = utils::CpuTimes::now().of_other_threads;
+    const nanoseconds cpu_time = utils::CpuTimes::now().of_other_threads.time;
     const bool computes =
         cpu_time - std::exchange(vigil.cpu_time, cpu_time) > gap / 4 && may_wait_for_tasks(what.activity);
     const bool has_handled = std::exchange(vigil.handled, handled) != handled;

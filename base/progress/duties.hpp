@@ -131,7 +131,8 @@ struct Vigil {
 /// Hears, now and then, from a thread that is in a long wait or in a loop of polls.
 class IdleObserver {
 public:
-    virtual void look() = 0;
+    /// `activity` is none for a loop.
+    virtual void look(Activity activity) = 0;
 
 protected:
     ~IdleObserver() = default;

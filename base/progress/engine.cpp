@@ -82,7 +82,9 @@ std::chrono::nanoseconds Engine::Waiting::poll_mpi() {
     const std::chrono::nanoseconds longest = longest_sleep(what_.activity);
     if (!engine_.mpi_) return longest;
     const bool awaits_collective = what_.activity == Activity::future && engine_.collectives_->is_busy();
-    return std::min(longest, engine_.mpi_->poll(awaits_collective || is_collective(what_.activity)).value_or(longest));
+    const MpiProgress::Caller caller{awaits_collective || is_collective(what_.activity),
+                                     vigil_ ? vigil_->waited : std::chrono::nanoseconds()};
+    return std::min(longest, engine_.mpi_->poll(caller).value_or(longest));
 }
 
 void Engine::Waiting::keep_vigil() {
@@ -90,7 +92,7 @@ void Engine::Waiting::keep_vigil() {
     engine_.board_.post(what_.activity);
     engine_.look_for_failures();
     engine_.overseer_->look(what_, *vigil_);
-    if (engine_.idle_observer_ != nullptr && may_be_idle(what_.activity)) engine_.idle_observer_->look();
+    if (engine_.idle_observer_ != nullptr && may_be_idle(what_.activity)) engine_.idle_observer_->look(what_.activity);
 }
 
 void Engine::Waiting::end_vigil() noexcept {
@@ -168,8 +170,8 @@ bool Engine::run_task_in_poll() {
 // What a long wait would do, for a program that waits in a loop of its own.
 void Engine::attend_to_loop() {
     if (++this_thread.loop_polls % polls_between_chores != 0) return;
-    if (mpi_) mpi_->poll(collectives_->is_busy());
-    if (idle_observer_ != nullptr && !this_thread.in_handler) idle_observer_->look();
+    if (mpi_) mpi_->poll({.waits_for_collective = collectives_->is_busy(), .waited = {}});
+    if (idle_observer_ != nullptr && !this_thread.in_handler) idle_observer_->look(Activity::none);
 }
 
 bool Engine::collect_in_background() {

@@ -154,7 +154,7 @@ private:
               what_(what),
               waiter_(engine.board_.doorbell(), engine.policy_),
               span_(engine.trace_, Trace::Category::wait, engine.trace_ == nullptr ? nullptr : name_of(what.activity)) {
-            ++this_thread.steps;
+            ++(what.activity == Activity::transfer ? this_thread.transfers : this_thread.steps);
         }
         Waiting(const Waiting&) = delete;
         Waiting& operator=(const Waiting&) = delete;

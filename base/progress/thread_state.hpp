@@ -37,6 +37,7 @@ struct ThreadState {
     int spare_stacks = 0;
 
     std::uint64_t steps = 0;       ///< waits begun and tasks run; it stands still while the thread is idle
+    std::uint64_t transfers = 0;   ///< waits for a put, get or flush, which `steps` leaves out
     std::uint64_t loop_polls = 0;  ///< the program's own calls of `poll` and `ready`
 };
 

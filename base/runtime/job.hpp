@@ -108,15 +108,14 @@ private:
     // The steps of `shut_down`, in shutdown.cpp:
     void attempt(const std::function<void()>& steps) noexcept;
     void finish_own_work();
-    void wait_for_own(const std::function<bool()>& has_finished);
     void announce_arrival();
     bool wait_for_arrivals();
     void go_on_in_background();
-    void leave_together();
-    void summarise();
+    void leave_together(bool is_deferred);
+    bool is_any_deferred(bool is_deferred);
     void close_parts() noexcept;
     void expect_partings();
-    void wait_for_last_packets();
+    void wait_for_last_packets(bool may_meet);
 
     const pid_t process_ = ::getpid();
     const int exceptions_at_start_ = std::uncaught_exceptions();

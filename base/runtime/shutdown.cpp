@@ -24,9 +24,6 @@ constexpr std::chrono::milliseconds patience_with_tasks{100};
 constexpr std::chrono::seconds patience_with_partings{2};
 constexpr std::chrono::milliseconds time_for_last_packets{200};
 
-// About ten seconds. Unfinished work may use the program's buffers, so it cannot go on in the background.
-constexpr int idle_waves_until_giving_up = 20;
-
 // The roll call of the arrivals adds up the ranks' checksums in the high bits, and in these counts the ranks that have
 // none.
 constexpr int abstention_bits = 24;
@@ -54,7 +51,7 @@ void Job::shut_down() noexcept {
         if (engine_->has_thrown_failure()) return;
         finish_own_work();
         announce_arrival();
-        if (wait_for_arrivals()) return leave_together();
+        if (wait_for_arrivals()) return leave_together(false);
         go_on_in_background();
         is_deferred = true;
     });
@@ -74,6 +71,8 @@ void Job::attempt(const std::function<void()>& steps) noexcept {
 }
 
 // A task may start communication, and the end of that may queue a task. A task that calls exit() never ends.
+//
+// This work may use the program's objects, so it cannot go on in the background. If the job is blocked, it is given up.
 void Job::finish_own_work() {
     const bool is_inside_task = this_thread.depth != 0;
     const auto is_quiet = [this] { return !switchboard_->may_resume_program() && exchange_->is_idle(); };
@@ -81,22 +80,15 @@ void Job::finish_own_work() {
         return is_inside_task || (is_quiet() && tasks_->is_idle() && is_quiet() && tasks_->is_idle());
     };
     idle_detector_->restart();
-    wait_for_own(has_ended);
+    idle_detector_->set_may_give_up(!is_exiting());
+    engine_->wait({Activity::shutdown}, has_ended);
     exchange_->remove_all();
-    wait_for_own(has_ended);
+    engine_->wait({Activity::shutdown}, has_ended);
     post_office_->close_all();
     switchboard_->part();
-    wait_for_own([&] { return is_inside_task || !switchboard_->has_futures(); });
+    engine_->wait({Activity::shutdown}, [&] { return is_inside_task || !switchboard_->has_futures(); });
+    idle_detector_->set_may_give_up(false);
     switchboard_->set_leaving(true);
-}
-
-void Job::wait_for_own(const std::function<bool()>& has_finished) {
-    engine_->wait({Activity::shutdown}, [&] {
-        if (has_finished()) return true;
-        if (idle_detector_->idle_waves() >= idle_waves_until_giving_up && !is_exiting() && tasks_->is_idle())
-            board_->raise(place().rank, Board::Cause::gave_up);
-        return false;
-    });
 }
 
 // A rank that exits from a task may have calls that it has not begun, so its checksum means nothing.
@@ -112,7 +104,7 @@ void Job::announce_arrival() {
 bool Job::wait_for_arrivals() {
     idle_detector_->restart();
     engine_->wait({Activity::shutdown},
-                  [this] { return all_have_arrived_ || (idle_detector_->idle_waves() > 0 && !is_exiting()); });
+                  [this] { return all_have_arrived_ || (idle_detector_->is_job_idle() && !is_exiting()); });
     return all_have_arrived_;
 }
 
@@ -121,15 +113,22 @@ void Job::go_on_in_background() {
     const auto finish = [this] {
         attempt([this] {
             engine_->wait({Activity::shutdown}, [this] { return all_have_arrived_.load(); });
-            leave_together();
+            leave_together(true);
         });
         close_parts();
     };
     defer_shutdown(finish, [job = shared_from_this()] { job->board_->raise(job->place().rank, Board::Cause::exited); });
 }
 
-void Job::leave_together() {
+void Job::leave_together(bool is_deferred) {
     idle_detector_->stop();
+    // The summary makes collective calls, which a rank that is leaving would take for those of a program that goes on.
+    const bool summarises = is_metered() && !do_calls_differ_;
+    switchboard_->set_leaving(!summarises);
+    // A program that has gone on may be in a fence of the launcher's itself, as in MPI_Finalize.
+    const bool may_meet = !is_any_deferred(is_deferred) && bootstrap_->meets_at_shutdown();
+    if (summarises) summarise_usage(*this);
+    switchboard_->set_leaving(true);
     if (do_calls_differ_) {
         fail_at_exit();
         if (place().rank == 0) {
@@ -137,32 +136,29 @@ void Job::leave_together() {
                 "the job will fail, because the ranks disagree on a collective call, or one has failed, and not all "
                 "have had the error. With coll_check = true, that very call throws on all.");
         }
-    } else if (is_metered()) {
-        summarise();
     }
     engine_->wait({Activity::shutdown}, [this] { return !post_office_->has_backlog(); });
     memory_->flush_transports();
 
-    if (sentry_ && !bootstrap_->meets_at_shutdown()) expect_partings();
+    if (sentry_ && !may_meet) expect_partings();
     world_->agenda().close([this] { all_are_leaving_ = true; });
     engine_->wait({Activity::shutdown}, [this] { return all_are_leaving_ && !world_->roll_call().owes_news(); });
     while (post_office_->poll(1)) {  // so that a message which nobody drained is reported
     }
     if (trace_file_) trace_file_->write_all();
-    if (sentry_) wait_for_last_packets();
+    if (sentry_) wait_for_last_packets(may_meet);
     if (experiment_) experiment_->conclude();
     if (const std::filesystem::path folder = path_in("usage_receipt_directory"); place().rank == 0 && !folder.empty())
         leave_receipt(*this, folder);
 }
 
-// It makes collective calls, which a rank that is leaving would take for those of a program that it has deserted.
-void Job::summarise() {
-    switchboard_->set_leaving(false);
-    const auto all_are_back = std::make_shared<std::atomic<bool>>(false);  // the answer may outlive a wait that fails
-    world_->roll_call().answer(RollCall::first_of_shutdown + 1, [all_are_back] { *all_are_back = true; });
-    engine_->wait({Activity::shutdown}, [&] { return all_are_back->load(); });
-    summarise_usage(*this);
-    switchboard_->set_leaving(true);
+// The second roll call. Returns whether any rank's shutdown is going on in the background.
+bool Job::is_any_deferred(bool is_deferred) {
+    const auto deferred = std::make_shared<std::atomic<std::int64_t>>(-1);  // the answer may outlive a wait that fails
+    world_->roll_call().add_up(RollCall::first_of_shutdown + 1, is_deferred ? 1 : 0,
+                               [deferred](std::uint64_t sum) { *deferred = static_cast<std::int64_t>(sum); });
+    engine_->wait({Activity::shutdown}, [&] { return *deferred >= 0; });
+    return *deferred > 0;
 }
 
 void Job::expect_partings() {
@@ -171,14 +167,13 @@ void Job::expect_partings() {
 }
 
 // A connection that closes may take along what it has not delivered, and no packet can confirm the last one. So the
-// ranks meet at the launcher, while their sentries go on. Without one, they give the packets time.
-void Job::wait_for_last_packets() {
-    if (bootstrap_->meets_at_shutdown()) memory_->flush_all_transports();  // so that no connection is half made
+// ranks meet at the launcher, while their sentries go on. Where they cannot, they give the packets time.
+void Job::wait_for_last_packets(bool may_meet) {
+    if (may_meet) memory_->flush_all_transports();  // so that no connection is half made
     expect_partings();
-    if (!bootstrap_->meets_at_shutdown())
-        engine_->wait({Activity::shutdown}, [this] { return !messenger_->has_queued(); });
+    if (!may_meet) engine_->wait({Activity::shutdown}, [this] { return !messenger_->has_queued(); });
     engine_->attendance().note_sleep();
-    if (!bootstrap_->meets_at_shutdown()) return std::this_thread::sleep_for(time_for_last_packets);
+    if (!may_meet) return std::this_thread::sleep_for(time_for_last_packets);
     bootstrap_->meet([this] { engine_->look_for_failure_in(Activity::shutdown); });
 }
 

@@ -86,16 +86,13 @@ void deliver(base::Job& job, Call& call, std::uint64_t mailbox, Addressee addres
              utils::Bytes payload) {
     const auto kind = static_cast<PacketKind>(number % 16);
     if (announces_huge_message(kind, payload)) return;
+    const auto send = [&](base::Label label) { job.messenger().send(0, label, payload); };
     switch (addressee) {
-        case Addressee::mailbox:
-            return job.messenger().send(0, {kind, static_cast<base::Epoch>(number / 128), mailbox}, payload);
-        case Addressee::procedures:
-            return job.messenger().send(0, {PacketKind::single, 0, base::Label::calls_id}, payload);
-        case Addressee::heap:
-            return job.messenger().send(0, {std::max(kind, PacketKind::orders), 0, std::uint64_t{number} << 6},
-                                        payload);
+        case Addressee::mailbox: return send({kind, static_cast<base::Epoch>(number / 128), mailbox});
+        case Addressee::procedures: return send({PacketKind::single, 0, base::Label::calls_id});
+        case Addressee::heap: return send({std::max(kind, PacketKind::orders), 0, std::uint64_t{number} << 6});
         case Addressee::team: return call.hear({0, {kind, 0, 0}, payload});
-        case Addressee::pacer: return job.messenger().send(0, {PacketKind::pacing, 0, base::Label::pacer_bit}, payload);
+        case Addressee::pacer: return send({PacketKind::pacing, 0, base::Label::pacer_bit});
         default: return decode_values(payload);
     }
 }

@@ -23,6 +23,7 @@ void wait_for_last_rank(Runtime& runtime, const std::string& how) {
         if (how == "memory") cells.wait_until(0, [](int value) { return value != 0; });
         while (how == "send") box.send(world.size() - 1, std::string(1'000'000, 'x'));
         if (how == "condition") runtime.wait_until([] { return false; });
+        if (how == "gets") runtime.wait_until([&] { return cells.get(world.size() - 1, 0) != 0; });
         if (how == "task") runtime.spawn([&] { cells.wait_until(0, [](int value) { return value != 0; }); }).get();
         while (how == "poll") runtime.poll();
     } catch (const PeerFailed& error) {
@@ -45,13 +46,15 @@ int fail(const Arguments& arguments) {
 }
 
 /// Rank 2 returns 7. Rank 1 waits for a word from it, and rank 0 in a barrier with rank 1. With an argument, rank 2
-/// also leaves a barrier of the world unfinished.
+/// also leaves a barrier of the world or a task unfinished.
 int return_behind_chain(const Arguments& arguments) {
     Runtime runtime;
     const Team& world = runtime.world();
     const auto cells = world.allocate<int>(1);
     const Team pair = world.subset({0, 1});
-    if (!pair && !arguments.empty()) std::ignore = world.barrier_async();
+    if (!pair && arguments == Arguments{"barrier"}) std::ignore = world.barrier_async();
+    if (!pair && arguments == Arguments{"task"})
+        std::ignore = runtime.spawn([&runtime] { runtime.wait_until([] { return false; }); });
     if (!pair) return 7;
     if (world.rank() == 1) cells.wait_until(0, [](int value) { return value != 0; });
     pair.barrier();
@@ -108,6 +111,19 @@ int work_for_long(const Arguments& arguments) {
     return 0;
 }
 
+/// For longer than a rank waits for a blocked job, rank 0 sleeps between polls, or beside a thread that waits. Only
+/// then does it match the barrier that rank 1 has left unfinished.
+int come_late(const Arguments& arguments) {
+    using Clock = std::chrono::steady_clock;
+    Runtime runtime;
+    const Clock::time_point end = Clock::now() + std::chrono::seconds(runtime.world().rank() == 0 ? 14 : 0);
+    if (arguments.at(0) == "thread")
+        std::thread([&] { runtime.wait_until([&] { return Clock::now() > end; }); }).join();
+    for (; Clock::now() < end; runtime.poll()) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    std::ignore = runtime.world().barrier_async();
+    return 0;
+}
+
 /// The last rank throws, and takes a while before it says so.
 int unwind_slowly(const Arguments& /*arguments*/) try {
     Runtime runtime;
@@ -160,6 +176,7 @@ Scenarios failure_scenarios() {
             {"exit-with-static-runtime", exit_with_static_runtime},
             {"throw-beside-endless-task", throw_beside_endless_task},
             {"return-behind-chain", return_behind_chain},
+            {"come-late", come_late},
             {"wait-for-file", wait_for_file},
             {"work-for-long", work_for_long},
             {"unwind-slowly", unwind_slowly},

@@ -43,6 +43,12 @@ void wait_in(const std::string& how, tenon::Runtime& runtime, const tenon::Symme
         for (const tenon::Future<void> barrier = world.barrier_async(); !barrier.ready();) {
         }
     }
+    if (how == "spinner") {
+        const std::jthread spinner([](const std::stop_token& stop) {
+            while (!stop.stop_requested()) std::this_thread::yield();
+        });
+        world.barrier();
+    }
     if (how == "thread") std::thread([&] { world.barrier(); }).join();
     if (how == "memory" && world.rank() == 1) flag.put(0, 0, 1);
     if (how == "memory" && world.rank() == 0) flag.wait_until(0, [](int value) { return value != 0; });

@@ -201,7 +201,7 @@ a_wait_keeps_the_messages_of_mpi_moving() {
     }
     mpi=$1
     all_are_right single allreduce future ready memory shutdown shmem && all_are_right funneled allreduce never &&
-        all_are_right serialized allreduce thread never && all_are_right multiple memory thread &&
+        all_are_right serialized allreduce thread spinner memory never && all_are_right multiple memory thread &&
         { [ "$mpi" != openmpi ] || all_are_right single shmem_init; }
 }
 

@@ -140,14 +140,24 @@ TEST_F(Lifetime, ARankThatReturnsAFailureEndsTheJobWhateverTheOthersWaitIn) {
     for (const char* wait : {"memory", "condition", "task"}) begin({}, {"fail", "return", wait});
     begin({}, {"return-behind-chain"});
     begin({"--mca", "usage_summary", "text"}, {"fail", "return", "memory"});
-    begin({"--mca", "mca_component_path", built::modules, "--mca", "transport", "postal"}, {"return-behind-chain"});
+    const Words by_messages = {"--mca", "mca_component_path", built::modules, "--mca", "transport", "postal"};
+    begin(by_messages, {"return-behind-chain"});
     for (Process& one : jobs) EXPECT_THAT(one.finish(), exits(7, _, "tenon: rank 2 exited with status 7\n"));
+    EXPECT_THAT(scenario(3, {"fail", "return", "gets"}, by_messages), exits(7, _, says("rank 2 exited with status 7")));
     EXPECT_THAT(scenario(3, {"fail", "return", "poll"}), exits(7, _, "tenon: rank 2 exited with status 7\n"));
 }
 
-TEST_F(Lifetime, ARankGivesUpItsUnfinishedCollectiveWhenTheWholeJobOnlyWaits) {
-    EXPECT_THAT(scenario(3, {"return-behind-chain", "unfinished"}),
-                exits(7, _, says("has given up its unfinished collectives", "rank 2 exited with status 7")));
+TEST_F(Lifetime, ARankGivesUpItsUnfinishedWorkOnlyWhenTheWholeJobIsBlocked) {
+    std::deque<Process> blocked;
+    std::deque<Process> late;
+    for (const char* work : {"barrier", "task"})
+        blocked.emplace_back(job(3) + Words{built::scenario, "return-behind-chain", work}, environment, scratch.path(),
+                             "");
+    for (const char* how : {"polls", "thread"})
+        late.emplace_back(job(2) + Words{built::scenario, "come-late", how}, environment, scratch.path(), "");
+    for (Process& one : blocked)
+        EXPECT_THAT(one.finish(), exits(7, _, says("has given up its unfinished", "rank 2 exited with status 7")));
+    for (Process& one : late) EXPECT_THAT(one.finish(), prints(""));
 }
 
 TEST_F(Lifetime, ARankThatHasStoppedWaitingStillServesTheOthers) {
