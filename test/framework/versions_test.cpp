@@ -77,6 +77,7 @@ TEST_P(Versions, ARequiredEntryThatIsMissingIsNamedWithBothVersions) {
 }
 
 TEST_P(Versions, AnotherMajorIsRefusedWithBothVersions) {
+    theirs.header.minor = 0;
     for (const int major : {0, 2}) {
         theirs.header.major = static_cast<std::uint16_t>(major);
         EXPECT_THAT(refusal(), says(framework.name + (" ABI " + std::to_string(major) + ".0"), "has " + own_version()));
