@@ -60,7 +60,7 @@ void IdleDetector::stop() {
 IdleDetector::Sample IdleDetector::take_sample(Activity activity) const {
     const PostOffice::Tally messages = post_office_.tally();
     const std::uint64_t steps = this_thread.steps + (activity == Activity::none ? this_thread.transfers : 0);
-    std::uint64_t work = reinterpret_cast<std::uintptr_t>(this);
+    std::uint64_t work{reinterpret_cast<std::uintptr_t>(this)};
     for (const std::uint64_t count : {steps, messages.sent, messages.handled, switchboard_.digests().own})
         work = utils::mix(work, count);
     return {Clock::now(), utils::CpuTimes::now(), this_thread.polls, this_thread.loop_polls, work};

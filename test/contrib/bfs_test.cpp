@@ -46,7 +46,7 @@ TEST_F(Bfs, ItReadsAnEdgeListAsASpreadsheetSavesIt) {
 
 TEST_F(Bfs, ARowThatItCannotReadIsNamedAndNeverDropped) {
     for (const std::string row :
-         {"#N/A,2", "#REF!;#REF!", "\"#DIV/0!\",\"2\"", "#NV\t2", "#NAME? 2", "1,#VALUE!", "Err:502,2", ",2", "1,",
+         {"#N/A,2", "#REF!;#REF!", R"("#DIV/0!","2")", "#NV\t2", "#NAME? 2", "1,#VALUE!", "Err:502,2", ",2", "1,",
           "1,,2", "1,5;2,5", "1.000;2.000", "1.2E+11,2", "1,2,\"two", "-1,x"}) {
         EXPECT_THAT(run({built::bfs, scratch.write("top", row + "\n2,3\n")}), exits(1, "", one_line("top:1: "))) << row;
         EXPECT_THAT(run({built::bfs, scratch.write("mid", "a,b\n0,1\n" + row + "\n2,3\n")}),

@@ -44,10 +44,11 @@ TEST_F(Stalls, OneReportNamesTheStoppedRankAloneAndTheJobThenFinishes) {
 TEST_F(Stalls, ARankThatHasLeftACollectiveHoldsNobodyUp) {
     environment["FI_PROVIDER"] = "tcp";
     environment["UCX_TLS"] = "tcp";
-    for (const std::string transport : {"congested", "ofi", "ucx"}) {
-        if (transport != "congested" &&
-            !std::filesystem::exists(built::components + "/tenon_transport_" + transport + ".so"))
-            continue;
+    const auto is_built = [](const std::string& name) {
+        return name == "congested" || std::filesystem::exists(built::components + "/tenon_transport_" + name + ".so");
+    };
+    for (const char* transport : {"congested", "ofi", "ucx"}) {
+        if (!is_built(transport)) continue;
         for (const char* call : {"barrier", "broadcast", "allreduce"}) {
             Process launcher =
                 start(job(7, {"--mca", "mca_component_path", built::modules, "--mca", "transport", transport}) +

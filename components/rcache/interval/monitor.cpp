@@ -89,8 +89,9 @@ bool Monitor::watch(Range range) {
 
 // To read all the maps takes as long as a transfer. The kernel lists a mapping there only while it is of a file.
 bool Monitor::is_in_known_file(std::uintptr_t address) {
-    auto file = files_.upper_bound(address);
-    if (file == files_.begin() || (--file)->second <= address) return false;
+    const auto after = files_.upper_bound(address);
+    if (after == files_.begin() || std::prev(after)->second <= address) return false;
+    const auto file = std::prev(after);
     std::array<char, 64> path{};
     std::snprintf(path.data(), path.size(), "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR, file->first, file->second);
     if (struct stat link{}; ::lstat(path.data(), &link) == 0) return true;
