@@ -70,7 +70,8 @@ TEST_F(PacerJobs, TrainingLowersTheLossAndMatchesOneRank) {
     const Words train = {built::train, "--steps", is_sanitized ? "12" : "40"};
     for (const Words& options : {Words{"--mca", "pacer_chunk_size", "4K"}, Words{"--mca", "pacer", "fifo"}})
         EXPECT_THAT(run(job(3, options) + train), prints(says("the loss has fallen", "weights match")));
-    EXPECT_THAT(run(job(2, {"--mca", "pacer_compression", "bf16"}) + train),
+    // Under `fifo` no tensors share a chunk, so the rounding does not depend on timing.
+    EXPECT_THAT(run(job(4, {"--mca", "pacer_compression", "bf16", "--mca", "pacer", "fifo"}) + train),
                 exits(1, says("the loss has fallen", "DIFFER"), _));
 }
 
