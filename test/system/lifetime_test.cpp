@@ -161,6 +161,7 @@ TEST_F(Lifetime, ARankGivesUpItsUnfinishedWorkOnlyWhenTheWholeJobIsBlocked) {
 }
 
 TEST_F(Lifetime, ARankThatHasStoppedWaitingStillServesTheOthers) {
+    environment["LSAN_OPTIONS"] += ":fast_unwind_on_malloc=0";  // to see that a leak is PMIx's
     const Result result =
         scenario(2, {"wait-for-file"}, {"--mca", "mca_component_path", built::modules, "--mca", "transport", "postal"});
     EXPECT_THAT(result, prints(_));
