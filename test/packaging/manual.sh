@@ -23,6 +23,13 @@ compiles() {
     $CXX -std=c++20 -fsyntax-only $(pkg-config --cflags tenon) "$@" example.cpp
 }
 
+# compiles_after_function PARAMETERS: as `compiles`, for input that starts with a whole function.
+compiles_after_function() {
+    cat >examples
+    sed '/^}/q' examples >before
+    sed '1,/^}/d' examples | compiles "$1"
+}
+
 failures() { blocks_in cpp docs/failures.md | compiles 'tenon::Team& world, void step(tenon::Team&), void save_checkpoint()'; }
 
 # shellcheck disable=SC2046
@@ -35,9 +42,11 @@ pacer() {
     blocks_in cpp docs/pacer.md | compiles 'tenon::Team& world, std::vector<float>* gradient, tenon::Future<void>* sums, int layer'
 }
 
+# The API reference's example shares this run of the compiler.
 programming() {
-    blocks_in cpp docs/programming.md |
-        compiles 'tenon::Symmetric<double>& matrix, std::size_t rows, std::size_t columns, int peer, std::vector<double> values'
+    { blocks_in cpp docs/programming.md && blocks_in cpp docs/api.md; } |
+        compiles_after_function 'tenon::Team& world, tenon::Symmetric<double>& matrix, std::size_t rows,
+            std::size_t columns, int peer, std::vector<double> values'
 }
 
 staging() {
@@ -45,10 +54,9 @@ staging() {
         compiles 'tenon::Team& world, std::string text, void compile(const tenon::BuildInputs&, const std::filesystem::path&)'
 }
 
-# The first example is a whole function.
 tasks() {
-    blocks_in cpp docs/tasks.md | sed '/^}/q' >before
-    blocks_in cpp docs/tasks.md | sed '1,/^}/d' | compiles 'tenon::Team& team, std::map<std::string, int> table, int owner'
+    blocks_in cpp docs/tasks.md |
+        compiles_after_function 'tenon::Team& team, std::map<std::string, int> table, int owner'
 }
 
 # public_types HEADER...: what they define at the top of a namespace other than detail and base.
@@ -72,7 +80,7 @@ a_type_that_the_reference_lacks_is_noticed() {
     ! the_reference_has planted.hpp >said && [ "$(cut -d ' ' -f 3 said | xargs)" = 'Late Plain' ]
 }
 
-# The vendor's guide is followed in vendor.sh.
-pages=$(cd "$TENON_SOURCE_DIR/docs" && grep -l '^```cpp$' ./*.md | sed 's|^\./||; s/\.md$//' | grep -vx components)
+# The vendor's guide is followed in vendor.sh, and the case `programming` compiles api.md.
+pages=$(cd "$TENON_SOURCE_DIR/docs" && grep -l '^```cpp$' ./*.md | sed 's|^\./||; s/\.md$//' | grep -vx -e api -e components)
 # shellcheck disable=SC2086  # a list of names
 run_cases $pages the_reference_has_every_public_type a_type_that_the_reference_lacks_is_noticed
