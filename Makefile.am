@@ -1,4 +1,4 @@
-# One Makefile for the whole tree, so that a parallel build never waits for a folder. Each folder lists its own files.
+# One Makefile for the whole tree, so that a parallel build never waits for a folder. Each top folder adds its own targets.
 
 ACLOCAL_AMFLAGS = -I contrib/m4
 
@@ -14,7 +14,7 @@ AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include \
     -DTENON_COMPONENTDIR='"$(componentdir)"' -DTENON_SITEDIR='"$(sitedir)"' \
     -DTENON_DATADIR='"$(pkgdatadir)"'
 AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden -fno-semantic-interposition \
-    -fopenmp-simd $(TUNING) $(warnings)
+    -fopenmp-simd $(TUNING) $(warnings) $(FALSE_CXX_WARNINGS)
 AM_CFLAGS = -std=c11 -fvisibility=hidden $(warnings)
 
 bin_PROGRAMS =
@@ -29,7 +29,7 @@ pkgconfig_DATA = tenon.pc tenon-mca.pc
 
 # The library exports only its API. The tenon command and the unit tests link its insides from this archive.
 noinst_LTLIBRARIES = libinternal.la
-libinternal_la_SOURCES =
+nodist_libinternal_la_SOURCES = unity/utils.cpp
 libinternal_la_LIBADD = $(LTDL_LIBS) $(PMIX_LIBS) $(HWLOC_LIBS) $(FMT_LIBS) $(XXHASH_LIBS) -ldl
 
 # It leaves an exit handler behind, so it must never be unloaded.
@@ -41,12 +41,12 @@ libtenon_la_LDFLAGS = -version-info $(LIBRARY_VERSION) -Wl,-z,nodelete -Wl,-Bsym
     -Wl,--version-script=$(srcdir)/contrib/packaging/library.map
 EXTRA_libtenon_la_DEPENDENCIES = contrib/packaging/library.map
 
+include contrib/make/unity.inc
 include include/Makefile.inc
-include utils/Makefile.inc
 include mca_params/Makefile.inc
 include framework/Makefile.inc
 include base/Makefile.inc
-include base/shmem/Makefile.inc
+include bindings/shmem/Makefile.inc
 include components/Makefile.inc
 include tools/Makefile.inc
 include contrib/examples/Makefile.inc

@@ -34,7 +34,19 @@ CXXFLAGS="$CXXFLAGS -std=c++20 -Werror=deprecated-declarations"
 AC_COMPILE_IFELSE([AC_LANG_PROGRAM([#include <algorithm>], [[int list[2] = {}; std::stable_sort(list, list + 2);]])],
     [AC_MSG_RESULT([no])], [FALSE_WARNINGS=-Wno-deprecated-declarations; AC_MSG_RESULT([yes])])
 CXXFLAGS=$tenon_flags
+
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#ifdef __clang__
+#error
+#endif]])], [tenon_is_gcc=yes], [tenon_is_gcc=no])
+dnl In a unity build GCC takes each source for a header, and objects to the frames of its coroutines.
+AS_IF([test "$tenon_is_gcc" = yes], [FALSE_CXX_WARNINGS=-Wno-subobject-linkage])
 AC_SUBST([FALSE_WARNINGS])
+AC_SUBST([FALSE_CXX_WARNINGS])
+
+AC_ARG_ENABLE([precompiled-headers],
+    [AS_HELP_STRING([--disable-precompiled-headers], [parse the standard headers anew for each object, as distcc needs])])
+dnl GCC falls back on the plain header when a precompiled one does not fit. Clang stops.
+AM_CONDITIONAL([PRECOMPILE], [test "$tenon_is_gcc" = yes && test "$enable_precompiled_headers" != no])
 
 dnl current:revision:age, by Libtool's rules.
 AC_SUBST([LIBRARY_VERSION], [0:0:0])

@@ -26,9 +26,7 @@ tenon_barrier_central_la_LDFLAGS = $(module_flags)
 tenon_barrier_central_la_SOURCES = components/barrier/central/central.cpp
 
 tenon_barrier_dissemination_la_LDFLAGS = $(module_flags)
-tenon_barrier_dissemination_la_SOURCES = \
-    components/barrier/dissemination/dissemination.cpp \
-    components/barrier/dissemination/schedule.hpp
+tenon_barrier_dissemination_la_SOURCES = components/barrier/dissemination/dissemination.cpp
 
 tenon_barrier_hierarchical_la_LDFLAGS = $(module_flags)
 tenon_barrier_hierarchical_la_SOURCES = components/barrier/hierarchical/hierarchical.cpp
@@ -37,40 +35,23 @@ tenon_barrier_tree_la_LDFLAGS = $(module_flags)
 tenon_barrier_tree_la_SOURCES = components/barrier/tree/tree.cpp
 
 tenon_coll_direct_la_LDFLAGS = $(module_flags)
-tenon_coll_direct_la_SOURCES = \
-    components/coll/direct/bulk.cpp \
-    components/coll/direct/bulk.hpp \
-    components/coll/direct/direct.cpp \
-    components/coll/direct/notes.hpp \
-    components/coll/direct/reader.hpp
+nodist_tenon_coll_direct_la_SOURCES = unity/components/coll/direct.cpp
 
 tenon_coll_doubling_la_LDFLAGS = $(module_flags)
-tenon_coll_doubling_la_SOURCES = \
-    components/coll/doubling/algorithms.hpp \
-    components/coll/doubling/binomial.cpp \
-    components/coll/doubling/doubling.cpp \
-    components/coll/doubling/exchanges.cpp \
-    components/coll/doubling/halving.cpp
+nodist_tenon_coll_doubling_la_SOURCES = unity/components/coll/doubling.cpp
 
 tenon_coll_hierarchical_la_LDFLAGS = $(module_flags)
 tenon_coll_hierarchical_la_SOURCES = components/coll/hierarchical/hierarchical.cpp
 
 tenon_coll_ring_la_LDFLAGS = $(module_flags)
-tenon_coll_ring_la_SOURCES = \
-    components/coll/ring/relay.hpp \
-    components/coll/ring/ring.cpp
+tenon_coll_ring_la_SOURCES = components/coll/ring/ring.cpp
 
 tenon_rcache_interval_la_LDFLAGS = $(module_flags)
 tenon_rcache_interval_la_LIBADD = libinterval.la
 tenon_rcache_interval_la_SOURCES = components/rcache/interval/interval.cpp
 noinst_LTLIBRARIES += libinterval.la
-libinterval_la_SOURCES = \
-    components/rcache/interval/cache.cpp \
-    components/rcache/interval/cache.hpp \
-    components/rcache/interval/events.cpp \
-    components/rcache/interval/events.hpp \
-    components/rcache/interval/monitor.cpp \
-    components/rcache/interval/monitor.hpp
+nodist_libinterval_la_SOURCES = unity/components/rcache/interval.cpp
+unit_components_rcache_interval = $(patsubst %,components/rcache/interval/%.cpp,cache events monitor)
 
 tenon_pacer_fifo_la_LDFLAGS = $(module_flags)
 tenon_pacer_fifo_la_SOURCES = components/pacer/fifo/fifo.cpp
@@ -82,27 +63,20 @@ tenon_rcache_none_la_LDFLAGS = $(module_flags)
 tenon_rcache_none_la_SOURCES = components/rcache/none/none.cpp
 
 tenon_scheduler_fifo_la_LDFLAGS = $(module_flags)
-tenon_scheduler_fifo_la_SOURCES = \
-    components/scheduler/fifo/fifo.cpp \
-    components/scheduler/fifo/queue.hpp
+tenon_scheduler_fifo_la_SOURCES = components/scheduler/fifo/fifo.cpp
 
 tenon_scheduler_inline_la_LDFLAGS = $(module_flags)
 tenon_scheduler_inline_la_SOURCES = components/scheduler/inline/inline.cpp
 
 tenon_scheduler_steal_la_LDFLAGS = $(module_flags)
-tenon_scheduler_steal_la_SOURCES = \
-    components/scheduler/steal/deque.hpp \
-    components/scheduler/steal/steal.cpp \
-    components/scheduler/steal/victims.hpp
+tenon_scheduler_steal_la_SOURCES = components/scheduler/steal/steal.cpp
 
 tenon_transport_shm_la_LDFLAGS = $(module_flags)
-tenon_transport_shm_la_SOURCES = \
-    components/transport/shm/cross_memory.hpp \
-    components/transport/shm/rings.cpp \
-    components/transport/shm/rings.hpp \
-    components/transport/shm/shm.cpp \
-    components/transport/shm/single_copy.cpp \
-    components/transport/shm/single_copy.hpp
+nodist_tenon_transport_shm_la_SOURCES = unity/components/transport/shm.cpp
+
+# What the transports for networks share. It is linked into each of them.
+noinst_LTLIBRARIES += libnetwork.la
+nodist_libnetwork_la_SOURCES = unity/components/common/network.cpp
 
 # A network's transport is two modules. Only the second is linked to the library, and the first loads it when needed.
 link_flags = -module -avoid-version -Wl,--version-script=$(srcdir)/contrib/packaging/link.map
@@ -116,11 +90,7 @@ tenon_transport_ofi_la_LIBADD = libnetwork.la -ldl
 tenon_transport_ofi_la_SOURCES = components/transport/ofi/ofi.cpp
 link_ofi_la_LDFLAGS = $(link_flags)
 link_ofi_la_LIBADD = libnetwork.la $(LIBFABRIC_LIBS)
-link_ofi_la_SOURCES = \
-    components/transport/ofi/handles.hpp \
-    components/transport/ofi/link.cpp \
-    components/transport/ofi/provider.cpp \
-    components/transport/ofi/provider.hpp
+link_ofi_la_SOURCES = components/transport/ofi/rail.cpp components/transport/ofi/provider.cpp
 
 if HAVE_UCX
 component_LTLIBRARIES += tenon_transport_ucx.la link_ucx.la
@@ -130,7 +100,4 @@ tenon_transport_ucx_la_LIBADD = libnetwork.la -ldl
 tenon_transport_ucx_la_SOURCES = components/transport/ucx/ucx.cpp
 link_ucx_la_LDFLAGS = $(link_flags)
 link_ucx_la_LIBADD = libnetwork.la $(UCX_LIBS)
-link_ucx_la_SOURCES = \
-    components/transport/ucx/devices.hpp \
-    components/transport/ucx/link.cpp \
-    components/transport/ucx/small_receives.hpp
+link_ucx_la_SOURCES = components/transport/ucx/rail.cpp

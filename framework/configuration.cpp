@@ -5,6 +5,7 @@
 #include "framework/transport/transport.hpp"
 #include "mca_params/sources.hpp"
 #include "mca_params/text_file.hpp"
+#include "utils/spelling.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>

@@ -6,6 +6,7 @@
 #include "framework/rcache/rcache.hpp"
 #include "framework/scheduler/scheduler.hpp"
 #include "framework/transport/transport.hpp"
+#include "utils/spelling.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>

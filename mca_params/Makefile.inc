@@ -1,22 +1,4 @@
-libinternal_la_SOURCES += \
-    mca_params/agreement.cpp \
-    mca_params/agreement.hpp \
-    mca_params/declaration.cpp \
-    mca_params/declaration.hpp \
-    mca_params/file_parser.cpp \
-    mca_params/file_parser.hpp \
-    mca_params/file_writer.cpp \
-    mca_params/file_writer.hpp \
-    mca_params/registry.cpp \
-    mca_params/registry.hpp \
-    mca_params/setting.cpp \
-    mca_params/setting.hpp \
-    mca_params/sources.cpp \
-    mca_params/sources.hpp \
-    mca_params/text_file.cpp \
-    mca_params/text_file.hpp \
-    mca_params/values.cpp \
-    mca_params/values.hpp
+nodist_libinternal_la_SOURCES += unity/mca_params.cpp
 
 EXTRA_DIST += mca_params/mca-params.conf
 

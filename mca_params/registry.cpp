@@ -1,5 +1,6 @@
 #include "mca_params/registry.hpp"
 
+#include "utils/spelling.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>

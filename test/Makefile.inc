@@ -20,13 +20,25 @@ test/staged: $(bin_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_
 	    { $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(stage)' >$@ 2>&1 || { cat $@; rm $@; false; }; }
 
 # GoogleTest's macros take far longer to optimise than to run.
-test/%.o: CXXFLAGS += $(if $(filter test/programs/%,$@),,-O0 -g1)
+unoptimised = $(if $(filter test/programs/% unity/test/programs.o,$@),,-O0 -g1)
+test/%.o unity/test/%.o unity/test/googletest.hpp.gch: CXXFLAGS += $(unoptimised)
+
+# They have a precompiled header of their own, since one serves only the optimisation that it was made with.
+CLEANFILES += unity/test/googletest.hpp unity/test/googletest.hpp.gch
+unity/test/googletest.hpp.gch: test/support/googletest.hpp contrib/make/standard.hpp Makefile
+	$(precompile)
+if PRECOMPILE
+googletest_objects = $(test_unit_tests_OBJECTS) $(test_job_tests_OBJECTS) $(test_shmem_tests_OBJECTS) \
+    $(test_system_tests_OBJECTS)
+$(googletest_objects): unity/test/googletest.hpp.gch
+$(googletest_objects): private precompiled = -fPIC -include unity/test/googletest.hpp
+endif
 
 # A program of the tests' finds the staged library through LD_LIBRARY_PATH, which must beat its own search path.
 program_flags = -no-install -Wl,--enable-new-dtags
 check_PROGRAMS += test/unit_tests test/job_tests test/shmem_tests test/system_tests test/scenario test/interpreter test/pmix_tool
 
-fuzz_targets = test/fuzz/messages.cpp test/fuzz/parsers.cpp test/fuzz/targets.hpp
+fuzz_targets = test/fuzz/messages.cpp test/fuzz/parsers.cpp
 
 # test/fuzz/fuzz.sh builds it.
 EXTRA_PROGRAMS = test/fuzzer
@@ -35,127 +47,36 @@ test_fuzzer_LDADD = libinternal.la
 test_fuzzer_LDFLAGS = -fsanitize=fuzzer
 
 test_unit_tests_LDADD = libcheck.la libinternal.la libinterval.la libnetwork.la $(GTEST_LIBS) $(RAPIDCHECK_LIBS)
-test_unit_tests_SOURCES = \
-    test/base/codec_test.cpp \
-    test/base/engine_test.cpp \
-    test/base/half_floats_test.cpp \
-    test/base/heap_test.cpp \
-    test/base/placement_test.cpp \
-    test/base/stall_report_test.cpp \
-    test/base/throttle_test.cpp \
-    test/base/topology_test.cpp \
-    test/base/vector_loops_test.cpp \
-    test/components/copy_test.cpp \
-    test/components/cross_memory_test.cpp \
-    test/components/pacers_test.cpp \
-    test/components/rcache_test.cpp \
-    test/components/schedule_test.cpp \
-    test/components/schedulers_test.cpp \
-    test/components/simulation_test.cpp \
-    test/framework/adapter_test.cpp \
-    test/framework/configuration_test.cpp \
-    test/framework/rules_test.cpp \
-    test/framework/versions_test.cpp \
-    test/fuzz/fuzz_test.cpp \
-    $(fuzz_targets) \
-    test/mca_params/file_parser_test.cpp \
-    test/mca_params/file_writer_test.cpp \
-    test/mca_params/registry_test.cpp \
-    test/mca_params/sources_test.cpp \
-    test/mca_params/values_test.cpp \
-    test/tools/line_style_test.cpp \
-    test/tools/race_test.cpp \
-    tools/run/line_style.cpp \
-    tools/tune/race.cpp \
-    test/utils/buffer_pool_test.cpp \
-    test/utils/free_ranges_test.cpp \
-    test/utils/interfaces_test.cpp \
-    test/utils/interval_tree_test.cpp \
-    test/utils/message_ring_test.cpp \
-    test/utils/paired_test_test.cpp \
-    test/utils/text_test.cpp \
-    test/utils/waiter_test.cpp \
-    test/support/unit_main.cpp
+test_unit_tests_SOURCES = test/support/unit_main.cpp test/include/copy_test.cpp test/fuzz/fuzz_test.cpp $(fuzz_targets)
+nodist_test_unit_tests_SOURCES = \
+    unity/test/base.cpp \
+    unity/test/components.cpp \
+    unity/test/framework.cpp \
+    unity/test/mca_params.cpp \
+    unity/test/tools/unit.cpp \
+    unity/test/utils.cpp
+unit_test_tools_unit = test/tools/unit/*.cpp tools/run/line_style.cpp tools/tune/race.cpp
 
 test_job_tests_LDADD = libcheck.la libtenon.la $(FMT_LIBS) $(GTEST_LIBS)
 test_job_tests_LDFLAGS = $(program_flags)
-test_job_tests_SOURCES = \
-    test/api/asynchronous_test.cpp \
-    test/api/collectives_test.cpp \
-    test/api/conformance_test.cpp \
-    test/api/disagreement_test.cpp \
-    test/api/futures_test.cpp \
-    test/api/job_main.cpp \
-    test/api/job_test.hpp \
-    test/api/layout_test.cpp \
-    test/api/mailbox_test.cpp \
-    test/api/pacer_test.cpp \
-    test/api/procedures_test.cpp \
-    test/api/scheduler_test.cpp \
-    test/api/symmetric_test.cpp \
-    test/api/tasks_test.cpp \
-    test/api/teams_test.cpp \
-    test/api/tour_test.cpp \
-    test/api/transport_test.cpp
+nodist_test_job_tests_SOURCES = unity/test/api.cpp
 
 test_shmem_tests_LDADD = libtenon-shmem.la libtenon.la $(GTEST_LIBS)
 test_shmem_tests_LDFLAGS = $(program_flags)
-test_shmem_tests_SOURCES = \
-    test/shmem/access_test.cpp \
-    test/shmem/collectives_test.cpp \
-    test/shmem/main.cpp \
-    test/shmem/memory_test.cpp \
-    test/shmem/shmem_test.hpp
+nodist_test_shmem_tests_SOURCES = unity/test/shmem.cpp
+unit_test_shmem = test/shmem/*_test.cpp test/shmem/main.cpp
 
 test_system_tests_LDADD = $(GTEST_LIBS)
-test_system_tests_SOURCES = \
-    test/contrib/bfs_test.cpp \
-    test/contrib/wordcount_test.cpp \
-    test/system/build_once_test.cpp \
-    test/system/experiments_test.cpp \
-    test/system/faults_test.cpp \
-    test/system/lifetime_test.cpp \
-    test/system/networks_test.cpp \
-    test/system/pacer_test.cpp \
-    test/system/resources_test.cpp \
-    test/system/settings_test.cpp \
-    test/system/stalls_test.cpp \
-    test/system/tasks_test.cpp \
-    test/system/teams_test.cpp \
-    test/tools/ab_test.cpp \
-    test/tools/bench_test.cpp \
-    test/tools/check_test.cpp \
-    test/tools/debugging_test.cpp \
-    test/tools/info_test.cpp \
-    test/tools/output_test.cpp \
-    test/tools/run_test.cpp \
-    test/tools/stage_test.cpp \
-    test/tools/tune_test.cpp \
-    test/support/unit_main.cpp
-test_system_tests_SOURCES += test/support/command.cpp
-noinst_HEADERS = \
-    test/support/built.hpp \
-    test/support/command.hpp \
-    test/support/configure.hpp \
-    test/support/expectations.hpp \
-    test/support/failure_printer.hpp \
-    test/support/property.hpp \
-    test/support/scratch.hpp
+nodist_test_system_tests_SOURCES = \
+    unity/test/contrib.cpp \
+    unity/test/system.cpp \
+    unity/test/tools.cpp
+test_system_tests_SOURCES = test/support/command.cpp test/support/unit_main.cpp
 
 test_scenario_LDADD = libtenon.la
 test_scenario_LDFLAGS = $(program_flags)
-test_scenario_SOURCES = \
-    test/programs/failure_scenarios.cpp \
-    test/programs/fault_scenarios.cpp \
-    test/programs/network_scenarios.cpp \
-    test/programs/pacer_scenarios.cpp \
-    test/programs/resource_scenarios.cpp \
-    test/programs/scenario.cpp \
-    test/programs/scenario.hpp \
-    test/programs/stage_scenarios.cpp \
-    test/programs/startup_scenarios.cpp \
-    test/programs/task_scenarios.cpp \
-    test/programs/team_scenarios.cpp
+nodist_test_scenario_SOURCES = unity/test/programs.cpp
+unit_test_programs = test/programs/*_scenarios.cpp test/programs/scenario.cpp
 
 test_pmix_tool_LDADD = $(PMIX_LIBS)
 test_pmix_tool_SOURCES = test/programs/pmix_tool.cpp

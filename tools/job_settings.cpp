@@ -1,7 +1,7 @@
 #include "tools/job_settings.hpp"
 
 #include "base/bootstrap/launcher.hpp"
-#include "base/runtime/configure.hpp"
+#include "base/config/configure.hpp"
 #include "utils/log.hpp"
 #include "utils/string_list.hpp"
 #include "utils/text.hpp"

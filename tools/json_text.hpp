@@ -1,20 +1,24 @@
-// JSON as text. Bytes that are not UTF-8, which names of files may have, become U+FFFD.
+// Reads and writes JSON text. The library's parser and serialiser are large templates, so only json_text.cpp
+// instantiates them. On output, bytes that are not UTF-8, as in some names of files, become U+FFFD.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
+#include <optional>
 #include <string>
 
 namespace tenon::tools {
 
-/// With no line break.
-template <class Json>
-std::string json_line(const Json& value) {
-    return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
+using Json = nlohmann::ordered_json;
+
+/// Gives a value that `is_discarded()` unless `text` is JSON. Whatever is nested more than `deepest` levels is left
+/// out.
+Json parse_json(const std::string& text, std::optional<int> deepest = std::nullopt);
+
+/// On one line, with no line break.
+std::string json_line(const Json& value);
 
 /// Indented, and with a line break at its end.
-template <class Json>
-std::string json_page(const Json& value) {
-    return value.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-}
+std::string json_page(const Json& value);
 
 }  // namespace tenon::tools

@@ -4,8 +4,9 @@
 #include "tools/command_line/staging.hpp"
 #include "tools/command_line/tuning.hpp"
 #include "tools/exit_status.hpp"
-#include "tools/run/hand_over.hpp"
+#include "tools/run/exec_launcher.hpp"
 #include "utils/log.hpp"
+#include "utils/spelling.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>

@@ -12,7 +12,7 @@
 namespace tenon::utils {
 
 /// Data that different CPUs write stays this far apart: many fetch 64-byte lines in pairs.
-inline constexpr std::size_t line_pair = 128;
+inline constexpr std::size_t false_sharing_size = 128;
 
 inline constexpr std::size_t huge_page = std::size_t{2} << 20;
 

@@ -17,7 +17,7 @@ constexpr double widest_log_ratio = 64;
 /// The least ratio that the pairs do not show to be too low.
 double lower_bound_of(std::span<const double> log_ratios, double sign) {
     const auto is_too_low = [&](double supposed) {
-        Wager wager(supposed);
+        EProcess wager(supposed);
         for (const double log_ratio : log_ratios) wager.add(sign * log_ratio);
         return wager.shows_above();
     };
@@ -38,7 +38,7 @@ const char* name_of(Verdict verdict) {
     return std::array{"a", "b", "no_difference", "inconclusive"}.at(static_cast<std::size_t>(verdict));
 }
 
-void Wager::add(double log_ratio) {
+void EProcess::add(double log_ratio) {
     for (std::size_t gambler = 0; const double scale : gamblers_scales) {
         const double score = std::tanh((log_ratio - supposed_) / scale);
         for (const double share : gamblers_shares) {
@@ -48,7 +48,7 @@ void Wager::add(double log_ratio) {
     }
 }
 
-bool Wager::has_paid(const Gamblers& gamblers) {
+bool EProcess::has_paid(const Gamblers& gamblers) {
     const auto add_wealth = [](double sum, double log_wealth) { return sum + std::exp(std::min(log_wealth, 100.0)); };
     const double wealth =
         std::accumulate(gamblers.begin(), gamblers.end(), 0.0, add_wealth) / std::tuple_size_v<Gamblers>;
@@ -58,7 +58,7 @@ bool Wager::has_paid(const Gamblers& gamblers) {
 PairedTest::PairedTest(double margin) : at_equal_(0), at_less_(-std::log1p(margin)), at_more_(std::log1p(margin)) {}
 
 void PairedTest::add(double log_ratio) {
-    for (Wager* wager : {&at_equal_, &at_less_, &at_more_}) wager->add(log_ratio);
+    for (EProcess* wager : {&at_equal_, &at_less_, &at_more_}) wager->add(log_ratio);
 }
 
 Verdict PairedTest::verdict() const {

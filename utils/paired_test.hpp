@@ -19,9 +19,9 @@ enum class Verdict : std::uint8_t { a, b, no_difference, inconclusive };
 const char* name_of(Verdict verdict);
 
 /// The wealth of bets that the true log ratio lies above a supposed one, and of bets that it lies below.
-class Wager {
+class EProcess {
 public:
-    explicit Wager(double supposed) : supposed_(supposed) {}
+    explicit EProcess(double supposed) : supposed_(supposed) {}
 
     void add(double log_ratio);
     [[nodiscard]] bool shows_above() const { return has_paid(above_); }
@@ -54,9 +54,9 @@ public:
     [[nodiscard]] Verdict verdict() const;
 
 private:
-    Wager at_equal_;
-    Wager at_less_;
-    Wager at_more_;
+    EProcess at_equal_;
+    EProcess at_less_;
+    EProcess at_more_;
 };
 
 /// Log ratios. A bound is infinite until there are pairs enough.

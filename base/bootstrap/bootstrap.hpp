@@ -15,7 +15,7 @@ namespace tenon::base {
 /// How ranks find each other before they have a transport.
 class Bootstrap {
 public:
-    struct Place {
+    struct ProcInfo {
         int rank = 0;
         int size = 1;
         std::vector<int> local_ranks = {0};  ///< of this node, ascending
@@ -23,7 +23,7 @@ public:
 
     virtual ~Bootstrap() = default;
 
-    [[nodiscard]] virtual const Place& place() const = 0;
+    [[nodiscard]] virtual const ProcInfo& proc_info() const = 0;
 
     /// From any thread.
     [[nodiscard]] virtual std::string host_of(int rank) const = 0;
@@ -32,14 +32,14 @@ public:
     virtual void put(const std::string& key, const std::string& value) = 0;
     virtual void fence() = 0;
 
-    /// As `put`, but the value travels only to the ranks that ask for it, which they may after the next `meet`.
-    virtual void offer(const std::string& key, const std::string& value) = 0;
+    /// As `put`, but the value travels only to the ranks that ask for it, which they may after the next `barrier`.
+    virtual void put_deferred(const std::string& key, const std::string& value) = 0;
 
     /// A fence that carries nothing. It calls `look` now and then, which may end it by throwing.
-    virtual void meet(const std::function<void()>& look) = 0;
+    virtual void barrier(const std::function<void()>& look) = 0;
 
-    /// Whether `meet` still works when the start-up is over.
-    [[nodiscard]] virtual bool meets_at_shutdown() const { return true; }
+    /// Whether `barrier` still works when the start-up is over.
+    [[nodiscard]] virtual bool has_barrier_at_shutdown() const { return true; }
 
     /// From any thread.
     virtual std::string get(int rank, const std::string& key) = 0;
@@ -60,7 +60,8 @@ public:
     /// Asks the launcher to remove a file when this rank ends, however it ends.
     virtual void register_cleanup(const std::filesystem::path& file) = 0;
 
-    /// Tells the launcher that this rank has left properly. Only `place` may follow. The destructor does it otherwise.
+    /// Tells the launcher that this rank has left properly. Only `proc_info` may follow. The destructor does it
+    /// otherwise.
     virtual void finish() noexcept = 0;
 };
 

@@ -63,18 +63,18 @@ public:
         static std::atomic<int> runtimes = 0;
         prefix_ = fmt::format("tenon.{}.", runtimes++);
 
-        place_.rank = static_cast<int>(session_.rank());
-        place_.size = static_cast<int>(fetch(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32);
-        place_.local_ranks.clear();
-        const PmixValue peers = fetch(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING);
-        for (const std::string& peer : utils::split(peers->data.string, ',')) {
-            place_.local_ranks.push_back(static_cast<int>(params::parse_integer(peer).value_or(-1)));
+        proc_info_.rank = static_cast<int>(session_.rank());
+        proc_info_.size = static_cast<int>(fetch(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32);
+        proc_info_.local_ranks.clear();
+        const PmixValue endpoints = fetch(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING);
+        for (const std::string& peer : utils::split(endpoints->data.string, ',')) {
+            proc_info_.local_ranks.push_back(static_cast<int>(params::parse_integer(peer).value_or(-1)));
         }
-        std::ranges::sort(place_.local_ranks);
-        if (!std::ranges::binary_search(place_.local_ranks, place_.rank) || place_.local_ranks.front() < 0 ||
-            place_.local_ranks.back() >= place_.size) {
-            throw Error(fmt::format("the launcher gave rank {} of {} the local peers {}", place_.rank, place_.size,
-                                    utils::quote(peers->data.string)));
+        std::ranges::sort(proc_info_.local_ranks);
+        if (!std::ranges::binary_search(proc_info_.local_ranks, proc_info_.rank) ||
+            proc_info_.local_ranks.front() < 0 || proc_info_.local_ranks.back() >= proc_info_.size) {
+            throw Error(fmt::format("the launcher gave rank {} of {} the local peers {}", proc_info_.rank,
+                                    proc_info_.size, utils::quote(endpoints->data.string)));
         }
         has_own_launcher_ = PmixClient::job_value(own_launcher_key).has_value();
         // Slurm accepts a log, and drops it. It also ends a fence that collects nothing at once, whoever is missing.
@@ -82,10 +82,10 @@ public:
                              std::getenv("OMPI_MCA_orte_launch") != nullptr;
     }
 
-    [[nodiscard]] const Place& place() const override { return place_; }
+    [[nodiscard]] const ProcInfo& proc_info() const override { return proc_info_; }
 
     [[nodiscard]] std::string host_of(int rank) const override {
-        if (std::ranges::binary_search(place_.local_ranks, rank)) return utils::host_name();
+        if (std::ranges::binary_search(proc_info_.local_ranks, rank)) return utils::host_name();
         const PmixValue name = find_here(static_cast<pmix_rank_t>(rank), PMIX_HOSTNAME, PMIX_STRING);
         return name ? name->data.string : "another host";
     }
@@ -110,10 +110,10 @@ public:
     }
 
     // A fence that collects takes all that has been put, so these wait until there are no more of those.
-    void offer(const std::string& key, const std::string& value) override { offers_[key] = value; }
+    void put_deferred(const std::string& key, const std::string& value) override { deferred_puts_[key] = value; }
 
-    void meet(const std::function<void()>& look) override {
-        for (const auto& [key, value] : std::exchange(offers_, {})) put(key, value);
+    void barrier(const std::function<void()>& look) override {
+        for (const auto& [key, value] : std::exchange(deferred_puts_, {})) put(key, value);
         fence_all(!is_launcher_known_, look);
     }
 
@@ -140,7 +140,7 @@ public:
     // Other launchers do not all print the message.
     void abort(int status, const std::string& message) override {
         if (!has_own_launcher_ && !message.empty())
-            utils::report(fmt::format("rank {} aborted the job: {}", place_.rank, message));
+            utils::report(fmt::format("rank {} aborted the job: {}", proc_info_.rank, message));
         PMIx_Abort(status, message.c_str(), nullptr, 0);
     }
 
@@ -183,7 +183,7 @@ private:
             throw Error(
                 fmt::format("not all {} ranks have met at the launcher after {}. If they are only slow, raise "
                             "startup_timeout",
-                            place_.size, params::format_duration(timeout_)));
+                            proc_info_.size, params::format_duration(timeout_)));
         }
         const pmix_status_t status = outcome.get();
         if (succeeded(status)) return;
@@ -195,7 +195,7 @@ private:
     void throw_if_a_rank_has_failed() const {
         if (const std::optional<int> rank = PmixSession::failed_rank()) {
             throw PeerFailed(*rank, fmt::format("rank {} on {} has failed, so rank {} cannot meet the others", *rank,
-                                                host_of(*rank), place_.rank));
+                                                host_of(*rank), proc_info_.rank));
         }
     }
 
@@ -232,8 +232,8 @@ private:
     PmixSession session_;
     std::chrono::nanoseconds timeout_;
     std::string prefix_;
-    Place place_;
-    std::map<std::string, std::string> offers_;
+    ProcInfo proc_info_;
+    std::map<std::string, std::string> deferred_puts_;
     bool has_uncommitted_ = false;
     bool has_own_launcher_ = false;
     bool is_launcher_known_ = false;

@@ -57,9 +57,9 @@ bool wait_for_launcher(const Future& outcome, std::chrono::nanoseconds timeout, 
 }
 
 // On PMIx's thread. The event goes on to the process's other handlers.
-void hear(std::size_t /*handler*/, pmix_status_t news, const pmix_proc_t* /*source*/, pmix_info_t* details,
-          std::size_t count, pmix_info_t* /*results*/, std::size_t /*result_count*/,
-          pmix_event_notification_cbfunc_fn_t pass_on, void* chain) {
+void on_event(std::size_t /*handler*/, pmix_status_t news, const pmix_proc_t* /*source*/, pmix_info_t* details,
+              std::size_t count, pmix_info_t* /*results*/, std::size_t /*result_count*/,
+              pmix_event_notification_cbfunc_fn_t pass_on, void* chain) {
     const pmix_value_t* const affected = find_value({details, count}, PMIX_EVENT_AFFECTED_PROC, PMIX_PROC);
     if (affected != nullptr) {
         int none = -1;
@@ -94,7 +94,7 @@ PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
         count_holder(1);
         std::array news = {PMIX_ERR_LOST_CONNECTION, PMIX_ERR_PROC_ABORTED_BY_SIG, PMIX_ERR_PROC_TERM_WO_SYNC,
                            PMIX_ERR_EXIT_NONZERO_TERM};
-        handler_ = PMIx_Register_event_handler(news.data(), news.size(), nullptr, 0, hear, nullptr, nullptr);
+        handler_ = PMIx_Register_event_handler(news.data(), news.size(), nullptr, 0, on_event, nullptr, nullptr);
         return;
     }
     // PMIx now counts as started, but PMIx_Finalize would crash.

@@ -9,7 +9,7 @@ enum class Activity : std::uint8_t {
     none,
     barrier,
     collective,
-    seal,
+    fence_epoch,
     drain,
     room,
     transfer,
@@ -28,7 +28,7 @@ constexpr const char* name_of(Activity activity) {
         case Activity::none: return "a poll";
         case Activity::barrier: return "a barrier";
         case Activity::collective:
-        case Activity::seal: return "a collective";
+        case Activity::fence_epoch: return "a collective";
         case Activity::drain: return "a drain";
         case Activity::room: return "a send";
         case Activity::transfer: return "a put, get or flush";

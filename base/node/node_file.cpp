@@ -1,6 +1,6 @@
 #include "base/node/node_file.hpp"
 
-#include "base/node/file_card.hpp"
+#include "base/node/fd_handle.hpp"
 #include "utils/bytes.hpp"
 #include "utils/errno_text.hpp"
 #include "utils/random_token.hpp"
@@ -43,30 +43,34 @@ struct Unlinker {
 
 }  // namespace
 
-NodeFileExchange::NodeFileExchange(Bootstrap& bootstrap, Council& council) : bootstrap_(bootstrap), council_(council) {
+NodeFileExchange::NodeFileExchange(Bootstrap& bootstrap, BootstrapAgreement& agreement)
+    : bootstrap_(bootstrap), agreement_(agreement) {
     if (!is_leader()) return;
     memfd_ = FileDescriptor(::memfd_create("tenon", MFD_CLOEXEC));
     if (memfd_ && ::fchmod(memfd_.get(), private_to_user) != 0) memfd_ = {};
-    const FileCard card = FileCard::of(memfd_.get());
+    const FdHandle card = FdHandle::of(memfd_.get());
     bootstrap_.put("memfd", std::string(reinterpret_cast<const char*>(&card), sizeof card));
 }
 
-bool NodeFileExchange::is_leader() const { return bootstrap_.place().rank == bootstrap_.place().local_ranks.front(); }
+bool NodeFileExchange::is_leader() const {
+    return bootstrap_.proc_info().rank == bootstrap_.proc_info().local_ranks.front();
+}
 
 FileDescriptor NodeFileExchange::open_leaders_memfd() const {
-    const std::string card = bootstrap_.get(bootstrap_.place().local_ranks.front(), "memfd");
+    const std::string card = bootstrap_.get(bootstrap_.proc_info().local_ranks.front(), "memfd");
     utils::Bytes bytes = std::as_bytes(std::span(card));
-    return utils::take<FileCard>(bytes).open();
+    return utils::take<FdHandle>(bytes).open();
 }
 
 NodeFile NodeFileExchange::finish(bool may_use_memfd, const std::filesystem::path& folder) && {
-    council_.attempt([&] {
+    agreement_.attempt([&] {
         if (may_use_memfd && !is_leader()) memfd_ = open_leaders_memfd();
     });
-    const StringList objection = {"no memfd"};
-    const StringList result = council_.vote(
-        may_use_memfd && memfd_ ? StringList() : objection,
-        [&](const auto& ballots) { return std::ranges::count(ballots, objection) != 0 ? objection : StringList(); });
+    const StringList rank_error = {"no memfd"};
+    const StringList result =
+        agreement_.agree(may_use_memfd && memfd_ ? StringList() : rank_error, [&](const auto& contributions) {
+            return std::ranges::count(contributions, rank_error) != 0 ? rank_error : StringList();
+        });
     return result.empty() ? NodeFile{std::move(memfd_), "a memfd"} : meet_in(folder);
 }
 
@@ -74,8 +78,8 @@ NodeFile NodeFileExchange::meet_in(const std::filesystem::path& folder) {
     NodeFile file{{}, folder};
     Unlinker name;
     if (is_leader()) {
-        council_.attempt([&] {
-            if (bootstrap_.place().local_ranks.size() == 1) {
+        agreement_.attempt([&] {
+            if (bootstrap_.proc_info().local_ranks.size() == 1) {
                 file.descriptor =
                     FileDescriptor(::open(folder.c_str(), O_RDWR | O_TMPFILE | O_CLOEXEC, private_to_user));
                 if (file.descriptor) return;
@@ -89,14 +93,14 @@ NodeFile NodeFileExchange::meet_in(const std::filesystem::path& folder) {
             bootstrap_.put("node-file", path);
         });
     }
-    council_.vote();
-    council_.attempt([&] {
+    agreement_.agree();
+    agreement_.attempt([&] {
         if (is_leader()) return;
-        const std::string path = bootstrap_.get(bootstrap_.place().local_ranks.front(), "node-file");
+        const std::string path = bootstrap_.get(bootstrap_.proc_info().local_ranks.front(), "node-file");
         file.descriptor = FileDescriptor(::open(path.c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC));
         if (!file.descriptor) refuse("open", path);
     });
-    council_.vote();
+    agreement_.agree();
     return file;
 }
 

@@ -1,7 +1,7 @@
 // Getting one private file, with no name, into the hands of every rank on a node.
 #pragma once
 
-#include "base/bootstrap/council.hpp"
+#include "base/bootstrap/bootstrap_agreement.hpp"
 #include "utils/file_descriptor.hpp"
 
 #include <filesystem>
@@ -20,7 +20,7 @@ struct NodeFile {
 class NodeFileExchange {
 public:
     /// Call it before a fence.
-    NodeFileExchange(Bootstrap& bootstrap, Council& council);
+    NodeFileExchange(Bootstrap& bootstrap, BootstrapAgreement& agreement);
 
     /// Collective, after that fence. Throws what the council has kept.
     NodeFile finish(bool may_use_memfd, const std::filesystem::path& folder) &&;
@@ -31,7 +31,7 @@ private:
     NodeFile meet_in(const std::filesystem::path& folder);
 
     Bootstrap& bootstrap_;
-    Council& council_;
+    BootstrapAgreement& agreement_;
     utils::FileDescriptor memfd_;
 };
 

@@ -1,7 +1,7 @@
 #include "base/node/node_memory.hpp"
 
+#include "base/node/short_text.hpp"
 #include "utils/errno_text.hpp"
-#include "utils/short_text.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -27,7 +27,7 @@ constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, of Linux 5.14
 constexpr int collapse = 25;        // MADV_COLLAPSE, of Linux 6.1
 
 struct DirectoryEntry {
-    utils::ShortText<112> name;
+    ShortText<112> name;
     std::uint64_t offset;
     std::uint64_t size;
 };

@@ -43,7 +43,7 @@ unsigned spins_between_polls(Activity activity) { return activity == Activity::m
 
 // A program does not expect its send, its put or a destructor to run a task.
 bool runs_tasks(Activity activity) {
-    return activity != Activity::room && activity != Activity::transfer && activity != Activity::seal &&
+    return activity != Activity::room && activity != Activity::transfer && activity != Activity::fence_epoch &&
            activity != Activity::closing;
 }
 
@@ -51,22 +51,21 @@ bool runs_tasks(Activity activity) {
 bool may_be_idle(Activity activity) { return activity != Activity::transfer && activity != Activity::file; }
 
 bool is_collective(Activity activity) {
-    return activity == Activity::barrier || activity == Activity::collective || activity == Activity::seal ||
+    return activity == Activity::barrier || activity == Activity::collective || activity == Activity::fence_epoch ||
            activity == Activity::drain;
 }
 
 }  // namespace
 
-Engine::Engine(Board& board, int rank, utils::WaitPolicy policy, std::chrono::nanoseconds tick_period)
-    : board_(board), rank_(rank), policy_(policy), ticker_(tick_period, [this] { return tick(); }) {}
+Engine::Engine(NodeControlBlock& control_block, int rank, WaitPolicy policy, std::chrono::nanoseconds tick_period)
+    : control_block_(control_block), rank_(rank), policy_(policy), ticker_(tick_period, [this] { return tick(); }) {}
 
-bool Engine::Waiting::help(bool is_impatient) {
-    if (!is_impatient) engine_.attendance_.note_leaving();  // the task may be long
-    const bool has_helped =
-        runs_tasks(what_.activity) && !this_thread.in_handler &&
-        engine_.tasks_->help(what_.helping == nullptr ? Helping::any : *what_.helping, is_impatient);
+bool Engine::Waiting::help(bool is_starved) {
+    if (!is_starved) engine_.handoff_.note_leaving();  // the task may be long
+    const bool has_helped = runs_tasks(what_.activity) && !this_thread.in_handler &&
+                            engine_.tasks_->help(what_.helping == nullptr ? Helping::any : *what_.helping, is_starved);
     if (has_helped) ++this_thread.steps;
-    if (has_helped && vigil_) vigil_->has_run_tasks = true;
+    if (has_helped && long_wait_) long_wait_->has_run_tasks = true;
     return has_helped;
 }
 
@@ -83,21 +82,21 @@ std::chrono::nanoseconds Engine::Waiting::poll_mpi() {
     if (!engine_.mpi_) return longest;
     const bool awaits_collective = what_.activity == Activity::future && engine_.collectives_->is_busy();
     const MpiProgress::Caller caller{awaits_collective || is_collective(what_.activity),
-                                     vigil_ ? vigil_->waited : std::chrono::nanoseconds()};
+                                     long_wait_ ? long_wait_->waited : std::chrono::nanoseconds()};
     return std::min(longest, engine_.mpi_->poll(caller).value_or(longest));
 }
 
 void Engine::Waiting::keep_vigil() {
-    if (!vigil_) vigil_.emplace();
-    engine_.board_.post(what_.activity);
+    if (!long_wait_) long_wait_.emplace();
+    engine_.control_block_.post(what_.activity);
     engine_.look_for_failures();
-    engine_.overseer_->look(what_, *vigil_);
-    if (engine_.idle_observer_ != nullptr && may_be_idle(what_.activity)) engine_.idle_observer_->look(what_.activity);
+    engine_.stall_observer_->check(what_, *long_wait_);
+    if (engine_.idle_observer_ != nullptr && may_be_idle(what_.activity)) engine_.idle_observer_->check(what_.activity);
 }
 
 void Engine::Waiting::end_vigil() noexcept {
-    engine_.board_.post(Activity::none);
-    engine_.overseer_->end(*vigil_);
+    engine_.control_block_.post(Activity::none);
+    engine_.stall_observer_->end(*long_wait_);
 }
 
 void Engine::Waiting::help_or_pause(unsigned looks) {
@@ -113,13 +112,13 @@ void Engine::Waiting::help_or_pause(unsigned looks) {
     if (waiter_.spinning()) {
         spins_left_ = spins_between_polls(what_.activity);
         waiter_.count_spins(looks);
-    } else if (const unsigned traffic = engine_.attendance_.traffic();
+    } else if (const unsigned traffic = engine_.handoff_.traffic();
                std::exchange(traffic_seen_, traffic) != traffic && engine_.may_spin()) {
         // A transport may serve other ranks without a message to show for it. More of that is likely to follow.
         is_serving_ = true;
         return waiter_.linger();
     } else if (waiter_.sleeping()) {
-        engine_.attendance_.note_sleep();
+        engine_.handoff_.note_sleep();
         keep_vigil();
         return waiter_.pause(poll_mpi());
     } else if (idle_polls_ % polls_between_chores == 0) {
@@ -132,7 +131,7 @@ bool Engine::poll() {
     if (has_failure()) [[unlikely]]
         throw_if_failed({Activity::none});
     const bool moved = communicate();
-    attendance_.note_leaving();
+    handoff_.note_leaving();
     if (this_thread.polls % polls_between_chores == 0) look_for_failures();
     attend_to_loop();
     if (run_task_in_poll() || moved) return true;
@@ -142,17 +141,17 @@ bool Engine::poll() {
 
 // The ticker looks for failures meanwhile.
 void Engine::poll_collectives() {
-    attendance_.note_poll();
-    const bool moved = messages_->collect();
-    attendance_.note_leaving();
+    handoff_.note_poll();
+    const bool moved = messages_->receive_packets();
+    handoff_.note_leaving();
     attend_to_loop();
     if (!collectives_->advance(true) && !moved && !may_spin()) ::sched_yield();
 }
 
 void Engine::poll_answers() {
-    attendance_.note_poll();
+    handoff_.note_poll();
     const bool moved = calls_->receive();
-    attendance_.note_leaving();
+    handoff_.note_leaving();
     attend_to_loop();
     if ((calls_->has_queued() && run_task_in_poll()) || moved) return;
     if (this_thread.polls % polls_between_chores == 0) look_for_dead_ranks();
@@ -161,8 +160,8 @@ void Engine::poll_answers() {
 }
 
 bool Engine::run_task_in_poll() {
-    const bool is_impatient = this_thread.polls % polls_until_impatient == 0;
-    const bool has_run = !this_thread.in_handler && tasks_->help(Helping::any, is_impatient);
+    const bool is_starved = this_thread.polls % polls_until_impatient == 0;
+    const bool has_run = !this_thread.in_handler && tasks_->help(Helping::any, is_starved);
     if (has_run) ++this_thread.steps;
     return has_run;
 }
@@ -171,14 +170,14 @@ bool Engine::run_task_in_poll() {
 void Engine::attend_to_loop() {
     if (++this_thread.loop_polls % polls_between_chores != 0) return;
     if (mpi_) mpi_->poll({.waits_for_collective = collectives_->is_busy(), .waited = {}});
-    if (idle_observer_ != nullptr && !this_thread.in_handler) idle_observer_->look(Activity::none);
+    if (idle_observer_ != nullptr && !this_thread.in_handler) idle_observer_->check(Activity::none);
 }
 
 bool Engine::collect_in_background() {
-    bool moved = messages_->collect();
+    bool moved = messages_->receive_packets();
     while (has_background_work() && !has_failure() && collectives_->advance(false)) {
         moved = true;
-        messages_->collect();
+        messages_->receive_packets();
     }
     return moved;
 }
@@ -193,18 +192,18 @@ void Engine::look_for_dead_ranks() {
     const Clock::time_point now = Clock::now();
     Clock::time_point due = next_look_.load(std::memory_order_relaxed);
     if (now >= due && next_look_.compare_exchange_strong(due, now + look_interval, std::memory_order_relaxed)) {
-        board_.look_for_dead_ranks();
+        control_block_.look_for_dead_ranks();
     }
 }
 
 std::exception_ptr Engine::pass_on_failure(const Wait& what) {
-    const std::optional<Board::Failure> failure = board_.failure();
+    const std::optional<NodeControlBlock::Failure> failure = control_block_.failure();
     if (!failure) return nullptr;
-    const bool is_stall = failure->cause == Board::Cause::stalled;
+    const bool is_stall = failure->cause == NodeControlBlock::Cause::stalled;
     if (failure->rank != rank_ && !is_stall && Clock::now() < failure->since + failure_grace) return nullptr;
     has_thrown_failure_ = true;
     halt_transports();
-    const std::string cause = failure->describe(overseer_->host_of(failure->rank));
+    const std::string cause = failure->describe(stall_observer_->host_of(failure->rank));
     const auto error_in = [&](Activity activity) {
         if (is_stall) return std::make_exception_ptr(Stalled(failure->detail));
         std::string message = cause;
@@ -244,18 +243,18 @@ void Engine::rethrow_deferred_now() {
 void Engine::fail_job(const char* source, const std::exception_ptr& error) noexcept {
     if (has_failure()) return;
     report_lost(source, error);
-    board_.raise(rank_, Board::Cause::unwound);
+    control_block_.raise(rank_, NodeControlBlock::Cause::unwound);
 }
 
 Ticker::Need Engine::tick() noexcept {
     try {
         ship_writes();
         const Ticker::Need need = std::max(messages_->tick(), tick_collectives());
-        attendance_.note_leaving();
+        handoff_.note_leaving();
         return need;
     } catch (...) {
         report_lost("sending in the background", std::current_exception());
-        board_.raise(rank_, Board::Cause::transport);
+        control_block_.raise(rank_, NodeControlBlock::Cause::transport);
         return Ticker::Need::nothing;
     }
 }
@@ -263,11 +262,11 @@ Ticker::Need Engine::tick() noexcept {
 Ticker::Need Engine::tick_collectives() {
     if (!collectives_->is_busy() || !collectives_->review()) return Ticker::Need::nothing;
     look_for_dead_ranks();
-    overseer_->look_in_passing();
+    stall_observer_->check_in_passing();
     if (pass_on_failure({Activity::collective})) return Ticker::Need::nothing;
     const Clock::time_point end = Clock::now() + longest_tick;
     do {
-        messages_->collect();
+        messages_->receive_packets();
     } while (collectives_->advance(false) && Clock::now() < end);
     return Ticker::Need::every_tick;
 }

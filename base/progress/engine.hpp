@@ -1,13 +1,13 @@
 #pragma once
 
 #include "base/bootstrap/mpi_progress.hpp"
-#include "base/node/board.hpp"
-#include "base/progress/attendance.hpp"
-#include "base/progress/duties.hpp"
+#include "base/node/node_control_block.hpp"
+#include "base/progress/hooks.hpp"
+#include "base/progress/progress_handoff.hpp"
 #include "base/progress/thread_state.hpp"
 #include "base/progress/ticker.hpp"
 #include "base/progress/trace.hpp"
-#include "utils/waiter.hpp"
+#include "base/progress/waiter.hpp"
 
 #include <atomic>
 #include <chrono>
@@ -20,17 +20,17 @@
 
 namespace tenon::base {
 
-/// The one waiter. What waits in a loop of its own instead must call `look_for_failure_in`.
+/// The one waiter. What waits in a loop of its own instead must call `check_for_failure_in`.
 class Engine {
 public:
-    Engine(Board& board, int rank, utils::WaitPolicy policy, std::chrono::nanoseconds tick_period);
+    Engine(NodeControlBlock& control_block, int rank, WaitPolicy policy, std::chrono::nanoseconds tick_period);
 
     void attach(MessageProgress& messages) { messages_ = &messages; }
     void attach(CollectiveProgress& collectives) { collectives_ = &collectives; }
     void attach(WriteProgress& writes) { writes_ = &writes; }
     void attach(TaskProgress& tasks) { tasks_ = &tasks; }
     void attach(CallProgress& calls) { calls_ = &calls; }
-    void attach(Overseer& overseer) { overseer_ = &overseer; }
+    void attach(StallObserver& stall_observer) { stall_observer_ = &stall_observer; }
     void attach(IdleObserver& observer) { idle_observer_ = &observer; }
     void attach(Trace& trace) { trace_ = &trace; }
 
@@ -53,7 +53,7 @@ public:
     /// Runs handlers, and no task.
     void poll_messages() {
         communicate();
-        attendance_.note_leaving();
+        handoff_.note_leaving();
     }
 
     /// As `poll`, but it runs neither, and a failure goes to the collectives instead of the caller.
@@ -62,17 +62,17 @@ public:
     /// The same for remote calls. Since the answer may depend on it, it runs tasks while calls to this rank are open.
     void poll_answers();
 
-    [[nodiscard]] Board& board() const noexcept { return board_; }
+    [[nodiscard]] NodeControlBlock& control_block() const noexcept { return control_block_; }
 
     /// False when ranks outnumber CPUs.
     [[nodiscard]] bool may_spin() const noexcept { return policy_.spin.count() > 0; }
 
     /// After making true what one of this rank's threads may be waiting for.
-    void wake() const noexcept { board_.doorbell().ring(); }
+    void wake() const noexcept { control_block_.doorbell().ring(); }
 
-    [[nodiscard]] Attendance& attendance() noexcept { return attendance_; }
+    [[nodiscard]] ProgressHandoff& handoff() noexcept { return handoff_; }
     void ship_writes() {
-        if (writes_ != nullptr) writes_->ship();
+        if (writes_ != nullptr) writes_->flush_batches();
     }
 
     /// Counts the calls that should go on at full speed while the program computes.
@@ -80,16 +80,16 @@ public:
 
     /// Whether a wait that has just begun may spend some microseconds on `look_at_network` alone.
     [[nodiscard]] bool may_dwell_on_network() const noexcept {
-        return attendance_.is_open() && may_spin() && !has_background_work() && !has_failure();
+        return handoff_.is_open() && may_spin() && !has_background_work() && !has_failure();
     }
 
     /// Sends off this thread's batches, as the first poll of a wait would.
-    void rest() noexcept { messages_->rest(); }
+    void end_streams() noexcept { messages_->end_streams(); }
 
     /// Takes a packet in, and runs nothing. The last look must be followed by the attendance's `note_leaving`.
     void look_at_network(MessageProgress::Interceptor interceptor) {
-        attendance_.note_poll();
-        messages_->collect_one(interceptor);
+        handoff_.note_poll();
+        messages_->receive_one(interceptor);
     }
 
     /// For a thread of Tenon's own. Returns false if it has moved nothing.
@@ -126,15 +126,15 @@ public:
     void fail_job(const char* source, const std::exception_ptr& error) noexcept;
 
     /// Fails the job, through this rank's fault.
-    void raise(Board::Cause cause) noexcept { board_.raise(rank_, cause); }
+    void raise(NodeControlBlock::Cause cause) noexcept { control_block_.raise(rank_, cause); }
 
     /// After a failure, and before the program hears of it: it may then free the buffers of its unfinished calls.
     void halt_transports() noexcept { messages_->halt(); }
 
-    [[nodiscard]] bool has_failure() const noexcept { return board_.has_failure(); }
+    [[nodiscard]] bool has_failure() const noexcept { return control_block_.has_failure(); }
 
     /// Throws as a wait does. For one that has a loop of its own.
-    void look_for_failure_in(Activity activity) {
+    void check_for_failure_in(Activity activity) {
         look_for_dead_ranks();
         throw_if_failed({activity});
     }
@@ -152,17 +152,17 @@ private:
         Waiting(Engine& engine, const Wait& what) noexcept
             : engine_(engine),
               what_(what),
-              waiter_(engine.board_.doorbell(), engine.policy_),
+              waiter_(engine.control_block_.doorbell(), engine.policy_),
               span_(engine.trace_, Trace::Category::wait, engine.trace_ == nullptr ? nullptr : name_of(what.activity)) {
             ++(what.activity == Activity::transfer ? this_thread.transfers : this_thread.steps);
         }
         Waiting(const Waiting&) = delete;
         Waiting& operator=(const Waiting&) = delete;
         ~Waiting() {
-            engine_.attendance_.note_leaving();
+            engine_.handoff_.note_leaving();
             if (engine_.has_background_work()) [[unlikely]]
-                engine_.attendance_.note_sleep();
-            if (vigil_) [[unlikely]]
+                engine_.handoff_.note_sleep();
+            if (long_wait_) [[unlikely]]
                 end_vigil();
         }
 
@@ -174,7 +174,7 @@ private:
             }
             if (engine_.has_failure()) [[unlikely]]
                 engine_.throw_if_failed(what_);
-            if (engine_.calls_->is_swamped() && help(false)) [[unlikely]]
+            if (engine_.calls_->is_overloaded() && help(false)) [[unlikely]]
                 return;
             const unsigned looks = waiter_.spinning() ? looks_for_a_message() : 1;
             const bool has_received = engine_.look_for_messages(looks);
@@ -194,10 +194,10 @@ private:
         [[nodiscard]] unsigned looks_for_a_message() const {
             if (what_.activity == Activity::condition || what_.activity == Activity::transfer)
                 return engine_.collectives_->is_busy() ? 1 : 32;
-            return engine_.attendance_.is_open() && is_serving_ ? 8 : 1;
+            return engine_.handoff_.is_open() && is_serving_ ? 8 : 1;
         }
 
-        bool help(bool is_impatient);
+        bool help(bool is_starved);
         void help_or_pause(unsigned looks);
         void attend_to_the_rest();
         std::chrono::nanoseconds poll_mpi();
@@ -206,18 +206,18 @@ private:
 
         Engine& engine_;
         Wait what_;
-        utils::Waiter waiter_;
+        Waiter waiter_;
         Trace::Span span_;
         unsigned spins_left_ = 0;
         unsigned busy_polls_ = 0;
         bool is_serving_ = false;  // the last that has moved was no collective
-        unsigned traffic_seen_ = engine_.attendance_.traffic();
+        unsigned traffic_seen_ = engine_.handoff_.traffic();
         unsigned idle_polls_ = 0;
-        std::optional<Vigil> vigil_;
+        std::optional<LongWait> long_wait_;
     };
 
     bool look_for_messages(unsigned looks) {
-        attendance_.note_poll();
+        handoff_.note_poll();
         return messages_->poll(looks);
     }
     bool advance_collectives() { return collectives_->is_busy() && collectives_->advance(true); }
@@ -243,15 +243,15 @@ private:
     Ticker::Need tick() noexcept;
     Ticker::Need tick_collectives();
 
-    Board& board_;
+    NodeControlBlock& control_block_;
     int rank_;
-    utils::WaitPolicy policy_;
+    WaitPolicy policy_;
     MessageProgress* messages_ = nullptr;
     CollectiveProgress* collectives_ = nullptr;
     WriteProgress* writes_ = nullptr;
     TaskProgress* tasks_ = nullptr;
     CallProgress* calls_ = nullptr;
-    Overseer* overseer_ = nullptr;
+    StallObserver* stall_observer_ = nullptr;
     IdleObserver* idle_observer_ = nullptr;
     Trace* trace_ = nullptr;
     std::atomic<int> background_work_ = 0;
@@ -262,7 +262,7 @@ private:
     std::mutex errors_mutex_;
     std::map<const void*, std::exception_ptr> errors_;              // by thread
     const std::unique_ptr<MpiProgress> mpi_ = MpiProgress::find();  // null in a process without MPI
-    Attendance attendance_;
+    ProgressHandoff handoff_;
     Ticker ticker_;
 };
 

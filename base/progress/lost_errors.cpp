@@ -1,6 +1,6 @@
 #include "base/progress/lost_errors.hpp"
 
-#include "base/runtime/exit_watch.hpp"
+#include "base/bootstrap/exit_watch.hpp"
 #include "utils/log.hpp"
 
 #include <fmt/core.h>

@@ -8,7 +8,7 @@ struct tenon_task;
 namespace tenon::base {
 
 class Loan;
-struct Relay;
+struct Trampoline;
 
 /// What the runtime knows of the calling thread. It has no destructor, because a Runtime with static storage is
 /// destroyed after its thread's thread_local objects.
@@ -29,7 +29,7 @@ struct ThreadState {
     unsigned helps = 0;          ///< for taking turns between calls and tasks
     int worker = 0;              ///< of `pool`
     const void* pool = nullptr;  ///< null on a thread of the program's
-    Relay* relay = nullptr;
+    Trampoline* relay = nullptr;
     std::vector<tenon_task*>* harvest = nullptr;  ///< while it is set, tasks go there instead of running
 
     /// Tasks below it get another stack. It is the highest value until it is known.

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "base/bootstrap/bootstrap.hpp"
-#include "base/messages/post_office.hpp"
-#include "base/node/board.hpp"
+#include "base/health/failure_detector.hpp"
+#include "base/mailbox/mailbox_table.hpp"
+#include "base/node/node_control_block.hpp"
 #include "base/node/node_memory.hpp"
-#include "base/oversight/lookout.hpp"
 #include "base/tasks/placement.hpp"
 #include "base/tasks/task_pool.hpp"
 #include "framework/job_services.hpp"
@@ -21,27 +21,27 @@ namespace tenon::base {
 /// Serves the components' host tables from the job's own parts.
 class ComponentServices final : public framework::JobServices {
 public:
-    ComponentServices(Bootstrap& bootstrap, NodeMemory& memory, Board& board, int nodes)
+    ComponentServices(Bootstrap& bootstrap, NodeMemory& memory, NodeControlBlock& control_block, int nodes)
         : bootstrap_(bootstrap),
           memory_(memory),
-          board_(board),
+          control_block_(control_block),
           job_{.struct_size = sizeof(tenon_job),
-               .rank = bootstrap.place().rank,
-               .ranks = bootstrap.place().size,
-               .local_rank = board.local_rank_of(bootstrap.place().rank),
-               .local_ranks = static_cast<int>(bootstrap.place().local_ranks.size()),
+               .rank = bootstrap.proc_info().rank,
+               .ranks = bootstrap.proc_info().size,
+               .local_rank = control_block.local_rank_of(bootstrap.proc_info().rank),
+               .local_ranks = static_cast<int>(bootstrap.proc_info().local_ranks.size()),
                .nodes = nodes} {}
 
     /// Before the scheduler starts a thread.
-    void serve_workers(Placement& placement, TaskPool& tasks, PostOffice& post_office) {
+    void serve_workers(Placement& placement, TaskPool& tasks, MailboxTable& mailbox_table) {
         placement_ = &placement;
         tasks_ = &tasks;
-        post_office_ = &post_office;
+        mailbox_table_ = &mailbox_table;
     }
 
     [[nodiscard]] const tenon_job& job() const override { return job_; }
-    [[nodiscard]] int local_rank_of(int rank) const noexcept override { return board_.local_rank_of(rank); }
-    void wake(int rank) noexcept override { board_.wake(rank); }
+    [[nodiscard]] int local_rank_of(int rank) const noexcept override { return control_block_.local_rank_of(rank); }
+    void wake(int rank) noexcept override { control_block_.wake(rank); }
 
     void bind_worker(int index) override {
         if (tasks_ == nullptr) throw Error("workers start on first use, and not before");
@@ -56,31 +56,33 @@ public:
         }
     }
     void worker_idle() noexcept override {
-        if (post_office_ != nullptr) post_office_->rest();
+        if (mailbox_table_ != nullptr) mailbox_table_->end_streams();
     }
 
     void lose_peer(int rank, std::string_view reason) noexcept override {
         if (expects_partings_) return;
         const bool is_known = rank >= 0 && rank < job_.ranks;
-        board_.raise(is_known ? rank : job_.rank, is_known ? Board::Cause::unreachable : Board::Cause::transport,
-                     reason);
+        control_block_.raise(is_known ? rank : job_.rank,
+                             is_known ? NodeControlBlock::Cause::unreachable : NodeControlBlock::Cause::transport,
+                             reason);
     }
 
-    [[nodiscard]] bool has_failed() const noexcept override { return board_.has_failure(); }
+    [[nodiscard]] bool has_failed() const noexcept override { return control_block_.has_failure(); }
 
     /// Before any rank connects to another.
-    void watch_ranks_through(Lookout& lookout) { lookout_ = &lookout; }
+    void watch_ranks_through(FailureDetector& failure_detector) { failure_detector_ = &failure_detector; }
 
     bool may_be_stopped(int rank) noexcept override {
         try {
-            return lookout_ != nullptr && rank >= 0 && rank < job_.ranks && lookout_->may_be_stopped(rank);
+            return failure_detector_ != nullptr && rank >= 0 && rank < job_.ranks &&
+                   failure_detector_->may_be_stopped(rank);
         } catch (const std::exception&) {
             return false;  // the launcher has gone, so the job is ending
         }
     }
 
     /// All ranks are leaving, so a connection that breaks is no failure.
-    void expect_partings() noexcept { expects_partings_ = true; }
+    void expect_disconnects() noexcept { expects_partings_ = true; }
 
     std::string_view job_blob(const std::string& owner) override {
         const std::string key = framework::blob_key(owner);
@@ -92,17 +94,17 @@ public:
         return framework::open_job_blob(blobs_.at(key));
     }
 
-    void publish(const std::string& key, const std::string& value) override { bootstrap_.offer(key, value); }
+    void publish(const std::string& key, const std::string& value) override { bootstrap_.put_deferred(key, value); }
     std::string lookup(int rank, const std::string& key) override { return bootstrap_.get(rank, key); }
 
     std::byte* map_node_memory(const std::string& name, std::size_t size) override { return memory_.map(name, size); }
     void commit_node_memory(std::span<std::byte> range) override { memory_.commit(range); }
     void decommit_node_memory(std::span<std::byte> range) noexcept override { memory_.decommit(range); }
 
-    void offer_extensions_of(const Peers& peers) { peers_ = &peers; }
+    void offer_extensions_of(const EndpointTable& endpoints) { endpoints_ = &endpoints; }
     const tenon_table_header* find_extension(const char* name, std::uint16_t major) noexcept override {
-        if (peers_ == nullptr) return nullptr;
-        for (const auto& transport : peers_->transports()) {
+        if (endpoints_ == nullptr) return nullptr;
+        for (const auto& transport : endpoints_->transports()) {
             if (const tenon_table_header* table = transport->extension(name, major)) return table;
         }
         return nullptr;
@@ -111,13 +113,13 @@ public:
 private:
     Bootstrap& bootstrap_;
     NodeMemory& memory_;
-    Board& board_;
+    NodeControlBlock& control_block_;
     tenon_job job_;
-    const Peers* peers_ = nullptr;
-    Lookout* lookout_ = nullptr;
+    const EndpointTable* endpoints_ = nullptr;
+    FailureDetector* failure_detector_ = nullptr;
     Placement* placement_ = nullptr;
     TaskPool* tasks_ = nullptr;
-    PostOffice* post_office_ = nullptr;
+    MailboxTable* mailbox_table_ = nullptr;
     std::atomic<bool> expects_partings_ = false;
     std::mutex blobs_mutex_;
     std::map<std::string, std::string> blobs_;

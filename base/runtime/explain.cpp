@@ -1,6 +1,6 @@
 #include "base/runtime/explain.hpp"
 
-#include "base/pacer/pacer.hpp"
+#include "base/team/pacer.hpp"
 #include "utils/text.hpp"
 
 #include <fmt/core.h>
@@ -9,39 +9,36 @@
 
 namespace tenon::base {
 
-std::vector<Fate> fates_of_settings(const Job& job) {
+std::vector<SettingState> states_of_settings(const framework::Configuration& configuration,
+                                             const SelectionLog& selection_log) {
     std::set<std::string> owners_in_use = {""};
-    const Choices::Record choices = job.choices().record();
-    for (const auto& [framework, names] : choices.components) {
+    const SelectionLog::Record record = selection_log.record();
+    for (const auto& [framework, names] : record.components) {
         for (const std::string& name : names) owners_in_use.insert(fmt::format("{}_{}", framework, name));
     }
-    std::vector<Fate> fates;
-    for (const params::Parameter& parameter : job.parameters().parameters()) {
+    std::vector<SettingState> states;
+    for (const params::Parameter& parameter : configuration.parameters().parameters()) {
         if (parameter.origin.source == params::Source::default_value) continue;
         const std::string& name = parameter.declaration.name;
-        fates.push_back({owners_in_use.contains(parameter.declaration.owner) ? "applied" : "inactive",
-                         {name, parameter.value.text, parameter.origin}});
+        states.push_back({owners_in_use.contains(parameter.declaration.owner) ? "applied" : "inactive",
+                          {name, parameter.value.text, parameter.origin}});
         for (const params::Setting& setting : parameter.shadowed)
-            fates.push_back({"shadowed", {name, setting.value, setting.origin}, parameter.origin.where});
+            states.push_back({"shadowed", {name, setting.value, setting.origin}, parameter.origin.where});
     }
-    for (const params::Setting& setting : job.configuration().inactive()) fates.push_back({"inactive", setting});
-    for (const params::Setting& setting : job.configuration().unknown()) fates.push_back({"unknown", setting});
-    return fates;
+    for (const params::Setting& setting : configuration.inactive()) states.push_back({"inactive", setting});
+    for (const params::Setting& setting : configuration.unknown()) states.push_back({"unknown", setting});
+    return states;
 }
 
-std::string explain(const Job& job, const CpuShare& share) {
-    const std::optional<CpuSet>& pinned = job.placement().cpus();
-    std::string text = fmt::format(
-        "ranks: {}, of which on this node: {}{}; workers on rank 0: {}{}; shared memory is in {}", job.place().size,
-        job.place().local_ranks.size(), share.crowded ? " (more than its CPUs, so waits yield)" : "",
-        job.tasks().workers(), pinned && job.tasks().workers() > 1 ? ", on CPUs " + describe(*pinned) : "",
-        job.node_memory().location());
-    for (const framework::Selection& selection : job.selections()) text += "\ntenon: " + selection.explain();
-    const framework::TeamPlan& plan = job.world()->components().plan();
+std::string explain(const std::vector<framework::Selection>& selections, const TeamState& world,
+                    const std::vector<SettingState>& states) {
+    std::string text;
+    for (const framework::Selection& selection : selections) text += "\ntenon: " + selection.explain();
+    const framework::TeamPlan& plan = world.components().plan();
     text += fmt::format("\ntenon: {}\ntenon: {}", plan.barrier.explain(), plan.coll.explain());
-    text += "\ntenon: " + job.world()->pacer().selection().explain();
+    text += "\ntenon: " + world.pacer().selection().explain();
     text += "\ntenon: settings";
-    for (const auto& [state, setting, shadowed_by] : fates_of_settings(job))
+    for (const auto& [state, setting, shadowed_by] : states)
         text += fmt::format("\n  {:<15} {} = {} ({})", state, setting.name, utils::quote(setting.value),
                             setting.origin.where);
     return text;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "base/runtime/job.hpp"
-#include "base/topology/limits.hpp"
+#include "base/team/team_state.hpp"
 
 #include <string>
 #include <vector>
@@ -9,15 +8,17 @@
 namespace tenon::base {
 
 /// What has become of a setting: "applied", "inactive", "shadowed" or "unknown".
-struct Fate {
+struct SettingState {
     const char* state;
     params::Setting setting;
     std::string shadowed_by = {};  ///< the origin of the one that has won
 };
 
-std::vector<Fate> fates_of_settings(const Job& job);
+std::vector<SettingState> states_of_settings(const framework::Configuration& configuration,
+                                             const SelectionLog& selection_log);
 
-/// What mca_explain prints: the job's shape, every choice with its reasons, and what became of every setting.
-std::string explain(const Job& job, const CpuShare& share);
+/// The lines that mca_explain prints after its first: every choice with its reasons, and what became of every setting.
+std::string explain(const std::vector<framework::Selection>& selections, const TeamState& world,
+                    const std::vector<SettingState>& states);
 
 }  // namespace tenon::base

@@ -9,7 +9,7 @@
 namespace tenon::base {
 
 Job::~Job() {
-    sentry_.reset();
+    progress_thread_.reset();
     if (engine_) engine_->close();  // its ticker uses the parts that go before it
 }
 
@@ -18,19 +18,14 @@ std::filesystem::path Job::path_in(std::string_view parameter) const {
     return path.empty() ? std::filesystem::path() : launch_folder_ / path;
 }
 
-void Job::report_once(const std::string& message) {
-    const std::scoped_lock lock(reported_mutex_);
-    if (reported_.insert(message).second) utils::report(message);
-}
-
 void Job::abort(int status, const std::string& message) noexcept {
-    leave_at_once(Board::Cause::aborted, (status & 0xff) == 0 ? EXIT_FAILURE : status,
+    leave_at_once(NodeControlBlock::Cause::aborted, (status & 0xff) == 0 ? EXIT_FAILURE : status,
                   message.empty() ? "it gave no reason" : message);
 }
 
-void Job::end(int status) noexcept { leave_at_once(Board::Cause::ended, status, ""); }
+void Job::end(int status) noexcept { leave_at_once(NodeControlBlock::Cause::ended, status, ""); }
 
-void Job::leave_at_once(Board::Cause cause, int status, const std::string& message) noexcept {
+void Job::leave_at_once(NodeControlBlock::Cause cause, int status, const std::string& message) noexcept {
     std::cout.flush();
     std::clog.flush();
     std::fflush(nullptr);
@@ -38,14 +33,15 @@ void Job::leave_at_once(Board::Cause cause, int status, const std::string& messa
         if (!message.empty()) utils::report(message);
         ::_exit(status);
     }
-    board_->raise(place().rank, cause, cause == Board::Cause::ended ? std::to_string(status) : message);
-    lookout_->stop();
-    const std::optional<Board::Failure> first = board_->failure();
-    if (first && first->cause == Board::Cause::ended) {
+    control_block_->raise(proc_info().rank, cause,
+                          cause == NodeControlBlock::Cause::ended ? std::to_string(status) : message);
+    failure_detector_->stop();
+    const std::optional<NodeControlBlock::Failure> first = control_block_->failure();
+    if (first && first->cause == NodeControlBlock::Cause::ended) {
         status = static_cast<int>(std::strtol(first->detail.c_str(), nullptr, 10));
         bootstrap_->abort(status, "");
     } else {
-        if (first && first->cause != Board::Cause::stalled) bootstrap_->blame(first->rank);
+        if (first && first->cause != NodeControlBlock::Cause::stalled) bootstrap_->blame(first->rank);
         bootstrap_->abort(status, message);
     }
     ::_exit(status);

@@ -28,11 +28,11 @@ std::string state_in(const StringList& pairs, const std::string& name) {
 
 bool is_refusal(const std::string& state) { return state != is_open && state != is_untried; }
 
-StringList tally(const std::vector<StringList>& ballots) {
-    StringList result = ballots.front();
+StringList tally(const std::vector<StringList>& contributions) {
+    StringList result = contributions.front();
     for (std::size_t i = 0; i + 1 < result.size(); i += 2) {
-        for (std::size_t rank = 1; rank < ballots.size() && !is_refusal(result[i + 1]); ++rank) {
-            const std::string state = state_in(ballots[rank], result[i]);
+        for (std::size_t rank = 1; rank < contributions.size() && !is_refusal(result[i + 1]); ++rank) {
+            const std::string state = state_in(contributions[rank], result[i]);
             if (state != is_open)
                 result[i + 1] = is_refusal(state) ? fmt::format("on rank {}, {}", rank, state) : state;
         }
@@ -51,10 +51,10 @@ public:
         for (std::size_t i = 0; i + 1 < order.size(); i += 2) {
             if (!is_refusal(order[i + 1]) && try_to_open(order[i]) && is_enough(order[i])) break;
         }
-        return ballot();
+        return contribution();
     }
 
-    [[nodiscard]] StringList ballot() const {
+    [[nodiscard]] StringList contribution() const {
         StringList pairs;
         for (const std::string& name : names_) {
             const std::string untried = selection_.reason_against(name).value_or(is_untried);
@@ -117,7 +117,7 @@ Selection give_rcache(const framework::Configuration& configuration, Transport& 
     return selection;
 }
 
-void check_reach(const Peers::Transports& transports, const Selection& selection, int nodes) {
+void check_reach(const EndpointTable::Transports& transports, const Selection& selection, int nodes) {
     const auto crosses_nodes = [](const auto& one) { return one->declares(TENON_TRANSPORT_CROSSES_NODES); };
     if (nodes == 1 || std::ranges::any_of(transports, crosses_nodes)) return;
     throw SettingError(
@@ -128,8 +128,9 @@ void check_reach(const Peers::Transports& transports, const Selection& selection
 
 }  // namespace
 
-Peers::Transports open_agreed_transports(const framework::Configuration& configuration, Council& council, int nodes,
-                                         std::vector<Selection>& selections) {
+EndpointTable::Transports open_agreed_transports(const framework::Configuration& configuration,
+                                                 BootstrapAgreement& agreement, int nodes,
+                                                 std::vector<Selection>& selections) {
     Selection selection(configuration, framework::transport_framework(), "this job",
                         framework::query_priority<tenon_transport_table>);
     StringList names = selection.ranked();
@@ -139,14 +140,14 @@ Peers::Transports open_agreed_transports(const framework::Configuration& configu
         }
     }
     Opener opener(selection, std::move(names), nodes);
-    StringList result = opener.ballot();
+    StringList result = opener.contribution();
     std::optional<std::size_t> settled;
     while (!settled) {
-        result = council.vote(opener.open(result), tally);
+        result = agreement.agree(opener.open(result), tally);
         settled = opener.settled_part(result);
     }
 
-    Peers::Transports transports;
+    EndpointTable::Transports transports;
     for (std::size_t i = 0; i + 1 < result.size(); i += 2) {
         if (is_refusal(result[i + 1])) {
             selection.decline(result[i], result[i + 1]);
@@ -158,7 +159,7 @@ Peers::Transports open_agreed_transports(const framework::Configuration& configu
     if (transports.empty()) selection.fail();
     check_reach(transports, selection, nodes);
     selections.push_back(selection);
-    council.attempt([&] {
+    agreement.attempt([&] {
         for (const auto& transport : transports) selections.push_back(give_rcache(configuration, *transport));
     });
     return transports;

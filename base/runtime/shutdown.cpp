@@ -6,9 +6,9 @@
 //     4. it closes its parts, also after a failure
 #include "base/runtime/job.hpp"
 
+#include "base/bootstrap/exit_watch.hpp"
 #include "base/runtime/deferred_shutdown.hpp"
-#include "base/runtime/exit_watch.hpp"
-#include "base/runtime/receipt.hpp"
+#include "base/runtime/run_record.hpp"
 #include "base/runtime/usage.hpp"
 #include "utils/log.hpp"
 
@@ -21,7 +21,7 @@ namespace tenon::base {
 namespace {
 
 constexpr std::chrono::milliseconds patience_with_tasks{100};
-constexpr std::chrono::seconds patience_with_partings{2};
+constexpr std::chrono::seconds disconnect_timeout{2};
 constexpr std::chrono::milliseconds time_for_last_packets{200};
 
 // The roll call of the arrivals adds up the ranks' checksums in the high bits, and in these counts the ranks that have
@@ -30,9 +30,10 @@ constexpr int abstention_bits = 24;
 
 // Such a job has disagreed on a collective, whatever its ranks make of their PeerFailed. A rank that has only left
 // keeps its status, so that the launcher leaves the others the time to say what they were waiting in.
-bool forbids_success(const Board::Failure& failure, int rank) {
-    const bool has_left = failure.cause == Board::Cause::left_early || failure.cause == Board::Cause::dropped_team;
-    return failure.cause == Board::Cause::gave_up || (has_left && failure.rank != rank);
+bool forbids_success(const NodeControlBlock::Failure& failure, int rank) {
+    const bool has_left =
+        failure.cause == NodeControlBlock::Cause::left_early || failure.cause == NodeControlBlock::Cause::dropped_team;
+    return failure.cause == NodeControlBlock::Cause::gave_up || (has_left && failure.rank != rank);
 }
 
 }  // namespace
@@ -46,8 +47,8 @@ void Job::shut_down() noexcept {
     bool is_deferred = false;
     attempt([&] {
         if (std::uncaught_exceptions() > exceptions_at_start_)
-            return board_->raise(place().rank, Board::Cause::unwound);
-        if (is_exiting_with_failure()) return board_->raise(place().rank, Board::Cause::exited);
+            return control_block_->raise(proc_info().rank, NodeControlBlock::Cause::unwound);
+        if (is_exiting_with_failure()) return control_block_->raise(proc_info().rank, NodeControlBlock::Cause::exited);
         if (engine_->has_thrown_failure()) return;
         finish_own_work();
         announce_arrival();
@@ -64,9 +65,10 @@ void Job::attempt(const std::function<void()>& steps) noexcept {
     } catch (const Stalled& stall) {
         abort(EXIT_FAILURE, stall.what());  // a destructor cannot throw it, and the job must not pass for a success
     } catch (const std::exception& error) {
-        board_->raise(place().rank, Board::Cause::unwound);
-        const Board::Failure first = board_->failure().value();
-        if (first.cause != Board::Cause::exited || first.rank != place().rank) utils::report(error.what());
+        control_block_->raise(proc_info().rank, NodeControlBlock::Cause::unwound);
+        const NodeControlBlock::Failure first = control_block_->failure().value();
+        if (first.cause != NodeControlBlock::Cause::exited || first.rank != proc_info().rank)
+            utils::report(error.what());
     }
 }
 
@@ -75,26 +77,26 @@ void Job::attempt(const std::function<void()>& steps) noexcept {
 // This work may use the program's objects, so it cannot go on in the background. If the job is blocked, it is given up.
 void Job::finish_own_work() {
     const bool is_inside_task = this_thread.depth != 0;
-    const auto is_quiet = [this] { return !switchboard_->may_resume_program() && exchange_->is_idle(); };
+    const auto is_quiet = [this] { return !team_dispatcher_->may_resume_program() && rpc_engine_->is_idle(); };
     const auto has_ended = [&] {
         return is_inside_task || (is_quiet() && tasks_->is_idle() && is_quiet() && tasks_->is_idle());
     };
     idle_detector_->restart();
     idle_detector_->set_may_give_up(!is_exiting());
     engine_->wait({Activity::shutdown}, has_ended);
-    exchange_->remove_all();
+    rpc_engine_->remove_all();
     engine_->wait({Activity::shutdown}, has_ended);
-    post_office_->close_all();
-    switchboard_->part();
-    engine_->wait({Activity::shutdown}, [&] { return is_inside_task || !switchboard_->has_futures(); });
+    mailbox_table_->close_all();
+    team_dispatcher_->begin_shutdown();
+    engine_->wait({Activity::shutdown}, [&] { return is_inside_task || !team_dispatcher_->has_futures(); });
     idle_detector_->set_may_give_up(false);
-    switchboard_->set_leaving(true);
+    team_dispatcher_->set_leaving(true);
 }
 
 // A rank that exits from a task may have calls that it has not begun, so its checksum means nothing.
 void Job::announce_arrival() {
-    const std::uint64_t word = this_thread.depth != 0 ? 1 : switchboard_->digests().checksum << abstention_bits;
-    world_->roll_call().add_up(RollCall::first_of_shutdown, word, [this](std::uint64_t sum) {
+    const std::uint64_t word = this_thread.depth != 0 ? 1 : team_dispatcher_->digests().checksum << abstention_bits;
+    world_->async_barrier().arrive_and_sum(AsyncBarrier::first_of_shutdown, word, [this](std::uint64_t sum) {
         do_calls_differ_ = sum != 0 && sum % (std::uint64_t{1} << abstention_bits) == 0;
         all_have_arrived_ = true;
     });
@@ -117,96 +119,107 @@ void Job::go_on_in_background() {
         });
         close_parts();
     };
-    defer_shutdown(finish, [job = shared_from_this()] { job->board_->raise(job->place().rank, Board::Cause::exited); });
+    defer_shutdown(finish, [job = shared_from_this()] {
+        job->control_block_->raise(job->proc_info().rank, NodeControlBlock::Cause::exited);
+    });
 }
 
 void Job::leave_together(bool is_deferred) {
     idle_detector_->stop();
     // The summary makes collective calls, which a rank that is leaving would take for those of a program that goes on.
     const bool summarises = is_metered() && !do_calls_differ_;
-    switchboard_->set_leaving(!summarises);
+    team_dispatcher_->set_leaving(!summarises);
     // A program that has gone on may be in a fence of the launcher's itself, as in MPI_Finalize.
-    const bool may_meet = !is_any_deferred(is_deferred) && bootstrap_->meets_at_shutdown();
-    if (summarises) summarise_usage(*this);
-    switchboard_->set_leaving(true);
+    const bool may_meet = !is_any_deferred(is_deferred) && bootstrap_->has_barrier_at_shutdown();
+    if (summarises) {
+        summarise_usage(*world_,
+                        {*configuration_, experiment_.get(), selections_, selection_log_, *endpoints_, *tasks_, birth_},
+                        path_in("usage_file"));
+    }
+    team_dispatcher_->set_leaving(true);
     if (do_calls_differ_) {
         fail_at_exit();
-        if (place().rank == 0) {
+        if (proc_info().rank == 0) {
             utils::report(
                 "the job will fail, because the ranks disagree on a collective call, or one has failed, and not all "
                 "have had the error. With coll_check = true, that very call throws on all.");
         }
     }
-    engine_->wait({Activity::shutdown}, [this] { return !post_office_->has_backlog(); });
+    engine_->wait({Activity::shutdown}, [this] { return !mailbox_table_->has_backlog(); });
     memory_->flush_transports();
 
-    if (sentry_ && !may_meet) expect_partings();
-    world_->agenda().close([this] { all_are_leaving_ = true; });
-    engine_->wait({Activity::shutdown}, [this] { return all_are_leaving_ && !world_->roll_call().owes_news(); });
-    while (post_office_->poll(1)) {  // so that a message which nobody drained is reported
+    if (progress_thread_ && !may_meet) expect_disconnects();
+    world_->coll_queue().close([this] { all_are_leaving_ = true; });
+    engine_->wait({Activity::shutdown}, [this] { return all_are_leaving_ && !world_->async_barrier().owes_news(); });
+    while (mailbox_table_->poll(1)) {  // so that a message which nobody drained is reported
     }
     if (trace_file_) trace_file_->write_all();
-    if (sentry_) wait_for_last_packets(may_meet);
-    if (experiment_) experiment_->conclude();
-    if (const std::filesystem::path folder = path_in("usage_receipt_directory"); place().rank == 0 && !folder.empty())
-        leave_receipt(*this, folder);
+    if (progress_thread_) wait_for_last_packets(may_meet);
+    if (experiment_) experiment_->conclude(age());
+    if (const std::filesystem::path folder = path_in("usage_receipt_directory");
+        proc_info().rank == 0 && !folder.empty()) {
+        write_run_record({proc_info().size, static_cast<int>(world_->shape().nodes), age().count(),
+                          selection_log_.record(), states_of_settings(*configuration_, selection_log_)},
+                         folder);
+    }
 }
 
 // The second roll call. Returns whether any rank's shutdown is going on in the background.
 bool Job::is_any_deferred(bool is_deferred) {
     const auto deferred = std::make_shared<std::atomic<std::int64_t>>(-1);  // the answer may outlive a wait that fails
-    world_->roll_call().add_up(RollCall::first_of_shutdown + 1, is_deferred ? 1 : 0,
-                               [deferred](std::uint64_t sum) { *deferred = static_cast<std::int64_t>(sum); });
+    world_->async_barrier().arrive_and_sum(
+        AsyncBarrier::first_of_shutdown + 1, is_deferred ? 1 : 0,
+        [deferred](std::uint64_t sum) { *deferred = static_cast<std::int64_t>(sum); });
     engine_->wait({Activity::shutdown}, [&] { return *deferred >= 0; });
     return *deferred > 0;
 }
 
-void Job::expect_partings() {
-    sentry_->expect_partings();
-    services_->expect_partings();
+void Job::expect_disconnects() {
+    progress_thread_->expect_disconnects();
+    services_->expect_disconnects();
 }
 
 // A connection that closes may take along what it has not delivered, and no packet can confirm the last one. So the
 // ranks meet at the launcher, while their sentries go on. Where they cannot, they give the packets time.
 void Job::wait_for_last_packets(bool may_meet) {
     if (may_meet) memory_->flush_all_transports();  // so that no connection is half made
-    expect_partings();
-    if (!may_meet) engine_->wait({Activity::shutdown}, [this] { return !messenger_->has_queued(); });
-    engine_->attendance().note_sleep();
+    expect_disconnects();
+    if (!may_meet) engine_->wait({Activity::shutdown}, [this] { return !am_dispatcher_->has_queued(); });
+    engine_->handoff().note_sleep();
     if (!may_meet) return std::this_thread::sleep_for(time_for_last_packets);
-    bootstrap_->meet([this] { engine_->look_for_failure_in(Activity::shutdown); });
+    bootstrap_->barrier([this] { engine_->check_for_failure_in(Activity::shutdown); });
 }
 
 void Job::close_parts() noexcept {
-    if (const std::optional<Board::Failure> failure = board_->failure()) {
-        bootstrap_->blame(failure->cause == Board::Cause::stalled ? stalled_job : failure->rank);
-        if (forbids_success(*failure, place().rank)) fail_at_exit();
+    if (const std::optional<NodeControlBlock::Failure> failure = control_block_->failure()) {
+        bootstrap_->blame(failure->cause == NodeControlBlock::Cause::stalled ? stalled_job : failure->rank);
+        if (forbids_success(*failure, proc_info().rank)) fail_at_exit();
     }
     bool tasks_have_ended = false;
     try {
-        switchboard_->fail(
+        team_dispatcher_->fail(
             std::make_exception_ptr(Cancelled("the collective was cancelled, because the Runtime is ending")));
-        exchange_->fail(std::make_exception_ptr(Cancelled("the call was cancelled, because the Runtime is ending")));
+        rpc_engine_->fail(std::make_exception_ptr(Cancelled("the call was cancelled, because the Runtime is ending")));
         tasks_have_ended = tasks_->shut_down(patience_with_tasks);
-        if (tasks_have_ended) exchange_->remove_all();
-        if (tasks_have_ended) post_office_->close_all();
+        if (tasks_have_ended) rpc_engine_->remove_all();
+        if (tasks_have_ended) mailbox_table_->close_all();
     } catch (const std::exception& error) {
         utils::report(error.what());
     }
     if (trace_file_) trace_file_->write_own();
-    tasks_->uncollected().close();
-    lookout_->stop();
-    if (sentry_) sentry_->stop();
+    tasks_->unobserved_errors().close();
+    failure_detector_->stop();
+    if (progress_thread_) progress_thread_->stop();
     engine_->close();
-    post_office_->halt();
-    board_->announce_gone();
+    mailbox_table_->halt();
+    control_block_->announce_gone();
     if (tasks_have_ended) {
         bootstrap_->finish();
     } else {
         immortal_ = weak_from_this().lock();
     }
     // A PMIx server fails the fence that is open when a client leaves, even if that is of the next runtime or program.
-    board_->part(patience_with_partings);
+    control_block_->finalize_barrier(disconnect_timeout);
 }
 
 }  // namespace tenon::base

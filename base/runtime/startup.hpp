@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/bootstrap/council.hpp"
+#include "base/bootstrap/bootstrap_agreement.hpp"
 #include "base/runtime/job.hpp"
 
 #include <tenon/gathering.hpp>
@@ -25,25 +25,27 @@ private:
     explicit Startup(Job& job, const Gathering* gathering = nullptr)
         : job_(job), gathering_(gathering), environment_(utils::read_environment()) {}
 
-    Council begin(const std::map<std::string, std::string>& program_settings);
-    Council connect(const std::map<std::string, std::string>& program_settings);
-    void agree_on_settings(Council& council);
-    void meet_node(Council& council, NodeFileExchange exchange);
-    void find_nodes(Council& council);
-    void open_transports(Council& council);
+    BootstrapAgreement begin(const std::map<std::string, std::string>& program_settings);
+    BootstrapAgreement connect(const std::map<std::string, std::string>& program_settings);
+    void agree_on_settings(BootstrapAgreement& agreement);
+    void meet_node(BootstrapAgreement& agreement, NodeFileExchange exchange);
+    void find_nodes(BootstrapAgreement& agreement);
+    void open_transports(BootstrapAgreement& agreement);
     void build_parts();
     void start_scheduler();
+    void open_world();
     void join_nodes();
-    void post_sentry();
+    void start_progress_thread();
     void survey();
     void form_world();
+    [[nodiscard]] std::string explain_job() const;
 
     Job& job_;
     const Gathering* gathering_;
     utils::Environment environment_;
     params::Settings settings_;
     CpuShare share_{};
-    Lookout::Keepers keepers_;
+    FailureDetector::Agents agents_;
     int nodes_ = 1;
 };
 

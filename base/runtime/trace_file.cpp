@@ -4,6 +4,7 @@
 #include "utils/errno_text.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"
+#include "utils/utf8.hpp"
 
 #include <tenon/error.hpp>
 
@@ -55,7 +56,7 @@ void add_event(std::string& text, const Trace::Event& event, int rank, std::int6
     text += '}';
 }
 
-std::string label(const char* kind, int rank, int thread, const std::string& name) {
+std::string wire_tag(const char* kind, int rank, int thread, const std::string& name) {
     return fmt::format(R"({{"name":"{}","ph":"M","pid":{},"tid":{},"args":{{"name":"{}"}}}})", kind, rank, thread,
                        name);
 }
@@ -63,17 +64,18 @@ std::string label(const char* kind, int rank, int thread, const std::string& nam
 }  // namespace
 
 TraceFile::TraceFile(const params::Parameter& parameter, std::filesystem::path path, Trace& trace,
-                     PostOffice& post_office, Engine& engine, Members world)
+                     MailboxTable& mailbox_table, Engine& engine, Group world)
     : path_(std::move(path)),
       trace_(trace),
       engine_(engine),
-      mailbox_(post_office.add_own<std::string>(std::move(world), Label::trace_id,
-                                                [this](int /*from*/, const std::string& piece) { hear(piece); })),
+      mailbox_(mailbox_table.add_own<std::string>(
+          std::move(world), WireTag::trace_id, [this](int /*from*/, const std::string& piece) { on_packet(piece); })),
       origin_(trace.now()) {
     if (rank() != 0) return;
     file_.open(path_);
     if (!file_) throw SettingError(fmt::format("{} cannot be written: {}", parameter.describe(), utils::errno_text()));
-    file_ << "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n" << label("process_name", 0, 0, "rank 0") << std::flush;
+    file_ << "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
+          << wire_tag("process_name", 0, 0, "rank 0") << std::flush;
     // So that the file opens even if this rank is killed. The events are written over that end.
     if (const std::streampos events = file_.tellp(); events > 0) (file_ << ending << std::flush).seekp(events);
 }
@@ -85,12 +87,12 @@ void TraceFile::for_each_piece(Use use) {
         utils::report(fmt::format("the trace lacks the last {} events of rank {}. Raise trace_event_limit.",
                                   record.dropped, rank()));
     }
-    std::string text = rank() == 0 ? "" : ",\n" + label("process_name", rank(), 0, fmt::format("rank {}", rank()));
+    std::string text = rank() == 0 ? "" : ",\n" + wire_tag("process_name", rank(), 0, fmt::format("rank {}", rank()));
     std::set<int> threads;
     for (const Trace::Event& event : record.events) {
         if (threads.insert(event.thread).second) {
-            text += ",\n" + label("thread_name", rank(), event.thread,
-                                  event.worker == 0 ? "thread" : fmt::format("worker {}", event.worker));
+            text += ",\n" + wire_tag("thread_name", rank(), event.thread,
+                                     event.worker == 0 ? "thread" : fmt::format("worker {}", event.worker));
         }
         add_event(text, event, rank(), origin_);
         if (text.size() >= piece_size) use(std::exchange(text, {}));
@@ -100,7 +102,7 @@ void TraceFile::for_each_piece(Use use) {
 
 // An empty message ends a rank's part, and from rank 0 it lets a rank go.
 void TraceFile::write_all() {
-    const int size = mailbox_.circle->members.size();
+    const int size = mailbox_.team_epoch->group.size();
     if (rank() != 0) {
         for_each_piece([this](const std::string& piece) { mailbox_.outbox.send(0, std::as_bytes(std::span(piece))); });
         mailbox_.outbox.send(0, {});
@@ -118,13 +120,14 @@ void TraceFile::write_own() noexcept {
     try {
         for_each_piece([this](const std::string& piece) { write(piece); });
         finish();
-        if (mailbox_.circle->members.size() > 1) utils::report("the job has failed, so the trace may have only rank 0");
+        if (mailbox_.team_epoch->group.size() > 1)
+            utils::report("the job has failed, so the trace may have only rank 0");
     } catch (...) {
         report_lost("writing the trace", std::current_exception());
     }
 }
 
-void TraceFile::hear(const std::string& piece) {
+void TraceFile::on_packet(const std::string& piece) {
     if (piece.empty()) ++ends_heard_;
     write(piece);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/messages/post_office.hpp"
+#include "base/mailbox/mailbox_table.hpp"
 #include "base/progress/trace.hpp"
 
 #include <atomic>
@@ -13,8 +13,8 @@ namespace tenon::base {
 class TraceFile {
 public:
     /// On rank 0 it throws SettingError if the file cannot be written.
-    TraceFile(const params::Parameter& parameter, std::filesystem::path path, Trace& trace, PostOffice& post_office,
-              Engine& engine, Members world);
+    TraceFile(const params::Parameter& parameter, std::filesystem::path path, Trace& trace, MailboxTable& mailbox_table,
+              Engine& engine, Group world);
 
     /// The job's times count from the earliest of these.
     [[nodiscard]] std::int64_t start() const { return origin_; }
@@ -27,8 +27,8 @@ public:
     void write_own() noexcept;
 
 private:
-    [[nodiscard]] int rank() const { return mailbox_.circle->members.rank(); }
-    void hear(const std::string& piece);
+    [[nodiscard]] int rank() const { return mailbox_.team_epoch->group.rank(); }
+    void on_packet(const std::string& piece);
     void write(const std::string& piece);
     void finish();
 

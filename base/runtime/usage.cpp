@@ -1,6 +1,5 @@
 #include "base/runtime/usage.hpp"
 
-#include "base/runtime/job.hpp"
 #include "base/runtime/usage_report.hpp"
 #include "framework/scheduler/scheduler.hpp"
 #include "utils/log.hpp"
@@ -14,27 +13,27 @@ namespace {
 
 using framework::Meter;
 
-void meter_tasks(const Job& job) {
-    for (const framework::Selection& selection : job.selections()) {
+void meter_tasks(const UsageSources& sources) {
+    for (const framework::Selection& selection : sources.selections) {
         if (&selection.framework() != &framework::scheduler_framework()) continue;
         Meter& meter = *selection.willing(selection.chosen().front()).meter();
-        for (const WorkerCounters& worker : job.tasks().counters()) meter.add(Meter::task, 0, {}, worker.run);
+        for (const WorkerCounters& worker : sources.tasks.counters()) meter.add(Meter::task, 0, {}, worker.run);
     }
 }
 
 /// Each is a framework's name and a component's, packed. They are rank 0's, so that all ranks' words line up.
-utils::StringList agree_on_components(const Job& job) {
+utils::StringList agree_on_components(TeamState& world, const UsageSources& sources) {
     utils::StringList components;
     for (const framework::Framework* framework : framework::all_frameworks()) {
-        for (const std::string& name : job.configuration().catalog().names(*framework))
+        for (const std::string& name : sources.configuration.catalog().names(*framework))
             components.push_back(utils::pack({framework->name, name}));
     }
-    return utils::unpack(job.world()->share_text(utils::pack(components), 0));
+    return utils::unpack(world.bcast_string(utils::pack(components), 0));
 }
 
-std::vector<std::uint64_t> read_meters(const Job& job, const utils::StringList& components) {
-    std::vector<const framework::Configuration*> configurations = {&job.configuration()};
-    if (const Experiment* experiment = job.experiment())
+std::vector<std::uint64_t> read_meters(const UsageSources& sources, const utils::StringList& components) {
+    std::vector<const framework::Configuration*> configurations = {&sources.configuration};
+    if (const Experiment* experiment = sources.experiment)
         configurations.insert(configurations.end(), {&experiment->side(0), &experiment->side(1)});
     std::vector<std::uint64_t> words(3 * Meter::use_count * components.size());
     for (const framework::Configuration* configuration : configurations) {
@@ -55,22 +54,21 @@ std::vector<std::uint64_t> read_meters(const Job& job, const utils::StringList& 
     return words;
 }
 
-Usage gather_usage(Job& job) {
+Usage gather_usage(TeamState& world, const UsageSources& sources) {
     constexpr Call call{.name = "the usage summary"};
-    TeamState& world = *job.world();
-    const TeamState::Turn turn(world, call.name.text);
-    const RegistrationCounters own = job.peers().registration_counters();
+    const TeamState::CallGuard guard(world, call.name.text);
+    const RegistrationCounters own = sources.endpoints.registration_counters();
     const auto [hits, misses, evictions, invalidations] =
-        world.total(std::array{own.hits, own.misses, own.evictions, own.invalidations}, call);
-    meter_tasks(job);
-    const utils::StringList components = agree_on_components(job);
-    std::vector<std::uint64_t> words = read_meters(job, components);
-    world.add_up(words, call);
+        world.allreduce_sum(std::array{own.hits, own.misses, own.evictions, own.invalidations}, call);
+    meter_tasks(sources);
+    const utils::StringList components = agree_on_components(world, sources);
+    std::vector<std::uint64_t> words = read_meters(sources, components);
+    world.allreduce_sum_in_place(words, call);
 
-    Usage usage{job.place().size,
-                job.age().count(),
+    Usage usage{world.size(),
+                std::chrono::duration<double>(std::chrono::steady_clock::now() - sources.start).count(),
                 {},
-                job.choices().record().fallbacks,
+                sources.selection_log.record().fallbacks,
                 {hits, misses, evictions, invalidations}};
     auto word = words.begin();
     for (const std::string& packed : components) {
@@ -91,14 +89,13 @@ Usage gather_usage(Job& job) {
 
 }  // namespace
 
-void summarise_usage(Job& job) {
-    const Usage usage = gather_usage(job);
-    if (job.place().rank != 0) return;
-    const bool is_json = job.parameters()["usage_summary"].text == "json";
+void summarise_usage(TeamState& world, const UsageSources& sources, const std::filesystem::path& file) {
+    const Usage usage = gather_usage(world, sources);
+    if (world.rank() != 0) return;
+    const bool is_json = world.parameters()["usage_summary"].text == "json";
     const std::string summary = is_json ? as_json(usage) : as_text(usage);
     try {
-        if (const std::filesystem::path file = job.path_in("usage_file"); !file.empty())
-            return utils::replace_file(file, summary + '\n');
+        if (!file.empty()) return utils::replace_file(file, summary + '\n');
     } catch (const std::runtime_error& error) {
         utils::report(fmt::format("{}. Here is the summary:", error.what()));
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/peers/peers.hpp"
+#include "base/p2p/endpoint_table.hpp"
 
 #include <cstdint>
 #include <map>

@@ -90,8 +90,9 @@ void FutureState::fail(std::exception_ptr error) noexcept {
     if (error_) forget_error(false);
     error_ = std::move(error);
     TaskPool* const its_pool = pool();
-    report_ = its_pool != nullptr && its_pool->uncollected().add(this, source_of(kind_), error_) ? Report::through_pool
-                                                                                                 : Report::directly;
+    report_ = its_pool != nullptr && its_pool->unobserved_errors().add(this, source_of(kind_), error_)
+                  ? Report::through_pool
+                  : Report::directly;
 }
 
 void FutureState::cancel(std::exception_ptr error) noexcept {
@@ -105,7 +106,7 @@ std::exception_ptr FutureState::forget_error(bool is_collected) noexcept {
     if (report_ == Report::through_pool) {
         // A pool that has gone has reported it.
         if (TaskPool* living = TaskPool::this_or_newest(pool_.load(std::memory_order_acquire)))
-            living->uncollected().remove(this, is_collected);
+            living->unobserved_errors().remove(this, is_collected);
     }
     return std::exchange(error_, nullptr);
 }
@@ -116,7 +117,7 @@ void report_further_error(const std::exception_ptr& error) noexcept {
     if (is_cancellation(error)) return;
     const char* const source = "work that failed beside other work";
     TaskPool* const pool = TaskPool::this_or_newest(nullptr);
-    pool != nullptr ? pool->uncollected().report(source, error) : base::report_lost(source, error);
+    pool != nullptr ? pool->unobserved_errors().report(source, error) : base::report_lost(source, error);
 }
 
 }  // namespace tenon::detail

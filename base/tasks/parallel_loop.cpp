@@ -21,7 +21,7 @@ struct Range {
 };
 
 /// What one thread has left to do. It works from the front, in shrinking pieces, and others take from the back.
-class alignas(utils::line_pair) Share {
+class alignas(utils::false_sharing_size) Share {
 public:
     void assign(Range range) {
         const std::scoped_lock lock(lock_);

@@ -1,7 +1,7 @@
 #include "base/tasks/spare_stacks.hpp"
 
+#include "base/tasks/override.hpp"
 #include "utils/errno_text.hpp"
-#include "utils/override.hpp"
 
 #include <tenon/error.hpp>
 
@@ -46,7 +46,7 @@ public:
         there.uc_stack.ss_size = stack.size();
         there.uc_link = &back_;
         ::makecontext(&there, arrive, 0);
-        const utils::Override own(starting, this);
+        const Override own(starting, this);
 #ifdef __SANITIZE_ADDRESS__
         void* fake_frames = nullptr;
         __sanitizer_start_switch_fiber(&fake_frames, stack.data(), stack.size());
@@ -102,9 +102,9 @@ bool SpareStacks::run_elsewhere(detail::FunctionRef<bool()> body) {
     utils::Mapping stack = take();
     Excursion excursion(body);
     {
-        const utils::Override count(this_thread.spare_stacks, this_thread.spare_stacks + 1);
-        const utils::Override floor(this_thread.stack_floor,
-                                    reinterpret_cast<std::uintptr_t>(stack.data()) + guard_size + room_for_task);
+        const Override count(this_thread.spare_stacks, this_thread.spare_stacks + 1);
+        const Override floor(this_thread.stack_floor,
+                             reinterpret_cast<std::uintptr_t>(stack.data()) + guard_size + room_for_task);
         excursion.make(stack);
     }
     give_back(std::move(stack));

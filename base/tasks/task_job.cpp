@@ -9,9 +9,9 @@ namespace tenon::base {
 namespace {
 
 /// What the members share. The last one to end concludes it.
-class Party {
+class TaskGroupState {
 public:
-    Party(TaskPool& pool, std::unique_ptr<detail::JobTasks> tasks, detail::StateReference finaliser)
+    TaskGroupState(TaskPool& pool, std::unique_ptr<detail::JobTasks> tasks, detail::StateReference finaliser)
         : pool_(pool), tasks_(std::move(tasks)), finaliser_(std::move(finaliser)), unfinished_(tasks_->size()) {}
 
     void run(std::size_t index) const { tasks_->run(index); }
@@ -22,7 +22,7 @@ public:
             error_ = error;
             is_cancelled_ = is_cancelled;
         } else if (!is_cancelled) {
-            pool_.uncollected().report("a task of a job", error);
+            pool_.unobserved_errors().report("a task of a job", error);
         }
     }
 
@@ -52,20 +52,20 @@ private:
 
 class Member final : public detail::FutureState {
 public:
-    Member(std::shared_ptr<Party> party, std::size_t index) : party_(std::move(party)), index_(index) {}
+    Member(std::shared_ptr<TaskGroupState> group, std::size_t index) : group_(std::move(group)), index_(index) {}
 
 private:
     void execute() override {
-        party_->run(index_);
-        party_->end(1);
+        group_->run(index_);
+        group_->end(1);
     }
     void give_up(std::exception_ptr error, bool is_cancelled) noexcept override {
-        party_->fail(error, is_cancelled);
+        group_->fail(error, is_cancelled);
         error = nullptr;
-        party_->end(1);
+        group_->end(1);
     }
 
-    std::shared_ptr<Party> party_;
+    std::shared_ptr<TaskGroupState> group_;
     std::size_t index_;
 };
 
@@ -75,19 +75,19 @@ void submit_job(TaskPool& pool, std::unique_ptr<detail::JobTasks> tasks, detail:
     detail::StateReference producer(&finaliser);
     pool.adopt(finaliser, detail::FutureState::Kind::job);
     const std::size_t count = tasks->size();
-    const auto party = std::make_shared<Party>(pool, std::move(tasks), std::move(producer));
+    const auto group = std::make_shared<TaskGroupState>(pool, std::move(tasks), std::move(producer));
     std::size_t submitted = 0;
     try {
-        auto* const roster = new Roster;
+        auto* const roster = new TaskGroup;
         const detail::StateReference own(roster);
         TaskPool::await(finaliser, *roster);
-        roster->members.reserve(count);
-        for (; submitted < count; ++submitted) pool.submit(*roster->members.emplace_back(new Member(party, submitted)));
+        roster->group.reserve(count);
+        for (; submitted < count; ++submitted) pool.submit(*roster->group.emplace_back(new Member(group, submitted)));
     } catch (...) {
         finaliser.stop_awaiting();
-        party->fail(std::current_exception(), false);
+        group->fail(std::current_exception(), false);
     }
-    if (submitted < count || count == 0) party->end(count - submitted);
+    if (submitted < count || count == 0) group->end(count - submitted);
 }
 
 }  // namespace tenon::base

@@ -9,8 +9,8 @@
 namespace tenon::base {
 
 /// What a job's future awaits: the tasks, for a waiter to run those that nobody has begun.
-struct Roster final : detail::FutureState {
-    std::vector<detail::StateReference> members;
+struct TaskGroup final : detail::FutureState {
+    std::vector<detail::StateReference> group;
 };
 
 /// Takes the producer's reference to `finaliser`, also if it throws.

@@ -1,8 +1,8 @@
 #include "base/tasks/task_pool.hpp"
 
-#include "base/tasks/trail.hpp"
+#include "base/tasks/await_chain.hpp"
+#include "base/tasks/override.hpp"
 #include "utils/at_scope_exit.hpp"
-#include "utils/override.hpp"
 
 #include <tenon/error.hpp>
 #include <tenon/runtime.hpp>
@@ -14,7 +14,7 @@
 namespace tenon::base {
 
 /// Lets the end of a coroutine resume the next, without a trip through the scheduler or a deeper stack.
-struct Relay {
+struct Trampoline {
     const void* frame;
     detail::Resumption* next = nullptr;
 };
@@ -109,7 +109,7 @@ void TaskPool::count_run() noexcept {
 void TaskPool::submit_call(State& state, std::uint32_t depth) noexcept {
     adopt(state, State::Kind::call);
     state.depth = std::max(depth, 1U);
-    const utils::Override unrelated(this_thread.lineage, std::uint64_t{0});
+    const Override unrelated(this_thread.lineage, std::uint64_t{0});
     state.lineage = next_lineage();
     if (calls_.push(state)) resubmit(ticket_);
     engine_.wake();
@@ -154,7 +154,7 @@ void TaskPool::run_resumption(tenon_task* task) noexcept {
 
 void TaskPool::run_ticket(tenon_task* task) noexcept {
     if (is_harvested(task)) return;
-    TaskPool& pool = *static_cast<Ticket*>(task)->pool;
+    TaskPool& pool = *static_cast<ProxyTask*>(task)->pool;
     const auto [call, has_more] = pool.calls_.redeem_ticket();
     if (has_more) pool.resubmit(pool.ticket_);
     if (call == nullptr) return;
@@ -242,8 +242,8 @@ void TaskPool::perform(State& state) noexcept {
     if (is_shut_down()) [[unlikely]] {
         state.give_up(cancellation("because the Runtime is ending"), true);
     } else {
-        const utils::Override depth(this_thread.depth, std::max(state.depth, next_depth()));
-        const utils::Override lineage(this_thread.lineage, state.lineage);
+        const Override depth(this_thread.depth, std::max(state.depth, next_depth()));
+        const Override lineage(this_thread.lineage, state.lineage);
         const Trace::Span span(engine_.trace(), Trace::Category::task,
                                state.kind_ == State::Kind::call ? "call" : "task");
         count_run();
@@ -261,10 +261,10 @@ detail::Resumption* TaskPool::publish(State& state, TaskPool* pool) noexcept {
 
 [[gnu::noinline]] void TaskPool::resume(detail::Resumption* resumption) noexcept {
     while (resumption != nullptr) {
-        Relay relay{resumption->coroutine.address()};
-        const utils::Override current(this_thread.relay, &relay);
-        const utils::Override depth(this_thread.depth, std::max(resumption->depth, next_depth()));
-        const utils::Override lineage(this_thread.lineage, resumption->lineage);
+        Trampoline relay{resumption->coroutine.address()};
+        const Override current(this_thread.relay, &relay);
+        const Override depth(this_thread.depth, std::max(resumption->depth, next_depth()));
+        const Override lineage(this_thread.lineage, resumption->lineage);
         if (is_shut_down()) [[unlikely]]  // what the coroutine refers to may be gone
             resumption->awaited->cancel(cancellation("because the Runtime is ending"));
         const Trace::Span span(engine_.trace(), Trace::Category::task, "coroutine");
@@ -275,7 +275,7 @@ detail::Resumption* TaskPool::publish(State& state, TaskPool* pool) noexcept {
 }
 
 bool TaskPool::hand_on(const void* frame, detail::Resumption& next) noexcept {
-    Relay* const relay = this_thread.relay;
+    Trampoline* const relay = this_thread.relay;
     if (relay == nullptr || relay->frame != frame) return false;
     *relay = {nullptr, &next};
     return true;
@@ -287,7 +287,7 @@ void TaskPool::wait(State& state) {
 }
 
 void TaskPool::wait_long(State& state) {
-    Trail trail(*this, state);
+    AwaitChain trail(*this, state);
     const Activity activity = state.kind_ == State::Kind::answer ? Activity::call : Activity::future;
     engine_.wait({.activity = activity, .helping = &trail.helping()}, [&] { return trail.follow(); });
 }
@@ -295,22 +295,21 @@ void TaskPool::wait_long(State& state) {
 // A stack of waits is bounded in three steps. Each may begin any task, until there are `most_helping`. Above those, a
 // wait begins only deeper tasks, of which there can be only so many on one stack. If it then stays idle, what it needs
 // may be among the others, and so the limit doubles.
-bool TaskPool::help(Helping helping, bool is_impatient) {
+bool TaskPool::help(Helping helping, bool is_starved) {
     ThreadState& thread = this_thread;
     if (thread.is_exclusive) [[unlikely]] {
         // Whatever began here might wait for that procedure, whose running call lies beneath it.
-        if (is_impatient || !calls_.is_empty()) stand_ins_.request();
+        if (is_starved || !calls_.is_empty()) stand_ins_.request();
         return false;
     }
     const std::uint32_t deeper = thread.depth == 0 ? 0 : next_depth();
     const bool is_at_limit = thread.helping >= thread.most_helping;
-    const std::uint32_t for_calls = is_at_limit && !is_impatient ? deeper : 0;
-    const bool is_wary = helping == Helping::own || (helping == Helping::own_at_first && !is_impatient);
+    const std::uint32_t for_calls = is_at_limit && !is_starved ? deeper : 0;
+    const bool is_wary = helping == Helping::own || (helping == Helping::own_at_first && !is_starved);
     const tenon_task_filter for_tasks = is_wary ? descendants_only() : tenon_task_filter{for_calls, 0, 0};
 
-    const utils::Override count(thread.helping, thread.helping + 1);
-    const utils::Override limit(thread.most_helping,
-                                is_at_limit && is_impatient ? 2 * thread.helping : thread.most_helping);
+    const Override count(thread.helping, thread.helping + 1);
+    const Override limit(thread.most_helping, is_at_limit && is_starved ? 2 * thread.helping : thread.most_helping);
     return stacks_.run_with_room([&] {
         const bool calls_go_first = !calls_.is_empty() && ++thread.helps % 8 != 0;
         return (calls_go_first && serve_calls(for_calls)) || scheduler_->run_one(for_tasks) || serve_calls(for_calls);
@@ -349,7 +348,7 @@ void TaskPool::retire() {
 std::size_t TaskPool::cancel() {
     std::vector<tenon_task*> harvest;
     {
-        const utils::Override harvesting(this_thread.harvest, &harvest);
+        const Override harvesting(this_thread.harvest, &harvest);
         do {
             if (harvest.size() == harvest.capacity()) harvest.reserve(2 * harvest.size() + 1);
         } while (scheduler_->run_one());

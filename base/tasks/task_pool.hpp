@@ -5,7 +5,7 @@
 #include "base/tasks/lineage.hpp"
 #include "base/tasks/spare_stacks.hpp"
 #include "base/tasks/stand_ins.hpp"
-#include "base/tasks/uncollected.hpp"
+#include "base/tasks/unobserved_errors.hpp"
 #include "framework/scheduler/scheduler.hpp"
 
 #include <tenon/detail/future_state.hpp>
@@ -37,7 +37,7 @@ public:
 
     [[nodiscard]] int workers() const { return scheduler_->workers(); }
     [[nodiscard]] Engine& engine() const { return engine_; }
-    [[nodiscard]] Uncollected& uncollected() { return uncollected_; }
+    [[nodiscard]] UnobservedErrors& unobserved_errors() { return unobserved_errors_; }
     [[nodiscard]] std::vector<WorkerCounters> counters() const;
 
     /// Makes the calling thread that worker.
@@ -79,7 +79,7 @@ public:
         state.give_up(error, is_cancelled);
     }
 
-    bool help(Helping helping, bool is_impatient) override;
+    bool help(Helping helping, bool is_starved) override;
 
     /// Whether all tasks are done.
     [[nodiscard]] bool is_idle() const { return scheduler_->idle() && taken_back_ == 0; }
@@ -93,11 +93,11 @@ public:
     [[nodiscard]] bool is_shut_down() const { return is_shut_down_.load(std::memory_order_relaxed); }
 
 private:
-    struct Ticket : tenon_task {
+    struct ProxyTask : tenon_task {
         TaskPool* pool;
     };
 
-    struct alignas(utils::line_pair) Tally {
+    struct alignas(utils::false_sharing_size) Tally {
         std::atomic<std::uint64_t> run = 0;
     };
 
@@ -128,16 +128,16 @@ private:
     std::vector<Tally> tallies_;
 
     // Entries that stay in the scheduler's queue after a waiter has run their task.
-    alignas(utils::line_pair) std::atomic<std::int64_t> husks_ = 0;
+    alignas(utils::false_sharing_size) std::atomic<std::int64_t> husks_ = 0;
 
     // Tasks that waiters outside any task have taken back, and which the scheduler therefore counts as done.
     std::atomic<int> taken_back_ = 0;
 
-    alignas(utils::line_pair) CallQueue calls_;
-    Ticket ticket_{};
+    alignas(utils::false_sharing_size) CallQueue calls_;
+    ProxyTask ticket_{};
     SpareStacks stacks_;
-    Uncollected uncollected_;
-    alignas(utils::line_pair) std::unique_ptr<framework::Scheduler> scheduler_;
+    UnobservedErrors unobserved_errors_;
+    alignas(utils::false_sharing_size) std::unique_ptr<framework::Scheduler> scheduler_;
     StandIns stand_ins_{[this] { help_as_stand_in(); }};
 };
 

@@ -30,8 +30,8 @@ std::optional<std::uint64_t> number_at(const std::vector<std::string>& words, st
 
 std::optional<std::uint64_t> number_in(const fs::path& file) { return number_at(words_of(file), 0); }
 
-std::optional<std::uint64_t> number_after(const std::vector<std::string>& words, std::string_view label) {
-    return number_at(words, static_cast<std::size_t>(std::ranges::find(words, label) - words.begin()) + 1);
+std::optional<std::uint64_t> number_after(const std::vector<std::string>& words, std::string_view wire_tag) {
+    return number_at(words, static_cast<std::size_t>(std::ranges::find(words, wire_tag) - words.begin()) + 1);
 }
 
 /// This process's groups and all their ancestors, since a limit on any of them holds.

@@ -15,7 +15,7 @@ const Framework& barrier_framework();
 class Barrier {
 public:
     /// Throws Unusable. The plan must outlive it.
-    Barrier(const Plan& plan, const Seat& seat);
+    Barrier(const Plan& plan, const TeamBinding& binding);
     Barrier(const Barrier&) = delete;
     Barrier& operator=(const Barrier&) = delete;
     ~Barrier();

@@ -21,9 +21,9 @@ const Framework& coll_framework() {
     return framework;
 }
 
-Coll::Coll(const Plan& plan, const Seat& seat) : plan_(plan) {
-    if (seat.shape.ranks == 1) return;
-    for (const Post& post : plan.posts) objects_.push_back(std::make_unique<Object>(post, seat));
+Coll::Coll(const Plan& plan, const TeamBinding& binding) : plan_(plan) {
+    if (binding.shape.ranks == 1) return;
+    for (const Instance& post : plan.posts) objects_.push_back(std::make_unique<Object>(post, binding));
 }
 
 Coll::~Coll() = default;
@@ -42,7 +42,7 @@ void Coll::follow_route(const tenon_coll_call& call) {
     current_ = nullptr;
     operation_ = barrier_operation;
     const int post = plan_.route(call.operation, call.size).post;
-    if (post == Route::nowhere) {
+    if (post == SizeRule::nowhere) {
         throw SettingError(fmt::format("no coll component does {} for {}, with {}", operation_names.at(call.operation),
                                        plan_.selection.subject(), plan_.selection.setting()));
     }

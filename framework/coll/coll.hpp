@@ -17,7 +17,7 @@ const Framework& coll_framework();
 class Coll {
 public:
     /// Throws Unusable. The plan must outlive it.
-    Coll(const Plan& plan, const Seat& seat);
+    Coll(const Plan& plan, const TeamBinding& binding);
     Coll(const Coll&) = delete;
     Coll& operator=(const Coll&) = delete;
     ~Coll();

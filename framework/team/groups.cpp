@@ -6,7 +6,7 @@
 
 namespace tenon::framework {
 
-tenon_team_shape shape_of(std::span<const Site> sites, bool is_crowded, bool nodes_are_mapped) {
+tenon_team_shape shape_of(std::span<const Site> sites, bool is_oversubscribed, bool nodes_are_mapped) {
     std::map<std::int32_t, std::int32_t> ranks_on;
     std::int32_t most = 0;
     for (const Site& site : sites) most = std::max(most, ++ranks_on[site.node]);
@@ -14,11 +14,11 @@ tenon_team_shape shape_of(std::span<const Site> sites, bool is_crowded, bool nod
             .ranks = static_cast<std::int32_t>(sites.size()),
             .nodes = static_cast<std::int32_t>(ranks_on.size()),
             .ranks_per_node = most,
-            .crowded = is_crowded ? 1 : 0,
+            .crowded = is_oversubscribed ? 1 : 0,
             .mapped = ranks_on.size() == 1 && (nodes_are_mapped || most == 1) ? 1 : 0};
 }
 
-Groups::Groups(std::span<const Site> sites, int largest, bool is_crowded, bool nodes_are_mapped) {
+Groups::Groups(std::span<const Site> sites, int largest, bool is_oversubscribed, bool nodes_are_mapped) {
     std::map<std::pair<std::int32_t, std::int32_t>, std::size_t> open;  // the newest group of each site
     for (const Site& site : sites) {
         const auto rank = static_cast<int>(group_of.size());
@@ -35,7 +35,7 @@ Groups::Groups(std::span<const Site> sites, int largest, bool is_crowded, bool n
         std::vector<Site> theirs;
         theirs.reserve(ranks.size());
         for (const int rank : ranks) theirs.push_back(sites[static_cast<std::size_t>(rank)]);
-        return shape_of(theirs, is_crowded, nodes_are_mapped);
+        return shape_of(theirs, is_oversubscribed, nodes_are_mapped);
     };
     for (const std::vector<int>& group : members) shapes.push_back(shape_among(group));
     shape_of_leaders = shape_among(leaders);

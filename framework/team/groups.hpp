@@ -15,12 +15,12 @@ struct Site {
 };
 
 /// The shape of a team whose ranks run there.
-tenon_team_shape shape_of(std::span<const Site> sites, bool is_crowded, bool nodes_are_mapped);
+tenon_team_shape shape_of(std::span<const Site> sites, bool is_oversubscribed, bool nodes_are_mapped);
 
 /// A team, divided for a composite component.
 struct Groups {
     /// A group has at most `largest` ranks, unless that is 0.
-    Groups(std::span<const Site> sites, int largest, bool is_crowded, bool nodes_are_mapped);
+    Groups(std::span<const Site> sites, int largest, bool is_oversubscribed, bool nodes_are_mapped);
 
     std::vector<std::int32_t> group_of;
     std::vector<std::vector<int>> members;

@@ -12,8 +12,8 @@ namespace {
 
 std::string describe_routes(const Plan& plan, Operation operation) {
     std::vector<std::string> parts;
-    const std::vector<Route>& routes = plan.routes.at(operation);
-    for (const Route& route : routes) {
+    const std::vector<SizeRule>& routes = plan.routes.at(operation);
+    for (const SizeRule& route : routes) {
         std::string part = plan.name_on(route);
         if (&route != &routes.back()) part += " up to " + utils::describe_size(route.largest);
         if (route.rule != nullptr) part += " by " + route.rule->describe();
@@ -24,13 +24,14 @@ std::string describe_routes(const Plan& plan, Operation operation) {
 
 }  // namespace
 
-std::string Plan::name_on(const Route& route) const {
-    return route.post == Route::nowhere ? "nothing" : posts.at(static_cast<std::size_t>(route.post)).component->name();
+std::string Plan::name_on(const SizeRule& route) const {
+    return route.post == SizeRule::nowhere ? "nothing"
+                                           : posts.at(static_cast<std::size_t>(route.post)).component->name();
 }
 
-std::string Plan::reason_for(const Route& route) const {
+std::string Plan::reason_for(const SizeRule& route) const {
     if (route.rule != nullptr) return "by " + route.rule->describe();
-    if (route.post == Route::nowhere) return fmt::format("no component does it, with {}", selection.setting());
+    if (route.post == SizeRule::nowhere) return fmt::format("no component does it, with {}", selection.setting());
     return selection.is_listed() ? "listed in " + selection.setting() : "by priority, since no rule applies";
 }
 
@@ -47,7 +48,7 @@ std::string Plan::explain() const {
     if (ways.size() > 1 || ways.front().first != selection.chosen().front()) {
         for (const auto& [way, names] : ways) text += fmt::format("\n  for {}: {}", utils::join(names, ", "), way);
     }
-    for (const Post& post : posts) {
+    for (const Instance& post : posts) {
         for (const auto& child : post.children) {
             if (child) text += "\n" + child->explain();
         }
@@ -58,7 +59,7 @@ std::string Plan::explain() const {
 std::vector<const Plan*> TeamPlan::all() const {
     std::vector<const Plan*> plans = {&barrier, &coll};
     for (const Plan* plan : {&barrier, &coll}) {
-        for (const Post& post : plan->posts) {
+        for (const Instance& post : plan->posts) {
             for (const auto& child : post.children) {
                 if (child) plans.push_back(child.get());
             }
@@ -70,9 +71,10 @@ std::vector<const Plan*> TeamPlan::all() const {
 std::uint64_t TeamPlan::fingerprint() const {
     std::uint64_t hash = area_size;
     for (const Plan* plan : all()) {
-        for (const Post& post : plan->posts) hash = utils::mix(utils::mix(hash, post.component->name()), post.offset);
-        for (const std::vector<Route>& routes : plan->routes) {
-            for (const Route& route : routes) {
+        for (const Instance& post : plan->posts)
+            hash = utils::mix(utils::mix(hash, post.component->name()), post.offset);
+        for (const std::vector<SizeRule>& routes : plan->routes) {
+            for (const SizeRule& route : routes) {
                 hash = utils::mix(utils::mix(hash, route.largest), static_cast<std::uint64_t>(route.post));
             }
         }

@@ -16,7 +16,7 @@
 namespace tenon::framework {
 
 /// All that a plan depends on, besides the configuration.
-struct Circumstances {
+struct PlanInputs {
     std::string team;  ///< for messages: "the world team"
     tenon_team_shape shape;
     std::string transport;
@@ -29,7 +29,7 @@ struct Circumstances {
 struct Plan;
 
 /// A component that is used.
-struct Post {
+struct Instance {
     Component* component;
     std::uint32_t flags;
     std::size_t offset;  ///< of its flags in the team's area; its shared bytes follow them
@@ -38,7 +38,7 @@ struct Post {
 };
 
 /// What serves an operation, for the sizes above the previous route's.
-struct Route {
+struct SizeRule {
     static constexpr int nowhere = -1;
 
     std::size_t largest;
@@ -48,29 +48,29 @@ struct Route {
 
 /// For one framework.
 struct Plan {
-    [[nodiscard]] const Route& route(Operation operation, std::size_t size) const {
-        const Route* route = routes[operation].data();
+    [[nodiscard]] const SizeRule& route(Operation operation, std::size_t size) const {
+        const SizeRule* route = routes[operation].data();
         while (size > route->largest) ++route;
         return *route;
     }
 
     /// The component's name, or "nothing".
-    [[nodiscard]] std::string name_on(const Route& route) const;
-    [[nodiscard]] std::string reason_for(const Route& route) const;
+    [[nodiscard]] std::string name_on(const SizeRule& route) const;
+    [[nodiscard]] std::string reason_for(const SizeRule& route) const;
 
     /// The candidates, the routes, and the same for each child.
     [[nodiscard]] std::string explain() const;
 
     Selection selection;
-    std::vector<Post> posts = {};
-    std::array<std::vector<Route>, operation_count> routes = {};  ///< the last of each takes any size
-    std::vector<std::string> fallbacks = {};                      ///< warnings of wishes that could not be met
+    std::vector<Instance> posts = {};
+    std::array<std::vector<SizeRule>, operation_count> routes = {};  ///< the last of each takes any size
+    std::vector<std::string> fallbacks = {};                         ///< warnings of wishes that could not be met
 };
 
 struct TeamPlan {
     /// Throws SettingError if a framework has no component that can run. Even then, `answers` gets what the components
     /// have answered in each choice, children's included.
-    static TeamPlan make(const Configuration& configuration, const Circumstances& circumstances,
+    static TeamPlan make(const Configuration& configuration, const PlanInputs& inputs,
                          std::vector<Selection>* answers = nullptr);
 
     /// The two, and their children's.

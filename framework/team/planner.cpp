@@ -3,6 +3,7 @@
 #include "framework/coll/coll.hpp"
 #include "framework/team/plan.hpp"
 #include "utils/pages.hpp"
+#include "utils/spelling.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -23,7 +24,7 @@ constexpr std::size_t largest_rated = std::size_t{1} << 40;
 /// What all planners of one team work on.
 struct Draft {
     const Configuration& configuration;
-    const Circumstances& circumstances;
+    const PlanInputs& inputs;
     std::vector<Selection>* answers;
     std::size_t area_size = 0;
 };
@@ -37,7 +38,7 @@ public:
 
     Plan for_team() {
         rules_ = draft_.configuration.rules();
-        return plan(draft_.circumstances.team, "");
+        return plan(draft_.inputs.team, "");
     }
 
 private:
@@ -65,7 +66,7 @@ private:
                 continue;
             }
             if (plan.posts.empty()) selection.fail();
-            for (const Post& post : plan.posts) plan.selection.choose(post.component->name());
+            for (const Instance& post : plan.posts) plan.selection.choose(post.component->name());
             plan.fallbacks.insert(plan.fallbacks.end(), warnings_.begin(), warnings_.end());
             for (std::string& warning : plan.selection.fallbacks()) plan.fallbacks.push_back(std::move(warning));
             return plan;
@@ -73,8 +74,7 @@ private:
     }
 
     int ask(Component& component) {
-        if (const auto ban = draft_.circumstances.bans.find(component.host().owner());
-            ban != draft_.circumstances.bans.end())
+        if (const auto ban = draft_.inputs.bans.find(component.host().owner()); ban != draft_.inputs.bans.end())
             throw Declined(ban->second);
         const auto query = is_for_barriers() ? query_offer<tenon_barrier_table> : query_offer<tenon_coll_table>;
         tenon_team_offer offer = query(component, shapes_.front());
@@ -133,7 +133,7 @@ private:
     }
 
     void add_route(Plan& plan, std::span<const Candidate* const> ranked, Operation operation, std::size_t largest) {
-        const Rule* rule = find_rule(rules_, {operation, largest, shapes_.front(), draft_.circumstances.transport});
+        const Rule* rule = find_rule(rules_, {operation, largest, shapes_.front(), draft_.inputs.transport});
         const Candidate* best = rule == nullptr ? nullptr : follow(*rule, plan, operation, largest);
         if (best == nullptr) rule = nullptr;
         int highest = -1;
@@ -144,8 +144,8 @@ private:
                 highest = priority;
             }
         }
-        const Route route{largest, best == nullptr ? Route::nowhere : post_of(plan, *best), rule};
-        std::vector<Route>& routes = plan.routes.at(operation);
+        const SizeRule route{largest, best == nullptr ? SizeRule::nowhere : post_of(plan, *best), rule};
+        std::vector<SizeRule>& routes = plan.routes.at(operation);
         if (!routes.empty() && routes.back().post == route.post && routes.back().rule == rule) routes.pop_back();
         routes.push_back(route);
     }
@@ -168,20 +168,20 @@ private:
     }
 
     int post_of(Plan& plan, const Candidate& candidate) {
-        const auto found = std::ranges::find(plan.posts, candidate.component, &Post::component);
+        const auto found = std::ranges::find(plan.posts, candidate.component, &Instance::component);
         if (found != plan.posts.end()) return static_cast<int>(found - plan.posts.begin());
 
         const tenon_team_offer& offer = candidate.offer;
-        Post& post = plan.posts.emplace_back(Post{candidate.component, offer.flag_count, draft_.area_size});
+        Instance& post = plan.posts.emplace_back(Instance{candidate.component, offer.flag_count, draft_.area_size});
         const std::size_t size =
-            offer.flag_count * sizeof(tenon_flag) + utils::round_up(offer.shared_size, utils::line_pair);
-        draft_.area_size += std::max(size, utils::line_pair);  // its offset is its id
+            offer.flag_count * sizeof(tenon_flag) + utils::round_up(offer.shared_size, utils::false_sharing_size);
+        draft_.area_size += std::max(size, utils::false_sharing_size);  // its offset is its id
         if (offer.grouping != TENON_GROUPING_NONE) add_children(post, offer);
         return static_cast<int>(plan.posts.size() - 1);
     }
 
-    void add_children(Post& post, const tenon_team_offer& offer) {
-        post.groups = std::make_unique<Groups>(draft_.circumstances.divide(offer.grouping, offer.largest_group));
+    void add_children(Instance& post, const tenon_team_offer& offer) {
+        post.groups = std::make_unique<Groups>(draft_.inputs.divide(offer.grouping, offer.largest_group));
         std::vector<tenon_team_shape> group_shapes = post.groups->shapes;
         std::ranges::sort(group_shapes, std::greater(), &tenon_team_shape::ranks);
         group_shapes.erase(std::ranges::unique(group_shapes, {}, &tenon_team_shape::ranks).begin(), group_shapes.end());
@@ -220,11 +220,10 @@ private:
 
 }  // namespace
 
-TeamPlan TeamPlan::make(const Configuration& configuration, const Circumstances& circumstances,
-                        std::vector<Selection>* answers) {
-    Draft draft{configuration, circumstances, answers};
-    Plan barrier = Planner(draft, barrier_framework(), {circumstances.shape}).for_team();
-    Plan coll = Planner(draft, coll_framework(), {circumstances.shape}).for_team();
+TeamPlan TeamPlan::make(const Configuration& configuration, const PlanInputs& inputs, std::vector<Selection>* answers) {
+    Draft draft{configuration, inputs, answers};
+    Plan barrier = Planner(draft, barrier_framework(), {inputs.shape}).for_team();
+    Plan coll = Planner(draft, coll_framework(), {inputs.shape}).for_team();
     return {draft.area_size, std::move(barrier), std::move(coll)};
 }
 

@@ -1,6 +1,7 @@
 #include "framework/filter.hpp"
 #include "framework/team/rules.hpp"
 #include "mca_params/values.hpp"
+#include "utils/spelling.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>

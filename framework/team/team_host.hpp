@@ -34,7 +34,7 @@ protected:
 };
 
 /// One rank's place among the ranks that a component works on.
-struct Seat {
+struct TeamBinding {
     TeamHost& host;
     std::size_t area;  ///< the offset of the team's area
     tenon_team_shape shape;

@@ -49,10 +49,10 @@ template <class Table, class Whole>
 class TeamObject {
 public:
     /// Throws Unusable.
-    TeamObject(const Post& post, const Seat& seat)
-        : component_(*post.component), table_(component_.table().as<Table>()), services_(post, seat) {
+    TeamObject(const Instance& post, const TeamBinding& binding)
+        : component_(*post.component), table_(component_.table().as<Table>()), services_(post, binding) {
         for (std::size_t child = 0; child < children_.size(); ++child) {
-            const std::optional<Seat> its_seat = services_.seat_of_child(child);
+            const std::optional<TeamBinding> its_seat = services_.seat_of_child(child);
             if (!its_seat) continue;
             children_[child] = std::make_unique<Child>(*post.children[child], *its_seat, component_.host().table());
             services_.adopt(child, children_[child]->table);
@@ -87,8 +87,8 @@ public:
 
 private:
     struct Child {
-        Child(const Plan& plan, const Seat& seat, const tenon_host* its_parent)
-            : whole(plan, seat), parent(its_parent), table{this, seat.rank, seat.shape.ranks, start, test} {}
+        Child(const Plan& plan, const TeamBinding& binding, const tenon_host* its_parent)
+            : whole(plan, binding), parent(its_parent), table{this, binding.rank, binding.shape.ranks, start, test} {}
 
         template <class Step>
         static tenon_status take(const tenon_child* table, Step step) {

@@ -15,20 +15,20 @@ namespace {
 
 }  // namespace
 
-TeamServices::TeamServices(const Post& post, const Seat& seat)
-    : post_(post), seat_(seat), host_(post.component->host().table()), offset_(seat.area + post.offset) {
+TeamServices::TeamServices(const Instance& post, const TeamBinding& binding)
+    : post_(post), binding_(binding), host_(post.component->host().table()), offset_(binding.area + post.offset) {
     table_.header = {sizeof table_, TENON_TEAM_MAJOR, TENON_TEAM_MINOR};
     table_.context = this;
-    table_.shape = &seat_.shape;
-    table_.rank = seat.rank;
+    table_.shape = &binding_.shape;
+    table_.rank = binding.rank;
     table_.id = offset_;
     table_.job_rank_of = [](const tenon_team* table, std::int32_t rank) {
         const auto& self = *static_cast<const TeamServices*>(table->context);
-        return rank < 0 || rank >= table->shape->ranks ? -1 : self.seat_.host.job_rank_of(self.in_team(rank));
+        return rank < 0 || rank >= table->shape->ranks ? -1 : self.binding_.host.job_rank_of(self.in_team(rank));
     };
     if (post.groups) table_.group_of = post.groups->group_of.data();
 
-    const std::span<std::byte> memory = seat.host.memory_of(in_team(seat.rank));
+    const std::span<std::byte> memory = binding.host.memory_of(in_team(binding.rank));
     table_.flags = reinterpret_cast<const tenon_flag*>(memory.data() + offset_);
     table_.shared = memory.data() + offset_ + post.flags * sizeof(tenon_flag);
     table_.memory_size = memory.size();
@@ -37,33 +37,33 @@ TeamServices::TeamServices(const Post& post, const Seat& seat)
     add_memory();
 }
 
-std::optional<Seat> TeamServices::seat_of_child(std::size_t child) const {
+std::optional<TeamBinding> TeamServices::seat_of_child(std::size_t child) const {
     if (!post_.children.at(child)) return std::nullopt;
-    if (child == TENON_CHILD_FLAT) return seat_;
+    if (child == TENON_CHILD_FLAT) return binding_;
     const Groups& groups = *post_.groups;
-    const auto group = static_cast<std::size_t>(groups.group_of[static_cast<std::size_t>(seat_.rank)]);
+    const auto group = static_cast<std::size_t>(groups.group_of[static_cast<std::size_t>(binding_.rank)]);
     const bool is_group = child == TENON_CHILD_GROUP;
     const std::vector<int>& members = is_group ? groups.members[group] : groups.leaders;
-    const auto own = std::ranges::lower_bound(members, seat_.rank);
-    if (own == members.end() || *own != seat_.rank) return std::nullopt;
-    return Seat{seat_.host, seat_.area, is_group ? groups.shapes[group] : groups.shape_of_leaders,
-                static_cast<int>(own - members.begin()), members};
+    const auto own = std::ranges::lower_bound(members, binding_.rank);
+    if (own == members.end() || *own != binding_.rank) return std::nullopt;
+    return TeamBinding{binding_.host, binding_.area, is_group ? groups.shapes[group] : groups.shape_of_leaders,
+                       static_cast<int>(own - members.begin()), members};
 }
 
 template <class Body>
 tenon_status TeamServices::serve_for(const tenon_team* table, Body body) noexcept {
     const auto& self = *static_cast<const TeamServices*>(table->context);
-    return serve(self.host_, [&] { return body(self, self.seat_.host); });
+    return serve(self.host_, [&] { return body(self, self.binding_.host); });
 }
 
 int TeamServices::in_team(int rank) const {
-    if (rank < 0 || rank >= seat_.shape.ranks) [[unlikely]]
+    if (rank < 0 || rank >= binding_.shape.ranks) [[unlikely]]
         throw_out_of_range("rank", rank);
-    return seat_.members.empty() ? rank : seat_.members[static_cast<std::size_t>(rank)];
+    return binding_.members.empty() ? rank : binding_.members[static_cast<std::size_t>(rank)];
 }
 
 int TeamServices::other_in_team(int rank) const {
-    if (rank == seat_.rank) throw Error("it began a transfer with its own rank");
+    if (rank == binding_.rank) throw Error("it began a transfer with its own rank");
     return in_team(rank);
 }
 
@@ -77,8 +77,8 @@ void TeamServices::add_signals() {
         });
     };
     table_.wake = [](const tenon_team* table) {
-        const Seat& seat = static_cast<const TeamServices*>(table->context)->seat_;
-        seat.host.wake(seat.members);
+        const TeamBinding& binding = static_cast<const TeamServices*>(table->context)->binding_;
+        binding.host.wake(binding.members);
     };
 }
 

@@ -10,7 +10,7 @@ namespace tenon::framework {
 /// The tenon_team of one component on one rank. It checks what the component passes, and translates its ranks.
 class TeamServices {
 public:
-    TeamServices(const Post& post, const Seat& seat);
+    TeamServices(const Instance& post, const TeamBinding& binding);
     TeamServices(const TeamServices&) = delete;
     TeamServices& operator=(const TeamServices&) = delete;
     ~TeamServices() = default;
@@ -18,7 +18,7 @@ public:
     [[nodiscard]] const tenon_team* table() const { return &table_; }
 
     /// Nothing if that child does not work on this rank.
-    [[nodiscard]] std::optional<Seat> seat_of_child(std::size_t child) const;
+    [[nodiscard]] std::optional<TeamBinding> seat_of_child(std::size_t child) const;
     void adopt(std::size_t child, const tenon_child& table) { table_.children[child] = &table; }
 
 private:
@@ -33,8 +33,8 @@ private:
     void add_transfers();
     void add_memory();
 
-    const Post& post_;
-    Seat seat_;
+    const Instance& post_;
+    TeamBinding binding_;
     const tenon_host* host_;
     std::size_t offset_;  // of the flags
     tenon_team table_{};

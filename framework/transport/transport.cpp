@@ -106,13 +106,13 @@ bool Transport::is_registered(tenon_status status) const {
     return false;
 }
 
-Transport::Region Transport::expose(utils::Bytes memory) {
+Transport::Region Transport::register_cached(utils::Bytes memory) {
     tenon_region* region = nullptr;
     const tenon_status status = rcache_->acquire(const_cast<std::byte*>(memory.data()), memory.size(), &region);
     return Region(is_registered(status) ? region : nullptr, {this, true});
 }
 
-Transport::Region Transport::expose_for_long(std::span<std::byte> memory) {
+Transport::Region Transport::register_uncached(std::span<std::byte> memory) {
     auto region = std::make_unique<tenon_region>();
     region->address = memory.data();
     region->size = memory.size();

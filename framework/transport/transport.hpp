@@ -89,8 +89,8 @@ public:
     }
 
     /// These three return null if the transport declines. The first goes through the rcache, and may cover more.
-    Region expose(utils::Bytes memory);
-    Region expose_for_long(std::span<std::byte> memory);
+    Region register_cached(utils::Bytes memory);
+    Region register_uncached(std::span<std::byte> memory);
     std::unique_ptr<Remote> attach(void* endpoint, utils::Bytes key);
 
     tenon_status flush(void* endpoint, tenon_completion* completion) noexcept {

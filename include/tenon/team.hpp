@@ -19,10 +19,10 @@
 
 namespace tenon {
 namespace base {
-class Party;
+class StagingGroup;
 }
 namespace detail {
-class Annex;
+class ShmemBackend;
 }
 
 /// A set of ranks, with its own barrier, collectives (see collectives.hpp), symmetric arrays, mailboxes and procedures.
@@ -91,8 +91,8 @@ public:
     }
 
 private:
-    friend class base::Party;
-    friend class detail::Annex;
+    friend class base::StagingGroup;
+    friend class detail::ShmemBackend;
 
     [[nodiscard]] detail::ProcedureHandle open_procedure(std::unique_ptr<detail::ProcedureBody> body,
                                                          const std::type_info& signature,

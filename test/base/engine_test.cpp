@@ -12,14 +12,14 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Two ranks of one node, in one process.
-class TwoRanks : public testing::Test, MessageProgress, CollectiveProgress, TaskProgress, CallProgress, Overseer {
+class TwoRanks : public testing::Test, MessageProgress, CollectiveProgress, TaskProgress, CallProgress, StallObserver {
 protected:
     TwoRanks() {
         engine.attach(static_cast<MessageProgress&>(*this));
         engine.attach(static_cast<CollectiveProgress&>(*this));
         engine.attach(static_cast<TaskProgress&>(*this));
         engine.attach(static_cast<CallProgress&>(*this));
-        engine.attach(static_cast<Overseer&>(*this));
+        engine.attach(static_cast<StallObserver&>(*this));
     }
 
     /// Rank 0 waits in the background. Returns once it has gone to sleep.
@@ -31,8 +31,8 @@ protected:
     }
 
     NodeMemory memory{{utils::FileDescriptor(::memfd_create("test", 0)), "a memfd"}, false};
-    Board own{memory, {.rank = 0, .size = 2, .local_ranks = {0, 1}}, 1};
-    Board other{memory, {.rank = 1, .size = 2, .local_ranks = {0, 1}}, 2};
+    NodeControlBlock own{memory, {.rank = 0, .size = 2, .local_ranks = {0, 1}}, 1};
+    NodeControlBlock other{memory, {.rank = 1, .size = 2, .local_ranks = {0, 1}}, 2};
     std::atomic<int> ticks = 0;
     std::atomic<int> failures_passed_on = 0;
     std::atomic<bool> is_done = false;
@@ -42,24 +42,24 @@ protected:
 
 private:
     bool poll(unsigned /*looks*/) override {
-        if (serves_others) engine.attendance().note_traffic();
+        if (serves_others) engine.handoff().note_traffic();
         return false;
     }
-    void collect_one(Interceptor /*interceptor*/) override {}
-    void rest() noexcept override {}
-    bool collect() override { return false; }
+    void receive_one(Interceptor /*interceptor*/) override {}
+    void end_streams() noexcept override {}
+    bool receive_packets() override { return false; }
     void halt() noexcept override {}
     bool advance(bool /*may_run_program_code*/) override { return false; }
     bool review() override { return false; }
     void fail(const std::exception_ptr& /*error*/) noexcept override { ++failures_passed_on; }
-    bool help(Helping /*helping*/, bool is_impatient) override {
-        if (is_impatient) has_been_impatient = true;
+    bool help(Helping /*helping*/, bool is_starved) override {
+        if (is_starved) has_been_impatient = true;
         return false;
     }
     bool receive() override { return false; }
-    void look(const Wait& /*what*/, Vigil& /*vigil*/) override {}
-    void end(const Vigil& /*vigil*/) noexcept override {}
-    void look_in_passing() override {}
+    void check(const Wait& /*what*/, LongWait& /*long_wait*/) override {}
+    void end(const LongWait& /*long_wait*/) noexcept override {}
+    void check_in_passing() override {}
     std::string host_of(int rank) override { return "host" + std::to_string(rank); }
     Ticker::Need tick() override { return ++ticks % 3 == 0 ? Ticker::Need::nothing : Ticker::Need::every_tick; }
 };
@@ -77,8 +77,8 @@ TEST_F(TwoRanks, ASleepingWaitPublishesWhatItWaitsFor) {
 TEST_F(TwoRanks, TheFailureWordEndsAWaitAndTheFirstFailureStands) {
     other.announce_gone();
     auto waiting = wait_in_background({Activity::drain});
-    other.raise(1, Board::Cause::exited);
-    other.raise(0, Board::Cause::died);
+    other.raise(1, NodeControlBlock::Cause::exited);
+    other.raise(0, NodeControlBlock::Cause::died);
     EXPECT_THAT(test::thrown_by<PeerFailed>([&] { waiting.get(); }),
                 test::says("rank 1 on host1", "exited", "a drain"));
     EXPECT_EQ(failures_passed_on, 2) << "to the collectives, and to the remote calls";
@@ -95,7 +95,7 @@ TEST_F(TwoRanks, AWaitThatKeepsServingOthersStillTurnsToTheTasksThatItHasPutOff)
 TEST_F(TwoRanks, ARankThatVanishesAfterItsShutdownIsNotWaitedFor) {
     other.announce_gone();  // and within one process, its lock cannot be seen
     const auto start = std::chrono::steady_clock::now();
-    own.part(20s);
+    own.finalize_barrier(20s);
     EXPECT_LT(std::chrono::steady_clock::now() - start, 20s);
     EXPECT_FALSE(own.has_failure());
 }

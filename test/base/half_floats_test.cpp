@@ -1,4 +1,4 @@
-#include "base/pacer/half_floats.hpp"
+#include "base/team/half_floats.hpp"
 
 #include "test/support/property.hpp"
 

@@ -1,4 +1,4 @@
-#include "base/memory/heap.hpp"
+#include "base/rma/heap.hpp"
 
 #include <gtest/gtest.h>
 
@@ -23,8 +23,8 @@ TEST(Heap, WhatIsTakenIsZeroAndGivingBackLeavesTheNeighboursAlone) {
                            true);
             taken.pop_back();
         } else {
-            const std::size_t size = (1 + random() % 100) * utils::line_pair;
-            taken.push_back(heap.bytes().subspan(heap.take(size, utils::line_pair, 0).value(), size));
+            const std::size_t size = (1 + random() % 100) * utils::false_sharing_size;
+            taken.push_back(heap.bytes().subspan(heap.take(size, utils::false_sharing_size, 0).value(), size));
             ASSERT_TRUE(is_all(taken.back(), std::byte{0}));
             std::ranges::fill(taken.back(), std::byte{1});
         }

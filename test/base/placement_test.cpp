@@ -1,6 +1,6 @@
 #include "base/tasks/placement.hpp"
 
-#include "base/runtime/configure.hpp"
+#include "base/config/configure.hpp"
 #include "test/support/expectations.hpp"
 #include "test/support/property.hpp"
 

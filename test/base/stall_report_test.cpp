@@ -1,4 +1,4 @@
-#include "base/oversight/stall_report.hpp"
+#include "base/health/stall_report.hpp"
 
 #include "test/support/expectations.hpp"
 #include "test/support/property.hpp"
@@ -12,22 +12,22 @@ namespace {
 
 std::string host_named(int rank) { return "node" + std::to_string(rank / 100); }
 
-std::vector<Sighting> all_in_call(int ranks, std::uint64_t call) {
-    std::vector<Sighting> census;
+std::vector<RankStatus> all_in_call(int ranks, std::uint64_t call) {
+    std::vector<RankStatus> census;
     for (int rank = 0; rank < ranks; ++rank) {
-        Sighting& one = census.emplace_back(Sighting{rank, Sighting::State::running, Activity::barrier, {}});
+        RankStatus& one = census.emplace_back(RankStatus{rank, RankStatus::State::running, Activity::barrier, {}});
         one.notice.arrivals[3] = {7, call};
     }
     return census;
 }
 
-std::string report_of(int ranks, std::span<const Sighting> census) {
-    const UnfinishedCall call{7, 12, 12, "barrier 9", 2, std::make_shared<Members>(0, ranks)};
+std::string report_of(int ranks, std::span<const RankStatus> census) {
+    const UnfinishedCall call{7, 12, 12, "barrier 9", 2, std::make_shared<Group>(0, ranks)};
     return report_stall({0, ranks, std::chrono::seconds(30), describe(call), &call}, census, host_named);
 }
 
 TEST(StallReport, ARankThatIsAheadOrUnheardOfIsNotCalledMissing) {
-    std::vector<Sighting> census = all_in_call(4, 12);
+    std::vector<RankStatus> census = all_in_call(4, 12);
     census[1].notice.arrivals[3].call = 13;
     census[2].notice.arrivals[3].call = 11;
     census.pop_back();
@@ -37,10 +37,10 @@ TEST(StallReport, ARankThatIsAheadOrUnheardOfIsNotCalledMissing) {
 }
 
 TEST(StallReport, ItStaysShortForAHugeJob) {
-    std::vector<Sighting> census = all_in_call(100'000, 12);
+    std::vector<RankStatus> census = all_in_call(100'000, 12);
     for (std::size_t rank = 1; rank < census.size(); rank += 2) {
         census[rank].notice.arrivals = {};
-        census[rank].notice.wait = decltype(Notice::wait)::of("wait " + std::to_string(rank % 100));
+        census[rank].notice.wait = decltype(WaitInfo::wait)::of("wait " + std::to_string(rank % 100));
     }
     const std::string report = report_of(100'000, census);
     EXPECT_THAT(report, test::says("Not arrived: ranks 1,3,5,", "and 49984 more"));

@@ -1,4 +1,4 @@
-#include "base/collectives/throttle.hpp"
+#include "base/coll/throttle.hpp"
 
 #include <gtest/gtest.h>
 

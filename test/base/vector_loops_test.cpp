@@ -1,4 +1,4 @@
-#include "base/collectives/vector_loops.hpp"
+#include "base/coll/vector_loops.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
 #include "framework/pacer/pacer.hpp"
 
-#include "base/runtime/configure.hpp"
+#include "base/config/configure.hpp"
 #include "test/support/configure.hpp"
 #include "test/support/property.hpp"
 

@@ -1,10 +1,10 @@
 // The input is packets, as if from the wire: each has a byte for its addressee, one for its kind, and one for its
 // length.
-#include "base/collectives/roll_call.hpp"
-#include "base/memory/order.hpp"
-#include "base/pacer/tensor.hpp"
-#include "base/procedures/docket.hpp"
+#include "base/coll/async_barrier.hpp"
+#include "base/rma/rma_header.hpp"
+#include "base/rpc/rpc_header.hpp"
 #include "base/runtime/startup.hpp"
+#include "base/team/pacer_tensor.hpp"
 #include "test/fuzz/targets.hpp"
 #include "test/support/configure.hpp"
 
@@ -37,35 +37,35 @@ base::Job& running_job() {
 class Call {
 public:
     explicit Call(base::Job& job)
-        : post_(job.messenger(), members_, base::Label::reserved_ids),
-          transfers_({job.peers(), job.memory(), job.engine(), job.heap().bytes(), 16}, post_, referee_) {
-        referee_.begin(call_);
-        referee_.record();
+        : post_(job.am_dispatcher(), group_, base::WireTag::reserved_ids),
+          transfers_({job.endpoints(), job.memory(), job.engine(), job.heap().bytes(), 16}, post_, mismatch_detector_) {
+        mismatch_detector_.begin(call_);
+        mismatch_detector_.record();
         transfers_.send(0, buffers_[0]);
         transfers_.receive(0, buffers_[1]);
         transfers_.receive(0, buffers_[2]);
     }
 
-    void hear(const base::Packet& packet) {
-        if (packet.label.kind == PacketKind::roll_call) return roll_call_.hear(packet);
-        if (packet.label.kind == PacketKind::dispute) {
-            referee_.hear(packet);
-            return referee_.answer_questions();
+    void on_packet(const base::Packet& packet) {
+        if (packet.wire_tag.kind == PacketKind::async_barrier) return async_barrier_.on_packet(packet);
+        if (packet.wire_tag.kind == PacketKind::mismatch) {
+            mismatch_detector_.on_packet(packet);
+            return mismatch_detector_.answer_questions();
         }
-        transfers_.hear(packet);
+        transfers_.on_packet(packet);
         transfers_.test();
     }
 
     static std::uint64_t signature() { return base::Call{"fuzz"}.signature(1); }
 
 private:
-    base::Members members_{0, 1};
+    base::Group group_{0, 1};
     base::Call call_{"fuzz"};
     std::array<std::vector<std::byte>, 3> buffers_ = {std::vector<std::byte>(40), std::vector<std::byte>(8),
                                                       std::vector<std::byte>(40)};
-    base::TeamPost post_;
-    base::Referee referee_{post_};
-    base::RollCall roll_call_{post_};
+    base::TeamChannel post_;
+    base::MismatchDetector mismatch_detector_{post_};
+    base::AsyncBarrier async_barrier_{post_};
     base::Transfers transfers_;
 };
 
@@ -78,7 +78,7 @@ void decode_values(utils::Bytes bytes) {
 
 // A sanitizer ends the program where an allocation would have thrown.
 bool announces_huge_message(PacketKind kind, utils::Bytes payload) {
-    return (kind == PacketKind::opening || kind == PacketKind::offer) && payload.size() >= sizeof(std::uint64_t) &&
+    return (kind == PacketKind::first_fragment || kind == PacketKind::rts) && payload.size() >= sizeof(std::uint64_t) &&
            utils::take<std::uint64_t>(payload) > 1 << 20;
 }
 
@@ -86,13 +86,13 @@ void deliver(base::Job& job, Call& call, std::uint64_t mailbox, Addressee addres
              utils::Bytes payload) {
     const auto kind = static_cast<PacketKind>(number % 16);
     if (announces_huge_message(kind, payload)) return;
-    const auto send = [&](base::Label label) { job.messenger().send(0, label, payload); };
+    const auto send = [&](base::WireTag wire_tag) { job.am_dispatcher().send(0, wire_tag, payload); };
     switch (addressee) {
         case Addressee::mailbox: return send({kind, static_cast<base::Epoch>(number / 128), mailbox});
-        case Addressee::procedures: return send({PacketKind::single, 0, base::Label::calls_id});
-        case Addressee::heap: return send({std::max(kind, PacketKind::orders), 0, std::uint64_t{number} << 6});
-        case Addressee::team: return call.hear({0, {kind, 0, 0}, payload});
-        case Addressee::pacer: return send({PacketKind::pacing, 0, base::Label::pacer_bit});
+        case Addressee::procedures: return send({PacketKind::single, 0, base::WireTag::calls_id});
+        case Addressee::heap: return send({std::max(kind, PacketKind::rma_requests), 0, std::uint64_t{number} << 6});
+        case Addressee::team: return call.on_packet({0, {kind, 0, 0}, payload});
+        case Addressee::pacer: return send({PacketKind::pacing, 0, base::WireTag::pacer_bit});
         default: return decode_values(payload);
     }
 }
@@ -109,8 +109,8 @@ bool may_refuse(Action action) {
 
 void decode_messages(std::string_view input) {
     base::Job& job = running_job();
-    base::MailboxState& mailbox =
-        job.post_office().add_own<std::vector<int>>({0, 1}, job.switchboard().draw_id(), [](int, std::vector<int>&) {});
+    base::MailboxState& mailbox = job.mailbox_table().add_own<std::vector<int>>({0, 1}, job.team_dispatcher().draw_id(),
+                                                                                [](int, std::vector<int>&) {});
     Call call(job);
     const auto settle = [&] {
         while (!job.engine().has_failure() && may_refuse([&] { return job.engine().poll(); })) {
@@ -127,8 +127,8 @@ void decode_messages(std::string_view input) {
         may_refuse([&, number = kind] { return deliver(job, call, mailbox.id, whom, number, payload), true; });
         settle();
     }
-    job.post_office().close(mailbox);
-    job.post_office().retire(mailbox);
+    job.mailbox_table().close(mailbox);
+    job.mailbox_table().retire(mailbox);
     settle();
 }
 
@@ -143,11 +143,11 @@ std::string packet(Addressee addressee, PacketKind kind, const Parts&... parts) 
 }  // namespace
 
 Target message_target() {
-    using base::Order;
+    using base::RmaHeader;
     using Words = std::array<std::uint64_t, 5>;
     constexpr std::uint64_t one = 1;
-    const auto transfer = [](std::uint64_t form, const auto&... rest) {
-        return packet(Addressee::team, PacketKind::transfer, form << 32, std::uint64_t{1}, Call::signature(), rest...);
+    const auto transfer = [](std::uint64_t type, const auto&... rest) {
+        return packet(Addressee::team, PacketKind::transfer, type << 32, std::uint64_t{1}, Call::signature(), rest...);
     };
     const auto to_mailbox = [](PacketKind kind, const auto&... parts) {
         return packet(Addressee::mailbox, kind, parts...);
@@ -155,23 +155,23 @@ Target message_target() {
     return {"messages",
             decode_messages,
             {to_mailbox(PacketKind::single, one) + to_mailbox(PacketKind::batch, detail::Lane::Length{8}, one),
-             to_mailbox(PacketKind::opening, 16 * one) + to_mailbox(PacketKind::fragment, one) +
+             to_mailbox(PacketKind::first_fragment, 16 * one) + to_mailbox(PacketKind::fragment, one) +
                  to_mailbox(PacketKind::fragment, one),
-             to_mailbox(PacketKind::offer, base::Offer{8, 0}, Words{}) + to_mailbox(PacketKind::closing) +
-                 to_mailbox(PacketKind::answer, true) + to_mailbox(PacketKind::credit, base::Credit{64, 1}),
-             to_mailbox(PacketKind::offer, base::Offer{8, one << 46}, Words{1}),
+             to_mailbox(PacketKind::rts, base::Offer{8, 0}, Words{}) + to_mailbox(PacketKind::fin) +
+                 to_mailbox(PacketKind::ack, true) + to_mailbox(PacketKind::credit, base::Credit{64, 1}),
+             to_mailbox(PacketKind::rts, base::Offer{8, one << 46}, Words{1}),
              packet(Addressee::procedures, PacketKind::single, one,
-                    base::Docket{.form = base::Docket::Form::result, .slot = 1}),
-             packet(Addressee::heap, PacketKind::orders, Order{Order::Form::put, 0, 8, 4096}, one,
-                    Order{Order::Form::fetch, 0, 8, 4096}, one, one, Order{Order::Form::key}, one),
+                    base::RpcHeader{.type = base::RpcHeader::Type::result, .slot = 1}),
+             packet(Addressee::heap, PacketKind::rma_requests, RmaHeader{RmaHeader::Type::put, 0, 8, 4096}, one,
+                    RmaHeader{RmaHeader::Type::fetch, 0, 8, 4096}, one, one, RmaHeader{RmaHeader::Type::key}, one),
              packet(Addressee::heap, PacketKind::signal, one),
              transfer(0, one) + transfer(2, Words{0, 0, 0, 40, 0}) + transfer(5, Words{0, 2, 0, 40, 0}, Words{}) +
                  transfer(4, Words{0, 0, 0, 40, 0}),
              transfer(0, one) + transfer(2, Words{0, 0, 0, 40, 1 + (8 * one << 32)}) + transfer(1, one),
-             packet(Addressee::team, PacketKind::dispute, base::Stamp{0, 1, 5}, one) +
-                 packet(Addressee::team, PacketKind::roll_call, one, one),
+             packet(Addressee::team, PacketKind::mismatch, base::CallId{0, 1, 5}, one) +
+                 packet(Addressee::team, PacketKind::async_barrier, one, one),
              packet(Addressee::pacer, PacketKind::pacing, 32 * one << 32, one, one,
-                    base::Outline{4, {4, {}}, {}, 0, 0, 0}, 2 * one, one, one),
+                    base::TensorDesc{4, {4, {}}, {}, 0, 0, 0}, 2 * one, one, one),
              packet(Addressee::codec, PacketKind::single, one, one, 'k', one, true, one, 'v', one, 7, one, 'c')}};
 }
 

@@ -31,9 +31,9 @@ struct Site {
     void tune(const std::string& files) { CommandLine{.tune_files = {files}}.write_to(sources.environment); }
 
     [[nodiscard]] Parameter a() const {
-        const tenon_parameter declared{.name = "a", .type = TENON_PARAMETER_TEXT, .default_value = "default"};
+        const tenon_parameter known{.name = "a", .type = TENON_PARAMETER_TEXT, .default_value = "default"};
         Registry registry(gather(sources).values, "");
-        registry.declare({&declared, 1});
+        registry.declare({&known, 1});
         return registry.at("a");
     }
 

@@ -2,7 +2,7 @@
 // only so much, moves only so much at once, often has no room, completes nothing at once, and delivers out of order.
 // It holds on to the middle page of each region, and refuses a put from there once another page lies at that address.
 // Packets are datagrams, and memory is reached by cross-memory attach. With $STRAY it also sends packets of no job.
-#include "utils/network/transport.hpp"
+#include "components/common/network/transport.hpp"
 #include "utils/random_token.hpp"
 
 #include <fcntl.h>
@@ -17,7 +17,7 @@
 namespace tenon::strict {
 namespace {
 
-using network::Link;
+using network::Rail;
 
 /// One byte of the page that lay at its address when this was made. A pipe keeps a reference to that page.
 class PinnedByte {
@@ -56,7 +56,7 @@ private:
     const std::byte* address_ = nullptr;
 };
 
-class Card final : public Link {
+class Card final : public Rail {
 public:
     explicit Card(const Setup& setup)
         : listener_(setup.listener), socket_(::socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
@@ -67,13 +67,13 @@ public:
         table_ = reinterpret_cast<Entry*>(table);
         first_entry_ = entries_per_rank * static_cast<std::size_t>(setup.host.job().local_rank);
 
-        facts_.kind = facts_.place = "strict";
-        facts_.address = std::to_string(::getpid()) + ".tenon-strict." + std::to_string(utils::random_token());
-        facts_.largest_message = 8000;
-        facts_.largest_transfer = 50'000;
-        facts_.receive_buffers = 1;
-        facts_.needs_local_memory = true;
-        const sockaddr_un own = socket_address(facts_.address);
+        caps_.kind = caps_.place = "strict";
+        caps_.address = std::to_string(::getpid()) + ".tenon-strict." + std::to_string(utils::random_token());
+        caps_.largest_message = 8000;
+        caps_.largest_transfer = 50'000;
+        caps_.receive_buffers = 1;
+        caps_.needs_local_memory = true;
+        const sockaddr_un own = socket_address(caps_.address);
         if (::bind(socket_.get(), reinterpret_cast<const sockaddr*>(&own), sizeof own) != 0)
             throw mca::Declined("no socket");
         ::prctl(PR_SET_PTRACER, ::getppid());
@@ -91,8 +91,8 @@ public:
         return peer;
     }
 
-    Posted send(Peer& peer, const Local& packet, Step& step) override {
-        require(is_registered(packet) && packet.bytes.size() <= facts_.largest_message,
+    Posted send(Peer& peer, const Local& packet, OpContext& step) override {
+        require(is_registered(packet) && packet.bytes.size() <= caps_.largest_message,
                 "a packet is not registered, or too large");
         const auto send_to = [this, to = static_cast<Process&>(peer).address](utils::Bytes bytes) {
             return ::sendto(socket_.get(), bytes.data(), bytes.size(), 0, reinterpret_cast<const sockaddr*>(&to),
@@ -104,7 +104,7 @@ public:
         return postpone(step, [send_to, packet] { return send_to(packet.bytes); });
     }
 
-    void release(const Arrival& /*arrival*/) override {}
+    void release(const RecvCompletion& /*arrival*/) override {}
 
     std::unique_ptr<Memory> register_memory(std::span<std::byte> bytes) override {
         const std::span own(table_ + first_entry_, entries_per_rank);
@@ -128,17 +128,17 @@ public:
         return target;
     }
 
-    Posted put(Window& window, std::uint64_t offset, const Local& source, Step& step) override {
+    Posted put(Window& window, std::uint64_t offset, const Local& source, OpContext& step) override {
         require(
             !is_registered(source) || !static_cast<const Region*>(source.memory)->middle.is_stale_within(source.bytes),
             "a put reads pages that no longer lie at its address");
         return transfer(::process_vm_writev, static_cast<Target&>(window), offset, source, step);
     }
-    Posted get(Window& window, std::uint64_t offset, const Local& target, Step& step) override {
+    Posted get(Window& window, std::uint64_t offset, const Local& target, OpContext& step) override {
         return transfer(::process_vm_readv, static_cast<Target&>(window), offset, target, step);
     }
     Posted atomic(Window& /*window*/, std::uint64_t /*offset*/, const tenon_atomic& /*atomic*/, const Local& /*values*/,
-                  Step& /*step*/) override {
+                  OpContext& /*step*/) override {
         require(false, "an atomic that is not coherent was used");
         return Posted::retry;
     }
@@ -213,19 +213,19 @@ private:
         return holds;
     }
 
-    Posted postpone(Step& step, std::function<bool()> action) {
+    Posted postpone(OpContext& step, std::function<bool()> action) {
         postponed_.emplace_back(&step, std::move(action));
         return Posted::pending;
     }
 
     Posted transfer(decltype(&::process_vm_readv) call, const Target& target, std::uint64_t offset, const Local& local,
-                    Step& step) {
+                    OpContext& step) {
         if (++calls_ % 3 == 0) return Posted::retry;
         return postpone(step, [this, call, target, offset, local] {
             const Entry& entry = table_[target.key.index];
             const iovec here{local.bytes.data(), local.bytes.size()};
             const iovec there{entry.start + offset, local.bytes.size()};
-            return require(is_registered(local) && here.iov_len <= facts_.largest_transfer,
+            return require(is_registered(local) && here.iov_len <= caps_.largest_transfer,
                            "a local buffer is not registered, or too large") &&
                    require(entry.key == target.key.key && offset + here.iov_len <= entry.size,
                            "a remote address is not registered") &&
@@ -239,14 +239,14 @@ private:
     std::size_t first_entry_;
     Local buffer_;
     unsigned calls_ = 0;
-    std::deque<std::pair<Step*, std::function<bool()>>> postponed_;
+    std::deque<std::pair<OpContext*, std::function<bool()>>> postponed_;
 };
 
 struct Transport : network::Transport {
     static int query(mca::Host /*host*/) { return 1; }
 
     Transport(mca::Host host, tenon_transport_traits& traits)
-        : network::Transport(host, traits, [](const Link::Setup& setup) { return std::make_unique<Card>(setup); }) {}
+        : network::Transport(host, traits, [](const Rail::Setup& setup) { return std::make_unique<Card>(setup); }) {}
 };
 
 }  // namespace

@@ -3,8 +3,8 @@
 // Built as `postal` it can only send, and as `garbled` it also damages the orders that it sends, as $GARBLE says.
 // Built as `congested` it can only send, and takes a message only at the fourth try.
 // Built as `hasty` it has a `flush` that is complete before the puts have arrived.
-#include "base/memory/order.hpp"
-#include "base/peers/messenger.hpp"
+#include "base/p2p/am_dispatcher.hpp"
+#include "base/rma/rma_header.hpp"
 
 #include <tenon/mca/transport.h>
 

@@ -1,4 +1,4 @@
-#include "base/runtime/annex.hpp"
+#include "base/api/shmem_backend.hpp"
 #include "test/programs/scenario.hpp"
 #include "utils/mapping.hpp"
 #include "utils/process_status.hpp"

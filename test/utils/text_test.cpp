@@ -1,4 +1,5 @@
 #include "utils/text.hpp"
+#include "utils/spelling.hpp"
 
 #include "test/support/property.hpp"
 #include "utils/string_list.hpp"

@@ -1,6 +1,6 @@
 #include "tools/ab/ab.hpp"
 
-#include "base/runtime/configure.hpp"
+#include "base/config/configure.hpp"
 #include "mca_params/file_writer.hpp"
 #include "mca_params/text_file.hpp"
 #include "mca_params/values.hpp"
@@ -208,7 +208,7 @@ private:
 int publish(const AbOptions& options, const Comparison& comparison, const std::string& log) {
     const Findings findings(comparison, options.margin);
     if (options.trials.as_json) {
-        nlohmann::ordered_json result = findings.json();
+        Json result = findings.json();
         if (!log.empty()) result["log"] = log;
         std::cout << json_page(result);
     } else {

@@ -2,6 +2,7 @@
 
 #include "mca_params/file_writer.hpp"
 #include "tools/ab/trial_log.hpp"
+#include "tools/json_text.hpp"
 #include "utils/text.hpp"
 
 #include <fmt/chrono.h>
@@ -27,9 +28,7 @@ double mean_of(const std::vector<double>& values) {
 
 std::string figure(double value) { return std::isfinite(value) ? fmt::format("{:.4g}", value) : "infinity"; }
 
-nlohmann::ordered_json finite_or_null(double value) {
-    return std::isfinite(value) ? nlohmann::ordered_json(value) : nlohmann::ordered_json();
-}
+Json finite_or_null(double value) { return std::isfinite(value) ? Json(value) : Json(); }
 
 std::vector<std::string> warnings_of_trials(const Comparison& comparison) {
     std::map<std::pair<std::size_t, std::string>, int> counts;
@@ -174,8 +173,7 @@ std::vector<std::string> Findings::lines() const {
     return lines;
 }
 
-nlohmann::ordered_json Findings::json() const {
-    using Json = nlohmann::ordered_json;
+Json Findings::json() const {
     Json result = {{"verdict", name_of(verdict)},
                    {"ratio", log_ratios.empty() ? Json() : finite_or_null(ratio.median)},
                    {"interval", {finite_or_null(ratio.least), finite_or_null(ratio.most)}},

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "tools/ab/trial.hpp"
+#include "tools/json_text.hpp"
 #include "utils/paired_test.hpp"
-
-#include <nlohmann/json_fwd.hpp>
 
 namespace tenon::tools {
 
@@ -17,7 +16,7 @@ struct Findings {
     [[nodiscard]] std::vector<std::string> lines() const;
     [[nodiscard]] std::string headline() const;
     [[nodiscard]] std::string measure() const;
-    [[nodiscard]] nlohmann::ordered_json json() const;
+    [[nodiscard]] Json json() const;
 
     /// The winner's settings, with the evidence in comments.
     [[nodiscard]] std::string parameter_file() const;

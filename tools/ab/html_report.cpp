@@ -1,6 +1,7 @@
 #include "tools/ab/html_report.hpp"
 
 #include "utils/text.hpp"
+#include "utils/utf8.hpp"
 
 #include <fmt/core.h>
 

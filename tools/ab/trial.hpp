@@ -1,7 +1,7 @@
 // What a comparison is made of, as its log has it.
 #pragma once
 
-#include "base/experiment/side.hpp"
+#include "base/team/experiment_side.hpp"
 
 #include <chrono>
 #include <cstdint>

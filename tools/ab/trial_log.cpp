@@ -1,6 +1,6 @@
 #include "tools/ab/trial_log.hpp"
 
-#include "base/experiment/block_log.hpp"
+#include "base/team/experiment_log.hpp"
 #include "tools/json_text.hpp"
 #include "utils/errno_text.hpp"
 #include "utils/log.hpp"
@@ -21,8 +21,6 @@
 
 namespace tenon::tools {
 namespace {
-
-using LogLine = nlohmann::ordered_json;
 
 constexpr std::array status_names = {"ok", "failed", "timed_out"};
 constexpr std::uintmax_t largest_log = std::uintmax_t{1} << 30;
@@ -54,11 +52,14 @@ public:
             ++number;
             if (utils::trim(text).empty()) continue;
             try {
-                const LogLine line = LogLine::parse(
-                    text, [](int depth, LogLine::parse_event_t, LogLine&) { return depth <= deepest_line; });
+                const Json line = parse_json(text, deepest_line);
+                if (line.is_discarded()) {
+                    damaged.push_back(number);
+                    continue;
+                }
                 line.contains("format") ? take_heading(line, file) : take_trial(line);
                 has_heading |= line.contains("format");
-            } catch (const LogLine::exception&) {
+            } catch (const Json::exception&) {
                 damaged.push_back(number);
             } catch (const std::logic_error&) {
                 damaged.push_back(number);
@@ -76,10 +77,10 @@ public:
     Comparison pooled;
 
 private:
-    void take_heading(const LogLine& line, const std::string& file) {
+    void take_heading(const Json& line, const std::string& file) {
         if (line.at("format") != base::trial_log_format) {
             throw UsageError(fmt::format("{} has the format {}, and this Tenon reads {}. Use the Tenon that wrote it",
-                                         utils::quote(file), line.at("format").dump(), base::trial_log_format));
+                                         utils::quote(file), json_line(line.at("format")), base::trial_log_format));
         }
         Comparison run{
             .is_live = index_in(std::array{"trials", "blocks"}, line.at("kind")) == 1,
@@ -117,7 +118,7 @@ private:
     }
 
     // A log that is named twice, or a copy of one, is no more evidence.
-    void take_trial(const LogLine& line) {
+    void take_trial(const Json& line) {
         Trial trial{.run = line.at("run"),
                     .pair = line.at("pair"),
                     .side = index_in(base::side_names, line.at("side")),
@@ -147,20 +148,20 @@ Comparison read_logs(const std::vector<std::string>& files) {
     return std::move(reader.pooled);
 }
 
-LogLine as_json(const Trial& trial) {
-    LogLine line = {{"run", trial.run},
-                    {"pair", trial.pair},
-                    {"side", base::side_names.at(trial.side)},
-                    {"status", name_of(trial.status)},
-                    {"value", trial.is_ok() ? LogLine(trial.value) : LogLine()},
-                    {"seconds", trial.seconds}};
+Json as_json(const Trial& trial) {
+    Json line = {{"run", trial.run},
+                 {"pair", trial.pair},
+                 {"side", base::side_names.at(trial.side)},
+                 {"status", name_of(trial.status)},
+                 {"value", trial.is_ok() ? Json(trial.value) : Json()},
+                 {"seconds", trial.seconds}};
     if (!trial.detail.empty()) line["detail"] = trial.detail;
     if (!trial.notes.empty()) line["notes"] = trial.notes;
     if (!trial.selected.empty()) line["selected"] = trial.selected;
     return line;
 }
 
-LogLine as_json(const base::Side& side) { return std::map<std::string, std::string>(side.begin(), side.end()); }
+Json as_json(const base::Side& side) { return std::map<std::string, std::string>(side.begin(), side.end()); }
 
 TrialLog::TrialLog(std::filesystem::path path)
     : path_(std::move(path)), file_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
@@ -178,20 +179,20 @@ bool TrialLog::is_empty() const { return ::lseek(file_.get(), 0, SEEK_END) <= 0;
 
 std::string TrialLog::begin_run(const Comparison& comparison) {
     std::string run = fmt::format("{:016x}", utils::random_token());
-    const LogLine heading = {{"format", base::trial_log_format},
-                             {"kind", "trials"},
-                             {"run", run},
-                             {"time", std::time(nullptr)},
-                             {"a", as_json(comparison.sides[0])},
-                             {"b", as_json(comparison.sides[1])},
-                             {"settings", as_json(comparison.baseline)},
-                             {"directory", comparison.folder},
-                             {"command", comparison.measurement.command},
-                             {"metric", comparison.measurement.metric},
-                             {"higher_is_better", comparison.measurement.higher_is_better}};
+    const Json heading = {{"format", base::trial_log_format},
+                          {"kind", "trials"},
+                          {"run", run},
+                          {"time", std::time(nullptr)},
+                          {"a", as_json(comparison.sides[0])},
+                          {"b", as_json(comparison.sides[1])},
+                          {"settings", as_json(comparison.baseline)},
+                          {"directory", comparison.folder},
+                          {"command", comparison.measurement.command},
+                          {"metric", comparison.measurement.metric},
+                          {"higher_is_better", comparison.measurement.higher_is_better}};
     try {
         append((is_empty() ? "" : "\n") + json_line(heading));  // the last line may be cut off
-    } catch (const LogLine::type_error&) {
+    } catch (const Json::type_error&) {
         throw UsageError("the command or a setting is not UTF-8, so the log cannot hold it. Put it in a script");
     }
     return run;

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "tools/ab/trial.hpp"
+#include "tools/json_text.hpp"
 #include "utils/file_descriptor.hpp"
-
-#include <nlohmann/json_fwd.hpp>
 
 #include <filesystem>
 
@@ -14,8 +13,8 @@ namespace tenon::tools {
 /// format, or compares something else than the first.
 Comparison read_logs(const std::vector<std::string>& files);
 
-nlohmann::ordered_json as_json(const Trial& trial);
-nlohmann::ordered_json as_json(const base::Side& side);
+Json as_json(const Trial& trial);
+Json as_json(const base::Side& side);
 
 /// Appends to a log, which no other command may write to meanwhile.
 class TrialLog {

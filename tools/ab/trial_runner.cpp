@@ -105,7 +105,7 @@ TrialRunner::Outcome TrialRunner::run(const Measurement& measurement, utils::Env
         if (!trial.detail.empty()) trial.status = Trial::Status::failed;
     }
     std::ifstream usage(folder / "usage");
-    Outcome outcome{std::move(trial), Receipts(folder), std::string(std::istreambuf_iterator<char>(usage), {})};
+    Outcome outcome{std::move(trial), RunRecords(folder), std::string(std::istreambuf_iterator<char>(usage), {})};
     outcome.trial.selected = outcome.receipts.describe_selected();
     std::error_code ignored;
     std::filesystem::remove_all(folder, ignored);

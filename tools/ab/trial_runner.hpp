@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/ab/receipts.hpp"
+#include "tools/ab/run_records.hpp"
 #include "tools/ab/trial.hpp"
 #include "tools/job_settings.hpp"
 #include "tools/run/signal_inbox.hpp"
@@ -23,7 +23,7 @@ class TrialRunner {
 public:
     struct Outcome {
         Trial trial;
-        Receipts receipts;
+        RunRecords receipts;
         std::string usage;  ///< the summary in JSON, if `usage_summary` has asked for it
     };
 

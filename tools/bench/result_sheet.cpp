@@ -21,7 +21,7 @@ void ResultSheet::add(const Row& row) {
     for (const auto& [name, value] : row.items()) {
         const std::string cell = value.is_string()         ? value.get<std::string>()
                                  : value.is_number_float() ? fmt::format("{:.1f}", value.get<double>())
-                                                           : value.dump();
+                                                           : json_line(value);
         for (const auto& [line, text] : {std::pair(&names, &name), std::pair(&cells, &cell)}) {
             if (format_ == Format::csv) {
                 *line += (line->empty() ? "" : ",") + *text;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tools/bench/bench.hpp"
+#include "tools/json_text.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -11,7 +12,7 @@ namespace tenon::tools {
 /// Prints rows as they come, or as one JSON object at the end. All rows have the keys of the first.
 class ResultSheet {
 public:
-    using Row = nlohmann::ordered_json;
+    using Row = Json;
 
     /// `facts` go before the rows in JSON, and `heading` in a table.
     ResultSheet(Format format, Row facts, const std::string& heading);

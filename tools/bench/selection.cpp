@@ -1,6 +1,7 @@
 #include "tools/bench/selection.hpp"
 
 #include "mca_params/values.hpp"
+#include "utils/spelling.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>

@@ -1,6 +1,6 @@
 #include "tools/cache/cache.hpp"
 
-#include "base/stage/cache.hpp"
+#include "base/staging/cache.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/json_text.hpp"
 #include "utils/log.hpp"
@@ -52,13 +52,13 @@ Listings prune(const base::Cache& cache, const CacheOptions& options, int& statu
 }
 
 void print_json(const base::Cache& cache, const Listings& entries) {
-    auto list = nlohmann::ordered_json::array();
+    auto list = Json::array();
     for (const base::Cache::Listing& entry : entries)
         list.push_back({{"key", entry.key},
                         {"file", cache.file_of(entry.name).native()},
                         {"bytes", entry.size},
                         {"last_used", last_use_of(entry)}});
-    std::cout << json_page(nlohmann::ordered_json{{"entries", list}});
+    std::cout << json_page(Json{{"entries", list}});
 }
 
 }  // namespace

@@ -31,10 +31,11 @@ framework::TeamPlan Cluster::plan(const framework::Configuration& configuration)
     const auto divide = [&](std::uint32_t grouping, int largest) {
         std::vector<framework::Site> seen = all;
         for (framework::Site& site : seen) site.package *= grouping == TENON_GROUPING_PACKAGE ? 1 : 0;
-        return framework::Groups(seen, largest, is_crowded, true);
+        return framework::Groups(seen, largest, is_oversubscribed, true);
     };
-    return framework::TeamPlan::make(configuration, {"the world team", framework::shape_of(all, is_crowded, true),
-                                                     transport_under(configuration), divide});
+    return framework::TeamPlan::make(
+        configuration,
+        {"the world team", framework::shape_of(all, is_oversubscribed, true), transport_under(configuration), divide});
 }
 
 ImaginaryJob::ImaginaryJob(framework::Configuration& configuration, const Cluster& cluster)

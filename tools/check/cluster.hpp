@@ -22,7 +22,7 @@ struct Cluster {
     int nodes = 1;
     int packages = 1;        ///< on each node
     bool is_cyclic = false;  ///< consecutive ranks are on different nodes
-    bool is_crowded = false;
+    bool is_oversubscribed = false;
     std::string transport = {};
 };
 

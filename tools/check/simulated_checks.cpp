@@ -19,7 +19,7 @@ struct Meeting {
     int entered = 0;
 };
 
-utils::Routine pass_barriers(Simulator& simulator, Rank& rank, std::span<Meeting> meetings) {
+utils::PolledCoroutine pass_barriers(Simulator& simulator, Rank& rank, std::span<Meeting> meetings) {
     for (Meeting& meeting : meetings) {
         co_await rank.pause(rank.rank() == meeting.straggler ? until_all_rest : simulator.network().delay());
         ++meeting.entered;
@@ -55,8 +55,8 @@ public:
     Caller& operator=(const Caller&) = delete;
     ~Caller() = default;
 
-    utils::Routine run() {
-        return call_.size == 0 && call_.output_offsets == nullptr ? utils::Routine() : rank_.call(call_);
+    utils::PolledCoroutine run() {
+        return call_.size == 0 && call_.output_offsets == nullptr ? utils::PolledCoroutine() : rank_.call(call_);
     }
 
 private:
@@ -85,8 +85,8 @@ private:
     std::vector<Element> copy_;
 };
 
-utils::Routine make_calls(Network& network, Rank& rank, std::span<const CollCase> cases,
-                          std::span<std::optional<std::uint64_t>> fingerprints) {
+utils::PolledCoroutine make_calls(Network& network, Rank& rank, std::span<const CollCase> cases,
+                                  std::span<std::optional<std::uint64_t>> fingerprints) {
     const std::size_t room = memory_for(cases) / sizeof(Element);
     const std::span symmetric(reinterpret_cast<Element*>(rank.allocate(memory_for(cases))), room);
     std::vector<Element> ordinary;

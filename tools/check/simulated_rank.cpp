@@ -24,29 +24,29 @@ Rank::Rank(Simulator& simulator, int rank, const tenon_team_shape& shape, std::s
       node_(simulator.job_.node_of(rank)),
       memory_(memory),
       used_(simulator.plan_.area_size) {
-    const framework::Seat seat{*this, 0, shape, rank};
-    barrier_.emplace(simulator.plan_.barrier, seat);
-    coll_.emplace(simulator.plan_.coll, seat);
+    const framework::TeamBinding binding{*this, 0, shape, rank};
+    barrier_.emplace(simulator.plan_.barrier, binding);
+    coll_.emplace(simulator.plan_.coll, binding);
 }
 
 std::byte* Rank::allocate(std::size_t size) {
-    size = utils::round_up(size, utils::line_pair);
+    size = utils::round_up(size, utils::false_sharing_size);
     if (size > memory_.size() - used_) throw OutOfMemory("a simulated rank has no memory left");
     return memory_.data() + std::exchange(used_, used_ + size);
 }
 
-utils::Routine Rank::barrier() {
+utils::PolledCoroutine Rank::barrier() {
     if (!barrier_->start()) co_await *barrier_;
 }
 
-utils::Routine Rank::call(tenon_coll_call call) {
+utils::PolledCoroutine Rank::call(tenon_coll_call call) {
     call.signature = ++calls_;
     if (!coll_->start(&call)) co_await *coll_;
     if (open_ != 0) throw Error(fmt::format("rank {} has ended a call before its transfers", rank_));
     is_open_.clear();
 }
 
-utils::Routine Rank::pause(double nanoseconds) {
+utils::PolledCoroutine Rank::pause(double nanoseconds) {
     bool is_over = false;
     simulator_.schedule(clock_ + nanoseconds, *this, [&is_over] { is_over = true; });
     const Until over{is_over};

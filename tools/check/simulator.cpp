@@ -27,7 +27,7 @@ Simulator::Simulator(framework::Configuration& configuration, const Cluster& clu
                                       utils::errno_text()));
     }
     ::madvise(memory_.data(), total, MADV_NOHUGEPAGE);
-    const tenon_team_shape shape = framework::shape_of(cluster.sites(), cluster.is_crowded, true);
+    const tenon_team_shape shape = framework::shape_of(cluster.sites(), cluster.is_oversubscribed, true);
     for (int rank = 0; rank < cluster.ranks; ++rank) {
         job_.become(rank);
         ranks_.emplace_back(*this, rank, shape,

@@ -5,7 +5,7 @@
 #include "tools/check/cluster.hpp"
 #include "tools/check/network.hpp"
 #include "utils/mapping.hpp"
-#include "utils/routine.hpp"
+#include "utils/polled_coroutine.hpp"
 
 #include <deque>
 #include <functional>
@@ -26,7 +26,7 @@ public:
     class Rank;
 
     /// What a rank does. It may await only what its Rank gives it.
-    using Program = std::function<utils::Routine(Rank&)>;
+    using Program = std::function<utils::PolledCoroutine(Rank&)>;
 
     struct Cost {
         double nanoseconds = 0;        ///< until the last rank has ended
@@ -57,11 +57,11 @@ public:
         /// Of its symmetric memory. It is never given back.
         std::byte* allocate(std::size_t size) override;
 
-        utils::Routine barrier();
-        utils::Routine call(tenon_coll_call call);
+        utils::PolledCoroutine barrier();
+        utils::PolledCoroutine call(tenon_coll_call call);
 
         /// Does nothing for that long, not even for its peers.
-        utils::Routine pause(double nanoseconds);
+        utils::PolledCoroutine pause(double nanoseconds);
 
         /// For the reduction of a call.
         void spend(double nanoseconds) { clock_ += nanoseconds; }
@@ -107,7 +107,7 @@ public:
         std::multimap<int, Half> wanted_;   // its receives, likewise
         std::optional<framework::Barrier> barrier_;
         std::optional<framework::Coll> coll_;
-        utils::Routine program_;
+        utils::PolledCoroutine program_;
     };
 
 private:

@@ -48,7 +48,7 @@ inline void add_cluster_options(CLI::App& app, check::Cluster& cluster, CLI::Opt
     app.add_option("--transport", cluster.transport, "The transport, for rules that ask")
         ->type_name("NAME")
         ->needs(mode);
-    app.add_flag("--crowded", cluster.is_crowded, "The ranks outnumber their CPUs")->needs(mode);
+    app.add_flag("--crowded", cluster.is_oversubscribed, "The ranks outnumber their CPUs")->needs(mode);
 }
 
 /// mpirun spells these two with one dash.

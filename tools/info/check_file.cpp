@@ -1,7 +1,7 @@
 #include "tools/info/check_file.hpp"
 
-#include "base/experiment/side.hpp"
-#include "base/runtime/configure.hpp"
+#include "base/config/configure.hpp"
+#include "base/team/experiment_side.hpp"
 #include "mca_params/file_parser.hpp"
 #include "mca_params/text_file.hpp"
 #include "tools/exit_status.hpp"

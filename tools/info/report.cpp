@@ -1,6 +1,6 @@
 #include "tools/info/report.hpp"
 
-#include "base/runtime/installation.hpp"
+#include "base/config/installation.hpp"
 
 #include <fmt/core.h>
 

@@ -1,12 +1,11 @@
 #pragma once
 
 #include "framework/configuration.hpp"
+#include "tools/json_text.hpp"
 
 #include <nlohmann/json.hpp>
 
 namespace tenon::tools {
-
-using Json = nlohmann::ordered_json;
 
 /// All that `tenon info` knows. Its text is made from this too, so that the two cannot differ.
 Json report_on(const framework::Configuration& configuration);

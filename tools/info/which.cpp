@@ -14,7 +14,7 @@
 namespace tenon::tools {
 namespace {
 
-using framework::Route;
+using framework::SizeRule;
 
 framework::Operation parse_operation(const std::string& name) {
     try {
@@ -24,7 +24,7 @@ framework::Operation parse_operation(const std::string& name) {
     }
 }
 
-std::string describe_sizes(std::size_t least, const Route& route, bool is_last) {
+std::string describe_sizes(std::size_t least, const SizeRule& route, bool is_last) {
     using utils::describe_size;
     if (!is_last) return " of up to " + describe_size(route.largest);
     return least == 1 ? "" : " of more than " + describe_size(least - 1);
@@ -49,8 +49,8 @@ void print_choice(const InfoOptions& options, framework::Configuration& configur
                    {"choices", Json::array()}};
     std::string text = fmt::format("for {} rank{} on {} node{}, over {}:\n", ranks, ranks == 1 ? "" : "s", nodes,
                                    nodes == 1 ? "" : "s", transport.empty() ? "a network" : transport);
-    const std::vector<Route>& routes = plan.routes.at(operation);
-    for (std::size_t next = 1; const Route& route : routes) {
+    const std::vector<SizeRule>& routes = plan.routes.at(operation);
+    for (std::size_t next = 1; const SizeRule& route : routes) {
         const std::size_t least = std::exchange(next, route.largest + 1);
         const bool is_last = &route == &routes.back();
         if (options.bytes && &route != &plan.route(operation, *options.bytes)) continue;
@@ -59,11 +59,12 @@ void print_choice(const InfoOptions& options, framework::Configuration& configur
             "{}{}: {}, {}\n", framework::operation_names.at(operation),
             has_bytes ? " of " + utils::describe_size(*options.bytes) : describe_sizes(least, route, is_last),
             plan.name_on(route), plan.reason_for(route));
-        report["choices"].push_back({{"min_bytes", least},
-                                     {"max_bytes", is_last ? Json() : Json(route.largest)},
-                                     {"component", route.post == Route::nowhere ? Json() : Json(plan.name_on(route))},
-                                     {"rule", route.rule == nullptr ? Json() : Json(route.rule->text)},
-                                     {"reason", plan.reason_for(route)}});
+        report["choices"].push_back(
+            {{"min_bytes", least},
+             {"max_bytes", is_last ? Json() : Json(route.largest)},
+             {"component", route.post == SizeRule::nowhere ? Json() : Json(plan.name_on(route))},
+             {"rule", route.rule == nullptr ? Json() : Json(route.rule->text)},
+             {"reason", plan.reason_for(route)}});
     }
     std::cout << (options.as_json ? json_page(report) : text);
 }

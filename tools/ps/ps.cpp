@@ -2,8 +2,8 @@
 
 #include "tools/exit_status.hpp"
 #include "tools/json_text.hpp"
-#include "tools/ps/inquiry.hpp"
 #include "tools/ps/launchers.hpp"
+#include "tools/ps/query.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"
 
@@ -15,8 +15,6 @@
 
 namespace tenon::tools {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::map<pid_t, std::filesystem::path> chosen_launchers(const std::vector<pid_t>& named) {
     std::map<pid_t, std::filesystem::path> launchers = find_launchers();

@@ -1,6 +1,6 @@
 #include "tools/run/line_style.hpp"
 
-#include "utils/text.hpp"
+#include "utils/utf8.hpp"
 
 #include <fmt/chrono.h>
 #include <fmt/core.h>

@@ -25,7 +25,7 @@ namespace tenon::tools {
 namespace {
 
 /// Each rank costs its pipes, its files and a socket. Returns the limit as it was, for the ranks.
-rlimit make_room_for(const JobOrder& order, const RunOptions& options) {
+rlimit make_room_for(const JobSpec& order, const RunOptions& options) {
     rlimit original{};
     ::getrlimit(RLIMIT_NOFILE, &original);
     const rlim_t each = 3U + (options.output_folder ? 2U : 0U) + (order.input.from == Input::From::tools ? 1U : 0U);
@@ -55,12 +55,12 @@ public:
         : options_(options),
           settings_(settings),
           order_{options.programs, settings.environment, options.input, options.stops_in_init},
-          desk_(ledger_, options.waits_for_tool ? std::optional(order_) : std::nullopt),
+          desk_(state_, options.waits_for_tool ? std::optional(order_) : std::nullopt),
           output_(
               std::in_place, options, watchdog_,
               OutputForwarder::Hooks{[this](Origin origin, std::string_view text) { desk_.offer_output(origin, text); },
                                      [this](int rank) { ranks_[static_cast<std::size_t>(rank)].signal(SIGPIPE); }}),
-          server_(machine_, watchdog_.folder(), ledger_, desk_, output_->add_diagnostics()) {}
+          server_(machine_, watchdog_.folder(), state_, desk_, output_->add_diagnostics()) {}
     LocalJob(const LocalJob&) = delete;
     LocalJob& operator=(const LocalJob&) = delete;
     ~LocalJob() { output_.reset(); }  // its threads call the server
@@ -79,7 +79,7 @@ public:
                                     ::getpid()));
 
         const params::Registry& parameters = settings_.configuration->parameters();
-        const Outcome outcome = supervise({ranks_, ledger_, signals_, options_, parameters["stall_warning"].duration(),
+        const Outcome outcome = supervise({ranks_, state_, signals_, options_, parameters["stall_warning"].duration(),
                                            parameters["stall_timeout"].duration(),
                                            [this](const std::string& message) { server_.log("tenon: " + message); },
                                            [this] { return output_->has_lost_reader(); }});
@@ -99,9 +99,9 @@ private:
 
     /// Returns the signal, if one comes first.
     std::optional<int> start_for_tool() {
-        std::optional<ToolDesk::Spawn> spawn;
-        for (; !(spawn = desk_.take_spawn()); std::ignore = ledger_.take()) {
-            std::array<pollfd, 2> watched = {{{signals_.descriptor(), POLLIN, 0}, {ledger_.news(), POLLIN, 0}}};
+        std::optional<ToolServer::Spawn> spawn;
+        for (; !(spawn = desk_.take_spawn()); std::ignore = state_.take()) {
+            std::array<pollfd, 2> watched = {{{signals_.descriptor(), POLLIN, 0}, {state_.news(), POLLIN, 0}}};
             ::poll(watched.data(), watched.size(), -1);
             if (const auto signal = signals_.take(); signal && signal->asks_to_end()) return signal->number;
         }
@@ -114,7 +114,7 @@ private:
             desk_.see_off(wrong_usage);
             throw;
         }
-        spawn->reply(&ledger_.name());
+        spawn->reply(&state_.name());
         return std::nullopt;
     }
 
@@ -172,7 +172,7 @@ private:
         }
         server_.admit(rank, launch.environment);
         const pid_t process = ranks_.emplace_back(std::move(launch)).id();
-        ledger_.change([&](Ledger::Job& job) { job.ranks[static_cast<std::size_t>(rank)].process = process; });
+        state_.change([&](JobState::Job& job) { job.ranks[static_cast<std::size_t>(rank)].process = process; });
     }
 
     // A job that was told to end waits for a reader that is slow, but not for one that has stopped.
@@ -205,12 +205,12 @@ private:
 
     const RunOptions& options_;
     const JobSettings& settings_;
-    JobOrder order_;
-    Ledger ledger_{fmt::format("tenon.{}.{:08x}", ::getpid(), utils::random_token() >> 32)};
+    JobSpec order_;
+    JobState state_{fmt::format("tenon.{}.{:08x}", ::getpid(), utils::random_token() >> 32)};
     SignalInbox signals_;
-    Watchdog watchdog_{ledger_.name()};
+    Watchdog watchdog_{state_.name()};
     base::Machine machine_{base::allowed_cpus()};
-    ToolDesk desk_;
+    ToolServer desk_;
     std::optional<JobOutput> output_;
     PmixServer server_;
     std::deque<RankProcess> ranks_;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/bootstrap/pmix_info.hpp"
-#include "tools/run/ledger.hpp"
+#include "tools/run/job_state.hpp"
 
 namespace tenon::tools {
 
@@ -10,12 +10,12 @@ namespace tenon::tools {
 pmix_proc_t launcher_of(const std::string& job);
 
 /// To the other ranks, which may be waiting for it in a fence.
-void announce_failure(const Ledger::Job& job, int rank);
+void announce_failure(const JobState::Job& job, int rank);
 
-void announce_release(const Ledger::Job& job, int rank);
+void announce_release(const JobState::Job& job, int rank);
 
 /// These two are for tools.
-void announce_all_ready(const Ledger::Job& job);
-void announce_end(const Ledger::Job& job, int status);
+void announce_all_ready(const JobState::Job& job);
+void announce_end(const JobState::Job& job, int status);
 
 }  // namespace tenon::tools

@@ -65,7 +65,7 @@ void describe_programs(const std::vector<Program>& programs, base::PmixInfo& job
 
 template <class Change>
 pmix_status_t PmixServer::note(const pmix_proc_t* process, Change change) {
-    running->ledger_.change([&](Ledger::Job& job) {
+    running->state_.change([&](JobState::Job& job) {
         if (job.name == process->nspace && process->rank < job.ranks.size()) change(job.ranks[process->rank]);
     });
     return PMIX_OPERATION_SUCCEEDED;
@@ -75,14 +75,14 @@ pmix_server_module_t PmixServer::callbacks() {
     using std::size_t;
     pmix_server_module_t on{};
     on.client_connected2 = [](const pmix_proc_t* process, void*, pmix_info_t*, size_t, pmix_op_cbfunc_t, void*) {
-        return note(process, [](Ledger::Rank& rank) { ++rank.started; });
+        return note(process, [](JobState::Rank& rank) { ++rank.started; });
     };
     on.client_finalized = [](const pmix_proc_t* process, void*, pmix_op_cbfunc_t, void*) {
-        return note(process, [](Ledger::Rank& rank) { ++rank.finished; });
+        return note(process, [](JobState::Rank& rank) { ++rank.finished; });
     };
     on.abort = [](const pmix_proc_t* process, void*, int status, const char* message, pmix_proc_t*, size_t,
                   pmix_op_cbfunc_t, void*) {
-        return note(process, [&](Ledger::Rank& rank) { rank.abort = {status, message == nullptr ? "" : message}; });
+        return note(process, [&](JobState::Rank& rank) { rank.abort = {status, message == nullptr ? "" : message}; });
     };
     // All ranks are local. But when one dies in a fence, the library may take that fence for a global one, and calls
     // this without looking whether it is there.
@@ -95,14 +95,14 @@ pmix_server_module_t PmixServer::callbacks() {
     on.job_control = [](const pmix_proc_t*, const pmix_proc_t*, size_t, const pmix_info_t* directives, size_t count,
                         pmix_info_cbfunc_t, void*) -> pmix_status_t {
         if (const pmix_value_t* rank = base::find_value({directives, count}, base::blame_directive, PMIX_INT))
-            running->ledger_.change([&](Ledger::Job& job) { job.blamed = job.blamed.value_or(rank->data.integer); });
+            running->state_.change([&](JobState::Job& job) { job.blamed = job.blamed.value_or(rank->data.integer); });
         return PMIX_ERR_NOT_SUPPORTED;
     };
     on.log = [](const pmix_proc_t*, const pmix_info_t* entries, size_t count, const pmix_info_t*, size_t,
                 pmix_op_cbfunc_t reply, void* request) {
         const pmix_value_t* const text = base::find_value({entries, count}, PMIX_LOG_STDERR, PMIX_STRING);
         const bool is_logged = text != nullptr && text->data.string != nullptr && running->log(text->data.string);
-        running->ledger_.leave_for_reader([=] { reply(is_logged ? PMIX_SUCCESS : PMIX_ERR_NOT_AVAILABLE, request); });
+        running->state_.leave_for_reader([=] { reply(is_logged ? PMIX_SUCCESS : PMIX_ERR_NOT_AVAILABLE, request); });
     };
 
     on.tool_connected = [](pmix_info_t* details, size_t count, pmix_tool_connection_cbfunc_t reply, void* request) {
@@ -146,12 +146,12 @@ void PmixServer::listen_for_ready_ranks() {
     if (handler < 0) check(handler, "listen for ranks that wait for a debugger");
 }
 
-PmixServer::PmixServer(const base::Machine& machine, const std::string& folder, Ledger& ledger, ToolDesk& desk,
+PmixServer::PmixServer(const base::Machine& machine, const std::string& folder, JobState& state, ToolServer& desk,
                        utils::FileDescriptor diagnostics)
-    : ledger_(ledger),
+    : state_(state),
       desk_(desk),
       diagnostics_(std::move(diagnostics)),
-      name_(launcher_of(ledger.name())),
+      name_(launcher_of(state.name())),
       has_parent_tool_(std::getenv(PMIX_LAUNCHER_RNDZ_URI) != nullptr) {
     // The other stores keep files, which a killed launcher would leave behind.
     ::setenv("PMIX_MCA_gds", "hash", 1);
@@ -190,7 +190,7 @@ PmixServer::~PmixServer() {
     for (const int number : faults) std::signal(number, SIG_DFL);
 }
 
-void PmixServer::take_launch_directives(JobOrder& order) const {
+void PmixServer::take_launch_directives(JobSpec& order) const {
     if (!has_parent_tool_) return;
     const pmix_proc_t launcher = base::process_of(name_.nspace);
     base::PmixInfo how;
@@ -202,12 +202,12 @@ void PmixServer::take_launch_directives(JobOrder& order) const {
         order.obey({static_cast<const pmix_info_t*>(value->data.darray->array), value->data.darray->size});
 }
 
-void PmixServer::register_job(const JobOrder& order, const std::map<std::string, std::string>& values) {
+void PmixServer::register_job(const JobSpec& order, const std::map<std::string, std::string>& values) {
     size_ = order.ranks();
     const auto size = static_cast<std::uint32_t>(size_);
     std::string all_ranks = "0";
     for (int rank = 1; rank < size_; ++rank) all_ranks += fmt::format(",{}", rank);
-    ledger_.change([&](Ledger::Job& job) {
+    state_.change([&](JobState::Job& job) {
         for (const Program& program : order.programs) job.programs.push_back({program.command.front(), program.ranks});
         job.ranks.assign(size, {.is_held = order.stops_in_init});
     });
@@ -222,12 +222,12 @@ void PmixServer::register_job(const JobOrder& order, const std::map<std::string,
         listen_for_ready_ranks();
     }
     for (const auto& [key, value] : values) job.add_bytes(base::job_key(key).c_str(), base::as_stored(value));
-    check(PMIx_server_register_nspace(base::process_of(ledger_.name()).nspace, size_, job.data(), job.size(), nullptr,
+    check(PMIx_server_register_nspace(base::process_of(state_.name()).nspace, size_, job.data(), job.size(), nullptr,
                                       nullptr),
           "register the job");
 
     for (pmix_rank_t rank = 0; rank < size; ++rank) {
-        const pmix_proc_t process = base::process_of(ledger_.name(), rank);
+        const pmix_proc_t process = base::process_of(state_.name(), rank);
         check(PMIx_server_register_client(&process, ::geteuid(), ::getegid(), this, nullptr, nullptr),
               "register a rank");
     }
@@ -237,7 +237,7 @@ void PmixServer::admit(int rank, utils::Environment& environment) const {
     for (const char* launchers_own : {PMIX_LAUNCHER_RNDZ_URI, PMIX_LAUNCHER_RNDZ_FILE, PMIX_KEEPALIVE_PIPE,
                                       "PMIX_SERVER_NSPACE", "PMIX_SERVER_RANK"})
         environment.erase(launchers_own);
-    const pmix_proc_t process = base::process_of(ledger_.name(), static_cast<pmix_rank_t>(rank));
+    const pmix_proc_t process = base::process_of(state_.name(), static_cast<pmix_rank_t>(rank));
     environment["PMIX_MCA_gds"] = "hash";
     environment[base::job_size_variable] = std::to_string(size_);
     char** entries = nullptr;

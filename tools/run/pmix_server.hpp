@@ -2,7 +2,7 @@
 
 #include "base/bootstrap/pmix_info.hpp"
 #include "base/topology/machine.hpp"
-#include "tools/run/tool_desk.hpp"
+#include "tools/run/tool_server.hpp"
 #include "utils/environment.hpp"
 #include "utils/file_descriptor.hpp"
 
@@ -15,17 +15,17 @@ namespace tenon::tools {
 class PmixServer {
 public:
     /// Tools find it by files in `folder`. If that is empty, it serves none. What ranks log goes to `diagnostics`.
-    PmixServer(const base::Machine& machine, const std::string& folder, Ledger& ledger, ToolDesk& desk,
+    PmixServer(const base::Machine& machine, const std::string& folder, JobState& state, ToolServer& desk,
                utils::FileDescriptor diagnostics);
     PmixServer(const PmixServer&) = delete;
     PmixServer& operator=(const PmixServer&) = delete;
     ~PmixServer();
 
     /// If a tool has started this launcher, applies what it has asked of the job.
-    void take_launch_directives(JobOrder& order) const;
+    void take_launch_directives(JobSpec& order) const;
 
     /// The ranks find `values` through Bootstrap::job_value.
-    void register_job(const JobOrder& order, const std::map<std::string, std::string>& values);
+    void register_job(const JobSpec& order, const std::map<std::string, std::string>& values);
 
     /// Adds what lets that rank find the server.
     void admit(int rank, utils::Environment& environment) const;
@@ -47,9 +47,9 @@ private:
     // Most of PMIx's calls carry no pointer of the host's.
     static inline PmixServer* running = nullptr;
 
-    Ledger& ledger_;
+    JobState& state_;
     int size_ = 0;  // of the job
-    ToolDesk& desk_;
+    ToolServer& desk_;
     utils::FileDescriptor diagnostics_;
     pmix_proc_t name_;
     base::PmixInfo directives_;  // the library goes on using the topology in it

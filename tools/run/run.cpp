@@ -1,7 +1,7 @@
 #include "tools/run/run.hpp"
 
 #include "tools/program.hpp"
-#include "tools/run/hand_over.hpp"
+#include "tools/run/exec_launcher.hpp"
 #include "tools/run/local_job.hpp"
 #include "tools/run/rank_process.hpp"
 #include "utils/errno_text.hpp"

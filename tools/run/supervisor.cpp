@@ -1,12 +1,12 @@
 #include "tools/run/supervisor.hpp"
 
 #include "base/bootstrap/bootstrap.hpp"
-#include "base/oversight/stall_report.hpp"
+#include "base/health/stall_report.hpp"
 #include "mca_params/values.hpp"
 #include "tools/exit_status.hpp"
-#include "tools/ps/onlooker.hpp"
+#include "tools/ps/proc_reader.hpp"
+#include "tools/run/first_failure.hpp"
 #include "tools/run/pmix_events.hpp"
-#include "tools/run/verdict.hpp"
 #include "utils/host_name.hpp"
 #include "utils/number_ranges.hpp"
 
@@ -42,7 +42,7 @@ public:
     explicit Supervisor(const Supervision& supervision)
         : given_(supervision),
           ranks_(given_.ranks),
-          ledger_(given_.ledger),
+          state_(given_.state),
           signals_(given_.signals),
           options_(given_.options) {
         if (options_.timeout) end_of_time_ = Clock::now() + *options_.timeout;
@@ -96,18 +96,18 @@ private:
     bool look_at_ranks() {
         std::vector<std::optional<RankProcess::Ending>> endings(ranks_.size());
         std::ranges::transform(ranks_, endings.begin(), &RankProcess::ending);
-        ledger_.change([&](Ledger::Job& job) {
+        state_.change([&](JobState::Job& job) {
             for (std::size_t rank = 0; rank < endings.size(); ++rank) job.ranks[rank].ending = endings[rank];
         });
-        const Ledger::Job job = ledger_.take();
+        const JobState::Job job = state_.take();
         next_look_ = never;
         if (!has_verdict()) look_for_failure(job);
         if (!has_verdict()) look_for_latecomers(job);
         return std::ranges::all_of(endings, [](const auto& ending) { return ending.has_value(); });
     }
 
-    void look_for_failure(const Ledger::Job& job) {
-        const std::optional<Verdict> verdict = find_failure(job, [this](int signal) {
+    void look_for_failure(const JobState::Job& job) {
+        const std::optional<FirstFailure> verdict = find_failure(job, [this](int signal) {
             return was_asked_to_end_by(signal) || (signal == SIGPIPE && given_.has_lost_reader());
         });
         if (!verdict) return;
@@ -134,9 +134,9 @@ private:
     }
 
     // Ranks cannot watch each other before all have started.
-    void look_for_latecomers(const Ledger::Job& job) {
+    void look_for_latecomers(const JobState::Job& job) {
         const std::vector<int> late = latecomers_of(job);
-        if (late.empty() || options_.debugger || std::ranges::any_of(job.ranks, &Ledger::Rank::is_held)) {
+        if (late.empty() || options_.debugger || std::ranges::any_of(job.ranks, &JobState::Rank::is_held)) {
             first_start_ = never;
             has_warned_ = false;
             return;
@@ -189,7 +189,7 @@ private:
     }
 
     void wait_for_news() const {
-        std::array<pollfd, 2> watched = {{{signals_.descriptor(), POLLIN, 0}, {ledger_.news(), POLLIN, 0}}};
+        std::array<pollfd, 2> watched = {{{signals_.descriptor(), POLLIN, 0}, {state_.news(), POLLIN, 0}}};
         const auto left = std::chrono::ceil<std::chrono::milliseconds>(
             std::min({deadline_, end_of_time_, next_look_, Clock::now() + 1h}) - Clock::now());
         ::poll(watched.data(), watched.size(), static_cast<int>(std::max(0ms, left).count()));
@@ -197,7 +197,7 @@ private:
 
     const Supervision& given_;
     std::deque<RankProcess>& ranks_;
-    Ledger& ledger_;
+    JobState& state_;
     const SignalInbox& signals_;
     const RunOptions& options_;
     Outcome outcome_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/run/ledger.hpp"
+#include "tools/run/job_state.hpp"
 #include "tools/run/rank_process.hpp"
 #include "tools/run/run.hpp"
 #include "tools/run/signal_inbox.hpp"
@@ -19,7 +19,7 @@ struct Outcome {
 
 struct Supervision {
     std::deque<RankProcess>& ranks;
-    Ledger& ledger;
+    JobState& state;
     const SignalInbox& signals;
     const RunOptions& options;
 

@@ -6,7 +6,7 @@
 namespace tenon::tools {
 namespace {
 
-pmix_proc_state_t state_of(const Ledger::Rank& rank) {
+pmix_proc_state_t state_of(const JobState::Rank& rank) {
     if (rank.abort) return PMIX_PROC_STATE_CALLED_ABORT;
     if (rank.ending && rank.ending->by_signal) return PMIX_PROC_STATE_ABORTED_BY_SIG;
     if (rank.ending) return rank.ending->number == 0 ? PMIX_PROC_STATE_TERMINATED : PMIX_PROC_STATE_TERM_NON_ZERO;
@@ -14,14 +14,14 @@ pmix_proc_state_t state_of(const Ledger::Rank& rank) {
     return rank.started > rank.finished ? PMIX_PROC_STATE_CONNECTED : PMIX_PROC_STATE_RUNNING;
 }
 
-void add_process_table(const char* key, const Ledger::Job& job, base::PmixInfo& answers) {
+void add_process_table(const char* key, const JobState::Job& job, base::PmixInfo& answers) {
     std::string host = utils::host_name();
-    std::vector<Ledger::Program> programs = job.programs;
+    std::vector<JobState::Program> programs = job.programs;
     std::vector<pmix_proc_info_t> table;
     table.reserve(job.ranks.size());
-    for (Ledger::Program& program : programs) {
+    for (JobState::Program& program : programs) {
         for (int left = program.ranks; left > 0; --left) {
-            const Ledger::Rank& rank = job.ranks.at(table.size());
+            const JobState::Rank& rank = job.ranks.at(table.size());
             table.push_back({base::process_of(job.name, static_cast<pmix_rank_t>(table.size())), host.data(),
                              program.name.data(), rank.process, rank.ending ? rank.ending->status() : 0,
                              state_of(rank)});
@@ -31,7 +31,7 @@ void add_process_table(const char* key, const Ledger::Job& job, base::PmixInfo& 
     answers.add(key, &array, PMIX_DATA_ARRAY);
 }
 
-std::string held_ranks(const Ledger::Job& job) {
+std::string held_ranks(const JobState::Job& job) {
     std::vector<std::string> held;
     for (std::size_t rank = 0; rank < job.ranks.size(); ++rank) {
         if (job.ranks[rank].is_held) held.push_back(std::to_string(rank));
@@ -41,7 +41,7 @@ std::string held_ranks(const Ledger::Job& job) {
 
 }  // namespace
 
-void answer_query(const pmix_query_t& query, const Ledger::Job& job, base::PmixInfo& answers) {
+void answer_query(const pmix_query_t& query, const JobState::Job& job, base::PmixInfo& answers) {
     const pmix_value_t* const named = base::find_value({query.qualifiers, query.nqual}, PMIX_NSPACE, PMIX_STRING);
     const bool is_of_job =
         !job.ranks.empty() && (named == nullptr || named->data.string == nullptr || job.name == named->data.string);

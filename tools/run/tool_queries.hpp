@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/bootstrap/pmix_info.hpp"
-#include "tools/run/ledger.hpp"
+#include "tools/run/job_state.hpp"
 
 namespace tenon::tools {
 
@@ -9,6 +9,6 @@ namespace tenon::tools {
 inline constexpr const char* held_ranks_query = "tenon.query.held";
 
 /// Adds an answer for each of the query's keys that it knows.
-void answer_query(const pmix_query_t& query, const Ledger::Job& job, base::PmixInfo& answers);
+void answer_query(const pmix_query_t& query, const JobState::Job& job, base::PmixInfo& answers);
 
 }  // namespace tenon::tools

@@ -1,6 +1,6 @@
 #include "tools/scaffold/scaffold.hpp"
 
-#include "base/runtime/installation.hpp"
+#include "base/config/installation.hpp"
 #include "framework/framework.hpp"
 #include "mca_params/declaration.hpp"
 #include "mca_params/text_file.hpp"

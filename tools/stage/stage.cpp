@@ -1,6 +1,6 @@
 #include "tools/stage/stage.hpp"
 
-#include "base/stage/copy_tree.hpp"
+#include "base/staging/copy_tree.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/stage/progress_bar.hpp"
 
@@ -27,7 +27,7 @@ void refuse_directory_in_source(const StageOptions& options) {
 }
 
 void stage_together(const Team& world, const StageOptions& options) {
-    const base::Party everybody(world);
+    const base::StagingGroup everybody(world);
     everybody.together([&] {
         if (world.rank() == 0) refuse_directory_in_source(options);
     });
@@ -45,7 +45,7 @@ void stage_together(const Team& world, const StageOptions& options) {
             if (speaks) bar.show(done, total);
         };
         const base::CopyOutcome outcome =
-            base::copy_tree(base::Party(writers), {0, options.source, options.directory, show});
+            base::copy_tree(base::StagingGroup(writers), {0, options.source, options.directory, show});
         const std::size_t written = writers.allreduce(outcome.written, sum);
         if (!speaks) return;
         std::cout << fmt::format("staged {} ({}) in {} in {:.2f} s: {} written, {} already right\n",

@@ -1,6 +1,6 @@
 #include "tools/tune/search_space.hpp"
 
-#include "base/runtime/configure.hpp"
+#include "base/config/configure.hpp"
 #include "framework/coll/coll.hpp"
 #include "framework/transport/transport.hpp"
 #include "utils/text.hpp"

@@ -110,7 +110,7 @@ private:
         const std::vector<Tuning> field = field_of(stage);
         const Clock::time_point start = Clock::now();
         int trials = 0;
-        std::vector<Receipts> receipts(field.size());
+        std::vector<RunRecords> receipts(field.size());
         const auto measure = [&](std::size_t index) -> std::optional<double> {
             status_.show(1 - time_left() / budget_, stage.title);
             ++trials;
@@ -193,10 +193,10 @@ int conclude(const TuneOptions& options, const JobSettings& current, const Compa
     if (is_confirmed) warn_of_stronger_settings(confirmation.sides[1], current);
 
     if (options.trials.as_json) {
-        nlohmann::ordered_json result = findings.json();
+        Json result = findings.json();
         result["confirmed"] = is_confirmed;
         result["steps"] = steps;
-        result["file"] = writes ? nlohmann::ordered_json(file) : nullptr;
+        result["file"] = writes ? Json(file) : nullptr;
         std::cout << json_page(result);
     } else {
         for (const std::string& line : confirmation.sides[1].empty() ? std::vector<std::string>() : findings.lines())

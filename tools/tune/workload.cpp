@@ -2,6 +2,7 @@
 
 #include "tools/bench/selection.hpp"
 #include "tools/child_process.hpp"
+#include "tools/json_text.hpp"
 #include "tools/program.hpp"
 
 namespace tenon::tools {
@@ -59,15 +60,15 @@ Workload::Profile Workload::profile(const Tuning& tuning, std::chrono::nanosecon
         timeout_ = std::chrono::ceil<std::chrono::nanoseconds>(std::chrono::duration<double>(5 * trial.seconds + 3));
 
     Profile profile{receipts, {}, {}};
-    const auto summary = nlohmann::json::parse(usage, nullptr, false);
+    const auto summary = parse_json(usage);
     if (!summary.contains("operations")) {
         for (const framework::Framework* framework : framework::all_frameworks())
             profile.frameworks.insert(framework->name);
         return profile;
     }
-    std::vector<nlohmann::json> rows = summary["operations"];
-    std::ranges::sort(rows, std::greater(), [](const nlohmann::json& row) { return row.at("seconds").get<double>(); });
-    for (const nlohmann::json& row : rows) {
+    std::vector<Json> rows = summary["operations"];
+    std::ranges::sort(rows, std::greater(), [](const Json& row) { return row.at("seconds").get<double>(); });
+    for (const Json& row : rows) {
         profile.frameworks.insert(row.at("framework").get<std::string>());
         if (row.at("framework") != "coll" || profile.collectives.size() == most_collectives_tuned) continue;
         profile.collectives.emplace(framework::operation_named(row.at("operation").get<std::string>()),

@@ -16,7 +16,7 @@ class Workload {
 public:
     /// What its first run shows.
     struct Profile {
-        Receipts receipts;
+        RunRecords receipts;
         std::set<std::string> frameworks;                         ///< that it makes use of; all if that is not known
         std::map<framework::Operation, std::size_t> collectives;  ///< the busiest, with the mean size of a call
     };

@@ -25,7 +25,7 @@ struct Never {
 
 }  // namespace
 
-utils::Routine Bulk::run(mca::Call call, std::size_t block, bool contributes) {
+utils::PolledCoroutine Bulk::run(mca::Call call, std::size_t block, bool contributes) {
     call_ = call;
     if (memory_.empty()) memory_ = team_.memory_of(team_.rank());
     const bool is_unequal = call->operation == TENON_COLL_ALLTOALLV;
@@ -80,7 +80,7 @@ void Bulk::fold(Chunk chunk, Chunk part, std::byte* result) {
 }
 
 // Each rank reduces a slice for all, so that no rank reads more than twice the data, however many there are.
-utils::Routine Bulk::read_slices(Chunk chunk) {
+utils::PolledCoroutine Bulk::read_slices(Chunk chunk) {
     const Chunk own = slice_of(chunk, team_.rank());
     std::byte* const result = next_stage(own.size).data();
     fold(chunk, own, result);
@@ -122,8 +122,8 @@ void Bulk::write_blocks() {
 // The root writes the last of P slices to all others, while they read the rest.
 void Bulk::share_broadcast() {
     const std::span<std::byte> data = call_.output();
-    const std::size_t read =
-        utils::round_down(data.size() - data.size() / static_cast<std::size_t>(team_.size()), utils::line_pair);
+    const std::size_t read = utils::round_down(data.size() - data.size() / static_cast<std::size_t>(team_.size()),
+                                               utils::false_sharing_size);
     if (team_.rank() != call_->root)
         return mca::copy(data.first(read), sources_[static_cast<std::size_t>(call_->root)]);
     for (int rank = 0; rank < team_.size(); ++rank)
@@ -193,7 +193,7 @@ std::uint64_t Bulk::balance() const {
 
 // Peers may still be reading a stage that is outgrown, so it stays. Doubling bounds what is lost that way.
 std::span<std::byte> Bulk::next_stage(std::size_t size) {
-    if (size <= sizeof Notes::Note::text) return std::span(notes_.next().text).first(size);
+    if (size <= sizeof CtrlSlots::Note::text) return std::span(notes_.next().text).first(size);
     if (2 * size > stages_.size()) {
         const std::size_t each = std::max({size, stages_.size(), smallest_chunk});
         stages_ = team_.allocate(2 * utils::round_up(each, smallest_chunk));
@@ -248,7 +248,7 @@ void Bulk::present_unequal(Chunk chunk, Pointer& pointer) {
 
 void Bulk::post(const Pointer& pointer) {
     posted_ = pointer;
-    static_assert(sizeof pointer <= sizeof Notes::Note::brief);
+    static_assert(sizeof pointer <= sizeof CtrlSlots::Note::brief);
     std::memcpy(notes_.next().brief.data(), &pointer, sizeof pointer);
     notes_.post(call_->signature);
 }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "components/coll/direct/notes.hpp"
+#include "components/coll/direct/ctrl_slots.hpp"
 #include "components/coll/direct/reader.hpp"
 #include "utils/bytes.hpp"
-#include "utils/routine.hpp"
+#include "utils/polled_coroutine.hpp"
 
 #include <cstddef>
 #include <span>
@@ -16,11 +16,11 @@ namespace tenon::direct {
 /// outputs are symmetric too, ranks write to each other's, which spreads the work and spares the caches a trip.
 class Bulk {
 public:
-    Bulk(mca::Team team, Notes& notes, Reader& reader, std::size_t stage_size)
+    Bulk(mca::Team team, CtrlSlots& notes, Reader& reader, std::size_t stage_size)
         : team_(team), notes_(notes), reader_(reader), stage_size_(stage_size) {}
 
     /// `block` is the size of the longest that this rank knows of.
-    utils::Routine run(mca::Call call, std::size_t block, bool contributes);
+    utils::PolledCoroutine run(mca::Call call, std::size_t block, bool contributes);
 
 private:
     enum class Place : std::uint8_t { nowhere, stage, input };
@@ -71,13 +71,13 @@ private:
     void find_sources(Chunk chunk);
     [[nodiscard]] std::byte* output_of(int rank) const;
     void fold(Chunk chunk, Chunk part, std::byte* result);
-    utils::Routine read_slices(Chunk chunk);
+    utils::PolledCoroutine read_slices(Chunk chunk);
     void write_slice(Chunk chunk);
     void write_blocks();
     void share_broadcast();
 
     mca::Team team_;
-    Notes& notes_;
+    CtrlSlots& notes_;
     Reader& reader_;
     std::size_t stage_size_;
     std::span<std::byte> stages_;  // two, which go with the two notes

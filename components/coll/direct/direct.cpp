@@ -23,7 +23,7 @@ class Coll {
 public:
     static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& shape) {
         if (shape.mapped == 0) throw mca::Declined("the ranks do not all map each other's memory");
-        return {.priority = 50, .shared_size = Notes::shared_size};
+        return {.priority = 50, .shared_size = CtrlSlots::shared_size};
     }
 
     /// The last rank of a scan reads from all others, which does not scale.
@@ -66,13 +66,13 @@ private:
         const std::size_t block = longest_block();
         const bool has_blocks = is_addressed(call_->operation);
         const std::size_t size = has_blocks ? block * static_cast<std::size_t>(ranks_) : block;
-        if (size > sizeof Notes::Note::text || call_->operation == TENON_COLL_ALLTOALLV) {
+        if (size > sizeof CtrlSlots::Note::text || call_->operation == TENON_COLL_ALLTOALLV) {
             way_ = Way::bulk;
             routine_ = bulk_.run(call_, block, contributes());
             return test();
         }
         // The brief is aligned only to 16.
-        way_ = size <= sizeof Notes::Note::brief && call_->element_size % 32 != 0 ? Way::brief : Way::text;
+        way_ = size <= sizeof CtrlSlots::Note::brief && call_->element_size % 32 != 0 ? Way::brief : Way::text;
         if (contributes()) {
             utils::copy_bytes(way_ == Way::brief ? notes_.next().brief.data() : notes_.next().text.data(),
                               has_blocks ? call_.input(0, ranks_) : call_.contribution(rank_));
@@ -98,9 +98,9 @@ private:
 
     [[gnu::noinline, gnu::flatten]] void read_any() {
         const std::size_t offset = is_addressed(call_->operation) ? static_cast<std::size_t>(rank_) * call_->size : 0;
-        reader_.read(call_, {0, sizeof Notes::Note::text}, [&](int rank) {
+        reader_.read(call_, {0, sizeof CtrlSlots::Note::text}, [&](int rank) {
             if (rank == rank_) return static_cast<const std::byte*>(call_->input) + offset;
-            const Notes::Note& note = notes_.of(rank);
+            const CtrlSlots::Note& note = notes_.of(rank);
             return (way_ == Way::brief ? note.brief.data() : note.text.data()) + offset;
         });
     }
@@ -131,10 +131,10 @@ private:
     mca::Call call_;
     Way way_ = Way::scalar;
     alignas(16) std::array<std::byte, 16> scalar_{};  // this rank's, since the result may overwrite its input
-    Notes notes_;
+    CtrlSlots notes_;
     Reader reader_;
     Bulk bulk_;
-    utils::Routine routine_;
+    utils::PolledCoroutine routine_;
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "utils/pages.hpp"
-#include "utils/work_space.hpp"
+#include "utils/scratch.hpp"
 
 #include <tenon/mca/coll.hpp>
 
@@ -87,7 +87,7 @@ private:
 
     int rank_;
     int ranks_;
-    utils::WorkSpace space_;
+    utils::Scratch space_;
 };
 
 }  // namespace tenon::direct

@@ -1,8 +1,8 @@
 // Collectives in about log P rounds. docs/collectives.md has their costs.
 #pragma once
 
-#include "utils/routine.hpp"
-#include "utils/work_space.hpp"
+#include "utils/polled_coroutine.hpp"
+#include "utils/scratch.hpp"
 
 #include <tenon/mca/coll.hpp>
 
@@ -12,13 +12,13 @@
 
 namespace tenon::doubling {
 
-using utils::Routine;
+using utils::PolledCoroutine;
 
 /// What one call works with.
 struct Context {
     mca::Team team;
     mca::Call call;
-    utils::WorkSpace& space;
+    utils::Scratch& space;
 };
 
 /// Calls `use(first, count, before)` for the one or two runs of real ranks that `count` ranks from `first` on make in a
@@ -32,20 +32,20 @@ void for_each_run(mca::Team team, int first, int count, Use use) {
 }
 
 // binomial.cpp
-Routine broadcast(Context context);
-Routine reduce(Context context);
-Routine gather(Context context);
-Routine scatter(Context context);
+PolledCoroutine broadcast(Context context);
+PolledCoroutine reduce(Context context);
+PolledCoroutine gather(Context context);
+PolledCoroutine scatter(Context context);
 
 // halving.cpp
-Routine reduce_scatter(Context context);
-Routine allgather(Context context);
-Routine allreduce_by_halving(Context context);
+PolledCoroutine reduce_scatter(Context context);
+PolledCoroutine allgather(Context context);
+PolledCoroutine allreduce_by_halving(Context context);
 
 // exchanges.cpp
-Routine allreduce_by_doubling(Context context);
-Routine scan(Context context);
-Routine alltoall(Context context);
-Routine alltoallv(Context context);
+PolledCoroutine allreduce_by_doubling(Context context);
+PolledCoroutine scan(Context context);
+PolledCoroutine alltoall(Context context);
+PolledCoroutine alltoallv(Context context);
 
 }  // namespace tenon::doubling

@@ -39,7 +39,7 @@ std::span<std::byte> part_of(std::span<std::byte> subtree, mca::Call call, int f
 
 }  // namespace
 
-Routine broadcast(Context context) {
+PolledCoroutine broadcast(Context context) {
     const Place place(context);
     const std::span<std::byte> data = context.call.output();
     if (!place.is_root) co_await context.team.receive(place.parent, data);
@@ -48,7 +48,7 @@ Routine broadcast(Context context) {
     co_await context.team.all_transfers();
 }
 
-Routine reduce(Context context) {
+PolledCoroutine reduce(Context context) {
     const mca::Call call = context.call;
     const Place place(context);
     std::span<const std::byte> so_far = call.input();
@@ -65,7 +65,7 @@ Routine reduce(Context context) {
     if (!place.is_root) co_await context.team.send(place.parent, so_far);
 }
 
-Routine gather(Context context) {
+PolledCoroutine gather(Context context) {
     const mca::Team team = context.team;
     const mca::Call call = context.call;
     const Place place(context);
@@ -90,7 +90,7 @@ Routine gather(Context context) {
     co_await team.all_transfers();
 }
 
-Routine scatter(Context context) {
+PolledCoroutine scatter(Context context) {
     const mca::Team team = context.team;
     const mca::Call call = context.call;
     const Place place(context);

@@ -1,6 +1,6 @@
 // Recursive doubling, recursive halving and binomial trees: the fewest rounds, on any transport.
 #include "components/coll/doubling/algorithms.hpp"
-#include "utils/runner.hpp"
+#include "components/common/coll_runner.hpp"
 
 #include <array>
 
@@ -17,7 +17,7 @@ constexpr std::array parameters = {
                             "eight times this."},
 };
 
-class Coll : public utils::Runner {
+class Coll : public common::CollRunner {
 public:
     static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& /*shape*/) { return {.priority = 30}; }
 
@@ -29,7 +29,7 @@ public:
     bool start(mca::Call call) { return launch(routine_for({team_, call, space()})); }
 
 private:
-    Routine routine_for(const Context& context) const {
+    PolledCoroutine routine_for(const Context& context) const {
         switch (context.call->operation) {
             case TENON_COLL_BROADCAST: return broadcast(context);
             case TENON_COLL_REDUCE: return reduce(context);

@@ -7,7 +7,7 @@ namespace tenon::doubling {
 
 // Among the largest power of two of ranks. Each other rank hands its data to one of those first, and gets the result
 // from it last. The lower rank's data is always on the left, so that both partners compute the same bits.
-Routine allreduce_by_doubling(Context context) {
+PolledCoroutine allreduce_by_doubling(Context context) {
     const mca::Team team = context.team;
     const mca::Call call = context.call;
     const int core = static_cast<int>(std::bit_floor(static_cast<unsigned>(team.size())));
@@ -38,7 +38,7 @@ Routine allreduce_by_doubling(Context context) {
 }
 
 // Hillis and Steele (1986): before the round at distance d, `inclusive` covers this rank and the d - 1 below it.
-Routine scan(Context context) {
+PolledCoroutine scan(Context context) {
     const mca::Team team = context.team;
     const mca::Call call = context.call;
     const bool is_exclusive = call->operation == TENON_COLL_EXCLUSIVE_SCAN;
@@ -59,7 +59,7 @@ Routine scan(Context context) {
 
 // Bruck, Ho, Kipnis, Upfal and Weathersby (1997): a block that has k ranks to go moves in the rounds of k's set bits.
 // On every rank it rests in output block `rank - k`, which is where it belongs when it has arrived.
-Routine alltoall(Context context) {
+PolledCoroutine alltoall(Context context) {
     const mca::Team team = context.team;
     const mca::Call call = context.call;
     const auto resting = [&](int way) { return call.output(team.wrap(team.rank() - way)); };
@@ -84,7 +84,7 @@ Routine alltoall(Context context) {
 }
 
 // No rank knows the sizes of other pairs' blocks, so none can pass them on: all go straight to their ranks, at once.
-Routine alltoallv(Context context) {
+PolledCoroutine alltoallv(Context context) {
     const mca::Team team = context.team;
     const mca::Call call = context.call;
     for (int distance = 1; distance < team.size(); ++distance) {

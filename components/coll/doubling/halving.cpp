@@ -38,7 +38,7 @@ private:
 };
 
 /// Leaves the rank's own block of the result in `sums`, which is as long as the input, and may be the input.
-Routine halve(Context context, Cut cut, std::byte* sums, std::byte* arrivals) {
+PolledCoroutine halve(Context context, Cut cut, std::byte* sums, std::byte* arrivals) {
     const mca::Team team = context.team;
     const auto* const input = static_cast<const std::byte*>(context.call->input);
     for (int round = 0; round < rounds_of(team); ++round) {
@@ -70,7 +70,7 @@ Routine halve(Context context, Cut cut, std::byte* sums, std::byte* arrivals) {
 
 /// Each rank starts with its own of the blocks that `blocks(first, count)` gives, and ends with all.
 template <class Blocks>
-Routine spread(mca::Team team, Blocks blocks) {
+PolledCoroutine spread(mca::Team team, Blocks blocks) {
     for (int round = rounds_of(team); round-- > 0;) {
         const int held = held_after(team, round + 1);
         const int moved = held_after(team, round) - held;
@@ -86,7 +86,7 @@ Routine spread(mca::Team team, Blocks blocks) {
 
 }  // namespace
 
-Routine reduce_scatter(Context context) {
+PolledCoroutine reduce_scatter(Context context) {
     const mca::Team team = context.team;
     const std::size_t total = context.call.input(0, team.size()).size();
     const Cut cut(team, context.call, total);
@@ -95,13 +95,13 @@ Routine reduce_scatter(Context context) {
     mca::copy(context.call.output(), cut.of(sums, team.rank(), 1).data());
 }
 
-Routine allgather(Context context) {
+PolledCoroutine allgather(Context context) {
     const mca::Call call = context.call;
     mca::copy(call.output(context.team.rank()), call.contribution(context.team.rank()).data());
     return spread(context.team, [call](int first, int count) { return call.output(first, count); });
 }
 
-Routine allreduce_by_halving(Context context) {
+PolledCoroutine allreduce_by_halving(Context context) {
     const Cut cut(context.team, context.call, context.call->size);
     std::byte* const output = context.call.output().data();
     const auto blocks = [cut, output](int first, int count) { return cut.of(output, first, count); };

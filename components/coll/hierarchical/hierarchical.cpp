@@ -1,6 +1,6 @@
 // Collectives in two levels: inside each node or package, and among their leaders. Only the leaders use the network.
 // Operations that would gain nothing from that go to a flat child.
-#include "utils/runner.hpp"
+#include "components/common/coll_runner.hpp"
 
 #include <tenon/mca/coll.hpp>
 
@@ -11,7 +11,7 @@
 namespace tenon::hierarchical {
 namespace {
 
-using utils::Routine;
+using utils::PolledCoroutine;
 
 constexpr tenon_parameter child_parameter(const char* name, const char* help) {
     return {.name = name,
@@ -29,7 +29,7 @@ constexpr std::array parameters = {
     child_parameter("flat", "What runs the operations that have no two-level form, as a list of coll components."),
 };
 
-class Coll : public utils::Runner {
+class Coll : public common::CollRunner {
 public:
     static mca::Offer query(mca::Host host, const tenon_team_shape& shape) {
         mca::Offer offer = mca::grouped_offer(host);
@@ -64,7 +64,7 @@ public:
     }
 
 private:
-    Routine begin() {
+    PolledCoroutine begin() {
         switch (call_->operation) {
             case TENON_COLL_BROADCAST: return broadcast();
             case TENON_COLL_REDUCE: return reduce();
@@ -74,7 +74,7 @@ private:
         }
     }
 
-    static Routine run(mca::Child child, tenon_coll_call call) {
+    static PolledCoroutine run(mca::Child child, tenon_coll_call call) {
         if (!child.start(&call)) co_await child;
     }
 
@@ -91,7 +91,7 @@ private:
         return call;
     }
 
-    Routine share(mca::Child child, std::span<std::byte> data, int root) const {
+    PolledCoroutine share(mca::Child child, std::span<std::byte> data, int root) const {
         return run(child, as(TENON_COLL_BROADCAST, data, data.data(), root));
     }
 
@@ -100,14 +100,14 @@ private:
         return found == members_.end() ? -1 : static_cast<int>(found - members_.begin());
     }
 
-    Routine broadcast() {
+    PolledCoroutine broadcast() {
         const int root = root_in_group();
         if (root > 0) co_await share(group_, call_.output(), root);
         if (leaders_) co_await share(leaders_, call_.output(), team_.group_of(call_->root));
         if (root <= 0) co_await share(group_, call_.output(), 0);
     }
 
-    Routine reduce() {
+    PolledCoroutine reduce() {
         const bool is_root = team_.rank() == call_->root;
         const std::span<std::byte> sums = is_root ? call_.output() : space().take(leaders_ ? call_->size : 0);
         co_await run(group_, as(TENON_COLL_REDUCE, call_.input(), sums.data()));
@@ -116,14 +116,14 @@ private:
         if (is_root && !leaders_) co_await team_.receive(members_.front(), sums);
     }
 
-    Routine allreduce() {
+    PolledCoroutine allreduce() {
         const std::span<std::byte> sums = call_.output();
         co_await run(group_, as(TENON_COLL_REDUCE, call_.input(), sums.data()));
         if (leaders_) co_await run(leaders_, as(TENON_COLL_ALLREDUCE, sums, sums.data()));
         co_await share(group_, sums, 0);
     }
 
-    Routine allgather() {
+    PolledCoroutine allgather() {
         const std::span<std::byte> of_group = call_.output(members_.front(), group_.size());
         co_await run(group_, as(TENON_COLL_GATHER, call_.input(), of_group.data()));
         if (leaders_) {

@@ -1,7 +1,7 @@
 // The pipeline under every ring and chain: segments come from the rank before this one, and go on to the rank after.
 #pragma once
 
-#include "utils/routine.hpp"
+#include "utils/polled_coroutine.hpp"
 
 #include <tenon/mca/coll.hpp>
 
@@ -30,7 +30,8 @@ constexpr std::size_t relay_space(std::size_t segment) { return (2 * window + 1)
 /// Takes `hop_at(0)` to `hop_at(count - 1)` in order. The hop that receives a segment must come at most `window` places
 /// later in its rank's order than the hop that sends it: then the rank that is furthest behind can always go on.
 template <class HopAt>
-utils::Routine relay(mca::Team team, mca::Call call, std::span<std::byte> space, std::size_t count, HopAt hop_at) {
+utils::PolledCoroutine relay(mca::Team team, mca::Call call, std::span<std::byte> space, std::size_t count,
+                             HopAt hop_at) {
     struct Slot {
         Hop hop;
         std::span<std::byte> data;

@@ -1,8 +1,8 @@
 // Pipelined rings and chains. They take about P rounds, and in return no rank sends or receives a byte more than it
 // must, each talks to the same two neighbours, and the work space is a few segments.
 #include "components/coll/ring/relay.hpp"
+#include "components/common/coll_runner.hpp"
 #include "utils/pages.hpp"
-#include "utils/runner.hpp"
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,7 @@
 namespace tenon::ring {
 namespace {
 
-using utils::Routine;
+using utils::PolledCoroutine;
 
 constexpr std::array parameters = {
     tenon_parameter{.name = "segment_size",
@@ -32,7 +32,7 @@ std::span<Byte> clip(std::span<Byte> whole, std::size_t offset, std::size_t size
     return rest.first(std::min(size, rest.size()));
 }
 
-class Coll : public utils::Runner {
+class Coll : public common::CollRunner {
 public:
     static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& /*shape*/) { return {.priority = 10}; }
 
@@ -61,7 +61,7 @@ public:
     }
 
 private:
-    Routine begin() {
+    PolledCoroutine begin() {
         switch (call_->operation) {
             case TENON_COLL_BROADCAST: return chain(call_->root);
             case TENON_COLL_REDUCE: return chain(call_->root + 1);
@@ -84,12 +84,12 @@ private:
     }
 
     template <class HopAt>
-    Routine run(std::size_t segment, std::size_t count, HopAt hop_at) {
+    PolledCoroutine run(std::size_t segment, std::size_t count, HopAt hop_at) {
         return relay(team_, call_, space().take(call_->combine == nullptr ? 0 : relay_space(segment)), count, hop_at);
     }
 
     /// One block passes from `first` through all ranks.
-    Routine chain(int first) {
+    PolledCoroutine chain(int first) {
         const std::size_t segment = segment_for(call_->size);
         const int place = team_.wrap(team_.rank() - first);
         return run(segment, pieces_in(call_->size, segment), [this, segment, place](std::size_t index) {
@@ -111,7 +111,7 @@ private:
     /// Unlike a chain, a ring keeps all its links busy from the start, so on a network it does better with few
     /// segments.
     template <class HopFor>
-    Routine circulate(std::size_t longest_block, int steps, int lead, HopFor hop_for) {
+    PolledCoroutine circulate(std::size_t longest_block, int steps, int lead, HopFor hop_for) {
         const std::size_t segment = segment_for(longest_block, team_.shape().mapped != 0 ? 1 : 8);
         const std::size_t segments = pieces_in(longest_block, segment);
         const std::size_t per_trip = window * static_cast<std::size_t>(steps);
@@ -127,7 +127,7 @@ private:
         });
     }
 
-    Routine allreduce() {
+    PolledCoroutine allreduce() {
         const int ranks = team_.size();
         const std::size_t elements = call_->size / call_->element_size;
         const std::size_t block = pieces_in(elements, static_cast<std::size_t>(ranks)) * call_->element_size;
@@ -142,7 +142,7 @@ private:
             });
     }
 
-    Routine reduce_scatter() {
+    PolledCoroutine reduce_scatter() {
         return circulate(call_->size, team_.size(), -1, [this](int, int owner, std::size_t offset, std::size_t size) {
             const std::span<const std::byte> own = clip(call_.input(owner), offset, size);
             return Hop{.size = own.size(),
@@ -151,7 +151,7 @@ private:
         });
     }
 
-    Routine allgather() {
+    PolledCoroutine allgather() {
         std::size_t longest = 0;
         for (int rank = 0; rank < team_.size(); ++rank) longest = std::max(longest, call_.output(rank).size());
         mca::copy(call_.output(team_.rank()), call_.contribution(team_.rank()).data());
@@ -163,7 +163,7 @@ private:
 
     // In the last three, every block goes straight to its rank.
 
-    Routine gather() {
+    PolledCoroutine gather() {
         if (team_.rank() != call_->root) team_.send(call_->root, call_.input());
         for (int rank = 0; team_.rank() == call_->root && rank < team_.size(); ++rank) {
             if (rank != call_->root) team_.receive(rank, call_.output(rank));
@@ -172,7 +172,7 @@ private:
         co_await team_.all_transfers();
     }
 
-    Routine scatter() {
+    PolledCoroutine scatter() {
         if (team_.rank() != call_->root) team_.receive(call_->root, call_.output());
         for (int rank = 0; team_.rank() == call_->root && rank < team_.size(); ++rank) {
             if (rank != call_->root) team_.send(rank, call_.input(rank));
@@ -181,7 +181,7 @@ private:
         co_await team_.all_transfers();
     }
 
-    Routine alltoall() {
+    PolledCoroutine alltoall() {
         std::array<mca::Transfer, window> arrivals;
         for (int distance = 1; distance < team_.size(); ++distance) {
             mca::Transfer& arrival = arrivals[static_cast<std::size_t>(distance) % window];

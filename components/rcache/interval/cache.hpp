@@ -1,7 +1,7 @@
 #pragma once
 
+#include "components/rcache/interval/interval_tree.hpp"
 #include "components/rcache/interval/monitor.hpp"
-#include "utils/interval_tree.hpp"
 
 #include <tenon/mca/rcache.hpp>
 
@@ -49,7 +49,7 @@ public:
     void drop_changed();
 
 private:
-    struct alignas(64) Entry : utils::IntervalTree::Node, tenon_region {
+    struct alignas(64) Entry : IntervalTree::Node, tenon_region {
         /// Twice the references, and 1 while it is in the tree. Whoever makes it 0 deregisters it. The release that
         /// first makes it more publishes the rest.
         std::atomic<std::uint64_t> state = 0;
@@ -82,12 +82,12 @@ private:
     const tenon_registrar& registrar_;
     const Options options_;
     const std::unique_ptr<Monitor> monitor_;
-    utils::IntervalTree tree_;
+    IntervalTree tree_;
     const utils::Mapping recent_{sizeof(void*) << recent_bits,
-                                 MAP_PRIVATE | MAP_ANONYMOUS};       // only used pages cost memory
-    alignas(utils::line_pair) std::atomic<std::uint64_t> uses_ = 0;  // hits and misses
+                                 MAP_PRIVATE | MAP_ANONYMOUS};                // only used pages cost memory
+    alignas(utils::false_sharing_size) std::atomic<std::uint64_t> uses_ = 0;  // hits and misses
 
-    alignas(utils::line_pair) std::mutex mutex_;
+    alignas(utils::false_sharing_size) std::mutex mutex_;
     std::vector<Range> managed_;
     std::deque<Entry> entries_;
     std::vector<Entry*> vacant_;

@@ -95,7 +95,7 @@ private:
     std::array<Slot, 256> ring_{};
     std::atomic<std::uint64_t> written_ = 0;
     std::atomic<std::uint64_t> ended_ = 0;
-    alignas(utils::line_pair) std::atomic<std::uint64_t> begun_ = 0;
+    alignas(utils::false_sharing_size) std::atomic<std::uint64_t> begun_ = 0;
 };
 
 }  // namespace tenon::interval

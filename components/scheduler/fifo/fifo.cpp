@@ -1,7 +1,7 @@
 // One lock-free queue that all workers share.
+#include "components/common/worker_pool.hpp"
 #include "components/scheduler/fifo/queue.hpp"
 #include "utils/at_scope_exit.hpp"
-#include "utils/crew.hpp"
 
 #include <tenon/mca/scheduler.hpp>
 
@@ -16,7 +16,7 @@ class Pool {
 public:
     static int query(mca::Host /*host*/) { return 30; }
 
-    Pool(mca::Host host, int workers) : crew_(host, *this, workers) {}
+    Pool(mca::Host host, int workers) : pool_(host, *this, workers) {}
 
     void submit(tenon_task& task) {
         unfinished_.fetch_add(1, std::memory_order_relaxed);
@@ -26,7 +26,7 @@ public:
             --unfinished_;
             throw;
         }
-        crew_.announce();
+        pool_.announce();
     }
 
     bool run_one(const tenon_task_filter& filter) {
@@ -38,9 +38,9 @@ public:
     }
 
     [[nodiscard]] bool test_idle() const { return unfinished_.load(std::memory_order_acquire) == 0; }
-    void stop() { crew_.stop(); }
+    void stop() { pool_.stop(); }
     [[nodiscard]] tenon_worker_counters counters(int worker) const {
-        return {.struct_size = sizeof(tenon_worker_counters), .stolen = 0, .slept = crew_.sleeps_of(worker)};
+        return {.struct_size = sizeof(tenon_worker_counters), .stolen = 0, .slept = pool_.sleeps_of(worker)};
     }
 
     // For the crew:
@@ -68,18 +68,18 @@ private:
         } catch (const std::bad_alloc&) {
             return task;  // better than to lose it
         }
-        crew_.announce();
+        pool_.announce();
         return nullptr;
     }
 
     Queue<tenon_task> queue_;
-    alignas(utils::line_pair) std::atomic<std::uint64_t> looks_begun_ = 0;
+    alignas(utils::false_sharing_size) std::atomic<std::uint64_t> looks_begun_ = 0;
     std::atomic<std::uint64_t> looks_ended_ = 0;
-    alignas(utils::line_pair) std::atomic<std::uint64_t> unfinished_ = 0;
-    utils::Crew<Pool> crew_;
+    alignas(utils::false_sharing_size) std::atomic<std::uint64_t> unfinished_ = 0;
+    common::WorkerPool<Pool> pool_;
 };
 
-constexpr std::array parameters = {utils::Crew<Pool>::retries_parameter};
+constexpr std::array parameters = {common::WorkerPool<Pool>::retries_parameter};
 
 }  // namespace
 }  // namespace tenon::fifo

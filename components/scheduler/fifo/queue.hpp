@@ -109,8 +109,8 @@ private:
         std::atomic<std::uint64_t>& slot(std::uint64_t turn) { return slots_[turn & (slots_.size() - 1)]; }
 
         std::vector<std::atomic<std::uint64_t>> slots_;
-        alignas(utils::line_pair) std::atomic<std::uint64_t> pushes_ = 0;
-        alignas(utils::line_pair) std::atomic<std::uint64_t> pops_ = 0;
+        alignas(utils::false_sharing_size) std::atomic<std::uint64_t> pushes_ = 0;
+        alignas(utils::false_sharing_size) std::atomic<std::uint64_t> pops_ = 0;
     };
 
     Ring first_;

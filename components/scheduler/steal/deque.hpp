@@ -62,9 +62,9 @@ private:
     }
 
     // 0 while it is empty. Thieves poll this word, and so leave the lock's cache line with the owner.
-    alignas(utils::line_pair) std::atomic<std::uint32_t> oldest_depth_ = 0;
+    alignas(utils::false_sharing_size) std::atomic<std::uint32_t> oldest_depth_ = 0;
 
-    alignas(utils::line_pair) utils::SpinLock lock_;
+    alignas(utils::false_sharing_size) utils::SpinLock lock_;
     std::atomic<std::uint64_t> pushed_ = 0;
     std::atomic<std::uint64_t> withdrawn_ = 0;
     utils::TaskList tasks_;

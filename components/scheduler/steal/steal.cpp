@@ -1,8 +1,8 @@
 // Work stealing (Blumofe and Leiserson, 1999). A worker runs the newest of its own tasks, whose data is still in its
 // cache. When it has none it takes the oldest of another's, which tends to be the largest.
+#include "components/common/worker_pool.hpp"
 #include "components/scheduler/steal/deque.hpp"
 #include "components/scheduler/steal/victims.hpp"
-#include "utils/crew.hpp"
 
 #include <tenon/mca/scheduler.hpp>
 
@@ -27,12 +27,12 @@ public:
     static int query(mca::Host /*host*/) { return 50; }
 
     Pool(mca::Host host, int workers)
-        : host_(host), seats_(static_cast<std::size_t>(workers)), crew_(host, *this, workers) {}
+        : host_(host), seats_(static_cast<std::size_t>(workers)), pool_(host, *this, workers) {}
 
     [[gnu::flatten]] void submit(tenon_task& task) {
         task.place = own_place();
         seats_[task.place].deque.push(task);
-        crew_.announce();
+        pool_.announce();
     }
 
     [[gnu::flatten]] bool withdraw(tenon_task& task) { return seats_[task.place].deque.withdraw(task); }
@@ -56,11 +56,11 @@ public:
         return balance == 0;
     }
 
-    void stop() { crew_.stop(); }
+    void stop() { pool_.stop(); }
     [[nodiscard]] tenon_worker_counters counters(int worker) const {
         return {.struct_size = sizeof(tenon_worker_counters),
                 .stolen = seats_.at(static_cast<std::size_t>(worker)).stolen,
-                .slept = crew_.sleeps_of(worker)};
+                .slept = pool_.sleeps_of(worker)};
     }
 
     // For the crew:
@@ -77,7 +77,7 @@ private:
     /// The program's threads share the first.
     struct Seat {
         Deque deque;
-        alignas(utils::line_pair) std::atomic<std::uint64_t> finished = 0;
+        alignas(utils::false_sharing_size) std::atomic<std::uint64_t> finished = 0;
         std::atomic<std::uint64_t> stolen = 0;
         std::atomic<std::uint32_t> picks = 0;
         std::atomic<bool> knows_victims = false;  // its release publishes them
@@ -121,10 +121,10 @@ private:
     mca::Host host_;
     std::vector<Seat> seats_;
     std::mutex learning_;
-    utils::Crew<Pool> crew_;
+    common::WorkerPool<Pool> pool_;
 };
 
-constexpr std::array parameters = {utils::Crew<Pool>::retries_parameter};
+constexpr std::array parameters = {common::WorkerPool<Pool>::retries_parameter};
 
 }  // namespace
 }  // namespace tenon::steal

@@ -1,6 +1,6 @@
 // The transport on libfabric. Loading that takes 200 ms, so it is left to the other half, which only `open` loads.
-#include "utils/network/library.hpp"
-#include "utils/network/transport.hpp"
+#include "components/common/network/library.hpp"
+#include "components/common/network/transport.hpp"
 
 #include <array>
 
@@ -41,7 +41,7 @@ struct Transport : network::Transport {
 
     Transport(mca::Host host, tenon_transport_traits& traits,
               const network::Library& library = {"link_ofi.so", defaults})
-        : network::Transport(host, traits, [&](const network::Link::Setup& setup) { return library.open(setup); }) {}
+        : network::Transport(host, traits, [&](const network::Rail::Setup& setup) { return library.open(setup); }) {}
 };
 
 }  // namespace

@@ -55,7 +55,7 @@ bool is_named(const std::string& provider, const std::string& wanted) {
 }
 
 /// The place of its device or interface among those that are allowed. Nothing if it is not allowed.
-std::optional<std::ptrdiff_t> preference_for(const fi_info& info, const network::Link::Setup& setup) {
+std::optional<std::ptrdiff_t> preference_for(const fi_info& info, const network::Rail::Setup& setup) {
     if (!is_named(info.fabric_attr->prov_name, setup.host.parameter("provider").text)) return std::nullopt;
     const auto place_in = [](const auto& list, auto matches) {
         const auto found = std::ranges::find_if(list, matches);
@@ -79,7 +79,7 @@ std::optional<network::Address> ip_of(const fi_info& info) {
 
 // The list is best first. So a card's provider beats TCP, whichever of the interfaces it has. Links take that
 // provider's domains in turn.
-Handle<fi_info> choose_provider(const network::Link::Setup& setup) {
+Handle<fi_info> choose_provider(const network::Rail::Setup& setup) {
     const Handle<fi_info> list = list_providers(setup.host);
     std::vector<const fi_info*> domains;
     std::set<std::string> taken;

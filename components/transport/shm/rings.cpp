@@ -6,8 +6,8 @@ Rings::Rings(mca::Host host, std::size_t capacity)
     : host_(host),
       capacity_(capacity),
       local_ranks_(static_cast<std::size_t>(host.job().local_ranks)),
-      list_stride_(utils::round_up((local_ranks_ + 2) * sizeof(Word), utils::line_pair)),
-      ring_stride_(utils::round_up(utils::RingLayout::footprint(capacity), utils::page_size())),
+      list_stride_(utils::round_up((local_ranks_ + 2) * sizeof(Word), utils::false_sharing_size)),
+      ring_stride_(utils::round_up(RingLayout::footprint(capacity), utils::page_size())),
       lists_(host.map_node_memory("lists", local_ranks_ * list_stride_)),
       rings_(host.map_node_memory("rings", local_ranks_ * local_ranks_ * ring_stride_)),
       own_list_(list_of(host.job().local_rank)) {
@@ -24,7 +24,7 @@ std::byte* Rings::ring_between(int local_writer, int local_reader) const {
     return rings_ + pair * ring_stride_;
 }
 
-utils::RingWriter Rings::open_to(int reader) {
+RingWriter Rings::open_to(int reader) {
     const int local_reader = host_.local_rank_of(reader);
     std::byte* ring = ring_between(host_.job().local_rank, local_reader);
     host_.commit_node_memory(ring, ring_stride_);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "utils/message_ring.hpp"
+#include "components/transport/shm/message_ring.hpp"
 
 #include <tenon/mca/transport.h>
 #include <tenon/mca/adapter.hpp>
@@ -18,16 +18,16 @@ class Rings {
 public:
     Rings(mca::Host host, std::size_t capacity);
 
-    [[nodiscard]] std::size_t largest_message() const { return utils::RingLayout::largest_message(capacity_); }
+    [[nodiscard]] std::size_t largest_message() const { return RingLayout::largest_message(capacity_); }
 
     /// Once for each reader.
-    utils::RingWriter open_to(int reader);
+    RingWriter open_to(int reader);
 
     /// Takes the rings in turn, so that no writer starves another.
     bool receive(tenon_message& message) {
         for (std::size_t looked = 0; looked < inlets_.size(); ++looked) {
             if (++current_ >= inlets_.size()) current_ = 0;
-            const Inlet& inlet = inlets_[current_];
+            const RecvRing& inlet = inlets_[current_];
             if (!inlet.ring.has_message()) continue;
             const utils::Bytes payload = inlet.ring.payload();
             message = {.source = inlet.rank, .tag = inlet.ring.tag(), .data = payload.data(), .size = payload.size()};
@@ -37,15 +37,15 @@ public:
     }
 
     void consume() {
-        Inlet& inlet = inlets_[current_];
+        RecvRing& inlet = inlets_[current_];
         if (inlet.ring.pop()) host_.wake(inlet.rank);
     }
 
 private:
     using Word = std::atomic<std::uint32_t>;
 
-    struct Inlet {
-        utils::RingReader ring;
+    struct RecvRing {
+        RingReader ring;
         int rank;
     };
 
@@ -64,7 +64,7 @@ private:
     std::byte* lists_;
     std::byte* rings_;
     Word* own_list_;
-    std::vector<Inlet> inlets_;
+    std::vector<RecvRing> inlets_;
     std::size_t current_ = 0;
 };
 

@@ -1,7 +1,7 @@
 // The transport inside a node. Symmetric memory lies in node memory, which every rank maps; messages go through rings;
 // other memory is reached by cross-memory attach.
+#include "components/transport/shm/cma.hpp"
 #include "components/transport/shm/rings.hpp"
-#include "components/transport/shm/single_copy.hpp"
 #include "utils/bytes.hpp"
 #include "utils/shared_access.hpp"
 
@@ -45,7 +45,7 @@ public:
         explicit Endpoint(int peer) : rank(peer) {}
 
         int rank;
-        std::optional<utils::RingWriter> ring;
+        std::optional<RingWriter> ring;
         std::atomic<pid_t> process = 0;  // once probed
     };
 
@@ -173,7 +173,7 @@ private:
     mca::Host host_;
     bool hands_out_mappings_;
     Rings rings_;
-    SingleCopy single_copy_;
+    Cma single_copy_;
     std::span<std::byte> heaps_;
     std::deque<Endpoint> endpoints_;
 };

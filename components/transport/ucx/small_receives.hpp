@@ -1,6 +1,6 @@
 #pragma once
 
-#include "utils/network/link.hpp"
+#include "components/common/network/rail.hpp"
 
 #include <ucp/api/ucp.h>
 
@@ -14,11 +14,11 @@ namespace tenon::ucx {
 /// active message in several, which over TCP costs a slower system call.
 class SmallReceives {
 public:
-    using Link = network::Link;
+    using Rail = network::Rail;
 
     static constexpr std::size_t largest = 1024;
 
-    explicit SmallReceives(std::deque<Link::Arrival>& arrivals) : arrivals_(arrivals) {}
+    explicit SmallReceives(std::deque<Rail::RecvCompletion>& arrivals) : arrivals_(arrivals) {}
 
     void open() {
         for (Slot& slot : slots_) {
@@ -49,7 +49,7 @@ public:
         return UCS_OK;
     }
 
-    void release(Link::Step& step) { unposted_.push_back(&static_cast<Slot&>(step)); }
+    void release(Rail::OpContext& step) { unposted_.push_back(&static_cast<Slot&>(step)); }
 
     /// Before the worker is destroyed.
     void cancel(ucp_worker_h worker) noexcept {
@@ -59,7 +59,7 @@ public:
     }
 
 private:
-    struct Slot : Link::Step {
+    struct Slot : Rail::OpContext {
         SmallReceives* owner = nullptr;
         void* request = nullptr;
         bool is_posted = false;
@@ -78,7 +78,7 @@ private:
         ::ucp_request_free(request);
     }
 
-    std::deque<Link::Arrival>& arrivals_;
+    std::deque<Rail::RecvCompletion>& arrivals_;
     std::array<Slot, 8> slots_;
     std::vector<Slot*> unposted_;
 };

@@ -1,7 +1,7 @@
 // The transport on UCX. Loading that installs signal handlers and patches libc, unless it is told not to beforehand. So
 // it is left to the other half, which only `open` loads.
-#include "utils/network/library.hpp"
-#include "utils/network/transport.hpp"
+#include "components/common/network/library.hpp"
+#include "components/common/network/transport.hpp"
 
 #include <array>
 
@@ -41,7 +41,7 @@ struct Transport : network::Transport {
 
     Transport(mca::Host host, tenon_transport_traits& traits,
               const network::Library& library = {"link_ucx.so", defaults})
-        : network::Transport(host, traits, [&](const network::Link::Setup& setup) { return library.open(setup); }) {}
+        : network::Transport(host, traits, [&](const network::Rail::Setup& setup) { return library.open(setup); }) {}
 };
 
 }  // namespace

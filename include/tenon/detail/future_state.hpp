@@ -14,7 +14,7 @@
 
 namespace tenon::base {
 class TaskPool;
-class Trail;
+class AwaitChain;
 }  // namespace tenon::base
 
 namespace tenon::detail {
@@ -99,7 +99,7 @@ protected:
 
 private:
     friend class base::TaskPool;
-    friend class base::Trail;
+    friend class base::AwaitChain;
     enum class Phase : std::uint8_t { pending, awaited, ready };
     enum class Report : std::uint8_t { never, directly, through_pool };
 

@@ -30,14 +30,14 @@ std::string BareTransport::Operation::fault() const {
 
 BareTransport::BareTransport()
     : job_(base::Startup::run_until_transports()),
-      transport_(*job_->peers().transports().front()),
-      rank(job_->place().rank),
-      size(job_->place().size) {}
+      transport_(*job_->endpoints().transports().front()),
+      rank(job_->proc_info().rank),
+      size(job_->proc_info().size) {}
 
 BareTransport::~BareTransport() { transport_.halt(); }
 
 void BareTransport::poll() {
-    if (const auto failure = job_->board().failure())
+    if (const auto failure = job_->control_block().failure())
         throw Error(failure->describe(job_->bootstrap().host_of(failure->rank)));
     for (tenon_message message{}; transport_.receive(message) == TENON_OK; transport_.consume())
         inbox.push_back(
@@ -55,20 +55,20 @@ bool BareTransport::finish(Operation& operation, const char* entry) {
     return transport_.component().ok_unless(TENON_DECLINED, status, entry);
 }
 
-void BareTransport::meet() {
-    std::future<void> meeting = std::async(std::launch::async, [this] { job_->bootstrap().meet(nullptr); });
+void BareTransport::barrier() {
+    std::future<void> meeting = std::async(std::launch::async, [this] { job_->bootstrap().barrier(nullptr); });
     try {
         while (meeting.wait_for(std::chrono::seconds(0)) != std::future_status::ready) poll();
     } catch (const Error& error) {
         give_up(error.what());  // the future would wait for the others
     }
     meeting.get();
-    job_->bootstrap().meet(nullptr);
+    job_->bootstrap().barrier(nullptr);
 }
 
-void BareTransport::meet_aside() {
-    job_->bootstrap().meet(nullptr);
-    job_->bootstrap().meet(nullptr);
+void BareTransport::barrier_without_polling() {
+    job_->bootstrap().barrier(nullptr);
+    job_->bootstrap().barrier(nullptr);
 }
 
 std::vector<std::string> BareTransport::exchange(const std::string& own) {
@@ -102,7 +102,7 @@ std::deque<BareTransport::Window>& BareTransport::windows() {
 }
 
 void BareTransport::add_window(const char* kind, std::span<std::byte> memory) {
-    Window& window = windows_->emplace_back(Window{kind, memory, transport_.expose_for_long(memory)});
+    Window& window = windows_->emplace_back(Window{kind, memory, transport_.register_uncached(memory)});
     if (holds_on_all(window.region != nullptr)) {
         for (const std::string& key :
              exchange({static_cast<const char*>(window.region->key), window.region->key_size})) {

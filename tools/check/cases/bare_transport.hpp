@@ -59,10 +59,10 @@ public:
 
     framework::Transport* operator->() { return &transport_; }
     [[nodiscard]] bool has(const char* entry) const { return transport_.component().table().has(entry); }
-    void* endpoint(int peer) { return job_->peers()[peer].endpoint; }
+    void* endpoint(int peer) { return job_->endpoints()[peer].endpoint; }
 
     /// It may leave a peer, this rank too, to another transport.
-    bool reaches(int peer) { return &job_->peers()[peer].transport == &transport_; }
+    bool reaches(int peer) { return &job_->endpoints()[peer].transport == &transport_; }
     [[nodiscard]] std::string why_not(const std::string& name) const {
         return job_->selections().front().reason_against(name).value_or("the site's override file says so");
     }
@@ -79,10 +79,10 @@ public:
     bool run(const char* entry, Operation::Start start) { return finish(begin(std::move(start)), entry); }
 
     /// Collective. It polls until all ranks are there. When it returns, none polls any more.
-    void meet();
+    void barrier();
 
-    /// Takes part in the others' `meet`, and does not poll.
-    void meet_aside();
+    /// Takes part in the others' `barrier`, and does not poll.
+    void barrier_without_polling();
 
     /// Collective, and they call nothing of the transport's. The first returns every rank's text.
     std::vector<std::string> exchange(const std::string& own);

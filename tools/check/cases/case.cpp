@@ -1,7 +1,7 @@
 #include "tools/check/cases/case.hpp"
 
-#include "base/pacer/pacer.hpp"
-#include "base/runtime/job.hpp"
+#include "base/api/team_hold.hpp"
+#include "base/team/pacer.hpp"
 #include "tools/check/command/event.hpp"
 #include "utils/text.hpp"
 
@@ -10,13 +10,19 @@
 namespace tenon::check {
 namespace {
 
+/// Opens what a Team keeps to itself.
+struct Opened : Team {
+    explicit Opened(const Team& closed) : Team(closed) {}
+    using Team::hold;
+};
+
 framework::Selection selection_of(const framework::Framework& framework, const Team& team) {
     base::TeamState& state = state_of(team);
     const framework::TeamPlan& plan = state.components().plan();
     for (const framework::Selection* one : {&plan.barrier.selection, &plan.coll.selection}) {
         if (&one->framework() == &framework) return *one;
     }
-    for (const framework::Selection& one : state.job().selections()) {
+    for (const framework::Selection& one : job_of(team).selections()) {
         if (&one.framework() == &framework) return one;
     }
     return state.pacer().selection();
@@ -24,13 +30,9 @@ framework::Selection selection_of(const framework::Framework& framework, const T
 
 }  // namespace
 
-base::TeamState& state_of(const Team& team) {
-    struct Opened : Team {
-        explicit Opened(const Team& closed) : Team(closed) {}
-        using Team::state;
-    };
-    return Opened(team).state();
-}
+base::Job& job_of(const Team& team) { return Opened(team).hold()->job(); }
+
+base::TeamState& state_of(const Team& team) { return Opened(team).hold()->team(); }
 
 bool InJob::is_used_by(const Team& team) const {
     return std::ranges::count(selection_of(framework, team).chosen(), name) != 0;
@@ -42,7 +44,7 @@ void InJob::require_use() const {
     const std::string reason =
         is_used_by(world) ? ""
                           : selection.reason_against(name).value_or("it is passed over under " + selection.setting());
-    if (const auto objection = state_of(world).first_objection(reason)) throw Skipped(objection->reason);
+    if (const auto objection = state_of(world).first_error(reason)) throw Skipped(objection->reason);
 }
 
 Cases cases_of(const framework::Framework& framework) {

@@ -41,6 +41,7 @@ struct InJob {
     void require_use() const;
 };
 
+base::Job& job_of(const Team& team);
 base::TeamState& state_of(const Team& team);
 
 struct Case {

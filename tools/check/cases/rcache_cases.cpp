@@ -230,7 +230,7 @@ std::string serve_a_transport(InJob& job) {
     const auto registers = [](const auto& one) {
         return one->reaches_memory() && !one->declares(TENON_TRANSPORT_FREE_REGISTRATION);
     };
-    if (std::ranges::none_of(state_of(job.runtime.world()).job().peers().transports(), registers))
+    if (std::ranges::none_of(job_of(job.runtime.world()).endpoints().transports(), registers))
         throw Skipped("the job's transport registers nothing. Name one that does, with --mca transport");
     return check_memory_that_is_mapped_anew(job.runtime.world());
 }

@@ -119,7 +119,7 @@ std::string match_on_every_route(InJob& job) {
     std::string fault;
     bool has_served = false;
     for (framework::Operation operation = 0; operation < framework::barrier_operation; ++operation) {
-        for (std::size_t above = 0; const framework::Route& route : plan.routes[operation]) {
+        for (std::size_t above = 0; const framework::SizeRule& route : plan.routes[operation]) {
             const std::size_t least = std::exchange(above, route.largest) / sizeof(Element) + 1;
             const std::size_t count =
                 std::max(least, std::min(route.largest, usual_size / ranks * 2) / sizeof(Element));
@@ -155,12 +155,12 @@ std::string name_a_round(InJob& job) {
     const Team& world = job.runtime.world();
     base::TeamState& others = state_of(world);
     const Team team = world.split(0);
-    const bool has_entry = others.job().configuration().catalog().find(job.framework, job.name)->table().has("round");
+    const bool has_entry = job_of(world).configuration().catalog().find(job.framework, job.name)->table().has("round");
     Future<void> early = team.rank() == 0 ? team.barrier_async() : Future<void>();
     std::optional<base::UnfinishedCall> call;
     for (const auto end = std::chrono::steady_clock::now() + patience;
          team.rank() == 0 && !call && !early.ready() && std::chrono::steady_clock::now() < end;) {
-        call = state_of(team).agenda().unfinished();
+        call = state_of(team).coll_queue().unfinished();
     }
     others.check_agreement({.name = "a conformance case"});
     team.rank() == 0 ? early.get() : team.barrier();

@@ -55,13 +55,13 @@ std::string deliver_messages(BareTransport& wire) {
             std::ranges::fill(buffer, '!');
         }
     }
-    wire.meet();
+    wire.barrier();
     const std::size_t expected = count * static_cast<std::size_t>(wire.size - (wire.reaches(wire.rank) ? 0 : 1));
     for (const auto end = std::chrono::steady_clock::now() + patience;
          wire.inbox.size() < expected && std::chrono::steady_clock::now() < end;) {
         wire.poll();
     }
-    wire.meet();
+    wire.barrier();
     const std::deque<BareTransport::Message> arrived = std::exchange(wire.inbox, {});
     std::map<int, std::uint64_t> next;
     for (const BareTransport::Message& one : arrived) {
@@ -101,18 +101,18 @@ std::string put_and_get(BareTransport& wire) {
             };
             const auto sent_to = [&](int rank) { return pattern(size, static_cast<unsigned>(rank)); };
             utils::write_shared(&window.memory[offset - 1], bytes_in(std::string(size + 2, '.')));
-            wire.meet();
+            wire.barrier();
 
             std::string buffer = sent_to(right);
             const auto& remote = remote_of(window, right);
             const bool is_put = wire.run("put", [&](auto* done) { return remote.put(offset, bytes_in(buffer), done); });
             buffer.assign(size, '.');
             flush_all(wire);
-            wire.meet();
+            wire.barrier();
             if (!wire.holds_on_all(is_put)) utils::write_shared(&window.memory[offset], bytes_in(sent_to(wire.rank)));
             if (text_at(window, offset - 1, size + 2) != '.' + sent_to(wire.rank) + '.')
                 blame("after a put and a flush, the target's memory was not as sent");
-            wire.meet();
+            wire.barrier();
 
             buffer.assign(size + 2, '-');
             const std::span target = std::as_writable_bytes(std::span(buffer)).subspan(1, size);
@@ -121,7 +121,7 @@ std::string put_and_get(BareTransport& wire) {
                 blame("a get fetched the wrong bytes");
             if (remote.mapped() != nullptr && std::memcmp(remote.mapped() + offset, sent_to(right).data(), size) != 0)
                 blame("the mapping that attach gave did not show the peer's bytes");
-            wire.meet();
+            wire.barrier();
         }
     }
     return fault;
@@ -140,14 +140,14 @@ bool arrives_with_its_flush(BareTransport& wire, const Window& window, std::size
         return wire.rank != origin || (put.test() != TENON_PENDING && flush.test() != TENON_PENDING);
     };
 
-    wire.meet();
+    wire.barrier();
     bool was_done = false;
     for (const auto end = std::chrono::steady_clock::now() + 10ms;
          !(was_done = is_done()) && std::chrono::steady_clock::now() < end;)
         wire.poll();
     if (!wire.holds_on_all(was_done)) {
         while (!is_done()) wire.poll();
-        wire.rank == origin ? wire.meet_aside() : wire.meet();
+        wire.rank == origin ? wire.barrier_without_polling() : wire.barrier();
     }
     const bool has_arrived = wire.rank != target || text_at(window, 0, size) == data;
     const bool is_declined = wire.rank == origin && !(wire.finish(put, "put") && wire.finish(flush, "flush"));
@@ -174,7 +174,7 @@ std::string apply_atomics(BareTransport& wire) {
     std::string fault;
     for (const Window& window : wire.windows()) {
         utils::write_shared(window.memory.data(), bytes_in(std::string(16, '\0')));
-        wire.meet();
+        wire.barrier();
         const auto& remote = remote_of(window, (wire.rank + 1) % wire.size);
         alignas(8) std::array<std::byte, 16> model{};
         for (std::uint32_t step = 0; step < 120; ++step) {
@@ -193,7 +193,7 @@ std::string apply_atomics(BareTransport& wire) {
                                 width, seen, right);
         }
         flush_all(wire);
-        wire.meet();
+        wire.barrier();
     }
     return fault;
 }
@@ -203,7 +203,7 @@ std::string wake_a_sleeper(BareTransport& wire) {
     int descriptor = -1;
     if (!wire.holds_on_all(wire->prepare_sleep(descriptor) != TENON_DECLINED))
         throw Skipped("it gives no descriptor, so the host looks every millisecond");
-    wire.meet();
+    wire.barrier();
     std::string fault;
     if (wire.rank == 0) {
         std::this_thread::sleep_for(50ms);
@@ -215,7 +215,7 @@ std::string wake_a_sleeper(BareTransport& wire) {
         if (fault.empty() && ::poll(&watched, 1, std::chrono::milliseconds(patience).count()) == 0)
             fault = "a message came, and the descriptor did not turn readable";
     }
-    wire.meet();
+    wire.barrier();
     wire.inbox.clear();
     return fault;
 }
@@ -226,7 +226,7 @@ std::string refuse_unknown_extensions(BareTransport& wire) {
 }
 
 std::string complete_once(BareTransport& wire) {
-    wire.meet();
+    wire.barrier();
     for (const BareTransport::Operation& operation : wire.operations()) {
         if (std::string fault = operation.fault(); !fault.empty()) return fault;
     }
@@ -239,7 +239,7 @@ std::string stand_still(BareTransport& wire) {
         const bool was_pending = std::ranges::any_of(wire.operations(), &BareTransport::Operation::was_pending);
         return was_pending ? "it has no halt, but left an operation pending" : "";
     }
-    wire.meet();
+    wire.barrier();
     const std::span<std::byte> target = window.memory.last(BareTransport::window_size / 2);
     BareTransport::Operation& get =
         wire.begin([&](auto* done) { return remote_of(window, (wire.rank + 1) % wire.size).get(0, target, done); });

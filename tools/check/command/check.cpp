@@ -5,8 +5,10 @@
 #include "tools/check/command/report.hpp"
 #include "tools/child_process.hpp"
 #include "tools/exit_status.hpp"
+#include "tools/json_text.hpp"
 #include "tools/program.hpp"
 #include "utils/log.hpp"
+#include "utils/spelling.hpp"
 #include "utils/text.hpp"
 
 #include <fmt/core.h>
@@ -146,7 +148,7 @@ private:
         switch (event.kind) {
             case Event::refused: throw UsageError(event.text);
             case Event::found: {
-                const auto facts = nlohmann::ordered_json::parse(event.text);
+                const auto facts = tools::parse_json(event.text);
                 others_ = facts.at("others");
                 return report_.describe_module(facts);
             }

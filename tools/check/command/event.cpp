@@ -16,13 +16,13 @@ constexpr std::string_view marker = "@tenon-check ";
 std::optional<Event> Event::in(std::string_view line) {
     const std::size_t start = line.find(marker);
     if (start == std::string_view::npos) return std::nullopt;
-    const auto pair = nlohmann::json::parse(line.substr(start + marker.size()), nullptr, false);
+    const auto pair = tools::parse_json(std::string(line.substr(start + marker.size())));
     if (!pair.is_array() || pair.size() != 2) return std::nullopt;
     return Event{pair[0].get<Kind>(), pair[1].get<std::string>()};
 }
 
 void Event::emit() const {
-    const std::string pair = tools::json_line(nlohmann::json::array({kind, text}));
+    const std::string pair = tools::json_line(tools::Json::array({kind, text}));
     utils::write_all(STDOUT_FILENO, std::string(marker) + pair + '\n');
 }
 

@@ -12,7 +12,7 @@
 namespace tenon::check {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using tools::Json;
 
 constexpr std::array outcome_names = {"passed", "failed", "skipped", "not_run"};
 constexpr std::size_t most_names_shown = 8;

@@ -2,6 +2,7 @@
 
 #include "tools/check/cases/case.hpp"
 #include "tools/check/command/check.hpp"
+#include "tools/json_text.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -17,7 +18,7 @@ public:
     /// Only one rank of a job has a report that `is_shown`.
     Report(const tools::CheckOptions& options, Cases cases, bool is_shown);
 
-    void describe_module(const nlohmann::ordered_json& facts);
+    void describe_module(const tools::Json& facts);
 
     /// `ranks` is 0 for a case that needs no job.
     void add(const std::string& name, int ranks, Outcome outcome, const std::string& detail,
@@ -38,7 +39,7 @@ private:
     const tools::CheckOptions& options_;
     Cases cases_;
     bool is_shown_;
-    nlohmann::ordered_json json_;
+    tools::Json json_;
     std::array<int, 4> counts_{};
 };
 

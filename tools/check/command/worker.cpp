@@ -1,6 +1,6 @@
 // run_cases.
 #include "base/bootstrap/launcher.hpp"
-#include "base/runtime/configure.hpp"
+#include "base/config/configure.hpp"
 #include "tools/check/cases/bare_transport.hpp"
 #include "tools/check/cases/case.hpp"
 #include "tools/check/command/check.hpp"
@@ -8,6 +8,7 @@
 #include "tools/check/command/linkage.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/json_text.hpp"
+#include "utils/spelling.hpp"
 #include "utils/text.hpp"
 
 #include <fmt/core.h>
@@ -49,15 +50,15 @@ void inspect(const framework::Framework& framework, const std::string& name) {
     std::vector<std::string> others = catalog.names(framework);
     std::erase(others, name);
     const check::Linkage linkage = check::linkage_of(component->file());
-    const nlohmann::ordered_json facts = {{"version", component->version()},
-                                          {"abi", component->table().version()},
-                                          {"file", component->file().native()},
-                                          {"exports", linkage.exports},
-                                          {"libraries", linkage.libraries},
-                                          {"optional_present", component->table().present()},
-                                          {"optional_absent", component->table().absent()},
-                                          {"warnings", warnings},
-                                          {"others", others}};
+    const tools::Json facts = {{"version", component->version()},
+                               {"abi", component->table().version()},
+                               {"file", component->file().native()},
+                               {"exports", linkage.exports},
+                               {"libraries", linkage.libraries},
+                               {"optional_present", component->table().present()},
+                               {"optional_absent", component->table().absent()},
+                               {"warnings", warnings},
+                               {"others", others}};
     Event{Event::found, json_line(facts)}.emit();
     for (const std::string& library : linkage.libraries)
         check::require(!library.starts_with("libtenon."), "it links to " + library);
@@ -114,8 +115,8 @@ private:
     void begin_job() {
         if (!connection_ && base::has_pmix_server(utils::read_environment())) {
             connection_ = base::start_pmix_client(options_.time_limit);
-            rank_ = connection_->place().rank;
-            tell({Event::joined, std::to_string(connection_->place().size)});
+            rank_ = connection_->proc_info().rank;
+            tell({Event::joined, std::to_string(connection_->proc_info().size)});
         }
         tell({Event::began, check::starting});
     }
@@ -142,7 +143,7 @@ private:
     }
     std::string outcome_of(std::string (*body)(check::InJob&)) {
         check::InJob job{*runtime_, framework_, options_.name};
-        const auto objection = check::state_of(runtime_->world()).first_objection(body(job));
+        const auto objection = check::state_of(runtime_->world()).first_error(body(job));
         return objection ? fmt::format("on rank {}, {}", objection->rank, objection->reason) : "";
     }
 

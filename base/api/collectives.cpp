@@ -1,0 +1,120 @@
+// The calls of Collectives. A blocking one ends with any exception of a handler's.
+#include <tenon/collectives.hpp>
+
+#include "base/api/team_hold.hpp"
+#include "base/coll/invalid_call.hpp"
+#include "base/team/barrier_call.hpp"
+#include "base/team/data_call.hpp"
+#include "base/team/pacer.hpp"
+#include "base/team/small_allreduce.hpp"
+
+#include <tenon/error.hpp>
+
+namespace tenon {
+namespace {
+
+[[noreturn, gnu::cold]] void throw_empty() {
+    throw UsageError("this Team is empty: the rank was left out of it, or it was moved from. Test it with `if (team)`");
+}
+
+template <class Work, class... Arguments>
+std::unique_ptr<base::Collective> make_or_refuse(base::TeamState& team, const char* name,
+                                                 const Arguments&... arguments) {
+    try {
+        return std::make_unique<Work>(team, arguments...);
+    } catch (const UsageError&) {
+        return std::make_unique<base::InvalidCall>(name, std::current_exception());
+    }
+}
+
+/// Takes the producer's reference to `result`, also if it throws. `hold` is null if the team is empty.
+template <class Work, class... Arguments>
+void launch(const base::TeamHold* hold, const char* name, detail::FutureState& result, const Arguments&... arguments) {
+    try {
+        if (hold == nullptr) throw_empty();
+        base::TeamState& team = hold->team();
+        team.engine().require_open(name);
+        team.prepare_for(name);
+        hold->job().tasks().adopt(result, detail::FutureState::Kind::collective);
+        team.coll_queue().start(make_or_refuse<Work>(team, name, arguments...), result);
+    } catch (...) {
+        result.release();
+        throw;
+    }
+}
+
+base::DataCall checked(base::TeamState& team, const char* name, const detail::Request& request) {
+    std::exception_ptr error;
+    try {
+        return {team, request};
+    } catch (const UsageError&) {
+        error = std::current_exception();
+    }
+    team.refuse(name, error);
+}
+
+template <class Make>
+void run_blocking(base::TeamState& team, const char* name, base::Activity activity, Make make) {
+    team.engine().require_may_block(name);
+    team.prepare_for(name);
+    auto call = make();
+    team.coll_queue().run(call, activity);
+    team.engine().rethrow_deferred();
+}
+
+[[gnu::noinline, gnu::flatten]] void run_data_call(base::TeamState& team, const detail::Request& request) {
+    const char* const name = framework::operation_names[request.operation];
+    run_blocking(team, name, base::Activity::collective, [&] { return checked(team, name, request); });
+}
+
+}  // namespace
+
+Collectives::Collectives(std::shared_ptr<base::TeamHold> hold) noexcept
+    : hold_(std::move(hold)), state_(&hold_->team()), rank_(state_->rank()), size_(state_->size()) {}
+
+base::TeamState& Collectives::state() const {
+    if (!hold_) [[unlikely]]
+        throw_empty();
+    return *state_;
+}
+
+const std::shared_ptr<base::TeamHold>& Collectives::hold() const {
+    if (!hold_) throw_empty();
+    return hold_;
+}
+
+[[gnu::flatten]] void Collectives::barrier() const {
+    base::TeamState& team = state();
+    run_blocking(team, "barrier", base::Activity::barrier, [&] { return base::BarrierCall(team); });
+}
+
+Future<void> Collectives::barrier_async() const {
+    auto* result = new detail::ResultState<void>;
+    Future<void> future{detail::StatePointer<void>(result)};
+    launch<base::BarrierCall>(hold_.get(), "barrier", *result);
+    return future;
+}
+
+[[gnu::flatten]] void Collectives::run(const Request& request) const {
+    base::TeamState& team = state();
+    if (!base::SmallAllreduce::suits(team, request)) return run_data_call(team, request);
+    run_blocking(team, "allreduce", base::Activity::collective, [&] { return base::SmallAllreduce(team, request); });
+}
+
+void Collectives::start(const Request& request, detail::FutureState& result) const {
+    launch<base::DataCall>(hold_.get(), framework::operation_names[request.operation], result, request);
+}
+
+void Collectives::submit(const Request& request, const Named& named, detail::FutureState& result) const {
+    detail::StateReference reference(&result);
+    state().pacer().submit(request, named, std::move(reference));
+}
+
+Future<void> Collectives::start(const Request& request) const {
+    auto* result = new detail::ResultState<void>;
+    Future<void> future{detail::StatePointer<void>(result)};
+    start(request, *result);
+    return future;
+}
+
+}  // namespace tenon

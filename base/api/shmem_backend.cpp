@@ -1,0 +1,89 @@
+#include "base/api/shmem_backend.hpp"
+
+#include "base/api/allocation.hpp"
+#include "base/api/team_hold.hpp"
+#include "base/node/fd_handle.hpp"
+#include "utils/errno_text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <set>
+
+namespace tenon::detail {
+namespace {
+
+struct Overlay {
+    std::byte* heap;
+    utils::FileDescriptor file;
+};
+
+/// One for each of the node's heaps that this rank has mapped. Nothing if a heap is reached in a way that would go on
+/// seeing the old pages.
+std::optional<std::vector<Overlay>> plan_overlays(const base::Heap& heap, base::RemoteMemory& memory,
+                                                  const base::JobMap& job_map,
+                                                  const std::vector<base::FdHandle>& cards) {
+    const framework::Transport* const provider = heap.provider();
+    if (provider != nullptr && provider->declares(TENON_TRANSPORT_CROSSES_NODES)) return std::nullopt;
+    std::vector<Overlay> overlays;
+    for (const int rank : provider == nullptr ? std::vector{job_map.rank} : job_map.local_ranks) {
+        const base::FdHandle& card = cards[static_cast<std::size_t>(rank)];
+        overlays.push_back(
+            {memory.mapped(rank),
+             rank == job_map.rank ? utils::FileDescriptor(::fcntl(card.descriptor, F_DUPFD_CLOEXEC, 0)) : card.open()});
+        if (overlays.back().heap == nullptr || !overlays.back().file) return std::nullopt;
+    }
+    return overlays;
+}
+
+void lay_over(std::byte* place, std::size_t size, int file) {
+    if (::mmap(place, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED)
+        throw Error("cannot map a file into symmetric memory: " + utils::errno_text());
+    ::madvise(place, size, MADV_DONTFORK);
+    ::madvise(place, size, MADV_DONTDUMP);
+}
+
+}  // namespace
+
+std::span<std::byte> ShmemBackend::heap(const Team& world) { return world.hold()->job().heap().bytes(); }
+
+const std::atomic<std::byte*>* ShmemBackend::heaps(const Team& world) { return world.state().heaps(); }
+
+std::byte* ShmemBackend::map(const Team& world, int rank) {
+    return world.state().memory().mapped(world.state().reach(rank));
+}
+
+Region ShmemBackend::allocate(const Team& world, std::size_t size, std::size_t alignment) {
+    return world.allocate_region(size, ElementType::of<std::byte>(), alignment);
+}
+
+std::optional<Region> ShmemBackend::adopt(const Team& world, int file, std::size_t size) {
+    base::TeamState& team = world.state();
+    const auto overlays = plan_overlays(world.hold()->job().heap(), team.memory(), team.job_map(),
+                                        world.allgather(base::FdHandle::of(file)));
+    if (world.allreduce(overlays ? 1 : 0, min) == 0) return std::nullopt;
+
+    const base::Block block = team.allocator().reserve(team, size);
+    for (const Overlay& overlay : *overlays) lay_over(overlay.heap + block.offset, size, overlay.file.get());
+    world.barrier();
+    return base::region_of(world.hold(), block, size);
+}
+
+Team ShmemBackend::form_team(const Team& world, std::vector<int> ranks,
+                             const std::function<std::uint64_t(std::uint64_t)>& share_first) {
+    base::Job& job = world.hold()->job();
+    job.engine().require_may_block("team_of");
+    const std::set distinct(ranks.begin(), ranks.end());
+    if (distinct.size() != ranks.size() || *distinct.begin() < 0 || *distinct.rbegin() >= world.size())
+        throw UsageError("the processes of the gathering are not all ranks of one Runtime");
+    const std::uint64_t id = share_first(job.team_dispatcher().draw_id());
+    std::shared_ptr<base::TeamHold> hold = world.hold()->open_sibling(std::move(ranks), id);
+    share_first(0);
+    hold->team().choose_components();
+    return Team(std::move(hold));
+}
+
+void ShmemBackend::end_job(const Team& world, int status) noexcept { world.hold()->job().end(status); }
+
+}  // namespace tenon::detail

@@ -1,0 +1,89 @@
+#pragma once
+
+#include "base/coll/call.hpp"
+#include "framework/team/operation.hpp"
+
+#include <tenon/mca/coll.h>
+#include <tenon/detail/request.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <memory>
+
+namespace tenon::base {
+
+/// A program's request, checked, and as components and other ranks see it.
+class Arguments {
+public:
+    /// Throws UsageError.
+    Arguments(const detail::Request& request, int rank, int ranks)
+        : call(call_of(request)), for_component(blocks_of(request)) {
+        const bool has_one_block =
+            request.operation == TENON_COLL_ALLREDUCE || request.operation >= TENON_COLL_INCLUSIVE_SCAN;
+        if (!has_one_block || !has_matching_blocks(request)) check(request, rank, ranks);
+    }
+    Arguments(const Arguments&) = delete;
+    Arguments& operator=(const Arguments&) = delete;
+    ~Arguments() = default;
+
+    /// These three are all there is to a call with one block on each side and no root.
+    [[nodiscard]] static bool has_matching_blocks(const detail::Request& request) {
+        const auto input = reinterpret_cast<std::uintptr_t>(request.input);
+        const auto output = reinterpret_cast<std::uintptr_t>(request.output);
+        return request.input_count == request.output_count &&
+               (input == output ||
+                std::min(input - output, output - input) >= request.input_count * request.element.size);
+    }
+    [[nodiscard]] static Call call_of(const detail::Request& request) {
+        return {.name = names[request.operation],
+                .count = request.input_count,
+                .element = request.element,
+                .reduction = request.reducer == nullptr ? detail::Reduction::absent : request.reducer->reduction};
+    }
+    [[nodiscard]] static tenon_coll_call blocks_of(const detail::Request& request) {
+        return {.operation = request.operation,
+                .root = request.root,
+                .signature = 0,
+                .input = request.input,
+                .output = request.output,
+                .size = request.input_count * request.element.size,
+                .element_size = request.element.size,
+                .input_offsets = nullptr,
+                .output_offsets = nullptr,
+                .combine = nullptr,
+                .reducer = nullptr,
+                .element_kind = request.element.kind,
+                .reduction = reduction_in(request.reducer),
+                .reserved = {}};
+    }
+
+    Call call;
+    tenon_coll_call for_component;  ///< without its signature and its reduction
+
+private:
+    static std::uint32_t reduction_in(const detail::Reducer* reducer) {
+        return static_cast<std::uint32_t>(reducer == nullptr ? detail::Reduction::own : reducer->reduction);
+    }
+
+    static constexpr auto names = [] {
+        std::array<Call::Name, framework::operation_count> hashed;
+        for (std::size_t i = 0; i < hashed.size(); ++i) hashed[i] = framework::operation_names[i];
+        return hashed;
+    }();
+
+    void check(const detail::Request& request, int rank, int ranks);
+    void check_unequal(const detail::Request& request, int rank, int ranks);
+
+    // Those of a small team need no allocation.
+    std::array<std::size_t, 34> few_offsets_;
+    std::unique_ptr<std::size_t[]> many_offsets_;
+};
+
+[[noreturn]] void throw_rank_out_of_range(int rank, unsigned ranks);
+
+inline void check_rank(int rank, int ranks) {
+    if (rank < 0 || rank >= ranks) throw_rank_out_of_range(rank, static_cast<unsigned>(ranks));
+}
+
+}  // namespace tenon::base

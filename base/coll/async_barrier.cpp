@@ -1,0 +1,64 @@
+#include "base/coll/async_barrier.hpp"
+
+#include <algorithm>
+
+namespace tenon::base {
+namespace {
+
+constexpr int fan_out = 4;
+
+}  // namespace
+
+AsyncBarrier::AsyncBarrier(TeamChannel& post)
+    : post_(post), parent_(post.group().rank() == 0 ? -1 : (post.group().rank() - 1) / fan_out) {
+    const std::int64_t first = std::int64_t{post.group().rank()} * fan_out + 1;
+    for (std::int64_t child = first; child < first + fan_out && child < post.group().size(); ++child) {
+        children_.push_back(static_cast<int>(child));
+    }
+}
+
+void AsyncBarrier::on_packet(const Packet& packet) {
+    utils::Bytes payload = packet.payload;
+    const auto message = utils::take<Message>(payload);
+    const std::scoped_lock lock(mutex_);
+    if (packet.source == parent_) {
+        spread(message);
+    } else {
+        count(message);
+    }
+}
+
+void AsyncBarrier::arrive(std::uint64_t number, std::function<void()> when_all) {
+    arrive_and_sum(number, 0, [when_all = std::move(when_all)](std::uint64_t /*sum*/) { when_all(); });
+}
+
+void AsyncBarrier::arrive_and_sum(std::uint64_t number, std::uint64_t value,
+                                  std::function<void(std::uint64_t)> when_all) {
+    const std::scoped_lock lock(mutex_);
+    entries_[number].when_all = std::move(when_all);
+    count({number, value});
+}
+
+void AsyncBarrier::count(Message arrive) {
+    Entry& entry = entries_[arrive.number];
+    entry.sum += arrive.sum;
+    if (++entry.answers <= children_.size()) return;
+    const Message of_subtree{arrive.number, entry.sum};
+    if (parent_ < 0) {
+        spread(of_subtree);
+    } else {
+        post_.send(parent_, PacketKind::async_barrier, utils::bytes_of(of_subtree));
+    }
+}
+
+void AsyncBarrier::spread(Message news) {
+    const auto entry = entries_.extract(news.number);
+    for (const int child : children_) post_.send(child, PacketKind::async_barrier, utils::bytes_of(news));
+    if (entry && entry.mapped().when_all) entry.mapped().when_all(news.sum);
+}
+
+bool AsyncBarrier::owes_news() const {
+    return std::ranges::any_of(children_, [this](int child) { return post_.has_queued_for(child); });
+}
+
+}  // namespace tenon::base

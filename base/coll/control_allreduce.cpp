@@ -1,0 +1,39 @@
+#include "base/coll/control_allreduce.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+namespace tenon::base {
+
+// Recursive doubling among the largest power of two of ranks. Each other rank hands its words to one of those first,
+// and gets the result from it last.
+utils::PolledCoroutine control_allreduce(Transfers& transfers, const Group& group, std::span<std::uint64_t> words,
+                                         CombineWords combine) {
+    const int rank = group.rank();
+    const int core = static_cast<int>(std::bit_floor(static_cast<unsigned>(group.size())));
+    if (rank >= core) {
+        transfers.send(rank - core, std::as_bytes(words));
+        transfers.receive(rank - core, std::as_writable_bytes(words));
+        co_await transfers;
+        co_return;
+    }
+    std::vector<std::uint64_t> theirs(words.size());
+    const std::span<std::byte> arrival = std::as_writable_bytes(std::span(theirs));
+    const bool has_extra = rank + core < group.size();
+    if (has_extra) {
+        transfers.receive(rank + core, arrival);
+        co_await transfers;
+        std::ranges::transform(words, theirs, words.begin(), combine);
+    }
+    for (int distance = 1; distance < core; distance *= 2) {
+        transfers.send(rank ^ distance, std::as_bytes(words));
+        transfers.receive(rank ^ distance, arrival);
+        co_await transfers;
+        std::ranges::transform(words, theirs, words.begin(), combine);
+    }
+    if (has_extra) transfers.send(rank + core, std::as_bytes(words));
+    co_await transfers;
+}
+
+}  // namespace tenon::base

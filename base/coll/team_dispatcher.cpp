@@ -1,0 +1,157 @@
+#include "base/coll/team_dispatcher.hpp"
+
+#include "utils/hash.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tenon::base {
+namespace {
+
+// A team's rank 0 takes away what all its other ranks should add. A pacer's channel has no calls of the program's.
+void add_digest(TeamDispatcher::Digests& digests, ProgressClient& client) {
+    const std::uint64_t digest = client.digest();
+    if (digest == 0) return;
+    const TeamChannel& post = client.post();
+    const std::uint64_t hash = utils::mix(utils::mix(digest, post.id()), 0);
+    const int weight = post.group().rank() == 0 ? 1 - post.group().size() : 1;
+    digests.own += hash;
+    if ((post.id() & WireTag::dup_bit) == 0) digests.checksum += hash * static_cast<std::uint64_t>(weight);
+}
+
+}  // namespace
+
+TeamDispatcher::TeamDispatcher(AmDispatcher& am_dispatcher, Engine& engine, int rank, int ranks)
+    : rank_(rank), ranks_(ranks) {
+    for (const PacketKind kind :
+         {PacketKind::transfer, PacketKind::mismatch, PacketKind::async_barrier, PacketKind::pacing}) {
+        am_dispatcher.route(kind, [this](const Packet& packet) {
+            const std::scoped_lock lock(lock_);
+            const auto found = entries_.find(packet.wire_tag.id);
+            if (found == entries_.end()) return;
+            found->second.client->post().deliver(packet);
+            list(found->second);
+        });
+    }
+    engine.attach(*this);
+}
+
+std::uint64_t TeamDispatcher::draw_id() {
+    const std::uint64_t id =
+        WireTag::reserved_ids + ++drawn_ * static_cast<std::uint64_t>(ranks_) + static_cast<std::uint64_t>(rank_);
+    if (id >= WireTag::pacer_bit)
+        throw Error(fmt::format("a rank can make only {} teams, mailboxes and procedures in all", drawn_ - 1));
+    return id;
+}
+
+void TeamDispatcher::add(std::shared_ptr<ProgressClient> client) {
+    const std::scoped_lock lock(lock_);
+    if (failure_) std::rethrow_exception(failure_);
+    const std::uint64_t id = client->post().id();
+    entries_.emplace(id, Entry{std::move(client)});
+}
+
+void TeamDispatcher::remove(std::uint64_t id) {
+    const std::scoped_lock lock(lock_);
+    if (const auto removed = entries_.extract(id)) add_digest(of_removed_, *removed.mapped().client);
+}
+
+TeamDispatcher::Digests TeamDispatcher::digests() {
+    const std::scoped_lock lock(lock_);
+    Digests digests = of_removed_;
+    for (const auto& [id, entry] : entries_) add_digest(digests, *entry.client);
+    return digests;
+}
+
+void TeamDispatcher::activate(std::uint64_t id) {
+    const std::scoped_lock lock(lock_);
+    if (const auto found = entries_.find(id); found != entries_.end()) list(found->second);
+}
+
+bool TeamDispatcher::has_futures() {
+    const std::scoped_lock lock(lock_);
+    return std::ranges::any_of(listed_, [](const auto& client) { return client->has_futures(); });
+}
+
+std::vector<UnfinishedCall> TeamDispatcher::unfinished() {
+    std::vector<UnfinishedCall> calls;
+    for (std::size_t index = 0; const std::shared_ptr<ProgressClient> client = listed_at(index); ++index) {
+        std::optional<UnfinishedCall> call = client->unfinished();
+        if (!call) continue;
+        call->group = {client, &client->post().group()};
+        calls.push_back(std::move(*call));
+    }
+    return calls;
+}
+
+bool TeamDispatcher::advance(bool may_run_program_code) {
+    bool moved = false;
+    for (std::size_t index = 0; const std::shared_ptr<ProgressClient> client = listed_at(index);) {
+        moved |= client->advance(may_run_program_code);
+        if (client->is_busy() || !unlist_if_idle(client)) ++index;
+    }
+    return moved;
+}
+
+bool TeamDispatcher::review() {
+    for (std::size_t index = 0; const std::shared_ptr<ProgressClient> client = listed_at(index); ++index)
+        client->review();
+    return has_futures();
+}
+
+bool TeamDispatcher::may_resume_program() {
+    const std::scoped_lock lock(lock_);
+    return std::ranges::any_of(listed_, [](const auto& client) { return client->may_resume_program(); });
+}
+
+void TeamDispatcher::begin_shutdown() {
+    for (const auto& client : all()) client->begin_shutdown();
+}
+
+void TeamDispatcher::fail(const std::exception_ptr& error) noexcept {
+    {
+        const std::scoped_lock lock(lock_);
+        if (!failure_) failure_ = error;
+    }
+    for (const auto& client : all()) client->fail(error);
+}
+
+std::vector<std::shared_ptr<ProgressClient>> TeamDispatcher::all() {
+    const std::scoped_lock lock(lock_);
+    std::vector<std::shared_ptr<ProgressClient>> subscribers;
+    subscribers.reserve(entries_.size());
+    for (const auto& [id, entry] : entries_) subscribers.push_back(entry.client);
+    return subscribers;
+}
+
+void TeamDispatcher::list(Entry& entry) {
+    if (std::exchange(entry.is_listed, true)) return;
+    listed_.push_back(entry.client);
+    note_list();
+}
+
+void TeamDispatcher::note_list() {
+    listed_count_.store(listed_.size(), std::memory_order_relaxed);
+    set_busy(!listed_.empty());
+}
+
+std::shared_ptr<ProgressClient> TeamDispatcher::listed_at(std::size_t index) {
+    if (index >= listed_count_.load(std::memory_order_relaxed)) return nullptr;
+    const std::scoped_lock lock(lock_);
+    return index < listed_.size() ? listed_[index] : nullptr;
+}
+
+// Whoever makes a subscriber busy takes the lock afterwards, so one of the two sees the other.
+bool TeamDispatcher::unlist_if_idle(const std::shared_ptr<ProgressClient>& client) {
+    const std::scoped_lock lock(lock_);
+    if (client->is_busy()) return false;
+    std::erase(listed_, client);
+    note_list();
+    if (const auto found = entries_.find(client->post().id()); found != entries_.end()) found->second.is_listed = false;
+    return true;
+}
+
+}  // namespace tenon::base

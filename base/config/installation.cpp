@@ -1,0 +1,49 @@
+#include "base/config/installation.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <optional>
+
+namespace tenon::base {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Of the library, or of the program that this code is linked into.
+fs::path own_file() {
+    Dl_info information{};
+    void* map = nullptr;
+    const bool found = ::dladdr1(reinterpret_cast<void*>(&find_installation), &information, &map, RTLD_DL_LINKMAP) != 0;
+    const char* name = found ? static_cast<link_map*>(map)->l_name : "";
+    std::error_code error;
+    return fs::canonical(*name == '\0' ? "/proc/self/exe" : name, error);
+}
+
+/// What follows the prefix, if `folder` is inside it.
+std::optional<fs::path> inside_prefix(const fs::path& folder) {
+    const fs::path relative = folder.lexically_normal().lexically_relative(fs::path(TENON_PREFIX).lexically_normal());
+    return relative.empty() || *relative.begin() == ".." ? std::nullopt : std::optional(relative);
+}
+
+fs::path running_prefix() {
+    const std::string folder = own_file().parent_path();
+    for (const char* configured : {TENON_LIBDIR, TENON_BINDIR}) {
+        const std::optional<fs::path> tail = inside_prefix(configured);
+        if (!tail || !folder.ends_with("/" + tail->native())) continue;
+        const fs::path prefix = folder.substr(0, folder.size() - tail->native().size());
+        std::error_code error;
+        if (fs::is_directory(prefix / inside_prefix(TENON_COMPONENTDIR).value_or(""), error)) return prefix;
+    }
+    return TENON_PREFIX;
+}
+
+}  // namespace
+
+Installation find_installation() {
+    const fs::path prefix = running_prefix();
+    const auto moved = [&](const char* folder) { return prefix / inside_prefix(folder).value_or(folder); };
+    return {.components = moved(TENON_COMPONENTDIR), .site_folder = moved(TENON_SITEDIR), .data = moved(TENON_DATADIR)};
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,105 @@
+#include "base/health/idle_detector.hpp"
+
+#include "utils/hash.hpp"
+
+#include <algorithm>
+
+namespace tenon::base {
+namespace {
+
+constexpr std::chrono::milliseconds time_between_samples{500};
+constexpr int blocked_waves_until_giving_up = 20;
+
+// Threads that use more CPU time than these allow are computing, and not waiting. A share of the time that has passed
+// would not tell, since ranks may outnumber CPUs. The kernel counts other threads' time only at its ticks.
+constexpr std::chrono::microseconds longest_idle_poll{5};
+constexpr std::chrono::microseconds longest_idle_wake_up{200};
+constexpr std::chrono::milliseconds longest_tick_of_kernel{10};
+
+// A wave's sum counts the ranks that have worked in its low half, and in its high half those that are not blocked.
+constexpr std::uint64_t not_blocked = std::uint64_t{1} << 32;
+
+bool has_computed(CpuTimes::Use before, CpuTimes::Use after, std::uint64_t polls) {
+    return after.time - before.time > longest_tick_of_kernel + longest_idle_wake_up * (after.sleeps - before.sleeps) +
+                                          longest_idle_poll * static_cast<std::int64_t>(polls);
+}
+
+}  // namespace
+
+IdleDetector::IdleDetector(Engine& engine, AsyncBarrier& of_world, TeamDispatcher& team_dispatcher,
+                           MailboxTable& mailbox_table, TaskPool& tasks)
+    : engine_(engine),
+      async_barrier_(of_world),
+      team_dispatcher_(team_dispatcher),
+      mailbox_table_(mailbox_table),
+      tasks_(tasks) {
+    engine.attach(*this);
+}
+
+// A task that is unfinished may be reading a file. So only a task that waits speaks for the rank then, and not one that
+// waits for another.
+void IdleDetector::check(Activity activity) {
+    thread_local Sample last{};
+    if (Clock::now() - last.time < time_between_samples) return;
+    const Sample now = take_sample(activity);
+    if (!was_idle(activity, std::exchange(last, now), now)) return restart();
+    if (activity != Activity::none && thread_identity() == first_thread_) last_seen_blocked_ = now.time;
+    if (may_give_up_ && blocked_waves_ >= blocked_waves_until_giving_up)
+        return engine_.raise(NodeControlBlock::Cause::gave_up);
+    const bool may_await_task = activity == Activity::future && !team_dispatcher_.has_futures();
+    if (this_thread.depth != 0 ? !may_await_task : tasks_.is_idle()) answer();
+}
+
+void IdleDetector::restart() {
+    has_worked_ = true;
+    is_job_idle_ = false;
+    blocked_waves_ = 0;
+}
+
+void IdleDetector::stop() {
+    const std::scoped_lock lock(answering_);
+    is_stopped_ = true;
+}
+
+// The gets of a wait's predicate are part of that wait.
+IdleDetector::Sample IdleDetector::take_sample(Activity activity) const {
+    const MailboxTable::Tally messages = mailbox_table_.tally();
+    const std::uint64_t steps = this_thread.steps + (activity == Activity::none ? this_thread.transfers : 0);
+    std::uint64_t work{reinterpret_cast<std::uintptr_t>(this)};
+    for (const std::uint64_t count : {steps, messages.sent, messages.handled, team_dispatcher_.digests().own})
+        work = utils::mix(work, count);
+    return {Clock::now(), CpuTimes::now(), this_thread.polls, this_thread.loop_polls, work};
+}
+
+// A wait computes only for a collective.
+bool IdleDetector::was_idle(Activity activity, const Sample& before, const Sample& after) const {
+    if (after.work != before.work || has_computed(before.cpu.of_other_threads, after.cpu.of_other_threads, 0))
+        return false;
+    const std::vector<UnfinishedCall> calls = team_dispatcher_.unfinished();
+    if (activity != Activity::none && calls.empty()) return true;
+    const std::uint64_t polls = std::max(after.polls - before.polls, after.loop_polls - before.loop_polls);
+    return !has_computed(before.cpu.of_this_thread, after.cpu.of_this_thread, polls) &&
+           std::ranges::none_of(calls, &UnfinishedCall::is_fetching);
+}
+
+void IdleDetector::answer() {
+    const std::scoped_lock lock(answering_);
+    const Clock::time_point now = Clock::now();
+    if (is_stopped_ || has_answered_ || engine_.has_failure() ||
+        now - last_wave_ended_.load() < time_between_samples / 2)
+        return;
+    has_answered_ = true;
+    const bool is_blocked = now - last_seen_blocked_.load() < 2 * time_between_samples;
+    async_barrier_.arrive_and_sum(AsyncBarrier::first_wave + waves_++,
+                                  (has_worked_.exchange(false) ? 1 : 0) + (is_blocked ? 0 : not_blocked),
+                                  [this](std::uint64_t sum) { end_wave(sum); });
+}
+
+void IdleDetector::end_wave(std::uint64_t sum) {
+    is_job_idle_ = sum % not_blocked == 0 && !has_worked_;
+    blocked_waves_ = is_job_idle_ && sum == 0 ? blocked_waves_ + 1 : 0;
+    last_wave_ended_ = Clock::now();
+    has_answered_ = false;
+}
+
+}  // namespace tenon::base

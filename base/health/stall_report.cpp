@@ -1,0 +1,112 @@
+#include "base/health/stall_report.hpp"
+
+#include "mca_params/values.hpp"
+#include "utils/number_ranges.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <vector>
+
+namespace tenon::base {
+namespace {
+
+constexpr std::size_t most_groups = 6;
+
+using ByRank = std::map<int, const RankStatus*>;
+
+ByRank index_of(std::span<const RankStatus> census) {
+    ByRank by_rank;
+    for (const RankStatus& one : census) by_rank[one.rank] = &one;
+    return by_rank;
+}
+
+std::string state_of(const RankStatus* rank) {
+    if (rank == nullptr) return "unknown, since no answer came from that host";
+    if (rank->state == RankStatus::State::stopped) return "stopped, by a signal or a debugger";
+    if (rank->state == RankStatus::State::starting) return "before or in Tenon's start-up";
+    if (rank->state == RankStatus::State::gone) return "shut down";
+    return rank->activity == Activity::none ? "not waiting in Tenon" : "waiting in " + rank->wait();
+}
+
+std::vector<int> in_world(const Group& group) {
+    std::vector<int> ranks;
+    ranks.reserve(static_cast<std::size_t>(group.size()));
+    for (int rank = 0; rank < group.size(); ++rank) ranks.push_back(group.in_world(rank));
+    std::ranges::sort(ranks);
+    return ranks;
+}
+
+std::string tell_of_call(const UnfinishedCall& call, std::span<const RankStatus> census,
+                         const std::function<std::string(int)>& host_of) {
+    if (!call.lacking.empty()) return call.lacking + describe_ranks(in_world(*call.group), census, host_of);
+    ByRank by_rank = index_of(census);
+    std::vector<int> missing;
+    std::vector<int> of_note;
+    for (const int rank : in_world(*call.group)) {
+        const RankStatus* const seen = by_rank[rank];
+        const bool is_missing = seen != nullptr && !seen->has_arrived({call.team, call.call});
+        if (is_missing) missing.push_back(rank);
+        if (is_missing || seen == nullptr || seen->state == RankStatus::State::stopped) of_note.push_back(rank);
+    }
+    const std::string verdict = missing.empty() ? "No rank is known to be missing."
+                                                : fmt::format("Not arrived: {}.", utils::name_ranks(missing));
+    return verdict + describe_ranks(of_note, census, host_of);
+}
+
+}  // namespace
+
+std::string describe(const UnfinishedCall& call) {
+    const std::string team =
+        call.group->is_world() ? "the world team" : "the team of world " + utils::name_ranks(in_world(*call.group));
+    return fmt::format("{} {} {}{}", call.name, call.name.find(" of ") == std::string::npos ? "of" : "on", team,
+                       call.round == 0 ? "" : fmt::format(", round {}", call.round));
+}
+
+std::string describe_ranks(std::span<const int> ranks, std::span<const RankStatus> census,
+                           const std::function<std::string(int)>& host_of) {
+    ByRank by_rank = index_of(census);
+    std::map<std::string, std::vector<int>> by_state;
+    for (const int rank : ranks) by_state[state_of(by_rank[rank])].push_back(rank);
+
+    // The fault is most likely with the few.
+    std::vector<std::pair<std::string, std::vector<int>>> groups(by_state.begin(), by_state.end());
+    std::ranges::sort(groups, {},
+                      [](const auto& group) { return std::pair(group.second.size(), group.second.front()); });
+    std::string text;
+    for (const auto& [state, alike] : std::span(groups).first(std::min(groups.size(), most_groups))) {
+        text += fmt::format("\n  {}{}: {}", utils::name_ranks(alike),
+                            alike.size() == 1 ? " on " + host_of(alike.front()) : "", state);
+    }
+    if (groups.size() > most_groups) text += "\n  and others; `tenon ps` shows each";
+    return text;
+}
+
+std::string report_stall(const Stall& stall, std::span<const RankStatus> census,
+                         const std::function<std::string(int)>& host_of) {
+    const std::string limit = params::format_duration(stall.limit);
+    std::string text;
+    if (stall.call != nullptr) {
+        text = fmt::format("stalled for {} in {}. {}", limit, stall.wait, tell_of_call(*stall.call, census, host_of));
+    } else {
+        std::vector<int> others = in_world({stall.rank, stall.ranks});
+        std::erase(others, stall.rank);
+        text = fmt::format("rank {} on {} has stalled for {} in {}.{}", stall.rank, host_of(stall.rank), limit,
+                           stall.wait, describe_ranks(others, census, host_of));
+    }
+    for (std::size_t told = 0; const UnfinishedCall& other : stall.all_calls) {
+        if (&other != stall.call && !other.lacking.empty() && told++ < most_groups)
+            text += fmt::format("\n  also pending: {}. {}", describe(other), other.lacking);
+    }
+    std::uint64_t sent = 0;
+    std::uint64_t handled = 0;
+    for (const RankStatus& one : census) {
+        if (one.activity == Activity::none) continue;
+        sent += one.notice.sent;
+        handled += one.notice.handled;
+    }
+    return text +
+           fmt::format("\n  messages of the ranks that wait: {} sent, {} handled (a batch counts once)", sent, handled);
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,166 @@
+#include "base/node/node_control_block.hpp"
+
+#include "utils/process_status.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <bit>
+#include <thread>
+#include <utility>
+
+namespace tenon::base {
+
+namespace {
+
+constexpr const char* area_name = "board";
+
+}  // namespace
+
+using Clock = std::chrono::steady_clock;
+
+std::string NodeControlBlock::Failure::describe(const std::string& host) const {
+    constexpr std::array<std::string_view, 11> causes = {
+        "has ended without shutting Tenon down",
+        "has left the job because of an exception",
+        "has exited with a failure",
+        "has begun to shut Tenon down, without making a collective call that others wait in",
+        "has destroyed a team, without making a collective call that others wait in",
+        "has given up its unfinished collectives, calls or tasks at the shutdown, because all ranks were only waiting",
+        "has lost its transport",
+        "is out of reach",
+        "has aborted the job",
+        "has ended the job with a status",
+        "has stalled"};
+    return fmt::format("rank {} on {} {}{}", rank, host, causes.at(static_cast<std::size_t>(cause) - 1),
+                       detail.empty() ? "" : " (" + detail + ")");
+}
+
+NodeControlBlock::NodeControlBlock(NodeMemory& memory, const Bootstrap::ProcInfo& place, const CpuSet& own_cpus)
+    : memory_(memory),
+      ranks_(place.local_ranks),
+      local_rank_of_(static_cast<std::size_t>(ranks_.back() - ranks_.front() + 1), -1) {
+    for (std::size_t local = 0; local < ranks_.size(); ++local) {
+        local_rank_of_[static_cast<std::size_t>(ranks_[local] - ranks_.front())] = static_cast<int>(local);
+    }
+    const std::size_t size = sizeof(Header) + ranks_.size() * sizeof(RankSlot);
+    std::byte* area = memory.map(area_name, size);
+    memory.commit({area, size});
+    header_ = reinterpret_cast<Header*>(area);
+    slots_ = {reinterpret_cast<RankSlot*>(area + sizeof(Header)), ranks_.size()};
+
+    const int local_rank = local_rank_of(place.rank);
+    own_ = &slots_[static_cast<std::size_t>(local_rank)];
+    own_->rank = place.rank;
+    own_->cpus = own_cpus;
+    memory.claim_presence(local_rank);
+    own_->state.store(State::running, std::memory_order_release);
+}
+
+std::vector<CpuSet> NodeControlBlock::cpus_of_ranks() const {
+    std::vector<CpuSet> sets;
+    for (const RankSlot& slot : slots_) {
+        if (slot.state.load(std::memory_order_acquire) != State::starting) sets.push_back(slot.cpus);
+    }
+    return sets;
+}
+
+bool NodeControlBlock::arrives_last_on_cpu(std::uint64_t tag) noexcept {
+    constexpr auto relaxed = std::memory_order_relaxed;
+    Arrivals& arrivals = slots_[static_cast<unsigned>(::sched_getcpu()) % slots_.size()].arrivals;
+    std::uint32_t count = arrivals.count.load(relaxed);
+    if (arrivals.tag.load(relaxed) != tag) {
+        arrivals.tag.store(tag, relaxed);
+        arrivals.last_count.store(std::exchange(count, 0), relaxed);
+    }
+    arrivals.count.store(++count, relaxed);
+    return count > 1 && count >= arrivals.last_count.load(relaxed);
+}
+
+void NodeControlBlock::post(Activity activity) noexcept { own_->waiting.store(activity, std::memory_order_relaxed); }
+
+void NodeControlBlock::post(const WaitInfo& notice) noexcept {
+    const auto words = std::bit_cast<NoticeWords>(notice);
+    for (std::size_t index = 0; index < words.size(); ++index)
+        own_->notice[index].store(words[index], std::memory_order_relaxed);
+}
+
+RankStatus NodeControlBlock::RankSlot::status() const {
+    const State seen = state.load(std::memory_order_acquire);
+    NoticeWords words{};
+    std::ranges::copy(notice, words.begin());
+    return {seen == State::starting ? -1 : rank, seen, waiting, std::bit_cast<WaitInfo>(words)};
+}
+
+std::vector<RankStatus> NodeControlBlock::census() const {
+    std::vector<RankStatus> all;
+    for (std::size_t local = 0; local < slots_.size(); ++local) {
+        RankStatus& one = all.emplace_back(slots_[local].status());
+        one.rank = ranks_[local];
+        const auto status = utils::ProcessStatus::of(memory_.process_of(static_cast<int>(local)).value_or(0));
+        if (one.state == State::running && status && status->is_stopped()) one.state = State::stopped;
+    }
+    return all;
+}
+
+std::vector<RankStatus> NodeControlBlock::census_in(int file) {
+    const utils::Mapping area = NodeMemory::peek(file, area_name);
+    std::vector<RankStatus> all;
+    if (!area || area.size() % sizeof(RankSlot) != sizeof(Header)) return all;
+    for (const RankSlot& slot :
+         std::span(reinterpret_cast<const RankSlot*>(area.data() + sizeof(Header)), area.size() / sizeof(RankSlot)))
+        all.push_back(slot.status());
+    return all;
+}
+
+void NodeControlBlock::announce_gone() noexcept { own_->state.store(State::gone, std::memory_order_release); }
+
+// A rank that dies once it has said that it is gone raises no failure. But none leaves before all have come, so any
+// that is missing ends the wait. One look for each nap keeps a large node's cost linear.
+void NodeControlBlock::finalize_barrier(std::chrono::nanoseconds patience) noexcept {
+    constexpr std::chrono::microseconds longest_nap(5000);
+    ++header_->partings;
+    const Clock::time_point end = Clock::now() + patience;
+    const auto own_seat = static_cast<std::size_t>(own_ - slots_.data());
+    std::size_t watched = own_seat;
+    for (std::chrono::microseconds nap(20); header_->partings < slots_.size() && !has_failure() && Clock::now() < end;
+         nap = std::min(nap + nap / 2, longest_nap)) {
+        watched = (watched + 1) % slots_.size();
+        if (watched != own_seat && !memory_.process_of(static_cast<int>(watched))) return;
+        std::this_thread::sleep_for(nap);
+    }
+}
+
+std::optional<NodeControlBlock::Failure> NodeControlBlock::failure() const {
+    const std::uint64_t word = header_->failure.load(std::memory_order_acquire);
+    if (word == 0) return std::nullopt;
+    const Clock::duration since(header_->failed_at.load(std::memory_order_relaxed));
+    return Failure{static_cast<int>(word >> 32), static_cast<Cause>(word & 0xff), Clock::time_point(since),
+                   std::string(slots_[word >> 8 & 0xffffff].detail.view())};
+}
+
+// No step waits for another process, which might die in the middle of its own.
+void NodeControlBlock::raise(int rank, Cause cause, std::string_view detail) noexcept {
+    const std::scoped_lock lock(raising_);
+    if (has_failure()) return;
+    own_->detail = Detail::of(detail);
+    Clock::rep never = 0;
+    header_->failed_at.compare_exchange_strong(never, Clock::now().time_since_epoch().count());
+    const auto own_seat = static_cast<std::uint64_t>(own_ - slots_.data());
+    std::uint64_t none = 0;
+    header_->failure.compare_exchange_strong(
+        none, static_cast<std::uint64_t>(rank) << 32 | own_seat << 8 | static_cast<std::uint64_t>(cause));
+    for (RankSlot& slot : slots_) slot.doorbell.ring();
+}
+
+void NodeControlBlock::look_for_dead_ranks() {
+    for (std::size_t local = 0; local < slots_.size() && !has_failure(); ++local) {
+        // In this order, since a rank that leaves properly says so before its lock goes.
+        if (&slots_[local] != own_ && !memory_.process_of(static_cast<int>(local)) &&
+            slots_[local].state.load(std::memory_order_acquire) != State::gone) {
+            raise(ranks_[local], Cause::died);
+        }
+    }
+}
+
+}  // namespace tenon::base

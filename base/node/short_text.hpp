@@ -1,0 +1,24 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <string_view>
+
+namespace tenon::base {
+
+/// Text as plain data, for shared memory or the wire. What does not fit is cut, and any bytes make a valid one.
+template <std::size_t capacity>
+struct ShortText {
+    static ShortText of(std::string_view text) noexcept {
+        ShortText made{};
+        std::ranges::copy(text.substr(0, capacity), made.letters.begin());
+        return made;
+    }
+
+    [[nodiscard]] std::string_view view() const noexcept { return {letters.begin(), std::ranges::find(letters, '\0')}; }
+
+    std::array<char, capacity> letters;
+};
+
+}  // namespace tenon::base

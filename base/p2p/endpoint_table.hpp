@@ -1,0 +1,65 @@
+#pragma once
+
+#include "framework/transport/transport.hpp"
+#include "utils/pages.hpp"
+#include "utils/spin_lock.hpp"
+
+#include <tenon/runtime.hpp>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace tenon::base {
+
+/// The way to one rank.
+struct alignas(utils::false_sharing_size) Endpoint {
+    Endpoint(int peer_rank, framework::Transport& its_transport, void* its_endpoint)
+        : rank(peer_rank), transport(its_transport), endpoint(its_endpoint) {}
+
+    const int rank;
+    framework::Transport& transport;
+    void* const endpoint;
+
+    /// Guards the endpoint's `send`, and all that queues up for it. One lock keeps a lone message cheap.
+    utils::SpinLock send_lock;
+};
+
+/// The job's open transports, and which of them serves each rank. A rank is connected on first use.
+class EndpointTable {
+public:
+    using Transports = std::vector<std::unique_ptr<framework::Transport>>;
+
+    /// `transports` is best first.
+    EndpointTable(Transports transports, int ranks)
+        : transports_(std::move(transports)), by_rank_(static_cast<std::size_t>(ranks)) {}
+
+    [[nodiscard]] const Transports& transports() const { return transports_; }
+    [[nodiscard]] int size() const { return static_cast<int>(by_rank_.size()); }
+
+    Endpoint& operator[](int rank) {
+        Endpoint* peer = connected(rank);
+        return peer != nullptr ? *peer : connect(rank);
+    }
+
+    /// Null before first use.
+    [[nodiscard]] Endpoint* connected(int rank) const {
+        return by_rank_[static_cast<std::size_t>(rank)].load(std::memory_order_acquire);
+    }
+
+    /// What every transport can send.
+    [[nodiscard]] std::size_t largest_message() const;
+
+    [[nodiscard]] RegistrationCounters registration_counters() const;
+
+private:
+    Endpoint& connect(int rank);
+
+    Transports transports_;
+    std::vector<std::atomic<Endpoint*>> by_rank_;
+    std::mutex mutex_;
+    std::vector<std::unique_ptr<Endpoint>> owned_;
+};
+
+}  // namespace tenon::base

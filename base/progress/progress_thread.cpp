@@ -1,0 +1,78 @@
+#include "base/progress/progress_thread.hpp"
+
+#include "base/progress/lost_errors.hpp"
+#include "utils/at_scope_exit.hpp"
+#include "utils/log.hpp"
+#include "utils/quiet_thread.hpp"
+
+#include <algorithm>
+
+namespace tenon::base {
+namespace {
+
+using std::chrono::nanoseconds;
+
+constexpr nanoseconds sentry_period = std::chrono::milliseconds(1);
+constexpr nanoseconds shortest_slice = std::chrono::microseconds(20);
+
+// Transports have deadlines of their own, which no descriptor shows.
+constexpr nanoseconds longest_slice = std::chrono::milliseconds(100);
+
+}  // namespace
+
+ProgressThread::ProgressThread(std::vector<framework::Transport*> transports, Engine& engine)
+    : transports_(std::move(transports)), engine_(engine) {
+    engine.handoff().open();
+    thread_ = utils::quiet_thread("tenon-progress", [this] { run(); });
+}
+
+void ProgressThread::stop() noexcept {
+    if (!thread_.joinable()) return;
+    is_stopping_ = true;
+    engine_.handoff().ring_alarm();
+    thread_.join();
+}
+
+void ProgressThread::run() noexcept {
+    try {
+        while (!is_stopping_ && !engine_.has_failure()) {
+            if (engine_.handoff().has_polled()) {
+                engine_.handoff().stand_aside();
+            } else {
+                sleep(engine_.collect_in_background());
+            }
+        }
+    } catch (...) {
+        if (expects_partings_ || engine_.has_failure()) return;
+        utils::report(message_of(std::current_exception()));
+        engine_.raise(NodeControlBlock::Cause::transport);
+    }
+}
+
+void ProgressThread::sleep(bool has_moved) {
+    slice_ = has_moved ? shortest_slice : std::clamp(2 * slice_, shortest_slice, sentry_period);
+    engine_.handoff().set_asleep(true);
+    const utils::AtScopeExit awake([this] { engine_.handoff().set_asleep(false); });
+    nanoseconds longest = longest_slice;
+    descriptors_.assign(1, {engine_.handoff().alarm(), POLLIN, 0});
+    for (framework::Transport* transport : transports_) {
+        int descriptor = -1;
+        const tenon_status status = transport->prepare_sleep(descriptor);
+        if (status == TENON_RETRY) {
+            if (!has_moved) std::this_thread::yield();  // a thread that has lost this CPU may be receiving
+            return;
+        }
+        if (transport->component().ok_unless(TENON_DECLINED, status, "prepare_sleep")) {
+            descriptors_.push_back({descriptor, POLLIN, 0});
+        } else {
+            longest = has_moved ? nanoseconds(0) : slice_;
+        }
+    }
+    const timespec timeout{.tv_sec = 0, .tv_nsec = longest.count()};
+    if (::ppoll(descriptors_.data(), descriptors_.size(), &timeout, nullptr) <= 0) return;
+    if (descriptors_.front().revents != 0) return engine_.handoff().silence_alarm();
+    engine_.handoff().note_traffic();
+    engine_.wake();
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,168 @@
+#include "base/rpc/rpc_engine.hpp"
+
+#include "base/progress/lost_errors.hpp"
+#include "base/rpc/incoming_call.hpp"
+#include "base/tasks/override.hpp"
+#include "base/tasks/task_pool.hpp"
+
+#include <tenon/detail/message_sink.hpp>
+#include <tenon/error.hpp>
+
+namespace tenon::base {
+namespace {
+
+bool is_early(const IncomingCall& errand) {
+    return errand.header().epoch == static_cast<Epoch>(errand.service().team_epoch->epoch + 1);
+}
+
+}  // namespace
+
+RpcEngine::RpcEngine(MailboxTable& mailbox_table, TaskPool& tasks, Group world)
+    : mailbox_table_(mailbox_table),
+      tasks_(tasks),
+      mailbox_(mailbox_table.add_own<Message>(std::move(world), WireTag::calls_id,
+                                              [this](int from, Message& message) { handle(from, message); })),
+      own_rank_(mailbox_.team_epoch->group.rank()) {
+    tasks.engine().attach(*this);
+}
+
+RpcEngine::~RpcEngine() {
+    for (IncomingCall* errand : early_) errand->release();
+}
+
+void RpcEngine::add(std::shared_ptr<RpcHandler> service) {
+    const std::scoped_lock lock(lock_);
+    services_.emplace(service->id, std::move(service));
+}
+
+void RpcEngine::remove(const RpcHandler& service) {
+    const std::scoped_lock lock(lock_);
+    services_.erase(service.id);
+}
+
+void RpcEngine::remove_all() {
+    std::unique_lock lock(lock_);
+    const auto services = std::exchange(services_, {});
+    const std::vector<IncomingCall*> early = std::exchange(early_, {});
+    lock.unlock();
+    for (const auto& [id, service] : services) service->close();
+    for (IncomingCall* errand : early) admit(*errand);
+}
+
+// They wait for the next poll, when the program has the object that the collective returns.
+void RpcEngine::note_next_epoch() {
+    std::unique_lock lock(lock_);
+    if (early_.empty()) return;
+    lock.unlock();
+    Writer nothing;
+    const Override as_handler(this_thread.in_handler, true);  // so that it neither waits nor polls
+    send(own_rank_, nothing, {.type = RpcHeader::Type::reminder});
+}
+
+void RpcEngine::send(int rank, Writer& payload, const RpcHeader& header) {
+    payload.write(header);
+    mailbox_.outbox.send(rank, payload.bytes());
+}
+
+void RpcEngine::call(int rank, Writer& arguments, PendingCalls::Call call) {
+    const std::shared_ptr<TeamEpoch>& team_epoch = call.service->team_epoch;
+    const int in_world = team_epoch->group.in_world(rank);
+    RpcHeader header{.type = RpcHeader::Type::call,
+                     .epoch = team_epoch->epoch,
+                     .depth = next_depth(),
+                     .procedure = call.service->id};
+    tasks_.adopt(*call.future, detail::FutureState::Kind::answer);
+    header.slot = pending_calls_.add(std::move(call));
+    try {
+        send(in_world, arguments, header);
+    } catch (const std::bad_alloc&) {
+        if (const std::optional<PendingCalls::Call> unsent = pending_calls_.take(header.slot))
+            pending_calls_.settle(*unsent);
+        throw;
+    }
+}
+
+void RpcEngine::answer(int caller, std::uint64_t slot, Writer& result, const std::exception_ptr& error) noexcept {
+    if (tasks_.is_shut_down()) return;
+    try {
+        if (!error) return send(caller, result, {.type = RpcHeader::Type::result, .slot = slot});
+        const std::string message = message_of(error);
+        Writer text;
+        text.write_bytes(std::as_bytes(std::span(message)));
+        send(caller, text, {.type = RpcHeader::Type::error, .slot = slot});
+    } catch (...) {
+        tasks_.engine().fail_job("answering a remote call", std::current_exception());
+    }
+}
+
+void RpcEngine::note_end(RpcHandler& service) noexcept {
+    if (IncomingCall* next = service.pass_turn()) tasks_.submit_call(*next, next->header().depth);
+    count_queued(-1);
+}
+
+// Whatever goes wrong here leaves a caller without an answer.
+void RpcEngine::handle(int from, Message& message) try {
+    if (message.size() < sizeof(RpcHeader)) throw Error("a remote call is cut short");
+    utils::Bytes end = std::span(message).last(sizeof(RpcHeader));
+    const auto header = utils::take<RpcHeader>(end);
+    message.resize(message.size() - sizeof(RpcHeader));
+    if (header.type == RpcHeader::Type::call) {
+        take_call(from, header, message);
+    } else if (header.type == RpcHeader::Type::reminder) {
+        admit_early_ones();
+    } else {
+        take_answer(from, header, message);
+    }
+} catch (...) {
+    tasks_.engine().fail_job("taking in a remote call", std::current_exception());
+}
+
+void RpcEngine::take_call(int from, const RpcHeader& header, Message& arguments) {
+    std::unique_lock lock(lock_);
+    const auto found = services_.find(header.procedure);
+    if (found == services_.end()) {
+        lock.unlock();
+        Writer nothing;
+        return answer(from, header.slot, nothing, std::make_exception_ptr(Error(procedure_is_gone)));
+    }
+    IncomingCall& errand = IncomingCall::make(*this, found->second, from, header, std::move(arguments));
+    if (is_early(errand)) return early_.push_back(&errand);
+    const bool has_early = !early_.empty();
+    lock.unlock();
+    if (has_early) admit_early_ones();  // first, since they came first
+    admit(errand);
+}
+
+void RpcEngine::admit_early_ones() {
+    std::unique_lock lock(lock_);
+    const auto due = std::stable_partition(early_.begin(), early_.end(),
+                                           [](const IncomingCall* errand) { return is_early(*errand); });
+    const std::vector<IncomingCall*> errands(due, early_.end());
+    early_.erase(due, early_.end());
+    lock.unlock();
+    for (IncomingCall* errand : errands) admit(*errand);
+}
+
+void RpcEngine::admit(IncomingCall& errand) {
+    count_queued(1);
+    if (errand.service().take_turn(errand)) tasks_.submit_call(errand, errand.header().depth);
+}
+
+void RpcEngine::take_answer(int from, const RpcHeader& header, utils::Bytes answer) {
+    const std::optional<PendingCalls::Call> call = pending_calls_.take(header.slot);
+    if (!call) return;
+    if (header.type == RpcHeader::Type::error) {
+        const std::string message(reinterpret_cast<const char*>(answer.data()), answer.size());
+        call->future->fail(
+            std::make_exception_ptr(RemoteError(call->service->team_epoch->group.from_world(from), message)));
+    } else {
+        try {
+            call->read(*call->future, Reader(answer));
+        } catch (...) {
+            call->future->fail(std::current_exception());
+        }
+    }
+    pending_calls_.settle(*call);
+}
+
+}  // namespace tenon::base

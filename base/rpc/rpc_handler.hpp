@@ -1,0 +1,79 @@
+#pragma once
+
+#include "base/mailbox/mailbox_context.hpp"
+
+#include <tenon/detail/procedure_body.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace tenon::base {
+
+class IncomingCall;
+
+/// One procedure on this rank.
+class RpcHandler {
+public:
+    RpcHandler(std::uint64_t its_id, std::shared_ptr<TeamEpoch> its_circle, std::unique_ptr<detail::ProcedureBody> body,
+               bool one_at_a_time)
+        : id(its_id), team_epoch(std::move(its_circle)), is_serial(one_at_a_time), body_(std::move(body)) {}
+
+    /// The function, for this thread to run until `leave`. Null once it is closed.
+    std::shared_ptr<detail::ProcedureBody> enter() {
+        const std::scoped_lock lock(lock_);
+        if (body_) runners_.push_back(thread_identity());
+        return body_;
+    }
+    void leave() {
+        const std::scoped_lock lock(lock_);
+        runners_.erase(std::ranges::find(runners_, thread_identity()));
+    }
+
+    /// Returns the function, for the caller to drop.
+    std::shared_ptr<detail::ProcedureBody> close() {
+        const std::scoped_lock lock(lock_);
+        return std::move(body_);
+    }
+    [[nodiscard]] bool runs_on_other_threads() {
+        const std::scoped_lock lock(lock_);
+        return std::ranges::any_of(runners_, [](const void* runner) { return runner != thread_identity(); });
+    }
+
+    /// Returns true if that call may run now. Otherwise a later `pass_turn` returns it.
+    bool take_turn(IncomingCall& errand) {
+        if (!is_serial) return true;
+        const std::scoped_lock lock(lock_);
+        if (is_taken_) waiting_.push_back(&errand);
+        return !std::exchange(is_taken_, true);
+    }
+    IncomingCall* pass_turn() {
+        if (!is_serial) return nullptr;
+        const std::scoped_lock lock(lock_);
+        is_taken_ = !waiting_.empty();
+        if (!is_taken_) return nullptr;
+        IncomingCall* const next = waiting_.front();
+        waiting_.pop_front();
+        return next;
+    }
+
+    const std::uint64_t id;
+    const std::shared_ptr<TeamEpoch> team_epoch;
+    const bool is_serial;
+
+    /// Of this rank's own calls.
+    std::atomic<std::uint64_t> made = 0;
+    std::atomic<std::uint64_t> answered = 0;
+
+private:
+    utils::SpinLock lock_;
+    std::shared_ptr<detail::ProcedureBody> body_;
+    std::vector<const void*> runners_;
+    bool is_taken_ = false;
+    std::deque<IncomingCall*> waiting_;
+};
+
+}  // namespace tenon::base

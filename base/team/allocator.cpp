@@ -1,0 +1,123 @@
+#include "base/team/allocator.hpp"
+
+#include "base/team/team_state.hpp"
+#include "base/topology/limits.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+namespace tenon::base {
+namespace {
+
+using utils::describe_size;
+
+constexpr std::size_t no_offset = std::numeric_limits<std::size_t>::max();
+
+}  // namespace
+
+std::string Allocator::why_no_address(std::size_t size) const {
+    return fmt::format("the limit is {} for each rank, and {} is in use. Raise memory_limit ({}){}",
+                       describe_size(heap_.limit()), describe_size(heap_.used()), limit_parameter_.origin.where,
+                       size > memory_room().bytes ? ", on a machine with more memory" : "");
+}
+
+// The kernel answers a request for more than it has by killing some process, so ask first.
+std::string Allocator::why_no_room(std::size_t size, int ranks_on_node) const {
+    const auto ranks = static_cast<std::size_t>(ranks_on_node);
+    const std::optional<MemoryRoom> room = budget_.charge(size, ranks, local_ranks_);
+    if (!room) return {};
+    std::string limit = fmt::format("{} leaves room for {}", room->limited_by, describe_size(room->bytes));
+    if (ranks == 1) return limit;
+    return fmt::format("this node's {} ranks need {} together, and {}", ranks, describe_size(size * ranks), limit);
+}
+
+// Each rank takes its lowest fit above the last round's highest, until all have taken the same.
+std::size_t Allocator::agree_on_offset(TeamState& team, std::size_t size, std::size_t alignment) {
+    for (std::size_t lowest = 0; lowest != no_offset;) {
+        const std::size_t own = heap_.take(size, alignment, lowest).value_or(no_offset);
+        const auto [highest, inverse_of_least] = team.allreduce_max(std::array{own, ~own});
+        if (highest == ~inverse_of_least) return own;
+        if (own != no_offset) heap_.give_back(own, size, false);
+        lowest = highest;
+    }
+    return no_offset;
+}
+
+Block Allocator::try_to_allocate(TeamState& team, std::size_t count, detail::ElementType element,
+                                 std::size_t alignment) {
+    team.settle_releases();
+
+    const std::size_t limit = heap_.limit();
+    const bool overflows = count > (no_offset / 2) / element.size;
+    const std::size_t bytes = overflows ? no_offset / 2 : count * element.size;
+    Block block{.size = utils::round_up(std::max<std::size_t>(bytes, 1), utils::false_sharing_size)};
+    // Copies run faster between whole pages.
+    alignment = std::max(alignment, block.size >= utils::page_size() ? utils::page_size() : utils::false_sharing_size);
+    block.offset = agree_on_offset(team, std::min(block.size, limit + 1), alignment);
+
+    const bool has_address = block.offset != no_offset;
+    bool committed = false;
+    auto rank_error =
+        team.first_error(has_address ? why_no_room(block.size, team.ranks_on_this_node()) : why_no_address(bytes));
+    if (!rank_error) {
+        std::string why;
+        try {
+            heap_.commit(block.offset, block.size);
+            committed = true;
+        } catch (const Error& error) {
+            why = error.what();
+        }
+        rank_error = team.first_error(why);
+    }
+    if (!rank_error) return block;
+
+    if (has_address) heap_.give_back(block.offset, block.size, committed);
+    const std::string request =
+        overflows ? fmt::format("{} elements of {} bytes", count, element.size) : describe_size(bytes);
+    throw OutOfMemory(fmt::format("cannot allocate {} of symmetric memory on rank {}: {}", request,
+                                  team.group().in_world(rank_error->rank), rank_error->reason));
+}
+
+// Other teams' releases may still be on their way, and every attempt's meetings move them on.
+Block Allocator::allocate(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment) {
+    team.check_agreement({.name = "allocate", .count = count, .element = element});
+    for (int attempts_left = 4;;) {
+        try {
+            return try_to_allocate(team, count, element, alignment);
+        } catch (const OutOfMemory&) {
+            if (--attempts_left == 0) throw;
+        }
+    }
+}
+
+Block Allocator::reserve(TeamState& team, std::size_t size) {
+    const Block block{agree_on_offset(team, size, utils::page_size()), size};
+    if (block.offset != no_offset) return block;
+    throw OutOfMemory(
+        fmt::format("cannot reserve {} of symmetric memory: {}", describe_size(size), why_no_address(size)));
+}
+
+Block Allocator::allocate_own(std::size_t size) {
+    size = utils::round_up(std::clamp<std::size_t>(size, 1, heap_.bytes().size() + 1), utils::page_size());
+    std::optional<std::size_t> offset = heap_.take(size, utils::page_size(), heap_.limit());
+    if (!offset) offset = heap_.take(size, utils::page_size(), 0);
+    if (const std::string why = offset ? why_no_room(size, 1) : why_no_address(size); !why.empty()) {
+        if (offset) heap_.give_back(*offset, size, false);
+        throw OutOfMemory(fmt::format("cannot allocate {} of symmetric memory: {}", describe_size(size), why));
+    }
+    try {
+        heap_.commit(*offset, size);
+    } catch (const Error&) {
+        heap_.give_back(*offset, size, false);
+        throw;
+    }
+    return {*offset, size};
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "base/coll/collective.hpp"
+#include "base/mailbox/mailbox_table.hpp"
+#include "base/team/pacer.hpp"
+#include "base/team/team_state.hpp"
+
+#include <optional>
+
+namespace tenon::base {
+
+/// A flush, and then the team's barrier.
+class BarrierCall final : public Collective {
+public:
+    explicit BarrierCall(TeamState& team) : Collective(call), team_(team) { team.mailbox_table().flush_batches(); }
+
+    bool start(const CallId& call_id) override {
+        team_.pacer().begin_epoch(call_id);
+        SideSwitcher* const switcher = team_.coll_state().switcher.get();
+        const bool is_due = switcher != nullptr && switcher->is_due();
+        if (!is_due && !team_.memory().needs_flush()) [[likely]]
+            return barrier().start();
+        prelude_ = prepare(is_due ? switcher : nullptr);
+        return test();
+    }
+
+    bool test() override {
+        if (!prelude_) [[likely]]
+            return barrier().test();
+        if (!prelude_->test()) return false;
+        prelude_.reset();
+        return barrier().start();
+    }
+
+    bool wait() override { return !prelude_ && barrier().wait(); }
+
+    void cancel() noexcept override {
+        if (!prelude_) barrier().cancel();
+    }
+
+    [[nodiscard]] bool is_barrier() const override { return true; }
+
+    [[nodiscard]] std::string name() const override {
+        return prelude_ ? "the flush before barrier " + std::to_string(barrier().number() + 1)
+                        : "barrier " + std::to_string(barrier().number());
+    }
+    [[nodiscard]] unsigned round() const override { return prelude_ ? 0 : barrier().round(); }
+
+private:
+    static constexpr Call call{.name = "barrier"};
+
+    [[nodiscard]] framework::Barrier& barrier() const { return team_.components().barrier(); }
+
+    utils::PolledCoroutine prepare(SideSwitcher* switcher) {
+        if (switcher != nullptr) co_await switcher->change_block();
+        RemoteMemory::Flush flush(team_.memory());
+        co_await flush;
+    }
+
+    TeamState& team_;
+    std::optional<utils::PolledCoroutine> prelude_;  // until it is complete
+};
+
+}  // namespace tenon::base

@@ -1,0 +1,51 @@
+#include "base/team/data_call.hpp"
+
+#include <tenon/error.hpp>
+#include <tenon/mca/coll.hpp>
+
+#include <fmt/core.h>
+
+namespace tenon::base {
+
+bool DataCall::start_meeting(SideSwitcher* switcher) {
+    ends_with_meeting_ = team_.coll_state().checks_every_call;
+    meeting_.emplace(switcher != nullptr ? switcher->change_block()
+                                         : control_allreduce(team_.coll_queue().transfers(), team_.group()));
+    return test_meeting();
+}
+
+bool DataCall::test_meeting() {
+    if (!meeting_->test()) return false;
+    meeting_.reset();
+    return is_empty() || is_finished_ || start_component();
+}
+
+void DataCall::prepare_exchange() {
+    const mca::Call view(&for_component);
+    const int rank = team_.rank();
+    if (view.input(rank).size() != view.output(rank).size()) {
+        throw UsageError(fmt::format("rank {} sends {} bytes to rank {}, which expects {}", rank,
+                                     view.input(rank).size(), rank, view.output(rank).size()));
+    }
+    if (for_component.input != for_component.output) return;
+    const std::span<std::byte> copy = team_.coll_state().space.take(view.input(0, team_.size()).size());
+    mca::copy(copy, view.input().data());
+    for_component.input = copy.data();
+}
+
+tenon_status DataCall::combine(void* reducer, void* result, const void* left, const void* right, std::size_t size) {
+    auto& self = *static_cast<DataCall*>(reducer);
+    try {
+        if (self.loop_ != nullptr) {
+            self.loop_(result, left, right, size);
+        } else {
+            self.reducer_->combine(self.function_, result, left, right, size);
+        }
+        return TENON_OK;
+    } catch (...) {
+        self.fail_with(std::current_exception());
+        return TENON_ERROR;
+    }
+}
+
+}  // namespace tenon::base

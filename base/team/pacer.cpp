@@ -1,0 +1,301 @@
+#include "base/team/pacer.hpp"
+
+#include "base/coll/team_dispatcher.hpp"
+#include "base/progress/lost_errors.hpp"
+#include "base/tasks/task_pool.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+namespace tenon::base {
+namespace {
+
+constexpr std::size_t longest_name = 1024;
+constexpr std::size_t most_reported = 4;
+
+std::string name_call(const Tensor& tensor) {
+    return fmt::format("{} {}", tensor.desc.call().name.text, utils::quote(tensor.name));
+}
+
+// The ranks' submissions have not paired up.
+std::exception_ptr failure_of(const Tensor& tensor, const std::string& why) {
+    return std::make_exception_ptr(Disagreement(fmt::format("{} has failed: {}", name_call(tensor), why)));
+}
+
+std::unique_ptr<Tensor> make_tensor(const detail::Request& request, const Named& named, int ranks) {
+    const detail::Reducer* const reducer = request.reducer;
+    const TensorDesc desc{.count = request.output_count,
+                          .element = request.element,
+                          .reduction = reducer == nullptr ? detail::Reduction::absent : reducer->reduction,
+                          .root = request.root,
+                          .priority = named.priority,
+                          .runs_program_code = reducer != nullptr && reducer->runs_program_code ? 1U : 0U};
+    auto tensor = std::make_unique<Tensor>(
+        Tensor{named.name, TensorKey::of(named.name), desc, request, nullptr, std::chrono::steady_clock::now()});
+    if (named.name.empty() || named.name.size() > longest_name)
+        tensor->fault = fmt::format("its name has {} bytes, and needs 1 to {}", named.name.size(), longest_name);
+    if (request.root < 0 || request.root >= ranks)
+        tensor->fault = fmt::format("the root {} is out of range: the team has {} ranks", request.root, ranks);
+    return tensor;
+}
+
+/// Often enough for a stall report to be fresh.
+std::chrono::nanoseconds time_between_inquiries(const params::Registry& parameters) {
+    std::chrono::nanoseconds time = std::chrono::hours(1);
+    for (const char* limit : {"stall_warning", "stall_timeout"}) {
+        if (parameters[limit].integer > 0) time = std::min(time, parameters[limit].duration() / 4);
+    }
+    return time;
+}
+
+}  // namespace
+
+void Pacer::DeferredCompletions::end(Tensor& tensor) {
+    ++pacer_.ending_;
+    ended_.push_back(pacer_.pending_.remove(tensor.key));
+}
+
+Pacer::DeferredCompletions::~DeferredCompletions() {
+    for (const std::unique_ptr<Tensor>& tensor : ended_) {
+        if (tensor->error) tensor->future->fail(tensor->error);
+        pacer_.team_.engine().count_background_work(-1);
+        tensor->future->finish();
+        --pacer_.ending_;
+    }
+    if (closing) closing();
+}
+
+Pacer::Pacer(TeamState& team, const Deps& deps, std::uint64_t id, std::size_t largest_message)
+    : team_(team), deps_(deps), post_(deps.am_dispatcher, team.group(), id), batcher_(post_, largest_message) {}
+
+void Pacer::submit(const detail::Request& request, const Named& named, detail::StateReference future) {
+    team_.engine().require_open("a named collective");
+    deps_.tasks.adopt(*future, detail::FutureState::Kind::collective);
+    std::unique_ptr<Tensor> tensor = make_tensor(request, named, team_.size());
+    tensor->future = std::move(future);
+    if (const std::unique_ptr<Tensor> duplicate = pending_.add(std::move(tensor), epoch_)) {
+        duplicate->future->fail(failure_of(*duplicate, describe_duplicate("this rank")));
+        duplicate->future->finish();
+    } else {
+        team_.engine().count_background_work(1);
+    }
+    deps_.team_dispatcher.activate(post_.id());
+    advance(false, false);
+    team_.engine().request_tick();
+    team_.engine().wake();
+    team_.engine().handoff().note_leaving();
+}
+
+void Pacer::close(std::function<void()> then) {
+    std::unique_lock lock(lock_);
+    if (!pending_.is_empty()) when_closed_ = std::exchange(then, nullptr);
+    lock.unlock();
+    begin_shutdown();
+    advance(false, false);
+    if (then) then();
+}
+
+void Pacer::begin_shutdown() {
+    is_parting_ = true;
+    has_new_state_ = true;
+    deps_.team_dispatcher.activate(post_.id());
+}
+
+framework::Selection Pacer::selection() const {
+    framework::Selection selection = framework::select_pacer(deps_.configuration, team_.shape(), team_.name());
+    if (const std::vector<std::string> names = selection.ranked(); !names.empty()) selection.choose(names.front());
+    return selection;
+}
+
+bool Pacer::advance(bool may_run_program_code) { return advance(true, may_run_program_code); }
+
+bool Pacer::advance(bool may_move, bool may_run_program_code) {
+    DeferredCompletions completions(*this);
+    const std::unique_lock lock(lock_, std::try_to_lock);
+    if (!lock) return false;
+    bool moved = false;
+    try {
+        moved = negotiate(completions);
+        if (may_move && !chunks_.empty() && move_chunk(may_run_program_code, completions)) {
+            if (coordinator_) has_new_state_ = true;
+            negotiate(completions);
+            moved = true;
+        }
+    } catch (...) {
+        team_.engine().fail_job("the pacer", std::current_exception());
+        team_.engine().halt_transports();
+        break_down(std::current_exception(), completions);
+    }
+    if (pending_.is_empty()) completions.closing = std::exchange(when_closed_, nullptr);
+    // A sleeping thread may have to go on from here, with a chunk that runs the program's code.
+    if (moved && !may_run_program_code) team_.engine().wake();
+    return moved;
+}
+
+bool Pacer::negotiate(DeferredCompletions& completions) {
+    if (!has_news()) return false;
+    do {
+        has_new_state_ = false;
+        const bool is_parting = is_parting_;  // before the arrivals, which must go first
+        for (const Pending::Arrival arrival : pending_.take_arrivals()) announce(arrival);
+        post_.read([&](const Packet& packet) {
+            ControlBatcher::read(packet.payload, [&](const ControlMessage& message) {
+                if (has_failed_) return;
+                message.type < ControlMessage::Type::watch ? coordinator().on_packet(packet.source, message)
+                                                           : on_response(message, completions);
+            });
+        });
+        if (is_parting && std::exchange(owes_word_of_parting_, false))
+            batcher_.write(0, {ControlMessage::Type::parting});
+        if (coordinator_) coordinator_->plan();
+        batcher_.flush();
+    } while (post_.has_packets());
+    return true;
+}
+
+// The channel is there before any rank can send to it.
+void Pacer::announce(Pending::Arrival arrival) {
+    if (has_failed_) return;
+    if (!executor_) executor_.emplace(team_.open_dup(), deps_.tasks);
+    if (arrival.is_duplicate)
+        return batcher_.write(0, {ControlMessage::Type::duplicate, arrival.key, utils::bytes_of(arrival.epoch)});
+    const Tensor& tensor = *pending_.find(arrival.key);
+    std::string body;
+    for (const utils::Bytes part : {utils::bytes_of(arrival.epoch), utils::bytes_of(tensor.desc)})
+        body.append(reinterpret_cast<const char*>(part.data()), part.size());
+    body += tensor.fault;
+    batcher_.write(0, {ControlMessage::Type::submission, arrival.key, std::as_bytes(std::span(body))});
+}
+
+Coordinator& Pacer::coordinator() {
+    if (coordinator_) return *coordinator_;
+    if (team_.rank() != 0) throw Error("a note for the coordinator has reached another rank");
+    const auto choose_policy = [this] {
+        framework::Selection selection = framework::select_pacer(deps_.configuration, team_.shape(), team_.name());
+        auto policy = selection.choose_first(
+            [&](framework::Component& one) { return std::make_unique<framework::PacerPolicy>(one, team_.shape()); });
+        for (const std::string& fallback : selection.fallbacks()) deps_.selection_log.report_once(fallback);
+        return policy;
+    };
+    const auto name_of = [this](TensorKey key) {
+        const Tensor* const tensor = pending_.find(key);
+        return tensor == nullptr ? "" : tensor->name;
+    };
+    coordinator_ = std::make_unique<Coordinator>(Coordinator::Deps{batcher_, team_.group(), name_of, choose_policy});
+    return *coordinator_;
+}
+
+void Pacer::on_response(ControlMessage message, DeferredCompletions& completions) {
+    if (message.type == ControlMessage::Type::watch) {
+        owes_word_of_parting_ = true;
+        return;
+    }
+    Tensor* const tensor = pending_.find(message.key);
+    if (message.type == ControlMessage::Type::lacking) {
+        pending_calls_ -= std::min<std::size_t>(pending_calls_, 1);
+        if (tensor != nullptr) tensor->lacking = message.text();
+        return;
+    }
+    if (message.type == ControlMessage::Type::rejection && tensor != nullptr && tensor->ordered == 0) {
+        tensor->error = failure_of(*tensor, message.text());
+        return completions.end(*tensor);
+    }
+    const bool is_piece =
+        message.type == ControlMessage::Type::piece || message.type == ControlMessage::Type::last_piece;
+    const auto size = is_piece ? utils::take<std::uint64_t>(message.body) : 0;
+    if (!is_piece || tensor == nullptr || size > tensor->desc.bytes() - tensor->ordered)
+        throw Error("the coordinator has sent a note that fits no tensor");
+    next_chunk_.push_back({tensor, std::exchange(tensor->ordered, tensor->ordered + size), size});
+    if (message.type == ControlMessage::Type::last_piece) chunks_.push_back(std::exchange(next_chunk_, {}));
+}
+
+// Returns true when the chunk has ended. One that fails leaves the ranks in step, since it fails on all.
+bool Pacer::move_chunk(bool may_run_program_code, DeferredCompletions& completions) {
+    const Chunk& chunk = chunks_.front();
+    if (!may_run_program_code && chunk.front().tensor->desc.runs_program_code != 0) return false;
+    try {
+        if (!moving_) moving_ = executor_->move(chunk);
+        if (!moving_->test()) return false;
+    } catch (...) {
+        if (!executor_->has_broken_down()) throw;
+        for (const Piece& piece : chunk) piece.tensor->error = std::current_exception();
+    }
+    moving_.reset();
+    for (const Piece& piece : chunk) {
+        if (piece.is_last()) completions.end(*piece.tensor);
+    }
+    chunks_.pop_front();
+    if (coordinator_) coordinator_->end_chunk();
+    return true;
+}
+
+std::vector<Tensor*> Pacer::oldest_unordered() {
+    std::vector<Tensor*> tensors = pending_.all();
+    std::erase_if(tensors, [](const Tensor* tensor) { return tensor->ordered != 0; });
+    std::ranges::sort(tensors, {}, &Tensor::submitted_at);
+    tensors.resize(std::min(tensors.size(), most_reported));
+    return tensors;
+}
+
+void Pacer::review() {
+    const std::unique_lock lock(lock_, std::try_to_lock);
+    if (!lock || pending_calls_ != 0 || pending_.is_empty()) return;
+    const Clock::time_point now = Clock::now();
+    if (now < next_inquiry_) return;
+    const std::chrono::nanoseconds interval = time_between_inquiries(team_.parameters());
+    next_inquiry_ = now + interval / 2;
+    for (const Tensor* tensor : oldest_unordered()) {
+        if (now - tensor->submitted_at < interval) break;
+        batcher_.write(0, {ControlMessage::Type::inquiry, tensor->key});
+        ++pending_calls_;
+    }
+    batcher_.flush();
+}
+
+// One that no rank lacks is only waiting for its turn. So may be one that has no answer yet, while chunks run.
+std::optional<UnfinishedCall> Pacer::unfinished() {
+    const std::unique_lock lock = utils::lock_unless_stuck(lock_);
+    if (!lock) return std::nullopt;
+    std::vector<Tensor*> tensors = oldest_unordered();
+    std::erase_if(tensors,
+                  [&](const Tensor* tensor) { return tensor->lacking ? tensor->lacking->empty() : !chunks_.empty(); });
+    if (tensors.empty()) return std::nullopt;
+    const std::string silent =
+        fmt::format("rank {}, which coordinates, or it does not answer", team_.group().in_world(0));
+    std::vector<std::string> parts;
+    parts.reserve(tensors.size() + 1);
+    for (const Tensor* tensor : tensors)
+        parts.push_back(fmt::format("{} by {}", utils::quote(tensor->name), tensor->lacking.value_or(silent)));
+    if (const std::size_t all = pending_.all().size(); all > tensors.size())
+        parts.push_back(fmt::format("{} more are pending", all - tensors.size()));
+    return UnfinishedCall{.team = post_.id(),
+                          .call = static_cast<std::uint64_t>(tensors.front()->submitted_at.time_since_epoch().count()),
+                          .last_made = 0,
+                          .name = name_call(*tensors.front()),
+                          .lacking = "Not submitted: " + utils::join(parts, "; ") + '.'};
+}
+
+void Pacer::fail(const std::exception_ptr& error) noexcept {
+    DeferredCompletions completions(*this);
+    const std::scoped_lock lock(lock_);
+    break_down(error, completions);
+}
+
+void Pacer::break_down(const std::exception_ptr& error, DeferredCompletions& completions) noexcept {
+    has_failed_ = true;
+    pending_.close(error);
+    if (executor_) executor_->fail(error);
+    moving_.reset();
+    chunks_.clear();
+    next_chunk_.clear();
+    coordinator_.reset();
+    for (Tensor* tensor : pending_.all()) {
+        tensor->error = nullptr;
+        tensor->future->cancel(error);
+        completions.end(*tensor);
+    }
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,222 @@
+#include "base/team/pacer_coordinator.hpp"
+
+#include "utils/number_ranges.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+namespace tenon::base {
+namespace {
+
+utils::Bytes bytes_in(const std::string& text) { return std::as_bytes(std::span(text)); }
+
+// Each call has a function object of its own, so those with the program's code are never fused.
+std::uint64_t kind_of(TensorDesc desc) {
+    desc.count = 0;
+    return desc.runs_program_code != 0 ? 0 : desc.call().signature(0) | 1;
+}
+
+}  // namespace
+
+std::string describe_duplicate(const std::string& rank) {
+    return rank +
+           " has submitted that name twice while it was pending. The name works again after the team's next barrier or "
+           "blocking collective";
+}
+
+Coordinator::Coordinator(Deps deps) : deps_(std::move(deps)) {
+    deps_.batcher.write_to_all({ControlMessage::Type::watch});
+}
+
+void Coordinator::on_packet(int rank, ControlMessage message) {
+    if (message.type == ControlMessage::Type::submission) {
+        const auto epoch = utils::take<BarrierEpoch>(message.body);
+        const auto desc = utils::take<TensorDesc>(message.body);
+        gather(rank, message.key, epoch, desc, message.text());
+    } else if (message.type == ControlMessage::Type::duplicate) {
+        note_duplicate(rank, message.key, utils::take<BarrierEpoch>(message.body));
+    } else if (message.type == ControlMessage::Type::inquiry) {
+        answer_inquiry(rank, message.key);
+    } else {
+        note_parting(rank);
+    }
+}
+
+void Coordinator::gather(int rank, TensorKey key, BarrierEpoch epoch, const TensorDesc& desc,
+                         const std::string& fault) {
+    const auto index = static_cast<std::size_t>(rank);
+    std::list<ReadySet>& uses = ready_sets_[key];
+    auto use = std::ranges::find_if(uses, [&](const ReadySet& one) { return !one.has_submitted[index]; });
+    const bool is_for_duplicated = use != uses.end() && use->was_duplicated;
+    const auto suspension = suspensions_.find(key);
+    const bool is_suspended = suspension != suspensions_.end() && epoch <= suspension->second.last;
+    if ((is_suspended && !is_for_duplicated) || (use == uses.end() && !parting_.empty())) {
+        if (uses.empty()) ready_sets_.erase(key);
+        return reject(rank, key, is_suspended ? suspension->second.why : parting_);
+    }
+    // This rank may have had to begin an epoch to make the call that fails. It must not miss the others' next step.
+    if (is_for_duplicated) suspend_through(epoch, key);
+    if (use == uses.end()) {
+        const int size = deps_.group.size();
+        use = uses.insert(uses.end(),
+                          {std::vector<bool>(static_cast<std::size_t>(size)), size, rank, desc, epoch, epoch});
+    }
+    use->has_submitted[index] = true;
+    use->earliest = std::min(use->earliest, epoch);
+    use->latest = std::max(use->latest, epoch);
+    use->desc.priority = std::min(use->desc.priority, desc.priority);
+
+    if (!use->fault.empty()) {
+        reject(rank, key, use->fault);
+    } else if (!fault.empty()) {
+        reject_all(*use, key, fmt::format("on {}, {}", deps_.group.name_of(rank), fault));
+    } else if (desc.call().signature(0) != use->desc.call().signature(0)) {
+        std::array sides = {std::pair(use->first_rank, use->desc.call().describe()),
+                            std::pair(rank, desc.call().describe())};
+        std::ranges::sort(sides);
+        reject_all(*use, key,
+                   fmt::format("the ranks disagree on it: {} submitted {}, and {} submitted {}",
+                               deps_.group.name_of(sides[0].first), sides[0].second,
+                               deps_.group.name_of(sides[1].first), sides[1].second));
+    }
+    if (--use->missing > 0) return;
+    if (use->fault.empty()) admit(*use, key);
+    if (!use->was_duplicated) suspensions_.erase(key);
+    uses.erase(use);
+    if (uses.empty()) ready_sets_.erase(key);
+}
+
+void Coordinator::reject(int rank, TensorKey key, const std::string& why) const {
+    deps_.batcher.write(rank, {ControlMessage::Type::rejection, key, bytes_in(why)});
+}
+
+void Coordinator::reject_all(ReadySet& ready_set, TensorKey key, std::string why) const {
+    if (!ready_set.fault.empty()) return;
+    ready_set.fault = std::move(why);
+    for (int rank = 0; rank < deps_.group.size(); ++rank) {
+        if (ready_set.has_submitted[static_cast<std::size_t>(rank)]) reject(rank, key, ready_set.fault);
+    }
+}
+
+void Coordinator::admit(ReadySet& ready_set, TensorKey key) {
+    const TensorDesc& desc = ready_set.desc;
+    if (desc.bytes() == 0) {
+        in_flight_.push_back(0);
+        return deps_.batcher.write_to_all({ControlMessage::Type::last_piece, key, utils::bytes_of(std::uint64_t{0})});
+    }
+    try {
+        if (!policy_) policy_ = deps_.choose_policy();
+    } catch (const SettingError& error) {
+        return reject_all(ready_set, key, error.what());
+    }
+    eligible_[++last_id_] = {key, desc.bytes(), desc.element.size, kind_of(desc)};
+    policy_->add({sizeof(tenon_pacer_tensor), desc.priority, last_id_, deps_.name_of(key).c_str(), desc.bytes(),
+                  desc.element.size, kind_of(desc)});
+}
+
+// The rank's first call fails too, unless it has been admitted. That use still takes one call from each other rank.
+void Coordinator::note_duplicate(int rank, TensorKey key, BarrierEpoch epoch) {
+    Suspension& suspension = suspensions_[key];
+    suspension.why = describe_duplicate(deps_.group.name_of(rank));
+    std::list<ReadySet>& uses = ready_sets_[key];
+    for (ReadySet& use : uses) {
+        const auto index = static_cast<std::size_t>(rank);
+        if (use.has_submitted[index]) {
+            use.was_duplicated = true;
+            epoch = std::max(epoch, use.latest);
+            reject_all(use, key, suspension.why);
+        } else if (use.was_duplicated) {
+            use.has_submitted[index] = true;  // its first call was for an earlier use, so this one takes the duplicate
+            --use.missing;
+        }
+    }
+    uses.remove_if([](const ReadySet& use) { return use.missing == 0; });
+    suspend_through(epoch, key);
+    if (uses.empty()) ready_sets_.erase(key);
+}
+
+// Within one epoch, a rank's call must not wait for those that the others have had rejected.
+void Coordinator::suspend_through(BarrierEpoch epoch, TensorKey key) {
+    Suspension& suspension = suspensions_.at(key);
+    suspension.last = std::max(suspension.last, epoch);
+    ready_sets_.at(key).remove_if([&](ReadySet& use) {
+        if (use.was_duplicated || use.earliest > suspension.last) return false;
+        suspension.last = std::max(suspension.last, use.latest);
+        reject_all(use, key, suspension.why);
+        return true;
+    });
+}
+
+void Coordinator::note_parting(int rank) {
+    const std::string why =
+        deps_.group.name_of(rank) + " has dropped the team or shut Tenon down, without submitting it";
+    if (parting_.empty()) parting_ = why;
+    for (auto& [key, uses] : ready_sets_) {
+        for (ReadySet& use : uses) {
+            if (!use.has_submitted[static_cast<std::size_t>(rank)]) reject_all(use, key, why);
+        }
+    }
+}
+
+void Coordinator::answer_inquiry(int rank, TensorKey key) const {
+    std::vector<int> lacking;
+    const auto uses = ready_sets_.find(key);
+    if (uses != ready_sets_.end()) {
+        const auto is_its = [&](const ReadySet& use) {
+            return use.fault.empty() && use.has_submitted[static_cast<std::size_t>(rank)];
+        };
+        const auto use = std::ranges::find_if(uses->second, is_its);
+        for (int other = 0; use != uses->second.end() && other < deps_.group.size(); ++other) {
+            if (!use->has_submitted[static_cast<std::size_t>(other)]) lacking.push_back(deps_.group.in_world(other));
+        }
+    }
+    std::ranges::sort(lacking);
+    deps_.batcher.write(
+        rank, {ControlMessage::Type::lacking, key, bytes_in(lacking.empty() ? "" : utils::name_ranks(lacking))});
+}
+
+void Coordinator::end_chunk() {
+    bytes_in_flight_ -= in_flight_.front();
+    in_flight_.pop_front();
+}
+
+void Coordinator::plan() {
+    while (!eligible_.empty()) {
+        const std::span<const tenon_pacer_piece> chunk =
+            policy_->next({sizeof(tenon_pacer_load), static_cast<std::uint32_t>(in_flight_.size()), bytes_in_flight_});
+        if (chunk.empty() && in_flight_.empty())
+            throw Error(fmt::format("the pacer '{}' has tensors, and lets nothing go", policy_->name()));
+        if (chunk.empty()) return;
+        hand_out(chunk);
+    }
+}
+
+void Coordinator::hand_out(std::span<const tenon_pacer_piece> chunk) {
+    std::set<std::uint64_t> seen;
+    std::uint64_t& bytes = in_flight_.emplace_back();
+    for (const tenon_pacer_piece& piece : chunk) {
+        const auto found = eligible_.find(piece.tensor);
+        if (found == eligible_.end() || piece.bytes == 0 || piece.bytes > found->second.bytes_left ||
+            piece.bytes % found->second.element_size != 0 || !seen.insert(piece.tensor).second)
+            throw Error(fmt::format("the pacer '{}' has handed out a piece that fits no tensor", policy_->name()));
+        if (chunk.size() > 1 &&
+            (found->second.kind == 0 || found->second.kind != eligible_.at(chunk.front().tensor).kind))
+            throw Error(fmt::format("the pacer '{}' has fused tensors of different kinds", policy_->name()));
+        bytes += piece.bytes;
+    }
+    bytes_in_flight_ += bytes;
+    for (const tenon_pacer_piece& piece : chunk) {
+        Eligible& tensor = eligible_.at(piece.tensor);
+        deps_.batcher.write_to_all(
+            {&piece == &chunk.back() ? ControlMessage::Type::last_piece : ControlMessage::Type::piece, tensor.key,
+             utils::bytes_of(piece.bytes)});
+        tensor.bytes_left -= piece.bytes;
+        if (tensor.bytes_left == 0) eligible_.erase(piece.tensor);
+    }
+}
+
+}  // namespace tenon::base

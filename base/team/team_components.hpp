@@ -1,0 +1,80 @@
+#pragma once
+
+#include "base/team/allocator.hpp"
+#include "framework/barrier/barrier.hpp"
+#include "framework/coll/coll.hpp"
+#include "utils/doorbell.hpp"
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace tenon::base {
+
+class CollQueue;
+class NodeControlBlock;
+class Group;
+class RemoteMemory;
+
+/// The barrier and coll components that a team's ranks have agreed on, with their memory and their services.
+class TeamComponents final : framework::TeamHost {
+public:
+    struct Deps {
+        Heap& heap;
+        Allocator& allocator;
+        RemoteMemory& memory;
+        NodeControlBlock& control_block;
+    };
+
+    /// A plan, and the memory for one set of its components.
+    struct ComponentArea {
+        std::shared_ptr<const framework::TeamPlan> plan;
+        Block area;
+    };
+
+    /// Collective. If any rank cannot use a component, all move on to the next. Throws SettingError, on every rank, if
+    /// none is left. `spare` gets a second lot, if it is not null.
+    static std::unique_ptr<TeamComponents> choose(TeamState& team, const Deps& deps,
+                                                  const framework::Configuration& configuration,
+                                                  std::optional<ComponentArea>* spare = nullptr);
+
+    /// It has no components until they are created.
+    TeamComponents(TeamState& team, const Deps& deps, ComponentArea lot);
+    TeamComponents(const TeamComponents&) = delete;
+    TeamComponents& operator=(const TeamComponents&) = delete;
+    ~TeamComponents() = default;
+
+    [[nodiscard]] const framework::TeamPlan& plan() const { return *plan_; }
+    [[nodiscard]] framework::Barrier& barrier() { return *barrier_; }
+    [[nodiscard]] framework::Coll& coll() { return *coll_; }
+
+    /// They send nothing, and throw framework::Unusable.
+    void create_barrier(const tenon_team_shape& shape);
+    void create_coll(const tenon_team_shape& shape);
+
+    /// Destroys the components' objects, and returns their memory, for the caller to give back when no peer uses it.
+    std::vector<Block> dismantle();
+
+private:
+    [[nodiscard]] int job_rank_of(int rank) const noexcept override;
+    void signal(int rank, std::size_t offset, std::uint64_t value) override;
+    tenon_ticket send(int rank, utils::Bytes data) override;
+    tenon_ticket receive(int rank, std::span<std::byte> data) override;
+    bool test(tenon_ticket ticket) override;
+    std::span<std::byte> memory_of(int rank) override;
+    std::byte* allocate(std::size_t size) override;
+    void wake(std::span<const int> ranks) noexcept override;
+
+    [[gnu::noinline]] void wake_some(std::span<const int> ranks) const noexcept;
+
+    Deps deps_;
+    CollQueue& coll_queue_;
+    const Group& group_;
+    std::vector<utils::Doorbell*> doorbells_;  // of the other members on this node
+    std::shared_ptr<const framework::TeamPlan> plan_;
+    std::vector<Block> blocks_;  // the area first
+    std::optional<framework::Barrier> barrier_;
+    std::optional<framework::Coll> coll_;
+};
+
+}  // namespace tenon::base

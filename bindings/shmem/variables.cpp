@@ -1,0 +1,238 @@
+#include "bindings/shmem/variables.hpp"
+
+#include "utils/at_scope_exit.hpp"
+#include "utils/errno_text.hpp"
+#include "utils/hash.hpp"
+#include "utils/mapping.hpp"
+
+#include <tenon/error.hpp>
+
+#include <link.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <sys/single_threaded.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+namespace tenon::shmem {
+namespace {
+
+using Pages = std::span<std::byte>;
+using Segment = ElfW(Phdr);
+
+thread_local std::byte* copy_for_child = nullptr;
+
+[[noreturn]] void refuse_move() {
+    throw Error("cannot make the program's variables symmetric: " + utils::errno_text());
+}
+
+std::byte* at_address(std::uintptr_t address) {
+    return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+// Pages of zeros are left out, so that a large array costs nothing until it is used. A sanitizer must not see the
+// reads, which cross its guard zones. Returns a digest of what it has read; with a null `target` it does only that.
+__attribute__((no_sanitize("address", "thread"))) std::uint64_t copy_pages(std::byte* target, Pages source) {
+    auto* const to = reinterpret_cast<volatile std::uint64_t*>(target);
+    const auto* const from = reinterpret_cast<const volatile std::uint64_t*>(source.data());
+    std::uint64_t digest = 0;
+    for (std::size_t index = 0, count = source.size() / sizeof *from; index < count; ++index) {
+        const std::uint64_t word = from[index];
+        if (word == 0) continue;
+        if (to != nullptr) to[index] = word;
+        digest = utils::mix(utils::mix(digest, index), word);
+    }
+    return digest;
+}
+
+// Past the sanitizers too, which would forget what they know of the place.
+bool remap(std::byte* from, std::size_t size_to_unmap, Pages place) {
+    return ::syscall(SYS_mremap, from, size_to_unmap, place.size(), MREMAP_MAYMOVE | MREMAP_FIXED, place.data()) != -1;
+}
+
+// To remap no bytes makes a second mapping of shared pages.
+void move_pages(Pages part, std::byte* target, bool are_shared) {
+    const long old_pages = are_shared ? ::syscall(SYS_mremap, part.data(), 0, part.size(), MREMAP_MAYMOVE) : 0;
+    if (old_pages == -1) refuse_move();
+    const utils::AtScopeExit unmap([&] {
+        if (are_shared) ::syscall(SYS_munmap, old_pages, part.size());
+    });
+    const std::uint64_t copied = copy_pages(target, part);
+    if (!remap(target, 0, part)) refuse_move();
+    if (!are_shared || copy_pages(nullptr, {at_address(static_cast<std::uintptr_t>(old_pages)), part.size()}) == copied)
+        return;
+    throw Error(
+        "another thread has written a global or static variable while those were made symmetric, and that write is "
+        "lost. Start such threads after this call");
+}
+
+bool needs_this_library(const dl_phdr_info& program, const Segment& dynamic) {
+    const auto* const entries = reinterpret_cast<const ElfW(Dyn)*>(at_address(program.dlpi_addr + dynamic.p_vaddr));
+    std::uintptr_t names = 0;
+    for (const auto* entry = entries; entry->d_tag != DT_NULL; ++entry) {
+        if (entry->d_tag == DT_STRTAB) names = entry->d_un.d_ptr;
+    }
+    if (names < program.dlpi_addr) names += program.dlpi_addr;  // not every loader relocates it
+    for (const auto* entry = entries; entry->d_tag != DT_NULL; ++entry) {
+        if (entry->d_tag == DT_NEEDED &&
+            std::string_view(reinterpret_cast<const char*>(at_address(names + entry->d_un.d_val)))
+                .starts_with("libtenon-shmem."))
+            return true;
+    }
+    return false;
+}
+
+dl_phdr_info main_program() {
+    dl_phdr_info program{};
+    const auto take_first = [](dl_phdr_info* object, std::size_t /*size*/, void* first) {
+        *static_cast<dl_phdr_info*>(first) = *object;
+        return 1;
+    };
+    ::dl_iterate_phdr(take_first, &program);
+    return program;
+}
+
+[[gnu::constructor]] void move_at_load() {
+    try {
+        if (!Variables::of_process().range().empty()) Variables::of_process().file();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): shmem_init tries again, and says why
+    }
+}
+
+}  // namespace
+
+// It is never destroyed, since a program may fork while it exits.
+Variables& Variables::of_process() {
+    static auto* const instance = new Variables();
+    return *instance;
+}
+
+// Before `main`, any threads are those of other libraries, which leave the program's variables alone.
+Variables::Variables() : may_move_(__libc_single_threaded != 0) {
+    const dl_phdr_info program = main_program();
+    const std::span segments(program.dlpi_phdr, program.dlpi_phnum);
+    std::uintptr_t end_of_protected = 0;
+    for (const Segment& segment : segments) {
+        if (segment.p_type == PT_DYNAMIC && needs_this_library(program, segment)) may_move_ = true;
+        const Pages bytes(at_address(program.dlpi_addr + segment.p_vaddr), segment.p_memsz);
+        identity_ = utils::mix(utils::mix(identity_, segment.p_vaddr), segment.p_memsz);
+        if (segment.p_type == PT_NOTE)  // the build's id
+            identity_ =
+                utils::mix(identity_, std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+        if (segment.p_type != PT_GNU_RELRO) continue;
+        end_of_protected = program.dlpi_addr + segment.p_vaddr + segment.p_memsz;
+        constant_.push_back(bytes);
+    }
+    for (const Segment& segment : segments) {
+        if (segment.p_type != PT_LOAD || (segment.p_flags & PF_R) == 0) continue;
+        const std::uintptr_t begin = program.dlpi_addr + segment.p_vaddr;
+        const std::uintptr_t end = begin + segment.p_memsz;
+        const std::uintptr_t first = std::max(begin, end_of_protected);
+        if ((segment.p_flags & PF_W) == 0) {
+            constant_.emplace_back(at_address(begin), segment.p_memsz);
+        } else if (first < end) {
+            writable_.push_back(utils::pages_around(at_address(first), end - first));
+        }
+    }
+    if (!writable_.empty()) range_ = {writable_.front().data(), writable_.back().data() + writable_.back().size()};
+    ::pthread_atfork([] { of_process().prepare_fork(); },
+                     [] {
+                         if (copy_for_child != nullptr) ::munmap(copy_for_child, of_process().range_.size());
+                     },
+                     [] { of_process().make_private(); });
+}
+
+int Variables::file() {
+    if (has_file()) return file_->descriptor;
+    rlimit limit{};
+    if (::getrlimit(RLIMIT_FSIZE, &limit) == 0 && range_.size() > limit.rlim_cur)
+        throw Error("cannot make the program's variables symmetric, since they are larger than `ulimit -f`");
+    const utils::FileDescriptor file(::memfd_create("tenon-variables", MFD_CLOEXEC));
+    if (!file || ::ftruncate(file.get(), static_cast<off_t>(range_.size())) != 0) refuse_move();
+    const utils::Mapping pages(range_.size(), MAP_SHARED, file.get());
+    if (!pages) refuse_move();
+    move_to(pages.data());
+
+    // Away from the standard streams, which may be closed, and from the numbers that a program counts on.
+    for (const int lowest : {256, STDERR_FILENO + 1}) {
+        const int descriptor = ::fcntl(file.get(), F_DUPFD_CLOEXEC, lowest);
+        if (descriptor >= 0) return file_.emplace(base::FdHandle::of(descriptor)).descriptor;
+    }
+    refuse_move();
+}
+
+bool Variables::has_file() const {
+    const base::FdHandle now = base::FdHandle::of(file_ ? file_->descriptor : -1);
+    return file_ && now.device == file_->device && now.inode == file_->inode;
+}
+
+void Variables::drop_file() {
+    if (has_file()) ::close(file_->descriptor);
+    file_.reset();
+}
+
+void Variables::move_to(std::byte* pages) {
+    const bool were_shared = is_shared_;
+    const auto place_of = [&](Pages part) { return pages + (part.data() - range_.data()); };
+    for (const Pages part : constant_) {
+        if (part.data() > range_.data() && part.data() < range_.data() + range_.size()) {
+            const Pages whole = utils::pages_around(part.data(), part.size());
+            copy_pages(place_of(whole), whole);
+        }
+    }
+    for (const Pages part : writable_) {
+        move_pages(part, place_of(part), were_shared);
+        is_shared_ = true;
+        ::madvise(part.data(), part.size(), MADV_DOFORK);
+        ::madvise(part.data(), part.size(), MADV_DODUMP);
+    }
+    drop_file();
+}
+
+bool Variables::is_constant(const void* address, std::size_t size) const {
+    return std::ranges::any_of(constant_, [&](Pages part) {
+        const std::size_t offset =
+            reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(part.data());
+        return offset < part.size() && size <= part.size() - offset;
+    });
+}
+
+// To read a hole of the file through the mapping would fill it.
+void Variables::prepare_fork() const noexcept {
+    copy_for_child = nullptr;
+    if (!is_shared_) return;
+    void* const copy =
+        ::mmap(nullptr, range_.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (copy == MAP_FAILED) return;
+    copy_for_child = static_cast<std::byte*>(copy);
+    const int file = has_file() ? file_->descriptor : -1;
+    for (const Pages part : writable_) {
+        const off_t end = part.data() + part.size() - range_.data();
+        for (off_t from = part.data() - range_.data(), to = 0; from < end; from = to) {
+            const off_t data = ::lseek(file, from, SEEK_DATA);
+            if (data >= end || (data < 0 && errno == ENXIO)) break;
+            to = data < 0
+                     ? end
+                     : std::clamp(::lseek(file, data, SEEK_HOLE), data + static_cast<off_t>(utils::page_size()), end);
+            from = std::max(from, data);
+            copy_pages(copy_for_child + from, {range_.data() + from, range_.data() + to});
+        }
+    }
+}
+
+void Variables::make_private() noexcept {
+    if (!std::exchange(is_shared_, false)) return;
+    for (const Pages part : writable_) {
+        if (copy_for_child != nullptr && remap(copy_for_child + (part.data() - range_.data()), part.size(), part))
+            continue;
+        std::fputs("tenon: a child of fork() has no room for its own copy of the program's variables\n", stderr);
+        ::_exit(EXIT_FAILURE);
+    }
+    drop_file();
+}
+
+}  // namespace tenon::shmem

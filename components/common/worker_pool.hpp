@@ -1,0 +1,150 @@
+#pragma once
+
+#include "utils/pages.hpp"
+#include "utils/quiet_thread.hpp"
+#include "utils/spin_lock.hpp"
+
+#include <tenon/mca/adapter.hpp>
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace tenon::common {
+
+/// A scheduler's threads. One that finds no task retries for a while, and then sleeps. They call the pool's
+/// `enter(worker)`, `run_one({})` and `has_work()`.
+///
+/// No wake-up is lost. A worker counts itself in `sleepers_`, and then asks `has_work`; a submitter queues its task,
+/// and then reads `sleepers_`. The pool must order its queueing against its `has_work`, by a lock or by sequentially
+/// consistent operations, so that one of the two sees the other.
+template <class Pool>
+class WorkerPool {
+public:
+    /// For the component to declare.
+    static constexpr tenon_parameter retries_parameter = {
+        .name = "retries",
+        .type = TENON_PARAMETER_INTEGER,
+        .default_value = "2000",
+        .minimum = "0",
+        .maximum = "1000000000",
+        .help = "How many times an idle worker looks for a task before it sleeps."};
+
+    WorkerPool(mca::Host host, Pool& pool, int workers)
+        : host_(host),
+          pool_(pool),
+          retries_(host.parameter("retries").integer),
+          sleeps_(static_cast<std::size_t>(workers)) {}
+    WorkerPool(const WorkerPool&) = delete;
+    WorkerPool& operator=(const WorkerPool&) = delete;
+    ~WorkerPool() { stop(); }
+
+    /// After queueing a task.
+    void announce() noexcept {
+        if (sleepers_.load(std::memory_order_seq_cst) != 0) [[unlikely]]
+            wake_one();
+    }
+
+    void stop() {
+        const std::scoped_lock one_at_a_time(stop_mutex_);
+        std::unique_lock lock(mutex_);
+        if (sleepers_ == unstarted) return;
+        is_stopping_ = true;
+        lock.unlock();
+        roused_.notify_all();
+        for (std::thread& thread : threads_) thread.join();
+
+        lock.lock();
+        threads_.clear();
+        is_stopping_ = false;
+        permits_ = 0;
+        sleepers_ = unstarted;
+        if (pool_.has_work()) start();
+    }
+
+    [[nodiscard]] std::uint64_t sleeps_of(int worker) const { return sleeps_.at(static_cast<std::size_t>(worker)); }
+
+private:
+    static constexpr int unstarted = -1;
+
+    // In case the thread that would submit is waiting for this CPU.
+    static constexpr std::int64_t retries_per_yield = 256;
+
+    [[gnu::noinline]] void wake_one() noexcept {
+        std::unique_lock lock(mutex_);
+        if (sleepers_ == unstarted) return start();
+        if (sleepers_ == 0) return;
+        --sleepers_;  // here, so that the next submitter is spared the system call
+        ++permits_;
+        lock.unlock();
+        roused_.notify_one();
+    }
+
+    void start() noexcept {
+        sleepers_ = 0;
+        try {
+            threads_.reserve(sleeps_.size());
+            for (int worker = 1; std::cmp_less(worker, sleeps_.size()); ++worker)
+                threads_.push_back(utils::quiet_thread("tenon-worker", [this, worker] { work(worker); }));
+        } catch (const std::exception& error) {
+            host_.warn("only " + std::to_string(threads_.size() + 1) + " of " + std::to_string(sleeps_.size()) +
+                       " workers could start (" + error.what() + "). Lower scheduler_workers.");
+        }
+    }
+
+    void work(int worker) {
+        if (host_.table()->bind_worker(host_.table(), worker) != TENON_OK) host_.log_detail("a worker runs unpinned");
+        pool_.enter(worker);
+        do {
+            for (std::int64_t retry = 0; retry <= retries_; ++retry) {
+                if (run_all()) retry = 0;
+                if (is_stopping_.load(std::memory_order_relaxed)) break;
+                if ((retry + 1) % retries_per_yield == 0) ::sched_yield();
+                utils::relax();
+            }
+        } while (sleep(worker));
+    }
+
+    bool run_all() {
+        if (!pool_.run_one({})) return false;
+        while (pool_.run_one({})) {
+        }
+        host_.worker_idle();
+        return true;
+    }
+
+    /// Returns false when it is time to end.
+    bool sleep(int worker) {
+        std::unique_lock lock(mutex_);
+        if (is_stopping_) return false;
+        ++sleepers_;
+        if (pool_.has_work()) {
+            --sleepers_;
+            return true;
+        }
+        ++sleeps_[static_cast<std::size_t>(worker)];
+        roused_.wait(lock, [this] { return is_stopping_ || permits_ > 0; });
+        --permits_;
+        return true;
+    }
+
+    // Written under the mutex.
+    alignas(utils::false_sharing_size) std::atomic<int> sleepers_ = unstarted;
+    std::atomic<bool> is_stopping_ = false;
+
+    mca::Host host_;
+    Pool& pool_;
+    std::int64_t retries_;
+    std::vector<std::atomic<std::uint64_t>> sleeps_;  // by worker
+    std::mutex stop_mutex_;
+    std::mutex mutex_;
+    std::condition_variable roused_;
+    int permits_ = 0;
+    std::vector<std::thread> threads_;
+};
+
+}  // namespace tenon::common

@@ -1,0 +1,385 @@
+// A context of UCP's with one worker. Small messages are tagged, and the others eager active messages.
+#include "components/common/network/rail.hpp"
+#include "components/common/listed.hpp"
+#include "components/transport/ucx/devices.hpp"
+#include "components/transport/ucx/small_receives.hpp"
+#include "utils/words.hpp"
+
+#include <ucp/api/ucp.h>
+
+#include <cstdlib>
+#include <deque>
+#include <mutex>
+
+namespace tenon::ucx {
+namespace {
+
+using network::Rail;
+
+template <class Object, auto destroy>
+using Handle = std::unique_ptr<Object, std::integral_constant<decltype(destroy), destroy>>;
+
+constexpr unsigned message_id = 0;
+
+// By the numbers of transport.h.
+constexpr std::array operations = {UCP_ATOMIC_OP_ADD, UCP_ATOMIC_OP_AND,  UCP_ATOMIC_OP_OR,
+                                   UCP_ATOMIC_OP_XOR, UCP_ATOMIC_OP_SWAP, UCP_ATOMIC_OP_CSWAP};
+
+void check(const std::string& call, ucs_status_t status) {
+    if (status != UCS_OK) throw std::runtime_error(call + ": " + ::ucs_status_string(status));
+}
+
+// UCX's second set of protocols, the default from 1.16 on, has in 1.22 no software atomics for an endpoint that reports
+// a lost peer.
+bool emulates_atomics() {
+    unsigned major = 0;
+    unsigned minor = 0;
+    unsigned release = 0;
+    ::ucp_get_version(&major, &minor, &release);
+    return major == 1 && minor < 16;
+}
+
+class Worker final : public Rail {
+public:
+    explicit Worker(const Setup& setup) : host_(setup.host), listener_(setup.listener) {
+        open_context(setup, choose_devices(setup));
+        ucp_worker_params_t wishes{};
+        wishes.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
+        wishes.thread_mode = UCS_THREAD_MODE_SERIALIZED;
+        ucp_worker_h made = nullptr;
+        check("ucp_worker_create", ::ucp_worker_create(context_.get(), &wishes, &made));
+        worker_.reset(made);
+        if (::ucp_worker_get_efd(made, &descriptor_) != UCS_OK) descriptor_ = -1;
+
+        ucp_worker_attr_t attributes{};
+        attributes.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS | UCP_WORKER_ATTR_FIELD_THREAD_MODE;
+        check("ucp_worker_query", ::ucp_worker_query(made, &attributes));
+        caps_.address.assign(reinterpret_cast<const char*>(attributes.address), attributes.address_length);
+        ::ucp_worker_release_address(made, attributes.address);
+        if (attributes.thread_mode == UCS_THREAD_MODE_SINGLE)
+            throw mca::Declined("this UCX lets only one thread use a worker");
+        caps_.kind = "UCP";
+        caps_.needs_local_memory = true;
+        caps_.has_coherent_atomics = emulates_atomics();
+    }
+    Worker(const Worker&) = delete;
+    Worker& operator=(const Worker&) = delete;
+    ~Worker() override {
+        // UCX warns of packets that it still keeps.
+        do {
+            while (!arrivals_.empty()) consume();
+            if (!host_.has_failed()) small_.post(worker_.get());
+        } while (!arrivals_.empty());
+        small_.cancel(worker_.get());
+        // UCX 1.13 aborts if a worker is destroyed in the middle of a handshake, and the rank may have work to save.
+        if (!host_.has_failed()) return;
+        static std::mutex mutex;
+        static auto* const abandoned = new (std::nothrow) std::vector<std::pair<ucp_context_h, ucp_worker_h>>;
+        const std::scoped_lock lock(mutex);
+        if (abandoned != nullptr) abandoned->emplace_back(context_.release(), worker_.release());
+    }
+
+    void listen(std::span<const Local> /*buffers*/) override {
+        ucp_am_handler_param_t handler{};
+        handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+                             UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG;
+        handler.id = message_id;
+        handler.flags = UCP_AM_FLAG_WHOLE_MSG | UCP_AM_FLAG_PERSISTENT_DATA;
+        handler.arg = this;
+        handler.cb = [](void* self, const void* /*header*/, std::size_t /*header_size*/, void* data, std::size_t size,
+                        const ucp_am_recv_param_t* details) noexcept {
+            if ((details->recv_attr & UCP_AM_RECV_ATTR_FLAG_DATA) == 0)
+                return UCS_OK;  // not eager, so not from this job
+            static_cast<Worker*>(self)->arrivals_.push_back({{static_cast<std::byte*>(data), size}});
+            return UCS_INPROGRESS;
+        };
+        check("ucp_worker_set_am_recv_handler", ::ucp_worker_set_am_recv_handler(worker_.get(), &handler));
+        small_.open();
+    }
+
+    std::unique_ptr<Peer> connect(int rank, const std::string& address) override {
+        Connection& connection = connections_.emplace_back(Connection{this, rank});
+        ucp_ep_params_t wishes{};
+        wishes.field_mask =
+            UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
+        wishes.address = reinterpret_cast<const ucp_address_t*>(address.data());
+        wishes.err_mode = UCP_ERR_HANDLING_MODE_PEER;
+        wishes.err_handler.arg = &connection;
+        wishes.err_handler.cb = [](void* erased, ucp_ep_h /*endpoint*/, ucs_status_t status) noexcept {
+            const auto& lost = *static_cast<Connection*>(erased);
+            lost.worker->end(lost.rank, nullptr, status);
+        };
+        check("ucp_ep_create", ::ucp_ep_create(worker_.get(), &wishes, &connection.endpoint));
+        count_handshake(connection);
+        auto peer = std::make_unique<Destination>();
+        peer->connection = &connection;
+        return peer;
+    }
+
+    [[nodiscard]] bool is_connecting() const override { return handshakes_ > 0; }
+
+    // UCX would keep a packet until the handshake ends, and the sender would take it for sent.
+    Posted send(Peer& peer, const Local& packet, OpContext& step) override {
+        const Connection& connection = *static_cast<Destination&>(peer).connection;
+        if (connection.is_in_handshake) [[unlikely]]
+            return Posted::retry;
+        ucp_ep* const to = connection.endpoint;
+        const auto [data, size] = std::pair(packet.bytes.data(), packet.bytes.size());
+        ucp_request_param_t request = request_for(packet);
+        if (size <= SmallReceives::largest) return outcome(::ucp_tag_send_nbx(to, data, size, 0, &request), step);
+        request.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
+        request.flags = UCP_AM_SEND_FLAG_EAGER;
+        return outcome(::ucp_am_send_nbx(to, message_id, nullptr, 0, data, size, &request), step);
+    }
+
+    void release(const RecvCompletion& arrival) override {
+        arrival.step != nullptr ? small_.release(*arrival.step)
+                                : ::ucp_am_data_release(worker_.get(), arrival.packet.data());
+    }
+
+    // UCX does not tell a limit that is reached from other errors of the device.
+    std::unique_ptr<Memory> register_memory(std::span<std::byte> bytes) override {
+        ucp_mem_map_params_t wishes{};
+        wishes.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH;
+        wishes.address = bytes.data();
+        wishes.length = bytes.size();
+        auto region = std::make_unique<Region>(context_.get());
+        const ucs_status_t status = ::ucp_mem_map(context_.get(), &wishes, &region->handle);
+        if (status == UCS_ERR_INVALID_PARAM || status == UCS_ERR_UNSUPPORTED)
+            throw mca::Declined(::ucs_status_string(status));
+        if (status != UCS_OK) throw std::bad_alloc();
+
+        void* packed = nullptr;
+        std::size_t size = 0;
+        check("ucp_rkey_pack", ::ucp_rkey_pack(context_.get(), region->handle, &packed, &size));
+        const Handle<void, ::ucp_rkey_buffer_release> owner(packed);
+        const std::uint64_t start{reinterpret_cast<std::uintptr_t>(bytes.data())};
+        region->key.assign(reinterpret_cast<const char*>(&start), sizeof start)
+            .append(static_cast<const char*>(packed), size);
+        return region;
+    }
+
+    std::unique_ptr<Window> attach(Peer& peer, utils::Bytes key) override {
+        auto target = std::make_unique<Target>(targets_);
+        target->endpoint = static_cast<Destination&>(peer).connection->endpoint;
+        target->start = utils::take<std::uint64_t>(key);
+        if (key.empty()) throw std::length_error("a key is cut short");
+        ucp_rkey_h unpacked = nullptr;
+        check("ucp_ep_rkey_unpack", ::ucp_ep_rkey_unpack(target->endpoint, key.data(), &unpacked));
+        target->key.reset(unpacked);
+        return target;
+    }
+
+    // A put completes when its source is free, and only the flush behind it when the target has the data.
+    Posted put(Window& window, std::uint64_t offset, const Local& source, OpContext& step) override {
+        const auto& target = static_cast<Target&>(window);
+        ucp_request_param_t request = request_for(source);
+        request.op_attr_mask &= ~std::uint32_t{UCP_OP_ATTR_FIELD_CALLBACK};
+        void* const started = ::ucp_put_nbx(target.endpoint, source.bytes.data(), source.bytes.size(),
+                                            target.start + offset, target.key.get(), &request);
+        if (outcome(started, step) == Posted::retry) return Posted::retry;
+        if (started != nullptr) ::ucp_request_free(started);
+        request = request_for({});
+        return outcome(::ucp_ep_flush_nbx(target.endpoint, &request), step);
+    }
+
+    Posted get(Window& window, std::uint64_t offset, const Local& into, OpContext& step) override {
+        const auto& target = static_cast<Target&>(window);
+        const ucp_request_param_t request = request_for(into);
+        return outcome(::ucp_get_nbx(target.endpoint, into.bytes.data(), into.bytes.size(), target.start + offset,
+                                     target.key.get(), &request),
+                       step);
+    }
+
+    // All fetch. A compare-and-swap finds its new value in the place of the reply.
+    Posted atomic(Window& window, std::uint64_t offset, const tenon_atomic& atomic, const Local& values,
+                  OpContext& step) override {
+        const auto& target = static_cast<Target&>(window);
+        std::byte* const at = values.bytes.data();
+        const bool compares = atomic.operation == TENON_ATOMIC_COMPARE_EXCHANGE;
+        if (compares) std::memcpy(at + previous_at, at + operand_at, atomic.width);
+        ucp_request_param_t request = request_for({});
+        request.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER;
+        request.datatype = ucp_dt_make_contig(atomic.width);
+        request.reply_buffer = at + previous_at;
+        return outcome(::ucp_atomic_op_nbx(target.endpoint, operations.at(atomic.operation),
+                                           at + (compares ? expected_at : operand_at), 1, target.start + offset,
+                                           target.key.get(), &request),
+                       step);
+    }
+
+    [[nodiscard]] bool has_atomic(const tenon_atomic& /*atomic*/) const override { return true; }
+
+    // Receives are posted again when there is time. Nothing more is taken in while UCX keeps packets for want of them,
+    // so that a sender cannot fill this rank's memory.
+    bool progress() override {
+        if (small_.runs_low()) [[unlikely]]
+            post_receives();
+        if (!arrivals_.empty() || ::ucp_worker_progress(worker_.get()) != 0) return true;
+        post_receives();
+        return !arrivals_.empty();
+    }
+
+    [[nodiscard]] int descriptor() const override { return descriptor_; }
+    bool arm() override { return !progress() && ::ucp_worker_arm(worker_.get()) == UCS_OK; }
+
+    void halt() noexcept override {
+        is_halted_ = true;
+        for (auto* target : targets_) target->key.reset();  // no key may outlive its endpoint
+        ucp_request_param_t request{};
+        request.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
+        request.flags = UCP_EP_CLOSE_FLAG_FORCE;
+        for (const Connection& connection : connections_) {
+            void* const closing =
+                connection.endpoint == nullptr ? nullptr : ::ucp_ep_close_nbx(connection.endpoint, &request);
+            if (!UCS_PTR_IS_PTR(closing)) continue;
+            for (int look = 0; look < 10'000 && ::ucp_request_check_status(closing) == UCS_INPROGRESS; ++look)
+                ::ucp_worker_progress(worker_.get());
+            ::ucp_request_free(closing);
+        }
+    }
+
+private:
+    struct Connection {
+        Worker* worker;
+        int rank;
+        ucp_ep_h endpoint = nullptr;
+        bool is_in_handshake = false;
+    };
+    /// The part of a request that UCX leaves to its user.
+    struct Reserved {
+        OpContext* step;
+        int rank;
+    };
+    struct Destination : Peer {
+        const Connection* connection = nullptr;
+    };
+    struct Region : Memory {
+        explicit Region(ucp_context_h its_context) : context(its_context) {}
+        Region(const Region&) = delete;
+        Region& operator=(const Region&) = delete;
+        ~Region() override {
+            if (handle != nullptr) ::ucp_mem_unmap(context, handle);
+        }
+
+        ucp_context_h context;
+        ucp_mem_h handle = nullptr;
+    };
+    struct Target : Window {
+        explicit Target(std::set<Target*>& all) : listed(all, this) {}
+
+        common::Listed<Target> listed;
+        ucp_ep_h endpoint = nullptr;
+        std::uint64_t start = 0;
+        Handle<ucp_rkey, ::ucp_rkey_destroy> key;
+    };
+
+    std::string choose_devices(const Setup& setup) {
+        if (const char* named = std::getenv("UCX_NET_DEVICES"); named != nullptr && *named != '\0') {
+            const std::vector<std::string> each = utils::split(named, ',');
+            const bool takes_one =
+                setup.host.parameter("transport_links").integer > 1 && !each.empty() && *named != '^';
+            return caps_.place = takes_one ? each[setup.index % each.size()] : named;
+        }
+        if (setup.interfaces.empty()) {
+            caps_.place = setup.is_interface_named ? "" : rdma_ports("");
+            if (caps_.place.empty()) throw mca::Declined(setup.why_no_interface);
+            return caps_.place;
+        }
+        const network::Interface& interface = setup.interfaces[setup.index % setup.interfaces.size()];
+        const std::string cards = rdma_ports(setup.is_interface_named ? interface.name : "");
+        const std::string devices = cards.empty() ? interface.name : cards + ',' + interface.name;
+        if (cards.empty()) caps_.ip = interface.address;
+        caps_.place = devices + ", " + interface.address.text();
+        return devices;
+    }
+
+    // In that atomic mode UCX promises that its atomics are consistent with the CPU's.
+    void open_context(const Setup& setup, const std::string& devices) {
+        ucp_config_t* read = nullptr;
+        check("ucp_config_read", ::ucp_config_read(nullptr, nullptr, &read));
+        const Handle<ucp_config_t, ::ucp_config_release> configuration(read);
+        check("the devices " + devices, ::ucp_config_modify(read, "NET_DEVICES", devices.c_str()));
+        check("ucp_config_modify", ::ucp_config_modify(read, "ATOMIC_MODE", "cpu"));
+
+        ucp_params_t wishes{};
+        wishes.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS | UCP_PARAM_FIELD_REQUEST_SIZE;
+        wishes.request_size = sizeof(Reserved);
+        wishes.features = UCP_FEATURE_TAG | UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64 |
+                          UCP_FEATURE_WAKEUP;
+        wishes.estimated_num_eps = static_cast<std::size_t>(setup.host.job().ranks);
+        ucp_context_h made = nullptr;
+        check("ucp_init, on " + devices, ::ucp_init(&wishes, read, &made));
+        context_.reset(made);
+    }
+
+    void post_receives() {
+        if (const ucs_status_t status = small_.post(worker_.get()); status != UCS_OK) end(-1, nullptr, status);
+    }
+
+    // A flush completes no sooner than the handshake. If that fails, the endpoint's handler says so.
+    void count_handshake(Connection& connection) {
+        ucp_request_param_t request{};
+        request.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
+        request.user_data = &connection;
+        request.cb.send = [](void* finished, ucs_status_t /*status*/, void* erased) noexcept {
+            ::ucp_request_free(finished);
+            auto& made = *static_cast<Connection*>(erased);
+            made.is_in_handshake = false;
+            --made.worker->handshakes_;
+        };
+        connection.is_in_handshake = UCS_PTR_IS_PTR(::ucp_ep_flush_nbx(connection.endpoint, &request));
+        if (connection.is_in_handshake) ++handshakes_;
+    }
+
+    // UCX may end a request as late as in the worker's destructor, when its step is gone.
+    ucp_request_param_t request_for(const Local& local) {
+        ucp_request_param_t request{};
+        request.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
+        request.user_data = this;
+        request.cb.send = [](void* finished, ucs_status_t status, void* self) noexcept {
+            const Reserved reserved = *static_cast<Reserved*>(finished);
+            ::ucp_request_free(finished);
+            static_cast<Worker*>(self)->end(reserved.rank, reserved.step, status);
+        };
+        if (local.memory != nullptr) {
+            request.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+            request.memh = static_cast<const Region*>(local.memory)->handle;
+        }
+        return request;
+    }
+
+    Posted outcome(void* request, OpContext& step) {
+        if (request == nullptr) return Posted::done;
+        if (UCS_PTR_IS_ERR(request)) {
+            end(step.rank, nullptr, UCS_PTR_STATUS(request));
+            return Posted::retry;
+        }
+        *static_cast<Reserved*>(request) = {&step, step.rank};
+        return Posted::pending;
+    }
+
+    void end(int rank, OpContext* step, ucs_status_t status) noexcept {
+        if (is_halted_) return;
+        if (status != UCS_OK) return listener_.fail(rank, ::ucs_status_string(status));
+        if (step != nullptr) listener_.finish(*step);
+    }
+
+    mca::Host host_;
+    Listener& listener_;
+    bool is_halted_ = false;
+    int descriptor_ = -1;
+    int handshakes_ = 0;
+    std::deque<Connection> connections_;
+    std::set<Target*> targets_;
+    SmallReceives small_{arrivals_};
+    Handle<ucp_context, ::ucp_cleanup> context_;
+    Handle<ucp_worker, ::ucp_worker_destroy> worker_;
+};
+
+}  // namespace
+}  // namespace tenon::ucx
+
+tenon::network::Rail* tenon_open_link(const tenon::network::Rail::Setup& setup) {
+    return new tenon::ucx::Worker(setup);
+}

@@ -1,0 +1,33 @@
+# Unity builds. Most of a C++ compiler's time goes into headers and into the templates that they instantiate, so each
+# folder is compiled as one translation unit. unity/FOLDER.cpp is generated, and includes every .cpp file in FOLDER.
+#
+# - A new source needs no entry in any Makefile. A new folder needs its unity/FOLDER.cpp in some target's SOURCES.
+# - The sources of a folder share their anonymous namespaces, so the names in those must differ.
+# - `unit_FOLDER = PATTERN...`, with _ for each / in FOLDER, gives a unit other sources.
+
+unit_patterns = $(or $(unit_$(subst /,_,$*)),$*/*.cpp)
+unit_sources = $(patsubst $(srcdir)/%,%,$(sort $(wildcard $(addprefix $(srcdir)/,$(unit_patterns)))))
+
+# The rule always runs, but it touches the unit only if the list of sources has changed.
+.PHONY: always
+unity/%.cpp: always
+	@text=$$(printf '#include "%s"  // NOLINT(bugprone-suspicious-include)\n' $(or $(unit_sources),$(error $@ has no sources))); \
+	    test -f $@ && test "$$text" = "$$(cat $@)" || { $(MKDIR_P) $(@D) && printf '%s\n' "$$text" >$@; }
+.PRECIOUS: unity/%.cpp
+CLEANFILES += $(wildcard $(addprefix unity/,*.cpp */*.cpp */*/*.cpp */*/*/*.cpp))
+
+source_folders = base bindings components contrib/examples contrib/make framework mca_params test tools utils
+EXTRA_DIST += $(wildcard $(foreach depth,* */* */*/*,$(source_folders:%=$(srcdir)/%/$(depth).[ch]pp)))
+
+# The standard headers that nearly every unit needs are parsed once. One precompiled header serves libraries, modules
+# and programs alike, so all are compiled with -fPIC.
+if PRECOMPILE
+BUILT_SOURCES = unity/standard.hpp.gch
+unity/%.lo unity/%.o components/%.lo contrib/examples/%.o: private precompiled = -fPIC -include unity/standard.hpp
+endif
+AM_CXXFLAGS += $(precompiled)
+CLEANFILES += unity/standard.hpp unity/standard.hpp.gch
+
+precompile = $(AM_V_GEN)$(MKDIR_P) $(@D) && cp $< $(basename $@) && $(CXXCOMPILE) -fPIC -x c++-header $(basename $@) -o $@
+unity/standard.hpp.gch: contrib/make/standard.hpp Makefile
+	$(precompile)
