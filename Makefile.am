@@ -52,14 +52,7 @@ include tools/Makefile.inc
 include contrib/examples/Makefile.inc
 include contrib/packaging/Makefile.inc
 # Whether or not this build has the tests, a tarball does.
-EXTRA_DIST += test/abi/1.0 test/abi/abi.sh test/abi/layout.c test/abi/private.suppr test/abi/symbols.xml test/abi/types.cpp \
-    test/abi/types.xml test/api/job.sh test/api/jobs.sh test/api/transports.sh test/cluster/hosts.sh test/cluster/jobs.sh \
-    test/cluster/slurm.sh test/fuzz/fuzz.sh test/modules/barrier.c test/modules/card.c test/modules/card.h test/modules/coll.c \
-    test/modules/faulty_barrier.cpp test/modules/offload.cpp test/modules/planted.c test/modules/strict_transport.cpp \
-    test/modules/transport.cpp test/packaging/cases.sh test/packaging/manual.sh test/packaging/package.sh test/packaging/users \
-    test/packaging/vendor.sh test/programs/extension.cpp test/programs/late_files.cpp test/programs/stuck_pmix.cpp \
-    test/shmem/acts.c test/shmem/jobs.sh test/shmem/mpi_progress.cpp test/shmem/profiler.c test/shmem/programs.sh \
-    test/shmem/with_mpi.cpp
+EXTRA_DIST += test/abi/1.0 test/packaging/users $(wildcard $(addprefix $(srcdir)/test/*/*.,c h sh suppr xml))
 
 if TESTS_ENABLED
 include test/Makefile.inc

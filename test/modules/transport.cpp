@@ -39,12 +39,12 @@ tenon_status receive(void* self, tenon_message* message) {
 }
 
 tenon_status send_garbled(void* self, void* endpoint, uint64_t tag, const void* data, size_t size) {
-    using tenon::base::Order;
+    using tenon::base::RmaHeader;
     std::string packet(static_cast<const char*>(data), size);
-    if (tenon::base::Label::of(tag).kind == tenon::base::PacketKind::orders) {
-        auto& order = *reinterpret_cast<Order*>(packet.data());
+    if (tenon::base::WireTag::of(tag).kind == tenon::base::PacketKind::rma_requests) {
+        auto& order = *reinterpret_cast<RmaHeader*>(packet.data());
         const std::string_view field = std::getenv("GARBLE");
-        if (field == "form") order.form = static_cast<Order::Form>(99);
+        if (field == "form") order.type = static_cast<RmaHeader::Form>(99);
         if (field == "size") order.size = UINT32_MAX;
         if (field == "offset") order.offset = UINT64_MAX - 7;
         if (field == "alignment") order.offset += 1;

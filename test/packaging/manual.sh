@@ -80,7 +80,7 @@ a_type_that_the_reference_lacks_is_noticed() {
     ! the_reference_has planted.hpp >said && [ "$(cut -d ' ' -f 3 said | xargs)" = 'Late Plain' ]
 }
 
-# The vendor's guide is followed in vendor.sh, and the case `programming` compiles api.md.
-pages=$(cd "$TENON_SOURCE_DIR/docs" && grep -l '^```cpp$' ./*.md | sed 's|^\./||; s/\.md$//' | grep -vx -e api -e components)
+# The vendor's guide is followed in vendor.sh, and the tutorial in tutorial.sh. The case `programming` compiles api.md.
+pages=$(cd "$TENON_SOURCE_DIR/docs" && grep -l '^```cpp$' ./*.md | sed 's|^\./||; s/\.md$//' | grep -vx -e api -e components -e tutorial)
 # shellcheck disable=SC2086  # a list of names
 run_cases $pages the_reference_has_every_public_type a_type_that_the_reference_lacks_is_noticed

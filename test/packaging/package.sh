@@ -63,6 +63,16 @@ the_comparison_with_peers_prints_a_figure_for_each_row() {
         [ "$(grep -cE '^[a-z_0-9B]+( +[0-9.]+){3}$' table)" = 8 ]
 }
 
+# The launchers only print figures: 30, 10, 50 and 20 in turn for Tenon, and 100 for the peer.
+# shellcheck disable=SC2016  # their shells expand it
+the_comparison_with_peers_gives_medians() {
+    printf '%s\n' 30 10 50 20 >figures
+    echo 'echo "row barrier $(head -n 1 figures)"; sed -i 1d figures' >own.sh
+    echo 'echo row barrier 100' >peer.sh
+    CXX=true "$(find "$prefix" -name compare)" --rounds 4 --launcher 'sh own.sh' peer true 'sh peer.sh' >table &&
+        grep -E '^barrier +25\.0 +100\.0 +4\.00$' table
+}
+
 # In a copy, since configure refuses a source tree that has been configured in place.
 configure() {
     mkdir -p source/include/tenon source/contrib build
@@ -94,5 +104,6 @@ run_cases \
     programs_build_through_cmake_from_a_prefix_that_has_moved \
     the_manual_page_has_every_command_and_option \
     the_comparison_with_peers_prints_a_figure_for_each_row \
+    the_comparison_with_peers_gives_medians \
     a_missing_dependency_stops_configure_with_the_name_of_its_package \
     a_dependency_is_found_in_lib_and_in_lib64
