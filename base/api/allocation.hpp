@@ -12,10 +12,12 @@
 
 namespace tenon::base {
 
-/// Makes the region of `count` elements that owns `block`.
+/// Makes the Region behind a Symmetric<T> of `count` elements. The region takes ownership of `block`.
 detail::Region region_of(const std::shared_ptr<TeamHold>& hold, Block block, std::size_t count);
 
-/// The block behind a Symmetric<T>. It keeps the job's memory mapped, even after the Runtime has gone.
+/// Owns the block of the symmetric heap behind a Symmetric<T>. It keeps the job's memory mapped, even after the Runtime
+/// has been destroyed. The destructor does not wait for other ranks: the block returns to the heap later, once every
+/// rank of the team has destroyed its Allocation.
 class Allocation {
 public:
     Allocation(std::shared_ptr<TeamHold> hold, Block block);
@@ -30,7 +32,7 @@ private:
     std::shared_ptr<TeamHold> hold_;
     TeamState& team_;
     RkeyCache rkeys_;
-    std::uint64_t serial_;
+    std::uint64_t serial_;  // the same on all ranks; numbers the asynchronous barrier that frees the block
 };
 
 }  // namespace tenon::base

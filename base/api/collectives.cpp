@@ -1,4 +1,4 @@
-// The calls of Collectives. A blocking one ends with any exception of a handler's.
+// The methods of Collectives. Before a blocking call returns, it rethrows any exception that a handler has thrown.
 #include <tenon/collectives.hpp>
 
 #include "base/api/team_hold.hpp"
@@ -17,9 +17,11 @@ namespace {
     throw UsageError("this Team is empty: the rank was left out of it, or it was moved from. Test it with `if (team)`");
 }
 
+// Builds a non-blocking collective. If this rank's arguments are invalid, the result is an InvalidCall, which takes the
+// collective's place in the team's order and fails on all ranks.
 template <class Work, class... Arguments>
-std::unique_ptr<base::Collective> make_or_refuse(base::TeamState& team, const char* name,
-                                                 const Arguments&... arguments) {
+std::unique_ptr<base::Collective> make_or_invalid(base::TeamState& team, const char* name,
+                                                  const Arguments&... arguments) {
     try {
         return std::make_unique<Work>(team, arguments...);
     } catch (const UsageError&) {
@@ -27,7 +29,8 @@ std::unique_ptr<base::Collective> make_or_refuse(base::TeamState& team, const ch
     }
 }
 
-/// Takes the producer's reference to `result`, also if it throws. `hold` is null if the team is empty.
+/// Starts a non-blocking collective. Takes over the producer's reference to `result`, even if it throws. `hold` is null
+/// if the Team is empty.
 template <class Work, class... Arguments>
 void launch(const base::TeamHold* hold, const char* name, detail::FutureState& result, const Arguments&... arguments) {
     try {
@@ -36,13 +39,14 @@ void launch(const base::TeamHold* hold, const char* name, detail::FutureState& r
         team.engine().require_open(name);
         team.prepare_for(name);
         hold->job().tasks().adopt(result, detail::FutureState::Kind::collective);
-        team.coll_queue().start(make_or_refuse<Work>(team, name, arguments...), result);
+        team.coll_queue().start(make_or_invalid<Work>(team, name, arguments...), result);
     } catch (...) {
         result.release();
         throw;
     }
 }
 
+// Builds a blocking collective. If this rank's arguments are invalid, the call fails on all ranks.
 base::DataCall checked(base::TeamState& team, const char* name, const detail::Request& request) {
     std::exception_ptr error;
     try {

@@ -5,7 +5,7 @@
 namespace tenon {
 namespace {
 
-/// a * b + c
+/// Returns a * b + c. Throws UsageError on overflow.
 std::size_t checked(std::size_t a, std::size_t b, std::size_t c) {
     std::size_t result = 0;
     if (__builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result)) {

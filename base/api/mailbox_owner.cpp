@@ -22,8 +22,9 @@ MailboxOwner::~MailboxOwner() {
     });
 }
 
-// Mattern's four counters (Distributed Computing 2, 1987): if all that had been handled by one wave equals all that has
-// been sent by the next, then nothing was in flight or being handled in between.
+// Termination detection by Mattern's four-counter method (Distributed Computing 2, 1987). Each "wave" is an allreduce
+// of the numbers of messages sent and handled. If the number handled in one wave equals the number sent in the next,
+// then no message was in flight or being handled between the two.
 void MailboxOwner::drain() {
     TeamState& team = hold_->team();
     const TeamState::CallGuard guard(team, "drain");

@@ -17,8 +17,9 @@ namespace tenon {
 namespace base {
 namespace {
 
-// An exception must get out even past a call that never ends.
-constexpr std::chrono::seconds patience_while_unwinding{1};
+// During stack unwinding, the destructor waits only this long for running calls, so that a call that never returns
+// cannot block the exception.
+constexpr std::chrono::seconds unwind_timeout{1};
 
 std::string readable(const std::type_info& type) {
     const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr),
@@ -30,6 +31,7 @@ std::string readable(const std::type_info& type) {
 
 std::uint64_t agree_on_procedure(TeamState& team, TeamDispatcher& team_dispatcher, const std::type_info& signature) {
     const std::uint64_t hash = utils::mix(0, signature.name());
+    // One allreduce finds both the highest and the lowest hash, because the maximum of ~hash is ~(the minimum of hash).
     const auto [id, highest, inverse_of_lowest] = team.allreduce_max(
         std::array{team.rank() == 0 ? team_dispatcher.draw_id() : 0, hash, ~hash}, {.name = "procedure"});
     if (highest == ~inverse_of_lowest) return id;
@@ -44,20 +46,19 @@ ProcedureOwner::ProcedureOwner(std::shared_ptr<TeamHold> hold, std::uint64_t id,
                                std::unique_ptr<detail::ProcedureBody> body, bool one_at_a_time)
     : hold_(std::move(hold)),
       serial_(hold_->team().next_serial()),
-      service_(std::make_shared<RpcHandler>(id, hold_->team().team_epoch(), std::move(body), one_at_a_time)) {
-    hold_->job().rpc_engine().add(service_);
+      handler_(std::make_shared<RpcHandler>(id, hold_->team().team_epoch(), std::move(body), one_at_a_time)) {
+    hold_->job().rpc_engine().add(handler_);
 }
 
 ProcedureOwner::~ProcedureOwner() {
     hold_->job().while_running([&] {
         using Clock = std::chrono::steady_clock;
-        hold_->job().rpc_engine().remove(*service_);
-        const auto body = service_->close();
+        hold_->job().rpc_engine().remove(*handler_);
+        const auto body = handler_->close();
         const bool is_unwinding = std::uncaught_exceptions() > exceptions_at_start_;
-        const Clock::time_point deadline =
-            is_unwinding ? Clock::now() + patience_while_unwinding : Clock::time_point::max();
+        const Clock::time_point deadline = is_unwinding ? Clock::now() + unwind_timeout : Clock::time_point::max();
         hold_->job().engine().wait({Activity::closing},
-                                   [&] { return !service_->runs_on_other_threads() || Clock::now() > deadline; });
+                                   [&] { return !handler_->runs_on_other_threads() || Clock::now() > deadline; });
     });
 }
 
@@ -65,10 +66,10 @@ void ProcedureOwner::call(int rank, Writer& arguments, detail::StateReference an
     const TeamState& team = hold_->team();
     team.engine().require_open("call");
     check_rank(rank, team.size());
-    hold_->job().rpc_engine().call(rank, arguments, {std::move(answer), read, service_});
+    hold_->job().rpc_engine().call(rank, arguments, {std::move(answer), read, handler_});
 }
 
-// The waves are those of MailboxOwner::drain.
+// Uses the termination detection of MailboxOwner::drain, with the numbers of calls made and answered.
 void ProcedureOwner::drain() const {
     TeamState& team = hold_->team();
     const TeamState::CallGuard guard(team, "drain");
@@ -77,10 +78,10 @@ void ProcedureOwner::drain() const {
         std::uint64_t own = 0;
         team.mailbox_table().flush_batches();
         team.engine().wait({Activity::drain}, [&] {
-            own = service_->answered;
-            return own == service_->made;
+            own = handler_->answered;
+            return own == handler_->made;
         });
-        const auto [made, answered] = team.allreduce_sum(std::array{service_->made.load(), own}, call);
+        const auto [made, answered] = team.allreduce_sum(std::array{handler_->made.load(), own}, call);
         if (made == std::exchange(answered_by_last_wave, answered)) break;
     }
     team.fence_epoch();

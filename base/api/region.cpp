@@ -1,4 +1,4 @@
-// The calls of Symmetric<T> that are not inline.
+// The out-of-line part of Symmetric<T>: RMA through a transport, non-contiguous transfers, waits and error messages.
 #include <tenon/detail/region.hpp>
 
 #include "base/api/allocation.hpp"
@@ -17,11 +17,12 @@ namespace tenon::detail {
 
 namespace {
 
-// To fetch a gap of this size costs less than another round trip.
+// Fetching a gap of this size along with the data costs less than another round trip.
 constexpr std::size_t longest_gap = 4096;
 constexpr std::size_t longest_window = std::size_t{256} << 10;
 
-/// Gathers runs whose offsets never decrease, and fetches those that lie close together in one transfer.
+/// Merges gets of nearby ranges into one get through a bounce buffer. The caller adds the ranges in ascending order of
+/// offset, and calls `fetch` after the last one.
 class GetCoalescer {
 public:
     GetCoalescer(const Region& region, int rank) : region_(region), rank_(rank) {}
@@ -78,7 +79,7 @@ void Region::atomic(int rank, std::size_t offset, const tenon_atomic& atomic) co
     team.memory().atomic(team.reach(rank), allocation_->rkeys(), offset, atomic);
 }
 
-// Each run of the target's takes one transfer, however scattered its source is.
+// Packs the source first, so each contiguous run at the target takes one put, however scattered the source is.
 void Region::put(int rank, const Layout& there, std::span<const std::byte> source, const Layout& here,
                  std::size_t element) const {
     std::vector<std::byte> packed;
@@ -118,7 +119,8 @@ void Region::check_wait(std::size_t index) const {
     engine.rethrow_deferred_even_in_task();
 }
 
-// Across a network, only a poll lets a put arrive.
+// Returns how often the caller may test the memory in a plain spin loop before it calls `go_on_waiting`. That is 0 in a
+// job with a network transport, where a put may arrive only while the target polls.
 unsigned Region::begin_wait() const {
     base::Engine& engine = allocation_->team().engine();
     if (!engine.may_spin() || engine.handoff().is_open() || engine.trace() != nullptr || engine.has_failure()) return 0;

@@ -1,3 +1,4 @@
+// The methods of Runtime. Each forwards to the parts that the Job owns.
 #include <tenon/runtime.hpp>
 
 #include "base/api/shmem_backend.hpp"

@@ -14,34 +14,35 @@
 namespace tenon::detail {
 namespace {
 
+// A rank's file, and the mapping of that rank's heap into which the file will be mapped.
 struct Overlay {
     std::byte* heap;
     utils::FileDescriptor file;
 };
 
-/// One for each of the node's heaps that this rank has mapped. Nothing if a heap is reached in a way that would go on
-/// seeing the old pages.
+/// Returns one Overlay for each heap of this node that this rank maps. Returns nothing if a heap or a file is
+/// inaccessible, or if the heap comes from a transport whose accesses would still go to the old pages.
 std::optional<std::vector<Overlay>> plan_overlays(const base::Heap& heap, base::RemoteMemory& memory,
                                                   const base::JobMap& job_map,
-                                                  const std::vector<base::FdHandle>& cards) {
+                                                  const std::vector<base::FdHandle>& handles) {
     const framework::Transport* const provider = heap.provider();
     if (provider != nullptr && provider->declares(TENON_TRANSPORT_CROSSES_NODES)) return std::nullopt;
     std::vector<Overlay> overlays;
     for (const int rank : provider == nullptr ? std::vector{job_map.rank} : job_map.local_ranks) {
-        const base::FdHandle& card = cards[static_cast<std::size_t>(rank)];
-        overlays.push_back(
-            {memory.mapped(rank),
-             rank == job_map.rank ? utils::FileDescriptor(::fcntl(card.descriptor, F_DUPFD_CLOEXEC, 0)) : card.open()});
+        const base::FdHandle& handle = handles[static_cast<std::size_t>(rank)];
+        overlays.push_back({memory.mapped(rank),
+                            rank == job_map.rank ? utils::FileDescriptor(::fcntl(handle.descriptor, F_DUPFD_CLOEXEC, 0))
+                                                 : handle.open()});
         if (overlays.back().heap == nullptr || !overlays.back().file) return std::nullopt;
     }
     return overlays;
 }
 
-void lay_over(std::byte* place, std::size_t size, int file) {
-    if (::mmap(place, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED)
+void map_over(std::byte* address, std::size_t size, int file) {
+    if (::mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED)
         throw Error("cannot map a file into symmetric memory: " + utils::errno_text());
-    ::madvise(place, size, MADV_DONTFORK);
-    ::madvise(place, size, MADV_DONTDUMP);
+    ::madvise(address, size, MADV_DONTFORK);
+    ::madvise(address, size, MADV_DONTDUMP);
 }
 
 }  // namespace
@@ -65,7 +66,7 @@ std::optional<Region> ShmemBackend::adopt(const Team& world, int file, std::size
     if (world.allreduce(overlays ? 1 : 0, min) == 0) return std::nullopt;
 
     const base::Block block = team.allocator().reserve(team, size);
-    for (const Overlay& overlay : *overlays) lay_over(overlay.heap + block.offset, size, overlay.file.get());
+    for (const Overlay& overlay : *overlays) map_over(overlay.heap + block.offset, size, overlay.file.get());
     world.barrier();
     return base::region_of(world.hold(), block, size);
 }
@@ -79,6 +80,7 @@ Team ShmemBackend::form_team(const Team& world, std::vector<int> ranks,
         throw UsageError("the processes of the gathering are not all ranks of one Runtime");
     const std::uint64_t id = share_first(job.team_dispatcher().draw_id());
     std::shared_ptr<base::TeamHold> hold = world.hold()->open_sibling(std::move(ranks), id);
+    // This barrier lets every member open the team before any member sends on it.
     share_first(0);
     hold->team().choose_components();
     return Team(std::move(hold));

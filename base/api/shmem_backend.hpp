@@ -11,29 +11,33 @@
 
 namespace tenon::detail {
 
-/// What the OpenSHMEM library needs beyond the API. It is not installed, and not promised. `world` is the world team.
+/// The private interface that the OpenSHMEM library needs in addition to the public API. This header is not installed,
+/// and carries no promise of compatibility. In every call, `world` must be the world team.
 class TENON_API ShmemBackend {
 public:
     [[nodiscard]] static std::span<std::byte> heap(const Team& world);
 
-    /// Each rank's heap in this address space. It is null until that rank has been reached.
+    /// The address of each rank's heap in this process, indexed by rank. An entry is null until that heap is mapped.
     [[nodiscard]] static const std::atomic<std::byte*>* heaps(const Team& world);
 
-    /// Reaches the rank. Null if its heap cannot be mapped.
+    /// Connects to `rank` if necessary, and returns the address of its heap. Returns null if that heap cannot be
+    /// mapped.
     static std::byte* map(const Team& world, int rank);
 
-    /// Collective. Throws OutOfMemory on all ranks.
+    /// Collective. If memory runs out, all ranks throw OutOfMemory.
     [[nodiscard]] static Region allocate(const Team& world, std::size_t size, std::size_t alignment);
 
-    /// Collective. A region whose pages are those of each rank's `file`, or nothing on all ranks if a peer cannot be
-    /// given them. It must outlive the Runtime, since its release would empty the file.
+    /// Collective. Returns a symmetric region whose pages on each rank are those of that rank's `file`. Returns
+    /// nothing, on all ranks, if some peer cannot be given access to these pages. The region must outlive the Runtime,
+    /// because freeing it would discard the contents of the file.
     [[nodiscard]] static std::optional<Region> adopt(const Team& world, int file, std::size_t size);
 
-    /// Collective among those `ranks` of the world alone. `share_first` returns the word of the first of them, once all
-    /// have called it.
+    /// Creates a team of these world `ranks`. The call is collective over those ranks only. `share_first` must act as a
+    /// barrier among them, and return the value that the first of them passed to it.
     [[nodiscard]] static Team form_team(const Team& world, std::vector<int> ranks,
                                         const std::function<std::uint64_t(std::uint64_t)>& share_first);
 
+    /// Ends all ranks without a message. The job exits with `status`, which may be 0.
     [[noreturn]] static void end_job(const Team& world, int status) noexcept;
 };
 

@@ -1,4 +1,4 @@
-// The calls of Team that make arrays, mailboxes and procedures, or only answer a question.
+// The methods of Team that create arrays, mailboxes and procedures, and its local queries.
 #include <tenon/team.hpp>
 
 #include "base/api/allocation.hpp"

@@ -46,9 +46,9 @@ public:
     }
 
     void put_deferred(const std::string& key, const std::string& value) override { put(key, value); }
-    void barrier(const std::function<void()>& /*look*/) override { fence(); }
+    void barrier(const std::function<void()>& /*on_poll*/) override { fence(); }
 
-    // The other library may have shut down by then.
+    // The library that provides the allgather may have been finalized by then.
     [[nodiscard]] bool has_barrier_at_shutdown() const override { return false; }
 
     std::string get(int rank, const std::string& key) override {
@@ -61,7 +61,7 @@ public:
     [[nodiscard]] std::optional<std::string> job_value(const std::string& /*key*/) const override { return {}; }
     void log(const std::string& message) override { utils::report(message); }
 
-    // The other library's launcher ends the job when a process leaves like this.
+    // There is no launcher to ask. The other library's launcher ends the job when it sees this process exit.
     void abort(int /*status*/, const std::string& message) override {
         if (!message.empty()) log(fmt::format("rank {} aborted the job: {}", proc_info_.rank, message));
     }
@@ -71,6 +71,7 @@ public:
     void finish() noexcept override {}
 
 private:
+    // An allgather of strings of different lengths, padded to the longest.
     [[nodiscard]] utils::StringList gather(std::string own) const {
         const std::vector<std::uint64_t> sizes = gather_values(gathering_, std::uint64_t{own.size()});
         own.resize(std::max<std::uint64_t>(std::ranges::max(sizes), 1));
@@ -89,8 +90,8 @@ private:
     Gathering gathering_;
     ProcInfo proc_info_;
     utils::StringList hosts_;
-    utils::StringList unsent_;  // keys and values
-    std::mutex mutex_;
+    utils::StringList unsent_;  // the keys and values put since the last fence, alternating
+    std::mutex mutex_;          // guards `values_`; no other lock is taken under it
     std::map<std::pair<int, std::string>, std::string> values_;
 };
 

@@ -1,12 +1,17 @@
+// A bootstrap over an allgather that the program supplies in a Gathering, such as MPI_Allgather. It needs no launcher.
 #pragma once
 
 #include "base/bootstrap/bootstrap.hpp"
 
 #include <tenon/gathering.hpp>
 
+#include <memory>
+#include <span>
+#include <vector>
+
 namespace tenon::base {
 
-/// Throws UsageError if it cannot be used.
+/// Throws UsageError if the rank is out of range, or the allgather is missing.
 void check_gathering(const Gathering& gathering);
 
 template <class T>
@@ -16,7 +21,7 @@ std::vector<T> gather_values(const Gathering& gathering, const T& own) {
     return all;
 }
 
-/// A job of those processes, with no launcher. Every value goes to every rank.
+/// Starts a job of the gathering's processes. Each fence sends all new values to all ranks.
 std::unique_ptr<Bootstrap> start_allgather_bootstrap(const Gathering& gathering);
 
 }  // namespace tenon::base

@@ -17,9 +17,9 @@ using utils::pack;
 using utils::StringList;
 using utils::unpack;
 
-/// An exception that can travel.
+/// An exception as two strings, so that it can be sent to other ranks and thrown there.
 struct Failure {
-    std::string kind;  // empty if there is none
+    std::string kind;  // empty if there is no error
     std::string message;
 
     static Failure of(const std::exception_ptr& error) {
@@ -60,19 +60,19 @@ void BootstrapAgreement::keep_error(std::exception_ptr error) {
 }
 
 StringList BootstrapAgreement::agree(const StringList& contribution, const Reduce& reduce) {
-    const std::string key = fmt::format("vote.{}", votes_++);
+    const std::string key = fmt::format("vote.{}", rounds_++);
     const Failure own = Failure::of(error_);
     bootstrap_.put(
         key, pack({own.kind, own.message, utils::host_name(), pack(std::exchange(warnings_, {})), pack(contribution)}));
     bootstrap_.fence();
-    if (bootstrap_.proc_info().rank == 0) bootstrap_.put(key + ".result", count(key, reduce));
+    if (bootstrap_.proc_info().rank == 0) bootstrap_.put(key + ".result", reduce_at_root(key, reduce));
     bootstrap_.fence();
     const StringList result = unpack(bootstrap_.get(0, key + ".result"));
     Failure{result.at(0), result.at(1)}.throw_if_any();
     return unpack(result.at(2));
 }
 
-std::string BootstrapAgreement::count(const std::string& key, const Reduce& reduce) {
+std::string BootstrapAgreement::reduce_at_root(const std::string& key, const Reduce& reduce) {
     const int size = bootstrap_.proc_info().size;
     std::vector<StringList> contributions;
     StringList warnings;

@@ -20,8 +20,9 @@ void register_handler() {
     ::on_exit(note, nullptr);
 }
 
-// Handlers run in reverse order, so a static Runtime is destroyed before one that its own constructor registered. But
-// exit() first destroys its thread's thread_local objects, and a handler registered then runs ahead of all.
+// Exit handlers and static destructors run in reverse order of registration. A static Runtime would therefore be
+// destroyed before a handler that its own constructor had registered. But exit() first destroys the calling thread's
+// thread_local objects, and a handler that is registered from such a destructor runs before all others.
 struct LateRegistrar {
     LateRegistrar() { register_handler(); }  // in case another thread calls exit()
     LateRegistrar(const LateRegistrar&) = delete;
@@ -37,7 +38,7 @@ bool is_exiting() { return has_called_exit; }
 
 bool is_exiting_with_failure() { return exit_status != 0; }
 
-// glibc lets a handler call exit() again. It then runs the remaining handlers, and uses the new status.
+// glibc lets an exit handler call exit() again. It then runs the remaining handlers, and uses the new status.
 void fail_at_exit() noexcept {
     const auto fail = [](int status, void* /*argument*/) {
         if ((status & 0xff) == 0 && failing_process == ::getpid()) std::exit(EXIT_FAILURE);

@@ -14,7 +14,7 @@
 namespace tenon::base {
 namespace {
 
-// It runs before main, so a program's own setvbuf wins.
+// Runs before main, so a setvbuf call of the program's overrides this one.
 [[gnu::constructor]] void write_lines_to_launcher() {
     const char* const pipe = std::getenv(output_pipe_variable);
     struct stat output{};

@@ -1,4 +1,4 @@
-// What the environment says of the launcher.
+// What the environment variables reveal about the launcher that started this process.
 #pragma once
 
 #include "utils/environment.hpp"
@@ -8,13 +8,14 @@
 
 namespace tenon::base {
 
-/// `tenon run` sets it to the inode of the pipe that is a rank's standard output. While that pipe is its standard
-/// output, a program that is linked to Tenon writes there line by line, so that a crash loses none of its lines.
+/// `tenon run` sets this variable to the inode of the pipe that it gives a rank as standard output. If standard output
+/// is still that pipe, a program linked to Tenon makes it line-buffered, so that a crash loses no complete line.
 inline constexpr const char* output_pipe_variable = "TENON_OUTPUT_PIPE";
 
 bool has_pmix_server(const utils::Environment& environment);
 
-/// What to tell the user, if a launcher without PMIx has started several processes that would each run alone.
+/// Returns an error message if a launcher without PMIx has started several processes, each of which would run as a job
+/// of one rank.
 std::optional<std::string> launcher_without_pmix(const utils::Environment& environment);
 
 }  // namespace tenon::base

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::chrono::microseconds time_between_mpi_polls{100};
 
-// To look at all threads takes some tens of microseconds.
+// This interval is longer, because reading the state of all threads takes some tens of microseconds.
 constexpr std::chrono::microseconds time_between_serialized_polls{1000};
 
 constexpr std::chrono::milliseconds shortest_parking{20};
@@ -24,7 +24,7 @@ constexpr std::chrono::milliseconds shortest_parking{20};
 // A wait of this length is more likely a deadlock than not.
 constexpr std::chrono::seconds time_until_stuck{2};
 
-// By their profiling names, so that a profiler shows only the program's calls.
+// The callers look up the PMPI_ names, so that a profiler shows only the program's own MPI calls.
 template <class Function>
 bool find_in_process(const char* name, Function& function) {
     function = reinterpret_cast<Function>(::dlsym(RTLD_DEFAULT, name));
@@ -37,13 +37,13 @@ bool answer_of(int (*query)(int*)) {
     return answer != 0;
 }
 
-/// Whether that line of a thread's status names one of Tenon's that runs no code of the program's.
+/// Whether this line of /proc/self/task/TID/status names one of Tenon's threads that run none of the program's code.
 bool names_service_thread(std::string_view line) {
     return line.starts_with("Name:\ttenon-") && !line.ends_with("-worker") && !line.ends_with("-stand-in");
 }
 
-/// How often the other threads, such service threads aside, have gone to sleep. Nothing unless all of them are asleep
-/// now.
+/// Returns how often the other threads have gone to sleep in total, not counting Tenon's service threads. Returns
+/// nothing unless all of them are asleep at this moment.
 std::optional<std::uint64_t> sleeps_of_other_threads() {
     std::uint64_t sleeps = 0;
     std::error_code error;
@@ -58,7 +58,8 @@ std::optional<std::uint64_t> sleeps_of_other_threads() {
     return sleeps;
 }
 
-/// Whether no other thread of the program's has run for some time. It must be asked often to say so.
+/// Whether no other thread of the program has run for `shortest_parking`. It compares successive calls, so it can
+/// return true only when it is called repeatedly.
 bool are_other_threads_parked() {
     thread_local std::optional<std::uint64_t> last_sleeps;
     thread_local std::chrono::steady_clock::time_point since;
@@ -81,12 +82,13 @@ std::unique_ptr<MpiProgress> MpiProgress::find() {
     return is_whole ? std::move(mpi) : nullptr;
 }
 
-// Another thread than MPI's main one may be in a wait of any length while that one calls MPI_Finalize, so it polls only
-// for a collective.
+// A thread other than MPI's main thread polls only while it waits for a collective. In any other wait, the main thread
+// might call MPI_Finalize at the same time.
 //
-// Under MPI_THREAD_SERIALIZED the program decides whose turn it is, and Tenon cannot ask. A wait for a collective has
-// the turn of the call that it replaces, but for programs that do not keep to that it first waits for the other threads
-// to be parked, or for itself to be stuck. Any other wait needs both.
+// Under MPI_THREAD_SERIALIZED, the program decides which thread may call MPI, and Tenon cannot find out which. A thread
+// in a Tenon collective presumably may, because that call replaces an MPI call. Since not every program keeps to this,
+// the thread polls only once the other threads are parked, or its own wait seems stuck. In any other wait, both
+// conditions must hold.
 std::optional<std::chrono::nanoseconds> MpiProgress::poll(const Caller& caller) {
     if (!is_running()) return std::nullopt;
     thread_local const bool is_main = answer_of(is_thread_main_);
@@ -97,8 +99,9 @@ std::optional<std::chrono::nanoseconds> MpiProgress::poll(const Caller& caller) 
     }
     const bool is_stuck = caller.waited >= time_until_stuck;
     if (caller.waits_for_collective ? is_stuck || are_other_threads_parked() : is_stuck && are_other_threads_parked()) {
-        static std::mutex among_own_threads;
-        const std::scoped_lock lock(among_own_threads);
+        // Keeps Tenon's own threads from calling MPI at the same time. Only MPI is called under it.
+        static std::mutex mpi_call_mutex;
+        const std::scoped_lock lock(mpi_call_mutex);
         test_once();
     }
     return time_between_serialized_polls;
@@ -117,7 +120,7 @@ MpiProgress::Level MpiProgress::level() {
     return level_;
 }
 
-// No request is kept, since MPI_Finalize may come at any time.
+// Each call makes and frees its own request, because the program may call MPI_Finalize between two calls.
 void MpiProgress::test_once() const {
     const Callback succeed = [] { return 0; };
     Request request = 0;
@@ -126,7 +129,7 @@ void MpiProgress::test_once() const {
     if (start_(succeed, succeed, succeed, nullptr, &request) != 0) return;
     test_(&request, &is_complete, status.data());
     complete_(request);
-    test_(&request, &is_complete, status.data());  // frees it
+    test_(&request, &is_complete, status.data());  // frees the request
 }
 
 }  // namespace tenon::base

@@ -8,23 +8,23 @@
 
 namespace tenon::base {
 
-/// Keeps the messages of the process's MPI moving while Tenon waits. Most MPIs move them only inside their own calls,
-/// so a rank that has left an MPI_Isend unfinished would otherwise hold up the very rank that it waits for.
+/// Drives the progress of an MPI library in the same process while Tenon waits. Most MPIs make progress only inside
+/// their own calls. Without this, a rank with an unfinished MPI_Isend could block the very rank that it is waiting for.
 ///
-/// It tests a generalized request that is not complete, which makes an MPI poll its transports. Those calls take no
-/// predefined handle or constant, so they are made alike for every MPI, without its header.
+/// The method is to call MPI_Test on an incomplete generalized request, which makes the MPI poll its transports. These
+/// calls take no predefined handle or constant, so the same code works with every MPI, and needs no mpi.h.
 class MpiProgress {
 public:
-    /// Null unless the process has loaded an MPI, which need not have been initialised.
+    /// Returns null unless the process has loaded an MPI library. That library need not be initialised yet.
     static std::unique_ptr<MpiProgress> find();
 
     struct Caller {
-        bool waits_for_collective;  ///< and so stands where a call of MPI's would
+        bool waits_for_collective;  ///< if so, the program could have made an MPI call at this point
         std::chrono::nanoseconds waited;
     };
 
-    /// Polls the MPI, if it is running and its thread level lets this thread do so. Returns the time after which it
-    /// wants the next call, or nothing if this thread never polls.
+    /// Polls the MPI, if it is running and its thread level allows this thread to call it. Returns the time after which
+    /// to call again, or nothing if this thread is not to poll.
     std::optional<std::chrono::nanoseconds> poll(const Caller& caller);
 
 private:
@@ -33,7 +33,7 @@ private:
     using Query = int (*)(int* answer);
     using Callback = int (*)();
 
-    /// An MPI_Request is an int or a pointer. Either fits in here, and is passed as this is.
+    /// An MPI_Request is an int or a pointer. Either fits in this type, and is passed to a function in the same way.
     using Request = std::uintptr_t;
 
     [[nodiscard]] bool is_running() const;

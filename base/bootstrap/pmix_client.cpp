@@ -1,3 +1,4 @@
+// The Bootstrap for ranks that a launcher with a PMIx server has started.
 #include "base/bootstrap/bootstrap.hpp"
 #include "base/bootstrap/mpi_progress.hpp"
 #include "base/bootstrap/pmix_info.hpp"
@@ -25,9 +26,9 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr auto look_interval_in_fence = 50ms;
-constexpr auto look_interval_beside_mpi = 200us;
-constexpr auto patience_with_launcher = 1s;
+constexpr auto poll_interval_in_fence = 50ms;
+constexpr auto poll_interval_beside_mpi = 200us;
+constexpr auto launcher_reply_timeout = 1s;
 
 void check(pmix_status_t status, std::string_view action) {
     if (!succeeded(status)) throw Error(fmt::format("PMIx cannot {}: {}", action, PMIx_Error_string(status)));
@@ -37,9 +38,10 @@ std::string from_stored(const pmix_value_t& value) {
     return std::string(value.data.bo.bytes, value.data.bo.size).substr(1);
 }
 
-/// A call that PMIx answers later, which may be after the caller has given up, or never.
+/// The state of a non-blocking PMIx call. The completion callback owns and frees it, because PMIx may complete the call
+/// after the caller has given up, or never.
 struct Request {
-    /// `start` takes the request and its callback.
+    /// `start` makes the PMIx call. It is given the request and the completion callback.
     template <class Start>
     static std::future<pmix_status_t> make(std::unique_ptr<Request> request, Start start) {
         std::future<pmix_status_t> answer = request->outcome.get_future();
@@ -47,8 +49,8 @@ struct Request {
             const std::unique_ptr<Request> ended(static_cast<Request*>(erased));
             ended->outcome.set_value(status);
         };
-        Request* const lent = request.release();
-        if (const pmix_status_t started = start(*lent, on_end); started != PMIX_SUCCESS) on_end(started, lent);
+        Request* const pending = request.release();
+        if (const pmix_status_t started = start(*pending, on_end); started != PMIX_SUCCESS) on_end(started, pending);
         return answer;
     }
 
@@ -59,25 +61,27 @@ struct Request {
 class PmixClient final : public Bootstrap {
 public:
     explicit PmixClient(std::chrono::nanoseconds timeout) : session_(timeout), timeout_(timeout) {
-        // The server keeps every key for the life of the process, so each runtime in it has keys of its own.
+        // The server keeps every key for the life of the process, so each Runtime of the process uses its own key
+        // prefix.
         static std::atomic<int> runtimes = 0;
         prefix_ = fmt::format("tenon.{}.", runtimes++);
 
         proc_info_.rank = static_cast<int>(session_.rank());
         proc_info_.size = static_cast<int>(fetch(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32);
         proc_info_.local_ranks.clear();
-        const PmixValue endpoints = fetch(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING);
-        for (const std::string& peer : utils::split(endpoints->data.string, ',')) {
+        const PmixValue local_peers = fetch(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING);
+        for (const std::string& peer : utils::split(local_peers->data.string, ',')) {
             proc_info_.local_ranks.push_back(static_cast<int>(params::parse_integer(peer).value_or(-1)));
         }
         std::ranges::sort(proc_info_.local_ranks);
         if (!std::ranges::binary_search(proc_info_.local_ranks, proc_info_.rank) ||
             proc_info_.local_ranks.front() < 0 || proc_info_.local_ranks.back() >= proc_info_.size) {
             throw Error(fmt::format("the launcher gave rank {} of {} the local peers {}", proc_info_.rank,
-                                    proc_info_.size, utils::quote(endpoints->data.string)));
+                                    proc_info_.size, utils::quote(local_peers->data.string)));
         }
         has_own_launcher_ = PmixClient::job_value(own_launcher_key).has_value();
-        // Slurm accepts a log, and drops it. It also ends a fence that collects nothing at once, whoever is missing.
+        // Only these launchers are trusted with PMIx_Log and with a fence that collects no data. Slurm accepts a log
+        // and drops it, and it completes such a fence at once, even if ranks are missing.
         is_launcher_known_ = has_own_launcher_ || std::getenv("PRTE_LAUNCHED") != nullptr ||
                              std::getenv("OMPI_MCA_orte_launch") != nullptr;
     }
@@ -99,22 +103,24 @@ public:
         has_uncommitted_ = true;
     }
 
-    // A rank that is yet to come may be waiting for a message of this one's MPI.
+    // Polls the process's MPI while it waits, because a rank that has not arrived yet may be waiting for an MPI message
+    // from this one.
     void fence() override {
         const std::unique_ptr<MpiProgress> mpi = MpiProgress::find();
         if (!mpi) return fence_all(true, nullptr);
         const Clock::time_point start = Clock::now();
         fence_all(
             true, [&] { mpi->poll({.waits_for_collective = true, .waited = Clock::now() - start}); },
-            look_interval_beside_mpi);
+            poll_interval_beside_mpi);
     }
 
-    // A fence that collects takes all that has been put, so these wait until there are no more of those.
+    // A collecting fence distributes everything that has been put. So these values are held back until `barrier`, which
+    // comes after the last collecting fence.
     void put_deferred(const std::string& key, const std::string& value) override { deferred_puts_[key] = value; }
 
-    void barrier(const std::function<void()>& look) override {
+    void barrier(const std::function<void()>& on_poll) override {
         for (const auto& [key, value] : std::exchange(deferred_puts_, {})) put(key, value);
-        fence_all(!is_launcher_known_, look);
+        fence_all(!is_launcher_known_, on_poll);
     }
 
     std::string get(int rank, const std::string& key) override {
@@ -130,14 +136,14 @@ public:
         if (!is_launcher_known_) return utils::report(message);
         auto request = std::make_unique<Request>();
         request->directives.add(PMIX_LOG_STDERR, ("tenon: " + message + '\n').c_str(), PMIX_STRING);
-        auto outcome = Request::make(std::move(request), [](Request& lent, pmix_op_cbfunc_t on_end) {
-            return PMIx_Log_nb(lent.directives.data(), lent.directives.size(), nullptr, 0, on_end, &lent);
+        auto outcome = Request::make(std::move(request), [](Request& pending, pmix_op_cbfunc_t on_end) {
+            return PMIx_Log_nb(pending.directives.data(), pending.directives.size(), nullptr, 0, on_end, &pending);
         });
-        if (outcome.wait_for(patience_with_launcher) != std::future_status::ready || !succeeded(outcome.get()))
+        if (outcome.wait_for(launcher_reply_timeout) != std::future_status::ready || !succeeded(outcome.get()))
             utils::report(message);
     }
 
-    // Other launchers do not all print the message.
+    // Launchers other than `tenon run` do not all print the message, so the rank prints it itself.
     void abort(int status, const std::string& message) override {
         if (!has_own_launcher_ && !message.empty())
             utils::report(fmt::format("rank {} aborted the job: {}", proc_info_.rank, message));
@@ -150,7 +156,8 @@ public:
         control(directives.add(blame_directive, &rank, PMIX_INT));
     }
 
-    // Not every launcher offers it, and the file is removed in any case unless this rank is killed first.
+    // Errors are ignored. Not every launcher supports the request, and the rank removes the file itself unless it is
+    // killed first.
     void register_cleanup(const std::filesystem::path& file) override {
         PmixInfo directives;
         control(directives.add(PMIX_REGISTER_CLEANUP, file.c_str(), PMIX_STRING));
@@ -164,21 +171,21 @@ private:
         PMIx_Job_control(&self, 1, directives.data(), directives.size(), nullptr, nullptr);
     }
 
-    void fence_all(bool collects, const std::function<void()>& look,
-                   std::chrono::microseconds look_interval = look_interval_in_fence) {
+    void fence_all(bool collects, const std::function<void()>& on_poll,
+                   std::chrono::microseconds poll_interval = poll_interval_in_fence) {
         if (std::exchange(has_uncommitted_, false)) check(PMIx_Commit(), "commit");
         auto request = std::make_unique<Request>();
         request->directives.add(PMIX_COLLECT_DATA, collects);
         const pmix_proc_t all = session_.process(PMIX_RANK_WILDCARD);
-        auto outcome = Request::make(std::move(request), [&](Request& lent, pmix_op_cbfunc_t on_end) {
-            return PMIx_Fence_nb(&all, 1, lent.directives.data(), lent.directives.size(), on_end, &lent);
+        auto outcome = Request::make(std::move(request), [&](Request& pending, pmix_op_cbfunc_t on_end) {
+            return PMIx_Fence_nb(&all, 1, pending.directives.data(), pending.directives.size(), on_end, &pending);
         });
-        const auto look_for_failures = [&] {
-            if (look) look();
+        const auto check_for_failures = [&] {
+            if (on_poll) on_poll();
             throw_if_a_rank_has_failed();
         };
-        for (const auto end = Clock::now() + timeout_; outcome.wait_for(look_interval) != std::future_status::ready;
-             look_for_failures()) {
+        for (const auto end = Clock::now() + timeout_; outcome.wait_for(poll_interval) != std::future_status::ready;
+             check_for_failures()) {
             if (Clock::now() < end) continue;
             throw Error(
                 fmt::format("not all {} ranks have met at the launcher after {}. If they are only slow, raise "
@@ -187,8 +194,9 @@ private:
         }
         const pmix_status_t status = outcome.get();
         if (succeeded(status)) return;
-        for (const auto end = Clock::now() + patience_with_launcher; Clock::now() < end; look_for_failures())
-            std::this_thread::sleep_for(look_interval_in_fence);
+        // The fence has failed. Give the launcher time to report which rank has ended, for a better message.
+        for (const auto end = Clock::now() + launcher_reply_timeout; Clock::now() < end; check_for_failures())
+            std::this_thread::sleep_for(poll_interval_in_fence);
         throw Error(fmt::format("another rank has ended (PMIx: {})", PMIx_Error_string(status)));
     }
 
@@ -212,13 +220,13 @@ private:
         return status == PMIX_SUCCESS && (!value || value->type != type) ? PMIX_ERR_TYPE_MISMATCH : status;
     }
 
-    /// Null unless this process has it already.
+    /// Looks only in this process's cache, without asking the server. Returns null if the key is not there.
     [[nodiscard]] PmixValue find_here(pmix_rank_t rank, const std::string& key, pmix_data_type_t type) const {
         PmixValue value;
         return try_get(rank, key, type, PMIX_OPTIONAL, value) == PMIX_SUCCESS ? std::move(value) : nullptr;
     }
 
-    // A server that has a rank's earlier keys may not ask for its later ones unless it is told to.
+    // A server that has cached a rank's earlier keys may not fetch its later ones, unless it is told to refresh.
     [[nodiscard]] PmixValue fetch(pmix_rank_t rank, const std::string& key, pmix_data_type_t type) const {
         PmixValue value;
         pmix_status_t status = try_get(rank, key, type, nullptr, value);

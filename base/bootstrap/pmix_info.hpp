@@ -1,3 +1,4 @@
+// RAII owners and small functions for PMIx's data types, shared by the ranks and the tools.
 #pragma once
 
 #include <pmix.h>
@@ -49,7 +50,7 @@ struct PmixValueDeleter {
 };
 using PmixValue = std::unique_ptr<pmix_value_t, PmixValueDeleter>;
 
-/// Null unless a directive has that key and type.
+/// Returns the value of the directive with this key and type, or null if there is none.
 inline const pmix_value_t* find_value(std::span<const pmix_info_t> directives, std::string_view key,
                                       pmix_data_type_t type) {
     for (const pmix_info_t& one : directives) {
@@ -71,7 +72,8 @@ inline pmix_proc_t process_of(const std::string& job, pmix_rank_t rank = PMIX_RA
     return process;
 }
 
-/// How a launcher stores what Bootstrap::job_value reads. PMIx has no empty values, so each begins with a sign.
+/// The key and the value under which a launcher stores what Bootstrap::job_value reads. PMIx cannot store an empty
+/// value, so every value is prefixed with '='.
 inline std::string job_key(const std::string& key) { return "tenon.job." + key; }
 inline std::string as_stored(const std::string& value) { return '=' + value; }
 

@@ -19,7 +19,8 @@
 namespace tenon::base {
 namespace {
 
-// A program that a rank starts inherits the rank's PMIx variables. This one tells it that the rank is taken.
+// A program that a rank starts inherits the rank's PMIx variables. This variable tells such a program that the rank's
+// identity is already in use. Its value is NAMESPACE:RANK:PID.
 constexpr const char* holder_variable = "TENON_RANK_HOLDER";
 
 std::string rank_name(const utils::Environment& environment) {
@@ -35,7 +36,8 @@ void count_holder(int change) {
     }
 }
 
-// PMIx's handlers take no context. It is never reset, since a rank that has failed stays so for every later session.
+// This is a global because PMIx's event handlers take no context. It is never reset, since a failed rank stays failed
+// for every later session.
 std::atomic<int> first_failed_rank = -1;
 
 [[noreturn]] void end_without_launcher() {
@@ -43,8 +45,8 @@ std::atomic<int> first_failed_rank = -1;
     ::_exit(EXIT_FAILURE);
 }
 
-// PMIx_Init may be held for a debugger, and does not notice a launcher that ends meanwhile. That one's folder goes with
-// it.
+// Waits for PMIx_Init, and returns false on a timeout. PMIx_Init may be held for a debugger, and does not notice if the
+// launcher ends meanwhile. The launcher's temporary `folder` disappears when it ends, so the loop watches that.
 template <class Future>
 bool wait_for_launcher(const Future& outcome, std::chrono::nanoseconds timeout, const std::string& folder) {
     const bool had_folder = ::access(folder.c_str(), F_OK) == 0;
@@ -56,15 +58,15 @@ bool wait_for_launcher(const Future& outcome, std::chrono::nanoseconds timeout, 
     return false;
 }
 
-// On PMIx's thread. The event goes on to the process's other handlers.
-void on_event(std::size_t /*handler*/, pmix_status_t news, const pmix_proc_t* /*source*/, pmix_info_t* details,
+// Runs on PMIx's thread, and passes the event on to the process's other handlers.
+void on_event(std::size_t /*handler*/, pmix_status_t event, const pmix_proc_t* /*source*/, pmix_info_t* details,
               std::size_t count, pmix_info_t* /*results*/, std::size_t /*result_count*/,
               pmix_event_notification_cbfunc_fn_t pass_on, void* chain) {
     const pmix_value_t* const affected = find_value({details, count}, PMIX_EVENT_AFFECTED_PROC, PMIX_PROC);
     if (affected != nullptr) {
         int none = -1;
         first_failed_rank.compare_exchange_strong(none, static_cast<int>(affected->data.proc->rank));
-    } else if (news == PMIX_ERR_LOST_CONNECTION) {
+    } else if (event == PMIX_ERR_LOST_CONNECTION) {
         end_without_launcher();
     }
     if (pass_on != nullptr) pass_on(PMIX_SUCCESS, nullptr, 0, nullptr, nullptr, chain);
@@ -73,9 +75,10 @@ void on_event(std::size_t /*handler*/, pmix_status_t news, const pmix_proc_t* /*
 }  // namespace
 
 PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
-    // PMIx_Init calls setenv, so nobody may read the variables while it runs.
+    // PMIx_Init calls setenv, so the environment must be read before it starts.
     const utils::Environment environment = utils::read_environment();
-    // PMIx_Init has no time limit of its own. The thread that it starts inherits the blocked signals.
+    // PMIx_Init has no timeout, so it runs on a thread that can be abandoned. That thread blocks signals, and PMIx's
+    // own thread inherits the mask.
     std::packaged_task<std::pair<pmix_status_t, pmix_proc_t>()> connect([] {
         pmix_proc_t self{};
         const pmix_status_t status = PMIx_Init(&self, nullptr, 0);
@@ -92,12 +95,12 @@ PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
     }
     if (status == PMIX_SUCCESS) {
         count_holder(1);
-        std::array news = {PMIX_ERR_LOST_CONNECTION, PMIX_ERR_PROC_ABORTED_BY_SIG, PMIX_ERR_PROC_TERM_WO_SYNC,
-                           PMIX_ERR_EXIT_NONZERO_TERM};
-        handler_ = PMIx_Register_event_handler(news.data(), news.size(), nullptr, 0, on_event, nullptr, nullptr);
+        std::array events = {PMIX_ERR_LOST_CONNECTION, PMIX_ERR_PROC_ABORTED_BY_SIG, PMIX_ERR_PROC_TERM_WO_SYNC,
+                             PMIX_ERR_EXIT_NONZERO_TERM};
+        handler_ = PMIx_Register_event_handler(events.data(), events.size(), nullptr, 0, on_event, nullptr, nullptr);
         return;
     }
-    // PMIx now counts as started, but PMIx_Finalize would crash.
+    // PMIx counts itself as initialised even after this failure, but PMIx_Finalize would crash, so it is not called.
     throw Error(fmt::format(
         "cannot reach the launcher's PMIx server: {}. This rank has {}; the server has PMIX_VERSION={} and "
         "PMIX_NAMESPACE={}. If the variables are left from another job, unset PMIX_*, or set startup_alone = true",

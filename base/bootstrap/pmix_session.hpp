@@ -7,8 +7,8 @@
 
 namespace tenon::base {
 
-/// This process's connection to its launcher. PMIx counts its users, so an MPI library in the same program can start
-/// and end in any order. The process exits if the launcher dies.
+/// This process's connection to its launcher's PMIx server. PMIx counts its initialisations, so Tenon and an MPI
+/// library in the same program can start and end in any order. If the launcher dies, the process exits.
 class PmixSession {
 public:
     explicit PmixSession(std::chrono::nanoseconds timeout);
@@ -26,7 +26,8 @@ public:
         return other;
     }
 
-    /// The first that the launcher has told of. Only one that lets the job go on does.
+    /// The first rank whose failure the launcher has reported. Only a launcher that lets the job continue after a
+    /// failure sends such reports.
     [[nodiscard]] static std::optional<int> failed_rank();
 
 private:

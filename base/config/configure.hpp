@@ -1,4 +1,5 @@
-// From an environment to a configuration. The ranks, `tenon run` and `tenon info` all take these two steps.
+// Turns an environment into a Configuration, in two steps: `gather_settings`, then `configure`. The ranks, `tenon run`
+// and `tenon info` all take the same steps.
 #pragma once
 
 #include "framework/configuration.hpp"
@@ -13,10 +14,10 @@
 
 namespace tenon::base {
 
-/// The warnings that the launcher has printed already, as a packed list.
+/// This environment variable holds the warnings that the launcher has already printed, as a packed list.
 inline constexpr const char* printed_warnings_variable = "TENON_PRINTED_WARNINGS";
 
-/// Those that belong to no framework.
+/// The parameters that belong to no framework.
 std::span<const tenon_parameter> runtime_parameters();
 
 params::Settings gather_settings(const utils::Environment& environment,

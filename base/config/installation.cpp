@@ -10,7 +10,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Of the library, or of the program that this code is linked into.
+/// The path of the library, or of the program, that this code is linked into.
 fs::path own_file() {
     Dl_info information{};
     void* map = nullptr;
@@ -20,7 +20,7 @@ fs::path own_file() {
     return fs::canonical(*name == '\0' ? "/proc/self/exe" : name, error);
 }
 
-/// What follows the prefix, if `folder` is inside it.
+/// Returns `folder` relative to the configured prefix, or nothing if it lies outside the prefix.
 std::optional<fs::path> inside_prefix(const fs::path& folder) {
     const fs::path relative = folder.lexically_normal().lexically_relative(fs::path(TENON_PREFIX).lexically_normal());
     return relative.empty() || *relative.begin() == ".." ? std::nullopt : std::optional(relative);

@@ -4,14 +4,15 @@
 
 namespace tenon::base {
 
+/// The folders of the installed Tenon that this process runs from.
 struct Installation {
     std::filesystem::path components;
     std::filesystem::path site_folder;
     std::filesystem::path data;
 };
 
-/// The folders given to configure, moved as the running library or command has been. So a prefix works wherever it is
-/// copied or mounted.
+/// Returns the folders that were given to `configure`, relocated to where the running library or command actually is.
+/// An installation therefore works wherever its prefix is copied or mounted.
 Installation find_installation();
 
 }  // namespace tenon::base

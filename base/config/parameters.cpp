@@ -1,3 +1,4 @@
+// Declares the parameters that belong to the runtime itself, and to no framework or component.
 #include "base/config/configure.hpp"
 
 #include <array>

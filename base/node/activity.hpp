@@ -4,22 +4,22 @@
 
 namespace tenon::base {
 
-/// What a thread waits for.
+/// What a thread is waiting for. The engine chooses its way of waiting by this, and stall reports name it.
 enum class Activity : std::uint8_t {
     none,
     barrier,
     collective,
     fence_epoch,
     drain,
-    room,
-    transfer,
-    memory,
-    condition,
+    room,       ///< for space in a mailbox's send queue
+    transfer,   ///< for an RMA operation or a zero-copy send to complete
+    memory,     ///< in wait_until on symmetric memory
+    condition,  ///< in Runtime::wait_until
     file,
     future,
-    call,
-    closing,
-    retirement,
+    call,        ///< for the reply to an RPC
+    closing,     ///< for the running calls of a procedure that is being destroyed
+    retirement,  ///< in Runtime::retire_workers
     shutdown
 };
 

@@ -11,7 +11,8 @@
 
 namespace tenon::base {
 
-/// Lets another process of the node open a file that has no name, through /proc.
+/// Identifies an open file descriptor, so that another process on the node can open the same file through /proc/PID/fd,
+/// even if the file has no name. It is plain data, and can be sent as bytes.
 struct FdHandle {
     static FdHandle of(int descriptor) {
         struct stat status{};
@@ -19,8 +20,8 @@ struct FdHandle {
         return {::getpid(), descriptor, status.st_dev, status.st_ino};
     }
 
-    /// Empty if /proc is closed. In another process namespace the path is some other process's file, which is not ours
-    /// to open.
+    /// Returns an empty descriptor if /proc denies access. In another PID namespace, the path may lead to an unrelated
+    /// process's file, so the device and the inode are checked first.
     [[nodiscard]] utils::FileDescriptor open() const {
         const std::string path = "/proc/" + std::to_string(process) + "/fd/" + std::to_string(descriptor);
         struct stat status{};

@@ -36,9 +36,9 @@ std::string NodeControlBlock::Failure::describe(const std::string& host) const {
                        detail.empty() ? "" : " (" + detail + ")");
 }
 
-NodeControlBlock::NodeControlBlock(NodeMemory& memory, const Bootstrap::ProcInfo& place, const CpuSet& own_cpus)
+NodeControlBlock::NodeControlBlock(NodeMemory& memory, const Bootstrap::ProcInfo& proc_info, const CpuSet& own_cpus)
     : memory_(memory),
-      ranks_(place.local_ranks),
+      ranks_(proc_info.local_ranks),
       local_rank_of_(static_cast<std::size_t>(ranks_.back() - ranks_.front() + 1), -1) {
     for (std::size_t local = 0; local < ranks_.size(); ++local) {
         local_rank_of_[static_cast<std::size_t>(ranks_[local] - ranks_.front())] = static_cast<int>(local);
@@ -49,11 +49,11 @@ NodeControlBlock::NodeControlBlock(NodeMemory& memory, const Bootstrap::ProcInfo
     header_ = reinterpret_cast<Header*>(area);
     slots_ = {reinterpret_cast<RankSlot*>(area + sizeof(Header)), ranks_.size()};
 
-    const int local_rank = local_rank_of(place.rank);
+    const int local_rank = local_rank_of(proc_info.rank);
     own_ = &slots_[static_cast<std::size_t>(local_rank)];
-    own_->rank = place.rank;
+    own_->rank = proc_info.rank;
     own_->cpus = own_cpus;
-    memory.claim_presence(local_rank);
+    memory.take_liveness_lock(local_rank);
     own_->state.store(State::running, std::memory_order_release);
 }
 
@@ -79,16 +79,16 @@ bool NodeControlBlock::arrives_last_on_cpu(std::uint64_t tag) noexcept {
 
 void NodeControlBlock::post(Activity activity) noexcept { own_->waiting.store(activity, std::memory_order_relaxed); }
 
-void NodeControlBlock::post(const WaitInfo& notice) noexcept {
-    const auto words = std::bit_cast<NoticeWords>(notice);
+void NodeControlBlock::post(const WaitInfo& wait_info) noexcept {
+    const auto words = std::bit_cast<WaitInfoWords>(wait_info);
     for (std::size_t index = 0; index < words.size(); ++index)
-        own_->notice[index].store(words[index], std::memory_order_relaxed);
+        own_->wait_info[index].store(words[index], std::memory_order_relaxed);
 }
 
 RankStatus NodeControlBlock::RankSlot::status() const {
     const State seen = state.load(std::memory_order_acquire);
-    NoticeWords words{};
-    std::ranges::copy(notice, words.begin());
+    WaitInfoWords words{};
+    std::ranges::copy(wait_info, words.begin());
     return {seen == State::starting ? -1 : rank, seen, waiting, std::bit_cast<WaitInfo>(words)};
 }
 
@@ -115,19 +115,21 @@ std::vector<RankStatus> NodeControlBlock::census_in(int file) {
 
 void NodeControlBlock::announce_gone() noexcept { own_->state.store(State::gone, std::memory_order_release); }
 
-// A rank that dies once it has said that it is gone raises no failure. But none leaves before all have come, so any
-// that is missing ends the wait. One look for each nap keeps a large node's cost linear.
-void NodeControlBlock::finalize_barrier(std::chrono::nanoseconds patience) noexcept {
-    constexpr std::chrono::microseconds longest_nap(5000);
-    ++header_->partings;
-    const Clock::time_point end = Clock::now() + patience;
-    const auto own_seat = static_cast<std::size_t>(own_ - slots_.data());
-    std::size_t watched = own_seat;
-    for (std::chrono::microseconds nap(20); header_->partings < slots_.size() && !has_failure() && Clock::now() < end;
-         nap = std::min(nap + nap / 2, longest_nap)) {
+// A rank that dies after `announce_gone` raises no failure. But no rank leaves this barrier before all have entered it,
+// so the wait can end as soon as any rank's process is missing. Each iteration checks only one other rank, which keeps
+// the total cost linear on a large node.
+void NodeControlBlock::finalize_barrier(std::chrono::nanoseconds timeout) noexcept {
+    constexpr std::chrono::microseconds longest_delay(5000);
+    ++header_->finalize_arrivals;
+    const Clock::time_point end = Clock::now() + timeout;
+    const auto own_slot = static_cast<std::size_t>(own_ - slots_.data());
+    std::size_t watched = own_slot;
+    for (std::chrono::microseconds delay(20);
+         header_->finalize_arrivals < slots_.size() && !has_failure() && Clock::now() < end;
+         delay = std::min(delay + delay / 2, longest_delay)) {
         watched = (watched + 1) % slots_.size();
-        if (watched != own_seat && !memory_.process_of(static_cast<int>(watched))) return;
-        std::this_thread::sleep_for(nap);
+        if (watched != own_slot && !memory_.process_of(static_cast<int>(watched))) return;
+        std::this_thread::sleep_for(delay);
     }
 }
 
@@ -139,23 +141,24 @@ std::optional<NodeControlBlock::Failure> NodeControlBlock::failure() const {
                    std::string(slots_[word >> 8 & 0xffffff].detail.view())};
 }
 
-// No step waits for another process, which might die in the middle of its own.
+// No step here waits for another process, because that process might die in the middle of its own `raise`.
 void NodeControlBlock::raise(int rank, Cause cause, std::string_view detail) noexcept {
-    const std::scoped_lock lock(raising_);
+    const std::scoped_lock lock(raise_mutex_);
     if (has_failure()) return;
     own_->detail = Detail::of(detail);
     Clock::rep never = 0;
     header_->failed_at.compare_exchange_strong(never, Clock::now().time_since_epoch().count());
-    const auto own_seat = static_cast<std::uint64_t>(own_ - slots_.data());
+    const auto own_slot = static_cast<std::uint64_t>(own_ - slots_.data());
     std::uint64_t none = 0;
     header_->failure.compare_exchange_strong(
-        none, static_cast<std::uint64_t>(rank) << 32 | own_seat << 8 | static_cast<std::uint64_t>(cause));
+        none, static_cast<std::uint64_t>(rank) << 32 | own_slot << 8 | static_cast<std::uint64_t>(cause));
     for (RankSlot& slot : slots_) slot.doorbell.ring();
 }
 
 void NodeControlBlock::look_for_dead_ranks() {
     for (std::size_t local = 0; local < slots_.size() && !has_failure(); ++local) {
-        // In this order, since a rank that leaves properly says so before its lock goes.
+        // Test the lock first and the state second. A rank that exits properly sets its state before its lock is
+        // released.
         if (&slots_[local] != own_ && !memory_.process_of(static_cast<int>(local)) &&
             slots_[local].state.load(std::memory_order_acquire) != State::gone) {
             raise(ranks_[local], Cause::died);

@@ -19,10 +19,12 @@
 
 namespace tenon::base {
 
-/// What the ranks of a node post for each other, whatever their transport: doorbells, CPUs, what each waits for, and
-/// the failure word.
+/// The state that the ranks of a node share in memory, whichever transport they use. Each rank has a slot with its
+/// doorbell, its CPUs and what it is waiting for. A common header holds the failure word, which records the first
+/// failure of the job that this node learns of.
 class NodeControlBlock {
 public:
+    /// Why the job has failed. Failure::describe has a sentence for each cause.
     enum class Cause : std::uint8_t {
         died = 1,
         unwound,
@@ -33,7 +35,7 @@ public:
         transport,
         unreachable,
         aborted,
-        ended,  ///< on purpose; the detail is the status
+        ended,  ///< on purpose; the detail is the exit status
         stalled
     };
 
@@ -48,21 +50,21 @@ public:
         [[nodiscard]] std::string describe(const std::string& host) const;
     };
 
-    /// A report of a stall.
+    /// Identifies a stall report, so that the same stall is not reported again.
     struct Report {
         std::atomic<std::chrono::steady_clock::time_point> time;
-        std::atomic<std::uint64_t> subject;  ///< tells collective calls apart; 0 for another wait
+        std::atomic<std::uint64_t> subject;  ///< identifies the collective call; 0 for any other wait
     };
 
     struct Reports {
-        std::atomic<bool> is_inquiring;  ///< one of the node's ranks, which alone may write the rest
-        Report own;                      ///< the last from this node
-        Report known;                    ///< the last that it has heard of, from any
+        std::atomic<bool> is_inquiring;  ///< set by the one rank of the node that may write the rest
+        Report own;                      ///< the last report made on this node
+        Report known;                    ///< the last report known here, from any node
     };
 
-    NodeControlBlock(NodeMemory& memory, const Bootstrap::ProcInfo& place, const CpuSet& own_cpus);
+    NodeControlBlock(NodeMemory& memory, const Bootstrap::ProcInfo& proc_info, const CpuSet& own_cpus);
 
-    /// -1 for a rank of another node.
+    /// Returns -1 for a rank on another node.
     [[nodiscard]] int local_rank_of(int rank) const noexcept {
         const auto index = static_cast<std::size_t>(rank - ranks_.front());
         return index < local_rank_of_.size() ? local_rank_of_[index] : -1;
@@ -70,7 +72,7 @@ public:
 
     [[nodiscard]] utils::Doorbell& doorbell() const noexcept { return own_->doorbell; }
 
-    /// Null for a rank of another node.
+    /// Returns null for a rank on another node.
     [[nodiscard]] utils::Doorbell* doorbell_of(int rank) const noexcept {
         const int local = local_rank_of(rank);
         return local < 0 ? nullptr : &slots_[static_cast<std::size_t>(local)].doorbell;
@@ -80,76 +82,84 @@ public:
         if (utils::Doorbell* doorbell = doorbell_of(rank)) doorbell->ring();
     }
 
-    /// Once all ranks have their boards.
+    /// The CPU set of each rank on the node. The list is complete once all of them have constructed this object.
     [[nodiscard]] std::vector<CpuSet> cpus_of_ranks() const;
 
-    /// Counts this rank among those that have begun the call `tag` on its present CPU. Returns true if there are now as
-    /// many as began the call before it there: a guess that no rank on that CPU still has to arrive.
+    /// Counts this rank among those that have entered the collective call `tag` on its current CPU. Returns true if the
+    /// count is above 1 and has reached that of the previous call on this CPU. That is a guess that no other rank on
+    /// this CPU has yet to arrive.
     bool arrives_last_on_cpu(std::uint64_t tag) noexcept;
 
-    /// What this rank waits for.
+    /// Publishes what this rank is waiting for.
     void post(Activity activity) noexcept;
 
-    /// One thread at a time.
-    void post(const WaitInfo& notice) noexcept;
+    /// Publishes the details of a long wait. Only one thread at a time may call this.
+    void post(const WaitInfo& wait_info) noexcept;
 
-    /// Of all the node's ranks. It costs some system calls for each.
+    /// Returns the status of every rank on the node. This costs a few system calls for each rank.
     [[nodiscard]] std::vector<RankStatus> census() const;
 
-    /// The same for a process outside the job, from the node's file, but with no word on who is stopped. Empty if that
-    /// has no board of this version's.
+    /// Like `census`, for a process outside the job that has opened the node's file. It does not detect stopped ranks.
+    /// The result is empty if the file has no control block with this version's layout.
     static std::vector<RankStatus> census_in(int file);
 
     [[nodiscard]] Reports& reports() const noexcept { return header_->reports; }
 
-    /// How often the node's ranks have freed a block of their heaps.
+    /// Counts the heap blocks that the node's ranks have freed.
     [[nodiscard]] std::atomic<std::uint64_t>& heap_releases() const noexcept { return header_->heap_releases; }
 
+    /// Marks this rank as shut down, so that its exit is not taken for a failure.
     void announce_gone() noexcept;
 
-    /// Returns when all the node's ranks have called it, when one has failed, or after `patience`.
-    void finalize_barrier(std::chrono::nanoseconds patience) noexcept;
+    /// A barrier among the node's ranks at the end of the shutdown. It also returns if a rank has failed or exited, or
+    /// after `timeout`.
+    void finalize_barrier(std::chrono::nanoseconds timeout) noexcept;
 
     [[nodiscard]] bool has_failure() const noexcept { return header_->failure.load(std::memory_order_relaxed) != 0; }
     [[nodiscard]] std::optional<Failure> failure() const;
 
-    /// The first failure stands.
+    /// Records a failure of `rank`, and wakes all ranks of the node. Does nothing if a failure is already recorded.
     void raise(int rank, Cause cause, std::string_view detail = {}) noexcept;
 
-    /// Raises a failure for the first. It costs a system call for each rank.
+    /// Raises a failure for the first rank of the node that has exited without shutting down. This costs a system call
+    /// for each rank.
     void look_for_dead_ranks();
 
 private:
     using State = RankStatus::State;
 
     struct alignas(utils::false_sharing_size) Header {
-        // The rank, the seat that has the detail, and the cause. Its release publishes that detail and `failed_at`.
+        // 0 until a failure. Then it holds the failed rank (bits 32-63), the index of the slot that has the detail
+        // (bits 8-31) and the cause (bits 0-7). Any rank may set it, once, by compare-and-swap. That write publishes
+        // the detail and `failed_at`, so `failure()` loads the word with acquire.
         std::atomic<std::uint64_t> failure;
         std::atomic<std::chrono::steady_clock::rep> failed_at;
-        std::atomic<std::uint32_t> partings;
+        std::atomic<std::uint32_t> finalize_arrivals;  ///< how many ranks have entered `finalize_barrier`
         std::atomic<std::uint64_t> heap_releases;
         alignas(utils::false_sharing_size) Reports reports;
     };
 
-    using NoticeWords = std::array<std::uint64_t, sizeof(WaitInfo) / sizeof(std::uint64_t)>;
+    using WaitInfoWords = std::array<std::uint64_t, sizeof(WaitInfo) / sizeof(std::uint64_t)>;
 
-    /// Ranks that share a CPU write it in turn. A count that is lost costs only speed.
+    /// The counts of `arrives_last_on_cpu` for one CPU. The ranks on that CPU write them with relaxed loads and stores.
+    /// A race may lose a count, which costs only speed.
     struct alignas(utils::false_sharing_size) Arrivals {
         std::atomic<std::uint64_t> tag;
         std::atomic<std::uint32_t> count;
         std::atomic<std::uint32_t> last_count;
     };
 
-    /// Peers read and clear the doorbell. Only the owner writes the rest, except for `arrivals`.
+    /// Only the owning rank writes its slot, except for `arrivals` and for the doorbell, which other ranks ring.
     struct RankSlot {
-        Arrivals arrivals;  // of the CPU with this seat's number, modulo the number of seats
+        Arrivals arrivals;  // for the CPUs whose number, modulo the number of slots, is this slot's index
         alignas(utils::false_sharing_size) utils::Doorbell doorbell;
         alignas(utils::false_sharing_size) std::atomic<State> state;  // its release publishes `rank` and `cpus`
         std::atomic<Activity> waiting;
         std::int32_t rank;
         CpuSet cpus;
-        // A reader may mix two notices, rather than wait for a writer that is stopped.
-        std::array<std::atomic<std::uint64_t>, NoticeWords().size()> notice;
+        // The WaitInfo, written word by word without a lock. A reader may see a mix of two versions, which is better
+        // than waiting for a writer that has been stopped.
+        std::array<std::atomic<std::uint64_t>, WaitInfoWords().size()> wait_info;
         Detail detail;
 
         [[nodiscard]] RankStatus status() const;
@@ -157,11 +167,12 @@ private:
 
     NodeMemory& memory_;
     std::vector<int> ranks_;
-    std::vector<int> local_rank_of_;  // from the node's lowest rank to its highest
+    std::vector<int> local_rank_of_;  // indexed by rank minus the node's lowest rank
     Header* header_;
     std::span<RankSlot> slots_;
     RankSlot* own_;
-    std::mutex raising_;
+    // Serialises `raise` among this process's threads, and so guards `own_->detail`. No other lock is taken under it.
+    std::mutex raise_mutex_;
 };
 
 }  // namespace tenon::base

@@ -48,8 +48,8 @@ NodeFileExchange::NodeFileExchange(Bootstrap& bootstrap, BootstrapAgreement& agr
     if (!is_leader()) return;
     memfd_ = FileDescriptor(::memfd_create("tenon", MFD_CLOEXEC));
     if (memfd_ && ::fchmod(memfd_.get(), private_to_user) != 0) memfd_ = {};
-    const FdHandle card = FdHandle::of(memfd_.get());
-    bootstrap_.put("memfd", std::string(reinterpret_cast<const char*>(&card), sizeof card));
+    const FdHandle handle = FdHandle::of(memfd_.get());
+    bootstrap_.put("memfd", std::string(reinterpret_cast<const char*>(&handle), sizeof handle));
 }
 
 bool NodeFileExchange::is_leader() const {
@@ -57,8 +57,8 @@ bool NodeFileExchange::is_leader() const {
 }
 
 FileDescriptor NodeFileExchange::open_leaders_memfd() const {
-    const std::string card = bootstrap_.get(bootstrap_.proc_info().local_ranks.front(), "memfd");
-    utils::Bytes bytes = std::as_bytes(std::span(card));
+    const std::string handle = bootstrap_.get(bootstrap_.proc_info().local_ranks.front(), "memfd");
+    utils::Bytes bytes = std::as_bytes(std::span(handle));
     return utils::take<FdHandle>(bytes).open();
 }
 
@@ -66,15 +66,15 @@ NodeFile NodeFileExchange::finish(bool may_use_memfd, const std::filesystem::pat
     agreement_.attempt([&] {
         if (may_use_memfd && !is_leader()) memfd_ = open_leaders_memfd();
     });
-    const StringList rank_error = {"no memfd"};
+    const StringList no_memfd = {"no memfd"};
     const StringList result =
-        agreement_.agree(may_use_memfd && memfd_ ? StringList() : rank_error, [&](const auto& contributions) {
-            return std::ranges::count(contributions, rank_error) != 0 ? rank_error : StringList();
+        agreement_.agree(may_use_memfd && memfd_ ? StringList() : no_memfd, [&](const auto& contributions) {
+            return std::ranges::count(contributions, no_memfd) != 0 ? no_memfd : StringList();
         });
-    return result.empty() ? NodeFile{std::move(memfd_), "a memfd"} : meet_in(folder);
+    return result.empty() ? NodeFile{std::move(memfd_), "a memfd"} : share_file_in(folder);
 }
 
-NodeFile NodeFileExchange::meet_in(const std::filesystem::path& folder) {
+NodeFile NodeFileExchange::share_file_in(const std::filesystem::path& folder) {
     NodeFile file{{}, folder};
     Unlinker name;
     if (is_leader()) {

@@ -1,4 +1,19 @@
-// Getting one private file, with no name, into the hands of every rank on a node.
+// Gives all ranks of a node a descriptor of one private file without a name, which backs the node's shared memory. The
+// node's lowest rank is its leader:
+//
+//     leader       create a memfd, put(its FdHandle)
+//     all          fence
+//     others       open the memfd through /proc
+//     all          agree on whether every rank of the job has its memfd
+//
+// A memfd never has a name, so nothing is left behind, however the job ends. If any rank lacks it, for example because
+// /proc denies access, all nodes use a file in a folder instead:
+//
+//     leader       register a path for clean-up with the launcher, create the file, put(the path)
+//     all          agree
+//     others       open the path
+//     all          agree
+//     leader       unlink the path
 #pragma once
 
 #include "base/bootstrap/bootstrap_agreement.hpp"
@@ -14,21 +29,19 @@ struct NodeFile {
     std::string location;  ///< for messages
 };
 
-/// The node's lowest rank makes a memfd, which the others open through /proc. It never has a name, so nothing is left
-/// behind however the job ends. Where /proc is closed to them, they meet at a file in a folder instead, which is
-/// registered for clean-up and unlinked as soon as all have it.
+/// Carries out this exchange on one rank.
 class NodeFileExchange {
 public:
-    /// Call it before a fence.
+    /// The caller must make a fence between the constructor and `finish`.
     NodeFileExchange(Bootstrap& bootstrap, BootstrapAgreement& agreement);
 
-    /// Collective, after that fence. Throws what the council has kept.
+    /// Collective. Also throws any error that the BootstrapAgreement has kept from earlier steps.
     NodeFile finish(bool may_use_memfd, const std::filesystem::path& folder) &&;
 
 private:
     [[nodiscard]] bool is_leader() const;
     [[nodiscard]] utils::FileDescriptor open_leaders_memfd() const;
-    NodeFile meet_in(const std::filesystem::path& folder);
+    NodeFile share_file_in(const std::filesystem::path& folder);
 
     Bootstrap& bootstrap_;
     BootstrapAgreement& agreement_;

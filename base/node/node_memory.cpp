@@ -18,11 +18,11 @@
 namespace tenon::base {
 namespace {
 
-// Areas start on the boundaries of huge pages. The directory lies before the first.
+// The file begins with a directory of its areas. Each area starts on a huge-page boundary after that directory.
 constexpr std::size_t area_alignment = utils::huge_page;
 constexpr std::size_t most_areas = 1024;
 constexpr off_t directory_lock = 0;
-constexpr off_t first_presence_lock = 1;
+constexpr off_t first_liveness_lock = 1;
 constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, of Linux 5.14
 constexpr int collapse = 25;        // MADV_COLLAPSE, of Linux 6.1
 
@@ -53,8 +53,9 @@ void set_lock(int file, short type, off_t byte) {
     }
 }
 
-// Where the system gives shared memory no huge pages unasked, only a collapse does. It needs one small page to start
-// from, and fills in the rest. The first refusal ends it: the kernel is too old, or has no more.
+// If the system does not give shared memory huge pages by default, only MADV_COLLAPSE does. It needs one populated
+// small page in each huge page, and fills in the rest. The loop stops at the first failure, which means that the kernel
+// is too old or has no more huge pages.
 void ask_for_huge_pages(std::span<std::byte> pages) {
     const auto start = reinterpret_cast<std::uintptr_t>(pages.data());
     for (std::size_t at = utils::round_up(start, utils::huge_page) - start; at + utils::huge_page <= pages.size();
@@ -65,7 +66,8 @@ void ask_for_huge_pages(std::span<std::byte> pages) {
     }
 }
 
-/// A file lock, since the kernel frees one whose holder dies.
+/// Guards the directory of areas and the file's size against the node's other processes. It is a file lock, so the
+/// kernel releases it if its holder dies. It is taken under NodeMemory::mutex_, and no lock is taken under it.
 class DirectoryLock {
 public:
     explicit DirectoryLock(int file) : file_(file) { set_lock(file, F_WRLCK, directory_lock); }
@@ -141,7 +143,8 @@ void NodeMemory::grow_to(std::size_t size) const {
 void NodeMemory::commit(std::span<std::byte> range) {
     const std::span<std::byte> pages = utils::pages_around(range.data(), range.size());
     if (wants_huge_pages_) ask_for_huge_pages(pages);
-    // Ranks can populate side by side, while fallocate takes them one at a time. But only fallocate says what is wrong.
+    // Try madvise first, because ranks can populate pages in parallel, whereas fallocate serialises them. If that
+    // fails, use fallocate, since only its error says what is wrong.
     if (::madvise(pages.data(), pages.size(), populate_write) == 0) return;
     const auto offset = static_cast<off_t>(offset_of(pages.data()));
     while (::fallocate(file_.descriptor.get(), 0, offset, static_cast<off_t>(pages.size())) != 0) {
@@ -173,12 +176,12 @@ void NodeMemory::throw_shortage(std::size_t size, int error) const {
     throw OutOfMemory(fmt::format("no room for {} more in {}: {}", utils::describe_size(size), file_.location, room));
 }
 
-void NodeMemory::claim_presence(int local_rank) const {
-    set_lock(file_.descriptor.get(), F_WRLCK, first_presence_lock + local_rank);
+void NodeMemory::take_liveness_lock(int local_rank) const {
+    set_lock(file_.descriptor.get(), F_WRLCK, first_liveness_lock + local_rank);
 }
 
 std::optional<pid_t> NodeMemory::process_of(int other_local_rank) const {
-    struct flock lock = byte_lock(F_WRLCK, first_presence_lock + other_local_rank);
+    struct flock lock = byte_lock(F_WRLCK, first_liveness_lock + other_local_rank);
     if (::fcntl(file_.descriptor.get(), F_GETLK, &lock) != 0) return 0;
     return lock.l_type == F_UNLCK ? std::nullopt : std::optional(lock.l_pid);
 }

@@ -13,7 +13,8 @@
 
 namespace tenon::base {
 
-/// All memory that a node's ranks share, as named areas of one sparse file. host.h has the contracts.
+/// All the memory that the ranks of a node share, as named areas of one sparse file. <tenon/mca/host.h> states the
+/// contracts of `map`, `commit` and `decommit`.
 class NodeMemory {
 public:
     NodeMemory(NodeFile file, bool wants_huge_pages);
@@ -22,21 +23,24 @@ public:
 
     std::byte* map(const std::string& name, std::size_t size);
 
-    /// What this rank may still take of the node's memory.
+    /// Tracks how much of the node's memory this rank may still commit.
     [[nodiscard]] MemoryBudget& budget() const { return budget_; }
 
-    /// Throws OutOfMemory, where touching the pages would raise SIGBUS.
+    /// Allocates the pages of `range`. A shortage throws OutOfMemory here, whereas touching the pages would raise
+    /// SIGBUS.
     void commit(std::span<std::byte> range);
     void decommit(std::span<std::byte> pages) noexcept;
 
-    /// A rank holds a lock on one byte of the file. The kernel drops it when the process ends, which tells the others
-    /// even across process namespaces.
-    void claim_presence(int local_rank) const;
+    /// Takes this rank's liveness lock, a lock on one byte of the file that guards no data and is never unlocked. The
+    /// kernel releases it when the process ends, which the other ranks can detect even across PID namespaces.
+    void take_liveness_lock(int local_rank) const;
 
-    /// The process that holds another rank's lock, or 0 if it has no id in this namespace. Nothing if it has ended.
+    /// Returns the id of the process that holds another rank's liveness lock, or 0 if that process has no id in this
+    /// PID namespace. Returns nothing if the process has ended.
     [[nodiscard]] std::optional<pid_t> process_of(int other_local_rank) const;
 
-    /// For a process outside the job: an area of a node's file, which it takes no lock on. Empty if there is none.
+    /// Maps an area of a node's file for a process outside the job, without taking any lock. The mapping is empty if
+    /// there is no such area.
     static utils::Mapping peek(int file, const std::string& name);
 
 private:
@@ -53,6 +57,8 @@ private:
     NodeFile file_;
     bool wants_huge_pages_;
     mutable MemoryBudget budget_;
+    // Guards `areas_`. It also keeps this process's threads apart in the file's directory of areas, since the
+    // DirectoryLock excludes only other processes. That file lock is the only lock taken under it.
     mutable std::mutex mutex_;
     std::map<std::string, Area> areas_;
 };

@@ -1,4 +1,4 @@
-// What one rank can find out about another, with no help from it.
+// What can be found out about a rank from the node's control block, without that rank's cooperation.
 #pragma once
 
 #include "base/node/activity.hpp"
@@ -12,19 +12,19 @@
 
 namespace tenon::base {
 
-/// What a rank posts about itself while it waits long, or has a collective unfinished.
+/// What a rank publishes about itself during a long wait, or while one of its collectives is unfinished.
 struct WaitInfo {
     struct Arrival {
         std::uint64_t team;
-        std::uint64_t call;  ///< the last that it has made; see UnfinishedCall
+        std::uint64_t call;  ///< the rank's latest collective call on that team; see UnfinishedCall
     };
 
-    /// They stay true when the calls end, so nobody takes them down.
+    /// An arrival remains true after its call has ended, so the entries need no clearing.
     std::array<Arrival, 8> arrivals;
     std::uint64_t sent;
     std::uint64_t handled;
     std::chrono::nanoseconds waited;
-    ShortText<120> wait;  ///< empty while `Activity` says all that is known
+    ShortText<120> wait;  ///< describes the wait; empty if the Activity says all that is known
 };
 
 struct RankStatus {
@@ -40,7 +40,7 @@ struct RankStatus {
                                    [&](WaitInfo::Arrival one) { return one.team == at.team && one.call >= at.call; });
     }
 
-    /// Empty if it does not wait.
+    /// Describes what the rank is waiting for. Empty if it is not waiting.
     [[nodiscard]] std::string wait() const {
         if (activity == Activity::none) return "";
         return notice.wait.view().empty() ? name_of(activity) : std::string(notice.wait.view());

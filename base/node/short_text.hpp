@@ -7,7 +7,8 @@
 
 namespace tenon::base {
 
-/// Text as plain data, for shared memory or the wire. What does not fit is cut, and any bytes make a valid one.
+/// A string of fixed capacity as plain data, for shared memory or the wire. Longer text is truncated. Any bytes form a
+/// valid value, so a reader need not trust the writer.
 template <std::size_t capacity>
 struct ShortText {
     static ShortText of(std::string_view text) noexcept {

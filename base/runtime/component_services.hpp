@@ -18,7 +18,8 @@
 
 namespace tenon::base {
 
-/// Serves the components' host tables from the job's own parts.
+/// Implements the services that components call through their host tables, by forwarding to the job's parts. This
+/// object is built before most of those parts, so Startup attaches them as they come into being.
 class ComponentServices final : public framework::JobServices {
 public:
     ComponentServices(Bootstrap& bootstrap, NodeMemory& memory, NodeControlBlock& control_block, int nodes)
@@ -32,7 +33,7 @@ public:
                .local_ranks = static_cast<int>(bootstrap.proc_info().local_ranks.size()),
                .nodes = nodes} {}
 
-    /// Before the scheduler starts a thread.
+    /// Must be called before the scheduler starts a thread.
     void serve_workers(Placement& placement, TaskPool& tasks, MailboxTable& mailbox_table) {
         placement_ = &placement;
         tasks_ = &tasks;
@@ -52,7 +53,7 @@ public:
         try {
             return placement_ == nullptr ? 0 : placement_->worker_distance(first, second);
         } catch (const std::exception&) {
-            return 0;  // then no worker can be pinned either
+            return 0;  // without the topology, workers cannot be pinned either
         }
     }
     void worker_idle() noexcept override {
@@ -60,7 +61,7 @@ public:
     }
 
     void lose_peer(int rank, std::string_view reason) noexcept override {
-        if (expects_partings_) return;
+        if (expects_disconnects_) return;
         const bool is_known = rank >= 0 && rank < job_.ranks;
         control_block_.raise(is_known ? rank : job_.rank,
                              is_known ? NodeControlBlock::Cause::unreachable : NodeControlBlock::Cause::transport,
@@ -69,7 +70,7 @@ public:
 
     [[nodiscard]] bool has_failed() const noexcept override { return control_block_.has_failure(); }
 
-    /// Before any rank connects to another.
+    /// Must be called before any rank connects to another.
     void watch_ranks_through(FailureDetector& failure_detector) { failure_detector_ = &failure_detector; }
 
     bool may_be_stopped(int rank) noexcept override {
@@ -81,8 +82,8 @@ public:
         }
     }
 
-    /// All ranks are leaving, so a connection that breaks is no failure.
-    void expect_disconnects() noexcept { expects_partings_ = true; }
+    /// Called once all ranks are shutting down. From then on, a broken connection is not a failure.
+    void expect_disconnects() noexcept { expects_disconnects_ = true; }
 
     std::string_view job_blob(const std::string& owner) override {
         const std::string key = framework::blob_key(owner);
@@ -120,9 +121,11 @@ private:
     Placement* placement_ = nullptr;
     TaskPool* tasks_ = nullptr;
     MailboxTable* mailbox_table_ = nullptr;
-    std::atomic<bool> expects_partings_ = false;
+    std::atomic<bool> expects_disconnects_ = false;
+    // Guards `blobs_`. It is held across Bootstrap::get, which may block in PMIx or take the AllgatherBootstrap's
+    // mutex.
     std::mutex blobs_mutex_;
-    std::map<std::string, std::string> blobs_;
+    std::map<std::string, std::string> blobs_;  // never erased, because `job_blob` returns views of the values
 };
 
 }  // namespace tenon::base

@@ -13,13 +13,15 @@ namespace tenon::base {
 namespace {
 
 struct DeferredShutdown {
-    pid_t process;  // a child of fork() has the list, and none of the threads
+    pid_t process;  // a child of fork() inherits the list, but none of the threads
     std::function<void()> interrupt;
     std::thread thread;
 };
 
-// Never destroyed, since a Runtime with static storage may come here late in exit().
+// The one instance is never destroyed, because a Runtime with static storage may defer its shutdown late in exit().
 struct DeferredShutdowns {
+    // Guards `list`. It is held while the threads are joined, so they must never take it. `interrupt` takes the
+    // NodeControlBlock's mutex under it.
     std::mutex mutex;
     std::vector<DeferredShutdown> list;
 };
@@ -44,7 +46,8 @@ void end_deferred_shutdowns(int status, void* /*argument*/) {
 
 }  // namespace
 
-// The handler is registered last, so it runs before those of the libraries that the shutdown uses.
+// Exit handlers run in reverse order of registration. This one is registered last, so it runs before the handlers of
+// the libraries that the shutdown uses.
 void defer_shutdown(std::function<void()> finish, std::function<void()> interrupt) {
     DeferredShutdowns& all = deferred_shutdowns();
     const std::scoped_lock lock(all.mutex);

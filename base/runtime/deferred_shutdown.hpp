@@ -1,15 +1,17 @@
-// Shutdowns that go on after their Runtime's destructor has returned, so that the process can show its exit status.
+// Lets a shutdown continue in the background after the Runtime's destructor has returned. The program can then reach
+// exit(), which reveals whether this rank has failed.
 #pragma once
 
 #include <functional>
 
 namespace tenon::base {
 
-/// Runs `finish` on a thread of its own, which the process waits for as it exits. If the status is not 0, the exiting
+/// Runs `finish` on a new thread, which the process joins when it exits. If the exit status is not 0, the exiting
 /// thread first calls `interrupt`, which must make `finish` return.
 void defer_shutdown(std::function<void()> finish, std::function<void()> interrupt);
 
-/// Returns when all have finished. A new Runtime must not start before, since the ranks meet in one order.
+/// Returns when all deferred shutdowns have finished. A new Runtime calls this first, because all ranks must make their
+/// fences at the launcher in the same order.
 void await_deferred_shutdowns();
 
 }  // namespace tenon::base

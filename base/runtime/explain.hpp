@@ -1,3 +1,4 @@
+// Describes which components a job selected and which settings took effect, for mca_explain and the run record.
 #pragma once
 
 #include "base/team/team_state.hpp"
@@ -7,17 +8,17 @@
 
 namespace tenon::base {
 
-/// What has become of a setting: "applied", "inactive", "shadowed" or "unknown".
+/// A setting and its state, which is "applied", "inactive", "shadowed" or "unknown".
 struct SettingState {
     const char* state;
     params::Setting setting;
-    std::string shadowed_by = {};  ///< the origin of the one that has won
+    std::string shadowed_by = {};  ///< the origin of the setting that overrides this one
 };
 
 std::vector<SettingState> states_of_settings(const framework::Configuration& configuration,
                                              const SelectionLog& selection_log);
 
-/// The lines that mca_explain prints after its first: every choice with its reasons, and what became of every setting.
+/// The output of mca_explain after its first line: each selection with its reasons, and the state of each setting.
 std::string explain(const std::vector<framework::Selection>& selections, const TeamState& world,
                     const std::vector<SettingState>& states);
 

@@ -10,7 +10,7 @@ namespace tenon::base {
 
 Job::~Job() {
     progress_thread_.reset();
-    if (engine_) engine_->close();  // its ticker uses the parts that go before it
+    if (engine_) engine_->close();  // its timer thread uses parts that are destroyed before the engine
 }
 
 std::filesystem::path Job::path_in(std::string_view parameter) const {
@@ -19,13 +19,15 @@ std::filesystem::path Job::path_in(std::string_view parameter) const {
 }
 
 void Job::abort(int status, const std::string& message) noexcept {
-    leave_at_once(NodeControlBlock::Cause::aborted, (status & 0xff) == 0 ? EXIT_FAILURE : status,
-                  message.empty() ? "it gave no reason" : message);
+    exit_now(NodeControlBlock::Cause::aborted, (status & 0xff) == 0 ? EXIT_FAILURE : status,
+             message.empty() ? "it gave no reason" : message);
 }
 
-void Job::end(int status) noexcept { leave_at_once(NodeControlBlock::Cause::ended, status, ""); }
+void Job::end(int status) noexcept { exit_now(NodeControlBlock::Cause::ended, status, ""); }
 
-void Job::leave_at_once(NodeControlBlock::Cause cause, int status, const std::string& message) noexcept {
+// Records the failure for the other ranks, asks the launcher to end the job, and exits without running exit handlers.
+// If a rank has already ended the job on purpose, that rank's status is used.
+void Job::exit_now(NodeControlBlock::Cause cause, int status, const std::string& message) noexcept {
     std::cout.flush();
     std::clog.flush();
     std::fflush(nullptr);

@@ -32,8 +32,8 @@
 
 namespace tenon::base {
 
-/// Owns all the parts of one Runtime. Startup builds them, and hands each the other parts that it uses. No part ever
-/// sees the Job: its getters are for base/api, which turns a call of the program's into calls on the parts.
+/// Owns all the parts of one Runtime. Startup builds the parts, and hands each one the other parts that it uses. No
+/// part ever sees the Job. Its getters are for base/api, which turns the program's calls into calls on the parts.
 class Job : public std::enable_shared_from_this<Job> {
 public:
     Job() = default;
@@ -58,7 +58,8 @@ public:
     [[nodiscard]] TeamDispatcher& team_dispatcher() const { return *team_dispatcher_; }
     [[nodiscard]] const std::shared_ptr<TeamState>& world() const { return world_; }
 
-    /// For destructors. Does nothing after the shutdown or in a child of fork(), and lets no exception out.
+    /// Runs `action` on behalf of a destructor, and lets no exception escape. Does nothing after the shutdown, or in a
+    /// child of fork().
     template <class Action>
     void while_running(Action action) noexcept {
         if (is_forked() || engine_->is_closed()) return;
@@ -69,20 +70,23 @@ public:
         }
     }
 
-    /// Collective, unless this rank or the job is failing. If all other ranks are waiting for something else, it
-    /// returns early and goes on in the background: they may be waiting for this rank, which is about to exit with a
-    /// failure.
+    /// Collective, unless this rank or the job is failing. If the other ranks are all blocked in some other wait, the
+    /// call returns early and the shutdown continues on a background thread. The reason is that they may be waiting for
+    /// this rank, whose program may be about to exit with a failure. shutdown.cpp describes the steps.
     void shut_down() noexcept;
 
+    /// Ends all ranks, and reports `message`. A status that would read as success is replaced by 1.
     [[noreturn]] void abort(int status, const std::string& message) noexcept;
 
-    /// Ends all ranks without a word, and the job with that status, which may be 0.
+    /// Ends all ranks without a message. The job exits with `status`, which may be 0.
     [[noreturn]] void end(int status) noexcept;
 
 private:
     friend class Startup;
 
-    [[nodiscard]] std::chrono::duration<double> age() const { return std::chrono::steady_clock::now() - birth_; }
+    [[nodiscard]] std::chrono::duration<double> elapsed() const {
+        return std::chrono::steady_clock::now() - start_time_;
+    }
 
     /// Whether calls into components are counted, for the usage summary.
     [[nodiscard]] bool is_metered() const { return parameters()["usage_summary"].text != "off"; }
@@ -91,36 +95,41 @@ private:
     [[nodiscard]] std::filesystem::path path_in(std::string_view parameter) const;
 
     [[nodiscard]] bool is_forked() const { return ::getpid() != process_; }
-    [[noreturn]] void leave_at_once(NodeControlBlock::Cause cause, int status, const std::string& message) noexcept;
+    [[noreturn]] void exit_now(NodeControlBlock::Cause cause, int status, const std::string& message) noexcept;
 
     // The steps of `shut_down`, in shutdown.cpp:
     void attempt(const std::function<void()>& steps) noexcept;
     void finish_own_work();
     void announce_arrival();
     bool wait_for_arrivals();
-    void go_on_in_background();
-    void leave_together(bool is_deferred);
+    void continue_in_background();
+    void shut_down_collectively(bool is_deferred);
     bool is_any_deferred(bool is_deferred);
     void close_parts() noexcept;
     void expect_disconnects();
-    void wait_for_last_packets(bool may_meet);
+    void wait_for_last_packets(bool may_use_barrier);
 
     const pid_t process_ = ::getpid();
     const int exceptions_at_start_ = std::uncaught_exceptions();
-    std::atomic<bool> all_have_arrived_ = false;  // at the shutdown; it publishes the next
+    // Any thread that polls may set these three. `all_have_arrived_` is set when the first barrier of the shutdown
+    // completes, and publishes `do_calls_differ_`. `all_are_leaving_` is set when the world's queue has closed.
+    std::atomic<bool> all_have_arrived_ = false;
     bool do_calls_differ_ = false;
     std::atomic<bool> all_are_leaving_ = false;
-    std::shared_ptr<Job> immortal_;  // set when destroying the parts would block, or harm another process
+    // Keeps the Job alive for ever when destroying its parts would block (a task is still running), or would harm
+    // another process (in a child of fork()).
+    std::shared_ptr<Job> leaked_self_;
 
-    const std::chrono::steady_clock::time_point birth_ = std::chrono::steady_clock::now();
+    const std::chrono::steady_clock::time_point start_time_ = std::chrono::steady_clock::now();
     std::filesystem::path launch_folder_;
     SelectionLog selection_log_;
 
     // The parts are destroyed from the last to the first, and each uses only those above it. There are three
     // exceptions:
-    // - `services_` reaches later parts on behalf of components, and the engine's ticker reaches the parts that are
-    //   attached to it. The destructor first stops the threads that do so.
+    // - `services_` calls later parts on behalf of components.
+    // - The engine's timer thread calls the parts that are attached to the engine.
     // - Teams use `tasks_` and `rpc_engine_`, but never from their destructors.
+    // Because of the first two, the destructor begins by stopping the threads that make such calls.
     std::unique_ptr<Bootstrap> bootstrap_;
     std::unique_ptr<framework::Configuration> configuration_;
     std::vector<framework::Selection> selections_;
@@ -129,7 +138,7 @@ private:
     std::unique_ptr<ComponentServices> services_;
     std::unique_ptr<Experiment> experiment_;
     std::unique_ptr<FailureDetector> failure_detector_;
-    std::unique_ptr<Trace> trace_;  // null unless it is asked for
+    std::unique_ptr<Trace> trace_;  // null unless trace_file is set
     std::unique_ptr<Engine> engine_;
     std::unique_ptr<EndpointTable> endpoints_;
     std::unique_ptr<AmDispatcher> am_dispatcher_;

@@ -1,3 +1,6 @@
+// The ranks agree on their transports in rounds. In each round, every rank opens transports in order of preference
+// until one of them reaches all ranks, and the ranks then merge their results in a BootstrapAgreement. Another round
+// follows if a transport failed on some rank, and not all ranks have tried the ones that replace it.
 #include "base/runtime/open_transports.hpp"
 
 #include <tenon/error.hpp>
@@ -15,7 +18,8 @@ using framework::Selection;
 using framework::Transport;
 using utils::StringList;
 
-// A ballot and a result are pairs of a name and a state: one of these two, or else a reason to decline.
+// A rank's contribution and the merged result are both flat lists of pairs: a transport's name, then its state. The
+// state is one of these two words, or else the reason why the transport declined.
 constexpr const char* is_open = "open";
 constexpr const char* is_untried = "untried";
 
@@ -26,30 +30,32 @@ std::string state_in(const StringList& pairs, const std::string& name) {
     return "it is not installed";
 }
 
-bool is_refusal(const std::string& state) { return state != is_open && state != is_untried; }
+bool is_declined(const std::string& state) { return state != is_open && state != is_untried; }
 
-StringList tally(const std::vector<StringList>& contributions) {
+// Merges the contributions, in rank 0's order. A transport counts as open only if it is open on every rank.
+StringList merge_states(const std::vector<StringList>& contributions) {
     StringList result = contributions.front();
     for (std::size_t i = 0; i + 1 < result.size(); i += 2) {
-        for (std::size_t rank = 1; rank < contributions.size() && !is_refusal(result[i + 1]); ++rank) {
+        for (std::size_t rank = 1; rank < contributions.size() && !is_declined(result[i + 1]); ++rank) {
             const std::string state = state_in(contributions[rank], result[i]);
             if (state != is_open)
-                result[i + 1] = is_refusal(state) ? fmt::format("on rank {}, {}", rank, state) : state;
+                result[i + 1] = is_declined(state) ? fmt::format("on rank {}, {}", rank, state) : state;
         }
     }
     return result;
 }
 
-/// This rank's attempts. A network's library is slow to load, so none is opened behind one that reaches all ranks.
+/// Opens transports on this rank, and remembers the outcomes. Network libraries are slow to load, so no transport is
+/// opened after one that already reaches all ranks.
 class Opener {
 public:
     Opener(const Selection& selection, StringList names, int nodes)
         : selection_(selection), names_(std::move(names)), nodes_(nodes) {}
 
-    /// Opens those of `order` that nobody has refused, as far as they are needed. Returns this rank's ballot.
+    /// Opens the transports in `order` that no rank has declined, as far as needed. Returns this rank's contribution.
     StringList open(const StringList& order) {
         for (std::size_t i = 0; i + 1 < order.size(); i += 2) {
-            if (!is_refusal(order[i + 1]) && try_to_open(order[i]) && is_enough(order[i])) break;
+            if (!is_declined(order[i + 1]) && try_to_open(order[i]) && is_enough(order[i])) break;
         }
         return contribution();
     }
@@ -65,7 +71,8 @@ public:
         return pairs;
     }
 
-    /// How much of a vote's result is needed, or nothing if some rank has still to try part of that.
+    /// Returns the length of the prefix of `result` that the job needs. Returns nothing if some rank has yet to try a
+    /// transport in that prefix.
     [[nodiscard]] std::optional<std::size_t> settled_part(const StringList& result) const {
         for (std::size_t i = 0; i + 1 < result.size(); i += 2) {
             if (result[i + 1] == is_untried) return std::nullopt;
@@ -100,7 +107,9 @@ private:
     std::map<std::string, std::string> failures_;
 };
 
-Selection give_rcache(const framework::Configuration& configuration, Transport& transport) {
+// Chooses the transport's registration cache. If registration costs the transport nothing and the user has named no
+// rcache, the components that keep registrations are skipped.
+Selection select_rcache(const framework::Configuration& configuration, Transport& transport) {
     const std::string own_list = transport.component().host().owner() + "_rcache";
     Selection selection(configuration, framework::rcache_framework(), "transport " + transport.component().name(),
                         framework::query_priority<tenon_rcache_table>,
@@ -136,20 +145,20 @@ EndpointTable::Transports open_agreed_transports(const framework::Configuration&
     StringList names = selection.ranked();
     for (const std::string& name : configuration.catalog().names(selection.framework())) {
         if (configuration.filter(selection.framework()).allows(name) && std::ranges::count(names, name) == 0) {
-            names.push_back(name);  // it has declined, and the others should hear why
+            names.push_back(name);  // it declined on this rank, and the other ranks should learn why
         }
     }
     Opener opener(selection, std::move(names), nodes);
     StringList result = opener.contribution();
     std::optional<std::size_t> settled;
     while (!settled) {
-        result = agreement.agree(opener.open(result), tally);
+        result = agreement.agree(opener.open(result), merge_states);
         settled = opener.settled_part(result);
     }
 
     EndpointTable::Transports transports;
     for (std::size_t i = 0; i + 1 < result.size(); i += 2) {
-        if (is_refusal(result[i + 1])) {
+        if (is_declined(result[i + 1])) {
             selection.decline(result[i], result[i + 1]);
         } else if (i < *settled) {
             selection.choose(result[i]);
@@ -160,7 +169,7 @@ EndpointTable::Transports open_agreed_transports(const framework::Configuration&
     check_reach(transports, selection, nodes);
     selections.push_back(selection);
     agreement.attempt([&] {
-        for (const auto& transport : transports) selections.push_back(give_rcache(configuration, *transport));
+        for (const auto& transport : transports) selections.push_back(select_rcache(configuration, *transport));
     });
     return transports;
 }

@@ -8,8 +8,9 @@
 
 namespace tenon::base {
 
-/// Collective. Opens each allowed transport with its rcache, and keeps those that opened on every rank, in rank 0's
-/// order. The choices are added to `selections`. Throws, on every rank, if they cannot connect the job.
+/// Collective. Opens the allowed transports that the job needs, each with its registration cache. Returns those that
+/// opened on every rank, in rank 0's order of preference, and adds the choices to `selections`. Throws on every rank if
+/// these transports cannot connect the whole job.
 EndpointTable::Transports open_agreed_transports(const framework::Configuration& configuration,
                                                  BootstrapAgreement& agreement, int nodes,
                                                  std::vector<framework::Selection>& selections);

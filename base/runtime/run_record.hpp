@@ -7,7 +7,8 @@
 
 namespace tenon::base {
 
-/// What a job has run with: the "receipt" of docs/tuning.md. `tenon ab` reads it to check that a setting took effect.
+/// The components and settings that a job ran with, which docs/tuning.md calls a "receipt". `tenon ab` reads the record
+/// to check that a setting took effect.
 struct RunRecord {
     int ranks;
     int nodes;
@@ -16,7 +17,7 @@ struct RunRecord {
     std::vector<SettingState> settings;
 };
 
-/// Writes it as JSON, to a new file in `folder`. If that fails, it only warns.
+/// Writes the record as JSON to a new file in `folder`. A failure to write causes only a warning.
 void write_run_record(const RunRecord& record, const std::filesystem::path& folder);
 
 }  // namespace tenon::base

@@ -1,9 +1,12 @@
-// The end of a job, on one rank:
+// The shutdown of a job. Each rank goes through these steps:
 //
-//     1. it finishes its own tasks, collectives and remote calls
-//     2. it waits until all ranks have, in a roll call that also compares the calls that they have made
-//     3. the ranks close the world, write their reports, and make sure that no packet is on its way
-//     4. it closes its parts, also after a failure
+//     1. Finish its own tasks, collectives and RPCs.
+//     2. Wait for all ranks in an asynchronous barrier, which also checks that they made the same collective calls.
+//     3. Learn in a second barrier whether any rank's shutdown is running in the background.
+//     4. Close the world team, write the reports, and wait until no packet is in flight.
+//     5. Close its parts.
+//
+// After a failure, a rank goes straight to step 5.
 #include "base/runtime/job.hpp"
 
 #include "base/bootstrap/exit_watch.hpp"
@@ -20,16 +23,17 @@
 namespace tenon::base {
 namespace {
 
-constexpr std::chrono::milliseconds patience_with_tasks{100};
+constexpr std::chrono::milliseconds task_shutdown_timeout{100};
 constexpr std::chrono::seconds disconnect_timeout{2};
 constexpr std::chrono::milliseconds time_for_last_packets{200};
 
-// The roll call of the arrivals adds up the ranks' checksums in the high bits, and in these counts the ranks that have
-// none.
-constexpr int abstention_bits = 24;
+// The barrier of step 2 adds up one word from each rank. The high bits carry the rank's checksum of its collective
+// calls, and these low bits count the ranks that have no valid checksum.
+constexpr int no_checksum_bits = 24;
 
-// Such a job has disagreed on a collective, whatever its ranks make of their PeerFailed. A rank that has only left
-// keeps its status, so that the launcher leaves the others the time to say what they were waiting in.
+// Whether this rank must exit with a failure even if its program catches PeerFailed. That is so when the cause shows
+// that the ranks disagreed on a collective. The rank that merely left early keeps its own exit status, so that the
+// launcher gives the other ranks time to report what they were waiting in.
 bool forbids_success(const NodeControlBlock::Failure& failure, int rank) {
     const bool has_left =
         failure.cause == NodeControlBlock::Cause::left_early || failure.cause == NodeControlBlock::Cause::dropped_team;
@@ -39,9 +43,10 @@ bool forbids_success(const NodeControlBlock::Failure& failure, int rank) {
 }  // namespace
 
 void Job::shut_down() noexcept {
-    // A child of fork() has none of the job's threads or shared memory, and its parent's connection to the launcher.
+    // A child of fork() has none of the job's threads or shared memory, and it shares its parent's connection to the
+    // launcher. So it must not close anything.
     if (is_forked()) {
-        immortal_ = weak_from_this().lock();
+        leaked_self_ = weak_from_this().lock();
         return;
     }
     bool is_deferred = false;
@@ -52,8 +57,8 @@ void Job::shut_down() noexcept {
         if (engine_->has_thrown_failure()) return;
         finish_own_work();
         announce_arrival();
-        if (wait_for_arrivals()) return leave_together(false);
-        go_on_in_background();
+        if (wait_for_arrivals()) return shut_down_collectively(false);
+        continue_in_background();
         is_deferred = true;
     });
     if (!is_deferred) close_parts();
@@ -63,7 +68,7 @@ void Job::attempt(const std::function<void()>& steps) noexcept {
     try {
         steps();
     } catch (const Stalled& stall) {
-        abort(EXIT_FAILURE, stall.what());  // a destructor cannot throw it, and the job must not pass for a success
+        abort(EXIT_FAILURE, stall.what());  // a destructor cannot throw, and the job must not appear to succeed
     } catch (const std::exception& error) {
         control_block_->raise(proc_info().rank, NodeControlBlock::Cause::unwound);
         const NodeControlBlock::Failure first = control_block_->failure().value();
@@ -72,9 +77,11 @@ void Job::attempt(const std::function<void()>& steps) noexcept {
     }
 }
 
-// A task may start communication, and the end of that may queue a task. A task that calls exit() never ends.
+// A task may start communication, and a completion may queue a task, so `has_ended` tests both twice. If exit() was
+// called from a task, that task never ends, so nothing is waited for.
 //
-// This work may use the program's objects, so it cannot go on in the background. If the job is blocked, it is given up.
+// This work may use the program's objects, so it cannot continue in the background. If all ranks are blocked, the
+// IdleDetector abandons the work and fails the job.
 void Job::finish_own_work() {
     const bool is_inside_task = this_thread.depth != 0;
     const auto is_quiet = [this] { return !team_dispatcher_->may_resume_program() && rpc_engine_->is_idle(); };
@@ -93,16 +100,17 @@ void Job::finish_own_work() {
     team_dispatcher_->set_leaving(true);
 }
 
-// A rank that exits from a task may have calls that it has not begun, so its checksum means nothing.
+// A rank that exits from inside a task may have calls that it has not started, so it contributes no checksum.
 void Job::announce_arrival() {
-    const std::uint64_t word = this_thread.depth != 0 ? 1 : team_dispatcher_->digests().checksum << abstention_bits;
+    const std::uint64_t word = this_thread.depth != 0 ? 1 : team_dispatcher_->digests().checksum << no_checksum_bits;
     world_->async_barrier().arrive_and_sum(AsyncBarrier::first_of_shutdown, word, [this](std::uint64_t sum) {
-        do_calls_differ_ = sum != 0 && sum % (std::uint64_t{1} << abstention_bits) == 0;
+        do_calls_differ_ = sum != 0 && sum % (std::uint64_t{1} << no_checksum_bits) == 0;
         all_have_arrived_ = true;
     });
 }
 
-// Returns false if the job stands still instead, and the status that this rank will exit with is not known yet.
+// Returns true once all ranks have arrived. Returns false if the whole job is idle instead, and this rank's exit status
+// is not known yet.
 bool Job::wait_for_arrivals() {
     idle_detector_->restart();
     engine_->wait({Activity::shutdown},
@@ -110,12 +118,13 @@ bool Job::wait_for_arrivals() {
     return all_have_arrived_;
 }
 
-// The others may be waiting for a timer or a file after all, so this rank goes on serving them.
-void Job::go_on_in_background() {
+// The other ranks may not be deadlocked, but only waiting for a timer or a file. So this rank keeps serving them on a
+// background thread, which completes the shutdown when they arrive.
+void Job::continue_in_background() {
     const auto finish = [this] {
         attempt([this] {
             engine_->wait({Activity::shutdown}, [this] { return all_have_arrived_.load(); });
-            leave_together(true);
+            shut_down_collectively(true);
         });
         close_parts();
     };
@@ -124,17 +133,20 @@ void Job::go_on_in_background() {
     });
 }
 
-void Job::leave_together(bool is_deferred) {
+void Job::shut_down_collectively(bool is_deferred) {
     idle_detector_->stop();
-    // The summary makes collective calls, which a rank that is leaving would take for those of a program that goes on.
+    // The usage summary makes collective calls. A rank that is marked as leaving would mistake them for calls of a
+    // program that is still running, so the mark is cleared until the summary is done.
     const bool summarises = is_metered() && !do_calls_differ_;
     team_dispatcher_->set_leaving(!summarises);
-    // A program that has gone on may be in a fence of the launcher's itself, as in MPI_Finalize.
-    const bool may_meet = !is_any_deferred(is_deferred) && bootstrap_->has_barrier_at_shutdown();
+    // If a rank's shutdown is in the background, its program may be in a fence of its own at the launcher, as in
+    // MPI_Finalize. Tenon must not start another fence then.
+    const bool may_use_barrier = !is_any_deferred(is_deferred) && bootstrap_->has_barrier_at_shutdown();
     if (summarises) {
-        summarise_usage(*world_,
-                        {*configuration_, experiment_.get(), selections_, selection_log_, *endpoints_, *tasks_, birth_},
-                        path_in("usage_file"));
+        summarise_usage(
+            *world_,
+            {*configuration_, experiment_.get(), selections_, selection_log_, *endpoints_, *tasks_, start_time_},
+            path_in("usage_file"));
     }
     team_dispatcher_->set_leaving(true);
     if (do_calls_differ_) {
@@ -148,25 +160,26 @@ void Job::leave_together(bool is_deferred) {
     engine_->wait({Activity::shutdown}, [this] { return !mailbox_table_->has_backlog(); });
     memory_->flush_transports();
 
-    if (progress_thread_ && !may_meet) expect_disconnects();
+    if (progress_thread_ && !may_use_barrier) expect_disconnects();
     world_->coll_queue().close([this] { all_are_leaving_ = true; });
     engine_->wait({Activity::shutdown}, [this] { return all_are_leaving_ && !world_->async_barrier().owes_news(); });
-    while (mailbox_table_->poll(1)) {  // so that a message which nobody drained is reported
+    while (mailbox_table_->poll(1)) {  // reports any message that the program did not drain
     }
     if (trace_file_) trace_file_->write_all();
-    if (progress_thread_) wait_for_last_packets(may_meet);
-    if (experiment_) experiment_->conclude(age());
+    if (progress_thread_) wait_for_last_packets(may_use_barrier);
+    if (experiment_) experiment_->conclude(elapsed());
     if (const std::filesystem::path folder = path_in("usage_receipt_directory");
         proc_info().rank == 0 && !folder.empty()) {
-        write_run_record({proc_info().size, static_cast<int>(world_->shape().nodes), age().count(),
+        write_run_record({proc_info().size, static_cast<int>(world_->shape().nodes), elapsed().count(),
                           selection_log_.record(), states_of_settings(*configuration_, selection_log_)},
                          folder);
     }
 }
 
-// The second roll call. Returns whether any rank's shutdown is going on in the background.
+// The barrier of step 3. Returns whether any rank's shutdown is running in the background.
 bool Job::is_any_deferred(bool is_deferred) {
-    const auto deferred = std::make_shared<std::atomic<std::int64_t>>(-1);  // the answer may outlive a wait that fails
+    // The result is on the heap, because the callback may still run after the wait has thrown.
+    const auto deferred = std::make_shared<std::atomic<std::int64_t>>(-1);
     world_->async_barrier().arrive_and_sum(
         AsyncBarrier::first_of_shutdown + 1, is_deferred ? 1 : 0,
         [deferred](std::uint64_t sum) { *deferred = static_cast<std::int64_t>(sum); });
@@ -179,14 +192,15 @@ void Job::expect_disconnects() {
     services_->expect_disconnects();
 }
 
-// A connection that closes may take along what it has not delivered, and no packet can confirm the last one. So the
-// ranks meet at the launcher, while their sentries go on. Where they cannot, they give the packets time.
-void Job::wait_for_last_packets(bool may_meet) {
-    if (may_meet) memory_->flush_all_transports();  // so that no connection is half made
+// Closing a connection may discard packets that are not delivered yet, and no acknowledgement can confirm the last
+// packet. So the ranks wait in a barrier at the launcher, while their progress threads keep running. If that barrier is
+// not available, each rank sleeps for a fixed time instead.
+void Job::wait_for_last_packets(bool may_use_barrier) {
+    if (may_use_barrier) memory_->flush_all_transports();  // so that no connection is still being set up
     expect_disconnects();
-    if (!may_meet) engine_->wait({Activity::shutdown}, [this] { return !am_dispatcher_->has_queued(); });
+    if (!may_use_barrier) engine_->wait({Activity::shutdown}, [this] { return !am_dispatcher_->has_queued(); });
     engine_->handoff().note_sleep();
-    if (!may_meet) return std::this_thread::sleep_for(time_for_last_packets);
+    if (!may_use_barrier) return std::this_thread::sleep_for(time_for_last_packets);
     bootstrap_->barrier([this] { engine_->check_for_failure_in(Activity::shutdown); });
 }
 
@@ -200,7 +214,7 @@ void Job::close_parts() noexcept {
         team_dispatcher_->fail(
             std::make_exception_ptr(Cancelled("the collective was cancelled, because the Runtime is ending")));
         rpc_engine_->fail(std::make_exception_ptr(Cancelled("the call was cancelled, because the Runtime is ending")));
-        tasks_have_ended = tasks_->shut_down(patience_with_tasks);
+        tasks_have_ended = tasks_->shut_down(task_shutdown_timeout);
         if (tasks_have_ended) rpc_engine_->remove_all();
         if (tasks_have_ended) mailbox_table_->close_all();
     } catch (const std::exception& error) {
@@ -216,9 +230,10 @@ void Job::close_parts() noexcept {
     if (tasks_have_ended) {
         bootstrap_->finish();
     } else {
-        immortal_ = weak_from_this().lock();
+        leaked_self_ = weak_from_this().lock();
     }
-    // A PMIx server fails the fence that is open when a client leaves, even if that is of the next runtime or program.
+    // When a client disconnects, a PMIx server fails any fence that is in progress, even one that belongs to the next
+    // Runtime or program. So no rank of the node goes on until all have disconnected.
     control_block_->finalize_barrier(disconnect_timeout);
 }
 

@@ -27,7 +27,8 @@ namespace {
 using framework::Component;
 using framework::Selection;
 
-// A batch leaves within one period, and the kernel adds a little.
+// The period of the timer that flushes aggregated messages. A batch is sent within one period, plus the kernel's
+// wake-up delay.
 constexpr std::chrono::microseconds tick_period{800};
 
 InstructionSet instruction_set_for(const params::Parameter& parameter) {
@@ -65,18 +66,20 @@ std::shared_ptr<Job> Startup::run_until_transports() {
     return job;
 }
 
+// The steps up to and including the opening of the transports.
 BootstrapAgreement Startup::begin(const std::map<std::string, std::string>& program_settings) {
-    std::error_code no_folder;  // the program may change its folder before the files are written
+    // The path is made absolute here, because the program may change its directory before the files are written.
+    std::error_code no_folder;
     job_.launch_folder_ = std::filesystem::current_path(no_folder) / params::launch_folder(environment_);
     BootstrapAgreement agreement = connect(program_settings);
     NodeFileExchange exchange(*job_.bootstrap_, agreement);
     agree_on_settings(agreement);
-    meet_node(agreement, std::move(exchange));
+    attach_to_node(agreement, std::move(exchange));
     open_transports(agreement);
     return agreement;
 }
 
-// A rank whose settings are wrong still connects, so that it can tell the others.
+// Chooses and starts the Bootstrap. A rank whose settings are invalid still connects, so that it can tell the others.
 BootstrapAgreement Startup::connect(const std::map<std::string, std::string>& program_settings) {
     std::exception_ptr error;
     const auto read_early = [&](std::vector<params::Setting> values) {
@@ -116,7 +119,8 @@ BootstrapAgreement Startup::connect(const std::map<std::string, std::string>& pr
     return agreement;
 }
 
-// The others load their components only after they have heard rank 0, which may tell them where to look.
+// Rank 0 publishes its settings. The other ranks load their components only after reading these, because the settings
+// may say where the components are.
 void Startup::agree_on_settings(BootstrapAgreement& agreement) {
     Bootstrap& bootstrap = *job_.bootstrap_;
     const bool is_first = job_.proc_info().rank == 0;
@@ -141,7 +145,8 @@ void Startup::agree_on_settings(BootstrapAgreement& agreement) {
     });
 }
 
-void Startup::meet_node(BootstrapAgreement& agreement, NodeFileExchange exchange) {
+// Sets up what the ranks of a node share: the node's memory and its control block.
+void Startup::attach_to_node(BootstrapAgreement& agreement, NodeFileExchange exchange) {
     const bool is_configured = job_.configuration_ != nullptr;
     NodeFile file = std::move(exchange).finish(
         is_configured && job_.parameters()["memory_backing"].text == "auto",
@@ -164,13 +169,14 @@ void Startup::meet_node(BootstrapAgreement& agreement, NodeFileExchange exchange
     job_.configuration_->catalog().join(*job_.services_, job_.is_metered());
 }
 
-// PMIx's own count of nodes is wrong under some launchers.
+// Counts the nodes, and lists the ranks that are the failure detector's agents on each. PMIx's own count of nodes is
+// not used, because it is wrong under some launchers.
 void Startup::find_nodes(BootstrapAgreement& agreement) {
-    const std::vector<int>& neighbours = job_.proc_info().local_ranks;
+    const std::vector<int>& local_ranks = job_.proc_info().local_ranks;
     utils::StringList own;
-    if (job_.proc_info().rank == neighbours.front()) {
+    if (job_.proc_info().rank == local_ranks.front()) {
         for (const int rank :
-             std::span(neighbours).first(std::min(neighbours.size(), FailureDetector::agents_per_node)))
+             std::span(local_ranks).first(std::min(local_ranks.size(), FailureDetector::agents_per_node)))
             own.push_back(std::to_string(rank));
     }
     const auto list_nodes = [](const std::vector<utils::StringList>& contributions) {
@@ -197,7 +203,7 @@ void Startup::open_transports(BootstrapAgreement& agreement) {
 void Startup::build_parts() {
     const params::Registry& parameters = job_.parameters();
     const WaitPolicy policy{
-        .spin = share_.crowded ? std::chrono::nanoseconds(0) : parameters["wait_spin_time"].duration(),
+        .spin = share_.oversubscribed ? std::chrono::nanoseconds(0) : parameters["wait_spin_time"].duration(),
         .yield = parameters["wait_yield_time"].duration()};
     job_.engine_ = std::make_unique<Engine>(*job_.control_block_, job_.proc_info().rank, policy, tick_period);
     if (!parameters["trace_file"].text.empty()) {
@@ -283,17 +289,18 @@ void Startup::open_world() {
     job_.world_ = TeamState::open(deps, {job_.proc_info().rank, job_.proc_info().size}, 0);
 }
 
-void Startup::survey() {
+// Fills in the fields of the JobMap that take communication among all ranks.
+void Startup::complete_job_map() {
     TeamState& world = *job_.world_;
     JobMap& job_map = job_.job_map_;
-    const std::vector<int>& neighbours = job_.proc_info().local_ranks;
-    const int next = neighbours[static_cast<std::size_t>(job_.services_->job().local_rank + 1) % neighbours.size()];
+    const std::vector<int>& local_ranks = job_.proc_info().local_ranks;
+    const int next = local_ranks[static_cast<std::size_t>(job_.services_->job().local_rank + 1) % local_ranks.size()];
     const auto [is_oversubscribed, is_unmapped] = world.allreduce_max(
-        std::array<std::uint64_t, 2>{share_.crowded ? 1U : 0U, job_.memory_->mapped(next) == nullptr ? 1U : 0U});
+        std::array<std::uint64_t, 2>{share_.oversubscribed ? 1U : 0U, job_.memory_->mapped(next) == nullptr ? 1U : 0U});
     job_map.is_oversubscribed = is_oversubscribed != 0;
     job_map.nodes_are_mapped = is_unmapped == 0;
     if (nodes_ > 1) {
-        const std::array own = {static_cast<std::uint64_t>(neighbours.front())};
+        const std::array own = {static_cast<std::uint64_t>(local_ranks.front())};
         for (const std::uint64_t node : world.gather({.name = "start-up"}, own))
             job_map.nodes.push_back(static_cast<std::int32_t>(node));
     }
@@ -304,8 +311,9 @@ void Startup::survey() {
     if (crossing != transports.end()) job_map.transport_between_nodes = (*crossing)->component().name();
 }
 
-// Nobody goes on before all lifelines are there, so that no death falls between the launcher's watch and theirs.
-void Startup::join_nodes() {
+// Connects the failure detector's keepalive links between nodes. No rank continues until all links are up. So a rank's
+// death is always noticed: by the launcher before this point, and through the links after it.
+void Startup::connect_failure_detectors() {
     const auto barrier = [this] {
         job_.bootstrap_->barrier([this] { job_.engine_->check_for_failure_in(Activity::collective); });
     };
@@ -324,19 +332,21 @@ void Startup::start_progress_thread() {
         job_.progress_thread_ = std::make_unique<ProgressThread>(std::move(watched), *job_.engine_);
 }
 
+// The steps that send over the transports. If one fails on this rank, the other ranks learn that through the node's
+// failure word.
 void Startup::form_world() {
     try {
-        join_nodes();
+        connect_failure_detectors();
         start_progress_thread();
         if (TraceFile* trace = job_.trace_file_.get()) {
             const std::array inverse = {~static_cast<std::uint64_t>(trace->start())};
             trace->set_origin(static_cast<std::int64_t>(~job_.world_->allreduce_max(inverse, {.name = "start-up"})[0]));
         }
-        survey();
+        complete_job_map();
         if (job_.experiment_) job_.experiment_->check_agreement(*job_.world_);
         job_.world_->choose_components();
     } catch (const SettingError&) {
-        throw;  // on every rank alike
+        throw;  // every rank throws the same error, so no rank is left waiting
     } catch (const std::exception&) {
         job_.control_block_->raise(job_.proc_info().rank, NodeControlBlock::Cause::unwound);
         throw;
@@ -348,7 +358,7 @@ std::string Startup::explain_job() const {
     const int workers = job_.tasks_->workers();
     return fmt::format("ranks: {}, of which on this node: {}{}; workers on rank 0: {}{}; shared memory is in {}",
                        job_.proc_info().size, job_.proc_info().local_ranks.size(),
-                       share_.crowded ? " (more than its CPUs, so waits yield)" : "", workers,
+                       share_.oversubscribed ? " (more than its CPUs, so waits yield)" : "", workers,
                        pinned && workers > 1 ? ", on CPUs " + describe(*pinned) : "", job_.node_memory_->location()) +
            explain(job_.selections_, *job_.world_, states_of_settings(*job_.configuration_, job_.selection_log_));
 }

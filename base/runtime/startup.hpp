@@ -11,14 +11,16 @@
 
 namespace tenon::base {
 
-/// Builds a job, step by step and with all ranks in step.
+/// Builds a Job. Until the parts are built, the ranks communicate only through the Bootstrap, and a BootstrapAgreement
+/// turns an error on one rank into the same exception on all.
 class Startup {
 public:
-    /// Without a `gathering`, the ranks are those that the launcher has started.
+    /// Collective over the processes of `gathering` or, if that is null, over those that the launcher has started.
     static std::shared_ptr<Job> run(const std::map<std::string, std::string>& program_settings,
                                     const Gathering* gathering = nullptr);
 
-    /// A job that has no more than its bootstrap and its open transports, for the caller to drive. It has no shutdown.
+    /// Stops once the transports are open, so that `tenon check` can drive them directly. Such a Job has no engine, and
+    /// `shut_down` must not be called on it.
     static std::shared_ptr<Job> run_until_transports();
 
 private:
@@ -28,15 +30,15 @@ private:
     BootstrapAgreement begin(const std::map<std::string, std::string>& program_settings);
     BootstrapAgreement connect(const std::map<std::string, std::string>& program_settings);
     void agree_on_settings(BootstrapAgreement& agreement);
-    void meet_node(BootstrapAgreement& agreement, NodeFileExchange exchange);
+    void attach_to_node(BootstrapAgreement& agreement, NodeFileExchange exchange);
     void find_nodes(BootstrapAgreement& agreement);
     void open_transports(BootstrapAgreement& agreement);
     void build_parts();
     void start_scheduler();
     void open_world();
-    void join_nodes();
+    void connect_failure_detectors();
     void start_progress_thread();
-    void survey();
+    void complete_job_map();
     void form_world();
     [[nodiscard]] std::string explain_job() const;
 
@@ -44,7 +46,7 @@ private:
     const Gathering* gathering_;
     utils::Environment environment_;
     params::Settings settings_;
-    CpuShare share_{};
+    CpuShare share_{};  ///< this rank's share of the node's CPUs
     FailureDetector::Agents agents_;
     int nodes_ = 1;
 };

@@ -17,7 +17,7 @@
 namespace tenon::base {
 namespace {
 
-constexpr std::size_t piece_size = 65536;
+constexpr std::size_t fragment_size = 65536;
 constexpr std::string_view ending = "\n]}\n";
 
 std::string microseconds(std::int64_t nanoseconds) {
@@ -31,7 +31,7 @@ std::string arguments_of(const Trace::Chunk& chunk) {
                        chunk.is_compressed);
 }
 
-// Each of these begins with its comma. Names are Tenon's own literals, which need no escapes.
+// Appends one event, with the comma that precedes it. Event names are Tenon's own literals, so they need no escaping.
 void add_event(std::string& text, const Trace::Event& event, int rank, std::int64_t origin) {
     constexpr std::array categories = {"task", "wait", "collective", "collective"};
     const auto open = [&](char phase, std::int64_t time) {
@@ -56,7 +56,7 @@ void add_event(std::string& text, const Trace::Event& event, int rank, std::int6
     text += '}';
 }
 
-std::string wire_tag(const char* kind, int rank, int thread, const std::string& name) {
+std::string metadata_event(const char* kind, int rank, int thread, const std::string& name) {
     return fmt::format(R"({{"name":"{}","ph":"M","pid":{},"tid":{},"args":{{"name":"{}"}}}})", kind, rank, thread,
                        name);
 }
@@ -69,47 +69,50 @@ TraceFile::TraceFile(const params::Parameter& parameter, std::filesystem::path p
       trace_(trace),
       engine_(engine),
       mailbox_(mailbox_table.add_own<std::string>(
-          std::move(world), WireTag::trace_id, [this](int /*from*/, const std::string& piece) { on_packet(piece); })),
+          std::move(world), WireTag::trace_id,
+          [this](int /*from*/, const std::string& fragment) { on_packet(fragment); })),
       origin_(trace.now()) {
     if (rank() != 0) return;
     file_.open(path_);
     if (!file_) throw SettingError(fmt::format("{} cannot be written: {}", parameter.describe(), utils::errno_text()));
     file_ << "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-          << wire_tag("process_name", 0, 0, "rank 0") << std::flush;
-    // So that the file opens even if this rank is killed. The events are written over that end.
+          << metadata_event("process_name", 0, 0, "rank 0") << std::flush;
+    // Write the closing brackets at once, so that the file is valid JSON even if this rank is killed. The events will
+    // overwrite them.
     if (const std::streampos events = file_.tellp(); events > 0) (file_ << ending << std::flush).seekp(events);
 }
 
 template <class Use>
-void TraceFile::for_each_piece(Use use) {
+void TraceFile::for_each_fragment(Use use) {
     const Trace::Record record = trace_.take();
     if (record.dropped != 0) {
         utils::report(fmt::format("the trace lacks the last {} events of rank {}. Raise trace_event_limit.",
                                   record.dropped, rank()));
     }
-    std::string text = rank() == 0 ? "" : ",\n" + wire_tag("process_name", rank(), 0, fmt::format("rank {}", rank()));
+    std::string text =
+        rank() == 0 ? "" : ",\n" + metadata_event("process_name", rank(), 0, fmt::format("rank {}", rank()));
     std::set<int> threads;
     for (const Trace::Event& event : record.events) {
         if (threads.insert(event.thread).second) {
-            text += ",\n" + wire_tag("thread_name", rank(), event.thread,
-                                     event.worker == 0 ? "thread" : fmt::format("worker {}", event.worker));
+            text += ",\n" + metadata_event("thread_name", rank(), event.thread,
+                                           event.worker == 0 ? "thread" : fmt::format("worker {}", event.worker));
         }
         add_event(text, event, rank(), origin_);
-        if (text.size() >= piece_size) use(std::exchange(text, {}));
+        if (text.size() >= fragment_size) use(std::exchange(text, {}));
     }
     if (!text.empty()) use(text);
 }
 
-// An empty message ends a rank's part, and from rank 0 it lets a rank go.
 void TraceFile::write_all() {
     const int size = mailbox_.team_epoch->group.size();
     if (rank() != 0) {
-        for_each_piece([this](const std::string& piece) { mailbox_.outbox.send(0, std::as_bytes(std::span(piece))); });
+        for_each_fragment(
+            [this](const std::string& fragment) { mailbox_.outbox.send(0, std::as_bytes(std::span(fragment))); });
         mailbox_.outbox.send(0, {});
-        return engine_.wait({Activity::shutdown}, [this] { return ends_heard_ == 1; });
+        return engine_.wait({Activity::shutdown}, [this] { return end_markers_ == 1; });
     }
-    for_each_piece([this](const std::string& piece) { write(piece); });
-    engine_.wait({Activity::shutdown}, [&] { return ends_heard_ == size - 1; });
+    for_each_fragment([this](const std::string& fragment) { write(fragment); });
+    engine_.wait({Activity::shutdown}, [&] { return end_markers_ == size - 1; });
     finish();
     for (int other = 1; other < size; ++other) mailbox_.outbox.send(other, {});
     engine_.wait({Activity::shutdown}, [this] { return !mailbox_.outbox.is_stalled(); });
@@ -118,7 +121,7 @@ void TraceFile::write_all() {
 void TraceFile::write_own() noexcept {
     if (rank() != 0 || is_finished_) return;
     try {
-        for_each_piece([this](const std::string& piece) { write(piece); });
+        for_each_fragment([this](const std::string& fragment) { write(fragment); });
         finish();
         if (mailbox_.team_epoch->group.size() > 1)
             utils::report("the job has failed, so the trace may have only rank 0");
@@ -127,14 +130,14 @@ void TraceFile::write_own() noexcept {
     }
 }
 
-void TraceFile::on_packet(const std::string& piece) {
-    if (piece.empty()) ++ends_heard_;
-    write(piece);
+void TraceFile::on_packet(const std::string& fragment) {
+    if (fragment.empty()) ++end_markers_;
+    write(fragment);
 }
 
-void TraceFile::write(const std::string& piece) {
+void TraceFile::write(const std::string& fragment) {
     const std::scoped_lock lock(mutex_);
-    if (rank() == 0 && !is_finished_) file_ << piece;
+    if (rank() == 0 && !is_finished_) file_ << fragment;
 }
 
 void TraceFile::finish() {

@@ -1,17 +1,87 @@
 #include "base/runtime/usage.hpp"
 
-#include "base/runtime/usage_report.hpp"
+#include "base/p2p/endpoint_table.hpp"
 #include "framework/scheduler/scheduler.hpp"
 #include "utils/log.hpp"
 #include "utils/output_file.hpp"
 #include "utils/string_list.hpp"
+#include "utils/text.hpp"
+#include "utils/utf8.hpp"
 
 #include <fmt/core.h>
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
 
 namespace tenon::base {
 namespace {
 
 using framework::Meter;
+
+struct UsageRow {
+    std::string framework;
+    std::string component;
+    const char* operation;
+    std::uint64_t calls;
+    std::uint64_t bytes;
+    double seconds;
+};
+
+/// The figures of the usage summary, summed over the ranks.
+struct Usage {
+    int ranks;
+    double seconds;
+    std::vector<UsageRow> rows;
+    std::map<std::string, int> fallbacks;
+    RegistrationCounters cache;
+};
+
+std::optional<double> hit_rate(const RegistrationCounters& cache) {
+    const std::uint64_t uses = cache.hits + cache.misses;
+    return uses == 0 ? std::nullopt : std::optional(static_cast<double>(cache.hits) / static_cast<double>(uses));
+}
+
+std::string as_text(const Usage& usage) {
+    std::string text =
+        fmt::format("usage of {} ranks in {:.3f} s, summed over the ranks\n  {:<16}{:<26}{:>14}{:>14}{:>12}\n",
+                    usage.ranks, usage.seconds, "operation", "component", "calls", "bytes", "seconds");
+    for (const UsageRow& row : usage.rows) {
+        text += fmt::format("  {:<16}{:<26}{:>14}{:>14}{:>12.6f}\n", row.operation, row.framework + ' ' + row.component,
+                            row.calls, utils::describe_size(row.bytes), row.seconds);
+    }
+    for (const auto& [fallback, count] : usage.fallbacks)
+        text += fmt::format("  fallback, {} times: {}\n", count, fallback);
+    const RegistrationCounters& cache = usage.cache;
+    if (const std::optional<double> rate = hit_rate(cache)) {
+        text += fmt::format("  rcache: {:.1f}% hits ({} of {}), {} evictions, {} invalidations\n", 100 * *rate,
+                            cache.hits, cache.hits + cache.misses, cache.evictions, cache.invalidations);
+    }
+    return text + "  Puts, gets and atomics on mapped memory are plain loads and stores, and are not counted.";
+}
+
+std::string as_json(const Usage& usage) {
+    std::vector<std::string> rows;
+    rows.reserve(usage.rows.size());
+    for (const UsageRow& row : usage.rows) {
+        rows.push_back(
+            fmt::format(R"({{"operation":"{}","framework":"{}","component":"{}","calls":{},"bytes":{},"seconds":{}}})",
+                        row.operation, row.framework, row.component, row.calls, row.bytes, row.seconds));
+    }
+    std::vector<std::string> fallbacks;
+    fallbacks.reserve(usage.fallbacks.size());
+    for (const auto& [fallback, count] : usage.fallbacks)
+        fallbacks.push_back(fmt::format(R"({{"message":{},"count":{}}})", utils::json_string(fallback), count));
+    const RegistrationCounters& cache = usage.cache;
+    const std::optional<double> rate = hit_rate(cache);
+    return fmt::format(R"({{"format":1,"ranks":{},"seconds":{},"operations":[{}],"fallbacks":[{}],)"
+                       R"("rcache":{{"hit_rate":{},"hits":{},"misses":{},"evictions":{},"invalidations":{}}}}})",
+                       usage.ranks, usage.seconds, utils::join(rows, ","), utils::join(fallbacks, ","),
+                       rate ? fmt::format("{}", *rate) : "null", cache.hits, cache.misses, cache.evictions,
+                       cache.invalidations);
+}
 
 void meter_tasks(const UsageSources& sources) {
     for (const framework::Selection& selection : sources.selections) {
@@ -21,7 +91,8 @@ void meter_tasks(const UsageSources& sources) {
     }
 }
 
-/// Each is a framework's name and a component's, packed. They are rank 0's, so that all ranks' words line up.
+/// Returns rank 0's list of components, each as a packed pair of framework name and component name. All ranks use this
+/// list, so that their counters line up in the allreduce.
 utils::StringList agree_on_components(TeamState& world, const UsageSources& sources) {
     utils::StringList components;
     for (const framework::Framework* framework : framework::all_frameworks()) {
@@ -31,6 +102,7 @@ utils::StringList agree_on_components(TeamState& world, const UsageSources& sour
     return utils::unpack(world.bcast_string(utils::pack(components), 0));
 }
 
+// Returns three words (calls, bytes and microseconds) for each operation of each component.
 std::vector<std::uint64_t> read_meters(const UsageSources& sources, const utils::StringList& components) {
     std::vector<const framework::Configuration*> configurations = {&sources.configuration};
     if (const Experiment* experiment = sources.experiment)

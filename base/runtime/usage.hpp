@@ -9,15 +9,15 @@
 
 namespace tenon::base {
 
-/// Where the figures of the usage summary come from.
+/// The parts of the job from which the usage summary takes its figures.
 struct UsageSources {
     const framework::Configuration& configuration;
-    const Experiment* experiment;  ///< null unless there is one
+    const Experiment* experiment;  ///< null unless the job runs an experiment
     const std::vector<framework::Selection>& selections;
     const SelectionLog& selection_log;
     const EndpointTable& endpoints;
     const TaskPool& tasks;
-    std::chrono::steady_clock::time_point start;  ///< of the job
+    std::chrono::steady_clock::time_point start;  ///< when the job started
 };
 
 /// Collective. Adds up the meters of all ranks. Rank 0 writes the summary in the format that `usage_summary` asks for,

@@ -1,3 +1,4 @@
+// Computes keys for build_once from a source text, the compiler's version, the flags and the target CPU.
 #include <tenon/build_once.hpp>
 
 #include "base/staging/digest.hpp"
@@ -65,7 +66,7 @@ std::string key_of(const BuildInputs& inputs, const std::string& version) {
 }  // namespace
 
 std::string cpu_target() {
-    // For x86, Arm, POWER and RISC-V.
+    // The fields of /proc/cpuinfo that identify a CPU model and its features on x86, Arm, POWER and RISC-V.
     constexpr std::array<std::string_view, 9> fields = {"vendor_id", "cpu family", "model", "flags", "CPU implementer",
                                                         "CPU part",  "Features",   "cpu",   "isa"};
     std::ifstream cpus("/proc/cpuinfo");

@@ -1,3 +1,10 @@
+// Implements build_once. Ranks that see the same cache directory form a group, whose lowest rank is its leader. Only
+// leaders write to a cache:
+//
+//     1. Each leader looks for the entry in its cache.
+//     2. A leader that lacks the entry builds it. With BuildOn::root, only rank 0 builds, and only if no leader has
+//        the entry. The file is then copied to the leaders that lack it.
+//     3. The other ranks wait until they can see their leader's entry.
 #include <tenon/build_once.hpp>
 
 #include "base/progress/engine.hpp"
@@ -16,23 +23,23 @@ namespace {
 using base::Path;
 using Builder = detail::FunctionRef<void(const Path&)>;
 
-/// The ranks' groups, once all agree on what they ask for.
+/// Collective. Checks that all ranks have passed the same key and `build_on`, and returns each rank's leader.
 std::vector<int> form_groups(const base::StagingGroup& group, const BuildOptions& options) {
-    struct Wish {
+    struct BuildRequest {
         base::Digest key;
         std::uint64_t key_size;
         std::uint64_t build_on;
     };
-    const std::vector<Wish> wishes = group.team().allgather(
-        Wish{base::Digest::of(options.key), options.key.size(), static_cast<std::uint64_t>(options.build_on)});
-    for (int rank = 0; const Wish& wish : wishes) {
-        if (wish.key_size > base::Cache::longest_key)
+    const std::vector<BuildRequest> requests = group.team().allgather(
+        BuildRequest{base::Digest::of(options.key), options.key.size(), static_cast<std::uint64_t>(options.build_on)});
+    for (int rank = 0; const BuildRequest& request : requests) {
+        if (request.key_size > base::Cache::longest_key)
             throw UsageError(
                 fmt::format("the key of rank {} has {} bytes, and the limit is 16 MiB. build_key makes a short one",
-                            rank, wish.key_size));
-        if (wish.build_on != wishes.front().build_on)
+                            rank, request.key_size));
+        if (request.build_on != requests.front().build_on)
             throw UsageError(fmt::format("ranks 0 and {} give build_once different values of build_on", rank));
-        if (wish.key != wishes.front().key) {
+        if (request.key != requests.front().key) {
             const std::string first = group.share(options.key, 0);
             throw UsageError(
                 fmt::format("ranks 0 and {} give build_once different keys, {} and {}. Split the team by key", rank,
@@ -53,6 +60,7 @@ std::vector<int> form_groups(const base::StagingGroup& group, const BuildOptions
     return leaders;
 }
 
+// One call of build_once on one rank.
 class Build {
 public:
     Build(const Team& team, const BuildOptions& options)
@@ -75,13 +83,13 @@ public:
             was_warm = digest_.has_value();
             if (!digest_ && options_.build_on != BuildOn::root) build(builder);
         });
-        if (options_.build_on == BuildOn::root) build_and_spread(builder);
+        if (options_.build_on == BuildOn::root) build_and_distribute(builder);
 
         group_.together([&] {
             if (was_warm && !cache_.seems_whole(name_)) throw Error("its entry has been pruned meanwhile. Try again");
         });
 
-        // One rank of each node reads the file, which then lies in that node's page cache.
+        // One rank on each node reads and verifies the file, which also loads it into that node's page cache.
         group_.together([&] {
             if (is_leader_) return cache_.note_use(name_);
             const bool reads = group_.is_first_on_node(leaders_);
@@ -92,7 +100,8 @@ public:
     }
 
 private:
-    // No collective is made under it, so two jobs cannot wait for each other.
+    // Waits for the entry lock, then checks whether another job has built the entry meanwhile. No collective call is
+    // made while the lock is held, so two jobs cannot deadlock.
     [[nodiscard]] std::unique_ptr<base::Cache::Lock> lock_entry() {
         std::unique_ptr<base::Cache::Lock> lock;
         group_.await([&] { return (lock = cache_.try_lock(name_)) != nullptr; });
@@ -103,33 +112,34 @@ private:
     void build(Builder builder) {
         const auto lock = lock_entry();
         if (digest_) return;
-        const base::TempDir workshop(cache_.folder());
-        const Path output = workshop / "build" / "file";
+        const base::TempDir temp_dir(cache_.folder());
+        const Path output = temp_dir / "build" / "file";
         base::make_folders(output.parent_path());
         const std::string subject = "the builder of " + utils::quote(options_.key);
         try {
             errno = 0;
             builder(output);
-            // The builder's last failed call was a write that found no room, and it has not noticed.
+            // These codes mean that the builder's last failed system call was a write that ran out of space, and that
+            // the builder ignored the failure.
             if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) base::fail_on_file("write", output);
         } catch (...) {
             throw Error(subject + " has failed: " + base::message_of(std::current_exception()));
         }
         const std::optional<struct stat> status = base::status_of(output);
         if (!status || !S_ISREG(status->st_mode)) throw Error(subject + " has left no regular file at its output");
-        require_room_left(workshop);
-        digest_ = cache_.publish(options_.key, workshop, output);
+        require_room_left(temp_dir);
+        digest_ = cache_.publish(options_.key, temp_dir, output);
     }
 
-    // A builder that has run out of room may not have noticed, and the disk may have room again once its scratch has
-    // gone.
-    static void require_room_left(const base::TempDir& workshop) {
-        const base::File probe(workshop / "probe", O_WRONLY | O_CREAT);
+    // A builder may have run out of space without noticing, and left a truncated file. So test that the disk still has
+    // space, before the builder's scratch files are removed and free some.
+    static void require_room_left(const base::TempDir& temp_dir) {
+        const base::File probe(temp_dir / "probe", O_WRONLY | O_CREAT);
         probe.write_text(std::string(4096, '.'));
         probe.sync();
     }
 
-    void build_and_spread(Builder builder) {
+    void build_and_distribute(Builder builder) {
         const std::vector<bool> has_copy = group_.team().allgather(digest_.has_value());
         const auto first_copy = std::ranges::find(has_copy, true);
         const int source = first_copy == has_copy.end() ? 0 : static_cast<int>(first_copy - has_copy.begin());
@@ -145,26 +155,26 @@ private:
         }
         if (ranks.size() == 1) return;
         group_.together([&] {
-            if (const Team convoy = group_.team().subset(ranks)) spread(base::StagingGroup(convoy));
+            if (const Team subgroup = group_.team().subset(ranks)) distribute(base::StagingGroup(subgroup));
         });
     }
 
-    void spread(const base::StagingGroup& convoy) {
-        const bool receives = convoy.rank() != 0;
-        std::optional<base::TempDir> workshop;
-        convoy.together([&] {
-            if (receives) base::make_folders(workshop.emplace(cache_.folder()) / "received");
+    void distribute(const base::StagingGroup& subgroup) {
+        const bool receives = subgroup.rank() != 0;
+        std::optional<base::TempDir> temp_dir;
+        subgroup.together([&] {
+            if (receives) base::make_folders(temp_dir.emplace(cache_.folder()) / "received");
         });
         base::Digest expected = digest_.value_or(base::Digest());
-        convoy.team().broadcast(expected, 0);
-        base::copy_tree(convoy, {0, cache_.file_of(name_), receives ? *workshop / "received" : Path()});
+        subgroup.team().broadcast(expected, 0);
+        base::copy_tree(subgroup, {0, cache_.file_of(name_), receives ? *temp_dir / "received" : Path()});
         if (!receives) return;
 
-        const Path file = *workshop / "received" / "file";
+        const Path file = *temp_dir / "received" / "file";
         if (base::Cache::digest_of(base::File(file)) != expected)
             throw Error("the file that it has received has another hash than its source's");
         const auto lock = lock_entry();
-        if (!digest_) digest_ = cache_.publish(options_.key, *workshop, file);
+        if (!digest_) digest_ = cache_.publish(options_.key, *temp_dir, file);
     }
 
     base::StagingGroup group_;
@@ -173,7 +183,7 @@ private:
     bool is_leader_;
     base::Cache cache_;
     std::string name_;
-    std::optional<base::Digest> digest_;  // on a leader whose cache has the entry
+    std::optional<base::Digest> digest_;  // set on a leader whose cache has the entry
 };
 
 }  // namespace

@@ -12,14 +12,15 @@
 namespace tenon::base {
 namespace {
 
-// Another format gets another folder, so that versions of Tenon can share a directory.
+// A new format must get a new folder name, so that different versions of Tenon can share a directory.
 constexpr const char* format_folder = "tenon-cache-1";
 constexpr std::size_t longest_record = 4096;
 
-// It is empty. A process that uses an entry has a read lock on one byte of it, so one descriptor serves any number.
+// An empty file that holds the in-use locks. Each entry's lock is on one byte, chosen by the entry's name, so one
+// descriptor serves any number of entries.
 constexpr const char* use_file = "in-use";
 
-/// Returns false only if another holds it. Where files cannot be locked, anybody may go on.
+/// Returns false only if another process holds a conflicting lock. On a file system without locks it returns true.
 bool lock_use(const File& file, const std::string& name, short type, int command) {
     struct flock byte{};
     byte.l_type = type;
@@ -77,13 +78,15 @@ void Cache::note_use(const std::string& name) const {
     ::utimensat(AT_FDCWD, (folder_ / name / "record").c_str(), nullptr, 0);
 }
 
-// The path that a job is handed outlives its runtime, so the locks belong to the process.
+// The program may use the path that build_once returns after its Runtime has ended, so the locks last as long as the
+// process.
 void Cache::keep_in_use(const std::string& name) const {
+    // Guards `held`. The in-use lock is taken under it, which may block while another process removes the entry.
     static std::mutex mutex;
-    static auto& held = *new std::map<std::pair<dev_t, ino_t>, File>;  // also while the program's statics are destroyed
+    static auto& held = *new std::map<std::pair<dev_t, ino_t>, File>;  // never destroyed, so it outlasts all statics
     std::optional<File> file = File::try_open(folder_ / use_file, O_RDONLY | O_NOFOLLOW);
     if (!file) file = File::try_open(folder_ / use_file, O_RDONLY | O_CREAT | O_NOFOLLOW);
-    if (!file) return;  // the build that follows reports why, and an entry that is there can still be used
+    if (!file) return;  // a build will report the cause, and an existing entry can still be used
     const struct stat status = file->status();
     const std::scoped_lock lock(mutex);
     std::erase_if(held, [](const auto& one) {
@@ -99,11 +102,12 @@ std::optional<File> Cache::try_lock_unused(const std::string& name) const {
     return lock_use(file, name, F_WRLCK, F_OFD_SETLK) ? std::optional(std::move(file)) : std::nullopt;
 }
 
-// The last holder removes the file, so one that has been opened may no longer be the lock.
+// A holder unlinks the lock file when it unlocks. So after locking, check that the name still refers to the opened
+// file.
 std::unique_ptr<Cache::Lock> Cache::try_lock(const std::string& name) const {
     const Path path = folder_ / (name + ".lock");
     std::optional<File> file = File::try_open(path, O_RDWR | O_CREAT | O_NOFOLLOW);
-    if (!file && errno == EACCES) {  // another user's, unless it is the folder that is closed
+    if (!file && errno == EACCES) {  // the file is another user's, or the folder is not writable
         file = File::try_open(path);
         errno = EACCES;
     }
@@ -113,9 +117,9 @@ std::unique_ptr<Cache::Lock> Cache::try_lock(const std::string& name) const {
     return named && named->st_ino == file->status().st_ino ? std::make_unique<Lock>(std::move(*file)) : nullptr;
 }
 
-Digest Cache::publish(const std::string& key, const TempDir& workshop, const Path& file) const {
+Digest Cache::publish(const std::string& key, const TempDir& temp_dir, const Path& file) const {
     const std::string name = name_of(key);
-    const Path entry = workshop / "entry";
+    const Path entry = temp_dir / "entry";
     make_folders(entry);
     rename_file(file, entry / "file");
     const File content(entry / "file");
@@ -127,7 +131,7 @@ Digest Cache::publish(const std::string& key, const TempDir& workshop, const Pat
 
     if (::rename(entry.c_str(), (folder_ / name).c_str()) != 0) {
         if (const std::optional<Digest> others = check(name)) return *others;
-        if (status_of(folder_ / name)) rename_file(folder_ / name, workshop / "damaged");
+        if (status_of(folder_ / name)) rename_file(folder_ / name, temp_dir / "damaged");
         rename_file(entry, folder_ / name);
     }
     File(folder_).sync();
@@ -135,7 +139,8 @@ Digest Cache::publish(const std::string& key, const TempDir& workshop, const Pat
     return digest;
 }
 
-// A full disk has no room for a workshop. An entry with no record is no entry, so it still goes at once.
+// Removes the entry in place, because a full disk has no room for a TempDir to move it into. The record is removed
+// first, which invalidates the entry in one step.
 void Cache::remove(const std::string& name) const {
     if (const std::optional<File> entry = File::try_open(folder_ / name, O_DIRECTORY | O_NOFOLLOW))
         ::unlinkat(entry->descriptor(), "record", 0);

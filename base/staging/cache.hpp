@@ -8,14 +8,18 @@
 
 namespace tenon::base {
 
-/// The build cache in one directory; docs/staging.md has its layout. An entry is a folder that one rename has put in
-/// place, and that never changes but for its time of use.
+/// The cache of build_once in one directory; docs/staging.md describes its layout. An entry is a folder that appears
+/// with a single rename. Afterwards only its time of last use changes.
+///
+/// Each entry has two file locks: the in-use lock (`keep_in_use`, `try_lock_unused`) and the entry lock (`try_lock`). A
+/// process that needs both takes the in-use lock first.
 class Cache {
 public:
     static constexpr std::size_t longest_key = std::size_t{16} << 20;
 
-    /// Held to build, replace or remove an entry. The kernel frees it when its holder dies. Where files cannot be
-    /// locked, anybody gets it, and two jobs may then build the same thing.
+    /// The entry lock, which is held to build, replace or remove an entry. The holder may take a Lease, but makes no
+    /// collective call. The kernel releases the lock if its holder dies. On a file system without locks, every caller
+    /// gets it, so two jobs may build the same entry.
     class Lock {
     public:
         explicit Lock(File file) : file_(std::move(file)) {}
@@ -29,7 +33,7 @@ public:
 
     struct Listing {
         std::string name;
-        std::string key;  ///< its first 4 KiB
+        std::string key;  ///< the first 4 KiB of the key
         std::uint64_t size;
         std::time_t last_used;
     };
@@ -42,30 +46,33 @@ public:
     [[nodiscard]] const Path& folder() const { return folder_; }
     [[nodiscard]] Path file_of(const std::string& name) const { return folder_ / name / "file"; }
 
-    /// The digest of the entry's file, if that has been read and found right.
+    /// Reads the whole entry. Returns the digest of its file if the file and the key are intact, and nothing otherwise.
     [[nodiscard]] std::optional<Digest> check(const std::string& name) const;
 
-    /// A quick look: whether the file has the size that its record says.
+    /// A cheap check, which only compares the file's size with the size in the entry's record.
     [[nodiscard]] bool seems_whole(const std::string& name) const;
 
+    /// Sets the entry's time of last use to the present.
     void note_use(const std::string& name) const;
 
-    /// Until this process ends, `try_lock_unused` refuses that entry. It need not exist yet.
+    /// Takes the entry's in-use lock, shared, until this process ends. The entry need not exist yet.
     void keep_in_use(const std::string& name) const;
 
-    /// Nothing if a process has the entry in use. While the file is open, none can begin to.
+    /// Takes the in-use lock exclusively, so that no process can start to use the entry while the returned file is
+    /// open. Returns nothing if a process is using the entry.
     [[nodiscard]] std::optional<File> try_lock_unused(const std::string& name) const;
 
-    /// Null if another process has it.
+    /// Takes the entry lock. Returns null if another process holds it.
     [[nodiscard]] std::unique_ptr<Lock> try_lock(const std::string& name) const;
 
-    /// With the lock. Moves `file`, which lies in `workshop`, into a new entry, in the place of any damaged one.
-    Digest publish(const std::string& key, const TempDir& workshop, const Path& file) const;
+    /// Moves `file`, which must be inside `temp_dir`, into a new entry, and replaces a damaged entry if there is one.
+    /// The caller must hold the entry lock.
+    Digest publish(const std::string& key, const TempDir& temp_dir, const Path& file) const;
 
-    /// With both locks.
+    /// The caller must hold both the exclusive in-use lock and the entry lock.
     void remove(const std::string& name) const;
 
-    /// The most recently used first.
+    /// Lists the entries, the most recently used first.
     [[nodiscard]] std::vector<Listing> list() const;
 
 private:

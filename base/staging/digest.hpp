@@ -1,4 +1,4 @@
-// XXH3's 128 bits. They catch damage and accidents, and are no defence against malice.
+// 128-bit XXH3 hashes. They detect accidental damage, but are not cryptographic, and so do not detect tampering.
 #pragma once
 
 #include "utils/bytes.hpp"
@@ -15,7 +15,7 @@ namespace tenon::base {
 struct Digest {
     static Digest of(std::string_view text);
 
-    /// As xxh128sum prints it.
+    /// The digest as xxh128sum prints it.
     [[nodiscard]] std::string hex() const;
 
     bool operator==(const Digest&) const = default;
@@ -24,6 +24,7 @@ struct Digest {
     std::uint64_t low = 0;
 };
 
+/// Computes a Digest incrementally.
 class Hasher {
 public:
     Hasher();

@@ -46,7 +46,7 @@ File::File(Path path, int flags, mode_t mode) : path_(std::move(path)) {
     descriptor_ = std::move(opened->descriptor_);
 }
 
-// A named pipe in a file's place must not block.
+// O_NONBLOCK keeps the call from hanging if the path turns out to be a named pipe.
 std::optional<File> File::try_open(const Path& path, int flags, mode_t mode) {
     utils::FileDescriptor descriptor(::open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, mode));
     return descriptor ? std::optional(File(path, std::move(descriptor))) : std::nullopt;
@@ -99,7 +99,7 @@ void File::set_mode(mode_t mode) const {
     if (::fchmod(descriptor(), mode) != 0) fail_on_file("set the mode of", path_);
 }
 
-// Some file systems cannot sync a folder.
+// EINVAL is ignored, because some file systems cannot sync a folder.
 void File::sync() const {
     if (TEMP_FAILURE_RETRY(::fsync(descriptor())) != 0 && errno != EINVAL) fail_on_file("write", path_);
 }

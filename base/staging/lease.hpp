@@ -1,4 +1,4 @@
-// Files that a live process needs, and that others may remove once it is dead.
+// Marks temporary files as belonging to a live process, so that other processes can remove them once it has died.
 #pragma once
 
 #include "base/staging/file.hpp"
@@ -7,20 +7,22 @@
 
 namespace tenon::base {
 
-/// The file .tenon-lease-ID in a directory. Its holder locks it, and then writes its kernel's boot id and a note into
-/// it.
+/// Owns the file .tenon-lease-ID in a directory. The holder locks the file with flock, and then writes its kernel's
+/// boot id and a note into it. The lock guards no data, and only shows that the holder is alive: other processes test
+/// it without blocking.
 class Lease {
 public:
     static std::string draw_id();
 
-    /// Nothing if it exists. File systems decide that at their server, however late they show new files.
+    /// Creates the lease, or returns nothing if it exists. A network file system decides this at its server, so exactly
+    /// one caller succeeds, even if clients see new files only after a delay.
     static std::optional<Lease> try_take(const Path& directory, const std::string& id, const std::string& note = "");
 
-    /// Nothing while the file, or its text, cannot be seen.
+    /// Reads the note of another process's lease. Returns nothing while the file or its text is not yet visible here.
     static std::optional<std::string> note_of(const Path& directory, const std::string& id);
 
-    /// Removes those whose holders are dead, and their workshops. Another machine's lock may be invisible here, so its
-    /// lease must also be an hour old.
+    /// Removes the leases whose holders have died, together with their TempDirs. A lock that is held on another machine
+    /// may be invisible here, so a lease from another machine must also be an hour old.
     static void sweep(const Path& directory) noexcept;
 
     Lease(Lease&& other) noexcept : file_(std::exchange(other.file_, std::nullopt)) {}
@@ -38,7 +40,8 @@ private:
     std::optional<File> file_;
 };
 
-/// A folder beside a lease, for what is not finished. It is on the directory's file system, so a rename can publish it.
+/// A folder for unfinished files, with a Lease of its own. It lies inside `directory`, and so on the same file system,
+/// where a rename can publish a finished file. The destructor removes the folder.
 class TempDir {
 public:
     explicit TempDir(const Path& directory);

@@ -35,7 +35,7 @@ void Manifest::add(Item item) {
 }
 
 void Manifest::add_tree(const Path& name, const struct stat& status) {
-    // The copy has another owner, whose rights it must not lend out.
+    // Clear the setuid and setgid bits of a file. The copy has another owner, whose rights they would grant.
     const mode_t mode = status.st_mode & ~(S_ISREG(status.st_mode) ? mode_t{S_ISUID | S_ISGID} : 0);
     if (!S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode))
         throw Error(utils::quote((base_ / name).native()) + " is no file, directory or link");
@@ -85,12 +85,12 @@ Manifest Manifest::unpack(const std::string& packed) {
 std::vector<Manifest::Segment> Manifest::segments(std::uint64_t offset, std::size_t size) const {
     std::vector<Segment> segments;
     auto item = std::ranges::partition_point(items_, [&](const Item& one) { return one.start + one.size <= offset; });
-    for (std::size_t place = 0; place < size && item != items_.end(); ++item) {
+    for (std::size_t range_offset = 0; range_offset < size && item != items_.end(); ++item) {
         if (item->size == 0) continue;
-        const std::uint64_t within = offset + place - item->start;
-        const std::size_t length = std::min<std::uint64_t>(item->size - within, size - place);
-        segments.push_back({static_cast<std::size_t>(item - items_.begin()), within, length, place});
-        place += length;
+        const std::uint64_t within = offset + range_offset - item->start;
+        const std::size_t length = std::min<std::uint64_t>(item->size - within, size - range_offset);
+        segments.push_back({static_cast<std::size_t>(item - items_.begin()), within, length, range_offset});
+        range_offset += length;
     }
     return segments;
 }
@@ -99,7 +99,7 @@ void Manifest::read(std::uint64_t offset, std::span<std::byte> bytes) const {
     for (const Segment& segment : segments(offset, bytes.size())) {
         const Item& item = items_[segment.item];
         const File file(base_ / item.name);
-        file.read(segment.offset, bytes.subspan(segment.place, segment.size));
+        file.read(segment.offset, bytes.subspan(segment.range_offset, segment.size));
         const struct stat now = file.status();
         if (std::cmp_not_equal(now.st_size, item.size) || now.st_mtim.tv_sec != item.modified.tv_sec ||
             now.st_mtim.tv_nsec != item.modified.tv_nsec)

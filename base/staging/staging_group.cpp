@@ -40,7 +40,8 @@ std::string StagingGroup::share(std::string text, int root) const {
     return text;
 }
 
-// All ranks try to create one marker. In each directory one succeeds, and the others read there which.
+// All ranks try to create a marker file of the same name. In each physical directory exactly one rank succeeds, and
+// writes its rank into the marker. The other ranks that see this directory read the winner from there.
 std::vector<int> StagingGroup::leaders_of(const Path& directory) const {
     std::string id;
     together([&] {
@@ -53,7 +54,7 @@ std::vector<int> StagingGroup::leaders_of(const Path& directory) const {
     together([&] {
         try {
             marker = Lease::try_take(directory, id, std::to_string(rank()));
-        } catch (const Error&) {  // what a dead job has left may fill the disk
+        } catch (const Error&) {  // the disk may be full of files that a dead job has left
             Lease::sweep(directory);
             Lease::sweep(Cache(directory).folder());
             marker = Lease::try_take(directory, id, std::to_string(rank()));
@@ -88,25 +89,25 @@ bool StagingGroup::is_first_on_node(const std::vector<int>& leaders) const {
 void StagingGroup::await(const std::function<bool()>& holds) const {
     using Clock = std::chrono::steady_clock;
     const Clock::time_point start = Clock::now();
-    Clock::time_point next_look = start;
+    Clock::time_point next_check = start;
     state_.engine().wait({Activity::file}, [&] {
-        if (Clock::now() < next_look) return false;
+        if (Clock::now() < next_check) return false;
         if (holds()) return true;
         const Clock::time_point now = Clock::now();
-        next_look = now + std::min<Clock::duration>((now - start) / 8, std::chrono::seconds(1));
+        next_check = now + std::min<Clock::duration>((now - start) / 8, std::chrono::seconds(1));
         return false;
     });
 }
 
 void StagingGroup::await_file(const Path& file, const std::function<bool()>& is_there) const {
-    const std::chrono::nanoseconds patience = state_.parameters()["stage_timeout"].duration();
-    const auto deadline = std::chrono::steady_clock::now() + patience;
+    const std::chrono::nanoseconds timeout = state_.parameters()["stage_timeout"].duration();
+    const auto deadline = std::chrono::steady_clock::now() + timeout;
     await([&] {
         const bool is_late = std::chrono::steady_clock::now() > deadline;
         if (is_there()) return true;
         if (!is_late) return false;
         throw Error(fmt::format("what another rank has written in {} has not shown here within stage_timeout ({})",
-                                utils::quote(file.native()), params::format_duration(patience)));
+                                utils::quote(file.native()), params::format_duration(timeout)));
     });
 }
 

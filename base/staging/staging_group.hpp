@@ -11,8 +11,8 @@
 
 namespace tenon::base {
 
-/// A team at work on files, where any rank's step may fail, and all must hear of it. Its calls are collective unless
-/// they say otherwise.
+/// Coordinates file operations across a team, so that a step that fails on one rank fails on all. The calls that follow
+/// the getters are collective, unless their comments say otherwise.
 class StagingGroup {
 public:
     explicit StagingGroup(Team team);
@@ -20,21 +20,25 @@ public:
     [[nodiscard]] const Team& team() const { return team_; }
     [[nodiscard]] int rank() const { return team_.rank(); }
 
-    /// If `step` throws on any rank, all throw the lowest one's error, as StagingFailed.
+    /// Runs `step` on every rank. If it throws on any, all ranks throw the error of the lowest such rank, as
+    /// StagingFailed.
     void together(const std::function<void()>& step) const;
 
+    /// Broadcasts `text` from `root`.
     [[nodiscard]] std::string share(std::string text, int root) const;
 
-    /// For each rank, the lowest that sees the same directory. It is made if it is missing.
+    /// Returns each rank's leader, which is the lowest rank that sees the same physical directory. Creates the
+    /// directory if it is missing.
     [[nodiscard]] std::vector<int> leaders_of(const Path& directory) const;
 
-    /// Not collective. Whether no lower rank of this node has the same leader.
+    /// Not collective. Whether this rank is the lowest on its node among those that have the same leader.
     [[nodiscard]] bool is_first_on_node(const std::vector<int>& leaders) const;
 
-    /// Not collective. Returns once `holds`, which it asks now and then. It notices a job that fails.
+    /// Not collective. Waits until `holds` returns true, and tests it at growing intervals of up to a second. Throws if
+    /// the job fails meanwhile.
     void await(const std::function<bool()>& holds) const;
 
-    /// The same for a file that another rank has written. Throws Error after `stage_timeout`.
+    /// Not collective. Like `await`, for a file that another rank has written. Throws Error after `stage_timeout`.
     void await_file(const Path& file, const std::function<bool()>& is_there) const;
 
 private:

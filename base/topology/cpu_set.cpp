@@ -56,17 +56,17 @@ std::optional<CpuSet> parse_cpus(std::string_view text) {
 
 CpuShare share_of(const CpuSet& own, std::span<const CpuSet> node, std::optional<double> quota) {
     CpuSet contested = own;
-    std::size_t rivals = 0;  // this rank among them
+    std::size_t competing_ranks = 0;  // includes this rank
     for (const CpuSet& other : node) {
         if ((other & own).none()) continue;
         contested |= other;
-        ++rivals;
+        ++competing_ranks;
     }
-    rivals = std::max<std::size_t>(rivals, 1);
+    competing_ranks = std::max<std::size_t>(competing_ranks, 1);
     double cpus = std::min(static_cast<double>(own.count()),
-                           static_cast<double>(contested.count()) / static_cast<double>(rivals));
+                           static_cast<double>(contested.count()) / static_cast<double>(competing_ranks));
     if (quota) cpus = std::min(cpus, *quota / static_cast<double>(node.size()));
-    return {.cpus = std::max(1, static_cast<int>(cpus)), .crowded = cpus < 1, .exclusive = rivals == 1};
+    return {.cpus = std::max(1, static_cast<int>(cpus)), .oversubscribed = cpus < 1, .exclusive = competing_ranks == 1};
 }
 
 }  // namespace tenon::base

@@ -12,29 +12,30 @@
 
 namespace tenon::base {
 
-/// By the kernel's numbers. It is plain data, so it can lie in shared memory.
+/// Indexed by the kernel's CPU numbers. It is plain data, so it can be stored in shared memory.
 using CpuSet = std::bitset<4096>;
 
-/// As sched_setaffinity takes it.
+/// The form that sched_setaffinity takes.
 using KernelCpuSet = std::array<cpu_set_t, CpuSet().size() / CPU_SETSIZE>;
 KernelCpuSet for_kernel(const CpuSet& cpus);
 
-/// Those that the calling thread may run on.
+/// The CPUs that the calling thread may run on.
 CpuSet allowed_cpus();
 
-/// "0-3,8"
+/// Formats the set as a list of ranges, such as "0-3,8".
 std::string describe(const CpuSet& cpus);
 
-/// The reverse. Nothing if the text is no such list, or names a CPU that a CpuSet cannot hold.
+/// Parses such a list. Returns nothing if the text is malformed, or names a CPU that a CpuSet cannot hold.
 std::optional<CpuSet> parse_cpus(std::string_view text);
 
+/// One rank's share of its node's CPUs.
 struct CpuShare {
-    int cpus;        ///< that this rank can count on; at least 1
-    bool crowded;    ///< ranks outnumber the CPUs that they compete for
-    bool exclusive;  ///< no other rank may run on its CPUs
+    int cpus;             ///< how many CPUs the rank can count on; at least 1
+    bool oversubscribed;  ///< the ranks outnumber the CPUs that they compete for
+    bool exclusive;       ///< no other rank may run on this rank's CPUs
 };
 
-/// `node` has the CPUs of each rank on the node. `quota` is what their cgroup allows them in all.
+/// `node` holds the CPU set of each rank on the node. `quota` is the number of CPUs that their cgroup allows in total.
 CpuShare share_of(const CpuSet& own, std::span<const CpuSet> node, std::optional<double> quota);
 
 }  // namespace tenon::base

@@ -22,7 +22,7 @@ std::vector<std::string> words_of(const fs::path& file) {
     return words;
 }
 
-/// Nothing for "max", -1 or a missing file.
+/// Returns nothing for "max", for -1, and for a word that is missing.
 std::optional<std::uint64_t> number_at(const std::vector<std::string>& words, std::size_t index) {
     const std::int64_t number = index < words.size() ? params::parse_integer(words[index]).value_or(-1) : -1;
     return number < 0 ? std::nullopt : std::optional(static_cast<std::uint64_t>(number));
@@ -30,11 +30,11 @@ std::optional<std::uint64_t> number_at(const std::vector<std::string>& words, st
 
 std::optional<std::uint64_t> number_in(const fs::path& file) { return number_at(words_of(file), 0); }
 
-std::optional<std::uint64_t> number_after(const std::vector<std::string>& words, std::string_view wire_tag) {
-    return number_at(words, static_cast<std::size_t>(std::ranges::find(words, wire_tag) - words.begin()) + 1);
+std::optional<std::uint64_t> number_after(const std::vector<std::string>& words, std::string_view label) {
+    return number_at(words, static_cast<std::size_t>(std::ranges::find(words, label) - words.begin()) + 1);
 }
 
-/// This process's groups and all their ancestors, since a limit on any of them holds.
+/// The folders of this process's cgroups and of all their ancestors, because a limit on any of them applies.
 std::vector<fs::path> cgroups(const fs::path& root, const std::string& controller) {
     std::vector<fs::path> folders;
     std::ifstream input(root / "proc/self/cgroup");
@@ -57,7 +57,7 @@ std::optional<std::uint64_t> room_in_cgroup(const fs::path& group) {
     if (!limit) return std::nullopt;
     const std::uint64_t used = number_in(group / (new_limit ? "memory.current" : "memory.usage_in_bytes")).value_or(0);
 
-    // The page cache and the kernel's own caches count as used, but give way.
+    // The page cache and the kernel's reclaimable caches count as used, but the kernel frees them on demand.
     const std::vector<std::string> statistics = words_of(group / "memory.stat");
     const std::string prefix = new_limit ? "" : "total_";
     const std::uint64_t cache = number_after(statistics, prefix + "active_file").value_or(0) +
@@ -94,7 +94,7 @@ MemoryRoom memory_room(const fs::path& root) {
     return room;
 }
 
-// The allowances of a node's ranks add up to at most half of the room that is left.
+// The allowances of a node's ranks add up to at most half of the memory that remains after this allocation.
 std::optional<MemoryRoom> MemoryBudget::charge(std::uint64_t size, std::uint64_t ranks, std::uint64_t local_ranks,
                                                Clock::time_point now) {
     const std::scoped_lock lock(mutex_);

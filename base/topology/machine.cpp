@@ -20,7 +20,7 @@ Machine::Machine(const CpuSet& cpus, const char* description) : cpus_(cpus) {
     hwloc_topology_t topology = nullptr;
     if (hwloc_topology_init(&topology) != 0) throw Error("hwloc does not start: " + utils::errno_text());
     topology_.reset(topology);
-    // Otherwise hwloc visits every CPU in turn to ask it, other ranks' included.
+    // Without this flag, hwloc binds the thread to every CPU in turn to query it, including the CPUs of other ranks.
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
     if ((description != nullptr && hwloc_topology_set_synthetic(topology, description) != 0) ||
         hwloc_topology_load(topology) != 0) {

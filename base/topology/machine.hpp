@@ -9,32 +9,34 @@ struct hwloc_topology;
 
 namespace tenon::base {
 
-/// The machine as hwloc sees it.
+/// The hwloc topology of a machine, restricted to a set of CPUs. It is used to bind ranks and worker threads.
 class Machine {
 public:
-    /// Only the part that `cpus` covers.
+    /// The part of this machine that `cpus` covers.
     explicit Machine(const CpuSet& cpus);
 
-    /// A machine that is not this one, in hwloc's synthetic form: "package:2 core:4 pu:2".
+    /// A synthetic machine, described in hwloc's syntax: "package:2 core:4 pu:2".
     Machine(const CpuSet& cpus, const char* description);
 
     [[nodiscard]] hwloc_topology* topology() const { return topology_.get(); }
 
-    /// An even share for each rank, of CPUs that lie together, and of whole cores while there are enough. With more
-    /// ranks than CPUs, each gets them all, so that the kernel can balance the load.
+    /// Gives each rank an even share of adjacent CPUs, in whole cores if there are enough cores. With more ranks than
+    /// CPUs, every rank gets all CPUs, so that the kernel can balance the load.
     [[nodiscard]] std::vector<CpuSet> divide(int ranks) const;
 
-    /// One core for each rank, or one hardware thread. Ranks take them in turn when there are too few.
+    /// These give each rank one core, or one hardware thread. They wrap around if there are more ranks than those.
     [[nodiscard]] std::vector<CpuSet> deal_cores(int ranks) const;
     [[nodiscard]] std::vector<CpuSet> deal_threads(int ranks) const;
 
-    /// The number of the package that holds all the CPUs, or -1 if none does.
+    /// The index of the package (socket) that holds all the CPUs, or -1 if there is no such package.
     [[nodiscard]] int package() const;
 
-    /// The CPUs in the order in which workers take them: different cores come before they share one.
+    /// The CPUs in the order in which workers are bound to them: the first hardware thread of every core, then the
+    /// second.
     [[nodiscard]] std::vector<unsigned> spread() const;
 
-    /// How many levels up from a CPU the first thing is that it shares with the other.
+    /// The number of topology levels from `cpu` up to the first object, such as a core or a cache, that also holds
+    /// `other`.
     [[nodiscard]] int distance(unsigned cpu, unsigned other) const;
 
     /// Pins the calling thread.

@@ -27,9 +27,11 @@ TEST(Binding, OnlyTheInheritedCpusAreShared) {
     EXPECT_THAT(divide(0x00f0, 4), ElementsAre("4", "5", "6", "7"));
 }
 
-TEST(Binding, WithMoreRanksThanCpusNoneIsTrapped) { EXPECT_THAT(divide(0b101, 3), ElementsAre("0,2", "0,2", "0,2")); }
+TEST(Binding, WithMoreRanksThanCpusEachRankGetsAllCpus) {
+    EXPECT_THAT(divide(0b101, 3), ElementsAre("0,2", "0,2", "0,2"));
+}
 
-TEST(CpuShare, ARankIsCrowdedWhenRivalsOrTheQuotaLeaveItLessThanOneCpu) {
+TEST(CpuShare, ARankIsOversubscribedWhenOtherRanksOrTheQuotaLeaveItLessThanOneCpu) {
     const auto share = [](const std::vector<CpuSet>& node, std::optional<double> quota) {
         return share_of(node[0], node, quota);
     };
