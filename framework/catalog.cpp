@@ -55,7 +55,7 @@ void Catalog::search(const std::string& folder, params::Registry& registry) {
             fmt::format("cannot look for components in {}: {}.", utils::quote(folder), error.message()));
     }
     for (const fs::path& file : files) load(file, registry);
-    // Last, so that a copy with the right name hides it, and there is no warning.
+    // Misnamed files are tried last. A correctly named copy then hides them, and they cause no warning.
     for (const fs::path& file : misnamed) load(file, registry);
     const bool is_open = (fs::status(real_folder, error).permissions() & fs::perms::others_write) != fs::perms::none;
     for (const fs::path& subfolder : subfolders) {
@@ -68,7 +68,7 @@ void Catalog::search(const std::string& folder, params::Registry& registry) {
     }
 }
 
-// A site that has a module for each of two majors has done nothing wrong.
+// A module of another ABI major causes no warning if a usable module has the same name: a site may install both.
 bool Catalog::deserves_warning(const Rejection& rejection) const {
     if (rejection.kind != Rejection::Kind::other_major) return rejection.kind == Rejection::Kind::broken;
     return std::ranges::none_of(components_, [&](const auto& component) {

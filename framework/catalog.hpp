@@ -11,7 +11,7 @@
 
 namespace tenon::framework {
 
-/// A module file that is not used.
+/// A module file that was found but is not used, and why.
 struct Rejection {
     enum class Kind : std::uint8_t { unknown_framework, hidden, other_major, broken };
 
@@ -22,26 +22,26 @@ struct Rejection {
     Kind kind = Kind::broken;
 };
 
-/// Every module in a list of folders, and in their subfolders abi1, abi2 and so on. Of two usable ones with one name,
-/// the earlier folder's wins.
+/// Finds, loads and owns the components in a list of folders and in their subfolders abi1, abi2 and so on. If two
+/// usable modules have the same name, the one in the earlier folder is used.
 class Catalog {
 public:
     Catalog(std::vector<std::string> folders, params::Registry& registry);
 
     [[nodiscard]] const std::vector<std::string>& folders() const { return folders_; }
 
-    /// By name.
+    /// The framework's components, sorted by name.
     [[nodiscard]] std::vector<Component*> components(const Framework& framework) const;
     [[nodiscard]] std::vector<std::string> names(const Framework& framework) const;
     [[nodiscard]] Component* find(const Framework& framework, const std::string& name) const;
 
     [[nodiscard]] const std::vector<Rejection>& rejections() const { return rejections_; }
 
-    /// Messages about them, and about broken modules.
+    /// Messages for the user: the folders that could not be listed, and the modules or subfolders that were skipped.
     [[nodiscard]] const std::vector<std::string>& unreadable_folders() const { return unreadable_folders_; }
     [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
-    /// Lends a job's services to every component.
+    /// Gives every component the services of a running job. With `is_metered`, each also gets a Meter.
     void join(JobServices& job, bool is_metered = false);
 
 private:

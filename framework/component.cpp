@@ -14,7 +14,7 @@ namespace {
 
 std::string or_empty(const char* text) { return text == nullptr ? "" : text; }
 
-/// Our version of a structure, from theirs, which may be shorter or longer.
+/// Copies a component's structure, which may be shorter or longer than the host's. Missing members are zero.
 template <class T>
 T copy_of(const void* theirs, std::size_t their_size) {
     T ours{};

@@ -12,7 +12,8 @@
 
 namespace tenon::framework {
 
-/// A module that has passed every check, and whose parameters are declared.
+/// A loaded component: its module, descriptor, framework table and host services. Construction checks them and declares
+/// the component's parameters.
 class Component {
 public:
     /// Throws std::invalid_argument if the module cannot be used, and SettingError for a wrong value of one of its
@@ -30,11 +31,12 @@ public:
     [[nodiscard]] Host& host() { return host_; }
     [[nodiscard]] const Host& host() const { return host_; }
 
-    /// Null unless `start_metering` has come before all that the component has created.
+    /// Null until `start_metering`. Objects read this pointer when they are created, so metering must start before the
+    /// component creates any.
     [[nodiscard]] Meter* meter() const { return meter_.get(); }
     void start_metering() { meter_ = std::make_unique<Meter>(); }
 
-    /// Throws for any status but TENON_OK.
+    /// Throws for any status but TENON_OK. `entry` names the table entry that returned the status, for the message.
     void expect_ok(tenon_status status, const char* entry) const {
         if (status != TENON_OK) [[unlikely]]
             throw_failure(status, host_, entry);

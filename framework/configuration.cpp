@@ -124,7 +124,7 @@ Configuration::Configuration(Inputs inputs)
     for (const Framework* framework : all_frameworks()) check_filter(*framework, problems);
     check_rules(problems);
     append(problems, registry_.problems());
-    sort_out_unclaimed(problems);
+    classify_unclaimed(problems);
     abridge(problems);
     if (const params::Parameter& strict = registry_.at("mca_strict"); strict.value.boolean() && !problems.empty()) {
         throw SettingError(fmt::format("{} This is an error because of mca_strict ({}).", utils::join(problems, "\n  "),
@@ -221,7 +221,7 @@ std::vector<std::string> Configuration::absent_components() const {
     return owners;
 }
 
-void Configuration::sort_out_unclaimed(std::vector<std::string>& problems) {
+void Configuration::classify_unclaimed(std::vector<std::string>& problems) {
     const std::vector<std::string> known = registry_.names();
     const std::vector<std::string> absent = absent_components();
     for (params::Setting& setting : registry_.unclaimed()) {

@@ -13,7 +13,7 @@
 
 namespace tenon::framework {
 
-/// A list of components. Throws SettingError if it is none.
+/// Parses the parameter's value as a list of components. Throws SettingError if it is not a valid list.
 Filter filter_in(const params::Parameter& parameter);
 
 /// A process's parameters and components, checked as far as they can be without a job.
@@ -39,16 +39,16 @@ public:
     [[nodiscard]] Filter filter(const Framework& framework) const;
     [[nodiscard]] const std::vector<Rule>& rules() const { return rules_; }
 
-    /// Whether it belongs to a component that its framework's list leaves out, so that no job here can use it.
+    /// Whether the parameter belongs to a component that its framework's list excludes, so that no job here can use it.
     [[nodiscard]] bool is_excluded(const params::Parameter& parameter) const;
 
-    /// Settings of names that nobody declares.
+    /// Settings whose names neither the runtime nor any component declares.
     [[nodiscard]] const std::vector<params::Setting>& unknown() const { return unknown_; }
 
-    /// Settings for components that are known of, and not usable here.
+    /// Settings for components that are not usable here but are known: optional, listed or rejected ones.
     [[nodiscard]] const std::vector<params::Setting>& inactive() const { return inactive_; }
 
-    /// For the caller to print, once for the job.
+    /// The caller prints these, once for the whole job.
     [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
 private:
@@ -57,7 +57,7 @@ private:
     [[nodiscard]] bool is_optional(const Framework& framework, const std::string& name) const;
     [[nodiscard]] std::string why_missing(const Framework& framework, const std::string& name) const;
     [[nodiscard]] std::vector<std::string> absent_components() const;
-    void sort_out_unclaimed(std::vector<std::string>& problems);
+    void classify_unclaimed(std::vector<std::string>& problems);
 
     params::Registry registry_;
     Catalog catalog_;

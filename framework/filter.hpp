@@ -7,17 +7,18 @@
 
 namespace tenon::framework {
 
-/// The value of a framework's parameter: "" allows all, "a,b" those two in that order, "^a,b" all others.
+/// The parsed value of a framework's selection parameter, as in Open MPI. "" allows all components, "a,b" allows those
+/// two in that order of preference, and "^a,b" allows all others.
 class Filter {
 public:
-    /// Throws std::invalid_argument if it mixes the two forms, or holds what cannot be a name.
+    /// Throws std::invalid_argument if the list mixes the two forms, or holds an invalid name.
     explicit Filter(std::string_view list);
 
     [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
     [[nodiscard]] bool is_include_list() const { return !excludes_ && !names_.empty(); }
     [[nodiscard]] bool allows(std::string_view name) const;
 
-    /// Lower is preferred. All tie unless this is an include list.
+    /// The name's position in an include list, where lower is preferred. It is 0 for all names in any other list.
     [[nodiscard]] std::size_t preference(std::string_view name) const;
 
 private:

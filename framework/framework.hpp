@@ -14,29 +14,31 @@ namespace tenon::framework {
 
 using AnyFunction = void (*)();
 
+/// Describes one function pointer in a framework's table.
 struct Entry {
     const char* name;
     std::size_t offset;
-    AnyFunction fallback = nullptr;    ///< stands in for an absent entry; null if the entry is required
+    AnyFunction fallback = nullptr;    ///< called in place of an absent entry; null if the entry is required
     const char* comes_with = nullptr;  ///< an optional entry that is present exactly when this one is
 };
 
 struct Framework {
     const char* name;
-    const char* help;  ///< of the parameter that selects its components
+    const char* help;  ///< the help text of the parameter that selects its components
     bool uniform;      ///< whether that parameter must be equal on all ranks
     tenon_table_header header;
     std::vector<Entry> entries;
-    std::span<const tenon_parameter> parameters = {};  ///< that the host declares for each component
+    std::span<const tenon_parameter> parameters = {};  ///< declared by the host for each component
 };
 
-/// In the order in which a job chooses their components.
+/// All frameworks, in the order in which a job selects their components.
 std::span<const Framework* const> all_frameworks();
 
-/// Throws UsageError, with the nearest name.
+/// Throws UsageError for an unknown name, and suggests the nearest one.
 const Framework& framework_named(std::string_view name);
 
-/// The host's own copy of a component's table, in which every entry can be called.
+/// The host's copy of a component's table. Absent optional entries are filled with their fallbacks, so that callers
+/// never test for null.
 class Table {
 public:
     /// Throws std::invalid_argument if the major differs or a required entry is missing.
@@ -47,10 +49,10 @@ public:
         return *reinterpret_cast<const T*>(bytes_.data());
     }
 
-    /// "1.0", as the component has it.
+    /// The ABI version that the component was built for, such as "1.0".
     [[nodiscard]] const std::string& version() const { return version_; }
 
-    /// The optional entries.
+    /// The names of the optional entries that the component has, and of those that it lacks.
     [[nodiscard]] const std::vector<std::string>& present() const { return present_; }
     [[nodiscard]] const std::vector<std::string>& absent() const { return absent_; }
     [[nodiscard]] bool has(const std::string& optional_entry) const;
@@ -62,16 +64,16 @@ private:
     std::vector<std::string> absent_;
 };
 
-/// A module is for another Tenon.
+/// A module was built for another major version of the ABI.
 class OtherMajor : public std::invalid_argument {
 public:
     using std::invalid_argument::invalid_argument;
 };
 
-/// Throws OtherMajor, naming both versions.
+/// Throws OtherMajor, naming both versions, if the majors differ.
 void check_major(const std::string& what, const tenon_table_header& theirs, const tenon_table_header& ours);
 
-/// Checks that `fallback` has the type of the entry that it stands in for.
+/// Erases the type of `fallback`, once the compiler has checked it against the type of the table's entry.
 template <class Function>
 AnyFunction fallback_of_type(Function fallback) {
     return reinterpret_cast<AnyFunction>(fallback);

@@ -15,7 +15,8 @@
 namespace tenon::framework {
 namespace {
 
-// Plain characters, because a Runtime with static storage is destroyed after its thread's thread_local objects.
+// The reason that was last given to `fail` on this thread. It is a plain array with no destructor, because a Runtime
+// with static storage is destroyed after its thread's thread_local objects.
 thread_local std::array<char, 1024> last_reason;
 
 tenon_status fail(const tenon_host* /*host*/, tenon_status status, const char* reason) {

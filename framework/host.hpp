@@ -11,7 +11,7 @@ namespace tenon::framework {
 
 class Rcache;
 
-/// The service table of one component.
+/// Implements the tenon_host table (host.h) for one component. Until `join`, only `log`, `fail` and `parameter` exist.
 class Host {
 public:
     /// `owner` is FRAMEWORK_NAME.
@@ -23,6 +23,7 @@ public:
     [[nodiscard]] const tenon_host* table() const { return &table_; }
     [[nodiscard]] const std::string& owner() const { return owner_; }
 
+    /// Adds the services that need a running job.
     void join(JobServices& job);
     void use_rcache(Rcache* rcache) { rcache_ = rcache; }
 
@@ -45,7 +46,7 @@ private:
     tenon_host table_{};
 };
 
-/// Only inside a catch block.
+/// Converts the exception being handled into a status, and stores its message as the reason. Call it in a catch block.
 [[gnu::cold]] tenon_status status_of_current_exception(const tenon_host* host) noexcept;
 
 /// Runs a service for a component. An exception becomes a status, with its message as the reason.
@@ -58,10 +59,10 @@ tenon_status serve(const tenon_host* host, Body body) noexcept {
     }
 }
 
-/// The reason for the status that an entry has just returned on this thread.
+/// Returns and clears the reason for the status that an entry has just returned on this thread.
 std::string take_reason();
 
-/// Throws OutOfMemory, UsageError or Error, with that reason.
+/// Throws the exception that matches `status` (OutOfMemory, UsageError or Error), with the text of `take_reason`.
 [[noreturn]] void throw_failure(tenon_status status, const Host& host, const char* entry);
 
 }  // namespace tenon::framework

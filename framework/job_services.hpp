@@ -9,7 +9,8 @@
 
 namespace tenon::framework {
 
-/// What a running job lends to its components. host.h has the contracts; failures are exceptions.
+/// The services that a job, real or simulated, provides to its components through Host. host.h has the contracts.
+/// Failures are thrown as exceptions, which Host converts to statuses.
 class JobServices {
 public:
     [[nodiscard]] virtual const tenon_job& job() const = 0;
@@ -27,7 +28,7 @@ public:
     virtual void commit_node_memory(std::span<std::byte> range) = 0;
     virtual void decommit_node_memory(std::span<std::byte> range) noexcept = 0;
 
-    /// Null if no transport has it.
+    /// Returns null if no transport has the extension.
     virtual const tenon_table_header* find_extension(const char* name, std::uint16_t major) noexcept = 0;
 
     virtual bool may_be_stopped(int /*rank*/) noexcept { return false; }

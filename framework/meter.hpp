@@ -9,12 +9,14 @@
 
 namespace tenon::framework {
 
-/// How much one component has been used on this rank. It exists only for a usage summary.
+/// Counts the calls, bytes and time of one component on this rank, for the usage summary. Any thread may add to it. The
+/// counters publish no other data, so relaxed ordering is enough.
 class Meter {
 public:
     using Clock = std::chrono::steady_clock;
 
-    /// These follow a team's operations. `declined` is an access or a registration that went as messages instead.
+    /// What is counted besides a team's operations, whose numbers come first. `declined` counts the RMA operations and
+    /// registrations that the transport declined, so that the data went as messages instead.
     enum Use : Operation { send = operation_count, put, get, atomic, flush, chunk, task, declined, use_count };
 
     static const char* name_of(Operation use) {

@@ -18,7 +18,8 @@
 namespace tenon::framework {
 namespace {
 
-// libltdl keeps process-wide state and has no locks of its own.
+// Guards libltdl, which keeps process-wide state and has no locks of its own. The dynamic loader takes its own locks
+// under this one, and runs the module's static constructors and destructors. The host takes no other lock under it.
 std::mutex ltdl_mutex;
 
 template <class T>
@@ -27,7 +28,7 @@ bool read_at(int file, std::size_t offset, T& value) {
 }
 
 /// dlopen maps a file without looking at its length, and dies of SIGBUS if a segment is cut short.
-void check_is_whole(const std::filesystem::path& path) {
+void check_not_truncated(const std::filesystem::path& path) {
     const utils::FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     struct stat status{};
     if (!file || ::fstat(file.get(), &status) != 0)
@@ -40,7 +41,8 @@ void check_is_whole(const std::filesystem::path& path) {
     if (std::memcmp(header.e_ident, ELFMAG, std::min<std::size_t>(size, SELFMAG)) != 0) {
         throw std::invalid_argument("it is not a shared library");
     }
-    if (has_header && header.e_phentsize != sizeof(ElfW(Phdr))) return;  // for another CPU, as dlopen will say
+    // Built for another CPU, which dlopen will report.
+    if (has_header && header.e_phentsize != sizeof(ElfW(Phdr))) return;
 
     std::size_t needed = std::max(sizeof header, header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize);
     for (std::size_t i = 0; has_header && i < header.e_phnum; ++i) {
@@ -54,8 +56,9 @@ void check_is_whole(const std::filesystem::path& path) {
     }
 }
 
-/// Whoever can replace a module runs code in every job. A link can be replaced as well as what it points to.
-void check_is_guarded(const std::filesystem::path& file) {
+/// Refuses a module that any user could replace, since that user could run code in every job. A symbolic link can be
+/// replaced as well as its target, so both folders are checked.
+void check_not_world_writable(const std::filesystem::path& file) {
     namespace fs = std::filesystem;
     std::error_code error;
     const fs::path real = fs::canonical(file, error);
@@ -84,12 +87,12 @@ std::string without_path(std::string_view message, const std::filesystem::path& 
 }  // namespace
 
 Module::Module(const std::filesystem::path& file) {
-    check_is_whole(file);
-    check_is_guarded(file);
+    check_not_truncated(file);
+    check_not_world_writable(file);
     const std::scoped_lock lock(ltdl_mutex);
 
     // libltdl binds lazily, so a missing function would crash the job at its first call, and it reports every failure
-    // as "file not found". Opening the file ourselves first settles both.
+    // as "file not found". Opening the file first with RTLD_NOW avoids both problems.
     const std::unique_ptr<void, int (*)(void*)> probe(::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL), ::dlclose);
     if (!probe) throw std::invalid_argument(without_path(::dlerror(), file));
 

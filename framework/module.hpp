@@ -13,7 +13,7 @@ class Module {
 public:
     using EntryFunction = decltype(&tenon_component_entry);
 
-    /// Throws std::invalid_argument with the true reason why the file is no usable module.
+    /// Throws std::invalid_argument, which says why, if the file is not a usable module.
     explicit Module(const std::filesystem::path& file);
     Module(const Module&) = delete;
     Module& operator=(const Module&) = delete;

@@ -35,40 +35,40 @@ Selection::Selection(const Configuration& configuration, const Framework& framew
                      const Query& query, const params::Parameter& list)
     : framework_(framework), subject_(std::move(subject)), setting_(list.describe()), filter_(filter_in(list)) {
     for (Component* component : configuration.catalog().components(framework)) {
-        Candidate& next = candidates_.emplace_back(Candidate{component->name(), component, Verdict::excluded});
+        Candidate& next = candidates_.emplace_back(Candidate{component->name(), component, Outcome::excluded});
         if (!filter_.allows(next.name)) continue;
         configuration.parameters().export_variables(component->host().owner());
         try {
             next.priority = query(*component);
-            next.verdict = Verdict::willing;
+            next.outcome = Outcome::willing;
         } catch (const Declined& declined) {
             decline(next.name, declined.what());
         }
     }
     add_unusable(configuration);
     std::ranges::stable_sort(candidates_, {}, [&](const Candidate& one) {
-        return std::tuple(filter_.preference(one.name), one.verdict, -std::int64_t{one.priority});
+        return std::tuple(filter_.preference(one.name), one.outcome, -std::int64_t{one.priority});
     });
 }
 
 void Selection::add_unusable(const Configuration& configuration) {
     for (const Rejection& rejection : configuration.catalog().rejections()) {
         if (rejection.framework != framework_.name) continue;
-        const bool has_twin = configuration.catalog().find(framework_, rejection.name) != nullptr;
-        if (has_twin && rejection.kind != Rejection::Kind::broken) continue;
-        candidates_.push_back({rejection.name, nullptr, Verdict::unusable, 0,
+        const bool has_loaded_copy = configuration.catalog().find(framework_, rejection.name) != nullptr;
+        if (has_loaded_copy && rejection.kind != Rejection::Kind::broken) continue;
+        candidates_.push_back({rejection.name, nullptr, Outcome::unusable, 0,
                                fmt::format("{} is not loaded: {}", rejection.file.native(), rejection.reason)});
     }
     for (const std::string& name : filter_.names()) {
         if (std::ranges::count(candidates_, name, &Candidate::name) != 0) continue;
-        candidates_.push_back({name, nullptr, Verdict::unusable, 0, "it is not installed"});
+        candidates_.push_back({name, nullptr, Outcome::unusable, 0, "it is not installed"});
     }
 }
 
 std::vector<std::string> Selection::ranked() const {
     std::vector<std::string> names;
     for (const Candidate& one : candidates_) {
-        if (one.verdict == Verdict::willing) names.push_back(one.name);
+        if (one.outcome == Outcome::willing) names.push_back(one.name);
     }
     return names;
 }
@@ -81,22 +81,22 @@ Component& Selection::willing(const std::string& name) const {
 std::optional<std::string> Selection::reason_against(const std::string& name) const {
     const auto found = std::ranges::find(candidates_, name, &Candidate::name);
     if (found == candidates_.end()) return "it is not installed";
-    if (found->verdict <= Verdict::willing) return std::nullopt;
-    return found->verdict == Verdict::excluded ? describe(*found) : found->reason;
+    if (found->outcome <= Outcome::willing) return std::nullopt;
+    return found->outcome == Outcome::excluded ? describe(*found) : found->reason;
 }
 
 Selection::Candidate& Selection::candidate(const std::string& name) {
     const auto found = std::ranges::find(candidates_, name, &Candidate::name);
-    return found != candidates_.end() ? *found : candidates_.emplace_back(Candidate{name, nullptr, Verdict::unusable});
+    return found != candidates_.end() ? *found : candidates_.emplace_back(Candidate{name, nullptr, Outcome::unusable});
 }
 
 void Selection::decline(const std::string& name, std::string reason) {
     Candidate& declining = candidate(name);
-    declining.verdict = Verdict::declined;
+    declining.outcome = Outcome::declined;
     declining.reason = std::move(reason);
 }
 
-void Selection::choose(const std::string& name) { candidate(name).verdict = Verdict::chosen; }
+void Selection::choose(const std::string& name) { candidate(name).outcome = Outcome::chosen; }
 
 void Selection::fail() const {
     throw SettingError(
@@ -106,7 +106,7 @@ void Selection::fail() const {
 std::vector<std::string> Selection::chosen() const {
     std::vector<std::string> names;
     for (const Candidate& one : candidates_) {
-        if (one.verdict == Verdict::chosen) names.push_back(one.name);
+        if (one.outcome == Outcome::chosen) names.push_back(one.name);
     }
     return names;
 }
@@ -114,8 +114,8 @@ std::vector<std::string> Selection::chosen() const {
 std::vector<std::string> Selection::fallbacks() const {
     std::vector<std::string> warnings;
     for (const Candidate& one : candidates_) {
-        if (!filter_.is_include_list() || one.verdict == Verdict::chosen) break;
-        if (one.verdict != Verdict::declined) continue;
+        if (!filter_.is_include_list() || one.outcome == Outcome::chosen) break;
+        if (one.outcome != Outcome::declined) continue;
         warnings.push_back(fmt::format("{}: '{}' declined ({}), so {} uses '{}'.", setting_, one.name, one.reason,
                                        subject_, utils::join(chosen(), ",")));
     }
@@ -124,7 +124,7 @@ std::vector<std::string> Selection::fallbacks() const {
 
 std::string Selection::explain() const {
     const auto skipped = std::ranges::count_if(candidates_, [&](const Candidate& one) {
-        return filter_.allows(one.name) && (one.verdict == Verdict::declined || one.verdict == Verdict::unusable);
+        return filter_.allows(one.name) && (one.outcome == Outcome::declined || one.outcome == Outcome::unusable);
     });
     return fmt::format("{} for {}: {}{}{}", framework_.name, subject_, utils::join(chosen(), ","),
                        skipped == 0 ? "" : fmt::format(" ({} skipped)", skipped), describe_all());
@@ -133,11 +133,11 @@ std::string Selection::explain() const {
 std::string Selection::describe(const Candidate& candidate) const {
     const std::string order =
         filter_.is_include_list() ? "listed in " + setting_ : fmt::format("priority {}", candidate.priority);
-    switch (candidate.verdict) {
-        case Verdict::chosen: return "chosen: " + order;
-        case Verdict::willing: return "not needed: " + order;
-        case Verdict::declined: return "declined: " + candidate.reason;
-        case Verdict::excluded: return "excluded by " + setting_;
+    switch (candidate.outcome) {
+        case Outcome::chosen: return "chosen: " + order;
+        case Outcome::willing: return "not needed: " + order;
+        case Outcome::declined: return "declined: " + candidate.reason;
+        case Outcome::excluded: return "excluded by " + setting_;
         default: return "unusable: " + candidate.reason;
     }
 }

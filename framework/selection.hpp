@@ -12,7 +12,7 @@
 
 namespace tenon::framework {
 
-/// A component has stepped aside, or failed to start. `what` is its reason.
+/// Thrown when a component declines to run, or fails to start. `what` is its reason.
 class Declined : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
@@ -21,22 +21,23 @@ public:
 /// Throws Declined, with the component's reason, for any status but TENON_OK.
 void accept_or_decline(tenon_status status);
 
-/// One choice among a framework's components, which keeps a reason for every one of them.
+/// One selection among a framework's components. It records why each candidate was chosen or not, for mca_explain and
+/// for error messages. A candidate is "willing" if the list allows it and its `query` has not declined.
 class Selection {
 public:
     /// Gives a candidate's priority, or throws Declined.
     using Query = std::function<int(Component&)>;
 
-    /// Asks every component that the framework's list allows. `subject` is what the choice is for: "the world team".
-    /// For a composite's child, `list` names the parameter that has its own list. If that is empty, it inherits what
-    /// the framework's excludes.
+    /// Queries every component that the framework's list allows. `subject` says what the selection is for, such as "the
+    /// world team". For a composite's child, `list` names the parameter that holds the child's own list. If that
+    /// parameter is empty, the child inherits the exclusions of the framework's list.
     Selection(const Configuration& configuration, const Framework& framework, std::string subject, const Query& query,
               std::string_view list = {});
 
-    /// The names of those that are willing: in the order of an include list, or else by priority.
+    /// The names of the willing candidates: in the order of an include list, or else by priority.
     [[nodiscard]] std::vector<std::string> ranked() const;
 
-    /// Throws Declined, with the kept reason, unless that component is here and willing.
+    /// Returns that component if it is loaded and willing. Otherwise throws Declined, with the recorded reason.
     [[nodiscard]] Component& willing(const std::string& name) const;
 
     /// Why that component is not willing, if it is not.
@@ -60,7 +61,7 @@ public:
         fail();
     }
 
-    /// Throws SettingError, with every reason, because none can run.
+    /// Call this when no candidate can run. It throws SettingError, with each candidate's reason.
     [[noreturn]] void fail() const;
 
     [[nodiscard]] const Framework& framework() const { return framework_; }
@@ -74,16 +75,16 @@ public:
     /// A warning for each component that the user listed ahead of the chosen one, and that declined.
     [[nodiscard]] std::vector<std::string> fallbacks() const;
 
-    /// The choice, and a line for each candidate.
+    /// The text for mca_explain: the choice, and then a line for each candidate.
     [[nodiscard]] std::string explain() const;
 
 private:
-    enum class Verdict : std::uint8_t { chosen, willing, declined, excluded, unusable };
+    enum class Outcome : std::uint8_t { chosen, willing, declined, excluded, unusable };
 
     struct Candidate {
         std::string name;
         Component* component;
-        Verdict verdict;
+        Outcome outcome;
         int priority = 0;
         std::string reason = {};
     };

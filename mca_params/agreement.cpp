@@ -23,7 +23,7 @@ std::string Announcement::of(const Registry& registry) {
     utils::StringList items;
     for (const Parameter& parameter : registry.parameters()) {
         const Declaration& declared = parameter.declaration;
-        // What those files hold is announced, and the other nodes need not have them.
+        // The files' settings are announced in place of their names, so other nodes need not have the files.
         if (declared.name == param_files_parameter.name) continue;
         if (!declared.uniform && !is_given_at_launch(parameter.origin.source)) continue;
         items.push_back(utils::pack({utils::pack(declared.all_names()), parameter.value.text,

@@ -1,4 +1,8 @@
-// What rank 0 tells the others about its settings, and what they do with it.
+// Makes the ranks agree on their parameters at start-up. A "uniform" parameter must be equal on all ranks.
+//
+//     rank 0                                every other rank
+//     Announcement::of --- bootstrap ---->  adopt_into: take the settings that this rank lacks
+//                                           check: fail if a uniform parameter still differs
 #pragma once
 
 #include "mca_params/registry.hpp"
@@ -10,16 +14,18 @@
 
 namespace tenon::params {
 
+/// Rank 0's uniform parameters and the settings that it was given at launch, each with its origin.
 class Announcement {
 public:
-    /// Rank 0's, packed.
+    /// Serialises the announcement. Rank 0 calls this.
     static std::string of(const Registry& registry);
 
-    /// An empty string announces nothing.
+    /// Parses the result of `of`. An empty string announces nothing.
     explicit Announcement(std::string_view packed);
 
-    /// Adds each of rank 0's uniform settings that `own` lacks, at the strength that it has on rank 0. On another node
-    /// the same goes for all that was given at launch, because mpirun forwards no TENON_* variable there.
+    /// Adds each of rank 0's uniform settings to `own`, with the precedence that it has on rank 0, unless `own` sets it
+    /// from a source that is at least as strong. On another node it does the same for every setting that was given at
+    /// launch, because mpirun does not forward TENON_* variables to other nodes.
     void adopt_into(std::vector<Setting>& own, bool on_another_node) const;
 
     /// Throws SettingError, with both values and their origins, if a uniform parameter differs from rank 0's.
@@ -27,7 +33,7 @@ public:
 
 private:
     struct Item {
-        std::vector<std::string> names;  // the parameter's own first
+        std::vector<std::string> names;  // the main name first, then its synonyms and deprecated names
         std::string value;
         Origin origin;
         bool uniform;

@@ -12,7 +12,7 @@
 
 namespace tenon::params {
 
-/// As tenon_value.
+/// A parameter's parsed value. The members mean what those of tenon_value do.
 struct Value {
     bool is_set = false;
     std::int64_t integer = 0;
@@ -24,7 +24,7 @@ struct Value {
     [[nodiscard]] std::chrono::nanoseconds duration() const { return std::chrono::nanoseconds(integer); }
 };
 
-/// Lower-case letters, digits and underscores.
+/// A valid name has only lower-case letters, digits and underscores, and is not empty.
 bool is_valid_name(std::string_view name);
 
 /// A checked copy of a tenon_parameter.
@@ -33,12 +33,13 @@ struct Declaration {
     /// Throws std::invalid_argument if the declaration contradicts itself.
     Declaration(const tenon_parameter& declared, std::string_view prefix);
 
-    /// Throws std::invalid_argument, which says what was expected.
+    /// Parses and range-checks a value. `home` replaces a leading ~ in paths. Throws std::invalid_argument, which says
+    /// what was expected.
     [[nodiscard]] Value parse(std::string_view text, std::string_view home) const;
 
     [[nodiscard]] std::string_view type_name() const;
 
-    /// "1 to 64", "auto, memfd or file", or nothing.
+    /// The allowed values, for messages: "1 to 64", "auto, memfd or file", or an empty string.
     [[nodiscard]] std::string range() const;
 
     /// The name, its synonyms and its deprecated names.

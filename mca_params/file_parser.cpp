@@ -20,7 +20,7 @@ struct QuotePair {
     std::string_view close;
 };
 
-// With the curly quotes that word processors and web pages substitute.
+// These include the curly quotes that word processors and web pages substitute.
 constexpr std::array<QuotePair, 4> quote_pairs = {
     {{"\"", "\""}, {"'", "'"}, {"\u201C", "\u201D"}, {"\u2018", "\u2019"}}};
 
@@ -40,7 +40,7 @@ public:
             const std::string_view start = rest_;
             const std::pair before(settings_.values.size(), settings_.forwards.size());
             if (!at_line_end() && !parse_line()) {
-                // Half of a line may mean something else than the whole did.
+                // Drop all of the line's settings: part of a line may mean something else than the whole.
                 settings_.values.resize(before.first);
                 settings_.forwards.resize(before.second);
                 rest_.remove_prefix(line_length(rest_));
@@ -101,7 +101,8 @@ private:
         return take_while([](char letter) { return !is_blank(letter) && letter != '\n'; });
     }
 
-    /// Blanks and comments, up to the end of the line. Only where a word may start.
+    /// Skips blanks and comments, up to the end of the line. Call it only where a word may start, since a comment mark
+    /// inside a word is text.
     void skip_gap() {
         for (take_while(is_blank); rest_.starts_with("/*"); take_while(is_blank)) {
             const std::size_t end = rest_.find("*/", 2);
@@ -113,7 +114,8 @@ private:
         if (rest_.starts_with('#') || rest_.starts_with("//")) take(line_length(rest_));
     }
 
-    /// Also skips the backslash that continues a pasted command line. Returns false at the end of the line.
+    /// Moves to the next word, also past the backslash that continues a pasted command line. Returns false at the end
+    /// of the line.
     bool next_word() {
         skip_gap();
         accept_word("\\");
@@ -139,7 +141,7 @@ private:
         return quoted ? std::move(*quoted) : std::string(take_word());
     }
 
-    /// Up to a comment, the end of the line, or a script's next assignment.
+    /// Takes a value, which ends at a comment, the end of the line, or a shell script's next assignment.
     std::string take_value() {
         if (at_word_end()) {
             take_while(is_blank);
@@ -206,7 +208,7 @@ private:
             forward.value = is_empty ? "" : take_one_word_value();
         }
         if (forward.value && name.starts_with(variable_prefix)) {
-            add(name, *forward.value, forward.where);  // it is no stronger than its file
+            add(name, *forward.value, forward.where);  // a setting with this file's precedence, not the environment's
         } else {
             settings_.forwards.push_back(std::move(forward));
         }

@@ -9,8 +9,8 @@ namespace tenon::params {
 
 inline constexpr std::string_view variable_prefix = "TENON_MCA_";
 
-/// A line that has none of the forms becomes a problem. A quote or comment that is never closed throws SettingError,
-/// because it hides what was meant.
+/// A line that cannot be parsed is reported in Settings::problems. A quote or comment that is never closed throws
+/// SettingError, because the settings after it cannot be told from its text.
 Settings parse_file(std::string_view bytes, Source source, std::string_view file);
 
 }  // namespace tenon::params

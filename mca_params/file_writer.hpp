@@ -6,10 +6,11 @@
 
 namespace tenon::params {
 
-/// "name = value", quoted if it must be. Throws SettingError for a value that no file can hold.
+/// Returns the line "name = value", with quotes if the value needs them. Throws SettingError for a value that no file
+/// can hold.
 std::string setting_line(const std::string& name, const std::string& value);
 
-/// Any text, as one line that sets nothing.
+/// Returns `text` as a comment of one line, whatever characters it holds.
 std::string comment_line(std::string_view text);
 
 }  // namespace tenon::params

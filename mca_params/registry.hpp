@@ -1,4 +1,4 @@
-// Where declarations meet settings.
+// Matches the parameters that are declared with the settings that users gave, and so finds each parameter's value.
 #pragma once
 
 #include "mca_params/declaration.hpp"
@@ -13,16 +13,18 @@
 
 namespace tenon::params {
 
+/// A declared parameter, its value, and where that value came from.
 struct Parameter {
     Declaration declaration;
     Value value = {};
     Origin origin = {};
-    std::vector<Setting> shadowed = {};  ///< the settings that lost, strongest first
+    std::vector<Setting> shadowed = {};  ///< the settings that were overridden, strongest first
 
-    /// "barrier = 'central' (site.conf:4)"
+    /// For messages, such as "barrier = 'central' (site.conf:4)".
     [[nodiscard]] std::string describe() const;
 };
 
+/// All parameters of a process. A setting is "stronger" than another if it takes precedence; see Source.
 class Registry {
 public:
     /// `home` is what ~ stands for.
@@ -32,10 +34,10 @@ public:
     /// value. Throws std::invalid_argument, and declares none, if a declaration is wrong or a name is taken.
     void declare(std::span<const tenon_parameter> declared, std::string_view owner = "");
 
-    /// By any of its names. Parameters never move.
+    /// Finds a parameter by any of its names, or returns null. The pointer stays valid when more are declared.
     [[nodiscard]] const Parameter* find(std::string_view name) const;
 
-    /// These two are for names that are known to be declared.
+    /// `at` and `[]` throw SettingError if the name is not declared.
     [[nodiscard]] const Parameter& at(std::string_view name) const;
     [[nodiscard]] const Value& operator[](std::string_view name) const { return at(name).value; }
 
@@ -46,11 +48,12 @@ public:
     /// The strongest setting of each name that nobody has declared.
     [[nodiscard]] std::vector<Setting> unclaimed() const;
 
-    /// Wrong values that did no harm, because a stronger setting hides them.
+    /// Messages about invalid values that had no effect, because a stronger setting overrides them.
     [[nodiscard]] const std::vector<std::string>& problems() const { return problems_; }
     [[nodiscard]] const std::vector<std::string>& deprecations() const { return deprecations_; }
 
-    /// Sets the environment variables that the set parameters of `owner` shadow.
+    /// For each parameter of `owner` that is set and shadows an environment variable, such as UCX_TLS, sets that
+    /// variable.
     void export_variables(std::string_view owner) const;
 
 private:

@@ -1,4 +1,4 @@
-// A value that somebody gave a name, and where they gave it.
+// A setting is a name, a value as text, and the place where the user gave it.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace tenon::params {
 
-/// Weakest first.
+/// Where a setting comes from, in rising order of precedence.
 enum class Source : std::uint8_t {
     default_value,
     site_file,
@@ -21,12 +21,12 @@ enum class Source : std::uint8_t {
     override_file,
 };
 
-/// One word, as in `tenon info --json`.
+/// The source's name, as `tenon info --json` prints it.
 std::string_view name_of(Source source);
 
 struct Origin {
     Source source = Source::default_value;
-    std::string where = "default";  ///< for people: "site.conf:4", "environment", "command line"
+    std::string where = "default";  ///< for messages: "site.conf:4", "environment", "command line"
 };
 
 struct Setting {

@@ -27,7 +27,7 @@ Settings read_settings(const fs::path& file, Source source) {
     return parse_file(read_file(file), source, file.native());
 }
 
-/// A file that need not exist.
+/// Reads one of the standard files, which need not exist.
 void add_standard_file(Settings& settings, const fs::path& file, Source source) {
     if (::access(file.c_str(), R_OK) == 0) {
         settings.append(read_settings(file, source));
@@ -38,7 +38,8 @@ void add_standard_file(Settings& settings, const fs::path& file, Source source) 
     if ((reason == ENOENT || reason == ENOTDIR) && !fs::is_symlink(file, ignored)) return;
     const std::string problem =
         fmt::format("cannot read the parameter file {}: {}.", utils::quote(file.native()), utils::errno_text(reason));
-    if (source == Source::override_file) throw SettingError(problem);  // what the site enforces must not lapse
+    // A job must not run without the site's overrides.
+    if (source == Source::override_file) throw SettingError(problem);
     settings.problems.push_back(problem);
 }
 
@@ -156,7 +157,7 @@ Settings gather(const Sources& sources) {
     Settings overrides;
     add_standard_file(overrides, sources.installed_site_folder / "mca-params-override.conf", Source::override_file);
 
-    // Every other source has a say in which files are named.
+    // Any of the other sources may set mca_param_files, so resolve that one parameter before reading its files.
     std::vector<Setting> so_far = settings.values;
     so_far.insert(so_far.end(), overrides.values.begin(), overrides.values.end());
     Registry early(std::move(so_far), home);

@@ -1,4 +1,5 @@
-// Gathering settings from their sources. The ranks, the launcher and `tenon info` all come through here.
+// Gathering settings from their sources. The ranks, the launcher and `tenon info` all use `gather`, so they see the
+// same values.
 #pragma once
 
 #include "mca_params/setting.hpp"
@@ -21,23 +22,26 @@ inline constexpr tenon_parameter param_files_parameter = {
     .help = "More parameter files, comma-separated. A later file wins, and files named by --tune come after these.",
 };
 
-/// The --mca and --tune options of a command. They reach the ranks in one environment variable, apart from
-/// TENON_MCA_*, so that they keep their strength and their origin.
+/// The --mca and --tune options of a command. They reach the ranks in one environment variable, separate from
+/// TENON_MCA_*, so that they keep their precedence and their origin.
 struct CommandLine {
     std::vector<std::pair<std::string, std::string>> settings = {};
     std::vector<std::string> tune_files = {};
-    std::vector<Setting> tuned = {};  ///< what such files have held, on another machine
+    std::vector<Setting> tuned = {};  ///< the settings of tune files that were read on another machine
 
     static CommandLine read_from(const utils::Environment& environment);
 
-    /// Adds to what an enclosing command has left there. Paths become absolute, in case a rank changes directory.
+    /// Appends these options to any that an enclosing command has put in `environment`. Paths become absolute, in case
+    /// a rank changes directory.
     void write_to(utils::Environment& environment) const;
 };
 
-/// Replaces the names of tune files in `environment` with what `gathered` has from them, for machines that lack them.
+/// Replaces the names of tune files in `environment` with the settings that `gathered` has read from them. This is for
+/// hosts that do not have the files.
 void carry_tune_files(const Settings& gathered, utils::Environment& environment);
 
-/// Where the launcher ran, so that a relative path means the same to a rank that has changed directory. Empty if none.
+/// The folder where the launcher ran, so that a relative path means the same to a rank that has changed directory.
+/// `launch_folder` is empty if the variable is not set.
 inline constexpr const char* launch_folder_variable = "TENON_LAUNCH_DIR";
 std::filesystem::path launch_folder(const utils::Environment& environment);
 
@@ -47,7 +51,8 @@ struct Sources {
     std::map<std::string, std::string> program = {};
 };
 
-/// Throws SettingError if a file is refused, or one that was named is missing.
+/// Reads the settings of every source. Throws SettingError if a file is refused, or if a file that the user named is
+/// missing.
 Settings gather(const Sources& sources);
 
 }  // namespace tenon::params

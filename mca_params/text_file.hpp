@@ -1,4 +1,4 @@
-// Reading a text file as editors really save one.
+// Reads text files in the encodings and with the line ends that common editors save.
 #pragma once
 
 #include <cstddef>
@@ -13,8 +13,9 @@ inline constexpr std::size_t largest_file = std::size_t{1} << 20;
 /// The file's bytes. Throws SettingError if it cannot be read, is no regular file, or is above `largest_file`.
 std::string read_file(const std::filesystem::path& path);
 
-/// UTF-8 with \n line ends, from UTF-8 or UTF-16 with any line ends. Byte-order marks and other invisible characters
-/// go, and no-break spaces become spaces. Throws SettingError, naming `file`, if it is not text.
+/// Converts UTF-8 or UTF-16 with any line ends to UTF-8 with \n line ends. It removes byte-order marks, zero-width
+/// spaces and DOS end-of-file marks, and turns no-break spaces into spaces. Throws SettingError, naming `file`, if the
+/// bytes are not text.
 std::string decode_text(std::string_view bytes, std::string_view file);
 
 }  // namespace tenon::params

@@ -1,4 +1,4 @@
-// From text to typed values. Each parser takes the whole text or nothing, and ignores the locale.
+// Parsers from text to typed values. Each fails unless the whole text is valid, and ignores the locale.
 #pragma once
 
 #include <chrono>
@@ -11,18 +11,18 @@ namespace tenon::params {
 
 std::optional<bool> parse_boolean(std::string_view text);
 
-/// Decimal, or hexadecimal behind 0x.
+/// Accepts decimal, or hexadecimal with the prefix 0x.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 
-/// Finite.
+/// Refuses infinities and NaN.
 std::optional<double> parse_real(std::string_view text);
 
-/// Units are powers of 1024. A fraction of a unit rounds down to a whole byte, but never to 0.
+/// Units are powers of 1024. A fraction of a unit rounds down to a whole byte, and is refused if that gives 0.
 std::optional<std::int64_t> parse_size(std::string_view text);
 
 std::optional<std::chrono::nanoseconds> parse_duration(std::string_view text);
 
-/// In the largest of s, ms, us and ns that is exact.
+/// Uses the largest of the units s, ms, us and ns that gives a whole number.
 std::string format_duration(std::chrono::nanoseconds duration);
 
 /// Replaces the ~ of "~" or "~/...". Fails if there is one and `home` is empty.

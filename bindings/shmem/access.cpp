@@ -23,7 +23,8 @@ void copy_elements(std::byte* dest, const std::byte* source, const Strides& stri
         std::memmove(dest + index * dest_step, source + index * source_step, size);
 }
 
-/// False for SHMEM_CTX_INVALID, which the routines that order and complete ignore. Throws if it has been destroyed.
+/// False for SHMEM_CTX_INVALID, which the routines that order and complete ignore. Throws if the context has been
+/// destroyed.
 bool is_live(shmem_ctx_t ctx) { return ctx != SHMEM_CTX_INVALID && context_of(ctx).team != nullptr; }
 
 }  // namespace
@@ -33,8 +34,8 @@ void put_bytes(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size
     if (size == 0) return;
     if (std::byte* const there = memory().mapped(dest, size, pe))
         return utils::write_shared(there, own_source(source, size));
-    const AddressSpace::Spot spot = memory().find("dest", dest, size);
-    spot.region.put(pe, spot.offset, own_source(source, size));
+    const AddressSpace::Location location = memory().find("dest", dest, size);
+    location.region.put(pe, location.offset, own_source(source, size));
 }
 
 void get_bytes(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe) {
@@ -43,8 +44,8 @@ void get_bytes(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size
     if (std::byte* const there = memory().mapped(source, size, pe))
         return utils::read_shared(there, own_dest(dest, size));
     if (memory().is_constant(source, size)) return utils::copy_bytes(not_null("dest", dest), own_source(source, size));
-    const AddressSpace::Spot spot = memory().find("source", source, size);
-    spot.region.get(pe, spot.offset, own_dest(dest, size));
+    const AddressSpace::Location location = memory().find("source", source, size);
+    location.region.get(pe, location.offset, own_dest(dest, size));
 }
 
 void put_with_signal(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, std::uint64_t* sig_addr,
@@ -71,8 +72,9 @@ void put_strided(shmem_ctx_t ctx, void* dest, const void* source, const Strides&
     const std::size_t extent = extent_of("dst", strides.dst, strides.count, strides.element);
     const utils::Bytes own = own_source(source, extent_of("sst", strides.sst, strides.count, strides.element));
     if (std::byte* const there = memory().mapped(dest, extent, pe)) return copy_strided(there, source, strides);
-    const AddressSpace::Spot spot = memory().find("dest", dest, extent);
-    spot.region.put(pe, layout_of(spot.offset, strides.dst, strides), own, layout_of(0, strides.sst, strides), 1);
+    const AddressSpace::Location location = memory().find("dest", dest, extent);
+    location.region.put(pe, layout_of(location.offset, strides.dst, strides), own, layout_of(0, strides.sst, strides),
+                        1);
 }
 
 void get_strided(shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides, int pe) {
@@ -82,16 +84,17 @@ void get_strided(shmem_ctx_t ctx, void* dest, const void* source, const Strides&
     const std::span<std::byte> own = own_dest(dest, extent_of("dst", strides.dst, strides.count, strides.element));
     if (const std::byte* const there = memory().mapped(source, extent, pe)) return copy_strided(dest, there, strides);
     if (memory().is_constant(source, extent)) return copy_strided(dest, source, strides);
-    const AddressSpace::Spot spot = memory().find("source", source, extent);
-    spot.region.get(pe, layout_of(spot.offset, strides.sst, strides), own, layout_of(0, strides.dst, strides), 1);
+    const AddressSpace::Location location = memory().find("source", source, extent);
+    location.region.get(pe, layout_of(location.offset, strides.sst, strides), own, layout_of(0, strides.dst, strides),
+                        1);
 }
 
 void* map_or_apply(shmem_ctx_t ctx, const char* argument, const void* word, const tenon_atomic& atomic, int pe) {
     pe = world_pe(ctx, pe);
     check_alignment(argument, word, atomic.width);
     if (void* const there = memory().mapped(word, 0, pe)) return there;
-    const AddressSpace::Spot spot = memory().find(argument, word, atomic.width);
-    spot.region.atomic(pe, spot.offset, atomic);
+    const AddressSpace::Location location = memory().find(argument, word, atomic.width);
+    location.region.atomic(pe, location.offset, atomic);
     return nullptr;
 }
 

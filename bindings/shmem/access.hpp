@@ -1,4 +1,5 @@
-// Puts, gets and atomics. A routine that need not block does: all have ended locally when they return.
+// OpenSHMEM's puts, gets and atomics. The non-blocking (_nbi) routines are the blocking ones: every routine is complete
+// locally when it returns.
 #pragma once
 
 #include "bindings/shmem/arguments.hpp"
@@ -27,10 +28,11 @@ struct Strides {
 void put_strided(shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides, int pe);
 void get_strided(shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides, int pe);
 
-/// Within this address space.
+/// A strided copy between two local addresses.
 void copy_strided(void* dest, const void* source, const Strides& strides);
 
-/// Checks all arguments. Returns the word if it is mapped here, and otherwise carries out the atomic and returns null.
+/// Checks the arguments of an atomic. If the target PE's word is mapped in this process, returns its address for the
+/// caller to operate on. Otherwise carries out the atomic remotely, and returns null.
 void* map_or_apply(shmem_ctx_t ctx, const char* argument, const void* word, const tenon_atomic& atomic, int pe);
 
 template <class T, std::uint32_t operation, bool fetches>

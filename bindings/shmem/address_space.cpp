@@ -30,7 +30,8 @@ AddressSpace::AddressSpace(Team world, std::size_t limit)
     share_variables();
 }
 
-// Different programs have no variables in common.
+// Makes the global and static variables symmetric. If the PEs run different programs, or some PE cannot move its
+// variables, only a placeholder of one byte is allocated.
 void AddressSpace::share_variables() {
     Variables& variables = Variables::of_process();
     const std::size_t size = variables.range().size();
@@ -69,7 +70,7 @@ bool AddressSpace::is_constant(const void* address, std::size_t size) const {
     return is_one_program_ && Variables::of_process().is_constant(address, size);
 }
 
-AddressSpace::Spot AddressSpace::find(const char* argument, const void* address, std::size_t size) const {
+AddressSpace::Location AddressSpace::find(const char* argument, const void* address, std::size_t size) const {
     std::size_t offset = 0;
     const detail::Region* const region = region_around(address, offset);
     if (region == nullptr) {
@@ -88,8 +89,8 @@ AddressSpace::Spot AddressSpace::find(const char* argument, const void* address,
 
 std::byte* AddressSpace::find_in_heap(const char* argument, const void* address, std::size_t size) const {
     if (std::byte* const place = mapped(address, size, world_.rank())) return place;
-    const Spot spot = find(argument, address, size);
-    return spot.region.local() + spot.offset;
+    const Location location = find(argument, address, size);
+    return location.region.local() + location.offset;
 }
 
 const std::byte* AddressSpace::find_source(const void* source, std::size_t size) const {
@@ -121,7 +122,7 @@ std::size_t AddressSpace::size_of_block(const void* address) const {
     return block->second.count();
 }
 
-// The region's destructor may wait, so it runs after the lock has gone.
+// The region's destructor may wait, so it runs after the mutex has been unlocked.
 void AddressSpace::free(const void* address) {
     used_ -= size_of_block(address);
     std::unique_lock lock(mutex_);

@@ -26,7 +26,7 @@ inline void check_alignment(const char* argument, const void* word, std::size_t 
         throw_misaligned(argument, word, size);
 }
 
-/// Not so large that a stride could make it wrap.
+/// Returns count * element. Throws if that is above PTRDIFF_MAX, so that later arithmetic with strides cannot wrap.
 inline std::size_t bytes_in(std::size_t count, std::size_t element) {
     std::size_t bytes = 0;
     if (__builtin_mul_overflow(count, element, &bytes) || bytes > PTRDIFF_MAX) [[unlikely]]
@@ -34,7 +34,7 @@ inline std::size_t bytes_in(std::size_t count, std::size_t element) {
     return bytes;
 }
 
-/// From the first of so many elements to the end of the last.
+/// The bytes from the start of the first of `count` strided elements to the end of the last.
 std::size_t extent_of(const char* stride_name, std::ptrdiff_t stride, std::size_t count, std::size_t element);
 
 inline int checked_pe(const char* argument, int pe, const Team& team) {
@@ -62,7 +62,7 @@ inline ContextEntry context_of(shmem_ctx_t ctx) {
     return *entry;
 }
 
-/// The PE of the world that a context calls `pe`.
+/// Translates `pe` from the numbering of the context's team to that of the world.
 inline int world_pe(shmem_ctx_t ctx, int pe) {
     const TeamEntry& team = *context_of(ctx).team;
     checked_pe("pe", pe, team.members);

@@ -1,4 +1,5 @@
-// Collectives on teams, and on active sets, which need neither their work array nor, after the first call, their pSync.
+// OpenSHMEM's collectives, on teams and on active sets. Those on active sets never use pWrk, and use pSync only in the
+// first call on each set, to create its team.
 #pragma once
 
 #include "bindings/shmem/access.hpp"

@@ -1,4 +1,5 @@
-// The library's symbols, from the tables of routines. Each has its profiling name, and its own as a weak alias.
+// Defines the library's C symbols, from the tables in routines.h. Each routine is defined under its profiling name
+// (pshmem_...), and its standard name is a weak alias of that.
 #include "bindings/shmem/collectives.hpp"
 #include "bindings/shmem/heap.hpp"
 #include "bindings/shmem/locks.hpp"
@@ -7,7 +8,8 @@
 namespace tenon::shmem {
 namespace {
 
-/// A routine that takes a context gets the default one, if the caller has none.
+/// Calls the C++ implementation of a routine, and ends the job if it throws. If the implementation takes a context and
+/// the C routine has none, it gets SHMEM_CTX_DEFAULT.
 template <auto routine, class... Arguments>
 [[gnu::always_inline]] inline auto enter(const char* name, Arguments... arguments) noexcept {
     try {
@@ -30,7 +32,8 @@ void start_gathered(int pe, int npes, shmemx_allgather_t allgather, void* contex
     start(&gathering);
 }
 
-/// An inline routine's way to the real one, which may map the PE's heap.
+/// Lives while an inline routine (inline.h) falls back on the library's routine. That call may map the PE's heap, so
+/// the destructor tries to enable the inline path for that PE.
 struct SlowPath {
     ~SlowPath() { open_window(pe); }
 
@@ -51,10 +54,10 @@ Runtime* runtime_of_session() { return &session().runtime; }
     TENON_SHMEM_DEFINE(result, name, tenon::shmem::generic<T>, parameters, arguments)
 #define TENON_SHMEM_DEFINE_PLAIN(result, name, same, T, parameters, arguments) \
     TENON_SHMEM_DEFINE(result, name, tenon::shmem::same, parameters, arguments)
-#define TENON_SHMEM_DEFINE_DETOUR(result, name, generic, T, parameters, arguments) \
-    result tenon_##name parameters {                                               \
-        const tenon::shmem::SlowPath detour{pe};                                   \
-        return name arguments;                                                     \
+#define TENON_SHMEM_DEFINE_SLOW_PATH(result, name, generic, T, parameters, arguments) \
+    result tenon_##name parameters {                                                  \
+        const tenon::shmem::SlowPath slow_path{pe};                                   \
+        return name arguments;                                                        \
     }
 #define TENON_SHMEM_IS_REPLACED(result, name, generic, T, parameters, arguments) differ(&name, &p##name),
 
@@ -62,7 +65,7 @@ extern "C" {
 TENON_SHMEM_TYPED_ROUTINES(TENON_SHMEM_DEFINE_TYPED)
 TENON_SHMEM_LONG_ROUTINES(TENON_SHMEM_DEFINE_TYPED)
 TENON_SHMEM_PLAIN_ROUTINES(TENON_SHMEM_DEFINE_PLAIN)
-TENON_SHMEM_INLINED_ROUTINES(TENON_SHMEM_DEFINE_DETOUR)
+TENON_SHMEM_INLINED_ROUTINES(TENON_SHMEM_DEFINE_SLOW_PATH)
 
 void pshmem_global_exit(int status) {
     tenon::shmem::enter<tenon::shmem::shmem_global_exit>("shmem_global_exit", status);
@@ -80,11 +83,12 @@ void shmemx_init_gathered(int pe, int npes, shmemx_allgather_t allgather, void* 
 
 tenon::Runtime& shmemx_runtime() { return *tenon::shmem::enter<tenon::shmem::runtime_of_session>("shmemx_runtime"); }
 
-// The compiler must not assume that a name and its alias are one function.
+// Compares each inlined routine's address with that of its profiling name. The volatile keeps the compiler from
+// assuming that a name and its alias are the same function.
 bool tenon::shmem::is_profiled() {
-    const auto differ = [](auto* own, auto* shifted) {
+    const auto differ = [](auto* own, auto* profiling_name) {
         auto* volatile const found = own;
-        return found != shifted;
+        return found != profiling_name;
     };
     const std::array replaced = {TENON_SHMEM_INLINED_ROUTINES(TENON_SHMEM_IS_REPLACED)};
     return std::ranges::any_of(replaced, std::identity());

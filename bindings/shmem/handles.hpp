@@ -10,14 +10,15 @@
 
 namespace tenon::shmem {
 
-/// Counts the handles of all kinds, and goes on when OpenSHMEM starts again.
+/// The last serial number given to a handle of any kind. It is not reset when OpenSHMEM is initialised again.
 inline std::atomic<std::uintptr_t> handles_made = 0;
 
-/// Objects that the program knows by a `Handle`. That is no address, but a serial number above the index of a slot, so
-/// the handle of an object that has gone never finds a newer one. The predefined handles have the serial number 0.
+/// A table of the objects that the program refers to by a `Handle`. A handle is not an address: it is serial number *
+/// capacity + slot index. So the handle of a destroyed object never finds a newer object in the same slot. The
+/// predefined handles have the serial number 0.
 ///
-/// The caller's lock guards `add` and `remove`. `find` needs none: slots never move, and a slot's handle is released
-/// after its object has been made.
+/// Callers of `add` and `remove` hold Session::mutex. `find` takes no lock: slots never move, and `add` stores a new
+/// page's pointer and a slot's handle with release ordering, after constructing what they stand for.
 template <class Handle, class Object>
 class Handles {
 public:
@@ -39,7 +40,7 @@ public:
 
     [[nodiscard]] bool is_full() const { return free_.empty() && used_ == capacity; }
 
-    /// It must not be full.
+    /// The table must not be full.
     Handle add(Object object) {
         if (free_.empty()) {
             if (used_ % page_size == 0) pages_.at(used_ / page_size).store(new Page(), std::memory_order_release);

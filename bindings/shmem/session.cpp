@@ -1,15 +1,22 @@
+// Initialises and finalises OpenSHMEM, reads the standard's environment variables, and ends the job on an error.
 #include "bindings/shmem/session.hpp"
 
 #include "base/api/shmem_backend.hpp"
 #include "bindings/shmem/arguments.hpp"
-#include "bindings/shmem/environment.hpp"
 #include "bindings/shmem/teams.hpp"
+
+#include <tenon/error.hpp>
 
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <charconv>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
+#include <string>
+#include <string_view>
 
 tenon_shmem_windows tenon_shmem_inline_windows;
 
@@ -23,12 +30,61 @@ namespace {
 std::atomic<int> global_status = 0;
 bool has_ended = false;
 
+struct EnvironmentVariable {
+    std::string name;
+    std::string value;
+};
+
+/// Finds SHMEM_`ending`, or else its deprecated form SMA_`ending`.
+std::optional<EnvironmentVariable> find_in_environment(const char* ending) {
+    for (const std::string prefix : {"SHMEM_", "SMA_"}) {
+        if (const char* const value = std::getenv((prefix + ending).c_str()))
+            return EnvironmentVariable{prefix + ending, value};
+    }
+    return std::nullopt;
+}
+
+// The value of SHMEM_SYMMETRIC_SIZE, if it is set. Throws SettingError if it is not a size. As the standard requires,
+// any text after the unit's letter is ignored.
+std::optional<std::size_t> symmetric_size() {
+    const std::optional<EnvironmentVariable> variable = find_in_environment("SYMMETRIC_SIZE");
+    if (!variable) return std::nullopt;
+    const char* const end = variable->value.data() + variable->value.size();
+    double number = -1;
+    const char* const rest = std::from_chars(variable->value.data(), end, number).ptr;
+    const std::size_t suffix = rest == end ? 0 : std::string_view("  kKmMgGtT").find(*rest, 2) / 2;
+    if (suffix <= 4) number = std::ceil(std::ldexp(number, 10 * static_cast<int>(suffix)));
+    if (suffix <= 4 && number >= 0 && number < 0x1p63) return static_cast<std::size_t>(number);
+    throw SettingError(fmt::format("{}='{}' is not a size. Give a number below 2^63, with k, m, g or t if you like",
+                                   variable->name, variable->value));
+}
+
+bool is_debugging() { return find_in_environment("DEBUG").has_value(); }
+
+/// Prints what SHMEM_VERSION and SHMEM_INFO ask for.
+void print_version_and_info() {
+    if (find_in_environment("VERSION"))
+        fmt::print("Tenon {}, OpenSHMEM {}.{}\n", PACKAGE_VERSION, SHMEM_MAJOR_VERSION, SHMEM_MINOR_VERSION);
+    if (find_in_environment("INFO")) {
+        const std::optional<std::size_t> size = symmetric_size();
+        fmt::print(
+            "SHMEM_VERSION         print the version at start-up\n"
+            "SHMEM_INFO            print this text\n"
+            "SHMEM_SYMMETRIC_SIZE  the most that each PE may allocate, such as 1.5g (now: {})\n"
+            "SHMEM_DEBUG           say which components are chosen, and why an allocation or a split fails\n"
+            "`tenon info --params` lists Tenon's own settings.\n",
+            size ? fmt::format("{} bytes", *size) : "no limit");
+    }
+    std::fflush(stdout);
+}
+
 Runtime make_runtime(const Gathering* gathering) {
     const Settings settings = is_debugging() ? Settings{{"mca_explain", "true"}} : Settings();
     return gathering == nullptr ? Runtime(settings) : Runtime(*gathering, settings);
 }
 
-/// The ranks of this node, if they can load and store each other's memory.
+/// The team for SHMEM_TEAM_SHARED: this node's ranks if they can load and store each other's memory, and otherwise this
+/// rank alone.
 Team split_by_memory(const Team& world) {
     const Team node = world.split_by_node();
     const int next = *node.translate((node.rank() + 1) % node.size(), world);
@@ -93,7 +149,8 @@ void explain(const char* what, const std::exception& error) {
     if (is_debugging() && shmem_my_pe() == 0) fmt::print(stderr, "tenon: {} fails: {}\n", what, error.what());
 }
 
-// A program that ends without shmem_finalize is finalised as it exits, before the handlers of the Runtime's libraries.
+// `stop` finalises a program that exits without shmem_finalize. It is registered after the Runtime has started, so that
+// it runs before the exit handlers of the libraries that the Runtime loads.
 void start(const Gathering* gathering) {
     end_job_if_exiting();
     if (running != nullptr) {
@@ -110,7 +167,7 @@ void start(const Gathering* gathering) {
     state.memory.emplace(world, limit);
     state.shared = describe(split_by_memory(world), {});
     if (!is_profiled()) tenon_shmem_inline_windows.ranges = state.memory->ranges();
-    if (world.rank() == 0) print_what_is_asked();
+    if (world.rank() == 0) print_version_and_info();
     world.barrier();
 }
 
@@ -128,7 +185,7 @@ void start_pes(int /*npes*/) {
     if (running == nullptr) start(nullptr);
 }
 
-// Libraries that finalise in their destructors may come after the exit handler.
+// A call after the session has ended is ignored: a library may finalise in a destructor that runs after `stop`.
 void shmem_finalize() {
     if (exiting != nullptr || (running == nullptr && has_ended)) return;
     session().world.members.barrier();

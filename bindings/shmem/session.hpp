@@ -20,12 +20,12 @@ struct TeamEntry {
     Team members;
     shmem_team_config_t config = {};
     std::vector<int> in_world = {};
-    std::set<shmem_ctx_t> contexts = {};  ///< they are destroyed with it
+    std::set<shmem_ctx_t> contexts = {};  ///< destroyed with the team
 };
 
 /// What a shmem_ctx_t stands for. Every operation is safe from any thread, so a context is only a way to number PEs.
 struct ContextEntry {
-    shmem_team_t handle;  ///< of its team
+    shmem_team_t handle;  ///< the handle of the context's team
     TeamEntry* team;
 };
 
@@ -35,18 +35,21 @@ struct Session {
     std::optional<AddressSpace> memory;
     TeamEntry world;
     TeamEntry shared;
-    std::mutex mutex;  ///< for changes to the teams and their contexts, and for the active sets
+    /// Guards changes to `teams`, `contexts` and each TeamEntry::contexts, and all use of `active_sets`. It is not held
+    /// across a collective, a flush or the release of a team.
+    std::mutex mutex;
     Handles<shmem_team_t, TeamEntry> teams;
     Handles<shmem_ctx_t, ContextEntry> contexts;
-    std::map<std::array<int, 3>, Team> active_sets;  ///< a team is empty while a thread makes it
+    std::map<std::array<int, 3>, Team> active_sets;  ///< an entry's team is empty while a thread creates it
     int starts = 1;
-    Runtime runtime;  ///< it ends first, and so leaves the program's variables as they are
+    Runtime runtime;  ///< must be destroyed before `memory`, whose release would erase the program's variables
 };
 
-/// Null outside that time.
+/// The session between shmem_init and shmem_finalize, and otherwise null.
 extern std::atomic<Session*> running;
 
-/// shmem_global_exit moves it here, so that an exit handler's calls end the job, and meet no other PE.
+/// shmem_global_exit moves the session here from `running`. OpenSHMEM calls from exit handlers then never wait for
+/// another PE: shmem_finalize and shmem_free do nothing, and calls that need the session end the job.
 extern std::atomic<Session*> exiting;
 
 [[noreturn]] void throw_not_running();
@@ -59,10 +62,10 @@ inline Session& session() {
 }
 inline AddressSpace& memory() { return *session().memory; }
 
-/// After the heap has grown.
+/// Copies the heap's size to where the inline routines read it. Call it after the heap has grown.
 void publish_heap_size();
 
-/// Lets the inline routines reach that PE from now on, if its heap is mapped.
+/// Lets the inline routines access that PE directly, if its heap is mapped and its window is free (windows.h).
 void open_window(int pe) noexcept;
 
 /// Whether a profiling tool has replaced a routine that the header inlines.

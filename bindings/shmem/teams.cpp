@@ -16,7 +16,8 @@ shmem_team_config_t config_in(const shmem_team_config_t* config, long mask) {
     return (mask & SHMEM_TEAM_NUM_CONTEXTS) == 0 ? shmem_team_config_t{} : *not_null("config", config);
 }
 
-/// False on all PEs of the parent if any lacks the room.
+/// Runs `split`, and stores the new team's handle if this PE is a member. Returns false on all PEs of the parent if any
+/// of them runs out of memory.
 template <class Split>
 bool try_split(const Team& parent, Split split, const shmem_team_config_t& config, shmem_team_t& handle) {
     Team members;
@@ -36,8 +37,12 @@ bool try_split(const Team& parent, Split split, const shmem_team_config_t& confi
     return true;
 }
 
-// The first PE counts the arrivals in its p_sync[0]. It hands out its word in the others' p_sync[1], and then raises
-// their p_sync[0]. Each PE clears its own before it lets another go on.
+// Broadcasts the first PE's `word` to an active set that has no team yet, using only atomics on pSync:
+//
+//     others -> first   increment p_sync[0]; the first PE waits until all have arrived
+//     first -> others   write the word to p_sync[1], and then increment p_sync[0]
+//
+// Each PE resets its own pSync before it lets another PE continue.
 std::uint64_t share_first_word(std::uint64_t word, const std::vector<int>& pes, long* p_sync) {
     auto* const own = reinterpret_cast<std::uint64_t*>(memory().in_heap("pSync", p_sync, 2 * sizeof(long)));
     check_alignment("pSync", p_sync, sizeof(long));
@@ -81,7 +86,7 @@ TeamEntry describe(Team members, const shmem_team_config_t& config) {
     return team;
 }
 
-const Team& smaller_set(int pe_start, int log_pe_stride, int pe_size, long* p_sync) {
+const Team& partial_active_set(int pe_start, int log_pe_stride, int pe_size, long* p_sync) {
     Session& state = session();
     const Team& world = state.world.members;
     const std::array key = {pe_start, log_pe_stride, pe_size};
@@ -148,8 +153,8 @@ void shmem_team_destroy(shmem_team_t team) {
     if (team == SHMEM_TEAM_INVALID) return;
     if (team == SHMEM_TEAM_WORLD || team == SHMEM_TEAM_SHARED) throw UsageError("team is a predefined one");
     Session& state = session();
-    state.runtime.flush();  // for its contexts
-    TeamEntry ending;       // after the lock
+    state.runtime.flush();  // completes the operations of the team's contexts
+    TeamEntry ending;       // declared first, so that the team is released after the mutex is unlocked
     const std::scoped_lock lock(state.mutex);
     for (shmem_ctx_t ctx : team_of(team).contexts) state.contexts.remove(ctx);
     ending = state.teams.remove(team);

@@ -5,15 +5,17 @@
 
 namespace tenon::shmem {
 
+/// Builds a team's entry, with the world PE of each member.
 TeamEntry describe(Team members, const shmem_team_config_t& config);
 
-/// The team of an active set. The first call with a set makes it, among its members, by way of `p_sync`.
-const Team& smaller_set(int pe_start, int log_pe_stride, int pe_size, long* p_sync);
+/// The team of an active set that is not the whole world. The first call with a set creates the team, collectively
+/// among its members, and uses `p_sync` to do so.
+const Team& partial_active_set(int pe_start, int log_pe_stride, int pe_size, long* p_sync);
 inline const Team& active_set(int pe_start, int log_pe_stride, int pe_size, long* p_sync) {
     const Team& world = session().world.members;
     return (pe_start | log_pe_stride) == 0 && pe_size == world.size()
                ? world
-               : smaller_set(pe_start, log_pe_stride, pe_size, p_sync);
+               : partial_active_set(pe_start, log_pe_stride, pe_size, p_sync);
 }
 
 int shmem_team_my_pe(shmem_team_t team);

@@ -34,8 +34,9 @@ std::byte* at_address(std::uintptr_t address) {
     return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-// Pages of zeros are left out, so that a large array costs nothing until it is used. A sanitizer must not see the
-// reads, which cross its guard zones. Returns a digest of what it has read; with a null `target` it does only that.
+// Copies the words that are not zero, so that the untouched pages of a large array take no memory. Returns a digest of
+// what it has read; with a null `target` it only computes that. Sanitizers are off, because the reads cross their guard
+// zones.
 __attribute__((no_sanitize("address", "thread"))) std::uint64_t copy_pages(std::byte* target, Pages source) {
     auto* const to = reinterpret_cast<volatile std::uint64_t*>(target);
     const auto* const from = reinterpret_cast<const volatile std::uint64_t*>(source.data());
@@ -49,12 +50,14 @@ __attribute__((no_sanitize("address", "thread"))) std::uint64_t copy_pages(std::
     return digest;
 }
 
-// Past the sanitizers too, which would forget what they know of the place.
+// Uses the raw system call, because a sanitizer's wrapper would discard what it knows about those addresses.
 bool remap(std::byte* from, std::size_t size_to_unmap, Pages place) {
     return ::syscall(SYS_mremap, from, size_to_unmap, place.size(), MREMAP_MAYMOVE | MREMAP_FIXED, place.data()) != -1;
 }
 
-// To remap no bytes makes a second mapping of shared pages.
+// Copies `part` to the shared pages at `target`, and then maps those pages at the address of `part`. An mremap with an
+// old size of 0 makes a second mapping of shared pages. If `part` is shared already, its old pages are kept mapped and
+// read again, to detect a write by another thread during the copy.
 void move_pages(Pages part, std::byte* target, bool are_shared) {
     const long old_pages = are_shared ? ::syscall(SYS_mremap, part.data(), 0, part.size(), MREMAP_MAYMOVE) : 0;
     if (old_pages == -1) refuse_move();
@@ -105,13 +108,14 @@ dl_phdr_info main_program() {
 
 }  // namespace
 
-// It is never destroyed, since a program may fork while it exits.
+// The object is never destroyed, since a program may fork while it exits.
 Variables& Variables::of_process() {
     static auto* const instance = new Variables();
     return *instance;
 }
 
-// Before `main`, any threads are those of other libraries, which leave the program's variables alone.
+// The move is safe if the process has one thread, or if the program links to this library. In the second case this runs
+// before `main`, when any threads belong to other libraries and do not touch the program's variables.
 Variables::Variables() : may_move_(__libc_single_threaded != 0) {
     const dl_phdr_info program = main_program();
     const std::span segments(program.dlpi_phdr, program.dlpi_phnum);
@@ -157,7 +161,8 @@ int Variables::file() {
     if (!pages) refuse_move();
     move_to(pages.data());
 
-    // Away from the standard streams, which may be closed, and from the numbers that a program counts on.
+    // Keep the descriptor away from the numbers of the standard streams, which may be closed, and if possible from the
+    // low numbers that a program may expect to get.
     for (const int lowest : {256, STDERR_FILENO + 1}) {
         const int descriptor = ::fcntl(file.get(), F_DUPFD_CLOEXEC, lowest);
         if (descriptor >= 0) return file_.emplace(base::FdHandle::of(descriptor)).descriptor;
@@ -201,7 +206,8 @@ bool Variables::is_constant(const void* address, std::size_t size) const {
     });
 }
 
-// To read a hole of the file through the mapping would fill it.
+// Runs before fork(). Makes the private copy of the variables that the child will map in place of the shared pages. It
+// skips the file's holes, because reading one through the mapping would allocate its pages.
 void Variables::prepare_fork() const noexcept {
     copy_for_child = nullptr;
     if (!is_shared_) return;

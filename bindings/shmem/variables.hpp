@@ -9,32 +9,34 @@
 
 namespace tenon::shmem {
 
-/// The global and static variables of the main program. They move into a file, in place, so that other processes can
-/// map them. A write from another thread would be lost during the move, so it is made when the library loads.
+/// Makes the main program's global and static variables symmetric. Their pages are replaced, at the same addresses, by
+/// pages of a shared file that other processes can map. Another thread's write during that move would be lost, so the
+/// move is made when the library loads.
 class Variables {
 public:
     static Variables& of_process();
 
-    /// Whole pages. Empty if they could not be moved safely.
+    /// The whole pages that hold the variables. Empty if they cannot be moved safely.
     [[nodiscard]] std::span<std::byte> range() const { return may_move_ ? range_ : std::span<std::byte>(); }
 
-    /// Equal in processes that run the same program.
+    /// A hash that is equal in processes that run the same program.
     [[nodiscard]] std::uint64_t identity() const { return identity_; }
 
-    /// The file that holds `range`. Throws Error.
+    /// The descriptor of the file that holds `range`. If there is none, this creates it and moves the variables. Throws
+    /// Error.
     int file();
 
-    /// Moves them into those shared pages instead. Throws Error, also if they were shared already and another thread's
-    /// write has been lost.
+    /// Moves the variables into the shared memory at `pages`, in place of the file. Throws Error if that fails, or if
+    /// they were shared already and another thread's write has been lost.
     void move_to(std::byte* pages);
 
-    /// Whether that is read-only data of the main program.
+    /// Whether the range is read-only data of the main program.
     [[nodiscard]] bool is_constant(const void* address, std::size_t size) const;
 
 private:
     Variables();
 
-    /// The program may have closed the descriptor, and the number may be another file's by now.
+    /// Whether `file_` is still open. The program may have closed the descriptor, and its number may have been reused.
     [[nodiscard]] bool has_file() const;
     void drop_file();
 

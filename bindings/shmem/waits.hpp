@@ -10,11 +10,12 @@ namespace tenon::shmem {
 
 inline constexpr std::size_t no_index = SIZE_MAX;
 
-/// Variables, and what each should compare with. `V` is T, or a pointer to one value for each.
+/// The wait set of a wait or test routine: the variables, the `status` mask that excludes some, and the comparison. `V`
+/// is T, or a pointer to one comparison value for each variable.
 template <class T, class V>
-class Watch {
+class WaitSet {
 public:
-    Watch(const char* argument, T* ivars, std::size_t nelems, const int* status, int cmp, V values)
+    WaitSet(const char* argument, T* ivars, std::size_t nelems, const int* status, int cmp, V values)
         : ivars_(ivars), count_(nelems), status_(status), cmp_(cmp), values_(values) {
         std::ignore = memory().in_heap(argument, ivars, bytes_in(nelems, sizeof(T)));
         if (nelems != 0) check_alignment(argument, ivars, sizeof(T));
@@ -45,13 +46,13 @@ public:
         }
     }
 
-    /// The first that is watched and does not hold, from `index` on.
+    /// The index of the first included variable, from `index` on, that fails the comparison, or `no_index`.
     [[nodiscard]] std::size_t first_failing(std::size_t index) const {
-        while (index < count_ && (!is_watched(index) || holds(index, load(ivars_ + index)))) ++index;
+        while (index < count_ && (!is_included(index) || holds(index, load(ivars_ + index)))) ++index;
         return index < count_ ? index : no_index;
     }
 
-    /// It begins at random, so that none is passed over for ever.
+    /// The index of any variable that passes, or `no_index`. The search starts at random, so that none is starved.
     [[nodiscard]] std::size_t any() const {
         thread_local std::minstd_rand random;
         for (std::size_t left = count_, index = count_ > 1 ? random() % count_ : 0; left > 0; --left) {
@@ -70,9 +71,9 @@ public:
     }
 
 private:
-    [[nodiscard]] bool is_watched(std::size_t index) const { return status_ == nullptr || status_[index] == 0; }
+    [[nodiscard]] bool is_included(std::size_t index) const { return status_ == nullptr || status_[index] == 0; }
     [[nodiscard]] bool is_met(std::size_t index) const {
-        return is_watched(index) && holds(index, load(ivars_ + index));
+        return is_included(index) && holds(index, load(ivars_ + index));
     }
 
     const T* ivars_;
@@ -82,7 +83,8 @@ private:
     V values_;
 };
 
-/// A program that tests in a loop must let its own puts go, and its peers run.
+/// Polls after a failed test. A program that tests in a loop then still sends its own buffered puts, and lets its peers
+/// make progress.
 template <class Result>
 Result after_test(Result result, Result failure) {
     if (result == failure) session().runtime.poll();
@@ -91,9 +93,9 @@ Result after_test(Result result, Result failure) {
 
 template <class T>
 T wait_for_value(const char* argument, T* ivar, int cmp, T cmp_value) {
-    const Watch watch(argument, ivar, 1, nullptr, cmp, cmp_value);
+    const WaitSet wait_set(argument, ivar, 1, nullptr, cmp, cmp_value);
     T value{};
-    memory().wait_until([&] { return watch.holds(0, value = load(ivar)); });
+    memory().wait_until([&] { return wait_set.holds(0, value = load(ivar)); });
     return value;
 }
 
@@ -107,41 +109,41 @@ void shmem_wait(T* ivar, T cmp_value) {
 }
 template <class T>
 int shmem_test(T* ivar, int cmp, T cmp_value) {
-    return after_test(Watch("ivar", ivar, 1, nullptr, cmp, cmp_value).first_failing(0) == no_index ? 1 : 0, 0);
+    return after_test(WaitSet("ivar", ivar, 1, nullptr, cmp, cmp_value).first_failing(0) == no_index ? 1 : 0, 0);
 }
 
 template <class T, class V = T>
 void shmem_wait_until_all(T* ivars, std::size_t nelems, const int* status, int cmp, V values) {
-    const Watch watch("ivars", ivars, nelems, status, cmp, values);
+    const WaitSet wait_set("ivars", ivars, nelems, status, cmp, values);
     std::size_t index = 0;
-    memory().wait_until([&] { return (index = watch.first_failing(index)) == no_index; });
+    memory().wait_until([&] { return (index = wait_set.first_failing(index)) == no_index; });
 }
 template <class T, class V = T>
 std::size_t shmem_wait_until_any(T* ivars, std::size_t nelems, const int* status, int cmp, V values) {
-    const Watch watch("ivars", ivars, nelems, status, cmp, values);
+    const WaitSet wait_set("ivars", ivars, nelems, status, cmp, values);
     std::size_t index = no_index;
-    if (!watch.is_empty()) memory().wait_until([&] { return (index = watch.any()) != no_index; }, nelems);
+    if (!wait_set.is_empty()) memory().wait_until([&] { return (index = wait_set.any()) != no_index; }, nelems);
     return index;
 }
 template <class T, class V = T>
 std::size_t shmem_wait_until_some(T* ivars, std::size_t nelems, std::size_t* indices, const int* status, int cmp,
                                   V values) {
-    const Watch watch("ivars", ivars, nelems, status, cmp, values);
+    const WaitSet wait_set("ivars", ivars, nelems, status, cmp, values);
     std::size_t found = 0;
-    if (!watch.is_empty()) memory().wait_until([&] { return (found = watch.some(indices)) != 0; }, nelems);
+    if (!wait_set.is_empty()) memory().wait_until([&] { return (found = wait_set.some(indices)) != 0; }, nelems);
     return found;
 }
 template <class T, class V = T>
 int shmem_test_all(T* ivars, std::size_t nelems, const int* status, int cmp, V values) {
-    return after_test(Watch("ivars", ivars, nelems, status, cmp, values).first_failing(0) == no_index ? 1 : 0, 0);
+    return after_test(WaitSet("ivars", ivars, nelems, status, cmp, values).first_failing(0) == no_index ? 1 : 0, 0);
 }
 template <class T, class V = T>
 std::size_t shmem_test_any(T* ivars, std::size_t nelems, const int* status, int cmp, V values) {
-    return after_test(Watch("ivars", ivars, nelems, status, cmp, values).any(), no_index);
+    return after_test(WaitSet("ivars", ivars, nelems, status, cmp, values).any(), no_index);
 }
 template <class T, class V = T>
 std::size_t shmem_test_some(T* ivars, std::size_t nelems, std::size_t* indices, const int* status, int cmp, V values) {
-    return after_test(Watch("ivars", ivars, nelems, status, cmp, values).some(indices), std::size_t{0});
+    return after_test(WaitSet("ivars", ivars, nelems, status, cmp, values).some(indices), std::size_t{0});
 }
 
 template <class T>

@@ -13,7 +13,7 @@ const Framework& barrier_framework() {
     return framework;
 }
 
-Barrier::Barrier(const Plan& plan, const TeamBinding& binding) : object_(plan.posts.front(), binding) {}
+Barrier::Barrier(const Plan& plan, const TeamBinding& binding) : object_(plan.instances.front(), binding) {}
 
 Barrier::~Barrier() = default;
 

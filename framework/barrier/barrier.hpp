@@ -14,21 +14,22 @@ const Framework& barrier_framework();
 /// One rank's part of a team's barrier. `start`, `test` and `wait` return true when it is complete.
 class Barrier {
 public:
-    /// Throws Unusable. The plan must outlive it.
+    /// Throws Unusable if a component cannot create its object. `plan` must outlive the barrier.
     Barrier(const Plan& plan, const TeamBinding& binding);
     Barrier(const Barrier&) = delete;
     Barrier& operator=(const Barrier&) = delete;
     ~Barrier();
 
+    /// The unused parameter gives this the signature of Coll::start, so that either can be a composite's child.
     bool start(const tenon_coll_call* /*none*/ = nullptr) { return object_.start(++number_); }
     bool test() { return object_.test(); }
     bool wait() { return object_.wait(); }
     void cancel() noexcept;
 
-    /// Of the last that has begun.
+    /// The number of the barrier that was started last, counting from 1.
     [[nodiscard]] std::uint64_t number() const { return number_; }
 
-    /// While one is pending; 0 if the component does not say.
+    /// The round that a pending barrier has reached, or 0 if the component does not report rounds.
     [[nodiscard]] std::uint32_t round() const { return object_.round(); }
 
 private:

@@ -23,7 +23,7 @@ const Framework& coll_framework() {
 
 Coll::Coll(const Plan& plan, const TeamBinding& binding) : plan_(plan) {
     if (binding.shape.ranks == 1) return;
-    for (const Instance& post : plan.posts) objects_.push_back(std::make_unique<Object>(post, binding));
+    for (const Instance& instance : plan.instances) objects_.push_back(std::make_unique<Object>(instance, binding));
 }
 
 Coll::~Coll() = default;
@@ -32,21 +32,21 @@ void Coll::cancel() noexcept {
     if (current_ != nullptr) current_->cancel();
 }
 
-bool Coll::serve_alone(const tenon_coll_call& call) {
+bool Coll::run_on_one_rank(const tenon_coll_call& call) {
     const mca::Call view(&call);
     if (call.operation != TENON_COLL_EXCLUSIVE_SCAN) mca::copy(view.output(), view.input().data());
     return true;
 }
 
-void Coll::follow_route(const tenon_coll_call& call) {
+void Coll::select_component(const tenon_coll_call& call) {
     current_ = nullptr;
     operation_ = barrier_operation;
-    const int post = plan_.route(call.operation, call.size).post;
-    if (post == SizeRule::nowhere) {
+    const int index = plan_.route(call.operation, call.size).post;
+    if (index == SizeRule::nowhere) {
         throw SettingError(fmt::format("no coll component does {} for {}, with {}", operation_names.at(call.operation),
                                        plan_.selection.subject(), plan_.selection.setting()));
     }
-    current_ = objects_[static_cast<std::size_t>(post)].get();
+    current_ = objects_[static_cast<std::size_t>(index)].get();
     operation_ = call.operation;
     size_ = call.size;
 }

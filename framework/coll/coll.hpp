@@ -12,11 +12,11 @@ namespace tenon::framework {
 
 const Framework& coll_framework();
 
-/// One rank's part of a team's collectives: it sends each call to the component that the plan has for it. `start`,
-/// `test` and `wait` return true when the call is complete.
+/// One rank's part of a team's collectives: it dispatches each call to the component that the plan selects for that
+/// operation and size. `start`, `test` and `wait` return true when the call is complete.
 class Coll {
 public:
-    /// Throws Unusable. The plan must outlive it.
+    /// Throws Unusable if a component cannot create its object. `plan` must outlive this object.
     Coll(const Plan& plan, const TeamBinding& binding);
     Coll(const Coll&) = delete;
     Coll& operator=(const Coll&) = delete;
@@ -25,8 +25,8 @@ public:
     /// Throws SettingError if no component does that operation.
     bool start(const tenon_coll_call* call) {
         if (call->operation != operation_ || call->size != size_) [[unlikely]] {
-            if (objects_.empty()) return serve_alone(*call);
-            follow_route(*call);
+            if (objects_.empty()) return run_on_one_rank(*call);
+            select_component(*call);
         }
         return current_->start(call);
     }
@@ -37,12 +37,12 @@ public:
 private:
     using Object = TeamObject<tenon_coll_table, Coll>;
 
-    static bool serve_alone(const tenon_coll_call& call);
-    void follow_route(const tenon_coll_call& call);
+    static bool run_on_one_rank(const tenon_coll_call& call);
+    void select_component(const tenon_coll_call& call);
 
     const Plan& plan_;
-    std::vector<std::unique_ptr<Object>> objects_;  // none for one rank
-    // The last call's. A program tends to repeat it.
+    std::vector<std::unique_ptr<Object>> objects_;  // parallel to Plan::instances; empty for a team of one rank
+    // The component, operation and size of the last call. Programs tend to repeat a call, which then needs no lookup.
     Object* current_ = nullptr;
     Operation operation_ = barrier_operation;
     std::size_t size_ = 0;

@@ -11,13 +11,13 @@ namespace tenon::framework {
 
 const Framework& pacer_framework();
 
-/// Asks the candidates, and chooses none yet. `team` is its name, for messages.
+/// Queries the pacer components, without choosing one yet. `team` is the team's name, for messages.
 Selection select_pacer(const Configuration& configuration, const tenon_team_shape& shape, std::string team);
 
-/// One team's policy.
+/// A pacer component's object for one team. It exists on the team's rank 0, and decides which chunk goes next.
 class PacerPolicy {
 public:
-    /// Throws Declined.
+    /// Throws Declined if the component cannot create its object.
     PacerPolicy(Component& component, const tenon_team_shape& shape);
     PacerPolicy(const PacerPolicy&) = delete;
     PacerPolicy& operator=(const PacerPolicy&) = delete;
@@ -27,7 +27,7 @@ public:
 
     void add(const tenon_pacer_tensor& tensor) { component_.expect_ok(table_.add(instance_, &tensor), "add"); }
 
-    /// Empty if nothing should go now.
+    /// Returns the pieces of the next chunk, or an empty span if nothing should be sent yet.
     std::span<const tenon_pacer_piece> next(const tenon_pacer_load& load);
 
 private:

@@ -39,7 +39,8 @@ void Rcache::manage_shared(std::span<std::byte> memory, const std::atomic<std::u
     manage(memory);
 }
 
-// The count is noted last, so that no other thread acquires a region that this one has still to invalidate.
+// `changes_seen_` is written last. Until then other threads see a difference and wait for the mutex, so that none
+// acquires a region that this thread has yet to invalidate.
 void Rcache::invalidate_shared() noexcept {
     const std::scoped_lock lock(mutex_);
     const std::uint64_t changes = *changes_;

@@ -18,7 +18,7 @@ const Framework& rcache_framework();
 /// One transport's registration cache.
 class Rcache {
 public:
-    /// Throws Declined.
+    /// Throws Declined if the component cannot create its cache.
     Rcache(Component& component, const tenon_registrar& registrar);
     Rcache(const Rcache&) = delete;
     Rcache& operator=(const Rcache&) = delete;
@@ -31,14 +31,15 @@ public:
     void release(tenon_region* region) noexcept { table_.release(instance_, region); }
     void invalidate(void* address, std::size_t size) noexcept { table_.invalidate(instance_, address, size); }
 
-    /// For memory whose pages only this rank's runtime changes, and always with `invalidate`.
+    /// Tells the cache that it need not watch `memory`: only this rank's runtime replaces those pages, and it always
+    /// calls `invalidate` when it does.
     void manage(std::span<std::byte> memory) noexcept { table_.manage(instance_, memory.data(), memory.size()); }
 
-    /// For memory whose pages the node's other ranks change. They add to `changes` when they do, which is one counter
-    /// for all such memory. Each rise invalidates all of it.
+    /// The same for memory whose pages the node's other ranks replace. Those ranks increment `changes` when they do.
+    /// All such memory shares that one counter, so each increment invalidates all of it.
     void manage_shared(std::span<std::byte> memory, const std::atomic<std::uint64_t>& changes);
 
-    /// Acts on that counter, as `acquire` does.
+    /// Invalidates the shared memory if `changes` has risen since the last check. `acquire` does this too.
     void catch_up() noexcept {
         if (const auto* changes = changes_.load(); changes != nullptr && *changes != changes_seen_) [[unlikely]]
             invalidate_shared();
@@ -60,7 +61,9 @@ private:
     void* instance_ = nullptr;
     std::atomic<const std::atomic<std::uint64_t>*> changes_ = nullptr;
     std::atomic<std::uint64_t> changes_seen_ = 0;
-    std::mutex mutex_;  // guards `shared_`, and is taken before the cache's own locks
+    // Guards `shared_` and the writes to `changes_` and `changes_seen_`. The rcache component's `invalidate` and
+    // `manage` run under it, so it is taken before the component's own locks.
+    std::mutex mutex_;
     std::vector<std::span<std::byte>> shared_;
 };
 

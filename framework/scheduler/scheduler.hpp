@@ -9,10 +9,10 @@ namespace tenon::framework {
 
 const Framework& scheduler_framework();
 
-/// A pool of workers.
+/// A scheduler component's pool of workers. scheduler.h has the contract of each call.
 class Scheduler {
 public:
-    /// Throws Declined.
+    /// Throws Declined if the component cannot create its pool.
     Scheduler(Component& component, int workers);
     Scheduler(const Scheduler&) = delete;
     Scheduler& operator=(const Scheduler&) = delete;

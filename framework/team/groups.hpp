@@ -8,16 +8,17 @@
 
 namespace tenon::framework {
 
-/// Where a rank runs. Any numbers will do that are equal for the same node, and for the same package of it.
+/// The node and CPU package where a rank runs. The numbers are only compared for equality.
 struct Site {
     std::int32_t node = 0;
     std::int32_t package = 0;
 };
 
-/// The shape of a team whose ranks run there.
+/// The shape of a team whose rank i runs at `sites[i]`.
 tenon_team_shape shape_of(std::span<const Site> sites, bool is_oversubscribed, bool nodes_are_mapped);
 
-/// A team, divided for a composite component.
+/// A team divided into groups for a composite component. Ranks with the same Site form a group, and the lowest rank of
+/// each group is its leader.
 struct Groups {
     /// A group has at most `largest` ranks, unless that is 0.
     Groups(std::span<const Site> sites, int largest, bool is_oversubscribed, bool nodes_are_mapped);

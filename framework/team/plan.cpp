@@ -26,7 +26,7 @@ std::string describe_routes(const Plan& plan, Operation operation) {
 
 std::string Plan::name_on(const SizeRule& route) const {
     return route.post == SizeRule::nowhere ? "nothing"
-                                           : posts.at(static_cast<std::size_t>(route.post)).component->name();
+                                           : instances.at(static_cast<std::size_t>(route.post)).component->name();
 }
 
 std::string Plan::reason_for(const SizeRule& route) const {
@@ -37,7 +37,8 @@ std::string Plan::reason_for(const SizeRule& route) const {
 
 std::string Plan::explain() const {
     std::string text = selection.explain();
-    std::vector<std::pair<std::string, std::vector<std::string>>> ways;  // each, and the operations that go that way
+    // Each description, and the operations that share it.
+    std::vector<std::pair<std::string, std::vector<std::string>>> ways;
     for (Operation operation = 0; operation < operation_count; ++operation) {
         if (routes.at(operation).empty()) continue;
         const std::string way = describe_routes(*this, operation);
@@ -48,8 +49,8 @@ std::string Plan::explain() const {
     if (ways.size() > 1 || ways.front().first != selection.chosen().front()) {
         for (const auto& [way, names] : ways) text += fmt::format("\n  for {}: {}", utils::join(names, ", "), way);
     }
-    for (const Instance& post : posts) {
-        for (const auto& child : post.children) {
+    for (const Instance& instance : instances) {
+        for (const auto& child : instance.children) {
             if (child) text += "\n" + child->explain();
         }
     }
@@ -59,8 +60,8 @@ std::string Plan::explain() const {
 std::vector<const Plan*> TeamPlan::all() const {
     std::vector<const Plan*> plans = {&barrier, &coll};
     for (const Plan* plan : {&barrier, &coll}) {
-        for (const Instance& post : plan->posts) {
-            for (const auto& child : post.children) {
+        for (const Instance& instance : plan->instances) {
+            for (const auto& child : instance.children) {
                 if (child) plans.push_back(child.get());
             }
         }
@@ -71,8 +72,8 @@ std::vector<const Plan*> TeamPlan::all() const {
 std::uint64_t TeamPlan::fingerprint() const {
     std::uint64_t hash = area_size;
     for (const Plan* plan : all()) {
-        for (const Instance& post : plan->posts)
-            hash = utils::mix(utils::mix(hash, post.component->name()), post.offset);
+        for (const Instance& instance : plan->instances)
+            hash = utils::mix(utils::mix(hash, instance.component->name()), instance.offset);
         for (const std::vector<SizeRule>& routes : plan->routes) {
             for (const SizeRule& route : routes) {
                 hash = utils::mix(utils::mix(hash, route.largest), static_cast<std::uint64_t>(route.post));

@@ -1,4 +1,8 @@
-// Which component serves what for a team. A plan is the same on all its ranks, and making one sends nothing.
+// A team's plan says which barrier or coll component runs each operation at each size. Every rank computes the same
+// plan from the same inputs, without communication.
+//
+// The team's "area" is a block at the same offset in each rank's memory. It holds every component's flags and shared
+// bytes.
 #pragma once
 
 #include "framework/selection.hpp"
@@ -22,13 +26,14 @@ struct PlanInputs {
     std::string transport;
     std::function<Groups(std::uint32_t grouping, int largest)> divide;
 
-    /// Components that some rank cannot use, as FRAMEWORK_NAME, with the reasons.
+    /// Components that some rank cannot use: FRAMEWORK_NAME, and the reason.
     std::map<std::string, std::string> bans = {};
 };
 
 struct Plan;
 
-/// A component that is used.
+/// A component that the plan uses, and its part of the team's area. A composite also has groups, and its children's
+/// plans.
 struct Instance {
     Component* component;
     std::uint32_t flags;
@@ -37,16 +42,17 @@ struct Instance {
     std::array<std::unique_ptr<const Plan>, TENON_CHILD_COUNT> children = {};
 };
 
-/// What serves an operation, for the sizes above the previous route's.
+/// Selects the component for one operation, for sizes above the previous SizeRule's `largest` and up to this one's.
 struct SizeRule {
     static constexpr int nowhere = -1;
 
     std::size_t largest;
+    /// An index into Plan::instances, or `nowhere` if no component does the operation.
     int post;
-    const Rule* rule;  ///< that has chosen it, or null
+    const Rule* rule;  ///< the user's rule that made this choice, or null
 };
 
-/// For one framework.
+/// The plan for one framework: barrier or coll.
 struct Plan {
     [[nodiscard]] const SizeRule& route(Operation operation, std::size_t size) const {
         const SizeRule* route = routes[operation].data();
@@ -54,32 +60,33 @@ struct Plan {
         return *route;
     }
 
-    /// The component's name, or "nothing".
+    /// The name of the component that `route` selects, or "nothing".
     [[nodiscard]] std::string name_on(const SizeRule& route) const;
     [[nodiscard]] std::string reason_for(const SizeRule& route) const;
 
-    /// The candidates, the routes, and the same for each child.
+    /// The text for mca_explain: the candidates, the choice for each operation and size, and the same for each child.
     [[nodiscard]] std::string explain() const;
 
     Selection selection;
-    std::vector<Instance> posts = {};
-    std::array<std::vector<SizeRule>, operation_count> routes = {};  ///< the last of each takes any size
-    std::vector<std::string> fallbacks = {};                         ///< warnings of wishes that could not be met
+    std::vector<Instance> instances = {};
+    std::array<std::vector<SizeRule>, operation_count> routes = {};  ///< by rising size; the last takes any size
+    std::vector<std::string> fallbacks = {};                         ///< warnings about settings that were not followed
 };
 
+/// A team's plans for both frameworks.
 struct TeamPlan {
-    /// Throws SettingError if a framework has no component that can run. Even then, `answers` gets what the components
-    /// have answered in each choice, children's included.
+    /// Throws SettingError if a framework has no component that can run. Even then, `answers` gets every Selection that
+    /// was made, including those for children.
     static TeamPlan make(const Configuration& configuration, const PlanInputs& inputs,
                          std::vector<Selection>* answers = nullptr);
 
-    /// The two, and their children's.
+    /// The barrier plan, the coll plan and the plans of their children.
     [[nodiscard]] std::vector<const Plan*> all() const;
 
-    /// Equal for plans that work together.
+    /// A hash that is equal on ranks whose plans are compatible.
     [[nodiscard]] std::uint64_t fingerprint() const;
 
-    std::size_t area_size;  ///< that each rank needs
+    std::size_t area_size;  ///< the bytes of the team's area on each rank
     Plan barrier;
     Plan coll;
 };

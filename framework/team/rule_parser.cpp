@@ -1,3 +1,4 @@
+// Parses the text of coll_rules and coll_rules_file. Each rule is OPERATIONS CONDITIONS: COMPONENTS.
 #include "framework/filter.hpp"
 #include "framework/team/rules.hpp"
 #include "mca_params/values.hpp"
@@ -32,7 +33,7 @@ std::string_view take_word(std::string_view& text) {
     return take_until(text, std::min(text.find_first_of(blanks), text.find_first_of(comparisons)));
 }
 
-/// With a unit that stands apart, as in "4 KiB".
+/// Takes a value, including a unit that follows after a space, as in "4 KiB".
 std::string take_value(std::string_view& text) {
     std::string value(take_word(text));
     std::string_view ahead = text;

@@ -16,26 +16,27 @@ Rule::Ranges ranges_for(const Rule& rule, Operation operation) {
     return ranges;
 }
 
-/// Whether some point of `box` lies in none of `covers`. When `budget` runs out, it assumes so.
-bool sticks_out(Rule::Ranges box, std::span<const Rule::Ranges> covers, int& budget) {
-    const auto meets = [&](const Rule::Ranges& cover) {
+/// Whether some point of `box` lies in none of `covers`. A box has one range for each of a rule's numeric conditions.
+/// `budget` bounds the search: when it runs out, the answer is true.
+bool has_uncovered_point(Rule::Ranges box, std::span<const Rule::Ranges> covers, int& budget) {
+    const auto intersects = [&](const Rule::Ranges& cover) {
         return std::ranges::equal(box, cover, [](Rule::Range a, Rule::Range b) {
             return std::max(a.least, b.least) <= std::min(a.most, b.most);
         });
     };
-    if (!meets(box)) return false;
-    const auto cover = std::ranges::find_if(covers, meets);
+    if (!intersects(box)) return false;
+    const auto cover = std::ranges::find_if(covers, intersects);
     if (cover == covers.end() || --budget < 0) return true;
-    const auto sticks_out_with = [&](std::size_t axis, Rule::Range range) {
+    const auto is_uncovered_with = [&](std::size_t axis, Rule::Range range) {
         Rule::Ranges piece = box;
         piece.at(axis) = range;
-        return sticks_out(piece, {cover + 1, covers.end()}, budget);
+        return has_uncovered_point(piece, {cover + 1, covers.end()}, budget);
     };
     for (std::size_t axis = 0; axis < box.size(); ++axis) {
         Rule::Range& own = box.at(axis);
         const Rule::Range theirs = cover->at(axis);
-        if (own.least < theirs.least && sticks_out_with(axis, {own.least, theirs.least - 1})) return true;
-        if (own.most > theirs.most && sticks_out_with(axis, {theirs.most + 1, own.most})) return true;
+        if (own.least < theirs.least && is_uncovered_with(axis, {own.least, theirs.least - 1})) return true;
+        if (own.most > theirs.most && is_uncovered_with(axis, {theirs.most + 1, own.most})) return true;
         own = {std::max(own.least, theirs.least), std::min(own.most, theirs.most)};
     }
     return false;
@@ -66,7 +67,7 @@ const Rule* find_rule(std::span<const Rule> rules, const Situation& situation) {
 
 bool is_last_reachable(std::span<const Rule> rules) {
     const Rule& last = rules.back();
-    std::set<std::string> transports = {""};  // stands for any that no rule names
+    std::set<std::string> transports = {""};  // "" stands for every transport that no rule names
     for (const Rule& rule : rules) {
         for (const Rule::TransportCondition& condition : rule.transports) transports.insert(condition.name);
     }
@@ -82,7 +83,7 @@ bool is_last_reachable(std::span<const Rule> rules) {
                 if (applies(rule)) covers.push_back(ranges_for(rule, operation));
             }
             --budget;
-            if (budget < 0 || sticks_out(ranges_for(last, operation), covers, budget)) return true;
+            if (budget < 0 || has_uncovered_point(ranges_for(last, operation), covers, budget)) return true;
         }
     }
     return false;

@@ -14,7 +14,7 @@
 
 namespace tenon::framework {
 
-/// What a rule can ask about.
+/// The properties of a call that a rule's conditions can test.
 struct Situation {
     Operation operation;
     std::uint64_t bytes;
@@ -23,7 +23,7 @@ struct Situation {
 };
 
 struct Rule {
-    /// Inclusive.
+    /// Both bounds are inclusive.
     struct Range {
         std::uint64_t least = 1;
         std::uint64_t most = std::numeric_limits<std::uint64_t>::max();
@@ -39,7 +39,7 @@ struct Rule {
     [[nodiscard]] bool matches(const Situation& situation) const;
     [[nodiscard]] bool allows_transport(std::string_view name) const;
 
-    /// "rule 'allreduce: a' (site.rules:4)"
+    /// For messages, such as "rule 'allreduce: a' (site.rules:4)".
     [[nodiscard]] std::string describe() const;
 
     std::string text;
@@ -52,14 +52,14 @@ struct Rule {
 
 inline constexpr std::size_t most_rules = 1000;
 
-/// Rules end at a semicolon or a line's end, and # starts a comment. In a file, a rule's origin gains its line.
-/// Throws SettingError.
+/// Rules end at a semicolon or a line's end, and # starts a comment. In a file, the line number is added to each rule's
+/// origin. Throws SettingError.
 std::vector<Rule> parse_rules(std::string_view text, const std::string& origin, bool is_file);
 
-/// The first that matches, or null.
+/// The first rule that matches, or null.
 const Rule* find_rule(std::span<const Rule> rules, const Situation& situation);
 
-/// Whether the last of them can be the first to match.
+/// Whether the last rule matches any call that no earlier rule matches.
 bool is_last_reachable(std::span<const Rule> rules);
 
 }  // namespace tenon::framework

@@ -10,8 +10,9 @@
 
 namespace tenon::framework {
 
-/// What one rank of a team, real or simulated, lends to the team's components. team.h has the contracts. Ranks are the
-/// team's and in range, offsets count from the start of a rank's memory, and failures are exceptions.
+/// The services that one rank of a team, real or simulated, provides to the team's components. team.h has the
+/// contracts. Ranks are team ranks, and have been checked. Offsets count from the start of a rank's memory. Failures
+/// are thrown as exceptions.
 class TeamHost {
 public:
     [[nodiscard]] virtual int job_rank_of(int rank) const noexcept = 0;
@@ -22,18 +23,19 @@ public:
     virtual tenon_ticket receive(int rank, std::span<std::byte> data) = 0;
     virtual bool test(tenon_ticket ticket) = 0;
 
-    /// Empty if it is not mapped.
+    /// Empty if that rank's memory is not mapped in this process.
     virtual std::span<std::byte> memory_of(int rank) = 0;
     virtual std::byte* allocate(std::size_t size) = 0;
 
-    /// All if `ranks` is empty. This rank may be among them.
+    /// Wakes those ranks, or all if `ranks` is empty. This rank may be among them.
     virtual void wake(std::span<const int> ranks) noexcept = 0;
 
 protected:
     ~TeamHost() = default;
 };
 
-/// One rank's place among the ranks that a component works on.
+/// The ranks that a component runs on, and this rank's number among them. They are the whole team, or a subset for a
+/// composite's child.
 struct TeamBinding {
     TeamHost& host;
     std::size_t area;  ///< the offset of the team's area

@@ -1,11 +1,12 @@
 // What the host's sides of the barrier and coll frameworks share.
 #pragma once
 
-#include "framework/team/metered_calls.hpp"
+#include "framework/meter.hpp"
 #include "framework/team/team_services.hpp"
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -19,7 +20,7 @@ public:
     std::string owner;  ///< FRAMEWORK_NAME
 };
 
-/// The entries that the two tables have alike, and then `more`.
+/// The entries that the barrier and coll tables have in common, followed by `more`.
 template <class T>
 std::vector<Entry> team_entries(std::initializer_list<Entry> more = {}) {
     std::vector<Entry> entries = {
@@ -35,7 +36,7 @@ std::vector<Entry> team_entries(std::initializer_list<Entry> more = {}) {
     return entries;
 }
 
-/// Throws Declined.
+/// Calls the component's `query` for a team of that shape. Throws Declined if it declines.
 template <class Table>
 tenon_team_offer query_offer(Component& component, const tenon_team_shape& shape) {
     tenon_team_offer offer{.struct_size = sizeof offer};
@@ -43,18 +44,77 @@ tenon_team_offer query_offer(Component& component, const tenon_team_shape& shape
     return offer;
 }
 
-/// One rank's object of one component, with its children, each of which is a `Whole`: a Barrier or a Coll. `start`,
-/// `test` and `wait` return true when the call is complete.
-template <class Table, class Whole>
+/// Wraps the table of a barrier or coll object, and meters each call from its start until it is complete. The wrapper
+/// is installed only in a metered job, so other jobs pay nothing for it.
+template <class Table>
+class MeteredCalls {
+public:
+    MeteredCalls(Meter& meter, const Table& table, void* instance, const tenon_team& team)
+        : meter_(meter), inner_(table), instance_(instance), team_(team) {}
+
+    /// The wrapping table. Pass this object to its entries, in place of the component's object.
+    static Table table() {
+        Table table{};
+        table.destroy = [](void* self) { of(self).inner_.destroy(of(self).instance_); };
+        table.start = [](void* self, auto argument) {
+            of(self).begin(argument);
+            return of(self).record(of(self).inner_.start(of(self).instance_, argument));
+        };
+        table.test = [](void* self) { return of(self).record(of(self).inner_.test(of(self).instance_)); };
+        table.wait = [](void* self) { return of(self).record(of(self).inner_.wait(of(self).instance_)); };
+        table.cancel = [](void* self) { of(self).inner_.cancel(of(self).instance_); };
+        if constexpr (requires { table.round; })
+            table.round = [](void* self) { return of(self).inner_.round(of(self).instance_); };
+        return table;
+    }
+
+private:
+    static MeteredCalls& of(void* self) { return *static_cast<MeteredCalls*>(self); }
+
+    void begin(std::uint64_t /*number*/) { start_ = Meter::Clock::now(); }
+
+    /// The bytes counted are this rank's input, or its one block in a broadcast or a scatter.
+    void begin(const tenon_coll_call* call) {
+        operation_ = call->operation;
+        bytes_ = call->size;
+        const auto ranks = static_cast<std::size_t>(team_.shape->ranks);
+        if (operation_ == TENON_COLL_ALLTOALLV) {
+            bytes_ = call->input_offsets[ranks] - call->input_offsets[0];
+        } else if (operation_ == TENON_COLL_ALLGATHERV) {
+            bytes_ = call->output_offsets[team_.rank + 1] - call->output_offsets[team_.rank];
+        } else if (has_blocks_in_input(operation_) && operation_ != TENON_COLL_SCATTER) {
+            bytes_ *= ranks;
+        }
+        start_ = Meter::Clock::now();
+    }
+
+    tenon_status record(tenon_status status) {
+        if (status == TENON_OK) meter_.add(operation_, bytes_, Meter::Clock::now() - start_);
+        return status;
+    }
+
+    Meter& meter_;
+    const Table inner_;
+    void* instance_;
+    const tenon_team& team_;
+    Operation operation_ = barrier_operation;
+    std::uint64_t bytes_ = 0;
+    Meter::Clock::time_point start_;
+};
+
+/// One rank's object of one barrier or coll component. A composite also owns its children, each of which is a
+/// `ChildObject`: a Barrier or a Coll. `start`, `test` and `wait` return true when the call is complete.
+template <class Table, class ChildObject>
 class TeamObject {
 public:
-    /// Throws Unusable.
-    TeamObject(const Instance& post, const TeamBinding& binding)
-        : component_(*post.component), table_(component_.table().as<Table>()), services_(post, binding) {
+    /// Throws Unusable if the component, or a child's, cannot create its object.
+    TeamObject(const Instance& instance, const TeamBinding& binding)
+        : component_(*instance.component), table_(component_.table().as<Table>()), services_(instance, binding) {
         for (std::size_t child = 0; child < children_.size(); ++child) {
-            const std::optional<TeamBinding> its_seat = services_.seat_of_child(child);
-            if (!its_seat) continue;
-            children_[child] = std::make_unique<Child>(*post.children[child], *its_seat, component_.host().table());
+            const std::optional<TeamBinding> child_binding = services_.binding_of_child(child);
+            if (!child_binding) continue;
+            children_[child] =
+                std::make_unique<Child>(*instance.children[child], *child_binding, component_.host().table());
             services_.adopt(child, children_[child]->table);
         }
         if (table_.create(component_.host().table(), services_.table(), &instance_) != TENON_OK)
@@ -81,31 +141,32 @@ public:
     void cancel() noexcept {
         table_.cancel(instance_);
         for (const auto& child : children_) {
-            if (child && child->is_pending) child->whole.cancel();
+            if (child && child->is_pending) child->object.cancel();
         }
     }
 
 private:
+    /// A composite's child, and the tenon_child table through which the composite calls it.
     struct Child {
         Child(const Plan& plan, const TeamBinding& binding, const tenon_host* its_parent)
-            : whole(plan, binding), parent(its_parent), table{this, binding.rank, binding.shape.ranks, start, test} {}
+            : object(plan, binding), parent(its_parent), table{this, binding.rank, binding.shape.ranks, start, test} {}
 
         template <class Step>
-        static tenon_status take(const tenon_child* table, Step step) {
+        static tenon_status advance(const tenon_child* table, Step step) {
             auto& self = *static_cast<Child*>(table->context);
             return serve(self.parent, [&] {
-                self.is_pending = !step(self.whole);
+                self.is_pending = !step(self.object);
                 return self.is_pending ? TENON_PENDING : TENON_OK;
             });
         }
         static tenon_status start(const tenon_child* table, const tenon_coll_call* call) {
-            return take(table, [call](Whole& whole) { return whole.start(call); });
+            return advance(table, [call](ChildObject& object) { return object.start(call); });
         }
         static tenon_status test(const tenon_child* table) {
-            return take(table, [](Whole& whole) { return whole.test(); });
+            return advance(table, [](ChildObject& object) { return object.test(); });
         }
 
-        Whole whole;
+        ChildObject object;
         const tenon_host* parent;
         tenon_child table;
         bool is_pending = false;

@@ -15,8 +15,11 @@ namespace {
 
 }  // namespace
 
-TeamServices::TeamServices(const Instance& post, const TeamBinding& binding)
-    : post_(post), binding_(binding), host_(post.component->host().table()), offset_(binding.area + post.offset) {
+TeamServices::TeamServices(const Instance& instance, const TeamBinding& binding)
+    : instance_(instance),
+      binding_(binding),
+      host_(instance.component->host().table()),
+      offset_(binding.area + instance.offset) {
     table_.header = {sizeof table_, TENON_TEAM_MAJOR, TENON_TEAM_MINOR};
     table_.context = this;
     table_.shape = &binding_.shape;
@@ -26,21 +29,21 @@ TeamServices::TeamServices(const Instance& post, const TeamBinding& binding)
         const auto& self = *static_cast<const TeamServices*>(table->context);
         return rank < 0 || rank >= table->shape->ranks ? -1 : self.binding_.host.job_rank_of(self.in_team(rank));
     };
-    if (post.groups) table_.group_of = post.groups->group_of.data();
+    if (instance.groups) table_.group_of = instance.groups->group_of.data();
 
     const std::span<std::byte> memory = binding.host.memory_of(in_team(binding.rank));
     table_.flags = reinterpret_cast<const tenon_flag*>(memory.data() + offset_);
-    table_.shared = memory.data() + offset_ + post.flags * sizeof(tenon_flag);
+    table_.shared = memory.data() + offset_ + instance.flags * sizeof(tenon_flag);
     table_.memory_size = memory.size();
     add_signals();
     add_transfers();
     add_memory();
 }
 
-std::optional<TeamBinding> TeamServices::seat_of_child(std::size_t child) const {
-    if (!post_.children.at(child)) return std::nullopt;
+std::optional<TeamBinding> TeamServices::binding_of_child(std::size_t child) const {
+    if (!instance_.children.at(child)) return std::nullopt;
     if (child == TENON_CHILD_FLAT) return binding_;
-    const Groups& groups = *post_.groups;
+    const Groups& groups = *instance_.groups;
     const auto group = static_cast<std::size_t>(groups.group_of[static_cast<std::size_t>(binding_.rank)]);
     const bool is_group = child == TENON_CHILD_GROUP;
     const std::vector<int>& members = is_group ? groups.members[group] : groups.leaders;
@@ -70,7 +73,7 @@ int TeamServices::other_in_team(int rank) const {
 void TeamServices::add_signals() {
     table_.signal = [](const tenon_team* table, std::int32_t rank, std::uint32_t flag, std::uint64_t value) {
         return serve_for(table, [&](const TeamServices& self, TeamHost& host) {
-            if (flag >= self.post_.flags) [[unlikely]]
+            if (flag >= self.instance_.flags) [[unlikely]]
                 throw_out_of_range("flag", flag);
             host.signal(self.in_team(rank), self.offset_ + flag * sizeof(tenon_flag), value);
             return TENON_OK;

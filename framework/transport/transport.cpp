@@ -7,8 +7,8 @@ namespace {
 
 constexpr std::size_t least_largest_message = 1024;
 
-// Without a flush of its own, a transport completes an operation only at its target. The host has waited for each such
-// completion by the time that it flushes, so none is outstanding.
+// The fallback for `flush`. A transport without that entry completes an operation only when it has taken effect at the
+// target. The host waits for all those completions before it flushes, so nothing is left to do.
 tenon_status flush_by_completions(void* /*transport*/, void* /*endpoint*/, tenon_completion* /*completion*/) {
     return TENON_OK;
 }

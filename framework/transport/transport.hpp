@@ -15,9 +15,10 @@ namespace tenon::framework {
 
 const Framework& transport_framework();
 
-/// An open transport. transport.h says which calls may run at once.
+/// An open transport. This class takes no lock: callers must follow the threading rules of transport.h.
 class Transport {
 public:
+    /// Returns a cached region to the rcache, or deregisters an uncached one.
     struct Releaser {
         Transport* transport;
         bool is_cached;
@@ -25,7 +26,7 @@ public:
     };
     using Region = std::unique_ptr<tenon_region, Releaser>;
 
-    /// A peer's region, attached.
+    /// A peer's registered region, attached from its remote key.
     class Remote {
     public:
         Remote(Transport& transport, tenon_remote remote) : transport_(transport), remote_(remote) {}
@@ -35,7 +36,8 @@ public:
 
         [[nodiscard]] std::byte* mapped() const { return static_cast<std::byte*>(remote_.mapped); }
 
-        /// These three return the entry's status, for the caller to see it through.
+        /// `put`, `get` and `atomic` return the entry's status. The caller handles a retry, a decline or a pending
+        /// completion.
         tenon_status put(std::uint64_t offset, utils::Bytes source, tenon_completion* completion) const noexcept;
         tenon_status get(std::uint64_t offset, std::span<std::byte> target,
                          tenon_completion* completion) const noexcept;
@@ -47,7 +49,7 @@ public:
         tenon_remote remote_;
     };
 
-    /// Throws Declined.
+    /// Opens the transport. Throws Declined if that fails.
     explicit Transport(Component& component);
     Transport(const Transport&) = delete;
     Transport& operator=(const Transport&) = delete;
@@ -59,11 +61,11 @@ public:
     [[nodiscard]] bool declares(std::uint32_t flag) const { return (traits_.flags & flag) != 0; }
     [[nodiscard]] bool reaches_memory() const { return component_.table().has("put"); }
 
-    /// Throws Declined.
+    /// Creates the transport's registration cache. Throws Declined if that fails.
     void use_rcache(Component& rcache);
     [[nodiscard]] Rcache& rcache() const { return *rcache_; }
 
-    /// Nothing if the rank is out of reach; `take_reason` then says why.
+    /// Returns the endpoint, or nothing if this transport cannot reach the rank. `take_reason` then says why.
     std::optional<void*> connect(int rank);
 
     bool try_send(void* endpoint, std::uint64_t tag, utils::Bytes payload) {
@@ -83,12 +85,13 @@ public:
     tenon_status prepare_sleep(int& descriptor) noexcept { return table_.prepare_sleep(instance_, &descriptor); }
     void halt() noexcept { table_.halt(instance_); }
 
-    /// Null if it has none.
+    /// Returns null if the transport has no such extension.
     [[nodiscard]] const tenon_table_header* extension(const char* name, std::uint16_t major) const noexcept {
         return table_.extension(instance_, name, major);
     }
 
-    /// These three return null if the transport declines. The first goes through the rcache, and may cover more.
+    /// The next three return null if the transport declines. `register_cached` goes through the rcache, and its region
+    /// may cover more than `memory`.
     Region register_cached(utils::Bytes memory);
     Region register_uncached(std::span<std::byte> memory);
     std::unique_ptr<Remote> attach(void* endpoint, utils::Bytes key);

@@ -19,7 +19,7 @@ using test::Values;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-/// What a job would get.
+/// The plan that a job with these settings would get.
 struct Planned {
     Planned(const Values& values, const check::Cluster& cluster)
         : configuration(configure(values)), job(configuration, cluster), whole(cluster.plan(configuration)) {}

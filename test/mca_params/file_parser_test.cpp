@@ -18,7 +18,7 @@ using testing::ElementsAre;
 
 Settings parse(std::string_view text) { return parse_file(text, Source::site_file, "site.conf"); }
 
-/// All that a file says, in one line.
+/// Parses the text, and summarises the result in one line.
 std::string reading(std::string_view text) {
     const Settings settings = parse(text);
     std::string all;

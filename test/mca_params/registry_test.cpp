@@ -124,7 +124,7 @@ TEST(Registry, AWrongDeclarationDeclaresNothing) {
     }
 }
 
-/// What another rank makes of its own settings, after it has heard rank 0's.
+/// Another rank's view of its own settings, after it has received rank 0's announcement.
 Registry after_hearing(std::vector<Setting> of_rank_0, std::vector<Setting> own, bool on_another_node) {
     const Announcement announcement(Announcement::of(registry_of(std::move(of_rank_0))));
     announcement.adopt_into(own, on_another_node);
