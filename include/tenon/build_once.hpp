@@ -29,12 +29,12 @@ enum class BuildRole : std::uint8_t {
 };
 
 struct BuildOptions {
-    std::filesystem::path directory;  ///< it is made if it is missing, and may differ between ranks
+    std::filesystem::path directory;  ///< created if it is missing; may differ between ranks
     std::string key;                  ///< any text of up to 16 MiB, and equal on all ranks
     BuildOn build_on = BuildOn::root;
 };
 
-/// Collective. What this rank does if no cache has the key.
+/// Collective. Returns the role that this rank has in `build_once` if no cache has the key.
 [[nodiscard]] TENON_API BuildRole build_role(const Team& team, const BuildOptions& options);
 
 namespace detail {
@@ -42,12 +42,12 @@ TENON_API std::filesystem::path build_once(const Team& team, const BuildOptions&
                                            FunctionRef<void(const std::filesystem::path&)> builder);
 }
 
-/// Collective. Returns the absolute path of the finished file, which must not be changed. Nothing is built that a cache
-/// has.
+/// Collective. Returns the absolute path of the finished file, which must not be changed. The file is not built if a
+/// cache already has it.
 ///
 /// `builder(output)` writes that file, and may use its folder for scratch. It fails by throwing, or by returning false
-/// or an integer other than 0. It must check its own writes, and call no collective. A failure anywhere is a
-/// StagingFailed on every rank.
+/// or an integer other than 0. It must check its own writes, and call no collective. If anything fails on any rank,
+/// every rank throws StagingFailed.
 template <std::invocable<const std::filesystem::path&> Builder>
 std::filesystem::path build_once(const Team& team, const BuildOptions& options, Builder&& builder) {
     using Result = std::invoke_result_t<Builder&, const std::filesystem::path&>;

@@ -27,8 +27,8 @@
 
 namespace tenon {
 
-/// Trivially copyable types travel as their bytes. So do strings, and vectors, arrays, pairs, tuples, optionals, maps
-/// and sets of what can travel. For a type of your own, specialise it:
+/// Serialises a T. Trivially copyable types are sent as their bytes. Strings are supported too, as are vectors, arrays,
+/// pairs, tuples, optionals, maps and sets of supported types. For a type of your own, specialise Codec:
 ///
 ///     template <>
 ///     struct tenon::Codec<Person> {
@@ -36,8 +36,8 @@ namespace tenon {
 ///         static Person read(tenon::Reader& in) { return {in.read<std::string>(), in.read<int>()}; }
 ///     };
 ///
-/// Braces read in order; the arguments of a function or of a constructor in parentheses do not. The two functions may
-/// throw, and must not block. A pointer or a view is refused, but one inside a struct cannot be seen.
+/// Read inside braces, as above: they evaluate from left to right, which arguments in parentheses need not. The two
+/// functions may throw, and must not block. A pointer or a view is refused, but one inside a struct cannot be detected.
 template <class T>
 struct Codec;
 
@@ -46,15 +46,15 @@ class Writer {
 public:
     Writer() { bytes_.reserve(64); }
 
-    /// Each through its Codec, from left to right.
+    /// Writes each value through its Codec, from left to right.
     template <class... Types>
     void write(const Types&... values) {
         (Codec<std::remove_cv_t<Types>>::write(*this, values), ...);
     }
 
-    /// As they are, without their count.
+    /// Appends raw bytes, without their count.
     void write_bytes(std::span<const std::byte> bytes) {
-        // With room for a few more values, so that a large one is not copied again.
+        // Leave room for a few more values, so that appending them does not copy a large value again.
         if (bytes.size() > bytes_.capacity() - bytes_.size())
             bytes_.reserve(std::max(2 * bytes_.size(), bytes_.size() + bytes.size()) + 64);
         bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());
@@ -131,7 +131,7 @@ struct BitwiseCodec {
 template <class T>
 inline constexpr bool is_bitwise = requires { typename Codec<T>::IsBitwise; };
 
-/// A count, and then the elements.
+/// Writes a container as its count, followed by its elements.
 template <class Container, class Element = typename Container::value_type>
 struct ContainerCodec {
     static constexpr bool is_one_block = requires(Container& values) {

@@ -19,29 +19,29 @@ class TeamHold;
 class TeamState;
 }  // namespace base
 
-/// Makes an allreduce or a broadcast a named one, which ranks may submit in any order and from any thread. It runs when
-/// all have submitted that name, beside the team's other calls. The name is free again when its future is ready.
-/// docs/pacer.md has the rest.
+/// Makes an allreduce or a broadcast a named one, which ranks may submit in any order and from any thread. It runs once
+/// all ranks have submitted that name, concurrently with the team's other calls. The name is free again when its future
+/// is ready. docs/pacer.md has the rest.
 struct Named {
     std::string name;  ///< 1 to 1024 bytes
     int priority = 0;  ///< the lowest goes first
 };
 
-/// The part of Team that meets and moves data.
+/// The barrier and the data collectives of a Team.
 ///
 /// A buffer is a span, vector, array or string, in any memory. Blocks are its equal parts, one for each rank. An input
-/// and an output lie apart, or are in place as each call describes. A buffer that only the root uses may be empty
-/// elsewhere. An operation is one of reduction.hpp, or a function object that calls nothing of Tenon's. Every rank that
-/// gets a result gets the same bits. A rank that waits runs handlers and tasks meanwhile.
+/// and an output must not overlap, unless they are in place as each call describes. A buffer that only the root uses
+/// may be empty elsewhere. An operation is one of reduction.hpp, or a function object that calls nothing of Tenon's.
+/// Every rank that gets a result gets the same bits. A rank that waits runs handlers and tasks meanwhile.
 ///
-/// Each call on buffers has an `_async` form, which starts it and returns at once; of those on a single value,
-/// `allreduce` has one. The buffers must stay, untouched, until the future is ready. A team's calls complete in the
-/// order in which they were made, and go on if the future is dropped.
+/// Each call on buffers has an `_async` form, which starts it and returns at once. Among the calls on a single value,
+/// only `allreduce` has one. The buffers must stay valid and untouched until the future is ready. A team's calls
+/// complete in the order in which they were made, and continue if the future is dropped.
 class TENON_API Collectives {
     using Request = detail::Request;
 
 public:
-    /// Elements for or from each rank.
+    /// The number of elements for or from each rank.
     using Counts = std::span<const std::size_t>;
 
     /// Not collective. An empty team has the rank -1.
@@ -49,7 +49,8 @@ public:
     [[nodiscard]] int size() const noexcept { return hold_ ? size_ : 0; }
     explicit operator bool() const noexcept { return hold_ != nullptr; }
 
-    /// Flushes, and is complete once every rank has called it. Several threads may call either form at once.
+    /// Completes earlier puts and atomics, as Runtime::flush does, and is complete once every rank has called it.
+    /// Several threads may call either form at once.
     void barrier() const;
     Future<void> barrier_async() const;
 
@@ -83,7 +84,7 @@ public:
     void reduce(Data&& data, Operation operation, int root) const {
         reduce(data, data, std::move(operation), root);
     }
-    /// The other ranks get their own value back.
+    /// Returns the result on `root`. The other ranks get their own value back.
     template <detail::Scalar T, class Operation>
     [[nodiscard]] T reduce(T value, Operation operation, int root) const {
         reduce(std::span(&value, 1), std::move(operation), root);
@@ -173,7 +174,7 @@ public:
     }
     template <detail::Scalar T>
     [[nodiscard]] std::vector<T> allgather(const T& value) const {
-        // A vector of bool is no buffer.
+        // std::vector<bool> has no contiguous elements, so it cannot be a buffer.
         using Element = std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>;
         const Element& own = value;
         std::vector<Element> values(static_cast<std::size_t>(size()), own);
@@ -185,7 +186,7 @@ public:
         return start(Request(TENON_COLL_ALLGATHER, input, output));
     }
 
-    /// With unequal blocks, which lie end to end. All ranks give the same counts.
+    /// As `allgather`, with blocks of unequal sizes that lie end to end. All ranks give the same counts.
     template <detail::Buffer Input, detail::OutputFor<Input> Output>
     void allgatherv(Input&& input, Output&& output, Counts counts) const {
         run(Request(TENON_COLL_ALLGATHERV, input, output).counting({}, counts));
@@ -206,7 +207,8 @@ public:
         return start(Request(TENON_COLL_ALLTOALL, input, output));
     }
 
-    /// With unequal blocks, which lie end to end. Rank i's input count for j is rank j's output count for i.
+    /// As `alltoall`, with blocks of unequal sizes that lie end to end. Rank i's input count for j must equal rank j's
+    /// output count for i.
     template <detail::Buffer Input, detail::OutputFor<Input> Output>
     void alltoallv(Input&& input, Counts input_counts, Output&& output, Counts output_counts) const {
         run(Request(TENON_COLL_ALLTOALLV, input, output).counting(input_counts, output_counts));
@@ -240,8 +242,8 @@ public:
         return inclusive_scan_async(data, data, std::move(operation));
     }
 
-    /// The same for ranks 0 to j - 1. Rank 0 gets the operation's identity, such as 0 for a sum; with an operation or a
-    /// type of the program's own, it gets T{}.
+    /// As `inclusive_scan`, but rank j gets the combination of ranks 0 to j - 1. Rank 0 gets the operation's identity,
+    /// such as 0 for a sum; with an operation or a type of the program's own, it gets T{}.
     template <detail::Buffer Input, detail::OutputFor<Input> Output, class Operation>
     void exclusive_scan(Input&& input, Output&& output, Operation operation) const {
         run(Request(TENON_COLL_EXCLUSIVE_SCAN, input, output).reducing<Output>(operation));
@@ -275,7 +277,7 @@ protected:
 private:
     void run(const Request& request) const;
 
-    /// These two take the producer's reference to `result`, also if they throw.
+    /// `submit` and `start` take over the producer's reference to `result`, even if they throw.
     void submit(const Request& request, const Named& named, detail::FutureState& result) const;
     void start(const Request& request, detail::FutureState& result) const;
     Future<void> start(const Request& request) const;

@@ -47,7 +47,7 @@ public:
     /// The rank that was called, in the procedure's team.
     [[nodiscard]] int rank() const noexcept { return rank_; }
 
-    /// What the exception said there.
+    /// The message of the exception on that rank.
     [[nodiscard]] std::string message() const {
         const std::string whole = what();
         return whole.substr(whole.find(": ") + 2);
@@ -70,12 +70,12 @@ public:
     using Error::Error;
 };
 
-/// Another rank has died, has left or is out of reach. From then on, every call that has to wait throws this.
+/// Another rank has died, has left or is unreachable. From then on, every call that has to wait throws this.
 class TENON_API PeerFailed : public Error {
 public:
     PeerFailed(int rank, const std::string& message) : Error(message), rank_(rank) {}
 
-    /// Its rank in the world team.
+    /// The failed rank's number in the world team.
     [[nodiscard]] int rank() const noexcept { return rank_; }
 
 private:

@@ -19,8 +19,9 @@ struct Sequel<void, Function> : std::invoke_result<Function&> {};
 
 /// A result that may not be there yet. Take it once, with `get` or `co_await`.
 ///
-/// As a coroutine's return type, the coroutine starts at once, and after each `co_await` goes on as a task. Dropping a
-/// future neither waits for its work nor cancels it; an exception that is then lost is reported on standard error.
+/// A coroutine that returns a Future starts at once, and continues as a task after each `co_await` that suspends it.
+/// Dropping a future neither waits for its work nor cancels it; an exception that is then lost is reported on standard
+/// error.
 template <class T>
 class [[nodiscard]] Future {
     static_assert(!std::is_reference_v<T>, "return a pointer or a std::reference_wrapper");
@@ -36,12 +37,13 @@ public:
     /// False once the result has been taken. The calls below then throw UsageError.
     [[nodiscard]] bool valid() const noexcept { return state_ != nullptr; }
 
-    /// It advances the collective or the remote call that has returned this future, and for the latter serves the calls
-    /// that have come to this rank. In a loop that waits for a task or a handler, call Runtime::poll too.
+    /// Tests for the result without blocking. It advances the collective or the remote call that returned this future.
+    /// For a remote call, it also serves the calls that have come to this rank. In a loop that waits for a task or a
+    /// handler, call Runtime::poll too.
     [[nodiscard]] bool ready() const { return state().poll(); }
 
-    /// Runs the tasks that it depends on, if nobody has started them, and then handlers and other tasks until it is
-    /// done.
+    /// Waits for the result. The calling thread runs the tasks that the result depends on, if no thread has started
+    /// them, and then runs handlers and other tasks until the result is ready.
     void wait() const {
         if (!state().ready()) state_->wait();
     }
@@ -58,8 +60,9 @@ public:
         return detail::Awaiter<T>(std::move(state_));
     }
 
-    /// Takes this future, and returns that of `function(result)`. The function runs as a task when the result comes, or
-    /// at once if that is there already. An exception passes it by. If it returns a Future<U>, so does this.
+    /// Consumes this future, and returns that of `function(result)`. The function runs as a task when the result comes,
+    /// or at once if that is there already. If this future holds an exception, the function is skipped and the new
+    /// future gets the exception. If the function returns a Future<U>, so does `then`.
     template <class Function, class Result = std::remove_cvref_t<typename detail::Sequel<T, Function>::type>>
     detail::FutureFor<Result> then(Function function) {
         if (!valid()) detail::throw_empty_future();

@@ -6,8 +6,9 @@
 
 namespace tenon {
 
-/// Processes that another library has brought together, as mpi.hpp does for a communicator. It is used only by the call
-/// that it is given to, on that call's thread.
+/// Describes a group of processes that another library has started, so that Tenon can bootstrap over that library's
+/// allgather. mpi.hpp makes one from a communicator. It is used only by the call that it is given to, on that call's
+/// thread.
 struct Gathering {
     int rank = 0;
     int size = 1;

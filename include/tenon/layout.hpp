@@ -11,11 +11,11 @@ namespace tenon {
 /// Which elements of an array a put or get touches, in order: a column of a matrix, the face of a grid, any list of
 /// indices. Make one once, and use it often. An index too large for std::size_t throws UsageError.
 ///
-/// Runs that touch are joined. Where memory is not mapped, a get fetches runs that lie close together in one transfer:
-/// in one pass if their offsets never decrease, and otherwise after sorting them.
+/// Adjacent runs are joined. Where memory is not mapped, a get fetches runs that lie close together in one transfer: in
+/// one pass if their offsets never decrease, and otherwise after sorting them.
 class TENON_API Layout {
 public:
-    /// Elements that lie together.
+    /// A range of consecutive elements.
     struct Run {
         std::size_t offset;
         std::size_t length;
@@ -48,7 +48,7 @@ public:
     /// Whether its runs' offsets never decrease.
     [[nodiscard]] bool is_monotonic() const noexcept { return is_monotonic_; }
 
-    /// Calls `use(offset, length)` for each run. Those that touch may have been joined.
+    /// Calls `use(offset, length)` for each run. Adjacent runs may have been joined.
     template <class Use>
     void for_each_run(Use use) const {
         if (pattern_.size() == 1) {
@@ -62,7 +62,8 @@ public:
         }
     }
 
-    /// Walks two layouts of one size together, and calls `use(offset, other_offset, length)` for what runs in both.
+    /// Walks two layouts of one size together, and calls `use(offset, other_offset, length)` for each stretch that is
+    /// contiguous in both.
     template <class Use>
     void for_each_run_with(const Layout& other, Use use) const {
         if (pattern_.size() == 1 && other.pattern_.size() == 1 && count_ == other.count_) {
@@ -96,7 +97,7 @@ private:
     void append(Run run);
 
     std::vector<Run> pattern_;  // none is empty
-    std::size_t count_ = 1;     // of the pattern
+    std::size_t count_ = 1;     // how many times the pattern repeats
     std::size_t stride_ = 0;
     std::size_t size_ = 0;
     std::size_t extent_ = 0;

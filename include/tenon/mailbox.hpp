@@ -25,7 +25,7 @@ namespace detail {
 /// The untyped half of Mailbox<T>.
 class TENON_API MailboxHandle {
 public:
-    /// The lanes of the thread that made the mailbox, whose sends are inline.
+    /// The aggregation buffers, one for each rank, of the thread that made the mailbox. That thread's sends are inline.
     struct View {
         Lane* lanes = nullptr;
         const void* thread = nullptr;
@@ -63,11 +63,12 @@ private:
 /// string, or a vector of trivially copyable elements, of any length.
 ///
 /// The handler runs on the thread that made the mailbox, inside a call that waits or polls, or a send that finds no
-/// room. Its own sends never block, and any blocking call in it throws UsageError. If it throws, the other messages are
-/// still handled, and the exception comes out of that thread's next send, poll, wait_until or collective.
+/// room. The handler's own sends never block, and any blocking call in it throws UsageError. If the handler throws, the
+/// other messages are still handled, and the exception comes out of that thread's next send, poll, wait_until or
+/// collective.
 ///
-/// It can be moved, and not copied. The destructor never waits for a peer. Messages that arrive after it are dropped
-/// with a warning, so `drain` first.
+/// A Mailbox can be moved, but not copied. The destructor never waits for a peer. Messages that arrive after it are
+/// dropped with a warning, so `drain` first.
 template <detail::Message T>
 class Mailbox {
 public:
@@ -75,8 +76,9 @@ public:
     Mailbox() = default;
     explicit Mailbox(detail::MailboxHandle handle) noexcept : handle_(std::move(handle)) {}
 
-    /// Returns when the message may be reused, which takes a while if the receiver is far behind. One thread's
-    /// messages to one rank arrive in order. A lone message leaves at once, and one in a stream within a millisecond.
+    /// Returns when the message may be reused, which takes a while if the receiver is far behind. One thread's messages
+    /// to one rank arrive in order. An isolated message is sent at once. Messages in a stream are aggregated, and sent
+    /// within a millisecond.
     void send(int rank, const T& message) const {
         if (!handle_.try_append(rank, bytes_of(message), detail::is_sequence<T>)) [[unlikely]]
             send_apart(rank, message);
@@ -88,7 +90,7 @@ public:
     void drain() const { handle_.drain(); }
 
 private:
-    // A small message goes by copy, so that the fast path need not keep it in memory.
+    // A small message is passed by value to the slow path, so that the fast path can keep it in registers.
     static constexpr bool is_small =
         std::is_trivially_copy_constructible_v<T> && std::is_convertible_v<const T&, T> && sizeof(T) <= 16;
     void send_apart(int rank, std::conditional_t<is_small, T, const T&> message) const {

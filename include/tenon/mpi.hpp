@@ -1,5 +1,5 @@
 // Tenon inside an MPI program. Only this header is compiled against an MPI, so one installation serves any. Either
-// library may shut down first. While both run, Tenon's waits keep the MPI's messages moving.
+// library may shut down first. While both run, Tenon's waits also make progress on the MPI's messages.
 #pragma once
 
 #if __cplusplus < 202002L

@@ -18,7 +18,7 @@ class Team;
 
 struct ProcedureOptions {
     /// A rank begins a call only when the one before it has ended, in the order of their arrival, so the function needs
-    /// no lock. It must then not wait for a call of the same procedure, since that may wait for it in turn.
+    /// no lock. The function must then not wait for a call of the same procedure, which could deadlock.
     bool one_at_a_time = false;
 };
 
@@ -30,7 +30,7 @@ public:
     ProcedureHandle() = default;
     explicit ProcedureHandle(std::shared_ptr<base::ProcedureOwner> owner) noexcept : owner_(std::move(owner)) {}
 
-    /// Takes the producer's reference to `answer`, also if it throws.
+    /// Takes over the producer's reference to `answer`, even if it throws.
     void call(int rank, Writer& arguments, FutureState& answer, AnswerReader read) const;
     void drain() const;
 
@@ -43,15 +43,16 @@ private:
 template <class Signature>
 class Procedure;
 
-/// A function that a team's ranks call on each other. Team::procedure makes one. codec.hpp says which types can travel.
+/// A remote procedure (RPC): a function that a team's ranks call on each other. Team::procedure makes one. codec.hpp
+/// says which types can be sent.
 ///
-/// A rank takes in calls while any of its threads waits or polls, and runs each as a task, so several may run at once.
+/// A rank receives calls while any of its threads waits or polls, and runs each as a task, so several may run at once.
 /// The function may make further calls. If it is a coroutine that returns a Future, the call ends when that is ready.
 ///
-/// This is a handle: copies stand for the same procedure. When the last one goes, it waits until the function has
-/// returned on this rank's other threads, and for nothing else: so not for a coroutine past its first `co_await`. Calls
-/// that have not begun here then fail with a RemoteError, so `drain` first, or pass a barrier once all ranks have their
-/// answers.
+/// This is a handle: copies stand for the same procedure. The destructor of the last copy waits until the function has
+/// returned on this rank's other threads. It waits for nothing else, not even for a coroutine that is past its first
+/// `co_await`. Calls that have not begun here then fail with a RemoteError, so `drain` first, or pass a barrier once
+/// all ranks have their answers.
 template <class Result, class... Arguments>
 class Procedure<Result(Arguments...)> {
     static_assert(!detail::is_future<Result>, "name the result itself, also when the function is a coroutine");
@@ -63,8 +64,8 @@ public:
     /// Empty, until another is assigned to it.
     Procedure() = default;
 
-    /// Sends the arguments as a mailbox sends a message, also from a handler. An exception of the function's comes out
-    /// of the future as a RemoteError. The call goes on if the future is dropped.
+    /// Sends the arguments as a mailbox sends a message, also from a handler. If the function throws, the future throws
+    /// a RemoteError. The call continues if the future is dropped.
     Future<Result> call(int rank, const std::remove_cvref_t<Arguments>&... arguments) const {
         Writer request;
         request.write(arguments...);
@@ -74,8 +75,8 @@ public:
         return future;
     }
 
-    /// Collective. Returns when every call made before it, on any rank, has been answered, and so have the calls of
-    /// this procedure that those have made.
+    /// Collective. Returns when every call made before it, on any rank, has been answered, along with any calls of this
+    /// procedure that those calls have made.
     void drain() const { handle_.drain(); }
 
 private:

@@ -10,7 +10,8 @@
 namespace tenon {
 namespace detail {
 
-/// Integers wrap around, and small ones stay unsigned when they are promoted.
+/// Converts an integer to an unsigned type, at least as wide as int, so that overflow wraps around and is not
+/// undefined.
 template <class T>
 constexpr auto wrapping(T value) {
     if constexpr (std::integral<T>) {
@@ -20,8 +21,9 @@ constexpr auto wrapping(T value) {
     }
 }
 
-/// `minimum` or `maximum` of IEEE 754-2019. It looks at the bits, since under -ffast-math the compiler takes no number
-/// for a NaN, and the two zeros for one. A long double keeps its sign, its order and its being a NaN as a double.
+/// `minimum` or `maximum` of IEEE 754-2019. It compares the bits, because under -ffast-math the compiler assumes that
+/// there are no NaNs, and ignores the sign of zero. A long double is converted to a double first, which preserves its
+/// sign, its order and whether it is a NaN.
 template <bool is_maximum, std::floating_point T>
 constexpr T extreme_of(const T& a, const T& b) {
     using Real = std::conditional_t<std::is_same_v<T, float>, float, double>;

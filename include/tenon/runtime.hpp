@@ -28,7 +28,8 @@ namespace base {
 class Job;
 }
 
-/// Parameters by name, as in a parameter file. They beat the site's and the user's files, and lose to the rest.
+/// Parameters by name, as in a parameter file. They override the site's and the user's files, and every other source
+/// overrides them.
 using Settings = std::map<std::string, std::string>;
 
 /// What one worker has done since the Runtime began.
@@ -53,15 +54,17 @@ public:
     Runtime();
     explicit Runtime(const Settings& settings);
 
-    /// The job is those processes, and its launcher is not asked.
+    /// Starts a job of the processes in `gathering`, without contacting a launcher.
     Runtime(const Gathering& gathering, const Settings& settings);
     Runtime(const Runtime&) = delete;
     Runtime& operator=(const Runtime&) = delete;
 
-    /// Retires the workers, waits for the answers to its remote calls, and is then collective. While an exception
-    /// unwinds, or the process exits with a failure, it waits for no peer, and the peers learn of a failed rank. If
-    /// all other ranks are only waiting, perhaps for this one, it returns and the shutdown goes on in the background,
-    /// so that `return 1` in main ends the job. The program's other threads must have left Tenon's calls.
+    /// Shuts down: ends the worker threads, waits for the replies to this rank's remote calls, and is then collective.
+    /// The program's other threads must have left Tenon's calls.
+    ///
+    /// While an exception unwinds, or the process exits with a failure, the destructor waits for no peer, and the peers
+    /// see a failed rank. If all other ranks are only waiting, perhaps for this one, it returns and the shutdown
+    /// continues in the background, so that `return 1` in main ends the job.
     ~Runtime();
 
     /// Ends this process at once with `status`, or with 1 if that would read as success, and fails the job. The user
@@ -71,7 +74,8 @@ public:
     /// All ranks of the job.
     [[nodiscard]] Team& world() noexcept { return world_; }
 
-    /// Collective among those processes alone, which must all be ranks of this Runtime. They keep their order.
+    /// Makes a team of the processes in `gathering`, in the same order. Collective among those processes alone, which
+    /// must all be ranks of this Runtime.
     [[nodiscard]] Team team_of(const Gathering& gathering);
 
     /// The component in use for a framework: `selected("barrier")`. Several are comma-separated. For
@@ -81,19 +85,19 @@ public:
     /// A parameter's value, as `tenon info --get` prints it.
     [[nodiscard]] std::string parameter(std::string_view name) const;
 
-    /// Returns when all earlier puts and atomics, of any thread, have taken effect, and sends off all batches.
+    /// Returns when all earlier puts and atomics, of any thread, have taken effect, and sends all aggregated messages.
     void flush();
 
     /// The same for one rank of the world.
     void flush(int rank);
 
-    /// Puts and atomics after it, and messages, take effect at a rank after the puts and atomics before it. It costs
-    /// less than a flush.
+    /// Orders operations at each target: puts, atomics and messages issued after the fence take effect after the puts
+    /// and atomics issued before it. It costs less than a flush.
     void fence();
     void fence(int rank);
 
-    /// Tells the registration caches that other pages now lie behind these addresses. Only shmat with SHM_REMAP and
-    /// madvise with MADV_GUARD_INSTALL need it.
+    /// Tells the registration caches that these addresses have been mapped to other pages. Only shmat with SHM_REMAP
+    /// and madvise with MADV_GUARD_INSTALL need it.
     void invalidate_registrations(const void* address, std::size_t size);
 
     [[nodiscard]] RegistrationCounters registration_counters() const;
@@ -108,10 +112,11 @@ public:
         wait_for(detail::FunctionRef<bool()>(check));
     }
 
-    /// Threads that run tasks, the waiting caller included. With one, tasks begin only inside calls that wait or poll.
+    /// The number of threads that run tasks, including the waiting caller. With one, tasks begin only inside calls that
+    /// wait or poll.
     [[nodiscard]] int workers() const noexcept;
 
-    /// By worker. The first stands for all of the program's own threads.
+    /// One entry for each worker. The first stands for all of the program's own threads.
     [[nodiscard]] std::vector<WorkerCounters> worker_counters() const;
 
     /// Returns when no task is queued or running, and the workers' threads have ended. The next task starts them again.
@@ -119,7 +124,7 @@ public:
     void retire_workers();
 
     /// Drops the tasks that have not begun, whose futures then throw Cancelled, and returns their number. It does not
-    /// wait for the others. Coroutines, finalisers and other ranks' calls go on.
+    /// wait for running tasks. Coroutines, finalisers and other ranks' calls are not cancelled.
     std::size_t cancel_tasks();
 
     /// Queues `function()` as a task, and returns the Future of its result. If `function` is a coroutine that returns a
@@ -133,9 +138,9 @@ public:
         }
     }
 
-    /// A job: queues each of `tasks`, a range of functions, and returns the Future of `finaliser()`. That runs exactly
-    /// once, on the thread that ends the last task, even if tasks have thrown; for an empty job it runs in this call.
-    /// The future gets the first exception, and any others are reported on standard error.
+    /// Submits a job of tasks: queues each function in the range `tasks`, and returns the Future of `finaliser()`. The
+    /// finaliser runs exactly once, on the thread that ends the last task, even if tasks have thrown; for an empty job
+    /// it runs in this call. The future gets the first exception, and any others are reported on standard error.
     template <class Tasks, class Finaliser = void (*)(),
               class Result = std::remove_cvref_t<std::invoke_result_t<Finaliser&>>>
     Future<Result> submit(Tasks tasks, Finaliser finaliser = [] {}) {

@@ -33,8 +33,8 @@ concept AtomicInteger = AtomicWord<T> && std::integral<T>;
 /// An array that every rank of a team holds, and that any of them reads and writes without the owner's help.
 /// Team::allocate makes one. A rank or index out of range throws UsageError.
 ///
-/// It can be moved, and not copied. The destructor never waits: peers may go on using this rank's part until all have
-/// let go of theirs.
+/// It can be moved, but not copied. The destructor never waits: peers may keep using this rank's part until every rank
+/// has destroyed its own Symmetric.
 template <class T>
 class Symmetric {
     static_assert(std::is_trivially_copyable_v<T>, "symmetric memory is copied as bytes");
@@ -86,8 +86,9 @@ public:
         }
     }
 
-    /// Strided and indexed forms. `there` picks elements of that rank's array, and `here` as many of `values`; without
-    /// it, `values` holds just those, end to end. The two sets of elements do not overlap.
+    /// Strided and indexed forms. `there` selects elements of that rank's array, and `here` selects the same number of
+    /// elements of `values`. Without `here`, `values` holds just those elements, end to end. The two sets of elements
+    /// must not overlap.
     void put(int rank, const Layout& there, std::span<const T> values) const {
         put(rank, there, values, Layout::contiguous(0, values.size()));
     }
@@ -206,7 +207,7 @@ private:
         }
     }
 
-    // A small value goes by copy, so that the fast path need not keep it in memory.
+    // A small value is passed by value, so that the fast path can keep it in a register.
     [[gnu::noinline]] void put_unmapped(int rank, std::size_t index,
                                         std::conditional_t<detail::Word<T>, T, const T&> value) const {
         region_.put(rank, index * sizeof(T), std::as_bytes(std::span(&value, 1)));

@@ -28,11 +28,12 @@ class ShmemBackend;
 /// A set of ranks, with its own barrier, collectives (see collectives.hpp), symmetric arrays, mailboxes and procedures.
 /// Unless a call says otherwise it is collective: every rank of the team makes it, in the same order as the others.
 ///
-/// This is a handle: copies stand for the same team. The destructor never waits. A team's resources go back once every
-/// rank has let go of it, and of all that it has made.
+/// This is a handle: copies stand for the same team. The destructor never waits. A team's resources are freed once
+/// every rank has destroyed its handles to the team and to everything created from it.
 class TENON_API Team : public Collectives {
 public:
-    /// Empty: what a rank gets that is left out of a new team. It is false, has no ranks, and its other calls throw.
+    /// An empty team, as a rank gets that is left out of a new team. It converts to false, has no ranks, and its other
+    /// calls throw.
     Team() = default;
     explicit Team(std::shared_ptr<base::TeamHold> hold) noexcept : Collectives(std::move(hold)) {}
 
@@ -43,33 +44,35 @@ public:
     /// The `count` ranks first, first + stride and so on, in that order. All give the same arguments.
     [[nodiscard]] Team strided_subset(int first, int count, int stride) const;
 
-    /// Those ranks, in that order. All give the same list.
+    /// A team of the listed ranks, in that order. All ranks give the same list.
     [[nodiscard]] Team subset(const std::vector<int>& ranks) const;
 
     /// The ranks that can share memory with this one.
     [[nodiscard]] Team split_by_node() const;
 
-    /// The ranks that really see the same directory as this one, whatever each calls it. It is made if it is missing,
-    /// and must be writable: otherwise all throw StagingFailed.
+    /// The ranks that really see the same directory as this one, under whatever path each rank gives. The directory is
+    /// created if it is missing, and must be writable: otherwise all throw StagingFailed.
     [[nodiscard]] Team split_by_directory(const std::filesystem::path& directory) const;
 
     /// The lowest rank of each node.
     [[nodiscard]] Team node_leaders() const;
 
-    /// Not collective. What this team's `rank` is in `other`, or nothing if it is not in it.
+    /// Not collective. Translates this team's `rank` to a rank of `other`. Returns nothing if that rank is not in
+    /// `other`.
     [[nodiscard]] std::optional<int> translate(int rank, const Team& other) const;
 
     /// Not collective. The components in use for "barrier", "coll" or "pacer", comma-separated.
     [[nodiscard]] std::string selected(std::string_view framework) const;
 
-    /// `count` zeroed elements on each rank. If any rank lacks the room, all throw OutOfMemory.
+    /// Allocates a symmetric array of `count` zeroed elements on each rank. If any rank lacks the memory, all throw
+    /// OutOfMemory.
     template <class T>
     [[nodiscard]] Symmetric<T> allocate(std::size_t count) const {
         static_assert(alignof(T) <= 4096, "symmetric memory is aligned to at most a page");
         return Symmetric<T>(allocate_region(count, detail::ElementType::of<T>(), alignof(T)));
     }
 
-    /// `handler(int from, T message)` is called for each message; it may also take a reference.
+    /// Creates a mailbox. `handler(int from, T message)` is called for each message; it may also take a reference.
     template <detail::Message T, class Handler>
         requires std::invocable<Handler&, int, T&&> || std::invocable<Handler&, int, T&>
     [[nodiscard]] Mailbox<T> mailbox(Handler handler, const MailboxOptions& options = {}) const {
@@ -82,7 +85,8 @@ public:
         }
     }
 
-    /// `team.procedure<int(std::string)>(function)`. The ranks give the same signature, and each its own function.
+    /// Creates a remote procedure, as in `team.procedure<int(std::string)>(function)`. The ranks give the same
+    /// signature, and each its own function.
     template <class Signature, class Function>
     [[nodiscard]] Procedure<Signature> procedure(Function function, const ProcedureOptions& options = {}) const {
         using Made = Procedure<Signature>;

@@ -1,5 +1,5 @@
-// One future for several. It is ready when all of them are, even if some have failed. The first exception, in their
-// order, is then its own, and any others are reported on standard error.
+// when_all combines several futures into one, which is ready when all of them are, even if some have failed. It then
+// holds the first exception, in the order of the futures. Any others are reported on standard error.
 #pragma once
 
 #include <tenon/future.hpp>

@@ -8,7 +8,7 @@ namespace tenon::detail {
 template <class Signature>
 class FunctionRef;
 
-/// Lends a callable to the library for the length of one call, with no allocation.
+/// A non-owning reference to a callable. It passes one to the library for the length of a call, with no allocation.
 template <class Result, class... Arguments>
 class FunctionRef<Result(Arguments...)> {
 public:

@@ -28,11 +28,12 @@ struct Resumption : tenon_task {
     FutureState* awaited = nullptr;
 };
 
-/// Two parties each hold a reference, the future and the producer. So the waiter may destroy all that it owns the
-/// moment it wakes, while the producer is still inside `finish`.
+/// The state starts with two references: the future's and the producer's. So the waiter may destroy all that it owns as
+/// soon as it wakes, even while the producer is still inside `finish`.
 class TENON_API FutureState : tenon_task {
 public:
-    /// What fulfils it. A `call` is a task that serves another rank, and an `answer` is what that rank waits for.
+    /// What produces the result. A `call` is a task that serves another rank's RPC, and an `answer` is the reply that
+    /// the calling rank waits for.
     enum class Kind : std::uint8_t { coroutine, task, job, call, collective, answer };
 
     FutureState() noexcept : tenon_task() {}
@@ -48,17 +49,19 @@ public:
     /// As `ready`, but it first advances the communication that fulfils it.
     [[nodiscard]] bool poll() const { return ready() || (kind_ >= Kind::collective && advance()); }
 
-    /// Runs what it depends on here if nobody has started that, and otherwise helps with other work until it is done.
+    /// Waits for the result. The calling thread runs the work that the result depends on, if no thread has started it,
+    /// and otherwise runs other work meanwhile.
     void wait();
 
     /// Publishes the result, wakes a waiter and schedules an awaiting coroutine.
     void finish() noexcept;
 
-    /// The same, when the coroutine whose frame was at `frame` has ended.
+    /// As `finish`, for a coroutine that has ended. `frame` was the address of its frame.
     void finish_coroutine(const void* frame) noexcept;
 
-    /// Returns false, and keeps nothing, if the result is there already. `awaiting` is the state of the coroutine, if
-    /// it is one of Tenon's. It must then call `stop_awaiting` when it goes on.
+    /// Arranges for `resumption` to run when the result is ready. Returns false, and keeps nothing, if it is ready
+    /// already. `awaiting` is the suspended coroutine's own state, if it returns a Future, and otherwise null. That
+    /// coroutine must call `stop_awaiting` when it resumes.
     bool resume_when_ready(Resumption& resumption, FutureState* awaiting) noexcept;
     void stop_awaiting() noexcept {
         if (FutureState* awaited = awaited_.exchange(nullptr, std::memory_order_acquire)) awaited->release();
@@ -71,8 +74,8 @@ public:
             delete this;
     }
 
-    /// Before `finish`. The error is reported if nobody collects it, or if a later one replaces it, unless it is
-    /// Cancelled.
+    /// Stores an error; call this before `finish`. The error is reported if nobody collects it, or if a later one
+    /// replaces it, unless it is Cancelled.
     void fail(std::exception_ptr error) noexcept;
 
     /// Fails, if it has not already, with an error that need not be reported.
@@ -92,7 +95,7 @@ protected:
     /// A task's body, which stores its result.
     virtual void execute() {}
 
-    /// When the body has thrown, or is cancelled and will not run.
+    /// Called when the body has thrown, or is cancelled and will not run.
     virtual void give_up(std::exception_ptr error, bool is_cancelled) noexcept {
         is_cancelled ? cancel(std::move(error)) : fail(std::move(error));
     }
@@ -112,9 +115,10 @@ private:
     Kind kind_ = Kind::coroutine;
     Report report_ = Report::never;
     std::atomic<int> references_ = 2;
-    std::atomic<const void*> runner_ = nullptr;    // the thread that has begun a task
-    std::atomic<FutureState*> awaited_ = nullptr;  // by a coroutine; with a reference for whoever takes it out
-    Resumption* resumption_ = nullptr;             // published by Phase::awaited
+    std::atomic<const void*> runner_ = nullptr;  // the thread that has begun a task
+    // What this coroutine awaits; whoever takes the pointer out also takes a reference.
+    std::atomic<FutureState*> awaited_ = nullptr;
+    Resumption* resumption_ = nullptr;  // published by Phase::awaited
     std::exception_ptr error_;
 };
 
@@ -153,7 +157,7 @@ using StatePointer = std::unique_ptr<ResultState<T>, ReleaseState>;
 
 [[noreturn]] TENON_API void throw_empty_future();
 
-/// Prints an exception that cannot go to a future, because another has.
+/// Prints an exception that cannot be stored in a future, because the future holds an earlier one.
 TENON_API void report_further_error(const std::exception_ptr& error) noexcept;
 
 }  // namespace tenon::detail

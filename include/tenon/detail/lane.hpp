@@ -12,14 +12,15 @@ struct Batch;
 
 namespace tenon::detail {
 
-/// Where one thread gathers its messages to one mailbox and rank. Appending takes no lock and no atomic instruction.
+/// An aggregation buffer: it collects one thread's messages to one mailbox and rank. Appending takes no lock and no
+/// atomic read-modify-write.
 ///
-/// Only that thread writes `tail`, and its release lets any other thread send off what lies before. `limit` is zero
-/// while no batch is open, which diverts the next message into the library.
+/// Only that thread writes `tail`. It stores with release ordering, so any other thread may send the bytes before
+/// `tail`. `limit` is zero while no batch is open, which makes the next message take the library's slow path.
 struct Lane {
     using Length = std::uint32_t;
 
-    /// With `has_length`, the message goes behind its length.
+    /// Returns false if the message does not fit. With `has_length`, the message is prefixed with its length.
     bool try_append(std::span<const std::byte> message, bool has_length) noexcept {
         const std::size_t start = tail.load(std::memory_order_relaxed);
         const std::size_t end = start + (has_length ? sizeof(Length) : 0) + message.size();

@@ -1,4 +1,4 @@
-// Between the bytes of a mailbox's messages and its typed handler.
+// Converts the bytes of a mailbox's messages to their type, and calls the mailbox's handler.
 #pragma once
 
 #include <tenon/detail/lane.hpp>
@@ -32,7 +32,7 @@ concept Message = is_sequence<T> || (std::is_trivially_copyable_v<T> && !std::is
 
 class TENON_API MessageSink {
 public:
-    /// A large message, which arrives straight in the object that the handler will see.
+    /// A large message, whose bytes are received directly into the object that the handler will see.
     class Incoming {
     public:
         virtual ~Incoming() = default;
@@ -51,7 +51,7 @@ public:
     [[nodiscard]] bool has_error() const noexcept { return static_cast<bool>(error_); }
 
 protected:
-    /// One message's failure loses none of the others.
+    /// Calls the handler and keeps its first exception, so that the remaining messages are still handled.
     template <class Handler, class T>
     void call(Handler& handler, int from, T& message) noexcept {
         try {

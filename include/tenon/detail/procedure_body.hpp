@@ -1,4 +1,4 @@
-// Between the bytes of a remote call and its typed function and future.
+// Converts between the bytes of a remote call (RPC) and its typed function and future.
 #pragma once
 
 #include <tenon/codec.hpp>
@@ -15,7 +15,8 @@ class ProcedureBody {
 public:
     virtual ~ProcedureBody() = default;
 
-    /// Returns an empty future if the result is written already. Otherwise `result` must stay until that is ready.
+    /// Runs the function. Returns an empty future if the result is written already. Otherwise `result` must stay valid
+    /// until the returned future is ready.
     virtual Future<void> serve(Reader arguments, Writer& result) = 0;
 };
 
@@ -49,7 +50,7 @@ private:
         result.write(value);
     }
 
-    /// Its frame keeps the arguments, so the function may take them by reference.
+    /// This coroutine's frame keeps the arguments alive, so the function may take them by reference.
     Future<void> await(Values values, Writer& result) {
         auto started = std::apply(function_, std::move(values));
         if constexpr (std::is_void_v<Result>) {
@@ -63,7 +64,7 @@ private:
     Function function_;
 };
 
-/// Stores an answer in the state of its future.
+/// Decodes a reply, and stores it in the state of the caller's future.
 using AnswerReader = void (*)(FutureState& state, Reader answer);
 
 template <class Result>

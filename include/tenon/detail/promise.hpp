@@ -21,7 +21,7 @@ inline constexpr bool is_future = false;
 template <class T>
 inline constexpr bool is_future<Future<T>> = true;
 
-/// The Future of what a function returns, which may be one already.
+/// Future<Result>, or Result itself if that is a Future already.
 template <class Result>
 using FutureFor = std::conditional_t<is_future<Result>, Result, Future<Result>>;
 
@@ -30,7 +30,7 @@ class PromiseBase {
 public:
     explicit PromiseBase(FutureState* state) noexcept : state_(state) {}
 
-    /// The frame goes first, so that its arguments are gone before the future is ready.
+    /// Destroys the frame first, so that the coroutine's arguments are destroyed before the future is ready.
     struct FinalStep : std::suspend_always {
         template <class Promise>
         void await_suspend(std::coroutine_handle<Promise> coroutine) const noexcept {

@@ -26,7 +26,7 @@ inline constexpr bool is_span = false;
 template <class T, std::size_t extent>
 inline constexpr bool is_span<std::span<T, extent>> = true;
 
-/// Its elements outlive the call that it is passed to, as those of a temporary vector do not.
+/// A buffer whose elements outlive the call that it is passed to. A temporary vector is not one.
 template <class Range>
 concept Lasting = Buffer<Range> && (std::is_lvalue_reference_v<Range> || is_span<std::remove_const_t<Range>>);
 
@@ -36,7 +36,7 @@ concept LastingOutput = Lasting<Range> && WritableBuffer<Range>;
 template <class Output, class Input>
 concept LastingOutputFor = Lasting<Output> && OutputFor<Output, Input>;
 
-/// A pointer would travel as an address. Pass std::span(pointer, count).
+/// A single value. Pointers are refused, since only the address would be sent: pass std::span(pointer, count).
 template <class T>
 concept Scalar = std::is_trivially_copyable_v<T> && !Buffer<T> && !std::is_pointer_v<T>;
 

@@ -75,7 +75,7 @@ struct Reducer {
     Reduction reduction;
     bool runs_program_code;
 
-    /// As tenon_coll_call's, but the program's code may throw.
+    /// As tenon_coll_call::combine, except that the program's operation may throw.
     tenon_status (*combine)(void* operation, void* result, const void* left, const void* right, std::size_t size);
     void (*fill_with_identity)(void* elements, std::size_t size);
 };

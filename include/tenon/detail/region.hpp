@@ -45,7 +45,8 @@ public:
     [[nodiscard]] std::size_t count() const noexcept { return view_.count; }
     [[nodiscard]] std::byte* local() const noexcept { return view_.local; }
 
-    /// Checks the range. Null if that rank's memory is not mapped, or not yet: then use the calls below.
+    /// Checks the range, and returns its local address. Returns null if that rank's memory is not mapped, or not yet:
+    /// then use the calls below.
     template <class T>
     [[nodiscard]] T* mapped(int rank, std::size_t index, std::size_t count) const {
         if (static_cast<unsigned>(rank) >= view_.ranks || index > view_.count || count > view_.count - index)
@@ -63,15 +64,17 @@ public:
     [[gnu::cold]] void get(int rank, std::size_t offset, std::span<std::byte> target) const;
     [[gnu::cold]] void atomic(int rank, std::size_t offset, const tenon_atomic& atomic) const;
 
-    /// Throws UsageError unless the two have one size, `there` fits in the region, and `here` in `count` elements.
+    /// Throws UsageError unless the two layouts have the same size, `there` fits in the region, and `here` fits in
+    /// `count` elements.
     void check_layouts(const Layout& there, const Layout& here, std::size_t count) const;
 
-    /// The layouts have been checked, and count elements of `element` bytes.
+    /// The layouts must have passed `check_layouts`. Their unit is an element of `element` bytes.
     void put(int rank, const Layout& there, std::span<const std::byte> source, const Layout& here,
              std::size_t element) const;
     void get(int rank, const Layout& there, std::span<std::byte> target, const Layout& here, std::size_t element) const;
 
-    /// A short wait ends in its caller's frame, so that the answer leaves sooner. `holds` reads `words` words.
+    /// Waits until `holds()`, which reads `words` words. It first spins inline, so that after a short wait the caller
+    /// can reply sooner.
     template <class Holds>
     void wait_until(std::size_t index, Holds& holds, std::size_t words = 1) const {
         check_wait(index);
@@ -86,7 +89,7 @@ public:
 private:
     void check_wait(std::size_t index) const;
 
-    /// Returns how many looks are worth taking before the engine's wait.
+    /// Returns how many reads to spin for, before waiting in the progress engine.
     [[nodiscard]] unsigned begin_wait() const;
     void go_on_waiting(FunctionRef<bool()> holds) const;
 

@@ -26,7 +26,7 @@ struct Request {
           output(std::data(its_output)),
           output_count(std::size(its_output)) {}
 
-    /// It borrows the function.
+    /// Keeps only a pointer to the function, which must outlive the collective.
     template <class Output, class Operation>
     Request& reducing(const Operation& its_function) noexcept {
         reducer = &reducer_of<ElementOf<Output>, Operation>;

@@ -13,7 +13,7 @@
 
 namespace tenon::detail {
 
-/// What the function has captured is destroyed before the future becomes ready.
+/// The state of a task that runs one function. The function's captures are destroyed before the future becomes ready.
 template <class T, class Function>
 class TaskState : public ResultState<T> {
 public:

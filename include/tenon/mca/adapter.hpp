@@ -19,13 +19,13 @@
 
 namespace tenon::mca {
 
-/// Throw it from `query` or a constructor to step aside for the next candidate.
+/// Throw this from `query` or a constructor to decline. The host then tries the next candidate.
 class Declined : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
 };
 
-/// Throw it when the fault is in what the program has asked for.
+/// Throw this when the program's request is at fault. It becomes TENON_MISUSE.
 class Misuse : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
@@ -92,7 +92,7 @@ public:
         return value;
     }
 
-    /// For a value of any length.
+    /// As `publish` and `lookup`, for a value of any length.
     void publish_bytes(const char* key, const std::string& value) const {
         check(table_->publish(table_, key, value.data(), value.size()));
     }
@@ -134,7 +134,7 @@ public:
         table_->decommit_node_memory(table_, address, size);
     }
 
-    /// `Table` begins with a tenon_table_header. If no transport has it, the component declines.
+    /// `Table` begins with a tenon_table_header. If no transport has the extension, the component declines.
     template <class Table>
     [[nodiscard]] const Table& find_extension(const char* name, std::uint16_t major) const {
         const tenon_table_header* found = nullptr;
@@ -146,6 +146,7 @@ private:
     const tenon_host* table_;
 };
 
+/// The members of the descriptor (component.h) that a component's author fills in.
 struct Identity {
     const char* name;
     const char* version;
@@ -157,14 +158,14 @@ struct Identity {
 
 namespace detail {
 
-/// The host's struct may be an older or a newer one than the component's.
+/// Copies `answer` into the host's struct, which may be an older or a newer version than the component's.
 template <class Counts>
 void fill_in(Counts* of_host, Counts answer) noexcept {
     answer.struct_size = of_host->struct_size;
     std::memcpy(of_host, &answer, std::min<std::size_t>(answer.struct_size, sizeof answer));
 }
 
-/// Only inside a catch block.
+/// Converts the exception being handled into a status and a reason. Call it only inside a catch block.
 [[gnu::cold]] inline tenon_status status_of_current_exception(const tenon_host* host) noexcept {
     try {
         throw;
@@ -183,7 +184,7 @@ void fill_in(Counts* of_host, Counts answer) noexcept {
     }
 }
 
-/// Runs `body`, which returns a status or nothing.
+/// Runs `body`, which returns a status or nothing, and converts an exception into a status.
 template <class Body>
 tenon_status guard(const tenon_host* host, Body&& body) noexcept {
     try {
@@ -217,14 +218,14 @@ struct Instance {
         return guard(table, [&] { *priority = T::query(Host(table)); });
     }
 
-    /// For an entry that returns a status.
+    /// Calls the method for an entry that returns a status.
     template <class Method>
     static tenon_status call(void* instance, Method&& method) noexcept {
         auto& self = *static_cast<Instance*>(instance);
         return guard(self.host, [&] { return std::forward<Method>(method)(self.object); });
     }
 
-    /// For an entry that returns nothing, and so can only log a failure.
+    /// Calls the method for an entry that returns nothing, and so can only log a failure.
     template <class Method>
     static void notify(void* instance, Method&& method) noexcept {
         auto& self = *static_cast<Instance*>(instance);

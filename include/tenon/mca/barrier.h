@@ -1,6 +1,6 @@
-/* The barrier framework decides how a team meets. A barrier is a state machine that never waits for a
- * peer: the host does the waiting, and completes earlier puts before it starts one. The host calls
- * the entries of one barrier from one thread at a time, and not always the same one. */
+/* The barrier framework decides how a team synchronises. A barrier is a state machine that never waits for a peer:
+ * the host does the waiting, and completes earlier puts before it starts a barrier. The host calls the entries of
+ * one barrier from one thread at a time, and not always the same one. */
 #ifndef TENON_MCA_BARRIER_H
 #define TENON_MCA_BARRIER_H
 
@@ -18,8 +18,8 @@ typedef struct tenon_barrier_table {
      * `shape` and on uniform parameters. If one rank declines, all move on to the next candidate. */
     tenon_status (*query)(const tenon_host* host, const tenon_team_shape* shape, tenon_team_offer* offer);
 
-    /* Required. Makes this rank's part of the team's barrier. Returns TENON_OK; on any other status,
-     * on any rank, the others destroy theirs and all move on to the next candidate. */
+    /* Required. Creates this rank's part of the team's barrier. Returns TENON_OK. If any rank returns another
+     * status, the other ranks destroy their parts and all move on to the next candidate. */
     tenon_status (*create)(const tenon_host* host, const tenon_team* team, void** barrier);
 
     /* Required. Must not wait for a peer. */
@@ -29,20 +29,20 @@ typedef struct tenon_barrier_table {
      * on this rank. Returns as `test` does. */
     tenon_status (*start)(void* barrier, uint64_t number);
 
-    /* Required. Advances the barrier. Returns TENON_OK once every rank has entered it and this rank
-     * owes no more signals, TENON_PENDING until then, or TENON_ERROR. */
+    /* Required. Advances the barrier. Returns TENON_OK once every rank has entered it and this rank has no more
+     * signals to send, TENON_PENDING until then, or TENON_ERROR. */
     tenon_status (*test)(void* barrier);
 
-    /* Optional. Abandons a pending barrier because the job or a call has failed; only `destroy` follows.
-     * Absent: `destroy` copes with a pending barrier. */
+    /* Optional. Abandons a pending barrier because the job or a call has failed; only `destroy` follows. Absent:
+     * `destroy` must handle a pending barrier. */
     void (*cancel)(void* barrier);
 
     /* Optional. A fast path for a caller that blocks: like `test`, but it may wait by its own means
      * for some microseconds before it returns TENON_PENDING. Absent: the host only tests. */
     tenon_status (*wait)(void* barrier);
 
-    /* Optional. The round that a pending barrier stands in, from 1, for a stall report.
-     * Absent: the report names none. */
+    /* Optional. The round that a pending barrier has reached, counting from 1, for a stall report. Absent: the
+     * report names none. */
     uint32_t (*round)(void* barrier);
 } tenon_barrier_table;
 

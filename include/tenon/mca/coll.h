@@ -1,7 +1,7 @@
-/* The coll framework decides how a collective moves its data. Like a barrier, it is a state machine
- * that never waits for a peer. The host calls the entries of one object from one thread at a time,
- * and not always the same one, and starts a team's calls one after another, in one order on all
- * ranks. Different components may serve them, and a faster rank may be some calls ahead. */
+/* The coll framework decides how a collective moves its data. Like a barrier, a collective is a state machine that
+ * never waits for a peer. The host calls the entries of one object from one thread at a time, and not always the
+ * same one, and starts a team's calls one after another, in one order on all ranks. Different components may serve
+ * successive calls, and a faster rank may be some calls ahead. */
 #ifndef TENON_MCA_COLL_H
 #define TENON_MCA_COLL_H
 
@@ -51,15 +51,16 @@ enum {
     TENON_REDUCTION_BIT_XOR = 7
 };
 
-/* It and all that it points to are valid until the call is complete. A composite may copy it for a child. */
+/* The arguments of one collective call. The struct and all that it points to are valid until the call is complete. A
+ * composite (see team.h) may copy it for a child. */
 typedef struct tenon_coll_call tenon_coll_call;
 struct tenon_coll_call {
     uint32_t operation;
     int32_t root;
 
-    /* Equal on two ranks when they have made the same call. A component that takes data from a peer
-     * other than by a transfer must compare theirs first, and stay pending if they differ: the host
-     * then finds and reports the disagreement. */
+    /* Equal on two ranks when they have made the same call. A component that takes data from a peer other than by a
+     * transfer must first compare the peer's signature with its own, and stay pending if they differ: the host then
+     * finds and reports the disagreement. */
     uint64_t signature;
 
     const void* input;
@@ -72,17 +73,18 @@ struct tenon_coll_call {
     const size_t* input_offsets;
     const size_t* output_offsets;
 
-    /* For reductions and scans, and else NULL: result[i] = left[i] OP right[i], over `size` bytes of whole, aligned
-     * elements. `result` is `left`, `right` or apart from both. OP is associative, and except in a
-     * scan also commutative; a scan keeps lower ranks on the left. All ranks of an allreduce must
-     * end with the same bits, so those that compute an element do it in the same order.
-     * Returns TENON_OK or TENON_ERROR. */
+    /* NULL except in reductions and scans. Computes result[i] = left[i] OP right[i], over `size` bytes of whole,
+     * aligned elements. `result` is `left`, `right` or a buffer that overlaps neither. OP is associative, and except
+     * in a scan also commutative; a scan keeps lower ranks on the left. All ranks of an allreduce must end with the
+     * same bits, so all ranks that compute an element combine its operands in the same order. Returns TENON_OK or
+     * TENON_ERROR. */
     tenon_status (*combine)(void* reducer, void* result, const void* left, const void* right, size_t size);
     void* reducer;
 
-    /* What `combine` does, for a card that reduces by itself. Both are equal on all ranks. Where either is opaque, or
-     * unknown to the component, it must call `combine`. A floating-point MIN or MAX is the minimum or maximum of
-     * IEEE 754-2019: a NaN if either value is one, and -0 below +0. */
+    /* The element type and the operation that `combine` implements, for a network card that does the reduction
+     * itself. Both are equal on all ranks. Where either is opaque, or unknown to the component, the component must
+     * call `combine`. A floating-point MIN or MAX is the minimum or maximum of IEEE 754-2019: a NaN if either value
+     * is one, and -0 below +0. */
     uint32_t element_kind;
     uint32_t reduction;
 
@@ -100,19 +102,19 @@ typedef struct tenon_coll_table {
     /* Required. Begins a call; the previous one is complete on this rank. Returns as `test` does. */
     tenon_status (*start)(void* coll, const tenon_coll_call* call);
 
-    /* Required. Advances the call as far as it can. Returns TENON_OK once this rank's output is
-     * written, no peer will touch its buffers and it owes them nothing; TENON_PENDING until then; or
-     * an error, which the host passes on to all ranks. */
+    /* Required. Advances the call as far as it can. Returns TENON_OK once this rank's output is written, no peer
+     * will touch its buffers and it has nothing more to send them; TENON_PENDING until then; or an error, which the
+     * host passes on to all ranks. */
     tenon_status (*test)(void* coll);
 
     /* Optional, as in barrier.h. */
     void (*cancel)(void* coll);
     tenon_status (*wait)(void* coll);
 
-    /* Optional. The priority for one operation on blocks of up to `size` bytes, or -1 if the component
-     * does not do that. The host asks at powers of two, with 0 for unequal counts, and only for
-     * shapes that `query` has accepted. It may depend on what the offer may.
-     * Absent: the offer's priority, for all operations of this version. */
+    /* Optional. The priority for one operation on blocks of up to `size` bytes, or -1 if the component does not do
+     * that. The host asks about sizes that are powers of two, or 0 for operations with unequal counts, and only for
+     * shapes that `query` has accepted. Like the offer, the result may depend only on `shape` and on uniform
+     * parameters, besides these arguments. Absent: the offer's priority, for all operations of this version. */
     int32_t (*priority_for)(const tenon_host* host, const tenon_team_shape* shape, uint32_t operation, size_t size);
 } tenon_coll_table;
 

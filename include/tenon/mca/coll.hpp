@@ -29,7 +29,7 @@ public:
     const tenon_coll_call* operator->() const noexcept { return call_; }
     const tenon_coll_call& operator*() const noexcept { return *call_; }
 
-    /// `count` blocks from number `first` on.
+    /// `count` consecutive blocks of the input or the output, starting with block `first`.
     [[nodiscard]] std::span<const std::byte> input(int first = 0, int count = 1) const noexcept {
         return blocks(static_cast<const std::byte*>(call_->input), call_->input_offsets, first, count);
     }
@@ -37,7 +37,7 @@ public:
         return blocks(static_cast<std::byte*>(call_->output), call_->output_offsets, first, count);
     }
 
-    /// What that rank gives to a gather or an allgather, of either kind. Only for the caller's own rank.
+    /// The input that `rank` gives to a gather, an allgather or an allgatherv. `rank` must be the caller's own.
     [[nodiscard]] std::span<const std::byte> contribution(int rank) const noexcept {
         return {static_cast<const std::byte*>(call_->input),
                 call_->output_offsets == nullptr ? call_->size : output(rank).size()};
@@ -59,7 +59,7 @@ private:
     const tenon_coll_call* call_ = nullptr;
 };
 
-/// Fills `target`. It does nothing for a call that is in place.
+/// Fills `target` from `source`. It does nothing if they are the same address, as in a call that is in place.
 inline void copy(std::span<std::byte> target, const std::byte* source) noexcept {
     if (target.data() != source) tenon_copy(target.data(), source, target.size());
 }

@@ -36,9 +36,8 @@ typedef struct tenon_component {
 extern "C" {
 #endif
 
-/* Called once for each runtime, and by the tenon command, whether or not the component is then
- * chosen: so touch no hardware and load no large library here. Returns the descriptor, or NULL
- * after host->fail to refuse this host. */
+/* Called once for each runtime, and by the tenon command, whether or not the component is then chosen. So touch no
+ * hardware and load no large library here. Returns the descriptor, or NULL after host->fail to refuse this host. */
 __attribute__((visibility("default"))) const tenon_component* tenon_component_entry(const tenon_host* host);
 
 #ifdef __cplusplus

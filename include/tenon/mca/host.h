@@ -1,5 +1,5 @@
-/* The services that the host offers a component. A component links to nothing of Tenon's: this
- * table is its only way in. */
+/* The services that the host offers a component. A component links to nothing of Tenon's: it calls the host only
+ * through this table. */
 #ifndef TENON_MCA_HOST_H
 #define TENON_MCA_HOST_H
 
@@ -14,7 +14,7 @@ enum {
     TENON_LOG_DETAIL = 1   /* printed under mca_verbose */
 };
 
-/* Where this process stands in its job. A "node" is the ranks that can share memory. */
+/* This process's position in its job. A "node" is a set of ranks that can share memory. */
 typedef struct tenon_job {
     uint32_t struct_size;
     int32_t rank;
@@ -34,7 +34,7 @@ struct tenon_host {
     tenon_table_header header;
     void* context; /* the host's own */
 
-    /* Writes one line on standard error, behind the component's name. */
+    /* Writes one line on standard error, prefixed with the component's name. */
     void (*log)(const tenon_host* host, int32_t level, const char* message);
 
     /* Copies `reason` as the explanation of the status that this thread's current entry is about to
@@ -45,34 +45,34 @@ struct tenon_host {
      * Returns TENON_OK, or TENON_ERROR if there is none. Not for use in tenon_component_entry. */
     tenon_status (*parameter)(const tenon_host* host, const char* name, tenon_value* value);
 
-    /* The rest needs a job. In tenon_component_entry and in a transport's `prepare_job`, `job` is
-     * NULL, and nothing below may be called. Every other entry is called in one. */
+    /* The remaining members need a running job. In tenon_component_entry and in a transport's `prepare_job`, `job`
+     * is NULL, and nothing below may be called. Every other entry is called with a job. */
     const tenon_job* job;
 
     /* --- Topology --- */
 
-    /* The place of `rank` among this node's ranks, or -1 if it runs elsewhere. */
+    /* The index of `rank` among this node's ranks, or -1 if it runs on another node. */
     int32_t (*local_rank_of)(const tenon_host* host, int32_t rank);
 
     /* Makes the calling thread the scheduler's worker `index`, from 1 up, and pins it to that worker's
      * CPU unless the rank shares its CPUs. Returns TENON_OK, or TENON_ERROR if it stays unpinned. */
     tenon_status (*bind_worker)(const tenon_host* host, int32_t index);
 
-    /* How far apart the CPUs of two workers are: the nearer the cache that they share, the lower.
-     * It is 0 for all when workers are not pinned. */
+    /* How far apart the CPUs of two workers are: the closer the cache that they share, the lower the number. It is 0
+     * for all when workers are not pinned. */
     int32_t (*worker_distance)(const tenon_host* host, int32_t first, int32_t second);
 
     /* --- Progress --- */
 
-    /* Sends off the messages that this worker's tasks have left in batches. It never waits. */
+    /* Sends the messages that this worker's tasks have left in aggregation buffers. It never waits. */
     void (*worker_idle)(const tenon_host* host);
 
-    /* Wakes the threads of `rank`, this one or another on its node, that sleep in a wait. Call it
-     * after making visible what they may be waiting for. It costs one load when none sleeps. */
+    /* Wakes any threads of `rank` that are asleep in a wait. `rank` is this rank or another on its node. Call this
+     * after making visible what they may be waiting for. It costs one load when no thread is asleep. */
     void (*wake)(const tenon_host* host, int32_t rank);
 
-    /* Fails the job, because `rank` is out of reach for good; -1 if it is not known which. Every wait
-     * then ends with an error that has `reason`, unless another failure came first. It never waits. */
+    /* Fails the job, because `rank` is permanently unreachable. Pass -1 if the rank is not known. Every wait then
+     * ends with an error that has `reason`, unless another failure came first. It never waits. */
     void (*lose_peer)(const tenon_host* host, int32_t rank, const char* reason);
 
     /* 1 once the job has failed, for whatever reason, and else 0. */
@@ -80,17 +80,17 @@ struct tenon_host {
 
     /* --- Key-value exchange. Keys are private to the component. --- */
 
-    /* Copies a value, which travels only to the ranks that look it up. Only in a transport's `open`.
-     * Returns TENON_OK or TENON_ERROR. */
+    /* Publishes a copy of a value, which is sent only to the ranks that look it up. Call it only in a transport's
+     * `open`. Returns TENON_OK or TENON_ERROR. */
     tenon_status (*publish)(const tenon_host* host, const char* key, const void* data, size_t size);
 
-    /* Fetches what `rank` published, after start-up; it may block for a trip to the launcher. `*size`
-     * is the room in `data` on entry and the value's length on return. Returns TENON_OK,
-     * TENON_NO_MEMORY if the room is too small, or TENON_ERROR. */
+    /* Fetches what `rank` published, after start-up; it may block for a round trip to the launcher. `*size` is the
+     * capacity of `data` on entry and the value's length on return. Returns TENON_OK, TENON_NO_MEMORY if the
+     * capacity is too small, or TENON_ERROR. */
     tenon_status (*lookup)(const tenon_host* host, int32_t rank, const char* key, void* data, size_t* size);
 
-    /* What the calling transport's `prepare_job` has made for this job. It stays as long as this table
-     * is valid. Returns TENON_OK, or TENON_ERROR, with that entry's reason, if there is none. */
+    /* Gives the data that the calling transport's `prepare_job` has made for this job. The data is valid as long as
+     * this table is. Returns TENON_OK, or TENON_ERROR with the reason from `prepare_job` if there is no data. */
     tenon_status (*job_blob)(const tenon_host* host, const void** data, size_t* size);
 
     /* --- Node memory: shared by this node's ranks, private to the job, and gone with it. --- */
@@ -101,11 +101,11 @@ struct tenon_host {
      * Returns TENON_OK, TENON_NO_MEMORY or TENON_ERROR. */
     tenon_status (*map_node_memory)(const tenon_host* host, const char* name, size_t size, void** address);
 
-    /* Backs the pages that the range touches, for all ranks. Some rank must have committed a page
+    /* Allocates memory for the pages that the range touches, for all ranks. Some rank must have committed a page
      * before any reads or writes it. Returns TENON_OK or TENON_NO_MEMORY. */
     tenon_status (*commit_node_memory)(const tenon_host* host, void* address, size_t size);
 
-    /* Gives whole pages back. They are zeros when next committed. */
+    /* Frees the memory of whole pages. They read as zeros when next committed. */
     void (*decommit_node_memory)(const tenon_host* host, void* address, size_t size);
 
     /* --- The registration cache of the calling transport, after its `open`. See rcache.h. --- */
@@ -122,9 +122,9 @@ struct tenon_host {
 
     /* --- Since 1.1 --- */
 
-    /* 1 if `rank` is stopped, by a signal or a debugger, or if its host is up and none of the ranks
-     * that could tell is running. Otherwise 0, also if its host is out of reach. Ask it before you
-     * give up on a rank that is silent. It may block for two seconds. */
+    /* Returns 1 if `rank` is stopped by a signal or a debugger. It also returns 1 if the rank's machine is up and
+     * none of the ranks that could report on it is running. Otherwise it returns 0, also if that machine is
+     * unreachable. Call this before you give up on a rank that does not respond. It may block for two seconds. */
     int32_t (*may_be_stopped)(const tenon_host* host, int32_t rank);
 };
 

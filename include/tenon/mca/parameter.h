@@ -19,8 +19,8 @@ enum {
 };
 
 enum {
-    /* Start-up fails unless the value is equal on all ranks. A choice that ranks must make alike
-     * may depend only on such parameters. */
+    /* Start-up fails unless the value is equal on all ranks. A choice that must be the same on all ranks may depend
+     * only on such parameters. */
     TENON_PARAMETER_UNIFORM = 1,
     /* Every value in its range is safe, and changes results by rounding at most, so `tenon tune` may search them. */
     TENON_PARAMETER_TUNABLE = 2
@@ -28,7 +28,7 @@ enum {
 
 /* All values are written as a user would write them. */
 typedef struct tenon_parameter {
-    /* Lower-case letters, digits and underscores. Users see it behind FRAMEWORK_COMPONENT_. */
+    /* Lower-case letters, digits and underscores. Users see the name with the prefix FRAMEWORK_COMPONENT_. */
     const char* name;
     uint32_t type;
     uint32_t flags TENON_ZERO_IF_OMITTED;
@@ -37,7 +37,7 @@ typedef struct tenon_parameter {
     /* Inclusive bounds of a number, size or duration; NULL for none. */
     const char* minimum TENON_ZERO_IF_OMITTED;
     const char* maximum TENON_ZERO_IF_OMITTED;
-    /* Comma-separated. */
+    /* The values of a TENON_PARAMETER_CHOICE, comma-separated. */
     const char* choices TENON_ZERO_IF_OMITTED;
     const char* help TENON_ZERO_IF_OMITTED;
     /* Other full names, comma-separated. Using a deprecated one gets a warning. */

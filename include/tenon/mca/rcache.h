@@ -14,19 +14,19 @@ typedef struct tenon_region {
     void* address;
     size_t size;
     void* handle;    /* the transport's own */
-    const void* key; /* what a peer needs in order to attach */
+    const void* key; /* the remote key, which a peer passes to `attach` */
     size_t key_size;
 } tenon_region;
 
-/* The transport behind a cache. Both calls are safe from any thread, and behave as the transport's
- * entries of the same names. */
+/* How a cache calls its transport. Both calls are safe from any thread, and behave as the transport's entries of the
+ * same names. */
 typedef struct tenon_registrar {
     void* transport;
     tenon_status (*register_region)(void* transport, tenon_region* region);
     void (*deregister_region)(void* transport, tenon_region* region);
 } tenon_registrar;
 
-/* Since the cache was made. The host zeroes it and sets `struct_size`; write nothing beyond that. */
+/* Counts since the cache was created. The host zeroes the struct and sets `struct_size`; write nothing beyond that. */
 typedef struct tenon_rcache_counters {
     uint32_t struct_size;
     uint64_t hits;
@@ -48,11 +48,11 @@ typedef struct tenon_rcache_table {
     /* Required. Deregisters all that is left. No region is in use, and no other call is running. */
     void (*destroy)(void* cache);
 
-    /* Required; any thread, concurrently. Gives a region that covers the range as it is mapped now,
-     * and may cover more. The cache owns it; it stays valid until its `release`. A registration pins
-     * pages, so keep one only if you learn of every change to them. Those of a file or of shared memory
-     * can be replaced through a descriptor, or by another process, with no event in this one.
-     * Returns TENON_OK, or the registrar's status. */
+    /* Required; any thread, concurrently. Gives a region that covers the range as it is mapped now, and may cover
+     * more. The cache owns it; it stays valid until its `release`. A registration pins pages, so keep it after its
+     * release only if you learn of every change to those pages. The pages of a file or of shared memory can be
+     * replaced through a descriptor, or by another process, with no event in this process. Returns TENON_OK, or the
+     * registrar's status. */
     tenon_status (*acquire)(void* cache, void* address, size_t size, tenon_region** region);
 
     /* Required; any thread, concurrently. Ends one use of a region. */

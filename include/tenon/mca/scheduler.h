@@ -1,5 +1,5 @@
-/* The scheduler framework decides how tasks reach threads. A runtime has one pool. Its workers are
- * numbered: 0 stands for all the program's own threads, and the others are the pool's. */
+/* The scheduler framework decides how tasks reach threads. A runtime has one pool. Its workers are numbered: worker
+ * 0 stands for all the program's own threads, and the others are the pool's threads. */
 #ifndef TENON_MCA_SCHEDULER_H
 #define TENON_MCA_SCHEDULER_H
 
@@ -12,25 +12,25 @@
 /* The host owns a task, and keeps it alive from `submit` until it is run or withdrawn. */
 typedef struct tenon_task tenon_task;
 struct tenon_task {
-    /* Call it once for each `submit`, with no lock held, and do not touch the task afterwards. It
+    /* The scheduler calls this once for each `submit`, with no lock held, and must not touch the task afterwards. It
      * never throws. It may call any entry of the pool but `stop` and `destroy`. */
     void (*run)(tenon_task* task);
 
-    /* At least 1, and above that of the task which has spawned it. */
+    /* At least 1, and greater than the depth of the task that spawned this one. */
     uint32_t depth;
 
-    /* The scheduler's own, for its queues. */
+    /* `place` and `links` are for the scheduler to use in its queues. */
     uint32_t place;
     tenon_task* links[2];
 
-    /* Its leading bits are those of the task which has spawned it. */
+    /* Encodes the task's ancestry: its leading bits are those of the task that spawned it. */
     uint64_t lineage;
 };
 
-/* Which tasks a waiting thread may begin. One that is all zeros lets every task pass. */
+/* Says which tasks a waiting thread may begin. A filter that is all zeros lets every task pass. */
 typedef struct tenon_task_filter {
     uint32_t least_depth;
-    uint64_t lineage_mask; /* 0 if `least_depth` is */
+    uint64_t lineage_mask; /* 0 if `least_depth` is 0 */
     uint64_t lineage;
 } tenon_task_filter;
 
@@ -60,24 +60,22 @@ typedef struct tenon_scheduler_table {
     /* Required. Frees an idle pool. Its threads end, or at least call the host no more. */
     void (*destroy)(void* pool);
 
-    /* Required. Queues a task without running it. What the caller wrote before is visible to the task.
-     * No task may wait while a worker sleeps, or starve behind ever newer ones.
-     * Returns TENON_OK, or an error if it was not queued. */
+    /* Required. Queues a task without running it. What the caller wrote before is visible to the task. No task may
+     * stay queued while a worker sleeps, or be starved by newer tasks. Returns TENON_OK, or an error if it was not
+     * queued. */
     tenon_status (*submit)(void* pool, tenon_task* task);
 
-    /* Required. Runs one queued task that passes the filter on the calling thread and returns
-     * TENON_OK, or returns TENON_RETRY. With a `least_depth` of 0 it finds any task that is queued;
-     * otherwise it need look at only a few. Waiting threads call it in their loop, so finding
-     * nothing must be cheap. */
+    /* Required. Runs one queued task that passes the filter on the calling thread and returns TENON_OK, or returns
+     * TENON_RETRY. With a `least_depth` of 0 it finds any task that is queued; otherwise it may examine only a few
+     * tasks. Waiting threads call it in their loop, so finding nothing must be cheap. */
     tenon_status (*run_one)(void* pool, const tenon_task_filter* filter);
 
     /* Required. Returns TENON_OK if no task is queued or running, and TENON_PENDING otherwise. */
     tenon_status (*test_idle)(void* pool);
 
-    /* Optional. Takes back a task that was submitted, for its waiter to run. Returns TENON_OK if it
-     * was still queued, and otherwise TENON_DECLINED, with no reason needed.
-     * Absent: the waiter runs it all the same. The task stays queued, and returns at once when its
-     * turn comes. */
+    /* Optional. Takes back a task that was submitted, for its waiter to run. Returns TENON_OK if it was still
+     * queued, and otherwise TENON_DECLINED, with no reason needed. Absent: the waiter still runs the task's work.
+     * The task stays queued, and its `run` returns at once when the scheduler calls it. */
     tenon_status (*withdraw)(void* pool, tenon_task* task);
 
     /* Optional. Returns when the pool's threads have run out of tasks and ended. The next task starts

@@ -5,8 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The first member of every table. Within a major version entries are only appended, so each side
- * reads no further than the other's `size`. Tables of different majors never meet. */
+/* The first member of every table. Within a major version entries are only appended, so each side reads no further
+ * than the other's `size`. The host never uses a table of another major version. */
 typedef struct tenon_table_header {
     uint32_t size; /* of the whole table in bytes, as its author compiled it */
     uint16_t major;
@@ -24,7 +24,7 @@ enum {
     TENON_OK = 0,         /* done */
     TENON_PENDING = 1,    /* begun, and not yet done, unless the entry says otherwise */
     TENON_RETRY = 2,      /* nothing happened; the same call can succeed later */
-    TENON_DECLINED = 3,   /* nothing happened, and the host should take another way */
+    TENON_DECLINED = 3,   /* nothing happened, and the host should use an alternative */
     TENON_ERROR = -1,     /* failed */
     TENON_NO_MEMORY = -2, /* failed for lack of memory; a smaller request may succeed */
     TENON_MISUSE = -3     /* failed because of what the program has asked for */

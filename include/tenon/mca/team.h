@@ -1,5 +1,8 @@
-/* What barrier and coll components share: how one offers itself for a team, and the services that
- * the team then gives it. They hide the transport, which may be a simulated one. */
+/* What barrier and coll components share: how a component offers to serve a team, and the services that the team
+ * then gives it. The services hide the transport, which may be a simulated one.
+ *
+ * A composite is a component, such as `hierarchical`, that runs other components, its children, on parts of the
+ * team. */
 #ifndef TENON_MCA_TEAM_H
 #define TENON_MCA_TEAM_H
 
@@ -8,21 +11,21 @@
 #define TENON_TEAM_MAJOR 1
 #define TENON_TEAM_MINOR 0
 
-/* What a choice for a team may depend on: every member is equal on all its ranks. */
+/* The properties of a team that the choice of a component may depend on. Every member is equal on all its ranks. */
 typedef struct tenon_team_shape {
     uint32_t struct_size;
     int32_t ranks;
     int32_t nodes;
-    int32_t ranks_per_node; /* the most on any one */
+    int32_t ranks_per_node; /* the most ranks on any one node */
     int32_t crowded;        /* 1 if ranks outnumber CPUs on any node of the job */
     int32_t mapped;         /* 1 if every rank can load from every other's memory; see `memory_of` */
 } tenon_team_shape;
 
 /* How a composite component has its team divided into groups. The lowest rank of each leads it. */
 enum {
-    TENON_GROUPING_NONE = 0,   /* it is no composite */
+    TENON_GROUPING_NONE = 0,   /* the component is not a composite */
     TENON_GROUPING_NODE = 1,   /* ranks that can share memory */
-    TENON_GROUPING_PACKAGE = 2 /* of those, ranks that are bound inside one CPU package */
+    TENON_GROUPING_PACKAGE = 2 /* ranks of one node that are bound inside one CPU package */
 };
 
 /* The children that a composite may have, by the ranks that each works on. */
@@ -41,14 +44,15 @@ typedef struct tenon_team_offer {
     uint32_t shared_size TENON_ZERO_IF_OMITTED; /* bytes of tenon_team.shared */
 
     uint32_t grouping TENON_ZERO_IF_OMITTED;
-    int32_t largest_group TENON_ZERO_IF_OMITTED; /* larger ones are cut up; 0 for no limit */
-    /* For each child that is wanted, the name of the component's own uniform list parameter that
-     * chooses it, among the components of the same framework that are no composites. Else NULL. */
+    int32_t largest_group TENON_ZERO_IF_OMITTED; /* larger groups are split; 0 for no limit */
+    /* For each child that is wanted, the name of the parameter that selects the child's component; NULL for the
+     * others. It must be one of this component's own uniform list parameters. The candidates are the components of
+     * the same framework that are not composites. */
     const char* children[TENON_CHILD_COUNT] TENON_ZERO_IF_OMITTED;
 } tenon_team_offer;
 
-/* A word that one peer writes. It starts at 0 and only rises. The padding keeps it apart from its
- * neighbours on CPUs that fetch cache lines in pairs. */
+/* A word that one peer writes. It starts at 0 and only rises. The padding prevents false sharing, also on CPUs that
+ * fetch cache lines in pairs. */
 typedef struct tenon_flag {
     uint64_t value;
     uint64_t reserved[15];
@@ -61,7 +65,8 @@ static inline uint64_t tenon_flag_read(const tenon_flag* flag) {
 
 struct tenon_coll_call;
 
-/* `start` and `test` are the framework's, with the host numbering a barrier's calls: pass NULL. */
+/* A composite's handle on one child. `start` and `test` behave as the framework's entries do. For a barrier, pass
+ * NULL as `call`: the host numbers the child's barriers. */
 typedef struct tenon_child tenon_child;
 struct tenon_child {
     void* context; /* the host's own */
@@ -71,14 +76,14 @@ struct tenon_child {
     tenon_status (*test)(const tenon_child* child);
 };
 
-/* Names a transfer until the call that began it is complete. */
+/* Identifies a send or a receive, until the call that began it is complete. */
 typedef uint64_t tenon_ticket;
 #define TENON_ALL_TRANSFERS UINT64_MAX
 
-/* Valid until the object that was created with it is destroyed. Its services never wait, and are
- * only for use inside `start`, `test` and `wait`. Those that return a status may also return an
- * error, to be passed on. The host tests a pending call again after anything that one of them has
- * sent to this rank has arrived; it may sleep until then. */
+/* The team's services. The table is valid until the object that was created with it is destroyed. Its services never
+ * wait, and are only for use inside `start`, `test` and `wait`. Those that return a status may also return an error,
+ * which the component passes on. The host tests a pending call again after anything that a peer has sent through
+ * these services has arrived at this rank; the host may sleep until then. */
 typedef struct tenon_team tenon_team;
 struct tenon_team {
     tenon_table_header header;
@@ -95,10 +100,10 @@ struct tenon_team {
      * may ever signal a given flag. Returns TENON_OK. */
     tenon_status (*signal)(const tenon_team* team, int32_t rank, uint32_t flag, uint64_t value);
 
-    /* --- Transfers, for coll. Within a call, one rank's sends to another meet that rank's receives
-     * in the order in which each began them, and a pair has one size. A send may be complete only
-     * once its receive is. A buffer is in use until its transfer is complete, though a receive's is
-     * written only after the send has begun. All transfers must be complete before the call is. --- */
+    /* --- Transfers, for coll. Within a call, one rank's sends to another match that rank's receives in the order in
+     * which each rank began them, and a send and its receive have the same size. A send may stay incomplete until
+     * its receive is complete. A buffer is in use until its transfer is complete, though a receive buffer is written
+     * only after the send has begun. All transfers must be complete before the call is. --- */
 
     /* These return TENON_OK and a ticket. `rank` is not this one. */
     tenon_status (*send)(const tenon_team* team, int32_t rank, const void* data, size_t size, tenon_ticket* ticket);
@@ -113,12 +118,12 @@ struct tenon_team {
      * at the same offset in the memory of all ranks. */
     void* shared;
 
-    /* Where the memory of `rank` starts in this address space. It has `memory_size` bytes, and holds
-     * that rank's symmetric arrays too. Touch only what its owner has pointed out. Returns TENON_OK. */
+    /* Where the memory of `rank` starts in this address space. It has `memory_size` bytes, and holds that rank's
+     * symmetric arrays too. Access only the locations that `rank` has told you about. Returns TENON_OK. */
     tenon_status (*memory_of)(const tenon_team* team, int32_t rank, void** start);
     size_t memory_size;
 
-    /* Takes more of this rank's memory, aligned to 128, until the team ends. Returns TENON_OK. */
+    /* Allocates more of this rank's memory, aligned to 128, until the team ends. Returns TENON_OK. */
     tenon_status (*allocate)(const tenon_team* team, size_t size, void** address);
 
     /* Wakes all other ranks. Call it after a store that they may be waiting for. */
@@ -129,15 +134,17 @@ struct tenon_team {
     /* The group of each rank. Groups are numbered from 0, in the order of their leaders. */
     const int32_t* group_of;
 
-    /* NULL if the child was not asked for, or does not work on this rank. */
+    /* NULL if the child was not asked for, or does not run on this rank. */
     const tenon_child* children[TENON_CHILD_COUNT];
 
-    /* --- For an offload, which needs them in `create` too --- */
+    /* --- For a component that offloads to hardware. It may use these in `create` too. --- */
 
-    /* Equal on all ranks of this object, and unlike that of any other which one of them has. */
+    /* Identifies this object. It is equal on all the object's ranks, and differs from the id of every other object
+     * on any of those ranks. */
     uint64_t id;
 
-    /* What the host and the transports call team member `rank`, or -1 if it is out of range. */
+    /* The rank in the job of team member `rank`, as the host and the transports number it; -1 if `rank` is out of
+     * range. */
     int32_t (*job_rank_of)(const tenon_team* team, int32_t rank);
 };
 

@@ -21,7 +21,7 @@ inline bool is_complete(tenon_status status) {
     return true;
 }
 
-/// A composite's child. It is false on a rank where it does not work.
+/// A composite's child. It converts to false on a rank where the child does not run.
 class Child {
 public:
     explicit Child(const tenon_child* table) noexcept : table_(table) {}
@@ -42,7 +42,7 @@ private:
 /// One transfer, or all that have been begun.
 class Transfer {
 public:
-    /// One that is complete.
+    /// A transfer that is already complete.
     Transfer() = default;
     Transfer(const tenon_team* team, tenon_ticket ticket) noexcept : team_(team), ticket_(ticket) {}
 
@@ -62,7 +62,7 @@ public:
     [[nodiscard]] int size() const noexcept { return table_->shape->ranks; }
     [[nodiscard]] const tenon_team_shape& shape() const noexcept { return *table_->shape; }
 
-    /// Any number as a rank, with the ranks in a circle.
+    /// `rank` modulo the team's size, also for a negative number.
     [[nodiscard]] int wrap(int rank) const noexcept { return (rank % size() + size()) % size(); }
 
     [[nodiscard]] std::uint64_t read(std::uint32_t flag) const noexcept {
@@ -137,7 +137,7 @@ namespace detail {
 
 constexpr tenon_status done_or_pending(bool done) { return done ? TENON_OK : TENON_PENDING; }
 
-/// The entries that the two frameworks have alike.
+/// Fills in the entries that the barrier and coll tables have in common.
 template <class T, class Table>
 constexpr void add_team_entries(Table& table) {
     using Self = Instance<T>;

@@ -1,5 +1,5 @@
-/* The transport framework decides how bytes and atomics reach a peer. Each peer gets the first open
- * transport that can connect to it. No entry ever waits for a peer. Nothing is ordered but messages. */
+/* The transport framework decides how bytes and atomics reach a peer. Each peer gets the first open transport that
+ * can connect to it. No entry ever waits for a peer. Messages are ordered; puts, gets and atomics are not. */
 #ifndef TENON_MCA_TRANSPORT_H
 #define TENON_MCA_TRANSPORT_H
 
@@ -11,14 +11,15 @@
 #define TENON_TRANSPORT_HEADER {sizeof(tenon_transport_table), TENON_TRANSPORT_MAJOR, TENON_TRANSPORT_MINOR}
 
 enum {
-    /* It can reach ranks on other nodes. The host then gathers small puts and atomics into messages. */
+    /* The transport can reach ranks on other nodes. The host then aggregates small puts and atomics into messages. */
     TENON_TRANSPORT_CROSSES_NODES = 1,
     /* `connect` declines no rank of this node, and with the flag above no rank at all. The host then
      * does not open later transports that it has no use for. */
     TENON_TRANSPORT_REACHES_ALL = 2,
-    /* `atomic` is atomic also against the target CPU's own instructions. Otherwise it is never called. */
+    /* `atomic` is atomic also against the target CPU's own instructions. Without this flag, the host never calls
+     * `atomic`. */
     TENON_TRANSPORT_COHERENT_ATOMICS = 4,
-    /* To register memory costs next to nothing, so by default no registration is cached. */
+    /* Registering memory costs almost nothing, so by default no registration is cached. */
     TENON_TRANSPORT_FREE_REGISTRATION = 8
 };
 
@@ -27,7 +28,8 @@ typedef struct tenon_transport_traits {
     uint32_t struct_size;
     uint32_t flags;
     size_t largest_message; /* of `send`: at least 1024, and equal on all ranks */
-    size_t eager_size;      /* up to it, a message is faster than an offer and a `get`; 0 if unknown */
+    /* Up to this size an eager message is faster than a rendezvous (an RTS and a `get`); 0 if unknown. */
+    size_t eager_size;
 } tenon_transport_traits;
 
 typedef struct tenon_message {
@@ -37,17 +39,20 @@ typedef struct tenon_message {
     size_t size;
 } tenon_message;
 
-/* A peer's region, as seen from here. */
+/* A peer's registered region, as `attach` makes it accessible to this rank. */
 typedef struct tenon_remote {
     void* handle; /* the transport's own */
-    /* The region's start in this address space, or NULL. Given one, the host uses plain loads,
-     * stores and CPU atomics in place of `put`, `get` and `atomic`. */
+    /* The region's start in this address space, or NULL. If it is not NULL, the host uses plain loads, stores and
+     * CPU atomics in place of `put`, `get` and `atomic`. */
     void* mapped;
 } tenon_remote;
 
-/* An entry that takes a completion returns TENON_OK (complete already; `done` is not called),
- * TENON_PENDING (`done` is called once, from any thread, maybe before the entry returns; the caller keeps the
- * completion and all buffers until then), TENON_RETRY or TENON_ERROR. `done` calls nothing of the transport's. */
+/* An entry that takes a completion returns one of these:
+ *   TENON_OK       The operation is complete already, and `done` is not called.
+ *   TENON_PENDING  `done` is called once, from any thread, maybe before the entry returns. The caller keeps the
+ *                  completion and all buffers until then.
+ *   TENON_RETRY or TENON_ERROR.
+ * `done` calls none of the transport's entries. */
 typedef struct tenon_completion tenon_completion;
 struct tenon_completion {
     void (*done)(tenon_completion* completion, tenon_status status);
@@ -77,8 +82,8 @@ typedef struct tenon_transport_table {
     /* Required. Sets `*priority` (the highest is tried first) and returns TENON_OK, or declines. */
     tenon_status (*query)(const tenon_host* host, int32_t* priority);
 
-    /* Required. Opens the transport and publishes its address. Returns TENON_OK; on any other status,
-     * on any rank, no rank uses it. */
+    /* Required. Opens the transport and publishes its address. Returns TENON_OK. If any rank returns another status,
+     * no rank uses the transport. */
     tenon_status (*open)(const tenon_host* host, tenon_transport_traits* traits, void** transport);
 
     /* Required. Frees everything, endpoints and reserved memory too. No other call is running, and
@@ -91,14 +96,14 @@ typedef struct tenon_transport_table {
 
     /* --- Messages --- */
 
-    /* Required; one thread at a time for each endpoint. Copies the message, which then reaches the
-     * peer once, whole and in order, and wakes it. Returns TENON_OK, TENON_RETRY or an error. */
+    /* Required; one thread at a time for each endpoint. Copies the message, which then reaches the peer once, whole
+     * and in order, and wakes the peer. Returns TENON_OK, TENON_RETRY or an error. */
     tenon_status (*send)(void* transport, void* endpoint, uint64_t tag, const void* data, size_t size);
 
-    /* Required; one thread at a time, and often: it is also where operations make progress. Returns
-     * TENON_OK and a message whose data is valid until `consume`, TENON_RETRY, or an error. In place of
-     * TENON_RETRY it may return TENON_PENDING if it has had work, such as another rank's get: the host
-     * then polls for longer before it sleeps. */
+    /* Required; one thread at a time, and often: it is also where operations make progress. Returns TENON_OK and a
+     * message whose data is valid until `consume`, TENON_RETRY, or an error. In place of TENON_RETRY it may return
+     * TENON_PENDING if it has done other work, such as serving another rank's get: the host then polls for longer
+     * before it sleeps. */
     tenon_status (*receive)(void* transport, tenon_message* message);
 
     /* Required. Frees the message last received; called before the next `receive`, on its thread. */
@@ -107,14 +112,14 @@ typedef struct tenon_transport_table {
     /* --- Memory. Any thread, concurrently. Offsets count from the region's start. ---
      * The next six are optional, all or none. Absent: the host sends puts and gets as messages. */
 
-    /* Opens existing memory to peers, for reading and writing. Returns TENON_OK, TENON_DECLINED for
-     * memory that they cannot reach, TENON_NO_MEMORY if too much is registered (after either the host
-     * copies through messages), or an error. */
+    /* Registers existing memory, so that peers can read and write it. Returns TENON_OK, TENON_DECLINED for memory
+     * that they cannot reach, TENON_NO_MEMORY if too much is registered (after either the host copies through
+     * messages), or an error. */
     tenon_status (*register_region)(void* transport, tenon_region* region);
     void (*deregister_region)(void* transport, tenon_region* region);
 
-    /* Turns a key of the endpoint's rank into a remote. The key is the caller's.
-     * Returns TENON_OK, TENON_DECLINED as `register_region` does, or an error. */
+    /* Unpacks a remote key from the endpoint's rank into `remote`. The caller owns the key's bytes. Returns
+     * TENON_OK, TENON_DECLINED as `register_region` does, or an error. */
     tenon_status (*attach)(void* transport, void* endpoint, const void* key, size_t key_size, tenon_remote* remote);
     void (*detach)(void* transport, tenon_remote* remote);
 
@@ -126,8 +131,8 @@ typedef struct tenon_transport_table {
     tenon_status (*get)(void* transport, const tenon_remote* remote, uint64_t offset, void* target, size_t size,
                         tenon_completion* completion);
 
-    /* Optional. Complete when `previous` is written. Absent, or after TENON_DECLINED for one that the
-     * transport lacks: the host sends it as a message, and the target's CPU carries it out. */
+    /* Optional. Complete when `previous` is written. Absent, or after TENON_DECLINED for an operation that the
+     * transport lacks: the host sends the atomic as a message, and the target's CPU carries it out. */
     tenon_status (*atomic)(void* transport, const tenon_remote* remote, uint64_t offset, const tenon_atomic* atomic,
                            tenon_completion* completion);
 
@@ -136,42 +141,41 @@ typedef struct tenon_transport_table {
      * taken effect at its target, and the host waits for those completions instead. */
     tenon_status (*flush)(void* transport, void* endpoint, tenon_completion* completion);
 
-    /* Optional, all three or none. `reserve` is called at most once, after `open`, for page-aligned
-     * address space that holds the symmetric heap; `size` is equal on a node's ranks. `commit` backs
-     * whole pages, keeping what is there and with zeros elsewhere; `decommit` gives them back.
-     * They return TENON_OK or an error. Absent: the heap is the host's own private memory. */
+    /* Optional, all three or none. `reserve` is called at most once, after `open`, to reserve page-aligned address
+     * space that holds the symmetric heap; `size` is equal on a node's ranks. `commit` allocates memory for whole
+     * pages: committed pages keep their contents, and the others read as zeros. `decommit` frees whole pages. They
+     * return TENON_OK or an error. Absent: the heap is the host's own private memory. */
     tenon_status (*reserve)(void* transport, size_t size, void** address);
     tenon_status (*commit)(void* transport, void* address, size_t size);
     void (*decommit)(void* transport, void* address, size_t size);
 
-    /* --- Progress. While the program does not poll, a thread of the host's calls `receive`. --- */
+    /* --- Progress. While the program does not poll, the host's progress thread calls `receive`. --- */
 
-    /* Optional; from that thread, concurrently with other calls. Returns TENON_OK and a descriptor, the
-     * transport's own, that turns readable when `receive` next has anything to do; TENON_RETRY if it
-     * has already; or an error. Absent, or after TENON_DECLINED, which needs no reason: the thread looks every
+    /* Optional; from the progress thread, concurrently with other calls. Returns TENON_OK and a descriptor, the
+     * transport's own, that turns readable when `receive` next has anything to do; TENON_RETRY if `receive` has work
+     * already; or an error. Absent, or after TENON_DECLINED, which needs no reason: the thread polls every
      * millisecond. */
     tenon_status (*prepare_sleep)(void* transport, int* descriptor);
 
-    /* Optional; any thread, concurrently, and maybe again. The job is over. Once it returns, no pending
-     * operation touches its buffers or completes, no region is held, and entries that may return
-     * TENON_RETRY do. Absent: nothing is ever pending. */
+    /* Optional; any thread, concurrently, and maybe more than once. Called when the job is over. Once it returns, no
+     * pending operation touches its buffers or completes, no region is held, and every entry that may return
+     * TENON_RETRY returns it. Absent: nothing is ever pending. */
     void (*halt)(void* transport);
 
     /* --- Before the job --- */
 
-    /* Optional. Makes what all ranks need before `open`, such as a key or a segment's name, for the
-     * host's `job_blob`. `tenon run` calls it once before it starts them, and under another launcher
-     * rank 0 does. The transport may not be chosen, so it acquires nothing. `*size` is the room in
-     * `blob` on entry, at least 4096 bytes, and its length on return. Returns TENON_OK or an error.
-     * Absent: there is no blob. */
+    /* Optional. Makes what all ranks need before `open`, such as a key or a segment's name, for the host's
+     * `job_blob`. `tenon run` calls it once before it starts the ranks; under another launcher, rank 0 calls it. The
+     * transport might not be chosen, so this entry must acquire no resource. `*size` is the capacity of `blob` on
+     * entry, at least 4096 bytes, and its length on return. Returns TENON_OK or an error. Absent: there is no blob. */
     tenon_status (*prepare_job)(const tenon_host* host, void* blob, size_t* size);
 
     /* --- For other components --- */
 
-    /* Optional; any thread, concurrently. A table of the vendor's own design, such as one for a card's
-     * barriers, that is valid until `close`; or NULL if there is none of that name and major. Begin a
-     * name with the vendor's. When what it has begun is complete, the transport wakes the rank, through
-     * the host's `wake` or the descriptor of `prepare_sleep`. Absent: there are none. */
+    /* Optional; any thread, concurrently. A table of the vendor's own design, such as one for a card's barriers,
+     * that is valid until `close`; or NULL if there is none of that name and major. Begin the name with the vendor's
+     * name. When an operation begun through that table is complete, the transport wakes the rank, through the host's
+     * `wake` or the descriptor of `prepare_sleep`. Absent: there are none. */
     const tenon_table_header* (*extension)(void* transport, const char* name, uint16_t major);
 } tenon_transport_table;
 

@@ -3,7 +3,7 @@
 
 #include <tenon/shmem/shmem.h>
 
-/* Clang takes a tool's own definition of a routine for inline, because that of shmem.h is. */
+/* Clang treats a tool's own definition of a routine as inline, because the definition in shmem.h is inline. */
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wstatic-in-inline"
 #endif

@@ -18,7 +18,7 @@ extern "C" {
 /* Leaves every process's `size` bytes in `all`, in the order of the ranks. Returns 0 on success. */
 typedef int (*shmemx_allgather_t)(void* context, const void* own, void* all, size_t size);
 
-/* As shmem_init, for processes that another library has brought together. Only this call uses `allgather`. */
+/* As shmem_init, for processes that another library has started. Only this call uses `allgather`. */
 void shmemx_init_gathered(int pe, int npes, shmemx_allgather_t allgather, void* context);
 
 #ifdef __cplusplus

@@ -1,5 +1,5 @@
-/* A dissemination barrier: in round k, each rank signals the one 2^k places on. <tenon/mca/barrier.h> has the contract
- * of each entry. */
+/* A dissemination barrier: in round k, each rank signals rank + 2^k, modulo the team's size. <tenon/mca/barrier.h>
+ * has the contract of each entry. */
 #include <tenon/mca/barrier.h>
 
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 struct state {
     const tenon_team* team;
     uint64_t number;
-    uint32_t round; /* which is also the flag that it waits for */
+    uint32_t round; /* the current round, and the index of the flag that it waits for */
 };
 
 static const tenon_parameter parameters[] = {

@@ -1,5 +1,5 @@
-// A dissemination barrier: in round k, each rank signals the one 2^k places on. <tenon/mca/barrier.h> has the contract
-// of each method.
+// A dissemination barrier: in round k, each rank signals rank + 2^k, modulo the team's size. <tenon/mca/barrier.h> has
+// the contract of each method.
 #include <tenon/mca/barrier.hpp>
 
 #include <array>
@@ -51,7 +51,7 @@ private:
 
     tenon::mca::Team team_;
     std::uint32_t rounds_;
-    std::uint32_t round_ = 0;  // which is also the flag that it waits for
+    std::uint32_t round_ = 0;  // the current round, and the index of the flag that it waits for
     std::uint64_t number_ = 0;
 };
 

@@ -10,7 +10,9 @@ struct state {
     const tenon_host* host;
     const tenon_team* team;
     const tenon_coll_call* call;
-    char* blocks; /* that this rank gets, end to end. The output may be the input, so it is written last */
+    /* The blocks that this rank receives, end to end. The output may be the same memory as the input, so it is
+     * written last. */
+    char* blocks;
 };
 
 static const tenon_parameter parameters[] = {
@@ -61,7 +63,7 @@ static size_t size_from(const tenon_coll_call* call, int32_t from) {
     return call->output_offsets == NULL ? call->size : call->output_offsets[from + 1] - call->output_offsets[from];
 }
 
-/* Returns its size. */
+/* Sets `*block` to the block that rank `from` sends to rank `to`, and returns its size. */
 static size_t block_for(const tenon_coll_call* call, int32_t from, int32_t to, const char** block) {
     *block = call->input;
     switch (call->operation) {

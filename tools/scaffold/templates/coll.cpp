@@ -99,7 +99,7 @@ private:
     tenon::mca::Call call_;
     std::vector<Line> room_;
     std::span<std::byte>
-        blocks_;  // that this rank gets, end to end. The output may be the input, so it is written last
+        blocks_;  // the blocks received, end to end. The output may be the input, so it is written last
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-/* A cache that keeps nothing, so that nothing can be stale. One that keeps regions must learn when their memory is
- * unmapped, and needs `invalidate`. <tenon/mca/rcache.h> has the contract of each entry. */
+/* A cache that keeps nothing, so that nothing can be stale. A cache that keeps regions must learn when their memory
+ * is unmapped, and needs `invalidate`. <tenon/mca/rcache.h> has the contract of each entry. */
 #include <tenon/mca/rcache.h>
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-// A cache that keeps nothing, so that nothing can be stale. One that keeps regions must learn when their memory is
+// A cache that keeps nothing, so that nothing can be stale. A cache that keeps regions must learn when their memory is
 // unmapped, and needs `invalidate`. <tenon/mca/rcache.h> has the contract of each method.
 #include <tenon/mca/rcache.hpp>
 

@@ -8,9 +8,9 @@ struct state {
     const tenon_host* host;
     int32_t workers;
 
-    pthread_mutex_t mutex; /* guards the rest */
+    pthread_mutex_t mutex; /* guards the members below */
     pthread_cond_t news;
-    tenon_task* first; /* each task's links[0] is the next */
+    tenon_task* first; /* the queue's head; each task's links[0] is the next task */
     tenon_task** end;
     size_t unfinished;
     int is_ending;
@@ -81,7 +81,7 @@ static void* work(void* pool) {
     pthread_mutex_lock(&self->mutex);
     const int32_t index = ++self->bound;
     pthread_mutex_unlock(&self->mutex);
-    self->host->bind_worker(self->host, index); /* if that fails, it runs unpinned */
+    self->host->bind_worker(self->host, index); /* if this fails, the worker runs unpinned */
 
     const tenon_task_filter any = {0};
     for (int is_ending = 0; !is_ending;) {

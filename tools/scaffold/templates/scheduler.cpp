@@ -55,7 +55,7 @@ public:
 
 private:
     void work(int index, const std::stop_token& stop) {
-        host_.table()->bind_worker(host_.table(), index);  // if that fails, it runs unpinned
+        host_.table()->bind_worker(host_.table(), index);  // if this fails, the worker runs unpinned
         while (!stop.stop_requested()) {
             while (run_one({})) continue;
             host_.worker_idle();
@@ -67,7 +67,7 @@ private:
     Host host_;
     int workers_;
 
-    std::mutex mutex_;  // guards the rest
+    std::mutex mutex_;  // guards the members below
     std::condition_variable_any news_;
     std::deque<tenon_task*> queue_;
     std::size_t unfinished_ = 0;

@@ -8,8 +8,8 @@
 
 enum { slot_count = 64, largest_message = 4096 };
 
-/* Message n of an inbox uses slot n % slot_count. That slot's turn is 2 * (n / slot_count) while it is free for the
- * message, and one more while it holds it. */
+/* Message n of an inbox uses slot n % slot_count. That slot's turn is 2 * (n / slot_count) while the slot is free
+ * for that message, and one more while the slot holds it. The sender and then the receiver each increment it. */
 struct slot {
     _Atomic uint64_t turn;
     int32_t source;
@@ -19,7 +19,7 @@ struct slot {
 };
 
 struct inbox {
-    _Atomic uint64_t claimed; /* by senders */
+    _Atomic uint64_t claimed; /* how many slots the senders have claimed so far */
     int32_t rank;
     struct slot slots[slot_count];
 };

@@ -25,8 +25,8 @@ constexpr std::array parameters = {
 constexpr std::size_t slot_count = 64;
 constexpr std::size_t largest_message = 4096;
 
-// Message n of an inbox uses slot n % slot_count. That slot's turn is 2 * (n / slot_count) while it is free for the
-// message, and one more while it holds it.
+// Message n of an inbox uses slot n % slot_count. That slot's turn is 2 * (n / slot_count) while the slot is free for
+// that message, and one more while the slot holds it. The sender and then the receiver each increment it.
 struct Slot {
     std::atomic<std::uint64_t> turn;
     std::int32_t source;
@@ -36,7 +36,7 @@ struct Slot {
 };
 
 struct Inbox {
-    std::atomic<std::uint64_t> claimed;  // by senders
+    std::atomic<std::uint64_t> claimed;  // how many slots the senders have claimed so far
     int rank;
     std::array<Slot, slot_count> slots;
 };

@@ -1,12 +1,13 @@
-/* Puts, gets and sums on a mapped peer take a few instructions, which a call would double. All else, every error
-   included, goes to the routine itself, by a detour whose name begins with tenon_. */
+/* Inline puts, gets and atomic adds. On a peer whose heap is mapped they take a few instructions, which a function
+ * call would double. Every other case, including every error, calls the library's slow path: the routine's name with
+ * the prefix tenon_. */
 #pragma once
 
 #include <tenon/detail/shmem/routines.h>
 #include <tenon/detail/shmem/windows.h>
 #include <tenon/mca/copy.h>
 
-/* Without a window while a profiling tool has replaced any of these routines, so that it sees every call. */
+/* While a profiling tool has replaced any of these routines, no PE gets a window, so that the tool sees every call. */
 extern struct tenon_shmem_windows tenon_shmem_inline_windows;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */

@@ -144,7 +144,7 @@
 #define TENON_SHMEM_OLD_ORDER_REDUCTIONS(F, N, T) TENON_SHMEM_TO_ALL(F, N, T, _max) TENON_SHMEM_TO_ALL(F, N, T, _min)
 #define TENON_SHMEM_OLD_SUM_REDUCTIONS(F, N, T) TENON_SHMEM_TO_ALL(F, N, T, _sum) TENON_SHMEM_TO_ALL(F, N, T, _prod)
 
-/* Those with a generic form. `kind` is nothing, or DISTINCT_. */
+/* The routines that have a generic form. `kind` is empty, or DISTINCT_ to leave out type aliases. */
 #define TENON_SHMEM_GENERIC_ROUTINES(F, kind) \
     TENON_SHMEM_##kind##RMA_TYPES(TENON_SHMEM_RMA, F) \
     TENON_SHMEM_##kind##AMO_TYPES(TENON_SHMEM_AMO, F) \
@@ -170,13 +170,13 @@
     TENON_SHMEM_OLD_ORDERED_TYPES(TENON_SHMEM_OLD_ORDER_REDUCTIONS, F) \
     TENON_SHMEM_OLD_SUM_TYPES(TENON_SHMEM_OLD_SUM_REDUCTIONS, F)
 
-/* Functions of old, whose names are generic now. */
+/* Deprecated functions on `long`, whose names are also those of generic routines. */
 #define TENON_SHMEM_LONG_ROUTINES(F) \
     F(void, shmem_wait_until, shmem_wait_until, long, (long* ivar, int cmp, long cmp_value), (ivar, cmp, cmp_value)) \
     TENON_SHMEM_OLD_WAIT(F, , long) \
     TENON_SHMEM_UPDATE(TENON_SHMEM_ONE, F, long, _swap, shmem_swap, long)
 
-/* Those that inline.h defines. */
+/* The routines that inline.h defines. */
 #define TENON_SHMEM_INLINED_RMA(F, N, T) TENON_SHMEM_ELEMENTS(TENON_SHMEM_ONE, F, N, T) TENON_SHMEM_COPIES(TENON_SHMEM_ONE, F, N, , T, T)
 #define TENON_SHMEM_INLINED_AMO(F, N, T) TENON_SHMEM_SUMS(TENON_SHMEM_ONE, F, N, T)
 #define TENON_SHMEM_INLINED_ROUTINES(F) \
@@ -184,7 +184,8 @@
     TENON_SHMEM_AMO_TYPES(TENON_SHMEM_INLINED_AMO, F) \
     TENON_SHMEM_COPIES(TENON_SHMEM_ONE, F, , mem, char, void)
 
-/* The rest have no type; shmem.h adds two that fit no form. The second name of each is that of the routine which does the same. */
+/* The routines that have no element type; shmem.h adds two that fit no table. With TENON_SHMEM_AS, the second name
+ * is the routine that implements the first. */
 #define TENON_SHMEM_AS(F, result, name, same, parameters, arguments) F(result, name, same, void, parameters, arguments)
 #define TENON_SHMEM_IS(F, result, name, parameters, arguments) F(result, name, name, void, parameters, arguments)
 #define TENON_SHMEM_PLAIN_ROUTINES(F) \

@@ -1,15 +1,16 @@
-/* How a symmetric address becomes one in a peer's memory, where that is mapped here. Programs are compiled with these
- * layouts, so they never change. */
+/* Translates a symmetric address to the local address of a peer's copy, if the peer's heap is mapped in this
+ * process. Programs are compiled with these layouts, so they never change. */
 #pragma once
 
 /* NOLINTBEGIN(modernize-use-nullptr,modernize-avoid-c-arrays): it is C too */
 #include <stddef.h>
 #include <stdint.h>
 
-/* With GCC's old meaning: the definition serves only for inlining, and a program may give another. */
+/* GNU inline semantics: the definition serves only for inlining, and a program may give another. */
 #define TENON_SHMEM_INLINE extern __inline__ __attribute__((__gnu_inline__))
 
-/* The program's variables are also a part of the heap. Both sizes are multiples of a cache line. */
+/* The symmetric address ranges. The program's variables are also mapped in the heap, at `variables_offset`. Both
+ * sizes are multiples of a cache line. */
 struct tenon_shmem_ranges {
     uintptr_t heap;
     size_t heap_size; /* it grows, while other threads read it */
@@ -18,7 +19,8 @@ struct tenon_shmem_ranges {
     size_t variables_offset;
 };
 
-/* A PE's heap in this address space. The first thread to set `heap` owns the window, and releases `tag` after it. */
+/* A window holds the local address of one PE's heap. The first thread to set `heap` owns the window, and then stores
+ * `tag` with release ordering. */
 struct tenon_shmem_window {
     char* heap;
     uint64_t tag; /* the PE plus 1, or 0 */
@@ -26,14 +28,15 @@ struct tenon_shmem_window {
 
 #define TENON_SHMEM_WINDOW_COUNT 1024U
 
-/* A PE's window is its number modulo the count; one that finds it taken has none. They lie here, and not behind a
- * pointer, because a second dependent load makes a put half as slow again. */
+/* A PE uses the window at its number modulo the count, or none if another PE has taken that. The array is not behind
+ * a pointer, because a second dependent load makes a put take about 50% longer. */
 struct tenon_shmem_windows {
     struct tenon_shmem_ranges ranges;
     struct tenon_shmem_window of[TENON_SHMEM_WINDOW_COUNT];
 } __attribute__((__aligned__(128)));
 
-/* Sets the range's place in any PE's heap, or returns 0 if it is not symmetric. An aligned element needs no size. */
+/* Sets `*offset` to the range's offset in any PE's heap, or returns 0 if the range is not symmetric. For one aligned
+ * element, `size` may be 0. */
 TENON_SHMEM_INLINE __attribute__((__always_inline__)) int tenon_shmem_locate(const struct tenon_shmem_ranges* ranges,
                                                                              const void* address, size_t size,
                                                                              size_t* offset) {
