@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 constexpr std::size_t longest_line = std::size_t{64} << 10;
 constexpr std::size_t errors_kept = 12;
 
-// What it has left running may write for ever. A pipe holds no more than this many reads.
+// Processes that the command has left running may write for ever. This many reads are enough to empty a pipe.
 constexpr int most_reads_after_the_end = 16;
 
 // A launcher needs a moment to end its job.
@@ -47,7 +47,7 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, const utils:
 
 ChildProcess::~ChildProcess() {
     if (ending()) {
-        if (ending()->status() != 0) process_->signal(SIGKILL);  // what it had started
+        if (ending()->status() != 0) process_->signal(SIGKILL);  // kills the processes that it had started
         return;
     }
     process_->signal(SIGTERM);
@@ -89,12 +89,12 @@ std::optional<ChildProcess::Line> ChildProcess::take_line() {
     return std::nullopt;
 }
 
-bool ChildProcess::read_more(std::chrono::milliseconds patience, int alarm) {
+bool ChildProcess::read_more(std::chrono::milliseconds timeout, int alarm) {
     std::array<pollfd, 4> watched = {{{streams_[0].pipe.reader.get(), POLLIN, 0},
                                       {streams_[1].pipe.reader.get(), POLLIN, 0},
                                       {exit_.get(), POLLIN, 0},
                                       {alarm, POLLIN, 0}}};
-    ::poll(watched.data(), watched.size(), static_cast<int>(patience.count()));
+    ::poll(watched.data(), watched.size(), static_cast<int>(timeout.count()));
     bool has_read = false;
     for (std::size_t index = 0; index < streams_.size(); ++index) {
         if (watched[index].revents == 0) continue;

@@ -10,29 +10,31 @@
 
 namespace tenon::tools {
 
-/// A command that has no input, and whose output is read line by line. It dies with this process.
+/// Runs a command with no standard input, and reads its output line by line. The command is killed if this process
+/// dies.
 class ChildProcess {
 public:
     using Clock = std::chrono::steady_clock;
 
     struct Line {
         bool is_error;
-        std::string text;  ///< a longer one than 64 KiB comes in pieces
+        std::string text;  ///< a line longer than 64 KiB may come in pieces
     };
 
-    /// Throws UsageError if it cannot be executed. While `alarm`, a descriptor, is readable, nothing is waited for.
+    /// Throws UsageError if the command cannot be executed. `alarm` is a descriptor that interrupts waits: while it is
+    /// readable, `next_line` does not block.
     ChildProcess(const std::vector<std::string>& command, const utils::Environment& environment, int alarm = -1);
     ChildProcess(const ChildProcess&) = delete;
     ChildProcess& operator=(const ChildProcess&) = delete;
 
-    /// If it still runs, it and its process group are asked to end, and then killed. If it has failed, the group is
-    /// killed.
+    /// If the command still runs, its process group gets SIGTERM, and SIGKILL at most five seconds later. If the
+    /// command has failed, the rest of its group is killed.
     ~ChildProcess();
 
-    /// Nothing once it has ended and all is read, or at the deadline.
+    /// Returns nullopt once the command has ended and all its output is read, at the deadline, or on the alarm.
     std::optional<Line> next_line(Clock::time_point deadline);
 
-    /// Nothing while it runs.
+    /// Returns nullopt while the command runs.
     std::optional<RankProcess::Ending> ending() { return process_->ending(); }
 
     /// The last lines of its standard error that have been read.
@@ -46,11 +48,11 @@ private:
     };
 
     std::optional<Line> take_line();
-    bool read_more(std::chrono::milliseconds patience, int alarm);
+    bool read_more(std::chrono::milliseconds timeout, int alarm);
 
     std::array<Stream, 2> streams_;
     std::optional<RankProcess> process_;
-    utils::FileDescriptor exit_;  // turns readable; empty on an old kernel
+    utils::FileDescriptor exit_;  // a pidfd, readable after the exit; empty on an old kernel
     int alarm_;
     int reads_after_the_end_ = 0;
     std::vector<std::string> last_errors_;

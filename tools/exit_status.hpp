@@ -1,10 +1,11 @@
+// The exit statuses of the tenon command.
 #pragma once
 
 namespace tenon::tools {
 
 inline constexpr int success = 0;
 inline constexpr int failure = 1;
-inline constexpr int wrong_usage = 2;    ///< or a bad setting
-inline constexpr int out_of_time = 124;  ///< as timeout(1) has it
+inline constexpr int wrong_usage = 2;    ///< also for a bad setting
+inline constexpr int out_of_time = 124;  ///< the same as timeout(1)
 
 }  // namespace tenon::tools

@@ -53,7 +53,7 @@ JobSettings::JobSettings(const SettingOptions& options) : environment(utils::rea
                                                  utils::quote(forward.name), forward.where));
         }
     }
-    // Again, because a forwarded variable may itself be a setting.
+    // Gather the settings again, because a forwarded variable may itself be a setting.
     params::Settings settings = base::gather_settings(environment);
     settings.append(unset);
     configuration = base::configure(std::move(settings), environment);

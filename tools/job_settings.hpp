@@ -16,16 +16,18 @@ struct SettingOptions {
     params::CommandLine command_line;
     std::vector<std::string> forwards;  ///< -x NAME[=VALUE]
 
-    /// For a subcommand that is itself a rank: its runtime reads them from the environment, as any program's does.
+    /// Copies --mca and --tune into this process's environment. A subcommand that is itself a rank needs that, because
+    /// its runtime reads settings from the environment, as any program's does.
     void export_to_this_process() const;
 };
 
 /// Whether this process has been started as one rank of a job.
 bool is_under_a_launcher();
 
-/// The environment that ranks would get, and what they would make of it.
+/// The environment that a job's ranks would get, and the configuration that they would derive from it.
 struct JobSettings {
-    /// Prints the warnings, and tells the ranks not to. Throws SettingError.
+    /// Prints the configuration's warnings, and lists them in `environment` so that the ranks do not repeat them.
+    /// Throws SettingError.
     explicit JobSettings(const SettingOptions& options);
 
     utils::Environment environment;

@@ -11,14 +11,13 @@ namespace tenon::tools {
 
 using Json = nlohmann::ordered_json;
 
-/// Gives a value that `is_discarded()` unless `text` is JSON. Whatever is nested more than `deepest` levels is left
-/// out.
+/// Returns a value that `is_discarded()` if `text` is not JSON. Anything nested more than `deepest` levels is left out.
 Json parse_json(const std::string& text, std::optional<int> deepest = std::nullopt);
 
-/// On one line, with no line break.
+/// Serialises `value` on one line, with no line break at the end.
 std::string json_line(const Json& value);
 
-/// Indented, and with a line break at its end.
+/// Serialises `value` with indentation, and with a line break at the end.
 std::string json_page(const Json& value);
 
 }  // namespace tenon::tools

@@ -71,7 +71,7 @@ int dispatch(const Words& words) {
         print_usage(std::cout);
         return success;
     }
-    if (first == become_rank_command) become_handed_over_rank();
+    if (first == become_rank_command) exec_rank_program();
     if (first == "--version") {
         std::cout << "tenon " PACKAGE_VERSION "\n";
         return success;

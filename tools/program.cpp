@@ -15,7 +15,7 @@
 namespace tenon::tools {
 namespace {
 
-/// Empty if it can.
+/// Returns an empty string if the file can be executed.
 std::string why_not_executable(const std::string& file) {
     struct stat status{};
     if (::stat(file.c_str(), &status) != 0) return utils::errno_text();

@@ -1,4 +1,4 @@
-// Finding what to run.
+// Finds the executable files of commands.
 #pragma once
 
 #include "utils/environment.hpp"
@@ -13,15 +13,15 @@ namespace tenon::tools {
 std::optional<std::string> find_in_path(const std::string& name, const utils::Environment& environment,
                                         const std::filesystem::path& start = {});
 
-/// The file that `name` means, through PATH or else in the current folder. Throws UsageError if there is none.
-/// With `start`, it is what a process in that folder would find.
+/// Finds the executable `name` in PATH, or else in the current folder. Throws UsageError if there is none. If `start`
+/// is given, the search is that of a process whose working directory is `start`.
 std::string find_program(const std::string& name, const utils::Environment& environment,
                          const std::filesystem::path& start = {});
 
 /// Splits an option's value as a shell would, but runs no command in it. Throws UsageError.
 std::vector<std::string> words_of_command(const std::string& option, const std::string& command);
 
-/// The file of the running command.
+/// The path of the running tenon executable.
 std::string own_program();
 
 /// Throws UsageError.

@@ -10,7 +10,7 @@
 
 namespace tenon::tools {
 
-/// A progress bar that is redrawn in place on standard error, if that is a terminal, and goes when its work is done.
+/// A progress bar that is redrawn in place on standard error, if that is a terminal. The destructor erases it.
 class StatusLine {
 public:
     StatusLine() = default;
@@ -24,7 +24,7 @@ public:
     }
     void clear() const { draw(""); }
 
-    /// A line that stays.
+    /// Erases the bar, and prints a permanent message.
     void report(const std::string& message) const {
         clear();
         utils::report(message);

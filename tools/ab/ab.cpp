@@ -25,7 +25,7 @@ namespace tenon::tools {
 namespace {
 
 // When both sides fail this often in a row, the fault is not in their settings.
-constexpr int most_barren_pairs = 3;
+constexpr int most_failed_pairs = 3;
 
 base::Side parse_side(const std::vector<std::string>& words, const std::string& option) {
     base::Side side;
@@ -44,7 +44,7 @@ base::Side parse_side(const std::vector<std::string>& words, const std::string& 
     return side;
 }
 
-/// Returns it in its canonical form. The settings have the option for their origin.
+/// Validates a side's settings, and returns them in canonical form. Messages name `option` as their origin.
 base::Side validated(const base::Side& side, const std::string& option, const JobSettings& current) {
     params::Settings settings = base::gather_settings(with_side(current.environment, side));
     for (params::Setting& setting : settings.values) {
@@ -62,6 +62,7 @@ base::Side validated(const base::Side& side, const std::string& option, const Jo
     return base::in_canonical_form(side, configuration->parameters());
 }
 
+/// The settings that apply to both sides: every parameter that is set anywhere.
 base::Side baseline_of(const JobSettings& current) {
     base::Side baseline;
     for (const params::Parameter& parameter : current.configuration->parameters().parameters()) {
@@ -72,7 +73,8 @@ base::Side baseline_of(const JobSettings& current) {
     return baseline;
 }
 
-/// What the options ask for. If the log has a comparison already, they must ask for that one, or for nothing.
+/// Builds the comparison that the options ask for. If a log is resumed, the options must either match the comparison in
+/// that log or leave it unspecified.
 Comparison comparison_for(const AbOptions& options, const JobSettings& current) {
     std::error_code error;
     Comparison asked{.measurement = options.trials.measurement,
@@ -110,8 +112,8 @@ Comparison comparison_for(const AbOptions& options, const JobSettings& current) 
     return asked;
 }
 
-/// The same command line, with `log` to resume.
-std::vector<std::string> command_to_go_on(const std::vector<std::string>& words, const std::string& log) {
+/// Returns the command that resumes this run: the same options, with `--resume log`.
+std::vector<std::string> resume_command(const std::vector<std::string>& words, const std::string& log) {
     std::vector<std::string> command = {"tenon", "ab", "--resume", log};
     const auto end_of_options = std::ranges::find(words, "--");
     for (auto word = words.begin(); word != end_of_options; ++word) {
@@ -130,13 +132,15 @@ std::filesystem::path usual_log() {
                                 utils::random_token() >> 48);
 }
 
-class Contest {
+/// Runs and logs pairs of trials until there is a verdict, a limit is reached, or both sides keep failing. Pair 0 is a
+/// warm-up.
+class PairLoop {
 public:
-    Contest(const AbOptions& options, const JobSettings& current, Comparison& comparison, TrialLog& log)
+    PairLoop(const AbOptions& options, const JobSettings& current, Comparison& comparison, TrialLog& log)
         : options_(options), current_(current), comparison_(comparison), log_(log), runner_(log.path().parent_path()) {}
 
     void run() {
-        for (int barren = 0, pair = 0; barren < most_barren_pairs; ++pair) {
+        for (int failed_pairs = 0, pair = 0; failed_pairs < most_failed_pairs; ++pair) {
             const Findings findings(comparison_, options_.margin);
             const std::size_t done = findings.log_ratios.size();
             if (findings.verdict != utils::Verdict::inconclusive || std::cmp_greater_equal(done, options_.most_pairs))
@@ -151,7 +155,8 @@ public:
                 if (!run_trial(static_cast<std::uint64_t>(pair), side))
                     return status_.report("the --budget is used up.");
             }
-            barren = std::ranges::any_of(std::span(comparison_.trials).last(2), &Trial::is_ok) ? 0 : barren + 1;
+            failed_pairs =
+                std::ranges::any_of(std::span(comparison_.trials).last(2), &Trial::is_ok) ? 0 : failed_pairs + 1;
         }
         status_.report("both sides keep failing, so the trials end here.");
     }
@@ -164,22 +169,23 @@ private:
         return !comparison_.trials.empty() && std::ranges::all_of(comparison_.trials, is_far_shorter);
     }
 
-    /// Returns false if the budget has ended first. The trial is then no side's failure, unless it has hung.
+    /// Returns false if the budget ran out before the trial ended. Such a trial does not count as a failure of its
+    /// side, unless it has hung: it took over ten times as long as every earlier one.
     bool run_trial(std::uint64_t pair, std::size_t side) {
         std::optional<std::chrono::nanoseconds> limit = options_.trials.timeout;
         const auto left = options_.trials.budget.value_or(std::chrono::hours(100'000)) - (Clock::now() - start_);
         if (left.count() <= 0) return false;
         const bool is_cut_by_budget = !limit || left < *limit;
         const base::Side& settings = comparison_.sides.at(side);
-        auto [trial, receipts, usage] = runner_.run(comparison_.measurement, with_side(current_.environment, settings),
-                                                    is_cut_by_budget ? left : *limit);
+        auto [trial, records, usage] = runner_.run(comparison_.measurement, with_side(current_.environment, settings),
+                                                   is_cut_by_budget ? left : *limit);
         if (is_cut_by_budget && trial.status == Trial::Status::timed_out && !has_hung(trial)) return false;
 
         trial.run = run_;
         trial.pair = pair;
         trial.side = side;
-        trial.notes = receipts.complaints_about(settings);
-        if (trial.is_ok() && receipts.empty()) {
+        trial.notes = records.ineffective_settings(settings);
+        if (trial.is_ok() && records.empty()) {
             trial.notes.emplace_back(
                 "no Tenon job left a receipt. The command must wait for its job (sbatch --wait), and rank 0 must see "
                 "the log's folder");
@@ -205,6 +211,7 @@ private:
     std::set<std::string> told_;
 };
 
+/// Prints the findings, and writes the files that the options ask for. Returns the exit status.
 int publish(const AbOptions& options, const Comparison& comparison, const std::string& log) {
     const Findings findings(comparison, options.margin);
     if (options.trials.as_json) {
@@ -239,7 +246,7 @@ int ab(const AbOptions& options) {
     std::vector<std::string> logs = options.logs_to_pool;
     if (options.log) logs.push_back(*options.log);
     for (const std::optional<std::string>& output : {options.trials.parameter_file, options.trials.report_file}) {
-        const auto is_output = [&](const std::string& log) { return is_same_place(log, *output); };
+        const auto is_output = [&](const std::string& log) { return is_same_path(log, *output); };
         if (output && std::ranges::any_of(logs, is_output))
             throw UsageError(utils::quote(*output) + " is a log, and would be lost");
     }
@@ -253,9 +260,9 @@ int ab(const AbOptions& options) {
         throw UsageError(fmt::format("the log {} exists. Go on with it through --resume, or name another",
                                      utils::quote(log.path().native())));
     try {
-        Contest(options, current, comparison, log).run();
+        PairLoop(options, current, comparison, log).run();
     } catch (const Interrupted& interrupted) {
-        utils::report("interrupted. To go on: " + describe_command(command_to_go_on(options.words, log.path())));
+        utils::report("interrupted. To go on: " + describe_command(resume_command(options.words, log.path())));
         return 128 + interrupted.signal;
     }
     return publish(options, comparison, log.path());

@@ -100,17 +100,19 @@ Findings::Findings(const Comparison& its_comparison, double its_margin)
     ratio = {std::exp(logs.least), std::exp(logs.median), std::exp(logs.most)};
     verdict = test.verdict();
     std::ranges::copy(comparison.remarks, std::back_inserter(warnings));
-    if (verdict != Verdict::inconclusive) look_beyond_the_usual_pair();
+    if (verdict != Verdict::inconclusive) check_failures_and_means();
 }
 
-// One failure may be a node's, and has its warning.
-void Findings::look_beyond_the_usual_pair() {
+// The paired test judges the typical pair, and so overlooks rare bad trials. This withdraws the verdict if a side that
+// wins or ties has at least two more failures than the other, and warns if its mean is worse. A single extra failure
+// may be a node's fault, and only gets the warning that every failure gets.
+void Findings::check_failures_and_means() {
     for (std::size_t side = 0; side < 2; ++side) {
         const std::size_t other = 1 - side;
         if (verdict == (side == 0 ? Verdict::b : Verdict::a)) continue;
         if (failures.at(side) > failures.at(other) + 1) {
-            objection = fmt::format("{} is {} where it works, but it fails more often", side_titles.at(side),
-                                    has_winner() ? "ahead" : "level");
+            withheld_because = fmt::format("{} is {} where it works, but it fails more often", side_titles.at(side),
+                                           has_winner() ? "ahead" : "level");
             verdict = Verdict::inconclusive;
             return;
         }
@@ -136,7 +138,7 @@ std::string Findings::measure() const {
 std::string Findings::headline() const {
     if (verdict == Verdict::no_difference)
         return fmt::format("in the usual pair, the sides are within {:.3g}% of each other", 100 * margin);
-    if (!objection.empty()) return objection;
+    if (!withheld_because.empty()) return withheld_because;
     if (log_ratios.empty() && failures[0] != 0 && failures[1] != 0) return "both sides fail";
     if (verdict == Verdict::inconclusive) {
         return log_ratios.size() < utils::PairedTest::fewest_pairs

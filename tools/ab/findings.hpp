@@ -1,4 +1,4 @@
-// What a comparison shows.
+// The statistics and the verdict of a comparison, and their output as text, JSON or a parameter file.
 #pragma once
 
 #include "tools/ab/trial.hpp"
@@ -12,7 +12,7 @@ struct Findings {
 
     [[nodiscard]] bool has_winner() const { return verdict == utils::Verdict::a || verdict == utils::Verdict::b; }
 
-    /// Paragraphs of one line each, for people.
+    /// The report for people. Each line has the form "label: text".
     [[nodiscard]] std::vector<std::string> lines() const;
     [[nodiscard]] std::string headline() const;
     [[nodiscard]] std::string measure() const;
@@ -23,22 +23,23 @@ struct Findings {
 
     const Comparison& comparison;
     double margin;
-    std::vector<double> log_ratios;  ///< of B's value to A's. A trial that has no value is infinitely bad
+    std::vector<double> log_ratios;  ///< log(B / A) of each pair. A trial without a value counts as infinitely bad
     utils::Verdict verdict = utils::Verdict::inconclusive;
     utils::Estimate ratio{};
     std::array<std::vector<double>, 2> values;
     std::array<std::size_t, 2> failures{};
     std::vector<std::string> warnings;
-    std::string objection;  ///< to a verdict that the pairs alone would give
+    std::string withheld_because;  ///< why the paired test's verdict was withdrawn; empty if it stands
 
 private:
-    void look_beyond_the_usual_pair();
+    void check_failures_and_means();
 };
 
-/// Of the costs of two trials, `b`'s to `a`'s. Nothing if neither has a value.
+/// Returns log(cost of `b` / cost of `a`), so a negative result favours `b`. It is infinite if one trial has no value,
+/// and nullopt if neither has one.
 std::optional<double> log_cost_ratio(const Trial& a, const Trial& b, bool higher_is_better);
 
-/// As a shell would read it.
+/// Joins the words of a command, quoted so that a shell reads them back.
 std::string describe_command(const std::vector<std::string>& command);
 
 }  // namespace tenon::tools

@@ -38,7 +38,8 @@ std::string in_html(std::string_view raw) {
     return safe;
 }
 
-/// Numbers from 1 to `count` along, and logarithms upwards. What is out of range lies on the edge.
+/// An SVG plot. The x axis counts from 1 to `count`, and the y axis is logarithmic: callers pass logarithms. Points out
+/// of range are drawn on the edge.
 class Plot {
 public:
     Plot(std::size_t count, std::vector<double> logs, const char* along) : count_(count) {
@@ -118,7 +119,7 @@ std::string plot_interval(const Findings& findings) {
     shown.insert(shown.end(), shown.size() / 100 + 1, -margin);
     Plot plot(ratios.size(), shown, "pair");
 
-    // Each interval takes a pass over its pairs for each of its digits.
+    // Only some intervals are drawn, because computing one takes many passes over its pairs.
     const std::size_t step =
         ratios.size() / (ratios.size() > 10 * most_marks ? most_intervals / 8 : most_intervals) + 1;
     std::string upper;

@@ -6,7 +6,7 @@
 
 namespace tenon::tools {
 
-/// One page that loads nothing else, and has no script.
+/// Returns the report as a self-contained HTML page, with no scripts and no external resources.
 std::string html_report(const Findings& findings);
 
 }  // namespace tenon::tools

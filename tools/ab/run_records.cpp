@@ -15,22 +15,22 @@ RunRecords::RunRecords(const std::filesystem::path& folder) {
     for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder, error)) {
         if (!entry.path().filename().native().starts_with("receipt.")) continue;
         std::ifstream file(entry.path());
-        Json receipt = parse_json({std::istreambuf_iterator<char>(file), {}});
-        if (receipt.contains("selected") && receipt.contains("settings") && receipt["selected"].is_object() &&
-            receipt["settings"].is_array())
-            receipts_.push_back(std::move(receipt));
+        Json record = parse_json({std::istreambuf_iterator<char>(file), {}});
+        if (record.contains("selected") && record.contains("settings") && record["selected"].is_object() &&
+            record["settings"].is_array())
+            records_.push_back(std::move(record));
     }
 }
 
 std::set<std::string> RunRecords::selected(const std::string& framework) const {
     std::set<std::string> names;
-    for (const Json& receipt : receipts_) names.merge(receipt["selected"].value(framework, std::set<std::string>()));
+    for (const Json& record : records_) names.merge(record["selected"].value(framework, std::set<std::string>()));
     return names;
 }
 
 int RunRecords::most(const char* ranks_or_nodes) const {
     int most = 0;
-    for (const Json& receipt : receipts_) most = std::max(most, receipt.value(ranks_or_nodes, 0));
+    for (const Json& record : records_) most = std::max(most, record.value(ranks_or_nodes, 0));
     return most;
 }
 
@@ -44,12 +44,12 @@ std::string RunRecords::describe_selected() const {
     return utils::join(parts, "; ");
 }
 
-std::vector<std::string> RunRecords::complaints_about(const base::Side& side) const {
+std::vector<std::string> RunRecords::ineffective_settings(const base::Side& side) const {
     std::vector<std::string> complaints;
     for (const auto& [name, value] : side) {
         std::string why;
-        for (const Json& receipt : receipts_) {
-            why = why_no_effect(receipt, name, value);
+        for (const Json& record : records_) {
+            why = why_no_effect(record, name, value);
             if (why.empty()) break;
         }
         if (!why.empty())
@@ -58,11 +58,12 @@ std::vector<std::string> RunRecords::complaints_about(const base::Side& side) co
     return complaints;
 }
 
-// A side's settings come by the environment, or by a stronger source with the same value.
-std::string RunRecords::why_no_effect(const Json& receipt, const std::string& name, const std::string& value) const {
+// Returns an empty string if the setting took effect. A side's settings are passed in the environment. One that a
+// stronger source overrides with the same value counts as effective.
+std::string RunRecords::why_no_effect(const Json& record, const std::string& name, const std::string& value) const {
     const Json* winner = nullptr;
     const Json* own = nullptr;
-    for (const Json& setting : receipt["settings"]) {
+    for (const Json& setting : record["settings"]) {
         if (setting.at("name") != name) continue;
         if (setting.at("state") != "shadowed") winner = &setting;
         if (setting.at("source") == "environment") own = &setting;
@@ -77,11 +78,11 @@ std::string RunRecords::why_no_effect(const Json& receipt, const std::string& na
     if (winner->at("state") == "inactive") return "its component was not selected";
 
     const std::vector<std::string> listed = utils::split(utils::lower_case(value), ',');
-    if (!receipt["selected"].contains(name) || listed.empty() || listed[0].starts_with('^') ||
+    if (!record["selected"].contains(name) || listed.empty() || listed[0].starts_with('^') ||
         selected(name).contains(listed[0]))
         return {};
     return fmt::format("{} was not selected, but {}", utils::quote(listed[0]),
-                       utils::join(receipt["selected"][name].get<std::vector<std::string>>(), ","));
+                       utils::join(record["selected"][name].get<std::vector<std::string>>(), ","));
 }
 
 }  // namespace tenon::tools

@@ -1,4 +1,4 @@
-// What a comparison is made of, as its log has it.
+// The data of an A/B comparison, as its log stores it.
 #pragma once
 
 #include "base/team/experiment_side.hpp"
@@ -20,18 +20,19 @@ struct Measurement {
     bool operator==(const Measurement&) const = default;
 };
 
+/// One run of the command with one side's settings, or one block of calls of a live experiment.
 struct Trial {
     enum class Status : std::uint8_t { ok, failed, timed_out };
 
-    std::string run = {};    ///< the job or the command that has made it
-    std::uint64_t pair = 0;  ///< of that run, from 1; 0 for a warm-up
+    std::string run = {};    ///< identifies the `tenon ab` invocation or the live job
+    std::uint64_t pair = 0;  ///< counted from 1 within that run; 0 for a warm-up
     std::size_t side = 0;
     Status status = Status::ok;
     double value = 0;
     double seconds = 0;
-    std::string detail = {};              ///< why it has no value
-    std::vector<std::string> notes = {};  ///< what its receipts show to be amiss
-    std::string selected = {};            ///< by its receipts: "barrier tree; coll direct,ring"
+    std::string detail = {};              ///< why the trial has no value
+    std::vector<std::string> notes = {};  ///< problems that its run records show
+    std::string selected = {};            ///< the components used: "barrier tree; coll direct,ring"
 
     [[nodiscard]] bool is_ok() const { return status == Status::ok; }
 };
@@ -39,13 +40,13 @@ struct Trial {
 const char* name_of(Trial::Status status);
 
 struct Comparison {
-    bool is_live = false;  ///< its trials are blocks of jobs, and their values are seconds for each collective call
+    bool is_live = false;  ///< from a live experiment: a trial is a block of calls, measured in seconds per collective
     base::Sides sides = {};
     Measurement measurement = {};
     std::vector<Trial> trials = {};
-    base::Side baseline = {};               ///< the settings beneath both sides
-    std::string folder = {};                ///< in which the command runs
-    std::vector<std::string> remarks = {};  ///< on how its runs differ
+    base::Side baseline = {};               ///< the settings that both sides share
+    std::string folder = {};                ///< the command's working directory
+    std::vector<std::string> remarks = {};  ///< warnings about differences between pooled runs
 };
 
 }  // namespace tenon::tools

@@ -33,6 +33,7 @@ std::size_t index_in(const std::array<const char*, count>& names, const std::str
     return static_cast<std::size_t>(found - names.begin());
 }
 
+/// Pools the runs of several logs. A run whose sides are in the opposite order is swapped to match the first run.
 class LogReader {
 public:
     void read(const std::string& file, bool skips_empty) {
@@ -45,7 +46,7 @@ public:
             const std::string why = input ? "it is not a regular file" : utils::errno_text();
             throw UsageError(fmt::format("cannot read {}: {}", utils::quote(file), why));
         }
-        bool has_heading = false;
+        bool has_header = false;
         std::vector<std::size_t> damaged;
         std::size_t number = 0;
         for (std::string text; std::getline(input, text);) {
@@ -57,8 +58,8 @@ public:
                     damaged.push_back(number);
                     continue;
                 }
-                line.contains("format") ? take_heading(line, file) : take_trial(line);
-                has_heading |= line.contains("format");
+                line.contains("format") ? take_header(line, file) : take_trial(line);
+                has_header |= line.contains("format");
             } catch (const Json::exception&) {
                 damaged.push_back(number);
             } catch (const std::logic_error&) {
@@ -66,7 +67,7 @@ public:
             }
         }
         if (number == 0 && skips_empty) return utils::report(utils::quote(file) + " is empty, and is left out.");
-        if (!has_heading)
+        if (!has_header)
             throw UsageError(fmt::format("{} is no log of `tenon ab` or of a live experiment", utils::quote(file)));
         if (damaged.empty()) return;
         utils::report(
@@ -77,7 +78,7 @@ public:
     Comparison pooled;
 
 private:
-    void take_heading(const Json& line, const std::string& file) {
+    void take_header(const Json& line, const std::string& file) {
         if (line.at("format") != base::trial_log_format) {
             throw UsageError(fmt::format("{} has the format {}, and this Tenon reads {}. Use the Tenon that wrote it",
                                          utils::quote(file), json_line(line.at("format")), base::trial_log_format));
@@ -117,7 +118,7 @@ private:
         if (differs && std::ranges::count(pooled.remarks, remark) == 0) pooled.remarks.push_back(remark);
     }
 
-    // A log that is named twice, or a copy of one, is no more evidence.
+    // A trial that has been read before is ignored, so a log that is named twice, or a copy of one, counts once.
     void take_trial(const Json& line) {
         Trial trial{.run = line.at("run"),
                     .pair = line.at("pair"),
@@ -179,19 +180,19 @@ bool TrialLog::is_empty() const { return ::lseek(file_.get(), 0, SEEK_END) <= 0;
 
 std::string TrialLog::begin_run(const Comparison& comparison) {
     std::string run = fmt::format("{:016x}", utils::random_token());
-    const Json heading = {{"format", base::trial_log_format},
-                          {"kind", "trials"},
-                          {"run", run},
-                          {"time", std::time(nullptr)},
-                          {"a", as_json(comparison.sides[0])},
-                          {"b", as_json(comparison.sides[1])},
-                          {"settings", as_json(comparison.baseline)},
-                          {"directory", comparison.folder},
-                          {"command", comparison.measurement.command},
-                          {"metric", comparison.measurement.metric},
-                          {"higher_is_better", comparison.measurement.higher_is_better}};
+    const Json header = {{"format", base::trial_log_format},
+                         {"kind", "trials"},
+                         {"run", run},
+                         {"time", std::time(nullptr)},
+                         {"a", as_json(comparison.sides[0])},
+                         {"b", as_json(comparison.sides[1])},
+                         {"settings", as_json(comparison.baseline)},
+                         {"directory", comparison.folder},
+                         {"command", comparison.measurement.command},
+                         {"metric", comparison.measurement.metric},
+                         {"higher_is_better", comparison.measurement.higher_is_better}};
     try {
-        append((is_empty() ? "" : "\n") + json_line(heading));  // the last line may be cut off
+        append((is_empty() ? "" : "\n") + json_line(header));  // the last line may be cut off
     } catch (const Json::type_error&) {
         throw UsageError("the command or a setting is not UTF-8, so the log cannot hold it. Put it in a script");
     }

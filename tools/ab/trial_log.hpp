@@ -9,26 +9,27 @@
 
 namespace tenon::tools {
 
-/// Pools them. A line that is cut off or damaged gets a warning. Throws UsageError if one is no log, is of a later
-/// format, or compares something else than the first.
+/// Reads the logs, and pools their trials into one comparison. A truncated or damaged line is skipped with a warning.
+/// Throws UsageError if a file is not a log, has another format version, or compares something else than the first.
 Comparison read_logs(const std::vector<std::string>& files);
 
 Json as_json(const Trial& trial);
 Json as_json(const base::Side& side);
 
-/// Appends to a log, which no other command may write to meanwhile.
+/// Appends to a log. It holds an exclusive flock on the file, so that a second `tenon ab` on the same log is refused.
+/// The lock is never waited for.
 class TrialLog {
 public:
-    /// Throws UsageError.
+    /// Throws UsageError if the file cannot be opened or is locked.
     explicit TrialLog(std::filesystem::path path);
 
     [[nodiscard]] const std::filesystem::path& path() const { return path_; }
     [[nodiscard]] bool is_empty() const;
 
-    /// Returns the new run's name. Throws UsageError for text that is no UTF-8.
+    /// Writes the header line of a new run, and returns the run's name.
     std::string begin_run(const Comparison& comparison);
 
-    /// It is on the disk when this returns.
+    /// The trial is on disk when this returns.
     void add(const Trial& trial);
 
 private:

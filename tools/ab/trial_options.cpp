@@ -12,7 +12,7 @@
 
 namespace tenon::tools {
 
-bool is_same_place(const std::string& one, const std::string& other) {
+bool is_same_path(const std::string& one, const std::string& other) {
     return std::filesystem::weakly_canonical(std::filesystem::absolute(one)) ==
            std::filesystem::weakly_canonical(std::filesystem::absolute(other));
 }
@@ -21,7 +21,7 @@ void TrialOptions::check() const {
     if (measurement.higher_is_better && measurement.metric.empty())
         throw UsageError("--higher-is-better needs --metric: a longer wall time is never better");
     check_metric(measurement.metric);
-    if (parameter_file && report_file && is_same_place(*parameter_file, *report_file))
+    if (parameter_file && report_file && is_same_path(*parameter_file, *report_file))
         throw UsageError("--write and --report name one file");
     for (const std::optional<std::string>& file : {parameter_file, report_file}) {
         if (const std::string why = file ? utils::why_not_replaceable(*file) : ""; !why.empty()) throw UsageError(why);

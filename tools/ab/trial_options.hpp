@@ -9,7 +9,7 @@
 
 namespace tenon::tools {
 
-/// What `ab` and `tune` share.
+/// The options that `tenon ab` and `tenon tune` share.
 struct TrialOptions {
     SettingOptions settings;
     Measurement measurement;
@@ -19,14 +19,14 @@ struct TrialOptions {
     std::optional<std::string> report_file;
     bool as_json = false;
 
-    /// Throws UsageError for what would otherwise fail only after the trials.
+    /// Throws UsageError for mistakes that would otherwise show only after all trials have run.
     void check() const;
 
-    /// Throws UsageError if any of those settings comes from the file that is to be written.
+    /// Throws UsageError if any current setting comes from `parameter_file`, which the result would overwrite.
     void refuse_to_replace(const JobSettings& current) const;
 };
 
 /// Whether two paths name one file, which need not exist yet.
-bool is_same_place(const std::string& one, const std::string& other);
+bool is_same_path(const std::string& one, const std::string& other);
 
 }  // namespace tenon::tools

@@ -13,7 +13,8 @@
 namespace tenon::tools {
 namespace {
 
-/// The last match in a line, which a progress bar may have written over many times.
+/// Stores the last match of `metric` in `captured`. Carriage returns divide a line, since a progress bar may have
+/// rewritten it many times.
 void find_last(const RE2& metric, std::string_view line, std::optional<std::string>& captured) {
     std::array<re2::StringPiece, 2> match;
     const int groups = metric.NumberOfCapturingGroups() > 0 ? 2 : 1;
@@ -25,11 +26,11 @@ void find_last(const RE2& metric, std::string_view line, std::optional<std::stri
     }
 }
 
-std::string last_words_of(const ChildProcess& child) {
+std::string last_error_of(const ChildProcess& child) {
     return child.last_errors().empty() ? "" : ": " + utils::printable(child.last_errors().back().substr(0, 300));
 }
 
-/// Returns why there is no value, or nothing.
+/// Parses the captured text into `value`. Returns an error message, or an empty string on success.
 std::string take_value(const std::optional<std::string>& captured, double& value) {
     if (!captured) return "--metric matches no line of its output";
     value = params::parse_real(utils::trim(*captured)).value_or(0);
@@ -67,7 +68,7 @@ TrialRunner::~TrialRunner() {
     std::filesystem::remove_all(folder_, ignored);
 }
 
-void TrialRunner::look_for_signals() const {
+void TrialRunner::check_signals() const {
     while (const std::optional<SignalInbox::Signal> signal = signals_.take()) {
         if (signal->asks_to_end()) throw Interrupted{signal->number};
     }
@@ -84,11 +85,11 @@ TrialRunner::Outcome TrialRunner::run(const Measurement& measurement, utils::Env
     const RE2 metric(measurement.metric);
     std::optional<std::string> captured;
 
-    look_for_signals();
+    check_signals();
     const Clock::time_point start = Clock::now();
     const Clock::time_point deadline = timeout ? start + *timeout : Clock::time_point::max();
     ChildProcess child(measurement.command, environment, signals_.descriptor());
-    for (bool is_over = false; !is_over; look_for_signals()) {
+    for (bool is_over = false; !is_over; check_signals()) {
         is_over = child.ending() || Clock::now() >= deadline;
         while (const std::optional<ChildProcess::Line> line = child.next_line(deadline)) {
             if (!measurement.metric.empty()) find_last(metric, line->text, captured);
@@ -100,13 +101,13 @@ TrialRunner::Outcome TrialRunner::run(const Measurement& measurement, utils::Env
         trial.status = Trial::Status::timed_out;
         trial.detail = fmt::format("it had not ended after {:.3g} s", trial.seconds);
     } else {
-        if (ending->status() != 0) trial.detail = describe(*ending) + last_words_of(child);
+        if (ending->status() != 0) trial.detail = describe(*ending) + last_error_of(child);
         if (trial.detail.empty() && !measurement.metric.empty()) trial.detail = take_value(captured, trial.value);
         if (!trial.detail.empty()) trial.status = Trial::Status::failed;
     }
     std::ifstream usage(folder / "usage");
     Outcome outcome{std::move(trial), RunRecords(folder), std::string(std::istreambuf_iterator<char>(usage), {})};
-    outcome.trial.selected = outcome.receipts.describe_selected();
+    outcome.trial.selected = outcome.records.describe_selected();
     std::error_code ignored;
     std::filesystem::remove_all(folder, ignored);
     return outcome;

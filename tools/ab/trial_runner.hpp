@@ -7,15 +7,15 @@
 
 namespace tenon::tools {
 
-/// A signal has asked the command to end.
+/// Thrown when a signal asks this process to end.
 struct Interrupted {
     int signal;
 };
 
-/// Throws UsageError unless it is empty, or a regular expression.
+/// Throws UsageError unless `metric` is empty or a valid regular expression.
 void check_metric(const std::string& metric);
 
-/// The environment in which a command gets those settings.
+/// Returns `environment` with the settings of `side` added as TENON_MCA_ variables.
 utils::Environment with_side(utils::Environment environment, const base::Side& side);
 
 /// Runs commands one at a time, and measures them.
@@ -23,22 +23,23 @@ class TrialRunner {
 public:
     struct Outcome {
         Trial trial;
-        RunRecords receipts;
-        std::string usage;  ///< the summary in JSON, if `usage_summary` has asked for it
+        RunRecords records;
+        std::string usage;  ///< the usage summary in JSON, if `wants_usage` was set
     };
 
-    /// The receipts go to a folder that it makes in `place`, where rank 0 of a job on other hosts must see it.
+    /// Makes a temporary folder for the run records in `place`, or else in TMPDIR. Rank 0 of a job must be able to see
+    /// that folder, also if it runs on another host.
     explicit TrialRunner(const std::filesystem::path& place);
     TrialRunner(const TrialRunner&) = delete;
     TrialRunner& operator=(const TrialRunner&) = delete;
     ~TrialRunner();
 
-    /// Throws Interrupted, after it has ended the command.
+    /// Runs one trial. If a signal asks this process to end, it ends the command and throws Interrupted.
     Outcome run(const Measurement& measurement, utils::Environment environment,
                 std::optional<std::chrono::nanoseconds> timeout, bool wants_usage = false);
 
 private:
-    void look_for_signals() const;
+    void check_signals() const;
 
     SignalInbox signals_;
     std::filesystem::path folder_;

@@ -24,7 +24,7 @@
 namespace tenon::tools {
 namespace {
 
-/// A batch is timed by its slowest rank.
+/// The time of a batch is that of its slowest rank.
 Timing measure(Workbench& bench, const Benchmark& benchmark, const BenchOptions& options) {
     std::optional<CollectiveLoop> loop;
     if (benchmark.run == nullptr)

@@ -1,3 +1,4 @@
+// `tenon bench`: times Tenon's operations in a real job, or runs collectives in the simulator.
 #pragma once
 
 #include "tools/bench/timing.hpp"
@@ -12,8 +13,8 @@ namespace tenon::tools {
 enum class Format : std::uint8_t { table, csv, json };
 
 struct BenchOptions {
-    check::Cluster cluster;  ///< a real job takes only its ranks
-    bool has_ranks = false;  ///< otherwise it joins a launcher's job, if there is one
+    check::Cluster cluster;  ///< a real job uses only the number of ranks
+    bool has_ranks = false;  ///< whether -n was given. Without it, a launcher's job is joined, if there is one
     bool simulates = false;
     bool times_rcaches = false;
     bool is_symmetric = false;
@@ -25,7 +26,7 @@ struct BenchOptions {
     std::vector<std::string> names;
 };
 
-/// Under a launcher, this process is one rank. Otherwise it starts a job of itself.
+/// Under a launcher, this process runs as one rank. Otherwise it starts a job whose ranks run `tenon bench`.
 int bench(const BenchOptions& options);
 
 }  // namespace tenon::tools

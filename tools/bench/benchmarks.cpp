@@ -128,7 +128,7 @@ void call(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
     bench.world.barrier();
 }
 
-// Sixteen tensors of that size, the most urgent last.
+// Submits sixteen tensors of `bytes` each, the most urgent one last.
 void named_allreduce(Workbench& bench, Count repeats, std::size_t bytes) {
     constexpr int count = 16;
     std::vector<std::vector<Count>> tensors(count, std::vector<Count>(bytes / sizeof(Count)));
@@ -144,7 +144,7 @@ void named_allreduce(Workbench& bench, Count repeats, std::size_t bytes) {
     }
 }
 
-// Each put is from other pages than the last 63, so the cache has that many regions to choose from.
+// The puts cycle through 64 source buffers, so the registration cache has to search that many regions.
 void put_from_many_buffers(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
     constexpr std::size_t words = mebibyte / sizeof(Count) / 4;
     bench.many_buffers.resize(bench.is_first ? 64 * words : 0);

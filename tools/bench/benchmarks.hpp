@@ -13,7 +13,8 @@
 
 namespace tenon::tools {
 
-/// What the benchmarks work on. One-sided operations and messages go from the first rank to the last.
+/// The buffers, mailboxes and procedure that the benchmarks share. One-sided operations and messages go from the first
+/// rank to the last.
 struct Workbench {
     /// `bytes` is the most that a benchmark moves at once.
     Workbench(Runtime& its_runtime, std::size_t bytes);
@@ -39,13 +40,15 @@ struct Workbench {
 struct Benchmark {
     std::string name;
     std::size_t bytes;
-    std::string_view framework;  ///< that it times, above the transport
+    std::string_view framework;  ///< the highest framework whose components it times
 
-    /// Collective. Does the operation that many times, and throws if a result is wrong. Null for a CollectiveLoop.
+    /// Collective. Performs the operation `repeats` times, and throws if a result is wrong. It is null if a
+    /// CollectiveLoop runs the benchmark.
     void (*run)(Workbench& bench, std::int64_t repeats, std::size_t bytes);
     std::optional<framework::Operation> operation = {};
 };
 
+/// A benchmark, and the sizes at which it runs by default.
 struct BenchmarkFamily {
     Benchmark benchmark;
     std::vector<std::size_t> usual_sizes = {};  ///< none if its size is fixed

@@ -11,9 +11,9 @@
 
 namespace tenon::tools {
 
-/// Repeats one collective on doubles as a program would: it writes to each cache line of the input before a call, and
-/// checks each of the output after it. Otherwise the data would never leave the caches. A barrier follows each call
-/// in which data goes only one way, or else the loop would time how far a sender can run ahead.
+/// Repeats one collective on doubles as a program would. It writes to each cache line of the input before a call, and
+/// checks each cache line of the output after it; otherwise the data would never leave the caches. A barrier follows
+/// each call in which data flows only one way; otherwise the loop would time how far a sender can run ahead.
 class CollectiveLoop {
 public:
     /// Collective. `bytes` is the size of a block.

@@ -20,7 +20,7 @@ struct RcacheRow {
     std::size_t bytes;
     std::size_t regions;
     bool is_random;
-    bool pins;  // with mlock, which stands in for a card. Otherwise a registration costs nothing
+    bool pins;  // whether mlock imitates a NIC's registration. Otherwise registration costs nothing
 };
 
 constexpr std::array<RcacheRow, 6> rcache_rows = {{

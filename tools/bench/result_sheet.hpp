@@ -9,17 +9,18 @@
 
 namespace tenon::tools {
 
-/// Prints rows as they come, or as one JSON object at the end. All rows have the keys of the first.
+/// Prints benchmark results: table or CSV rows as they come, or one JSON object at the end. All rows must have the same
+/// keys.
 class ResultSheet {
 public:
     using Row = Json;
 
-    /// `facts` go before the rows in JSON, and `heading` in a table.
+    /// JSON output begins with the keys of `facts`, and a table begins with `heading`.
     ResultSheet(Format format, Row facts, const std::string& heading);
 
     void add(const Row& row);
 
-    /// `footing` ends a table.
+    /// Prints the JSON object, or `footing` below a table.
     void finish(const std::string& footing = "") const;
 
 private:

@@ -1,4 +1,4 @@
-// Which benchmarks, in which sizes, the words of a command line mean.
+// Turns the names and sizes on a command line into a list of benchmarks.
 #pragma once
 
 #include "tools/bench/benchmarks.hpp"
@@ -9,15 +9,17 @@
 
 namespace tenon::tools {
 
-/// Without their sizes.
+/// The names of all benchmarks, without size suffixes.
 std::vector<std::string> benchmark_names();
 
-/// Those whose names begin with one of `names`, or all; `is_exact` takes a name to be whole, with or without its size.
-/// Each comes in all of `sizes`, or else in its usual ones, unless the name has a size. Throws UsageError.
+/// Returns the benchmarks whose names begin with one of `names`, or all if `names` is empty. With `is_exact`, a name
+/// must match in full, with or without its size suffix. A name with a suffix selects that size. Any other selects all
+/// of `sizes`, or the default sizes if that is empty. Throws UsageError.
 std::vector<Benchmark> select_benchmarks(const std::vector<std::string>& names, const std::vector<std::size_t>& sizes,
                                          bool is_exact);
 
-/// "8,4K" or "8..1M", which doubles. Throws UsageError.
+/// Parses a list such as "8,4K", or a range such as "8..1M", in which each size is twice the one before. Throws
+/// UsageError.
 std::vector<std::size_t> parse_sizes(const std::string& text);
 
 }  // namespace tenon::tools

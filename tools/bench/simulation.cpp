@@ -32,7 +32,7 @@ Result simulate_one(framework::Configuration& configuration, const check::Cluste
         return {plan.name_on(plan.route(operation, 0)), 0,
                 simulator.run([](Simulator::Rank& rank) { return rank.barrier(); })};
     }
-    // The ranks' buffers, their components' work spaces, and the reference.
+    // The factor 3 covers the ranks' buffers, their components' scratch memory, and the reference result.
     const std::size_t count = std::max<std::size_t>(1, benchmark.bytes / sizeof(check::Element));
     const std::size_t need = 3 * check::CollCase::room(operation, cluster.ranks, count) * sizeof(check::Element) *
                              static_cast<std::size_t>(cluster.ranks);

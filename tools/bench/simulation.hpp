@@ -7,7 +7,7 @@
 
 namespace tenon::tools {
 
-/// Runs those of the benchmarks that are barriers or collectives in the simulator, once each, and prints their costs.
+/// Runs each barrier or collective among `benchmarks` once in the simulator, and prints its cost.
 void simulate(const BenchOptions& options, std::span<const Benchmark> benchmarks);
 
 }  // namespace tenon::tools

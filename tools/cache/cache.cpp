@@ -22,7 +22,8 @@ std::string last_use_of(const base::Cache::Listing& entry) {
     return fmt::format("{:%FT%T}Z", fmt::gmtime(entry.last_used));
 }
 
-/// Returns those that it has removed.
+/// Removes the entries that exceed a limit, and returns them. For each it tries two file locks, and waits for neither:
+/// the one that shows that no job uses the entry, and then the one that excludes a job that replaces it.
 Listings prune(const base::Cache& cache, const CacheOptions& options, int& status) {
     base::Lease::sweep(options.directory);
     base::Lease::sweep(cache.folder());

@@ -14,8 +14,8 @@ struct CacheOptions {
     std::optional<std::uint64_t> max_size = {};
 };
 
-/// Lists a build cache. With a limit, it removes the entries that are past it, and lists those. Returns the exit
-/// status.
+/// `tenon cache`: lists the entries of a build cache. Given an age or size limit, it removes the entries beyond that
+/// limit, and lists those. Returns the exit status.
 int cache(const CacheOptions& options);
 
 }  // namespace tenon::tools

@@ -8,14 +8,15 @@
 
 namespace tenon::check {
 
-/// A job that does not exist, for components to be asked about or simulated in.
+/// The shape of a hypothetical job, for which components are queried or simulated.
 struct Cluster {
     [[nodiscard]] std::vector<framework::Site> sites() const;
 
-    /// `transport`; or else, on one node, the one that a job would try first. Its components must have joined a job.
+    /// Returns `transport` if it is set. Otherwise it returns the transport that a job on one node would try first, or
+    /// an empty string for several nodes. The components of `configuration` must have joined a job.
     [[nodiscard]] std::string transport_under(const framework::Configuration& configuration) const;
 
-    /// What its world team would use.
+    /// The components that the world team of such a job would use.
     [[nodiscard]] framework::TeamPlan plan(const framework::Configuration& configuration) const;
 
     int ranks = 2;
@@ -26,16 +27,17 @@ struct Cluster {
     std::string transport = {};
 };
 
-/// The host services of such a job. Those that need a real one fail.
+/// The host services of a hypothetical job. Services that need a real job fail.
 class ImaginaryJob final : public framework::JobServices {
 public:
-    /// The components of `configuration` may not be used once this is gone, until they join another job.
+    /// Makes the components of `configuration` join this job. After its destruction, they may not be used until they
+    /// join another.
     ImaginaryJob(framework::Configuration& configuration, const Cluster& cluster);
     ImaginaryJob(const ImaginaryJob&) = delete;
     ImaginaryJob& operator=(const ImaginaryJob&) = delete;
     ~ImaginaryJob() = default;
 
-    /// The rank whose component is called next.
+    /// Sets the rank that components see in the following calls.
     void become(int rank);
     [[nodiscard]] int node_of(int rank) const { return sites_[static_cast<std::size_t>(rank)].node; }
 

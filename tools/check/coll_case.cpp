@@ -51,7 +51,7 @@ CollCase::Buffers CollCase::prepare(int rank, std::span<Element> memory) const {
         buffers.output_counts.push_back(count_between(peer, rank));
     const auto total = [](std::span<const std::size_t> counts) { return std::reduce(counts.begin(), counts.end()); };
 
-    // An element on each side of a buffer shows a write beyond it.
+    // A guard element on each side of a buffer detects writes out of bounds.
     std::size_t input_start = 1;
     std::size_t output_start = total(buffers.input_counts) + 2;
     if (gives && gets && (operation_ == TENON_COLL_BROADCAST || is_chosen(rank, 2))) {
@@ -109,7 +109,8 @@ std::uint64_t CollCase::draw(std::uint64_t a, std::uint64_t b, std::uint64_t c) 
     return mix(mix(mix(mix(mix(mix(seed_ + 1, count_), operation_), a), b), c), 0);
 }
 
-// All, none, or some of the ranks.
+// The seed decides whether all ranks, none, or a random subset are chosen. `aspect` is 1 for symmetric memory, and 2
+// for working in place.
 bool CollCase::is_chosen(int rank, std::uint64_t aspect) const {
     const std::uint64_t how_many = draw(0, aspect, 0) % 3;
     return how_many == 2 ? draw(0, aspect, index_of(rank) + 1) % 2 == 0 : how_many == 0;

@@ -12,16 +12,17 @@
 
 namespace tenon::check {
 
-/// Its size divides no power of two.
+/// The element type of the test data. Its size, 12 bytes, divides no power of two, which exposes cuts inside an
+/// element.
 struct Element {
     std::uint32_t factor;
     std::uint32_t term;
-    std::uint32_t trace;  ///< of the order in which it was combined
+    std::uint32_t trace;  ///< a hash of the order in which the elements were combined
 
     bool operator==(const Element&) const = default;
 };
 
-/// Sums for a reduction. For a scan it composes affine maps, which do not commute.
+/// The reduction operator. It adds, except in a scan, where it composes affine maps, which do not commute.
 struct Combination {
     bool is_for_scan;
 
@@ -32,14 +33,14 @@ struct Combination {
     }
 };
 
-/// One call, on all ranks of a team.
+/// One collective call on all ranks of a team: its arguments, its input, and its expected output.
 class CollCase {
 public:
-    /// `count` is that of a block; unequal ones have up to that many. `seed` picks the data, the root, and which ranks
-    /// work in place or on symmetric memory.
+    /// `count` is the number of elements in a block, or the maximum if blocks differ in size. `seed` picks the data,
+    /// the root, and which ranks work in place or on symmetric memory.
     CollCase(framework::Operation operation, int ranks, std::size_t count, std::uint64_t seed);
 
-    /// One rank's arguments, in memory of the caller's.
+    /// One rank's arguments. The caller owns the memory.
     struct Buffers {
         std::span<Element> memory;
         std::span<Element> input;
@@ -55,15 +56,16 @@ public:
     [[nodiscard]] Combination combination() const { return {operation_ >= TENON_COLL_INCLUSIVE_SCAN}; }
     [[nodiscard]] bool is_symmetric(int rank) const { return is_chosen(rank, 1); }
 
-    /// The elements of memory that any rank needs.
+    /// The number of elements of memory that is enough for any rank.
     [[nodiscard]] std::size_t room() const { return room(operation_, ranks_, count_); }
     static std::size_t room(framework::Operation operation, int ranks, std::size_t count);
     [[nodiscard]] Buffers prepare(int rank, std::span<Element> memory) const;
 
-    /// What is wrong with that rank's memory after the call, or nothing. It must not have changed outside the output.
+    /// Checks a rank's memory after the call: the output must be right, and nothing else may have changed. Returns an
+    /// error message, or an empty string.
     [[nodiscard]] std::string verify(int rank, const Buffers& buffers) const;
 
-    /// Of an allreduce's output. It must be equal on all ranks.
+    /// A hash of the order in which an allreduce has combined its elements. It must be equal on all ranks.
     [[nodiscard]] std::uint64_t fingerprint(const Buffers& buffers) const;
 
     /// "allreduce of 7 elements on 5 ranks, seed 3"
@@ -85,10 +87,11 @@ private:
     std::vector<Element> prefixes_;  // for each rank, the combination of its own block and those before it
 };
 
-/// Counts at which algorithms change their ways: around the number of ranks, a cache line, a message and a segment.
+/// Counts at which algorithms tend to change their behaviour: around the number of ranks, and around the sizes of a
+/// cache line, a message and a segment.
 std::vector<std::size_t> awkward_counts(int ranks, std::size_t largest);
 
-/// Every operation, at each of those counts that keeps a rank's buffers within `most` elements.
+/// Returns a case for every operation at each of `awkward_counts`, if a rank's buffers fit in `most` elements.
 std::vector<CollCase> awkward_cases(int ranks, std::size_t most, std::uint64_t seed);
 
 }  // namespace tenon::check

@@ -68,7 +68,8 @@ bool reduces_rightly(const Team& team, std::size_t count, Operation operation) {
     return true;
 }
 
-/// Each rank in turn has the only NaN of an element, and the only zero that is the extreme.
+/// Checks that min or max propagates NaN and orders signed zeros. In each element, one rank contributes a NaN or
+/// `extreme_zero`, and all others the zero of the opposite sign.
 template <class T, class Operation>
 bool keeps_nans_and_signs(const Team& team, std::size_t count, Operation operation, T extreme_zero) {
     const auto ranks = static_cast<std::size_t>(team.size());
@@ -87,7 +88,8 @@ bool keeps_nans_and_signs(const Team& team, std::size_t count, Operation operati
     return true;
 }
 
-/// The first operation that moves blocks of that many bytes wrongly, or null.
+/// Runs the collectives that only move data, with blocks of `count` bytes. Returns the name of the first that gives a
+/// wrong result, or null.
 const char* wrong_move_of(const Team& team, std::size_t count) {
     const auto rank = static_cast<std::size_t>(team.rank());
     const std::size_t all = count * static_cast<std::size_t>(team.size());
@@ -96,7 +98,7 @@ const char* wrong_move_of(const Team& team, std::size_t count) {
     const std::span output = std::span(memory).last(all);
     for (std::size_t index = 0; index < all; ++index) input[index] = sample<std::uint8_t>(rank, index);
 
-    // Block j of the output must be block `block` of rank j's input, for so many bytes.
+    // `expect` checks the first `bytes` of the output: block j must equal block `block` of rank j's input.
     const char* wrong = nullptr;
     const auto expect = [&](const char* operation, std::size_t bytes, std::size_t block) {
         for (std::size_t index = 0; index < bytes && wrong == nullptr; ++index) {

@@ -1,5 +1,5 @@
-// The conformance cases in a real job, through the API. Each is collective, and returns what has gone wrong on this
-// rank, or nothing.
+// Conformance checks that run in a real job, through the API. Each is collective, and returns this rank's error
+// message, or an empty string.
 #pragma once
 
 #include "tools/check/coll_case.hpp"
@@ -17,10 +17,10 @@ std::string check_barrier(const Team& team);
 /// Runs the cases one by one, or starts them all before it waits for any.
 std::string check_coll(const Team& team, std::span<const CollCase> cases, bool is_asynchronous);
 
-/// Odd numbers of bytes at odd addresses, and the reductions that a card might do by itself.
+/// Checks odd byte counts at odd addresses, and the built-in reductions, which a NIC might offload.
 std::string check_built_in_types(const Team& team);
 
-/// Named collectives of random sizes and priorities, which each rank submits in an order of its own.
+/// Checks named collectives of random sizes and priorities, which each rank submits in a different order.
 std::string check_named_collectives(const Team& team);
 
 }  // namespace tenon::check

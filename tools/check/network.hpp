@@ -8,33 +8,33 @@
 
 namespace tenon::check {
 
-/// What things cost in a simulation, in nanoseconds, after LogGP (Alexandrov, Ionescu, Schauser and Scheiman, 1995).
-/// The defaults are round figures for a cluster with 100 Gbit/s links, and no measurement.
+/// The simulator's cost model, in nanoseconds, after LogGP (Alexandrov, Ionescu, Schauser and Scheiman, 1995). The
+/// defaults are round figures for a cluster with 100 Gbit/s links. They are not measured.
 struct Model {
     struct Link {
         double latency;
-        double overhead;  ///< of a rank's own time, for each message that it sends or receives
+        double overhead;  ///< the CPU time of a rank for each message that it sends or receives
         double per_byte;
     };
 
-    /// Its bytes take the receiver's time.
+    /// Inside a node, the receiver's CPU pays `per_byte`.
     Link in_node = {.latency = 80, .overhead = 15, .per_byte = 0.1};
 
-    /// Its bytes take the time of both nodes' ports, and so does a gap for each message.
+    /// Between nodes, a message occupies the ports of both nodes, for `per_byte` per byte plus `gap`.
     Link between_nodes = {.latency = 1500, .overhead = 200, .per_byte = 0.08};
     double gap = 20;
 
     double per_byte_combined = 0.05;
 
-    /// A larger transfer waits for its receive, and takes two more trips.
+    /// The eager limit. A larger transfer uses rendezvous: it waits for the receive, and costs two more latencies.
     std::size_t eager_size = 8192;
 
-    /// Messages get seeded delays of up to this, and so overtake each other. Any transfer may then wait for its
-    /// receive.
+    /// The largest pseudo-random delay of a message. If it is not 0, messages may overtake each other, and a transfer
+    /// of any size may use rendezvous.
     double jitter = 0;
 };
 
-/// When messages arrive.
+/// Computes the arrival times of messages under a Model, including contention for each node's port.
 class Network {
 public:
     Network(const Model& model, int nodes, std::uint64_t seed)
@@ -58,7 +58,7 @@ public:
 
     bool is_eager(std::size_t size) { return size <= model_.eager_size && (model_.jitter == 0 || draw() % 2 == 0); }
 
-    /// Most are short, and a few are long.
+    /// Draws a delay of up to `jitter`. Most delays are short, and a few are long.
     double delay() {
         if (model_.jitter == 0) return 0;
         const double share = static_cast<double>(draw() % 1024) / 1024;
@@ -68,7 +68,7 @@ public:
     std::uint64_t draw() { return random_(); }
 
 private:
-    /// When each direction is next free.
+    /// The times at which a node's port is next free to send and to receive.
     struct Port {
         double out = 0;
         double in = 0;

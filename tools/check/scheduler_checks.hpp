@@ -1,4 +1,4 @@
-// The conformance cases of a scheduler, through the API. Each returns what has gone wrong on this rank, or nothing.
+// Conformance checks of a scheduler, through the API. Each returns this rank's error message, or an empty string.
 #pragma once
 
 #include <tenon/runtime.hpp>
@@ -10,7 +10,7 @@ namespace tenon::check {
 /// Several threads spawn tasks that spawn more, and wait for some of them. Each runs once, and is counted once.
 std::string check_each_task_runs_once(Runtime& runtime);
 
-/// Collective. Threads and tasks send, call and enter barriers, all at once.
+/// Collective. Threads and tasks send messages, make RPCs and enter barriers, all concurrently.
 std::string check_all_at_once(Runtime& runtime);
 
 }  // namespace tenon::check

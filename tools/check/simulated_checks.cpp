@@ -12,25 +12,25 @@ namespace {
 
 using Rank = Simulator::Rank;
 
-constexpr double until_all_rest = 1e10;
+constexpr double until_all_idle = 1e10;
 
-struct Meeting {
+struct BarrierRound {
     int straggler;
     int entered = 0;
 };
 
-utils::PolledCoroutine pass_barriers(Simulator& simulator, Rank& rank, std::span<Meeting> meetings) {
-    for (Meeting& meeting : meetings) {
-        co_await rank.pause(rank.rank() == meeting.straggler ? until_all_rest : simulator.network().delay());
-        ++meeting.entered;
+utils::PolledCoroutine pass_barriers(Simulator& simulator, Rank& rank, std::span<BarrierRound> rounds) {
+    for (BarrierRound& round : rounds) {
+        co_await rank.pause(rank.rank() == round.straggler ? until_all_idle : simulator.network().delay());
+        ++round.entered;
         co_await rank.barrier();
-        if (meeting.entered == simulator.size()) continue;
+        if (round.entered == simulator.size()) continue;
         throw Error(fmt::format("rank {} left barrier {} when only {} of {} ranks had entered it", rank.rank(),
-                                &meeting - meetings.data() + 1, meeting.entered, simulator.size()));
+                                &round - rounds.data() + 1, round.entered, simulator.size()));
     }
 }
 
-/// One rank's call of a case, as the host would make it.
+/// Builds one rank's tenon_coll_call for a case, as the runtime would.
 class Caller {
 public:
     Caller(Rank& rank, const CollCase& one, const CollCase::Buffers& buffers, double per_byte)
@@ -108,12 +108,12 @@ utils::PolledCoroutine make_calls(Network& network, Rank& rank, std::span<const 
 }  // namespace
 
 void check_barrier(Simulator& simulator, int barriers) {
-    std::vector<Meeting> meetings;
+    std::vector<BarrierRound> rounds;
     for (int i = 0; i < barriers; ++i) {
         const auto drawn = static_cast<int>(simulator.network().draw() % static_cast<std::uint64_t>(simulator.size()));
-        meetings.push_back({.straggler = i % 2 == 1 ? drawn : -1});
+        rounds.push_back({.straggler = i % 2 == 1 ? drawn : -1});
     }
-    simulator.run([&](Rank& rank) { return pass_barriers(simulator, rank, meetings); });
+    simulator.run([&](Rank& rank) { return pass_barriers(simulator, rank, rounds); });
 }
 
 std::size_t memory_for(std::span<const CollCase> cases) {

@@ -8,15 +8,15 @@
 
 namespace tenon::check {
 
-/// No rank leaves a barrier before all have entered it, and none is left behind. Ranks enter at seeded times, and in
-/// every other barrier one of them only when all others have come to rest.
+/// Checks that no rank leaves a barrier before all have entered it, and that every rank leaves. Ranks enter at
+/// pseudo-random times. In every second barrier, one rank enters only after all others have gone idle.
 void check_barrier(Simulator& simulator, int barriers);
 
-/// What the simulator must be given for `check_coll`.
+/// The `memory` argument that a Simulator needs for `check_coll` on these cases.
 std::size_t memory_for(std::span<const CollCase> cases);
 
-/// Each rank goes through the cases at its own pace, and matches their serial reference. Unless the simulator's model
-/// has jitter, the cost is that of the calls alone.
+/// Runs the cases, each rank at its own pace, and compares the results with the serial reference. Unless the model has
+/// jitter, the returned cost is that of the calls alone.
 Simulator::Cost check_coll(Simulator& simulator, std::span<const CollCase> cases);
 
 }  // namespace tenon::check

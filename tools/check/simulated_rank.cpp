@@ -1,4 +1,7 @@
-// The team services of a simulated rank.
+// The team services of a simulated rank. A transfer is modelled in one of two ways:
+//
+//   eager:       data (copied at the send) ->                    the send completes at once
+//   rendezvous:  RTS ->   <- get request   data ->   <- FIN      the send completes at the FIN
 #include "tools/check/simulator.hpp"
 
 #include <tenon/error.hpp>
@@ -68,29 +71,29 @@ tenon_ticket Rank::send(int rank, utils::Bytes data) {
     ++simulator_.messages_;
     bytes_sent_ += data.size();
     const tenon_ticket ticket = open_ticket();
-    Half half{ticket, {const_cast<std::byte*>(data.data()), data.size()}, clock_};
+    Unmatched unmatched{ticket, {const_cast<std::byte*>(data.data()), data.size()}, clock_};
     if (simulator_.network_.is_eager(data.size())) {
-        half.copy.emplace(data.begin(), data.end());
-        half.time = arrival_at(target, clock_, data.size());
+        unmatched.copy.emplace(data.begin(), data.end());
+        unmatched.time = arrival_at(target, clock_, data.size());
         close_ticket(ticket);
     }
-    if (const auto wanted = target.wanted_.lower_bound(rank_);
-        wanted != target.wanted_.end() && wanted->first == rank_) {
-        target.meet(*this, std::move(half), target.wanted_.extract(wanted).mapped());
+    if (const auto posted = target.posted_.lower_bound(rank_);
+        posted != target.posted_.end() && posted->first == rank_) {
+        target.match(*this, std::move(unmatched), target.posted_.extract(posted).mapped());
     } else {
-        target.arrived_.emplace(rank_, std::move(half));
+        target.unexpected_.emplace(rank_, std::move(unmatched));
     }
     return ticket;
 }
 
 tenon_ticket Rank::receive(int rank, std::span<std::byte> data) {
-    const Half half{open_ticket(), data, clock_};
-    if (const auto sent = arrived_.lower_bound(rank); sent != arrived_.end() && sent->first == rank) {
-        meet(simulator_.rank_at(rank), std::move(arrived_.extract(sent).mapped()), half);
+    const Unmatched unmatched{open_ticket(), data, clock_};
+    if (const auto sent = unexpected_.lower_bound(rank); sent != unexpected_.end() && sent->first == rank) {
+        match(simulator_.rank_at(rank), std::move(unexpected_.extract(sent).mapped()), unmatched);
     } else {
-        wanted_.emplace(rank, half);
+        posted_.emplace(rank, unmatched);
     }
-    return half.ticket;
+    return unmatched.ticket;
 }
 
 bool Rank::test(tenon_ticket ticket) { return ticket == TENON_ALL_TRANSFERS ? open_ == 0 : !is_open_.at(ticket); }
@@ -126,16 +129,16 @@ void Rank::close_ticket(tenon_ticket ticket) {
     --open_;
 }
 
-void Rank::meet(Rank& sender, Half sent, const Half& wanted) {
-    if (sent.data.size() != wanted.data.size()) {
+void Rank::match(Rank& sender, Unmatched sent, const Unmatched& posted) {
+    if (sent.data.size() != posted.data.size()) {
         throw UsageError(fmt::format("rank {} sends {} bytes to rank {}, which expects {}", sender.rank_,
-                                     sent.data.size(), rank_, wanted.data.size()));
+                                     sent.data.size(), rank_, posted.data.size()));
     }
     const Model::Link& link = link_to(sender);
-    const double ready = std::max(sent.time + (sent.copy ? 0 : link.latency), wanted.time);
+    const double ready = std::max(sent.time + (sent.copy ? 0 : link.latency), posted.time);
     const double arrival = sent.copy ? ready : sender.arrival_at(*this, ready + link.latency, sent.data.size());
     simulator_.schedule(
-        arrival, *this, [this, &sender, &link, sent = std::move(sent), data = wanted.data, ticket = wanted.ticket] {
+        arrival, *this, [this, &sender, &link, sent = std::move(sent), data = posted.data, ticket = posted.ticket] {
             utils::copy_bytes(data.data(), sent.copy ? utils::Bytes(*sent.copy) : sent.data);
             clock_ += link.overhead + (sender.node_ == node_ ? static_cast<double>(data.size()) * link.per_byte : 0);
             close_ticket(ticket);

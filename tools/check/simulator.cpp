@@ -11,7 +11,7 @@
 namespace tenon::check {
 namespace {
 
-// It costs only address space until a component takes it.
+// The memory that components may allocate on each rank. It costs only address space until they touch it.
 constexpr std::size_t memory_for_components = std::size_t{16} << 20;
 
 }  // namespace
@@ -47,15 +47,15 @@ Simulator::Cost Simulator::run(const Program& program) {
     while (!events_.empty()) {
         const Event event = events_.top();
         events_.pop();
-        take_place(event);
+        process(event);
     }
     Cost cost{.messages = messages_};
     for (Rank& rank : ranks_) {
         if (rank.is_running_)
             throw Error(fmt::format("rank {} is left behind: it waits, and nothing is on its way", rank.rank_));
-        if (!rank.arrived_.empty()) {
-            throw Error(
-                fmt::format("rank {} has never received a send of rank {}", rank.rank_, rank.arrived_.begin()->first));
+        if (!rank.unexpected_.empty()) {
+            throw Error(fmt::format("rank {} has never received a send of rank {}", rank.rank_,
+                                    rank.unexpected_.begin()->first));
         }
         now_ = std::max(now_, rank.clock_);
         cost.nanoseconds = std::max(cost.nanoseconds, rank.ended_at_ - start);
@@ -78,7 +78,7 @@ void Simulator::schedule(double time, Rank& rank, std::function<void()> effect) 
     events_.push({time, ++scheduled_, &rank, nullptr, index});
 }
 
-void Simulator::take_place(const Event& event) {
+void Simulator::process(const Event& event) {
     Rank& rank = *event.rank;
     now_ = std::max(now_, event.time);
     rank.clock_ = std::max(rank.clock_, event.time);

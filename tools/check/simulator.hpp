@@ -18,23 +18,24 @@ namespace tenon::check {
 
 /// Runs the real barrier and coll modules for all ranks of a cluster, in one thread and in simulated time.
 ///
-/// A rank is tested only when something arrives for it, so a forgotten wake-up leaves it behind. The data of a transfer
-/// that waits for its receive moves at the last moment, so a buffer that is reused too early spoils the result.
+/// A rank is polled only when an event arrives for it, so a missing wake-up shows as a rank that never finishes. A
+/// rendezvous transfer copies its data at the last moment, so a buffer that is reused too early gives a wrong result.
 /// Loads from a peer's memory see its stores at once, and take no time.
 class Simulator {
 public:
     class Rank;
 
-    /// What a rank does. It may await only what its Rank gives it.
+    /// The coroutine that each rank runs. It may await only the operations of its Rank.
     using Program = std::function<utils::PolledCoroutine(Rank&)>;
 
     struct Cost {
         double nanoseconds = 0;        ///< until the last rank has ended
         std::uint64_t messages = 0;    ///< signals and transfers, of all ranks
-        std::uint64_t most_bytes = 0;  ///< that one rank has sent in transfers
+        std::uint64_t most_bytes = 0;  ///< the most that any one rank has sent in transfers
     };
 
-    /// `memory` is what the program takes from each rank's. Throws SettingError if no component can run.
+    /// `memory` is the number of bytes that the program allocates on each rank. Throws SettingError if no component can
+    /// run.
     Simulator(framework::Configuration& configuration, const Cluster& cluster, const Model& model, std::uint64_t seed,
               std::size_t memory = 0);
     Simulator(const Simulator&) = delete;
@@ -45,7 +46,8 @@ public:
     [[nodiscard]] int size() const { return job_.job().ranks; }
     [[nodiscard]] Network& network() { return network_; }
 
-    /// All ranks start together. Throws Error if one is left behind, or breaks a contract; only destruction may follow.
+    /// Starts all ranks at the same time, and runs until no event is left. Throws Error if a rank never finishes or
+    /// breaks a contract. After that, the simulator may only be destroyed.
     Cost run(const Program& program);
 
     class Rank final : framework::TeamHost {
@@ -54,27 +56,27 @@ public:
 
         [[nodiscard]] int rank() const { return rank_; }
 
-        /// Of its symmetric memory. It is never given back.
+        /// Allocates from the rank's symmetric memory. Nothing is ever freed.
         std::byte* allocate(std::size_t size) override;
 
         utils::PolledCoroutine barrier();
         utils::PolledCoroutine call(tenon_coll_call call);
 
-        /// Does nothing for that long, not even for its peers.
+        /// Suspends the rank for that long. It makes no progress on collectives meanwhile.
         utils::PolledCoroutine pause(double nanoseconds);
 
-        /// For the reduction of a call.
+        /// Advances the rank's clock, to account for the time of a reduction.
         void spend(double nanoseconds) { clock_ += nanoseconds; }
 
     private:
         friend class Simulator;
 
-        /// A send or a receive that has not met the other yet.
-        struct Half {
+        /// A send or a receive that has not been matched yet.
+        struct Unmatched {
             tenon_ticket ticket;
             std::span<std::byte> data;
-            double time;                                      // when it has begun; for an eager send, when it arrives
-            std::optional<std::vector<std::byte>> copy = {};  // of an eager send
+            double time;                                      // when it was posted; for an eager send, its arrival
+            std::optional<std::vector<std::byte>> copy = {};  // the payload of an eager send
         };
 
         [[nodiscard]] int job_rank_of(int rank) const noexcept override { return rank; }
@@ -89,7 +91,7 @@ public:
         double arrival_at(const Rank& other, double sent, std::size_t size);
         tenon_ticket open_ticket();
         void close_ticket(tenon_ticket ticket);
-        void meet(Rank& sender, Half sent, const Half& wanted);
+        void match(Rank& sender, Unmatched sent, const Unmatched& posted);
 
         Simulator& simulator_;
         int rank_;
@@ -103,8 +105,8 @@ public:
         std::uint64_t bytes_sent_ = 0;
         std::vector<bool> is_open_;  // by ticket
         std::size_t open_ = 0;
-        std::multimap<int, Half> arrived_;  // sends to this rank, by sender
-        std::multimap<int, Half> wanted_;   // its receives, likewise
+        std::multimap<int, Unmatched> unexpected_;  // unexpected messages, by sender
+        std::multimap<int, Unmatched> posted_;      // posted receives, by sender
         std::optional<framework::Barrier> barrier_;
         std::optional<framework::Coll> coll_;
         utils::PolledCoroutine program_;
@@ -115,8 +117,8 @@ private:
         double time;
         std::uint64_t order;
         Rank* rank;
-        std::uint64_t* flag;  // to raise, or null
-        std::uint64_t value;  // for that flag; otherwise an index into `effects_`, or none
+        std::uint64_t* flag;  // the flag that a signal raises, or null
+        std::uint64_t value;  // the flag's new value; without a flag, an index into `effects_`, or `no_effect`
 
         bool operator>(const Event& other) const { return std::pair(time, order) > std::pair(other.time, other.order); }
     };
@@ -124,9 +126,9 @@ private:
 
     Rank& rank_at(int rank) { return ranks_[static_cast<std::size_t>(rank)]; }
 
-    /// At that time, `effect` takes place and the rank is tested.
+    /// Schedules an event: at `time`, `effect` runs, and then the rank is polled.
     void schedule(double time, Rank& rank, std::function<void()> effect = nullptr);
-    void take_place(const Event& event);
+    void process(const Event& event);
 
     ImaginaryJob job_;
     framework::TeamPlan plan_;

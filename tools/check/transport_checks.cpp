@@ -127,7 +127,7 @@ std::string check_shared_counter(Runtime& runtime) {
     }
     long expected = 100 * rounds * world.size();
     for (Future<void> others = world.barrier_async(); !others.ready(); ++expected) {
-        if (world.rank() == 0) counter.add(0, 0, 1);  // so that the target's own CPU is at it all the while
+        if (world.rank() == 0) counter.add(0, 0, 1);  // the owner's CPU competes with the remote atomics
     }
     if (world.rank() != 0 || counter.get(0, 0) == expected) return {};
     return "the counter ended at " + std::to_string(counter.get(0, 0)) + ", and not " + std::to_string(expected);

@@ -60,7 +60,8 @@ inline Words take_command(Words& words) {
     return command;
 }
 
-/// Reads the program that follows the ':' at the front of `words`, and removes both. `job` has the whole job's options.
+/// Parses the program that follows the ':' at the front of `words`, and removes both. Returns the program and its -x
+/// options. `job` is the parser of the options that apply to the whole job.
 inline std::pair<Program, Words> take_next_program(Words& words, const CLI::App& job) try {
     Command app("", "");
     app.set_help_flag();
@@ -82,7 +83,8 @@ inline std::pair<Program, Words> take_next_program(Words& words, const CLI::App&
                                ". For ':' as an argument, write '\\:'");
 }
 
-/// As under mpirun, the value of a -x is for its program alone. Any other -x is the job's.
+/// As under mpirun, `-x NAME=VALUE` applies only to its own program. `-x NAME`, and a -x that every program has, apply
+/// to the whole job.
 inline void assign_forwards(const std::vector<Words>& forwards, RunOptions& options) {
     for (std::size_t index = 0; index < forwards.size(); ++index) {
         for (const std::string& forward : forwards[index]) {

@@ -1,21 +1,60 @@
-// What the subcommands' options share. CLI11 is slow to compile, so this folder is headers, for main.cpp alone.
+// Option parsing that the subcommands share. CLI11 is slow to compile, so this folder has only headers, and only
+// main.cpp includes them.
 #pragma once
 
 #include "mca_params/values.hpp"
 #include "tools/check/cluster.hpp"
-#include "tools/command_line/command.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/job_settings.hpp"
 #include "tools/run/run.hpp"
 #include "utils/text.hpp"
 
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
 #include <algorithm>
 #include <iostream>
+#include <memory>
 #include <optional>
+#include <string>
+#include <utility>
 
 namespace tenon::tools {
 
 using Words = std::vector<std::string>;
+
+/// Formats a subcommand's --help. CLI11 never sees the operands, so the caller supplies the synopsis. The Bash
+/// completion parses the option lines of this output.
+class HelpFormatter : public CLI::Formatter {
+public:
+    explicit HelpFormatter(std::string synopsis) : synopsis_(std::move(synopsis)) {}
+
+    std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
+        return "Usage: " + synopsis_ + '\n';
+    }
+
+    std::string make_option_opts(const CLI::Option* option) const override {
+        return option->get_items_expected_min() == 0 ? "" : ' ' + option->get_type_name();
+    }
+
+    std::string make_option_desc(const CLI::Option* option) const override {
+        std::string text = option->get_description();
+        for (const CLI::Option* needed : option->get_needs()) text += ". Only with " + needed->get_name();
+        return text;
+    }
+
+private:
+    std::string synopsis_;
+};
+
+/// The parser of one subcommand.
+class Command : public CLI::App {
+public:
+    Command(std::string synopsis, std::string summary) : CLI::App(std::move(summary)) {
+        formatter(std::make_shared<HelpFormatter>(std::move(synopsis)));
+    }
+};
 
 inline void add_setting_options(CLI::App& app, SettingOptions& options) {
     app.add_option("--mca", options.command_line.settings, "Set a parameter")
@@ -42,7 +81,7 @@ inline CLI::Option* add_ranks_option(CLI::App& app, int& ranks, const std::strin
     return add_count_option(app, "-n,--ranks,--np", ranks, help);
 }
 
-/// Those that describe a job which does not exist, and so go only with `mode`.
+/// Adds the options that describe a hypothetical job. They are valid only together with the option `mode`.
 inline void add_cluster_options(CLI::App& app, check::Cluster& cluster, CLI::Option* mode) {
     add_count_option(app, "--nodes", cluster.nodes, "The nodes that the ranks are spread over")->needs(mode);
     app.add_option("--transport", cluster.transport, "The transport, for rules that ask")
@@ -51,12 +90,13 @@ inline void add_cluster_options(CLI::App& app, check::Cluster& cluster, CLI::Opt
     app.add_flag("--crowded", cluster.is_oversubscribed, "The ranks outnumber their CPUs")->needs(mode);
 }
 
-/// mpirun spells these two with one dash.
+/// Accepts mpirun's spellings -np and -mca for --np and --mca.
 inline std::string spelt_in_full(const std::string& word) {
     return word == "-np" || word == "-mca" ? '-' + word : word;
 }
 
-/// Parses the options at the front of `words`, and returns what follows them, untouched. Nothing if help was asked for.
+/// Parses the options at the front of `words`, and returns the remaining words unchanged. Returns nullopt if it has
+/// printed the help.
 inline std::optional<Words> parse_options(CLI::App& app, Words words) {
     std::size_t end = 0;
     while (end < words.size() && words[end].size() > 1 && words[end].starts_with('-') && words[end] != "--") {
@@ -83,7 +123,7 @@ inline std::optional<Words> parse_options(CLI::App& app, Words words) {
     return rest;
 }
 
-/// For a command that runs no other: its options may stand anywhere.
+/// Like `parse_options`, but options and operands may be mixed. It is for subcommands that take no command to run.
 inline std::optional<Words> parse_mixed(CLI::App& app, const Words& words) {
     Words options;
     Words others;

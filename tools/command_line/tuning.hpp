@@ -57,7 +57,7 @@ inline void add_trial_options(CLI::App& app, TrialOptions& options) {
     app.add_flag("--json", options.as_json, "Print JSON");
 }
 
-/// `--a x=1 y=2` is `--a x=1 --a y=2`, and `--from one two` likewise.
+/// Rewrites `--a x=1 y=2` as `--a x=1 --a y=2`, and likewise for --b and --from.
 inline Words with_lists_spelt_out(const Words& words) {
     Words spelt;
     for (auto word = words.begin(); word != words.end(); ++word) {

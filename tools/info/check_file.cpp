@@ -48,7 +48,8 @@ void check_experiment(const framework::Configuration& configuration, const JobSe
     }
 }
 
-/// With the file on top, so that no stronger setting hides a fault. A bad value ends a reading, so each is taken out.
+/// Finds the file's problems. Its settings get the highest precedence, so that no other setting hides a fault. A bad
+/// value aborts the configuration, so that value is removed and the configuration is tried again.
 std::vector<std::string> problems_of(params::Settings& own, const JobSettings& current) {
     std::vector<std::string> problems;
     for (;;) {
@@ -76,23 +77,24 @@ std::vector<std::string> problems_of(params::Settings& own, const JobSettings& c
     }
 }
 
-Json fate_of(const params::Setting& setting, const framework::Configuration& deployed) {
-    Json fate = {{"name", setting.name},
-                 {"value", setting.value},
-                 {"origin", setting.origin.where},
-                 {"state", "applied"},
-                 {"shadowed_by", ""}};
+/// Says whether a setting of the file would be applied, shadowed, inactive or unknown once the file is installed.
+Json state_of_setting(const params::Setting& setting, const framework::Configuration& deployed) {
+    Json entry = {{"name", setting.name},
+                  {"value", setting.value},
+                  {"origin", setting.origin.where},
+                  {"state", "applied"},
+                  {"shadowed_by", ""}};
     const params::Parameter* parameter = deployed.parameters().find(setting.name);
     if (parameter == nullptr) {
-        fate["state"] =
+        entry["state"] =
             std::ranges::count(deployed.inactive(), setting.name, &params::Setting::name) != 0 ? "inactive" : "unknown";
     } else if (parameter->origin.where != "--check" && !is_same_line(parameter->origin.where, setting.origin.where)) {
-        fate["state"] = "shadowed";
-        fate["shadowed_by"] = parameter->origin.where;
+        entry["state"] = "shadowed";
+        entry["shadowed_by"] = parameter->origin.where;
     } else if (deployed.is_excluded(*parameter)) {
-        fate["state"] = "inactive";
+        entry["state"] = "inactive";
     }
-    return fate;
+    return entry;
 }
 
 }  // namespace
@@ -106,18 +108,18 @@ int check_file(const std::string& file, const JobSettings& current, bool as_json
         const bool is_reported = std::ranges::any_of(problems, [&](const std::string& one) {
             return one.find(setting.origin.where + ')') != std::string::npos;
         });
-        if (!is_reported && fate_of(setting, *deployed)["state"] == "unknown")
+        if (!is_reported && state_of_setting(setting, *deployed)["state"] == "unknown")
             problems.push_back(
                 fmt::format("unknown parameter {} ({}).", utils::quote(setting.name), setting.origin.where));
     }
 
     Json report = {{"file", file}, {"valid", problems.empty()}, {"problems", problems}, {"settings", Json::array()}};
     for (const params::Setting& setting : own.values) {
-        const Json& fate = report["settings"].emplace_back(fate_of(setting, *deployed));
+        const Json& entry = report["settings"].emplace_back(state_of_setting(setting, *deployed));
         if (as_json) continue;
         const std::string winner =
-            fate["state"] == "shadowed" ? ", by " + deployed->parameters().find(setting.name)->describe() : "";
-        std::cout << fmt::format("{:<9} {} = {} ({}){}\n", fate["state"].get<std::string>(), setting.name,
+            entry["state"] == "shadowed" ? ", by " + deployed->parameters().find(setting.name)->describe() : "";
+        std::cout << fmt::format("{:<9} {} = {} ({}){}\n", entry["state"].get<std::string>(), setting.name,
                                  utils::quote(setting.value), setting.origin.where, winner);
     }
     if (as_json) std::cout << json_page(report);

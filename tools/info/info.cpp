@@ -101,7 +101,6 @@ int info(const InfoOptions& options) {
     }
     const Json report = report_on(*settings.configuration);
     if (options.as_json) {
-        // A setting may hold bytes that are not UTF-8.
         std::cout << json_page(report);
     } else if (options.shows_parameters) {
         print_parameters(report);

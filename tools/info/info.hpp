@@ -1,3 +1,4 @@
+// `tenon info`: shows the components and parameters that a job would get.
 #pragma once
 
 #include "tools/check/cluster.hpp"

@@ -7,7 +7,7 @@
 
 namespace tenon::tools {
 
-/// All that `tenon info` knows. Its text is made from this too, so that the two cannot differ.
+/// Returns everything that `tenon info` reports. The text output is made from this JSON, so the two cannot differ.
 Json report_on(const framework::Configuration& configuration);
 
 }  // namespace tenon::tools

@@ -14,7 +14,7 @@
 namespace tenon::tools {
 namespace {
 
-/// Calls `use` with the answer, if there is one of that type.
+/// Makes a PMIx query for `key`, and calls `use` with the answer if there is one of that type.
 template <class Use>
 void ask(std::string key, const std::string& job, pmix_data_type_t type, Use use) {
     base::PmixInfo qualifiers;
@@ -79,7 +79,7 @@ void Attachment::release(const std::string& job) const {
     const pmix_status_t status = PMIx_Notify_event(PMIX_DEBUGGER_RELEASE, &self_, PMIX_RANGE_CUSTOM, details.data(),
                                                    details.size(), nullptr, nullptr);
     if (!base::succeeded(status)) throw Error(std::string("PMIx cannot release the job: ") + PMIx_Error_string(status));
-    std::ignore = jobs();  // the event has arrived when a later question has its answer
+    std::ignore = jobs();  // a round trip, whose answer shows that the event has arrived
 }
 
 }  // namespace tenon::tools

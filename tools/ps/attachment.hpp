@@ -26,10 +26,10 @@ public:
 
     [[nodiscard]] std::vector<std::string> jobs() const;
 
-    /// By rank. Empty if the launcher has no table for that job.
+    /// Returns the job's processes, sorted by rank. The list is empty if the launcher has no table for that job.
     [[nodiscard]] std::vector<Process> processes_of(const std::string& job) const;
 
-    /// Only Tenon's own launcher does.
+    /// Whether the job's launcher can say which ranks --stop-in-init holds. Only `tenon run` can.
     [[nodiscard]] static bool knows_held_ranks(const std::string& job) { return job.starts_with("tenon."); }
     [[nodiscard]] std::set<int> held_ranks_of(const std::string& job) const;
 

@@ -8,8 +8,8 @@
 
 namespace tenon::tools {
 
-/// Whether a launcher means this machine by `name`. Some cut a name at its first dot, and some add the domain. Two
-/// names that both have one must be equal.
+/// Whether a launcher's host name means this machine. Some launchers cut a name at its first dot, and some add the
+/// domain. If both names have a domain, they must be equal.
 bool is_this_host(const std::string& name);
 
 /// The user's running launchers on this machine that serve PMIx tools, with their rendezvous files.

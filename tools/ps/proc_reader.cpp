@@ -17,7 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 using base::RankStatus;
 
-/// A folder of /proc may go at any moment.
+/// Lists a folder and ignores errors, since a folder of /proc may vanish at any moment.
 std::vector<fs::path> entries_of(const fs::path& folder) {
     std::vector<fs::path> entries;
     std::error_code error;
@@ -38,7 +38,7 @@ public:
         }
     }
 
-    /// It and its descendants.
+    /// Returns the process and all its descendants.
     [[nodiscard]] std::vector<pid_t> family_of(pid_t process) const {
         std::vector family = {process};
         for (std::size_t next = 0; next < family.size(); ++next) {
@@ -55,16 +55,17 @@ private:
     std::set<pid_t> stopped_;
 };
 
-// A memfd, a file that had a name for a moment, or one that never had any.
+// Whether a descriptor's link may lead to a node's shared memory: a memfd, an unlinked file, or an O_TMPFILE file.
 bool may_be_node_file(const fs::path& target) {
     const std::string name = target.filename();
     return name.ends_with(" (deleted)") &&
            (name.starts_with("memfd:tenon ") || name.starts_with("tenon-") || name.starts_with('#'));
 }
 
-/// The boards that a process has open, but for those in `seen`.
-std::vector<std::vector<RankStatus>> boards_of(pid_t process, std::set<std::pair<dev_t, ino_t>>& seen) {
-    std::vector<std::vector<RankStatus>> boards;
+/// Reads the rank statuses of each node control block that the process has open. Files in `seen` are skipped, and new
+/// ones are added to it.
+std::vector<std::vector<RankStatus>> control_blocks_of(pid_t process, std::set<std::pair<dev_t, ino_t>>& seen) {
+    std::vector<std::vector<RankStatus>> control_blocks;
     for (const fs::path& link : entries_of("/proc/" + std::to_string(process) + "/fd")) {
         std::error_code ignored;
         struct stat status{};
@@ -72,23 +73,23 @@ std::vector<std::vector<RankStatus>> boards_of(pid_t process, std::set<std::pair
             !S_ISREG(status.st_mode) || !seen.emplace(status.st_dev, status.st_ino).second)
             continue;
         const utils::FileDescriptor file(::open(link.c_str(), O_RDONLY | O_CLOEXEC));
-        if (file) boards.push_back(base::NodeControlBlock::census_in(file.get()));
+        if (file) control_blocks.push_back(base::NodeControlBlock::census_in(file.get()));
     }
-    return boards;
+    return control_blocks;
 }
 
-// A process may have several runtimes, and the one that waits is the one to show.
+// A process may have several runtimes, each with its own control block. The runtime in which a rank waits is shown.
 void merge(const std::vector<RankStatus>& control_block, std::vector<RankStatus>& all) {
     if (control_block.size() != all.size()) return;
-    for (std::size_t seat = 0; seat < all.size(); ++seat) {
-        if (control_block[seat].rank == all[seat].rank && all[seat].activity == base::Activity::none)
-            all[seat] = control_block[seat];
+    for (std::size_t slot = 0; slot < all.size(); ++slot) {
+        if (control_block[slot].rank == all[slot].rank && all[slot].activity == base::Activity::none)
+            all[slot] = control_block[slot];
     }
 }
 
 }  // namespace
 
-std::vector<RankStatus> look_in_on(const std::map<int, pid_t>& processes) {
+std::vector<RankStatus> read_rank_statuses(const std::map<int, pid_t>& processes) {
     const ProcessTree tree;
     std::vector<RankStatus> all;
     all.reserve(processes.size());
@@ -101,7 +102,8 @@ std::vector<RankStatus> look_in_on(const std::map<int, pid_t>& processes) {
         if (process <= 0) continue;
         for (const pid_t member : tree.family_of(process)) {
             if (tree.is_stopped(member)) stopped.insert(rank);
-            for (const std::vector<RankStatus>& control_block : boards_of(member, seen)) merge(control_block, all);
+            for (const std::vector<RankStatus>& control_block : control_blocks_of(member, seen))
+                merge(control_block, all);
         }
     }
     for (RankStatus& one : all) {

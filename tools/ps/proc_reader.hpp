@@ -9,8 +9,9 @@
 
 namespace tenon::tools {
 
-/// What a job's ranks on this machine do, read through /proc with no help from them. `processes` has the one that was
-/// started for each rank, which may be a script or a debugger. Each gets a sighting, in that order.
-std::vector<base::RankStatus> look_in_on(const std::map<int, pid_t>& processes);
+/// Reads the status of a job's local ranks from their node control block, which it opens through /proc, so the ranks
+/// need not respond. `processes` maps each rank to the process that was started for it. That may be a script or a
+/// debugger, so its descendants are searched too. Returns one status for each rank, in rank order.
+std::vector<base::RankStatus> read_rank_statuses(const std::map<int, pid_t>& processes);
 
 }  // namespace tenon::tools

@@ -71,7 +71,7 @@ int ps(const PsOptions& options) {
     Json jobs = Json::array();
     for (const auto& [launcher, contact] : chosen_launchers(options.launchers)) {
         try {
-            for (Json& job : inquire(launcher, contact, options.releases ? asked : Release::none))
+            for (Json& job : query_launcher(launcher, contact, options.releases ? asked : Release::none))
                 jobs.push_back(std::move(job));
         } catch (const Error& error) {
             if (std::error_code ignored; !exists(contact, ignored)) continue;  // it has ended meanwhile

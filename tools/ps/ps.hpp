@@ -9,7 +9,7 @@ namespace tenon::tools {
 struct PsOptions {
     bool as_json = false;
     bool releases = false;
-    std::vector<pid_t> launchers = {};  ///< all if it is empty
+    std::vector<pid_t> launchers = {};  ///< empty means all launchers
 };
 
 /// Shows the user's jobs on this machine, or releases them. Returns the exit status.

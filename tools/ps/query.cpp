@@ -27,8 +27,8 @@ const char* name_of_state(const Attachment::Process& process, const base::RankSt
     if (process.state > PMIX_PROC_STATE_UNTERMINATED) return "failed";
     if (seen != nullptr && seen->state == base::RankStatus::State::stopped) return "stopped";
     if (is_held) return "held";
-    const bool is_unseated = seen != nullptr && seen->state == base::RankStatus::State::starting;
-    if (process.state < PMIX_PROC_STATE_RUNNING || (process.state == PMIX_PROC_STATE_CONNECTED && is_unseated))
+    const bool has_no_slot = seen != nullptr && seen->state == base::RankStatus::State::starting;
+    if (process.state < PMIX_PROC_STATE_RUNNING || (process.state == PMIX_PROC_STATE_CONNECTED && has_no_slot))
         return "starting";
     return seen != nullptr && seen->activity != base::Activity::none ? "waiting" : "running";
 }
@@ -38,11 +38,11 @@ Json describe_processes(const std::vector<Attachment::Process>& processes, const
     for (const Attachment::Process& process : processes) {
         if (is_here(process)) local[process.rank] = process.state > PMIX_PROC_STATE_UNTERMINATED ? 0 : process.id;
     }
-    const std::vector<base::RankStatus> census = look_in_on(local);
+    const std::vector<base::RankStatus> statuses = read_rank_statuses(local);
 
     Json ranks = Json::array();
     for (const Attachment::Process& process : processes) {
-        const auto found = std::ranges::lower_bound(census, process.rank, {}, &base::RankStatus::rank);
+        const auto found = std::ranges::lower_bound(statuses, process.rank, {}, &base::RankStatus::rank);
         const base::RankStatus* const seen = is_here(process) ? &*found : nullptr;
         const bool has_ended = process.state > PMIX_PROC_STATE_UNTERMINATED;
         const bool waits = seen != nullptr && seen->activity != base::Activity::none && !has_ended;
@@ -58,8 +58,8 @@ Json describe_processes(const std::vector<Attachment::Process>& processes, const
     return ranks;
 }
 
-Json visit(pid_t launcher, const std::filesystem::path& contact, Release release) {
-    // Inside a job, PMIx would take this process for the rank.
+Json query_jobs(pid_t launcher, const std::filesystem::path& contact, Release release) {
+    // Remove a rank's PMIx variables. Inside a job, PMIx would otherwise take this process for that rank.
     for (const auto& [name, value] : utils::read_environment()) {
         if (name.starts_with("PMIX_") && !name.starts_with("PMIX_MCA_")) ::unsetenv(name.c_str());
     }
@@ -84,8 +84,8 @@ Json visit(pid_t launcher, const std::filesystem::path& contact, Release release
 
 }  // namespace
 
-// The child writes the jobs, or a string that says why there are none.
-Json inquire(pid_t launcher, const std::filesystem::path& contact, Release release) {
+// The child writes JSON to a pipe: an array of jobs, or a string with an error message.
+Json query_launcher(pid_t launcher, const std::filesystem::path& contact, Release release) {
     if (const auto status = utils::ProcessStatus::of(launcher); status && status->is_stopped())
         throw Error("it is stopped");
     Pipe pipe;
@@ -96,7 +96,7 @@ Json inquire(pid_t launcher, const std::filesystem::path& contact, Release relea
         ::alarm(seconds_to_answer);
         Json answer;
         try {
-            answer = visit(launcher, contact, release);
+            answer = query_jobs(launcher, contact, release);
         } catch (const std::exception& error) {
             answer = error.what();
         }

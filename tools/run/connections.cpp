@@ -22,7 +22,7 @@
 namespace tenon::tools {
 namespace {
 
-/// The addresses are as /proc/net/tcp prints them.
+/// One end of a TCP connection, in the byte order in which /proc/net/tcp prints it.
 struct End {
     std::uint32_t address;
     std::uint16_t port;
@@ -50,14 +50,15 @@ bool is_listening(int socket) {
     return ::getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size) == 0 && listens != 0;
 }
 
-// Of the tool that has started this launcher, or 0.
+// Returns the port of the tool that has started this launcher, or 0.
 std::int64_t parents_port() {
     const char* const variable = std::getenv(PMIX_LAUNCHER_RNDZ_URI);
     const std::string_view address = variable == nullptr ? "" : variable;
     return params::parse_integer(address.substr(address.rfind(':') + 1)).value_or(0);
 }
 
-// One that has been reset has no peer, which no row of the kernel's table then matches.
+// Returns the connections that this process has accepted, and the one to its parent tool. A connection that has been
+// reset gets an all-zero peer, which matches no row of the kernel's table.
 std::vector<Connection> pmix_connections() {
     std::vector<Connection> all;
     std::set<std::uint16_t> ports;
@@ -77,7 +78,8 @@ std::vector<Connection> pmix_connections() {
     return all;
 }
 
-// A socket that its process has closed has no inode, and shows root as its user.
+// Returns the sockets that this user or root owns. A closed socket also shows root as its user, so rows without an
+// inode are left out.
 std::set<std::pair<End, End>> trusted_sockets() {
     std::set<std::pair<End, End>> sockets;
     std::ifstream table("/proc/self/net/tcp");
@@ -98,20 +100,21 @@ std::set<std::pair<End, End>> trusted_sockets() {
 
 }  // namespace
 
-// PMIx makes a socket non-blocking after the handshake. It keeps the descriptor's number, so that stays taken.
-bool cut_strangers() {
-    std::vector<Connection> newcomers = pmix_connections();
-    std::erase_if(newcomers,
+// PMIx makes a socket non-blocking after the handshake, so a blocking one is still in it. The socket is replaced with
+// /dev/null and not closed, because PMIx keeps the descriptor's number, which must not be reused.
+bool drop_untrusted_connections() {
+    std::vector<Connection> in_handshake = pmix_connections();
+    std::erase_if(in_handshake,
                   [](const Connection& one) { return (::fcntl(one.descriptor, F_GETFL) & O_NONBLOCK) != 0; });
-    if (newcomers.empty()) return true;  // then PMIx works in some other way, and nobody can be vouched for
+    if (in_handshake.empty()) return true;  // this PMIx works differently, so no peer can be verified
     const std::set<std::pair<End, End>> trusted = trusted_sockets();
-    std::erase_if(newcomers, [&](const Connection& one) { return trusted.contains({one.peer, one.own}); });
+    std::erase_if(in_handshake, [&](const Connection& one) { return trusted.contains({one.peer, one.own}); });
     const utils::FileDescriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
-    for (const Connection& stranger : newcomers) ::dup3(nothing.get(), stranger.descriptor, O_CLOEXEC);
-    return !newcomers.empty();
+    for (const Connection& untrusted : in_handshake) ::dup3(nothing.get(), untrusted.descriptor, O_CLOEXEC);
+    return !in_handshake.empty();
 }
 
-// PMIx may close one at any time, so the list is made anew after each short wait.
+// PMIx may close a connection at any time, so the list is rebuilt after each short wait.
 void wait_for_room_at_peers() {
     const auto has_room = [](const Connection& one) {
         pollfd watched{one.descriptor, POLLOUT, 0};
@@ -121,8 +124,8 @@ void wait_for_room_at_peers() {
     }
 }
 
-void wait_for_peers_to_leave(std::chrono::milliseconds patience) {
-    const auto end = std::chrono::steady_clock::now() + patience;
+void wait_for_peers_to_leave(std::chrono::milliseconds timeout) {
+    const auto end = std::chrono::steady_clock::now() + timeout;
     while (!pmix_connections().empty() && std::chrono::steady_clock::now() < end)
         std::this_thread::sleep_for(std::chrono::milliseconds(5));
 }

@@ -1,18 +1,21 @@
-// The TCP connections to ranks and tools. PMIx owns them, and tells its host nothing about them.
+// Inspects the TCP connections to ranks and tools. The PMIx library owns them and tells its host nothing about them, so
+// they are found through /proc.
 #pragma once
 
 #include <chrono>
 
 namespace tenon::tools {
 
-/// On PMIx's thread. Cuts the connections that are still in their handshake, unless this user or root holds their other
-/// end: PMIx believes whatever a peer says of its user. Returns false if there was none to cut.
-bool cut_strangers();
+/// Closes each connection that is still in its handshake, unless this user or root owns the other end. PMIx itself
+/// believes whatever user id a peer claims. Returns true if the tool that is connecting must get no reply: a connection
+/// was closed, or none was found in its handshake. Call it on PMIx's thread.
+bool drop_untrusted_connections();
 
-/// Returns when each has room for more. PMIx queues without limit for a peer that does not read.
+/// Waits until every connection is writable. This gives backpressure: PMIx itself queues without limit for a peer that
+/// does not read.
 void wait_for_room_at_peers();
 
-/// Returns when there is none, or after `patience`.
-void wait_for_peers_to_leave(std::chrono::milliseconds patience);
+/// Waits until all connections have closed, or for `timeout` at most.
+void wait_for_peers_to_leave(std::chrono::milliseconds timeout);
 
 }  // namespace tenon::tools

@@ -5,14 +5,15 @@
 
 namespace tenon::tools {
 
-/// The words of a debugger's command, quoted as for a shell. Throws UsageError if they are not.
+/// Splits the value of --debugger into words, as a shell would. Throws UsageError if it is not one command.
 std::vector<std::string> parse_debugger(const std::string& command);
 
-/// `command`, whose file is `program`, behind the debugger's. Throws UsageError if that is not installed.
+/// Returns the command line that runs `command`, whose executable is `program`, under the debugger. Throws UsageError
+/// if the debugger is not installed.
 std::vector<std::string> under_debugger(const Debugger& debugger, const std::string& program,
                                         const std::vector<std::string>& command, const utils::Environment& environment);
 
-/// Has the ranks wait at start-up for as long as a person takes.
+/// Raises the start-up timeout, unless the environment sets one, so that the ranks wait while a person debugs.
 inline void wait_for_debugging(utils::Environment& environment) {
     environment.try_emplace("TENON_MCA_startup_timeout", "1000h");
 }

@@ -27,10 +27,10 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-// Linux limits the length of one variable.
+// Linux limits the length of one variable, so the packed commands are split over several.
 constexpr std::size_t longest_part = 100'000;
 
-// The rank to debug, and then its debugger's words.
+// This variable holds the rank to debug, followed by the debugger's command.
 constexpr const char* debugger_variable = "TENON_DEBUGGER";
 
 std::string command_variable(std::size_t part) { return "TENON_PROGRAM_" + std::to_string(part); }
@@ -46,12 +46,13 @@ std::int64_t number_in(const utils::Environment& environment, const char* variab
     return params::parse_integer(utils::value_of(environment, variable)).value_or(1);
 }
 
-// One of several tasks of srun's that starts a job of its own keeps it on its node.
+// If this process is one of several tasks of srun, the job that it starts stays on its own node.
 bool is_in_slurm_allocation(const utils::Environment& environment) {
     return number_in(environment, "SLURM_JOB_NUM_NODES") > 1 && number_in(environment, "SLURM_STEP_NUM_TASKS") <= 1;
 }
 
-// So does a rank of any launcher's in the other batch systems. Slurm can imitate their variables.
+// The same holds for a rank of any launcher under PBS, LSF or Grid Engine. Slurm can imitate their variables, so they
+// are ignored under Slurm.
 bool is_in_other_allocation(const utils::Environment& environment) {
     return !environment.contains("SLURM_JOB_NUM_NODES") && !is_under_a_launcher() &&
            allocated_hosts(environment).size() > 1;
@@ -59,7 +60,7 @@ bool is_in_other_allocation(const utils::Environment& environment) {
 
 bool names_hosts(const RunOptions& options) { return options.hosts || options.programs.front().hosts; }
 
-/// In the order of the ranks. If the programs have their own, a host may come more than once.
+/// Returns the job's hosts in rank order. If each program has its own --hosts, a host may appear more than once.
 std::vector<Host> place_job(const RunOptions& options, const utils::Environment& environment) {
     if (options.hosts) return place_on_hosts(*options.hosts, ranks_of(options.programs));
     if (!names_hosts(options)) return place_in_slots(allocated_hosts(environment), ranks_of(options.programs));
@@ -101,8 +102,8 @@ std::string reader_of_input(const RunOptions& options) {
     return options.input.from == Input::From::launcher ? std::to_string(options.input.rank) : "none";
 }
 
-/// For each program, the words that place its ranks. Only the sequential mapper, which takes a host for each rank,
-/// keeps to the numbers when programs share a host.
+/// Returns mpirun's placement options for each program. With several programs, a host is listed for each rank, for the
+/// sequential mapper: no other mapper keeps to the rank counts when programs share a host.
 std::vector<Words> mpirun_placements(const std::vector<Program>& programs, const std::vector<Host>& hosts) {
     Words counted;
     for (const Host& host : hosts) counted.push_back(fmt::format("{}:{}", host.name, host.ranks));
@@ -121,7 +122,7 @@ std::vector<Words> mpirun_placements(const std::vector<Program>& programs, const
 void keep_names_whole(const std::vector<Host>& hosts, utils::Environment& environment) {
     environment.try_emplace("PRTE_MCA_prte_keep_fqdn_hostnames", "1");
     const auto is_remote_with_dot = [](const std::string& name) {
-        return name.find('.') != std::string::npos && name != utils::host_name() && !leads_here(name);
+        return name.find('.') != std::string::npos && name != utils::host_name() && !is_local_address(name);
     };
     if (std::ranges::any_of(hosts, is_remote_with_dot, &Host::name))
         environment.try_emplace("OMPI_MCA_orte_keep_fqdn_hostnames", "1");
@@ -136,7 +137,7 @@ Words mpirun_command(const RunOptions& options, const JobSettings& settings, uti
     const bool is_prterun = words.front().ends_with("/prterun");
     const char* const launcher = is_prterun ? "prterun" : "mpirun";
     refuse_local_options(options, launcher);
-    // With --enable-recovery it would exit with 0, and leave a death at start-up unnoticed.
+    // With --enable-recovery, mpirun would exit with 0, and would not notice a rank that dies at start-up.
     refuse_if(options.keeps_going, "--keep-going", launcher);
     refuse_if(options.stops_in_init && !is_prterun, "--stop-in-init", launcher);
 
@@ -177,7 +178,7 @@ Words srun_command(const RunOptions& options, const utils::Environment& environm
     refuse_if(options.stops_in_init, "--stop-in-init", "srun");
     const int ranks = ranks_of(options.programs);
     Words words = {*srun, "--mpi=pmix", "--export=ALL", "--overcommit", "--ntasks=" + std::to_string(ranks)};
-    words.emplace_back("--unbuffered");  // or lines wait in the rank's buffer, and unfinished ones in Slurm's
+    words.emplace_back("--unbuffered");  // otherwise the rank buffers lines, and Slurm buffers unfinished ones
     words.emplace_back(options.keeps_going ? "--kill-on-bad-exit=0" : "--kill-on-bad-exit=1");
     words.push_back("--input=" + reader_of_input(options));
     if (options.style.tags) words.emplace_back("--label");
@@ -197,13 +198,13 @@ Words srun_command(const RunOptions& options, const utils::Environment& environm
     return words;
 }
 
-// The launchers' own limits count in minutes, or end with a status of their own.
+// Returns a timeout(1) prefix for the command. The launchers' own limits count in minutes, or give another exit status.
 Words time_limit(std::chrono::nanoseconds timeout, const utils::Environment& environment) {
     return {find_program("timeout", environment), "--foreground", "--verbose", "--kill-after=30",
             fmt::format("{:.9f}", std::chrono::duration<double>(timeout).count())};
 }
 
-// Its ranks, its folder, its variables and its command.
+// Packs a program's number of ranks, working directory, variables and command into one string.
 std::string pack_program(const Program& program, const utils::Environment& environment) {
     namespace fs = std::filesystem;
     Words command = program.command;
@@ -234,7 +235,7 @@ bool needs_another_launcher(const RunOptions& options, const utils::Environment&
                                     (is_in_slurm_allocation(environment) || is_in_other_allocation(environment)));
 }
 
-void hand_over(const RunOptions& options, const JobSettings& settings) {
+void exec_launcher(const RunOptions& options, const JobSettings& settings) {
     utils::Environment environment = settings.environment;
     params::carry_tune_files(base::gather_settings(environment), environment);
     Words programs;
@@ -262,7 +263,7 @@ void hand_over(const RunOptions& options, const JobSettings& settings) {
     execute(std::move(words), environment);
 }
 
-void become_handed_over_rank() {
+void exec_rank_program() {
     utils::Environment environment = utils::read_environment();
     std::string packed;
     for (std::size_t part = 0; auto variable = environment.extract(command_variable(part)); ++part)

@@ -1,4 +1,4 @@
-// Arguments and variables, as execve takes them.
+// Converts arguments and environment variables to the arrays that execve takes.
 #pragma once
 
 #include "utils/environment.hpp"

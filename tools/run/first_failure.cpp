@@ -15,7 +15,7 @@ int most_starts_in(const JobState::Job& job) {
     return std::ranges::max(job.ranks, {}, &JobState::Rank::started).started;
 }
 
-/// The status, and the words that follow "rank N".
+/// Returns the exit status that this rank gives the job, and the text that follows "rank N" in the message.
 std::pair<int, std::string> judge(const JobState::Rank& rank, bool is_alone, int most_starts) {
     if (rank.abort)
         return {(rank.abort->status & 0xff) == 0 ? failure : rank.abort->status & 0xff,
@@ -32,8 +32,9 @@ std::pair<int, std::string> judge(const JobState::Rank& rank, bool is_alone, int
 
 }  // namespace
 
-// An abort with no message is a program's way to end. Of failures, the rank that others blame comes first. Then one
-// that has ended suddenly, since one that has shut Tenon down may have done so because of another.
+// An abort with no message is a program's way to end the job on purpose. Among failures, the rank that others blame
+// comes first. Next comes a rank that has ended without shutting Tenon down, since a rank that did shut it down may
+// have been reacting to another's failure.
 std::optional<FirstFailure> find_failure(const JobState::Job& job, const std::function<bool(int)>& is_expected) {
     for (int rank = 0; const JobState::Rank& record : job.ranks) {
         if (record.abort && record.abort->message.empty())
@@ -60,7 +61,7 @@ std::optional<FirstFailure> find_failure(const JobState::Job& job, const std::fu
     return first;
 }
 
-std::vector<int> latecomers_of(const JobState::Job& job) {
+std::vector<int> late_ranks_of(const JobState::Job& job) {
     const int most_starts = most_starts_in(job);
     std::vector<int> ranks;
     for (int rank = 0; rank < std::ssize(job.ranks); ++rank) {

@@ -1,4 +1,4 @@
-// Which failure of a job came first, by what its launcher knows.
+// Decides which rank's failure the launcher reports as the cause of a job's end.
 #pragma once
 
 #include "tools/run/job_state.hpp"
@@ -11,13 +11,13 @@ struct FirstFailure {
     int rank;  ///< -1 if the job has stalled
     int status;
     std::string message;       ///< empty if the user needs none
-    bool is_intended = false;  ///< a rank has ended the job, with any status
+    bool is_intended = false;  ///< a rank has ended the job on purpose, with any status
 };
 
-/// Nothing if no rank has failed. A death by a signal that `is_expected` gets no message.
+/// Returns nullopt if no rank has failed. A death by a signal for which `is_expected` is true gets no message.
 std::optional<FirstFailure> find_failure(const JobState::Job& job, const std::function<bool(int)>& is_expected);
 
-/// The ranks that have not started Tenon as often as another has.
-std::vector<int> latecomers_of(const JobState::Job& job);
+/// Returns the ranks that others wait for at start-up: those that have started Tenon fewer times than another rank.
+std::vector<int> late_ranks_of(const JobState::Job& job);
 
 }  // namespace tenon::tools

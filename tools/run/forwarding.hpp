@@ -12,10 +12,10 @@ class Forwarding {
 public:
     explicit Forwarding(const JobSettings& settings);
 
-    /// For a launcher that takes only the variables that it is told.
+    /// Whether to forward a variable through a launcher that forwards only the ones named to it (mpirun, prterun).
     [[nodiscard]] bool includes(const std::string& name) const;
 
-    /// For one that takes all.
+    /// Whether to withhold a variable from a launcher that forwards all of them (srun).
     [[nodiscard]] bool excludes(const std::string& name) const;
 
 private:

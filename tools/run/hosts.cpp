@@ -49,7 +49,7 @@ std::vector<std::string> blank_separated(const std::string& text) {
     return {std::istream_iterator<std::string>(words), {}};
 }
 
-/// Returns false unless they are a name and a number. A host that comes again gets more slots.
+/// Adds slots to a host, which may be listed already. Returns false if the name or the number is malformed.
 bool add_slots(std::vector<Host>& hosts, const std::string& name, const std::string& slots) {
     const int count = utils::parse_whole<int>(slots).value_or(-1);
     if (!is_host_name(name) || count < 0) return false;
@@ -60,7 +60,8 @@ bool add_slots(std::vector<Host>& hosts, const std::string& name, const std::str
     return true;
 }
 
-/// A line is a host, for one slot; or with `has_slots` a host, its slots, and more that does not matter.
+/// Each line names a host, and counts as one slot. With `has_slots`, a line has a host, its number of slots, and
+/// further fields that are ignored.
 std::vector<Host> read_node_file(const char* variable, const std::string& path, bool has_slots) {
     const std::string subject = fmt::format("{} names {}", variable, utils::quote(path));
     std::ifstream file(path);
@@ -97,7 +98,7 @@ std::vector<Host> read_lsf_list(const std::string& list) {
 }  // namespace
 
 // Only a local address can be bound.
-bool leads_here(const std::string& name) {
+bool is_local_address(const std::string& name) {
     addrinfo* found = nullptr;
     if (::getaddrinfo(name.c_str(), nullptr, nullptr, &found) != 0) return false;
     const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> address(found, ::freeaddrinfo);

@@ -12,7 +12,8 @@
 
 namespace tenon::tools {
 
-/// Writes what tools push into the ranks' standard input, on a thread of its own, since a rank may not be reading.
+/// Writes the data that PMIx tools push to the ranks' standard input. It has its own thread, tenon-input, because a
+/// write waits if the rank is not reading.
 class InputFeeder {
 public:
     struct Push {
@@ -27,12 +28,13 @@ public:
     InputFeeder& operator=(const InputFeeder&) = delete;
     ~InputFeeder() { stop(); }
 
-    /// For each rank in turn, before `start`. Returns the end for it to read.
+    /// Makes the next rank's pipe, and returns its read end. Call it once for each rank, before `start`.
     utils::FileDescriptor add();
     void start();
     void stop();
 
-    /// From any thread. Returns false, and never calls `done`, if it does not run or 16 MiB wait already.
+    /// Queues data, from any thread. `done` is called on the feeder's thread. Returns false, and never calls `done`, if
+    /// that thread is not running or 16 MiB are queued already.
     bool push(Push push);
 
 private:
@@ -41,6 +43,8 @@ private:
 
     std::vector<utils::FileDescriptor> pipes_;
     Pipe stop_;
+    /// Guards `queue_`, `waiting_bytes_` and `is_running_`. No other lock is taken under it, and it is released for
+    /// writing and for `done`.
     std::mutex mutex_;
     std::condition_variable changed_;
     std::deque<Push> queue_;

@@ -77,7 +77,7 @@ std::string JobOutput::complete_files() {
     return first.empty() ? second : first;
 }
 
-// The message follows the ranks' own errors, and does not wait for a reader of their output.
+// The message comes after the ranks' standard error. It does not wait for the reader of a separate standard output.
 int JobOutput::finish(int status, const std::string& message) {
     const std::string lost_errors = errors().finish();
     if (!message.empty()) tell(message);

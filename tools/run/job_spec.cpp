@@ -15,7 +15,7 @@ namespace {
 
 std::string text_of(const char* text) { return text == nullptr ? "" : text; }
 
-/// Returns false if the directive is about something else.
+/// Applies a directive that sets or extends a variable. Returns false for any other directive.
 bool change_variable(std::string_view key, const pmix_envar_t& change, utils::Environment& environment) {
     const std::string name = text_of(change.envar);
     const std::string value = text_of(change.value);
@@ -41,7 +41,7 @@ bool is_always_done(std::string_view key) {
 
 }  // namespace
 
-void JobSpec::obey(std::span<const pmix_info_t> directives) {
+void JobSpec::apply(std::span<const pmix_info_t> directives) {
     for (const pmix_info_t& directive : directives) {
         const std::string_view key = directive.key;
         const pmix_value_t& value = directive.value;
@@ -51,7 +51,7 @@ void JobSpec::obey(std::span<const pmix_info_t> directives) {
         } else if (key == PMIX_WDIR && value.type == PMIX_STRING) {
             folder = text_of(value.data.string);
         } else if (key == PMIX_DEBUG_STOP_IN_INIT) {
-            stops_in_init = value.type != PMIX_BOOL || value.data.flag;  // naming some ranks holds all
+            stops_in_init = value.type != PMIX_BOOL || value.data.flag;  // a list of ranks holds all of them
         } else if (key == PMIX_FWD_STDIN) {
             if (value.type != PMIX_BOOL || value.data.flag) input = {Input::From::tools};
         } else if ((directive.flags & PMIX_INFO_REQD) != 0 && !is_always_done(key)) {
@@ -60,7 +60,7 @@ void JobSpec::obey(std::span<const pmix_info_t> directives) {
     }
 }
 
-void JobSpec::obey(const pmix_app_t& program) {
+void JobSpec::apply(const pmix_app_t& program) {
     if (program.maxprocs < 1 || program.maxprocs > most_ranks)
         throw UsageError(fmt::format("a tool asks for {} ranks, and a job has 1 to {}", program.maxprocs, most_ranks));
     std::vector<std::string> command = {text_of(program.cmd)};
@@ -68,7 +68,7 @@ void JobSpec::obey(const pmix_app_t& program) {
         command.emplace_back(word[1]);
     for (const auto& [name, value] : utils::read_environment(program.env)) environment[name] = value;
     if (program.cwd != nullptr) folder = program.cwd;
-    obey({program.info, program.ninfo});
+    apply({program.info, program.ninfo});
     programs = {{program.maxprocs, std::move(command)}};
 }
 

@@ -8,7 +8,7 @@
 
 namespace tenon::tools {
 
-/// The job to start, as the command line and then a tool have described it.
+/// The job to start, as the command line describes it and a PMIx tool may amend it.
 struct JobSpec {
     std::vector<Program> programs;
     utils::Environment environment;
@@ -18,9 +18,10 @@ struct JobSpec {
 
     [[nodiscard]] int ranks() const { return ranks_of(programs); }
 
-    /// Both throw UsageError for a directive that is required and not known.
-    void obey(std::span<const pmix_info_t> directives);
-    void obey(const pmix_app_t& program);
+    /// These apply a tool's PMIx directives, or its description of the program. They throw UsageError for a directive
+    /// that is required and not supported.
+    void apply(std::span<const pmix_info_t> directives);
+    void apply(const pmix_app_t& program);
 };
 
 }  // namespace tenon::tools

@@ -16,7 +16,8 @@
 
 namespace tenon::tools {
 
-/// What the launcher knows of its job. PMIx's thread and the supervisor both write it.
+/// The launcher's record of its job. PMIx's thread and the main thread both change it. Each change wakes the main
+/// thread through an eventfd.
 class JobState {
 public:
     struct Abort {
@@ -26,10 +27,10 @@ public:
 
     struct Rank {
         pid_t process = 0;
-        int started = 0;  ///< a script may run several programs in turn, so these two are counts
-        int finished = 0;
-        bool is_held = false;   ///< until a tool lets it go
-        bool is_ready = false;  ///< it has come to where it is held
+        int started = 0;        ///< calls of PMIx_Init; a script may run several programs in turn
+        int finished = 0;       ///< calls of PMIx_Finalize
+        bool is_held = false;   ///< --stop-in-init holds it until a tool releases it
+        bool is_ready = false;  ///< it has reached the point in PMIx_Init where it waits
         std::optional<Abort> abort = {};
         std::optional<RankProcess::Ending> ending = {};
     };
@@ -42,18 +43,19 @@ public:
     struct Job {
         std::string name;
         std::vector<Program> programs = {};  ///< in the order of their ranks
-        std::vector<Rank> ranks = {};        ///< none until it has been ordered
+        std::vector<Rank> ranks = {};        ///< empty until the job is registered with PMIx
         std::optional<int> blamed =
-            {};  ///< the first word of a rank on whose failure it leaves for; see Bootstrap::blame
+            {};  ///< the first rank that another has reported as failed, or `stalled_job`; see Bootstrap::blame
     };
 
     explicit JobState(std::string name) : job_{.name = std::move(name)} {
-        if (!news_) throw Error("cannot make an eventfd: " + utils::errno_text());
+        if (!wakeup_) throw Error("cannot make an eventfd: " + utils::errno_text());
     }
 
-    /// It never changes.
+    /// The job's PMIx namespace. It never changes, so it needs no lock.
     [[nodiscard]] const std::string& name() const { return job_.name; }
 
+    /// Calls `change(job)` under the lock, and wakes the main thread.
     template <class Change>
     void change(Change change) {
         const std::scoped_lock lock(mutex_);
@@ -66,30 +68,35 @@ public:
         return job_;
     }
 
-    /// Readable from an `announce` or a change until the next `take`.
-    [[nodiscard]] int news() const { return news_.get(); }
-    void announce() const { ::eventfd_write(news_.get(), 1); }
+    /// A descriptor to poll. It is readable from an `announce` or a `change` until the next `take`.
+    [[nodiscard]] int wakeup() const { return wakeup_.get(); }
+    void announce() const { ::eventfd_write(wakeup_.get(), 1); }
 
-    /// Has the next `take` do that. PMIx hangs if its own thread answers some of its requests.
-    void leave_for_reader(std::function<void()> chore) {
-        change([&](Job&) { chores_.push_back(std::move(chore)); });
+    /// Defers a function to the main thread's next `take`. PMIx hangs if some of its requests are answered on its own
+    /// thread.
+    void defer(std::function<void()> action) {
+        change([&](Job&) { deferred_.push_back(std::move(action)); });
     }
 
+    /// Resets the descriptor, runs the deferred functions without the lock, and returns a copy of the state. Only the
+    /// main thread calls it.
     [[nodiscard]] Job take() {
         eventfd_t changes = 0;
-        ::eventfd_read(news_.get(), &changes);
+        ::eventfd_read(wakeup_.get(), &changes);
         std::unique_lock lock(mutex_);
-        const std::vector<std::function<void()>> chores = std::exchange(chores_, {});
+        const std::vector<std::function<void()>> deferred = std::exchange(deferred_, {});
         lock.unlock();
-        for (const auto& chore : chores) chore();
+        for (const auto& action : deferred) action();
         return read();
     }
 
 private:
-    utils::FileDescriptor news_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    utils::FileDescriptor wakeup_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    /// Guards the two members below. No other lock of the launcher is taken under it. ToolServer::note_ready sends PMIx
+    /// events while it holds this lock, which is safe because sending does not wait.
     mutable std::mutex mutex_;
     Job job_;
-    std::vector<std::function<void()>> chores_;
+    std::vector<std::function<void()>> deferred_;
 };
 
 }  // namespace tenon::tools

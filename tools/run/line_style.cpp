@@ -21,7 +21,7 @@ std::string timestamp_of(std::chrono::system_clock::time_point time) {
                        milliseconds % 1000);
 }
 
-/// Of the UTF-8 character at the front, or 0 unless XML 1.0 allows it.
+/// Returns the length of the first UTF-8 character, or 0 if it is invalid or cannot appear literally in XML 1.0.
 std::size_t character_length(std::string_view text) {
     const auto [code, length] = utils::first_character(text).value_or(utils::Character{0, 0});
     return (code >= ' ' || code == '\t' || code == '\n') && code != 0xfffe && code != 0xffff ? length : 0;
@@ -47,23 +47,23 @@ std::string as_element(std::string_view line, Origin origin, const std::string& 
 
 }  // namespace
 
-std::string LineStyle::dress(std::string_view text, Origin origin, bool continues,
-                             std::chrono::system_clock::time_point time) const {
+std::string LineStyle::format(std::string_view text, Origin origin, bool continues,
+                              std::chrono::system_clock::time_point time) const {
     const std::string stamp = timestamps ? timestamp_of(time) : "";
     std::string prefix = timestamps ? stamp + ' ' : "";
     if (tags && origin.rank >= 0) prefix += fmt::format("[{}]<{}>: ", origin.rank, name_of(origin.channel));
 
-    std::string dressed;
+    std::string formatted;
     for (; !text.empty(); continues = false) {
         const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size()) + 1);
         if (xml) {
-            dressed += as_element(line, origin, stamp);
+            formatted += as_element(line, origin, stamp);
         } else {
-            dressed.append(continues ? "" : prefix).append(line);
+            formatted.append(continues ? "" : prefix).append(line);
         }
         text.remove_prefix(line.size());
     }
-    return dressed;
+    return formatted;
 }
 
 std::string as_xml_text(std::string_view text) {

@@ -1,4 +1,4 @@
-// How the ranks' output is dressed.
+// Formats the ranks' output for --tag-output, --timestamp-output and --xml.
 #pragma once
 
 #include <chrono>
@@ -24,12 +24,13 @@ struct LineStyle {
 
     [[nodiscard]] bool is_plain() const { return !tags && !timestamps && !xml; }
 
-    /// `text` is whole lines, but for the last. If it `continues` a line, that has its tag already.
-    [[nodiscard]] std::string dress(std::string_view text, Origin origin, bool continues,
-                                    std::chrono::system_clock::time_point time) const;
+    /// Formats `text`, of which only the last line may be unfinished. If `continues` is set, the first line continues
+    /// one that has its prefix already.
+    [[nodiscard]] std::string format(std::string_view text, Origin origin, bool continues,
+                                     std::chrono::system_clock::time_point time) const;
 };
 
-/// A byte that XML cannot hold becomes <byte value="27"/>.
+/// Escapes text for XML. A byte that XML cannot hold becomes an element such as <byte value="27"/>.
 std::string as_xml_text(std::string_view text);
 
 inline constexpr std::string_view xml_opening = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<job>\n";

@@ -24,15 +24,16 @@
 namespace tenon::tools {
 namespace {
 
-/// Each rank costs its pipes, its files and a socket. Returns the limit as it was, for the ranks.
-rlimit make_room_for(const JobSpec& order, const RunOptions& options) {
+/// Raises the limit on open files, since each rank needs pipes, files and a socket. Returns the original limit, which
+/// the ranks get.
+rlimit make_room_for(const JobSpec& spec, const RunOptions& options) {
     rlimit original{};
     ::getrlimit(RLIMIT_NOFILE, &original);
-    const rlim_t each = 3U + (options.output_folder ? 2U : 0U) + (order.input.from == Input::From::tools ? 1U : 0U);
-    const rlim_t needed = each * static_cast<rlim_t>(order.ranks()) + 48;
+    const rlim_t each = 3U + (options.output_folder ? 2U : 0U) + (spec.input.from == Input::From::tools ? 1U : 0U);
+    const rlim_t needed = each * static_cast<rlim_t>(spec.ranks()) + 48;
     if (needed > original.rlim_max) {
         throw UsageError(fmt::format("{} ranks need {} open files, and the limit is {}. Raise `ulimit -Hn`",
-                                     order.ranks(), needed, original.rlim_max));
+                                     spec.ranks(), needed, original.rlim_max));
     }
     const rlimit raised{original.rlim_max, original.rlim_max};
     ::setrlimit(RLIMIT_NOFILE, &raised);
@@ -49,25 +50,27 @@ std::vector<base::CpuSet> place_ranks(int ranks, Binding binding, const base::Ma
     return std::vector(static_cast<std::size_t>(ranks), base::allowed_cpus());
 }
 
+/// Owns all parts of the launcher for a job on this machine. The order of the members matters: the SignalInbox and the
+/// Watchdog must exist before any thread starts.
 class LocalJob {
 public:
     LocalJob(const RunOptions& options, const JobSettings& settings)
         : options_(options),
           settings_(settings),
-          order_{options.programs, settings.environment, options.input, options.stops_in_init},
-          desk_(state_, options.waits_for_tool ? std::optional(order_) : std::nullopt),
-          output_(
-              std::in_place, options, watchdog_,
-              OutputForwarder::Hooks{[this](Origin origin, std::string_view text) { desk_.offer_output(origin, text); },
-                                     [this](int rank) { ranks_[static_cast<std::size_t>(rank)].signal(SIGPIPE); }}),
-          server_(machine_, watchdog_.folder(), state_, desk_, output_->add_diagnostics()) {}
+          spec_{options.programs, settings.environment, options.input, options.stops_in_init},
+          tool_server_(state_, options.waits_for_tool ? std::optional(spec_) : std::nullopt),
+          output_(std::in_place, options, watchdog_,
+                  OutputForwarder::Hooks{
+                      [this](Origin origin, std::string_view text) { tool_server_.offer_output(origin, text); },
+                      [this](int rank) { ranks_[static_cast<std::size_t>(rank)].signal(SIGPIPE); }}),
+          server_(machine_, watchdog_.folder(), state_, tool_server_, output_->add_diagnostics()) {}
     LocalJob(const LocalJob&) = delete;
     LocalJob& operator=(const LocalJob&) = delete;
     ~LocalJob() { output_.reset(); }  // its threads call the server
 
     int run() {
-        server_.take_launch_directives(order_);
-        if (options_.waits_for_tool || order_.stops_in_init || order_.input.from == Input::From::tools) require_tools();
+        server_.take_launch_directives(spec_);
+        if (options_.waits_for_tool || spec_.stops_in_init || spec_.input.from == Input::From::tools) require_tools();
         if (options_.waits_for_tool) {
             if (const std::optional<int> signal = start_for_tool()) return 128 + *signal;
         } else {
@@ -97,21 +100,22 @@ private:
             throw Error("no tool could find this job, since no folder can be made in TMPDIR");
     }
 
-    /// Returns the signal, if one comes first.
+    /// Waits for a tool's spawn request, and starts that job. If a signal asks the launcher to end first, returns its
+    /// number.
     std::optional<int> start_for_tool() {
         std::optional<ToolServer::Spawn> spawn;
-        for (; !(spawn = desk_.take_spawn()); std::ignore = state_.take()) {
-            std::array<pollfd, 2> watched = {{{signals_.descriptor(), POLLIN, 0}, {state_.news(), POLLIN, 0}}};
+        for (; !(spawn = tool_server_.take_spawn()); std::ignore = state_.take()) {
+            std::array<pollfd, 2> watched = {{{signals_.descriptor(), POLLIN, 0}, {state_.wakeup(), POLLIN, 0}}};
             ::poll(watched.data(), watched.size(), -1);
             if (const auto signal = signals_.take(); signal && signal->asks_to_end()) return signal->number;
         }
         try {
             if (spawn->error) std::rethrow_exception(spawn->error);
-            order_ = std::move(spawn->order);
+            spec_ = std::move(spawn->spec);
             start_ranks();
         } catch (const Error&) {
             spawn->reply(nullptr);
-            desk_.see_off(wrong_usage);
+            tool_server_.notify_job_end(wrong_usage);
             throw;
         }
         spawn->reply(&state_.name());
@@ -119,28 +123,28 @@ private:
     }
 
     void start_ranks() {
-        const rlimit open_files = make_room_for(order_, options_);
-        const std::vector<base::CpuSet> shares = place_ranks(order_.ranks(), options_.binding, machine_);
+        const rlimit open_files = make_room_for(spec_, options_);
+        const std::vector<base::CpuSet> shares = place_ranks(spec_.ranks(), options_.binding, machine_);
         for (std::size_t rank = 0; options_.reports_bindings && rank < shares.size(); ++rank)
             utils::report(fmt::format("rank {} runs on CPUs {}", rank, base::describe(shares[rank])));
-        if (!order_.folder.empty() && ::chdir(order_.folder.c_str()) != 0) {
+        if (!spec_.folder.empty() && ::chdir(spec_.folder.c_str()) != 0) {
             const std::string why = utils::errno_text();
-            throw UsageError(fmt::format("cannot start the job in {}: {}", utils::quote(order_.folder), why));
+            throw UsageError(fmt::format("cannot start the job in {}: {}", utils::quote(spec_.folder), why));
         }
         std::vector<std::string> files;
-        files.reserve(order_.programs.size());
-        for (const Program& program : order_.programs) files.push_back(file_of(program, order_.environment));
-        if (order_.stops_in_init || options_.debugger) wait_for_debugging(order_.environment);
+        files.reserve(spec_.programs.size());
+        for (const Program& program : spec_.programs) files.push_back(file_of(program, spec_.environment));
+        if (spec_.stops_in_init || options_.debugger) wait_for_debugging(spec_.environment);
 
         auto values = framework::prepare_job_blobs(*settings_.configuration, [](const std::string&) { return true; });
         values[base::own_launcher_key] = PACKAGE_VERSION;
-        server_.register_job(order_, values);
+        server_.register_job(spec_, values);
 
         for (std::size_t index = 0; index < files.size(); ++index) {
-            const Program& program = order_.programs[index];
+            const Program& program = spec_.programs[index];
             RankProcess::Launch launch{.program = files[index],
                                        .arguments = program.command,
-                                       .environment = environment_of(program, order_.environment),
+                                       .environment = environment_of(program, spec_.environment),
                                        .streams = {},
                                        .cpus = {},
                                        .signal_mask = signals_.original_mask(),
@@ -152,40 +156,41 @@ private:
                 start_next_rank(launch);
             }
         }
-        desk_.input().start();
+        tool_server_.input().start();
     }
 
     void start_next_rank(RankProcess::Launch launch) {
         const auto rank = static_cast<int>(ranks_.size());
         const auto [output, errors] = output_->add_rank(rank);
-        const utils::FileDescriptor input = order_.input.from == Input::From::tools
-                                                ? desk_.input().add()
+        const utils::FileDescriptor input = spec_.input.from == Input::From::tools
+                                                ? tool_server_.input().add()
                                                 : utils::FileDescriptor(::open("/dev/null", O_RDONLY | O_CLOEXEC));
-        const bool reads = order_.input.from == Input::From::launcher && order_.input.rank == rank;
+        const bool reads = spec_.input.from == Input::From::launcher && spec_.input.rank == rank;
         launch.streams = {reads ? STDIN_FILENO : input.get(), output.get(), errors.get()};
         if (struct stat status{}; ::fstat(output.get(), &status) == 0)
             launch.environment[base::output_pipe_variable] = std::to_string(status.st_ino);
         if (options_.debugger && options_.debugger->rank == rank) {
-            launch.arguments = under_debugger(*options_.debugger, launch.program, launch.arguments, order_.environment);
+            launch.arguments = under_debugger(*options_.debugger, launch.program, launch.arguments, spec_.environment);
             if (!launch.folder.empty()) launch.arguments.front() = std::filesystem::absolute(launch.arguments.front());
             launch.program = launch.arguments.front();
         }
-        server_.admit(rank, launch.environment);
+        server_.set_up_environment(rank, launch.environment);
         const pid_t process = ranks_.emplace_back(std::move(launch)).id();
         state_.change([&](JobState::Job& job) { job.ranks[static_cast<std::size_t>(rank)].process = process; });
     }
 
-    // A job that was told to end waits for a reader that is slow, but not for one that has stopped.
+    // Flushes the output and notifies the tools, on a temporary thread. After a signal or a timeout, the launcher waits
+    // for a reader that is slow, but exits if the reader has stopped reading.
     int conclude(const Outcome& outcome, const std::string& file_error) {
         auto flushed = std::async(std::launch::async, [&] {
             const int status = output_->finish(outcome.status, outcome.message);
-            desk_.see_off(status);
+            tool_server_.notify_job_end(status);
             return status;
         });
-        const std::chrono::seconds patience(outcome.request_to_end ? 2 : 60);
+        const std::chrono::seconds timeout(outcome.request_to_end ? 2 : 60);
         std::uint64_t written = output_->bytes_written();
         while ((outcome.request_to_end || outcome.has_timed_out) &&
-               flushed.wait_for(patience) != std::future_status::ready) {
+               flushed.wait_for(timeout) != std::future_status::ready) {
             if (const std::uint64_t now = output_->bytes_written(); std::exchange(written, now) != now) continue;
             if (pollfd errors{STDERR_FILENO, POLLOUT, 0}; ::poll(&errors, 1, 0) == 1) {
                 utils::report(options_.output_folder && file_error.empty()
@@ -205,12 +210,12 @@ private:
 
     const RunOptions& options_;
     const JobSettings& settings_;
-    JobSpec order_;
+    JobSpec spec_;
     JobState state_{fmt::format("tenon.{}.{:08x}", ::getpid(), utils::random_token() >> 32)};
     SignalInbox signals_;
     Watchdog watchdog_{state_.name()};
     base::Machine machine_{base::allowed_cpus()};
-    ToolServer desk_;
+    ToolServer tool_server_;
     std::optional<JobOutput> output_;
     PmixServer server_;
     std::deque<RankProcess> ranks_;
@@ -219,8 +224,8 @@ private:
 }  // namespace
 
 int run_here(const RunOptions& options, const JobSettings& settings) {
-    // hwloc's plugins only find devices, and take longer to load than the rest of a small job. The ranks' environment
-    // has been taken already.
+    // hwloc's plugins only find devices, and take longer to load than the rest of a small job. The ranks do not inherit
+    // this variable, because their environment has been copied already.
     ::setenv("HWLOC_PLUGINS_PATH", "", 0);
     return LocalJob(options, settings).run();
 }

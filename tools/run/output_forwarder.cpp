@@ -16,10 +16,11 @@
 namespace tenon::tools {
 namespace {
 
-// Beyond it, a line is passed on in pieces, so that output with no line ends cannot fill memory.
+// A longer line is forwarded in pieces, so that output without line breaks cannot fill memory.
 constexpr std::size_t longest_line = std::size_t{1} << 20;
 
-// The least that stdio and its like write when their buffer is full, and the unit in which a pipe's reader makes room.
+// The smallest write that stdio and similar libraries make when their buffer is full. It is also the unit in which a
+// pipe's reader frees space.
 constexpr std::size_t buffer_size = 4096;
 
 utils::FileDescriptor make_event() {
@@ -36,7 +37,7 @@ OutputForwarder::OutputForwarder(int target, LineStyle style, Hooks hooks)
       style_(style),
       hooks_(std::move(hooks)),
       stop_recording_(make_event()),
-      news_(make_event()) {}
+      wakeup_(make_event()) {}
 
 OutputStream& OutputForwarder::add(Origin origin, utils::FileDescriptor source, const std::string& copy) {
     return streams_.emplace_back(origin, std::move(source), copy);
@@ -54,7 +55,7 @@ std::string OutputForwarder::end_streams() {
         if (recorder_.joinable()) recorder_.join();
         for (OutputStream& stream : streams_) stream.end();
         have_streams_ended_ = true;
-        ::eventfd_write(news_.get(), 1);
+        ::eventfd_write(wakeup_.get(), 1);
     }
     for (const OutputStream& stream : streams_) {
         if (std::string error = stream.error(); !error.empty()) return error;
@@ -75,32 +76,32 @@ void OutputForwarder::record() {
         ::poll(watched.data(), watched.size(), -1);
         for (std::size_t i = 0; i < streams_.size(); ++i) {
             const bool is_unread = has_lost_reader_;
-            if (watched[i].revents != 0 && streams_[i].record() && is_unread) turn_away(streams_[i]);
+            if (watched[i].revents != 0 && streams_[i].record() && is_unread) signal_broken_pipe(streams_[i]);
         }
-        ::eventfd_write(news_.get(), 1);
+        ::eventfd_write(wakeup_.get(), 1);
     }
 }
 
 void OutputForwarder::forward() {
     using namespace std::chrono_literals;
     std::vector<Tail> tails(streams_.size());
-    std::vector<pollfd> watched(streams_.size() + 1, {news_.get(), POLLIN, 0});
+    std::vector<pollfd> watched(streams_.size() + 1, {wakeup_.get(), POLLIN, 0});
     while (!has_lost_reader_) {
-        eventfd_t news = 0;
-        ::eventfd_read(news_.get(), &news);
+        eventfd_t wakeup = 0;
+        ::eventfd_read(wakeup_.get(), &wakeup);
         const bool is_over = have_streams_ended_;
         const Clock::time_point now = Clock::now();
-        Clock::time_point next_look = now + 1h;
+        Clock::time_point next_check = now + 1h;
         bool is_idle = true;
         for (std::size_t i = 0; i < streams_.size(); ++i) {
             watched[i] = {streams_[i].source_to_take(), POLLIN, 0};
             const bool is_ready = streams_[i].has_backlog() || (!tails[i].text.empty() && streams_[i].is_exhausted());
             is_idle = is_idle && !is_ready;
-            next_look = std::min(next_look, is_ready ? now : std::max(now, tails[i].due));
+            next_check = std::min(next_check, is_ready ? now : std::max(now, tails[i].due));
         }
         if (is_over && is_idle) return;
         ::poll(watched.data(), watched.size(),
-               static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(next_look - now).count()));
+               static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(next_check - now).count()));
         for (std::size_t i = 0; i < streams_.size(); ++i) {
             if (watched[i].revents != 0 || streams_[i].has_backlog()) {
                 forward_some(streams_[i], tails[i]);
@@ -112,22 +113,23 @@ void OutputForwarder::forward() {
     discard();
 }
 
-// The ranks get SIGPIPE when they write again, as they would in a pipeline of their own. A stream that has a file stays
-// open, since what it held would be lost.
+// Runs after the reader has gone. The ranks get SIGPIPE when they write again, as they would in a shell pipeline. A
+// stream that has a file stays open, because closing it would lose the bytes still in its pipe.
 void OutputForwarder::discard() {
     for (OutputStream& stream : streams_) stream.abandon();
-    std::vector<pollfd> watched(streams_.size() + 1, {news_.get(), POLLIN, 0});
-    for (eventfd_t news = 0; !have_streams_ended_; ::eventfd_read(news_.get(), &news)) {
+    std::vector<pollfd> watched(streams_.size() + 1, {wakeup_.get(), POLLIN, 0});
+    for (eventfd_t wakeup = 0; !have_streams_ended_; ::eventfd_read(wakeup_.get(), &wakeup)) {
         for (std::size_t i = 0; i < streams_.size(); ++i) watched[i] = {streams_[i].source_to_take(), POLLIN, 0};
         ::poll(watched.data(), watched.size(), -1);
         for (std::size_t i = 0; i < streams_.size(); ++i) {
-            if (watched[i].revents != 0 && !streams_[i].take().empty()) turn_away(streams_[i]);
+            if (watched[i].revents != 0 && !streams_[i].take().empty()) signal_broken_pipe(streams_[i]);
         }
     }
 }
 
-// A rank that ignores the signal, as Python does, and writes again, needs that write to fail.
-void OutputForwarder::turn_away(OutputStream& stream) const {
+// Sends SIGPIPE to a rank that writes after the reader has gone. The second time, the stream is closed too: a rank that
+// ignores the signal, as Python does, needs its write to fail.
+void OutputForwarder::signal_broken_pipe(OutputStream& stream) const {
     hooks_.on_unread(stream.origin().rank);
     if (!stream.release()) stream.end();
 }
@@ -169,7 +171,7 @@ void OutputForwarder::pass_on(Origin origin, std::string_view text) {
     if (style_.is_plain()) {
         write(text);
     } else {
-        write(style_.dress(text, origin, continues, std::chrono::system_clock::now()));
+        write(style_.format(text, origin, continues, std::chrono::system_clock::now()));
     }
     open_line_ = style_.xml || text.ends_with('\n') ? std::nullopt : std::optional(origin);
 }

@@ -52,9 +52,9 @@ void announce_all_ready(const JobState::Job& job) {
 }
 
 void announce_end(const JobState::Job& job, int status) {
-    const pmix_status_t verdict = status == 0 ? PMIX_SUCCESS : PMIX_ERR_JOB_NON_ZERO_TERM;
+    const pmix_status_t job_status = status == 0 ? PMIX_SUCCESS : PMIX_ERR_JOB_NON_ZERO_TERM;
     Details details = about(base::process_of(job.name));
-    details->add(PMIX_JOB_TERM_STATUS, &verdict, PMIX_STATUS).add(PMIX_EXIT_CODE, &status, PMIX_INT);
+    details->add(PMIX_JOB_TERM_STATUS, &job_status, PMIX_STATUS).add(PMIX_EXIT_CODE, &status, PMIX_INT);
     send(job, PMIX_EVENT_JOB_END, PMIX_RANGE_LOCAL, std::move(details));
 }
 

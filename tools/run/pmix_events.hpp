@@ -6,15 +6,15 @@
 
 namespace tenon::tools {
 
-/// A tool that starts the launcher gives it its name.
+/// Returns the launcher's own PMIx name. If a tool has started the launcher, that tool has chosen the name.
 pmix_proc_t launcher_of(const std::string& job);
 
-/// To the other ranks, which may be waiting for it in a fence.
+/// Tells the other ranks that `rank` has failed, since they may be waiting for it in a fence.
 void announce_failure(const JobState::Job& job, int rank);
 
 void announce_release(const JobState::Job& job, int rank);
 
-/// These two are for tools.
+/// These two events go to tools.
 void announce_all_ready(const JobState::Job& job);
 void announce_end(const JobState::Job& job, int status);
 

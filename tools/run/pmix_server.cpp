@@ -84,8 +84,8 @@ pmix_server_module_t PmixServer::callbacks() {
                   pmix_op_cbfunc_t, void*) {
         return note(process, [&](JobState::Rank& rank) { rank.abort = {status, message == nullptr ? "" : message}; });
     };
-    // All ranks are local. But when one dies in a fence, the library may take that fence for a global one, and calls
-    // this without looking whether it is there.
+    // All ranks are local, so no fence should reach the host. But when a rank dies in a fence, the library may take the
+    // fence for a global one, and then calls this entry without checking that it is set.
     on.fence_nb = [](const pmix_proc_t*, size_t, const pmix_info_t*, size_t, char*, size_t, pmix_modex_cbfunc_t reply,
                      void* request) -> pmix_status_t {
         reply(PMIX_ERR_PARTIAL_SUCCESS, nullptr, 0, request, nullptr, nullptr);
@@ -102,60 +102,61 @@ pmix_server_module_t PmixServer::callbacks() {
                 pmix_op_cbfunc_t reply, void* request) {
         const pmix_value_t* const text = base::find_value({entries, count}, PMIX_LOG_STDERR, PMIX_STRING);
         const bool is_logged = text != nullptr && text->data.string != nullptr && running->log(text->data.string);
-        running->state_.leave_for_reader([=] { reply(is_logged ? PMIX_SUCCESS : PMIX_ERR_NOT_AVAILABLE, request); });
+        running->state_.defer([=] { reply(is_logged ? PMIX_SUCCESS : PMIX_ERR_NOT_AVAILABLE, request); });
     };
 
     on.tool_connected = [](pmix_info_t* details, size_t count, pmix_tool_connection_cbfunc_t reply, void* request) {
-        running->desk_.connect({details, count}, reply, request);
+        running->tool_server_.connect({details, count}, reply, request);
     };
     on.query = [](pmix_proc_t*, pmix_query_t* queries, size_t count, pmix_info_cbfunc_t reply, void* request) {
-        return running->desk_.query({queries, count}, reply, request);
+        return running->tool_server_.query({queries, count}, reply, request);
     };
     on.iof_pull = [](const pmix_proc_t*, size_t, const pmix_info_t*, size_t, pmix_iof_channel_t, pmix_op_cbfunc_t,
-                     void*) { return running->desk_.pull_output(); };
+                     void*) { return running->tool_server_.pull_output(); };
     on.push_stdin = [](const pmix_proc_t*, const pmix_proc_t* targets, size_t target_count,
                        const pmix_info_t* directives, size_t count, const pmix_byte_object_t* bytes,
                        pmix_op_cbfunc_t reply, void* request) {
-        return running->desk_.push_input({targets, target_count}, {directives, count}, bytes, reply, request);
+        return running->tool_server_.push_input({targets, target_count}, {directives, count}, bytes, reply, request);
     };
     on.spawn = [](const pmix_proc_t*, const pmix_info_t* directives, size_t count, const pmix_app_t* programs,
                   size_t program_count, pmix_spawn_cbfunc_t reply, void* request) {
-        return running->desk_.spawn({directives, count}, {programs, program_count}, reply, request);
+        return running->tool_server_.spawn({directives, count}, {programs, program_count}, reply, request);
     };
     on.notify_event = [](pmix_status_t event, const pmix_proc_t*, pmix_data_range_t, pmix_info_t* details, size_t count,
                          pmix_op_cbfunc_t, void*) -> pmix_status_t {
-        if (event == PMIX_DEBUGGER_RELEASE) running->desk_.release({details, count});
+        if (event == PMIX_DEBUGGER_RELEASE) running->tool_server_.release({details, count});
         return PMIX_OPERATION_SUCCEEDED;
     };
     return on;
 }
 
-// The library has a handler of its own for the event, which passes nothing on.
+// Registers a handler for PMIX_READY_FOR_DEBUG. It must come first, because the library's own handler does not pass the
+// event on.
 void PmixServer::listen_for_ready_ranks() {
-    const pmix_notification_fn_t hear = [](std::size_t, pmix_status_t, const pmix_proc_t* source, pmix_info_t*,
-                                           std::size_t, pmix_info_t*, std::size_t,
-                                           pmix_event_notification_cbfunc_fn_t pass_on, void* chain) {
-        running->desk_.note_ready(*source);
+    const pmix_notification_fn_t on_ready = [](std::size_t, pmix_status_t, const pmix_proc_t* source, pmix_info_t*,
+                                               std::size_t, pmix_info_t*, std::size_t,
+                                               pmix_event_notification_cbfunc_fn_t pass_on, void* chain) {
+        running->tool_server_.note_ready(*source);
         pass_on(PMIX_EVENT_ACTION_COMPLETE, nullptr, 0, nullptr, nullptr, chain);
     };
     pmix_status_t event = PMIX_READY_FOR_DEBUG;
     base::PmixInfo how;
     how.add(PMIX_EVENT_HDLR_FIRST, true);
     const pmix_status_t handler =
-        PMIx_Register_event_handler(&event, 1, how.data(), how.size(), hear, nullptr, nullptr);
+        PMIx_Register_event_handler(&event, 1, how.data(), how.size(), on_ready, nullptr, nullptr);
     if (handler < 0) check(handler, "listen for ranks that wait for a debugger");
 }
 
-PmixServer::PmixServer(const base::Machine& machine, const std::string& folder, JobState& state, ToolServer& desk,
-                       utils::FileDescriptor diagnostics)
+PmixServer::PmixServer(const base::Machine& machine, const std::string& folder, JobState& state,
+                       ToolServer& tool_server, utils::FileDescriptor diagnostics)
     : state_(state),
-      desk_(desk),
+      tool_server_(tool_server),
       diagnostics_(std::move(diagnostics)),
       name_(launcher_of(state.name())),
       has_parent_tool_(std::getenv(PMIX_LAUNCHER_RNDZ_URI) != nullptr) {
     // The other stores keep files, which a killed launcher would leave behind.
     ::setenv("PMIX_MCA_gds", "hash", 1);
-    // It keeps this many pieces of output that no tool has taken.
+    // PMIx keeps this many pieces of output that no tool has taken.
     ::setenv("PMIX_MCA_pmix_max_iof_cache", "16", 1);
 
     // Left to itself, PMIx would read the topology again, devices and all, which is half of a small job's time.
@@ -177,9 +178,10 @@ PmixServer::PmixServer(const base::Machine& machine, const std::string& folder, 
     }
 }
 
-// It cannot be left out, since it removes the files that ranks have registered for clean-up.
+// PMIx_server_finalize may hang or crash (see `set_exit_status`), but it cannot be skipped: it removes the files that
+// ranks have registered for clean-up.
 PmixServer::~PmixServer() {
-    desk_.input().stop();
+    tool_server_.input().stop();
     static volatile std::sig_atomic_t status_on_fault = 0;
     status_on_fault = exit_status_;
     constexpr std::array faults = {SIGALRM, SIGSEGV, SIGBUS, SIGABRT};
@@ -190,7 +192,7 @@ PmixServer::~PmixServer() {
     for (const int number : faults) std::signal(number, SIG_DFL);
 }
 
-void PmixServer::take_launch_directives(JobSpec& order) const {
+void PmixServer::take_launch_directives(JobSpec& spec) const {
     if (!has_parent_tool_) return;
     const pmix_proc_t launcher = base::process_of(name_.nspace);
     base::PmixInfo how;
@@ -199,25 +201,25 @@ void PmixServer::take_launch_directives(JobSpec& order) const {
     const pmix_status_t status = PMIx_Get(&launcher, PMIX_LAUNCH_DIRECTIVES, how.data(), how.size(), &found);
     const base::PmixValue value(found);
     if (status == PMIX_SUCCESS && value->type == PMIX_DATA_ARRAY && value->data.darray->type == PMIX_INFO)
-        order.obey({static_cast<const pmix_info_t*>(value->data.darray->array), value->data.darray->size});
+        spec.apply({static_cast<const pmix_info_t*>(value->data.darray->array), value->data.darray->size});
 }
 
-void PmixServer::register_job(const JobSpec& order, const std::map<std::string, std::string>& values) {
-    size_ = order.ranks();
+void PmixServer::register_job(const JobSpec& spec, const std::map<std::string, std::string>& values) {
+    size_ = spec.ranks();
     const auto size = static_cast<std::uint32_t>(size_);
     std::string all_ranks = "0";
     for (int rank = 1; rank < size_; ++rank) all_ranks += fmt::format(",{}", rank);
     state_.change([&](JobState::Job& job) {
-        for (const Program& program : order.programs) job.programs.push_back({program.command.front(), program.ranks});
-        job.ranks.assign(size, {.is_held = order.stops_in_init});
+        for (const Program& program : spec.programs) job.programs.push_back({program.command.front(), program.ranks});
+        job.ranks.assign(size, {.is_held = spec.stops_in_init});
     });
 
     base::PmixInfo job;
     job.add(PMIX_JOB_SIZE, &size, PMIX_UINT32).add(PMIX_UNIV_SIZE, &size, PMIX_UINT32);
     job.add(PMIX_NODE_MAP, compress(PMIx_generate_regex, utils::host_name()).get(), PMIX_REGEX);
     job.add(PMIX_PROC_MAP, compress(PMIx_generate_ppn, all_ranks).get(), PMIX_REGEX);
-    if (order.programs.size() > 1) describe_programs(order.programs, job);
-    if (order.stops_in_init) {
+    if (spec.programs.size() > 1) describe_programs(spec.programs, job);
+    if (spec.stops_in_init) {
         job.add(PMIX_DEBUG_STOP_IN_INIT, true);
         listen_for_ready_ranks();
     }
@@ -233,7 +235,7 @@ void PmixServer::register_job(const JobSpec& order, const std::map<std::string, 
     }
 }
 
-void PmixServer::admit(int rank, utils::Environment& environment) const {
+void PmixServer::set_up_environment(int rank, utils::Environment& environment) const {
     for (const char* launchers_own : {PMIX_LAUNCHER_RNDZ_URI, PMIX_LAUNCHER_RNDZ_FILE, PMIX_KEEPALIVE_PIPE,
                                       "PMIX_SERVER_NSPACE", "PMIX_SERVER_RANK"})
         environment.erase(launchers_own);
@@ -247,7 +249,8 @@ void PmixServer::admit(int rank, utils::Environment& environment) const {
     check(status, "prepare a rank's environment");
 }
 
-// PMIx's thread must never wait for the pipe, whose pages may be half empty.
+// PMIx's thread must never block on the pipe. Only a quarter of its capacity is used, because its pages may be half
+// empty.
 bool PmixServer::log(std::string_view text) const {
     int waiting = 0;
     if (::ioctl(diagnostics_.get(), FIONREAD, &waiting) != 0 ||

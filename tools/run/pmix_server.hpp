@@ -11,30 +11,32 @@
 
 namespace tenon::tools {
 
-/// The PMIx server of one job on this machine. There is at most one in a process.
+/// The PMIx server of one job on this machine. There is at most one in a process. The library calls its callbacks on
+/// its own thread. They record what ranks do in the JobState, and pass the requests of tools to the ToolServer.
 class PmixServer {
 public:
-    /// Tools find it by files in `folder`. If that is empty, it serves none. What ranks log goes to `diagnostics`.
-    PmixServer(const base::Machine& machine, const std::string& folder, JobState& state, ToolServer& desk,
+    /// Tools find the server through rendezvous files in `folder`. If `folder` is empty, tools are not served. Messages
+    /// that ranks log go to `diagnostics`.
+    PmixServer(const base::Machine& machine, const std::string& folder, JobState& state, ToolServer& tool_server,
                utils::FileDescriptor diagnostics);
     PmixServer(const PmixServer&) = delete;
     PmixServer& operator=(const PmixServer&) = delete;
     ~PmixServer();
 
-    /// If a tool has started this launcher, applies what it has asked of the job.
-    void take_launch_directives(JobSpec& order) const;
+    /// If a tool has started this launcher, applies that tool's launch directives to the job.
+    void take_launch_directives(JobSpec& spec) const;
 
     /// The ranks find `values` through Bootstrap::job_value.
-    void register_job(const JobSpec& order, const std::map<std::string, std::string>& values);
+    void register_job(const JobSpec& spec, const std::map<std::string, std::string>& values);
 
-    /// Adds what lets that rank find the server.
-    void admit(int rank, utils::Environment& environment) const;
+    /// Adds the variables with which that rank finds the server.
+    void set_up_environment(int rank, utils::Environment& environment) const;
 
     /// Adds a line to the diagnostics. Returns false if their reader is too far behind.
     bool log(std::string_view text) const;
 
-    /// PMIx 4.2 frees a record twice if its rank dies while connecting, and may then hang or crash when the server is
-    /// destroyed. The process exits with this status if so.
+    /// Sets the status with which the process exits if the destructor hangs or crashes. That can happen because PMIx
+    /// 4.2 frees a record twice if its rank dies while connecting.
     void set_exit_status(int status) { exit_status_ = status; }
 
 private:
@@ -44,12 +46,12 @@ private:
     template <class Change>
     static pmix_status_t note(const pmix_proc_t* process, Change change);
 
-    // Most of PMIx's calls carry no pointer of the host's.
+    // Most PMIx callbacks get no context pointer, so they find the server here.
     static inline PmixServer* running = nullptr;
 
     JobState& state_;
     int size_ = 0;  // of the job
-    ToolServer& desk_;
+    ToolServer& tool_server_;
     utils::FileDescriptor diagnostics_;
     pmix_proc_t name_;
     base::PmixInfo directives_;  // the library goes on using the topology in it

@@ -1,4 +1,4 @@
-// What a rank writes its output into.
+// The pipe or pseudo-terminal that a rank writes its output to.
 #pragma once
 
 #include "tools/run/pipe.hpp"
@@ -15,7 +15,7 @@ namespace tenon::tools {
 inline constexpr std::size_t most_unread_output = std::size_t{1} << 20;
 
 struct RankOutput {
-    utils::FileDescriptor reader;  ///< it does not block
+    utils::FileDescriptor reader;  ///< non-blocking
     utils::FileDescriptor writer;
 
     static RankOutput pipe() {
@@ -24,7 +24,8 @@ struct RankOutput {
         return {std::move(pipe.reader), std::move(pipe.writer)};
     }
 
-    /// A pseudo-terminal of the size of `model`, which passes all bytes unchanged. Nothing if the system has none left.
+    /// Opens a pseudo-terminal in raw mode, with the window size of the terminal `model`. Returns nullopt if the system
+    /// has none left.
     static std::optional<RankOutput> terminal_like(int model) {
         constexpr int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
         utils::FileDescriptor reader(::posix_openpt(flags | O_NONBLOCK));

@@ -14,14 +14,14 @@
 namespace tenon::tools {
 namespace {
 
-/// Between fork and exec in a process with threads, so it allocates nothing. Returns only on failure.
+/// Runs between fork and exec in a process with threads, so it must not allocate. It returns only on failure.
 void become_rank(const RankProcess::Launch& launch, pid_t parent, const base::KernelCpuSet& cpus,
                  char* const* arguments, char* const* environment) {
     ::setpgid(0, 0);
     if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent) return;
     const pid_t group = ::getpid();
     if (::write(launch.watch_list, &group, sizeof group) < 0) return;
-    // Outside the foreground group, reading the controlling terminal would stop the rank without a word.
+    // Detach from the controlling terminal. Outside the foreground group, reading it would silently stop the rank.
     if (const int terminal = ::open("/dev/tty", O_RDONLY | O_CLOEXEC); terminal >= 0) ::ioctl(terminal, TIOCNOTTY);
     for (int stream = 0; stream < 3; ++stream) {
         if (::dup2(launch.streams[static_cast<std::size_t>(stream)], stream) < 0) return;

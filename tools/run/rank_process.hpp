@@ -14,8 +14,8 @@
 
 namespace tenon::tools {
 
-/// A rank's process, at the head of a process group of its own, so that a signal also reaches what it has started. It
-/// stays a zombie until this object goes, so that its id is nobody else's meanwhile.
+/// A rank's process. It leads its own process group, so that a signal also reaches the processes that it has started.
+/// It stays a zombie until this object is destroyed, so that its pid cannot be reused meanwhile.
 class RankProcess {
 public:
     struct Launch {
@@ -26,7 +26,7 @@ public:
         base::CpuSet cpus;
         sigset_t signal_mask;
         rlimit open_files;
-        int watch_list;           ///< the Watchdog's
+        int watch_list;           ///< Watchdog::list, where the child registers its group
         std::string folder = {};  ///< to start in; empty for the launcher's own
     };
 
@@ -34,7 +34,7 @@ public:
         bool by_signal;
         int number;  ///< of the signal, or the exit status
 
-        /// As a shell gives it.
+        /// The exit status, as a shell reports it.
         [[nodiscard]] int status() const { return by_signal ? 128 + number : number; }
     };
 
@@ -43,13 +43,13 @@ public:
     RankProcess(const RankProcess&) = delete;
     RankProcess& operator=(const RankProcess&) = delete;
 
-    /// Kills it if it still runs.
+    /// Kills the process group if the process still runs, and reaps the process.
     ~RankProcess();
 
     [[nodiscard]] pid_t id() const { return id_; }
     void signal(int number) const;
 
-    /// Nothing while it runs.
+    /// Returns nullopt while the process runs.
     std::optional<Ending> ending();
 
 private:

@@ -17,7 +17,7 @@
 namespace tenon::tools {
 namespace {
 
-/// Or the first pipes would take their numbers.
+/// Opens /dev/null on each closed standard stream. Otherwise the first pipes would get the descriptors 0 to 2.
 void open_closed_standard_streams() {
     for (int stream = 0; stream < 3; ++stream) {
         if (::fcntl(stream, F_GETFD) < 0 && ::open("/dev/null", O_RDWR) != stream) throw Error("cannot open /dev/null");
@@ -53,7 +53,7 @@ int run(const RunOptions& options) {
         for (const Program& program : options.programs) file_of(program, settings.environment);
         if (options.debugger) find_program(options.debugger->command.front(), settings.environment);
         warn_of_surprises(settings, ranks_of(options.programs));
-        if (needs_another_launcher(options, settings.environment)) hand_over(options, settings);
+        if (needs_another_launcher(options, settings.environment)) exec_launcher(options, settings);
     }
     return run_here(options, settings);
 }

@@ -1,3 +1,5 @@
+// `tenon run`: starts a job. A job on this machine runs under Tenon's own launcher (local_job.hpp). A job on several
+// machines is delegated to the cluster's launcher (exec_launcher.hpp).
 #pragma once
 
 #include "tools/job_settings.hpp"
@@ -20,7 +22,7 @@ struct Input {
     enum class From : std::uint8_t { launcher, tools, nowhere };
 
     From from = From::launcher;
-    int rank = 0;  ///< that gets the launcher's
+    int rank = 0;  ///< the rank that reads the launcher's standard input
 };
 
 struct Debugger {
@@ -28,7 +30,7 @@ struct Debugger {
     std::vector<std::string> command;  ///< to put before the program
 };
 
-/// One of a job's programs. Their ranks follow each other.
+/// One of the programs of an MPMD job. The programs get consecutive ranges of ranks, in order.
 struct Program {
     int ranks = 1;
     std::vector<std::string> command = {};
@@ -46,7 +48,7 @@ inline int ranks_of(const std::vector<Program>& programs) {
 /// The environment of a program's ranks, given that of the job.
 utils::Environment environment_of(const Program& program, utils::Environment environment);
 
-/// The file to execute, from the program's folder. Throws UsageError if either does not exist.
+/// Returns the program's executable, as found from its working directory. Throws UsageError if either does not exist.
 std::string file_of(const Program& program, const utils::Environment& environment);
 
 struct RunOptions {
@@ -62,7 +64,7 @@ struct RunOptions {
     Input input = {};
     bool stops_in_init = false;
     std::optional<Debugger> debugger = {};
-    bool waits_for_tool = false;  ///< which then gives the programs
+    bool waits_for_tool = false;  ///< a PMIx tool supplies the program, by a spawn request
 };
 
 /// Runs a job to its end, and returns its status.

@@ -12,7 +12,8 @@
 
 namespace tenon::tools {
 
-/// Turns SIGCHLD, and the signals that the launcher passes on, into something to read. Make it before any thread.
+/// Blocks SIGCHLD and the signals that the launcher forwards, and delivers them through a signalfd. Create it before
+/// any thread, so that all threads inherit the signal mask.
 class SignalInbox {
 public:
     SignalInbox() {
@@ -22,7 +23,7 @@ public:
         for (const int number : {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT}) {
             struct sigaction action{};
             ::sigaction(number, nullptr, &action);
-            if (action.sa_handler != SIG_IGN) sigaddset(&wanted, number);  // nohup means it
+            if (action.sa_handler != SIG_IGN) sigaddset(&wanted, number);  // what nohup ignores stays ignored
         }
         descriptor_ = utils::FileDescriptor(::signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK));
         if (!descriptor_) throw Error("cannot watch for signals: " + utils::errno_text());
@@ -38,6 +39,7 @@ public:
 
     struct Signal {
         int number;
+        /// Whether the kernel sent it, as it does for Ctrl-C on a terminal.
         bool was_typed;
 
         [[nodiscard]] bool asks_to_end() const {
@@ -51,7 +53,7 @@ public:
         return Signal{static_cast<int>(information.ssi_signo), information.ssi_code == SI_KERNEL};
     }
 
-    /// Signals act on the launcher itself again.
+    /// Restores the original signal mask, except that SIGPIPE stays blocked.
     void close() const {
         sigset_t mask = original_mask_;
         sigaddset(&mask, SIGPIPE);

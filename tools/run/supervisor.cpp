@@ -24,15 +24,17 @@ using Clock = std::chrono::steady_clock;
 
 constexpr Clock::time_point never = Clock::time_point::max();
 
-// Ranks often fail together, and the first to exit may not be the one that says why.
+// The delay between a failure and SIGTERM. Ranks often fail together, and the first to exit may not be the one that
+// prints the cause.
 constexpr auto time_to_explain = 100ms;
+/// The delay between SIGTERM and SIGKILL.
 constexpr auto time_to_terminate = 1s;
 
-// When one rank ends the job on purpose, those that wait hear of it, and write what they have buffered.
+// When one rank ends the job on purpose, waiting ranks get this long to notice it and to flush their output.
 constexpr auto time_to_flush = 1s;
 
-// The rank that the others blame may be slow to unwind, and has the message that matters.
-constexpr auto time_to_own_up = 10s;
+// How long to wait for the rank that the others blame. It may be slow to unwind, and it has the message that matters.
+constexpr auto time_for_blamed_rank = 10s;
 
 // After a request to end, ranks may be saving their work, and some take longer than others.
 constexpr auto time_to_save = 30s;
@@ -45,24 +47,24 @@ public:
           state_(given_.state),
           signals_(given_.signals),
           options_(given_.options) {
-        if (options_.timeout) end_of_time_ = Clock::now() + *options_.timeout;
+        if (options_.timeout) job_deadline_ = Clock::now() + *options_.timeout;
     }
 
     Outcome run() {
         for (;;) {
             while (const std::optional<SignalInbox::Signal> signal = signals_.take()) pass_on(*signal);
-            const bool all_have_ended = look_at_ranks();
+            const bool all_have_ended = check_ranks();
             if (all_have_ended) break;
-            if (Clock::now() >= end_of_time_) time_out();
+            if (Clock::now() >= job_deadline_) time_out();
             if (Clock::now() >= deadline_) escalate();
-            wait_for_news();
+            wait_for_event();
         }
-        if (has_verdict()) signal_all(SIGKILL);  // what the ranks had started
+        if (has_outcome()) signal_all(SIGKILL);  // kills the processes that the ranks had started
         return outcome_;
     }
 
 private:
-    [[nodiscard]] bool has_verdict() const { return outcome_.status != success || was_ended_; }
+    [[nodiscard]] bool has_outcome() const { return outcome_.status != success || was_ended_; }
 
     void signal_all(int number) const {
         for (const RankProcess& rank : ranks_) rank.signal(number);
@@ -92,40 +94,41 @@ private:
         return outcome_.request_to_end && outcome_.request_to_end->number == number;
     }
 
-    // A rank's records are complete before it exits, so they are read after its ending.
-    bool look_at_ranks() {
+    // Returns whether all ranks have ended. The exit statuses are collected before the JobState is read, because a
+    // rank's PMIx calls are all recorded there before it exits.
+    bool check_ranks() {
         std::vector<std::optional<RankProcess::Ending>> endings(ranks_.size());
         std::ranges::transform(ranks_, endings.begin(), &RankProcess::ending);
         state_.change([&](JobState::Job& job) {
             for (std::size_t rank = 0; rank < endings.size(); ++rank) job.ranks[rank].ending = endings[rank];
         });
         const JobState::Job job = state_.take();
-        next_look_ = never;
-        if (!has_verdict()) look_for_failure(job);
-        if (!has_verdict()) look_for_latecomers(job);
+        next_check_ = never;
+        if (!has_outcome()) check_for_failure(job);
+        if (!has_outcome()) check_for_late_ranks(job);
         return std::ranges::all_of(endings, [](const auto& ending) { return ending.has_value(); });
     }
 
-    void look_for_failure(const JobState::Job& job) {
-        const std::optional<FirstFailure> verdict = find_failure(job, [this](int signal) {
+    void check_for_failure(const JobState::Job& job) {
+        const std::optional<FirstFailure> first = find_failure(job, [this](int signal) {
             return was_asked_to_end_by(signal) || (signal == SIGPIPE && given_.has_lost_reader());
         });
-        if (!verdict) return;
-        if (verdict->is_intended) {
+        if (!first) return;
+        if (first->is_intended) {
             was_ended_ = true;
-            outcome_.status = verdict->status;
+            outcome_.status = first->status;
             deadline_ = Clock::now() + time_to_flush;
             return;
         }
         const auto blamed = static_cast<std::size_t>(job.blamed.value_or(-1));
         if (blamed < job.ranks.size() && !job.ranks[blamed].ending && !job.ranks[blamed].abort) {
-            end_of_patience_ = std::min(end_of_patience_, Clock::now() + time_to_own_up);
-            next_look_ = end_of_patience_;
-            if (Clock::now() < end_of_patience_) return;
+            blame_deadline_ = std::min(blame_deadline_, Clock::now() + time_for_blamed_rank);
+            next_check_ = blame_deadline_;
+            if (Clock::now() < blame_deadline_) return;
         }
-        outcome_.status = verdict->status;
-        outcome_.message = verdict->message;
-        if (options_.keeps_going && verdict->rank >= 0) announce_failure(job, verdict->rank);
+        outcome_.status = first->status;
+        outcome_.message = first->message;
+        if (options_.keeps_going && first->rank >= 0) announce_failure(job, first->rank);
 
         // A rank that has stalled the job will never end by itself.
         if (options_.keeps_going && job.blamed != base::stalled_job) return;
@@ -133,9 +136,9 @@ private:
         deadline_ = Clock::now() + (may_be_saving ? time_to_save : time_to_explain);
     }
 
-    // Ranks cannot watch each other before all have started.
-    void look_for_latecomers(const JobState::Job& job) {
-        const std::vector<int> late = latecomers_of(job);
+    // Detects a stall in the start-up. The ranks cannot watch each other before all have started.
+    void check_for_late_ranks(const JobState::Job& job) {
+        const std::vector<int> late = late_ranks_of(job);
         if (late.empty() || options_.debugger || std::ranges::any_of(job.ranks, &JobState::Rank::is_held)) {
             first_start_ = never;
             has_warned_ = false;
@@ -144,7 +147,7 @@ private:
         first_start_ = std::min(first_start_, Clock::now());
         const auto is_past = [this](std::chrono::nanoseconds limit) {
             const bool is_due = limit.count() > 0 && Clock::now() >= first_start_ + limit;
-            if (limit.count() > 0 && !is_due) next_look_ = std::min(next_look_, first_start_ + limit);
+            if (limit.count() > 0 && !is_due) next_check_ = std::min(next_check_, first_start_ + limit);
             return is_due;
         };
         const auto report = [&](std::chrono::nanoseconds limit) {
@@ -160,10 +163,10 @@ private:
     }
 
     void time_out() {
-        end_of_time_ = never;
+        job_deadline_ = never;
         outcome_.has_timed_out = true;
         if (!has_terminated_ || deadline_ == never) deadline_ = Clock::now();
-        if (has_verdict()) return;
+        if (has_outcome()) return;
         std::map<int, pid_t> processes;
         std::vector<int> running;
         for (int rank = 0; RankProcess & process : ranks_) {
@@ -172,12 +175,13 @@ private:
             ++rank;
         }
         outcome_.status = out_of_time;
-        outcome_.message =
-            fmt::format("the job has reached its --timeout of {}.{}", params::format_duration(*options_.timeout),
-                        base::describe_ranks(running, look_in_on(processes), [](int) { return utils::host_name(); }));
+        outcome_.message = fmt::format(
+            "the job has reached its --timeout of {}.{}", params::format_duration(*options_.timeout),
+            base::describe_ranks(running, read_rank_statuses(processes), [](int) { return utils::host_name(); }));
     }
 
-    // A rank under a debugger is left to its user.
+    // Sends SIGTERM on the first call, and SIGKILL on the next. A rank under a debugger is spared, unless the job has
+    // timed out.
     void escalate() {
         const bool is_last_step = std::exchange(has_terminated_, true);
         for (int rank = 0; const RankProcess& process : ranks_) {
@@ -188,10 +192,10 @@ private:
         deadline_ = is_last_step ? never : Clock::now() + time_to_terminate;
     }
 
-    void wait_for_news() const {
-        std::array<pollfd, 2> watched = {{{signals_.descriptor(), POLLIN, 0}, {state_.news(), POLLIN, 0}}};
+    void wait_for_event() const {
+        std::array<pollfd, 2> watched = {{{signals_.descriptor(), POLLIN, 0}, {state_.wakeup(), POLLIN, 0}}};
         const auto left = std::chrono::ceil<std::chrono::milliseconds>(
-            std::min({deadline_, end_of_time_, next_look_, Clock::now() + 1h}) - Clock::now());
+            std::min({deadline_, job_deadline_, next_check_, Clock::now() + 1h}) - Clock::now());
         ::poll(watched.data(), watched.size(), static_cast<int>(std::max(0ms, left).count()));
     }
 
@@ -202,10 +206,10 @@ private:
     const RunOptions& options_;
     Outcome outcome_;
     Clock::time_point deadline_ = never;  // for the next step towards killing the ranks
-    Clock::time_point end_of_time_ = never;
-    Clock::time_point next_look_ = never;
-    Clock::time_point end_of_patience_ = never;  // with the rank that is blamed
-    Clock::time_point first_start_ = never;      // of a rank that waits for others to start
+    Clock::time_point job_deadline_ = never;
+    Clock::time_point next_check_ = never;
+    Clock::time_point blame_deadline_ = never;  // for the blamed rank to end by itself
+    Clock::time_point first_start_ = never;     // since when ranks have waited for others to start
     bool was_ended_ = false;
     bool has_warned_ = false;
     bool has_terminated_ = false;

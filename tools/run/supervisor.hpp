@@ -23,7 +23,7 @@ struct Supervision {
     const SignalInbox& signals;
     const RunOptions& options;
 
-    /// For ranks that wait at start-up for others. 0 means never.
+    /// The limits on how long ranks wait at start-up for the others. 0 means no limit.
     std::chrono::nanoseconds stall_warning;
     std::chrono::nanoseconds stall_timeout;
 
@@ -31,7 +31,8 @@ struct Supervision {
     std::function<bool()> has_lost_reader;
 };
 
-/// Passes signals on, and ends the job when a rank fails or its time is up. Returns when all ranks have ended.
+/// The launcher's main loop. It forwards signals to the ranks, and ends the job when a rank fails or the time is up.
+/// Returns when all ranks have ended.
 Outcome supervise(const Supervision& supervision);
 
 }  // namespace tenon::tools

@@ -12,7 +12,7 @@
 namespace tenon::tools {
 namespace {
 
-constexpr std::size_t bytes_between_looks = std::size_t{1} << 20;
+constexpr std::size_t bytes_between_checks = std::size_t{1} << 20;
 constexpr std::chrono::milliseconds time_to_leave{1000};
 
 std::vector<int> ranks_among(std::span<const pmix_proc_t> processes, const JobState::Job& job) {
@@ -26,7 +26,7 @@ std::vector<int> ranks_among(std::span<const pmix_proc_t> processes, const JobSt
     return ranks;
 }
 
-/// Nothing if the event is for all.
+/// Returns the processes that an event is addressed to, or nullopt if it is for all.
 std::optional<std::span<const pmix_proc_t>> addressees_in(std::span<const pmix_info_t> details) {
     if (const pmix_value_t* one = base::find_value(details, PMIX_EVENT_CUSTOM_RANGE, PMIX_PROC))
         return std::span<const pmix_proc_t>(one->data.proc, 1);
@@ -56,13 +56,13 @@ void ToolServer::offer_output(Origin origin, std::string_view text) {
     if (PMIx_server_IOF_deliver(&source, channel, &bytes, nullptr, 0, on_taken, &taken) == PMIX_SUCCESS) future.wait();
 
     // A piece costs PMIx about a kilobyte more than its text.
-    bytes_since_look_ += text.size() + 1024;
-    if (bytes_since_look_ < bytes_between_looks) return;
-    bytes_since_look_ = 0;
+    bytes_since_check_ += text.size() + 1024;
+    if (bytes_since_check_ < bytes_between_checks) return;
+    bytes_since_check_ = 0;
     wait_for_room_at_peers();
 }
 
-void ToolServer::see_off(int status) {
+void ToolServer::notify_job_end(int status) {
     input_.stop();
     if (tools_ == 0 && std::getenv(PMIX_LAUNCHER_RNDZ_URI) == nullptr) return;
     announce_end(state_.read(), status);
@@ -70,9 +70,9 @@ void ToolServer::see_off(int status) {
     wait_for_peers_to_leave(time_to_leave);
 }
 
-// A refusal would crash PMIx 4.2, so a stranger gets no reply.
+// A refusal would crash PMIx 4.2, so another user's tool gets no reply.
 void ToolServer::connect(std::span<const pmix_info_t> details, pmix_tool_connection_cbfunc_t reply, void* request) {
-    if (cut_strangers()) return;
+    if (drop_untrusted_connections()) return;
     pmix_proc_t name = base::process_of(fmt::format("{}.tool.{}", state_.name(), ++tools_), 0);
     const pmix_value_t* const job = base::find_value(details, PMIX_NSPACE, PMIX_STRING);
     const pmix_value_t* const rank = base::find_value(details, PMIX_RANK, PMIX_PROC_RANK);
@@ -92,7 +92,7 @@ pmix_status_t ToolServer::query(std::span<const pmix_query_t> queries, pmix_info
     return PMIX_SUCCESS;
 }
 
-// PMIx keeps track of who wants what.
+// PMIx itself tracks which tool wants which output.
 pmix_status_t ToolServer::pull_output() {
     is_output_wanted_ = true;
     return PMIX_OPERATION_SUCCEEDED;
@@ -117,8 +117,8 @@ pmix_status_t ToolServer::spawn(std::span<const pmix_info_t> directives, std::sp
                   reply(job == nullptr ? PMIX_ERR_JOB_FAILED_TO_LAUNCH : PMIX_SUCCESS, name.nspace, request);
               }};
     try {
-        spawn_->order.obey(directives);
-        spawn_->order.obey(programs.front());
+        spawn_->spec.apply(directives);
+        spawn_->spec.apply(programs.front());
     } catch (const UsageError&) {
         spawn_->error = std::current_exception();
     }
@@ -127,7 +127,7 @@ pmix_status_t ToolServer::spawn(std::span<const pmix_info_t> directives, std::sp
     return PMIX_SUCCESS;
 }
 
-// PMIx has passed the event on to the ranks that wait for it already.
+// This only updates the state. PMIx has already passed the event on to the ranks that were waiting for it.
 void ToolServer::release(std::span<const pmix_info_t> details) {
     state_.change([&](JobState::Job& job) {
         const std::array all = {base::process_of(job.name)};
@@ -136,14 +136,15 @@ void ToolServer::release(std::span<const pmix_info_t> details) {
     });
 }
 
-// A rank that comes after its release, or runs a second program, needs another.
+// A rank has reached the point where it waits for a debugger. If it was released before it got there, or is running a
+// second program, the release event is sent again.
 void ToolServer::note_ready(const pmix_proc_t& source) {
     state_.change([&](JobState::Job& job) {
         if (job.name != source.nspace || source.rank >= job.ranks.size()) return;
         JobState::Rank& rank = job.ranks[source.rank];
-        const bool is_news = !std::exchange(rank.is_ready, true);
+        const bool is_first_time = !std::exchange(rank.is_ready, true);
         if (!rank.is_held) announce_release(job, static_cast<int>(source.rank));
-        if (is_news && rank.is_held && std::ranges::all_of(job.ranks, &JobState::Rank::is_ready))
+        if (is_first_time && rank.is_held && std::ranges::all_of(job.ranks, &JobState::Rank::is_ready))
             announce_all_ready(job);
     });
 }

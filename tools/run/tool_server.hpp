@@ -16,28 +16,29 @@ namespace tenon::tools {
 /// thread.
 class ToolServer {
 public:
-    /// A tool's request to start the job. It waits until it is told the job's name, or that there is none.
+    /// A tool's request to start the job. The tool waits until `reply` gets the job's name, or null on failure.
     struct Spawn {
-        JobSpec order;
+        JobSpec spec;
         std::exception_ptr error;
         std::function<void(const std::string* job)> reply;
     };
 
-    /// With `blank`, one tool may fill that in.
+    /// With --wait-for-tool, `blank` is the job that one tool may complete with a spawn request.
     ToolServer(JobState& state, std::optional<JobSpec> blank) : state_(state), blank_(std::move(blank)) {}
 
-    /// The ledger has news when there is one.
+    /// Returns the pending spawn request, if any. The JobState wakes the main thread when one arrives.
     std::optional<Spawn> take_spawn();
 
     [[nodiscard]] InputFeeder& input() { return input_; }
 
-    /// Gives the tools that have asked a copy of the ranks' output. It waits for one that is slow.
+    /// Copies the ranks' output to the tools that have asked for it, and waits for a slow tool. The threads that
+    /// forward output call it.
     void offer_output(Origin origin, std::string_view text);
 
-    /// Tells the tools, and gives them a moment to take the news.
-    void see_off(int status);
+    /// Tells the tools that the job has ended, and gives them a moment to disconnect.
+    void notify_job_end(int status);
 
-    // PMIx's requests:
+    // The handlers of PMIx's requests.
 
     void connect(std::span<const pmix_info_t> details, pmix_tool_connection_cbfunc_t reply, void* request);
     pmix_status_t query(std::span<const pmix_query_t> queries, pmix_info_cbfunc_t reply, void* request) const;
@@ -54,8 +55,9 @@ private:
     InputFeeder input_;
     std::atomic<int> tools_ = 0;
     std::atomic<bool> is_output_wanted_ = false;
-    std::atomic<std::size_t> bytes_since_look_ = 0;
+    std::atomic<std::size_t> bytes_since_check_ = 0;
 
+    /// Guards the two members below. No other lock is taken under it.
     std::mutex mutex_;
     std::optional<JobSpec> blank_;
     std::optional<Spawn> spawn_;

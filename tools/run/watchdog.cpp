@@ -22,14 +22,14 @@
 namespace tenon::tools {
 namespace {
 
-// In place of a group's id. The outputs that follow the first are forgotten by the numbers below it.
+// Commands that are sent in place of a group's id. `forget_first_output - n` means forget_output(n).
 constexpr pid_t forget_all = 0;
 constexpr pid_t forget_first_output = -2;
 
 /// A source and its file.
 using OutputEnds = std::array<int, 2>;
 
-/// One message of the list: a process group, or a stream's descriptors.
+/// One message to the watchdog: a process group, or a stream's descriptors.
 struct ListEntry {
     ListEntry() {
         header.msg_iov = &content;
@@ -64,7 +64,7 @@ void remove_folder(const std::string& folder) {
     if (!folder.empty()) std::filesystem::remove_all(folder, ignored);
 }
 
-// The list ends when the launcher's end of it closes.
+// The watchdog process. It reads messages until the launcher's end of the socket closes, and then cleans up.
 [[noreturn]] void watch(int list, const std::string& folder) {
     ::setpgid(0, 0);  // out of reach of what kills the launcher's group
     ::prctl(PR_SET_NAME, "watchdog");

@@ -13,7 +13,7 @@ struct StageOptions {
     bool is_quiet = false;
 };
 
-/// As one rank of a job. Returns the exit status.
+/// `tenon stage`: copies a file or a tree to every node. Each rank of a job calls it. Returns the exit status.
 int stage(const StageOptions& options);
 
 }  // namespace tenon::tools

@@ -10,15 +10,17 @@ namespace tenon::tools {
 
 class Race {
 public:
-    /// The cost of one trial of a candidate, above 0; nothing if it fails. Candidate 0 is the incumbent.
+    /// Runs one trial of a candidate. Returns its cost, which is above 0, or nullopt if it fails. Candidate 0 is the
+    /// incumbent: the current choice.
     using Measure = std::function<std::optional<double>(std::size_t candidate)>;
 
-    /// `time_used` gives the part of the race's time that has gone.
+    /// `time_used` returns the fraction of the race's time that has been spent.
     Race(Measure measure, std::function<double()> time_used, std::mt19937_64& random)
         : measure_(std::move(measure)), time_used_(std::move(time_used)), random_(random) {}
 
-    /// Heats drop the losers, the clear ones first. The last one left then meets the incumbent in paired trials, and
-    /// must be well ahead to take its place.
+    /// Each candidate runs once per round, and the slower ones are dropped after each round. The best challenger that
+    /// is left must then beat the incumbent by 4% in paired trials. Returns that challenger if it does, and otherwise
+    /// 0.
     [[nodiscard]] std::size_t winner_among(std::size_t candidates) const;
 
 private:

@@ -30,7 +30,8 @@ std::vector<Benchmark> those_of(const Workload& workload, Predicate bears_on) {
     return focus;
 }
 
-/// The sizes that are nearer to that benchmark's than to another's of its operation.
+/// Returns a rule's size condition for one benchmark. It covers the sizes that are nearer to this benchmark's size, on
+/// a logarithmic scale, than to that of any other benchmark of the same operation.
 std::string sizes_around(const Benchmark& one, const std::vector<Benchmark>& all) {
     std::size_t least = 1;
     std::size_t most = 0;
@@ -47,7 +48,7 @@ std::string sizes_around(const Benchmark& one, const std::vector<Benchmark>& all
 
 }  // namespace
 
-std::vector<std::string> ladder_for(const params::Declaration& declared) {
+std::vector<std::string> trial_values_for(const params::Declaration& declared) {
     std::vector<std::string> values = {declared.default_value.value_or("")};
     const params::Value usual = declared.default_value ? declared.parse(*declared.default_value, "") : params::Value();
     if (declared.type == TENON_PARAMETER_BOOLEAN) values.emplace_back(usual.boolean() ? "false" : "true");
@@ -86,7 +87,8 @@ SearchSpace::SearchSpace(const TuneOptions& options, const JobSettings& current)
         if (parameter.origin.source == params::Source::override_file)
             throw SettingError("--vary cannot change " + parameter.describe());
         if (equals == std::string::npos) {
-            if (is_selector(name) || name == rules_parameter || ladder_for(parameter.declaration).size() > 1) continue;
+            if (is_selector(name) || name == rules_parameter || trial_values_for(parameter.declaration).size() > 1)
+                continue;
             throw UsageError(fmt::format("--vary {0} needs its values: --vary {0}=ONE --vary {0}=ANOTHER", name));
         }
         params::Settings settings = base::gather_settings(current.environment);
@@ -111,7 +113,7 @@ std::vector<std::string> SearchSpace::values_for(const params::Parameter& parame
     const std::string& name = parameter.declaration.name;
     if (varied_.contains(name) && !varied_.at(name).empty()) return varied_.at(name);
     return is_selector(name) ? configuration_.catalog().names(framework::framework_named(name))
-                             : ladder_for(parameter.declaration);
+                             : trial_values_for(parameter.declaration);
 }
 
 Tuning SearchSpace::simplified(Tuning tuning) const {
@@ -150,13 +152,14 @@ std::vector<Tuning> SearchSpace::with_each_parameter(
     return tunings;
 }
 
-// Across nodes a network's transport goes behind one for the inside of a node.
+// On several nodes, each transport is also tried second in a list, behind one in use, which can then serve the ranks
+// inside a node.
 std::vector<Tuning> SearchSpace::with_each_component(const Tuning& best, const framework::Framework& framework,
                                                      const Workload::Profile& profile) const {
     std::vector<Tuning> tunings = with_each_value(best, framework.name);
-    if (&framework != &framework::transport_framework() || profile.receipts.most("nodes") < 2) return tunings;
+    if (&framework != &framework::transport_framework() || profile.records.most("nodes") < 2) return tunings;
     for (const Tuning& second : with_each_value(best, framework.name)) {
-        for (const std::string& first : profile.receipts.selected(framework.name)) {
+        for (const std::string& first : profile.records.selected(framework.name)) {
             if (first != second.at(framework.name))
                 tunings.push_back(with(best, framework.name, first + ',' + second.at(framework.name)));
         }
@@ -164,7 +167,8 @@ std::vector<Tuning> SearchSpace::with_each_component(const Tuning& best, const f
     return tunings;
 }
 
-// A rule falls back to the usual choice for a team that its component cannot serve, which a list would not.
+// Tries coll components through rules, not through the `coll` list. A rule falls back to the usual choice for a team
+// that its component cannot serve, and a list would not.
 std::vector<Tuning> SearchSpace::with_each_rule(const Tuning& best, const std::vector<std::string>& conditions) const {
     std::vector<Tuning> tunings;
     if (!is_free(configuration_.parameters().at(rules_parameter))) return tunings;
@@ -218,10 +222,10 @@ std::vector<Stage> SearchSpace::stages(const Workload& workload, const Workload:
             workload.benchmarks().empty() ? profile.frameworks.contains(name) || !varied_.empty() : !focus.empty();
         if (!is_used) continue;
 
-        // A barrier's parameter can change which is best. The others' are too many, and wait until the components
-        // stand.
+        // Each barrier component is tried together with its parameters, since they can change which one is best. The
+        // other frameworks have too many parameters, so theirs are tuned after the components are chosen.
         const auto components = [=, this, &framework, &profile](const Tuning& best) {
-            if (name == "coll" && varied_.empty() && !profile.receipts.empty()) return std::vector<Tuning>();
+            if (name == "coll" && varied_.empty() && !profile.records.empty()) return std::vector<Tuning>();
             std::vector<Tuning> tunings = with_each_component(best, framework, profile);
             for (std::size_t index = tunings.size(); name == "barrier" && index-- > 0;) {
                 const Tuning chosen = tunings[index];
@@ -234,15 +238,15 @@ std::vector<Stage> SearchSpace::stages(const Workload& workload, const Workload:
         stages.push_back({name, focus, components});
         if (name == "coll") add_coll_stages(stages, workload, profile);
         later.push_back({"parameters of " + name, focus, [=, this, &profile](const Tuning& best) {
-                             const std::set<std::string> in_use = profile.receipts.selected(name);
+                             const std::set<std::string> in_use = profile.records.selected(name);
                              return with_each_parameter(best, [&](const params::Declaration& one) {
                                  if (!one.name.starts_with(name + '_')) return false;
                                  if (one.owner.empty())
                                      return name != "transport" || !varied_.empty() ||
-                                            profile.receipts.most("nodes") > 1;
+                                            profile.records.most("nodes") > 1;
                                  const std::string component = one.owner.substr(name.size() + 1);
-                                 return profile.receipts.empty() ? !varied_.empty() || value_in(best, name) == component
-                                                                 : in_use.contains(component);
+                                 return profile.records.empty() ? !varied_.empty() || value_in(best, name) == component
+                                                                : in_use.contains(component);
                              });
                          }});
     }

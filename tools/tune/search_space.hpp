@@ -6,25 +6,26 @@
 
 namespace tenon::tools {
 
-/// One decision.
+/// One step of the search: a choice among alternatives, such as the barrier component.
 struct Stage {
     std::string title;
-    std::vector<Benchmark> focus;  ///< the benchmarks that it bears on
+    std::vector<Benchmark> focus;  ///< the benchmarks that the choice affects
 
     /// The tunings to try in place of the best so far.
     std::function<std::vector<Tuning>(const Tuning& best)> candidates;
 };
 
-/// What may be tried, from the declarations alone, so that a vendor's components and parameters take part.
+/// The settings that `tenon tune` may try. They come from the parameters' declarations alone, so a vendor's components
+/// and parameters take part too.
 class SearchSpace {
 public:
     /// Throws UsageError or SettingError for a wrong name or value in the options.
     SearchSpace(const TuneOptions& options, const JobSettings& current);
 
-    /// What matters most comes first. The stages refer to this object and to the arguments.
+    /// Returns the stages, the most influential first. They hold references to this object and to the arguments.
     [[nodiscard]] std::vector<Stage> stages(const Workload& workload, const Workload::Profile& profile) const;
 
-    /// Without what the current settings have already.
+    /// Removes the values that equal the current settings.
     [[nodiscard]] Tuning simplified(Tuning tuning) const;
 
 private:
@@ -47,7 +48,7 @@ private:
     std::set<std::string> kept_;
 };
 
-/// Values of a tunable parameter that are worth a trial, its default among them.
-std::vector<std::string> ladder_for(const params::Declaration& declared);
+/// Returns the values of a tunable parameter that are worth a trial, including its default.
+std::vector<std::string> trial_values_for(const params::Declaration& declared);
 
 }  // namespace tenon::tools

@@ -38,14 +38,14 @@ public:
                 fmt::format("one run takes {:.3g} s, so the --budget is too short to search and to confirm. Give at "
                             "least {:.0f} s.",
                             one_run.count(), 100 * one_run.count()));
-        if (profile_.receipts.empty())
+        if (profile_.records.empty())
             status_.report("no Tenon job left a receipt, so the search cannot tell which settings have an effect.");
 
         const std::vector<Stage> stages = space_.stages(workload_, profile_);
         for (auto stage = stages.begin(); stage != stages.end(); ++stage) {
-            const auto has_candidates = [&](const Stage& one) { return field_of(one).size() > 1; };
+            const auto has_candidates = [&](const Stage& one) { return candidates_of(one).size() > 1; };
             if (!has_candidates(*stage)) continue;
-            // Most stages need less than their share, so each may take two.
+            // Most stages need less than an even share of the time, so each may use up to about twice that.
             const auto shares = static_cast<double>(std::count_if(stage, stages.end(), has_candidates) + 1) / 2;
             decide(*stage, (time_left() - for_confirming_) / shares);
         }
@@ -54,7 +54,8 @@ public:
                 "there is nothing to try: what --vary and --keep leave belongs to no component that the job selects");
     }
 
-    /// On fresh trials, since the search has picked the luckiest of its own.
+    /// Compares the best tuning with the current settings. It uses new trials, because the search's own are biased
+    /// towards the candidates that were lucky.
     const Comparison& confirm() {
         confirmation_.sides[1].assign(best_.begin(), best_.end());
         utils::PairedTest test;
@@ -91,13 +92,13 @@ private:
         return std::chrono::ceil<std::chrono::nanoseconds>(budget_ - (Clock::now() - start_));
     }
 
-    [[nodiscard]] std::vector<Tuning> field_of(const Stage& stage) const {
-        std::vector<Tuning> field = {best_};
+    [[nodiscard]] std::vector<Tuning> candidates_of(const Stage& stage) const {
+        std::vector<Tuning> tunings = {best_};
         for (const Tuning& candidate : stage.candidates(best_)) {
-            if (const Tuning simple = space_.simplified(candidate); std::ranges::count(field, simple) == 0)
-                field.push_back(simple);
+            if (const Tuning simple = space_.simplified(candidate); std::ranges::count(tunings, simple) == 0)
+                tunings.push_back(simple);
         }
-        return field;
+        return tunings;
     }
 
     [[nodiscard]] base::Side changes_in(const Tuning& tuning) const {
@@ -107,44 +108,47 @@ private:
     }
 
     void decide(const Stage& stage, Seconds allowance) {
-        const std::vector<Tuning> field = field_of(stage);
+        const std::vector<Tuning> tunings = candidates_of(stage);
         const Clock::time_point start = Clock::now();
         int trials = 0;
-        std::vector<RunRecords> receipts(field.size());
+        std::vector<RunRecords> records(tunings.size());
         const auto measure = [&](std::size_t index) -> std::optional<double> {
             status_.show(1 - time_left() / budget_, stage.title);
             ++trials;
-            auto outcome = workload_.run(field[index], stage.focus, time_left());
-            receipts[index] = std::move(outcome.receipts);
+            auto outcome = workload_.run(tunings[index], stage.focus, time_left());
+            records[index] = std::move(outcome.records);
             if (!outcome.trial.is_ok() && time_left().count() > 0 && failures_.insert(outcome.trial.detail).second)
                 status_.report(
-                    fmt::format("{} drops out: {}.", base::describe(changes_in(field[index])), outcome.trial.detail));
-            // One change may make another idle, as when the defaults no longer select a component that they reset.
-            const base::Side changes = changes_in(field[index]);
-            const bool is_idle = !changes.empty() && receipts[index].complaints_about(changes).size() == changes.size();
+                    fmt::format("{} drops out: {}.", base::describe(changes_in(tunings[index])), outcome.trial.detail));
+            // A candidate counts as ineffective only if all of its changes are. One change may disable another, as when
+            // the defaults reset a component's parameter and also deselect that component.
+            const base::Side changes = changes_in(tunings[index]);
+            const bool is_idle =
+                !changes.empty() && records[index].ineffective_settings(changes).size() == changes.size();
             if (!outcome.trial.is_ok() || is_idle) return std::nullopt;
             return confirmation_.measurement.higher_is_better ? 1 / outcome.trial.value : outcome.trial.value;
         };
-        // A decision needs a heat and a duel. Later ones had better be left open than all be starved.
-        const auto fewest_trials = static_cast<double>(2 * field.size() + 10);
+        // A stage needs one elimination round and the paired trials, even beyond its share of the time. It is better to
+        // leave later stages undecided than to give every stage too few trials.
+        const auto fewest_trials = static_cast<double>(2 * tunings.size() + 10);
         bool is_cut_short = false;
         const auto time_used = [&] {
             is_cut_short = time_left() <= for_confirming_;
             return is_cut_short ? 1 : std::min((Clock::now() - start) / allowance, trials / fewest_trials);
         };
-        const std::size_t winner = Race(measure, time_used, random_).winner_among(field.size());
+        const std::size_t winner = Race(measure, time_used, random_).winner_among(tunings.size());
 
         const bool is_open = winner == 0 && is_cut_short && trials < fewest_trials;
         left_undecided_ += is_open ? 1 : 0;
-        const std::string outcome = is_open                             ? "out of time"
-                                    : winner == 0                       ? "no change"
-                                    : changes_in(field[winner]).empty() ? "as at the start"
-                                                                        : base::describe(changes_in(field[winner]));
+        const std::string outcome = is_open                               ? "out of time"
+                                    : winner == 0                         ? "no change"
+                                    : changes_in(tunings[winner]).empty() ? "as at the start"
+                                                                          : base::describe(changes_in(tunings[winner]));
         steps_.push_back(
-            fmt::format("{}: {} (candidates: {}, trials: {})", stage.title, outcome, field.size() - 1, trials));
+            fmt::format("{}: {} (candidates: {}, trials: {})", stage.title, outcome, tunings.size() - 1, trials));
         status_.report(steps_.back());
-        best_ = field[winner];
-        if (winner != 0) profile_.receipts = std::move(receipts[winner]);
+        best_ = tunings[winner];
+        if (winner != 0) profile_.records = std::move(records[winner]);
     }
 
     const Clock::time_point start_ = Clock::now();

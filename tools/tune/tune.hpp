@@ -1,3 +1,5 @@
+// `tenon tune`: searches for better settings one stage at a time, and then confirms the result against the current
+// settings in paired trials.
 #pragma once
 
 #include "tools/ab/trial_options.hpp"
@@ -5,11 +7,11 @@
 namespace tenon::tools {
 
 struct TuneOptions {
-    TrialOptions trials;                  ///< with no command, it is for the built-in benchmarks
+    TrialOptions trials;                  ///< without a command, the built-in benchmarks are used
     std::vector<std::string> benchmarks;  ///< as `tenon bench` takes them
     int ranks = 2;
-    std::vector<std::string> launcher;  ///< that starts them, in place of `tenon run`
-    std::vector<std::string> varied;    ///< NAME or NAME=VALUE; all that is tunable if it is empty
+    std::vector<std::string> launcher;  ///< starts the benchmarks in place of `tenon run`
+    std::vector<std::string> varied;    ///< NAME or NAME=VALUE; empty means every tunable parameter
     std::vector<std::string> kept;
 };
 

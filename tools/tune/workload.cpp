@@ -33,7 +33,8 @@ Measurement Workload::measurement_of(const std::vector<Benchmark>& focus) const 
     return measurement;
 }
 
-// The settings go as `tenon ab` passes them, and also on top of a command line that has the same names.
+// The settings are passed in the environment, as by `tenon ab`. One that --mca has set is also passed as a command-line
+// setting, which would otherwise override it.
 TrialRunner::Outcome Workload::run(const Tuning& tuning, const std::vector<Benchmark>& focus,
                                    std::chrono::nanoseconds time_left, bool wants_usage) {
     const base::Side side(tuning.begin(), tuning.end());
@@ -47,19 +48,19 @@ TrialRunner::Outcome Workload::run(const Tuning& tuning, const std::vector<Bench
     on_top.write_to(environment);
     TrialRunner::Outcome outcome =
         runner_.run(measurement_of(focus), environment, std::min(timeout_.value_or(time_left), time_left), wants_usage);
-    outcome.trial.notes = outcome.receipts.complaints_about(side);
+    outcome.trial.notes = outcome.records.ineffective_settings(side);
     return outcome;
 }
 
 Workload::Profile Workload::profile(const Tuning& tuning, std::chrono::nanoseconds time_left) {
-    const auto [trial, receipts, usage] = run(tuning, benchmarks_, time_left, true);
+    const auto [trial, records, usage] = run(tuning, benchmarks_, time_left, true);
     if (!trial.is_ok())
         throw Error("the first run has no value: " + trial.detail +
                     (trial.status == Trial::Status::timed_out ? ". Raise --budget or --timeout" : ""));
     if (!options_.trials.timeout)
         timeout_ = std::chrono::ceil<std::chrono::nanoseconds>(std::chrono::duration<double>(5 * trial.seconds + 3));
 
-    Profile profile{receipts, {}, {}};
+    Profile profile{records, {}, {}};
     const auto summary = parse_json(usage);
     if (!summary.contains("operations")) {
         for (const framework::Framework* framework : framework::all_frameworks())
@@ -74,7 +75,7 @@ Workload::Profile Workload::profile(const Tuning& tuning, std::chrono::nanosecon
         profile.collectives.emplace(framework::operation_named(row.at("operation").get<std::string>()),
                                     row.at("bytes").get<std::size_t>() / row.at("calls").get<std::size_t>());
     }
-    if (receipts.most("ranks") > 1) profile.frameworks.insert("transport");
+    if (records.most("ranks") > 1) profile.frameworks.insert("transport");
     if (summary.at("rcache").at("hits") != 0) profile.frameworks.insert("rcache");
     return profile;
 }

@@ -8,29 +8,29 @@
 
 namespace tenon::tools {
 
-/// Values by parameter, on top of the current settings.
+/// Parameter values by name, which are applied on top of the current settings.
 using Tuning = std::map<std::string, std::string>;
 
 /// What is tuned for: the user's command, or some of the built-in benchmarks.
 class Workload {
 public:
-    /// What its first run shows.
+    /// What the first run reveals about the workload.
     struct Profile {
-        RunRecords receipts;
-        std::set<std::string> frameworks;                         ///< that it makes use of; all if that is not known
-        std::map<framework::Operation, std::size_t> collectives;  ///< the busiest, with the mean size of a call
+        RunRecords records;
+        std::set<std::string> frameworks;                         ///< the ones it uses; all if that is unknown
+        std::map<framework::Operation, std::size_t> collectives;  ///< the most costly, with mean bytes per call
     };
 
     Workload(const TuneOptions& options, const JobSettings& current);
 
-    /// Empty for a command.
+    /// Empty if the workload is the user's command.
     [[nodiscard]] const std::vector<Benchmark>& benchmarks() const { return benchmarks_; }
     [[nodiscard]] Measurement measurement_of(const std::vector<Benchmark>& focus) const;
 
-    /// Throws Error if it fails.
+    /// Runs the workload once, with a usage summary. Throws Error if that run fails.
     Profile profile(const Tuning& tuning, std::chrono::nanoseconds time_left);
 
-    /// Of several benchmarks, the value is the geometric mean.
+    /// Runs one trial. With several benchmarks in `focus`, its value is their geometric mean.
     TrialRunner::Outcome run(const Tuning& tuning, const std::vector<Benchmark>& focus,
                              std::chrono::nanoseconds time_left, bool wants_usage = false);
 

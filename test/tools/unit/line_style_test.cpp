@@ -7,7 +7,7 @@
 namespace tenon::tools {
 namespace {
 
-/// As a parser would, for what `as_xml_text` may write. It fails on any other markup.
+/// Decodes XML text as a parser would. It knows only the markup that `as_xml_text` may write, and fails on any other.
 std::string parsed(std::string_view xml) {
     constexpr std::array<std::pair<std::string_view, char>, 4> entities = {
         {{"&amp;", '&'}, {"&lt;", '<'}, {"&gt;", '>'}, {"&#13;", '\r'}}};
@@ -47,9 +47,9 @@ TEST(LineStyle, OnlyTheCharactersThatXmlAllowsPassAsTheyAre) {
 
 TEST(LineStyle, ALineThatContinuesGetsNoSecondTag) {
     const std::chrono::system_clock::time_point time(std::chrono::milliseconds(86'400'007));
-    EXPECT_EQ((LineStyle{.tags = true, .timestamps = true}.dress("a\nb", {3, Channel::errors}, true, time)),
+    EXPECT_EQ((LineStyle{.tags = true, .timestamps = true}.format("a\nb", {3, Channel::errors}, true, time)),
               "a\n1970-01-02T00:00:00.007Z [3]<stderr>: b");
-    EXPECT_EQ(LineStyle{.xml = true}.dress("a\nb", {-1, Channel::diagnostics}, false, time),
+    EXPECT_EQ(LineStyle{.xml = true}.format("a\nb", {-1, Channel::diagnostics}, false, time),
               "<diagnostic>a</diagnostic>\n<diagnostic unfinished=\"true\">b</diagnostic>\n");
 }
 

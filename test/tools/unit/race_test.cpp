@@ -8,7 +8,8 @@
 namespace tenon::tools {
 namespace {
 
-/// With 3% noise, and time for 200 trials. A cost of 0 fails.
+/// Runs one race among candidates with the given true costs, with 3% noise and time for 200 trials. A candidate whose
+/// cost is 0 fails every trial.
 struct SeededRace {
     SeededRace(const std::vector<double>& costs, unsigned seed) : trials(costs.size()) {
         std::mt19937_64 random(seed);

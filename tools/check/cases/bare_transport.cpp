@@ -56,13 +56,13 @@ bool BareTransport::finish(Operation& operation, const char* entry) {
 }
 
 void BareTransport::barrier() {
-    std::future<void> meeting = std::async(std::launch::async, [this] { job_->bootstrap().barrier(nullptr); });
+    std::future<void> arrival = std::async(std::launch::async, [this] { job_->bootstrap().barrier(nullptr); });
     try {
-        while (meeting.wait_for(std::chrono::seconds(0)) != std::future_status::ready) poll();
+        while (arrival.wait_for(std::chrono::seconds(0)) != std::future_status::ready) poll();
     } catch (const Error& error) {
         give_up(error.what());  // the future would wait for the others
     }
-    meeting.get();
+    arrival.get();
     job_->bootstrap().barrier(nullptr);
 }
 

@@ -10,8 +10,8 @@
 
 namespace tenon::check {
 
-/// An open transport that nothing calls but the case. The ranks keep in step through their launcher, so a case can look
-/// at memory while the transport gets no chance to catch up.
+/// An open transport with no runtime above it, so that only the running case calls it. The ranks synchronise through
+/// their launcher, so a case can inspect memory without giving the transport a chance to make progress.
 class BareTransport {
 public:
     struct Message {
@@ -20,7 +20,7 @@ public:
         std::string data;
     };
 
-    /// Memory that every rank has opened to the others.
+    /// Memory that every rank has registered, with the attached remote keys of its peers.
     struct Window {
         const char* kind;
         std::span<std::byte> memory;
@@ -29,19 +29,20 @@ public:
     };
     static constexpr std::size_t window_size = std::size_t{2} << 20;
 
-    /// One call of an entry that takes a completion. It lives as long as the transport.
+    /// One call of a transport entry that takes a completion. The object lives as long as the transport, so that a late
+    /// or repeated `done` is caught. `done` writes the atomics, and may run on any thread.
     class Operation : tenon_completion {
     public:
         using Start = std::function<tenon_status(tenon_completion*)>;
 
         explicit Operation(Start start);
 
-        /// TENON_PENDING until it has ended.
+        /// Starts the operation, or tries again after TENON_RETRY. Returns TENON_PENDING until it has completed.
         tenon_status test();
         [[nodiscard]] bool is_pending() const { return returned_ == TENON_PENDING && calls_ == 0; }
         [[nodiscard]] bool was_pending() const { return returned_ == TENON_PENDING; }
 
-        /// What is wrong with the calls of `done`, or nothing.
+        /// Returns an error message if `done` was called too often, or else an empty string.
         [[nodiscard]] std::string fault() const;
 
     private:
@@ -61,37 +62,40 @@ public:
     [[nodiscard]] bool has(const char* entry) const { return transport_.component().table().has(entry); }
     void* endpoint(int peer) { return job_->endpoints()[peer].endpoint; }
 
-    /// It may leave a peer, this rank too, to another transport.
+    /// Whether this transport serves `peer`. It may leave any peer, even this rank itself, to another transport.
     bool reaches(int peer) { return &job_->endpoints()[peer].transport == &transport_; }
     [[nodiscard]] std::string why_not(const std::string& name) const {
         return job_->selections().front().reason_against(name).value_or("the site's override file says so");
     }
 
-    /// Lets the transport get on, and puts what it has received in `inbox`.
+    /// Makes progress, and appends the messages that have arrived to `inbox`.
     void poll();
     void send(int peer, std::uint64_t tag, std::string_view data);
 
     Operation& begin(Operation::Start start) { return operations_.emplace_back(std::move(start)); }
     [[nodiscard]] const std::deque<Operation>& operations() const { return operations_; }
 
-    /// Polls until it has ended. Returns false if the transport declines.
+    /// Polls until the operation has completed. Returns false if the transport declines it.
     bool finish(Operation& operation, const char* entry);
     bool run(const char* entry, Operation::Start start) { return finish(begin(std::move(start)), entry); }
 
-    /// Collective. It polls until all ranks are there. When it returns, none polls any more.
+    /// Collective. Polls the transport until all ranks have arrived. It returns only after every rank has stopped
+    /// polling. A temporary thread waits in the launcher's barrier meanwhile.
     void barrier();
 
-    /// Takes part in the others' `barrier`, and does not poll.
+    /// Matches `barrier` on the other ranks, but does not poll.
     void barrier_without_polling();
 
-    /// Collective, and they call nothing of the transport's. The first returns every rank's text.
+    /// `exchange` is an allgather of strings, and `holds_on_all` a logical AND. Both go through the launcher, and never
+    /// call the transport.
     std::vector<std::string> exchange(const std::string& own);
     bool holds_on_all(bool holds);
 
-    /// Collective. Empty if the transport provides no memory.
+    /// Collective. Returns memory from the transport's `reserve`, or an empty span if it provides none.
     std::span<std::byte> reserved();
 
-    /// Collective. Those of ordinary and of the transport's own memory that it accepts. Throws Skipped if none.
+    /// Collective. Returns a window of ordinary memory and one of reserved memory, as far as the transport accepts
+    /// them. Throws Skipped if it accepts neither.
     std::deque<Window>& windows();
 
 private:

@@ -10,9 +10,9 @@
 namespace tenon::check {
 namespace {
 
-/// Opens what a Team keeps to itself.
-struct Opened : Team {
-    explicit Opened(const Team& closed) : Team(closed) {}
+/// Gives access to Team::hold, which is protected.
+struct TeamAccess : Team {
+    explicit TeamAccess(const Team& closed) : Team(closed) {}
     using Team::hold;
 };
 
@@ -30,9 +30,9 @@ framework::Selection selection_of(const framework::Framework& framework, const T
 
 }  // namespace
 
-base::Job& job_of(const Team& team) { return Opened(team).hold()->job(); }
+base::Job& job_of(const Team& team) { return TeamAccess(team).hold()->job(); }
 
-base::TeamState& state_of(const Team& team) { return Opened(team).hold()->team(); }
+base::TeamState& state_of(const Team& team) { return TeamAccess(team).hold()->team(); }
 
 bool InJob::is_used_by(const Team& team) const {
     return std::ranges::count(selection_of(framework, team).chosen(), name) != 0;
@@ -44,7 +44,7 @@ void InJob::require_use() const {
     const std::string reason =
         is_used_by(world) ? ""
                           : selection.reason_against(name).value_or("it is passed over under " + selection.setting());
-    if (const auto objection = state_of(world).first_error(reason)) throw Skipped(objection->reason);
+    if (const auto first_error = state_of(world).first_error(reason)) throw Skipped(first_error->reason);
 }
 
 Cases cases_of(const framework::Framework& framework) {

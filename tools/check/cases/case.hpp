@@ -15,20 +15,20 @@ namespace tenon::check {
 
 class BareTransport;
 
-/// The case does not apply. In a job, all ranks throw it.
+/// Thrown when a case does not apply to the component. In a job, all ranks must throw it.
 class Skipped : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
 };
 
-/// For a case that has a process to itself.
-struct Alone {
+/// The context of a case that runs in one process, without a job.
+struct Standalone {
     framework::Configuration& configuration;
     framework::Component& component;
-    int simulated_ranks;  ///< the most; 0 for the case's own choice
+    int simulated_ranks;  ///< the largest simulated team; 0 lets the case choose
 };
 
-/// For a case that all ranks of a job run.
+/// The context of a case that all ranks of a job run.
 struct InJob {
     Runtime& runtime;
     const framework::Framework& framework;
@@ -48,10 +48,12 @@ struct Case {
     std::string name;
     std::string clause;
 
-    /// Those that return text return what has gone wrong on this rank, or nothing. The others call `give_up`.
-    std::variant<void (*)(Alone&), std::string (*)(BareTransport&), std::string (*)(InJob&)> run;
+    /// The test. A function that returns a string returns this rank's error message, or an empty string if it has
+    /// passed. A void function calls `give_up` on failure.
+    std::variant<void (*)(Standalone&), std::string (*)(BareTransport&), std::string (*)(InJob&)> run;
 
-    /// The optional entries that it checks; or, where one is absent, what its absence means.
+    /// The optional table entries that the case checks. If the component lacks one, the case checks the default
+    /// behaviour.
     std::vector<std::string> entries = {};
 
     [[nodiscard]] bool needs_job() const { return run.index() != 0; }
@@ -59,7 +61,7 @@ struct Case {
 
 using Cases = std::vector<Case>;
 
-/// In the order in which they must run.
+/// Returns a framework's cases, in the order in which they must run.
 Cases cases_of(const framework::Framework& framework);
 
 inline bool needs_peers(const std::string& framework) {
@@ -73,7 +75,8 @@ Cases rcache_cases();
 Cases scheduler_cases();
 Cases transport_cases();
 
-/// From any thread: fails the running case and ends the process, since a component at fault may not survive a clean-up.
+/// Fails the running case, and exits without clean-up, which a faulty component might not survive. Any thread may call
+/// it.
 [[noreturn]] void give_up(const std::string& fault);
 
 inline void require(bool holds, const std::string& fault) {
@@ -81,6 +84,6 @@ inline void require(bool holds, const std::string& fault) {
 }
 
 /// How long a case waits for what should happen at once.
-inline constexpr std::chrono::seconds patience{5};
+inline constexpr std::chrono::seconds wait_limit{5};
 
 }  // namespace tenon::check

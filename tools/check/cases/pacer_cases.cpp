@@ -1,3 +1,4 @@
+// The conformance cases of pacer components.
 #include "framework/pacer/pacer.hpp"
 #include "tools/check/cases/case.hpp"
 #include "tools/check/cluster.hpp"
@@ -14,12 +15,12 @@
 namespace tenon::check {
 namespace {
 
-/// Plays the host's part.
+/// Drives a pacer component as the runtime would, with random tensors, and checks every chunk that it returns.
 class PacerHost {
 public:
-    explicit PacerHost(Alone& alone) : job_(alone.configuration, {}) {
+    explicit PacerHost(Standalone& standalone) : job_(standalone.configuration, {}) {
         try {
-            policy_.emplace(alone.component, shape_);
+            policy_.emplace(standalone.component, shape_);
         } catch (const framework::Declined& declined) {
             throw Skipped(declined.what());
         }
@@ -93,13 +94,13 @@ private:
     std::uint64_t bytes_in_flight_ = 0;
 };
 
-void hand_out_every_byte(Alone& alone) {
-    PacerHost host(alone);
+void hand_out_every_byte(Standalone& standalone) {
+    PacerHost host(standalone);
     for (int burst = 1; burst <= 100; ++burst) {
         for (int tensor = 0; tensor < burst % 17; ++tensor) host.add_one();
         for (int chunk = 0; host.is_loaded() && (chunk < 5 || burst % 10 == 0); ++chunk) host.end_chunk();
     }
-    for (int tensor = 0; tensor < 20; ++tensor) host.add_one();  // for `destroy` to find
+    for (int tensor = 0; tensor < 20; ++tensor) host.add_one();  // `destroy` must cope with these
 }
 
 std::string pace_a_job(InJob& job) {

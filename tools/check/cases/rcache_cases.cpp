@@ -1,3 +1,4 @@
+// The conformance cases of registration caches.
 #include "base/runtime/job.hpp"
 #include "framework/rcache/rcache.hpp"
 #include "framework/selection.hpp"
@@ -20,22 +21,23 @@
 namespace tenon::check {
 namespace {
 
-/// The cache, over a card that knows each registration by a serial number.
-class CachedCard {
+/// The cache under test, on top of a fake NIC that gives each registration a serial number. The number is stored in the
+/// region's `key_size`.
+class CacheOnFakeNic {
 public:
     static constexpr std::size_t pages = 64;
 
-    explicit CachedCard(Alone& alone) : job_(alone.configuration, {}) {
+    explicit CacheOnFakeNic(Standalone& standalone) : job_(standalone.configuration, {}) {
         try {
-            framework::query_priority<tenon_rcache_table>(alone.component);
-            cache_.emplace(alone.component, tenon_registrar{this, register_region, deregister_region});
+            framework::query_priority<tenon_rcache_table>(standalone.component);
+            cache_.emplace(standalone.component, tenon_registrar{this, register_region, deregister_region});
         } catch (const framework::Declined& declined) {
             throw Skipped(declined.what());
         }
     }
-    CachedCard(const CachedCard&) = delete;
-    CachedCard& operator=(const CachedCard&) = delete;
-    ~CachedCard() {
+    CacheOnFakeNic(const CacheOnFakeNic&) = delete;
+    CacheOnFakeNic& operator=(const CacheOnFakeNic&) = delete;
+    ~CacheOnFakeNic() {
         cache_.reset();
         require(live() == 0, fmt::format("destroy left {} regions registered", live()));
     }
@@ -63,7 +65,7 @@ public:
         return region;
     }
 
-    /// Returns its serial number.
+    /// Returns the region's serial number.
     std::size_t release(tenon_region* region) {
         require_live(*region);
         const std::size_t serial = region->key_size;
@@ -79,22 +81,24 @@ private:
         require(live_.contains(region.key_size), "a region that was in use was not registered");
     }
 
-    static tenon_status register_region(void* card, tenon_region* region) {
-        auto& self = *static_cast<CachedCard*>(card);
+    static tenon_status register_region(void* nic, tenon_region* region) {
+        auto& self = *static_cast<CacheOnFakeNic*>(nic);
         const std::scoped_lock lock(self.mutex_);
         if (self.refuses_) return TENON_NO_MEMORY;
         self.live_.insert(region->key_size = ++self.made_);
         return TENON_OK;
     }
 
-    static void deregister_region(void* card, tenon_region* region) {
-        auto& self = *static_cast<CachedCard*>(card);
+    static void deregister_region(void* nic, tenon_region* region) {
+        auto& self = *static_cast<CacheOnFakeNic*>(nic);
         const std::scoped_lock lock(self.mutex_);
         require(self.live_.erase(region->key_size) == 1, "it deregistered a region that was not registered");
     }
 
     ImaginaryJob job_;
     const utils::Mapping memory_{pages * utils::page_size(), MAP_PRIVATE | MAP_ANONYMOUS};
+    // The mutex guards `live_`. The cache's callbacks take it, perhaps under the cache's own locks. No lock is taken
+    // while it is held.
     std::mutex mutex_;
     std::set<std::size_t> live_;
     std::atomic<std::size_t> made_ = 0;
@@ -107,30 +111,30 @@ void map_anew(std::span<std::byte> pages) {
         ::mmap(pages.data(), pages.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }
 
-void use_at_random(CachedCard& card, unsigned seed) {
+void use_at_random(CacheOnFakeNic& nic, unsigned seed) {
     std::mt19937 random(seed);
     std::vector<tenon_region*> held;
     for (int step = 0; step < 3000; ++step) {
-        const std::span<std::byte> some = card.range(random() % (CachedCard::pages - 4), 4);
+        const std::span<std::byte> some = nic.range(random() % (CacheOnFakeNic::pages - 4), 4);
         const std::size_t start = random() % some.size();
-        held.push_back(card.acquire(some.subspan(start, 1 + random() % (some.size() - start))));
-        if (step % 50 == 0) card.cache().invalidate(some.data(), some.size());
+        held.push_back(nic.acquire(some.subspan(start, 1 + random() % (some.size() - start))));
+        if (step % 50 == 0) nic.cache().invalidate(some.data(), some.size());
         for (const std::size_t kept = random() % 6; held.size() > kept; held.pop_back()) {
             std::swap(held.back(), held[random() % held.size()]);
-            card.release(held.back());
+            nic.release(held.back());
         }
     }
-    for (tenon_region* region : held) card.release(region);
+    for (tenon_region* region : held) nic.release(region);
 }
 
 template <unsigned threads>
-void cover_and_keep(Alone& alone) {
-    CachedCard card(alone);
+void cover_and_keep(Standalone& standalone) {
+    CacheOnFakeNic nic(standalone);
     std::array<std::jthread, threads> users;
-    for (unsigned seed = 0; std::jthread & user : users) user = std::jthread(use_at_random, std::ref(card), seed++);
+    for (unsigned seed = 0; std::jthread & user : users) user = std::jthread(use_at_random, std::ref(nic), seed++);
 }
 
-void miss_after_a_change(Alone& alone) {
+void miss_after_a_change(Standalone& standalone) {
     using Pages = std::span<std::byte>;
     const std::array<std::pair<const char*, void (*)(Pages)>, 4> changes = {{
         {"mmap with MAP_FIXED", map_anew},
@@ -148,16 +152,16 @@ void miss_after_a_change(Alone& alone) {
     }};
     for (const auto& [name, change] : changes) {
         for (const bool is_in_use : {false, true}) {
-            CachedCard card(alone);
-            const Pages buffer = card.range(8, 4);
+            CacheOnFakeNic nic(standalone);
+            const Pages buffer = nic.range(8, 4);
             std::ranges::fill(buffer, std::byte{1});
-            card.use(buffer);
-            tenon_region* const held = is_in_use ? card.acquire(buffer) : nullptr;
-            const std::size_t older = card.last_serial();
-            change(card.range(10, 1));
-            require(card.use(buffer) > older,
+            nic.use(buffer);
+            tenon_region* const held = is_in_use ? nic.acquire(buffer) : nullptr;
+            const std::size_t older = nic.last_serial();
+            change(nic.range(10, 1));
+            require(nic.use(buffer) > older,
                     fmt::format("it served a stale region: one that was registered before {} changed its pages", name));
-            if (held != nullptr) card.release(held);
+            if (held != nullptr) nic.release(held);
         }
     }
 }
@@ -176,52 +180,52 @@ struct SharedMemory {
     utils::Mapping pages{size, MAP_SHARED, file.get()};
 };
 
-void miss_after_a_hole_is_punched(Alone& alone) {
+void miss_after_a_hole_is_punched(Standalone& standalone) {
     const SharedMemory shared;
-    CachedCard card(alone);
-    const std::size_t first = card.use(shared.bytes());
+    CacheOnFakeNic nic(standalone);
+    const std::size_t first = nic.use(shared.bytes());
     shared.punch();
-    require(card.use(shared.bytes()) > first,
+    require(nic.use(shared.bytes()) > first,
             "it served a stale region: one of shared memory, whose pages had been dropped through its descriptor");
 }
 
-void follow_the_host_in_managed_memory(Alone& alone) {
+void follow_the_host_in_managed_memory(Standalone& standalone) {
     const SharedMemory shared;
-    CachedCard card(alone);
-    card.cache().manage(shared.bytes());
-    const std::size_t first = card.use(shared.bytes());
-    card.cache().invalidate(shared.pages.data(), shared.pages.size());
+    CacheOnFakeNic nic(standalone);
+    nic.cache().manage(shared.bytes());
+    const std::size_t first = nic.use(shared.bytes());
+    nic.cache().invalidate(shared.pages.data(), shared.pages.size());
     shared.punch();
-    require(card.use(shared.bytes()) > first, "it served a stale region: one that had been invalidated");
+    require(nic.use(shared.bytes()) > first, "it served a stale region: one that had been invalidated");
 }
 
-void obey_invalidate(Alone& alone) {
-    CachedCard card(alone);
-    const std::size_t first = card.use(card.range(2, 3));
-    require(alone.component.table().has("invalidate") || card.live() == 0,
+void obey_invalidate(Standalone& standalone) {
+    CacheOnFakeNic nic(standalone);
+    const std::size_t first = nic.use(nic.range(2, 3));
+    require(standalone.component.table().has("invalidate") || nic.live() == 0,
             "it has no invalidate, but kept a region after its last release");
-    card.cache().invalidate(card.range(3, 1).data() + 7, 1);
-    require(card.use(card.range(2, 3)) > first, "it served a stale region: one that had been invalidated");
+    nic.cache().invalidate(nic.range(3, 1).data() + 7, 1);
+    require(nic.use(nic.range(2, 3)) > first, "it served a stale region: one that had been invalidated");
 }
 
-void pass_on_a_refusal(Alone& alone) {
-    CachedCard card(alone);
-    card.use(card.range(0, 1));
-    card.refuse_all(true);
+void pass_on_a_refusal(Standalone& standalone) {
+    CacheOnFakeNic nic(standalone);
+    nic.use(nic.range(0, 1));
+    nic.refuse_all(true);
     tenon_region* region = nullptr;
-    const std::span<std::byte> other = card.range(40, 1);
-    const tenon_status status = card.cache().acquire(other.data(), other.size(), &region);
+    const std::span<std::byte> other = nic.range(40, 1);
+    const tenon_status status = nic.cache().acquire(other.data(), other.size(), &region);
     require(status == TENON_NO_MEMORY,
             fmt::format("the registrar said TENON_NO_MEMORY, and acquire returned {}", status));
-    card.refuse_all(false);
-    card.use(other);
+    nic.refuse_all(false);
+    nic.use(other);
 }
 
-void count_uses(Alone& alone) {
-    CachedCard card(alone);
-    for (int use = 0; use < 3; ++use) card.use(card.range(0, 1));
-    const tenon_rcache_counters counts = card.cache().counters();
-    require(counts.hits + counts.misses == (alone.component.table().has("counters") ? 3 : 0),
+void count_uses(Standalone& standalone) {
+    CacheOnFakeNic nic(standalone);
+    for (int use = 0; use < 3; ++use) nic.use(nic.range(0, 1));
+    const tenon_rcache_counters counts = nic.cache().counters();
+    require(counts.hits + counts.misses == (standalone.component.table().has("counters") ? 3 : 0),
             fmt::format("three uses were counted as {} hits and {} misses", counts.hits, counts.misses));
 }
 

@@ -1,3 +1,4 @@
+// The conformance cases of scheduler components.
 #include "framework/scheduler/scheduler.hpp"
 #include "framework/selection.hpp"
 #include "tools/check/cases/case.hpp"
@@ -15,6 +16,7 @@
 namespace tenon::check {
 namespace {
 
+/// A task that counts its runs, and fails the case if it is run from inside `submit`.
 struct Probe : tenon_task {
     Probe() : tenon_task{.run = begin, .depth = 1, .place = 0, .links = {}, .lineage = 0} {}
 
@@ -32,20 +34,21 @@ struct Probe : tenon_task {
 
 template <class Condition>
 bool comes_true_in_time(Condition holds) {
-    for (const auto end = std::chrono::steady_clock::now() + patience; std::chrono::steady_clock::now() < end;
+    for (const auto end = std::chrono::steady_clock::now() + wait_limit; std::chrono::steady_clock::now() < end;
          std::this_thread::yield()) {
         if (holds()) return true;
     }
     return holds();
 }
 
-/// The pool, with the host's part played by hand.
+/// The scheduler under test with no runtime above it, and the tasks to submit to it.
 class BarePool {
 public:
-    BarePool(Alone& alone, int workers, std::size_t count) : tasks(count), job_(alone.configuration, {}) {
+    BarePool(Standalone& standalone, int workers, std::size_t count)
+        : tasks(count), job_(standalone.configuration, {}) {
         try {
-            framework::query_priority<tenon_scheduler_table>(alone.component);
-            pool_.emplace(alone.component, workers);
+            framework::query_priority<tenon_scheduler_table>(standalone.component);
+            pool_.emplace(standalone.component, workers);
         } catch (const framework::Declined& declined) {
             throw Skipped(declined.what());
         }
@@ -59,7 +62,7 @@ public:
         Probe::is_submitting = false;
     }
 
-    /// Helps until it is idle. Each task must then have run that often.
+    /// Runs tasks until the scheduler is idle. Then checks that each task has run exactly `runs` times.
     void finish(int runs = 1) {
         for (bool is_idle = false; !is_idle;) {
             if (!comes_true_in_time([&] { return pool_->run_one() || (is_idle = pool_->idle()); })) break;
@@ -79,11 +82,11 @@ private:
     std::optional<framework::Scheduler> pool_;
 };
 
-// Four threads submit the first half, and those tasks the second.
-void run_each_once(Alone& alone) {
+// Four threads submit the first half of the tasks. Each of those tasks submits one of the second half.
+void run_each_once(Standalone& standalone) {
     constexpr std::size_t half = 8000;
     for (const int workers : {1, 3}) {
-        BarePool pool(alone, workers, 2 * half);
+        BarePool pool(standalone, workers, 2 * half);
         for (std::size_t index = 0; index < half; ++index) {
             pool.tasks[half + index].depth = 2;
             pool.tasks[index].body = [&pool, index] { pool.submit(pool.tasks[half + index]); };
@@ -102,8 +105,8 @@ void run_each_once(Alone& alone) {
     }
 }
 
-void obey_the_filter(Alone& alone) {
-    BarePool pool(alone, 1, 400);
+void obey_the_filter(Standalone& standalone) {
+    BarePool pool(standalone, 1, 400);
     tenon_task_filter filter{};
     for (std::uint32_t index = 0; Probe & task : pool.tasks) {
         task.depth = 1 + index % 5;
@@ -122,8 +125,8 @@ void obey_the_filter(Alone& alone) {
     pool.finish();
 }
 
-void wake_the_workers(Alone& alone) {
-    BarePool pool(alone, 2, 1000);
+void wake_the_workers(Standalone& standalone) {
+    BarePool pool(standalone, 2, 1000);
     if (pool->workers() == 1) throw Skipped("it has no threads");
     for (std::size_t index = 0; index < pool.tasks.size(); ++index) {
         Probe& task = pool.tasks[index];
@@ -135,8 +138,8 @@ void wake_the_workers(Alone& alone) {
     pool.finish();
 }
 
-void starve_no_task(Alone& alone) {
-    BarePool pool(alone, 1, 200'000);
+void starve_no_task(Standalone& standalone) {
+    BarePool pool(standalone, 1, 200'000);
     std::size_t next = 0;
     const auto submit_next = [&] {
         if (next < pool.tasks.size()) pool.submit(pool.tasks[next++]);
@@ -148,8 +151,8 @@ void starve_no_task(Alone& alone) {
     pool.finish();
 }
 
-void take_back(Alone& alone) {
-    BarePool pool(alone, 3, 3000);
+void take_back(Standalone& standalone) {
+    BarePool pool(standalone, 3, 3000);
     for (Probe& task : pool.tasks) {
         pool.submit(task);
         if (!pool->withdraw(task)) continue;
@@ -160,18 +163,18 @@ void take_back(Alone& alone) {
     require(!pool->withdraw(pool.tasks.front()), "it withdrew a task that had run");
 }
 
-void stop_and_start(Alone& alone) {
-    BarePool pool(alone, 3, 200);
+void stop_and_start(Standalone& standalone) {
+    BarePool pool(standalone, 3, 200);
     for (int round = 1; round <= 5; ++round) {
         for (Probe& task : pool.tasks) pool.submit(task);
         pool->stop();
-        require(!alone.component.table().has("stop") || pool->workers() == 1 || pool->idle(),
+        require(!standalone.component.table().has("stop") || pool->workers() == 1 || pool->idle(),
                 "stop returned while tasks were queued or running");
         pool.finish(round);
     }
     for (int worker = 0; worker < pool->workers(); ++worker) {
         const tenon_worker_counters counts = pool->counters(worker);
-        require(counts.stolen <= (alone.component.table().has("counters") ? 5 * pool.tasks.size() : 0),
+        require(counts.stolen <= (standalone.component.table().has("counters") ? 5 * pool.tasks.size() : 0),
                 fmt::format("worker {} was said to have stolen {} tasks", worker, counts.stolen));
     }
 }

@@ -16,13 +16,13 @@ constexpr int most_ranks_on_a_node = 130;
 
 constexpr const char* serves_no_small_call = "it serves no call of these sizes";
 
-/// Calls `run` for each imaginary cluster whose world the component serves, with its plan there.
+/// Calls `run(cluster, plan)` for each of a range of simulated clusters in which the component serves the world team.
 template <class Run>
-void on_each_cluster(Alone& alone, int most_ranks, Run run) {
-    if (alone.component.needs_hardware()) throw Skipped("it declares that it needs its hardware");
-    if (alone.simulated_ranks != 0) most_ranks = alone.simulated_ranks;
+void on_each_cluster(Standalone& standalone, int most_ranks, Run run) {
+    if (standalone.component.needs_hardware()) throw Skipped("it declares that it needs its hardware");
+    if (standalone.simulated_ranks != 0) most_ranks = standalone.simulated_ranks;
     const auto plan_in = [&](const framework::TeamPlan& whole) -> const framework::Plan& {
-        return &whole.barrier.selection.framework() == &alone.component.framework() ? whole.barrier : whole.coll;
+        return &whole.barrier.selection.framework() == &standalone.component.framework() ? whole.barrier : whole.coll;
     };
     const std::string advice = ". If it needs a real job, declare TENON_COMPONENT_NEEDS_HARDWARE";
     std::string refusal = "it is never chosen";
@@ -32,11 +32,11 @@ void on_each_cluster(Alone& alone, int most_ranks, Run run) {
         for (const int nodes : std::set{1, std::min(ranks, 2 + ranks / 7)}) {
             if (ranks == 0 || ranks > most_ranks || ranks > nodes * most_ranks_on_a_node) continue;
             const Cluster cluster{.ranks = ranks, .nodes = nodes, .is_cyclic = ranks % 4 == 1};
-            const ImaginaryJob job(alone.configuration, cluster);
-            const framework::TeamPlan whole = cluster.plan(alone.configuration);
+            const ImaginaryJob job(standalone.configuration, cluster);
+            const framework::TeamPlan whole = cluster.plan(standalone.configuration);
             const framework::Selection& selection = plan_in(whole).selection;
-            refusal = selection.reason_against(alone.component.name()).value_or(refusal);
-            if (std::ranges::count(selection.chosen(), alone.component.name()) == 0) continue;
+            refusal = selection.reason_against(standalone.component.name()).value_or(refusal);
+            if (std::ranges::count(selection.chosen(), standalone.component.name()) == 0) continue;
             const std::string where = fmt::format("among {} simulated ranks on {} nodes, ", ranks, nodes);
             try {
                 run(cluster, plan_in(whole));
@@ -53,9 +53,9 @@ void on_each_cluster(Alone& alone, int most_ranks, Run run) {
 
 constexpr Model shuffled = {.jitter = 50'000};
 
-void simulate_barriers(Alone& alone) {
-    on_each_cluster(alone, 1024, [&](const Cluster& cluster, const framework::Plan& /*plan*/) {
-        Simulator simulator(alone.configuration, cluster, shuffled, static_cast<std::uint64_t>(cluster.ranks));
+void simulate_barriers(Standalone& standalone) {
+    on_each_cluster(standalone, 1024, [&](const Cluster& cluster, const framework::Plan& /*plan*/) {
+        Simulator simulator(standalone.configuration, cluster, shuffled, static_cast<std::uint64_t>(cluster.ranks));
         check_barrier(simulator, cluster.ranks > most_ranks_on_a_node ? 2 : 6);
     });
 }
@@ -67,21 +67,22 @@ std::vector<CollCase> served_by(const std::string& name, const framework::Plan& 
     return cases;
 }
 
-void simulate_collectives(Alone& alone) {
+void simulate_collectives(Standalone& standalone) {
     bool has_served = false;
-    on_each_cluster(alone, 384, [&](const Cluster& cluster, const framework::Plan& plan) {
+    on_each_cluster(standalone, 384, [&](const Cluster& cluster, const framework::Plan& plan) {
         const auto ranks = static_cast<std::size_t>(cluster.ranks);
-        std::vector<CollCase> cases = served_by(
-            alone.component.name(), plan, awkward_cases(cluster.ranks, std::max(20'000 / ranks, 2 * ranks + 3), ranks));
+        std::vector<CollCase> cases =
+            served_by(standalone.component.name(), plan,
+                      awkward_cases(cluster.ranks, std::max(20'000 / ranks, 2 * ranks + 3), ranks));
         if (ranks > 40) std::erase_if(cases, [](const CollCase& one) { return one.count() != 1; });
-        Simulator simulator(alone.configuration, cluster, shuffled, ranks, memory_for(cases));
+        Simulator simulator(standalone.configuration, cluster, shuffled, ranks, memory_for(cases));
         check_coll(simulator, cases);
         has_served = has_served || !cases.empty();
     });
     if (!has_served) throw Skipped(serves_no_small_call);
 }
 
-/// On the world, and on a team that lacks some ranks and has the others backwards.
+/// Runs `check` on the world team, and on a split team that has only some of the ranks, in reverse order.
 template <class Check>
 std::string on_two_teams(InJob& job, Check check) {
     job.require_use();
@@ -108,7 +109,7 @@ std::string match_the_reference(InJob& job) {
     return on_two_teams(job, [&](const Team& team) { return check_coll(team, cases_for(team), is_asynchronous); });
 }
 
-/// One call for each operation and range of sizes that the component serves.
+/// Checks one call for each operation and each range of sizes that the component serves.
 std::string match_on_every_route(InJob& job) {
     constexpr std::size_t usual_size = 1'200'000;
     constexpr std::size_t most_bytes = std::size_t{96} << 20;
@@ -138,7 +139,7 @@ std::string serve_built_in_types(InJob& job) {
     return check_built_in_types(job.runtime.world());
 }
 
-// Past where a count of 16 bits wraps, if that takes no more than a few seconds.
+// Runs enough barriers to overflow a 16-bit counter, but stops early after about two seconds.
 std::string hold_for_long(InJob& job) {
     job.require_use();
     const Team& world = job.runtime.world();
@@ -158,7 +159,7 @@ std::string name_a_round(InJob& job) {
     const bool has_entry = job_of(world).configuration().catalog().find(job.framework, job.name)->table().has("round");
     Future<void> early = team.rank() == 0 ? team.barrier_async() : Future<void>();
     std::optional<base::UnfinishedCall> call;
-    for (const auto end = std::chrono::steady_clock::now() + patience;
+    for (const auto end = std::chrono::steady_clock::now() + wait_limit;
          team.rank() == 0 && !call && !early.ready() && std::chrono::steady_clock::now() < end;) {
         call = state_of(team).coll_queue().unfinished();
     }
@@ -168,7 +169,8 @@ std::string name_a_round(InJob& job) {
     return fmt::format("a pending barrier stood in round {}", call->round);
 }
 
-/// The last rank makes the call `odd`. All must get an error, and the team must then work again.
+/// The last rank calls `odd` while the others call `usual`. All must get an error, and the team must work again
+/// afterwards.
 template <class Odd, class Usual>
 std::string survive_disagreement(InJob& job, Odd odd, Usual usual) {
     job.require_use();

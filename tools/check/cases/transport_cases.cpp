@@ -1,3 +1,4 @@
+// The conformance cases of transports. The first ones call the transport directly, and the others go through the API.
 #include "tools/check/cases/bare_transport.hpp"
 #include "tools/check/cases/case.hpp"
 #include "tools/check/scheduler_checks.hpp"
@@ -16,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 using Window = BareTransport::Window;
 
-/// Different for each seed, and at each place.
+/// Returns pseudo-random bytes that depend on the seed and on the offset.
 std::string pattern(std::size_t size, std::uint64_t seed) {
     std::string text(size, ' ');
     for (std::size_t index = 0; index < size; ++index)
@@ -36,33 +37,34 @@ const framework::Transport::Remote& remote_of(const Window& window, int rank) {
     return *window.remotes[static_cast<std::size_t>(rank)];
 }
 
-bool flush_all(BareTransport& wire) {
-    return wire.run("flush", [&](tenon_completion* done) { return wire->flush(nullptr, done); });
+bool flush_all(BareTransport& transport) {
+    return transport.run("flush", [&](tenon_completion* done) { return transport->flush(nullptr, done); });
 }
 
-std::string deliver_messages(BareTransport& wire) {
+std::string deliver_messages(BareTransport& transport) {
     constexpr std::uint64_t count = 400;
-    const std::size_t largest = std::min<std::size_t>(wire->traits().largest_message, 1 << 20);
+    const std::size_t largest = std::min<std::size_t>(transport->traits().largest_message, 1 << 20);
     const auto message = [&](int source, std::uint64_t number) {
         const std::size_t size = number % 50 == 7 ? largest : number * number % 1000;
         return std::pair(~number * 0x9e3779b97f4a7c15, pattern(size, count * static_cast<unsigned>(source) + number));
     };
     for (std::uint64_t number = 0; number < count; ++number) {
-        const auto [tag, data] = message(wire.rank, number);
-        for (int peer = 0; peer < wire.size; ++peer) {
+        const auto [tag, data] = message(transport.rank, number);
+        for (int peer = 0; peer < transport.size; ++peer) {
             std::string buffer = data;
-            if (wire.reaches(peer)) wire.send(peer, tag, buffer);
+            if (transport.reaches(peer)) transport.send(peer, tag, buffer);
             std::ranges::fill(buffer, '!');
         }
     }
-    wire.barrier();
-    const std::size_t expected = count * static_cast<std::size_t>(wire.size - (wire.reaches(wire.rank) ? 0 : 1));
-    for (const auto end = std::chrono::steady_clock::now() + patience;
-         wire.inbox.size() < expected && std::chrono::steady_clock::now() < end;) {
-        wire.poll();
+    transport.barrier();
+    const std::size_t expected =
+        count * static_cast<std::size_t>(transport.size - (transport.reaches(transport.rank) ? 0 : 1));
+    for (const auto end = std::chrono::steady_clock::now() + wait_limit;
+         transport.inbox.size() < expected && std::chrono::steady_clock::now() < end;) {
+        transport.poll();
     }
-    wire.barrier();
-    const std::deque<BareTransport::Message> arrived = std::exchange(wire.inbox, {});
+    transport.barrier();
+    const std::deque<BareTransport::Message> arrived = std::exchange(transport.inbox, {});
     std::map<int, std::uint64_t> next;
     for (const BareTransport::Message& one : arrived) {
         const std::uint64_t number = next[one.source]++;
@@ -72,28 +74,28 @@ std::string deliver_messages(BareTransport& wire) {
     return arrived.size() == expected ? "" : fmt::format("{} of {} messages arrived", arrived.size(), expected);
 }
 
-std::string provide_memory(BareTransport& wire) {
-    if (wire.reserved().empty()) throw Skipped("it has no reserve, so the heap is the host's own");
-    if (reinterpret_cast<std::uintptr_t>(wire.reserved().data()) % utils::page_size() != 0)
+std::string provide_memory(BareTransport& transport) {
+    if (transport.reserved().empty()) throw Skipped("it has no reserve, so the heap is the host's own");
+    if (reinterpret_cast<std::uintptr_t>(transport.reserved().data()) % utils::page_size() != 0)
         return "reserve gave an address that is not page-aligned";
-    const std::span<std::byte> pages = wire.reserved().last(4 * utils::page_size());
+    const std::span<std::byte> pages = transport.reserved().last(4 * utils::page_size());
     const auto count = [&](unsigned char value) {
         return static_cast<std::size_t>(std::ranges::count(pages, std::byte{value}));
     };
-    wire->commit(pages.first(utils::page_size()));
+    transport->commit(pages.first(utils::page_size()));
     std::ranges::fill(pages.first(utils::page_size()), std::byte{7});
-    wire->commit(pages);
+    transport->commit(pages);
     if (count(7) != utils::page_size() || count(0) != 3 * utils::page_size())
         return "commit did not keep what was there, with zeros elsewhere";
-    wire->decommit(pages);
-    wire->commit(pages);
+    transport->decommit(pages);
+    transport->commit(pages);
     return count(0) == pages.size() ? "" : "pages that were decommitted did not come back as zeros";
 }
 
-std::string put_and_get(BareTransport& wire) {
-    const int right = (wire.rank + 1) % wire.size;
+std::string put_and_get(BareTransport& transport) {
+    const int right = (transport.rank + 1) % transport.size;
     std::string fault;
-    for (const Window& window : wire.windows()) {
+    for (const Window& window : transport.windows()) {
         for (const std::size_t size : {1U, 8U, 63U, 4097U, 70'001U, 1'500'003U}) {
             const std::size_t offset = 1 + size % 4099;
             const auto blame = [&](const char* what) {
@@ -101,81 +103,87 @@ std::string put_and_get(BareTransport& wire) {
             };
             const auto sent_to = [&](int rank) { return pattern(size, static_cast<unsigned>(rank)); };
             utils::write_shared(&window.memory[offset - 1], bytes_in(std::string(size + 2, '.')));
-            wire.barrier();
+            transport.barrier();
 
             std::string buffer = sent_to(right);
             const auto& remote = remote_of(window, right);
-            const bool is_put = wire.run("put", [&](auto* done) { return remote.put(offset, bytes_in(buffer), done); });
+            const bool is_put =
+                transport.run("put", [&](auto* done) { return remote.put(offset, bytes_in(buffer), done); });
             buffer.assign(size, '.');
-            flush_all(wire);
-            wire.barrier();
-            if (!wire.holds_on_all(is_put)) utils::write_shared(&window.memory[offset], bytes_in(sent_to(wire.rank)));
-            if (text_at(window, offset - 1, size + 2) != '.' + sent_to(wire.rank) + '.')
+            flush_all(transport);
+            transport.barrier();
+            if (!transport.holds_on_all(is_put))
+                utils::write_shared(&window.memory[offset], bytes_in(sent_to(transport.rank)));
+            if (text_at(window, offset - 1, size + 2) != '.' + sent_to(transport.rank) + '.')
                 blame("after a put and a flush, the target's memory was not as sent");
-            wire.barrier();
+            transport.barrier();
 
             buffer.assign(size + 2, '-');
             const std::span target = std::as_writable_bytes(std::span(buffer)).subspan(1, size);
-            if (wire.run("get", [&](auto* done) { return remote.get(offset, target, done); }) &&
+            if (transport.run("get", [&](auto* done) { return remote.get(offset, target, done); }) &&
                 buffer != '-' + sent_to(right) + '-')
                 blame("a get fetched the wrong bytes");
             if (remote.mapped() != nullptr && std::memcmp(remote.mapped() + offset, sent_to(right).data(), size) != 0)
                 blame("the mapping that attach gave did not show the peer's bytes");
-            wire.barrier();
+            transport.barrier();
         }
     }
     return fault;
 }
 
-/// If the origin is done while its target stays away from the transport, the target looks before it calls anything.
-bool arrives_with_its_flush(BareTransport& wire, const Window& window, std::size_t size, int round) {
-    const int origin = round % wire.size;
-    const int target = (origin + 1) % wire.size;
+/// Checks that a put is visible at its target once the flush has completed. The target does not poll at first, and
+/// polls only if the origin cannot complete otherwise. So a flush that completes too early is caught before the
+/// target's own progress can hide the fault.
+bool arrives_with_its_flush(BareTransport& transport, const Window& window, std::size_t size, int round) {
+    const int origin = round % transport.size;
+    const int target = (origin + 1) % transport.size;
     const std::string data = pattern(size, 100 + static_cast<unsigned>(round));
     BareTransport::Operation& put =
-        wire.begin([&](auto* done) { return remote_of(window, target).put(0, bytes_in(data), done); });
-    BareTransport::Operation& flush =
-        wire.begin([&](auto* done) { return wire->flush(round % 4 < 2 ? wire.endpoint(target) : nullptr, done); });
+        transport.begin([&](auto* done) { return remote_of(window, target).put(0, bytes_in(data), done); });
+    BareTransport::Operation& flush = transport.begin(
+        [&](auto* done) { return transport->flush(round % 4 < 2 ? transport.endpoint(target) : nullptr, done); });
     const auto is_done = [&] {
-        return wire.rank != origin || (put.test() != TENON_PENDING && flush.test() != TENON_PENDING);
+        return transport.rank != origin || (put.test() != TENON_PENDING && flush.test() != TENON_PENDING);
     };
 
-    wire.barrier();
+    transport.barrier();
     bool was_done = false;
     for (const auto end = std::chrono::steady_clock::now() + 10ms;
          !(was_done = is_done()) && std::chrono::steady_clock::now() < end;)
-        wire.poll();
-    if (!wire.holds_on_all(was_done)) {
-        while (!is_done()) wire.poll();
-        wire.rank == origin ? wire.barrier_without_polling() : wire.barrier();
+        transport.poll();
+    if (!transport.holds_on_all(was_done)) {
+        while (!is_done()) transport.poll();
+        transport.rank == origin ? transport.barrier_without_polling() : transport.barrier();
     }
-    const bool has_arrived = wire.rank != target || text_at(window, 0, size) == data;
-    const bool is_declined = wire.rank == origin && !(wire.finish(put, "put") && wire.finish(flush, "flush"));
-    return !wire.holds_on_all(!is_declined) || has_arrived;
+    const bool has_arrived = transport.rank != target || text_at(window, 0, size) == data;
+    const bool is_declined =
+        transport.rank == origin && !(transport.finish(put, "put") && transport.finish(flush, "flush"));
+    return !transport.holds_on_all(!is_declined) || has_arrived;
 }
 
-std::string flush_delivers(BareTransport& wire) {
+std::string flush_delivers(BareTransport& transport) {
     std::string fault;
-    for (const Window& window : wire.windows()) {
+    for (const Window& window : transport.windows()) {
         for (int round = 0; round < 12; ++round) {
             const std::size_t size = std::array{8U, 3000U, 300'000U}.at(static_cast<std::size_t>(round % 3));
-            if (arrives_with_its_flush(wire, window, size, round) || !fault.empty()) continue;
-            fault = fmt::format("{} before the put's {} bytes had reached the target's {} memory",
-                                wire.has("flush") ? "flush was complete" : "it has no flush, and a put was complete",
-                                size, window.kind);
+            if (arrives_with_its_flush(transport, window, size, round) || !fault.empty()) continue;
+            fault =
+                fmt::format("{} before the put's {} bytes had reached the target's {} memory",
+                            transport.has("flush") ? "flush was complete" : "it has no flush, and a put was complete",
+                            size, window.kind);
         }
     }
     return fault;
 }
 
-std::string apply_atomics(BareTransport& wire) {
-    if (!wire->declares(TENON_TRANSPORT_COHERENT_ATOMICS))
+std::string apply_atomics(BareTransport& transport) {
+    if (!transport->declares(TENON_TRANSPORT_COHERENT_ATOMICS))
         throw Skipped("it declares no coherent atomics, so the host sends them as messages");
     std::string fault;
-    for (const Window& window : wire.windows()) {
+    for (const Window& window : transport.windows()) {
         utils::write_shared(window.memory.data(), bytes_in(std::string(16, '\0')));
-        wire.barrier();
-        const auto& remote = remote_of(window, (wire.rank + 1) % wire.size);
+        transport.barrier();
+        const auto& remote = remote_of(window, (transport.rank + 1) % transport.size);
         alignas(8) std::array<std::byte, 16> model{};
         for (std::uint32_t step = 0; step < 120; ++step) {
             const std::uint32_t width = step / 6 % 2 == 0 ? 8 : 4;
@@ -185,77 +193,79 @@ std::string apply_atomics(BareTransport& wire) {
             std::uint64_t right = 0;
             tenon_atomic atomic{step % 6, width, utils::mix(step + 1, 0) & mask, 0, &seen};
             if (step / 24 % 2 == 0) std::memcpy(&atomic.expected, &model.at(offset), width);
-            if (!wire.run("atomic", [&](auto* done) { return remote.atomic(offset, atomic, done); })) continue;
+            if (!transport.run("atomic", [&](auto* done) { return remote.atomic(offset, atomic, done); })) continue;
             atomic.previous = &right;
             utils::apply_atomic(&model.at(offset), atomic);
             if ((seen & mask) == right || !fault.empty()) continue;
             fault = fmt::format("operation {} on a word of {} bytes found {:#x}, and not {:#x}", atomic.operation,
                                 width, seen, right);
         }
-        flush_all(wire);
-        wire.barrier();
+        flush_all(transport);
+        transport.barrier();
     }
     return fault;
 }
 
-std::string wake_a_sleeper(BareTransport& wire) {
-    if (wire.size == 1) throw Skipped("it takes two ranks");
+std::string wake_a_sleeper(BareTransport& transport) {
+    if (transport.size == 1) throw Skipped("it takes two ranks");
     int descriptor = -1;
-    if (!wire.holds_on_all(wire->prepare_sleep(descriptor) != TENON_DECLINED))
+    if (!transport.holds_on_all(transport->prepare_sleep(descriptor) != TENON_DECLINED))
         throw Skipped("it gives no descriptor, so the host looks every millisecond");
-    wire.barrier();
+    transport.barrier();
     std::string fault;
-    if (wire.rank == 0) {
+    if (transport.rank == 0) {
         std::this_thread::sleep_for(50ms);
-        wire.send(1, 0, "wake up");
+        transport.send(1, 0, "wake up");
     }
-    for (; wire.rank == 1 && wire.inbox.empty(); wire.poll()) {
-        if (!wire->component().ok_unless(TENON_RETRY, wire->prepare_sleep(descriptor), "prepare_sleep")) continue;
+    for (; transport.rank == 1 && transport.inbox.empty(); transport.poll()) {
+        if (!transport->component().ok_unless(TENON_RETRY, transport->prepare_sleep(descriptor), "prepare_sleep"))
+            continue;
         pollfd watched{descriptor, POLLIN, 0};
-        if (fault.empty() && ::poll(&watched, 1, std::chrono::milliseconds(patience).count()) == 0)
+        if (fault.empty() && ::poll(&watched, 1, std::chrono::milliseconds(wait_limit).count()) == 0)
             fault = "a message came, and the descriptor did not turn readable";
     }
-    wire.barrier();
-    wire.inbox.clear();
+    transport.barrier();
+    transport.inbox.clear();
     return fault;
 }
 
-std::string refuse_unknown_extensions(BareTransport& wire) {
-    return wire->extension("nobodys_extension", 1) == nullptr ? ""
-                                                              : "it gave a table for a name that nobody has defined";
+std::string refuse_unknown_extensions(BareTransport& transport) {
+    return transport->extension("nobodys_extension", 1) == nullptr
+               ? ""
+               : "it gave a table for a name that nobody has defined";
 }
 
-std::string complete_once(BareTransport& wire) {
-    wire.barrier();
-    for (const BareTransport::Operation& operation : wire.operations()) {
+std::string complete_once(BareTransport& transport) {
+    transport.barrier();
+    for (const BareTransport::Operation& operation : transport.operations()) {
         if (std::string fault = operation.fault(); !fault.empty()) return fault;
     }
     return {};
 }
 
-std::string stand_still(BareTransport& wire) {
-    const Window& window = wire.windows().front();
-    if (!wire.has("halt")) {
-        const bool was_pending = std::ranges::any_of(wire.operations(), &BareTransport::Operation::was_pending);
+std::string stand_still(BareTransport& transport) {
+    const Window& window = transport.windows().front();
+    if (!transport.has("halt")) {
+        const bool was_pending = std::ranges::any_of(transport.operations(), &BareTransport::Operation::was_pending);
         return was_pending ? "it has no halt, but left an operation pending" : "";
     }
-    wire.barrier();
+    transport.barrier();
     const std::span<std::byte> target = window.memory.last(BareTransport::window_size / 2);
-    BareTransport::Operation& get =
-        wire.begin([&](auto* done) { return remote_of(window, (wire.rank + 1) % wire.size).get(0, target, done); });
-    if (wire.rank == 0) {
+    BareTransport::Operation& get = transport.begin(
+        [&](auto* done) { return remote_of(window, (transport.rank + 1) % transport.size).get(0, target, done); });
+    if (transport.rank == 0) {
         get.test();
-        wire->halt();
+        transport->halt();
     }
     const auto state = [&] { return std::pair(get.is_pending(), text_at(window, target.size(), target.size())); };
     const auto before = state();
     try {
         for (const auto end = std::chrono::steady_clock::now() + 50ms; std::chrono::steady_clock::now() < end;)
-            wire.poll();
+            transport.poll();
     } catch (const Error&) {
-        if (wire.rank == 0) throw;  // the others may well have lost it
+        if (transport.rank == 0) throw;  // the other ranks may see the halted rank 0 as lost
     }
-    return wire.rank != 0 || state() == before ? "" : "a get went on after halt";
+    return transport.rank != 0 || state() == before ? "" : "a get went on after halt";
 }
 
 template <std::string (*check)(Runtime&)>

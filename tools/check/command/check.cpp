@@ -23,12 +23,13 @@ using check::Event;
 using check::Outcome;
 using Names = std::vector<std::string>;
 
-// Under another launcher, one rank that ends takes the others along. So rank 0 gets this long to report first.
+// An external launcher ends all ranks when one fails. So the other ranks wait this long, to let rank 0 report first.
 constexpr std::chrono::seconds head_start{3};
 
-class Examiner {
+/// Starts the workers, follows their events, and turns crashes and hangs into failed cases.
+class WorkerSupervisor {
 public:
-    Examiner(const CheckOptions& options, const check::Cases& cases)
+    WorkerSupervisor(const CheckOptions& options, const check::Cases& cases)
         : options_(options),
           cases_(cases),
           is_launched_(options.ranks == 0 && is_under_a_launcher()),
@@ -68,7 +69,8 @@ private:
         return names;
     }
 
-    // What it declines goes to the others, so that the case can tell a refusal from a fault.
+    // Selects the component under test first, and the framework's other components after it. They take over whatever it
+    // declines, so a case can tell a refusal from a fault.
     void select_the_component() {
         Names list = {options_.name};
         list.insert(list.end(), others_.begin(), others_.end());
@@ -78,7 +80,8 @@ private:
         line.write_to(environment_);
     }
 
-    /// A worker that dies takes one case with it, and the next goes on from there.
+    /// Runs the named cases. If a worker dies, its current case fails, and a new worker continues with the remaining
+    /// ones.
     void run_all(Names names, int ranks) {
         for (std::size_t before = 0; !names.empty() && std::exchange(before, names.size()) != names.size();) {
             reached_.clear();
@@ -104,7 +107,7 @@ private:
         return command;
     }
 
-    /// Returns whether it has ended well.
+    /// Returns whether the worker has ended normally.
     bool run_worker(const Names& names, int ranks) {
         if (has_hung_) return false;
         ChildProcess& worker = stuck_.emplace_back(command_for(names, ranks), environment_);
@@ -170,11 +173,13 @@ private:
     std::string rank_;
     check::Report report_;
     Names others_;   // the framework's other components
-    Names reached_;  // by the last worker
+    Names reached_;  // the cases that the last worker has begun
     int launched_size_ = 0;
-    bool has_hung_ = false;  // each further case might take its whole time too
+    bool has_hung_ = false;  // a hang ends the check, since every later case might hang too
     bool has_lost_a_worker_ = false;
-    std::list<ChildProcess> stuck_;  // to end a rank of a launcher's job may end this process, so that comes last
+    // Holds the running worker. A hung worker in an external launcher's job stays here until the report is out, because
+    // killing it may make the launcher end this process too.
+    std::list<ChildProcess> stuck_;
 };
 
 }  // namespace
@@ -190,7 +195,7 @@ int check_component(const CheckOptions& options) {
     }
     if (options.ranks == 1 && check::needs_peers(options.framework))
         throw UsageError(fmt::format("one rank cannot put a {} to the test. Give -n 2 or more", options.framework));
-    return Examiner(options, cases).run();
+    return WorkerSupervisor(options, cases).run();
 }
 
 }  // namespace tenon::tools

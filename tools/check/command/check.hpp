@@ -1,3 +1,5 @@
+// `tenon check`: runs the conformance cases of a framework on one component. A supervising process starts workers
+// (`tenon check --worker`), which report to it as event.hpp describes.
 #pragma once
 
 #include "tools/job_settings.hpp"
@@ -11,19 +13,19 @@ namespace tenon::tools {
 struct CheckOptions {
     std::string framework;
     std::string name;
-    std::vector<std::string> cases;  ///< all if it is empty
+    std::vector<std::string> cases;  ///< empty means all cases
     SettingOptions settings;
-    int ranks = 0;            ///< 0 for a launcher's job, or else a few sizes
-    int simulated_ranks = 0;  ///< 0 for the cases' own choice
+    int ranks = 0;            ///< 0 means the launcher's job, or else jobs of 2 and 5 ranks
+    int simulated_ranks = 0;  ///< 0 lets each case choose
     std::chrono::nanoseconds time_limit = std::chrono::seconds(60);
     bool as_json = false;
     bool is_worker = false;
 };
 
-/// Runs the cases in other processes, since the component may hang or crash, and reports on them.
+/// The supervisor. It runs the cases in worker processes, since the component may hang or crash, and prints the report.
 int check_component(const CheckOptions& options);
 
-/// One of those processes. Its cases all need a job, or none does.
+/// The worker. Either all of its cases need a job, or none does. Given no cases, it inspects the module.
 int run_cases(const CheckOptions& options);
 
 }  // namespace tenon::tools

@@ -1,3 +1,11 @@
+// The protocol from a worker of `tenon check` to its supervisor. Each event is one line on standard output.
+//
+//   inspecting the module:   began(loads)  found  passed
+//   joining a job:           joined  began(start_up)
+//   each case:               began(NAME)  passed | skipped | failed
+//   after the last case:     began(shut_down)  passed
+//
+// If a worker crashes or hangs, the supervisor fails the step that began last.
 #pragma once
 
 #include <cstdint>
@@ -7,19 +15,19 @@
 
 namespace tenon::check {
 
-/// What a process that runs cases tells the one that supervises it, on standard output.
+/// One message of that protocol.
 struct Event {
     enum Kind : std::uint8_t {
-        began,  ///< the case that `text` names
+        began,  ///< `text` names the case or step
         passed,
         skipped,
         failed,
-        found,    ///< facts about the module, in JSON
-        joined,   ///< a job of that many ranks
+        found,    ///< `text` describes the module, in JSON
+        joined,   ///< `text` is the number of ranks in the job
         refused,  ///< the usage or a setting is wrong
     };
 
-    /// Nothing for a line of a component's own.
+    /// Parses a line of output. Returns nullopt if it holds no event, as when the component has printed it.
     static std::optional<Event> in(std::string_view line);
     void emit() const;
 
@@ -27,7 +35,7 @@ struct Event {
     std::string text = {};
 };
 
-// What comes before the first case of a job and after its last, and before all.
+// The steps that are reported like cases: a job's start-up, the shutdown, and the loading of the module.
 inline constexpr const char* starting = "start_up";
 inline constexpr const char* ending = "shut_down";
 inline constexpr const char* loading = "loads";

@@ -6,12 +6,14 @@
 
 namespace tenon::check {
 
+/// The symbols that an ELF module exports, and the libraries that it needs.
 struct Linkage {
     std::vector<std::string> exports;
     std::vector<std::string> libraries;
 };
 
-/// Of a module that the loader has accepted. Both are empty if its section headers have been stripped.
+/// Reads a module that the dynamic loader has already accepted. Both lists are empty if its section headers are
+/// stripped.
 Linkage linkage_of(const std::filesystem::path& module);
 
 }  // namespace tenon::check

@@ -107,7 +107,8 @@ std::vector<std::string> Report::passed_cases_of(const std::string& entry) const
     return names;
 }
 
-// An rcache has no work on a transport that registers nothing, and its other cases need no job.
+// Returns why the results do not amount to a check, or an empty string. An rcache need not pass a case in a job: it has
+// no work on a transport that registers nothing, and its other cases need no job.
 std::string Report::why_unchecked() const {
     const int fewest_ranks = needs_peers(options_.framework) ? 2 : 1;
     const auto has_worked = [&](const Json& run) {

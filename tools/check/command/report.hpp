@@ -12,10 +12,10 @@ namespace tenon::check {
 
 enum class Outcome : std::uint8_t { passed, failed, skipped, not_run };
 
-/// Prints each result as it comes, or all as JSON at the end.
+/// The report of `tenon check`. It prints each result as it comes, or all of them as JSON at the end.
 class Report {
 public:
-    /// Only one rank of a job has a report that `is_shown`.
+    /// `is_shown` is true on only one rank of a job. The other ranks print nothing.
     Report(const tools::CheckOptions& options, Cases cases, bool is_shown);
 
     void describe_module(const tools::Json& facts);
@@ -26,7 +26,7 @@ public:
 
     [[nodiscard]] int count(Outcome outcome) const { return counts_.at(static_cast<std::size_t>(outcome)); }
 
-    /// Returns the command's status.
+    /// Prints the summary, and returns the command's exit status.
     int conclude();
 
 private:

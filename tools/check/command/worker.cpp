@@ -1,4 +1,4 @@
-// run_cases.
+// The worker process of `tenon check`. It runs cases, and reports events to its supervisor.
 #include "base/bootstrap/launcher.hpp"
 #include "base/config/configure.hpp"
 #include "tools/check/cases/bare_transport.hpp"
@@ -31,7 +31,7 @@ void inspect(const framework::Framework& framework, const std::string& name) {
     const framework::Catalog& catalog = configuration->catalog();
     const framework::Component* component = catalog.find(framework, name);
     for (const framework::Rejection& one : catalog.rejections()) {
-        // A namesake that takes the place of a broken module is not the one that the vendor means.
+        // If the module is broken, fail even if another one of the same name was loaded: the user meant this one.
         if (one.framework == framework.name && one.name == name &&
             (component == nullptr || one.kind == framework::Rejection::Kind::broken))
             check::give_up(fmt::format("{} is not loaded: {}", one.file.native(), one.reason));
@@ -65,7 +65,7 @@ void inspect(const framework::Framework& framework, const std::string& name) {
     Event{Event::passed}.emit();
 }
 
-/// Makes what each case works on, and keeps it for the next.
+/// Runs cases. It creates the context that a case needs, and reuses it for the following cases.
 class Worker {
 public:
     Worker(const CheckOptions& options, const framework::Framework& framework)
@@ -84,34 +84,34 @@ public:
 
     void end() {
         tell({Event::began, check::ending});
-        wire_.reset();
+        transport_.reset();
         runtime_.reset();
         configuration_.reset();
         tell({Event::passed});
     }
 
 private:
-    // Under another launcher each rank has a supervisor of its own.
+    // Under an external launcher each rank has its own supervisor, so all ranks report. Otherwise only rank 0 does.
     void tell(const Event& event) const {
         if (rank_ == 0 || options_.ranks == 0) event.emit();
     }
 
-    void set_up(void (* /*body*/)(check::Alone&)) {
+    void set_up(void (* /*body*/)(check::Standalone&)) {
         if (!configuration_) configuration_ = configure_this_process();
     }
     void set_up(std::string (* /*body*/)(check::BareTransport&)) {
-        if (wire_) return;
+        if (transport_) return;
         begin_job();
-        wire_.emplace();
+        transport_.emplace();
     }
     void set_up(std::string (* /*body*/)(check::InJob&)) {
         if (runtime_) return;
         begin_job();
-        wire_.reset();
+        transport_.reset();
         runtime_.emplace();
     }
 
-    // Not every launcher lets a rank connect twice.
+    // One PMIx connection stays open for all cases, because not every launcher lets a rank connect twice.
     void begin_job() {
         if (!connection_ && base::has_pmix_server(utils::read_environment())) {
             connection_ = base::start_pmix_client(options_.time_limit);
@@ -121,21 +121,22 @@ private:
         tell({Event::began, check::starting});
     }
 
-    std::string outcome_of(void (*body)(check::Alone&)) {
-        check::Alone alone{*configuration_, *configuration_->catalog().find(framework_, options_.name),
-                           options_.simulated_ranks};
-        body(alone);
+    std::string outcome_of(void (*body)(check::Standalone&)) {
+        check::Standalone standalone{*configuration_, *configuration_->catalog().find(framework_, options_.name),
+                                     options_.simulated_ranks};
+        body(standalone);
         return {};
     }
     std::string outcome_of(std::string (*body)(check::BareTransport&)) {
-        if (const std::string& chosen = (*wire_)->component().name(); chosen != options_.name)
-            throw check::Skipped(fmt::format("'{}' is chosen in its place: {}", chosen, wire_->why_not(options_.name)));
+        if (const std::string& chosen = (*transport_)->component().name(); chosen != options_.name)
+            throw check::Skipped(
+                fmt::format("'{}' is chosen in its place: {}", chosen, transport_->why_not(options_.name)));
         bool reaches_peers = true;
-        for (int peer = 0; peer < wire_->size; ++peer)
-            reaches_peers = reaches_peers && (peer == wire_->rank || wire_->reaches(peer));
-        if (!wire_->holds_on_all(reaches_peers))
+        for (int peer = 0; peer < transport_->size; ++peer)
+            reaches_peers = reaches_peers && (peer == transport_->rank || transport_->reaches(peer));
+        if (!transport_->holds_on_all(reaches_peers))
             throw check::Skipped("it leaves some ranks to another transport. Place one rank on each node");
-        for (int rank = 0; const std::string& fault : wire_->exchange(body(*wire_))) {
+        for (int rank = 0; const std::string& fault : transport_->exchange(body(*transport_))) {
             if (!fault.empty()) return fmt::format("on rank {}, {}", rank, fault);
             ++rank;
         }
@@ -143,8 +144,8 @@ private:
     }
     std::string outcome_of(std::string (*body)(check::InJob&)) {
         check::InJob job{*runtime_, framework_, options_.name};
-        const auto objection = check::state_of(runtime_->world()).first_error(body(job));
-        return objection ? fmt::format("on rank {}, {}", objection->rank, objection->reason) : "";
+        const auto first_error = check::state_of(runtime_->world()).first_error(body(job));
+        return first_error ? fmt::format("on rank {}, {}", first_error->rank, first_error->reason) : "";
     }
 
     const CheckOptions& options_;
@@ -152,7 +153,7 @@ private:
     int rank_ = 0;
     std::unique_ptr<base::Bootstrap> connection_;
     std::unique_ptr<framework::Configuration> configuration_;
-    std::optional<check::BareTransport> wire_;
+    std::optional<check::BareTransport> transport_;
     std::optional<Runtime> runtime_;
 };
 
@@ -175,7 +176,8 @@ int run_cases(const CheckOptions& options) {
         }
         worker.end();
     } catch (const PeerFailed& error) {
-        std::this_thread::sleep_for(std::chrono::seconds(1));  // the launcher knows better what has become of that rank
+        // Let the launcher report first: it knows why that rank failed.
+        std::this_thread::sleep_for(std::chrono::seconds(1));
         check::give_up(error.what());
     } catch (const std::exception& error) {
         check::give_up(error.what());
