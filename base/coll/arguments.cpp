@@ -4,6 +4,10 @@
 
 #include <fmt/core.h>
 
+#include <cstdint>
+#include <string>
+#include <utility>
+
 namespace tenon::base {
 namespace {
 
@@ -30,7 +34,7 @@ using detail::Request;
                     is_own_block ? "the shorter must be this rank's own block of the longer" : "start together"));
 }
 
-/// In place, the input starts `shift` bytes after the output.
+/// Throws unless the buffers are disjoint or in place. In place, the input starts `shift` bytes after the output.
 void check_overlap(const Request& request, std::ptrdiff_t shift, bool is_own_block) {
     const auto input = reinterpret_cast<std::uintptr_t>(request.input);
     const auto output = reinterpret_cast<std::uintptr_t>(request.output);
@@ -59,7 +63,7 @@ void Arguments::check(const Request& request, int rank, int ranks) {
         if (request.root < 0 || request.root >= ranks)
             throw_rank_out_of_range(request.root, static_cast<unsigned>(ranks));
         call.root = request.root;
-        if (rank != request.root) return;  // it uses only the buffer that has given the count
+        if (rank != request.root) return;  // a non-root rank uses only the buffer that the count came from
     }
     if (request.input_count != call.count * (is_input_whole ? blocks : 1) ||
         request.output_count != call.count * (is_output_whole ? blocks : 1)) [[unlikely]] {
@@ -70,6 +74,7 @@ void Arguments::check(const Request& request, int rank, int ranks) {
                   is_input_whole != is_output_whole);
 }
 
+// For allgatherv and alltoallv: checks the per-rank counts, and turns them into byte offsets.
 void Arguments::check_unequal(const Request& request, int rank, int ranks) {
     const auto own = static_cast<std::size_t>(rank);
     const std::size_t each = static_cast<std::size_t>(ranks) + 1;
@@ -88,7 +93,7 @@ void Arguments::check_unequal(const Request& request, int rank, int ranks) {
         }
         return total;
     };
-    // A buffer may be longer than its counts.
+    // A buffer may be longer than the sum of its counts, so only the used part is checked for overlap.
     Request used = request;
     call.count = for_component.size = 0;
     for_component.output_offsets = next;

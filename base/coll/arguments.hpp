@@ -9,14 +9,16 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 namespace tenon::base {
 
-/// A program's request, checked, and as components and other ranks see it.
+/// The checked arguments of one collective call, in two forms: `call` is what the ranks compare with each other, and
+/// `for_component` is what the coll component gets.
 class Arguments {
 public:
-    /// Throws UsageError.
+    /// Throws UsageError if the arguments are invalid.
     Arguments(const detail::Request& request, int rank, int ranks)
         : call(call_of(request)), for_component(blocks_of(request)) {
         const bool has_one_block =
@@ -27,7 +29,8 @@ public:
     Arguments& operator=(const Arguments&) = delete;
     ~Arguments() = default;
 
-    /// These three are all there is to a call with one block on each side and no root.
+    /// Whether input and output have equal counts, and are either the same buffer or disjoint. An allreduce or a scan
+    /// needs no other check, so its caller may use `call_of` and `blocks_of` without making an Arguments.
     [[nodiscard]] static bool has_matching_blocks(const detail::Request& request) {
         const auto input = reinterpret_cast<std::uintptr_t>(request.input);
         const auto output = reinterpret_cast<std::uintptr_t>(request.output);
@@ -59,7 +62,7 @@ public:
     }
 
     Call call;
-    tenon_coll_call for_component;  ///< without its signature and its reduction
+    tenon_coll_call for_component;  ///< the caller fills in `signature`, `combine` and `reducer`
 
 private:
     static std::uint32_t reduction_in(const detail::Reducer* reducer) {
@@ -75,7 +78,7 @@ private:
     void check(const detail::Request& request, int rank, int ranks);
     void check_unequal(const detail::Request& request, int rank, int ranks);
 
-    // Those of a small team need no allocation.
+    // Storage for the offsets of allgatherv and alltoallv. Teams of up to 16 ranks need no allocation.
     std::array<std::size_t, 34> few_offsets_;
     std::unique_ptr<std::size_t[]> many_offsets_;
 };

@@ -1,6 +1,7 @@
 #include "base/coll/async_barrier.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tenon::base {
 namespace {
@@ -9,10 +10,10 @@ constexpr int fan_out = 4;
 
 }  // namespace
 
-AsyncBarrier::AsyncBarrier(TeamChannel& post)
-    : post_(post), parent_(post.group().rank() == 0 ? -1 : (post.group().rank() - 1) / fan_out) {
-    const std::int64_t first = std::int64_t{post.group().rank()} * fan_out + 1;
-    for (std::int64_t child = first; child < first + fan_out && child < post.group().size(); ++child) {
+AsyncBarrier::AsyncBarrier(TeamChannel& channel)
+    : channel_(channel), parent_(channel.group().rank() == 0 ? -1 : (channel.group().rank() - 1) / fan_out) {
+    const std::int64_t first = std::int64_t{channel.group().rank()} * fan_out + 1;
+    for (std::int64_t child = first; child < first + fan_out && child < channel.group().size(); ++child) {
         children_.push_back(static_cast<int>(child));
     }
 }
@@ -22,9 +23,9 @@ void AsyncBarrier::on_packet(const Packet& packet) {
     const auto message = utils::take<Message>(payload);
     const std::scoped_lock lock(mutex_);
     if (packet.source == parent_) {
-        spread(message);
+        release(message);
     } else {
-        count(message);
+        count_arrival(message);
     }
 }
 
@@ -36,29 +37,29 @@ void AsyncBarrier::arrive_and_sum(std::uint64_t number, std::uint64_t value,
                                   std::function<void(std::uint64_t)> when_all) {
     const std::scoped_lock lock(mutex_);
     entries_[number].when_all = std::move(when_all);
-    count({number, value});
+    count_arrival({number, value});
 }
 
-void AsyncBarrier::count(Message arrive) {
-    Entry& entry = entries_[arrive.number];
-    entry.sum += arrive.sum;
-    if (++entry.answers <= children_.size()) return;
-    const Message of_subtree{arrive.number, entry.sum};
+void AsyncBarrier::count_arrival(Message arrival) {
+    Entry& entry = entries_[arrival.number];
+    entry.sum += arrival.sum;
+    if (++entry.arrivals <= children_.size()) return;
+    const Message of_subtree{arrival.number, entry.sum};
     if (parent_ < 0) {
-        spread(of_subtree);
+        release(of_subtree);
     } else {
-        post_.send(parent_, PacketKind::async_barrier, utils::bytes_of(of_subtree));
+        channel_.send(parent_, PacketKind::async_barrier, utils::bytes_of(of_subtree));
     }
 }
 
-void AsyncBarrier::spread(Message news) {
-    const auto entry = entries_.extract(news.number);
-    for (const int child : children_) post_.send(child, PacketKind::async_barrier, utils::bytes_of(news));
-    if (entry && entry.mapped().when_all) entry.mapped().when_all(news.sum);
+void AsyncBarrier::release(Message message) {
+    const auto entry = entries_.extract(message.number);
+    for (const int child : children_) channel_.send(child, PacketKind::async_barrier, utils::bytes_of(message));
+    if (entry && entry.mapped().when_all) entry.mapped().when_all(message.sum);
 }
 
 bool AsyncBarrier::owes_news() const {
-    return std::ranges::any_of(children_, [this](int child) { return post_.has_queued_for(child); });
+    return std::ranges::any_of(children_, [this](int child) { return channel_.has_queued_for(child); });
 }
 
 }  // namespace tenon::base

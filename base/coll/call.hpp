@@ -9,12 +9,12 @@
 
 namespace tenon::base {
 
-/// What all ranks of a collective must agree on.
+/// The description of a collective call. All ranks must make calls with equal descriptions.
 struct Call {
     struct Name {
         constexpr Name(const char* its_text = "") : text(its_text), hash(utils::mix(0, its_text)) {}
 
-        const char* text;  ///< a literal
+        const char* text;  ///< a string literal
         std::uint64_t hash;
     };
 
@@ -25,9 +25,10 @@ struct Call {
     detail::ElementType element = {0, detail::ElementType::other};
     detail::Reduction reduction = detail::Reduction::absent;
     int root = rootless;
-    std::uint64_t digest = 0;  ///< a hash of a list that all ranks give
+    std::uint64_t digest = 0;  ///< a hash of a list that must be equal on all ranks, such as allgatherv's counts
 
-    /// Of this call as the team's call `number`. It travels with the data, so the check costs nothing.
+    /// A hash of this description and of the call's `number` on its team. It travels with the call's data, so a
+    /// receiver can detect a mismatched call without an extra message.
     [[nodiscard]] std::uint64_t signature(std::uint64_t number) const {
         const std::uint64_t type = std::uint64_t{element.size} << 32 | element.kind;
         const std::uint64_t way = static_cast<std::uint64_t>(root) << 32 | static_cast<std::uint32_t>(reduction);
@@ -35,15 +36,15 @@ struct Call {
                type * 0x94d049bb133111ebU + way * 0xd6e8feb86659fd93U;
     }
 
-    /// "allreduce of 3 signed elements of 4 bytes with sum"
+    /// For example, "allreduce of 3 signed elements of 4 bytes with sum".
     [[nodiscard]] std::string describe() const;
 };
 
-/// Tells a team's calls apart.
+/// Identifies one collective call of a team.
 struct CallId {
     std::uint64_t generation = 0;  ///< rises when the team starts over after a failed call
     std::uint64_t number = 0;      ///< counts from 1 in each generation
-    std::uint64_t signature = 0;
+    std::uint64_t signature = 0;   ///< see Call::signature
 };
 
 }  // namespace tenon::base

@@ -10,27 +10,33 @@
 #include <fmt/core.h>
 #include <sched.h>
 
+#include <cstdint>
+#include <exception>
+#include <optional>
+#include <utility>
+
 namespace tenon::base {
 
 namespace {
 
-// A team ends with this many roll calls. Between them a stray message of its last call is read, challenged, objected to
-// and judged, so that even that disagreement is reported.
-constexpr std::uint64_t closings = 4;
+// Closing a team takes this many barriers in a row. They give a stray message of the last call the time to be read, and
+// the mismatch, error_report and abort messages that follow the time to arrive. So even a mismatch in the team's last
+// call is reported.
+constexpr std::uint64_t closing_barriers = 4;
 
-// Over TCP they take about as long as the exchange of the largest eager message.
-constexpr int looks_at_network = 128;
+// Over TCP, this many polls take about as long as an exchange of the largest eager message.
+constexpr int network_polls = 128;
 
 }  // namespace
 
-CollQueue::CollQueue(TeamDispatcher& team_dispatcher, const Transfers::Deps& deps, TeamChannel& post,
+CollQueue::CollQueue(TeamDispatcher& team_dispatcher, const Transfers::Deps& deps, TeamChannel& channel,
                      AsyncBarrier& async_barrier)
     : engine_(deps.engine),
       team_dispatcher_(team_dispatcher),
-      post_(post),
+      channel_(channel),
       async_barrier_(async_barrier),
-      mismatch_detector_(post),
-      transfers_(deps, post, mismatch_detector_) {
+      mismatch_detector_(channel),
+      transfers_(deps, channel, mismatch_detector_) {
     update_state();
 }
 
@@ -39,21 +45,21 @@ void CollQueue::wait_for(Collective& work, Activity activity) {
     {
         Ended ended;
         const std::scoped_lock lock(std::adopt_lock, lock_);
-        const bool may_dwell = work.number_ % calls_between_polls != 0 && engine_.may_dwell_on_network();
+        const bool may_busy_wait = work.number_ % calls_between_polls != 0 && engine_.may_dwell_on_network();
         if (work.number_ == 0) admit(work);
         try {
-            if (may_dwell && dwell_on_network(work)) return;
+            if (may_busy_wait && spin_on_network(work)) return;
             enqueue(work);
         } catch (...) {
             stop(work);
-            give_up(ended);
+            fail_job(ended);
             throw;
         }
     }
     const utils::AtScopeExit traced([&] { trace(work, begin, Trace::Category::collective); });
     try {
-        team_dispatcher_.activate(post_.id());
-        engine_.wait({.activity = activity, .step = work.number_, .team = post_.id()},
+        team_dispatcher_.activate(channel_.id());
+        engine_.wait({.activity = activity, .step = work.number_, .team = channel_.id()},
                      [&] { return work.has_ended_.load(std::memory_order_acquire); });
     } catch (...) {
         if (!work.has_ended_.load(std::memory_order_acquire)) fail(std::current_exception());
@@ -62,25 +68,27 @@ void CollQueue::wait_for(Collective& work, Activity activity) {
     if (work.error_) std::rethrow_exception(work.error_);
 }
 
-// Most small calls end within a few polls. They are spared the queue and the switchboard, and their data a copy.
-bool CollQueue::dwell_on_network(Collective& work) {
+// Polls the network for a short time, and returns true if the call completes. Most small calls do. They then bypass
+// `queue_` and the TeamDispatcher, and their packets are not copied into the TeamChannel. A packet for a mailbox ends
+// the spin, since only the engine's wait runs handlers.
+bool CollQueue::spin_on_network(Collective& work) {
     const utils::AtScopeExit left([this] { engine_.handoff().note_leaving(); });
-    bool has_other_duties = false;
-    const auto hear_at_once = [&](const Packet& packet) {
-        has_other_duties |= packet.wire_tag.kind <= PacketKind::credit;
-        if (packet.wire_tag.id != post_.id() || post_.has_packets() || !Transfers::is_quickly_heard(packet))
+    bool has_mailbox_packets = false;
+    const auto intercept = [&](const Packet& packet) {
+        has_mailbox_packets |= packet.wire_tag.kind <= PacketKind::credit;
+        if (packet.wire_tag.id != channel_.id() || channel_.has_packets() || !Transfers::is_quickly_heard(packet))
             return false;
-        if (const int source = post_.group().from_world(packet.source); source >= 0)
+        if (const int source = channel_.group().from_world(packet.source); source >= 0)
             transfers_.on_packet({source, packet.wire_tag, packet.payload});
         return true;
     };
     engine_.end_streams();
-    for (int look = 0; look < looks_at_network && work.phase_ == Collective::Phase::running; ++look) {
-        engine_.look_at_network(MessageProgress::Interceptor(hear_at_once));
-        if (post_.has_packets()) read_mail();
-        if (mismatch_detector_.verdict() || mismatch_detector_.holds_questions()) return false;
+    for (int attempt = 0; attempt < network_polls && work.phase_ == Collective::Phase::running; ++attempt) {
+        engine_.look_at_network(MessageProgress::Interceptor(intercept));
+        if (channel_.has_packets()) read_packets();
+        if (mismatch_detector_.abort_notice() || mismatch_detector_.has_probes()) return false;
         if (drive(work, false)) return true;
-        if (has_other_duties) break;
+        if (has_mailbox_packets) break;
     }
     return false;
 }
@@ -97,7 +105,7 @@ void CollQueue::start(std::unique_ptr<Collective> work, detail::FutureState& fut
         if (queue_.size() == 1) advance_locked(true, false, ended);
     }
     if (!is_busy()) return;
-    team_dispatcher_.activate(post_.id());
+    team_dispatcher_.activate(channel_.id());
     engine_.request_tick();
     engine_.wake();
 }
@@ -109,14 +117,14 @@ void CollQueue::close(std::function<void()> when_all) {
         when_all_closed_ = std::move(when_all);
         update_state();
     }
-    team_dispatcher_.activate(post_.id());
+    team_dispatcher_.activate(channel_.id());
 }
 
 CollQueue::Failure CollQueue::start_over() {
     const std::scoped_lock lock(lock_);
-    if (breakdown_) std::rethrow_exception(breakdown_);
-    Failure failure{std::exchange(made_, 0), mismatch_detector_.verdict().value().error};
-    has_stood_aside_ = all_stand_aside_ = has_failed_ = false;
+    if (fatal_error_) std::rethrow_exception(fatal_error_);
+    Failure failure{std::exchange(calls_made_, 0), mismatch_detector_.abort_notice().value().error};
+    has_quiesced_ = all_have_quiesced_ = has_failed_ = false;
     mismatch_detector_.start_over();
     transfers_.start_over();
     update_state();
@@ -134,16 +142,16 @@ void CollQueue::review() {
     if (lock && !queue_.empty() && queue_.front()->phase_ == Collective::Phase::running) mismatch_detector_.watch();
 }
 
-// The holder of the lock may be in a reduction of the program's, for any time.
+// The lock's holder may be inside the program's reduction function for any length of time, so this may give up.
 std::optional<UnfinishedCall> CollQueue::unfinished() {
     const std::unique_lock lock = utils::lock_unless_stuck(lock_);
     if (!lock || queue_.empty()) return std::nullopt;
     const Collective& work = *queue_.front();
     if (work.phase_ != Collective::Phase::running && work.phase_ != Collective::Phase::sending) return std::nullopt;
     const std::uint64_t earlier = mismatch_detector_.call_id().generation << 48;
-    return UnfinishedCall{.team = post_.id(),
+    return UnfinishedCall{.team = channel_.id(),
                           .call = earlier + work.number_,
-                          .last_made = earlier + made_,
+                          .last_made = earlier + calls_made_,
                           .name = work.name(),
                           .round = work.round(),
                           .is_fetching = transfers_.is_fetching()};
@@ -152,13 +160,14 @@ std::optional<UnfinishedCall> CollQueue::unfinished() {
 void CollQueue::fail(const std::exception_ptr& error) noexcept {
     Ended ended;
     const std::scoped_lock lock(lock_);
-    break_down(error, ended);
+    fail_locked(error, ended);
 }
 
-// A yield is for the ranks that have yet to arrive. When this CPU has none, it would only cost two needless switches.
-bool CollQueue::take_turns(Collective& work, bool is_complete) {
+// Waits briefly when ranks outnumber CPUs, and returns true if the call is complete. Yielding lets the ranks that share
+// this CPU reach the call. If they all have, a yield would only cost two context switches, so this rank spins.
+bool CollQueue::yield_wait(Collective& work, bool is_complete) {
     const bool is_last =
-        engine_.control_block().arrives_last_on_cpu(mismatch_detector_.call_id().signature + post_.id());
+        engine_.control_block().arrives_last_on_cpu(mismatch_detector_.call_id().signature + channel_.id());
     if (is_complete || (is_last && spin(work, 1000))) return true;
     for (int turn = 0; turn < 4 && transfers_.is_idle(); ++turn) {
         ::sched_yield();
@@ -167,13 +176,14 @@ bool CollQueue::take_turns(Collective& work, bool is_complete) {
     return false;
 }
 
+// Gives the call its number. Throws if another thread is blocked in a call on this team, unless both are barriers.
 void CollQueue::admit(Collective& work) {
-    if (breakdown_) std::rethrow_exception(breakdown_);
-    // What is queued behind a blocking call can only be barriers, so the last one tells.
+    if (fatal_error_) std::rethrow_exception(fatal_error_);
+    // Only barriers can be queued behind a blocking call, so it is enough to look at the last entry.
     const bool has_blocking = std::cmp_greater(queue_.size(), futures_.load());
     if (has_blocking && !(work.is_barrier() && queue_.back()->is_barrier()))
         throw_out_of_turn(work.call_.name.text, queue_.back()->call_.name.text);
-    work.number_ = ++made_;
+    work.number_ = ++calls_made_;
 }
 
 void CollQueue::enqueue(Collective& work) {
@@ -181,13 +191,14 @@ void CollQueue::enqueue(Collective& work) {
     update_state();
 }
 
-void CollQueue::object(Collective& work) noexcept {
+// Called in a catch block: stops the call, and tells the other ranks of the exception.
+void CollQueue::report_error(Collective& work) noexcept {
     work.fail_with(std::current_exception());
     stop(work);
     try {
-        mismatch_detector_.object(work.error_);
+        mismatch_detector_.report_error(work.error_);
     } catch (...) {
-        utils::report(message_of(work.error_));  // since the wait will know only that this rank has failed
+        utils::report(message_of(work.error_));  // the wait will learn only that this rank has failed, and not why
         engine_.raise(NodeControlBlock::Cause::transport);
     }
 }
@@ -197,27 +208,27 @@ void CollQueue::stop(Collective& work) noexcept {
 }
 
 bool CollQueue::advance_locked(bool may_run_program_code, bool may_spin, Ended& ended) {
-    const std::uint64_t moves_before = moves_;
+    const std::uint64_t progress_before = progress_;
     try {
-        if (post_.has_packets()) read_mail();
-        while (!stand_aside(ended) && !queue_.empty()) {
+        if (channel_.has_packets()) read_packets();
+        while (!quiesce(ended) && !queue_.empty()) {
             Collective& work = *queue_.front();
             if (work.phase_ == Collective::Phase::stopped || (!may_run_program_code && work.runs_program_code())) break;
-            if (!drive(work, may_spin && dwelling_ == Dwelling::spinning)) break;
+            if (!drive(work, may_spin && busy_wait_ == BusyWait::spinning)) break;
             end_first(ended);
         }
-        if (mismatch_detector_.holds_questions()) mismatch_detector_.answer_questions();
-        if (queue_.empty()) look_after_the_end();
+        if (mismatch_detector_.has_probes()) mismatch_detector_.answer_questions();
+        if (queue_.empty()) advance_closing();
     } catch (...) {
-        give_up(ended);
+        fail_job(ended);
     }
     update_state();
-    return moves_ != moves_before;
+    return progress_ != progress_before;
 }
 
-void CollQueue::read_mail() {
-    ++moves_;
-    post_.read([this](const Packet& packet) {
+void CollQueue::read_packets() {
+    ++progress_;
+    channel_.read([this](const Packet& packet) {
         if (packet.wire_tag.kind == PacketKind::transfer) {
             transfers_.on_packet(packet);
         } else if (packet.wire_tag.kind == PacketKind::mismatch) {
@@ -229,75 +240,80 @@ void CollQueue::read_mail() {
     engine_.wake();
 }
 
-// Returns true if a verdict forbids the next call.
-bool CollQueue::stand_aside(Ended& ended) {
-    const std::optional<MismatchDetector::Verdict>& verdict = mismatch_detector_.verdict();
-    if (!verdict) return false;
-    if (queue_.empty() ? made_ < verdict->number && !is_closed_ && !breakdown_ && !team_dispatcher_.is_leaving()
-                       : queue_.front()->number_ < verdict->number) {
+// Handles an abort: stops the failed call, enters the barrier that follows, and ends all queued calls once that barrier
+// is complete. Returns true if the abort forbids running the next call. Calls before the failed one still run.
+bool CollQueue::quiesce(Ended& ended) {
+    const std::optional<MismatchDetector::AbortNotice>& abort_notice = mismatch_detector_.abort_notice();
+    if (!abort_notice) return false;
+    if (queue_.empty()
+            ? calls_made_ < abort_notice->number && !is_closed_ && !fatal_error_ && !team_dispatcher_.is_leaving()
+            : queue_.front()->number_ < abort_notice->number) {
         return false;
     }
     if (!queue_.empty()) stop(*queue_.front());
-    if (!has_stood_aside_ && transfers_.abandon()) {
-        has_stood_aside_ = true;
-        async_barrier_.arrive(~mismatch_detector_.call_id().generation, [this] { all_stand_aside_ = true; });
+    if (!has_quiesced_ && transfers_.abandon()) {
+        has_quiesced_ = true;
+        async_barrier_.arrive(~mismatch_detector_.call_id().generation, [this] { all_have_quiesced_ = true; });
     }
-    if (all_stand_aside_ && !queue_.empty()) {
+    if (all_have_quiesced_ && !queue_.empty()) {
         has_failed_ = true;
         mismatch_detector_.clear_digest();
-        end_all(verdict->error, ended);
+        end_all(abort_notice->error, ended);
     }
     return true;
 }
 
-void CollQueue::look_after_the_end() {
+// For a team that is closed or a rank that is leaving: reports the errors that no later call can throw, and runs the
+// closing barriers. A probe that is still held means that a peer waits in a call which this rank will never make.
+void CollQueue::advance_closing() {
     if (!is_closed_ && !team_dispatcher_.is_leaving()) return;
-    if (mismatch_detector_.holds_questions()) {
+    if (mismatch_detector_.has_probes()) {
         engine_.raise(team_dispatcher_.is_leaving() ? NodeControlBlock::Cause::left_early
                                                     : NodeControlBlock::Cause::dropped_team);
     }
-    if (mismatch_detector_.verdict() && !has_failed_.exchange(true) && !breakdown_)
-        report_lost("a collective", mismatch_detector_.verdict()->error);
-    while (when_all_closed_ && closings_heard_ == closings_answered_) {
-        if (closings_heard_ == closings) return std::exchange(when_all_closed_, nullptr)();
-        async_barrier_.arrive(AsyncBarrier::first_closing + closings_answered_++, [this] { ++closings_heard_; });
+    if (mismatch_detector_.abort_notice() && !has_failed_.exchange(true) && !fatal_error_)
+        report_lost("a collective", mismatch_detector_.abort_notice()->error);
+    while (when_all_closed_ && closings_completed_ == closings_entered_) {
+        if (closings_completed_ == closing_barriers) return std::exchange(when_all_closed_, nullptr)();
+        async_barrier_.arrive(AsyncBarrier::first_closing + closings_entered_++, [this] { ++closings_completed_; });
     }
 }
 
-void CollQueue::end_first(Ended& ended, bool is_error_news) noexcept {
+void CollQueue::end_first(Ended& ended, bool reports_error) noexcept {
     Collective& work = *queue_.front();
     queue_.pop_front();
-    ++moves_;
+    ++progress_;
     if (work.future_ == nullptr) {
         work.has_ended_.store(true, std::memory_order_release);
         engine_.wake();
         return;
     }
     trace(work, work.made_at_, Trace::Category::overlapped);
-    if (work.error_) is_error_news ? work.future_->fail(work.error_) : work.future_->cancel(work.error_);
+    if (work.error_) reports_error ? work.future_->fail(work.error_) : work.future_->cancel(work.error_);
     work.future_->finish();
     --futures_;
     ended.calls.emplace_back(&work);
 }
 
-// Of futures that nobody collects, only the first reports its error, and none does if the program will meet it again.
+// If the program never collects the futures, only the first of them reports the error. After a fatal error none does,
+// since the program's next call throws it.
 void CollQueue::end_all(const std::exception_ptr& error, Ended& ended) noexcept {
-    for (bool is_news = !breakdown_; !queue_.empty(); is_news = false) {
+    for (bool reports_error = !fatal_error_; !queue_.empty(); reports_error = false) {
         stop(*queue_.front());
         queue_.front()->fail_with(error);
-        end_first(ended, is_news);
+        end_first(ended, reports_error);
     }
 }
 
-// The peers cannot be told through a transport that has just failed.
-void CollQueue::give_up(Ended& ended) noexcept {
+// Called in a catch block. The peers cannot be told through a transport that has just failed, so the whole job fails.
+void CollQueue::fail_job(Ended& ended) noexcept {
     engine_.raise(NodeControlBlock::Cause::transport);
     engine_.halt_transports();
-    break_down(std::current_exception(), ended);
+    fail_locked(std::current_exception(), ended);
 }
 
-void CollQueue::break_down(const std::exception_ptr& error, Ended& ended) noexcept {
-    if (!breakdown_) breakdown_ = error;
+void CollQueue::fail_locked(const std::exception_ptr& error, Ended& ended) noexcept {
+    if (!fatal_error_) fatal_error_ = error;
     mismatch_detector_.clear_digest();
     end_all(error, ended);
     transfers_.abandon();
@@ -305,11 +321,11 @@ void CollQueue::break_down(const std::exception_ptr& error, Ended& ended) noexce
 }
 
 void CollQueue::update_state() noexcept {
-    const bool has_verdict = mismatch_detector_.verdict().has_value();
-    is_clear_ = queue_.empty() && !has_verdict && !breakdown_ && engine_.trace() == nullptr;
-    const bool owes_answers = mismatch_detector_.holds_questions() || (has_verdict && !has_failed_) ||
-                              (when_all_closed_ && closings_heard_ == closings_answered_);
-    is_busy_.store(!queue_.empty() || owes_answers, std::memory_order_relaxed);
+    const bool has_abort = mismatch_detector_.abort_notice().has_value();
+    allows_fast_path_ = queue_.empty() && !has_abort && !fatal_error_ && engine_.trace() == nullptr;
+    const bool has_control_work = mismatch_detector_.has_probes() || (has_abort && !has_failed_) ||
+                                  (when_all_closed_ && closings_completed_ == closings_entered_);
+    is_busy_.store(!queue_.empty() || has_control_work, std::memory_order_relaxed);
 }
 
 std::int64_t CollQueue::trace_time() const noexcept { return engine_.trace() == nullptr ? 0 : engine_.trace()->now(); }
@@ -318,7 +334,7 @@ void CollQueue::trace(const Collective& work, std::int64_t begin, Trace::Categor
     if (engine_.trace() == nullptr) return;
     engine_.trace()->record({.name = work.call_.name.text,
                              .category = category,
-                             .team = post_.id(),
+                             .team = channel_.id(),
                              .number = work.number_,
                              .begin = begin});
 }

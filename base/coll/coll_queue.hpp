@@ -9,69 +9,85 @@
 #include <tenon/detail/looking.hpp>
 
 #include <atomic>
+#include <cstdint>
 #include <deque>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <utility>
 #include <vector>
 
 namespace tenon::base {
 
 class TeamDispatcher;
 
-/// A team's calls on this rank. They run one at a time, in the order in which they were made. A blocking call that has
-/// none before it runs at once on its own thread; whatever is left unfinished, any thread that polls advances.
+/// The collective calls of one team on this rank. They run one at a time, in the order in which they were made. A
+/// blocking call that finds the queue empty starts at once on the caller's thread. A call that does not complete there
+/// is queued, and any thread that polls advances it.
 ///
-/// When the referee says that a call has failed, it and all later ones are stopped. They end with the error only after
-/// a roll call, when no rank touches another's buffers any more. The team must then start over.
+/// When a call fails on any rank, the team recovers in these steps:
+///
+///     1. The MismatchDetector brings an abort to every rank.
+///     2. Each rank quiesces: it stops that call, starts no later one, and waits for its own gets to end.
+///     3. The ranks pass an AsyncBarrier. After it, no rank touches another's buffers.
+///     4. The failed call and all later ones end with the error.
+///     5. The program's next call on the team runs `start_over` first.
 class CollQueue final : public ProgressClient {
 public:
-    CollQueue(TeamDispatcher& team_dispatcher, const Transfers::Deps& deps, TeamChannel& post,
+    CollQueue(TeamDispatcher& team_dispatcher, const Transfers::Deps& deps, TeamChannel& channel,
               AsyncBarrier& async_barrier);
     CollQueue(const CollQueue&) = delete;
     CollQueue& operator=(const CollQueue&) = delete;
     ~CollQueue() = default;
 
-    [[nodiscard]] TeamChannel& post() override { return post_; }
+    [[nodiscard]] TeamChannel& channel() override { return channel_; }
 
-    /// For the call that is running.
+    /// These two are for the call that is running, which holds the team's lock.
     [[nodiscard]] Transfers& transfers() { return transfers_; }
-    void note_progress() noexcept { ++moves_; }
+    void note_progress() noexcept { ++progress_; }
 
-    /// Where stores to shared memory advance a call, it is tested for a moment before the wait proper begins.
-    void expect_stores() { dwelling_ = engine_.may_spin() ? Dwelling::spinning : Dwelling::yielding; }
+    /// Says that peers advance this team's calls by stores to shared memory. A call then spins or yields for a moment
+    /// before it enters the engine's wait.
+    void expect_stores() { busy_wait_ = engine_.may_spin() ? BusyWait::spinning : BusyWait::yielding; }
 
-    /// Returns when it is complete. `Work` is its final class, so that the calls into it are direct.
+    /// Runs a blocking call to completion, or throws its error. `Work` is the call's final class, so that the calls of
+    /// its virtual functions are direct.
     template <class Work>
-    void run(Work& work, Activity activity, bool may_dwell = true) {
+    void run(Work& work, Activity activity, bool may_busy_wait = true) {
         lock_.lock();
-        if (!is_clear_) [[unlikely]]
+        if (!allows_fast_path_) [[unlikely]]
             return wait_for(work, activity);
-        work.number_ = ++made_;
-        if (!drive(work, may_dwell)) return wait_for(work, activity);
-        const bool is_due = made_ % calls_between_polls == 0;
+        work.number_ = ++calls_made_;
+        if (!drive(work, may_busy_wait)) return wait_for(work, activity);
+        const bool is_due = calls_made_ % calls_between_polls == 0;
         lock_.unlock();
         if (is_due) [[unlikely]]
             engine_.poll_messages();
     }
 
-    /// Returns at once. It takes over the producer's reference to `future` only if it does not throw.
+    /// Starts an asynchronous call, and returns at once. Takes over the producer's reference to `future`, unless it
+    /// throws.
     void start(std::unique_ptr<Collective> work, detail::FutureState& future);
 
-    /// No call follows. `when_all` runs, under the team's lock, once all ranks have closed and finished.
+    /// Says that this rank makes no more calls. `when_all` runs, under the team's lock, once all ranks have closed the
+    /// team and finished their calls.
     void close(std::function<void()> when_all);
 
-    /// Whether calls have failed, so that `start_over` must come before the next.
+    /// Whether a call has failed, so that `start_over` must come before the next call.
     [[nodiscard]] bool has_failed() const { return has_failed_.load(std::memory_order_relaxed); }
 
     struct Failure {
         std::uint64_t calls_made;
         std::exception_ptr error;
     };
+
+    /// Begins the next generation of calls, and returns how the last one ended. Throws after a fatal error.
     Failure start_over();
 
     [[nodiscard]] bool is_busy() const override {
-        return is_busy_.load(std::memory_order_relaxed) || post_.has_packets();
+        return is_busy_.load(std::memory_order_relaxed) || channel_.has_packets();
     }
     [[nodiscard]] bool has_futures() const override { return futures_.load(std::memory_order_relaxed) != 0; }
     bool advance(bool may_run_program_code) override;
@@ -81,12 +97,14 @@ public:
     void fail(const std::exception_ptr& error) noexcept override;
 
 private:
-    /// Even a rank that never waits must pass on what others tell it.
+    /// A rank polls at least once in this many calls, even if it never has to wait, since it must forward other ranks'
+    /// messages.
     static constexpr std::uint64_t calls_between_polls = 64;
 
-    enum class Dwelling : std::uint8_t { not_at_all, spinning, yielding };
+    enum class BusyWait : std::uint8_t { none, spinning, yielding };
 
-    /// Asynchronous calls that have ended. Their futures may hold the program's objects, so they go outside the lock.
+    /// Collects the asynchronous calls that end under the lock, and releases their futures in its destructor. It is
+    /// declared before the lock is taken, because releasing a future may destroy objects of the program.
     class Ended {
     public:
         Ended() = default;
@@ -99,9 +117,10 @@ private:
         std::vector<std::unique_ptr<Collective>> calls;
     };
 
-    /// Returns true if it is complete. If it fails, the referee hears of that.
+    /// Starts or tests a call, under the lock. Returns true if the call is complete. If the call throws, it is stopped,
+    /// and the MismatchDetector tells the other ranks.
     template <class Work>
-    bool drive(Work& work, bool may_dwell) noexcept {
+    bool drive(Work& work, bool may_busy_wait) noexcept {
         try {
             bool is_complete = false;
             if (work.phase_ == Collective::Phase::queued) {
@@ -113,86 +132,93 @@ private:
             } else if (work.phase_ == Collective::Phase::sending) {
                 return transfers_.has_sent_all();
             } else {
-                const std::uint64_t moves_before = moves_;
+                const std::uint64_t progress_before = progress_;
                 is_complete = work.test();
-                may_dwell &= moves_ != moves_before;
+                may_busy_wait &= progress_ != progress_before;
             }
-            if (may_dwell && transfers_.is_idle()) {
-                if (dwelling_ == Dwelling::spinning) is_complete = is_complete || spin(work, 512);
-                if (dwelling_ == Dwelling::yielding) is_complete = take_turns(work, is_complete);
+            if (may_busy_wait && transfers_.is_idle()) {
+                if (busy_wait_ == BusyWait::spinning) is_complete = is_complete || spin(work, 512);
+                if (busy_wait_ == BusyWait::yielding) is_complete = yield_wait(work, is_complete);
             }
             if (!is_complete || transfers_.end_call()) [[likely]]
                 return is_complete;
             work.phase_ = Collective::Phase::sending;
             return false;
         } catch (...) {
-            object(work);
+            report_error(work);
             return false;
         }
     }
 
-    /// Until that many looks in a row have moved nothing.
+    /// Tests the call until it is complete (true), or `polls` tests in a row have made no progress (false).
     template <class Work>
-    bool spin(Work& work, unsigned looks) {
-        std::uint64_t seen = moves_;
-        for (unsigned left = looks; left > 0; --left) {
+    bool spin(Work& work, unsigned polls) {
+        std::uint64_t seen = progress_;
+        for (unsigned left = polls; left > 0; --left) {
             if (work.test()) return true;
-            if (std::exchange(seen, moves_) != moves_) left = looks;
+            if (std::exchange(seen, progress_) != progress_) left = polls;
             detail::finish_look();
         }
         return false;
     }
 
-    bool take_turns(Collective& work, bool is_complete);
+    bool yield_wait(Collective& work, bool is_complete);
 
-    /// Takes over the lock.
+    /// The slow path of `run`. The caller holds the lock, and this function releases it.
     void wait_for(Collective& work, Activity activity);
 
     [[nodiscard]] std::int64_t trace_time() const noexcept;
     void trace(const Collective& work, std::int64_t begin, Trace::Category category) const noexcept;
 
-    // Under the lock:
-    bool dwell_on_network(Collective& work);
+    // The caller of these holds the lock.
+    bool spin_on_network(Collective& work);
     void admit(Collective& work);
     void enqueue(Collective& work);
-    void object(Collective& work) noexcept;
+    void report_error(Collective& work) noexcept;
     static void stop(Collective& work) noexcept;
     bool advance_locked(bool may_run_program_code, bool may_spin, Ended& ended);
-    void read_mail();
-    bool stand_aside(Ended& ended);
-    void look_after_the_end();
-    void end_first(Ended& ended, bool is_error_news = false) noexcept;
+    void read_packets();
+    bool quiesce(Ended& ended);
+    void advance_closing();
+    void end_first(Ended& ended, bool reports_error = false) noexcept;
     void end_all(const std::exception_ptr& error, Ended& ended) noexcept;
-    void give_up(Ended& ended) noexcept;
-    void break_down(const std::exception_ptr& error, Ended& ended) noexcept;
+    void fail_job(Ended& ended) noexcept;
+    void fail_locked(const std::exception_ptr& error, Ended& ended) noexcept;
     void update_state() noexcept;
 
+    // The team's lock. It guards the members below, the queued calls, the team's components and TeamState::CollState.
+    // The atomic members are written under it, and may be read without it.
+    //
+    // The Pacer's lock is taken before the lock of the pacer's duplicate team. Under this lock a thread may take those
+    // of the AsyncBarrier, the TeamDispatcher and the TeamChannel, and those of the layers below: endpoints, RMA, heap
+    // and tasks. It only ever tries the MailboxTable's. The program's reduction function runs under it.
     BiasedLock lock_;
-    bool is_clear_ = true;  // of calls, verdicts and breakdowns; never under a trace, which only `wait_for` writes
-    Dwelling dwelling_ = Dwelling::not_at_all;
-    std::uint64_t made_ = 0;
-    std::uint64_t moves_ = 0;
+    bool allows_fast_path_ = true;  // no queued call, abort or fatal error, and no tracing, which only `wait_for` does
+    BusyWait busy_wait_ = BusyWait::none;
+    std::uint64_t calls_made_ = 0;  // in this generation
+    std::uint64_t progress_ = 0;    // rises whenever anything advances
     Engine& engine_;
     TeamDispatcher& team_dispatcher_;
-    TeamChannel& post_;
+    TeamChannel& channel_;
     AsyncBarrier& async_barrier_;
-    std::deque<Collective*> queue_;  // it owns those that have futures
+    std::deque<Collective*> queue_;  // owns the asynchronous calls; a blocking call belongs to its caller
     std::atomic<bool> is_busy_ = false;
-    std::atomic<int> futures_ = 0;
+    std::atomic<int> futures_ = 0;  // the asynchronous calls in `queue_`
 
-    bool has_stood_aside_ = false;
-    bool all_stand_aside_ = false;
+    bool has_quiesced_ = false;
+    bool all_have_quiesced_ = false;
     std::atomic<bool> has_failed_ = false;
-    std::exception_ptr breakdown_;
+    std::exception_ptr fatal_error_;  // once it is set, every call throws it
     bool is_closed_ = false;
     std::function<void()> when_all_closed_;
-    std::uint64_t closings_answered_ = 0;
-    std::uint64_t closings_heard_ = 0;
+    std::uint64_t closings_entered_ = 0;
+    std::uint64_t closings_completed_ = 0;
 
     MismatchDetector mismatch_detector_;
     Transfers transfers_;
 };
 
+/// Throws UsageError: `call` was made while another thread or task is blocked in `other` on the same team.
 [[noreturn]] void throw_out_of_turn(const char* call, const char* other);
 
 }  // namespace tenon::base

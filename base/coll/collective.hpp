@@ -7,54 +7,60 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
+#include <string>
 
 namespace tenon::base {
 
-/// One call of a team on this rank, as a state machine. An CollQueue drives it, under the team's lock.
+/// One collective call of a team on this rank, as a state machine. The team's CollQueue calls these functions, under
+/// the team's lock.
 class Collective {
 public:
     Collective(const Collective&) = delete;
     Collective& operator=(const Collective&) = delete;
     virtual ~Collective() = default;
 
-    /// These return true when it is complete. `wait` may spin for some microseconds.
+    /// These three return true when the call is complete. `wait` is called once, after `start` of a blocking call, and
+    /// may spin for some microseconds.
     virtual bool start(const CallId& call_id) = 0;
     virtual bool test() = 0;
     virtual bool wait() { return false; }
 
-    /// After `start`, if it will not be tested again.
+    /// Called after `start` if the call has failed, and will not be tested again.
     virtual void cancel() noexcept {}
 
-    /// Any barrier matches any other, so their order does not matter.
+    /// Any barrier matches any other, so several threads may be blocked in barriers of one team at once.
     [[nodiscard]] virtual bool is_barrier() const { return false; }
+
+    /// Whether the call uses a reduction function of the program. Tenon's own threads never advance such a call.
     [[nodiscard]] virtual bool runs_program_code() const { return false; }
 
-    /// For a stall report, while it runs.
+    /// These two describe a running call in a stall report.
     [[nodiscard]] virtual std::string name() const { return call_.describe(); }
     [[nodiscard]] virtual unsigned round() const { return 0; }
 
 protected:
-    /// `call` must outlive it.
+    /// `call` must outlive this object.
     explicit Collective(const Call& call) : call_(call) {}
 
     [[nodiscard]] bool is_blocking() const { return future_ == nullptr; }
 
-    /// The first stands, so that the program's own exception is not lost behind a component's report of it.
+    /// Keeps only the first error, so that the program's own exception is not replaced by a component's report of it.
     void fail_with(const std::exception_ptr& error) noexcept {
         if (!error_) error_ = error;
     }
 
 private:
     friend class CollQueue;
-    /// A call that is `sending` is complete here, but has packets that the transport has not yet taken.
+    /// A call is `sending` when it is complete on this rank, but the transport has not yet taken all its packets.
     enum class Phase : std::uint8_t { queued, running, sending, stopped };
 
     const Call& call_;
     Phase phase_ = Phase::queued;
-    std::atomic<bool> has_ended_ = false;  // for a blocking caller, who may then destroy it
+    // A release store sets it. A blocking caller may then read `error_`, and destroy the call.
+    std::atomic<bool> has_ended_ = false;
     std::uint64_t number_ = 0;
     detail::FutureState* future_ = nullptr;  // null for a blocking caller
-    std::int64_t made_at_ = 0;               // of an asynchronous call, for the trace
+    std::int64_t made_at_ = 0;               // when an asynchronous call was made, for the trace
     std::exception_ptr error_;
 };
 

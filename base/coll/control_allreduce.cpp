@@ -6,8 +6,8 @@
 
 namespace tenon::base {
 
-// Recursive doubling among the largest power of two of ranks. Each other rank hands its words to one of those first,
-// and gets the result from it last.
+// Recursive doubling among the first `core` ranks, where `core` is the largest power of two that fits in the team. Each
+// remaining rank sends its words to rank - core beforehand, and gets the result from that rank afterwards.
 utils::PolledCoroutine control_allreduce(Transfers& transfers, const Group& group, std::span<std::uint64_t> words,
                                          CombineWords combine) {
     const int rank = group.rank();

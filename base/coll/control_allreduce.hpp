@@ -6,17 +6,19 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 
 namespace tenon::base {
 
 using CombineWords = std::uint64_t (*)(std::uint64_t, std::uint64_t);
 
-/// An allreduce that needs no component and no shared memory, so it is how ranks agree on everything else. With no
-/// words it only shows that all ranks have made the same call.
+/// The built-in allreduce, in place on `words`, with which ranks agree on Tenon's own decisions. It needs no component
+/// and no shared memory, so it works before those are set up. With no words, it only checks that all ranks have made
+/// the same call. The coroutine must be polled from inside a Collective.
 utils::PolledCoroutine control_allreduce(Transfers& transfers, const Group& group, std::span<std::uint64_t> words = {},
                                          CombineWords combine = nullptr);
 
-/// That, as a call of its own.
+/// Wraps `control_allreduce` as a call of its own in the team's CollQueue.
 class ControlAllreduce final : public Collective {
 public:
     ControlAllreduce(const Call& call, utils::PolledCoroutine routine)

@@ -5,27 +5,33 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdint>
 #include <list>
+#include <memory>
+#include <span>
+#include <utility>
 
 namespace tenon::base {
 
-/// Fills a buffer from another rank's memory, by a transport's gets.
+/// The receiver's part of a rendezvous (see Transfers): fills a buffer from the sender's memory with the transport's
+/// gets.
 class Fetch {
 public:
     struct Source {
         int rank;
         const framework::Transport& transport;
-        const framework::Transport::Remote* remote;  ///< null counts as a refusal
+        const framework::Transport::Remote* remote;  ///< if it is null, `test` returns TENON_DECLINED
         std::uint64_t offset;
     };
 
-    /// `attached` may own the source's remote.
+    /// `attached` is null, or owns `source.remote`.
     Fetch(const Source& source, std::unique_ptr<framework::Transport::Remote> attached, std::span<std::byte> target)
         : source_(source), attached_(std::move(attached)), rest_(target), is_declined_(source.remote == nullptr) {}
 
-    /// Returns TENON_PENDING while any get is unfinished, and then TENON_OK or TENON_DECLINED.
+    /// Starts and tests gets. Returns TENON_PENDING while any is unfinished or still to be started. Then it returns
+    /// TENON_OK, or TENON_DECLINED if the transport cannot do them.
     tenon_status test(Engine& engine, Throttle& throttle) {
-        // Only a network has queues.
+        // Gets queue up only on a network, so those within a node are not throttled.
         const bool is_throttled = source_.transport.declares(TENON_TRANSPORT_CROSSES_NODES);
         const auto has_ended = [&](Get& get) {
             const tenon_status status =
@@ -48,6 +54,7 @@ public:
         return is_declined_ ? TENON_DECLINED : rest_.empty() ? TENON_OK : TENON_PENDING;
     }
 
+    /// Whether the transport may still write to the buffer.
     [[nodiscard]] bool is_in_transport() const {
         return std::ranges::any_of(gets_, [](const Get& get) { return get.completion.is_in_transport(); });
     }

@@ -7,8 +7,9 @@
 
 namespace tenon::base {
 
-/// Stands in for a call whose arguments are wrong on this rank. The peers may have made theirs, so it takes its place
-/// in the order and fails there, on all ranks. Otherwise their call would pair up with this rank's next.
+/// Replaces a call whose arguments are invalid on this rank. The peers may have made valid calls, so this one takes the
+/// same place in the order of calls and fails there, on all ranks. Otherwise the peers' call would be matched with this
+/// rank's next one.
 class InvalidCall final : Call, public Collective {
 public:
     InvalidCall(const char* its_name, std::exception_ptr error)

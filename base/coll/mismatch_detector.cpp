@@ -6,25 +6,30 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <utility>
+
 namespace tenon::base {
 namespace {
 
-constexpr std::chrono::milliseconds patience{20};
+constexpr std::chrono::milliseconds time_before_probe{20};
 
 }  // namespace
 
 void MismatchDetector::watch() {
     const auto now = std::chrono::steady_clock::now();
     if (std::exchange(watched_, call_id_.number) != call_id_.number) watched_since_ = now;
-    if (now - watched_since_ >= patience) pass_question_on(call_id_.number);
+    if (now - watched_since_ >= time_before_probe) probe_next_rank(call_id_.number);
 }
 
-void MismatchDetector::challenge(int rank, std::uint64_t number) {
+void MismatchDetector::report_mismatch(int rank, std::uint64_t number) {
     record();
-    ask(rank, number, Type::challenge);
+    send_own_call(rank, number, Type::mismatch);
 }
 
-void MismatchDetector::object(const std::exception_ptr& error) {
+void MismatchDetector::report_error(const std::exception_ptr& error) {
     record();
     Fault fault = Fault::other;
     try {
@@ -38,46 +43,48 @@ void MismatchDetector::object(const std::exception_ptr& error) {
     } catch (...) {
         fault = Fault::other;
     }
-    send(0, {call_id_, Type::rank_error, fault},
+    send(0, {call_id_, Type::error_report, fault},
          fmt::format("{} has failed on {}: {}", call_numbered(call_id_.number)->name.text,
-                     post_.group().name_of(post_.group().rank()), message_of(error)));
+                     channel_.group().name_of(channel_.group().rank()), message_of(error)));
 }
 
 void MismatchDetector::on_packet(const Packet& packet) {
     utils::Bytes payload = packet.payload;
     const auto header = utils::take<Header>(payload);
-    Note note{packet.source, header, {reinterpret_cast<const char*>(payload.data()), payload.size()}};
+    Message message{packet.source, header, {reinterpret_cast<const char*>(payload.data()), payload.size()}};
     if (header.call_id.generation < call_id_.generation) return;
-    if (header.type <= Type::challenge) {
-        questions_.push_back(std::move(note));
+    if (header.type <= Type::mismatch) {
+        probes_.push_back(std::move(message));
     } else if (header.call_id.generation > call_id_.generation) {
-        early_.push_back(std::move(note));
+        early_.push_back(std::move(message));
     } else {
-        judge(note);
+        on_error(message);
     }
 }
 
+// A probe stays held while it is for a later generation, or for a call that has not begun here.
 void MismatchDetector::answer_questions() {
-    std::erase_if(questions_, [this](const Note& note) {
-        const CallId& asked = note.header.call_id;
-        if (asked.generation != call_id_.generation) return asked.generation < call_id_.generation;
-        if (verdict_ && asked.number >= verdict_->number) return true;
-        if (asked.number > call_id_.number) return false;
-        compare(note);
+    std::erase_if(probes_, [this](const Message& message) {
+        const CallId& probed = message.header.call_id;
+        if (probed.generation != call_id_.generation) return probed.generation < call_id_.generation;
+        if (abort_notice_ && probed.number >= abort_notice_->number) return true;
+        if (probed.number > call_id_.number) return false;
+        compare(message);
         return true;
     });
 }
 
 void MismatchDetector::start_over() {
     call_id_ = {.generation = call_id_.generation + 1};
-    asked_ = {};
+    probed_ = {};
     clear_digest();
     watched_ = 0;
-    earliest_objection_.reset();
-    verdict_.reset();
-    for (const Note& note : std::exchange(early_, {})) judge(note);
+    earliest_error_.reset();
+    abort_notice_.reset();
+    for (const Message& message : std::exchange(early_, {})) on_error(message);
 }
 
+// Null if the call is too old for `history_`.
 const Call* MismatchDetector::call_numbered(std::uint64_t number) const {
     return call_id_.number - number < history_.size() ? &history_[number % history_.size()] : nullptr;
 }
@@ -85,52 +92,54 @@ const Call* MismatchDetector::call_numbered(std::uint64_t number) const {
 void MismatchDetector::send(int rank, const Header& header, const std::string& text) {
     std::string packet(reinterpret_cast<const char*>(&header), sizeof header);
     packet.append(text, 0, Packet::longest_text);
-    post_.send(rank, PacketKind::mismatch, std::as_bytes(std::span(packet)));
+    channel_.send(rank, PacketKind::mismatch, std::as_bytes(std::span(packet)));
 }
 
-void MismatchDetector::ask(int rank, std::uint64_t number, Type type) {
+void MismatchDetector::send_own_call(int rank, std::uint64_t number, Type type) {
     const Call* call = call_numbered(number);
     send(rank, {{call_id_.generation, number, call == nullptr ? 0 : call->signature(number)}, type, Fault::usage},
          call == nullptr ? "something else" : call->describe());
 }
 
-void MismatchDetector::pass_question_on(std::uint64_t number) {
-    const Group& group = post_.group();
-    if (group.size() > 1 && std::exchange(asked_[number % asked_.size()], number) != number)
-        ask((group.rank() + 1) % group.size(), number, Type::question);
+void MismatchDetector::probe_next_rank(std::uint64_t number) {
+    const Group& group = channel_.group();
+    if (group.size() > 1 && std::exchange(probed_[number % probed_.size()], number) != number)
+        send_own_call((group.rank() + 1) % group.size(), number, Type::probe);
 }
 
-void MismatchDetector::compare(const Note& note) {
-    const CallId& theirs = note.header.call_id;
+// Compares another rank's call with this rank's of the same number.
+void MismatchDetector::compare(const Message& message) {
+    const CallId& theirs = message.header.call_id;
     const Call* call = call_numbered(theirs.number);
-    if (note.header.type == Type::question && (call == nullptr || call->signature(theirs.number) == theirs.signature)) {
-        if (call != nullptr) pass_question_on(theirs.number);
+    if (message.header.type == Type::probe && (call == nullptr || call->signature(theirs.number) == theirs.signature)) {
+        if (call != nullptr) probe_next_rank(theirs.number);
         return;
     }
-    std::array sides = {std::pair(post_.group().rank(), call == nullptr ? "something else" : call->describe()),
-                        std::pair(note.source, note.text)};
-    std::ranges::sort(sides);
-    send(0, {theirs, Type::rank_error, Fault::usage},
+    std::array calls = {std::pair(channel_.group().rank(), call == nullptr ? "something else" : call->describe()),
+                        std::pair(message.source, message.text)};
+    std::ranges::sort(calls);
+    send(0, {theirs, Type::error_report, Fault::usage},
          fmt::format("the ranks disagree on a collective call: {} called {}, and {} called {}",
-                     post_.group().name_of(sides[0].first), sides[0].second, post_.group().name_of(sides[1].first),
-                     sides[1].second));
+                     channel_.group().name_of(calls[0].first), calls[0].second,
+                     channel_.group().name_of(calls[1].first), calls[1].second));
 }
 
-void MismatchDetector::judge(const Note& note) {
-    const std::uint64_t number = note.header.call_id.number;
-    if (note.header.type == Type::rank_error) {
-        if (earliest_objection_ && *earliest_objection_ <= number) return;
-        earliest_objection_ = number;
-        for (int rank = 0; rank < post_.group().size(); ++rank) {
-            send(rank, {note.header.call_id, Type::verdict, note.header.fault}, note.text);
+// Rank 0 turns an error_report into an abort, unless it has already aborted that call or an earlier one.
+void MismatchDetector::on_error(const Message& message) {
+    const std::uint64_t number = message.header.call_id.number;
+    if (message.header.type == Type::error_report) {
+        if (earliest_error_ && *earliest_error_ <= number) return;
+        earliest_error_ = number;
+        for (int rank = 0; rank < channel_.group().size(); ++rank) {
+            send(rank, {message.header.call_id, Type::abort, message.header.fault}, message.text);
         }
         return;
     }
-    switch (note.header.fault) {
-        case Fault::usage: verdict_ = {number, std::make_exception_ptr(Disagreement(note.text))}; break;
-        case Fault::setting: verdict_ = {number, std::make_exception_ptr(SettingError(note.text))}; break;
-        case Fault::memory: verdict_ = {number, std::make_exception_ptr(OutOfMemory(note.text))}; break;
-        default: verdict_ = {number, std::make_exception_ptr(Error(note.text))};
+    switch (message.header.fault) {
+        case Fault::usage: abort_notice_ = {number, std::make_exception_ptr(Disagreement(message.text))}; break;
+        case Fault::setting: abort_notice_ = {number, std::make_exception_ptr(SettingError(message.text))}; break;
+        case Fault::memory: abort_notice_ = {number, std::make_exception_ptr(OutOfMemory(message.text))}; break;
+        default: abort_notice_ = {number, std::make_exception_ptr(Error(message.text))};
     }
 }
 

@@ -6,35 +6,44 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <exception>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace tenon::base {
 
-/// Finds out when a team's ranks have made different calls, at no cost while they have not, and tells all ranks when a
-/// call has failed on one. Every call needs the team's lock.
+/// Detects that a team's ranks have made different collective calls, and tells all ranks when a call has failed on one.
+/// It sends nothing while calls complete promptly. The caller holds the team's lock, except for `digest`.
 ///
-/// Nothing completes with data from a different call, so ranks that disagree come to a halt. One that has stood for a
-/// while asks the next rank whether it has made the same call. That rank answers when it gets there, by objecting or by
-/// asking the one after it, so the question goes round once. Objections go to rank 0, whose verdict goes to all.
+/// No call completes with data from a different call, so ranks that disagree come to a halt. These messages follow:
+///
+///     probe         rank r -> r + 1      r's call has been unfinished for 20 ms, and this is its signature
+///     mismatch      receiver -> sender   the sender's data does not fit the receiver's call
+///     error_report  any rank -> rank 0   a probe or mismatch has shown different calls, or the call has thrown here
+///     abort         rank 0 -> all        this call and all later ones fail with this error
+///
+/// A rank holds a probe or mismatch until it has begun the call with that number. If a probe's signature equals its
+/// own, it probes the next rank in turn, so the probe goes round the ring once.
 class MismatchDetector {
 public:
-    /// A rank must never be further ahead of another.
+    /// No rank may get more than this many calls ahead of another, since only a limited history of calls is kept.
     static constexpr std::uint64_t longest_lead = 64;
 
-    struct Verdict {
-        std::uint64_t number;  ///< this call fails, and all after it
+    struct AbortNotice {
+        std::uint64_t number;  ///< the call that fails, along with all later ones
         std::exception_ptr error;
     };
 
-    explicit MismatchDetector(TeamChannel& post) : post_(post) {}
+    explicit MismatchDetector(TeamChannel& channel) : channel_(channel) {}
 
-    /// Of the last call that has begun here.
+    /// The id of the last call that has begun on this rank.
     [[nodiscard]] const CallId& call_id() const { return call_id_; }
 
-    /// `call` must stay until `record`, which is apart so that it need not delay the call's first signal.
+    /// Numbers the next call. `call` must stay valid until `record`, which adds it to the history. That is a separate
+    /// step so that it does not delay the call's first message.
     void begin(const Call& call) {
         ++call_id_.number;
         call_id_.signature = call.signature(call_id_.number);
@@ -46,35 +55,35 @@ public:
         digest_.store(utils::mix(digest(), call_id_.signature), std::memory_order_relaxed);
     }
 
-    /// A hash of the calls that have begun since it was last cleared, or 0 for none. It needs no lock.
+    /// A hash of the calls that have begun since `clear_digest`, or 0 if there are none. Any thread may read it.
     [[nodiscard]] std::uint64_t digest() const noexcept { return digest_.load(std::memory_order_relaxed); }
 
-    /// When the program has been given the error of a call that failed, and so knows that the ranks' calls may differ.
+    /// Called when the program is given the error of a failed call, and so knows that the ranks' calls may differ.
     void clear_digest() noexcept { digest_.store(0, std::memory_order_relaxed); }
 
-    /// Call it now and then while the last call is unfinished.
+    /// Called periodically while the last call is unfinished. Sends a probe if that lasts too long.
     void watch();
 
-    /// `rank` has sent something for call `number` that does not fit this rank's.
-    void challenge(int rank, std::uint64_t number);
+    /// Called when `rank` has sent data for call `number` that does not fit this rank's call.
+    void report_mismatch(int rank, std::uint64_t number);
 
-    /// The last call has failed here.
-    void object(const std::exception_ptr& error);
+    /// Tells rank 0 that the last call has thrown `error` on this rank.
+    void report_error(const std::exception_ptr& error);
 
     void on_packet(const Packet& packet);
 
-    /// Questions are held until this rank has begun the call that they ask about.
-    [[nodiscard]] bool holds_questions() const { return !questions_.empty(); }
+    /// Whether any probe or mismatch message is held. `answer_questions` handles those whose calls have begun here.
+    [[nodiscard]] bool has_probes() const { return !probes_.empty(); }
     void answer_questions();
 
-    [[nodiscard]] const std::optional<Verdict>& verdict() const { return verdict_; }
+    [[nodiscard]] const std::optional<AbortNotice>& abort_notice() const { return abort_notice_; }
 
-    /// Begins the next generation.
+    /// Begins the next generation of calls, after an abort.
     void start_over();
 
 private:
-    enum class Type : std::uint8_t { question, challenge, rank_error, verdict };
-    enum class Fault : std::uint8_t { usage, setting, memory, other };
+    enum class Type : std::uint8_t { probe, mismatch, error_report, abort };
+    enum class Fault : std::uint8_t { usage, setting, memory, other };  // which exception an abort becomes
 
     struct Header {
         CallId call_id;
@@ -83,7 +92,7 @@ private:
         std::array<std::uint8_t, 6> padding = {};
     };
 
-    struct Note {
+    struct Message {
         int source;
         Header header;
         std::string text;
@@ -91,23 +100,24 @@ private:
 
     [[nodiscard]] const Call* call_numbered(std::uint64_t number) const;
     void send(int rank, const Header& header, const std::string& text);
-    void ask(int rank, std::uint64_t number, Type type);
-    void pass_question_on(std::uint64_t number);
-    void compare(const Note& note);
-    void judge(const Note& note);
+    void send_own_call(int rank, std::uint64_t number, Type type);
+    void probe_next_rank(std::uint64_t number);
+    void compare(const Message& message);
+    void on_error(const Message& message);
 
-    TeamChannel& post_;
+    TeamChannel& channel_;
     CallId call_id_;
     const Call* unrecorded_ = nullptr;
     std::atomic<std::uint64_t> digest_ = 0;
-    std::array<Call, 2 * longest_lead> history_;
-    std::array<std::uint64_t, 2 * longest_lead> asked_{};  // the numbers that the next rank has been asked about
-    std::uint64_t watched_ = 0;
+    std::array<Call, 2 * longest_lead> history_;  // the latest calls, by number modulo the size
+    // The numbers of the calls that the next rank has been probed for.
+    std::array<std::uint64_t, 2 * longest_lead> probed_{};
+    std::uint64_t watched_ = 0;  // the number of the call that `watch` saw last
     std::chrono::steady_clock::time_point watched_since_;
-    std::vector<Note> questions_;
-    std::vector<Note> early_;  // objections and verdicts of the next generation
-    std::optional<std::uint64_t> earliest_objection_;
-    std::optional<Verdict> verdict_;
+    std::vector<Message> probes_;
+    std::vector<Message> early_;                   // error reports and aborts that belong to the next generation
+    std::optional<std::uint64_t> earliest_error_;  // on rank 0, the lowest call number that it has aborted
+    std::optional<AbortNotice> abort_notice_;
 };
 
 }  // namespace tenon::base

@@ -5,22 +5,23 @@
 #include "utils/spin_lock.hpp"
 
 #include <atomic>
+#include <cstdint>
 #include <mutex>
 
 namespace tenon::base {
 
-/// The packets between the ranks of one team, other than its mailboxes'. Ranks are the team's. Those from one rank
-/// arrive in order, and wait here until a thread that has the team's lock reads them.
+/// Sends and receives a team's own packets, as opposed to those of its mailboxes. Ranks are numbered within the team.
+/// Packets from one rank arrive in order, and are queued here until the owner, a CollQueue or a Pacer, reads them.
 class TeamChannel {
 public:
-    /// `id` is the same on all members, and no other team of theirs has it.
+    /// `id` is the same on all members, and none of them has another channel with that id.
     TeamChannel(AmDispatcher& am_dispatcher, const Group& group, std::uint64_t id)
         : am_dispatcher_(am_dispatcher), group_(group), id_(id) {}
 
     [[nodiscard]] const Group& group() const { return group_; }
     [[nodiscard]] std::uint64_t id() const { return id_; }
 
-    /// From any thread. It never waits.
+    /// Any thread may send. It never waits: a packet that finds no room is queued, and gets a ticket other than 0.
     AmDispatcher::Ticket send(int rank, PacketKind kind, utils::Bytes payload) {
         return am_dispatcher_.send(group_.in_world(rank), {kind, 0, id_}, payload);
     }
@@ -29,6 +30,7 @@ public:
     }
     [[nodiscard]] bool has_queued_for(int rank) const { return am_dispatcher_.has_queued_for(group_.in_world(rank)); }
 
+    /// Queues a copy of a packet, whose source is a world rank. Packets from outside the team are dropped.
     void deliver(const Packet& packet) {
         const int source = group_.from_world(packet.source);
         if (source < 0) return;
@@ -38,7 +40,7 @@ public:
     }
     [[nodiscard]] bool has_packets() const { return has_packets_.load(std::memory_order_relaxed); }
 
-    /// One thread at a time.
+    /// Calls `use` with each queued packet. The caller holds the owner's lock, which guards `reading_`.
     template <class Use>
     void read(Use use) {
         reading_.clear();
@@ -54,7 +56,7 @@ private:
     AmDispatcher& am_dispatcher_;
     const Group& group_;
     std::uint64_t id_;
-    utils::SpinLock lock_;
+    utils::SpinLock lock_;  // guards `arrived_` and the writes to `has_packets_`; no lock is taken under it
     std::atomic<bool> has_packets_ = false;
     PacketQueue arrived_;
     PacketQueue reading_;

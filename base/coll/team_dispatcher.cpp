@@ -7,19 +7,24 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <utility>
 
 namespace tenon::base {
 namespace {
 
-// A team's rank 0 takes away what all its other ranks should add. A pacer's channel has no calls of the program's.
+// In the checksum, a team's rank 0 subtracts what all its other ranks add if their digests are equal to its own. A
+// pacer's duplicate team is left out, since the program makes no calls on it.
 void add_digest(TeamDispatcher::Digests& digests, ProgressClient& client) {
     const std::uint64_t digest = client.digest();
     if (digest == 0) return;
-    const TeamChannel& post = client.post();
-    const std::uint64_t hash = utils::mix(utils::mix(digest, post.id()), 0);
-    const int weight = post.group().rank() == 0 ? 1 - post.group().size() : 1;
+    const TeamChannel& channel = client.channel();
+    const std::uint64_t hash = utils::mix(utils::mix(digest, channel.id()), 0);
+    const int weight = channel.group().rank() == 0 ? 1 - channel.group().size() : 1;
     digests.own += hash;
-    if ((post.id() & WireTag::dup_bit) == 0) digests.checksum += hash * static_cast<std::uint64_t>(weight);
+    if ((channel.id() & WireTag::dup_bit) == 0) digests.checksum += hash * static_cast<std::uint64_t>(weight);
 }
 
 }  // namespace
@@ -32,8 +37,8 @@ TeamDispatcher::TeamDispatcher(AmDispatcher& am_dispatcher, Engine& engine, int 
             const std::scoped_lock lock(lock_);
             const auto found = entries_.find(packet.wire_tag.id);
             if (found == entries_.end()) return;
-            found->second.client->post().deliver(packet);
-            list(found->second);
+            found->second.client->channel().deliver(packet);
+            add_to_active(found->second);
         });
     }
     engine.attach(*this);
@@ -50,7 +55,7 @@ std::uint64_t TeamDispatcher::draw_id() {
 void TeamDispatcher::add(std::shared_ptr<ProgressClient> client) {
     const std::scoped_lock lock(lock_);
     if (failure_) std::rethrow_exception(failure_);
-    const std::uint64_t id = client->post().id();
+    const std::uint64_t id = client->channel().id();
     entries_.emplace(id, Entry{std::move(client)});
 }
 
@@ -68,20 +73,20 @@ TeamDispatcher::Digests TeamDispatcher::digests() {
 
 void TeamDispatcher::activate(std::uint64_t id) {
     const std::scoped_lock lock(lock_);
-    if (const auto found = entries_.find(id); found != entries_.end()) list(found->second);
+    if (const auto found = entries_.find(id); found != entries_.end()) add_to_active(found->second);
 }
 
 bool TeamDispatcher::has_futures() {
     const std::scoped_lock lock(lock_);
-    return std::ranges::any_of(listed_, [](const auto& client) { return client->has_futures(); });
+    return std::ranges::any_of(active_, [](const auto& client) { return client->has_futures(); });
 }
 
 std::vector<UnfinishedCall> TeamDispatcher::unfinished() {
     std::vector<UnfinishedCall> calls;
-    for (std::size_t index = 0; const std::shared_ptr<ProgressClient> client = listed_at(index); ++index) {
+    for (std::size_t index = 0; const std::shared_ptr<ProgressClient> client = active_at(index); ++index) {
         std::optional<UnfinishedCall> call = client->unfinished();
         if (!call) continue;
-        call->group = {client, &client->post().group()};
+        call->group = {client, &client->channel().group()};
         calls.push_back(std::move(*call));
     }
     return calls;
@@ -89,22 +94,22 @@ std::vector<UnfinishedCall> TeamDispatcher::unfinished() {
 
 bool TeamDispatcher::advance(bool may_run_program_code) {
     bool moved = false;
-    for (std::size_t index = 0; const std::shared_ptr<ProgressClient> client = listed_at(index);) {
+    for (std::size_t index = 0; const std::shared_ptr<ProgressClient> client = active_at(index);) {
         moved |= client->advance(may_run_program_code);
-        if (client->is_busy() || !unlist_if_idle(client)) ++index;
+        if (client->is_busy() || !deactivate_if_idle(client)) ++index;
     }
     return moved;
 }
 
 bool TeamDispatcher::review() {
-    for (std::size_t index = 0; const std::shared_ptr<ProgressClient> client = listed_at(index); ++index)
+    for (std::size_t index = 0; const std::shared_ptr<ProgressClient> client = active_at(index); ++index)
         client->review();
     return has_futures();
 }
 
 bool TeamDispatcher::may_resume_program() {
     const std::scoped_lock lock(lock_);
-    return std::ranges::any_of(listed_, [](const auto& client) { return client->may_resume_program(); });
+    return std::ranges::any_of(active_, [](const auto& client) { return client->may_resume_program(); });
 }
 
 void TeamDispatcher::begin_shutdown() {
@@ -121,36 +126,38 @@ void TeamDispatcher::fail(const std::exception_ptr& error) noexcept {
 
 std::vector<std::shared_ptr<ProgressClient>> TeamDispatcher::all() {
     const std::scoped_lock lock(lock_);
-    std::vector<std::shared_ptr<ProgressClient>> subscribers;
-    subscribers.reserve(entries_.size());
-    for (const auto& [id, entry] : entries_) subscribers.push_back(entry.client);
-    return subscribers;
+    std::vector<std::shared_ptr<ProgressClient>> clients;
+    clients.reserve(entries_.size());
+    for (const auto& [id, entry] : entries_) clients.push_back(entry.client);
+    return clients;
 }
 
-void TeamDispatcher::list(Entry& entry) {
-    if (std::exchange(entry.is_listed, true)) return;
-    listed_.push_back(entry.client);
-    note_list();
+void TeamDispatcher::add_to_active(Entry& entry) {
+    if (std::exchange(entry.is_active, true)) return;
+    active_.push_back(entry.client);
+    publish_active_count();
 }
 
-void TeamDispatcher::note_list() {
-    listed_count_.store(listed_.size(), std::memory_order_relaxed);
-    set_busy(!listed_.empty());
+void TeamDispatcher::publish_active_count() {
+    active_count_.store(active_.size(), std::memory_order_relaxed);
+    set_busy(!active_.empty());
 }
 
-std::shared_ptr<ProgressClient> TeamDispatcher::listed_at(std::size_t index) {
-    if (index >= listed_count_.load(std::memory_order_relaxed)) return nullptr;
+std::shared_ptr<ProgressClient> TeamDispatcher::active_at(std::size_t index) {
+    if (index >= active_count_.load(std::memory_order_relaxed)) return nullptr;
     const std::scoped_lock lock(lock_);
-    return index < listed_.size() ? listed_[index] : nullptr;
+    return index < active_.size() ? active_[index] : nullptr;
 }
 
-// Whoever makes a subscriber busy takes the lock afterwards, so one of the two sees the other.
-bool TeamDispatcher::unlist_if_idle(const std::shared_ptr<ProgressClient>& client) {
+// A thread that makes a client busy calls `activate` afterwards, which takes the lock. So either this function sees
+// that the client is busy, or that thread puts it back on the list.
+bool TeamDispatcher::deactivate_if_idle(const std::shared_ptr<ProgressClient>& client) {
     const std::scoped_lock lock(lock_);
     if (client->is_busy()) return false;
-    std::erase(listed_, client);
-    note_list();
-    if (const auto found = entries_.find(client->post().id()); found != entries_.end()) found->second.is_listed = false;
+    std::erase(active_, client);
+    publish_active_count();
+    if (const auto found = entries_.find(client->channel().id()); found != entries_.end())
+        found->second.is_active = false;
     return true;
 }
 

@@ -5,6 +5,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <utility>
 
 namespace tenon::base {
 namespace {
@@ -15,8 +19,8 @@ constexpr std::size_t largest_head = 65536;
 
 }  // namespace
 
-Transfers::Transfers(const Deps& deps, TeamChannel& post, MismatchDetector& mismatch_detector)
-    : deps_(deps), post_(post), mismatch_detector_(mismatch_detector) {}
+Transfers::Transfers(const Deps& deps, TeamChannel& channel, MismatchDetector& mismatch_detector)
+    : deps_(deps), channel_(channel), mismatch_detector_(mismatch_detector) {}
 
 std::size_t Transfers::largest_piece(const Endpoint& peer) {
     return peer.transport.traits().largest_message - sizeof(Header) - sizeof(Detail);
@@ -31,6 +35,7 @@ std::size_t Transfers::largest_piece(const Endpoint& peer) {
     return complete_at_once;
 }
 
+// Begins a rendezvous: sends the offer (RTS), and on a network the head.
 [[gnu::noinline]] tenon_ticket Transfers::make_offer(int rank, utils::Bytes data, std::size_t eager_size) {
     const tenon_ticket ticket = add(rank, {const_cast<std::byte*>(data.data()), data.size()});
     Transfer& transfer = transfers_.back();
@@ -76,7 +81,7 @@ void Transfers::on_packet(const Packet& packet) {
 }
 
 bool Transfers::has_sent_all() {
-    while (!queued_.empty() && post_.has_sent(queued_.back().first, queued_.back().second)) queued_.pop_back();
+    while (!queued_.empty() && channel_.has_sent(queued_.back().first, queued_.back().second)) queued_.pop_back();
     return queued_.empty();
 }
 
@@ -87,7 +92,7 @@ bool Transfers::abandon() {
     queued_.clear();
     throttle_.forget_gets();
     if (std::ranges::any_of(transfers_, is_in_transport)) return false;
-    // Peers may be fetching until all have stopped, so what is exposed stays so until `start_over`.
+    // Peers may go on reading the send buffers until all have quiesced, so those stay registered until `start_over`.
     for (Transfer& transfer : transfers_) transfer.is_complete = true;
     return true;
 }
@@ -129,10 +134,11 @@ void Transfers::post(int rank, Type type, utils::Bytes first, utils::Bytes secon
     std::memcpy(packet_.data(), &header, sizeof header);
     utils::copy_bytes(packet_.data() + sizeof header, first);
     utils::copy_bytes(packet_.data() + sizeof header + first.size(), second);
-    note_packet(rank, post_.send(rank, PacketKind::transfer, std::span(packet_).first(size)));
+    note_packet(rank, channel_.send(rank, PacketKind::transfer, std::span(packet_).first(size)));
 }
 
-// A head comes right behind its offer, and so before what any other receive awaits.
+// Matches a receive with the first unexpected message from its rank, or else posts it. A head follows its offer
+// directly, so a receive that awaits its head goes in front of the other posted receives for that rank.
 void Transfers::await_letter(tenon_ticket ticket, bool is_head) {
     const int rank = find(ticket)->rank;
     const auto letter = letters_.lower_bound(rank);
@@ -151,13 +157,15 @@ void Transfers::await_letter(tenon_ticket ticket, bool is_head) {
     }
 }
 
+// Matches incoming data, a head or an offer with a posted receive, or else keeps it as an unexpected message. One for a
+// call that has already ended here shows a mismatch, and one from an earlier generation is dropped.
 void Transfers::sort(int source, const Header& header, utils::Bytes body) {
     const auto lead = static_cast<std::int32_t>(header.generation -
                                                 static_cast<std::uint32_t>(mismatch_detector_.call_id().generation));
     const auto receive = unmet_.lower_bound(source);
     if (lead < 0) return;
     if (lead == 0 && header.number <= ended_) {
-        mismatch_detector_.challenge(source, header.number);
+        mismatch_detector_.report_mismatch(source, header.number);
     } else if (is_current(header) && receive != unmet_.end() && receive->first == source) {
         spare_ = unmet_.extract(receive);
         meet(spare_.mapped(), header, body);
@@ -166,20 +174,20 @@ void Transfers::sort(int source, const Header& header, utils::Bytes body) {
     }
 }
 
-// A receive that meets the wrong send stays incomplete.
+// Handles a message that has been matched with a receive. If the two do not fit, the receive stays incomplete.
 void Transfers::meet(tenon_ticket ticket, const Header& header, utils::Bytes body) {
     Transfer& transfer = *find(ticket);
     if (header.signature != mismatch_detector_.call_id().signature)
-        return mismatch_detector_.challenge(transfer.rank, header.number);
+        return mismatch_detector_.report_mismatch(transfer.rank, header.number);
     if (header.type == Type::head) {
-        if (body.size() != transfer.offer.head) return;  // its offer has met the wrong receive
+        if (body.size() != transfer.offer.head) return;  // its offer was matched with a receive of the wrong size
     } else {
         transfer.offer = header.type == Type::offer ? utils::take<Detail>(body) : Detail{.size = body.size()};
         transfer.offer.receive = ticket;
     }
     if (transfer.offer.size != transfer.data.size() || transfer.offer.head > transfer.data.size()) {
         mismatch_ = fmt::format("rank {} sends {} bytes to rank {}, which expects {}", transfer.rank,
-                                transfer.offer.size, post_.group().rank(), transfer.data.size());
+                                transfer.offer.size, channel_.group().rank(), transfer.data.size());
     } else if (header.type == Type::offer) {
         const bool has_head = transfer.offer.head != 0;
         transfer.parts_left += has_head ? 1 : 0;
@@ -210,7 +218,7 @@ void Transfers::take_offer(Transfer& transfer, utils::Bytes key) {
     if (!test_fetch(transfer)) fetching_.push_back(offer.receive);
 }
 
-// Returns false while the transport's get is unfinished.
+// Returns false while the transport's gets are unfinished. If the transport declines them, asks the sender for pieces.
 bool Transfers::test_fetch(Transfer& transfer) {
     const tenon_status status = transfer.fetch->test(deps_.engine, throttle_);
     if (status == TENON_PENDING) return false;
@@ -231,6 +239,7 @@ void Transfers::request_piece(Transfer& transfer) {
     if (request.size != 0) post(transfer.rank, Type::request, utils::bytes_of(request));
 }
 
+// Handles taken, request and piece, which name their transfer by its ticket.
 void Transfers::serve(Type type, const Detail& detail, utils::Bytes body) {
     Transfer* transfer = find(type == Type::piece ? detail.receive : detail.send);
     if (transfer == nullptr) return;  // its call has failed
@@ -249,11 +258,12 @@ void Transfers::serve(Type type, const Detail& detail, utils::Bytes body) {
     if (detail.offset + detail.size == whole) end_part(*transfer);
 }
 
+// At the end of a call, an unexpected message that still belongs to that call shows a mismatch.
 void Transfers::clear_up() {
     if (!is_idle()) throw Error("a coll component has ended a call before its transfers");
     std::erase_if(letters_, [this](const auto& letter) {
         if (!is_current(letter.second.header)) return false;
-        mismatch_detector_.challenge(letter.first, ended_);
+        mismatch_detector_.report_mismatch(letter.first, ended_);
         return true;
     });
 }

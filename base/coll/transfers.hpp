@@ -7,19 +7,35 @@
 #include <tenon/mca/team.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <deque>
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string>
+#include <utility>
 #include <vector>
 
 namespace tenon::base {
 
-/// The sends and receives of a team's current call, as team.h describes them. Every call needs the team's lock.
+/// The point-to-point sends and receives of a team's current call, as <tenon/mca/team.h> offers them to components. The
+/// caller holds the team's lock. The sends to one rank are matched with its receives in order.
 ///
-/// Small data travels in a packet. Larger data is offered, and its receiver fetches it from the sender's memory: by
-/// loads if that is mapped, else by the transport's get, and failing that by asking for it piece by piece. On a
-/// network its head follows the offer unasked, and so fills the time until the fetch begins.
+///     Eager, up to the eager size:
+///         sender   -> receiver   data      the whole payload
+///
+///     Rendezvous, above it:
+///         sender   -> receiver   offer     RTS: the size, and an offset in the heap or a remote key
+///         sender   -> receiver   head      on a network only: the first bytes, sent eagerly
+///         the receiver copies the rest from the sender's heap if that is mapped, or else gets it (see Fetch)
+///         receiver -> sender     taken     FIN
+///
+///     If the transport cannot get it, these replace the get and the FIN, with three requests in flight:
+///         receiver -> sender     request   CTS for one fragment
+///         sender   -> receiver   piece     that fragment
+///
+/// The head keeps the link busy until the first get begins.
 class Transfers {
 public:
     struct Deps {
@@ -27,10 +43,10 @@ public:
         RemoteMemory& memory;
         Engine& engine;
         std::span<const std::byte> heap;
-        std::optional<std::size_t> eager_size;  ///< or else by the transport
+        std::optional<std::size_t> eager_size;  ///< if it is not set, it depends on the transport
     };
 
-    Transfers(const Deps& deps, TeamChannel& post, MismatchDetector& mismatch_detector);
+    Transfers(const Deps& deps, TeamChannel& channel, MismatchDetector& mismatch_detector);
 
     tenon_ticket send(int rank, utils::Bytes data);
     tenon_ticket receive(int rank, std::span<std::byte> data);
@@ -46,18 +62,18 @@ public:
 
     void on_packet(const Packet& packet);
 
-    /// Whether to hear it takes no more than a copy of the packet.
+    /// Whether handling this packet costs no more than copying it, which is true of eager data and heads.
     [[nodiscard]] static bool is_quickly_heard(Packet packet) {
         return packet.wire_tag.kind == PacketKind::transfer && utils::take<Header>(packet.payload).type <= Type::head;
     }
 
-    /// For each packet that the call sends, its signals too.
+    /// Called for each packet that the call sends, signals included, so that `has_sent_all` can track the queued ones.
     void note_packet(int rank, AmDispatcher::Ticket ticket) {
         if (ticket != 0) [[unlikely]]
             queued_.emplace_back(rank, ticket);
     }
 
-    /// When a call is complete. Throws if a transfer is not. Returns `has_sent_all()`.
+    /// Called when a call is complete. Throws if one of its transfers is not. Returns `has_sent_all()`.
     bool end_call() {
         ended_ = mismatch_detector_.call_id().number;
         if (is_idle() && letters_.empty() && queued_.empty()) [[likely]]
@@ -66,7 +82,7 @@ public:
         return has_sent_all();
     }
 
-    /// Whether the transports have taken all the call's packets. Until then its peers depend on this rank.
+    /// Whether the transports have taken all the call's packets. Until then, its peers need this rank to go on polling.
     bool has_sent_all();
 
     /// Forgets a failed call's transfers. Returns false while the transport still writes to one of their buffers.
@@ -76,7 +92,7 @@ public:
 private:
     static constexpr tenon_ticket complete_at_once = 0;
 
-    /// Receives, by rank and in order.
+    /// The posted receives that have not been matched, by rank and in order.
     using Unmet = std::multimap<int, tenon_ticket>;
 
     enum class Type : std::uint32_t { data, head, offer, taken, request, piece };
@@ -88,17 +104,18 @@ private:
         std::uint64_t signature;
     };
 
-    /// Follows the heading of all forms but data and head. A key may follow an offer, and data follows a piece.
+    /// Follows the Header of every type but data and head. A remote key may follow in an offer, and the bytes in a
+    /// piece.
     struct Detail {
         tenon_ticket send = 0;
         tenon_ticket receive = 0;
         std::uint64_t offset = 0;  // in an offer, within the heap or the key's region; otherwise within the data
         std::uint64_t size = 0;
         std::uint32_t is_in_heap = 0;
-        std::uint32_t head = 0;  // of an offer: the bytes that are not to be fetched
+        std::uint32_t head = 0;  // in an offer, the size of the head
     };
 
-    /// Data, a head or an offer, for which no receive has begun.
+    /// An unexpected message: data, a head or an offer for which no receive has been posted.
     struct Letter {
         Header header;
         std::vector<std::byte> body;
@@ -106,11 +123,11 @@ private:
 
     struct Transfer {
         int rank;
-        std::span<std::byte> data;  // a send's is only read
+        std::span<std::byte> data;  // a send only reads it
         bool is_complete = false;
-        int parts_left = 1;
-        Detail offer = {};          // that a receive has met
-        std::size_t requested = 0;  // of its bytes
+        int parts_left = 1;         // 2 for a receive that awaits both a head and the rest
+        Detail offer = {};          // the offer that a receive has been matched with
+        std::size_t requested = 0;  // the bytes that the head and the requests so far cover
         framework::Transport::Region exposed = {};
         std::unique_ptr<Fetch> fetch = {};
     };
@@ -120,7 +137,7 @@ private:
         const std::uint64_t index = ticket - first_ticket_;
         return index < transfers_.size() && !transfers_[index].is_complete ? &transfers_[index] : nullptr;
     }
-    [[nodiscard]] Endpoint& peer_of(int rank) const { return deps_.endpoints[post_.group().in_world(rank)]; }
+    [[nodiscard]] Endpoint& peer_of(int rank) const { return deps_.endpoints[channel_.group().in_world(rank)]; }
     [[nodiscard]] bool is_current(const Header& header) const;
     tenon_ticket add(int rank, std::span<std::byte> data);
     void end_part(Transfer& transfer);
@@ -138,18 +155,18 @@ private:
     void clear_up();
 
     Deps deps_;
-    TeamChannel& post_;
+    TeamChannel& channel_;
     MismatchDetector& mismatch_detector_;
-    std::deque<Transfer> transfers_;  // from the first that is incomplete
+    std::deque<Transfer> transfers_;  // by ticket, beginning with the oldest that is incomplete
     tenon_ticket first_ticket_ = complete_at_once + 1;
     Unmet unmet_;
-    Unmet::node_type spare_;  // spares most receives an allocation
+    Unmet::node_type spare_;  // a reused node, which saves most receives an allocation
     std::multimap<int, Letter> letters_;
     std::vector<tenon_ticket> fetching_;
-    std::vector<std::pair<int, AmDispatcher::Ticket>> queued_;  // by rank, the call's packets that found no room
+    std::vector<std::pair<int, AmDispatcher::Ticket>> queued_;  // rank and ticket of the packets that found no room
     Throttle throttle_;
     std::uint64_t ended_ = 0;  // the number of the last complete call
-    std::string mismatch_;
+    std::string mismatch_;     // the error of a send and a receive whose sizes differ; `test` throws it
     std::vector<std::byte> packet_;
 };
 

@@ -8,16 +8,17 @@
 
 namespace tenon::base {
 
-/// The call that holds up a team on this rank. Calls are named by a number that rises through all generations.
+/// The call that holds up a team on this rank, for stall reports. Its number has the generation in the high bits, so
+/// numbers keep rising when the team starts over.
 struct UnfinishedCall {
     std::uint64_t team;
     std::uint64_t call;
-    std::uint64_t last_made;
-    std::string name;    ///< "barrier 3"
-    unsigned round = 0;  ///< or 0
+    std::uint64_t last_made;  ///< the number of the last call that this rank has made on the team
+    std::string name;         ///< for example, "barrier 3"
+    unsigned round = 0;       ///< 0 if the call has no rounds to report
     std::shared_ptr<const Group> group = nullptr;
-    std::string lacking = {};  ///< for named calls, which have no order: who lacks which
-    bool is_fetching = false;  ///< large data is on its way to this rank
+    std::string lacking = {};  ///< for named collectives only: which ranks have not submitted which names
+    bool is_fetching = false;  ///< this rank is getting the data of a rendezvous
 };
 
 }  // namespace tenon::base

@@ -14,8 +14,9 @@ using detail::Reduction;
 template <class Operation>
 constexpr bool compares = std::is_same_v<Operation, Min> || std::is_same_v<Operation, Max>;
 
-/// The bits of Min or Max, from the CPU's own instructions, which every instruction set has for vectors. Those return
-/// their second operand when given two zeros, so both orders are tried, and the sign bits are merged.
+/// Gives the same bits as Min or Max, using only the min and max instructions that every instruction set has for
+/// vectors. Those return their second operand when given two zeros, so both orders are tried, and the sign bits are
+/// merged.
 template <class Operation, std::floating_point T>
 [[gnu::always_inline]] inline T vector_extreme(T a, T b) {
     using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
@@ -26,7 +27,7 @@ template <class Operation, std::floating_point T>
     return std::isunordered(a, b) ? std::numeric_limits<T>::quiet_NaN() : extreme;
 }
 
-// The library sees only sizes and kinds, so its long may be the program's long long.
+// The library sees only the size and kind of an element, so its long may be the program's long long: hence may_alias.
 template <class T, class Operation>
 [[gnu::always_inline]] inline void loop(void* result, const void* left, const void* right, std::size_t size) {
     using Element [[gnu::may_alias]] = T;

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <optional>
 
 namespace tenon::base {
 namespace {
@@ -27,7 +28,8 @@ std::string Allocator::why_no_address(std::size_t size) const {
                        size > memory_room().bytes ? ", on a machine with more memory" : "");
 }
 
-// The kernel answers a request for more than it has by killing some process, so ask first.
+// Charges the memory budget, and returns an empty string or why there is no room. The check comes before the pages are
+// committed, because the kernel kills some process when it runs out of memory.
 std::string Allocator::why_no_room(std::size_t size, int ranks_on_node) const {
     const auto ranks = static_cast<std::size_t>(ranks_on_node);
     const std::optional<MemoryRoom> room = budget_.charge(size, ranks, local_ranks_);
@@ -37,7 +39,8 @@ std::string Allocator::why_no_room(std::size_t size, int ranks_on_node) const {
     return fmt::format("this node's {} ranks need {} together, and {}", ranks, describe_size(size * ranks), limit);
 }
 
-// Each rank takes its lowest fit above the last round's highest, until all have taken the same.
+// In each round, every rank takes its lowest free range at or above the highest offset of the last round, until all
+// have taken the same. Returns `no_offset` if some rank has none.
 std::size_t Allocator::agree_on_offset(TeamState& team, std::size_t size, std::size_t alignment) {
     for (std::size_t lowest = 0; lowest != no_offset;) {
         const std::size_t own = heap_.take(size, alignment, lowest).value_or(no_offset);
@@ -84,7 +87,8 @@ Block Allocator::try_to_allocate(TeamState& team, std::size_t count, detail::Ele
                                   team.group().in_world(rank_error->rank), rank_error->reason));
 }
 
-// Other teams' releases may still be on their way, and every attempt's meetings move them on.
+// Blocks that other teams have released may not be free yet. Each attempt's collectives poll, and so advance those
+// releases.
 Block Allocator::allocate(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment) {
     team.check_agreement({.name = "allocate", .count = count, .element = element});
     for (int attempts_left = 4;;) {

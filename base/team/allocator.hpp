@@ -17,7 +17,8 @@ class TeamState;
 /// Allocates symmetric memory: blocks that have the same offset in the heaps of all ranks of a team.
 class Allocator {
 public:
-    /// `limit_parameter` is `memory_limit`, for messages. `local_ranks` counts the job's ranks on this node.
+    /// `limit_parameter` is `memory_limit`, which error messages cite. `local_ranks` counts the job's ranks on this
+    /// node.
     Allocator(Heap& heap, MemoryBudget& budget, const params::Parameter& limit_parameter, std::size_t local_ranks)
         : heap_(heap), budget_(budget), limit_parameter_(limit_parameter), local_ranks_(local_ranks) {}
 

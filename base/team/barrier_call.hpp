@@ -6,10 +6,11 @@
 #include "base/team/team_state.hpp"
 
 #include <optional>
+#include <string>
 
 namespace tenon::base {
 
-/// A flush, and then the team's barrier.
+/// A barrier call. It flushes this rank's outstanding writes, and then runs the team's barrier component.
 class BarrierCall final : public Collective {
 public:
     explicit BarrierCall(TeamState& team) : Collective(call), team_(team) { team.mailbox_table().flush_batches(); }
@@ -51,6 +52,7 @@ private:
 
     [[nodiscard]] framework::Barrier& barrier() const { return team_.components().barrier(); }
 
+    /// The steps before the barrier itself: an experiment's change of block, if one is due, and the flush.
     utils::PolledCoroutine prepare(SideSwitcher* switcher) {
         if (switcher != nullptr) co_await switcher->change_block();
         RemoteMemory::Flush flush(team_.memory());
@@ -58,7 +60,7 @@ private:
     }
 
     TeamState& team_;
-    std::optional<utils::PolledCoroutine> prelude_;  // until it is complete
+    std::optional<utils::PolledCoroutine> prelude_;  // holds `prepare` while that is running
 };
 
 }  // namespace tenon::base

@@ -5,22 +5,26 @@
 
 #include <fmt/core.h>
 
+#include <exception>
+#include <span>
+
 namespace tenon::base {
 
-bool DataCall::start_meeting(SideSwitcher* switcher) {
-    ends_with_meeting_ = team_.coll_state().checks_every_call;
-    meeting_.emplace(switcher != nullptr ? switcher->change_block()
-                                         : control_allreduce(team_.coll_queue().transfers(), team_.group()));
-    return test_meeting();
+bool DataCall::start_sync(SideSwitcher* switcher) {
+    ends_with_sync_ = team_.coll_state().checks_every_call;
+    sync_.emplace(switcher != nullptr ? switcher->change_block()
+                                      : control_allreduce(team_.coll_queue().transfers(), team_.group()));
+    return test_sync();
 }
 
-bool DataCall::test_meeting() {
-    if (!meeting_->test()) return false;
-    meeting_.reset();
+bool DataCall::test_sync() {
+    if (!sync_->test()) return false;
+    sync_.reset();
     return is_empty() || is_finished_ || start_component();
 }
 
-void DataCall::prepare_exchange() {
+// Checks the block that this rank sends to itself. For a call in place, copies the input aside.
+void DataCall::prepare_alltoall() {
     const mca::Call view(&for_component);
     const int rank = team_.rank();
     if (view.input(rank).size() != view.output(rank).size()) {

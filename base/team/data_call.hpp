@@ -5,14 +5,18 @@
 #include "base/team/pacer.hpp"
 #include "base/team/team_state.hpp"
 
+#include <cstdint>
 #include <optional>
 
 namespace tenon::base {
 
-/// A collective that moves the program's data, through the team's coll components.
+/// A collective call that moves the program's data, through the team's coll components.
+///
+/// Some calls begin with a sync: an empty control allreduce, which checks that all ranks have made the same call. With
+/// coll_check, every call begins with one, and a call with data also ends with one.
 class DataCall final : Arguments, public Collective {
 public:
-    /// Throws UsageError for wrong arguments.
+    /// Throws UsageError if the arguments are invalid.
     DataCall(TeamState& team, const detail::Request& request)
         : Arguments(request, team.rank(), team.size()),
           Collective(call),
@@ -23,22 +27,22 @@ public:
     bool start(const CallId& call_id) override {
         for_component.signature = call_id.signature;
         if (is_blocking()) team_.pacer().begin_epoch(call_id);
-        const bool must_meet = needs_meeting();
+        const bool must_sync = needs_sync();
         if (SideSwitcher* switcher = team_.coll_state().switcher.get(); switcher != nullptr && switcher->is_due())
             [[unlikely]]
-            return start_meeting(switcher);
-        if (!must_meet) [[likely]]
+            return start_sync(switcher);
+        if (!must_sync) [[likely]]
             return start_component();
-        return start_meeting();
+        return start_sync();
     }
 
     bool test() override {
-        if (!meeting_) [[likely]]
+        if (!sync_) [[likely]]
             return coll_->test() && finish();
-        return test_meeting();
+        return test_sync();
     }
 
-    bool wait() override { return !meeting_ && coll_->wait() && finish(); }
+    bool wait() override { return !sync_ && coll_->wait() && finish(); }
 
     void cancel() noexcept override {
         if (coll_ != nullptr) coll_->cancel();
@@ -49,21 +53,22 @@ public:
 private:
     [[nodiscard]] bool is_empty() const { return for_component.size == 0 && for_component.output_offsets == nullptr; }
 
-    /// A call that no rank can finish before all have begun it shows any disagreement by itself. The others get a
-    /// meeting now and then, which bounds both the lead of a fast rank and the data that waits for a slow one.
-    bool needs_meeting() {
+    /// A call that no rank can finish before all have begun it reveals a mismatch by itself. Calls such as broadcast
+    /// let a fast rank run ahead, so they get a sync at regular intervals. That bounds both the rank's lead and the
+    /// unexpected messages that pile up at a slow rank.
+    bool needs_sync() {
         const std::uint32_t operation = for_component.operation;
         TeamState::CollState& coll_state = team_.coll_state();
         if (coll_state.checks_every_call || is_empty()) [[unlikely]]
             return true;
-        const bool holds_all = operation == TENON_COLL_ALLREDUCE || operation == TENON_COLL_REDUCE_SCATTER ||
-                               operation == TENON_COLL_ALLGATHER || operation == TENON_COLL_ALLTOALL;
-        return !holds_all && ++coll_state.calls_since_sync % MismatchDetector::longest_lead == 0;
+        const bool is_synchronising = operation == TENON_COLL_ALLREDUCE || operation == TENON_COLL_REDUCE_SCATTER ||
+                                      operation == TENON_COLL_ALLGATHER || operation == TENON_COLL_ALLTOALL;
+        return !is_synchronising && ++coll_state.calls_since_sync % MismatchDetector::longest_lead == 0;
     }
 
     bool start_component() {
         if (reducer_ == nullptr) {
-            if (is_exchange()) prepare_exchange();
+            if (is_alltoall()) prepare_alltoall();
         } else if (for_component.size < smallest_vectorised && !reducer_->runs_program_code) {
             for_component.combine = reducer_->combine;
             for_component.reducer = function_;
@@ -79,31 +84,32 @@ private:
     bool finish() {
         if (for_component.operation == TENON_COLL_EXCLUSIVE_SCAN && team_.rank() == 0)
             reducer_->fill_with_identity(for_component.output, for_component.size);
-        if (is_exchange()) team_.coll_state().space.trim();
-        if (!ends_with_meeting_) [[likely]]
+        if (is_alltoall()) team_.coll_state().space.trim();
+        if (!ends_with_sync_) [[likely]]
             return true;
         coll_ = nullptr;
         is_finished_ = true;
-        return start_meeting();
+        return start_sync();
     }
 
-    [[nodiscard]] bool is_exchange() const {
+    [[nodiscard]] bool is_alltoall() const {
         return for_component.operation == TENON_COLL_ALLTOALL || for_component.operation == TENON_COLL_ALLTOALLV;
     }
-    [[gnu::noinline]] void prepare_exchange();
-    [[gnu::noinline]] bool start_meeting(SideSwitcher* switcher = nullptr);
-    [[gnu::noinline]] bool test_meeting();
+    [[gnu::noinline]] void prepare_alltoall();
+    [[gnu::noinline]] bool start_sync(SideSwitcher* switcher = nullptr);
+    [[gnu::noinline]] bool test_sync();
 
+    /// The component's reduction callback; `reducer` is this object. It keeps an exception as the call's error.
     static tenon_status combine(void* reducer, void* result, const void* left, const void* right, std::size_t size);
 
     TeamState& team_;
     const detail::Reducer* reducer_;
     void* function_;
-    bool ends_with_meeting_ = false;
-    bool is_finished_ = false;
+    bool ends_with_sync_ = false;
+    bool is_finished_ = false;  // the component is done, and only the last sync is left
     VectorLoop loop_ = nullptr;
     framework::Coll* coll_ = nullptr;
-    std::optional<utils::PolledCoroutine> meeting_;  // until it is complete
+    std::optional<utils::PolledCoroutine> sync_;  // holds the sync while that is running
 };
 
 }  // namespace tenon::base

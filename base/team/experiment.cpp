@@ -8,15 +8,18 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace tenon::base {
 namespace {
 
-// Another team is at most this part of a block behind the world.
-constexpr double stints_in_a_block = 8;
+// Other teams use blocks this many times shorter than the world team's, so they follow a change of side soon.
+constexpr double team_blocks_per_world_block = 8;
 
-/// So that a stint takes about that long. A multiple of 12 holds whole steps of more programs.
+/// Returns how many calls make a block last about `wanted`, given that `calls` took `taken`. It rounds down to a
+/// multiple of 12, so that a block holds whole iterations of a program that makes 2, 3, 4, 6 or 12 calls in each.
 std::uint64_t calls_for(Experiment::Seconds wanted, std::uint64_t calls, Experiment::Seconds taken) {
     const double factor = std::min(wanted / std::max(taken, Experiment::Seconds(1e-9)), 8.0);
     const auto next = static_cast<std::uint64_t>(std::clamp(factor * static_cast<double>(calls), 1.0, 1e12));
@@ -58,14 +61,15 @@ void Experiment::check_agreement(TeamState& world) const {
         throw SettingError("the files that experiment_a or experiment_b name differ from node to node");
 }
 
-// A pair counts if the one before it has shown that its length is about right. Its own times have no say in that.
+// A pair counts only once an earlier pair has shown that the block length is about right. The pair's own times play no
+// part in that decision.
 CallBlock Experiment::next_for_world(const CallBlock& last, Seconds taken) {
     was_first_of_pair_ = is_first_of_pair_ && last.calls != 0;
     was_pair_counted_ = is_pair_counted_ && last.calls != 0;
     is_first_of_pair_ = !was_first_of_pair_;
     if (was_first_of_pair_) return {1 - last.side, last.calls};
 
-    // The log is about to gain the pair that ends here, and must give the same verdict.
+    // Include the pair that ends here. It is about to be logged, and the log must give the same verdict.
     auto test = test_;
     auto times = times_;
     if (was_pair_counted_) add_pair(test, times, last.side, first_time_, taken);
@@ -73,7 +77,7 @@ CallBlock Experiment::next_for_world(const CallBlock& last, Seconds taken) {
     const bool has_worse_total =
         verdict != utils::Verdict::no_difference && (times[1] < times[0]) != (verdict == utils::Verdict::b);
     if (verdict != utils::Verdict::inconclusive && !has_worse_total && keeps_winner_)
-        return {verdict == utils::Verdict::b ? 1U : 0U, CallBlock::for_good};
+        return {verdict == utils::Verdict::b ? 1U : 0U, CallBlock::endless};
     const Seconds usual = (first_time_ + taken) / 2;
     is_pair_counted_ = is_sized_ = last.calls != 0 && (is_sized_ || usual * 8 >= block_time_);
     return {utils::random_token() % 2, last.calls == 0 ? 1 : calls_for(block_time_, last.calls, usual)};
@@ -86,13 +90,14 @@ CallBlock Experiment::start_over() {
 }
 
 CallBlock Experiment::next_for_another_team(const CallBlock& last, Seconds taken) const {
-    if (has_ended_) return {current_side_, CallBlock::for_good};
-    return {current_side_, last.calls == 0 ? 1 : calls_for(block_time_ / stints_in_a_block, last.calls, taken)};
+    if (has_ended_) return {current_side_, CallBlock::endless};
+    return {current_side_,
+            last.calls == 0 ? 1 : calls_for(block_time_ / team_blocks_per_world_block, last.calls, taken)};
 }
 
 void Experiment::change_block(const CallBlock& last, Seconds taken, const CallBlock& next) {
     current_side_ = next.side;
-    has_ended_ = next.calls == CallBlock::for_good;
+    has_ended_ = next.calls == CallBlock::endless;
     if (!log_) return;
     if (was_pair_counted_) count_block(last, taken);
     if (was_first_of_pair_) first_time_ = taken;

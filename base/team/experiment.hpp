@@ -5,6 +5,7 @@
 #include "utils/environment.hpp"
 #include "utils/paired_test.hpp"
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -14,16 +15,18 @@ namespace tenon::base {
 
 class TeamState;
 
-/// A run of a team's barriers and collectives under one side.
+/// A block: consecutive barriers and collectives of one team that all run with the same side's settings.
 struct CallBlock {
-    static constexpr std::uint64_t for_good = UINT64_MAX;
+    /// The value of `calls` once the experiment has chosen its winner.
+    static constexpr std::uint64_t endless = UINT64_MAX;
 
     std::uint64_t side;
     std::uint64_t calls;
 };
 
-/// A job's live experiment. The world's stints are its blocks: they come in pairs of equal length, in the order of a
-/// coin that rank 0 tosses. Other teams follow the world.
+/// A live experiment, which compares two sets of settings (sides) within one running job. The world team's blocks come
+/// in pairs with equal numbers of calls, one for each side, in an order that rank 0 draws at random. Rank 0 times and
+/// logs them. Other teams follow the world team's current side. Each team's SideSwitcher does the switching.
 class Experiment {
 public:
     using Seconds = std::chrono::duration<double>;
@@ -48,18 +51,20 @@ public:
 
     [[nodiscard]] const framework::Configuration& side(std::size_t index) const { return *configurations_.at(index); }
 
-    /// On rank 0 of a team, when `last` has taken that long. Before the first it has no calls.
+    /// Rank 0 of a team calls one of these to choose the next block, when the block `last` has ended after `taken`. For
+    /// the first block, `last.calls` is 0.
     CallBlock next_for_world(const CallBlock& last, Seconds taken);
     [[nodiscard]] CallBlock next_for_another_team(const CallBlock& last, Seconds taken) const;
 
-    /// On rank 0 of a team, in the middle of a stint. True if the job has slowed so much that the stint should end
-    /// here.
+    /// Rank 0 of a team calls this in the middle of a block. Returns true if the job has slowed down so much that the
+    /// block should end early.
     [[nodiscard]] bool is_overdue(Seconds taken) const { return taken > 8 * block_time_; }
 
-    /// On rank 0 of the world, for such a block. Its pair does not count.
+    /// Rank 0 of the world team calls this instead of `next_for_world` after an overdue block. That pair does not
+    /// count.
     CallBlock start_over();
 
-    /// On every rank, when the world has met between two blocks.
+    /// Every rank calls this once the world team has agreed on the next block.
     void change_block(const CallBlock& last, Seconds taken, const CallBlock& next);
 
     /// Tells the user what was logged. Called at the shutdown, with the time for which the job has run.
@@ -72,20 +77,21 @@ private:
     std::array<std::unique_ptr<framework::Configuration>, 2> configurations_;
     Seconds block_time_;
     bool keeps_winner_;
+    // The world team writes these two, and other teams read them, on any thread.
     std::atomic<std::uint64_t> current_side_ = 0;
     std::atomic<bool> has_ended_ = false;
 
-    // Only on rank 0:
+    // The rest is used only on rank 0, under the world team's lock.
     std::unique_ptr<BlockLog> log_;  // null on all other ranks
-    bool is_first_of_pair_ = false;  // the block that runs
+    bool is_first_of_pair_ = false;  // this and the next describe the block that is running
     bool is_pair_counted_ = false;
-    bool was_first_of_pair_ = false;  // the one that is ending
+    bool was_first_of_pair_ = false;  // this and the next describe the block that is ending
     bool was_pair_counted_ = false;
-    Seconds first_time_{};
-    bool is_sized_ = false;
+    Seconds first_time_{};   // of the first block in the pair
+    bool is_sized_ = false;  // a pair has shown that the block length is about right
     std::uint64_t pair_number_ = 1;
     std::uint64_t pairs_ = 0;
-    std::array<Seconds, 2> times_{};  // of those, by side
+    std::array<Seconds, 2> times_{};  // the total time of the counted pairs, by side
     utils::PairedTest test_;
 };
 

@@ -11,6 +11,11 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <array>
+#include <ctime>
+#include <string>
+#include <vector>
+
 namespace tenon::base {
 
 BlockLog::BlockLog(const params::Parameter& parameter, const std::filesystem::path& launch_folder, const Sides& sides,
@@ -26,16 +31,17 @@ BlockLog::BlockLog(const params::Parameter& parameter, const std::filesystem::pa
         throw SettingError(
             fmt::format("{}: cannot write {}: {}", parameter.describe(), utils::quote(path_.native()), why));
     }
-    std::array<std::vector<std::string>, 2> group;
+    std::array<std::vector<std::string>, 2> members;
     for (std::size_t index = 0; index < sides.size(); ++index) {
         for (const auto& [name, value] : sides.at(index))
-            group.at(index).push_back(utils::json_string(name) + ':' + utils::json_string(value));
+            members.at(index).push_back(utils::json_string(name) + ':' + utils::json_string(value));
     }
     // An earlier job may have been killed in the middle of a line.
     append(fmt::format(
         R"({}{{"format":{},"kind":"blocks","run":"{}","time":{},"a":{{{}}},"b":{{{}}},"command":[{}],"ranks":{}}})",
         ::lseek(file_.get(), 0, SEEK_END) > 0 ? "\n" : "", trial_log_format, run_, std::time(nullptr),
-        utils::join(group[0], ","), utils::join(group[1], ","), utils::json_string(program_invocation_name), ranks));
+        utils::join(members[0], ","), utils::join(members[1], ","), utils::json_string(program_invocation_name),
+        ranks));
 }
 
 void BlockLog::append(const std::string& line) {

@@ -5,13 +5,14 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 
 namespace tenon::base {
 
-/// The version of the log that experiments and `tenon ab` write. docs/tuning.md has its form.
+/// The format version of the log that live experiments and `tenon ab` write. docs/tuning.md describes the format.
 inline constexpr int trial_log_format = 1;
 
-/// Where rank 0 appends a live experiment's blocks. If writing fails, it says so once, and the job goes on.
+/// The file to which rank 0 appends a live experiment's blocks. If a write fails, it warns once, and the job goes on.
 class BlockLog {
 public:
     /// Opens the file or folder that `parameter` names, relative to `launch_folder`, and writes the header line. Throws

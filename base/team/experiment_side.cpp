@@ -12,6 +12,8 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
+#include <string_view>
 
 namespace tenon::base {
 namespace {

@@ -3,16 +3,19 @@
 #include "base/team/experiment.hpp"
 #include "utils/polled_coroutine.hpp"
 
+#include <chrono>
+#include <cstdint>
+
 namespace tenon::base {
 
-/// Takes a team from one side of an experiment to the other. All ranks count its barriers and collectives alike, so
-/// they seldom need to meet. It is used under the team's lock.
+/// Switches one team between the two sides of an experiment. All ranks count the team's barriers and collectives in the
+/// same way, so they only need to synchronise when a count runs out. The caller holds the team's lock.
 class SideSwitcher {
 public:
     SideSwitcher(TeamState& team, Experiment& experiment) : team_(team), experiment_(experiment) {}
 
-    /// Counts a call that starts. If it returns true, `change_block` must come first in that call.
-    bool is_due() { return left_-- == 0; }
+    /// Counts a call that is starting. If this returns true, that call must run `change_block` first.
+    bool is_due() { return calls_until_sync_-- == 0; }
     utils::PolledCoroutine change_block();
 
 private:
@@ -21,8 +24,8 @@ private:
     TeamState& team_;
     Experiment& experiment_;
     CallBlock block_{};
-    std::uint64_t left_ = 0;    // calls until the next meeting
-    std::uint64_t beyond_ = 0;  // and those of the stint after it
+    std::uint64_t calls_until_sync_ = 0;  // before the next `change_block`
+    std::uint64_t calls_after_sync_ = 0;  // the calls of this block that are left after those
     std::chrono::steady_clock::time_point start_;
 };
 

@@ -13,7 +13,7 @@ constexpr Bits float_sign = 0x80000000;
 constexpr Bits float_infinity = 0x7f800000;
 constexpr int float_bias = 127;
 
-/// Without a branch, which would keep a loop with floating-point arithmetic from being vectorised.
+/// Selects without a branch, which would keep a loop with floating-point arithmetic from being vectorised.
 constexpr Bits either(bool condition, Bits if_true, Bits if_false) {
     const Bits mask = -static_cast<Bits>(condition);
     return (if_true & mask) | (if_false & ~mask);
@@ -21,15 +21,15 @@ constexpr Bits either(bool condition, Bits if_true, Bits if_false) {
 
 constexpr Bits bits_of(float value) { return std::bit_cast<Bits>(value); }
 
-/// From -126 to 127.
+/// `exponent` is from -126 to 127.
 constexpr float power_of_two(int exponent) { return std::bit_cast<float>((exponent + float_bias) << 23); }
 
-/// Drops the lowest bits of a magnitude.
+/// Drops the lowest bits of a magnitude, rounding to nearest with ties to even.
 constexpr Bits round_off(Bits bits, int dropped) {
     return (bits + (Bits{1} << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
 }
 
-// Both work on magnitudes. `precision` is half a last place of 1.
+// The two formats. Their functions work on magnitudes, without the sign bit. `precision` is half an ulp of 1.
 struct Bf16 {
     static constexpr float precision = 0x1p-8F;
 
@@ -42,7 +42,8 @@ struct Fp16 {
     static constexpr Bits bias_difference = Bits{float_bias - 15} << 23;
 
     static Bits narrow(Bits bits) {
-        // Beside 0.5, a float's last bit is worth as much as a subnormal's, so the addition does the rounding.
+        // Adding 0.5 makes the float's last bit worth as much as an fp16 subnormal's, so the addition does the
+        // rounding.
         const Bits subnormal = bits_of(std::bit_cast<float>(bits) + 0.5F) - bits_of(0.5F);
         const Bits normal = round_off(std::min(bits, bits_of(65536.0F)) - bias_difference, 13);
         return either(bits < bits_of(0x1p-14F), subnormal, normal);
@@ -93,7 +94,7 @@ template <class Format, bool adds>
 
 }  // namespace
 
-// The largest lands below 2^15, which leaves room for its error and for rounding up.
+// The largest value is scaled to below 2^15, which leaves room for adding its error and for rounding up.
 std::int16_t scale_for(HalfFormat format, std::span<const float> values) {
     if (format == HalfFormat::bf16) return 0;
     std::int32_t highest = 0;  // of the biased exponents

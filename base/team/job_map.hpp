@@ -10,20 +10,20 @@
 
 namespace tenon::base {
 
-/// What every team needs to know of the job. It is constant after start-up.
+/// What every team needs to know about the job's layout. It is constant after start-up.
 struct JobMap {
     [[nodiscard]] std::int32_t node_of(int world_rank) const {
         return nodes.empty() ? 0 : nodes[static_cast<std::size_t>(world_rank)];
     }
 
     // Equal on all ranks:
-    std::vector<std::int32_t> nodes;  ///< of each rank; empty if there is one
+    std::vector<std::int32_t> nodes;  ///< the node of each world rank; empty if the job has one node
     bool is_oversubscribed = false;
     bool nodes_are_mapped = false;
     std::string transport_in_nodes;
     std::string transport_between_nodes;
 
-    // This rank's:
+    // About this rank:
     int rank = 0;
     std::vector<int> local_ranks;  ///< the ranks on its node, in order
     CpuSet cpus;

@@ -9,6 +9,18 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
 namespace tenon::base {
 namespace {
 
@@ -19,7 +31,7 @@ std::string name_call(const Tensor& tensor) {
     return fmt::format("{} {}", tensor.desc.call().name.text, utils::quote(tensor.name));
 }
 
-// The ranks' submissions have not paired up.
+// The error for a tensor whose submissions on the ranks do not match.
 std::exception_ptr failure_of(const Tensor& tensor, const std::string& why) {
     return std::make_exception_ptr(Disagreement(fmt::format("{} has failed: {}", name_call(tensor), why)));
 }
@@ -41,7 +53,7 @@ std::unique_ptr<Tensor> make_tensor(const detail::Request& request, const Named&
     return tensor;
 }
 
-/// Often enough for a stall report to be fresh.
+/// Inquiries are made often enough for a stall report to have fresh answers.
 std::chrono::nanoseconds time_between_inquiries(const params::Registry& parameters) {
     std::chrono::nanoseconds time = std::chrono::hours(1);
     for (const char* limit : {"stall_warning", "stall_timeout"}) {
@@ -68,7 +80,7 @@ Pacer::DeferredCompletions::~DeferredCompletions() {
 }
 
 Pacer::Pacer(TeamState& team, const Deps& deps, std::uint64_t id, std::size_t largest_message)
-    : team_(team), deps_(deps), post_(deps.am_dispatcher, team.group(), id), batcher_(post_, largest_message) {}
+    : team_(team), deps_(deps), channel_(deps.am_dispatcher, team.group(), id), batcher_(channel_, largest_message) {}
 
 void Pacer::submit(const detail::Request& request, const Named& named, detail::StateReference future) {
     team_.engine().require_open("a named collective");
@@ -81,7 +93,7 @@ void Pacer::submit(const detail::Request& request, const Named& named, detail::S
     } else {
         team_.engine().count_background_work(1);
     }
-    deps_.team_dispatcher.activate(post_.id());
+    deps_.team_dispatcher.activate(channel_.id());
     advance(false, false);
     team_.engine().request_tick();
     team_.engine().wake();
@@ -98,9 +110,9 @@ void Pacer::close(std::function<void()> then) {
 }
 
 void Pacer::begin_shutdown() {
-    is_parting_ = true;
+    is_leaving_ = true;
     has_new_state_ = true;
-    deps_.team_dispatcher.activate(post_.id());
+    deps_.team_dispatcher.activate(channel_.id());
 }
 
 framework::Selection Pacer::selection() const {
@@ -126,7 +138,7 @@ bool Pacer::advance(bool may_move, bool may_run_program_code) {
     } catch (...) {
         team_.engine().fail_job("the pacer", std::current_exception());
         team_.engine().halt_transports();
-        break_down(std::current_exception(), completions);
+        fail_locked(std::current_exception(), completions);
     }
     if (pending_.is_empty()) completions.closing = std::exchange(when_closed_, nullptr);
     // A sleeping thread may have to go on from here, with a chunk that runs the program's code.
@@ -134,28 +146,31 @@ bool Pacer::advance(bool may_move, bool may_run_program_code) {
     return moved;
 }
 
+// Announces new submissions, handles incoming control messages, and on rank 0 plans chunks. Returns false if there was
+// nothing to do.
 bool Pacer::negotiate(DeferredCompletions& completions) {
-    if (!has_news()) return false;
+    if (!has_input()) return false;
     do {
         has_new_state_ = false;
-        const bool is_parting = is_parting_;  // before the arrivals, which must go first
+        const bool is_leaving = is_leaving_;  // read first, so that `leaving` is sent after all submissions
         for (const Pending::Arrival arrival : pending_.take_arrivals()) announce(arrival);
-        post_.read([&](const Packet& packet) {
+        channel_.read([&](const Packet& packet) {
             ControlBatcher::read(packet.payload, [&](const ControlMessage& message) {
                 if (has_failed_) return;
                 message.type < ControlMessage::Type::watch ? coordinator().on_packet(packet.source, message)
                                                            : on_response(message, completions);
             });
         });
-        if (is_parting && std::exchange(owes_word_of_parting_, false))
-            batcher_.write(0, {ControlMessage::Type::parting});
+        if (is_leaving && std::exchange(must_report_leaving_, false))
+            batcher_.write(0, {ControlMessage::Type::leaving});
         if (coordinator_) coordinator_->plan();
         batcher_.flush();
-    } while (post_.has_packets());
+    } while (channel_.has_packets());
     return true;
 }
 
-// The channel is there before any rank can send to it.
+// Tells the coordinator of a submission. The duplicate team is created first, so it exists on all ranks before any
+// chunk is sent on it.
 void Pacer::announce(Pending::Arrival arrival) {
     if (has_failed_) return;
     if (!executor_) executor_.emplace(team_.open_dup(), deps_.tasks);
@@ -189,12 +204,12 @@ Coordinator& Pacer::coordinator() {
 
 void Pacer::on_response(ControlMessage message, DeferredCompletions& completions) {
     if (message.type == ControlMessage::Type::watch) {
-        owes_word_of_parting_ = true;
+        must_report_leaving_ = true;
         return;
     }
     Tensor* const tensor = pending_.find(message.key);
     if (message.type == ControlMessage::Type::lacking) {
-        pending_calls_ -= std::min<std::size_t>(pending_calls_, 1);
+        open_inquiries_ -= std::min<std::size_t>(open_inquiries_, 1);
         if (tensor != nullptr) tensor->lacking = message.text();
         return;
     }
@@ -211,7 +226,8 @@ void Pacer::on_response(ControlMessage message, DeferredCompletions& completions
     if (message.type == ControlMessage::Type::last_piece) chunks_.push_back(std::exchange(next_chunk_, {}));
 }
 
-// Returns true when the chunk has ended. One that fails leaves the ranks in step, since it fails on all.
+// Advances the first chunk, and returns true when it has ended. A chunk that fails leaves the ranks in step, since it
+// fails on all of them.
 bool Pacer::move_chunk(bool may_run_program_code, DeferredCompletions& completions) {
     const Chunk& chunk = chunks_.front();
     if (!may_run_program_code && chunk.front().tensor->desc.runs_program_code != 0) return false;
@@ -219,7 +235,7 @@ bool Pacer::move_chunk(bool may_run_program_code, DeferredCompletions& completio
         if (!moving_) moving_ = executor_->move(chunk);
         if (!moving_->test()) return false;
     } catch (...) {
-        if (!executor_->has_broken_down()) throw;
+        if (!executor_->has_fatal_error()) throw;
         for (const Piece& piece : chunk) piece.tensor->error = std::current_exception();
     }
     moving_.reset();
@@ -231,6 +247,7 @@ bool Pacer::move_chunk(bool may_run_program_code, DeferredCompletions& completio
     return true;
 }
 
+// The oldest few tensors of which no byte is in a chunk yet.
 std::vector<Tensor*> Pacer::oldest_unordered() {
     std::vector<Tensor*> tensors = pending_.all();
     std::erase_if(tensors, [](const Tensor* tensor) { return tensor->ordered != 0; });
@@ -241,7 +258,7 @@ std::vector<Tensor*> Pacer::oldest_unordered() {
 
 void Pacer::review() {
     const std::unique_lock lock(lock_, std::try_to_lock);
-    if (!lock || pending_calls_ != 0 || pending_.is_empty()) return;
+    if (!lock || open_inquiries_ != 0 || pending_.is_empty()) return;
     const Clock::time_point now = Clock::now();
     if (now < next_inquiry_) return;
     const std::chrono::nanoseconds interval = time_between_inquiries(team_.parameters());
@@ -249,12 +266,13 @@ void Pacer::review() {
     for (const Tensor* tensor : oldest_unordered()) {
         if (now - tensor->submitted_at < interval) break;
         batcher_.write(0, {ControlMessage::Type::inquiry, tensor->key});
-        ++pending_calls_;
+        ++open_inquiries_;
     }
     batcher_.flush();
 }
 
-// One that no rank lacks is only waiting for its turn. So may be one that has no answer yet, while chunks run.
+// A tensor that all ranks have submitted is only waiting for its turn, and is not reported. While chunks are running,
+// the same is assumed of a tensor whose inquiry has no answer yet.
 std::optional<UnfinishedCall> Pacer::unfinished() {
     const std::unique_lock lock = utils::lock_unless_stuck(lock_);
     if (!lock) return std::nullopt;
@@ -270,7 +288,7 @@ std::optional<UnfinishedCall> Pacer::unfinished() {
         parts.push_back(fmt::format("{} by {}", utils::quote(tensor->name), tensor->lacking.value_or(silent)));
     if (const std::size_t all = pending_.all().size(); all > tensors.size())
         parts.push_back(fmt::format("{} more are pending", all - tensors.size()));
-    return UnfinishedCall{.team = post_.id(),
+    return UnfinishedCall{.team = channel_.id(),
                           .call = static_cast<std::uint64_t>(tensors.front()->submitted_at.time_since_epoch().count()),
                           .last_made = 0,
                           .name = name_call(*tensors.front()),
@@ -280,10 +298,10 @@ std::optional<UnfinishedCall> Pacer::unfinished() {
 void Pacer::fail(const std::exception_ptr& error) noexcept {
     DeferredCompletions completions(*this);
     const std::scoped_lock lock(lock_);
-    break_down(error, completions);
+    fail_locked(error, completions);
 }
 
-void Pacer::break_down(const std::exception_ptr& error, DeferredCompletions& completions) noexcept {
+void Pacer::fail_locked(const std::exception_ptr& error, DeferredCompletions& completions) noexcept {
     has_failed_ = true;
     pending_.close(error);
     if (executor_) executor_->fail(error);

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
+#include <span>
+#include <vector>
 
 namespace tenon::base {
 namespace {
@@ -18,7 +21,7 @@ bool is_sum_of_floats(const TensorDesc& desc) {
            desc.element.size == sizeof(float);
 }
 
-/// From 0 up to 1.
+/// Hashes the seeds to a number in [0, 1), so that all ranks draw the same.
 double draw(std::initializer_list<std::uint64_t> seeds) {
     std::uint64_t hash = 1;
     for (const std::uint64_t seed : seeds) hash = utils::mix(utils::mix(hash, seed), std::uint64_t{0});
@@ -38,12 +41,12 @@ bool Compressor::begin(const Chunk& chunk) {
     if (!is_on_ || !is_sum_of_floats(first.tensor->desc)) return false;
     for (const Piece& piece : chunk) {
         if (piece.offset != 0) continue;
-        Carry& carry = carries_[piece.tensor->key];
-        if (carry.errors.size() != piece.tensor->desc.count)
-            carry.errors = std::vector<float>(piece.tensor->desc.count);
-        ++carry.sums;
+        Residual& residual = residuals_[piece.tensor->key];
+        if (residual.errors.size() != piece.tensor->desc.count)
+            residual.errors = std::vector<float>(piece.tensor->desc.count);
+        ++residual.sums;
     }
-    return draw({seed_, first.tensor->key.second, carries_.at(first.tensor->key).sums, first.offset}) < probability_;
+    return draw({seed_, first.tensor->key.second, residuals_.at(first.tensor->key).sums, first.offset}) < probability_;
 }
 
 std::size_t Compressor::divide(const Chunk& chunk, std::size_t ranks) {
@@ -53,7 +56,7 @@ std::size_t Compressor::divide(const Chunk& chunk, std::size_t ranks) {
     std::size_t position = 0;  // among the chunk's elements
     std::size_t offset = 0;
     for (const Piece& piece : chunk) {
-        float* errors = &carries_.at(piece.tensor->key).errors[piece.offset / sizeof(float)];
+        float* errors = &residuals_.at(piece.tensor->key).errors[piece.offset / sizeof(float)];
         for (std::span<float> rest = floats_of(piece); !rest.empty();) {
             if (position % each == 0) offset = 0;
             const std::size_t size = std::min({rest.size(), largest_block, each - position % each});
@@ -91,8 +94,8 @@ void Compressor::sum(std::size_t rank, std::span<const std::uint16_t> parts, std
     }
 }
 
-// An error that exceeds both the value and the sum is left from a step of another scale, and would bias all that
-// follow. So it is dropped, as is that of an element whose sum is out of range.
+// An error that exceeds the magnitudes of the value and the sum together is left over from a step with a different
+// scale, and would bias all later steps. So it is dropped, as is the error of an element whose sum is out of range.
 std::vector<float*> Compressor::unpack(std::span<const std::uint16_t> shares) const {
     std::vector<float*> left_out;
     std::array<float, largest_block> sums;

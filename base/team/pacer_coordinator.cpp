@@ -7,14 +7,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdint>
 #include <set>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
 
 namespace tenon::base {
 namespace {
 
 utils::Bytes bytes_in(const std::string& text) { return std::as_bytes(std::span(text)); }
 
-// Each call has a function object of its own, so those with the program's code are never fused.
+// Only tensors of the same kind may be fused. Kind 0, which is never fused, is for the program's own operations, since
+// each call has a function object of its own.
 std::uint64_t kind_of(TensorDesc desc) {
     desc.count = 0;
     return desc.runs_program_code != 0 ? 0 : desc.call().signature(0) | 1;
@@ -42,10 +49,11 @@ void Coordinator::on_packet(int rank, ControlMessage message) {
     } else if (message.type == ControlMessage::Type::inquiry) {
         answer_inquiry(rank, message.key);
     } else {
-        note_parting(rank);
+        on_leaving(rank);
     }
 }
 
+// Adds a rank's submission to the oldest use of the name that lacks this rank, and admits a use that is then complete.
 void Coordinator::gather(int rank, TensorKey key, BarrierEpoch epoch, const TensorDesc& desc,
                          const std::string& fault) {
     const auto index = static_cast<std::size_t>(rank);
@@ -54,11 +62,12 @@ void Coordinator::gather(int rank, TensorKey key, BarrierEpoch epoch, const Tens
     const bool is_for_duplicated = use != uses.end() && use->was_duplicated;
     const auto suspension = suspensions_.find(key);
     const bool is_suspended = suspension != suspensions_.end() && epoch <= suspension->second.last;
-    if ((is_suspended && !is_for_duplicated) || (use == uses.end() && !parting_.empty())) {
+    if ((is_suspended && !is_for_duplicated) || (use == uses.end() && !leaving_error_.empty())) {
         if (uses.empty()) ready_sets_.erase(key);
-        return reject(rank, key, is_suspended ? suspension->second.why : parting_);
+        return reject(rank, key, is_suspended ? suspension->second.why : leaving_error_);
     }
-    // This rank may have had to begin an epoch to make the call that fails. It must not miss the others' next step.
+    // This rank may have had to begin a new epoch to make the submission that fails. Extend the suspension to that
+    // epoch, so that the rank does not miss the others' next use of the name.
     if (is_for_duplicated) suspend_through(epoch, key);
     if (use == uses.end()) {
         const int size = deps_.group.size();
@@ -75,13 +84,13 @@ void Coordinator::gather(int rank, TensorKey key, BarrierEpoch epoch, const Tens
     } else if (!fault.empty()) {
         reject_all(*use, key, fmt::format("on {}, {}", deps_.group.name_of(rank), fault));
     } else if (desc.call().signature(0) != use->desc.call().signature(0)) {
-        std::array sides = {std::pair(use->first_rank, use->desc.call().describe()),
+        std::array calls = {std::pair(use->first_rank, use->desc.call().describe()),
                             std::pair(rank, desc.call().describe())};
-        std::ranges::sort(sides);
+        std::ranges::sort(calls);
         reject_all(*use, key,
                    fmt::format("the ranks disagree on it: {} submitted {}, and {} submitted {}",
-                               deps_.group.name_of(sides[0].first), sides[0].second,
-                               deps_.group.name_of(sides[1].first), sides[1].second));
+                               deps_.group.name_of(calls[0].first), calls[0].second,
+                               deps_.group.name_of(calls[1].first), calls[1].second));
     }
     if (--use->missing > 0) return;
     if (use->fault.empty()) admit(*use, key);
@@ -102,6 +111,7 @@ void Coordinator::reject_all(ReadySet& ready_set, TensorKey key, std::string why
     }
 }
 
+// All ranks have submitted the tensor, so it goes to the policy. An empty tensor becomes a chunk at once.
 void Coordinator::admit(ReadySet& ready_set, TensorKey key) {
     const TensorDesc& desc = ready_set.desc;
     if (desc.bytes() == 0) {
@@ -118,7 +128,8 @@ void Coordinator::admit(ReadySet& ready_set, TensorKey key) {
                   desc.element.size, kind_of(desc)});
 }
 
-// The rank's first call fails too, unless it has been admitted. That use still takes one call from each other rank.
+// The rank's first submission fails too, unless it has been admitted. That use of the name still consumes one
+// submission from each other rank.
 void Coordinator::note_duplicate(int rank, TensorKey key, BarrierEpoch epoch) {
     Suspension& suspension = suspensions_[key];
     suspension.why = describe_duplicate(deps_.group.name_of(rank));
@@ -130,7 +141,8 @@ void Coordinator::note_duplicate(int rank, TensorKey key, BarrierEpoch epoch) {
             epoch = std::max(epoch, use.latest);
             reject_all(use, key, suspension.why);
         } else if (use.was_duplicated) {
-            use.has_submitted[index] = true;  // its first call was for an earlier use, so this one takes the duplicate
+            // The rank's first submission was for an earlier use, so the duplicate counts for this one.
+            use.has_submitted[index] = true;
             --use.missing;
         }
     }
@@ -139,7 +151,8 @@ void Coordinator::note_duplicate(int rank, TensorKey key, BarrierEpoch epoch) {
     if (uses.empty()) ready_sets_.erase(key);
 }
 
-// Within one epoch, a rank's call must not wait for those that the others have had rejected.
+// Extends the suspension to `epoch`, and rejects the uses that began within it. Otherwise a submission could wait for
+// others of the same epoch that have already been rejected.
 void Coordinator::suspend_through(BarrierEpoch epoch, TensorKey key) {
     Suspension& suspension = suspensions_.at(key);
     suspension.last = std::max(suspension.last, epoch);
@@ -151,10 +164,10 @@ void Coordinator::suspend_through(BarrierEpoch epoch, TensorKey key) {
     });
 }
 
-void Coordinator::note_parting(int rank) {
+void Coordinator::on_leaving(int rank) {
     const std::string why =
         deps_.group.name_of(rank) + " has dropped the team or shut Tenon down, without submitting it";
-    if (parting_.empty()) parting_ = why;
+    if (leaving_error_.empty()) leaving_error_ = why;
     for (auto& [key, uses] : ready_sets_) {
         for (ReadySet& use : uses) {
             if (!use.has_submitted[static_cast<std::size_t>(rank)]) reject_all(use, key, why);
@@ -166,10 +179,10 @@ void Coordinator::answer_inquiry(int rank, TensorKey key) const {
     std::vector<int> lacking;
     const auto uses = ready_sets_.find(key);
     if (uses != ready_sets_.end()) {
-        const auto is_its = [&](const ReadySet& use) {
+        const auto has_this_rank = [&](const ReadySet& use) {
             return use.fault.empty() && use.has_submitted[static_cast<std::size_t>(rank)];
         };
-        const auto use = std::ranges::find_if(uses->second, is_its);
+        const auto use = std::ranges::find_if(uses->second, has_this_rank);
         for (int other = 0; use != uses->second.end() && other < deps_.group.size(); ++other) {
             if (!use->has_submitted[static_cast<std::size_t>(other)]) lacking.push_back(deps_.group.in_world(other));
         }
@@ -191,11 +204,12 @@ void Coordinator::plan() {
         if (chunk.empty() && in_flight_.empty())
             throw Error(fmt::format("the pacer '{}' has tensors, and lets nothing go", policy_->name()));
         if (chunk.empty()) return;
-        hand_out(chunk);
+        send_chunk(chunk);
     }
 }
 
-void Coordinator::hand_out(std::span<const tenon_pacer_piece> chunk) {
+// Checks a chunk that the policy has chosen, and sends its pieces to all ranks.
+void Coordinator::send_chunk(std::span<const tenon_pacer_piece> chunk) {
     std::set<std::uint64_t> seen;
     std::uint64_t& bytes = in_flight_.emplace_back();
     for (const tenon_pacer_piece& piece : chunk) {

@@ -10,7 +10,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+#include <cstdint>
 #include <cstring>
+#include <exception>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
 
 namespace tenon::base {
 namespace {
@@ -36,16 +45,16 @@ bool depends_on_order(const TensorDesc& desc) {
                                    kind == detail::ElementType::complex);
 }
 
-/// Elements are dealt out in equal shares, of which the last ones may be short or empty.
+/// Divides elements among the ranks in equal shares, of which the last ones may be short or empty.
 struct Shares {
     Shares(std::size_t elements, std::size_t rank, std::size_t ranks)
         : each((elements + ranks - 1) / ranks),
           first(each * rank),
           own(std::min(each, elements - std::min(elements, first))) {}
 
-    std::size_t each;
-    std::size_t first;  // of this rank's
-    std::size_t own;
+    std::size_t each;   // the elements in a full share
+    std::size_t first;  // the index at which this rank's share begins
+    std::size_t own;    // the elements in this rank's share
 };
 
 std::span<std::uint16_t> as_halves(std::span<std::byte> bytes) {
@@ -53,7 +62,7 @@ std::span<std::uint16_t> as_halves(std::span<std::byte> bytes) {
 }
 
 /// Wraps the program's operation so that it never throws. The collective then runs to its end on all ranks, and the
-/// channel stays usable.
+/// duplicate team stays usable.
 struct GuardedOperation {
     static tenon_status combine(void* operation, void* result, const void* left, const void* right, std::size_t size) {
         auto& self = *static_cast<GuardedOperation*>(operation);
@@ -72,6 +81,7 @@ struct GuardedOperation {
     std::exception_ptr error = nullptr;
 };
 
+// Lets a PolledCoroutine await a future.
 struct Readiness {
     [[nodiscard]] bool test() const { return state.ready(); }
     const detail::FutureState& state;
@@ -95,7 +105,7 @@ ChunkExecutor::ChunkExecutor(std::shared_ptr<TeamState> dup, TaskPool& tasks)
       compressor_(dup_->parameters()) {}
 
 utils::PolledCoroutine ChunkExecutor::move(const Chunk& chunk) {
-    if (breakdown_) std::rethrow_exception(breakdown_);
+    if (fatal_error_) std::rethrow_exception(fatal_error_);
     const Trace* const tracer = dup_->engine().trace();
     const std::int64_t begin = tracer == nullptr ? 0 : tracer->now();
     const Tensor& first = *chunk.front().tensor;
@@ -113,7 +123,7 @@ utils::PolledCoroutine ChunkExecutor::move(const Chunk& chunk) {
     if (tracer != nullptr) trace(chunk, begin, is_compressed);
 }
 
-// Such a chunk has one tensor.
+// A chunk with the program's own operation has only one tensor. Afterwards, the ranks agree on whether it has thrown.
 utils::PolledCoroutine ChunkExecutor::move_with_program_code(const Chunk& chunk) {
     Tensor& tensor = *chunk.front().tensor;
     GuardedOperation guarded{tensor.request};
@@ -129,14 +139,15 @@ utils::PolledCoroutine ChunkExecutor::move_with_program_code(const Chunk& chunk)
     co_await run(std::make_unique<DataCall>(*dup_, lowest.reducing<decltype(first_failed)>(min)));
     if (first_failed[0] == ranks_) co_return;
 
-    const auto culprit = static_cast<int>(first_failed[0]);
+    const auto failed_rank = static_cast<int>(first_failed[0]);
     auto why = ShortText<1024>::of(guarded.error ? message_of(guarded.error) : std::string());
-    co_await run(
-        std::make_unique<DataCall>(*dup_, detail::Request(TENON_COLL_BROADCAST, why.letters, why.letters, culprit)));
+    co_await run(std::make_unique<DataCall>(
+        *dup_, detail::Request(TENON_COLL_BROADCAST, why.letters, why.letters, failed_rank)));
     tensor.error = guarded.error;
     if (tensor.error) co_return;
-    tensor.error = std::make_exception_ptr(Error(fmt::format(
-        "allreduce {} has failed on {}: {}", utils::quote(tensor.name), dup_->group().name_of(culprit), why.view())));
+    tensor.error =
+        std::make_exception_ptr(Error(fmt::format("allreduce {} has failed on {}: {}", utils::quote(tensor.name),
+                                                  dup_->group().name_of(failed_rank), why.view())));
 }
 
 utils::PolledCoroutine ChunkExecutor::move_uncompressed(const Chunk& chunk, const detail::Request& request) {
@@ -151,7 +162,8 @@ utils::PolledCoroutine ChunkExecutor::move_as_it_is(const Chunk& chunk, const de
     co_await run_on(data, request);
     if (is_fused) scatter_pieces(data, chunk);
 
-    // A root may be done before anything has arrived, and the window would bound nothing. An empty call is a meeting.
+    // A broadcast's root may finish before any data has arrived, and the limit on bytes in flight would then bound
+    // nothing. An empty call synchronises the ranks.
     if (request.operation == TENON_COLL_BROADCAST) co_await run_on(data.first(0), request);
 }
 
@@ -161,7 +173,7 @@ utils::PolledCoroutine ChunkExecutor::move_in_rank_order(const Chunk& chunk, con
     const std::span<std::byte> data = own_data_.take(shares.each * ranks_ * width);
     const std::span<std::byte> parts = parts_.take(data.size());
     gather_pieces(chunk, data);
-    co_await exchange(data, parts);
+    co_await alltoall_shares(data, parts);
 
     std::byte* const result = &data[shares.first * width];
     const VectorLoop loop =
@@ -173,7 +185,7 @@ utils::PolledCoroutine ChunkExecutor::move_in_rank_order(const Chunk& chunk, con
         if (loop == nullptr)
             request.reducer->combine(const_cast<void*>(request.function), result, left, right, shares.own * width);
     }
-    co_await spread(data);
+    co_await allgather_shares(data);
     scatter_pieces(data, chunk);
 }
 
@@ -182,9 +194,9 @@ utils::PolledCoroutine ChunkExecutor::move_compressed(const Chunk& chunk) {
     const std::span<std::byte> data = own_data_.take(words * sizeof(std::uint16_t));
     const std::span<std::byte> parts = parts_.take(data.size());
     compressor_.pack(as_halves(data));
-    co_await exchange(data, parts);
+    co_await alltoall_shares(data, parts);
     compressor_.sum(rank_, as_halves(parts), as_halves(data));
-    co_await spread(data);
+    co_await allgather_shares(data);
     const std::vector<float*> left_out = compressor_.unpack(as_halves(data));
     if (left_out.empty()) co_return;
 
@@ -200,16 +212,16 @@ utils::PolledCoroutine ChunkExecutor::run_on(std::span<std::byte> data, detail::
     return run(std::make_unique<DataCall>(*dup_, request));
 }
 
-utils::PolledCoroutine ChunkExecutor::exchange(std::span<std::byte> shares, std::span<std::byte> parts) {
+utils::PolledCoroutine ChunkExecutor::alltoall_shares(std::span<std::byte> shares, std::span<std::byte> parts) {
     return run(std::make_unique<DataCall>(*dup_, detail::Request(TENON_COLL_ALLTOALL, shares, parts)));
 }
 
-utils::PolledCoroutine ChunkExecutor::spread(std::span<std::byte> shares) {
+utils::PolledCoroutine ChunkExecutor::allgather_shares(std::span<std::byte> shares) {
     std::span<std::byte> own = shares.subspan(shares.size() / ranks_ * rank_, shares.size() / ranks_);
     return run(std::make_unique<DataCall>(*dup_, detail::Request(TENON_COLL_ALLGATHER, own, shares)));
 }
 
-// The switchboard advances the channel. To start over after a failure would block, so the channel never does.
+// The TeamDispatcher advances the call. Recovering from a failure would block, so the duplicate team never recovers.
 utils::PolledCoroutine ChunkExecutor::run(std::unique_ptr<Collective> work) {
     const detail::StatePointer<void> state(new detail::ResultState<void>);
     tasks_.adopt(*state, detail::FutureState::Kind::collective);
@@ -224,7 +236,7 @@ utils::PolledCoroutine ChunkExecutor::run(std::unique_ptr<Collective> work) {
     try {
         state->take();
     } catch (...) {
-        breakdown_ = std::current_exception();
+        fatal_error_ = std::current_exception();
         throw;
     }
 }
@@ -234,7 +246,7 @@ void ChunkExecutor::trace(const Chunk& chunk, std::int64_t begin, bool is_compre
     for (const Piece& piece : chunk) details->names.push_back(piece.tensor->name);
     dup_->engine().trace()->record({.name = "chunk",
                                     .category = Trace::Category::overlapped,
-                                    .team = dup_->coll_queue().post().id() ^ WireTag::dup_bit ^ WireTag::pacer_bit,
+                                    .team = dup_->coll_queue().channel().id() ^ WireTag::dup_bit ^ WireTag::pacer_bit,
                                     .number = ++chunks_,
                                     .begin = begin,
                                     .chunk = std::move(details)});

@@ -5,25 +5,35 @@
 #include "utils/polled_coroutine.hpp"
 #include "utils/scratch.hpp"
 
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <span>
+
 namespace tenon::base {
 
-/// Runs a team's chunks, one at a time, as collectives on a channel of its own.
+/// Runs a pacer's chunks, one at a time, as collectives on the duplicate team. It is used under the Pacer's lock.
 ///
-/// A chunk that must be reproducible or compressed goes by owners: an alltoall brings each rank its share of every
-/// rank's data, it combines those in the order of the ranks, and an allgather spreads the results.
+/// A plain chunk is one allreduce or broadcast. One that must be reproducible or compressed takes three steps:
+///
+///     1. An alltoall brings each rank its share of every rank's data.
+///     2. The rank reduces its share, in rank order.
+///     3. An allgather brings the results to all ranks.
 class ChunkExecutor {
 public:
-    /// Throws SettingError.
+    /// Throws SettingError if both pacer_reproducible and pacer_compression are on.
     static void check_settings(const params::Registry& parameters);
 
     ChunkExecutor(std::shared_ptr<TeamState> dup, TaskPool& tasks);
 
-    /// `chunk` must stay until the routine has ended. If the program's operation throws on any rank, the tensor gets an
-    /// error on all, and its other chunks are skipped. After any other error, all later chunks end with it too.
+    /// Runs one chunk, which must stay valid until the coroutine has ended. If the program's operation throws on any
+    /// rank, the tensor gets an error on all ranks, and its other chunks are skipped. After any other error, all later
+    /// chunks end with that error too.
     utils::PolledCoroutine move(const Chunk& chunk);
 
-    /// Whether a chunk has failed on all ranks alike. Any other exception is this rank's alone.
-    [[nodiscard]] bool has_broken_down() const { return breakdown_ != nullptr; }
+    /// Whether a collective has failed, which it does on all ranks. Any other exception from `move` is this rank's
+    /// alone.
+    [[nodiscard]] bool has_fatal_error() const { return fatal_error_ != nullptr; }
 
     /// Stops all use of the chunks' memory.
     void fail(const std::exception_ptr& error) noexcept { dup_->coll_queue().fail(error); }
@@ -31,18 +41,18 @@ public:
 private:
     utils::PolledCoroutine move_with_program_code(const Chunk& chunk);
 
-    /// `request` has the chunk's operation and types.
+    /// `request` gives the chunk's operation and element type.
     utils::PolledCoroutine move_uncompressed(const Chunk& chunk, const detail::Request& request);
     utils::PolledCoroutine move_as_it_is(const Chunk& chunk, const detail::Request& request);
     utils::PolledCoroutine move_in_rank_order(const Chunk& chunk, const detail::Request& request);
     utils::PolledCoroutine move_compressed(const Chunk& chunk);
 
-    /// The request's operation, in place on `data`.
+    /// Runs the request's operation in place on `data`.
     utils::PolledCoroutine run_on(std::span<std::byte> data, detail::Request request);
 
-    /// These two leave every rank's share of `shares` in `parts`, and spread this rank's share of `shares`.
-    utils::PolledCoroutine exchange(std::span<std::byte> shares, std::span<std::byte> parts);
-    utils::PolledCoroutine spread(std::span<std::byte> shares);
+    /// The alltoall leaves every rank's version of this rank's share in `parts`. The allgather works in place.
+    utils::PolledCoroutine alltoall_shares(std::span<std::byte> shares, std::span<std::byte> parts);
+    utils::PolledCoroutine allgather_shares(std::span<std::byte> shares);
     utils::PolledCoroutine run(std::unique_ptr<Collective> work);
 
     void trace(const Chunk& chunk, std::int64_t begin, bool is_compressed);
@@ -56,7 +66,7 @@ private:
     utils::Scratch own_data_;
     utils::Scratch parts_;
     std::uint64_t chunks_ = 0;
-    std::exception_ptr breakdown_;
+    std::exception_ptr fatal_error_;
 };
 
 }  // namespace tenon::base

@@ -5,16 +5,21 @@
 
 #include <algorithm>
 #include <atomic>
+#include <exception>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <utility>
+#include <vector>
 
 namespace tenon::base {
 
-/// A rank's named calls on one team that have not ended. It has a lock of its own, so that a thread can submit while
-/// another runs a chunk. Only the holder of the pacer's lock removes one, or touches one that has been added.
+/// The named collectives that this rank has submitted on one team, and that have not ended. It has a lock of its own,
+/// so that a thread can submit while another runs a chunk. Only the holder of the Pacer's lock removes a tensor, or
+/// changes one that has been added.
 class Pending {
 public:
+    /// A submission that the coordinator has not been told of yet.
     struct Arrival {
         TensorKey key;
         BarrierEpoch epoch;
@@ -24,7 +29,7 @@ public:
     [[nodiscard]] bool is_empty() const { return count_.load(std::memory_order_relaxed) == 0; }
     [[nodiscard]] bool has_arrivals() const { return has_arrivals_.load(std::memory_order_relaxed); }
 
-    /// Returns it if its name is pending already. Throws the error of `close`.
+    /// Returns null, or gives `tensor` back if its name is pending already. After `close`, throws that error.
     std::unique_ptr<Tensor> add(std::unique_ptr<Tensor> tensor, BarrierEpoch epoch) {
         const std::scoped_lock lock(lock_);
         if (error_) std::rethrow_exception(error_);
@@ -38,14 +43,14 @@ public:
         return nullptr;
     }
 
-    /// What has been added since the last call, in order.
+    /// Returns the submissions since the last call, in order.
     std::vector<Arrival> take_arrivals() {
         const std::scoped_lock lock(lock_);
         has_arrivals_ = false;
         return std::exchange(arrivals_, {});
     }
 
-    /// Null if there is none.
+    /// Returns null if no such tensor is pending.
     [[nodiscard]] Tensor* find(TensorKey key) {
         const std::scoped_lock lock(lock_);
         const auto found = tensors_.find(key);
@@ -72,13 +77,14 @@ public:
         return std::move(tensors_.extract(key).mapped());
     }
 
-    /// No more is added.
+    /// Makes every later `add` throw `error`.
     void close(const std::exception_ptr& error) {
         const std::scoped_lock lock(lock_);
         if (!error_) error_ = error;
     }
 
 private:
+    // Guards the members below, though the atomic ones are read without it. No lock is taken under it.
     utils::SpinLock lock_;
     std::map<TensorKey, std::unique_ptr<Tensor>> tensors_;
     std::vector<Arrival> arrivals_;

@@ -7,14 +7,16 @@
 #include <chrono>
 #include <compare>
 #include <cstdint>
+#include <exception>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tenon::base {
 
-/// Stands for a name between ranks, so that no name ever travels, and none has to be remembered.
+/// A 128-bit hash that stands for a tensor's name in control messages, so that no name has to be sent or remembered.
 struct TensorKey {
     static TensorKey of(std::string_view name) { return {std::hash<std::string_view>()(name), utils::mix(0, name)}; }
 
@@ -24,11 +26,12 @@ struct TensorKey {
     std::uint64_t second;
 };
 
-/// The time from one of a team's barriers or blocking collectives to the next. All ranks number these alike, and in
-/// rising order.
+/// Numbers the interval from one of a team's barriers or blocking collectives to the next. The numbers rise, and are
+/// the same on all ranks.
 using BarrierEpoch = std::uint64_t;
 
-/// What a rank says of a named call. All but the priority must be equal on all ranks.
+/// The description of a named collective that a rank sends to the coordinator. All but the priority must be equal on
+/// all ranks.
 struct TensorDesc {
     [[nodiscard]] bool is_reduction() const { return reduction != detail::Reduction::absent; }
     [[nodiscard]] std::uint64_t bytes() const { return count * element.size; }
@@ -49,7 +52,7 @@ struct TensorDesc {
     std::uint32_t runs_program_code;
 };
 
-/// A named call of this rank's, from its submission to its end.
+/// A named collective on this rank, from its submission to its end.
 struct Tensor {
     std::string name;
     TensorKey key;
@@ -57,13 +60,14 @@ struct Tensor {
     detail::Request request;
     detail::StateReference future;
     std::chrono::steady_clock::time_point submitted_at;
-    std::string fault = {};  ///< what is wrong with its arguments
+    std::string fault = {};  ///< what is wrong with its arguments, or empty
 
-    std::size_t ordered = 0;                  ///< bytes that are in chunks, complete or not
-    std::optional<std::string> lacking = {};  ///< the coordinator's last word on which ranks have not submitted it
+    std::size_t ordered = 0;                  ///< the bytes that have been put in chunks, finished or not
+    std::optional<std::string> lacking = {};  ///< which ranks have not submitted it, as of the last inquiry
     std::exception_ptr error = nullptr;
 };
 
+/// A range of one tensor's bytes.
 struct Piece {
     [[nodiscard]] std::span<std::byte> bytes() const {
         return {static_cast<std::byte*>(tensor->request.output) + offset, size};
@@ -75,7 +79,7 @@ struct Piece {
     std::size_t size;
 };
 
-/// Pieces that go through one collective, end to end.
+/// The pieces that are concatenated and sent in one collective.
 using Chunk = std::vector<Piece>;
 
 inline std::size_t size_of(const Chunk& chunk) {

@@ -11,12 +11,12 @@
 
 namespace tenon::base {
 
-/// What this rank's job and teams have chosen so far. Any thread may call it.
+/// Records which components the job and its teams have chosen on this rank. Any thread may call it.
 class SelectionLog {
 public:
     struct Record {
         std::map<std::string, std::set<std::string>> components;  ///< by framework
-        std::map<std::string, int> fallbacks;                     ///< and how often each was taken
+        std::map<std::string, int> fallbacks;                     ///< how often each fallback was taken
     };
 
     void add(const framework::Selection& selection, const std::vector<std::string>& fallbacks) {

@@ -8,8 +8,9 @@
 
 namespace tenon::base {
 
-/// A DataCall without the steps that a built-in allreduce of a few elements has no use for. Solvers make that call in
-/// their inner loop, and its own instructions take as long as its trip between two cores.
+/// The fast path for a blocking allreduce of a few elements with a built-in operation: a DataCall without the steps
+/// that such a call never needs. Solvers make this call in their inner loop, and its own instructions take as long as
+/// the data's trip between two cores.
 class SmallAllreduce final : public Collective {
 public:
     [[nodiscard]] static bool suits(TeamState& team, const detail::Request& request) {

@@ -5,8 +5,10 @@
 #include "framework/coll/coll.hpp"
 #include "utils/doorbell.hpp"
 
+#include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace tenon::base {
@@ -16,7 +18,8 @@ class NodeControlBlock;
 class Group;
 class RemoteMemory;
 
-/// The barrier and coll components that a team's ranks have agreed on, with their memory and their services.
+/// The barrier and coll components that a team's ranks have agreed on. It owns their memory, and implements the
+/// services that <tenon/mca/team.h> offers them. The components call those services under the team's lock.
 class TeamComponents final : framework::TeamHost {
 public:
     struct Deps {
@@ -26,20 +29,20 @@ public:
         NodeControlBlock& control_block;
     };
 
-    /// A plan, and the memory for one set of its components.
+    /// A plan, and the symmetric memory for one set of its components.
     struct ComponentArea {
         std::shared_ptr<const framework::TeamPlan> plan;
         Block area;
     };
 
-    /// Collective. If any rank cannot use a component, all move on to the next. Throws SettingError, on every rank, if
-    /// none is left. `spare` gets a second lot, if it is not null.
+    /// Collective. Chooses and creates the components. If any rank cannot use one, all move on to the next. Throws
+    /// SettingError, on every rank, if none is left. If `spare` is not null, it gets memory for a second set.
     static std::unique_ptr<TeamComponents> choose(TeamState& team, const Deps& deps,
                                                   const framework::Configuration& configuration,
                                                   std::optional<ComponentArea>* spare = nullptr);
 
-    /// It has no components until they are created.
-    TeamComponents(TeamState& team, const Deps& deps, ComponentArea lot);
+    /// Creates no components: `create_barrier` and `create_coll` do.
+    TeamComponents(TeamState& team, const Deps& deps, ComponentArea component_area);
     TeamComponents(const TeamComponents&) = delete;
     TeamComponents& operator=(const TeamComponents&) = delete;
     ~TeamComponents() = default;
@@ -48,11 +51,11 @@ public:
     [[nodiscard]] framework::Barrier& barrier() { return *barrier_; }
     [[nodiscard]] framework::Coll& coll() { return *coll_; }
 
-    /// They send nothing, and throw framework::Unusable.
+    /// These two send nothing. They throw framework::Unusable if a component cannot be used.
     void create_barrier(const tenon_team_shape& shape);
     void create_coll(const tenon_team_shape& shape);
 
-    /// Destroys the components' objects, and returns their memory, for the caller to give back when no peer uses it.
+    /// Destroys the components' objects, and returns their memory. The caller frees it once no peer uses it.
     std::vector<Block> dismantle();
 
 private:
@@ -72,7 +75,7 @@ private:
     const Group& group_;
     std::vector<utils::Doorbell*> doorbells_;  // of the other members on this node
     std::shared_ptr<const framework::TeamPlan> plan_;
-    std::vector<Block> blocks_;  // the area first
+    std::vector<Block> blocks_;  // the ComponentArea's block, and then those from `allocate`
     std::optional<framework::Barrier> barrier_;
     std::optional<framework::Coll> coll_;
 };

@@ -11,7 +11,13 @@
 
 #include <fmt/core.h>
 
+#include <cstdint>
 #include <cstring>
+#include <exception>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 namespace tenon::base {
 
@@ -21,7 +27,7 @@ std::optional<std::size_t> size_if_set(const params::Value& value) {
     return value.is_set ? std::optional(value.size()) : std::nullopt;
 }
 
-/// A roll call that the caller waits for.
+/// An AsyncBarrier that the caller waits for. The barriers of earlier `release` calls complete before it does.
 class ReleaseFence final : public Collective {
 public:
     ReleaseFence(const Call& call, AsyncBarrier& async_barrier, std::uint64_t serial)
@@ -36,7 +42,7 @@ public:
 private:
     AsyncBarrier& async_barrier_;
     std::uint64_t serial_;
-    std::shared_ptr<bool> is_settled_ = std::make_shared<bool>();  // the answer may outlive a call that fails
+    std::shared_ptr<bool> is_settled_ = std::make_shared<bool>();  // shared, as the callback may outlive a failed call
 };
 
 }  // namespace
@@ -44,11 +50,11 @@ private:
 TeamState::CallGuard::CallGuard(TeamState& team, const char* call) : team_(team) {
     team.engine().require_may_block(call);
     const char* other = nullptr;
-    if (!team.guard_.compare_exchange_strong(other, call)) throw_out_of_turn(call, other);
+    if (!team.guarded_call_.compare_exchange_strong(other, call)) throw_out_of_turn(call, other);
     try {
         if (team.coll_queue_.has_failed()) team.start_over();
     } catch (...) {
-        team.guard_ = nullptr;
+        team.guarded_call_ = nullptr;
         throw;
     }
 }
@@ -69,7 +75,7 @@ std::shared_ptr<TeamState> TeamState::open_sibling(std::vector<int> in_world, st
 }
 
 std::shared_ptr<TeamState> TeamState::open_dup() {
-    dup_ = std::make_shared<TeamState>(deps_, group(), post_.id() | WireTag::dup_bit);
+    dup_ = std::make_shared<TeamState>(deps_, group(), channel_.id() | WireTag::dup_bit);
     dup_->shape_ = shape_;
     dup_->components_ =
         std::make_unique<TeamComponents>(*dup_, deps_.storage, std::exchange(spare_area_, std::nullopt).value());
@@ -87,12 +93,12 @@ TeamState::TeamState(const Deps& deps, Group group, std::uint64_t id)
       shape_(),
       heaps_(static_cast<std::size_t>(size())),
       coll_state_{.checks_every_call = parameters()["coll_check"].boolean()},
-      post_(deps.am_dispatcher, team_epoch_->group, id),
-      async_barrier_(post_),
+      channel_(deps.am_dispatcher, team_epoch_->group, id),
+      async_barrier_(channel_),
       coll_queue_(
           deps.team_dispatcher,
           {deps.endpoints, memory(), engine(), deps.storage.heap.bytes(), size_if_set(parameters()["coll_eager_size"])},
-          post_, async_barrier_) {
+          channel_, async_barrier_) {
     heaps_[static_cast<std::size_t>(rank())] = deps.storage.heap.bytes().data();
 }
 
@@ -114,6 +120,7 @@ void TeamState::make_components(std::optional<TeamComponents::ComponentArea>* sp
     coll_state_.switcher = std::make_unique<SideSwitcher>(*this, *experiment);
 }
 
+// Records the chosen components for `selected` and in the SelectionLog, and prints fallbacks and explanations.
 void TeamState::announce(const framework::TeamPlan& plan) {
     for (auto* names = selected_.begin(); const framework::Plan* one : {&plan.barrier, &plan.coll}) {
         std::vector<std::string> all = utils::split(*names, ',');
@@ -149,8 +156,8 @@ void TeamState::dismantle() {
     if (spare_area_) blocks.push_back(spare_area_->area);
     for (const Block& block : blocks) deps_.storage.heap.give_back(block.offset, block.size, true);
     if (dup_) dup_->dismantle();
-    if (pacer_) deps_.team_dispatcher.remove(pacer_->post().id());
-    deps_.team_dispatcher.remove(post_.id());
+    if (pacer_) deps_.team_dispatcher.remove(pacer_->channel().id());
+    deps_.team_dispatcher.remove(channel_.id());
 }
 
 std::vector<framework::Site> TeamState::sites() const {
@@ -187,8 +194,8 @@ int TeamState::reach(int rank) {
 void TeamState::refuse(const char* call, const std::exception_ptr& error) {
     engine().require_may_block(call);
     prepare_for(call);
-    InvalidCall refusal(call, error);
-    coll_queue_.run(refusal, Activity::collective);
+    InvalidCall invalid_call(call, error);
+    coll_queue_.run(invalid_call, Activity::collective);
     std::rethrow_exception(error);
 }
 
@@ -227,16 +234,17 @@ void TeamState::fence_epoch() {
 }
 
 void TeamState::settle_releases() {
-    ReleaseFence settlement(a_step, async_barrier_, next_serial());
-    coll_queue_.run(settlement, Activity::collective, false);
+    ReleaseFence fence(a_step, async_barrier_, next_serial());
+    coll_queue_.run(fence, Activity::collective, false);
 }
 
 void TeamState::combine(const Call& call, std::span<std::uint64_t> words, CombineWords how, Activity activity) {
-    ControlAllreduce meeting(call, control_allreduce(coll_queue_.transfers(), group(), words, how));
-    coll_queue_.run(meeting, activity);
+    ControlAllreduce allreduce(call, control_allreduce(coll_queue_.transfers(), group(), words, how));
+    coll_queue_.run(allreduce, activity);
 }
 
-// The next calls pair up only if the ranks have made equally many. Components that were cancelled are made anew.
+// Recovers after a failed call. Later calls can be matched only if all ranks had made the same number of calls. The
+// components may have been cancelled in the middle of a call, so they are created again.
 void TeamState::start_over() {
     const CollQueue::Failure failure = coll_queue_.start_over();
     try {

@@ -12,9 +12,14 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
+#include <vector>
 
 namespace tenon::base {
 
@@ -23,8 +28,9 @@ class Pacer;
 class MailboxTable;
 class TaskPool;
 
-/// One rank's part of a team, and the small agreements that its other calls are built from. Those are collective too.
-/// The switchboard keeps it until every rank has closed it.
+/// One rank's state of a team: its members, its queue of collective calls, its components and its pacer. It also has
+/// the small collectives on words and strings from which calls such as split and allocate are built. The TeamDispatcher
+/// keeps it alive until every rank has closed it.
 class TeamState {
 public:
     /// The parts of the job that a team uses, or hands on to its own parts. A team passes the same to the teams that
@@ -44,13 +50,15 @@ public:
         TeamComponents::Deps storage;
     };
 
-    /// Held for a call of the program's that takes several meetings. It refuses one from a handler, or beside another.
+    /// Held during an API call that consists of several collective steps. The constructor throws UsageError inside a
+    /// handler, or if another such call on the team is unfinished. It also recovers the team if an earlier call has
+    /// failed.
     class CallGuard {
     public:
         [[gnu::noinline]] CallGuard(TeamState& team, const char* call);
         CallGuard(const CallGuard&) = delete;
         CallGuard& operator=(const CallGuard&) = delete;
-        ~CallGuard() { team_.guard_ = nullptr; }
+        ~CallGuard() { team_.guarded_call_ = nullptr; }
 
     private:
         TeamState& team_;
@@ -61,15 +69,16 @@ public:
         std::string reason;
     };
 
-    /// What a team's data calls share. They use it under the team's lock.
+    /// The state that a team's barriers and data calls share. They use it under the team's lock.
     struct CollState {
-        bool checks_every_call;
+        bool checks_every_call;                            ///< the parameter coll_check
         std::unique_ptr<SideSwitcher> switcher = nullptr;  ///< only in a live experiment
-        std::uint64_t calls_since_sync = 0;
-        utils::Scratch space = {};
+        std::uint64_t calls_since_sync = 0;                ///< see DataCall::needs_sync
+        utils::Scratch space = {};                         ///< for the input of an alltoall in place
     };
 
-    /// It sends nothing. When all ranks have done this, `choose_components` must follow.
+    /// Creates a team and adds it to the TeamDispatcher, without sending anything. Call `choose_components` once all
+    /// ranks have done this.
     static std::shared_ptr<TeamState> open(const Deps& deps, Group group, std::uint64_t id);
     TeamState(const Deps& deps, Group group, std::uint64_t id);
     TeamState(const TeamState&) = delete;
@@ -79,12 +88,15 @@ public:
     /// Like `open`, for another team of the same job. `in_world` lists its ranks, and must include this rank.
     [[nodiscard]] std::shared_ptr<TeamState> open_sibling(std::vector<int> in_world, std::uint64_t id) const;
 
+    /// Collective.
     void choose_components();
 
-    /// A second team of the same ranks, for the pacer. It is not collective, and sends nothing. Once at most.
+    /// Creates a duplicate of this team, on which the pacer runs its chunks. It is not collective, and sends nothing.
+    /// Call it at most once.
     std::shared_ptr<TeamState> open_dup();
 
-    /// Never waits. No call follows.
+    /// Says that this rank makes no more calls on the team. It never waits: the team is freed once all ranks have
+    /// closed it.
     void close();
 
     [[nodiscard]] const params::Registry& parameters() const { return deps_.configuration.parameters(); }
@@ -101,7 +113,7 @@ public:
     [[nodiscard]] std::vector<framework::Site> sites() const;
     [[nodiscard]] int ranks_on_this_node() const;
 
-    /// "the world team"
+    /// For messages: "the world team", or "a team of 4 ranks".
     [[nodiscard]] std::string name() const;
 
     [[nodiscard]] CollQueue& coll_queue() { return coll_queue_; }
@@ -110,35 +122,37 @@ public:
     [[nodiscard]] TeamComponents& components() const { return *components_; }
     [[nodiscard]] CollState& coll_state() { return coll_state_; }
 
-    /// Between two calls, for the other side of an experiment.
+    /// Switches to the components of the experiment's other side, while no component is in a call.
     void swap_components() noexcept { components_.swap(other_components_); }
 
-    /// Comma-separated, or nothing for a framework that is not chosen per team.
+    /// The names of the chosen components, separated by commas. Nothing for a framework that is not chosen per team.
     [[nodiscard]] std::optional<std::string> selected(std::string_view framework) const;
 
-    /// For inline access: each rank's heap in this address space, or null until `reach`.
+    /// Where each rank's heap is mapped in this process, for inline puts and gets. A peer's entry is null until `reach`
+    /// has mapped it; the release store there publishes the mapping.
     [[nodiscard]] const std::atomic<std::byte*>* heaps() const { return heaps_.data(); }
 
-    /// Attaches that rank's heap, and returns its rank in the world.
+    /// Maps the heap of `rank` if that is possible, and returns its world rank.
     int reach(int rank);
 
-    /// Comes before each call of the program's that takes no Turn.
+    /// Must come first in each collective API call that holds no CallGuard.
     void prepare_for(const char* call) {
-        if (guard_.load(std::memory_order_relaxed) != nullptr || coll_queue_.has_failed()) [[unlikely]] {
-            const CallGuard guard(*this, call);  // it refuses, or starts over
+        if (guarded_call_.load(std::memory_order_relaxed) != nullptr || coll_queue_.has_failed()) [[unlikely]] {
+            const CallGuard guard(*this, call);  // its constructor throws, or recovers the team
         }
     }
 
-    /// For a call of the program's whose arguments are wrong. It fails on all ranks, and here with `error`.
+    /// Called instead of an API call whose arguments are invalid. The call fails on all ranks, and throws `error` here.
     [[noreturn, gnu::noinline]] void refuse(const char* call, const std::exception_ptr& error);
 
-    /// Names a collective object alike on all ranks. Never 0.
+    /// Returns a number for a collective object, which is the same on all ranks. Never 0.
     std::uint64_t next_serial() { return ++serial_; }
 
-    /// Gives this rank's blocks back once all ranks have made this call. It never waits.
+    /// Frees this rank's `blocks` once all ranks have made this call. It never waits.
     void release(std::vector<Block> blocks);
 
-    /// These throw UsageError, on every rank, if their calls differ.
+    /// The functions from here to `settle_releases` are blocking collectives. They throw UsageError, on every rank, if
+    /// the ranks' calls differ. This one checks only that.
     void check_agreement(const Call& call) { combine(call, {}, nullptr); }
 
     template <std::size_t count>
@@ -154,18 +168,19 @@ public:
 
     void allreduce_sum_in_place(std::span<std::uint64_t> words, const Call& call) { combine(call, words, add); }
 
-    /// Every rank's words, end to end.
+    /// An allgather: returns every rank's words, in rank order.
     std::vector<std::uint64_t> gather(const Call& call, std::span<const std::uint64_t> own);
     std::string bcast_string(const std::string& text, int root);
 
-    /// The lowest rank whose `reason` is not empty.
+    /// Returns the lowest rank whose `reason` is not empty, with that reason.
     std::optional<RankError> first_error(const std::string& reason);
 
-    /// Ends a collective so that no handler of the team's sees, inside it, what a faster rank has sent after it. A
-    /// handler can then rely on the object that the call returns. It runs no task, which might wait for such a message.
+    /// Ends a collective API call. No handler of the team's mailboxes sees, before this returns, a message that a
+    /// faster rank has sent after its own call. A handler can therefore rely on the object that the API call returns.
+    /// The wait runs no task, since a task might wait for such a message.
     void fence_epoch();
 
-    /// Returns when this rank has taken back all of the team's that every rank had released before its own call.
+    /// Returns once this rank has freed all blocks that every rank had passed to `release` before its own call of this.
     void settle_releases();
 
 private:
@@ -182,20 +197,21 @@ private:
     void dismantle();
 
     const Deps deps_;
-    std::atomic<const char*> guard_ = nullptr;
+    std::atomic<const char*> guarded_call_ = nullptr;  // the name of the call that holds the CallGuard, or null
     std::unique_ptr<TeamComponents> components_;
     std::shared_ptr<TeamEpoch> team_epoch_;
     tenon_team_shape shape_;
     std::vector<std::atomic<std::byte*>> heaps_;
-    std::array<std::string, 2> selected_;  // for barrier and coll, at first
+    std::array<std::string, 2> selected_;  // the names of the barrier and coll components first chosen
     std::uint64_t serial_ = 0;
 
     CollState coll_state_;
-    TeamChannel post_;
+    TeamChannel channel_;
     AsyncBarrier async_barrier_;
     CollQueue coll_queue_;
 
-    // A channel has none of these. A team has the lot for its channel until it has the channel.
+    // A duplicate team has none of the members below. `spare_area_` holds the memory reserved for the pacer's duplicate
+    // team, until the first named collective creates that team.
     std::optional<TeamComponents::ComponentArea> spare_area_;
     std::shared_ptr<TeamState> dup_;
     std::unique_ptr<Pacer> pacer_;
