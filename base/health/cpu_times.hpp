@@ -6,11 +6,11 @@
 
 namespace tenon::base {
 
-/// The CPU time that this process has used so far.
+/// The CPU time that this process has used so far, split between the calling thread and all others.
 struct CpuTimes {
     struct Use {
         std::chrono::microseconds time;
-        long sleeps;  ///< times that a thread has given up its CPU to wait
+        long sleeps;  ///< voluntary context switches
     };
 
     static CpuTimes now() {

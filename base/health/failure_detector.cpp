@@ -12,15 +12,23 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <tuple>
+#include <utility>
+
 namespace tenon::base {
 namespace {
 
-constexpr const char* cards_key = "lookout";
+constexpr const char* addresses_key = "lookout";
 constexpr const char* node_key = "node";
 constexpr int milliseconds_between_rounds = 200;
 constexpr std::chrono::milliseconds time_to_answer{500};
 constexpr std::chrono::seconds time_to_connect{3};
-constexpr std::uint32_t largest_census = 1 << 16;
+constexpr std::uint32_t most_ranks_in_snapshot = 1 << 16;
 
 Socket::Deadline after(std::chrono::nanoseconds time) { return std::chrono::steady_clock::now() + time; }
 
@@ -29,14 +37,15 @@ struct SnapshotHeader {
     std::uint64_t ranks;
 };
 
-std::optional<FailureDetector::Answer> read_answer(const Socket& socket) {
+std::optional<FailureDetector::Snapshot> read_snapshot(const Socket& socket) {
     const Socket::Deadline deadline = after(time_to_answer);
     SnapshotHeader header{};
-    if (socket.read(std::as_writable_bytes(std::span(&header, 1)), deadline) != 0 || header.ranks > largest_census)
+    if (socket.read(std::as_writable_bytes(std::span(&header, 1)), deadline) != 0 ||
+        header.ranks > most_ranks_in_snapshot)
         return std::nullopt;
-    FailureDetector::Answer answer{header.reporting, std::vector<RankStatus>(header.ranks)};
-    if (socket.read(std::as_writable_bytes(std::span(answer.census)), deadline) != 0) return std::nullopt;
-    return answer;
+    FailureDetector::Snapshot snapshot{header.reporting, std::vector<RankStatus>(header.ranks)};
+    if (socket.read(std::as_writable_bytes(std::span(snapshot.statuses)), deadline) != 0) return std::nullopt;
+    return snapshot;
 }
 
 }  // namespace
@@ -63,7 +72,7 @@ FailureDetector::FailureDetector(Bootstrap& bootstrap, NodeControlBlock& control
     }
 
     token_ = utils::random_token();
-    std::string cards;
+    std::string addresses;
     for (const network::Interface& interface : interfaces_) {
         const Socket& listener = listeners_.emplace_back(Socket::listen_on(interface.address));
         if (!listener) {
@@ -71,45 +80,47 @@ FailureDetector::FailureDetector(Bootstrap& bootstrap, NodeControlBlock& control
                 "cannot listen on {} ({}) for other hosts: {}. With lifeline_timeout = 0, Tenon does without",
                 interface.name, interface.address.text(), utils::errno_text()));
         }
-        const Card card{token_, {interface.address, listener.port()}};
-        cards.append(reinterpret_cast<const char*>(&card), sizeof card);
+        const ListenerAddress published{token_, {interface.address, listener.port()}};
+        addresses.append(reinterpret_cast<const char*>(&published), sizeof published);
     }
-    bootstrap.put_deferred(cards_key, cards);
+    bootstrap.put_deferred(addresses_key, addresses);
 }
 
-std::vector<FailureDetector::Card> FailureDetector::cards_of(int keeper) const {
-    const std::string offered = bootstrap_.get(keeper, cards_key);
-    utils::Bytes rest = std::as_bytes(std::span(offered));
-    std::vector<Card> cards;
-    while (!rest.empty() && cards.size() < interfaces_.size()) cards.push_back(utils::take<Card>(rest));
-    return cards;
+std::vector<FailureDetector::ListenerAddress> FailureDetector::addresses_of(int agent) const {
+    const std::string blob = bootstrap_.get(agent, addresses_key);
+    utils::Bytes rest = std::as_bytes(std::span(blob));
+    std::vector<ListenerAddress> addresses;
+    while (!rest.empty() && addresses.size() < interfaces_.size())
+        addresses.push_back(utils::take<ListenerAddress>(rest));
+    return addresses;
 }
 
 void FailureDetector::connect() {
     if (listeners_.empty()) return;
     const int rank = bootstrap_.proc_info().rank;
-    const auto place = static_cast<std::size_t>(control_block_.local_rank_of(rank));
+    const auto local_rank = static_cast<std::size_t>(control_block_.local_rank_of(rank));
     for (int distance = 1; distance < nodes(); distance *= 2) {
         const std::vector<int>& theirs = agents_[static_cast<std::size_t>((own_node_ + distance) % nodes())];
-        const int keeper = theirs[place % theirs.size()];
-        const std::vector<Card> cards = cards_of(keeper);
-        for (std::size_t index = 0; index < cards.size(); ++index) {
+        const int agent = theirs[local_rank % theirs.size()];
+        const std::vector<ListenerAddress> addresses = addresses_of(agent);
+        for (std::size_t index = 0; index < addresses.size(); ++index) {
             const network::Address& own = interfaces_[index].address;
-            if (own == cards[index].place.address) continue;  // it would lead back to this host
-            lines_.push_back({Socket::start_connecting(own, cards[index].place), cards[index].token, index, keeper});
+            if (own == addresses[index].target.address) continue;  // that address would lead back to this host
+            connections_.push_back(
+                {Socket::start_connecting(own, addresses[index].target), addresses[index].token, index, agent});
         }
     }
     const Socket::Deadline deadline = after(time_to_connect);
     bool has_warned = rank != 0;
-    std::erase_if(lines_, [&](const Line& line) {
-        const Note hello{.token = line.token, .type = Note::Type::hello, .rank = rank};
-        const int error = line.socket ? line.socket.write(utils::bytes_of(hello), deadline) : ENETUNREACH;
-        if (error == 0) line.socket.keep_alive(longest_silence_);
+    std::erase_if(connections_, [&](const Connection& connection) {
+        const Message hello{.token = connection.token, .type = Message::Type::hello, .rank = rank};
+        const int error = connection.socket ? connection.socket.write(utils::bytes_of(hello), deadline) : ENETUNREACH;
+        if (error == 0) connection.socket.keep_alive(longest_silence_);
         if (error != 0 && !std::exchange(has_warned, true)) {
-            bootstrap_.log(
-                fmt::format("no lifeline reaches {} by TCP over {} ({}), so a host that is lost may go unnoticed. "
-                            "Check the firewall, or set lifeline_timeout = 0.",
-                            bootstrap_.host_of(line.rank), interfaces_[line.interface].name, utils::errno_text(error)));
+            bootstrap_.log(fmt::format(
+                "no lifeline reaches {} by TCP over {} ({}), so a host that is lost may go unnoticed. "
+                "Check the firewall, or set lifeline_timeout = 0.",
+                bootstrap_.host_of(connection.rank), interfaces_[connection.interface].name, utils::errno_text(error)));
         }
         return error != 0;
     });
@@ -119,52 +130,52 @@ void FailureDetector::connect() {
 }
 
 void FailureDetector::stop() noexcept {
-    const std::scoped_lock lock(stopping_);
+    const std::scoped_lock lock(stop_mutex_);
     if (!thread_.joinable()) return;
     ::eventfd_write(stop_.get(), 1);
     thread_.join();
 }
 
-Socket FailureDetector::put_question(int keeper, Socket::Deadline deadline) const {
-    const std::vector<Card> cards = cards_of(keeper);
-    if (cards.empty()) return {};
-    Socket socket = Socket::start_connecting(interfaces_.front().address, cards.front().place);
-    const Note question{cards.front().token, Note::Type::question};
-    return socket && socket.write(utils::bytes_of(question), deadline) == 0 ? std::move(socket) : Socket();
+Socket FailureDetector::send_query(int agent, Socket::Deadline deadline) const {
+    const std::vector<ListenerAddress> addresses = addresses_of(agent);
+    if (addresses.empty()) return {};
+    Socket socket = Socket::start_connecting(interfaces_.front().address, addresses.front().target);
+    const Message query{addresses.front().token, Message::Type::query};
+    return socket && socket.write(utils::bytes_of(query), deadline) == 0 ? std::move(socket) : Socket();
 }
 
-std::optional<FailureDetector::Answer> FailureDetector::ask(int node) const {
+std::optional<FailureDetector::Snapshot> FailureDetector::request_snapshot(int node) const {
     if (node == own_node_ || interfaces_.empty()) return std::nullopt;
-    for (const int keeper : agents_.at(static_cast<std::size_t>(node))) {
-        const Socket socket = put_question(keeper, after(time_to_answer));
+    for (const int agent : agents_.at(static_cast<std::size_t>(node))) {
+        const Socket socket = send_query(agent, after(time_to_answer));
         if (!socket) continue;
-        if (std::optional<Answer> answer = read_answer(socket)) return answer;
+        if (std::optional<Snapshot> snapshot = read_snapshot(socket)) return snapshot;
     }
     return std::nullopt;
 }
 
-// A question stays open until it is answered, since new ones would fill the backlog of a keeper that is stopped for
-// hours. The kernel's probes end it if that host is lost.
+// A query stays open until it is answered, since new ones would fill the listen backlog of an agent that is stopped for
+// hours. The kernel's keepalive probes close it if that host is lost.
 bool FailureDetector::may_be_stopped(int rank) {
-    const auto shows_it_stopped = [rank](const std::vector<RankStatus>& census) {
-        return std::ranges::any_of(census, [rank](const RankStatus& one) {
+    const auto shows_it_stopped = [rank](const std::vector<RankStatus>& statuses) {
+        return std::ranges::any_of(statuses, [rank](const RankStatus& one) {
             return one.rank == rank && one.state == RankStatus::State::stopped;
         });
     };
     if (control_block_.local_rank_of(rank) >= 0) return shows_it_stopped(control_block_.census());
     if (interfaces_.empty()) return false;
-    const std::scoped_lock lock(asking_);
+    const std::scoped_lock lock(queries_mutex_);
     bool is_host_up = false;
-    for (const int keeper : agents_.at(std::stoul(bootstrap_.get(rank, node_key)))) {
-        Socket& socket = open_questions_[keeper];
+    for (const int agent : agents_.at(std::stoul(bootstrap_.get(rank, node_key)))) {
+        Socket& socket = open_queries_[agent];
         const bool is_new = !socket;
-        if (is_new) socket = put_question(keeper, after(time_to_answer));
+        if (is_new) socket = send_query(agent, after(time_to_answer));
         if (!socket) continue;
         if (is_new) socket.keep_alive(longest_silence_);
         if (!socket.await_input(is_new ? after(time_to_answer) : after({}))) {
             is_host_up = true;
-        } else if (const std::optional<Answer> answer = read_answer(std::exchange(socket, {}))) {
-            return shows_it_stopped(answer->census);
+        } else if (const std::optional<Snapshot> snapshot = read_snapshot(std::exchange(socket, {}))) {
+            return shows_it_stopped(snapshot->statuses);
         }
     }
     return is_host_up;
@@ -173,80 +184,81 @@ bool FailureDetector::may_be_stopped(int rank) {
 void FailureDetector::run() noexcept {
     try {
         while (!control_block_.has_failure() && serve_once()) control_block_.look_for_dead_ranks();
-        say_farewell();
+        send_last_message();
     } catch (const std::exception& error) {
         control_block_.raise(bootstrap_.proc_info().rank, NodeControlBlock::Cause::transport, error.what());
     }
 }
 
-// Returns false when it is told to stop.
+// Waits for input and handles it. Returns false once `stop` has been called.
 bool FailureDetector::serve_once() {
     std::vector<pollfd> watched = {{stop_.get(), POLLIN, 0}};
     for (const Socket& listener : listeners_) watched.push_back({listener.descriptor(), POLLIN, 0});
-    for (const Line& line : lines_) watched.push_back({line.socket.descriptor(), POLLIN, 0});
+    for (const Connection& connection : connections_) watched.push_back({connection.socket.descriptor(), POLLIN, 0});
     ::poll(watched.data(), watched.size(), milliseconds_between_rounds);
     for (std::size_t index = 0; index < listeners_.size(); ++index) {
         while (Socket socket = listeners_[index].accept())
-            lines_.push_back({std::move(socket), token_, index, -1, after(time_to_connect)});
+            connections_.push_back({std::move(socket), token_, index, -1, after(time_to_connect)});
     }
-    lines_.remove_if([this](Line& line) { return !listen_to(line); });
+    connections_.remove_if([this](Connection& connection) { return !receive_from(connection); });
     return watched.front().revents == 0;
 }
 
-// These two return false when the line is done with.
-bool FailureDetector::listen_to(Line& line) {
-    std::span<std::byte> rest = std::as_writable_bytes(std::span(&line.incoming, 1)).subspan(line.received);
-    const int error = line.socket.read_some(rest);
-    line.received = (sizeof(Note) - rest.size()) % sizeof(Note);
-    if (rest.empty()) return line.incoming.token == line.token && on_packet(line);
-    if (line.rank < 0) return error == 0 && after({}) < line.to_speak;
+// This function and the next return false when the connection should be closed.
+bool FailureDetector::receive_from(Connection& connection) {
+    std::span<std::byte> rest = std::as_writable_bytes(std::span(&connection.incoming, 1)).subspan(connection.received);
+    const int error = connection.socket.read_some(rest);
+    connection.received = (sizeof(Message) - rest.size()) % sizeof(Message);
+    if (rest.empty()) return connection.incoming.token == connection.token && on_packet(connection);
+    if (connection.rank < 0) return error == 0 && after({}) < connection.hello_deadline;
     if (error == ECONNRESET || error == EPIPE) {
-        control_block_.raise(line.rank, NodeControlBlock::Cause::died);
+        control_block_.raise(connection.rank, NodeControlBlock::Cause::died);
     } else if (error != 0) {
         control_block_.raise(
-            line.rank, NodeControlBlock::Cause::unreachable,
+            connection.rank, NodeControlBlock::Cause::unreachable,
             fmt::format("{} has heard nothing from that host over {} within lifeline_timeout: {}", utils::host_name(),
-                        interfaces_[line.interface].name, utils::errno_text(error)));
+                        interfaces_[connection.interface].name, utils::errno_text(error)));
     }
     return error == 0;
 }
 
-bool FailureDetector::on_packet(Line& line) {
-    const Note& note = line.incoming;
-    if (note.rank < 0 || note.rank >= bootstrap_.proc_info().size) return false;
-    if (note.type == Note::Type::hello) {
-        line.rank = note.rank;
-        line.socket.keep_alive(longest_silence_);
+bool FailureDetector::on_packet(Connection& connection) {
+    const Message& message = connection.incoming;
+    if (message.rank < 0 || message.rank >= bootstrap_.proc_info().size) return false;
+    if (message.type == Message::Type::hello) {
+        connection.rank = message.rank;
+        connection.socket.keep_alive(longest_silence_);
         return true;
     }
-    if (note.type == Note::Type::question) answer(line);
-    if (note.type == Note::Type::failure && note.cause >= NodeControlBlock::Cause::died &&
-        note.cause <= NodeControlBlock::Cause::stalled)
-        control_block_.raise(note.rank, note.cause, note.detail.view());
+    if (message.type == Message::Type::query) send_snapshot(connection);
+    if (message.type == Message::Type::failure && message.cause >= NodeControlBlock::Cause::died &&
+        message.cause <= NodeControlBlock::Cause::stalled)
+        control_block_.raise(message.rank, message.cause, message.detail.view());
     return false;
 }
 
-void FailureDetector::answer(const Line& line) const {
-    const std::vector<RankStatus> census = control_block_.census();
+void FailureDetector::send_snapshot(const Connection& connection) const {
+    const std::vector<RankStatus> statuses = control_block_.census();
     const NodeControlBlock::Reports& reports = control_block_.reports();
-    const bool is_inquiring = reports.is_inquiring;  // first, since a report is noted before that ends
+    // Read this first, since a rank records its report before it clears the flag.
+    const bool is_inquiring = reports.is_inquiring;
     const SnapshotHeader header{{after({}) - reports.own.time.load(), reports.own.subject, is_inquiring ? 1U : 0U},
-                                census.size()};
+                                statuses.size()};
     const Socket::Deadline deadline = after(time_to_answer);
-    if (line.socket.write(utils::bytes_of(header), deadline) == 0)
-        std::ignore = line.socket.write(std::as_bytes(std::span(census)), deadline);
+    if (connection.socket.write(utils::bytes_of(header), deadline) == 0)
+        std::ignore = connection.socket.write(std::as_bytes(std::span(statuses)), deadline);
 }
 
-void FailureDetector::say_farewell() {
-    Note note{0, Note::Type::goodbye};
+void FailureDetector::send_last_message() {
+    Message message{0, Message::Type::goodbye};
     if (const std::optional<NodeControlBlock::Failure> failure = control_block_.failure())
-        note = {0, Note::Type::failure, failure->cause,
-                0, failure->rank,       NodeControlBlock::Detail::of(failure->detail)};
-    for (const Line& line : lines_) {
-        note.token = line.token;
-        if (line.rank >= 0) std::ignore = line.socket.write(utils::bytes_of(note), {});
+        message = {0, Message::Type::failure, failure->cause,
+                   0, failure->rank,          NodeControlBlock::Detail::of(failure->detail)};
+    for (const Connection& connection : connections_) {
+        message.token = connection.token;
+        if (connection.rank >= 0) std::ignore = connection.socket.write(utils::bytes_of(message), {});
     }
-    lines_.clear();
+    connections_.clear();
     listeners_.clear();
 }
 

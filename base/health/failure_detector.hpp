@@ -4,6 +4,8 @@
 #include "base/node/node_control_block.hpp"
 #include "mca_params/registry.hpp"
 
+#include <chrono>
+#include <cstdint>
 #include <list>
 #include <map>
 #include <mutex>
@@ -13,61 +15,78 @@
 
 namespace tenon::base {
 
-/// Joins the boards of a job's nodes over TCP, beside whatever transport they use. On one node it does nothing.
+/// Detects lost nodes, and spreads a failure from one node's NodeControlBlock to the others. It uses TCP connections of
+/// its own, whatever the job's transport is. In a job on one node, or with lifeline_timeout = 0, it does nothing.
 ///
-/// The first two ranks of each node are its keepers, so that one may be stopped. A keeper's thread holds lifelines to
-/// the nodes at the distances 1, 2, 4 and so on. One that breaks is a failure, and failures spread along the rest. The
-/// thread also answers any rank's question for the node's census.
+/// The first two ranks of each node are its agents, so that the node still answers while one of them is stopped. Each
+/// agent has a thread, which keeps connections with TCP keepalive (lifelines) to the nodes at distances 1, 2, 4 and so
+/// on.
+///
+///     On a lifeline:
+///         connecting agent -> listening agent   hello      the sender's rank
+///         either way, as the last message       failure    the job has failed; the receiver passes that on
+///                                               goodbye    the sender has shut down normally
+///
+///     On a connection of its own:
+///         any rank -> agent                     query
+///         agent -> that rank                    snapshot   the status of each rank on the agent's node
+///
+/// A lifeline that breaks without a last message fails the job.
 class FailureDetector {
 public:
-    using Agents = std::vector<std::vector<int>>;  ///< by node
+    using Agents = std::vector<std::vector<int>>;  ///< the world ranks of each node's agents
 
     static constexpr std::size_t agents_per_node = 2;
 
-    /// Of a node's stall reports, as plain data.
+    /// The state of a node's stall reports (see StallDetector). It is sent as plain bytes.
     struct Reporting {
-        std::chrono::nanoseconds since_last;
-        std::uint64_t subject;
-        std::uint64_t is_inquiring;
+        std::chrono::nanoseconds since_last;  ///< the time since the node's last report
+        std::uint64_t subject;                ///< identifies the call that the report was about, or is 0
+        std::uint64_t is_inquiring;           ///< 1 while one of its ranks is collecting statuses for a report
     };
 
-    struct Answer {
+    struct Snapshot {
         Reporting reporting;
-        std::vector<RankStatus> census;
+        std::vector<RankStatus> statuses;
     };
 
-    /// Offers this rank's address. When all have met, `connect` must follow.
+    /// On an agent, opens the listening sockets and publishes their addresses through the bootstrap. Call `connect`
+    /// after the next bootstrap barrier.
     FailureDetector(Bootstrap& bootstrap, NodeControlBlock& control_block, Agents agents,
                     const params::Registry& parameters);
     FailureDetector(const FailureDetector&) = delete;
     FailureDetector& operator=(const FailureDetector&) = delete;
     ~FailureDetector() { stop(); }
 
-    /// A lifeline that cannot be made is only a warning, since the transport may need no TCP.
+    /// On an agent, connects the lifelines and starts the thread. A lifeline that cannot be made causes only a warning,
+    /// since the transport may need no TCP.
     void connect();
 
-    /// Tells the other nodes of the failure, or else that this rank has left properly.
+    /// Ends the thread, which first tells the other nodes of the job's failure, or else that this rank has left
+    /// normally.
     void stop() noexcept;
 
     [[nodiscard]] int nodes() const { return static_cast<int>(agents_.size()); }
     [[nodiscard]] int own_node() const { return own_node_; }
 
-    /// From any thread. Nothing for this node, and for one that does not answer.
-    [[nodiscard]] std::optional<Answer> ask(int node) const;
+    /// Any thread may call it. Returns nothing for this rank's own node, and for a node that does not answer.
+    [[nodiscard]] std::optional<Snapshot> request_snapshot(int node) const;
 
-    /// From any thread. True if the rank is stopped, or if its host takes connections but no keeper there answers.
+    /// Any thread may call it. Returns true if `rank` is stopped, by a signal or a debugger, or if its host accepts
+    /// connections but no agent there answers.
     [[nodiscard]] bool may_be_stopped(int rank);
 
 private:
-    struct Card {
+    /// What an agent publishes for each interface. Messages to that agent must carry its random token.
+    struct ListenerAddress {
         std::uint64_t token = 0;
-        Socket::Target place = {};
+        Socket::Target target = {};
     };
 
-    struct Note {
-        enum class Type : std::uint8_t { hello, question, failure, goodbye };
+    struct Message {
+        enum class Type : std::uint8_t { hello, query, failure, goodbye };
 
-        std::uint64_t token;  // the listener's
+        std::uint64_t token;  // that of the listening agent
         Type type;
         NodeControlBlock::Cause cause = NodeControlBlock::Cause::died;
         std::uint16_t padding = 0;
@@ -75,28 +94,28 @@ private:
         NodeControlBlock::Detail detail = {};
     };
 
-    struct Line {
+    struct Connection {
         Socket socket;
         std::uint64_t token;
         std::size_t interface;
-        int rank = -1;  // until the other end has said
-        Socket::Deadline to_speak = {};
-        Note incoming = {};
-        std::size_t received = 0;
+        int rank = -1;  // the peer's; -1 on an accepted connection until its hello
+        Socket::Deadline hello_deadline = {};
+        Message incoming = {};
+        std::size_t received = 0;  // the bytes of `incoming` so far
     };
 
-    [[nodiscard]] std::vector<Card> cards_of(int keeper) const;
+    [[nodiscard]] std::vector<ListenerAddress> addresses_of(int agent) const;
 
-    /// Empty if the keeper's host has not taken the connection by then.
-    [[nodiscard]] Socket put_question(int keeper, Socket::Deadline deadline) const;
+    /// Connects to `agent` and sends a query. Returns an empty Socket if its host has not accepted by the deadline.
+    [[nodiscard]] Socket send_query(int agent, Socket::Deadline deadline) const;
 
-    // On the thread:
+    // These run on the detector's thread.
     void run() noexcept;
     bool serve_once();
-    bool listen_to(Line& line);
-    bool on_packet(Line& line);
-    void answer(const Line& line) const;
-    void say_farewell();
+    bool receive_from(Connection& connection);
+    bool on_packet(Connection& connection);
+    void send_snapshot(const Connection& connection) const;
+    void send_last_message();
 
     Bootstrap& bootstrap_;
     NodeControlBlock& control_block_;
@@ -105,13 +124,13 @@ private:
     std::chrono::nanoseconds longest_silence_;
     std::vector<network::Interface> interfaces_;  // one for each of the transport's links
     std::uint64_t token_ = 0;
-    std::vector<Socket> listeners_;  // by interface, on a keeper
-    std::list<Line> lines_;
+    std::vector<Socket> listeners_;      // one for each interface; empty unless this rank is an agent
+    std::list<Connection> connections_;  // once the thread has started, only it uses these
     utils::FileDescriptor stop_;
-    std::mutex stopping_;  // an abort may come from any thread
+    std::mutex stop_mutex_;  // guards the join of `thread_`, as any thread may abort; no lock is taken under it
     std::thread thread_;
-    std::mutex asking_;                     // guards the next
-    std::map<int, Socket> open_questions_;  // of `may_be_stopped`, by keeper
+    std::mutex queries_mutex_;            // guards `open_queries_`; Bootstrap::get is called under it
+    std::map<int, Socket> open_queries_;  // the unanswered queries of `may_be_stopped`, by agent
 };
 
 }  // namespace tenon::base

@@ -3,6 +3,9 @@
 #include "utils/hash.hpp"
 
 #include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
 
 namespace tenon::base {
 namespace {
@@ -10,13 +13,14 @@ namespace {
 constexpr std::chrono::milliseconds time_between_samples{500};
 constexpr int blocked_waves_until_giving_up = 20;
 
-// Threads that use more CPU time than these allow are computing, and not waiting. A share of the time that has passed
-// would not tell, since ranks may outnumber CPUs. The kernel counts other threads' time only at its ticks.
+// A thread counts as computing if it uses more CPU time than its polls and wake-ups explain, by these limits. Its share
+// of the elapsed time would not show that, since ranks may outnumber CPUs. The kernel accounts for other threads' time
+// only at its timer ticks, so one tick is allowed too.
 constexpr std::chrono::microseconds longest_idle_poll{5};
 constexpr std::chrono::microseconds longest_idle_wake_up{200};
 constexpr std::chrono::milliseconds longest_tick_of_kernel{10};
 
-// A wave's sum counts the ranks that have worked in its low half, and in its high half those that are not blocked.
+// The low half of a wave's sum counts the ranks that have worked, and the high half those that are not blocked.
 constexpr std::uint64_t not_blocked = std::uint64_t{1} << 32;
 
 bool has_computed(CpuTimes::Use before, CpuTimes::Use after, std::uint64_t polls) {
@@ -36,8 +40,8 @@ IdleDetector::IdleDetector(Engine& engine, AsyncBarrier& of_world, TeamDispatche
     engine.attach(*this);
 }
 
-// A task that is unfinished may be reading a file. So only a task that waits speaks for the rank then, and not one that
-// waits for another.
+// An unfinished task may be busy outside Tenon, for example reading a file. So while there are tasks, only a task that
+// waits may declare the rank idle, and not if it may be waiting for another task.
 void IdleDetector::check(Activity activity) {
     thread_local Sample last{};
     if (Clock::now() - last.time < time_between_samples) return;
@@ -47,7 +51,7 @@ void IdleDetector::check(Activity activity) {
     if (may_give_up_ && blocked_waves_ >= blocked_waves_until_giving_up)
         return engine_.raise(NodeControlBlock::Cause::gave_up);
     const bool may_await_task = activity == Activity::future && !team_dispatcher_.has_futures();
-    if (this_thread.depth != 0 ? !may_await_task : tasks_.is_idle()) answer();
+    if (this_thread.depth != 0 ? !may_await_task : tasks_.is_idle()) join_wave();
 }
 
 void IdleDetector::restart() {
@@ -57,11 +61,11 @@ void IdleDetector::restart() {
 }
 
 void IdleDetector::stop() {
-    const std::scoped_lock lock(answering_);
+    const std::scoped_lock lock(wave_mutex_);
     is_stopped_ = true;
 }
 
-// The gets of a wait's predicate are part of that wait.
+// Gets that a wait's predicate makes are part of that wait, so transfers count as work only in a polling loop.
 IdleDetector::Sample IdleDetector::take_sample(Activity activity) const {
     const MailboxTable::Tally messages = mailbox_table_.tally();
     const std::uint64_t steps = this_thread.steps + (activity == Activity::none ? this_thread.transfers : 0);
@@ -71,7 +75,7 @@ IdleDetector::Sample IdleDetector::take_sample(Activity activity) const {
     return {Clock::now(), CpuTimes::now(), this_thread.polls, this_thread.loop_polls, work};
 }
 
-// A wait computes only for a collective.
+// A waiting thread computes only to advance a collective, so its own CPU time is ignored if none is unfinished.
 bool IdleDetector::was_idle(Activity activity, const Sample& before, const Sample& after) const {
     if (after.work != before.work || has_computed(before.cpu.of_other_threads, after.cpu.of_other_threads, 0))
         return false;
@@ -82,13 +86,13 @@ bool IdleDetector::was_idle(Activity activity, const Sample& before, const Sampl
            std::ranges::none_of(calls, &UnfinishedCall::is_fetching);
 }
 
-void IdleDetector::answer() {
-    const std::scoped_lock lock(answering_);
+void IdleDetector::join_wave() {
+    const std::scoped_lock lock(wave_mutex_);
     const Clock::time_point now = Clock::now();
-    if (is_stopped_ || has_answered_ || engine_.has_failure() ||
+    if (is_stopped_ || has_joined_wave_ || engine_.has_failure() ||
         now - last_wave_ended_.load() < time_between_samples / 2)
         return;
-    has_answered_ = true;
+    has_joined_wave_ = true;
     const bool is_blocked = now - last_seen_blocked_.load() < 2 * time_between_samples;
     async_barrier_.arrive_and_sum(AsyncBarrier::first_wave + waves_++,
                                   (has_worked_.exchange(false) ? 1 : 0) + (is_blocked ? 0 : not_blocked),
@@ -99,7 +103,7 @@ void IdleDetector::end_wave(std::uint64_t sum) {
     is_job_idle_ = sum % not_blocked == 0 && !has_worked_;
     blocked_waves_ = is_job_idle_ && sum == 0 ? blocked_waves_ + 1 : 0;
     last_wave_ended_ = Clock::now();
-    has_answered_ = false;
+    has_joined_wave_ = false;
 }
 
 }  // namespace tenon::base

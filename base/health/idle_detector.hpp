@@ -8,46 +8,47 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <mutex>
 
 namespace tenon::base {
 
-/// Finds out that all ranks of the job are waiting, with nothing in flight. A rank that is shutting down needs to know
+/// Detects that all ranks of the job are waiting, with nothing in flight. A rank that is shutting down needs to know
 /// that, because the others may be waiting for something that it will never send.
 ///
-/// It works in waves (Mattern, Distributed Computing 2, 1987), each of which is a roll call of the world:
+/// It works in waves (Mattern, Distributed Computing 2, 1987). Each wave is one AsyncBarrier of the world team:
 ///
-///     a rank that has been idle for half a second  ->  up the tree: has it done anything since its last answer?
-///     rank 0, once all have answered               ->  down the tree: how many have
+///     up the tree     from each rank, once it has been idle for half a second: has it worked since the last wave?
+///     down the tree   from rank 0, once all have joined the wave: how many ranks have worked
 ///
-/// A wave in which none has is idle. A rank that is busy does not answer, so a job that works sends nothing.
+/// The job is idle if none has. A busy rank does not join, so a job in which all ranks work sends nothing.
 ///
-/// A rank counts as idle while any one thread waits or only polls, though another may be reading a file. It is blocked
-/// if the thread that made its Runtime is in a wait, which is the stronger sign.
+/// A rank counts as idle while any one of its threads waits or only polls, though another thread may be reading a file.
+/// It counts as blocked, which is stronger evidence, if the thread that made its Runtime is in a wait.
 class IdleDetector final : public IdleObserver {
 public:
-    /// On the thread that makes the Runtime.
+    /// Must be called on the thread that makes the Runtime.
     IdleDetector(Engine& engine, AsyncBarrier& of_world, TeamDispatcher& team_dispatcher, MailboxTable& mailbox_table,
                  TaskPool& tasks);
 
     void check(Activity activity) override;
 
-    /// Whether the last wave was idle, and this rank has done nothing since.
+    /// Whether the last wave found the job idle, and this rank has done nothing since.
     [[nodiscard]] bool is_job_idle() const { return is_job_idle_; }
 
-    /// While this is set, about ten seconds in which all ranks are blocked fail the job.
+    /// While this is set, the job fails once all ranks have been blocked for about ten seconds.
     void set_may_give_up(bool may_give_up) { may_give_up_ = may_give_up; }
 
-    /// Counts as work, so that the waves so far are forgotten.
+    /// Records that this rank has worked, so that the waves so far no longer count.
     void restart();
 
-    /// This rank answers no more waves.
+    /// After this call, the rank joins no more waves.
     void stop();
 
 private:
     using Clock = std::chrono::steady_clock;
 
-    /// What one thread has seen at one time.
+    /// The counters that one thread has read at one time.
     struct Sample {
         Clock::time_point time;
         CpuTimes cpu;
@@ -58,7 +59,7 @@ private:
 
     [[nodiscard]] Sample take_sample(Activity activity) const;
     [[nodiscard]] bool was_idle(Activity activity, const Sample& before, const Sample& after) const;
-    void answer();
+    void join_wave();
     void end_wave(std::uint64_t sum);
 
     Engine& engine_;
@@ -67,14 +68,14 @@ private:
     MailboxTable& mailbox_table_;
     TaskPool& tasks_;
     const void* const first_thread_ = thread_identity();
-    std::mutex answering_;  // guards the next two; taken before the roll call's lock
+    std::mutex wave_mutex_;  // guards the next two members; the AsyncBarrier's lock is taken under it
     std::uint64_t waves_ = 0;
     bool is_stopped_ = false;
-    std::atomic<bool> has_answered_ = false;  // the wave that is open
-    std::atomic<bool> has_worked_ = true;     // since the last answer
+    std::atomic<bool> has_joined_wave_ = false;  // the wave that is open
+    std::atomic<bool> has_worked_ = true;        // since this rank last joined a wave
     std::atomic<bool> is_job_idle_ = false;
     std::atomic<bool> may_give_up_ = false;
-    std::atomic<int> blocked_waves_ = 0;  // in a row
+    std::atomic<int> blocked_waves_ = 0;  // consecutive idle waves in which all ranks were blocked
     std::atomic<Clock::time_point> last_seen_blocked_{};
     std::atomic<Clock::time_point> last_wave_ended_{};
 };

@@ -7,20 +7,22 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <cstring>
 
 namespace tenon::base {
 namespace {
 
 constexpr int socket_flags = SOCK_NONBLOCK | SOCK_CLOEXEC;
 
-// Both families have their port in one place, and the shorter address is read from the longer structure.
-sockaddr_in6 for_kernel(const Socket::Target& place) {
+// Builds an IPv4 or IPv6 socket address. Both families keep the port at the same offset, and the kernel accepts an IPv4
+// address in the longer structure.
+sockaddr_in6 for_kernel(const Socket::Target& target) {
     sockaddr_in6 name{};
-    name.sin6_family = static_cast<sa_family_t>(place.address.family);
-    name.sin6_port = htons(place.port);
-    const bool is_short = place.address.family == AF_INET;
+    name.sin6_family = static_cast<sa_family_t>(target.address.family);
+    name.sin6_port = htons(target.port);
+    const bool is_short = target.address.family == AF_INET;
     const std::size_t offset = is_short ? offsetof(sockaddr_in, sin_addr) : offsetof(sockaddr_in6, sin6_addr);
-    std::memcpy(reinterpret_cast<std::byte*>(&name) + offset, place.address.bytes.data(), is_short ? 4 : 16);
+    std::memcpy(reinterpret_cast<std::byte*>(&name) + offset, target.address.bytes.data(), is_short ? 4 : 16);
     return name;
 }
 
@@ -34,7 +36,7 @@ int milliseconds_in(std::chrono::nanoseconds time) {
         std::clamp<std::int64_t>(std::chrono::ceil<std::chrono::milliseconds>(time).count(), 0, INT_MAX));
 }
 
-bool is_passing(int error) { return error == EAGAIN || error == EINTR; }
+bool is_transient(int error) { return error == EAGAIN || error == EINTR; }
 
 }  // namespace
 
@@ -76,7 +78,7 @@ void Socket::keep_alive(std::chrono::nanoseconds longest_silence) const {
 int Socket::write(utils::Bytes bytes, Deadline deadline) const {
     while (!bytes.empty()) {
         const ssize_t sent = ::send(descriptor(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
-        if (sent < 0 && !is_passing(errno)) return errno;
+        if (sent < 0 && !is_transient(errno)) return errno;
         if (sent < 0 && !await(POLLOUT, deadline)) return ETIMEDOUT;
         if (sent > 0) bytes = bytes.subspan(static_cast<std::size_t>(sent));
     }
@@ -93,7 +95,7 @@ int Socket::read(std::span<std::byte> bytes, Deadline deadline) const {
 int Socket::read_some(std::span<std::byte>& bytes) const {
     const ssize_t count = ::recv(descriptor(), bytes.data(), bytes.size(), 0);
     if (count == 0) return ECONNRESET;
-    if (count < 0) return is_passing(errno) ? 0 : errno;
+    if (count < 0) return is_transient(errno) ? 0 : errno;
     bytes = bytes.subspan(static_cast<std::size_t>(count));
     return 0;
 }

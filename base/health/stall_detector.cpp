@@ -4,7 +4,14 @@
 #include "utils/at_scope_exit.hpp"
 #include "utils/hash.hpp"
 
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <span>
+#include <string>
 #include <thread>
+#include <utility>
+#include <vector>
 
 namespace tenon::base {
 namespace {
@@ -12,12 +19,13 @@ namespace {
 using namespace std::chrono_literals;
 using std::chrono::nanoseconds;
 
-constexpr nanoseconds time_between_notices = 20ms;
+constexpr nanoseconds time_between_updates = 20ms;
 
-// A longer gap between two looks is no waiting: the thread has run a task, or the job was suspended.
+// A longer gap between two checks counts as only this much waiting: the thread has run a task, or the job was
+// suspended.
 constexpr nanoseconds longest_gap = 1s;
 
-constexpr nanoseconds longest_census = 10s;
+constexpr nanoseconds longest_collection = 10s;
 
 std::optional<nanoseconds> limit_in(const params::Value& value) {
     return value.is_set && value.duration().count() > 0 ? std::optional(value.duration()) : std::nullopt;
@@ -28,10 +36,12 @@ bool may_wait_for_tasks(Activity activity) {
            activity == Activity::shutdown;
 }
 
+// Identifies a collective call in the same way on all ranks. Never 0.
 std::uint64_t subject_of(const UnfinishedCall& call) { return utils::mix(utils::mix(1, call.team), call.call) | 1; }
 
-// What a future depends on is not known, so its wait stays with one call for as long as that is unfinished.
-const UnfinishedCall* call_behind(const Wait& what, const LongWait& long_wait, std::span<const UnfinishedCall> calls) {
+// Returns the collective call that a wait is for, or null. What a future depends on is not known, so such a wait is
+// attributed to one unfinished call, and to the same one until that ends.
+const UnfinishedCall* awaited_call(const Wait& what, const LongWait& long_wait, std::span<const UnfinishedCall> calls) {
     if (what.step == 0 && (!may_wait_for_tasks(what.activity) || calls.empty())) return nullptr;
     const auto first_that = [&](auto holds) {
         const auto found = std::ranges::find_if(calls, holds);
@@ -45,9 +55,10 @@ const UnfinishedCall* call_behind(const Wait& what, const LongWait& long_wait, s
     return named != nullptr ? named : &calls.front();
 }
 
-// Nothing that this rank does brings a missing rank to the collective that it blocks in. Other waits get on while it
-// works.
-void keep_time(LongWait& long_wait, nanoseconds gap, const Wait& what, std::uint64_t subject, std::uint64_t handled) {
+// Updates how long a wait has lasted, and how long it has been stalled. A blocking collective is stalled all the time,
+// since no work of this rank makes a missing rank arrive. Any other wait counts as progressing while the rank works.
+void update_timers(LongWait& long_wait, nanoseconds gap, const Wait& what, std::uint64_t subject,
+                   std::uint64_t handled) {
     const nanoseconds cpu_time = CpuTimes::now().of_other_threads.time;
     const bool computes =
         cpu_time - std::exchange(long_wait.cpu_time, cpu_time) > gap / 4 && may_wait_for_tasks(what.activity);
@@ -55,7 +66,8 @@ void keep_time(LongWait& long_wait, nanoseconds gap, const Wait& what, std::uint
     const bool has_run_tasks = std::exchange(long_wait.has_run_tasks, false);
     const bool has_new_subject = std::exchange(long_wait.subject, subject) != subject;
     for (nanoseconds* total : {&long_wait.waited, &long_wait.stalled}) *total += std::min(gap, longest_gap);
-    // The gap in which it has got on is no part of a stall: a busy rank may look only once a second.
+    // The whole gap in which the rank has worked is left out of the stall, since a busy rank may check only once a
+    // second.
     if (what.step == 0 && (computes || has_handled || has_run_tasks || has_new_subject)) {
         long_wait.stalled = {};
         long_wait.is_reported = false;
@@ -79,12 +91,12 @@ StallDetector::StallDetector(Bootstrap& bootstrap, Engine& engine, TeamDispatche
 
 void StallDetector::check(const Wait& what, LongWait& long_wait) {
     const Clock::time_point now = Clock::now();
-    if (now - long_wait.last_look < time_between_notices || control_block_.has_failure()) return;
+    if (now - long_wait.last_look < time_between_updates || control_block_.has_failure()) return;
     const std::vector<UnfinishedCall> calls = team_dispatcher_.unfinished();
-    const UnfinishedCall* const call = call_behind(what, long_wait, calls);
+    const UnfinishedCall* const call = awaited_call(what, long_wait, calls);
     const MailboxTable::Tally tally = mailbox_table_.tally();
-    keep_time(long_wait, now - std::exchange(long_wait.last_look, now), what, call == nullptr ? 0 : subject_of(*call),
-              tally.handled);
+    update_timers(long_wait, now - std::exchange(long_wait.last_look, now), what,
+                  call == nullptr ? 0 : subject_of(*call), tally.handled);
 
     Stall stall{bootstrap_.proc_info().rank,
                 bootstrap_.proc_info().size,
@@ -94,14 +106,14 @@ void StallDetector::check(const Wait& what, LongWait& long_wait) {
                 calls};
     {
         const std::scoped_lock lock(mutex_);
-        notice_.wait = decltype(notice_.wait)::of(stall.wait);
-        notice_.waited = long_wait.waited;
-        post(calls, tally);
+        wait_info_.wait = decltype(wait_info_.wait)::of(stall.wait);
+        wait_info_.waited = long_wait.waited;
+        publish(calls, tally);
     }
     if (timeout_ && long_wait.stalled >= *timeout_) {
         stall.limit = *timeout_;
         control_block_.raise(stall.rank, NodeControlBlock::Cause::stalled,
-                             "stall_timeout: " + report(stall, take_census(nullptr).value()));
+                             "stall_timeout: " + report(stall, collect_statuses(nullptr).value()));
     } else if (warning_ && long_wait.stalled >= *warning_ && !long_wait.is_reported) {
         stall.limit = *warning_;
         warn(stall, long_wait);
@@ -111,19 +123,19 @@ void StallDetector::check(const Wait& what, LongWait& long_wait) {
 void StallDetector::end(const LongWait& long_wait) noexcept {
     if (long_wait.waited.count() == 0) return;
     const std::scoped_lock lock(mutex_);
-    notice_.wait = {};
-    notice_.waited = {};
-    control_block_.post(notice_);
+    wait_info_.wait = {};
+    wait_info_.waited = {};
+    control_block_.post(wait_info_);
 }
 
 void StallDetector::check_in_passing() {
     const Clock::time_point now = Clock::now();
-    if (now - last_passing_look_ < time_between_notices) return;
-    last_passing_look_ = now;
+    if (now - last_background_check_ < time_between_updates) return;
+    last_background_check_ = now;
     const std::vector<UnfinishedCall> calls = team_dispatcher_.unfinished();
     const MailboxTable::Tally tally = mailbox_table_.tally();
     const std::scoped_lock lock(mutex_);
-    post(calls, tally);
+    publish(calls, tally);
 }
 
 std::string StallDetector::host_of(int rank) {
@@ -132,20 +144,22 @@ std::string StallDetector::host_of(int rank) {
     return hosts_.at(rank);
 }
 
-void StallDetector::post(std::span<const UnfinishedCall> calls, const MailboxTable::Tally& tally) {
-    auto& arrivals = notice_.arrivals;
+// Writes this rank's WaitInfo to the NodeControlBlock. The caller holds `mutex_`.
+void StallDetector::publish(std::span<const UnfinishedCall> calls, const MailboxTable::Tally& tally) {
+    auto& arrivals = wait_info_.arrivals;
     for (const UnfinishedCall& call : calls) {
-        const auto is_its = [&](WaitInfo::Arrival one) { return one.team == call.team && one.call != 0; };
-        auto* const known = std::ranges::find_if(arrivals, is_its);
+        const auto is_same_team = [&](WaitInfo::Arrival one) { return one.team == call.team && one.call != 0; };
+        auto* const known = std::ranges::find_if(arrivals, is_same_team);
         (known != arrivals.end() ? *known : arrivals.at(next_arrival_++ % arrivals.size())) = {call.team,
                                                                                                call.last_made};
     }
-    notice_.sent = tally.sent;
-    notice_.handled = tally.handled;
-    control_block_.post(notice_);
+    wait_info_.sent = tally.sent;
+    wait_info_.handled = tally.handled;
+    control_block_.post(wait_info_);
 }
 
-// Waits that pile up behind one rank begin at about the same time, or are for the same call.
+// Whether an earlier report already explains this wait. Waits that are held up by the same rank are for the same call,
+// or have begun well before that report.
 bool StallDetector::covers(nanoseconds since_report, std::uint64_t subject, const LongWait& long_wait) const {
     return (subject != 0 && subject == long_wait.subject) || long_wait.stalled - since_report >= *warning_ / 2;
 }
@@ -158,41 +172,42 @@ void StallDetector::warn(const Stall& stall, LongWait& long_wait) {
         report.time = Clock::now();
     };
     long_wait.is_reported = true;
-    std::optional<std::vector<RankStatus>> census;
+    std::optional<std::vector<RankStatus>> statuses;
     {
         const utils::AtScopeExit done([&] { reports.is_inquiring = false; });
         if (covers(Clock::now() - reports.known.time.load(), reports.known.subject, long_wait)) return;
-        census = take_census(&long_wait);
+        statuses = collect_statuses(&long_wait);
         note(reports.known);
-        if (census) note(reports.own);
+        if (statuses) note(reports.own);
     }
-    if (census) bootstrap_.log(report(stall, *census));
+    if (statuses) bootstrap_.log(report(stall, *statuses));
 }
 
-// A higher node that is inquiring too either sees that this one is and gives way, or has passed it and will report.
-std::optional<std::vector<RankStatus>> StallDetector::take_census(const LongWait* long_wait) const {
+// If a node with a higher number is collecting too, wait for it. Either it sees that this node is collecting and gives
+// way, or it has already asked this node and will report.
+std::optional<std::vector<RankStatus>> StallDetector::collect_statuses(const LongWait* long_wait) const {
     const Clock::time_point start = Clock::now();
-    std::vector<RankStatus> census = control_block_.census();
-    for (int node = 0;
-         node < failure_detector_.nodes() && Clock::now() < start + longest_census && !control_block_.has_failure();) {
-        const std::optional<FailureDetector::Answer> answer = failure_detector_.ask(node);
-        if (answer && long_wait != nullptr) {
-            const auto [since_last, subject, is_inquiring] = answer->reporting;
+    std::vector<RankStatus> statuses = control_block_.census();
+    for (int node = 0; node < failure_detector_.nodes() && Clock::now() < start + longest_collection &&
+                       !control_block_.has_failure();) {
+        const std::optional<FailureDetector::Snapshot> snapshot = failure_detector_.request_snapshot(node);
+        if (snapshot && long_wait != nullptr) {
+            const auto [since_last, subject, is_inquiring] = snapshot->reporting;
             if (covers(since_last, subject, *long_wait) || (is_inquiring != 0 && node < failure_detector_.own_node()))
                 return std::nullopt;
             if (is_inquiring != 0) {
-                std::this_thread::sleep_for(time_between_notices);
+                std::this_thread::sleep_for(time_between_updates);
                 continue;
             }
         }
-        if (answer) census.insert(census.end(), answer->census.begin(), answer->census.end());
+        if (snapshot) statuses.insert(statuses.end(), snapshot->statuses.begin(), snapshot->statuses.end());
         ++node;
     }
-    return census;
+    return statuses;
 }
 
-std::string StallDetector::report(const Stall& stall, std::span<const RankStatus> census) {
-    return report_stall(stall, census, [this](int rank) { return host_of(rank); });
+std::string StallDetector::report(const Stall& stall, std::span<const RankStatus> statuses) {
+    return report_stall(stall, statuses, [this](int rank) { return host_of(rank); });
 }
 
 }  // namespace tenon::base

@@ -5,16 +5,22 @@
 #include "base/health/stall_report.hpp"
 #include "base/mailbox/mailbox_table.hpp"
 
+#include <chrono>
+#include <cstdint>
 #include <map>
 #include <mutex>
 #include <optional>
+#include <span>
+#include <string>
+#include <vector>
 
 namespace tenon::base {
 
-/// Posts what this rank's long waits are for, and reports those that stall, once for the job.
+/// Publishes what this rank's long waits are for, and reports a wait that exceeds stall_warning or stall_timeout.
 ///
-/// On a node, one rank at a time inquires. It asks every other node for its census, and gives way to a report that has
-/// covered its stall, or to a lower node that is inquiring too.
+/// A stall usually holds up many ranks, but its warning should be printed once for the job. So on each node, only one
+/// rank at a time collects statuses. It asks every other node for a snapshot, through the FailureDetector. It gives up
+/// its warning if another report already explains the stall, or if a node with a lower number is collecting too.
 class StallDetector final : public StallObserver {
 public:
     StallDetector(Bootstrap& bootstrap, Engine& engine, TeamDispatcher& team_dispatcher, MailboxTable& mailbox_table,
@@ -31,14 +37,15 @@ public:
 private:
     using Clock = std::chrono::steady_clock;
 
-    void post(std::span<const UnfinishedCall> calls, const MailboxTable::Tally& tally);
+    void publish(std::span<const UnfinishedCall> calls, const MailboxTable::Tally& tally);
     void warn(const Stall& stall, LongWait& long_wait);
 
-    /// Nothing if it has given way, which it does only for a `long_wait`.
-    [[nodiscard]] std::optional<std::vector<RankStatus>> take_census(const LongWait* long_wait) const;
+    /// Returns the statuses of the ranks on all nodes that answer. If `long_wait` is not null, returns nothing when the
+    /// warning should be left to another node.
+    [[nodiscard]] std::optional<std::vector<RankStatus>> collect_statuses(const LongWait* long_wait) const;
     [[nodiscard]] bool covers(std::chrono::nanoseconds since_report, std::uint64_t subject,
                               const LongWait& long_wait) const;
-    [[nodiscard]] std::string report(const Stall& stall, std::span<const RankStatus> census);
+    [[nodiscard]] std::string report(const Stall& stall, std::span<const RankStatus> statuses);
 
     Bootstrap& bootstrap_;
     NodeControlBlock& control_block_;
@@ -47,12 +54,14 @@ private:
     const FailureDetector& failure_detector_;
     std::optional<std::chrono::nanoseconds> warning_;
     std::optional<std::chrono::nanoseconds> timeout_;
-    Clock::time_point last_passing_look_;  // the ticker's
+    Clock::time_point last_background_check_;  // only the Ticker's thread uses it
 
+    // Guards the members below, and lets one thread at a time write this rank's WaitInfo to the NodeControlBlock.
+    // Bootstrap::host_of is called under it.
     std::mutex mutex_;
-    WaitInfo notice_{};
+    WaitInfo wait_info_{};
     std::size_t next_arrival_ = 0;
-    std::map<int, std::string> hosts_;
+    std::map<int, std::string> hosts_;  // a cache, by rank
 };
 
 }  // namespace tenon::base

@@ -5,7 +5,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <map>
+#include <utility>
 #include <vector>
 
 namespace tenon::base {
@@ -15,9 +18,9 @@ constexpr std::size_t most_groups = 6;
 
 using ByRank = std::map<int, const RankStatus*>;
 
-ByRank index_of(std::span<const RankStatus> census) {
+ByRank index_of(std::span<const RankStatus> statuses) {
     ByRank by_rank;
-    for (const RankStatus& one : census) by_rank[one.rank] = &one;
+    for (const RankStatus& one : statuses) by_rank[one.rank] = &one;
     return by_rank;
 }
 
@@ -37,21 +40,21 @@ std::vector<int> in_world(const Group& group) {
     return ranks;
 }
 
-std::string tell_of_call(const UnfinishedCall& call, std::span<const RankStatus> census,
-                         const std::function<std::string(int)>& host_of) {
-    if (!call.lacking.empty()) return call.lacking + describe_ranks(in_world(*call.group), census, host_of);
-    ByRank by_rank = index_of(census);
+std::string describe_missing(const UnfinishedCall& call, std::span<const RankStatus> statuses,
+                             const std::function<std::string(int)>& host_of) {
+    if (!call.lacking.empty()) return call.lacking + describe_ranks(in_world(*call.group), statuses, host_of);
+    ByRank by_rank = index_of(statuses);
     std::vector<int> missing;
-    std::vector<int> of_note;
+    std::vector<int> to_describe;
     for (const int rank : in_world(*call.group)) {
         const RankStatus* const seen = by_rank[rank];
         const bool is_missing = seen != nullptr && !seen->has_arrived({call.team, call.call});
         if (is_missing) missing.push_back(rank);
-        if (is_missing || seen == nullptr || seen->state == RankStatus::State::stopped) of_note.push_back(rank);
+        if (is_missing || seen == nullptr || seen->state == RankStatus::State::stopped) to_describe.push_back(rank);
     }
-    const std::string verdict = missing.empty() ? "No rank is known to be missing."
+    const std::string summary = missing.empty() ? "No rank is known to be missing."
                                                 : fmt::format("Not arrived: {}.", utils::name_ranks(missing));
-    return verdict + describe_ranks(of_note, census, host_of);
+    return summary + describe_ranks(to_describe, statuses, host_of);
 }
 
 }  // namespace
@@ -63,13 +66,13 @@ std::string describe(const UnfinishedCall& call) {
                        call.round == 0 ? "" : fmt::format(", round {}", call.round));
 }
 
-std::string describe_ranks(std::span<const int> ranks, std::span<const RankStatus> census,
+std::string describe_ranks(std::span<const int> ranks, std::span<const RankStatus> statuses,
                            const std::function<std::string(int)>& host_of) {
-    ByRank by_rank = index_of(census);
+    ByRank by_rank = index_of(statuses);
     std::map<std::string, std::vector<int>> by_state;
     for (const int rank : ranks) by_state[state_of(by_rank[rank])].push_back(rank);
 
-    // The fault is most likely with the few.
+    // The fault is most likely in a small group, so those come first.
     std::vector<std::pair<std::string, std::vector<int>>> groups(by_state.begin(), by_state.end());
     std::ranges::sort(groups, {},
                       [](const auto& group) { return std::pair(group.second.size(), group.second.front()); });
@@ -82,17 +85,18 @@ std::string describe_ranks(std::span<const int> ranks, std::span<const RankStatu
     return text;
 }
 
-std::string report_stall(const Stall& stall, std::span<const RankStatus> census,
+std::string report_stall(const Stall& stall, std::span<const RankStatus> statuses,
                          const std::function<std::string(int)>& host_of) {
     const std::string limit = params::format_duration(stall.limit);
     std::string text;
     if (stall.call != nullptr) {
-        text = fmt::format("stalled for {} in {}. {}", limit, stall.wait, tell_of_call(*stall.call, census, host_of));
+        text = fmt::format("stalled for {} in {}. {}", limit, stall.wait,
+                           describe_missing(*stall.call, statuses, host_of));
     } else {
         std::vector<int> others = in_world({stall.rank, stall.ranks});
         std::erase(others, stall.rank);
         text = fmt::format("rank {} on {} has stalled for {} in {}.{}", stall.rank, host_of(stall.rank), limit,
-                           stall.wait, describe_ranks(others, census, host_of));
+                           stall.wait, describe_ranks(others, statuses, host_of));
     }
     for (std::size_t told = 0; const UnfinishedCall& other : stall.all_calls) {
         if (&other != stall.call && !other.lacking.empty() && told++ < most_groups)
@@ -100,7 +104,7 @@ std::string report_stall(const Stall& stall, std::span<const RankStatus> census,
     }
     std::uint64_t sent = 0;
     std::uint64_t handled = 0;
-    for (const RankStatus& one : census) {
+    for (const RankStatus& one : statuses) {
         if (one.activity == Activity::none) continue;
         sent += one.notice.sent;
         handled += one.notice.handled;

@@ -1,4 +1,4 @@
-// The words of a stall report.
+// Formats the text of a stall report.
 #pragma once
 
 #include "base/coll/unfinished_call.hpp"
@@ -11,24 +11,25 @@
 
 namespace tenon::base {
 
+/// A wait of `rank` that has exceeded `limit`.
 struct Stall {
     int rank;
-    int ranks;  ///< of the job
+    int ranks;  ///< the size of the job
     std::chrono::nanoseconds limit;
     std::string wait;
-    const UnfinishedCall* call = nullptr;  ///< if it waits for one
+    const UnfinishedCall* call = nullptr;  ///< the collective call that it waits for, if any
     std::span<const UnfinishedCall> all_calls = {};
 };
 
-/// "barrier 3 of the world team, round 1"
+/// For example, "barrier 3 of the world team, round 1".
 std::string describe(const UnfinishedCall& call);
 
-/// `census` lacks the ranks of nodes that have not answered. The length does not grow with the job.
-std::string report_stall(const Stall& stall, std::span<const RankStatus> census,
+/// `statuses` lacks the ranks of nodes that have not answered. The length of the text does not grow with the job.
+std::string report_stall(const Stall& stall, std::span<const RankStatus> statuses,
                          const std::function<std::string(int)>& host_of);
 
-/// A line for each group of `ranks` that are alike, each behind a line break.
-std::string describe_ranks(std::span<const int> ranks, std::span<const RankStatus> census,
+/// Groups `ranks` by their state, and returns a line for each group. Each line begins with a line break.
+std::string describe_ranks(std::span<const int> ranks, std::span<const RankStatus> statuses,
                            const std::function<std::string(int)>& host_of);
 
 }  // namespace tenon::base

@@ -13,36 +13,37 @@ namespace {
 std::string host_named(int rank) { return "node" + std::to_string(rank / 100); }
 
 std::vector<RankStatus> all_in_call(int ranks, std::uint64_t call) {
-    std::vector<RankStatus> census;
+    std::vector<RankStatus> statuses;
     for (int rank = 0; rank < ranks; ++rank) {
-        RankStatus& one = census.emplace_back(RankStatus{rank, RankStatus::State::running, Activity::barrier, {}});
+        RankStatus& one = statuses.emplace_back(RankStatus{rank, RankStatus::State::running, Activity::barrier, {}});
         one.notice.arrivals[3] = {7, call};
     }
-    return census;
+    return statuses;
 }
 
-std::string report_of(int ranks, std::span<const RankStatus> census) {
+std::string report_of(int ranks, std::span<const RankStatus> statuses) {
     const UnfinishedCall call{7, 12, 12, "barrier 9", 2, std::make_shared<Group>(0, ranks)};
-    return report_stall({0, ranks, std::chrono::seconds(30), describe(call), &call}, census, host_named);
+    return report_stall({0, ranks, std::chrono::seconds(30), describe(call), &call}, statuses, host_named);
 }
 
 TEST(StallReport, ARankThatIsAheadOrUnheardOfIsNotCalledMissing) {
-    std::vector<RankStatus> census = all_in_call(4, 12);
-    census[1].notice.arrivals[3].call = 13;
-    census[2].notice.arrivals[3].call = 11;
-    census.pop_back();
-    EXPECT_THAT(report_of(4, census), test::says("30s in barrier 9 of the world team, round 2. Not arrived: rank 2.\n",
-                                                 "rank 3 on node0: unknown"));
+    std::vector<RankStatus> statuses = all_in_call(4, 12);
+    statuses[1].notice.arrivals[3].call = 13;
+    statuses[2].notice.arrivals[3].call = 11;
+    statuses.pop_back();
+    EXPECT_THAT(
+        report_of(4, statuses),
+        test::says("30s in barrier 9 of the world team, round 2. Not arrived: rank 2.\n", "rank 3 on node0: unknown"));
     EXPECT_THAT(report_of(4, all_in_call(4, 12)), test::says("No rank is known to be missing"));
 }
 
 TEST(StallReport, ItStaysShortForAHugeJob) {
-    std::vector<RankStatus> census = all_in_call(100'000, 12);
-    for (std::size_t rank = 1; rank < census.size(); rank += 2) {
-        census[rank].notice.arrivals = {};
-        census[rank].notice.wait = decltype(WaitInfo::wait)::of("wait " + std::to_string(rank % 100));
+    std::vector<RankStatus> statuses = all_in_call(100'000, 12);
+    for (std::size_t rank = 1; rank < statuses.size(); rank += 2) {
+        statuses[rank].notice.arrivals = {};
+        statuses[rank].notice.wait = decltype(WaitInfo::wait)::of("wait " + std::to_string(rank % 100));
     }
-    const std::string report = report_of(100'000, census);
+    const std::string report = report_of(100'000, statuses);
     EXPECT_THAT(report, test::says("Not arrived: ranks 1,3,5,", "and 49984 more"));
     EXPECT_LT(report.size(), 1500U);
 }

@@ -7,7 +7,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Fetches from a rank over a path with that latency and that time for each byte. Returns the size of the last get.
+/// Makes 100 gets from `rank` over a path with the given latency and time per byte. Returns the size of the last get.
 std::size_t settle(Throttle& throttle, int rank, std::chrono::nanoseconds latency, double nanoseconds_for_a_byte) {
     std::size_t size = 0;
     for (int get = 0; get < 100; ++get) {

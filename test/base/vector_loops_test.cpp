@@ -13,7 +13,8 @@
 namespace tenon::base {
 namespace {
 
-/// Bit for bit, at any alignment and length, and with the result in either operand's place.
+/// Expects the vector loops to match the plain loop bit for bit: at any alignment and length, and also in place on
+/// either operand.
 void expect_as_plain_loop(const detail::Reducer& plain, void* operation, detail::ElementType element) {
     std::mt19937 random(element.size);
     constexpr std::size_t span = 4096;
@@ -61,7 +62,7 @@ TEST(VectorLoops, EachInstructionSetGivesTheBitsOfThePlainLoop) {
     expect_for_integers_and(bit_xor);
 }
 
-/// In rising order, and then NaNs of both signs and with a payload.
+/// Returns edge cases in rising order, followed by NaNs of both signs and one with a payload.
 template <class T>
 std::vector<T> special_values() {
     using Limits = std::numeric_limits<T>;
@@ -82,7 +83,7 @@ std::vector<T> special_values() {
             static_cast<T>(std::nanf("77"))};
 }
 
-/// Without the padding of x86's long double.
+/// Returns the bytes of `value`, without the padding of x86's long double.
 template <class T>
 std::span<const std::byte> bytes_of(const T& value) {
     return std::as_bytes(std::span(&value, 1)).first(std::min<std::size_t>(sizeof(T), 10));
