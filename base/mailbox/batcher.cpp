@@ -26,7 +26,8 @@ void Batcher::close_if(Predicate chosen) {
         listed_.pop_back();
         count_.store(listed_.size(), std::memory_order_relaxed);
         batch.is_listed = false;
-        // Another thread's count stays too high, which costs that thread only a look at this list when it polls.
+        // If the batch is another thread's, that thread's count stays too high. This only makes it scan the list when
+        // it polls.
         if (batch.thread == thread_identity()) this_thread.open_batches = std::max(0, this_thread.open_batches - 1);
 
         const std::scoped_lock channel_lock(batch.channel.lock());
@@ -52,8 +53,8 @@ void Batcher::ship_listed() {
     }
 }
 
-// A thread may pass its check of the limit just before a batch is shut, and append just after. So a shut batch stays
-// listed, and gets ever rarer looks.
+// A thread may pass its check of the limit just before the batch is shut, and append just after. So a shut batch stays
+// listed, and is checked at growing intervals.
 Ticker::Need Batcher::tick() {
     const std::scoped_lock lock(lock_);
     Ticker::Need need = listed_.empty() ? Ticker::Need::nothing : Ticker::Need::rare_looks;

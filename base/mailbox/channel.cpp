@@ -27,8 +27,9 @@ void Channel::own(Held& held) {
     context_.backlog_bytes += MailboxContext::cost_of(held.copy.size());
 }
 
-// A handler may free borrowed memory while the receiver is still fetching it. Inside a node that only spoils a copy,
-// which is then made again. A network's library would crash, or break the connection.
+// A handler may free a borrowed buffer while the receiver's get is still reading it. Inside a node that only spoils the
+// copy, which is then repeated. A network library would crash or break the connection, so across nodes a borrowed
+// message goes in fragments.
 void Channel::post_large(utils::Bytes message, bool borrowed) {
     const bool may_offer = !borrowed || !peer_.transport.declares(TENON_TRANSPORT_CROSSES_NODES);
     hold(PacketKind::first_fragment,
@@ -106,7 +107,7 @@ void Channel::take_answer(bool offer_was_taken) {
     if (backlog_.empty()) return;
     Held& held = backlog_.front();
     if (held.stage == Stage::withdrawn) {
-        held.stage = Stage::to_offer;  // what was fetched may be anything
+        held.stage = Stage::to_offer;  // the receiver may have read anything
     } else if (held.stage == Stage::offered) {
         held.stage = offer_was_taken ? Stage::to_close : Stage::to_open;
         offers_work_ = offer_was_taken;

@@ -10,15 +10,16 @@
 
 namespace tenon::base {
 
-/// Returns credit to senders.
+/// The receiver's side of flow control: it returns credit to senders.
 ///
-/// A handler's sends never block, so a handler that relays to a slow rank piles up a backlog. Holding credit back would
-/// deadlock two ranks whose handlers send to each other. Instead the credit asks the sender to pause, which holds up
-/// only its sends outside handlers, and the backlog drains without those.
+/// A handler's sends never block, so a handler that forwards messages to a slow rank builds up a backlog. Withholding
+/// credit would deadlock two ranks whose handlers send to each other. Instead the credit asks the sender to pause. A
+/// pause blocks only the sends that are made outside handlers, so the backlog can still drain.
 class Creditor {
 public:
     explicit Creditor(MailboxContext& context) : context_(context) {}
 
+    /// Sends credit to a rank of the world. It asks for a pause if this rank's backlog is above four windows.
     [[gnu::noinline]] void grant(std::uint64_t mailbox, int rank, std::uint64_t amount) {
         const std::scoped_lock lock(mutex_);
         const bool pause = context_.backlog_bytes > 4 * context_.window;
@@ -31,6 +32,7 @@ public:
 
     [[nodiscard]] bool has_paused() const { return has_paused_.load(std::memory_order_relaxed); }
 
+    /// Ends all pauses once the backlog is down to one window.
     void resume_if_drained() {
         if (context_.backlog_bytes > context_.window) return;
         const std::scoped_lock lock(mutex_);
@@ -44,8 +46,11 @@ private:
     }
 
     MailboxContext& context_;
-    std::mutex mutex_;  // held while sending, so that a pause never overtakes its end
-    std::set<std::pair<std::uint64_t, int>> paused_;
+
+    // Guards `paused_`. It is held while sending, so that a pause and its end arrive in order. The peer's `send_lock`
+    // is taken under it, and EndpointTable's mutex if the peer is not yet connected.
+    std::mutex mutex_;
+    std::set<std::pair<std::uint64_t, int>> paused_;  // mailbox id and rank
     std::atomic<bool> has_paused_ = false;
 };
 

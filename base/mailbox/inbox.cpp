@@ -31,7 +31,7 @@ void Inbox::release_early() {
 }
 
 std::unique_ptr<detail::MessageSink> Inbox::take_handler() {
-    for (auto& [source, assembly] : assemblies_) assembly.message.reset();
+    for (auto& [source, reassembly] : reassemblies_) reassembly.message.reset();
     return std::move(sink_);
 }
 
@@ -61,40 +61,40 @@ void Inbox::handle(const Packet& packet) {
 
 void Inbox::handle_large(const Packet& packet) {
     if (packet.wire_tag.kind == PacketKind::fragment) {
-        take_fragment(packet);
+        on_fragment(packet);
     } else if (packet.wire_tag.kind == PacketKind::rts) {
-        take_offer(packet);
+        on_rts(packet);
     } else if (packet.wire_tag.kind == PacketKind::fin) {
         finish(packet.source);
     } else {
         utils::Bytes payload = packet.payload;
-        assemblies_[packet.source] = expect(utils::take<std::uint64_t>(payload));
+        reassemblies_[packet.source] = expect(utils::take<std::uint64_t>(payload));
     }
 }
 
-Inbox::Assembly Inbox::expect(std::size_t size) {
-    Assembly assembly{nullptr, size};
+Inbox::Reassembly Inbox::expect(std::size_t size) {
+    Reassembly reassembly{nullptr, size};
     try {
-        if (!is_closed()) assembly.message = sink_->expect(size);
+        if (!is_closed()) reassembly.message = sink_->expect(size);
     } catch (const std::bad_alloc&) {
         const std::string why = fmt::format("no memory to receive a message of {} bytes, so it is dropped", size);
         defer(std::make_exception_ptr(OutOfMemory(why)));
     }
-    return assembly;
+    return reassembly;
 }
 
-void Inbox::take_fragment(const Packet& packet) {
-    const auto found = assemblies_.find(packet.source);
-    if (found == assemblies_.end() || packet.payload.size() > found->second.size - found->second.received) {
+void Inbox::on_fragment(const Packet& packet) {
+    const auto found = reassemblies_.find(packet.source);
+    if (found == reassemblies_.end() || packet.payload.size() > found->second.size - found->second.received) {
         throw Error(fmt::format("rank {} sent a fragment that fits no message", packet.source));
     }
-    Assembly& assembly = found->second;
-    if (assembly.message) utils::copy_bytes(&assembly.message->bytes()[assembly.received], packet.payload);
-    assembly.received += packet.payload.size();
-    if (assembly.received == assembly.size) finish(packet.source);
+    Reassembly& reassembly = found->second;
+    if (reassembly.message) utils::copy_bytes(&reassembly.message->bytes()[reassembly.received], packet.payload);
+    reassembly.received += packet.payload.size();
+    if (reassembly.received == reassembly.size) finish(packet.source);
 }
 
-// After a refusal, for whatever reason, the sender sends fragments.
+// The get of a rendezvous. If it returns false, for whatever reason, the sender falls back to fragments.
 bool Inbox::fetch(Endpoint& peer, utils::Bytes key, const Offer& offer, std::span<std::byte> target) {
     try {
         const auto remote = peer.transport.attach(peer.endpoint, key);
@@ -107,21 +107,22 @@ bool Inbox::fetch(Endpoint& peer, utils::Bytes key, const Offer& offer, std::spa
     }
 }
 
-void Inbox::take_offer(const Packet& packet) {
+void Inbox::on_rts(const Packet& packet) {
     utils::Bytes key = packet.payload;
     const auto offer = utils::take<Offer>(key);
-    // An offer that was withdrawn comes again, and finds its assembly there.
-    const auto [entry, is_new] = assemblies_.try_emplace(packet.source);
-    Assembly& assembly = entry->second;
-    if (is_new || assembly.size != offer.size) assembly = expect(offer.size);
+    // After a withdrawn RTS the sender sends another for the same message, which reuses the receive buffer.
+    const auto [entry, is_new] = reassemblies_.try_emplace(packet.source);
+    Reassembly& reassembly = entry->second;
+    if (is_new || reassembly.size != offer.size) reassembly = expect(offer.size);
     const int sender = team_epoch_.group.in_world(packet.source);
-    const bool taken = !assembly.message || fetch(context_.endpoints[sender], key, offer, assembly.message->bytes());
+    const bool taken =
+        !reassembly.message || fetch(context_.endpoints[sender], key, offer, reassembly.message->bytes());
     context_.am_dispatcher.send(sender, {PacketKind::ack, 0, id_}, utils::bytes_of(taken));
 }
 
 void Inbox::finish(int source) {
     const utils::AtScopeExit counted([this] { count_handled(); });
-    const auto entry = assemblies_.extract(source);
+    const auto entry = reassemblies_.extract(source);
     Loan::recall_any();
     if (is_closed()) {
         drop(source);

@@ -14,15 +14,16 @@
 
 namespace tenon::base {
 
-/// The receiving half of a mailbox. Any polling thread queues packets here, under the post office's lock. The thread
-/// that may handle them claims them under that lock, and then runs the handler with no lock held.
+/// The receiving half of a mailbox; channel.hpp has the protocol. Any polling thread queues packets here, under
+/// MailboxTable's lock. A thread that may run the handler claims the inbox under that lock, and then runs the handler
+/// with no lock held. Only one thread has the claim at a time.
 class Inbox {
 public:
-    /// `thread` alone may run the handler; null means any.
+    /// Only `thread` may run the handler. If it is null, any thread may.
     Inbox(MailboxContext& context, const TeamEpoch& team_epoch, Creditor& creditor, std::uint64_t id,
           std::unique_ptr<detail::MessageSink> sink, const void* thread);
 
-    // Under the post office's lock:
+    // The caller holds MailboxTable's lock:
 
     void push(const Packet& packet) {
         const bool is_early = packet.wire_tag.epoch == static_cast<Epoch>(epoch() + 1) && !is_closed();
@@ -30,7 +31,7 @@ public:
     }
     [[nodiscard]] bool has_queued() const { return !queued_.empty(); }
 
-    /// If this thread may handle what is queued, it must then call `handle_claimed`.
+    /// Claims the queued packets, if this thread may handle them. After true, the caller must call `handle_claimed`.
     bool try_claim() {
         if (!(is_closed() || is_for_this_thread()) || is_claimed()) return false;
         claimant_.store(thread_identity(), std::memory_order_relaxed);
@@ -38,8 +39,9 @@ public:
         return true;
     }
 
-    /// Claims a small message that nothing is ahead of, so that it need not be queued. `handle_alone` must follow.
-    bool try_claim_alone(const Packet& packet) {
+    /// Claims the inbox for one eager message with nothing queued before it, so that the message need not be queued.
+    /// After true, the caller must call `handle_immediate`.
+    bool try_claim_immediate(const Packet& packet) {
         if (packet.wire_tag.kind != PacketKind::single || packet.wire_tag.epoch != epoch() || has_queued() ||
             is_closed() || !is_for_this_thread() || is_claimed()) {
             return false;
@@ -51,16 +53,17 @@ public:
     /// From now on, messages are dropped.
     void close();
 
-    /// After `close`, when nobody has a claim. The caller destroys it outside the lock, since it is the program's code.
+    /// Call it after `close`, while no thread has the claim. The caller destroys the result outside the lock, because
+    /// the destructor is the program's code.
     std::unique_ptr<detail::MessageSink> take_handler();
 
-    /// Lets in what faster ranks have sent in the next epoch.
+    /// Queues the packets that faster ranks have sent in the next epoch, which were held back.
     void release_early();
 
-    // With no lock:
+    // The caller holds no lock:
 
     void handle_claimed();
-    void handle_alone(int source, utils::Bytes message) {
+    void handle_immediate(int source, utils::Bytes message) {
         while_claimed([&] {
             const utils::AtScopeExit counted([this] { count_handled(); });
             Loan::recall_any();
@@ -73,11 +76,13 @@ public:
         return claimant_.load(std::memory_order_relaxed) == thread_identity();
     }
 
-    /// In the units of Outbox::posted. The handlers' own sends come before it.
+    /// Counts what has been handled, in the units of Outbox::posted. A message is counted only after its handler has
+    /// returned, so whoever sees the count also sees that handler's sends.
     [[nodiscard]] std::uint64_t handled() const { return handled_.load(std::memory_order_acquire); }
 
 private:
-    struct Assembly {
+    /// A large message that is arriving, by rendezvous or in fragments.
+    struct Reassembly {
         std::unique_ptr<detail::MessageSink::Incoming> message;  // null if it is being dropped
         std::size_t size = 0;
         std::size_t received = 0;
@@ -116,10 +121,10 @@ private:
     void defer(const std::exception_ptr& error) const { context_.engine.defer(error, thread_); }
     void handle(const Packet& packet);
     void handle_large(const Packet& packet);
-    void take_fragment(const Packet& packet);
-    void take_offer(const Packet& packet);
+    void on_fragment(const Packet& packet);
+    void on_rts(const Packet& packet);
     bool fetch(Endpoint& peer, utils::Bytes key, const Offer& offer, std::span<std::byte> target);
-    Assembly expect(std::size_t size);
+    Reassembly expect(std::size_t size);
     void finish(int source);
     void drop(int source);
     void count_handled() { handled_.store(handled_.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
@@ -131,18 +136,20 @@ private:
     const void* thread_;
     std::atomic<bool> is_closed_ = false;
     PacketQueue queued_;
-    PacketQueue early_;
+    PacketQueue early_;  // packets of the next epoch
 
-    // The claimant's:
+    // The thread that has the claim. It is set under MailboxTable's lock, and cleared with release, which publishes the
+    // members below to the next claimant. Only the claimant writes those.
     std::atomic<const void*> claimant_ = nullptr;
     PacketQueue claimed_;
     std::unique_ptr<detail::MessageSink> sink_;
-    std::map<int, Assembly> assemblies_;
-    std::vector<std::size_t> owed_;  // credit, by rank
+    std::map<int, Reassembly> reassemblies_;  // by source rank
+    std::vector<std::size_t> owed_;           // credit not yet returned, by source rank
     std::atomic<std::uint64_t> handled_ = 0;
     bool has_warned_ = false;
 };
 
+/// Warns that messages from that rank of the world have arrived for a destroyed mailbox.
 void report_dropped_messages(int source);
 
 }  // namespace tenon::base

@@ -7,8 +7,9 @@
 
 namespace tenon::base {
 
-/// A message that is leaving from the program's own memory, while its `send` waits. That wait runs handlers, and a
-/// handler may change or free that memory. So the loan is recalled before one is called.
+/// A zero-copy send: a large message that leaves straight from the program's buffer while its `send` waits. That wait
+/// runs handlers, and a handler may change or free the buffer. So before a handler runs, the loan is "recalled": the
+/// unsent part of the message is copied out.
 class Loan {
 public:
     Loan(Engine& engine, Channel& channel, Channel::Ticket ticket, std::size_t size)
@@ -19,12 +20,13 @@ public:
     Loan& operator=(const Loan&) = delete;
     ~Loan() { this_thread.loan = nullptr; }
 
+    /// Recalls the calling thread's loan, if it has one.
     static void recall_any() {
         if (this_thread.loan != nullptr) [[unlikely]]
             this_thread.loan->recall();
     }
 
-    /// Makes a copy of what has not left.
+    /// Copies the part of the message that has not left.
     void end() {
         const std::scoped_lock lock(channel_.lock());
         channel_.stop_borrowing(ticket_);
@@ -32,7 +34,7 @@ public:
     }
 
 private:
-    // The message first gets about as long to leave as the copy would take.
+    // First waits for the message to leave, for about as long as the copy would take.
     [[gnu::noinline]] void recall() {
         using Clock = std::chrono::steady_clock;
         const Clock::time_point deadline = Clock::now() + std::chrono::nanoseconds(size_ / 2);

@@ -8,15 +8,15 @@
 namespace tenon::base {
 namespace {
 
-constexpr std::size_t largest_alone = 512;
-constexpr int most_at_once = 64;  // packets, so that a poll ends even while they keep coming
+constexpr std::size_t largest_immediate = 512;  // bytes; the largest message that is handled without being queued
+constexpr int most_at_once = 64;                // packets per poll, so that a poll ends even while they keep coming
 
 void add_to(MailboxTable::Tally& tally, const MailboxState& mailbox) {
     tally.sent += mailbox.outbox.posted();
     tally.handled += mailbox.inbox.handled();
 }
 
-bool has_own_batches() { return this_thread.open_batches != 0 || this_thread.has_gathered_writes; }
+bool has_own_batches() { return this_thread.open_batches != 0 || this_thread.has_batched_writes; }
 
 }  // namespace
 
@@ -34,8 +34,9 @@ MailboxTable::MailboxTable(EndpointTable& endpoints, AmDispatcher& am_dispatcher
     engine.attach(*this);
 }
 
-// A lone message is the one whose latency shows, so it has a way through with no queue and few calls.
-[[gnu::flatten]] bool MailboxTable::poll(unsigned looks) {
+// Latency matters most for a small message that arrives when nothing else is pending. Such a message is copied to the
+// stack and handled at once, without going through the inbox's queue.
+[[gnu::flatten]] bool MailboxTable::poll(unsigned attempts) {
     ThreadState& thread = this_thread;
     ++thread.polls;
     if (has_own_batches()) [[unlikely]]
@@ -47,11 +48,12 @@ MailboxTable::MailboxTable(EndpointTable& endpoints, AmDispatcher& am_dispatcher
 
     Inbox* inbox = nullptr;
     int source = 0;
-    std::array<std::byte, largest_alone> copy;
+    std::array<std::byte, largest_immediate> copy;
     std::size_t size = 0;
-    const bool received = context_.am_dispatcher.receive_one(is_quiet ? looks : 1, [&](const Packet& packet) {
+    const bool received = context_.am_dispatcher.receive_one(is_quiet ? attempts : 1, [&](const Packet& packet) {
         if (is_quiet && !thread.in_handler && last_addressed_ != nullptr && last_addressed_->id == packet.wire_tag.id &&
-            packet.payload.size() <= largest_alone && last_addressed_->inbox.try_claim_alone(packet)) [[likely]] {
+            packet.payload.size() <= largest_immediate && last_addressed_->inbox.try_claim_immediate(packet))
+            [[likely]] {
             inbox = &last_addressed_->inbox;
             source = last_addressed_->team_epoch->group.from_world(packet.source);
             size = packet.payload.size();
@@ -62,7 +64,7 @@ MailboxTable::MailboxTable(EndpointTable& endpoints, AmDispatcher& am_dispatcher
     });
     if (inbox != nullptr) {
         lock.unlock();
-        inbox->handle_alone(source, {copy.data(), size});
+        inbox->handle_immediate(source, {copy.data(), size});
     } else if ((is_quiet && !received) || !(serve_queues(lock) || received)) {
         return false;
     }
@@ -108,7 +110,7 @@ void MailboxTable::end_streams() noexcept {
 
 [[gnu::noinline]] void MailboxTable::close_own_batches() {
     batcher_.close_own();
-    if (std::exchange(this_thread.has_gathered_writes, false)) context_.engine.ship_writes();
+    if (std::exchange(this_thread.has_batched_writes, false)) context_.engine.flush_write_batches();
 }
 
 void MailboxTable::halt() noexcept {
@@ -127,7 +129,8 @@ bool MailboxTable::receive_packets() {
     if (!lock) return;
     AmDispatcher& am_dispatcher = context_.am_dispatcher;
     const bool received = am_dispatcher.take_one(1, [&](const Packet& packet) {
-        if (!interceptor(packet)) am_dispatcher.sort(packet, [this](const Packet& letter) { deliver(letter); });
+        if (!interceptor(packet))
+            am_dispatcher.demultiplex(packet, [this](const Packet& for_mailbox) { deliver(for_mailbox); });
     });
     if ((has_unsent() && move_backlog()) || received) context_.engine.wake();
 }
@@ -161,7 +164,7 @@ bool MailboxTable::move_packets() {
     if (last_addressed_ == nullptr || last_addressed_->id != packet.wire_tag.id) [[unlikely]] {
         const auto found = mailboxes_.find(packet.wire_tag.id);
         if (found == mailboxes_.end()) {
-            // It was on its way when the last rank let go, so nobody waits for an answer.
+            // The packet was in flight when the last rank destroyed the mailbox, so its sender waits for no reply.
             if (packet.wire_tag.kind < PacketKind::ack) report_late(packet);
             return;
         }
@@ -202,7 +205,7 @@ MailboxTable::Mailboxes MailboxTable::take_retired() {
     Mailboxes retired;
     for (auto next = mailboxes_.begin(); next != mailboxes_.end();) {
         const MailboxState& mailbox = *next->second;
-        if (mailbox.is_over && !mailbox.is_listed && !mailbox.inbox.is_claimed()) {
+        if (mailbox.is_retired && !mailbox.is_listed && !mailbox.inbox.is_claimed()) {
             add_to(tally_of_retired_, mailbox);
             retired.push_back(std::move(next->second));
             next = mailboxes_.erase(next);
@@ -230,7 +233,7 @@ void MailboxTable::close(MailboxState& mailbox) {
     mailbox.inbox.close();
     list_if_queued(mailbox);
     std::unique_ptr<detail::MessageSink> handler;
-    // A handler that destroys its own mailbox is still running, and goes when the mailbox is retired.
+    // A handler that destroys its own mailbox is still running. It is destroyed later, when the mailbox is retired.
     if (!mailbox.inbox.is_claimed_here()) {
         while (mailbox.inbox.is_claimed()) {
             lock.unlock();
@@ -256,7 +259,7 @@ void MailboxTable::close_all() {
 
 void MailboxTable::retire(MailboxState& mailbox) {
     ++retired_;
-    mailbox.is_over = true;
+    mailbox.is_retired = true;
 }
 
 bool MailboxTable::has_unhandled(MailboxState& mailbox) {

@@ -12,11 +12,13 @@
 
 namespace tenon::base {
 
+/// One mailbox on this rank.
 struct MailboxState {
-    MailboxState(MailboxContext& context, std::shared_ptr<TeamEpoch> its_circle, Batcher& batcher, Creditor& creditor,
-                 std::uint64_t its_id, std::unique_ptr<detail::MessageSink> sink, bool has_lengths, const void* thread)
+    MailboxState(MailboxContext& context, std::shared_ptr<TeamEpoch> its_team_epoch, Batcher& batcher,
+                 Creditor& creditor, std::uint64_t its_id, std::unique_ptr<detail::MessageSink> sink, bool has_lengths,
+                 const void* thread)
         : id(its_id),
-          team_epoch(std::move(its_circle)),
+          team_epoch(std::move(its_team_epoch)),
           outbox(context, *team_epoch, batcher, id, has_lengths),
           inbox(context, *team_epoch, creditor, id, std::move(sink), thread) {}
 
@@ -24,11 +26,12 @@ struct MailboxState {
     const std::shared_ptr<TeamEpoch> team_epoch;
     Outbox outbox;
     Inbox inbox;
-    bool is_listed = false;             ///< among those with queued packets; under the post office's lock
-    std::atomic<bool> is_over = false;  ///< every rank has let go of it
+    bool is_listed = false;                ///< whether it is in `with_packets_`; guarded by MailboxTable's lock
+    std::atomic<bool> is_retired = false;  ///< every rank has destroyed the mailbox, so this state may be freed
 };
 
-/// Moves the job's packets, and hands them to their mailboxes.
+/// The receive loop of this rank, and the table of its mailboxes. Every incoming packet is received here, including
+/// those that AmDispatcher passes on to other layers. It also retries the sends that are queued.
 class MailboxTable final : public MessageProgress {
 public:
     MailboxTable(EndpointTable& endpoints, AmDispatcher& am_dispatcher, Engine& engine,
@@ -37,7 +40,7 @@ public:
     MailboxTable& operator=(const MailboxTable&) = delete;
     ~MailboxTable() = default;
 
-    bool poll(unsigned looks) override;
+    bool poll(unsigned attempts) override;
     bool receive_packets() override;
     void receive_one(Interceptor interceptor) override;
     void end_streams() noexcept override;
@@ -50,11 +53,11 @@ public:
     void flush_batches() { batcher_.ship_all(); }
     [[nodiscard]] bool has_backlog() const { return context_.stalled_channels != 0; }
 
-    /// A mailbox's life. It handles messages once added, and drops them once closed.
+    /// A mailbox goes through `add`, `close` and `retire`. It handles messages once added, and drops them once closed.
     MailboxState& add(std::shared_ptr<TeamEpoch> team_epoch, std::uint64_t id,
                       std::unique_ptr<detail::MessageSink> sink, bool has_lengths, bool any_thread);
 
-    /// One of the runtime's own, which any thread serves, and which no team's seal holds up.
+    /// Adds one of the runtime's own mailboxes. Any thread may run its handler, and no team's epoch fence delays it.
     template <class Sequence, class Handler>
     MailboxState& add_own(Group world, std::uint64_t id, Handler handler) {
         return add(std::make_shared<TeamEpoch>(std::move(world)), id,
@@ -63,10 +66,10 @@ public:
 
     void close(MailboxState& mailbox);
 
-    /// The program's.
+    /// Closes the program's mailboxes, but not the runtime's own.
     void close_all();
 
-    /// Takes no lock. A later poll frees the mailbox.
+    /// Call it when every rank has closed the mailbox. It takes no lock, and a later poll frees the state.
     void retire(MailboxState& mailbox);
 
     [[nodiscard]] bool has_unhandled(MailboxState& mailbox);
@@ -76,10 +79,10 @@ public:
         std::uint64_t handled = 0;
     };
 
-    /// Of all mailboxes that there have been, in the units of Outbox::posted.
+    /// The totals over all mailboxes, including the retired ones, in the units of Outbox::posted.
     [[nodiscard]] Tally tally();
 
-    /// Packets that faster ranks have sent in the next epoch are held back until this call.
+    /// Advances the team's epoch, and releases the packets that faster ranks have already sent in the new one.
     void begin_next_epoch(TeamEpoch& team_epoch);
 
 private:
@@ -91,7 +94,7 @@ private:
 
     void close_own_batches();
 
-    // Under the lock:
+    // The caller holds `lock_`:
     bool serve_queues(std::unique_lock<utils::SpinLock>& lock);
     bool move_packets();
     bool move_backlog();
@@ -104,12 +107,19 @@ private:
     MailboxContext context_;
     Batcher batcher_;
     Creditor creditor_;
-    utils::SpinLock lock_;  // also makes receiving serial; taken before any other
+
+    // Guards the members below and each Inbox's queues, and lets only one thread receive at a time. Polls only try to
+    // take it, and return if it is busy. It is released before a mailbox handler runs.
+    //
+    // Taken under it: Creditor's mutex, a peer's `send_lock`, and whatever AmDispatcher's receivers take, which
+    // includes the locks of TeamDispatcher, RemoteMemory, AmRmaOrigin and AmRmaTarget. A team's lock may be held when a
+    // poll tries this one.
+    utils::SpinLock lock_;
     std::unordered_map<std::uint64_t, std::shared_ptr<MailboxState>> mailboxes_;
-    MailboxState* last_addressed_ = nullptr;
-    std::vector<MailboxState*> with_packets_;
-    std::atomic<int> retired_ = 0;
-    std::uint64_t last_reported_ = 0;
+    MailboxState* last_addressed_ = nullptr;   // caches the last lookup in `mailboxes_`
+    std::vector<MailboxState*> with_packets_;  // the mailboxes that have packets queued
+    std::atomic<int> retired_ = 0;             // retired and not yet freed; written without the lock
+    std::uint64_t last_reported_ = 0;          // the last mailbox for which dropped messages were reported
     Tally tally_of_retired_;
 };
 

@@ -49,8 +49,8 @@ Batch& Outbox::make_batch(Sender& sender, int rank) {
     return *lane.batch;
 }
 
-// A message that follows a poll is alone, and costs no look at the clock. Of those with no poll between them, the
-// second is timed, and the third opens a batch if it is close behind.
+// Decides whether to aggregate. The first message after a poll is sent at once, without reading the clock. If no poll
+// comes between them, the second message records the time, and the third opens a batch if it follows closely.
 bool Outbox::is_stream(Batch& batch) const {
     if (batch.lane.limit.load(std::memory_order_relaxed) != 0) return true;
     if (std::exchange(batch.polls_at_last_send, this_thread.polls) != this_thread.polls) return false;
@@ -76,7 +76,7 @@ void Outbox::send(int rank, utils::Bytes message) {
     const Batch::InUse in_use(batch);
     Channel& channel = batch.channel;
     const bool is_large = message.size() > context_.batch_size;
-    // A message that would fill much of a batch is cheaper to send from where it lies.
+    // A message that would fill much of a batch is cheaper to send straight from the caller's buffer.
     const bool batches = message.size() <= context_.batch_size / 4 && is_stream(batch);
     const bool may_wait = !this_thread.in_handler;
 

@@ -11,7 +11,8 @@
 
 namespace tenon::base {
 
-/// The sending half of a mailbox.
+/// The sending half of a mailbox. It chooses between sending a message at once, aggregating it (batcher.hpp), and the
+/// protocols for large messages (channel.hpp). Ranks are the team's.
 class Outbox {
 public:
     Outbox(MailboxContext& context, const TeamEpoch& team_epoch, Batcher& batcher, std::uint64_t id, bool has_lengths);
@@ -19,14 +20,15 @@ public:
     Outbox& operator=(const Outbox&) = delete;
     ~Outbox() = default;
 
-    /// The calling thread's, by rank.
+    /// The calling thread's aggregation buffers, indexed by rank.
     detail::Lane* lanes() { return own_sender().lanes.data(); }
 
-    /// From any thread.
+    /// Any thread may send. Outside a handler, it waits while there is no credit or room, or the receiver has asked for
+    /// a pause. Inside a handler it never waits, and copies what cannot leave.
     void send(int rank, utils::Bytes message);
 
-    /// The short way for a message that follows a poll, where latency counts. `lane` is the calling thread's.
-    /// Returns false if it takes `send`.
+    /// The fast path for the first message after a poll, where latency counts. `lane` is the calling thread's. Returns
+    /// false if the caller must use `send`.
     bool try_send_alone(const detail::Lane& lane, utils::Bytes message) {
         if (lane.batch == nullptr || message.size() > context_.batch_size || context_.poll_on_send) return false;
         Batch& batch = *lane.batch;
@@ -38,23 +40,24 @@ public:
         return true;
     }
 
-    /// Lets other threads' sends return, and ships what they have left.
+    /// Waits for other threads' sends to return, and then flushes all aggregation buffers.
     void close();
 
-    /// Takes an answer or a credit.
+    /// Handles an ACK or a credit.
     void on_packet(const Packet& packet);
 
+    /// Sends as much of the channels' backlogs as it can. Returns false if nothing has left.
     bool pump();
     [[nodiscard]] bool is_stalled() const;
 
-    /// Single messages, batches and large messages, since the mailbox was made.
+    /// How many single messages, batches and large messages have been posted since the mailbox was created.
     [[nodiscard]] std::uint64_t posted() const;
 
 private:
     /// One thread's lanes, by rank, and the batches of those that it has used.
     struct Sender {
         const void* thread;
-        Sender* next;  // in its bucket
+        Sender* next;  // in its hash bucket
         std::vector<detail::Lane> lanes;
         std::vector<std::unique_ptr<Batch>> batches = {};
     };
@@ -71,10 +74,11 @@ private:
     std::uint64_t id_;
     bool has_lengths_;
 
-    // Both are read without a lock, and only ever gain entries.
+    // Both tables only gain entries. An entry is published under `mutex_`, with release, and is read without a lock.
     std::array<std::atomic<Sender*>, 32> senders_by_thread_{};
     std::vector<std::atomic<Channel*>> channels_by_rank_;
 
+    // Guards the two vectors below and each Sender's `batches`. No other lock is taken under it.
     std::mutex mutex_;
     std::vector<std::unique_ptr<Channel>> channels_;
     std::vector<std::unique_ptr<Sender>> senders_;

@@ -11,31 +11,40 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
+#include <mutex>
 #include <vector>
 
 namespace tenon::base {
 
-/// Packets, over whichever transport serves a rank. Those to one rank arrive in order.
+/// The active-message layer. It sends a packet over the transport that serves the destination, and passes each received
+/// packet to the receiver for its kind (see packet.hpp). Packets from one rank to another arrive in order. Ranks are
+/// those of the world.
+///
+/// Any thread may send. Only the thread that holds MailboxTable's lock may receive.
 class AmDispatcher {
 public:
     using Receiver = std::function<void(const Packet&)>;
 
     AmDispatcher(EndpointTable& endpoints, Engine& engine);
 
-    /// Takes the packets of one kind that are not a mailbox's. It must not wait.
+    /// Registers the receiver of one kind of packet, other than the mailboxes' kinds. The receiver runs under
+    /// MailboxTable's lock, on whichever thread is polling, and must not wait.
     void route(PacketKind kind, Receiver receiver) {
         receivers_.at(static_cast<std::size_t>(kind)) = std::move(receiver);
     }
 
-    /// The caller holds the peer's `send_lock`. Returns false if there is no room.
+    /// The caller holds the peer's `send_lock`. Returns false if the transport has no room, or if earlier packets are
+    /// queued.
     bool try_send(Endpoint& peer, WireTag wire_tag, utils::Bytes payload) {
         return !has_queue_for(peer) && peer.transport.try_send(peer.endpoint, wire_tag.tag(), payload);
     }
 
-    /// Names a packet that had to be queued. It is 0 for one that the transport took at once.
+    /// Identifies a packet that had to be queued. It is 0 for a packet that the transport took at once.
     using Ticket = std::uint64_t;
 
-    /// It never waits: what finds no room is queued, so the caller must bound how much it sends.
+    /// Never waits. If the transport has no room, the packet is copied into a queue that has no limit, so the caller
+    /// must bound how much it sends.
     Ticket send(int rank, WireTag wire_tag, utils::Bytes payload = {}) {
         Endpoint& peer = endpoints_[rank];
         const std::scoped_lock lock(peer.send_lock);
@@ -49,27 +58,30 @@ public:
 
     [[nodiscard]] bool has_queued() const { return queued_.load(std::memory_order_relaxed) != 0; }
     [[nodiscard]] bool has_queued_for(int rank);
+
+    /// Retries the queued packets. Returns false if none has left.
     bool send_queued();
 
-    /// One thread at a time. Looks for a packet up to `looks` times, and passes a mailbox's to `to_mailbox`, whose
-    /// payload is valid only in that call. Returns false if none has arrived.
+    /// Receives at most one packet, polling each transport up to `attempts` times. A mailbox's packet goes to
+    /// `to_mailbox`, and any other to its registered receiver. The payload is valid only during that call. Returns
+    /// false if nothing has arrived.
     template <class ToMailbox>
-    bool receive_one(unsigned looks, ToMailbox to_mailbox) {
-        return take_one(looks, [&](const Packet& packet) { sort(packet, to_mailbox); });
+    bool receive_one(unsigned attempts, ToMailbox to_mailbox) {
+        return take_one(attempts, [&](const Packet& packet) { demultiplex(packet, to_mailbox); });
     }
 
-    /// The same, but `take` gets every packet, and must `sort` those that are not for itself.
+    /// As `receive_one`, but every packet goes to `take`, which must `demultiplex` those that it does not consume.
     template <class Take>
-    bool take_one(unsigned looks, Take take) {
+    bool take_one(unsigned attempts, Take take) {
         const EndpointTable::Transports& transports = endpoints_.transports();
         tenon_message message;
-        for (std::size_t left = looks * transports.size(); left != 0; --left) {
-            if (++turn_ >= transports.size()) turn_ = 0;
-            framework::Transport& transport = *transports[turn_];
+        for (std::size_t left = attempts * transports.size(); left != 0; --left) {
+            if (++transport_index_ >= transports.size()) transport_index_ = 0;
+            framework::Transport& transport = *transports[transport_index_];
             if (const tenon_status status = transport.receive(message); status != TENON_OK) {
                 if (status != TENON_PENDING) continue;
                 engine_.handoff().note_traffic();
-                left = std::min(left, transports.size());  // the work may be what the caller waits for
+                left = std::min(left, transports.size());  // that work may have ended the caller's wait
                 continue;
             }
             const utils::AtScopeExit consumed([&] { transport.consume(); });
@@ -81,7 +93,7 @@ public:
     }
 
     template <class ToMailbox>
-    void sort(const Packet& packet, ToMailbox to_mailbox) const {
+    void demultiplex(const Packet& packet, ToMailbox to_mailbox) const {
         if (packet.wire_tag.kind <= PacketKind::credit) [[likely]] {
             to_mailbox(packet);
         } else {
@@ -112,9 +124,9 @@ private:
 
     EndpointTable& endpoints_;
     Engine& engine_;
-    std::size_t turn_ = 0;                        // among the transports
-    std::vector<std::unique_ptr<Queue>> queues_;  // each under its peer's lock, and null while empty
-    std::atomic<int> queued_ = 0;                 // how many are not
+    std::size_t transport_index_ = 0;             // the transport that was polled last
+    std::vector<std::unique_ptr<Queue>> queues_;  // by rank; guarded by its `send_lock`, and null while empty
+    std::atomic<int> queued_ = 0;                 // how many queues are not null
     std::atomic<Ticket> last_ticket_ = 0;
     std::array<Receiver, static_cast<std::size_t>(PacketKind::signal) + 1> receivers_;
 };

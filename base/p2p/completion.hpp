@@ -9,7 +9,11 @@
 
 namespace tenon::base {
 
-/// Sees operations of a transport through, one at a time and without waiting.
+/// Starts a transport operation and tests it for completion, without waiting. It can be reused, for one operation at a
+/// time.
+///
+/// The transport's callback, on any thread, stores the status with release. `test` loads it with acquire, so that the
+/// caller sees the transferred data.
 class Completion {
 public:
     explicit Completion(Engine& engine) : state_(std::make_unique<State>()) {
@@ -24,13 +28,14 @@ public:
     Completion(const Completion&) = delete;
     Completion& operator=(const Completion&) = delete;
 
-    /// If the job fails in the middle, the transport may still complete it, so the state is then left to the transport.
+    /// If the job fails during an operation, the transport may still call the callback later. The state is then leaked
+    /// on purpose.
     ~Completion() {
         if (is_in_transport()) std::ignore = state_.release();
     }
 
-    /// `start` takes a tenon_completion* and returns the entry's status, and is called until the transport has room.
-    /// Returns TENON_PENDING until the operation has ended.
+    /// `start` takes a tenon_completion*, calls the transport, and returns the transport's status. Each call of `test`
+    /// retries it until the transport has room. Returns TENON_PENDING until the operation has ended.
     template <class Start>
     tenon_status test(Start start) {
         if (!has_started_) {
@@ -57,7 +62,8 @@ private:
     bool has_started_ = false;
 };
 
-/// Waits for one operation. Returns false if the transport declines.
+/// Starts one operation and waits for it. Returns false if the transport declines it. `entry` names the transport's
+/// function in error messages.
 template <class Start>
 bool complete(Engine& engine, const framework::Transport& transport, const char* entry, Start start) {
     Completion completion(engine);

@@ -13,7 +13,7 @@
 
 namespace tenon::base {
 
-/// The way to one rank.
+/// The connection to one rank: the transport that serves it, and that transport's own endpoint handle.
 struct alignas(utils::false_sharing_size) Endpoint {
     Endpoint(int peer_rank, framework::Transport& its_transport, void* its_endpoint)
         : rank(peer_rank), transport(its_transport), endpoint(its_endpoint) {}
@@ -22,16 +22,19 @@ struct alignas(utils::false_sharing_size) Endpoint {
     framework::Transport& transport;
     void* const endpoint;
 
-    /// Guards the endpoint's `send`, and all that queues up for it. One lock keeps a lone message cheap.
+    /// Serialises the transport's `send` on this endpoint, and guards all that is queued for it: AmDispatcher's queue,
+    /// and each mailbox's Channel. They share one lock so that an unaggregated message takes only one. Only the
+    /// ticker's mutex and the locks inside the transport and its registration cache are taken under it.
     utils::SpinLock send_lock;
 };
 
-/// The job's open transports, and which of them serves each rank. A rank is connected on first use.
+/// The job's open transports, and the endpoint of each rank. A rank is connected on first use, by the first transport
+/// that reaches it. Any thread may call it.
 class EndpointTable {
 public:
     using Transports = std::vector<std::unique_ptr<framework::Transport>>;
 
-    /// `transports` is best first.
+    /// `transports` is in order of preference.
     EndpointTable(Transports transports, int ranks)
         : transports_(std::move(transports)), by_rank_(static_cast<std::size_t>(ranks)) {}
 
@@ -48,7 +51,7 @@ public:
         return by_rank_[static_cast<std::size_t>(rank)].load(std::memory_order_acquire);
     }
 
-    /// What every transport can send.
+    /// The largest message that every transport can send.
     [[nodiscard]] std::size_t largest_message() const;
 
     [[nodiscard]] RegistrationCounters registration_counters() const;
@@ -57,7 +60,9 @@ private:
     Endpoint& connect(int rank);
 
     Transports transports_;
-    std::vector<std::atomic<Endpoint*>> by_rank_;
+    std::vector<std::atomic<Endpoint*>> by_rank_;  // stored with release under `mutex_`, and read without it
+
+    // Serialises connecting, and guards `owned_`. It is held during the transport's `connect`.
     std::mutex mutex_;
     std::vector<std::unique_ptr<Endpoint>> owned_;
 };

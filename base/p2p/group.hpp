@@ -10,10 +10,10 @@
 
 namespace tenon::base {
 
-/// The ranks of a team, as ranks of the world.
+/// Translates between a team's ranks and the world's, as an MPI group does.
 class Group {
 public:
-    /// The world itself, which takes no memory.
+    /// The world itself, which needs no table.
     Group(int own, int size) : rank_(own), size_(size) {}
 
     Group(int own_in_world, std::vector<int> in_world)
@@ -31,7 +31,7 @@ public:
         return is_world() ? rank : in_world_[static_cast<std::size_t>(rank)];
     }
 
-    /// -1 for one that is no member.
+    /// Returns -1 if that rank of the world is not a member.
     [[nodiscard]] int from_world(int rank) const noexcept {
         if (is_world()) [[likely]]
             return rank;

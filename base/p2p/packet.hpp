@@ -1,3 +1,10 @@
+// The packets that ranks exchange. A packet is one transport message: a 64-bit tag and a payload.
+//
+//   bits 63..24  id     the mailbox, team or flag that it is addressed to
+//   bits 23..8   epoch  of the sender's team, for a mailbox's packets
+//   bits 7..0    kind
+//
+// The protocols are described in mailbox/channel.hpp, rma/rma_header.hpp and coll/transfers.hpp.
 #pragma once
 
 #include "utils/bytes.hpp"
@@ -7,39 +14,42 @@
 
 namespace tenon::base {
 
+/// The order matters: receivers tell the groups apart by comparing kinds.
 enum class PacketKind : std::uint8_t {
     // To a mailbox:
-    single,          ///< one message
-    batch,           ///< several, as a lane holds them
+    single,          ///< one eager message
+    batch,           ///< several eager messages, aggregated as detail::Lane lays them out
     first_fragment,  ///< the size of a large message that follows in fragments
-    fragment,        ///< its next bytes
-    rts,             ///< the size and key of a large message, for the receiver to fetch
-    fin,             ///< what it has fetched was that message
+    fragment,        ///< the next bytes of that message
+    rts,             ///< rendezvous: the size and remote key of a large message, for the receiver to get
+    fin,             ///< rendezvous: the data that the receiver got is valid
     // From a mailbox, to its sender:
-    ack,     ///< whether the offer was taken
-    credit,  ///< how much has been handled, and whether to pause
+    ack,     ///< rendezvous: whether the receiver's get succeeded
+    credit,  ///< flow control: how much has been handled, and whether to pause
     // To a team:
     transfer,
     mismatch,
     async_barrier,
     pacing,
-    // To a heap, and back:
+    // RMA by active messages:
     rma_requests,
     rma_reply,
-    // To a flag:
+    // A store to a flag in a heap that the sender has not mapped:
     signal,
 };
 
-/// Counts the collectives of a team that fence messages off from each other; see TeamState::seal.
+/// Counts a team's epoch fences (see TeamState::fence_epoch). A message that was sent after a fence is not handled
+/// until the receiver has passed that fence too.
 using Epoch = std::uint16_t;
 
-/// What a transport's tag holds.
+/// The fields of a transport's 64-bit tag.
 struct WireTag {
-    /// An id has 40 bits. With one of the highest two, that of a team names its pacer, or the pacer's channel.
+    /// An id has 40 bits. A team's id with one of the top two bits set addresses that team's pacer, or the pacer's
+    /// duplicate team.
     static constexpr std::uint64_t pacer_bit = std::uint64_t{1} << 38;
     static constexpr std::uint64_t dup_bit = std::uint64_t{1} << 39;
 
-    /// The runtime's own mailboxes.
+    /// The ids of the runtime's own mailboxes are below `reserved_ids`.
     static constexpr std::uint64_t calls_id = 1;
     static constexpr std::uint64_t trace_id = 2;
     static constexpr std::uint64_t reserved_ids = 16;
@@ -56,8 +66,9 @@ struct WireTag {
     }
 };
 
+/// A received packet. It does not own its payload.
 struct Packet {
-    /// Text of this length, with a heading, fits in any transport's message.
+    /// Text of this length, together with a header, fits in any transport's message.
     static constexpr std::size_t longest_text = 900;
 
     int source;

@@ -11,7 +11,8 @@
 
 namespace tenon::base {
 
-/// Copies of packets, end to end in one buffer that is used again and again.
+/// A FIFO of copied packets. They lie end to end in one buffer, which keeps its memory when it is cleared. It is not
+/// thread-safe.
 class PacketQueue {
 public:
     [[nodiscard]] bool empty() const { return size_ == 0; }

@@ -15,22 +15,25 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr auto look_interval = 200ms;
+constexpr auto dead_rank_check_interval = 200ms;
 
-// Collectives that keep moving must not hold up the batches.
+// How long one tick may advance collectives. The limit keeps busy collectives from delaying the flush of aggregation
+// buffers.
 constexpr auto longest_tick = 500us;
 
-// The rank that failed gets this long to print its error and exit, so that the launcher hears of the cause before it
-// hears of the effects.
+// Other ranks wait this long before they throw. The failed rank can then print its error and exit first, so that the
+// launcher sees the cause before the effects.
 constexpr auto failure_grace = 300ms;
 
-// A wait that never gets as far as sleeping turns impatient once in so many polls.
-constexpr unsigned polls_until_impatient = 4096;
+// A wait that sleeps counts as starved (see TaskProgress::help). One that never gets as far as sleeping may count as
+// starved once in this many polls.
+constexpr unsigned polls_until_starved = 4096;
 
-// A loop of the program's own is attended to once in so many polls, and a wait that yields polls the MPI as often.
-constexpr unsigned polls_between_chores = 64;
+// Once in this many polls, a program's own polling loop checks for failures and idleness, and drives MPI's progress. A
+// wait that is yielding drives MPI's progress as often.
+constexpr unsigned polls_between_checks = 64;
 
-// A plain store wakes nobody, so a wait that may depend on one sleeps only briefly.
+// A plain store to memory does not ring the doorbell, so a wait that may depend on one sleeps only briefly.
 std::chrono::nanoseconds longest_sleep(Activity activity) {
     const bool may_not_be_woken = activity == Activity::memory || activity == Activity::condition ||
                                   activity == Activity::closing || activity == Activity::retirement ||
@@ -38,7 +41,7 @@ std::chrono::nanoseconds longest_sleep(Activity activity) {
     return may_not_be_woken ? 900us : 100ms;
 }
 
-// A wait for a word looks at it far more often than at the rings, so that it sees the word the moment it changes.
+// A wait for a word in memory tests that word far more often than it polls the transports, to see a change at once.
 unsigned spins_between_polls(Activity activity) { return activity == Activity::memory ? 127 : 0; }
 
 // A program does not expect its send, its put or a destructor to run a task.
@@ -47,7 +50,7 @@ bool runs_tasks(Activity activity) {
            activity != Activity::closing;
 }
 
-// What such a wait is for takes its own time, without any rank doing anything.
+// Transfers and file waits take time even while no rank does anything, so they are no sign of an idle job.
 bool may_be_idle(Activity activity) { return activity != Activity::transfer && activity != Activity::file; }
 
 bool is_collective(Activity activity) {
@@ -69,14 +72,16 @@ bool Engine::Waiting::help(bool is_starved) {
     return has_helped;
 }
 
-// Messages that never stop must not starve the tasks, or hide a dead rank.
-void Engine::Waiting::attend_to_the_rest() {
-    help(busy_polls_ % polls_until_impatient == 0);
+// Called now and then by a wait that keeps finding messages, so that the stream cannot starve tasks or hide a dead
+// rank.
+void Engine::Waiting::check_while_busy() {
+    help(busy_polls_ % polls_until_starved == 0);
     poll_mpi();
-    keep_vigil();
+    check_long_wait();
 }
 
-// Returns how long the wait may sleep. A wait for a future is taken to be for a collective while any is unfinished.
+// Drives MPI's progress, if the process uses MPI, and returns how long the wait may sleep. A wait for a future counts
+// as a wait for a collective while any collective is unfinished.
 std::chrono::nanoseconds Engine::Waiting::poll_mpi() {
     const std::chrono::nanoseconds longest = longest_sleep(what_.activity);
     if (!engine_.mpi_) return longest;
@@ -86,42 +91,45 @@ std::chrono::nanoseconds Engine::Waiting::poll_mpi() {
     return std::min(longest, engine_.mpi_->poll(caller).value_or(longest));
 }
 
-void Engine::Waiting::keep_vigil() {
+// Publishes what this rank waits for, and runs the failure, stall and idle checks.
+void Engine::Waiting::check_long_wait() {
     if (!long_wait_) long_wait_.emplace();
     engine_.control_block_.post(what_.activity);
-    engine_.look_for_failures();
+    engine_.check_for_failures();
     engine_.stall_observer_->check(what_, *long_wait_);
     if (engine_.idle_observer_ != nullptr && may_be_idle(what_.activity)) engine_.idle_observer_->check(what_.activity);
 }
 
-void Engine::Waiting::end_vigil() noexcept {
+void Engine::Waiting::end_long_wait() noexcept {
     engine_.control_block_.post(Activity::none);
     engine_.stall_observer_->end(*long_wait_);
 }
 
-void Engine::Waiting::help_or_pause(unsigned looks) {
-    const bool is_overdue = ++idle_polls_ % polls_until_impatient == 0;  // it may never get as far as sleeping
+// Called when a poll has found nothing. Runs a task if there is one, and otherwise spins, yields or sleeps.
+void Engine::Waiting::help_or_pause(unsigned attempts) {
+    const bool is_overdue = ++idle_polls_ % polls_until_starved == 0;  // the wait may never get as far as sleeping
     if (is_overdue) {
         poll_mpi();
-        keep_vigil();
+        check_long_wait();
     }
-    if (help(waiter_.sleeping() || (is_overdue && waiter_.lingering()))) {
+    if (help(waiter_.sleeping() || (is_overdue && waiter_.is_spin_extended()))) {
         waiter_.restart();
         return;
     }
     if (waiter_.spinning()) {
         spins_left_ = spins_between_polls(what_.activity);
-        waiter_.count_spins(looks);
+        waiter_.count_spins(attempts);
     } else if (const unsigned traffic = engine_.handoff_.traffic();
                std::exchange(traffic_seen_, traffic) != traffic && engine_.may_spin()) {
-        // A transport may serve other ranks without a message to show for it. More of that is likely to follow.
+        // A transport has served another rank's request without delivering a message. More requests are likely to
+        // follow, so spin for longer.
         is_serving_ = true;
-        return waiter_.linger();
+        return waiter_.extend_spin();
     } else if (waiter_.sleeping()) {
         engine_.handoff_.note_sleep();
-        keep_vigil();
+        check_long_wait();
         return waiter_.pause(poll_mpi());
-    } else if (idle_polls_ % polls_between_chores == 0) {
+    } else if (idle_polls_ % polls_between_checks == 0) {
         poll_mpi();
     }
     waiter_.pause(longest_sleep(what_.activity));
@@ -132,48 +140,48 @@ bool Engine::poll() {
         throw_if_failed({Activity::none});
     const bool moved = communicate();
     handoff_.note_leaving();
-    if (this_thread.polls % polls_between_chores == 0) look_for_failures();
-    attend_to_loop();
+    if (this_thread.polls % polls_between_checks == 0) check_for_failures();
+    check_polling_loop();
     if (run_task_in_poll() || moved) return true;
     if (!may_spin()) ::sched_yield();
     return false;
 }
 
-// The ticker looks for failures meanwhile.
+// This does not check for failures: the ticker does that while a collective's future is unfinished.
 void Engine::poll_collectives() {
     handoff_.note_poll();
     const bool moved = messages_->receive_packets();
     handoff_.note_leaving();
-    attend_to_loop();
+    check_polling_loop();
     if (!collectives_->advance(true) && !moved && !may_spin()) ::sched_yield();
 }
 
-void Engine::poll_answers() {
+void Engine::poll_replies() {
     handoff_.note_poll();
     const bool moved = calls_->receive();
     handoff_.note_leaving();
-    attend_to_loop();
+    check_polling_loop();
     if ((calls_->has_queued() && run_task_in_poll()) || moved) return;
-    if (this_thread.polls % polls_between_chores == 0) look_for_dead_ranks();
-    if (has_failure()) pass_on_failure({Activity::call});
+    if (this_thread.polls % polls_between_checks == 0) check_for_dead_ranks();
+    if (has_failure()) propagate_failure({Activity::call});
     if (!may_spin()) ::sched_yield();
 }
 
 bool Engine::run_task_in_poll() {
-    const bool is_starved = this_thread.polls % polls_until_impatient == 0;
+    const bool is_starved = this_thread.polls % polls_until_starved == 0;
     const bool has_run = !this_thread.in_handler && tasks_->help(Helping::any, is_starved);
     if (has_run) ++this_thread.steps;
     return has_run;
 }
 
-// What a long wait would do, for a program that waits in a loop of its own.
-void Engine::attend_to_loop() {
-    if (++this_thread.loop_polls % polls_between_chores != 0) return;
+// Does the periodic work of a long wait, for a program that polls in a loop of its own.
+void Engine::check_polling_loop() {
+    if (++this_thread.loop_polls % polls_between_checks != 0) return;
     if (mpi_) mpi_->poll({.waits_for_collective = collectives_->is_busy(), .waited = {}});
     if (idle_observer_ != nullptr && !this_thread.in_handler) idle_observer_->check(Activity::none);
 }
 
-bool Engine::collect_in_background() {
+bool Engine::progress_in_background() {
     bool moved = messages_->receive_packets();
     while (has_background_work() && !has_failure() && collectives_->advance(false)) {
         moved = true;
@@ -182,21 +190,23 @@ bool Engine::collect_in_background() {
     return moved;
 }
 
-void Engine::look_for_failures() {
-    if (is_closed()) refuse("a wait");
-    look_for_dead_ranks();
+void Engine::check_for_failures() {
+    if (is_closed()) throw_not_allowed("a wait");
+    check_for_dead_ranks();
     if (collectives_->is_busy()) collectives_->review();
 }
 
-void Engine::look_for_dead_ranks() {
+// Checks at most once per interval. The thread that wins the compare-exchange does the check.
+void Engine::check_for_dead_ranks() {
     const Clock::time_point now = Clock::now();
-    Clock::time_point due = next_look_.load(std::memory_order_relaxed);
-    if (now >= due && next_look_.compare_exchange_strong(due, now + look_interval, std::memory_order_relaxed)) {
+    Clock::time_point due = next_dead_rank_check_.load(std::memory_order_relaxed);
+    if (now >= due &&
+        next_dead_rank_check_.compare_exchange_strong(due, now + dead_rank_check_interval, std::memory_order_relaxed)) {
         control_block_.look_for_dead_ranks();
     }
 }
 
-std::exception_ptr Engine::pass_on_failure(const Wait& what) {
+std::exception_ptr Engine::propagate_failure(const Wait& what) {
     const std::optional<NodeControlBlock::Failure> failure = control_block_.failure();
     if (!failure) return nullptr;
     const bool is_stall = failure->cause == NodeControlBlock::Cause::stalled;
@@ -216,10 +226,10 @@ std::exception_ptr Engine::pass_on_failure(const Wait& what) {
 }
 
 void Engine::throw_if_failed(const Wait& what) {
-    if (const std::exception_ptr error = pass_on_failure(what)) std::rethrow_exception(error);
+    if (const std::exception_ptr error = propagate_failure(what)) std::rethrow_exception(error);
 }
 
-void Engine::refuse(const char* call) const {
+void Engine::throw_not_allowed(const char* call) const {
     if (is_closed()) throw UsageError(fmt::format("{} needs the Runtime, which has been destroyed", call));
     throw UsageError(
         fmt::format("{} may block, so a mailbox's handler cannot call it. Spawn a task for that work", call));
@@ -248,7 +258,7 @@ void Engine::fail_job(const char* source, const std::exception_ptr& error) noexc
 
 Ticker::Need Engine::tick() noexcept {
     try {
-        ship_writes();
+        flush_write_batches();
         const Ticker::Need need = std::max(messages_->tick(), tick_collectives());
         handoff_.note_leaving();
         return need;
@@ -261,9 +271,9 @@ Ticker::Need Engine::tick() noexcept {
 
 Ticker::Need Engine::tick_collectives() {
     if (!collectives_->is_busy() || !collectives_->review()) return Ticker::Need::nothing;
-    look_for_dead_ranks();
+    check_for_dead_ranks();
     stall_observer_->check_in_passing();
-    if (pass_on_failure({Activity::collective})) return Ticker::Need::nothing;
+    if (propagate_failure({Activity::collective})) return Ticker::Need::nothing;
     const Clock::time_point end = Clock::now() + longest_tick;
     do {
         messages_->receive_packets();

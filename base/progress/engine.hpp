@@ -20,11 +20,16 @@
 
 namespace tenon::base {
 
-/// The one waiter. What waits in a loop of its own instead must call `check_for_failure_in`.
+/// The progress engine. The library's blocking calls wait in `wait`, which polls the transports, runs mailbox handlers,
+/// advances collectives and runs tasks until the caller's condition holds. A wait that finds no work spins, then
+/// yields, then sleeps (see Waiter). The engine reaches the layers above it through the interfaces of hooks.hpp.
+///
+/// Any thread may wait or poll. Code that blocks in a loop of its own must call `check_for_failure_in` there.
 class Engine {
 public:
     Engine(NodeControlBlock& control_block, int rank, WaitPolicy policy, std::chrono::nanoseconds tick_period);
 
+    /// Each part attaches itself during startup.
     void attach(MessageProgress& messages) { messages_ = &messages; }
     void attach(CollectiveProgress& collectives) { collectives_ = &collectives; }
     void attach(WriteProgress& writes) { writes_ = &writes; }
@@ -47,106 +52,114 @@ public:
         } while (!done());
     }
 
-    /// For a program that loops by itself. It notices failures, and gives way when ranks outnumber CPUs.
+    /// Makes progress once, for a program that polls in a loop of its own. Throws if the job has failed, and yields the
+    /// CPU if there was no work and ranks outnumber CPUs. Returns false if there was no work.
     bool poll();
 
-    /// Runs handlers, and no task.
+    /// Makes progress once. Runs mailbox handlers, but no tasks.
     void poll_messages() {
         communicate();
         handoff_.note_leaving();
     }
 
-    /// As `poll`, but it runs neither, and a failure goes to the collectives instead of the caller.
+    /// Makes progress for a collective's future. Runs neither mailbox handlers nor tasks. A failure of the job ends the
+    /// unfinished collectives, and is not thrown to the caller.
     void poll_collectives();
 
-    /// The same for remote calls. Since the answer may depend on it, it runs tasks while calls to this rank are open.
-    void poll_answers();
+    /// Makes progress for an RPC's future. Runs tasks only while RPCs from other ranks are unfinished here, because the
+    /// reply may depend on those. A failure of the job ends the pending RPCs, and is not thrown to the caller.
+    void poll_replies();
 
     [[nodiscard]] NodeControlBlock& control_block() const noexcept { return control_block_; }
 
     /// False when ranks outnumber CPUs.
     [[nodiscard]] bool may_spin() const noexcept { return policy_.spin.count() > 0; }
 
-    /// After making true what one of this rank's threads may be waiting for.
+    /// Wakes this rank's sleeping waits. Call it after making true a condition that a thread may be waiting for.
     void wake() const noexcept { control_block_.doorbell().ring(); }
 
     [[nodiscard]] ProgressHandoff& handoff() noexcept { return handoff_; }
-    void ship_writes() {
+    void flush_write_batches() {
         if (writes_ != nullptr) writes_->flush_batches();
     }
 
-    /// Counts the calls that should go on at full speed while the program computes.
+    /// Counts the calls that the progress thread should advance at full speed while the program computes.
     void count_background_work(int change) noexcept { background_work_.fetch_add(change, std::memory_order_relaxed); }
 
-    /// Whether a wait that has just begun may spend some microseconds on `look_at_network` alone.
+    /// Whether a wait that has just begun may spin on `look_at_network` for some microseconds, and put off other work.
     [[nodiscard]] bool may_dwell_on_network() const noexcept {
         return handoff_.is_open() && may_spin() && !has_background_work() && !has_failure();
     }
 
-    /// Sends off this thread's batches, as the first poll of a wait would.
+    /// Flushes this thread's aggregation buffers, as the first poll of a wait would.
     void end_streams() noexcept { messages_->end_streams(); }
 
-    /// Takes a packet in, and runs nothing. The last look must be followed by the attendance's `note_leaving`.
+    /// Receives at most one packet, and runs no handler. After the last such call, call `handoff().note_leaving()`.
     void look_at_network(MessageProgress::Interceptor interceptor) {
         handoff_.note_poll();
         messages_->receive_one(interceptor);
     }
 
-    /// For a thread of Tenon's own. Returns false if it has moved nothing.
-    bool collect_in_background();
+    /// Makes progress on the progress thread, without running the program's code. Returns false if there was no work.
+    bool progress_in_background();
 
+    /// Asks the ticker thread for a tick, which flushes aggregation buffers and retries queued sends.
     void request_tick() { ticker_.request(); }
 
-    /// Throws UsageError inside a handler, or after the shutdown.
+    /// Throws UsageError inside a mailbox handler, or after the shutdown. `call` names the API call for the message.
     void require_may_block(const char* call) const {
         if (this_thread.in_handler || is_closed()) [[unlikely]]
-            refuse(call);
+            throw_not_allowed(call);
     }
     void require_open(const char* call) const {
         if (is_closed()) [[unlikely]]
-            refuse(call);
+            throw_not_allowed(call);
     }
 
-    /// Keeps the first exception of a handler for `thread`, or for any thread if that is null.
+    /// Keeps a handler's exception, to be rethrown on `thread`, or on any thread if that is null. If one is already
+    /// kept for that thread, the new one is dropped.
     void defer(const std::exception_ptr& error, const void* thread);
 
-    /// The API's calls end with it. A task that merely runs on that thread is not the one to tell.
+    /// Rethrows an exception that `defer` has kept. API calls end with this. It does nothing inside a task, because the
+    /// exception is meant for the thread's own code and not for a task that happens to run there.
     void rethrow_deferred() {
         if (has_deferred_.load(std::memory_order_relaxed) && this_thread.depth == 0) [[unlikely]]
             rethrow_deferred_now();
     }
 
-    /// For a wait that may never end, now that a handler has failed.
+    /// The same, for a wait whose condition might never come true after a handler has failed.
     void rethrow_deferred_even_in_task() {
         if (has_deferred_.load(std::memory_order_relaxed)) [[unlikely]]
             rethrow_deferred_now();
     }
 
-    /// For an error that leaves work undone, and has no caller to go to.
+    /// Prints the error and fails the job. For an error that leaves work undone and has no caller to be thrown to.
     void fail_job(const char* source, const std::exception_ptr& error) noexcept;
 
-    /// Fails the job, through this rank's fault.
+    /// Fails the job, with this rank as the cause.
     void raise(NodeControlBlock::Cause cause) noexcept { control_block_.raise(rank_, cause); }
 
-    /// After a failure, and before the program hears of it: it may then free the buffers of its unfinished calls.
+    /// Stops the transports from touching the program's memory. Call it before a failure is reported to the program,
+    /// which may then free the buffers of its unfinished calls.
     void halt_transports() noexcept { messages_->halt(); }
 
     [[nodiscard]] bool has_failure() const noexcept { return control_block_.has_failure(); }
 
-    /// Throws as a wait does. For one that has a loop of its own.
+    /// Throws PeerFailed or Stalled if the job has failed, as `wait` does. For code that blocks in a loop of its own.
     void check_for_failure_in(Activity activity) {
-        look_for_dead_ranks();
+        check_for_dead_ranks();
         throw_if_failed({activity});
     }
 
-    /// Whether the program has been told.
+    /// Whether the job's failure has been passed to the program, by an exception or through its futures.
     [[nodiscard]] bool has_thrown_failure() const noexcept { return has_thrown_failure_; }
 
-    /// Ends the ticker and all waits, and reports the exceptions that are still deferred.
+    /// Stops the ticker, makes all waits throw, and prints the exceptions that are still deferred.
     void close();
     [[nodiscard]] bool is_closed() const noexcept { return closed_.load(std::memory_order_relaxed); }
 
 private:
+    /// The state of one call of `wait`.
     class Waiting {
     public:
         Waiting(Engine& engine, const Wait& what) noexcept
@@ -163,9 +176,10 @@ private:
             if (engine_.has_background_work()) [[unlikely]]
                 engine_.handoff_.note_sleep();
             if (long_wait_) [[unlikely]]
-                end_vigil();
+                end_long_wait();
         }
 
+        /// One iteration between two tests of the wait's condition.
         void step() {
             if (spins_left_ > 0) {
                 --spins_left_;
@@ -176,53 +190,54 @@ private:
                 engine_.throw_if_failed(what_);
             if (engine_.calls_->is_overloaded() && help(false)) [[unlikely]]
                 return;
-            const unsigned looks = waiter_.spinning() ? looks_for_a_message() : 1;
-            const bool has_received = engine_.look_for_messages(looks);
+            const unsigned attempts = waiter_.spinning() ? receive_attempts() : 1;
+            const bool has_received = engine_.poll_transports(attempts);
             const bool has_advanced = engine_.advance_collectives();
             if (!has_received && !has_advanced) {
-                help_or_pause(looks);
+                help_or_pause(attempts);
                 return;
             }
             is_serving_ = !has_advanced;
             waiter_.restart();
             if (++busy_polls_ % 64 == 0) [[unlikely]]
-                attend_to_the_rest();
+                check_while_busy();
         }
 
     private:
-        /// A wait dwells on the transports if a message is likely to end it, or if it has been serving the network.
-        [[nodiscard]] unsigned looks_for_a_message() const {
+        /// How often one step polls the transports. It polls them several times if a message is likely to end the wait,
+        /// or if the wait has just been serving other ranks' requests.
+        [[nodiscard]] unsigned receive_attempts() const {
             if (what_.activity == Activity::condition || what_.activity == Activity::transfer)
                 return engine_.collectives_->is_busy() ? 1 : 32;
             return engine_.handoff_.is_open() && is_serving_ ? 8 : 1;
         }
 
         bool help(bool is_starved);
-        void help_or_pause(unsigned looks);
-        void attend_to_the_rest();
+        void help_or_pause(unsigned attempts);
+        void check_while_busy();
         std::chrono::nanoseconds poll_mpi();
-        void keep_vigil();
-        void end_vigil() noexcept;
+        void check_long_wait();
+        void end_long_wait() noexcept;
 
         Engine& engine_;
         Wait what_;
         Waiter waiter_;
         Trace::Span span_;
-        unsigned spins_left_ = 0;
+        unsigned spins_left_ = 0;  // steps that only test the condition, before the next poll
         unsigned busy_polls_ = 0;
-        bool is_serving_ = false;  // the last that has moved was no collective
+        bool is_serving_ = false;  // the last progress came from the transports, and not from a collective
         unsigned traffic_seen_ = engine_.handoff_.traffic();
         unsigned idle_polls_ = 0;
         std::optional<LongWait> long_wait_;
     };
 
-    bool look_for_messages(unsigned looks) {
+    bool poll_transports(unsigned attempts) {
         handoff_.note_poll();
-        return messages_->poll(looks);
+        return messages_->poll(attempts);
     }
     bool advance_collectives() { return collectives_->is_busy() && collectives_->advance(true); }
     bool communicate() {
-        const bool has_received = look_for_messages(1);
+        const bool has_received = poll_transports(1);
         return advance_collectives() || has_received;
     }
 
@@ -231,14 +246,15 @@ private:
     }
 
     bool run_task_in_poll();
-    void attend_to_loop();
-    void look_for_failures();
-    void look_for_dead_ranks();
+    void check_polling_loop();
+    void check_for_failures();
+    void check_for_dead_ranks();
 
-    /// Null until the failed rank has had its grace. All collectives and remote calls end with it.
-    std::exception_ptr pass_on_failure(const Wait& what);
+    /// Once the job has failed, halts the transports, ends all collectives and RPCs with the error, and returns the
+    /// error for that wait. Returns null if there is no failure, or during `failure_grace`.
+    std::exception_ptr propagate_failure(const Wait& what);
     void throw_if_failed(const Wait& what);
-    [[noreturn]] void refuse(const char* call) const;
+    [[noreturn]] void throw_not_allowed(const char* call) const;
     void rethrow_deferred_now();
     Ticker::Need tick() noexcept;
     Ticker::Need tick_collectives();
@@ -257,9 +273,11 @@ private:
     std::atomic<int> background_work_ = 0;
     std::atomic<bool> closed_ = false;
     std::atomic<bool> has_thrown_failure_ = false;
-    std::atomic<std::chrono::steady_clock::time_point> next_look_{};
+    std::atomic<std::chrono::steady_clock::time_point> next_dead_rank_check_{};
+
+    // Mirrors `!errors_.empty()`, so that API calls can check without the lock.
     std::atomic<bool> has_deferred_ = false;
-    std::mutex errors_mutex_;
+    std::mutex errors_mutex_;  // guards `errors_`; no other lock of the runtime is taken under it
     std::map<const void*, std::exception_ptr> errors_;              // by thread
     const std::unique_ptr<MpiProgress> mpi_ = MpiProgress::find();  // null in a process without MPI
     ProgressHandoff handoff_;

@@ -1,4 +1,5 @@
-// What the engine asks of the other parts, while a thread waits.
+// The interfaces through which the progress engine calls the layers above it. Each layer implements one of them and
+// attaches itself to the Engine. A function here that makes progress returns false if there was nothing to do.
 #pragma once
 
 #include "base/node/activity.hpp"
@@ -16,50 +17,54 @@ namespace tenon::base {
 
 struct Packet;
 
-/// A poll, here and below, returns false if there was nothing to do.
+/// Sends and receives packets. Implemented by MailboxTable.
 class MessageProgress {
 public:
-    /// If nothing is there, it looks for a message that many times.
-    virtual bool poll(unsigned looks) = 0;
+    /// Receives packets and runs mailbox handlers. While nothing arrives, it polls the transports up to `attempts`
+    /// times.
+    virtual bool poll(unsigned attempts) = 0;
 
     /// Receives and sends packets, and runs no handler.
     virtual bool receive_packets() = 0;
 
-    /// Sees a packet before its usual receiver, and returns true if it has dealt with it. It must not wait.
+    /// Sees a packet before its usual receiver does, and returns true if it has consumed the packet. It must not wait.
     using Interceptor = detail::FunctionRef<bool(const Packet&)>;
 
     /// As `receive_packets`, but for one packet at most.
     virtual void receive_one(Interceptor interceptor) = 0;
 
-    /// This thread has stopped sending for now, so its batches leave, and its next message is no part of a stream.
+    /// Flushes the calling thread's aggregation buffers. The thread's next message is sent at once, without
+    /// aggregation.
     virtual void end_streams() noexcept = 0;
 
-    /// On the ticker's thread, which runs no code of the program's.
+    /// Flushes aggregation buffers and retries queued sends. Called on the ticker thread, so it runs no handler.
     virtual Ticker::Need tick() = 0;
 
-    /// For good. Afterwards no transport touches the program's memory.
+    /// Halts the transports permanently. Afterwards none of them touches the program's memory.
     virtual void halt() noexcept = 0;
 
 protected:
     ~MessageProgress() = default;
 };
 
+/// Implemented by RemoteMemory.
 class WriteProgress {
 public:
-    /// Sends off the puts and atomics that wait in batches.
+    /// Sends the puts and atomics that wait in aggregation buffers.
     virtual void flush_batches() = 0;
 
 protected:
     ~WriteProgress() = default;
 };
 
+/// Advances the collectives of all teams. Implemented by TeamDispatcher.
 class CollectiveProgress {
 public:
     [[nodiscard]] bool is_busy() const noexcept { return is_busy_.load(std::memory_order_relaxed); }
 
     virtual bool advance(bool may_run_program_code) = 0;
 
-    /// Called now and then while anything waits. Returns true if an asynchronous call is unfinished.
+    /// Called now and then by long waits and by the ticker. Returns true if an asynchronous collective is unfinished.
     virtual bool review() = 0;
 
     /// Ends all calls, present and future, with that error.
@@ -74,31 +79,38 @@ private:
     std::atomic<bool> is_busy_ = false;
 };
 
-/// Which tasks a wait inside a task may begin. One that is not its own descendant might wait for the task beneath it,
-/// for ever.
-enum class Helping : std::uint8_t { any, own_at_first, own };
+/// Which tasks a wait may run while it is itself inside a task. The new task runs on the same stack, above the waiting
+/// one. Unless it descends from the waiting task, it might wait for that task in turn, and both would deadlock.
+enum class Helping : std::uint8_t {
+    any,
+    own_at_first,  ///< only descendants, until the wait is starved
+    own,           ///< only descendants
+};
 
+/// Lets a waiting thread run tasks. Implemented by TaskPool.
 class TaskProgress {
 public:
-    /// Runs one task. A wait is impatient when it has long had nothing to do.
+    /// Runs one task. `is_starved` says that the wait has gone on for long, which relaxes the limits on what it may
+    /// run.
     virtual bool help(Helping helping, bool is_starved) = 0;
 
 protected:
     ~TaskProgress() = default;
 };
 
+/// Progress of RPCs. Implemented by RpcEngine.
 class CallProgress {
 public:
-    /// So many calls of other ranks are queued that they should run before more are taken in.
+    /// Whether so many incoming RPCs are queued that a wait should run some before it receives more.
     [[nodiscard]] bool is_overloaded() const noexcept { return queued_.load(std::memory_order_relaxed) > 1024; }
 
-    /// Calls that have been taken in, and have not ended.
+    /// Whether any incoming RPC has been accepted and has not finished.
     [[nodiscard]] bool has_queued() const noexcept { return queued_ != 0; }
 
-    /// Takes in answers, and runs no handler of the program's.
+    /// Receives RPC requests and replies, and runs none of the program's mailbox handlers.
     virtual bool receive() = 0;
 
-    /// Ends the unanswered calls with that error.
+    /// Ends this rank's pending RPCs with that error.
     virtual void fail(const std::exception_ptr& error) noexcept = 0;
 
 protected:
@@ -110,43 +122,44 @@ private:
     std::atomic<long> queued_ = 0;
 };
 
+/// Describes a wait to the engine and to the stall detector.
 struct Wait {
     Activity activity;
-    std::uint64_t step = 0;            ///< the number of a team's call, if it waits for one
-    const Helping* helping = nullptr;  ///< it may change during the wait; null for any
-    std::uint64_t team = 0;            ///< whose call that is
+    std::uint64_t step = 0;            ///< the sequence number of the collective that it waits for, or 0
+    const Helping* helping = nullptr;  ///< the value may change during the wait; null means Helping::any
+    std::uint64_t team = 0;            ///< the id of that collective's team
 };
 
-/// What is known of one wait that has become long. It is for the StallObserver to keep.
+/// The StallObserver's record of one wait that has left its fast path.
 struct LongWait {
     std::chrono::steady_clock::time_point last_look = std::chrono::steady_clock::now();
     std::chrono::nanoseconds waited{};
-    std::chrono::nanoseconds stalled{};   ///< the part of that since it last got on
-    std::chrono::nanoseconds cpu_time{};  ///< of the process
-    std::uint64_t handled = 0;
-    bool has_run_tasks = false;  ///< since the last look
+    std::chrono::nanoseconds stalled{};   ///< the part of `waited` since the last sign of progress
+    std::chrono::nanoseconds cpu_time{};  ///< of the process's other threads, at the last check
+    std::uint64_t handled = 0;            ///< the count of handled messages at the last check
+    bool has_run_tasks = false;           ///< since the last check
     bool is_reported = false;
-    std::uint64_t subject = 0;  ///< the collective call that it is taken to wait for, or 0
+    std::uint64_t subject = 0;  ///< identifies the collective that it is presumed to wait for, or is 0
 };
 
-/// Hears, now and then, from a thread that is in a long wait or in a loop of polls.
+/// Called now and then by a thread that is in a long wait, or in the program's own polling loop.
 class IdleObserver {
 public:
-    /// `activity` is none for a loop.
+    /// `activity` is Activity::none for a polling loop.
     virtual void check(Activity activity) = 0;
 
 protected:
     ~IdleObserver() = default;
 };
 
-/// Explains the waits that go wrong. Only waits that have left their fast path call it.
+/// Detects and reports waits that hang. A wait calls it only after it has left its fast path.
 class StallObserver {
 public:
-    /// It may fail the job.
+    /// Called now and then during the wait. It may fail the job.
     virtual void check(const Wait& what, LongWait& long_wait) = 0;
     virtual void end(const LongWait& long_wait) noexcept = 0;
 
-    /// For collectives that go on while nobody waits.
+    /// Called by the ticker, for asynchronous collectives that no thread is waiting for.
     virtual void check_in_passing() = 0;
 
     virtual std::string host_of(int rank) = 0;

@@ -14,7 +14,8 @@
 namespace tenon::base {
 namespace {
 
-constexpr std::chrono::nanoseconds longest_absence = std::chrono::milliseconds(2);
+// The progress thread takes over at most this long after the program's last poll.
+constexpr std::chrono::nanoseconds takeover_delay = std::chrono::milliseconds(2);
 constexpr unsigned most_polls_per_clock = 32;
 
 }  // namespace
@@ -32,26 +33,26 @@ void ProgressHandoff::silence_alarm() const noexcept {
     ::eventfd_read(alarm_.get(), &rings);
 }
 
-void ProgressHandoff::stand_aside() noexcept {
+void ProgressHandoff::park() noexcept {
     timer_set_at_.store({}, relaxed);
     clock_read_at_.store({}, relaxed);
-    put_off_timer();
-    is_aside_ = true;
+    postpone_timer();
+    is_parked_ = true;
     std::array<pollfd, 2> watched = {{{alarm_.get(), POLLIN, 0}, {timer_.get(), POLLIN, 0}}};
     ::poll(watched.data(), watched.size(), -1);
-    is_aside_ = false;
+    is_parked_ = false;
     if (watched.front().revents != 0) silence_alarm();
-    polls_.store(std::min(polls_.load(relaxed), 1U), relaxed);  // they were not enough to put the timer off
+    polls_.store(std::min(polls_.load(relaxed), 1U), relaxed);  // too few polls to postpone the timer do not count
 }
 
-// Setting it also clears an expiry. While polls come thick and fast, fewer of them read the clock.
-void ProgressHandoff::put_off_timer() noexcept {
+// Setting the timer also clears an earlier expiry. While polls are frequent, fewer of them read the clock.
+void ProgressHandoff::postpone_timer() noexcept {
     const auto now = std::chrono::steady_clock::now();
-    const bool is_soon = now - clock_read_at_.exchange(now, relaxed) < longest_absence / 8;
-    polls_per_clock_.store(is_soon ? most_polls_per_clock : polls_in_earnest, relaxed);
-    if (now - timer_set_at_.load(relaxed) < longest_absence / 2) return;
+    const bool is_soon = now - clock_read_at_.exchange(now, relaxed) < takeover_delay / 8;
+    polls_per_clock_.store(is_soon ? most_polls_per_clock : min_active_polls, relaxed);
+    if (now - timer_set_at_.load(relaxed) < takeover_delay / 2) return;
     timer_set_at_.store(now, relaxed);
-    const itimerspec once{.it_interval = {}, .it_value = {.tv_sec = 0, .tv_nsec = longest_absence.count()}};
+    const itimerspec once{.it_interval = {}, .it_value = {.tv_sec = 0, .tv_nsec = takeover_delay.count()}};
     ::timerfd_settime(timer_.get(), 0, &once, nullptr);
 }
 

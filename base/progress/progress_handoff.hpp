@@ -8,75 +8,88 @@
 
 namespace tenon::base {
 
-/// What the program's waits and the ProgressThread tell each other, so that only one of them looks after the network.
-/// The count of polls is only advice.
+/// Hands the polling of the transports back and forth between the program's threads and the ProgressThread, so that
+/// normally only one side polls. The progress thread is in one of three states:
 ///
-/// A ProgressThread that stands aside sleeps on a timer, which a program that polls keeps putting off. To wake it for a
-/// look instead would interrupt the program, for up to 50 microseconds in a virtual machine.
+///   running  It polls the transports.
+///   asleep   It sleeps on the transports' descriptors and on the alarm, which is an eventfd.
+///   parked   The program is polling, so the thread sleeps on the alarm and on a timer only.
+///
+/// A program that polls keeps postponing the timer. If the parked thread woke periodically to check instead, each
+/// wake-up would interrupt the program, for up to 50 microseconds in a virtual machine.
+///
+/// The counters and `is_polling_` are only hints, so they are relaxed and an update may be lost. The progress thread
+/// sets `is_parked_` and `is_asleep_`. A program thread clears them by an exchange, so that only one rings the alarm.
 class alignas(utils::false_sharing_size) ProgressHandoff {
 public:
     // For the program's threads:
 
+    /// Call it before each poll of the transports.
     void note_poll() noexcept {
         const unsigned polls = polls_.load(relaxed) + 1;
         polls_.store(polls, relaxed);
         is_polling_.store(true, relaxed);
-        if (is_aside_.load(relaxed) && (polls & (polls_per_clock_.load(relaxed) - 1)) == 0) [[unlikely]]
-            put_off_timer();
+        if (is_parked_.load(relaxed) && (polls & (polls_per_clock_.load(relaxed) - 1)) == 0) [[unlikely]]
+            postpone_timer();
     }
 
+    /// The caller is about to sleep or compute, so a parked progress thread takes over at once.
     void note_sleep() noexcept {
         polls_.store(0, relaxed);
-        if (is_aside_.load(relaxed) && is_aside_.exchange(false)) ring_alarm();
+        if (is_parked_.load(relaxed) && is_parked_.exchange(false)) ring_alarm();
     }
 
-    /// A thread that stops polling may leave work in a library, which its descriptor no longer shows.
+    /// The caller stops polling. It may leave work inside a network library that the library's descriptor does not
+    /// signal, so a sleeping progress thread is woken.
     void note_leaving() noexcept {
         is_polling_.store(false, relaxed);
         if (is_asleep_.load(relaxed) && is_asleep_.exchange(false)) [[unlikely]]
             ring_alarm();
     }
 
-    /// Whether there is a ProgressThread, and so a network.
+    /// Whether this rank has a ProgressThread, which it has only if some transport needs the target to make progress.
     [[nodiscard]] bool is_open() const noexcept { return static_cast<bool>(alarm_); }
 
-    /// Changes when the network has woken the ProgressThread, or a transport has worked and found no message.
+    /// A counter that changes when a transport's descriptor has woken the ProgressThread, or when a transport has done
+    /// work without delivering a message.
     [[nodiscard]] unsigned traffic() const noexcept { return traffic_.load(relaxed); }
     void note_traffic() noexcept { traffic_.store(traffic() + 1, relaxed); }
 
     // For the ProgressThread:
 
-    /// Once. Throws Error.
+    /// Creates the alarm and the timer. Call it once. Throws Error.
     void open();
 
-    /// Readable from `ring_alarm` until `silence_alarm`.
+    /// A descriptor that is readable from `ring_alarm` until `silence_alarm`.
     [[nodiscard]] int alarm() const noexcept { return alarm_.get(); }
     void ring_alarm() const noexcept;
     void silence_alarm() const noexcept;
 
-    /// Whether, since the last call, the program has polled in earnest, or has begun a poll that it is still in.
+    /// Whether, since the last call, the program has polled `min_active_polls` times, or has begun a poll and is still
+    /// in it.
     bool has_polled() noexcept {
         const unsigned polls = polls_.exchange(0, relaxed);
-        return polls >= polls_in_earnest || (polls > 0 && is_polling_.load(relaxed));
+        return polls >= min_active_polls || (polls > 0 && is_polling_.load(relaxed));
     }
 
-    /// Returns when the program sleeps, or at most two milliseconds after it has stopped polling.
-    void stand_aside() noexcept;
+    /// Blocks until the program sleeps, or until at most two milliseconds after the program has stopped polling.
+    void park() noexcept;
 
-    /// Set it before the transports are asked. Their own locks then order it against a thread that polls.
+    /// Set it before calling the transports' `prepare_sleep`. Their own locks then order the store against a thread
+    /// that polls.
     void set_asleep(bool is_asleep) noexcept { is_asleep_ = is_asleep; }
 
 private:
     static constexpr auto relaxed = std::memory_order_relaxed;
-    static constexpr unsigned polls_in_earnest = 8;
+    static constexpr unsigned min_active_polls = 8;
 
-    void put_off_timer() noexcept;
+    void postpone_timer() noexcept;
 
     std::atomic<unsigned> polls_ = 0;
-    std::atomic<unsigned> polls_per_clock_ = polls_in_earnest;  // a power of two
+    std::atomic<unsigned> polls_per_clock_ = min_active_polls;  // a power of two
     std::atomic<unsigned> traffic_ = 0;
     std::atomic<bool> is_polling_ = false;
-    std::atomic<bool> is_aside_ = false;
+    std::atomic<bool> is_parked_ = false;
     std::atomic<bool> is_asleep_ = false;
     std::atomic<std::chrono::steady_clock::time_point> timer_set_at_{};
     std::atomic<std::chrono::steady_clock::time_point> clock_read_at_{};

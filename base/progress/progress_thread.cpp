@@ -12,10 +12,11 @@ namespace {
 
 using std::chrono::nanoseconds;
 
-constexpr nanoseconds sentry_period = std::chrono::milliseconds(1);
+// A transport with no descriptor is polled at intervals that double from `shortest_slice` up to this.
+constexpr nanoseconds longest_poll_interval = std::chrono::milliseconds(1);
 constexpr nanoseconds shortest_slice = std::chrono::microseconds(20);
 
-// Transports have deadlines of their own, which no descriptor shows.
+// No sleep is longer, because transports have timeouts of their own that no descriptor signals.
 constexpr nanoseconds longest_slice = std::chrono::milliseconds(100);
 
 }  // namespace
@@ -37,20 +38,20 @@ void ProgressThread::run() noexcept {
     try {
         while (!is_stopping_ && !engine_.has_failure()) {
             if (engine_.handoff().has_polled()) {
-                engine_.handoff().stand_aside();
+                engine_.handoff().park();
             } else {
-                sleep(engine_.collect_in_background());
+                sleep(engine_.progress_in_background());
             }
         }
     } catch (...) {
-        if (expects_partings_ || engine_.has_failure()) return;
+        if (expects_disconnects_ || engine_.has_failure()) return;
         utils::report(message_of(std::current_exception()));
         engine_.raise(NodeControlBlock::Cause::transport);
     }
 }
 
 void ProgressThread::sleep(bool has_moved) {
-    slice_ = has_moved ? shortest_slice : std::clamp(2 * slice_, shortest_slice, sentry_period);
+    slice_ = has_moved ? shortest_slice : std::clamp(2 * slice_, shortest_slice, longest_poll_interval);
     engine_.handoff().set_asleep(true);
     const utils::AtScopeExit awake([this] { engine_.handoff().set_asleep(false); });
     nanoseconds longest = longest_slice;
@@ -59,7 +60,7 @@ void ProgressThread::sleep(bool has_moved) {
         int descriptor = -1;
         const tenon_status status = transport->prepare_sleep(descriptor);
         if (status == TENON_RETRY) {
-            if (!has_moved) std::this_thread::yield();  // a thread that has lost this CPU may be receiving
+            if (!has_moved) std::this_thread::yield();  // a preempted thread may be in the middle of receiving
             return;
         }
         if (transport->component().ok_unless(TENON_DECLINED, status, "prepare_sleep")) {

@@ -11,9 +11,10 @@
 
 namespace tenon::base {
 
-/// The progress thread. While the program computes or sleeps, it serves other ranks' puts, gets and atomics, advances
-/// named collectives, and wakes the waits that a packet has come for. It sleeps on the transports' descriptors, and
-/// runs no code of the program's. While the program polls, it stands aside.
+/// The asynchronous progress thread. While the program computes or sleeps, this thread serves other ranks' puts, gets
+/// and atomics, advances named collectives, and wakes the waits for which a packet has arrived. It sleeps on the
+/// transports' descriptors, and never runs the program's code. While the program polls, it is parked (see
+/// ProgressHandoff).
 class ProgressThread {
 public:
     ProgressThread(std::vector<framework::Transport*> transports, Engine& engine);
@@ -21,8 +22,8 @@ public:
     ProgressThread& operator=(const ProgressThread&) = delete;
     ~ProgressThread() { stop(); }
 
-    /// All ranks are leaving, so a connection that breaks is no failure.
-    void expect_disconnects() noexcept { expects_partings_ = true; }
+    /// Call it once all ranks are shutting down. From then on a broken connection does not fail the job.
+    void expect_disconnects() noexcept { expects_disconnects_ = true; }
 
     void stop() noexcept;
 
@@ -33,9 +34,9 @@ private:
     std::vector<framework::Transport*> transports_;
     Engine& engine_;
     std::vector<pollfd> descriptors_;
-    std::chrono::nanoseconds slice_{};
+    std::chrono::nanoseconds slice_{};  // the next sleep, if a transport has no descriptor
     std::atomic<bool> is_stopping_ = false;
-    std::atomic<bool> expects_partings_ = false;
+    std::atomic<bool> expects_disconnects_ = false;
     std::thread thread_;
 };
 

@@ -10,41 +10,42 @@ namespace tenon::base {
 class Loan;
 struct Trampoline;
 
-/// What the runtime knows of the calling thread. It has no destructor, because a Runtime with static storage is
-/// destroyed after its thread's thread_local objects.
+/// The runtime's state for the calling thread. It has no destructor, because a Runtime with static storage is destroyed
+/// after its thread's thread_local objects.
 struct ThreadState {
-    std::uint64_t polls = 0;  ///< tells a stream of sends from sends with waits between them
-    int open_batches = 0;
-    bool has_gathered_writes = false;  ///< puts or atomics of its own may be waiting in a batch
-    bool in_handler = false;
-    Loan* loan = nullptr;
+    std::uint64_t polls = 0;          ///< sends with no poll between them are candidates for aggregation
+    int open_batches = 0;             ///< this thread's entries in the Batcher's list
+    bool has_batched_writes = false;  ///< its puts or atomics may be waiting in an aggregation buffer
+    bool in_handler = false;          ///< it is running a mailbox handler, and so must not block
+    Loan* loan = nullptr;             ///< its blocked zero-copy send, if any
 
-    /// The depth of the running task, or 0 for none. A task that runs on top of another counts as deeper than that one.
+    /// The depth of the running task, or 0 outside tasks. A task that runs above another on one stack counts as deeper.
     std::uint32_t depth = 0;
-    std::uint64_t lineage = 0;  ///< of the running task
-    std::uint8_t spawns = 0;
-    int helping = 0;             ///< tasks on this stack that waits have begun
-    int most_helping = 32;       ///< beyond it, a wait begins only deeper tasks
-    bool is_exclusive = false;   ///< a call on this stack keeps others of its procedure waiting
-    unsigned helps = 0;          ///< for taking turns between calls and tasks
-    int worker = 0;              ///< of `pool`
-    const void* pool = nullptr;  ///< null on a thread of the program's
-    Trampoline* relay = nullptr;
-    std::vector<tenon_task*>* harvest = nullptr;  ///< while it is set, tasks go there instead of running
+    std::uint64_t lineage = 0;                    ///< of the running task; see lineage.hpp
+    std::uint8_t spawns = 0;                      ///< gives sibling tasks different lineages
+    int helping = 0;                              ///< how many tasks on this stack were started by waits
+    int most_helping = 32;                        ///< once `helping` reaches this, a wait starts only deeper tasks
+    bool is_exclusive = false;                    ///< an RPC of a serial procedure is running on this stack
+    unsigned helps = 0;                           ///< for alternating between incoming RPCs and tasks
+    int worker = 0;                               ///< its index in `pool`
+    const void* pool = nullptr;                   ///< the TaskPool of a worker; null on other threads
+    Trampoline* trampoline = nullptr;             ///< set while TaskPool::resume runs a coroutine
+    std::vector<tenon_task*>* drained = nullptr;  ///< while set, tasks are collected here and do not run
 
-    /// Tasks below it get another stack. It is the highest value until it is known.
+    /// Once the stack has grown below this address, tasks run on a spare stack. UINTPTR_MAX until it has been computed.
     std::uintptr_t stack_floor = UINTPTR_MAX;
-    int spare_stacks = 0;
+    int spare_stacks = 0;  ///< how many it is using
 
-    std::uint64_t steps = 0;       ///< waits begun and tasks run; it stands still while the thread is idle
+    std::uint64_t steps = 0;       ///< waits begun and tasks run; constant while the thread is idle
     std::uint64_t transfers = 0;   ///< waits for a put, get or flush, which `steps` leaves out
     std::uint64_t loop_polls = 0;  ///< the program's own calls of `poll` and `ready`
 };
 
-// Reaching it costs one instruction. The price is a few bytes of the room that glibc keeps for libraries loaded late.
+/// With this TLS model an access costs one instruction. The price is a few bytes of the static TLS space that glibc
+/// reserves for libraries loaded by dlopen.
 [[gnu::tls_model("initial-exec")]] inline thread_local constinit ThreadState this_thread;
 
-/// Unique among the threads alive.
+/// Identifies the calling thread among the threads that are alive.
 inline const void* thread_identity() noexcept { return __builtin_thread_pointer(); }
 
 }  // namespace tenon::base

@@ -7,7 +7,8 @@
 namespace tenon::base {
 namespace {
 
-// A program that sends in bursts should not pay for waking this thread in each.
+// The thread goes on ticking for a while, so that a program that sends in bursts does not pay for a wake-up in each
+// burst.
 constexpr int idle_ticks_before_rest = 8;
 
 }  // namespace

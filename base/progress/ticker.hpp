@@ -10,10 +10,12 @@
 
 namespace tenon::base {
 
-/// A thread that finishes what the program has left behind while it computes or blocks elsewhere. It starts on the
-/// first request, and sleeps for good whenever nothing is left.
+/// A timer thread that calls `tick` periodically. The engine uses it to flush aggregation buffers, retry queued sends
+/// and advance asynchronous collectives while the program computes or blocks outside Tenon. The thread starts on the
+/// first request. When no work is left, it sleeps until the next request.
 class Ticker {
 public:
+    /// What a tick returns: when it needs to be called again.
     enum class Need : std::uint8_t {
         nothing,
         rare_looks,  ///< at intervals that double, up to a second
@@ -25,10 +27,11 @@ public:
     Ticker& operator=(const Ticker&) = delete;
     ~Ticker() { stop(); }
 
-    /// A tick that sees the caller's earlier writes follows within a period. The caller may hold any lock.
+    /// Makes sure that a tick follows within one period, and that it sees the caller's earlier writes. The caller may
+    /// hold any lock.
     void request();
 
-    /// For good.
+    /// Joins the thread. Later requests are ignored.
     void stop();
 
 private:
@@ -39,6 +42,8 @@ private:
     std::chrono::nanoseconds period_;
     std::function<Need()> tick_;
     std::atomic<bool> requested_ = false;
+
+    // Guards the members below. It is released during a tick, and no other lock is taken under it.
     std::mutex mutex_;
     std::condition_variable changed_;
     bool resting_ = false;

@@ -11,13 +11,13 @@
 
 namespace tenon::base {
 
-/// What this rank's threads have spent their time on. It exists only under `trace_file`.
+/// Records what this rank's threads spend their time on. It exists only if the parameter `trace_file` is set.
 class Trace {
 public:
     /// `overlapped` is a collective that no thread blocks in.
     enum class Category : std::uint8_t { task, wait, collective, overlapped };
 
-    /// Of named collectives.
+    /// One chunk of named collectives.
     struct Chunk {
         std::vector<std::string> names;
         std::size_t bytes;
@@ -28,15 +28,15 @@ public:
         const char* name;  ///< a literal
         Category category;
         std::uint64_t team = 0;    ///< of a collective
-        std::uint64_t number = 0;  ///< of that call in its team
-        std::int64_t begin = 0;    ///< by `now`
+        std::uint64_t number = 0;  ///< the collective's sequence number in its team
+        std::int64_t begin = 0;    ///< as `now` gives it
         std::int64_t end = 0;
-        int thread = 0;  ///< the kernel's number
+        int thread = 0;  ///< the kernel's thread id
         int worker = 0;
         std::shared_ptr<const Chunk> chunk = nullptr;
     };
 
-    /// An event that lasts for a scope. With no trace it costs two branches.
+    /// Records an event that lasts as long as a scope. If `trace` is null, it costs two branches.
     class Span {
     public:
         Span(Trace* trace, Category category, const char* name) noexcept : trace_(trace) {
@@ -65,10 +65,11 @@ public:
 
     explicit Trace(std::size_t limit);
 
-    /// Nanoseconds by the wall clock, which nodes have in common, but without its jumps.
+    /// Nanoseconds of wall-clock time, so that nodes can be compared. It is the steady clock plus an offset taken at
+    /// construction, so it never jumps.
     [[nodiscard]] std::int64_t now() const noexcept;
 
-    /// It has ended just now, on this thread.
+    /// Records an event that has just ended on the calling thread.
     void record(Event event) noexcept;
 
     struct Record {
@@ -80,7 +81,7 @@ public:
 private:
     std::size_t limit_;
     std::chrono::nanoseconds offset_;
-    utils::SpinLock lock_;
+    utils::SpinLock lock_;  // guards `record_` and `limit_`; no other lock is taken under it
     Record record_;
 };
 

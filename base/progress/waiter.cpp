@@ -7,7 +7,7 @@
 namespace tenon::base {
 namespace {
 
-// Bounds the cost of a ring that was missed while arming; see Doorbell.
+// The first sleep is short, because a ring can be missed while the doorbell is being armed; see Doorbell.
 constexpr std::chrono::microseconds first_slice{100};
 
 }  // namespace
@@ -24,7 +24,7 @@ void Waiter::step(std::chrono::nanoseconds longest_sleep) noexcept {
             break;
         case Phase::arming: {
             const utils::Doorbell::Ticket ticket = doorbell_.arm();
-            if (ticket == ticket_) stretch_ = 1;
+            if (ticket == ticket_) spin_factor_ = 1;
             slice_ = ticket == ticket_ ? slice_ * 4 : first_slice;
             ticket_ = ticket;
             phase_ = Phase::armed;

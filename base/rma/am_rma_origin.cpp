@@ -16,7 +16,7 @@ namespace {
 // Writes further apart than this gain nothing from sharing a packet.
 constexpr std::chrono::microseconds longest_gap_between_writes{50};
 
-RmaHeader order_of(RmaHeader::Type type, std::size_t offset, const tenon_atomic& atomic) {
+RmaHeader header_of(RmaHeader::Type type, std::size_t offset, const tenon_atomic& atomic) {
     return {type, static_cast<std::uint16_t>(atomic.operation), atomic.width, offset};
 }
 
@@ -38,45 +38,45 @@ void AmRmaOrigin::put(std::size_t offset, utils::Bytes source) {
     }
 }
 
-void AmRmaOrigin::update(std::size_t offset, const tenon_atomic& atomic) {
-    write(order_of(RmaHeader::Type::update, offset, atomic), utils::bytes_of(atomic.operand));
+void AmRmaOrigin::atomic(std::size_t offset, const tenon_atomic& atomic) {
+    write(header_of(RmaHeader::Type::atomic, offset, atomic), utils::bytes_of(atomic.operand));
 }
 
 void AmRmaOrigin::get(std::size_t offset, std::span<std::byte> target) {
     std::array<Ticket, 4> in_flight{};
-    const utils::AtScopeExit forgotten([&] { forget(in_flight); });
-    for (std::size_t piece = 0; !target.empty(); ++piece) {
-        Ticket& ticket = in_flight.at(piece % in_flight.size());
+    const utils::AtScopeExit abandoned([&] { abandon(in_flight); });
+    for (std::size_t fragment = 0; !target.empty(); ++fragment) {
+        Ticket& ticket = in_flight.at(fragment % in_flight.size());
         await(ticket);
         const std::size_t size = std::min(target.size(), largest_packet_);
-        ticket = ask({RmaHeader::Type::get, 0, static_cast<std::uint32_t>(size), offset}, {},
-                     {.target = target.first(size)});
+        ticket = request({RmaHeader::Type::get, 0, static_cast<std::uint32_t>(size), offset}, {},
+                         {.target = target.first(size)});
         target = target.subspan(size);
         offset += size;
     }
     await(std::ranges::max(in_flight));
 }
 
-void AmRmaOrigin::fetch(std::size_t offset, const tenon_atomic& atomic) {
-    const Ticket ticket = ask(order_of(RmaHeader::Type::fetch, offset, atomic),
-                              utils::bytes_of(std::array{atomic.operand, atomic.expected}),
-                              {.target = std::as_writable_bytes(std::span(atomic.previous, 1))});
-    const utils::AtScopeExit forgotten([&] { forget({&ticket, 1}); });
+void AmRmaOrigin::fetch_atomic(std::size_t offset, const tenon_atomic& atomic) {
+    const Ticket ticket = request(header_of(RmaHeader::Type::fetch_atomic, offset, atomic),
+                                  utils::bytes_of(std::array{atomic.operand, atomic.expected}),
+                                  {.target = std::as_writable_bytes(std::span(atomic.previous, 1))});
+    const utils::AtScopeExit abandoned([&] { abandon({&ticket, 1}); });
     await(ticket);
 }
 
 std::string AmRmaOrigin::key_of(const Block& block) {
     std::string key;
-    const Ticket ticket = ask({.type = RmaHeader::Type::key, .offset = block.offset},
-                              utils::bytes_of(std::uint64_t{block.size}), {.text = &key});
-    const utils::AtScopeExit forgotten([&] { forget({&ticket, 1}); });
+    const Ticket ticket = request({.type = RmaHeader::Type::key, .offset = block.offset},
+                                  utils::bytes_of(std::uint64_t{block.size}), {.text = &key});
+    const utils::AtScopeExit abandoned([&] { abandon({&ticket, 1}); });
     await(ticket);
     return key;
 }
 
 void AmRmaOrigin::flush() { await(start_flush()); }
 
-AmRmaOrigin::Ticket AmRmaOrigin::start_flush() { return is_settled() ? 0 : ask({RmaHeader::Type::flush}, {}, {}); }
+AmRmaOrigin::Ticket AmRmaOrigin::start_flush() { return is_flushed() ? 0 : request({RmaHeader::Type::flush}, {}, {}); }
 
 void AmRmaOrigin::flush_batch() {
     if (!is_open_.load(std::memory_order_relaxed)) return;
@@ -86,83 +86,83 @@ void AmRmaOrigin::flush_batch() {
 
 void AmRmaOrigin::on_packet(utils::Bytes reply) {
     const std::scoped_lock lock(lock_);
-    if (questions_.empty()) throw Error(fmt::format("rank {} sent a receipt for nothing", rank_));
-    const PendingReply& question = questions_.front();
-    if (!question.is_forgotten) {
-        if (question.text != nullptr) {
-            question.text->assign(reinterpret_cast<const char*>(reply.data()), reply.size());
-        } else if (reply.size() == question.target.size()) {
-            utils::copy_bytes(question.target.data(), reply);
+    if (pending_replies_.empty()) throw Error(fmt::format("rank {} sent a receipt for nothing", rank_));
+    const PendingReply& pending = pending_replies_.front();
+    if (!pending.is_abandoned) {
+        if (pending.text != nullptr) {
+            pending.text->assign(reinterpret_cast<const char*>(reply.data()), reply.size());
+        } else if (reply.size() == pending.target.size()) {
+            utils::copy_bytes(pending.target.data(), reply);
         } else {
             throw Error(fmt::format("rank {} sent {} bytes where {} were asked for", rank_, reply.size(),
-                                    question.target.size()));
+                                    pending.target.size()));
         }
     }
-    confirmed_.store(question.written, std::memory_order_release);
-    questions_.pop_front();
-    answered_.fetch_add(1, std::memory_order_release);
+    confirmed_.store(pending.written, std::memory_order_release);
+    pending_replies_.pop_front();
+    replies_.fetch_add(1, std::memory_order_release);
 }
 
-void AmRmaOrigin::write(const RmaHeader& order, utils::Bytes operands) {
+void AmRmaOrigin::write(const RmaHeader& header, utils::Bytes operands) {
     std::unique_lock lock(lock_);
-    const bool gathers = operands.size() <= batch_size_ / 4 && (filled_ != 0 || is_stream());
-    append(order, operands);
+    const bool is_batched = operands.size() <= batch_size_ / 4 && (filled_ != 0 || is_stream());
+    append(header, operands);
     written_.store(written_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    if (!gathers) {
+    if (!is_batched) {
         send_batch();
     } else if (!is_open_.load(std::memory_order_relaxed)) {
         is_open_.store(true, std::memory_order_relaxed);
         engine_.request_tick();
     }
     lock.unlock();
-    this_thread.has_gathered_writes |= gathers;
+    this_thread.has_batched_writes |= is_batched;
     if (am_dispatcher_.has_queued()) [[unlikely]]
         engine_.wait({Activity::transfer}, [this] { return !am_dispatcher_.has_queued_for(rank_); });
 }
 
-AmRmaOrigin::Ticket AmRmaOrigin::ask(const RmaHeader& order, utils::Bytes operands, PendingReply question) {
+AmRmaOrigin::Ticket AmRmaOrigin::request(const RmaHeader& header, utils::Bytes operands, PendingReply pending) {
     const std::scoped_lock lock(lock_);
-    question.written = written_.load(std::memory_order_relaxed);
-    append(order, operands);
-    questions_.push_back(question);
+    pending.written = written_.load(std::memory_order_relaxed);
+    append(header, operands);
+    pending_replies_.push_back(pending);
     try {
         send_batch();
     } catch (...) {
-        questions_.back().is_forgotten = true;
+        pending_replies_.back().is_abandoned = true;
         throw;
     }
-    return answered_.load(std::memory_order_relaxed) + questions_.size();
+    return replies_.load(std::memory_order_relaxed) + pending_replies_.size();
 }
 
 void AmRmaOrigin::await(Ticket ticket) {
-    engine_.wait({Activity::transfer}, [&] { return has_answered(ticket); });
+    engine_.wait({Activity::transfer}, [&] { return has_reply(ticket); });
 }
 
-// After a wait that has failed, no receipt may be written to the caller's memory.
-void AmRmaOrigin::forget(std::span<const Ticket> tickets) {
+// If a wait throws, its reply may still arrive, and must not be written to the caller's memory.
+void AmRmaOrigin::abandon(std::span<const Ticket> tickets) {
     for (const Ticket ticket : tickets) {
-        if (has_answered(ticket)) continue;
+        if (has_reply(ticket)) continue;
         const std::scoped_lock lock(lock_);
-        if (!has_answered(ticket)) questions_[ticket - answered_ - 1].is_forgotten = true;
+        if (!has_reply(ticket)) pending_replies_[ticket - replies_ - 1].is_abandoned = true;
     }
 }
 
-// As with a mailbox: a write that follows a poll is alone. Of those with no poll between them, the second is timed, and
-// the third opens a batch if it is close behind.
+// Decides whether to aggregate, as a mailbox does. The first write after a poll is sent at once. If no poll comes
+// between them, the second write records the time, and the third opens a batch if it follows closely.
 bool AmRmaOrigin::is_stream() {
     if (std::exchange(polls_at_last_write_, this_thread.polls) != this_thread.polls) return false;
     const auto now = std::chrono::steady_clock::now();
     return now - std::exchange(last_write_, now) < longest_gap_between_writes;
 }
 
-void AmRmaOrigin::append(const RmaHeader& order, utils::Bytes operands) {
-    const std::size_t size = sizeof order + operands.size();
+void AmRmaOrigin::append(const RmaHeader& header, utils::Bytes operands) {
+    const std::size_t size = sizeof header + operands.size();
     if (filled_ + size > batch_size_) [[unlikely]]
         send_batch();
     if (filled_ + size > batch_.size()) [[unlikely]]
         batch_.resize(std::max(filled_ + size, std::min(2 * batch_.size(), batch_size_)));
-    std::memcpy(&batch_[filled_], &order, sizeof order);
-    utils::copy_bytes(batch_.data() + filled_ + sizeof order, operands);
+    std::memcpy(&batch_[filled_], &header, sizeof header);
+    utils::copy_bytes(batch_.data() + filled_ + sizeof header, operands);
     filled_ += size;
 }
 

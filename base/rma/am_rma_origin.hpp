@@ -6,40 +6,43 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <deque>
+#include <span>
 #include <string>
 #include <vector>
 
 namespace tenon::base {
 
-/// Puts, gets and atomics on one rank's heap, as packets that its AmRmaTarget carries out in order. Writes in a stream
-/// share a packet. Any thread may call it.
+/// The origin's side of RMA by active messages, for one target rank; rma_header.hpp has the protocol. Writes that
+/// follow each other closely are aggregated into one packet. Offsets are in the target's heap. Any thread may call it.
 class AmRmaOrigin {
 public:
-    /// Counts the orders that get a receipt.
+    /// The sequence number of a request that gets a reply. 0 stands for a request that is already complete.
     using Ticket = std::uint64_t;
 
     AmRmaOrigin(Endpoint& peer, AmDispatcher& am_dispatcher, Engine& engine, std::size_t batch_size);
 
-    /// These wait only for room.
+    /// These wait only until the transport has room, and not for the write to take effect.
     void put(std::size_t offset, utils::Bytes source);
-    void update(std::size_t offset, const tenon_atomic& atomic);
+    void atomic(std::size_t offset, const tenon_atomic& atomic);
 
-    /// These wait for the answer.
+    /// These wait for the reply.
     void get(std::size_t offset, std::span<std::byte> target);
-    void fetch(std::size_t offset, const tenon_atomic& atomic);
+    void fetch_atomic(std::size_t offset, const tenon_atomic& atomic);
     std::string key_of(const Block& block);
     void flush();
 
     /// Whether all writes are known to have taken effect.
-    [[nodiscard]] bool is_settled() const {
+    [[nodiscard]] bool is_flushed() const {
         return written_.load(std::memory_order_relaxed) == confirmed_.load(std::memory_order_acquire);
     }
 
+    /// Starts a flush, which is complete once `has_reply` is true for the ticket.
     Ticket start_flush();
-    [[nodiscard]] bool has_answered(Ticket ticket) const { return answered_.load(std::memory_order_acquire) >= ticket; }
+    [[nodiscard]] bool has_reply(Ticket ticket) const { return replies_.load(std::memory_order_acquire) >= ticket; }
 
-    /// Sends off the batch.
+    /// Sends the aggregated writes, without waiting for them.
     void flush_batch();
 
     void on_packet(utils::Bytes reply);
@@ -47,19 +50,19 @@ public:
 private:
     struct PendingReply {
         std::span<std::byte> target = {};
-        std::string* text = nullptr;  // takes a receipt of any size
-        std::uint64_t written = 0;    // before it
-        bool is_forgotten = false;
+        std::string* text = nullptr;  // if set, it takes a reply of any size, in place of `target`
+        std::uint64_t written = 0;    // how many writes preceded the request; the reply confirms them
+        bool is_abandoned = false;    // the caller has gone, so the reply is discarded
     };
 
-    void write(const RmaHeader& order, utils::Bytes operands);
-    Ticket ask(const RmaHeader& order, utils::Bytes operands, PendingReply question);
+    void write(const RmaHeader& header, utils::Bytes operands);
+    Ticket request(const RmaHeader& header, utils::Bytes operands, PendingReply pending);
     void await(Ticket ticket);
-    void forget(std::span<const Ticket> tickets);
+    void abandon(std::span<const Ticket> tickets);
 
-    // Under the lock:
+    // The caller holds `lock_`:
     bool is_stream();
-    void append(const RmaHeader& order, utils::Bytes operands);
+    void append(const RmaHeader& header, utils::Bytes operands);
     void send_batch();
 
     const int rank_;
@@ -68,16 +71,18 @@ private:
     const std::size_t largest_packet_;
     const std::size_t batch_size_;
 
-    utils::SpinLock lock_;  // taken after the post office's, and before the peer's
+    // Guards the members below. The atomic ones are written under it and also read without it. `on_packet` takes it
+    // under MailboxTable's lock. The peer's `send_lock` and the ticker's mutex are taken under it.
+    utils::SpinLock lock_;
     std::vector<std::byte> batch_;
     std::size_t filled_ = 0;
-    std::atomic<bool> is_open_ = false;  // the batch waits for more
+    std::atomic<bool> is_open_ = false;  // the batch holds writes, and waits for more
     std::uint64_t polls_at_last_write_ = ~std::uint64_t{0};
     std::chrono::steady_clock::time_point last_write_;
-    std::deque<PendingReply> questions_;
-    std::atomic<Ticket> answered_ = 0;
-    std::atomic<std::uint64_t> written_ = 0;
-    std::atomic<std::uint64_t> confirmed_ = 0;
+    std::deque<PendingReply> pending_replies_;
+    std::atomic<Ticket> replies_ = 0;           // stored with release, after the reply has been copied out
+    std::atomic<std::uint64_t> written_ = 0;    // writes issued
+    std::atomic<std::uint64_t> confirmed_ = 0;  // writes known to have taken effect
 };
 
 }  // namespace tenon::base

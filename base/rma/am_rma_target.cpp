@@ -6,10 +6,14 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 namespace tenon::base {
 namespace {
 
-[[noreturn]] void refuse_order(int rank, const char* what) { throw Error(fmt::format("rank {} sent {}", rank, what)); }
+[[noreturn]] void throw_bad_request(int rank, const char* what) {
+    throw Error(fmt::format("rank {} sent {}", rank, what));
+}
 
 }  // namespace
 
@@ -24,68 +28,70 @@ AmRmaTarget::~AmRmaTarget() { heap_.before_giving_back(nullptr); }
 
 void AmRmaTarget::serve(const Packet& packet) {
     for (utils::Bytes rest = packet.payload; !rest.empty();) {
-        const auto order = utils::take<RmaHeader>(rest);
-        serve(packet.source, order, rest);
+        const auto header = utils::take<RmaHeader>(rest);
+        serve(packet.source, header, rest);
     }
 }
 
-void AmRmaTarget::serve(int rank, const RmaHeader& order, utils::Bytes& rest) {
-    switch (order.type) {
+void AmRmaTarget::serve(int rank, const RmaHeader& header, utils::Bytes& rest) {
+    switch (header.type) {
         case RmaHeader::Type::put:
-            if (order.size > rest.size()) refuse_order(rank, "a put that is cut short");
-            utils::write_shared(range(rank, order.offset, order.size).data(), rest.first(order.size));
-            rest = rest.subspan(order.size);
+            if (header.size > rest.size()) throw_bad_request(rank, "a put that is cut short");
+            utils::write_shared(range(rank, header.offset, header.size).data(), rest.first(header.size));
+            rest = rest.subspan(header.size);
             return;
-        case RmaHeader::Type::update: apply(rank, order, rest); return;
-        case RmaHeader::Type::fetch: return answer(rank, utils::bytes_of(apply(rank, order, rest)));
+        case RmaHeader::Type::atomic: apply(rank, header, rest); return;
+        case RmaHeader::Type::fetch_atomic: return send_reply(rank, utils::bytes_of(apply(rank, header, rest)));
         case RmaHeader::Type::get: {
-            const std::span<std::byte> source = range(rank, order.offset, order.size);
-            if (order.size > endpoints_[rank].transport.traits().largest_message)
-                refuse_order(rank, "a get that fits no packet");
-            if (order.size > sizeof(std::uint64_t)) return answer(rank, source);
+            const std::span<std::byte> source = range(rank, header.offset, header.size);
+            if (header.size > endpoints_[rank].transport.traits().largest_message)
+                throw_bad_request(rank, "a get that fits no packet");
+            if (header.size > sizeof(std::uint64_t)) return send_reply(rank, source);
             std::array<std::byte, sizeof(std::uint64_t)> word{};
-            utils::read_shared(source.data(), std::span(word).first(order.size));
-            return answer(rank, std::span(word).first(order.size));
+            utils::read_shared(source.data(), std::span(word).first(header.size));
+            return send_reply(rank, std::span(word).first(header.size));
         }
-        case RmaHeader::Type::flush: return answer(rank, {});
-        case RmaHeader::Type::key: return send_key(rank, range(rank, order.offset, utils::take<std::uint64_t>(rest)));
+        case RmaHeader::Type::flush: return send_reply(rank, {});
+        case RmaHeader::Type::key: return send_key(rank, range(rank, header.offset, utils::take<std::uint64_t>(rest)));
     }
-    refuse_order(rank, "an order of an unknown form");
+    throw_bad_request(rank, "an order of an unknown form");
 }
 
 std::span<std::byte> AmRmaTarget::range(int rank, std::uint64_t offset, std::uint64_t size) const {
     if (offset > heap_.limit() || size > heap_.limit() - offset)
-        refuse_order(rank, "an order for memory outside the heap");
+        throw_bad_request(rank, "an order for memory outside the heap");
     return heap_.bytes().subspan(offset, size);
 }
 
-std::uint64_t AmRmaTarget::apply(int rank, const RmaHeader& order, utils::Bytes& rest) const {
-    if ((order.size != 4 && order.size != 8) || (order.offset & (order.size - 1)) != 0 ||
-        order.operation > TENON_ATOMIC_COMPARE_EXCHANGE)
-        refuse_order(rank, "an atomic that does not exist");
+std::uint64_t AmRmaTarget::apply(int rank, const RmaHeader& header, utils::Bytes& rest) const {
+    if ((header.size != 4 && header.size != 8) || (header.offset & (header.size - 1)) != 0 ||
+        header.operation > TENON_ATOMIC_COMPARE_EXCHANGE)
+        throw_bad_request(rank, "an atomic that does not exist");
     std::uint64_t previous = 0;
     const auto operand = utils::take<std::uint64_t>(rest);
-    const std::uint64_t expected = order.type == RmaHeader::Type::fetch ? utils::take<std::uint64_t>(rest) : 0;
-    utils::apply_atomic(range(rank, order.offset, order.size).data(),
-                        {order.operation, order.size, operand, expected, &previous});
+    const std::uint64_t expected = header.type == RmaHeader::Type::fetch_atomic ? utils::take<std::uint64_t>(rest) : 0;
+    utils::apply_atomic(range(rank, header.offset, header.size).data(),
+                        {header.operation, header.size, operand, expected, &previous});
     return previous;
 }
 
 void AmRmaTarget::send_key(int rank, std::span<std::byte> block) {
     framework::Transport& transport = endpoints_[rank].transport;
     const std::scoped_lock lock(mutex_);
-    framework::Transport::Region& region = exposed_[{block.data(), &transport}];
+    framework::Transport::Region& region = registered_[{block.data(), &transport}];
     if (!region) region = transport.register_uncached(block);
     const bool fits = region && region->size == block.size() && region->key_size <= transport.traits().largest_message;
-    answer(rank, fits ? utils::Bytes(static_cast<const std::byte*>(region->key), region->key_size) : utils::Bytes());
+    send_reply(rank,
+               fits ? utils::Bytes(static_cast<const std::byte*>(region->key), region->key_size) : utils::Bytes());
 }
 
-// No cache watches shared memory. This rank's are told of the block, and those of its neighbours see the count rise.
+// Drops the registrations of a block that is being freed. Registration caches do not monitor shared memory, so this
+// rank's caches are told directly. Those of the node's other ranks notice that `heap_releases_` has risen.
 void AmRmaTarget::close(std::span<std::byte> block) {
     const std::scoped_lock lock(mutex_);
     ++heap_releases_;
     for (const auto& transport : endpoints_.transports()) {
-        exposed_.erase({block.data(), transport.get()});
+        registered_.erase({block.data(), transport.get()});
         transport->rcache().invalidate(block.data(), block.size());
         transport->rcache().catch_up();
     }

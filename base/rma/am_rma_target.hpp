@@ -11,7 +11,8 @@
 
 namespace tenon::base {
 
-/// Carries out other ranks' orders on this rank's heap, on whichever thread receives them. It trusts no number in them.
+/// The target's side of RMA by active messages; rma_header.hpp has the protocol. It executes other ranks' requests on
+/// this rank's heap, on whichever thread receives them. Every offset and size in a request is validated.
 class AmRmaTarget {
 public:
     AmRmaTarget(Heap& heap, EndpointTable& endpoints, AmDispatcher& am_dispatcher,
@@ -22,19 +23,24 @@ public:
 
 private:
     void serve(const Packet& packet);
-    void serve(int rank, const RmaHeader& order, utils::Bytes& rest);
+    void serve(int rank, const RmaHeader& header, utils::Bytes& rest);
     [[nodiscard]] std::span<std::byte> range(int rank, std::uint64_t offset, std::uint64_t size) const;
-    std::uint64_t apply(int rank, const RmaHeader& order, utils::Bytes& rest) const;
+    std::uint64_t apply(int rank, const RmaHeader& header, utils::Bytes& rest) const;
     void send_key(int rank, std::span<std::byte> block);
-    void answer(int rank, utils::Bytes reply) { am_dispatcher_.send(rank, {PacketKind::rma_reply, 0, 0}, reply); }
+    void send_reply(int rank, utils::Bytes reply) { am_dispatcher_.send(rank, {PacketKind::rma_reply, 0, 0}, reply); }
     void close(std::span<std::byte> block);
 
     Heap& heap_;
     EndpointTable& endpoints_;
     AmDispatcher& am_dispatcher_;
-    std::atomic<std::uint64_t>& heap_releases_;  // of the whole node
+    std::atomic<std::uint64_t>& heap_releases_;  // counts the blocks freed by all ranks of the node
+
+    // Guards `registered_`. `send_key` takes it under MailboxTable's lock. The peer's `send_lock`, and the locks inside
+    // the transports and their registration caches, are taken under it.
     std::mutex mutex_;
-    std::map<std::pair<const std::byte*, const framework::Transport*>, framework::Transport::Region> exposed_;
+
+    // The blocks whose remote keys other ranks have asked for, by address and transport.
+    std::map<std::pair<const std::byte*, const framework::Transport*>, framework::Transport::Region> registered_;
 };
 
 }  // namespace tenon::base

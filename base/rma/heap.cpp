@@ -55,7 +55,7 @@ void Heap::give_back(std::size_t offset, std::size_t size, bool was_committed) {
     const FreeRanges::Range free = free_.give_back(offset, size);
     if (offset < limit_) used_ -= size;
 
-    // Pages that are now wholly free go back to the system. What shares a page with a neighbour is zeroed.
+    // Pages that have become wholly free go back to the system. Bytes that share a page with another block are zeroed.
     const std::size_t page = utils::page_size();
     const std::size_t end = offset + size;
     const std::size_t first = std::max(utils::round_down(offset, page), utils::round_up(free.begin, page));

@@ -28,36 +28,38 @@ RemoteMemory::RemoteMemory(Heap& heap, Bootstrap& bootstrap, EndpointTable& endp
       control_block_(control_block),
       sizes_(sizes),
       mappings_(static_cast<std::size_t>(endpoints.size())),
-      routes_(mappings_.size()),
+      rma_endpoints_(mappings_.size()),
       unmapped_(mappings_.size()),
       am_target_(heap, endpoints, am_dispatcher, control_block.heap_releases()) {
     if (framework::Transport* provider = heap.provider(); provider != nullptr && provider->reaches_memory()) {
-        exposed_ = provider->register_uncached(heap.bytes());
-        if (!exposed_) throw_declined(*provider);
-        bootstrap.put_deferred(heap_key, std::string(static_cast<const char*>(exposed_->key), exposed_->key_size));
+        registered_ = provider->register_uncached(heap.bytes());
+        if (!registered_) throw_declined(*provider);
+        bootstrap.put_deferred(heap_key,
+                               std::string(static_cast<const char*>(registered_->key), registered_->key_size));
     }
-    if (heap.provider() != nullptr) {  // otherwise it is private memory, which a cache can watch
+    if (heap.provider() != nullptr) {  // otherwise it is private memory, which a registration cache monitors itself
         for (const auto& transport : endpoints.transports()) transport->rcache().manage(heap.bytes());
     }
     mappings_[static_cast<std::size_t>(bootstrap.proc_info().rank)] = heap.bytes().data();
     am_dispatcher.route(PacketKind::signal, [this](const Packet& packet) { receive_signal(packet); });
-    am_dispatcher.route(PacketKind::rma_reply,
-                        [this](const Packet& packet) { route(packet.source).am_origin().on_packet(packet.payload); });
+    am_dispatcher.route(PacketKind::rma_reply, [this](const Packet& packet) {
+        rma_endpoint(packet.source).am_origin().on_packet(packet.payload);
+    });
     engine.attach(*this);
 }
 
 bool RemoteMemory::needs_service(const framework::Transport& transport) const {
-    return !exposed_ || &transport != heap_.provider() || transport.declares(TENON_TRANSPORT_CROSSES_NODES) ||
+    return !registered_ || &transport != heap_.provider() || transport.declares(TENON_TRANSPORT_CROSSES_NODES) ||
            !transport.declares(TENON_TRANSPORT_COHERENT_ATOMICS);
 }
 
-RmaEndpoint& RemoteMemory::make_route(int rank) {
+RmaEndpoint& RemoteMemory::make_rma_endpoint(int rank) {
     const std::scoped_lock lock(mutex_);
-    if (RmaEndpoint* existing = existing_route(rank)) return *existing;
+    if (RmaEndpoint* existing = find_rma_endpoint(rank)) return *existing;
 
     Endpoint& peer = endpoints_[rank];
-    RkeyCache::Window whole;
-    if (exposed_ && &peer.transport == heap_.provider()) {
+    RkeyCache::Rkey whole;
+    if (registered_ && &peer.transport == heap_.provider()) {
         const std::string key = bootstrap_.get(rank, heap_key);
         whole = peer.transport.attach(peer.endpoint, std::as_bytes(std::span(key)));
     }
@@ -73,30 +75,30 @@ RmaEndpoint& RemoteMemory::make_route(int rank) {
         unmapped_[unmapped_count_] = &made;
         ++unmapped_count_;
     }
-    routes_[static_cast<std::size_t>(rank)].store(&made, std::memory_order_release);
+    rma_endpoints_[static_cast<std::size_t>(rank)].store(&made, std::memory_order_release);
     return made;
 }
 
 std::byte* RemoteMemory::map(int rank) {
-    route(rank);
+    rma_endpoint(rank);
     return mappings_[static_cast<std::size_t>(rank)].load(std::memory_order_acquire);
 }
 
 void RemoteMemory::put(int rank, RkeyCache& block, std::size_t offset, utils::Bytes source) {
     if (source.empty()) return;
     if (std::byte* heap = mapped(rank)) return utils::write_shared(heap + block.block().offset + offset, source);
-    route(rank).put(block, offset, source);
+    rma_endpoint(rank).put(block, offset, source);
 }
 
 void RemoteMemory::get(int rank, RkeyCache& block, std::size_t offset, std::span<std::byte> target) {
     if (target.empty()) return;
     if (std::byte* heap = mapped(rank)) return utils::read_shared(heap + block.block().offset + offset, target);
-    route(rank).get(block, offset, target);
+    rma_endpoint(rank).get(block, offset, target);
 }
 
 void RemoteMemory::atomic(int rank, RkeyCache& block, std::size_t offset, const tenon_atomic& atomic) {
     if (std::byte* heap = mapped(rank)) return utils::apply_atomic(heap + block.block().offset + offset, atomic);
-    route(rank).atomic(block, offset, atomic);
+    rma_endpoint(rank).atomic(block, offset, atomic);
 }
 
 AmDispatcher::Ticket RemoteMemory::send_signal(int rank, std::size_t offset, std::uint64_t value) {
@@ -108,13 +110,13 @@ void RemoteMemory::receive_signal(const Packet& packet) {
     const std::size_t offset = packet.wire_tag.id * sizeof(tenon_flag);
     if (offset >= heap_.bytes().size())
         throw Error(fmt::format("rank {} sent a signal that fits no flag", packet.source));
-    raise_flag(&heap_.bytes()[offset], utils::take<std::uint64_t>(payload));
+    set_flag(&heap_.bytes()[offset], utils::take<std::uint64_t>(payload));
 }
 
 RemoteMemory::Flush::Flush(RemoteMemory& memory)
     : transports_(memory.endpoints_.transports()), completion_(memory.engine_) {
     for (RmaEndpoint* one : memory.unmapped()) {
-        if (!one->is_settled())
+        if (!one->is_flushed())
             pending_flushes_.push_back({one, one->pending_writes().mark(), one->am_origin().start_flush()});
     }
 }
@@ -128,8 +130,8 @@ bool RemoteMemory::Flush::test() {
     }
     for (; !pending_flushes_.empty(); pending_flushes_.pop_back()) {
         const PendingFlush& peer_flush = pending_flushes_.back();
-        if (!peer_flush.route->am_origin().has_answered(peer_flush.reply)) return false;
-        peer_flush.route->pending_writes().remove_up_to(peer_flush.mark);
+        if (!peer_flush.rma_endpoint->am_origin().has_reply(peer_flush.reply)) return false;
+        peer_flush.rma_endpoint->pending_writes().remove_up_to(peer_flush.mark);
     }
     return true;
 }
@@ -140,7 +142,7 @@ void RemoteMemory::flush_all_transports() {
 }
 
 void RemoteMemory::flush_transport_of(int rank) {
-    if (RmaEndpoint* one = unmapped().empty() ? nullptr : existing_route(rank)) one->flush();
+    if (RmaEndpoint* one = unmapped().empty() ? nullptr : find_rma_endpoint(rank)) one->flush();
 }
 
 void RemoteMemory::fence() {
@@ -148,7 +150,7 @@ void RemoteMemory::fence() {
 }
 
 void RemoteMemory::fence(int rank) {
-    if (RmaEndpoint* one = unmapped().empty() ? nullptr : existing_route(rank)) one->fence();
+    if (RmaEndpoint* one = unmapped().empty() ? nullptr : find_rma_endpoint(rank)) one->fence();
 }
 
 void RemoteMemory::flush_batches() {

@@ -18,10 +18,13 @@
 
 namespace tenon::base {
 
-/// The other ranks' heaps, each attached on first use. Ranks are the world's.
+/// The entry point for puts, gets and atomics on any rank's heap. A heap that is mapped into this process is accessed
+/// by loads and stores, and any other through an RmaEndpoint. Each heap is attached on first use. Ranks are the
+/// world's.
 class RemoteMemory final : public WriteProgress {
 public:
-    /// Offers this rank's key, so the ranks must meet before its first use.
+    /// Publishes this rank's remote key through the bootstrap, so all ranks must pass a bootstrap barrier before the
+    /// first access.
     RemoteMemory(Heap& heap, Bootstrap& bootstrap, EndpointTable& endpoints, AmDispatcher& am_dispatcher,
                  Engine& engine, NodeControlBlock& control_block, const RmaEndpoint::Sizes& sizes);
 
@@ -36,54 +39,59 @@ public:
     void get(int rank, RkeyCache& block, std::size_t offset, std::span<std::byte> target);
     void atomic(int rank, RkeyCache& block, std::size_t offset, const tenon_atomic& atomic);
 
-    /// The rank's whole heap, for transfers that must not wait. Null unless its transport has provided the memory.
-    const framework::Transport::Remote* whole_heap(int rank) { return route(rank).heap(); }
+    /// The remote key of the rank's whole heap, for transfers that must not wait for a block's key. It is null unless
+    /// the rank's transport provides the heap's memory.
+    const framework::Transport::Remote* whole_heap(int rank) { return rma_endpoint(rank).heap(); }
 
-    /// Whether that transport's peers may depend on this rank to receive, when they use its memory.
+    /// Whether RMA to this rank over that transport may need this rank to poll. If so, the progress thread watches the
+    /// transport.
     [[nodiscard]] bool needs_service(const framework::Transport& transport) const;
 
-    /// Raises the flag at `offset` in the heap, and wakes the rank. It never waits, and `flush` does not cover it.
+    /// Stores `value` in the flag at `offset` in the rank's heap, and wakes the rank. It never waits, and a flush does
+    /// not cover it.
     AmDispatcher::Ticket signal(int rank, std::size_t offset, std::uint64_t value) {
         if (std::byte* heap = mapped(rank)) [[likely]] {
-            raise_flag(heap + offset, value);
+            set_flag(heap + offset, value);
             control_block_.wake(rank);
             return 0;
         }
         return send_signal(rank, offset, value);
     }
 
-    /// `flush_transports`, for a caller that must not wait.
+    /// A non-blocking flush of all transports and all ranks.
     class Flush {
     public:
         explicit Flush(RemoteMemory& memory);
 
+        /// Advances the flush. Returns true once it is complete.
         bool test();
 
     private:
         struct PendingFlush {
-            RmaEndpoint* route;
+            RmaEndpoint* rma_endpoint;
             PendingWrites::Mark mark;
             AmRmaOrigin::Ticket reply;
         };
 
-        std::span<const std::unique_ptr<framework::Transport>> transports_;  // those that are left
+        std::span<const std::unique_ptr<framework::Transport>> transports_;  // those not yet flushed
         Completion completion_;
         std::vector<PendingFlush> pending_flushes_;
     };
 
     [[nodiscard]] bool needs_flush() const {
-        const std::span<RmaEndpoint* const> routes = unmapped();
-        return !routes.empty() && !std::ranges::all_of(routes, &RmaEndpoint::is_settled);
+        const std::span<RmaEndpoint* const> unmapped_endpoints = unmapped();
+        return !unmapped_endpoints.empty() && !std::ranges::all_of(unmapped_endpoints, &RmaEndpoint::is_flushed);
     }
 
-    /// Completes what has gone through a transport. Inline stores need no more than a release after them.
+    /// Waits until the writes that went through a transport have taken effect. Stores to a mapped heap need only a
+    /// release fence.
     void flush_transports() {
         if (needs_flush()) [[unlikely]]
             flush_all_transports();
     }
     void flush_transport_of(int rank);
 
-    /// Even if nothing has been written.
+    /// Flushes every transport, even if nothing has been written through this object.
     void flush_all_transports();
 
     /// Later writes and messages to a rank take effect after the earlier writes to it.
@@ -93,22 +101,22 @@ public:
     void flush_batches() override;
 
 private:
-    static void raise_flag(std::byte* at, std::uint64_t value) {
+    static void set_flag(std::byte* at, std::uint64_t value) {
         std::atomic_ref(reinterpret_cast<tenon_flag*>(at)->value).store(value, std::memory_order_release);
     }
 
     AmDispatcher::Ticket send_signal(int rank, std::size_t offset, std::uint64_t value);
     void receive_signal(const Packet& packet);
 
-    [[nodiscard]] RmaEndpoint* existing_route(int rank) const {
-        return routes_[static_cast<std::size_t>(rank)].load(std::memory_order_acquire);
+    [[nodiscard]] RmaEndpoint* find_rma_endpoint(int rank) const {
+        return rma_endpoints_[static_cast<std::size_t>(rank)].load(std::memory_order_acquire);
     }
-    RmaEndpoint& route(int rank) {
+    RmaEndpoint& rma_endpoint(int rank) {
         engine_.require_open("access to another rank's memory");
-        RmaEndpoint* const existing = existing_route(rank);
-        return existing != nullptr ? *existing : make_route(rank);
+        RmaEndpoint* const existing = find_rma_endpoint(rank);
+        return existing != nullptr ? *existing : make_rma_endpoint(rank);
     }
-    RmaEndpoint& make_route(int rank);
+    RmaEndpoint& make_rma_endpoint(int rank);
     std::byte* map(int rank);
 
     [[nodiscard]] std::span<RmaEndpoint* const> unmapped() const {
@@ -122,11 +130,17 @@ private:
     Engine& engine_;
     NodeControlBlock& control_block_;
     const RmaEndpoint::Sizes sizes_;
-    framework::Transport::Region exposed_;  // the whole heap, by the transport that has provided it
+    framework::Transport::Region registered_;  // the whole heap, registered with the transport that provides it
+
+    // The tables below are filled in under `mutex_`, and read without it, with acquire. The first two are indexed by
+    // rank.
     std::vector<std::atomic<std::byte*>> mappings_;
-    std::vector<std::atomic<RmaEndpoint*>> routes_;
-    std::vector<RmaEndpoint*> unmapped_;  // in the order of their making, and published by the count
+    std::vector<std::atomic<RmaEndpoint*>> rma_endpoints_;
+    std::vector<RmaEndpoint*> unmapped_;  // the endpoints of unmapped heaps; `unmapped_count_` publishes each entry
     std::atomic<std::size_t> unmapped_count_ = 0;
+
+    // Serialises the creation of endpoints, and guards `owned_`. EndpointTable's mutex, and the locks inside the
+    // bootstrap, the transports and their registration caches, are taken under it.
     std::mutex mutex_;
     std::vector<std::unique_ptr<RmaEndpoint>> owned_;
     AmRmaTarget am_target_;

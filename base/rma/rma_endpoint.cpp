@@ -13,7 +13,7 @@ std::size_t largest_small_on(const framework::Transport& transport, std::size_t 
 
 }  // namespace
 
-RmaEndpoint::RmaEndpoint(Endpoint& peer, RkeyCache::Window heap, AmDispatcher& am_dispatcher, Engine& engine,
+RmaEndpoint::RmaEndpoint(Endpoint& peer, RkeyCache::Rkey heap, AmDispatcher& am_dispatcher, Engine& engine,
                          const Sizes& sizes)
     : peer_(peer),
       engine_(engine),
@@ -27,13 +27,13 @@ bool RmaEndpoint::through_transport(RkeyCache& block, std::size_t offset, const 
         const std::string key = am_origin_.key_of(block.block());
         return key.empty() ? nullptr : peer_.transport.attach(peer_.endpoint, std::as_bytes(std::span(key)));
     };
-    const RkeyCache::Window& window = heap_ ? heap_ : block.to(peer_.rank, open);
-    if (!window) return false;
+    const RkeyCache::Rkey& rkey = heap_ ? heap_ : block.to(peer_.rank, open);
+    if (!rkey) return false;
     if (heap_) offset += block.block().offset;
     am_origin_.flush();
     const utils::AtScopeExit left([this] { engine_.handoff().note_leaving(); });
     return complete(engine_, peer_.transport, entry,
-                    [&](tenon_completion* completion) { return start(*window, offset, completion); });
+                    [&](tenon_completion* completion) { return start(*rkey, offset, completion); });
 }
 
 void RmaEndpoint::put(RkeyCache& block, std::size_t offset, utils::Bytes source) {
@@ -57,7 +57,8 @@ void RmaEndpoint::get(RkeyCache& block, std::size_t offset, std::span<std::byte>
         am_origin_.get(range.offset, target);
 }
 
-// One that fetches would have to wait for earlier packets, so it travels with them.
+// A native fetching atomic would first have to wait for the unconfirmed active messages. If there are any, it is sent
+// as an active message behind them.
 void RmaEndpoint::atomic(RkeyCache& block, std::size_t offset, const tenon_atomic& atomic) {
     const auto start = [&](auto& remote, std::size_t at, auto* completion) {
         return remote.atomic(at, atomic, completion);
@@ -65,23 +66,23 @@ void RmaEndpoint::atomic(RkeyCache& block, std::size_t offset, const tenon_atomi
     const Block range = flush_overlapping(block, offset, atomic.width);
     const bool fetches = atomic.previous != nullptr;
     const bool suits_transport = peer_.transport.declares(TENON_TRANSPORT_COHERENT_ATOMICS) &&
-                                 (fetches ? am_origin_.is_settled() : atomic.width > largest_small_);
+                                 (fetches ? am_origin_.is_flushed() : atomic.width > largest_small_);
     if (suits_transport && through_transport(block, offset, "atomic", start)) {
         if (!fetches) pending_writes_.add(range);
     } else if (fetches) {
-        am_origin_.fetch(range.offset, atomic);
+        am_origin_.fetch_atomic(range.offset, atomic);
     } else {
-        am_origin_.update(range.offset, atomic);
+        am_origin_.atomic(range.offset, atomic);
     }
 }
 
 void RmaEndpoint::flush() {
     const AmRmaOrigin::Ticket ticket = am_origin_.start_flush();
     flush_transport();
-    engine_.wait({Activity::transfer}, [&] { return am_origin_.has_answered(ticket); });
+    engine_.wait({Activity::transfer}, [&] { return am_origin_.has_reply(ticket); });
 }
 
-// Packets keep their order, and the transport's operations wait for them in any case.
+// Only native writes need a flush. Active messages arrive in order, and a later native operation waits for them anyway.
 void RmaEndpoint::fence() {
     flush_transport();
     am_origin_.flush_batch();
@@ -97,7 +98,7 @@ void RmaEndpoint::flush_transport() {
 
 Block RmaEndpoint::flush_overlapping(const RkeyCache& block, std::size_t offset, std::size_t size) {
     const Block range{block.block().offset + offset, size};
-    if (pending_writes_.is_in_the_way(range)) flush_transport();
+    if (pending_writes_.needs_flush_before(range)) flush_transport();
     return range;
 }
 

@@ -8,27 +8,27 @@
 
 namespace tenon::base {
 
-IncomingCall& IncomingCall::make(RpcEngine& exchange, std::shared_ptr<RpcHandler> service, int caller,
+IncomingCall& IncomingCall::make(RpcEngine& rpc_engine, std::shared_ptr<RpcHandler> handler, int caller,
                                  const RpcHeader& header, std::vector<std::byte> arguments) {
-    auto* const errand = new IncomingCall(exchange, std::move(service), caller, header, std::move(arguments));
-    errand->release();
-    return *errand;  // NOLINT(clang-analyzer-cplusplus.NewDelete): that was the first of two references
+    auto* const incoming = new IncomingCall(rpc_engine, std::move(handler), caller, header, std::move(arguments));
+    incoming->release();
+    return *incoming;  // NOLINT(clang-analyzer-cplusplus.NewDelete): that was the first of two references
 }
 
-IncomingCall::IncomingCall(RpcEngine& exchange, std::shared_ptr<RpcHandler> service, int caller,
+IncomingCall::IncomingCall(RpcEngine& rpc_engine, std::shared_ptr<RpcHandler> handler, int caller,
                            const RpcHeader& header, std::vector<std::byte> arguments)
-    : rpc_engine_(exchange),
-      service_(std::move(service)),
+    : rpc_engine_(rpc_engine),
+      handler_(std::move(handler)),
       caller_(caller),
       header_(header),
       arguments_(std::move(arguments)) {}
 
 void IncomingCall::execute() {
-    body_ = service_->enter();
+    body_ = handler_->enter();
     if (!body_) throw Error(procedure_is_gone);
     const auto serve = [this] {
-        const utils::AtScopeExit left([this] { service_->leave(); });
-        const Override exclusive(this_thread.is_exclusive, this_thread.is_exclusive || service_->is_serial);
+        const utils::AtScopeExit left([this] { handler_->leave(); });
+        const Override exclusive(this_thread.is_exclusive, this_thread.is_exclusive || handler_->is_serial);
         return body_->serve(Reader(arguments_), result_);
     };
     Future<void> served = serve();
@@ -51,8 +51,8 @@ Future<void> IncomingCall::end_after(Future<void> served, detail::StateReference
 
 void IncomingCall::end(const std::exception_ptr& error) noexcept {
     body_.reset();
-    rpc_engine_.answer(caller_, header_.slot, result_, error);
-    rpc_engine_.note_end(*service_);
+    rpc_engine_.send_reply(caller_, header_.slot, result_, error);
+    rpc_engine_.note_end(*handler_);
 }
 
 }  // namespace tenon::base

@@ -11,8 +11,8 @@
 namespace tenon::base {
 namespace {
 
-bool is_early(const IncomingCall& errand) {
-    return errand.header().epoch == static_cast<Epoch>(errand.service().team_epoch->epoch + 1);
+bool is_early(const IncomingCall& incoming) {
+    return incoming.header().epoch == static_cast<Epoch>(incoming.handler().team_epoch->epoch + 1);
 }
 
 }  // namespace
@@ -27,35 +27,36 @@ RpcEngine::RpcEngine(MailboxTable& mailbox_table, TaskPool& tasks, Group world)
 }
 
 RpcEngine::~RpcEngine() {
-    for (IncomingCall* errand : early_) errand->release();
+    for (IncomingCall* incoming : early_) incoming->release();
 }
 
-void RpcEngine::add(std::shared_ptr<RpcHandler> service) {
+void RpcEngine::add(std::shared_ptr<RpcHandler> handler) {
     const std::scoped_lock lock(lock_);
-    services_.emplace(service->id, std::move(service));
+    handlers_.emplace(handler->id, std::move(handler));
 }
 
-void RpcEngine::remove(const RpcHandler& service) {
+void RpcEngine::remove(const RpcHandler& handler) {
     const std::scoped_lock lock(lock_);
-    services_.erase(service.id);
+    handlers_.erase(handler.id);
 }
 
 void RpcEngine::remove_all() {
     std::unique_lock lock(lock_);
-    const auto services = std::exchange(services_, {});
+    const auto handlers = std::exchange(handlers_, {});
     const std::vector<IncomingCall*> early = std::exchange(early_, {});
     lock.unlock();
-    for (const auto& [id, service] : services) service->close();
-    for (IncomingCall* errand : early) admit(*errand);
+    for (const auto& [id, handler] : handlers) handler->close();
+    for (IncomingCall* incoming : early) admit(*incoming);
 }
 
-// They wait for the next poll, when the program has the object that the collective returns.
+// The early calls must not start before the collective has returned its new object to the program. So this only sends a
+// reminder to this rank, which the next poll handles.
 void RpcEngine::note_next_epoch() {
     std::unique_lock lock(lock_);
     if (early_.empty()) return;
     lock.unlock();
     Writer nothing;
-    const Override as_handler(this_thread.in_handler, true);  // so that it neither waits nor polls
+    const Override as_handler(this_thread.in_handler, true);  // so that the send does not wait for room
     send(own_rank_, nothing, {.type = RpcHeader::Type::reminder});
 }
 
@@ -65,24 +66,24 @@ void RpcEngine::send(int rank, Writer& payload, const RpcHeader& header) {
 }
 
 void RpcEngine::call(int rank, Writer& arguments, PendingCalls::Call call) {
-    const std::shared_ptr<TeamEpoch>& team_epoch = call.service->team_epoch;
+    const std::shared_ptr<TeamEpoch>& team_epoch = call.handler->team_epoch;
     const int in_world = team_epoch->group.in_world(rank);
     RpcHeader header{.type = RpcHeader::Type::call,
                      .epoch = team_epoch->epoch,
                      .depth = next_depth(),
-                     .procedure = call.service->id};
+                     .procedure = call.handler->id};
     tasks_.adopt(*call.future, detail::FutureState::Kind::answer);
     header.slot = pending_calls_.add(std::move(call));
     try {
         send(in_world, arguments, header);
     } catch (const std::bad_alloc&) {
         if (const std::optional<PendingCalls::Call> unsent = pending_calls_.take(header.slot))
-            pending_calls_.settle(*unsent);
+            pending_calls_.complete(*unsent);
         throw;
     }
 }
 
-void RpcEngine::answer(int caller, std::uint64_t slot, Writer& result, const std::exception_ptr& error) noexcept {
+void RpcEngine::send_reply(int caller, std::uint64_t slot, Writer& result, const std::exception_ptr& error) noexcept {
     if (tasks_.is_shut_down()) return;
     try {
         if (!error) return send(caller, result, {.type = RpcHeader::Type::result, .slot = slot});
@@ -95,74 +96,74 @@ void RpcEngine::answer(int caller, std::uint64_t slot, Writer& result, const std
     }
 }
 
-void RpcEngine::note_end(RpcHandler& service) noexcept {
-    if (IncomingCall* next = service.pass_turn()) tasks_.submit_call(*next, next->header().depth);
+void RpcEngine::note_end(RpcHandler& handler) noexcept {
+    if (IncomingCall* next = handler.pass_turn()) tasks_.submit_call(*next, next->header().depth);
     count_queued(-1);
 }
 
-// Whatever goes wrong here leaves a caller without an answer.
+// An error here would leave a caller without its reply, so it fails the job.
 void RpcEngine::handle(int from, Message& message) try {
     if (message.size() < sizeof(RpcHeader)) throw Error("a remote call is cut short");
     utils::Bytes end = std::span(message).last(sizeof(RpcHeader));
     const auto header = utils::take<RpcHeader>(end);
     message.resize(message.size() - sizeof(RpcHeader));
     if (header.type == RpcHeader::Type::call) {
-        take_call(from, header, message);
+        on_call(from, header, message);
     } else if (header.type == RpcHeader::Type::reminder) {
         admit_early_ones();
     } else {
-        take_answer(from, header, message);
+        on_reply(from, header, message);
     }
 } catch (...) {
     tasks_.engine().fail_job("taking in a remote call", std::current_exception());
 }
 
-void RpcEngine::take_call(int from, const RpcHeader& header, Message& arguments) {
+void RpcEngine::on_call(int from, const RpcHeader& header, Message& arguments) {
     std::unique_lock lock(lock_);
-    const auto found = services_.find(header.procedure);
-    if (found == services_.end()) {
+    const auto found = handlers_.find(header.procedure);
+    if (found == handlers_.end()) {
         lock.unlock();
         Writer nothing;
-        return answer(from, header.slot, nothing, std::make_exception_ptr(Error(procedure_is_gone)));
+        return send_reply(from, header.slot, nothing, std::make_exception_ptr(Error(procedure_is_gone)));
     }
-    IncomingCall& errand = IncomingCall::make(*this, found->second, from, header, std::move(arguments));
-    if (is_early(errand)) return early_.push_back(&errand);
+    IncomingCall& incoming = IncomingCall::make(*this, found->second, from, header, std::move(arguments));
+    if (is_early(incoming)) return early_.push_back(&incoming);
     const bool has_early = !early_.empty();
     lock.unlock();
-    if (has_early) admit_early_ones();  // first, since they came first
-    admit(errand);
+    if (has_early) admit_early_ones();  // they arrived first, so they start first
+    admit(incoming);
 }
 
 void RpcEngine::admit_early_ones() {
     std::unique_lock lock(lock_);
     const auto due = std::stable_partition(early_.begin(), early_.end(),
-                                           [](const IncomingCall* errand) { return is_early(*errand); });
-    const std::vector<IncomingCall*> errands(due, early_.end());
+                                           [](const IncomingCall* incoming) { return is_early(*incoming); });
+    const std::vector<IncomingCall*> due_calls(due, early_.end());
     early_.erase(due, early_.end());
     lock.unlock();
-    for (IncomingCall* errand : errands) admit(*errand);
+    for (IncomingCall* incoming : due_calls) admit(*incoming);
 }
 
-void RpcEngine::admit(IncomingCall& errand) {
+void RpcEngine::admit(IncomingCall& incoming) {
     count_queued(1);
-    if (errand.service().take_turn(errand)) tasks_.submit_call(errand, errand.header().depth);
+    if (incoming.handler().take_turn(incoming)) tasks_.submit_call(incoming, incoming.header().depth);
 }
 
-void RpcEngine::take_answer(int from, const RpcHeader& header, utils::Bytes answer) {
+void RpcEngine::on_reply(int from, const RpcHeader& header, utils::Bytes reply) {
     const std::optional<PendingCalls::Call> call = pending_calls_.take(header.slot);
     if (!call) return;
     if (header.type == RpcHeader::Type::error) {
-        const std::string message(reinterpret_cast<const char*>(answer.data()), answer.size());
+        const std::string message(reinterpret_cast<const char*>(reply.data()), reply.size());
         call->future->fail(
-            std::make_exception_ptr(RemoteError(call->service->team_epoch->group.from_world(from), message)));
+            std::make_exception_ptr(RemoteError(call->handler->team_epoch->group.from_world(from), message)));
     } else {
         try {
-            call->read(*call->future, Reader(answer));
+            call->read(*call->future, Reader(reply));
         } catch (...) {
             call->future->fail(std::current_exception());
         }
     }
-    pending_calls_.settle(*call);
+    pending_calls_.complete(*call);
 }
 
 }  // namespace tenon::base

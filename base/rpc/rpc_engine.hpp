@@ -12,8 +12,8 @@ namespace tenon::base {
 
 class TaskPool;
 
-/// Carries the calls and answers of all procedures, through one mailbox that lasts as long as the job. So every call
-/// gets an answer, whatever has been destroyed in the meantime.
+/// Carries the calls and replies of all procedures; rpc_header.hpp has the protocol. Its mailbox lasts as long as the
+/// job, so a call gets a reply even if its procedure has been destroyed at the callee.
 class RpcEngine final : public CallProgress {
 public:
     RpcEngine(MailboxTable& mailbox_table, TaskPool& tasks, Group world);
@@ -21,38 +21,38 @@ public:
     RpcEngine& operator=(const RpcEngine&) = delete;
     ~RpcEngine();
 
-    /// Before the seal that makes it known.
-    void add(std::shared_ptr<RpcHandler> service);
+    /// Registers a procedure. Call it before the epoch fence after which other ranks may call the procedure.
+    void add(std::shared_ptr<RpcHandler> handler);
 
-    /// Later calls are refused.
-    void remove(const RpcHandler& service);
+    /// Unregisters a procedure. Later calls to it get an error reply.
+    void remove(const RpcHandler& handler);
     void remove_all();
 
-    /// After a team's seal. A call that a faster rank has made after that is held until then.
+    /// Call it after a team's epoch fence. It releases the calls that faster ranks have already made in the new epoch.
     void note_next_epoch();
 
-    /// `rank` is one of the service's team.
+    /// Sends a call. `rank` is a rank of the procedure's team.
     void call(int rank, Writer& arguments, PendingCalls::Call call);
 
-    /// Whether no call is unanswered, neither this rank's nor one that it has taken in.
+    /// Whether all of this rank's calls have their replies, and all accepted incoming calls have finished.
     [[nodiscard]] bool is_idle() const { return pending_calls_.is_empty() && !has_queued(); }
 
     bool receive() override { return mailbox_table_.poll_only(mailbox_); }
     void fail(const std::exception_ptr& error) noexcept override { pending_calls_.close(error); }
 
-    // For an errand:
-    void answer(int caller, std::uint64_t slot, Writer& result, const std::exception_ptr& error) noexcept;
-    void note_end(RpcHandler& service) noexcept;
+    // Called by an IncomingCall when it ends:
+    void send_reply(int caller, std::uint64_t slot, Writer& result, const std::exception_ptr& error) noexcept;
+    void note_end(RpcHandler& handler) noexcept;
 
 private:
     using Message = std::vector<std::byte>;
 
     void send(int rank, Writer& payload, const RpcHeader& header);
     void handle(int from, Message& message);
-    void take_call(int from, const RpcHeader& header, Message& arguments);
-    void take_answer(int from, const RpcHeader& header, utils::Bytes answer);
+    void on_call(int from, const RpcHeader& header, Message& arguments);
+    void on_reply(int from, const RpcHeader& header, utils::Bytes reply);
     void admit_early_ones();
-    void admit(IncomingCall& errand);
+    void admit(IncomingCall& incoming);
 
     MailboxTable& mailbox_table_;
     TaskPool& tasks_;
@@ -60,9 +60,9 @@ private:
     int own_rank_;
     PendingCalls pending_calls_;
 
-    utils::SpinLock lock_;
-    std::unordered_map<std::uint64_t, std::shared_ptr<RpcHandler>> services_;
-    std::vector<IncomingCall*> early_;
+    utils::SpinLock lock_;  // guards the two members below; no other lock is taken under it
+    std::unordered_map<std::uint64_t, std::shared_ptr<RpcHandler>> handlers_;  // by procedure id
+    std::vector<IncomingCall*> early_;  // calls made in an epoch that this rank has not reached
 };
 
 }  // namespace tenon::base

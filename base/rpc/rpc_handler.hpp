@@ -15,14 +15,15 @@ namespace tenon::base {
 
 class IncomingCall;
 
-/// One procedure on this rank.
+/// This rank's state for one procedure: the program's function, the threads that are running it, and, for a serial
+/// procedure, the calls that wait their turn.
 class RpcHandler {
 public:
-    RpcHandler(std::uint64_t its_id, std::shared_ptr<TeamEpoch> its_circle, std::unique_ptr<detail::ProcedureBody> body,
-               bool one_at_a_time)
-        : id(its_id), team_epoch(std::move(its_circle)), is_serial(one_at_a_time), body_(std::move(body)) {}
+    RpcHandler(std::uint64_t its_id, std::shared_ptr<TeamEpoch> its_team_epoch,
+               std::unique_ptr<detail::ProcedureBody> body, bool one_at_a_time)
+        : id(its_id), team_epoch(std::move(its_team_epoch)), is_serial(one_at_a_time), body_(std::move(body)) {}
 
-    /// The function, for this thread to run until `leave`. Null once it is closed.
+    /// Returns the function, and records that this thread runs it until `leave`. Returns null after `close`.
     std::shared_ptr<detail::ProcedureBody> enter() {
         const std::scoped_lock lock(lock_);
         if (body_) runners_.push_back(thread_identity());
@@ -33,7 +34,7 @@ public:
         runners_.erase(std::ranges::find(runners_, thread_identity()));
     }
 
-    /// Returns the function, for the caller to drop.
+    /// Lets no more calls begin. Returns the function, so that the caller destroys it outside the lock.
     std::shared_ptr<detail::ProcedureBody> close() {
         const std::scoped_lock lock(lock_);
         return std::move(body_);
@@ -43,13 +44,15 @@ public:
         return std::ranges::any_of(runners_, [](const void* runner) { return runner != thread_identity(); });
     }
 
-    /// Returns true if that call may run now. Otherwise a later `pass_turn` returns it.
-    bool take_turn(IncomingCall& errand) {
+    /// Returns true if the call may run now. Otherwise the call is queued, and a later `pass_turn` returns it.
+    bool take_turn(IncomingCall& incoming) {
         if (!is_serial) return true;
         const std::scoped_lock lock(lock_);
-        if (is_taken_) waiting_.push_back(&errand);
+        if (is_taken_) waiting_.push_back(&incoming);
         return !std::exchange(is_taken_, true);
     }
+
+    /// Call it when a call has ended. Returns the queued call that may run next, or null.
     IncomingCall* pass_turn() {
         if (!is_serial) return nullptr;
         const std::scoped_lock lock(lock_);
@@ -64,15 +67,15 @@ public:
     const std::shared_ptr<TeamEpoch> team_epoch;
     const bool is_serial;
 
-    /// Of this rank's own calls.
+    /// How many calls this rank has made to the procedure, and how many of them have completed.
     std::atomic<std::uint64_t> made = 0;
     std::atomic<std::uint64_t> answered = 0;
 
 private:
-    utils::SpinLock lock_;
+    utils::SpinLock lock_;  // guards the members below; no other lock is taken under it
     std::shared_ptr<detail::ProcedureBody> body_;
     std::vector<const void*> runners_;
-    bool is_taken_ = false;
+    bool is_taken_ = false;  // a call of the serial procedure has the turn
     std::deque<IncomingCall*> waiting_;
 };
 

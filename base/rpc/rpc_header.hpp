@@ -1,25 +1,29 @@
+// The RPC protocol. Its messages all travel through one mailbox of the runtime's own (WireTag::calls_id).
+//
+//   caller --- call (arguments; procedure, slot, epoch, depth) ---> callee, which runs it as a task
+//          <-- result (value; slot) or error (text; slot) ---------
 #pragma once
 
-#include "base/p2p/am_dispatcher.hpp"
+#include "base/p2p/packet.hpp"
 
 #include <cstdint>
 
 namespace tenon::base {
 
-/// Ends each message of the exchange. It comes last, so that the arguments need not be moved to make room for it.
+/// The header is placed at the end of each message, so that the arguments need not be moved to make room for it.
 struct RpcHeader {
     enum class Type : std::uint16_t {
         call,
         result,
-        error,     ///< its text
-        reminder,  ///< from this rank itself: calls that came early may now be due
+        error,     ///< the payload is the exception's text
+        reminder,  ///< sent by a rank to itself after an epoch fence, to start the calls that arrived early
     };
 
     Type type;
-    Epoch epoch = 0;  ///< of the caller's team
-    std::uint32_t depth = 0;
+    Epoch epoch = 0;          ///< of the caller's team
+    std::uint32_t depth = 0;  ///< the task depth at which the callee runs it
     std::uint64_t procedure = 0;
-    std::uint64_t slot = 0;  ///< where the caller keeps its future
+    std::uint64_t slot = 0;  ///< the call's index in the caller's PendingCalls
 };
 
 }  // namespace tenon::base

@@ -27,14 +27,16 @@ bool AwaitChain::follow() {
 
 void AwaitChain::arrive_at(detail::FutureState& end) {
     using Kind = detail::FutureState::Kind;
-    // A task that runs elsewhere gets done without help. A coroutine does too, unless it is queued.
+    // A task that another thread runs will finish without this thread's help. So will a coroutine, unless it is queued.
+    // A collective or an RPC may depend on any task.
     helping_ = end.kind_ >= Kind::collective  ? Helping::any
                : end.kind_ == Kind::coroutine ? Helping::own_at_first
                                               : Helping::own;
     if (end.kind_ == Kind::task) run_or_check(end);
     if (end.kind_ != Kind::job) return;
-    if (const detail::StateReference roster{end.awaited_.exchange(nullptr, std::memory_order_acquire)}) {
-        for (const detail::StateReference& member : static_cast<const TaskGroup&>(*roster).group) run_or_check(*member);
+    if (const detail::StateReference task_group{end.awaited_.exchange(nullptr, std::memory_order_acquire)}) {
+        for (const detail::StateReference& member : static_cast<const TaskGroup&>(*task_group).members)
+            run_or_check(*member);
     }
 }
 

@@ -8,16 +8,18 @@
 
 namespace tenon::base {
 
-/// What a waiter's future depends on right now: the future that its coroutine awaits, the one that this one's awaits,
-/// and so on. Tasks at the end of that trail are the waiter's own, and it runs them if nobody has begun them.
+/// Follows what a blocked Future::get depends on: the future that its coroutine awaits, the future that this one's
+/// coroutine awaits, and so on. The waiting thread runs the tasks at the end of that chain itself, if no thread has
+/// begun them.
 class AwaitChain {
 public:
     AwaitChain(TaskPool& pool, detail::FutureState& start) : pool_(pool), start_(start) {}
 
-    /// Returns whether the future is ready. Throws UsageError if it never can be.
+    /// Follows the chain as far as it goes now. Returns whether the future is ready. Throws UsageError if it depends on
+    /// a task that is blocked further down this thread's stack.
     bool follow();
 
-    /// What else the waiter may run meanwhile.
+    /// Which other tasks the waiting thread may run meanwhile.
     [[nodiscard]] const Helping& helping() const { return helping_; }
 
 private:

@@ -1,3 +1,4 @@
+// The out-of-line part of the state that a Future shares with its producer.
 #include <tenon/detail/future_state.hpp>
 
 #include "base/progress/lost_errors.hpp"
@@ -30,7 +31,7 @@ bool is_cancellation(const std::exception_ptr& error) noexcept {
 
 }  // namespace
 
-// Only a coroutine can be unfinished when its Runtime has gone.
+// Only a coroutine can be unfinished after its Runtime has been destroyed, so only its pool needs checking.
 TaskPool* FutureState::pool() noexcept {
     TaskPool* const known = pool_.load(std::memory_order_acquire);
     if (kind_ != Kind::coroutine) return known;
@@ -49,7 +50,7 @@ void FutureState::wait() {
 
 bool FutureState::advance() const {
     base::Engine& engine = pool_.load(std::memory_order_relaxed)->engine();
-    kind_ == Kind::answer ? engine.poll_answers() : engine.poll_collectives();
+    kind_ == Kind::answer ? engine.poll_replies() : engine.poll_collectives();
     return ready();
 }
 
@@ -58,7 +59,7 @@ void FutureState::finish() noexcept { finish_coroutine(nullptr); }
 void FutureState::finish_coroutine(const void* frame) noexcept {
     TaskPool* const its_pool = pool();
     Resumption* const next = TaskPool::publish(*this, its_pool);
-    if (next == nullptr || (frame != nullptr && TaskPool::hand_on(frame, *next))) return;
+    if (next == nullptr || (frame != nullptr && TaskPool::resume_next(frame, *next))) return;
     its_pool != nullptr ? its_pool->schedule(*next) : next->coroutine.resume();
 }
 
@@ -67,8 +68,8 @@ bool FutureState::resume_when_ready(Resumption& resumption, FutureState* awaitin
     resumption.lineage = base::next_lineage();
     resumption.awaited = this;
     if (awaiting != nullptr) {
-        // A coroutine has no runtime of its own, and takes that of the futures it awaits. It keeps its first depth and
-        // lineage.
+        // A coroutine belongs to no Runtime, and uses that of the futures it awaits. It keeps the depth and lineage of
+        // its first suspension.
         if (TaskPool* its_pool = pool_.load(std::memory_order_acquire))
             awaiting->pool_.store(its_pool, std::memory_order_release);
         if (awaiting->depth == 0) {
@@ -104,7 +105,7 @@ void FutureState::cancel(std::exception_ptr error) noexcept {
 std::exception_ptr FutureState::forget_error(bool is_collected) noexcept {
     if (report_ == Report::directly && !is_collected) base::report_lost(source_of(kind_), error_);
     if (report_ == Report::through_pool) {
-        // A pool that has gone has reported it.
+        // If the pool has been destroyed, it has already reported the error.
         if (TaskPool* living = TaskPool::this_or_newest(pool_.load(std::memory_order_acquire)))
             living->unobserved_errors().remove(this, is_collected);
     }

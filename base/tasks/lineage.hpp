@@ -1,5 +1,6 @@
-// A task's place in its family tree. Each of the first eight generations has a byte of the lineage, from the top. The
-// bytes are odd, so the trailing zeros tell the generation. Siblings that are 128 apart share theirs.
+// A task's lineage is a 64-bit word that encodes its ancestry, so that a wait can tell its task's descendants from
+// other tasks. Each of the first eight generations adds one byte, starting at the most significant. These bytes are
+// odd, so the number of trailing zeros gives the generation. Siblings that are spawned 128 apart get the same byte.
 #pragma once
 
 #include "base/progress/thread_state.hpp"
@@ -14,6 +15,7 @@ namespace tenon::base {
 /// The depth of a task that the running one spawns.
 inline std::uint32_t next_depth() noexcept { return this_thread.depth + (this_thread.depth == UINT32_MAX ? 0 : 1); }
 
+/// The lineage of a task that the running one spawns.
 inline std::uint64_t next_lineage() noexcept {
     const int room = std::countr_zero(this_thread.lineage);
     if (room == 0) return this_thread.lineage;
@@ -22,7 +24,7 @@ inline std::uint64_t next_lineage() noexcept {
     return this_thread.lineage | std::uint64_t{own} << (room - 8);
 }
 
-/// Any task, outside of one.
+/// A filter that passes only the running task's descendants. Outside a task, it passes every task.
 inline tenon_task_filter descendants_only() noexcept {
     const std::uint64_t lineage = this_thread.lineage;
     if (this_thread.depth == 0) return {};

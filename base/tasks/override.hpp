@@ -5,7 +5,7 @@
 
 namespace tenon::base {
 
-/// Gives a variable a value for a scope.
+/// Sets a variable, and restores its old value at the end of the scope.
 template <class T>
 class Override {
 public:

@@ -20,7 +20,8 @@ struct Range {
     std::size_t to;
 };
 
-/// What one thread has left to do. It works from the front, in shrinking pieces, and others take from the back.
+/// The iterations that one thread has left. The owner takes shrinking pieces from the front, and other threads steal
+/// from the back.
 class alignas(utils::false_sharing_size) Share {
 public:
     void assign(Range range) {
@@ -51,7 +52,7 @@ private:
         return size;
     }
 
-    utils::SpinLock lock_;
+    utils::SpinLock lock_;  // guards `from_` and the writes to `left_`; no other lock is taken under it
     std::size_t from_ = 0;
     std::atomic<std::size_t> left_ = 0;
 };
@@ -105,12 +106,14 @@ private:
     std::exception_ptr error_;
 };
 
-// A helper uses its caller's frame, so not even a failed job may leave before it has ended.
+// Waits for a helper task. The task uses the caller's stack frame, so this must not return before it has ended, even if
+// the job fails.
 void join(TaskPool& pool, detail::FutureState& helper) noexcept {
     try {
-        // One that has begun is on its last piece. A wait proper might begin a long task just before that ends.
+        // A helper that has begun is on its last piece, so spin briefly. A full wait might start a long task just
+        // before the helper ends.
         if (!pool.try_run(helper) && pool.engine().may_spin()) {
-            for (int look = 0; look < 128 && !helper.ready(); ++look) utils::relax();
+            for (int spin = 0; spin < 128 && !helper.ready(); ++spin) utils::relax();
         }
         if (!helper.ready()) pool.wait(helper);
     } catch (const std::exception&) {

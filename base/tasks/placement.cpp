@@ -9,7 +9,8 @@
 namespace tenon::base {
 namespace {
 
-/// The ranks that have the same CPUs divide the listed ones among them.
+// This rank's part of the `scheduler_cpus` list. Ranks that are bound to the same CPUs divide the listed ones among
+// them.
 CpuSet part_of_list(const params::Parameter& list, std::span<const CpuSet> node, int local_rank) {
     const std::optional<CpuSet> listed = parse_cpus(list.value.text);
     if (!listed) throw SettingError(list.describe() + " is not a list of CPUs from 0 to 4095, such as 0-3,8");

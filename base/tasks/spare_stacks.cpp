@@ -21,7 +21,7 @@ constexpr std::size_t room_for_task = std::size_t{4} << 20;
 constexpr std::size_t spare_size = std::size_t{32} << 20;
 constexpr std::size_t guard_size = std::size_t{256} << 10;
 constexpr int most_for_thread = 32;
-constexpr std::size_t most_kept = 2;  // so that waits at the very edge of a stack do not map one each
+constexpr std::size_t most_kept = 2;  // unused stacks, so that waits at the edge of a stack do not map one each
 
 std::uintptr_t floor_of_own_stack() {
     pthread_attr_t attributes;
@@ -34,7 +34,7 @@ std::uintptr_t floor_of_own_stack() {
     return reinterpret_cast<std::uintptr_t>(lowest) + std::min(size / 2, room_for_task);
 }
 
-/// One call on another stack.
+/// Switches to another stack, makes one call there, and switches back.
 class Excursion {
 public:
     explicit Excursion(detail::FunctionRef<bool()> body) : body_(body) {}

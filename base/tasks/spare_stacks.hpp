@@ -11,11 +11,12 @@
 
 namespace tenon::base {
 
-/// Keeps waits that run tasks that wait from overflowing a thread's stack. A task starts with at least half of that
-/// stack, or 4 MiB, before it. When there is less, the thread goes on with it on a spare one.
+/// Prevents stack overflow when waits run tasks that wait in turn. A task starts with at least 4 MiB of free stack, or
+/// half of the thread's stack if that is less. When less is free, the thread switches to a spare stack to run the task.
 class SpareStacks {
 public:
-    /// Throws OutOfMemory, without calling `body`, when the thread has 1 GiB of them.
+    /// Calls `body`, on a spare stack if need be. Throws OutOfMemory, without calling it, if the thread already uses 1
+    /// GiB of spare stacks.
     template <class Body>
     bool run_with_room(Body body) {
         if (reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) > this_thread.stack_floor) [[likely]]
@@ -28,7 +29,7 @@ private:
     utils::Mapping take();
     void give_back(utils::Mapping stack);
 
-    std::mutex mutex_;
+    std::mutex mutex_;  // guards `unused_`; no other lock is taken under it
     std::vector<utils::Mapping> unused_;
 };
 

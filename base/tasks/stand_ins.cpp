@@ -5,7 +5,7 @@
 namespace tenon::base {
 namespace {
 
-thread_local std::size_t own_stand_in = 0;
+thread_local std::size_t own_stand_in = 0;  // the index of the stand-in that this thread asks
 
 }  // namespace
 

@@ -8,8 +8,9 @@
 
 namespace tenon::base {
 
-/// Threads that help in place of one which must begin nothing on its own stack. A stand-in may get into that state
-/// itself, and then has the next as its own. Each starts on first use.
+/// Compensation threads. A thread that waits inside a serial procedure must not start other work on its own stack (see
+/// TaskPool::help), so it asks a stand-in thread to run that work. A stand-in may get into the same position, and then
+/// asks the next stand-in. Each thread starts on first use.
 class StandIns {
 public:
     /// `help` runs one piece of work, if there is any.
@@ -18,12 +19,12 @@ public:
     StandIns& operator=(const StandIns&) = delete;
     ~StandIns() { stop(); }
 
-    /// The calling thread's stand-in then helps once.
+    /// Makes the calling thread's stand-in call `help` once.
     void request();
 
     [[nodiscard]] bool are_idle();
 
-    /// For good. It waits for the work that they have begun.
+    /// Waits for the work that has begun, and joins the threads. Later requests are ignored.
     void stop();
 
 private:
@@ -35,7 +36,7 @@ private:
     void serve(StandIn& self);
 
     std::function<void()> help_;
-    std::mutex mutex_;
+    std::mutex mutex_;  // guards the members below; it is released during `help_`, and no lock is taken under it
     std::condition_variable changed_;
     std::deque<StandIn> all_;
     int working_ = 0;

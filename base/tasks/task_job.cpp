@@ -8,7 +8,7 @@
 namespace tenon::base {
 namespace {
 
-/// What the members share. The last one to end concludes it.
+/// The state that a job's tasks share. The last task to end runs the finaliser.
 class TaskGroupState {
 public:
     TaskGroupState(TaskPool& pool, std::unique_ptr<detail::JobTasks> tasks, detail::StateReference finaliser)
@@ -31,7 +31,8 @@ public:
     }
 
 private:
-    // In a Runtime that is ending with a failure, what the finaliser refers to may be gone.
+    // The finaliser is skipped if the job has failed and the pool is shut down, because what it refers to may have been
+    // destroyed.
     void conclude() noexcept {
         const detail::StateReference finaliser = std::move(finaliser_);
         if (!pool_.is_shut_down() || !error_) TaskPool::execute(*finaliser);
@@ -45,11 +46,12 @@ private:
     std::unique_ptr<detail::JobTasks> tasks_;
     detail::StateReference finaliser_;
     std::atomic<std::size_t> unfinished_;
-    std::mutex mutex_;
+    std::mutex mutex_;  // guards the two members below until the last task ends; taken before UnobservedErrors' mutex
     std::exception_ptr error_;
     bool is_cancelled_ = false;
 };
 
+/// One task of a job.
 class Member final : public detail::FutureState {
 public:
     Member(std::shared_ptr<TaskGroupState> group, std::size_t index) : group_(std::move(group)), index_(index) {}
@@ -78,11 +80,12 @@ void submit_job(TaskPool& pool, std::unique_ptr<detail::JobTasks> tasks, detail:
     const auto group = std::make_shared<TaskGroupState>(pool, std::move(tasks), std::move(producer));
     std::size_t submitted = 0;
     try {
-        auto* const roster = new TaskGroup;
-        const detail::StateReference own(roster);
-        TaskPool::await(finaliser, *roster);
-        roster->group.reserve(count);
-        for (; submitted < count; ++submitted) pool.submit(*roster->group.emplace_back(new Member(group, submitted)));
+        auto* const task_group = new TaskGroup;
+        const detail::StateReference own(task_group);
+        TaskPool::await(finaliser, *task_group);
+        task_group->members.reserve(count);
+        for (; submitted < count; ++submitted)
+            pool.submit(*task_group->members.emplace_back(new Member(group, submitted)));
     } catch (...) {
         finaliser.stop_awaiting();
         group->fail(std::current_exception(), false);

@@ -13,7 +13,8 @@
 
 namespace tenon::base {
 
-/// Lets the end of a coroutine resume the next, without a trip through the scheduler or a deeper stack.
+/// Lets a coroutine that ends resume the one that awaits it, without going through the scheduler and without growing
+/// the stack.
 struct Trampoline {
     const void* frame;
     detail::Resumption* next = nullptr;
@@ -21,15 +22,15 @@ struct Trampoline {
 
 namespace {
 
-constexpr std::int64_t most_husks = 1024;
+constexpr std::int64_t most_tombstones = 1024;
 
-// Calls that a wait serves in a row share a batch for their answers.
+// A wait runs incoming RPCs back to back for this long, so that their replies are aggregated.
 constexpr std::chrono::microseconds longest_run_of_calls{20};
 
-// Trivially destructible, since a Runtime may have static storage.
+/// The pools that exist in this process. It is trivially destructible, because a Runtime may have static storage.
 struct LivingPools {
     std::atomic<TaskPool*> newest = nullptr;
-    utils::SpinLock lock;
+    utils::SpinLock lock;  // guards `all` and the writes to `newest`; no other lock is taken under it
     std::vector<TaskPool*>* all = nullptr;
 };
 constinit LivingPools living;
@@ -41,10 +42,12 @@ std::exception_ptr cancellation(const char* why) {
 }  // namespace
 
 TaskPool::TaskPool(std::unique_ptr<framework::Scheduler> scheduler, Engine& engine)
-    : engine_(engine), tallies_(static_cast<std::size_t>(scheduler->workers()) + 1), scheduler_(std::move(scheduler)) {
-    ticket_.run = run_ticket;
-    ticket_.depth = 1;
-    ticket_.pool = this;
+    : engine_(engine),
+      run_counts_(static_cast<std::size_t>(scheduler->workers()) + 1),
+      scheduler_(std::move(scheduler)) {
+    proxy_.run = run_proxy;
+    proxy_.depth = 1;
+    proxy_.pool = this;
     engine.attach(*this);
     const std::scoped_lock lock(living.lock);
     if (living.all == nullptr) living.all = new std::vector<TaskPool*>;
@@ -70,9 +73,9 @@ std::vector<WorkerCounters> TaskPool::counters() const {
     std::vector<WorkerCounters> counters;
     for (int worker = 0; worker < workers(); ++worker) {
         const tenon_worker_counters counts = scheduler_->counters(worker);
-        counters.push_back({tallies_[static_cast<std::size_t>(worker)].run, counts.stolen, counts.slept});
+        counters.push_back({run_counts_[static_cast<std::size_t>(worker)].run, counts.stolen, counts.slept});
     }
-    counters.front().run += tallies_.back().run;
+    counters.front().run += run_counts_.back().run;
     return counters;
 }
 
@@ -85,10 +88,10 @@ void TaskPool::enlist(int worker) {
 void TaskPool::count_run() noexcept {
     const bool is_worker = this_thread.pool == this;
     if (is_worker || thread_identity() == creator_) [[likely]] {
-        std::atomic<std::uint64_t>& run = tallies_[is_worker ? static_cast<std::size_t>(this_thread.worker) : 0].run;
+        std::atomic<std::uint64_t>& run = run_counts_[is_worker ? static_cast<std::size_t>(this_thread.worker) : 0].run;
         run.store(run.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     } else {
-        tallies_.back().run.fetch_add(1, std::memory_order_relaxed);
+        run_counts_.back().run.fetch_add(1, std::memory_order_relaxed);
     }
 }
 
@@ -111,7 +114,7 @@ void TaskPool::submit_call(State& state, std::uint32_t depth) noexcept {
     state.depth = std::max(depth, 1U);
     const Override unrelated(this_thread.lineage, std::uint64_t{0});
     state.lineage = next_lineage();
-    if (calls_.push(state)) resubmit(ticket_);
+    if (calls_.push(state)) resubmit(proxy_);
     engine_.wake();
 }
 
@@ -122,7 +125,7 @@ void TaskPool::schedule(detail::Resumption& resumption) noexcept {
     engine_.wake();
 }
 
-// For work that has nobody to throw to.
+// Submits work that has no caller to throw to. An error fails the job.
 void TaskPool::resubmit(tenon_task& task) noexcept {
     try {
         scheduler_->submit(task);
@@ -131,15 +134,16 @@ void TaskPool::resubmit(tenon_task& task) noexcept {
     }
 }
 
-bool TaskPool::is_harvested(tenon_task* task) noexcept {
-    if (this_thread.harvest == nullptr) [[likely]]
+// While `cancel` drains the scheduler on this thread, this collects the task and returns true.
+bool TaskPool::collect_if_draining(tenon_task* task) noexcept {
+    if (this_thread.drained == nullptr) [[likely]]
         return false;
-    this_thread.harvest->push_back(task);  // there is room
+    this_thread.drained->push_back(task);  // `cancel` has reserved room, so this cannot throw
     return true;
 }
 
 void TaskPool::run_task(tenon_task* task) noexcept {
-    if (is_harvested(task)) return;
+    if (collect_if_draining(task)) return;
     State& state = state_of(task);
     TaskPool& pool = *state.pool_.load(std::memory_order_relaxed);
     if (pool.claim(state, thread_identity())) pool.perform(state);
@@ -147,41 +151,41 @@ void TaskPool::run_task(tenon_task* task) noexcept {
 }
 
 void TaskPool::run_resumption(tenon_task* task) noexcept {
-    if (is_harvested(task)) return;
+    if (collect_if_draining(task)) return;
     auto* const resumption = static_cast<detail::Resumption*>(task);
     resumption->pool->resume(resumption);
 }
 
-void TaskPool::run_ticket(tenon_task* task) noexcept {
-    if (is_harvested(task)) return;
+void TaskPool::run_proxy(tenon_task* task) noexcept {
+    if (collect_if_draining(task)) return;
     TaskPool& pool = *static_cast<ProxyTask*>(task)->pool;
-    const auto [call, has_more] = pool.calls_.redeem_ticket();
-    if (has_more) pool.resubmit(pool.ticket_);
+    const auto [call, has_more] = pool.calls_.take_for_proxy();
+    if (has_more) pool.resubmit(pool.proxy_);
     if (call == nullptr) return;
     const detail::StateReference state(&state_of(call));
     pool.perform(*state);
 }
 
-// For a task that has come out of the scheduler.
+// Claims a task that the scheduler has dequeued. Returns false if the entry was a tombstone.
 bool TaskPool::claim(State& state, const void* runner) noexcept {
     const void* nobody = nullptr;
     if (state.runner_.compare_exchange_strong(nobody, runner, std::memory_order_relaxed)) return true;
-    husks_.fetch_sub(1, std::memory_order_relaxed);
+    tombstones_.fetch_sub(1, std::memory_order_relaxed);
     return false;
 }
 
-// For one that may still be in there. The caller has a reference of its own.
+// Claims a task that may still be in the scheduler's queue. The caller holds a reference of its own.
 bool TaskPool::take_back(State& state) noexcept {
     const void* nobody = nullptr;
     if (state.runner_.load(std::memory_order_relaxed) != nobody) return false;
     if (scheduler_->can_withdraw()) [[likely]] {
         if (!scheduler_->withdraw(state)) return false;
         state.runner_.store(thread_identity(), std::memory_order_relaxed);
-        state.references_.fetch_sub(1, std::memory_order_relaxed);  // the scheduler's
+        state.references_.fetch_sub(1, std::memory_order_relaxed);  // the scheduler's reference
         return true;
     }
     if (!state.runner_.compare_exchange_strong(nobody, thread_identity(), std::memory_order_relaxed)) return false;
-    husks_.fetch_add(1, std::memory_order_relaxed);
+    tombstones_.fetch_add(1, std::memory_order_relaxed);
     return true;
 }
 
@@ -194,8 +198,8 @@ bool TaskPool::take_back(State& state) noexcept {
     return stacks_.run_with_room([&] {
         if (!take_back(state)) return finish_dropped(state);
         perform(state);
-        if (husks_.load(std::memory_order_relaxed) > most_husks) [[unlikely]]
-            clear_husks();
+        if (tombstones_.load(std::memory_order_relaxed) > most_tombstones) [[unlikely]]
+            clear_tombstones();
         return true;
     });
 }
@@ -207,7 +211,7 @@ bool TaskPool::try_drop(State& state, const std::exception_ptr& error) noexcept 
     return true;
 }
 
-// A task that `cancel` has dropped is ended by whoever comes first.
+// Ends a task that `cancel` has marked as dropped. The first thread to get here does it, and returns true.
 [[gnu::noinline]] bool TaskPool::finish_dropped(State& state) noexcept {
     const void* dropped = this;
     if (state.runner_.load(std::memory_order_relaxed) != dropped ||
@@ -218,8 +222,8 @@ bool TaskPool::try_drop(State& state, const std::exception_ptr& error) noexcept 
     return true;
 }
 
-// With no idle worker, nothing else would ever take them out.
-void TaskPool::clear_husks() {
+// Dequeues a few entries. If no worker is idle, nothing else would remove the tombstones.
+void TaskPool::clear_tombstones() {
     if (this_thread.is_exclusive) return;
     for (int attempt = 0; attempt < 2; ++attempt) scheduler_->run_one(descendants_only());
 }
@@ -231,7 +235,7 @@ void TaskPool::execute(State& state) noexcept {
         return state.execute();
     } catch (const Cancelled&) {
         error = std::current_exception();
-        is_cancelled = true;  // it has only passed on that of a task it waited for
+        is_cancelled = true;  // the task has only passed on the cancellation of one that it waited for
     } catch (...) {
         error = std::current_exception();
     }
@@ -261,8 +265,8 @@ detail::Resumption* TaskPool::publish(State& state, TaskPool* pool) noexcept {
 
 [[gnu::noinline]] void TaskPool::resume(detail::Resumption* resumption) noexcept {
     while (resumption != nullptr) {
-        Trampoline relay{resumption->coroutine.address()};
-        const Override current(this_thread.relay, &relay);
+        Trampoline trampoline{resumption->coroutine.address()};
+        const Override current(this_thread.trampoline, &trampoline);
         const Override depth(this_thread.depth, std::max(resumption->depth, next_depth()));
         const Override lineage(this_thread.lineage, resumption->lineage);
         if (is_shut_down()) [[unlikely]]  // what the coroutine refers to may be gone
@@ -270,14 +274,14 @@ detail::Resumption* TaskPool::publish(State& state, TaskPool* pool) noexcept {
         const Trace::Span span(engine_.trace(), Trace::Category::task, "coroutine");
         count_run();
         resumption->coroutine.resume();
-        resumption = relay.next;
+        resumption = trampoline.next;
     }
 }
 
-bool TaskPool::hand_on(const void* frame, detail::Resumption& next) noexcept {
-    Trampoline* const relay = this_thread.relay;
-    if (relay == nullptr || relay->frame != frame) return false;
-    *relay = {nullptr, &next};
+bool TaskPool::resume_next(const void* frame, detail::Resumption& next) noexcept {
+    Trampoline* const trampoline = this_thread.trampoline;
+    if (trampoline == nullptr || trampoline->frame != frame) return false;
+    *trampoline = {nullptr, &next};
     return true;
 }
 
@@ -287,26 +291,28 @@ void TaskPool::wait(State& state) {
 }
 
 void TaskPool::wait_long(State& state) {
-    AwaitChain trail(*this, state);
+    AwaitChain chain(*this, state);
     const Activity activity = state.kind_ == State::Kind::answer ? Activity::call : Activity::future;
-    engine_.wait({.activity = activity, .helping = &trail.helping()}, [&] { return trail.follow(); });
+    engine_.wait({.activity = activity, .helping = &chain.helping()}, [&] { return chain.follow(); });
 }
 
-// A stack of waits is bounded in three steps. Each may begin any task, until there are `most_helping`. Above those, a
-// wait begins only deeper tasks, of which there can be only so many on one stack. If it then stays idle, what it needs
-// may be among the others, and so the limit doubles.
+// A task that a wait starts may wait in turn, so tasks nest on one stack. The nesting is bounded in three steps:
+// 1. Up to `most_helping` nested tasks, a wait may start a task of any depth.
+// 2. Beyond that it starts only deeper tasks, of which only a limited number can nest.
+// 3. If the wait is then starved, the task that it needs may be among the others, so the limit doubles.
 bool TaskPool::help(Helping helping, bool is_starved) {
     ThreadState& thread = this_thread;
     if (thread.is_exclusive) [[unlikely]] {
-        // Whatever began here might wait for that procedure, whose running call lies beneath it.
+        // A serial procedure is running further down this stack. Anything started here might wait for another call of
+        // that procedure, and deadlock. So a stand-in thread runs the work.
         if (is_starved || !calls_.is_empty()) stand_ins_.request();
         return false;
     }
     const std::uint32_t deeper = thread.depth == 0 ? 0 : next_depth();
     const bool is_at_limit = thread.helping >= thread.most_helping;
     const std::uint32_t for_calls = is_at_limit && !is_starved ? deeper : 0;
-    const bool is_wary = helping == Helping::own || (helping == Helping::own_at_first && !is_starved);
-    const tenon_task_filter for_tasks = is_wary ? descendants_only() : tenon_task_filter{for_calls, 0, 0};
+    const bool only_descendants = helping == Helping::own || (helping == Helping::own_at_first && !is_starved);
+    const tenon_task_filter for_tasks = only_descendants ? descendants_only() : tenon_task_filter{for_calls, 0, 0};
 
     const Override count(thread.helping, thread.helping + 1);
     const Override limit(thread.most_helping, is_at_limit && is_starved ? 2 * thread.helping : thread.most_helping);
@@ -343,17 +349,18 @@ void TaskPool::retire() {
     scheduler_->stop();
 }
 
-// First all come out and are marked, with the pool as their runner. Only then does any code of the program's run, since
-// that may wait for what is spared, or for what is dropped.
+// First drains the scheduler, and marks each task as dropped by making the pool its runner. Coroutines and RPCs are
+// submitted again. Only then does it end the dropped tasks, because that runs the program's code, which may wait for
+// any of this work.
 std::size_t TaskPool::cancel() {
-    std::vector<tenon_task*> harvest;
+    std::vector<tenon_task*> drained;
     {
-        const Override harvesting(this_thread.harvest, &harvest);
+        const Override draining(this_thread.drained, &drained);
         do {
-            if (harvest.size() == harvest.capacity()) harvest.reserve(2 * harvest.size() + 1);
+            if (drained.size() == drained.capacity()) drained.reserve(2 * drained.size() + 1);
         } while (scheduler_->run_one());
     }
-    std::erase_if(harvest, [this](tenon_task* task) {
+    std::erase_if(drained, [this](tenon_task* task) {
         if (task->run != run_task) {
             resubmit(*task);
         } else if (!claim(state_of(task), this)) {
@@ -363,16 +370,16 @@ std::size_t TaskPool::cancel() {
         }
         return true;
     });
-    for (tenon_task* task : harvest) {
+    for (tenon_task* task : drained) {
         finish_dropped(state_of(task));
         state_of(task).release();
     }
-    return harvest.size();
+    return drained.size();
 }
 
-bool TaskPool::shut_down(std::chrono::nanoseconds patience) {
+bool TaskPool::shut_down(std::chrono::nanoseconds timeout) {
     is_shut_down_ = true;
-    const auto deadline = std::chrono::steady_clock::now() + patience;
+    const auto deadline = std::chrono::steady_clock::now() + timeout;
     while (!is_idle() || !stand_ins_.are_idle()) {
         if (std::chrono::steady_clock::now() > deadline) return false;
         if (!scheduler_->run_one()) std::this_thread::sleep_for(std::chrono::milliseconds(1));

@@ -7,15 +7,15 @@
 
 namespace tenon::base {
 
-/// The exceptions that lie in futures. One that nobody takes out is reported when its future goes, and at the latest at
-/// the shutdown. Past the first few, they are only counted.
+/// Tracks the exceptions that are stored in futures. One that the program never retrieves is printed when its future is
+/// destroyed, or at the latest at the shutdown. After the first few, they are only counted.
 class UnobservedErrors {
 public:
-    /// Returns false after `close`. `source` is a literal: "a task".
+    /// Returns false if the exception is not tracked, as after `close`. `source` is a string literal, such as "a task".
     bool add(const void* future, const char* source, const std::exception_ptr& error) noexcept;
     void remove(const void* future, bool is_collected) noexcept;
 
-    /// For one that is in no future.
+    /// Reports an exception that is stored in no future.
     void report(const char* source, const std::exception_ptr& error) noexcept;
 
     void close() noexcept;
@@ -28,7 +28,7 @@ private:
 
     void report_locked(const Entry& entry) noexcept;
 
-    std::mutex mutex_;
+    std::mutex mutex_;  // guards the members below; held while an exception is printed
     std::map<const void*, Entry> entries_;
     std::uint64_t lost_ = 0;
     bool has_lost_disagreement_ = false;

@@ -11,7 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Two ranks of one node, in one process.
+/// Two ranks of one node, in one process. The fixture implements the hooks of rank 0's engine.
 class TwoRanks : public testing::Test, MessageProgress, CollectiveProgress, TaskProgress, CallProgress, StallObserver {
 protected:
     TwoRanks() {
@@ -34,14 +34,14 @@ protected:
     NodeControlBlock own{memory, {.rank = 0, .size = 2, .local_ranks = {0, 1}}, 1};
     NodeControlBlock other{memory, {.rank = 1, .size = 2, .local_ranks = {0, 1}}, 2};
     std::atomic<int> ticks = 0;
-    std::atomic<int> failures_passed_on = 0;
+    std::atomic<int> failures_propagated = 0;
     std::atomic<bool> is_done = false;
     std::atomic<bool> serves_others = false;
-    std::atomic<bool> has_been_impatient = false;
+    std::atomic<bool> has_been_starved = false;
     Engine engine{own, 0, {.spin = 1us, .yield = 1us}, 1ms};
 
 private:
-    bool poll(unsigned /*looks*/) override {
+    bool poll(unsigned /*attempts*/) override {
         if (serves_others) engine.handoff().note_traffic();
         return false;
     }
@@ -51,9 +51,9 @@ private:
     void halt() noexcept override {}
     bool advance(bool /*may_run_program_code*/) override { return false; }
     bool review() override { return false; }
-    void fail(const std::exception_ptr& /*error*/) noexcept override { ++failures_passed_on; }
+    void fail(const std::exception_ptr& /*error*/) noexcept override { ++failures_propagated; }
     bool help(Helping /*helping*/, bool is_starved) override {
-        if (is_starved) has_been_impatient = true;
+        if (is_starved) has_been_starved = true;
         return false;
     }
     bool receive() override { return false; }
@@ -81,19 +81,19 @@ TEST_F(TwoRanks, TheFailureWordEndsAWaitAndTheFirstFailureStands) {
     other.raise(0, NodeControlBlock::Cause::died);
     EXPECT_THAT(test::thrown_by<PeerFailed>([&] { waiting.get(); }),
                 test::says("rank 1 on host1", "exited", "a drain"));
-    EXPECT_EQ(failures_passed_on, 2) << "to the collectives, and to the remote calls";
+    EXPECT_EQ(failures_propagated, 2) << "to the collectives, and to the remote calls";
 }
 
 TEST_F(TwoRanks, AWaitThatKeepsServingOthersStillTurnsToTheTasksThatItHasPutOff) {
     other.announce_gone();
     serves_others = true;
     const auto deadline = std::chrono::steady_clock::now() + 10s;
-    engine.wait({Activity::future}, [&] { return has_been_impatient || std::chrono::steady_clock::now() > deadline; });
-    EXPECT_TRUE(has_been_impatient);
+    engine.wait({Activity::future}, [&] { return has_been_starved || std::chrono::steady_clock::now() > deadline; });
+    EXPECT_TRUE(has_been_starved);
 }
 
 TEST_F(TwoRanks, ARankThatVanishesAfterItsShutdownIsNotWaitedFor) {
-    other.announce_gone();  // and within one process, its lock cannot be seen
+    other.announce_gone();  // within one process, its file lock cannot be seen either
     const auto start = std::chrono::steady_clock::now();
     own.finalize_barrier(20s);
     EXPECT_LT(std::chrono::steady_clock::now() - start, 20s);

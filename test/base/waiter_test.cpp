@@ -49,7 +49,7 @@ TEST(Waiter, SpinsLongerWhileUnseenWorkKeepsWakingItAndNoLongerAfterAQuietSleep)
     sleep_once();
     for (int round = 1; round < 12; ++round) {
         bell.ring();
-        waiter.linger();
+        waiter.extend_spin();
         EXPECT_TRUE(waiter.spinning());
         sleep_once();
         EXPECT_EQ(waiter.spin_time(), 1us * std::min(1 << round, 256));
@@ -58,7 +58,7 @@ TEST(Waiter, SpinsLongerWhileUnseenWorkKeepsWakingItAndNoLongerAfterAQuietSleep)
     EXPECT_EQ(waiter.spin_time(), 1us);
 }
 
-TEST(Waiter, NeverSpinsWhenCrowded) {
+TEST(Waiter, NeverSpinsWhenOversubscribed) {
     utils::Doorbell bell;
     const WaitPolicy policy{.spin = 0us, .yield = 1ms};
     EXPECT_FALSE(Waiter(bell, policy).spinning());

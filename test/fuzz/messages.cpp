@@ -1,5 +1,5 @@
-// The input is packets, as if from the wire: each has a byte for its addressee, one for its kind, and one for its
-// length.
+// Fuzzes the receivers of packets. The input is a sequence of packets, as if from the wire. Each begins with three
+// bytes: its addressee, its kind and the length of its payload.
 #include "base/coll/async_barrier.hpp"
 #include "base/rma/rma_header.hpp"
 #include "base/rpc/rpc_header.hpp"
@@ -33,12 +33,14 @@ base::Job& running_job() {
     return **job;
 }
 
-/// A team's call, with a large send and two receives open. What it sends goes to a team that does not exist.
+/// A collective in progress, with one large send and two receives posted. What it sends goes to a team that does not
+/// exist.
 class Call {
 public:
     explicit Call(base::Job& job)
-        : post_(job.am_dispatcher(), group_, base::WireTag::reserved_ids),
-          transfers_({job.endpoints(), job.memory(), job.engine(), job.heap().bytes(), 16}, post_, mismatch_detector_) {
+        : channel_(job.am_dispatcher(), group_, base::WireTag::reserved_ids),
+          transfers_({job.endpoints(), job.memory(), job.engine(), job.heap().bytes(), 16}, channel_,
+                     mismatch_detector_) {
         mismatch_detector_.begin(call_);
         mismatch_detector_.record();
         transfers_.send(0, buffers_[0]);
@@ -63,9 +65,9 @@ private:
     base::Call call_{"fuzz"};
     std::array<std::vector<std::byte>, 3> buffers_ = {std::vector<std::byte>(40), std::vector<std::byte>(8),
                                                       std::vector<std::byte>(40)};
-    base::TeamChannel post_;
-    base::MismatchDetector mismatch_detector_{post_};
-    base::AsyncBarrier async_barrier_{post_};
+    base::TeamChannel channel_;
+    base::MismatchDetector mismatch_detector_{channel_};
+    base::AsyncBarrier async_barrier_{channel_};
     base::Transfers transfers_;
 };
 
@@ -97,9 +99,9 @@ void deliver(base::Job& job, Call& call, std::uint64_t mailbox, Addressee addres
     }
 }
 
-// Any error is a proper answer to a wrong packet.
+// Throwing is a correct response to a malformed packet, so any exception is accepted.
 template <class Action>
-bool may_refuse(Action action) {
+bool may_throw(Action action) {
     try {
         return action();
     } catch (const std::exception&) {
@@ -112,10 +114,10 @@ void decode_messages(std::string_view input) {
     base::MailboxState& mailbox = job.mailbox_table().add_own<std::vector<int>>({0, 1}, job.team_dispatcher().draw_id(),
                                                                                 [](int, std::vector<int>&) {});
     Call call(job);
-    const auto settle = [&] {
-        while (!job.engine().has_failure() && may_refuse([&] { return job.engine().poll(); })) {
+    const auto poll_until_idle = [&] {
+        while (!job.engine().has_failure() && may_throw([&] { return job.engine().poll(); })) {
         }
-        may_refuse([&] { return job.engine().rethrow_deferred(), true; });
+        may_throw([&] { return job.engine().rethrow_deferred(), true; });
     };
     for (utils::Bytes rest = std::as_bytes(std::span(input)); rest.size() >= 3 && !job.engine().has_failure();) {
         const auto [addressee, kind, length] = utils::take<std::array<std::uint8_t, 3>>(rest);
@@ -124,12 +126,12 @@ void decode_messages(std::string_view input) {
                                              rest.begin() + std::min<std::ptrdiff_t>(length, std::ssize(rest)));
         rest = rest.subspan(payload.size());
         const auto whom = static_cast<Addressee>(addressee % static_cast<int>(Addressee::count));
-        may_refuse([&, number = kind] { return deliver(job, call, mailbox.id, whom, number, payload), true; });
-        settle();
+        may_throw([&, number = kind] { return deliver(job, call, mailbox.id, whom, number, payload), true; });
+        poll_until_idle();
     }
     job.mailbox_table().close(mailbox);
     job.mailbox_table().retire(mailbox);
-    settle();
+    poll_until_idle();
 }
 
 template <class... Parts>
@@ -152,27 +154,28 @@ Target message_target() {
     const auto to_mailbox = [](PacketKind kind, const auto&... parts) {
         return packet(Addressee::mailbox, kind, parts...);
     };
-    return {"messages",
-            decode_messages,
-            {to_mailbox(PacketKind::single, one) + to_mailbox(PacketKind::batch, detail::Lane::Length{8}, one),
-             to_mailbox(PacketKind::first_fragment, 16 * one) + to_mailbox(PacketKind::fragment, one) +
-                 to_mailbox(PacketKind::fragment, one),
-             to_mailbox(PacketKind::rts, base::Offer{8, 0}, Words{}) + to_mailbox(PacketKind::fin) +
-                 to_mailbox(PacketKind::ack, true) + to_mailbox(PacketKind::credit, base::Credit{64, 1}),
-             to_mailbox(PacketKind::rts, base::Offer{8, one << 46}, Words{1}),
-             packet(Addressee::procedures, PacketKind::single, one,
-                    base::RpcHeader{.type = base::RpcHeader::Type::result, .slot = 1}),
-             packet(Addressee::heap, PacketKind::rma_requests, RmaHeader{RmaHeader::Type::put, 0, 8, 4096}, one,
-                    RmaHeader{RmaHeader::Type::fetch, 0, 8, 4096}, one, one, RmaHeader{RmaHeader::Type::key}, one),
-             packet(Addressee::heap, PacketKind::signal, one),
-             transfer(0, one) + transfer(2, Words{0, 0, 0, 40, 0}) + transfer(5, Words{0, 2, 0, 40, 0}, Words{}) +
-                 transfer(4, Words{0, 0, 0, 40, 0}),
-             transfer(0, one) + transfer(2, Words{0, 0, 0, 40, 1 + (8 * one << 32)}) + transfer(1, one),
-             packet(Addressee::team, PacketKind::mismatch, base::CallId{0, 1, 5}, one) +
-                 packet(Addressee::team, PacketKind::async_barrier, one, one),
-             packet(Addressee::pacer, PacketKind::pacing, 32 * one << 32, one, one,
-                    base::TensorDesc{4, {4, {}}, {}, 0, 0, 0}, 2 * one, one, one),
-             packet(Addressee::codec, PacketKind::single, one, one, 'k', one, true, one, 'v', one, 7, one, 'c')}};
+    return {
+        "messages",
+        decode_messages,
+        {to_mailbox(PacketKind::single, one) + to_mailbox(PacketKind::batch, detail::Lane::Length{8}, one),
+         to_mailbox(PacketKind::first_fragment, 16 * one) + to_mailbox(PacketKind::fragment, one) +
+             to_mailbox(PacketKind::fragment, one),
+         to_mailbox(PacketKind::rts, base::Offer{8, 0}, Words{}) + to_mailbox(PacketKind::fin) +
+             to_mailbox(PacketKind::ack, true) + to_mailbox(PacketKind::credit, base::Credit{64, 1}),
+         to_mailbox(PacketKind::rts, base::Offer{8, one << 46}, Words{1}),
+         packet(Addressee::procedures, PacketKind::single, one,
+                base::RpcHeader{.type = base::RpcHeader::Type::result, .slot = 1}),
+         packet(Addressee::heap, PacketKind::rma_requests, RmaHeader{RmaHeader::Type::put, 0, 8, 4096}, one,
+                RmaHeader{RmaHeader::Type::fetch_atomic, 0, 8, 4096}, one, one, RmaHeader{RmaHeader::Type::key}, one),
+         packet(Addressee::heap, PacketKind::signal, one),
+         transfer(0, one) + transfer(2, Words{0, 0, 0, 40, 0}) + transfer(5, Words{0, 2, 0, 40, 0}, Words{}) +
+             transfer(4, Words{0, 0, 0, 40, 0}),
+         transfer(0, one) + transfer(2, Words{0, 0, 0, 40, 1 + (8 * one << 32)}) + transfer(1, one),
+         packet(Addressee::team, PacketKind::mismatch, base::CallId{0, 1, 5}, one) +
+             packet(Addressee::team, PacketKind::async_barrier, one, one),
+         packet(Addressee::pacer, PacketKind::pacing, 32 * one << 32, one, one,
+                base::TensorDesc{4, {4, {}}, {}, 0, 0, 0}, 2 * one, one, one),
+         packet(Addressee::codec, PacketKind::single, one, one, 'k', one, true, one, 'v', one, 7, one, 'c')}};
 }
 
 }  // namespace tenon::fuzz
