@@ -16,8 +16,8 @@ void Doorbell::sleep(Ticket ticket, std::chrono::nanoseconds longest) noexcept {
 }
 
 void Doorbell::wake(Ticket seen) noexcept {
-    // Adding one clears the bit, so a stream of messages pays for one system call. The loser of a race here can leave
-    // the waking to the winner.
+    // Adding one clears bit 0, so a stream of messages pays for only one system call. If the exchange fails, another
+    // notifier has succeeded and wakes the waiters.
     if (word_.compare_exchange_strong(seen, seen + 1, std::memory_order_seq_cst)) {
         ::syscall(SYS_futex, &word_, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
     }

@@ -6,20 +6,21 @@
 
 namespace tenon::utils {
 
-/// An event count on a futex, which works between processes when it lies in shared memory. Zeroed memory is a valid
-/// one. Bit 0 says that somebody is about to sleep; the other bits count the rings that found it set.
+/// An event count on a futex, which lets threads sleep until another thread wakes them. It works between processes if
+/// it is in shared memory, and zeroed memory is a valid Doorbell. Bit 0 says that a thread is about to sleep; the other
+/// bits count the calls of `ring` that found bit 0 set.
 ///
-/// A sleeper arms, checks its condition again, and sleeps. A ringer makes the condition true, and rings. `ring` has no
-/// fence, to keep a send as cheap as a store. So a ring can overtake the ringer's own store, and miss a sleeper that
-/// arms in those nanoseconds. Sleepers therefore make the first sleep after arming a short one: by its end the store
-/// has arrived, and every later ring sees the bit.
+/// A waiter calls `arm`, checks its condition again, and calls `sleep`. A notifier makes the condition true, and calls
+/// `ring`. `ring` has no fence, to keep a send as cheap as a store. Its load can therefore be reordered before the
+/// notifier's own store, and miss a waiter that arms in those nanoseconds. So a waiter must keep its first sleep after
+/// `arm` short: by the end of that the store is visible, and every later `ring` sees bit 0.
 class Doorbell {
 public:
     using Ticket = std::uint32_t;
 
     Ticket arm() noexcept { return word_.fetch_or(1, std::memory_order_seq_cst) | 1; }
 
-    /// Returns at once if the bell has rung since `arm` gave the ticket.
+    /// Sleeps for at most `longest`. Returns at once if `ring` has been called since `arm` returned the ticket.
     void sleep(Ticket ticket, std::chrono::nanoseconds longest) noexcept;
 
     void ring() noexcept {

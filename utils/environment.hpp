@@ -12,7 +12,7 @@ namespace tenon::utils {
 /// A copy of a process's variables, so that code which depends on them can be tested, or run for a child.
 using Environment = std::map<std::string, std::string, std::less<>>;
 
-/// From a null-terminated array of NAME=VALUE.
+/// Parses a null-terminated array of NAME=VALUE strings.
 inline Environment read_environment(const char* const* entries = environ) {
     Environment variables;
     for (; entries != nullptr && *entries != nullptr; ++entries) {

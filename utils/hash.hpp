@@ -1,4 +1,4 @@
-// A hash that is the same in every process, for telling whether ranks agree. It is no defence against malice.
+// A hash that is the same in every process, for telling whether ranks agree. It is not cryptographic.
 #pragma once
 
 #include <cstdint>

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,12 +15,13 @@ namespace tenon::network {
 
 /// An IP address, and how many of its bits name its subnet.
 struct Address {
-    /// ADDRESS or ADDRESS/BITS.
+    /// Parses ADDRESS or ADDRESS/BITS. Returns nothing for any other text.
     static std::optional<Address> parse(const std::string& text);
 
-    /// Nothing for another family.
+    /// Returns nothing unless the socket address is IPv4 or IPv6.
     static std::optional<Address> of(const sockaddr* socket);
 
+    /// Whether `other` is in this address's subnet.
     [[nodiscard]] bool contains(const Address& other) const;
     [[nodiscard]] Address subnet() const;
     [[nodiscard]] std::string text() const;
@@ -34,15 +36,15 @@ struct Interface {
     std::string name;
     Address address;
     bool is_loopback = false;
-    bool has_carrier = true;  ///< or it is treated as excluded
+    bool has_carrier = true;  ///< an interface without one is treated as excluded
 };
 
-/// Those that are up, once for each address that a peer could use.
+/// Lists the interfaces that are up, with one entry for each address. IPv6 link-local addresses are left out.
 std::vector<Interface> list_interfaces();
 
-/// `include` and `exclude` are comma-separated names, patterns and CIDRs. The result has the order of `include`, and
-/// then that of the subnets, so that hosts with the same networks agree on it. Each interface comes once. Throws
-/// std::invalid_argument for a CIDR that is none.
+/// Chooses the interfaces to use, best first and each only once. `include` and `exclude` are comma-separated names,
+/// patterns and CIDRs. The result is ordered as `include` is, and then by subnet, so that hosts with the same networks
+/// agree on the order. Throws std::invalid_argument for a malformed CIDR.
 std::vector<Interface> choose_interfaces(std::vector<Interface> all, const std::string& include,
                                          const std::string& exclude, bool crosses_nodes);
 

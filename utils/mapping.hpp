@@ -4,6 +4,8 @@
 
 #include <sys/mman.h>
 
+#include <cstdint>
+#include <span>
 #include <utility>
 
 namespace tenon::utils {
@@ -13,13 +15,13 @@ class Mapping {
 public:
     Mapping() = default;
 
-    /// Readable and writable. Empty, with errno set, if mmap fails.
+    /// Maps readable and writable pages. If mmap fails, the Mapping is empty and errno is set.
     Mapping(std::size_t size, int flags, int descriptor = -1, off_t offset = 0) {
         void* address = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, descriptor, offset);
         if (address != MAP_FAILED) bytes_ = {static_cast<std::byte*>(address), size};
     }
 
-    /// The same, at a multiple of `alignment_for(size)`.
+    /// Like the constructor, but the address is a multiple of `alignment_for(size)`.
     static Mapping aligned(std::size_t size, int flags, int descriptor = -1, off_t offset = 0) {
         const std::size_t alignment = alignment_for(size);
         const std::size_t room = round_up(size, page_size()) + alignment;

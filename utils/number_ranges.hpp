@@ -7,7 +7,7 @@
 
 namespace tenon::utils {
 
-/// Ascending numbers as "0-3,8". After `most` ranges comes only the count of the rest.
+/// Formats ascending numbers as "0-3,8". After `most` ranges it only counts the rest, as in "0-3,8 and 5 more".
 inline std::string as_ranges(std::span<const int> numbers, std::size_t most = SIZE_MAX) {
     std::string text;
     for (std::size_t index = 0; index < numbers.size(); ++index, --most) {

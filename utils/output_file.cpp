@@ -24,13 +24,14 @@ std::string cannot_write(const fs::path& file) {
     return fmt::format("cannot write {}: {}", quote(file.native()), why);
 }
 
-/// Such as a terminal, a pipe or /dev/null.
+/// Whether it is a special file, such as a terminal, a pipe or /dev/null.
 bool is_stream(const fs::path& file) {
     std::error_code error;
     return fs::is_other(file, error);
 }
 
-/// Standard output or error, if that goes to this file. To replace it would lose what the program has printed.
+/// Returns the descriptor of standard output or error, if that goes to this file. Replacing such a file would lose what
+/// the program has printed.
 std::optional<int> own_stream_to(const fs::path& file) {
     struct stat named{};
     if (::stat(file.c_str(), &named) != 0) return std::nullopt;

@@ -1,4 +1,4 @@
-// The sizes of lines and pages, and their arithmetic.
+// The sizes of cache lines and pages, and arithmetic for aligning to them.
 #pragma once
 
 #include <unistd.h>
@@ -11,7 +11,7 @@
 
 namespace tenon::utils {
 
-/// Data that different CPUs write stays this far apart: many fetch 64-byte lines in pairs.
+/// Keep data that different CPUs write this far apart. Many CPUs fetch 64-byte cache lines in pairs.
 inline constexpr std::size_t false_sharing_size = 128;
 
 inline constexpr std::size_t huge_page = std::size_t{2} << 20;
@@ -21,14 +21,16 @@ inline std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_P
 constexpr std::size_t round_down(std::size_t value, std::size_t step) { return value - value % step; }
 constexpr std::size_t round_up(std::size_t value, std::size_t step) { return round_down(value + step - 1, step); }
 
-/// How well a large range of addresses can be aligned at little cost: to between 2 and 16 MiB.
+/// The alignment for a large mapping: about a sixteenth of its size, so that little address space is wasted, but
+/// between 2 and 16 MiB.
 constexpr std::size_t alignment_for(std::size_t size) {
     return std::clamp(std::bit_floor(size / 16), huge_page, std::size_t{16} << 20);
 }
 
-/// A size, at least `size`, for heaps that lie end to end. Each keeps the alignment, and neighbours differ in an
-/// address bit below 2^28. AMD's first cache tells lines apart by a hash of those bits, so that otherwise a word of
-/// this rank's and the same word of a peer's would evict each other.
+/// The distance, at least `size`, between heaps that are mapped one after another. It is an odd multiple of
+/// `alignment`, so each heap stays aligned and neighbours differ in an address bit below 2^28. AMD's L1 cache tells
+/// lines apart by a hash of those bits. Without the difference, a word in this rank's heap and the same word in a
+/// peer's would evict each other.
 constexpr std::size_t heap_stride(std::size_t size, std::size_t alignment) {
     return round_up(size, alignment) | alignment;
 }

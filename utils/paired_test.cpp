@@ -8,18 +8,19 @@
 namespace tenon::utils {
 namespace {
 
-// A gambler stakes up to that share of their wealth, and less of it on a difference that is small beside their scale.
-constexpr std::array gamblers_scales = {0.002, 0.012, 0.05, 0.2};
-constexpr std::array gamblers_shares = {0.25, 0.5, 0.75, 0.95};
+// Each strategy combines a scale and a fraction. It bets up to that fraction of its wealth, and less on a difference
+// that is small compared with its scale.
+constexpr std::array bet_scales = {0.002, 0.012, 0.05, 0.2};
+constexpr std::array bet_fractions = {0.25, 0.5, 0.75, 0.95};
 
 constexpr double widest_log_ratio = 64;
 
-/// The least ratio that the pairs do not show to be too low.
+/// Finds, by bisection, the lowest log ratio that the pairs do not reject as too low. `sign` -1 mirrors the pairs.
 double lower_bound_of(std::span<const double> log_ratios, double sign) {
     const auto is_too_low = [&](double supposed) {
-        EProcess wager(supposed);
-        for (const double log_ratio : log_ratios) wager.add(sign * log_ratio);
-        return wager.shows_above();
+        EProcess process(supposed);
+        for (const double log_ratio : log_ratios) process.add(sign * log_ratio);
+        return process.shows_above();
     };
     double low = -widest_log_ratio;
     double high = widest_log_ratio;
@@ -39,26 +40,26 @@ const char* name_of(Verdict verdict) {
 }
 
 void EProcess::add(double log_ratio) {
-    for (std::size_t gambler = 0; const double scale : gamblers_scales) {
+    for (std::size_t strategy = 0; const double scale : bet_scales) {
         const double score = std::tanh((log_ratio - supposed_) / scale);
-        for (const double share : gamblers_shares) {
-            above_.at(gambler) += std::log1p(share * score);
-            below_.at(gambler++) += std::log1p(-share * score);
+        for (const double fraction : bet_fractions) {
+            above_.at(strategy) += std::log1p(fraction * score);
+            below_.at(strategy++) += std::log1p(-fraction * score);
         }
     }
 }
 
-bool EProcess::has_paid(const Gamblers& gamblers) {
+bool EProcess::rejects(const LogWealths& log_wealths) {
     const auto add_wealth = [](double sum, double log_wealth) { return sum + std::exp(std::min(log_wealth, 100.0)); };
     const double wealth =
-        std::accumulate(gamblers.begin(), gamblers.end(), 0.0, add_wealth) / std::tuple_size_v<Gamblers>;
+        std::accumulate(log_wealths.begin(), log_wealths.end(), 0.0, add_wealth) / std::tuple_size_v<LogWealths>;
     return wealth >= 2 / (1 - PairedTest::confidence);
 }
 
 PairedTest::PairedTest(double margin) : at_equal_(0), at_less_(-std::log1p(margin)), at_more_(std::log1p(margin)) {}
 
 void PairedTest::add(double log_ratio) {
-    for (EProcess* wager : {&at_equal_, &at_less_, &at_more_}) wager->add(log_ratio);
+    for (EProcess* process : {&at_equal_, &at_less_, &at_more_}) process->add(log_ratio);
 }
 
 Verdict PairedTest::verdict() const {

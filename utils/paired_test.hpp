@@ -1,10 +1,12 @@
-// Which of two sides costs less, from pairs of trials that each ran in a random order.
+// A sequential statistical test of which of two sides, A and B, costs less. Its input is pairs of trials, each pair run
+// in a random order. The result may be checked after every pair without raising the error rate.
 //
-// If the order is a fair coin, the log of a pair's ratio is as likely to lie some way above the true ratio as below it,
-// whatever the noise, its drift and its outliers. A gambler who bets on its side of a supposed ratio then plays a fair
-// game, and by Ville's inequality multiplies the stake by 40 with a chance of at most 1 in 40, however long the game
-// and however often it is looked at. So a ratio is ruled out once a bet against it has paid that much. See Ramdas,
-// Grunwald, Vovk and Shafer, "Game-theoretic statistics and safe anytime-valid inference" (2023).
+// The method is testing by betting. If a fair coin picks the order, a pair's log ratio is distributed symmetrically
+// about the true one, whatever the noise, its drift and its outliers. A bet on which side of the true ratio the next
+// pair falls is then fair, and the wealth from such bets is a martingale. By Ville's inequality, the chance that the
+// wealth ever grows 40-fold is at most 1 in 40. So a supposed ratio is rejected once betting against it has multiplied
+// the wealth by 40. See Ramdas, Grunwald, Vovk and Shafer, "Game-theoretic statistics and safe anytime-valid inference"
+// (2023).
 #pragma once
 
 #include <array>
@@ -18,34 +20,36 @@ enum class Verdict : std::uint8_t { a, b, no_difference, inconclusive };
 
 const char* name_of(Verdict verdict);
 
-/// The wealth of bets that the true log ratio lies above a supposed one, and of bets that it lies below.
+/// Tests one supposed log ratio, with two e-processes: the wealth from betting that the true value is above it, and the
+/// wealth from betting that it is below.
 class EProcess {
 public:
     explicit EProcess(double supposed) : supposed_(supposed) {}
 
     void add(double log_ratio);
-    [[nodiscard]] bool shows_above() const { return has_paid(above_); }
-    [[nodiscard]] bool shows_below() const { return has_paid(below_); }
+    [[nodiscard]] bool shows_above() const { return rejects(above_); }
+    [[nodiscard]] bool shows_below() const { return rejects(below_); }
 
 private:
-    /// The logs of the wealth of sixteen gamblers, who share the stake. One of them suits any level of noise.
-    using Gamblers = std::array<double, 16>;
+    /// The log of the wealth of each of sixteen betting strategies. The test uses their mean wealth, so that it works
+    /// at any level of noise.
+    using LogWealths = std::array<double, 16>;
 
-    static bool has_paid(const Gamblers& gamblers);
+    static bool rejects(const LogWealths& log_wealths);
 
     double supposed_;
-    Gamblers above_{};
-    Gamblers below_{};
+    LogWealths above_{};
+    LogWealths below_{};
 };
 
-/// A log ratio is log(B's cost / A's cost). It is infinite if one side has failed.
+/// Decides between A and B. Each pair is given as log(B's cost / A's cost), which is infinite if one side has failed.
 class PairedTest {
 public:
     static constexpr double confidence = 0.95;
-    static constexpr int fewest_pairs = 7;  ///< that can decide
+    static constexpr int fewest_pairs = 7;  ///< no verdict is possible with fewer
     static constexpr double usual_margin = 0.02;
 
-    /// Sides that are within `margin` of each other, as a fraction, do not differ.
+    /// Costs that are within `margin` of each other, as a fraction, count as `no_difference`.
     explicit PairedTest(double margin = usual_margin);
 
     void add(double log_ratio);
@@ -59,17 +63,18 @@ private:
     EProcess at_more_;
 };
 
-/// Log ratios. A bound is infinite until there are pairs enough.
+/// The median log ratio and its confidence interval. A bound is infinite until there are enough pairs.
 struct Estimate {
     double least;
     double median;
     double most;
 };
 
-/// The intervals after all numbers of pairs hold at once, with that confidence.
+/// Returns a confidence sequence: with probability PairedTest::confidence, the intervals after every number of pairs
+/// all contain the true value.
 Estimate estimate(std::span<const double> log_ratios);
 
-/// 0 if there are none.
+/// Returns 0 if there are no values.
 double median(std::vector<double> values);
 
 }  // namespace tenon::utils

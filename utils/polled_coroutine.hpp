@@ -8,7 +8,7 @@
 namespace tenon::utils {
 
 /// A state machine that is written as a coroutine. It runs only inside `test`, and may `co_await` anything that has a
-/// `bool test()`, another PolledCoroutine included. Exceptions come out of `test`, and only destruction may follow one.
+/// `bool test()`, another PolledCoroutine included. If `test` throws, the object may only be destroyed.
 class [[nodiscard]] PolledCoroutine {
 public:
     class Promise {
@@ -21,7 +21,7 @@ public:
         void return_void() const noexcept {}
         [[noreturn]] void unhandled_exception() const { throw; }
 
-        /// The operand of a co_await lives until the coroutine goes on.
+        /// Keeps a pointer to the operand of a co_await, which lives until the coroutine resumes.
         template <class Testable>
         auto await_transform(Testable&& awaited) {
             using Object = std::remove_reference_t<Testable>;
@@ -38,7 +38,7 @@ public:
     };
     using promise_type = Promise;
 
-    /// One that has ended.
+    /// Makes a coroutine that has already ended.
     PolledCoroutine() = default;
     PolledCoroutine(PolledCoroutine&& other) noexcept : coroutine_(std::exchange(other.coroutine_, {})) {}
     PolledCoroutine& operator=(PolledCoroutine other) noexcept {
@@ -49,7 +49,7 @@ public:
         if (coroutine_) coroutine_.destroy();
     }
 
-    /// Goes on as far as it can. Returns true once it has ended.
+    /// Runs the coroutine until it has to wait. Returns true once it has ended.
     bool test() {
         while (coroutine_ && !coroutine_.done()) {
             if (!coroutine_.promise().may_go_on()) return false;

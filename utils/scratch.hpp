@@ -7,10 +7,10 @@
 
 namespace tenon::utils {
 
-/// Uninitialised memory, aligned to 64 bytes, that is kept from one use to the next to spare its page faults.
+/// Uninitialised memory, aligned to 64 bytes, that is kept from one use to the next to avoid page faults.
 class Scratch {
 public:
-    /// What an earlier call gave is gone.
+    /// Returns `size` bytes. It invalidates the memory that earlier calls returned.
     std::span<std::byte> take(std::size_t size) {
         if (size > capacity_) {
             lines_.reset();
@@ -21,7 +21,7 @@ public:
         return {reinterpret_cast<std::byte*>(lines_.get()), size};
     }
 
-    /// After a use. It frees what is too large to keep.
+    /// Call it after each use. It frees the memory if that is too large to keep.
     void trim() {
         if (capacity_ > largest_kept) *this = {};
     }

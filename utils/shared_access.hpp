@@ -21,7 +21,7 @@ inline void drain_stores() noexcept {
 #endif
 }
 
-/// Begins to take a cache line from other CPUs, so that a later store need not wait for that.
+/// Starts to fetch a cache line in exclusive state, so that a later store to it does not stall.
 inline void prefetch_for_writing(const void* address) noexcept {
 #ifdef __x86_64__
     asm volatile("prefetchw (%0)" : : "r"(address));  // the built-in needs a compiler flag for it
@@ -38,7 +38,7 @@ bool as_word(std::byte* at, std::size_t size, Use use) {
     return true;
 }
 
-/// A single word is written whole, since a rank may be waiting on it.
+/// Copies to shared memory. One aligned word of 4 or 8 bytes is stored atomically, since a rank may be polling it.
 inline void write_shared(std::byte* target, Bytes source) {
     const auto store = [&]<class Word>(std::atomic_ref<Word> word) {
         word.store(take<Word>(source), std::memory_order_release);

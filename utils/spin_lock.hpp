@@ -17,9 +17,9 @@ inline void relax() noexcept {
 #endif
 }
 
-/// For short sections that seldom meet. Unlike std::mutex it unlocks with a plain store, which does not wait for
-/// the section's own stores to reach other CPUs. It yields soon, in case the holder has lost its CPU, and naps after a
-/// millisecond or so.
+/// A lock for short critical sections with little contention. Unlike std::mutex it unlocks with a plain store, which
+/// does not wait for the section's own stores to reach other CPUs. A waiter soon yields, in case the holder has been
+/// preempted, and after a millisecond or so it sleeps between attempts.
 class SpinLock {
 public:
     bool try_lock() noexcept {
@@ -50,7 +50,8 @@ private:
     std::atomic<bool> held_ = false;
 };
 
-/// For an onlooker, which must not hang on a holder that is stuck. The result may not own the lock.
+/// Tries for a short time to take the lock. It is for diagnostics, which must not hang if the holder is stuck. The
+/// caller must check whether the result owns the lock.
 template <class Lock>
 std::unique_lock<Lock> lock_unless_stuck(Lock& lock) {
     std::unique_lock owner(lock, std::defer_lock);

@@ -1,6 +1,7 @@
 // A list of arbitrary strings as one string: each is written as LENGTH:BYTES. Lists nest.
 #pragma once
 
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -4,7 +4,8 @@
 
 namespace tenon::utils {
 
-/// A circular list through the tasks' own links, so that queueing allocates nothing. Not thread-safe.
+/// An intrusive, doubly linked list of tasks. It uses the tasks' own `links`, so queueing allocates nothing. Not
+/// thread-safe.
 class TaskList {
 public:
     TaskList() { newer(ends_) = older(ends_) = &ends_; }
@@ -14,7 +15,7 @@ public:
 
     [[nodiscard]] bool empty() const { return ends_.links[0] == &ends_; }
 
-    /// Null past the ends.
+    /// These return null if there is no such task. `before` returns the next older one.
     [[nodiscard]] tenon_task* oldest() { return task_at(newer(ends_)); }
     [[nodiscard]] tenon_task* newest() { return before(ends_); }
     [[nodiscard]] tenon_task* before(tenon_task& task) { return task_at(older(task)); }
@@ -40,7 +41,7 @@ private:
     static tenon_task*& older(tenon_task& task) { return task.links[1]; }
     tenon_task* task_at(tenon_task* link) const { return link == &ends_ ? nullptr : link; }
 
-    tenon_task ends_{};
+    tenon_task ends_{};  // the sentinel that closes the circular list
 };
 
 }  // namespace tenon::utils

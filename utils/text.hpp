@@ -15,7 +15,7 @@ std::string lower_case(std::string_view text);
 
 std::string join(std::span<const std::string> pieces, std::string_view separator);
 
-/// With control characters as \x0a, so that it stays on its line.
+/// Escapes control characters, as in \x0a, so that the text stays on one line.
 std::string printable(std::string_view text);
 
 /// A user's text for a message: in single quotes, with control characters escaped, and cut if it is very long.

@@ -10,14 +10,14 @@
 namespace tenon::utils {
 
 struct Character {
-    std::uint32_t code;
-    std::size_t length;
+    std::uint32_t code;  ///< the code point
+    std::size_t length;  ///< in bytes
 };
 
-/// Nothing unless `text` begins with well-formed UTF-8.
+/// Decodes the first character. Returns nothing unless `text` begins with well-formed UTF-8.
 std::optional<Character> first_character(std::string_view text);
 
-/// In double quotes. A byte that is no UTF-8 becomes U+FFFD.
+/// Returns `text` as a JSON string, with its double quotes. A byte that is not valid UTF-8 becomes U+FFFD.
 std::string json_string(std::string_view text);
 
 }  // namespace tenon::utils

@@ -17,7 +17,7 @@ inline std::string_view trim(std::string_view text) {
     return text.substr(first, text.find_last_not_of(blanks) - first + 1);
 }
 
-/// The trimmed pieces, less the empty ones.
+/// Splits at `separator`, trims each piece, and drops the empty ones.
 inline std::vector<std::string> split(std::string_view text, char separator) {
     std::vector<std::string> pieces;
     while (!text.empty()) {
@@ -28,7 +28,7 @@ inline std::vector<std::string> split(std::string_view text, char separator) {
     return pieces;
 }
 
-/// Nothing unless all of it is one number.
+/// Parses a number. Returns nothing unless the whole text is one number.
 template <class Number, class... Format>
 std::optional<Number> parse_whole(std::string_view text, Format... format) {
     Number number{};

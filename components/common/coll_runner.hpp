@@ -7,27 +7,28 @@
 
 namespace tenon::common {
 
-/// The base of a class that serves one call at a time, each as a PolledCoroutine that may use a work space.
+/// The base class of coll components that run one collective at a time as a PolledCoroutine. It owns that coroutine and
+/// its scratch memory.
 class CollRunner {
 public:
     /// Returns true once the call has ended.
     bool test() {
-        if (!routine_.test()) return false;
-        space_.trim();
+        if (!coroutine_.test()) return false;
+        scratch_.trim();
         return true;
     }
 
 protected:
-    bool launch(utils::PolledCoroutine routine) {
-        routine_ = std::move(routine);
+    bool launch(utils::PolledCoroutine coroutine) {
+        coroutine_ = std::move(coroutine);
         return test();
     }
 
-    [[nodiscard]] utils::Scratch& space() { return space_; }
+    [[nodiscard]] utils::Scratch& scratch() { return scratch_; }
 
 private:
-    utils::Scratch space_;
-    utils::PolledCoroutine routine_;
+    utils::Scratch scratch_;
+    utils::PolledCoroutine coroutine_;
 };
 
 }  // namespace tenon::common

@@ -4,7 +4,8 @@
 
 namespace tenon::common {
 
-/// A member that keeps its owner in a set for as long as it lives.
+/// A data member that keeps the object that contains it in a set, from construction to destruction. A rail uses that to
+/// find the handles that it must close when it halts.
 template <class Owner>
 class Listed {
 public:

@@ -12,20 +12,22 @@
 #include <mutex>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace tenon::common {
 
-/// A scheduler's threads. One that finds no task retries for a while, and then sleeps. They call the pool's
-/// `enter(worker)`, `run_one({})` and `has_work()`.
+/// The worker threads of a scheduler component, which is the `Pool`. The first `notify` starts workers 1 and up; worker
+/// 0 stands for the program's own threads. A worker calls the pool's `enter(worker)` once, and then `run_one({})` in a
+/// loop. If it finds no task in `retries` attempts, and `has_work()` is false, it sleeps.
 ///
-/// No wake-up is lost. A worker counts itself in `sleepers_`, and then asks `has_work`; a submitter queues its task,
-/// and then reads `sleepers_`. The pool must order its queueing against its `has_work`, by a lock or by sequentially
-/// consistent operations, so that one of the two sees the other.
+/// No wake-up is lost. A worker increments `sleepers_` and then calls `has_work`; a submitter queues its task and then
+/// reads `sleepers_`. The pool must order its queueing against its `has_work`, by a lock or by sequentially consistent
+/// operations, so that at least one of the two threads sees the other's write.
 template <class Pool>
 class WorkerPool {
 public:
-    /// For the component to declare.
+    /// The component must list this among its parameters.
     static constexpr tenon_parameter retries_parameter = {
         .name = "retries",
         .type = TENON_PARAMETER_INTEGER,
@@ -43,19 +45,20 @@ public:
     WorkerPool& operator=(const WorkerPool&) = delete;
     ~WorkerPool() { stop(); }
 
-    /// After queueing a task.
-    void announce() noexcept {
+    /// Call it after queueing a task. It wakes a sleeping worker, or starts the threads if they are not running.
+    void notify() noexcept {
         if (sleepers_.load(std::memory_order_seq_cst) != 0) [[unlikely]]
             wake_one();
     }
 
+    /// Joins the threads. They start again at the next `notify`, or at once if a task has been queued meanwhile.
     void stop() {
         const std::scoped_lock one_at_a_time(stop_mutex_);
         std::unique_lock lock(mutex_);
         if (sleepers_ == unstarted) return;
         is_stopping_ = true;
         lock.unlock();
-        roused_.notify_all();
+        wakeup_.notify_all();
         for (std::thread& thread : threads_) thread.join();
 
         lock.lock();
@@ -71,17 +74,17 @@ public:
 private:
     static constexpr int unstarted = -1;
 
-    // In case the thread that would submit is waiting for this CPU.
+    // An idle worker yields this often, in case the thread that would submit a task is waiting for its CPU.
     static constexpr std::int64_t retries_per_yield = 256;
 
     [[gnu::noinline]] void wake_one() noexcept {
         std::unique_lock lock(mutex_);
         if (sleepers_ == unstarted) return start();
         if (sleepers_ == 0) return;
-        --sleepers_;  // here, so that the next submitter is spared the system call
+        --sleepers_;  // not left to the woken worker, so that the next submitter can skip the system call
         ++permits_;
         lock.unlock();
-        roused_.notify_one();
+        wakeup_.notify_one();
     }
 
     void start() noexcept {
@@ -117,7 +120,7 @@ private:
         return true;
     }
 
-    /// Returns false when it is time to end.
+    /// Sleeps unless there is work. Returns false if the worker must exit.
     bool sleep(int worker) {
         std::unique_lock lock(mutex_);
         if (is_stopping_) return false;
@@ -127,23 +130,28 @@ private:
             return true;
         }
         ++sleeps_[static_cast<std::size_t>(worker)];
-        roused_.wait(lock, [this] { return is_stopping_ || permits_ > 0; });
+        wakeup_.wait(lock, [this] { return is_stopping_ || permits_ > 0; });
         --permits_;
         return true;
     }
 
-    // Written under the mutex.
+    // These two are written under `mutex_`, and also read without it. `sleepers_` counts the sleeping workers that no
+    // submitter has woken yet.
     alignas(utils::false_sharing_size) std::atomic<int> sleepers_ = unstarted;
     std::atomic<bool> is_stopping_ = false;
 
     mca::Host host_;
     Pool& pool_;
     std::int64_t retries_;
-    std::vector<std::atomic<std::uint64_t>> sleeps_;  // by worker
+    std::vector<std::atomic<std::uint64_t>> sleeps_;  // how often each worker has slept
+    /// Serialises calls of `stop`, and is held while the threads are joined. `mutex_` is taken under it.
     std::mutex stop_mutex_;
+
+    /// Guards `permits_` and `threads_` (which `stop` joins without it, when no other thread changes it). The pool's
+    /// `has_work` is called under it, and may take the locks of the pool's queues.
     std::mutex mutex_;
-    std::condition_variable roused_;
-    int permits_ = 0;
+    std::condition_variable wakeup_;
+    int permits_ = 0;  // wake-ups that no worker has consumed yet
     std::vector<std::thread> threads_;
 };
 

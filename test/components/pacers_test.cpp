@@ -15,7 +15,7 @@ framework::Configuration::Inputs with_runtime_parameters(framework::Configuratio
     return inputs;
 }
 
-/// A policy, with the host's part played by hand. Tensors have elements of 4 bytes.
+/// Drives a pacer policy as the host would. Tensors have elements of 4 bytes.
 class Policy {
 public:
     Policy(const std::string& name, const Values& values)
@@ -27,7 +27,7 @@ public:
         policy_.add({sizeof(tenon_pacer_tensor), priority, names_.size(), name.c_str(), bytes, 4, kind});
     }
 
-    /// All that it lets go now, as "a:8+b:4 c:16 ".
+    /// Starts all chunks that the policy allows, and describes them as "a:8+b:4 c:16 ", where + joins fused tensors.
     std::string take() {
         std::string text;
         for (std::span<const tenon_pacer_piece> chunk; !(chunk = policy_.next(load())).empty(); text.back() = ' ') {
@@ -40,7 +40,7 @@ public:
         return text;
     }
 
-    /// Returns its bytes.
+    /// Completes the oldest chunk in flight, and returns its size in bytes.
     std::uint64_t end_chunk() {
         const std::uint64_t bytes = in_flight_.front();
         in_flight_.pop_front();

@@ -14,7 +14,7 @@
 namespace tenon::interval {
 namespace {
 
-/// The registrar is a card that knows each region by a serial number.
+/// The registrar is a fake that gives each registration a serial number, and keeps the set of the live ones.
 class IntervalCache : public testing::Test {
 protected:
     static constexpr std::size_t page_count = 64;
@@ -81,7 +81,7 @@ protected:
     std::optional<Cache> cache;
 };
 
-/// The same policy, by brute force: a list with the least recently used in front.
+/// A brute-force model of the cache's policy: a list with the least recently used region in front.
 struct Model {
     struct Region {
         std::size_t begin;
@@ -268,7 +268,7 @@ TEST_F(IntervalCache, MemoryThatTheHostManagesIsKeptUntilItIsInvalidatedEvenWith
     EXPECT_NE(use(0), use(0));
 }
 
-// It maps the address again as soon as that is free, which may be before the event is read.
+// The test maps the address again as soon as that is free, which may be before the munmap's event has been read.
 TEST_F(IntervalCache, TheFirstMunmapOfAThreadThatNeverCommunicatesIsSeenInTime) {
     for (int round = 0; round < 300 && !HasFailure(); ++round) {
         cache.emplace(registrar, Cache::Options{}, std::make_unique<Monitor>());
@@ -281,7 +281,7 @@ TEST_F(IntervalCache, TheFirstMunmapOfAThreadThatNeverCommunicatesIsSeenInTime) 
     }
 }
 
-// Each of the four pieces of a reservation is opened by mprotect, and some are sent or closed again in between.
+// Random quarters of a reserved range get random protections, and the accessible ones are registered in between.
 TEST_F(IntervalCache, AfterAnyOrderOfMprotectAndSendAMappingCanStillGrowByMremap) {
     open();
     std::mt19937 random(5);
@@ -305,15 +305,15 @@ TEST_F(IntervalCache, MemoryThatTheProgramsOwnUserfaultfdHasIsLeftToItAndItsNeig
     open();
     const utils::FileDescriptor own(static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY)));
     uffdio_api api{.api = UFFD_API, .features = 0, .ioctls = 0};
-    uffdio_register wishes{.range = {reinterpret_cast<std::uintptr_t>(page(8)), bytes(8)},
-                           .mode = UFFDIO_REGISTER_MODE_MISSING,
-                           .ioctls = 0};
+    uffdio_register request{.range = {reinterpret_cast<std::uintptr_t>(page(8)), bytes(8)},
+                            .mode = UFFDIO_REGISTER_MODE_MISSING,
+                            .ioctls = 0};
     if (::ioctl(own.get(), UFFDIO_API, &api) != 0) GTEST_SKIP() << "the kernel is too old";
-    ASSERT_EQ(::ioctl(own.get(), UFFDIO_REGISTER, &wishes), 0);
+    ASSERT_EQ(::ioctl(own.get(), UFFDIO_REGISTER, &request), 0);
     EXPECT_NE(use(9), use(9));
     EXPECT_EQ(use(7), use(7));
     EXPECT_EQ(use(16), use(16));
-    EXPECT_EQ(::ioctl(own.get(), UFFDIO_UNREGISTER, &wishes.range), 0);
+    EXPECT_EQ(::ioctl(own.get(), UFFDIO_UNREGISTER, &request.range), 0);
 }
 
 TEST_F(IntervalCache, TwoCachesBothKeepOneMappingAndBothSeeItChange) {
@@ -362,7 +362,7 @@ TEST_F(IntervalCache, AChildOfForkDoesNotHoldUpItsParentsMunmap) {
     ::waitpid(child, nullptr, 0);
 }
 
-// Each thread changes its own pages, and all read all.
+// Each thread remaps or discards a page of its own, while all threads also acquire a shared set of pages.
 TEST_F(IntervalCache, NoThreadEverGetsARegionFromBeforeItsOwnChange) {
     open({.most_regions = 12});
     std::vector<std::jthread> threads;

@@ -1,7 +1,7 @@
 // The barrier and coll modules in the simulator. TENON_TEST_SEEDS sets how many seeds each size gets.
 #include "test/support/configure.hpp"
 #include "test/support/expectations.hpp"
-#include "tools/check/simulated_checks.hpp"
+#include "tools/check/simulator/simulated_checks.hpp"
 
 #include <tenon/error.hpp>
 
@@ -29,7 +29,7 @@ std::uint64_t seeds(std::uint64_t usual) {
     return asked != nullptr ? std::stoul(asked) : test::is_sanitized ? 1 : usual;
 }
 
-/// A sanitizer makes it many times slower, and finds in a few sizes what it would in all.
+/// A sanitizer makes the simulator many times slower, and a few sizes show it all that the others would.
 std::vector<int> team_sizes() {
     if (test::is_sanitized) return {1, 2, 3, 5, 8, 13, 64, 130};
     std::vector<int> sizes(130);

@@ -1,7 +1,10 @@
-// A network that is as strict as a real card. It refuses every address, local or remote, that is not registered, pins
-// only so much, moves only so much at once, often has no room, completes nothing at once, and delivers out of order.
-// It holds on to the middle page of each region, and refuses a put from there once another page lies at that address.
-// Packets are datagrams, and memory is reached by cross-memory attach. With $STRAY it also sends packets of no job.
+// A test transport whose rail is as strict as a real RDMA card. It refuses every address, local or remote, that is not
+// registered. It limits the pinned memory and the size of a transfer, often asks for a retry, completes no RMA at once,
+// and delivers out of order. It pins the middle page of each region, and refuses a put from that address once another
+// page is mapped there, which exposes stale registrations.
+//
+// Packets are Unix datagrams, and memory is reached by cross-memory attach. If $STRAY is set, it also sends packets
+// that belong to no job.
 #include "components/common/network/transport.hpp"
 #include "utils/random_token.hpp"
 
@@ -11,15 +14,24 @@
 #include <sys/un.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
 #include <tuple>
+#include <utility>
 
 namespace tenon::strict {
 namespace {
 
 using network::Rail;
 
-/// One byte of the page that lay at its address when this was made. A pipe keeps a reference to that page.
+/// Pins the page that is mapped at an address, by splicing one of its bytes into a pipe. If that byte later differs
+/// from the one at the address, another page has been mapped there.
 class PinnedByte {
 public:
     // As a card does, it first makes the page writable, so that no later write copies it.
@@ -56,9 +68,9 @@ private:
     const std::byte* address_ = nullptr;
 };
 
-class Card final : public Rail {
+class StrictRail final : public Rail {
 public:
-    explicit Card(const Setup& setup)
+    explicit StrictRail(const Setup& setup)
         : listener_(setup.listener), socket_(::socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
         const std::size_t size =
             sizeof(Entry) * entries_per_rank * static_cast<std::size_t>(setup.host.job().local_ranks);
@@ -67,7 +79,7 @@ public:
         table_ = reinterpret_cast<Entry*>(table);
         first_entry_ = entries_per_rank * static_cast<std::size_t>(setup.host.job().local_rank);
 
-        caps_.kind = caps_.place = "strict";
+        caps_.kind = caps_.location = "strict";
         caps_.address = std::to_string(::getpid()) + ".tenon-strict." + std::to_string(utils::random_token());
         caps_.largest_message = 8000;
         caps_.largest_transfer = 50'000;
@@ -91,7 +103,7 @@ public:
         return peer;
     }
 
-    Posted send(Peer& peer, const Local& packet, OpContext& step) override {
+    Posted send(Peer& peer, const Local& packet, OpContext& op) override {
         require(is_registered(packet) && packet.bytes.size() <= caps_.largest_message,
                 "a packet is not registered, or too large");
         const auto send_to = [this, to = static_cast<Process&>(peer).address](utils::Bytes bytes) {
@@ -101,7 +113,7 @@ public:
         };
         if (std::getenv("STRAY") != nullptr) send_to(packet.bytes.subspan(1));
         if (++calls_ % 5 != 0) return send_to(packet.bytes) ? Posted::done : Posted::retry;
-        return postpone(step, [send_to, packet] { return send_to(packet.bytes); });
+        return postpone(op, [send_to, packet] { return send_to(packet.bytes); });
     }
 
     void release(const RecvCompletion& /*arrival*/) override {}
@@ -121,43 +133,43 @@ public:
         return region;
     }
 
-    std::unique_ptr<Window> attach(Peer& peer, utils::Bytes key) override {
+    std::unique_ptr<RemoteKey> attach(Peer& peer, utils::Bytes key) override {
         auto target = std::make_unique<Target>();
         target->process = static_cast<Process&>(peer).id;
         target->key = utils::take<Key>(key);
         return target;
     }
 
-    Posted put(Window& window, std::uint64_t offset, const Local& source, OpContext& step) override {
+    Posted put(RemoteKey& rkey, std::uint64_t offset, const Local& source, OpContext& op) override {
         require(
             !is_registered(source) || !static_cast<const Region*>(source.memory)->middle.is_stale_within(source.bytes),
             "a put reads pages that no longer lie at its address");
-        return transfer(::process_vm_writev, static_cast<Target&>(window), offset, source, step);
+        return transfer(::process_vm_writev, static_cast<Target&>(rkey), offset, source, op);
     }
-    Posted get(Window& window, std::uint64_t offset, const Local& target, OpContext& step) override {
-        return transfer(::process_vm_readv, static_cast<Target&>(window), offset, target, step);
+    Posted get(RemoteKey& rkey, std::uint64_t offset, const Local& target, OpContext& op) override {
+        return transfer(::process_vm_readv, static_cast<Target&>(rkey), offset, target, op);
     }
-    Posted atomic(Window& /*window*/, std::uint64_t /*offset*/, const tenon_atomic& /*atomic*/, const Local& /*values*/,
-                  OpContext& /*step*/) override {
+    Posted atomic(RemoteKey& /*rkey*/, std::uint64_t /*offset*/, const tenon_atomic& /*atomic*/,
+                  const Local& /*values*/, OpContext& /*op*/) override {
         require(false, "an atomic that is not coherent was used");
         return Posted::retry;
     }
     [[nodiscard]] bool has_atomic(const tenon_atomic& /*atomic*/) const override { return true; }
 
-    // The newest first.
+    // Carries out the newest postponed operation first, so that operations complete out of order.
     bool progress() override {
         if (arrivals_.empty() && !buffer_.bytes.empty()) {
             const ssize_t size = ::recv(socket_.get(), buffer_.bytes.data(), buffer_.bytes.size(), 0);
             if (size >= 0) arrivals_.push_back({buffer_.bytes.first(static_cast<std::size_t>(size))});
         }
         if (postponed_.empty()) return false;
-        const auto [step, action] = postponed_.back();
+        const auto [op, action] = postponed_.back();
         postponed_.pop_back();
         if (!action()) {
-            postponed_.emplace_front(step, action);
+            postponed_.emplace_front(op, action);
             return false;
         }
-        listener_.finish(*step);
+        listener_.finish(*op);
         return true;
     }
 
@@ -191,7 +203,7 @@ private:
         Entry& entry;
         PinnedByte middle{entry.start + entry.size / 2};
     };
-    struct Target : Window {
+    struct Target : RemoteKey {
         pid_t process = 0;
         Key key{};
     };
@@ -213,15 +225,15 @@ private:
         return holds;
     }
 
-    Posted postpone(OpContext& step, std::function<bool()> action) {
-        postponed_.emplace_back(&step, std::move(action));
+    Posted postpone(OpContext& op, std::function<bool()> action) {
+        postponed_.emplace_back(&op, std::move(action));
         return Posted::pending;
     }
 
     Posted transfer(decltype(&::process_vm_readv) call, const Target& target, std::uint64_t offset, const Local& local,
-                    OpContext& step) {
+                    OpContext& op) {
         if (++calls_ % 3 == 0) return Posted::retry;
-        return postpone(step, [this, call, target, offset, local] {
+        return postpone(op, [this, call, target, offset, local] {
             const Entry& entry = table_[target.key.index];
             const iovec here{local.bytes.data(), local.bytes.size()};
             const iovec there{entry.start + offset, local.bytes.size()};
@@ -246,7 +258,8 @@ struct Transport : network::Transport {
     static int query(mca::Host /*host*/) { return 1; }
 
     Transport(mca::Host host, tenon_transport_traits& traits)
-        : network::Transport(host, traits, [](const Rail::Setup& setup) { return std::make_unique<Card>(setup); }) {}
+        : network::Transport(host, traits,
+                             [](const Rail::Setup& setup) { return std::make_unique<StrictRail>(setup); }) {}
 };
 
 }  // namespace

@@ -11,8 +11,8 @@
 namespace tenon::utils {
 namespace {
 
-/// Trials with 3% noise on a machine that drifts, has a second level a third slower for some trials at a time, and now
-/// and then takes up to five times as long.
+/// Simulates timings with 3% noise. The machine also drifts, is a third slower for some trials at a time, and now and
+/// then takes up to five times as long.
 class NoisyMachine {
 public:
     explicit NoisyMachine(unsigned seed) : random_(seed) {}

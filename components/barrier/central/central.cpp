@@ -1,4 +1,4 @@
-// The central barrier: all report to rank 0, which then releases all. Two rounds, and P-1 signals in each.
+// The central barrier: every rank signals rank 0, which then releases them all. It takes two rounds of P-1 signals.
 #include <tenon/mca/barrier.hpp>
 
 #include <cstdint>
@@ -6,14 +6,14 @@
 namespace tenon::central {
 namespace {
 
-// Flag r of rank 0 is rank r's arrival. Flag 0 of any other rank is its release.
+// Rank r signals its arrival in flag r of rank 0. Rank 0 releases each other rank through that rank's flag 0.
 class Barrier {
 public:
     static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& shape) {
-        // When ranks take turns on their CPUs, each round of another barrier can cost a trip through the kernel's run
-        // queue. Here only rank 0 has to run between arriving and leaving.
-        const bool takes_turns = shape.crowded != 0 && shape.nodes == 1 && shape.ranks > 32;
-        return {.priority = takes_turns ? 60 : 10, .flag_count = static_cast<std::uint32_t>(shape.ranks)};
+        // On an oversubscribed node, each round of another barrier can cost a context switch for every rank. In this
+        // one, only rank 0 has to run between its arrival and its release.
+        const bool is_oversubscribed = shape.crowded != 0 && shape.nodes == 1 && shape.ranks > 32;
+        return {.priority = is_oversubscribed ? 60 : 10, .flag_count = static_cast<std::uint32_t>(shape.ranks)};
     }
 
     Barrier(mca::Host /*host*/, mca::Team team) : team_(team) {}

@@ -23,14 +23,14 @@ constexpr std::array parameters = {
 
 int radix_for(mca::Host host, const tenon_team_shape& shape) {
     if (const tenon_value radix = host.parameter("radix"); radix.is_set != 0) return static_cast<int>(radix.integer);
-    // When ranks take turns on their CPUs, each round can cost a trip through the kernel's run queue.
+    // On an oversubscribed node each round can cost a context switch, so a large radix keeps the rounds few.
     if (shape.crowded != 0 && shape.nodes == 1) return 31;
-    // A signal costs its sender a small part of the time that it takes to arrive.
+    // Sending a signal takes a small part of its latency, so several signals in one round overlap.
     return 3;
 }
 
-// Odd and even barriers have flags of their own. So when one is complete, nobody reads those of the next, and this rank
-// can begin to take their cache lines while it is still on its way there.
+// Odd and even barriers use separate flags. When one barrier is complete, no rank is reading the flags of the next, so
+// this rank can prefetch the first flag that it will write there.
 class Barrier {
 public:
     static mca::Offer query(mca::Host host, const tenon_team_shape& shape) {
@@ -44,33 +44,34 @@ public:
             first_target_ = team_.flags_of(steps_.front().target);
         number_ = number;
         signalled_ = 0;
-        heard_ = 0;
+        received_ = 0;
         return test();
     }
 
     bool test() {
-        const auto turn = static_cast<std::uint32_t>(number_ % 2);
-        for (; heard_ < steps_.size(); ++heard_) {
-            for (; signalled_ < steps_[heard_].end_of_round; ++signalled_) {
-                team_.signal(steps_[signalled_].target, 2 * signalled_ + turn, number_);
+        const auto parity = static_cast<std::uint32_t>(number_ % 2);
+        for (; received_ < steps_.size(); ++received_) {
+            for (; signalled_ < steps_[received_].end_of_round; ++signalled_) {
+                team_.signal(steps_[signalled_].target, 2 * signalled_ + parity, number_);
             }
-            if (team_.read(2 * heard_ + turn) < number_) return false;
+            if (team_.read(2 * received_ + parity) < number_) return false;
         }
-        if (first_target_ != nullptr) utils::prefetch_for_writing(first_target_ + 1 - turn);
+        if (first_target_ != nullptr) utils::prefetch_for_writing(first_target_ + 1 - parity);
         return true;
     }
 
     [[nodiscard]] std::uint32_t round() const noexcept {
         std::uint32_t round = 1;
-        for (std::uint32_t step = 0; step < heard_; ++step) round += steps_[step].end_of_round == step + 1 ? 1U : 0U;
+        for (std::uint32_t step = 0; step < received_; ++step) round += steps_[step].end_of_round == step + 1 ? 1U : 0U;
         return round;
     }
 
 private:
-    /// Step k raises flag 2k or 2k + 1 of its target, and waits for the same of this rank's own.
+    /// One signal of the schedule. Step k sets flag 2k (even barriers) or 2k + 1 (odd ones) of its target, and waits
+    /// for the flag of the same number on this rank.
     struct Step {
         int target;
-        std::uint32_t end_of_round;
+        std::uint32_t end_of_round;  ///< the index of the first step of the next round
     };
 
     static std::vector<Step> steps_of(mca::Host host, int rank, const tenon_team_shape& shape) {
@@ -87,7 +88,7 @@ private:
     const tenon_flag* first_target_ = nullptr;
     std::uint64_t number_ = 0;
     std::uint32_t signalled_ = 0;
-    std::uint32_t heard_ = 0;
+    std::uint32_t received_ = 0;
 };
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace tenon::dissemination {
 
 /// For each round r, the distances i(radix+1)^r for i from 1 to radix. A rank signals the ranks that far ahead, and
 /// waits for those that far behind. Written in base radix+1, every distance below `ranks` is a sum with one term from
-/// each round, so news of every rank's arrival reaches every other. A larger distance is in no such sum, and is left
+/// each round, so every rank learns of every other's arrival. A larger distance is in no such sum, and is left
 /// out.
 inline std::vector<std::vector<int>> schedule(int ranks, int radix) {
     std::vector<std::vector<int>> rounds;

@@ -1,10 +1,12 @@
-// The hierarchical barrier: ranks report to the leader of their node or package, the leaders meet in another barrier,
-// and each releases its own group. Two rounds in shared memory, and only the leaders use the network.
+// The hierarchical barrier: ranks signal the leader of their node or package, the leaders run another barrier among
+// themselves, and each leader releases its own group. The first and last steps are in shared memory, so only the
+// leaders use the network.
 #include <tenon/mca/barrier.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 namespace tenon::hierarchical {
@@ -20,7 +22,8 @@ constexpr std::array parameters = {
                     .help = "The barrier among the groups' leaders: components to prefer (a,b) or to exclude (^a,b)."},
 };
 
-// Flag i of a leader is the arrival of its group's rank number i. Flag 0 of any other rank is its release.
+// Member i of a group signals its arrival in flag i of its leader. The leader releases each member through that
+// member's flag 0.
 class Barrier {
 public:
     static mca::Offer query(mca::Host host, const tenon_team_shape& shape) {
@@ -33,7 +36,7 @@ public:
 
     Barrier(mca::Host /*host*/, mca::Team team) : team_(team), leaders_(team.child(TENON_CHILD_LEADERS)) {
         for (int rank = 0; rank < team.size(); ++rank) {
-            if (rank == team.rank()) place_ = static_cast<std::uint32_t>(group_.size());
+            if (rank == team.rank()) index_in_group_ = static_cast<std::uint32_t>(group_.size());
             if (team.group_of(rank) == team.group_of(team.rank())) group_.push_back(rank);
         }
     }
@@ -42,7 +45,7 @@ public:
         number_ = number;
         arrived_ = 1;
         leaders_have_begun_ = false;
-        if (!leaders_) team_.signal(group_.front(), place_, number);
+        if (!leaders_) team_.signal(group_.front(), index_in_group_, number);
         return test();
     }
 
@@ -52,7 +55,7 @@ public:
             if (team_.read(arrived_) < number_) return false;
         }
         if (!(std::exchange(leaders_have_begun_, true) ? leaders_.test() : leaders_.start())) return false;
-        for (std::size_t place = 1; place < group_.size(); ++place) team_.signal(group_[place], 0, number_);
+        for (std::size_t member = 1; member < group_.size(); ++member) team_.signal(group_[member], 0, number_);
         return true;
     }
 
@@ -64,9 +67,9 @@ public:
 
 private:
     mca::Team team_;
-    mca::Child leaders_;
-    std::vector<int> group_;
-    std::uint32_t place_ = 0;
+    mca::Child leaders_;      // empty unless this rank is a leader
+    std::vector<int> group_;  // the ranks of this rank's group, leader first
+    std::uint32_t index_in_group_ = 0;
     std::uint64_t number_ = 0;
     std::uint32_t arrived_ = 0;
     bool leaders_have_begun_ = false;

@@ -1,17 +1,21 @@
 #include "components/coll/direct/bulk.hpp"
 
+#include <algorithm>
+#include <cstdint>
 #include <cstring>
 #include <string>
+#include <utility>
 
 namespace tenon::direct {
 namespace {
 
 constexpr std::size_t smallest_chunk = 4096;
 
-// Up to here a second step costs more than reading all of every rank's data.
+// While the inputs of all ranks together are no larger than this, it is cheaper for each rank to read them all than to
+// reduce in slices, which takes a second step.
 constexpr std::size_t largest_read_whole = std::size_t{16} << 10;
 
-// A part of a result is still in the nearest cache when it is copied to the peers.
+// A result is written to the peers in parts of this size, so that each part is still in the L1 cache when it is copied.
 constexpr std::size_t written_at_once = std::size_t{32} << 10;
 
 /// Whether the output has a block from each rank.
@@ -19,6 +23,7 @@ constexpr bool gathers(std::uint32_t operation) {
     return operation == TENON_COLL_GATHER || (operation >= TENON_COLL_ALLGATHER && operation <= TENON_COLL_ALLTOALLV);
 }
 
+/// Awaiting this suspends the collective for good.
 struct Never {
     static bool test() { return false; }
 };
@@ -28,10 +33,10 @@ struct Never {
 utils::PolledCoroutine Bulk::run(mca::Call call, std::size_t block, bool contributes) {
     call_ = call;
     if (memory_.empty()) memory_ = team_.memory_of(team_.rank());
-    const bool is_unequal = call->operation == TENON_COLL_ALLTOALLV;
+    const bool is_alltoallv = call->operation == TENON_COLL_ALLTOALLV;
     const bool is_sliced = goes_in_slices();
-    Pointer own{.longest_block = block, .balance = is_unequal ? balance() : 0};
-    if (contributes || is_sliced) own.place = may_point_at_input() ? Place::input : Place::stage;
+    Descriptor own{.longest_block = block, .size_checksum = is_alltoallv ? size_checksum() : 0};
+    if (contributes || is_sliced) own.location = may_expose_in_place() ? Location::input : Location::bounce;
 
     if (has_output()) {
         const std::span<std::byte> output = call.output(0, gathers(call->operation) ? team_.size() : 1);
@@ -40,19 +45,20 @@ utils::PolledCoroutine Bulk::run(mca::Call call, std::size_t block, bool contrib
     }
 
     Chunk chunk{0, chunk_size()};
-    Survey all;
+    Summary all;
     bool writes = false;
     do {
-        if (own.place != Place::nowhere) is_unequal ? present_unequal(chunk, own) : present(chunk, own);
+        if (own.location != Location::nowhere)
+            is_alltoallv ? expose_alltoallv_input(chunk, own) : expose_input(chunk, own);
         post(own);
-        co_await notes_;
+        co_await slots_;
         if (chunk.offset == 0) {
-            all = survey();
-            if (is_unequal) check_block_sizes();
-            if (all.balance != 0) co_await Never();  // another rank has found the pair that disagrees
-            writes = !all.any_private_output && (is_sliced || (!all.any_stage && is_better_written()));
-            const std::size_t staged_in_slices = chunk.size * static_cast<std::size_t>(team_.size());
-            if (!all.any_stage) chunk.size = is_sliced && !writes ? staged_in_slices : all.longest_block;
+            all = summarize();
+            if (is_alltoallv) check_block_sizes();
+            if (all.size_checksum != 0) co_await Never();  // another rank throws for the sizes that disagree
+            writes = !all.any_private_output && (is_sliced || (!all.any_bounce && is_better_written()));
+            const std::size_t sliced_chunk_size = chunk.size * static_cast<std::size_t>(team_.size());
+            if (!all.any_bounce) chunk.size = is_sliced && !writes ? sliced_chunk_size : all.longest_block;
         }
         find_sources(chunk);
         if (is_sliced && !writes) {
@@ -60,18 +66,18 @@ utils::PolledCoroutine Bulk::run(mca::Call call, std::size_t block, bool contrib
         } else if (is_sliced) {
             write_slice(chunk);
         } else if (writes) {
-            call->operation == TENON_COLL_BROADCAST ? share_broadcast() : write_blocks();
+            call->operation == TENON_COLL_BROADCAST ? split_broadcast() : write_blocks();
         } else {
             reader_.read(call, chunk, [this](int rank) { return sources_[static_cast<std::size_t>(rank)]; });
         }
         chunk.offset += chunk.size;
     } while (chunk.offset < all.longest_block);
 
-    if (writes || (all.any_input && !is_sliced)) {  // no rank may go on while its buffers are in use
+    if (writes || (all.any_input && !is_sliced)) {  // peers may still be using this rank's buffers
         post({});
-        co_await notes_;
+        co_await slots_;
     }
-    notes_.prepare_next();
+    slots_.prepare_next();
 }
 
 void Bulk::fold(Chunk chunk, Chunk part, std::byte* result) {
@@ -79,20 +85,21 @@ void Bulk::fold(Chunk chunk, Chunk part, std::byte* result) {
                  [&](int rank) { return sources_[static_cast<std::size_t>(rank)] + (part.offset - chunk.offset); });
 }
 
-// Each rank reduces a slice for all, so that no rank reads more than twice the data, however many there are.
+// Each rank reduces one slice and then copies the slices of the others. So no rank reads more than twice the size of
+// the data, however many ranks there are.
 utils::PolledCoroutine Bulk::read_slices(Chunk chunk) {
     const Chunk own = slice_of(chunk, team_.rank());
-    std::byte* const result = next_stage(own.size).data();
+    std::byte* const result = next_bounce(own.size).data();
     fold(chunk, own, result);
     post({.offset = offset_of(result)});
-    co_await notes_;
+    co_await slots_;
     for (int step = 0; has_output() && step < team_.size(); ++step) {
         const int rank = team_.wrap(team_.rank() + step);
-        mca::copy(slice_of(chunk, rank).of(call_.output()), notes_.memory_of(rank) + pointer_of(rank).offset);
+        mca::copy(slice_of(chunk, rank).of(call_.output()), slots_.memory_of(rank) + descriptor_of(rank).offset);
     }
 }
 
-// Only this rank reads its slice of the inputs, so that may be overwritten.
+// No other rank reads this rank's slice of the inputs, so in an in-place call the result may overwrite that slice.
 void Bulk::write_slice(Chunk chunk) {
     const Chunk own = slice_of(chunk, team_.rank());
     if (call_->operation == TENON_COLL_REDUCE) return fold(chunk, own, output_of(call_->root) + own.offset);
@@ -108,19 +115,19 @@ void Bulk::write_slice(Chunk chunk) {
 }
 
 void Bulk::write_blocks() {
-    const std::size_t place = call_->output_offsets != nullptr ? call_->output_offsets[team_.rank()]
-                                                               : static_cast<std::size_t>(team_.rank()) * call_->size;
+    const std::size_t offset = call_->output_offsets != nullptr ? call_->output_offsets[team_.rank()]
+                                                                : static_cast<std::size_t>(team_.rank()) * call_->size;
     for (int step = 1; step <= team_.size(); ++step) {
         const int rank = team_.wrap(team_.rank() + step);
         if (call_->operation == TENON_COLL_GATHER && rank != call_->root) continue;
         const utils::Bytes block =
-            is_addressed(call_->operation) ? call_.input(rank) : call_.contribution(team_.rank());
-        mca::copy({output_of(rank) + place, block.size()}, block.data());
+            has_block_per_rank(call_->operation) ? call_.input(rank) : call_.contribution(team_.rank());
+        mca::copy({output_of(rank) + offset, block.size()}, block.data());
     }
 }
 
-// The root writes the last of P slices to all others, while they read the rest.
-void Bulk::share_broadcast() {
+// The root writes the last 1/P of the data to all other ranks, while they read the rest from the root.
+void Bulk::split_broadcast() {
     const std::span<std::byte> data = call_.output();
     const std::size_t read = utils::round_down(data.size() - data.size() / static_cast<std::size_t>(team_.size()),
                                                utils::false_sharing_size);
@@ -130,7 +137,7 @@ void Bulk::share_broadcast() {
         mca::copy({output_of(rank) + read, data.size() - read}, &data[read]);
 }
 
-std::byte* Bulk::output_of(int rank) const { return notes_.memory_of(rank) + pointer_of(rank).output; }
+std::byte* Bulk::output_of(int rank) const { return slots_.memory_of(rank) + descriptor_of(rank).output; }
 
 bool Bulk::has_output() const {
     const bool goes_to_root = call_->operation == TENON_COLL_REDUCE || call_->operation == TENON_COLL_GATHER;
@@ -152,15 +159,16 @@ bool Bulk::goes_in_slices() const {
     return reduces && call_->size * static_cast<std::size_t>(team_.size()) > largest_read_whole;
 }
 
-bool Bulk::may_point_at_input() const {
-    if (is_addressed(call_->operation)) return is_symmetric(call_.input(0, team_.size()));
+// Whether peers can read the input in place. They cannot if an in-place reduction would overwrite it meanwhile.
+bool Bulk::may_expose_in_place() const {
+    if (has_block_per_rank(call_->operation)) return is_symmetric(call_.input(0, team_.size()));
     const bool is_overwritten = call_->input == call_->output && call_->combine != nullptr && !goes_in_slices();
     return is_symmetric(call_.contribution(team_.rank())) && !is_overwritten;
 }
 
 std::size_t Bulk::chunk_size() const {
-    const std::size_t blocks = is_addressed(call_->operation) ? static_cast<std::size_t>(team_.size()) : 1;
-    const std::size_t size = std::max(smallest_chunk, utils::round_down(stage_size_ / blocks, smallest_chunk));
+    const std::size_t blocks = has_block_per_rank(call_->operation) ? static_cast<std::size_t>(team_.size()) : 1;
+    const std::size_t size = std::max(smallest_chunk, utils::round_down(bounce_size_ / blocks, smallest_chunk));
     if (call_->combine == nullptr) return size;
     return std::max(call_->element_size, utils::round_down(size, call_->element_size));
 }
@@ -177,8 +185,9 @@ Chunk Bulk::slice_of(Chunk chunk, int rank) const {
     return {chunk.offset + start, std::min(most, size - start)};
 }
 
-// The balances of all ranks add up to 0 if each pair agrees on its size. So all learn of a pair that does not.
-std::uint64_t Bulk::balance() const {
+// A checksum of an alltoallv's sizes: each block counts positively at its sender and negatively at its receiver. The
+// checksums of all ranks add up to 0 if every pair agrees on its size, so all ranks learn of a pair that does not.
+std::uint64_t Bulk::size_checksum() const {
     const auto hash = [](int from, int to, std::uint64_t size) {
         const std::uint64_t pair = (static_cast<std::uint64_t>(from) << 32 | static_cast<std::uint64_t>(to)) + 1;
         const std::uint64_t mixed = pair * 0x9e3779b97f4a7c15U;
@@ -191,89 +200,92 @@ std::uint64_t Bulk::balance() const {
     return sum;
 }
 
-// Peers may still be reading a stage that is outgrown, so it stays. Doubling bounds what is lost that way.
-std::span<std::byte> Bulk::next_stage(std::size_t size) {
-    if (size <= sizeof CtrlSlots::Note::text) return std::span(notes_.next().text).first(size);
-    if (2 * size > stages_.size()) {
-        const std::size_t each = std::max({size, stages_.size(), smallest_chunk});
-        stages_ = team_.allocate(2 * utils::round_up(each, smallest_chunk));
+// Returns the bounce buffer of the next step. One that has become too small is not freed, because peers may still be
+// reading it. The size at least doubles each time, which bounds the memory lost that way.
+std::span<std::byte> Bulk::next_bounce(std::size_t size) {
+    if (size <= sizeof CtrlSlots::Slot::payload) return std::span(slots_.next().payload).first(size);
+    if (2 * size > bounce_buffers_.size()) {
+        const std::size_t each = std::max({size, bounce_buffers_.size(), smallest_chunk});
+        bounce_buffers_ = team_.allocate(2 * utils::round_up(each, smallest_chunk));
     }
-    return stages_.subspan(notes_.next_turn() * stages_.size() / 2, size);
+    return bounce_buffers_.subspan(slots_.next_parity() * bounce_buffers_.size() / 2, size);
 }
 
-// A rank reads its own share straight from its input, so that is never staged.
-void Bulk::present(Chunk chunk, Pointer& pointer) {
+// Makes a chunk of the input readable by peers, and records where. A rank reads its own block or slice straight from
+// its input, so that part is not copied to the bounce buffer.
+void Bulk::expose_input(Chunk chunk, Descriptor& descriptor) {
     const std::span<const std::byte> first = chunk.of(call_.contribution(team_.rank()));
-    if (pointer.place == Place::input) {
-        pointer.offset = offset_of(first.data());
-        pointer.pitch = call_->size;
+    if (descriptor.location == Location::input) {
+        descriptor.offset = offset_of(first.data());
+        descriptor.pitch = call_->size;
         return;
     }
-    const int blocks = is_addressed(call_->operation) ? team_.size() : 1;
-    const std::span<std::byte> stage = next_stage(first.size() * static_cast<std::size_t>(blocks));
-    pointer.offset = offset_of(stage.data());
-    pointer.pitch = first.size();
+    const int blocks = has_block_per_rank(call_->operation) ? team_.size() : 1;
+    const std::span<std::byte> bounce = next_bounce(first.size() * static_cast<std::size_t>(blocks));
+    descriptor.offset = offset_of(bounce.data());
+    descriptor.pitch = first.size();
     if (blocks > 1) {
         for (int rank = 0; rank < blocks; ++rank) {
-            const std::span<std::byte> place =
-                stage.subspan(static_cast<std::size_t>(rank) * first.size(), first.size());
-            if (rank != team_.rank()) mca::copy(place, chunk.of(call_.input(rank)).data());
+            const std::span<std::byte> target =
+                bounce.subspan(static_cast<std::size_t>(rank) * first.size(), first.size());
+            if (rank != team_.rank()) mca::copy(target, chunk.of(call_.input(rank)).data());
         }
     } else if (goes_in_slices()) {
         const Chunk own = slice_of(chunk, team_.rank());
         const std::size_t start = own.offset - chunk.offset;
-        mca::copy(stage.first(start), first.data());
-        mca::copy(stage.subspan(start + own.size), first.subspan(start + own.size).data());
+        mca::copy(bounce.first(start), first.data());
+        mca::copy(bounce.subspan(start + own.size), first.subspan(start + own.size).data());
     } else {
-        mca::copy(stage, first.data());
+        mca::copy(bounce, first.data());
     }
 }
 
-void Bulk::present_unequal(Chunk chunk, Pointer& pointer) {
+// Exposes a table with one Entry for each rank, followed by the chunks that need a bounce buffer.
+void Bulk::expose_alltoallv_input(Chunk chunk, Descriptor& descriptor) {
     const std::size_t table_size = static_cast<std::size_t>(team_.size()) * sizeof(Entry);
-    const auto is_staged = [&](int rank) { return pointer.place == Place::stage && rank != team_.rank(); };
+    const auto is_bounced = [&](int rank) { return descriptor.location == Location::bounce && rank != team_.rank(); };
     std::size_t size = table_size;
-    for (int rank = 0; rank < team_.size(); ++rank) size += is_staged(rank) ? chunk.of(call_.input(rank)).size() : 0;
-    const std::span<std::byte> stage = next_stage(size);
-    pointer.offset = offset_of(stage.data());
+    for (int rank = 0; rank < team_.size(); ++rank) size += is_bounced(rank) ? chunk.of(call_.input(rank)).size() : 0;
+    const std::span<std::byte> bounce = next_bounce(size);
+    descriptor.offset = offset_of(bounce.data());
 
-    std::byte* free = stage.data() + table_size;
+    std::byte* free = bounce.data() + table_size;
     for (int rank = 0; rank < team_.size(); ++rank) {
         const std::span<const std::byte> part = chunk.of(call_.input(rank));
-        const Entry entry{offset_of(is_staged(rank) ? free : part.data()), call_.input(rank).size()};
-        std::memcpy(&stage[static_cast<std::size_t>(rank) * sizeof entry], &entry, sizeof entry);
-        if (is_staged(rank)) mca::copy({std::exchange(free, free + part.size()), part.size()}, part.data());
+        const Entry entry{offset_of(is_bounced(rank) ? free : part.data()), call_.input(rank).size()};
+        std::memcpy(&bounce[static_cast<std::size_t>(rank) * sizeof entry], &entry, sizeof entry);
+        if (is_bounced(rank)) mca::copy({std::exchange(free, free + part.size()), part.size()}, part.data());
     }
 }
 
-void Bulk::post(const Pointer& pointer) {
-    posted_ = pointer;
-    static_assert(sizeof pointer <= sizeof CtrlSlots::Note::brief);
-    std::memcpy(notes_.next().brief.data(), &pointer, sizeof pointer);
-    notes_.post(call_->signature);
+void Bulk::post(const Descriptor& descriptor) {
+    posted_ = descriptor;
+    static_assert(sizeof descriptor <= sizeof CtrlSlots::Slot::inline_data);
+    std::memcpy(slots_.next().inline_data.data(), &descriptor, sizeof descriptor);
+    slots_.post(call_->signature);
 }
 
-Bulk::Pointer Bulk::pointer_of(int rank) const {
+Bulk::Descriptor Bulk::descriptor_of(int rank) const {
     if (rank == team_.rank()) return posted_;
-    utils::Bytes brief = notes_.of(rank).brief;
-    return utils::take<Pointer>(brief);
+    utils::Bytes inline_data = slots_.of(rank).inline_data;
+    return utils::take<Descriptor>(inline_data);
 }
 
 Bulk::Entry Bulk::entry_of(int rank) const {
-    const std::byte* table = notes_.memory_of(rank) + pointer_of(rank).offset;
+    const std::byte* table = slots_.memory_of(rank) + descriptor_of(rank).offset;
     utils::Bytes entry(table + static_cast<std::size_t>(team_.rank()) * sizeof(Entry), sizeof(Entry));
     return utils::take<Entry>(entry);
 }
 
-Bulk::Survey Bulk::survey() const {
-    Survey all;
+Bulk::Summary Bulk::summarize() const {
+    Summary all;
     for (int rank = 0; rank < team_.size(); ++rank) {
-        const Pointer pointer = pointer_of(rank);
-        all.any_stage |= pointer.place == Place::stage;
-        all.any_input |= pointer.place == Place::input;
-        all.any_private_output |= pointer.has_private_output;
-        all.longest_block = std::max(all.longest_block, pointer.longest_block);
-        all.balance += pointer.balance;
+        const Descriptor descriptor = descriptor_of(rank);
+        all.any_bounce |= descriptor.location == Location::bounce;
+        all.any_input |= descriptor.location == Location::input;
+        all.any_private_output |= descriptor.has_private_output;
+        all.longest_block = std::max(all.longest_block, descriptor.longest_block);
+        all.size_checksum += descriptor.size_checksum;
     }
     return all;
 }
@@ -289,19 +301,19 @@ void Bulk::check_block_sizes() const {
 }
 
 void Bulk::find_sources(Chunk chunk) {
-    const bool has_blocks = is_addressed(call_->operation);
+    const bool has_blocks = has_block_per_rank(call_->operation);
     sources_.assign(static_cast<std::size_t>(team_.size()), nullptr);
     for (int rank = 0; rank < team_.size(); ++rank) {
-        const Pointer pointer = pointer_of(rank);
+        const Descriptor descriptor = descriptor_of(rank);
         const std::byte*& source = sources_[static_cast<std::size_t>(rank)];
         if (rank == team_.rank()) {
             if (call_->operation == TENON_COLL_SCATTER && rank != call_->root) continue;
             source = chunk.of(has_blocks ? call_.input(rank) : call_.contribution(rank)).data();
         } else if (call_->operation == TENON_COLL_ALLTOALLV) {
-            if (!chunk.of(call_.output(rank)).empty()) source = notes_.memory_of(rank) + entry_of(rank).offset;
-        } else if (pointer.place != Place::nowhere) {
+            if (!chunk.of(call_.output(rank)).empty()) source = slots_.memory_of(rank) + entry_of(rank).offset;
+        } else if (descriptor.location != Location::nowhere) {
             const std::size_t block = has_blocks ? static_cast<std::size_t>(team_.rank()) : 0;
-            source = notes_.memory_of(rank) + pointer.offset + block * pointer.pitch;
+            source = slots_.memory_of(rank) + descriptor.offset + block * descriptor.pitch;
         }
     }
 }

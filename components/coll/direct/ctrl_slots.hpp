@@ -12,78 +12,82 @@
 
 namespace tenon::direct {
 
-/// How the ranks keep in step: in each step every rank posts a note in its own memory, and reads those of all others.
+/// Synchronises the ranks of a team through shared memory. In each step, every rank posts a control slot in its own
+/// memory and then polls the slots of all other ranks.
 ///
-/// Only its owner writes a note, and the release of `step` publishes it, with all that it points to. There are two,
-/// used in turn: a rank posts step n + 2 after all have posted n + 1, which they do when they have finished with step
-/// n.
+/// Only its owner writes a slot. The release store of `step` publishes the slot and all data that it points to, and
+/// pairs with the acquire load in `test`. Each rank has two slots, for odd and even steps. That is enough because a
+/// rank posts step n + 2 only after all have posted step n + 1, which they do when they have finished reading step n.
 class CtrlSlots {
 public:
-    struct alignas(128) Note {
+    struct alignas(128) Slot {
         std::uint64_t step;
-        std::uint64_t signature;
-        std::array<std::byte, 48> brief;  ///< in the cache line that readers watch
-        std::array<std::byte, 1984> text;
+        std::uint64_t signature;                ///< identifies the call, so that mismatched calls exchange no data
+        std::array<std::byte, 48> inline_data;  ///< shares the cache line that readers poll
+        std::array<std::byte, 1984> payload;    ///< for data that does not fit inline
     };
-    static constexpr std::uint32_t shared_size = 2 * sizeof(Note);
+    static constexpr std::uint32_t shared_size = 2 * sizeof(Slot);
 
-    explicit CtrlSlots(mca::Team team) : team_(team), own_(reinterpret_cast<Note*>(team.shared())) {}
+    explicit CtrlSlots(mca::Team team) : team_(team), own_(reinterpret_cast<Slot*>(team.shared())) {}
 
-    /// 0 or 1: what belongs to the next note is written in turn as well.
-    [[nodiscard]] std::size_t next_turn() const { return (step_ + 1) % 2; }
-    [[nodiscard]] Note& next() const { return own_[next_turn()]; }
+    /// Which of the two slots the next step uses: 0 or 1. Buffers that a slot points to must alternate in the same way.
+    [[nodiscard]] std::size_t next_parity() const { return (step_ + 1) % 2; }
+    [[nodiscard]] Slot& next() const { return own_[next_parity()]; }
 
+    /// Publishes `next()`, which the caller has filled, and wakes the ranks that sleep.
     void post(std::uint64_t signature) {
-        Note& note = next();
+        Slot& slot = next();
         const std::uint64_t step = ++step_;
-        note.signature = signature_ = signature;
-        std::atomic_ref(note.step).store(step, std::memory_order_release);
+        slot.signature = signature_ = signature;
+        std::atomic_ref(slot.step).store(step, std::memory_order_release);
         if (peers_.empty()) [[unlikely]]
             find_peers();
-        unseen_ = others_.begin();
+        next_to_poll_ = others_.begin();
         team_.wake();
     }
 
-    /// Whether all have posted, for the same call. It looks that many times at a note that is not there.
-    bool test(int looks = 1) {
-        for (const std::uint64_t step = step_; unseen_ != others_.end(); ++unseen_) {
-            const Note& note = (*unseen_)[step % 2];
-            while (__atomic_load_n(&note.step, __ATOMIC_ACQUIRE) != step) {
-                if (--looks <= 0) return false;
+    /// Returns true if all peers have posted this step with this rank's signature. It gives up after `polls` reads that
+    /// find a slot not yet posted.
+    bool test(int polls = 1) {
+        for (const std::uint64_t step = step_; next_to_poll_ != others_.end(); ++next_to_poll_) {
+            const Slot& slot = (*next_to_poll_)[step % 2];
+            while (__atomic_load_n(&slot.step, __ATOMIC_ACQUIRE) != step) {
+                if (--polls <= 0) return false;
             }
-            if (note.signature != signature_) return false;
+            if (slot.signature != signature_) return false;
         }
         return true;
     }
 
-    /// After a step, when no rank reads the next note any more. It then costs no wait to post that soon.
+    /// Prefetches the next slot for writing, so that the next `post` does not wait for its cache line. Call it once
+    /// `test` has returned true, when no peer reads that slot any more.
     void prepare_next() const { utils::prefetch_for_writing(&next()); }
 
-    [[nodiscard]] const Note& of(int rank) const { return peers_[static_cast<std::size_t>(rank)].notes[step_ % 2]; }
+    [[nodiscard]] const Slot& of(int rank) const { return peers_[static_cast<std::size_t>(rank)].slots[step_ % 2]; }
     [[nodiscard]] std::byte* memory_of(int rank) const { return peers_[static_cast<std::size_t>(rank)].memory; }
 
 private:
     struct Peer {
         std::byte* memory;
-        const Note* notes;
+        const Slot* slots;
     };
 
     [[gnu::noinline]] void find_peers() {
         const std::ptrdiff_t offset = team_.shared() - team_.memory_of(team_.rank()).data();
         for (int rank = 0; rank < team_.size(); ++rank) {
             std::byte* memory = team_.memory_of(rank).data();
-            peers_.push_back({memory, reinterpret_cast<const Note*>(memory + offset)});
-            if (rank != team_.rank()) others_.push_back(peers_.back().notes);
+            peers_.push_back({memory, reinterpret_cast<const Slot*>(memory + offset)});
+            if (rank != team_.rank()) others_.push_back(peers_.back().slots);
         }
     }
 
     mca::Team team_;
-    Note* own_;
+    Slot* own_;
     std::vector<Peer> peers_;
     std::uint64_t step_ = 0;
     std::uint64_t signature_ = 0;
-    std::vector<const Note*> others_;
-    std::vector<const Note*>::const_iterator unseen_;
+    std::vector<const Slot*> others_;
+    std::vector<const Slot*>::const_iterator next_to_poll_;
 };
 
 }  // namespace tenon::direct

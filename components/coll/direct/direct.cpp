@@ -1,9 +1,14 @@
-// Collectives on one node: each rank reads what it needs straight from its peers' memory, once. A call whose data fits
-// in a note takes one step, in which the data travels with the news that it is there.
+// Collectives on one node: each rank reads what it needs straight from its peers' memory, once.
+//
+// A call whose data fits in a control slot takes one step: each rank copies its input into its slot, posts the slot,
+// and reads the slots of its peers (ctrl_slots.hpp). Larger calls go to Bulk (bulk.hpp).
 #include "components/coll/direct/bulk.hpp"
 #include "utils/spin_lock.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cstdint>
+#include <span>
 
 namespace tenon::direct {
 namespace {
@@ -36,72 +41,80 @@ public:
     Coll(mca::Host host, mca::Team team)
         : rank_(team.rank()),
           ranks_(team.size()),
-          looks_(team.shape().crowded != 0 ? 0 : 1000),
-          notes_(team),
+          polls_(team.shape().crowded != 0 ? 0 : 1000),
+          slots_(team),
           reader_(team),
-          bulk_(team, notes_, reader_, static_cast<std::size_t>(host.parameter("stage_size").integer)) {}
+          bulk_(team, slots_, reader_, static_cast<std::size_t>(host.parameter("stage_size").integer)) {}
 
     [[gnu::flatten]] bool start(mca::Call call) {
         call_ = call;
         if (call->operation != TENON_COLL_ALLREDUCE || call->size > scalar_.size()) return start_any();
-        way_ = Way::scalar;
+        path_ = Path::scalar;
         const utils::Bytes input(static_cast<const std::byte*>(call->input), call->size);
-        utils::copy_bytes(notes_.next().brief.data(), input);
-        notes_.post(call->signature);
+        utils::copy_bytes(slots_.next().inline_data.data(), input);
+        slots_.post(call->signature);
         utils::copy_bytes(scalar_.data(), input);
-        utils::relax();  // a look that comes just before a peer posts takes its line away, and costs it a second trip
-        return read_notes_within(1);
+        // Pause before polling. A poll just before a peer posts takes the slot's cache line from that peer, which must
+        // then fetch it again.
+        utils::relax();
+        return poll_and_read(1);
     }
 
-    bool test() { return way_ == Way::bulk ? routine_.test() : read_notes_within(1); }
+    bool test() { return path_ == Path::bulk ? coroutine_.test() : poll_and_read(1); }
     [[gnu::flatten]] bool wait() {
-        return way_ == Way::bulk ? notes_.test(looks_) && routine_.test() : read_notes_within(looks_);
+        return path_ == Path::bulk ? slots_.test(polls_) && coroutine_.test() : poll_and_read(polls_);
     }
 
 private:
-    /// Where the data is. A scalar allreduce is the commonest call, so it has a short way of its own.
-    enum class Way : std::uint8_t { scalar, brief, text, bulk };
+    /// Where the data of the current call is. An allreduce of up to 16 bytes is the commonest call, so it has a fast
+    /// path of its own, `scalar`.
+    enum class Path : std::uint8_t { scalar, inline_data, payload, bulk };
 
     [[gnu::noinline]] bool start_any() {
         const std::size_t block = longest_block();
-        const bool has_blocks = is_addressed(call_->operation);
+        const bool has_blocks = has_block_per_rank(call_->operation);
         const std::size_t size = has_blocks ? block * static_cast<std::size_t>(ranks_) : block;
-        if (size > sizeof CtrlSlots::Note::text || call_->operation == TENON_COLL_ALLTOALLV) {
-            way_ = Way::bulk;
-            routine_ = bulk_.run(call_, block, contributes());
+        if (size > sizeof CtrlSlots::Slot::payload || call_->operation == TENON_COLL_ALLTOALLV) {
+            path_ = Path::bulk;
+            coroutine_ = bulk_.run(call_, block, contributes());
             return test();
         }
-        // The brief is aligned only to 16.
-        way_ = size <= sizeof CtrlSlots::Note::brief && call_->element_size % 32 != 0 ? Way::brief : Way::text;
+        // The inline data is aligned only to 16 bytes, which may be too little for elements of 32.
+        path_ = size <= sizeof CtrlSlots::Slot::inline_data && call_->element_size % 32 != 0 ? Path::inline_data
+                                                                                             : Path::payload;
         if (contributes()) {
-            utils::copy_bytes(way_ == Way::brief ? notes_.next().brief.data() : notes_.next().text.data(),
-                              has_blocks ? call_.input(0, ranks_) : call_.contribution(rank_));
+            utils::copy_bytes(
+                path_ == Path::inline_data ? slots_.next().inline_data.data() : slots_.next().payload.data(),
+                has_blocks ? call_.input(0, ranks_) : call_.contribution(rank_));
         }
-        notes_.post(call_->signature);
+        slots_.post(call_->signature);
         return test();
     }
 
-    bool read_notes_within(int looks) {
-        if (!notes_.test(looks)) return false;
-        notes_.prepare_next();
-        way_ == Way::scalar ? fold_scalars() : read_any();
+    bool poll_and_read(int polls) {
+        if (!slots_.test(polls)) return false;
+        slots_.prepare_next();
+        path_ == Path::scalar ? fold_scalars() : read_any();
         return true;
     }
 
-    // A rank never reads its own note: on some CPUs a peer's read takes the cache line away.
+    // A rank never reads its own slot, because on some CPUs a peer's read has removed that line from this CPU's cache.
     void fold_scalars() const {
-        const auto source = [this](int rank) { return rank == rank_ ? scalar_.data() : notes_.of(rank).brief.data(); };
+        const auto source = [this](int rank) {
+            return rank == rank_ ? scalar_.data() : slots_.of(rank).inline_data.data();
+        };
         const std::span<std::byte> result(static_cast<std::byte*>(call_->output), call_->size);
         call_.combine(result, source(0), source(1));
         for (int rank = 2; rank < ranks_; ++rank) call_.combine(result, result.data(), source(rank));
     }
 
     [[gnu::noinline, gnu::flatten]] void read_any() {
-        const std::size_t offset = is_addressed(call_->operation) ? static_cast<std::size_t>(rank_) * call_->size : 0;
-        reader_.read(call_, {0, sizeof CtrlSlots::Note::text}, [&](int rank) {
+        const std::size_t offset =
+            has_block_per_rank(call_->operation) ? static_cast<std::size_t>(rank_) * call_->size : 0;
+        reader_.read(call_, {0, sizeof CtrlSlots::Slot::payload}, [&](int rank) {
             if (rank == rank_) return static_cast<const std::byte*>(call_->input) + offset;
-            const CtrlSlots::Note& note = notes_.of(rank);
-            return (way_ == Way::brief ? note.brief.data() : note.text.data()) + offset;
+            const CtrlSlots::Slot& slot = slots_.of(rank);
+            return (path_ == Path::inline_data ? slot.inline_data.data() : slot.payload.data()) + offset;
         });
     }
 
@@ -127,14 +140,14 @@ private:
 
     int rank_;
     int ranks_;
-    int looks_;
+    int polls_;  // how often `wait` polls before it returns
     mca::Call call_;
-    Way way_ = Way::scalar;
-    alignas(16) std::array<std::byte, 16> scalar_{};  // this rank's, since the result may overwrite its input
-    CtrlSlots notes_;
+    Path path_ = Path::scalar;
+    alignas(16) std::array<std::byte, 16> scalar_{};  // a copy of the input, which the result may overwrite
+    CtrlSlots slots_;
     Reader reader_;
     Bulk bulk_;
-    utils::PolledCoroutine routine_;
+    utils::PolledCoroutine coroutine_;
 };
 
 }  // namespace

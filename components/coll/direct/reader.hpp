@@ -7,11 +7,12 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 namespace tenon::direct {
 
-/// The same bytes of every block.
+/// A range of bytes, taken at the same offset from every block. `of` cuts it short at the end of a block.
 struct Chunk {
     std::size_t offset;
     std::size_t size;
@@ -24,13 +25,14 @@ struct Chunk {
 };
 
 /// Whether the input has a block for each rank.
-constexpr bool is_addressed(std::uint32_t operation) {
+constexpr bool has_block_per_rank(std::uint32_t operation) {
     return operation == TENON_COLL_REDUCE_SCATTER || operation == TENON_COLL_SCATTER ||
            operation == TENON_COLL_ALLTOALL || operation == TENON_COLL_ALLTOALLV;
 }
 
-/// What each operation makes of the ranks' inputs, once they can be read. `source(rank)` is the start of a chunk of
-/// that rank's input, in the block that is for this rank if the input has several.
+/// Computes this rank's output from the inputs of all ranks, once those can be read: it copies or reduces them as the
+/// operation requires. `source(rank)` returns the start of the current chunk of that rank's input. If the input has a
+/// block for each rank, that is the chunk of the block meant for this rank.
 class Reader {
 public:
     explicit Reader(mca::Team team) : rank_(team.rank()), ranks_(team.size()) {}
@@ -53,13 +55,13 @@ public:
                 if (rank_ != call->root) return;
                 [[fallthrough]];
             default:
-                // Each rank starts with another, so that they do not all pull at the same cache.
+                // Each rank starts at a different source, so that they do not all read from one CPU's cache at once.
                 for (int rank = rank_; rank < ranks_; ++rank) mca::copy(chunk.of(call.output(rank)), source(rank));
                 for (int rank = 0; rank < rank_; ++rank) mca::copy(chunk.of(call.output(rank)), source(rank));
         }
     }
 
-    /// Combines the first `count` ranks' sources in their order. One of them may be `result` itself.
+    /// Reduces the sources of ranks 0 to `count - 1`, in rank order. One of the sources may be `result` itself.
     template <class Source>
     void fold(mca::Call call, std::span<std::byte> result, int count, const Source& source) {
         if (count == 1) return mca::copy(result, source(0));
@@ -68,7 +70,7 @@ public:
     }
 
 private:
-    // The partial result of a tile stays in the nearest cache.
+    // Reduces a few kilobytes at a time, so that the partial result stays in the L1 cache.
     template <class Source>
     [[gnu::noinline]] void fold_in_tiles(mca::Call call, std::span<std::byte> result, int count, const Source& source) {
         constexpr std::size_t usual_tile = 8192;
@@ -76,7 +78,7 @@ private:
         const std::size_t tile =
             result.size() <= usual_tile ? result.size() : std::max(element, utils::round_down(usual_tile, element));
         for (std::size_t done = 0; done < result.size(); done += tile) {
-            const std::span<std::byte> partial = space_.take(std::min(tile, result.size() - done));
+            const std::span<std::byte> partial = scratch_.take(std::min(tile, result.size() - done));
             const std::byte* so_far = source(0) + done;
             for (int rank = 1; rank < count - 1; ++rank, so_far = partial.data()) {
                 call.combine(partial, so_far, source(rank) + done);
@@ -87,7 +89,7 @@ private:
 
     int rank_;
     int ranks_;
-    utils::Scratch space_;
+    utils::Scratch scratch_;
 };
 
 }  // namespace tenon::direct

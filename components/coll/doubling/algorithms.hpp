@@ -14,15 +14,15 @@ namespace tenon::doubling {
 
 using utils::PolledCoroutine;
 
-/// What one call works with.
+/// The arguments that every algorithm takes.
 struct Context {
     mca::Team team;
     mca::Call call;
-    utils::Scratch& space;
+    utils::Scratch& scratch;
 };
 
-/// Calls `use(first, count, before)` for the one or two runs of real ranks that `count` ranks from `first` on make in a
-/// circle. `before` of them lie in earlier runs.
+/// Takes the `count` ranks that start at `first`, modulo the team's size. They form one contiguous run, or two if they
+/// wrap around. Calls `use(first, count, before)` for each run, where `before` is the number of ranks in earlier runs.
 template <class Use>
 void for_each_run(mca::Team team, int first, int count, Use use) {
     first = team.wrap(first);

@@ -2,6 +2,7 @@
 #include "components/coll/doubling/algorithms.hpp"
 #include "components/common/coll_runner.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace tenon::doubling {
@@ -26,10 +27,10 @@ public:
         if (team.size() == 2) halving_size_ = 8 * std::min(halving_size_, SIZE_MAX / 8);
     }
 
-    bool start(mca::Call call) { return launch(routine_for({team_, call, space()})); }
+    bool start(mca::Call call) { return launch(coroutine_for({team_, call, scratch()})); }
 
 private:
-    PolledCoroutine routine_for(const Context& context) const {
+    PolledCoroutine coroutine_for(const Context& context) const {
         switch (context.call->operation) {
             case TENON_COLL_BROADCAST: return broadcast(context);
             case TENON_COLL_REDUCE: return reduce(context);

@@ -2,11 +2,13 @@
 #include "components/coll/doubling/algorithms.hpp"
 
 #include <bit>
+#include <span>
 
 namespace tenon::doubling {
 
-// Among the largest power of two of ranks. Each other rank hands its data to one of those first, and gets the result
-// from it last. The lower rank's data is always on the left, so that both partners compute the same bits.
+// Recursive doubling among the first `core` ranks, the largest power of two. Each remaining rank first sends its data
+// to one of those, and gets the result from it at the end. The lower rank's data is always the left operand, so that
+// both partners compute the same bits.
 PolledCoroutine allreduce_by_doubling(Context context) {
     const mca::Team team = context.team;
     const mca::Call call = context.call;
@@ -16,7 +18,7 @@ PolledCoroutine allreduce_by_doubling(Context context) {
         co_await team.receive(team.rank() - core, call.output());
         co_return;
     }
-    const std::span<std::byte> arrived = context.space.take(call->size);
+    const std::span<std::byte> arrived = context.scratch.take(call->size);
     std::span<const std::byte> so_far = call.input();
     const auto combine_with = [&](int rank) {
         const bool is_left = team.rank() < rank;
@@ -42,9 +44,9 @@ PolledCoroutine scan(Context context) {
     const mca::Team team = context.team;
     const mca::Call call = context.call;
     const bool is_exclusive = call->operation == TENON_COLL_EXCLUSIVE_SCAN;
-    const std::span<std::byte> space = context.space.take((is_exclusive ? 2 : 1) * call->size);
-    const std::span<std::byte> arrived = space.first(call->size);
-    const std::span<std::byte> inclusive = is_exclusive ? space.last(call->size) : call.output();
+    const std::span<std::byte> scratch = context.scratch.take((is_exclusive ? 2 : 1) * call->size);
+    const std::span<std::byte> arrived = scratch.first(call->size);
+    const std::span<std::byte> inclusive = is_exclusive ? scratch.last(call->size) : call.output();
     mca::copy(inclusive, call.input().data());
     for (int distance = 1; distance < team.size(); distance *= 2) {
         if (team.rank() + distance < team.size()) team.send(team.rank() + distance, inclusive);
@@ -57,33 +59,34 @@ PolledCoroutine scan(Context context) {
     }
 }
 
-// Bruck, Ho, Kipnis, Upfal and Weathersby (1997): a block that has k ranks to go moves in the rounds of k's set bits.
-// On every rank it rests in output block `rank - k`, which is where it belongs when it has arrived.
+// Bruck, Ho, Kipnis, Upfal and Weathersby (1997). A block whose destination is k ranks after its source is forwarded in
+// the rounds that match the set bits of k. Every rank on its path keeps it in output block `rank - k`, which at the
+// destination is its final position.
 PolledCoroutine alltoall(Context context) {
     const mca::Team team = context.team;
     const mca::Call call = context.call;
-    const auto resting = [&](int way) { return call.output(team.wrap(team.rank() - way)); };
-    for (int way = 0; way < team.size(); ++way)
-        mca::copy(resting(way), call.input(team.wrap(team.rank() + way)).data());
+    const auto block_for = [&](int shift) { return call.output(team.wrap(team.rank() - shift)); };
+    for (int shift = 0; shift < team.size(); ++shift)
+        mca::copy(block_for(shift), call.input(team.wrap(team.rank() + shift)).data());
 
     const std::size_t most = call.input(0, team.size() / 2).size();
-    const std::span<std::byte> space = context.space.take(2 * most);
+    const std::span<std::byte> scratch = context.scratch.take(2 * most);
     for (int distance = 1; distance < team.size(); distance *= 2) {
         std::size_t size = 0;
-        for (int way = distance; way < team.size(); way = (way + 1) | distance, size += call->size) {
-            mca::copy(space.subspan(size, call->size), resting(way).data());
+        for (int shift = distance; shift < team.size(); shift = (shift + 1) | distance, size += call->size) {
+            mca::copy(scratch.subspan(size, call->size), block_for(shift).data());
         }
-        team.send(team.wrap(team.rank() + distance), space.first(size));
-        team.receive(team.wrap(team.rank() - distance), space.subspan(most, size));
+        team.send(team.wrap(team.rank() + distance), scratch.first(size));
+        team.receive(team.wrap(team.rank() - distance), scratch.subspan(most, size));
         co_await team.all_transfers();
         size = 0;
-        for (int way = distance; way < team.size(); way = (way + 1) | distance, size += call->size) {
-            mca::copy(resting(way), &space[most + size]);
+        for (int shift = distance; shift < team.size(); shift = (shift + 1) | distance, size += call->size) {
+            mca::copy(block_for(shift), &scratch[most + size]);
         }
     }
 }
 
-// No rank knows the sizes of other pairs' blocks, so none can pass them on: all go straight to their ranks, at once.
+// No rank knows the sizes of other pairs' blocks, so none can forward them. All blocks are sent directly, at once.
 PolledCoroutine alltoallv(Context context) {
     const mca::Team team = context.team;
     const mca::Call call = context.call;

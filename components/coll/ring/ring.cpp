@@ -1,11 +1,13 @@
 // Pipelined rings and chains. They take about P rounds, and in return no rank sends or receives a byte more than it
-// must, each talks to the same two neighbours, and the work space is a few segments.
-#include "components/coll/ring/relay.hpp"
+// must, each talks to the same two neighbours, and the scratch memory is a few segments.
+#include "components/coll/ring/pipeline.hpp"
 #include "components/common/coll_runner.hpp"
 #include "utils/pages.hpp"
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
+#include <span>
 
 namespace tenon::ring {
 namespace {
@@ -36,13 +38,13 @@ class Coll : public common::CollRunner {
 public:
     static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& /*shape*/) { return {.priority = 10}; }
 
-    /// It overtakes a logarithmic algorithm once the bytes outweigh the rounds.
+    /// A ring outranks the logarithmic algorithms at sizes where bandwidth matters more than the number of rounds.
     static int priority_for(mca::Host /*host*/, const tenon_team_shape& shape, std::uint32_t operation,
                             std::size_t size) noexcept {
         const auto ranks = static_cast<std::size_t>(shape.ranks);
         const auto wins_above = [&](std::size_t limit) { return size > limit ? 40 : 10; };
         switch (operation) {
-            case TENON_COLL_BROADCAST: return ranks == 2 ? 10 : wins_above(131072 * ranks);  // one hop is no pipeline
+            case TENON_COLL_BROADCAST: return ranks == 2 ? 10 : wins_above(131072 * ranks);  // nothing to pipeline
             case TENON_COLL_ALLTOALL: return wins_above(1024);
             case TENON_COLL_GATHER:
             case TENON_COLL_SCATTER: return wins_above(16384);
@@ -77,7 +79,7 @@ private:
         }
     }
 
-    /// For blocks of that size.
+    /// The segment size for blocks of `block` bytes: a whole number of elements, and at least one.
     [[nodiscard]] std::size_t segment_for(std::size_t block, std::size_t times_usual = 1) const {
         const std::size_t element = call_->element_size;
         return std::max(element, utils::round_down(std::min(times_usual * usual_segment_, block), element));
@@ -85,17 +87,20 @@ private:
 
     template <class HopAt>
     PolledCoroutine run(std::size_t segment, std::size_t count, HopAt hop_at) {
-        return relay(team_, call_, space().take(call_->combine == nullptr ? 0 : relay_space(segment)), count, hop_at);
+        return run_pipeline(team_, call_,
+                            scratch().take(call_->combine == nullptr ? 0 : pipeline_scratch_size(segment)), count,
+                            hop_at);
     }
 
-    /// One block passes from `first` through all ranks.
+    /// Passes one block along all ranks, starting at rank `first`. It serves broadcast, reduce and the scans.
     PolledCoroutine chain(int first) {
         const std::size_t segment = segment_for(call_->size);
-        const int place = team_.wrap(team_.rank() - first);
-        return run(segment, pieces_in(call_->size, segment), [this, segment, place](std::size_t index) {
+        const int position = team_.wrap(team_.rank() - first);
+        return run(segment, pieces_in(call_->size, segment), [this, segment, position](std::size_t index) {
             const std::span<const std::byte> own = clip(call_.input(), index * segment, segment);
             const auto output = [&] { return &call_.output()[index * segment]; };
-            Hop hop{.size = own.size(), .receives = place > 0, .sends = place < team_.size() - 1, .own = own.data()};
+            Hop hop{
+                .size = own.size(), .receives = position > 0, .sends = position < team_.size() - 1, .own = own.data()};
             if (call_->operation == TENON_COLL_EXCLUSIVE_SCAN) {
                 if (hop.receives) hop.prefix = output();
             } else if (call_->operation != TENON_COLL_REDUCE || !hop.sends) {
@@ -106,20 +111,20 @@ private:
         });
     }
 
-    /// Every block goes round the ring in `steps` hops, and hop s of a rank is for the block of rank `rank + lead - s`.
-    /// A window of segments of each block makes the whole trip before the next sets out, and so stays in the caches.
-    /// Unlike a chain, a ring keeps all its links busy from the start, so on a network it does better with few
-    /// segments.
+    /// Sends every block round the ring in `steps` steps. In step s a rank handles the block of rank `rank + lead - s`.
+    /// `window` segments of each block complete all steps before the next ones start, so that they stay in the caches.
+    /// Unlike a chain, a ring keeps all its links busy from the start, so on a network it does better with fewer,
+    /// larger segments.
     template <class HopFor>
-    PolledCoroutine circulate(std::size_t longest_block, int steps, int lead, HopFor hop_for) {
+    PolledCoroutine run_ring(std::size_t longest_block, int steps, int lead, HopFor hop_for) {
         const std::size_t segment = segment_for(longest_block, team_.shape().mapped != 0 ? 1 : 8);
         const std::size_t segments = pieces_in(longest_block, segment);
         const std::size_t per_trip = window * static_cast<std::size_t>(steps);
         return run(segment, segments * static_cast<std::size_t>(steps), [=, this](std::size_t index) {
             const std::size_t first = index / per_trip * window;
-            const std::size_t abreast = std::min(window, segments - first);
-            const auto step = static_cast<int>(index % per_trip / abreast);
-            const std::size_t offset = (first + index % per_trip % abreast) * segment;
+            const std::size_t in_window = std::min(window, segments - first);
+            const auto step = static_cast<int>(index % per_trip / in_window);
+            const std::size_t offset = (first + index % per_trip % in_window) * segment;
             Hop hop = hop_for(step, team_.wrap(team_.rank() + lead - step), offset, segment);
             hop.receives = step > 0 && hop.size != 0;
             hop.sends = step < steps - 1 && hop.size != 0;
@@ -131,19 +136,18 @@ private:
         const int ranks = team_.size();
         const std::size_t elements = call_->size / call_->element_size;
         const std::size_t block = pieces_in(elements, static_cast<std::size_t>(ranks)) * call_->element_size;
-        return circulate(
-            block, 2 * ranks - 1, -1, [=, this](int step, int owner, std::size_t offset, std::size_t size) {
-                const std::size_t start = static_cast<std::size_t>(owner) * block;
-                const std::span<const std::byte> own = clip(clip(call_.input(), start, block), offset, size);
-                const std::span<std::byte> result = clip(clip(call_.output(), start, block), offset, size);
-                return Hop{.size = own.size(),
-                           .own = step < ranks ? own.data() : nullptr,
-                           .result = step >= ranks - 1 ? result.data() : nullptr};
-            });
+        return run_ring(block, 2 * ranks - 1, -1, [=, this](int step, int owner, std::size_t offset, std::size_t size) {
+            const std::size_t start = static_cast<std::size_t>(owner) * block;
+            const std::span<const std::byte> own = clip(clip(call_.input(), start, block), offset, size);
+            const std::span<std::byte> result = clip(clip(call_.output(), start, block), offset, size);
+            return Hop{.size = own.size(),
+                       .own = step < ranks ? own.data() : nullptr,
+                       .result = step >= ranks - 1 ? result.data() : nullptr};
+        });
     }
 
     PolledCoroutine reduce_scatter() {
-        return circulate(call_->size, team_.size(), -1, [this](int, int owner, std::size_t offset, std::size_t size) {
+        return run_ring(call_->size, team_.size(), -1, [this](int, int owner, std::size_t offset, std::size_t size) {
             const std::span<const std::byte> own = clip(call_.input(owner), offset, size);
             return Hop{.size = own.size(),
                        .own = own.data(),
@@ -155,13 +159,13 @@ private:
         std::size_t longest = 0;
         for (int rank = 0; rank < team_.size(); ++rank) longest = std::max(longest, call_.output(rank).size());
         mca::copy(call_.output(team_.rank()), call_.contribution(team_.rank()).data());
-        return circulate(longest, team_.size(), 0, [this](int, int owner, std::size_t offset, std::size_t size) {
+        return run_ring(longest, team_.size(), 0, [this](int, int owner, std::size_t offset, std::size_t size) {
             const std::span<std::byte> part = clip(call_.output(owner), offset, size);
             return Hop{.size = part.size(), .result = part.data()};
         });
     }
 
-    // In the last three, every block goes straight to its rank.
+    // Gather, scatter and alltoall use no ring: every block is sent directly to its destination.
 
     PolledCoroutine gather() {
         if (team_.rank() != call_->root) team_.send(call_->root, call_.input());

@@ -7,12 +7,16 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
+#include <stdexcept>
+#include <utility>
 #include <vector>
 
 namespace tenon::network {
 
-/// Registered buffers of one size. It grows by slabs that double, up to its limit, and gives all of them back when it
-/// is destroyed. The buffer that came back last goes out first, while it is still in a cache.
+/// A pool of registered buffers of one size, for packets and as bounce buffers for RMA. It grows by slabs that double,
+/// up to its limit, and frees them only when it is destroyed. The buffer returned last is handed out first, since it is
+/// likely still in a cache. Not thread-safe.
 class BufferPool {
 public:
     using Register = std::function<std::unique_ptr<Rail::Memory>(std::span<std::byte>)>;
@@ -28,7 +32,8 @@ public:
     [[nodiscard]] std::size_t buffer_size() const { return buffer_size_; }
     [[nodiscard]] std::size_t capacity() const { return capacity_; }
 
-    /// Nothing while all are out. Throws if not even the first slab can be had.
+    /// Returns nothing if all buffers are in use and the pool cannot grow. Throws if not even the first slab can be
+    /// allocated and registered.
     std::optional<Rail::Local> take() {
         if (free_.empty() && !grow()) return std::nullopt;
         const Rail::Local buffer = free_.back();
@@ -36,7 +41,7 @@ public:
         return buffer;
     }
 
-    /// It may have been cut to its front.
+    /// The caller may have shortened `buffer.bytes`, but must not have moved its start.
     void give_back(const Rail::Local& buffer) noexcept {
         free_.push_back({{buffer.bytes.data(), buffer_size_}, buffer.memory});
     }

@@ -3,110 +3,117 @@
 #include "components/common/network/rail.hpp"
 
 #include <chrono>
+#include <cstdint>
 #include <deque>
 #include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
 namespace tenon::network {
 
-using Links = std::vector<std::unique_ptr<Rail>>;
+using Rails = std::vector<std::unique_ptr<Rail>>;
 
-/// Another rank. Each link talks to that rank's link of the same number.
+/// The state for one other rank. Rail N of this rank communicates with rail N of that one.
 struct Connection {
+    /// The peer's end of one rail.
     struct RailEndpoint {
+        /// `awaited` lasts from the first use until the peer responds on this rail. The connect timeout runs meanwhile.
         enum class State : std::uint8_t { unused, awaited, answered };
 
-        std::string place;
+        std::string location;
         std::string address;
-        std::unique_ptr<Rail::Peer> peer = nullptr;
+        std::unique_ptr<Rail::Peer> peer = nullptr;  ///< null until the first use
         State state = State::unused;
     };
 
     int rank = 0;
     std::string host;
-    std::vector<RailEndpoint> ways;
+    std::vector<RailEndpoint> endpoints;  ///< by rail
 
-    // Of messages:
-    std::uint32_t sent = 0;
-    std::uint32_t received = 0;
-    std::map<std::uint32_t, std::vector<std::byte>> early;
-    bool has_been_spoken_to = false;
+    // The MsgSequencer's state.
+    std::uint32_t sent = 0;                                        ///< the sequence number of the next message to send
+    std::uint32_t received = 0;                                    ///< the sequence number that is expected next
+    std::map<std::uint32_t, std::vector<std::byte>> out_of_order;  ///< copies of early packets, by sequence number
+    bool has_sent_packet = false;
 };
 
-/// The ranks that this one has had to do with, and what has gone wrong with them.
+/// The connections to other ranks, each made on first use from the addresses that the rank has published. It also runs
+/// the connect timeouts, and reports the first failure to the host. The Transport's lock guards it.
 class ConnectionTable {
 public:
     explicit ConnectionTable(mca::Host host);
 
-    /// Once the links are open.
-    void publish(const Links& links);
+    /// Publishes this rank's addresses. Call it once the rails are open.
+    void publish(const Rails& rails);
 
-    /// The job's, which every packet begins with.
+    /// The job's random token, with which every packet begins.
     [[nodiscard]] std::uint64_t token() const { return token_; }
 
     /// Throws, naming both ends, if the rank is out of reach.
     Connection& operator[](int rank) {
-        Connection* const contact = known(rank);
-        return contact != nullptr ? *contact : meet(rank);
+        Connection* const connection = known(rank);
+        return connection != nullptr ? *connection : add_connection(rank);
     }
 
-    /// Null before the first use, and for a number that is no rank.
+    /// Returns null if the rank has no connection yet, or if `rank` is out of range.
     [[nodiscard]] Connection* known(int rank) const {
         const auto index = static_cast<std::size_t>(rank);
         return index < by_rank_.size() ? by_rank_[index].get() : nullptr;
     }
 
-    /// Null if the connection has failed at once, which counts as `fail`.
-    Rail::Peer* peer(Connection& contact, std::size_t link) {
-        Rail::Peer* const connected = contact.ways[link].peer.get();
-        return connected != nullptr ? connected : connect(contact, link);
+    /// Connects on first use. If that fails at once, it calls `fail` and returns null.
+    Rail::Peer* peer(Connection& connection, std::size_t rail) {
+        Rail::Peer* const connected = connection.endpoints[rail].peer.get();
+        return connected != nullptr ? connected : connect(connection, rail);
     }
 
-    /// The first use of a way starts its timeout, and the first sign of life on it ends that. The timeout begins anew
-    /// whenever either rank has been stopped.
-    void note_use(Connection& contact, std::size_t link) {
-        if (contact.ways[link].state == Connection::RailEndpoint::State::unused) [[unlikely]]
-            await(contact, link);
+    /// `note_use` starts the connect timeout of an endpoint at its first use, and `note_answer` ends it when the peer
+    /// responds. The timeout starts again whenever either rank has been stopped, by a signal or a debugger.
+    void note_use(Connection& connection, std::size_t rail) {
+        if (connection.endpoints[rail].state == Connection::RailEndpoint::State::unused) [[unlikely]]
+            await(connection, rail);
     }
-    static void note_answer(Connection& contact, std::size_t link) {
-        contact.ways[link].state = Connection::RailEndpoint::State::answered;
+    static void note_answer(Connection& connection, std::size_t rail) {
+        connection.endpoints[rail].state = Connection::RailEndpoint::State::answered;
     }
 
-    /// The first stands.
-    void fail(int rank, const std::string& reason, std::size_t link = 0) noexcept;
+    /// Records a failure, for `check_failures` to report. Only the first failure is kept.
+    void fail(int rank, const std::string& reason, std::size_t rail = 0) noexcept;
 
-    /// Tells the host what has gone wrong, once it is time to. Returns true from then on.
-    bool review() { return (!awaited_.empty() || has_failed()) && look_at_the_clock(); }
-    [[nodiscard]] bool has_failed() const { return !held_back_.empty(); }
+    /// Checks the connect timeouts, and reports a recorded failure to the host once its delay has passed. Returns true
+    /// from then on.
+    bool check_failures() { return (!awaited_.empty() || has_failed()) && check_deadlines(); }
+    [[nodiscard]] bool has_failed() const { return !failure_reason_.empty(); }
 
 private:
     using Clock = std::chrono::steady_clock;
 
+    /// An endpoint whose connect timeout is running.
     struct Awaited {
-        Connection* contact;
-        std::size_t link;
+        Connection* connection;
+        std::size_t rail;
         Clock::time_point next_check;
-        int checks_while_running = 0;  // in a row
+        int checks_while_running = 0;  // consecutive checks that found neither rank stopped
     };
 
-    [[gnu::cold]] Connection& meet(int rank);
-    [[gnu::cold]] Rail::Peer* connect(Connection& contact, std::size_t link);
-    void await(Connection& contact, std::size_t link);
-    bool look_at_the_clock();
+    [[gnu::cold]] Connection& add_connection(int rank);
+    [[gnu::cold]] Rail::Peer* connect(Connection& connection, std::size_t rail);
+    void await(Connection& connection, std::size_t rail);
+    bool check_deadlines();
     void check_first_awaited();
-    [[nodiscard]] std::string both_ends(const Connection& contact, std::size_t link) const;
+    [[nodiscard]] std::string describe_both_ends(const Connection& connection, std::size_t rail) const;
 
     mca::Host host_;
-    const Links* links_ = nullptr;
+    const Rails* rails_ = nullptr;
     std::uint64_t token_;
     std::chrono::nanoseconds timeout_;
     std::vector<std::unique_ptr<Connection>> by_rank_;
     std::deque<Awaited> awaited_;
-    std::string held_back_;
-    Clock::time_point due_;
+    std::string failure_reason_;  // empty until something has failed
+    Clock::time_point report_at_;
     int lost_rank_ = -1;
-    bool has_told_ = false;
+    bool has_reported_ = false;
 };
 
 }  // namespace tenon::network

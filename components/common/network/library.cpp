@@ -12,18 +12,18 @@ decltype(&tenon_open_link) load(const char* file) {
     Dl_info own{};
     if (::dladdr(reinterpret_cast<void*>(&load), &own) == 0) throw mca::Declined("it cannot find its own file");
     const std::string module = own.dli_fname;
-    void* const half =
+    void* const handle =
         ::dlopen((module.substr(0, module.rfind('/') + 1) + file).c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    void* const entry = half == nullptr ? nullptr : ::dlsym(half, "tenon_open_link");
+    void* const entry = handle == nullptr ? nullptr : ::dlsym(handle, "tenon_open_link");
     if (entry == nullptr) throw mca::Declined(std::string("its library does not load: ") + ::dlerror());
     return reinterpret_cast<decltype(&tenon_open_link)>(entry);
 }
 
 }  // namespace
 
-Library::Library(const char* file, std::span<const Default> defaults) : surroundings_(defaults), open_(load(file)) {}
+Library::Library(const char* file, std::span<const Default> defaults) : process_state_(defaults), open_(load(file)) {}
 
-Library::Surroundings::Surroundings(std::span<const Default> defaults) {
+Library::ProcessStateGuard::ProcessStateGuard(std::span<const Default> defaults) {
     for (int number = 1; number < NSIG; ++number)
         ::sigaction(number, nullptr, &actions_.at(static_cast<std::size_t>(number)));
     for (const auto& [variable, value] : defaults) {
@@ -31,7 +31,7 @@ Library::Surroundings::Surroundings(std::span<const Default> defaults) {
     }
 }
 
-Library::Surroundings::~Surroundings() {
+Library::ProcessStateGuard::~ProcessStateGuard() {
     for (const char* variable : added_) ::unsetenv(variable);
     for (int number = 1; number < NSIG; ++number) {
         const struct sigaction& before = actions_.at(static_cast<std::size_t>(number));

@@ -5,17 +5,21 @@
 
 #include <array>
 #include <csignal>
+#include <memory>
 #include <span>
 #include <vector>
 
 namespace tenon::network {
 
-/// The half of a transport that is linked to its library, for as long as links are opened. Network libraries read
-/// their settings from the environment, install signal handlers and start threads. Afterwards the variables and the
-/// handlers are as they were, and those threads take no signals. The library stays loaded.
+/// Loads the module that is linked to a network library (link_ofi.so or link_ucx.so), and opens rails through it. A
+/// transport is split into two modules so that the library is loaded only if the transport is opened.
+///
+/// Network libraries read their settings from the environment, install signal handlers and start threads. So this
+/// object lives only while the rails are opened. Its destructor restores the environment and the signal handlers, and
+/// threads that were started meanwhile keep asynchronous signals blocked. The library itself stays loaded.
 class Library {
 public:
-    /// It is set unless the user has set it.
+    /// An environment variable that is set for the library, unless the user has set it.
     struct Default {
         const char* variable;
         const char* value;
@@ -29,12 +33,13 @@ public:
     }
 
 private:
-    class Surroundings {
+    /// Blocks signals and sets the default variables. The destructor undoes both, and restores the signal handlers.
+    class ProcessStateGuard {
     public:
-        explicit Surroundings(std::span<const Default> defaults);
-        Surroundings(const Surroundings&) = delete;
-        Surroundings& operator=(const Surroundings&) = delete;
-        ~Surroundings();
+        explicit ProcessStateGuard(std::span<const Default> defaults);
+        ProcessStateGuard(const ProcessStateGuard&) = delete;
+        ProcessStateGuard& operator=(const ProcessStateGuard&) = delete;
+        ~ProcessStateGuard();
 
     private:
         utils::SignalsBlocked blocked_;
@@ -42,7 +47,7 @@ private:
         std::array<struct sigaction, NSIG> actions_{};
     };
 
-    Surroundings surroundings_;
+    ProcessStateGuard process_state_;
     decltype(&tenon_open_link) open_;
 };
 

@@ -1,3 +1,4 @@
+// The interface between the code that all network transports share and one network library.
 #pragma once
 
 #include "utils/bytes.hpp"
@@ -7,6 +8,7 @@
 #include <tenon/mca/adapter.hpp>
 
 #include <array>
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -15,95 +17,106 @@
 
 namespace tenon::network {
 
-/// One endpoint of a network library, on one interface or device: all that differs between the libraries. Calls come
-/// from one thread at a time, and none waits for a peer. A link promises no order of any kind.
+/// One endpoint of a network library (libfabric or UCX) on one interface or device. It hides all that differs between
+/// the libraries. The manual and the parameter `transport_links` call a rail a link.
+///
+/// Calls come from one thread at a time, under the Transport's lock, and none waits for a peer. A rail need not keep
+/// any order, not even between two messages to one peer.
 class Rail {
 public:
+    /// The library's handle for another rank's rail.
     struct Peer {
         virtual ~Peer() = default;
     };
 
-    /// Registered for local and remote reading and writing.
+    /// A memory registration, for local and remote reading and writing. A peer passes `key` to `attach`.
     struct Memory {
         virtual ~Memory() = default;
         std::string key;
     };
 
-    /// A peer's Memory.
-    struct Window {
-        virtual ~Window() = default;
+    /// An unpacked remote key, which gives access to a peer's Memory.
+    struct RemoteKey {
+        virtual ~RemoteKey() = default;
     };
 
-    /// `memory` covers the bytes. It may be null unless the link `needs_local_memory`.
+    /// A local buffer and the registration that covers it. `memory` may be null unless the rail `needs_local_memory`.
     struct Local {
         std::span<std::byte> bytes;
         const Memory* memory = nullptr;
     };
 
-    /// One operation. While it is pending it stays where it is.
+    /// The context of one operation. The caller must not move or free it while the operation is pending.
     struct OpContext {
-        std::array<void*, 8> scratch{};  ///< the library's
-        int rank = -1;
+        std::array<void*, 8> scratch{};  ///< for the library's own use, as libfabric's fi_context2
+        int rank = -1;                   ///< the peer, or -1 for a receive
     };
 
+    /// A packet that has arrived.
     struct RecvCompletion {
         std::span<std::byte> packet;
-        OpContext* step = nullptr;  ///< that has received it, if the link has one for that
+        OpContext* op = nullptr;  ///< the receive that it completed, if the rail posted one
     };
 
+    /// Receives a rail's completions and errors, from inside the rail's own calls.
     class Listener {
     public:
-        virtual void finish(OpContext& step) noexcept = 0;
+        virtual void finish(OpContext& op) noexcept = 0;
 
-        /// `rank` is -1 if it is not known. A step that has failed is never finished.
+        /// `rank` is -1 if the peer is not known. `finish` is never called for an operation that has failed.
         virtual void fail(int rank, const std::string& reason) noexcept = 0;
 
     protected:
         ~Listener() = default;
     };
 
+    /// What a rail is opened with.
     struct Setup {
         mca::Host host;
         Listener& listener;
-        std::size_t index;
-        std::span<const Interface> interfaces;  ///< that are allowed, best first
-        std::string why_no_interface;
-        bool is_interface_named;  ///< by the user
+        std::size_t index;                      ///< which of this rank's rails it is
+        std::span<const Interface> interfaces;  ///< those that the parameters allow, best first
+        std::string why_no_interface;           ///< the message to decline with if `interfaces` is empty
+        bool is_interface_named;                ///< whether the user has set transport_if_include
     };
 
+    /// A rail's address and capabilities.
     struct Caps {
-        std::string kind;   ///< only links of one kind can talk
-        std::string place;  ///< for messages
-        std::string address;
-        std::optional<Address> ip;  ///< if peers come by it
-        std::size_t largest_message = SIZE_MAX;
-        std::size_t largest_transfer = SIZE_MAX;
-        std::size_t receive_buffers = 0;
-        bool needs_local_memory = false;
+        std::string kind;                         ///< only rails of the same kind can communicate
+        std::string location;                     ///< its device or interface, for error messages and the log
+        std::string address;                      ///< what a peer passes to `connect`
+        std::optional<Address> ip;                ///< set if peers reach the rail at an IP address
+        std::size_t largest_message = SIZE_MAX;   ///< for `send`
+        std::size_t largest_transfer = SIZE_MAX;  ///< for `put` and `get`
+        std::size_t receive_buffers = 0;          ///< how many it wants in `listen`
+        bool needs_local_memory = false;          ///< whether local buffers must be registered
         bool has_coherent_atomics = false;
     };
 
+    /// The result of starting an operation. After `pending`, the Listener learns how it ends. After `retry` nothing is
+    /// pending: the library has no room, or it has failed and the Listener has been told.
     enum class Posted : std::uint8_t { done, pending, retry };
 
-    /// Where an atomic's Local has each value, which is as wide as the atomic.
+    /// The offsets of an atomic's three values in its Local buffer. Each value is as wide as the atomic.
     enum : std::size_t { operand_at = 0, expected_at = 8, previous_at = 16 };
 
     virtual ~Rail() = default;
 
     [[nodiscard]] const Caps& caps() const { return caps_; }
 
-    /// Once, on the link that takes messages, with at most as many buffers as it has asked for.
+    /// Starts receiving. It is called once, on rail 0 only, with at most `receive_buffers` buffers.
     virtual void listen(std::span<const Local> buffers) = 0;
 
     /// Throws if the peer is out of reach.
     virtual std::unique_ptr<Peer> connect(int rank, const std::string& address) = 0;
 
-    /// Whether a handshake that `connect` has begun is still under way, for a library that cannot close in one.
+    /// Whether a handshake that `connect` has begun is still under way. Only a rail whose library cannot be closed
+    /// during a handshake overrides it.
     [[nodiscard]] virtual bool is_connecting() const { return false; }
 
-    virtual Posted send(Peer& peer, const Local& packet, OpContext& step) = 0;
+    virtual Posted send(Peer& peer, const Local& packet, OpContext& op) = 0;
 
-    /// The packets that `progress` has taken in, oldest first. Each stays until `consume`.
+    /// The packets that `progress` has received, oldest first. `consume` frees the oldest.
     [[nodiscard]] const std::deque<RecvCompletion>& arrivals() const { return arrivals_; }
     void consume() {
         release(arrivals_.front());
@@ -112,28 +125,31 @@ public:
 
     /// Throws std::bad_alloc if too much is registered, and mca::Declined for memory that cannot be.
     virtual std::unique_ptr<Memory> register_memory(std::span<std::byte> bytes) = 0;
-    virtual std::unique_ptr<Window> attach(Peer& peer, utils::Bytes key) = 0;
+    virtual std::unique_ptr<RemoteKey> attach(Peer& peer, utils::Bytes key) = 0;
 
-    /// Each of these is done when it has taken effect, at the target too.
-    virtual Posted put(Window& window, std::uint64_t offset, const Local& source, OpContext& step) = 0;
-    virtual Posted get(Window& window, std::uint64_t offset, const Local& target, OpContext& step) = 0;
-    virtual Posted atomic(Window& window, std::uint64_t offset, const tenon_atomic& atomic, const Local& values,
-                          OpContext& step) = 0;
+    /// These three complete only when they have taken effect at the target.
+    virtual Posted put(RemoteKey& rkey, std::uint64_t offset, const Local& source, OpContext& op) = 0;
+    virtual Posted get(RemoteKey& rkey, std::uint64_t offset, const Local& target, OpContext& op) = 0;
+    virtual Posted atomic(RemoteKey& rkey, std::uint64_t offset, const tenon_atomic& atomic, const Local& values,
+                          OpContext& op) = 0;
 
-    /// From any thread.
+    /// Whether the library supports this operation and width. Any thread may call it, without the lock.
     [[nodiscard]] virtual bool has_atomic(const tenon_atomic& atomic) const = 0;
 
-    /// Returns true if it knows that it has had work.
+    /// Polls the library. Returns true if it did some work; false may also mean that the library does not say.
     virtual bool progress() = 0;
 
-    /// It turns readable after `arm` has returned true, when there is work for `progress`. -1 if there is none.
+    /// A descriptor to sleep on, or -1 if the library has none. After `arm` has returned true, the descriptor becomes
+    /// readable when `progress` has work.
     [[nodiscard]] virtual int descriptor() const = 0;
     virtual bool arm() = 0;
 
-    /// Once. Ends what is pending, as far as it would go on without `progress`. Only destructors follow.
+    /// Stops the pending operations that would continue without calls of `progress`. It is called once, and only
+    /// destructors run afterwards.
     virtual void halt() noexcept = 0;
 
 protected:
+    /// Frees the buffer of a packet that has been consumed.
     virtual void release(const RecvCompletion& arrival) = 0;
 
     Caps caps_;
@@ -142,6 +158,6 @@ protected:
 
 }  // namespace tenon::network
 
-/// What the half of a transport that is linked to its library exports. It throws if it cannot open the link.
+/// The one symbol that link_ofi.so and link_ucx.so export (see library.hpp). It throws if it cannot open the rail.
 extern "C" __attribute__((visibility("default"))) tenon::network::Rail* tenon_open_link(
     const tenon::network::Rail::Setup& setup);

@@ -3,11 +3,16 @@
 #include "utils/string_list.hpp"
 
 #include <algorithm>
+#include <cstdint>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <utility>
 
 namespace tenon::network {
 namespace {
 
-// Up to here a copy costs less than a registration, or than waiting for the target.
+// Up to this size, a copy to a bounce buffer costs less than a registration, or than waiting for the target.
 constexpr std::size_t largest_copied = std::size_t{16} << 10;
 
 constexpr std::size_t smallest_stripe = std::size_t{64} << 10;
@@ -23,37 +28,37 @@ std::uint64_t load_word(utils::Bytes from, std::uint32_t width) {
 
 }  // namespace
 
-RmaEngine::RmaEngine(mca::Host host, const Links& links, ConnectionTable& contacts, BufferPool& pool)
-    : links_(links),
-      contacts_(contacts),
+RmaEngine::RmaEngine(mca::Host host, const Rails& rails, ConnectionTable& connections, BufferPool& pool)
+    : rails_(rails),
+      connections_(connections),
       pool_(pool),
-      largest_piece_(static_cast<std::size_t>(host.parameter("transport_piece_size").integer)) {
-    for (const auto& link : links) {
-        largest_piece_ = std::min(largest_piece_, link->caps().largest_transfer);
-        needs_local_memory_ |= link->caps().needs_local_memory;
+      largest_fragment_(static_cast<std::size_t>(host.parameter("transport_piece_size").integer)) {
+    for (const auto& rail : rails) {
+        largest_fragment_ = std::min(largest_fragment_, rail->caps().largest_transfer);
+        needs_local_memory_ |= rail->caps().needs_local_memory;
     }
 }
 
 std::unique_ptr<Registration> RmaEngine::register_memory(std::span<std::byte> bytes) {
     auto registration = std::make_unique<Registration>();
     utils::StringList parts = {std::to_string(bytes.size())};
-    for (const auto& link : links_)
-        parts.push_back(registration->memories.emplace_back(link->register_memory(bytes))->key);
+    for (const auto& rail : rails_)
+        parts.push_back(registration->memories.emplace_back(rail->register_memory(bytes))->key);
     registration->key = utils::pack(parts);
     return registration;
 }
 
 std::unique_ptr<Attachment> RmaEngine::attach(int rank, utils::Bytes key) {
     const utils::StringList parts = utils::unpack({reinterpret_cast<const char*>(key.data()), key.size()});
-    if (parts.size() != links_.size() + 1)
+    if (parts.size() != rails_.size() + 1)
         throw std::invalid_argument("rank " + std::to_string(rank) + " sent a key that is damaged");
     auto attachment = std::make_unique<Attachment>();
-    attachment->contact = &contacts_[rank];
+    attachment->connection = &connections_[rank];
     attachment->size = std::stoull(parts.front());
-    for (std::size_t link = 0; link < links_.size(); ++link) {
-        Rail::Peer* const peer = contacts_.peer(*attachment->contact, link);
+    for (std::size_t rail = 0; rail < rails_.size(); ++rail) {
+        Rail::Peer* const peer = connections_.peer(*attachment->connection, rail);
         if (peer == nullptr) throw mca::Declined("the rank is out of reach");
-        attachment->windows.push_back(links_[link]->attach(*peer, std::as_bytes(std::span(parts[link + 1]))));
+        attachment->rkeys.push_back(rails_[rail]->attach(*peer, std::as_bytes(std::span(parts[rail + 1]))));
     }
     return attachment;
 }
@@ -69,10 +74,10 @@ tenon_status RmaEngine::start(const Request& request, tenon_region* region, teno
     const std::size_t size = request.kind == Kind::atomic ? request.atomic.width : request.local.size();
     if (request.offset > request.remote.size || size > request.remote.size - request.offset)
         throw std::out_of_range("a transfer reaches beyond the region of rank " +
-                                std::to_string(request.remote.contact->rank));
+                                std::to_string(request.remote.connection->rank));
     if (size == 0) return TENON_OK;
 
-    Transfer made{request.kind, request.remote.contact->rank, ++serial_, request.local, request.atomic, region};
+    Transfer made{request.kind, request.remote.connection->rank, ++serial_, request.local, request.atomic, region};
     if (uses_pool(request)) {
         if (waiting_.empty()) made.buffer = pool_.take();
         if (!made.buffer) return TENON_RETRY;
@@ -85,59 +90,60 @@ tenon_status RmaEngine::start(const Request& request, tenon_region* region, teno
     }
     const bool is_complete = made.buffer && request.kind != Kind::get && request.atomic.previous == nullptr;
     if (!is_complete) made.completion = &completion;
-    cut(request, transfers_.insert(transfers_.end(), made));
+    split_into_fragments(request, transfers_.insert(transfers_.end(), made));
     post_waiting();
     return is_complete ? TENON_OK : TENON_PENDING;
 }
 
-void RmaEngine::cut(const Request& request, std::list<Transfer>::iterator transfer) {
+void RmaEngine::split_into_fragments(const Request& request, std::list<Transfer>::iterator transfer) {
     const std::span<std::byte> bytes =
         !transfer->buffer ? request.local
                           : transfer->buffer->bytes.first(request.kind == Kind::atomic ? Rail::previous_at + 8
                                                                                        : request.local.size());
-    const std::size_t stripes = std::clamp<std::size_t>(bytes.size() / smallest_stripe, 1, links_.size());
+    const std::size_t stripes = std::clamp<std::size_t>(bytes.size() / smallest_stripe, 1, rails_.size());
     const std::size_t stripe = utils::round_up((bytes.size() + stripes - 1) / stripes, utils::false_sharing_size);
-    const std::size_t step = std::min(stripe, largest_piece_);
-    for (std::size_t done = 0; done < bytes.size(); done += step) {
-        Fragment& piece = waiting_.emplace_back();
-        piece.rank = transfer->rank;
-        piece.transfer = transfer;
-        piece.self = std::prev(waiting_.end());
-        piece.link = transfer->pieces_left++ % stripes;
-        piece.window = request.remote.windows[piece.link];
-        piece.offset = request.offset + done;
-        piece.local.bytes = bytes.subspan(done, std::min(step, bytes.size() - done));
-        if (transfer->buffer) piece.local.memory = transfer->buffer->memory;
+    const std::size_t fragment_size = std::min(stripe, largest_fragment_);
+    for (std::size_t done = 0; done < bytes.size(); done += fragment_size) {
+        Fragment& fragment = waiting_.emplace_back();
+        fragment.rank = transfer->rank;
+        fragment.transfer = transfer;
+        fragment.self = std::prev(waiting_.end());
+        fragment.rail = transfer->fragments_left++ % stripes;
+        fragment.rkey = request.remote.rkeys[fragment.rail];
+        fragment.offset = request.offset + done;
+        fragment.local.bytes = bytes.subspan(done, std::min(fragment_size, bytes.size() - done));
+        if (transfer->buffer) fragment.local.memory = transfer->buffer->memory;
         if (transfer->region != nullptr)
-            piece.local.memory = static_cast<Registration*>(transfer->region->handle)->memories[piece.link].get();
-        contacts_.note_use(*request.remote.contact, piece.link);
+            fragment.local.memory = static_cast<Registration*>(transfer->region->handle)->memories[fragment.rail].get();
+        connections_.note_use(*request.remote.connection, fragment.rail);
     }
 }
 
 bool RmaEngine::post_first() {
-    Fragment& piece = waiting_.front();
-    const Rail::Posted posted = post(piece);
+    Fragment& fragment = waiting_.front();
+    const Rail::Posted posted = post(fragment);
     if (posted == Rail::Posted::retry) return false;
-    posted_.splice(posted_.end(), waiting_, piece.self);
-    if (posted == Rail::Posted::done) finish(piece);
+    posted_.splice(posted_.end(), waiting_, fragment.self);
+    if (posted == Rail::Posted::done) finish(fragment);
     return true;
 }
 
-Rail::Posted RmaEngine::post(Fragment& piece) {
-    Rail& link = *links_[piece.link];
-    switch (piece.transfer->kind) {
-        case Kind::put: return link.put(*piece.window, piece.offset, piece.local, piece);
-        case Kind::get: return link.get(*piece.window, piece.offset, piece.local, piece);
-        default: return link.atomic(*piece.window, piece.offset, piece.transfer->atomic, piece.local, piece);
+Rail::Posted RmaEngine::post(Fragment& fragment) {
+    Rail& rail = *rails_[fragment.rail];
+    switch (fragment.transfer->kind) {
+        case Kind::put: return rail.put(*fragment.rkey, fragment.offset, fragment.local, fragment);
+        case Kind::get: return rail.get(*fragment.rkey, fragment.offset, fragment.local, fragment);
+        default:
+            return rail.atomic(*fragment.rkey, fragment.offset, fragment.transfer->atomic, fragment.local, fragment);
     }
 }
 
-void RmaEngine::finish(OwnedOpContext& step) noexcept {
-    auto& piece = static_cast<Fragment&>(step);
-    ConnectionTable::note_answer(contacts_[piece.rank], piece.link);
-    const auto transfer = piece.transfer;
-    posted_.erase(piece.self);
-    if (--transfer->pieces_left == 0) end(transfer);
+void RmaEngine::finish(OwnedOpContext& op) noexcept {
+    auto& fragment = static_cast<Fragment&>(op);
+    ConnectionTable::note_answer(connections_[fragment.rank], fragment.rail);
+    const auto transfer = fragment.transfer;
+    posted_.erase(fragment.self);
+    if (--transfer->fragments_left == 0) end(transfer);
 }
 
 void RmaEngine::end(std::list<Transfer>::iterator transfer) noexcept {
@@ -149,7 +155,7 @@ void RmaEngine::end(std::list<Transfer>::iterator transfer) noexcept {
             *transfer->atomic.previous = load_word(buffer.subspan(Rail::previous_at), transfer->atomic.width);
         pool_.give_back(*transfer->buffer);
     }
-    if (transfer->region != nullptr) spent_.push_back(transfer->region);
+    if (transfer->region != nullptr) finished_regions_.push_back(transfer->region);
     if (tenon_completion* completion = transfer->completion) completion->done(completion, TENON_OK);
     transfers_.erase(transfer);
     std::erase_if(flushes_, [this](const Flush& flush) {
@@ -174,7 +180,7 @@ bool RmaEngine::is_due(const Flush& flush) const {
 
 void RmaEngine::abandon() {
     for (Transfer& transfer : transfers_) {
-        if (transfer.region != nullptr) spent_.push_back(std::exchange(transfer.region, nullptr));
+        if (transfer.region != nullptr) finished_regions_.push_back(std::exchange(transfer.region, nullptr));
     }
 }
 

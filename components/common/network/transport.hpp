@@ -7,13 +7,19 @@
 #include <tenon/mca/transport.hpp>
 
 #include <atomic>
+#include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <mutex>
+#include <span>
+#include <string>
+#include <utility>
 
 namespace tenon::network {
 
-/// A whole transport, made of `transport_links` links. A component derives from it, and says how to open one.
+/// The transport.h interface on top of `transport_links` rails. A network component derives from it, and supplies the
+/// function that opens a rail. Messages go to the MsgSequencer, and puts, gets and atomics to the RmaEngine.
 class Transport : Rail::Listener {
 public:
     using Open = std::function<std::unique_ptr<Rail>(const Rail::Setup&)>;
@@ -22,6 +28,7 @@ public:
         int rank;
     };
 
+    /// Makes the job's token.
     static std::size_t prepare_job(mca::Host host, std::span<std::byte> room);
 
     Transport(mca::Host host, tenon_transport_traits& traits, const Open& open);
@@ -34,33 +41,36 @@ public:
         return endpoints_.emplace_back(Endpoint{rank});
     }
 
-    // A system call leaves the branch predictor and the caches cold, so that each further function on a message's way
-    // costs tens of nanoseconds. These three are therefore inline, with all that they need for an ordinary message.
+    // A system call leaves the branch predictor and the caches cold, so each further function call on a message's path
+    // costs tens of nanoseconds. `send`, `receive` and `consume` are therefore inline, with all that they need for an
+    // ordinary message.
 
     [[gnu::flatten]] bool send(Endpoint& endpoint, std::uint64_t tag, utils::Bytes payload) {
-        const Guard turn(*this);
-        return is_running() && post_.send(endpoint.rank, tag, payload);
+        const Guard guard(*this);
+        return is_running() && sequencer_.send(endpoint.rank, tag, payload);
     }
 
     [[gnu::flatten]] tenon_status receive(tenon_message& message) {
-        // A caller that looks for more right after a message should first act on that one, and so gets no system call.
-        if (std::exchange(has_run_dry_, false)) return TENON_RETRY;
-        const Guard turn(*this);
+        // After the last queued message, return once without polling the network. The caller then acts on that message
+        // before it pays for another system call.
+        if (std::exchange(is_drained_, false)) return TENON_RETRY;
+        const Guard guard(*this);
         free_consumed();
         bool has_worked = false;
         if (is_running()) [[likely]] {
-            has_worked = !post_.has_arrivals() && progress();
-            if (post_.receive(message)) {
-                has_run_dry_ = post_.was_last();
+            has_worked = !sequencer_.has_arrivals() && progress();
+            if (sequencer_.receive(message)) {
+                is_drained_ = sequencer_.was_last();
                 return TENON_OK;
             }
         }
-        if (contacts_.review()) [[unlikely]]
-            halt_links();
+        if (connections_.check_failures()) [[unlikely]]
+            halt_rails();
         return has_worked ? TENON_PENDING : TENON_RETRY;
     }
 
-    /// The packet is freed by the next look at the network, when any answer to it has left.
+    /// Only marks the packet, and takes no lock. The next poll of the network, or `prepare_sleep`, frees it, so that a
+    /// reply to the message does not wait for that.
     void consume() { is_consumed_.store(true, std::memory_order_release); }
 
     void register_region(tenon_region& region);
@@ -80,51 +90,57 @@ public:
     void halt();
 
 private:
-    /// Holds the lock, and afterwards releases the regions of the transfers that have ended meanwhile.
+    /// Holds `lock_` for a scope. After unlocking, it releases the regions of the transfers that have ended.
     class Guard {
     public:
         explicit Guard(Transport& transport) : transport_(transport) { transport.lock_.lock(); }
         Guard(const Guard&) = delete;
         Guard& operator=(const Guard&) = delete;
-        ~Guard() { transport_.access_.has_spent() ? end_with_spent_regions() : transport_.lock_.unlock(); }
+        ~Guard() { transport_.rma_.has_finished_regions() ? unlock_and_release_regions() : transport_.lock_.unlock(); }
 
     private:
-        [[gnu::cold]] void end_with_spent_regions() noexcept;
+        [[gnu::cold]] void unlock_and_release_regions() noexcept;
 
         Transport& transport_;
     };
 
-    void finish(Rail::OpContext& step) noexcept override;
-    void fail(int rank, const std::string& reason) noexcept override { contacts_.fail(rank, reason); }
+    void finish(Rail::OpContext& op) noexcept override;
+    void fail(int rank, const std::string& reason) noexcept override { connections_.fail(rank, reason); }
 
-    Links open_links(const Open& open);
+    Rails open_rails(const Open& open);
     tenon_status start(const RmaEngine::Request& request, tenon_completion& completion);
 
-    // Under the lock:
-    [[nodiscard]] bool is_running() const { return !is_halted_ && !contacts_.has_failed(); }
+    // These four need `lock_`.
+    [[nodiscard]] bool is_running() const { return !is_halted_ && !connections_.has_failed(); }
     bool progress() {
         bool has_worked = false;
-        for (const auto& link : links_) has_worked |= link->progress();
-        access_.post_waiting();
+        for (const auto& rail : rails_) has_worked |= rail->progress();
+        rma_.post_waiting();
         return has_worked;
     }
     void free_consumed() {
         if (!is_consumed_.load(std::memory_order_acquire)) return;
         is_consumed_.store(false, std::memory_order_relaxed);
-        post_.consume();
+        sequencer_.consume();
     }
-    void halt_links() noexcept;
+    void halt_rails() noexcept;
 
     mca::Host host_;
-    bool has_run_dry_ = false;  // it belongs to the thread that receives
+    bool is_drained_ = false;  // only the thread in `receive` uses it
+    /// `consume` sets it, and `free_consumed` clears it under the lock. The release and acquire keep the receiver's
+    /// reads of the packet ahead of the buffer's reuse.
     std::atomic<bool> is_consumed_ = false;
-    utils::SpinLock lock_;  // of all below, and of the library
-    Links links_;
-    ConnectionTable contacts_;
+
+    /// Guards the members below and all calls into the network library, except Rail::has_atomic. The rcache registers
+    /// memory with its own lock held, so nothing may call the rcache under this lock. Completion callbacks and calls to
+    /// the host do run under it; the host's `may_be_stopped` takes the failure detector's lock, and may block.
+    utils::SpinLock lock_;
+    Rails rails_;
+    ConnectionTable connections_;
     BufferPool pool_;
-    MsgSequencer post_;
-    RmaEngine access_;
-    utils::FileDescriptor all_descriptors_;  // an epoll set, if there are several
+    MsgSequencer sequencer_;
+    RmaEngine rma_;
+    utils::FileDescriptor all_descriptors_;  // an epoll set of the rails' descriptors, if there are several rails
     std::deque<Endpoint> endpoints_;
     bool is_halted_ = false;
 };

@@ -1,7 +1,8 @@
-// Whole tensors, in the order in which they became eligible: what a program gets with no scheduling at all.
+// The baseline policy, which does no scheduling: it starts whole tensors in the order in which they became eligible.
 #include <tenon/mca/pacer.hpp>
 
 #include <deque>
+#include <span>
 
 namespace tenon::fifo_pacer {
 namespace {

@@ -1,6 +1,9 @@
 #include "components/rcache/interval/cache.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <utility>
 
 namespace tenon::interval {
 namespace {
@@ -16,12 +19,13 @@ Cache::Cache(const tenon_registrar& registrar, const Options& options, std::uniq
 
 Cache::~Cache() { uncache_all_in({0, UINTPTR_MAX}); }
 
-// A change is under way until its event is read, and is news from before that. So they are asked in that order.
+// A change counts as under way until its event has been read, and `has_events` is true from just before that read.
+// Asking in this order therefore misses no change.
 tenon_region* Cache::acquire(void* address, std::size_t size) {
     const Range range = Range::of(address, std::max<std::size_t>(size, 1));
-    const bool is_doubtful = monitor_ && monitor_->is_change_under_way();
-    if (is_doubtful || (monitor_ && monitor_->has_news())) [[unlikely]]
-        return acquire_slowly(range, is_doubtful);
+    const bool is_change_pending = monitor_ && monitor_->is_change_under_way();
+    if (is_change_pending || (monitor_ && monitor_->has_events())) [[unlikely]]
+        return acquire_slowly(range, is_change_pending);
     const std::atomic_ref<Entry*> slot = recent(range);
     if (Entry* entry = slot.load(std::memory_order_acquire); try_use(entry, range)) [[likely]]
         return entry;
@@ -41,7 +45,7 @@ bool Cache::try_use(Entry* entry, Range range) {
     do {
         if ((state & cached) == 0) return false;
     } while (!entry->state.compare_exchange_weak(state, state + reference, std::memory_order_acquire));
-    if (!covers()) [[unlikely]] {  // it has been used again since the first look, which under the lock cannot be
+    if (!covers()) [[unlikely]] {  // recycled since the first check, which cannot happen under the lock
         release(entry);
         return false;
     }
@@ -54,15 +58,15 @@ void Cache::release(tenon_region* region) {
     if (entry.state.fetch_sub(reference, std::memory_order_acq_rel) != reference) [[likely]]
         return;
     const std::scoped_lock lock(mutex_);
-    retire(entry);
+    deregister(entry);
 }
 
-// The memory is watched before it is registered, so that no change falls in between.
-tenon_region* Cache::acquire_slowly(Range range, bool is_doubtful) {
+// The memory is watched before it is registered, so that no change between the two is missed.
+tenon_region* Cache::acquire_slowly(Range range, bool is_change_pending) {
     const std::scoped_lock lock(mutex_);
-    hear_news();
-    if (is_doubtful && monitor_->is_change_under_way()) invalidations_ += uncache_all_in(range);
-    hear_news();
+    apply_events();
+    if (is_change_pending && monitor_->is_change_under_way()) invalidations_ += uncache_all_in(range);
+    apply_events();
     if (auto* entry = static_cast<Entry*>(tree_.find(range.begin)); try_use(entry, range)) return entry;
     ++misses_;
     const std::uint64_t use = uses_.fetch_add(1, std::memory_order_relaxed);
@@ -91,8 +95,8 @@ tenon_region* Cache::acquire_slowly(Range range, bool is_doubtful) {
     return entry;
 }
 
-void Cache::hear_news() {
-    if (!monitor_ || !monitor_->has_news()) return;
+void Cache::apply_events() {
+    if (!monitor_ || !monitor_->has_events()) return;
     monitor_->collect([this](Range changed) { invalidations_ += uncache_all_in(changed); });
 }
 
@@ -102,9 +106,9 @@ bool Cache::sees_changes_of(Range range) {
 }
 
 Cache::Entry* Cache::register_range(Range range, tenon_status& status) {
-    if (vacant_.empty()) {
-        if (vacant_.capacity() <= entries_.size()) vacant_.reserve(2 * entries_.size() + 1);
-        vacant_.push_back(&entries_.emplace_back());
+    if (free_entries_.empty()) {
+        if (free_entries_.capacity() <= entries_.size()) free_entries_.reserve(2 * entries_.size() + 1);
+        free_entries_.push_back(&entries_.emplace_back());
     }
     tenon_region region{};
     do {
@@ -114,8 +118,8 @@ Cache::Entry* Cache::register_range(Range range, tenon_status& status) {
     } while (status == TENON_NO_MEMORY && evict_oldest());
     if (status != TENON_OK) return nullptr;
 
-    Entry& entry = *vacant_.back();
-    vacant_.pop_back();
+    Entry& entry = *free_entries_.back();
+    free_entries_.pop_back();
     static_cast<tenon_region&>(entry) = region;
     entry.begin = range.begin;
     entry.end = range.end;
@@ -128,12 +132,12 @@ void Cache::keep(Entry& entry) {
     bytes_ += entry.size;
 }
 
-// Those that use it go on, and the last of them retires it.
+// Removes the entry from the cache. Threads that hold a reference keep using it, and the last one deregisters it.
 void Cache::uncache(Entry& entry) {
     tree_.remove(entry);
     by_age_.erase({entry.listed_use, &entry});
     bytes_ -= entry.size;
-    if (entry.state.fetch_sub(cached, std::memory_order_acq_rel) == cached) retire(entry);
+    if (entry.state.fetch_sub(cached, std::memory_order_acq_rel) == cached) deregister(entry);
 }
 
 std::size_t Cache::uncache_all_in(Range range) {
@@ -144,6 +148,7 @@ std::size_t Cache::uncache_all_in(Range range) {
     }
 }
 
+// Evicts the least recently used entry that has no references. Returns false if there is none.
 bool Cache::evict_oldest() {
     for (auto next = by_age_.begin(); next != by_age_.end();) {
         Entry& entry = *next->second;
@@ -164,9 +169,9 @@ bool Cache::evict_oldest() {
     return false;
 }
 
-void Cache::retire(Entry& entry) {
+void Cache::deregister(Entry& entry) {
     registrar_.deregister_region(registrar_.transport, &entry);
-    vacant_.push_back(&entry);
+    free_entries_.push_back(&entry);
 }
 
 void Cache::invalidate(void* address, std::size_t size) {
@@ -181,12 +186,12 @@ void Cache::manage(void* address, std::size_t size) {
 
 void Cache::drop_changed() {
     const std::scoped_lock lock(mutex_);
-    hear_news();
+    apply_events();
 }
 
 tenon_rcache_counters Cache::counters() {
     const std::scoped_lock lock(mutex_);
-    hear_news();
+    apply_events();
     return {sizeof(tenon_rcache_counters), uses_ - misses_, misses_, evictions_, invalidations_};
 }
 

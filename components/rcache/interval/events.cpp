@@ -10,14 +10,17 @@
 #include <sys/syscall.h>
 
 #include <mutex>
+#include <stdexcept>
 #include <system_error>
+#include <utility>
 
 namespace tenon::interval {
 namespace {
 
-// Guards `of_process` and its shares. A fork holds it too, so that no child is made while that opens or closes.
-constinit std::mutex sharing;
-constinit Events* of_process = nullptr;
+// Guards `instance` and its reference count. No other lock of Tenon's is taken under it. fork() holds it too, so that
+// no child is created while the userfaultfd is being opened or closed.
+constinit std::mutex instance_mutex;
+constinit Events* instance = nullptr;
 
 constinit std::atomic<std::uint64_t> fork_count = 0;
 
@@ -30,26 +33,27 @@ Range range_in(const uffd_msg& message) {
 
 }  // namespace
 
-// If a child kept the descriptor after its parent had closed it, the parent's next munmap would wait for ever.
+// A child of fork() closes the descriptor. If it kept that open after its parent had closed it, the parent's next
+// munmap would wait for ever.
 Events::Share Events::share() {
     const auto in_parent = [] {
         ++fork_count;
-        sharing.unlock();
+        instance_mutex.unlock();
     };
     const auto in_child = [] {
-        if (Events* inherited = std::exchange(of_process, nullptr)) inherited->descriptor_ = {};
-        sharing.unlock();
+        if (Events* inherited = std::exchange(instance, nullptr)) inherited->descriptor_ = {};
+        instance_mutex.unlock();
     };
-    [[maybe_unused]] static const int once = ::pthread_atfork([] { sharing.lock(); }, in_parent, in_child);
-    const std::scoped_lock lock(sharing);
-    if (of_process == nullptr) of_process = new Events;
-    ++of_process->shares_;
-    return Share(of_process);
+    [[maybe_unused]] static const int once = ::pthread_atfork([] { instance_mutex.lock(); }, in_parent, in_child);
+    const std::scoped_lock lock(instance_mutex);
+    if (instance == nullptr) instance = new Events;
+    ++instance->shares_;
+    return Share(instance);
 }
 
 void Events::Release::operator()(Events* events) const noexcept {
-    const std::scoped_lock lock(sharing);
-    if (events == of_process && --events->shares_ == 0) delete std::exchange(of_process, nullptr);
+    const std::scoped_lock lock(instance_mutex);
+    if (events == instance && --events->shares_ == 0) delete std::exchange(instance, nullptr);
 }
 
 std::uint64_t Events::forks() { return fork_count; }
@@ -57,14 +61,14 @@ std::uint64_t Events::forks() { return fork_count; }
 Events::Events() {
     try {
         start();
-        try_out();
+        self_test();
     } catch (...) {
         stop();
         throw;
     }
 }
 
-// Only root may do without the flag, and older kernels do not know it.
+// Unprivileged processes need UFFD_USER_MODE_ONLY, but older kernels reject that flag, so both forms are tried.
 void Events::start() {
     for (const int flag : {UFFD_USER_MODE_ONLY, 0}) {
         if (!descriptor_)
@@ -72,16 +76,16 @@ void Events::start() {
                 utils::FileDescriptor(static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | flag)));
     }
     if (!descriptor_) throw_errno("userfaultfd");
-    uffdio_api wishes{.api = UFFD_API,
-                      .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP,
-                      .ioctls = 0};
-    if (::ioctl(descriptor_.get(), UFFDIO_API, &wishes) != 0) throw_errno("userfaultfd's events");
-    alarm_ = utils::FileDescriptor(::eventfd(0, EFD_CLOEXEC));
-    if (!alarm_) throw_errno("eventfd");
+    uffdio_api request{.api = UFFD_API,
+                       .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP,
+                       .ioctls = 0};
+    if (::ioctl(descriptor_.get(), UFFDIO_API, &request) != 0) throw_errno("userfaultfd's events");
+    stop_event_ = utils::FileDescriptor(::eventfd(0, EFD_CLOEXEC));
+    if (!stop_event_) throw_errno("eventfd");
     thread_ = utils::quiet_thread("tenon-rcache", [this] { read_events(); });
 }
 
-void Events::try_out() const {
+void Events::self_test() const {
     {
         const utils::Mapping page(utils::page_size(), MAP_PRIVATE | MAP_ANONYMOUS);
         if (!page || !probe_) throw_errno("mmap");
@@ -95,14 +99,15 @@ void Events::try_out() const {
 
 void Events::stop() noexcept {
     if (!thread_.joinable()) return;
-    ::eventfd_write(alarm_.get(), 1);
+    ::eventfd_write(stop_event_.get(), 1);
     thread_.join();
 }
 
-// It ends the watch itself, since a thread that ends discards its stack, which may be watched. The descriptor's number
-// stays taken until its owner closes it.
+// The thread closes the userfaultfd itself before it exits. An exiting thread discards its stack, which may be watched,
+// and nobody would read that event. It closes by dup3, so that the descriptor's number stays in use until `descriptor_`
+// is destroyed.
 void Events::read_events() noexcept {
-    std::array<pollfd, 2> both = {{{descriptor_.get(), POLLIN, 0}, {alarm_.get(), POLLIN, 0}}};
+    std::array<pollfd, 2> both = {{{descriptor_.get(), POLLIN, 0}, {stop_event_.get(), POLLIN, 0}}};
     while (::poll(both.data(), both.size(), -1) < 0 || both[1].revents == 0) {
         ++begun_;
         if (uffd_msg message{}; ::read(descriptor_.get(), &message, sizeof message) == sizeof message) {
@@ -114,21 +119,22 @@ void Events::read_events() noexcept {
         }
         ++ended_;
     }
-    ::dup3(alarm_.get(), descriptor_.get(), O_CLOEXEC);
+    ::dup3(stop_event_.get(), descriptor_.get(), O_CLOEXEC);
 }
 
-// In this mode no fault is ever reported, because no page is ever protected.
+// Write-protect mode reports no page faults here, because no page is ever write-protected.
 bool Events::watch(Range pages) const {
-    uffdio_register wishes{
+    uffdio_register request{
         .range = {pages.begin, pages.end - pages.begin}, .mode = UFFDIO_REGISTER_MODE_WP, .ioctls = 0};
-    return ::ioctl(descriptor_.get(), UFFDIO_REGISTER, &wishes) == 0;
+    return ::ioctl(descriptor_.get(), UFFDIO_REGISTER, &request) == 0;
 }
 
-// The call fails with EAGAIN from before any watched page is unmapped until that event has been read.
+// The ioctl changes nothing, since `probe_` is watched but never touched. It fails with EAGAIN from before any watched
+// page is unmapped until that event has been read.
 bool Events::is_change_under_way() const {
-    uffdio_writeprotect wishes{.range = {reinterpret_cast<std::uintptr_t>(probe_.data()), probe_.size()},
-                               .mode = UFFDIO_WRITEPROTECT_MODE_DONTWAKE};
-    return ::ioctl(descriptor_.get(), UFFDIO_WRITEPROTECT, &wishes) != 0;
+    uffdio_writeprotect request{.range = {reinterpret_cast<std::uintptr_t>(probe_.data()), probe_.size()},
+                                .mode = UFFDIO_WRITEPROTECT_MODE_DONTWAKE};
+    return ::ioctl(descriptor_.get(), UFFDIO_WRITEPROTECT, &request) != 0;
 }
 
 std::uint64_t Events::count_after(std::uint64_t reads) const {

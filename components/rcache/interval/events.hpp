@@ -9,10 +9,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <thread>
 
 namespace tenon::interval {
 
+/// The addresses from `begin` up to, but not including, `end`.
 struct Range {
     static Range of(const void* address, std::size_t size) {
         const auto begin = reinterpret_cast<std::uintptr_t>(address);
@@ -25,17 +27,17 @@ struct Range {
     std::uintptr_t end;
 };
 
-/// The process's userfaultfd, which reports that watched pages are unmapped, moved or discarded. All caches share it,
-/// since a mapping can belong to only one. Any thread may call anything.
+/// The process's userfaultfd, which reports when watched pages are unmapped, moved or discarded. All caches share one,
+/// since a mapping can be registered with only one userfaultfd. Any thread may call any member.
 ///
-/// The call that changes the pages waits until this object's thread has read the event, and may hold any lock
-/// meanwhile, malloc's included. So that thread takes no lock and allocates nothing: it writes the events into a ring,
-/// over the oldest, and each cache keeps its own place there.
+/// The system call that changes the pages blocks until this object's thread has read the event, and its caller may hold
+/// any lock, including malloc's. So that thread takes no lock and allocates nothing. It writes the events into a ring,
+/// overwriting the oldest, and each cache's Monitor keeps its own read position.
 class Events {
 public:
     struct Event {
         Range range;
-        bool is_unmapped;  ///< or else the pages are only discarded
+        bool is_unmapped;  ///< false if the pages were only discarded, by madvise
     };
 
     static constexpr Event everything = {{0, UINTPTR_MAX}, true};
@@ -45,26 +47,28 @@ public:
     };
     using Share = std::unique_ptr<Events, Release>;
 
-    /// The first share opens it and tries it out. Throws std::runtime_error, with the reason, if it does not work here.
+    /// Returns a counted reference to the process's instance. The first call opens and tests the userfaultfd. Throws
+    /// std::runtime_error, with the reason, if that does not work on this system.
     static Share share();
 
     Events(const Events&) = delete;
     Events& operator=(const Events&) = delete;
 
-    /// Returns false if the kernel refuses, as it does for what another userfaultfd has.
+    /// Asks for events about these pages. Returns false if the kernel refuses, as it does for pages that are registered
+    /// with another userfaultfd.
     [[nodiscard]] bool watch(Range pages) const;
 
-    /// The kernel frees an address before it reports that. This asks it whether it has such a report still to hand
-    /// over.
+    /// Asks the kernel whether it has an event that has not been read yet. It frees an address before it reports that.
     [[nodiscard]] bool is_change_under_way() const;
 
-    /// The thread counts a read as begun before it makes it, so this has risen by the time that munmap returns.
+    /// The number of reads that the thread has begun. It counts each before making it, so the number has risen by the
+    /// time that munmap returns.
     [[nodiscard]] std::uint64_t reads_begun() const { return begun_; }
 
-    /// Waits for that many reads to end, and returns how many events there have been.
+    /// Waits until that many reads have ended, and returns the total number of events so far.
     [[nodiscard]] std::uint64_t count_after(std::uint64_t reads) const;
 
-    /// The event of that number. Nothing if a later one has taken its place.
+    /// Returns the event with that number, or nothing if it has been overwritten.
     [[nodiscard]] std::optional<Event> at(std::uint64_t number) const;
 
     /// How often the process has called fork().
@@ -81,17 +85,18 @@ private:
     ~Events() { stop(); }
 
     void start();
-    void try_out() const;
+    void self_test() const;
     void stop() noexcept;
     void read_events() noexcept;
 
     utils::FileDescriptor descriptor_;
-    utils::FileDescriptor alarm_;
-    const utils::Mapping probe_{utils::page_size(), MAP_PRIVATE | MAP_ANONYMOUS};  // watched, and never touched
+    utils::FileDescriptor stop_event_;
+    const utils::Mapping probe_{utils::page_size(), MAP_PRIVATE | MAP_ANONYMOUS};  // for `is_change_under_way`
     std::thread thread_;
     int shares_ = 0;
 
-    // Only the thread writes these.
+    // Only `thread_` writes these, and all accesses are sequentially consistent. `written_` counts the events; `begun_`
+    // and `ended_` count the reads, which may find none.
     std::array<Slot, 256> ring_{};
     std::atomic<std::uint64_t> written_ = 0;
     std::atomic<std::uint64_t> ended_ = 0;

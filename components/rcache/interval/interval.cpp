@@ -1,11 +1,14 @@
-// The cache that keeps registrations until their memory changes, or until it needs their room.
+// The rcache component that keeps a registration until its memory changes or the cache is full.
 #include "components/rcache/interval/cache.hpp"
 #include "utils/quiet_thread.hpp"
 
 #include <array>
 #include <chrono>
 #include <future>
+#include <memory>
+#include <stdexcept>
 #include <string>
+#include <thread>
 
 namespace tenon::interval {
 namespace {
@@ -37,9 +40,10 @@ std::unique_ptr<Monitor> start_monitor(mca::Host host, const Cache::Options& opt
         return options.keeps_all ? nullptr : std::make_unique<Monitor>();
     } catch (const std::runtime_error& error) {
         const std::string reason = error.what();
-        const std::string news = "no registration is cached for private memory, because its changes cannot be seen (" +
-                                 reason + "). Allow userfaultfd, or choose the rcache none.";
-        host.job().local_rank == 0 ? host.warn(news) : host.log_detail(news);
+        const std::string message =
+            "no registration is cached for private memory, because its changes cannot be seen (" + reason +
+            "). Allow userfaultfd, or choose the rcache none.";
+        host.job().local_rank == 0 ? host.warn(message) : host.log_detail(message);
         return nullptr;
     }
 }
@@ -53,8 +57,8 @@ Cache::Options options_of(mca::Host host) {
             .keeps_all = std::string_view(host.parameter("monitor").text) == "none"};
 }
 
-/// A registration pins its pages even after they are unmapped. A thread sweeps those out, so that a program which has
-/// stopped communicating gets its memory back.
+/// A Cache with a cleanup thread. A registration pins its pages even after they are unmapped, so the thread drops such
+/// registrations periodically. A program that has stopped communicating then still gets its memory back.
 class Component : public Cache {
 public:
     static int query(mca::Host /*host*/) { return 50; }

@@ -8,13 +8,14 @@ namespace tenon::interval {
 
 /// Disjoint intervals in an AVL tree (Adelson-Velsky and Landis, 1962), which one thread changes while any number read.
 ///
-/// A reader takes no lock, writes nothing and never waits. So it may be led to a node that has left the tree: a node's
-/// memory must stay a node for as long as the tree lives, and the reader must check what it finds. A rotation may also
-/// hide a node from it, which `version_` shows: it is odd during a change, and the reader then tries again.
+/// A reader takes no lock, writes nothing and never waits. It may therefore reach a node that has been removed: nodes
+/// must not be freed while the tree lives, and the reader must check the node that it gets. A rotation may also hide a
+/// node from a reader. `version_` detects that, as in a seqlock: it is odd during a change, and a reader that has found
+/// nothing tries again if it was odd or has changed.
 class IntervalTree {
 public:
     struct Node {
-        std::atomic<std::uintptr_t> begin = 0;  ///< these two do not change while it is in the tree
+        std::atomic<std::uintptr_t> begin = 0;  ///< `begin` and `end` are fixed while the node is in the tree
         std::atomic<std::uintptr_t> end = 0;
 
     private:
@@ -25,7 +26,8 @@ public:
         int height_ = 0;
     };
 
-    /// From any thread. The node that holds `address`. It gives up, with null, if changes keep coming in its way.
+    /// Returns the node that contains `address`, or null. Any thread may call it. After four attempts that overlap with
+    /// changes it returns null, even if there is such a node.
     [[nodiscard]] Node* find(std::uintptr_t address) const {
         for (int attempt = 0; attempt < 4; ++attempt) {
             const std::uint64_t version = version_.load(std::memory_order_acquire);
@@ -36,7 +38,7 @@ public:
         return nullptr;
     }
 
-    /// The lowest node that holds `address` or lies above it. It is exact only for the writer.
+    /// The lowest node that contains `address` or lies above it. The result is exact only on the writer's thread.
     [[nodiscard]] Node* first_ending_after(std::uintptr_t address) const {
         Node* found = nullptr;
         Node* node = root_.load(std::memory_order_acquire);
@@ -48,7 +50,7 @@ public:
         return found;
     }
 
-    /// It must overlap none.
+    /// The node must not overlap any in the tree.
     void insert(Node& node) {
         ++version_;
         insert(root_, node);
@@ -66,11 +68,13 @@ public:
 private:
     using Slot = std::atomic<Node*>;
 
-    static constexpr int most_levels = 96;  // more than any tree has, for a reader that is led in a circle
+    static constexpr int most_levels = 96;  // exceeds any real height; stops a reader that rotations send in a loop
 
     static int height_of(const Node* node) { return node == nullptr ? 0 : node->height_; }
     static Slot& side(Node& node, bool is_left) { return is_left ? node.left_ : node.right_; }
-    static void measure(Node& node) { node.height_ = 1 + std::max(height_of(node.left_), height_of(node.right_)); }
+    static void update_height(Node& node) {
+        node.height_ = 1 + std::max(height_of(node.left_), height_of(node.right_));
+    }
 
     static void insert(Slot& slot, Node& node) {
         if (Node* above = slot) {
@@ -101,23 +105,23 @@ private:
 
     static void balance(Slot& slot) {
         Node& node = *slot;
-        const int lean = height_of(node.left_) - height_of(node.right_);
-        if (lean >= -1 && lean <= 1) return measure(node);
-        const bool is_left = lean > 0;
+        const int imbalance = height_of(node.left_) - height_of(node.right_);
+        if (imbalance >= -1 && imbalance <= 1) return update_height(node);
+        const bool is_left = imbalance > 0;
         Node& child = *side(node, is_left);
-        if (height_of(side(child, !is_left)) > height_of(side(child, is_left))) lift(side(node, is_left), !is_left);
-        lift(slot, is_left);
+        if (height_of(side(child, !is_left)) > height_of(side(child, is_left))) rotate(side(node, is_left), !is_left);
+        rotate(slot, is_left);
     }
 
     /// The child on that side takes its parent's place.
-    static void lift(Slot& slot, bool is_left) {
+    static void rotate(Slot& slot, bool is_left) {
         Node& parent = *slot;
         Node& child = *side(parent, is_left);
         side(parent, is_left) = side(child, !is_left).load();
         side(child, !is_left) = &parent;
         slot = &child;
-        measure(parent);
-        measure(child);
+        update_height(parent);
+        update_height(child);
     }
 
     Slot root_ = nullptr;

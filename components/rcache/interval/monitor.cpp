@@ -8,6 +8,7 @@
 #include <cinttypes>
 #include <cstdio>
 #include <fstream>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,13 +30,13 @@ MapsLine parse_maps_line(const std::string& line) {
     const char* const dash = std::from_chars(line.data(), last, range.begin, 16).ptr;
     if (dash == last) return {};
     const std::string_view rest(std::from_chars(dash + 1, last, range.end, 16).ptr, last);
-    const std::size_t colon = rest.find(':');  // of the device, which the inode follows
+    const std::size_t colon = rest.find(':');  // in the device field, which the inode follows
     if (colon == std::string_view::npos || rest.at(4) != 'p') return {range};
     return {range, rest.substr(colon - 3).starts_with(" 00:00 0 ") || rest.ends_with(" /anon_hugepage (deleted)")};
 }
 
-/// The longest run of adjacent private anonymous mappings that holds all the pages. Empty if there is none. If the
-/// pages begin in a mapping of another kind, it leaves that in `other`.
+/// Returns the longest run of adjacent private anonymous mappings that contains all the pages, or nothing. If the pages
+/// begin in a mapping of another kind, it stores that mapping in `other`.
 std::vector<Range> run_around(Range pages, Range* other = nullptr) {
     std::ifstream maps("/proc/self/maps");
     std::vector<Range> run;
@@ -57,8 +58,9 @@ std::vector<Range> run_around(Range pages, Range* other = nullptr) {
 
 }  // namespace
 
-// The kernel does not merge a mapping that is watched with one that is not, and mremap resizes only within one mapping.
-// So it watches whole mappings, and with them the adjacent ones, which an mprotect could merge with them later.
+// Watching part of a mapping would split it, because the kernel does not merge watched and unwatched mappings. That
+// would break the program's mremap, which resizes only within one mapping. So this watches whole mappings, and also the
+// adjacent ones, which a later mprotect could merge with them.
 bool Monitor::watch(Range range) {
     const Range pages{utils::round_down(range.begin, utils::page_size()),
                       utils::round_up(range.end, utils::page_size())};
@@ -87,7 +89,8 @@ bool Monitor::watch(Range range) {
     return true;
 }
 
-// To read all the maps takes as long as a transfer. The kernel lists a mapping there only while it is of a file.
+// Reading /proc/self/maps takes as long as a transfer, so refused mappings are remembered. One lstat confirms such a
+// mapping, because /proc/self/map_files lists only mappings of files.
 bool Monitor::is_in_known_file(std::uintptr_t address) {
     const auto after = files_.upper_bound(address);
     if (after == files_.begin() || std::prev(after)->second <= address) return false;
@@ -105,7 +108,8 @@ void Monitor::forget_runs_in(Range range) {
     runs_.erase(first, runs_.lower_bound(range.end));
 }
 
-// Before Linux 5.12 a child of fork() shares even pinned pages, so that the parent's next write gives it new ones.
+// A fork invalidates everything. Before Linux 5.12 the child shares even pinned pages, so the parent's next write moves
+// the parent to new pages that its registrations do not cover.
 void Monitor::collect(const std::function<void(Range)>& forget) {
     const std::uint64_t forks = Events::forks();
     if (forks != forks_) forget(Events::everything.range);

@@ -25,7 +25,8 @@ public:
         ++unfinished_;
     }
 
-    /// Where the oldest does not pass it tries the newest, which is most likely the waiter's own offspring.
+    /// If the filter rejects the oldest task, it tries the newest, which the waiting task has most likely spawned
+    /// itself.
     bool run_one(const tenon_task_filter& filter) {
         if (test_idle()) return false;
         std::unique_lock lock(mutex_);
@@ -50,7 +51,8 @@ public:
     [[nodiscard]] bool test_idle() const { return unfinished_ == 0; }
 
 private:
-    std::mutex mutex_;  // the program may have threads of its own
+    // Guards `tasks_`, since the program may have threads of its own. No lock is taken and no task runs under it.
+    std::mutex mutex_;
     utils::TaskList tasks_;
     std::atomic<std::uint64_t> unfinished_ = 0;
 };

@@ -11,8 +11,8 @@
 
 namespace tenon::steal {
 
-/// One worker's tasks. It is a list under a lock, and not Chase and Lev's array: the lock costs the one atomic
-/// instruction that the array's fence would, and it lets a waiter take its task out of the middle.
+/// One worker's task queue. It is a linked list under a lock rather than a Chase-Lev array: the lock costs one atomic
+/// instruction, as the array's fence would, and the list lets a waiter withdraw its task from the middle.
 class Deque {
 public:
     enum class End : std::uint8_t { oldest, newest };
@@ -24,7 +24,7 @@ public:
         add_one(pushed_);
     }
 
-    /// Null if the task at that end does not pass.
+    /// Returns null if the deque is empty, or if the filter rejects the task at that end.
     tenon_task* take(End end, const tenon_task_filter& filter) {
         const std::uint32_t hint = oldest_depth_.load(std::memory_order_relaxed);
         if (hint == 0 || (end == End::oldest && hint < filter.least_depth)) return nullptr;
@@ -40,7 +40,7 @@ public:
         return true;
     }
 
-    /// It takes the lock, so that it is ordered against every push.
+    /// It takes the lock so that it is ordered against every push, as WorkerPool requires of `has_work`.
     [[nodiscard]] bool is_empty() {
         const std::scoped_lock lock(lock_);
         return tasks_.empty();
@@ -61,9 +61,11 @@ private:
         return true;
     }
 
-    // 0 while it is empty. Thieves poll this word, and so leave the lock's cache line with the owner.
+    // The depth of the oldest task, or 0 if there is none. It is written under the lock, and read without it as a hint.
+    // Thieves poll this word, so the lock's cache line stays with the owner.
     alignas(utils::false_sharing_size) std::atomic<std::uint32_t> oldest_depth_ = 0;
 
+    // Guards `tasks_` and the writes of the two counters. No lock is taken under it.
     alignas(utils::false_sharing_size) utils::SpinLock lock_;
     std::atomic<std::uint64_t> pushed_ = 0;
     std::atomic<std::uint64_t> withdrawn_ = 0;

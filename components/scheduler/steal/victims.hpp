@@ -7,8 +7,8 @@
 
 namespace tenon::steal {
 
-/// The other workers, nearest first. Equally near ones come in a circle that starts after `thief`, so that thieves
-/// spread out.
+/// The order in which `thief` tries to steal from the other workers: nearest first. Workers at the same distance come
+/// in cyclic order, starting after `thief`, so that different thieves try different victims first.
 template <class Distance>
 std::vector<std::uint32_t> victims_of(int thief, int workers, Distance distance) {
     std::vector<std::pair<int, int>> by_distance;

@@ -30,7 +30,8 @@ inline void check(const char* call, long result) {
     if (result < 0) throw std::runtime_error(describe(call, result));
 }
 
-/// `open` takes the place for a pointer, and returns libfabric's result.
+/// Creates a libfabric object, or throws. `open` is given the address to store the object's pointer at, and returns
+/// libfabric's result.
 template <class Object, class Open>
 Handle<Object> make(const char* call, Open open) {
     Object* object = nullptr;

@@ -1,4 +1,5 @@
-// The transport on libfabric. Loading that takes 200 ms, so it is left to the other half, which only `open` loads.
+// The transport on libfabric. Loading libfabric takes 200 ms, so only link_ofi.so (rail.cpp and provider.cpp) is linked
+// to it, and that module is loaded when the transport is opened.
 #include "components/common/network/library.hpp"
 #include "components/common/network/transport.hpp"
 
@@ -27,11 +28,11 @@ constexpr std::array parameters = {
 };
 
 constexpr std::array<network::Library::Default, 7> defaults = {{
-    {"IPATH_NO_BACKTRACE", "1"},  // or a library of a provider's takes over the signals
+    {"IPATH_NO_BACKTRACE", "1"},  // otherwise a provider's library installs signal handlers
     {"HFI_NO_BACKTRACE", "1"},
-    {"FI_MR_CACHE_MAX_COUNT", "0"},  // the rcache serves instead
+    {"FI_MR_CACHE_MAX_COUNT", "0"},  // Tenon's rcache is used instead
     {"FI_MR_CACHE_MONITOR", "disabled"},
-    {"FI_OFI_RXM_MSG_RX_SIZE", "128"},  // or 4,096 buffers take 70 MiB
+    {"FI_OFI_RXM_MSG_RX_SIZE", "128"},  // otherwise 4,096 buffers take 70 MiB
     {"FI_OFI_RXM_CM_PROGRESS_INTERVAL", "1000"},
     {"FI_OFI_RXM_ENABLE_PASSTHRU", "1"},  // over TCP, it halves the time of a 64 KiB message
 }};

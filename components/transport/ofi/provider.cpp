@@ -3,8 +3,11 @@
 #include "utils/words.hpp"
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
+#include <optional>
 #include <set>
+#include <string>
 #include <vector>
 
 namespace tenon::ofi {
@@ -12,7 +15,7 @@ namespace {
 
 constexpr std::uint32_t interface_version = FI_VERSION(1, 11);
 
-// Each mode named here is one that the link honours. It asks for no ordering.
+// The rail supports every mode that is named here, and asks for no ordering.
 Handle<fi_info> hints_for(std::uint64_t reach, bool wants_atomics) {
     Handle<fi_info> hints(fi_allocinfo());
     if (!hints) throw std::bad_alloc();
@@ -27,7 +30,8 @@ Handle<fi_info> hints_for(std::uint64_t reach, bool wants_atomics) {
     return hints;
 }
 
-// Across nodes, a provider that cannot also reach its own node will do. Some that reach only that do not say so.
+// It prefers providers that also reach this node, if that has several ranks, but accepts one that reaches only other
+// nodes. A job on one node requires neither capability, since some node-local providers do not declare theirs.
 Handle<fi_info> list_providers(mca::Host host) {
     const bool wants_atomics = host.parameter("coherent_atomics").integer != 0;
     const std::uint64_t needed = host.job().nodes > 1 ? FI_REMOTE_COMM : 0;
@@ -46,7 +50,8 @@ Handle<fi_info> list_providers(mca::Host host) {
                         ". See fi_info, and transport_ofi_provider");
 }
 
-// libfabric reads FI_PROVIDER only once, which may have been for another user in this process.
+// Whether `wanted` names the provider. This is checked here too because libfabric reads FI_PROVIDER only once, and
+// another library in this process may have initialised it earlier.
 bool is_named(const std::string& provider, const std::string& wanted) {
     if (wanted.empty() || wanted.starts_with('^')) return true;
     return std::ranges::any_of(utils::split(wanted, ','), [&](const std::string& word) {
@@ -54,19 +59,20 @@ bool is_named(const std::string& provider, const std::string& wanted) {
     });
 }
 
-/// The place of its device or interface among those that are allowed. Nothing if it is not allowed.
+/// The index of the entry's device or interface among the allowed ones, where lower is better. Returns nothing if it is
+/// not allowed.
 std::optional<std::ptrdiff_t> preference_for(const fi_info& info, const network::Rail::Setup& setup) {
     if (!is_named(info.fabric_attr->prov_name, setup.host.parameter("provider").text)) return std::nullopt;
-    const auto place_in = [](const auto& list, auto matches) {
+    const auto index_in = [](const auto& list, auto matches) {
         const auto found = std::ranges::find_if(list, matches);
         return found == list.end() ? std::nullopt : std::optional(found - list.begin());
     };
     const std::vector<std::string> devices = utils::split(setup.host.parameter("devices").text, ',');
     if (!devices.empty())
-        return place_in(devices, [&](const std::string& one) { return one == info.domain_attr->name; });
+        return index_in(devices, [&](const std::string& one) { return one == info.domain_attr->name; });
     const std::optional<network::Address> ip = ip_of(info);
     if (!ip) return 0;
-    return place_in(setup.interfaces, [&](const network::Interface& one) { return ip->contains(one.address); });
+    return index_in(setup.interfaces, [&](const network::Interface& one) { return ip->contains(one.address); });
 }
 
 }  // namespace
@@ -77,8 +83,8 @@ std::optional<network::Address> ip_of(const fi_info& info) {
     return is_ip ? network::Address::of(static_cast<const sockaddr*>(info.src_addr)) : std::nullopt;
 }
 
-// The list is best first. So a card's provider beats TCP, whichever of the interfaces it has. Links take that
-// provider's domains in turn.
+// libfabric lists the best provider first, and the first with an allowed domain wins. So an RDMA provider beats TCP,
+// whichever of the allowed interfaces it uses. Rails take that provider's domains round-robin.
 Handle<fi_info> choose_provider(const network::Rail::Setup& setup) {
     const Handle<fi_info> list = list_providers(setup.host);
     std::vector<const fi_info*> domains;
@@ -102,7 +108,7 @@ Handle<fi_info> choose_provider(const network::Rail::Setup& setup) {
     std::ranges::stable_sort(domains, {}, [&](const fi_info* info) { return preference_for(*info, setup); });
     Handle<fi_info> chosen(::fi_dupinfo(domains[setup.index % domains.size()]));
     if (!chosen) throw std::bad_alloc();
-    chosen->tx_attr->op_flags = 0;  // it is known to be there, and only writes ask for it
+    chosen->tx_attr->op_flags = 0;  // FI_DELIVERY_COMPLETE is supported, and only puts ask for it
     return chosen;
 }
 

@@ -1,4 +1,4 @@
-// A reliable datagram endpoint of libfabric's, with one completion queue.
+// The Rail on libfabric: one reliable datagram (FI_EP_RDM) endpoint with one completion queue.
 #include "components/common/listed.hpp"
 #include "components/transport/ofi/provider.hpp"
 #include "utils/random_token.hpp"
@@ -11,7 +11,15 @@
 #include <rdma/fi_rma.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdint>
 #include <deque>
+#include <memory>
+#include <set>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
 
 namespace tenon::ofi {
 namespace {
@@ -20,11 +28,11 @@ using network::Rail;
 
 static_assert(sizeof(Rail::OpContext::scratch) >= sizeof(fi_context2) && offsetof(Rail::OpContext, scratch) == 0);
 
-// By the numbers of transport.h.
+// Indexed by the TENON_ATOMIC_ constants of transport.h.
 constexpr std::array<fi_op, 6> operations = {FI_SUM, FI_BAND, FI_BOR, FI_BXOR, FI_ATOMIC_WRITE, FI_CSWAP};
 
-// The TCP providers hand a transfer to the kernel in one call. From 1 MiB on, that takes up to half as long again as
-// pieces do.
+// The TCP providers hand a transfer to the kernel in one call. From 1 MiB on, that takes up to 50% longer than sending
+// it in fragments.
 constexpr std::size_t largest_over_tcp = std::size_t{1000} << 10;
 
 fi_datatype type_of(std::uint32_t width) { return width == 4 ? FI_UINT32 : FI_UINT64; }
@@ -47,7 +55,7 @@ public:
         check("fi_ep_bind", ::fi_ep_bind(endpoint_.get(), &addresses_->fid, 0));
         check("fi_ep_bind", ::fi_ep_bind(endpoint_.get(), &queue_->fid, FI_TRANSMIT | FI_RECV));
         check("fi_enable", ::fi_enable(endpoint_.get()));
-        learn_facts();
+        query_caps();
     }
 
     void listen(std::span<const Local> buffers) override {
@@ -62,16 +70,16 @@ public:
         return peer;
     }
 
-    Posted send(Peer& peer, const Local& packet, OpContext& step) override {
+    Posted send(Peer& peer, const Local& packet, OpContext& op) override {
         const fi_addr_t to = static_cast<Destination&>(peer).address;
         const auto [data, size] = std::pair(packet.bytes.data(), packet.bytes.size());
         if (size <= info_->tx_attr->inject_size)
-            return outcome("fi_inject", ::fi_inject(endpoint_.get(), data, size, to), step, Posted::done);
-        return outcome("fi_send", ::fi_send(endpoint_.get(), data, size, descriptor_of(packet), to, &step), step);
+            return outcome("fi_inject", ::fi_inject(endpoint_.get(), data, size, to), op, Posted::done);
+        return outcome("fi_send", ::fi_send(endpoint_.get(), data, size, descriptor_of(packet), to, &op), op);
     }
 
-    // It is posted again by the next `progress`, when any answer to its message has left.
-    void release(const RecvCompletion& arrival) override { unposted_.push_back(static_cast<Slot*>(arrival.step)); }
+    // The next `progress` or `arm` posts the buffer again, so that a reply to the message does not wait for that.
+    void release(const RecvCompletion& arrival) override { unposted_.push_back(static_cast<Slot*>(arrival.op)); }
 
     std::unique_ptr<Memory> register_memory(std::span<std::byte> bytes) override {
         constexpr std::uint64_t access = FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
@@ -98,35 +106,35 @@ public:
         return region;
     }
 
-    std::unique_ptr<Window> attach(Peer& peer, utils::Bytes key) override {
+    std::unique_ptr<RemoteKey> attach(Peer& peer, utils::Bytes key) override {
         auto target = std::make_unique<Target>();
         target->address = static_cast<Destination&>(peer).address;
         target->key = utils::take<Key>(key);
         return target;
     }
 
-    Posted put(Window& window, std::uint64_t offset, const Local& source, OpContext& step) override {
-        const auto& target = static_cast<Target&>(window);
+    Posted put(RemoteKey& rkey, std::uint64_t offset, const Local& source, OpContext& op) override {
+        const auto& target = static_cast<Target&>(rkey);
         const iovec here{source.bytes.data(), source.bytes.size()};
         const fi_rma_iov there{target.key.start + offset, source.bytes.size(), target.key.key};
         void* local = descriptor_of(source);
-        const fi_msg_rma message{&here, &local, 1, target.address, &there, 1, &step, 0};
+        const fi_msg_rma message{&here, &local, 1, target.address, &there, 1, &op, 0};
         return outcome("fi_writemsg", ::fi_writemsg(endpoint_.get(), &message, FI_DELIVERY_COMPLETE | FI_COMPLETION),
-                       step);
+                       op);
     }
 
-    Posted get(Window& window, std::uint64_t offset, const Local& into, OpContext& step) override {
-        const auto& target = static_cast<Target&>(window);
+    Posted get(RemoteKey& rkey, std::uint64_t offset, const Local& into, OpContext& op) override {
+        const auto& target = static_cast<Target&>(rkey);
         return outcome("fi_read",
                        ::fi_read(endpoint_.get(), into.bytes.data(), into.bytes.size(), descriptor_of(into),
-                                 target.address, target.key.start + offset, target.key.key, &step),
-                       step);
+                                 target.address, target.key.start + offset, target.key.key, &op),
+                       op);
     }
 
-    // All fetch, since the old value proves that they have taken effect.
-    Posted atomic(Window& window, std::uint64_t offset, const tenon_atomic& atomic, const Local& values,
-                  OpContext& step) override {
-        const auto& target = static_cast<Target&>(window);
+    // Every atomic uses the fetching form, since getting the old value proves that it has taken effect at the target.
+    Posted atomic(RemoteKey& rkey, std::uint64_t offset, const tenon_atomic& atomic, const Local& values,
+                  OpContext& op) override {
+        const auto& target = static_cast<Target&>(rkey);
         std::byte* const at = values.bytes.data();
         void* const local = descriptor_of(values);
         const std::uint64_t word = target.key.start + offset;
@@ -135,17 +143,17 @@ public:
             operation == FI_CSWAP
                 ? ::fi_compare_atomic(endpoint_.get(), at + operand_at, 1, local, at + expected_at, local,
                                       at + previous_at, local, target.address, word, target.key.key,
-                                      type_of(atomic.width), operation, &step)
+                                      type_of(atomic.width), operation, &op)
                 : ::fi_fetch_atomic(endpoint_.get(), at + operand_at, 1, local, at + previous_at, local, target.address,
-                                    word, target.key.key, type_of(atomic.width), operation, &step);
-        return outcome("an atomic", result, step);
+                                    word, target.key.key, type_of(atomic.width), operation, &op);
+        return outcome("an atomic", result, op);
     }
 
     [[nodiscard]] bool has_atomic(const tenon_atomic& atomic) const override {
         return atomics_.at(atomic.operation).at(atomic.width / 8);
     }
 
-    // What it does for other ranks leaves no completion.
+    // Serving other ranks' RMA produces no completion, so this returns false for that work.
     bool progress() override {
         post_receives();
         std::array<fi_cq_msg_entry, 16> entries;
@@ -167,7 +175,8 @@ public:
         return ::fi_trywait(fabric_.get(), &queue, 1) == FI_SUCCESS;
     }
 
-    // Where regions are bound to the endpoint, libfabric 1.17 wants that closed first, and later versions the regions.
+    // If regions are bound to the endpoint, libfabric 1.17 wants the endpoint closed first, and later versions the
+    // regions.
     void halt() noexcept override {
         fid_ep* const endpoint = endpoint_.release();
         if (::fi_close(&endpoint->fid) != -FI_EBUSY) return;
@@ -178,7 +187,7 @@ public:
 private:
     struct Key {
         std::uint64_t key;
-        std::uint64_t start;  // what the provider calls the region's first byte
+        std::uint64_t start;  // the RMA address of the region's first byte: its virtual address, or 0
     };
     struct Destination : Peer {
         fi_addr_t address = FI_ADDR_UNSPEC;
@@ -189,12 +198,13 @@ private:
         common::Listed<Region> listed;
         Handle<fid_mr> handle;
     };
-    struct Target : Window {
+    struct Target : RemoteKey {
         fi_addr_t address = FI_ADDR_UNSPEC;
         Key key{};
     };
 
-    /// A receive, which is the step of no rank.
+    /// A receive buffer and its context. Its `rank` stays -1, which tells its completion from those of other
+    /// operations.
     struct Slot : OpContext {
         Local buffer;
     };
@@ -220,14 +230,14 @@ private:
                               [&](auto plain) { return ::fi_cq_open(domain_.get(), &attributes, plain, nullptr); });
     }
 
-    void learn_facts() {
+    void query_caps() {
         std::size_t size = 1024;
         caps_.address.resize(size);
         check("fi_getname", ::fi_getname(&endpoint_->fid, caps_.address.data(), &size));
         caps_.address.resize(size);
         caps_.kind = info_->fabric_attr->prov_name;
         caps_.ip = ip_of(*info_);
-        caps_.place = info_->domain_attr->name + (caps_.ip ? ", " + caps_.ip->text() : "");
+        caps_.location = info_->domain_attr->name + (caps_.ip ? ", " + caps_.ip->text() : "");
         caps_.largest_message = caps_.largest_transfer = info_->ep_attr->max_msg_size;
         if (caps_.kind.starts_with("tcp") || caps_.kind.starts_with("net"))
             caps_.largest_transfer = std::min(caps_.largest_transfer, largest_over_tcp);
@@ -242,9 +252,9 @@ private:
         }
     }
 
-    Posted outcome(const char* call, ssize_t result, const OpContext& step, Posted success = Posted::pending) {
+    Posted outcome(const char* call, ssize_t result, const OpContext& op, Posted success = Posted::pending) {
         if (result == 0) return success;
-        if (result != -FI_EAGAIN) listener_.fail(step.rank, describe(call, result));
+        if (result != -FI_EAGAIN) listener_.fail(op.rank, describe(call, result));
         return Posted::retry;
     }
 
@@ -260,21 +270,20 @@ private:
 
     void take(const fi_cq_msg_entry& entry) {
         if (entry.op_context == nullptr) return;
-        OpContext& step = *static_cast<OpContext*>(entry.op_context);
-        if (step.rank >= 0) return listener_.finish(step);
-        const std::span<std::byte> buffer = static_cast<Slot&>(step).buffer.bytes;
-        arrivals_.push_back({buffer.first(std::min(entry.len, buffer.size())), &step});
+        OpContext& op = *static_cast<OpContext*>(entry.op_context);
+        if (op.rank >= 0) return listener_.finish(op);
+        const std::span<std::byte> buffer = static_cast<Slot&>(op).buffer.bytes;
+        arrivals_.push_back({buffer.first(std::min(entry.len, buffer.size())), &op});
     }
 
-    // What is too long for a buffer is not from this job.
+    // A packet that is too long for a receive buffer cannot be from this job, so it is dropped and is no failure.
     void read_error() {
         fi_cq_err_entry entry{};
         if (::fi_cq_readerr(queue_.get(), &entry, 0) <= 0) return;
-        auto* const step = static_cast<OpContext*>(entry.op_context);
-        if (step != nullptr && step->rank < 0 && entry.err == FI_ETRUNC)
-            return unposted_.push_back(static_cast<Slot*>(step));
+        auto* const op = static_cast<OpContext*>(entry.op_context);
+        if (op != nullptr && op->rank < 0 && entry.err == FI_ETRUNC) return unposted_.push_back(static_cast<Slot*>(op));
         const char* const detail = ::fi_cq_strerror(queue_.get(), entry.prov_errno, entry.err_data, nullptr, 0);
-        listener_.fail(step == nullptr ? -1 : step->rank,
+        listener_.fail(op == nullptr ? -1 : op->rank,
                        std::string(::fi_strerror(entry.err)) + " (" + (detail == nullptr ? "" : detail) + ")");
     }
 

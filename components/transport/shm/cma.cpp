@@ -15,10 +15,10 @@ Cma::Cma(mca::Host host, bool enabled)
       token_(utils::random_token()),
       reported_(reinterpret_cast<std::atomic<bool>*>(host.map_node_memory("reported", sizeof(std::atomic<bool>)))) {
     host.commit_node_memory(reported_, sizeof *reported_);
-    // Under Yama only ancestors may attach. This admits the parent's other descendants too, and fails harmlessly
-    // where there is no Yama.
+    // Under Yama only a process's ancestors may attach to it. This also admits the other descendants of its parent,
+    // which are the node's other ranks. It fails harmlessly where there is no Yama.
     if (enabled && host.job().local_ranks > 1) ::prctl(PR_SET_PTRACER, ::getppid(), 0, 0, 0);
-    host.publish("card", Card{::getpid(), reinterpret_cast<std::uintptr_t>(&token_), token_});
+    host.publish("card", ProbeInfo{::getpid(), reinterpret_cast<std::uintptr_t>(&token_), token_});
 }
 
 void Cma::require_enabled() const {
@@ -27,13 +27,13 @@ void Cma::require_enabled() const {
 
 pid_t Cma::probe(int rank) {
     require_enabled();
-    const auto card = host_.lookup<Card>(rank, "card");
-    const auto process = static_cast<pid_t>(card.process);
+    const auto info = host_.lookup<ProbeInfo>(rank, "card");
+    const auto process = static_cast<pid_t>(info.process);
     std::uint64_t token = 0;
     const int error =
-        transfer_all(::process_vm_readv, process, std::as_writable_bytes(std::span(&token, 1)), card.address);
+        transfer_all(::process_vm_readv, process, std::as_writable_bytes(std::span(&token, 1)), info.address);
     if (error != EFAULT) check(error, "process_vm_readv");
-    if (token != card.token) refuse("the ranks are in different process namespaces");
+    if (token != info.token) warn_and_decline("the ranks are in different process namespaces");
     host_.log_detail("cross-memory attach reaches rank " + std::to_string(rank));
     return process;
 }
@@ -49,10 +49,10 @@ void Cma::write(pid_t process, std::uintptr_t target, std::span<const std::byte>
 
 void Cma::check(int error, const char* call) {
     if (error == EFAULT) throw mca::Declined("the memory is not mapped");  // its owner may have withdrawn it
-    if (error != 0) refuse(std::string(call) + ": " + utils::errno_text(error));
+    if (error != 0) warn_and_decline(std::string(call) + ": " + utils::errno_text(error));
 }
 
-void Cma::refuse(const std::string& why) {
+void Cma::warn_and_decline(const std::string& why) {
     if (!reported_->exchange(true, std::memory_order_relaxed)) {
         host_.warn("cross-memory attach does not work here (" + why +
                    "), so large messages are copied through shared memory, which is slower. Let the ranks trace each "

@@ -12,34 +12,36 @@
 
 namespace tenon::shm {
 
-/// Reaches peers' ordinary memory by cross-memory attach, where the system allows that. Each call throws mca::Declined
-/// where it does not, and the first such refusal on the node is reported.
+/// Reads and writes peers' private memory by cross-memory attach (CMA). Where the system forbids that, each call throws
+/// mca::Declined, and the first rank of the node to find out prints a warning.
 class Cma {
 public:
     Cma(mca::Host host, bool enabled);
 
     void require_enabled() const;
 
-    /// The process of `rank`, after a real read has shown that it is that rank and that it may be read.
+    /// Returns the process id of `rank`, after a trial read has shown that the id is that rank's and that CMA is
+    /// allowed.
     pid_t probe(int rank);
 
     void read(pid_t process, std::uintptr_t source, std::span<std::byte> target);
     void write(pid_t process, std::uintptr_t target, std::span<const std::byte> source);
 
 private:
-    struct Card {
+    /// What each rank publishes for `probe`.
+    struct ProbeInfo {
         std::int64_t process;
         std::uint64_t address;  // of the owner's `token_`
         std::uint64_t token;
     };
 
     void check(int error, const char* call);
-    [[noreturn]] void refuse(const std::string& why);
+    [[noreturn]] void warn_and_decline(const std::string& why);
 
     mca::Host host_;
     bool enabled_;
-    std::uint64_t token_;  // a process id means another process in another namespace, so the id alone proves nothing
-    std::atomic<bool>* reported_;
+    std::uint64_t token_;          // proves identity, since in another PID namespace the same id is another process
+    std::atomic<bool>* reported_;  // in node memory: whether any rank has printed the warning
 };
 
 }  // namespace tenon::shm

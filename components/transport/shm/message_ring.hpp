@@ -1,9 +1,12 @@
 // A single-producer, single-consumer queue of tagged messages in memory that two processes share.
 //
-// Each message takes one cache-line slot, whose sequence number announces it. A small payload travels in the slot, so
-// it costs one line transfer; a larger one lies in a byte ring beside the slots. As in FastForward (Giacomoni et al.,
-// PPoPP 2008) the reader polls the slot and not a shared index. The writer looks at the reader's counters only when
-// its own copy of them says that the ring is full. Zeroed memory is an empty ring.
+//   writer: copy the payload, then store the slot's sequence number (release)
+//   reader: poll that sequence number (acquire), use the payload, then advance its counters (release)
+//
+// Each message takes one slot of one cache line. A small payload is inline in the slot, so it costs one cache-line
+// transfer; a larger one goes into a byte ring beside the slots. As in FastForward (Giacomoni et al., PPoPP 2008) the
+// reader polls the slot and not a shared index. The writer loads the reader's counters (acquire) only when its own copy
+// of them says that the ring is full. Zeroed memory is an empty ring.
 #pragma once
 
 #include "utils/bytes.hpp"
@@ -16,6 +19,7 @@
 
 namespace tenon::shm {
 
+/// The layout of a ring in shared memory, and one side's private position in it.
 class RingLayout {
 public:
     /// `capacity` is the size of the byte ring: a power of two, at least 4096.
@@ -44,10 +48,11 @@ protected:
     };
 
     struct Control {
-        // The reader's releases keep its reads ahead of the writer's reuse.
+        // Only the reader writes these two. Its release stores keep its reads of a message ahead of the writer's reuse
+        // of that space.
         alignas(utils::false_sharing_size) std::atomic<std::uint64_t> messages_read;
         std::atomic<std::uint64_t> bytes_read;
-        // Only a hint for waking: set by the writer, cleared by the reader.
+        // A hint that the writer may need waking. The writer sets it when the ring is full, and the reader clears it.
         alignas(utils::false_sharing_size) std::atomic<bool> writer_stalled;
     };
 
@@ -55,8 +60,9 @@ protected:
     [[nodiscard]] std::uint32_t sequence() const { return static_cast<std::uint32_t>(messages_ + 1); }
     [[nodiscard]] std::byte* at(std::uint64_t position) const { return data_ + (position & (capacity_ - 1)); }
 
-    /// Where the next payload starts. One that would wrap around starts the next lap.
-    [[nodiscard]] std::uint64_t place(std::size_t size) const {
+    /// The position of the next payload in the byte ring. A payload never wraps around: if it does not fit before the
+    /// end, it starts at the beginning.
+    [[nodiscard]] std::uint64_t payload_position(std::size_t size) const {
         const std::size_t to_end = capacity_ - (bytes_ & (capacity_ - 1));
         return size <= to_end ? bytes_ : bytes_ + to_end;
     }
@@ -65,7 +71,7 @@ protected:
     Slot* slots_;
     std::byte* data_;
     std::size_t capacity_;
-    std::uint64_t messages_ = 0;  // that this side has passed
+    std::uint64_t messages_ = 0;  // how many this side has written or read
     std::uint64_t bytes_ = 0;
 };
 
@@ -76,7 +82,7 @@ public:
     /// Returns false, and writes nothing, if there is no room.
     bool try_write(std::uint64_t tag, utils::Bytes payload) {
         const bool is_inline = payload.size() <= inline_size;
-        const std::uint64_t start = place(payload.size());
+        const std::uint64_t start = payload_position(payload.size());
         const std::uint64_t end = is_inline ? bytes_ : utils::round_up(start + payload.size(), line);
         if (!fits(end) && !fits_now(end)) [[unlikely]]
             return false;
@@ -116,17 +122,17 @@ public:
 
     [[nodiscard]] bool has_message() const { return slot().sequence.load(std::memory_order_acquire) == sequence(); }
 
-    /// These three need `has_message`.
+    /// `tag`, `payload` and `pop` may be called only after `has_message` has returned true.
     [[nodiscard]] std::uint64_t tag() const { return slot().tag; }
     [[nodiscard]] utils::Bytes payload() const {
         const std::size_t size = slot().size;
-        return {size <= inline_size ? slot().payload.data() : at(place(size)), size};
+        return {size <= inline_size ? slot().payload.data() : at(payload_position(size)), size};
     }
 
-    /// Returns true if the writer has found the ring full, and may be asleep.
+    /// Frees the message. Returns true if the writer has found the ring full, and may be asleep.
     bool pop() {
         if (const std::size_t size = slot().size; size > inline_size) {
-            bytes_ = utils::round_up(place(size) + size, line);
+            bytes_ = utils::round_up(payload_position(size) + size, line);
             control_->bytes_read.store(bytes_, std::memory_order_release);
         }
         control_->messages_read.store(++messages_, std::memory_order_release);

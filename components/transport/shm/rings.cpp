@@ -30,14 +30,14 @@ RingWriter Rings::open_to(int reader) {
     host_.commit_node_memory(ring, ring_stride_);
 
     Word* list = list_of(local_reader);
-    const std::uint32_t place = list[0].fetch_add(1, std::memory_order_relaxed);
-    list[1 + place].store(static_cast<std::uint32_t>(host_.job().rank) + 1, std::memory_order_release);
+    const std::uint32_t index = list[0].fetch_add(1, std::memory_order_relaxed);
+    list[1 + index].store(static_cast<std::uint32_t>(host_.job().rank) + 1, std::memory_order_release);
     return {ring, capacity_};
 }
 
 bool Rings::adopt_announced(tenon_message& message) {
     const int writer = static_cast<int>(next_announcement().load(std::memory_order_relaxed)) - 1;
-    inlets_.push_back({{ring_between(host_.local_rank_of(writer), host_.job().local_rank), capacity_}, writer});
+    recv_rings_.push_back({{ring_between(host_.local_rank_of(writer), host_.job().local_rank), capacity_}, writer});
     return receive(message);
 }
 

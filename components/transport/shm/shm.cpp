@@ -1,5 +1,5 @@
-// The transport inside a node. Symmetric memory lies in node memory, which every rank maps; messages go through rings;
-// other memory is reached by cross-memory attach.
+// The transport between the ranks of one node. Symmetric heaps are in node memory, which every rank maps. Messages go
+// through rings in node memory. Private memory is reached by cross-memory attach.
 #include "components/transport/shm/cma.hpp"
 #include "components/transport/shm/rings.hpp"
 #include "utils/bytes.hpp"
@@ -10,8 +10,10 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <cstdint>
 #include <deque>
 #include <optional>
+#include <span>
 #include <stdexcept>
 
 namespace tenon::shm {
@@ -46,7 +48,7 @@ public:
 
         int rank;
         std::optional<RingWriter> ring;
-        std::atomic<pid_t> process = 0;  // once probed
+        std::atomic<pid_t> process = 0;  // 0 until Cma::probe has succeeded
     };
 
     static int query(mca::Host /*host*/) { return 100; }
@@ -55,7 +57,7 @@ public:
         : host_(host),
           hands_out_mappings_(host.parameter("inline").integer != 0),
           rings_(host, std::bit_ceil(static_cast<std::size_t>(host.parameter("ring_size").integer))),
-          single_copy_(host, host.parameter("single_copy").integer != 0) {
+          cma_(host, host.parameter("single_copy").integer != 0) {
         traits.flags =
             TENON_TRANSPORT_REACHES_ALL | TENON_TRANSPORT_COHERENT_ATOMICS | TENON_TRANSPORT_FREE_REGISTRATION;
         traits.largest_message = rings_.largest_message();
@@ -89,7 +91,7 @@ public:
         const auto address = reinterpret_cast<std::uintptr_t>(region.address);
         const std::uintptr_t offset = address - reinterpret_cast<std::uintptr_t>(heaps_.data());
         const bool in_heaps = offset < heaps_.size() && region.size <= heaps_.size() - offset;
-        if (!in_heaps) single_copy_.require_enabled();
+        if (!in_heaps) cma_.require_enabled();
         auto* key = new Key{.in_heaps = in_heaps ? 1U : 0U, .start = in_heaps ? offset : address};
         region.handle = key;
         region.key = key;
@@ -106,7 +108,7 @@ public:
             return {.handle = new Attachment{.shared = start, .room = heaps_.size() - key.start},
                     .mapped = hands_out_mappings_ ? start : nullptr};
         }
-        if (endpoint.process == 0) endpoint.process = single_copy_.probe(endpoint.rank);
+        if (endpoint.process == 0) endpoint.process = cma_.probe(endpoint.rank);
         return {.handle = new Attachment{.process = endpoint.process, .address = key.start}, .mapped = nullptr};
     }
 
@@ -116,7 +118,7 @@ public:
                      tenon_completion& /*unused*/) {
         const Attachment& region = attachment(remote);
         if (region.shared == nullptr) {
-            single_copy_.write(region.process, region.address + offset, source);
+            cma_.write(region.process, region.address + offset, source);
         } else {
             utils::write_shared(region.at(offset, source.size()), source);
         }
@@ -127,7 +129,7 @@ public:
                      tenon_completion& /*unused*/) {
         const Attachment& region = attachment(remote);
         if (region.shared == nullptr) {
-            single_copy_.read(region.process, region.address + offset, target);
+            cma_.read(region.process, region.address + offset, target);
         } else {
             utils::read_shared(region.at(offset, target.size()), target);
         }
@@ -142,7 +144,8 @@ public:
         return TENON_OK;
     }
 
-    /// Every operation has been carried out already, and has at most this CPU's store buffer left to leave.
+    /// Puts and atomics are complete when they return, except that their stores may still be in this CPU's store
+    /// buffer.
     static tenon_status flush(Endpoint* /*endpoint*/, tenon_completion& /*unused*/) {
         utils::drain_stores();
         return TENON_OK;
@@ -154,8 +157,9 @@ private:
         std::uint64_t start;  // an offset in the heaps, or else an address in the owner
     };
 
+    /// A peer's region: in the mapped heaps if `shared` is set, and else at `address` in `process`.
     struct Attachment {
-        /// The offset may have come from a peer.
+        /// It checks the bounds, because the offset may have come from a peer.
         [[nodiscard]] std::byte* at(std::uint64_t offset, std::size_t size) const {
             if (offset > room || size > room - offset)
                 throw std::out_of_range("an access lies outside the node's memory");
@@ -173,7 +177,7 @@ private:
     mca::Host host_;
     bool hands_out_mappings_;
     Rings rings_;
-    Cma single_copy_;
+    Cma cma_;
     std::span<std::byte> heaps_;
     std::deque<Endpoint> endpoints_;
 };

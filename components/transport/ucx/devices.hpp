@@ -6,7 +6,8 @@
 
 namespace tenon::ucx {
 
-/// The ports of the RDMA cards, comma-separated, as UCX names them: of all, or of those behind one interface.
+/// The ports of the RDMA cards as UCX names them, comma-separated. It lists those of the card behind `interface`, or of
+/// all cards if that is empty.
 inline std::string rdma_ports(const std::string& interface, const std::filesystem::path& classes = "/sys/class") {
     namespace fs = std::filesystem;
     std::set<std::string> ports;

@@ -1,4 +1,5 @@
-// A context of UCP's with one worker. Small messages are tagged, and the others eager active messages.
+// The Rail on UCX: one UCP context with one worker. Small packets are tagged messages, and larger ones are eager active
+// messages.
 #include "components/common/network/rail.hpp"
 #include "components/common/listed.hpp"
 #include "components/transport/ucx/devices.hpp"
@@ -7,9 +8,19 @@
 
 #include <ucp/api/ucp.h>
 
+#include <array>
+#include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <deque>
+#include <memory>
 #include <mutex>
+#include <set>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
 
 namespace tenon::ucx {
 namespace {
@@ -21,7 +32,7 @@ using Handle = std::unique_ptr<Object, std::integral_constant<decltype(destroy),
 
 constexpr unsigned message_id = 0;
 
-// By the numbers of transport.h.
+// Indexed by the TENON_ATOMIC_ constants of transport.h.
 constexpr std::array operations = {UCP_ATOMIC_OP_ADD, UCP_ATOMIC_OP_AND,  UCP_ATOMIC_OP_OR,
                                    UCP_ATOMIC_OP_XOR, UCP_ATOMIC_OP_SWAP, UCP_ATOMIC_OP_CSWAP};
 
@@ -29,8 +40,8 @@ void check(const std::string& call, ucs_status_t status) {
     if (status != UCS_OK) throw std::runtime_error(call + ": " + ::ucs_status_string(status));
 }
 
-// UCX's second set of protocols, the default from 1.16 on, has in 1.22 no software atomics for an endpoint that reports
-// a lost peer.
+// Whether UCX can do atomics in software. Its version 2 protocols are the default from 1.16 on, and in 1.22 they have
+// no software atomics for an endpoint with peer error handling.
 bool emulates_atomics() {
     unsigned major = 0;
     unsigned minor = 0;
@@ -43,11 +54,11 @@ class Worker final : public Rail {
 public:
     explicit Worker(const Setup& setup) : host_(setup.host), listener_(setup.listener) {
         open_context(setup, choose_devices(setup));
-        ucp_worker_params_t wishes{};
-        wishes.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
-        wishes.thread_mode = UCS_THREAD_MODE_SERIALIZED;
+        ucp_worker_params_t params{};
+        params.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
+        params.thread_mode = UCS_THREAD_MODE_SERIALIZED;
         ucp_worker_h made = nullptr;
-        check("ucp_worker_create", ::ucp_worker_create(context_.get(), &wishes, &made));
+        check("ucp_worker_create", ::ucp_worker_create(context_.get(), &params, &made));
         worker_.reset(made);
         if (::ucp_worker_get_efd(made, &descriptor_) != UCS_OK) descriptor_ = -1;
 
@@ -65,15 +76,16 @@ public:
     Worker(const Worker&) = delete;
     Worker& operator=(const Worker&) = delete;
     ~Worker() override {
-        // UCX warns of packets that it still keeps.
+        // Drain the unexpected messages, or UCX warns of them when the worker is destroyed.
         do {
             while (!arrivals_.empty()) consume();
             if (!host_.has_failed()) small_.post(worker_.get());
         } while (!arrivals_.empty());
         small_.cancel(worker_.get());
-        // UCX 1.13 aborts if a worker is destroyed in the middle of a handshake, and the rank may have work to save.
+        // UCX 1.13 aborts if a worker is destroyed during a handshake. After a failure the program may still have work
+        // to save, so the worker and its context are then leaked on purpose.
         if (!host_.has_failed()) return;
-        static std::mutex mutex;
+        static std::mutex mutex;  // guards `abandoned`; no lock is taken under it
         static auto* const abandoned = new (std::nothrow) std::vector<std::pair<ucp_context_h, ucp_worker_h>>;
         const std::scoped_lock lock(mutex);
         if (abandoned != nullptr) abandoned->emplace_back(context_.release(), worker_.release());
@@ -99,17 +111,17 @@ public:
 
     std::unique_ptr<Peer> connect(int rank, const std::string& address) override {
         Connection& connection = connections_.emplace_back(Connection{this, rank});
-        ucp_ep_params_t wishes{};
-        wishes.field_mask =
+        ucp_ep_params_t params{};
+        params.field_mask =
             UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
-        wishes.address = reinterpret_cast<const ucp_address_t*>(address.data());
-        wishes.err_mode = UCP_ERR_HANDLING_MODE_PEER;
-        wishes.err_handler.arg = &connection;
-        wishes.err_handler.cb = [](void* erased, ucp_ep_h /*endpoint*/, ucs_status_t status) noexcept {
+        params.address = reinterpret_cast<const ucp_address_t*>(address.data());
+        params.err_mode = UCP_ERR_HANDLING_MODE_PEER;
+        params.err_handler.arg = &connection;
+        params.err_handler.cb = [](void* erased, ucp_ep_h /*endpoint*/, ucs_status_t status) noexcept {
             const auto& lost = *static_cast<Connection*>(erased);
             lost.worker->end(lost.rank, nullptr, status);
         };
-        check("ucp_ep_create", ::ucp_ep_create(worker_.get(), &wishes, &connection.endpoint));
+        check("ucp_ep_create", ::ucp_ep_create(worker_.get(), &params, &connection.endpoint));
         count_handshake(connection);
         auto peer = std::make_unique<Destination>();
         peer->connection = &connection;
@@ -118,33 +130,33 @@ public:
 
     [[nodiscard]] bool is_connecting() const override { return handshakes_ > 0; }
 
-    // UCX would keep a packet until the handshake ends, and the sender would take it for sent.
-    Posted send(Peer& peer, const Local& packet, OpContext& step) override {
+    // It refuses packets during the handshake. UCX would queue them, and the sender would believe that they had left.
+    Posted send(Peer& peer, const Local& packet, OpContext& op) override {
         const Connection& connection = *static_cast<Destination&>(peer).connection;
         if (connection.is_in_handshake) [[unlikely]]
             return Posted::retry;
         ucp_ep* const to = connection.endpoint;
         const auto [data, size] = std::pair(packet.bytes.data(), packet.bytes.size());
         ucp_request_param_t request = request_for(packet);
-        if (size <= SmallReceives::largest) return outcome(::ucp_tag_send_nbx(to, data, size, 0, &request), step);
+        if (size <= SmallReceives::largest) return outcome(::ucp_tag_send_nbx(to, data, size, 0, &request), op);
         request.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
         request.flags = UCP_AM_SEND_FLAG_EAGER;
-        return outcome(::ucp_am_send_nbx(to, message_id, nullptr, 0, data, size, &request), step);
+        return outcome(::ucp_am_send_nbx(to, message_id, nullptr, 0, data, size, &request), op);
     }
 
     void release(const RecvCompletion& arrival) override {
-        arrival.step != nullptr ? small_.release(*arrival.step)
-                                : ::ucp_am_data_release(worker_.get(), arrival.packet.data());
+        arrival.op != nullptr ? small_.release(*arrival.op)
+                              : ::ucp_am_data_release(worker_.get(), arrival.packet.data());
     }
 
-    // UCX does not tell a limit that is reached from other errors of the device.
+    // UCX does not distinguish a registration limit from other device errors, so all of those count as out of memory.
     std::unique_ptr<Memory> register_memory(std::span<std::byte> bytes) override {
-        ucp_mem_map_params_t wishes{};
-        wishes.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH;
-        wishes.address = bytes.data();
-        wishes.length = bytes.size();
+        ucp_mem_map_params_t params{};
+        params.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH;
+        params.address = bytes.data();
+        params.length = bytes.size();
         auto region = std::make_unique<Region>(context_.get());
-        const ucs_status_t status = ::ucp_mem_map(context_.get(), &wishes, &region->handle);
+        const ucs_status_t status = ::ucp_mem_map(context_.get(), &params, &region->handle);
         if (status == UCS_ERR_INVALID_PARAM || status == UCS_ERR_UNSUPPORTED)
             throw mca::Declined(::ucs_status_string(status));
         if (status != UCS_OK) throw std::bad_alloc();
@@ -159,7 +171,7 @@ public:
         return region;
     }
 
-    std::unique_ptr<Window> attach(Peer& peer, utils::Bytes key) override {
+    std::unique_ptr<RemoteKey> attach(Peer& peer, utils::Bytes key) override {
         auto target = std::make_unique<Target>(targets_);
         target->endpoint = static_cast<Destination&>(peer).connection->endpoint;
         target->start = utils::take<std::uint64_t>(key);
@@ -170,31 +182,32 @@ public:
         return target;
     }
 
-    // A put completes when its source is free, and only the flush behind it when the target has the data.
-    Posted put(Window& window, std::uint64_t offset, const Local& source, OpContext& step) override {
-        const auto& target = static_cast<Target&>(window);
+    // A UCX put completes as soon as its source may be reused. So a flush follows it, which completes when the target
+    // has the data.
+    Posted put(RemoteKey& rkey, std::uint64_t offset, const Local& source, OpContext& op) override {
+        const auto& target = static_cast<Target&>(rkey);
         ucp_request_param_t request = request_for(source);
         request.op_attr_mask &= ~std::uint32_t{UCP_OP_ATTR_FIELD_CALLBACK};
         void* const started = ::ucp_put_nbx(target.endpoint, source.bytes.data(), source.bytes.size(),
                                             target.start + offset, target.key.get(), &request);
-        if (outcome(started, step) == Posted::retry) return Posted::retry;
+        if (outcome(started, op) == Posted::retry) return Posted::retry;
         if (started != nullptr) ::ucp_request_free(started);
         request = request_for({});
-        return outcome(::ucp_ep_flush_nbx(target.endpoint, &request), step);
+        return outcome(::ucp_ep_flush_nbx(target.endpoint, &request), op);
     }
 
-    Posted get(Window& window, std::uint64_t offset, const Local& into, OpContext& step) override {
-        const auto& target = static_cast<Target&>(window);
+    Posted get(RemoteKey& rkey, std::uint64_t offset, const Local& into, OpContext& op) override {
+        const auto& target = static_cast<Target&>(rkey);
         const ucp_request_param_t request = request_for(into);
         return outcome(::ucp_get_nbx(target.endpoint, into.bytes.data(), into.bytes.size(), target.start + offset,
                                      target.key.get(), &request),
-                       step);
+                       op);
     }
 
-    // All fetch. A compare-and-swap finds its new value in the place of the reply.
-    Posted atomic(Window& window, std::uint64_t offset, const tenon_atomic& atomic, const Local& values,
-                  OpContext& step) override {
-        const auto& target = static_cast<Target&>(window);
+    // Every atomic uses the fetching form. For a compare-and-swap, UCX takes the new value from the reply buffer.
+    Posted atomic(RemoteKey& rkey, std::uint64_t offset, const tenon_atomic& atomic, const Local& values,
+                  OpContext& op) override {
+        const auto& target = static_cast<Target&>(rkey);
         std::byte* const at = values.bytes.data();
         const bool compares = atomic.operation == TENON_ATOMIC_COMPARE_EXCHANGE;
         if (compares) std::memcpy(at + previous_at, at + operand_at, atomic.width);
@@ -205,13 +218,13 @@ public:
         return outcome(::ucp_atomic_op_nbx(target.endpoint, operations.at(atomic.operation),
                                            at + (compares ? expected_at : operand_at), 1, target.start + offset,
                                            target.key.get(), &request),
-                       step);
+                       op);
     }
 
     [[nodiscard]] bool has_atomic(const tenon_atomic& /*atomic*/) const override { return true; }
 
-    // Receives are posted again when there is time. Nothing more is taken in while UCX keeps packets for want of them,
-    // so that a sender cannot fill this rank's memory.
+    // Receives are posted again when the worker is idle, or when they run low. The worker is not progressed while
+    // received packets are waiting, so that a sender cannot fill this rank's memory with unexpected messages.
     bool progress() override {
         if (small_.runs_low()) [[unlikely]]
             post_receives();
@@ -233,7 +246,7 @@ public:
             void* const closing =
                 connection.endpoint == nullptr ? nullptr : ::ucp_ep_close_nbx(connection.endpoint, &request);
             if (!UCS_PTR_IS_PTR(closing)) continue;
-            for (int look = 0; look < 10'000 && ::ucp_request_check_status(closing) == UCS_INPROGRESS; ++look)
+            for (int attempt = 0; attempt < 10'000 && ::ucp_request_check_status(closing) == UCS_INPROGRESS; ++attempt)
                 ::ucp_worker_progress(worker_.get());
             ::ucp_request_free(closing);
         }
@@ -248,7 +261,7 @@ private:
     };
     /// The part of a request that UCX leaves to its user.
     struct Reserved {
-        OpContext* step;
+        OpContext* op;
         int rank;
     };
     struct Destination : Peer {
@@ -265,7 +278,7 @@ private:
         ucp_context_h context;
         ucp_mem_h handle = nullptr;
     };
-    struct Target : Window {
+    struct Target : RemoteKey {
         explicit Target(std::set<Target*>& all) : listed(all, this) {}
 
         common::Listed<Target> listed;
@@ -279,22 +292,22 @@ private:
             const std::vector<std::string> each = utils::split(named, ',');
             const bool takes_one =
                 setup.host.parameter("transport_links").integer > 1 && !each.empty() && *named != '^';
-            return caps_.place = takes_one ? each[setup.index % each.size()] : named;
+            return caps_.location = takes_one ? each[setup.index % each.size()] : named;
         }
         if (setup.interfaces.empty()) {
-            caps_.place = setup.is_interface_named ? "" : rdma_ports("");
-            if (caps_.place.empty()) throw mca::Declined(setup.why_no_interface);
-            return caps_.place;
+            caps_.location = setup.is_interface_named ? "" : rdma_ports("");
+            if (caps_.location.empty()) throw mca::Declined(setup.why_no_interface);
+            return caps_.location;
         }
         const network::Interface& interface = setup.interfaces[setup.index % setup.interfaces.size()];
         const std::string cards = rdma_ports(setup.is_interface_named ? interface.name : "");
         const std::string devices = cards.empty() ? interface.name : cards + ',' + interface.name;
         if (cards.empty()) caps_.ip = interface.address;
-        caps_.place = devices + ", " + interface.address.text();
+        caps_.location = devices + ", " + interface.address.text();
         return devices;
     }
 
-    // In that atomic mode UCX promises that its atomics are consistent with the CPU's.
+    // With ATOMIC_MODE=cpu, UCX promises that its atomics are coherent with the CPU's.
     void open_context(const Setup& setup, const std::string& devices) {
         ucp_config_t* read = nullptr;
         check("ucp_config_read", ::ucp_config_read(nullptr, nullptr, &read));
@@ -302,14 +315,14 @@ private:
         check("the devices " + devices, ::ucp_config_modify(read, "NET_DEVICES", devices.c_str()));
         check("ucp_config_modify", ::ucp_config_modify(read, "ATOMIC_MODE", "cpu"));
 
-        ucp_params_t wishes{};
-        wishes.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS | UCP_PARAM_FIELD_REQUEST_SIZE;
-        wishes.request_size = sizeof(Reserved);
-        wishes.features = UCP_FEATURE_TAG | UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64 |
+        ucp_params_t params{};
+        params.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS | UCP_PARAM_FIELD_REQUEST_SIZE;
+        params.request_size = sizeof(Reserved);
+        params.features = UCP_FEATURE_TAG | UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64 |
                           UCP_FEATURE_WAKEUP;
-        wishes.estimated_num_eps = static_cast<std::size_t>(setup.host.job().ranks);
+        params.estimated_num_eps = static_cast<std::size_t>(setup.host.job().ranks);
         ucp_context_h made = nullptr;
-        check("ucp_init, on " + devices, ::ucp_init(&wishes, read, &made));
+        check("ucp_init, on " + devices, ::ucp_init(&params, read, &made));
         context_.reset(made);
     }
 
@@ -317,7 +330,8 @@ private:
         if (const ucs_status_t status = small_.post(worker_.get()); status != UCS_OK) end(-1, nullptr, status);
     }
 
-    // A flush completes no sooner than the handshake. If that fails, the endpoint's handler says so.
+    // Tracks the handshake by a flush, which completes no sooner than the handshake does. If the handshake fails, the
+    // endpoint's error handler reports that.
     void count_handshake(Connection& connection) {
         ucp_request_param_t request{};
         request.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
@@ -332,7 +346,8 @@ private:
         if (connection.is_in_handshake) ++handshakes_;
     }
 
-    // UCX may end a request as late as in the worker's destructor, when its step is gone.
+    // UCX may complete a request as late as in the worker's destructor, when its OpContext has been freed. So the
+    // callback only passes the pointer to `end`, which ignores it after `halt`.
     ucp_request_param_t request_for(const Local& local) {
         ucp_request_param_t request{};
         request.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
@@ -340,7 +355,7 @@ private:
         request.cb.send = [](void* finished, ucs_status_t status, void* self) noexcept {
             const Reserved reserved = *static_cast<Reserved*>(finished);
             ::ucp_request_free(finished);
-            static_cast<Worker*>(self)->end(reserved.rank, reserved.step, status);
+            static_cast<Worker*>(self)->end(reserved.rank, reserved.op, status);
         };
         if (local.memory != nullptr) {
             request.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
@@ -349,20 +364,20 @@ private:
         return request;
     }
 
-    Posted outcome(void* request, OpContext& step) {
+    Posted outcome(void* request, OpContext& op) {
         if (request == nullptr) return Posted::done;
         if (UCS_PTR_IS_ERR(request)) {
-            end(step.rank, nullptr, UCS_PTR_STATUS(request));
+            end(op.rank, nullptr, UCS_PTR_STATUS(request));
             return Posted::retry;
         }
-        *static_cast<Reserved*>(request) = {&step, step.rank};
+        *static_cast<Reserved*>(request) = {&op, op.rank};
         return Posted::pending;
     }
 
-    void end(int rank, OpContext* step, ucs_status_t status) noexcept {
+    void end(int rank, OpContext* op, ucs_status_t status) noexcept {
         if (is_halted_) return;
         if (status != UCS_OK) return listener_.fail(rank, ::ucs_status_string(status));
-        if (step != nullptr) listener_.finish(*step);
+        if (op != nullptr) listener_.finish(*op);
     }
 
     mca::Host host_;

@@ -6,12 +6,14 @@
 
 #include <array>
 #include <deque>
+#include <span>
 #include <vector>
 
 namespace tenon::ucx {
 
-/// Tagged receives that take any small packet. UCX hands a short tagged message to its transport in one piece, and an
-/// active message in several, which over TCP costs a slower system call.
+/// A few pre-posted tagged receives that match any small packet. Small packets are tagged because UCX hands a short
+/// tagged message to its transport in one piece, but an active message in several, which over TCP takes a slower system
+/// call.
 class SmallReceives {
 public:
     using Rail = network::Rail;
@@ -29,7 +31,7 @@ public:
 
     [[nodiscard]] bool runs_low() const { return unposted_.size() > slots_.size() / 2; }
 
-    /// Packets that UCX has had to keep arrive at once.
+    /// Posts all free receives. Those that match an unexpected message complete during this call.
     ucs_status_t post(ucp_worker_h worker) {
         while (!unposted_.empty()) {
             Slot& slot = *unposted_.back();
@@ -49,9 +51,9 @@ public:
         return UCS_OK;
     }
 
-    void release(Rail::OpContext& step) { unposted_.push_back(&static_cast<Slot&>(step)); }
+    void release(Rail::OpContext& op) { unposted_.push_back(&static_cast<Slot&>(op)); }
 
-    /// Before the worker is destroyed.
+    /// Call it before the worker is destroyed.
     void cancel(ucp_worker_h worker) noexcept {
         for (const Slot& slot : slots_) {
             if (slot.is_posted) ::ucp_request_cancel(worker, slot.request);
@@ -66,7 +68,8 @@ private:
         std::array<std::byte, largest> bytes{};
     };
 
-    // What is too long is not from this job. A peer that is lost is reported by its endpoint.
+    // The completion callback. Errors are ignored: a packet that is too long cannot be from this job, and a lost peer
+    // is reported by its endpoint's error handler.
     static void end(void* request, ucs_status_t status, const ucp_tag_recv_info_t* info, void* erased) noexcept {
         Slot& slot = *static_cast<Slot*>(erased);
         slot.is_posted = false;

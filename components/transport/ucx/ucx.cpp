@@ -1,5 +1,6 @@
-// The transport on UCX. Loading that installs signal handlers and patches libc, unless it is told not to beforehand. So
-// it is left to the other half, which only `open` loads.
+// The transport on UCX. Loading UCX installs signal handlers and patches libc, unless variables forbid that beforehand.
+// So only link_ucx.so (rail.cpp) is linked to it, and that module is loaded when the transport is opened, with the
+// variables below set.
 #include "components/common/network/library.hpp"
 #include "components/common/network/transport.hpp"
 
@@ -25,14 +26,14 @@ constexpr std::array<network::Library::Default, 13> defaults = {{
     {"UCX_DEBUG_SIGNO", "0"},
     {"UCX_MEM_EVENTS", "no"},
     {"UCX_LOG_FILE", "stderr"},
-    {"UCX_RCACHE_ENABLE", "no"},  // the rcache serves instead
+    {"UCX_RCACHE_ENABLE", "no"},  // Tenon's rcache is used instead
     {"UCX_IB_REG_METHODS", "direct"},
     {"UCX_MEMTYPE_CACHE", "no"},
-    {"UCX_MM_ERROR_HANDLING", "yes"},  // or its shared memory is not used for endpoints that report a lost peer
-    {"UCX_TCP_CONN_NB", "yes"},        // or connecting to a host that is lost blocks for half a minute
+    {"UCX_MM_ERROR_HANDLING", "yes"},  // otherwise endpoints with error handling do not use its shared memory
+    {"UCX_TCP_CONN_NB", "yes"},        // otherwise connecting to a host that is lost blocks for half a minute
     {"UCX_TCP_TX_SEG_SIZE", "72K"},    // so that a whole message is one system call
     {"UCX_TCP_RX_SEG_SIZE", "72K"},
-    {"UCX_UD_TIMEOUT", "1000000m"},      // or a rank that is stopped for 30 s is taken for dead
+    {"UCX_UD_TIMEOUT", "1000000m"},      // otherwise a rank that is stopped for 30 s is taken for dead
     {"UCX_WARN_UNUSED_ENV_VARS", "no"},  // since no version knows all of these
 }};
 
