@@ -16,7 +16,7 @@ nodist_tenon_SOURCES = \
 
 # The conformance cases and the simulator, which the tests use too.
 noinst_LTLIBRARIES += libcheck.la
-nodist_libcheck_la_SOURCES = unity/tools/check.cpp
+nodist_libcheck_la_SOURCES = unity/tools/check.cpp unity/tools/check/simulator.cpp
 
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = contrib/packaging/completions/tenon

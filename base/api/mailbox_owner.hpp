@@ -21,7 +21,7 @@ public:
     void send(int rank, const detail::Lane* lane, utils::Bytes message) {
         Engine& engine = engine_;  // a copy, since this object may be destroyed once the message is sent
         engine.require_open("send");
-        if (lane == nullptr || !state_.outbox.try_send_alone(*lane, message)) state_.outbox.send(rank, message);
+        if (lane == nullptr || !state_.outbox.try_send_immediate(*lane, message)) state_.outbox.send(rank, message);
         engine.rethrow_deferred();
     }
 

@@ -58,7 +58,7 @@ void AsyncBarrier::release(Message message) {
     if (entry && entry.mapped().when_all) entry.mapped().when_all(message.sum);
 }
 
-bool AsyncBarrier::owes_news() const {
+bool AsyncBarrier::has_unsent() const {
     return std::ranges::any_of(children_, [this](int child) { return channel_.has_queued_for(child); });
 }
 

@@ -39,7 +39,7 @@ public:
     void on_packet(const Packet& packet);
 
     /// Whether packets to a child, perhaps a release, still wait in this rank's send queue.
-    [[nodiscard]] bool owes_news() const;
+    [[nodiscard]] bool has_unsent() const;
 
 private:
     struct Entry {

@@ -45,7 +45,7 @@ void CollQueue::wait_for(Collective& work, Activity activity) {
     {
         Ended ended;
         const std::scoped_lock lock(std::adopt_lock, lock_);
-        const bool may_busy_wait = work.number_ % calls_between_polls != 0 && engine_.may_dwell_on_network();
+        const bool may_busy_wait = work.number_ % calls_between_polls != 0 && engine_.may_spin_on_network();
         if (work.number_ == 0) admit(work);
         try {
             if (may_busy_wait && spin_on_network(work)) return;
@@ -84,7 +84,7 @@ bool CollQueue::spin_on_network(Collective& work) {
     };
     engine_.end_streams();
     for (int attempt = 0; attempt < network_polls && work.phase_ == Collective::Phase::running; ++attempt) {
-        engine_.look_at_network(MessageProgress::Interceptor(intercept));
+        engine_.poll_network(MessageProgress::Interceptor(intercept));
         if (channel_.has_packets()) read_packets();
         if (mismatch_detector_.abort_notice() || mismatch_detector_.has_probes()) return false;
         if (drive(work, false)) return true;
@@ -217,7 +217,7 @@ bool CollQueue::advance_locked(bool may_run_program_code, bool may_spin, Ended& 
             if (!drive(work, may_spin && busy_wait_ == BusyWait::spinning)) break;
             end_first(ended);
         }
-        if (mismatch_detector_.has_probes()) mismatch_detector_.answer_questions();
+        if (mismatch_detector_.has_probes()) mismatch_detector_.check_probes();
         if (queue_.empty()) advance_closing();
     } catch (...) {
         fail_job(ended);

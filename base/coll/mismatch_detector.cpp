@@ -63,7 +63,7 @@ void MismatchDetector::on_packet(const Packet& packet) {
 }
 
 // A probe stays held while it is for a later generation, or for a call that has not begun here.
-void MismatchDetector::answer_questions() {
+void MismatchDetector::check_probes() {
     std::erase_if(probes_, [this](const Message& message) {
         const CallId& probed = message.header.call_id;
         if (probed.generation != call_id_.generation) return probed.generation < call_id_.generation;

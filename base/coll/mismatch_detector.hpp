@@ -72,9 +72,9 @@ public:
 
     void on_packet(const Packet& packet);
 
-    /// Whether any probe or mismatch message is held. `answer_questions` handles those whose calls have begun here.
+    /// Whether any probe or mismatch message is held. `check_probes` handles those whose calls have begun here.
     [[nodiscard]] bool has_probes() const { return !probes_.empty(); }
-    void answer_questions();
+    void check_probes();
 
     [[nodiscard]] const std::optional<AbortNotice>& abort_notice() const { return abort_notice_; }
 

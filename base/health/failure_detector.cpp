@@ -162,7 +162,7 @@ bool FailureDetector::may_be_stopped(int rank) {
             return one.rank == rank && one.state == RankStatus::State::stopped;
         });
     };
-    if (control_block_.local_rank_of(rank) >= 0) return shows_it_stopped(control_block_.census());
+    if (control_block_.local_rank_of(rank) >= 0) return shows_it_stopped(control_block_.snapshot());
     if (interfaces_.empty()) return false;
     const std::scoped_lock lock(queries_mutex_);
     bool is_host_up = false;
@@ -183,7 +183,7 @@ bool FailureDetector::may_be_stopped(int rank) {
 
 void FailureDetector::run() noexcept {
     try {
-        while (!control_block_.has_failure() && serve_once()) control_block_.look_for_dead_ranks();
+        while (!control_block_.has_failure() && serve_once()) control_block_.check_for_dead_ranks();
         send_last_message();
     } catch (const std::exception& error) {
         control_block_.raise(bootstrap_.proc_info().rank, NodeControlBlock::Cause::transport, error.what());
@@ -238,7 +238,7 @@ bool FailureDetector::on_packet(Connection& connection) {
 }
 
 void FailureDetector::send_snapshot(const Connection& connection) const {
-    const std::vector<RankStatus> statuses = control_block_.census();
+    const std::vector<RankStatus> statuses = control_block_.snapshot();
     const NodeControlBlock::Reports& reports = control_block_.reports();
     // Read this first, since a rank records its report before it clears the flag.
     const bool is_inquiring = reports.is_inquiring;

@@ -91,11 +91,11 @@ StallDetector::StallDetector(Bootstrap& bootstrap, Engine& engine, TeamDispatche
 
 void StallDetector::check(const Wait& what, LongWait& long_wait) {
     const Clock::time_point now = Clock::now();
-    if (now - long_wait.last_look < time_between_updates || control_block_.has_failure()) return;
+    if (now - long_wait.last_check < time_between_updates || control_block_.has_failure()) return;
     const std::vector<UnfinishedCall> calls = team_dispatcher_.unfinished();
     const UnfinishedCall* const call = awaited_call(what, long_wait, calls);
     const MailboxTable::Tally tally = mailbox_table_.tally();
-    update_timers(long_wait, now - std::exchange(long_wait.last_look, now), what,
+    update_timers(long_wait, now - std::exchange(long_wait.last_check, now), what,
                   call == nullptr ? 0 : subject_of(*call), tally.handled);
 
     Stall stall{bootstrap_.proc_info().rank,
@@ -125,7 +125,7 @@ void StallDetector::end(const LongWait& long_wait) noexcept {
     const std::scoped_lock lock(mutex_);
     wait_info_.wait = {};
     wait_info_.waited = {};
-    control_block_.post(wait_info_);
+    control_block_.publish(wait_info_);
 }
 
 void StallDetector::check_in_passing() {
@@ -155,7 +155,7 @@ void StallDetector::publish(std::span<const UnfinishedCall> calls, const Mailbox
     }
     wait_info_.sent = tally.sent;
     wait_info_.handled = tally.handled;
-    control_block_.post(wait_info_);
+    control_block_.publish(wait_info_);
 }
 
 // Whether an earlier report already explains this wait. Waits that are held up by the same rank are for the same call,
@@ -187,7 +187,7 @@ void StallDetector::warn(const Stall& stall, LongWait& long_wait) {
 // way, or it has already asked this node and will report.
 std::optional<std::vector<RankStatus>> StallDetector::collect_statuses(const LongWait* long_wait) const {
     const Clock::time_point start = Clock::now();
-    std::vector<RankStatus> statuses = control_block_.census();
+    std::vector<RankStatus> statuses = control_block_.snapshot();
     for (int node = 0; node < failure_detector_.nodes() && Clock::now() < start + longest_collection &&
                        !control_block_.has_failure();) {
         const std::optional<FailureDetector::Snapshot> snapshot = failure_detector_.request_snapshot(node);

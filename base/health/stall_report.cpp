@@ -106,8 +106,8 @@ std::string report_stall(const Stall& stall, std::span<const RankStatus> statuse
     std::uint64_t handled = 0;
     for (const RankStatus& one : statuses) {
         if (one.activity == Activity::none) continue;
-        sent += one.notice.sent;
-        handled += one.notice.handled;
+        sent += one.wait_info.sent;
+        handled += one.wait_info.handled;
     }
     return text +
            fmt::format("\n  messages of the ranks that wait: {} sent, {} handled (a batch counts once)", sent, handled);

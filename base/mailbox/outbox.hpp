@@ -29,7 +29,7 @@ public:
 
     /// The fast path for the first message after a poll, where latency counts. `lane` is the calling thread's. Returns
     /// false if the caller must use `send`.
-    bool try_send_alone(const detail::Lane& lane, utils::Bytes message) {
+    bool try_send_immediate(const detail::Lane& lane, utils::Bytes message) {
         if (lane.batch == nullptr || message.size() > context_.batch_size || context_.poll_on_send) return false;
         Batch& batch = *lane.batch;
         if (batch.is_listed || batch.polls_at_last_send == this_thread.polls || batch.channel.is_paused()) return false;

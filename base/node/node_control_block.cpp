@@ -77,9 +77,9 @@ bool NodeControlBlock::arrives_last_on_cpu(std::uint64_t tag) noexcept {
     return count > 1 && count >= arrivals.last_count.load(relaxed);
 }
 
-void NodeControlBlock::post(Activity activity) noexcept { own_->waiting.store(activity, std::memory_order_relaxed); }
+void NodeControlBlock::publish(Activity activity) noexcept { own_->waiting.store(activity, std::memory_order_relaxed); }
 
-void NodeControlBlock::post(const WaitInfo& wait_info) noexcept {
+void NodeControlBlock::publish(const WaitInfo& wait_info) noexcept {
     const auto words = std::bit_cast<WaitInfoWords>(wait_info);
     for (std::size_t index = 0; index < words.size(); ++index)
         own_->wait_info[index].store(words[index], std::memory_order_relaxed);
@@ -92,7 +92,7 @@ RankStatus NodeControlBlock::RankSlot::status() const {
     return {seen == State::starting ? -1 : rank, seen, waiting, std::bit_cast<WaitInfo>(words)};
 }
 
-std::vector<RankStatus> NodeControlBlock::census() const {
+std::vector<RankStatus> NodeControlBlock::snapshot() const {
     std::vector<RankStatus> all;
     for (std::size_t local = 0; local < slots_.size(); ++local) {
         RankStatus& one = all.emplace_back(slots_[local].status());
@@ -103,7 +103,7 @@ std::vector<RankStatus> NodeControlBlock::census() const {
     return all;
 }
 
-std::vector<RankStatus> NodeControlBlock::census_in(int file) {
+std::vector<RankStatus> NodeControlBlock::snapshot_in(int file) {
     const utils::Mapping area = NodeMemory::peek(file, area_name);
     std::vector<RankStatus> all;
     if (!area || area.size() % sizeof(RankSlot) != sizeof(Header)) return all;
@@ -155,7 +155,7 @@ void NodeControlBlock::raise(int rank, Cause cause, std::string_view detail) noe
     for (RankSlot& slot : slots_) slot.doorbell.ring();
 }
 
-void NodeControlBlock::look_for_dead_ranks() {
+void NodeControlBlock::check_for_dead_ranks() {
     for (std::size_t local = 0; local < slots_.size() && !has_failure(); ++local) {
         // Test the lock first and the state second. A rank that exits properly sets its state before its lock is
         // released.

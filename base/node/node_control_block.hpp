@@ -91,17 +91,17 @@ public:
     bool arrives_last_on_cpu(std::uint64_t tag) noexcept;
 
     /// Publishes what this rank is waiting for.
-    void post(Activity activity) noexcept;
+    void publish(Activity activity) noexcept;
 
     /// Publishes the details of a long wait. Only one thread at a time may call this.
-    void post(const WaitInfo& wait_info) noexcept;
+    void publish(const WaitInfo& wait_info) noexcept;
 
     /// Returns the status of every rank on the node. This costs a few system calls for each rank.
-    [[nodiscard]] std::vector<RankStatus> census() const;
+    [[nodiscard]] std::vector<RankStatus> snapshot() const;
 
-    /// Like `census`, for a process outside the job that has opened the node's file. It does not detect stopped ranks.
-    /// The result is empty if the file has no control block with this version's layout.
-    static std::vector<RankStatus> census_in(int file);
+    /// Like `snapshot`, for a process outside the job that has opened the node's file. It does not detect stopped
+    /// ranks. The result is empty if the file has no control block with this version's layout.
+    static std::vector<RankStatus> snapshot_in(int file);
 
     [[nodiscard]] Reports& reports() const noexcept { return header_->reports; }
 
@@ -123,7 +123,7 @@ public:
 
     /// Raises a failure for the first rank of the node that has exited without shutting down. This costs a system call
     /// for each rank.
-    void look_for_dead_ranks();
+    void check_for_dead_ranks();
 
 private:
     using State = RankStatus::State;

@@ -33,17 +33,17 @@ struct RankStatus {
     std::int32_t rank;
     State state;
     Activity activity;
-    WaitInfo notice;
+    WaitInfo wait_info;
 
     [[nodiscard]] bool has_arrived(WaitInfo::Arrival at) const {
-        return std::ranges::any_of(notice.arrivals,
+        return std::ranges::any_of(wait_info.arrivals,
                                    [&](WaitInfo::Arrival one) { return one.team == at.team && one.call >= at.call; });
     }
 
     /// Describes what the rank is waiting for. Empty if it is not waiting.
     [[nodiscard]] std::string wait() const {
         if (activity == Activity::none) return "";
-        return notice.wait.view().empty() ? name_of(activity) : std::string(notice.wait.view());
+        return wait_info.wait.view().empty() ? name_of(activity) : std::string(wait_info.wait.view());
     }
 };
 

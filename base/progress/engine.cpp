@@ -94,14 +94,14 @@ std::chrono::nanoseconds Engine::Waiting::poll_mpi() {
 // Publishes what this rank waits for, and runs the failure, stall and idle checks.
 void Engine::Waiting::check_long_wait() {
     if (!long_wait_) long_wait_.emplace();
-    engine_.control_block_.post(what_.activity);
+    engine_.control_block_.publish(what_.activity);
     engine_.check_for_failures();
     engine_.stall_observer_->check(what_, *long_wait_);
     if (engine_.idle_observer_ != nullptr && may_be_idle(what_.activity)) engine_.idle_observer_->check(what_.activity);
 }
 
 void Engine::Waiting::end_long_wait() noexcept {
-    engine_.control_block_.post(Activity::none);
+    engine_.control_block_.publish(Activity::none);
     engine_.stall_observer_->end(*long_wait_);
 }
 
@@ -202,7 +202,7 @@ void Engine::check_for_dead_ranks() {
     Clock::time_point due = next_dead_rank_check_.load(std::memory_order_relaxed);
     if (now >= due &&
         next_dead_rank_check_.compare_exchange_strong(due, now + dead_rank_check_interval, std::memory_order_relaxed)) {
-        control_block_.look_for_dead_ranks();
+        control_block_.check_for_dead_ranks();
     }
 }
 

@@ -86,8 +86,8 @@ public:
     /// Counts the calls that the progress thread should advance at full speed while the program computes.
     void count_background_work(int change) noexcept { background_work_.fetch_add(change, std::memory_order_relaxed); }
 
-    /// Whether a wait that has just begun may spin on `look_at_network` for some microseconds, and put off other work.
-    [[nodiscard]] bool may_dwell_on_network() const noexcept {
+    /// Whether a wait that has just begun may spin on `poll_network` for some microseconds, and put off other work.
+    [[nodiscard]] bool may_spin_on_network() const noexcept {
         return handoff_.is_open() && may_spin() && !has_background_work() && !has_failure();
     }
 
@@ -95,7 +95,7 @@ public:
     void end_streams() noexcept { messages_->end_streams(); }
 
     /// Receives at most one packet, and runs no handler. After the last such call, call `handoff().note_leaving()`.
-    void look_at_network(MessageProgress::Interceptor interceptor) {
+    void poll_network(MessageProgress::Interceptor interceptor) {
         handoff_.note_poll();
         messages_->receive_one(interceptor);
     }

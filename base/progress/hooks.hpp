@@ -132,7 +132,7 @@ struct Wait {
 
 /// The StallObserver's record of one wait that has left its fast path.
 struct LongWait {
-    std::chrono::steady_clock::time_point last_look = std::chrono::steady_clock::now();
+    std::chrono::steady_clock::time_point last_check = std::chrono::steady_clock::now();
     std::chrono::nanoseconds waited{};
     std::chrono::nanoseconds stalled{};   ///< the part of `waited` since the last sign of progress
     std::chrono::nanoseconds cpu_time{};  ///< of the process's other threads, at the last check

@@ -162,7 +162,7 @@ void Job::shut_down_collectively(bool is_deferred) {
 
     if (progress_thread_ && !may_use_barrier) expect_disconnects();
     world_->coll_queue().close([this] { all_are_leaving_ = true; });
-    engine_->wait({Activity::shutdown}, [this] { return all_are_leaving_ && !world_->async_barrier().owes_news(); });
+    engine_->wait({Activity::shutdown}, [this] { return all_are_leaving_ && !world_->async_barrier().has_unsent(); });
     while (mailbox_table_->poll(1)) {  // reports any message that the program did not drain
     }
     if (trace_file_) trace_file_->write_all();

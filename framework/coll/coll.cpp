@@ -41,7 +41,7 @@ bool Coll::run_on_one_rank(const tenon_coll_call& call) {
 void Coll::select_component(const tenon_coll_call& call) {
     current_ = nullptr;
     operation_ = barrier_operation;
-    const int index = plan_.route(call.operation, call.size).post;
+    const int index = plan_.route(call.operation, call.size).instance;
     if (index == SizeRule::nowhere) {
         throw SettingError(fmt::format("no coll component does {} for {}, with {}", operation_names.at(call.operation),
                                        plan_.selection.subject(), plan_.selection.setting()));

@@ -25,13 +25,14 @@ std::string describe_routes(const Plan& plan, Operation operation) {
 }  // namespace
 
 std::string Plan::name_on(const SizeRule& route) const {
-    return route.post == SizeRule::nowhere ? "nothing"
-                                           : instances.at(static_cast<std::size_t>(route.post)).component->name();
+    return route.instance == SizeRule::nowhere
+               ? "nothing"
+               : instances.at(static_cast<std::size_t>(route.instance)).component->name();
 }
 
 std::string Plan::reason_for(const SizeRule& route) const {
     if (route.rule != nullptr) return "by " + route.rule->describe();
-    if (route.post == SizeRule::nowhere) return fmt::format("no component does it, with {}", selection.setting());
+    if (route.instance == SizeRule::nowhere) return fmt::format("no component does it, with {}", selection.setting());
     return selection.is_listed() ? "listed in " + selection.setting() : "by priority, since no rule applies";
 }
 
@@ -76,7 +77,7 @@ std::uint64_t TeamPlan::fingerprint() const {
             hash = utils::mix(utils::mix(hash, instance.component->name()), instance.offset);
         for (const std::vector<SizeRule>& routes : plan->routes) {
             for (const SizeRule& route : routes) {
-                hash = utils::mix(utils::mix(hash, route.largest), static_cast<std::uint64_t>(route.post));
+                hash = utils::mix(utils::mix(hash, route.largest), static_cast<std::uint64_t>(route.instance));
             }
         }
     }

@@ -48,7 +48,7 @@ struct SizeRule {
 
     std::size_t largest;
     /// An index into Plan::instances, or `nowhere` if no component does the operation.
-    int post;
+    int instance;
     const Rule* rule;  ///< the user's rule that made this choice, or null
 };
 

@@ -149,7 +149,8 @@ private:
         }
         const SizeRule route{largest, best == nullptr ? SizeRule::nowhere : instance_index(plan, *best), rule};
         std::vector<SizeRule>& routes = plan.routes.at(operation);
-        if (!routes.empty() && routes.back().post == route.post && routes.back().rule == rule) routes.pop_back();
+        if (!routes.empty() && routes.back().instance == route.instance && routes.back().rule == rule)
+            routes.pop_back();
         routes.push_back(route);
     }
 

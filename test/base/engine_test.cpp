@@ -26,7 +26,7 @@ protected:
     std::future<void> wait_in_background(const Wait& what) {
         auto waiting =
             std::async(std::launch::async, [this, what] { engine.wait(what, [this] { return is_done.load(); }); });
-        EXPECT_TRUE(test::eventually([&] { return other.census().front().activity == what.activity; }));
+        EXPECT_TRUE(test::eventually([&] { return other.snapshot().front().activity == what.activity; }));
         return waiting;
     }
 
@@ -67,11 +67,11 @@ private:
 TEST_F(TwoRanks, ASleepingWaitPublishesWhatItWaitsFor) {
     other.announce_gone();  // file locks cannot tell two ranks in one process apart
     auto waiting = wait_in_background({Activity::barrier});
-    EXPECT_EQ(other.census().front().activity, Activity::barrier);
+    EXPECT_EQ(other.snapshot().front().activity, Activity::barrier);
     is_done = true;
     other.wake(0);
     waiting.get();
-    EXPECT_EQ(other.census().front().activity, Activity::none);
+    EXPECT_EQ(other.snapshot().front().activity, Activity::none);
 }
 
 TEST_F(TwoRanks, TheFailureWordEndsAWaitAndTheFirstFailureStands) {

@@ -16,7 +16,7 @@ std::vector<RankStatus> all_in_call(int ranks, std::uint64_t call) {
     std::vector<RankStatus> statuses;
     for (int rank = 0; rank < ranks; ++rank) {
         RankStatus& one = statuses.emplace_back(RankStatus{rank, RankStatus::State::running, Activity::barrier, {}});
-        one.notice.arrivals[3] = {7, call};
+        one.wait_info.arrivals[3] = {7, call};
     }
     return statuses;
 }
@@ -28,8 +28,8 @@ std::string report_of(int ranks, std::span<const RankStatus> statuses) {
 
 TEST(StallReport, ARankThatIsAheadOrUnheardOfIsNotCalledMissing) {
     std::vector<RankStatus> statuses = all_in_call(4, 12);
-    statuses[1].notice.arrivals[3].call = 13;
-    statuses[2].notice.arrivals[3].call = 11;
+    statuses[1].wait_info.arrivals[3].call = 13;
+    statuses[2].wait_info.arrivals[3].call = 11;
     statuses.pop_back();
     EXPECT_THAT(
         report_of(4, statuses),
@@ -40,8 +40,8 @@ TEST(StallReport, ARankThatIsAheadOrUnheardOfIsNotCalledMissing) {
 TEST(StallReport, ItStaysShortForAHugeJob) {
     std::vector<RankStatus> statuses = all_in_call(100'000, 12);
     for (std::size_t rank = 1; rank < statuses.size(); rank += 2) {
-        statuses[rank].notice.arrivals = {};
-        statuses[rank].notice.wait = decltype(WaitInfo::wait)::of("wait " + std::to_string(rank % 100));
+        statuses[rank].wait_info.arrivals = {};
+        statuses[rank].wait_info.wait = decltype(WaitInfo::wait)::of("wait " + std::to_string(rank % 100));
     }
     const std::string report = report_of(100'000, statuses);
     EXPECT_THAT(report, test::says("Not arrived: ranks 1,3,5,", "and 49984 more"));

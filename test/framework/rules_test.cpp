@@ -5,7 +5,7 @@
 #include "test/support/expectations.hpp"
 #include "test/support/property.hpp"
 #include "test/support/scratch.hpp"
-#include "tools/check/cluster.hpp"
+#include "tools/check/simulator/cluster.hpp"
 
 #include <tenon/error.hpp>
 
@@ -31,7 +31,7 @@ struct Planned {
     }
 
     Configuration configuration;
-    check::ImaginaryJob job;
+    check::SimulatedJob job;
     TeamPlan whole;
 };
 

@@ -52,7 +52,7 @@ public:
         if (packet.wire_tag.kind == PacketKind::async_barrier) return async_barrier_.on_packet(packet);
         if (packet.wire_tag.kind == PacketKind::mismatch) {
             mismatch_detector_.on_packet(packet);
-            return mismatch_detector_.answer_questions();
+            return mismatch_detector_.check_probes();
         }
         transfers_.on_packet(packet);
         transfers_.test();

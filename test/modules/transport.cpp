@@ -44,7 +44,7 @@ tenon_status send_garbled(void* self, void* endpoint, uint64_t tag, const void* 
     if (tenon::base::WireTag::of(tag).kind == tenon::base::PacketKind::rma_requests) {
         auto& order = *reinterpret_cast<RmaHeader*>(packet.data());
         const std::string_view field = std::getenv("GARBLE");
-        if (field == "form") order.type = static_cast<RmaHeader::Form>(99);
+        if (field == "form") order.type = static_cast<RmaHeader::Type>(99);
         if (field == "size") order.size = UINT32_MAX;
         if (field == "offset") order.offset = UINT64_MAX - 7;
         if (field == "alignment") order.offset += 1;

@@ -92,11 +92,11 @@ int forward_an_array(const Arguments& arguments) {
         if (world.rank() == owner) {
             array = alone.allocate<std::byte>(size);
             std::ranges::fill(array.local(), round);
-            offset = array.local().data() - detail::Annex::heap(world).data();
+            offset = array.local().data() - detail::ShmemBackend::heap(world).data();
         }
         offset = world.allreduce(offset, sum);
         for (int i = 0; i < 2; ++i) {
-            if (world.rank() == 0) pair.broadcast(std::span(detail::Annex::map(world, owner) + offset, size), 0);
+            if (world.rank() == 0) pair.broadcast(std::span(detail::ShmemBackend::map(world, owner) + offset, size), 0);
             if (is_last) pair.broadcast(std::span(received), 0);
         }
         if (is_last && received != std::vector(size, round)) return 1;

@@ -172,6 +172,15 @@ TEST_F(Ab, AnInterruptedRunGoesOnFromItsLogAndNoOtherComparisonDoes) {
         EXPECT_THAT(entry.path().native(), Not(says("receipts")));
 }
 
+TEST_F(Ab, ACommandThatTheLogCannotHoldExactlyIsNotResumedAsAnother) {
+    const Words command = {"--", "sh", "-c", "echo >>\"$0\"", "caf\xe9"};
+    EXPECT_EQ(tenon(Words{"ab", "--log", "log", "--max-trials", "1"} + command).status, 0);
+    EXPECT_THAT(tenon({"ab", "--resume", "log"}), exits(2, "", one_line("cannot be resumed", "UTF-8")));
+    EXPECT_TRUE(std::filesystem::exists(scratch / "caf\xe9"));
+    EXPECT_FALSE(std::filesystem::exists(scratch / "caf\xef\xbf\xbd"));
+    EXPECT_EQ(tenon({"ab", "--from", "log"}).status, 0);
+}
+
 TEST_F(Ab, LogsOfTheFirstFormatPoolWhicheverSideIsWhichAndEachCountsOnce) {
     const auto log_of = [&](const std::string& name, const char* sides, double a, double b) {
         std::string text = R"({"format":1,"kind":"blocks","run":")" + name + R"(",)" + sides +

@@ -73,6 +73,13 @@ base::Side baseline_of(const JobSettings& current) {
     return baseline;
 }
 
+/// A log holds U+FFFD in place of each byte that was not UTF-8, so such a comparison would run as another one.
+bool has_lost_bytes(const Comparison& logged) {
+    std::string text = utils::join(logged.measurement.command, " ") + logged.measurement.metric;
+    for (const base::Side& side : logged.sides) text += base::describe(side);
+    return text.find("\xef\xbf\xbd") != std::string::npos;
+}
+
 /// Builds the comparison that the options ask for. If a log is resumed, the options must either match the comparison in
 /// that log or leave it unspecified.
 Comparison comparison_for(const AbOptions& options, const JobSettings& current) {
@@ -84,6 +91,12 @@ Comparison comparison_for(const AbOptions& options, const JobSettings& current) 
                          (!error || asked.measurement.command.empty());
     Comparison logged = has_log ? read_logs({*options.log}) : asked;
     if (logged.is_live) throw UsageError("that is the log of a live experiment. Read it with --from");
+    if (has_log && has_lost_bytes(logged)) {
+        throw UsageError(
+            fmt::format("{} cannot be resumed: its command or a setting was not UTF-8, so the log does not hold it "
+                        "exactly. Read it with --from, or begin anew with the command in a script",
+                        utils::quote(*options.log)));
+    }
     for (std::size_t side = 0; side < 2; ++side) {
         const std::string option = std::string("--") + base::side_names.at(side);
         const bool is_given = !options.sides.at(side).empty();

@@ -191,11 +191,7 @@ std::string TrialLog::begin_run(const Comparison& comparison) {
                          {"command", comparison.measurement.command},
                          {"metric", comparison.measurement.metric},
                          {"higher_is_better", comparison.measurement.higher_is_better}};
-    try {
-        append((is_empty() ? "" : "\n") + json_line(header));  // the last line may be cut off
-    } catch (const Json::type_error&) {
-        throw UsageError("the command or a setting is not UTF-8, so the log cannot hold it. Put it in a script");
-    }
+    append((is_empty() ? "" : "\n") + json_line(header));  // the last line may be cut off
     return run;
 }
 

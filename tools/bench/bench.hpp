@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/bench/timing.hpp"
-#include "tools/check/cluster.hpp"
+#include "tools/check/simulator/cluster.hpp"
 #include "tools/job_settings.hpp"
 
 #include <string>

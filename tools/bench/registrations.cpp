@@ -74,7 +74,7 @@ void time_rcaches(const BenchOptions& options) {
     if (!options.names.empty() || options.has_ranks)
         throw UsageError("--compare-rcaches takes no ranks and no names of benchmarks");
     const JobSettings settings(options.settings);
-    const check::ImaginaryJob job(*settings.configuration, {.ranks = 1});
+    const check::SimulatedJob job(*settings.configuration, {.ranks = 1});
     const framework::Selection selection(*settings.configuration, framework::rcache_framework(), "the benchmark",
                                          framework::query_priority<tenon_rcache_table>);
     ResultSheet sheet(options.format, ResultSheet::Row::object(), "to acquire and release a region");

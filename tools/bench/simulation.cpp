@@ -2,7 +2,7 @@
 
 #include "base/topology/limits.hpp"
 #include "tools/bench/result_sheet.hpp"
-#include "tools/check/simulated_checks.hpp"
+#include "tools/check/simulator/simulated_checks.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"
 
@@ -49,7 +49,7 @@ Result simulate_one(framework::Configuration& configuration, const check::Cluste
 }
 
 void report_fallbacks(framework::Configuration& configuration, const check::Cluster& cluster) {
-    const check::ImaginaryJob job(configuration, cluster);
+    const check::SimulatedJob job(configuration, cluster);
     const framework::TeamPlan whole = cluster.plan(configuration);
     for (const framework::Plan* plan : whole.all()) std::ranges::for_each(plan->fallbacks, utils::report);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "mca_params/values.hpp"
-#include "tools/check/cluster.hpp"
+#include "tools/check/simulator/cluster.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/job_settings.hpp"
 #include "tools/run/run.hpp"

@@ -1,7 +1,7 @@
 // `tenon info`: shows the components and parameters that a job would get.
 #pragma once
 
-#include "tools/check/cluster.hpp"
+#include "tools/check/simulator/cluster.hpp"
 #include "tools/job_settings.hpp"
 
 #include <optional>

@@ -34,7 +34,7 @@ std::string describe_sizes(std::size_t least, const SizeRule& route, bool is_las
 
 void print_choice(const InfoOptions& options, framework::Configuration& configuration) {
     const framework::Operation operation = parse_operation(options.which.value());
-    const check::ImaginaryJob job(configuration, options.cluster);
+    const check::SimulatedJob job(configuration, options.cluster);
     const std::string transport = options.cluster.transport_under(configuration);
     const framework::TeamPlan whole = options.cluster.plan(configuration);
     const framework::Plan& plan = operation == framework::barrier_operation ? whole.barrier : whole.coll;
@@ -62,7 +62,7 @@ void print_choice(const InfoOptions& options, framework::Configuration& configur
         report["choices"].push_back(
             {{"min_bytes", least},
              {"max_bytes", is_last ? Json() : Json(route.largest)},
-             {"component", route.post == SizeRule::nowhere ? Json() : Json(plan.name_on(route))},
+             {"component", route.instance == SizeRule::nowhere ? Json() : Json(plan.name_on(route))},
              {"rule", route.rule == nullptr ? Json() : Json(route.rule->text)},
              {"reason", plan.reason_for(route)}});
     }

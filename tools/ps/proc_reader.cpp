@@ -73,7 +73,7 @@ std::vector<std::vector<RankStatus>> control_blocks_of(pid_t process, std::set<s
             !S_ISREG(status.st_mode) || !seen.emplace(status.st_dev, status.st_ino).second)
             continue;
         const utils::FileDescriptor file(::open(link.c_str(), O_RDONLY | O_CLOEXEC));
-        if (file) control_blocks.push_back(base::NodeControlBlock::census_in(file.get()));
+        if (file) control_blocks.push_back(base::NodeControlBlock::snapshot_in(file.get()));
     }
     return control_blocks;
 }

@@ -53,7 +53,7 @@ Json describe_processes(const std::vector<Attachment::Process>& processes, const
              {"program", process.program},
              {"state", name_of_state(process, seen, held.contains(process.rank))},
              {"waits_for", waits ? Json(seen->wait()) : Json()},
-             {"waited_seconds", waits ? Json(std::chrono::duration<double>(seen->notice.waited).count()) : Json()}});
+             {"waited_seconds", waits ? Json(std::chrono::duration<double>(seen->wait_info.waited).count()) : Json()}});
     }
     return ranks;
 }

@@ -1,8 +1,8 @@
 // The conformance cases of pacer components.
 #include "framework/pacer/pacer.hpp"
 #include "tools/check/cases/case.hpp"
-#include "tools/check/cluster.hpp"
 #include "tools/check/job_checks.hpp"
+#include "tools/check/simulator/cluster.hpp"
 
 #include <fmt/core.h>
 
@@ -84,7 +84,7 @@ private:
         return bytes;
     }
 
-    ImaginaryJob job_;
+    SimulatedJob job_;
     const tenon_team_shape shape_ = framework::shape_of(Cluster().sites(), false, true);
     std::optional<framework::PacerPolicy> policy_;
     std::mt19937_64 random_{1};

@@ -3,7 +3,7 @@
 #include "framework/rcache/rcache.hpp"
 #include "framework/selection.hpp"
 #include "tools/check/cases/case.hpp"
-#include "tools/check/cluster.hpp"
+#include "tools/check/simulator/cluster.hpp"
 #include "tools/check/transport_checks.hpp"
 #include "utils/file_descriptor.hpp"
 #include "utils/mapping.hpp"
@@ -95,7 +95,7 @@ private:
         require(self.live_.erase(region->key_size) == 1, "it deregistered a region that was not registered");
     }
 
-    ImaginaryJob job_;
+    SimulatedJob job_;
     const utils::Mapping memory_{pages * utils::page_size(), MAP_PRIVATE | MAP_ANONYMOUS};
     // The mutex guards `live_`. The cache's callbacks take it, perhaps under the cache's own locks. No lock is taken
     // while it is held.

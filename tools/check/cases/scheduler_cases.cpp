@@ -2,8 +2,8 @@
 #include "framework/scheduler/scheduler.hpp"
 #include "framework/selection.hpp"
 #include "tools/check/cases/case.hpp"
-#include "tools/check/cluster.hpp"
 #include "tools/check/scheduler_checks.hpp"
+#include "tools/check/simulator/cluster.hpp"
 
 #include <fmt/core.h>
 
@@ -78,7 +78,7 @@ public:
     std::deque<Probe> tasks;
 
 private:
-    ImaginaryJob job_;
+    SimulatedJob job_;
     std::optional<framework::Scheduler> pool_;
 };
 

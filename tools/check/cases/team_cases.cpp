@@ -2,7 +2,7 @@
 #include "base/runtime/job.hpp"
 #include "tools/check/cases/case.hpp"
 #include "tools/check/job_checks.hpp"
-#include "tools/check/simulated_checks.hpp"
+#include "tools/check/simulator/simulated_checks.hpp"
 
 #include <fmt/core.h>
 
@@ -32,7 +32,7 @@ void on_each_cluster(Standalone& standalone, int most_ranks, Run run) {
         for (const int nodes : std::set{1, std::min(ranks, 2 + ranks / 7)}) {
             if (ranks == 0 || ranks > most_ranks || ranks > nodes * most_ranks_on_a_node) continue;
             const Cluster cluster{.ranks = ranks, .nodes = nodes, .is_cyclic = ranks % 4 == 1};
-            const ImaginaryJob job(standalone.configuration, cluster);
+            const SimulatedJob job(standalone.configuration, cluster);
             const framework::TeamPlan whole = cluster.plan(standalone.configuration);
             const framework::Selection& selection = plan_in(whole).selection;
             refusal = selection.reason_against(standalone.component.name()).value_or(refusal);

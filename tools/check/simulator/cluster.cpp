@@ -1,4 +1,4 @@
-#include "tools/check/cluster.hpp"
+#include "tools/check/simulator/cluster.hpp"
 
 #include "framework/transport/transport.hpp"
 
@@ -38,7 +38,7 @@ framework::TeamPlan Cluster::plan(const framework::Configuration& configuration)
         {"the world team", framework::shape_of(all, is_oversubscribed, true), transport_under(configuration), divide});
 }
 
-ImaginaryJob::ImaginaryJob(framework::Configuration& configuration, const Cluster& cluster)
+SimulatedJob::SimulatedJob(framework::Configuration& configuration, const Cluster& cluster)
     : sites_(cluster.sites()),
       local_sizes_(static_cast<std::size_t>(cluster.nodes)),
       job_{.struct_size = sizeof(tenon_job),
@@ -53,17 +53,17 @@ ImaginaryJob::ImaginaryJob(framework::Configuration& configuration, const Cluste
     configuration.catalog().join(*this);
 }
 
-void ImaginaryJob::become(int rank) {
+void SimulatedJob::become(int rank) {
     job_.rank = rank;
     job_.local_rank = local_rank_of(rank);
     job_.local_ranks = local_sizes_[static_cast<std::size_t>(node_of(rank))];
 }
 
-int ImaginaryJob::local_rank_of(int rank) const noexcept {
+int SimulatedJob::local_rank_of(int rank) const noexcept {
     const bool is_local = rank >= 0 && rank < job_.ranks && node_of(rank) == node_of(job_.rank);
     return is_local ? local_ranks_[static_cast<std::size_t>(rank)] : -1;
 }
 
-void ImaginaryJob::refuse() { throw Error("that service needs a real job"); }
+void SimulatedJob::refuse() { throw Error("that service needs a real job"); }
 
 }  // namespace tenon::check

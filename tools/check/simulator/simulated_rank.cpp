@@ -2,7 +2,7 @@
 //
 //   eager:       data (copied at the send) ->                    the send completes at once
 //   rendezvous:  RTS ->   <- get request   data ->   <- FIN      the send completes at the FIN
-#include "tools/check/simulator.hpp"
+#include "tools/check/simulator/simulator.hpp"
 
 #include <tenon/error.hpp>
 

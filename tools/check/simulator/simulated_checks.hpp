@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/check/coll_case.hpp"
-#include "tools/check/simulator.hpp"
+#include "tools/check/simulator/simulator.hpp"
 
 #include <span>
 

@@ -1,4 +1,4 @@
-#include "tools/check/simulated_checks.hpp"
+#include "tools/check/simulator/simulated_checks.hpp"
 
 #include <tenon/error.hpp>
 

@@ -28,14 +28,14 @@ struct Cluster {
 };
 
 /// The host services of a hypothetical job. Services that need a real job fail.
-class ImaginaryJob final : public framework::JobServices {
+class SimulatedJob final : public framework::JobServices {
 public:
     /// Makes the components of `configuration` join this job. After its destruction, they may not be used until they
     /// join another.
-    ImaginaryJob(framework::Configuration& configuration, const Cluster& cluster);
-    ImaginaryJob(const ImaginaryJob&) = delete;
-    ImaginaryJob& operator=(const ImaginaryJob&) = delete;
-    ~ImaginaryJob() = default;
+    SimulatedJob(framework::Configuration& configuration, const Cluster& cluster);
+    SimulatedJob(const SimulatedJob&) = delete;
+    SimulatedJob& operator=(const SimulatedJob&) = delete;
+    ~SimulatedJob() = default;
 
     /// Sets the rank that components see in the following calls.
     void become(int rank);

@@ -1,5 +1,5 @@
 // The simulator's clock and its events.
-#include "tools/check/simulator.hpp"
+#include "tools/check/simulator/simulator.hpp"
 
 #include "utils/errno_text.hpp"
 #include "utils/text.hpp"

@@ -2,8 +2,8 @@
 
 #include "framework/barrier/barrier.hpp"
 #include "framework/coll/coll.hpp"
-#include "tools/check/cluster.hpp"
-#include "tools/check/network.hpp"
+#include "tools/check/simulator/cluster.hpp"
+#include "tools/check/simulator/network.hpp"
 #include "utils/mapping.hpp"
 #include "utils/polled_coroutine.hpp"
 
@@ -130,7 +130,7 @@ private:
     void schedule(double time, Rank& rank, std::function<void()> effect = nullptr);
     void process(const Event& event);
 
-    ImaginaryJob job_;
+    SimulatedJob job_;
     framework::TeamPlan plan_;
     Network network_;
     utils::Mapping memory_;
