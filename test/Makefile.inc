@@ -25,14 +25,14 @@ unoptimised = $(if $(filter test/programs/% unity/test/programs.o,$@),,-O0 -g1)
 test/%.o unity/test/%.o unity/test/googletest.hpp.gch: CXXFLAGS += $(unoptimised)
 
 # They have a precompiled header of their own, since one serves only the optimisation that it was made with.
-CLEANFILES += unity/test/googletest.hpp unity/test/googletest.hpp.gch
+CLEANFILES += unity/test/googletest.hpp.gch
 unity/test/googletest.hpp.gch: test/support/googletest.hpp contrib/make/standard.hpp Makefile
 	$(precompile)
 if PRECOMPILE
 googletest_objects = $(test_unit_tests_OBJECTS) $(test_job_tests_OBJECTS) $(test_shmem_tests_OBJECTS) \
     $(test_system_tests_OBJECTS)
 $(googletest_objects): unity/test/googletest.hpp.gch
-$(googletest_objects): private precompiled = -fPIC -include unity/test/googletest.hpp
+$(googletest_objects): private precompiled = -fPIC -iquote unity/test -iquote $(srcdir)/test/support -include googletest.hpp
 endif
 
 # A program of the tests' finds the staged library through LD_LIBRARY_PATH, which must beat its own search path.

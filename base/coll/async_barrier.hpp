@@ -62,7 +62,7 @@ private:
     std::vector<int> children_;
 
     // Guards `entries_`. It may be taken under the team's lock. Under it, sending takes an endpoint's send lock, and a
-    // `when_all` may take the Heap's lock.
+    // `when_all` that frees a block takes the Heap's lock, the AmRmaTarget's and the registration cache's.
     std::mutex mutex_;
     std::map<std::uint64_t, Entry> entries_;  // the open barriers, by number
 };

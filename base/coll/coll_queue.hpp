@@ -48,8 +48,8 @@ public:
     [[nodiscard]] Transfers& transfers() { return transfers_; }
     void note_progress() noexcept { ++progress_; }
 
-    /// Says that peers advance this team's calls by stores to shared memory. A call then spins or yields for a moment
-    /// before it enters the engine's wait.
+    /// Call this if the team's ranks share memory, so that plain stores advance its calls. A call then spins or yields
+    /// for a moment before it enters the engine's wait.
     void expect_stores() { busy_wait_ = engine_.may_spin() ? BusyWait::spinning : BusyWait::yielding; }
 
     /// Runs a blocking call to completion, or throws its error. `Work` is the call's final class, so that the calls of

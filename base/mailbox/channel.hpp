@@ -3,7 +3,7 @@
 //   Eager, up to `batch_size` bytes:
 //     sender --- single (one message) or batch (several) ---> receiver
 //
-//   Rendezvous, from `single_copy_size` bytes:
+//   Rendezvous, from `single_copy_size` bytes (across nodes, only for a send from a handler):
 //     sender --- rts (size, remote key) --------------------> receiver, which gets the data by RMA
 //            <-- ack (whether the get succeeded) ------------
 //            --- fin ---------------------------------------> the handler runs

@@ -16,18 +16,33 @@ unity/%.cpp: always
 .PRECIOUS: unity/%.cpp
 CLEANFILES += $(wildcard $(addprefix unity/,*.cpp */*.cpp */*/*.cpp */*/*/*.cpp))
 
+# Generates every unit, for clang-tidy.
+.PHONY: units
+units:
+	$(MAKE) $(AM_MAKEFLAGS) $(filter unity/%.cpp,$(SOURCES))
+
 source_folders = base bindings components contrib/examples contrib/make framework mca_params test tools utils
 EXTRA_DIST += $(wildcard $(foreach depth,* */* */*/*,$(source_folders:%=$(srcdir)/%/$(depth).[ch]pp)))
 
+# A unit would hide an include that one of its headers lacks. `make check-headers` compiles each header by itself, or
+# just those among `only=FILES`. The installed ones are checked by test/packaging/package.sh.
+own_headers = $(patsubst $(srcdir)/%,%,$(wildcard $(foreach depth,* */* */*/*, \
+    $(patsubst %,$(srcdir)/%/$(depth).hpp,base bindings components framework mca_params tools utils))))
+.PHONY: check-headers
+check-headers: $(addsuffix .alone,$(filter $(or $(only),%),$(own_headers)))
+%.hpp.alone: %.hpp always
+	$(AM_V_CXX)$(CXXCOMPILE) -fsyntax-only -include $< -x c++ /dev/null
+
 # The standard headers that nearly every unit needs are parsed once. One precompiled header serves libraries, modules
-# and programs alike, so all are compiled with -fPIC.
+# and programs alike, so all are compiled with -fPIC. Where it is missing or does not fit, GCC reads the plain header.
 if PRECOMPILE
 BUILT_SOURCES = unity/standard.hpp.gch
-unity/%.lo unity/%.o components/%.lo contrib/examples/%.o: private precompiled = -fPIC -include unity/standard.hpp
+unity/%.lo unity/%.o components/%.lo contrib/examples/%.o: private precompiled = \
+    -fPIC -iquote unity -iquote $(srcdir)/contrib/make -include standard.hpp
 endif
 AM_CXXFLAGS += $(precompiled)
-CLEANFILES += unity/standard.hpp unity/standard.hpp.gch
+CLEANFILES += unity/standard.hpp.gch
 
-precompile = $(AM_V_GEN)$(MKDIR_P) $(@D) && cp $< $(basename $@) && $(CXXCOMPILE) -fPIC -x c++-header $(basename $@) -o $@
+precompile = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -fPIC -x c++-header $< -o $@
 unity/standard.hpp.gch: contrib/make/standard.hpp Makefile
 	$(precompile)

@@ -33,8 +33,8 @@ concept AtomicInteger = AtomicWord<T> && std::integral<T>;
 /// An array that every rank of a team holds, and that any of them reads and writes without the owner's help.
 /// Team::allocate makes one. A rank or index out of range throws UsageError.
 ///
-/// It can be moved, but not copied. The destructor never waits: peers may keep using this rank's part until every rank
-/// has destroyed its own Symmetric.
+/// It can be moved, but not copied. The destructor flushes this rank's writes, but does not wait for the other ranks'
+/// destructors: peers may keep using this rank's part until every rank has destroyed its own Symmetric.
 template <class T>
 class Symmetric {
     static_assert(std::is_trivially_copyable_v<T>, "symmetric memory is copied as bytes");
