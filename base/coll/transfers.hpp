@@ -104,15 +104,17 @@ private:
         std::uint64_t signature;
     };
 
-    /// Follows the Header of every type but data and head. A remote key may follow in an offer, and the bytes in a
-    /// piece.
+    /// Follows the Header in the rendezvous control messages (offer, taken, request) and in a piece. In an offer, a
+    /// remote key may follow the Detail. In a piece, the fragment's bytes follow it.
     struct Detail {
         tenon_ticket send = 0;
         tenon_ticket receive = 0;
-        std::uint64_t offset = 0;  // in an offer, within the heap or the key's region; otherwise within the data
+        /// In an offer (RTS), where the data starts in the sender's heap, or in the region that the remote key names.
+        /// In a request (CTS) or a piece, where the fragment starts in the data.
+        std::uint64_t offset = 0;
         std::uint64_t size = 0;
         std::uint32_t is_in_heap = 0;
-        std::uint32_t head = 0;  // in an offer, the size of the head
+        std::uint32_t head = 0;  // in an offer, how many bytes are sent eagerly in the head message
     };
 
     /// An unexpected message: data, a head or an offer for which no receive has been posted.

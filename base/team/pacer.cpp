@@ -141,7 +141,8 @@ bool Pacer::advance(bool may_move, bool may_run_program_code) {
         fail_locked(std::current_exception(), completions);
     }
     if (pending_.is_empty()) completions.closing = std::exchange(when_closed_, nullptr);
-    // A sleeping thread may have to go on from here, with a chunk that runs the program's code.
+    // This call was not allowed to run a user-defined reduction, and the next chunk may need one. Wake the sleeping
+    // threads, so that one that may run the program's code continues with that chunk.
     if (moved && !may_run_program_code) team_.engine().wake();
     return moved;
 }

@@ -11,7 +11,8 @@ namespace {
 
 using Collectives = JobTest;
 
-// Around the limits of a flag's line, of reading whole, and of the stage.
+// These counts lie around the sizes at which the `direct` component changes its method: data that fits in a control
+// slot, data that is reduced whole or in slices, and data that exceeds the bounce buffer.
 constexpr std::array<std::size_t, 9> awkward_counts = {0, 1, 6, 7, 333, 2049, 16'384, 16'385, 70'001};
 
 TEST_F(Collectives, NoRankLeavesABarrierBeforeAllHaveEntered) {
@@ -68,7 +69,7 @@ TEST_F(Collectives, EveryRankGetsTheSameBits) {
     EXPECT_EQ(world.allreduce(zero, min), world.allreduce(zero, max));
 }
 
-/// Element i is a NaN on rank i % (size + 1), and so one in every size + 1 is a number on all ranks.
+/// Element i of the input is a NaN on rank i % (size + 1). One element in every size + 1 is therefore a NaN on no rank.
 template <class T, class Operation>
 void expect_nans_to_win(const Team& team, std::size_t block, Operation operation) {
     const auto rank = static_cast<std::size_t>(team.rank());
@@ -78,7 +79,8 @@ void expect_nans_to_win(const Team& team, std::size_t block, Operation operation
         input[i] = i % (ranks + 1) == rank ? static_cast<T>(-std::nan("5")) : static_cast<T>(rank);
     std::vector<T> output(input.size());
 
-    // The output has `count` elements from the one at `first`, combined over the lowest `givers` ranks.
+    // Checks that the output holds `count` elements, starting at input element `first`, reduced over ranks 0 to givers
+    // - 1.
     const auto expect = [&](const char* call, std::size_t first, std::size_t count, std::size_t givers) {
         std::size_t wrong = 0;
         for (std::size_t i = 0; i < count; ++i) {

@@ -10,7 +10,8 @@ protected:
         if (size == 1) GTEST_SKIP() << "one rank always agrees";
     }
 
-    /// Every rank gets the error, and the team then works.
+    /// Calls `odd` on the last rank and `usual` on the others. Expects every rank to get a UsageError and the team to
+    /// work afterwards. Returns the error's message.
     template <class Odd, class Usual>
     std::string error_of(Odd odd, Usual usual) {
         const std::string error = thrown_by<UsageError>([&] { rank == last ? odd() : usual(); });
@@ -21,7 +22,8 @@ protected:
         return error;
     }
 
-    /// Otherwise a rank that depends on no disagreeing one may return, and get the error from a later call.
+    /// Whether a collective keeps every rank waiting until all the calls have been compared. If not, a rank that needs
+    /// no data from a mismatched rank may return normally, and get the error from a later call.
     [[nodiscard]] bool holds_all_ranks() const {
         return runtime.parameter("coll_check") == "true" || team.selected("coll").starts_with("direct");
     }

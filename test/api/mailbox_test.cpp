@@ -160,7 +160,7 @@ TEST_F(Messages, ABatchLeavesWhileItsSenderIsBlockedElsewhere) {
         if (rank == 0) {
             for (int i = 0; i < count; ++i) box.send(1, i);
             EXPECT_TRUE(eventually([&] { return seen.get(0, 0) == burst; }));
-            std::this_thread::sleep_for(std::chrono::milliseconds(15));  // the next burst finds the ticker at rest
+            std::this_thread::sleep_for(std::chrono::milliseconds(15));  // lets the flush timer thread go idle
         } else if (rank == 1) {
             runtime.wait_until([&] { return received == burst * count; });
             seen.put(0, 0, burst);

@@ -18,7 +18,7 @@ using testing::Each;
 
 class Pacer : public JobTest {
 protected:
-    /// Rank 0's bits must be everybody's.
+    /// Expects `own` to be bit for bit the same as on rank 0.
     void expect_same_bits_everywhere(std::vector<float> own) const {
         std::vector<float> first = own;
         world.broadcast(first, 0);
@@ -114,7 +114,8 @@ TEST_F(Pacer, ANameSubmittedTwiceWhilePendingFailsOnAllRanks) {
         EXPECT_THAT(thrown_by<UsageError>([&] { future.get(); }), says("'twice'", "twice while it was pending"));
 }
 
-// The last rank's call stays pending, and so can be duplicated, until the others have passed "both are out".
+// The other ranks submit "w" only after the collective named "both are out". Until then, the last rank's first call
+// stays pending, so its second call is certain to be a duplicate.
 class PacerDuplicate : public Pacer {
 protected:
     void SetUp() override {
@@ -180,7 +181,7 @@ TEST_F(PacerDuplicate, AFirstCallThatComesAfterABarrierPairsWithNoLaterStep) {
     expect_to_work(4);
 }
 
-// Whether a second call is a duplicate, and whether the first is under way by then, is left to the race.
+// Timing decides whether a second call is a duplicate, and whether the first call has started by then.
 TEST_F(PacerDuplicate, RanksThatRunAheadAtRandomNeverMixTheirSteps) {
     std::mt19937 own(static_cast<unsigned>(rank));
     for (int round = 0; round < 60; ++round) {
@@ -216,7 +217,7 @@ TEST_F(Pacer, ARankThatDropsTheTeamFailsWhatItHasNotSubmitted) {
 TEST_F(Pacer, AnOperationThatThrowsFailsItsCallOnAllRanksAndNothingElse) {
     if (size == 1) GTEST_SKIP() << "it needs two ranks";
     const Team team = world.split(0, rank);
-    // It throws for one element, which only one rank may have to combine.
+    // The reduction throws for a single element, so it may throw on only one rank.
     const auto refuse = [](int a, int b) { return a < 0 ? throw std::runtime_error("planted") : a + b; };
     for (const std::size_t count : {2U, 50'000U}) {
         std::vector<int> values(count, 1);
@@ -283,7 +284,8 @@ TEST_F(PacerModes, CompressionRoundsAlikeOnAllRanksAndLosesNothingOverTime) {
     EXPECT_NEAR(static_cast<double>(rounded) / rounds / static_cast<double>(totals.size()),
                 std::stod(runtime.parameter("pacer_compression_probability")), 0.15);
 
-    // What is still carried is at most half a last place, of each rank's value and of the sum.
+    // The rounding error that is still carried forward is at most half a unit in the last place (ULP) of each rank's
+    // value and of the sum.
     const double last_place = runtime.parameter("pacer_compression") == "bf16" ? 0x1p-7 : 0x1p-10;
     std::size_t too_far = 0;
     for (std::size_t index = 0; index < totals.size(); ++index) {
@@ -302,7 +304,8 @@ TEST_F(PacerModes, CompressionRoundsAlikeOnAllRanksAndLosesNothingOverTime) {
     EXPECT_THAT(untouched, Each(0.1));
 }
 
-/// Every rank's values of one tensor in one step: of one scale, of all scales, at the limits, or not all finite.
+/// Draws every rank's values of one tensor for one step. They have one scale, mixed scales or extreme magnitudes, or
+/// include values that are not finite.
 std::vector<std::vector<float>> draw_tensor(std::mt19937& random, int ranks, std::size_t count) {
     using Limits = std::numeric_limits<float>;
     const auto kind = random() % 4;
@@ -324,7 +327,8 @@ std::vector<std::vector<float>> draw_tensor(std::mt19937& random, int ranks, std
     return tensors;
 }
 
-// The names come again with other kinds of values, so what one step carries must not spoil the next.
+// Each step reuses the names with another kind of values, so the rounding error that one step carries forward must not
+// spoil the next.
 TEST_F(PacerModes, CompressedSumsOfAnyScaleAreRightToThePrecisionOfTheFormat) {
     if (runtime.parameter("pacer_compression") == "off" || size == 1) GTEST_SKIP() << "it needs pacer_compression";
     const double last_place = runtime.parameter("pacer_compression") == "bf16" ? 0x1p-7 : 0x1p-10;
@@ -349,7 +353,8 @@ TEST_F(PacerModes, CompressedSumsOfAnyScaleAreRightToThePrecisionOfTheFormat) {
                     magnitude += std::abs(input[index]);
                 }
                 ++index;
-                // Half a last place is carried in, and half is rounded off, of each value and of the sum.
+                // For each value and for the sum, half a ULP of error is carried in from the last step, and half a ULP
+                // is rounded off in this one.
                 const bool is_close = std::abs(actual - exact) <= 2.02 * last_place * magnitude;
                 const bool may_overflow = magnitude > std::numeric_limits<float>::max();
                 const bool is_right = std::isnan(exact)   ? std::isnan(actual)
@@ -372,7 +377,7 @@ TEST_F(PacerModes, CompressionCarriesNothingFromASpikeForLong) {
     };
     for (const float spike : {1.2345e30F, std::numeric_limits<float>::infinity(), std::nanf("")}) {
         sum_of(spike);
-        for (int step = 0; step < 20; ++step) sum_of(1.5F);  // until one has been compressed
+        for (int step = 0; step < 20; ++step) sum_of(1.5F);  // enough for one step to be compressed
         for (int step = 0; step < 5; ++step) EXPECT_THAT(sum_of(1.5F), Each(1.5F * static_cast<float>(size))) << spike;
     }
 }

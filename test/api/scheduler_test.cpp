@@ -156,7 +156,7 @@ TEST_F(Scheduler, TheCountersSayWhoRanAndWhoStole) {
     EXPECT_GE(after[0].run, before[0].run + 1);
 }
 
-/// Without calling the runtime, which would help.
+/// Waits for `flag` without calling the runtime, because a wait in the runtime would run queued tasks itself.
 bool comes_true(const std::atomic<bool>& flag) {
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
     while (!flag && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
@@ -169,8 +169,9 @@ std::uint64_t sleeps_in(const Runtime& runtime) {
     return sleeps;
 }
 
-/// Those threads hand the workers one task at a time, and never help, until the workers have slept and woken that
-/// often. It is at its hardest when they sleep at once. With a single worker, the threads wait in the runtime instead.
+/// Looks for a lost wake-up, and returns a message if it finds one. Each of `threads` threads spawns one task at a time
+/// and waits for a worker to run it, until the workers have slept `cycles` times. The check is strictest when idle
+/// workers sleep at once. With a single worker the pool has no threads, so the spawning threads wait in the runtime.
 std::string check_wake_ups(Runtime& runtime, int threads, std::uint64_t cycles) {
     const bool has_threads = runtime.workers() > 1;
     const std::uint64_t before = sleeps_in(runtime);
@@ -187,7 +188,7 @@ std::string check_wake_ups(Runtime& runtime, int threads, std::uint64_t cycles) 
                 is_lost = true;
                 task.get();
             }
-            // So that the next task comes at every moment of a worker's way to sleep.
+            // Varies the delay, so that the next task arrives at each stage of a worker's going to sleep.
             for (std::uint64_t turn = ++rounds % 4; has_threads && turn > 0; --turn) std::this_thread::yield();
         }
     };
@@ -197,7 +198,7 @@ std::string check_wake_ups(Runtime& runtime, int threads, std::uint64_t cycles) 
     return is_lost ? "task " + std::to_string(rounds) + " stayed queued while the workers slept" : "";
 }
 
-// Its job sets the retries to 0, which no other test needs.
+// jobs.sh runs this test in a job of its own, in which an idle worker sleeps without retrying.
 TEST(Sleep, NoWakeUpIsLost) {
     const std::uint64_t cycles = is_sanitized && std::getenv("TENON_TEST_HUGE") == nullptr ? 20'000 : 1'000'000;
     EXPECT_EQ(check_wake_ups(*JobTest::shared_runtime, 1, cycles / 2), "");

@@ -194,7 +194,8 @@ TEST_F(Tasks, TasksMayCommunicate) {
 TEST_F(Tasks, AnUnevenLoopIsSharedOut) {
     std::atomic<int> others = 0;
     constexpr int count = 400;
-    // The piece of the first index is at most a quarter of its share, and the rest must get done without that thread.
+    // The thread that runs index 0 blocks there. Its current piece is at most a quarter of its share of the loop, and
+    // other threads must take over the rest.
     runtime.parallel_for(0, count, [&](int index) {
         ++others;
         if (index == 0 && runtime.workers() > 1) {

@@ -1,4 +1,4 @@
-// With the tests of memory, atomics and messages: what every transport must pass.
+// Every transport must pass these tests, and those of memory, atomics and messages.
 #include "test/api/job_test.hpp"
 #include "tools/check/transport_checks.hpp"
 #include "utils/file_descriptor.hpp"
@@ -14,7 +14,7 @@ namespace {
 
 class Transport : public JobTest {
 protected:
-    /// Waits as a program that is busy elsewhere does: with no call of Tenon's.
+    /// Waits for `flag` without calling Tenon, as a program that is busy computing would.
     static bool is_set_unaided(long& flag, long value = 1) {
         return eventually([&] { return std::atomic_ref(flag).load() >= value; });
     }
@@ -74,7 +74,7 @@ TEST_F(Transport, ABarrierFlushesALoneWriteOfAnySizeAfterBarriersThatHadNone) {
     }
 }
 
-// A library may have one way for short packets and another for long ones.
+// A network library may switch protocols between short and long packets.
 TEST_F(Transport, PacketsOfEverySizeAroundAKibibyteArriveWholeAndInOrder) {
     for (std::size_t length = 900; length <= 1100; ++length) {
         const std::vector<char> expected(length, static_cast<char>(length));

@@ -69,10 +69,10 @@ an_address_that_both_hosts_have_is_refused() {
         grep 'both hosts have that address' said
 }
 
-# await COUNT PATTERN: until the job has said it that often.
+# await COUNT PATTERN: waits until COUNT lines of the job's output match PATTERN.
 await() { timeout 60 sh -c "until [ \$(grep -c '$2' said) -ge $1 ]; do sleep 0.05; done"; }
 
-# The launcher's own traffic is on eth0.
+# The test cuts eth1, because the launcher's own traffic is on eth0.
 a_cut_link_ends_in_an_error() {
     run -n 3 --hosts h1:2,h2 --mca transport "shm,$1" --mca transport_if_include eth1 "$TENON_TEST_DIR/scenario" \
         churn allreduce -1 0 >said 2>&1 &
@@ -84,7 +84,7 @@ a_cut_link_ends_in_an_error() {
     [ "$was_told" = 0 ] && [ $((told_at - cut_at)) -le 10 ]
 }
 
-# The hosts share their process ids.
+# The hosts share one PID namespace, so this script can signal a rank on any host.
 a_stall_is_reported_once_for_all_hosts() {
     run -n 6 "$@" --mca stall_warning 1s "$TENON_TEST_DIR/scenario" straggle barrier 1 5 >said 2>&1 &
     await 1 handled && sleep 2
@@ -132,7 +132,7 @@ without_a_network_the_job_is_refused() {
     ! run -n 2 --hosts h1,h2 --mca transport shm "$TENON_TEST_DIR/scenario" hello >said 2>&1 && grep 'spans 2 nodes' said
 }
 
-# Only h1 has its /dev/shm, and rank 0 is not there.
+# The settings file is in h1's private /dev/shm, and rank 0 runs on another host.
 settings_and_words_reach_hosts_that_lack_the_files() {
     echo 'barrier = tree' >/dev/shm/tuned.conf
     # shellcheck disable=SC2016  # the ranks' shells expand it
@@ -235,7 +235,7 @@ check without_a_network_the_job_is_refused
 check settings_and_words_reach_hosts_that_lack_the_files --hosts h2,h3
 check variables_reach_other_hosts_by_pattern
 check a_timeout_has_its_own_status
-command -v prterun >/dev/null || check a_flushed_line_is_shown_unfinished # it forwards only whole lines
+command -v prterun >/dev/null || check a_flushed_line_is_shown_unfinished # prterun forwards only whole lines
 check printed_lines_outlive_a_crash
 printf '%s\n' h1 h2 h2 h3 h2 h3 >nodes
 printf '%s all.q UNDEFINED\n' 'h1 1' 'h2 3' 'h3 2' >queues

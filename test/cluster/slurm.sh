@@ -26,7 +26,7 @@ ReturnToService=2
 NodeName=h[1-3] CPUs=2
 PartitionName=all Nodes=ALL Default=YES State=UP
 EOF
-echo CgroupPlugin=cgroup/v1 >"$cluster/cgroup.conf" # or it looks for one, and the hosts have none
+echo CgroupPlugin=cgroup/v1 >"$cluster/cgroup.conf" # otherwise Slurm looks for cgroups, which the hosts lack
 munged --force --key-file="$cluster/munge.key" --socket="$cluster/munge.socket" --pid-file="$cluster/munge.pid" \
     --seed-file="$cluster/munge.seed" --log-file="$cluster/munge.log" 2>/dev/null
 slurmctld

@@ -17,7 +17,7 @@ using base::PacketKind;
 
 enum class Addressee : std::uint8_t { mailbox, procedures, heap, team, pacer, codec, count };
 
-/// A job of one rank, which lasts until a packet fails it.
+/// Returns a job of one rank. The job is reused until a packet makes it fail, and is then replaced.
 base::Job& running_job() {
     static const framework::Configuration modules(test::inputs_of({}));  // libFuzzer's counters must stay loaded
     static auto* const job = new std::shared_ptr<base::Job>;
@@ -78,7 +78,7 @@ void decode_values(utils::Bytes bytes) {
     reader.require_end();
 }
 
-// A sanitizer ends the program where an allocation would have thrown.
+// Such packets are skipped, because a sanitizer aborts on a huge allocation instead of throwing std::bad_alloc.
 bool announces_huge_message(PacketKind kind, utils::Bytes payload) {
     return (kind == PacketKind::first_fragment || kind == PacketKind::rts) && payload.size() >= sizeof(std::uint64_t) &&
            utils::take<std::uint64_t>(payload) > 1 << 20;

@@ -1,4 +1,5 @@
-// What is fuzzed. A target takes any bytes. It lets out only the exceptions that the product must never throw there.
+// The fuzz targets. Each accepts any bytes and catches the errors that bad input should cause, so an exception that
+// escapes is a bug.
 #pragma once
 
 #include <string>

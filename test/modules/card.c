@@ -1,4 +1,5 @@
-/* The scaffold's transport, on a card that counts arrivals for a few groups. */
+/* The scaffold's transport, extended to imitate a network card that counts barrier arrivals for a few hardware
+ * groups. */
 #define tenon_component_entry plain_entry
 #include "tools/scaffold/templates/transport.c" /* NOLINT(bugprone-suspicious-include) */
 #undef tenon_component_entry
@@ -8,7 +9,7 @@
 enum { most_groups = 16 };
 
 struct group {
-    _Atomic uint64_t key; /* its id plus 1, or 0 while it is free */
+    _Atomic uint64_t key; /* the group's id plus 1, or 0 if the slot is free */
     _Atomic uint64_t arrivals;
 };
 

@@ -1,4 +1,4 @@
-// A barrier that sends no signal: the hardware groups of the test transport `card` do all.
+// A barrier that sends no signals itself. It is offloaded to the hardware groups of the test transport `card`.
 #include "test/modules/card.h"
 
 #include <tenon/mca/barrier.hpp>

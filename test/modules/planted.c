@@ -54,7 +54,8 @@ static void plant(table_type* table) { table->add = faulty_add; }
 #else
 typedef tenon_rcache_table table_type;
 
-/* It keeps each thread's last region, obeys `invalidate`, and does not watch the memory. */
+/* The faulty cache keeps each thread's last region and obeys `invalidate`, but does not notice when memory is
+ * unmapped. */
 static _Thread_local tenon_region* kept;
 
 static void forget(void* cache, void* address, size_t size) {

@@ -1,8 +1,10 @@
-// Wraps the table of `shm` in one that behaves like a network card's: nothing is mapped, an operation first finds no
-// room, and it then completes in a later `receive`. It has no `flush`. Built as `plain`, it provides no memory either.
-// Built as `postal` it can only send, and as `garbled` it also damages the orders that it sends, as $GARBLE says.
-// Built as `congested` it can only send, and takes a message only at the fourth try.
-// Built as `hasty` it has a `flush` that is complete before the puts have arrived.
+// A test transport that wraps `shm` and behaves like a network card: no peer memory is mapped, every third operation
+// must be retried, and operations complete in a later `receive`. It has no `flush`. It is also built under these names:
+//   plain      provides no memory either
+//   postal     can only send
+//   garbled    can only send, and corrupts the field of its RMA request headers that $GARBLE names
+//   congested  can only send, and accepts a message only at the fourth try
+//   hasty      has a `flush` that completes before the puts have arrived
 #include "base/p2p/am_dispatcher.hpp"
 #include "base/rma/rma_header.hpp"
 
@@ -65,7 +67,7 @@ tenon_transport_table only_messages() {
     return table;
 }
 
-// The blob says who has made it, and each rank prints that under $SHOW_BLOB.
+// The job's blob names the process that made it. Each rank prints the blob if $SHOW_BLOB is set.
 void add_blob(tenon_transport_table& table) {
     table.prepare_job = [](const tenon_host* /*host*/, void* blob, size_t* size) -> tenon_status {
         const char* const rank = std::getenv("PMIX_RANK");

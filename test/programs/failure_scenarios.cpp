@@ -31,7 +31,7 @@ void wait_for_last_rank(Runtime& runtime, const std::string& how) {
     }
 }
 
-/// The last rank ends in the way of the first argument, while the others wait in the way of the second.
+/// The first argument says how the last rank ends. The second says which call the other ranks wait in meanwhile.
 int fail(const Arguments& arguments) {
     const std::string& how = arguments.at(0);
     Runtime runtime;
@@ -45,8 +45,8 @@ int fail(const Arguments& arguments) {
     return 7;
 }
 
-/// Rank 2 returns 7. Rank 1 waits for a word from it, and rank 0 in a barrier with rank 1. With an argument, rank 2
-/// also leaves a barrier of the world or a task unfinished.
+/// Rank 2 returns 7. Rank 1 waits for a put that never comes, and rank 0 waits in a barrier with rank 1. With an
+/// argument, rank 2 also leaves a barrier of the world or a task unfinished.
 int return_behind_chain(const Arguments& arguments) {
     Runtime runtime;
     const Team& world = runtime.world();
@@ -61,8 +61,8 @@ int return_behind_chain(const Arguments& arguments) {
     return 0;
 }
 
-/// Rank 1 returns 0 at once. Rank 0 waits until that rank is past its Runtime, which a file shows, and then uses its
-/// memory. Both then start another Runtime.
+/// Rank 1 ends its Runtime at once, and then creates a file. Rank 0 waits for that file, and then reads rank 1's
+/// symmetric memory. Both ranks then start another Runtime.
 int wait_for_file(const Arguments& /*arguments*/) {
     {
         Runtime runtime;
@@ -80,8 +80,8 @@ int wait_for_file(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// Rank 0 is busy for three seconds in the way of the argument, and then makes a file. All look for it after the
-/// Runtime.
+/// Rank 0 is busy for three seconds, as the argument says, and then creates a file. After its Runtime has ended, each
+/// rank prints whether that file exists.
 int work_for_long(const Arguments& arguments) {
     using Clock = std::chrono::steady_clock;
     const std::string& how = arguments.at(0);
@@ -111,8 +111,9 @@ int work_for_long(const Arguments& arguments) {
     return 0;
 }
 
-/// For longer than a rank waits for a blocked job, rank 0 sleeps between polls, or beside a thread that waits. Only
-/// then does it match the barrier that rank 1 has left unfinished.
+/// Rank 1 starts a barrier and shuts down. Rank 0 joins that barrier only after 14 seconds, which is longer than a rank
+/// at shutdown waits for a blocked job. Until then, rank 0 sleeps between polls or, with "thread", joins a thread that
+/// waits in Tenon.
 int come_late(const Arguments& arguments) {
     using Clock = std::chrono::steady_clock;
     Runtime runtime;
@@ -124,7 +125,7 @@ int come_late(const Arguments& arguments) {
     return 0;
 }
 
-/// The last rank throws, and takes a while before it says so.
+/// The last rank throws, and prints the exception only a second after its Runtime has been destroyed.
 int unwind_slowly(const Arguments& /*arguments*/) try {
     Runtime runtime;
     if (runtime.world().rank() == runtime.world().size() - 1) throw std::range_error("the real cause");

@@ -1,4 +1,4 @@
-// Jobs that die at some moment, stall, or go on for long.
+// Scenarios in which a rank is killed at a chosen moment, a job stalls, or a job runs for a long time.
 #include "test/programs/scenario.hpp"
 
 #include <unistd.h>
@@ -21,7 +21,7 @@ void expect(bool holds, const char* what) {
     if (!holds) say("WRONG ", what);
 }
 
-/// Each step checks its result.
+/// The communication that these scenarios repeat. Each step checks its own result.
 class Workload {
 public:
     explicit Workload(Runtime& runtime) : runtime_(runtime), world_(runtime.world()) {}
@@ -88,7 +88,7 @@ void die_after(std::chrono::microseconds delay) {
         throw std::runtime_error("no timer");
 }
 
-/// PHASE RANK MICROSECONDS: that rank is killed so long after the phase has begun. With -1, none is.
+/// PHASE RANK MICROSECONDS: kills RANK that many microseconds after PHASE has begun. If RANK is -1, no rank is killed.
 int churn(const Arguments& arguments) {
     const std::string& phase = arguments.at(0);
     const bool is_doomed = arguments.at(1) == std::getenv("PMIX_RANK");
@@ -114,7 +114,8 @@ int churn(const Arguments& arguments) {
     for (;;) ::pause();
 }
 
-/// WAIT RANK...: those ranks stop themselves before that wait. Each rank says its process id first.
+/// WAIT RANK...: the listed ranks stop themselves with SIGSTOP before the call that WAIT names. Each rank prints its
+/// process id first.
 int straggle(const Arguments& arguments) {
     Runtime runtime;
     Team& world = runtime.world();
@@ -155,7 +156,8 @@ int stop_after(const Arguments& arguments) {
     return 0;
 }
 
-/// Rank 0 waits from the start, for no fault of anybody's. Some seconds later, rank 2 fails to meet rank 1.
+/// Rank 0 waits from the start for a put, so no particular rank is to blame. After the given number of seconds, rank 1
+/// enters a barrier with rank 2, which never arrives.
 int stall_twice(const Arguments& arguments) {
     Runtime runtime;
     const Team pair = runtime.world().subset({1, 2});
@@ -177,7 +179,7 @@ Future<void> train_for(const Team& world, std::chrono::seconds time) {
     }
 }
 
-/// SECONDS: one `get` lasts that long, while collectives come and go.
+/// SECONDS: waits that long in a single Future::get, while named collectives keep completing.
 int get_for_long(const Arguments& arguments) {
     Runtime runtime;
     train_for(runtime.world(), std::chrono::seconds(std::stoi(arguments.at(0)))).get();
@@ -213,7 +215,7 @@ int soak(const Arguments& arguments) {
     return 0;
 }
 
-/// Prints the highest peak of any rank's resident memory, in KiB, once all have met.
+/// Runs a barrier and an allreduce, and prints the largest peak resident memory of any rank, in KiB.
 int meet(const Arguments& /*arguments*/) {
     Runtime runtime;
     Team& world = runtime.world();

@@ -1,5 +1,6 @@
-// For LD_PRELOAD: a file system that shows new files late. Opening one that is younger than $LATE_MS finds nothing,
-// except in a workshop, which only its own process uses.
+// An LD_PRELOAD library that imitates a shared file system on which new files appear late. Opening a file under
+// /shared/ fails with ENOENT until the file is $LATE_MS milliseconds old. Files in a temporary `.work` folder are
+// exempt, because only the process that wrote them opens them.
 #include <fcntl.h>
 #include <sys/stat.h>
 

@@ -44,7 +44,7 @@ int show_libraries(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// As in a container.
+/// Makes userfaultfd fail with EPERM, as a container's seccomp filter does.
 void forbid_userfaultfd() {
     std::array<sock_filter, 4> steps = {{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
                                          BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_userfaultfd, 0, 1),
@@ -55,7 +55,8 @@ void forbid_userfaultfd() {
         throw std::runtime_error("no seccomp");
 }
 
-/// Rank 0 broadcasts one buffer five times, and prints its hits and misses. With an argument, it has no userfaultfd.
+/// Rank 0 broadcasts one buffer five times, and prints the hits and misses of its registration cache. With an argument,
+/// userfaultfd is forbidden.
 int reuse_a_buffer(const Arguments& arguments) {
     if (!arguments.empty()) forbid_userfaultfd();
     Runtime runtime;
@@ -107,8 +108,9 @@ int forward_an_array(const Arguments& arguments) {
     return 0;
 }
 
-/// Rank 0 sends a buffer, unmaps it, and says whether a thread of the cache's then deregisters it: the strict card
-/// closes the pipe by which it has pinned a page.
+/// Rank 0 sends a buffer, unmaps it, and prints whether the registration cache's thread then deregisters it. The
+/// `strict` test transport pins a page with a pipe, so deregistration shows as a drop in the number of open
+/// descriptors.
 int unmap_a_sent_buffer(const Arguments& /*arguments*/) {
     const auto descriptors = [] { return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/fd")); };
     Runtime runtime;
@@ -120,8 +122,9 @@ int unmap_a_sent_buffer(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// SECONDS RANK...: those ranks are stopped for that long, while all others add 1 to a counter of theirs. They print
-/// it. Rank 0 lets them go on, so all must share their process ids.
+/// SECONDS RANK...: the listed ranks are stopped for that long, while every other rank adds 1 to a counter on each of
+/// them. Each listed rank then prints its counter. Rank 0 resumes them with a signal, so all ranks must be in one PID
+/// namespace.
 int add_to_stopped_ranks(const Arguments& arguments) {
     Runtime runtime;
     Team& world = runtime.world();

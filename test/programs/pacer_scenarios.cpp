@@ -7,13 +7,14 @@
 namespace tenon::test {
 namespace {
 
-/// An urgent tensor is submitted when about a quarter of a slow one has been reduced. Its trace shows the chunks.
+/// Rank 0 submits an urgent tensor when about a quarter of a slow tensor has been reduced, and prints how many bytes of
+/// the slow one were done by then. The job's trace shows the order of the chunks.
 int overtake(const Arguments& /*arguments*/) {
     Runtime runtime;
     Team& world = runtime.world();
     std::vector<int> slow(1 << 16, 1);
     std::vector<int> urgent(100, 1);
-    // An operation of the program's own runs only while it polls, so the program sets the pace.
+    // A user-defined reduction runs only while the program polls, so the loop below controls how far `slow` gets.
     int combined = 0;
     const auto counting_sum = [&](int a, int b) { return ++combined, a + b; };
     Future<void> second =
@@ -30,7 +31,8 @@ int overtake(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// The last rank submits other names than the rest. An argument is a rank that never calls Tenon again.
+/// The last rank submits different names from the other ranks. An argument names a rank that submits nothing and never
+/// calls Tenon again.
 int submit_unlike(const Arguments& arguments) {
     Runtime runtime;
     Team& world = runtime.world();

@@ -23,7 +23,7 @@ using tenon::base::process_of;
 
 std::mutex mutex;
 std::condition_variable changed;
-std::map<pmix_status_t, int> events;  // with their exit codes
+std::map<pmix_status_t, int> events;  // the events received so far, each with its exit code or -1
 std::deque<std::string> words;
 pmix_proc_t self;
 std::string job;
@@ -63,13 +63,14 @@ int await(pmix_status_t event) {
 
 void start(PmixInfo& how) { check(PMIx_tool_init(&self, how.data(), how.size())); }
 
-/// Once there is a server to tell.
+/// Registers the handler for the ready-for-debug and job-end events. Call this only after the tool has connected to a
+/// PMIx server, because the registration is sent to that server.
 void listen() {
     std::array codes = {PMIX_READY_FOR_DEBUG, PMIX_EVENT_JOB_END};
     PMIx_Register_event_handler(codes.data(), codes.size(), nullptr, 0, hear, nullptr, nullptr);
 }
 
-/// The answer is never freed.
+/// Queries the PMIx server for one key. The result is never freed, so the reference stays valid.
 const pmix_value_t& ask(std::string key) {
     PmixInfo qualifiers;
     if (!job.empty()) qualifiers.add(PMIX_NSPACE, job.c_str(), PMIX_STRING);
@@ -107,7 +108,8 @@ void print_programs() {
         print(std::string(one.executable_name) + '\n');
 }
 
-/// As a rank: prints where the launcher says that it stands, and exits.
+/// Runs as a rank, not as a tool: prints the rank's place in the job and in its application, as PMIx reports it, and
+/// exits.
 void print_place() {
     check(PMIx_Init(&self, nullptr, 0));
     std::string line = "rank " + std::to_string(self.rank);

@@ -23,7 +23,7 @@ using namespace std::chrono_literals;
 
 double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
-/// As the default filter of a container does.
+/// Makes process_vm_readv fail with EPERM, as a container's default seccomp filter does.
 void deny_cross_memory_attach() {
     std::array<sock_filter, 4> filter = {{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
                                           BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
@@ -35,7 +35,7 @@ void deny_cross_memory_attach() {
     }
 }
 
-/// Closes this process's /proc entries to the other ranks, even if they are root's.
+/// Denies the other ranks access to this process's /proc entries, even if the ranks run as root.
 void become_opaque() {
     __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
     std::array<__user_cap_data_struct, 2> none{};
@@ -82,8 +82,8 @@ int allocate(const Arguments& arguments) {
     return 0;
 }
 
-/// Allocates small arrays until one is refused. Rank 0 plays the kernel, for a cgroup with room for 40 and a half of
-/// them on each rank. /sys/fs/cgroup must be an empty folder.
+/// Allocates small arrays until an allocation is refused. Rank 0 writes mock cgroup files, with a limit of 40.5 arrays
+/// for each rank. /sys/fs/cgroup must be an empty folder.
 int fill_cgroup(const Arguments& /*arguments*/) {
     constexpr std::size_t size = 100 << 10;
     const std::filesystem::path folder = "/sys/fs/cgroup";
@@ -110,7 +110,7 @@ int fill_cgroup(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// Prints the KiB in huge pages that a block of 9 MiB brings.
+/// Allocates 9 MiB, and prints how many more KiB are then mapped as huge pages.
 int huge_pages(const Arguments& /*arguments*/) {
     Runtime runtime;
     const auto huge = [] { return status_field("ShmemPmdMapped", "/proc/self/smaps_rollup"); };
@@ -155,7 +155,8 @@ int flood(const Arguments& /*arguments*/) {
     return world.rank() == 0 || received == count ? 0 : 1;
 }
 
-/// Rank 0 is late, and each other rank waits in another way. Those print the percentage of a CPU that it took.
+/// Rank 0 sleeps for three seconds, while each other rank waits for it in a different call. Each waiting rank prints
+/// the percentage of a CPU that it used.
 int idle(const Arguments& /*arguments*/) {
     constexpr auto lateness = 3s;
     Runtime runtime(Settings{{"scheduler_workers", "2"}});
@@ -190,7 +191,7 @@ int fork_children(const Arguments& /*arguments*/) {
         if (child == 0) {
             std::signal(SIGSEGV, [](int) { ::_exit(0); });
             if (writes) cells.local()[0] = 2;
-            std::exit(0);  // which runs the destructors of both
+            std::exit(0);  // runs the destructors of `runtime` and `cells`
         }
         ::waitpid(child, nullptr, 0);
     }
@@ -198,7 +199,7 @@ int fork_children(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// The mode and the number of names of the node's shared memory.
+/// Prints the permissions and the link count of each file that backs the node's shared memory.
 int backing(const Arguments& /*arguments*/) {
     Runtime runtime;
     runtime.world().barrier();

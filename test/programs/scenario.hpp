@@ -25,7 +25,7 @@ Scenarios team_scenarios();
 Scenarios task_scenarios();
 Scenarios network_scenarios();
 
-/// Of /proc/self/status, in KiB.
+/// Returns a field of /proc/self/status, or of a file in the same format, in KiB.
 inline long status_field(const std::string& name, const char* file = "/proc/self/status") {
     std::ifstream status(file);
     std::string word;
@@ -36,7 +36,7 @@ inline long status_field(const std::string& name, const char* file = "/proc/self
     return kibibytes;
 }
 
-/// One whole line, at once.
+/// Prints one line in a single write, so that the lines of different ranks do not mix.
 template <class... Parts>
 void say(const Parts&... parts) {
     std::ostringstream line;

@@ -25,12 +25,12 @@ BuildOn policy_in(const std::string& name) {
     return name == "root" ? BuildOn::root : name == "node" ? BuildOn::node : BuildOn::process;
 }
 
-/// The ranks take the directories in turn.
+/// Returns this rank's directory. The directories are assigned to the ranks round-robin.
 fs::path own_directory(const Team& world, std::span<const std::string> directories) {
     return directories[static_cast<std::size_t>(world.rank()) % directories.size()];
 }
 
-/// Rank 0 prints a letter of each rank's.
+/// Gathers one letter from each rank. Rank 0 prints them after `label`.
 void say_letters(const Team& world, const char* label, char own) {
     const std::vector<char> all = world.allgather(own);
     if (world.rank() == 0) say(label, ' ', std::string(all.begin(), all.end()));
@@ -58,7 +58,7 @@ int build(const Arguments& arguments) {
         if (how == "forget") return 0;
         const fs::path temporary = fs::path(output).replace_filename("temporary");
         if (how == "tidy") std::ofstream(temporary) << content_of(size);
-        std::ofstream(output) << content_of(size);  // with no look at whether that has worked
+        std::ofstream(output) << content_of(size);  // ignores a failed write on purpose
         if (how == "tidy") fs::remove(temporary);
         fs::permissions(output, built_mode);
         if (how == "throw") throw std::runtime_error("planted");
@@ -143,7 +143,7 @@ int build_huge(const Arguments& arguments) {
     return 0;
 }
 
-/// Prints a line with no flush, and dies once all have.
+/// Prints lines without flushing them, and kills itself once all ranks have printed theirs.
 int print_and_die(const Arguments& /*arguments*/) {
     std::printf("before the start\n");
     Runtime runtime;

@@ -84,7 +84,7 @@ int signals(const Arguments& /*arguments*/) {
     box.drain();
     say(dispositions() == before ? "unchanged" : "changed");
 
-    // Were any of Tenon's threads open to it, this would end the process.
+    // If any of Tenon's threads had SIGUSR1 unblocked, the signal below would kill the process.
     sigset_t wanted;
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGUSR1);

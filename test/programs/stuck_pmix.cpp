@@ -1,4 +1,5 @@
-// For LD_PRELOAD: a PMIx whose server cannot stop, as PMIx 4.2's now and then after a rank has died while connecting.
+// An LD_PRELOAD library that makes the PMIx server hang when it is told to stop. PMIx 4.2 sometimes does that after a
+// rank has died while connecting.
 #include <pmix_server.h>
 #include <unistd.h>
 

@@ -88,7 +88,8 @@ Future<void> retry_for_ever(Runtime& runtime) {
     }
 }
 
-/// Leaves a sequel that is due behind, or with an argument a coroutine that never gives up.
+/// Throws past the Runtime while a `then` continuation is ready but has not run. That continuation must not run during
+/// the unwinding. With an argument, it throws while a coroutine retries for ever, which must not block the unwinding.
 int unwind_past_coroutines(const Arguments& arguments) try {
     Runtime runtime(Settings{{"scheduler_workers", "1"}});
     if (!arguments.empty()) std::ignore = retry_for_ever(runtime);
@@ -162,7 +163,8 @@ int show_order(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// A little of all that a trace shows. With an argument, rank 0 then throws or dies.
+/// Does a little of each kind of work that a trace records. With an argument, rank 0 then throws ("failing") or exits
+/// abruptly.
 int do_a_bit_of_everything(const Arguments& arguments) {
     Runtime runtime(Settings{{"scheduler_workers", "2"}});
     const Team& world = runtime.world();
@@ -193,7 +195,8 @@ int die_in_call(const Arguments& arguments) {
     return 0;
 }
 
-/// Rank 1 shuts down at once, and rank 0 leaves a call and a sequel behind.
+/// Rank 1 shuts down at once. Rank 0 calls a procedure on rank 1, and shuts down while a coroutine still awaits the
+/// reply.
 int call_a_rank_that_is_leaving(const Arguments& /*arguments*/) {
     Runtime runtime;
     const auto nothing = runtime.world().procedure<void()>([] {});

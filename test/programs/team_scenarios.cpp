@@ -38,7 +38,8 @@ int churn_teams(const Arguments& arguments) {
         team.mailbox<int>([](int, int) {}).drain();
     }
     const std::array<long, 3> after = holdings();
-    // A few teams may still be on their way out. A leak of ten bytes for each would be more.
+    // The limits allow for a few dropped teams that have not been freed yet. A leak of ten bytes per team would exceed
+    // them.
     const bool is_flat = after[0] - before[0] < 90'000 && after[1] - before[1] < 500'000 && after[2] == before[2];
     say(is_flat ? "flat"
                 : "grew by " + std::to_string(after[0] - before[0]) + " and " + std::to_string(after[1] - before[1]));
@@ -123,7 +124,7 @@ int catch_at_last(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// The ranks disagree after unequal numbers of calls, which the world cannot get over.
+/// The ranks make mismatched collective calls after unequal numbers of calls. The world team cannot recover from that.
 int break_world(const Arguments& /*arguments*/) {
     Runtime runtime;
     const Team& world = runtime.world();
@@ -178,7 +179,8 @@ int move_huge(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// Says which barriers the world and two more teams get, and then a team that comes after those have gone.
+/// Prints the barrier component of the world, of two more teams, and of a team that is made after those two have been
+/// dropped.
 int name_barriers(const Arguments& /*arguments*/) {
     Runtime runtime;
     const Team& world = runtime.world();
@@ -198,14 +200,14 @@ int name_barriers(const Arguments& /*arguments*/) {
         names += ' ' + use(second);
         names += ' ' + use(third);
     }
-    // The groups go back after a few exchanges, once all ranks have let go of their team.
+    // The hardware groups are freed only a few collectives after all ranks have dropped the teams that held them.
     for (int round = 0; round < 100; ++round) std::ignore = world.allocate<int>(1);
     say(names, ", then ", use(world.split(0)));
     return 0;
 }
 
-/// A solver's loop, on the world and on its halves, that checks every result. It ends when a file has that many lines,
-/// or after that many steps if it is "-".
+/// FILE COUNT: runs a solver's loop on the world and on its halves, and checks every result. The loop ends when FILE
+/// has COUNT lines or, if FILE is "-", after COUNT steps.
 int iterate(const Arguments& arguments) {
     Runtime runtime;
     const Team& world = runtime.world();

@@ -41,7 +41,7 @@ static void* get_for_ever(void* unused) {
     return unused;
 }
 
-/* Long enough for the other thread's call to end. */
+/* Sleeps long enough for the other thread's OpenSHMEM call to return. */
 static void linger(void) { poll(NULL, 0, 100); }
 
 static void exit_while_a_thread_gets(void) {
@@ -54,7 +54,7 @@ static void exit_while_a_thread_gets(void) {
 static void misbehave(void) {
     long* const block = shmem_malloc(sizeof word);
     long own[2] = {0};
-    shmem_long_p(&word, 0, 0); /* so that the inline path is open */
+    shmem_long_p(&word, 0, 0); /* makes the next calls take the inline fast path */
     if (shmem_my_pe() != 1) return;
     if (is("stack")) shmem_long_p(own, 1, 0);
     if (is("pe")) shmem_long_atomic_add(&word, 1, 2);
@@ -70,11 +70,11 @@ static void misbehave(void) {
     if (is("killed")) _Exit(9);
 }
 
-/* The act is the last part of a routine's name. */
+/* Passes a misaligned address to the routine whose name ends in the program's argument. */
 static void use_misaligned_word(void) {
     static long words[4];
     void* const odd = (char*)words + 4;
-    shmem_long_atomic_add(words, 0, 0); /* so that the inline path is open */
+    shmem_long_atomic_add(words, 0, 0); /* makes the next calls take the inline fast path */
     if (is("add")) shmem_long_atomic_add(odd, 1, 0);
     if (is("fetch_add")) shmem_long_atomic_fetch_add(odd, 1, 0);
     if (is("inc")) shmem_int_atomic_inc((void*)((char*)words + 2), 0);
@@ -90,7 +90,8 @@ static void use_misaligned_word(void) {
     if (is("test_lock")) shmem_test_lock(odd);
 }
 
-/* The act is the last part of a routine's name. `end` says how the handles go, and newer ones take their place. */
+/* Passes a destroyed team or context to the routine whose name ends in the program's argument. `end` says how the
+ * handle is destroyed. A new team and context are made first, which may reuse its storage. */
 static void use_destroyed_handles(const char* end) {
     shmem_team_t team = SHMEM_TEAM_INVALID;
     shmem_team_t other = SHMEM_TEAM_INVALID;

@@ -51,7 +51,7 @@ a_profiler_sees_the_calls_that_are_otherwise_inline() {
         [ "$(two ./profiled again | sort | xargs)" = '1 4 4 1 calls 1 calls 2 calls 2 calls' ]
 }
 
-# ends ACT MESSAGE
+# ends ACT MESSAGE: expects `acts ACT` on two PEs to exit with 1 and to print MESSAGE.
 ends() {
     two ./acts "$1" >said 2>&1
     [ $? = 1 ] && grep -E "$2" said
@@ -115,7 +115,7 @@ min_and_max_keep_a_nan_in_a_program_with_fast_math() {
         }' | $CXX -std=c++20 -O2 -ffast-math -x c++ - $(pkg-config --cflags --libs tenon) $LDFLAGS -o fast_math && two ./fast_math
 }
 
-# Once the descriptor of their file is closed, the variables move a second time.
+# The program closes the descriptor of the file that holds its global variables, so Tenon moves them a second time.
 a_write_to_a_variable_that_moves_is_kept_or_ends_the_job() {
     echo '#include <pthread.h>
         #include <shmem.h>

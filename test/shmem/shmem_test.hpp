@@ -17,7 +17,7 @@ protected:
         for (void* block : blocks_) shmem_free(block);
     }
 
-    /// Zeroed.
+    /// The memory is zeroed.
     template <class T>
     T* allocate(std::size_t count) {
         return static_cast<T*>(blocks_.emplace_back(shmem_calloc(count, sizeof(T))));

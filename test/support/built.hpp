@@ -20,13 +20,14 @@ inline const std::string wordcount = stage + TENON_EXAMPLEDIR "/wordcount";
 inline const std::string scenario = tests + "/scenario";
 inline const std::string pmix_tool = tests + "/pmix_tool";
 
-/// Test components that work, ones that must be refused, and ones that load and are wrong.
+/// Folders of test components: those that work, those that the loader must refuse, and those that load but misbehave.
 inline const std::string modules = tests + "/modules/good";
 inline const std::string broken_modules = tests + "/modules/broken";
 inline const std::string faulty_modules = tests + "/modules/faulty";
 inline const std::string planted_modules = tests + "/modules/planted";
 
-/// A transport with an extension and the barrier that uses it; one module of each framework from the first ABI.
+/// The first folder has a transport with an extension, and the barrier that uses it. The second has one module of each
+/// framework, built for the first ABI.
 inline const std::string offload_modules = tests + "/modules/offload";
 inline const std::string first_modules = tests + "/modules/first";
 

@@ -72,18 +72,18 @@ protected:
         return job(ranks, options) + Words{"sh", "-c", script};
     }
 
-    /// The job, as the middle of a shell command.
+    /// Runs a shell command in which "$@" stands for `the_job`.
     [[nodiscard]] Result in_shell(const std::string& command, const Words& the_job) const {
         return run(Words{"sh", "-c", command, "sh"} + the_job);
     }
 
-    /// One of test/programs, as a job.
+    /// Runs a scenario from test/programs as a job.
     [[nodiscard]] Result scenario(int ranks, const Words& arguments, const Words& options = {}) const {
         return run(job(ranks, options) + Words{built::scenario} + arguments);
     }
 
-    /// The output of a scenario of two ranks, of which one dies unnoticed: its shell lives on until the other has
-    /// spoken.
+    /// Runs a scenario on two ranks, one of which dies, and returns what the survivor prints. A shell around each rank
+    /// hides the death from the launcher until the survivor has printed something.
     [[nodiscard]] std::string survivors_words(const Words& arguments) const {
         const std::string script = R"("$@" >>said 2>/dev/null; until [ -s said ]; do sleep 0.01; done)";
         scratch.write("said", "");
@@ -91,10 +91,11 @@ protected:
         return read(scratch / "said");
     }
 
-    /// What to put before a command to run it after `setup`, in namespaces of its own. Nothing without the privilege.
+    /// Returns a command prefix that runs `setup` and then the command in new namespaces, or nullopt without the
+    /// privilege to make them.
     [[nodiscard]] std::optional<Words> unshared(const std::string& flags, const std::string& setup) const;
 
-    /// What to put before a command to run it as a job of Open MPI's. Nothing if that is not possible here.
+    /// Returns a command prefix that starts a job with Open MPI's mpirun, or nullopt if that is not possible here.
     [[nodiscard]] std::optional<Words> mpirun(int ranks) const;
 
     Scratch scratch;

@@ -15,7 +15,7 @@ inline std::string read(const std::filesystem::path& file) {
     return {std::istreambuf_iterator<char>(input), {}};
 }
 
-/// A folder that goes with the test.
+/// A temporary folder that is removed when this object is destroyed.
 class Scratch {
 public:
     Scratch() {
@@ -33,7 +33,7 @@ public:
     [[nodiscard]] std::string path() const { return path_; }
     std::string operator/(std::string_view name) const { return path_ / name; }
 
-    /// These two return the full path.
+    /// `folder` and `write` return the full path of what they create.
     std::string folder(std::string_view name) const {
         std::filesystem::create_directories(path_ / name);
         return path_ / name;

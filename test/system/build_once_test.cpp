@@ -22,7 +22,7 @@ protected:
         return Words{built::scenario, "build", how, policy, key, size} + directories;
     }
 
-    /// All in a directory that is no part of a whole entry.
+    /// Returns the names of the temporary files and lock files that are left in a cache directory.
     [[nodiscard]] Words litter_in(const std::string& directory) const {
         Words litter;
         for (const fs::directory_entry& entry : fs::recursive_directory_iterator(scratch / directory)) {
@@ -36,7 +36,7 @@ protected:
         return Json::parse(tenon({"cache", "--json", directory}).output).at("entries");
     }
 
-    /// Every rank says the same.
+    /// Matches a job in which every rank prints the same StagingFailed message.
     static auto fails_alike(int ranks, const testing::Matcher<const std::string&>& message) {
         const auto different_lines = [](const std::string& text) {
             const Words lines = lines_of(text);

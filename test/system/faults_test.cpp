@@ -17,7 +17,7 @@ long milliseconds_now() {
     return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-/// What follows `start` in the lines that begin so.
+/// Returns the rest of each line that begins with `start`.
 Words lines_after(const std::string& start, const std::string& text) {
     Words found;
     for (const std::string& line : lines_of(text)) {
@@ -60,7 +60,8 @@ protected:
                 below(2) == 0 && may_keep_going};
     }
 
-    /// Another launcher keeps going for as long as a shell hides the death from it.
+    /// On several hosts, `tenon run` hands the job to another launcher. To keep that launcher from ending the job at
+    /// once, a shell around each rank hides the rank's death for two seconds.
     [[nodiscard]] Words launcher_for(const Fault& fault) const {
         if (hosts.empty()) return job(fault.ranks, fault.keeps_going ? Words{"--keep-going"} : Words{});
         const Words hiding = {"sh", "-c", R"("$@" && exit; sleep 2; exit 1)", "sh"};
@@ -83,7 +84,8 @@ protected:
             EXPECT_TRUE(eventually([&] { return has_ended(std::stoi(process)); }));
         EXPECT_TRUE(std::filesystem::is_empty(environment.at("TMPDIR")));
 
-        // Another launcher may end the survivors first, and they may then name each other.
+        // On several hosts, the other launcher may kill the surviving ranks before they notice the victim's death.
+        // PeerFailed may then name one of those ranks instead of the victim.
         const Words told = lines_after("PeerFailed ", result.output);
         EXPECT_NE(result.status, 0);
         if (!hosts.empty() && !fault.keeps_going) return;

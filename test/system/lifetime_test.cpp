@@ -16,7 +16,7 @@ TEST_F(Lifetime, AProgramRunsAloneWithoutALauncher) {
 }
 
 TEST_F(Lifetime, ALauncherWithoutPmixIsAnErrorThatNamesTheFix) {
-    environment["SLURM_NTASKS"] = "4";  // a batch script's own process
+    environment["SLURM_NTASKS"] = "4";  // as in a batch script, outside srun
     EXPECT_THAT(run({built::scenario, "hello"}), prints("0 of 1\n"));
     environment["SLURM_STEP_NUM_TASKS"] = "4";
     EXPECT_THAT(run({built::scenario, "hello"}), exits(1, one_line("4 processes", "--mpi=pmix", "startup_alone"), ""));
@@ -44,7 +44,8 @@ TEST_F(Lifetime, AProcessMayHaveRuntimesInTurnAndSideBySide) {
 }
 
 TEST_F(Lifetime, ARankThatIsSlowToLeaveDoesNotBreakTheNextRuntime) {
-    environment["ASAN_OPTIONS"] = "detect_leaks=0";  // each turn leaks in PMIx, and only slow unwinding shows whose
+    // PMIx leaks at each start-up, and suppressing that needs slow unwinding.
+    environment["ASAN_OPTIONS"] = "detect_leaks=0";
     EXPECT_THAT(scenario(8, {"often"}), prints(""));
 }
 

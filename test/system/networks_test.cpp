@@ -53,7 +53,8 @@ TEST_P(EveryNetwork, AnInterfaceThatIsNotThereIsNamed) {
                 exits(2, says("'nowhere0'", "lo (127.0.0.1)"), _));
 }
 
-// The default barrier would connect all pairs of so few ranks beforehand.
+// The test uses the tree barrier, because with so few ranks the default barrier would connect all pairs before the rank
+// stops.
 TEST_P(EveryNetwork, ARankThatIsStoppedIsWaitedForByThoseThatConnectToIt) {
     EXPECT_THAT(scenario(8, {"add-to-stopped-ranks", "5", "5"},
                          {"--mca", "barrier", "tree", "--mca", "transport_connect_timeout", "3s"}),
@@ -91,7 +92,8 @@ TEST_P(SeveralHosts, AnArrayOfThisRankOrANeighbourStaysRegisteredExactlyUntilItI
         EXPECT_THAT(on_hosts(3, "h1:2,h2", {"forward-an-array", owner}), exits(0, "3 3\n", _)) << "rank " << owner;
 }
 
-// Rank 4 is stopped on a host whose keepers run, and ranks 5 and 6 are all of theirs.
+// Rank 4 is stopped on h2, where the node agents keep running. Ranks 5 and 6 are the only ranks on h3, so stopping them
+// also stops that host's failure detector.
 TEST_P(SeveralHosts, StoppedRanksAreWaitedForEvenIfTheyHoldTheirHostsLifelines) {
     EXPECT_THAT(on_hosts(7, "h1:2,h2:3,h3:2", {"add-to-stopped-ranks", "7", "4", "5", "6"},
                          {"--mca", "transport_connect_timeout", "3s", "--mca", "lifeline_timeout", "3s"}),

@@ -10,7 +10,8 @@ using testing::_;
 
 class PacerJobs : public CommandTest {
 protected:
-    /// How many more bytes of the slow tensor than were done at its submission the urgent one has had to wait for.
+    /// Runs the `overtake` scenario. Returns how many bytes of the slow tensor were reduced after rank 0 submitted the
+    /// urgent tensor, and before the urgent tensor's chunk ended.
     long bytes_before_urgent(const Words& options) const {
         const Result result = scenario(
             2, {"overtake"}, Words{"--mca", "trace_file", "trace.json", "--mca", "pacer_chunk_size", "4K"} + options);

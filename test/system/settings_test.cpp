@@ -11,7 +11,7 @@ using testing::Not;
 
 class JobSettings : public CommandTest {
 protected:
-    /// A job of three, in which rank `rank` alone has a variable.
+    /// Runs a job of three ranks, and sets an environment variable only for rank `rank`.
     [[nodiscard]] Result with_variable_on(int rank, const std::string& assignment, const Words& arguments,
                                           const Words& options = {}) const {
         const std::string script =

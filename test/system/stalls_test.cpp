@@ -14,7 +14,8 @@ using testing::StartsWith;
 
 class Stalls : public CommandTest {
 protected:
-    /// The lines of the report on a job whose stragglers go on once it is there. The job must end well.
+    /// Runs the `straggle` scenario, in which some ranks stop themselves, and resumes them once the stall report has
+    /// been printed. Expects the job to succeed, and returns the lines of its standard error.
     Words report_on(int ranks, const Words& straggling, const Words& options = {}) const {
         Process launcher = start(job(ranks, Words{"--mca", "stall_warning", warning} + options) +
                                  Words{built::scenario, "straggle"} + straggling);

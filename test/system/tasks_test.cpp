@@ -51,7 +51,7 @@ TEST_P(EveryScheduler, EveryExceptionThatNobodyCollectsIsReported) {
 
 TEST_P(EveryScheduler, WhileAnExceptionUnwindsNoSequelRunsAndNoCoroutineHoldsItUp) {
     EXPECT_THAT(run({built::scenario, "unwind-past-coroutines"}), prints("unwound\n"));
-    environment["ASAN_OPTIONS"] = "detect_leaks=0";  // the job is left as it is
+    environment["ASAN_OPTIONS"] = "detect_leaks=0";  // the runtime is not freed while the coroutine keeps retrying
     EXPECT_THAT(run({built::scenario, "unwind-past-coroutines", "retrying"}), prints("unwound\n"));
 }
 

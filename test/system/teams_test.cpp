@@ -1,4 +1,4 @@
-// Teams and collectives, where it takes a whole job to see.
+// Tests of teams and collectives that must observe a whole job from outside.
 #include "test/support/command.hpp"
 
 #include <cstdlib>
@@ -11,7 +11,8 @@ using testing::_;
 using TeamJobs = CommandTest;
 
 TEST_F(TeamJobs, MakingAndDroppingTenThousandTeamsLeaksNothing) {
-    // LeakSanitizer finds a leak in fewer. The heap has room for about a hundred teams.
+    // A sanitized build needs fewer teams, because LeakSanitizer finds a leak directly. The heap has room for about a
+    // hundred teams.
     EXPECT_THAT(scenario(3, {"churn-teams", is_sanitized ? "500" : "10000"}, {"--mca", "memory_limit", "2M"}),
                 prints("flat\nflat\nflat\n"));
 }
@@ -100,7 +101,7 @@ using Heat = CommandTest;
 
 TEST_F(Heat, EqualsASerialRunOnAnyGrid) {
     const Words small = {built::heat, "--size", "37", "--steps", "60"};
-    // The mean is that of an independent computation.
+    // The expected mean comes from an independent computation.
     const auto is_right = prints(says("mean 6.58795 degrees", "every cell equals"));
     for (const int ranks : {1, 2, 6, 7}) EXPECT_THAT(run(job(ranks) + small), is_right) << ranks;
     EXPECT_THAT(run(job(4, {"--mca", "mca_component_path", built::modules, "--mca", "transport", "tardy"}) + small),

@@ -13,7 +13,8 @@ using testing::Not;
 
 class Ab : public CommandTest {
 protected:
-    /// A is the tree and B is central. `script` runs first.
+    /// Returns a `tenon ab` command that compares the tree barrier (A, cost 100) with the central one (B, cost 80).
+    /// Each trial runs `script` first.
     static Words contest(const Words& options, const std::string& script = "") {
         return Words{built::tenon, "ab", "--a", "barrier=tree", "--b", "barrier=central", "--metric", R"(cost (\S+))"} +
                options + Words{"--", "sh", "-c", script + R"(

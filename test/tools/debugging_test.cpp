@@ -18,7 +18,7 @@ bool says_stopped(pid_t process) { return utils::ProcessStatus::of(process).valu
 
 class Debugging : public CommandTest {
 protected:
-    /// The ranks of the only job, once `holds` for them.
+    /// Polls `tenon ps` until it lists exactly one job whose ranks satisfy `holds`, and returns those ranks.
     template <class Condition>
     Json ranks_when(Condition holds) const {
         Json jobs;
@@ -30,7 +30,7 @@ protected:
         return jobs[0]["processes"];
     }
 
-    /// The tool, attached to that launcher.
+    /// Waits until the launcher answers `tenon ps`, and returns the command that attaches pmix_tool to it.
     [[nodiscard]] Words tool(const Process& launcher) const {
         const std::string id = std::to_string(launcher.id());
         EXPECT_TRUE(eventually([&] { return tenon({"ps", id}).status == 0; }));
@@ -148,7 +148,7 @@ TEST_F(Debugging, AnotherUsersToolIsRefused) {
     const Process launcher = start(job(1) + Words{"sleep", "100"});
     const Words attach = tool(launcher);
     if (run({built::pmix_tool, "become", "65534"}).status != 0) GTEST_SKIP() << "it needs to become another user";
-    ASSERT_EQ(run({"chmod", "-R", "a+rX", scratch.path()}).status, 0);  // so that it finds the port
+    ASSERT_EQ(run({"chmod", "-R", "a+rX", scratch.path()}).status, 0);  // lets the other user find the PMIx port
     EXPECT_THAT(run({built::pmix_tool, "become", "65534", "attach", attach.back()}), exits(1, says("attach: "), _));
     EXPECT_THAT(tenon({"ps"}), prints(says("sleep")));
 }

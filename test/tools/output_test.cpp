@@ -164,12 +164,13 @@ TEST_F(Streams, AProgramsLinesReachAFileThoughItCrashes) {
 
 TEST_F(Streams, OnATerminalLinesOutliveACrashEvenIfPseudoTerminalsRunOut) {
     if (run({"sh", "-c", "script -qec true /dev/null"}).status != 0) GTEST_SKIP() << "it needs `script` and a terminal";
-    // The input never ends, since `script` would echo that.
+    // The input is a FIFO that stays open, because `script` would echo an end of file.
     const auto on_terminal = [&](const Words& before, const std::string& command) {
         const std::string script = R"(rm -f keys; mkfifo keys; exec script -qec "stty raw; $0" /dev/null <>keys)";
         return run(before + Words{"sh", "-c", script, built::tenon + " run " + command}).output;
     };
-    // grep knows nothing of Tenon, and is killed when it has read far beyond its match.
+    // grep stands for a program that is not linked to Tenon. The rank kills grep after grep has read far beyond the
+    // matching line, so that line is lost unless grep has flushed it.
     scratch.write("rank.sh", "(echo printed; seq 100000; kill -KILL 0) | grep printed");
     EXPECT_THAT(on_terminal({}, "-n 1 sh rank.sh"), says("printed\n"));
 

@@ -19,7 +19,7 @@ protected:
                    Words{"sh", "-c", R"(exec "$0" stage "$1" to$((PMIX_RANK % 2)))", built::tenon, source});
     }
 
-    /// Each item's mode, and the hash of its content or its target.
+    /// Maps each entry under `folder` to its mode, and to the hash of its content or, for a symbolic link, its target.
     [[nodiscard]] std::map<std::string, std::string> survey(const std::string& folder) const {
         std::map<std::string, std::string> items;
         for (const fs::directory_entry& entry : fs::recursive_directory_iterator(scratch / folder)) {

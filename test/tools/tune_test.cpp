@@ -8,7 +8,8 @@ using testing::Not;
 
 class Tune : public CommandTest {
 protected:
-    /// A command that prints what `costs`, the arms of a `case`, gives to its barrier and the tree's radix.
+    /// Returns the arguments for a command that prints a made-up cost. `costs` holds the arms of a shell `case` on
+    /// "BARRIER,RADIX". Any other setting costs 100.
     static Words priced(const std::string& costs) {
         return {"--metric",
                 "cost (.*)",
@@ -48,7 +49,8 @@ TEST_F(Tune, AVendorsComponentTakesPartAndOneThatFailsDoesNotWin) {
 }
 
 TEST_F(Tune, AWinnerThatFreshTrialsDoNotConfirmIsNotWritten) {
-    // The tree is ahead in its first 11 trials, which are those of its heats and its duel.
+    // The tree barrier is the cheaper one only in its first 11 trials, which cover the elimination rounds and the
+    // paired trials. It then loses the trials that should confirm it.
     const Words command = priced("tree,*) echo >>count; [ $(wc -l <count) -gt 11 ] && echo cost 130 || echo cost 50;;");
     EXPECT_THAT(tenon(Words{"tune", "--write", "f", "--vary", "barrier=tree"} + command),
                 exits(0, says("do not confirm"), says("barrier=tree")));
@@ -77,7 +79,7 @@ TEST_F(Tune, ItWritesARuleForWhatTheJobCalls) {
 TEST_F(Tune, TheDefaultsTakePartThoughTheyLeaveAPoorParameterIdle) {
     environment["TENON_MCA_barrier"] = "tree";
     environment["TENON_MCA_barrier_tree_radix"] = "64";
-    // Only the first trial of the defaults is a real job, and leaves a receipt.
+    // Only the first trial of the defaults runs a real job, which writes the run record. The others just print a cost.
     const Words script = {
         "sh", "-c", R"([ "$TENON_MCA_barrier" = tree ] && exec echo cost 9; [ -e ran ] || "$@" >ran; echo cost 1)",
         "sh"};

@@ -45,16 +45,18 @@ private:
         Location location = Location::nowhere;
         bool has_private_output = false;
         std::size_t output = 0;  // the offset of the output, unless that is private
-        std::size_t offset = 0;  // of the chunk in the first block; in an alltoallv, of a table of Entry
-        std::size_t pitch = 0;   // the distance from one block to the next
+        /// Where the current chunk of the first input block starts. In an alltoallv, where the rank's table of Entry
+        /// starts.
+        std::size_t offset = 0;
+        std::size_t pitch = 0;  // the bytes between this chunk in one input block and in the next
         std::size_t longest_block = 0;
         std::uint64_t size_checksum = 0;
     };
 
     /// In an alltoallv, where one destination finds its data. A rank exposes one Entry for each rank.
     struct Entry {
-        std::size_t offset;      // of the chunk
-        std::size_t block_size;  // of the whole block
+        std::size_t offset;      // where the current chunk starts
+        std::size_t block_size;  // the size of the whole block, not of the chunk
     };
 
     /// What the descriptors of all ranks say together. It is the same on every rank.

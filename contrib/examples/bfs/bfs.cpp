@@ -44,7 +44,7 @@ int owner_of(Vertex vertex, const tenon::Team& world) {
     return static_cast<int>((vertex * 0x9e3779b97f4a7c15U >> 32) % static_cast<std::uint64_t>(world.size()));
 }
 
-/// Collective. The lowest rank that has a complaint prints it.
+/// Collective. Returns whether any rank has a non-empty `complaint`. The lowest such rank prints its own.
 bool anyone_complains(const tenon::Team& world, const std::string& complaint) {
     const int first = world.allreduce(complaint.empty() ? world.size() : world.rank(), tenon::min);
     if (first == world.rank()) std::cerr << "bfs: " + complaint + '\n';
@@ -104,7 +104,8 @@ std::vector<std::uint64_t> search(tenon::Runtime& runtime, Graph& graph, Vertex 
     for (;;) {
         visits.drain();
         const std::vector<const Node*> frontier = std::exchange(found, {});
-        // A faster rank's next level may arrive inside the allreduce, so this one is closed first.
+        // A faster rank's visits for the next level may arrive during the allreduce. The handler takes the distance
+        // from the size of `counts`, so this level is appended first.
         counts.push_back(frontier.size());
         world.allreduce(std::span(&counts.back(), 1), tenon::sum);
         if (counts.back() == 0) break;

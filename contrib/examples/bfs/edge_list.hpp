@@ -21,12 +21,13 @@ inline std::string_view without_byte_order_mark(std::string_view line) {
 }
 
 struct Heading {
-    std::uint64_t size = 0;  ///< of the titles and the header
+    std::uint64_t size = 0;  ///< the bytes of the titles and the header
     bool is_tabbed_table = false;
 };
 
-/// Every rank reads it, since it may reach into that rank's share. In a file with no edge, or with a second header,
-/// such rows are rather edges between names, so there is none.
+/// Measures the titles and the header above the first edge. Every rank does this, because they may extend into its
+/// share of the file. If the file has no edge, or has a second header, the text rows are probably edges between named
+/// vertices. The heading is then empty, so that those rows are reported as errors.
 inline Heading read_heading(std::istream& file) {
     Heading heading;
     int headers = 0;
@@ -47,12 +48,12 @@ inline std::string excerpt_of(std::string_view line) {
 }
 
 struct Reading {
-    std::uint64_t lines = 0;  ///< up to and including a faulty one
-    std::string fault;        ///< what is wrong with the last of them
+    std::uint64_t lines = 0;  ///< the lines read, including a faulty last one
+    std::string fault;        ///< what is wrong with the last line, if anything
 };
 
-/// Calls `use` with each edge whose line starts in that one of `shares` equal parts of the file. Throws if the file
-/// cannot be read.
+/// Divides the file into `shares` equal parts, and calls `use` with each edge whose line starts in part `share`. Throws
+/// if the file cannot be read.
 template <class Use>
 Reading for_each_edge(const std::string& path, std::uint64_t share, std::uint64_t shares, Use use) {
     std::ifstream file(path, std::ios::binary);

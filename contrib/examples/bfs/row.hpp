@@ -29,8 +29,8 @@ struct Row {
     enum class Kind : std::uint8_t {
         edge,
         nothing,  ///< it is empty, or a comment
-        title,    ///< text, which is a fault below the first edge
-        header,   ///< the columns' names: the same, and a file has at most one
+        title,    ///< text, which is allowed only above the first edge
+        header,   ///< the columns' names, allowed once above the first edge
         fault
     };
 
@@ -49,7 +49,7 @@ inline std::string_view trimmed(std::string_view text) {
     return text.substr(0, text.find_last_not_of(" \t\r") + 1);
 }
 
-/// Nothing if a quote is left open.
+/// Splits a row into cells. Returns nullopt if a quote is not closed.
 inline std::optional<std::vector<Cell>> cells_of(std::string_view line) {
     std::vector<Cell> cells;
     for (line = trimmed(line); !line.empty();) {
@@ -76,7 +76,7 @@ inline std::optional<std::vector<Cell>> cells_of(std::string_view line) {
 
 inline bool is_blank(char separator) { return separator == ' ' || separator == '\t'; }
 
-/// A cell may be formatted as 7.00. But 7.000 may be seven thousand.
+/// Accepts 7.0 and 7.00 as 7, since a spreadsheet may format a cell so. Refuses 7.000, which may mean seven thousand.
 inline std::optional<Vertex> vertex_in(std::string_view text) {
     for (const std::string_view zeros : {".0", ".00", ",0", ",00"}) {
         if (text.ends_with(zeros)) return parse_vertex(text.substr(0, text.size() - zeros.size()));
@@ -129,7 +129,8 @@ inline bool names_other_columns(const std::vector<Cell>& cells) {
     return cells[0].text.empty() || (begins_with_numbering && column > 2);
 }
 
-/// A row that is no edge is text unless a number, or an error, stands where a vertex would.
+/// Classifies a row that is not an edge. It is a fault if a number or a spreadsheet's error stands where a vertex
+/// would, and otherwise a title or a header.
 inline Row text_in(const std::vector<Cell>& cells) {
     const auto ends_column = [](const Cell& cell) { return cell.separator != ' '; };
     const auto last_of_first = std::find_if(cells.begin(), cells.end() - 1, ends_column);

@@ -1,7 +1,7 @@
 // A 2-D heat stencil on a grid of ranks, checked against a serial run:   tenon run -n 6 heat --size 300 --steps 500
 //
-// Each rank owns a tile. After each step it puts the tile's edges into its neighbours' halos, and a barrier makes them
-// whole. At the end rank 0 gets all tiles, and compares every cell with the same plate computed alone.
+// Each rank owns a tile. After each step it puts the tile's edges into its neighbours' halos, and a barrier completes
+// those puts. At the end rank 0 gets all tiles, and compares every cell with a serial computation of the same plate.
 #include "plate.hpp"
 
 #include <tenon/tenon.hpp>

@@ -22,7 +22,7 @@ struct Tile {
     [[nodiscard]] std::size_t at(std::size_t row, std::size_t column) const { return row * pitch() + column; }
 };
 
-/// The cells are zeros already.
+/// Sets the halo above the plate's top edge to 100 degrees. The caller has zeroed `cells`.
 inline void heat_top_edge(const Tile& tile, std::span<double> cells) {
     if (tile.top == 0) std::ranges::fill(cells.first(tile.pitch()), 100.0);
 }

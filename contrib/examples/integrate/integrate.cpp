@@ -34,7 +34,7 @@ std::string source_for(const std::string& expression) {
     return "#include <math.h>\nextern \"C\" double function(double x) {\n    return " + expression + ";\n}\n";
 }
 
-/// Throws what the compiler has said, if it fails.
+/// If the compiler fails, this throws an exception with the compiler's output.
 void compile(const tenon::BuildInputs& inputs, const fs::path& output) {
     const fs::path source = output.parent_path() / "function.cpp";
     const fs::path log = output.parent_path() / "log";

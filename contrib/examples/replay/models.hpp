@@ -21,7 +21,8 @@ struct Layer {
 
 using Model = std::vector<Layer>;
 
-/// `side` is that of its output. It has a bias, or else the scale and shift of a batch normalisation.
+/// `side` is the width and height of the layer's output. The layer has a bias or, if `is_normalised`, the scale and
+/// shift of a batch normalisation.
 inline Layer convolution(std::size_t in, std::size_t out, std::size_t kernel, std::size_t side, bool is_normalised) {
     const std::size_t weights = in * out * kernel * kernel;
     Layer layer{{weights, out}, static_cast<double>(weights * side * side)};

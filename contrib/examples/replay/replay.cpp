@@ -40,7 +40,7 @@ std::vector<Cost> costs_of(const Model& model, double seconds, double gigabits) 
     return costs;
 }
 
-/// Sleeps stand for an accelerator, so what one oversleeps is taken off the next.
+/// Imitates computation on an accelerator by sleeping. If one sleep lasts too long, the next is shortened by as much.
 class Accelerator {
 public:
     void compute(double seconds) {
@@ -50,7 +50,7 @@ public:
         overslept_ = Clock::now() - end;
     }
 
-    /// Time spent waiting cannot be made up for.
+    /// Oversleeping has only shortened this wait, so the time waited is deducted from what the next sleep makes up for.
     void wait_for(tenon::Future<void>& sum) {
         const Clock::time_point start = Clock::now();
         sum.get();
@@ -86,7 +86,7 @@ double time_training(const tenon::Team& world, const Model& model, const std::ve
         if (iteration == 0) start = Clock::now();
     }
     const double seconds = Seconds(Clock::now() - start).count() / iterations;
-    // Each sum of two ranks has doubled them.
+    // Each allreduce over the two ranks has doubled the gradients.
     const float expected = std::ldexp(0x1p-100F, 1 + iterations);
     for (const std::vector<float>& gradient : gradients) {
         if (std::ranges::count(gradient, expected) != std::ssize(gradient)) throw std::runtime_error("a sum is wrong");
@@ -115,7 +115,8 @@ void replay_model(tenon::Runtime& runtime, const Words& words) {
               << " s, iteration " << time << " s, " << time / bound_of(costs) << " of the bound\n";
 }
 
-// The two take turns to go first. The interval is the sign test's, at 95%.
+// Times a named and a plain allreduce in pairs, alternating which runs first. The 95% confidence interval is that of
+// the sign test.
 void compare_single(const tenon::Team& world, const Words& words) {
     std::vector<float> data(static_cast<std::size_t>(number_in(words, 1) * (1 << 18)));
     const auto time = [&](bool is_named) {

@@ -14,7 +14,7 @@ parameters=$("$replay" "$model" | cut -d ' ' -f 1)
 
 for ratio in ${RATIOS:-0.333 0.6 1 1.7 3}; do
     gigabits=$(awk "BEGIN { print $parameters * 32 / ($ratio * $seconds) / 1e9 }")
-    # A frame of 1514 bytes carries 1448.
+    # An Ethernet frame of 1514 bytes carries 1448 bytes of TCP payload.
     rate=$(awk "BEGIN { printf \"%.0f\", $gigabits * 1e6 * 1514 / 1448 }")
     for host in h1 h2; do
         "$agent" $host tc qdisc replace dev eth1 root tbf rate "${rate}kbit" burst 256kb limit 16mb

@@ -13,7 +13,7 @@ namespace train {
 /// A row for each sample.
 using Batch = std::vector<std::vector<float>>;
 
-/// A fully connected layer, with tanh behind it unless it is the last. Each output has its bias behind its weights.
+/// A fully connected layer, followed by tanh unless it is the last. Each output's bias is stored after its weights.
 class Layer {
 public:
     Layer(std::size_t inputs, std::size_t outputs, bool is_last, std::mt19937& random)
@@ -40,7 +40,8 @@ public:
         return output_;
     }
 
-    /// From the loss's slope at the output, it sets `gradient`, and returns the slope at the input.
+    /// Takes the gradient of the loss with respect to the output. Sets `gradient`, and returns the gradient with
+    /// respect to the input.
     Batch backward(const Batch& slopes) {
         std::ranges::fill(gradient, 0.0F);
         Batch below(slopes.size(), std::vector<float>(inputs_));

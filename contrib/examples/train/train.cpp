@@ -43,7 +43,7 @@ public:
     Trainer(const Trainer&) = delete;
     Trainer& operator=(const Trainer&) = delete;
 
-    /// After an error, other layers' sums may still be using their gradients.
+    /// Waits for the pending allreduces, because after an error they may still be using the layers' gradients.
     ~Trainer() {
         for (tenon::Future<void>& sum : sums_) {
             try {
@@ -105,7 +105,7 @@ private:
     std::vector<tenon::Future<void>> sums_;
 };
 
-/// 0 if the arguments are wrong.
+/// Returns the number of steps, or 0 if the arguments are wrong.
 int steps_in(std::span<char* const> arguments) {
     if (arguments.empty()) return 200;
     if (arguments.size() != 2 || std::string_view(arguments[0]) != "--steps") return 0;

@@ -66,7 +66,8 @@ std::optional<Options> parse(std::span<char* const> arguments) {
     return options.files.empty() ? std::nullopt : std::optional(options);
 }
 
-/// Rank 0 looks, so that all divide the same bytes, and a missing file gets one message. A pipe has size 0.
+/// Returns the files' sizes. Only rank 0 reads them, so that all ranks divide the same bytes and a missing file is
+/// reported once. A pipe has size 0.
 std::optional<std::vector<std::uint64_t>> sizes_of(tenon::Team& world, const std::vector<std::string>& files) {
     std::vector<std::uint64_t> sizes(files.size());
     bool readable = true;
@@ -98,7 +99,7 @@ Counts count_own_share(tenon::Team& world, const std::vector<std::string>& files
     const std::uint64_t share = total / static_cast<std::uint64_t>(world.size()) + 1;
     const std::uint64_t first = share * static_cast<std::uint64_t>(world.rank());
 
-    std::uint64_t start = 0;  // of the file, with all files end to end
+    std::uint64_t start = 0;  // the offset of file i in the concatenation of all files
     for (std::size_t i = 0; i < files.size(); start += sizes[i++]) {
         const std::uint64_t begin = std::max(first, start);
         const std::uint64_t end = std::min(first + share, start + sizes[i]);
