@@ -26,7 +26,6 @@ tenon_flags=$CXXFLAGS
 CXXFLAGS="$CXXFLAGS -Werror -mstringop-strategy=libcall"
 AC_COMPILE_IFELSE([AC_LANG_PROGRAM()], [TUNING=-mstringop-strategy=libcall; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
 CXXFLAGS=$tenon_flags
-AC_SUBST([TUNING])
 
 dnl Clang 19 blames the caller of std::stable_sort for what libstdc++ 12 uses inside it.
 AC_MSG_CHECKING([whether std::stable_sort draws a warning])
@@ -40,6 +39,9 @@ AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#ifdef __clang__
 #endif]])], [tenon_is_gcc=yes], [tenon_is_gcc=no])
 dnl In a unity build GCC takes each source for a header, and objects to the frames of its coroutines.
 AS_IF([test "$tenon_is_gcc" = yes], [FALSE_CXX_WARNINGS=-Wno-subobject-linkage])
+dnl GCC also collects its garbage less often, which saves it time and does not change the code.
+AS_IF([test "$tenon_is_gcc" = yes], [TUNING="$TUNING --param=ggc-min-heapsize=524288"])
+AC_SUBST([TUNING])
 AC_SUBST([FALSE_WARNINGS])
 AC_SUBST([FALSE_CXX_WARNINGS])
 

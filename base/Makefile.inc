@@ -1,4 +1,3 @@
-# In the order of .ci/check-layers: a folder includes only those that follow it.
 nodist_libinternal_la_SOURCES += \
     unity/base/api.cpp \
     unity/base/staging.cpp \
@@ -6,13 +5,13 @@ nodist_libinternal_la_SOURCES += \
     unity/base/team.cpp \
     unity/base/health.cpp \
     unity/base/coll.cpp \
-    unity/base/rpc.cpp \
-    unity/base/mailbox.cpp \
+    unity/base/messages.cpp \
     unity/base/rma.cpp \
     unity/base/tasks.cpp \
-    unity/base/p2p.cpp \
     unity/base/progress.cpp \
-    unity/base/node.cpp \
-    unity/base/bootstrap.cpp \
-    unity/base/topology.cpp \
-    unity/base/config.cpp
+    unity/base/node.cpp
+
+# Small folders that use the same headers share a unit.
+unit_base_messages = base/rpc/*.cpp base/mailbox/*.cpp
+unit_base_progress = base/p2p/*.cpp base/progress/*.cpp
+unit_base_node = base/node/*.cpp base/bootstrap/*.cpp base/topology/*.cpp base/config/*.cpp

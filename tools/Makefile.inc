@@ -2,17 +2,16 @@ bin_PROGRAMS += tenon
 tenon_LDADD = libcheck.la libinternal.la $(RE2_LIBS)
 nodist_tenon_SOURCES = \
     unity/tools.cpp \
-    unity/tools/ab.cpp \
     unity/tools/bench.cpp \
-    unity/tools/cache.cpp \
     unity/tools/check/cases.cpp \
     unity/tools/check/command.cpp \
-    unity/tools/info.cpp \
-    unity/tools/ps.cpp \
     unity/tools/run.cpp \
-    unity/tools/scaffold.cpp \
-    unity/tools/stage.cpp \
-    unity/tools/tune.cpp
+    unity/tools/small.cpp \
+    unity/tools/tuning.cpp
+
+# These share a unit, and so their instantiations of the JSON library.
+unit_tools_small = $(patsubst %,tools/%/*.cpp,cache info ps scaffold stage)
+unit_tools_tuning = tools/ab/*.cpp tools/tune/*.cpp
 
 # The conformance cases and the simulator, which the tests use too.
 noinst_LTLIBRARIES += libcheck.la

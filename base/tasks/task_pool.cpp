@@ -28,12 +28,12 @@ constexpr std::int64_t most_tombstones = 1024;
 constexpr std::chrono::microseconds longest_run_of_calls{20};
 
 /// The pools that exist in this process. It is trivially destructible, because a Runtime may have static storage.
-struct LivingPools {
+struct PoolRegistry {
     std::atomic<TaskPool*> newest = nullptr;
     utils::SpinLock lock;  // guards `all` and the writes to `newest`; no other lock is taken under it
     std::vector<TaskPool*>* all = nullptr;
 };
-constinit LivingPools living;
+constinit PoolRegistry living;
 
 std::exception_ptr cancellation(const char* why) {
     return std::make_exception_ptr(Cancelled(std::string("the task was cancelled ") + why));

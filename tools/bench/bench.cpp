@@ -25,7 +25,7 @@ namespace tenon::tools {
 namespace {
 
 /// The time of a batch is that of its slowest rank.
-Timing measure(Workbench& bench, const Benchmark& benchmark, const BenchOptions& options) {
+Timing measure(BenchContext& bench, const Benchmark& benchmark, const BenchOptions& options) {
     std::optional<CollectiveLoop> loop;
     if (benchmark.run == nullptr)
         loop.emplace(bench.world, benchmark.operation.value(), benchmark.bytes, options.is_symmetric);
@@ -60,7 +60,7 @@ void run_as_rank(const BenchOptions& options, const std::vector<Benchmark>& sele
     Runtime runtime;
     std::size_t largest = 0;
     for (const Benchmark& benchmark : selected) largest = std::max(largest, benchmark.operation ? 0 : benchmark.bytes);
-    Workbench bench(runtime, largest);
+    BenchContext bench(runtime, largest);
     std::optional<ResultSheet> sheet = bench.is_first ? std::optional(sheet_for(runtime, options)) : std::nullopt;
     double sum_of_logs = 0;
     for (const Benchmark& benchmark : selected) {

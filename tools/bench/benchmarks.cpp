@@ -21,11 +21,11 @@ std::span<Count> words_of(std::vector<Count>& buffer, std::size_t bytes) {
     return std::span(buffer).first(bytes / sizeof(Count));
 }
 
-void barrier(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
+void barrier(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
     for (Count i = 0; i < repeats; ++i) bench.world.barrier();
 }
 
-void put(Workbench& bench, Count repeats, std::size_t bytes) {
+void put(BenchContext& bench, Count repeats, std::size_t bytes) {
     const std::span<Count> source = words_of(bench.input, bytes);
     for (Count i = 1; bench.is_first && i <= repeats; ++i) {
         source.back() = i;
@@ -35,7 +35,7 @@ void put(Workbench& bench, Count repeats, std::size_t bytes) {
     require(!bench.is_first || bench.targets.get(bench.last, source.size() - 1) == repeats);
 }
 
-void get(Workbench& bench, Count repeats, std::size_t bytes) {
+void get(BenchContext& bench, Count repeats, std::size_t bytes) {
     const std::span<Count> target = words_of(bench.output, bytes);
     for (Count i = 0; bench.is_first && i < repeats; ++i) {
         target.back() = -1;
@@ -44,13 +44,13 @@ void get(Workbench& bench, Count repeats, std::size_t bytes) {
     }
 }
 
-void fetch_add(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
+void fetch_add(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
     if (!bench.is_first) return;
     const Count start = bench.counters.get(bench.last, 0);
     for (Count i = 0; i < repeats; ++i) require(bench.counters.fetch_add(bench.last, 0, 1) == start + i);
 }
 
-void message_round_trip(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
+void message_round_trip(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
     Count expected = bench.received;
     bench.world.barrier();
     for (Count i = 0; (bench.is_first || bench.is_last) && i < repeats; ++i) {
@@ -61,7 +61,7 @@ void message_round_trip(Workbench& bench, Count repeats, std::size_t /*bytes*/) 
     }
 }
 
-void message_stream(Workbench& bench, Count repeats, std::size_t bytes) {
+void message_stream(BenchContext& bench, Count repeats, std::size_t bytes) {
     const Count before = bench.received;
     bench.world.barrier();
     if (bytes == sizeof(Count)) {
@@ -75,7 +75,7 @@ void message_stream(Workbench& bench, Count repeats, std::size_t bytes) {
     require(!bench.is_last || bench.received == before + repeats);
 }
 
-void put_column(Workbench& bench, Count repeats, std::size_t bytes) {
+void put_column(BenchContext& bench, Count repeats, std::size_t bytes) {
     const std::span<Count> source = words_of(bench.input, bytes);
     const Layout column = Layout::strided(0, source.size(), mebibyte / bytes - 1);
     for (Count i = 1; bench.is_first && i <= repeats; ++i) {
@@ -86,19 +86,19 @@ void put_column(Workbench& bench, Count repeats, std::size_t bytes) {
     require(!bench.is_first || bench.targets.get(bench.last, column.extent() - 1) == repeats);
 }
 
-void barrier_async(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
+void barrier_async(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
     for (Count i = 0; i < repeats; ++i) bench.world.barrier_async().get();
 }
 
-void split(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
+void split(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
     for (Count i = 0; i < repeats; ++i) require(bench.world.split(0).size() == bench.world.size());
 }
 
-void spawn(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
+void spawn(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
     for (Count i = 0; i < repeats; ++i) require(bench.runtime.spawn([i] { return i; }).get() == i);
 }
 
-void parallel_for(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
+void parallel_for(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
     constexpr std::size_t tasks = 64;
     constexpr std::size_t stride = 16;
     for (Count i = 0; i < repeats; ++i) {
@@ -113,12 +113,12 @@ Count fibonacci(Runtime& runtime, Count n) {
     return fibonacci(runtime, n - 2) + first.get();
 }
 
-void task_tree(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
+void task_tree(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
     for (Count i = 0; i < repeats; ++i) require(fibonacci(bench.runtime, 20) == 6765);
 }
 
 template <std::size_t at_once>
-void call(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
+void call(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
     std::array<Future<Count>, at_once> answers;
     for (Count done = 0; bench.is_first && done < repeats;) {
         const auto round = std::span(answers).first(std::min(at_once, static_cast<std::size_t>(repeats - done)));
@@ -129,7 +129,7 @@ void call(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
 }
 
 // Submits sixteen tensors of `bytes` each, the most urgent one last.
-void named_allreduce(Workbench& bench, Count repeats, std::size_t bytes) {
+void named_allreduce(BenchContext& bench, Count repeats, std::size_t bytes) {
     constexpr int count = 16;
     std::vector<std::vector<Count>> tensors(count, std::vector<Count>(bytes / sizeof(Count)));
     for (Count i = 0; i < repeats; ++i) {
@@ -145,7 +145,7 @@ void named_allreduce(Workbench& bench, Count repeats, std::size_t bytes) {
 }
 
 // The puts cycle through 64 source buffers, so the registration cache has to search that many regions.
-void put_from_many_buffers(Workbench& bench, Count repeats, std::size_t /*bytes*/) {
+void put_from_many_buffers(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
     constexpr std::size_t words = mebibyte / sizeof(Count) / 4;
     bench.many_buffers.resize(bench.is_first ? 64 * words : 0);
     for (Count i = 1; bench.is_first && i <= repeats; ++i) {
@@ -159,7 +159,7 @@ void put_from_many_buffers(Workbench& bench, Count repeats, std::size_t /*bytes*
 
 }  // namespace
 
-Workbench::Workbench(Runtime& its_runtime, std::size_t bytes)
+BenchContext::BenchContext(Runtime& its_runtime, std::size_t bytes)
     : runtime(its_runtime),
       counters(world.allocate<Count>(1)),
       constants(world.allocate<Count>(std::max(bytes, mebibyte) / sizeof(Count))),

@@ -15,9 +15,9 @@ namespace tenon::tools {
 
 /// The buffers, mailboxes and procedure that the benchmarks share. One-sided operations and messages go from the first
 /// rank to the last.
-struct Workbench {
+struct BenchContext {
     /// `bytes` is the most that a benchmark moves at once.
-    Workbench(Runtime& its_runtime, std::size_t bytes);
+    BenchContext(Runtime& its_runtime, std::size_t bytes);
 
     Runtime& runtime;
     Team& world = runtime.world();
@@ -44,7 +44,7 @@ struct Benchmark {
 
     /// Collective. Performs the operation `repeats` times, and throws if a result is wrong. It is null if a
     /// CollectiveLoop runs the benchmark.
-    void (*run)(Workbench& bench, std::int64_t repeats, std::size_t bytes);
+    void (*run)(BenchContext& bench, std::int64_t repeats, std::size_t bytes);
     std::optional<framework::Operation> operation = {};
 };
 

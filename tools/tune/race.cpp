@@ -15,7 +15,7 @@ constexpr int most_rounds = 7;
 constexpr std::size_t most_final_pairs = 16;
 constexpr double least_gain = 0.04;
 
-struct Contender {
+struct Candidate {
     std::size_t candidate;
     std::vector<double> log_costs = {};
 
@@ -37,29 +37,29 @@ std::size_t Race::winner_among(std::size_t candidates) const {
 }
 
 std::size_t Race::challenger_among(std::size_t candidates) const {
-    std::vector<Contender> remaining;
+    std::vector<Candidate> remaining;
     remaining.reserve(candidates);
     for (std::size_t candidate = 0; candidate < candidates; ++candidate) remaining.push_back({candidate});
     const auto challengers = [&] {
-        return std::ranges::count_if(remaining, [](const Contender& one) { return one.candidate != 0; });
+        return std::ranges::count_if(remaining, [](const Candidate& one) { return one.candidate != 0; });
     };
 
     for (int round = 1; round <= most_rounds && challengers() > (round > 2 ? 1 : 0) && time_used_() < time_for_rounds;
          ++round) {
         std::ranges::shuffle(remaining, random_);
-        std::erase_if(remaining, [&](Contender& contender) {
+        std::erase_if(remaining, [&](Candidate& contender) {
             if (time_used_() >= time_for_rounds) return contender.log_costs.empty();
             const std::optional<double> cost = measure_(contender.candidate);
             if (cost) contender.log_costs.push_back(std::log(*cost));
             return !cost;
         });
-        std::ranges::sort(remaining, {}, &Contender::score);
+        std::ranges::sort(remaining, {}, &Candidate::score);
         const double cutoff = remaining.empty() ? 0 : remaining.front().score() + std::log(4.0) / (round * round);
-        std::erase_if(remaining, [&](const Contender& contender) { return contender.score() > cutoff; });
+        std::erase_if(remaining, [&](const Candidate& contender) { return contender.score() > cutoff; });
         if (round > 1)
             remaining.resize(std::min(remaining.size(), std::max<std::size_t>(2, (2 * remaining.size() + 2) / 3)));
     }
-    const auto best = std::ranges::find_if(remaining, [](const Contender& one) { return one.candidate != 0; });
+    const auto best = std::ranges::find_if(remaining, [](const Candidate& one) { return one.candidate != 0; });
     return best == remaining.end() ? 0 : best->candidate;
 }
 

@@ -12,8 +12,8 @@ extern struct tenon_shmem_windows tenon_shmem_inline_windows;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
 /* clang-format off */
-#define TENON_SHMEM_DECLARE_DETOUR(result, name, generic, T, parameters, arguments) result tenon_##name parameters;
-TENON_SHMEM_INLINED_ROUTINES(TENON_SHMEM_DECLARE_DETOUR)
+#define TENON_SHMEM_DECLARE_SLOW_PATH(result, name, generic, T, parameters, arguments) result tenon_##name parameters;
+TENON_SHMEM_INLINED_ROUTINES(TENON_SHMEM_DECLARE_SLOW_PATH)
 
 #if defined(__OPTIMIZE__) && !defined(TENON_SHMEM_NO_INLINE)
 
