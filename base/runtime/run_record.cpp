@@ -19,6 +19,7 @@ void write_run_record(const RunRecord& record, const std::filesystem::path& fold
         selected.push_back(fmt::format(R"("{}":[{}])", framework, utils::join(quoted, ",")));
     }
     std::vector<std::string> settings;
+    settings.reserve(record.settings.size());
     for (const auto& [state, setting, shadowed_by] : record.settings) {
         settings.push_back(
             fmt::format(R"({{"name":{},"value":{},"source":"{}","origin":{},"state":"{}","shadowed_by":{}}})",
