@@ -2,11 +2,12 @@
 test_dir = $(abs_builddir)/test
 stage = $(test_dir)/stage
 AM_CPPFLAGS += $(GTEST_CFLAGS) $(RAPIDCHECK_CFLAGS) -DTENON_TEST_DIR='"$(test_dir)"' \
-    -DTENON_EXAMPLEDIR='"$(exampledir)"' -DTENON_SOURCE_DIR='"$(abs_srcdir)"'
+    -DTENON_EXAMPLEDIR='"$(exampledir)"' -DTENON_SOURCE_DIR='"$(abs_srcdir)"' \
+    -DTENON_TEST_SANITIZED=$(if $(findstring -fsanitize=,$(CXXFLAGS) $(LDFLAGS)),true,false)
 
 TESTS = test/system_tests test/api/jobs.sh test/cluster/jobs.sh test/api/transports.sh test/packaging/vendor.sh \
     test/packaging/package.sh test/packaging/manual.sh test/packaging/tutorial.sh \
-    test/shmem/programs.sh test/shmem/jobs.sh test/abi/abi.sh test/unit_tests
+    test/shmem/programs.sh test/shmem/jobs.sh test/abi/abi.sh test/unit_tests test/fuzz_tests
 LOG_COMPILER = timeout 2000
 AM_TESTS_ENVIRONMENT = \
     export TENON_TEST_DIR='$(test_dir)' TENON_SOURCE_DIR='$(abs_srcdir)' TENON_TEST_COMMAND='$(stage)$(bindir)/tenon' \
@@ -24,20 +25,24 @@ test/staged: $(bin_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_
 unoptimised = $(if $(filter test/programs/% unity/test/programs.o,$@),,-O0 -g1)
 test/%.o unity/test/%.o unity/test/googletest.hpp.gch: CXXFLAGS += $(unoptimised)
 
+transport_modules = $(patsubst %,test/modules/good/tenon_transport_%.so,congested garbled plain postal strict tardy) \
+    test/modules/faulty/tenon_transport_hasty.so
+
 # They have a precompiled header of their own, since one serves only the optimisation that it was made with.
 CLEANFILES += unity/test/googletest.hpp.gch
 unity/test/googletest.hpp.gch: test/support/googletest.hpp contrib/make/standard.hpp Makefile
 	$(precompile)
 if PRECOMPILE
 googletest_objects = $(test_unit_tests_OBJECTS) $(test_job_tests_OBJECTS) $(test_shmem_tests_OBJECTS) \
-    $(test_system_tests_OBJECTS)
+    $(test_system_tests_OBJECTS) $(test_fuzz_tests_OBJECTS) $(transport_modules)
 $(googletest_objects): unity/test/googletest.hpp.gch
 $(googletest_objects): private precompiled = -fPIC -iquote unity/test -iquote $(srcdir)/test/support -include googletest.hpp
 endif
 
 # A program of the tests' finds the staged library through LD_LIBRARY_PATH, which must beat its own search path.
 program_flags = -no-install -Wl,--enable-new-dtags
-check_PROGRAMS += test/unit_tests test/job_tests test/shmem_tests test/system_tests test/scenario test/interpreter test/pmix_tool
+check_PROGRAMS += test/unit_tests test/fuzz_tests test/job_tests test/shmem_tests test/system_tests test/scenario \
+    test/interpreter test/pmix_tool
 
 fuzz_targets = test/fuzz/messages.cpp test/fuzz/parsers.cpp
 
@@ -47,8 +52,12 @@ test_fuzzer_SOURCES = test/fuzz/fuzzer.cpp $(fuzz_targets)
 test_fuzzer_LDADD = libinternal.la
 test_fuzzer_LDFLAGS = -fsanitize=fuzzer
 
+# A program of its own, because its thousands of jobs leave TSan with thousands of mappings, which slow the rcache's tests.
+test_fuzz_tests_SOURCES = test/support/unit_main.cpp test/fuzz/fuzz_test.cpp $(fuzz_targets)
+test_fuzz_tests_LDADD = libinternal.la $(GTEST_LIBS)
+
 test_unit_tests_LDADD = libcheck.la libinternal.la libinterval.la libnetwork.la $(GTEST_LIBS) $(RAPIDCHECK_LIBS)
-test_unit_tests_SOURCES = test/support/unit_main.cpp test/include/copy_test.cpp test/fuzz/fuzz_test.cpp $(fuzz_targets)
+test_unit_tests_SOURCES = test/support/unit_main.cpp test/include/copy_test.cpp
 nodist_test_unit_tests_SOURCES = \
     unity/test/base.cpp \
     unity/test/components.cpp \
@@ -73,6 +82,8 @@ nodist_test_system_tests_SOURCES = \
     unity/test/system.cpp \
     unity/test/tools.cpp
 test_system_tests_SOURCES = test/support/command.cpp test/support/unit_main.cpp
+# They only run commands, and hold no code of the product for a sanitizer to check.
+$(nodist_test_system_tests_SOURCES:.cpp=.o) test/support/command.o: private CXXFLAGS += -fno-sanitize=all
 
 test_scenario_LDADD = libtenon.la
 test_scenario_LDFLAGS = $(program_flags)
@@ -90,12 +101,12 @@ broken_barriers = bad_default lost_data lost_function misnamed new_descriptor no
     vendor_of_old
 check_DATA = test/staged test/extension.so test/late_files.so test/stuck_pmix.so \
     $(patsubst %,test/modules/good/tenon_barrier_%.so,newer older slow vendor) \
-    $(patsubst %,test/modules/good/tenon_transport_%.so,congested garbled plain postal strict tardy) \
+    $(transport_modules) \
     test/modules/good/tenon_coll_herald.so $(patsubst %,test/modules/faulty/tenon_coll_%.so,bytes large odd quitting) \
     $(patsubst %,test/modules/faulty/tenon_barrier_%.so,mute short) \
     $(patsubst %,test/modules/broken/tenon_barrier_%.so,$(broken_barriers)) \
     $(patsubst %,test/modules/planted/tenon_%.so,barrier_crashing barrier_hanging pacer_ragged rcache_stale) \
-    test/modules/planted/tenon_scheduler_careless.so test/modules/faulty/tenon_transport_hasty.so \
+    test/modules/planted/tenon_scheduler_careless.so \
     test/modules/offload/tenon_transport_card.so test/modules/offload/tenon_barrier_offload.so \
     $(patsubst %,test/modules/first/tenon_%_first.so,barrier coll pacer rcache scheduler transport)
 CLEANFILES += $(check_DATA)

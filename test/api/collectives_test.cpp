@@ -83,8 +83,8 @@ void expect_nans_to_win(const Team& team, std::size_t block, Operation operation
     // - 1.
     const auto expect = [&](const char* call, std::size_t first, std::size_t count, std::size_t givers) {
         std::size_t wrong = 0;
+        const auto extreme = static_cast<T>(operation(std::size_t{0}, givers - 1));
         for (std::size_t i = 0; i < count; ++i) {
-            const auto extreme = static_cast<T>(operation(std::size_t{0}, givers - 1));
             if ((first + i) % (ranks + 1) < givers ? !std::isnan(output[i]) : output[i] != extreme) ++wrong;
         }
         EXPECT_EQ(wrong, 0U) << call << " of " << input.size() << " elements of " << sizeof(T) << " bytes";

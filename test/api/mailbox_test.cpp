@@ -11,9 +11,11 @@ using Messages = JobTest;
 using testing::Each;
 
 std::string text_of(std::size_t length, int seed) {
-    std::string text(length, '\0');
-    for (std::size_t i = 0; i < length; ++i) text[i] = static_cast<char>((i + static_cast<std::size_t>(seed)) % 251);
-    return text;
+    constexpr int period = 251;
+    std::string text;
+    for (int i = 0; i < period; ++i) text += static_cast<char>((i + seed) % period);
+    while (text.size() < length) text += text;
+    return text.substr(0, length);
 }
 
 TEST_F(Messages, StreamsBetweenAllPairsArriveWholeAndInOrder) {

@@ -93,6 +93,14 @@ int broadcast_then_reduce(const Arguments& /*arguments*/) {
 
 Future<void> sum_in_coroutine(const Team& team, std::vector<int>& data) { co_await team.allreduce_async(data, sum); }
 
+/// A barrier in which no rank reads its messages. It counts in a file of the working folder, which all ranks share.
+void meet_outside_tenon(const Team& team, int meeting) {
+    const std::string file = "arrivals-" + std::to_string(::getppid());
+    std::ofstream(file, std::ios::app) << '.';
+    while (std::cmp_less(std::filesystem::file_size(file), meeting * team.size()))
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
 /// HOW world|dropped|kept: the ranks disagree in the last call on the world, on a team that then ends, or on one that
 /// outlives the Runtime. No rank catches an error, and each returns 0.
 int disagree_at_last(const Arguments& arguments) {
@@ -103,8 +111,11 @@ int disagree_at_last(const Arguments& arguments) {
     const Team team = arguments.at(1) == "world" ? runtime.world() : runtime.world().split(0);
     if (arguments.at(1) == "kept") kept = team;
     data.resize(team.rank() == 0 ? 1 : 2);
+    // A root only sends. But its call would throw if an earlier wait had already read what a faster peer sent next.
+    meet_outside_tenon(team, 1);
     if (how == "roots") team.broadcast(data[0], team.rank());
     if (how == "extra" && team.rank() == 0) team.broadcast(data[0], 0);
+    meet_outside_tenon(team, 2);
     if (how == "dropped-future") std::ignore = team.allreduce_async(data, sum);
     if (how == "dropped-coroutine") sum_in_coroutine(team, data).wait();
     if (how == "dropped-name") team.allreduce_async(data, sum, {.name = "w"}).wait();

@@ -36,10 +36,7 @@ template <class Condition>
     return true;
 }
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-inline constexpr bool is_sanitized = true;
-#else
-inline constexpr bool is_sanitized = false;
-#endif
+/// Whether the product is built with a sanitizer.
+inline constexpr bool is_sanitized = TENON_TEST_SANITIZED;
 
 }  // namespace tenon::test
