@@ -23,7 +23,6 @@ detail_HEADERS = \
     include/tenon/detail/function_ref.hpp \
     include/tenon/detail/future_state.hpp \
     include/tenon/detail/lane.hpp \
-    include/tenon/detail/looking.hpp \
     include/tenon/detail/message_sink.hpp \
     include/tenon/detail/procedure_body.hpp \
     include/tenon/detail/promise.hpp \
@@ -31,6 +30,7 @@ detail_HEADERS = \
     include/tenon/detail/reducer.hpp \
     include/tenon/detail/region.hpp \
     include/tenon/detail/request.hpp \
+    include/tenon/detail/spin.hpp \
     include/tenon/detail/task_state.hpp
 
 mcadir = $(apidir)/mca

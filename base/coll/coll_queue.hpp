@@ -6,7 +6,7 @@
 #include "base/coll/progress_client.hpp"
 #include "base/coll/transfers.hpp"
 
-#include <tenon/detail/looking.hpp>
+#include <tenon/detail/spin.hpp>
 
 #include <atomic>
 #include <cstdint>
@@ -157,7 +157,7 @@ private:
         for (unsigned left = polls; left > 0; --left) {
             if (work.test()) return true;
             if (std::exchange(seen, progress_) != progress_) left = polls;
-            detail::finish_look();
+            detail::speculation_barrier();
         }
         return false;
     }

@@ -126,7 +126,7 @@ void FailureDetector::connect() {
     });
     stop_ = utils::FileDescriptor(::eventfd(0, EFD_CLOEXEC));
     if (!stop_) throw Error("cannot make an eventfd: " + utils::errno_text());
-    thread_ = utils::quiet_thread("tenon-lookout", [this] { run(); });
+    thread_ = utils::quiet_thread("tenon-health", [this] { run(); });
 }
 
 void FailureDetector::stop() noexcept {

@@ -26,9 +26,9 @@ void ProgressHandoff::open() {
     if (!timer_) throw Error("cannot start the progress thread: " + utils::errno_text());
 }
 
-void ProgressHandoff::ring_alarm() const noexcept { ::eventfd_write(alarm_.get(), 1); }
+void ProgressHandoff::set_alarm() const noexcept { ::eventfd_write(alarm_.get(), 1); }
 
-void ProgressHandoff::silence_alarm() const noexcept {
+void ProgressHandoff::clear_alarm() const noexcept {
     eventfd_t rings = 0;
     ::eventfd_read(alarm_.get(), &rings);
 }
@@ -41,7 +41,7 @@ void ProgressHandoff::park() noexcept {
     std::array<pollfd, 2> watched = {{{alarm_.get(), POLLIN, 0}, {timer_.get(), POLLIN, 0}}};
     ::poll(watched.data(), watched.size(), -1);
     is_parked_ = false;
-    if (watched.front().revents != 0) silence_alarm();
+    if (watched.front().revents != 0) clear_alarm();
     polls_.store(std::min(polls_.load(relaxed), 1U), relaxed);  // too few polls to postpone the timer do not count
 }
 

@@ -36,7 +36,7 @@ public:
     /// The caller is about to sleep or compute, so a parked progress thread takes over at once.
     void note_sleep() noexcept {
         polls_.store(0, relaxed);
-        if (is_parked_.load(relaxed) && is_parked_.exchange(false)) ring_alarm();
+        if (is_parked_.load(relaxed) && is_parked_.exchange(false)) set_alarm();
     }
 
     /// The caller stops polling. It may leave work inside a network library that the library's descriptor does not
@@ -44,7 +44,7 @@ public:
     void note_leaving() noexcept {
         is_polling_.store(false, relaxed);
         if (is_asleep_.load(relaxed) && is_asleep_.exchange(false)) [[unlikely]]
-            ring_alarm();
+            set_alarm();
     }
 
     /// Whether this rank has a ProgressThread, which it has only if some transport needs the target to make progress.
@@ -60,10 +60,10 @@ public:
     /// Creates the alarm and the timer. Call it once. Throws Error.
     void open();
 
-    /// A descriptor that is readable from `ring_alarm` until `silence_alarm`.
+    /// A descriptor that is readable from `set_alarm` until `clear_alarm`.
     [[nodiscard]] int alarm() const noexcept { return alarm_.get(); }
-    void ring_alarm() const noexcept;
-    void silence_alarm() const noexcept;
+    void set_alarm() const noexcept;
+    void clear_alarm() const noexcept;
 
     /// Whether, since the last call, the program has polled `min_active_polls` times, or has begun a poll and is still
     /// in it.

@@ -30,7 +30,7 @@ ProgressThread::ProgressThread(std::vector<framework::Transport*> transports, En
 void ProgressThread::stop() noexcept {
     if (!thread_.joinable()) return;
     is_stopping_ = true;
-    engine_.handoff().ring_alarm();
+    engine_.handoff().set_alarm();
     thread_.join();
 }
 
@@ -71,7 +71,7 @@ void ProgressThread::sleep(bool has_moved) {
     }
     const timespec timeout{.tv_sec = 0, .tv_nsec = longest.count()};
     if (::ppoll(descriptors_.data(), descriptors_.size(), &timeout, nullptr) <= 0) return;
-    if (descriptors_.front().revents != 0) return engine_.handoff().silence_alarm();
+    if (descriptors_.front().revents != 0) return engine_.handoff().clear_alarm();
     engine_.handoff().note_traffic();
     engine_.wake();
 }

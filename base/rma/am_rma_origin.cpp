@@ -86,7 +86,7 @@ void AmRmaOrigin::flush_batch() {
 
 void AmRmaOrigin::on_packet(utils::Bytes reply) {
     const std::scoped_lock lock(lock_);
-    if (pending_replies_.empty()) throw Error(fmt::format("rank {} sent a receipt for nothing", rank_));
+    if (pending_replies_.empty()) throw Error(fmt::format("rank {} sent an RMA reply that no request awaits", rank_));
     const PendingReply& pending = pending_replies_.front();
     if (!pending.is_abandoned) {
         if (pending.text != nullptr) {

@@ -54,12 +54,12 @@ void AmRmaTarget::serve(int rank, const RmaHeader& header, utils::Bytes& rest) {
         case RmaHeader::Type::flush: return send_reply(rank, {});
         case RmaHeader::Type::key: return send_key(rank, range(rank, header.offset, utils::take<std::uint64_t>(rest)));
     }
-    throw_bad_request(rank, "an order of an unknown form");
+    throw_bad_request(rank, "an RMA request of an unknown type");
 }
 
 std::span<std::byte> AmRmaTarget::range(int rank, std::uint64_t offset, std::uint64_t size) const {
     if (offset > heap_.limit() || size > heap_.limit() - offset)
-        throw_bad_request(rank, "an order for memory outside the heap");
+        throw_bad_request(rank, "an RMA request for memory outside the heap");
     return heap_.bytes().subspan(offset, size);
 }
 

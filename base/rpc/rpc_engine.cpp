@@ -97,7 +97,7 @@ void RpcEngine::send_reply(int caller, std::uint64_t slot, Writer& result, const
 }
 
 void RpcEngine::note_end(RpcHandler& handler) noexcept {
-    if (IncomingCall* next = handler.pass_turn()) tasks_.submit_call(*next, next->header().depth);
+    if (IncomingCall* next = handler.next_queued()) tasks_.submit_call(*next, next->header().depth);
     count_queued(-1);
 }
 
@@ -146,7 +146,7 @@ void RpcEngine::admit_early_ones() {
 
 void RpcEngine::admit(IncomingCall& incoming) {
     count_queued(1);
-    if (incoming.handler().take_turn(incoming)) tasks_.submit_call(incoming, incoming.header().depth);
+    if (incoming.handler().try_start(incoming)) tasks_.submit_call(incoming, incoming.header().depth);
 }
 
 void RpcEngine::on_reply(int from, const RpcHeader& header, utils::Bytes reply) {

@@ -44,8 +44,8 @@ public:
         return std::ranges::any_of(runners_, [](const void* runner) { return runner != thread_identity(); });
     }
 
-    /// Returns true if the call may run now. Otherwise the call is queued, and a later `pass_turn` returns it.
-    bool take_turn(IncomingCall& incoming) {
+    /// Returns true if the call may run now. Otherwise the call is queued, and a later `next_queued` returns it.
+    bool try_start(IncomingCall& incoming) {
         if (!is_serial) return true;
         const std::scoped_lock lock(lock_);
         if (is_taken_) waiting_.push_back(&incoming);
@@ -53,7 +53,7 @@ public:
     }
 
     /// Call it when a call has ended. Returns the queued call that may run next, or null.
-    IncomingCall* pass_turn() {
+    IncomingCall* next_queued() {
         if (!is_serial) return nullptr;
         const std::scoped_lock lock(lock_);
         is_taken_ = !waiting_.empty();

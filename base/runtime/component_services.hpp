@@ -46,7 +46,7 @@ public:
 
     void bind_worker(int index) override {
         if (tasks_ == nullptr) throw Error("workers start on first use, and not before");
-        tasks_->enlist(index);
+        tasks_->register_worker(index);
         placement_->bind_worker(index);
     }
     int worker_distance(int first, int second) noexcept override {

@@ -79,7 +79,7 @@ std::vector<WorkerCounters> TaskPool::counters() const {
     return counters;
 }
 
-void TaskPool::enlist(int worker) {
+void TaskPool::register_worker(int worker) {
     if (worker < 1 || worker >= workers()) throw Error("the pool has no worker " + std::to_string(worker));
     this_thread.pool = this;
     this_thread.worker = worker;

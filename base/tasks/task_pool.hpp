@@ -106,7 +106,7 @@ public:
     [[nodiscard]] std::vector<WorkerCounters> counters() const;
 
     /// Registers the calling thread as the worker with that index.
-    void enlist(int worker);
+    void register_worker(int worker);
 
     /// Attaches a future to this pool without submitting it.
     void adopt(State& state, State::Kind kind) noexcept {

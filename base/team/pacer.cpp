@@ -187,7 +187,7 @@ void Pacer::announce(Pending::Arrival arrival) {
 
 Coordinator& Pacer::coordinator() {
     if (coordinator_) return *coordinator_;
-    if (team_.rank() != 0) throw Error("a note for the coordinator has reached another rank");
+    if (team_.rank() != 0) throw Error("a control message for the coordinator has reached another rank");
     const auto choose_policy = [this] {
         framework::Selection selection = framework::select_pacer(deps_.configuration, team_.shape(), team_.name());
         auto policy = selection.choose_first(
@@ -222,7 +222,7 @@ void Pacer::on_response(ControlMessage message, DeferredCompletions& completions
         message.type == ControlMessage::Type::piece || message.type == ControlMessage::Type::last_piece;
     const auto size = is_piece ? utils::take<std::uint64_t>(message.body) : 0;
     if (!is_piece || tensor == nullptr || size > tensor->desc.bytes() - tensor->ordered)
-        throw Error("the coordinator has sent a note that fits no tensor");
+        throw Error("the coordinator has sent a control message that fits no tensor");
     next_chunk_.push_back({tensor, std::exchange(tensor->ordered, tensor->ordered + size), size});
     if (message.type == ControlMessage::Type::last_piece) chunks_.push_back(std::exchange(next_chunk_, {}));
 }

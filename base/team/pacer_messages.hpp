@@ -82,7 +82,8 @@ public:
     static void read(utils::Bytes packet, Use use) {
         while (!packet.empty()) {
             const auto header = utils::take<Header>(packet);
-            if (header.body_size > packet.size()) throw std::length_error("a note from another rank is cut short");
+            if (header.body_size > packet.size())
+                throw std::length_error("a control message from another rank is cut short");
             use(ControlMessage{header.type, header.key, packet.first(header.body_size)});
             packet = packet.subspan(header.body_size);
         }

@@ -11,9 +11,9 @@ namespace tenon {
 namespace detail {
 
 template <class T, class Function>
-struct Sequel : std::invoke_result<Function&, T> {};
+struct ContinuationResult : std::invoke_result<Function&, T> {};
 template <class Function>
-struct Sequel<void, Function> : std::invoke_result<Function&> {};
+struct ContinuationResult<void, Function> : std::invoke_result<Function&> {};
 
 }  // namespace detail
 
@@ -63,7 +63,8 @@ public:
     /// Consumes this future, and returns that of `function(result)`. The function runs as a task when the result comes,
     /// or at once if that is there already. If this future holds an exception, the function is skipped and the new
     /// future gets the exception. If the function returns a Future<U>, so does `then`.
-    template <class Function, class Result = std::remove_cvref_t<typename detail::Sequel<T, Function>::type>>
+    template <class Function,
+              class Result = std::remove_cvref_t<typename detail::ContinuationResult<T, Function>::type>>
     detail::FutureFor<Result> then(Function function) {
         if (!valid()) detail::throw_empty_future();
         return follow<Result>(std::move(*this), std::move(function));

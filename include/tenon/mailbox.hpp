@@ -81,7 +81,7 @@ public:
     /// within a millisecond.
     void send(int rank, const T& message) const {
         if (!handle_.try_append(rank, bytes_of(message), detail::is_sequence<T>)) [[unlikely]]
-            send_apart(rank, message);
+            send_unbatched(rank, message);
     }
 
     /// Collective. Returns when every message sent before it, on any rank and thread, has been handled, and so have
@@ -93,7 +93,7 @@ private:
     // A small message is passed by value to the slow path, so that the fast path can keep it in registers.
     static constexpr bool is_small =
         std::is_trivially_copy_constructible_v<T> && std::is_convertible_v<const T&, T> && sizeof(T) <= 16;
-    void send_apart(int rank, std::conditional_t<is_small, T, const T&> message) const {
+    void send_unbatched(int rank, std::conditional_t<is_small, T, const T&> message) const {
         handle_.send(rank, bytes_of(message));
     }
 

@@ -23,7 +23,8 @@ TEST(Copy, FillsItsTargetAndNoMoreAtEveryDistanceWithinAPageAlsoWhereTheRangesOv
                 std::vector<std::byte> expected = original;
                 std::copy_n(&original[source], size, &expected[target]);
                 tenon_copy(&memory[target], &memory[source], size);
-                ASSERT_EQ(std::memcmp(memory.data(), expected.data(), memory.size()), 0) << size << " bytes from " << source << " to " << target;
+                ASSERT_EQ(std::memcmp(memory.data(), expected.data(), memory.size()), 0)
+                    << size << " bytes from " << source << " to " << target;
             }
         }
     }

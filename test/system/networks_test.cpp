@@ -115,7 +115,7 @@ protected:
 TEST_F(Wire, AnOrderWithAWrongNumberFailsTheJobAndNamesItsSender) {
     for (const auto& [operation, field, complaint] : {std::tuple("put", "offset", "outside the heap"),
                                                       {"put", "size", "cut short"},
-                                                      {"put", "form", "unknown form"},
+                                                      {"put", "form", "unknown type"},
                                                       {"get", "size", "fits no packet"},
                                                       {"add", "offset", "outside the heap"},
                                                       {"add", "alignment", "does not exist"}}) {

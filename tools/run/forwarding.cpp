@@ -29,12 +29,12 @@ Forwarding::Forwarding(const JobSettings& settings) : settings_(settings) {
 }
 
 bool Forwarding::includes(const std::string& name) const {
-    return must_go(name) || (matches_any(included_, name) && !excludes(name));
+    return is_required(name) || (matches_any(included_, name) && !excludes(name));
 }
 
-bool Forwarding::excludes(const std::string& name) const { return !must_go(name) && matches_any(excluded_, name); }
+bool Forwarding::excludes(const std::string& name) const { return !is_required(name) && matches_any(excluded_, name); }
 
-bool Forwarding::must_go(const std::string& name) const {
+bool Forwarding::is_required(const std::string& name) const {
     return name.starts_with("TENON_") || settings_.forwarded.contains(name);
 }
 

@@ -19,7 +19,7 @@ public:
     [[nodiscard]] bool excludes(const std::string& name) const;
 
 private:
-    [[nodiscard]] bool must_go(const std::string& name) const;
+    [[nodiscard]] bool is_required(const std::string& name) const;
 
     const JobSettings& settings_;
     std::vector<std::string> included_;

@@ -24,7 +24,7 @@ void open_closed_standard_streams() {
     }
 }
 
-void warn_of_surprises(const JobSettings& settings, int ranks) {
+void warn_if_ranks_start_alone(const JobSettings& settings, int ranks) {
     if (ranks == 1) return;
     const params::Parameter& alone = settings.configuration->parameters().at("startup_alone");
     if (alone.value.boolean()) utils::report(alone.describe() + ", so each process is a job of one rank.");
@@ -52,7 +52,7 @@ int run(const RunOptions& options) {
     if (!options.waits_for_tool) {
         for (const Program& program : options.programs) file_of(program, settings.environment);
         if (options.debugger) find_program(options.debugger->command.front(), settings.environment);
-        warn_of_surprises(settings, ranks_of(options.programs));
+        warn_if_ranks_start_alone(settings, ranks_of(options.programs));
         if (needs_another_launcher(options, settings.environment)) exec_launcher(options, settings);
     }
     return run_here(options, settings);

@@ -2,7 +2,7 @@
 
 #include <tenon/mca/transport.h>
 #include <tenon/detail/function_ref.hpp>
-#include <tenon/detail/looking.hpp>
+#include <tenon/detail/spin.hpp>
 #include <tenon/export.hpp>
 #include <tenon/layout.hpp>
 
@@ -81,7 +81,7 @@ public:
         if (holds()) return;
         for (std::size_t looks = begin_wait() / words; looks != 0; --looks) {
             if (holds()) return;
-            finish_look();
+            speculation_barrier();
         }
         go_on_waiting(FunctionRef<bool()>(holds));
     }

@@ -49,11 +49,11 @@ SimulatedJob::SimulatedJob(framework::Configuration& configuration, const Cluste
            .nodes = cluster.nodes} {
     for (const framework::Site& site : sites_)
         local_ranks_.push_back(local_sizes_[static_cast<std::size_t>(site.node)]++);
-    become(0);
+    switch_to(0);
     configuration.catalog().join(*this);
 }
 
-void SimulatedJob::become(int rank) {
+void SimulatedJob::switch_to(int rank) {
     job_.rank = rank;
     job_.local_rank = local_rank_of(rank);
     job_.local_ranks = local_sizes_[static_cast<std::size_t>(node_of(rank))];

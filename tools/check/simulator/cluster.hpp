@@ -38,7 +38,7 @@ public:
     ~SimulatedJob() = default;
 
     /// Sets the rank that components see in the following calls.
-    void become(int rank);
+    void switch_to(int rank);
     [[nodiscard]] int node_of(int rank) const { return sites_[static_cast<std::size_t>(rank)].node; }
 
     [[nodiscard]] const tenon_job& job() const override { return job_; }

@@ -29,7 +29,7 @@ Simulator::Simulator(framework::Configuration& configuration, const Cluster& clu
     ::madvise(memory_.data(), total, MADV_NOHUGEPAGE);
     const tenon_team_shape shape = framework::shape_of(cluster.sites(), cluster.is_oversubscribed, true);
     for (int rank = 0; rank < cluster.ranks; ++rank) {
-        job_.become(rank);
+        job_.switch_to(rank);
         ranks_.emplace_back(*this, rank, shape,
                             std::span(memory_.data() + each * static_cast<std::size_t>(rank), each));
     }
@@ -89,7 +89,7 @@ void Simulator::process(const Event& event) {
         free_effects_.push_back(event.value);
     }
     if (!rank.is_running_) return;
-    job_.become(rank.rank_);
+    job_.switch_to(rank.rank_);
     rank.is_running_ = !rank.program_.test();
     rank.ended_at_ = rank.clock_;
 }
