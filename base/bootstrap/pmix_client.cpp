@@ -24,7 +24,6 @@ namespace tenon::base {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 constexpr auto poll_interval_in_fence = 50ms;
 constexpr auto poll_interval_beside_mpi = 200us;
@@ -108,9 +107,10 @@ public:
     void fence() override {
         const std::unique_ptr<MpiProgress> mpi = MpiProgress::find();
         if (!mpi) return fence_all(true, nullptr);
-        const Clock::time_point start = Clock::now();
+        const auto start = std::chrono::steady_clock::now();
         fence_all(
-            true, [&] { mpi->poll({.waits_for_collective = true, .waited = Clock::now() - start}); },
+            true,
+            [&] { mpi->poll({.waits_for_collective = true, .waited = std::chrono::steady_clock::now() - start}); },
             poll_interval_beside_mpi);
     }
 
@@ -184,9 +184,9 @@ private:
             if (on_poll) on_poll();
             throw_if_a_rank_has_failed();
         };
-        for (const auto end = Clock::now() + timeout_; outcome.wait_for(poll_interval) != std::future_status::ready;
-             check_for_failures()) {
-            if (Clock::now() < end) continue;
+        for (const auto end = std::chrono::steady_clock::now() + timeout_;
+             outcome.wait_for(poll_interval) != std::future_status::ready; check_for_failures()) {
+            if (std::chrono::steady_clock::now() < end) continue;
             throw Error(
                 fmt::format("not all {} ranks have met at the launcher after {}. If they are only slow, raise "
                             "startup_timeout",
@@ -195,7 +195,8 @@ private:
         const pmix_status_t status = outcome.get();
         if (succeeded(status)) return;
         // The fence has failed. Give the launcher time to report which rank has ended, for a better message.
-        for (const auto end = Clock::now() + launcher_reply_timeout; Clock::now() < end; check_for_failures())
+        for (const auto end = std::chrono::steady_clock::now() + launcher_reply_timeout;
+             std::chrono::steady_clock::now() < end; check_for_failures())
             std::this_thread::sleep_for(poll_interval_in_fence);
         throw Error(fmt::format("another rank has ended (PMIx: {})", PMIx_Error_string(status)));
     }

@@ -10,8 +10,6 @@
 namespace tenon::check {
 namespace {
 
-using Rank = Simulator::Rank;
-
 constexpr double until_all_idle = 1e10;
 
 struct BarrierRound {
@@ -19,7 +17,7 @@ struct BarrierRound {
     int entered = 0;
 };
 
-utils::PolledCoroutine pass_barriers(Simulator& simulator, Rank& rank, std::span<BarrierRound> rounds) {
+utils::PolledCoroutine pass_barriers(Simulator& simulator, Simulator::Rank& rank, std::span<BarrierRound> rounds) {
     for (BarrierRound& round : rounds) {
         co_await rank.pause(rank.rank() == round.straggler ? until_all_idle : simulator.network().delay());
         ++round.entered;
@@ -33,7 +31,7 @@ utils::PolledCoroutine pass_barriers(Simulator& simulator, Rank& rank, std::span
 /// Builds one rank's tenon_coll_call for a case, as the runtime would.
 class Caller {
 public:
-    Caller(Rank& rank, const CollCase& one, const CollCase::Buffers& buffers, double per_byte)
+    Caller(Simulator::Rank& rank, const CollCase& one, const CollCase::Buffers& buffers, double per_byte)
         : rank_(rank), combination_(one.combination()), per_byte_(per_byte) {
         call_.operation = one.operation();
         call_.root = one.root();
@@ -76,7 +74,7 @@ private:
         return size % sizeof(Element) == 0 ? TENON_OK : TENON_ERROR;
     }
 
-    Rank& rank_;
+    Simulator::Rank& rank_;
     Combination combination_;
     double per_byte_;
     tenon_coll_call call_{};
@@ -85,7 +83,7 @@ private:
     std::vector<Element> copy_;
 };
 
-utils::PolledCoroutine make_calls(Network& network, Rank& rank, std::span<const CollCase> cases,
+utils::PolledCoroutine make_calls(Network& network, Simulator::Rank& rank, std::span<const CollCase> cases,
                                   std::span<std::optional<std::uint64_t>> fingerprints) {
     const std::size_t room = memory_for(cases) / sizeof(Element);
     const std::span symmetric(reinterpret_cast<Element*>(rank.allocate(memory_for(cases))), room);
@@ -113,7 +111,7 @@ void check_barrier(Simulator& simulator, int barriers) {
         const auto drawn = static_cast<int>(simulator.network().draw() % static_cast<std::uint64_t>(simulator.size()));
         rounds.push_back({.straggler = i % 2 == 1 ? drawn : -1});
     }
-    simulator.run([&](Rank& rank) { return pass_barriers(simulator, rank, rounds); });
+    simulator.run([&](Simulator::Rank& rank) { return pass_barriers(simulator, rank, rounds); });
 }
 
 std::size_t memory_for(std::span<const CollCase> cases) {
@@ -124,7 +122,8 @@ std::size_t memory_for(std::span<const CollCase> cases) {
 
 Simulator::Cost check_coll(Simulator& simulator, std::span<const CollCase> cases) {
     std::vector<std::optional<std::uint64_t>> fingerprints(cases.size());
-    return simulator.run([&](Rank& rank) { return make_calls(simulator.network(), rank, cases, fingerprints); });
+    return simulator.run(
+        [&](Simulator::Rank& rank) { return make_calls(simulator.network(), rank, cases, fingerprints); });
 }
 
 }  // namespace tenon::check
