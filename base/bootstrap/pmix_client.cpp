@@ -3,6 +3,7 @@
 #include "base/bootstrap/mpi_progress.hpp"
 #include "base/bootstrap/pmix_info.hpp"
 #include "base/bootstrap/pmix_session.hpp"
+#include "base/bootstrap/slurm_step.hpp"
 #include "mca_params/values.hpp"
 #include "utils/host_name.hpp"
 #include "utils/log.hpp"
@@ -174,6 +175,8 @@ private:
     void fence_all(bool collects, const std::function<void()>& on_poll,
                    std::chrono::microseconds poll_interval = poll_interval_in_fence) {
         if (std::exchange(has_uncommitted_, false)) check(PMIx_Commit(), "commit");
+        if (!std::exchange(has_fenced_, true) && !is_launcher_known_)
+            stagger_first_fence(utils::read_environment(), proc_info_.local_ranks.front() == 0);
         auto request = std::make_unique<Request>();
         request->directives.add(PMIX_COLLECT_DATA, collects);
         const pmix_proc_t all = session_.process(PMIX_RANK_WILDCARD);
@@ -244,6 +247,7 @@ private:
     ProcInfo proc_info_;
     std::map<std::string, std::string> deferred_puts_;
     bool has_uncommitted_ = false;
+    bool has_fenced_ = false;
     bool has_own_launcher_ = false;
     bool is_launcher_known_ = false;
 };

@@ -164,6 +164,17 @@ several_programs_are_one_job() {
             '0 of 3 1 of 3 2 of 3' ]
 }
 
+# The step leaves out the first node of the allocation, and its ranks start their program at the same instant.
+# shellcheck disable=SC2016  # the ranks' shells expand it
+two_nodes_that_start_together_meet() {
+    for _ in 1 2 3 4 5 6; do
+        rm -f ready.*
+        timeout 60 srun --mpi=pmix --nodes=2 --nodelist=h2,h3 \
+            sh -c ': >ready.$PMIX_RANK; until [ -e ready.0 ] && [ -e ready.1 ]; do :; done
+            exec "$0" hello' "$TENON_TEST_DIR/scenario" || return
+    done
+}
+
 a_flushed_line_is_shown_unfinished() {
     run -n 1 --hosts h2 sh -c 'printf working; until [ -e seen ]; do sleep 0.05; done; rm seen' >said &
     await 1 working
@@ -219,6 +230,7 @@ a_mock_allocation_is_used_whole() (
 
 if [ "$1" = slurm ]; then
     check several_programs_are_one_job
+    check two_nodes_that_start_together_meet
     check a_flushed_line_is_shown_unfinished
     check an_allocation_is_used_whole
     check settings_and_words_reach_hosts_that_lack_the_files --hosts h2,h3
