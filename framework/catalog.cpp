@@ -137,6 +137,7 @@ void Catalog::join(JobServices& job, bool is_metered) {
         component->host().join(job);
         if (is_metered) component->start_metering();
     }
+    if (is_metered) runtime_meter_ = std::make_unique<Meter>();
 }
 
 }  // namespace tenon::framework

@@ -44,6 +44,9 @@ public:
     /// Gives every component the services of a running job. With `is_metered`, each also gets a Meter.
     void join(JobServices& job, bool is_metered = false);
 
+    /// Counts the calls that the runtime serves without a component. Null unless the job is metered.
+    [[nodiscard]] Meter* runtime_meter() const { return runtime_meter_.get(); }
+
 private:
     void search(const std::string& folder, params::Registry& registry);
     [[nodiscard]] bool deserves_warning(const Rejection& rejection) const;
@@ -52,6 +55,7 @@ private:
     std::vector<std::string> folders_;
     std::set<std::filesystem::path> searched_;
     std::vector<std::unique_ptr<Component>> components_;
+    std::unique_ptr<Meter> runtime_meter_;
     std::vector<Rejection> rejections_;
     std::vector<std::string> unreadable_folders_;
     std::vector<std::string> warnings_;

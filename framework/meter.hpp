@@ -17,10 +17,23 @@ public:
 
     /// What is counted besides a team's operations, whose numbers come first. `declined` counts the RMA operations and
     /// registrations that the transport declined, so that the data went as messages instead.
-    enum Use : Operation { send = operation_count, put, get, atomic, flush, chunk, task, declined, use_count };
+    enum Use : Operation {
+        send = operation_count,
+        put,
+        get,
+        atomic,
+        flush,
+        chunk,
+        task,
+        declined,
+        gatherv,
+        scatterv,
+        use_count
+    };
 
     static const char* name_of(Operation use) {
-        constexpr std::array others = {"send", "put", "get", "atomic", "flush", "chunk", "task", "declined"};
+        constexpr std::array others = {"send",  "put",  "get",      "atomic",  "flush",
+                                       "chunk", "task", "declined", "gatherv", "scatterv"};
         return use < operation_count ? operation_names.at(use) : others.at(use - operation_count);
     }
 

@@ -24,6 +24,7 @@ detail_HEADERS = \
     include/tenon/detail/future_state.hpp \
     include/tenon/detail/lane.hpp \
     include/tenon/detail/message_sink.hpp \
+    include/tenon/detail/object_request.hpp \
     include/tenon/detail/procedure_body.hpp \
     include/tenon/detail/promise.hpp \
     include/tenon/detail/ranges.hpp \

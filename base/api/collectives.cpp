@@ -6,6 +6,7 @@
 #include "base/team/barrier_call.hpp"
 #include "base/team/data_call.hpp"
 #include "base/team/pacer.hpp"
+#include "base/team/rooted_unequal_call.hpp"
 #include "base/team/small_allreduce.hpp"
 
 #include <tenon/error.hpp>
@@ -47,10 +48,11 @@ void launch(const base::TeamHold* hold, const char* name, detail::FutureState& r
 }
 
 // Builds a blocking collective. If this rank's arguments are invalid, the call fails on all ranks.
-base::DataCall checked(base::TeamState& team, const char* name, const detail::Request& request) {
+template <class Work, class... Arguments>
+Work checked(base::TeamState& team, const char* name, const Arguments&... arguments) {
     std::exception_ptr error;
     try {
-        return {team, request};
+        return {team, arguments...};
     } catch (const UsageError&) {
         error = std::current_exception();
     }
@@ -68,7 +70,7 @@ void run_blocking(base::TeamState& team, const char* name, base::Activity activi
 
 [[gnu::noinline, gnu::flatten]] void run_data_call(base::TeamState& team, const detail::Request& request) {
     const char* const name = framework::operation_names[request.operation];
-    run_blocking(team, name, base::Activity::collective, [&] { return checked(team, name, request); });
+    run_blocking(team, name, base::Activity::collective, [&] { return checked<base::DataCall>(team, name, request); });
 }
 
 }  // namespace
@@ -105,6 +107,20 @@ Future<void> Collectives::barrier_async() const {
     run_blocking(team, "allreduce", base::Activity::collective, [&] { return base::SmallAllreduce(team, request); });
 }
 
+void Collectives::run(const UnequalRequest& request) const {
+    base::TeamState& team = state();
+    const char* const name = base::name_of(request);
+    if (framework::has_root(request.buffers.operation)) {
+        run_blocking(team, name, base::Activity::collective, [&] {
+            return checked<base::RootedUnequalCall>(team, name, request,
+                                                    hold_->job().configuration().catalog().runtime_meter());
+        });
+    } else {
+        run_blocking(team, name, base::Activity::collective,
+                     [&] { return checked<base::DataCall>(team, name, request); });
+    }
+}
+
 void Collectives::start(const Request& request, detail::FutureState& result) const {
     launch<base::DataCall>(hold_.get(), framework::operation_names[request.operation], result, request);
 }
@@ -118,6 +134,18 @@ Future<void> Collectives::start(const Request& request) const {
     auto* result = new detail::ResultState<void>;
     Future<void> future{detail::StatePointer<void>(result)};
     start(request, *result);
+    return future;
+}
+
+Future<void> Collectives::start(const UnequalRequest& request) const {
+    framework::Meter* const meter = hold()->job().configuration().catalog().runtime_meter();
+    auto* result = new detail::ResultState<void>;
+    Future<void> future{detail::StatePointer<void>(result)};
+    if (framework::has_root(request.buffers.operation)) {
+        launch<base::RootedUnequalCall>(hold_.get(), base::name_of(request), *result, request, meter);
+    } else {
+        launch<base::DataCall>(hold_.get(), base::name_of(request), *result, request);
+    }
     return future;
 }
 

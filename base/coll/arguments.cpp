@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -34,13 +36,14 @@ using detail::Request;
                     is_own_block ? "the shorter must be this rank's own block of the longer" : "start together"));
 }
 
-/// Throws unless the buffers are disjoint or in place. In place, the input starts `shift` bytes after the output.
+/// Throws unless the buffers are disjoint or in place. In place, the input starts `shift` bytes after the output. The
+/// output is null if a Packing, which has checked the real buffers, supplies it later.
 void check_overlap(const Request& request, std::ptrdiff_t shift, bool is_own_block) {
     const auto input = reinterpret_cast<std::uintptr_t>(request.input);
     const auto output = reinterpret_cast<std::uintptr_t>(request.output);
     if (input < output + request.output_count * request.element.size &&
         output < input + request.input_count * request.element.size && request.input_count != 0 &&
-        request.output_count != 0 && static_cast<std::ptrdiff_t>(input - output) != shift) [[unlikely]] {
+        request.output_count != 0 && output != 0 && static_cast<std::ptrdiff_t>(input - output) != shift) [[unlikely]] {
         refuse_overlap(request, is_own_block);
     }
 }
@@ -111,6 +114,15 @@ void Arguments::check_unequal(const Request& request, int rank, int ranks) {
     for (const std::size_t count : request.output_counts) call.digest = utils::mix(call.digest, count);
     call.count = used.output_count;
     check_overlap(used, static_cast<std::ptrdiff_t>(for_component.output_offsets[own]), true);
+}
+
+void make_zero_or_one(std::span<std::byte> integers, std::size_t element_size) {
+    for (std::size_t offset = 0; offset < integers.size(); offset += element_size) {
+        const std::span<std::byte> integer = integers.subspan(offset, element_size);
+        if (std::ranges::all_of(integer, [](std::byte byte) { return byte == std::byte{0}; })) continue;
+        std::ranges::fill(integer, std::byte{0});
+        (std::endian::native == std::endian::little ? integer.front() : integer.back()) = std::byte{1};
+    }
 }
 
 void throw_rank_out_of_range(int rank, unsigned ranks) {

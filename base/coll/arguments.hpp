@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 
 namespace tenon::base {
 
@@ -66,7 +67,8 @@ public:
 
 private:
     static std::uint32_t reduction_in(const detail::Reducer* reducer) {
-        return static_cast<std::uint32_t>(reducer == nullptr ? detail::Reduction::own : reducer->reduction);
+        const bool has_name = reducer != nullptr && reducer->reduction < detail::Reduction::logical_and;
+        return static_cast<std::uint32_t>(has_name ? reducer->reduction : detail::Reduction::own);
     }
 
     static constexpr auto names = [] {
@@ -82,6 +84,14 @@ private:
     std::array<std::size_t, 34> few_offsets_;
     std::unique_ptr<std::size_t[]> many_offsets_;
 };
+
+constexpr bool is_logical(detail::Reduction reduction) {
+    return reduction >= detail::Reduction::logical_and && reduction <= detail::Reduction::logical_xor;
+}
+
+/// Replaces each integer other than 0 with 1. A logical reduction needs this where its result is one rank's input, to
+/// which the operation has never been applied.
+void make_zero_or_one(std::span<std::byte> integers, std::size_t element_size);
 
 [[noreturn]] void throw_rank_out_of_range(int rank, unsigned ranks);
 

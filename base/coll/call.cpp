@@ -3,13 +3,25 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <string_view>
 
 namespace tenon::base {
+namespace {
+
+const char* name_of_reduction(detail::Reduction reduction) {
+    constexpr std::array in_plugin_abi = {"its own operation", "sum",    "product", "min", "max",
+                                          "bit_and",           "bit_or", "bit_xor"};
+    constexpr std::array others = {"logical_and", "logical_or", "logical_xor", "minloc", "maxloc"};
+    constexpr auto first_other = static_cast<std::size_t>(detail::Reduction::logical_and);
+    const auto index = static_cast<std::size_t>(reduction);
+    return index < first_other ? in_plugin_abi.at(index) : others.at(index - first_other);
+}
+
+}  // namespace
 
 std::string Call::describe() const {
     constexpr std::array kinds = {"", "floating-point ", "signed ", "unsigned ", "complex ", "boolean "};
-    constexpr std::array reductions = {"its own operation", "sum",    "product", "min", "max",
-                                       "bit_and",           "bit_or", "bit_xor"};
+    const std::string_view called = name.text;
     std::string text = name.text;
     if (element.size != 0) {
         const std::string amount = count == 0 && digest != 0 ? "" : fmt::format("{} ", count);
@@ -17,13 +29,15 @@ std::string Call::describe() const {
     } else if (count != 0) {
         text += fmt::format(" of object {}", count);
     }
-    if (reduction != detail::Reduction::absent)
-        text += fmt::format(" with {}", reductions.at(static_cast<std::size_t>(reduction)));
+    if (reduction != detail::Reduction::absent) text += fmt::format(" with {}", name_of_reduction(reduction));
     if (root != rootless) {
-        const bool is_source = name.hash == Name("broadcast").hash || name.hash == Name("scatter").hash;
+        const bool is_source = called.starts_with("broadcast") || called.starts_with("scatter");
         text += fmt::format(" {} rank {}", is_source ? "from" : "to", root);
     }
-    if (digest > 1) text += fmt::format(" with a list whose hash is {:08x}", (digest ^ digest >> 32) & 0xffffffffU);
+    if (digest > 1) {
+        text += fmt::format(" with a {} whose hash is {:08x}", called.ends_with("_object") ? "type" : "list",
+                            (digest ^ digest >> 32) & 0xffffffffU);
+    }
     return text;
 }
 

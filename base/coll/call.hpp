@@ -25,7 +25,7 @@ struct Call {
     detail::ElementType element = {0, detail::ElementType::other};
     detail::Reduction reduction = detail::Reduction::absent;
     int root = rootless;
-    std::uint64_t digest = 0;  ///< a hash of a list that must be equal on all ranks, such as allgatherv's counts
+    std::uint64_t digest = 0;  ///< a hash of what else must be equal: allgatherv's counts, an object's type
 
     /// A hash of this description and of the call's `number` on its team. It travels with the call's data, so a
     /// receiver can detect a mismatched call without an extra message.

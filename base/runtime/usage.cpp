@@ -21,6 +21,10 @@ namespace {
 
 using framework::Meter;
 
+// The names of the framework and the component in the rows of calls that no component serves.
+constexpr const char* no_framework = "runtime";
+constexpr const char* no_component = "built-in";
+
 struct UsageRow {
     std::string framework;
     std::string component;
@@ -99,7 +103,14 @@ utils::StringList agree_on_components(TeamState& world, const UsageSources& sour
         for (const std::string& name : sources.configuration.catalog().names(*framework))
             components.push_back(utils::pack({framework->name, name}));
     }
+    components.push_back(utils::pack({no_framework, no_component}));
     return utils::unpack(world.bcast_string(utils::pack(components), 0));
+}
+
+const Meter* meter_of(const framework::Catalog& catalog, const utils::StringList& names) {
+    if (names[0] == no_framework) return catalog.runtime_meter();
+    const framework::Component* component = catalog.find(framework::framework_named(names[0]), names[1]);
+    return component == nullptr ? nullptr : component->meter();
 }
 
 // Returns three words (calls, bytes and microseconds) for each operation of each component.
@@ -111,12 +122,10 @@ std::vector<std::uint64_t> read_meters(const UsageSources& sources, const utils:
     for (const framework::Configuration* configuration : configurations) {
         auto word = words.begin();
         for (const std::string& packed : components) {
-            const utils::StringList names = utils::unpack(packed);
-            const framework::Component* component =
-                configuration->catalog().find(framework::framework_named(names[0]), names[1]);
+            const Meter* meter = meter_of(configuration->catalog(), utils::unpack(packed));
             for (framework::Operation use = 0; use < Meter::use_count; ++use, word += 3) {
-                if (component == nullptr) continue;
-                const Meter::Tally& tally = (*component->meter())[use];
+                if (meter == nullptr) continue;
+                const Meter::Tally& tally = (*meter)[use];
                 word[0] += tally.calls;
                 word[1] += tally.bytes;
                 word[2] += tally.nanoseconds / 1000;

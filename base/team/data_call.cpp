@@ -37,6 +37,13 @@ void DataCall::prepare_alltoall() {
     for_component.input = copy.data();
 }
 
+void DataCall::finish_logical() {
+    const std::uint32_t operation = for_component.operation;
+    const bool is_one_input = team_.size() == 1 || (operation == TENON_COLL_INCLUSIVE_SCAN && team_.rank() == 0) ||
+                              (operation == TENON_COLL_EXCLUSIVE_SCAN && team_.rank() == 1);
+    if (is_one_input) make_zero_or_one(mca::Call(&for_component).output(), for_component.element_size);
+}
+
 tenon_status DataCall::combine(void* reducer, void* result, const void* left, const void* right, std::size_t size) {
     auto& self = *static_cast<DataCall*>(reducer);
     try {

@@ -2,11 +2,14 @@
 
 #include "base/coll/arguments.hpp"
 #include "base/coll/collective.hpp"
+#include "base/coll/unequal_blocks.hpp"
 #include "base/team/pacer.hpp"
 #include "base/team/team_state.hpp"
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <utility>
 
 namespace tenon::base {
 
@@ -23,6 +26,10 @@ public:
           team_(team),
           reducer_(request.reducer),
           function_(const_cast<void*>(request.function)) {}
+
+    /// For an allgatherv or alltoallv with displacements.
+    DataCall(TeamState& team, const detail::UnequalRequest& request)
+        : DataCall(team, request.buffers, std::make_unique<Packing>(request, team.rank(), team.size())) {}
 
     bool start(const CallId& call_id) override {
         for_component.signature = call_id.signature;
@@ -51,6 +58,11 @@ public:
     [[nodiscard]] bool runs_program_code() const override { return reducer_ != nullptr && reducer_->runs_program_code; }
 
 private:
+    DataCall(TeamState& team, const detail::Request& request, std::unique_ptr<Packing> packing)
+        : DataCall(team, packing->packed(request)) {
+        packing_ = std::move(packing);
+    }
+
     [[nodiscard]] bool is_empty() const { return for_component.size == 0 && for_component.output_offsets == nullptr; }
 
     /// A call that no rank can finish before all have begun it reveals a mismatch by itself. Calls such as broadcast
@@ -68,6 +80,7 @@ private:
 
     bool start_component() {
         if (reducer_ == nullptr) {
+            if (packing_) packing_->pack(for_component, team_.coll_state().space);
             if (is_alltoall()) prepare_alltoall();
         } else if (for_component.size < smallest_vectorised && !reducer_->runs_program_code) {
             for_component.combine = reducer_->combine;
@@ -84,7 +97,10 @@ private:
     bool finish() {
         if (for_component.operation == TENON_COLL_EXCLUSIVE_SCAN && team_.rank() == 0)
             reducer_->fill_with_identity(for_component.output, for_component.size);
-        if (is_alltoall()) team_.coll_state().space.trim();
+        if (is_logical(call.reduction)) [[unlikely]]
+            finish_logical();
+        if (packing_) packing_->unpack(for_component);
+        if (is_alltoall() || packing_) team_.coll_state().space.trim();
         if (!ends_with_sync_) [[likely]]
             return true;
         coll_ = nullptr;
@@ -96,6 +112,7 @@ private:
         return for_component.operation == TENON_COLL_ALLTOALL || for_component.operation == TENON_COLL_ALLTOALLV;
     }
     [[gnu::noinline]] void prepare_alltoall();
+    [[gnu::noinline]] void finish_logical();
     [[gnu::noinline]] bool start_sync(SideSwitcher* switcher = nullptr);
     [[gnu::noinline]] bool test_sync();
 
@@ -109,6 +126,7 @@ private:
     bool is_finished_ = false;  // the component is done, and only the last sync is left
     VectorLoop loop_ = nullptr;
     framework::Coll* coll_ = nullptr;
+    std::unique_ptr<Packing> packing_;            // only in a call with displacements
     std::optional<utils::PolledCoroutine> sync_;  // holds the sync while that is running
 };
 

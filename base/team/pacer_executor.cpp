@@ -117,6 +117,8 @@ utils::PolledCoroutine ChunkExecutor::move(const Chunk& chunk) {
         co_await move_with_program_code(chunk);
     } else if (travels) {
         co_await move_uncompressed(chunk, first.request);
+    } else if (!first.error && is_logical(first.desc.reduction)) {
+        for (const Piece& piece : chunk) make_zero_or_one(piece.bytes(), first.desc.element.size);
     }
     own_data_.trim();
     parts_.trim();

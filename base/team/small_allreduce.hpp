@@ -17,7 +17,8 @@ public:
         return request.operation == TENON_COLL_ALLREDUCE &&
                request.input_count * request.element.size - 1 < smallest_vectorised - 1 &&
                Arguments::has_matching_blocks(request) && !request.reducer->runs_program_code &&
-               !team.coll_state().checks_every_call && team.coll_state().switcher == nullptr;
+               (!is_logical(request.reducer->reduction) || team.size() > 1) && !team.coll_state().checks_every_call &&
+               team.coll_state().switcher == nullptr;
     }
 
     SmallAllreduce(TeamState& team, const detail::Request& request)

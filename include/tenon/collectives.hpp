@@ -1,15 +1,18 @@
 #pragma once
 
+#include <tenon/detail/object_request.hpp>
 #include <tenon/detail/request.hpp>
 #include <tenon/export.hpp>
 #include <tenon/future.hpp>
 #include <tenon/reduction.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -39,10 +42,16 @@ struct Named {
 /// complete in the order in which they were made, and continue if the future is dropped.
 class TENON_API Collectives {
     using Request = detail::Request;
+    using UnequalRequest = detail::UnequalRequest;
 
 public:
-    /// The number of elements for or from each rank.
+    /// The number of elements for or from each rank. An `_async` call copies its counts and displacements.
     using Counts = std::span<const std::size_t>;
+
+    /// The index of the element at which each rank's block begins in a buffer; each rank has its own. Blocks may lie in
+    /// any order, and the gaps between them stay untouched. An output's blocks must not overlap. The displacement of an
+    /// empty block is ignored. With an empty list, the blocks lie end to end.
+    using Displacements = std::span<const std::size_t>;
 
     /// Not collective. An empty team has the rank -1.
     [[nodiscard]] int rank() const noexcept { return hold_ ? rank_ : -1; }
@@ -157,6 +166,26 @@ public:
         return start(Request(TENON_COLL_GATHER, input, output, root));
     }
 
+    /// As `gather`, with blocks of unequal sizes. Only the root's counts and displacements are used. Each rank's input
+    /// must have exactly as many elements as the root's count for it.
+    template <detail::Buffer Input, detail::OutputFor<Input> Output>
+    void gatherv(Input&& input, Output&& output, Counts counts, int root) const {
+        gatherv(input, output, counts, {}, root);
+    }
+    template <detail::Lasting Input, detail::LastingOutputFor<Input> Output>
+    Future<void> gatherv_async(Input&& input, Output&& output, Counts counts, int root) const {
+        return gatherv_async(input, output, counts, {}, root);
+    }
+    template <detail::Buffer Input, detail::OutputFor<Input> Output>
+    void gatherv(Input&& input, Output&& output, Counts counts, Displacements displacements, int root) const {
+        run(UnequalRequest(TENON_COLL_GATHER, input, {}, {}, output, counts, displacements, root));
+    }
+    template <detail::Lasting Input, detail::LastingOutputFor<Input> Output>
+    Future<void> gatherv_async(Input&& input, Output&& output, Counts counts, Displacements displacements,
+                               int root) const {
+        return start(UnequalRequest(TENON_COLL_GATHER, input, {}, {}, output, counts, displacements, root));
+    }
+
     /// Block j of the input of `root` becomes rank j's output. In place, the root's output is its own block of that.
     template <detail::Buffer Input, detail::OutputFor<Input> Output>
     void scatter(Input&& input, Output&& output, int root) const {
@@ -165,6 +194,26 @@ public:
     template <detail::Lasting Input, detail::LastingOutputFor<Input> Output>
     Future<void> scatter_async(Input&& input, Output&& output, int root) const {
         return start(Request(TENON_COLL_SCATTER, input, output, root));
+    }
+
+    /// As `scatter`, with blocks of unequal sizes. Only the root's counts and displacements are used. Each rank's
+    /// output must have exactly as many elements as the root's count for it.
+    template <detail::Buffer Input, detail::OutputFor<Input> Output>
+    void scatterv(Input&& input, Counts counts, Output&& output, int root) const {
+        scatterv(input, counts, {}, output, root);
+    }
+    template <detail::Lasting Input, detail::LastingOutputFor<Input> Output>
+    Future<void> scatterv_async(Input&& input, Counts counts, Output&& output, int root) const {
+        return scatterv_async(input, counts, {}, output, root);
+    }
+    template <detail::Buffer Input, detail::OutputFor<Input> Output>
+    void scatterv(Input&& input, Counts counts, Displacements displacements, Output&& output, int root) const {
+        run(UnequalRequest(TENON_COLL_SCATTER, input, counts, displacements, output, {}, {}, root));
+    }
+    template <detail::Lasting Input, detail::LastingOutputFor<Input> Output>
+    Future<void> scatterv_async(Input&& input, Counts counts, Displacements displacements, Output&& output,
+                                int root) const {
+        return start(UnequalRequest(TENON_COLL_SCATTER, input, counts, displacements, output, {}, {}, root));
     }
 
     /// As `gather`, with the result on every rank.
@@ -186,7 +235,7 @@ public:
         return start(Request(TENON_COLL_ALLGATHER, input, output));
     }
 
-    /// As `allgather`, with blocks of unequal sizes that lie end to end. All ranks give the same counts.
+    /// As `allgather`, with blocks of unequal sizes. All ranks give the same counts.
     template <detail::Buffer Input, detail::OutputFor<Input> Output>
     void allgatherv(Input&& input, Output&& output, Counts counts) const {
         run(Request(TENON_COLL_ALLGATHERV, input, output).counting({}, counts));
@@ -194,6 +243,14 @@ public:
     template <detail::Lasting Input, detail::LastingOutputFor<Input> Output>
     Future<void> allgatherv_async(Input&& input, Output&& output, Counts counts) const {
         return start(Request(TENON_COLL_ALLGATHERV, input, output).counting({}, counts));
+    }
+    template <detail::Buffer Input, detail::OutputFor<Input> Output>
+    void allgatherv(Input&& input, Output&& output, Counts counts, Displacements displacements) const {
+        run(UnequalRequest(TENON_COLL_ALLGATHER, input, {}, {}, output, counts, displacements));
+    }
+    template <detail::Lasting Input, detail::LastingOutputFor<Input> Output>
+    Future<void> allgatherv_async(Input&& input, Output&& output, Counts counts, Displacements displacements) const {
+        return start(UnequalRequest(TENON_COLL_ALLGATHER, input, {}, {}, output, counts, displacements));
     }
 
     /// Block j of rank i's input becomes block i of rank j's output. The two may be the same memory, at the cost of a
@@ -207,8 +264,7 @@ public:
         return start(Request(TENON_COLL_ALLTOALL, input, output));
     }
 
-    /// As `alltoall`, with blocks of unequal sizes that lie end to end. Rank i's input count for j must equal rank j's
-    /// output count for i.
+    /// As `alltoall`, with blocks of unequal sizes. Rank i's input count for j must equal rank j's output count for i.
     template <detail::Buffer Input, detail::OutputFor<Input> Output>
     void alltoallv(Input&& input, Counts input_counts, Output&& output, Counts output_counts) const {
         run(Request(TENON_COLL_ALLTOALLV, input, output).counting(input_counts, output_counts));
@@ -216,6 +272,18 @@ public:
     template <detail::Lasting Input, detail::LastingOutputFor<Input> Output>
     Future<void> alltoallv_async(Input&& input, Counts input_counts, Output&& output, Counts output_counts) const {
         return start(Request(TENON_COLL_ALLTOALLV, input, output).counting(input_counts, output_counts));
+    }
+    template <detail::Buffer Input, detail::OutputFor<Input> Output>
+    void alltoallv(Input&& input, Counts input_counts, Displacements input_displacements, Output&& output,
+                   Counts output_counts, Displacements output_displacements) const {
+        run(UnequalRequest(TENON_COLL_ALLTOALL, input, input_counts, input_displacements, output, output_counts,
+                           output_displacements));
+    }
+    template <detail::Lasting Input, detail::LastingOutputFor<Input> Output>
+    Future<void> alltoallv_async(Input&& input, Counts input_counts, Displacements input_displacements, Output&& output,
+                                 Counts output_counts, Displacements output_displacements) const {
+        return start(UnequalRequest(TENON_COLL_ALLTOALL, input, input_counts, input_displacements, output,
+                                    output_counts, output_displacements));
     }
 
     /// Rank j gets the combination of the inputs of ranks 0 to j, in that order, so the operation need not commute. The
@@ -266,6 +334,23 @@ public:
         return exclusive_scan_async(data, data, std::move(operation));
     }
 
+    /// These three move objects of any type that has a Codec, such as strings and vectors whose lengths the other ranks
+    /// do not know. If a Codec throws, that rank gets its exception, all others an Error, and no object is changed.
+    template <class T>
+    void broadcast_object(T& object, int root) const {
+        std::vector<T> received = move_objects(TENON_COLL_BROADCAST, object, root);
+        if (!received.empty()) object = std::move(received.front());
+    }
+    /// Returns each rank's object on `root`, and an empty vector elsewhere.
+    template <class T>
+    [[nodiscard]] std::vector<T> gather_object(const T& object, int root) const {
+        return move_objects(TENON_COLL_GATHER, object, root);
+    }
+    template <class T>
+    [[nodiscard]] std::vector<T> allgather_object(const T& object) const {
+        return move_objects(TENON_COLL_ALLGATHER, object, 0);
+    }
+
 protected:
     Collectives() = default;
     explicit Collectives(std::shared_ptr<base::TeamHold> hold) noexcept;
@@ -276,11 +361,24 @@ protected:
 
 private:
     void run(const Request& request) const;
+    void run(const UnequalRequest& request) const;
+    void run(const detail::ObjectRequest& request) const;
+
+    template <class T>
+    std::vector<T> move_objects(std::uint32_t operation, const T& own, int root) const {
+        std::vector<T> received;
+        const auto encode = [&](Writer& out) { out.write(own); };
+        const auto decode = [&](Reader& in) { received.push_back(in.read<T>()); };
+        run(detail::ObjectRequest{operation, root, typeid(T), detail::FunctionRef<void(Writer&)>(encode),
+                                  detail::FunctionRef<void(Reader&)>(decode)});
+        return received;
+    }
 
     /// `submit` and `start` take over the producer's reference to `result`, even if they throw.
     void submit(const Request& request, const Named& named, detail::FutureState& result) const;
     void start(const Request& request, detail::FutureState& result) const;
     Future<void> start(const Request& request) const;
+    Future<void> start(const UnequalRequest& request) const;
 
     template <class Output, class Operation>
     Future<void> start(Request request, Operation operation) const {

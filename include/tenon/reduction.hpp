@@ -43,6 +43,19 @@ constexpr T extreme_of(const T& a, const T& b) {
     }
 }
 
+/// Whether `value` equals `extreme`, which is a result of Min or Max. All NaNs are equal here, and the two zeros
+/// differ.
+template <class T>
+constexpr bool attains(const T& value, const T& extreme) {
+    if constexpr (std::floating_point<T>) {
+        constexpr std::uint64_t quiet_nan = 0x7ff8000000000000;
+        const auto bits = std::bit_cast<std::uint64_t>(static_cast<double>(extreme_of<false>(value, value)));
+        if (bits != std::bit_cast<std::uint64_t>(static_cast<double>(extreme))) return false;
+        if (sizeof(T) <= sizeof(double) || bits == quiet_nan) return true;
+    }
+    return !(value < extreme) && !(extreme < value);
+}
+
 }  // namespace detail
 
 struct Sum {
@@ -104,6 +117,73 @@ struct BitXor {
     }
 };
 
+/// The logical operations take any integer other than 0 as true. A collective's result is 0 or 1, even where it comes
+/// from one rank alone.
+struct LogicalAnd {
+    template <std::integral T>
+    constexpr T operator()(const T& a, const T& b) const {
+        return static_cast<T>(a != T{} && b != T{});
+    }
+};
+
+struct LogicalOr {
+    template <std::integral T>
+    constexpr T operator()(const T& a, const T& b) const {
+        return static_cast<T>(a != T{} || b != T{});
+    }
+};
+
+struct LogicalXor {
+    template <std::integral T>
+    constexpr T operator()(const T& a, const T& b) const {
+        return static_cast<T>((a != T{}) != (b != T{}));
+    }
+};
+
+/// The element of MinLoc and MaxLoc: a value, and where it comes from, such as a rank or a position in an array.
+template <class T, std::integral Index = int>
+struct ValueIndex {
+    T value;
+    Index index;
+
+    bool operator==(const ValueIndex&) const = default;
+};
+template <class T, class Index>
+ValueIndex(T, Index) -> ValueIndex<T, Index>;
+
+namespace detail {
+
+template <class Extreme>
+struct Locating {
+    template <class T, class Index>
+    constexpr ValueIndex<T, Index> operator()(const ValueIndex<T, Index>& a, const ValueIndex<T, Index>& b) const {
+        const T extreme = Extreme()(a.value, b.value);
+        const bool is_a = attains(a.value, extreme) && (a.index <= b.index || !attains(b.value, extreme));
+        const ValueIndex<T, Index>& winner = is_a ? a : b;
+        return {std::floating_point<T> ? extreme : winner.value, winner.index};
+    }
+
+    /// The element that changes no result, with which a `parallel_reduce` begins. It has the highest index.
+    template <class T, std::integral Index = int>
+        requires std::is_arithmetic_v<T>
+    static constexpr ValueIndex<T, Index> identity() {
+        using Limits = std::numeric_limits<T>;
+        constexpr Index last = std::numeric_limits<Index>::max();
+        if constexpr (Limits::has_infinity) {
+            return {std::is_same_v<Extreme, Min> ? Limits::infinity() : -Limits::infinity(), last};
+        } else {
+            return {std::is_same_v<Extreme, Min> ? Limits::max() : Limits::min(), last};
+        }
+    }
+};
+
+}  // namespace detail
+
+/// MinLoc and MaxLoc give the value that Min or Max gives, and the lowest index that has that value. So if any value is
+/// a NaN, they give a NaN and the lowest index of one.
+struct MinLoc : detail::Locating<Min> {};
+struct MaxLoc : detail::Locating<Max> {};
+
 inline constexpr Sum sum{};
 inline constexpr Product product{};
 inline constexpr Min min{};
@@ -111,5 +191,10 @@ inline constexpr Max max{};
 inline constexpr BitAnd bit_and{};
 inline constexpr BitOr bit_or{};
 inline constexpr BitXor bit_xor{};
+inline constexpr LogicalAnd logical_and{};
+inline constexpr LogicalOr logical_or{};
+inline constexpr LogicalXor logical_xor{};
+inline constexpr MinLoc minloc{};
+inline constexpr MaxLoc maxloc{};
 
 }  // namespace tenon

@@ -32,6 +32,11 @@ done
 job 3 'Collectives.MinAndMax*' --mca coll doubling --mca coll_instruction_set baseline
 job 5 'Collectives.MinAndMax*' --mca coll hierarchical --mca coll_hierarchical_largest_group 2 --mca pacer_reproducible true
 
+composed='UnequalBlocks.*:Objects.*:Operations.*'
+job 4 "$composed" --mca coll doubling --mca transport postal
+job 3 "$composed" --mca coll ring --mca coll_check true --mca coll_eager_size 0 --mca transport_shm_single_copy false
+job 5 "$composed" --mca coll hierarchical --mca coll_hierarchical_largest_group 2 --mca pacer_reproducible true
+
 job 3 'Pacer.*' --mca pacer fifo --mca coll ring
 job 5 'Pacer.*:PacerModes.Repro*' --mca pacer_reproducible true --mca pacer_chunk_size 10001 --mca pacer_priority_window 0
 job 3 'PacerModes.Repro*' --mca pacer_reproducible true --mca pacer fifo --mca coll doubling

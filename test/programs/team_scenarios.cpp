@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <numeric>
 
 namespace tenon::test {
 namespace {
@@ -132,6 +133,23 @@ int catch_at_last(const Arguments& /*arguments*/) {
     } catch (const UsageError& error) {
         say(error.what());
     }
+    return 0;
+}
+
+/// Rank r gives r words to a gatherv, and takes them back by a scatterv, 100 times. Then rank 0 broadcasts a string.
+int gather_and_scatter(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    const Team& world = runtime.world();
+    std::vector<std::size_t> counts(static_cast<std::size_t>(world.size()));
+    std::iota(counts.begin(), counts.end(), 0);
+    std::vector<std::uint64_t> own(static_cast<std::size_t>(world.rank()));
+    std::vector<std::uint64_t> all(counts.size() * counts.size());
+    for (int round = 0; round < 100; ++round) {
+        world.gatherv(own, all, counts, 0);
+        world.scatterv_async(all, counts, own, 0).get();
+    }
+    std::string text = "text";
+    world.broadcast_object(text, 0);
     return 0;
 }
 
@@ -276,6 +294,7 @@ Scenarios team_scenarios() {
             {"broadcast-then-reduce", broadcast_then_reduce},
             {"disagree-at-last", disagree_at_last},
             {"catch-at-last", catch_at_last},
+            {"gather-and-scatter", gather_and_scatter},
             {"break-world", break_world},
             {"fill-in-turn", fill_in_turn},
             {"move-huge", move_huge}};

@@ -1,7 +1,10 @@
 // Tests of teams and collectives that must observe a whole job from outside.
 #include "test/support/command.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include <cstdlib>
+#include <map>
 
 namespace tenon::test {
 namespace {
@@ -88,6 +91,22 @@ TEST_F(TeamJobs, RanksThatHaveAllCaughtADisagreementChooseTheirOwnStatus) {
 
 TEST_F(TeamJobs, WhatAnotherTeamHasReleasedCanBeAllocatedAndAFullHeapStopsNoCollective) {
     EXPECT_THAT(scenario(6, {"fill-in-turn"}), prints(""));
+}
+
+TEST_F(TeamJobs, GathervAndScattervSendFewMessagesForEachRankAndAreNamedInTheSummaryAndTheTrace) {
+    const Words reports = {"--mca", "usage_summary", "json",       "--mca", "usage_file",
+                           "usage", "--mca",         "trace_file", "trace"};
+    ASSERT_THAT(scenario(8, {"gather-and-scatter"}, reports), prints(""));
+    const auto usage = nlohmann::json::parse(read(scratch / "usage"));
+    std::map<std::string, nlohmann::json> rows;
+    for (const auto& row : usage["operations"]) rows[row["operation"].get<std::string>()] = row;
+    for (const char* call : {"gatherv", "scatterv"}) {
+        EXPECT_EQ(rows[call]["calls"], 100 * 8);
+        EXPECT_EQ(rows[call]["bytes"], 100 * 28 * sizeof(std::uint64_t));
+    }
+    // A round takes 5 messages for each of 7 ranks. Each call that is slow adds a probe from each of the 8.
+    EXPECT_LT(rows["send"]["calls"], 100 * (5 * 7 + 2 * 8) + 1000);
+    EXPECT_THAT(read(scratch / "trace"), says("\"gatherv\"", "\"scatterv\"", "\"broadcast_object\""));
 }
 
 TEST_F(TeamJobs, CountsMayBeAboveTwoToThe32) {

@@ -53,6 +53,12 @@ enum class Reduction : std::uint32_t {
     bit_and = TENON_REDUCTION_BIT_AND,
     bit_or = TENON_REDUCTION_BIT_OR,
     bit_xor = TENON_REDUCTION_BIT_XOR,
+    // The plugin ABI has no names for these, so a component sees them as opaque.
+    logical_and = 128,
+    logical_or = 129,
+    logical_xor = 130,
+    minloc = 131,
+    maxloc = 132,
     absent = 255,
 };
 
@@ -68,6 +74,11 @@ inline constexpr Reduction reduction_of =
     : is_one_of<Operation, BitAnd, std::bit_and<>, std::bit_and<T>>        ? Reduction::bit_and
     : is_one_of<Operation, BitOr, std::bit_or<>, std::bit_or<T>>           ? Reduction::bit_or
     : is_one_of<Operation, BitXor, std::bit_xor<>, std::bit_xor<T>>        ? Reduction::bit_xor
+    : is_one_of<Operation, LogicalAnd>                                     ? Reduction::logical_and
+    : is_one_of<Operation, LogicalOr>                                      ? Reduction::logical_or
+    : is_one_of<Operation, LogicalXor>                                     ? Reduction::logical_xor
+    : is_one_of<Operation, MinLoc>                                         ? Reduction::minloc
+    : is_one_of<Operation, MaxLoc>                                         ? Reduction::maxloc
                                                                            : Reduction::own;
 
 /// A reduction with its types erased. Sizes are in bytes.
@@ -80,15 +91,34 @@ struct Reducer {
     void (*fill_with_identity)(void* elements, std::size_t size);
 };
 
+/// Clears the padding too, so that ranks which compute the same element each by itself get the same bits.
+template <class T, class Index>
+void store_without_padding(ValueIndex<T, Index>& target, ValueIndex<T, Index> value) {
+    std::memset(static_cast<void*>(&target), 0, sizeof target);
+    target.value = value.value;
+    target.index = value.index;
+}
+
 template <class T, class Operation>
 tenon_status combine_as(void* operation, void* result, const void* left, const void* right, std::size_t size) {
     static_assert(alignof(T) <= 64, "elements of a reduction are aligned to at most 64 bytes");
     auto& apply = *static_cast<Operation*>(operation);
     for (std::size_t i = 0; i < size / sizeof(T); ++i) {
-        static_cast<T*>(result)[i] = apply(static_cast<const T*>(left)[i], static_cast<const T*>(right)[i]);
+        const T& a = static_cast<const T*>(left)[i];
+        const T& b = static_cast<const T*>(right)[i];
+        if constexpr (is_one_of<Operation, MinLoc, MaxLoc>) {
+            store_without_padding(static_cast<T*>(result)[i], apply(a, b));
+        } else {
+            static_cast<T*>(result)[i] = apply(a, b);
+        }
     }
     return TENON_OK;
 }
+
+template <class T>
+inline constexpr bool is_indexed_number = false;
+template <class T, class Index>
+inline constexpr bool is_indexed_number<ValueIndex<T, Index>> = std::is_arithmetic_v<T>;
 
 template <class T, Reduction reduction>
 void fill_with_identity(void* elements, std::size_t size) {
@@ -106,6 +136,12 @@ void fill_with_identity(void* elements, std::size_t size) {
         fill(Limits::min());
     } else if constexpr (reduction == Reduction::bit_and && std::is_integral_v<T>) {
         fill(static_cast<T>(-1));
+    } else if constexpr (reduction == Reduction::logical_and) {
+        fill(static_cast<T>(1));
+    } else if constexpr (reduction == Reduction::minloc && is_indexed_number<T>) {
+        fill(MinLoc::identity<decltype(T::value), decltype(T::index)>());
+    } else if constexpr (reduction == Reduction::maxloc && is_indexed_number<T>) {
+        fill(MaxLoc::identity<decltype(T::value), decltype(T::index)>());
     } else if constexpr (std::is_default_constructible_v<T>) {
         fill(T{});
     } else {

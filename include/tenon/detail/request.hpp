@@ -53,6 +53,23 @@ struct Request {
     Counts output_counts;
 };
 
+/// The arguments of a gatherv or scatterv, or of an allgatherv or alltoallv with displacements. The operation is that
+/// of the call with equal blocks, such as TENON_COLL_GATHER.
+struct UnequalRequest {
+    using Counts = Request::Counts;
+
+    template <class Input, class Output>
+    UnequalRequest(std::uint32_t operation, Input& input, Counts input_counts, Counts its_input_displacements,
+                   Output& output, Counts output_counts, Counts its_output_displacements, int root = 0) noexcept
+        : buffers(Request(operation, input, output, root).counting(input_counts, output_counts)),
+          input_displacements(its_input_displacements),
+          output_displacements(its_output_displacements) {}
+
+    Request buffers;
+    Counts input_displacements;
+    Counts output_displacements;
+};
+
 /// Keeps the function of an asynchronous reduction for as long as it is needed.
 template <class T, class Operation>
 struct ReductionState final : ResultState<T> {
