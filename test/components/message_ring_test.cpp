@@ -15,7 +15,7 @@ constexpr std::size_t capacity = 4096;
 class MessageRing : public testing::Test {
 protected:
     utils::Mapping memory{RingLayout::footprint(capacity), MAP_PRIVATE | MAP_ANONYMOUS};
-    RingWriter writer{memory.data(), capacity};
+    RingWriter writer{memory.data(), capacity, [](std::span<std::byte> /*range*/) { return true; }};
     RingReader reader{memory.data(), capacity};
 };
 

@@ -199,6 +199,23 @@ int fork_children(const Arguments& /*arguments*/) {
     return 0;
 }
 
+/// Sends one word between each pair of ranks, and prints how many pages of shared memory that has cost for each pair.
+int word_for_each_pair(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    Team& world = runtime.world();
+    auto box = world.mailbox<long>([](int /*from*/, long /*word*/) {});
+    const auto shared_kibibytes = [&] {
+        world.barrier();
+        return world.allreduce(status_field("RssShmem"), sum);
+    };
+    const long before = shared_kibibytes();
+    for (int rank = 0; rank < world.size(); ++rank) box.send(rank, 1);
+    box.drain();
+    const long mapped_pages = (shared_kibibytes() - before) * 1024 / ::sysconf(_SC_PAGESIZE);
+    if (world.rank() == 0) say(mapped_pages / 2 / world.size() / world.size());  // both ranks map a pair's pages
+    return 0;
+}
+
 /// Prints the permissions and the link count of each file that backs the node's shared memory.
 int backing(const Arguments& /*arguments*/) {
     Runtime runtime;
@@ -225,6 +242,7 @@ Scenarios resource_scenarios() {
             {"flood", flood},
             {"idle", idle},
             {"fork", fork_children},
+            {"word-for-each-pair", word_for_each_pair},
             {"backing", backing}};
 }
 

@@ -67,6 +67,11 @@ TEST_F(Resources, SharedMemoryIsPrivateAndHasNoName) {
     EXPECT_THAT(scenario(2, {"backing"}, {"--mca", "memory_backing", "file"}), prints("600 0\n600 0\n"));
 }
 
+TEST_F(Resources, APairThatHasExchangedOneWordDoesNotCommitAWholeRing) {
+    const Result result = scenario(12, {"word-for-each-pair"}, {"--mca", "transport_shm_ring_size", "1M"});
+    EXPECT_THAT(numbers_in(result.output), ElementsAre(Lt(3))) << result;
+}
+
 TEST_F(Resources, ASmallDevShmServesTheDefaultsAndItsShortageIsAnError) {
     const std::optional<Words> container = unshared("m", "mount -t tmpfs -o size=64m none /dev/shm");
     if (!container) GTEST_SKIP() << "it needs a mount namespace";

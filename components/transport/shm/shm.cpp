@@ -1,6 +1,7 @@
 // The transport between the ranks of one node. Symmetric heaps are in node memory, which every rank maps. Messages go
 // through rings in node memory. Private memory is reached by cross-memory attach.
 #include "components/transport/shm/cma.hpp"
+#include "components/transport/shm/heap_pages.hpp"
 #include "components/transport/shm/rings.hpp"
 #include "utils/bytes.hpp"
 #include "utils/shared_access.hpp"
@@ -32,8 +33,8 @@ constexpr std::array parameters = {
                     .default_value = "64K",
                     .minimum = "4K",
                     .maximum = "64M",
-                    .help = "Bytes in flight from one rank to another, rounded up to a power of two. Only pairs that "
-                            "exchange messages have a ring."},
+                    .help = "Bytes in flight from one rank to another, rounded up to a power of two. A pair's ring "
+                            "takes memory only as its messages need it."},
     tenon_parameter{.name = "single_copy",
                     .type = TENON_PARAMETER_BOOLEAN,
                     .flags = TENON_PARAMETER_TUNABLE,
@@ -71,9 +72,7 @@ public:
     [[gnu::flatten]] bool send(Endpoint& endpoint, std::uint64_t tag, utils::Bytes payload) {
         if (!endpoint.ring) [[unlikely]]
             endpoint.ring = rings_.open_to(endpoint.rank);
-        if (!endpoint.ring->try_write(tag, payload)) return false;
-        host_.wake(endpoint.rank);
-        return true;
+        return rings_.send(*endpoint.ring, endpoint.rank, tag, payload);
     }
 
     bool receive(tenon_message& message) { return rings_.receive(message); }
@@ -84,8 +83,8 @@ public:
         heaps_ = {host_.map_node_memory("heaps", total), total};
         return &heaps_[size * static_cast<std::size_t>(host_.job().local_rank)];
     }
-    void commit(void* address, std::size_t size) const { host_.commit_node_memory(address, size); }
-    void decommit(void* address, std::size_t size) const { host_.decommit_node_memory(address, size); }
+    void commit(void* address, std::size_t size) { heap_pages_.commit({static_cast<std::byte*>(address), size}); }
+    void decommit(void* address, std::size_t size) { heap_pages_.decommit({static_cast<std::byte*>(address), size}); }
 
     void register_region(tenon_region& region) const {
         const auto address = reinterpret_cast<std::uintptr_t>(region.address);
@@ -179,6 +178,7 @@ private:
     Rings rings_;
     Cma cma_;
     std::span<std::byte> heaps_;
+    HeapPages heap_pages_{host_};
     std::deque<Endpoint> endpoints_;
 };
 
