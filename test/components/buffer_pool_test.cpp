@@ -28,7 +28,7 @@ protected:
 
     static std::size_t empty_out(BufferPool& pool) {
         std::set<std::byte*> taken;
-        while (const std::optional<Rail::Local> buffer = pool.take()) taken.insert(buffer->bytes.data());
+        while (const BufferPool::Buffer* buffer = pool.take()) taken.insert(buffer->whole.bytes.data());
         return taken.size();
     }
 
@@ -39,12 +39,13 @@ protected:
 TEST_F(Pool, ItGrowsOnDemandToItsLimitAndReturnsAll) {
     {
         BufferPool pool = make(21 << 10);
-        const Rail::Local first = pool.take().value();
+        BufferPool::Buffer& first = *pool.take();
+        EXPECT_EQ(first.whole.bytes.size(), 1024);
         EXPECT_EQ(registered, 4 << 10);
         EXPECT_EQ(empty_out(pool), 20);
         EXPECT_EQ(registered, 21 << 10);
-        pool.give_back({first.bytes.first(1), first.memory});
-        EXPECT_EQ(pool.take().value().bytes.size(), 1024);
+        pool.give_back(first);
+        EXPECT_EQ(pool.take(), &first);
     }
     EXPECT_EQ(registered, 0);
 }

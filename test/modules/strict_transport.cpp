@@ -20,6 +20,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <tuple>
@@ -162,10 +163,13 @@ public:
             const ssize_t size = ::recv(socket_.get(), buffer_.bytes.data(), buffer_.bytes.size(), 0);
             if (size >= 0) arrivals_.push_back({buffer_.bytes.first(static_cast<std::size_t>(size))});
         }
+        std::unique_lock lock(mutex_);
         if (postponed_.empty()) return false;
         const auto [op, action] = postponed_.back();
         postponed_.pop_back();
+        lock.unlock();
         if (!action()) {
+            lock.lock();
             postponed_.emplace_front(op, action);
             return false;
         }
@@ -174,7 +178,10 @@ public:
     }
 
     [[nodiscard]] int descriptor() const override { return socket_.get(); }
-    bool arm() override { return postponed_.empty(); }
+    bool arm() override {
+        const std::scoped_lock lock(mutex_);
+        return postponed_.empty();
+    }
     void halt() noexcept override {}
 
 private:
@@ -226,6 +233,7 @@ private:
     }
 
     Posted postpone(OpContext& op, std::function<bool()> action) {
+        const std::scoped_lock lock(mutex_);
         postponed_.emplace_back(&op, std::move(action));
         return Posted::pending;
     }
@@ -250,7 +258,8 @@ private:
     Entry* table_;
     std::size_t first_entry_;
     Local buffer_;
-    unsigned calls_ = 0;
+    std::atomic<unsigned> calls_ = 0;
+    std::mutex mutex_;  // guards `postponed_`
     std::deque<std::pair<OpContext*, std::function<bool()>>> postponed_;
 };
 

@@ -1,10 +1,14 @@
 #pragma once
 
 #include "components/common/network/rail.hpp"
+#include "utils/pages.hpp"
+#include "utils/spin_lock.hpp"
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <future>
 #include <map>
 #include <memory>
 #include <string>
@@ -14,8 +18,8 @@ namespace tenon::network {
 
 using Rails = std::vector<std::unique_ptr<Rail>>;
 
-/// The state for one other rank. Rail N of this rank communicates with rail N of that one.
-struct Connection {
+/// The state for one rank. Rail N of this rank communicates with rail N of that one.
+struct alignas(utils::false_sharing_size) Connection {
     /// The peer's end of one rail.
     struct RailEndpoint {
         /// `awaited` lasts from the first use until the peer responds on this rail. The connect timeout runs meanwhile.
@@ -23,23 +27,31 @@ struct Connection {
 
         std::string location;
         std::string address;
-        std::unique_ptr<Rail::Peer> peer = nullptr;  ///< null until the first use
-        State state = State::unused;
+        std::unique_ptr<Rail::Peer> peer;          ///< null until the first use
+        std::atomic<State> state = State::unused;  ///< the polling thread writes `answered` without the lock
     };
 
-    int rank = 0;
-    std::string host;
-    std::vector<RailEndpoint> endpoints;  ///< by rail
+    Connection(int its_rank, std::size_t rails) : rank(its_rank), endpoints(rails) {}
 
-    // The MsgSequencer's state.
-    std::uint32_t sent = 0;                                        ///< the sequence number of the next message to send
+    const int rank;
+
+    /// Guards the members up to `has_sent_packet` and the rank's queue in the RmaEngine, and is held during the rails'
+    /// calls for this rank. The polling thread only tries another rank's, except in order to halt.
+    utils::SpinLock lock;
+    std::vector<RailEndpoint> endpoints;  ///< by rail
+    std::string host;
+    /// Its release publishes `host` and the endpoints' locations, which never change afterwards, for error messages.
+    std::atomic<bool> has_addresses = false;
+    std::uint32_t sent = 0;  ///< the sequence number of the next message to send
+    bool has_sent_packet = false;
+
+    // Only the polling thread uses these.
     std::uint32_t received = 0;                                    ///< the sequence number that is expected next
     std::map<std::uint32_t, std::vector<std::byte>> out_of_order;  ///< copies of early packets, by sequence number
-    bool has_sent_packet = false;
 };
 
 /// The connections to other ranks, each made on first use from the addresses that the rank has published. It also runs
-/// the connect timeouts, and reports the first failure to the host. The Transport's lock guards it.
+/// the connect timeouts, and reports the first failure to the host. Any thread may call it, except where noted.
 class ConnectionTable {
 public:
     explicit ConnectionTable(mca::Host host);
@@ -50,7 +62,6 @@ public:
     /// The job's random token, with which every packet begins.
     [[nodiscard]] std::uint64_t token() const { return token_; }
 
-    /// Throws, naming both ends, if the rank is out of reach.
     Connection& operator[](int rank) {
         Connection* const connection = known(rank);
         return connection != nullptr ? *connection : add_connection(rank);
@@ -59,38 +70,52 @@ public:
     /// Returns null if the rank has no connection yet, or if `rank` is out of range.
     [[nodiscard]] Connection* known(int rank) const {
         const auto index = static_cast<std::size_t>(rank);
-        return index < by_rank_.size() ? by_rank_[index].get() : nullptr;
+        return index < by_rank_.size() ? by_rank_[index].load(std::memory_order_acquire) : nullptr;
     }
 
-    /// Connects on first use. If that fails at once, it calls `fail` and returns null.
+    /// Returns when every thread that held a connection's lock at the call has released it.
+    void await_lock_holders();
+
+    /// Needs the connection's lock. Connects on first use. Throws, naming both ends, if the rank is out of reach. If
+    /// the rail fails at once, it calls `fail` and returns null.
     Rail::Peer* peer(Connection& connection, std::size_t rail) {
         Rail::Peer* const connected = connection.endpoints[rail].peer.get();
         return connected != nullptr ? connected : connect(connection, rail);
     }
 
     /// `note_use` starts the connect timeout of an endpoint at its first use, and `note_answer` ends it when the peer
-    /// responds. The timeout starts again whenever either rank has been stopped, by a signal or a debugger.
+    /// responds. The timeout starts again whenever either rank has been stopped, by a signal or a debugger. Call `peer`
+    /// before `note_use`.
     void note_use(Connection& connection, std::size_t rail) {
         if (connection.endpoints[rail].state == Connection::RailEndpoint::State::unused) [[unlikely]]
             await(connection, rail);
     }
     static void note_answer(Connection& connection, std::size_t rail) {
-        connection.endpoints[rail].state = Connection::RailEndpoint::State::answered;
+        connection.endpoints[rail].state.store(Connection::RailEndpoint::State::answered, std::memory_order_relaxed);
     }
 
     /// Records a failure, for `check_failures` to report. Only the first failure is kept.
     void fail(int rank, const std::string& reason, std::size_t rail = 0) noexcept;
 
-    /// Checks the connect timeouts, and reports a recorded failure to the host once its delay has passed. Returns true
-    /// from then on.
-    bool check_failures() { return (!awaited_.empty() || has_failed()) && check_deadlines(); }
-    [[nodiscard]] bool has_failed() const { return !failure_reason_.empty(); }
+    /// For the polling thread. Checks the connect timeouts, and reports a recorded failure to the host once its delay
+    /// has passed. Returns true from then on.
+    bool check_failures() { return (has_awaited_ || has_failed()) && check_deadlines(); }
+    [[nodiscard]] bool has_failed() const { return has_failed_.load(std::memory_order_acquire); }
+
+    /// For the polling thread. Waits until the host has answered the query whether a rank is stopped, if there is one.
+    void await_query() const noexcept {
+        if (may_be_stopped_.valid()) may_be_stopped_.wait();
+    }
 
 private:
     using Clock = std::chrono::steady_clock;
 
     /// An endpoint whose connect timeout is running.
     struct Awaited {
+        [[nodiscard]] bool is_answered() const {
+            return connection->endpoints[rail].state == Connection::RailEndpoint::State::answered;
+        }
+
         Connection* connection;
         std::size_t rail;
         Clock::time_point next_check;
@@ -99,21 +124,35 @@ private:
 
     [[gnu::cold]] Connection& add_connection(int rank);
     [[gnu::cold]] Rail::Peer* connect(Connection& connection, std::size_t rail);
+    void look_up(Connection& connection);
     void await(Connection& connection, std::size_t rail);
     bool check_deadlines();
-    void check_first_awaited();
+    Awaited* first_awaited();
+    void begin_check(Awaited& first);
+    void end_check(Awaited& first, bool may_be_stopped);
+    void record_failure(int rank, std::string reason, Clock::time_point report_at);
     [[nodiscard]] std::string describe_both_ends(const Connection& connection, std::size_t rail) const;
 
     mca::Host host_;
     const Rails* rails_ = nullptr;
     std::uint64_t token_;
     std::chrono::nanoseconds timeout_;
-    std::vector<std::unique_ptr<Connection>> by_rank_;
-    std::deque<Awaited> awaited_;
-    std::string failure_reason_;  // empty until something has failed
+    std::vector<std::atomic<Connection*>> by_rank_;  // stored with release under `lock_`, and read without it
+    std::atomic<bool> has_awaited_ = false;          // written under `lock_`
+    std::atomic<bool> has_failed_ = false;           // its release publishes the failure, which then never changes
+
+    // Guards the next two, and recording the failure. No lock is taken under it.
+    utils::SpinLock lock_;
+    std::deque<Connection> connections_;
+    std::deque<Awaited> awaited_;  // only the polling thread removes or changes an element
+
+    std::string failure_reason_;
     Clock::time_point report_at_;
     int lost_rank_ = -1;
+
+    // Only the polling thread uses these.
     bool has_reported_ = false;
+    std::future<bool> may_be_stopped_;  // valid while the first of `awaited_` is being checked
 };
 
 }  // namespace tenon::network

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
+#include <mutex>
 #include <utility>
 
 namespace tenon::network {
@@ -16,10 +16,10 @@ constexpr std::size_t most_to_self = 64;
 // registered.
 MsgSequencer::MsgSequencer(mca::Host host, Rail& rail, ConnectionTable& connections, BufferPool& pool)
     : host_(host), rail_(rail), connections_(connections), pool_(pool) {
-    const Rail::Local spare = pool.take().value();
+    BufferPool::Buffer& spare = *pool.take();
     std::vector<Rail::Local> buffers;
     while (buffers.size() < std::min(rail.caps().receive_buffers, pool.capacity() / 2)) {
-        if (const std::optional<Rail::Local> buffer = pool.take()) buffers.push_back(*buffer);
+        if (const BufferPool::Buffer* buffer = pool.take()) buffers.push_back(buffer->whole);
     }
     pool.give_back(spare);
     rail.listen(buffers);
@@ -28,38 +28,44 @@ MsgSequencer::MsgSequencer(mca::Host host, Rail& rail, ConnectionTable& connecti
 bool MsgSequencer::send_to_self(std::uint64_t tag, utils::Bytes payload) {
     if (to_self_.size() >= most_to_self) return false;
     write_packet(to_self_.emplace_back(sizeof(Header) + payload.size()).data(), {0, tag, rank_, 0}, payload);
+    ++to_self_count_;
     host_.wake(rank_);
     return true;
 }
 
-void MsgSequencer::add_send_context() {
-    idle_.reserve(send_contexts_.size() + 1);
-    idle_.push_back(&send_contexts_.emplace_back());
-    idle_.back()->is_message = true;
-}
-
-void MsgSequencer::finish(OwnedOpContext& op) noexcept {
-    auto& context = static_cast<SendContext&>(op);
-    pool_.give_back(context.buffer);
-    idle_.push_back(&context);
-}
-
 // The slow path of `receive`. Messages from this rank and from the network alternate, so that neither starves.
 bool MsgSequencer::receive_any(tenon_message& message) {
-    const std::deque<Rail::RecvCompletion>& arrivals = rail_.arrivals();
-    std::optional<utils::Bytes> packet;
-    if (to_self_.empty() || reading_ == &to_self_) {
-        reading_ = reordered_.empty() ? nullptr : &reordered_;
-        while (reading_ == nullptr && !arrivals.empty() && !accept_if_next(arrivals.front().packet)) rail_.consume();
-        if (!arrivals.empty()) packet = arrivals.front().packet;
-    } else {
-        reading_ = &to_self_;
+    const bool is_own_turn = reading_ != Source::self && has_own();
+    bool has_found = !is_own_turn && find_from_network();
+    if (!has_found && has_own()) {
+        reading_ = Source::self;
+        has_found = true;
     }
-    if (reading_ == nullptr && !packet && !to_self_.empty()) reading_ = &to_self_;
-    if (reading_ != nullptr) packet = reading_->front();
     send_owed_acks();
-    if (packet) message = message_in(*packet);
-    return packet.has_value();
+    if (has_found) message = message_in(current_packet());
+    return has_found;
+}
+
+bool MsgSequencer::find_from_network() {
+    reading_ = reordered_.empty() ? Source::rail : Source::reordered;
+    if (reading_ == Source::reordered) return true;
+    const std::deque<Rail::RecvCompletion>& arrivals = rail_.arrivals();
+    while (!arrivals.empty() && !accept_if_next(arrivals.front().packet)) rail_.consume();
+    return !arrivals.empty();
+}
+
+utils::Bytes MsgSequencer::current_packet() {
+    if (reading_ == Source::rail) return rail_.arrivals().front().packet;
+    if (reading_ == Source::reordered) return reordered_.front();
+    const std::scoped_lock lock(connections_[rank_].lock);
+    return to_self_.front();
+}
+
+void MsgSequencer::consume_copy() {
+    if (reading_ == Source::reordered) return reordered_.pop_front();
+    const std::scoped_lock lock(connections_[rank_].lock);
+    to_self_.pop_front();
+    --to_self_count_;
 }
 
 // Returns true if the packet is its sender's next message. Otherwise the caller frees the packet: it is from outside
@@ -80,7 +86,7 @@ bool MsgSequencer::accept_if_next(utils::Bytes packet) {
         connection.out_of_order.emplace(header.number, std::vector(packet.begin(), packet.end()));
         return false;
     }
-    if (connection.received++ == 0 && !connection.has_sent_packet) acks_owed_.push_back(&connection);
+    if (connection.received++ == 0) acks_owed_.push_back(&connection);
     for (; !connection.out_of_order.empty() && connection.out_of_order.contains(connection.received);
          ++connection.received)
         reordered_.push_back(std::move(connection.out_of_order.extract(connection.received).mapped()));
@@ -89,7 +95,8 @@ bool MsgSequencer::accept_if_next(utils::Bytes packet) {
 
 void MsgSequencer::send_owed_acks() {
     std::erase_if(acks_owed_, [this](Connection* connection) {
-        return connection->has_sent_packet || post(*connection, {connections_.token(), 0, ~rank_, 0}, {});
+        const std::unique_lock lock(connection->lock, std::try_to_lock);
+        return lock && (connection->has_sent_packet || post(*connection, {connections_.token(), 0, ~rank_, 0}, {}));
     });
 }
 

@@ -13,22 +13,18 @@
 #include "components/common/network/buffer_pool.hpp"
 #include "components/common/network/connection_table.hpp"
 
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <deque>
-#include <optional>
 #include <stdexcept>
 #include <vector>
 
 namespace tenon::network {
 
-/// An OpContext that says who handles its completion: the MsgSequencer if `is_message`, and else the RmaEngine.
-struct OwnedOpContext : Rail::OpContext {
-    bool is_message = false;
-};
-
 /// Sends and receives messages, and restores their order, since a library may deliver a small one before an earlier
-/// large one. Messages to this rank itself go through a local queue. The Transport's lock guards it.
+/// large one. Messages to this rank itself go through a local queue. Any thread may call `send`, and the
+/// polling thread calls the rest.
 class MsgSequencer {
 public:
     /// Begins every packet.
@@ -41,13 +37,14 @@ public:
 
     MsgSequencer(mca::Host host, Rail& rail, ConnectionTable& connections, BufferPool& pool);
 
-    /// Copies the message and sends it. Returns false if the caller must try again later.
-    bool send(int rank, std::uint64_t tag, utils::Bytes payload) {
+    /// Needs the connection's lock. Copies the message and sends it. Returns false if the caller must try again later.
+    bool send(Connection& connection, std::uint64_t tag, utils::Bytes payload) {
         if (payload.size() > pool_.buffer_size() - sizeof(Header)) [[unlikely]]
             throw std::length_error("a message is larger than the transport has declared");
-        if (rank == rank_) [[unlikely]]
+        if (connection.rank == rank_) [[unlikely]]
             return send_to_self(tag, payload);
-        Connection& connection = connections_[rank];
+        if (connections_.peer(connection, 0) == nullptr) [[unlikely]]
+            return false;
         connections_.note_use(connection, 0);
         if (!post(connection, {connections_.token(), tag, rank_, connection.sent}, payload)) [[unlikely]]
             return false;
@@ -63,7 +60,7 @@ public:
         const utils::Bytes packet = rail_.arrivals().front().packet;
         if (!takes_fast_path(packet)) [[unlikely]]
             return receive_any(message);
-        reading_ = nullptr;
+        reading_ = Source::rail;
         message = message_in(packet);
         ++connections_[message.source].received;
         return true;
@@ -72,20 +69,16 @@ public:
     /// Whether no other packet is queued behind the message just received.
     [[nodiscard]] bool was_last() const { return !has_copies() && rail_.arrivals().size() == 1; }
 
-    void consume() { reading_ != nullptr ? reading_->pop_front() : rail_.consume(); }
+    void consume() { reading_ == Source::rail ? rail_.consume() : consume_copy(); }
 
-    /// Takes back the buffer of a send that has completed.
-    void finish(OwnedOpContext& op) noexcept;
     [[nodiscard]] bool has_arrivals() const { return !reordered_.empty() || !rail_.arrivals().empty(); }
-    [[nodiscard]] bool has_work() const { return !to_self_.empty() || has_arrivals(); }
+    [[nodiscard]] bool has_work() const { return has_own() || has_arrivals(); }
     [[nodiscard]] bool has_backlog() const { return !acks_owed_.empty(); }
 
 private:
     using Copies = std::deque<std::vector<std::byte>>;
 
-    struct SendContext : OwnedOpContext {
-        Rail::Local buffer;
-    };
+    enum class Source : std::uint8_t { rail, reordered, self };
 
     static void write_packet(std::byte* packet, const Header& header, utils::Bytes payload) {
         std::memcpy(packet, &header, sizeof header);
@@ -97,22 +90,21 @@ private:
         return {header.source, header.tag, packet.data(), packet.size()};
     }
 
-    [[nodiscard]] bool has_copies() const { return !to_self_.empty() || !reordered_.empty(); }
+    [[nodiscard]] bool has_own() const { return to_self_count_ != 0; }
+    [[nodiscard]] bool has_copies() const { return has_own() || !reordered_.empty(); }
 
+    /// Needs the connection's lock. The buffer of a pending send goes back to the pool when the rail finishes it.
     bool post(Connection& connection, const Header& header, utils::Bytes payload) {
         Rail::Peer* const peer = connections_.peer(connection, 0);
-        if (idle_.empty()) [[unlikely]]
-            add_send_context();
-        const std::optional<Rail::Local> buffer = peer == nullptr ? std::nullopt : pool_.take();
-        if (!buffer) [[unlikely]]
+        BufferPool::Buffer* const buffer = peer == nullptr ? nullptr : pool_.take();
+        if (buffer == nullptr) [[unlikely]]
             return false;
-        SendContext& context = *idle_.back();
-        context.rank = connection.rank;
-        context.buffer = {buffer->bytes.first(sizeof header + payload.size()), buffer->memory};
-        write_packet(buffer->bytes.data(), header, payload);
+        buffer->rank = connection.rank;
+        const Rail::Local packet = buffer->first(sizeof header + payload.size());
+        write_packet(packet.bytes.data(), header, payload);
 
-        const Rail::Posted posted = rail_.send(*peer, context.buffer, context);
-        posted == Rail::Posted::pending ? idle_.pop_back() : pool_.give_back(*buffer);
+        const Rail::Posted posted = rail_.send(*peer, packet, *buffer);
+        if (posted != Rail::Posted::pending) pool_.give_back(*buffer);
         connection.has_sent_packet |= posted != Rail::Posted::retry;
         return posted != Rail::Posted::retry;
     }
@@ -127,9 +119,11 @@ private:
                header.number != 0 && connection->out_of_order.empty();
     }
 
-    void add_send_context();
     bool send_to_self(std::uint64_t tag, utils::Bytes payload);
     bool receive_any(tenon_message& message);
+    bool find_from_network();
+    utils::Bytes current_packet();
+    void consume_copy();
     bool accept_if_next(utils::Bytes packet);
     void send_owed_acks();
 
@@ -138,11 +132,12 @@ private:
     Rail& rail_;
     ConnectionTable& connections_;
     BufferPool& pool_;
-    std::deque<SendContext> send_contexts_;
-    std::vector<SendContext*> idle_;
-    Copies reordered_;  // early packets that are now in sequence; delivered before the rail's
-    Copies to_self_;
-    Copies* reading_ = nullptr;  // the queue that holds the current message, or null if the rail does
+    Copies to_self_;  // guarded by the lock of this rank's own connection, under which no rail is called
+    std::atomic<std::size_t> to_self_count_ = 0;
+
+    // Only the polling thread uses these.
+    alignas(utils::false_sharing_size) Copies reordered_;  // early packets whose turn has come, before the rail's
+    Source reading_ = Source::rail;                        // where the current message is
     std::vector<Connection*> acks_owed_;
     bool has_warned_ = false;
 };

@@ -20,8 +20,16 @@ namespace tenon::network {
 /// One endpoint of a network library (libfabric or UCX) on one interface or device. It hides all that differs between
 /// the libraries. The manual and the parameter `transport_links` call a rail a link.
 ///
-/// Calls come from one thread at a time, under the Transport's lock, and none waits for a peer. A rail need not keep
-/// any order, not even between two messages to one peer.
+/// No call waits for a peer. A rail need not keep any order, not even between two messages to one peer.
+///
+/// The Transport serialises the calls within each of these groups, but runs the groups concurrently:
+///
+///   for each peer   `connect`, `attach`, `send`, `put`, `get` and `atomic`
+///   polling         `progress`, `arm`, `arrivals` and `consume`
+///   memory          `register_memory`, and the destructor of a Memory
+///
+/// None of them runs during `halt`. Any thread may at any time call the other const members, or destroy a RemoteKey. A
+/// rail whose library cannot take such calls has a lock of its own.
 class Rail {
 public:
     /// The library's handle for another rank's rail.
@@ -58,12 +66,13 @@ public:
         OpContext* op = nullptr;  ///< the receive that it completed, if the rail posted one
     };
 
-    /// Receives a rail's completions and errors, from inside the rail's own calls.
+    /// Receives a rail's completions and errors, from inside the rail's own calls. It does not call the rail.
     class Listener {
     public:
+        /// Only `progress` and `arm` call it, maybe before the call that began the operation has returned.
         virtual void finish(OpContext& op) noexcept = 0;
 
-        /// `rank` is -1 if the peer is not known. `finish` is never called for an operation that has failed.
+        /// Any call may call it. `rank` is -1 if the peer is not known. An operation that has failed never finishes.
         virtual void fail(int rank, const std::string& reason) noexcept = 0;
 
     protected:
@@ -133,14 +142,14 @@ public:
     virtual Posted atomic(RemoteKey& rkey, std::uint64_t offset, const tenon_atomic& atomic, const Local& values,
                           OpContext& op) = 0;
 
-    /// Whether the library supports this operation and width. Any thread may call it, without the lock.
+    /// Whether the library supports this operation and width.
     [[nodiscard]] virtual bool has_atomic(const tenon_atomic& atomic) const = 0;
 
     /// Polls the library. Returns true if it did some work; false may also mean that the library does not say.
     virtual bool progress() = 0;
 
     /// A descriptor to sleep on, or -1 if the library has none. After `arm` has returned true, the descriptor becomes
-    /// readable when `progress` has work.
+    /// readable when `progress` has work. An `arm` that has finished an operation returns false.
     [[nodiscard]] virtual int descriptor() const = 0;
     virtual bool arm() = 0;
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <mutex>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -29,10 +30,12 @@ std::uint64_t load_word(utils::Bytes from, std::uint32_t width) {
 }  // namespace
 
 RmaEngine::RmaEngine(mca::Host host, const Rails& rails, ConnectionTable& connections, BufferPool& pool)
-    : rails_(rails),
+    : host_(host),
+      rails_(rails),
       connections_(connections),
       pool_(pool),
-      largest_fragment_(static_cast<std::size_t>(host.parameter("transport_piece_size").integer)) {
+      largest_fragment_(static_cast<std::size_t>(host.parameter("transport_piece_size").integer)),
+      queues_(static_cast<std::size_t>(host.job().ranks)) {
     for (const auto& rail : rails) {
         largest_fragment_ = std::min(largest_fragment_, rail->caps().largest_transfer);
         needs_local_memory_ |= rail->caps().needs_local_memory;
@@ -48,18 +51,20 @@ std::unique_ptr<Registration> RmaEngine::register_memory(std::span<std::byte> by
     return registration;
 }
 
-std::unique_ptr<Attachment> RmaEngine::attach(int rank, utils::Bytes key) {
+std::unique_ptr<Attachment> RmaEngine::attach(Connection& connection, utils::Bytes key) {
     const utils::StringList parts = utils::unpack({reinterpret_cast<const char*>(key.data()), key.size()});
     if (parts.size() != rails_.size() + 1)
-        throw std::invalid_argument("rank " + std::to_string(rank) + " sent a key that is damaged");
+        throw std::invalid_argument("rank " + std::to_string(connection.rank) + " sent a key that is damaged");
     auto attachment = std::make_unique<Attachment>();
-    attachment->connection = &connections_[rank];
+    attachment->connection = &connection;
     attachment->size = std::stoull(parts.front());
     for (std::size_t rail = 0; rail < rails_.size(); ++rail) {
-        Rail::Peer* const peer = connections_.peer(*attachment->connection, rail);
+        Rail::Peer* const peer = connections_.peer(connection, rail);
         if (peer == nullptr) throw mca::Declined("the rank is out of reach");
         attachment->rkeys.push_back(rails_[rail]->attach(*peer, std::as_bytes(std::span(parts[rail + 1]))));
     }
+    std::unique_ptr<Queue>& queue = queues_[static_cast<std::size_t>(connection.rank)];
+    if (!queue) queue = std::make_unique<Queue>(connection);
     return attachment;
 }
 
@@ -77,54 +82,67 @@ tenon_status RmaEngine::start(const Request& request, tenon_region* region, teno
                                 std::to_string(request.remote.connection->rank));
     if (size == 0) return TENON_OK;
 
-    Transfer made{request.kind, request.remote.connection->rank, ++serial_, request.local, request.atomic, region};
+    Queue& queue = *queue_of(request.remote.connection->rank);
+    if (request.kind != Kind::get && !queue.is_written) {
+        const std::scoped_lock lock(lists_lock_);
+        written_.insert(&queue);
+        queue.is_written = true;
+    }
+    Transfer made{request.kind, ++queue.serial, request.local, request.atomic, region};
     if (uses_pool(request)) {
-        if (waiting_.empty()) made.buffer = pool_.take();
-        if (!made.buffer) return TENON_RETRY;
-        std::byte* const buffer = made.buffer->bytes.data();
+        if (queue.waiting.empty()) made.buffer = pool_.take();
+        if (made.buffer == nullptr) return TENON_RETRY;
+        std::byte* const buffer = made.buffer->whole.bytes.data();
         if (request.kind == Kind::put) utils::copy_bytes(buffer, request.local);
         if (request.kind == Kind::atomic) {
             store_word(buffer + Rail::operand_at, request.atomic.width, request.atomic.operand);
             store_word(buffer + Rail::expected_at, request.atomic.width, request.atomic.expected);
         }
     }
-    const bool is_complete = made.buffer && request.kind != Kind::get && request.atomic.previous == nullptr;
+    const bool is_complete = made.buffer != nullptr && request.kind != Kind::get && request.atomic.previous == nullptr;
     if (!is_complete) made.completion = &completion;
-    split_into_fragments(request, transfers_.insert(transfers_.end(), made));
-    post_waiting();
+    split_into_fragments(request, queue, queue.transfers.insert(queue.transfers.end(), made));
+    if (!post_waiting(queue) && !queue.is_blocked) {
+        const std::scoped_lock lock(lists_lock_);
+        newly_blocked_.push_back(&queue);
+        has_newly_blocked_ = true;
+        queue.is_blocked = true;
+    }
     return is_complete ? TENON_OK : TENON_PENDING;
 }
 
-void RmaEngine::split_into_fragments(const Request& request, std::list<Transfer>::iterator transfer) {
+void RmaEngine::split_into_fragments(const Request& request, Queue& queue, std::list<Transfer>::iterator transfer) {
+    const std::size_t size = request.kind == Kind::atomic ? Rail::previous_at + 8 : request.local.size();
     const std::span<std::byte> bytes =
-        !transfer->buffer ? request.local
-                          : transfer->buffer->bytes.first(request.kind == Kind::atomic ? Rail::previous_at + 8
-                                                                                       : request.local.size());
+        transfer->buffer == nullptr ? request.local : transfer->buffer->first(size).bytes;
     const std::size_t stripes = std::clamp<std::size_t>(bytes.size() / smallest_stripe, 1, rails_.size());
     const std::size_t stripe = utils::round_up((bytes.size() + stripes - 1) / stripes, utils::false_sharing_size);
     const std::size_t fragment_size = std::min(stripe, largest_fragment_);
     for (std::size_t done = 0; done < bytes.size(); done += fragment_size) {
-        Fragment& fragment = waiting_.emplace_back();
-        fragment.rank = transfer->rank;
+        Fragment& fragment = queue.waiting.emplace_back();
+        fragment.rank = queue.connection.rank;
         fragment.transfer = transfer;
-        fragment.self = std::prev(waiting_.end());
+        fragment.self = std::prev(queue.waiting.end());
         fragment.rail = transfer->fragments_left++ % stripes;
         fragment.rkey = request.remote.rkeys[fragment.rail];
         fragment.offset = request.offset + done;
         fragment.local.bytes = bytes.subspan(done, std::min(fragment_size, bytes.size() - done));
-        if (transfer->buffer) fragment.local.memory = transfer->buffer->memory;
+        if (transfer->buffer != nullptr) fragment.local.memory = transfer->buffer->whole.memory;
         if (transfer->region != nullptr)
             fragment.local.memory = static_cast<Registration*>(transfer->region->handle)->memories[fragment.rail].get();
-        connections_.note_use(*request.remote.connection, fragment.rail);
+        connections_.note_use(queue.connection, fragment.rail);
     }
 }
 
-bool RmaEngine::post_first() {
-    Fragment& fragment = waiting_.front();
-    const Rail::Posted posted = post(fragment);
-    if (posted == Rail::Posted::retry) return false;
-    posted_.splice(posted_.end(), waiting_, fragment.self);
-    if (posted == Rail::Posted::done) finish(fragment);
+// Posts the waiting fragments in order. Returns false if a rail has no room for one.
+bool RmaEngine::post_waiting(Queue& queue) {
+    while (!queue.waiting.empty()) {
+        Fragment& fragment = queue.waiting.front();
+        const Rail::Posted posted = post(fragment);
+        if (posted == Rail::Posted::retry) return false;
+        queue.posted.splice(queue.posted.end(), queue.waiting, fragment.self);
+        if (posted == Rail::Posted::done) retire(queue, fragment);
+    }
     return true;
 }
 
@@ -138,49 +156,100 @@ Rail::Posted RmaEngine::post(Fragment& fragment) {
     }
 }
 
-void RmaEngine::finish(OwnedOpContext& op) noexcept {
-    auto& fragment = static_cast<Fragment&>(op);
-    ConnectionTable::note_answer(connections_[fragment.rank], fragment.rail);
-    const auto transfer = fragment.transfer;
-    posted_.erase(fragment.self);
-    if (--transfer->fragments_left == 0) end(transfer);
+bool RmaEngine::work_off_backlog() {
+    const std::size_t retired = std::erase_if(finished_, [this](Fragment* fragment) {
+        const std::unique_lock lock(connections_[fragment->rank].lock, std::try_to_lock);
+        if (lock) retire(*queue_of(fragment->rank), *fragment);
+        return lock.owns_lock();
+    });
+    retry_blocked();
+    return retired != 0;
 }
 
-void RmaEngine::end(std::list<Transfer>::iterator transfer) noexcept {
-    if (transfer->buffer) {
-        const utils::Bytes buffer = transfer->buffer->bytes;
+// The peers take turns at being first, because a library's room may be common to all of them.
+void RmaEngine::retry_blocked() {
+    if (has_newly_blocked_) {
+        const std::scoped_lock lock(lists_lock_);
+        retried_.insert(retried_.end(), newly_blocked_.begin(), newly_blocked_.end());
+        newly_blocked_.clear();
+        has_newly_blocked_ = false;
+    }
+    std::erase_if(retried_, [this](Queue* queue) {
+        const std::unique_lock lock(queue->connection.lock, std::try_to_lock);
+        if (!lock || !post_waiting(*queue)) return false;
+        queue->is_blocked = false;
+        return true;
+    });
+    if (!retried_.empty()) std::ranges::rotate(retried_, retried_.begin() + 1);
+}
+
+void RmaEngine::retire(Queue& queue, Fragment& fragment) noexcept {
+    ConnectionTable::note_answer(queue.connection, fragment.rail);
+    const auto transfer = fragment.transfer;
+    queue.posted.erase(fragment.self);
+    if (--transfer->fragments_left == 0) end(queue, transfer);
+}
+
+void RmaEngine::end(Queue& queue, std::list<Transfer>::iterator transfer) noexcept {
+    if (transfer->buffer != nullptr) {
+        const utils::Bytes buffer = transfer->buffer->whole.bytes;
         if (transfer->kind == Kind::get)
             utils::copy_bytes(transfer->local.data(), buffer.first(transfer->local.size()));
         if (transfer->atomic.previous != nullptr)
             *transfer->atomic.previous = load_word(buffer.subspan(Rail::previous_at), transfer->atomic.width);
         pool_.give_back(*transfer->buffer);
     }
-    if (transfer->region != nullptr) finished_regions_.push_back(transfer->region);
+    if (transfer->region != nullptr) host_.release_region(transfer->region);
     if (tenon_completion* completion = transfer->completion) completion->done(completion, TENON_OK);
-    transfers_.erase(transfer);
-    std::erase_if(flushes_, [this](const Flush& flush) {
-        if (!is_due(flush)) return false;
-        flush.completion->done(flush.completion, TENON_OK);
+    queue.transfers.erase(transfer);
+    std::erase_if(queue.flushes, [&](const Flush& flush) {
+        if (!queue.is_flushed(flush.serial)) return false;
+        if (!flush.parts_left || --*flush.parts_left == 0) flush.completion->done(flush.completion, TENON_OK);
         return true;
     });
 }
 
-tenon_status RmaEngine::flush(int rank_or_all, tenon_completion& completion) {
-    const Flush flush{rank_or_all, serial_, &completion};
-    if (is_due(flush)) return TENON_OK;
-    flushes_.push_back(flush);
+tenon_status RmaEngine::flush(const Connection& connection, tenon_completion& completion) {
+    Queue* const queue = queue_of(connection.rank);
+    if (queue == nullptr || queue->is_flushed(queue->serial)) return TENON_OK;
+    queue->flushes.push_back({queue->serial, &completion, nullptr});
     return TENON_PENDING;
 }
 
-bool RmaEngine::is_due(const Flush& flush) const {
-    return std::ranges::none_of(transfers_, [&](const Transfer& one) {
-        return one.kind != Kind::get && one.serial <= flush.serial && (flush.rank < 0 || flush.rank == one.rank);
-    });
+// This call counts as one of the parts, so that the flush cannot complete before all others have been added.
+tenon_status RmaEngine::flush_all(tenon_completion& completion) {
+    std::unique_lock lists(lists_lock_);
+    const std::vector<Queue*> written(written_.begin(), written_.end());
+    lists.unlock();
+    if (written.empty()) return TENON_OK;
+    const auto parts_left = std::make_shared<std::atomic<std::size_t>>(1);
+    for (Queue* queue : written) {
+        const std::scoped_lock lock(queue->connection.lock);
+        if (queue->is_flushed(queue->serial)) {
+            const std::scoped_lock again(lists_lock_);
+            written_.erase(queue);
+            queue->is_written = false;
+        } else {
+            queue->flushes.push_back({queue->serial, &completion, parts_left});
+            ++*parts_left;
+        }
+    }
+    return --*parts_left == 0 ? TENON_OK : TENON_PENDING;
+}
+
+bool RmaEngine::Queue::is_flushed(std::uint64_t up_to) const {
+    const auto oldest_write =
+        std::ranges::find_if(transfers, [](const Transfer& one) { return one.kind != Kind::get; });
+    return oldest_write == transfers.end() || oldest_write->serial > up_to;
 }
 
 void RmaEngine::abandon() {
-    for (Transfer& transfer : transfers_) {
-        if (transfer.region != nullptr) finished_regions_.push_back(std::exchange(transfer.region, nullptr));
+    for (const std::unique_ptr<Queue>& queue : queues_) {
+        if (!queue) continue;
+        const std::scoped_lock lock(queue->connection.lock);
+        for (Transfer& transfer : queue->transfers) {
+            if (transfer.region != nullptr) host_.release_region(std::exchange(transfer.region, nullptr));
+        }
     }
 }
 

@@ -1,14 +1,15 @@
 #pragma once
 
-#include "components/common/network/msg_sequencer.hpp"
+#include "components/common/network/buffer_pool.hpp"
+#include "components/common/network/connection_table.hpp"
 
+#include <atomic>
 #include <cstdint>
 #include <list>
 #include <memory>
-#include <optional>
+#include <set>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 namespace tenon::network {
@@ -27,8 +28,8 @@ struct Attachment {
 };
 
 /// Carries out puts, gets, atomics and flushes. A transfer is split into fragments that the rails can take, and a large
-/// one is striped across the rails. Fragments for which a rail has no room are queued here. The Transport's lock guards
-/// it.
+/// one is striped across the rails. Each peer has a queue of its own, under its connection's lock. Fragments for which
+/// a rail has no room wait there, and do not delay those for other peers.
 ///
 /// Atomics and small puts go through a bounce buffer from the pool, as do small gets if a rail needs registered memory.
 /// Such a put, or an atomic that fetches nothing, is complete for the caller at once. Other transfers use the caller's
@@ -49,40 +50,42 @@ public:
     RmaEngine(mca::Host host, const Rails& rails, ConnectionTable& connections, BufferPool& pool);
 
     std::unique_ptr<Registration> register_memory(std::span<std::byte> bytes);
-    std::unique_ptr<Attachment> attach(int rank, utils::Bytes key);
 
     /// Whether `start` needs a registration of the local buffer. It never does for a transfer through a bounce buffer.
     [[nodiscard]] bool needs_region(const Request& request) const;
 
-    /// These two return a status as transport.h defines it. Unless `start` throws, it takes over `region`, which may be
-    /// null, and hands it back through `take_finished_regions`.
+    // These three need the connection's lock. `start` and `flush` return a status as transport.h defines it.
+
+    std::unique_ptr<Attachment> attach(Connection& connection, utils::Bytes key);
+
+    /// Unless it throws, it takes over `region`, which may be null, and releases it when the transfer ends.
     tenon_status start(const Request& request, tenon_region* region, tenon_completion& completion);
-    tenon_status flush(int rank_or_all, tenon_completion& completion);
+    tenon_status flush(const Connection& connection, tenon_completion& completion);
 
-    /// Posts queued fragments in order, until a rail has no room.
-    void post_waiting() {
-        while (has_backlog() && post_first()) {
-        }
-    }
-    void finish(OwnedOpContext& op) noexcept;
-    [[nodiscard]] bool has_backlog() const { return !waiting_.empty(); }
+    /// Needs no lock. It visits only the peers that have been written to since a call found them flushed.
+    tenon_status flush_all(tenon_completion& completion);
 
-    /// The regions of transfers that have ended. The caller must release them.
-    std::vector<tenon_region*> take_finished_regions() { return std::exchange(finished_regions_, {}); }
-    [[nodiscard]] bool has_finished_regions() const { return !finished_regions_.empty(); }
+    // The rest is for the polling thread.
 
-    /// After the rails have halted: adds the regions of all unfinished transfers to the finished ones.
+    /// Records that a rail has finished a fragment, for `progress` to handle.
+    void finish(OwnedOpContext& op) noexcept { finished_.push_back(&static_cast<Fragment&>(op)); }
+
+    /// Handles the finished fragments, and posts the waiting ones. It leaves those of a peer whose lock another thread
+    /// holds for a later call. Returns true if it has handled a finished fragment.
+    bool progress() { return has_backlog() && work_off_backlog(); }
+    [[nodiscard]] bool has_backlog() const { return !finished_.empty() || !retried_.empty() || has_newly_blocked_; }
+
+    /// Releases the regions of all unfinished transfers. The rails have halted, and no thread starts a transfer.
     void abandon();
 
 private:
     struct Transfer {
         Kind kind;
-        int rank;
         std::uint64_t serial;
         std::span<std::byte> local;
         tenon_atomic atomic;
         tenon_region* region;
-        std::optional<Rail::Local> buffer = {};  // the bounce buffer, if it has one
+        BufferPool::Buffer* buffer = nullptr;    // the bounce buffer, if it has one
         tenon_completion* completion = nullptr;  // null if `start` has returned TENON_OK
         std::size_t fragments_left = 0;
     };
@@ -96,31 +99,57 @@ private:
         Rail::Local local;
     };
 
-    /// Waits for the puts and atomics up to number `serial` that go to `rank`, or to any rank if that is -1.
+    /// Waits for a peer's puts and atomics up to number `serial`.
     struct Flush {
-        int rank;
         std::uint64_t serial;
         tenon_completion* completion;
+        std::shared_ptr<std::atomic<std::size_t>> parts_left;  // shared by the parts of a `flush_all`, or else null
     };
 
-    [[nodiscard]] bool uses_pool(const Request& request) const;
-    void split_into_fragments(const Request& request, std::list<Transfer>::iterator transfer);
-    bool post_first();
-    Rail::Posted post(Fragment& fragment);
-    void end(std::list<Transfer>::iterator transfer) noexcept;
-    [[nodiscard]] bool is_due(const Flush& flush) const;
+    /// One peer's operations.
+    struct Queue {
+        explicit Queue(Connection& its_connection) : connection(its_connection) {}
 
+        /// Whether no put or atomic up to that number is unfinished.
+        [[nodiscard]] bool is_flushed(std::uint64_t up_to) const;
+
+        Connection& connection;
+        std::uint64_t serial = 0;  // of the newest transfer
+        std::list<Transfer> transfers;
+        std::list<Fragment> waiting;
+        std::list<Fragment> posted;
+        std::vector<Flush> flushes;
+        bool is_blocked = false;  // whether it is in `newly_blocked_` or `retried_`
+        bool is_written = false;  // whether it is in `written_`
+    };
+
+    [[nodiscard]] Queue* queue_of(int rank) const { return queues_[static_cast<std::size_t>(rank)].get(); }
+    [[nodiscard]] bool uses_pool(const Request& request) const;
+    void split_into_fragments(const Request& request, Queue& queue, std::list<Transfer>::iterator transfer);
+    bool post_waiting(Queue& queue);
+    Rail::Posted post(Fragment& fragment);
+    bool work_off_backlog();
+    void retry_blocked();
+    void retire(Queue& queue, Fragment& fragment) noexcept;
+    void end(Queue& queue, std::list<Transfer>::iterator transfer) noexcept;
+
+    mca::Host host_;
     const Rails& rails_;
     ConnectionTable& connections_;
     BufferPool& pool_;
     std::size_t largest_fragment_;
     bool needs_local_memory_ = false;
-    std::uint64_t serial_ = 0;
-    std::list<Transfer> transfers_;
-    std::list<Fragment> waiting_;
-    std::list<Fragment> posted_;
-    std::vector<Flush> flushes_;
-    std::vector<tenon_region*> finished_regions_;
+    std::vector<std::unique_ptr<Queue>> queues_;  // by rank; each is made by its first `attach`
+
+    // Guards the next two, and writing the flag. No lock is taken under it.
+    utils::SpinLock lists_lock_;
+    std::set<Queue*> written_;           // includes all that have an unfinished put or atomic
+    std::vector<Queue*> newly_blocked_;  // those whose fragments have begun to wait, until `retry_blocked` takes them
+    std::atomic<bool> has_newly_blocked_ = false;
+
+    // Only the polling thread uses these.
+    alignas(utils::false_sharing_size) std::vector<Fragment*> finished_;
+    std::vector<Queue*> retried_;
 };
 
 }  // namespace tenon::network

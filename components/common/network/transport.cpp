@@ -43,13 +43,6 @@ utils::FileDescriptor join_descriptors(const Rails& rails) {
 
 }  // namespace
 
-// Releasing a region may make the rcache call `deregister_region`, which takes the lock. So the lock is dropped first.
-void Transport::Guard::unlock_and_release_regions() noexcept {
-    const std::vector<tenon_region*> finished_regions = transport_.rma_.take_finished_regions();
-    transport_.lock_.unlock();
-    for (tenon_region* region : finished_regions) transport_.host_.release_region(region);
-}
-
 std::size_t Transport::prepare_job(mca::Host /*host*/, std::span<std::byte> room) {
     const std::uint64_t token = utils::random_token();
     utils::copy_bytes(room.data(), utils::bytes_of(token));
@@ -63,7 +56,10 @@ Transport::Transport(mca::Host host, tenon_transport_traits& traits, const Open&
       pool_(std::min(size_in(host, "transport_message_size") + sizeof(MsgSequencer::Header),
                      rails_.front()->caps().largest_message),
             size_in(host, "transport_pool_size"),
-            [this](std::span<std::byte> slab) { return rails_.front()->register_memory(slab); }),
+            [this](std::span<std::byte> slab) {
+                const std::scoped_lock lock(memory_mutex_);
+                return rails_.front()->register_memory(slab);
+            }),
       sequencer_(host, *rails_.front(), connections_, pool_),
       rma_(host, rails_, connections_, pool_),
       all_descriptors_(join_descriptors(rails_)) {
@@ -74,7 +70,7 @@ Transport::Transport(mca::Host host, tenon_transport_traits& traits, const Open&
     connections_.publish(rails_);
 }
 
-Transport::~Transport() { halt_rails(); }
+Transport::~Transport() { halt(); }
 
 Rails Transport::open_rails(const Open& open) {
     const std::string include = host_.parameter("transport_if_include").text;
@@ -97,11 +93,11 @@ Rails Transport::open_rails(const Open& open) {
 
 void Transport::finish(Rail::OpContext& op) noexcept {
     auto& owned = static_cast<OwnedOpContext&>(op);
-    owned.is_message ? sequencer_.finish(owned) : rma_.finish(owned);
+    owned.is_buffer ? pool_.give_back(static_cast<BufferPool::Buffer&>(owned)) : rma_.finish(owned);
 }
 
 void Transport::register_region(tenon_region& region) {
-    const std::scoped_lock lock(lock_);
+    const std::scoped_lock lock(memory_mutex_);
     if (is_halted_) throw mca::Declined("the job is over");
     Registration* const registration =
         rma_.register_memory({static_cast<std::byte*>(region.address), region.size}).release();
@@ -111,21 +107,18 @@ void Transport::register_region(tenon_region& region) {
 }
 
 void Transport::deregister_region(tenon_region& region) {
-    const std::scoped_lock lock(lock_);
+    const std::scoped_lock lock(memory_mutex_);
     delete static_cast<Registration*>(region.handle);
 }
 
 tenon_remote Transport::attach(Endpoint& endpoint, utils::Bytes key) {
     if (endpoint.rank == host_.job().rank) throw mca::Declined("the memory is this rank's own");
-    const std::scoped_lock lock(lock_);
+    const Posting posting(endpoint);
     if (!is_running()) throw mca::Declined("the job is over");
-    return {.handle = rma_.attach(endpoint.rank, key).release(), .mapped = nullptr};
+    return {.handle = rma_.attach(endpoint, key).release(), .mapped = nullptr};
 }
 
-void Transport::detach(tenon_remote& remote) {
-    const std::scoped_lock lock(lock_);
-    delete static_cast<Attachment*>(remote.handle);
-}
+void Transport::detach(tenon_remote& remote) { delete static_cast<Attachment*>(remote.handle); }
 
 tenon_status Transport::put(const tenon_remote& remote, std::uint64_t offset, utils::Bytes source,
                             tenon_completion& completion) {
@@ -153,7 +146,7 @@ tenon_status Transport::start(const RmaEngine::Request& request, tenon_completio
     } catch (const mca::HostFailure& failure) {
         return failure.status() == TENON_NO_MEMORY ? TENON_DECLINED : failure.status();
     }
-    const Guard guard(*this);
+    const Posting posting(*request.remote.connection);
     if (!is_running()) return TENON_RETRY;
     const tenon_status status = rma_.start(request, region.get(), completion);
     std::ignore = region.release();
@@ -161,15 +154,19 @@ tenon_status Transport::start(const RmaEngine::Request& request, tenon_completio
 }
 
 tenon_status Transport::flush(Endpoint* endpoint, tenon_completion& completion) {
-    const std::scoped_lock lock(lock_);
-    if (!is_running() || (endpoint == nullptr && std::ranges::any_of(rails_, &Rail::is_connecting))) return TENON_RETRY;
-    return rma_.flush(endpoint == nullptr ? -1 : endpoint->rank, completion);
+    if (endpoint == nullptr) {
+        const bool must_wait = !is_running() || std::ranges::any_of(rails_, &Rail::is_connecting);
+        return must_wait ? TENON_RETRY : rma_.flush_all(completion);
+    }
+    const std::scoped_lock lock(endpoint->lock);
+    return is_running() ? rma_.flush(*endpoint, completion) : TENON_RETRY;
 }
 
-// It declines while anything is waiting for room in the library, because no descriptor signals that there is room
-// again.
+// It declines while anything is waiting for room in the library or for a connection's lock, because no descriptor
+// signals the end of that.
 tenon_status Transport::prepare_sleep(int& descriptor) {
-    const Guard guard(*this);
+    utils::drain_stores();  // see Posting
+    const std::scoped_lock lock(poll_lock_);
     if (!is_running()) return TENON_DECLINED;
     free_consumed();
     if (sequencer_.has_work()) return TENON_RETRY;
@@ -179,14 +176,20 @@ tenon_status Transport::prepare_sleep(int& descriptor) {
 }
 
 void Transport::halt() {
-    const Guard guard(*this);
+    const std::scoped_lock lock(poll_lock_);
     halt_rails();
 }
 
+// A thread that takes a lock after this has released it sees the flag, so no call is in the rails when they halt.
 void Transport::halt_rails() noexcept {
-    if (std::exchange(is_halted_, true)) return;
-    for (const auto& rail : rails_) rail->halt();
+    if (is_halted_.exchange(true)) return;
+    connections_.await_lock_holders();
+    {
+        const std::scoped_lock lock(memory_mutex_);
+        for (const auto& rail : rails_) rail->halt();
+    }
     rma_.abandon();
+    connections_.await_query();  // the host may end its services next
 }
 
 }  // namespace tenon::network

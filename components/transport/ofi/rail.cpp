@@ -1,5 +1,5 @@
-// The Rail on libfabric: one reliable datagram (FI_EP_RDM) endpoint with one completion queue.
-#include "components/common/listed.hpp"
+// The Rail on libfabric: one reliable datagram (FI_EP_RDM) endpoint with one completion queue. The domain is
+// FI_THREAD_SAFE, and the calls for a peer change nothing here, so the rail has no lock.
 #include "components/transport/ofi/provider.hpp"
 #include "utils/random_token.hpp"
 
@@ -193,9 +193,12 @@ private:
         fi_addr_t address = FI_ADDR_UNSPEC;
     };
     struct Region : Memory {
-        explicit Region(std::set<Region*>& all) : listed(all, this) {}
+        explicit Region(std::set<Region*>& its_list) : list(its_list) { list.insert(this); }
+        Region(const Region&) = delete;
+        Region& operator=(const Region&) = delete;
+        ~Region() override { list.erase(this); }
 
-        common::Listed<Region> listed;
+        std::set<Region*>& list;  // in which `halt` finds it
         Handle<fid_mr> handle;
     };
     struct Target : RemoteKey {

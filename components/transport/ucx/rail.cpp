@@ -1,14 +1,18 @@
 // The Rail on UCX: one UCP context with one worker. Small packets are tagged messages, and larger ones are eager active
 // messages.
+//
+// A worker takes one call at a time. UCS_THREAD_MODE_MULTI would only move the lock for that into UCX, and a build of
+// UCX may lack that mode. So the rail has the lock, which also keeps a request from completing before it is filled in.
 #include "components/common/network/rail.hpp"
-#include "components/common/listed.hpp"
 #include "components/transport/ucx/devices.hpp"
 #include "components/transport/ucx/small_receives.hpp"
+#include "utils/spin_lock.hpp"
 #include "utils/words.hpp"
 
 #include <ucp/api/ucp.h>
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -110,6 +114,7 @@ public:
     }
 
     std::unique_ptr<Peer> connect(int rank, const std::string& address) override {
+        const std::scoped_lock lock(lock_);
         Connection& connection = connections_.emplace_back(Connection{this, rank});
         ucp_ep_params_t params{};
         params.field_mask =
@@ -132,6 +137,7 @@ public:
 
     // It refuses packets during the handshake. UCX would queue them, and the sender would believe that they had left.
     Posted send(Peer& peer, const Local& packet, OpContext& op) override {
+        const std::scoped_lock lock(lock_);
         const Connection& connection = *static_cast<Destination&>(peer).connection;
         if (connection.is_in_handshake) [[unlikely]]
             return Posted::retry;
@@ -145,8 +151,9 @@ public:
     }
 
     void release(const RecvCompletion& arrival) override {
-        arrival.op != nullptr ? small_.release(*arrival.op)
-                              : ::ucp_am_data_release(worker_.get(), arrival.packet.data());
+        if (arrival.op != nullptr) return small_.release(*arrival.op);
+        const std::scoped_lock lock(lock_);
+        ::ucp_am_data_release(worker_.get(), arrival.packet.data());
     }
 
     // UCX does not distinguish a registration limit from other device errors, so all of those count as out of memory.
@@ -155,7 +162,8 @@ public:
         params.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH;
         params.address = bytes.data();
         params.length = bytes.size();
-        auto region = std::make_unique<Region>(context_.get());
+        auto region = std::make_unique<Region>(*this);
+        const std::scoped_lock lock(lock_);
         const ucs_status_t status = ::ucp_mem_map(context_.get(), &params, &region->handle);
         if (status == UCS_ERR_INVALID_PARAM || status == UCS_ERR_UNSUPPORTED)
             throw mca::Declined(::ucs_status_string(status));
@@ -172,7 +180,9 @@ public:
     }
 
     std::unique_ptr<RemoteKey> attach(Peer& peer, utils::Bytes key) override {
-        auto target = std::make_unique<Target>(targets_);
+        auto target = std::make_unique<Target>(*this);
+        const std::scoped_lock lock(lock_);
+        targets_.insert(target.get());
         target->endpoint = static_cast<Destination&>(peer).connection->endpoint;
         target->start = utils::take<std::uint64_t>(key);
         if (key.empty()) throw std::length_error("a key is cut short");
@@ -185,6 +195,7 @@ public:
     // A UCX put completes as soon as its source may be reused. So a flush follows it, which completes when the target
     // has the data.
     Posted put(RemoteKey& rkey, std::uint64_t offset, const Local& source, OpContext& op) override {
+        const std::scoped_lock lock(lock_);
         const auto& target = static_cast<Target&>(rkey);
         ucp_request_param_t request = request_for(source);
         request.op_attr_mask &= ~std::uint32_t{UCP_OP_ATTR_FIELD_CALLBACK};
@@ -197,6 +208,7 @@ public:
     }
 
     Posted get(RemoteKey& rkey, std::uint64_t offset, const Local& into, OpContext& op) override {
+        const std::scoped_lock lock(lock_);
         const auto& target = static_cast<Target&>(rkey);
         const ucp_request_param_t request = request_for(into);
         return outcome(::ucp_get_nbx(target.endpoint, into.bytes.data(), into.bytes.size(), target.start + offset,
@@ -207,6 +219,7 @@ public:
     // Every atomic uses the fetching form. For a compare-and-swap, UCX takes the new value from the reply buffer.
     Posted atomic(RemoteKey& rkey, std::uint64_t offset, const tenon_atomic& atomic, const Local& values,
                   OpContext& op) override {
+        const std::scoped_lock lock(lock_);
         const auto& target = static_cast<Target&>(rkey);
         std::byte* const at = values.bytes.data();
         const bool compares = atomic.operation == TENON_ATOMIC_COMPARE_EXCHANGE;
@@ -223,20 +236,19 @@ public:
 
     [[nodiscard]] bool has_atomic(const tenon_atomic& /*atomic*/) const override { return true; }
 
-    // Receives are posted again when the worker is idle, or when they run low. The worker is not progressed while
-    // received packets are waiting, so that a sender cannot fill this rank's memory with unexpected messages.
     bool progress() override {
-        if (small_.runs_low()) [[unlikely]]
-            post_receives();
-        if (!arrivals_.empty() || ::ucp_worker_progress(worker_.get()) != 0) return true;
-        post_receives();
-        return !arrivals_.empty();
+        const std::scoped_lock lock(lock_);
+        return poll();
     }
 
     [[nodiscard]] int descriptor() const override { return descriptor_; }
-    bool arm() override { return !progress() && ::ucp_worker_arm(worker_.get()) == UCS_OK; }
+    bool arm() override {
+        const std::scoped_lock lock(lock_);
+        return !poll() && ::ucp_worker_arm(worker_.get()) == UCS_OK;
+    }
 
     void halt() noexcept override {
+        const std::scoped_lock lock(lock_);
         is_halted_ = true;
         for (auto* target : targets_) target->key.reset();  // no key may outlive its endpoint
         ucp_request_param_t request{};
@@ -268,20 +280,28 @@ private:
         const Connection* connection = nullptr;
     };
     struct Region : Memory {
-        explicit Region(ucp_context_h its_context) : context(its_context) {}
+        explicit Region(Worker& its_worker) : worker(its_worker) {}
         Region(const Region&) = delete;
         Region& operator=(const Region&) = delete;
         ~Region() override {
-            if (handle != nullptr) ::ucp_mem_unmap(context, handle);
+            const std::scoped_lock lock(worker.lock_);
+            if (handle != nullptr) ::ucp_mem_unmap(worker.context_.get(), handle);
         }
 
-        ucp_context_h context;
+        Worker& worker;
         ucp_mem_h handle = nullptr;
     };
     struct Target : RemoteKey {
-        explicit Target(std::set<Target*>& all) : listed(all, this) {}
+        explicit Target(Worker& its_worker) : worker(its_worker) {}
+        Target(const Target&) = delete;
+        Target& operator=(const Target&) = delete;
+        ~Target() override {
+            const std::scoped_lock lock(worker.lock_);
+            worker.targets_.erase(this);
+            key.reset();
+        }
 
-        common::Listed<Target> listed;
+        Worker& worker;
         ucp_ep_h endpoint = nullptr;
         std::uint64_t start = 0;
         Handle<ucp_rkey, ::ucp_rkey_destroy> key;
@@ -324,6 +344,23 @@ private:
         ucp_context_h made = nullptr;
         check("ucp_init, on " + devices, ::ucp_init(&params, read, &made));
         context_.reset(made);
+    }
+
+    bool poll() {
+        const bool has_worked = progress_worker() || !finished_.empty();
+        for (OpContext* op : finished_) listener_.finish(*op);
+        finished_.clear();
+        return has_worked;
+    }
+
+    // Receives are posted again when the worker is idle, or when they run low. The worker is not progressed while
+    // received packets are waiting, so that a sender cannot fill this rank's memory with unexpected messages.
+    bool progress_worker() {
+        if (small_.runs_low()) [[unlikely]]
+            post_receives();
+        if (!arrivals_.empty() || ::ucp_worker_progress(worker_.get()) != 0) return true;
+        post_receives();
+        return !arrivals_.empty();
     }
 
     void post_receives() {
@@ -377,14 +414,19 @@ private:
     void end(int rank, OpContext* op, ucs_status_t status) noexcept {
         if (is_halted_) return;
         if (status != UCS_OK) return listener_.fail(rank, ::ucs_status_string(status));
-        if (op != nullptr) listener_.finish(*op);
+        if (op != nullptr) finished_.push_back(op);
     }
 
     mca::Host host_;
     Listener& listener_;
-    bool is_halted_ = false;
     int descriptor_ = -1;
-    int handshakes_ = 0;
+    std::atomic<int> handshakes_ = 0;
+
+    // Guards the calls into UCX, and the members below but `small_`, which only the polling thread uses. The Listener
+    // is called under it.
+    utils::SpinLock lock_;
+    bool is_halted_ = false;
+    std::vector<OpContext*> finished_;  // kept for `poll`, whichever call UCX has completed them in
     std::deque<Connection> connections_;
     std::set<Target*> targets_;
     SmallReceives small_{arrivals_};
