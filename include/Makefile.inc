@@ -13,6 +13,7 @@ api_HEADERS = \
     include/tenon/procedure.hpp \
     include/tenon/reduction.hpp \
     include/tenon/runtime.hpp \
+    include/tenon/status.hpp \
     include/tenon/symmetric.hpp \
     include/tenon/team.hpp \
     include/tenon/tenon.hpp \
@@ -23,6 +24,7 @@ detail_HEADERS = \
     include/tenon/detail/function_ref.hpp \
     include/tenon/detail/future_state.hpp \
     include/tenon/detail/lane.hpp \
+    include/tenon/detail/message_buffer.hpp \
     include/tenon/detail/message_sink.hpp \
     include/tenon/detail/object_request.hpp \
     include/tenon/detail/procedure_body.hpp \

@@ -76,8 +76,7 @@ bool CollQueue::spin_on_network(Collective& work) {
     bool has_mailbox_packets = false;
     const auto intercept = [&](const Packet& packet) {
         has_mailbox_packets |= packet.wire_tag.kind <= PacketKind::credit;
-        if (packet.wire_tag.id != channel_.id() || channel_.has_packets() || !Transfers::is_quickly_heard(packet))
-            return false;
+        if (packet.wire_tag.id != channel_.id() || channel_.has_packets() || !Transfers::is_eager(packet)) return false;
         if (const int source = channel_.group().from_world(packet.source); source >= 0)
             transfers_.on_packet({source, packet.wire_tag, packet.payload});
         return true;
@@ -153,8 +152,7 @@ std::optional<UnfinishedCall> CollQueue::unfinished() {
                           .call = earlier + work.number_,
                           .last_made = earlier + calls_made_,
                           .name = work.name(),
-                          .round = work.round(),
-                          .is_fetching = transfers_.is_fetching()};
+                          .round = work.round()};
 }
 
 void CollQueue::fail(const std::exception_ptr& error) noexcept {

@@ -191,7 +191,7 @@ private:
     //
     // The Pacer's lock is taken before the lock of the pacer's duplicate team. Under this lock a thread may take those
     // of the AsyncBarrier, the TeamDispatcher and the TeamChannel, and those of the layers below: endpoints, RMA, heap
-    // and tasks. It only ever tries the MailboxTable's. The program's reduction function runs under it.
+    // and tasks. It only ever tries the ReceiveLoop's. The program's reduction function runs under it.
     BiasedLock lock_;
     bool allows_fast_path_ = true;  // no queued call, abort or fatal error, and no tracing, which only `wait_for` does
     BusyWait busy_wait_ = BusyWait::none;

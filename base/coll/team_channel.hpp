@@ -25,6 +25,9 @@ public:
     AmDispatcher::Ticket send(int rank, PacketKind kind, utils::Bytes payload) {
         return am_dispatcher_.send(group_.in_world(rank), {kind, 0, id_}, payload);
     }
+    void send_locked(Endpoint& peer, PacketKind kind, utils::Bytes payload) {
+        am_dispatcher_.send_locked(peer, {kind, 0, id_}, payload);
+    }
     [[nodiscard]] bool has_sent(int rank, AmDispatcher::Ticket ticket) const {
         return am_dispatcher_.has_sent(group_.in_world(rank), ticket);
     }

@@ -73,7 +73,7 @@ private:
     int ranks_;
     std::atomic<std::uint64_t> drawn_ = 0;
     std::atomic<bool> is_leaving_ = false;
-    // Guards the members below. It may be taken under a team's lock, a Pacer's or the MailboxTable's. Under it, only
+    // Guards the members below. It may be taken under a team's lock, a Pacer's or the ReceiveLoop's. Under it, only
     // the locks of a TeamChannel and of a pacer's Pending are taken. Clients are advanced without it.
     utils::SpinLock lock_;
     std::unordered_map<std::uint64_t, Entry> entries_;  // by channel id

@@ -1,15 +1,13 @@
 #pragma once
 
-#include "base/coll/fetch.hpp"
 #include "base/coll/mismatch_detector.hpp"
-#include "base/rma/remote_memory.hpp"
+#include "base/p2p/matcher.hpp"
+#include "base/p2p/rendezvous.hpp"
 
 #include <tenon/mca/team.h>
 
-#include <algorithm>
 #include <cstdint>
 #include <deque>
-#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -22,28 +20,22 @@ namespace tenon::base {
 /// The point-to-point sends and receives of a team's current call, as <tenon/mca/team.h> offers them to components. The
 /// caller holds the team's lock. The sends to one rank are matched with its receives in order.
 ///
-///     Eager, up to the eager size:
-///         sender   -> receiver   data      the whole payload
-///
-///     Rendezvous, above it:
-///         sender   -> receiver   offer     RTS: the size, and an offset in the heap or a remote key
-///         sender   -> receiver   head      on a network only: the first bytes, sent eagerly
-///         the receiver copies the rest from the sender's heap if that is mapped, or else gets it (see Fetch)
-///         receiver -> sender     taken     FIN
-///
-///     If the transport cannot get it, these replace the get and the FIN, with three requests in flight:
-///         receiver -> sender     request   CTS for one fragment
-///         sender   -> receiver   piece     that fragment
-///
-/// The head keeps the link busy until the first get begins.
+/// Each send is one `transfer` packet. Its header names the call. Up to the eager size the data follows, and above that
+/// an RTS (see p2p/rendezvous.hpp).
 class Transfers {
 public:
     struct Deps {
         EndpointTable& endpoints;
-        RemoteMemory& memory;
+        Rendezvous& rendezvous;
         Engine& engine;
-        std::span<const std::byte> heap;
         std::optional<std::size_t> eager_size;  ///< if it is not set, it depends on the transport
+    };
+
+    struct Header {
+        std::uint32_t generation;
+        std::uint32_t is_rts;
+        std::uint64_t number;
+        std::uint64_t signature;
     };
 
     Transfers(const Deps& deps, TeamChannel& channel, MismatchDetector& mismatch_detector);
@@ -51,20 +43,17 @@ public:
     tenon_ticket send(int rank, utils::Bytes data);
     tenon_ticket receive(int rank, std::span<std::byte> data);
     bool test(tenon_ticket ticket = TENON_ALL_TRANSFERS) {
-        if (!mismatch_.empty() || !fetching_.empty()) [[unlikely]]
-            test_fetches();
+        if (!mismatch_.empty() || !in_rendezvous_.empty()) [[unlikely]]
+            test_rendezvous();
         return ticket == TENON_ALL_TRANSFERS ? is_idle() : find(ticket) == nullptr;
     }
     [[nodiscard]] bool is_idle() const { return transfers_.empty(); }
-    [[nodiscard]] bool is_fetching() const {
-        return std::ranges::any_of(transfers_, [](const Transfer& one) { return one.fetch != nullptr; });
-    }
 
     void on_packet(const Packet& packet);
 
-    /// Whether handling this packet costs no more than copying it, which is true of eager data and heads.
-    [[nodiscard]] static bool is_quickly_heard(Packet packet) {
-        return packet.wire_tag.kind == PacketKind::transfer && utils::take<Header>(packet.payload).type <= Type::head;
+    /// Whether this is eager data, whose handling costs no more than copying it.
+    [[nodiscard]] static bool is_eager(Packet packet) {
+        return packet.wire_tag.kind == PacketKind::transfer && utils::take<Header>(packet.payload).is_rts == 0;
     }
 
     /// Called for each packet that the call sends, signals included, so that `has_sent_all` can track the queued ones.
@@ -76,7 +65,7 @@ public:
     /// Called when a call is complete. Throws if one of its transfers is not. Returns `has_sent_all()`.
     bool end_call() {
         ended_ = mismatch_detector_.call_id().number;
-        if (is_idle() && letters_.empty() && queued_.empty()) [[likely]]
+        if (is_idle() && matcher_.unexpected().empty() && queued_.empty()) [[likely]]
             return true;
         clear_up();
         return has_sent_all();
@@ -92,68 +81,32 @@ public:
 private:
     static constexpr tenon_ticket complete_at_once = 0;
 
-    /// The posted receives that have not been matched, by rank and in order.
-    using Unmet = std::multimap<int, tenon_ticket>;
-
-    enum class Type : std::uint32_t { data, head, offer, taken, request, piece };
-
-    struct Header {
-        std::uint32_t generation;
-        Type type;
-        std::uint64_t number;
-        std::uint64_t signature;
-    };
-
-    /// Follows the Header in the rendezvous control messages (offer, taken, request) and in a piece. In an offer, a
-    /// remote key may follow the Detail. In a piece, the fragment's bytes follow it.
-    struct Detail {
-        tenon_ticket send = 0;
-        tenon_ticket receive = 0;
-        /// In an offer (RTS), where the data starts in the sender's heap, or in the region that the remote key names.
-        /// In a request (CTS) or a piece, where the fragment starts in the data.
-        std::uint64_t offset = 0;
-        std::uint64_t size = 0;
-        std::uint32_t is_in_heap = 0;
-        std::uint32_t head = 0;  // in an offer, how many bytes are sent eagerly in the head message
-    };
-
-    /// An unexpected message: data, a head or an offer for which no receive has been posted.
-    struct Letter {
+    struct Unexpected {
         Header header;
         std::vector<std::byte> body;
     };
 
     struct Transfer {
         int rank;
-        std::span<std::byte> data;  // a send only reads it
+        std::span<std::byte> data;  // of a receive
         bool is_complete = false;
-        int parts_left = 1;         // 2 for a receive that awaits both a head and the rest
-        Detail offer = {};          // the offer that a receive has been matched with
-        std::size_t requested = 0;  // the bytes that the head and the requests so far cover
-        framework::Transport::Region exposed = {};
-        std::unique_ptr<Fetch> fetch = {};
+        std::shared_ptr<RndvSend> send = nullptr;
+        std::shared_ptr<RndvReceive> receive = nullptr;
     };
 
-    [[nodiscard]] static std::size_t largest_piece(const Endpoint& peer);
     [[nodiscard]] Transfer* find(tenon_ticket ticket) {
         const std::uint64_t index = ticket - first_ticket_;
         return index < transfers_.size() && !transfers_[index].is_complete ? &transfers_[index] : nullptr;
     }
     [[nodiscard]] Endpoint& peer_of(int rank) const { return deps_.endpoints[channel_.group().in_world(rank)]; }
-    [[nodiscard]] bool is_current(const Header& header) const;
-    tenon_ticket add(int rank, std::span<std::byte> data);
-    void end_part(Transfer& transfer);
-    void post(int rank, Type type, utils::Bytes first, utils::Bytes second = {});
+    [[nodiscard]] Header own_header(bool is_rts) const;
+    tenon_ticket add(Transfer transfer);
+    void complete(Transfer& transfer);
 
-    tenon_ticket make_offer(int rank, utils::Bytes data, std::size_t eager_size);
-    void await_letter(tenon_ticket ticket, bool is_head);
-    void sort(int source, const Header& header, utils::Bytes body);
-    void meet(tenon_ticket ticket, const Header& header, utils::Bytes body);
-    void take_offer(Transfer& transfer, utils::Bytes key);
-    void test_fetches();
-    bool test_fetch(Transfer& transfer);
-    void request_piece(Transfer& transfer);
-    void serve(Type type, const Detail& detail, utils::Bytes body);
+    tenon_ticket offer(int rank, utils::Bytes data, std::size_t eager_size);
+    void deliver(tenon_ticket ticket, const Header& header, utils::Bytes body);
+    void drop(int source, const Header& header, utils::Bytes body);
+    void test_rendezvous();
     void clear_up();
 
     Deps deps_;
@@ -161,14 +114,11 @@ private:
     MismatchDetector& mismatch_detector_;
     std::deque<Transfer> transfers_;  // by ticket, beginning with the oldest that is incomplete
     tenon_ticket first_ticket_ = complete_at_once + 1;
-    Unmet unmet_;
-    Unmet::node_type spare_;  // a reused node, which saves most receives an allocation
-    std::multimap<int, Letter> letters_;
-    std::vector<tenon_ticket> fetching_;
+    Matcher<tenon_ticket, Unexpected> matcher_;
+    std::vector<tenon_ticket> in_rendezvous_;
     std::vector<std::pair<int, AmDispatcher::Ticket>> queued_;  // rank and ticket of the packets that found no room
-    Throttle throttle_;
-    std::uint64_t ended_ = 0;  // the number of the last complete call
-    std::string mismatch_;     // the error of a send and a receive whose sizes differ; `test` throws it
+    std::uint64_t ended_ = 0;                                   // the number of the last complete call
+    std::string mismatch_;  // the error of a send and a receive whose sizes differ; `test` throws it
     std::vector<std::byte> packet_;
 };
 

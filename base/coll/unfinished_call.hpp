@@ -18,7 +18,6 @@ struct UnfinishedCall {
     unsigned round = 0;       ///< 0 if the call has no rounds to report
     std::shared_ptr<const Group> group = nullptr;
     std::string lacking = {};  ///< for named collectives only: which ranks have not submitted which names
-    bool is_fetching = false;  ///< this rank is getting the data of a rendezvous
 };
 
 }  // namespace tenon::base

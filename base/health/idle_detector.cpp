@@ -31,11 +31,13 @@ bool has_computed(CpuTimes::Use before, CpuTimes::Use after, std::uint64_t polls
 }  // namespace
 
 IdleDetector::IdleDetector(Engine& engine, AsyncBarrier& of_world, TeamDispatcher& team_dispatcher,
-                           MailboxTable& mailbox_table, TaskPool& tasks)
+                           MailboxTable& mailbox_table, Rendezvous& rendezvous, TwoSided& two_sided, TaskPool& tasks)
     : engine_(engine),
       async_barrier_(of_world),
       team_dispatcher_(team_dispatcher),
       mailbox_table_(mailbox_table),
+      rendezvous_(rendezvous),
+      two_sided_(two_sided),
       tasks_(tasks) {
     engine.attach(*this);
 }
@@ -50,7 +52,8 @@ void IdleDetector::check(Activity activity) {
     if (activity != Activity::none && thread_identity() == first_thread_) last_seen_blocked_ = now.time;
     if (may_give_up_ && blocked_waves_ >= blocked_waves_until_giving_up)
         return engine_.raise(NodeControlBlock::Cause::gave_up);
-    const bool may_await_task = activity == Activity::future && !team_dispatcher_.has_futures();
+    const bool may_await_task =
+        activity == Activity::future && !team_dispatcher_.has_futures() && !two_sided_.has_futures();
     if (this_thread.depth != 0 ? !may_await_task : tasks_.is_idle()) join_wave();
 }
 
@@ -70,20 +73,20 @@ IdleDetector::Sample IdleDetector::take_sample(Activity activity) const {
     const MailboxTable::Tally messages = mailbox_table_.tally();
     const std::uint64_t steps = this_thread.steps + (activity == Activity::none ? this_thread.transfers : 0);
     std::uint64_t work{reinterpret_cast<std::uintptr_t>(this)};
-    for (const std::uint64_t count : {steps, messages.sent, messages.handled, team_dispatcher_.digests().own})
+    for (const std::uint64_t count :
+         {steps, messages.sent, messages.handled, two_sided_.receiver().arrivals(), team_dispatcher_.digests().own})
         work = utils::mix(work, count);
     return {Clock::now(), CpuTimes::now(), this_thread.polls, this_thread.loop_polls, work};
 }
 
 // A waiting thread computes only to advance a collective, so its own CPU time is ignored if none is unfinished.
 bool IdleDetector::was_idle(Activity activity, const Sample& before, const Sample& after) const {
-    if (after.work != before.work || has_computed(before.cpu.of_other_threads, after.cpu.of_other_threads, 0))
+    if (after.work != before.work || rendezvous_.is_receiving() ||
+        has_computed(before.cpu.of_other_threads, after.cpu.of_other_threads, 0))
         return false;
-    const std::vector<UnfinishedCall> calls = team_dispatcher_.unfinished();
-    if (activity != Activity::none && calls.empty()) return true;
+    if (activity != Activity::none && team_dispatcher_.unfinished().empty()) return true;
     const std::uint64_t polls = std::max(after.polls - before.polls, after.loop_polls - before.loop_polls);
-    return !has_computed(before.cpu.of_this_thread, after.cpu.of_this_thread, polls) &&
-           std::ranges::none_of(calls, &UnfinishedCall::is_fetching);
+    return !has_computed(before.cpu.of_this_thread, after.cpu.of_this_thread, polls);
 }
 
 void IdleDetector::join_wave() {
@@ -102,6 +105,7 @@ void IdleDetector::join_wave() {
 void IdleDetector::end_wave(std::uint64_t sum) {
     is_job_idle_ = sum % not_blocked == 0 && !has_worked_;
     blocked_waves_ = is_job_idle_ && sum == 0 ? blocked_waves_ + 1 : 0;
+    if (is_job_idle_) two_sided_.receiver().unblock_all();
     last_wave_ended_ = Clock::now();
     has_joined_wave_ = false;
 }

@@ -14,7 +14,8 @@
 namespace tenon::base {
 
 /// Detects that all ranks of the job are waiting, with nothing in flight. A rank that is shutting down needs to know
-/// that, because the others may be waiting for something that it will never send.
+/// that, because the others may be waiting for something that it will never send. So does a rank that holds a
+/// sender back (see p2p/two_sided.hpp).
 ///
 /// It works in waves (Mattern, Distributed Computing 2, 1987). Each wave is one AsyncBarrier of the world team:
 ///
@@ -29,7 +30,7 @@ class IdleDetector final : public IdleObserver {
 public:
     /// Must be called on the thread that makes the Runtime.
     IdleDetector(Engine& engine, AsyncBarrier& of_world, TeamDispatcher& team_dispatcher, MailboxTable& mailbox_table,
-                 TaskPool& tasks);
+                 Rendezvous& rendezvous, TwoSided& two_sided, TaskPool& tasks);
 
     void check(Activity activity) override;
 
@@ -66,6 +67,8 @@ private:
     AsyncBarrier& async_barrier_;
     TeamDispatcher& team_dispatcher_;
     MailboxTable& mailbox_table_;
+    Rendezvous& rendezvous_;
+    TwoSided& two_sided_;
     TaskPool& tasks_;
     const void* const first_thread_ = thread_identity();
     std::mutex wave_mutex_;  // guards the next two members; the AsyncBarrier's lock is taken under it

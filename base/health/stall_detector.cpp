@@ -55,6 +55,12 @@ const UnfinishedCall* awaited_call(const Wait& what, const LongWait& long_wait, 
     return named != nullptr ? named : &calls.front();
 }
 
+std::string describe(const Wait& what) {
+    const std::string name = name_of(what.activity);
+    if (what.envelope == nullptr) return name;
+    return name + (what.activity == Activity::send ? " to " : " from ") + describe(*what.envelope);
+}
+
 // Updates how long a wait has lasted, and how long it has been stalled. A blocking collective is stalled all the time,
 // since no work of this rank makes a missing rank arrive. Any other wait counts as progressing while the rank works.
 void update_timers(LongWait& long_wait, nanoseconds gap, const Wait& what, std::uint64_t subject,
@@ -77,12 +83,13 @@ void update_timers(LongWait& long_wait, nanoseconds gap, const Wait& what, std::
 }  // namespace
 
 StallDetector::StallDetector(Bootstrap& bootstrap, Engine& engine, TeamDispatcher& team_dispatcher,
-                             MailboxTable& mailbox_table, const FailureDetector& failure_detector,
+                             MailboxTable& mailbox_table, TwoSided& two_sided, const FailureDetector& failure_detector,
                              const params::Registry& parameters)
     : bootstrap_(bootstrap),
       control_block_(engine.control_block()),
       team_dispatcher_(team_dispatcher),
       mailbox_table_(mailbox_table),
+      two_sided_(two_sided),
       failure_detector_(failure_detector),
       warning_(limit_in(parameters["stall_warning"])),
       timeout_(limit_in(parameters["stall_timeout"])) {
@@ -101,12 +108,14 @@ void StallDetector::check(const Wait& what, LongWait& long_wait) {
     Stall stall{bootstrap_.proc_info().rank,
                 bootstrap_.proc_info().size,
                 {},
-                call != nullptr ? describe(*call) : name_of(what.activity),
+                call != nullptr ? describe(*call) : describe(what),
                 call,
                 calls};
+    const std::string unmatched = two_sided_.describe_unmatched();
     {
         const std::scoped_lock lock(mutex_);
         wait_info_.wait = decltype(wait_info_.wait)::of(stall.wait);
+        wait_info_.unmatched = decltype(wait_info_.unmatched)::of(unmatched);
         wait_info_.waited = long_wait.waited;
         publish(calls, tally);
     }
@@ -124,6 +133,7 @@ void StallDetector::end(const LongWait& long_wait) noexcept {
     if (long_wait.waited.count() == 0) return;
     const std::scoped_lock lock(mutex_);
     wait_info_.wait = {};
+    wait_info_.unmatched = {};
     wait_info_.waited = {};
     control_block_.publish(wait_info_);
 }

@@ -24,7 +24,7 @@ namespace tenon::base {
 class StallDetector final : public StallObserver {
 public:
     StallDetector(Bootstrap& bootstrap, Engine& engine, TeamDispatcher& team_dispatcher, MailboxTable& mailbox_table,
-                  const FailureDetector& failure_detector, const params::Registry& parameters);
+                  TwoSided& two_sided, const FailureDetector& failure_detector, const params::Registry& parameters);
     StallDetector(const StallDetector&) = delete;
     StallDetector& operator=(const StallDetector&) = delete;
     ~StallDetector() = default;
@@ -51,6 +51,7 @@ private:
     NodeControlBlock& control_block_;
     TeamDispatcher& team_dispatcher_;
     MailboxTable& mailbox_table_;
+    TwoSided& two_sided_;
     const FailureDetector& failure_detector_;
     std::optional<std::chrono::nanoseconds> warning_;
     std::optional<std::chrono::nanoseconds> timeout_;

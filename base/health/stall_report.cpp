@@ -57,6 +57,17 @@ std::string describe_missing(const UnfinishedCall& call, std::span<const RankSta
     return summary + describe_ranks(to_describe, statuses, host_of);
 }
 
+std::string describe_unmatched(std::span<const RankStatus> statuses) {
+    std::string text;
+    std::size_t ranks = 0;
+    for (const auto& [rank, status] : index_of(statuses)) {
+        const std::string_view unmatched = status->wait_info.unmatched.view();
+        if (!unmatched.empty() && ranks++ < most_groups)
+            text += fmt::format("\n  unmatched on rank {}: {}", rank, unmatched);
+    }
+    return ranks > most_groups ? text + fmt::format("\n  and on {} more ranks", ranks - most_groups) : text;
+}
+
 }  // namespace
 
 std::string describe(const UnfinishedCall& call) {
@@ -102,6 +113,7 @@ std::string report_stall(const Stall& stall, std::span<const RankStatus> statuse
         if (&other != stall.call && !other.lacking.empty() && told++ < most_groups)
             text += fmt::format("\n  also pending: {}. {}", describe(other), other.lacking);
     }
+    text += describe_unmatched(statuses);
     std::uint64_t sent = 0;
     std::uint64_t handled = 0;
     for (const RankStatus& one : statuses) {

@@ -1,29 +1,31 @@
 #pragma once
 
-#include "base/mailbox/creditor.hpp"
-#include "base/mailbox/loan.hpp"
+#include "base/mailbox/flow_control.hpp"
+#include "base/mailbox/reassembler.hpp"
+#include "base/mailbox/zero_copy_send.hpp"
 #include "base/p2p/packet_queue.hpp"
 #include "utils/at_scope_exit.hpp"
 
 #include <tenon/detail/message_sink.hpp>
 
 #include <atomic>
-#include <map>
 #include <memory>
 #include <vector>
 
 namespace tenon::base {
 
-/// The receiving half of a mailbox; channel.hpp has the protocol. Any polling thread queues packets here, under
-/// MailboxTable's lock. A thread that may run the handler claims the inbox under that lock, and then runs the handler
+/// The receiving half of a mailbox; send_queue.hpp has the protocol. Any polling thread queues packets here, under the
+/// ReceiveLoop's lock. A thread that may run the handler claims the inbox under that lock, and then runs the handler
 /// with no lock held. Only one thread has the claim at a time.
 class Inbox {
 public:
     /// Only `thread` may run the handler. If it is null, any thread may.
-    Inbox(MailboxContext& context, const TeamEpoch& team_epoch, Creditor& creditor, std::uint64_t id,
+    Inbox(MailboxContext& context, const TeamEpoch& team_epoch, std::uint64_t id,
           std::unique_ptr<detail::MessageSink> sink, const void* thread);
 
-    // The caller holds MailboxTable's lock:
+    [[nodiscard]] FlowControl& flow_control() const { return *flow_control_; }
+
+    // The caller holds the ReceiveLoop's lock:
 
     void push(const Packet& packet) {
         const bool is_early = packet.wire_tag.epoch == static_cast<Epoch>(epoch() + 1) && !is_closed();
@@ -65,10 +67,12 @@ public:
     void handle_claimed();
     void handle_immediate(int source, utils::Bytes message) {
         while_claimed([&] {
-            const utils::AtScopeExit counted([this] { count_handled(); });
-            Loan::recall_any();
-            sink_->handle_one(source, message);
-            owe_credit(source, message.size());
+            deferring_errors([&] {
+                const utils::AtScopeExit counted([this] { count_handled(); });
+                ZeroCopySend::release_any();
+                sink_->handle_one(source, message);
+            });
+            owe_credit(source, MailboxContext::cost_of(message.size()));
         });
     }
     [[nodiscard]] bool is_claimed() const { return claimant_.load(std::memory_order_acquire) != nullptr; }
@@ -81,13 +85,6 @@ public:
     [[nodiscard]] std::uint64_t handled() const { return handled_.load(std::memory_order_acquire); }
 
 private:
-    /// A large message that is arriving, by rendezvous or in fragments.
-    struct Reassembly {
-        std::unique_ptr<detail::MessageSink::Incoming> message;  // null if it is being dropped
-        std::size_t size = 0;
-        std::size_t received = 0;
-    };
-
     [[nodiscard]] Epoch epoch() const { return team_epoch_.epoch.load(std::memory_order_relaxed); }
     [[nodiscard]] bool is_closed() const { return is_closed_.load(std::memory_order_relaxed); }
     [[nodiscard]] bool is_for_this_thread() const { return thread_ == nullptr || thread_ == thread_identity(); }
@@ -95,7 +92,9 @@ private:
     template <class Work>
     void while_claimed(Work work) {
         this_thread.in_handler = true;
+        FlowControl* const outer = std::exchange(this_thread.relay, flow_control_.get());
         deferring_errors(work);
+        this_thread.relay = outer;
         if (sink_ && sink_->has_error()) [[unlikely]]
             defer(sink_->take_error());
         this_thread.in_handler = false;
@@ -111,40 +110,34 @@ private:
         }
     }
 
-    void owe_credit(int source, std::size_t payload) {
+    void owe_credit(int source, std::size_t credit) {
         std::size_t& owed = owed_[static_cast<std::size_t>(source)];
-        owed += MailboxContext::cost_of(payload);
+        owed += credit;
         if (owed >= context_.window / 4) [[unlikely]]
-            creditor_.grant(id_, team_epoch_.group.in_world(source), std::exchange(owed, 0));
+            flow_control_->grant(team_epoch_.group.in_world(source), std::exchange(owed, 0));
     }
 
     void defer(const std::exception_ptr& error) const { context_.engine.defer(error, thread_); }
     void handle(const Packet& packet);
     void handle_large(const Packet& packet);
-    void on_fragment(const Packet& packet);
-    void on_rts(const Packet& packet);
-    bool fetch(Endpoint& peer, utils::Bytes key, const Offer& offer, std::span<std::byte> target);
-    Reassembly expect(std::size_t size);
-    void finish(int source);
     void drop(int source);
     void count_handled() { handled_.store(handled_.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
 
     MailboxContext& context_;
     const TeamEpoch& team_epoch_;
-    Creditor& creditor_;
-    std::uint64_t id_;
+    const std::shared_ptr<FlowControl> flow_control_;
     const void* thread_;
     std::atomic<bool> is_closed_ = false;
     PacketQueue queued_;
     PacketQueue early_;  // packets of the next epoch
 
-    // The thread that has the claim. It is set under MailboxTable's lock, and cleared with release, which publishes the
-    // members below to the next claimant. Only the claimant writes those.
+    // The thread that has the claim. It is set under the ReceiveLoop's lock, and cleared with release, which publishes
+    // the members below to the next claimant. Only the claimant writes those.
     std::atomic<const void*> claimant_ = nullptr;
     PacketQueue claimed_;
     std::unique_ptr<detail::MessageSink> sink_;
-    std::map<int, Reassembly> reassemblies_;  // by source rank
-    std::vector<std::size_t> owed_;           // credit not yet returned, by source rank
+    Reassembler reassembler_;
+    std::vector<std::size_t> owed_;  // credit not yet returned, by source rank
     std::atomic<std::uint64_t> handled_ = 0;
     bool has_warned_ = false;
 };

@@ -1,32 +1,47 @@
 #pragma once
 
+#include "base/p2p/active_list.hpp"
 #include "base/p2p/am_dispatcher.hpp"
 #include "base/p2p/group.hpp"
+#include "base/p2p/rendezvous.hpp"
 #include "base/progress/engine.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <utility>
 
 namespace tenon::base {
+
+class FlowControl;
+class SendQueue;
 
 /// What all mailboxes of a job share.
 struct MailboxContext {
     EndpointTable& endpoints;
     AmDispatcher& am_dispatcher;
+    Rendezvous& rendezvous;
     Engine& engine;
 
-    std::size_t batch_size;        ///< of an aggregation buffer; also the largest eager message
+    int rank;                      ///< in the world
+    std::size_t batch_size;        ///< of an aggregation buffer; also the largest message of one packet
     std::size_t window;            ///< the credit of one sender for one mailbox, in the units of `cost_of`
-    std::size_t single_copy_size;  ///< the rendezvous threshold
+    std::size_t single_copy_size;  ///< the smallest message that its receiver may get
     bool poll_on_send;
 
-    std::atomic<int> stalled_channels = 0;       ///< channels that have a backlog
-    std::atomic<std::size_t> backlog_bytes = 0;  ///< the cost of the copies in all backlogs
+    /// The queues that have a backlog. They are visited only under the ReceiveLoop's lock, which keeps them alive.
+    ActiveList<SendQueue*> stalled_queues = {};
+
+    /// The mailboxes that have paused a sender.
+    ActiveList<std::shared_ptr<FlowControl>> congested = {};
 
     /// The credit that a packet uses. The fixed part makes the window also limit the number of tiny packets.
     static std::size_t cost_of(std::size_t payload) { return payload + 64; }
+
+    /// The credit that the data of a rendezvous uses. One such message can travel while another is being handled.
+    [[nodiscard]] std::size_t cost_of_rendezvous(std::size_t size) const { return std::min(size, window / 2); }
 };
 
 /// What all mailboxes of a team share. Inside a mailbox, ranks are the team's.
@@ -34,19 +49,7 @@ struct TeamEpoch {
     explicit TeamEpoch(Group its_group) : group(std::move(its_group)) {}
 
     const Group group;
-    std::atomic<Epoch> epoch = 0;  ///< written under MailboxTable's lock
-};
-
-/// The payload of an RTS. The remote key of the registered region follows it.
-struct Offer {
-    std::uint64_t size;
-    std::uint64_t offset;  ///< of the message in that region
-};
-
-/// The payload of a credit packet.
-struct Credit {
-    std::uint64_t amount;
-    std::uint64_t pause;  ///< nonzero while the receiver's handlers have too large a backlog; see Creditor
+    std::atomic<Epoch> epoch = 0;  ///< written under the ReceiveLoop's lock
 };
 
 }  // namespace tenon::base

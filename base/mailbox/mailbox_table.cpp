@@ -1,179 +1,112 @@
 #include "base/mailbox/mailbox_table.hpp"
 
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <array>
 #include <mutex>
 #include <thread>
 
 namespace tenon::base {
 namespace {
 
-constexpr std::size_t largest_immediate = 512;  // bytes; the largest message that is handled without being queued
-constexpr int most_at_once = 64;                // packets per poll, so that a poll ends even while they keep coming
-
-void add_to(MailboxTable::Tally& tally, const MailboxState& mailbox) {
+void add_to(MailboxTable::Tally& tally, MailboxState& mailbox) {
     tally.sent += mailbox.outbox.posted();
     tally.handled += mailbox.inbox.handled();
 }
 
-bool has_own_batches() { return this_thread.open_batches != 0 || this_thread.has_batched_writes; }
-
 }  // namespace
 
-MailboxTable::MailboxTable(EndpointTable& endpoints, AmDispatcher& am_dispatcher, Engine& engine,
-                           const params::Registry& parameters)
-    : context_{.endpoints = endpoints,
+MailboxTable::MailboxTable(ReceiveLoop& receive_loop, AmDispatcher& am_dispatcher, Rendezvous& rendezvous,
+                           Engine& engine, int rank, const params::Registry& parameters)
+    : context_{.endpoints = am_dispatcher.endpoints(),
                .am_dispatcher = am_dispatcher,
+               .rendezvous = rendezvous,
                .engine = engine,
-               .batch_size = std::min(parameters["mailbox_batch_size"].size(), endpoints.largest_message()),
+               .rank = rank,
+               .batch_size =
+                   std::min(parameters["mailbox_batch_size"].size(), am_dispatcher.endpoints().largest_message()),
                .window = parameters["mailbox_window"].size(),
                .single_copy_size = parameters["mailbox_single_copy_size"].size(),
                .poll_on_send = parameters["mailbox_poll_on_send"].boolean()},
-      batcher_(engine),
-      creditor_(context_) {
-    engine.attach(*this);
+      receive_loop_(receive_loop),
+      lock_(receive_loop.lock()) {
+    receive_loop.attach(*this);
 }
 
-// Latency matters most for a small message that arrives when nothing else is pending. Such a message is copied to the
-// stack and handled at once, without going through the inbox's queue.
-[[gnu::flatten]] bool MailboxTable::poll(unsigned attempts) {
-    ThreadState& thread = this_thread;
-    ++thread.polls;
-    if (has_own_batches()) [[unlikely]]
-        close_own_batches();
-
-    std::unique_lock lock(lock_, std::try_to_lock);
-    if (!lock) return false;
-    const bool is_quiet = with_packets_.empty() && !has_unsent() && retired_.load(std::memory_order_relaxed) == 0;
-
-    Inbox* inbox = nullptr;
-    int source = 0;
-    std::array<std::byte, largest_immediate> copy;
-    std::size_t size = 0;
-    const bool received = context_.am_dispatcher.receive_one(is_quiet ? attempts : 1, [&](const Packet& packet) {
-        if (is_quiet && !thread.in_handler && last_addressed_ != nullptr && last_addressed_->id == packet.wire_tag.id &&
-            packet.payload.size() <= largest_immediate && last_addressed_->inbox.try_claim_immediate(packet))
-            [[likely]] {
-            inbox = &last_addressed_->inbox;
-            source = last_addressed_->team_epoch->group.from_world(packet.source);
-            size = packet.payload.size();
-            utils::copy_bytes(copy.data(), packet.payload);
-        } else {
-            deliver(packet);
-        }
-    });
-    if (inbox != nullptr) {
-        lock.unlock();
-        inbox->handle_immediate(source, {copy.data(), size});
-    } else if ((is_quiet && !received) || !(serve_queues(lock) || received)) {
-        return false;
+[[gnu::flatten]] void MailboxTable::deliver(const Packet& packet, Immediate* immediate) {
+    if (immediate == nullptr || last_addressed_ == nullptr || last_addressed_->id != packet.wire_tag.id ||
+        packet.payload.size() > immediate->bytes.size()) [[unlikely]] {
+        return queue(packet);
     }
-    if (has_own_batches()) [[unlikely]]
-        close_own_batches();
-    context_.engine.wake();  // what has arrived, or been handled, may be what another thread waits for
-    return true;
+    immediate->source = last_addressed_->team_epoch->group.from_world(packet.source);
+    if (immediate->source < 0 || !last_addressed_->inbox.try_claim_immediate(packet)) [[unlikely]]
+        return queue(packet);
+    immediate->inbox = &last_addressed_->inbox;
+    immediate->size = packet.payload.size();
+    utils::copy_bytes(immediate->bytes.data(), packet.payload);
 }
 
-[[gnu::noinline]] bool MailboxTable::serve_queues(std::unique_lock<utils::SpinLock>& lock) {
-    const bool moved = move_packets();
+[[gnu::flatten]] void MailboxTable::handle(const Immediate& immediate) {
+    static_cast<Inbox*>(immediate.inbox)->handle_immediate(immediate.source, {immediate.bytes.data(), immediate.size});
+}
+
+bool MailboxTable::handle_queued(std::unique_lock<utils::SpinLock>& lock) {
     MailboxState* claimed = this_thread.in_handler ? nullptr : claim();
     const Mailboxes retired = retired_.load(std::memory_order_relaxed) != 0 ? take_retired() : Mailboxes();
     lock.unlock();  // before any handler is run or destroyed
     if (claimed != nullptr) claimed->inbox.handle_claimed();
-    return moved || claimed != nullptr;
+    return claimed != nullptr;
 }
 
-bool MailboxTable::poll_only(MailboxState& mailbox) {
-    end_streams();
-    std::unique_lock lock(lock_, std::try_to_lock);
-    if (!lock) return false;
-    const bool moved = move_packets();
-    const bool is_claimed = !this_thread.in_handler && mailbox.is_listed && mailbox.inbox.try_claim();
-    if (is_claimed) {
-        std::erase(with_packets_, &mailbox);
-        mailbox.is_listed = false;
-    }
-    lock.unlock();
-    if (is_claimed) mailbox.inbox.handle_claimed();
-    if (moved || is_claimed) context_.engine.wake();
-    return moved || is_claimed;
-}
-
-void MailboxTable::end_streams() noexcept {
-    ++this_thread.polls;
-    try {
-        if (has_own_batches()) close_own_batches();
-    } catch (...) {
-        context_.engine.defer(std::current_exception(), nullptr);
-    }
-}
-
-[[gnu::noinline]] void MailboxTable::close_own_batches() {
-    batcher_.close_own();
-    if (std::exchange(this_thread.has_batched_writes, false)) context_.engine.flush_write_batches();
-}
-
-void MailboxTable::halt() noexcept {
-    for (const auto& transport : context_.endpoints.transports()) transport->halt();
-}
-
-bool MailboxTable::receive_packets() {
-    const std::unique_lock lock(lock_, std::try_to_lock);
-    if (!lock || !move_packets()) return false;
-    context_.engine.wake();
-    return true;
-}
-
-[[gnu::flatten]] void MailboxTable::receive_one(Interceptor interceptor) {
-    const std::unique_lock lock(lock_, std::try_to_lock);
-    if (!lock) return;
-    AmDispatcher& am_dispatcher = context_.am_dispatcher;
-    const bool received = am_dispatcher.take_one(1, [&](const Packet& packet) {
-        if (!interceptor(packet))
-            am_dispatcher.demultiplex(packet, [this](const Packet& for_mailbox) { deliver(for_mailbox); });
+bool MailboxTable::send_queued() {
+    const bool moved = context_.stalled_queues.for_each([](SendQueue* queue) {
+        const std::scoped_lock lock(queue->lock());
+        return queue->pump();
     });
-    if ((has_unsent() && move_backlog()) || received) context_.engine.wake();
-}
-
-Ticker::Need MailboxTable::tick() {
-    const Ticker::Need for_batches = batcher_.tick();
-    if (has_unsent() && !context_.engine.has_failure()) {
-        receive_packets();
-        return Ticker::Need::every_tick;
-    }
-    return for_batches;
-}
-
-bool MailboxTable::move_packets() {
-    int received = 0;
-    const auto to_mailbox = [this](const Packet& packet) { deliver(packet); };
-    while (received < most_at_once && context_.am_dispatcher.receive_one(1, to_mailbox)) ++received;
-    return (has_unsent() && move_backlog()) || received != 0;
-}
-
-[[gnu::noinline]] bool MailboxTable::move_backlog() {
-    bool moved = context_.am_dispatcher.send_queued();
-    for (auto next = mailboxes_.begin(); next != mailboxes_.end() && has_backlog(); ++next) {
-        moved |= next->second->outbox.pump();
-    }
-    if (creditor_.has_paused()) creditor_.resume_if_drained();
+    context_.congested.for_each([](const std::shared_ptr<FlowControl>& flow_control) {
+        flow_control->review();
+        return false;
+    });
     return moved;
 }
 
-[[gnu::noinline]] void MailboxTable::deliver(const Packet& packet) {
+bool MailboxTable::poll_only(std::initializer_list<MailboxState*> mailboxes) {
+    receive_loop_.end_streams();
+    bool moved = receive_loop_.receive_packets();
+    for (MailboxState* mailbox : mailboxes) {
+        std::unique_lock lock(lock_, std::try_to_lock);
+        if (!lock || this_thread.in_handler || !mailbox->is_listed || !mailbox->inbox.try_claim()) continue;
+        std::erase(with_packets_, mailbox);
+        mailbox->is_listed = false;
+        lock.unlock();
+        mailbox->inbox.handle_claimed();
+        context_.engine.wake();
+        moved = true;
+    }
+    return moved;
+}
+
+[[gnu::noinline]] void MailboxTable::queue(const Packet& packet) {
+    const PacketKind kind = packet.wire_tag.kind;
     if (last_addressed_ == nullptr || last_addressed_->id != packet.wire_tag.id) [[unlikely]] {
         const auto found = mailboxes_.find(packet.wire_tag.id);
         if (found == mailboxes_.end()) {
             // The packet was in flight when the last rank destroyed the mailbox, so its sender waits for no reply.
-            if (packet.wire_tag.kind < PacketKind::ack) report_late(packet);
+            if (kind <= PacketKind::commit) report_late(packet);
             return;
         }
         last_addressed_ = found->second.get();
     }
     MailboxState& mailbox = *last_addressed_;
-    const Packet in_team{mailbox.team_epoch->group.from_world(packet.source), packet.wire_tag, packet.payload};
-    if (packet.wire_tag.kind >= PacketKind::ack) [[unlikely]] {
-        mailbox.outbox.on_packet(in_team);
+    Packet in_team{mailbox.team_epoch->group.from_world(packet.source), packet.wire_tag, packet.payload};
+    if (in_team.source < 0)
+        throw Error(fmt::format("rank {} sent to a mailbox of a team that it is not in", packet.source));
+    if (kind == PacketKind::credit) {
+        mailbox.outbox.on_credit(in_team);
+    } else if (kind == PacketKind::cycle_probe) {
+        mailbox.inbox.flow_control().on_probe(utils::take<CycleProbe>(in_team.payload));
     } else {
         mailbox.inbox.push(in_team);
         list_if_queued(mailbox);
@@ -204,9 +137,10 @@ MailboxState* MailboxTable::claim() {
 MailboxTable::Mailboxes MailboxTable::take_retired() {
     Mailboxes retired;
     for (auto next = mailboxes_.begin(); next != mailboxes_.end();) {
-        const MailboxState& mailbox = *next->second;
+        MailboxState& mailbox = *next->second;
         if (mailbox.is_retired && !mailbox.is_listed && !mailbox.inbox.is_claimed()) {
             add_to(tally_of_retired_, mailbox);
+            mailbox.outbox.clear();
             retired.push_back(std::move(next->second));
             next = mailboxes_.erase(next);
             --retired_;
@@ -220,9 +154,8 @@ MailboxTable::Mailboxes MailboxTable::take_retired() {
 
 MailboxState& MailboxTable::add(std::shared_ptr<TeamEpoch> team_epoch, std::uint64_t id,
                                 std::unique_ptr<detail::MessageSink> sink, bool has_lengths, bool any_thread) {
-    const auto mailbox =
-        std::make_shared<MailboxState>(context_, std::move(team_epoch), batcher_, creditor_, id, std::move(sink),
-                                       has_lengths, any_thread ? nullptr : thread_identity());
+    const auto mailbox = std::make_shared<MailboxState>(context_, std::move(team_epoch), id, std::move(sink),
+                                                        has_lengths, any_thread ? nullptr : thread_identity());
     const std::scoped_lock lock(lock_);
     mailboxes_.emplace(id, mailbox);
     return *mailbox;

@@ -2,9 +2,11 @@
 
 #include "base/mailbox/inbox.hpp"
 #include "base/mailbox/outbox.hpp"
+#include "base/p2p/receive_loop.hpp"
 #include "mca_params/registry.hpp"
 
 #include <atomic>
+#include <initializer_list>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
@@ -14,44 +16,44 @@ namespace tenon::base {
 
 /// One mailbox on this rank.
 struct MailboxState {
-    MailboxState(MailboxContext& context, std::shared_ptr<TeamEpoch> its_team_epoch, Batcher& batcher,
-                 Creditor& creditor, std::uint64_t its_id, std::unique_ptr<detail::MessageSink> sink, bool has_lengths,
-                 const void* thread)
+    MailboxState(MailboxContext& context, std::shared_ptr<TeamEpoch> its_team_epoch, std::uint64_t its_id,
+                 std::unique_ptr<detail::MessageSink> sink, bool has_lengths, const void* thread)
         : id(its_id),
           team_epoch(std::move(its_team_epoch)),
-          outbox(context, *team_epoch, batcher, id, has_lengths),
-          inbox(context, *team_epoch, creditor, id, std::move(sink), thread) {}
+          outbox(context, *team_epoch, id, has_lengths),
+          inbox(context, *team_epoch, id, std::move(sink), thread) {}
 
     const std::uint64_t id;
     const std::shared_ptr<TeamEpoch> team_epoch;
     Outbox outbox;
     Inbox inbox;
-    bool is_listed = false;                ///< whether it is in `with_packets_`; guarded by MailboxTable's lock
+    bool is_listed = false;                ///< whether it is in `with_packets_`; guarded by the ReceiveLoop's lock
     std::atomic<bool> is_retired = false;  ///< every rank has destroyed the mailbox, so this state may be freed
 };
 
-/// The receive loop of this rank, and the table of its mailboxes. Every incoming packet is received here, including
-/// those that AmDispatcher passes on to other layers. It also retries the sends that are queued.
-class MailboxTable final : public MessageProgress {
+/// This rank's mailboxes. The ReceiveLoop hands it their packets.
+class MailboxTable final : public HandlerTable {
 public:
-    MailboxTable(EndpointTable& endpoints, AmDispatcher& am_dispatcher, Engine& engine,
-                 const params::Registry& parameters);
+    MailboxTable(ReceiveLoop& receive_loop, AmDispatcher& am_dispatcher, Rendezvous& rendezvous, Engine& engine,
+                 int rank, const params::Registry& parameters);
     MailboxTable(const MailboxTable&) = delete;
     MailboxTable& operator=(const MailboxTable&) = delete;
     ~MailboxTable() = default;
 
-    bool poll(unsigned attempts) override;
-    bool receive_packets() override;
-    void receive_one(Interceptor interceptor) override;
-    void end_streams() noexcept override;
-    Ticker::Need tick() override;
-    void halt() noexcept override;
+    void deliver(const Packet& packet, Immediate* immediate) override;
+    void handle(const Immediate& immediate) override;
+    [[nodiscard]] bool is_quiet() const override {
+        return with_packets_.empty() && !has_unsent() && retired_.load(std::memory_order_relaxed) == 0;
+    }
+    bool handle_queued(std::unique_lock<utils::SpinLock>& lock) override;
+    [[nodiscard]] bool has_unsent() const override { return has_backlog() || !context_.congested.empty(); }
+    bool send_queued() override;
 
-    /// As `poll`, but it runs only that mailbox's handler.
-    bool poll_only(MailboxState& mailbox);
+    /// Polls, and runs only those mailboxes' handlers.
+    bool poll_only(std::initializer_list<MailboxState*> mailboxes);
 
-    void flush_batches() { batcher_.ship_all(); }
-    [[nodiscard]] bool has_backlog() const { return context_.stalled_channels != 0; }
+    void flush_batches() { context_.am_dispatcher.aggregator().flush_all(); }
+    [[nodiscard]] bool has_backlog() const { return !context_.stalled_queues.empty(); }
 
     /// A mailbox goes through `add`, `close` and `retire`. It handles messages once added, and drops them once closed.
     MailboxState& add(std::shared_ptr<TeamEpoch> team_epoch, std::uint64_t id,
@@ -88,33 +90,19 @@ public:
 private:
     using Mailboxes = std::vector<std::shared_ptr<MailboxState>>;
 
-    [[nodiscard]] bool has_unsent() const {
-        return has_backlog() || context_.am_dispatcher.has_queued() || creditor_.has_paused();
-    }
-
-    void close_own_batches();
-
     // The caller holds `lock_`:
-    bool serve_queues(std::unique_lock<utils::SpinLock>& lock);
-    bool move_packets();
-    bool move_backlog();
-    void deliver(const Packet& packet);
+    void queue(const Packet& packet);
     void report_late(const Packet& packet);
     void list_if_queued(MailboxState& mailbox);
     MailboxState* claim();
     Mailboxes take_retired();
 
     MailboxContext context_;
-    Batcher batcher_;
-    Creditor creditor_;
+    ReceiveLoop& receive_loop_;
 
-    // Guards the members below and each Inbox's queues, and lets only one thread receive at a time. Polls only try to
-    // take it, and return if it is busy. It is released before a mailbox handler runs.
-    //
-    // Taken under it: Creditor's mutex, a peer's `send_lock`, and whatever AmDispatcher's receivers take, which
-    // includes the locks of TeamDispatcher, RemoteMemory, AmRmaOrigin and AmRmaTarget. A team's lock may be held when a
-    // poll tries this one.
-    utils::SpinLock lock_;
+    // The ReceiveLoop's lock guards the members below and each Inbox's queues. FlowControl's mutex, an Outbox's mutex
+    // and a peer's `send_lock` are taken under it.
+    utils::SpinLock& lock_;
     std::unordered_map<std::uint64_t, std::shared_ptr<MailboxState>> mailboxes_;
     MailboxState* last_addressed_ = nullptr;   // caches the last lookup in `mailboxes_`
     std::vector<MailboxState*> with_packets_;  // the mailboxes that have packets queued

@@ -1,26 +1,28 @@
 #include "base/mailbox/outbox.hpp"
 
-#include "base/mailbox/loan.hpp"
+#include "base/mailbox/zero_copy_send.hpp"
 
-#include <algorithm>
 #include <thread>
 
 namespace tenon::base {
 namespace {
 
-// Messages further apart than this gain nothing from sharing a packet.
-constexpr std::chrono::microseconds longest_gap_in_stream{50};
+// A procedure's send ignores a pause for callers. It also goes on if its own mailbox is congested, since its thread may
+// be needed to run the calls that others are waiting for.
+bool may_go_on(const SendQueue& queue, SendQueue::Ticket ticket) {
+    const FlowControl* const relay = this_thread.relay;
+    if (relay == nullptr) return queue.has_sent(ticket) && queue.pause() == Pause::none;
+    return queue.has_sent(ticket) || (queue.pause() == Pause::everything && relay->is_congested());
+}
 
 }  // namespace
 
-Outbox::Outbox(MailboxContext& context, const TeamEpoch& team_epoch, Batcher& batcher, std::uint64_t id,
-               bool has_lengths)
+Outbox::Outbox(MailboxContext& context, const TeamEpoch& team_epoch, std::uint64_t id, bool has_lengths)
     : context_(context),
       team_epoch_(team_epoch),
-      batcher_(batcher),
       id_(id),
       has_lengths_(has_lengths),
-      channels_by_rank_(static_cast<std::size_t>(team_epoch.group.size())) {}
+      queues_by_rank_(static_cast<std::size_t>(team_epoch.group.size())) {}
 
 Outbox::Sender& Outbox::own_sender() {
     const void* const thread = thread_identity();
@@ -30,41 +32,25 @@ Outbox::Sender& Outbox::own_sender() {
         if (sender->thread == thread) return *sender;
     }
     const std::scoped_lock lock(mutex_);
-    std::vector<detail::Lane> lanes(channels_by_rank_.size());
+    std::vector<detail::Lane> lanes(queues_by_rank_.size());
     Sender& sender = *senders_.emplace_back(std::make_unique<Sender>(Sender{thread, bucket.load(), std::move(lanes)}));
     bucket.store(&sender, std::memory_order_release);
     return sender;
 }
 
-Batch& Outbox::make_batch(Sender& sender, int rank) {
+Outbox::ThreadBatch& Outbox::make_batch(Sender& sender, int rank) {
     const auto index = static_cast<std::size_t>(rank);
     Endpoint& peer = context_.endpoints[team_epoch_.group.in_world(rank)];
     const std::scoped_lock lock(mutex_);
-    if (channels_by_rank_[index] == nullptr) {
-        channels_by_rank_[index] =
-            channels_.emplace_back(std::make_unique<Channel>(context_, team_epoch_, peer, id_)).get();
+    if (queues_by_rank_[index] == nullptr) {
+        queues_by_rank_[index] =
+            queues_.emplace_back(std::make_unique<SendQueue>(context_, team_epoch_, peer, id_, stalled_)).get();
     }
     detail::Lane& lane = sender.lanes[index];
-    lane.batch = sender.batches.emplace_back(std::make_unique<Batch>(lane, *channels_by_rank_[index], this)).get();
-    return *lane.batch;
-}
-
-// Decides whether to aggregate. The first message after a poll is sent at once, without reading the clock. If no poll
-// comes between them, the second message records the time, and the third opens a batch if it follows closely.
-bool Outbox::is_stream(Batch& batch) const {
-    if (batch.lane.limit.load(std::memory_order_relaxed) != 0) return true;
-    if (std::exchange(batch.polls_at_last_send, this_thread.polls) != this_thread.polls) return false;
-    const auto now = std::chrono::steady_clock::now();
-    return now - std::exchange(batch.last_send, now) < longest_gap_in_stream && !context_.poll_on_send;
-}
-
-bool Outbox::open(Batch& batch, utils::Bytes message) const {
-    if (batch.storage.empty()) {
-        batch.storage.resize(context_.batch_size);
-        batch.lane.data = batch.storage.data();
-    }
-    batch.lane.limit.store(batch.storage.size(), std::memory_order_relaxed);
-    return batch.lane.try_append(message, has_lengths_);
+    ThreadBatch& batch =
+        *sender.batches.emplace_back(std::make_unique<ThreadBatch>(lane, *queues_by_rank_[index], context_.batch_size));
+    lane.batch = &batch;
+    return batch;
 }
 
 void Outbox::send(int rank, utils::Bytes message) {
@@ -72,90 +58,90 @@ void Outbox::send(int rank, utils::Bytes message) {
     detail::Lane& lane = sender.lanes[static_cast<std::size_t>(rank)];
     if (lane.try_append(message, has_lengths_)) return;
 
-    Batch& batch = lane.batch == nullptr ? make_batch(sender, rank) : *lane.batch;
-    const Batch::InUse in_use(batch);
-    Channel& channel = batch.channel;
+    ThreadBatch& batch = lane.batch == nullptr ? make_batch(sender, rank) : static_cast<ThreadBatch&>(*lane.batch);
+    const ThreadBatch::InUse in_use(batch);
+    SendQueue& queue = batch.queue;
     const bool is_large = message.size() > context_.batch_size;
-    // A message that would fill much of a batch is cheaper to send straight from the caller's buffer.
-    const bool batches = message.size() <= context_.batch_size / 4 && is_stream(batch);
+    const bool aggregates = !context_.poll_on_send && batch.is_worth_aggregating(message.size());
     const bool may_wait = !this_thread.in_handler;
 
-    std::unique_lock lock(channel.lock());
-    batch.ship_and_rewind();
+    std::unique_lock lock(queue.lock());
+    queue.charge_to(this_thread.relay);
+    batch.flush_and_rewind();
+    if (aggregates) batch.open(context_.batch_size);
     if (is_large) {
-        channel.post_large(message, may_wait);
-    } else if (!batches || !open(batch, message)) {
-        channel.post(PacketKind::single, message);
+        queue.post_large(message, may_wait);
+    } else if (!aggregates || !lane.try_append(message, has_lengths_)) {
+        queue.post(PacketKind::single, message);
     }
-    const Channel::Ticket ticket = channel.posted();
+    const SendQueue::Ticket ticket = queue.posted();
     lock.unlock();
 
-    if (batches) batcher_.list(batch);
-    if (may_wait && !channel.lets_sender_go_on(ticket)) wait_for_room(channel, ticket, is_large ? message.size() : 0);
+    if (aggregates) context_.am_dispatcher.aggregator().list(batch);
+    if (may_wait && !(queue.has_sent(ticket) && may_go_on(queue, ticket)))
+        wait_for_room(queue, ticket, is_large ? message.size() : 0);
     if (context_.poll_on_send) context_.engine.poll_messages();
 }
 
-void Outbox::wait_for_room(Channel& channel, Channel::Ticket ticket, std::size_t borrowed) const {
-    Loan loan(context_.engine, channel, ticket, borrowed);
+void Outbox::wait_for_room(SendQueue& queue, SendQueue::Ticket ticket, std::size_t borrowed) const {
+    ZeroCopySend send(context_.engine, queue, ticket, borrowed);
     try {
-        context_.engine.wait({Activity::room}, [&] { return channel.lets_sender_go_on(ticket); });
+        context_.engine.wait({Activity::room}, [&] { return may_go_on(queue, ticket); });
     } catch (...) {
-        loan.end();
+        send.copy_out();
         throw;
     }
+    if (!queue.has_sent(ticket)) send.copy_out();
 }
 
 void Outbox::close() {
-    std::vector<const Batch*> of_others;
+    std::vector<ThreadBatch*> own;
+    std::vector<ThreadBatch*> of_others;
     {
         const std::scoped_lock lock(mutex_);
         for (const auto& sender : senders_) {
-            if (sender->thread == thread_identity()) continue;
-            for (const auto& batch : sender->batches) of_others.push_back(batch.get());
+            for (const auto& batch : sender->batches)
+                (sender->thread == thread_identity() ? own : of_others).push_back(batch.get());
         }
     }
-    for (const Batch* batch : of_others) {
+    for (ThreadBatch* batch : of_others) {
         while (batch->sends.load(std::memory_order_acquire) != 0) std::this_thread::yield();
+        context_.am_dispatcher.aggregator().close(*batch);
     }
-    batcher_.close_all_of(this);
+    for (ThreadBatch* batch : own) context_.am_dispatcher.aggregator().close(*batch);
 }
 
-void Outbox::on_packet(const Packet& packet) {
-    Channel* channel = channels_by_rank_.at(static_cast<std::size_t>(packet.source));
-    if (channel == nullptr) return;
+void Outbox::clear() {
+    if (!is_stalled()) return;
+    for (SendQueue* queue : used_queues()) {
+        const std::scoped_lock lock(queue->lock());
+        queue->clear();
+    }
+}
+
+void Outbox::on_credit(const Packet& packet) {
+    SendQueue* queue = queues_by_rank_.at(static_cast<std::size_t>(packet.source));
+    if (queue == nullptr) return;
     utils::Bytes payload = packet.payload;
-    const std::scoped_lock lock(channel->lock());
-    if (packet.wire_tag.kind == PacketKind::credit) {
-        channel->take_credit(utils::take<Credit>(payload));
-    } else {
-        channel->take_answer(utils::take<std::uint8_t>(payload) != 0);
-    }
+    const std::scoped_lock lock(queue->lock());
+    queue->take_credit(utils::take<Credit>(payload));
 }
 
-bool Outbox::pump() {
-    bool moved = false;
-    for (Channel* channel : channels_by_rank_) {
-        if (channel == nullptr || !channel->is_stalled()) continue;
-        const std::scoped_lock lock(channel->lock());
-        moved |= channel->pump();
-    }
-    return moved;
-}
-
-bool Outbox::is_stalled() const {
-    return context_.stalled_channels != 0 && std::ranges::any_of(channels_by_rank_, [](const Channel* channel) {
-               return channel != nullptr && channel->is_stalled();
-           });
-}
-
-std::uint64_t Outbox::posted() const {
+std::uint64_t Outbox::posted() {
     std::uint64_t total = 0;
-    for (const Channel* channel : channels_by_rank_) {
-        if (channel == nullptr) continue;
-        const std::scoped_lock lock(channel->lock());
-        total += channel->posted();
+    for (const SendQueue* queue : used_queues()) {
+        const std::scoped_lock lock(queue->lock());
+        total += queue->posted();
     }
     return total;
+}
+
+std::vector<SendQueue*> Outbox::used_queues() {
+    const std::scoped_lock lock(mutex_);
+    std::vector<SendQueue*> queues;
+    queues.reserve(queues_.size());
+    for (const auto& queue : queues_) queues.push_back(queue.get());
+    return queues;
 }
 
 }  // namespace tenon::base

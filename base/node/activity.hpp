@@ -11,8 +11,11 @@ enum class Activity : std::uint8_t {
     collective,
     fence_epoch,
     drain,
-    room,       ///< for space in a mailbox's send queue
-    transfer,   ///< for an RMA operation or a zero-copy send to complete
+    room,      ///< for space in a mailbox's send queue
+    transfer,  ///< for an RMA operation or a zero-copy send to complete
+    send,
+    receive,
+    probe,
     memory,     ///< in wait_until on symmetric memory
     condition,  ///< in Runtime::wait_until
     file,
@@ -30,7 +33,10 @@ constexpr const char* name_of(Activity activity) {
         case Activity::collective:
         case Activity::fence_epoch: return "a collective";
         case Activity::drain: return "a drain";
-        case Activity::room: return "a send";
+        case Activity::room:
+        case Activity::send: return "a send";
+        case Activity::receive: return "a receive";
+        case Activity::probe: return "a probe";
         case Activity::transfer: return "a put, get or flush";
         case Activity::memory:
         case Activity::condition: return "wait_until";

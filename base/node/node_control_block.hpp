@@ -103,6 +103,15 @@ public:
     /// ranks. The result is empty if the file has no control block with this version's layout.
     static std::vector<RankStatus> snapshot_in(int file);
 
+    /// The warnings that only one rank of a node prints.
+    enum class Warning : std::uint8_t { send_window = 1, mailbox_window = 2 };
+
+    /// Returns true for the first rank to ask.
+    [[nodiscard]] bool claim(Warning warning) const noexcept {
+        const auto bit = static_cast<std::uint32_t>(warning);
+        return (header_->warnings.fetch_or(bit) & bit) == 0;
+    }
+
     [[nodiscard]] Reports& reports() const noexcept { return header_->reports; }
 
     /// Counts the heap blocks that the node's ranks have freed.
@@ -135,6 +144,7 @@ private:
         std::atomic<std::uint64_t> failure;
         std::atomic<std::chrono::steady_clock::rep> failed_at;
         std::atomic<std::uint32_t> finalize_arrivals;  ///< how many ranks have entered `finalize_barrier`
+        std::atomic<std::uint32_t> warnings;           ///< a bit for each Warning that has been printed
         std::atomic<std::uint64_t> heap_releases;
         alignas(utils::false_sharing_size) Reports reports;
     };

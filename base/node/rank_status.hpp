@@ -24,7 +24,8 @@ struct WaitInfo {
     std::uint64_t sent;
     std::uint64_t handled;
     std::chrono::nanoseconds waited;
-    ShortText<120> wait;  ///< describes the wait; empty if the Activity says all that is known
+    ShortText<120> wait;       ///< describes the wait; empty if the Activity says all that is known
+    ShortText<320> unmatched;  ///< describes its unmatched sends, receives and messages
 };
 
 struct RankStatus {

@@ -11,11 +11,13 @@ AmDispatcher::AmDispatcher(EndpointTable& endpoints, Engine& engine)
 
 AmDispatcher::Ticket AmDispatcher::queue(int rank, WireTag wire_tag, utils::Bytes payload) {
     std::unique_ptr<Queue>& queue = queues_[static_cast<std::size_t>(rank)];
+    Queued packet{++last_ticket_, wire_tag.tag(), {payload.begin(), payload.end()}};
     if (!queue) {
-        queue = std::make_unique<Queue>();
-        ++queued_;
+        auto made = std::make_unique<Queue>();
+        with_queues_.add(rank);
+        queue = std::move(made);
     }
-    queue->push_back({++last_ticket_, wire_tag.tag(), {payload.begin(), payload.end()}});
+    queue->push_back(std::move(packet));
     engine_.request_tick();
     return queue->back().ticket;
 }
@@ -34,24 +36,20 @@ bool AmDispatcher::has_queued_for(int rank) {
 }
 
 bool AmDispatcher::send_queued() {
-    bool moved = false;
-    for (int rank = 0; rank < endpoints_.size() && has_queued(); ++rank) {
-        Endpoint* peer = endpoints_.connected(rank);
-        if (peer == nullptr) continue;
-        const std::scoped_lock lock(peer->send_lock);
+    return with_queues_.for_each([this](int rank) {
+        Endpoint& peer = endpoints_[rank];
+        const std::scoped_lock lock(peer.send_lock);
         std::unique_ptr<Queue>& queue = queues_[static_cast<std::size_t>(rank)];
-        if (!queue) continue;
-        while (!queue->empty() &&
-               peer->transport.try_send(peer->endpoint, queue->front().tag, queue->front().payload)) {
-            queue->pop_front();
+        bool moved = false;
+        while (queue && peer.transport.try_send(peer.endpoint, queue->front().tag, queue->front().payload)) {
             moved = true;
-        }
-        if (queue->empty()) {
+            queue->pop_front();
+            if (!queue->empty()) continue;
             queue.reset();
-            --queued_;
+            with_queues_.remove(rank);
         }
-    }
-    return moved;
+        return moved;
+    });
 }
 
 void AmDispatcher::throw_unknown_kind(const Packet& packet) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/p2p/active_list.hpp"
+#include "base/p2p/aggregator.hpp"
 #include "base/p2p/endpoint_table.hpp"
 #include "base/p2p/packet.hpp"
 #include "base/progress/engine.hpp"
@@ -21,15 +23,18 @@ namespace tenon::base {
 /// packet to the receiver for its kind (see packet.hpp). Packets from one rank to another arrive in order. Ranks are
 /// those of the world.
 ///
-/// Any thread may send. Only the thread that holds MailboxTable's lock may receive.
+/// Any thread may send. Only the thread that holds the ReceiveLoop's lock may receive.
 class AmDispatcher {
 public:
     using Receiver = std::function<void(const Packet&)>;
 
     AmDispatcher(EndpointTable& endpoints, Engine& engine);
 
-    /// Registers the receiver of one kind of packet, other than the mailboxes' kinds. The receiver runs under
-    /// MailboxTable's lock, on whichever thread is polling, and must not wait.
+    [[nodiscard]] EndpointTable& endpoints() const { return endpoints_; }
+    [[nodiscard]] Aggregator& aggregator() { return aggregator_; }
+
+    /// Registers the receiver of one kind of packet, other than the mailboxes' kinds. The receiver runs under the
+    /// ReceiveLoop's lock, on whichever thread is polling, and must not wait.
     void route(PacketKind kind, Receiver receiver) {
         receivers_.at(static_cast<std::size_t>(kind)) = std::move(receiver);
     }
@@ -48,15 +53,20 @@ public:
     Ticket send(int rank, WireTag wire_tag, utils::Bytes payload = {}) {
         Endpoint& peer = endpoints_[rank];
         const std::scoped_lock lock(peer.send_lock);
+        return send_locked(peer, wire_tag, payload);
+    }
+
+    /// As `send`, for a caller that holds the peer's `send_lock`.
+    Ticket send_locked(Endpoint& peer, WireTag wire_tag, utils::Bytes payload = {}) {
         if (try_send(peer, wire_tag, payload)) [[likely]]
             return 0;
-        return queue(rank, wire_tag, payload);
+        return queue(peer.rank, wire_tag, payload);
     }
 
     /// Whether the transport has taken that packet to that rank.
     [[nodiscard]] bool has_sent(int rank, Ticket ticket);
 
-    [[nodiscard]] bool has_queued() const { return queued_.load(std::memory_order_relaxed) != 0; }
+    [[nodiscard]] bool has_queued() const { return !with_queues_.empty(); }
     [[nodiscard]] bool has_queued_for(int rank);
 
     /// Retries the queued packets. Returns false if none has left.
@@ -126,9 +136,10 @@ private:
     Engine& engine_;
     std::size_t transport_index_ = 0;             // the transport that was polled last
     std::vector<std::unique_ptr<Queue>> queues_;  // by rank; guarded by its `send_lock`, and null while empty
-    std::atomic<int> queued_ = 0;                 // how many queues are not null
+    ActiveList<int> with_queues_;                 // the ranks whose queue is not null
     std::atomic<Ticket> last_ticket_ = 0;
     std::array<Receiver, static_cast<std::size_t>(PacketKind::signal) + 1> receivers_;
+    Aggregator aggregator_{engine_};
 };
 
 }  // namespace tenon::base

@@ -6,9 +6,11 @@
 
 #include <tenon/runtime.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 namespace tenon::base {
@@ -18,13 +20,23 @@ struct alignas(utils::false_sharing_size) Endpoint {
     Endpoint(int peer_rank, framework::Transport& its_transport, void* its_endpoint)
         : rank(peer_rank), transport(its_transport), endpoint(its_endpoint) {}
 
+    [[nodiscard]] bool crosses_nodes() const { return transport.declares(TENON_TRANSPORT_CROSSES_NODES); }
+    [[nodiscard]] std::size_t largest_packet() const { return transport.traits().largest_message; }
+
+    /// The most data that a packet carries eagerly behind a header of that size. `setting` overrides the default, which
+    /// is 8 KiB, or more if the transport advises that.
+    [[nodiscard]] std::size_t eager_size(std::optional<std::size_t> setting, std::size_t header) const {
+        const std::size_t usual = std::max<std::size_t>(8192, transport.traits().eager_size);
+        return std::min(largest_packet() - header, setting.value_or(usual));
+    }
+
     const int rank;
     framework::Transport& transport;
     void* const endpoint;
 
-    /// Serialises the transport's `send` on this endpoint, and guards all that is queued for it: AmDispatcher's queue,
-    /// and each mailbox's Channel. They share one lock so that an unaggregated message takes only one. Only the
-    /// ticker's mutex and the locks inside the transport and its registration cache are taken under it.
+    /// Serialises the transport's `send` on this endpoint, and guards all that is queued for it, by AmDispatcher,
+    /// Rendezvous, TagSender and each mailbox's SendQueue. They share one lock so that an unaggregated message takes
+    /// only one. Under it, only leaf locks and those inside the transport and its registration cache are taken.
     utils::SpinLock send_lock;
 };
 

@@ -1,10 +1,11 @@
 // The packets that ranks exchange. A packet is one transport message: a 64-bit tag and a payload.
 //
-//   bits 63..24  id     the mailbox, team or flag that it is addressed to
+//   bits 63..24  id     the mailbox, team, rendezvous or flag that it is addressed to
 //   bits 23..8   epoch  of the sender's team, for a mailbox's packets
 //   bits 7..0    kind
 //
-// The protocols are described in mailbox/channel.hpp, rma/rma_header.hpp and coll/transfers.hpp.
+// The protocols are described in rendezvous.hpp, two_sided.hpp, mailbox/send_queue.hpp, rma/rma_header.hpp and
+// coll/transfers.hpp.
 #pragma once
 
 #include "utils/bytes.hpp"
@@ -19,13 +20,23 @@ enum class PacketKind : std::uint8_t {
     // To a mailbox:
     single,          ///< one eager message
     batch,           ///< several eager messages, aggregated as detail::Lane lays them out
-    first_fragment,  ///< the size of a large message that follows in fragments
+    first_fragment,  ///< the size of an eager message that follows in fragments
     fragment,        ///< the next bytes of that message
-    rts,             ///< rendezvous: the size and remote key of a large message, for the receiver to get
-    fin,             ///< rendezvous: the data that the receiver got is valid
-    // From a mailbox, to its sender:
-    ack,     ///< rendezvous: whether the receiver's get succeeded
-    credit,  ///< flow control: how much has been handled, and whether to pause
+    rts,             ///< begins the rendezvous of a large message
+    commit,          ///< the data of that rendezvous is valid
+    // A mailbox's flow control:
+    cycle_probe,  ///< looks for mailboxes that wait for each other
+    credit,       ///< how much has been handled, and whether to pause
+    // Send and receive:
+    tag_eager,
+    tag_rts,
+    tag_blocked,
+    tag_credit,
+    // A rendezvous, after its RTS:
+    rndv_head,
+    rndv_cts,
+    rndv_data,
+    rndv_fin,
     // To a team:
     transfer,
     mismatch,
@@ -46,12 +57,14 @@ using Epoch = std::uint16_t;
 struct WireTag {
     /// An id has 40 bits. A team's id with one of the top two bits set addresses that team's pacer, or the pacer's
     /// duplicate team.
+    static constexpr std::uint64_t id_limit = std::uint64_t{1} << 40;
     static constexpr std::uint64_t pacer_bit = std::uint64_t{1} << 38;
     static constexpr std::uint64_t dup_bit = std::uint64_t{1} << 39;
 
     /// The ids of the runtime's own mailboxes are below `reserved_ids`.
     static constexpr std::uint64_t calls_id = 1;
     static constexpr std::uint64_t trace_id = 2;
+    static constexpr std::uint64_t replies_id = 3;
     static constexpr std::uint64_t reserved_ids = 16;
 
     PacketKind kind;

@@ -1,6 +1,7 @@
 #include "base/progress/engine.hpp"
 
 #include "base/progress/lost_errors.hpp"
+#include "utils/log.hpp"
 
 #include <tenon/error.hpp>
 
@@ -44,7 +45,7 @@ std::chrono::nanoseconds longest_sleep(Activity activity) {
 // A wait for a word in memory tests that word far more often than it polls the transports, to see a change at once.
 unsigned spins_between_polls(Activity activity) { return activity == Activity::memory ? 127 : 0; }
 
-// A program does not expect its send, its put or a destructor to run a task.
+// A program does not expect a mailbox's send, a put or a destructor to run a task.
 bool runs_tasks(Activity activity) {
     return activity != Activity::room && activity != Activity::transfer && activity != Activity::fence_epoch &&
            activity != Activity::closing;
@@ -65,6 +66,9 @@ Engine::Engine(NodeControlBlock& control_block, int rank, WaitPolicy policy, std
 
 bool Engine::Waiting::help(bool is_starved) {
     if (!is_starved) engine_.handoff_.note_leaving();  // the task may be long
+    // A blocked send may be waiting for a rank whose own sends wait until this rank has run its calls.
+    if (what_.activity == Activity::room && this_thread.relay == nullptr && engine_.calls_->holds_up_callers())
+        engine_.tasks_->delegate_calls(!std::exchange(has_delegated_calls_, true));
     const bool has_helped = runs_tasks(what_.activity) && !this_thread.in_handler &&
                             engine_.tasks_->help(what_.helping == nullptr ? Helping::any : *what_.helping, is_starved);
     if (has_helped) ++this_thread.steps;
@@ -167,6 +171,18 @@ void Engine::poll_replies() {
     if (!may_spin()) ::sched_yield();
 }
 
+void Engine::poll_requests() {
+    handoff_.note_poll();
+    messages_->end_streams();
+    const bool moved = messages_->receive_packets();
+    handoff_.note_leaving();
+    check_polling_loop();
+    if ((collectives_->is_busy() && collectives_->advance(true)) || moved) return;
+    if (this_thread.polls % polls_between_checks == 0) check_for_dead_ranks();
+    if (has_failure()) propagate_failure({Activity::receive});
+    if (!may_spin()) ::sched_yield();
+}
+
 bool Engine::run_task_in_poll() {
     const bool is_starved = this_thread.polls % polls_until_starved == 0;
     const bool has_run = !this_thread.in_handler && tasks_->help(Helping::any, is_starved);
@@ -222,6 +238,7 @@ std::exception_ptr Engine::propagate_failure(const Wait& what) {
     };
     collectives_->fail(error_in(Activity::collective));
     calls_->fail(error_in(Activity::call));
+    messages_->fail_requests(error_in(what.activity == Activity::send ? Activity::send : Activity::receive));
     return error_in(what.activity);
 }
 
@@ -256,10 +273,17 @@ void Engine::fail_job(const char* source, const std::exception_ptr& error) noexc
     control_block_.raise(rank_, NodeControlBlock::Cause::unwound);
 }
 
+void Engine::warn_once_on_node(NodeControlBlock::Warning warning, std::string_view text) const noexcept {
+    if (control_block_.claim(warning)) utils::report(fmt::format("on rank {}, {}", rank_, text));
+}
+
 Ticker::Need Engine::tick() noexcept {
     try {
-        flush_write_batches();
-        const Ticker::Need need = std::max(messages_->tick(), tick_collectives());
+        Ticker::Need need = std::max(messages_->tick(), tick_collectives());
+        if (messages_->has_futures()) {
+            check_for_dead_ranks();
+            if (has_failure() && !propagate_failure({Activity::receive})) need = Ticker::Need::every_tick;
+        }
         handoff_.note_leaving();
         return need;
     } catch (...) {

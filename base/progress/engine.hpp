@@ -17,6 +17,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string_view>
 
 namespace tenon::base {
 
@@ -32,7 +33,6 @@ public:
     /// Each part attaches itself during startup.
     void attach(MessageProgress& messages) { messages_ = &messages; }
     void attach(CollectiveProgress& collectives) { collectives_ = &collectives; }
-    void attach(WriteProgress& writes) { writes_ = &writes; }
     void attach(TaskProgress& tasks) { tasks_ = &tasks; }
     void attach(CallProgress& calls) { calls_ = &calls; }
     void attach(StallObserver& stall_observer) { stall_observer_ = &stall_observer; }
@@ -70,6 +70,10 @@ public:
     /// reply may depend on those. A failure of the job ends the pending RPCs, and is not thrown to the caller.
     void poll_replies();
 
+    /// Makes progress for the future of a send or a receive. Runs neither mailbox handlers nor tasks. A failure of the
+    /// job ends the unfinished requests, and is not thrown to the caller.
+    void poll_requests();
+
     [[nodiscard]] NodeControlBlock& control_block() const noexcept { return control_block_; }
 
     /// False when ranks outnumber CPUs.
@@ -79,9 +83,6 @@ public:
     void wake() const noexcept { control_block_.doorbell().ring(); }
 
     [[nodiscard]] ProgressHandoff& handoff() noexcept { return handoff_; }
-    void flush_write_batches() {
-        if (writes_ != nullptr) writes_->flush_batches();
-    }
 
     /// Counts the calls that the progress thread should advance at full speed while the program computes.
     void count_background_work(int change) noexcept { background_work_.fetch_add(change, std::memory_order_relaxed); }
@@ -136,6 +137,8 @@ public:
     /// Prints the error and fails the job. For an error that leaves work undone and has no caller to be thrown to.
     void fail_job(const char* source, const std::exception_ptr& error) noexcept;
 
+    void warn_once_on_node(NodeControlBlock::Warning warning, std::string_view text) const noexcept;
+
     /// Fails the job, with this rank as the cause.
     void raise(NodeControlBlock::Cause cause) noexcept { control_block_.raise(rank_, cause); }
 
@@ -175,6 +178,8 @@ private:
             engine_.handoff_.note_leaving();
             if (engine_.has_background_work()) [[unlikely]]
                 engine_.handoff_.note_sleep();
+            if (has_delegated_calls_) [[unlikely]]
+                engine_.tasks_->end_delegation();
             if (long_wait_) [[unlikely]]
                 end_long_wait();
         }
@@ -188,12 +193,11 @@ private:
             }
             if (engine_.has_failure()) [[unlikely]]
                 engine_.throw_if_failed(what_);
-            if (engine_.calls_->is_overloaded() && help(false)) [[unlikely]]
-                return;
+            const bool has_served = engine_.calls_->is_overloaded() && help(false);
             const unsigned attempts = waiter_.spinning() ? receive_attempts() : 1;
             const bool has_received = engine_.poll_transports(attempts);
             const bool has_advanced = engine_.advance_collectives();
-            if (!has_received && !has_advanced) {
+            if (!has_received && !has_advanced && !has_served) {
                 help_or_pause(attempts);
                 return;
             }
@@ -207,7 +211,8 @@ private:
         /// How often one step polls the transports. It polls them several times if a message is likely to end the wait,
         /// or if the wait has just been serving other ranks' requests.
         [[nodiscard]] unsigned receive_attempts() const {
-            if (what_.activity == Activity::condition || what_.activity == Activity::transfer)
+            if (what_.activity == Activity::condition || what_.activity == Activity::transfer ||
+                what_.envelope != nullptr)
                 return engine_.collectives_->is_busy() ? 1 : 32;
             return engine_.handoff_.is_open() && is_serving_ ? 8 : 1;
         }
@@ -226,6 +231,7 @@ private:
         unsigned spins_left_ = 0;  // steps that only test the condition, before the next poll
         unsigned busy_polls_ = 0;
         bool is_serving_ = false;  // the last progress came from the transports, and not from a collective
+        bool has_delegated_calls_ = false;
         unsigned traffic_seen_ = engine_.handoff_.traffic();
         unsigned idle_polls_ = 0;
         std::optional<LongWait> long_wait_;
@@ -250,8 +256,8 @@ private:
     void check_for_failures();
     void check_for_dead_ranks();
 
-    /// Once the job has failed, halts the transports, ends all collectives and RPCs with the error, and returns the
-    /// error for that wait. Returns null if there is no failure, or during `failure_grace`.
+    /// Once the job has failed, halts the transports, ends all collectives, requests and RPCs with the error, and
+    /// returns the error for that wait. Returns null if there is no failure, or during `failure_grace`.
     std::exception_ptr propagate_failure(const Wait& what);
     void throw_if_failed(const Wait& what);
     [[noreturn]] void throw_not_allowed(const char* call) const;
@@ -264,7 +270,6 @@ private:
     WaitPolicy policy_;
     MessageProgress* messages_ = nullptr;
     CollectiveProgress* collectives_ = nullptr;
-    WriteProgress* writes_ = nullptr;
     TaskProgress* tasks_ = nullptr;
     CallProgress* calls_ = nullptr;
     StallObserver* stall_observer_ = nullptr;

@@ -15,9 +15,10 @@
 
 namespace tenon::base {
 
+struct Envelope;
 struct Packet;
 
-/// Sends and receives packets. Implemented by MailboxTable.
+/// Sends and receives packets. Implemented by ReceiveLoop.
 class MessageProgress {
 public:
     /// Receives packets and runs mailbox handlers. While nothing arrives, it polls the transports up to `attempts`
@@ -43,18 +44,14 @@ public:
     /// Halts the transports permanently. Afterwards none of them touches the program's memory.
     virtual void halt() noexcept = 0;
 
+    /// Whether an asynchronous send or receive is unfinished.
+    [[nodiscard]] virtual bool has_futures() const = 0;
+
+    /// Ends all sends and receives, present and future, with that error.
+    virtual void fail_requests(const std::exception_ptr& error) noexcept = 0;
+
 protected:
     ~MessageProgress() = default;
-};
-
-/// Implemented by RemoteMemory.
-class WriteProgress {
-public:
-    /// Sends the puts and atomics that wait in aggregation buffers.
-    virtual void flush_batches() = 0;
-
-protected:
-    ~WriteProgress() = default;
 };
 
 /// Advances the collectives of all teams. Implemented by TeamDispatcher.
@@ -94,6 +91,11 @@ public:
     /// run.
     virtual bool help(Helping helping, bool is_starved) = 0;
 
+    /// For a thread that is blocked where it may run no task: has another thread run the incoming RPCs meanwhile. Call
+    /// `delegate_calls` any number of times, with `is_first` only once, and then `end_delegation`.
+    virtual void delegate_calls(bool is_first) = 0;
+    virtual void end_delegation() noexcept = 0;
+
 protected:
     ~TaskProgress() = default;
 };
@@ -101,11 +103,14 @@ protected:
 /// Progress of RPCs. Implemented by RpcEngine.
 class CallProgress {
 public:
-    /// Whether so many incoming RPCs are queued that a wait should run some before it receives more.
+    /// Whether so many incoming RPCs are queued that a wait should run some before each poll.
     [[nodiscard]] bool is_overloaded() const noexcept { return queued_.load(std::memory_order_relaxed) > 1024; }
 
     /// Whether any incoming RPC has been accepted and has not finished.
     [[nodiscard]] bool has_queued() const noexcept { return queued_ != 0; }
+
+    /// Whether other ranks' calls are paused until this rank has run those that it has.
+    [[nodiscard]] virtual bool holds_up_callers() const noexcept = 0;
 
     /// Receives RPC requests and replies, and runs none of the program's mailbox handlers.
     virtual bool receive() = 0;
@@ -125,9 +130,10 @@ private:
 /// Describes a wait to the engine and to the stall detector.
 struct Wait {
     Activity activity;
-    std::uint64_t step = 0;            ///< the sequence number of the collective that it waits for, or 0
-    const Helping* helping = nullptr;  ///< the value may change during the wait; null means Helping::any
-    std::uint64_t team = 0;            ///< the id of that collective's team
+    std::uint64_t step = 0;              ///< the sequence number of the collective that it waits for, or 0
+    const Helping* helping = nullptr;    ///< the value may change during the wait; null means Helping::any
+    std::uint64_t team = 0;              ///< the id of that collective's team
+    const Envelope* envelope = nullptr;  ///< of the send, receive or probe that it waits in
 };
 
 /// The StallObserver's record of one wait that has left its fast path.

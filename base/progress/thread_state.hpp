@@ -7,17 +7,19 @@ struct tenon_task;
 
 namespace tenon::base {
 
-class Loan;
+class FlowControl;
+class ZeroCopySend;
 struct Trampoline;
 
 /// The runtime's state for the calling thread. It has no destructor, because a Runtime with static storage is destroyed
 /// after its thread's thread_local objects.
 struct ThreadState {
-    std::uint64_t polls = 0;          ///< sends with no poll between them are candidates for aggregation
-    int open_batches = 0;             ///< this thread's entries in the Batcher's list
-    bool has_batched_writes = false;  ///< its puts or atomics may be waiting in an aggregation buffer
-    bool in_handler = false;          ///< it is running a mailbox handler, and so must not block
-    Loan* loan = nullptr;             ///< its blocked zero-copy send, if any
+    std::uint64_t polls = 0;                 ///< sends with no poll between them are candidates for aggregation
+    int open_batches = 0;                    ///< this thread's entries in the Aggregator's list
+    bool has_shared_batches = false;         ///< its operations may be waiting in a SharedBatch
+    bool in_handler = false;                 ///< it is running a mailbox handler, and so must not block
+    ZeroCopySend* zero_copy_send = nullptr;  ///< its blocked zero-copy send, if any
+    FlowControl* relay = nullptr;            ///< of the mailbox whose message or call it is serving, if any
 
     /// The depth of the running task, or 0 outside tasks. A task that runs above another on one stack counts as deeper.
     std::uint32_t depth = 0;

@@ -13,9 +13,6 @@
 namespace tenon::base {
 namespace {
 
-// Writes further apart than this gain nothing from sharing a packet.
-constexpr std::chrono::microseconds longest_gap_between_writes{50};
-
 RmaHeader header_of(RmaHeader::Type type, std::size_t offset, const tenon_atomic& atomic) {
     return {type, static_cast<std::uint16_t>(atomic.operation), atomic.width, offset};
 }
@@ -27,7 +24,7 @@ AmRmaOrigin::AmRmaOrigin(Endpoint& peer, AmDispatcher& am_dispatcher, Engine& en
       am_dispatcher_(am_dispatcher),
       engine_(engine),
       largest_packet_(std::min<std::size_t>(peer.transport.traits().largest_message, UINT32_MAX)),
-      batch_size_(std::min(batch_size, largest_packet_)) {}
+      batch_(am_dispatcher, rank_, {PacketKind::rma_requests, 0, 0}, std::min(batch_size, largest_packet_)) {}
 
 void AmRmaOrigin::put(std::size_t offset, utils::Bytes source) {
     while (!source.empty()) {
@@ -78,14 +75,8 @@ void AmRmaOrigin::flush() { await(start_flush()); }
 
 AmRmaOrigin::Ticket AmRmaOrigin::start_flush() { return is_flushed() ? 0 : request({RmaHeader::Type::flush}, {}, {}); }
 
-void AmRmaOrigin::flush_batch() {
-    if (!is_open_.load(std::memory_order_relaxed)) return;
-    const std::scoped_lock lock(lock_);
-    send_batch();
-}
-
 void AmRmaOrigin::on_packet(utils::Bytes reply) {
-    const std::scoped_lock lock(lock_);
+    const std::scoped_lock lock(batch_.lock());
     if (pending_replies_.empty()) throw Error(fmt::format("rank {} sent an RMA reply that no request awaits", rank_));
     const PendingReply& pending = pending_replies_.front();
     if (!pending.is_abandoned) {
@@ -104,34 +95,25 @@ void AmRmaOrigin::on_packet(utils::Bytes reply) {
 }
 
 void AmRmaOrigin::write(const RmaHeader& header, utils::Bytes operands) {
-    std::unique_lock lock(lock_);
-    const bool is_batched = operands.size() <= batch_size_ / 4 && (filled_ != 0 || is_stream());
-    append(header, operands);
-    written_.store(written_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    if (!is_batched) {
-        send_batch();
-    } else if (!is_open_.load(std::memory_order_relaxed)) {
-        is_open_.store(true, std::memory_order_relaxed);
-        engine_.request_tick();
-    }
-    lock.unlock();
-    this_thread.has_batched_writes |= is_batched;
+    batch_.add(utils::bytes_of(header), operands, SharedBatch::Departure::by_policy,
+               [this] { written_.store(written_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); });
     if (am_dispatcher_.has_queued()) [[unlikely]]
         engine_.wait({Activity::transfer}, [this] { return !am_dispatcher_.has_queued_for(rank_); });
 }
 
 AmRmaOrigin::Ticket AmRmaOrigin::request(const RmaHeader& header, utils::Bytes operands, PendingReply pending) {
-    const std::scoped_lock lock(lock_);
-    pending.written = written_.load(std::memory_order_relaxed);
-    append(header, operands);
-    pending_replies_.push_back(pending);
+    Ticket ticket = 0;
     try {
-        send_batch();
+        batch_.add(utils::bytes_of(header), operands, SharedBatch::Departure::now, [&] {
+            pending.written = written_.load(std::memory_order_relaxed);
+            pending_replies_.push_back(pending);
+            ticket = replies_.load(std::memory_order_relaxed) + pending_replies_.size();
+        });
     } catch (...) {
-        pending_replies_.back().is_abandoned = true;
+        abandon({&ticket, 1});
         throw;
     }
-    return replies_.load(std::memory_order_relaxed) + pending_replies_.size();
+    return ticket;
 }
 
 void AmRmaOrigin::await(Ticket ticket) {
@@ -142,34 +124,9 @@ void AmRmaOrigin::await(Ticket ticket) {
 void AmRmaOrigin::abandon(std::span<const Ticket> tickets) {
     for (const Ticket ticket : tickets) {
         if (has_reply(ticket)) continue;
-        const std::scoped_lock lock(lock_);
+        const std::scoped_lock lock(batch_.lock());
         if (!has_reply(ticket)) pending_replies_[ticket - replies_ - 1].is_abandoned = true;
     }
-}
-
-// Decides whether to aggregate, as a mailbox does. The first write after a poll is sent at once. If no poll comes
-// between them, the second write records the time, and the third opens a batch if it follows closely.
-bool AmRmaOrigin::is_stream() {
-    if (std::exchange(polls_at_last_write_, this_thread.polls) != this_thread.polls) return false;
-    const auto now = std::chrono::steady_clock::now();
-    return now - std::exchange(last_write_, now) < longest_gap_between_writes;
-}
-
-void AmRmaOrigin::append(const RmaHeader& header, utils::Bytes operands) {
-    const std::size_t size = sizeof header + operands.size();
-    if (filled_ + size > batch_size_) [[unlikely]]
-        send_batch();
-    if (filled_ + size > batch_.size()) [[unlikely]]
-        batch_.resize(std::max(filled_ + size, std::min(2 * batch_.size(), batch_size_)));
-    std::memcpy(&batch_[filled_], &header, sizeof header);
-    utils::copy_bytes(batch_.data() + filled_ + sizeof header, operands);
-    filled_ += size;
-}
-
-void AmRmaOrigin::send_batch() {
-    if (filled_ != 0) am_dispatcher_.send(rank_, {PacketKind::rma_requests, 0, 0}, {batch_.data(), filled_});
-    filled_ = 0;
-    is_open_.store(false, std::memory_order_relaxed);
 }
 
 }  // namespace tenon::base

@@ -1,16 +1,14 @@
 #pragma once
 
-#include "base/p2p/am_dispatcher.hpp"
+#include "base/p2p/shared_batch.hpp"
 #include "base/rma/block.hpp"
 #include "base/rma/rma_header.hpp"
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <span>
 #include <string>
-#include <vector>
 
 namespace tenon::base {
 
@@ -43,7 +41,7 @@ public:
     [[nodiscard]] bool has_reply(Ticket ticket) const { return replies_.load(std::memory_order_acquire) >= ticket; }
 
     /// Sends the aggregated writes, without waiting for them.
-    void flush_batch();
+    void flush_batch() { batch_.flush(); }
 
     void on_packet(utils::Bytes reply);
 
@@ -60,25 +58,14 @@ private:
     void await(Ticket ticket);
     void abandon(std::span<const Ticket> tickets);
 
-    // The caller holds `lock_`:
-    bool is_stream();
-    void append(const RmaHeader& header, utils::Bytes operands);
-    void send_batch();
-
     const int rank_;
     AmDispatcher& am_dispatcher_;
     Engine& engine_;
     const std::size_t largest_packet_;
-    const std::size_t batch_size_;
 
-    // Guards the members below. The atomic ones are written under it and also read without it. `on_packet` takes it
-    // under MailboxTable's lock. The peer's `send_lock` and the ticker's mutex are taken under it.
-    utils::SpinLock lock_;
-    std::vector<std::byte> batch_;
-    std::size_t filled_ = 0;
-    std::atomic<bool> is_open_ = false;  // the batch holds writes, and waits for more
-    std::uint64_t polls_at_last_write_ = ~std::uint64_t{0};
-    std::chrono::steady_clock::time_point last_write_;
+    // Its lock guards the members below. The atomic ones are written under it and also read without it. `on_packet`
+    // takes it under the ReceiveLoop's lock.
+    SharedBatch batch_;
     std::deque<PendingReply> pending_replies_;
     std::atomic<Ticket> replies_ = 0;           // stored with release, after the reply has been copied out
     std::atomic<std::uint64_t> written_ = 0;    // writes issued

@@ -35,8 +35,8 @@ private:
     AmDispatcher& am_dispatcher_;
     std::atomic<std::uint64_t>& heap_releases_;  // counts the blocks freed by all ranks of the node
 
-    // Guards `registered_`. `send_key` takes it under MailboxTable's lock. The peer's `send_lock`, and the locks inside
-    // the transports and their registration caches, are taken under it.
+    // Guards `registered_`. `send_key` takes it under the ReceiveLoop's lock. The peer's `send_lock`, and the locks
+    // inside the transports and their registration caches, are taken under it.
     std::mutex mutex_;
 
     // The blocks whose remote keys other ranks have asked for, by address and transport.

@@ -45,7 +45,6 @@ RemoteMemory::RemoteMemory(Heap& heap, Bootstrap& bootstrap, EndpointTable& endp
     am_dispatcher.route(PacketKind::rma_reply, [this](const Packet& packet) {
         rma_endpoint(packet.source).am_origin().on_packet(packet.payload);
     });
-    engine.attach(*this);
 }
 
 bool RemoteMemory::needs_service(const framework::Transport& transport) const {
@@ -151,10 +150,6 @@ void RemoteMemory::fence() {
 
 void RemoteMemory::fence(int rank) {
     if (RmaEndpoint* one = unmapped().empty() ? nullptr : find_rma_endpoint(rank)) one->fence();
-}
-
-void RemoteMemory::flush_batches() {
-    for (RmaEndpoint* one : unmapped()) one->am_origin().flush_batch();
 }
 
 }  // namespace tenon::base

@@ -4,6 +4,7 @@
 #include "base/node/node_control_block.hpp"
 #include "base/p2p/am_dispatcher.hpp"
 #include "base/p2p/completion.hpp"
+#include "base/p2p/rendezvous.hpp"
 #include "base/rma/am_rma_target.hpp"
 #include "base/rma/heap.hpp"
 #include "base/rma/rma_endpoint.hpp"
@@ -21,7 +22,7 @@ namespace tenon::base {
 /// The entry point for puts, gets and atomics on any rank's heap. A heap that is mapped into this process is accessed
 /// by loads and stores, and any other through an RmaEndpoint. Each heap is attached on first use. Ranks are the
 /// world's.
-class RemoteMemory final : public WriteProgress {
+class RemoteMemory final : public HeapAccess {
 public:
     /// Publishes this rank's remote key through the bootstrap, so all ranks must pass a bootstrap barrier before the
     /// first access.
@@ -29,7 +30,7 @@ public:
                  Engine& engine, NodeControlBlock& control_block, const RmaEndpoint::Sizes& sizes);
 
     /// Null if the rank's transport does not map its heap.
-    std::byte* mapped(int rank) {
+    std::byte* mapped(int rank) override {
         std::byte* heap = mappings_[static_cast<std::size_t>(rank)].load(std::memory_order_acquire);
         return heap != nullptr ? heap : map(rank);
     }
@@ -41,7 +42,10 @@ public:
 
     /// The remote key of the rank's whole heap, for transfers that must not wait for a block's key. It is null unless
     /// the rank's transport provides the heap's memory.
-    const framework::Transport::Remote* whole_heap(int rank) { return rma_endpoint(rank).heap(); }
+    const framework::Transport::Remote* whole_heap(int rank) override { return rma_endpoint(rank).heap(); }
+    [[nodiscard]] utils::Bytes heap_shared_through(const framework::Transport& transport) const override {
+        return registered_ && &transport == heap_.provider() ? heap_.bytes() : utils::Bytes();
+    }
 
     /// Whether RMA to this rank over that transport may need this rank to poll. If so, the progress thread watches the
     /// transport.
@@ -97,8 +101,6 @@ public:
     /// Later writes and messages to a rank take effect after the earlier writes to it.
     void fence();
     void fence(int rank);
-
-    void flush_batches() override;
 
 private:
     static void set_flag(std::byte* at, std::uint64_t value) {

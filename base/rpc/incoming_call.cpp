@@ -21,9 +21,18 @@ IncomingCall::IncomingCall(RpcEngine& rpc_engine, std::shared_ptr<RpcHandler> ha
       handler_(std::move(handler)),
       caller_(caller),
       header_(header),
-      arguments_(std::move(arguments)) {}
+      arguments_(std::move(arguments)),
+      load_(sizeof(IncomingCall) + arguments_.capacity()) {
+    rpc_engine.flow_control().add_call(load_);
+}
+
+void IncomingCall::note_begun() noexcept {
+    if (load_ != 0) rpc_engine_.flow_control().remove_call(std::exchange(load_, 0));
+}
 
 void IncomingCall::execute() {
+    note_begun();
+    const Override relay(this_thread.relay, &rpc_engine_.flow_control());
     body_ = handler_->enter();
     if (!body_) throw Error(procedure_is_gone);
     const auto serve = [this] {

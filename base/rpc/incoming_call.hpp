@@ -24,6 +24,9 @@ private:
     IncomingCall(RpcEngine& rpc_engine, std::shared_ptr<RpcHandler> handler, int caller, const RpcHeader& header,
                  std::vector<std::byte> arguments);
 
+    ~IncomingCall() override { note_begun(); }
+
+    void note_begun() noexcept;
     void execute() override;
     void give_up(std::exception_ptr error, bool is_cancelled) noexcept override;
 
@@ -39,6 +42,7 @@ private:
     std::vector<std::byte> arguments_;
     std::shared_ptr<detail::ProcedureBody> body_;  // while it runs
     Writer result_;
+    std::size_t load_;  // what it adds to the load of the calls' mailbox, until it begins
 };
 
 /// The error text for a call whose procedure does not exist at the callee.

@@ -17,12 +17,14 @@ bool is_early(const IncomingCall& incoming) {
 
 }  // namespace
 
-RpcEngine::RpcEngine(MailboxTable& mailbox_table, TaskPool& tasks, Group world)
+RpcEngine::RpcEngine(MailboxTable& mailbox_table, TaskPool& tasks, const Group& world)
     : mailbox_table_(mailbox_table),
       tasks_(tasks),
-      mailbox_(mailbox_table.add_own<Message>(std::move(world), WireTag::calls_id,
+      calls_(mailbox_table.add_own<Message>(world, WireTag::calls_id,
+                                            [this](int from, Message& message) { handle(from, message); })),
+      replies_(mailbox_table.add_own<Message>(world, WireTag::replies_id,
                                               [this](int from, Message& message) { handle(from, message); })),
-      own_rank_(mailbox_.team_epoch->group.rank()) {
+      own_rank_(world.rank()) {
     tasks.engine().attach(*this);
 }
 
@@ -60,9 +62,13 @@ void RpcEngine::note_next_epoch() {
     send(own_rank_, nothing, {.type = RpcHeader::Type::reminder});
 }
 
+// Replies count as relayed messages. So do the calls of a resumed coroutine, which may be a procedure's.
 void RpcEngine::send(int rank, Writer& payload, const RpcHeader& header) {
     payload.write(header);
-    mailbox_.outbox.send(rank, payload.bytes());
+    const bool is_reply = header.type == RpcHeader::Type::result || header.type == RpcHeader::Type::error;
+    const bool is_relayed = !this_thread.in_handler && (is_reply || this_thread.trampoline != nullptr);
+    const Override relay(this_thread.relay, is_relayed ? &flow_control() : this_thread.relay);
+    (is_reply ? replies_ : calls_).outbox.send(rank, payload.bytes());
 }
 
 void RpcEngine::call(int rank, Writer& arguments, PendingCalls::Call call) {

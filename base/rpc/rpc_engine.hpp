@@ -12,11 +12,11 @@ namespace tenon::base {
 
 class TaskPool;
 
-/// Carries the calls and replies of all procedures; rpc_header.hpp has the protocol. Its mailbox lasts as long as the
+/// Carries the calls and replies of all procedures; rpc_header.hpp has the protocol. Its mailboxes last as long as the
 /// job, so a call gets a reply even if its procedure has been destroyed at the callee.
 class RpcEngine final : public CallProgress {
 public:
-    RpcEngine(MailboxTable& mailbox_table, TaskPool& tasks, Group world);
+    RpcEngine(MailboxTable& mailbox_table, TaskPool& tasks, const Group& world);
     RpcEngine(const RpcEngine&) = delete;
     RpcEngine& operator=(const RpcEngine&) = delete;
     ~RpcEngine();
@@ -37,10 +37,12 @@ public:
     /// Whether all of this rank's calls have their replies, and all accepted incoming calls have finished.
     [[nodiscard]] bool is_idle() const { return pending_calls_.is_empty() && !has_queued(); }
 
-    bool receive() override { return mailbox_table_.poll_only(mailbox_); }
+    bool receive() override { return mailbox_table_.poll_only({&replies_, &calls_}); }
+    [[nodiscard]] bool holds_up_callers() const noexcept override { return flow_control().is_congested(); }
     void fail(const std::exception_ptr& error) noexcept override { pending_calls_.close(error); }
 
-    // Called by an IncomingCall when it ends:
+    // For an IncomingCall:
+    [[nodiscard]] FlowControl& flow_control() const { return calls_.inbox.flow_control(); }
     void send_reply(int caller, std::uint64_t slot, Writer& result, const std::exception_ptr& error) noexcept;
     void note_end(RpcHandler& handler) noexcept;
 
@@ -56,7 +58,8 @@ private:
 
     MailboxTable& mailbox_table_;
     TaskPool& tasks_;
-    MailboxState& mailbox_;
+    MailboxState& calls_;
+    MailboxState& replies_;
     int own_rank_;
     PendingCalls pending_calls_;
 

@@ -1,4 +1,5 @@
-// The RPC protocol. Its messages all travel through one mailbox of the runtime's own (WireTag::calls_id).
+// The RPC protocol. Calls travel through one mailbox of the runtime's own (WireTag::calls_id). Replies travel through
+// another (WireTag::replies_id), so that pausing a rank's calls does not hold up its replies.
 //
 //   caller --- call (arguments; procedure, slot, epoch, depth) ---> callee, which runs it as a task
 //          <-- result (value; slot) or error (text; slot) ---------

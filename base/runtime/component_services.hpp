@@ -2,9 +2,9 @@
 
 #include "base/bootstrap/bootstrap.hpp"
 #include "base/health/failure_detector.hpp"
-#include "base/mailbox/mailbox_table.hpp"
 #include "base/node/node_control_block.hpp"
 #include "base/node/node_memory.hpp"
+#include "base/p2p/endpoint_table.hpp"
 #include "base/tasks/placement.hpp"
 #include "base/tasks/task_pool.hpp"
 #include "framework/job_services.hpp"
@@ -34,10 +34,9 @@ public:
                .nodes = nodes} {}
 
     /// Must be called before the scheduler starts a thread.
-    void serve_workers(Placement& placement, TaskPool& tasks, MailboxTable& mailbox_table) {
+    void serve_workers(Placement& placement, TaskPool& tasks) {
         placement_ = &placement;
         tasks_ = &tasks;
-        mailbox_table_ = &mailbox_table;
     }
 
     [[nodiscard]] const tenon_job& job() const override { return job_; }
@@ -57,7 +56,7 @@ public:
         }
     }
     void worker_idle() noexcept override {
-        if (mailbox_table_ != nullptr) mailbox_table_->end_streams();
+        if (tasks_ != nullptr) tasks_->engine().end_streams();
     }
 
     void lose_peer(int rank, std::string_view reason) noexcept override {
@@ -120,7 +119,6 @@ private:
     FailureDetector* failure_detector_ = nullptr;
     Placement* placement_ = nullptr;
     TaskPool* tasks_ = nullptr;
-    MailboxTable* mailbox_table_ = nullptr;
     std::atomic<bool> expects_disconnects_ = false;
     // Guards `blobs_`. It is held across Bootstrap::get, which may block in PMIx or take the AllgatherBootstrap's
     // mutex.

@@ -52,6 +52,8 @@ public:
     [[nodiscard]] AmDispatcher& am_dispatcher() const { return *am_dispatcher_; }
     [[nodiscard]] Heap& heap() const { return *heap_; }
     [[nodiscard]] RemoteMemory& memory() const { return *memory_; }
+    [[nodiscard]] Rendezvous& rendezvous() const { return *rendezvous_; }
+    [[nodiscard]] TwoSided& two_sided() const { return *two_sided_; }
     [[nodiscard]] MailboxTable& mailbox_table() const { return *mailbox_table_; }
     [[nodiscard]] TaskPool& tasks() const { return *tasks_; }
     [[nodiscard]] RpcEngine& rpc_engine() const { return *rpc_engine_; }
@@ -144,6 +146,9 @@ private:
     std::unique_ptr<AmDispatcher> am_dispatcher_;
     std::unique_ptr<Heap> heap_;
     std::unique_ptr<RemoteMemory> memory_;
+    std::unique_ptr<Rendezvous> rendezvous_;
+    std::unique_ptr<TwoSided> two_sided_;
+    std::unique_ptr<ReceiveLoop> receive_loop_;
     std::unique_ptr<MailboxTable> mailbox_table_;
     JobMap job_map_;
     std::unique_ptr<TeamDispatcher> team_dispatcher_;

@@ -1,6 +1,6 @@
 // The shutdown of a job. Each rank goes through these steps:
 //
-//     1. Finish its own tasks, collectives and RPCs.
+//     1. Finish its own tasks, collectives and RPCs, and cancel the receives that nothing waits for.
 //     2. Wait for all ranks in an asynchronous barrier, which also checks that they made the same collective calls.
 //     3. Learn in a second barrier whether any rank's shutdown is running in the background.
 //     4. Close the world team, write the reports, and wait until no packet is in flight.
@@ -84,7 +84,9 @@ void Job::attempt(const std::function<void()>& steps) noexcept {
 // IdleDetector abandons the work and fails the job.
 void Job::finish_own_work() {
     const bool is_inside_task = this_thread.depth != 0;
-    const auto is_quiet = [this] { return !team_dispatcher_->may_resume_program() && rpc_engine_->is_idle(); };
+    const auto is_quiet = [this] {
+        return !team_dispatcher_->may_resume_program() && !two_sided_->may_resume_program() && rpc_engine_->is_idle();
+    };
     const auto has_ended = [&] {
         return is_inside_task || (is_quiet() && tasks_->is_idle() && is_quiet() && tasks_->is_idle());
     };
@@ -94,8 +96,12 @@ void Job::finish_own_work() {
     rpc_engine_->remove_all();
     engine_->wait({Activity::shutdown}, has_ended);
     mailbox_table_->close_all();
+    two_sided_->receiver().close(
+        std::make_exception_ptr(Cancelled("the receive was cancelled, because the Runtime is ending")));
     team_dispatcher_->begin_shutdown();
-    engine_->wait({Activity::shutdown}, [&] { return is_inside_task || !team_dispatcher_->has_futures(); });
+    engine_->wait({Activity::shutdown}, [&] {
+        return is_inside_task || (!team_dispatcher_->has_futures() && !two_sided_->receiver().is_fetching());
+    });
     idle_detector_->set_may_give_up(false);
     team_dispatcher_->set_leaving(true);
 }
@@ -163,10 +169,11 @@ void Job::shut_down_collectively(bool is_deferred) {
     if (progress_thread_ && !may_use_barrier) expect_disconnects();
     world_->coll_queue().close([this] { all_are_leaving_ = true; });
     engine_->wait({Activity::shutdown}, [this] { return all_are_leaving_ && !world_->async_barrier().has_unsent(); });
-    while (mailbox_table_->poll(1)) {  // reports any message that the program did not drain
+    while (receive_loop_->poll(1)) {  // reports any message that the program did not drain
     }
     if (trace_file_) trace_file_->write_all();
     if (progress_thread_) wait_for_last_packets(may_use_barrier);
+    two_sided_->report_unreceived(proc_info().rank);
     if (experiment_) experiment_->conclude(elapsed());
     if (const std::filesystem::path folder = path_in("usage_receipt_directory");
         proc_info().rank == 0 && !folder.empty()) {
@@ -214,6 +221,8 @@ void Job::close_parts() noexcept {
         team_dispatcher_->fail(
             std::make_exception_ptr(Cancelled("the collective was cancelled, because the Runtime is ending")));
         rpc_engine_->fail(std::make_exception_ptr(Cancelled("the call was cancelled, because the Runtime is ending")));
+        two_sided_->fail(
+            std::make_exception_ptr(Cancelled("the send or receive was cancelled, because the Runtime is ending")));
         tasks_have_ended = tasks_->shut_down(task_shutdown_timeout);
         if (tasks_have_ended) rpc_engine_->remove_all();
         if (tasks_have_ended) mailbox_table_->close_all();
@@ -225,7 +234,7 @@ void Job::close_parts() noexcept {
     failure_detector_->stop();
     if (progress_thread_) progress_thread_->stop();
     engine_->close();
-    mailbox_table_->halt();
+    receive_loop_->halt();
     control_block_->announce_gone();
     if (tasks_have_ended) {
         bootstrap_->finish();

@@ -225,15 +225,15 @@ void Startup::build_parts() {
                                    .largest_small = parameters["transport_small_size"].size()};
     job_.memory_ = std::make_unique<RemoteMemory>(*job_.heap_, *job_.bootstrap_, *job_.endpoints_, *job_.am_dispatcher_,
                                                   *job_.engine_, *job_.control_block_, sizes);
-    job_.mailbox_table_ =
-        std::make_unique<MailboxTable>(*job_.endpoints_, *job_.am_dispatcher_, *job_.engine_, parameters);
+    build_message_layers();
     job_.team_dispatcher_ = std::make_unique<TeamDispatcher>(*job_.am_dispatcher_, *job_.engine_, job_.proc_info().rank,
                                                              job_.proc_info().size);
     job_.failure_detector_ =
         std::make_unique<FailureDetector>(*job_.bootstrap_, *job_.control_block_, std::move(agents_), parameters);
     job_.services_->watch_ranks_through(*job_.failure_detector_);
-    job_.stall_detector_ = std::make_unique<StallDetector>(*job_.bootstrap_, *job_.engine_, *job_.team_dispatcher_,
-                                                           *job_.mailbox_table_, *job_.failure_detector_, parameters);
+    job_.stall_detector_ =
+        std::make_unique<StallDetector>(*job_.bootstrap_, *job_.engine_, *job_.team_dispatcher_, *job_.mailbox_table_,
+                                        *job_.two_sided_, *job_.failure_detector_, parameters);
     job_.experiment_ = Experiment::of({*job_.configuration_, environment_, job_.launch_folder_, *job_.services_,
                                        job_.is_metered(), job_.proc_info().rank, job_.proc_info().size});
     job_.job_map_.instruction_set = instruction_set_for(parameters.at("coll_instruction_set"));
@@ -246,13 +246,25 @@ void Startup::build_parts() {
     const Group world(job_.proc_info().rank, job_.proc_info().size);
     job_.rpc_engine_ = std::make_unique<RpcEngine>(*job_.mailbox_table_, *job_.tasks_, world);
     open_world();
-    job_.idle_detector_ = std::make_unique<IdleDetector>(*job_.engine_, job_.world_->async_barrier(),
-                                                         *job_.team_dispatcher_, *job_.mailbox_table_, *job_.tasks_);
+    job_.idle_detector_ =
+        std::make_unique<IdleDetector>(*job_.engine_, job_.world_->async_barrier(), *job_.team_dispatcher_,
+                                       *job_.mailbox_table_, *job_.rendezvous_, *job_.two_sided_, *job_.tasks_);
     if (job_.trace_) {
         const params::Parameter& file = parameters.at("trace_file");
         job_.trace_file_ = std::make_unique<TraceFile>(file, job_.path_in("trace_file"), *job_.trace_,
                                                        *job_.mailbox_table_, *job_.engine_, world);
     }
+}
+
+void Startup::build_message_layers() {
+    AmDispatcher& am_dispatcher = *job_.am_dispatcher_;
+    Engine& engine = *job_.engine_;
+    const int rank = job_.proc_info().rank;
+    job_.rendezvous_ = std::make_unique<Rendezvous>(am_dispatcher, engine, *job_.memory_, rank);
+    job_.two_sided_ = std::make_unique<TwoSided>(am_dispatcher, *job_.rendezvous_, engine, job_.parameters());
+    job_.receive_loop_ = std::make_unique<ReceiveLoop>(am_dispatcher, *job_.rendezvous_, *job_.two_sided_, engine);
+    job_.mailbox_table_ = std::make_unique<MailboxTable>(*job_.receive_loop_, am_dispatcher, *job_.rendezvous_, engine,
+                                                         rank, job_.parameters());
 }
 
 void Startup::start_scheduler() {
@@ -265,7 +277,7 @@ void Startup::start_scheduler() {
     auto scheduler = selection.choose_first(
         [&](Component& component) { return std::make_unique<framework::Scheduler>(component, workers); });
     job_.tasks_ = std::make_unique<TaskPool>(std::move(scheduler), *job_.engine_);
-    job_.services_->serve_workers(*job_.placement_, *job_.tasks_, *job_.mailbox_table_);
+    job_.services_->serve_workers(*job_.placement_, *job_.tasks_);
 }
 
 void Startup::open_world() {
@@ -280,6 +292,8 @@ void Startup::open_world() {
         .engine = *job_.engine_,
         .endpoints = *job_.endpoints_,
         .am_dispatcher = *job_.am_dispatcher_,
+        .rendezvous = *job_.rendezvous_,
+        .two_sided = *job_.two_sided_,
         .team_dispatcher = *job_.team_dispatcher_,
         .mailbox_table = *job_.mailbox_table_,
         .rpc_engine = *job_.rpc_engine_,

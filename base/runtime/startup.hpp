@@ -34,6 +34,7 @@ private:
     void find_nodes(BootstrapAgreement& agreement);
     void open_transports(BootstrapAgreement& agreement);
     void build_parts();
+    void build_message_layers();
     void start_scheduler();
     void open_world();
     void connect_failure_detectors();

@@ -28,7 +28,7 @@ bool AwaitChain::follow() {
 void AwaitChain::arrive_at(detail::FutureState& end) {
     using Kind = detail::FutureState::Kind;
     // A task that another thread runs will finish without this thread's help. So will a coroutine, unless it is queued.
-    // A collective or an RPC may depend on any task.
+    // Communication may depend on any task.
     helping_ = end.kind_ >= Kind::collective  ? Helping::any
                : end.kind_ == Kind::coroutine ? Helping::own_at_first
                                               : Helping::own;

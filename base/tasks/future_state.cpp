@@ -15,7 +15,8 @@ namespace {
 using base::TaskPool;
 
 const char* source_of(FutureState::Kind kind) {
-    constexpr std::array sources = {"a coroutine", "a task", "a job", "a procedure", "a collective", "a remote call"};
+    constexpr std::array sources = {"a coroutine",   "a task",           "a job", "a procedure", "a collective",
+                                    "a remote call", "a send or receive"};
     return sources[static_cast<std::size_t>(kind)];
 }
 
@@ -50,7 +51,9 @@ void FutureState::wait() {
 
 bool FutureState::advance() const {
     base::Engine& engine = pool_.load(std::memory_order_relaxed)->engine();
-    kind_ == Kind::answer ? engine.poll_replies() : engine.poll_collectives();
+    if (kind_ == Kind::collective) engine.poll_collectives();
+    if (kind_ == Kind::answer) engine.poll_replies();
+    if (kind_ == Kind::message) engine.poll_requests();
     return ready();
 }
 

@@ -26,6 +26,7 @@ constexpr std::int64_t most_tombstones = 1024;
 
 // A wait runs incoming RPCs back to back for this long, so that their replies are aggregated.
 constexpr std::chrono::microseconds longest_run_of_calls{20};
+constexpr std::chrono::milliseconds longest_wait_for_delegated_call{20};
 
 /// The pools that exist in this process. It is trivially destructible, because a Runtime may have static storage.
 struct PoolRegistry {
@@ -330,6 +331,26 @@ void TaskPool::help_as_stand_in() noexcept {
     }
 }
 
+// The blocked thread must not run the calls itself: it may hold a mutex that their function takes.
+void TaskPool::delegate_calls(bool is_first) {
+    if (is_first) ++delegations_;
+    if (!calls_.is_empty()) call_servers_.request();
+}
+
+// Waits for the call that is running, so that a program with one worker does not see it overlap its own code. That call
+// may be blocked, so the wait is limited.
+void TaskPool::end_delegation() noexcept {
+    if (--delegations_ != 0) return;
+    const auto deadline = std::chrono::steady_clock::now() + longest_wait_for_delegated_call;
+    while (!call_servers_.are_idle() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+}
+
+void TaskPool::serve_delegated_calls() noexcept {
+    while (delegations_ != 0 && !is_shut_down() && serve_calls(0)) {
+    }
+    engine_.end_streams();
+}
+
 bool TaskPool::serve_calls(std::uint32_t least_depth) {
     using Clock = std::chrono::steady_clock;
     tenon_task* call = calls_.take(least_depth);
@@ -380,11 +401,12 @@ std::size_t TaskPool::cancel() {
 bool TaskPool::shut_down(std::chrono::nanoseconds timeout) {
     is_shut_down_ = true;
     const auto deadline = std::chrono::steady_clock::now() + timeout;
-    while (!is_idle() || !stand_ins_.are_idle()) {
+    while (!is_idle() || !stand_ins_.are_idle() || !call_servers_.are_idle()) {
         if (std::chrono::steady_clock::now() > deadline) return false;
         if (!scheduler_->run_one()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
     stand_ins_.stop();
+    call_servers_.stop();
     scheduler_->stop();
     return true;
 }

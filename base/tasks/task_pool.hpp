@@ -146,6 +146,8 @@ public:
     }
 
     bool help(Helping helping, bool is_starved) override;
+    void delegate_calls(bool is_first) override;
+    void end_delegation() noexcept override;
 
     /// Whether all tasks are done.
     [[nodiscard]] bool is_idle() const { return scheduler_->idle() && taken_back_ == 0; }
@@ -184,6 +186,7 @@ private:
     void resubmit(tenon_task& task) noexcept;
     void count_run() noexcept;
     void help_as_stand_in() noexcept;
+    void serve_delegated_calls() noexcept;
     bool serve_calls(std::uint32_t least_depth);
     [[gnu::noinline]] void wait_long(State& state);
     [[gnu::noinline]] void clear_tombstones();
@@ -209,6 +212,8 @@ private:
     UnobservedErrors unobserved_errors_;
     alignas(utils::false_sharing_size) std::unique_ptr<framework::Scheduler> scheduler_;
     StandIns stand_ins_{[this] { help_as_stand_in(); }};
+    std::atomic<int> delegations_ = 0;  // the blocked threads for which `call_servers_` run the incoming RPCs
+    StandIns call_servers_{[this] { serve_delegated_calls(); }};
 };
 
 }  // namespace tenon::base

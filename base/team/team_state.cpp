@@ -95,10 +95,9 @@ TeamState::TeamState(const Deps& deps, Group group, std::uint64_t id)
       coll_state_{.checks_every_call = parameters()["coll_check"].boolean()},
       channel_(deps.am_dispatcher, team_epoch_->group, id),
       async_barrier_(channel_),
-      coll_queue_(
-          deps.team_dispatcher,
-          {deps.endpoints, memory(), engine(), deps.storage.heap.bytes(), size_if_set(parameters()["coll_eager_size"])},
-          channel_, async_barrier_) {
+      coll_queue_(deps.team_dispatcher,
+                  {deps.endpoints, deps.rendezvous, engine(), size_if_set(parameters()["coll_eager_size"])}, channel_,
+                  async_barrier_) {
     heaps_[static_cast<std::size_t>(rank())] = deps.storage.heap.bytes().data();
 }
 

@@ -3,6 +3,7 @@
 #include "base/coll/coll_queue.hpp"
 #include "base/coll/control_allreduce.hpp"
 #include "base/mailbox/mailbox_context.hpp"
+#include "base/rma/remote_memory.hpp"
 #include "base/team/experiment_switcher.hpp"
 #include "base/team/job_map.hpp"
 #include "base/team/selection_log.hpp"
@@ -27,6 +28,7 @@ class RpcEngine;
 class Pacer;
 class MailboxTable;
 class TaskPool;
+class TwoSided;
 
 /// One rank's state of a team: its members, its queue of collective calls, its components and its pacer. It also has
 /// the small collectives on words and strings from which calls such as split and allocate are built. The TeamDispatcher
@@ -43,6 +45,8 @@ public:
         Engine& engine;
         EndpointTable& endpoints;
         AmDispatcher& am_dispatcher;
+        Rendezvous& rendezvous;
+        TwoSided& two_sided;
         TeamDispatcher& team_dispatcher;
         MailboxTable& mailbox_table;
         RpcEngine& rpc_engine;
@@ -104,9 +108,11 @@ public:
     [[nodiscard]] Engine& engine() const { return deps_.engine; }
     [[nodiscard]] RemoteMemory& memory() const { return deps_.storage.memory; }
     [[nodiscard]] Allocator& allocator() const { return deps_.storage.allocator; }
+    [[nodiscard]] TwoSided& two_sided() const { return deps_.two_sided; }
     [[nodiscard]] MailboxTable& mailbox_table() const { return deps_.mailbox_table; }
     [[nodiscard]] const std::shared_ptr<TeamEpoch>& team_epoch() const { return team_epoch_; }
     [[nodiscard]] const Group& group() const { return team_epoch_->group; }
+    [[nodiscard]] std::uint64_t id() const { return channel_.id(); }
     [[nodiscard]] int rank() const { return group().rank(); }
     [[nodiscard]] int size() const { return group().size(); }
     [[nodiscard]] const tenon_team_shape& shape() const { return shape_; }

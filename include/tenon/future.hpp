@@ -37,7 +37,7 @@ public:
     /// False once the result has been taken. The calls below then throw UsageError.
     [[nodiscard]] bool valid() const noexcept { return state_ != nullptr; }
 
-    /// Tests for the result without blocking. It advances the collective or the remote call that returned this future.
+    /// Tests for the result without blocking. It advances the communication that returned this future.
     /// For a remote call, it also serves the calls that have come to this rank. In a loop that waits for a task or a
     /// handler, call Runtime::poll too.
     [[nodiscard]] bool ready() const { return state().poll(); }

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <tenon/codec.hpp>
 #include <tenon/detail/lane.hpp>
 #include <tenon/detail/message_sink.hpp>
+#include <tenon/detail/ranges.hpp>
 #include <tenon/export.hpp>
 
 #include <cstddef>
@@ -59,8 +61,9 @@ private:
 
 }  // namespace detail
 
-/// Messages of one type among a team's ranks. Team::mailbox makes one, with its handler. T is trivially copyable, a
-/// string, or a vector of trivially copyable elements, of any length.
+/// Messages of one type among a team's ranks. Team::mailbox makes one, with its handler. T is trivially copyable; or a
+/// string, string_view, vector or span of trivially copyable elements, of any length; or any type that has a Codec. The
+/// span or string_view that a handler gets is valid until it returns.
 ///
 /// The handler runs on the thread that made the mailbox, inside a call that waits or polls, or a send that finds no
 /// room. The handler's own sends never block, and any blocking call in it throws UsageError. If the handler throws, the
@@ -80,8 +83,23 @@ public:
     /// to one rank arrive in order. An isolated message is sent at once. Messages in a stream are aggregated, and sent
     /// within a millisecond.
     void send(int rank, const T& message) const {
-        if (!handle_.try_append(rank, bytes_of(message), detail::is_sequence<T>)) [[unlikely]]
+        if constexpr (detail::is_encoded<T>) {
+            Writer writer;
+            writer.write(message);
+            send_bytes(rank, writer.bytes());
+        } else if constexpr (detail::is_sequence<T> || detail::is_view<T>) {
+            send_bytes(rank, std::as_bytes(std::span(message)));
+        } else if (!handle_.try_append(rank, std::as_bytes(std::span(&message, 1)), false)) [[unlikely]] {
             send_unbatched(rank, message);
+        }
+    }
+
+    /// For a mailbox of vectors or strings: sends the elements of a span, or of any other buffer, as one message.
+    template <detail::Buffer Elements>
+        requires(detail::is_sequence<T> && !std::is_convertible_v<const Elements&, const T&> &&
+                 std::is_same_v<std::remove_const_t<detail::ElementOf<Elements>>, typename T::value_type>)
+    void send(int rank, const Elements& elements) const {
+        send_bytes(rank, std::as_bytes(std::span(elements)));
     }
 
     /// Collective. Returns when every message sent before it, on any rank and thread, has been handled, and so have
@@ -94,15 +112,12 @@ private:
     static constexpr bool is_small =
         std::is_trivially_copy_constructible_v<T> && std::is_convertible_v<const T&, T> && sizeof(T) <= 16;
     void send_unbatched(int rank, std::conditional_t<is_small, T, const T&> message) const {
-        handle_.send(rank, bytes_of(message));
+        handle_.send(rank, std::as_bytes(std::span(&message, 1)));
     }
 
-    static std::span<const std::byte> bytes_of(const T& message) {
-        if constexpr (detail::is_sequence<T>) {
-            return std::as_bytes(std::span(message));
-        } else {
-            return std::as_bytes(std::span(&message, 1));
-        }
+    void send_bytes(int rank, std::span<const std::byte> message) const {
+        if (!handle_.try_append(rank, message, true)) [[unlikely]]
+            handle_.send(rank, message);
     }
 
     detail::MailboxHandle handle_;

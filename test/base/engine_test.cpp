@@ -49,6 +49,11 @@ private:
     void end_streams() noexcept override {}
     bool receive_packets() override { return false; }
     void halt() noexcept override {}
+    [[nodiscard]] bool has_futures() const override { return false; }
+    void fail_requests(const std::exception_ptr& /*error*/) noexcept override {}
+    void delegate_calls(bool /*is_first*/) override {}
+    void end_delegation() noexcept override {}
+    [[nodiscard]] bool holds_up_callers() const noexcept override { return false; }
     bool advance(bool /*may_run_program_code*/) override { return false; }
     bool review() override { return false; }
     void fail(const std::exception_ptr& /*error*/) noexcept override { ++failures_propagated; }

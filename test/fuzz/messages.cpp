@@ -15,7 +15,7 @@ namespace {
 
 using base::PacketKind;
 
-enum class Addressee : std::uint8_t { mailbox, procedures, heap, team, pacer, codec, count };
+enum class Addressee : std::uint8_t { mailbox, procedures, heap, team, pacer, codec, two_sided, rendezvous, count };
 
 /// Returns a job of one rank. The job is reused until a packet makes it fail, and is then replaced.
 base::Job& running_job() {
@@ -39,14 +39,16 @@ class Call {
 public:
     explicit Call(base::Job& job)
         : channel_(job.am_dispatcher(), group_, base::WireTag::reserved_ids),
-          transfers_({job.endpoints(), job.memory(), job.engine(), job.heap().bytes(), 16}, channel_,
-                     mismatch_detector_) {
+          transfers_({job.endpoints(), job.rendezvous(), job.engine(), 16}, channel_, mismatch_detector_) {
         mismatch_detector_.begin(call_);
         mismatch_detector_.record();
         transfers_.send(0, buffers_[0]);
         transfers_.receive(0, buffers_[1]);
         transfers_.receive(0, buffers_[2]);
     }
+    Call(const Call&) = delete;
+    Call& operator=(const Call&) = delete;
+    ~Call() { transfers_.abandon(); }
 
     void on_packet(const base::Packet& packet) {
         if (packet.wire_tag.kind == PacketKind::async_barrier) return async_barrier_.on_packet(packet);
@@ -71,6 +73,33 @@ private:
     base::Transfers transfers_;
 };
 
+/// A send or a receive that lasts as long as the process. Once it is complete, `renew` starts it again.
+class Request final : public base::TagRequest {
+public:
+    Request(int rank, int tag, std::size_t size)
+        : TagRequest({{0, rank, tag}, group, detail::ElementType::of<std::uint64_t>(), {new std::byte[size](), size}}) {
+    }
+
+    void complete(const std::exception_ptr& /*error*/) noexcept override { is_complete_ = true; }
+
+    template <class Half>
+    void renew(Half& half) {
+        if (is_complete_.exchange(false)) half.start(*this);
+    }
+
+private:
+    static inline const base::Group group{0, 1};
+    std::atomic<bool> is_complete_ = true;
+};
+
+// The send's message waits unmatched, so that packets can answer its RTS.
+void renew_requests(base::TwoSided& two_sided) {
+    static auto* const receives = new std::array<Request, 2>{{{0, 1, 8}, {any_rank, 2, 40}}};
+    static auto* const send = new Request(0, 3, 1 << 14);
+    for (Request& receive : *receives) receive.renew(two_sided.receiver());
+    send->renew(two_sided.sender());
+}
+
 void decode_values(utils::Bytes bytes) {
     using Inner = std::tuple<std::optional<std::string>, std::vector<int>, std::set<char>>;
     Reader reader(bytes);
@@ -80,13 +109,14 @@ void decode_values(utils::Bytes bytes) {
 
 // Such packets are skipped, because a sanitizer aborts on a huge allocation instead of throwing std::bad_alloc.
 bool announces_huge_message(PacketKind kind, utils::Bytes payload) {
+    if (kind == PacketKind::rts) payload = payload.subspan(std::min(payload.size(), offsetof(base::Rts, size)));
     return (kind == PacketKind::first_fragment || kind == PacketKind::rts) && payload.size() >= sizeof(std::uint64_t) &&
            utils::take<std::uint64_t>(payload) > 1 << 20;
 }
 
 void deliver(base::Job& job, Call& call, std::uint64_t mailbox, Addressee addressee, std::uint8_t number,
              utils::Bytes payload) {
-    const auto kind = static_cast<PacketKind>(number % 16);
+    const auto kind = static_cast<PacketKind>(number % 32);
     if (announces_huge_message(kind, payload)) return;
     const auto send = [&](base::WireTag wire_tag) { job.am_dispatcher().send(0, wire_tag, payload); };
     switch (addressee) {
@@ -95,6 +125,9 @@ void deliver(base::Job& job, Call& call, std::uint64_t mailbox, Addressee addres
         case Addressee::heap: return send({std::max(kind, PacketKind::rma_requests), 0, std::uint64_t{number} << 6});
         case Addressee::team: return call.on_packet({0, {kind, 0, 0}, payload});
         case Addressee::pacer: return send({PacketKind::pacing, 0, base::WireTag::pacer_bit});
+        case Addressee::two_sided: return send({std::clamp(kind, PacketKind::tag_eager, PacketKind::tag_credit), 0, 0});
+        case Addressee::rendezvous:
+            return send({std::clamp(kind, PacketKind::rndv_head, PacketKind::rndv_fin), 0, number / 32U});
         default: return decode_values(payload);
     }
 }
@@ -114,6 +147,7 @@ void decode_messages(std::string_view input) {
     base::MailboxState& mailbox = job.mailbox_table().add_own<std::vector<int>>({0, 1}, job.team_dispatcher().draw_id(),
                                                                                 [](int, std::vector<int>&) {});
     Call call(job);
+    renew_requests(job.two_sided());
     const auto poll_until_idle = [&] {
         while (!job.engine().has_failure() && may_throw([&] { return job.engine().poll(); })) {
         }
@@ -148,8 +182,17 @@ Target message_target() {
     using base::RmaHeader;
     using Words = std::array<std::uint64_t, 5>;
     constexpr std::uint64_t one = 1;
-    const auto transfer = [](std::uint64_t type, const auto&... rest) {
-        return packet(Addressee::team, PacketKind::transfer, type << 32, std::uint64_t{1}, Call::signature(), rest...);
+    using base::Rts;
+    const auto transfer = [](std::uint32_t is_rts, const auto&... rest) {
+        return packet(Addressee::team, PacketKind::transfer, base::Transfers::Header{0, is_rts, 1, Call::signature()},
+                      rest...);
+    };
+    const auto tagged = [](PacketKind kind, int tag, const auto&... rest) {
+        return packet(Addressee::two_sided, kind, base::TagHeader{tag, detail::ElementType::of<std::uint64_t>()},
+                      rest...);
+    };
+    const auto rendezvous = [](PacketKind kind, int id, const auto&... parts) {
+        return packet(Addressee::rendezvous, static_cast<PacketKind>(static_cast<int>(kind) + 32 * id), parts...);
     };
     const auto to_mailbox = [](PacketKind kind, const auto&... parts) {
         return packet(Addressee::mailbox, kind, parts...);
@@ -160,17 +203,24 @@ Target message_target() {
         {to_mailbox(PacketKind::single, one) + to_mailbox(PacketKind::batch, detail::Lane::Length{8}, one),
          to_mailbox(PacketKind::first_fragment, 16 * one) + to_mailbox(PacketKind::fragment, one) +
              to_mailbox(PacketKind::fragment, one),
-         to_mailbox(PacketKind::rts, base::Offer{8, 0}, Words{}) + to_mailbox(PacketKind::fin) +
-             to_mailbox(PacketKind::ack, true) + to_mailbox(PacketKind::credit, base::Credit{64, 1}),
-         to_mailbox(PacketKind::rts, base::Offer{8, one << 46}, Words{1}),
+         to_mailbox(PacketKind::rts, Rts{5, 8}, Words{}) + rendezvous(PacketKind::rndv_data, 5, one) +
+             to_mailbox(PacketKind::commit) + to_mailbox(PacketKind::credit, base::Credit{64, 1}) +
+             to_mailbox(PacketKind::cycle_probe, base::CycleProbe{{0, 1}, 1}),
+         to_mailbox(PacketKind::rts, Rts{6, 8, one << 46}, Words{1}),
+         tagged(PacketKind::tag_eager, 1, one) + tagged(PacketKind::tag_rts, 2, Rts{7, 48, 0, 8}) +
+             packet(Addressee::two_sided, PacketKind::tag_blocked, one - 1) +
+             packet(Addressee::two_sided, PacketKind::tag_credit, one),
+         tagged(PacketKind::tag_rts, 2, Rts{4, 16, 0, 8}) + rendezvous(PacketKind::rndv_head, 4, one) +
+             rendezvous(PacketKind::rndv_data, 4, one),
+         tagged(PacketKind::tag_rts, 2, Rts{3, 40, 4096, 0, 1}) + rendezvous(PacketKind::rndv_cts, 2) +
+             rendezvous(PacketKind::rndv_fin, 1),
          packet(Addressee::procedures, PacketKind::single, one,
                 base::RpcHeader{.type = base::RpcHeader::Type::result, .slot = 1}),
          packet(Addressee::heap, PacketKind::rma_requests, RmaHeader{RmaHeader::Type::put, 0, 8, 4096}, one,
                 RmaHeader{RmaHeader::Type::fetch_atomic, 0, 8, 4096}, one, one, RmaHeader{RmaHeader::Type::key}, one),
          packet(Addressee::heap, PacketKind::signal, one),
-         transfer(0, one) + transfer(2, Words{0, 0, 0, 40, 0}) + transfer(5, Words{0, 2, 0, 40, 0}, Words{}) +
-             transfer(4, Words{0, 0, 0, 40, 0}),
-         transfer(0, one) + transfer(2, Words{0, 0, 0, 40, 1 + (8 * one << 32)}) + transfer(1, one),
+         transfer(0, one) + transfer(1, Rts{1, 40}) + rendezvous(PacketKind::rndv_data, 1, Words{}),
+         transfer(0, one) + transfer(1, Rts{2, 40, 0, 8, 1}) + rendezvous(PacketKind::rndv_head, 2, one),
          packet(Addressee::team, PacketKind::mismatch, base::CallId{0, 1, 5}, one) +
              packet(Addressee::team, PacketKind::async_barrier, one, one),
          packet(Addressee::pacer, PacketKind::pacing, 32 * one << 32, one, one,

@@ -33,8 +33,8 @@ struct Resumption : tenon_task {
 class TENON_API FutureState : tenon_task {
 public:
     /// What produces the result. A `call` is a task that serves another rank's RPC, and an `answer` is the reply that
-    /// the calling rank waits for.
-    enum class Kind : std::uint8_t { coroutine, task, job, call, collective, answer };
+    /// the calling rank waits for. A `message` is a send or a receive.
+    enum class Kind : std::uint8_t { coroutine, task, job, call, collective, answer, message };
 
     FutureState() noexcept : tenon_task() {}
     FutureState(const FutureState&) = delete;

@@ -13,6 +13,7 @@
 #include <new>
 #include <span>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -27,8 +28,30 @@ inline constexpr bool is_sequence<std::vector<Element, Allocator>> =
 template <class Letter, class Traits, class Allocator>
 inline constexpr bool is_sequence<std::basic_string<Letter, Traits, Allocator>> = true;
 
+/// A view's elements are sent, and the handler gets a view of its own copy of them.
 template <class T>
-concept Message = is_sequence<T> || (std::is_trivially_copyable_v<T> && !std::is_array_v<T>);
+inline constexpr bool is_view = false;
+template <class Element, std::size_t extent>
+inline constexpr bool is_view<std::span<Element, extent>> = true;
+template <class Letter, class Traits>
+inline constexpr bool is_view<std::basic_string_view<Letter, Traits>> = true;
+
+/// Such a message is sent through its Codec.
+template <class T>
+inline constexpr bool is_encoded = !is_sequence<T> && !std::is_trivially_copyable_v<T>;
+
+template <class T>
+concept Message = !std::is_array_v<T> && (!is_view<T> || is_sequence<std::vector<typename T::value_type>>);
+
+/// Moves the message into the handler, if that takes it so.
+template <class Handler, class T>
+void call_handler(Handler& handler, int from, T& message) {
+    if constexpr (std::is_invocable_v<Handler&, int, T&&>) {
+        handler(from, std::move(message));
+    } else {
+        handler(from, message);
+    }
+}
 
 class TENON_API MessageSink {
 public:
@@ -55,11 +78,7 @@ protected:
     template <class Handler, class T>
     void call(Handler& handler, int from, T& message) noexcept {
         try {
-            if constexpr (std::is_invocable_v<Handler&, int, T&&>) {
-                handler(from, std::move(message));
-            } else {
-                handler(from, message);
-            }
+            call_handler(handler, from, message);
         } catch (...) {
             if (!error_) error_ = std::current_exception();
         }

@@ -1,0 +1,172 @@
+#pragma once
+
+#include "utils/hash.hpp"
+
+#include <tenon/status.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <list>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+namespace tenon::base {
+
+/// What a message is matched by. A receive's may have `any_rank` and `any_tag`.
+struct Envelope {
+    bool operator==(const Envelope&) const = default;
+
+    /// Whether a receive with this envelope takes that message.
+    [[nodiscard]] bool takes(const Envelope& message) const {
+        return context == message.context && (rank == message.rank || rank == any_rank) &&
+               (tag == message.tag || tag == any_tag);
+    }
+
+    std::uint64_t context;  ///< a team, or one of its collective calls
+    int rank;               ///< of the other side
+    int tag;
+};
+
+/// The matching engine: the posted receives that have no message yet, and the unexpected messages that have no receive
+/// yet. As in MPI, a message goes to the oldest receive that takes it, and a receive gets the oldest message that it
+/// takes. Only the search for a message from `any_rank` takes more than constant time. It is not thread-safe.
+template <class Receive, class Message>
+class Matcher {
+public:
+    struct Posted {
+        Envelope envelope;
+        Receive receive;
+        std::uint64_t number;  ///< in the order of posting
+    };
+    struct Unexpected {
+        Envelope envelope;
+        Message message;
+    };
+
+    void post(const Envelope& envelope, Receive receive) {
+        if (newest_) posted_[newest_->envelope].push_back(std::move(*newest_));
+        newest_.emplace(Posted{envelope, std::move(receive), ++last_number_});
+    }
+
+    /// Removes the receive that takes this message.
+    std::optional<Receive> take_receive(const Envelope& message) {
+        if (!posted_.empty()) [[unlikely]] {
+            if (std::optional<Receive> older = take_from_table(message)) return older;
+        }
+        if (!newest_ || !newest_->envelope.takes(message)) return std::nullopt;
+        return std::exchange(newest_, std::nullopt)->receive;
+    }
+
+    /// All posted receives, oldest first.
+    [[nodiscard]] std::vector<Posted> posted() const {
+        std::vector<Posted> all;
+        for (const auto& [envelope, bin] : posted_) all.insert(all.end(), bin.begin(), bin.end());
+        if (newest_) all.push_back(*newest_);
+        std::ranges::sort(all, {}, &Posted::number);
+        return all;
+    }
+    void clear_posted() {
+        posted_.clear();
+        newest_.reset();
+    }
+
+    void keep(const Envelope& envelope, Message message) {
+        const auto arrival = arrivals_.insert(arrivals_.end(), Arrival{{envelope, std::move(message)}});
+        Bin& exact = unexpected_[envelope];
+        arrival->by_tag = exact.insert(exact.end(), arrival);
+        Bin& of_rank = unexpected_[with_any_tag(envelope)];
+        arrival->by_rank = of_rank.insert(of_rank.end(), arrival);
+    }
+
+    /// The message that a receive with this envelope would get, or null.
+    [[nodiscard]] const Unexpected* peek(const Envelope& receive) {
+        const auto arrival = find(receive);
+        return arrival == arrivals_.end() ? nullptr : &*arrival;
+    }
+
+    /// Removes the message that this receive gets.
+    std::optional<Unexpected> take_message(const Envelope& receive) {
+        const auto arrival = find(receive);
+        return arrival == arrivals_.end() ? std::nullopt : std::optional(remove(arrival));
+    }
+
+    /// Removes the unexpected messages for which `is_chosen(envelope, message)` is true.
+    template <class Predicate>
+    void erase_messages_if(Predicate is_chosen) {
+        for (auto next = arrivals_.begin(); next != arrivals_.end();) {
+            const auto arrival = next++;
+            if (is_chosen(arrival->envelope, arrival->message)) remove(arrival);
+        }
+    }
+
+    /// The unexpected messages, oldest first.
+    [[nodiscard]] const auto& unexpected() const { return arrivals_; }
+
+private:
+    struct Arrival;
+    using Place = typename std::list<Arrival>::iterator;
+    using Bin = std::list<Place>;
+
+    /// Each unexpected message is in two bins: that of its envelope, and that of its envelope with `any_tag`.
+    struct Arrival : Unexpected {
+        typename Bin::iterator by_tag = {};
+        typename Bin::iterator by_rank = {};
+    };
+
+    struct Hash {
+        std::size_t operator()(const Envelope& envelope) const noexcept {
+            return utils::mix(utils::mix(envelope.context, static_cast<std::uint32_t>(envelope.rank)),
+                              static_cast<std::uint32_t>(envelope.tag));
+        }
+    };
+
+    static Envelope with_any_tag(const Envelope& envelope) { return {envelope.context, envelope.rank, any_tag}; }
+
+    [[gnu::noinline]] std::optional<Receive> take_from_table(const Envelope& message) {
+        auto oldest = posted_.end();
+        for (const int rank : {message.rank, any_rank}) {
+            for (const int tag : {message.tag, any_tag}) {
+                const auto bin = posted_.find({message.context, rank, tag});
+                if (bin == posted_.end()) continue;
+                if (oldest == posted_.end() || bin->second.front().number < oldest->second.front().number) oldest = bin;
+            }
+        }
+        if (oldest == posted_.end()) return std::nullopt;
+        Receive receive = std::move(oldest->second.front().receive);
+        oldest->second.pop_front();
+        if (oldest->second.empty()) posted_.erase(oldest);
+        return receive;
+    }
+
+    Place find(const Envelope& receive) {
+        if (arrivals_.empty() || receive.rank == any_rank)
+            return std::ranges::find_if(arrivals_, [&](const Arrival& one) { return receive.takes(one.envelope); });
+        const auto bin = unexpected_.find(receive);
+        return bin == unexpected_.end() ? arrivals_.end() : bin->second.front();
+    }
+
+    Unexpected remove(Place arrival) {
+        for (const auto& [envelope, entry] :
+             {std::pair(arrival->envelope, arrival->by_tag), {with_any_tag(arrival->envelope), arrival->by_rank}}) {
+            const auto bin = unexpected_.find(envelope);
+            bin->second.erase(entry);
+            if (bin->second.empty()) unexpected_.erase(bin);
+        }
+        Unexpected taken{arrival->envelope, std::move(arrival->message)};
+        arrivals_.erase(arrival);
+        return taken;
+    }
+
+    // The newest receive stays out of the table, so a rank that posts one at a time never hashes or allocates.
+    std::optional<Posted> newest_;
+    std::unordered_map<Envelope, std::list<Posted>, Hash> posted_;
+    std::uint64_t last_number_ = 0;
+    std::list<Arrival> arrivals_;
+    std::unordered_map<Envelope, Bin, Hash> unexpected_;
+};
+
+}  // namespace tenon::base

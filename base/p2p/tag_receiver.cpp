@@ -1,0 +1,202 @@
+#include "base/p2p/tag_receiver.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/core.h>
+
+#include <mutex>
+#include <utility>
+
+namespace tenon::base {
+namespace {
+
+// A receiver that is merely slower than its sender takes one of that sender's messages more often than this.
+constexpr std::chrono::milliseconds wait_before_widening{20};
+
+std::size_t bytes_of_message(bool is_rts, utils::Bytes body) { return is_rts ? Rts::in(body).size : body.size(); }
+
+bool is_same_type(detail::ElementType first, detail::ElementType second) {
+    return first.size == second.size && first.kind == second.kind;
+}
+
+[[gnu::cold]] std::exception_ptr mismatch_of(const TagRequest& request, detail::ElementType element,
+                                             std::size_t bytes) {
+    const TagRequest::Arguments& receive = request.arguments;
+    return std::make_exception_ptr(UsageError(
+        fmt::format("a message {}: {} sent {} with tag {}, and {} receives it into {}",
+                    is_same_type(element, receive.element) ? "is longer than its receive buffer"
+                                                           : "has another type than its receive",
+                    receive.group.name_of(request.status.source), describe(element, bytes), request.status.tag,
+                    receive.group.name_of(receive.group.rank()), describe(receive.element, receive.buffer.size()))));
+}
+
+}  // namespace
+
+TagReceiver::TagReceiver(AmDispatcher& am_dispatcher, Rendezvous& rendezvous, Engine& engine, std::size_t window)
+    : am_dispatcher_(am_dispatcher),
+      rendezvous_(rendezvous),
+      engine_(engine),
+      window_(window),
+      peers_(static_cast<std::size_t>(am_dispatcher.endpoints().size())) {
+    for (const PacketKind kind : {PacketKind::tag_eager, PacketKind::tag_rts})
+        am_dispatcher.route(kind, [this](const Packet& packet) { on_message(packet); });
+    am_dispatcher.route(PacketKind::tag_blocked, [this](const Packet& packet) { on_blocked(packet); });
+}
+
+void TagReceiver::start(TagRequest& request) {
+    const Envelope& envelope = request.arguments.envelope;
+    const std::scoped_lock lock(lock_);
+    if (failure_) [[unlikely]]
+        std::rethrow_exception(failure_);
+    if (const auto found = matcher_.take_message(envelope)) {
+        const Unexpected& message = found->message;
+        return deliver(request, found->envelope, message.element, message.is_rts, message.body);
+    }
+    matcher_.post(envelope, &request);
+    ++posted_for(envelope.rank);
+    if (!blocked_.empty()) [[unlikely]]
+        engine_.request_tick();
+}
+
+std::optional<TagReceiver::Message> TagReceiver::probe(const Envelope& envelope) {
+    const std::scoped_lock lock(lock_);
+    if (const auto* const found = matcher_.peek(envelope)) {
+        const Unexpected& message = found->message;
+        return Message{found->envelope, message.element, bytes_of_message(message.is_rts, message.body)};
+    }
+    for (auto& [rank, blocked] : blocked_) {
+        if ((envelope.rank == rank || envelope.rank == any_rank) && !std::exchange(blocked.is_wanted, true))
+            engine_.request_tick();
+    }
+    return std::nullopt;
+}
+
+// The message that a receive waits for may be behind those that have used up its sender's credit. The window stays
+// wide, because a program that has done this once will do it again.
+Ticker::Need TagReceiver::tick() {
+    const std::scoped_lock lock(lock_);
+    Ticker::Need need = Ticker::Need::nothing;
+    for (auto next = blocked_.begin(); next != blocked_.end();) {
+        const auto [source, blocked] = *next++;
+        if (!blocked.is_wanted && posted_for(source) == 0 && posted_for(any_rank) == 0) continue;
+        need = Ticker::Need::every_tick;
+        if (Clock::now() - blocked.since < wait_before_widening) continue;
+        const std::size_t more = (blocked.widening - 1) * (window_ + state_of(source).extra);
+        state_of(source).extra += more;
+        grant(source, more);
+        engine_.warn_once_on_node(
+            NodeControlBlock::Warning::send_window,
+            fmt::format("more messages from rank {} wait for their receives than send_window allows. They are kept "
+                        "anyway, because the job could otherwise deadlock. Post the receives earlier, or raise "
+                        "send_window.",
+                        source));
+    }
+    return need;
+}
+
+// It takes a second or two to find that a job is idle, so the windows grow by a large step.
+void TagReceiver::unblock_all() {
+    const std::scoped_lock lock(lock_);
+    for (auto& [rank, blocked] : blocked_) blocked = {blocked.since, true, 8};
+    if (!blocked_.empty()) engine_.request_tick();
+}
+
+void TagReceiver::close(const std::exception_ptr& error) noexcept {
+    const std::scoped_lock lock(lock_);
+    if (!failure_) failure_ = error;
+    for (const auto& posted : matcher_.posted()) {
+        --posted_for(posted.envelope.rank);
+        posted.receive->complete(error);
+    }
+    matcher_.clear_posted();
+}
+
+void TagReceiver::for_each_posted(const std::function<void(const TagRequest&)>& visit) {
+    const std::scoped_lock lock(lock_);
+    for (const auto& posted : matcher_.posted()) visit(*posted.receive);
+}
+
+void TagReceiver::for_each_unexpected(const std::function<void(const Message&)>& visit) {
+    const std::scoped_lock lock(lock_);
+    for (const auto& one : matcher_.unexpected())
+        visit({one.envelope, one.message.element, bytes_of_message(one.message.is_rts, one.message.body)});
+}
+
+[[gnu::flatten]] void TagReceiver::on_message(const Packet& packet) {
+    utils::Bytes body = packet.payload;
+    const auto header = utils::take<TagHeader>(body);
+    const bool is_rts = packet.wire_tag.kind == PacketKind::tag_rts;
+    if (is_rts) Rts::in(body);
+    if (header.tag < 0 || header.element.size == 0) [[unlikely]]
+        throw Error(fmt::format("rank {} sent a malformed message", packet.source));
+    const Envelope envelope{packet.wire_tag.id, packet.source, header.tag};
+
+    const std::scoped_lock lock(lock_);
+    arrivals_.store(arrivals() + 1, std::memory_order_relaxed);
+    if (const std::optional<TagRequest*> request = matcher_.take_receive(envelope)) [[likely]] {
+        --posted_for((*request)->arguments.envelope.rank);
+        deliver(**request, envelope, header.element, is_rts, body);
+    } else {
+        matcher_.keep(envelope, {header.element, is_rts, {body.begin(), body.end()}});
+    }
+}
+
+// The packet is stale if credit is already on its way.
+void TagReceiver::on_blocked(const Packet& packet) {
+    utils::Bytes payload = packet.payload;
+    const std::scoped_lock lock(lock_);
+    if (utils::take<std::uint64_t>(payload) != state_of(packet.source).granted) return;
+    blocked_.try_emplace(packet.source, Blocked{Clock::now()});
+    if (posted_for(packet.source) != 0 || posted_for(any_rank) != 0) engine_.request_tick();
+}
+
+// It never throws. A message that does not fit is dropped, and its send completes.
+void TagReceiver::deliver(TagRequest& request, const Envelope& envelope, detail::ElementType element, bool is_rts,
+                          utils::Bytes body) {
+    const TagRequest::Arguments& receive = request.arguments;
+    std::exception_ptr error;
+    try {
+        const std::size_t bytes = bytes_of_message(is_rts, body);
+        owe_credit(envelope.rank, credit_for(is_rts ? Rts::in(body).head : bytes));
+        request.status = {receive.group.from_world(envelope.rank), envelope.tag, bytes / element.size};
+        if (request.status.source < 0) [[unlikely]]
+            throw Error(fmt::format("rank {} sent a message on a team that it is not in", envelope.rank));
+        if (!is_same_type(element, receive.element) || bytes > receive.buffer.size()) [[unlikely]] {
+            if (is_rts) rendezvous_.discard(envelope.rank, body, true);
+            error = mismatch_of(request, element, bytes);
+        } else if (is_rts) {
+            return fetch(request, envelope.rank, body, bytes);
+        } else {
+            utils::copy_bytes(receive.buffer.data(), body);
+        }
+    } catch (...) {
+        error = std::current_exception();
+    }
+    request.complete(error);
+}
+
+[[gnu::noinline]] void TagReceiver::fetch(TagRequest& request, int source, utils::Bytes rts, std::size_t bytes) {
+    rendezvous_.accept(source, rts, request.arguments.buffer.first(bytes), nullptr,
+                       [this, &request](const std::exception_ptr& error) {
+                           request.complete(error);
+                           --fetching_;
+                       });
+    ++fetching_;
+}
+
+void TagReceiver::owe_credit(int source, std::size_t credit) {
+    std::size_t& owed = state_of(source).owed;
+    owed += credit;
+    if (owed >= window_ / 4) [[unlikely]] {
+        grant(source, std::exchange(owed, 0));
+    } else if (!blocked_.empty()) [[unlikely]] {
+        if (const auto found = blocked_.find(source); found != blocked_.end()) found->second = {Clock::now()};
+    }
+}
+
+[[gnu::noinline]] void TagReceiver::grant(int source, std::size_t credit) {
+    blocked_.erase(source);
+    am_dispatcher_.send(source, {PacketKind::tag_credit, 0, 0}, utils::bytes_of(state_of(source).granted += credit));
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,107 @@
+#pragma once
+
+#include "base/p2p/matcher.hpp"
+#include "base/p2p/rendezvous.hpp"
+#include "base/p2p/tag_request.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <map>
+#include <optional>
+#include <vector>
+
+namespace tenon::base {
+
+/// The receiving half of send and receive; two_sided.hpp has the protocol. Any thread may call it, and no call waits.
+class TagReceiver {
+public:
+    /// A message that has arrived, whole or as its RTS.
+    struct Message {
+        Envelope envelope;
+        detail::ElementType element;
+        std::size_t bytes;
+    };
+
+    TagReceiver(AmDispatcher& am_dispatcher, Rendezvous& rendezvous, Engine& engine, std::size_t window);
+
+    /// If it throws, the request is not completed.
+    void start(TagRequest& request);
+
+    /// The message that a receive with this envelope would get now.
+    std::optional<Message> probe(const Envelope& envelope);
+
+    /// Grants more credit to the blocked senders that a receive has been waiting for.
+    Ticker::Need tick();
+
+    /// Makes the next tick do that for all blocked senders.
+    void unblock_all();
+
+    /// Ends the receives that have no message, and all later ones, with that error.
+    void close(const std::exception_ptr& error) noexcept;
+
+    /// Whether the data of a receive is on its way.
+    [[nodiscard]] bool is_fetching() const { return fetching_.load(std::memory_order_acquire) != 0; }
+
+    /// How many messages have arrived.
+    [[nodiscard]] std::uint64_t arrivals() const { return arrivals_.load(std::memory_order_relaxed); }
+
+    /// These call `visit` under the lock, oldest first.
+    void for_each_posted(const std::function<void(const TagRequest&)>& visit);
+    void for_each_unexpected(const std::function<void(const Message&)>& visit);
+
+private:
+    using Clock = std::chrono::steady_clock;
+
+    struct Unexpected {
+        detail::ElementType element;
+        bool is_rts;
+        std::vector<std::byte> body;
+    };
+
+    struct Peer {
+        std::uint64_t granted = 0;  // all the credit that it has been sent
+        std::size_t owed = 0;       // for messages that have been received since
+        std::size_t extra = 0;      // by how much its window has been widened
+        int posted = 0;             // the receives that name it
+    };
+
+    /// A sender that has no credit left.
+    struct Blocked {
+        Clock::time_point since;   // none of its messages has been received since then
+        bool is_wanted = false;    // a probe has found nothing, or the job is idle
+        std::size_t widening = 2;  // by what factor its window will grow
+    };
+
+    void on_message(const Packet& packet);
+    void on_blocked(const Packet& packet);
+
+    // The caller holds `lock_`:
+    [[nodiscard]] Peer& state_of(int rank) { return peers_[static_cast<std::size_t>(rank)]; }
+    [[nodiscard]] int& posted_for(int rank) { return rank == any_rank ? posted_for_any_ : state_of(rank).posted; }
+    void deliver(TagRequest& request, const Envelope& envelope, detail::ElementType element, bool is_rts,
+                 utils::Bytes body);
+    void fetch(TagRequest& request, int source, utils::Bytes rts, std::size_t bytes);
+    void owe_credit(int source, std::size_t credit);
+    void grant(int source, std::size_t credit);
+
+    AmDispatcher& am_dispatcher_;
+    Rendezvous& rendezvous_;
+    Engine& engine_;
+    const std::size_t window_;
+    std::atomic<int> fetching_ = 0;
+    std::atomic<std::uint64_t> arrivals_ = 0;  // written under `lock_`
+
+    // Guards the members below. It is taken under the ReceiveLoop's lock. The locks of Rendezvous and a peer's
+    // `send_lock` are taken under it.
+    utils::SpinLock lock_;
+    Matcher<TagRequest*, Unexpected> matcher_;
+    std::vector<Peer> peers_;
+    int posted_for_any_ = 0;
+    std::map<int, Blocked> blocked_;  // by rank
+    std::exception_ptr failure_;
+};
+
+}  // namespace tenon::base

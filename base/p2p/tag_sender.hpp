@@ -1,0 +1,79 @@
+#pragma once
+
+#include "base/p2p/active_list.hpp"
+#include "base/p2p/rendezvous.hpp"
+#include "base/p2p/tag_request.hpp"
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <list>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace tenon::base {
+
+/// The sending half of send and receive; two_sided.hpp has the protocol. Any thread may call it, and no call waits. The
+/// sends to one rank leave in the order in which they were started.
+class TagSender {
+public:
+    TagSender(AmDispatcher& am_dispatcher, Rendezvous& rendezvous, std::optional<std::size_t> eager_size,
+              std::size_t window);
+
+    /// The fast path. Returns false, and does nothing, unless the whole message can leave now.
+    bool try_send(const TagRequest::Arguments& send);
+
+    /// If it throws, the request is not completed.
+    void start(TagRequest& request);
+
+    /// Whether any send waits for credit, or for room in the transport.
+    [[nodiscard]] bool has_queued() const { return !with_queued_.empty(); }
+
+    /// Retries those sends. Returns false if none has left.
+    bool send_queued();
+
+    /// Ends all sends, present and future, with that error.
+    void fail(const std::exception_ptr& error) noexcept;
+
+    /// Calls `visit(request, is_queued)` with each unfinished send, under its peer's lock.
+    void for_each(const std::function<void(const TagRequest&, bool)>& visit);
+
+private:
+    struct Pending {
+        TagRequest* request;
+        std::shared_ptr<RndvSend> rendezvous = nullptr;
+    };
+
+    /// Guarded by the peer's `send_lock`.
+    struct Peer {
+        std::list<Pending> queued;
+        std::list<Pending> offered;  // the RTS has left
+        std::uint64_t used = 0;      // the credit for all that has been sent
+        std::uint64_t granted = 0;   // the credit that the peer has sent, beyond the first window
+        bool has_said_blocked = false;
+    };
+
+    [[nodiscard]] Peer& state_of(const Endpoint& peer) { return peers_[static_cast<std::size_t>(peer.rank)]; }
+    void on_credit(const Packet& packet);
+
+    // The caller holds the peer's `send_lock`:
+    [[nodiscard]] bool has_credit(const Peer& state) const { return state.used < window_ + state.granted; }
+    bool try_send_eager(Endpoint& peer, const TagRequest::Arguments& send);
+    bool try_send_first(Endpoint& peer);
+    void finish(Endpoint& peer, std::list<Pending>& list, std::list<Pending>::iterator pending,
+                const std::exception_ptr& error) noexcept;
+
+    AmDispatcher& am_dispatcher_;
+    Rendezvous& rendezvous_;
+    const std::optional<std::size_t> eager_size_;
+    const std::size_t window_;
+    std::vector<Peer> peers_;
+    ActiveList<int> with_queued_;
+    ActiveList<int> with_offered_;
+
+    utils::SpinLock failure_lock_;  // guards `failure_`; no lock is taken under it
+    std::exception_ptr failure_;
+};
+
+}  // namespace tenon::base
