@@ -60,6 +60,8 @@ public:
         is_complete_.store(true, std::memory_order_release);
     }
 
+    [[nodiscard]] bool is_blocking() const noexcept override { return true; }
+
     /// Call it once the request has been started. Even if it throws, the request is complete.
     void wait(base::TeamState& team, Activity activity) {
         try {

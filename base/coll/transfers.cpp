@@ -69,8 +69,8 @@ void Transfers::on_packet(const Packet& packet) {
     if (lead < 0 || (lead == 0 && header.number <= ended_)) {
         drop(packet.source, header, body);
         if (lead == 0) mismatch_detector_.report_mismatch(packet.source, header.number);
-    } else if (const std::optional<tenon_ticket> ticket = matcher_.take_receive(envelope)) {
-        deliver(*ticket, header, body);
+    } else if (const tenon_ticket ticket = matcher_.take_receive(envelope)) {
+        deliver(ticket, header, body);
     } else {
         matcher_.keep(envelope, {header, {body.begin(), body.end()}});
     }

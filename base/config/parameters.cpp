@@ -163,6 +163,12 @@ constexpr std::array parameters = {
                     .flags = TENON_PARAMETER_TUNABLE,
                     .help = "The largest message that `send` sends without waiting for its receive. A transport's "
                             "largest message caps it. If unset, 8K, or more if the transport advises that."},
+    tenon_parameter{.name = "send_single_copy_size",
+                    .type = TENON_PARAMETER_SIZE,
+                    .flags = TENON_PARAMETER_TUNABLE,
+                    .help =
+                        "The smallest blocking `send` within a node that its receiver fetches straight from the "
+                        "sender's private memory. If unset, all go through shared memory, unless ranks share CPUs."},
     tenon_parameter{.name = "send_window",
                     .type = TENON_PARAMETER_SIZE,
                     .flags = TENON_PARAMETER_UNIFORM,

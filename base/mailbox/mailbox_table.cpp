@@ -18,8 +18,8 @@ void add_to(MailboxTable::Tally& tally, MailboxState& mailbox) {
 
 }  // namespace
 
-MailboxTable::MailboxTable(ReceiveLoop& receive_loop, AmDispatcher& am_dispatcher, Rendezvous& rendezvous,
-                           Engine& engine, int rank, const params::Registry& parameters)
+MailboxTable::MailboxTable(AmDispatcher& am_dispatcher, Rendezvous& rendezvous, TwoSided& two_sided, Engine& engine,
+                           int rank, const params::Registry& parameters)
     : context_{.endpoints = am_dispatcher.endpoints(),
                .am_dispatcher = am_dispatcher,
                .rendezvous = rendezvous,
@@ -30,12 +30,11 @@ MailboxTable::MailboxTable(ReceiveLoop& receive_loop, AmDispatcher& am_dispatche
                .window = parameters["mailbox_window"].size(),
                .single_copy_size = parameters["mailbox_single_copy_size"].size(),
                .poll_on_send = parameters["mailbox_poll_on_send"].boolean()},
-      receive_loop_(receive_loop),
-      lock_(receive_loop.lock()) {
-    receive_loop.attach(*this);
-}
+      receive_loop_(am_dispatcher, rendezvous, two_sided, engine, *this) {}
 
-[[gnu::flatten]] void MailboxTable::deliver(const Packet& packet, Immediate* immediate) {
+MailboxTable::~MailboxTable() = default;
+
+void MailboxTable::deliver(const Packet& packet, Immediate* immediate) {
     if (immediate == nullptr || last_addressed_ == nullptr || last_addressed_->id != packet.wire_tag.id ||
         packet.payload.size() > immediate->bytes.size()) [[unlikely]] {
         return queue(packet);
@@ -46,10 +45,6 @@ MailboxTable::MailboxTable(ReceiveLoop& receive_loop, AmDispatcher& am_dispatche
     immediate->inbox = &last_addressed_->inbox;
     immediate->size = packet.payload.size();
     utils::copy_bytes(immediate->bytes.data(), packet.payload);
-}
-
-[[gnu::flatten]] void MailboxTable::handle(const Immediate& immediate) {
-    static_cast<Inbox*>(immediate.inbox)->handle_immediate(immediate.source, {immediate.bytes.data(), immediate.size});
 }
 
 bool MailboxTable::handle_queued(std::unique_lock<utils::SpinLock>& lock) {

@@ -31,23 +31,14 @@ struct MailboxState {
     std::atomic<bool> is_retired = false;  ///< every rank has destroyed the mailbox, so this state may be freed
 };
 
-/// This rank's mailboxes. The ReceiveLoop hands it their packets.
-class MailboxTable final : public HandlerTable {
+/// This rank's mailboxes, and the ReceiveLoop that hands them their packets.
+class MailboxTable {
 public:
-    MailboxTable(ReceiveLoop& receive_loop, AmDispatcher& am_dispatcher, Rendezvous& rendezvous, Engine& engine,
-                 int rank, const params::Registry& parameters);
+    MailboxTable(AmDispatcher& am_dispatcher, Rendezvous& rendezvous, TwoSided& two_sided, Engine& engine, int rank,
+                 const params::Registry& parameters);
     MailboxTable(const MailboxTable&) = delete;
     MailboxTable& operator=(const MailboxTable&) = delete;
-    ~MailboxTable() = default;
-
-    void deliver(const Packet& packet, Immediate* immediate) override;
-    void handle(const Immediate& immediate) override;
-    [[nodiscard]] bool is_quiet() const override {
-        return with_packets_.empty() && !has_unsent() && retired_.load(std::memory_order_relaxed) == 0;
-    }
-    bool handle_queued(std::unique_lock<utils::SpinLock>& lock) override;
-    [[nodiscard]] bool has_unsent() const override { return has_backlog() || !context_.congested.empty(); }
-    bool send_queued() override;
+    ~MailboxTable();
 
     /// Polls, and runs only those mailboxes' handlers.
     bool poll_only(std::initializer_list<MailboxState*> mailboxes);
@@ -90,6 +81,27 @@ public:
 private:
     using Mailboxes = std::vector<std::shared_ptr<MailboxState>>;
 
+    // What the ReceiveLoop calls. It holds its lock, except for `handle` and `has_unsent`.
+    friend class ReceiveLoop<MailboxTable>;
+    using Immediate = ImmediateMessage<Inbox>;
+
+    /// Queues the packet, or puts it into `immediate` if that is not null.
+    void deliver(const Packet& packet, Immediate* immediate);
+    static void handle(const Immediate& immediate) {
+        immediate.inbox->handle_immediate(immediate.source, {immediate.bytes.data(), immediate.size});
+    }
+
+    /// Whether `handle_queued` and `send_queued` have nothing to do.
+    [[nodiscard]] bool is_quiet() const {
+        return with_packets_.empty() && !has_unsent() && retired_.load(std::memory_order_relaxed) == 0;
+    }
+
+    /// Releases the lock, and runs one mailbox's handler. Returns false if none was due.
+    bool handle_queued(std::unique_lock<utils::SpinLock>& lock);
+
+    [[nodiscard]] bool has_unsent() const { return has_backlog() || !context_.congested.empty(); }
+    bool send_queued();
+
     // The caller holds `lock_`:
     void queue(const Packet& packet);
     void report_late(const Packet& packet);
@@ -98,11 +110,11 @@ private:
     Mailboxes take_retired();
 
     MailboxContext context_;
-    ReceiveLoop& receive_loop_;
+    ReceiveLoop<MailboxTable> receive_loop_;
 
     // The ReceiveLoop's lock guards the members below and each Inbox's queues. FlowControl's mutex, an Outbox's mutex
     // and a peer's `send_lock` are taken under it.
-    utils::SpinLock& lock_;
+    utils::SpinLock& lock_ = receive_loop_.lock();
     std::unordered_map<std::uint64_t, std::shared_ptr<MailboxState>> mailboxes_;
     MailboxState* last_addressed_ = nullptr;   // caches the last lookup in `mailboxes_`
     std::vector<MailboxState*> with_packets_;  // the mailboxes that have packets queued

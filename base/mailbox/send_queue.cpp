@@ -97,7 +97,8 @@ bool SendQueue::send_fragment(Held& held) {
 }
 
 bool SendQueue::offer(Held& held) {
-    if (!held.rendezvous) held.rendezvous = context_.rendezvous.offer(peer_, {}, held.rest, {.may_get = held.may_get});
+    const Rendezvous::Access access = held.may_get ? Rendezvous::Access::any : Rendezvous::Access::none;
+    if (!held.rendezvous) held.rendezvous = context_.rendezvous.offer(peer_, {}, held.rest, {access});
     if (!try_send(PacketKind::rts, held.rendezvous->packet())) return false;
     held.stage = Stage::offered;
     return true;

@@ -34,6 +34,8 @@ struct Envelope {
 /// The matching engine: the posted receives that have no message yet, and the unexpected messages that have no receive
 /// yet. As in MPI, a message goes to the oldest receive that takes it, and a receive gets the oldest message that it
 /// takes. Only the search for a message from `any_rank` takes more than constant time. It is not thread-safe.
+///
+/// A `Receive` is a pointer or a number, and is never null or 0.
 template <class Receive, class Message>
 class Matcher {
 public:
@@ -48,17 +50,19 @@ public:
     };
 
     void post(const Envelope& envelope, Receive receive) {
-        if (newest_) posted_[newest_->envelope].push_back(std::move(*newest_));
-        newest_.emplace(Posted{envelope, std::move(receive), ++last_number_});
+        if (newest_) posted_[newest_->envelope].push_back(*newest_);
+        newest_.emplace(Posted{envelope, receive, ++last_number_});
     }
 
-    /// Removes the receive that takes this message.
-    std::optional<Receive> take_receive(const Envelope& message) {
+    /// Removes the receive that takes this message. Returns `Receive{}` if there is none.
+    Receive take_receive(const Envelope& message) {
         if (!posted_.empty()) [[unlikely]] {
-            if (std::optional<Receive> older = take_from_table(message)) return older;
+            if (const Receive older = take_from_table(message)) return older;
         }
-        if (!newest_ || !newest_->envelope.takes(message)) return std::nullopt;
-        return std::exchange(newest_, std::nullopt)->receive;
+        if (!newest_ || !newest_->envelope.takes(message)) return {};
+        const Receive receive = newest_->receive;
+        newest_.reset();
+        return receive;
     }
 
     /// All posted receives, oldest first.
@@ -126,7 +130,7 @@ private:
 
     static Envelope with_any_tag(const Envelope& envelope) { return {envelope.context, envelope.rank, any_tag}; }
 
-    [[gnu::noinline]] std::optional<Receive> take_from_table(const Envelope& message) {
+    [[gnu::noinline]] Receive take_from_table(const Envelope& message) {
         auto oldest = posted_.end();
         for (const int rank : {message.rank, any_rank}) {
             for (const int tag : {message.tag, any_tag}) {
@@ -135,8 +139,8 @@ private:
                 if (oldest == posted_.end() || bin->second.front().number < oldest->second.front().number) oldest = bin;
             }
         }
-        if (oldest == posted_.end()) return std::nullopt;
-        Receive receive = std::move(oldest->second.front().receive);
+        if (oldest == posted_.end()) return {};
+        const Receive receive = oldest->second.front().receive;
         oldest->second.pop_front();
         if (oldest->second.empty()) posted_.erase(oldest);
         return receive;

@@ -40,11 +40,11 @@ std::shared_ptr<RndvSend> Rendezvous::offer(Endpoint& peer, utils::Bytes header,
     rts.size = data.size();
     rts.head = static_cast<std::uint32_t>(options.head);
     utils::Bytes key;
-    if (options.may_get && peer.rank != rank_) {
+    if (options.access != Access::none && peer.rank != rank_) {
         const utils::Bytes heap = heaps_.heap_shared_through(peer.transport);
         rts.offset = offset_from(heap.data(), data);
         rts.is_in_heap = rts.offset < heap.size() && data.size() <= heap.size() - rts.offset ? 1 : 0;
-        if (rts.is_in_heap == 0) send->region_ = peer.transport.register_cached(data);
+        if (rts.is_in_heap == 0 && options.access == Access::any) send->region_ = peer.transport.register_cached(data);
     }
     if (send->region_ && header.size() + sizeof rts + send->region_->key_size <= peer.largest_packet()) {
         rts.offset = offset_from(send->region_->address, data);

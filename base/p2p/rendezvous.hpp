@@ -149,14 +149,16 @@ class Rendezvous {
 public:
     Rendezvous(AmDispatcher& am_dispatcher, Engine& engine, HeapAccess& heaps, int rank);
 
-    // The caller of these three holds the peer's `send_lock`:
+    /// Where the data must lie for the receiver to read it by itself. Otherwise the sender streams it.
+    enum class Access : std::uint8_t { none, heap, any };
 
     struct Options {
-        bool may_get = true;  ///< if false, the receiver never reads the sender's memory
+        Access access = Access::any;
         std::size_t head = 0;
     };
 
-    /// Begins a send. The caller then sends its `packet`, and after that calls `send_head` if it has asked for a head.
+    /// The caller of these three holds the peer's `send_lock`. `offer` begins a send. The caller then sends its
+    /// `packet`, and after that calls `send_head` if it has asked for a head.
     std::shared_ptr<RndvSend> offer(Endpoint& peer, utils::Bytes header, utils::Bytes data, const Options& options);
     void send_head(RndvSend& send);
 

@@ -127,15 +127,15 @@ void TagReceiver::for_each_unexpected(const std::function<void(const Message&)>&
     const auto header = utils::take<TagHeader>(body);
     const bool is_rts = packet.wire_tag.kind == PacketKind::tag_rts;
     if (is_rts) Rts::in(body);
-    if (header.tag < 0 || header.element.size == 0) [[unlikely]]
+    if (!std::in_range<int>(header.tag) || header.tag < 0 || header.element.size == 0) [[unlikely]]
         throw Error(fmt::format("rank {} sent a malformed message", packet.source));
-    const Envelope envelope{packet.wire_tag.id, packet.source, header.tag};
+    const Envelope envelope{packet.wire_tag.id, packet.source, static_cast<int>(header.tag)};
 
     const std::scoped_lock lock(lock_);
     arrivals_.store(arrivals() + 1, std::memory_order_relaxed);
-    if (const std::optional<TagRequest*> request = matcher_.take_receive(envelope)) [[likely]] {
-        --posted_for((*request)->arguments.envelope.rank);
-        deliver(**request, envelope, header.element, is_rts, body);
+    if (TagRequest* const request = matcher_.take_receive(envelope)) [[likely]] {
+        --posted_for(request->arguments.envelope.rank);
+        deliver(*request, envelope, header.element, is_rts, body);
     } else {
         matcher_.keep(envelope, {header.element, is_rts, {body.begin(), body.end()}});
     }

@@ -30,6 +30,9 @@ public:
     /// If it throws, the request is not completed.
     void start(TagRequest& request);
 
+    /// Handles `tag_eager` and `tag_rts`, under the ReceiveLoop's lock.
+    void on_message(const Packet& packet);
+
     /// The message that a receive with this envelope would get now.
     std::optional<Message> probe(const Envelope& envelope);
 
@@ -75,7 +78,6 @@ private:
         std::size_t widening = 2;  // by what factor its window will grow
     };
 
-    void on_message(const Packet& packet);
     void on_blocked(const Packet& packet);
 
     // The caller holds `lock_`:

@@ -16,8 +16,8 @@ namespace tenon::base {
 
 /// Begins the payload of `tag_eager` and `tag_rts`. The team is the packet's id.
 struct TagHeader {
-    std::int32_t tag;
     detail::ElementType element;
+    std::int64_t tag;
 };
 
 /// The credit that a message uses, if `eager_bytes` of it travel unasked. The fixed part is what the receiver needs to
@@ -40,6 +40,9 @@ public:
 
     /// Called once, on any thread, and under any of this layer's locks. `error` is null after a success.
     virtual void complete(const std::exception_ptr& error) noexcept = 0;
+
+    /// Whether a thread polls until the request completes.
+    [[nodiscard]] virtual bool is_blocking() const noexcept { return false; }
 
     /// Whether a coroutine is suspended until the request completes.
     [[nodiscard]] virtual bool is_awaited() const noexcept { return false; }

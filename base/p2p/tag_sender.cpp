@@ -6,19 +6,18 @@
 
 namespace tenon::base {
 
-TagSender::TagSender(AmDispatcher& am_dispatcher, Rendezvous& rendezvous, std::optional<std::size_t> eager_size,
-                     std::size_t window)
+TagSender::TagSender(AmDispatcher& am_dispatcher, Rendezvous& rendezvous, const Sizes& sizes, bool may_stream)
     : am_dispatcher_(am_dispatcher),
       rendezvous_(rendezvous),
-      eager_size_(eager_size),
-      window_(window),
+      sizes_(sizes),
+      may_stream_(may_stream),
       peers_(static_cast<std::size_t>(am_dispatcher.endpoints().size())) {
     am_dispatcher.route(PacketKind::tag_credit, [this](const Packet& packet) { on_credit(packet); });
 }
 
 [[gnu::flatten]] bool TagSender::try_send(const TagRequest::Arguments& send) {
     Endpoint& peer = am_dispatcher_.endpoints()[send.envelope.rank];
-    if (send.buffer.size() > peer.eager_size(eager_size_, sizeof(TagHeader))) return false;
+    if (send.buffer.size() > peer.eager_size(sizes_.eager, sizeof(TagHeader))) return false;
     const std::scoped_lock lock(peer.send_lock);
     const Peer& state = state_of(peer);
     return state.queued.empty() && has_credit(state) && try_send_eager(peer, send);
@@ -88,7 +87,7 @@ void TagSender::on_credit(const Packet& packet) {
 }
 
 bool TagSender::try_send_eager(Endpoint& peer, const TagRequest::Arguments& send) {
-    const TagHeader header{send.envelope.tag, send.element};
+    const TagHeader header{send.element, send.envelope.tag};
     const std::size_t size = sizeof header + send.buffer.size();
     std::array<std::byte, 1024> on_stack;
     // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would zero it
@@ -101,7 +100,8 @@ bool TagSender::try_send_eager(Endpoint& peer, const TagRequest::Arguments& send
     return true;
 }
 
-// Tries to send the oldest queued message, or its RTS.
+// Tries to send the oldest queued message, or its RTS. Within a node, a sender that has nothing else to do streams its
+// data: the two ranks then copy at the same time, which is faster than one copy by the kernel that pins every page.
 bool TagSender::try_send_first(Endpoint& peer) {
     Peer& state = state_of(peer);
     if (!has_credit(state)) {
@@ -111,7 +111,7 @@ bool TagSender::try_send_first(Endpoint& peer) {
     }
     const auto first = state.queued.begin();
     const TagRequest::Arguments& send = first->request->arguments;
-    const std::size_t eager_size = peer.eager_size(eager_size_, sizeof(TagHeader));
+    const std::size_t eager_size = peer.eager_size(sizes_.eager, sizeof(TagHeader));
     if (send.buffer.size() <= eager_size) {
         if (!try_send_eager(peer, send)) return false;
         finish(peer, state.queued, first, nullptr);
@@ -119,8 +119,11 @@ bool TagSender::try_send_first(Endpoint& peer) {
     }
     const std::size_t head = Rendezvous::usual_head(peer, eager_size);
     if (!first->rendezvous) {
-        const TagHeader header{send.envelope.tag, send.element};
-        first->rendezvous = rendezvous_.offer(peer, utils::bytes_of(header), send.buffer, {.head = head});
+        const TagHeader header{send.element, send.envelope.tag};
+        const bool streams = first->request->is_blocking() && !peer.crosses_nodes() && may_stream_ &&
+                             send.buffer.size() < sizes_.single_copy;
+        first->rendezvous = rendezvous_.offer(peer, utils::bytes_of(header), send.buffer,
+                                              {streams ? Rendezvous::Access::heap : Rendezvous::Access::any, head});
     }
     RndvSend& rendezvous = *first->rendezvous;
     if (!am_dispatcher_.try_send(peer, {PacketKind::tag_rts, 0, send.envelope.context}, rendezvous.packet()))

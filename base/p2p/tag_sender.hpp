@@ -18,8 +18,14 @@ namespace tenon::base {
 /// sends to one rank leave in the order in which they were started.
 class TagSender {
 public:
-    TagSender(AmDispatcher& am_dispatcher, Rendezvous& rendezvous, std::optional<std::size_t> eager_size,
-              std::size_t window);
+    struct Sizes {
+        std::optional<std::size_t> eager;  ///< if it is not set, it depends on the transport
+        std::size_t single_copy;  ///< from this size, the receiver gets the data of a blocking send on its node
+        std::size_t window;
+    };
+
+    /// `may_stream` is false if ranks share CPUs, so that a sender and its receiver may not run at the same time.
+    TagSender(AmDispatcher& am_dispatcher, Rendezvous& rendezvous, const Sizes& sizes, bool may_stream);
 
     /// The fast path. Returns false, and does nothing, unless the whole message can leave now.
     bool try_send(const TagRequest::Arguments& send);
@@ -58,7 +64,7 @@ private:
     void on_credit(const Packet& packet);
 
     // The caller holds the peer's `send_lock`:
-    [[nodiscard]] bool has_credit(const Peer& state) const { return state.used < window_ + state.granted; }
+    [[nodiscard]] bool has_credit(const Peer& state) const { return state.used < sizes_.window + state.granted; }
     bool try_send_eager(Endpoint& peer, const TagRequest::Arguments& send);
     bool try_send_first(Endpoint& peer);
     void finish(Endpoint& peer, std::list<Pending>& list, std::list<Pending>::iterator pending,
@@ -66,8 +72,8 @@ private:
 
     AmDispatcher& am_dispatcher_;
     Rendezvous& rendezvous_;
-    const std::optional<std::size_t> eager_size_;
-    const std::size_t window_;
+    const Sizes sizes_;
+    const bool may_stream_;
     std::vector<Peer> peers_;
     ActiveList<int> with_queued_;
     ActiveList<int> with_offered_;

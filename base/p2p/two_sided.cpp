@@ -33,6 +33,13 @@ private:
     std::vector<std::string> shown_;
 };
 
+TagSender::Sizes sender_sizes(const params::Registry& parameters) {
+    const params::Value& eager = parameters["send_eager_size"];
+    const params::Value& single_copy = parameters["send_single_copy_size"];
+    return {eager.is_set ? std::optional(eager.size()) : std::nullopt,
+            single_copy.is_set ? single_copy.size() : SIZE_MAX, parameters["send_window"].size()};
+}
+
 }  // namespace
 
 std::string describe(detail::ElementType element, std::size_t bytes) {
@@ -52,9 +59,7 @@ TwoSided::TwoSided(AmDispatcher& am_dispatcher, Rendezvous& rendezvous, Engine& 
                    const params::Registry& parameters)
     : rendezvous_(rendezvous),
       engine_(engine),
-      sender_(am_dispatcher, rendezvous,
-              parameters["send_eager_size"].is_set ? std::optional(parameters["send_eager_size"].size()) : std::nullopt,
-              parameters["send_window"].size()),
+      sender_(am_dispatcher, rendezvous, sender_sizes(parameters), engine.may_spin()),
       receiver_(am_dispatcher, rendezvous, engine, parameters["send_window"].size()) {}
 
 // A tick is requested only if the ticker has stopped looking. A program that keeps starting requests and waiting for

@@ -56,10 +56,11 @@ public:
     /// CPU if there was no work and ranks outnumber CPUs. Returns false if there was no work.
     bool poll();
 
-    /// Makes progress once. Runs mailbox handlers, but no tasks.
-    void poll_messages() {
-        communicate();
+    /// Makes progress once. Runs mailbox handlers, but no tasks. Returns false if there was no work.
+    bool poll_messages() {
+        const bool moved = communicate();
         handoff_.note_leaving();
+        return moved;
     }
 
     /// Makes progress for a collective's future. Runs neither mailbox handlers nor tasks. A failure of the job ends the

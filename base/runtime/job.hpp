@@ -148,7 +148,6 @@ private:
     std::unique_ptr<RemoteMemory> memory_;
     std::unique_ptr<Rendezvous> rendezvous_;
     std::unique_ptr<TwoSided> two_sided_;
-    std::unique_ptr<ReceiveLoop> receive_loop_;
     std::unique_ptr<MailboxTable> mailbox_table_;
     JobMap job_map_;
     std::unique_ptr<TeamDispatcher> team_dispatcher_;

@@ -169,7 +169,7 @@ void Job::shut_down_collectively(bool is_deferred) {
     if (progress_thread_ && !may_use_barrier) expect_disconnects();
     world_->coll_queue().close([this] { all_are_leaving_ = true; });
     engine_->wait({Activity::shutdown}, [this] { return all_are_leaving_ && !world_->async_barrier().has_unsent(); });
-    while (receive_loop_->poll(1)) {  // reports any message that the program did not drain
+    while (engine_->poll_messages()) {  // reports any message that the program did not drain
     }
     if (trace_file_) trace_file_->write_all();
     if (progress_thread_) wait_for_last_packets(may_use_barrier);
@@ -234,7 +234,7 @@ void Job::close_parts() noexcept {
     failure_detector_->stop();
     if (progress_thread_) progress_thread_->stop();
     engine_->close();
-    receive_loop_->halt();
+    engine_->halt_transports();
     control_block_->announce_gone();
     if (tasks_have_ended) {
         bootstrap_->finish();

@@ -262,8 +262,7 @@ void Startup::build_message_layers() {
     const int rank = job_.proc_info().rank;
     job_.rendezvous_ = std::make_unique<Rendezvous>(am_dispatcher, engine, *job_.memory_, rank);
     job_.two_sided_ = std::make_unique<TwoSided>(am_dispatcher, *job_.rendezvous_, engine, job_.parameters());
-    job_.receive_loop_ = std::make_unique<ReceiveLoop>(am_dispatcher, *job_.rendezvous_, *job_.two_sided_, engine);
-    job_.mailbox_table_ = std::make_unique<MailboxTable>(*job_.receive_loop_, am_dispatcher, *job_.rendezvous_, engine,
+    job_.mailbox_table_ = std::make_unique<MailboxTable>(am_dispatcher, *job_.rendezvous_, *job_.two_sided_, engine,
                                                          rank, job_.parameters());
 }
 

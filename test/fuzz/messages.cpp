@@ -188,7 +188,7 @@ Target message_target() {
                       rest...);
     };
     const auto tagged = [](PacketKind kind, int tag, const auto&... rest) {
-        return packet(Addressee::two_sided, kind, base::TagHeader{tag, detail::ElementType::of<std::uint64_t>()},
+        return packet(Addressee::two_sided, kind, base::TagHeader{detail::ElementType::of<std::uint64_t>(), tag},
                       rest...);
     };
     const auto rendezvous = [](PacketKind kind, int id, const auto&... parts) {

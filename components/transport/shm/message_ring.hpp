@@ -76,9 +76,12 @@ protected:
 
     /// How much of the byte ring is in use once a payload of `size` has gone through it: enough for the largest payload
     /// so far in every slot. So a pair with only small messages never touches the rest, and loses no throughput by
-    /// that. Both sides see the same sizes, and so agree.
+    /// that. Beyond a quarter of the ring, and beyond 64 KiB, it grows only to hold four payloads. Both sides see the
+    /// same sizes, and so agree.
     [[nodiscard]] std::size_t extent_with(std::size_t size) const {
-        return std::clamp(slot_count * utils::round_up(size, line), extent_, capacity_);
+        const std::size_t padded = utils::round_up(size, line);
+        const std::size_t most = std::max({std::size_t{64} << 10, capacity_ / 4, 4 * padded});
+        return std::clamp(std::min(slot_count * padded, most), extent_, capacity_);
     }
 
     /// The position of the next payload in the byte ring. A payload never wraps around: if it does not fit before the
