@@ -13,7 +13,13 @@ namespace {
 // A receiver that is merely slower than its sender takes one of that sender's messages more often than this.
 constexpr std::chrono::milliseconds wait_before_widening{20};
 
+constexpr std::size_t most_described = 4;  // of the messages that are dropped
+
 std::size_t bytes_of_message(bool is_rts, utils::Bytes body) { return is_rts ? Rts::in(body).size : body.size(); }
+
+std::size_t credit_of_message(bool is_rts, utils::Bytes body) {
+    return credit_for(is_rts ? Rts::in(body).head : body.size());
+}
 
 bool is_same_type(detail::ElementType first, detail::ElementType second) {
     return first.size == second.size && first.kind == second.kind;
@@ -111,6 +117,20 @@ void TagReceiver::close(const std::exception_ptr& error) noexcept {
     matcher_.clear_posted();
 }
 
+void TagReceiver::drop_messages() {
+    const std::scoped_lock lock(lock_);
+    dropped_.emplace(Dropped{});
+    matcher_.erase_messages_if([this](const Envelope& envelope, const Unexpected& message) {
+        drop(envelope, message.element, message.is_rts, message.body);
+        return true;
+    });
+}
+
+TagReceiver::Dropped TagReceiver::dropped() {
+    const std::scoped_lock lock(lock_);
+    return dropped_.value_or(Dropped{});
+}
+
 void TagReceiver::for_each_posted(const std::function<void(const TagRequest&)>& visit) {
     const std::scoped_lock lock(lock_);
     for (const auto& posted : matcher_.posted()) visit(*posted.receive);
@@ -136,6 +156,8 @@ void TagReceiver::for_each_unexpected(const std::function<void(const Message&)>&
     if (TagRequest* const request = matcher_.take_receive(envelope)) [[likely]] {
         --posted_for(request->arguments.envelope.rank);
         deliver(*request, envelope, header.element, is_rts, body);
+    } else if (dropped_) {
+        drop(envelope, header.element, is_rts, body);
     } else {
         matcher_.keep(envelope, {header.element, is_rts, {body.begin(), body.end()}});
     }
@@ -157,7 +179,7 @@ void TagReceiver::deliver(TagRequest& request, const Envelope& envelope, detail:
     std::exception_ptr error;
     try {
         const std::size_t bytes = bytes_of_message(is_rts, body);
-        owe_credit(envelope.rank, credit_for(is_rts ? Rts::in(body).head : bytes));
+        owe_credit(envelope.rank, credit_of_message(is_rts, body));
         request.status = {receive.group.from_world(envelope.rank), envelope.tag, bytes / element.size};
         if (request.status.source < 0) [[unlikely]]
             throw Error(fmt::format("rank {} sent a message on a team that it is not in", envelope.rank));
@@ -173,6 +195,14 @@ void TagReceiver::deliver(TagRequest& request, const Envelope& envelope, detail:
         error = std::current_exception();
     }
     request.complete(error);
+}
+
+[[gnu::noinline]] void TagReceiver::drop(const Envelope& envelope, detail::ElementType element, bool is_rts,
+                                         utils::Bytes body) {
+    if (dropped_->count++ < most_described)
+        dropped_->first.push_back({envelope, element, bytes_of_message(is_rts, body)});
+    if (is_rts) rendezvous_.discard(envelope.rank, body, true);
+    owe_credit(envelope.rank, credit_of_message(is_rts, body));
 }
 
 [[gnu::noinline]] void TagReceiver::fetch(TagRequest& request, int source, utils::Bytes rts, std::size_t bytes) {

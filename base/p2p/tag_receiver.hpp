@@ -45,6 +45,16 @@ public:
     /// Ends the receives that have no message, and all later ones, with that error.
     void close(const std::exception_ptr& error) noexcept;
 
+    /// Call it after `close`. Drops the messages that wait, and all later ones, so that their senders can go on.
+    void drop_messages();
+
+    /// How many messages have been dropped, and the first few of them.
+    struct Dropped {
+        std::size_t count = 0;
+        std::vector<Message> first = {};
+    };
+    [[nodiscard]] Dropped dropped();
+
     /// Whether the data of a receive is on its way.
     [[nodiscard]] bool is_fetching() const { return fetching_.load(std::memory_order_acquire) != 0; }
 
@@ -85,6 +95,7 @@ private:
     [[nodiscard]] int& posted_for(int rank) { return rank == any_rank ? posted_for_any_ : state_of(rank).posted; }
     void deliver(TagRequest& request, const Envelope& envelope, detail::ElementType element, bool is_rts,
                  utils::Bytes body);
+    void drop(const Envelope& envelope, detail::ElementType element, bool is_rts, utils::Bytes body);
     void fetch(TagRequest& request, int source, utils::Bytes rts, std::size_t bytes);
     void owe_credit(int source, std::size_t credit);
     void grant(int source, std::size_t credit);
@@ -104,6 +115,7 @@ private:
     int posted_for_any_ = 0;
     std::map<int, Blocked> blocked_;  // by rank
     std::exception_ptr failure_;
+    std::optional<Dropped> dropped_;  // set by `drop_messages`
 };
 
 }  // namespace tenon::base

@@ -67,13 +67,12 @@ void TagSender::fail(const std::exception_ptr& error) noexcept {
     }
 }
 
-void TagSender::for_each(const std::function<void(const TagRequest&, bool)>& visit) {
-    for (const bool is_queued : {false, true}) {
-        for (const int rank : (is_queued ? with_queued_ : with_offered_).copy()) {
+void TagSender::for_each(const std::function<void(const TagRequest&)>& visit) {
+    for (const auto& [ranks, list] : {std::pair(&with_offered_, &Peer::offered), {&with_queued_, &Peer::queued}}) {
+        for (const int rank : ranks->copy()) {
             Endpoint& peer = am_dispatcher_.endpoints()[rank];
             const std::scoped_lock lock(peer.send_lock);
-            for (const Pending& pending : is_queued ? state_of(peer).queued : state_of(peer).offered)
-                visit(*pending.request, is_queued);
+            for (const Pending& pending : state_of(peer).*list) visit(*pending.request);
         }
     }
 }

@@ -42,8 +42,8 @@ public:
     /// Ends all sends, present and future, with that error.
     void fail(const std::exception_ptr& error) noexcept;
 
-    /// Calls `visit(request, is_queued)` with each unfinished send, under its peer's lock.
-    void for_each(const std::function<void(const TagRequest&, bool)>& visit);
+    /// Calls `visit` with each unfinished send, under its peer's lock.
+    void for_each(const std::function<void(const TagRequest&)>& visit);
 
 private:
     struct Pending {

@@ -15,20 +15,19 @@ namespace {
 /// Describes the first few of many things, and counts the rest.
 class Sample {
 public:
-    explicit Sample(std::size_t most) : most_(most) {}
-
     template <class Describe>
     void add(Describe describe) {
-        if (count_++ < most_) shown_.push_back(describe());
+        if (count_++ < most) shown_.push_back(describe());
     }
 
     [[nodiscard]] std::size_t count() const { return count_; }
     [[nodiscard]] std::string text() const {
-        return utils::join(shown_, ", ") + (count_ > most_ ? fmt::format(" and {} more", count_ - most_) : "");
+        return utils::join(shown_, ", ") + (count_ > most ? fmt::format(" and {} more", count_ - most) : "");
     }
 
 private:
-    std::size_t most_;
+    static constexpr std::size_t most = 2;
+
     std::size_t count_ = 0;
     std::vector<std::string> shown_;
 };
@@ -79,7 +78,7 @@ bool TwoSided::needs_ticks() {
 bool TwoSided::may_resume_program() {
     if (futures_ == 0) return false;
     bool is_awaited = false;
-    sender_.for_each([&](const TagRequest& send, bool /*is_queued*/) { is_awaited |= send.is_awaited(); });
+    sender_.for_each([&](const TagRequest& send) { is_awaited |= send.is_awaited(); });
     receiver_.for_each_posted([&](const TagRequest& receive) { is_awaited |= receive.is_awaited(); });
     return is_awaited || receiver_.is_fetching();
 }
@@ -91,11 +90,11 @@ void TwoSided::fail(const std::exception_ptr& error) noexcept {
 }
 
 std::string TwoSided::describe_unmatched() {
-    std::array samples = {Sample(2), Sample(2), Sample(2)};
+    std::array<Sample, 3> samples;
     receiver_.for_each_posted([&](const TagRequest& receive) {
         samples[0].add([&] { return "a receive from " + describe(receive.arguments.envelope); });
     });
-    sender_.for_each([&](const TagRequest& send, bool /*is_queued*/) {
+    sender_.for_each([&](const TagRequest& send) {
         samples[1].add([&] { return "a send to " + describe(send.arguments.envelope); });
     });
     receiver_.for_each_unexpected([&](const TagReceiver::Message& message) {
@@ -109,22 +108,15 @@ std::string TwoSided::describe_unmatched() {
 }
 
 void TwoSided::report_unreceived(int rank) {
-    Sample arrived(4);
-    receiver_.for_each_unexpected([&](const TagReceiver::Message& message) {
-        arrived.add([&] { return describe(message.element, message.bytes) + " from " + describe(message.envelope); });
-    });
-    Sample queued(4);
-    sender_.for_each([&](const TagRequest& send, bool is_queued) {
-        const TagRequest::Arguments& message = send.arguments;
-        if (is_queued)
-            queued.add(
-                [&] { return describe(message.element, message.buffer.size()) + " to " + describe(message.envelope); });
-    });
-    for (const auto& [sample, what] : {std::pair(&arrived, "received"), {&queued, "been able to send"}}) {
-        if (sample->count() == 0) continue;
-        utils::report(fmt::format("rank {} has not {} {} message{} at the end of the job: {}", rank, what,
-                                  sample->count(), sample->count() == 1 ? "" : "s", sample->text()));
+    const TagReceiver::Dropped dropped = receiver_.dropped();
+    if (dropped.count == 0) return;
+    std::string text = fmt::format("rank {} has ended without receiving {} message{}", rank, dropped.count,
+                                   dropped.count == 1 ? "" : "s");
+    for (const char* separator = ":"; const TagReceiver::Message& message : dropped.first) {
+        text += fmt::format("{} {} from {}", std::exchange(separator, ";"), describe(message.element, message.bytes),
+                            describe(message.envelope));
     }
+    utils::report(dropped.count > dropped.first.size() ? text + "; and others" : text);
 }
 
 }  // namespace tenon::base

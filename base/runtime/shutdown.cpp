@@ -98,6 +98,7 @@ void Job::finish_own_work() {
     mailbox_table_->close_all();
     two_sided_->receiver().close(
         std::make_exception_ptr(Cancelled("the receive was cancelled, because the Runtime is ending")));
+    two_sided_->receiver().drop_messages();
     team_dispatcher_->begin_shutdown();
     engine_->wait({Activity::shutdown}, [&] {
         return is_inside_task || (!team_dispatcher_->has_futures() && !two_sided_->receiver().is_fetching());
@@ -163,7 +164,8 @@ void Job::shut_down_collectively(bool is_deferred) {
                 "have had the error. With coll_check = true, that very call throws on all.");
         }
     }
-    engine_->wait({Activity::shutdown}, [this] { return !mailbox_table_->has_backlog(); });
+    engine_->wait({Activity::shutdown},
+                  [this] { return !mailbox_table_->has_backlog() && !two_sided_->sender().has_queued(); });
     memory_->flush_transports();
 
     if (progress_thread_ && !may_use_barrier) expect_disconnects();

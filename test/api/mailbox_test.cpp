@@ -1,6 +1,7 @@
 #include "test/api/job_test.hpp"
 
 #include <atomic>
+#include <map>
 #include <numeric>
 #include <random>
 
@@ -63,6 +64,35 @@ TEST_F(Messages, VectorsAndLargeValuesTravelAndMayBeMovedFrom) {
     pages.drain();
     EXPECT_TRUE(kept == sent);
     EXPECT_EQ(page_sum, 3);
+}
+
+TEST_F(Messages, SpansViewsAndCodecTypesTravelAsTheirContents) {
+    using Table = std::map<std::string, std::vector<int>>;
+    std::vector<std::vector<int>> lists;
+    std::vector<Table> tables;
+    std::string text;
+    const auto spans = world.mailbox<std::span<const int>>(
+        [&](int, std::span<const int> numbers) { lists.emplace_back(numbers.begin(), numbers.end()); });
+    const auto vectors =
+        world.mailbox<std::vector<int>>([&](int, const std::vector<int>& one) { lists.push_back(one); });
+    const auto views = world.mailbox<std::string_view>([&](int, std::string_view view) { text += view; });
+    const auto encoded = world.mailbox<Table>([&](int, Table table) { tables.push_back(std::move(table)); });
+    std::vector<int> numbers(100'000);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    const std::vector<Table> sent = {{}, {{"small", {1}}}, {{"large", numbers}, {"", {}}}};
+    for (const std::size_t count : {std::size_t{0}, std::size_t{2}, numbers.size()})
+        spans.send(right, std::span(numbers).first(count));
+    spans.drain();
+    vectors.send(right, std::span(numbers).subspan(5, 2));
+    for (int i = 0; i < 100; ++i) views.send(right, std::string("ab"));
+    for (const Table& table : sent) encoded.send(right, table);
+    vectors.drain();
+    views.drain();
+    encoded.drain();
+    EXPECT_TRUE(lists == (std::vector<std::vector<int>>{{}, {0, 1}, numbers, {5, 6}}));
+    EXPECT_EQ(text.size(), 200U);
+    EXPECT_TRUE(text.ends_with("abab"));
+    EXPECT_TRUE(tables == sent);
 }
 
 TEST_F(Messages, DrainCoversWhatHandlersSend) {

@@ -5,7 +5,7 @@ set -u
 . "$TENON_SOURCE_DIR/test/api/job.sh"
 
 memory='Transport.*:Memory.*:Atomics/*:Layouts.*'
-fixture="$memory:Messages.*:Conformance.*:Disagreement.*:Pacer.*"
+fixture="$memory:Messages.*:SendReceive.*:MatchingScript.*:Conformance.*:Disagreement.*:Pacer.*"
 
 # The smallest sizes, and only the library's own operations.
 tight='--mca transport_small_size 0 --mca transport_piece_size 20K --mca transport_message_size 2K

@@ -47,6 +47,8 @@ the_examples_are_right() {
         run -n 6 --hosts "$hosts" --mca transport "shm,$1" "$TENON_TEST_EXAMPLES/wordcount" --top 0 "$text"/*.md >said &&
         cmp said expected &&
         run -n 6 --hosts "$hosts" --mca transport "shm,$1" "$TENON_TEST_EXAMPLES/heat" --size 37 --steps 60 >said &&
+        grep 'every cell equals' said &&
+        run -n 6 --hosts "$hosts" --mca transport "shm,$1" "$TENON_TEST_EXAMPLES/heat" --size 37 --steps 60 --halo send >said &&
         grep 'every cell equals' said
 }
 

@@ -38,6 +38,10 @@ openshmem() {
     blocks_in cpp docs/openshmem.md | compiles 'MPI_Comm row_comm, double own' $(pkg-config --cflags mpich)
 }
 
+from_mpi() {
+    blocks_in cpp docs/from-mpi.md | compiles 'tenon::Team& team, int left, int right, std::span<double> in, std::span<double> out'
+}
+
 pacer() {
     blocks_in cpp docs/pacer.md | compiles 'tenon::Team& world, std::vector<float>* gradient, tenon::Future<void>* sums, int layer'
 }
@@ -81,6 +85,6 @@ a_type_that_the_reference_lacks_is_noticed() {
 }
 
 # The vendor's guide is followed in vendor.sh, and the tutorial in tutorial.sh. The case `programming` compiles api.md.
-pages=$(cd "$TENON_SOURCE_DIR/docs" && grep -l '^```cpp$' ./*.md | sed 's|^\./||; s/\.md$//' | grep -vx -e api -e components -e tutorial)
+pages=$(cd "$TENON_SOURCE_DIR/docs" && grep -l '^```cpp$' ./*.md | sed 's|^\./||; s/\.md$//; s/-/_/g' | grep -vx -e api -e components -e tutorial)
 # shellcheck disable=SC2086  # a list of names
 run_cases $pages the_reference_has_every_public_type a_type_that_the_reference_lacks_is_noticed

@@ -25,6 +25,17 @@ void wait_for_last_rank(Runtime& runtime, const std::string& how) {
         if (how == "condition") runtime.wait_until([] { return false; });
         if (how == "gets") runtime.wait_until([&] { return cells.get(world.size() - 1, 0) != 0; });
         if (how == "task") runtime.spawn([&] { cells.wait_until(0, [](int value) { return value != 0; }); }).get();
+        std::vector<int> buffer(100'000);
+        if (how == "large-send") world.send(world.size() - 1, buffer);
+        if (how == "receive") world.receive(any_rank, buffer);
+        if (how == "probe") std::ignore = world.probe(any_rank);
+        if (how == "receive-future") world.receive_async(any_rank, buffer).get();
+        if (how == "receive-ready") {
+            Future<Status> received = world.receive_async(any_rank, buffer);
+            while (!received.ready()) {
+            }
+            received.get();
+        }
         while (how == "poll") runtime.poll();
     } catch (const PeerFailed& error) {
         say("PeerFailed ", error.rank(), ": ", error.what());

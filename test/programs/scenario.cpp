@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
     all.merge(team_scenarios());
     all.merge(task_scenarios());
     all.merge(network_scenarios());
+    all.merge(flow_scenarios());
     try {
         return all.at(argv[1])(Arguments(argv + 2, argv + argc));
     } catch (const tenon::SettingError& error) {

@@ -24,6 +24,7 @@ Scenarios stage_scenarios();
 Scenarios team_scenarios();
 Scenarios task_scenarios();
 Scenarios network_scenarios();
+Scenarios flow_scenarios();
 
 /// Returns a field of /proc/self/status, or of a file in the same format, in KiB.
 inline long status_field(const std::string& name, const char* file = "/proc/self/status") {

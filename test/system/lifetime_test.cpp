@@ -119,7 +119,8 @@ TEST_F(Lifetime, SurvivorsMayKeepGoing) {
 }
 
 TEST_F(Lifetime, EveryKindOfWaitEndsWhenAPeerDiesUnnoticedByTheLauncher) {
-    for (const char* wait : {"barrier", "allreduce", "drain", "memory", "send", "poll"}) {
+    for (const char* wait : {"barrier", "allreduce", "drain", "memory", "send", "poll", "large-send", "receive",
+                             "probe", "receive-future", "receive-ready"}) {
         EXPECT_THAT(survivors_words({"fail", "kill", wait}),
                     one_line("PeerFailed 1: rank 1 on ", "without shutting Tenon down"))
             << wait;
@@ -138,7 +139,8 @@ TEST_F(Lifetime, ARankThatReturnsAFailureEndsTheJobWhateverTheOthersWaitIn) {
     const auto begin = [&](const Words& options, const Words& arguments) {
         jobs.emplace_back(job(3, options) + Words{built::scenario} + arguments, environment, scratch.path(), "");
     };
-    for (const char* wait : {"memory", "condition", "task"}) begin({}, {"fail", "return", wait});
+    for (const char* wait : {"memory", "condition", "task", "receive", "receive-future"})
+        begin({}, {"fail", "return", wait});
     begin({}, {"return-behind-chain"});
     begin({"--mca", "usage_summary", "text"}, {"fail", "return", "memory"});
     const Words by_messages = {"--mca", "mca_component_path", built::modules, "--mca", "transport", "postal"};

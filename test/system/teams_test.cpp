@@ -123,6 +123,10 @@ TEST_F(Heat, EqualsASerialRunOnAnyGrid) {
     // The expected mean comes from an independent computation.
     const auto is_right = prints(says("mean 6.58795 degrees", "every cell equals"));
     for (const int ranks : {1, 2, 6, 7}) EXPECT_THAT(run(job(ranks) + small), is_right) << ranks;
+    for (const int ranks : {1, 2, 6, 9})
+        EXPECT_THAT(run(job(ranks) + small + Words{"--halo", "send"}), is_right) << ranks;
+    EXPECT_THAT(run(job(4, {"--mca", "send_eager_size", "0"}) + small + Words{"--halo", "send"}), is_right);
+    EXPECT_THAT(run(job(1) + small + Words{"--halo", "get"}), exits(2, "", says("--halo put|send")));
     EXPECT_THAT(run(job(4, {"--mca", "mca_component_path", built::modules, "--mca", "transport", "tardy"}) + small),
                 is_right);
     EXPECT_THAT(run(job(2) + Words{built::heat, "--size", "x"}), exits(2, "", says("usage")));

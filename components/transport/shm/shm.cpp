@@ -27,14 +27,15 @@ constexpr std::array parameters = {
                     .default_value = "true",
                     .help = "Puts, gets and atomics are inline loads and stores. If false, they are calls into the "
                             "transport and signals are messages, as across a network."},
-    tenon_parameter{.name = "ring_size",
-                    .type = TENON_PARAMETER_SIZE,
-                    .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
-                    .default_value = "256K",
-                    .minimum = "4K",
-                    .maximum = "64M",
-                    .help = "Bytes in flight from one rank to another, rounded up to a power of two. A pair's ring "
-                            "takes memory only as its messages need it."},
+    tenon_parameter{
+        .name = "ring_size",
+        .type = TENON_PARAMETER_SIZE,
+        .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
+        .default_value = "256K",
+        .minimum = "4K",
+        .maximum = "64M",
+        .help = "The most bytes in flight from one rank to another, rounded up to a power of two. A pair's ring "
+                "takes memory only as its messages need it."},
     tenon_parameter{.name = "single_copy",
                     .type = TENON_PARAMETER_BOOLEAN,
                     .flags = TENON_PARAMETER_TUNABLE,

@@ -1,13 +1,18 @@
 // A 2-D heat stencil on a grid of ranks, checked against a serial run:   tenon run -n 6 heat --size 300 --steps 500
 //
-// Each rank owns a tile. After each step it puts the tile's edges into its neighbours' halos, and a barrier completes
-// those puts. At the end rank 0 gets all tiles, and compares every cell with a serial computation of the same plate.
+// Each rank owns a tile. After each step the tiles' edges go into their neighbours' halos, in one of two ways:
+//
+//   --halo put    one-sided: each rank puts its edges there, and a barrier completes the puts
+//   --halo send   two-sided: each rank sends its edges and receives its halo, and waits only for its neighbours
+//
+// At the end rank 0 gets all tiles, and compares every cell with a serial computation of the same plate.
 #include "plate.hpp"
 
 #include <tenon/tenon.hpp>
 
 #include <charconv>
 #include <iostream>
+#include <iterator>
 #include <numeric>
 #include <optional>
 #include <string_view>
@@ -23,6 +28,7 @@ constexpr std::size_t largest_size = 20'000;
 struct Options {
     std::size_t size = 200;
     std::size_t steps = 500;
+    bool sends_halo = false;
 };
 
 std::optional<Options> parse(std::span<char* const> arguments) {
@@ -30,6 +36,10 @@ std::optional<Options> parse(std::span<char* const> arguments) {
     for (; arguments.size() >= 2; arguments = arguments.subspan(2)) {
         const std::string_view name = arguments[0];
         const std::string_view value = arguments[1];
+        if (name == "--halo" && (value == "put" || value == "send")) {
+            options.sends_halo = value == "send";
+            continue;
+        }
         if (name != "--size" && name != "--steps") return std::nullopt;
         const auto [end, error] =
             std::from_chars(value.begin(), value.end(), name == "--size" ? options.size : options.steps);
@@ -65,11 +75,12 @@ private:
     int down_ = 1;
 };
 
-/// An edge of this rank's tile, and the part of a neighbour's halo that mirrors it.
+/// What this rank's tile shares with one neighbour's.
 struct Border {
     int neighbour;
-    Layout halo;
-    Layout edge;
+    Layout edge;        ///< of this tile
+    Layout their_halo;  ///< mirrors that edge
+    Layout own_halo;    ///< mirrors the neighbour's edge
 };
 
 std::vector<Border> borders_of(const Grid& grid, int rank) {
@@ -82,14 +93,47 @@ std::vector<Border> borders_of(const Grid& grid, int rank) {
     const Tile own = grid.tile_of(rank);
     std::vector<Border> borders;
     if (const int above = rank - grid.across(); above >= 0)
-        borders.push_back({above, row(grid.tile_of(above), grid.tile_of(above).rows + 1), row(own, 1)});
+        borders.push_back({above, row(own, 1), row(grid.tile_of(above), grid.tile_of(above).rows + 1), row(own, 0)});
     if (const int below = rank + grid.across(); below < grid.across() * grid.down())
-        borders.push_back({below, row(grid.tile_of(below), 0), row(own, own.rows)});
+        borders.push_back({below, row(own, own.rows), row(grid.tile_of(below), 0), row(own, own.rows + 1)});
     if (const int left = rank - 1; rank % grid.across() != 0)
-        borders.push_back({left, column(grid.tile_of(left), grid.tile_of(left).columns + 1), column(own, 1)});
+        borders.push_back(
+            {left, column(own, 1), column(grid.tile_of(left), grid.tile_of(left).columns + 1), column(own, 0)});
     if (const int right = rank + 1; right % grid.across() != 0)
-        borders.push_back({right, column(grid.tile_of(right), 0), column(own, own.columns)});
+        borders.push_back(
+            {right, column(own, own.columns), column(grid.tile_of(right), 0), column(own, own.columns + 1)});
     return borders;
+}
+
+void put_halo(const tenon::Team& world, const std::vector<Border>& borders, const tenon::Symmetric<double>& cells) {
+    for (const Border& border : borders) cells.put(border.neighbour, border.their_halo, cells.local(), border.edge);
+    world.barrier();
+}
+
+// A message is contiguous, so the edges are packed into buffers. All receives are posted before the first send, since a
+// large send waits for its receive.
+void send_halo(const tenon::Team& world, const std::vector<Border>& borders, std::span<double> cells) {
+    std::vector<std::vector<double>> halos;
+    std::vector<tenon::Future<tenon::Status>> arrivals;
+    halos.reserve(borders.size());
+    arrivals.reserve(borders.size());
+    for (const Border& border : borders)
+        arrivals.push_back(world.receive_async(border.neighbour, halos.emplace_back(border.own_halo.size())));
+    for (const Border& border : borders) {
+        std::vector<double> edge;
+        border.edge.for_each_run([&](std::size_t offset, std::size_t length) {
+            std::ranges::copy(cells.subspan(offset, length), std::back_inserter(edge));
+        });
+        world.send(border.neighbour, edge);
+    }
+    for (std::size_t index = 0; index < borders.size(); ++index) {
+        arrivals[index].get();
+        std::span<const double> rest = halos[index];
+        borders[index].own_halo.for_each_run([&](std::size_t offset, std::size_t length) {
+            std::ranges::copy(rest.first(length), cells.subspan(offset).begin());
+            rest = rest.subspan(length);
+        });
+    }
 }
 
 struct Outcome {
@@ -110,8 +154,7 @@ Outcome compute_together(const tenon::Team& world, const Grid& grid, const Optio
     double change = 0;
     for (std::size_t done = 0; done < options.steps; ++done) {
         change = step(own, before.local(), after.local());
-        for (const Border& border : borders) after.put(border.neighbour, border.halo, after.local(), border.edge);
-        world.barrier();
+        options.sends_halo ? send_halo(world, borders, after.local()) : put_halo(world, borders, after);
         std::swap(before, after);
     }
 
@@ -146,7 +189,9 @@ int run(std::span<char* const> arguments) {
         return 2;
     };
     const std::optional<Options> options = parse(arguments);
-    if (!options) return refuse("usage: heat [--size CELLS] [--steps STEPS]    (CELLS is 1 to 20000, on each side)");
+    if (!options)
+        return refuse(
+            "usage: heat [--size CELLS] [--steps STEPS] [--halo put|send]    (CELLS is 1 to 20000, on each side)");
     const Grid grid(world.size(), options->size);
     if (std::cmp_less(options->size, grid.down()))
         return refuse("heat: " + std::to_string(world.size()) + " ranks need a size of at least " +
