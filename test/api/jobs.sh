@@ -15,7 +15,7 @@ job 8 "$no_tasks" --mca barrier central
 job 5 "$no_tasks" --mca barrier dissemination --mca barrier_dissemination_radix 2 --mca transport_shm_inline false
 job 2 "$messages" --mca send_window 1K --mca transport_shm_ring_size 4K --mca mailbox_window 1K --mca mailbox_batch_size 64 \
     --mca transport_shm_single_copy false
-job 3 "$messages" --mca send_eager_size 0 --mca send_single_copy_size 0 \
+job 3 "$messages" --mca send_eager_size 8 --mca send_single_copy_size 0 \
     --mca mailbox_poll_on_send true --mca mailbox_single_copy_size 0 --mca memory_backing file
 job 3 "$no_tasks" --mca transport tardy --mca barrier vendor
 job 2 'Collectives.*:Memory.Puts*:Memory.Ranges*:Memory.Arrays*' --mca transport plain --mca barrier older
