@@ -15,7 +15,7 @@ constexpr std::chrono::microseconds first_probe_interval{500};
 constexpr std::chrono::milliseconds longest_probe_interval{50};
 
 // Queued calls may be unable to begin until a paused caller goes on: a serial procedure may wait for it, or all threads
-// for a mutex that it holds. Only time shows that.
+// for a mutex that it holds. Often only time shows that.
 constexpr std::chrono::milliseconds longest_standstill{500};
 
 }  // namespace
@@ -53,7 +53,8 @@ void FlowControl::review() {
         return resume_all();
     }
     const Clock::time_point now = Clock::now();
-    if (calls_ > context_.window && now - still_since_ > longest_standstill) {
+    const bool is_at_standstill = is_at_standstill_.exchange(false, std::memory_order_relaxed);
+    if (calls_ > context_.window && (is_at_standstill || now - still_since_ > longest_standstill)) {
         allowance_ += backlog_ + calls_;
         return resume_all();
     }

@@ -70,6 +70,9 @@ public:
         has_begun_call_.store(true, std::memory_order_relaxed);
     }
 
+    /// Says that no call can begin until a paused sender goes on.
+    void note_standstill() noexcept { is_at_standstill_.store(true, std::memory_order_relaxed); }
+
     /// Sends credit, with the pause that the load calls for.
     void grant(int rank, std::uint64_t amount);
 
@@ -100,6 +103,7 @@ private:
     std::atomic<std::size_t> backlog_ = 0;
     std::atomic<std::size_t> calls_ = 0;
     std::atomic<bool> has_begun_call_ = false;
+    std::atomic<bool> is_at_standstill_ = false;
     std::atomic<bool> is_congested_ = false;
 
     // Guards the members below. It is held while sending, so that a pause and its end arrive in order. A peer's

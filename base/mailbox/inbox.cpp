@@ -28,7 +28,7 @@ void Inbox::release_early() {
 }
 
 std::unique_ptr<detail::MessageSink> Inbox::take_handler() {
-    reassembler_.drop_all();
+    drop_large_messages();
     return std::move(sink_);
 }
 

@@ -59,6 +59,9 @@ public:
     /// the destructor is the program's code.
     std::unique_ptr<detail::MessageSink> take_handler();
 
+    /// Call it while no thread has the claim.
+    void drop_large_messages() { reassembler_.drop_all(); }
+
     /// Queues the packets that faster ranks have sent in the next epoch, which were held back.
     void release_early();
 

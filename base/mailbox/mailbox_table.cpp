@@ -88,7 +88,8 @@ bool MailboxTable::poll_only(std::initializer_list<MailboxState*> mailboxes) {
     if (last_addressed_ == nullptr || last_addressed_->id != packet.wire_tag.id) [[unlikely]] {
         const auto found = mailboxes_.find(packet.wire_tag.id);
         if (found == mailboxes_.end()) {
-            // The packet was in flight when the last rank destroyed the mailbox, so its sender waits for no reply.
+            // The packet was in flight when the last rank destroyed the mailbox.
+            if (kind == PacketKind::rts) context_.rendezvous.discard(packet.source, packet.payload, true);
             if (kind <= PacketKind::commit) report_late(packet);
             return;
         }
@@ -136,6 +137,7 @@ MailboxTable::Mailboxes MailboxTable::take_retired() {
         if (mailbox.is_retired && !mailbox.is_listed && !mailbox.inbox.is_claimed()) {
             add_to(tally_of_retired_, mailbox);
             mailbox.outbox.clear();
+            mailbox.inbox.drop_large_messages();
             retired.push_back(std::move(next->second));
             next = mailboxes_.erase(next);
             --retired_;

@@ -86,7 +86,13 @@ void Outbox::send(int rank, utils::Bytes message) {
 void Outbox::wait_for_room(SendQueue& queue, SendQueue::Ticket ticket, std::size_t borrowed) const {
     ZeroCopySend send(context_.engine, queue, ticket, borrowed);
     try {
-        context_.engine.wait({Activity::room}, [&] { return may_go_on(queue, ticket); });
+        context_.engine.wait({Activity::room}, [&] {
+            if (this_thread.relay == nullptr && queue.pause() != Pause::none && context_.engine.holds_up_callers()) {
+                send.copy_out();
+                context_.engine.serve_calls_elsewhere();
+            }
+            return may_go_on(queue, ticket);
+        });
     } catch (...) {
         send.copy_out();
         throw;

@@ -7,6 +7,9 @@
 namespace tenon::base {
 namespace {
 
+// A rendezvous costs round trips, which a message must be this long to make up for on a network.
+constexpr std::size_t windows_of_fragments = 4;
+
 std::size_t load_of(const std::vector<std::byte>& copy) { return copy.size() + 128; }
 
 }  // namespace
@@ -16,7 +19,7 @@ std::size_t load_of(const std::vector<std::byte>& copy) { return copy.size() + 1
 // message is not offered for a get.
 void SendQueue::post_large(utils::Bytes message, bool borrowed) {
     const bool may_get = message.size() >= context_.single_copy_size && !(borrowed && peer_.crosses_nodes());
-    const bool is_eager = !may_get && message.size() <= context_.window;
+    const bool is_eager = !may_get && message.size() <= windows_of_fragments * context_.window;
     hold({PacketKind::rts, is_eager ? Stage::to_open : Stage::to_offer, message, may_get}, borrowed);
     pump();
 }
@@ -116,10 +119,15 @@ bool SendQueue::commit(Held& held) {
     return true;
 }
 
+// An unfinished rendezvous departs only when the queue is cleared. If its RTS has left, the receiver may be reading.
 void SendQueue::depart() {
-    const Held& held = backlog_.front();
-    if (held.rendezvous) context_.rendezvous.cancel(*held.rendezvous);
+    Held& held = backlog_.front();
     if (held.relay && !held.is_borrowed) held.relay->remove_backlog(load_of(held.copy));
+    if (held.stage == Stage::offered && !held.is_borrowed) {
+        held.rendezvous->adopt(std::move(held.copy));
+    } else if (held.rendezvous) {
+        context_.rendezvous.cancel(*held.rendezvous);
+    }
     backlog_.pop_front();
     departed_.store(posted_ - backlog_.size(), std::memory_order_release);
     if (!backlog_.empty()) return;

@@ -3,7 +3,7 @@
 //   Up to `batch_size` bytes:
 //     sender --- single (one message) or batch (several) ---> receiver
 //
-//   Up to `window` bytes, unless the receiver may get them:
+//   Up to four times `window`, unless the receiver may get them:
 //     sender --- first_fragment (size) ---------------------> receiver
 //            --- fragment, fragment, ... -------------------> the handler runs after the last
 //

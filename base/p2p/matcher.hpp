@@ -5,6 +5,7 @@
 #include <tenon/status.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -33,7 +34,7 @@ struct Envelope {
 
 /// The matching engine: the posted receives that have no message yet, and the unexpected messages that have no receive
 /// yet. As in MPI, a message goes to the oldest receive that takes it, and a receive gets the oldest message that it
-/// takes. Only the search for a message from `any_rank` takes more than constant time. It is not thread-safe.
+/// takes. Each match takes constant time. It is not thread-safe.
 ///
 /// A `Receive` is a pointer or a number, and is never null or 0.
 template <class Receive, class Message>
@@ -80,10 +81,10 @@ public:
 
     void keep(const Envelope& envelope, Message message) {
         const auto arrival = arrivals_.insert(arrivals_.end(), Arrival{{envelope, std::move(message)}});
-        Bin& exact = unexpected_[envelope];
-        arrival->by_tag = exact.insert(exact.end(), arrival);
-        Bin& of_rank = unexpected_[with_any_tag(envelope)];
-        arrival->by_rank = of_rank.insert(of_rank.end(), arrival);
+        for (auto* entry = arrival->entries.begin(); const Envelope& taker : takers_of(envelope)) {
+            Bin& bin = unexpected_[taker];
+            *entry++ = bin.insert(bin.end(), arrival);
+        }
     }
 
     /// The message that a receive with this envelope would get, or null.
@@ -115,10 +116,9 @@ private:
     using Place = typename std::list<Arrival>::iterator;
     using Bin = std::list<Place>;
 
-    /// Each unexpected message is in two bins: that of its envelope, and that of its envelope with `any_tag`.
+    /// Each unexpected message is in the bins of all four envelopes that take it.
     struct Arrival : Unexpected {
-        typename Bin::iterator by_tag = {};
-        typename Bin::iterator by_rank = {};
+        std::array<typename Bin::iterator, 4> entries = {};
     };
 
     struct Hash {
@@ -128,16 +128,17 @@ private:
         }
     };
 
-    static Envelope with_any_tag(const Envelope& envelope) { return {envelope.context, envelope.rank, any_tag}; }
+    static std::array<Envelope, 4> takers_of(const Envelope& message) {
+        return {message, Envelope{message.context, message.rank, any_tag},
+                Envelope{message.context, any_rank, message.tag}, Envelope{message.context, any_rank, any_tag}};
+    }
 
     [[gnu::noinline]] Receive take_from_table(const Envelope& message) {
         auto oldest = posted_.end();
-        for (const int rank : {message.rank, any_rank}) {
-            for (const int tag : {message.tag, any_tag}) {
-                const auto bin = posted_.find({message.context, rank, tag});
-                if (bin == posted_.end()) continue;
-                if (oldest == posted_.end() || bin->second.front().number < oldest->second.front().number) oldest = bin;
-            }
+        for (const Envelope& taker : takers_of(message)) {
+            const auto bin = posted_.find(taker);
+            if (bin == posted_.end()) continue;
+            if (oldest == posted_.end() || bin->second.front().number < oldest->second.front().number) oldest = bin;
         }
         if (oldest == posted_.end()) return {};
         const Receive receive = oldest->second.front().receive;
@@ -147,17 +148,15 @@ private:
     }
 
     Place find(const Envelope& receive) {
-        if (arrivals_.empty() || receive.rank == any_rank)
-            return std::ranges::find_if(arrivals_, [&](const Arrival& one) { return receive.takes(one.envelope); });
+        if (arrivals_.empty()) return arrivals_.end();
         const auto bin = unexpected_.find(receive);
         return bin == unexpected_.end() ? arrivals_.end() : bin->second.front();
     }
 
     Unexpected remove(Place arrival) {
-        for (const auto& [envelope, entry] :
-             {std::pair(arrival->envelope, arrival->by_tag), {with_any_tag(arrival->envelope), arrival->by_rank}}) {
-            const auto bin = unexpected_.find(envelope);
-            bin->second.erase(entry);
+        for (const auto* entry = arrival->entries.begin(); const Envelope& taker : takers_of(arrival->envelope)) {
+            const auto bin = unexpected_.find(taker);
+            bin->second.erase(*entry++);
             if (bin->second.empty()) unexpected_.erase(bin);
         }
         Unexpected taken{arrival->envelope, std::move(arrival->message)};

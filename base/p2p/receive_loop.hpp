@@ -172,7 +172,7 @@ Ticker::Need ReceiveLoop<Handlers>::tick() {
     const Clock::time_point end = Clock::now() + longest_run_of_tick;
     while (moved && rendezvous_.is_receiving() && Clock::now() < end && receive_packets()) {
     }
-    return has_work || moved ? Ticker::Need::every_tick : std::max({need, for_senders, Ticker::Need::rare_looks});
+    return has_work || moved ? Ticker::Need::every_tick : std::max({need, for_senders, Ticker::Need::frequent_looks});
 }
 
 template <class Handlers>

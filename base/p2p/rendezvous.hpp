@@ -80,6 +80,9 @@ public:
     }
     [[nodiscard]] bool is_spoiled() const { return is_spoiled_; }
 
+    /// For a caller that no longer waits for the end: the send keeps the vector that holds its data.
+    void adopt(std::vector<std::byte> data) { owned_ = std::move(data); }
+
     /// Runs under the `send_lock` when the send completes.
     std::function<void()> on_complete;
 
@@ -90,6 +93,7 @@ private:
     utils::Bytes data_;
     Rts rts_;
     std::vector<std::byte> packet_;
+    std::vector<std::byte> owned_;
     framework::Transport::Region region_;
     std::size_t sent_ = 0;  // by `rndv_head` and `rndv_data`
     bool is_streaming_ = false;
@@ -185,6 +189,8 @@ public:
 
     /// Abandons the receives that have an `on_complete`, and calls it with that error. The transports must be halted.
     void fail(const std::exception_ptr& error) noexcept;
+
+    [[nodiscard]] int rank() const { return rank_; }
 
     /// Whether `advance` has anything to do.
     [[nodiscard]] bool is_busy() const { return !active_receives_.empty() || !streaming_peers_.empty(); }

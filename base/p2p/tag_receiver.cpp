@@ -10,8 +10,14 @@
 namespace tenon::base {
 namespace {
 
-// A receiver that is merely slower than its sender takes one of that sender's messages more often than this.
-constexpr std::chrono::milliseconds wait_before_widening{20};
+// A receiver that is merely slower than its sender takes one of that sender's messages more often than this. Beyond the
+// reserve, it counts once for each window that the sender has, so a slow receiver soon stops the widening.
+constexpr std::chrono::milliseconds wait_before_widening{25};
+
+constexpr std::size_t windows_in_reserve = 32;
+
+// It takes a second or two to find that a job is idle, so the windows then grow by a large step.
+constexpr std::size_t widening_when_idle = 8;
 
 constexpr std::size_t most_described = 4;  // of the messages that are dropped
 
@@ -43,7 +49,8 @@ TagReceiver::TagReceiver(AmDispatcher& am_dispatcher, Rendezvous& rendezvous, En
       rendezvous_(rendezvous),
       engine_(engine),
       window_(window),
-      peers_(static_cast<std::size_t>(am_dispatcher.endpoints().size())) {
+      peers_(static_cast<std::size_t>(am_dispatcher.endpoints().size())),
+      reserve_(windows_in_reserve * window) {
     for (const PacketKind kind : {PacketKind::tag_eager, PacketKind::tag_rts})
         am_dispatcher.route(kind, [this](const Packet& packet) { on_message(packet); });
     am_dispatcher.route(PacketKind::tag_blocked, [this](const Packet& packet) { on_blocked(packet); });
@@ -71,39 +78,34 @@ std::optional<TagReceiver::Message> TagReceiver::probe(const Envelope& envelope)
         return Message{found->envelope, message.element, bytes_of_message(message.is_rts, message.body)};
     }
     for (auto& [rank, blocked] : blocked_) {
-        if ((envelope.rank == rank || envelope.rank == any_rank) && !std::exchange(blocked.is_wanted, true))
+        if ((envelope.rank == rank || envelope.rank == any_rank) && !std::exchange(blocked.is_probed, true))
             engine_.request_tick();
     }
     return std::nullopt;
 }
 
-// The message that a receive waits for may be behind those that have used up its sender's credit. The window stays
-// wide, because a program that has done this once will do it again.
+// The message that a receive waits for may be behind those that have used up its sender's credit.
 Ticker::Need TagReceiver::tick() {
     const std::scoped_lock lock(lock_);
     Ticker::Need need = Ticker::Need::nothing;
     for (auto next = blocked_.begin(); next != blocked_.end();) {
         const auto [source, blocked] = *next++;
-        if (!blocked.is_wanted && posted_for(source) == 0 && posted_for(any_rank) == 0) continue;
-        need = Ticker::Need::every_tick;
-        if (Clock::now() - blocked.since < wait_before_widening) continue;
-        const std::size_t more = (blocked.widening - 1) * (window_ + state_of(source).extra);
-        state_of(source).extra += more;
-        grant(source, more);
-        engine_.warn_once_on_node(
-            NodeControlBlock::Warning::send_window,
-            fmt::format("more messages from rank {} wait for their receives than send_window allows. They are kept "
-                        "anyway, because the job could otherwise deadlock. Post the receives earlier, or raise "
-                        "send_window.",
-                        source));
+        const std::size_t window = window_ + state_of(source).extra;
+        const bool is_wanted = blocked.is_probed || posted_for(source) != 0 || posted_for(any_rank) != 0;
+        const std::size_t periods = window <= reserve_ ? 1 : window / window_;
+        if (blocked.is_job_idle) {
+            widen(source, widening_when_idle);
+        } else if (is_wanted || window <= reserve_) {
+            need = Ticker::Need::frequent_looks;
+            if (Clock::now() - blocked.since > wait_before_widening * static_cast<long>(periods)) widen(source, 2);
+        }
     }
     return need;
 }
 
-// It takes a second or two to find that a job is idle, so the windows grow by a large step.
 void TagReceiver::unblock_all() {
     const std::scoped_lock lock(lock_);
-    for (auto& [rank, blocked] : blocked_) blocked = {blocked.since, true, 8};
+    for (auto& [rank, blocked] : blocked_) blocked.is_job_idle = true;
     if (!blocked_.empty()) engine_.request_tick();
 }
 
@@ -163,13 +165,15 @@ void TagReceiver::for_each_unexpected(const std::function<void(const Message&)>&
     }
 }
 
-// The packet is stale if credit is already on its way.
+// The packet is stale if credit is already on its way. A rank's messages to itself are its own memory, and have no
+// bound.
 void TagReceiver::on_blocked(const Packet& packet) {
     utils::Bytes payload = packet.payload;
     const std::scoped_lock lock(lock_);
     if (utils::take<std::uint64_t>(payload) != state_of(packet.source).granted) return;
+    if (packet.source == rendezvous_.rank()) return grant(packet.source, window_);
     blocked_.try_emplace(packet.source, Blocked{Clock::now()});
-    if (posted_for(packet.source) != 0 || posted_for(any_rank) != 0) engine_.request_tick();
+    engine_.request_tick();
 }
 
 // It never throws. A message that does not fit is dropped, and its send completes.
@@ -222,6 +226,21 @@ void TagReceiver::owe_credit(int source, std::size_t credit) {
     } else if (!blocked_.empty()) [[unlikely]] {
         if (const auto found = blocked_.find(source); found != blocked_.end()) found->second = {Clock::now()};
     }
+}
+
+// The window stays wide, because a program that has needed that once will need it again.
+void TagReceiver::widen(int source, std::size_t factor) {
+    const std::size_t more = (factor - 1) * (window_ + state_of(source).extra);
+    state_of(source).extra += more;
+    grant(source, more);
+    if (more > reserve_) {
+        engine_.warn_once_on_node(
+            NodeControlBlock::Warning::send_window,
+            fmt::format("more messages from rank {} wait for their receives than send_window allows. They are kept "
+                        "anyway, because the job could otherwise deadlock. Receive them sooner, or raise send_window.",
+                        source));
+    }
+    reserve_ -= std::min(more, reserve_);
 }
 
 [[gnu::noinline]] void TagReceiver::grant(int source, std::size_t credit) {

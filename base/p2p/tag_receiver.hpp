@@ -36,10 +36,10 @@ public:
     /// The message that a receive with this envelope would get now.
     std::optional<Message> probe(const Envelope& envelope);
 
-    /// Grants more credit to the blocked senders that a receive has been waiting for.
+    /// Widens the windows of senders that have been blocked for a while.
     Ticker::Need tick();
 
-    /// Makes the next tick do that for all blocked senders.
+    /// Says that the job is idle, so that the next tick widens the windows of all blocked senders.
     void unblock_all();
 
     /// Ends the receives that have no message, and all later ones, with that error.
@@ -83,9 +83,9 @@ private:
 
     /// A sender that has no credit left.
     struct Blocked {
-        Clock::time_point since;   // none of its messages has been received since then
-        bool is_wanted = false;    // a probe has found nothing, or the job is idle
-        std::size_t widening = 2;  // by what factor its window will grow
+        Clock::time_point since;  // none of its messages has been received since then
+        bool is_probed = false;   // a probe has found nothing
+        bool is_job_idle = false;
     };
 
     void on_blocked(const Packet& packet);
@@ -98,6 +98,7 @@ private:
     void drop(const Envelope& envelope, detail::ElementType element, bool is_rts, utils::Bytes body);
     void fetch(TagRequest& request, int source, utils::Bytes rts, std::size_t bytes);
     void owe_credit(int source, std::size_t credit);
+    void widen(int source, std::size_t factor);
     void grant(int source, std::size_t credit);
 
     AmDispatcher& am_dispatcher_;
@@ -113,6 +114,7 @@ private:
     Matcher<TagRequest*, Unexpected> matcher_;
     std::vector<Peer> peers_;
     int posted_for_any_ = 0;
+    std::size_t reserve_;             // by how much windows may still be widened within the bound
     std::map<int, Blocked> blocked_;  // by rank
     std::exception_ptr failure_;
     std::optional<Dropped> dropped_;  // set by `drop_messages`

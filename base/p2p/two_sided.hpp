@@ -7,9 +7,9 @@
 //          <-- tag_credit (the total so far) ------------------------ after each quarter of the window is received
 //          --- tag_blocked (the total that it has been sent) -------> when the sender has no credit left
 //
-// So a rank keeps at most one window of unexpected messages for each sender. That bound would deadlock a program that
-// wants a later message first. The receiver therefore widens a blocked sender's window if a receive or a probe may be
-// waiting for that sender, or if the whole job is idle.
+// So a rank keeps one window of unexpected messages for each sender. If a sender stays blocked, the receiver widens its
+// window, out of a reserve of 32 windows that all senders share. That bound would still deadlock a program that wants a
+// later message first. So it is exceeded if a receive or a probe may be waiting for that sender, or if the job is idle.
 #pragma once
 
 #include "base/p2p/tag_receiver.hpp"

@@ -66,9 +66,6 @@ Engine::Engine(NodeControlBlock& control_block, int rank, WaitPolicy policy, std
 
 bool Engine::Waiting::help(bool is_starved) {
     if (!is_starved) engine_.handoff_.note_leaving();  // the task may be long
-    // A blocked send may be waiting for a rank whose own sends wait until this rank has run its calls.
-    if (what_.activity == Activity::room && this_thread.relay == nullptr && engine_.calls_->holds_up_callers())
-        engine_.tasks_->delegate_calls(!std::exchange(has_delegated_calls_, true));
     const bool has_helped = runs_tasks(what_.activity) && !this_thread.in_handler &&
                             engine_.tasks_->help(what_.helping == nullptr ? Helping::any : *what_.helping, is_starved);
     if (has_helped) ++this_thread.steps;

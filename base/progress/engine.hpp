@@ -102,6 +102,13 @@ public:
         messages_->receive_one(interceptor);
     }
 
+    /// For a paused send, whose receiver may itself be paused until this rank has run its RPCs.
+    [[nodiscard]] bool holds_up_callers() const noexcept { return calls_->holds_up_callers(); }
+    void serve_calls_elsewhere() {
+        handoff_.note_leaving();
+        if (!tasks_->serve_calls_elsewhere()) calls_->note_standstill();
+    }
+
     /// Makes progress on the progress thread, without running the program's code. Returns false if there was no work.
     bool progress_in_background();
 
@@ -179,8 +186,6 @@ private:
             engine_.handoff_.note_leaving();
             if (engine_.has_background_work()) [[unlikely]]
                 engine_.handoff_.note_sleep();
-            if (has_delegated_calls_) [[unlikely]]
-                engine_.tasks_->end_delegation();
             if (long_wait_) [[unlikely]]
                 end_long_wait();
         }
@@ -195,6 +200,8 @@ private:
             if (engine_.has_failure()) [[unlikely]]
                 engine_.throw_if_failed(what_);
             const bool has_served = engine_.calls_->is_overloaded() && help(false);
+            if (has_served && ++runs_of_calls_ % runs_of_calls_per_poll != 0) [[unlikely]]
+                return;
             const unsigned attempts = waiter_.spinning() ? receive_attempts() : 1;
             const bool has_received = engine_.poll_transports(attempts);
             const bool has_advanced = engine_.advance_collectives();
@@ -209,6 +216,9 @@ private:
         }
 
     private:
+        /// A poll flushes the replies, so polling less often while many RPCs are queued makes fuller packets.
+        static constexpr unsigned runs_of_calls_per_poll = 64;
+
         /// How often one step polls the transports. It polls them several times if a message is likely to end the wait,
         /// or if the wait has just been serving other ranks' requests.
         [[nodiscard]] unsigned receive_attempts() const {
@@ -232,7 +242,7 @@ private:
         unsigned spins_left_ = 0;  // steps that only test the condition, before the next poll
         unsigned busy_polls_ = 0;
         bool is_serving_ = false;  // the last progress came from the transports, and not from a collective
-        bool has_delegated_calls_ = false;
+        unsigned runs_of_calls_ = 0;
         unsigned traffic_seen_ = engine_.handoff_.traffic();
         unsigned idle_polls_ = 0;
         std::optional<LongWait> long_wait_;

@@ -91,10 +91,9 @@ public:
     /// run.
     virtual bool help(Helping helping, bool is_starved) = 0;
 
-    /// For a thread that is blocked where it may run no task: has another thread run the incoming RPCs meanwhile. Call
-    /// `delegate_calls` any number of times, with `is_first` only once, and then `end_delegation`.
-    virtual void delegate_calls(bool is_first) = 0;
-    virtual void end_delegation() noexcept = 0;
+    /// For a thread that may run no task: has another thread run the incoming RPCs, and waits for that. Returns false
+    /// if that thread is blocked, as on a mutex that the caller holds.
+    virtual bool serve_calls_elsewhere() = 0;
 
 protected:
     ~TaskProgress() = default;
@@ -103,7 +102,7 @@ protected:
 /// Progress of RPCs. Implemented by RpcEngine.
 class CallProgress {
 public:
-    /// Whether so many incoming RPCs are queued that a wait should run some before each poll.
+    /// Whether so many incoming RPCs are queued that a wait should run many for each poll.
     [[nodiscard]] bool is_overloaded() const noexcept { return queued_.load(std::memory_order_relaxed) > 1024; }
 
     /// Whether any incoming RPC has been accepted and has not finished.
@@ -111,6 +110,9 @@ public:
 
     /// Whether other ranks' calls are paused until this rank has run those that it has.
     [[nodiscard]] virtual bool holds_up_callers() const noexcept = 0;
+
+    /// Says that the queued calls cannot begin until a paused caller goes on.
+    virtual void note_standstill() noexcept = 0;
 
     /// Receives RPC requests and replies, and runs none of the program's mailbox handlers.
     virtual bool receive() = 0;

@@ -37,9 +37,10 @@ void Ticker::run() {
         resting_ = true;
         const auto is_wanted = [this] { return stopping_ || requested_ || need_ == Need::every_tick; };
         std::chrono::nanoseconds interval = period_;
-        while (need_ == Need::rare_looks && !changed_.wait_for(lock, interval, is_wanted)) {
+        while (need_ != Need::nothing && !changed_.wait_for(lock, interval, is_wanted)) {
             need_ = tick(lock);
-            interval = std::min<std::chrono::nanoseconds>(2 * interval, std::chrono::seconds(1));
+            interval = std::min<std::chrono::nanoseconds>(
+                2 * interval, need_ == Need::frequent_looks ? 8 * period_ : std::chrono::seconds(1));
         }
         changed_.wait(lock, is_wanted);
         resting_ = false;

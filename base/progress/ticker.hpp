@@ -18,7 +18,8 @@ public:
     /// What a tick returns: when it needs to be called again.
     enum class Need : std::uint8_t {
         nothing,
-        rare_looks,  ///< at intervals that double, up to a second
+        rare_looks,      ///< at intervals that double, up to a second
+        frequent_looks,  ///< the same, up to eight periods
         every_tick,
     };
 

@@ -50,11 +50,13 @@ void IncomingCall::give_up(std::exception_ptr error, bool /*is_cancelled*/) noex
 
 Future<void> IncomingCall::end_after(Future<void> served, detail::StateReference /*self*/) {
     std::exception_ptr error;
+    rpc_engine_.count_suspended(1);
     try {
         co_await served;
     } catch (...) {
         error = std::current_exception();
     }
+    rpc_engine_.count_suspended(-1);
     end(error);
 }
 

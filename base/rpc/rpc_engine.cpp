@@ -62,11 +62,12 @@ void RpcEngine::note_next_epoch() {
     send(own_rank_, nothing, {.type = RpcHeader::Type::reminder});
 }
 
-// Replies count as relayed messages. So do the calls of a resumed coroutine, which may be a procedure's.
+// Replies count as relayed messages. So do the calls of a resumed coroutine, if it may be a procedure's.
 void RpcEngine::send(int rank, Writer& payload, const RpcHeader& header) {
     payload.write(header);
     const bool is_reply = header.type == RpcHeader::Type::result || header.type == RpcHeader::Type::error;
-    const bool is_relayed = !this_thread.in_handler && (is_reply || this_thread.trampoline != nullptr);
+    const bool is_relayed =
+        !this_thread.in_handler && (is_reply || (this_thread.trampoline != nullptr && suspended_ != 0));
     const Override relay(this_thread.relay, is_relayed ? &flow_control() : this_thread.relay);
     (is_reply ? replies_ : calls_).outbox.send(rank, payload.bytes());
 }

@@ -39,10 +39,12 @@ public:
 
     bool receive() override { return mailbox_table_.poll_only({&replies_, &calls_}); }
     [[nodiscard]] bool holds_up_callers() const noexcept override { return flow_control().is_congested(); }
+    void note_standstill() noexcept override { flow_control().note_standstill(); }
     void fail(const std::exception_ptr& error) noexcept override { pending_calls_.close(error); }
 
     // For an IncomingCall:
     [[nodiscard]] FlowControl& flow_control() const { return calls_.inbox.flow_control(); }
+    void count_suspended(int change) noexcept { suspended_ += change; }
     void send_reply(int caller, std::uint64_t slot, Writer& result, const std::exception_ptr& error) noexcept;
     void note_end(RpcHandler& handler) noexcept;
 
@@ -61,6 +63,7 @@ private:
     MailboxState& calls_;
     MailboxState& replies_;
     int own_rank_;
+    std::atomic<long> suspended_ = 0;  // incoming calls that are coroutines, and have not ended
     PendingCalls pending_calls_;
 
     utils::SpinLock lock_;  // guards the two members below; no other lock is taken under it

@@ -164,8 +164,9 @@ void Job::shut_down_collectively(bool is_deferred) {
                 "have had the error. With coll_check = true, that very call throws on all.");
         }
     }
-    engine_->wait({Activity::shutdown},
-                  [this] { return !mailbox_table_->has_backlog() && !two_sided_->sender().has_queued(); });
+    engine_->wait({Activity::shutdown}, [this] {
+        return !mailbox_table_->has_backlog() && !two_sided_->sender().has_queued() && !rendezvous_->is_busy();
+    });
     memory_->flush_transports();
 
     if (progress_thread_ && !may_use_barrier) expect_disconnects();

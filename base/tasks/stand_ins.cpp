@@ -2,10 +2,25 @@
 
 #include "utils/quiet_thread.hpp"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+#include <string>
+
 namespace tenon::base {
 namespace {
 
 thread_local std::size_t own_stand_in = 0;  // the index of the stand-in that this thread asks
+
+// Mutexes and condition variables sleep in the futex system call.
+bool sleeps_on_lock(pid_t thread) {
+    long call = -1;
+    std::ifstream("/proc/self/task/" + std::to_string(thread) + "/syscall") >> call;
+    return call == SYS_futex;
+}
 
 }  // namespace
 
@@ -25,7 +40,25 @@ void StandIns::request() {
 
 bool StandIns::are_idle() {
     const std::scoped_lock lock(mutex_);
-    return working_ == 0;
+    return std::ranges::none_of(
+        all_, [this](const StandIn& one) { return (one.is_wanted && !is_stopped_) || one.is_working; });
+}
+
+bool StandIns::wait_unless_blocked() {
+    using namespace std::chrono_literals;
+    const auto deadline = std::chrono::steady_clock::now() + 10s;
+    std::unique_lock lock(mutex_);
+    if (is_stopped_) return true;
+    const StandIn& stand_in = all_.at(own_stand_in);
+    const auto is_done = [&] { return is_stopped_ || (!stand_in.is_wanted && !stand_in.is_working); };
+    for (int sightings = 0; !changed_.wait_for(lock, 1ms, is_done);) {
+        const pid_t id = stand_in.is_working ? stand_in.id : 0;
+        lock.unlock();
+        sightings = id != 0 && sleeps_on_lock(id) ? sightings + 1 : 0;
+        lock.lock();
+        if (sightings == 10 || std::chrono::steady_clock::now() > deadline) return false;
+    }
+    return true;
 }
 
 void StandIns::stop() {
@@ -41,15 +74,17 @@ void StandIns::stop() {
 
 void StandIns::serve(StandIn& self) {
     std::unique_lock lock(mutex_);
+    self.id = ::gettid();
     while (true) {
         changed_.wait(lock, [&] { return self.is_wanted || is_stopped_; });
         if (is_stopped_) return;
         self.is_wanted = false;
-        ++working_;
+        self.is_working = true;
         lock.unlock();
         help_();
         lock.lock();
-        --working_;
+        self.is_working = false;
+        changed_.notify_all();
     }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -22,7 +24,12 @@ public:
     /// Makes the calling thread's stand-in call `help` once.
     void request();
 
+    /// Whether no request is waiting or being served.
     [[nodiscard]] bool are_idle();
+
+    /// Waits until the calling thread's stand-in has served its request. Returns false if it seems to be waiting for
+    /// another thread instead: it has slept on a lock for 10 ms, or has run for ten seconds.
+    bool wait_unless_blocked();
 
     /// Waits for the work that has begun, and joins the threads. Later requests are ignored.
     void stop();
@@ -30,7 +37,9 @@ public:
 private:
     struct StandIn {
         std::thread thread;
+        pid_t id = 0;
         bool is_wanted = false;
+        bool is_working = false;
     };
 
     void serve(StandIn& self);
@@ -39,7 +48,6 @@ private:
     std::mutex mutex_;  // guards the members below; it is released during `help_`, and no lock is taken under it
     std::condition_variable changed_;
     std::deque<StandIn> all_;
-    int working_ = 0;
     bool is_stopped_ = false;
 };
 

@@ -26,7 +26,6 @@ constexpr std::int64_t most_tombstones = 1024;
 
 // A wait runs incoming RPCs back to back for this long, so that their replies are aggregated.
 constexpr std::chrono::microseconds longest_run_of_calls{20};
-constexpr std::chrono::milliseconds longest_wait_for_delegated_call{20};
 
 /// The pools that exist in this process. It is trivially destructible, because a Runtime may have static storage.
 struct PoolRegistry {
@@ -331,24 +330,22 @@ void TaskPool::help_as_stand_in() noexcept {
     }
 }
 
-// The blocked thread must not run the calls itself: it may hold a mutex that their function takes.
-void TaskPool::delegate_calls(bool is_first) {
-    if (is_first) ++delegations_;
-    if (!calls_.is_empty()) call_servers_.request();
-}
-
-// Waits for the call that is running, so that a program with one worker does not see it overlap its own code. That call
-// may be blocked, so the wait is limited.
-void TaskPool::end_delegation() noexcept {
-    if (--delegations_ != 0) return;
-    const auto deadline = std::chrono::steady_clock::now() + longest_wait_for_delegated_call;
-    while (!call_servers_.are_idle() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+// The caller must not run the calls itself, since it may hold a mutex that their function takes. It waits instead, so a
+// program with one worker still sees only one thread at a time run its code.
+bool TaskPool::serve_calls_elsewhere() {
+    if (!call_servers_.are_idle()) return false;
+    if (calls_.is_empty()) return true;
+    ++delegators_;
+    const utils::AtScopeExit gone([this] { --delegators_; });
+    call_servers_.request();
+    return call_servers_.wait_unless_blocked();
 }
 
 void TaskPool::serve_delegated_calls() noexcept {
-    while (delegations_ != 0 && !is_shut_down() && serve_calls(0)) {
+    while (delegators_ != 0 && !is_shut_down() && serve_calls(0)) {
     }
     engine_.end_streams();
+    engine_.wake();
 }
 
 bool TaskPool::serve_calls(std::uint32_t least_depth) {

@@ -146,8 +146,7 @@ public:
     }
 
     bool help(Helping helping, bool is_starved) override;
-    void delegate_calls(bool is_first) override;
-    void end_delegation() noexcept override;
+    bool serve_calls_elsewhere() override;
 
     /// Whether all tasks are done.
     [[nodiscard]] bool is_idle() const { return scheduler_->idle() && taken_back_ == 0; }
@@ -212,7 +211,7 @@ private:
     UnobservedErrors unobserved_errors_;
     alignas(utils::false_sharing_size) std::unique_ptr<framework::Scheduler> scheduler_;
     StandIns stand_ins_{[this] { help_as_stand_in(); }};
-    std::atomic<int> delegations_ = 0;  // the blocked threads for which `call_servers_` run the incoming RPCs
+    std::atomic<int> delegators_ = 0;  // the threads that are waiting for `call_servers_`
     StandIns call_servers_{[this] { serve_delegated_calls(); }};
 };
 

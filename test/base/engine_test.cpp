@@ -51,8 +51,8 @@ private:
     void halt() noexcept override {}
     [[nodiscard]] bool has_futures() const override { return false; }
     void fail_requests(const std::exception_ptr& /*error*/) noexcept override {}
-    void delegate_calls(bool /*is_first*/) override {}
-    void end_delegation() noexcept override {}
+    bool serve_calls_elsewhere() override { return true; }
+    void note_standstill() noexcept override {}
     [[nodiscard]] bool holds_up_callers() const noexcept override { return false; }
     bool advance(bool /*may_run_program_code*/) override { return false; }
     bool review() override { return false; }

@@ -117,20 +117,28 @@ int large_incast(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// Calls whose futures are dropped. "mutual": two ranks call each other. "locked": they do so while they hold a mutex
-/// that the procedure takes. "chain": each rank's procedure calls the next rank's, and the last is slow.
+/// Calls whose futures are dropped. "mutual": two ranks call each other. "coroutine": coroutines do. "locked": they do
+/// so while they hold a mutex that the procedure takes. "chain": each rank's procedure calls the next rank's, and the
+/// last is slow.
 int call_flood(const Arguments& arguments) {
     const std::string& how = arguments.at(0);
+    const long count = std::stol(arguments.at(1));
     Runtime runtime;
     const Team& world = runtime.world();
     const int next = (world.rank() + 1) % world.size();
     Lead lead(world);
     std::mutex mutex;
+    std::atomic<bool> is_in_procedure = false;
     long done = 0;
     Procedure<void(std::string)> insert;
     insert = world.procedure<void(std::string)>(
         [&](const std::string& text) {
             const std::scoped_lock lock(mutex);
+            if (how == "mutual" && done++ % 5000 == 100) {
+                is_in_procedure = true;
+                std::this_thread::sleep_for(100ms);
+                is_in_procedure = false;
+            }
             if (how == "chain" && next != 0) return void(insert.call(next, text));
             if (how == "chain") dawdle(done++);
             lead.consume();
@@ -140,11 +148,20 @@ int call_flood(const Arguments& arguments) {
     {
         std::unique_lock lock(mutex, std::defer_lock);
         if (how == "locked") lock.lock();
-        for (long i = 0; (how != "chain" || world.rank() == 0) && i < std::stol(arguments.at(1)); ++i) {
+        for (long i = 0; how != "coroutine" && (how != "chain" || world.rank() == 0) && i < count; ++i) {
+            lead.produce();
+            std::ignore = insert.call(next, std::string(1000, 'x'));
+            if (is_in_procedure) say("with one worker, the procedure runs beside main");
+        }
+    }
+    const auto flood = [&]() -> Future<void> {  // NOLINT(cppcoreguidelines-avoid-capturing-lambda-coroutines)
+        co_await runtime.spawn([] {});
+        for (long i = 0; i < count; ++i) {
             lead.produce();
             std::ignore = insert.call(next, std::string(1000, 'x'));
         }
-    }
+    };
+    if (how == "coroutine") flood().get();
     insert.drain();
     lead.report();
     return 0;
@@ -180,6 +197,7 @@ int calls_beside_endless_tasks(const Arguments& /*arguments*/) {
 }
 
 /// Rank 0 sends to a slow rank 1, which waits in Tenon for other things meanwhile. The lead counts completed sends.
+/// In "with-control", rank 1 also has a receive posted that any rank could match.
 int send_flood(const Arguments& arguments) {
     Runtime runtime;
     const Team& world = runtime.world();
@@ -201,10 +219,16 @@ int send_flood(const Arguments& arguments) {
     } else {
         const auto later = std::chrono::steady_clock::now() + 200ms;
         runtime.wait_until([&] { return std::chrono::steady_clock::now() > later; });
+        std::array<int, 1> stop{};
+        Future<Status> stopped;
+        if (arguments.at(0) == "with-control") stopped = world.receive_async(any_rank, stop, 1);
         for (long i = 0; i < count; ++i) {
+            if (i < 10) std::this_thread::sleep_for(40ms);
             world.receive(0, record);
             lead.consume();
         }
+        if (stopped.valid()) world.send(1, stop, 1);
+        if (stopped.valid()) stopped.get();
     }
     lead.report();
     return 0;
@@ -216,7 +240,7 @@ int send_before_receiving(const Arguments& arguments) {
     Runtime runtime;
     const Team& world = runtime.world();
     const int next = (world.rank() + 1) % world.size();
-    constexpr int count = 6000;
+    const int count = std::stoi(arguments.at(1));
     const std::array one = {1};
     for (int tag = 0; tag < count; ++tag)
         arguments.at(0) == "probe" ? void(world.send_async(next, one, tag)) : world.send(next, one, tag);
@@ -226,6 +250,22 @@ int send_before_receiving(const Arguments& arguments) {
     for (int tag = 0, number = 0; tag < count; ++tag, total += number) world.receive(any_rank, number, tag);
     total = world.allreduce(total, min);
     if (world.rank() == 0) say(total);
+    return 0;
+}
+
+/// Mailboxes are destroyed while their handlers' large replies are on their way.
+int destroy_in_mid_transfer(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    const Team& world = runtime.world();
+    for (int round = 0; round < 15; ++round) {
+        Mailbox<std::string> box;
+        box = world.mailbox<std::string>([&](int from, const std::string& text) {
+            if (text.empty()) box.send(from, std::string(1'000'000, 'x'));
+        });
+        for (int request = 0; request < 4 * world.size(); ++request) box.send(request % world.size(), "");
+        for (int barrier = 0; barrier <= round % 3; ++barrier) world.barrier();
+    }
+    if (world.rank() == 0) say("done");
     return 0;
 }
 
@@ -276,6 +316,7 @@ Scenarios flow_scenarios() {
             {"calls-beside-endless-tasks", calls_beside_endless_tasks},
             {"send-flood", send_flood},
             {"send-before-receiving", send_before_receiving},
+            {"destroy-in-mid-transfer", destroy_in_mid_transfer},
             {"crossed-tags", crossed_tags},
             {"loose-ends", loose_ends}};
 }

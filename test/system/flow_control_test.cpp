@@ -40,7 +40,8 @@ TEST_F(FlowControl, ManySendersOfLargeMessagesTakeTurns) {
 }
 
 TEST_F(FlowControl, CallsWhoseFuturesAreDroppedHoldTheirCallerBack) {
-    EXPECT_THAT(scenario(2, {"call-flood", "mutual", "10000"}, small_window), leads_by_at_most(1000));
+    for (const char* how : {"mutual", "coroutine"})
+        EXPECT_THAT(scenario(2, {"call-flood", how, "10000"}, small_window), leads_by_at_most(1000));
     EXPECT_THAT(scenario(4, {"call-flood", "chain", "10000"}, small_window), leads_by_at_most(2500));
 }
 
@@ -53,16 +54,39 @@ TEST_F(FlowControl, AWaitReadsItsMessagesHoweverManyCallsAndTasksItHas) {
     EXPECT_THAT(scenario(2, {"calls-beside-endless-tasks"}, {"--mca", "scheduler_workers", "1"}), prints("42\n"));
 }
 
-// The window holds 241 of these messages.
-TEST_F(FlowControl, SendsStayWithinTheWindowOfTheirReceives) {
-    for (const char* how : {"blocking", "async"}) EXPECT_THAT(scenario(2, {"send-flood", how}), leads_by_at_most(250));
+// A window of 16K holds 4 of these messages, and the reserve 32 times as many.
+TEST_F(FlowControl, SendsStayWithinTheWindowAndTheReserve) {
+    for (const char* how : {"blocking", "async"})
+        EXPECT_THAT(scenario(2, {"send-flood", how}, {"--mca", "send_window", "16K"}), leads_by_at_most(130));
+}
+
+// It would take a pause of several seconds in the receives to widen the window that far.
+TEST_F(FlowControl, AReceiveThatStaysPostedDoesNotRemoveTheBound) {
+    const Result result = scenario(2, {"send-flood", "with-control"}, {"--mca", "send_window", "16K"});
+    EXPECT_THAT((Result{result.status, result.output, ""}), leads_by_at_most(1000)) << result;
+}
+
+TEST_F(FlowControl, ThousandsOfSendsMayComeBeforeTheirReceivesWithoutAWarning) {
+    for (const int ranks : {1, 3})
+        EXPECT_THAT(scenario(ranks, {"send-before-receiving", "barrier", "10000"}), prints("10000\n"));
 }
 
 TEST_F(FlowControl, TheSendWindowWidensWhereItWouldDeadlockAndItWarnsOnce) {
     for (const char* how : {"ring", "barrier", "probe"}) {
-        EXPECT_THAT(scenario(3, {"send-before-receiving", how}),
-                    exits(0, "6000\n", one_line("than send_window allows")))
+        EXPECT_THAT(scenario(3, {"send-before-receiving", how, "200"}, {"--mca", "send_window", "1K"}),
+                    exits(0, "200\n", one_line("than send_window allows")))
             << how;
+    }
+}
+
+TEST_F(FlowControl, AMailboxMayBeDestroyedWhileItsLargeMessagesAreBeingRead) {
+    environment["FI_PROVIDER"] = "tcp";
+    environment["UCX_TLS"] = "tcp";
+    for (const std::string transport : {"shm", "ofi", "ucx"}) {
+        if (!std::filesystem::exists(built::components + "/tenon_transport_" + transport + ".so")) continue;
+        EXPECT_THAT(scenario(3, {"destroy-in-mid-transfer"}, {"--mca", "transport", transport}),
+                    exits(0, "done\n", testing::_))
+            << transport;
     }
 }
 
