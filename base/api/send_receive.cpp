@@ -31,7 +31,9 @@ using base::TagRequest;
 
 base::Envelope checked_envelope(const base::TeamState& team, int rank, int tag, bool is_send) {
     const bool has_rank = rank >= 0 && rank < team.size();
-    if (!(has_rank || (rank == any_rank && !is_send)) || !(tag >= 0 || (tag == any_tag && !is_send))) [[unlikely]]
+    const bool is_valid =
+        is_send ? has_rank && tag >= 0 : (has_rank || rank == any_rank) && (tag >= 0 || tag == any_tag);
+    if (!is_valid) [[unlikely]]
         throw_bad_address(team, rank, tag, is_send);
     return {team.id(), has_rank ? team.group().in_world(rank) : any_rank, tag};
 }

@@ -181,11 +181,11 @@ public:
                                         RndvReceive::OnComplete on_complete = nullptr);
 
     /// Does what can be done for that receive now, which may be a long copy. Returns false if that is nothing.
-    bool advance(const std::shared_ptr<RndvReceive>& receive);
+    bool advance(const std::shared_ptr<RndvReceive>& handle);
 
     /// These two give up the data, before and after `accept`. With `releases_sender`, the send completes.
     void discard(int source, utils::Bytes rts, bool releases_sender);
-    void abandon(const std::shared_ptr<RndvReceive>& receive, bool releases_sender);
+    void abandon(const std::shared_ptr<RndvReceive>& handle, bool releases_sender);
 
     /// Abandons the receives that have an `on_complete`, and calls it with that error. The transports must be halted.
     void fail(const std::exception_ptr& error) noexcept;

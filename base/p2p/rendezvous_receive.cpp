@@ -27,9 +27,9 @@ std::shared_ptr<RndvReceive> Rendezvous::accept(int source, utils::Bytes rts, st
     return receive;
 }
 
-bool Rendezvous::advance(const std::shared_ptr<RndvReceive>& pointer) {
+bool Rendezvous::advance(const std::shared_ptr<RndvReceive>& handle) {
     using Stage = RndvReceive::Stage;
-    RndvReceive& receive = *pointer;
+    RndvReceive& receive = *handle;
     const std::unique_lock lock(receive.lock_, std::try_to_lock);
     if (!lock) return false;
     const Stage before = receive.stage_;
@@ -40,7 +40,7 @@ bool Rendezvous::advance(const std::shared_ptr<RndvReceive>& pointer) {
     if (receive.stage_ == Stage::to_send_fin && (!receive.owes_fin_ || try_reply(receive, PacketKind::rndv_fin)))
         receive.stage_ = Stage::done;
     if (receive.stage_ == before) return false;
-    if (receive.stage_ == Stage::streaming || receive.stage_ == Stage::done) active_receives_.remove(pointer);
+    if (receive.stage_ == Stage::streaming || receive.stage_ == Stage::done) active_receives_.remove(handle);
     complete_if_done(receive);
     return true;
 }
@@ -56,9 +56,9 @@ void Rendezvous::discard(int source, utils::Bytes rts, bool releases_sender) {
 
 // A sender that is streaming completes by itself, and its fragments are dropped. Any other gets its FIN only when the
 // gets have ended, because it may then free its buffer.
-void Rendezvous::abandon(const std::shared_ptr<RndvReceive>& pointer, bool releases_sender) {
+void Rendezvous::abandon(const std::shared_ptr<RndvReceive>& handle, bool releases_sender) {
     using Stage = RndvReceive::Stage;
-    RndvReceive& receive = *pointer;
+    RndvReceive& receive = *handle;
     const std::scoped_lock lock(receive.lock_);
     if (receive.is_complete()) return;
     receive.is_abandoned_ = true;

@@ -210,8 +210,8 @@ TEST_F(SendReceive, AMessageThatDoesNotFitIsAnErrorThatShowsBothSidesAndTheNextO
     const std::string from = "rank " + std::to_string(left) + " sent ";
     for (const std::size_t count : {5U, 100'000U}) {
         const std::vector<int> sent(count, 1);
-        std::vector<Future<void>> sends;
-        for (int copy = 0; copy < 3; ++copy) sends.push_back(world.send_async(right, sent, 9));
+        std::vector<Future<void>> sends(3);
+        for (Future<void>& send : sends) send = world.send_async(right, sent, 9);
         std::vector<int> small(4, 7);
         std::vector<float> other(count);
         EXPECT_THAT(thrown_by<UsageError>([&] { world.receive(left, small, 9); }),
