@@ -42,7 +42,7 @@ std::string StagingGroup::share(std::string text, int root) const {
 
 // All ranks try to create a marker file of the same name. In each physical directory exactly one rank succeeds, and
 // writes its rank into the marker. The other ranks that see this directory read the winner from there.
-std::vector<int> StagingGroup::leaders_of(const Path& directory) const {
+int StagingGroup::color_of(const Path& directory) const {
     std::string id;
     together([&] {
         if (directory.empty()) throw Error("the directory has no name");
@@ -70,9 +70,11 @@ std::vector<int> StagingGroup::leaders_of(const Path& directory) const {
             return winner >= 0;
         });
     });
-    marker.reset();
+    return winner;
+}
 
-    std::vector<int> leaders = team_.allgather(winner);
+std::vector<int> StagingGroup::leaders_of(const Path& directory) const {
+    std::vector<int> leaders = team_.allgather(color_of(directory));
     std::map<int, int> lowest_by_winner;
     for (int member = 0; int& one : leaders) one = lowest_by_winner.try_emplace(one, member++).first->second;
     return leaders;
@@ -114,7 +116,7 @@ void StagingGroup::await_file(const Path& file, const std::function<bool()>& is_
 }  // namespace base
 
 Team Team::split_by_directory(const std::filesystem::path& directory) const {
-    return split(base::StagingGroup(*this).leaders_of(directory).at(static_cast<std::size_t>(rank())));
+    return split(base::StagingGroup(*this).color_of(directory));
 }
 
 }  // namespace tenon

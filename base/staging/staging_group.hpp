@@ -27,8 +27,11 @@ public:
     /// Broadcasts `text` from `root`.
     [[nodiscard]] std::string share(std::string text, int root) const;
 
-    /// Returns each rank's leader, which is the lowest rank that sees the same physical directory. Creates the
-    /// directory if it is missing.
+    /// Returns a number that exactly those ranks share which see the same physical directory. Creates the directory if
+    /// it is missing.
+    [[nodiscard]] int color_of(const Path& directory) const;
+
+    /// Like `color_of`, but returns each rank's leader, which is the lowest rank that sees the same directory.
     [[nodiscard]] std::vector<int> leaders_of(const Path& directory) const;
 
     /// Not collective. Whether this rank is the lowest on its node among those that have the same leader.

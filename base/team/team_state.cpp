@@ -207,7 +207,7 @@ void TeamState::release(std::vector<Block> blocks) {
 std::vector<std::uint64_t> TeamState::gather(const Call& call, std::span<const std::uint64_t> own) {
     std::vector<std::uint64_t> words(own.size() * static_cast<std::size_t>(size()));
     std::ranges::copy(own, words.begin() + std::ssize(own) * rank());
-    combine(call, words, add);
+    run_control(call, control_allgather(coll_queue_.transfers(), group(), words));
     return words;
 }
 
@@ -238,8 +238,12 @@ void TeamState::settle_releases() {
 }
 
 void TeamState::combine(const Call& call, std::span<std::uint64_t> words, CombineWords how, Activity activity) {
-    ControlAllreduce allreduce(call, control_allreduce(coll_queue_.transfers(), group(), words, how));
-    coll_queue_.run(allreduce, activity);
+    run_control(call, control_allreduce(coll_queue_.transfers(), group(), words, how), activity);
+}
+
+void TeamState::run_control(const Call& call, utils::PolledCoroutine routine, Activity activity) {
+    ControlCall control_call(call, std::move(routine));
+    coll_queue_.run(control_call, activity);
 }
 
 // Recovers after a failed call. Later calls can be matched only if all ranks had made the same number of calls. The

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/coll/coll_queue.hpp"
-#include "base/coll/control_allreduce.hpp"
+#include "base/coll/control_collectives.hpp"
 #include "base/mailbox/mailbox_context.hpp"
 #include "base/rma/remote_memory.hpp"
 #include "base/team/experiment_switcher.hpp"
@@ -173,6 +173,9 @@ public:
     }
 
     void allreduce_sum_in_place(std::span<std::uint64_t> words, const Call& call) { combine(call, words, add); }
+
+    /// Runs one of the control collectives, which has been made for `coll_queue().transfers()`.
+    void run_control(const Call& call, utils::PolledCoroutine routine, Activity activity = Activity::collective);
 
     /// An allgather: returns every rank's words, in rank order.
     std::vector<std::uint64_t> gather(const Call& call, std::span<const std::uint64_t> own);

@@ -1,6 +1,8 @@
 #include "test/api/job_test.hpp"
 
 #include <algorithm>
+#include <limits>
+#include <random>
 
 namespace tenon::test {
 namespace {
@@ -24,6 +26,27 @@ TEST_F(Teams, ASplitOrdersRanksByKeyAndThenByRank) {
     EXPECT_EQ(world.translate(rank, team), team.rank());
     if (size > 1) {
         EXPECT_EQ(world.translate(rank == 0 ? 1 : rank - 1, team), std::nullopt);
+    }
+}
+
+// Every rank draws the colors and keys of all. A parent of more than 32 ranks sorts them instead of gathering them.
+TEST_F(Teams, RandomSplitsGiveTheMembersThatSortingAllRequestsGives) {
+    const Team parent = world.split(0, -rank);
+    for (unsigned seed = 0; seed < 12; ++seed) {
+        std::mt19937 random(seed);
+        const int most = std::array{0, 2, size / 2, std::numeric_limits<int>::max()}.at(seed % 4);
+        std::uniform_int_distribution<int> draw_color(std::array{0, -1, -3 * size}.at(seed / 4), most);
+        std::uniform_int_distribution<int> draw_key(seed % 3 == 0 ? 0 : -most - 1, most);
+        std::vector<std::pair<int, int>> requests(static_cast<std::size_t>(size));
+        for (auto& request : requests) request = {draw_color(random), draw_key(random)};
+        const auto request_of = [&](int member) { return requests[static_cast<std::size_t>(member)]; };
+        const auto [color, key] = request_of(parent.rank());
+        std::vector<int> expected;
+        for (int member = 0; member < size; ++member) {
+            if (color >= 0 && request_of(member).first == color) expected.push_back(member);
+        }
+        std::ranges::stable_sort(expected, {}, request_of);
+        EXPECT_EQ(world_ranks_of(parent.split(color, key), parent), expected) << "seed " << seed;
     }
 }
 

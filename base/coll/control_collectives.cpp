@@ -1,4 +1,4 @@
-#include "base/coll/control_allreduce.hpp"
+#include "base/coll/control_collectives.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -34,6 +34,23 @@ utils::PolledCoroutine control_allreduce(Transfers& transfers, const Group& grou
     }
     if (has_extra) transfers.send(rank + core, std::as_bytes(words));
     co_await transfers;
+}
+
+// Bruck's algorithm. The blocks are rotated so that this rank's is the first, and each round doubles those that it has.
+utils::PolledCoroutine control_allgather(Transfers& transfers, const Group& group, std::span<std::uint64_t> words) {
+    const int rank = group.rank();
+    const int size = group.size();
+    const std::size_t block = words.size() / static_cast<std::size_t>(size);
+    const std::ptrdiff_t own = static_cast<std::ptrdiff_t>(block) * rank;
+    std::ranges::rotate(words, words.begin() + own);
+    for (int distance = 1; distance < size; distance *= 2) {
+        const std::size_t known = block * static_cast<std::size_t>(distance);
+        const std::size_t count = std::min(known, words.size() - known);
+        transfers.send((rank - distance + size) % size, std::as_bytes(words.first(count)));
+        transfers.receive((rank + distance) % size, std::as_writable_bytes(words.subspan(known, count)));
+        co_await transfers;
+    }
+    std::ranges::rotate(words, words.end() - own);
 }
 
 }  // namespace tenon::base
