@@ -1,12 +1,12 @@
-// One round of agreement, through the bootstrap's key-value store:
+// One round of agreement, through the bootstrap's key-value store. A vote holds the first error, the warnings and the
+// merged contributions of a range of ranks. The ranges begin as single ranks, and each level joins four of them:
 //
-//     every rank    put(its error, warnings and contribution)
-//     all           fence
-//     rank 0        get every rank's entry, print the new warnings, put(the first error, or the reduced result)
-//     all           fence
-//     every rank    get rank 0's entry, then throw the error or return the result
+//     the first rank of each range          put(its vote)
+//     all                                   fence
+//     the first rank of each four ranges    get the other three votes, and merge them into its own
 //
-// Only rank 0 reads every rank's entry, so the total work is linear in the size of the job.
+// At the last level, which has at most four ranges, every rank gets and merges their votes. So a round takes log4 P
+// fences, and at each a rank puts at most one vote and gets at most four.
 #pragma once
 
 #include "base/bootstrap/bootstrap.hpp"
@@ -16,7 +16,6 @@
 #include <functional>
 #include <set>
 #include <string>
-#include <vector>
 
 namespace tenon::base {
 
@@ -24,9 +23,13 @@ namespace tenon::base {
 /// never a hang.
 class BootstrapAgreement {
 public:
-    using Reduce = std::function<utils::StringList(const std::vector<utils::StringList>& contributions)>;
+    /// Merges the contribution of a range of ranks into that of the range just below, and must be associative. The
+    /// higher range begins at `first_of_higher`.
+    using Merge = std::function<void(utils::StringList& lower, const utils::StringList& higher, int first_of_higher)>;
 
     explicit BootstrapAgreement(Bootstrap& bootstrap) : bootstrap_(bootstrap) {}
+
+    [[nodiscard]] const Bootstrap& bootstrap() const { return bootstrap_; }
 
     /// Runs `step`, unless an earlier step has failed. If `step` throws, the exception is kept for the next `agree`.
     void attempt(const std::function<void()>& step);
@@ -37,15 +40,14 @@ public:
     void take_as_printed(const utils::StringList& warnings) { printed_.insert(warnings.begin(), warnings.end()); }
 
     /// Collective, and includes a fence. If any rank has kept an error, all ranks throw that of the lowest such rank.
-    /// Otherwise rank 0 applies `reduce` to all contributions, and all ranks return the result.
-    utils::StringList agree(const utils::StringList& contribution = {}, const Reduce& reduce = nullptr);
+    /// Otherwise they return the merged contributions.
+    utils::StringList agree(const utils::StringList& contribution = {}, const Merge& merge = nullptr);
 
 private:
-    std::string reduce_at_root(const std::string& key, const Reduce& reduce);
     void print_new(const utils::StringList& warnings);
 
     Bootstrap& bootstrap_;
-    int rounds_ = 0;
+    int levels_ = 0;  // of all rounds so far, since each needs a new key
     std::exception_ptr error_;
     utils::StringList warnings_;
     std::set<std::string> printed_;

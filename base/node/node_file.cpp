@@ -13,8 +13,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <algorithm>
-
 namespace tenon::base {
 namespace {
 
@@ -66,11 +64,10 @@ NodeFile NodeFileExchange::finish(bool may_use_memfd, const std::filesystem::pat
     agreement_.attempt([&] {
         if (may_use_memfd && !is_leader()) memfd_ = open_leaders_memfd();
     });
-    const StringList no_memfd = {"no memfd"};
-    const StringList result =
-        agreement_.agree(may_use_memfd && memfd_ ? StringList() : no_memfd, [&](const auto& contributions) {
-            return std::ranges::count(contributions, no_memfd) != 0 ? no_memfd : StringList();
-        });
+    const StringList result = agreement_.agree(may_use_memfd && memfd_ ? StringList() : StringList{"no memfd"},
+                                               [](StringList& lower, const StringList& higher, int /*first*/) {
+                                                   if (lower.empty()) lower = higher;
+                                               });
     return result.empty() ? NodeFile{std::move(memfd_), "a memfd"} : share_file_in(folder);
 }
 

@@ -23,34 +23,33 @@ using utils::StringList;
 constexpr const char* is_open = "open";
 constexpr const char* is_untried = "untried";
 
-std::string state_in(const StringList& pairs, const std::string& name) {
+std::optional<std::string> state_in(const StringList& pairs, const std::string& name) {
     for (std::size_t i = 0; i + 1 < pairs.size(); i += 2) {
         if (pairs[i] == name) return pairs[i + 1];
     }
-    return "it is not installed";
+    return std::nullopt;
 }
 
 bool is_declined(const std::string& state) { return state != is_open && state != is_untried; }
 
-// Merges the contributions, in rank 0's order. A transport counts as open only if it is open on every rank.
-StringList merge_states(const std::vector<StringList>& contributions) {
-    StringList result = contributions.front();
-    for (std::size_t i = 0; i + 1 < result.size(); i += 2) {
-        for (std::size_t rank = 1; rank < contributions.size() && !is_declined(result[i + 1]); ++rank) {
-            const std::string state = state_in(contributions[rank], result[i]);
-            if (state != is_open)
-                result[i + 1] = is_declined(state) ? fmt::format("on rank {}, {}", rank, state) : state;
-        }
+std::string on_rank(int rank, const std::string& state) {
+    return rank != 0 && is_declined(state) ? fmt::format("on rank {}, {}", rank, state) : state;
+}
+
+// Keeps the lower range's order, and so in the end rank 0's. A transport is open only if it is open on every rank.
+void merge_states(StringList& lower, const StringList& higher, int first_of_higher) {
+    for (std::size_t i = 0; i + 1 < lower.size(); i += 2) {
+        const std::string state = state_in(higher, lower[i]).value_or(on_rank(first_of_higher, "it is not installed"));
+        if (!is_declined(lower[i + 1]) && state != is_open) lower[i + 1] = state;
     }
-    return result;
 }
 
 /// Opens transports on this rank, and remembers the outcomes. Network libraries are slow to load, so no transport is
 /// opened after one that already reaches all ranks.
 class Opener {
 public:
-    Opener(const Selection& selection, StringList names, int nodes)
-        : selection_(selection), names_(std::move(names)), nodes_(nodes) {}
+    Opener(const Selection& selection, StringList names, int rank, int nodes)
+        : selection_(selection), names_(std::move(names)), rank_(rank), nodes_(nodes) {}
 
     /// Opens the transports in `order` that no rank has declined, as far as needed. Returns this rank's contribution.
     StringList open(const StringList& order) {
@@ -64,9 +63,10 @@ public:
         StringList pairs;
         for (const std::string& name : names_) {
             const std::string untried = selection_.reason_against(name).value_or(is_untried);
-            pairs.insert(pairs.end(), {name, opened_.contains(name)     ? is_open
-                                             : failures_.contains(name) ? failures_.at(name)
-                                                                        : untried});
+            const std::string state = opened_.contains(name)     ? is_open
+                                      : failures_.contains(name) ? failures_.at(name)
+                                                                 : untried;
+            pairs.insert(pairs.end(), {name, on_rank(rank_, state)});
         }
         return pairs;
     }
@@ -102,6 +102,7 @@ private:
 
     const Selection& selection_;
     StringList names_;
+    int rank_;
     int nodes_;
     std::map<std::string, std::unique_ptr<Transport>> opened_;
     std::map<std::string, std::string> failures_;
@@ -148,7 +149,7 @@ EndpointTable::Transports open_agreed_transports(const framework::Configuration&
             names.push_back(name);  // it declined on this rank, and the other ranks should learn why
         }
     }
-    Opener opener(selection, std::move(names), nodes);
+    Opener opener(selection, std::move(names), agreement.bootstrap().proc_info().rank, nodes);
     StringList result = opener.contribution();
     std::optional<std::size_t> settled;
     while (!settled) {

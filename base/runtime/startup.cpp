@@ -3,6 +3,7 @@
 #include "base/bootstrap/allgather_bootstrap.hpp"
 #include "base/bootstrap/exit_watch.hpp"
 #include "base/bootstrap/launcher.hpp"
+#include "base/bootstrap/node_map.hpp"
 #include "base/config/configure.hpp"
 #include "base/runtime/deferred_shutdown.hpp"
 #include "base/runtime/explain.hpp"
@@ -169,28 +170,18 @@ void Startup::attach_to_node(BootstrapAgreement& agreement, NodeFileExchange exc
     job_.configuration_->catalog().join(*job_.services_, job_.is_metered());
 }
 
-// Counts the nodes, and lists the ranks that are the failure detector's agents on each. PMIx's own count of nodes is
-// not used, because it is wrong under some launchers.
+// Finds each rank's node, and lists the ranks that are the failure detector's agents on each.
 void Startup::find_nodes(BootstrapAgreement& agreement) {
-    const std::vector<int>& local_ranks = job_.proc_info().local_ranks;
-    utils::StringList own;
-    if (job_.proc_info().rank == local_ranks.front()) {
-        for (const int rank :
-             std::span(local_ranks).first(std::min(local_ranks.size(), FailureDetector::agents_per_node)))
-            own.push_back(std::to_string(rank));
+    std::vector<std::int32_t> node_map = agree_on_node_map(agreement);
+    std::map<std::int32_t, std::vector<int>> agents_of_nodes;
+    for (int rank = 0; const std::int32_t node : node_map) {
+        std::vector<int>& agents = agents_of_nodes[node];
+        if (agents.size() < FailureDetector::agents_per_node) agents.push_back(rank);
+        ++rank;
     }
-    const auto list_nodes = [](const std::vector<utils::StringList>& contributions) {
-        utils::StringList nodes;
-        for (const utils::StringList& contribution : contributions) {
-            if (!contribution.empty()) nodes.push_back(utils::pack(contribution));
-        }
-        return nodes;
-    };
-    for (const std::string& node : agreement.agree(own, list_nodes)) {
-        std::vector<int>& agents = agents_.emplace_back();
-        for (const std::string& rank : utils::unpack(node)) agents.push_back(std::stoi(rank));
-    }
+    for (auto& [node, agents] : agents_of_nodes) agents_.push_back(std::move(agents));
     nodes_ = static_cast<int>(agents_.size());
+    if (nodes_ > 1) job_.job_map_.nodes = std::move(node_map);
 }
 
 void Startup::open_transports(BootstrapAgreement& agreement) {
@@ -312,11 +303,6 @@ void Startup::complete_job_map() {
         std::array<std::uint64_t, 2>{share_.oversubscribed ? 1U : 0U, job_.memory_->mapped(next) == nullptr ? 1U : 0U});
     job_map.is_oversubscribed = is_oversubscribed != 0;
     job_map.nodes_are_mapped = is_unmapped == 0;
-    if (nodes_ > 1) {
-        const std::array own = {static_cast<std::uint64_t>(local_ranks.front())};
-        for (const std::uint64_t node : world.gather({.name = "start-up"}, own))
-            job_map.nodes.push_back(static_cast<std::int32_t>(node));
-    }
     const EndpointTable::Transports& transports = job_.endpoints_->transports();
     const auto crossing =
         std::ranges::find_if(transports, [](const auto& one) { return one->declares(TENON_TRANSPORT_CROSSES_NODES); });
