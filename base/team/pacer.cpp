@@ -80,7 +80,12 @@ Pacer::DeferredCompletions::~DeferredCompletions() {
 }
 
 Pacer::Pacer(TeamState& team, const Deps& deps, std::uint64_t id, std::size_t largest_message)
-    : team_(team), deps_(deps), channel_(deps.am_dispatcher, team.group(), id), batcher_(channel_, largest_message) {}
+    : team_(team),
+      deps_(deps),
+      channel_(deps.am_dispatcher, team.group(), id),
+      tree_(team.group()),
+      control_(deps.am_dispatcher, channel_, largest_message),
+      combiner_(tree_, control_, [this](const ControlMessage& message) { pass_up(message); }) {}
 
 void Pacer::submit(const detail::Request& request, const Named& named, detail::StateReference future) {
     team_.engine().require_open("a named collective");
@@ -156,16 +161,16 @@ bool Pacer::negotiate(DeferredCompletions& completions) {
         const bool is_leaving = is_leaving_;  // read first, so that `leaving` is sent after all submissions
         for (const Pending::Arrival arrival : pending_.take_arrivals()) announce(arrival);
         channel_.read([&](const Packet& packet) {
-            ControlBatcher::read(packet.payload, [&](const ControlMessage& message) {
-                if (has_failed_) return;
-                message.type < ControlMessage::Type::watch ? coordinator().on_packet(packet.source, message)
-                                                           : on_response(message, completions);
+            ControlChannel::read(packet.payload, [&](const ControlMessage& message) {
+                if (!has_failed_) on_packet(packet.source, message, completions);
             });
         });
-        if (is_leaving && std::exchange(must_report_leaving_, false))
-            batcher_.write(0, {ControlMessage::Type::leaving});
+        if (is_leaving && std::exchange(must_report_leaving_, false) && !has_failed_) {
+            const ControlMessage::Leaving leaving{team_.rank(), oldest_unordered().empty() ? 0U : 1U};
+            combiner_.on_packet(team_.rank(), {ControlMessage::Type::leaving, {}, utils::bytes_of(leaving)});
+        }
         if (coordinator_) coordinator_->plan();
-        batcher_.flush();
+        control_.flush();
     } while (channel_.has_packets());
     return true;
 }
@@ -175,14 +180,30 @@ bool Pacer::negotiate(DeferredCompletions& completions) {
 void Pacer::announce(Pending::Arrival arrival) {
     if (has_failed_) return;
     if (!executor_) executor_.emplace(team_.open_dup(), deps_.tasks);
-    if (arrival.is_duplicate)
-        return batcher_.write(0, {ControlMessage::Type::duplicate, arrival.key, utils::bytes_of(arrival.epoch)});
+    const int rank = team_.rank();
+    if (arrival.is_duplicate) {
+        const ControlMessage::Duplicate duplicate{rank, arrival.epoch};
+        return combiner_.on_packet(rank, {ControlMessage::Type::duplicate, arrival.key, utils::bytes_of(duplicate)});
+    }
     const Tensor& tensor = *pending_.find(arrival.key);
-    std::string body;
-    for (const utils::Bytes part : {utils::bytes_of(arrival.epoch), utils::bytes_of(tensor.desc)})
-        body.append(reinterpret_cast<const char*>(part.data()), part.size());
-    body += tensor.fault;
-    batcher_.write(0, {ControlMessage::Type::submission, arrival.key, std::as_bytes(std::span(body))});
+    const ControlMessage::Submission submission{rank, 1, arrival.epoch, arrival.epoch, tensor.desc};
+    const std::string body = std::string(reinterpret_cast<const char*>(&submission), sizeof submission) + tensor.fault;
+    combiner_.on_packet(rank, {ControlMessage::Type::submission, arrival.key, std::as_bytes(std::span(body))});
+    if (surveyed_.erase(arrival.key) != 0) control_.write(0, {ControlMessage::Type::submitted, arrival.key});
+}
+
+void Pacer::on_packet(int source, const ControlMessage& message, DeferredCompletions& completions) {
+    if (message.type < ControlMessage::Type::inquiry) return combiner_.on_packet(source, message);
+    if (message.type < ControlMessage::Type::watch) return coordinator().on_packet(source, message);
+    if (message.type < ControlMessage::Type::rejection) {
+        for (const int child : tree_.children) control_.write(child, message);
+    }
+    on_response(message, completions);
+}
+
+void Pacer::pass_up(const ControlMessage& message) {
+    if (tree_.parent < 0) return coordinator().on_packet(0, message);
+    control_.write(tree_.parent, message);
 }
 
 Coordinator& Pacer::coordinator() {
@@ -199,7 +220,8 @@ Coordinator& Pacer::coordinator() {
         const Tensor* const tensor = pending_.find(key);
         return tensor == nullptr ? "" : tensor->name;
     };
-    coordinator_ = std::make_unique<Coordinator>(Coordinator::Deps{batcher_, team_.group(), name_of, choose_policy});
+    coordinator_ =
+        std::make_unique<Coordinator>(Coordinator::Deps{control_, combiner_, team_.group(), name_of, choose_policy});
     return *coordinator_;
 }
 
@@ -212,6 +234,12 @@ void Pacer::on_response(ControlMessage message, DeferredCompletions& completions
     if (message.type == ControlMessage::Type::lacking) {
         open_inquiries_ -= std::min<std::size_t>(open_inquiries_, 1);
         if (tensor != nullptr) tensor->lacking = message.text();
+        return;
+    }
+    if (message.type == ControlMessage::Type::survey) {
+        if (tensor != nullptr && tensor->ordered == 0)
+            return control_.write(0, {ControlMessage::Type::submitted, message.key});
+        surveyed_.insert(message.key);
         return;
     }
     if (message.type == ControlMessage::Type::rejection && tensor != nullptr && tensor->ordered == 0) {
@@ -266,10 +294,10 @@ void Pacer::review() {
     next_inquiry_ = now + interval / 2;
     for (const Tensor* tensor : oldest_unordered()) {
         if (now - tensor->submitted_at < interval) break;
-        batcher_.write(0, {ControlMessage::Type::inquiry, tensor->key});
+        control_.write(0, {ControlMessage::Type::inquiry, tensor->key});
         ++open_inquiries_;
     }
-    batcher_.flush();
+    control_.flush();
 }
 
 // A tensor that all ranks have submitted is only waiting for its turn, and is not reported. While chunks are running,

@@ -15,13 +15,15 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 namespace tenon::base {
 
 /// Runs a team's named collectives on this rank. Ranks may submit those in any order. The pacer announces each
 /// submission to the Coordinator on rank 0, and runs the chunks that the Coordinator sends back, which are in the same
-/// order on all ranks. pacer_messages.hpp shows the protocol.
+/// order on all ranks. Both travel along a tree, so the pacer also passes on the messages of other ranks.
+/// pacer_messages.hpp shows the protocol.
 ///
 /// Until the first submission, the pacer has no duplicate team and announces nothing.
 class Pacer final : public ProgressClient {
@@ -90,6 +92,8 @@ private:
     // The caller of these holds the lock.
     bool negotiate(DeferredCompletions& completions);
     void announce(Pending::Arrival arrival);
+    void on_packet(int source, const ControlMessage& message, DeferredCompletions& completions);
+    void pass_up(const ControlMessage& message);
     Coordinator& coordinator();
     void on_response(ControlMessage message, DeferredCompletions& completions);
     bool move_chunk(bool may_run_program_code, DeferredCompletions& completions);
@@ -106,10 +110,13 @@ private:
     std::atomic<bool> has_new_state_ = false;  // makes the next poll run `negotiate`, even without a packet
 
     // Guards the members below, and the tensors in `pending_`. It is never taken under a team's lock. Under it, a
-    // thread may take the duplicate team's lock and all that follow that one, and the locks of Pending and the
-    // SelectionLog. The program's reduction function may run under it.
+    // thread may take the duplicate team's lock and all that follow that one, and the locks of Pending, the
+    // SelectionLog and the Aggregator. The program's reduction function may run under it.
     utils::SpinLock lock_;
-    ControlBatcher batcher_;
+    const PacerTree tree_;
+    ControlChannel control_;
+    Combiner combiner_;
+    std::set<TensorKey> surveyed_;              // the coordinator waits to hear that this rank has submitted these
     std::optional<ChunkExecutor> executor_;     // made at the first submission
     std::unique_ptr<Coordinator> coordinator_;  // only on rank 0
     Chunk next_chunk_;                          // the pieces of a chunk whose last piece has not arrived

@@ -35,22 +35,42 @@ std::string describe_duplicate(const std::string& rank) {
            "blocking collective";
 }
 
-Coordinator::Coordinator(Deps deps) : deps_(std::move(deps)) {
-    deps_.batcher.write_to_all({ControlMessage::Type::watch});
+Coordinator::Coordinator(Deps deps) : deps_(std::move(deps)) { send_down({ControlMessage::Type::watch}); }
+
+// A notice needs no handling. The first one has had this object created.
+void Coordinator::on_packet(int source, ControlMessage message) {
+    if (message.type == ControlMessage::Type::submission) {
+        const auto submission = utils::take<ControlMessage::Submission>(message.body);
+        on_submission(message.key, submission, message.text());
+    } else if (message.type == ControlMessage::Type::duplicate) {
+        const auto duplicate = utils::take<ControlMessage::Duplicate>(message.body);
+        note_duplicate(checked_rank(duplicate.rank), message.key, duplicate.epoch);
+    } else if (message.type == ControlMessage::Type::leaving) {
+        on_leaving(checked_rank(utils::take<ControlMessage::Leaving>(message.body).rank));
+    } else if (message.type == ControlMessage::Type::inquiry) {
+        answer_inquiry(source, message.key);
+    } else if (message.type == ControlMessage::Type::submitted) {
+        if (const auto found = surveys_.find(message.key); found != surveys_.end())
+            found->second[static_cast<std::size_t>(source)] = true;
+    }
 }
 
-void Coordinator::on_packet(int rank, ControlMessage message) {
-    if (message.type == ControlMessage::Type::submission) {
-        const auto epoch = utils::take<BarrierEpoch>(message.body);
-        const auto desc = utils::take<TensorDesc>(message.body);
-        gather(rank, message.key, epoch, desc, message.text());
-    } else if (message.type == ControlMessage::Type::duplicate) {
-        note_duplicate(rank, message.key, utils::take<BarrierEpoch>(message.body));
-    } else if (message.type == ControlMessage::Type::inquiry) {
-        answer_inquiry(rank, message.key);
-    } else {
-        on_leaving(rank);
-    }
+int Coordinator::checked_rank(std::int64_t rank) const {
+    if (rank < 0 || rank >= deps_.group.size()) throw Error("a control message names a rank that the team lacks");
+    return static_cast<int>(rank);
+}
+
+// It is not known which of the ranks had which epoch. So if some of them are within a suspension, it is extended to
+// all, as it would have been if their submissions had come before the duplicate.
+void Coordinator::on_submission(TensorKey key, const ControlMessage::Submission& submission, const std::string& fault) {
+    const int first = checked_rank(submission.first_rank);
+    const int last = checked_rank(std::int64_t{first} + submission.ranks - 1);
+    if (const auto suspension = suspensions_.find(key); suspension != suspensions_.end() &&
+                                                        submission.earliest <= suspension->second.last &&
+                                                        submission.latest > suspension->second.last)
+        suspend_through(submission.latest, key);
+    for (int rank = first; rank <= last; ++rank)
+        gather(rank, key, rank == first ? submission.earliest : submission.latest, submission.desc, fault);
 }
 
 // Adds a rank's submission to the oldest use of the name that lacks this rank, and admits a use that is then complete.
@@ -99,11 +119,12 @@ void Coordinator::gather(int rank, TensorKey key, BarrierEpoch epoch, const Tens
     if (uses.empty()) ready_sets_.erase(key);
 }
 
-void Coordinator::reject(int rank, TensorKey key, const std::string& why) const {
-    deps_.batcher.write(rank, {ControlMessage::Type::rejection, key, bytes_in(why)});
+void Coordinator::reject(int rank, TensorKey key, const std::string& why) {
+    surveys_.erase(key);
+    deps_.control.write(rank, {ControlMessage::Type::rejection, key, bytes_in(why)});
 }
 
-void Coordinator::reject_all(ReadySet& ready_set, TensorKey key, std::string why) const {
+void Coordinator::reject_all(ReadySet& ready_set, TensorKey key, std::string why) {
     if (!ready_set.fault.empty()) return;
     ready_set.fault = std::move(why);
     for (int rank = 0; rank < deps_.group.size(); ++rank) {
@@ -114,9 +135,10 @@ void Coordinator::reject_all(ReadySet& ready_set, TensorKey key, std::string why
 // All ranks have submitted the tensor, so it goes to the policy. An empty tensor becomes a chunk at once.
 void Coordinator::admit(ReadySet& ready_set, TensorKey key) {
     const TensorDesc& desc = ready_set.desc;
+    surveys_.erase(key);
     if (desc.bytes() == 0) {
         in_flight_.push_back(0);
-        return deps_.batcher.write_to_all({ControlMessage::Type::last_piece, key, utils::bytes_of(std::uint64_t{0})});
+        return send_down({ControlMessage::Type::last_piece, key, utils::bytes_of(std::uint64_t{0})});
     }
     try {
         if (!policy_) policy_ = deps_.choose_policy();
@@ -156,7 +178,7 @@ void Coordinator::note_duplicate(int rank, TensorKey key, BarrierEpoch epoch) {
 void Coordinator::suspend_through(BarrierEpoch epoch, TensorKey key) {
     Suspension& suspension = suspensions_.at(key);
     suspension.last = std::max(suspension.last, epoch);
-    ready_sets_.at(key).remove_if([&](ReadySet& use) {
+    ready_sets_[key].remove_if([&](ReadySet& use) {
         if (use.was_duplicated || use.earliest > suspension.last) return false;
         suspension.last = std::max(suspension.last, use.latest);
         reject_all(use, key, suspension.why);
@@ -175,21 +197,37 @@ void Coordinator::on_leaving(int rank) {
     }
 }
 
-void Coordinator::answer_inquiry(int rank, TensorKey key) const {
-    std::vector<int> lacking;
-    const auto uses = ready_sets_.find(key);
-    if (uses != ready_sets_.end()) {
-        const auto has_this_rank = [&](const ReadySet& use) {
-            return use.fault.empty() && use.has_submitted[static_cast<std::size_t>(rank)];
-        };
-        const auto use = std::ranges::find_if(uses->second, has_this_rank);
-        for (int other = 0; use != uses->second.end() && other < deps_.group.size(); ++other) {
-            if (!use->has_submitted[static_cast<std::size_t>(other)]) lacking.push_back(deps_.group.in_world(other));
-        }
-    }
+void Coordinator::answer_inquiry(int rank, TensorKey key) {
+    const bool is_admitted = std::ranges::any_of(eligible_, [&](const auto& one) { return one.second.key == key; });
+    std::vector<int> lacking = is_admitted ? std::vector<int>() : survey(key);
+    for (int& one : lacking) one = deps_.group.in_world(one);
     std::ranges::sort(lacking);
-    deps_.batcher.write(
+    deps_.control.write(
         rank, {ControlMessage::Type::lacking, key, bytes_in(lacking.empty() ? "" : utils::name_ranks(lacking))});
+}
+
+// Returns the ranks that are not known to have submitted the tensor. Their submissions may be held in the tree, so the
+// first call asks them. Their answers correct the result of the next inquiry, which still precedes the stall report.
+std::vector<int> Coordinator::survey(TensorKey key) {
+    const auto [entry, is_new] = surveys_.try_emplace(key, static_cast<std::size_t>(deps_.group.size()));
+    std::vector<bool> has_submitted = entry->second;
+    for (const ControlMessage::Submission& held : deps_.combiner.held(key)) {
+        for (int index = 0; index < held.ranks; ++index)
+            has_submitted[static_cast<std::size_t>(checked_rank(std::int64_t{held.first_rank} + index))] = true;
+    }
+    const ReadySet* use = nullptr;
+    if (const auto uses = ready_sets_.find(key); uses != ready_sets_.end()) {
+        const auto found = std::ranges::find_if(uses->second, [](const ReadySet& one) { return one.fault.empty(); });
+        if (found != uses->second.end()) use = &*found;
+    }
+    std::vector<int> lacking;
+    for (int rank = 0; rank < deps_.group.size(); ++rank) {
+        const auto index = static_cast<std::size_t>(rank);
+        if (has_submitted[index] || (use != nullptr && use->has_submitted[index])) continue;
+        lacking.push_back(rank);
+        if (is_new) deps_.control.write(rank, {ControlMessage::Type::survey, key});
+    }
+    return lacking;
 }
 
 void Coordinator::end_chunk() {
@@ -225,9 +263,8 @@ void Coordinator::send_chunk(std::span<const tenon_pacer_piece> chunk) {
     bytes_in_flight_ += bytes;
     for (const tenon_pacer_piece& piece : chunk) {
         Eligible& tensor = eligible_.at(piece.tensor);
-        deps_.batcher.write_to_all(
-            {&piece == &chunk.back() ? ControlMessage::Type::last_piece : ControlMessage::Type::piece, tensor.key,
-             utils::bytes_of(piece.bytes)});
+        send_down({&piece == &chunk.back() ? ControlMessage::Type::last_piece : ControlMessage::Type::piece, tensor.key,
+                   utils::bytes_of(piece.bytes)});
         tensor.bytes_left -= piece.bytes;
         if (tensor.bytes_left == 0) eligible_.erase(piece.tensor);
     }

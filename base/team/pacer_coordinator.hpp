@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/team/pacer_messages.hpp"
+#include "base/team/pacer_combiner.hpp"
 #include "framework/pacer/pacer.hpp"
 
 #include <cstdint>
@@ -29,7 +29,8 @@ std::string describe_duplicate(const std::string& rank);
 class Coordinator {
 public:
     struct Deps {
-        ControlBatcher& batcher;
+        ControlChannel& control;
+        const Combiner& combiner;  ///< of rank 0
         const Group& group;
         std::function<std::string(TensorKey)> name_of;  ///< for a tensor that is pending on rank 0
 
@@ -39,7 +40,8 @@ public:
 
     explicit Coordinator(Deps deps);
 
-    void on_packet(int rank, ControlMessage message);
+    /// `source` is the sender of a message that has bypassed the tree.
+    void on_packet(int source, ControlMessage message);
 
     /// Called when the oldest chunk in flight has ended on this rank.
     void end_chunk();
@@ -75,20 +77,25 @@ private:
         std::uint64_t kind;
     };
 
+    [[nodiscard]] int checked_rank(std::int64_t rank) const;
+    void on_submission(TensorKey key, const ControlMessage::Submission& submission, const std::string& fault);
+    void send_down(const ControlMessage& message) const { deps_.control.write(0, message); }
     void gather(int rank, TensorKey key, BarrierEpoch epoch, const TensorDesc& desc, const std::string& fault);
-    void reject(int rank, TensorKey key, const std::string& why) const;
-    void reject_all(ReadySet& ready_set, TensorKey key, std::string why) const;
+    void reject(int rank, TensorKey key, const std::string& why);
+    void reject_all(ReadySet& ready_set, TensorKey key, std::string why);
     void admit(ReadySet& ready_set, TensorKey key);
     void note_duplicate(int rank, TensorKey key, BarrierEpoch epoch);
     void suspend_through(BarrierEpoch epoch, TensorKey key);
     void on_leaving(int rank);
-    void answer_inquiry(int rank, TensorKey key) const;
+    void answer_inquiry(int rank, TensorKey key);
+    std::vector<int> survey(TensorKey key);
     void send_chunk(std::span<const tenon_pacer_piece> chunk);
 
     Deps deps_;
     std::map<TensorKey, std::list<ReadySet>> ready_sets_;
     std::map<TensorKey, Suspension> suspensions_;  // each lasts until all ranks have submitted the name after it
     std::string leaving_error_;                    // set once a rank has left; every new use is then rejected with it
+    std::map<TensorKey, std::vector<bool>> surveys_;  // for a tensor that has had an inquiry: who has submitted it
 
     std::unique_ptr<framework::PacerPolicy> policy_;
     std::map<std::uint64_t, Eligible> eligible_;

@@ -39,6 +39,10 @@ job 4 "$composed" --mca coll doubling --mca transport postal
 job 3 "$composed" --mca coll ring --mca coll_check true --mca coll_eager_size 0 --mca transport_shm_single_copy false
 job 5 "$composed" --mca coll hierarchical --mca coll_hierarchical_largest_group 2 --mca pacer_reproducible true
 
+# These sizes have a split that sorts, and a pacer's tree with two ranks between a leaf and the root.
+job 37 'Teams.RandomSplits*:Teams.Subsets*'
+job 22 'Pacer.AMismatch*:Pacer.AName*:Pacer.ALone*:Pacer.ARank*:PacerDuplicate.*'
+
 job 3 'Pacer.*' --mca pacer fifo --mca coll ring
 job 5 'Pacer.*:PacerModes.Repro*' --mca pacer_reproducible true --mca pacer_chunk_size 10001 --mca pacer_priority_window 0
 job 3 'PacerModes.Repro*' --mca pacer_reproducible true --mca pacer fifo --mca coll doubling

@@ -101,6 +101,30 @@ TEST_F(Pacer, AMismatchFailsOnAllRanksShowsBothAndLeavesTheNameUsable) {
     EXPECT_THAT(three, Each(size));
 }
 
+// The other ranks submit only after those two have had their error.
+TEST_F(Pacer, AMismatchOfTwoRanksFailsBeforeTheOthersHaveSubmitted) {
+    if (size < 3) GTEST_SKIP() << "it needs three ranks";
+    const Team team = world.split(0, rank);
+    std::vector<int> values(rank == last ? 4 : 3);
+    const bool is_early = rank == last || rank == 1;
+    if (!is_early) world.barrier();
+    EXPECT_THAT(thrown_by<UsageError>([&] { team.allreduce_async(values, sum, {"w"}).get(); }),
+                says("rank 1 ", "rank " + std::to_string(last), "of 3 signed", "of 4 signed"));
+    if (is_early) world.barrier();
+}
+
+TEST_F(Pacer, ALoneSubmissionFailsOnceAnyOtherRankHasDroppedTheTeam) {
+    if (size == 1) GTEST_SKIP() << "it needs two ranks";
+    Team team = world.split(0, rank);
+    std::vector<int> values(3);
+    if (rank == last - 1) team = {};
+    if (rank == last) {
+        EXPECT_THAT(thrown_by<UsageError>([&] { team.allreduce_async(values, sum, {"lonely"}).get(); }),
+                    says("rank " + std::to_string(last - 1), "has dropped the team"));
+    }
+    world.barrier();
+}
+
 TEST_F(Pacer, ANameSubmittedTwiceWhilePendingFailsOnAllRanks) {
     if (size == 1) GTEST_SKIP() << "it needs two ranks";
     const Team team = world.split(0, rank);

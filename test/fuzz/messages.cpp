@@ -4,7 +4,7 @@
 #include "base/rma/rma_header.hpp"
 #include "base/rpc/rpc_header.hpp"
 #include "base/runtime/startup.hpp"
-#include "base/team/pacer_tensor.hpp"
+#include "base/team/pacer_messages.hpp"
 #include "test/fuzz/targets.hpp"
 #include "test/support/configure.hpp"
 
@@ -223,8 +223,9 @@ Target message_target() {
          transfer(0, one) + transfer(1, Rts{2, 40, 0, 8, 1}) + rendezvous(PacketKind::rndv_head, 2, one),
          packet(Addressee::team, PacketKind::mismatch, base::CallId{0, 1, 5}, one) +
              packet(Addressee::team, PacketKind::async_barrier, one, one),
-         packet(Addressee::pacer, PacketKind::pacing, 32 * one << 32, one, one,
-                base::TensorDesc{4, {4, {}}, {}, 0, 0, 0}, 2 * one, one, one),
+         packet(Addressee::pacer, PacketKind::pacing, 56 * one << 32, one, one,
+                base::ControlMessage::Submission{0, 1, 0, 0, {4, {4, {}}, {}, 0, 0, 0}},
+                std::uint64_t{static_cast<std::uint32_t>(base::ControlMessage::Type::inquiry)}, one, one),
          packet(Addressee::codec, PacketKind::single, one, one, 'k', one, true, one, 'v', one, 7, one, 'c')}};
 }
 

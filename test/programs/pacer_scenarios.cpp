@@ -48,6 +48,15 @@ int submit_unlike(const Arguments& arguments) {
     return 0;
 }
 
+/// All ranks submit one name, except the one that the argument names, which never calls Tenon again.
+int submit_without(const Arguments& arguments) {
+    std::vector<int> values(3);
+    Runtime runtime;
+    while (arguments.at(0) == std::to_string(runtime.world().rank())) ::pause();
+    runtime.world().allreduce_async(values, sum, {"w"}).get();
+    return 0;
+}
+
 /// Each rank submits a name of its own, and shuts down.
 int leave_unmatched(const Arguments& /*arguments*/) {
     std::vector<int> values(3);
@@ -81,6 +90,7 @@ int many_names(const Arguments& /*arguments*/) {
 Scenarios pacer_scenarios() {
     return {{"overtake", overtake},
             {"submit-unlike", submit_unlike},
+            {"submit-without", submit_without},
             {"leave-unmatched", leave_unmatched},
             {"many-names", many_names}};
 }

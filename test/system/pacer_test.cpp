@@ -47,6 +47,12 @@ TEST_F(PacerJobs, AReportSaysWhoLacksWhatBeforeTheStallError) {
     EXPECT_THAT(scenario(2, {"submit-unlike", "0"}, limits), exits(1, _, says("'odd0' by rank 0")));
 }
 
+// The submissions of ranks 5 and 6 travel through rank 4.
+TEST_F(PacerJobs, AReportDoesNotBlameTheRanksBelowASilentOneInTheTree) {
+    EXPECT_THAT(scenario(7, {"submit-without", "4"}, {"--mca", "stall_timeout", is_sanitized ? "6s" : "3s"}),
+                exits(1, says("Not submitted: 'w' by rank 4."), _));
+}
+
 TEST_F(PacerJobs, TensorsThatNobodyMatchesFailTheJobAndDoNotHoldUpTheShutdown) {
     EXPECT_THAT(scenario(2, {"leave-unmatched"}),
                 exits(1, "", says("'of 0' has failed", "'of 1' has failed", "without submitting")));
