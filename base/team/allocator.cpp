@@ -2,6 +2,8 @@
 
 #include "base/team/team_state.hpp"
 #include "base/topology/limits.hpp"
+#include "utils/at_scope_exit.hpp"
+#include "utils/hash.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -41,15 +43,33 @@ std::string Allocator::why_no_room(std::size_t size, int ranks_on_node) const {
 
 // In each round, every rank takes its lowest free range at or above the highest offset of the last round, until all
 // have taken the same. Returns `no_offset` if some rank has none.
-std::size_t Allocator::agree_on_offset(TeamState& team, std::size_t size, std::size_t alignment) {
-    for (std::size_t lowest = 0; lowest != no_offset;) {
+//
+// Two teams that allocate at once take each other's ranges on some ranks, and then both move on to the same offset
+// again. So a team that has such company after a few rounds skips a random number of ranges. If it then runs out of
+// addresses, it searches once more without skipping.
+std::size_t Allocator::agree_on_offset(TeamState& team, std::size_t size, std::size_t alignment, bool may_skip) {
+    constexpr std::uint64_t rounds_without_skips = 3;
+    bool has_skipped = false;
+    for (std::size_t lowest = 0, round = 1;; ++round) {
+        ++searches_;
+        const utils::AtScopeExit searched([this] { --searches_; });
         const std::size_t own = heap_.take(size, alignment, lowest).value_or(no_offset);
         const auto [highest, inverse_of_least] = team.allreduce_max(std::array{own, ~own});
-        if (highest == ~inverse_of_least) return own;
+        if (highest == ~inverse_of_least && own != no_offset) return own;
         if (own != no_offset) heap_.give_back(own, size, false);
+        if (highest == no_offset) break;
         lowest = highest;
+        if (!may_skip || round <= rounds_without_skips) continue;
+        const std::size_t farther =
+            lowest + utils::mix(utils::mix(team.id(), round), 0) % 8 * utils::round_up(size, alignment);
+        // The heap's limit may differ between nodes.
+        const auto [has_company, is_too_far] = team.allreduce_max(
+            std::array<std::uint64_t, 2>{searches_ > 1 ? 1U : 0U, farther >= heap_.limit() ? 1U : 0U});
+        if (has_company == 0 || is_too_far != 0) continue;
+        lowest = farther;
+        has_skipped = true;
     }
-    return no_offset;
+    return has_skipped ? agree_on_offset(team, size, alignment, false) : no_offset;
 }
 
 Block Allocator::try_to_allocate(TeamState& team, std::size_t count, detail::ElementType element,

@@ -7,6 +7,7 @@
 
 #include <tenon/detail/reducer.hpp>
 
+#include <atomic>
 #include <cstddef>
 #include <string>
 
@@ -36,13 +37,14 @@ public:
 private:
     [[nodiscard]] std::string why_no_address(std::size_t size) const;
     [[nodiscard]] std::string why_no_room(std::size_t size, int ranks_on_node) const;
-    std::size_t agree_on_offset(TeamState& team, std::size_t size, std::size_t alignment);
+    std::size_t agree_on_offset(TeamState& team, std::size_t size, std::size_t alignment, bool may_skip = true);
     Block try_to_allocate(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment);
 
     Heap& heap_;
     MemoryBudget& budget_;
     const params::Parameter& limit_parameter_;
     std::size_t local_ranks_;
+    std::atomic<int> searches_ = 0;  // the calls of `agree_on_offset` that are under way
 };
 
 }  // namespace tenon::base
