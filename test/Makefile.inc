@@ -25,7 +25,7 @@ test/staged: $(bin_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_
 unoptimised = $(if $(filter test/programs/% unity/test/programs.o,$@),,-O0 -g1)
 test/%.o unity/test/%.o unity/test/googletest.hpp.gch: CXXFLAGS += $(unoptimised)
 
-transport_modules = $(patsubst %,test/modules/good/tenon_transport_%.so,congested garbled plain postal strict tardy) \
+transport_modules = $(patsubst %,test/modules/good/tenon_transport_%.so,congested counted garbled plain postal strict tardy) \
     test/modules/faulty/tenon_transport_hasty.so
 
 # They have a precompiled header of their own, since one serves only the optimisation that it was made with.
@@ -42,7 +42,7 @@ endif
 # A program of the tests' finds the staged library through LD_LIBRARY_PATH, which must beat its own search path.
 program_flags = -no-install -Wl,--enable-new-dtags
 check_PROGRAMS += test/unit_tests test/fuzz_tests test/job_tests test/shmem_tests test/system_tests test/scenario \
-    test/interpreter test/pmix_tool
+    test/interpreter test/pmix_tool test/traffic
 
 fuzz_targets = test/fuzz/messages.cpp test/fuzz/parsers.cpp
 
@@ -93,6 +93,10 @@ unit_test_programs = test/programs/*_scenarios.cpp test/programs/scenario.cpp
 
 test_pmix_tool_LDADD = $(PMIX_LIBS)
 test_pmix_tool_SOURCES = test/programs/pmix_tool.cpp
+
+test_traffic_LDADD = libtenon.la $(PMIX_LIBS) -ldl
+test_traffic_LDFLAGS = $(program_flags) -export-dynamic
+test_traffic_SOURCES = test/programs/traffic.cpp
 
 test_interpreter_LDADD = -ldl
 test_interpreter_SOURCES = test/programs/interpreter.cpp

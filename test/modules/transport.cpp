@@ -4,6 +4,7 @@
 //   postal     can only send
 //   garbled    can only send, and corrupts the field of its RMA request headers that $GARBLE names
 //   congested  can only send, and accepts a message only at the fourth try
+//   counted    is `shm` itself, but reports each packet to the program (test/programs/traffic.cpp)
 //   hasty      has a `flush` that completes before the puts have arrived
 #include "base/p2p/am_dispatcher.hpp"
 #include "base/rma/rma_header.hpp"
@@ -97,7 +98,30 @@ void make_hasty(tenon_transport_table& table) {
     table.flush = inner.flush;
 }
 
+// The mismatch detector's probes are left out. A call sends one if it lasts 20 ms, so they depend on the machine's
+// load.
+void count_packet(std::uint64_t tag, std::size_t size) {
+    static const auto count = reinterpret_cast<void (*)(std::size_t)>(::dlsym(RTLD_DEFAULT, "tenon_test_count_packet"));
+    if (count != nullptr && tenon::base::WireTag::of(tag).kind != tenon::base::PacketKind::mismatch) count(size);
+}
+
+tenon_transport_table counted() {
+    tenon_transport_table table = inner;
+    table.send = [](void* self, void* endpoint, uint64_t tag, const void* data, size_t size) {
+        const tenon_status status = inner.send(self, endpoint, tag, data, size);
+        if (status == TENON_OK) count_packet(tag, size);
+        return status;
+    };
+    table.receive = [](void* self, tenon_message* message) {
+        const tenon_status status = inner.receive(self, message);
+        if (status == TENON_OK) count_packet(message->tag, message->size);
+        return status;
+    };
+    return table;
+}
+
 tenon_transport_table wrap() {
+    if (std::string_view(NAME) == "counted") return counted();
     for (const std::string_view name : {"postal", "garbled", "congested"}) {
         if (name == NAME) return only_messages();
     }
