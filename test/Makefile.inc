@@ -25,7 +25,7 @@ test/staged: $(bin_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_
 unoptimised = $(if $(filter test/programs/% unity/test/programs.o,$@),,-O0 -g1)
 test/%.o unity/test/%.o unity/test/googletest.hpp.gch: CXXFLAGS += $(unoptimised)
 
-transport_modules = $(patsubst %,test/modules/good/tenon_transport_%.so,congested counted garbled plain postal strict tardy) \
+transport_modules = $(patsubst %,test/modules/good/tenon_transport_%.so,congested counted garbled plain postal steered strict tardy) \
     test/modules/faulty/tenon_transport_hasty.so
 
 # They have a precompiled header of their own, since one serves only the optimisation that it was made with.
@@ -123,7 +123,7 @@ test/modules/good/tenon_barrier_%.so: test/modules/barrier.c $(mca_HEADERS)
 	$(c_module)
 test/modules/broken/tenon_barrier_%.so: test/modules/barrier.c $(mca_HEADERS)
 	$(c_module)
-test/modules/good/tenon_transport_%.so: test/modules/transport.cpp $(mca_HEADERS)
+test/modules/good/tenon_transport_%.so: test/modules/transport.cpp test/modules/steering.hpp $(mca_HEADERS)
 	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -O0 $(as_module) -ldl
 test/modules/good/tenon_transport_strict.so: test/modules/strict_transport.cpp libnetwork.la
 	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -O0 $(as_module) .libs/libnetwork.a

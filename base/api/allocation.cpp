@@ -17,7 +17,8 @@ Allocation::Allocation(std::shared_ptr<TeamHold> hold, Block block)
 
 Allocation::~Allocation() {
     hold_->job().while_running([this] {
-        // Without this flush, a put that is still in flight could land in the next allocation of the block.
+        // Without this flush, a put that is still in flight could land in the next allocation of the block, and
+        // a started get could write to its buffer after the array has gone.
         hold_->job().memory().flush_transports();
         team().async_barrier().arrive(serial_, [&heap = hold_->job().heap(), block = rkeys_.block()] {
             heap.give_back(block.offset, block.size, true);

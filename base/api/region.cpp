@@ -21,32 +21,34 @@ namespace {
 constexpr std::size_t longest_gap = 4096;
 constexpr std::size_t longest_window = std::size_t{256} << 10;
 
-/// Merges gets of nearby ranges into one get through a bounce buffer. The caller adds the ranges in ascending order of
-/// offset, and calls `fetch` after the last one.
+// A blocking get with a layout waits for its transfers once it has this much in bounce buffers, or this many runs.
+constexpr std::size_t most_bounced_bytes = std::size_t{4} << 20;
+constexpr std::size_t most_bounced_runs = std::size_t{64} << 10;
+
+// A started put with a layout packs the runs that are shorter than this on average, and sends longer ones in place.
+constexpr std::size_t shortest_run_in_place = 1024;
+
+/// Merges gets of nearby ranges into one get through a bounce buffer, and overlaps the merged gets. The caller adds the
+/// ranges in ascending order of offset, and calls `finish` after the last one. If a call throws, the job has failed,
+/// and nothing writes to the buffers.
 class GetCoalescer {
 public:
-    GetCoalescer(const Region& region, int rank) : region_(region), rank_(rank) {}
+    GetCoalescer(base::Allocation& allocation, int world_rank) : allocation_(allocation), rank_(world_rank) {}
 
     void get(std::size_t offset, std::span<std::byte> target) {
         const std::size_t end = std::max(end_, offset + target.size());
         if (!parts_.empty() && (offset < parts_.front().offset || offset > end_ + longest_gap ||
-                                end - parts_.front().offset > longest_window))
-            fetch();
+                                end - parts_.front().offset > longest_window)) {
+            merge();
+            if (bounced_bytes_ >= most_bounced_bytes || bounced_.size() + gets_.size() >= most_bounced_runs) fetch();
+        }
         parts_.push_back({offset, target});
         end_ = std::max(end_, offset + target.size());
     }
 
-    void fetch() {
-        if (parts_.size() == 1) region_.get(rank_, parts_.front().offset, parts_.front().target);
-        if (parts_.size() > 1) {
-            const std::size_t start = parts_.front().offset;
-            bytes_.resize(end_ - start);
-            region_.get(rank_, start, bytes_);
-            for (const Part& part : parts_)
-                std::memcpy(part.target.data(), &bytes_[part.offset - start], part.target.size());
-        }
-        parts_.clear();
-        end_ = 0;
+    void finish() {
+        merge();
+        fetch();
     }
 
 private:
@@ -55,49 +57,139 @@ private:
         std::span<std::byte> target;
     };
 
-    const Region& region_;
+    /// A get into the caller's buffer or, if `target` is empty, into the next `size` bytes of the bounce buffer.
+    struct Get {
+        std::size_t offset;
+        std::size_t size;
+        std::span<std::byte> target;
+    };
+
+    void merge() {
+        if (parts_.empty()) return;
+        const std::size_t start = parts_.front().offset;
+        gets_.push_back({start, end_ - start, parts_.size() == 1 ? parts_.front().target : std::span<std::byte>()});
+        if (parts_.size() > 1) {
+            for (const Part& part : parts_) bounced_.push_back({bounced_bytes_ + part.offset - start, part.target});
+            bounced_bytes_ += end_ - start;
+        }
+        parts_.clear();
+        end_ = 0;
+    }
+
+    // The gets have a context of their own, so that the flush waits for no other operation.
+    void fetch() {
+        base::RemoteMemory& memory = allocation_.team().memory();
+        const RmaMode mode{.context = reinterpret_cast<RmaContext>(this), .waits = gets_.size() == 1};
+        bytes_.resize(bounced_bytes_);
+        std::span<std::byte> room = bytes_;
+        for (Get& get : gets_) {
+            if (get.target.empty()) get.target = std::exchange(room, room.subspan(get.size)).first(get.size);
+            memory.get(rank_, allocation_.rkeys(), get.offset, get.target, mode);
+        }
+        if (!mode.waits) memory.flush_transport_of(rank_, mode.context);
+        for (const Part& part : bounced_) std::memcpy(part.target.data(), &bytes_[part.offset], part.target.size());
+        gets_.clear();
+        bounced_.clear();
+        bounced_bytes_ = 0;
+    }
+
+    base::Allocation& allocation_;
     int rank_;
-    std::vector<Part> parts_;
-    std::size_t end_ = 0;
+    std::vector<Part> parts_;  // not yet merged
+    std::size_t end_ = 0;      // of those parts
+    std::vector<Get> gets_;
+    std::vector<Part> bounced_;  // their offsets are in the bounce buffer
+    std::size_t bounced_bytes_ = 0;
     std::vector<std::byte> bytes_;
 };
 
 }  // namespace
 
 void Region::put(int rank, std::size_t offset, std::span<const std::byte> source) const {
-    base::TeamState& team = allocation_->team();
-    team.memory().put(team.reach(rank), allocation_->rkeys(), offset, source);
+    put(rank, offset, source, nullptr, {});
 }
 
-void Region::get(int rank, std::size_t offset, std::span<std::byte> target) const {
+void Region::put(int rank, std::size_t offset, std::span<const std::byte> source, const Signal* signal,
+                 RmaMode mode) const {
     base::TeamState& team = allocation_->team();
-    team.memory().get(team.reach(rank), allocation_->rkeys(), offset, target);
+    base::PutSignal in_heap{};
+    if (signal != nullptr) in_heap = {signal->region.view_.offset + signal->offset, signal->atomic};
+    team.memory().put(team.reach(rank), allocation_->rkeys(), offset, source, signal == nullptr ? nullptr : &in_heap,
+                      mode);
+}
+
+void Region::get(int rank, std::size_t offset, std::span<std::byte> target) const { get(rank, offset, target, {}); }
+
+void Region::get(int rank, std::size_t offset, std::span<std::byte> target, RmaMode mode) const {
+    base::TeamState& team = allocation_->team();
+    team.memory().get(team.reach(rank), allocation_->rkeys(), offset, target, mode);
 }
 
 void Region::atomic(int rank, std::size_t offset, const tenon_atomic& atomic) const {
-    base::TeamState& team = allocation_->team();
-    team.memory().atomic(team.reach(rank), allocation_->rkeys(), offset, atomic);
+    this->atomic(rank, offset, atomic, default_context);
 }
 
-// Packs the source first, so each contiguous run at the target takes one put, however scattered the source is.
+void Region::atomic(int rank, std::size_t offset, const tenon_atomic& atomic, RmaContext context) const {
+    base::TeamState& team = allocation_->team();
+    team.memory().atomic(team.reach(rank), allocation_->rkeys(), offset, atomic, context);
+}
+
+void Region::start_atomic(int rank, std::size_t offset, const tenon_atomic& atomic, void* fetched,
+                          RmaContext context) const {
+    base::TeamState& team = allocation_->team();
+    team.memory().start_atomic(team.reach(rank), allocation_->rkeys(), offset, atomic,
+                               {static_cast<std::byte*>(fetched), atomic.width}, context);
+}
+
 void Region::put(int rank, const Layout& there, std::span<const std::byte> source, const Layout& here,
                  std::size_t element) const {
+    put(rank, there, source, here, element, nullptr, {});
+}
+
+// A packed source needs one put for each contiguous run at the target, however scattered the source is. It ends with
+// this call, so its puts wait until the transport has let go of it. A signal goes with the last put.
+void Region::put(int rank, const Layout& there, std::span<const std::byte> source, const Layout& here,
+                 std::size_t element, const Signal* signal, RmaMode mode) const {
+    if (there.size() == 0) return put(rank, 0, {}, signal, mode);
+    std::size_t left = there.size();
+    const auto put_run = [&](std::size_t offset, std::span<const std::byte> run) {
+        left -= run.size() / element;
+        put(rank, offset * element, run, left == 0 ? signal : nullptr, mode);
+    };
+    std::size_t runs = 0;
+    if (!mode.waits) here.for_each_run([&](auto... /*run*/) { ++runs; });
+    if (!mode.waits && (runs == 1 || here.size() * element / runs >= shortest_run_in_place)) {
+        return there.for_each_run_with(here, [&](std::size_t to, std::size_t from, std::size_t length) {
+            put_run(to, source.subspan(from * element, length * element));
+        });
+    }
     std::vector<std::byte> packed;
     packed.reserve(here.size() * element);
     here.for_each_run([&](std::size_t offset, std::size_t length) {
         const std::span<const std::byte> run = source.subspan(offset * element, length * element);
         packed.insert(packed.end(), run.begin(), run.end());
     });
+    mode.waits = true;
     std::span<const std::byte> rest = packed;
     there.for_each_run([&](std::size_t offset, std::size_t length) {
-        put(rank, offset * element, rest.first(length * element));
+        put_run(offset, rest.first(length * element));
         rest = rest.subspan(length * element);
     });
 }
 
 void Region::get(int rank, const Layout& there, std::span<std::byte> target, const Layout& here,
                  std::size_t element) const {
-    GetCoalescer coalescer(*this, rank);
+    get(rank, there, target, here, element, {});
+}
+
+void Region::get(int rank, const Layout& there, std::span<std::byte> target, const Layout& here, std::size_t element,
+                 RmaMode mode) const {
+    if (!mode.waits) {
+        return there.for_each_run_with(here, [&](std::size_t from, std::size_t to, std::size_t length) {
+            get(rank, from * element, target.subspan(to * element, length * element), mode);
+        });
+    }
+    GetCoalescer coalescer(*allocation_, allocation_->team().reach(rank));
     const auto get_run = [&](std::size_t from, std::size_t to, std::size_t length) {
         coalescer.get(from * element, target.subspan(to * element, length * element));
     };
@@ -109,7 +201,7 @@ void Region::get(int rank, const Layout& there, std::span<std::byte> target, con
         std::ranges::sort(runs);
         for (const auto& [from, to, length] : runs) get_run(from, to, length);
     }
-    coalescer.fetch();
+    coalescer.finish();
 }
 
 void Region::check_wait(std::size_t index) const {
@@ -142,6 +234,10 @@ void Region::throw_out_of_range(int rank, std::size_t index, std::size_t count) 
     if (static_cast<unsigned>(rank) >= view_.ranks) base::throw_rank_out_of_range(rank, view_.ranks);
     throw UsageError(fmt::format("index {} with a count of {} is out of range: the symmetric array has {} elements",
                                  index, count, view_.count));
+}
+
+void Region::throw_other_team() {
+    throw UsageError("the signal's array is not of the same team as the data's. Allocate both from one team");
 }
 
 void Region::check_layouts(const Layout& there, const Layout& here, std::size_t count) const {

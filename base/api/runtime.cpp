@@ -66,7 +66,7 @@ void Runtime::fence() {
 
 void Runtime::fence(int rank) {
     base::check_rank(rank, world_.size());
-    job_->memory().fence(rank);
+    job_->memory().fence_at(rank);
     utils::drain_stores();
 }
 

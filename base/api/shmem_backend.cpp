@@ -4,6 +4,7 @@
 #include "base/api/team_hold.hpp"
 #include "base/node/fd_handle.hpp"
 #include "utils/errno_text.hpp"
+#include "utils/shared_access.hpp"
 
 #include <tenon/error.hpp>
 
@@ -53,6 +54,33 @@ const std::atomic<std::byte*>* ShmemBackend::heaps(const Team& world) { return w
 
 std::byte* ShmemBackend::map(const Team& world, int rank) {
     return world.state().memory().mapped(world.state().reach(rank));
+}
+
+void ShmemBackend::flush(const Team& world, RmaContext context) {
+    base::TeamState& team = world.state();
+    team.mailbox_table().flush_batches();
+    team.memory().flush_transports(context);
+    utils::drain_stores();
+}
+
+void ShmemBackend::flush(const Team& world, RmaContext context, int rank) {
+    base::TeamState& team = world.state();
+    team.mailbox_table().flush_batches();
+    team.memory().flush_transport_of(rank, context);
+    utils::drain_stores();
+}
+
+void ShmemBackend::fence(const Team& world, RmaContext context) {
+    world.state().memory().fence(context);
+    utils::drain_stores();
+}
+
+bool ShmemBackend::polls_in_own_reads(const Team& world) {
+    return world.state().memory().polls_in_reads_of(world.rank());
+}
+
+void ShmemBackend::note_own_read(const Team& world, const void* address) {
+    world.state().memory().note_own_read(address);
 }
 
 Region ShmemBackend::allocate(const Team& world, std::size_t size, std::size_t alignment) {

@@ -24,6 +24,15 @@ public:
     /// mapped.
     static std::byte* map(const Team& world, int rank);
 
+    /// As Runtime::flush and Runtime::fence, for the operations of one context.
+    static void flush(const Team& world, RmaContext context);
+    static void flush(const Team& world, RmaContext context, int rank);
+    static void fence(const Team& world, RmaContext context);
+
+    /// See RemoteMemory's functions of these names.
+    [[nodiscard]] static bool polls_in_own_reads(const Team& world);
+    static void note_own_read(const Team& world, const void* address);
+
     /// Collective. If memory runs out, all ranks throw OutOfMemory.
     [[nodiscard]] static Region allocate(const Team& world, std::size_t size, std::size_t alignment);
 

@@ -17,19 +17,20 @@ namespace tenon::base {
 template <class Item>
 class ActiveList {
 public:
-    [[nodiscard]] bool empty() const { return size_.load(std::memory_order_relaxed) == 0; }
+    /// If it is empty, the caller sees all that was done before the items were removed.
+    [[nodiscard]] bool empty() const { return size_.load(std::memory_order_acquire) == 0; }
 
     /// The item must not be in the list.
     void add(Item item) {
         const std::scoped_lock lock(lock_);
         items_.push_back(std::move(item));
-        size_.store(items_.size(), std::memory_order_relaxed);
+        size_.store(items_.size(), std::memory_order_release);
     }
 
     void remove(const Item& item) {
         const std::scoped_lock lock(lock_);
         if (const auto found = std::ranges::find(items_, item); found != items_.end()) items_.erase(found);
-        size_.store(items_.size(), std::memory_order_relaxed);
+        size_.store(items_.size(), std::memory_order_release);
     }
 
     /// Calls `visit` with each item, without the lock, and returns whether any call has returned true. `visit` may add

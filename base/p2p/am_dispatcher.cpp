@@ -36,7 +36,8 @@ bool AmDispatcher::has_queued_for(int rank) {
 }
 
 bool AmDispatcher::send_queued() {
-    return with_queues_.for_each([this](int rank) {
+    const bool has_sent_deferred = deferred_.for_each([](DeferredSender* sender) { return sender->send_ready(); });
+    const bool has_sent_queued = with_queues_.for_each([this](int rank) {
         Endpoint& peer = endpoints_[rank];
         const std::scoped_lock lock(peer.send_lock);
         std::unique_ptr<Queue>& queue = queues_[static_cast<std::size_t>(rank)];
@@ -50,6 +51,12 @@ bool AmDispatcher::send_queued() {
         }
         return moved;
     });
+    return has_sent_deferred || has_sent_queued;
+}
+
+void AmDispatcher::halt() noexcept {
+    for (const auto& transport : endpoints_.transports()) transport->halt();
+    if (halt_receiver_) halt_receiver_();
 }
 
 void AmDispatcher::throw_unknown_kind(const Packet& packet) {

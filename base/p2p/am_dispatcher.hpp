@@ -19,6 +19,16 @@
 
 namespace tenon::base {
 
+/// Holds packets back until something else has happened, such as the completion of a put.
+class DeferredSender {
+public:
+    /// Sends those that have become ready. Returns false if nothing has advanced. It runs under the ReceiveLoop's lock.
+    virtual bool send_ready() = 0;
+
+protected:
+    ~DeferredSender() = default;
+};
+
 /// The active-message layer. It sends a packet over the transport that serves the destination, and passes each received
 /// packet to the receiver for its kind (see packet.hpp). Packets from one rank to another arrive in order. Ranks are
 /// those of the world.
@@ -69,8 +79,15 @@ public:
     [[nodiscard]] bool has_queued() const { return !with_queues_.empty(); }
     [[nodiscard]] bool has_queued_for(int rank);
 
-    /// Retries the queued packets. Returns false if none has left.
+    /// The senders that hold packets back. Polls and ticks visit them.
+    [[nodiscard]] ActiveList<DeferredSender*>& deferred() { return deferred_; }
+
+    /// Retries the queued packets, and the deferred ones. Returns false if none has left.
     bool send_queued();
+
+    /// Stops the transports, and the receiver that has called `on_halt`, from touching the program's memory.
+    void halt() noexcept;
+    void on_halt(std::function<void()> halt_receiver) { halt_receiver_ = std::move(halt_receiver); }
 
     /// Receives at most one packet, polling each transport up to `attempts` times. A mailbox's packet goes to
     /// `to_mailbox`, and any other to its registered receiver. The payload is valid only during that call. Returns
@@ -137,6 +154,8 @@ private:
     std::size_t transport_index_ = 0;             // the transport that was polled last
     std::vector<std::unique_ptr<Queue>> queues_;  // by rank; guarded by its `send_lock`, and null while empty
     ActiveList<int> with_queues_;                 // the ranks whose queue is not null
+    ActiveList<DeferredSender*> deferred_;
+    std::function<void()> halt_receiver_;
     std::atomic<Ticket> last_ticket_ = 0;
     std::array<Receiver, static_cast<std::size_t>(PacketKind::signal) + 1> receivers_;
     Aggregator aggregator_{engine_};

@@ -48,6 +48,9 @@ public:
         return status;
     }
 
+    /// Whether the transport has accepted the operation, and `test` has not yet seen it end.
+    [[nodiscard]] bool has_started() const { return has_started_; }
+
     [[nodiscard]] bool is_in_transport() const {
         return has_started_ && state_->status.load(std::memory_order_acquire) == TENON_PENDING;
     }

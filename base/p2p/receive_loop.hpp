@@ -68,7 +68,7 @@ private:
     static constexpr std::chrono::microseconds longest_run_of_tick{500};
 
     [[nodiscard]] bool has_own_unsent() const {
-        return am_dispatcher_.has_queued() || two_sided_.sender().has_queued();
+        return am_dispatcher_.has_queued() || !am_dispatcher_.deferred().empty() || two_sided_.sender().has_queued();
     }
     [[nodiscard]] bool has_unsent() const { return has_own_unsent() || handlers_.has_unsent(); }
     bool advance_rendezvous() { return rendezvous_.is_busy() && rendezvous_.advance(); }
@@ -177,7 +177,7 @@ Ticker::Need ReceiveLoop<Handlers>::tick() {
 
 template <class Handlers>
 void ReceiveLoop<Handlers>::halt() noexcept {
-    for (const auto& transport : am_dispatcher_.endpoints().transports()) transport->halt();
+    am_dispatcher_.halt();
 }
 
 template <class Handlers>

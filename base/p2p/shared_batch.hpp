@@ -19,6 +19,7 @@ public:
         now,
         by_policy,  ///< now if it is a lone one, and otherwise as `later`
         later,      ///< when the buffer is full, at `flush`, when this thread polls, or at the next tick
+        at_flush,   ///< when the buffer is full, or at `flush`, which the caller is about to call
     };
 
     /// `capacity` is the size of a full packet. A longer record is sent alone, and must fit the transport.
@@ -37,8 +38,7 @@ public:
     void add(utils::Bytes header, utils::Bytes body, Departure departure, InOrder in_order) {
         const std::size_t size = header.size() + body.size();
         std::unique_lock lock(own_lock_);
-        const bool stays =
-            departure == Departure::later || (departure == Departure::by_policy && is_worth_aggregating(size));
+        const bool stays = departure == Departure::by_policy ? is_worth_aggregating(size) : departure != Departure::now;
         if (filled() + size > capacity()) [[unlikely]]
             flush_and_rewind();
         const std::size_t end = filled() + size;
@@ -47,6 +47,7 @@ public:
         own_lane_.try_append(header, false);
         own_lane_.try_append(body, false);
         if (!stays) return flush_and_shut();
+        if (departure == Departure::at_flush) return;
         lock.unlock();
         this_thread.has_shared_batches = true;
         if (!is_listed()) am_dispatcher_.aggregator().list(*this);

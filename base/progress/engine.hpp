@@ -75,6 +75,16 @@ public:
     /// job ends the unfinished requests, and is not thrown to the caller.
     void poll_requests();
 
+    /// Makes progress for a loop that reads this rank's own symmetric memory. Runs none of the program's code. Returns
+    /// false if there was no work.
+    bool poll_packets() {
+        handoff_.note_poll();
+        messages_->end_streams();
+        const bool moved = messages_->receive_packets();
+        handoff_.note_leaving();
+        return moved;
+    }
+
     [[nodiscard]] NodeControlBlock& control_block() const noexcept { return control_block_; }
 
     /// False when ranks outnumber CPUs.

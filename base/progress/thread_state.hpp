@@ -41,6 +41,9 @@ struct ThreadState {
     std::uint64_t steps = 0;       ///< waits begun and tasks run; constant while the thread is idle
     std::uint64_t transfers = 0;   ///< waits for a put, get or flush, which `steps` leaves out
     std::uint64_t loop_polls = 0;  ///< the program's own calls of `poll` and `ready`
+
+    const void* last_own_read = nullptr;  ///< see RemoteMemory::note_own_read
+    unsigned own_reads = 0;
 };
 
 /// With this TLS model an access costs one instruction. The price is a few bytes of the static TLS space that glibc

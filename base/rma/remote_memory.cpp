@@ -5,11 +5,16 @@
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
+#include <sched.h>
 
 namespace tenon::base {
 namespace {
 
 constexpr const char* heap_key = "heap";
+
+// A poll costs as much as dozens of reads. So one comes after 256 reads of different addresses, or 8 of the same.
+constexpr unsigned own_reads_per_poll = 256;
+constexpr unsigned weight_of_repeated_read = 32;
 
 [[noreturn]] void throw_declined(const framework::Transport& transport) {
     throw Error(fmt::format("transport {} declines symmetric memory: {}", transport.component().name(),
@@ -26,11 +31,11 @@ RemoteMemory::RemoteMemory(Heap& heap, Bootstrap& bootstrap, EndpointTable& endp
       am_dispatcher_(am_dispatcher),
       engine_(engine),
       control_block_(control_block),
+      own_rank_(bootstrap.proc_info().rank),
       sizes_(sizes),
       mappings_(static_cast<std::size_t>(endpoints.size())),
       rma_endpoints_(mappings_.size()),
-      unmapped_(mappings_.size()),
-      am_target_(heap, endpoints, am_dispatcher, control_block.heap_releases()) {
+      am_target_(heap, endpoints, am_dispatcher, sizes.batch, control_block.heap_releases()) {
     if (framework::Transport* provider = heap.provider(); provider != nullptr && provider->reaches_memory()) {
         registered_ = provider->register_uncached(heap.bytes());
         if (!registered_) throw_declined(*provider);
@@ -45,6 +50,7 @@ RemoteMemory::RemoteMemory(Heap& heap, Bootstrap& bootstrap, EndpointTable& endp
     am_dispatcher.route(PacketKind::rma_reply, [this](const Packet& packet) {
         rma_endpoint(packet.source).am_origin().on_packet(packet.payload);
     });
+    am_dispatcher.on_halt([this] { halt(); });
 }
 
 bool RemoteMemory::needs_service(const framework::Transport& transport) const {
@@ -68,12 +74,8 @@ RmaEndpoint& RemoteMemory::make_rma_endpoint(int rank) {
         for (const auto& transport : endpoints_.transports())
             transport->rcache().manage_shared({mapping.load(), heap_.bytes().size()}, control_block_.heap_releases());
     }
-    RmaEndpoint& made =
-        *owned_.emplace_back(std::make_unique<RmaEndpoint>(peer, std::move(whole), am_dispatcher_, engine_, sizes_));
-    if (mapping == nullptr) {
-        unmapped_[unmapped_count_] = &made;
-        ++unmapped_count_;
-    }
+    RmaEndpoint& made = *owned_.emplace_back(std::make_unique<RmaEndpoint>(
+        peer, std::move(whole), needs_service(peer.transport), am_dispatcher_, engine_, sizes_, active_));
     rma_endpoints_[static_cast<std::size_t>(rank)].store(&made, std::memory_order_release);
     return made;
 }
@@ -83,21 +85,77 @@ std::byte* RemoteMemory::map(int rank) {
     return mappings_[static_cast<std::size_t>(rank)].load(std::memory_order_acquire);
 }
 
-void RemoteMemory::put(int rank, RkeyCache& block, std::size_t offset, utils::Bytes source) {
-    if (source.empty()) return;
-    if (std::byte* heap = mapped(rank)) return utils::write_shared(heap + block.block().offset + offset, source);
-    rma_endpoint(rank).put(block, offset, source);
+template <class Action>
+auto RemoteMemory::halting_on_error(Action action) {
+    try {
+        return action();
+    } catch (...) {
+        if (has_started_any_.load(std::memory_order_relaxed) && !engine_.is_closed()) {
+            engine_.raise(NodeControlBlock::Cause::transport);
+            engine_.halt_transports();
+        }
+        throw;
+    }
 }
 
-void RemoteMemory::get(int rank, RkeyCache& block, std::size_t offset, std::span<std::byte> target) {
+RmaEndpoint& RemoteMemory::rma_endpoint_for(int rank, RmaMode mode) {
+    if (!mode.waits && !has_started_any_.load(std::memory_order_relaxed)) has_started_any_ = true;
+    return rma_endpoint(rank);
+}
+
+void RemoteMemory::put(int rank, RkeyCache& block, std::size_t offset, utils::Bytes source, const PutSignal* signal,
+                       RmaMode mode) {
+    if (source.empty() && signal == nullptr) return;
+    if (std::byte* heap = mapped(rank)) {
+        utils::write_shared(heap + block.block().offset + offset, source);
+        if (signal != nullptr) apply_with_cpu(heap + signal->offset, signal->atomic);
+        return;
+    }
+    halting_on_error([&] { rma_endpoint_for(rank, mode).put(block, offset, source, signal, mode); });
+}
+
+void RemoteMemory::get(int rank, RkeyCache& block, std::size_t offset, std::span<std::byte> target, RmaMode mode) {
     if (target.empty()) return;
-    if (std::byte* heap = mapped(rank)) return utils::read_shared(heap + block.block().offset + offset, target);
-    rma_endpoint(rank).get(block, offset, target);
+    if (std::byte* heap = mapped(rank)) {
+        std::byte* const source = heap + block.block().offset + offset;
+        if (polls_in_reads_of(rank)) note_own_read(source);
+        return utils::read_shared(source, target);
+    }
+    halting_on_error([&] { rma_endpoint_for(rank, mode).get(block, offset, target, mode); });
 }
 
-void RemoteMemory::atomic(int rank, RkeyCache& block, std::size_t offset, const tenon_atomic& atomic) {
-    if (std::byte* heap = mapped(rank)) return utils::apply_atomic(heap + block.block().offset + offset, atomic);
-    rma_endpoint(rank).atomic(block, offset, atomic);
+void RemoteMemory::atomic(int rank, RkeyCache& block, std::size_t offset, const tenon_atomic& atomic,
+                          RmaContext context) {
+    if (std::byte* heap = mapped(rank)) {
+        std::byte* const word = heap + block.block().offset + offset;
+        if (atomic.previous != nullptr && polls_in_reads_of(rank)) note_own_read(word);
+        return apply_with_cpu(word, atomic);
+    }
+    halting_on_error([&] { rma_endpoint(rank).atomic(block, offset, atomic, context); });
+}
+
+void RemoteMemory::start_atomic(int rank, RkeyCache& block, std::size_t offset, const tenon_atomic& atomic,
+                                std::span<std::byte> fetched, RmaContext context) {
+    if (mapped(rank) != nullptr) {
+        std::uint64_t previous = 0;
+        tenon_atomic fetching = atomic;
+        fetching.previous = &previous;
+        this->atomic(rank, block, offset, fetching, context);
+        return store_word(fetched, previous);
+    }
+    halting_on_error(
+        [&] { rma_endpoint_for(rank, {.waits = false}).start_atomic(block, offset, atomic, fetched, context); });
+}
+
+// A thread that reads one address again and again is waiting, so it yields if ranks outnumber CPUs.
+void RemoteMemory::note_own_read(const void* address) {
+    ThreadState& thread = this_thread;
+    const bool is_repeated = std::exchange(thread.last_own_read, address) == address;
+    thread.own_reads += is_repeated ? weight_of_repeated_read : 1;
+    if (thread.own_reads < own_reads_per_poll || engine_.is_closed()) return;
+    thread.own_reads = 0;
+    if (!halting_on_error([this] { return engine_.poll_packets(); }) && is_repeated && !engine_.may_spin())
+        ::sched_yield();
 }
 
 AmDispatcher::Ticket RemoteMemory::send_signal(int rank, std::size_t offset, std::uint64_t value) {
@@ -112,44 +170,64 @@ void RemoteMemory::receive_signal(const Packet& packet) {
     set_flag(&heap_.bytes()[offset], utils::take<std::uint64_t>(payload));
 }
 
-RemoteMemory::Flush::Flush(RemoteMemory& memory)
-    : transports_(memory.endpoints_.transports()), completion_(memory.engine_) {
-    for (RmaEndpoint* one : memory.unmapped()) {
-        if (!one->is_flushed())
-            pending_flushes_.push_back({one, one->pending_writes().mark(), one->am_origin().start_flush()});
+std::vector<int> RemoteMemory::active_ranks() {
+    std::vector<int> ranks;
+    for (ActiveList<int>* list : {&active_.native, &active_.by_message}) {
+        if (!list->empty()) std::ranges::copy(list->copy(), std::back_inserter(ranks));
     }
+    std::ranges::sort(ranks);
+    ranks.erase(std::ranges::unique(ranks).begin(), ranks.end());
+    return ranks;
+}
+
+RemoteMemory::Flush::Flush(RemoteMemory& memory, RmaContext context) : memory_(memory) {
+    memory.halting_on_error([&] {
+        for (const int rank : memory.active_ranks()) unfinished_.emplace_back(*memory.find_rma_endpoint(rank), context);
+    });
 }
 
 bool RemoteMemory::Flush::test() {
-    for (; !transports_.empty(); transports_ = transports_.subspan(1)) {
-        framework::Transport& transport = *transports_.front();
-        const tenon_status status =
-            completion_.test([&](auto* completion) { return transport.flush(nullptr, completion); });
-        if (!transport.component().ok_unless(TENON_PENDING, status, "flush")) return false;
-    }
-    for (; !pending_flushes_.empty(); pending_flushes_.pop_back()) {
-        const PendingFlush& peer_flush = pending_flushes_.back();
-        if (!peer_flush.rma_endpoint->am_origin().has_reply(peer_flush.reply)) return false;
-        peer_flush.rma_endpoint->pending_writes().remove_up_to(peer_flush.mark);
-    }
-    return true;
+    memory_.halting_on_error(
+        [this] { std::erase_if(unfinished_, [](RmaEndpoint::Flush& one) { return one.test(); }); });
+    return unfinished_.empty();
+}
+
+void RemoteMemory::flush_active(RmaContext context) {
+    Flush flush(*this, context);
+    halting_on_error([&] { engine_.wait({Activity::transfer}, [&] { return flush.test(); }); });
+}
+
+void RemoteMemory::flush_one(int rank, RmaContext context) {
+    RmaEndpoint* const endpoint = find_rma_endpoint(rank);
+    if (endpoint == nullptr) return;
+    halting_on_error([&] {
+        RmaEndpoint::Flush flush(*endpoint, context);
+        engine_.wait({Activity::transfer}, [&] { return flush.test(); });
+    });
 }
 
 void RemoteMemory::flush_all_transports() {
-    Flush flush(*this);
-    engine_.wait({Activity::transfer}, [&] { return flush.test(); });
+    flush_transports();
+    for (const auto& transport : endpoints_.transports())
+        complete(engine_, *transport, "flush", [&](auto* completion) { return transport->flush(nullptr, completion); });
 }
 
-void RemoteMemory::flush_transport_of(int rank) {
-    if (RmaEndpoint* one = unmapped().empty() ? nullptr : find_rma_endpoint(rank)) one->flush();
+void RemoteMemory::fence(RmaContext context) {
+    if (!needs_flush()) return;
+    halting_on_error([&] {
+        for (const int rank : active_ranks()) find_rma_endpoint(rank)->fence(context);
+    });
 }
 
-void RemoteMemory::fence() {
-    for (RmaEndpoint* one : unmapped()) one->fence();
+void RemoteMemory::fence_at(int rank) {
+    if (RmaEndpoint* one = needs_flush() ? find_rma_endpoint(rank) : nullptr)
+        halting_on_error([&] { one->fence(all_contexts); });
 }
 
-void RemoteMemory::fence(int rank) {
-    if (RmaEndpoint* one = unmapped().empty() ? nullptr : find_rma_endpoint(rank)) one->fence();
+void RemoteMemory::halt() noexcept {
+    for (const std::atomic<RmaEndpoint*>& slot : rma_endpoints_) {
+        if (RmaEndpoint* one = slot.load(std::memory_order_acquire)) one->am_origin().halt();
+    }
 }
 
 }  // namespace tenon::base

@@ -35,10 +35,20 @@ public:
         return heap != nullptr ? heap : map(rank);
     }
 
-    /// Offsets count from the start of the block.
-    void put(int rank, RkeyCache& block, std::size_t offset, utils::Bytes source);
-    void get(int rank, RkeyCache& block, std::size_t offset, std::span<std::byte> target);
-    void atomic(int rank, RkeyCache& block, std::size_t offset, const tenon_atomic& atomic);
+    /// Offsets count from the start of the block. RmaEndpoint describes the arguments.
+    void put(int rank, RkeyCache& block, std::size_t offset, utils::Bytes source, const PutSignal* signal,
+             RmaMode mode);
+    void get(int rank, RkeyCache& block, std::size_t offset, std::span<std::byte> target, RmaMode mode);
+    void atomic(int rank, RkeyCache& block, std::size_t offset, const tenon_atomic& atomic, RmaContext context);
+    void start_atomic(int rank, RkeyCache& block, std::size_t offset, const tenon_atomic& atomic,
+                      std::span<std::byte> fetched, RmaContext context);
+
+    /// Whether reads of that rank's heap must call `note_own_read`, and so cannot be inline. They must if it is this
+    /// rank, and other ranks' writes may arrive only while it polls.
+    [[nodiscard]] bool polls_in_reads_of(int rank) const { return rank == own_rank_ && engine_.handoff().is_open(); }
+
+    /// Polls now and then, so that a loop which reads its own memory receives the write that it waits for.
+    void note_own_read(const void* address);
 
     /// The remote key of the rank's whole heap, for transfers that must not wait for a block's key. It is null unless
     /// the rank's transport provides the heap's memory.
@@ -62,45 +72,38 @@ public:
         return send_signal(rank, offset, value);
     }
 
-    /// A non-blocking flush of all transports and all ranks.
+    /// A non-blocking flush of one context, at all ranks. It visits only those that have operations outstanding.
     class Flush {
     public:
-        explicit Flush(RemoteMemory& memory);
+        explicit Flush(RemoteMemory& memory, RmaContext context = all_contexts);
 
         /// Advances the flush. Returns true once it is complete.
         bool test();
 
     private:
-        struct PendingFlush {
-            RmaEndpoint* rma_endpoint;
-            PendingWrites::Mark mark;
-            AmRmaOrigin::Ticket reply;
-        };
-
-        std::span<const std::unique_ptr<framework::Transport>> transports_;  // those not yet flushed
-        Completion completion_;
-        std::vector<PendingFlush> pending_flushes_;
+        RemoteMemory& memory_;
+        std::vector<RmaEndpoint::Flush> unfinished_;
     };
 
-    [[nodiscard]] bool needs_flush() const {
-        const std::span<RmaEndpoint* const> unmapped_endpoints = unmapped();
-        return !unmapped_endpoints.empty() && !std::ranges::all_of(unmapped_endpoints, &RmaEndpoint::is_flushed);
-    }
+    [[nodiscard]] bool needs_flush() const { return !active_.native.empty() || !active_.by_message.empty(); }
 
-    /// Waits until the writes that went through a transport have taken effect. Stores to a mapped heap need only a
-    /// release fence.
-    void flush_transports() {
+    /// Waits until the context's operations that went through a transport are complete, and have taken effect. Stores
+    /// to a mapped heap need only a release fence.
+    void flush_transports(RmaContext context = all_contexts) {
         if (needs_flush()) [[unlikely]]
-            flush_all_transports();
+            flush_active(context);
     }
-    void flush_transport_of(int rank);
+    void flush_transport_of(int rank, RmaContext context = all_contexts) {
+        if (needs_flush()) [[unlikely]]
+            flush_one(rank, context);
+    }
 
     /// Flushes every transport, even if nothing has been written through this object.
     void flush_all_transports();
 
-    /// Later writes and messages to a rank take effect after the earlier writes to it.
-    void fence();
-    void fence(int rank);
+    /// Later writes and messages to a rank take effect after the context's earlier writes to it.
+    void fence(RmaContext context = all_contexts);
+    void fence_at(int rank);
 
 private:
     static void set_flag(std::byte* at, std::uint64_t value) {
@@ -121,9 +124,16 @@ private:
     RmaEndpoint& make_rma_endpoint(int rank);
     std::byte* map(int rank);
 
-    [[nodiscard]] std::span<RmaEndpoint* const> unmapped() const {
-        return std::span(unmapped_).first(unmapped_count_.load(std::memory_order_acquire));
-    }
+    [[nodiscard]] std::vector<int> active_ranks();
+    void flush_active(RmaContext context);
+    void flush_one(int rank, RmaContext context);
+    void halt() noexcept;
+
+    /// Runs an action that may wait. If it throws, the caller may free the buffers of the operations that it has
+    /// started. So if there may be any, this fails the job, and stops those operations.
+    template <class Action>
+    auto halting_on_error(Action action);
+    RmaEndpoint& rma_endpoint_for(int rank, RmaMode mode);
 
     Heap& heap_;
     Bootstrap& bootstrap_;
@@ -131,15 +141,15 @@ private:
     AmDispatcher& am_dispatcher_;
     Engine& engine_;
     NodeControlBlock& control_block_;
+    const int own_rank_;
     const RmaEndpoint::Sizes sizes_;
     framework::Transport::Region registered_;  // the whole heap, registered with the transport that provides it
 
-    // The tables below are filled in under `mutex_`, and read without it, with acquire. The first two are indexed by
-    // rank.
+    // These tables are indexed by rank. They are filled in under `mutex_`, and read without it, with acquire.
     std::vector<std::atomic<std::byte*>> mappings_;
     std::vector<std::atomic<RmaEndpoint*>> rma_endpoints_;
-    std::vector<RmaEndpoint*> unmapped_;  // the endpoints of unmapped heaps; `unmapped_count_` publishes each entry
-    std::atomic<std::size_t> unmapped_count_ = 0;
+    RmaEndpoint::ActiveRanks active_;
+    std::atomic<bool> has_started_any_ = false;  // whether any operation has been started without waiting
 
     // Serialises the creation of endpoints, and guards `owned_`. EndpointTable's mutex, and the locks inside the
     // bootstrap, the transports and their registration caches, are taken under it.

@@ -91,7 +91,7 @@ TeamState::TeamState(const Deps& deps, Group group, std::uint64_t id)
     : deps_(deps),
       team_epoch_(std::make_shared<TeamEpoch>(std::move(group))),
       shape_(),
-      heaps_(static_cast<std::size_t>(size())),
+      heaps_(2 * static_cast<std::size_t>(size())),
       coll_state_{.checks_every_call = parameters()["coll_check"].boolean()},
       channel_(deps.am_dispatcher, team_epoch_->group, id),
       async_barrier_(channel_),
@@ -185,8 +185,10 @@ std::optional<std::string> TeamState::selected(std::string_view framework) const
 
 int TeamState::reach(int rank) {
     const int in_world = group().in_world(rank);
-    if (std::byte* heap = memory().mapped(in_world))
+    if (std::byte* heap = memory().mapped(in_world); heap != nullptr && !memory().polls_in_reads_of(in_world)) {
         heaps_[static_cast<std::size_t>(rank)].store(heap, std::memory_order_release);
+        heaps_[heaps_.size() / 2 + static_cast<std::size_t>(rank)].store(heap, std::memory_order_release);
+    }
     return in_world;
 }
 

@@ -135,7 +135,8 @@ public:
     [[nodiscard]] std::optional<std::string> selected(std::string_view framework) const;
 
     /// Where each rank's heap is mapped in this process, for inline puts and gets. A peer's entry is null until `reach`
-    /// has mapped it; the release store there publishes the mapping.
+    /// has mapped it; the release store there publishes the mapping. A second such table follows, for reads; see
+    /// Region::mapped_for_reading.
     [[nodiscard]] const std::atomic<std::byte*>* heaps() const { return heaps_.data(); }
 
     /// Maps the heap of `rank` if that is possible, and returns its world rank.

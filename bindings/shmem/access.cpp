@@ -1,5 +1,7 @@
 #include "bindings/shmem/access.hpp"
 
+#include "base/api/shmem_backend.hpp"
+
 namespace tenon::shmem {
 namespace {
 
@@ -27,36 +29,58 @@ void copy_elements(std::byte* dest, const std::byte* source, const Strides& stri
 /// destroyed.
 bool is_live(shmem_ctx_t ctx) { return ctx != SHMEM_CTX_INVALID && context_of(ctx).team != nullptr; }
 
+/// The default context is also that of the C++ API. No two other contexts ever have the same handle.
+detail::RmaContext rma_context(shmem_ctx_t ctx) {
+    return ctx == SHMEM_CTX_DEFAULT ? detail::default_context : reinterpret_cast<detail::RmaContext>(ctx);
+}
+
+/// Call it before reading mapped memory. A program may repeat a read of its own PE until another PE has written.
+void note_read(const void* address, int pe) {
+    const Session& state = session();
+    if (pe == state.polled_pe) [[unlikely]]
+        detail::ShmemBackend::note_own_read(state.world.members, address);
+}
+
 }  // namespace
 
-void put_bytes(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe) {
+void put_bytes(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe, bool waits) {
     pe = world_pe(ctx, pe);
     if (size == 0) return;
     if (std::byte* const there = memory().mapped(dest, size, pe))
         return utils::write_shared(there, own_source(source, size));
     const AddressSpace::Location location = memory().find("dest", dest, size);
-    location.region.put(pe, location.offset, own_source(source, size));
+    location.region.put(pe, location.offset, own_source(source, size), nullptr, {rma_context(ctx), waits});
 }
 
-void get_bytes(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe) {
+void get_bytes(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe, bool waits) {
     pe = world_pe(ctx, pe);
     if (size == 0) return;
-    if (std::byte* const there = memory().mapped(source, size, pe))
+    if (std::byte* const there = memory().mapped(source, size, pe)) {
+        note_read(there, pe);
         return utils::read_shared(there, own_dest(dest, size));
+    }
     if (memory().is_constant(source, size)) return utils::copy_bytes(not_null("dest", dest), own_source(source, size));
     const AddressSpace::Location location = memory().find("source", source, size);
-    location.region.get(pe, location.offset, own_dest(dest, size));
+    location.region.get(pe, location.offset, own_dest(dest, size), {rma_context(ctx), waits});
 }
 
 void put_with_signal(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, std::uint64_t* sig_addr,
-                     std::uint64_t signal, int sig_op, int pe) {
+                     std::uint64_t signal, int sig_op, int pe, bool waits) {
     if (sig_op != SHMEM_SIGNAL_SET && sig_op != SHMEM_SIGNAL_ADD)
         throw_not("sig_op", sig_op, "SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD");
-    put_bytes(ctx, dest, source, size, pe);
-    session().runtime.fence(world_pe(ctx, pe));
     const tenon_atomic atomic{sig_op == SHMEM_SIGNAL_SET ? TENON_ATOMIC_EXCHANGE : TENON_ATOMIC_ADD, sizeof signal,
                               signal, 0, nullptr};
-    if (void* const word = map_or_apply(ctx, "sig_addr", sig_addr, atomic, pe)) utils::apply_atomic(word, atomic);
+    const int target = world_pe(ctx, pe);
+    check_alignment("sig_addr", sig_addr, sizeof signal);
+    if (void* const word = memory().mapped(sig_addr, 0, target)) {
+        put_bytes(ctx, dest, source, size, pe);
+        return utils::apply_atomic(word, atomic);
+    }
+    const AddressSpace::Location word = memory().find("sig_addr", sig_addr, sizeof signal);
+    const AddressSpace::Location data = size == 0 ? word : memory().find("dest", dest, size);
+    const detail::Region::Signal after{word.region, word.offset, atomic};
+    data.region.put(target, data.offset, size == 0 ? utils::Bytes() : own_source(source, size), &after,
+                    {rma_context(ctx), waits});
 }
 
 void copy_strided(void* dest, const void* source, const Strides& strides) {
@@ -74,7 +98,7 @@ void put_strided(shmem_ctx_t ctx, void* dest, const void* source, const Strides&
     if (std::byte* const there = memory().mapped(dest, extent, pe)) return copy_strided(there, source, strides);
     const AddressSpace::Location location = memory().find("dest", dest, extent);
     location.region.put(pe, layout_of(location.offset, strides.dst, strides), own, layout_of(0, strides.sst, strides),
-                        1);
+                        1, nullptr, {.context = rma_context(ctx)});
 }
 
 void get_strided(shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides, int pe) {
@@ -89,26 +113,35 @@ void get_strided(shmem_ctx_t ctx, void* dest, const void* source, const Strides&
                         1);
 }
 
-void* map_or_apply(shmem_ctx_t ctx, const char* argument, const void* word, const tenon_atomic& atomic, int pe) {
+void* map_or_apply(shmem_ctx_t ctx, const char* argument, const void* word, const tenon_atomic& atomic, int pe,
+                   void* fetch) {
     pe = world_pe(ctx, pe);
     check_alignment(argument, word, atomic.width);
-    if (void* const there = memory().mapped(word, 0, pe)) return there;
+    if (void* const there = memory().mapped(word, 0, pe)) {
+        if (atomic.previous != nullptr || fetch != nullptr) note_read(there, pe);
+        return there;
+    }
     const AddressSpace::Location location = memory().find(argument, word, atomic.width);
-    location.region.atomic(pe, location.offset, atomic);
+    if (fetch != nullptr) {
+        location.region.start_atomic(pe, location.offset, atomic, fetch, rma_context(ctx));
+    } else {
+        location.region.atomic(pe, location.offset, atomic, rma_context(ctx));
+    }
     return nullptr;
 }
 
 void shmem_ctx_fence(shmem_ctx_t ctx) {
-    if (is_live(ctx)) session().runtime.fence();
+    if (is_live(ctx)) detail::ShmemBackend::fence(session().world.members, rma_context(ctx));
 }
 
 void shmem_ctx_quiet(shmem_ctx_t ctx) {
-    if (is_live(ctx)) session().runtime.flush();
+    if (is_live(ctx)) detail::ShmemBackend::flush(session().world.members, rma_context(ctx));
 }
 
 void shmem_ctx_pe_quiet(shmem_ctx_t ctx, const int* target_pes, std::size_t npes) {
     if (!is_live(ctx) || npes == 0) return;
-    for (const int pe : std::span(not_null("target_pes", target_pes), npes)) session().runtime.flush(world_pe(ctx, pe));
+    for (const int pe : std::span(not_null("target_pes", target_pes), npes))
+        detail::ShmemBackend::flush(session().world.members, rma_context(ctx), world_pe(ctx, pe));
 }
 
 }  // namespace tenon::shmem

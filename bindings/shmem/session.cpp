@@ -107,7 +107,10 @@ void stop() {
 
 }  // namespace
 
-Session::Session(const Gathering* gathering) : runtime(make_runtime(gathering)) { world.members = runtime.world(); }
+Session::Session(const Gathering* gathering) : runtime(make_runtime(gathering)) {
+    world.members = runtime.world();
+    if (detail::ShmemBackend::polls_in_own_reads(world.members)) polled_pe = world.members.rank();
+}
 
 void throw_not_running() {
     throw UsageError(has_ended ? "it is called after shmem_finalize" : "it is called before shmem_init");
@@ -123,7 +126,7 @@ void open_window(int pe) noexcept {
     tenon_shmem_window& window = tenon_shmem_inline_windows.of[index % TENON_SHMEM_WINDOW_COUNT];
     char* owner = std::atomic_ref(window.heap).load(std::memory_order_relaxed);
     const Session* const state = running.load(std::memory_order_acquire);  // null during a global exit
-    if (owner != nullptr || state == nullptr) return;
+    if (owner != nullptr || state == nullptr || pe == state->polled_pe) return;
     char* const heap = reinterpret_cast<char*>(state->memory->heap_of(pe));
     if (heap != nullptr && std::atomic_ref(window.heap).compare_exchange_strong(owner, heap))
         std::atomic_ref(window.tag).store(std::uint64_t{index} + 1, std::memory_order_release);

@@ -23,7 +23,8 @@ struct TeamEntry {
     std::set<shmem_ctx_t> contexts = {};  ///< destroyed with the team
 };
 
-/// What a shmem_ctx_t stands for. Every operation is safe from any thread, so a context is only a way to number PEs.
+/// What a shmem_ctx_t stands for. Every operation is safe from any thread, so a context owns nothing. It numbers PEs,
+/// and its handle marks its operations (see `rma_context`).
 struct ContextEntry {
     shmem_team_t handle;  ///< the handle of the context's team
     TeamEntry* team;
@@ -42,7 +43,8 @@ struct Session {
     Handles<shmem_ctx_t, ContextEntry> contexts;
     std::map<std::array<int, 3>, Team> active_sets;  ///< an entry's team is empty while a thread creates it
     int starts = 1;
-    Runtime runtime;  ///< must be destroyed before `memory`, whose release would erase the program's variables
+    int polled_pe = -1;  ///< this PE, if reads of its own memory must poll; it then has no window
+    Runtime runtime;     ///< must be destroyed before `memory`, whose release would erase the program's variables
 };
 
 /// The session between shmem_init and shmem_finalize, and otherwise null.

@@ -183,7 +183,7 @@ int shmem_ctx_get_team(shmem_ctx_t ctx, shmem_team_t* team) {
 void shmem_ctx_destroy(shmem_ctx_t ctx) {
     if (ctx == SHMEM_CTX_INVALID) return;
     if (ctx == SHMEM_CTX_DEFAULT) throw UsageError("ctx is SHMEM_CTX_DEFAULT");
-    session().runtime.flush();
+    shmem::shmem_ctx_quiet(ctx);
     const std::scoped_lock lock(session().mutex);
     context_of(ctx).team->contexts.erase(ctx);
     session().contexts.remove(ctx);

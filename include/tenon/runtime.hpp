@@ -85,7 +85,8 @@ public:
     /// A parameter's value, as `tenon info --get` prints it.
     [[nodiscard]] std::string parameter(std::string_view name) const;
 
-    /// Returns when all earlier puts and atomics, of any thread, have taken effect, and sends all aggregated messages.
+    /// Returns when all earlier puts and atomics, of any thread, have taken effect, and all started gets have their
+    /// data. It also sends all aggregated messages.
     void flush();
 
     /// The same for one rank of the world.

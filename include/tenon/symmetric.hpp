@@ -28,13 +28,19 @@ concept AtomicWord = Word<T> && (sizeof(T) >= 4);
 template <class T>
 concept AtomicInteger = AtomicWord<T> && std::integral<T>;
 
+template <class T>
+concept AtomicNumber = AtomicInteger<T> || (AtomicWord<T> && std::floating_point<T>);
+
 }  // namespace detail
+
+/// What Symmetric::put_signal does to the signal's word.
+enum class SignalOp : std::uint8_t { set, add };
 
 /// An array that every rank of a team holds, and that any of them reads and writes without the owner's help.
 /// Team::allocate makes one. A rank or index out of range throws UsageError.
 ///
-/// It can be moved, but not copied. The destructor flushes this rank's writes, but does not wait for the other ranks'
-/// destructors: peers may keep using this rank's part until every rank has destroyed its own Symmetric.
+/// It can be moved, but not copied. The destructor flushes this rank's operations, but does not wait for the other
+/// ranks' destructors: peers may keep using this rank's part until every rank has destroyed its own Symmetric.
 template <class T>
 class Symmetric {
     static_assert(std::is_trivially_copyable_v<T>, "symmetric memory is copied as bytes");
@@ -71,7 +77,7 @@ public:
     }
 
     [[nodiscard]] T get(int rank, std::size_t index) const {
-        if (T* source = region_.mapped<T>(rank, index, 1)) [[likely]]
+        if (T* source = region_.mapped_for_reading<T>(rank, index, 1)) [[likely]]
             return load(*source);
         std::array<std::byte, sizeof(T)> bytes{};
         region_.get(rank, index * sizeof(T), bytes);
@@ -79,7 +85,7 @@ public:
     }
 
     void get(int rank, std::size_t index, std::span<T> values) const {
-        if (const T* source = region_.mapped<T>(rank, index, values.size())) [[likely]] {
+        if (const T* source = region_.mapped_for_reading<T>(rank, index, values.size())) [[likely]] {
             copy(values.data(), source, values.size());
         } else {
             region_.get(rank, index * sizeof(T), std::as_writable_bytes(values));
@@ -93,33 +99,90 @@ public:
         put(rank, there, values, Layout::contiguous(0, values.size()));
     }
     void put(int rank, const Layout& there, std::span<const T> values, const Layout& here) const {
-        region_.check_layouts(there, here, values.size());
-        if (T* target = region_.mapped<T>(rank, 0, there.extent())) [[likely]] {
-            there.for_each_run_with(here, [target, source = values.data()](auto to, auto from, auto length) {
-                copy(target + to, source + from, length);
-            });
-        } else {
+        if (!put_mapped(rank, there, values, here)) [[unlikely]]
             region_.put(rank, there, std::as_bytes(values), here, sizeof(T));
-        }
     }
 
     void get(int rank, const Layout& there, std::span<T> values) const {
         get(rank, there, values, Layout::contiguous(0, values.size()));
     }
     void get(int rank, const Layout& there, std::span<T> values, const Layout& here) const {
-        region_.check_layouts(there, here, values.size());
-        if (const T* source = region_.mapped<T>(rank, 0, there.extent())) [[likely]] {
-            there.for_each_run_with(here, [source, target = values.data()](auto from, auto to, auto length) {
-                copy(target + to, source + from, length);
-            });
-        } else {
+        if (!get_mapped(rank, there, values, here)) [[unlikely]]
             region_.get(rank, there, std::as_writable_bytes(values), here, sizeof(T));
+    }
+
+    /// These begin a put or a get, which is complete after the next barrier, or Runtime::flush that covers that rank.
+    /// Until then `values` must stay alive, a put's must not change, and a get's must not be used. The layouts need not
+    /// stay. They wait only for an earlier access that they must not overtake, or while very much is outstanding.
+    void start_put(int rank, std::size_t index, std::span<const T> values) const {
+        if (T* target = region_.mapped<T>(rank, index, values.size())) [[likely]] {
+            copy(target, values.data(), values.size());
+        } else {
+            region_.put(rank, index * sizeof(T), std::as_bytes(values), nullptr, started);
+        }
+    }
+    void start_put(int rank, const Layout& there, std::span<const T> values) const {
+        start_put(rank, there, values, Layout::contiguous(0, values.size()));
+    }
+    void start_put(int rank, const Layout& there, std::span<const T> values, const Layout& here) const {
+        if (!put_mapped(rank, there, values, here)) [[unlikely]]
+            region_.put(rank, there, std::as_bytes(values), here, sizeof(T), nullptr, started);
+    }
+
+    void start_get(int rank, std::size_t index, std::span<T> values) const {
+        if (const T* source = region_.mapped_for_reading<T>(rank, index, values.size())) [[likely]] {
+            copy(values.data(), source, values.size());
+        } else {
+            region_.get(rank, index * sizeof(T), std::as_writable_bytes(values), started);
+        }
+    }
+    void start_get(int rank, const Layout& there, std::span<T> values) const {
+        start_get(rank, there, values, Layout::contiguous(0, values.size()));
+    }
+    void start_get(int rank, const Layout& there, std::span<T> values, const Layout& here) const {
+        if (!get_mapped(rank, there, values, here)) [[unlikely]]
+            region_.get(rank, there, std::as_writable_bytes(values), here, sizeof(T), started);
+    }
+
+    /// A put, and then an atomic that sets that rank's `signals[signal_index]` to `signal`, or adds `signal` to it. A
+    /// rank that sees the signal sees the data. It returns when `values` may be reused, and the signal arrives without
+    /// a flush. `signals` must be of the same team, and may be this array.
+    template <detail::AtomicInteger S>
+    void put_signal(int rank, std::size_t index, std::span<const T> values, const Symmetric<S>& signals,
+                    std::size_t signal_index, std::type_identity_t<S> signal, SignalOp op = SignalOp::set) const {
+        T* const target = region_.mapped<T>(rank, index, values.size());
+        S* const word = signals.signal_word(region_, rank, signal_index);
+        if (target != nullptr && word != nullptr) [[likely]] {
+            copy(target, values.data(), values.size());
+            Symmetric<S>::apply_signal(*word, signal, op);
+        } else {
+            const detail::Region::Signal after = signals.describe_signal(signal_index, signal, op);
+            region_.put(rank, index * sizeof(T), std::as_bytes(values), &after, {});
+        }
+    }
+    template <detail::AtomicInteger S>
+    void put_signal(int rank, const Layout& there, std::span<const T> values, const Symmetric<S>& signals,
+                    std::size_t signal_index, std::type_identity_t<S> signal, SignalOp op = SignalOp::set) const {
+        put_signal(rank, there, values, Layout::contiguous(0, values.size()), signals, signal_index, signal, op);
+    }
+    template <detail::AtomicInteger S>
+    void put_signal(int rank, const Layout& there, std::span<const T> values, const Layout& here,
+                    const Symmetric<S>& signals, std::size_t signal_index, std::type_identity_t<S> signal,
+                    SignalOp op = SignalOp::set) const {
+        region_.check_layouts(there, here, values.size());
+        S* const word = signals.signal_word(region_, rank, signal_index);
+        if (word != nullptr && put_mapped(rank, there, values, here)) [[likely]] {
+            Symmetric<S>::apply_signal(*word, signal, op);
+        } else {
+            const detail::Region::Signal after = signals.describe_signal(signal_index, signal, op);
+            region_.put(rank, there, std::as_bytes(values), here, sizeof(T), &after, {});
         }
     }
 
-    /// Atomics on 32- and 64-bit integers. Like `put`, these have taken effect after a flush or a barrier.
+    /// Atomics on 32- and 64-bit integers; `add` and `fetch_add` also take float and double. Like `put`, these have
+    /// taken effect after a flush or a barrier.
     void add(int rank, std::size_t index, T operand) const
-        requires detail::AtomicInteger<T>
+        requires detail::AtomicNumber<T>
     {
         update<TENON_ATOMIC_ADD, false>(rank, index, operand);
     }
@@ -141,7 +204,7 @@ public:
 
     /// These have taken effect when they return, and give the old value.
     T fetch_add(int rank, std::size_t index, T operand) const
-        requires detail::AtomicInteger<T>
+        requires detail::AtomicNumber<T>
     {
         return update<TENON_ATOMIC_ADD, true>(rank, index, operand);
     }
@@ -191,6 +254,51 @@ public:
     }
 
 private:
+    template <class Other>
+    friend class Symmetric;
+
+    using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+
+    static constexpr detail::RmaMode started{.waits = false};
+
+    // These two check the arguments, and return false if that rank's memory is not mapped.
+    [[nodiscard]] bool put_mapped(int rank, const Layout& there, std::span<const T> values, const Layout& here) const {
+        region_.check_layouts(there, here, values.size());
+        T* const target = region_.mapped<T>(rank, 0, there.extent());
+        if (target == nullptr) return false;
+        there.for_each_run_with(here, [target, source = values.data()](auto to, auto from, auto length) {
+            copy(target + to, source + from, length);
+        });
+        return true;
+    }
+    [[nodiscard]] bool get_mapped(int rank, const Layout& there, std::span<T> values, const Layout& here) const {
+        region_.check_layouts(there, here, values.size());
+        const T* const source = region_.mapped<T>(rank, 0, there.extent());
+        if (source == nullptr) return false;
+        there.for_each_run_with(here, [source, target = values.data()](auto from, auto to, auto length) {
+            copy(target + to, source + from, length);
+        });
+        return true;
+    }
+
+    // For an array that holds the signals of puts to `data`:
+    [[nodiscard]] T* signal_word(const detail::Region& data, int rank, std::size_t index) const {
+        T* const word = region_.mapped<T>(rank, index, 1);
+        data.check_signals(region_);
+        return word;
+    }
+    static void apply_signal(T& word, const T& signal, SignalOp op) {
+        if (op == SignalOp::add) {
+            std::atomic_ref(word).fetch_add(signal, std::memory_order_release);
+        } else {
+            std::atomic_ref(word).store(signal, std::memory_order_release);
+        }
+    }
+    [[nodiscard]] detail::Region::Signal describe_signal(std::size_t index, const T& signal, SignalOp op) const {
+        const std::uint32_t operation = op == SignalOp::add ? TENON_ATOMIC_ADD : TENON_ATOMIC_EXCHANGE;
+        return {region_, index * sizeof(T), {operation, sizeof(T), std::bit_cast<Bits>(signal), 0, nullptr}};
+    }
+
     static T load(T& element) {
         if constexpr (detail::Word<T>) {
             return std::atomic_ref(element).load(std::memory_order_acquire);
@@ -215,7 +323,7 @@ private:
 
     template <std::uint32_t operation, bool fetches>
     T update(int rank, std::size_t index, T operand, T expected = T{}) const {
-        T* target = region_.mapped<T>(rank, index, 1);
+        T* target = fetches ? region_.mapped_for_reading<T>(rank, index, 1) : region_.mapped<T>(rank, index, 1);
         if (target == nullptr) [[unlikely]]
             return update_unmapped(rank, index, operation, fetches, operand, expected);
         const std::atomic_ref word(*target);
@@ -237,7 +345,7 @@ private:
 
     [[gnu::noinline]] T update_unmapped(int rank, std::size_t index, std::uint32_t operation, bool fetches, T operand,
                                         T expected) const {
-        using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+        if (std::floating_point<T> && operation == TENON_ATOMIC_ADD) operation = detail::atomic_float_add;
         std::uint64_t previous = 0;
         region_.atomic(rank, index * sizeof(T),
                        {operation, sizeof(T), std::bit_cast<Bits>(operand), std::bit_cast<Bits>(expected),

@@ -4,7 +4,7 @@ set -u
 # shellcheck source=test/api/job.sh
 . "$TENON_SOURCE_DIR/test/api/job.sh"
 
-memory='Transport.*:Memory.*:Atomics/*:Layouts.*'
+memory='Transport.*:Memory.*:Atomics/*:Layouts.*:StartedRma.*'
 fixture="$memory:Messages.*:SendReceive.*:MatchingScript.*:Conformance.*:Disagreement.*:Pacer.*"
 
 # The smallest sizes, and only the library's own operations.
@@ -12,6 +12,14 @@ tight='--mca transport_small_size 0 --mca transport_piece_size 20K --mca transpo
     --mca transport_pool_size 0 --mca transport_links 2 --mca rcache_interval_region_limit 4'
 
 job 3 "$fixture" --mca transport postal
+job 2 'StartedRma.*:SteeredRma.*' --mca transport steered
+echo '== a job that fails on purpose'
+timeout 300 "$TENON_TEST_COMMAND" run -n 2 --mca mca_component_path "$TENON_TEST_DIR/modules/good" --mca transport steered \
+    "$TENON_TEST_DIR/$program" --gtest_color=no --gtest_also_run_disabled_tests --gtest_filter='SteeredRma.DISABLED_*'
+[ $? = 42 ] || {
+    echo '[  FAILED  ] the job did not end with status 42'
+    status=1
+}
 job 2 "$fixture" --mca transport strict
 # shellcheck disable=SC2086  # a list of words
 job 3 "$memory" --mca transport strict --mca transport_strict_rcache none $tight

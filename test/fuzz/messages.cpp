@@ -218,7 +218,11 @@ Target message_target() {
                 base::RpcHeader{.type = base::RpcHeader::Type::result, .slot = 1}),
          packet(Addressee::heap, PacketKind::rma_requests, RmaHeader{RmaHeader::Type::put, 0, 8, 4096}, one,
                 RmaHeader{RmaHeader::Type::fetch_atomic, 0, 8, 4096}, one, one, RmaHeader{RmaHeader::Type::key}, one),
-         packet(Addressee::heap, PacketKind::signal, one),
+         packet(Addressee::heap, PacketKind::rma_requests, RmaHeader{RmaHeader::Type::signal, 0, 8, 4096}, one,
+                RmaHeader{RmaHeader::Type::put, 0, 8, 4104}, one, RmaHeader{RmaHeader::Type::get, 0, 16, 4096},
+                RmaHeader{RmaHeader::Type::atomic, detail::atomic_float_add, 4, 4096}, one,
+                RmaHeader{RmaHeader::Type::flush}),
+         packet(Addressee::heap, PacketKind::rma_reply, one), packet(Addressee::heap, PacketKind::signal, one),
          transfer(0, one) + transfer(1, Rts{1, 40}) + rendezvous(PacketKind::rndv_data, 1, Words{}),
          transfer(0, one) + transfer(1, Rts{2, 40, 0, 8, 1}) + rendezvous(PacketKind::rndv_head, 2, one),
          packet(Addressee::team, PacketKind::mismatch, base::CallId{0, 1, 5}, one) +

@@ -6,12 +6,15 @@
 //   congested  can only send, and accepts a message only at the fourth try
 //   counted    is `shm` itself, but reports each packet to the program (test/programs/traffic.cpp)
 //   hasty      has a `flush` that completes before the puts have arrived
+//   steered    passes for a network, and obeys the test that runs on it (steering.hpp)
 #include "base/p2p/am_dispatcher.hpp"
 #include "base/rma/rma_header.hpp"
+#include "test/modules/steering.hpp"
 
 #include <tenon/mca/transport.h>
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdio>
@@ -20,24 +23,42 @@
 #include <mutex>
 #include <string_view>
 
+[[gnu::visibility("default")]] tenon::test::Steering tenon_test_steering;
+
 namespace {
 
+tenon::test::Steering& steering = tenon_test_steering;
 tenon_transport_table inner;
 std::mutex mutex;
 std::deque<std::function<void()>> unfinished;
+std::deque<std::function<void()>> held;
 
 tenon_status postpone(tenon_completion* completion, std::function<tenon_status()> operation) {
     static std::atomic<unsigned> calls = 0;
     if (++calls % 3 == 0) return TENON_RETRY;
     const std::scoped_lock lock(mutex);
-    unfinished.emplace_back(
-        [completion, operation = std::move(operation)] { completion->done(completion, operation()); });
+    if (steering.declines_late) operation = []() -> tenon_status { return TENON_DECLINED; };
+    if (steering.fails) operation = []() -> tenon_status { return TENON_ERROR; };
+    const bool is_held = steering.to_hold > 0;
+    (is_held ? held : unfinished).emplace_back([completion, operation = std::move(operation)] {
+        completion->done(completion, operation());
+    });
+    if (is_held) {
+        --steering.to_hold;
+        ++steering.held;
+    }
     return TENON_PENDING;
 }
 
 tenon_status receive(void* self, tenon_message* message) {
+    if (steering.is_unaided && ::gettid() != ::getpid()) return TENON_RETRY;
     const std::scoped_lock lock(mutex);
     for (; !unfinished.empty(); unfinished.pop_front()) unfinished.front()();
+    for (; steering.releases && !held.empty(); held.pop_front()) {
+        --steering.held;
+        held.front()();
+    }
+    if (steering.is_deaf) return TENON_RETRY;
     return inner.receive(self, message);
 }
 
@@ -120,6 +141,21 @@ tenon_transport_table counted() {
     return table;
 }
 
+void make_steered(tenon_transport_table& table) {
+    table.open = [](const tenon_host* host, tenon_transport_traits* traits, void** self) {
+        const tenon_status status = inner.open(host, traits, self);
+        traits->flags |= TENON_TRANSPORT_CROSSES_NODES;
+        steering.is_open = true;
+        return status;
+    };
+    table.send = [](auto... arguments) {
+        const tenon_status status = inner.send(arguments...);
+        if (status == TENON_OK) ++steering.packets_sent;
+        return status;
+    };
+    table.prepare_sleep = nullptr;
+}
+
 tenon_transport_table wrap() {
     if (std::string_view(NAME) == "counted") return counted();
     for (const std::string_view name : {"postal", "garbled", "congested"}) {
@@ -131,6 +167,7 @@ tenon_transport_table wrap() {
     table.halt = [](void* /*self*/) {
         const std::scoped_lock lock(mutex);
         unfinished.clear();
+        held.clear();
     };
     add_blob(table);
     if (std::string_view(NAME) == "plain") {
@@ -156,6 +193,7 @@ tenon_transport_table wrap() {
         return postpone(completion, [=] { return inner.atomic(self, remote, offset, atomic, completion); });
     };
     if (std::string_view(NAME) == "hasty") make_hasty(table);
+    if (std::string_view(NAME) == "steered") make_steered(table);
     return table;
 }
 

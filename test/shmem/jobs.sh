@@ -11,6 +11,7 @@ job 5 '*' --mca coll_check true
 job 3 '*' --mca transport_shm_inline false
 job 3 '*' --mca transport postal
 job 2 '*' --mca transport strict
+job 2 'ShmemNonBlocking.*:ShmemAccess.*' --mca transport steered
 has_transport ofi && job 3 '*' --mca transport ofi --mca transport_ofi_provider tcp
 has_transport ucx && job 3 '*' --mca transport ucx --mca transport_ucx_tls tcp
 exit $status

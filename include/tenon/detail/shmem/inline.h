@@ -36,6 +36,7 @@ TENON_SHMEM_INLINED_ROUTINES(TENON_SHMEM_DECLARE_SLOW_PATH)
 
 #define TENON_SHMEM_INLINE_RMA(F, N, T) \
     TENON_SHMEM_INLINE_COPIES(N, , T, T) \
+    TENON_SHMEM_INLINE_COPIES(N, _nbi, T, T) \
     TENON_SHMEM_INLINE void shmem##N##_p(T* dest, T value, int pe) { \
         TENON_SHMEM_THERE(volatile T, dest, 0); \
         if (there) *there = value; \
@@ -61,6 +62,7 @@ TENON_SHMEM_INLINED_ROUTINES(TENON_SHMEM_DECLARE_SLOW_PATH)
     TENON_SHMEM_INLINE_SUM(N, T, _inc, (T* dest, int pe), (dest, pe), 1)
 
 TENON_SHMEM_INLINE_COPIES(, mem, char, void)
+TENON_SHMEM_INLINE_COPIES(, mem_nbi, char, void)
 TENON_SHMEM_RMA_TYPES(TENON_SHMEM_INLINE_RMA, )
 TENON_SHMEM_AMO_TYPES(TENON_SHMEM_INLINE_AMO, )
 

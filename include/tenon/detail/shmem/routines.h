@@ -32,13 +32,15 @@
 #define TENON_SHMEM_COPIES(W, F, N, S, T, P) \
     TENON_SHMEM_COPY(W, F, N##_put##S, shmem_put, T, P) \
     TENON_SHMEM_COPY(W, F, N##_get##S, shmem_get, T, P)
+#define TENON_SHMEM_NBI_COPIES(W, F, N, S, T, P) \
+    TENON_SHMEM_COPY(W, F, N##_put##S##_nbi, shmem_put_nbi, T, P) \
+    TENON_SHMEM_COPY(W, F, N##_get##S##_nbi, shmem_get_nbi, T, P)
 #define TENON_SHMEM_ELEMENTS(W, F, N, T) \
     W(F, void, N##_p, shmem_p, T, (T* dest, T value, int pe), (dest, value, pe)) \
     W(F, T, N##_g, shmem_g, T, (const T* source, int pe), (source, pe))
 #define TENON_SHMEM_BLOCKS(F, N, S, T, P) \
     TENON_SHMEM_COPIES(TENON_SHMEM_TWO, F, N, S, T, P) \
-    TENON_SHMEM_COPY(TENON_SHMEM_TWO, F, N##_put##S##_nbi, shmem_put_nbi, T, P) \
-    TENON_SHMEM_COPY(TENON_SHMEM_TWO, F, N##_get##S##_nbi, shmem_get_nbi, T, P) \
+    TENON_SHMEM_NBI_COPIES(TENON_SHMEM_TWO, F, N, S, T, P) \
     TENON_SHMEM_SIGNALLED(F, N##_put##S##_signal, shmem_put_signal, T, P) \
     TENON_SHMEM_SIGNALLED(F, N##_put##S##_signal_nbi, shmem_put_signal_nbi, T, P)
 #define TENON_SHMEM_STRIDES(F, N, S, T, P) \
@@ -177,12 +179,14 @@
     TENON_SHMEM_UPDATE(TENON_SHMEM_ONE, F, long, _swap, shmem_swap, long)
 
 /* The routines that inline.h defines. */
-#define TENON_SHMEM_INLINED_RMA(F, N, T) TENON_SHMEM_ELEMENTS(TENON_SHMEM_ONE, F, N, T) TENON_SHMEM_COPIES(TENON_SHMEM_ONE, F, N, , T, T)
+#define TENON_SHMEM_INLINED_COPIES(F, N, S, T, P) \
+    TENON_SHMEM_COPIES(TENON_SHMEM_ONE, F, N, S, T, P) TENON_SHMEM_NBI_COPIES(TENON_SHMEM_ONE, F, N, S, T, P)
+#define TENON_SHMEM_INLINED_RMA(F, N, T) TENON_SHMEM_ELEMENTS(TENON_SHMEM_ONE, F, N, T) TENON_SHMEM_INLINED_COPIES(F, N, , T, T)
 #define TENON_SHMEM_INLINED_AMO(F, N, T) TENON_SHMEM_SUMS(TENON_SHMEM_ONE, F, N, T)
 #define TENON_SHMEM_INLINED_ROUTINES(F) \
     TENON_SHMEM_RMA_TYPES(TENON_SHMEM_INLINED_RMA, F) \
     TENON_SHMEM_AMO_TYPES(TENON_SHMEM_INLINED_AMO, F) \
-    TENON_SHMEM_COPIES(TENON_SHMEM_ONE, F, , mem, char, void)
+    TENON_SHMEM_INLINED_COPIES(F, , mem, char, void)
 
 /* The routines that have no element type; shmem.h adds two that fit no table. With TENON_SHMEM_AS, the second name
  * is the routine that implements the first. */
