@@ -25,16 +25,17 @@ struct Overlay {
 /// inaccessible, or if the heap comes from a transport whose accesses would still go to the old pages.
 std::optional<std::vector<Overlay>> plan_overlays(const base::Heap& heap, base::RemoteMemory& memory,
                                                   const base::JobMap& job_map,
-                                                  const std::vector<base::FdHandle>& handles) {
+                                                  const Symmetric<base::FdHandle>& handles) {
     const framework::Transport* const provider = heap.provider();
     if (provider != nullptr && provider->declares(TENON_TRANSPORT_CROSSES_NODES)) return std::nullopt;
     std::vector<Overlay> overlays;
     for (const int rank : provider == nullptr ? std::vector{job_map.rank} : job_map.local_ranks) {
-        const base::FdHandle& handle = handles[static_cast<std::size_t>(rank)];
+        if (memory.mapped(rank) == nullptr) return std::nullopt;
+        const base::FdHandle handle = handles.get(rank, 0);
         overlays.push_back({memory.mapped(rank),
                             rank == job_map.rank ? utils::FileDescriptor(::fcntl(handle.descriptor, F_DUPFD_CLOEXEC, 0))
                                                  : handle.open()});
-        if (overlays.back().heap == nullptr || !overlays.back().file) return std::nullopt;
+        if (!overlays.back().file) return std::nullopt;
     }
     return overlays;
 }
@@ -89,8 +90,11 @@ Region ShmemBackend::allocate(const Team& world, std::size_t size, std::size_t a
 
 std::optional<Region> ShmemBackend::adopt(const Team& world, int file, std::size_t size) {
     base::TeamState& team = world.state();
-    const auto overlays = plan_overlays(world.hold()->job().heap(), team.memory(), team.job_map(),
-                                        world.allgather(base::FdHandle::of(file)));
+    // Only a node's ranks need each other's handles, and they read them from the heaps that they map.
+    const auto handles = world.allocate<base::FdHandle>(1);
+    handles.local().front() = base::FdHandle::of(file);
+    world.barrier();
+    const auto overlays = plan_overlays(world.hold()->job().heap(), team.memory(), team.job_map(), handles);
     if (world.allreduce(overlays ? 1 : 0, min) == 0) return std::nullopt;
 
     const base::Block block = team.allocator().reserve(team, size);
