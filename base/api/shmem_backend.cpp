@@ -80,8 +80,8 @@ bool ShmemBackend::polls_in_own_reads(const Team& world) {
     return world.state().memory().polls_in_reads_of(world.rank());
 }
 
-void ShmemBackend::note_own_read(const Team& world, const void* address) {
-    world.state().memory().note_own_read(address);
+void ShmemBackend::note_own_read(const Team& world, const void* address, std::size_t size) {
+    world.state().memory().note_own_read(address, size);
 }
 
 Region ShmemBackend::allocate(const Team& world, std::size_t size, std::size_t alignment) {

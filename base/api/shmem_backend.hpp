@@ -31,7 +31,7 @@ public:
 
     /// See RemoteMemory's functions of these names.
     [[nodiscard]] static bool polls_in_own_reads(const Team& world);
-    static void note_own_read(const Team& world, const void* address);
+    static void note_own_read(const Team& world, const void* address, std::size_t size);
 
     /// Collective. If memory runs out, all ranks throw OutOfMemory.
     [[nodiscard]] static Region allocate(const Team& world, std::size_t size, std::size_t alignment);

@@ -79,7 +79,6 @@ public:
     /// false if there was no work.
     bool poll_packets() {
         handoff_.note_poll();
-        messages_->end_streams();
         const bool moved = messages_->receive_packets();
         handoff_.note_leaving();
         return moved;

@@ -43,6 +43,7 @@ struct ThreadState {
     std::uint64_t loop_polls = 0;  ///< the program's own calls of `poll` and `ready`
 
     const void* last_own_read = nullptr;  ///< see RemoteMemory::note_own_read
+    std::uint64_t last_own_value = 0;
     unsigned own_reads = 0;
 };
 

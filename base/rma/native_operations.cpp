@@ -17,8 +17,7 @@ void NativeOperations::await_room() {
     engine_.wait({Activity::transfer}, [this] {
         const std::scoped_lock lock(lock_);
         if (operations_.size() < most_native_operations) return true;
-        mark_awaited([](const Operation& /*any*/) { return true; });
-        advance();
+        advance_all();
         return operations_.size() < most_native_operations;
     });
 }
@@ -58,6 +57,7 @@ bool NativeOperations::send_ready() {
 
 void NativeOperations::append(Operation operation) {
     operation.serial = newest() + 1;
+    fruitless_scans_ = 0;
     operations_.push_back(std::move(operation));
     newest_.store(operations_.back().serial, std::memory_order_relaxed);
     if (operations_.size() == 1) active_.add(peer_.rank);
@@ -73,6 +73,11 @@ void NativeOperations::advance() {
     if (operations_.remove_if([](const Operation& one) { return one.state == State::done; }) == 0) return;
     count_.store(operations_.size(), std::memory_order_release);
     if (operations_.empty()) active_.remove(peer_.rank);
+}
+
+void NativeOperations::advance_all() {
+    mark_awaited([](const Operation& /*any*/) { return true; });
+    advance();
 }
 
 void NativeOperations::advance_transfer(Operation& operation) {

@@ -20,8 +20,8 @@ namespace tenon::base {
 ///   write   started -> unflushed -> flushing -> done
 ///   signal  held -> done, as an active message, once the operations that it follows are done
 ///
-/// A write is flushed only when something waits for it. A transfer that the transport declines after it has started
-/// continues as active messages.
+/// A write is flushed only when something waits for it, or many accesses have had to look at it. A transfer that the
+/// transport declines after it has started continues as active messages.
 class NativeOperations final : DeferredSender {
 public:
     enum class State : std::uint8_t { started, declined, unflushed, flushing, held, done };
@@ -77,7 +77,10 @@ public:
         if (is_empty()) return true;
         const auto is_selected = [&](const Operation& one) { return one.serial <= up_to && selects(one); };
         const std::scoped_lock lock(lock_);
-        if (!mark_awaited(is_selected)) return true;
+        if (!mark_awaited(is_selected)) {
+            if (++fruitless_scans_ % scans_until_flush == 0) advance_all();
+            return true;
+        }
         advance();
         return std::ranges::none_of(operations_, is_selected);
     }
@@ -89,6 +92,9 @@ public:
     }
 
 private:
+    /// Every access scans the list, so one that has been scanned this often is worth emptying.
+    static constexpr unsigned scans_until_flush = 64;
+
     bool send_ready() override;
 
     // The caller holds `lock_`:
@@ -104,6 +110,7 @@ private:
     }
     void append(Operation operation);
     void advance();
+    void advance_all();
     void advance_transfer(Operation& operation);
     void advance_flush();
     void release_signals();
@@ -121,6 +128,7 @@ private:
     std::atomic<std::size_t> count_ = 0;  // stored with release, after a get's completion has been seen
     std::atomic<Serial> newest_ = 0;
     std::size_t held_signals_ = 0;
+    unsigned fruitless_scans_ = 0;  // since the last operation was added
     Completion flush_;
 };
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr const char* heap_key = "heap";
 
-// A poll costs as much as dozens of reads. So one comes after 256 reads of different addresses, or 8 of the same.
+// A poll costs as much as dozens of reads. So one comes after 256 reads, or after 8 that wait.
 constexpr unsigned own_reads_per_poll = 256;
 constexpr unsigned weight_of_repeated_read = 32;
 
@@ -100,6 +100,7 @@ auto RemoteMemory::halting_on_error(Action action) {
 
 RmaEndpoint& RemoteMemory::rma_endpoint_for(int rank, RmaMode mode) {
     if (!mode.waits && !has_started_any_.load(std::memory_order_relaxed)) has_started_any_ = true;
+    this_thread.last_own_read = nullptr;
     return rma_endpoint(rank);
 }
 
@@ -118,7 +119,7 @@ void RemoteMemory::get(int rank, RkeyCache& block, std::size_t offset, std::span
     if (target.empty()) return;
     if (std::byte* heap = mapped(rank)) {
         std::byte* const source = heap + block.block().offset + offset;
-        if (polls_in_reads_of(rank)) note_own_read(source);
+        if (polls_in_reads_of(rank)) note_own_read(source, target.size());
         return utils::read_shared(source, target);
     }
     halting_on_error([&] { rma_endpoint_for(rank, mode).get(block, offset, target, mode); });
@@ -128,10 +129,10 @@ void RemoteMemory::atomic(int rank, RkeyCache& block, std::size_t offset, const 
                           RmaContext context) {
     if (std::byte* heap = mapped(rank)) {
         std::byte* const word = heap + block.block().offset + offset;
-        if (atomic.previous != nullptr && polls_in_reads_of(rank)) note_own_read(word);
+        if (atomic.previous != nullptr && polls_in_reads_of(rank)) note_own_read(word, atomic.width);
         return apply_with_cpu(word, atomic);
     }
-    halting_on_error([&] { rma_endpoint(rank).atomic(block, offset, atomic, context); });
+    halting_on_error([&] { rma_endpoint_for(rank, {}).atomic(block, offset, atomic, context); });
 }
 
 void RemoteMemory::start_atomic(int rank, RkeyCache& block, std::size_t offset, const tenon_atomic& atomic,
@@ -147,14 +148,21 @@ void RemoteMemory::start_atomic(int rank, RkeyCache& block, std::size_t offset, 
         [&] { rma_endpoint_for(rank, {.waits = false}).start_atomic(block, offset, atomic, fetched, context); });
 }
 
-// A thread that reads one address again and again is waiting, so it yields if ranks outnumber CPUs.
-void RemoteMemory::note_own_read(const void* address) {
+// A thread that reads the same value from one address again and again, and accesses no other rank meanwhile, is
+// waiting. It then sends what it has aggregated, and yields if ranks outnumber CPUs.
+void RemoteMemory::note_own_read(const void* address, std::size_t size) {
     ThreadState& thread = this_thread;
-    const bool is_repeated = std::exchange(thread.last_own_read, address) == address;
-    thread.own_reads += is_repeated ? weight_of_repeated_read : 1;
+    std::uint64_t value = 0;
+    utils::read_shared(static_cast<std::byte*>(const_cast<void*>(address)),
+                       std::as_writable_bytes(std::span(&value, 1)).first(std::min(size, sizeof value)));
+    const bool is_waiting = thread.last_own_read == address && thread.last_own_value == value;
+    thread.last_own_read = address;
+    thread.last_own_value = value;
+    thread.own_reads += is_waiting ? weight_of_repeated_read : 1;
     if (thread.own_reads < own_reads_per_poll || engine_.is_closed()) return;
     thread.own_reads = 0;
-    if (!halting_on_error([this] { return engine_.poll_packets(); }) && is_repeated && !engine_.may_spin())
+    if (is_waiting) engine_.end_streams();
+    if (!halting_on_error([this] { return engine_.poll_packets(); }) && is_waiting && !engine_.may_spin())
         ::sched_yield();
 }
 

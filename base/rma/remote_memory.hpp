@@ -48,7 +48,7 @@ public:
     [[nodiscard]] bool polls_in_reads_of(int rank) const { return rank == own_rank_ && engine_.handoff().is_open(); }
 
     /// Polls now and then, so that a loop which reads its own memory receives the write that it waits for.
-    void note_own_read(const void* address);
+    void note_own_read(const void* address, std::size_t size);
 
     /// The remote key of the rank's whole heap, for transfers that must not wait for a block's key. It is null unless
     /// the rank's transport provides the heap's memory.

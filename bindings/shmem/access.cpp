@@ -35,10 +35,10 @@ detail::RmaContext rma_context(shmem_ctx_t ctx) {
 }
 
 /// Call it before reading mapped memory. A program may repeat a read of its own PE until another PE has written.
-void note_read(const void* address, int pe) {
+void note_read(const void* address, std::size_t size, int pe) {
     const Session& state = session();
     if (pe == state.polled_pe) [[unlikely]]
-        detail::ShmemBackend::note_own_read(state.world.members, address);
+        detail::ShmemBackend::note_own_read(state.world.members, address, size);
 }
 
 }  // namespace
@@ -56,7 +56,7 @@ void get_bytes(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size
     pe = world_pe(ctx, pe);
     if (size == 0) return;
     if (std::byte* const there = memory().mapped(source, size, pe)) {
-        note_read(there, pe);
+        note_read(there, size, pe);
         return utils::read_shared(there, own_dest(dest, size));
     }
     if (memory().is_constant(source, size)) return utils::copy_bytes(not_null("dest", dest), own_source(source, size));
@@ -106,7 +106,10 @@ void get_strided(shmem_ctx_t ctx, void* dest, const void* source, const Strides&
     if (strides.count == 0) return;
     const std::size_t extent = extent_of("sst", strides.sst, strides.count, strides.element);
     const std::span<std::byte> own = own_dest(dest, extent_of("dst", strides.dst, strides.count, strides.element));
-    if (const std::byte* const there = memory().mapped(source, extent, pe)) return copy_strided(dest, there, strides);
+    if (const std::byte* const there = memory().mapped(source, extent, pe)) {
+        note_read(there, strides.element, pe);
+        return copy_strided(dest, there, strides);
+    }
     if (memory().is_constant(source, extent)) return copy_strided(dest, source, strides);
     const AddressSpace::Location location = memory().find("source", source, extent);
     location.region.get(pe, layout_of(location.offset, strides.sst, strides), own, layout_of(0, strides.dst, strides),
@@ -118,7 +121,7 @@ void* map_or_apply(shmem_ctx_t ctx, const char* argument, const void* word, cons
     pe = world_pe(ctx, pe);
     check_alignment(argument, word, atomic.width);
     if (void* const there = memory().mapped(word, 0, pe)) {
-        if (atomic.previous != nullptr || fetch != nullptr) note_read(there, pe);
+        if (atomic.previous != nullptr || fetch != nullptr) note_read(there, atomic.width, pe);
         return there;
     }
     const AddressSpace::Location location = memory().find(argument, word, atomic.width);

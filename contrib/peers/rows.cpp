@@ -60,6 +60,11 @@ void time_small_operations(Library& library) {
     const int last = library.size() - 1;
     row(library, "barrier", [&](long /*number*/) { library.barrier(); });
     row(library, "message_round_trip_8B", [&](long number) {
+        if (rank == 0) library.post(last, number);
+        if (rank == 0 || rank == last) require(library.take(last - rank) == number);
+        if (rank == last) library.post(0, number);
+    });
+    row(library, "send_round_trip_8B", [&](long number) {
         if (rank == 0) library.send(last, number);
         if (rank == 0 || rank == last) require(library.receive(last - rank) == number);
         if (rank == last) library.send(0, number);
@@ -83,6 +88,12 @@ void time_blocks(Library& library, std::size_t words) {
     row(library, "get" + size, [&](long /*number*/) {
         if (rank == 0) library.get(library.size() - 1, output);
         require(rank != 0 || output.back() == 7);
+    });
+    row(library, "send_exchange" + size, [&](long number) {
+        if (rank != 0 && rank != ranks - 1) return;
+        produce(input, number);
+        library.exchange(library.size() - 1 - library.rank(), input, output);
+        consume(output, number);
     });
     row(library, "allreduce" + size, [&](long number) {
         produce(input, rank + number);

@@ -66,6 +66,14 @@ public:
         MPI_Recv(&value, 1, MPI_LONG, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         return value;
     }
+    static void exchange(int rank, std::span<const long> input, std::span<long> output) {
+        MPI_Sendrecv(input.data(), count_of(input), MPI_LONG, rank, 0, output.data(), count_of(output), MPI_LONG, rank,
+                     0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+
+    // MPI has no active messages, so these stand in for a mailbox.
+    static void post(int rank, long value) { send(rank, value); }
+    static long take(int rank) { return receive(rank); }
 
 private:
     static int count_of(std::span<const long> values) { return static_cast<int>(values.size()); }

@@ -29,8 +29,18 @@ public:
     void get(int rank, std::span<long> values) const { window_.get(rank, 0, values); }
     [[nodiscard]] long fetch_add(int rank) const { return window_.fetch_add(rank, 0, 1); }
 
-    void send(int rank, long value) { mailbox_.send(rank, value); }
-    long receive(int /*rank*/) {
+    void send(int rank, long value) const { world_.send(rank, value); }
+    [[nodiscard]] long receive(int rank) const {
+        long value = 0;
+        world_.receive(rank, value);
+        return value;
+    }
+    void exchange(int rank, std::span<const long> input, std::span<long> output) const {
+        world_.send_receive(rank, input, 0, rank, output, 0);
+    }
+
+    void post(int rank, long value) { mailbox_.send(rank, value); }
+    long take(int /*rank*/) {
         runtime_.wait_until([this] { return arrived_.has_value(); });
         return *std::exchange(arrived_, std::nullopt);
     }

@@ -113,7 +113,7 @@ public:
 
     /// These begin a put or a get, which is complete after the next barrier, or Runtime::flush that covers that rank.
     /// Until then `values` must stay alive, a put's must not change, and a get's must not be used. The layouts need not
-    /// stay. They wait only for an earlier access that they must not overtake, or while very much is outstanding.
+    /// stay. docs/programming.md lists the few cases in which these calls wait.
     void start_put(int rank, std::size_t index, std::span<const T> values) const {
         if (T* target = region_.mapped<T>(rank, index, values.size())) [[likely]] {
             copy(target, values.data(), values.size());

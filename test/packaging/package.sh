@@ -60,7 +60,7 @@ the_manual_page_has_every_command_and_option() {
 the_comparison_with_peers_prints_a_figure_for_each_row() {
     echo '#include <mpi.h>' | mpicxx.mpich -E -x c++ - >/dev/null || skip 'there is no mpicxx.mpich'
     LD_LIBRARY_PATH=$libraries UCX_TLS=sm,self "$(find "$prefix" -name compare)" --rounds 1 --sizes 1000 mpich mpicxx.mpich mpirun.mpich >table &&
-        [ "$(grep -cE '^[a-z_0-9B]+( +[0-9.]+){3}$' table)" = 8 ]
+        [ "$(grep -cE '^[a-z_0-9B]+( +[0-9.]+){3}$' table)" = 10 ]
 }
 
 # The launchers only print figures: 30, 10, 50 and 20 in turn for Tenon, and 100 for the peer.

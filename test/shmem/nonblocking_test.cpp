@@ -64,6 +64,18 @@ TEST_F(ShmemNonBlocking, SmallGetsAndFetchingAtomicsSharePackets) {
     }
 }
 
+TEST_F(ShmemNonBlocking, WorkOnTheOwnCounterDoesNotKeepAtomicsFromSharingPackets) {
+    constexpr long count = 4000;
+    long* const counters = allocate<long>(2);
+    const std::size_t before = steering == nullptr ? 0 : steering->packets_sent.load();
+    for (long i = 0; i < count; ++i) shmem_atomic_add(counters + 1, shmem_atomic_fetch_inc(counters, me), right);
+    shmem_barrier_all();
+    EXPECT_EQ(counters[1], count * (count - 1) / 2);
+    if (steering != nullptr) {
+        EXPECT_LT(steering->packets_sent - before, count / 8);
+    }
+}
+
 TEST_F(ShmemNonBlocking, AQuietOrAFenceWaitsOnlyForItsOwnContext) {
     long* const data = numbered(4 * large);
     auto* const signal = allocate<std::uint64_t>(1);
@@ -107,6 +119,11 @@ TEST_F(ShmemNonBlocking, ALoopThatReadsItsOwnWordInAnyWaySeesItChange) {
     expect_polling_to_end([&](auto* ball) { return shmem_uint64_atomic_fetch_add(ball, 0, me); });
     expect_polling_to_end([&](auto* ball) { return shmem_uint64_atomic_compare_swap(ball, 99, 99, me); });
     expect_polling_to_end([&](auto* ball) { return shmem_signal_fetch(ball); });
+    expect_polling_to_end([&](auto* ball) {
+        std::uint64_t value = 0;
+        shmem_iget64(&value, ball, 1, 1, 1, me);
+        return value;
+    });
     expect_polling_to_end([&](auto* ball) {
         std::uint64_t value = 0;
         shmem_getmem_nbi(&value, ball, sizeof value, me);

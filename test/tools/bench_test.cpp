@@ -31,7 +31,8 @@ TEST_F(Bench, StartsItsOwnJobOrJoinsOneAndSaysWhatRan) {
                                                   .output);
     EXPECT_EQ(report["ranks"], 3);
     EXPECT_EQ(report["selected"]["barrier"].dump(), R"(["central"])");
-    EXPECT_THAT(report["results"].dump(), says("message_round_trip_8B", "named_allreduces_1KiB", "put_64_buffers"));
+    EXPECT_THAT(report["results"].dump(),
+                says("message_round_trip_8B", "send_exchange_1MiB", "named_allreduces_1KiB", "put_64_buffers"));
     for (const auto& row : report["results"]) {
         const std::vector<double> rising = {0, row["min"], row["nanoseconds"], row["p90"], row["p99"], row["max"]};
         EXPECT_TRUE(rising[1] > 0 && std::ranges::is_sorted(rising)) << row;

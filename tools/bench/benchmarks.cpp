@@ -75,6 +75,29 @@ void message_stream(BenchContext& bench, Count repeats, std::size_t bytes) {
     require(!bench.is_last || bench.received == before + repeats);
 }
 
+void send_round_trip(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
+    for (Count i = 0; (bench.is_first || bench.is_last) && i < repeats; ++i) {
+        Count echo = -1;
+        if (bench.is_first) bench.world.send(bench.last, i);
+        bench.world.receive(bench.last - bench.world.rank(), echo);
+        if (!bench.is_first) bench.world.send(0, echo);
+        require(echo == i);
+    }
+}
+
+void send_exchange(BenchContext& bench, Count repeats, std::size_t bytes) {
+    const int peer = bench.last - bench.world.rank();
+    const std::span<Count> sent = words_of(bench.input, bytes);
+    const std::span<Count> received = words_of(bench.output, bytes);
+    const Count original = sent.back();
+    for (Count i = 0; (bench.is_first || bench.is_last) && i < repeats; ++i) {
+        sent.back() = i;
+        bench.world.send_receive(peer, sent, 0, peer, received, 0);
+        require(received.back() == i);
+    }
+    sent.back() = original;
+}
+
 void put_column(BenchContext& bench, Count repeats, std::size_t bytes) {
     const std::span<Count> source = words_of(bench.input, bytes);
     const Layout column = Layout::strided(0, source.size(), mebibyte / bytes - 1);
@@ -185,6 +208,8 @@ std::vector<BenchmarkFamily> benchmark_families() {
         {{"fetch_add", 8, "transport", fetch_add}},
         {{"message_round_trip_8B", 8, "transport", message_round_trip}},
         {{"message_stream", 0, "transport", message_stream}, {8, 1024, 65536, mebibyte}},
+        {{"send_round_trip_8B", 8, "transport", send_round_trip}},
+        {{"send_exchange", 0, "transport", send_exchange}, {1024, 65536, mebibyte}},
         {{"split", 0, "transport", split}},
         {{"spawn_and_get", 0, "scheduler", spawn}},
         {{"parallel_for_64", 0, "scheduler", parallel_for}},
