@@ -56,7 +56,7 @@ const UnfinishedCall* awaited_call(const Wait& what, const LongWait& long_wait, 
 }
 
 std::string describe(const Wait& what) {
-    const std::string name = name_of(what.activity);
+    std::string name = name_of(what.activity);
     if (what.envelope == nullptr) return name;
     return name + (what.activity == Activity::send ? " to " : " from ") + describe(*what.envelope);
 }

@@ -22,6 +22,8 @@ protected:
         engine.attach(static_cast<StallObserver&>(*this));
     }
 
+    void TearDown() override { engine.close(); }  // its ticker calls this fixture
+
     /// Rank 0 waits in the background. Returns once it has gone to sleep.
     std::future<void> wait_in_background(const Wait& what) {
         auto waiting =
