@@ -8,10 +8,12 @@ component_LTLIBRARIES = \
     tenon_barrier_central.la \
     tenon_barrier_dissemination.la \
     tenon_barrier_hierarchical.la \
+    tenon_barrier_native.la \
     tenon_barrier_tree.la \
     tenon_coll_direct.la \
     tenon_coll_doubling.la \
     tenon_coll_hierarchical.la \
+    tenon_coll_native.la \
     tenon_coll_ring.la \
     tenon_pacer_fifo.la \
     tenon_pacer_priority.la \
@@ -20,6 +22,7 @@ component_LTLIBRARIES = \
     tenon_scheduler_fifo.la \
     tenon_scheduler_inline.la \
     tenon_scheduler_steal.la \
+    tenon_transport_native.la \
     tenon_transport_shm.la
 
 tenon_barrier_central_la_LDFLAGS = $(module_flags)
@@ -30,6 +33,9 @@ tenon_barrier_dissemination_la_SOURCES = components/barrier/dissemination/dissem
 
 tenon_barrier_hierarchical_la_LDFLAGS = $(module_flags)
 tenon_barrier_hierarchical_la_SOURCES = components/barrier/hierarchical/hierarchical.cpp
+
+tenon_barrier_native_la_LDFLAGS = $(module_flags)
+tenon_barrier_native_la_SOURCES = components/barrier/native/native.cpp
 
 tenon_barrier_tree_la_LDFLAGS = $(module_flags)
 tenon_barrier_tree_la_SOURCES = components/barrier/tree/tree.cpp
@@ -42,6 +48,9 @@ nodist_tenon_coll_doubling_la_SOURCES = unity/components/coll/doubling.cpp
 
 tenon_coll_hierarchical_la_LDFLAGS = $(module_flags)
 tenon_coll_hierarchical_la_SOURCES = components/coll/hierarchical/hierarchical.cpp
+
+tenon_coll_native_la_LDFLAGS = $(module_flags)
+tenon_coll_native_la_SOURCES = components/coll/native/native.cpp
 
 tenon_coll_ring_la_LDFLAGS = $(module_flags)
 tenon_coll_ring_la_SOURCES = components/coll/ring/ring.cpp
@@ -70,6 +79,9 @@ tenon_scheduler_inline_la_SOURCES = components/scheduler/inline/inline.cpp
 
 tenon_scheduler_steal_la_LDFLAGS = $(module_flags)
 tenon_scheduler_steal_la_SOURCES = components/scheduler/steal/steal.cpp
+
+tenon_transport_native_la_LDFLAGS = $(module_flags)
+tenon_transport_native_la_SOURCES = components/transport/native/native.cpp
 
 tenon_transport_shm_la_LDFLAGS = $(module_flags)
 nodist_tenon_transport_shm_la_SOURCES = unity/components/transport/shm.cpp

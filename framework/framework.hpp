@@ -31,7 +31,8 @@ struct Framework {
     std::span<const tenon_parameter> parameters = {};  ///< declared by the host for each component
 };
 
-/// All frameworks, in the order in which a job selects their components.
+/// All frameworks, in the order in which a job selects their components. They are never destroyed, since an MPI
+/// program may shut its job down in any exit handler.
 std::span<const Framework* const> all_frameworks();
 
 /// Throws UsageError for an unknown name, and suggests the nearest one.

@@ -23,7 +23,10 @@ std::string Call::describe() const {
     constexpr std::array kinds = {"", "floating-point ", "signed ", "unsigned ", "complex ", "boolean "};
     const std::string_view called = name.text;
     std::string text = name.text;
-    if (element.size != 0) {
+    const bool is_mpi_call = called.starts_with("MPI_");
+    if (is_mpi_call && reduction == detail::Reduction::absent) {
+        if (count != 0) text += fmt::format(" of {} bytes", count);
+    } else if (element.size != 0) {
         const std::string amount = count == 0 && digest != 0 ? "" : fmt::format("{} ", count);
         text += fmt::format(" of {}{}elements of {} bytes", amount, kinds.at(element.kind), element.size);
     } else if (count != 0) {
@@ -31,7 +34,8 @@ std::string Call::describe() const {
     }
     if (reduction != detail::Reduction::absent) text += fmt::format(" with {}", name_of_reduction(reduction));
     if (root != rootless) {
-        const bool is_source = called.starts_with("broadcast") || called.starts_with("scatter");
+        const bool is_source = called.starts_with("broadcast") || called.starts_with("scatter") ||
+                               called == "MPI_Bcast" || called == "MPI_Scatter";
         text += fmt::format(" {} rank {}", is_source ? "from" : "to", root);
     }
     if (digest > 1) {

@@ -20,6 +20,9 @@ inline constexpr const char* printed_warnings_variable = "TENON_PRINTED_WARNINGS
 /// The parameters that belong to no framework.
 std::span<const tenon_parameter> runtime_parameters();
 
+/// The defaults that differ in a job beneath an MPI program.
+params::Settings guest_defaults();
+
 params::Settings gather_settings(const utils::Environment& environment,
                                  const std::map<std::string, std::string>& program = {});
 

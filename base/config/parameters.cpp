@@ -114,6 +114,15 @@ constexpr std::array parameters = {
                     .maximum = "64T",
                     .help = "The most symmetric memory on each rank. It costs only address space. If unset, it is "
                             "twice the rank's share of the machine's memory."},
+    tenon_parameter{.name = "mpi_team_calls",
+                    .type = TENON_PARAMETER_INTEGER,
+                    .flags = TENON_PARAMETER_UNIFORM,
+                    .default_value = "512",
+                    .minimum = "0",
+                    .maximum = "1000000000",
+                    .help =
+                        "Under `tenon mpi`, the collective calls that a communicator makes through the MPI before it "
+                        "gets a team. Large calls count for more."},
     tenon_parameter{.name = "pacer_chunk_size",
                     .type = TENON_PARAMETER_SIZE,
                     .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
@@ -305,5 +314,16 @@ constexpr std::array parameters = {
 }  // namespace
 
 std::span<const tenon_parameter> runtime_parameters() { return parameters; }
+
+params::Settings guest_defaults() {
+    const params::Origin origin{params::Source::default_value, "default under `tenon mpi`"};
+    params::Settings settings;
+    settings.values = {
+        {"lifeline_timeout", "1h", origin},    // whether a job survives an outage is for its MPI to decide
+        {"memory_limit", "128M", origin},      // only teams need the heap, and the address space is the program's
+        {"wait_yield_time", "1000h", origin},  // a rank that sleeps would hold up the MPI's own messages
+    };
+    return settings;
+}
 
 }  // namespace tenon::base

@@ -34,6 +34,12 @@ constexpr unsigned polls_until_starved = 4096;
 // wait that is yielding drives MPI's progress as often.
 constexpr unsigned polls_between_checks = 64;
 
+// The MPI's messages ring no doorbell. By default a guest does not sleep at all.
+constexpr auto longest_sleep_of_guest = 100us;
+
+// A guest's spinning wait polls the MPI once in this many polls. Once it yields, it does so in each.
+constexpr unsigned spins_between_host_polls = 4;
+
 // A plain store to memory does not ring the doorbell, so a wait that may depend on one sleeps only briefly.
 std::chrono::nanoseconds longest_sleep(Activity activity) {
     const bool may_not_be_woken = activity == Activity::memory || activity == Activity::condition ||
@@ -81,10 +87,19 @@ void Engine::Waiting::check_while_busy() {
     check_long_wait();
 }
 
+void Engine::Waiting::poll_host() const {
+    engine_.has_polled_host_.store(true, std::memory_order_relaxed);
+    engine_.host_->poll();
+}
+
 // Drives MPI's progress, if the process uses MPI, and returns how long the wait may sleep. A wait for a future counts
 // as a wait for a collective while any collective is unfinished.
 std::chrono::nanoseconds Engine::Waiting::poll_mpi() {
     const std::chrono::nanoseconds longest = longest_sleep(what_.activity);
+    if (engine_.host_ != nullptr) {
+        poll_host();
+        return std::min<std::chrono::nanoseconds>(longest, longest_sleep_of_guest);
+    }
     if (!engine_.mpi_) return longest;
     const bool awaits_collective = what_.activity == Activity::future && engine_.collectives_->is_busy();
     const MpiProgress::Caller caller{awaits_collective || is_collective(what_.activity),
@@ -97,7 +112,9 @@ void Engine::Waiting::check_long_wait() {
     if (!long_wait_) long_wait_.emplace();
     engine_.control_block_.publish(what_.activity);
     engine_.check_for_failures();
-    engine_.stall_observer_->check(what_, *long_wait_);
+    // An MPI program's ranks may reach MPI_Finalize any time apart.
+    if (engine_.host_ == nullptr || what_.activity != Activity::shutdown)
+        engine_.stall_observer_->check(what_, *long_wait_);
     if (engine_.idle_observer_ != nullptr && may_be_idle(what_.activity)) engine_.idle_observer_->check(what_.activity);
 }
 
@@ -113,6 +130,7 @@ void Engine::Waiting::help_or_pause(unsigned attempts) {
         poll_mpi();
         check_long_wait();
     }
+    if (engine_.host_ != nullptr && (!waiter_.spinning() || idle_polls_ % spins_between_host_polls == 0)) poll_host();
     if (help(waiter_.sleeping() || (is_overdue && waiter_.is_spin_extended()))) {
         waiter_.restart();
         return;
@@ -277,6 +295,7 @@ void Engine::warn_once_on_node(NodeControlBlock::Warning warning, std::string_vi
 Ticker::Need Engine::tick() noexcept {
     try {
         Ticker::Need need = std::max(messages_->tick(), tick_collectives());
+        if (host_ != nullptr) need = std::max(need, tick_for_guest());
         if (messages_->has_futures()) {
             check_for_dead_ranks();
             if (has_failure() && !propagate_failure({Activity::receive})) need = Ticker::Need::every_tick;
@@ -300,6 +319,16 @@ Ticker::Need Engine::tick_collectives() {
         messages_->receive_packets();
     } while (collectives_->advance(false) && Clock::now() < end);
     return Ticker::Need::every_tick;
+}
+
+// An MPI program may block in the MPI for good, while other ranks need this one to find out that they disagree, or to
+// free a team. The tick leaves that work to the program if that has waited lately.
+Ticker::Need Engine::tick_for_guest() {
+    if (has_failure()) return Ticker::Need::nothing;
+    if (has_polled_host_.exchange(false, std::memory_order_relaxed)) return Ticker::Need::rare_looks;
+    const bool has_received = messages_->receive_packets();
+    const bool has_advanced = collectives_->is_busy() && collectives_->advance(false);
+    return has_received || has_advanced ? Ticker::Need::every_tick : Ticker::Need::rare_looks;
 }
 
 void Engine::close() {

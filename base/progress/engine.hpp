@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/bootstrap/host_mpi.hpp"
 #include "base/bootstrap/mpi_progress.hpp"
 #include "base/node/node_control_block.hpp"
 #include "base/progress/hooks.hpp"
@@ -38,6 +39,13 @@ public:
     void attach(StallObserver& stall_observer) { stall_observer_ = &stall_observer; }
     void attach(IdleObserver& observer) { idle_observer_ = &observer; }
     void attach(Trace& trace) { trace_ = &trace; }
+
+    /// Makes this the engine of a guest, once all parts are attached. Its waits then poll that MPI all the time. While
+    /// the program is outside Tenon, the ticker answers other ranks' packets, within a second.
+    void attach(HostMpi& host) {
+        host_ = &host;
+        request_tick();
+    }
 
     /// Null unless the job is traced.
     [[nodiscard]] Trace* trace() const noexcept { return trace_; }
@@ -240,6 +248,7 @@ private:
         bool help(bool is_starved);
         void help_or_pause(unsigned attempts);
         void check_while_busy();
+        void poll_host() const;
         std::chrono::nanoseconds poll_mpi();
         void check_long_wait();
         void end_long_wait() noexcept;
@@ -284,6 +293,7 @@ private:
     void rethrow_deferred_now();
     Ticker::Need tick() noexcept;
     Ticker::Need tick_collectives();
+    Ticker::Need tick_for_guest();
 
     NodeControlBlock& control_block_;
     int rank_;
@@ -295,6 +305,8 @@ private:
     StallObserver* stall_observer_ = nullptr;
     IdleObserver* idle_observer_ = nullptr;
     Trace* trace_ = nullptr;
+    HostMpi* host_ = nullptr;
+    std::atomic<bool> has_polled_host_ = false;  // since the last tick
     std::atomic<int> background_work_ = 0;
     std::atomic<bool> closed_ = false;
     std::atomic<bool> has_thrown_failure_ = false;

@@ -35,6 +35,7 @@ void ProgressThread::stop() noexcept {
 }
 
 void ProgressThread::run() noexcept {
+    this_thread.is_background = true;
     try {
         while (!is_stopping_ && !engine_.has_failure()) {
             if (engine_.handoff().has_polled()) {

@@ -18,6 +18,7 @@ struct ThreadState {
     int open_batches = 0;                    ///< this thread's entries in the Aggregator's list
     bool has_shared_batches = false;         ///< its operations may be waiting in a SharedBatch
     bool in_handler = false;                 ///< it is running a mailbox handler, and so must not block
+    bool is_background = false;              ///< it is the ticker or the progress thread
     ZeroCopySend* zero_copy_send = nullptr;  ///< its blocked zero-copy send, if any
     FlowControl* relay = nullptr;            ///< of the mailbox whose message or call it is serving, if any
 

@@ -1,5 +1,6 @@
 #include "base/progress/ticker.hpp"
 
+#include "base/progress/thread_state.hpp"
 #include "utils/quiet_thread.hpp"
 
 #include <algorithm>
@@ -31,6 +32,7 @@ void Ticker::stop() {
 }
 
 void Ticker::run() {
+    this_thread.is_background = true;
     std::unique_lock lock(mutex_);
     while (!stopping_) {
         tick_while_needed(lock);

@@ -9,6 +9,7 @@
 #include "base/tasks/task_pool.hpp"
 #include "framework/job_services.hpp"
 #include "framework/transport/job_blobs.hpp"
+#include "utils/mpi_link.hpp"
 
 #include <tenon/error.hpp>
 
@@ -102,7 +103,9 @@ public:
     void decommit_node_memory(std::span<std::byte> range) noexcept override { memory_.decommit(range); }
 
     void offer_extensions_of(const EndpointTable& endpoints) { endpoints_ = &endpoints; }
+    void offer(utils::MpiLink& link) { mpi_.link = &link; }
     const tenon_table_header* find_extension(const char* name, std::uint16_t major) noexcept override {
+        if (std::string_view(name) == MpiExtension::name) return mpi_.link == nullptr ? nullptr : &mpi_.header;
         if (endpoints_ == nullptr) return nullptr;
         for (const auto& transport : endpoints_->transports()) {
             if (const tenon_table_header* table = transport->extension(name, major)) return table;
@@ -111,11 +114,14 @@ public:
     }
 
 private:
+    using MpiExtension = utils::MpiLink::Extension;
+
     Bootstrap& bootstrap_;
     NodeMemory& memory_;
     NodeControlBlock& control_block_;
     tenon_job job_;
     const EndpointTable* endpoints_ = nullptr;
+    MpiExtension mpi_{{sizeof(MpiExtension), MpiExtension::major, 0}, nullptr};
     FailureDetector* failure_detector_ = nullptr;
     Placement* placement_ = nullptr;
     TaskPool* tasks_ = nullptr;

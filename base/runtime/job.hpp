@@ -41,6 +41,7 @@ public:
     Job& operator=(const Job&) = delete;
     ~Job();
 
+    [[nodiscard]] const JobMap& job_map() const { return job_map_; }
     [[nodiscard]] Bootstrap& bootstrap() const { return *bootstrap_; }
     [[nodiscard]] const Bootstrap::ProcInfo& proc_info() const { return bootstrap_->proc_info(); }
     [[nodiscard]] const framework::Configuration& configuration() const { return *configuration_; }
@@ -59,6 +60,9 @@ public:
     [[nodiscard]] RpcEngine& rpc_engine() const { return *rpc_engine_; }
     [[nodiscard]] TeamDispatcher& team_dispatcher() const { return *team_dispatcher_; }
     [[nodiscard]] const std::shared_ptr<TeamState>& world() const { return world_; }
+
+    /// Whether calls into components are counted, for the usage summary.
+    [[nodiscard]] bool is_metered() const { return parameters()["usage_summary"].text != "off"; }
 
     /// Runs `action` on behalf of a destructor, and lets no exception escape. Does nothing after the shutdown, or in a
     /// child of fork().
@@ -89,9 +93,6 @@ private:
     [[nodiscard]] std::chrono::duration<double> elapsed() const {
         return std::chrono::steady_clock::now() - start_time_;
     }
-
-    /// Whether calls into components are counted, for the usage summary.
-    [[nodiscard]] bool is_metered() const { return parameters()["usage_summary"].text != "off"; }
 
     /// The value of a path parameter, resolved against the folder in which the launcher ran. Empty if it is unset.
     [[nodiscard]] std::filesystem::path path_in(std::string_view parameter) const;
@@ -124,6 +125,7 @@ private:
 
     const std::chrono::steady_clock::time_point start_time_ = std::chrono::steady_clock::now();
     std::filesystem::path launch_folder_;
+    HostMpi* host_ = nullptr;  // null unless the job is a guest
     SelectionLog selection_log_;
 
     // The parts are destroyed from the last to the first, and each uses only those above it. There are three

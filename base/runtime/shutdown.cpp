@@ -51,9 +51,11 @@ void Job::shut_down() noexcept {
     }
     bool is_deferred = false;
     attempt([&] {
-        if (std::uncaught_exceptions() > exceptions_at_start_)
+        // MPI_Finalize waits for the other ranks, whatever has led this one to call it.
+        if (host_ == nullptr && std::uncaught_exceptions() > exceptions_at_start_)
             return control_block_->raise(proc_info().rank, NodeControlBlock::Cause::unwound);
-        if (is_exiting_with_failure()) return control_block_->raise(proc_info().rank, NodeControlBlock::Cause::exited);
+        if (host_ == nullptr && is_exiting_with_failure())
+            return control_block_->raise(proc_info().rank, NodeControlBlock::Cause::exited);
         if (engine_->has_thrown_failure()) return;
         finish_own_work();
         announce_arrival();
@@ -90,7 +92,7 @@ void Job::finish_own_work() {
     const auto has_ended = [&] {
         return is_inside_task || (is_quiet() && tasks_->is_idle() && is_quiet() && tasks_->is_idle());
     };
-    idle_detector_->restart();
+    if (host_ == nullptr) idle_detector_->restart();
     idle_detector_->set_may_give_up(!is_exiting());
     engine_->wait({Activity::shutdown}, has_ended);
     rpc_engine_->remove_all();
@@ -117,8 +119,12 @@ void Job::announce_arrival() {
 }
 
 // Returns true once all ranks have arrived. Returns false if the whole job is idle instead, and this rank's exit status
-// is not known yet.
+// is not known yet. A guest always waits, since its MPI ends when it returns.
 bool Job::wait_for_arrivals() {
+    if (host_ != nullptr) {
+        engine_->wait({Activity::shutdown}, [this] { return all_have_arrived_.load(); });
+        return true;
+    }
     idle_detector_->restart();
     engine_->wait({Activity::shutdown},
                   [this] { return all_have_arrived_ || (idle_detector_->is_job_idle() && !is_exiting()); });
@@ -148,11 +154,12 @@ void Job::shut_down_collectively(bool is_deferred) {
     team_dispatcher_->set_leaving(!summarises);
     // If a rank's shutdown is in the background, its program may be in a fence of its own at the launcher, as in
     // MPI_Finalize. Tenon must not start another fence then.
-    const bool may_use_barrier = !is_any_deferred(is_deferred) && bootstrap_->has_barrier_at_shutdown();
+    const bool may_use_barrier =
+        !is_any_deferred(is_deferred) && (host_ != nullptr || bootstrap_->has_barrier_at_shutdown());
     if (summarises) {
         summarise_usage(
             *world_,
-            {*configuration_, experiment_.get(), selections_, selection_log_, *endpoints_, *tasks_, start_time_},
+            {*configuration_, experiment_.get(), selections_, selection_log_, *endpoints_, *tasks_, start_time_, host_},
             path_in("usage_file"));
     }
     team_dispatcher_->set_leaving(true);

@@ -42,13 +42,18 @@ InstructionSet instruction_set_for(const params::Parameter& parameter) {
 }  // namespace
 
 std::shared_ptr<Job> Startup::run(const std::map<std::string, std::string>& program_settings,
-                                  const Gathering* gathering) {
+                                  const Gathering* gathering, HostMpi* host) {
     await_deferred_shutdowns();
-    watch_for_exit();
+    if (host == nullptr) watch_for_exit();
     auto job = std::make_shared<Job>();
+    job->host_ = host;
+    job->job_map_.is_guest = host != nullptr;
     Startup startup(*job, gathering);
     BootstrapAgreement agreement = startup.begin(program_settings);
-    agreement.attempt([&] { startup.build_parts(); });
+    agreement.attempt([&] {
+        startup.build_parts();
+        if (host != nullptr) job->engine_->attach(*host);
+    });
     for (const Selection& selection : job->selections_) {
         for (const std::string& fallback : selection.fallbacks()) agreement.warn(fallback);
         job->selection_log_.add(selection, selection.fallbacks());
@@ -91,6 +96,7 @@ BootstrapAgreement Startup::connect(const std::map<std::string, std::string>& pr
     auto [alone, timeout] = read_early({});
     try {
         settings_ = gather_settings(environment_, program_settings);
+        if (job_.host_ != nullptr) settings_.append(guest_defaults());
         std::tie(alone, timeout) = read_early(settings_.values);
     } catch (const SettingError&) {
         error = std::current_exception();
@@ -167,6 +173,7 @@ void Startup::attach_to_node(BootstrapAgreement& agreement, NodeFileExchange exc
     share_ = share_of(cpus, job_.control_block_->cpus_of_ranks(), cpu_quota());
     job_.services_ =
         std::make_unique<ComponentServices>(*job_.bootstrap_, *job_.node_memory_, *job_.control_block_, nodes_);
+    if (job_.host_ != nullptr) job_.services_->offer(job_.host_->link());
     job_.configuration_->catalog().join(*job_.services_, job_.is_metered());
 }
 
@@ -325,6 +332,8 @@ void Startup::connect_failure_detectors() {
 void Startup::start_progress_thread() {
     std::vector<framework::Transport*> watched;
     for (const auto& transport : job_.endpoints_->transports()) {
+        // A guest makes no remote accesses. So the thread helps only a network library that it can sleep on.
+        if (job_.host_ != nullptr && !transport->component().table().has("prepare_sleep")) continue;
         if (job_.memory_->needs_service(*transport)) watched.push_back(transport.get());
     }
     if (job_.proc_info().size > 1 && !watched.empty())

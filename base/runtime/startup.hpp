@@ -16,8 +16,9 @@ namespace tenon::base {
 class Startup {
 public:
     /// Collective over the processes of `gathering` or, if that is null, over those that the launcher has started.
+    /// With a `host`, the job is a guest beneath that MPI.
     static std::shared_ptr<Job> run(const std::map<std::string, std::string>& program_settings,
-                                    const Gathering* gathering = nullptr);
+                                    const Gathering* gathering = nullptr, HostMpi* host = nullptr);
 
     /// Stops once the transports are open, so that `tenon check` can drive them directly. Such a Job has no engine, and
     /// `shut_down` must not be called on it.

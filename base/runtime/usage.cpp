@@ -41,6 +41,7 @@ struct Usage {
     std::vector<UsageRow> rows;
     std::map<std::string, int> fallbacks;
     RegistrationCounters cache;
+    std::optional<std::vector<HostMpi::LeftCalls>> left_to_mpi = {};  // only in a guest
 };
 
 std::optional<double> hit_rate(const RegistrationCounters& cache) {
@@ -56,6 +57,11 @@ std::string as_text(const Usage& usage) {
         text += fmt::format("  {:<16}{:<26}{:>14}{:>14}{:>12.6f}\n", row.operation, row.framework + ' ' + row.component,
                             row.calls, utils::describe_size(row.bytes), row.seconds);
     }
+    if (usage.left_to_mpi && !usage.left_to_mpi->empty()) {
+        text += fmt::format("  {:<16}{:>14}  because\n", "left to the MPI", "calls");
+        for (const auto& [operation, reason, calls] : *usage.left_to_mpi)
+            text += fmt::format("  {:<16}{:>14}  {}\n", operation, calls, reason);
+    }
     for (const auto& [fallback, count] : usage.fallbacks)
         text += fmt::format("  fallback, {} times: {}\n", count, fallback);
     const RegistrationCounters& cache = usage.cache;
@@ -64,6 +70,17 @@ std::string as_text(const Usage& usage) {
                             cache.hits, cache.hits + cache.misses, cache.evictions, cache.invalidations);
     }
     return text + "  Puts, gets and atomics on mapped memory are plain loads and stores, and are not counted.";
+}
+
+// The key and its value, with the comma before them.
+std::string left_calls_as_json(const std::vector<HostMpi::LeftCalls>& left) {
+    std::vector<std::string> items;
+    items.reserve(left.size());
+    for (const auto& [operation, reason, calls] : left) {
+        items.push_back(fmt::format(R"({{"operation":"{}","reason":{},"calls":{}}})", operation,
+                                    utils::json_string(reason), calls));
+    }
+    return fmt::format(R"(,"left_to_mpi":[{}])", utils::join(items, ","));
 }
 
 std::string as_json(const Usage& usage) {
@@ -81,10 +98,10 @@ std::string as_json(const Usage& usage) {
     const RegistrationCounters& cache = usage.cache;
     const std::optional<double> rate = hit_rate(cache);
     return fmt::format(R"({{"format":1,"ranks":{},"seconds":{},"operations":[{}],"fallbacks":[{}],)"
-                       R"("rcache":{{"hit_rate":{},"hits":{},"misses":{},"evictions":{},"invalidations":{}}}}})",
+                       R"("rcache":{{"hit_rate":{},"hits":{},"misses":{},"evictions":{},"invalidations":{}}}{}}})",
                        usage.ranks, usage.seconds, utils::join(rows, ","), utils::join(fallbacks, ","),
                        rate ? fmt::format("{}", *rate) : "null", cache.hits, cache.misses, cache.evictions,
-                       cache.invalidations);
+                       cache.invalidations, usage.left_to_mpi ? left_calls_as_json(*usage.left_to_mpi) : "");
 }
 
 void meter_tasks(const UsageSources& sources) {
@@ -135,6 +152,17 @@ std::vector<std::uint64_t> read_meters(const UsageSources& sources, const utils:
     return words;
 }
 
+// Collective. Leaves out the entries that no rank has counted.
+std::vector<HostMpi::LeftCalls> sum_left_calls(TeamState& world, const HostMpi& host, const Call& call) {
+    std::vector<HostMpi::LeftCalls> left = host.left_calls();
+    std::vector<std::uint64_t> counts(left.size());
+    std::ranges::transform(left, counts.begin(), &HostMpi::LeftCalls::calls);
+    world.allreduce_sum_in_place(counts, call);
+    for (std::size_t index = 0; index < left.size(); ++index) left[index].calls = counts[index];
+    std::erase_if(left, [](const HostMpi::LeftCalls& one) { return one.calls == 0; });
+    return left;
+}
+
 Usage gather_usage(TeamState& world, const UsageSources& sources) {
     constexpr Call call{.name = "the usage summary"};
     const TeamState::CallGuard guard(world, call.name.text);
@@ -151,6 +179,7 @@ Usage gather_usage(TeamState& world, const UsageSources& sources) {
                 {},
                 sources.selection_log.record().fallbacks,
                 {hits, misses, evictions, invalidations}};
+    if (sources.host != nullptr) usage.left_to_mpi = sum_left_calls(world, *sources.host, call);
     auto word = words.begin();
     for (const std::string& packed : components) {
         const utils::StringList names = utils::unpack(packed);

@@ -18,6 +18,7 @@ struct UsageSources {
     const EndpointTable& endpoints;
     const TaskPool& tasks;
     std::chrono::steady_clock::time_point start;  ///< when the job started
+    const HostMpi* host;                          ///< null unless the job is a guest
 };
 
 /// Collective. Adds up the meters of all ranks. Rank 0 writes the summary in the format that `usage_summary` asks for,

@@ -20,6 +20,7 @@ struct JobMap {
     std::vector<std::int32_t> nodes;  ///< the node of each world rank; empty if the job has one node
     bool is_oversubscribed = false;
     bool nodes_are_mapped = false;
+    bool is_guest = false;  ///< the job runs beneath an MPI program, and its teams stand for communicators
     std::string transport_in_nodes;
     std::string transport_between_nodes;
 

@@ -103,7 +103,8 @@ TeamState::TeamState(const Deps& deps, Group group, std::uint64_t id)
 
 void TeamState::choose_components() {
     shape_ = framework::shape_of(sites(), job_map().is_oversubscribed, job_map().nodes_are_mapped);
-    make_components(&spare_area_);
+    shape_.guest = job_map().is_guest ? 1 : 0;
+    make_components(job_map().is_guest ? nullptr : &spare_area_);  // a guest has no named collectives
     if (shape_.mapped != 0) coll_queue_.expect_stores();
     announce(components_->plan());
     if (other_components_) announce(other_components_->plan());
@@ -265,7 +266,7 @@ void TeamState::start_over() {
         serial_ = serial;
         coll_state_.calls_since_sync = 0;
         release(dismantle_components());
-        make_components(nullptr);
+        if (!job_map().is_guest) make_components(nullptr);  // a guest's team has been handed back to the MPI
     } catch (...) {
         coll_queue_.fail(std::current_exception());
         throw;

@@ -4,7 +4,7 @@ namespace tenon::framework {
 
 const Framework& barrier_framework() {
     using T = tenon_barrier_table;
-    static const Framework framework{
+    static const Framework& framework = *new Framework{
         .name = "barrier",
         .help = "How a team meets: components to prefer (a,b) or to exclude (^a,b).",
         .uniform = true,

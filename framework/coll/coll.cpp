@@ -9,7 +9,7 @@ namespace tenon::framework {
 
 const Framework& coll_framework() {
     using T = tenon_coll_table;
-    static const Framework framework{
+    static const Framework& framework = *new Framework{
         .name = "coll",
         .help = "How a collective moves its data: components to prefer (a,b) or to exclude (^a,b).",
         .uniform = true,

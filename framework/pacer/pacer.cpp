@@ -4,7 +4,7 @@ namespace tenon::framework {
 
 const Framework& pacer_framework() {
     using T = tenon_pacer_table;
-    static const Framework framework{
+    static const Framework& framework = *new Framework{
         .name = "pacer",
         .help = "Which chunk of which named collective goes next: components to prefer (a,b) or to exclude (^a,b).",
         .uniform = true,

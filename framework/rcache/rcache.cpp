@@ -6,21 +6,21 @@ namespace tenon::framework {
 
 const Framework& rcache_framework() {
     using T = tenon_rcache_table;
-    static const Framework framework{
-        .name = "rcache",
-        .help = "How long memory registrations live: components to prefer (a,b) or to exclude (^a,b).",
-        .uniform = false,
-        .header = TENON_RCACHE_HEADER,
-        .entries = {
-            TENON_REQUIRED(T, query),
-            TENON_REQUIRED(T, create),
-            TENON_REQUIRED(T, destroy),
-            TENON_REQUIRED(T, acquire),
-            TENON_REQUIRED(T, release),
-            TENON_OPTIONAL(T, invalidate, [](void*, void*, std::size_t) {}),
-            TENON_OPTIONAL(T, counters, [](void*, tenon_rcache_counters*) {}),
-            TENON_OPTIONAL(T, manage, [](void*, void*, std::size_t) {}),
-        }};
+    static const Framework& framework =
+        *new Framework{.name = "rcache",
+                       .help = "How long memory registrations live: components to prefer (a,b) or to exclude (^a,b).",
+                       .uniform = false,
+                       .header = TENON_RCACHE_HEADER,
+                       .entries = {
+                           TENON_REQUIRED(T, query),
+                           TENON_REQUIRED(T, create),
+                           TENON_REQUIRED(T, destroy),
+                           TENON_REQUIRED(T, acquire),
+                           TENON_REQUIRED(T, release),
+                           TENON_OPTIONAL(T, invalidate, [](void*, void*, std::size_t) {}),
+                           TENON_OPTIONAL(T, counters, [](void*, tenon_rcache_counters*) {}),
+                           TENON_OPTIONAL(T, manage, [](void*, void*, std::size_t) {}),
+                       }};
     return framework;
 }
 

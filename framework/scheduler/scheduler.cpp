@@ -8,7 +8,7 @@ namespace tenon::framework {
 
 const Framework& scheduler_framework() {
     using T = tenon_scheduler_table;
-    static const Framework framework{
+    static const Framework& framework = *new Framework{
         .name = "scheduler",
         .help = "How tasks reach threads: components to prefer (a,b) or to exclude (^a,b).",
         .uniform = false,

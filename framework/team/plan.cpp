@@ -78,6 +78,7 @@ std::uint64_t TeamPlan::fingerprint() const {
         for (const std::vector<SizeRule>& routes : plan->routes) {
             for (const SizeRule& route : routes) {
                 hash = utils::mix(utils::mix(hash, route.largest), static_cast<std::uint64_t>(route.instance));
+                if (plan->may_delegate) hash = utils::mix(hash, route.rule != nullptr ? 1U : 2U);
             }
         }
     }

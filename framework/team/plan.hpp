@@ -49,7 +49,8 @@ struct SizeRule {
     std::size_t largest;
     /// An index into Plan::instances, or `nowhere` if no component does the operation.
     int instance;
-    const Rule* rule;  ///< the user's rule that made this choice, or null
+    const Rule* rule;        ///< the user's rule that made this choice, or null
+    bool delegates = false;  ///< the component stands for the MPI's own call
 };
 
 /// The plan for one framework: barrier or coll.
@@ -71,6 +72,7 @@ struct Plan {
     std::vector<Instance> instances = {};
     std::array<std::vector<SizeRule>, operation_count> routes = {};  ///< by rising size; the last takes any size
     std::vector<std::string> fallbacks = {};                         ///< warnings about settings that were not followed
+    bool may_delegate = false;                                       ///< some willing component stands for the MPI
 };
 
 /// A team's plans for both frameworks.

@@ -81,6 +81,8 @@ private:
         const auto query = is_for_barriers() ? query_offer<tenon_barrier_table> : query_offer<tenon_coll_table>;
         tenon_team_offer offer = query(component, shapes_.front());
         if (is_child_ && offer.grouping != TENON_GROUPING_NONE) throw Declined("a composite cannot be another's child");
+        if (offer.delegates != 0 && (is_child_ || shapes_.front().guest == 0))
+            throw Declined("the MPI takes only whole calls on a communicator");
         for (const tenon_team_shape& shape : std::span(shapes_).subspan(1)) {
             const tenon_team_offer other = query(component, shape);
             offer.flag_count = std::max(offer.flag_count, other.flag_count);
@@ -107,6 +109,7 @@ private:
     void fill(Plan& plan) {
         std::vector<const Candidate*> ranked;
         for (const std::string& name : plan.selection.ranked()) ranked.push_back(&candidates_.at(name));
+        plan.may_delegate = std::ranges::any_of(ranked, [](const Candidate* one) { return one->offer.delegates != 0; });
         const std::set<std::size_t> bounds = size_bounds();
         for (Operation operation = 0; operation < operation_count; ++operation) {
             if ((operation == barrier_operation) != is_for_barriers()) continue;
@@ -147,7 +150,8 @@ private:
                 highest = priority;
             }
         }
-        const SizeRule route{largest, best == nullptr ? SizeRule::nowhere : instance_index(plan, *best), rule};
+        const SizeRule route{largest, best == nullptr ? SizeRule::nowhere : instance_index(plan, *best), rule,
+                             best != nullptr && best->offer.delegates != 0};
         std::vector<SizeRule>& routes = plan.routes.at(operation);
         if (!routes.empty() && routes.back().instance == route.instance && routes.back().rule == rule)
             routes.pop_back();
@@ -187,7 +191,10 @@ private:
     }
 
     void add_children(Instance& instance, const tenon_team_offer& offer) {
-        instance.groups = std::make_unique<Groups>(state_.inputs.divide(offer.grouping, offer.largest_group));
+        Groups groups = state_.inputs.divide(offer.grouping, offer.largest_group);
+        groups.shape_of_leaders.guest = shapes_.front().guest;
+        for (tenon_team_shape& shape : groups.shapes) shape.guest = shapes_.front().guest;
+        instance.groups = std::make_unique<Groups>(std::move(groups));
         std::vector<tenon_team_shape> group_shapes = instance.groups->shapes;
         std::ranges::sort(group_shapes, std::greater(), &tenon_team_shape::ranks);
         group_shapes.erase(std::ranges::unique(group_shapes, {}, &tenon_team_shape::ranks).begin(), group_shapes.end());

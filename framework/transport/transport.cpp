@@ -35,37 +35,37 @@ constexpr tenon_parameter rcache_parameter = {
 
 const Framework& transport_framework() {
     using T = tenon_transport_table;
-    static const Framework framework{
-        .name = "transport",
-        .help = "How bytes and atomics reach a peer: components to prefer (a,b) or to exclude (^a,b).",
-        .uniform = true,
-        .header = TENON_TRANSPORT_HEADER,
-        .entries =
-            {
-                TENON_REQUIRED(T, query),
-                TENON_REQUIRED(T, open),
-                TENON_REQUIRED(T, close),
-                TENON_REQUIRED(T, connect),
-                TENON_REQUIRED(T, send),
-                TENON_REQUIRED(T, receive),
-                TENON_REQUIRED(T, consume),
-                TENON_OPTIONAL(T, register_region, decline),
-                TENON_OPTIONAL(T, deregister_region, ignore, "register_region"),
-                TENON_OPTIONAL(T, attach, decline, "register_region"),
-                TENON_OPTIONAL(T, detach, ignore, "register_region"),
-                TENON_OPTIONAL(T, put, decline, "register_region"),
-                TENON_OPTIONAL(T, get, decline, "register_region"),
-                TENON_OPTIONAL(T, atomic, decline),
-                TENON_OPTIONAL(T, flush, flush_by_completions),
-                TENON_OPTIONAL(T, reserve, decline),
-                TENON_OPTIONAL(T, commit, decline, "reserve"),
-                TENON_OPTIONAL(T, decommit, ignore, "reserve"),
-                TENON_OPTIONAL(T, prepare_sleep, decline),
-                TENON_OPTIONAL(T, halt, ignore),
-                TENON_OPTIONAL(T, prepare_job, decline),
-                TENON_OPTIONAL(T, extension, no_extension),
-            },
-        .parameters = {&rcache_parameter, 1}};
+    static const Framework& framework =
+        *new Framework{.name = "transport",
+                       .help = "How bytes and atomics reach a peer: components to prefer (a,b) or to exclude (^a,b).",
+                       .uniform = true,
+                       .header = TENON_TRANSPORT_HEADER,
+                       .entries =
+                           {
+                               TENON_REQUIRED(T, query),
+                               TENON_REQUIRED(T, open),
+                               TENON_REQUIRED(T, close),
+                               TENON_REQUIRED(T, connect),
+                               TENON_REQUIRED(T, send),
+                               TENON_REQUIRED(T, receive),
+                               TENON_REQUIRED(T, consume),
+                               TENON_OPTIONAL(T, register_region, decline),
+                               TENON_OPTIONAL(T, deregister_region, ignore, "register_region"),
+                               TENON_OPTIONAL(T, attach, decline, "register_region"),
+                               TENON_OPTIONAL(T, detach, ignore, "register_region"),
+                               TENON_OPTIONAL(T, put, decline, "register_region"),
+                               TENON_OPTIONAL(T, get, decline, "register_region"),
+                               TENON_OPTIONAL(T, atomic, decline),
+                               TENON_OPTIONAL(T, flush, flush_by_completions),
+                               TENON_OPTIONAL(T, reserve, decline),
+                               TENON_OPTIONAL(T, commit, decline, "reserve"),
+                               TENON_OPTIONAL(T, decommit, ignore, "reserve"),
+                               TENON_OPTIONAL(T, prepare_sleep, decline),
+                               TENON_OPTIONAL(T, halt, ignore),
+                               TENON_OPTIONAL(T, prepare_job, decline),
+                               TENON_OPTIONAL(T, extension, no_extension),
+                           },
+                       .parameters = {&rcache_parameter, 1}};
     return framework;
 }
 

@@ -1,13 +1,16 @@
 // Collectives on one node: each rank reads what it needs straight from its peers' memory, once.
 //
 // A call whose data fits in a control slot takes one step: each rank copies its input into its slot, posts the slot,
-// and reads the slots of its peers (ctrl_slots.hpp). Larger calls go to Bulk (bulk.hpp).
+// and reads the slots of its peers (ctrl_slots.hpp). Larger calls go to Bulk (bulk.hpp). Under `tenon mpi`, small calls
+// whose data flows one way go to EagerRing (eager_ring.hpp).
 #include "components/coll/direct/bulk.hpp"
+#include "components/coll/direct/eager_ring.hpp"
 #include "utils/spin_lock.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 namespace tenon::direct {
@@ -28,7 +31,8 @@ class Coll {
 public:
     static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& shape) {
         if (shape.mapped == 0) throw mca::Declined("the ranks do not all map each other's memory");
-        return {.priority = 50, .shared_size = CtrlSlots::shared_size};
+        return {.priority = 50,
+                .shared_size = CtrlSlots::shared_size + (shape.guest != 0 ? EagerRing::shared_size : 0)};
     }
 
     /// The last rank of a scan reads from all others, which does not scale.
@@ -44,11 +48,14 @@ public:
           polls_(team.shape().crowded != 0 ? 0 : 1000),
           slots_(team),
           reader_(team),
-          bulk_(team, slots_, reader_, static_cast<std::size_t>(host.parameter("stage_size").integer)) {}
+          bulk_(team, slots_, reader_, static_cast<std::size_t>(host.parameter("stage_size").integer)) {
+        if (team.shape().guest != 0) eager_.emplace(team, team.shared() + CtrlSlots::shared_size, reader_);
+    }
 
     [[gnu::flatten]] bool start(mca::Call call) {
         call_ = call;
-        if (call->operation != TENON_COLL_ALLREDUCE || call->size > scalar_.size()) return start_any();
+        if (call->operation != TENON_COLL_ALLREDUCE || call->size > scalar_.size())
+            return eager_ && eager_->suits(call) ? start_eager() : start_any();
         path_ = Path::scalar;
         const utils::Bytes input(static_cast<const std::byte*>(call->input), call->size);
         utils::copy_bytes(slots_.next().inline_data.data(), input);
@@ -60,15 +67,25 @@ public:
         return poll_and_read(1);
     }
 
-    bool test() { return path_ == Path::bulk ? coroutine_.test() : poll_and_read(1); }
+    bool test() {
+        if (path_ < Path::bulk) return poll_and_read(1);
+        return path_ == Path::bulk ? coroutine_.test() : test_eager(1);
+    }
     [[gnu::flatten]] bool wait() {
-        return path_ == Path::bulk ? slots_.test(polls_) && coroutine_.test() : poll_and_read(polls_);
+        if (path_ < Path::bulk) return poll_and_read(polls_);
+        return path_ == Path::bulk ? slots_.test(polls_) && coroutine_.test() : test_eager(polls_);
     }
 
 private:
     /// Where the data of the current call is. An allreduce of up to 16 bytes is the commonest call, so it has a fast
     /// path of its own, `scalar`.
-    enum class Path : std::uint8_t { scalar, inline_data, payload, bulk };
+    enum class Path : std::uint8_t { scalar, inline_data, payload, bulk, eager };
+
+    [[gnu::noinline, gnu::flatten]] bool start_eager() {
+        path_ = Path::eager;
+        return eager_->start(call_);
+    }
+    [[gnu::noinline, gnu::flatten]] bool test_eager(int polls) { return eager_->test(polls); }
 
     [[gnu::noinline]] bool start_any() {
         const std::size_t block = longest_block();
@@ -147,6 +164,7 @@ private:
     CtrlSlots slots_;
     Reader reader_;
     Bulk bulk_;
+    std::optional<EagerRing> eager_;
     utils::PolledCoroutine coroutine_;
 };
 

@@ -1,4 +1,5 @@
 // The rcache component that keeps a registration until its memory changes or the cache is full.
+#include "components/common/host_mpi.hpp"
 #include "components/rcache/interval/cache.hpp"
 #include "utils/quiet_thread.hpp"
 
@@ -61,7 +62,11 @@ Cache::Options options_of(mca::Host host) {
 /// registrations periodically. A program that has stopped communicating then still gets its memory back.
 class Component : public Cache {
 public:
-    static int query(mca::Host /*host*/) { return 50; }
+    /// A range of memory can report to only one userfaultfd, and the MPI's own cache may need that.
+    static int query(mca::Host host) {
+        if (common::find_mpi_link(host) != nullptr) throw mca::Declined("it would disturb the MPI's memory monitor");
+        return 50;
+    }
 
     Component(mca::Host host, const tenon_registrar& registrar) : Component(host, registrar, options_of(host)) {}
     Component(const Component&) = delete;

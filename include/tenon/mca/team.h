@@ -9,7 +9,7 @@
 #include <tenon/mca/table.h>
 
 #define TENON_TEAM_MAJOR 1
-#define TENON_TEAM_MINOR 0
+#define TENON_TEAM_MINOR 1
 
 /* The properties of a team that the choice of a component may depend on. Every member is equal on all its ranks. */
 typedef struct tenon_team_shape {
@@ -19,6 +19,10 @@ typedef struct tenon_team_shape {
     int32_t ranks_per_node; /* the most ranks on any one node */
     int32_t crowded;        /* 1 if ranks outnumber CPUs on any node of the job */
     int32_t mapped;         /* 1 if every rank can load from every other's memory; see `memory_of` */
+
+    /* Since 1.1, so check `struct_size`. It is 1 if the team stands for a communicator under `tenon mpi`. A rank should
+     * then leave a small call as soon as its own part is done, as it would in the MPI. */
+    int32_t guest TENON_ZERO_IF_OMITTED;
 } tenon_team_shape;
 
 /* How a composite component has its team divided into groups. The lowest rank of each leads it. */
@@ -49,6 +53,10 @@ typedef struct tenon_team_offer {
      * others. It must be one of this component's own uniform list parameters. The candidates are the components of
      * the same framework that are not composites. */
     const char* children[TENON_CHILD_COUNT] TENON_ZERO_IF_OMITTED;
+
+    /* Since 1.1, and only for a `guest` shape. With 1, the component stands for the MPI: wherever it is chosen, the
+     * host makes the MPI's own call, and never calls `start`. It cannot be a composite's child. */
+    int32_t delegates TENON_ZERO_IF_OMITTED;
 } tenon_team_offer;
 
 /* A word that one peer writes. It starts at 0 and only rises. The padding prevents false sharing, also on CPUs that
