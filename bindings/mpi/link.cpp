@@ -1,0 +1,77 @@
+#include "bindings/mpi/link.hpp"
+
+#include "base/api/mpi_backend.hpp"
+#include "utils/bytes.hpp"
+
+namespace tenon::guest {
+namespace {
+
+constexpr int packet_tag = 0;
+constexpr int unused_tag = 1;
+
+}  // namespace
+
+bool Link::send(int rank, std::uint64_t tag, std::span<const std::byte> data) {
+    if (detail::GuestRuntime::is_background_thread()) return false;
+    const std::scoped_lock lock(send_mutex_);
+    Send& next = sends_.emplace_back(Send{std::vector<std::byte>(sizeof tag + data.size())});
+    utils::copy_bytes(next.bytes.data(), utils::bytes_of(tag));
+    utils::copy_bytes(next.bytes.data() + sizeof tag, data);
+    check(PMPI_Isend(next.bytes.data(), static_cast<int>(next.bytes.size()), MPI_BYTE, rank, packet_tag, world_,
+                     &next.request));
+    ++sent_;
+    complete_sends();
+    return true;
+}
+
+// The caller holds `send_mutex_`.
+void Link::complete_sends() {
+    for (int is_complete = 1; is_complete != 0 && !sends_.empty();) {
+        check(PMPI_Test(&sends_.front().request, &is_complete, MPI_STATUS_IGNORE));
+        if (is_complete != 0) sends_.pop_front();
+    }
+    has_unsent_.store(!sends_.empty(), std::memory_order_relaxed);
+}
+
+bool Link::receive(tenon_message& message) {
+    if (detail::GuestRuntime::is_background_thread()) return false;
+    if (has_unsent()) {
+        const std::scoped_lock lock(send_mutex_);
+        complete_sends();
+    }
+    if (receive_ == MPI_REQUEST_NULL) {
+        inbox_.resize(sizeof message.tag + largest_message);
+        check(PMPI_Irecv(inbox_.data(), static_cast<int>(inbox_.size()), MPI_BYTE, MPI_ANY_SOURCE, packet_tag, world_,
+                         &receive_));
+    }
+    int has_arrived = 0;
+    MPI_Status status;
+    check(PMPI_Test(&receive_, &has_arrived, &status));
+    if (has_arrived == 0) return false;
+    ++received_;
+    int size = 0;
+    check(PMPI_Get_count(&status, MPI_BYTE, &size));
+    utils::Bytes bytes(inbox_.data(), static_cast<std::size_t>(size));
+    const auto tag = utils::take<std::uint64_t>(bytes);
+    message = {.source = status.MPI_SOURCE, .tag = tag, .data = bytes.data(), .size = bytes.size()};
+    return true;
+}
+
+// A probe that finds nothing makes the MPI poll all its transports.
+void Link::poll() const noexcept {
+    int has_found = 0;
+    PMPI_Iprobe(MPI_ANY_SOURCE, unused_tag, world_, &has_found, MPI_STATUS_IGNORE);
+}
+
+void Link::drain() {
+    while (allreduce_natively<std::int64_t>(sent_ - received_, MPI_INT64_T, MPI_SUM, world_) != 0) {
+        for (tenon_message message{}; receive(message);) {
+        }
+    }
+    for (Send& unfinished : sends_) check(PMPI_Wait(&unfinished.request, MPI_STATUS_IGNORE));
+    if (receive_ == MPI_REQUEST_NULL) return;
+    check(PMPI_Cancel(&receive_));
+    check(PMPI_Wait(&receive_, MPI_STATUS_IGNORE));
+}
+
+}  // namespace tenon::guest
