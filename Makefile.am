@@ -46,6 +46,7 @@ include include/Makefile.inc
 include mca_params/Makefile.inc
 include framework/Makefile.inc
 include base/Makefile.inc
+include bindings/mpi/Makefile.inc
 include bindings/shmem/Makefile.inc
 include components/Makefile.inc
 include tools/Makefile.inc

@@ -68,6 +68,10 @@ TENON_WANT([libfabric], [LIBFABRIC], [libfabric-dev], [libfabric >= 1.11], [-lfa
 TENON_WANT([ucx], [UCX], [libucx-dev], [ucx >= 1.13], [-lucp -lucs], [ucp/api/ucp.h],
            [ucp_get_version_string(); ucs_status_string(UCS_OK); (void)ucp_request_param_t().memh])
 
+TENON_WANT_MPI([openmpi], [OPENMPI], [Open MPI], [ompi-c], [defined OPEN_MPI && OMPI_MAJOR_VERSION >= 3])
+TENON_WANT_MPI([mpich], [MPICH], [MPICH], [mpich], [defined MPICH_VERSION])
+AM_CONDITIONAL([HAVE_MPI], [test -n "$MPI_ABIS"])
+
 AC_ARG_ENABLE([tests], [AS_HELP_STRING([--disable-tests], [do without GoogleTest, RapidCheck and `make check'])])
 AS_IF([test "$enable_tests" != no], [
     TENON_REQUIRE([gtest], [GTEST], [libgtest-dev and libgmock-dev (or pass --disable-tests)], [gmock],
@@ -84,3 +88,4 @@ AC_SUBST([WERROR])
 AC_CONFIG_FILES([Makefile tenon.pc:contrib/packaging/tenon.pc.in tenon-mca.pc:contrib/packaging/tenon-mca.pc.in
                  tenon-shmem.pc:contrib/packaging/tenon-shmem.pc.in])
 AC_OUTPUT
+AC_MSG_NOTICE([MPI ABIs for 'tenon mpi': ${MPI_ABIS:-none. It needs the headers of Open MPI or MPICH}])

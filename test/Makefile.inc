@@ -11,13 +11,14 @@ TESTS = test/system_tests test/api/jobs.sh test/cluster/jobs.sh test/api/transpo
 LOG_COMPILER = timeout 2000
 AM_TESTS_ENVIRONMENT = \
     export TENON_TEST_DIR='$(test_dir)' TENON_SOURCE_DIR='$(abs_srcdir)' TENON_TEST_COMMAND='$(stage)$(bindir)/tenon' \
-        TENON_TEST_EXAMPLES='$(stage)$(exampledir)' \
+        TENON_TEST_EXAMPLES='$(stage)$(exampledir)' TENON_TEST_MPIS='$(MPI_ABIS)' \
         TENON_TEST_LIBRARIES='$(stage)$(libdir)' CC='$(CC)' CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)' LDFLAGS='$(LDFLAGS)';
 
 test/staged: $(bin_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_LTLIBRARIES) $(pkgconfig_DATA) \
         $(api_HEADERS) $(detail_HEADERS) $(mca_HEADERS) $(dist_template_DATA) $(shmem_HEADERS) $(shmemdetail_HEADERS) \
         $(bin_SCRIPTS) $(dist_bin_SCRIPTS) $(cmake_DATA) $(dist_man_MANS) $(dist_peers_SCRIPTS) $(dist_peers_DATA) \
-        $(mpp_HEADERS) $(dist_completion_DATA) $(tenonmodule_DATA) mca_params/mca-params.conf
+        $(mpp_HEADERS) $(dist_completion_DATA) $(tenonmodule_DATA) mca_params/mca-params.conf \
+        $(preload_PROGRAMS) $(openmpi_PROGRAMS) $(mpich_PROGRAMS) $(mpimodule_DATA)
 	$(AM_V_GEN)rm -rf '$(stage)' && $(MKDIR_P) test && \
 	    { $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(stage)' >$@ 2>&1 || { cat $@; rm $@; false; }; }
 

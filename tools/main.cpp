@@ -25,6 +25,7 @@ struct Subcommand {
 
 constexpr std::array subcommands = {
     Subcommand{"run", "start a job", run_command},
+    Subcommand{"mpi", "run an unchanged MPI program over Tenon", mpi_command},
     Subcommand{"ps", "show running jobs, and what each rank waits for", ps_command},
     Subcommand{"info", "show components and parameters", info_command},
     Subcommand{"bench", "time Tenon's operations", bench_command},

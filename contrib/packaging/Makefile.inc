@@ -1,5 +1,5 @@
 EXTRA_DIST += contrib/packaging/TenonConfig.cmake.in contrib/packaging/TenonConfigVersion.cmake.in \
-    contrib/packaging/modulefile.in contrib/release-check
+    contrib/packaging/modulefile.in contrib/packaging/modulefile-mpi.in contrib/release-check
 dist_man_MANS = contrib/packaging/man/tenon.1 contrib/packaging/man/tenon-mca-params.conf.5
 
 cmakedir = $(libdir)/cmake/Tenon
@@ -7,7 +7,11 @@ cmake_DATA = TenonConfig.cmake TenonConfigVersion.cmake
 modulefilesdir = $(datadir)/modulefiles
 tenonmoduledir = $(modulefilesdir)/tenon
 tenonmodule_DATA = modulefiles/$(VERSION)
-CLEANFILES += $(cmake_DATA) $(tenonmodule_DATA)
+mpimoduledir = $(modulefilesdir)/tenon-mpi
+if HAVE_MPI
+mpimodule_DATA = modulefiles/mpi/$(VERSION)
+endif
+CLEANFILES += $(cmake_DATA) $(tenonmodule_DATA) $(mpimodule_DATA)
 
 fill_in = $(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|@version[@]|$(VERSION)|' -e 's|@prefix[@]|$(prefix)|' \
     -e 's|@bindir[@]|$(bindir)|' -e 's|@libdir[@]|$(libdir)|' -e 's|@mandir[@]|$(mandir)|' \
@@ -16,6 +20,8 @@ fill_in = $(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|@version[@]|$(VERSION)|' -e '
 $(cmake_DATA): %: contrib/packaging/%.in Makefile
 	$(fill_in)
 $(tenonmodule_DATA): contrib/packaging/modulefile.in Makefile
+	$(fill_in)
+modulefiles/mpi/$(VERSION): contrib/packaging/modulefile-mpi.in Makefile
 	$(fill_in)
 
 peersdir = $(pkgdatadir)/peers

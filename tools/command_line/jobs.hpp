@@ -1,8 +1,9 @@
-// The options of `tenon run` and `tenon ps`.
+// The options of `tenon run`, `tenon mpi` and `tenon ps`.
 #pragma once
 
 #include "mca_params/file_parser.hpp"
 #include "tools/command_line/options.hpp"
+#include "tools/mpi/mpi.hpp"
 #include "tools/ps/ps.hpp"
 #include "tools/run/debugger.hpp"
 #include "tools/run/rank_process.hpp"
@@ -187,6 +188,19 @@ inline int run_command(const Words& words) {
     }
     if (!has_input->empty()) options.input = input_in(input, ranks);
     return run(options);
+}
+
+inline int mpi_command(const Words& words) {
+    Command app("LAUNCHER tenon mpi [OPTIONS] PROGRAM [ARGUMENT...]", "Runs an unchanged MPI program over Tenon");
+    app.footer("The MPI's own launcher starts it for each rank, as in: mpirun -n 64 tenon mpi ./solver");
+    MpiOptions options;
+    add_setting_options(app, options.settings);
+
+    const std::optional<Words> command = parse_options(app, words);
+    if (!command) return success;
+    if (command->empty()) throw CLI::RequiredError("A program to run");
+    options.command = *command;
+    return exec_mpi_program(options);
 }
 
 inline int ps_command(const Words& words) {
