@@ -95,24 +95,31 @@ static void redirect(struct entry* entry, tenon_mpi_function target) {
     if (target != NULL) atomic_store(&entry->target, target);
 }
 
-static void start_tenon(const struct mpi_library* mpi) {
-    /* The MPI is about to become global. A tool that was loaded with it must stay ahead of it in the search order. */
+/* Whether each call's MPI_ name goes to a tool. */
+static bool has_tool[call_count];
+
+/* An MPI that was loaded with RTLD_LOCAL is about to become global, through Tenon or through Open MPI's own MPI_Init.
+ * A tool that was loaded with it must stay ahead of it in the search order. */
+static void set_all_targets(void) {
     tenon_mpi_function tools[call_count];
     for (size_t at = 0; at < call_count; ++at) {
         tools[at] = find_tool(calls[at].mpi->name);
+        has_tool[at] = tools[at] != NULL;
         *calls[at].native = find_next(calls[at].pmpi->name);
         redirect(calls[at].mpi, find_target(calls[at].mpi));
         redirect(calls[at].pmpi, find_target(calls[at].pmpi));
     }
     make_global(find_tool("MPI_Finalize"));
     for (size_t at = 0; at < call_count; ++at) make_global(tools[at]);
+}
 
+static void start_tenon(const struct mpi_library* mpi) {
     tenon_mpi_start_function* start = load_binding(mpi);
     if (start == NULL || start(&native, &taken) == 0) return;
     for (size_t at = 0; at < call_count; ++at) {
         if (*calls[at].native == NULL) continue;
         redirect(calls[at].pmpi, *calls[at].taken);
-        if (tools[at] == NULL) redirect(calls[at].mpi, *calls[at].taken);
+        if (!has_tool[at]) redirect(calls[at].mpi, *calls[at].taken);
     }
 }
 
@@ -123,7 +130,10 @@ static tenon_mpi_function begin_init(const char* name) {
     const tenon_mpi_function next = find_next(name);
     if (next == NULL) fail_without(name);
     const struct mpi_library* mpi = find_mpi();
-    if (mpi != NULL && !has_later_copy() && !atomic_flag_test_and_set(&has_prepared)) prepare_start(mpi);
+    if (mpi != NULL && !has_later_copy() && !atomic_flag_test_and_set(&has_prepared)) {
+        set_all_targets();
+        prepare_start(mpi);
+    }
     return next;
 }
 

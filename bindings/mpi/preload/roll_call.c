@@ -21,7 +21,10 @@ struct roll_call join_roll_call(const struct launch* launch) {
                                   .probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
     struct sockaddr_un address;
     const socklen_t length = name_mark(launch, launch->rank, &address);
-    if (roll_call.mark >= 0 && roll_call.probe >= 0) (void)bind(roll_call.mark, (struct sockaddr*)&address, length);
+    if (roll_call.probe < 0 || bind(roll_call.mark, (struct sockaddr*)&address, length) != 0) {
+        if (roll_call.mark >= 0) close(roll_call.mark);
+        roll_call.mark = -1;
+    }
     return roll_call;
 }
 

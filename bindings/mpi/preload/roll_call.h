@@ -10,7 +10,7 @@
 
 #include "bindings/mpi/preload/launcher.h"
 
-/* Two sockets, or -1 for each. */
+/* Two sockets. Either may be -1. */
 struct roll_call {
     int mark;
     int probe;
