@@ -71,7 +71,7 @@ launch_on_two_hosts() {
 says_once() { [ "$(grep -c '^tenon: ' said)" = 1 ] && grep -q "^tenon: .*$1" said; }
 is_silent() { ! grep -q '^tenon: ' said; }
 tenon_ran() { is_silent && grep -q left_to_mpi "$work/usage"; }
-tenon_saw_the_scans() { tenon_ran && grep -qx 'sum 3' out && grep -q '"scan"' "$work/usage"; }
+tenon_saw_the_scans() { tenon_ran && grep -qx 'sum 3' out && grep -q 'scan"[^}]*"calls":14[,}]' "$work/usage"; }
 ran_alone() { grep -qx "sum $1" out && [ ! -e "$work/usage" ] && says_once "$2.*$alone"; }
 both_saw_the_calls() { tenon_saw_the_scans && [ "$(grep -cx 'the tool saw 1 init and 7 scans' out)" = 2 ]; }
 
