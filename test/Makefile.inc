@@ -7,11 +7,11 @@ AM_CPPFLAGS += $(GTEST_CFLAGS) $(RAPIDCHECK_CFLAGS) -DTENON_TEST_DIR='"$(test_di
 
 TESTS = test/system_tests test/api/jobs.sh test/cluster/jobs.sh test/api/transports.sh test/packaging/vendor.sh \
     test/packaging/package.sh test/packaging/manual.sh test/packaging/tutorial.sh \
-    test/mpi/loading.sh test/shmem/programs.sh test/shmem/jobs.sh test/abi/abi.sh test/unit_tests test/fuzz_tests
+    test/mpi/jobs.sh test/mpi/loading.sh test/shmem/programs.sh test/shmem/jobs.sh test/abi/abi.sh test/unit_tests test/fuzz_tests
 LOG_COMPILER = timeout 2000
 AM_TESTS_ENVIRONMENT = \
     export TENON_TEST_DIR='$(test_dir)' TENON_SOURCE_DIR='$(abs_srcdir)' TENON_TEST_COMMAND='$(stage)$(bindir)/tenon' \
-        TENON_TEST_EXAMPLES='$(stage)$(exampledir)' TENON_TEST_MPIS='$(MPI_ABIS)' \
+        TENON_TEST_EXAMPLES='$(stage)$(exampledir)' TENON_TEST_MPIS="$${TENON_TEST_MPIS:-$(MPI_ABIS)}" \
         TENON_TEST_LIBRARIES='$(stage)$(libdir)' CC='$(CC)' CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)' LDFLAGS='$(LDFLAGS)';
 
 test/staged: $(bin_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_LTLIBRARIES) $(pkgconfig_DATA) \

@@ -13,7 +13,7 @@ endif
 if HAVE_MPICH
 mpich_PROGRAMS = mpi/mpich/handshake.so mpi/mpich/binding.so
 endif
-EXTRA_DIST += contrib/packaging/mpi.map test/mpi/loading
+EXTRA_DIST += contrib/packaging/mpi.map test/mpi
 
 # Any process may get the first two, so they never need a sanitizer's library.
 mpi_c_flags = -I$(srcdir) -D_GNU_SOURCE -fPIC

@@ -1,0 +1,120 @@
+/* The state of a rank's process: what it has set, what it has loaded, its children and its memory. */
+#include "scenario.h"
+
+#include "../mocks/address_space.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void say_variables_missing_from(char* const* others, char* const* variables, const char* verb) {
+    for (; *variables; ++variables) {
+        char* const* other = others;
+        while (*other && strcmp(*other, *variables) != 0) ++other;
+        if (!*other) say("MPI_Init %s %.*s", verb, (int)strcspn(*variables, "="), *variables);
+    }
+}
+
+static void say_signals(void) {
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    for (int number = 1; number < NSIG; ++number) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) != 0) continue;
+        Dl_info owner = {.dli_fname = action.sa_handler == SIG_IGN ? "ignored" : "default"};
+        void* handler = NULL;
+        memcpy((void*)&handler, (const void*)&action.sa_handler, sizeof handler);
+        if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) dladdr(handler, &owner);
+        say("signal %d: %s%s", number, owner.dli_fname, sigismember(&blocked, number) ? ", blocked" : "");
+    }
+}
+
+static void say_network_libraries(void) {
+    char line[4096];
+    FILE* maps = fopen("/proc/self/maps", "r");
+    EXPECT(maps != NULL);
+    while (fgets(line, sizeof line, maps)) {
+        line[strcspn(line, "\n")] = 0;
+        if (strstr(line, "/libfabric") || strstr(line, "/libuc")) say("maps %s", strchr(line, '/'));
+    }
+    fclose(maps);
+    DIR* folder = opendir("/proc/self/fd");
+    EXPECT(folder != NULL);
+    for (const struct dirent* entry = readdir(folder); entry; entry = readdir(folder)) {
+        char target[256] = {0};
+        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0 && strstr(target, "userfaultfd"))
+            say("has a userfaultfd");
+    }
+    closedir(folder);
+}
+
+/* Says what a guest must leave as the MPI has it. */
+void describe_process(void) {
+    static char* before[4096];
+    for (int i = 0; environ[i] && i < LENGTH(before) - 1; ++i) before[i] = strdup(environ[i]);
+    start();
+    check_sums(MPI_COMM_WORLD, 10);
+    say_variables_missing_from(before, environ, "set");
+    say_variables_missing_from(environ, before, "removed or changed");
+    cpu_set_t cpus;
+    EXPECT(sched_getaffinity(0, sizeof cpus, &cpus) == 0);
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+        if (CPU_ISSET(cpu, &cpus)) say("may run on CPU %d", cpu);
+    }
+    say_signals();
+    say_network_libraries();
+}
+
+/* A child that calls `exit` runs the libraries' exit handlers, which must leave the parent's job alone. */
+void fork_children(void) {
+    start();
+    for (int round = 0; round < 4; ++round) {
+        check_sums(MPI_COMM_WORLD, 10);
+        const pid_t child = fork();
+        EXPECT(child >= 0);
+        if (child == 0 && round % 2) execlp("sh", "sh", "-c", "exit 5", (char*)NULL);
+        if (child == 0) exit(5);
+        check_sums(MPI_COMM_WORLD, 10);
+        int status = 0;
+        EXPECT(waitpid(child, &status, 0) == child);
+        EXPECT(WIFEXITED(status) && WEXITSTATUS(status) == 5);
+    }
+    check_sums(MPI_COMM_WORLD, 10);
+}
+
+/* For a rank beneath which mocks/little_memory.c has set a limit. */
+void start_with_little_memory(void) {
+    start();
+    lift_address_space_limit();
+    check_sums(MPI_COMM_WORLD, 10);
+}
+
+/* Rank 1 has no room for a packed copy of its data, which the MPIs send in fragments. */
+void large_type_with_little_memory(void) {
+    enum { row = 1024, rows = 2048, block = (row + 1) * rows };
+    start();
+    check_sums(MPI_COMM_WORLD, 10);
+    MPI_Datatype vector = MPI_DATATYPE_NULL;
+    MPI_Datatype type = MPI_DATATYPE_NULL;
+    MPI_Type_vector(rows, row, row + 1, MPI_DOUBLE, &vector);
+    MPI_Type_create_resized(vector, 0, block * sizeof(double), &type);
+    MPI_Type_commit(&type);
+    double* in = zeroed(2 * sizeof(double) * block);
+    double* out = zeroed(2 * sizeof(double) * block);
+    for (int i = 0; i < 2 * block; ++i) in[i] = 2 * i + rank + 1;
+    if (rank == 1) limit_address_space(12 << 20);
+    MPI_Alltoall(in, 1, type, out, 1, type, MPI_COMM_WORLD);
+    lift_address_space_limit();
+    for (int i = 0; i < 2 * block; ++i) {
+        const int sender = i / block;
+        EXPECT(out[i] == (i % (row + 1) == row ? 0 : 2 * (rank * block + i % block) + sender + 1));
+    }
+    check_sums(MPI_COMM_WORLD, 10);
+    MPI_Type_free(&type);
+    MPI_Type_free(&vector);
+    free(out);
+    free(in);
+}
