@@ -108,7 +108,8 @@ broken_barriers = bad_default lost_data lost_function misnamed new_descriptor no
 check_DATA = test/staged test/extension.so test/late_files.so test/stuck_pmix.so \
     $(patsubst %,test/modules/good/tenon_barrier_%.so,newer older slow vendor) \
     $(transport_modules) \
-    test/modules/good/tenon_coll_herald.so $(patsubst %,test/modules/faulty/tenon_coll_%.so,bytes large odd quitting) \
+    test/modules/good/tenon_coll_herald.so \
+    $(patsubst %,test/modules/faulty/tenon_coll_%.so,bytes delegating guest large odd quitting) \
     $(patsubst %,test/modules/faulty/tenon_barrier_%.so,mute short) \
     $(patsubst %,test/modules/broken/tenon_barrier_%.so,$(broken_barriers)) \
     $(patsubst %,test/modules/planted/tenon_%.so,barrier_crashing barrier_hanging pacer_ragged rcache_stale) \

@@ -198,6 +198,9 @@ AT(tenon_team_shape, nodes, 8, 4);
 AT(tenon_team_shape, ranks_per_node, 12, 4);
 AT(tenon_team_shape, crowded, 16, 4);
 AT(tenon_team_shape, mapped, 20, 4);
+#if TENON_TEAM_MINOR >= 1
+AT(tenon_team_shape, guest, 24, 4);
+#endif
 
 AT(tenon_team_offer, struct_size, 0, 4);
 AT(tenon_team_offer, priority, 4, 4);
@@ -206,6 +209,9 @@ AT(tenon_team_offer, shared_size, 12, 4);
 AT(tenon_team_offer, grouping, 16, 4);
 AT(tenon_team_offer, largest_group, 20, 4);
 AT(tenon_team_offer, children, 24, 24);
+#if TENON_TEAM_MINOR >= 1
+AT(tenon_team_offer, delegates, 48, 4);
+#endif
 
 AT(tenon_flag, value, 0, 8);
 AT(tenon_flag, reserved, 8, 120);

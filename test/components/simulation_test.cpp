@@ -7,6 +7,7 @@
 
 #include <cstdlib>
 #include <numeric>
+#include <random>
 
 namespace tenon::check {
 namespace {
@@ -144,6 +145,117 @@ TEST(SimulatedCluster, ACollThatIsWrongOnOddSizesIsCaught) {
     const std::array cases = {CollCase(TENON_COLL_BROADCAST, 5, 4, 0), CollCase(TENON_COLL_BROADCAST, 5, 7, 0)};
     Simulator simulator(configuration, {.ranks = 5}, shuffled, 0, memory_for(cases));
     EXPECT_THAT(thrown_by<Error>([&] { check_coll(simulator, cases); }), says("broadcast of 7", "element 6"));
+}
+
+/// Seeded runs of calls. Most are one-way and have one root, so that some ranks can run far ahead. The counts lie
+/// around the limits of `direct`: a slot's inline data, a control slot, an eager block, and an eager scatter.
+std::vector<CollCase> one_way_runs(int ranks, std::size_t calls, std::uint64_t seed) {
+    constexpr std::array<Operation, 6> one_way = {TENON_COLL_BROADCAST,      TENON_COLL_SCATTER,
+                                                  TENON_COLL_REDUCE,         TENON_COLL_GATHER,
+                                                  TENON_COLL_INCLUSIVE_SCAN, TENON_COLL_EXCLUSIVE_SCAN};
+    const auto team = static_cast<std::size_t>(ranks);
+    const std::size_t scattered = (32 << 10) / sizeof(Element) / team;
+    const std::array<std::size_t, 11> counts = {1, 4, 5, 11, 165, 166, 400, 682, scattered, scattered + 1, 683};
+    std::mt19937_64 random(seed * 1000 + team);
+    std::vector<CollCase> cases;
+    while (cases.size() < calls) {
+        const Operation usual = one_way.at(random() % one_way.size());
+        const auto root = static_cast<int>(random() % team);
+        const std::size_t choices = std::array<std::size_t, 3>{2, 8, counts.size()}.at(random() % 3);
+        for (std::uint64_t left = 1 + random() % 150; left > 0 && cases.size() < calls; --left) {
+            const Operation operation = choices == counts.size() && random() % 4 == 0
+                                            ? static_cast<Operation>(random() % framework::barrier_operation)
+                                            : usual;
+            std::size_t count = counts.at(random() % choices);
+            if (CollCase::room(operation, ranks, count) > 3000 + 40'000 / team) count = 1;
+            cases.emplace_back(operation, ranks, count, random() % 1'000'000).set_root(root);
+        }
+    }
+    return cases;
+}
+
+class SimulatedGuest : public testing::TestWithParam<const char*> {
+protected:
+    /// Rank 0 broadcasts `size` bytes 200 times. Its peer keeps up for `in_step` calls, and then stays away until rank
+    /// 0 is idle. Returns how many more calls rank 0 has ended by then.
+    std::size_t lead_of_a_root(std::size_t size, std::size_t in_step, bool is_guest = true) {
+        Simulator simulator(configuration, {.is_guest = is_guest}, {}, 0);
+        std::size_t ended = 0;
+        std::size_t lead = 0;
+        const auto program = [&](Simulator::Rank& rank) -> utils::PolledCoroutine {
+            for (std::size_t number = 0; number < calls; ++number) {
+                if (number == in_step) co_await rank.barrier();
+                if (number == in_step && rank.rank() == 1) {
+                    co_await rank.pause(1e10);
+                    lead = ended - in_step;
+                }
+                const std::string sent(size, static_cast<char>(number + 1));
+                std::string data = rank.rank() == 0 ? sent : std::string(size, '\0');
+                co_await rank.call(broadcast_of(data));
+                if (data != sent) throw Error("broadcast " + std::to_string(number) + " is wrong");
+                if (rank.rank() == 0) ++ended;
+            }
+        };
+        simulator.run(program);
+        return lead;
+    }
+
+    static tenon_coll_call broadcast_of(std::string& data) {
+        tenon_coll_call call{};
+        call.operation = TENON_COLL_BROADCAST;
+        call.input = call.output = data.data();
+        call.size = data.size();
+        call.element_size = 1;
+        return call;
+    }
+
+    static constexpr std::size_t calls = 200;
+    Configuration configuration = configure({{"coll", GetParam()}, {"barrier", "^native"}});
+};
+INSTANTIATE_TEST_SUITE_P(Components, SimulatedGuest, testing::Values("direct", "hierarchical"));
+
+TEST_P(SimulatedGuest, LongRunsOfOneWayCallsMatchASerialReference) {
+    for (const int ranks : {2, 3, 4, 5, 8, 17, 33, 130}) {
+        for (std::uint64_t seed = 0; seed < seeds(ranks < 5 ? 2 : 1) && (ranks < 10 || !test::is_sanitized); ++seed) {
+            Cluster cluster = cluster_of(ranks, seed);
+            cluster.nodes = GetParam() == std::string("direct") ? 1 : std::min(1 + ranks / 3, 4);
+            cluster.is_guest = true;
+            const std::size_t length = ranks > 100 ? 140 : ranks > 10 || test::is_sanitized ? 400 : 2000;
+            const std::vector<CollCase> cases = one_way_runs(ranks, length, seed);
+            Simulator simulator(configuration, cluster, shuffled, seed, memory_for(cases));
+            ASSERT_NO_THROW(check_coll(simulator, cases, 40));
+        }
+    }
+}
+
+TEST_P(SimulatedGuest, ARootEndsAtLeast48SmallBroadcastsOr24KiBBeforeItsPeerBeginsAndThenWaits) {
+    for (const std::size_t size : {1U, 48U, 49U, 512U, 513U, 5000U, 8192U}) {
+        for (std::size_t in_step = 0; in_step <= 80; in_step += test::is_sanitized ? 15 : 1) {
+            const std::size_t lead = lead_of_a_root(size, in_step);
+            ASSERT_TRUE(lead >= 48 || lead * size >= 24 << 10) << lead << " of " << size << " after " << in_step;
+            ASSERT_LT(lead, calls - in_step) << size;
+        }
+    }
+}
+
+TEST_P(SimulatedGuest, ARootWaitsAtOnceInALargerBroadcastOrInAnotherKindOfTeam) {
+    EXPECT_EQ(lead_of_a_root(8193, 0), 0U);
+    EXPECT_EQ(lead_of_a_root(8, 0, false), 0U);
+}
+
+TEST_P(SimulatedGuest, DataWithAnotherSignatureIsNeverRead) {
+    for (const std::size_t size : {8U, 5000U}) {
+        Simulator simulator(configuration, {.ranks = 3, .is_guest = true}, {}, 0);
+        std::array data = {std::string(size, 'a'), std::string(size, 'b'), std::string(size, 'c')};
+        const auto program = [&](Simulator::Rank& rank) {
+            tenon_coll_call call = broadcast_of(data.at(static_cast<std::size_t>(rank.rank())));
+            call.signature = rank.rank() == 2 ? 1 : 0;
+            return rank.call(call);
+        };
+        EXPECT_THAT(thrown_by<Error>([&] { simulator.run(program); }), says("rank 2 is left behind"));
+        EXPECT_EQ(data[1], std::string(size, 'a'));
+        EXPECT_EQ(data[2], std::string(size, 'c'));
+    }
 }
 
 // The table in docs/collectives.md, for 16 ranks and blocks that they divide.

@@ -186,13 +186,77 @@ TEST(Plan, AMisspeltChildGetsAWarning) {
                 ElementsAre(says("'hierarchical' is not used", "do not all map")));
 }
 
+constexpr std::array some_operations = {"barrier", "allreduce", "broadcast", "alltoallv"};
+
+TEST(GuestPlan, ByDefaultTheMpiKeepsATeamThatSpansNodesAndTenonTakesOneOnANode) {
+    const Planned apart({}, {.ranks = 8, .nodes = 2, .is_guest = true});
+    for (const Plan* plan : apart.whole.all()) {
+        for (const std::vector<SizeRule>& routes : plan->routes)
+            EXPECT_TRUE(std::ranges::all_of(routes, &SizeRule::delegates));
+    }
+    for (const char* operation : some_operations) EXPECT_EQ(apart.choice(operation), "native") << operation;
+    const Planned together({}, {.ranks = 8, .is_guest = true});
+    EXPECT_EQ(together.choice("barrier"), "dissemination");
+    EXPECT_EQ(together.choice("allreduce"), "direct");
+    EXPECT_FALSE(together.whole.coll.route(TENON_COLL_ALLREDUCE, 8).delegates);
+    EXPECT_TRUE(together.whole.coll.may_delegate);
+}
+
+TEST(GuestPlan, ListsAndRulesChooseBetweenTheMpiAndTenon) {
+    const check::Cluster together{.ranks = 8, .is_guest = true};
+    const check::Cluster apart{.ranks = 8, .nodes = 2, .is_guest = true};
+    const Planned listed({{"barrier", "native"}, {"coll", "native"}}, together);
+    for (const char* operation : some_operations) EXPECT_EQ(listed.choice(operation), "native") << operation;
+    const Planned excluded({{"barrier", "^native"}, {"coll", "^native"}}, apart);
+    EXPECT_EQ(excluded.choice("barrier"), "hierarchical");
+    EXPECT_EQ(excluded.choice("allreduce"), "hierarchical");
+    EXPECT_FALSE(excluded.whole.coll.may_delegate);
+
+    const std::string rules = "allreduce bytes>4K: native; allreduce: doubling; barrier transport!=native: native";
+    for (const check::Cluster& cluster : {together, apart}) {
+        EXPECT_EQ(choice_under(rules, "allreduce", 4096, cluster), "doubling");
+        EXPECT_EQ(choice_under(rules, "allreduce", 4097, cluster), "native");
+    }
+    EXPECT_EQ(choice_under(rules, "barrier", 0, together), "native");
+    EXPECT_EQ(choice_under("barrier transport=native: tree", "barrier", 0, apart), "tree");
+}
+
+TEST(GuestPlan, TheMpiIsNeverAChild) {
+    const check::Cluster cluster{.ranks = 8, .nodes = 2, .is_guest = true};
+    const Planned planned({{"barrier", "hierarchical"}, {"coll", "hierarchical"}}, cluster);
+    ASSERT_GT(planned.whole.all().size(), 2U);
+    for (const Plan* plan : planned.whole.all()) EXPECT_FALSE(plan->may_delegate) << plan->explain();
+    EXPECT_THAT(thrown_by<SettingError>(
+                    [&] { Planned({{"coll", "hierarchical"}, {"coll_hierarchical_leaders", "native"}}, cluster); }),
+                says("the leaders of hierarchical", "the MPI takes only whole calls"));
+}
+
+TEST(GuestPlan, NoOtherTeamGetsTheMpi) {
+    const check::Cluster cluster{.ranks = 8, .nodes = 2};
+    const Planned ruled({{"coll_rules", "*: native; barrier: native"}}, cluster);
+    for (const char* operation : some_operations) EXPECT_NE(ruled.choice(operation), "native") << operation;
+    EXPECT_THAT(ruled.whole.coll.fallbacks, ElementsAre(says("'native' cannot run", "only under `tenon mpi`")));
+    for (const char* list : {"barrier", "coll"})
+        EXPECT_THAT(thrown_by<SettingError>([&] { Planned({{list, "native"}}, cluster); }), says("only under"));
+}
+
+TEST(GuestPlan, AVendorsComponentMayDelegateOnlyForAGuest) {
+    const Values values = {{"mca_component_path", test::built::faulty_modules}, {"coll", "delegating,ring"}};
+    const Planned guest(values, {.is_guest = true});
+    EXPECT_TRUE(guest.whole.coll.route(TENON_COLL_BROADCAST, 8).delegates);
+    EXPECT_FALSE(guest.whole.coll.route(TENON_COLL_REDUCE, 8).delegates);
+    const Planned other(values, {});
+    EXPECT_EQ(other.choice("broadcast"), "ring");
+    EXPECT_THAT(other.whole.coll.fallbacks, ElementsAre(says("'delegating' declined", "on a communicator")));
+}
+
 TEST(Groups, FollowNodesAndPackagesAndAreCutToSize) {
     const std::vector<Site> sites = {{5, 0}, {9, 0}, {5, 1}, {5, 0}, {9, 0}, {5, 0}};
     const Groups groups(sites, 2, false, true);
     EXPECT_THAT(groups.group_of, ElementsAre(0, 1, 2, 0, 1, 3));
     EXPECT_THAT(groups.leaders, ElementsAre(0, 1, 2, 5));
-    EXPECT_THAT(groups.shape_of_leaders, testing::FieldsAre(testing::_, 4, 2, 3, 0, 0));
-    EXPECT_THAT(groups.shapes.front(), testing::FieldsAre(testing::_, 2, 1, 2, 0, 1));
+    EXPECT_THAT(groups.shape_of_leaders, testing::FieldsAre(testing::_, 4, 2, 3, 0, 0, 0));
+    EXPECT_THAT(groups.shapes.front(), testing::FieldsAre(testing::_, 2, 1, 2, 0, 1, 0));
 }
 
 }  // namespace

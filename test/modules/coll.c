@@ -8,6 +8,9 @@ static tenon_status query(const tenon_host* host, const tenon_team_shape* shape,
     (void)host;
     (void)shape;
     offer->priority = 2;
+#ifdef FAULT_delegating
+    offer->delegates = 1;
+#endif
     return TENON_OK;
 }
 
@@ -44,6 +47,9 @@ static tenon_status start(void* instance, const tenon_coll_call* call) {
 #endif
 #if defined FAULT_bytes || defined FAULT_large
     size -= call->element_size == 1 || size > (1 << 20) ? 2 - size % 2 : 0;
+#endif
+#ifdef FAULT_guest
+    if (team->shape->guest) size -= call->element_size;
 #endif
 #ifdef FAULT_quitting
     exit(0);

@@ -87,6 +87,24 @@ TEST_F(Check, ACollThatIsWrongOnlyOnOddBytesOrOnLargeBlocksFails) {
                 fails_with("skipped  blocking_calls", "FAILED   every_route"));
 }
 
+TEST_F(Check, ACollThatIsWrongOnlyForAGuestOrDelegatesForAnyTeamFails) {
+    EXPECT_THAT(check(built::faulty_modules, {"coll", "guest", "simulated"}),
+                fails_with("among 2 simulated ranks on 1 nodes under `tenon mpi`, broadcast of 1 elements"));
+    EXPECT_THAT(check(built::faulty_modules, {"coll", "delegating", "simulated"}),
+                fails_with("`delegates`", "only for a `guest` shape"));
+}
+
+TEST_F(Check, AComponentThatNeedsAnMpiNeitherFailsNorIsSaidToPass) {
+    for (const char* framework : {"barrier", "coll", "transport"}) {
+        EXPECT_THAT(tenon({"check", framework, "native"}),
+                    prints(testing::AllOf(says("native runs only under `tenon mpi`, so no job has checked it",
+                                               "passed   loads", " 0 failed"),
+                                          Not(says("passes")))));
+    }
+    EXPECT_THAT(tenon({"bench", "--mca", "coll", "native", "allreduce_8B"}),
+                exits(2, "", says("declined: it runs only under `tenon mpi`")));
+}
+
 TEST_F(Check, NothingPassesUnchecked) {
     EXPECT_THAT(check(built::faulty_modules, {"coll", "quitting", "simulated"}),
                 fails_with("simulated: it ended the process"));

@@ -52,6 +52,7 @@ public:
     [[nodiscard]] framework::Operation operation() const { return operation_; }
     [[nodiscard]] std::size_t count() const { return count_; }
     [[nodiscard]] int root() const { return root_; }
+    void set_root(int root) { root_ = root; }
     [[nodiscard]] bool reduces() const;
     [[nodiscard]] Combination combination() const { return {operation_ >= TENON_COLL_INCLUSIVE_SCAN}; }
     [[nodiscard]] bool is_symmetric(int rank) const { return is_chosen(rank, 1); }

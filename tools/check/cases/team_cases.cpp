@@ -16,6 +16,24 @@ constexpr int most_ranks_on_a_node = 130;
 
 constexpr const char* serves_no_small_call = "it serves no call of these sizes";
 
+// Small teams are simulated a second time, as guests.
+constexpr int most_guest_ranks = 17;
+
+std::vector<Cluster> clusters_up_to(int most_ranks) {
+    std::vector<Cluster> clusters;
+    for (const int ranks :
+         std::set{1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 33, 65, most_ranks * 2 / 3, most_ranks}) {
+        for (const int nodes : std::set{1, std::min(ranks, 2 + ranks / 7)}) {
+            if (ranks == 0 || ranks > most_ranks || ranks > nodes * most_ranks_on_a_node) continue;
+            Cluster cluster{.ranks = ranks, .nodes = nodes, .is_cyclic = ranks % 4 == 1};
+            clusters.push_back(cluster);
+            cluster.is_guest = true;
+            if (ranks > 1 && ranks <= most_guest_ranks) clusters.push_back(cluster);
+        }
+    }
+    return clusters;
+}
+
 /// Calls `run(cluster, plan)` for each of a range of simulated clusters in which the component serves the world team.
 template <class Run>
 void on_each_cluster(Standalone& standalone, int most_ranks, Run run) {
@@ -27,27 +45,31 @@ void on_each_cluster(Standalone& standalone, int most_ranks, Run run) {
     const std::string advice = ". If it needs a real job, declare TENON_COMPONENT_NEEDS_HARDWARE";
     std::string refusal = "it is never chosen";
     bool has_run = false;
-    for (const int ranks :
-         std::set{1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 33, 65, most_ranks * 2 / 3, most_ranks}) {
-        for (const int nodes : std::set{1, std::min(ranks, 2 + ranks / 7)}) {
-            if (ranks == 0 || ranks > most_ranks || ranks > nodes * most_ranks_on_a_node) continue;
-            const Cluster cluster{.ranks = ranks, .nodes = nodes, .is_cyclic = ranks % 4 == 1};
-            const SimulatedJob job(standalone.configuration, cluster);
-            const framework::TeamPlan whole = cluster.plan(standalone.configuration);
-            const framework::Selection& selection = plan_in(whole).selection;
-            refusal = selection.reason_against(standalone.component.name()).value_or(refusal);
-            if (std::ranges::count(selection.chosen(), standalone.component.name()) == 0) continue;
-            const std::string where = fmt::format("among {} simulated ranks on {} nodes, ", ranks, nodes);
-            try {
-                run(cluster, plan_in(whole));
-            } catch (const framework::Unusable& unusable) {
-                give_up(fmt::format("{}its create failed: {}{}", where, unusable.what(), advice));
-            } catch (const Error& error) {
-                give_up(where + error.what());
-            }
-            has_run = true;
+    bool has_delegated = false;
+    for (const Cluster& cluster : clusters_up_to(most_ranks)) {
+        const std::string where = fmt::format("among {} simulated ranks on {} nodes{}, ", cluster.ranks, cluster.nodes,
+                                              cluster.is_guest ? " under `tenon mpi`" : "");
+        const SimulatedJob job(standalone.configuration, cluster);
+        const framework::TeamPlan whole = cluster.plan(standalone.configuration);
+        if (const auto offer = cluster.offer_of(standalone.component); offer && offer->delegates != 0) {
+            require(cluster.is_guest,
+                    where + "its offer has `delegates`, which team.h allows only for a `guest` shape");
+            has_delegated = true;
+            continue;
         }
+        const framework::Selection& selection = plan_in(whole).selection;
+        refusal = selection.reason_against(standalone.component.name()).value_or(refusal);
+        if (std::ranges::count(selection.chosen(), standalone.component.name()) == 0) continue;
+        try {
+            run(cluster, plan_in(whole));
+        } catch (const framework::Unusable& unusable) {
+            give_up(fmt::format("{}its create failed: {}{}", where, unusable.what(), advice));
+        } catch (const Error& error) {
+            give_up(where + error.what());
+        }
+        has_run = true;
     }
+    if (has_delegated && !has_run) throw Skipped("it stands for the MPI, which makes its calls");
     require(has_run, "it serves no simulated team: " + refusal + advice);
 }
 

@@ -41,10 +41,12 @@ public:
     int run() {
         if (run_worker({}, 0) && report_.count(Outcome::failed) == 0) {
             select_the_component();
-            const Names in_jobs = names_of_cases(true);
+            const Names in_jobs = report_.needs_mpi() ? Names() : names_of_cases(true);
             if (is_launched_) run_all(in_jobs, launched_job);
             if (is_first()) run_all(names_of_cases(false), 0);
             for (const int ranks : is_launched_ ? std::vector<int>() : job_sizes()) run_all(in_jobs, ranks);
+            for (const std::string& name : report_.needs_mpi() ? names_of_cases(true) : Names())
+                report_.add(name, 0, Outcome::skipped, "it runs only under `tenon mpi`");
         }
         const int status = report_.conclude();
         if (is_first()) return status;

@@ -50,6 +50,8 @@ void Report::describe_module(const Json& facts) {
     for (const std::string warning : facts.at("warnings")) print("warning: " + warning + '\n');
 }
 
+bool Report::needs_mpi() const { return !json_["module"].is_null() && json_["module"].at("needs_mpi").get<bool>(); }
+
 void Report::add(const std::string& name, int ranks, Outcome outcome, const std::string& detail,
                  const std::vector<std::string>& output) {
     const char* const status = outcome_names.at(static_cast<std::size_t>(outcome));
@@ -75,9 +77,10 @@ int Report::conclude() {
     }
     if (!json_["module"].is_null()) list_optional_entries();
     json_["passed"] = count(Outcome::failed) == 0;
+    const char* const unless_failed = needs_mpi() ? "runs only under `tenon mpi`, so no job has checked it" : "passes";
     print(fmt::format("\n{} {} {}: {} cases passed, {} failed, {} were skipped{}.\n", options_.framework, options_.name,
-                      count(Outcome::failed) == 0 ? "passes" : "FAILS", count(Outcome::passed), count(Outcome::failed),
-                      count(Outcome::skipped),
+                      count(Outcome::failed) == 0 ? unless_failed : "FAILS", count(Outcome::passed),
+                      count(Outcome::failed), count(Outcome::skipped),
                       count(Outcome::not_run) == 0 ? "" : fmt::format(", {} were not run", count(Outcome::not_run))));
     if (is_shown_ && options_.as_json) std::cout << tools::json_page(json_) << std::flush;
     return count(Outcome::failed) == 0 ? tools::success : tools::failure;
@@ -115,6 +118,7 @@ std::string Report::why_unchecked() const {
         return run["ranks"].is_number() && run["ranks"] >= fewest_ranks && run["status"] == "passed";
     };
     if (count(Outcome::not_run) != 0) return "some cases have not run";
+    if (needs_mpi()) return {};
     if (!options_.cases.empty())
         return count(Outcome::passed) > 1 ? "" : "all the cases that were asked for are skipped";
     if (options_.framework == "rcache" || std::ranges::any_of(json_["cases"], has_worked)) return {};

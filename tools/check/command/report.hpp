@@ -20,6 +20,9 @@ public:
 
     void describe_module(const tools::Json& facts);
 
+    /// Whether the module's facts say that it runs only under `tenon mpi`, where no case can.
+    [[nodiscard]] bool needs_mpi() const;
+
     /// `ranks` is 0 for a case that needs no job.
     void add(const std::string& name, int ranks, Outcome outcome, const std::string& detail,
              const std::vector<std::string>& output = {});

@@ -6,6 +6,7 @@
 #include "tools/check/command/check.hpp"
 #include "tools/check/command/event.hpp"
 #include "tools/check/command/linkage.hpp"
+#include "tools/check/simulator/cluster.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/json_text.hpp"
 #include "utils/spelling.hpp"
@@ -29,7 +30,7 @@ void inspect(const framework::Framework& framework, const std::string& name) {
     Event{Event::began, check::loading}.emit();
     const auto configuration = configure_this_process();
     const framework::Catalog& catalog = configuration->catalog();
-    const framework::Component* component = catalog.find(framework, name);
+    framework::Component* component = catalog.find(framework, name);
     for (const framework::Rejection& one : catalog.rejections()) {
         // If the module is broken, fail even if another one of the same name was loaded: the user meant this one.
         if (one.framework == framework.name && one.name == name &&
@@ -57,6 +58,7 @@ void inspect(const framework::Framework& framework, const std::string& name) {
                                {"libraries", linkage.libraries},
                                {"optional_present", component->table().present()},
                                {"optional_absent", component->table().absent()},
+                               {"needs_mpi", check::needs_mpi(*configuration, *component)},
                                {"warnings", warnings},
                                {"others", others}};
     Event{Event::found, json_line(facts)}.emit();

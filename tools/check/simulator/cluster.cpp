@@ -1,12 +1,32 @@
 #include "tools/check/simulator/cluster.hpp"
 
+#include "framework/barrier/barrier.hpp"
+#include "framework/coll/coll.hpp"
 #include "framework/transport/transport.hpp"
 
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
 namespace tenon::check {
+namespace {
+
+// The link to the MPI is private to Tenon, so no other transport can use it.
+constexpr const char* mpi_transport = "native";
+
+/// Whether a guest would send through its MPI. By priority, only shared memory comes before that.
+bool prefers_mpi_transport(const framework::Configuration& configuration, int nodes) {
+    const framework::Filter filter(configuration.parameters()["transport"].text);
+    std::vector<std::string> names = {"shm", mpi_transport};
+    if (filter.is_include_list()) names = filter.names();
+    std::erase_if(names, [&](const std::string& name) { return !filter.allows(name) || (nodes > 1 && name == "shm"); });
+    return !names.empty() && names.front() == mpi_transport;
+}
+
+}  // namespace
 
 std::vector<framework::Site> Cluster::sites() const {
     if (nodes > ranks) throw UsageError(fmt::format("{} ranks cannot be spread over {} nodes", ranks, nodes));
@@ -19,11 +39,28 @@ std::vector<framework::Site> Cluster::sites() const {
     return sites;
 }
 
+tenon_team_shape Cluster::shape() const {
+    tenon_team_shape shape = framework::shape_of(sites(), is_oversubscribed, true);
+    shape.guest = is_guest ? 1 : 0;
+    return shape;
+}
+
 std::string Cluster::transport_under(const framework::Configuration& configuration) const {
+    if (transport.empty() && is_guest && prefers_mpi_transport(configuration, nodes)) return mpi_transport;
     if (!transport.empty() || nodes > 1) return transport;
     const framework::Selection selection(configuration, framework::transport_framework(), "this job",
                                          framework::query_priority<tenon_transport_table>);
     return selection.ranked().empty() ? "" : selection.ranked().front();
+}
+
+std::optional<tenon_team_offer> Cluster::offer_of(framework::Component& component) const {
+    try {
+        return &component.framework() == &framework::barrier_framework()
+                   ? framework::query_offer<tenon_barrier_table>(component, shape())
+                   : framework::query_offer<tenon_coll_table>(component, shape());
+    } catch (const framework::Declined&) {
+        return std::nullopt;
+    }
 }
 
 framework::TeamPlan Cluster::plan(const framework::Configuration& configuration) const {
@@ -33,9 +70,24 @@ framework::TeamPlan Cluster::plan(const framework::Configuration& configuration)
         for (framework::Site& site : seen) site.package *= grouping == TENON_GROUPING_PACKAGE ? 1 : 0;
         return framework::Groups(seen, largest, is_oversubscribed, true);
     };
-    return framework::TeamPlan::make(
-        configuration,
-        {"the world team", framework::shape_of(all, is_oversubscribed, true), transport_under(configuration), divide});
+    return framework::TeamPlan::make(configuration,
+                                     {"the world team", shape(), transport_under(configuration), divide});
+}
+
+bool needs_mpi(framework::Configuration& configuration, framework::Component& component) {
+    const framework::Framework* const own = &component.framework();
+    if (own == &framework::transport_framework()) return component.name() == mpi_transport;
+    if ((own != &framework::barrier_framework() && own != &framework::coll_framework()) || component.needs_hardware())
+        return false;
+    const auto serves_some_team = [&](bool is_guest) {
+        constexpr std::array samples = {std::pair(2, 1), std::pair(2, 2), std::pair(16, 1), std::pair(256, 8)};
+        return std::ranges::any_of(samples, [&](const std::pair<int, int>& sample) {
+            const Cluster cluster{.ranks = sample.first, .nodes = sample.second, .is_guest = is_guest};
+            const SimulatedJob job(configuration, cluster);
+            return cluster.offer_of(component).has_value();
+        });
+    };
+    return !serves_some_team(false) && serves_some_team(true);
 }
 
 SimulatedJob::SimulatedJob(framework::Configuration& configuration, const Cluster& cluster)

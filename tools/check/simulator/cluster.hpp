@@ -3,6 +3,7 @@
 #include "framework/job_services.hpp"
 #include "framework/team/plan.hpp"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,10 +12,14 @@ namespace tenon::check {
 /// The shape of a hypothetical job, for which components are queried or simulated.
 struct Cluster {
     [[nodiscard]] std::vector<framework::Site> sites() const;
+    [[nodiscard]] tenon_team_shape shape() const;
 
-    /// Returns `transport` if it is set. Otherwise it returns the transport that a job on one node would try first, or
-    /// an empty string for several nodes. The components of `configuration` must have joined a job.
+    /// Returns `transport` if it is set. Otherwise it returns the transport that the job would try first, or an empty
+    /// string if that depends on the network. The components of `configuration` must have joined a job.
     [[nodiscard]] std::string transport_under(const framework::Configuration& configuration) const;
+
+    /// What a barrier or coll component offers to the world team, unless it declines. It must have joined a job.
+    [[nodiscard]] std::optional<tenon_team_offer> offer_of(framework::Component& component) const;
 
     /// The components that the world team of such a job would use.
     [[nodiscard]] framework::TeamPlan plan(const framework::Configuration& configuration) const;
@@ -24,8 +29,12 @@ struct Cluster {
     int packages = 1;        ///< on each node
     bool is_cyclic = false;  ///< consecutive ranks are on different nodes
     bool is_oversubscribed = false;
+    bool is_guest = false;  ///< the job runs under `tenon mpi`
     std::string transport = {};
 };
+
+/// Whether the component runs only under `tenon mpi`. To ask it, this makes the components join a SimulatedJob.
+bool needs_mpi(framework::Configuration& configuration, framework::Component& component);
 
 /// The host services of a hypothetical job. Services that need a real job fail.
 class SimulatedJob final : public framework::JobServices {

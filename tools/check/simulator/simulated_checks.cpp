@@ -84,7 +84,7 @@ private:
 };
 
 utils::PolledCoroutine make_calls(Network& network, Simulator::Rank& rank, std::span<const CollCase> cases,
-                                  std::span<std::optional<std::uint64_t>> fingerprints) {
+                                  std::span<std::optional<std::uint64_t>> fingerprints, std::uint64_t straggler_odds) {
     const std::size_t room = memory_for(cases) / sizeof(Element);
     const std::span symmetric(reinterpret_cast<Element*>(rank.allocate(memory_for(cases))), room);
     std::vector<Element> ordinary;
@@ -93,7 +93,8 @@ utils::PolledCoroutine make_calls(Network& network, Simulator::Rank& rank, std::
         ordinary.resize(one.is_symmetric(rank.rank()) ? 0 : one.room());
         const CollCase::Buffers buffers = one.prepare(rank.rank(), ordinary.empty() ? symmetric : std::span(ordinary));
         Caller caller(rank, one, buffers, network.model().per_byte_combined);
-        co_await rank.pause(network.delay());
+        const bool is_straggler = straggler_odds != 0 && network.draw() % straggler_odds == 0;
+        co_await rank.pause(is_straggler ? until_all_idle : network.delay());
         co_await caller.run();
         if (const std::string fault = one.verify(rank.rank(), buffers); !fault.empty()) throw Error(fault);
         if (!fingerprints[i]) fingerprints[i] = one.fingerprint(buffers);
@@ -120,10 +121,11 @@ std::size_t memory_for(std::span<const CollCase> cases) {
     return room * sizeof(Element);
 }
 
-Simulator::Cost check_coll(Simulator& simulator, std::span<const CollCase> cases) {
+Simulator::Cost check_coll(Simulator& simulator, std::span<const CollCase> cases, std::uint64_t straggler_interval) {
     std::vector<std::optional<std::uint64_t>> fingerprints(cases.size());
+    const std::uint64_t odds = straggler_interval * static_cast<std::uint64_t>(simulator.size());
     return simulator.run(
-        [&](Simulator::Rank& rank) { return make_calls(simulator.network(), rank, cases, fingerprints); });
+        [&](Simulator::Rank& rank) { return make_calls(simulator.network(), rank, cases, fingerprints, odds); });
 }
 
 }  // namespace tenon::check

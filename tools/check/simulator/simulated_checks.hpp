@@ -16,7 +16,8 @@ void check_barrier(Simulator& simulator, int barriers);
 std::size_t memory_for(std::span<const CollCase> cases);
 
 /// Runs the cases, each rank at its own pace, and compares the results with the serial reference. Unless the model has
-/// jitter, the returned cost is that of the calls alone.
-Simulator::Cost check_coll(Simulator& simulator, std::span<const CollCase> cases);
+/// jitter, the returned cost is that of the calls alone. If `straggler_interval` is not 0, then about once in that many
+/// calls a rank enters only after all others have gone idle, and so have run as far ahead as they can.
+Simulator::Cost check_coll(Simulator& simulator, std::span<const CollCase> cases, std::uint64_t straggler_interval = 0);
 
 }  // namespace tenon::check

@@ -3,6 +3,7 @@
 //   eager:       data (copied at the send) ->                    the send completes at once
 //   rendezvous:  RTS ->   <- get request   data ->   <- FIN      the send completes at the FIN
 #include "tools/check/simulator/simulator.hpp"
+#include "utils/hash.hpp"
 
 #include <tenon/error.hpp>
 
@@ -43,7 +44,7 @@ utils::PolledCoroutine Rank::barrier() {
 }
 
 utils::PolledCoroutine Rank::call(tenon_coll_call call) {
-    call.signature = ++calls_;
+    call.signature = utils::mix(call.signature, ++calls_);
     if (!coll_->start(&call)) co_await *coll_;
     if (open_ != 0) throw Error(fmt::format("rank {} has ended a call before its transfers", rank_));
     is_open_.clear();

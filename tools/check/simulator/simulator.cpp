@@ -27,7 +27,7 @@ Simulator::Simulator(framework::Configuration& configuration, const Cluster& clu
                                       utils::errno_text()));
     }
     ::madvise(memory_.data(), total, MADV_NOHUGEPAGE);
-    const tenon_team_shape shape = framework::shape_of(cluster.sites(), cluster.is_oversubscribed, true);
+    const tenon_team_shape shape = cluster.shape();
     for (int rank = 0; rank < cluster.ranks; ++rank) {
         job_.switch_to(rank);
         ranks_.emplace_back(*this, rank, shape,

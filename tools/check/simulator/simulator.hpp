@@ -60,6 +60,8 @@ public:
         std::byte* allocate(std::size_t size) override;
 
         utils::PolledCoroutine barrier();
+
+        /// Mixes the call's number into its signature.
         utils::PolledCoroutine call(tenon_coll_call call);
 
         /// Suspends the rank for that long. It makes no progress on collectives meanwhile.
