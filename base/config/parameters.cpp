@@ -116,7 +116,7 @@ constexpr std::array parameters = {
                             "twice the rank's share of the machine's memory."},
     tenon_parameter{.name = "mpi_team_calls",
                     .type = TENON_PARAMETER_INTEGER,
-                    .flags = TENON_PARAMETER_UNIFORM,
+                    .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
                     .default_value = "512",
                     .minimum = "0",
                     .maximum = "1000000000",

@@ -145,6 +145,19 @@ TEST_F(Ab, ReceiptsShowASettingThatHadNoEffect) {
     EXPECT_THAT(warnings_for({}, {"true"}), says("no Tenon job left a receipt", "sbatch --wait"));
 }
 
+TEST_F(Ab, ChoosingTheMpiHasAnEffectOnlyUnderIt) {
+    const Words contest = {built::tenon, "ab", "--json", "--max-trials", "1", "--b", "coll=^native", "--a"};
+    const std::string guest = R"(
+        [ $TENON_MCA_coll = native ] && chosen=native || chosen=direct
+        setting='{"name":"coll","value":"'$TENON_MCA_coll'","source":"environment","state":"applied"}'
+        echo '{"selected":{"coll":["'$chosen'"]},"settings":['$setting']}' >$TENON_MCA_usage_receipt_directory/receipt.1)";
+    EXPECT_EQ(json_of(contest + Words{"coll=native", "--", "sh", "-c", guest})["warnings"].dump(), "[]");
+    EXPECT_THAT(
+        json_of(contest + Words{"coll=native,direct", "--"} + job(2) + Words{built::scenario, "hello"})["warnings"]
+            .dump(),
+        says("'native' was not selected, but direct"));
+}
+
 TEST_F(Ab, AnInterruptedRunGoesOnFromItsLogAndNoOtherComparisonDoes) {
     Process first = start(
         contest({"--log", "log"}, "[ -e go ] || [ $(cat trials | wc -l) != 7 ] || { echo $$ >stuck; sleep 100; }"));

@@ -19,6 +19,31 @@ protected:
                 "case $TENON_MCA_barrier,$TENON_MCA_barrier_tree_radix in " + costs + " *) echo cost 100;; esac"};
     }
 
+    /// Returns the arguments for a command that leaves the receipt and the usage summary of a job on `nodes` nodes.
+    /// `summary` holds the summary's lists. `costs` holds the arms of a `case` on "BARRIER/RULES/TEAM_CALLS". The file
+    /// `trials` gets the settings of each run.
+    static Words recorded(int nodes, const std::string& summary, const std::string& costs) {
+        const std::string script = R"sh(
+            chosen() { echo "$2" | sed -n "s/.*\"$1\",\"component\":\"\([a-z]*\).*/\1/p"; }
+            [ -z "$TENON_MCA_usage_file" ] || echo "{$1,\"rcache\":{\"hits\":0}}" >"$TENON_MCA_usage_file"
+            settings=$(env | grep -v ^TENON_MCA_usage_ | sed -n 's/^TENON_MCA_//p' | tee -a trials |
+                sed 's/\([^=]*\)=\(.*\)/{"name":"\1","value":"\2","source":"environment","state":"applied"}/' | paste -sd,)
+            printf '{"ranks":4,"nodes":%s,"selected":{"barrier":["%s"],"coll":["%s"]},"settings":[%s]}' \
+                "$0" "${TENON_MCA_barrier:-$(chosen barrier "$1")}" "$(chosen coll "$1")" "$settings" >"$TENON_MCA_usage_receipt_directory/receipt.1"
+            case $TENON_MCA_barrier/$TENON_MCA_coll_rules/$TENON_MCA_mpi_team_calls in )sh" +
+                                   costs + " *) echo cost 100;; esac";
+        return {"tune",      "--budget", "10m", "--write", "f",    "--metric",
+                "cost (.*)", "--",       "sh",  "-c",      script, std::to_string(nodes),
+                summary};
+    }
+
+    /// A row of a usage summary, for ten calls.
+    static std::string row(const std::string& operation, const std::string& component, int bytes) {
+        return R"({"operation":")" + operation + R"(","framework":")" + (operation == "barrier" ? "barrier" : "coll") +
+               R"(","component":")" + component + R"(","calls":10,"seconds":1,"bytes":)" + std::to_string(10 * bytes) +
+               '}';
+    }
+
     [[nodiscard]] Words settings_in(const std::string& file) const {
         Words lines = lines_of(read(scratch / file));
         std::erase_if(lines, [](const std::string& line) { return line.starts_with('#'); });
@@ -74,6 +99,40 @@ TEST_F(Tune, ItWritesARuleForWhatTheJobCalls) {
               script + job(2) + Words{built::scenario, "iterate", "-", "1"}),
         exits(0, says("confirmed"), _));
     EXPECT_THAT(tenon({"info", "--tune", "f", "--which", "allreduce"}), prints(says("ring, by rule")));
+}
+
+TEST_F(Tune, UnderAnMpiItGivesTheMpiTheCallsThatItWins) {
+    const std::string summary = R"("left_to_mpi":[],"operations":[)" + row("barrier", "dissemination", 0) + ',' +
+                                row("allreduce", "direct", 65536) + ']';
+    EXPECT_THAT(tenon(recorded(1, summary,
+                               "native/'allreduce bytes>=16384: native'/) echo cost 20;; native//) echo cost 50;;")),
+                exits(0, says("confirmed"), says("all collectives: no change")));
+    EXPECT_THAT(settings_in("f"), testing::ElementsAre("barrier = native", says("allreduce bytes>=16384: native")));
+    EXPECT_THAT(lines_of(read(scratch / "trials")),
+                testing::Each(testing::AnyOf(says("barrier"), says("coll_"), says("transport_"))));
+}
+
+TEST_F(Tune, UnderAnMpiItGivesTenonCallsThatOnlyTheMpiHasTaken) {
+    const std::string summary = R"("operations":[)" + row("allreduce", "native", 8) + R"x(],"left_to_mpi":[
+        {"operation":"allreduce","reason":"Tenon is not known to win","calls":10},
+        {"operation":"gatherv","reason":"Tenon is not known to win","calls":10},
+        {"operation":"alltoallw","reason":"the communicator has not earned a team yet (mpi_team_calls)","calls":10}])x";
+    EXPECT_THAT(
+        tenon(recorded(2, summary,
+                       "/'allreduce: ring'/) echo cost 70;; /'gather: doubling; allreduce: ring'/) echo cost 50;;"
+                       "/'gather: doubling; allreduce: ring'/32) echo cost 30;;")),
+        exits(0, says("confirmed"), _));
+    EXPECT_THAT(settings_in("f"),
+                testing::ElementsAre(says("gather: doubling; allreduce: ring"), "mpi_team_calls = 32"));
+}
+
+TEST_F(Tune, WithoutAnMpiNoTrialGoesToWhatNeedsOne) {
+    const std::string summary =
+        R"("operations":[)" + row("barrier", "dissemination", 0) + ',' + row("allreduce", "direct", 8) + ']';
+    EXPECT_THAT(tenon(recorded(2, summary, "*native*) echo cost 1;;")), exits(0, says("nothing better"), _));
+    const std::string trials = read(scratch / "trials");
+    EXPECT_THAT(trials, says("transport=shm", "barrier=tree", "allreduce: ring"));
+    EXPECT_THAT(trials, Not(testing::AnyOf(says("native"), says("mpi_team_calls"))));
 }
 
 TEST_F(Tune, TheDefaultsTakePartThoughTheyLeaveAPoorParameterIdle) {

@@ -3,6 +3,7 @@
 #include "base/config/configure.hpp"
 #include "framework/coll/coll.hpp"
 #include "framework/transport/transport.hpp"
+#include "tools/check/simulator/cluster.hpp"
 #include "utils/text.hpp"
 
 #include <fmt/core.h>
@@ -13,6 +14,7 @@ namespace tenon::tools {
 namespace {
 
 constexpr const char* rules_parameter = "coll_rules";
+constexpr const char* mpi_component = "native";
 
 bool is_selector(const std::string& name) {
     return std::ranges::count(framework::all_frameworks(), name, &framework::Framework::name) != 0;
@@ -28,6 +30,20 @@ std::vector<Benchmark> those_of(const Workload& workload, Predicate bears_on) {
     std::vector<Benchmark> focus;
     std::ranges::copy_if(workload.benchmarks(), std::back_inserter(focus), bears_on);
     return focus;
+}
+
+/// Whether a parameter is worth trials on such a job. A guest makes only collective calls, and on one node it needs no
+/// transport but shared memory.
+bool may_help(const std::string& name, const Workload::Profile& profile) {
+    if (name == "mpi_team_calls") return profile.has_calls_without_team;
+    if (!profile.is_guest) return true;
+    if (name == "transport") return profile.records.most("nodes") > 1;
+    return name.starts_with("barrier") || name.starts_with("coll") || name.starts_with("transport_");
+}
+
+bool leaves_all_to_mpi(const RunRecords& records) {
+    const std::set<std::string> only_mpi = {mpi_component};
+    return records.selected("barrier") == only_mpi && records.selected("coll") == only_mpi;
 }
 
 /// Returns a rule's size condition for one benchmark. It covers the sizes that are nearer to this benchmark's size, on
@@ -98,6 +114,18 @@ SearchSpace::SearchSpace(const TuneOptions& options, const JobSettings& current)
     }
 }
 
+void SearchSpace::narrow_to(const Workload::Profile& profile) {
+    for (const std::string& name : configuration_.parameters().names()) {
+        if (!varied_.contains(name) && !may_help(name, profile)) kept_.insert(name);
+    }
+    if (profile.is_guest) return;
+    for (const framework::Framework* framework : framework::all_frameworks()) {
+        for (framework::Component* component : configuration_.catalog().components(*framework)) {
+            if (check::needs_mpi(configuration_, *component)) unusable_.insert(component);
+        }
+    }
+}
+
 bool SearchSpace::is_free(const params::Parameter& parameter) const {
     const std::string& name = parameter.declaration.name;
     if (kept_.contains(name) || parameter.origin.source == params::Source::override_file) return false;
@@ -109,10 +137,17 @@ std::string SearchSpace::value_in(const Tuning& tuning, const std::string& name)
     return tuning.contains(name) ? tuning.at(name) : configuration_.parameters()[name].text;
 }
 
+std::vector<std::string> SearchSpace::components_of(const framework::Framework& framework) const {
+    const framework::Catalog& catalog = configuration_.catalog();
+    std::vector<std::string> names = catalog.names(framework);
+    std::erase_if(names, [&](const std::string& name) { return unusable_.contains(catalog.find(framework, name)); });
+    return names;
+}
+
 std::vector<std::string> SearchSpace::values_for(const params::Parameter& parameter) const {
     const std::string& name = parameter.declaration.name;
     if (varied_.contains(name) && !varied_.at(name).empty()) return varied_.at(name);
-    return is_selector(name) ? configuration_.catalog().names(framework::framework_named(name))
+    return is_selector(name) ? components_of(framework::framework_named(name))
                              : trial_values_for(parameter.declaration);
 }
 
@@ -169,12 +204,13 @@ std::vector<Tuning> SearchSpace::with_each_component(const Tuning& best, const f
 
 // Tries coll components through rules, not through the `coll` list. A rule falls back to the usual choice for a team
 // that its component cannot serve, and a list would not.
-std::vector<Tuning> SearchSpace::with_each_rule(const Tuning& best, const std::vector<std::string>& conditions) const {
+std::vector<Tuning> SearchSpace::with_each_rule(const Tuning& best, const std::vector<std::string>& conditions,
+                                                const std::vector<std::string>& components) const {
     std::vector<Tuning> tunings;
     if (!is_free(configuration_.parameters().at(rules_parameter))) return tunings;
     const framework::Filter allowed(value_in(best, "coll"));
     const std::string rules = value_in(best, rules_parameter);
-    for (const std::string& name : configuration_.catalog().names(framework::coll_framework())) {
+    for (const std::string& name : components) {
         for (const std::string& condition : conditions) {
             if (allowed.allows(name))
                 tunings.push_back(with(best, rules_parameter,
@@ -186,6 +222,12 @@ std::vector<Tuning> SearchSpace::with_each_rule(const Tuning& best, const std::v
 
 void SearchSpace::add_coll_stages(std::vector<Stage>& stages, const Workload& workload,
                                   const Workload::Profile& profile) const {
+    const std::vector<std::string> colls = components_of(framework::coll_framework());
+    if (profile.is_guest) {
+        stages.push_back({"all collectives", {}, [this](const Tuning& best) {
+                              return with_each_rule(best, {"*"}, {mpi_component});
+                          }});
+    }
     for (const Benchmark& one : workload.benchmarks()) {
         if (!one.operation || one.operation == framework::barrier_operation) continue;
         const bool has_size = framework::has_size(*one.operation);
@@ -196,7 +238,7 @@ void SearchSpace::add_coll_stages(std::vector<Stage>& stages, const Workload& wo
         });
         if (focus.front().name != one.name) continue;
         stages.push_back(
-            {condition, focus, [=, this](const Tuning& best) { return with_each_rule(best, {condition}); }});
+            {condition, focus, [=, this](const Tuning& best) { return with_each_rule(best, {condition}, colls); }});
     }
     if (!workload.benchmarks().empty()) return;
     for (const auto& [operation, bytes] : profile.collectives) {
@@ -205,7 +247,7 @@ void SearchSpace::add_coll_stages(std::vector<Stage>& stages, const Workload& wo
         if (framework::has_size(operation) && bytes > 1024)
             conditions.insert(conditions.end(), {fmt::format("{} bytes<{}", name, bytes / 4),
                                                  fmt::format("{} bytes>={}", name, bytes / 4)});
-        stages.push_back({name, {}, [=, this](const Tuning& best) { return with_each_rule(best, conditions); }});
+        stages.push_back({name, {}, [=, this](const Tuning& best) { return with_each_rule(best, conditions, colls); }});
     }
 }
 
@@ -213,7 +255,11 @@ std::vector<Stage> SearchSpace::stages(const Workload& workload, const Workload:
     std::vector<Stage> stages = {
         {"the defaults", workload.benchmarks(), [this](const Tuning& best) { return with_defaults(best); }}};
     std::vector<Stage> later;
-    for (const std::string name : {"transport", "barrier", "coll", "scheduler", "pacer", "rcache"}) {
+    // A guest's transport matters only once Tenon has been given some calls.
+    const std::vector<std::string> in_order =
+        profile.is_guest ? std::vector<std::string>{"barrier", "coll", "transport"}
+                         : std::vector<std::string>{"transport", "barrier", "coll", "scheduler", "pacer", "rcache"};
+    for (const std::string& name : in_order) {
         const framework::Framework& framework = framework::framework_named(name);
         const auto focus = those_of(workload, [&](const Benchmark& one) {
             return one.framework == name || (name == "transport" && one.framework != "scheduler");
@@ -226,6 +272,8 @@ std::vector<Stage> SearchSpace::stages(const Workload& workload, const Workload:
         // other frameworks have too many parameters, so theirs are tuned after the components are chosen.
         const auto components = [=, this, &framework, &profile](const Tuning& best) {
             if (name == "coll" && varied_.empty() && !profile.records.empty()) return std::vector<Tuning>();
+            if (name == "transport" && varied_.empty() && leaves_all_to_mpi(profile.records))
+                return std::vector<Tuning>();
             std::vector<Tuning> tunings = with_each_component(best, framework, profile);
             for (std::size_t index = tunings.size(); name == "barrier" && index-- > 0;) {
                 const Tuning chosen = tunings[index];

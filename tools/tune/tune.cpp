@@ -41,6 +41,7 @@ public:
         if (profile_.records.empty())
             status_.report("no Tenon job left a receipt, so the search cannot tell which settings have an effect.");
 
+        space_.narrow_to(profile_);
         const std::vector<Stage> stages = space_.stages(workload_, profile_);
         for (auto stage = stages.begin(); stage != stages.end(); ++stage) {
             const auto has_candidates = [&](const Stage& one) { return candidates_of(one).size() > 1; };

@@ -18,6 +18,21 @@ std::vector<Benchmark> benchmarks_for(const TuneOptions& options) {
         true);
 }
 
+/// Adds what matters of the calls that have no coll component's row in a guest's summary. A gatherv or a scatterv
+/// follows the rules for gather or scatter. No rule can give Tenon any other such call.
+void add_unrouted_calls(Workload::Profile& profile, const Json& summary) {
+    for (const char* list : {"operations", "left_to_mpi"}) {
+        for (const Json& row : summary.at(list)) {
+            const std::string name = row.at("operation");
+            const bool lacks_team = row.value("reason", "").find("mpi_team_calls") != std::string::npos;
+            profile.has_calls_without_team |= lacks_team;
+            if (lacks_team || (name != "gatherv" && name != "scatterv")) continue;
+            profile.frameworks.insert("coll");
+            profile.collectives.emplace(name == "gatherv" ? TENON_COLL_GATHER : TENON_COLL_SCATTER, 0);
+        }
+    }
+}
+
 }  // namespace
 
 Workload::Workload(const TuneOptions& options, const JobSettings& current)
@@ -75,6 +90,8 @@ Workload::Profile Workload::profile(const Tuning& tuning, std::chrono::nanosecon
         profile.collectives.emplace(framework::operation_named(row.at("operation").get<std::string>()),
                                     row.at("bytes").get<std::size_t>() / row.at("calls").get<std::size_t>());
     }
+    profile.is_guest = summary.contains("left_to_mpi");
+    if (profile.is_guest) add_unrouted_calls(profile, summary);
     if (records.most("ranks") > 1) profile.frameworks.insert("transport");
     if (summary.at("rcache").at("hits") != 0) profile.frameworks.insert("rcache");
     return profile;

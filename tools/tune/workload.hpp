@@ -19,6 +19,8 @@ public:
         RunRecords records;
         std::set<std::string> frameworks;                         ///< the ones it uses; all if that is unknown
         std::map<framework::Operation, std::size_t> collectives;  ///< the most costly, with mean bytes per call
+        bool is_guest = false;                                    ///< it runs under `tenon mpi`
+        bool has_calls_without_team = false;  ///< the MPI has taken calls because of `mpi_team_calls`
     };
 
     Workload(const TuneOptions& options, const JobSettings& current);
