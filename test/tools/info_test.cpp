@@ -106,6 +106,24 @@ TEST_F(Info, WhichSaysWhatRunsAndByWhichRule) {
     EXPECT_THAT(tenon({"info", "--size", "4K"}), exits(2, "", one_line("--which")));
 }
 
+TEST_F(Info, WhichSaysWhetherTheMpiOrTenonTakesACommunicatorsCall) {
+    const Words which = {"info", "--which", "allreduce", "--size", "8", "--mpi", "-n", "8"};
+    const Words apart = which + Words{"--nodes", "2"};
+    EXPECT_THAT(tenon(which), prints(says("under `tenon mpi`, over shm:", ": direct, by priority")));
+    EXPECT_THAT(tenon(apart), prints(says("for 8 ranks on 2 nodes under `tenon mpi`, over native:",
+                                          ": native, by priority, since Tenon is not known to beat the MPI here")));
+    EXPECT_THAT(tenon(which + Words{"--mca", "coll_rules", "allreduce: native"}), prints(says(": native, by rule")));
+    EXPECT_THAT(tenon(apart + Words{"--mca", "coll", "^native", "--mca", "transport", "^native"}),
+                prints(says("over a network:", ": hierarchical, by priority")));
+    EXPECT_EQ(Json::parse(tenon(apart + Words{"--json", "--mca", "transport", "shm,native"}).output)["transport"],
+              "native");
+    EXPECT_THAT(tenon({"info", "--which", "reduce", "--mpi", "--mca", "mca_component_path", built::modules, "--mca",
+                       "coll", "herald"}),
+                prints(says("no component does it", "so the MPI takes it")));
+    EXPECT_THAT(tenon({"info", "--which", "reduce", "--mpi", "-n", "1"}), exits(2, "", one_line("one rank")));
+    EXPECT_THAT(tenon({"info", "--mpi"}), exits(2, "", one_line("--which")));
+}
+
 TEST_F(Info, CheckNamesEveryFaultOfAFileAndWhatWouldBeShadowed) {
     scratch.write("good.conf",
                   "barrier = tree\ncoll = ring\nwait_spin_time = 1us\nwait_spin_time = 2us\nmca_strict = true\n");
@@ -143,6 +161,7 @@ TEST_F(Info, TheShellCompletesCommandsOptionsParametersAndComponents) {
             words);
     };
     EXPECT_THAT(complete({"s"}), prints("stage scaffold"));
+    EXPECT_THAT(complete({"info", "--mp"}), prints("--mpi"));
     EXPECT_THAT(complete({"ab", "--hi"}), prints("--higher-is-better"));
     EXPECT_THAT(complete({"run", "--mca", "barrier_vendor_no_c"}), prints("barrier_vendor_no_card_on"));
     EXPECT_THAT(complete({"run", "--mca", "barrier", "tree,v"}), prints("tree,vendor"));

@@ -36,6 +36,7 @@ inline int info_command(const Words& words) {
     add_size_option(app, "--size", [&](auto size) { options.bytes = size; }, "For blocks of this size")->needs(which);
     add_ranks_option(app, options.cluster.ranks, "The ranks of the team. The default is 2")->needs(which);
     add_cluster_options(app, options.cluster, which);
+    app.add_flag("--mpi", options.cluster.is_guest, "For a communicator under `tenon mpi`")->needs(which);
 
     const std::optional<Words> rest = parse_options(app, words);
     if (rest && !rest->empty()) throw CLI::ExtrasError(*rest);
