@@ -5,12 +5,14 @@
 #include "base/runtime/startup.hpp"
 #include "base/team/guest_calls.hpp"
 #include "base/team/rooted_unequal_call.hpp"
+#include "base/topology/limits.hpp"
 
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <utility>
 
@@ -68,32 +70,33 @@ GuestTeam::Choice GuestTeam::choose_for_unequal(framework::Operation operation) 
     team_->coll_queue().run(call, base::Activity::barrier);
 }
 
+bool GuestTeam::is_in_experiment() const noexcept { return team_->coll_state().switcher != nullptr; }
+
 void GuestTeam::set_reduction(const base::Call& call, tenon_coll_call& for_component, const Reducer& reducer) {
     // The built-in operations have no state, so any address will do for their function objects.
-    for_component.reducer = static_cast<void*>(&loop_);
+    for_component.reducer = team_;
     for_component.combine = reducer.combine;
     for_component.element_kind = call.element.kind;
     for_component.reduction =
         static_cast<std::uint32_t>(reducer.reduction < Reduction::logical_and ? reducer.reduction : Reduction::own);
     if (for_component.size < base::smallest_vectorised) return;
-    loop_ = base::vector_loop_for(team_->job_map().instruction_set, call.reduction, call.element);
-    if (loop_ == nullptr) return;
+    const base::VectorLoop vector_loop =
+        base::vector_loop_for(team_->job_map().instruction_set, call.reduction, call.element);
+    if (vector_loop == nullptr) return;
+    for_component.reducer = reinterpret_cast<void*>(vector_loop);
     for_component.combine = [](void* loop, void* result, const void* left, const void* right,
                                std::size_t size) -> tenon_status {
-        (*static_cast<VectorLoop*>(loop))(result, left, right, size);
+        reinterpret_cast<base::VectorLoop>(loop)(result, left, right, size);
         return TENON_OK;
     };
 }
 
-[[gnu::flatten]] void GuestTeam::run(const base::Call& call, tenon_coll_call& for_component, const Reducer* reducer) {
-    if (reducer != nullptr) set_reduction(call, for_component, *reducer);
+[[gnu::flatten]] void GuestTeam::run(const base::Call& call, tenon_coll_call& for_component) {
     base::GuestCall work(*team_, call, for_component);
     team_->coll_queue().run(work, base::Activity::collective);
 }
 
-void GuestTeam::run_guarded(const base::Call& call, tenon_coll_call& for_component, const Reducer* reducer,
-                            bool& has_begun) {
-    if (reducer != nullptr) set_reduction(call, for_component, *reducer);
+void GuestTeam::run_guarded(const base::Call& call, tenon_coll_call& for_component, bool& has_begun) {
     base::GuardedGuestCall work(*team_, call, for_component, has_begun);
     team_->coll_queue().run(work, base::Activity::collective);
 }
@@ -101,6 +104,18 @@ void GuestTeam::run_guarded(const base::Call& call, tenon_coll_call& for_compone
 void GuestTeam::run(const UnequalRequest& request) {
     base::RootedUnequalCall work(*team_, request, hold_->job().configuration().catalog().runtime_meter());
     team_->coll_queue().run(work, base::Activity::collective);
+}
+
+bool GuestTeam::is_true_anywhere(const base::Call& call, bool own) {
+    std::array<std::uint64_t, 1> count = {own ? 1U : 0U};
+    team_->allreduce_sum_in_place(count, call);
+    return count[0] != 0;
+}
+
+void GuestTeam::require_memory(std::size_t size) const {
+    const base::MemoryRoom room = base::memory_room();
+    if (size > room.bytes / team_->job_map().local_ranks.size())
+        throw OutOfMemory(fmt::format("{} leaves no room for {} bytes of scratch memory", room.limited_by, size));
 }
 
 void GuestTeam::refuse(const char* call, const std::exception_ptr& error) { team_->refuse(call, error); }

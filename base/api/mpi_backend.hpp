@@ -54,26 +54,32 @@ public:
 
     void barrier();
 
-    /// `reducer` is null unless the call reduces. These two fill in the signature and the reduction of `for_component`.
-    void run(const base::Call& call, tenon_coll_call& for_component, const Reducer* reducer);
+    [[nodiscard]] bool is_in_experiment() const noexcept;
+
+    /// Fills in the reduction of `for_component`.
+    void set_reduction(const base::Call& call, tenon_coll_call& for_component, const Reducer& reducer);
+
+    /// These two fill in the signature of `for_component`.
+    void run(const base::Call& call, tenon_coll_call& for_component);
     /// See GuardedGuestCall.
-    void run_guarded(const base::Call& call, tenon_coll_call& for_component, const Reducer* reducer, bool& has_begun);
+    void run_guarded(const base::Call& call, tenon_coll_call& for_component, bool& has_begun);
 
     /// A gatherv or a scatterv. No rank ends it before all have begun it.
     void run(const UnequalRequest& request);
+
+    /// Collective: a step before `call`.
+    [[nodiscard]] bool is_true_anywhere(const base::Call& call, bool own);
+
+    /// Throws OutOfMemory unless each rank of this node could use `size` more bytes.
+    void require_memory(std::size_t size) const;
 
     /// Takes the place of a call that this rank cannot make, so that it fails on all ranks. Throws `error`.
     [[noreturn]] void refuse(const char* call, const std::exception_ptr& error);
 
 private:
-    using VectorLoop = void (*)(void* result, const void* left, const void* right, std::size_t size);
-
-    void set_reduction(const base::Call& call, tenon_coll_call& for_component, const Reducer& reducer);
-
     std::shared_ptr<base::TeamHold> hold_;
     base::TeamState* team_;
-    const void* first_side_;     // the components with which the team began
-    VectorLoop loop_ = nullptr;  // of the current call
+    const void* first_side_;  // the components with which the team began
 };
 
 /// The job beneath an MPI program.

@@ -34,7 +34,7 @@ constexpr unsigned polls_until_starved = 4096;
 // wait that is yielding drives MPI's progress as often.
 constexpr unsigned polls_between_checks = 64;
 
-// The MPI's messages ring no doorbell. By default a guest does not sleep at all.
+// The MPI's messages ring no doorbell. By default a guest sleeps only in MPI_Finalize.
 constexpr auto longest_sleep_of_guest = 100us;
 
 // A guest's spinning wait polls the MPI once in this many polls. Once it yields, it does so in each.

@@ -10,6 +10,7 @@
 #include "base/progress/trace.hpp"
 #include "base/progress/waiter.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -44,6 +45,8 @@ public:
     /// the program is outside Tenon, the ticker answers other ranks' packets, within a second.
     void attach(HostMpi& host) {
         host_ = &host;
+        // A guest's other waits never sleep. But a rank that has ended must leave its core to those that still work.
+        shutdown_policy_.yield = std::min<std::chrono::nanoseconds>(policy_.yield, std::chrono::milliseconds(1));
         request_tick();
     }
 
@@ -193,7 +196,8 @@ private:
         Waiting(Engine& engine, const Wait& what) noexcept
             : engine_(engine),
               what_(what),
-              waiter_(engine.control_block_.doorbell(), engine.policy_),
+              waiter_(engine.control_block_.doorbell(),
+                      what.activity == Activity::shutdown ? engine.shutdown_policy_ : engine.policy_),
               span_(engine.trace_, Trace::Category::wait, engine.trace_ == nullptr ? nullptr : name_of(what.activity)) {
             ++(what.activity == Activity::transfer ? this_thread.transfers : this_thread.steps);
         }
@@ -298,6 +302,7 @@ private:
     NodeControlBlock& control_block_;
     int rank_;
     WaitPolicy policy_;
+    WaitPolicy shutdown_policy_ = policy_;
     MessageProgress* messages_ = nullptr;
     CollectiveProgress* collectives_ = nullptr;
     TaskProgress* tasks_ = nullptr;

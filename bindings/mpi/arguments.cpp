@@ -3,9 +3,17 @@
 #include "utils/hash.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace tenon::guest {
 namespace {
+
+// Whether the MPI leaves an alltoallw's type unchecked if its count is 0.
+#ifdef MPICH
+constexpr bool ignores_unused_types = true;
+#else
+constexpr bool ignores_unused_types = false;
+#endif
 
 bool is_in_place(const void* address) { return address == MPI_IN_PLACE; }
 
@@ -16,7 +24,45 @@ bool is_null_buffer(const Piece& piece) { return piece.address == 0 && piece.siz
 // Where a buffer has no elements, some MPIs allow the null type.
 Type no_type(MPI_Datatype handle) { return {handle, 0, 0, true, true}; }
 
+/// Open MPI raises an allreduce's aliased buffers on MPI_COMM_WORLD, whatever the call's communicator. While this
+/// object lives, such an error is only returned.
+#ifdef OPEN_MPI
+class SilentWorld {
+public:
+    SilentWorld() {
+        check(PMPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler_));
+        PMPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    }
+    SilentWorld(const SilentWorld&) = delete;
+    SilentWorld& operator=(const SilentWorld&) = delete;
+    ~SilentWorld() {
+        PMPI_Comm_set_errhandler(MPI_COMM_WORLD, handler_);
+        PMPI_Errhandler_free(&handler_);
+    }
+
+private:
+    MPI_Errhandler handler_ = MPI_ERRHANDLER_NULL;
+};
+#else
+class SilentWorld {};
+#endif
+
 }  // namespace
+
+// MPICH objects to one buffer for both sides only if they also share their arrays.
+bool ArgumentProbe::accepts_alltoall(const UnequalBuffer& send, const UnequalBuffer& receive, int rank) {
+    const std::array<int, 2> zeros{};
+    const int* const counts = zeros.data();
+    const int* const send_counts = send.counts == receive.counts ? counts : counts + 1;
+    void* const output = const_cast<void*>(receive.address);
+    const std::scoped_lock lock(mutex_);
+    if (receive.types == nullptr) {
+        return call(native.Alltoallv, send.address, send_counts, send_counts, send.type, output, counts, counts,
+                    receive.type, self_) == MPI_SUCCESS;
+    }
+    return call(native.Alltoallw, send.address, send_counts, send_counts, send.types + rank, output, counts, counts,
+                receive.types + rank, self_) == MPI_SUCCESS;
+}
 
 bool ArgumentProbe::accepts(Collective collective, const Piece& input, const Piece& output, MPI_Op operation) {
     const void* const send = input.data();
@@ -30,9 +76,6 @@ bool ArgumentProbe::accepts(Collective collective, const Piece& input, const Pie
     const auto move = [&](tenon_mpi_function function, auto... rest) {
         return call(function, send, send_count, send_type, receive, rest..., self_) == MPI_SUCCESS;
     };
-    const auto move_unequal = [&](tenon_mpi_function function, auto its_send_type, auto... rest) {
-        return call(function, send, &send_count, &zero, its_send_type, receive, rest..., self_) == MPI_SUCCESS;
-    };
     const auto reduce = [&](tenon_mpi_function function, auto its_count, auto... root) {
         return call(function, send, receive, its_count, type, operation, root..., self_) == MPI_SUCCESS;
     };
@@ -41,14 +84,17 @@ bool ArgumentProbe::accepts(Collective collective, const Piece& input, const Pie
         case Collective::gather: return move(native.Gather, count, type, 0);
         case Collective::gatherv: return move(native.Gatherv, &count, &zero, type, 0);
         case Collective::scatter: return move(native.Scatter, count, type, 0);
-        case Collective::scatterv: return move_unequal(native.Scatterv, send_type, count, type, 0);
+        case Collective::scatterv:
+            return call(native.Scatterv, send, &send_count, &zero, send_type, receive, count, type, 0, self_) ==
+                   MPI_SUCCESS;
         case Collective::allgather: return move(native.Allgather, count, type);
         case Collective::allgatherv: return move(native.Allgatherv, &count, &zero, type);
         case Collective::alltoall: return move(native.Alltoall, count, type);
-        case Collective::alltoallv: return move_unequal(native.Alltoallv, send_type, &count, &zero, type);
-        case Collective::alltoallw: return move_unequal(native.Alltoallw, &send_type, &count, &zero, &type);
         case Collective::reduce: return reduce(native.Reduce, count, 0);
-        case Collective::allreduce: return reduce(native.Allreduce, count);
+        case Collective::allreduce: {
+            [[maybe_unused]] const SilentWorld silence;
+            return reduce(native.Allreduce, count);
+        }
         case Collective::scan: return reduce(native.Scan, count);
         case Collective::exscan: return reduce(native.Exscan, count);
         case Collective::reduce_scatter: return reduce(native.Reduce_scatter, &count);
@@ -104,7 +150,10 @@ bool Arguments::describe(const UnequalBuffer& buffer, std::vector<Piece>& pieces
     if (buffer.types == nullptr && !describe({buffer.address, 0, buffer.type}, whole)) return false;
     for (int rank = 0; rank < ranks_; ++rank) {
         const std::int64_t count = buffer.counts[rank];
-        if (buffer.types != nullptr && !describe({buffer.address, 0, buffer.types[rank]}, whole)) return false;
+        if (buffer.types != nullptr) {
+            MPI_Datatype type = count == 0 && ignores_unused_types ? MPI_DATATYPE_NULL : buffer.types[rank];
+            if (!describe({buffer.address, 0, type}, whole)) return false;
+        }
         if (count < 0 || (count > 0 && whole.type.handle == MPI_DATATYPE_NULL)) return false;
         const auto index = static_cast<std::size_t>(rank);
         Piece& piece = pieces[index];
@@ -141,7 +190,7 @@ Reason Arguments::broadcast(const Buffer& buffer, int root) {
 }
 
 Reason Arguments::blocks(Collective collective, const Buffer& send, const Buffer& receive, int root) {
-    const bool has_root = !synchronises(collective);
+    const bool has_root = is_one_way(collective);
     if (has_root && !is_rank(root)) return Reason::invalid;
 
     // One buffer has a block for each rank. The other has only this rank's, except in an alltoall.
@@ -259,7 +308,7 @@ Reason Arguments::reduce_scatter(const void* send, void* receive, Integers count
 }
 
 Reason Arguments::unequal_blocks(Collective collective, const Buffer& own, const UnequalBuffer& all, int root) {
-    const bool has_root = !synchronises(collective);
+    const bool has_root = is_one_way(collective);
     if (has_root && !is_rank(root)) return Reason::invalid;
     const bool scatters = collective == Collective::scatterv;
     const bool has_all = !has_root || rank_ == root;
@@ -310,7 +359,9 @@ Reason Arguments::unequal_alltoall(Collective collective, const UnequalBuffer& s
         !describe(has_one_buffer ? receive : send, inputs_, input_offsets_))
         return Reason::invalid;
     const auto index = static_cast<std::size_t>(rank_);
-    if (!has_one_buffer && !is_allowed(collective, inputs_[index], outputs_[index])) return Reason::invalid;
+    const bool is_doubtful = send.address == receive.address || inputs_[index].type.handle == MPI_DATATYPE_NULL ||
+                             outputs_[index].type.handle == MPI_DATATYPE_NULL;
+    if (!has_one_buffer && is_doubtful && !probe_.accepts_alltoall(send, receive, rank_)) return Reason::invalid;
 
     begin(collective, 0, base::Call::rootless);
     exchange_.input = {inputs_.data(), static_cast<std::size_t>(ranks_)};

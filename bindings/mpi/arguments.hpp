@@ -23,6 +23,7 @@ public:
     Integers(const Integer* values) : values_(values), are_wide_(sizeof(Integer) == sizeof(std::int64_t)) {}
 
     [[nodiscard]] bool is_null() const { return values_ == nullptr; }
+    bool operator==(const Integers& other) const = default;  ///< whether they are one array
     std::int64_t operator[](int index) const {
         using Wide [[gnu::may_alias]] = std::int64_t;
         return are_wide_ ? static_cast<const Wide*>(values_)[index] : static_cast<const int*>(values_)[index];
@@ -87,6 +88,9 @@ public:
 
     /// `input` and `output` are the block that this rank sends to itself.
     bool accepts(Collective collective, const Piece& input, const Piece& output, MPI_Op operation);
+
+    /// For an alltoallv or alltoallw on `rank`. It moves no data.
+    bool accepts_alltoall(const UnequalBuffer& send, const UnequalBuffer& receive, int rank);
 
 private:
     std::mutex mutex_;  // keeps threads from making collectives on `self_` at once; only the MPI is called under it

@@ -19,18 +19,20 @@ enum class Collective : std::uint8_t {
     reduce,
     scan,
     exscan,
+    // From here on, data flows both ways.
+    alltoallv,
+    alltoallw,
     // From here on, a rank's result needs data from all ranks. So no program can count on running ahead in these.
     barrier,
     allgather,
     allgatherv,
     alltoall,
-    alltoallv,
-    alltoallw,
     allreduce,
     reduce_scatter,
     reduce_scatter_block,
 };
 
+constexpr bool is_one_way(Collective collective) { return collective < Collective::alltoallv; }
 constexpr bool synchronises(Collective collective) { return collective >= Collective::barrier; }
 
 struct CollectiveInfo {
@@ -48,12 +50,12 @@ inline constexpr std::array collectives = {
     CollectiveInfo{"MPI_Reduce", "reduce", TENON_COLL_REDUCE},
     CollectiveInfo{"MPI_Scan", "inclusive_scan", TENON_COLL_INCLUSIVE_SCAN},
     CollectiveInfo{"MPI_Exscan", "exclusive_scan", TENON_COLL_EXCLUSIVE_SCAN},
+    CollectiveInfo{"MPI_Alltoallv", "alltoallv", TENON_COLL_ALLTOALLV},
+    CollectiveInfo{"MPI_Alltoallw", "alltoallw", TENON_COLL_ALLTOALLV},
     CollectiveInfo{"MPI_Barrier", "barrier", framework::barrier_operation},
     CollectiveInfo{"MPI_Allgather", "allgather", TENON_COLL_ALLGATHER},
     CollectiveInfo{"MPI_Allgatherv", "allgatherv", TENON_COLL_ALLGATHERV},
     CollectiveInfo{"MPI_Alltoall", "alltoall", TENON_COLL_ALLTOALL},
-    CollectiveInfo{"MPI_Alltoallv", "alltoallv", TENON_COLL_ALLTOALLV},
-    CollectiveInfo{"MPI_Alltoallw", "alltoallw", TENON_COLL_ALLTOALLV},
     CollectiveInfo{"MPI_Allreduce", "allreduce", TENON_COLL_ALLREDUCE},
     CollectiveInfo{"MPI_Reduce_scatter", "reduce_scatter", TENON_COLL_REDUCE_SCATTER},
     CollectiveInfo{"MPI_Reduce_scatter_block", "reduce_scatter_block", TENON_COLL_REDUCE_SCATTER},
@@ -78,6 +80,7 @@ enum class Reason : std::uint8_t {
     intercommunicator,
     other_job,
     gpu,
+    too_large_to_copy,
     no_memory,
     failure,
 };
@@ -96,6 +99,7 @@ inline constexpr std::array reason_texts = {
     "it is an intercommunicator",
     "the communicator has spawned or connected processes",
     "a rank has loaded a GPU's runtime",
+    "a rank would have to copy more than 16 MiB that has gaps or is in place",
     "Tenon ran out of memory",
     "Tenon has failed on this communicator",
 };

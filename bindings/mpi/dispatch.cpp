@@ -46,6 +46,23 @@ bool is_refusal(int status) {
     }
 }
 
+[[gnu::noinline, gnu::flatten]] Team::Outcome make_new_call(Team& team, const CallCache::Key& key) {
+    const Buffer receive{key.receive, key.count, key.type};
+    Arguments& arguments = team.arguments();
+    Reason reason = Reason::absent;
+    switch (key.collective) {
+        case Collective::broadcast: reason = arguments.broadcast(receive, key.root); break;
+        case Collective::gather:
+        case Collective::scatter:
+        case Collective::allgather:
+        case Collective::alltoall:
+            reason = arguments.blocks(key.collective, {key.send, key.send_count, key.send_type}, receive, key.root);
+            break;
+        default: reason = arguments.reduction(key.collective, key.send, receive, key.operation, key.root);
+    }
+    return reason == Reason::absent ? team.make_call(&key) : Team::Outcome{reason};
+}
+
 [[gnu::noinline]] int leave_to_mpi(Session& session, Collective collective, Team& team, Team::Outcome outcome,
                                    NativeCall native_call) {
     session.count_left(collective, outcome.reason);

@@ -22,10 +22,11 @@ int leave_to_mpi(Session& session, Collective collective, Team& team, Team::Outc
 /// Called in a catch block, when a team has thrown. Repeats the call through the MPI, or raises an error.
 int recover(Session& session, Collective collective, MPI_Comm comm, Communicator& entry, NativeCall native_call);
 
-/// `describe` passes the call's arguments to the function of Arguments that suits them.
-template <class Native, class Describe>
-[[gnu::always_inline]] inline int dispatch(Collective collective, MPI_Comm comm, Native native_call, Describe describe,
-                                           const Buffer& block = {}) {
+/// `make` is called with the communicator's team, if it has one, and returns a Team::Outcome. `block` is as for
+/// `call_without_team`.
+template <class Native, class Make>
+[[gnu::always_inline]] inline int dispatch_to_team(Collective collective, MPI_Comm comm, Native native_call, Make make,
+                                                   const Buffer& block = {}) {
     Session* const session = Session::running;
     if (session == nullptr) return native_call();
     Communicator* const entry = session->communicators().find(comm);
@@ -35,15 +36,36 @@ template <class Native, class Describe>
     Team& team = *entry->team;
     Team::Outcome outcome{Reason::absent};
     try {
-        outcome.reason = describe(team.arguments());
-        if (outcome.reason == Reason::absent)
-            outcome = collective == Collective::barrier ? team.barrier() : team.make_call();
+        outcome = make(team);
         session->finish_call(*entry);
     } catch (const std::exception&) {
         return recover(*session, collective, comm, *entry, NativeCall(native_call));
     }
     if (outcome.reason == Reason::absent) return MPI_SUCCESS;
     return leave_to_mpi(*session, collective, team, outcome, NativeCall(native_call));
+}
+
+/// For a `v` form. `describe` passes the call's arguments to the function of Arguments that suits them.
+template <class Native, class Describe>
+int dispatch(Collective collective, MPI_Comm comm, Native native_call, Describe describe) {
+    return dispatch_to_team(collective, comm, native_call, [&](Team& team) {
+        const Reason reason = describe(team.arguments());
+        return reason == Reason::absent ? team.make_call(nullptr) : Team::Outcome{reason};
+    });
+}
+
+/// Checks and makes a call that is not in the team's cache.
+Team::Outcome make_new_call(Team& team, const CallCache::Key& key);
+
+/// For a call with one count for all ranks.
+template <class Native>
+[[gnu::always_inline]] inline int dispatch(const CallCache::Key& key, MPI_Comm comm, Native native_call) {
+    const auto make = [&](Team& team) {
+        CallCache::Entry* const equal = team.find_equal(key);
+        return equal != nullptr ? team.repeat(*equal) : make_new_call(team, key);
+    };
+    const Buffer block = synchronises(key.collective) ? Buffer{key.receive, key.count, key.type} : Buffer{};
+    return dispatch_to_team(key.collective, comm, native_call, make, block);
 }
 
 }  // namespace tenon::guest

@@ -13,12 +13,20 @@ tenon_mpi_function form(tenon_mpi_function plain, tenon_mpi_function large) {
     return std::is_same_v<Count, int> ? plain : large;
 }
 
+CallCache::Key key_of(Collective collective, const Buffer& send, const Buffer& receive, int root) {
+    return {send.address, receive.address, send.count, receive.count, send.type, receive.type, {}, root, collective};
+}
+
+CallCache::Key key_of(Collective collective, const void* send, const Buffer& receive, MPI_Op operation, int root) {
+    return {send, receive.address, 0, receive.count, {}, receive.type, operation, root, collective};
+}
+
 // NOLINTBEGIN(readability-identifier-naming): they have the MPI's names
 
 int Barrier(MPI_Comm comm) {
-    return dispatch(
+    return dispatch_to_team(
         Collective::barrier, comm, [&] { return call(native.Barrier, comm); },
-        [](Arguments& /*none*/) { return Reason::absent; });
+        [](Team& team) { return team.barrier(); });
 }
 
 int Comm_free(MPI_Comm* comm) {
@@ -35,8 +43,7 @@ int Bcast(void* buffer, Count count, MPI_Datatype type, int root, MPI_Comm comm)
     const auto native_call = [&] {
         return call(form<Count>(native.Bcast, native.Bcast_c), buffer, count, type, root, comm);
     };
-    const auto describe = [&](Arguments& arguments) { return arguments.broadcast({buffer, count, type}, root); };
-    return dispatch(Collective::broadcast, comm, native_call, describe);
+    return dispatch(key_of(Collective::broadcast, nullptr, {buffer, count, type}, {}, root), comm, native_call);
 }
 
 template <class Count, class Offset>
@@ -46,11 +53,9 @@ int Gather(const void* send, Count send_count, MPI_Datatype send_type, void* rec
         return call(form<Count>(native.Gather, native.Gather_c), send, send_count, send_type, receive, receive_count,
                     receive_type, root, comm);
     };
-    const auto describe = [&](Arguments& arguments) {
-        return arguments.blocks(Collective::gather, {send, send_count, send_type},
-                                {receive, receive_count, receive_type}, root);
-    };
-    return dispatch(Collective::gather, comm, native_call, describe);
+    return dispatch(
+        key_of(Collective::gather, {send, send_count, send_type}, {receive, receive_count, receive_type}, root), comm,
+        native_call);
 }
 
 template <class Count, class Offset>
@@ -74,11 +79,9 @@ int Scatter(const void* send, Count send_count, MPI_Datatype send_type, void* re
         return call(form<Count>(native.Scatter, native.Scatter_c), send, send_count, send_type, receive, receive_count,
                     receive_type, root, comm);
     };
-    const auto describe = [&](Arguments& arguments) {
-        return arguments.blocks(Collective::scatter, {send, send_count, send_type},
-                                {receive, receive_count, receive_type}, root);
-    };
-    return dispatch(Collective::scatter, comm, native_call, describe);
+    return dispatch(
+        key_of(Collective::scatter, {send, send_count, send_type}, {receive, receive_count, receive_type}, root), comm,
+        native_call);
 }
 
 template <class Count, class Offset>
@@ -102,11 +105,9 @@ int Allgather(const void* send, Count send_count, MPI_Datatype send_type, void* 
         return call(form<Count>(native.Allgather, native.Allgather_c), send, send_count, send_type, receive,
                     receive_count, receive_type, comm);
     };
-    const auto describe = [&](Arguments& arguments) {
-        return arguments.blocks(Collective::allgather, {send, send_count, send_type},
-                                {receive, receive_count, receive_type}, 0);
-    };
-    return dispatch(Collective::allgather, comm, native_call, describe, {receive, receive_count, receive_type});
+    return dispatch(
+        key_of(Collective::allgather, {send, send_count, send_type}, {receive, receive_count, receive_type}, 0), comm,
+        native_call);
 }
 
 template <class Count, class Offset>
@@ -130,11 +131,9 @@ int Alltoall(const void* send, Count send_count, MPI_Datatype send_type, void* r
         return call(form<Count>(native.Alltoall, native.Alltoall_c), send, send_count, send_type, receive,
                     receive_count, receive_type, comm);
     };
-    const auto describe = [&](Arguments& arguments) {
-        return arguments.blocks(Collective::alltoall, {send, send_count, send_type},
-                                {receive, receive_count, receive_type}, 0);
-    };
-    return dispatch(Collective::alltoall, comm, native_call, describe, {receive, receive_count, receive_type});
+    return dispatch(
+        key_of(Collective::alltoall, {send, send_count, send_type}, {receive, receive_count, receive_type}, 0), comm,
+        native_call);
 }
 
 template <class Count, class Offset>
@@ -172,10 +171,7 @@ int Reduce(const void* send, void* receive, Count count, MPI_Datatype type, MPI_
     const auto native_call = [&] {
         return call(form<Count>(native.Reduce, native.Reduce_c), send, receive, count, type, operation, root, comm);
     };
-    const auto describe = [&](Arguments& arguments) {
-        return arguments.reduction(Collective::reduce, send, {receive, count, type}, operation, root);
-    };
-    return dispatch(Collective::reduce, comm, native_call, describe);
+    return dispatch(key_of(Collective::reduce, send, {receive, count, type}, operation, root), comm, native_call);
 }
 
 template <class Count, class Offset>
@@ -183,10 +179,7 @@ int Allreduce(const void* send, void* receive, Count count, MPI_Datatype type, M
     const auto native_call = [&] {
         return call(form<Count>(native.Allreduce, native.Allreduce_c), send, receive, count, type, operation, comm);
     };
-    const auto describe = [&](Arguments& arguments) {
-        return arguments.reduction(Collective::allreduce, send, {receive, count, type}, operation, 0);
-    };
-    return dispatch(Collective::allreduce, comm, native_call, describe, {receive, count, type});
+    return dispatch(key_of(Collective::allreduce, send, {receive, count, type}, operation, 0), comm, native_call);
 }
 
 template <class Count, class Offset>
@@ -209,10 +202,8 @@ int Reduce_scatter_block(const void* send, void* receive, Count count, MPI_Datat
         return call(form<Count>(native.Reduce_scatter_block, native.Reduce_scatter_block_c), send, receive, count, type,
                     operation, comm);
     };
-    const auto describe = [&](Arguments& arguments) {
-        return arguments.reduction(Collective::reduce_scatter_block, send, {receive, count, type}, operation, 0);
-    };
-    return dispatch(Collective::reduce_scatter_block, comm, native_call, describe, {receive, count, type});
+    return dispatch(key_of(Collective::reduce_scatter_block, send, {receive, count, type}, operation, 0), comm,
+                    native_call);
 }
 
 template <class Count, class Offset>
@@ -220,10 +211,7 @@ int Scan(const void* send, void* receive, Count count, MPI_Datatype type, MPI_Op
     const auto native_call = [&] {
         return call(form<Count>(native.Scan, native.Scan_c), send, receive, count, type, operation, comm);
     };
-    const auto describe = [&](Arguments& arguments) {
-        return arguments.reduction(Collective::scan, send, {receive, count, type}, operation, 0);
-    };
-    return dispatch(Collective::scan, comm, native_call, describe);
+    return dispatch(key_of(Collective::scan, send, {receive, count, type}, operation, 0), comm, native_call);
 }
 
 template <class Count, class Offset>
@@ -231,10 +219,7 @@ int Exscan(const void* send, void* receive, Count count, MPI_Datatype type, MPI_
     const auto native_call = [&] {
         return call(form<Count>(native.Exscan, native.Exscan_c), send, receive, count, type, operation, comm);
     };
-    const auto describe = [&](Arguments& arguments) {
-        return arguments.reduction(Collective::exscan, send, {receive, count, type}, operation, 0);
-    };
-    return dispatch(Collective::exscan, comm, native_call, describe);
+    return dispatch(key_of(Collective::exscan, send, {receive, count, type}, operation, 0), comm, native_call);
 }
 
 // NOLINTEND(readability-identifier-naming)

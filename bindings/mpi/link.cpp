@@ -11,6 +11,12 @@ constexpr int unused_tag = 1;
 
 }  // namespace
 
+Link::Link(MPI_Comm world) : world_(world) {
+    int rank = 0;
+    check(PMPI_Comm_rank(world, &rank));
+    check(PMPI_Irecv(nullptr, 0, MPI_BYTE, rank, unused_tag, world, &endless_));
+}
+
 bool Link::send(int rank, std::uint64_t tag, std::span<const std::byte> data) {
     if (detail::GuestRuntime::is_background_thread()) return false;
     const std::scoped_lock lock(send_mutex_);
@@ -57,10 +63,12 @@ bool Link::receive(tenon_message& message) {
     return true;
 }
 
-// A probe that finds nothing makes the MPI poll all its transports.
-void Link::poll() const noexcept {
-    int has_found = 0;
-    PMPI_Iprobe(MPI_ANY_SOURCE, unused_tag, world_, &has_found, MPI_STATUS_IGNORE);
+// Testing a request that never ends makes the MPI advance all its work. A probe would not do: on some networks Open MPI
+// passes it straight to their library, and its nonblocking collectives would stand still.
+void Link::poll() noexcept {
+    const std::unique_lock lock(poll_mutex_, std::try_to_lock);
+    int is_complete = 0;
+    if (lock) PMPI_Test(&endless_, &is_complete, MPI_STATUS_IGNORE);
 }
 
 void Link::drain() {
@@ -69,9 +77,11 @@ void Link::drain() {
         }
     }
     for (Send& unfinished : sends_) check(PMPI_Wait(&unfinished.request, MPI_STATUS_IGNORE));
-    if (receive_ == MPI_REQUEST_NULL) return;
-    check(PMPI_Cancel(&receive_));
-    check(PMPI_Wait(&receive_, MPI_STATUS_IGNORE));
+    for (MPI_Request* request : {&receive_, &endless_}) {
+        if (*request == MPI_REQUEST_NULL) continue;
+        check(PMPI_Cancel(request));
+        check(PMPI_Wait(request, MPI_STATUS_IGNORE));
+    }
 }
 
 }  // namespace tenon::guest

@@ -16,7 +16,7 @@ namespace tenon::guest {
 class Link final : public utils::MpiLink {
 public:
     /// `world` is a private duplicate of MPI_COMM_WORLD.
-    explicit Link(MPI_Comm world) : world_(world) {}
+    explicit Link(MPI_Comm world);
     Link(const Link&) = delete;
     Link& operator=(const Link&) = delete;
     ~Link() = default;
@@ -26,7 +26,7 @@ public:
     void consume() override {}
 
     /// Lets the MPI move its messages, the program's too.
-    void poll() const noexcept;
+    void poll() noexcept;
 
     /// Whether a packet may not arrive unless this rank calls the MPI again. `receive` finds out when it has left.
     [[nodiscard]] bool has_unsent() const { return has_unsent_.load(std::memory_order_relaxed); }
@@ -44,6 +44,9 @@ private:
     void complete_sends();
 
     MPI_Comm world_;
+
+    std::mutex poll_mutex_;  // guards `endless_`; it is only ever tried
+    MPI_Request endless_ = MPI_REQUEST_NULL;
 
     // Only the thread that receives uses these.
     std::vector<std::byte> inbox_;

@@ -107,7 +107,7 @@ void Predefined::add(std::initializer_list<MPI_Datatype> handles, ElementType::K
         std::size_t index = hash_of(handle);
         while (entries_[index].reducers != nullptr) index = next(index);
         const auto bytes = static_cast<std::size_t>(size);
-        entries_[index] = {{handle, bytes, extent, size == extent, true}, kind, reducers_for_size(bytes)};
+        entries_[index] = {{handle, bytes, extent, size == extent, true, true}, kind, reducers_for_size(bytes)};
     }
 }
 

@@ -17,6 +17,7 @@ struct Type {
     std::ptrdiff_t extent;
     bool is_contiguous;   ///< an array of it has all its data in order from its start, with no gaps
     bool starts_at_zero;  ///< its first byte is at the buffer's address, so that cannot be MPI_BOTTOM
+    bool is_predefined = false;
 };
 
 /// The MPI's predefined types, and the reductions that the standard defines on each.

@@ -21,8 +21,9 @@ using Choice = detail::GuestTeam::Choice;
 constexpr std::size_t largest_eager_block = std::size_t{8} << 10;
 constexpr std::size_t largest_eager_buffer = std::size_t{512} << 10;
 
-// A call that may need more scratch memory is always guarded, and frees it afterwards.
-constexpr std::size_t largest_reservation = std::size_t{16} << 20;
+// A rank stages no more than this for a call of known size. The MPI does without such copies, and under a memory limit
+// the kernel would kill the rank instead of failing the allocation.
+constexpr std::size_t largest_staging = std::size_t{16} << 20;
 
 // Of the calls that could be guarded, at least one in this many is. A call counts once more for each `guarded_bytes`.
 constexpr std::int64_t guard_interval = 1024;
@@ -83,17 +84,23 @@ Team::Outcome Team::barrier() {
     return outcome_of(choice);
 }
 
-Team::Outcome Team::make_call() {
+Team::Outcome Team::make_call(const CallCache::Key* key) {
     Exchange& exchange = arguments_.exchange();
     const Choice choice = choose(exchange);
-    if (choice.taker != Choice::Taker::tenon) return outcome_of(choice);
+    if (choice.taker != Choice::Taker::tenon) {
+        if (choice.meter == nullptr) remember(key, exchange, outcome_of(choice).reason, 0);
+        return outcome_of(choice);
+    }
+    if (scratch_size_for(exchange) > largest_staging && is_staging_too_large_anywhere(exchange)) [[unlikely]]
+        return {Reason::too_large_to_copy};
+    if (exchange.reducer != nullptr) team_.set_reduction(exchange.call, exchange.for_component, *exchange.reducer);
     if (exchange.conflict) [[unlikely]] {
         team_.refuse(exchange.call.name.text,
                      std::make_exception_ptr(UsageError(
                          fmt::format("in {}, rank {} sends itself {} bytes, and expects {}", exchange.call.name.text,
                                      rank(), exchange.conflict->sent, exchange.conflict->received))));
     }
-    run(exchange, largest_blocks_[choice.side][exchange.for_component.operation]);
+    run(key, exchange, largest_blocks_[choice.side][exchange.for_component.operation]);
     return {Reason::absent};
 }
 
@@ -116,7 +123,7 @@ Choice Team::choose(const Exchange& exchange) {
 }
 
 bool Team::may_run_ahead(const Exchange& exchange) const {
-    if (synchronises(exchange.collective) || exchange.longest_block > largest_eager_block) return false;
+    if (!is_one_way(exchange.collective) || exchange.longest_block > largest_eager_block) return false;
     const bool has_blocks = exchange.collective == Collective::gather || exchange.collective == Collective::scatter;
     return !has_blocks || exchange.longest_block * ranks_ <= largest_eager_buffer;
 }
@@ -129,13 +136,29 @@ std::size_t Team::scratch_size_for(const Exchange& exchange) const {
     return blocks * exchange.longest_block + scratch_alignment;
 }
 
-void Team::run(Exchange& exchange, std::size_t& largest_so_far) {
+// Collective. Only a large call asks, so the extra step costs nothing to speak of.
+[[gnu::noinline]] bool Team::is_staging_too_large_anywhere(const Exchange& exchange) {
+    const bool is_too_large = plan_staging(exchange, deps_.gpu_watch.has_runtime(), false).size() > largest_staging;
+    return team_.is_true_anywhere(exchange.call, is_too_large);
+}
+
+// In an experiment, the selection may change from one call to the next.
+void Team::remember(const CallCache::Key* key, const Exchange& exchange, Reason reason, std::int64_t guard_weight) {
+    const auto is_predefined = [](std::span<const Piece> one) { return one.empty() || one.front().type.is_predefined; };
+    if (key == nullptr || !is_predefined(exchange.input) || !is_predefined(exchange.output) || team_.is_in_experiment())
+        return;
+    cache_.entry_for(*key) = {*key, reason, guard_weight, exchange.call, exchange.for_component};
+}
+
+void Team::run(const CallCache::Key* key, Exchange& exchange, std::size_t& largest_so_far) {
     if (exchange.longest_block == 0) [[unlikely]]
         return run_refusable(exchange, false, false);
+    std::int64_t guard_weight = 0;
     if (!may_run_ahead(exchange)) {
-        until_guard_ -= 1 + static_cast<std::int64_t>(exchange.longest_block / guarded_bytes);
+        guard_weight = 1 + static_cast<std::int64_t>(exchange.longest_block / guarded_bytes);
+        until_guard_ -= guard_weight;
         const bool is_largest = exchange.longest_block > largest_so_far;
-        if (is_largest || until_guard_ <= 0 || scratch_size_for(exchange) > largest_reservation) [[unlikely]] {
+        if (is_largest || until_guard_ <= 0 || scratch_size_for(exchange) > largest_staging) [[unlikely]] {
             until_guard_ = guard_interval;
             largest_so_far = std::max(largest_so_far, exchange.longest_block);
             return run_refusable(exchange, true, is_largest);
@@ -145,33 +168,33 @@ void Team::run(Exchange& exchange, std::size_t& largest_so_far) {
     if (staging.packs || staging.unpacks) [[unlikely]]
         stage(exchange, staging);
     set_buffers(exchange, staging);
-    team_.run(exchange.call, exchange.for_component, exchange.reducer);
+    team_.run(exchange.call, exchange.for_component);
+    if (!staging.packs && !staging.unpacks) remember(key, exchange, Reason::absent, guard_weight);
     if (staging.unpacks) [[unlikely]]
         deps_.datatypes.unpack(staging.output.data(), exchange.output);
 }
 
 // A component allocates memory for the largest call so far. If that fails, it may have written some output already. So
-// such a call keeps its input.
+// such a call keeps its input, unless that is too large.
 [[gnu::noinline]] void Team::run_refusable(Exchange& exchange, bool is_guarded, bool is_largest) {
-    Staging staging = plan_staging(exchange, false, is_largest);
+    Staging staging = plan_staging(exchange, false, is_largest && scratch_size_for(exchange) <= largest_staging);
     bool has_begun = false;
     try {
         try {
             if (deps_.gpu_watch.has_runtime()) throw Error(text_of(Reason::gpu));
             const std::size_t size = scratch_size_for(exchange);
-            if (is_guarded && size > reserved_size_ && size <= largest_reservation)
-                take(reserved_, reserved_size_ = size);
+            if (is_guarded && size > reserved_size_ && size <= largest_staging) take(reserved_, reserved_size_ = size);
             stage(exchange, staging);
         } catch (const Error&) {
             team_.refuse(exchange.call.name.text, std::current_exception());
         }
         set_buffers(exchange, staging);
         if (is_guarded) {
-            team_.run_guarded(exchange.call, exchange.for_component, exchange.reducer, has_begun);
+            team_.run_guarded(exchange.call, exchange.for_component, has_begun);
         } else if (is_rooted_unequal(exchange)) {
             run_rooted_unequal(exchange, staging);
         } else {
-            team_.run(exchange.call, exchange.for_component, nullptr);
+            team_.run(exchange.call, exchange.for_component);
         }
     } catch (const OutOfMemory& error) {
         if (has_begun && staging.overwrites_input) throw;
@@ -211,15 +234,19 @@ Team::Staging Team::plan_staging(const Exchange& exchange, bool has_gpu, bool mu
     return staging;
 }
 
+std::size_t Team::Staging::size() const {
+    return (packs ? utils::round_up(input.size(), scratch_alignment) : 0) + (unpacks ? output.size() : 0);
+}
+
 // Gives the staged buffers their memory, and fills the input's.
 [[gnu::noinline]] void Team::stage(const Exchange& exchange, Staging& staging) {
     if ((staging.packs && !std::ranges::all_of(exchange.input, Datatypes::can_copy)) ||
         (staging.unpacks && !std::ranges::all_of(exchange.output, Datatypes::can_copy)))
         throw OutOfMemory("one element of a derived type has more than 2 GiB");
-    const std::size_t input_size = staging.packs ? utils::round_up(staging.input.size(), scratch_alignment) : 0;
-    const std::size_t size = input_size + (staging.unpacks ? staging.output.size() : 0);
+    const std::size_t size = staging.size();
+    if (size > largest_staging) team_.require_memory(size);
     const std::span<std::byte> scratch = take(size <= reserved_size_ ? reserved_ : extra_, size);
-    if (staging.unpacks) staging.output = scratch.subspan(input_size);
+    if (staging.unpacks) staging.output = scratch.last(staging.output.size());
     if (!staging.packs) return;
     staging.input = scratch.first(staging.input.size());
     deps_.datatypes.pack(exchange.input, scratch.data());

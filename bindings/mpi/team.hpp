@@ -2,6 +2,7 @@
 
 #include "base/api/mpi_backend.hpp"
 #include "bindings/mpi/arguments.hpp"
+#include "bindings/mpi/call_cache.hpp"
 #include "bindings/mpi/gpu_watch.hpp"
 #include "utils/scratch.hpp"
 
@@ -36,8 +37,7 @@ public:
 ///     alltoallv, gatherv, scatterv   are always like that
 ///     a small one-way call           is not, since ranks run ahead. Its scratch memory is reserved with the team
 ///     any other call                 is *guarded* (GuardedGuestCall) if it is the largest of its kind so far, and now
-///     and
-///                                    then besides. It reserves scratch memory for the unguarded ones that follow
+///                                    and then besides. It reserves scratch memory for the calls that follow
 class Team {
 public:
     /// The parts that all teams share.
@@ -60,8 +60,23 @@ public:
 
     Outcome barrier();
 
-    /// Makes the call that `arguments` has just described.
-    Outcome make_call();
+    /// Makes the call that `arguments` has just described. `key` is null for a `v` form.
+    Outcome make_call(const CallCache::Key* key);
+
+    /// The way in which an equal call was made, if this one may go the same way. Otherwise null.
+    [[nodiscard]] CallCache::Entry* find_equal(const CallCache::Key& key) {
+        CallCache::Entry& entry = cache_.entry_for(key);
+        return entry.key == key && entry.guard_weight < until_guard_ && !deps_.gpu_watch.has_runtime() ? &entry
+                                                                                                       : nullptr;
+    }
+
+    /// Has the effect of `make_call`, so the ranks need not agree on which of the two they use.
+    Outcome repeat(CallCache::Entry& entry) {
+        if (entry.reason != Reason::absent) return {entry.reason};
+        until_guard_ -= entry.guard_weight;
+        team_.run(entry.call, entry.for_component);
+        return {Reason::absent};
+    }
 
     /// The bytes of that call, as the usage summary counts them.
     [[nodiscard]] std::size_t metered_bytes();
@@ -69,6 +84,8 @@ public:
 private:
     /// How this rank gives one call's buffers to the component.
     struct Staging {
+        [[nodiscard]] std::size_t size() const;  ///< of the scratch memory that it needs
+
         std::span<std::byte> input;
         std::span<std::byte> output;
         bool packs = false;
@@ -78,9 +95,11 @@ private:
 
     [[nodiscard]] bool may_run_ahead(const Exchange& exchange) const;
     [[nodiscard]] std::size_t scratch_size_for(const Exchange& exchange) const;
+    [[nodiscard]] bool is_staging_too_large_anywhere(const Exchange& exchange);
     detail::GuestTeam::Choice choose(const Exchange& exchange);
 
-    void run(Exchange& exchange, std::size_t& largest_so_far);
+    void remember(const CallCache::Key* key, const Exchange& exchange, Reason reason, std::int64_t guard_weight);
+    void run(const CallCache::Key* key, Exchange& exchange, std::size_t& largest_so_far);
     void run_refusable(Exchange& exchange, bool is_guarded, bool is_largest);
     void run_rooted_unequal(const Exchange& exchange, const Staging& staging);
     static Staging plan_staging(const Exchange& exchange, bool has_gpu, bool must_keep_input);
@@ -91,6 +110,7 @@ private:
     Deps deps_;
     std::size_t ranks_;
     Arguments arguments_;
+    CallCache cache_;
 
     // Equal on all ranks:
     std::array<std::array<std::size_t, framework::operation_count>, 2> largest_blocks_{};  // by experiment side

@@ -200,6 +200,10 @@ protected:
         return lead;
     }
 
+    static Configuration with_growth_delay(const char* delay) {
+        return configure({{"coll", GetParam()}, {"barrier", "^native"}, {"coll_direct_growth_delay", delay}});
+    }
+
     static tenon_coll_call broadcast_of(std::string& data) {
         tenon_coll_call call{};
         call.operation = TENON_COLL_BROADCAST;
@@ -210,7 +214,7 @@ protected:
     }
 
     static constexpr std::size_t calls = 200;
-    Configuration configuration = configure({{"coll", GetParam()}, {"barrier", "^native"}});
+    Configuration configuration = with_growth_delay("1h");
 };
 INSTANTIATE_TEST_SUITE_P(Components, SimulatedGuest, testing::Values("direct", "hierarchical"));
 
@@ -234,6 +238,22 @@ TEST_P(SimulatedGuest, ARootEndsAtLeast48SmallBroadcastsOr24KiBBeforeItsPeerBegi
             const std::size_t lead = lead_of_a_root(size, in_step);
             ASSERT_TRUE(lead >= 48 || lead * size >= 24 << 10) << lead << " of " << size << " after " << in_step;
             ASSERT_LT(lead, calls - in_step) << size;
+        }
+    }
+}
+
+TEST_P(SimulatedGuest, RingsThatGrowAtEveryChanceMatchASerialReference) {
+    Configuration impatient = with_growth_delay("0");
+    for (const int ranks : {2, 3, 5}) {
+        for (std::uint64_t seed = 0; seed < seeds(2); ++seed) {
+            Cluster cluster = cluster_of(ranks, seed);
+            cluster.nodes = 1;
+            cluster.is_guest = true;
+            const std::vector<CollCase> cases = one_way_runs(ranks, test::is_sanitized ? 400 : 2000, seed);
+            // With the odd seeds, the memory runs out before the rings are at their largest.
+            const std::size_t for_rings = seed % 2 == 0 ? 24 << 20 : 0;
+            Simulator simulator(impatient, cluster, shuffled, seed, memory_for(cases) + for_rings);
+            ASSERT_NO_THROW(check_coll(simulator, cases, 40));
         }
     }
 }

@@ -5,7 +5,8 @@ guest_cases() {
     printf 'roots_and_leaves_run_ahead %s\n' defaults all experiment
     printf 'transfers_move_while_a_rank_waits %s\n' one_host two_hosts
     printf 'a_thread_level_works %s\n' single funneled serialized multiple
-    printf 'ranks_that_disagree_get_an_error_with_both_sides %s\n' count call ahead
+    printf 'ranks_that_disagree_get_an_error_with_both_sides %s\n' count call
+    echo the_job_fails_if_a_rank_that_ran_ahead_has_missed_the_error
     printf 'a_disagreement_ends_the_job_by_default %s\n' count ahead
     printf 'a_job_goes_on_if_a_rank_starts_with_little_memory %s\n' 4 32
     printf '%s\n' wrong_arguments_raise_the_errors_of_the_mpi a_stall_report_names_the_missing_rank \
@@ -15,7 +16,9 @@ guest_cases() {
         a_job_goes_on_if_one_rank_cannot_pack_its_data freed_communicators_give_all_back \
         delete_callbacks_may_call_collectives an_exit_handler_may_finalize spawned_ranks_join_in \
         'the_process_is_as_the_mpi_leaves_it one_host' 'the_process_is_as_the_mpi_leaves_it two_hosts' a_rank_may_fork \
-        rules_give_some_sizes_to_the_mpi tenon_ab_compares_the_mpi_with_tenon
+        rules_give_some_sizes_to_the_mpi tenon_ab_compares_the_mpi_with_tenon a_rank_may_run_far_ahead \
+        a_large_call_is_never_copied_whole a_rank_sleeps_in_finalize repeated_calls_are_right
+    [ "$1" != mpich ] || printf '%s\n' a_sparse_alltoallv_holds_no_rank the_type_of_an_empty_block_is_ignored
 }
 
 # scenario RANKS NAME [ARGUMENT]
@@ -43,7 +46,17 @@ roots_and_leaves_run_ahead() {
     use_settings "$1" && scenario 2 run_ahead && has_taken 100 broadcast reduce
 }
 
-transfers_move_while_a_rank_waits() { "$1" && take_all && scenario 2 progress_in_barrier && has_taken 30 barrier; }
+a_rank_may_run_far_ahead() { scenario 2 run_far_ahead && has_taken 2200 broadcast && has_taken 600 reduce; }
+a_sparse_alltoallv_holds_no_rank() { scenario 3 sparse_alltoallv; }
+the_type_of_an_empty_block_is_ignored() { take_all && scenario 2 unused_types && has_taken 2 alltoallv; }
+repeated_calls_are_right() { scenario 2 repeated_calls && has_taken 6000 allreduce && has_taken 80 broadcast; }
+a_rank_sleeps_in_finalize() { scenario 2 finalize_early && has_taken 2 broadcast; }
+
+a_large_call_is_never_copied_whole() {
+    take_all && scenario 2 large_calls && has_taken 2 allreduce && holds "$(left_to_mpi 'would have to copy')" = 2
+}
+
+transfers_move_while_a_rank_waits() { "$1" && take_all && scenario 2 progress_in_barrier && has_taken 40 barrier; }
 
 # Each rank makes 264 calls, of which 26 are the first on a communicator.
 a_thread_level_works() { take_all && scenario 2 threads "$1" && has_taken 476 allreduce; }
@@ -62,7 +75,13 @@ shows_both_sides() {
 
 ranks_that_disagree_get_an_error_with_both_sides() {
     take_all && scenario 2 disagree "$1" && shows_both_sides "$1" && has_taken 6 allreduce &&
-        { [ "$1" = ahead ] || holds "$(left_to_mpi)" -ge 20; }
+        holds "$(left_to_mpi)" -ge 20
+}
+
+# Rank 0's broadcast has returned MPI_SUCCESS, though no rank has its data.
+the_job_fails_if_a_rank_that_ran_ahead_has_missed_the_error() {
+    take_all && ! scenario 2 disagree ahead && holds "$job_status" = 1 && shows_both_sides ahead &&
+        grep 'the call returned' said.1 && grep 'the job will fail' errors
 }
 
 a_disagreement_ends_the_job_by_default() {
@@ -123,7 +142,7 @@ a_job_goes_on_if_a_rank_starts_with_little_memory() {
 
 a_job_goes_on_if_teams_use_up_the_memory() {
     take_all && export TENON_MCA_memory_limit=8M && scenario 2 many_communicators && has_printed_lines 1 &&
-        grep -i memory errors && has_taken 4 allreduce && holds "$(left_to_mpi)" -gt 600
+        grep -i memory errors && has_taken 4 allreduce broadcast && holds "$(left_to_mpi)" -gt 600
 }
 
 a_job_goes_on_if_one_rank_cannot_pack_its_data() {

@@ -29,9 +29,10 @@ here=$TENON_SOURCE_DIR/test/mpi
 # One case on each line, with its arguments. Under a sanitizer, only those that check Tenon's use of memory most.
 list_cases() {
     if [ -z "$sanitizer_runtime" ]; then
-        seeded_cases && program_cases && guest_cases
+        seeded_cases && program_cases && guest_cases "$1"
     elif [ "$1" = openmpi ]; then
         seeded_cases | grep one_host
+        guest_cases "$1" | grep -E 'far_ahead|repeated_calls'
     fi
 }
 

@@ -30,6 +30,10 @@ struct Never {
 
 }  // namespace
 
+std::size_t Bulk::bounce_buffers_size(std::size_t bounce_size, int ranks) {
+    return 2 * utils::round_up(std::max(bounce_size, smallest_chunk * static_cast<std::size_t>(ranks)), smallest_chunk);
+}
+
 utils::PolledCoroutine Bulk::run(mca::Call call, std::size_t block, bool contributes) {
     call_ = call;
     if (memory_.empty()) memory_ = team_.memory_of(team_.rank());

@@ -32,6 +32,10 @@ public:
     Bulk(mca::Team team, CtrlSlots& slots, Reader& reader, std::size_t bounce_size)
         : team_(team), slots_(slots), reader_(reader), bounce_size_(bounce_size) {}
 
+    /// With buffers of this size, only an alltoallv or a reduction of huge elements allocates memory.
+    static std::size_t bounce_buffers_size(std::size_t bounce_size, int ranks);
+    void use_bounce_buffers(std::span<std::byte> buffers) { bounce_buffers_ = buffers; }
+
     /// `block` is the size of the longest block that this rank knows of. `contributes` says whether any other rank
     /// reads this rank's input.
     utils::PolledCoroutine run(mca::Call call, std::size_t block, bool contributes);

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -25,14 +26,28 @@ constexpr std::array parameters = {
                     .maximum = "1G",
                     .help = "Bytes of ordinary memory that a rank copies for its peers in one step. They should fit in "
                             "a core's own cache."},
+    tenon_parameter{
+        .name = "growth_delay",
+        .type = TENON_PARAMETER_DURATION,
+        .default_value = "250ms",
+        .help = "Under `tenon mpi`, how long a rank that is far ahead in small one-way calls waits for the others, "
+                "before it takes memory to go further."},
 };
+
+std::size_t stage_size(mca::Host host) { return static_cast<std::size_t>(host.parameter("stage_size").integer); }
+
+/// A guest gets its bounce buffers with the team. If a call ran out of memory instead, other ranks might have left it
+/// already, and could not repeat it through the MPI.
+std::size_t reserved_size(mca::Host host, const tenon_team_shape& shape) {
+    return Bulk::bounce_buffers_size(stage_size(host), shape.ranks);
+}
 
 class Coll {
 public:
-    static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& shape) {
+    static mca::Offer query(mca::Host host, const tenon_team_shape& shape) {
         if (shape.mapped == 0) throw mca::Declined("the ranks do not all map each other's memory");
-        return {.priority = 50,
-                .shared_size = CtrlSlots::shared_size + (shape.guest != 0 ? EagerRing::shared_size : 0)};
+        const std::size_t for_guest = shape.guest != 0 ? EagerRing::shared_size + reserved_size(host, shape) : 0;
+        return {.priority = 50, .shared_size = static_cast<std::uint32_t>(CtrlSlots::shared_size + for_guest)};
     }
 
     /// The last rank of a scan reads from all others, which does not scale.
@@ -48,8 +63,11 @@ public:
           polls_(team.shape().crowded != 0 ? 0 : 1000),
           slots_(team),
           reader_(team),
-          bulk_(team, slots_, reader_, static_cast<std::size_t>(host.parameter("stage_size").integer)) {
-        if (team.shape().guest != 0) eager_.emplace(team, team.shared() + CtrlSlots::shared_size, reader_);
+          bulk_(team, slots_, reader_, stage_size(host)) {
+        if (team.shape().guest == 0) return;
+        std::byte* const ring = team.shared() + CtrlSlots::shared_size;
+        eager_.emplace(team, ring, reader_, std::chrono::nanoseconds(host.parameter("growth_delay").integer));
+        bulk_.use_bounce_buffers({ring + EagerRing::shared_size, reserved_size(host, team.shape())});
     }
 
     [[gnu::flatten]] bool start(mca::Call call) {

@@ -24,8 +24,7 @@ static void set_access(bool is_open) {
         const int code = next arguments;                  \
         set_access(false);                                \
         return code;                                      \
-    }                                                     \
-    int MPI_##name parameters __attribute__((alias("PMPI_" #name)));
+    }
 
 WITH_ACCESS(Pack, (const void* in, int count, MPI_Datatype type, void* out, int size, int* position, MPI_Comm comm),
             (in, count, type, out, size, position, comm))

@@ -57,11 +57,19 @@ void brief_communicators(void) {
 /* All of them exist at once. */
 void many_communicators(void) {
     start();
+    enum { count = 50000 };
+    int* values = zeroed(count * sizeof(int));
+    MPI_Bcast(values, count, MPI_INT, 0, MPI_COMM_WORLD);
     MPI_Comm comms[300];
     for (int i = 0; i < LENGTH(comms); ++i) {
         MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
         check_sums(comms[i], 2);
     }
+    /* Another root needs other buffers, and the memory is used up by now. */
+    values[count - 1] = rank;
+    MPI_Bcast(values, count, MPI_INT, 1, MPI_COMM_WORLD);
+    EXPECT(values[count - 1] == 1);
+    free(values);
     for (int i = 0; i < LENGTH(comms); ++i) {
         check_sums(comms[i], 1);
         MPI_Comm_free(&comms[i]);

@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -94,7 +95,7 @@ void start_with_little_memory(void) {
 
 /* Rank 1 has no room for a packed copy of its data, which the MPIs send in fragments. */
 void large_type_with_little_memory(void) {
-    enum { row = 1024, rows = 2048, block = (row + 1) * rows };
+    enum { row = 1024, rows = 448, block = (row + 1) * rows };
     start();
     check_sums(MPI_COMM_WORLD, 10);
     MPI_Datatype vector = MPI_DATATYPE_NULL;
@@ -105,7 +106,7 @@ void large_type_with_little_memory(void) {
     double* in = zeroed(2 * sizeof(double) * block);
     double* out = zeroed(2 * sizeof(double) * block);
     for (int i = 0; i < 2 * block; ++i) in[i] = 2 * i + rank + 1;
-    if (rank == 1) limit_address_space(12 << 20);
+    if (rank == 1) limit_address_space(8 << 20);
     MPI_Alltoall(in, 1, type, out, 1, type, MPI_COMM_WORLD);
     lift_address_space_limit();
     for (int i = 0; i < 2 * block; ++i) {
@@ -117,4 +118,44 @@ void large_type_with_little_memory(void) {
     MPI_Type_free(&vector);
     free(out);
     free(in);
+}
+
+static struct rusage own_usage(void) {
+    struct rusage usage;
+    EXPECT(getrusage(RUSAGE_SELF, &usage) == 0);
+    return usage;
+}
+
+/* Calls on 64 MiB: one with gaps on rank 1 alone, and one in place. Neither makes a rank copy all its data. */
+void large_calls(void) {
+    enum { row = 1023, rows = 8192, count = (row + 1) * rows, kib = count * sizeof(double) / 1024 };
+    start();
+    double* values = zeroed(count * sizeof(double));
+    for (int i = 0; i < count; ++i) values[i] = rank == 0 ? i : -1;
+    MPI_Datatype vector = MPI_DATATYPE_NULL;
+    MPI_Type_vector(rows, row, row + 1, MPI_DOUBLE, &vector);
+    MPI_Type_commit(&vector);
+    const long before = own_usage().ru_maxrss;
+    MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD); /* NOLINT(*-int-to-ptr) */
+    EXPECT(own_usage().ru_maxrss - before < kib / 4);
+    MPI_Bcast(values, rank == 0 ? row * rows : 1, rank == 0 ? MPI_DOUBLE : vector, 0, MPI_COMM_WORLD);
+    for (int i = 0; i < count; ++i) EXPECT(values[i] == (rank == 0 || i % (row + 1) == row ? i : i - i / (row + 1)));
+    MPI_Type_free(&vector);
+    free(values);
+}
+
+/* Rank 0 ends only once it has seen rank 1 asleep in MPI_Finalize many times in a row. */
+void finalize_early(void) {
+    start();
+    int other = getpid();
+    MPI_Bcast(&other, 1, MPI_INT, 1, MPI_COMM_WORLD);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/stat", other);
+    for (int times = 0; rank == 0 && times < 5; usleep(3000)) {
+        FILE* file = fopen(path, "r");
+        char state = 0;
+        EXPECT(file != NULL && fscanf(file, "%*s %*s %c", &state) == 1);
+        fclose(file);
+        times = state == 'S' ? times + 1 : 0;
+    }
 }

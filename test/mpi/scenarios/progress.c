@@ -45,6 +45,7 @@ void run_ahead(void) {
         const int calls = round % 100 == 0 ? 32 : 1;
         broadcast_ahead(MPI_COMM_WORLD, root_for(round), calls);
         reduce_ahead(MPI_COMM_WORLD, root_for(round / 2), calls);
+        if (round % 10 == 0) MPI_Barrier(MPI_COMM_WORLD); /* an experiment changes sides only at such a call */
     }
     for (int round = 0; round < 8; ++round) {
         MPI_Comm fresh = MPI_COMM_NULL;
@@ -56,6 +57,47 @@ void run_ahead(void) {
         }
         MPI_Comm_free(&fresh);
     }
+}
+
+/* Further than Tenon's first ring holds, with small calls and with larger ones. */
+void run_far_ahead(void) {
+    start();
+    broadcast_ahead(MPI_COMM_WORLD, 0, 700);
+    reduce_ahead(MPI_COMM_WORLD, 0, 300);
+    int values[1000] = {0};
+    if (rank == 1) MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int call = 0; call < 400; ++call) {
+        for (int i = 0; rank == 0 && i < LENGTH(values); ++i) values[i] = call + i;
+        MPI_Bcast(values, LENGTH(values), MPI_INT, 0, MPI_COMM_WORLD);
+        for (int i = 0; i < LENGTH(values); ++i) EXPECT(values[i] == call + i);
+    }
+    if (rank == 0) MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+}
+
+/* Rank 2 has no part in the alltoallv, and comes only when rank 1 has left it. MPICH allows that. */
+void sparse_alltoallv(void) {
+    start();
+    const int places[3] = {0};
+    const int send_counts[3] = {0, rank == 0, 0};
+    const int receive_counts[3] = {rank == 1, 0, 0};
+    for (int call = 0; call < 600; ++call) { /* enough for a team */
+        int received = -1;
+        if (rank == 2) MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Alltoallv(&call, send_counts, places, MPI_INT, &received, receive_counts, places, MPI_INT, MPI_COMM_WORLD);
+        if (rank == 1) MPI_Send(NULL, 0, MPI_INT, 2, 0, MPI_COMM_WORLD);
+        EXPECT(received == (rank == 1 ? call : -1));
+    }
+}
+
+static void reduce_across_a_barrier(int* values, int count) {
+    for (int i = 0; i < count; ++i) values[i] = i;
+    MPI_Request request = MPI_REQUEST_NULL;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+    if (rank == 0) MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    for (int i = 0; i < count; ++i) EXPECT(values[i] == size * i);
 }
 
 /* Rank 0 comes to each barrier only after a transfer that needs the help of rank 1, which is already there. */
@@ -88,6 +130,7 @@ void progress_in_barrier(void) {
             MPI_Wait(&request, MPI_STATUS_IGNORE);
             for (int i = 0; i < count; ++i) EXPECT(values[i] == round + i);
         }
+        reduce_across_a_barrier(values, count);
     }
     MPI_Win_free(&window);
     free(values);

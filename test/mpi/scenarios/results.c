@@ -62,6 +62,42 @@ void extremes(void) {
     EXPECT_EXTREMES(MPI_Offset, MPI_OFFSET, -1, 1);
 }
 
+/* Equal arguments that mean something else each time. Rank 0 keeps its buffers while rank 1 changes its own, for longer
+ * than the interval between guarded calls. */
+void repeated_calls(void) {
+    start();
+    int values[64];
+    for (int call = 0; call < 3000; ++call) {
+        int* const own = values + (rank == 0 ? 0 : call % 61);
+        own[0] = call + rank;
+        MPI_Allreduce(own, own + 1, 1, MPI_INT, call % 7 == 0 ? MPI_MIN : MPI_SUM, MPI_COMM_WORLD);
+        EXPECT(own[1] == (call % 7 == 0 ? call : 2 * call + 1));
+    }
+    for (int call = 0; call < 40; ++call) { /* the MPI gives each new type the handle of the last */
+        const int length = 1 + call % 4;
+        MPI_Datatype type = MPI_DATATYPE_NULL;
+        MPI_Type_contiguous(length, MPI_INT, &type);
+        MPI_Type_commit(&type);
+        for (int i = 0; i < 5; ++i) values[i] = rank == 0 ? call : -1;
+        MPI_Bcast(values, 1, type, 0, MPI_COMM_WORLD);
+        for (int i = 0; i < 5; ++i) EXPECT(values[i] == (rank == 0 || i < length ? call : -1));
+        MPI_Type_free(&type);
+    }
+}
+
+/* MPICH does not look at the type of an empty block. */
+void unused_types(void) {
+    start();
+    MPI_Datatype types[2] = {MPI_INT, MPI_INT};
+    if (rank == 0) MPI_Type_contiguous(2, MPI_INT, &types[0]); /* it is not committed */
+    const int counts[2] = {rank == 1, rank == 0};
+    const int places[2] = {0};
+    int received = -1;
+    MPI_Alltoallw(&rank, counts, places, types, &received, counts, places, types, MPI_COMM_WORLD);
+    EXPECT(received == 1 - rank);
+    if (rank == 0) MPI_Type_free(&types[0]);
+}
+
 /* Rank 0 of a job whose rank 1 is in the subroutine beside_c of collectives.F90. */
 void beside_fortran(void) {
     start();

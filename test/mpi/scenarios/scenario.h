@@ -50,9 +50,13 @@ void describe_process(void);
 void fork_children(void);
 void start_with_little_memory(void);
 void large_type_with_little_memory(void);
+void large_calls(void);
+void finalize_early(void);
 
 /* progress.c */
 void run_ahead(void);
+void run_far_ahead(void);
+void sparse_alltoallv(void);
 void progress_in_barrier(void);
 void threads(void);
 void straggle(void);
@@ -61,6 +65,8 @@ void straggle(void);
 void sums(void);
 void inexact_sums(void);
 void extremes(void);
+void repeated_calls(void);
+void unused_types(void);
 void beside_fortran(void);
 
 #endif
