@@ -24,14 +24,19 @@ int recover(Session& session, Collective collective, MPI_Comm comm, Communicator
 
 /// `make` is called with the communicator's team, if it has one, and returns a Team::Outcome. `block` is as for
 /// `call_without_team`.
+///
+/// The slow paths here and below pass on copies. If they took the originals' addresses, the fast path would have to
+/// write those to memory.
 template <class Native, class Make>
 [[gnu::always_inline]] inline int dispatch_to_team(Collective collective, MPI_Comm comm, Native native_call, Make make,
                                                    const Buffer& block = {}) {
     Session* const session = Session::running;
     if (session == nullptr) return native_call();
     Communicator* const entry = session->communicators().find(comm);
-    if (entry == nullptr || !entry->team)
-        return call_without_team(*session, collective, comm, entry, NativeCall(native_call), block);
+    if (entry == nullptr || !entry->team) [[unlikely]] {
+        const Native copy = native_call;
+        return call_without_team(*session, collective, comm, entry, NativeCall(copy), Buffer(block));
+    }
 
     Team& team = *entry->team;
     Team::Outcome outcome{Reason::absent};
@@ -39,10 +44,13 @@ template <class Native, class Make>
         outcome = make(team);
         session->finish_call(*entry);
     } catch (const std::exception&) {
-        return recover(*session, collective, comm, *entry, NativeCall(native_call));
+        const Native copy = native_call;
+        return recover(*session, collective, comm, *entry, NativeCall(copy));
     }
-    if (outcome.reason == Reason::absent) return MPI_SUCCESS;
-    return leave_to_mpi(*session, collective, team, outcome, NativeCall(native_call));
+    if (outcome.reason == Reason::absent) [[likely]]
+        return MPI_SUCCESS;
+    const Native copy = native_call;
+    return leave_to_mpi(*session, collective, team, outcome, NativeCall(copy));
 }
 
 /// For a `v` form. `describe` passes the call's arguments to the function of Arguments that suits them.
@@ -62,7 +70,9 @@ template <class Native>
 [[gnu::always_inline]] inline int dispatch(const CallCache::Key& key, MPI_Comm comm, Native native_call) {
     const auto make = [&](Team& team) {
         CallCache::Entry* const equal = team.find_equal(key);
-        return equal != nullptr ? team.repeat(*equal) : make_new_call(team, key);
+        if (equal != nullptr) [[likely]]
+            return team.repeat(*equal);
+        return make_new_call(team, CallCache::Key(key));
     };
     const Buffer block = synchronises(key.collective) ? Buffer{key.receive, key.count, key.type} : Buffer{};
     return dispatch_to_team(key.collective, comm, native_call, make, block);

@@ -25,7 +25,7 @@ CallCache::Key key_of(Collective collective, const void* send, const Buffer& rec
 
 int Barrier(MPI_Comm comm) {
     return dispatch_to_team(
-        Collective::barrier, comm, [&] { return call(native.Barrier, comm); },
+        Collective::barrier, comm, [=] { return call(native.Barrier, comm); },
         [](Team& team) { return team.barrier(); });
 }
 
@@ -40,7 +40,7 @@ int Comm_disconnect(MPI_Comm* comm) {
 
 template <class Count, class Offset>
 int Bcast(void* buffer, Count count, MPI_Datatype type, int root, MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Bcast, native.Bcast_c), buffer, count, type, root, comm);
     };
     return dispatch(key_of(Collective::broadcast, nullptr, {buffer, count, type}, {}, root), comm, native_call);
@@ -49,7 +49,7 @@ int Bcast(void* buffer, Count count, MPI_Datatype type, int root, MPI_Comm comm)
 template <class Count, class Offset>
 int Gather(const void* send, Count send_count, MPI_Datatype send_type, void* receive, Count receive_count,
            MPI_Datatype receive_type, int root, MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Gather, native.Gather_c), send, send_count, send_type, receive, receive_count,
                     receive_type, root, comm);
     };
@@ -61,7 +61,7 @@ int Gather(const void* send, Count send_count, MPI_Datatype send_type, void* rec
 template <class Count, class Offset>
 int Gatherv(const void* send, Count send_count, MPI_Datatype send_type, void* receive, const Count* receive_counts,
             const Offset* receive_offsets, MPI_Datatype receive_type, int root, MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Gatherv, native.Gatherv_c), send, send_count, send_type, receive, receive_counts,
                     receive_offsets, receive_type, root, comm);
     };
@@ -75,7 +75,7 @@ int Gatherv(const void* send, Count send_count, MPI_Datatype send_type, void* re
 template <class Count, class Offset>
 int Scatter(const void* send, Count send_count, MPI_Datatype send_type, void* receive, Count receive_count,
             MPI_Datatype receive_type, int root, MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Scatter, native.Scatter_c), send, send_count, send_type, receive, receive_count,
                     receive_type, root, comm);
     };
@@ -87,7 +87,7 @@ int Scatter(const void* send, Count send_count, MPI_Datatype send_type, void* re
 template <class Count, class Offset>
 int Scatterv(const void* send, const Count* send_counts, const Offset* send_offsets, MPI_Datatype send_type,
              void* receive, Count receive_count, MPI_Datatype receive_type, int root, MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Scatterv, native.Scatterv_c), send, send_counts, send_offsets, send_type,
                     receive, receive_count, receive_type, root, comm);
     };
@@ -101,7 +101,7 @@ int Scatterv(const void* send, const Count* send_counts, const Offset* send_offs
 template <class Count, class Offset>
 int Allgather(const void* send, Count send_count, MPI_Datatype send_type, void* receive, Count receive_count,
               MPI_Datatype receive_type, MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Allgather, native.Allgather_c), send, send_count, send_type, receive,
                     receive_count, receive_type, comm);
     };
@@ -113,7 +113,7 @@ int Allgather(const void* send, Count send_count, MPI_Datatype send_type, void* 
 template <class Count, class Offset>
 int Allgatherv(const void* send, Count send_count, MPI_Datatype send_type, void* receive, const Count* receive_counts,
                const Offset* receive_offsets, MPI_Datatype receive_type, MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Allgatherv, native.Allgatherv_c), send, send_count, send_type, receive,
                     receive_counts, receive_offsets, receive_type, comm);
     };
@@ -127,7 +127,7 @@ int Allgatherv(const void* send, Count send_count, MPI_Datatype send_type, void*
 template <class Count, class Offset>
 int Alltoall(const void* send, Count send_count, MPI_Datatype send_type, void* receive, Count receive_count,
              MPI_Datatype receive_type, MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Alltoall, native.Alltoall_c), send, send_count, send_type, receive,
                     receive_count, receive_type, comm);
     };
@@ -140,7 +140,7 @@ template <class Count, class Offset>
 int Alltoallv(const void* send, const Count* send_counts, const Offset* send_offsets, MPI_Datatype send_type,
               void* receive, const Count* receive_counts, const Offset* receive_offsets, MPI_Datatype receive_type,
               MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Alltoallv, native.Alltoallv_c), send, send_counts, send_offsets, send_type,
                     receive, receive_counts, receive_offsets, receive_type, comm);
     };
@@ -155,7 +155,7 @@ template <class Count, class Offset>
 int Alltoallw(const void* send, const Count* send_counts, const Offset* send_offsets, const MPI_Datatype* send_types,
               void* receive, const Count* receive_counts, const Offset* receive_offsets,
               const MPI_Datatype* receive_types, MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Alltoallw, native.Alltoallw_c), send, send_counts, send_offsets, send_types,
                     receive, receive_counts, receive_offsets, receive_types, comm);
     };
@@ -168,7 +168,7 @@ int Alltoallw(const void* send, const Count* send_counts, const Offset* send_off
 
 template <class Count, class Offset>
 int Reduce(const void* send, void* receive, Count count, MPI_Datatype type, MPI_Op operation, int root, MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Reduce, native.Reduce_c), send, receive, count, type, operation, root, comm);
     };
     return dispatch(key_of(Collective::reduce, send, {receive, count, type}, operation, root), comm, native_call);
@@ -176,7 +176,7 @@ int Reduce(const void* send, void* receive, Count count, MPI_Datatype type, MPI_
 
 template <class Count, class Offset>
 int Allreduce(const void* send, void* receive, Count count, MPI_Datatype type, MPI_Op operation, MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Allreduce, native.Allreduce_c), send, receive, count, type, operation, comm);
     };
     return dispatch(key_of(Collective::allreduce, send, {receive, count, type}, operation, 0), comm, native_call);
@@ -185,7 +185,7 @@ int Allreduce(const void* send, void* receive, Count count, MPI_Datatype type, M
 template <class Count, class Offset>
 int Reduce_scatter(const void* send, void* receive, const Count* counts, MPI_Datatype type, MPI_Op operation,
                    MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Reduce_scatter, native.Reduce_scatter_c), send, receive, counts, type, operation,
                     comm);
     };
@@ -198,7 +198,7 @@ int Reduce_scatter(const void* send, void* receive, const Count* counts, MPI_Dat
 template <class Count, class Offset>
 int Reduce_scatter_block(const void* send, void* receive, Count count, MPI_Datatype type, MPI_Op operation,
                          MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Reduce_scatter_block, native.Reduce_scatter_block_c), send, receive, count, type,
                     operation, comm);
     };
@@ -208,7 +208,7 @@ int Reduce_scatter_block(const void* send, void* receive, Count count, MPI_Datat
 
 template <class Count, class Offset>
 int Scan(const void* send, void* receive, Count count, MPI_Datatype type, MPI_Op operation, MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Scan, native.Scan_c), send, receive, count, type, operation, comm);
     };
     return dispatch(key_of(Collective::scan, send, {receive, count, type}, operation, 0), comm, native_call);
@@ -216,7 +216,7 @@ int Scan(const void* send, void* receive, Count count, MPI_Datatype type, MPI_Op
 
 template <class Count, class Offset>
 int Exscan(const void* send, void* receive, Count count, MPI_Datatype type, MPI_Op operation, MPI_Comm comm) {
-    const auto native_call = [&] {
+    const auto native_call = [=] {
         return call(form<Count>(native.Exscan, native.Exscan_c), send, receive, count, type, operation, comm);
     };
     return dispatch(key_of(Collective::exscan, send, {receive, count, type}, operation, 0), comm, native_call);

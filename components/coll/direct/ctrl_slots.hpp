@@ -34,8 +34,10 @@ public:
     [[nodiscard]] std::size_t next_parity() const { return (step_ + 1) % 2; }
     [[nodiscard]] Slot& next() const { return own_[next_parity()]; }
 
-    /// Publishes `next()`, which the caller has filled, and wakes the ranks that sleep.
-    void post(std::uint64_t signature) {
+    /// Publishes `next()`, which the caller has filled, and wakes the ranks that sleep. `awaited` is the offset in
+    /// the peers' slots of the data that this rank will read. It is fetched along with `step`, and not after it.
+    void post(std::uint64_t signature, std::size_t awaited = 0) {
+        awaited_ = awaited;
         Slot& slot = next();
         const std::uint64_t step = ++step_;
         slot.signature = signature_ = signature;
@@ -52,6 +54,7 @@ public:
         for (const std::uint64_t step = step_; next_to_poll_ != others_.end(); ++next_to_poll_) {
             const Slot& slot = (*next_to_poll_)[step % 2];
             while (__atomic_load_n(&slot.step, __ATOMIC_ACQUIRE) != step) {
+                __builtin_prefetch(reinterpret_cast<const std::byte*>(&slot) + awaited_);
                 if (--polls <= 0) return false;
             }
             if (slot.signature != signature_) return false;
@@ -86,6 +89,7 @@ private:
     std::vector<Peer> peers_;
     std::uint64_t step_ = 0;
     std::uint64_t signature_ = 0;
+    std::size_t awaited_ = 0;
     std::vector<const Slot*> others_;
     std::vector<const Slot*>::const_iterator next_to_poll_;
 };

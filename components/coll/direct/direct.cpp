@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -107,8 +108,8 @@ private:
 
     [[gnu::noinline]] bool start_any() {
         const std::size_t block = longest_block();
-        const bool has_blocks = has_block_per_rank(call_->operation);
-        const std::size_t size = has_blocks ? block * static_cast<std::size_t>(ranks_) : block;
+        const std::size_t size =
+            has_block_per_rank(call_->operation) ? block * static_cast<std::size_t>(ranks_) : block;
         if (size > sizeof CtrlSlots::Slot::payload || call_->operation == TENON_COLL_ALLTOALLV) {
             path_ = Path::bulk;
             coroutine_ = bulk_.run(call_, block, contributes());
@@ -117,13 +118,25 @@ private:
         // The inline data is aligned only to 16 bytes, which may be too little for elements of 32.
         path_ = size <= sizeof CtrlSlots::Slot::inline_data && call_->element_size % 32 != 0 ? Path::inline_data
                                                                                              : Path::payload;
-        if (contributes()) {
-            utils::copy_bytes(
-                path_ == Path::inline_data ? slots_.next().inline_data.data() : slots_.next().payload.data(),
-                has_blocks ? call_.input(0, ranks_) : call_.contribution(rank_));
-        }
-        slots_.post(call_->signature);
+        if (contributes()) fill_slot();
+        slots_.post(call_->signature,
+                    path_ == Path::payload ? offsetof(CtrlSlots::Slot, payload) + block_offset(rank_) : 0);
+        utils::relax();  // as in `start`
         return test();
+    }
+
+    void fill_slot() {
+        std::byte* const data =
+            path_ == Path::inline_data ? slots_.next().inline_data.data() : slots_.next().payload.data();
+        if (!has_block_per_rank(call_->operation)) return utils::copy_bytes(data, call_.contribution(rank_));
+        // A rank reads its own block from its input.
+        utils::copy_bytes(data, call_.input(0, rank_));
+        utils::copy_bytes(data + block_offset(rank_ + 1), call_.input(rank_ + 1, ranks_ - rank_ - 1));
+    }
+
+    /// Where the data for that rank starts, in any rank's input.
+    [[nodiscard]] std::size_t block_offset(int rank) const {
+        return has_block_per_rank(call_->operation) ? static_cast<std::size_t>(rank) * call_->size : 0;
     }
 
     bool poll_and_read(int polls) {
@@ -144,8 +157,10 @@ private:
     }
 
     [[gnu::noinline, gnu::flatten]] void read_any() {
-        const std::size_t offset =
-            has_block_per_rank(call_->operation) ? static_cast<std::size_t>(rank_) * call_->size : 0;
+        // The next call is likely to be like this one.
+        if (path_ == Path::payload)
+            utils::prefetch_for_writing(&slots_.next().payload[block_offset(rank_ == 0 ? 1 : 0)]);
+        const std::size_t offset = block_offset(rank_);
         reader_.read(call_, {0, sizeof CtrlSlots::Slot::payload}, [&](int rank) {
             if (rank == rank_) return static_cast<const std::byte*>(call_->input) + offset;
             const CtrlSlots::Slot& slot = slots_.of(rank);

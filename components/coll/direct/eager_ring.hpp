@@ -43,6 +43,9 @@ class EagerRing {
     static constexpr std::size_t growth = 4;
     static constexpr std::size_t largest_scale = 256;
 
+    // A writer fetches a slot this many calls ahead, once its readers are done with it.
+    static constexpr std::uint64_t prefetch_distance = 4;
+
     struct alignas(64) Slot {
         std::uint64_t number;
         std::uint64_t signature;
@@ -227,6 +230,8 @@ private:
                           {static_cast<const std::byte*>(call_->input), size_});
         slot.signature = call_->signature;
         std::atomic_ref(slot.number).store(number_, std::memory_order_release);
+        if (number_ + prefetch_distance - reusable_.calls <= slot_count)
+            utils::prefetch_for_writing(&ring.slot(number_ + prefetch_distance));
         team_.wake();
     }
 
