@@ -99,7 +99,7 @@ inline constexpr std::array reason_texts = {
     "it is an intercommunicator",
     "the communicator has spawned or connected processes",
     "a rank has loaded a GPU's runtime",
-    "a rank would have to copy more than 16 MiB that has gaps or is in place",
+    "a rank would have to copy a large buffer that has gaps or is in place",
     "Tenon ran out of memory",
     "Tenon has failed on this communicator",
 };

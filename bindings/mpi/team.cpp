@@ -21,8 +21,10 @@ using Choice = detail::GuestTeam::Choice;
 constexpr std::size_t largest_eager_block = std::size_t{8} << 10;
 constexpr std::size_t largest_eager_buffer = std::size_t{512} << 10;
 
-// A rank stages no more than this for a call of known size. The MPI does without such copies, and under a memory limit
-// the kernel would kill the rank instead of failing the allocation.
+// A call is *large* from this size of a block, or if it may need more scratch memory than that. No rank stages such a
+// call. The MPI is then faster, since it copies in parts. And under a memory limit, the kernel would kill the rank
+// instead of failing the allocation.
+constexpr std::size_t smallest_large_block = std::size_t{256} << 10;
 constexpr std::size_t largest_staging = std::size_t{16} << 20;
 
 // Of the calls that could be guarded, at least one in this many is. A call counts once more for each `guarded_bytes`.
@@ -91,8 +93,10 @@ Team::Outcome Team::make_call(const CallCache::Key* key) {
         if (choice.meter == nullptr) remember(key, exchange, outcome_of(choice).reason, 0);
         return outcome_of(choice);
     }
-    if (scratch_size_for(exchange) > largest_staging && is_staging_too_large_anywhere(exchange)) [[unlikely]]
-        return {Reason::too_large_to_copy};
+    if (exchange.longest_block >= smallest_large_block || scratch_size_for(exchange) > largest_staging) [[unlikely]] {
+        if (is_staged_anywhere(exchange)) return {Reason::too_large_to_copy};
+        key = nullptr;  // a repeat would skip that step
+    }
     if (exchange.reducer != nullptr) team_.set_reduction(exchange.call, exchange.for_component, *exchange.reducer);
     if (exchange.conflict) [[unlikely]] {
         team_.refuse(exchange.call.name.text,
@@ -137,9 +141,9 @@ std::size_t Team::scratch_size_for(const Exchange& exchange) const {
 }
 
 // Collective. Only a large call asks, so the extra step costs nothing to speak of.
-[[gnu::noinline]] bool Team::is_staging_too_large_anywhere(const Exchange& exchange) {
-    const bool is_too_large = plan_staging(exchange, deps_.gpu_watch.has_runtime(), false).size() > largest_staging;
-    return team_.is_true_anywhere(exchange.call, is_too_large);
+[[gnu::noinline]] bool Team::is_staged_anywhere(const Exchange& exchange) {
+    const Staging staging = plan_staging(exchange, deps_.gpu_watch.has_runtime(), false);
+    return team_.is_true_anywhere(exchange.call, staging.packs || staging.unpacks);
 }
 
 // In an experiment, the selection may change from one call to the next.

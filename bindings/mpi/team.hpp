@@ -95,7 +95,7 @@ private:
 
     [[nodiscard]] bool may_run_ahead(const Exchange& exchange) const;
     [[nodiscard]] std::size_t scratch_size_for(const Exchange& exchange) const;
-    [[nodiscard]] bool is_staging_too_large_anywhere(const Exchange& exchange);
+    [[nodiscard]] bool is_staged_anywhere(const Exchange& exchange);
     detail::GuestTeam::Choice choose(const Exchange& exchange);
 
     void remember(const CallCache::Key* key, const Exchange& exchange, Reason reason, std::int64_t guard_weight);

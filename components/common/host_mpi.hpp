@@ -19,11 +19,10 @@ inline utils::MpiLink* find_mpi_link(mca::Host host) {
     return reinterpret_cast<const Extension*>(found)->link;
 }
 
-/// Whether Tenon's collectives have been measured to beat the MPI's on teams like this; see docs/mpi.md.
+/// Whether Tenon's collectives have been measured against the MPI's on teams like this; see docs/mpi.md.
 inline bool is_measured_against_mpi(const tenon_team_shape& shape) { return shape.mapped != 0 && shape.ranks <= 64; }
 
-/// The priorities of `native`, where the MPI keeps a call and where it does not.
-inline constexpr int above_all = 100;
-inline constexpr int last_resort = 0;
+/// The priority of `native`. Where Tenon wins, it yields only to the components that were measured.
+constexpr int native_priority(bool tenon_wins) { return tenon_wins ? 45 : 100; }
 
 }  // namespace tenon::common

@@ -33,15 +33,34 @@ enum collective {
     scatterv,
     allgatherv,
     alltoallv,
+    uneven_reduce_scatter,
+    strided_broadcast,
+    strided_alltoall,
     collective_count
 };
-static const char* const names[] = {"barrier", "broadcast", "reduce",   "allreduce",      "gather",
-                                    "scatter", "allgather", "alltoall", "reduce_scatter", "scan",
-                                    "exscan",  "gatherv",   "scatterv", "allgatherv",     "alltoallv"};
+static const char* const names[] = {"barrier",
+                                    "broadcast",
+                                    "reduce",
+                                    "allreduce",
+                                    "gather",
+                                    "scatter",
+                                    "allgather",
+                                    "alltoall",
+                                    "reduce_scatter",
+                                    "scan",
+                                    "exscan",
+                                    "gatherv",
+                                    "scatterv",
+                                    "allgatherv",
+                                    "alltoallv",
+                                    "uneven_reduce_scatter",
+                                    "strided_broadcast",
+                                    "strided_alltoall"};
 
 static int rank, ranks;
 static double *in, *out;
 static int *counts, *offsets;
+static MPI_Datatype strided; /* one block, in rows of up to 64 doubles with a gap after each */
 static volatile double sink;
 
 static void make_call(enum collective which, int n, MPI_Comm comm) {
@@ -61,18 +80,24 @@ static void make_call(enum collective which, int n, MPI_Comm comm) {
         case gatherv: MPI_Gatherv(in, n, type, out, counts, offsets, type, 0, comm); break;
         case scatterv: MPI_Scatterv(in, counts, offsets, type, out, n, type, 0, comm); break;
         case allgatherv: MPI_Allgatherv(in, n, type, out, counts, offsets, type, comm); break;
-        default: MPI_Alltoallv(in, counts, offsets, type, out, counts, offsets, type, comm);
+        case alltoallv: MPI_Alltoallv(in, counts, offsets, type, out, counts, offsets, type, comm); break;
+        case uneven_reduce_scatter: MPI_Reduce_scatter(in, out, counts, type, MPI_SUM, comm); break;
+        case strided_broadcast: MPI_Bcast(rank == 0 ? in : out, 1, strided, 0, comm); break;
+        default: MPI_Alltoall(in, 1, strided, out, 1, strided, comm);
     }
 }
 
 static int input_blocks(enum collective which) {
     switch (which) {
         case barrier: return 0;
-        case broadcast: return rank == 0;
+        case broadcast:
+        case strided_broadcast: return rank == 0;
         case scatter:
         case scatterv: return rank == 0 ? ranks : 0;
         case alltoall:
         case alltoallv:
+        case strided_alltoall:
+        case uneven_reduce_scatter:
         case reduce_scatter: return ranks;
         default: return 1;
     }
@@ -82,6 +107,7 @@ static int output_blocks(enum collective which) {
     switch (which) {
         case barrier: return 0;
         case broadcast:
+        case strided_broadcast:
         case exscan: return rank != 0;
         case reduce: return rank == 0;
         case gather:
@@ -89,6 +115,7 @@ static int output_blocks(enum collective which) {
         case allgather:
         case allgatherv:
         case alltoall:
+        case strided_alltoall:
         case alltoallv: return ranks;
         default: return 1;
     }
@@ -123,6 +150,11 @@ static double speed_up(enum collective which, int n, MPI_Comm without_tenon) {
         counts[peer] = n;
         offsets[peer] = n * peer;
     }
+    counts[0] -= which == uneven_reduce_scatter;
+    const int row = n < 128 ? (n + 1) / 2 : 64;
+    MPI_Type_vector(n / row, row, row + 1, MPI_DOUBLE, &strided);
+    MPI_Type_commit(&strided);
+
     time_batch(which, n, 2, MPI_COMM_WORLD);
     time_batch(which, n, 2, without_tenon);
     long repeats = 2;
@@ -132,12 +164,13 @@ static double speed_up(enum collective which, int n, MPI_Comm without_tenon) {
         ratios[round] = time_batch(which, n, repeats, without_tenon);
         ratios[round] /= time_batch(which, n, repeats, MPI_COMM_WORLD);
     }
+    MPI_Type_free(&strided);
     qsort(ratios, rounds, sizeof *ratios, ascending);
     return ratios[rounds / 2];
 }
 
 static void print_row(enum collective which, MPI_Comm without_tenon) {
-    if (rank == 0) printf("%-15s", names[which]);
+    if (rank == 0) printf("%-22s", names[which]);
     for (size_t size = 0; size < (which == barrier ? 1 : sizeof sizes / sizeof *sizes); ++size) {
         if (sizes[size] > largest_buffer / ranks) break;
         const double ratio = speed_up(which, sizes[size] / (int)sizeof(double), without_tenon);
@@ -165,14 +198,14 @@ int main(int argc, char** argv) {
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     MPI_Comm without_tenon = MPI_COMM_NULL;
     MPI_Comm_dup(MPI_COMM_WORLD, &without_tenon);
-    in = calloc(1, largest_buffer);
-    out = calloc(1, largest_buffer);
+    in = calloc(2, largest_buffer);
+    out = calloc(2, largest_buffer);
     counts = calloc((size_t)ranks, sizeof *counts);
     offsets = calloc((size_t)ranks, sizeof *offsets);
     if (in == NULL || out == NULL || counts == NULL || offsets == NULL) MPI_Abort(MPI_COMM_WORLD, 1);
 
     if (rank == 0) {
-        printf("%-15s", "bytes");
+        printf("%-22s", "bytes");
         for (size_t size = 0; size < sizeof sizes / sizeof *sizes; ++size) printf("%8d", sizes[size]);
         puts("");
     }

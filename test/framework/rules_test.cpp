@@ -202,6 +202,24 @@ TEST(GuestPlan, ByDefaultTheMpiKeepsATeamThatSpansNodesAndTenonTakesOneOnANode) 
     EXPECT_TRUE(together.whole.coll.may_delegate);
 }
 
+TEST(GuestPlan, OnANodeTheMpiKeepsWhatTenonIsNotKnownToWin) {
+    const auto choice = [](int ranks, const char* operation, std::size_t bytes, const Values& values = {}) {
+        return Planned(values, {.ranks = ranks, .is_guest = true}).choice(operation, bytes);
+    };
+    EXPECT_EQ(choice(2, "alltoall", 1 << 20), "direct");
+    EXPECT_EQ(choice(3, "alltoall", 16 << 10), "direct");
+    EXPECT_EQ(choice(3, "alltoall", (16 << 10) + 1), "native");
+    EXPECT_EQ(choice(16, "scatter", 8 << 10), "direct");
+    EXPECT_EQ(choice(16, "scatter", 16 << 10), "native");
+    EXPECT_EQ(choice(8, "reduce", 64 << 10), "native");
+    EXPECT_EQ(choice(8, "reduce", 1 << 20), "direct");
+    EXPECT_EQ(choice(5, "inclusive_scan", 8), "native");
+    EXPECT_EQ(choice(2, "alltoallv", 0), "native");
+    EXPECT_EQ(choice(64, "allreduce", 8), "direct");
+    EXPECT_EQ(choice(65, "allreduce", 8), "native");
+    EXPECT_EQ(choice(8, "allreduce", 8, {{"coll", "^direct"}}), "native");
+}
+
 TEST(GuestPlan, ListsAndRulesChooseBetweenTheMpiAndTenon) {
     const check::Cluster together{.ranks = 8, .is_guest = true};
     const check::Cluster apart{.ranks = 8, .nodes = 2, .is_guest = true};

@@ -114,10 +114,10 @@ extremes_respect_the_sign_of_a_type() { take_all && scenario 2 extremes && has_t
 
 mock_gpu() { mock gpu_aware_mpi && $CC -shared -fPIC -Wl,-soname,libcuda.so.1 "$here/mocks/gpu_runtime.c" -o libcuda.so.1; }
 
-# Of each rank's 2,000 calls with the runtime, Tenon may take 1,024.
+# Of each rank's 2,000 calls with the runtime, Tenon may take 1,024 that can be guarded, and the broadcasts among them.
 the_memory_of_a_gpu_is_never_touched() {
     mock_gpu && take_all && with_tenon 2 ./beneath ../scenarios gpu_buffers &&
-        has_taken 20 broadcast allreduce allgather alltoall && holds "$(left_to_mpi gpu)" -ge 1900
+        has_taken 20 broadcast allreduce allgather alltoall && holds "$(left_to_mpi gpu)" -ge 1260
 }
 
 a_job_that_starts_with_a_gpu_is_left_alone() {

@@ -69,7 +69,7 @@ launch() {
             UCX_TLS=tcp,self UCX_NET_DEVICES=eth0 FI_TCP_IFACE=eth0 TENON_MCA_transport_if_include=eth0 \
             "$TENON_SOURCE_DIR/test/cluster/hosts.sh" sh -c "$start" "$mpiexec" "$slots" "$@"
     fi
-    timeout -k 5 "${time_limit:-${TL:-120}}" "$@" </dev/null 2>errors
+    timeout -k 5 "${time_limit:-120}" "$@" </dev/null 2>errors
     job_status=$?
     cat errors >&2
     return $job_status

@@ -12,8 +12,7 @@ class Barrier {
 public:
     static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& shape) {
         if (shape.guest == 0) throw mca::Declined(common::needs_mpi);
-        return {.priority = common::is_measured_against_mpi(shape) ? common::last_resort : common::above_all,
-                .delegates = 1};
+        return {.priority = common::native_priority(common::is_measured_against_mpi(shape)), .delegates = 1};
     }
 
     Barrier(mca::Host /*host*/, mca::Team /*team*/) {}

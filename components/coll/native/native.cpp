@@ -10,17 +10,38 @@
 namespace tenon::native {
 namespace {
 
+/// Where contrib/peers/mpi_sweep.c shows `direct` ahead of the MPIs, on one node. docs/mpi.md has this table too.
+bool tenon_wins(std::uint32_t operation, int ranks, std::size_t size) {
+    constexpr std::size_t kib = 1024;
+    switch (operation) {
+        case TENON_COLL_BROADCAST:
+        case TENON_COLL_ALLREDUCE:
+        case TENON_COLL_ALLGATHER:
+        case TENON_COLL_ALLGATHERV: return true;
+        case TENON_COLL_REDUCE: return ranks == 2 || size <= 8 * kib || size > 128 * kib;
+        case TENON_COLL_GATHER: return ranks <= 16 || size <= 64 * kib;
+        case TENON_COLL_SCATTER: return ranks == 2 || size * static_cast<std::size_t>(ranks) <= 128 * kib;
+        case TENON_COLL_ALLTOALL: return ranks == 2 || size <= 16 * kib;
+        case TENON_COLL_REDUCE_SCATTER: return ranks <= 16 || size <= 16 * kib;
+        case TENON_COLL_INCLUSIVE_SCAN:
+        case TENON_COLL_EXCLUSIVE_SCAN: return ranks <= 4;
+        // An alltoallv wins at some sizes, but no rank knows the others' sizes. And an MPI lets a rank leave a sparse
+        // one early.
+        default: return false;
+    }
+}
+
 class Coll {
 public:
     static mca::Offer query(mca::Host /*host*/, const tenon_team_shape& shape) {
         if (shape.guest == 0) throw mca::Declined(common::needs_mpi);
-        return {.priority = common::is_measured_against_mpi(shape) ? common::last_resort : common::above_all,
-                .delegates = 1};
+        return {.priority = common::native_priority(common::is_measured_against_mpi(shape)), .delegates = 1};
     }
 
-    static int priority_for(mca::Host /*host*/, const tenon_team_shape& shape, std::uint32_t /*operation*/,
-                            std::size_t /*size*/) noexcept {
-        return common::is_measured_against_mpi(shape) ? common::last_resort : common::above_all;
+    static int priority_for(mca::Host /*host*/, const tenon_team_shape& shape, std::uint32_t operation,
+                            std::size_t size) noexcept {
+        return common::native_priority(common::is_measured_against_mpi(shape) &&
+                                       tenon_wins(operation, shape.ranks, size));
     }
 
     Coll(mca::Host /*host*/, mca::Team /*team*/) {}

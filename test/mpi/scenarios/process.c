@@ -95,7 +95,7 @@ void start_with_little_memory(void) {
 
 /* Rank 1 has no room for a packed copy of its data, which the MPIs send in fragments. */
 void large_type_with_little_memory(void) {
-    enum { row = 1024, rows = 448, block = (row + 1) * rows };
+    enum { row = 1024, rows = 2048, block = (row + 1) * rows };
     start();
     check_sums(MPI_COMM_WORLD, 10);
     MPI_Datatype vector = MPI_DATATYPE_NULL;
@@ -106,8 +106,10 @@ void large_type_with_little_memory(void) {
     double* in = zeroed(2 * sizeof(double) * block);
     double* out = zeroed(2 * sizeof(double) * block);
     for (int i = 0; i < 2 * block; ++i) in[i] = 2 * i + rank + 1;
-    if (rank == 1) limit_address_space(8 << 20);
-    MPI_Alltoall(in, 1, type, out, 1, type, MPI_COMM_WORLD);
+    if (rank == 1) limit_address_space(12 << 20);
+    const int counts[] = {1, 1};
+    const int places[] = {0, 1};
+    MPI_Alltoallv(in, counts, places, type, out, counts, places, type, MPI_COMM_WORLD);
     lift_address_space_limit();
     for (int i = 0; i < 2 * block; ++i) {
         const int sender = i / block;
