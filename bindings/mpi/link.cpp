@@ -39,27 +39,36 @@ void Link::complete_sends() {
     has_unsent_.store(!sends_.empty(), std::memory_order_relaxed);
 }
 
+// It probes, and posts no receive from any source. That would slow the matching of the program's messages, and
+// MPICH 5.0 over UCX loses some of the messages for it.
+bool Link::begin_receive() {
+    int has_found = 0;
+    MPI_Message found = MPI_MESSAGE_NULL;
+    MPI_Status status;
+    check(PMPI_Improbe(MPI_ANY_SOURCE, packet_tag, world_, &has_found, &found, &status));
+    if (has_found == 0) return false;
+    int size = 0;
+    check(PMPI_Get_count(&status, MPI_BYTE, &size));
+    source_ = status.MPI_SOURCE;
+    inbox_.resize(static_cast<std::size_t>(size));
+    check(PMPI_Imrecv(inbox_.data(), size, MPI_BYTE, &found, &receive_));
+    return true;
+}
+
 bool Link::receive(tenon_message& message) {
     if (detail::GuestRuntime::is_background_thread()) return false;
     if (has_unsent()) {
         const std::scoped_lock lock(send_mutex_);
         complete_sends();
     }
-    if (receive_ == MPI_REQUEST_NULL) {
-        inbox_.resize(sizeof message.tag + largest_message);
-        check(PMPI_Irecv(inbox_.data(), static_cast<int>(inbox_.size()), MPI_BYTE, MPI_ANY_SOURCE, packet_tag, world_,
-                         &receive_));
-    }
+    if (receive_ == MPI_REQUEST_NULL && !begin_receive()) return false;
     int has_arrived = 0;
-    MPI_Status status;
-    check(PMPI_Test(&receive_, &has_arrived, &status));
+    check(PMPI_Test(&receive_, &has_arrived, MPI_STATUS_IGNORE));
     if (has_arrived == 0) return false;
     ++received_;
-    int size = 0;
-    check(PMPI_Get_count(&status, MPI_BYTE, &size));
-    utils::Bytes bytes(inbox_.data(), static_cast<std::size_t>(size));
+    utils::Bytes bytes = inbox_;
     const auto tag = utils::take<std::uint64_t>(bytes);
-    message = {.source = status.MPI_SOURCE, .tag = tag, .data = bytes.data(), .size = bytes.size()};
+    message = {.source = source_, .tag = tag, .data = bytes.data(), .size = bytes.size()};
     return true;
 }
 
@@ -72,16 +81,13 @@ void Link::poll() noexcept {
 }
 
 void Link::drain() {
+    check(PMPI_Cancel(&endless_));
+    check(PMPI_Wait(&endless_, MPI_STATUS_IGNORE));
     while (allreduce_natively<std::int64_t>(sent_ - received_, MPI_INT64_T, MPI_SUM, world_) != 0) {
         for (tenon_message message{}; receive(message);) {
         }
     }
     for (Send& unfinished : sends_) check(PMPI_Wait(&unfinished.request, MPI_STATUS_IGNORE));
-    for (MPI_Request* request : {&receive_, &endless_}) {
-        if (*request == MPI_REQUEST_NULL) continue;
-        check(PMPI_Cancel(request));
-        check(PMPI_Wait(request, MPI_STATUS_IGNORE));
-    }
 }
 
 }  // namespace tenon::guest

@@ -42,6 +42,7 @@ private:
     };
 
     void complete_sends();
+    bool begin_receive();
 
     MPI_Comm world_;
 
@@ -51,6 +52,7 @@ private:
     // Only the thread that receives uses these.
     std::vector<std::byte> inbox_;
     MPI_Request receive_ = MPI_REQUEST_NULL;
+    int source_ = 0;
     std::int64_t received_ = 0;
 
     std::mutex send_mutex_;  // guards the members below; only the MPI is called under it
