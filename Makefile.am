@@ -12,7 +12,7 @@ AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include \
     $(filter-out -std=%,$(RE2_CFLAGS)) \
     -DTENON_PREFIX='"$(prefix)"' -DTENON_BINDIR='"$(bindir)"' -DTENON_LIBDIR='"$(libdir)"' \
     -DTENON_COMPONENTDIR='"$(componentdir)"' -DTENON_SITEDIR='"$(sitedir)"' \
-    -DTENON_DATADIR='"$(pkgdatadir)"'
+    -DTENON_DATADIR='"$(pkgdatadir)"' -DTENON_COMMANDDIR='"$(commanddir)"'
 AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden -fno-semantic-interposition \
     -fopenmp-simd $(TUNING) $(warnings) $(FALSE_CXX_WARNINGS)
 AM_CFLAGS = -std=c11 -fvisibility=hidden $(warnings)

@@ -14,7 +14,7 @@ AM_TESTS_ENVIRONMENT = \
         TENON_TEST_EXAMPLES='$(stage)$(exampledir)' TENON_TEST_MPIS="$${TENON_TEST_MPIS:-$(MPI_ABIS)}" \
         TENON_TEST_LIBRARIES='$(stage)$(libdir)' CC='$(CC)' CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)' LDFLAGS='$(LDFLAGS)';
 
-test/staged: $(bin_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_LTLIBRARIES) $(pkgconfig_DATA) \
+test/staged: $(bin_PROGRAMS) $(command_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_LTLIBRARIES) $(pkgconfig_DATA) \
         $(api_HEADERS) $(detail_HEADERS) $(mca_HEADERS) $(dist_template_DATA) $(shmem_HEADERS) $(shmemdetail_HEADERS) \
         $(bin_SCRIPTS) $(dist_bin_SCRIPTS) $(cmake_DATA) $(dist_man_MANS) $(dist_peers_SCRIPTS) $(dist_peers_DATA) \
         $(mpp_HEADERS) $(dist_completion_DATA) $(tenonmodule_DATA) mca_params/mca-params.conf \

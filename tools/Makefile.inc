@@ -1,4 +1,11 @@
-bin_PROGRAMS += tenon
+bin_PROGRAMS += front/tenon
+front_tenon_SOURCES = tools/front.c
+front_tenon_CPPFLAGS = -D_GNU_SOURCE -DTENON_COMMAND="\"$$(realpath -m --relative-to='$(bindir)' '$(commanddir)')/tenon\""
+front_tenon_LINK = $(CC) $(CFLAGS) $(LDFLAGS) -fno-sanitize=all -o $@
+$(front_tenon_OBJECTS): private override CFLAGS += -fno-sanitize=all
+
+commanddir = $(pkglibexecdir)
+command_PROGRAMS = tenon
 tenon_LDADD = libcheck.la libinternal.la $(RE2_LIBS)
 nodist_tenon_SOURCES = \
     unity/tools.cpp \

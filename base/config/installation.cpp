@@ -28,7 +28,7 @@ std::optional<fs::path> inside_prefix(const fs::path& folder) {
 
 fs::path running_prefix() {
     const std::string folder = own_file().parent_path();
-    for (const char* configured : {TENON_LIBDIR, TENON_BINDIR}) {
+    for (const char* configured : {TENON_LIBDIR, TENON_COMMANDDIR}) {
         const std::optional<fs::path> tail = inside_prefix(configured);
         if (!tail || !folder.ends_with("/" + tail->native())) continue;
         const fs::path prefix = folder.substr(0, folder.size() - tail->native().size());

@@ -158,8 +158,9 @@ delete_callbacks_may_call_collectives() {
 }
 
 an_exit_handler_may_finalize() {
-    take_all && ! scenario 2 finalize_at_exit && holds "$job_status" = 3 && grep finalized said.0 && has_printed_lines 0 &&
-        has_taken 40 allreduce
+    # shellcheck disable=SC2016  # each rank's shell expands it
+    build scenarios && take_all && with_tenon 2 sh -c '../scenarios finalize_at_exit; echo $? >>statuses' &&
+        holds "$(sort statuses | xargs)" = '0 3' && grep finalized said.0 && has_printed_lines 0 && has_taken 40 allreduce
 }
 
 # The parents' calls on the merged communicator and on its copy are the MPI's.

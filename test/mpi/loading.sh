@@ -200,6 +200,15 @@ the_users_preload_stays_first_and_tenons_is_there_once() {
         [ "$(cat out)" = "libm.so.6:$preload" ]
 }
 
+# An MPI may bring another version of a library that the command needs too.
+the_users_preload_stays_out_of_the_command() {
+    echo 'int in_version_5;' | "$CC" -shared -fPIC -Wl,-soname,libpmix.so.2 -x c - -o libpmix.so.2 &&
+        echo 'extern int in_version_5; int* used = &in_version_5;' |
+        "$CC" -shared -fPIC -x c - -x none libpmix.so.2 -Wl,-rpath,"$PWD" -o newer.so &&
+        record env LD_PRELOAD="$PWD/newer.so" tenon mpi env && grep -x "LD_PRELOAD=$PWD/newer.so:$preload" out &&
+        ! grep TENON_MPI_PRELOAD out
+}
+
 # fails_with STATUS PATTERN COMMAND...
 fails_with() {
     expected=$1 pattern=$2
@@ -228,7 +237,7 @@ a_tenon_without_any_mpi_says_so() { fails_with 1 'built without any MPI' tenon m
 set -- a_serial_stand_in_for_an_mpi_keeps_its_calls a_program_with_address_sanitizer_starts \
     the_library_needs_only_libc_and_a_binding_exports_one_function the_program_gets_its_arguments_and_gives_its_status \
     the_users_preload_stays_first_and_tenons_is_there_once the_command_says_why_it_cannot_run_a_program \
-    a_static_program_runs_after_a_warning
+    a_static_program_runs_after_a_warning the_users_preload_stays_out_of_the_command
 for abi in $TENON_TEST_MPIS; do
     set -- "$@" "a_tool_before_or_after_tenon_sees_its_calls $abi libtool.so" \
         "a_tool_before_or_after_tenon_sees_its_calls $abi libdlsym.so"

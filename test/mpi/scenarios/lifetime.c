@@ -114,8 +114,13 @@ static void finalize(void) {
 }
 
 void finalize_at_exit(void) {
+#if defined(MPICH) && MPICH_NUMVERSION >= 50000000 /* its launcher kills a job whose handler is older than MPI_Init */
+    start();
+    EXPECT(atexit(finalize) == 0);
+#else
     EXPECT(atexit(finalize) == 0);
     start();
+#endif
     check_sums(MPI_COMM_WORLD, 10);
     exit(rank == 0 ? 3 : 0);
 }

@@ -74,7 +74,12 @@ void receive_from_any_source(MPI_Comm comm) {
     int received = -1;
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Status status;
-    MPI_Irecv(&received, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &request);
+#if defined(MPICH) && MPICH_NUMVERSION >= 50000000 /* between hosts, it loses messages for MPI_ANY_SOURCE */
+    const int source = (rank + size_of(comm) - 1) % size_of(comm);
+#else
+    const int source = MPI_ANY_SOURCE;
+#endif
+    MPI_Irecv(&received, 1, MPI_INT, source, MPI_ANY_TAG, comm, &request);
     call_any_collective(comm);
     MPI_Send(&rank, 1, MPI_INT, (rank + 1) % size_of(comm), plain_tag + 1, comm);
     MPI_Wait(&request, &status);
