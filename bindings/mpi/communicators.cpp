@@ -5,7 +5,7 @@ namespace tenon::guest {
 Communicators::Communicators() {
     const auto on_delete = [](MPI_Comm handle, int /*attribute*/, void* table, void* /*state*/) {
         static_cast<Communicators*>(table)->remove(handle);
-        return int{MPI_SUCCESS};
+        return MPI_SUCCESS;
     };
     check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &attribute_, nullptr));
 }

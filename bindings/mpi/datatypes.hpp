@@ -13,9 +13,8 @@ namespace tenon::guest {
 /// Some elements in the program's memory.
 struct Piece {
     [[nodiscard]] std::size_t size() const { return count * type.size; }
-    [[nodiscard]] std::byte* data() const {
-        return reinterpret_cast<std::byte*>(address);
-    }  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    [[nodiscard]] std::byte* data() const { return reinterpret_cast<std::byte*>(address); }
 
     /// Another range of the same buffer. It starts `first` elements after this one.
     [[nodiscard]] Piece at(std::int64_t first, std::size_t its_count) const {

@@ -4,8 +4,7 @@
 
 #include <type_traits>
 
-namespace tenon::guest {
-namespace entries {
+namespace tenon::guest::entries {
 namespace {
 
 template <class Count>
@@ -225,17 +224,18 @@ int Exscan(const void* send, void* receive, Count count, MPI_Datatype type, MPI_
 // NOLINTEND(readability-identifier-naming)
 
 void fill(tenon_mpi_calls& taken) {
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is a template
 #define TENON_TAKE_COUNTED(name, arguments)                            \
     taken.name = reinterpret_cast<tenon_mpi_function>(name<int, int>); \
     taken.name##_c = reinterpret_cast<tenon_mpi_function>(name<MPI_Count, MPI_Aint>);
+// NOLINTEND(bugprone-macro-parentheses)
 #define TENON_TAKE_PLAIN(name, arguments) taken.name = reinterpret_cast<tenon_mpi_function>(name);
     TENON_MPI_COUNTED_CALLS(TENON_TAKE_COUNTED)
     TENON_MPI_PLAIN_CALLS(TENON_TAKE_PLAIN)
 }
 
 }  // namespace
-}  // namespace entries
-}  // namespace tenon::guest
+}  // namespace tenon::guest::entries
 
 // An exception here means that the MPI itself has failed, or cannot spare a few bytes. The ranks could not agree on
 // more.

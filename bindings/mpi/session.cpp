@@ -78,7 +78,7 @@ void Session::start() {
         ending->communicators_.close();
         ending->agreement_.attempt([&] { ending->runtime_->shut_down(); });
         ending->finish();
-        return int{MPI_SUCCESS};
+        return MPI_SUCCESS;
     };
     int attribute = MPI_KEYVAL_INVALID;
     check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &attribute, nullptr));

@@ -27,8 +27,7 @@ constexpr std::size_t largest_eager_buffer = std::size_t{512} << 10;
 constexpr std::size_t smallest_large_block = std::size_t{256} << 10;
 constexpr std::size_t largest_staging = std::size_t{16} << 20;
 
-// Of the calls that could be guarded, at least one in this many is. A call counts once more for each `guarded_bytes`.
-constexpr std::int64_t guard_interval = 1024;
+// A call counts once more towards `guard_interval` for each this many bytes of a block.
 constexpr std::size_t guarded_bytes = std::size_t{64} << 10;
 
 constexpr std::size_t scratch_alignment = 64;
@@ -73,7 +72,6 @@ Team::Team(detail::GuestTeam team, const Deps& deps)
       deps_(deps),
       ranks_(static_cast<std::size_t>(team_.size())),
       arguments_(deps.datatypes, deps.probe, team_.rank(), team_.size()),
-      until_guard_(guard_interval),
       reserved_size_(std::min(ranks_ * largest_eager_block, largest_eager_buffer) + largest_eager_block +
                      scratch_alignment),
       counts_(ranks_) {

@@ -82,6 +82,9 @@ public:
     [[nodiscard]] std::size_t metered_bytes();
 
 private:
+    /// Of the calls that could be guarded, at least one in this many is.
+    static constexpr std::int64_t guard_interval = 1024;
+
     /// How this rank gives one call's buffers to the component.
     struct Staging {
         [[nodiscard]] std::size_t size() const;  ///< of the scratch memory that it needs
@@ -114,7 +117,7 @@ private:
 
     // Equal on all ranks:
     std::array<std::array<std::size_t, framework::operation_count>, 2> largest_blocks_{};  // by experiment side
-    std::int64_t until_guard_;                                                             // see `guard_interval`
+    std::int64_t until_guard_ = guard_interval;
 
     utils::Scratch reserved_;  // its pages cost nothing until a call stages
     std::size_t reserved_size_;
