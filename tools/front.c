@@ -1,10 +1,11 @@
 /* The program `bin/tenon`, which only execs the real command. It needs no library but libc.
  *
- * The LD_PRELOAD of `tenon mpi` is meant for the MPI program, and may have a tool that is linked to the MPI. In the
- * real command, that MPI would get Tenon's versions of libraries such as PMIx, and might not even load. So the value
- * travels under another name, until the command has started. */
+ * A subcommand that runs an MPI program gets the LD_PRELOAD that is meant for that program. It may have a tool that is
+ * linked to the MPI. In the real command, that MPI would get Tenon's versions of libraries such as PMIx, and might not
+ * even load. So the value travels under another name, until main.cpp restores it. */
 #include <errno.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,10 +16,14 @@ static int fail(const char* action, const char* object) {
     return 1;
 }
 
+static bool may_run_mpi_program(const char* subcommand) {
+    return strcmp(subcommand, "mpi") == 0 || strcmp(subcommand, "ab") == 0 || strcmp(subcommand, "tune") == 0;
+}
+
 int main(int argc, char** argv) {
     const char* preload = getenv("LD_PRELOAD");
-    if (argc > 1 && strcmp(argv[1], "mpi") == 0 && preload != NULL) {
-        if (setenv("TENON_MPI_PRELOAD", preload, 1) != 0) return fail("keep", "LD_PRELOAD");
+    if (argc > 1 && may_run_mpi_program(argv[1]) && preload != NULL) {
+        if (setenv("TENON_HIDDEN_PRELOAD", preload, 1) != 0) return fail("keep", "LD_PRELOAD");
         unsetenv("LD_PRELOAD");
     }
 

@@ -12,6 +12,7 @@
 #include <tenon/error.hpp>
 
 #include <array>
+#include <cstdlib>
 #include <iostream>
 
 namespace tenon::tools {
@@ -85,11 +86,20 @@ int report(const std::exception& error, int status) {
     return status;
 }
 
+/// See front.c.
+void restore_preload() {
+    const char* const preload = std::getenv("TENON_HIDDEN_PRELOAD");
+    if (preload == nullptr) return;
+    ::setenv("LD_PRELOAD", preload, 1);
+    ::unsetenv("TENON_HIDDEN_PRELOAD");
+}
+
 }  // namespace
 }  // namespace tenon::tools
 
 int main(int argc, char** argv) {
     using namespace tenon::tools;
+    restore_preload();
     try {
         const int status = dispatch(Words(argv + 1, argv + argc));
         if (!std::cout.flush()) throw tenon::Error("cannot write to standard output");

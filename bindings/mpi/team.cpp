@@ -21,9 +21,9 @@ using Choice = detail::GuestTeam::Choice;
 constexpr std::size_t largest_eager_block = std::size_t{8} << 10;
 constexpr std::size_t largest_eager_buffer = std::size_t{512} << 10;
 
-// A call is *large* from this size of a block, or if it may need more scratch memory than that. No rank stages such a
-// call. The MPI is then faster, since it copies in parts. And under a memory limit, the kernel would kill the rank
-// instead of failing the allocation.
+// A call is *large* from this size of a block, or if it may need more scratch memory than that. If a rank has to stage
+// such a call, the MPI takes it. It is then faster, since it copies in parts. And under a memory limit, the kernel
+// would kill the rank instead of failing the allocation.
 constexpr std::size_t smallest_large_block = std::size_t{256} << 10;
 constexpr std::size_t largest_staging = std::size_t{16} << 20;
 

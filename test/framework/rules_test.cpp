@@ -209,8 +209,8 @@ TEST(GuestPlan, OnANodeTheMpiKeepsWhatTenonIsNotKnownToWin) {
     EXPECT_EQ(choice(2, "alltoall", 1 << 20), "direct");
     EXPECT_EQ(choice(3, "alltoall", 16 << 10), "direct");
     EXPECT_EQ(choice(3, "alltoall", (16 << 10) + 1), "native");
-    EXPECT_EQ(choice(16, "scatter", 8 << 10), "direct");
-    EXPECT_EQ(choice(16, "scatter", 16 << 10), "native");
+    EXPECT_EQ(choice(16, "scatter", 2 << 10), "direct");
+    EXPECT_EQ(choice(16, "scatter", 4 << 10), "native");
     EXPECT_EQ(choice(8, "reduce", 64 << 10), "native");
     EXPECT_EQ(choice(8, "reduce", 1 << 20), "direct");
     EXPECT_EQ(choice(5, "inclusive_scan", 8), "native");

@@ -206,7 +206,7 @@ the_users_preload_stays_out_of_the_command() {
         echo 'extern int in_version_5; int* used = &in_version_5;' |
         "$CC" -shared -fPIC -x c - -x none libpmix.so.2 -Wl,-rpath,"$PWD" -o newer.so &&
         record env LD_PRELOAD="$PWD/newer.so" tenon mpi env && grep -x "LD_PRELOAD=$PWD/newer.so:$preload" out &&
-        ! grep TENON_MPI_PRELOAD out
+        ! grep TENON_HIDDEN_PRELOAD out && record env LD_PRELOAD="$PWD/newer.so" tenon ab --help
 }
 
 # fails_with STATUS PATTERN COMMAND...

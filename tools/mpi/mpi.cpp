@@ -42,9 +42,7 @@ void add_to_preload(const utils::Environment& environment) {
         ::setenv("LD_LIBRARY_PATH", (path + (path.empty() ? "" : ":") + folder.native()).c_str(), 1);
         library = preload_name;
     }
-    // See front.c.
-    std::string list = utils::value_of(environment, "TENON_MPI_PRELOAD");
-    ::unsetenv("TENON_MPI_PRELOAD");
+    std::string list = utils::value_of(environment, "LD_PRELOAD");
     std::ranges::replace(list, ' ', ':');
     std::vector<std::string> libraries = utils::split(list, ':');
     std::erase_if(libraries, [](const std::filesystem::path& one) { return one.filename() == preload_name; });

@@ -20,7 +20,8 @@ bool tenon_wins(std::uint32_t operation, int ranks, std::size_t size) {
         case TENON_COLL_ALLGATHERV: return true;
         case TENON_COLL_REDUCE: return ranks == 2 || size <= 8 * kib || size > 128 * kib;
         case TENON_COLL_GATHER: return ranks <= 16 || size <= 64 * kib;
-        case TENON_COLL_SCATTER: return ranks == 2 || size * static_cast<std::size_t>(ranks) <= 128 * kib;
+        // A larger scatter would hold its root, which an MPI may not.
+        case TENON_COLL_SCATTER: return ranks == 2 || size * static_cast<std::size_t>(ranks) <= 32 * kib;
         case TENON_COLL_ALLTOALL: return ranks == 2 || size <= 16 * kib;
         case TENON_COLL_REDUCE_SCATTER: return ranks <= 16 || size <= 16 * kib;
         case TENON_COLL_INCLUSIVE_SCAN:
