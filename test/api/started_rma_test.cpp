@@ -286,6 +286,7 @@ TEST_F(SteeredRma, ASignalWaitsForAnEarlierPutAndItsCallerDoesNot) {
     steering->release();
     EXPECT_TRUE(eventually([&] { return std::atomic_ref(signals.local()[0]).load() == 1; }));
     EXPECT_TRUE(std::ranges::equal(cells.local().first(large), values));
+    runtime.flush();  // this rank's own put may still need `values`
 }
 
 TEST_F(SteeredRma, OnlySoManyGetsAreOutstanding) {
