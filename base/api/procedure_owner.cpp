@@ -84,6 +84,7 @@ void ProcedureOwner::drain() const {
         const auto [made, answered] = team.allreduce_sum(std::array{handler_->made.load(), own}, call);
         if (made == std::exchange(answered_by_last_wave, answered)) break;
     }
+    handler_->acquire_writes();
     team.fence_epoch();
     team.engine().rethrow_deferred();
 }

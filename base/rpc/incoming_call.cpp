@@ -62,6 +62,7 @@ Future<void> IncomingCall::end_after(Future<void> served, detail::StateReference
 
 void IncomingCall::end(const std::exception_ptr& error) noexcept {
     body_.reset();
+    handler_->release_writes();
     rpc_engine_.send_reply(caller_, header_.slot, result_, error);
     rpc_engine_.note_end(*handler_);
 }

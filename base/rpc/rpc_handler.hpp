@@ -9,6 +9,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <tuple>
 #include <vector>
 
 namespace tenon::base {
@@ -63,6 +64,12 @@ public:
         return next;
     }
 
+    /// A call uses the first before it replies, and `drain` the second once all replies have come. Together they order
+    /// the function's writes before the code that follows `drain`. The replies do so too, but through other processes,
+    /// of which C++ and ThreadSanitizer know nothing.
+    void release_writes() noexcept { served_.fetch_add(1, std::memory_order_release); }
+    void acquire_writes() const noexcept { std::ignore = served_.load(std::memory_order_acquire); }
+
     const std::uint64_t id;
     const std::shared_ptr<TeamEpoch> team_epoch;
     const bool is_serial;
@@ -72,6 +79,8 @@ public:
     std::atomic<std::uint64_t> answered = 0;
 
 private:
+    std::atomic<std::uint64_t> served_ = 0;
+
     utils::SpinLock lock_;  // guards the members below; no other lock is taken under it
     std::shared_ptr<detail::ProcedureBody> body_;
     std::vector<const void*> runners_;

@@ -26,6 +26,9 @@ job 2 'Conformance.*' --mca barrier hierarchical --mca barrier_hierarchical_grou
 job 1 "$tasks" --mca scheduler fifo --mca scheduler_workers 1
 job 2 "$tasks" --mca scheduler fifo --mca scheduler_workers 3 --mca trace_file /dev/null --mca trace_event_limit 1000000000
 job 3 "$tasks" --mca scheduler inline --mca scheduler_workers 2
+# Repeated, because only in some runs does `drain` alone order a worker's writes before the main thread's reads.
+(export GTEST_REPEAT=20 && job 3 'Procedures.OneAtATimeTheyNeedNoLock*' --mca scheduler_workers 2 \
+    --mca scheduler_steal_retries 0 --mca wait_yield_time 0) || status=1
 for scheduler in fifo steal inline; do
     job 1 'Sleep.*' --mca scheduler $scheduler --mca scheduler_workers 2 --mca scheduler_fifo_retries 0 \
         --mca scheduler_steal_retries 0
