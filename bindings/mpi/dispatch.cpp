@@ -1,5 +1,7 @@
 #include "bindings/mpi/dispatch.hpp"
 
+#include "bindings/mpi/preload/report.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,6 +12,7 @@ namespace {
 
 int raise_error(MPI_Comm comm, int code, const std::string& message) {
     report(message);
+    await_delivery_of_reports();
     PMPI_Comm_call_errhandler(comm, code);
     return code;
 }

@@ -1,6 +1,7 @@
 // The functions that take the place of the MPI's. `Count` and `Offset` are int, or else MPI_Count and MPI_Aint for a
 // call's large-count form.
 #include "bindings/mpi/dispatch.hpp"
+#include "bindings/mpi/preload/report.h"
 
 #include <type_traits>
 
@@ -246,6 +247,7 @@ extern "C" [[gnu::visibility("default")]] int tenon_mpi_start(const tenon_mpi_ca
         Session::start();
     } catch (const std::exception& error) {
         report(error.what());
+        await_delivery_of_reports();
         PMPI_Abort(MPI_COMM_WORLD, 1);
     }
     if (Session::running == nullptr) return 0;

@@ -8,6 +8,7 @@ guest_cases() {
     printf 'ranks_that_disagree_get_an_error_with_both_sides %s\n' count call
     echo the_job_fails_if_a_rank_that_ran_ahead_has_missed_the_error
     printf 'a_disagreement_ends_the_job_by_default %s\n' count ahead
+    echo a_fatal_error_waits_until_its_reason_is_read
     printf 'a_job_goes_on_if_a_rank_starts_with_little_memory %s\n' 4 32
     printf '%s\n' wrong_arguments_raise_the_errors_of_the_mpi a_stall_report_names_the_missing_rank \
         the_trace_has_the_calls sums_have_the_same_bits_on_all_ranks_and_in_each_run extremes_respect_the_sign_of_a_type \
@@ -87,6 +88,11 @@ the_job_fails_if_a_rank_that_ran_ahead_has_missed_the_error() {
 a_disagreement_ends_the_job_by_default() {
     take_all && ! scenario 2 disagree "$1,fatal" && holds "$job_status" != 124 && shows_both_sides "$1" &&
         holds ! -e said.0 && holds ! -e said.1
+}
+
+a_fatal_error_waits_until_its_reason_is_read() {
+    build scenarios && take_all && ! with_tenon 2 "$here/slow_reader.sh" ../scenarios disagree count,fatal &&
+        holds "$job_status" != 124 && holds -e reading
 }
 
 a_stall_report_names_the_missing_rank() {

@@ -130,6 +130,13 @@ a_partial_job_on_two_hosts_is_aborted() {
         unset TENON_MPI_TIMEOUT && ! launch_partly nonblocking && says_once 'some gave a wrong answer'
 }
 
+an_abort_waits_until_its_reason_is_read() {
+    needs_hosts
+    use "$1" && rm -f reading && export TENON_MPI_TIMEOUT=0.2 &&
+        ! launch_on_two_hosts -n 1 "$TENON_SOURCE_DIR/test/mpi/slow_reader.sh" tenon mpi ./app : -n 1 ./app &&
+        [ "$ended" != 124 ] && [ -e reading ]
+}
+
 # Copies the installation to that folder.
 copy_prefix() { rm -rf "$1" && cp -R "$prefix" "$1" && modules=$1${libraries#"$prefix"}/tenon/mpi; }
 
@@ -245,7 +252,8 @@ for abi in $TENON_TEST_MPIS; do
         ranks_may_enter_by_different_calls large_counts_work_whether_or_not_the_mpi_has_them \
         a_singleton_with_a_bare_preload_is_left_alone a_partial_job_on_one_host_runs_on_the_mpi_alone \
         a_bare_preload_on_two_hosts_runs_on_the_mpi_alone a_partial_job_on_two_hosts_is_aborted \
-        a_binding_that_one_rank_cannot_load_leaves_all_on_the_mpi the_module_file_reaches_all_hosts; do
+        an_abort_waits_until_its_reason_is_read a_binding_that_one_rank_cannot_load_leaves_all_on_the_mpi \
+        the_module_file_reaches_all_hosts; do
         set -- "$@" "$case $abi"
     done
     [ "$abi" != openmpi ] ||

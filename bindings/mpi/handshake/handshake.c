@@ -57,6 +57,7 @@ static double read_timeout(int rank) {
 }
 
 static _Noreturn void abort_job(void) {
+    await_delivery_of_reports();
     PMPI_Abort(MPI_COMM_WORLD, 1);
     _exit(1);
 }
