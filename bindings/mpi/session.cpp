@@ -5,8 +5,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <numeric>
+#include <thread>
 #include <utility>
 
 namespace tenon::guest {
@@ -60,6 +62,15 @@ std::vector<int> world_ranks_of(MPI_Comm comm) {
     return in_world;
 }
 
+// Over UCX's TCP, MPICH 4 closes a connection by a request to the peer, and stops polling once it has its answers. So a
+// rank that answers from inside an earlier call never gets an answer to its own request, and hangs in MPI_Finalize.
+// Tenon's last exchange is such a call. No further message can tell that all ranks have left it, so this pauses.
+void let_peers_stop_polling() {
+#ifdef MPICH
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+#endif
+}
+
 }  // namespace
 
 void report(const std::string& line) { std::fputs(("tenon: " + line + '\n').c_str(), stderr); }
@@ -74,10 +85,13 @@ void Session::start() {
     if (!session->start_runtime()) return session->finish();
 
     const auto on_finalize = [](MPI_Comm /*self*/, int /*attribute*/, void* /*value*/, void* /*state*/) noexcept {
-        const std::unique_ptr<Session> ending(std::exchange(running, nullptr));
+        std::unique_ptr<Session> ending(std::exchange(running, nullptr));
         ending->communicators_.close();
         ending->agreement_.attempt([&] { ending->runtime_->shut_down(); });
         ending->finish();
+        const bool spans_nodes = ending->spans_nodes_;
+        ending.reset();
+        if (spans_nodes) let_peers_stop_polling();
         return MPI_SUCCESS;
     };
     int attribute = MPI_KEYVAL_INVALID;
@@ -95,6 +109,7 @@ bool Session::start_runtime() {
         gpu_watch_.emplace();  // after Tenon has loaded its own libraries
         team_calls_ = runtime_->team_calls();
         is_metered_ = runtime_->is_metered();
+        spans_nodes_ = runtime_->spans_nodes(world_ranks_of(MPI_COMM_WORLD));
         world = &communicators_.add(MPI_COMM_WORLD, Reason::one_rank);
         if (size_of(MPI_COMM_WORLD) > 1) world->team = make_team(runtime_->world());
     });

@@ -85,6 +85,7 @@ private:
 
     std::uint64_t team_calls_ = 0;
     bool is_metered_ = false;
+    bool spans_nodes_ = false;
     std::atomic<bool> has_reported_ = false;
     std::array<std::array<std::atomic<std::uint64_t>, reason_texts.size()>, collectives.size()> left_{};
 };

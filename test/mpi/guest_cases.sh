@@ -19,7 +19,8 @@ guest_cases() {
         'the_process_is_as_the_mpi_leaves_it one_host' 'the_process_is_as_the_mpi_leaves_it two_hosts' a_rank_may_fork \
         rules_give_some_sizes_to_the_mpi tenon_ab_compares_the_mpi_with_tenon a_rank_may_run_far_ahead \
         a_large_call_is_never_copied_whole a_rank_sleeps_in_finalize repeated_calls_are_right
-    [ "$1" != mpich ] || printf '%s\n' a_sparse_alltoallv_holds_no_rank the_type_of_an_empty_block_is_ignored
+    [ "$1" != mpich ] || printf '%s\n' a_sparse_alltoallv_holds_no_rank the_type_of_an_empty_block_is_ignored \
+        a_rank_is_quiet_before_mpich_4_closes_its_connections
 }
 
 # scenario RANKS NAME [ARGUMENT]
@@ -178,6 +179,13 @@ spawned_ranks_join_in() {
 
 the_process_is_as_the_mpi_leaves_it() {
     "$1" && take_all && says_the_same_as_without_tenon describe_process 'sort -u' && has_taken 20 allreduce
+}
+
+a_rank_is_quiet_before_mpich_4_closes_its_connections() {
+    "$mpiexec" --version | grep 'Version: *4\.0' || skip 'this is not MPICH 4.0'
+    two_hosts && mock ucx_closing && with_tenon 2 ./beneath ../scenarios sums || return 1
+    [ -e quiet ] || skip 'this MPICH does not use UCX'
+    holds "$(wc -l <quiet)" = 2 && holds "$(sort -n quiet | head -n 1)" -ge 20
 }
 
 a_rank_may_fork() { take_all && scenario 2 fork_children && has_printed_lines 0 && has_taken 180 allreduce; }

@@ -37,8 +37,10 @@ use() {
     abi=$1
     { command -v "mpicc.$abi" && command -v "mpirun.$abi"; } || skip "there is no mpicc.$abi or no mpirun.$abi"
     mkdir -p "$abi" && cd "$abi" || return 1
+    set --
+    [ "$abi" = openmpi ] || set -- -rdynamic "$sources/../mocks/mpich_polling.c" -ldl
     [ -f built ] || {
-        compile "mpicc.$abi" -fPIC -c "$sources/app.c" && compile "mpicc.$abi" app.o -o app &&
+        compile "mpicc.$abi" -fPIC -c "$sources/app.c" && compile "mpicc.$abi" app.o "$@" -o app &&
             compile "mpicc.$abi" -shared -fPIC "$sources/tool.c" -o libtool.so &&
             compile "mpicc.$abi" -shared -fPIC -DBY_DLSYM "$sources/tool.c" -o libdlsym.so &&
             compile "mpicc.$abi" app.o -L. -ltool -Wl,-rpath,"$PWD" -o app_with_tool &&
