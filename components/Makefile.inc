@@ -89,7 +89,7 @@ nodist_tenon_transport_shm_la_SOURCES = unity/components/transport/shm.cpp
 # What the transports for networks share. It is linked into each of them.
 noinst_LTLIBRARIES += libnetwork.la
 nodist_libnetwork_la_SOURCES = unity/components/common/network.cpp unity/components/common/utils.cpp
-unit_components_common_utils = utils/interfaces.cpp utils/string_list.cpp
+unit_components_common_utils = utils/interfaces.cpp utils/socket.cpp utils/string_list.cpp
 
 # A network's transport is two modules. Only the second is linked to the library, and the first loads it when needed.
 link_flags = -module -avoid-version -Wl,--version-script=$(srcdir)/contrib/packaging/link.map

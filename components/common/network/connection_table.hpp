@@ -1,14 +1,14 @@
 #pragma once
 
+#include "components/common/network/addresses.hpp"
+#include "components/common/network/connection_monitor.hpp"
 #include "components/common/network/rail.hpp"
 #include "utils/pages.hpp"
 #include "utils/spin_lock.hpp"
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <deque>
-#include <future>
 #include <map>
 #include <memory>
 #include <string>
@@ -25,8 +25,6 @@ struct alignas(utils::false_sharing_size) Connection {
         /// `awaited` lasts from the first use until the peer responds on this rail. The connect timeout runs meanwhile.
         enum class State : std::uint8_t { unused, awaited, answered };
 
-        std::string location;
-        std::string address;
         std::unique_ptr<Rail::Peer> peer;          ///< null until the first use
         std::atomic<State> state = State::unused;  ///< the polling thread writes `answered` without the lock
     };
@@ -39,8 +37,8 @@ struct alignas(utils::false_sharing_size) Connection {
     /// calls for this rank. The polling thread only tries another rank's, except in order to halt.
     utils::SpinLock lock;
     std::vector<RailEndpoint> endpoints;  ///< by rail
-    std::string host;
-    /// Its release publishes `host` and the endpoints' locations, which never change afterwards, for error messages.
+    RankAddresses addresses;
+    /// Its release publishes `addresses`, which never change afterwards, for error messages.
     std::atomic<bool> has_addresses = false;
     std::uint32_t sent = 0;  ///< the sequence number of the next message to send
     bool has_sent_packet = false;
@@ -50,8 +48,8 @@ struct alignas(utils::false_sharing_size) Connection {
     std::map<std::uint32_t, std::vector<std::byte>> out_of_order;  ///< copies of early packets, by sequence number
 };
 
-/// The connections to other ranks, each made on first use from the addresses that the rank has published. It also runs
-/// the connect timeouts, and reports the first failure to the host. Any thread may call it, except where noted.
+/// The connections to other ranks, each made on first use from the addresses that the rank has published. Any thread
+/// may call it, except where noted.
 class ConnectionTable {
 public:
     explicit ConnectionTable(mca::Host host);
@@ -84,8 +82,7 @@ public:
     }
 
     /// `note_use` starts the connect timeout of an endpoint at its first use, and `note_answer` ends it when the peer
-    /// responds. The timeout starts again whenever either rank has been stopped, by a signal or a debugger. Call `peer`
-    /// before `note_use`.
+    /// responds. Call `peer` before `note_use`.
     void note_use(Connection& connection, std::size_t rail) {
         if (connection.endpoints[rail].state == Connection::RailEndpoint::State::unused) [[unlikely]]
             await(connection, rail);
@@ -94,65 +91,27 @@ public:
         connection.endpoints[rail].state.store(Connection::RailEndpoint::State::answered, std::memory_order_relaxed);
     }
 
-    /// Records a failure, for `check_failures` to report. Only the first failure is kept.
+    /// Records a failure, with both ends of that rail if they are known. See ConnectionMonitor for these four.
     void fail(int rank, const std::string& reason, std::size_t rail = 0) noexcept;
-
-    /// For the polling thread. Checks the connect timeouts, and reports a recorded failure to the host once its delay
-    /// has passed. Returns true from then on.
-    bool check_failures() { return (has_awaited_ || has_failed()) && check_deadlines(); }
-    [[nodiscard]] bool has_failed() const { return has_failed_.load(std::memory_order_acquire); }
-
-    /// For the polling thread. Waits until the host has answered the query whether a rank is stopped, if there is one.
-    void await_query() const noexcept {
-        if (may_be_stopped_.valid()) may_be_stopped_.wait();
-    }
+    bool check_failures() { return monitor_.check(); }
+    [[nodiscard]] bool has_failed() const { return monitor_.has_failed(); }
+    void await_query() const noexcept { monitor_.await_query(); }
 
 private:
-    using Clock = std::chrono::steady_clock;
-
-    /// An endpoint whose connect timeout is running.
-    struct Awaited {
-        [[nodiscard]] bool is_answered() const {
-            return connection->endpoints[rail].state == Connection::RailEndpoint::State::answered;
-        }
-
-        Connection* connection;
-        std::size_t rail;
-        Clock::time_point next_check;
-        int checks_while_running = 0;  // consecutive checks that found neither rank stopped
-    };
-
     [[gnu::cold]] Connection& add_connection(int rank);
     [[gnu::cold]] Rail::Peer* connect(Connection& connection, std::size_t rail);
-    void look_up(Connection& connection);
     void await(Connection& connection, std::size_t rail);
-    bool check_deadlines();
-    Awaited* first_awaited();
-    void begin_check(Awaited& first);
-    void end_check(Awaited& first, bool may_be_stopped);
-    void record_failure(int rank, std::string reason, Clock::time_point report_at);
-    [[nodiscard]] std::string describe_both_ends(const Connection& connection, std::size_t rail) const;
 
     mca::Host host_;
     const Rails* rails_ = nullptr;
     std::uint64_t token_;
-    std::chrono::nanoseconds timeout_;
+    RankAddresses own_;
     std::vector<std::atomic<Connection*>> by_rank_;  // stored with release under `lock_`, and read without it
-    std::atomic<bool> has_awaited_ = false;          // written under `lock_`
-    std::atomic<bool> has_failed_ = false;           // its release publishes the failure, which then never changes
 
-    // Guards the next two, and recording the failure. No lock is taken under it.
-    utils::SpinLock lock_;
+    utils::SpinLock lock_;  // guards `connections_`; no lock is taken under it
     std::deque<Connection> connections_;
-    std::deque<Awaited> awaited_;  // only the polling thread removes or changes an element
 
-    std::string failure_reason_;
-    Clock::time_point report_at_;
-    int lost_rank_ = -1;
-
-    // Only the polling thread uses these.
-    bool has_reported_ = false;
-    std::future<bool> may_be_stopped_;  // valid while the first of `awaited_` is being checked
+    ConnectionMonitor monitor_;
 };
 
 }  // namespace tenon::network

@@ -1,7 +1,5 @@
 #include "components/common/network/transport.hpp"
 
-#include "utils/random_token.hpp"
-
 #include <sys/epoll.h>
 
 #include <algorithm>
@@ -23,14 +21,6 @@ std::size_t size_in(mca::Host host, const char* parameter) {
 
 const Attachment& attachment_of(const tenon_remote& remote) { return *static_cast<Attachment*>(remote.handle); }
 
-std::string explain_no_interface(const std::vector<Interface>& all, const std::string& include,
-                                 const std::string& exclude) {
-    std::string text = "transport_if_include = '" + include + "' and transport_if_exclude = '" + exclude +
-                       "' leave no interface that suits the job, of:";
-    for (const Interface& one : all) text += ' ' + one.name + " (" + one.address.text() + ')';
-    return text;
-}
-
 utils::FileDescriptor join_descriptors(const Rails& rails) {
     if (rails.size() == 1) return {};
     utils::FileDescriptor set(::epoll_create1(EPOLL_CLOEXEC));
@@ -42,12 +32,6 @@ utils::FileDescriptor join_descriptors(const Rails& rails) {
 }
 
 }  // namespace
-
-std::size_t Transport::prepare_job(mca::Host /*host*/, std::span<std::byte> room) {
-    const std::uint64_t token = utils::random_token();
-    utils::copy_bytes(room.data(), utils::bytes_of(token));
-    return sizeof token;
-}
 
 Transport::Transport(mca::Host host, tenon_transport_traits& traits, const Open& open)
     : host_(host),
@@ -74,16 +58,14 @@ Transport::~Transport() { halt(); }
 
 Rails Transport::open_rails(const Open& open) {
     const std::string include = host_.parameter("transport_if_include").text;
-    const std::string exclude = host_.parameter("transport_if_exclude").text;
-    const std::vector<Interface> all = list_interfaces();
-    const std::vector<Interface> chosen = choose_interfaces(all, include, exclude, host_.job().nodes > 1);
+    const AllowedInterfaces allowed = allowed_interfaces(host_);
     Rails rails;
     for (std::size_t index = 0; index < size_in(host_, "transport_links"); ++index) {
         rails.push_back(open({.host = host_,
                               .listener = *this,
                               .index = index,
-                              .interfaces = chosen,
-                              .why_no_interface = explain_no_interface(all, include, exclude),
+                              .interfaces = allowed.interfaces,
+                              .why_no_interface = allowed.why_none,
                               .is_interface_named = !include.empty()}));
         host_.log_detail("link " + std::to_string(index) + " is " + rails.back()->caps().kind + " on " +
                          rails.back()->caps().location);

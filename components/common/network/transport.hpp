@@ -31,8 +31,7 @@ public:
     using Open = std::function<std::unique_ptr<Rail>(const Rail::Setup&)>;
     using Endpoint = Connection;
 
-    /// Makes the job's token.
-    static std::size_t prepare_job(mca::Host host, std::span<std::byte> room);
+    static std::size_t prepare_job(mca::Host /*host*/, std::span<std::byte> room) { return make_job_token(room); }
 
     Transport(mca::Host host, tenon_transport_traits& traits, const Open& open);
     Transport(const Transport&) = delete;
