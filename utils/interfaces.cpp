@@ -1,10 +1,13 @@
 #include "utils/interfaces.hpp"
 
+#include "utils/bytes.hpp"
+#include "utils/file_descriptor.hpp"
 #include "utils/words.hpp"
 
 #include <arpa/inet.h>
 #include <fnmatch.h>
 #include <ifaddrs.h>
+#include <linux/rtnetlink.h>
 #include <net/if.h>
 
 #include <algorithm>
@@ -14,19 +17,63 @@
 #include <set>
 #include <stdexcept>
 #include <system_error>
+#include <tuple>
+#include <utility>
 
 namespace tenon::network {
 namespace {
 
+// `ip address` prints a VLAN or a veth as NAME@PARENT, and users copy that.
+bool is_named(const std::string& word, const Interface& interface) {
+    const auto is_word = [&](const std::string& name) { return word == name || word.starts_with(name + '@'); };
+    return is_word(interface.name) || std::ranges::any_of(interface.other_names, is_word);
+}
+
 bool matches(const std::string& word, const Interface& interface) {
+    if (is_named(word, interface)) return true;
     if (const std::optional<Address> range = Address::parse(word)) return range->contains(interface.address);
     if (word.find('/') != std::string::npos)
         throw std::invalid_argument("'" + word + "' is not a CIDR, such as 10.1.0.0/16");
     return ::fnmatch(word.c_str(), interface.name.c_str(), 0) == 0;
 }
 
-bool is_link_local(const Address& address) {
-    return address.family == AF_INET6 && address.bytes[0] == 0xfe && (address.bytes[1] & 0xc0) == 0x80;
+/// Calls `use` with the type and the payload of each netlink attribute in `bytes`.
+template <class Use>
+void for_each_attribute(utils::Bytes bytes, Use use) {
+    while (bytes.size() >= sizeof(rtattr)) {
+        utils::Bytes rest = bytes;
+        const auto header = utils::take<rtattr>(rest);
+        if (header.rta_len < sizeof header || header.rta_len > bytes.size()) return;
+        use(header.rta_type & ~NLA_F_NESTED, rest.first(header.rta_len - sizeof header));
+        bytes = bytes.subspan(std::min<std::size_t>(RTA_ALIGN(header.rta_len), bytes.size()));
+    }
+}
+
+// Only netlink tells an interface's alternative names. A sandbox that lacks it has none either.
+std::vector<std::string> alternative_names(unsigned index) {
+    struct {
+        nlmsghdr header;
+        ifinfomsg link;
+    } message{};
+    message.header = {sizeof message, RTM_GETLINK, NLM_F_REQUEST, 0, 0};
+    message.link.ifi_index = static_cast<int>(index);
+    const utils::FileDescriptor route(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
+    if (!route || ::send(route.get(), &message, sizeof message, 0) < 0) return {};
+    std::array<std::byte, 16384> reply;
+    const ssize_t size = ::recv(route.get(), reply.data(), reply.size(), MSG_DONTWAIT);
+    if (std::cmp_less(size, sizeof message)) return {};
+    utils::Bytes attributes = std::span(reply).first(static_cast<std::size_t>(size));
+    if (utils::take<decltype(message)>(attributes).header.nlmsg_type != RTM_NEWLINK) return {};
+
+    std::vector<std::string> names;
+    for_each_attribute(attributes, [&](int type, utils::Bytes list) {
+        if (type != IFLA_PROP_LIST) return;
+        for_each_attribute(list, [&](int inner, utils::Bytes name) {
+            const auto* const text = reinterpret_cast<const char*>(name.data());
+            if (inner == IFLA_ALT_IFNAME) names.emplace_back(text, ::strnlen(text, name.size()));
+        });
+    });
+    return names;
 }
 
 }  // namespace
@@ -61,6 +108,14 @@ Address Address::subnet() const {
     return masked;
 }
 
+bool Address::is_loopback() const {
+    return family == AF_INET ? bytes[0] == 127 : std::memcmp(bytes.data(), &in6addr_loopback, bytes.size()) == 0;
+}
+
+bool Address::is_link_local() const {
+    return family == AF_INET ? bytes[0] == 169 && bytes[1] == 254 : bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80;
+}
+
 std::string Address::text() const {
     std::array<char, INET6_ADDRSTRLEN> letters{};
     ::inet_ntop(family, bytes.data(), letters.data(), letters.size());
@@ -75,20 +130,30 @@ std::vector<Interface> list_interfaces() {
     std::vector<Interface> all;
     for (const ifaddrs* one = first; one != nullptr; one = one->ifa_next) {
         std::optional<Address> address = Address::of(one->ifa_addr);
-        if (!address || is_link_local(*address) || (one->ifa_flags & IFF_UP) == 0) continue;
+        if (!address || (one->ifa_flags & IFF_UP) == 0) continue;
         if (const std::optional<Address> mask = Address::of(one->ifa_netmask)) {
             address->bits = 0;
             for (const std::uint8_t byte : mask->bytes) address->bits += static_cast<unsigned>(std::popcount(byte));
         }
-        all.push_back(
-            {one->ifa_name, *address, (one->ifa_flags & IFF_LOOPBACK) != 0, (one->ifa_flags & IFF_RUNNING) != 0});
+        const std::string name = one->ifa_name;
+        const std::string device = name.substr(0, name.find(':'));
+        const unsigned index = ::if_nametoindex(device.c_str());
+        all.push_back({name, *address, address->is_loopback(), (one->ifa_flags & IFF_RUNNING) != 0, index,
+                       alternative_names(index)});
+        if (device != name) all.back().other_names.push_back(device);
     }
     return all;
 }
 
 std::vector<Interface> choose_interfaces(std::vector<Interface> all, const std::string& include,
                                          const std::string& exclude, bool crosses_nodes) {
-    std::ranges::stable_sort(all, {}, [](const Interface& one) { return one.address.subnet(); });
+    // An interface's own address comes before those with a label, which services often move between hosts.
+    std::ranges::stable_sort(all, {}, [](const Interface& one) {
+        return std::tuple(one.address.is_link_local(), one.name.find(':') != std::string::npos, one.address.subnet());
+    });
+    std::erase_if(all, [&](const Interface& one) {
+        return include.empty() && one.address.family == AF_INET6 && one.address.is_link_local();
+    });
     const std::vector<std::string> excluded = utils::split(exclude, ',');
     std::vector<Interface> chosen;
     std::set<std::string> names;
@@ -98,7 +163,7 @@ std::vector<Interface> choose_interfaces(std::vector<Interface> all, const std::
             const bool is_excluded = !one.has_carrier || std::ranges::any_of(excluded, [&](const std::string& other) {
                 return matches(other, one);
             });
-            if (matches(word, one) && suits && (!is_excluded || word == one.name) && names.insert(one.name).second)
+            if (matches(word, one) && suits && (!is_excluded || is_named(word, one)) && names.insert(one.name).second)
                 chosen.push_back(one);
         }
     }

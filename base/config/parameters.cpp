@@ -278,6 +278,17 @@ constexpr std::array parameters = {
                     .maximum = "1T",
                     .help = "The most registered memory for a network's messages and small transfers. There are always "
                             "at least four buffers."},
+    tenon_parameter{.name = "transport_port_max",
+                    .type = TENON_PARAMETER_INTEGER,
+                    .minimum = "1",
+                    .maximum = "65535",
+                    .help = "The highest port that the transport tcp and the lifelines listen on."},
+    tenon_parameter{.name = "transport_port_min",
+                    .type = TENON_PARAMETER_INTEGER,
+                    .minimum = "1",
+                    .maximum = "65535",
+                    .help = "The lowest port that the transport tcp and the lifelines listen on. If neither this nor "
+                            "transport_port_max is set, the kernel picks the ports."},
     tenon_parameter{.name = "transport_small_size",
                     .type = TENON_PARAMETER_SIZE,
                     .default_value = "1K",

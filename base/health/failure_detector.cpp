@@ -23,6 +23,8 @@
 namespace tenon::base {
 namespace {
 
+using network::Socket;
+
 constexpr const char* addresses_key = "lookout";
 constexpr const char* node_key = "node";
 constexpr int milliseconds_between_rounds = 200;
@@ -74,13 +76,13 @@ FailureDetector::FailureDetector(Bootstrap& bootstrap, NodeControlBlock& control
     token_ = utils::random_token();
     std::string addresses;
     for (const network::Interface& interface : interfaces_) {
-        const Socket& listener = listeners_.emplace_back(Socket::listen_on(interface.address));
-        if (!listener) {
-            throw Error(fmt::format(
-                "cannot listen on {} ({}) for other hosts: {}. With lifeline_timeout = 0, Tenon does without",
-                interface.name, interface.address.text(), utils::errno_text()));
+        try {
+            listeners_.push_back(Socket::listen_on(
+                interface, {parameters["transport_port_min"].integer, parameters["transport_port_max"].integer}));
+        } catch (const std::runtime_error& error) {
+            throw Error(fmt::format("the lifelines {}. With lifeline_timeout = 0, Tenon does without", error.what()));
         }
-        const ListenerAddress published{token_, {interface.address, listener.port()}};
+        const ListenerAddress published{token_, {interface.address, listeners_.back().port()}};
         addresses.append(reinterpret_cast<const char*>(&published), sizeof published);
     }
     bootstrap.put_deferred(addresses_key, addresses);
@@ -104,8 +106,8 @@ void FailureDetector::connect() {
         const int agent = theirs[local_rank % theirs.size()];
         const std::vector<ListenerAddress> addresses = addresses_of(agent);
         for (std::size_t index = 0; index < addresses.size(); ++index) {
-            const network::Address& own = interfaces_[index].address;
-            if (own == addresses[index].target.address) continue;  // that address would lead back to this host
+            const network::Interface& own = interfaces_[index];
+            if (own.address == addresses[index].target.address) continue;  // that address would lead back to this host
             connections_.push_back(
                 {Socket::start_connecting(own, addresses[index].target), addresses[index].token, index, agent});
         }
@@ -139,7 +141,7 @@ void FailureDetector::stop() noexcept {
 Socket FailureDetector::send_query(int agent, Socket::Deadline deadline) const {
     const std::vector<ListenerAddress> addresses = addresses_of(agent);
     if (addresses.empty()) return {};
-    Socket socket = Socket::start_connecting(interfaces_.front().address, addresses.front().target);
+    Socket socket = Socket::start_connecting(interfaces_.front(), addresses.front().target);
     const Message query{addresses.front().token, Message::Type::query};
     return socket && socket.write(utils::bytes_of(query), deadline) == 0 ? std::move(socket) : Socket();
 }

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "base/health/socket.hpp"
 #include "base/node/node_control_block.hpp"
 #include "mca_params/registry.hpp"
+#include "utils/file_descriptor.hpp"
+#include "utils/socket.hpp"
 
 #include <chrono>
 #include <cstdint>
@@ -77,6 +78,8 @@ public:
     [[nodiscard]] bool may_be_stopped(int rank);
 
 private:
+    using Socket = network::Socket;
+
     /// What an agent publishes for each interface. Messages to that agent must carry its random token.
     struct ListenerAddress {
         std::uint64_t token = 0;
