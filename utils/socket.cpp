@@ -1,7 +1,5 @@
 #include "utils/socket.hpp"
 
-#include "utils/errno_text.hpp"
-
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -16,6 +14,7 @@
 #include <mutex>
 #include <set>
 #include <stdexcept>
+#include <system_error>
 
 namespace tenon::network {
 namespace {
@@ -48,6 +47,12 @@ void close_sockets_in_child() {
     open_sockets_mutex.unlock();
 }
 
+// The handlers must be registered only once, or fork() would take the mutex twice.
+void watch_for_forks() {
+    [[maybe_unused]] static const int once = ::pthread_atfork(
+        [] { open_sockets_mutex.lock(); }, [] { open_sockets_mutex.unlock(); }, close_sockets_in_child);
+}
+
 /// Doubles the soft limit of open files if `descriptor` is in its upper half. Returns whether it has risen.
 bool raise_file_limit(int descriptor) {
     rlimit limit{};
@@ -69,8 +74,7 @@ bool is_transient(int error) { return error == EAGAIN || error == EINTR; }
 
 template <class Open>
 Socket Socket::opened_by(Open open) {
-    [[maybe_unused]] static const int at_fork = ::pthread_atfork(
-        [] { open_sockets_mutex.lock(); }, [] { open_sockets_mutex.unlock(); }, close_sockets_in_child);
+    watch_for_forks();
     Socket made;
     const std::scoped_lock lock(open_sockets_mutex);
     int descriptor = open();
@@ -139,7 +143,7 @@ bool Socket::is_limit(int error) {
 }
 
 std::string Socket::explain(int error) {
-    std::string text = utils::errno_text(error);
+    std::string text = std::generic_category().message(error);
     rlimit limit{};
     if (error == EMFILE && ::getrlimit(RLIMIT_NOFILE, &limit) == 0)
         return text + ". Raise their limit (ulimit -Hn), which is " + std::to_string(limit.rlim_cur);
