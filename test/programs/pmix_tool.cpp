@@ -177,8 +177,11 @@ std::string spawn(int processes, PmixInfo& directives, const char* own_address =
     std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
     // PMIx may reallocate the file's name and the variables.
     pmix_app_t program{::strdup(arguments.front()), arguments.data(), nullptr, nullptr, processes, nullptr, 0};
-    pmix_setenv("FROM_APP", "1", true, &program.env);
-    if (own_address != nullptr) pmix_setenv(PMIX_LAUNCHER_RNDZ_URI, own_address, true, &program.env);
+    pmix_status_t status = PMIX_SUCCESS;
+    PMIX_SETENV(status, "FROM_APP", "1", &program.env);
+    if (status == PMIX_SUCCESS && own_address != nullptr)
+        PMIX_SETENV(status, PMIX_LAUNCHER_RNDZ_URI, own_address, &program.env);
+    check(status);
     pmix_proc_t started{};
     check(PMIx_Spawn(directives.data(), directives.size(), &program, 1, started.nspace));
     return started.nspace;
