@@ -1,6 +1,9 @@
 #include "framework/catalog.hpp"
 
+#include "utils/errno_text.hpp"
 #include "utils/text.hpp"
+
+#include <tenon/error.hpp>
 
 #include <fmt/core.h>
 
@@ -50,6 +53,9 @@ void Catalog::search(const std::string& folder, params::Registry& registry) {
         if (is_module(path, library_prefix)) misnamed.insert(path);
         if (is_folder_of_a_major(path.filename())) subfolders.insert(path);
     }
+    if (utils::is_shortage(error.value()))
+        throw Error(fmt::format("cannot look for components in {}: {}", utils::quote(folder),
+                                utils::errno_text(error.value())));
     if (error) {
         unreadable_folders_.push_back(
             fmt::format("cannot look for components in {}: {}.", utils::quote(folder), error.message()));

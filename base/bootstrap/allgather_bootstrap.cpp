@@ -19,21 +19,21 @@ namespace {
 class AllgatherBootstrap final : public Bootstrap {
 public:
     explicit AllgatherBootstrap(Gathering gathering)
-        : gathering_(std::move(gathering)),
-          proc_info_{gathering_.rank, gathering_.size, {}},
-          hosts_(gather(utils::host_name())) {
-        for (int rank = 0; rank < proc_info_.size; ++rank) {
-            if (AllgatherBootstrap::host_of(rank) == AllgatherBootstrap::host_of(proc_info_.rank))
-                proc_info_.local_ranks.push_back(rank);
+        : gathering_(std::move(gathering)), hosts_(gather(utils::host_name())) {
+        std::vector<int> on_host;
+        for (int rank = 0; rank < gathering_.size; ++rank) {
+            if (AllgatherBootstrap::host_of(rank) == AllgatherBootstrap::host_of(gathering_.rank))
+                on_host.push_back(rank);
         }
+        set_rank(gathering_.rank, gathering_.size);
+        regroup(on_host, on_host);
     }
 
-    [[nodiscard]] const ProcInfo& proc_info() const override { return proc_info_; }
     [[nodiscard]] std::string host_of(int rank) const override { return hosts_.at(static_cast<std::size_t>(rank)); }
 
     void put(const std::string& key, const std::string& value) override {
         unsent_.insert(unsent_.end(), {key, value});
-        keep(proc_info_.rank, key, value);
+        keep(proc_info().rank, key, value);
     }
 
     void fence() override {
@@ -63,7 +63,7 @@ public:
 
     // There is no launcher to ask. The other library's launcher ends the job when it sees this process exit.
     void abort(int /*status*/, const std::string& message) override {
-        if (!message.empty()) log(fmt::format("rank {} aborted the job: {}", proc_info_.rank, message));
+        if (!message.empty()) log(fmt::format("rank {} aborted the job: {}", proc_info().rank, message));
     }
 
     void blame(int /*rank*/) noexcept override {}
@@ -88,7 +88,6 @@ private:
     }
 
     Gathering gathering_;
-    ProcInfo proc_info_;
     utils::StringList hosts_;
     utils::StringList unsent_;  // the keys and values put since the last fence, alternating
     std::mutex mutex_;          // guards `values_`; no other lock is taken under it

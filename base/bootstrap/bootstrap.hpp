@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace tenon::base {
@@ -20,16 +21,24 @@ public:
         int rank = 0;
         int size = 1;
         std::vector<int> local_ranks = {0};  ///< the ranks on this node, in ascending order
+        std::vector<int> host_ranks = {0};   ///< likewise on this host, which containers may divide into several nodes
     };
 
     virtual ~Bootstrap() = default;
 
-    [[nodiscard]] virtual const ProcInfo& proc_info() const = 0;
+    [[nodiscard]] const ProcInfo& proc_info() const { return proc_info_; }
+
+    /// A bootstrap takes each host for one node. This corrects that, before any part of the job has been built.
+    void regroup(std::vector<int> local_ranks, std::vector<int> host_ranks) {
+        proc_info_.local_ranks = std::move(local_ranks);
+        proc_info_.host_ranks = std::move(host_ranks);
+    }
 
     /// May be called from any thread.
     [[nodiscard]] virtual std::string host_of(int rank) const = 0;
 
-    /// Each key may be written only once. The next `fence` delivers the value to every node.
+    /// Each key may be written only once. The next `fence` delivers the value to every node. Before the first fence, a
+    /// rank may use only keys that rank 0 uses too.
     virtual void put(const std::string& key, const std::string& value) = 0;
     virtual void fence() = 0;
 
@@ -64,6 +73,15 @@ public:
     /// Tells the launcher that this rank has shut down properly. Only `proc_info` may be called afterwards. If `finish`
     /// is never called, the destructor does its work.
     virtual void finish() noexcept = 0;
+
+protected:
+    void set_rank(int rank, int size) {
+        proc_info_.rank = rank;
+        proc_info_.size = size;
+    }
+
+private:
+    ProcInfo proc_info_;
 };
 
 /// `tenon run` stores a job value under this key, so that ranks can recognise it as their launcher.

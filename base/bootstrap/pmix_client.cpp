@@ -7,6 +7,8 @@
 #include "mca_params/values.hpp"
 #include "utils/host_name.hpp"
 #include "utils/log.hpp"
+#include "utils/random_token.hpp"
+#include "utils/string_list.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -61,35 +63,29 @@ struct Request {
 class PmixClient final : public Bootstrap {
 public:
     explicit PmixClient(std::chrono::nanoseconds timeout) : session_(timeout), timeout_(timeout) {
-        // The server keeps every key for the life of the process, so each Runtime of the process uses its own key
-        // prefix.
-        static std::atomic<int> runtimes = 0;
-        prefix_ = fmt::format("tenon.{}.", runtimes++);
-
-        proc_info_.rank = static_cast<int>(session_.rank());
-        proc_info_.size = static_cast<int>(fetch(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32);
-        proc_info_.local_ranks.clear();
+        const auto rank = static_cast<int>(session_.rank());
+        const auto size = static_cast<int>(fetch(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32);
+        std::vector<int> on_host;
         const PmixValue local_peers = fetch(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING);
-        for (const std::string& peer : utils::split(local_peers->data.string, ',')) {
-            proc_info_.local_ranks.push_back(static_cast<int>(params::parse_integer(peer).value_or(-1)));
+        for (const std::string& peer : utils::split(local_peers->data.string, ','))
+            on_host.push_back(static_cast<int>(params::parse_integer(peer).value_or(-1)));
+        std::ranges::sort(on_host);
+        if (!std::ranges::binary_search(on_host, rank) || on_host.front() < 0 || on_host.back() >= size) {
+            throw Error(fmt::format("the launcher gave rank {} of {} the local peers {}", rank, size,
+                                    utils::quote(local_peers->data.string)));
         }
-        std::ranges::sort(proc_info_.local_ranks);
-        if (!std::ranges::binary_search(proc_info_.local_ranks, proc_info_.rank) ||
-            proc_info_.local_ranks.front() < 0 || proc_info_.local_ranks.back() >= proc_info_.size) {
-            throw Error(fmt::format("the launcher gave rank {} of {} the local peers {}", proc_info_.rank,
-                                    proc_info_.size, utils::quote(local_peers->data.string)));
-        }
+        set_rank(rank, size);
+        regroup(on_host, on_host);
         has_own_launcher_ = PmixClient::job_value(own_launcher_key).has_value();
         // Only these launchers are trusted with PMIx_Log and with a fence that collects no data. Slurm accepts a log
         // and drops it, and it completes such a fence at once, even if ranks are missing.
         is_launcher_known_ = has_own_launcher_ || std::getenv("PRTE_LAUNCHED") != nullptr ||
                              std::getenv("OMPI_MCA_orte_launch") != nullptr;
+        first_prefix_ = fmt::format("tenon.{}.", count_earlier_runtimes());
     }
 
-    [[nodiscard]] const ProcInfo& proc_info() const override { return proc_info_; }
-
     [[nodiscard]] std::string host_of(int rank) const override {
-        if (std::ranges::binary_search(proc_info_.local_ranks, rank)) return utils::host_name();
+        if (std::ranges::binary_search(proc_info().host_ranks, rank)) return utils::host_name();
         const PmixValue name = find_here(static_cast<pmix_rank_t>(rank), PMIX_HOSTNAME, PMIX_STRING);
         return name ? name->data.string : "another host";
     }
@@ -99,20 +95,20 @@ public:
         pmix_value_t borrowed{};
         borrowed.type = PMIX_BYTE_OBJECT;
         borrowed.data.bo = {bytes.data(), bytes.size()};
-        check(PMIx_Put(PMIX_GLOBAL, (prefix_ + key).c_str(), &borrowed), "store " + key);
+        if (later_prefix_.empty()) first_keys_.push_back(key);
+        check(PMIx_Put(PMIX_GLOBAL, full_name_of(key).c_str(), &borrowed), "store " + key);
         has_uncommitted_ = true;
     }
 
-    // Polls the process's MPI while it waits, because a rank that has not arrived yet may be waiting for an MPI message
-    // from this one.
     void fence() override {
-        const std::unique_ptr<MpiProgress> mpi = MpiProgress::find();
-        if (!mpi) return fence_all(true, nullptr);
-        const auto start = std::chrono::steady_clock::now();
-        fence_all(
-            true,
-            [&] { mpi->poll({.waits_for_collective = true, .waited = std::chrono::steady_clock::now() - start}); },
-            poll_interval_beside_mpi);
+        if (!later_prefix_.empty()) return collecting_fence();
+        if (proc_info().rank == 0)
+            put("prefix",
+                utils::pack({fmt::format("tenon.{:016x}.", utils::random_token()), utils::pack(first_keys_)}));
+        collecting_fence();
+        const utils::StringList naming = utils::unpack(get(0, "prefix"));
+        later_prefix_ = naming.at(0);
+        first_keys_ = utils::unpack(naming.at(1));
     }
 
     // A collecting fence distributes everything that has been put. So these values are held back until `barrier`, which
@@ -125,7 +121,7 @@ public:
     }
 
     std::string get(int rank, const std::string& key) override {
-        return from_stored(*fetch(static_cast<pmix_rank_t>(rank), prefix_ + key, PMIX_BYTE_OBJECT));
+        return from_stored(*fetch(static_cast<pmix_rank_t>(rank), full_name_of(key), PMIX_BYTE_OBJECT));
     }
 
     [[nodiscard]] std::optional<std::string> job_value(const std::string& key) const override {
@@ -147,7 +143,7 @@ public:
     // Launchers other than `tenon run` do not all print the message, so the rank prints it itself.
     void abort(int status, const std::string& message) override {
         if (!has_own_launcher_ && !message.empty())
-            utils::report(fmt::format("rank {} aborted the job: {}", proc_info_.rank, message));
+            utils::report(fmt::format("rank {} aborted the job: {}", proc_info().rank, message));
         PMIx_Abort(status, message.c_str(), nullptr, 0);
     }
 
@@ -167,6 +163,45 @@ public:
     void finish() noexcept override { session_.end(); }
 
 private:
+    // PRRTE's daemons never replace a key that they have from another host. So there the count must include the
+    // programs that this rank has run before, and the rank leaves it with its own server. Other servers may lose such a
+    // count.
+    std::uint32_t count_earlier_runtimes() {
+        static std::atomic<std::uint32_t> in_process = 0;
+        std::uint32_t earlier = in_process++;
+        if (std::getenv("PRTE_LAUNCHED") == nullptr) return earlier;
+        constexpr const char* key = "tenon.runtimes";
+        if (PmixValue stored; try_get(session_.rank(), key, PMIX_UINT32, PMIX_IMMEDIATE, stored) == PMIX_SUCCESS)
+            earlier = std::max(earlier, stored->data.uint32);
+        pmix_value_t count{};
+        count.type = PMIX_UINT32;
+        count.data.uint32 = earlier + 1;
+        check(PMIx_Put(PMIX_GLOBAL, key, &count), "store a count");
+        has_uncommitted_ = true;
+        return earlier;
+    }
+
+    // The servers keep every key until the job ends, and may answer with the value of an earlier Runtime, of this
+    // process or of a program that the rank has run before. So rank 0 draws a prefix for this Runtime's keys. Those of
+    // the first fence cannot have it yet. They are new, or else that fence replaces them before this process has cached
+    // any.
+    [[nodiscard]] std::string full_name_of(const std::string& key) const {
+        const bool is_first = later_prefix_.empty() || std::ranges::count(first_keys_, key) != 0;
+        return (is_first ? first_prefix_ : later_prefix_) + key;
+    }
+
+    // Polls the process's MPI while it waits, because a rank that has not arrived yet may be waiting for an MPI message
+    // from this one.
+    void collecting_fence() {
+        const std::unique_ptr<MpiProgress> mpi = MpiProgress::find();
+        if (!mpi) return fence_all(true, nullptr);
+        const auto start = std::chrono::steady_clock::now();
+        fence_all(
+            true,
+            [&] { mpi->poll({.waits_for_collective = true, .waited = std::chrono::steady_clock::now() - start}); },
+            poll_interval_beside_mpi);
+    }
+
     void control(PmixInfo& directives) const {
         const pmix_proc_t self = session_.process(session_.rank());
         PMIx_Job_control(&self, 1, directives.data(), directives.size(), nullptr, nullptr);
@@ -176,7 +211,7 @@ private:
                    std::chrono::microseconds poll_interval = poll_interval_in_fence) {
         if (std::exchange(has_uncommitted_, false)) check(PMIx_Commit(), "commit");
         if (!std::exchange(has_fenced_, true) && !is_launcher_known_)
-            stagger_first_fence(utils::read_environment(), proc_info_.local_ranks.front() == 0);
+            stagger_first_fence(utils::read_environment(), proc_info().local_ranks.front() == 0);
         auto request = std::make_unique<Request>();
         request->directives.add(PMIX_COLLECT_DATA, collects);
         const pmix_proc_t all = session_.process(PMIX_RANK_WILDCARD);
@@ -193,7 +228,7 @@ private:
             throw Error(
                 fmt::format("not all {} ranks have met at the launcher after {}. If they are only slow, raise "
                             "startup_timeout",
-                            proc_info_.size, params::format_duration(timeout_)));
+                            proc_info().size, params::format_duration(timeout_)));
         }
         const pmix_status_t status = outcome.get();
         if (succeeded(status)) return;
@@ -207,7 +242,7 @@ private:
     void throw_if_a_rank_has_failed() const {
         if (const std::optional<int> rank = PmixSession::failed_rank()) {
             throw PeerFailed(*rank, fmt::format("rank {} on {} has failed, so rank {} cannot meet the others", *rank,
-                                                host_of(*rank), proc_info_.rank));
+                                                host_of(*rank), proc_info().rank));
         }
     }
 
@@ -243,8 +278,9 @@ private:
 
     PmixSession session_;
     std::chrono::nanoseconds timeout_;
-    std::string prefix_;
-    ProcInfo proc_info_;
+    std::string first_prefix_;      // for the keys of the first fence
+    std::string later_prefix_;      // empty until the first fence
+    utils::StringList first_keys_;  // those that were put before the first fence
     std::map<std::string, std::string> deferred_puts_;
     bool has_uncommitted_ = false;
     bool has_fenced_ = false;

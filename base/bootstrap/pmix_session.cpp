@@ -2,17 +2,21 @@
 
 #include "base/bootstrap/bootstrap.hpp"
 #include "base/bootstrap/pmix_info.hpp"
+#include "base/bootstrap/pmix_limits.hpp"
 #include "utils/log.hpp"
 #include "utils/quiet_thread.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
 
+#include <arpa/inet.h>
 #include <fmt/core.h>
+#include <netinet/tcp.h>
 
 #include <array>
 #include <atomic>
 #include <cstdlib>
+#include <filesystem>
 #include <future>
 #include <utility>
 
@@ -58,6 +62,27 @@ bool wait_for_launcher(const Future& outcome, std::chrono::nanoseconds timeout, 
     return false;
 }
 
+// PMIx leaves Nagle's algorithm on. So a request that follows one without a reply, as PMIx_Finalize follows the removal
+// of an event handler, would wait 40 ms for a delayed acknowledgement. PMIx does not tell which descriptor is its
+// socket, so it is found by the server's address.
+void send_requests_at_once(const utils::Environment& environment) {
+    const auto address = environment.lower_bound("PMIX_SERVER_URI");
+    if (address == environment.end() || !address->first.starts_with("PMIX_SERVER_URI")) return;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry("/proc/self/fd", error); !error && entry != end(entry);
+         entry.increment(error)) {
+        const int socket = std::stoi(entry->path().filename());
+        sockaddr_in peer{};
+        socklen_t size = sizeof peer;
+        if (::getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &size) != 0 || peer.sin_family != AF_INET)
+            continue;
+        std::array<char, INET_ADDRSTRLEN> ip{};
+        ::inet_ntop(AF_INET, &peer.sin_addr, ip.data(), ip.size());
+        if (const int on = 1; address->second.ends_with(fmt::format("//{}:{}", ip.data(), ntohs(peer.sin_port))))
+            ::setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    }
+}
+
 // Runs on PMIx's thread, and passes the event on to the process's other handlers.
 void on_event(std::size_t /*handler*/, pmix_status_t event, const pmix_proc_t* /*source*/, pmix_info_t* details,
               std::size_t count, pmix_info_t* /*results*/, std::size_t /*result_count*/,
@@ -77,15 +102,22 @@ void on_event(std::size_t /*handler*/, pmix_status_t event, const pmix_proc_t* /
 PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
     // PMIx_Init calls setenv, so the environment must be read before it starts.
     const utils::Environment environment = utils::read_environment();
+    if (PMIx_Initialized() == 0) require_descriptors_for_pmix();
     // PMIx_Init has no timeout, so it runs on a thread that can be abandoned. That thread blocks signals, and PMIx's
     // own thread inherits the mask.
     std::packaged_task<std::pair<pmix_status_t, pmix_proc_t>()> connect([] {
         pmix_proc_t self{};
         const pmix_status_t status = PMIx_Init(&self, nullptr, 0);
+        if (status != PMIX_SUCCESS && status != PMIX_ERR_UNREACH) blame_thread_limit_if_reached();
         return std::pair(status, self);
     });
     auto outcome = connect.get_future();
-    std::thread connector = utils::quiet_thread("tenon-pmix", std::move(connect));
+    std::thread connector;
+    try {
+        connector = utils::quiet_thread("tenon-pmix", std::move(connect));
+    } catch (const std::runtime_error& error) {
+        throw Error(error.what());
+    }
     pmix_status_t status = PMIX_ERR_TIMEOUT;
     if (wait_for_launcher(outcome, timeout, utils::value_of(environment, "PMIX_SERVER_TMPDIR"))) {
         connector.join();
@@ -95,6 +127,7 @@ PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
     }
     if (status == PMIX_SUCCESS) {
         count_holder(1);
+        send_requests_at_once(environment);
         std::array events = {PMIX_ERR_LOST_CONNECTION, PMIX_ERR_PROC_ABORTED_BY_SIG, PMIX_ERR_PROC_TERM_WO_SYNC,
                              PMIX_ERR_EXIT_NONZERO_TERM};
         handler_ = PMIx_Register_event_handler(events.data(), events.size(), nullptr, 0, on_event, nullptr, nullptr);

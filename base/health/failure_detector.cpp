@@ -62,8 +62,9 @@ FailureDetector::FailureDetector(Bootstrap& bootstrap, NodeControlBlock& control
     while (agents_.at(static_cast<std::size_t>(own_node_)).front() != bootstrap.proc_info().local_ranks.front())
         ++own_node_;
     bootstrap.put_deferred(node_key, std::to_string(own_node_));
+    const bool spans_hosts = std::ssize(bootstrap.proc_info().host_ranks) < bootstrap.proc_info().size;
     interfaces_ = network::choose_interfaces(network::list_interfaces(), parameters["transport_if_include"].text,
-                                             parameters["transport_if_exclude"].text, true);
+                                             parameters["transport_if_exclude"].text, spans_hosts);
     interfaces_.resize(std::min(interfaces_.size(), static_cast<std::size_t>(parameters["transport_links"].integer)));
     if (std::cmp_greater_equal(control_block.local_rank_of(bootstrap.proc_info().rank), agents_per_node)) return;
     if (interfaces_.empty() && control_block.local_rank_of(bootstrap.proc_info().rank) == 0) {
@@ -86,6 +87,42 @@ FailureDetector::FailureDetector(Bootstrap& bootstrap, NodeControlBlock& control
         addresses.append(reinterpret_cast<const char*>(&published), sizeof published);
     }
     bootstrap.put_deferred(addresses_key, addresses);
+    reserve_descriptors();
+}
+
+std::vector<int> FailureDetector::targets_of(int node, std::size_t agent) const {
+    std::vector<int> targets;
+    for (int distance = 1; distance < nodes(); distance *= 2) {
+        const std::vector<int>& theirs = agents_[static_cast<std::size_t>((node + distance) % nodes())];
+        targets.push_back(theirs[agent % theirs.size()]);
+    }
+    return targets;
+}
+
+// A lifeline that this rank could not accept would break when it shuts down, and be taken for its death. So it holds a
+// descriptor for each. If there are too few, all ranks learn that now.
+void FailureDetector::reserve_descriptors() {
+    const int rank = bootstrap_.proc_info().rank;
+    std::size_t lifelines = 0;
+    for (int distance = 1, step = 0; distance < nodes(); distance *= 2, ++step) {
+        const int source = (own_node_ + nodes() - distance) % nodes();
+        ++lifelines;
+        for (std::size_t agent = 0; agent < agents_[static_cast<std::size_t>(source)].size(); ++agent)
+            lifelines += targets_of(source, agent)[static_cast<std::size_t>(step)] == rank ? 1U : 0U;
+    }
+    const auto open_one = [] {
+        utils::FileDescriptor opened(::eventfd(0, EFD_CLOEXEC));
+        if (!opened) throw Error("cannot open the lifelines: " + utils::errno_text());
+        return opened;
+    };
+    stop_ = open_one();
+    while (reserve_.size() < lifelines * interfaces_.size()) reserve_.push_back(open_one());
+}
+
+void FailureDetector::warn_of_limit(const char* action, int error) const {
+    if (has_warned_of_limit_.exchange(true)) return;
+    utils::report(fmt::format("rank {} on {} cannot {}: {}.", bootstrap_.proc_info().rank, utils::host_name(), action,
+                              Socket::explain(error)));
 }
 
 std::vector<FailureDetector::ListenerAddress> FailureDetector::addresses_of(int agent) const {
@@ -99,17 +136,30 @@ std::vector<FailureDetector::ListenerAddress> FailureDetector::addresses_of(int 
 
 void FailureDetector::connect() {
     if (listeners_.empty()) return;
+    make_lifelines();
+    try {
+        thread_ = utils::quiet_thread("tenon-health", [this] { run(); });
+    } catch (const std::runtime_error& error) {
+        control_block_.raise(bootstrap_.proc_info().rank, NodeControlBlock::Cause::limit, error.what());
+        send_last_message();
+        throw;
+    }
+}
+
+void FailureDetector::make_lifelines() {
     const int rank = bootstrap_.proc_info().rank;
-    const auto local_rank = static_cast<std::size_t>(control_block_.local_rank_of(rank));
-    for (int distance = 1; distance < nodes(); distance *= 2) {
-        const std::vector<int>& theirs = agents_[static_cast<std::size_t>((own_node_ + distance) % nodes())];
-        const int agent = theirs[local_rank % theirs.size()];
+    for (const int agent : targets_of(own_node_, static_cast<std::size_t>(control_block_.local_rank_of(rank)))) {
         const std::vector<ListenerAddress> addresses = addresses_of(agent);
+        const bool is_on_this_host = std::ranges::binary_search(bootstrap_.proc_info().host_ranks, agent);
         for (std::size_t index = 0; index < addresses.size(); ++index) {
             const network::Interface& own = interfaces_[index];
-            if (own.address == addresses[index].target.address) continue;  // that address would lead back to this host
-            connections_.push_back(
-                {Socket::start_connecting(own, addresses[index].target), addresses[index].token, index, agent});
+            reserve_.pop_back();
+            // An address that both hosts have would lead back to this one.
+            if (!is_on_this_host && own.address == addresses[index].target.address) continue;
+            Socket socket = Socket::start_connecting(own, addresses[index].target);
+            if (const int error = errno; !socket && Socket::is_limit(error))
+                throw Error("cannot connect a lifeline: " + Socket::explain(error));
+            connections_.push_back({std::move(socket), addresses[index].token, index, agent});
         }
     }
     const Socket::Deadline deadline = after(time_to_connect);
@@ -126,9 +176,6 @@ void FailureDetector::connect() {
         }
         return error != 0;
     });
-    stop_ = utils::FileDescriptor(::eventfd(0, EFD_CLOEXEC));
-    if (!stop_) throw Error("cannot make an eventfd: " + utils::errno_text());
-    thread_ = utils::quiet_thread("tenon-health", [this] { run(); });
 }
 
 void FailureDetector::stop() noexcept {
@@ -142,6 +189,8 @@ Socket FailureDetector::send_query(int agent, Socket::Deadline deadline) const {
     const std::vector<ListenerAddress> addresses = addresses_of(agent);
     if (addresses.empty()) return {};
     Socket socket = Socket::start_connecting(interfaces_.front(), addresses.front().target);
+    if (const int error = errno; !socket && Socket::is_limit(error))
+        warn_of_limit("ask other nodes what their ranks are doing", error);
     const Message query{addresses.front().token, Message::Type::query};
     return socket && socket.write(utils::bytes_of(query), deadline) == 0 ? std::move(socket) : Socket();
 }
@@ -195,15 +244,27 @@ void FailureDetector::run() noexcept {
 // Waits for input and handles it. Returns false once `stop` has been called.
 bool FailureDetector::serve_once() {
     std::vector<pollfd> watched = {{stop_.get(), POLLIN, 0}};
-    for (const Socket& listener : listeners_) watched.push_back({listener.descriptor(), POLLIN, 0});
+    // A listener stays readable while a limit keeps this rank from accepting, so it is then left out for a round.
+    const bool may_accept = after({}) >= next_accept_;
+    for (const Socket& listener : listeners_) watched.push_back({may_accept ? listener.descriptor() : -1, POLLIN, 0});
     for (const Connection& connection : connections_) watched.push_back({connection.socket.descriptor(), POLLIN, 0});
     ::poll(watched.data(), watched.size(), milliseconds_between_rounds);
-    for (std::size_t index = 0; index < listeners_.size(); ++index) {
-        while (Socket socket = listeners_[index].accept())
-            connections_.push_back({std::move(socket), token_, index, -1, after(time_to_connect)});
-    }
+    for (std::size_t index = 0; index < listeners_.size(); ++index) accept_on(index);
     connections_.remove_if([this](Connection& connection) { return !receive_from(connection); });
     return watched.front().revents == 0;
+}
+
+void FailureDetector::accept_on(std::size_t interface) {
+    while (listeners_[interface].await_input({})) {
+        if (!reserve_.empty()) reserve_.pop_back();
+        Socket socket = listeners_[interface].accept();
+        if (const int error = errno; !socket && Socket::is_limit(error)) {
+            warn_of_limit("tell other nodes what its ranks are doing", error);
+            next_accept_ = after(std::chrono::milliseconds(milliseconds_between_rounds));
+        }
+        if (!socket) return;
+        connections_.push_back({std::move(socket), token_, interface, -1, after(time_to_connect)});
+    }
 }
 
 // This function and the next return false when the connection should be closed.

@@ -5,6 +5,7 @@
 #include "utils/file_descriptor.hpp"
 #include "utils/socket.hpp"
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <list>
@@ -107,6 +108,12 @@ private:
         std::size_t received = 0;  // the bytes of `incoming` so far
     };
 
+    /// The agents to which `agent`, given as its node and its index there, connects lifelines.
+    [[nodiscard]] std::vector<int> targets_of(int node, std::size_t agent) const;
+    void reserve_descriptors();
+    void make_lifelines();
+    void warn_of_limit(const char* action, int error) const;
+
     [[nodiscard]] std::vector<ListenerAddress> addresses_of(int agent) const;
 
     /// Connects to `agent` and sends a query. Returns an empty Socket if its host has not accepted by the deadline.
@@ -115,6 +122,7 @@ private:
     // These run on the detector's thread.
     void run() noexcept;
     bool serve_once();
+    void accept_on(std::size_t interface);
     bool receive_from(Connection& connection);
     bool on_packet(Connection& connection);
     void send_snapshot(const Connection& connection) const;
@@ -127,8 +135,11 @@ private:
     std::chrono::nanoseconds longest_silence_;
     std::vector<network::Interface> interfaces_;  // one for each of the transport's links
     std::uint64_t token_ = 0;
-    std::vector<Socket> listeners_;      // one for each interface; empty unless this rank is an agent
-    std::list<Connection> connections_;  // once the thread has started, only it uses these
+    std::vector<Socket> listeners_;               // one for each interface; empty unless this rank is an agent
+    std::list<Connection> connections_;           // once the thread has started, only it uses these
+    std::vector<utils::FileDescriptor> reserve_;  // one for each lifeline that is yet to be made; used likewise
+    Socket::Deadline next_accept_;                // after a limit was reached; used likewise
+    mutable std::atomic<bool> has_warned_of_limit_ = false;
     utils::FileDescriptor stop_;
     std::mutex stop_mutex_;  // guards the join of `thread_`, as any thread may abort; no lock is taken under it
     std::thread thread_;

@@ -4,8 +4,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <fstream>
 #include <thread>
 #include <utility>
 
@@ -15,12 +17,22 @@ namespace {
 
 constexpr const char* area_name = "board";
 
+// A process in a PID namespace of its own may still have the outer one's /proc, where its ids mean other processes. The
+// line NSpid lists its id in each namespace, from that of /proc inwards.
+bool has_own_proc() {
+    std::ifstream status("/proc/self/status");
+    for (std::string line; std::getline(status, line);) {
+        if (line.starts_with("NSpid:")) return std::ranges::count(line, '\t') == 1;
+    }
+    return true;
+}
+
 }  // namespace
 
 using Clock = std::chrono::steady_clock;
 
 std::string NodeControlBlock::Failure::describe(const std::string& host) const {
-    constexpr std::array<std::string_view, 11> causes = {
+    constexpr std::array<std::string_view, 12> causes = {
         "has ended without shutting Tenon down",
         "has left the job because of an exception",
         "has exited with a failure",
@@ -29,6 +41,7 @@ std::string NodeControlBlock::Failure::describe(const std::string& host) const {
         "has given up its unfinished collectives, calls or tasks at the shutdown, because all ranks were only waiting",
         "has lost its transport",
         "is out of reach",
+        "has reached a limit of the system",
         "has aborted the job",
         "has ended the job with a status",
         "has stalled"};
@@ -47,6 +60,7 @@ NodeControlBlock::NodeControlBlock(NodeMemory& memory, const Bootstrap::ProcInfo
     std::byte* area = memory.map(area_name, size);
     memory.commit({area, size});
     header_ = reinterpret_cast<Header*>(area);
+    header_->host_ranks = proc_info.host_ranks.size();
     slots_ = {reinterpret_cast<RankSlot*>(area + sizeof(Header)), ranks_.size()};
 
     const int local_rank = local_rank_of(proc_info.rank);
@@ -94,19 +108,23 @@ RankStatus NodeControlBlock::RankSlot::status() const {
 
 std::vector<RankStatus> NodeControlBlock::snapshot() const {
     std::vector<RankStatus> all;
+    const bool sees_processes = has_own_proc();
     for (std::size_t local = 0; local < slots_.size(); ++local) {
         RankStatus& one = all.emplace_back(slots_[local].status());
         one.rank = ranks_[local];
+        if (!sees_processes) continue;
         const auto status = utils::ProcessStatus::of(memory_.process_of(static_cast<int>(local)).value_or(0));
         if (one.state == State::running && status && status->is_stopped()) one.state = State::stopped;
     }
     return all;
 }
 
-std::vector<RankStatus> NodeControlBlock::snapshot_in(int file) {
+std::vector<RankStatus> NodeControlBlock::snapshot_in(int file, std::size_t host_ranks) {
     const utils::Mapping area = NodeMemory::peek(file, area_name);
     std::vector<RankStatus> all;
-    if (!area || area.size() % sizeof(RankSlot) != sizeof(Header)) return all;
+    if (!area || area.size() % sizeof(RankSlot) != sizeof(Header) ||
+        reinterpret_cast<const Header*>(area.data())->host_ranks != host_ranks)
+        return all;
     for (const RankSlot& slot :
          std::span(reinterpret_cast<const RankSlot*>(area.data() + sizeof(Header)), area.size() / sizeof(RankSlot)))
         all.push_back(slot.status());

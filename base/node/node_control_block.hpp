@@ -34,6 +34,7 @@ public:
         gave_up,
         transport,
         unreachable,
+        limit,
         aborted,
         ended,  ///< on purpose; the detail is the exit status
         stalled
@@ -100,8 +101,9 @@ public:
     [[nodiscard]] std::vector<RankStatus> snapshot() const;
 
     /// Like `snapshot`, for a process outside the job that has opened the node's file. It does not detect stopped
-    /// ranks. The result is empty if the file has no control block with this version's layout.
-    static std::vector<RankStatus> snapshot_in(int file);
+    /// ranks. The result is empty unless the file has a control block with this version's layout, of a job that has
+    /// `host_ranks` ranks on this host.
+    static std::vector<RankStatus> snapshot_in(int file, std::size_t host_ranks);
 
     /// The warnings that only one rank of a node prints.
     enum class Warning : std::uint8_t { send_window = 1, mailbox_window = 2 };
@@ -146,6 +148,7 @@ private:
         std::atomic<std::uint32_t> finalize_arrivals;  ///< how many ranks have entered `finalize_barrier`
         std::atomic<std::uint32_t> warnings;           ///< a bit for each Warning that has been printed
         std::atomic<std::uint64_t> heap_releases;
+        std::atomic<std::uint64_t> host_ranks;  ///< how many; only `snapshot_in` reads it
         alignas(utils::false_sharing_size) Reports reports;
     };
 

@@ -19,6 +19,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <stdexcept>
 #include <string_view>
 
 namespace tenon::base {
@@ -132,8 +133,15 @@ public:
     /// Makes progress on the progress thread, without running the program's code. Returns false if there was no work.
     bool progress_in_background();
 
-    /// Asks the ticker thread for a tick, which flushes aggregation buffers and retries queued sends.
-    void request_tick() { ticker_.request(); }
+    /// Asks the ticker thread for a tick, which flushes aggregation buffers and retries queued sends. If that thread
+    /// cannot start, the job fails: a message might never leave, and the caller is in no state to take an exception.
+    void request_tick() {
+        try {
+            ticker_.request();
+        } catch (const std::runtime_error& error) {
+            raise(NodeControlBlock::Cause::limit, error.what());
+        }
+    }
 
     /// Throws UsageError inside a mailbox handler, or after the shutdown. `call` names the API call for the message.
     void require_may_block(const char* call) const {
@@ -168,7 +176,9 @@ public:
     void warn_once_on_node(NodeControlBlock::Warning warning, std::string_view text) const noexcept;
 
     /// Fails the job, with this rank as the cause.
-    void raise(NodeControlBlock::Cause cause) noexcept { control_block_.raise(rank_, cause); }
+    void raise(NodeControlBlock::Cause cause, std::string_view detail = {}) noexcept {
+        control_block_.raise(rank_, cause, detail);
+    }
 
     /// Stops the transports from touching the program's memory. Call it before a failure is reported to the program,
     /// which may then free the buffers of its unfinished calls.

@@ -9,6 +9,7 @@
 #include "base/tasks/task_pool.hpp"
 #include "framework/job_services.hpp"
 #include "framework/transport/job_blobs.hpp"
+#include "utils/host_ranks.hpp"
 #include "utils/mpi_link.hpp"
 
 #include <tenon/error.hpp>
@@ -106,6 +107,7 @@ public:
     void offer(utils::MpiLink& link) { mpi_.link = &link; }
     const tenon_table_header* find_extension(const char* name, std::uint16_t major) noexcept override {
         if (std::string_view(name) == MpiExtension::name) return mpi_.link == nullptr ? nullptr : &mpi_.header;
+        if (std::string_view(name) == utils::HostRanks::name) return &host_ranks_.header;
         if (endpoints_ == nullptr) return nullptr;
         for (const auto& transport : endpoints_->transports()) {
             if (const tenon_table_header* table = transport->extension(name, major)) return table;
@@ -122,6 +124,8 @@ private:
     tenon_job job_;
     const EndpointTable* endpoints_ = nullptr;
     MpiExtension mpi_{{sizeof(MpiExtension), MpiExtension::major, 0}, nullptr};
+    utils::HostRanks host_ranks_{{sizeof(utils::HostRanks), utils::HostRanks::major, 0},
+                                 bootstrap_.proc_info().host_ranks};
     FailureDetector* failure_detector_ = nullptr;
     Placement* placement_ = nullptr;
     TaskPool* tasks_ = nullptr;

@@ -5,6 +5,7 @@
 #include "base/health/idle_detector.hpp"
 #include "base/health/stall_detector.hpp"
 #include "base/mailbox/mailbox_table.hpp"
+#include "base/node/host_barrier.hpp"
 #include "base/node/node_control_block.hpp"
 #include "base/node/node_memory.hpp"
 #include "base/progress/engine.hpp"
@@ -137,6 +138,7 @@ private:
     std::unique_ptr<Bootstrap> bootstrap_;
     std::unique_ptr<framework::Configuration> configuration_;
     std::vector<framework::Selection> selections_;
+    HostBarrier host_barrier_;  // empty unless this host has several nodes
     std::unique_ptr<NodeMemory> node_memory_;
     std::unique_ptr<NodeControlBlock> control_block_;
     std::unique_ptr<ComponentServices> services_;

@@ -252,7 +252,8 @@ void Job::close_parts() noexcept {
         leaked_self_ = weak_from_this().lock();
     }
     // When a client disconnects, a PMIx server fails any fence that is in progress, even one that belongs to the next
-    // Runtime or program. So no rank of the node goes on until all have disconnected.
+    // Runtime or program. So no rank of the host goes on until all have disconnected.
+    host_barrier_.arrive_and_wait(disconnect_timeout, [this] { return control_block_->has_failure(); });
     control_block_->finalize_barrier(disconnect_timeout);
 }
 

@@ -5,6 +5,7 @@
 #include "base/bootstrap/launcher.hpp"
 #include "base/bootstrap/node_map.hpp"
 #include "base/config/configure.hpp"
+#include "base/node/host_division.hpp"
 #include "base/runtime/deferred_shutdown.hpp"
 #include "base/runtime/explain.hpp"
 #include "base/runtime/open_transports.hpp"
@@ -37,6 +38,13 @@ InstructionSet instruction_set_for(const params::Parameter& parameter) {
     const auto asked = static_cast<InstructionSet>(parameter.value.integer - 1);
     if (asked > best_instruction_set()) throw SettingError(parameter.describe() + " asks for what this CPU lacks");
     return asked;
+}
+
+std::string explain_division(const params::Registry& parameters) {
+    return fmt::format(
+        "some ranks of one host cannot share memory, so they count as separate nodes and use the network. To let them "
+        "share it, give them the same {}, or set memory_directory to a tmpfs folder that they all can write to.",
+        parameters["memory_directory"].text);
 }
 
 }  // namespace
@@ -155,14 +163,24 @@ void Startup::agree_on_settings(BootstrapAgreement& agreement) {
 // Sets up what the ranks of a node share: the node's memory and its control block.
 void Startup::attach_to_node(BootstrapAgreement& agreement, NodeFileExchange exchange) {
     const bool is_configured = job_.configuration_ != nullptr;
-    NodeFile file = std::move(exchange).finish(
-        is_configured && job_.parameters()["memory_backing"].text == "auto",
-        is_configured ? params::launch_folder(environment_) / job_.parameters()["memory_directory"].text : "");
+    const bool may_use_memfd = is_configured && job_.parameters()["memory_backing"].text == "auto";
+    const std::filesystem::path folder =
+        is_configured ? params::launch_folder(environment_) / job_.parameters()["memory_directory"].text : "";
+    std::optional<NodeFile> file = std::move(exchange).finish(may_use_memfd, folder);
+    std::optional<double> quota = cpu_quota();
+    if (!file) {
+        DividedHost host = divide_host(*job_.bootstrap_, agreement, may_use_memfd, folder);
+        file = std::move(host.file);
+        host_cpus_ = std::move(host.cpus);
+        job_.host_barrier_ = std::move(host.barrier);
+        // `share_of` divides the quota among all ranks of the host, but each container may have its own.
+        if (quota) *quota *= static_cast<double>(host_cpus_.size()) / static_cast<double>(host.quota_sharers);
+    }
     CpuSet cpus;
     agreement.attempt([&] {
         cpus = allowed_cpus();
         job_.node_memory_ = std::make_unique<NodeMemory>(
-            std::move(file), is_configured && job_.parameters()["memory_huge_pages"].boolean());
+            std::move(*file), is_configured && job_.parameters()["memory_huge_pages"].boolean());
         job_.control_block_ = std::make_unique<NodeControlBlock>(*job_.node_memory_, job_.proc_info(), cpus);
     });
 
@@ -170,7 +188,8 @@ void Startup::attach_to_node(BootstrapAgreement& agreement, NodeFileExchange exc
     job_.job_map_.rank = job_.proc_info().rank;
     job_.job_map_.local_ranks = job_.proc_info().local_ranks;
     job_.job_map_.cpus = cpus;
-    share_ = share_of(cpus, job_.control_block_->cpus_of_ranks(), cpu_quota());
+    if (host_cpus_.empty()) host_cpus_ = job_.control_block_->cpus_of_ranks();
+    share_ = share_of(cpus, host_cpus_, quota);
     job_.services_ =
         std::make_unique<ComponentServices>(*job_.bootstrap_, *job_.node_memory_, *job_.control_block_, nodes_);
     if (job_.host_ != nullptr) job_.services_->offer(job_.host_->link());
@@ -192,8 +211,17 @@ void Startup::find_nodes(BootstrapAgreement& agreement) {
 }
 
 void Startup::open_transports(BootstrapAgreement& agreement) {
-    EndpointTable::Transports transports =
-        open_agreed_transports(*job_.configuration_, agreement, nodes_, job_.selections_);
+    const bool is_host_divided = job_.proc_info().local_ranks.size() < job_.proc_info().host_ranks.size();
+    EndpointTable::Transports transports;
+    try {
+        transports = open_agreed_transports(*job_.configuration_, agreement, nodes_, job_.selections_);
+    } catch (const SettingError& error) {
+        if (!is_host_divided) throw;
+        throw SettingError(explain_division(job_.parameters()) + "\n" + error.what());
+    }
+    const auto stays_in_node = [](const auto& one) { return !one->declares(TENON_TRANSPORT_CROSSES_NODES); };
+    if (is_host_divided && std::ranges::any_of(transports, stays_in_node))
+        agreement.warn(explain_division(job_.parameters()));
     job_.endpoints_ = std::make_unique<EndpointTable>(std::move(transports), job_.proc_info().size);
     job_.services_->offer_extensions_of(*job_.endpoints_);
 }
@@ -265,8 +293,9 @@ void Startup::build_message_layers() {
 }
 
 void Startup::start_scheduler() {
-    job_.placement_ = std::make_unique<Placement>(job_.parameters(), job_.control_block_->cpus_of_ranks(),
-                                                  job_.services_->job().local_rank, share_);
+    const std::vector<int>& host_ranks = job_.proc_info().host_ranks;
+    const auto position = static_cast<int>(std::ranges::find(host_ranks, job_.proc_info().rank) - host_ranks.begin());
+    job_.placement_ = std::make_unique<Placement>(job_.parameters(), host_cpus_, position, share_);
     const int workers = job_.placement_->workers();
     Selection& selection =
         job_.selections_.emplace_back(*job_.configuration_, framework::scheduler_framework(), "this process",
@@ -355,8 +384,9 @@ void Startup::form_world() {
         job_.world_->choose_components();
     } catch (const SettingError&) {
         throw;  // every rank throws the same error, so no rank is left waiting
-    } catch (const std::exception&) {
-        job_.control_block_->raise(job_.proc_info().rank, NodeControlBlock::Cause::unwound);
+    } catch (const std::exception& error) {
+        job_.control_block_->raise(job_.proc_info().rank, NodeControlBlock::Cause::unwound, error.what());
+        if (dynamic_cast<const Error*>(&error) == nullptr) throw Error(error.what());
         throw;
     }
 }

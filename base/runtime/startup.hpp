@@ -48,7 +48,8 @@ private:
     const Gathering* gathering_;
     utils::Environment environment_;
     params::Settings settings_;
-    CpuShare share_{};  ///< this rank's share of the node's CPUs
+    std::vector<CpuSet> host_cpus_;  ///< the CPUs of each rank on this host
+    CpuShare share_{};               ///< this rank's share of them
     FailureDetector::Agents agents_;
     int nodes_ = 1;
 };

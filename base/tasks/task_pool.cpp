@@ -305,7 +305,11 @@ bool TaskPool::help(Helping helping, bool is_starved) {
     if (thread.is_exclusive) [[unlikely]] {
         // A serial procedure is running further down this stack. Anything started here might wait for another call of
         // that procedure, and deadlock. So a stand-in thread runs the work.
-        if (is_starved || !calls_.is_empty()) stand_ins_.request();
+        try {
+            if (is_starved || !calls_.is_empty()) stand_ins_.request();
+        } catch (const std::runtime_error& error) {
+            engine_.raise(NodeControlBlock::Cause::limit, error.what());
+        }
         return false;
     }
     const std::uint32_t deeper = thread.depth == 0 ? 0 : next_depth();

@@ -3,6 +3,8 @@
 #include "mca_params/values.hpp"
 #include "utils/text.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <fstream>
 #include <limits>
@@ -66,19 +68,31 @@ std::optional<std::uint64_t> room_in_cgroup(const fs::path& group) {
     return *limit - std::min(*limit, used - std::min(used, cache));
 }
 
-}  // namespace
+struct CpuQuota {
+    std::optional<double> cpus;
+    fs::path group;
+};
 
-std::optional<double> cpu_quota(const fs::path& root) {
-    std::optional<double> least;
+CpuQuota tightest_cpu_quota(const fs::path& root) {
+    CpuQuota least;
     for (const fs::path& group : cgroups(root, "cpu")) {
         const std::vector<std::string> both = words_of(group / "cpu.max");
         const auto quota = both.empty() ? number_in(group / "cpu.cfs_quota_us") : number_at(both, 0);
         const auto period = both.empty() ? number_in(group / "cpu.cfs_period_us") : number_at(both, 1);
         if (!quota || !period || *period == 0) continue;
         const double cpus = static_cast<double>(*quota) / static_cast<double>(*period);
-        least = std::min(cpus, least.value_or(cpus));
+        if (!least.cpus || cpus < *least.cpus) least = {cpus, group};
     }
     return least;
+}
+
+}  // namespace
+
+std::optional<double> cpu_quota(const fs::path& root) { return tightest_cpu_quota(root).cpus; }
+
+std::uint64_t cpu_quota_group(const fs::path& root) {
+    struct stat status{};
+    return ::stat(tightest_cpu_quota(root).group.c_str(), &status) == 0 ? status.st_ino : 0;
 }
 
 MemoryRoom memory_room(const fs::path& root) {

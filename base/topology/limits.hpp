@@ -20,6 +20,10 @@ struct MemoryRoom {
 /// /proc and /sys, which tests replace.
 std::optional<double> cpu_quota(const std::filesystem::path& root = "/");
 
+/// Identifies the cgroup that has that quota, by a number that is the same in every container. It is 0 if there is
+/// none.
+std::uint64_t cpu_quota_group(const std::filesystem::path& root = "/");
+
 /// How much more memory can be committed before the kernel starts to kill processes.
 MemoryRoom memory_room(const std::filesystem::path& root = "/");
 

@@ -39,20 +39,21 @@ public:
 private:
     class Client final : public base::Bootstrap {
     public:
-        Client(ThreadJob& job, int rank, std::size_t& bytes)
-            : job_(job), self_{rank, static_cast<int>(job.nodes_.size()), {}}, bytes_(bytes) {
-            for (int other = 0; other < self_.size; ++other) {
-                if (node_of(other) == node_of(rank)) self_.local_ranks.push_back(other);
+        Client(ThreadJob& job, int rank, std::size_t& bytes) : job_(job), bytes_(bytes) {
+            set_rank(rank, static_cast<int>(job.nodes_.size()));
+            std::vector<int> on_node;
+            for (int other = 0; other < proc_info().size; ++other) {
+                if (node_of(other) == node_of(rank)) on_node.push_back(other);
             }
+            regroup(on_node, on_node);
         }
 
-        [[nodiscard]] const ProcInfo& proc_info() const override { return self_; }
         [[nodiscard]] std::string host_of(int rank) const override {
             return job_.knows_hosts_ ? std::to_string(node_of(rank)) : "another host";
         }
         void put(const std::string& key, const std::string& value) override {
             const std::scoped_lock lock(job_.mutex_);
-            EXPECT_TRUE(job_.values_.try_emplace({self_.rank, key}, value).second);
+            EXPECT_TRUE(job_.values_.try_emplace({proc_info().rank, key}, value).second);
             bytes_ += value.size();
         }
         std::string get(int rank, const std::string& key) override {
@@ -76,7 +77,6 @@ private:
         [[nodiscard]] int node_of(int rank) const { return job_.nodes_.at(static_cast<std::size_t>(rank)); }
 
         ThreadJob& job_;
-        ProcInfo self_;
         std::size_t& bytes_;
     };
 

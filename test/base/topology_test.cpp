@@ -57,6 +57,11 @@ TEST(Limits, TheTightestAncestorOfAVersion2CgroupCounts) {
     root.write("sys/fs/cgroup/job/memory.current", "900\n");
     root.write("sys/fs/cgroup/job/memory.stat", "anon 600\ninactive_file 200\nactive_file 100\n");
     EXPECT_EQ(cpu_quota(root.path()), 1.5);
+    const std::uint64_t group = cpu_quota_group(root.path());
+    root.write("proc/self/cgroup", "0::/job/other\n");
+    EXPECT_EQ(cpu_quota_group(root.path()), group);
+    root.write("sys/fs/cgroup/job/other/cpu.max", "100000 100000\n");
+    EXPECT_NE(cpu_quota_group(root.path()), group);
     EXPECT_THAT(memory_room(root.path()), FieldsAre(400, testing::HasSubstr("cgroup")));
 }
 

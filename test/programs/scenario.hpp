@@ -16,6 +16,7 @@ using Arguments = std::vector<std::string>;
 using Scenarios = std::map<std::string, int (*)(const Arguments&)>;
 
 Scenarios startup_scenarios();
+Scenarios confined_scenarios();
 Scenarios failure_scenarios();
 Scenarios fault_scenarios();
 Scenarios pacer_scenarios();

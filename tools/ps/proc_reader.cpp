@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -64,7 +65,8 @@ bool may_be_node_file(const fs::path& target) {
 
 /// Reads the rank statuses of each node control block that the process has open. Files in `seen` are skipped, and new
 /// ones are added to it.
-std::vector<std::vector<RankStatus>> control_blocks_of(pid_t process, std::set<std::pair<dev_t, ino_t>>& seen) {
+std::vector<std::vector<RankStatus>> control_blocks_of(pid_t process, std::size_t host_ranks,
+                                                       std::set<std::pair<dev_t, ino_t>>& seen) {
     std::vector<std::vector<RankStatus>> control_blocks;
     for (const fs::path& link : entries_of("/proc/" + std::to_string(process) + "/fd")) {
         std::error_code ignored;
@@ -73,17 +75,17 @@ std::vector<std::vector<RankStatus>> control_blocks_of(pid_t process, std::set<s
             !S_ISREG(status.st_mode) || !seen.emplace(status.st_dev, status.st_ino).second)
             continue;
         const utils::FileDescriptor file(::open(link.c_str(), O_RDONLY | O_CLOEXEC));
-        if (file) control_blocks.push_back(base::NodeControlBlock::snapshot_in(file.get()));
+        if (file) control_blocks.push_back(base::NodeControlBlock::snapshot_in(file.get(), host_ranks));
     }
     return control_blocks;
 }
 
 // A process may have several runtimes, each with its own control block. The runtime in which a rank waits is shown.
 void merge(const std::vector<RankStatus>& control_block, std::vector<RankStatus>& all) {
-    if (control_block.size() != all.size()) return;
-    for (std::size_t slot = 0; slot < all.size(); ++slot) {
-        if (control_block[slot].rank == all[slot].rank && all[slot].activity == base::Activity::none)
-            all[slot] = control_block[slot];
+    for (const RankStatus& status : control_block) {
+        const auto known = std::ranges::lower_bound(all, status.rank, {}, &RankStatus::rank);
+        if (known != all.end() && known->rank == status.rank && known->activity == base::Activity::none)
+            *known = status;
     }
 }
 
@@ -102,7 +104,7 @@ std::vector<RankStatus> read_rank_statuses(const std::map<int, pid_t>& processes
         if (process <= 0) continue;
         for (const pid_t member : tree.family_of(process)) {
             if (tree.is_stopped(member)) stopped.insert(rank);
-            for (const std::vector<RankStatus>& control_block : control_blocks_of(member, seen))
+            for (const std::vector<RankStatus>& control_block : control_blocks_of(member, all.size(), seen))
                 merge(control_block, all);
         }
     }

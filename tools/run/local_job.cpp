@@ -24,8 +24,8 @@
 namespace tenon::tools {
 namespace {
 
-/// Raises the limit on open files, since each rank needs pipes, files and a socket. Returns the original limit, which
-/// the ranks get.
+/// Raises the limit on open files, since each rank needs pipes, files and a socket. Returns the limit that it has
+/// found.
 rlimit make_room_for(const JobSpec& spec, const RunOptions& options) {
     rlimit original{};
     ::getrlimit(RLIMIT_NOFILE, &original);
@@ -123,7 +123,7 @@ private:
     }
 
     void start_ranks() {
-        const rlimit open_files = make_room_for(spec_, options_);
+        make_room_for(spec_, options_);  // a tool may have asked for another job
         const std::vector<base::CpuSet> shares = place_ranks(spec_.ranks(), options_.binding, machine_);
         for (std::size_t rank = 0; options_.reports_bindings && rank < shares.size(); ++rank)
             utils::report(fmt::format("rank {} runs on CPUs {}", rank, base::describe(shares[rank])));
@@ -148,7 +148,7 @@ private:
                                        .streams = {},
                                        .cpus = {},
                                        .signal_mask = signals_.original_mask(),
-                                       .open_files = open_files,
+                                       .open_files = ranks_open_files_,
                                        .watch_list = watchdog_.list(),
                                        .folder = program.folder};
             for (int left = program.ranks; left > 0; --left) {
@@ -182,11 +182,17 @@ private:
     // Flushes the output and notifies the tools, on a temporary thread. After a signal or a timeout, the launcher waits
     // for a reader that is slow, but exits if the reader has stopped reading.
     int conclude(const Outcome& outcome, const std::string& file_error) {
-        auto flushed = std::async(std::launch::async, [&] {
+        const auto flush = [&] {
             const int status = output_->finish(outcome.status, outcome.message);
             tool_server_.notify_job_end(status);
             return status;
-        });
+        };
+        std::future<int> flushed;
+        try {
+            flushed = std::async(std::launch::async, flush);
+        } catch (const std::system_error&) {
+            return flush();  // at the limit on threads, the ranks' messages about it must still be shown
+        }
         const std::chrono::seconds timeout(outcome.request_to_end ? 2 : 60);
         std::uint64_t written = output_->bytes_written();
         while ((outcome.request_to_end || outcome.has_timed_out) &&
@@ -211,6 +217,7 @@ private:
     const RunOptions& options_;
     const JobSettings& settings_;
     JobSpec spec_;
+    const rlimit ranks_open_files_ = make_room_for(spec_, options_);  // comes first, as PMIx crashes without room
     JobState state_{fmt::format("tenon.{}.{:08x}", ::getpid(), utils::random_token() >> 32)};
     SignalInbox signals_;
     Watchdog watchdog_{state_.name()};

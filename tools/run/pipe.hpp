@@ -15,7 +15,7 @@ struct Pipe {
     Pipe() {
         std::array<int, 2> ends{};
         if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
-            throw Error("cannot make a pipe: " + utils::errno_text() + ". Start fewer ranks, or raise `ulimit -n`");
+            throw Error("cannot make a pipe: " + utils::errno_text() + ". Start fewer ranks, or raise the limit");
         }
         reader = utils::FileDescriptor(ends[0]);
         writer = utils::FileDescriptor(ends[1]);

@@ -1,6 +1,7 @@
 #include "tools/run/pmix_server.hpp"
 
 #include "base/bootstrap/bootstrap.hpp"
+#include "base/bootstrap/pmix_limits.hpp"
 #include "tools/run/pmix_events.hpp"
 #include "utils/host_name.hpp"
 #include "utils/log.hpp"
@@ -171,6 +172,7 @@ PmixServer::PmixServer(const base::Machine& machine, const std::string& folder, 
     pmix_server_module_t module = callbacks();
     const pmix_status_t status = PMIx_server_init(&module, directives_.data(), directives_.size());
     if (status != PMIX_SUCCESS) {
+        base::blame_thread_limit_if_reached();
         throw Error(
             fmt::format("cannot start the job's PMIx server: {}. It needs the loopback interface to be up, and a "
                         "TMPDIR that it can write to",
@@ -245,7 +247,7 @@ void PmixServer::set_up_environment(int rank, utils::Environment& environment) c
     char** entries = nullptr;
     const pmix_status_t status = PMIx_server_setup_fork(&process, &entries);
     for (auto& [name, value] : utils::read_environment(entries)) environment[name] = value;
-    pmix_argv_free(entries);
+    PMIX_ARGV_FREE(entries);
     check(status, "prepare a rank's environment");
 }
 

@@ -3,6 +3,7 @@
 #include "tools/program.hpp"
 #include "tools/run/exec_lists.hpp"
 #include "tools/run/pipe.hpp"
+#include "utils/quiet_thread.hpp"
 #include "utils/text.hpp"
 
 #include <fmt/core.h>
@@ -44,7 +45,8 @@ RankProcess::RankProcess(Launch launch) {
 
     Pipe errors;
     id_ = ::fork();
-    if (id_ < 0) throw Error("cannot start another rank: " + utils::errno_text());
+    if (id_ < 0)
+        throw Error("cannot start another rank: " + (errno == EAGAIN ? utils::no_more_threads : utils::errno_text()));
     int error = 0;
     if (id_ == 0) {
         become_rank(launch, parent, cpus, arguments.data(), environment.data());

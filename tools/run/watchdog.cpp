@@ -2,6 +2,7 @@
 
 #include "tools/run/rank_output.hpp"
 #include "utils/log.hpp"
+#include "utils/quiet_thread.hpp"
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -108,7 +109,8 @@ Watchdog::Watchdog(const std::string& name) {
     const utils::FileDescriptor watched(ends[0]);
     list_ = utils::FileDescriptor(ends[1]);
     id_ = ::fork();
-    if (id_ < 0) throw Error("cannot start a process: " + utils::errno_text());
+    if (id_ < 0)
+        throw Error("cannot start a process: " + (errno == EAGAIN ? utils::no_more_threads : utils::errno_text()));
     if (id_ == 0) {
         list_ = {};
         watch(watched.get(), folder_);

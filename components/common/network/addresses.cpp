@@ -1,5 +1,6 @@
 #include "components/common/network/addresses.hpp"
 
+#include "components/common/host_ranks.hpp"
 #include "utils/bytes.hpp"
 #include "utils/host_name.hpp"
 #include "utils/random_token.hpp"
@@ -28,7 +29,7 @@ AllowedInterfaces allowed_interfaces(mca::Host host) {
     std::string text = "transport_if_include = '" + include + "' and transport_if_exclude = '" + exclude +
                        "' leave no interface that suits the job, of:";
     for (const Interface& one : all) text += ' ' + one.name + " (" + one.address.text() + ')';
-    return {choose_interfaces(all, include, exclude, host.job().nodes > 1), text};
+    return {choose_interfaces(all, include, exclude, common::spans_hosts(host)), text};
 }
 
 // The published list holds the host's name, then each link, then `wire_format`.
@@ -59,7 +60,7 @@ RankAddresses look_up_addresses(mca::Host host, const RankAddresses& own, int ra
             throw std::runtime_error(describe_both_ends(own, theirs, index) + ": one uses " + near.kind +
                                      ", and the other " + far.kind);
         }
-        if (host.local_rank_of(rank) < 0 && !near.ip.empty() && far.ip == near.ip) {
+        if (!near.ip.empty() && far.ip == near.ip && !common::is_on_this_host(host, rank)) {
             throw std::runtime_error(describe_both_ends(own, theirs, index) +
                                      ": both hosts have that address. Add the interface to transport_if_exclude");
         }

@@ -1,5 +1,6 @@
 #include "components/rcache/interval/events.hpp"
 
+#include "utils/errno_text.hpp"
 #include "utils/quiet_thread.hpp"
 
 #include <fcntl.h>
@@ -11,7 +12,7 @@
 
 #include <mutex>
 #include <stdexcept>
-#include <system_error>
+#include <string>
 #include <utility>
 
 namespace tenon::interval {
@@ -24,7 +25,11 @@ constinit Events* instance = nullptr;
 
 constinit std::atomic<std::uint64_t> fork_count = 0;
 
-[[noreturn]] void throw_errno(const char* call) { throw std::system_error(errno, std::generic_category(), call); }
+[[noreturn]] void throw_errno(const char* call, const char* advice = "") {
+    const int error = errno;
+    throw std::runtime_error(std::string(call) + ": " + utils::errno_text(error) +
+                             (utils::is_shortage(error) ? "" : advice));
+}
 
 Range range_in(const uffd_msg& message) {
     if (message.event != UFFD_EVENT_REMAP) return {message.arg.remove.start, message.arg.remove.end};
@@ -75,7 +80,7 @@ void Events::start() {
             descriptor_ =
                 utils::FileDescriptor(static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | flag)));
     }
-    if (!descriptor_) throw_errno("userfaultfd");
+    if (!descriptor_) throw_errno("userfaultfd", "; the kernel or the container must allow it");
     uffdio_api request{.api = UFFD_API,
                        .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP,
                        .ioctls = 0};
@@ -85,13 +90,16 @@ void Events::start() {
     thread_ = utils::quiet_thread("tenon-rcache", [this] { read_events(); });
 }
 
+// Private memory is all that needs testing, since a Monitor watches no other. Write-protect mode came later for shared
+// memory and for hugetlbfs, in Linux 5.19. Before that, `watch` fails for huge pages, and they are not cached.
 void Events::self_test() const {
     {
         const utils::Mapping page(utils::page_size(), MAP_PRIVATE | MAP_ANONYMOUS);
         if (!page || !probe_) throw_errno("mmap");
         if (!watch(Range::of(page.data(), page.size())) || !watch(Range::of(probe_.data(), probe_.size())) ||
             is_change_under_way())
-            throw_errno("userfaultfd's write-protect mode");
+            throw_errno("userfaultfd's write-protect mode",
+                        "; it needs Linux 5.7 on x86-64, and a later one on other CPUs");
         ::madvise(page.data(), page.size(), MADV_DONTNEED);
     }
     if (count_after(reads_begun()) != 2) throw std::runtime_error("userfaultfd does not report madvise and munmap");

@@ -43,7 +43,7 @@ std::unique_ptr<Monitor> start_monitor(mca::Host host, const Cache::Options& opt
         const std::string reason = error.what();
         const std::string message =
             "no registration is cached for private memory, because its changes cannot be seen (" + reason +
-            "). Allow userfaultfd, or choose the rcache none.";
+            "). The rcache none does without.";
         host.job().local_rank == 0 ? host.warn(message) : host.log_detail(message);
         return nullptr;
     }

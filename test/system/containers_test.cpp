@@ -1,0 +1,95 @@
+// Ranks of one host that cannot share memory.
+#include "test/support/containers.hpp"
+
+#include <sched.h>
+
+#include <filesystem>
+
+namespace tenon::test {
+namespace {
+
+using testing::_;
+
+class Containers : public ContainerTest {
+protected:
+    static auto uses_the_network() { return one_line("cannot share memory", "use the network", "/dev/shm"); }
+
+    const Words show_nodes = {built::scenario, "show-nodes"};
+};
+
+TEST_F(Containers, RanksThatAreAllApartUseTheNetworkAndItSaysSoOnce) {
+    EXPECT_THAT(run(contained_job(3) + show_nodes), exits(0, "012\n", uses_the_network()));
+    EXPECT_THAT(run(contained_job(2, {"--mca", "memory_backing", "file"}) + show_nodes),
+                exits(0, "01\n", uses_the_network()));
+    EXPECT_THAT(run(network + job(2) + container("-t tmpfs -o ro none") + show_nodes),
+                exits(0, "01\n", uses_the_network()));
+}
+
+TEST_F(Containers, EveryNetworkServesThem) {
+    for (const std::string transport : {"tcp", "ofi", "ucx"}) {
+        if (!std::filesystem::exists(built::components + "/tenon_transport_" + transport + ".so")) continue;
+        EXPECT_THAT(run(contained_job(2, {"--mca", "transport", transport}) + show_nodes), prints("01\n")) << transport;
+    }
+}
+
+TEST_F(Containers, TheyMayUseTheHostsOneAddress) {
+    const Words with_interface = {"sh", "-ec",
+                                  R"(PATH=$PATH:/usr/sbin:/sbin; ip link add eth0 up type veth peer name far0
+        ip link set far0 up; ip address add 10.77.0.1/24 dev eth0; exec "$@")",
+                                  "sh"};
+    if (run(network + with_interface + Words{"true"}).status != 0) GTEST_SKIP() << "it needs a veth device";
+    EXPECT_THAT(
+        run(network + with_interface + job(2, {"--mca", "transport_if_include", "eth0"}) + container() + show_nodes),
+        exits(0, "01\n", uses_the_network()));
+}
+
+TEST_F(Containers, RanksThatCanShareMemoryStayOneNode) {
+    environment["TENON_MCA_transport_shm_single_copy"] = "false";
+    const Words folders = {scratch.folder("shm0"), scratch.folder("shm1")};
+    EXPECT_THAT(run(network + job(4) + container("--bind shm$((PMIX_RANK % 2))") + show_nodes),
+                exits(0, "0101\n", uses_the_network()));
+    for (const std::string& folder : folders) EXPECT_TRUE(std::filesystem::is_empty(folder));
+
+    EXPECT_THAT(run(network + job(1) + show_nodes + Words{":", "-n", "1"} + container() + show_nodes +
+                    Words{":", "-n", "2"} + show_nodes),
+                exits(0, "0100\n", uses_the_network()));
+    EXPECT_THAT(run(network + job(2) + container("--bind shm0") + show_nodes), prints("00\n"));
+}
+
+TEST_F(Containers, WithoutANetworkTransportTheErrorNamesTheCause) {
+    EXPECT_THAT(run(contained_job(2, {"--mca", "transport", "shm"}) + show_nodes),
+                exits(2, says("cannot share memory", "spans 2 nodes"), _));
+}
+
+TEST_F(Containers, TheyShareOutTheCpusOfTheWholeHost) {
+    const Words one_cpu = {"taskset", "-c", std::to_string(::sched_getcpu())};
+    EXPECT_THAT(run(one_cpu + contained_job(2) + Words{built::scenario, "show", "mca_explain=1"}).errors,
+                says("on this node: 1 (more than its CPUs"));
+    const Words workers = {built::scenario, "workers"};
+    const Words unbound = {"--bind-to", "none"};
+    EXPECT_EQ(run(contained_job(2, unbound) + workers).output, run(job(2, unbound) + workers).output);
+}
+
+// A shell around each rank hides the death from the launcher, and keeps the container alive.
+TEST_F(Containers, ADeathIsNoticedInTheOthersEvenIfAChildOfTheRankLivesOn) {
+    const Words hiding = {"sh", "-c", R"("$@" >>said 2>/dev/null; until [ -s said ]; do sleep 0.01; done)", "sh"};
+    std::ignore = run(contained_job(2) + hiding + Words{built::scenario, "leave-an-orphan"});
+    EXPECT_THAT(read(scratch / "said"), one_line("rank 1 on ", "has ended without shutting Tenon down"));
+}
+
+TEST_F(Containers, TheyMayHaveRuntimesAndProgramsInTurn) {
+    const Words in_turn = {"sh", "-c", R"("$0" twice >/dev/null && "$0" show-nodes)", built::scenario};
+    environment["LSAN_OPTIONS"] += ":fast_unwind_on_malloc=0";  // to see that a leak is PMIx's
+    EXPECT_THAT(run(contained_job(3) + in_turn), exits(0, "012\n", _));
+}
+
+TEST_F(Containers, TheLauncherSeesWhatEachWaitsFor) {
+    Process launcher = start(contained_job(2) + Words{built::scenario, "straggle", "barrier", "1"});
+    ASSERT_TRUE(eventually([&] { return lines_of(launcher.output()).size() == 2; }));
+    const Words ps = {"nsenter", "-t", std::to_string(launcher.id()), "-n", built::tenon, "ps"};
+    if (run(ps).status != 0) GTEST_SKIP() << "it needs to enter the job's network";
+    EXPECT_TRUE(eventually([&] { return run(ps).output.find("waiting   barrier 2") != std::string::npos; }));
+}
+
+}  // namespace
+}  // namespace tenon::test
