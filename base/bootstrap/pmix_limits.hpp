@@ -8,6 +8,7 @@
 #include <tenon/error.hpp>
 
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 
 #include <array>
 #include <stdexcept>
@@ -15,9 +16,14 @@
 
 namespace tenon::base {
 
-/// Throws unless this process can open the files that PMIx_Init needs: four for its event loop, its socket, and one to
-/// read with.
-inline void require_descriptors_for_pmix() {
+/// Throws unless this process has the address space and the descriptors that PMIx_Init needs. The descriptors are four
+/// for its event loop, its socket, and one to read files with.
+inline void require_room_for_pmix() {
+    constexpr std::size_t address_space = std::size_t{48} << 20;
+    void* const room = ::mmap(nullptr, address_space, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED) throw OutOfMemory("cannot start PMIx: " + utils::errno_text() + ". Raise `ulimit -v`");
+    ::munmap(room, address_space);
+
     std::array<utils::FileDescriptor, 6> trials;
     for (utils::FileDescriptor& trial : trials) {
         trial = utils::FileDescriptor(::eventfd(0, EFD_CLOEXEC));

@@ -17,6 +17,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <future>
 #include <utility>
 
@@ -83,6 +84,15 @@ void send_requests_at_once(const utils::Environment& environment) {
     }
 }
 
+// Each line of uid_map has the first id of a range inside the namespace, its first id outside, and its length.
+uid_t user_outside_namespace() {
+    std::ifstream map("/proc/self/uid_map");
+    for (uid_t inside = 0, outside = 0, count = 0; map >> inside >> outside >> count;) {
+        if (::geteuid() - inside < count) return ::geteuid() - inside + outside;
+    }
+    return ::geteuid();
+}
+
 // Runs on PMIx's thread, and passes the event on to the process's other handlers.
 void on_event(std::size_t /*handler*/, pmix_status_t event, const pmix_proc_t* /*source*/, pmix_info_t* details,
               std::size_t count, pmix_info_t* /*results*/, std::size_t /*result_count*/,
@@ -102,7 +112,7 @@ void on_event(std::size_t /*handler*/, pmix_status_t event, const pmix_proc_t* /
 PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
     // PMIx_Init calls setenv, so the environment must be read before it starts.
     const utils::Environment environment = utils::read_environment();
-    if (PMIx_Initialized() == 0) require_descriptors_for_pmix();
+    if (PMIx_Initialized() == 0) require_room_for_pmix();
     // PMIx_Init has no timeout, so it runs on a thread that can be abandoned. That thread blocks signals, and PMIx's
     // own thread inherits the mask.
     std::packaged_task<std::pair<pmix_status_t, pmix_proc_t>()> connect([] {
@@ -134,10 +144,19 @@ PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
         return;
     }
     // PMIx counts itself as initialised even after this failure, but PMIx_Finalize would crash, so it is not called.
+    std::string other_user;
+    if (const uid_t outer = user_outside_namespace(); outer != ::geteuid()) {
+        other_user = fmt::format(
+            " This rank has the user id {} in its user namespace, and {} outside it. If the launcher is outside, the "
+            "two "
+            "must be equal, as with `unshare --map-current-user`.",
+            ::geteuid(), outer);
+    }
     throw Error(fmt::format(
-        "cannot reach the launcher's PMIx server: {}. This rank has {}; the server has PMIX_VERSION={} and "
+        "cannot reach the launcher's PMIx server: {}.{} This rank has {}; the server has PMIX_VERSION={} and "
         "PMIX_NAMESPACE={}. If the variables are left from another job, unset PMIX_*, or set startup_alone = true",
-        PMIx_Error_string(status), PMIx_Get_version(), utils::quote(utils::value_of(environment, "PMIX_VERSION")),
+        PMIx_Error_string(status), other_user, PMIx_Get_version(),
+        utils::quote(utils::value_of(environment, "PMIX_VERSION")),
         utils::quote(utils::value_of(environment, "PMIX_NAMESPACE"))));
 }
 

@@ -40,6 +40,15 @@ InstructionSet instruction_set_for(const params::Parameter& parameter) {
     return asked;
 }
 
+// Each rank's default depends on its own limits, but the heaps of a node must be equal. So each leaves its default in
+// this list before an agreement, and all take the smallest after it.
+std::span<std::size_t> default_heap_sizes(NodeMemory& memory, const Bootstrap::ProcInfo& self) {
+    const std::size_t bytes = self.local_ranks.size() * sizeof(std::size_t);
+    std::byte* const area = memory.map("default heap sizes", bytes);
+    memory.commit({area, bytes});
+    return {reinterpret_cast<std::size_t*>(area), self.local_ranks.size()};
+}
+
 std::string explain_division(const params::Registry& parameters) {
     return fmt::format(
         "some ranks of one host cannot share memory, so they count as separate nodes and use the network. To let them "
@@ -177,14 +186,19 @@ void Startup::attach_to_node(BootstrapAgreement& agreement, NodeFileExchange exc
         if (quota) *quota *= static_cast<double>(host_cpus_.size()) / static_cast<double>(host.quota_sharers);
     }
     CpuSet cpus;
+    std::span<std::size_t> heap_sizes;
     agreement.attempt([&] {
         cpus = allowed_cpus();
         job_.node_memory_ = std::make_unique<NodeMemory>(
             std::move(*file), is_configured && job_.parameters()["memory_huge_pages"].boolean());
         job_.control_block_ = std::make_unique<NodeControlBlock>(*job_.node_memory_, job_.proc_info(), cpus);
+        heap_sizes = default_heap_sizes(*job_.node_memory_, job_.proc_info());
+        heap_sizes[static_cast<std::size_t>(job_.control_block_->local_rank_of(job_.proc_info().rank))] =
+            default_heap_size(static_cast<int>(heap_sizes.size()));
     });
 
     find_nodes(agreement);
+    default_heap_size_ = std::ranges::min(heap_sizes);
     job_.job_map_.rank = job_.proc_info().rank;
     job_.job_map_.local_ranks = job_.proc_info().local_ranks;
     job_.job_map_.cpus = cpus;
@@ -241,8 +255,7 @@ void Startup::build_parts() {
     const EndpointTable::Transports& transports = job_.endpoints_->transports();
     const auto provider = std::ranges::find_if(transports, [](const auto& one) { return one->provides_memory(); });
     const params::Value& limit = parameters["memory_limit"];
-    const std::size_t heap_size = limit.is_set ? utils::round_up(limit.size(), utils::page_size())
-                                               : default_heap_size(job_.services_->job().local_ranks);
+    const std::size_t heap_size = limit.is_set ? utils::round_up(limit.size(), utils::page_size()) : default_heap_size_;
     const std::size_t spare = utils::heap_stride(heap_size + std::min(heap_size / 2, std::size_t{256} << 20),
                                                  utils::alignment_for(heap_size)) -
                               heap_size;

@@ -52,6 +52,7 @@ private:
     CpuShare share_{};               ///< this rank's share of them
     FailureDetector::Agents agents_;
     int nodes_ = 1;
+    std::size_t default_heap_size_ = 0;
 };
 
 }  // namespace tenon::base

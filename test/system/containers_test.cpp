@@ -61,6 +61,13 @@ TEST_F(Containers, WithoutANetworkTransportTheErrorNamesTheCause) {
                 exits(2, says("cannot share memory", "spans 2 nodes"), _));
 }
 
+TEST_F(Containers, AUserIdThatTheLauncherRefusesIsNamed) {
+    const Words as_another_user = {"unshare", "--map-user=1234"};
+    if (run(network + as_another_user + Words{"true"}).status != 0) GTEST_SKIP() << "it needs a user namespace";
+    environment["ASAN_OPTIONS"] = "detect_leaks=0";  // PMIx cannot be finalized after this failure
+    EXPECT_THAT(run(network + job(1) + as_another_user + show_nodes), exits(1, says("user id 1234", "0 outside"), _));
+}
+
 TEST_F(Containers, TheyShareOutTheCpusOfTheWholeHost) {
     const Words one_cpu = {"taskset", "-c", std::to_string(::sched_getcpu())};
     EXPECT_THAT(run(one_cpu + contained_job(2) + Words{built::scenario, "show", "mca_explain=1"}).errors,

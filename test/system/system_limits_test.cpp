@@ -32,6 +32,16 @@ TEST_F(SystemLimits, TheLauncherRaisesItsSoftLimitOfOpenFilesAndNamesTheHardOne)
     EXPECT_THAT(in_shell(R"(ulimit -n 18; exec "$@")", the_job), exits(2, "", one_line("open files", "limit is 18")));
 }
 
+TEST_F(SystemLimits, OneRankMayHaveLessAddressSpaceThanTheOthersAndTooLittleIsNamed) {
+    const auto with_limit = [&](const std::string& limit) {
+        return run(shell_job(2, "[ $PMIX_RANK = 0 ] || ulimit " + limit + R"(; exec "$0" show-nodes)") +
+                   Words{built::scenario});
+    };
+    EXPECT_THAT(with_limit("-v 2000000"), prints("00\n"));
+    EXPECT_THAT(with_limit("-f 2000000"), prints("00\n"));
+    EXPECT_THAT(with_limit("-v 40000"), exits(1, says("cannot start PMIx", "ulimit -v"), _));
+}
+
 TEST_F(SystemLimits, AnAgentThatCannotAcceptSaysWhyAndDoesNotSpin) {
     Process launcher =
         start(contained_job(2, {"--mca", "stall_warning", "200ms"}) + Words{built::scenario, "run-out-of-files"});
