@@ -28,7 +28,7 @@ TEST(HostBarrier, ItWaitsForARankUntilThatArrivesEvenIfAChildKeepsTheSocket) {
     early.add(late.open());
     const pid_t child = ::fork();
     ASSERT_GE(child, 0);
-    while (child == 0) ::pause();
+    if (child == 0) ::_exit(::pause());
 
     int checks = 0;
     early.arrive_and_wait(std::chrono::minutes(1), [&] {

@@ -12,6 +12,10 @@ using testing::_;
 
 class Containers : public ContainerTest {
 protected:
+    static bool is_built(const std::string& transport) {
+        return std::filesystem::exists(built::components + "/tenon_transport_" + transport + ".so");
+    }
+
     static auto uses_the_network() { return one_line("cannot share memory", "use the network", "/dev/shm"); }
 
     const Words show_nodes = {built::scenario, "show-nodes"};
@@ -27,7 +31,7 @@ TEST_F(Containers, RanksThatAreAllApartUseTheNetworkAndItSaysSoOnce) {
 
 TEST_F(Containers, EveryNetworkServesThem) {
     for (const std::string transport : {"tcp", "ofi", "ucx"}) {
-        if (!std::filesystem::exists(built::components + "/tenon_transport_" + transport + ".so")) continue;
+        if (!is_built(transport)) continue;
         EXPECT_THAT(run(contained_job(2, {"--mca", "transport", transport}) + show_nodes), prints("01\n")) << transport;
     }
 }
