@@ -23,7 +23,8 @@ component_LTLIBRARIES = \
     tenon_scheduler_inline.la \
     tenon_scheduler_steal.la \
     tenon_transport_native.la \
-    tenon_transport_shm.la
+    tenon_transport_shm.la \
+    tenon_transport_tcp.la
 
 tenon_barrier_central_la_LDFLAGS = $(module_flags)
 tenon_barrier_central_la_SOURCES = components/barrier/central/central.cpp
@@ -91,7 +92,14 @@ noinst_LTLIBRARIES += libnetwork.la
 nodist_libnetwork_la_SOURCES = unity/components/common/network.cpp unity/components/common/utils.cpp
 unit_components_common_utils = utils/interfaces.cpp utils/socket.cpp utils/string_list.cpp
 
-# A network's transport is two modules. Only the second is linked to the library, and the first loads it when needed.
+tenon_transport_tcp_la_LDFLAGS = $(module_flags)
+tenon_transport_tcp_la_LIBADD = libtcp.la libnetwork.la
+tenon_transport_tcp_la_SOURCES =
+nodist_EXTRA_tenon_transport_tcp_la_SOURCES = link_as_cxx.cpp
+noinst_LTLIBRARIES += libtcp.la
+nodist_libtcp_la_SOURCES = unity/components/transport/tcp.cpp
+
+# A transport on a library is two modules. Only the second is linked to the library, and the first loads it when needed.
 link_flags = -module -avoid-version -Wl,--version-script=$(srcdir)/contrib/packaging/link.map
 AM_CPPFLAGS += $(LIBFABRIC_CFLAGS) $(UCX_CFLAGS)
 

@@ -45,19 +45,19 @@ program_flags = -no-install -Wl,--enable-new-dtags
 check_PROGRAMS += test/unit_tests test/fuzz_tests test/job_tests test/shmem_tests test/system_tests test/scenario \
     test/interpreter test/pmix_tool test/traffic
 
-fuzz_targets = test/fuzz/messages.cpp test/fuzz/parsers.cpp
+fuzz_targets = test/fuzz/messages.cpp test/fuzz/parsers.cpp test/fuzz/tcp_frames.cpp
 
 # test/fuzz/fuzz.sh builds it.
 EXTRA_PROGRAMS = test/fuzzer
 test_fuzzer_SOURCES = test/fuzz/fuzzer.cpp $(fuzz_targets)
-test_fuzzer_LDADD = libinternal.la
+test_fuzzer_LDADD = libtcp.la libinternal.la libnetwork.la
 test_fuzzer_LDFLAGS = -fsanitize=fuzzer
 
 # A program of its own, because its thousands of jobs leave TSan with thousands of mappings, which slow the rcache's tests.
 test_fuzz_tests_SOURCES = test/support/unit_main.cpp test/fuzz/fuzz_test.cpp $(fuzz_targets)
-test_fuzz_tests_LDADD = libinternal.la $(GTEST_LIBS)
+test_fuzz_tests_LDADD = libtcp.la libinternal.la libnetwork.la $(GTEST_LIBS)
 
-test_unit_tests_LDADD = libcheck.la libinternal.la libinterval.la libnetwork.la $(GTEST_LIBS) $(RAPIDCHECK_LIBS)
+test_unit_tests_LDADD = libcheck.la libinternal.la libinterval.la libtcp.la libnetwork.la $(GTEST_LIBS) $(RAPIDCHECK_LIBS)
 test_unit_tests_SOURCES = test/support/unit_main.cpp test/include/copy_test.cpp
 nodist_test_unit_tests_SOURCES = \
     unity/test/base.cpp \

@@ -36,10 +36,17 @@ Transfers::Transfers(const Deps& deps, TeamChannel& channel, MismatchDetector& m
     return complete_at_once;
 }
 
-// The RTS and the head need no `note_packet`, since the send completes only after they have arrived.
+// The RTS and the head need no `note_packet`, since the send completes only after the transport has taken them.
 [[gnu::noinline]] tenon_ticket Transfers::offer(int rank, utils::Bytes data, std::size_t eager_size) {
     Endpoint& peer = peer_of(rank);
     const std::scoped_lock lock(peer.send_lock);
+    if (deps_.rendezvous.pushes_to(peer)) {
+        const std::shared_ptr<RndvSend> send =
+            deps_.rendezvous.push(peer, {PacketKind::transfer, 0, channel_.id()}, utils::bytes_of(own_header(true)), data,
+                                  {.largest_head = deps_.eager_size.value_or(SIZE_MAX), .has_own_credit = false});
+        if (send->is_complete()) return complete_at_once;
+        return in_rendezvous_.emplace_back(add({.rank = rank, .data = {}, .send = send}));
+    }
     const std::shared_ptr<RndvSend> send = deps_.rendezvous.offer(peer, utils::bytes_of(own_header(true)), data,
                                                                   {.head = Rendezvous::usual_head(peer, eager_size)});
     const tenon_ticket ticket = in_rendezvous_.emplace_back(add({.rank = rank, .data = {}, .send = send}));

@@ -79,6 +79,11 @@ public:
     [[nodiscard]] bool has_queued() const { return !with_queues_.empty(); }
     [[nodiscard]] bool has_queued_for(int rank);
 
+    /// As `has_queued_for`, for a caller that holds the peer's `send_lock`.
+    [[nodiscard]] bool has_queue_for(const Endpoint& peer) const {
+        return has_queued() && queues_[static_cast<std::size_t>(peer.rank)] != nullptr;
+    }
+
     /// The senders that hold packets back. Polls and ticks visit them.
     [[nodiscard]] ActiveList<DeferredSender*>& deferred() { return deferred_; }
 
@@ -136,9 +141,6 @@ private:
     };
     using Queue = std::deque<Queued>;
 
-    [[nodiscard]] bool has_queue_for(const Endpoint& peer) const {
-        return has_queued() && queues_[static_cast<std::size_t>(peer.rank)] != nullptr;
-    }
     Ticket queue(int rank, WireTag wire_tag, utils::Bytes payload);
 
     void dispatch(const Packet& packet) const {

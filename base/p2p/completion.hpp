@@ -48,6 +48,13 @@ public:
         return status;
     }
 
+    /// Gives up the operation. `cancel` takes the tenon_completion*, and makes sure that its callback will not run.
+    template <class Cancel>
+    void cancel(Cancel cancel) {
+        if (is_in_transport()) cancel(state_.get());
+        has_started_ = false;
+    }
+
     /// Whether the transport has accepted the operation, and `test` has not yet seen it end.
     [[nodiscard]] bool has_started() const { return has_started_; }
 

@@ -1,4 +1,5 @@
-// The sender's side of the rendezvous, and what both sides share. rendezvous_receive.cpp has the receiver's.
+// The sender's side of the rendezvous, and what both sides share. rendezvous_receive.cpp has the receiver's, and
+// rendezvous_push.cpp what is particular to pushing.
 #include "base/p2p/rendezvous.hpp"
 
 #include <tenon/error.hpp>
@@ -17,7 +18,8 @@ std::uint64_t offset_from(const void* start, utils::Bytes data) {
 
 Rts Rts::in(utils::Bytes rts) {
     const auto fixed = utils::take<Rts>(rts);
-    if (fixed.head >= fixed.size || fixed.id >= WireTag::id_limit) throw Error("another rank sent a malformed RTS");
+    const bool fits = fixed.head < fixed.size || (fixed.is_pushed != 0 && fixed.head == fixed.size && fixed.size != 0);
+    if (!fits || fixed.id >= WireTag::id_limit) throw Error("another rank sent a malformed RTS");
     return fixed;
 }
 
@@ -50,14 +52,20 @@ std::shared_ptr<RndvSend> Rendezvous::offer(Endpoint& peer, utils::Bytes header,
         rts.offset = offset_from(send->region_->address, data);
         key = {static_cast<const std::byte*>(send->region_->key), send->region_->key_size};
     }
-    send->packet_.reserve(header.size() + sizeof rts + key.size());
+    enlist(send, header, key, true);
+    return send;
+}
 
+// Gives the send its id, and builds its packet.
+void Rendezvous::enlist(const std::shared_ptr<RndvSend>& send, utils::Bytes header, utils::Bytes key,
+                        bool awaits_reply) {
+    Rts& rts = send->rts_;
+    send->packet_.reserve(header.size() + sizeof rts + key.size());
     const std::scoped_lock lock(lock_);
     rts.id = last_id_ = (last_id_ + 1) % WireTag::id_limit;
     for (const utils::Bytes part : {header, utils::bytes_of(rts), key})
         send->packet_.insert(send->packet_.end(), part.begin(), part.end());
-    sends_.emplace(rts.id, send);
-    return send;
+    if (awaits_reply) sends_.emplace(rts.id, send);
 }
 
 void Rendezvous::send_head(RndvSend& send) {
@@ -68,6 +76,7 @@ void Rendezvous::send_head(RndvSend& send) {
 
 void Rendezvous::cancel(RndvSend& send) {
     if (send.is_complete()) return;
+    cancel_push(send);
     auto& streams = state_of(send.peer_).streams;
     if (streams.remove_if([&](const auto& one) { return one.get() == &send; }) != 0 && streams.empty())
         streaming_peers_.remove(send.peer_.rank);
@@ -83,7 +92,11 @@ bool Rendezvous::advance() {
         const std::scoped_lock lock(peer.send_lock);
         return stream(peer);
     });
-    return has_received || has_sent;
+    const bool has_pushed = pushing_.for_each([this](const auto& send) {
+        const std::scoped_lock lock(send->peer_.send_lock);
+        return test_push(send);
+    });
+    return has_received || has_sent || has_pushed;
 }
 
 std::shared_ptr<RndvSend> Rendezvous::find_send(int rank, std::uint64_t id) {
@@ -98,6 +111,7 @@ void Rendezvous::on_reply(const Packet& packet) {
     if (!send) return;
     const std::scoped_lock lock(send->peer_.send_lock);
     if (send->is_complete() || send->is_streaming_) return;
+    if (send->rts_.is_pushed != 0) return on_reply_to_push(send, packet);
     if (packet.wire_tag.kind == PacketKind::rndv_fin) return complete(*send);
     auto& streams = state_of(send->peer_).streams;
     streams.push_back(send);

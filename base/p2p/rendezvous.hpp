@@ -14,10 +14,20 @@
 //          --- rndv_data, rndv_data, ... ----------------------------------->
 //
 // The head keeps a network link busy until the first get begins.
+//
+// A transport without RDMA may offer `send_data` instead. A sender can then push the data, and needs no FIN:
+//
+//   sender --- RTS, and with it the head, as far as its credit allows ------> receiver
+//          <-- rndv_cts, if there is more ----------------------------------
+//          --- the rest --------------------------------------------------->
+//
+// The CTS travels while the head does, so the link is never idle. The credit bounds the heads that a receiver keeps
+// before it has their buffers. It is returned in the receiver's own RTS and CTS packets.
 #pragma once
 
 #include "base/p2p/active_list.hpp"
 #include "base/p2p/am_dispatcher.hpp"
+#include "base/p2p/pushed_part.hpp"
 #include "base/p2p/rndv_get.hpp"
 
 #include <atomic>
@@ -42,8 +52,10 @@ struct Rts {
     std::uint64_t id = 0;  ///< unique on the sender
     std::uint64_t size = 0;
     std::uint64_t offset = 0;  ///< of the data, in the sender's heap or in the region of the key
-    std::uint32_t head = 0;    ///< how many bytes come in `rndv_head`
-    std::uint32_t is_in_heap = 0;
+    std::uint32_t head = 0;    ///< how many bytes come unasked
+    std::uint16_t is_in_heap = 0;
+    std::uint16_t is_pushed = 0;
+    std::uint64_t accepted = 0;  ///< if it is pushed: the bytes of the receiver's own heads that the sender has accepted
 };
 
 /// What a rendezvous needs to know of the symmetric heaps, whose memory needs no registration. Implemented by
@@ -62,12 +74,14 @@ protected:
 };
 
 /// The sender's side of one rendezvous. The peer's `send_lock` guards it.
-class RndvSend {
+class RndvSend : public std::enable_shared_from_this<RndvSend> {
 public:
     RndvSend(Endpoint& peer, utils::Bytes data) : peer_(peer), data_(data) {}
 
     /// The caller's header, followed by the RTS. The caller sends this.
     [[nodiscard]] utils::Bytes packet() const { return packet_; }
+
+    [[nodiscard]] std::size_t head_size() const { return rts_.head; }
 
     /// Whether the buffer may be reused. It needs no lock.
     [[nodiscard]] bool is_complete() const { return is_complete_.load(std::memory_order_acquire); }
@@ -98,6 +112,10 @@ private:
     std::size_t sent_ = 0;  // by `rndv_head` and `rndv_data`
     bool is_streaming_ = false;
     bool is_spoiled_ = false;
+    PushedPart head_;
+    PushedPart rest_;
+    bool awaits_reply_ = false;
+    bool is_pushing_ = false;
     std::atomic<bool> is_complete_ = false;
 };
 
@@ -126,7 +144,7 @@ public:
 
 private:
     friend class Rendezvous;
-    enum class Stage : std::uint8_t { to_read, getting, to_send_cts, streaming, to_send_fin, done };
+    enum class Stage : std::uint8_t { to_read, getting, to_send_cts, streaming, pushed, to_send_fin, done };
 
     // Guards the members below. RemoteMemory's mutex, the peer's window lock and its `send_lock` are taken under it. It
     // is held during a copy of any length.
@@ -138,11 +156,13 @@ private:
     std::shared_ptr<void> owner_;
     OnComplete on_complete_;
     Stage stage_ = Stage::to_read;
-    bool awaits_head_ = rts_.head != 0;
+    bool awaits_head_ = rts_.head != 0 && rts_.is_pushed == 0;  // for `rndv_head`
     bool is_abandoned_ = false;
     bool owes_fin_ = true;
     std::size_t received_ = rts_.head;  // where the next `rndv_data` goes
     std::optional<RndvGet> get_;
+    PushedPart head_;
+    PushedPart rest_;
     std::exception_ptr error_;  // written once, before the release store to `has_error_`
     std::atomic<bool> has_error_ = false;
     std::atomic<bool> is_complete_ = false;
@@ -169,6 +189,19 @@ public:
     /// Stops reading the buffer of an unfinished send. Its registration lasts as long as the object.
     void cancel(RndvSend& send);
 
+    struct PushOptions {
+        std::size_t largest_head;
+        bool has_own_credit;  ///< whether the caller bounds the heads that the receiver has to keep
+    };
+
+    /// Whether `push` may be used in place of `offer`.
+    [[nodiscard]] bool pushes_to(const Endpoint& peer) const { return peer.transport.moves_data() && peer.rank != rank_; }
+
+    /// The caller holds the peer's `send_lock`. Begins a send, and sends its RTS behind `header`. The send may be
+    /// complete on return. It cannot be moved to a copy.
+    std::shared_ptr<RndvSend> push(Endpoint& peer, WireTag wire_tag, utils::Bytes header, utils::Bytes data,
+                                   const PushOptions& options);
+
     /// The head that suits a message which is larger than the eager size.
     [[nodiscard]] static std::size_t usual_head(const Endpoint& peer, std::size_t eager_size) {
         return peer.crosses_nodes() ? std::min<std::size_t>(eager_size, 65536) : 0;
@@ -193,7 +226,7 @@ public:
     [[nodiscard]] int rank() const { return rank_; }
 
     /// Whether `advance` has anything to do.
-    [[nodiscard]] bool is_busy() const { return !active_receives_.empty() || !streaming_peers_.empty(); }
+    [[nodiscard]] bool is_busy() const { return !active_receives_.empty() || !streaming_peers_.empty() || !pushing_.empty(); }
 
     /// Whether data is on its way to this rank.
     [[nodiscard]] bool is_receiving();
@@ -208,6 +241,11 @@ private:
         std::list<std::shared_ptr<RndvSend>> streams;  // in the order of their CTS; guarded by the peer's `send_lock`
         utils::SpinLock window_lock;                   // guards `window`; the transport's locks are taken under it
         GetWindow window;
+
+        // Totals of pushed heads, in bytes. The peer's `send_lock` guards the first two.
+        std::uint64_t pushed = 0;
+        std::uint64_t push_accepted = 0;                // as far as the peer has told
+        std::atomic<std::uint64_t> heads_accepted = 0;  // of the peer's heads, by this rank
     };
 
     [[nodiscard]] Peer& state_of(const Endpoint& peer) { return peers_[static_cast<std::size_t>(peer.rank)]; }
@@ -215,14 +253,23 @@ private:
     void on_reply(const Packet& packet);
     void on_head(const Packet& packet);
     void on_data(const Packet& packet);
+    void accept_head(Endpoint& peer, const Rts& rts);
+    void discard_pushed(Endpoint& peer, const Rts& rts);
 
     // The caller holds the peer's `send_lock`:
+    void enlist(const std::shared_ptr<RndvSend>& send, utils::Bytes header, utils::Bytes key, bool awaits_reply);
     bool stream(Endpoint& peer);
+    void on_reply_to_push(const std::shared_ptr<RndvSend>& send, const Packet& packet);
+    bool test_push(const std::shared_ptr<RndvSend>& send);
+    void cancel_push(RndvSend& send);
+    void note_accepted(const Endpoint& peer, std::uint64_t total);
     void complete(RndvSend& send);
 
     // The caller holds the receive's lock:
     void take_head(RndvReceive& receive, utils::Bytes head);
+    void stop(RndvReceive& receive, bool releases_sender);
     void begin_read(RndvReceive& receive);
+    void begin_pushed_receive(RndvReceive& receive);
     bool copy_from_self(RndvReceive& receive);
     void test_get(RndvReceive& receive);
     bool try_reply(RndvReceive& receive, PacketKind kind);
@@ -235,6 +282,7 @@ private:
     const int rank_;
     std::vector<Peer> peers_;
     ActiveList<int> streaming_peers_;
+    ActiveList<std::shared_ptr<RndvSend>> pushing_;
     ActiveList<std::shared_ptr<RndvReceive>> active_receives_;  // those that do not just wait for the sender
 
     utils::SpinLock lock_;  // guards the members below; no lock is taken under it

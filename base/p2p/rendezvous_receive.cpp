@@ -15,6 +15,7 @@ std::shared_ptr<RndvReceive> Rendezvous::accept(int source, utils::Bytes rts, st
     const ReceiveId id{source, receive->rts_.id};
     receive->key_.assign(rts.begin() + sizeof(Rts), rts.end());
     receive->owner_ = std::move(owner);
+    if (receive->rts_.is_pushed != 0) accept_head(receive->peer_, receive->rts_);
 
     const std::scoped_lock receive_lock(receive->lock_);
     std::unique_lock lock(lock_);
@@ -23,6 +24,12 @@ std::shared_ptr<RndvReceive> Rendezvous::accept(int source, utils::Bytes rts, st
     lock.unlock();
     if (head) take_head(*receive, head.mapped());
     active_receives_.add(receive);
+    try {
+        if (receive->rts_.is_pushed != 0) begin_pushed_receive(*receive);
+    } catch (...) {
+        stop(*receive, false);
+        throw;
+    }
     receive->on_complete_ = std::move(on_complete);
     return receive;
 }
@@ -36,7 +43,9 @@ bool Rendezvous::advance(const std::shared_ptr<RndvReceive>& handle) {
     if (receive.stage_ == Stage::to_read) begin_read(receive);
     if (receive.stage_ == Stage::getting) test_get(receive);
     if (receive.stage_ == Stage::to_send_cts && try_reply(receive, PacketKind::rndv_cts))
-        receive.stage_ = Stage::streaming;
+        receive.stage_ = receive.rts_.is_pushed != 0 ? Stage::pushed : Stage::streaming;
+    if (receive.stage_ == Stage::pushed && receive.head_.test(receive.peer_) && receive.rest_.test(receive.peer_))
+        receive.stage_ = Stage::done;
     if (receive.stage_ == Stage::to_send_fin && (!receive.owes_fin_ || try_reply(receive, PacketKind::rndv_fin)))
         receive.stage_ = Stage::done;
     if (receive.stage_ == before) return false;
@@ -47,22 +56,29 @@ bool Rendezvous::advance(const std::shared_ptr<RndvReceive>& handle) {
 
 void Rendezvous::discard(int source, utils::Bytes rts, bool releases_sender) {
     const Rts fixed = Rts::in(rts);
-    if (fixed.head != 0) {
+    if (fixed.is_pushed != 0) {
+        discard_pushed(am_dispatcher_.endpoints()[source], fixed);
+    } else if (fixed.head != 0) {
         const std::scoped_lock lock(lock_);
         if (early_heads_.erase({source, fixed.id}) == 0) early_heads_.try_emplace({source, fixed.id});
     }
-    if (releases_sender) am_dispatcher_.send(source, {PacketKind::rndv_fin, 0, fixed.id});
+    if (releases_sender && fixed.head < fixed.size) am_dispatcher_.send(source, {PacketKind::rndv_fin, 0, fixed.id});
 }
 
-// A sender that is streaming completes by itself, and its fragments are dropped. Any other gets its FIN only when the
-// gets have ended, because it may then free its buffer.
 void Rendezvous::abandon(const std::shared_ptr<RndvReceive>& handle, bool releases_sender) {
+    const std::scoped_lock lock(handle->lock_);
+    stop(*handle, releases_sender);
+}
+
+// A sender that has had its CTS completes by itself, and its data is dropped. Any other gets its FIN only when the gets
+// have ended, because it may then free its buffer. A pushed receive is left to `advance`, which ends it at once.
+void Rendezvous::stop(RndvReceive& receive, bool releases_sender) {
     using Stage = RndvReceive::Stage;
-    RndvReceive& receive = *handle;
-    const std::scoped_lock lock(receive.lock_);
     if (receive.is_complete()) return;
     receive.is_abandoned_ = true;
     receive.owes_fin_ = releases_sender;
+    receive.head_.cancel(receive.peer_);
+    receive.rest_.cancel(receive.peer_);
     if (receive.stage_ == Stage::to_read || receive.stage_ == Stage::to_send_cts) receive.stage_ = Stage::to_send_fin;
     if (receive.stage_ == Stage::getting) receive.get_->stop();
     if (receive.stage_ == Stage::streaming) receive.stage_ = Stage::done;
@@ -186,8 +202,10 @@ void Rendezvous::test_get(RndvReceive& receive) {
 }
 
 bool Rendezvous::try_reply(RndvReceive& receive, PacketKind kind) {
+    const std::uint64_t accepted = state_of(receive.peer_).heads_accepted.load(std::memory_order_relaxed);
     const std::scoped_lock lock(receive.peer_.send_lock);
-    return am_dispatcher_.try_send(receive.peer_, {kind, 0, receive.rts_.id}, {});
+    return am_dispatcher_.try_send(receive.peer_, {kind, 0, receive.rts_.id},
+                                   receive.rts_.is_pushed != 0 ? utils::bytes_of(accepted) : utils::Bytes());
 }
 
 void Rendezvous::note_error(RndvReceive& receive, const std::exception_ptr& error) {

@@ -1,5 +1,6 @@
 #include "base/p2p/tag_sender.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <mutex>
@@ -99,8 +100,7 @@ bool TagSender::try_send_eager(Endpoint& peer, const TagRequest::Arguments& send
     return true;
 }
 
-// Tries to send the oldest queued message, or its RTS. Within a node, a sender that has nothing else to do streams its
-// data: the two ranks then copy at the same time, which is faster than one copy by the kernel that pins every page.
+// Tries to send the oldest queued message, or its RTS.
 bool TagSender::try_send_first(Endpoint& peer) {
     Peer& state = state_of(peer);
     if (!has_credit(state)) {
@@ -116,23 +116,46 @@ bool TagSender::try_send_first(Endpoint& peer) {
         finish(peer, state.queued, first, nullptr);
         return true;
     }
-    const std::size_t head = Rendezvous::usual_head(peer, eager_size);
-    if (!first->rendezvous) {
-        const TagHeader header{send.element, send.envelope.tag};
-        const bool streams = first->request->is_blocking() && !peer.crosses_nodes() && may_stream_ &&
-                             send.buffer.size() < sizes_.single_copy;
-        first->rendezvous = rendezvous_.offer(peer, utils::bytes_of(header), send.buffer,
-                                              {streams ? Rendezvous::Access::heap : Rendezvous::Access::any, head});
-    }
+    if (!(rendezvous_.pushes_to(peer) ? try_push(peer, *first) : try_offer(peer, *first, eager_size))) return false;
     RndvSend& rendezvous = *first->rendezvous;
-    if (!am_dispatcher_.try_send(peer, {PacketKind::tag_rts, 0, send.envelope.context}, rendezvous.packet()))
-        return false;
-    state.used += credit_for(head);
-    rendezvous_.send_head(rendezvous);
+    state.used += credit_for(rendezvous.head_size());
+    if (rendezvous.is_complete()) {
+        finish(peer, state.queued, first, nullptr);
+        return true;
+    }
     rendezvous.on_complete = [this, &peer, first] { finish(peer, state_of(peer).offered, first, nullptr); };
     if (state.offered.empty()) with_offered_.add(peer.rank);
     state.offered.splice(state.offered.end(), state.queued, first);
     if (state.queued.empty()) with_queued_.remove(peer.rank);
+    return true;
+}
+
+// Within a node, a sender that has nothing else to do streams its data: the two ranks then copy at the same time, which
+// is faster than one copy by the kernel that pins every page.
+bool TagSender::try_offer(Endpoint& peer, Pending& pending, std::size_t eager_size) {
+    const TagRequest::Arguments& send = pending.request->arguments;
+    if (!pending.rendezvous) {
+        const TagHeader header{send.element, send.envelope.tag};
+        const bool streams = pending.request->is_blocking() && !peer.crosses_nodes() && may_stream_ &&
+                             send.buffer.size() < sizes_.single_copy;
+        pending.rendezvous = rendezvous_.offer(
+            peer, utils::bytes_of(header), send.buffer,
+            {streams ? Rendezvous::Access::heap : Rendezvous::Access::any, Rendezvous::usual_head(peer, eager_size)});
+    }
+    if (!am_dispatcher_.try_send(peer, {PacketKind::tag_rts, 0, send.envelope.context}, pending.rendezvous->packet()))
+        return false;
+    rendezvous_.send_head(*pending.rendezvous);
+    return true;
+}
+
+// It waits for the packets that are queued, so that a message which fits in its head never depends on its receive.
+bool TagSender::try_push(Endpoint& peer, Pending& pending) {
+    if (am_dispatcher_.has_queue_for(peer)) return false;
+    const TagRequest::Arguments& send = pending.request->arguments;
+    const TagHeader header{send.element, send.envelope.tag};
+    const std::size_t largest_head = sizes_.eager.value_or(std::max(sizes_.window, peer.largest_packet()));
+    pending.rendezvous = rendezvous_.push(peer, {PacketKind::tag_rts, 0, send.envelope.context}, utils::bytes_of(header),
+                                          send.buffer, {.largest_head = largest_head, .has_own_credit = true});
     return true;
 }
 

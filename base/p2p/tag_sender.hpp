@@ -67,6 +67,8 @@ private:
     [[nodiscard]] bool has_credit(const Peer& state) const { return state.used < sizes_.window + state.granted; }
     bool try_send_eager(Endpoint& peer, const TagRequest::Arguments& send);
     bool try_send_first(Endpoint& peer);
+    bool try_offer(Endpoint& peer, Pending& pending, std::size_t eager_size);
+    bool try_push(Endpoint& peer, Pending& pending);
     void finish(Endpoint& peer, std::list<Pending>& list, std::list<Pending>::iterator pending,
                 const std::exception_ptr& error) noexcept;
 

@@ -64,6 +64,9 @@ const Framework& transport_framework() {
                                TENON_OPTIONAL(T, halt, ignore),
                                TENON_OPTIONAL(T, prepare_job, decline),
                                TENON_OPTIONAL(T, extension, no_extension),
+                               TENON_OPTIONAL(T, send_data, decline),
+                               TENON_OPTIONAL(T, receive_data, decline, "send_data"),
+                               TENON_OPTIONAL(T, cancel_data, ignore, "send_data"),
                            },
                        .parameters = {&rcache_parameter, 1}};
     return framework;
@@ -78,6 +81,7 @@ Transport::Transport(Component& component)
         throw Declined("its largest message is below the 1024 bytes that the contract asks for");
     }
     if (!component.table().has("atomic")) traits_.flags &= ~std::uint32_t{TENON_TRANSPORT_COHERENT_ATOMICS};
+    moves_data_ = component.table().has("send_data");
 }
 
 Transport::~Transport() {

@@ -82,6 +82,22 @@ public:
     }
     void consume() noexcept { table_.consume(instance_); }
 
+    /// Whether the transport has the next three entries.
+    [[nodiscard]] bool moves_data() const { return moves_data_; }
+    tenon_status send_data(void* endpoint, const tenon_message* announcement, std::uint64_t id, utils::Bytes data,
+                           tenon_completion* completion) noexcept {
+        return metered(Meter::send, data.size(), [=, this] {
+            return table_.send_data(instance_, endpoint, announcement, id, data.data(), data.size(), completion);
+        });
+    }
+    tenon_status receive_data(void* endpoint, std::uint64_t id, std::byte* target, std::size_t size,
+                              tenon_completion* completion) noexcept {
+        return table_.receive_data(instance_, endpoint, id, target, size, completion);
+    }
+    void cancel_data(void* endpoint, tenon_completion* completion) noexcept {
+        table_.cancel_data(instance_, endpoint, completion);
+    }
+
     tenon_status prepare_sleep(int& descriptor) noexcept { return table_.prepare_sleep(instance_, &descriptor); }
     void halt() noexcept { table_.halt(instance_); }
 
@@ -119,6 +135,7 @@ private:
     Meter* const meter_ = component_.meter();
     const tenon_transport_table table_;
     tenon_transport_traits traits_{};
+    bool moves_data_ = false;
     void* instance_ = nullptr;
     std::unique_ptr<Rcache> rcache_;
 };

@@ -23,6 +23,10 @@ timeout 300 "$TENON_TEST_COMMAND" run -n 2 --mca mca_component_path "$TENON_TEST
 job 2 "$fixture" --mca transport strict
 # shellcheck disable=SC2086  # a list of words
 job 3 "$memory" --mca transport strict --mca transport_strict_rcache none $tight
+job 3 "$fixture" --mca transport tcp
+# shellcheck disable=SC2086
+job 2 "$memory:SendReceive.*:Disagreement.*" --mca transport tcp $tight
+job 3 'Conformance.*:Disagreement.*' --mca transport tcp --mca coll ring --mca coll_eager_size 100 --mca transport_links 3
 if has_transport ofi; then
     job 3 "$fixture" --mca transport ofi --mca transport_ofi_provider tcp
     job 2 "$fixture" --mca transport ofi --mca transport_ofi_provider shm --mca transport_ofi_coherent_atomics true

@@ -71,6 +71,49 @@ an_address_that_both_hosts_have_is_refused() {
         grep 'both hosts have that address' said
 }
 
+ethernet_gets_tcp_and_loads_no_library() {
+    [ "$(run -n 3 --hosts h1:2,h2 "$TENON_TEST_DIR/scenario" show-libraries | tee said | xargs)" = 'shm,tcp none' ]
+}
+
+# carries INTERFACE NAME: with transport_if_include = NAME, that interface carries the job's data.
+carries() {
+    before=$(sent_by "$1") &&
+        [ "$(run -n 2 --hosts h1,h2 --mca transport_if_include "$2" "$TENON_TEST_DIR/scenario" all-pairs 2>said)" = 4 ] &&
+        [ ! -s said ] && [ $(($(sent_by "$1") - before)) -gt 800000 ]
+}
+
+# on_two_hosts COMMAND...: runs commands of `ip`, in which N stands for the host's number and M for the other's.
+on_two_hosts() {
+    for n in 1 2; do
+        printf '%s\n' "$@" | sed "s/N/$n/g; s/M/$((3 - n))/g" | "$agent" "h$n" ip -batch - || return
+    done
+}
+
+an_interface_is_known_by_every_name_that_ip_prints() {
+    on_two_hosts 'link property add dev eth1 altname enp175s0f0np0v123' && carries eth1 enp175s0f0np0v123 && carries eth1 eth1@if40001
+}
+
+an_address_of_any_kind_can_be_named() {
+    on_two_hosts 'address add fd77::N/64 dev eth1 nodad' 'address add fe80::77:N/64 dev eth1 nodad' \
+        'address add 10.78.0.N/24 dev eth1 label eth1:data' 'address add 10.79.0.N peer 10.79.0.M dev eth1' \
+        'address add 10.80.0.N/32 dev lo' 'route add 10.80.0.M via 10.77.1.M' &&
+        for name in fd77::/64 fe80::77:0/112 eth1:data 10.79.0.0/24 lo; do
+            carries eth1 $name || return 1
+        done
+}
+
+# The hosts can send to no port of eth1's network but the range, as behind a firewall.
+a_range_of_ports_gets_through_a_firewall() {
+    on_two_hosts 'rule add priority 11 to 10.77.1.M dport 7000-7003 table main' \
+        'rule add priority 12 to 10.77.1.M sport 7000-7003 table main' 'rule add priority 13 to 10.77.1.M ipproto tcp prohibit' || return 1
+    set -- -n 4 --hosts h1:2,h2:2 --mca transport_if_include eth1 "$TENON_TEST_DIR/scenario" all-pairs
+    ! run "$@" >said 2>&1 && grep 'cannot reach rank.*Permission denied' said &&
+        [ "$(run --mca transport_port_min 7000 --mca transport_port_max 7003 "$@" 2>&1 | tee said)" = 16 ]
+    verdict=$?
+    on_two_hosts 'rule delete priority 11' 'rule delete priority 12' 'rule delete priority 13'
+    return $verdict
+}
+
 # await COUNT PATTERN: waits until COUNT lines of the job's output match PATTERN.
 await() { timeout 60 sh -c "until [ \$(grep -c '$2' said) -ge $1 ]; do sleep 0.05; done"; }
 
@@ -259,10 +302,10 @@ check a_mock_allocation_is_used_whole 'LSB_MCPU_HOSTS=h1 1 h2 3 h3 2'
 mkdir -p bin/mock && ln -s "$agent" bin/mock/qrsh
 check a_mock_allocation_is_used_whole "PE_HOSTFILE=$cluster/queues" "SGE_ROOT=$cluster" ARC=mock JOB_ID=1
 check short_names_serve_for_hosts_that_have_a_domain
-any_network=
-for network in ofi ucx; do
+check ethernet_gets_tcp_and_loads_no_library
+check a_range_of_ports_gets_through_a_firewall
+for network in tcp ofi ucx; do
     has_transport $network || continue
-    any_network=$network
     set -- --hosts $hosts -x LD_LIBRARY_PATH --mca transport shm,$network
     job 6 'Transport.*:Atomics/3.*:Messages.Streams*:Conformance.*:Pacer.*' "$@" --mca barrier hierarchical --mca coll hierarchical
     job 6 'Conformance.*' "$@" --mca barrier dissemination --mca coll doubling
@@ -283,24 +326,23 @@ for network in ofi ucx; do
     done
 done
 
-if [ -n "$any_network" ]; then
-    export TENON_MCA_transport="shm,$any_network"
-    check a_stall_is_reported_once_for_all_hosts --hosts $hosts
-    check a_tree_is_staged_on_every_host --hosts $hosts
-    check several_programs_are_one_job
-    check hosts_that_differ_after_the_first_dot_are_told_apart
-    mkdir -p one other
-    "$agent" h2 "mkdir /dev/shm/mounted && mount --bind $cluster/one /dev/shm/mounted"
-    check directories_are_told_apart 011144 brwwrw 16 /dev/shm/private
-    check directories_are_told_apart 000000 bwwwww 4 one /dev/shm/mounted /dev/shm/mounted/. one "$cluster/one" other/../one
-    check directories_are_told_apart 011040 brwwrw 16 other /dev/shm/mixed /dev/shm/mixed other /dev/shm/mixed other
-    unset TENON_MCA_transport
+check a_stall_is_reported_once_for_all_hosts --hosts $hosts
+check a_tree_is_staged_on_every_host --hosts $hosts
+check several_programs_are_one_job
+check hosts_that_differ_after_the_first_dot_are_told_apart
+mkdir -p one other
+"$agent" h2 "mkdir /dev/shm/mounted && mount --bind $cluster/one /dev/shm/mounted"
+check directories_are_told_apart 011144 brwwrw 16 /dev/shm/private
+check directories_are_told_apart 000000 bwwwww 4 one /dev/shm/mounted /dev/shm/mounted/. one "$cluster/one" other/../one
+check directories_are_told_apart 011040 brwwrw 16 other /dev/shm/mixed /dev/shm/mixed other /dev/shm/mixed other
+
+if command -v slurmd >/dev/null && command -v munged >/dev/null && [ "$(awk '{print $3}' /proc/self/uid_map)" != 1 ]; then
+    "$here/slurm.sh" "$here/jobs.sh" slurm tcp || status=1
+else
+    skip 'Slurm needs root, and the packages slurm-wlm and munge'
 fi
 
-if [ -n "$any_network" ] && command -v slurmd >/dev/null && command -v munged >/dev/null &&
-    [ "$(awk '{print $3}' /proc/self/uid_map)" != 1 ]; then
-    "$here/slurm.sh" "$here/jobs.sh" slurm $any_network || status=1
-else
-    skip 'Slurm needs root, a network transport, and the packages slurm-wlm and munge'
-fi
+# These come last, because the addresses that they add stay.
+check an_interface_is_known_by_every_name_that_ip_prints
+check an_address_of_any_kind_can_be_named
 exit $status

@@ -40,6 +40,12 @@ public:
         return committed_;
     }
 
+    /// The reason that came with the first lost peer, or else an empty text.
+    std::string loss() {
+        const std::scoped_lock lock(mutex_);
+        return loss_;
+    }
+
     std::map<std::string, std::int64_t> parameters;  ///< any other is 0, and the text of each is empty
     std::function<bool(int)> may_be_stopped = [](int /*rank*/) { return false; };
     std::size_t pages_left = SIZE_MAX;  ///< a commit that needs more takes these, and then fails
@@ -64,7 +70,9 @@ private:
         table.local_rank_of = [](const tenon_host* /*host*/, std::int32_t rank) { return rank; };
         table.wake = [](const tenon_host* /*host*/, std::int32_t /*rank*/) {};
         table.has_failed = [](const tenon_host* host) { return of(host).lost_rank < 0 ? 0 : 1; };
-        table.lose_peer = [](const tenon_host* host, std::int32_t rank, const char* /*reason*/) {
+        table.lose_peer = [](const tenon_host* host, std::int32_t rank, const char* reason) {
+            const std::scoped_lock lock(of(host).mutex_);
+            if (of(host).loss_.empty()) of(host).loss_ = reason;
             of(host).lost_rank = rank;
         };
         table.may_be_stopped = [](const tenon_host* host, std::int32_t rank) {
@@ -128,7 +136,8 @@ private:
     std::deque<Rank> ranks_;
     std::map<std::pair<int, std::string>, std::string> published_;
     std::map<std::string, utils::Mapping> areas_;
-    std::mutex mutex_;  // guards `committed_`
+    std::mutex mutex_;  // guards the next two
+    std::string loss_;
     std::set<std::byte*> committed_;
 };
 

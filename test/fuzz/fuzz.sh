@@ -1,6 +1,6 @@
 #!/bin/sh
 # fuzz.sh FOLDER SECONDS TARGET...: builds Tenon in that folder with Clang, libFuzzer, ASan and UBSan, and runs each
-# target (parameters, rules or messages) for that long. Its corpus, and any input that fails, stay in the folder.
+# target (parameters, rules, messages or tcp) for that long. Its corpus, and any input that fails, stay in the folder.
 set -eu
 source=$(cd "$(dirname "$0")/../.." && pwd)
 mkdir -p "$1"

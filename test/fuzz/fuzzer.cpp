@@ -20,7 +20,7 @@ extern "C" [[gnu::visibility("default")]] int LLVMFuzzerInitialize(int* /*argc*/
     const std::vector<tenon::fuzz::Target> targets = tenon::fuzz::all_targets();
     const auto found = std::ranges::find(targets, name == nullptr ? "" : name, &tenon::fuzz::Target::name);
     if (found == targets.end()) {
-        std::cerr << "FUZZ_TARGET must be parameters, rules or messages\n";
+        std::cerr << "FUZZ_TARGET must be parameters, rules, messages or tcp\n";
         std::exit(2);
     }
     chosen = *found;

@@ -5,12 +5,12 @@ seeded_cases() {
     name=a_seeded_sequence_leaves_the_same_buffers
     if [ -z "${TENON_TEST_SEEDS:-}" ]; then
         printf "$name one_host %s\n" '2 defaults' '2 all' '3 all' '3 ring' '3 experiment' '4 defaults' '4 all' '4 doubling'
-        printf "$name two_hosts %s\n" '3 defaults' '3 all' '3 experiment' '3 ofi' '4 all' '4 ucx'
+        printf "$name two_hosts %s\n" '3 defaults' '3 all' '3 experiment' '3 ofi' '3 tcp' '4 all' '4 ucx'
         return
     fi
     for ranks in 2 3 4; do
         printf "$name one_host $ranks %s\n" defaults all doubling ring experiment
-        printf "$name two_hosts $ranks %s\n" defaults all doubling ring experiment ofi ucx
+        printf "$name two_hosts $ranks %s\n" defaults all doubling ring experiment tcp ofi ucx
     done
 }
 
@@ -23,7 +23,7 @@ use_settings() {
         export TENON_MCA_experiment_a='coll=native barrier=native' TENON_MCA_experiment_b='coll=^native barrier=^native' \
             TENON_MCA_experiment_block_time=100us TENON_MCA_experiment_log="$PWD/blocks"
         ;;
-    ofi | ucx)
+    tcp | ofi | ucx)
         [ -f "$libraries/tenon/tenon_transport_$1.so" ] || skip "the transport $1 is not built"
         export TENON_MCA_transport="shm,$1"
         ;;

@@ -5,6 +5,7 @@
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -158,10 +159,53 @@ int add_to_stopped_ranks(const Arguments& arguments) {
     return 0;
 }
 
+/// Every rank sends a small and a large message to every rank at once. Rank 0 prints how many pairs got both right.
+int all_pairs(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    Team& world = runtime.world();
+    const std::size_t large = world.size() > 8 ? 3000 : 200'000;
+    const std::vector<int> own(large, world.rank());
+    std::vector<Future<void>> sends;
+    for (int rank = 0; rank < world.size(); ++rank) {
+        sends.push_back(world.send_async(rank, std::span(own).first(1), 0));
+        sends.push_back(world.send_async(rank, std::span(own), 0));
+    }
+    int right = 0;
+    for (int rank = 0; rank < world.size(); ++rank) {
+        std::vector<int> both(1 + large, -1);
+        world.receive(rank, std::span(both).first(1), 0);
+        world.receive(rank, std::span(both).subspan(1), 0);
+        right += both == std::vector(both.size(), rank) ? 1 : 0;
+    }
+    for (Future<void>& send : sends) send.get();
+    right = world.allreduce(right, sum);
+    if (world.rank() == 0) say(right);
+    return 0;
+}
+
+/// Rank 1 polls for a while before it joins a broadcast of 64 MiB. It prints how many mebibytes it has allocated
+/// meanwhile.
+int late_for_broadcast(const Arguments& /*arguments*/) {
+    const auto allocated = [] { return static_cast<long>(::mallinfo2().uordblks + ::mallinfo2().hblkhd); };
+    Runtime runtime;
+    std::vector<char> data(64 << 20, static_cast<char>(runtime.world().rank()));
+    const long before = allocated();
+    runtime.world().barrier();
+    if (runtime.world().rank() == 1) {
+        const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(200);
+        runtime.wait_until([&] { return std::chrono::steady_clock::now() > end; });
+        say((allocated() - before) >> 20);
+    }
+    runtime.world().broadcast(std::span(data), 0);
+    return data.back();
+}
+
 }  // namespace
 
 Scenarios network_scenarios() {
     return {{"access-once", access_once},
+            {"all-pairs", all_pairs},
+            {"late-for-broadcast", late_for_broadcast},
             {"show-libraries", show_libraries},
             {"reuse-a-buffer", reuse_a_buffer},
             {"forward-an-array", forward_an_array},

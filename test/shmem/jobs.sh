@@ -12,6 +12,7 @@ job 3 '*' --mca transport_shm_inline false
 job 3 '*' --mca transport postal
 job 2 '*' --mca transport strict
 job 2 'ShmemNonBlocking.*:ShmemAccess.*' --mca transport steered
+job 3 '*' --mca transport tcp
 has_transport ofi && job 3 '*' --mca transport ofi --mca transport_ofi_provider tcp
 has_transport ucx && job 3 '*' --mca transport ucx --mca transport_ucx_tls tcp
 exit $status

@@ -82,7 +82,7 @@ TEST_F(FlowControl, TheSendWindowWidensWhereItWouldDeadlockAndItWarnsOnce) {
 TEST_F(FlowControl, AMailboxMayBeDestroyedWhileItsLargeMessagesAreBeingRead) {
     environment["FI_PROVIDER"] = "tcp";
     environment["UCX_TLS"] = "tcp";
-    for (const char* transport : {"shm", "ofi", "ucx"}) {
+    for (const char* transport : {"shm", "tcp", "ofi", "ucx"}) {
         if (!std::filesystem::exists(built::components + "/tenon_transport_" + transport + ".so")) continue;
         EXPECT_THAT(scenario(3, {"destroy-in-mid-transfer"}, {"--mca", "transport", transport}),
                     exits(0, "done\n", testing::_))

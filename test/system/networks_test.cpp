@@ -18,9 +18,12 @@ protected:
     }
 };
 
-INSTANTIATE_TEST_SUITE_P(, EveryNetwork, testing::Values("ofi", "ucx"));
+INSTANTIATE_TEST_SUITE_P(, EveryNetwork, testing::Values("tcp", "ofi", "ucx"));
 
-TEST_P(EveryNetwork, ItsLibraryIsLoadedOnlyWhenItIsNeeded) {
+class EveryLibrary : public EveryNetwork {};
+INSTANTIATE_TEST_SUITE_P(, EveryLibrary, testing::Values("ofi", "ucx"));
+
+TEST_P(EveryLibrary, ItsLibraryIsLoadedOnlyWhenItIsNeeded) {
     EXPECT_THAT(scenario(2, {"show-libraries"}), prints(says(GetParam() + " interval lib")));
     EXPECT_THAT(scenario(2, {"show-libraries"}, {"--mca", "transport", "shm," + GetParam()}), prints("shm none \n"));
 }
@@ -41,7 +44,7 @@ TEST_P(EveryNetwork, AWaitEndsWhenAPeerDies) {
     EXPECT_THAT(survivors_words({"fail", "kill", "barrier"}), one_line("PeerFailed 1: rank 1 on "));
 }
 
-TEST_P(EveryNetwork, ARendezvousRegistersThroughItsOwnRcache) {
+TEST_P(EveryLibrary, ARendezvousRegistersThroughItsOwnRcache) {
     EXPECT_THAT(scenario(2, {"reuse-a-buffer"}), prints("4 1\n"));
     EXPECT_THAT(scenario(2, {"reuse-a-buffer"},
                          {"--mca", "rcache", "interval", "--mca", "transport_" + GetParam() + "_rcache", "none"}),
@@ -85,9 +88,12 @@ protected:
     const std::string hosts_script = TENON_SOURCE_DIR "/test/cluster/hosts.sh";
 };
 
-INSTANTIATE_TEST_SUITE_P(, SeveralHosts, testing::Values("ofi", "ucx"));
+INSTANTIATE_TEST_SUITE_P(, SeveralHosts, testing::Values("tcp", "ofi", "ucx"));
 
-TEST_P(SeveralHosts, AnArrayOfThisRankOrANeighbourStaysRegisteredExactlyUntilItIsFreed) {
+class SeveralHostsOnALibrary : public SeveralHosts {};
+INSTANTIATE_TEST_SUITE_P(, SeveralHostsOnALibrary, testing::Values("ofi", "ucx"));
+
+TEST_P(SeveralHostsOnALibrary, AnArrayOfThisRankOrANeighbourStaysRegisteredExactlyUntilItIsFreed) {
     for (const char* owner : {"0", "1"})
         EXPECT_THAT(on_hosts(3, "h1:2,h2", {"forward-an-array", owner}), exits(0, "3 3\n", _)) << "rank " << owner;
 }
@@ -100,11 +106,38 @@ TEST_P(SeveralHosts, StoppedRanksAreWaitedForEvenIfTheyHoldTheirHostsLifelines) 
                 exits(0, "4\n4\n4\n", _));
 }
 
-TEST_P(SeveralHosts, ARankThatRunsButThatOnlyTheLifelinesReachFailsTheJob) {
+TEST_P(SeveralHostsOnALibrary, ARankThatRunsButThatOnlyTheLifelinesReachFailsTheJob) {
     EXPECT_THAT(on_hosts(2, "h1,h2", {"hello"},
                          {"--mca", "transport_" + GetParam() + "_devices", "void0", "--mca",
                           "transport_connect_timeout", "200ms"}),
                 exits(1, says("cannot reach rank", "no answer within"), _));
+}
+
+class Tcp : public CommandTest {
+protected:
+    Tcp() { environment["TENON_MCA_transport"] = "tcp"; }
+
+    /// Each rank gets those options of `ulimit`.
+    [[nodiscard]] Result all_pairs(int ranks, const std::string& limit) const {
+        return run(job(ranks) + Words{"sh", "-c", "ulimit " + limit + " && exec \"$0\" all-pairs", built::scenario});
+    }
+};
+
+TEST_F(Tcp, ManyRanksAllTalkToEachOtherBeyondTheSoftLimitOfOpenFiles) {
+    const int ranks = is_sanitized ? 16 : 64;
+    EXPECT_THAT(all_pairs(ranks, "-Sn " + std::to_string(16 + ranks / 2)), prints(std::to_string(ranks * ranks) + '\n'));
+}
+
+TEST_F(Tcp, TheHardLimitOfOpenFilesIsNamedAsTheCause) {
+    environment["TENON_MCA_transport_links"] = "16";
+    const Result result = all_pairs(4, "-n 48");
+    EXPECT_EQ(result.status, 1) << result;
+    EXPECT_THAT(result.output + result.errors, says("Too many open files", "ulimit -Hn", "48"));
+}
+
+TEST_F(Tcp, ALateReceiverKeepsOnlyABoundedPartOfALongBroadcast) {
+    if (is_sanitized) GTEST_SKIP() << "the sanitizer keeps memory that is freed";
+    EXPECT_THAT(scenario(2, {"late-for-broadcast"}, {"--mca", "coll", "ring"}), prints(testing::MatchesRegex("[0-3]\n")));
 }
 
 class Wire : public CommandTest {

@@ -48,7 +48,7 @@ TEST_F(Stalls, ARankThatHasLeftACollectiveHoldsNobodyUp) {
     const auto is_built = [](const std::string& name) {
         return name == "congested" || std::filesystem::exists(built::components + "/tenon_transport_" + name + ".so");
     };
-    for (const char* transport : {"congested", "ofi", "ucx"}) {
+    for (const char* transport : {"congested", "tcp", "ofi", "ucx"}) {
         if (!is_built(transport)) continue;
         for (const char* call : {"barrier", "broadcast", "allreduce"}) {
             Process launcher =

@@ -32,7 +32,7 @@ INSTANTIATE_TEST_SUITE_P(
         {"pacer", "fifo"},      {"pacer", "priority"},        {"rcache", "interval"},      {"rcache", "none"},
         {"scheduler", "fifo"},  {"scheduler", "inline"},      {"scheduler", "steal"},      {"transport", "ofi"},
         {"transport", "shm"},   {"transport", "ucx"},         {"coll", "herald"},          {"transport", "strict"},
-        {"transport", "tardy"}}),
+        {"transport", "tardy"}, {"transport", "tcp"}}),
     [](const auto& one) { return std::string(one.param.first) + '_' + one.param.second; });
 
 TEST_P(CheckOwn, ItPasses) {

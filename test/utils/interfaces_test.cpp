@@ -41,6 +41,22 @@ TEST(Interfaces, AnExcludedOneIsUsedOnlyByItsExactName) {
     EXPECT_EQ(interfaces_for("docker0"), "docker0 ");
 }
 
+TEST(Interfaces, LabelsAndLinkLocalAddressesComeLastAndAnyNameOfADeviceFindsIt) {
+    const auto at = [](const char* text) { return Address::parse(text).value(); };
+    const std::vector<Interface> all = {{"usb0", at("169.254.1.2/24")},
+                                        {"eth0:vip", at("10.0.0.9/32"), false, true, 2, {"eth0"}},
+                                        {"eth0", at("192.168.1.5/24"), false, true, 2, {"enp1s0"}},
+                                        {"eth0.7", at("fe80::5/64")}};
+    const auto names_for = [&](const char* include) {
+        std::string text;
+        for (const Interface& one : choose_interfaces(all, include, "", true)) text += one.name + ' ';
+        return text;
+    };
+    EXPECT_EQ(names_for(""), "eth0 eth0:vip usb0 ");
+    EXPECT_EQ(names_for("enp1s0,eth0.7@eth0"), "eth0 eth0.7 ");
+    EXPECT_EQ(names_for("eth0:vip"), "eth0:vip ");
+}
+
 TEST(Interfaces, ACidrThatIsNoneIsRefused) {
     for (const char* word : {"10.1/16", "10.1.0.0/33", "10.1.0.0/", "10.1.0.0/8x", "eth0/8"})
         EXPECT_THAT(test::thrown_by<std::invalid_argument>([&] { interfaces_for(word); }), test::says(word));

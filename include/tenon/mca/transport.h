@@ -7,7 +7,7 @@
 #include <tenon/mca/rcache.h>
 
 #define TENON_TRANSPORT_MAJOR 1
-#define TENON_TRANSPORT_MINOR 0
+#define TENON_TRANSPORT_MINOR 1
 #define TENON_TRANSPORT_HEADER {sizeof(tenon_transport_table), TENON_TRANSPORT_MAJOR, TENON_TRANSPORT_MINOR}
 
 enum {
@@ -30,6 +30,8 @@ typedef struct tenon_transport_traits {
     size_t largest_message; /* of `send`: at least 1024, and equal on all ranks */
     /* Up to this size an eager message is faster than a rendezvous (an RTS and a `get`); 0 if unknown. */
     size_t eager_size;
+    /* Since 1.1. The most data that `send_data` takes with an announcement; equal on all ranks. */
+    size_t largest_announced;
 } tenon_transport_traits;
 
 typedef struct tenon_message {
@@ -177,6 +179,27 @@ typedef struct tenon_transport_table {
      * name. When an operation begun through that table is complete, the transport wakes the rank, through the host's
      * `wake` or the descriptor of `prepare_sleep`. Absent: there are none. */
     const tenon_table_header* (*extension)(void* transport, const char* name, uint16_t major);
+
+    /* --- Since 1.1. Large messages without RDMA. Any thread, concurrently. ---
+     * Optional, all three or none. They move data from a buffer of the sender's to one of the receiver's. The two are
+     * matched by the sender's `id`, which is below 2^63, and have the same size, which is not 0. The endpoint is never
+     * this rank's own. None of them returns TENON_RETRY: after `halt`, an operation stays pending. Absent: the receiver
+     * of a large message fetches it with `get`. */
+
+    /* Complete when `data` may be reused. With an `announcement`, it also sends that as `send` does, under the same
+     * rule for threads, and the receiver's transport keeps the data until `receive_data` names it. Without one, the
+     * receiver has called `receive_data` already, and the data is dropped if that has been cancelled. */
+    tenon_status (*send_data)(void* transport, void* endpoint, const tenon_message* announcement, uint64_t id,
+                              const void* data, size_t size, tenon_completion* completion);
+
+    /* Complete when `target` is filled. For announced data it is called after the announcement has been received. If
+     * `target` is then NULL, it drops the data, ignores `completion` and returns TENON_OK. */
+    tenon_status (*receive_data)(void* transport, void* endpoint, uint64_t id, void* target, size_t size,
+                                 tenon_completion* completion);
+
+    /* Cancels the operation of either entry that has this completion, if it is still pending. Once it returns, the
+     * operation does not touch its buffer, and its `done` neither runs nor will. Announced data still arrives whole. */
+    void (*cancel_data)(void* transport, void* endpoint, tenon_completion* completion);
 } tenon_transport_table;
 
 #endif

@@ -25,6 +25,10 @@
 //     void halt();
 //     static std::size_t prepare_job(Host, std::span<std::byte> room);       // returns the length
 //     const tenon_table_header* extension(const char* name, std::uint16_t major) noexcept;
+//     tenon_status send_data(Endpoint&, const tenon_message* announcement, std::uint64_t id,   // with the next two
+//                            std::span<const std::byte>, tenon_completion&);
+//     tenon_status receive_data(Endpoint&, std::uint64_t id, std::byte* target, std::size_t, tenon_completion*);
+//     void cancel_data(Endpoint&, tenon_completion&);
 #pragma once
 
 #include <tenon/mca/transport.h>
@@ -153,6 +157,29 @@ constexpr void add_access_entries(tenon_transport_table& table) {
 }
 
 template <class T>
+constexpr void add_data_entries(tenon_transport_table& table) {
+    using Self = Instance<T>;
+    using Endpoint = typename T::Endpoint;
+    table.send_data = [](void* self, void* endpoint, const tenon_message* announcement, std::uint64_t id,
+                         const void* data, std::size_t size, tenon_completion* completion) {
+        return Self::call(self, [&](T& transport) {
+            return transport.send_data(*static_cast<Endpoint*>(endpoint), announcement, id, bytes_at(data, size),
+                                       *completion);
+        });
+    };
+    table.receive_data = [](void* self, void* endpoint, std::uint64_t id, void* target, std::size_t size,
+                            tenon_completion* completion) {
+        return Self::call(self, [&](T& transport) {
+            return transport.receive_data(*static_cast<Endpoint*>(endpoint), id, static_cast<std::byte*>(target), size,
+                                          completion);
+        });
+    };
+    table.cancel_data = [](void* self, void* endpoint, tenon_completion* completion) {
+        Self::notify(self, [&](T& transport) { transport.cancel_data(*static_cast<Endpoint*>(endpoint), *completion); });
+    };
+}
+
+template <class T>
 constexpr tenon_transport_table make_transport_table() {
     using Self = Instance<T>;
     tenon_transport_table table{};
@@ -171,6 +198,11 @@ constexpr tenon_transport_table make_transport_table() {
         add_access_entries<T>(table);
     }
     add_optional_entries<T>(table);
+    if constexpr (requires(T& transport, typename T::Endpoint& peer, tenon_completion& done) {
+                      transport.cancel_data(peer, done);
+                  }) {
+        add_data_entries<T>(table);
+    }
     return table;
 }
 

@@ -39,6 +39,7 @@ public:
 
         /// Starts the operation, or tries again after TENON_RETRY. Returns TENON_PENDING until it has completed.
         tenon_status test();
+        tenon_completion* completion() { return this; }
         [[nodiscard]] bool is_pending() const { return returned_ == TENON_PENDING && calls_ == 0; }
         [[nodiscard]] bool was_pending() const { return returned_ == TENON_PENDING; }
 

@@ -206,6 +206,51 @@ std::string apply_atomics(BareTransport& transport) {
     return fault;
 }
 
+/// Announced data is sent before its receive is posted, and the rest after. The first of each is cancelled: the announced
+/// data by its sender, and the other by its receiver.
+std::string move_data(BareTransport& transport) {
+    if (!transport->moves_data()) throw Skipped("it has no send_data, so the receiver fetches a large message");
+    if (transport.size == 1) throw Skipped("it takes two ranks");
+    void* const right = transport.endpoint((transport.rank + 1) % transport.size);
+    const int left = (transport.rank + transport.size - 1) % transport.size;
+    const std::size_t largest = transport->traits().largest_announced;
+    const std::array<std::size_t, 7> sizes = {largest, largest, std::min<std::size_t>(largest, 9001), 1, 700'000, 8, 3'000'001};
+    constexpr std::size_t announced = 4;
+    std::string fault;
+    for (std::size_t id = 0; id < sizes.size(); ++id) {
+        if (sizes.at(id) == 0) continue;
+        std::string source = pattern(sizes.at(id), 10 * id + static_cast<unsigned>(transport.rank));
+        std::string target(source.size() + 2, '-');
+        const tenon_message announcement{transport.rank, id, "data", 4};
+        BareTransport::Operation& send = transport.begin([&](auto* done) {
+            return transport->send_data(right, id < announced ? &announcement : nullptr, id, bytes_in(source), done);
+        });
+        BareTransport::Operation& receive = transport.begin([&](auto* done) {
+            return transport->receive_data(transport.endpoint(left), id, reinterpret_cast<std::byte*>(&target[1]),
+                                           source.size(), done);
+        });
+        if (id >= announced) receive.test();
+        if (id == announced) transport->cancel_data(transport.endpoint(left), receive.completion());
+        transport.barrier();
+        send.test();
+        id == 0 ? transport->cancel_data(right, send.completion()) : void(transport.finish(send, "send_data"));
+        source.assign(source.size(), '!');
+        while (id < announced && transport.inbox.empty()) transport.poll();
+        if (id != announced) transport.finish(receive, "receive_data");
+        transport.barrier();
+        const bool is_announcement_right =
+            id >= announced || (transport.inbox.front().tag == id && transport.inbox.front().data == "data");
+        const std::string expected =
+            id == announced ? std::string(source.size(), '-') : pattern(source.size(), 10 * id + static_cast<unsigned>(left));
+        if (fault.empty() && (!is_announcement_right || target != '-' + expected + '-')) {
+            fault = fmt::format("the receiver's buffer or the announcement was wrong, with {} bytes{}", source.size(),
+                                id == 0 || id == announced ? " and a cancel_data" : "");
+        }
+        transport.inbox.clear();
+    }
+    return fault;
+}
+
 std::string wake_a_sleeper(BareTransport& transport) {
     if (transport.size == 1) throw Skipped("it takes two ranks");
     int descriptor = -1;
@@ -299,6 +344,10 @@ Cases transport_cases() {
          "transport.h, atomic: complete when the word's old value is written to `previous`",
          apply_atomics,
          {"atomic"}},
+        {"large_messages",
+         "transport.h, send_data and receive_data: the data of an id reaches its target, unless the receiver cancels",
+         move_data,
+         {"send_data", "receive_data", "cancel_data"}},
         {"wakes_a_sleeper",
          "transport.h, prepare_sleep: the descriptor turns readable when receive has anything to do",
          wake_a_sleeper,

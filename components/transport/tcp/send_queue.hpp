@@ -1,0 +1,73 @@
+#pragma once
+
+#include "components/transport/tcp/frame.hpp"
+#include "components/transport/tcp/region_table.hpp"
+#include "components/transport/tcp/shared_completion.hpp"
+
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <vector>
+
+namespace tenon::tcp {
+
+/// What is still to be written to one connection. Headers and messages are copied into it, and data is only referred
+/// to. The queue takes one chunk of the oldest transfer at a time, so a frame that is added waits for one chunk at most.
+class SendQueue {
+public:
+    /// Memory that is written from where it is. It is the host's until `completion`, or else part of `region`.
+    struct Borrowed {
+        utils::Bytes bytes = {};
+        SharedCompletion::Ref completion = nullptr;
+        std::shared_ptr<Region> region = nullptr;
+    };
+
+    [[nodiscard]] bool empty() const { return pieces_.empty(); }
+
+    /// Whether the copies have reached their limit, so that a sender should try again later.
+    [[nodiscard]] bool is_full() const { return copied_ >= most_copied; }
+
+    /// Adds bytes that keep their order.
+    void append(utils::Bytes bytes);
+    void append(Borrowed data);
+
+    /// Adds a transfer, which is cut into frames like `header`. Transfers keep their order among themselves.
+    void add_transfer(const FrameHeader& header, Borrowed data);
+
+    /// Writes until the socket is full, or about `budget` bytes have left. Returns 0 or an errno. Throws ProtocolError
+    /// if a region has been deregistered.
+    int write_to(int socket, std::size_t budget);
+
+    /// Stops using that operation's memory. Its frames that are queued still leave whole, as copies. If the
+    /// operation has any part here, `found` gets its reference, for the caller to disarm.
+    void cancel(const tenon_completion& completion, SharedCompletion::Ref& found);
+
+    /// Stops using all borrowed memory. If there was any, the stream cannot go on, and the queue is emptied.
+    void halt();
+
+private:
+    static constexpr std::size_t most_copied = std::size_t{64} << 10;
+
+    /// What one system call writes: copied bytes, and then borrowed ones.
+    struct Piece {
+        std::vector<std::byte> copy = {};
+        std::size_t written = 0;  // of `copy`
+        Borrowed data = {};
+        bool is_chunk = false;
+    };
+
+    struct Transfer {
+        FrameHeader header;
+        Borrowed rest;
+    };
+
+    Piece& open_piece();
+    void cut_chunk();
+
+    std::list<Piece> pieces_;  // holds exactly one chunk while there are transfers
+    std::list<Transfer> transfers_;
+    std::size_t copied_ = 0;
+    bool has_chunk_ = false;
+};
+
+}  // namespace tenon::tcp
