@@ -126,12 +126,14 @@ Socket Socket::listen_on(const Interface& interface, const PortRange& ports) {
 }
 
 Socket Socket::start_connecting(const Interface& from, const Target& to) {
-    Socket made = bound_to(from, 0);
-    const sockaddr_in6 name = for_kernel(to, from);
-    if (!made || (::connect(made.descriptor(), reinterpret_cast<const sockaddr*>(&name), sizeof name) != 0 &&
-                  errno != EINPROGRESS))
-        return {};
+    Socket made = bound_to(from);
+    if (!made || !made.connect(from, to)) return {};
     return made;
+}
+
+bool Socket::connect(const Interface& from, const Target& to) const {
+    const sockaddr_in6 name = for_kernel(to, from);
+    return ::connect(descriptor(), reinterpret_cast<const sockaddr*>(&name), sizeof name) == 0 || errno == EINPROGRESS;
 }
 
 Socket Socket::accept() const {

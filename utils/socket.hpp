@@ -35,9 +35,13 @@ public:
     /// Throws std::runtime_error, which names the interface and the cause.
     static Socket listen_on(const Interface& interface, const PortRange& ports);
 
-    /// These two return an empty Socket, with errno set, if they fail.
+    /// These three return an empty Socket, with errno set, if they fail.
+    static Socket bound_to(const Interface& interface, std::uint16_t port = 0);
     static Socket start_connecting(const Interface& from, const Target& to);
     [[nodiscard]] Socket accept() const;
+
+    /// The second half of `start_connecting`, for a socket from `bound_to`. Returns false, with errno set, if it fails.
+    [[nodiscard]] bool connect(const Interface& from, const Target& to) const;
 
     /// Whether that errno means a limit of this process or host, and says nothing of the peer.
     static bool is_limit(int error);
@@ -78,7 +82,6 @@ private:
     /// `open` returns a new descriptor, or -1 with errno set.
     template <class Open>
     static Socket opened_by(Open open);
-    static Socket bound_to(const Interface& interface, std::uint16_t port);
 
     [[nodiscard]] bool await(short event, Deadline deadline) const;
 

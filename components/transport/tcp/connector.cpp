@@ -7,8 +7,10 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <mutex>
+#include <string_view>
 
 namespace tenon::tcp {
 namespace {
@@ -27,6 +29,24 @@ constexpr std::chrono::milliseconds time_between_attempts{20};
 // What the kernel has taken and not yet sent delays every later message, so it is kept short.
 constexpr int most_unsent_in_kernel = 2 * chunk_size;
 
+bool set_congestion_control(const Socket& socket, const std::string& name) {
+    return ::setsockopt(socket.descriptor(), IPPROTO_TCP, TCP_CONGESTION, name.data(), static_cast<socklen_t>(name.size())) == 0;
+}
+
+// BBR paces a connection at the rate that it has measured, which suits long flows on long paths and delays the bursts of
+// a cluster's jobs. Reno does not, and Linux lets every user choose it.
+std::string choose_congestion_control(const Socket& probe, const std::string& wanted) {
+    if (!wanted.empty() && !set_congestion_control(probe, wanted)) {
+        throw std::runtime_error("the kernel refuses transport_tcp_congestion_control = '" + wanted +
+                                 "'. See net.ipv4.tcp_allowed_congestion_control");
+    }
+    if (!wanted.empty()) return wanted;
+    std::array<char, 32> name{};
+    socklen_t size = name.size() - 1;
+    ::getsockopt(probe.descriptor(), IPPROTO_TCP, TCP_CONGESTION, name.data(), &size);
+    return std::string_view(name.data()).starts_with("bbr") ? "reno" : "";
+}
+
 }  // namespace
 
 Connector::Connector(mca::Host host, PeerTable& peers, Poller& poller, network::ConnectionMonitor& monitor)
@@ -34,8 +54,7 @@ Connector::Connector(mca::Host host, PeerTable& peers, Poller& poller, network::
       peers_(peers),
       poller_(poller),
       monitor_(monitor),
-      token_(network::job_token(host)),
-      congestion_control_(host.parameter("congestion_control").text) {
+      token_(network::job_token(host)) {
     network::AllowedInterfaces allowed = network::allowed_interfaces(host);
     if (allowed.interfaces.empty()) throw mca::Declined(allowed.why_none);
     const auto links = static_cast<std::size_t>(host.parameter("transport_links").integer);
@@ -45,6 +64,7 @@ Connector::Connector(mca::Host host, PeerTable& peers, Poller& poller, network::
         const Socket& listener = listeners_.emplace_back(Socket::listen_on(
             interface, {host.parameter("transport_port_min").integer, host.parameter("transport_port_max").integer}));
         listener.set_option(IPPROTO_TCP, TCP_DEFER_ACCEPT, time_for_hello.count());
+        if (listeners_.size() == 1) congestion_control_ = choose_congestion_control(listener, host.parameter("congestion_control").text);
         tune(listener);  // its connections inherit the options
         poller_.add(listener);
     }
@@ -63,8 +83,8 @@ Connector::Connector(mca::Host host, PeerTable& peers, Poller& poller, network::
 
 void Connector::tune(const Socket& socket) const {
     socket.set_option(IPPROTO_TCP, TCP_NODELAY, 1);
-    socket.set_option(IPPROTO_TCP, TCP_NOTSENT_LOWAT, getenv("X_LOWAT") ? atoi(getenv("X_LOWAT")) : most_unsent_in_kernel);
-    if (!congestion_control_.empty()) ::setsockopt(socket.descriptor(), IPPROTO_TCP, TCP_CONGESTION, congestion_control_.data(), static_cast<socklen_t>(congestion_control_.size()));
+    socket.set_option(IPPROTO_TCP, TCP_NOTSENT_LOWAT, most_unsent_in_kernel);
+    if (!congestion_control_.empty()) set_congestion_control(socket, congestion_control_);
 }
 
 // The launcher is asked without the lock, which the polling thread may need.
@@ -86,15 +106,15 @@ void Connector::connect(Link& link) {
 // Any thread may be here, so what follows is left to the polling thread, which sees the socket turn writable.
 void Connector::start_connecting(Link& link) {
     utils::Bytes address = std::as_bytes(std::span(link.peer.addresses.value().links[link.index].address));
-    link.socket = Socket::start_connecting(interface_of(link), utils::take<Socket::Target>(address));
+    link.socket = Socket::bound_to(interface_of(link));
+    if (link.socket) tune(link.socket);
+    if (link.socket && !link.socket.connect(interface_of(link), utils::take<Socket::Target>(address))) link.socket = {};
     if (!link.socket) {
         fail(link, errno);
         link.state = State::closed;
         return;
     }
     link.state = State::connecting;
-    tune(link.socket);
-    poller_.add(link);
     poller_.await_room(link, true);
 }
 
@@ -225,7 +245,7 @@ void Connector::answer(Socket socket, const Hello& request) {
     if (socket.write(utils::bytes_of(answer), {}) != 0 || !accepts) return;
     poller_.close_socket(link);
     link.socket = std::move(socket);
-    poller_.add(link);
+    poller_.watch(link);
     open(link);
 }
 

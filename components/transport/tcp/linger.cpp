@@ -7,7 +7,6 @@
 #include <sys/socket.h>
 
 #include <cerrno>
-#include <cstdint>
 #include <vector>
 
 namespace tenon::tcp {
@@ -36,7 +35,7 @@ bool is_host_answering(const network::Socket& socket) {
 // The end of the stream makes the peer answer at once, where a last message would get a delayed acknowledgement.
 bool has_delivered_all(Link& link) {
     if (link.state < Link::State::open) return link.queue.empty();
-    if (!link.can_write || link.queue.write_to(link.socket.descriptor(), SIZE_MAX) != 0) return true;
+    if (!link.can_write || link.queue.write_to(link.socket.descriptor()) != 0) return true;
     if (link.queue.empty() && !has_unacknowledged(link.socket)) return true;
     if (link.queue.empty()) ::shutdown(link.socket.descriptor(), SHUT_WR);
     const ssize_t dropped = ::recv(link.socket.descriptor(), nullptr, chunk_size, MSG_TRUNC);

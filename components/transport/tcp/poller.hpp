@@ -41,17 +41,31 @@ public:
         ::epoll_ctl(set_.get(), EPOLL_CTL_DEL, socket.descriptor(), nullptr);
     }
 
-    /// The caller of these three holds the peer's lock.
-    void add(Link& link) { control(EPOLL_CTL_ADD, link.socket, subject_of(link), EPOLLIN); }
+    // The caller of these four holds the peer's lock.
+
+    void watch(Link& link) {
+        if (link.is_watched || !link.socket) return;
+        control(EPOLL_CTL_ADD, link.socket, subject_of(link), EPOLLIN);
+        link.is_watched = true;
+    }
+
+    /// It does nothing while the link awaits room.
+    void unwatch(Link& link) const noexcept {
+        if (!link.awaits_room && std::exchange(link.is_watched, false)) remove(link.socket);
+    }
+
     void await_room(Link& link, bool awaits) {
         if (link.awaits_room == awaits) return;
-        control(EPOLL_CTL_MOD, link.socket, subject_of(link), awaits ? EPOLLIN | EPOLLOUT : EPOLLIN);
+        control(link.is_watched ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, link.socket, subject_of(link),
+                awaits ? EPOLLIN | EPOLLOUT : EPOLLIN);
+        link.is_watched = true;
         link.awaits_room = awaits;
         awaiting_room_.fetch_add(awaits ? 1 : -1, std::memory_order_relaxed);
     }
+
     void close_socket(Link& link) noexcept {
-        if (link.socket) remove(link.socket);
         if (std::exchange(link.awaits_room, false)) awaiting_room_.fetch_sub(1, std::memory_order_relaxed);
+        unwatch(link);
         link.socket = {};
         link.can_write = false;
     }

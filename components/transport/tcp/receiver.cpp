@@ -1,6 +1,6 @@
 #include "components/transport/tcp/receiver.hpp"
 
-#include <sys/socket.h>
+#include "components/transport/tcp/system_calls.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -55,8 +55,22 @@ tenon_status Receiver::receive(tenon_message& message) {
 }
 
 bool Receiver::prepare_sleep() {
-    reads_since_epoll_ = most_reads_without_epoll;
+    begin_streak(nullptr);
     return readable_.empty() && (current_ == nullptr || !current_->reader.has_bytes());
+}
+
+[[gnu::noinline]] void Receiver::begin_streak(Link* link) {
+    if (streak_ == longest_streak) {
+        const std::scoped_lock lock(streak_link_->peer.lock);
+        poller_.watch(*streak_link_);
+    }
+    streak_link_ = link;
+    streak_ = 0;
+}
+
+[[gnu::noinline]] void Receiver::unwatch_streak_link() {
+    const std::scoped_lock lock(streak_link_->peer.lock);
+    poller_.unwatch(*streak_link_);
 }
 
 bool Receiver::is_epoll_due() const { return Clock::now() - last_epoll_ > streak_ * epoll_interval_per_read; }
@@ -105,15 +119,7 @@ inline bool Receiver::read(Link& link) {
         return false;
     int error = 0;
     const auto from_socket = [&](std::span<iovec> room) -> std::size_t {
-        ssize_t count = 0;
-        if (room.size() == 1) {
-            count = ::recv(link.socket.descriptor(), room.front().iov_base, room.front().iov_len, 0);
-        } else {
-            msghdr parts{};
-            parts.msg_iov = room.data();
-            parts.msg_iovlen = room.size();
-            count = ::recvmsg(link.socket.descriptor(), &parts, 0);
-        }
+        const ssize_t count = receive_bytes(link.socket.descriptor(), room);
         if (count > 0) return static_cast<std::size_t>(count);
         error = count == 0 ? ECONNRESET : errno;
         return 0;
@@ -125,7 +131,8 @@ inline bool Receiver::read(Link& link) {
         error = EPROTO;
     }
     if (error == 0) {
-        streak_ = std::exchange(streak_link_, &link) == &link ? std::min(streak_ + 1, longest_streak) : 1;
+        if (&link != streak_link_) begin_streak(&link);
+        if (streak_ < longest_streak && ++streak_ == longest_streak) unwatch_streak_link();
         ++reads_since_epoll_;
     } else if (error != EAGAIN && error != EINTR) [[unlikely]] {
         close(link, error);
@@ -159,11 +166,11 @@ inline bool Receiver::read(Link& link) {
 }
 
 [[gnu::cold]] void Receiver::close(Link& link, int error) {
+    begin_streak(nullptr);
     const std::scoped_lock lock(link.peer.lock);
     connector_.fail(link, error);
     poller_.close_socket(link);
     link.state = Link::State::closed;
-    streak_ = 0;
 }
 
 }  // namespace tenon::tcp

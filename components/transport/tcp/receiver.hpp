@@ -16,7 +16,8 @@ namespace tenon::tcp {
 ///
 /// Asking epoll costs nothing for idle peers, but a message then takes two system calls. So while one link delivers
 /// again and again, it is read without asking, and epoll is asked only at intervals. The interval grows with the length
-/// of that streak, as a message on another link becomes less likely.
+/// of that streak, as a message on another link becomes less likely. In a long streak the link also leaves the epoll
+/// set, which otherwise costs the kernel a wake-up call for each packet.
 class Receiver {
 public:
     Receiver(PeerTable& peers, Poller& poller, Connector& connector, Sender& sender,
@@ -44,6 +45,8 @@ private:
     bool handle_events();
     tenon_status visit_readable(tenon_message& message);
     [[nodiscard]] bool is_epoll_due() const;
+    void begin_streak(Link* link);
+    void unwatch_streak_link();
     void close(Link& link, int error);
 
     PeerTable& peers_;

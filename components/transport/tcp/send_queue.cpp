@@ -1,13 +1,20 @@
 #include "components/transport/tcp/send_queue.hpp"
 
-#include <sys/socket.h>
+#include "components/transport/tcp/system_calls.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <tuple>
 #include <utility>
 
 namespace tenon::tcp {
+namespace {
+
+// One call writes about this much. The rank then reads again, and other threads get the peer's lock.
+constexpr std::size_t write_budget = 4 * chunk_size;
+
+}  // namespace
 
 SendQueue::Piece& SendQueue::open_piece() {
     const bool is_open = !pieces_.empty() && pieces_.back().data.bytes.empty() && !pieces_.back().is_chunk &&
@@ -24,64 +31,79 @@ void SendQueue::append(utils::Bytes bytes) {
 
 void SendQueue::append(Borrowed data) { open_piece().data = std::move(data); }
 
-void SendQueue::add_transfer(const FrameHeader& header, Borrowed data) {
-    transfers_.push_back({header, std::move(data)});
-    if (!has_chunk_) cut_chunk();
+void SendQueue::add_transfer(FrameHeader header, const Borrowed& data) {
+    utils::Bytes rest = data.bytes;
+    do {
+        header.length = std::min(rest.size(), chunk_size);
+        later_chunks_.push_back({.copy = {header.bytes().begin(), header.bytes().end()},
+                                 .data = {rest.first(header.length), data.completion, data.region},
+                                 .is_chunk = true});
+        header.offset += header.length;
+        rest = rest.subspan(header.length);
+    } while (!rest.empty());
+    take_chunk();
 }
 
-void SendQueue::cut_chunk() {
-    auto& [header, rest] = transfers_.front();
-    header.length = std::min(rest.bytes.size(), chunk_size);
-    append(header.bytes());
-    Piece& piece = pieces_.back();
-    piece.data = {rest.bytes.first(header.length), rest.completion, rest.region};
-    has_chunk_ = piece.is_chunk = true;
-    header.offset += header.length;
-    rest.bytes = rest.bytes.subspan(header.length);
-    if (rest.bytes.empty()) transfers_.pop_front();
+void SendQueue::take_chunk() {
+    if (has_chunk_ || later_chunks_.empty()) return;
+    pieces_.splice(pieces_.end(), later_chunks_, later_chunks_.begin());
+    copied_ += pieces_.back().copy.size();
+    has_chunk_ = true;
 }
 
-int SendQueue::write_to(int socket, std::size_t budget) {
-    for (std::size_t total = 0; !pieces_.empty() && total < budget;) {
-        Piece& piece = pieces_.front();
-        const utils::Bytes copy = std::span(piece.copy).subspan(piece.written);
-        utils::Bytes& data = piece.data.bytes;
-        std::array<iovec, 2> parts = {
-            {{const_cast<std::byte*>(copy.data()), copy.size()}, {const_cast<std::byte*>(data.data()), data.size()}}};
-        msghdr message{};
-        message.msg_iov = parts.data();
-        message.msg_iovlen = parts.size();
+// Several chunks share a call, because each call ends in a short segment.
+int SendQueue::write_to(int socket) {
+    std::array<iovec, 32> parts;
+    std::size_t count = 0;
+    std::size_t total = 0;
+    Region* region = nullptr;
+    const auto add = [&](const Piece& piece) {
+        Region* const its_region = piece.data.region.get();
+        if (count == parts.size() || total >= write_budget || (region != nullptr && its_region != nullptr && its_region != region))
+            return false;
+        if (its_region != nullptr) region = its_region;
+        for (const utils::Bytes part : {std::span(piece.copy).subspan(piece.written), piece.data.bytes}) {
+            parts[count++] = iovec_of(part);
+            total += part.size();
+        }
+        return true;
+    };
+    if (std::ranges::all_of(pieces_, add)) std::ignore = std::ranges::all_of(later_chunks_, add);
+    if (count == 0) return 0;
 
-        // Without MSG_MORE, each chunk would end in a short segment.
-        const int more = piece.is_chunk && pieces_.size() == 1 && !transfers_.empty() ? MSG_MORE : 0;
-        auto pinned = piece.data.region ? piece.data.region->pin() : std::unique_lock<utils::SpinLock>();
-        const ssize_t result = ::sendmsg(socket, &message, MSG_NOSIGNAL | more);
-        if (result < 0) return errno == EAGAIN || errno == EINTR ? 0 : errno;
-        pinned = {};
-
-        const auto count = static_cast<std::size_t>(result);
-        const std::size_t of_copy = std::min(count, copy.size());
-        piece.written += of_copy;
-        copied_ -= of_copy;
-        data = data.subspan(count - of_copy);
-        if (of_copy < copy.size() || !data.empty()) break;
-        total += count;
-        has_chunk_ &= !piece.is_chunk;
-        pieces_.pop_front();
-        if (!has_chunk_ && !transfers_.empty()) cut_chunk();
-    }
+    auto pinned = region == nullptr ? std::unique_lock<utils::SpinLock>() : region->pin();
+    const ssize_t result = send_bytes(socket, std::span(parts).first(count));
+    if (result < 0) return errno == EAGAIN || errno == EINTR ? 0 : errno;
+    pinned = {};
+    remove_written(static_cast<std::size_t>(result));
     return 0;
 }
 
+void SendQueue::remove_written(std::size_t count) {
+    while (count != 0) {
+        Piece& piece = pieces_.front();
+        const std::size_t of_copy = std::min(count, piece.copy.size() - piece.written);
+        const std::size_t of_data = std::min(count - of_copy, piece.data.bytes.size());
+        piece.written += of_copy;
+        piece.data.bytes = piece.data.bytes.subspan(of_data);
+        copied_ -= of_copy;
+        count -= of_copy + of_data;
+        if (piece.written < piece.copy.size() || !piece.data.bytes.empty()) return;
+        if (piece.is_chunk) has_chunk_ = false;
+        pieces_.pop_front();
+        take_chunk();
+    }
+}
+
 void SendQueue::cancel(const tenon_completion& completion, SharedCompletion::Ref& found) {
-    const auto is_cancelled = [&](const Borrowed& data) {
-        if (!data.completion || !data.completion->is_for(completion)) return false;
-        found = data.completion;
+    const auto is_cancelled = [&](const Piece& piece) {
+        if (!piece.data.completion || !piece.data.completion->is_for(completion)) return false;
+        found = piece.data.completion;
         return true;
     };
-    std::erase_if(transfers_, [&](const Transfer& transfer) { return is_cancelled(transfer.rest); });
+    std::erase_if(later_chunks_, is_cancelled);
     for (Piece& piece : pieces_) {
-        if (!is_cancelled(piece.data)) continue;
+        if (!is_cancelled(piece)) continue;
         piece.copy.insert(piece.copy.end(), piece.data.bytes.begin(), piece.data.bytes.end());
         copied_ += std::exchange(piece.data, {}).bytes.size();
     }
@@ -89,12 +111,12 @@ void SendQueue::cancel(const tenon_completion& completion, SharedCompletion::Ref
 
 void SendQueue::halt() {
     bool has_borrowed = false;
-    const auto give_up = [&](const Borrowed& data) {
-        if (data.completion) data.completion->disarm();
-        has_borrowed |= !data.bytes.empty();
-    };
-    for (const Piece& piece : pieces_) give_up(piece.data);
-    for (const Transfer& transfer : transfers_) give_up(transfer.rest);
+    for (const std::list<Piece>* list : {&pieces_, &later_chunks_}) {
+        for (const Piece& piece : *list) {
+            if (piece.data.completion) piece.data.completion->disarm();
+            has_borrowed |= !piece.data.bytes.empty();
+        }
+    }
     if (has_borrowed) *this = {};
 }
 

@@ -32,11 +32,11 @@ public:
     void append(Borrowed data);
 
     /// Adds a transfer, which is cut into frames like `header`. Transfers keep their order among themselves.
-    void add_transfer(const FrameHeader& header, Borrowed data);
+    void add_transfer(FrameHeader header, const Borrowed& data);
 
-    /// Writes until the socket is full, or about `budget` bytes have left. Returns 0 or an errno. Throws ProtocolError
-    /// if a region has been deregistered.
-    int write_to(int socket, std::size_t budget);
+    /// Writes what the socket takes, in one system call. Returns 0 or an errno. Throws ProtocolError if a region has
+    /// been deregistered.
+    int write_to(int socket);
 
     /// Stops using that operation's memory. Its frames that are queued still leave whole, as copies. If the
     /// operation has any part here, `found` gets its reference, for the caller to disarm.
@@ -48,7 +48,7 @@ public:
 private:
     static constexpr std::size_t most_copied = std::size_t{64} << 10;
 
-    /// What one system call writes: copied bytes, and then borrowed ones.
+    /// Copied bytes, and then borrowed ones.
     struct Piece {
         std::vector<std::byte> copy = {};
         std::size_t written = 0;  // of `copy`
@@ -56,17 +56,13 @@ private:
         bool is_chunk = false;
     };
 
-    struct Transfer {
-        FrameHeader header;
-        Borrowed rest;
-    };
-
     Piece& open_piece();
-    void cut_chunk();
+    void take_chunk();
+    void remove_written(std::size_t count);
 
-    std::list<Piece> pieces_;  // holds exactly one chunk while there are transfers
-    std::list<Transfer> transfers_;
-    std::size_t copied_ = 0;
+    std::list<Piece> pieces_;        // in their final order; one is a chunk unless `later_chunks_` is empty
+    std::list<Piece> later_chunks_;  // they follow, unless other frames are added first
+    std::size_t copied_ = 0;         // the bytes of the copies in `pieces_`
     bool has_chunk_ = false;
 };
 

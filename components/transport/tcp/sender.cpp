@@ -17,9 +17,6 @@ constexpr std::size_t smallest_striped = std::size_t{128} << 10;
 // The host's ids for `receive_data` are below this.
 constexpr std::uint64_t first_id_of_gets = std::uint64_t{1} << 63;
 
-// One call writes about this much. The rank then reads again, and other threads get the peer's lock.
-const std::size_t write_budget = getenv("X_BUDGET") ? strtoul(getenv("X_BUDGET"),nullptr,0) : 2 * chunk_size;
-
 }  // namespace
 
 bool Sender::send_in_parts(Link& link, const FrameHeader& header, utils::Bytes message) {
@@ -31,12 +28,8 @@ bool Sender::send_in_parts(Link& link, const FrameHeader& header, utils::Bytes m
         link.queue.append(message);
         return true;
     }
-    std::array<iovec, 2> parts = {{{const_cast<FrameHeader*>(&header), FrameHeader::short_size},
-                                   {const_cast<std::byte*>(message.data()), message.size()}}};
-    msghdr both{};
-    both.msg_iov = parts.data();
-    both.msg_iovlen = parts.size();
-    keep_rest(link, header, message, ::sendmsg(link.socket.descriptor(), &both, MSG_NOSIGNAL));
+    std::array parts = {iovec_of(header.bytes()), iovec_of(message)};
+    keep_rest(link, header, message, send_bytes(link.socket.descriptor(), parts));
     return true;
 }
 
@@ -179,7 +172,7 @@ void Sender::start_writing(Link& link) {
 void Sender::write(Link& link) {
     int error = 0;
     try {
-        error = link.queue.write_to(link.socket.descriptor(), write_budget);
+        error = link.queue.write_to(link.socket.descriptor());
     } catch (const ProtocolError& fault) {
         monitor_.fail_now(-1, "rank " + std::to_string(link.peer.rank) + " sent " + fault.what());
         return stop_writing(link);

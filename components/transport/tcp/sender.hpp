@@ -3,8 +3,7 @@
 #include "components/transport/tcp/connector.hpp"
 #include "components/transport/tcp/peer.hpp"
 #include "components/transport/tcp/poller.hpp"
-
-#include <sys/socket.h>
+#include "components/transport/tcp/system_calls.hpp"
 
 #include <array>
 #include <atomic>
@@ -36,7 +35,7 @@ public:
             return send_in_parts(link, header, message);
         std::memcpy(frame.data(), &header, FrameHeader::short_size);
         utils::copy_bytes(frame.data() + FrameHeader::short_size, message);
-        const ssize_t count = ::send(link.socket.descriptor(), frame.data(), size, MSG_NOSIGNAL);
+        const ssize_t count = send_bytes(link.socket.descriptor(), std::span(frame).first(size));
         if (std::cmp_not_equal(count, size)) [[unlikely]]
             keep_rest(link, header, message, count);
         return true;

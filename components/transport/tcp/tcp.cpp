@@ -10,7 +10,7 @@ constexpr std::array parameters = {
     tenon_parameter{.name = "congestion_control",
                     .type = TENON_PARAMETER_TEXT,
                     .help = "The kernel's congestion control for the connections, such as cubic or dctcp. If unset, "
-                            "the system's."},
+                            "the system's, or reno if that is BBR, whose pacing delays bursts."},
 };
 
 }  // namespace
