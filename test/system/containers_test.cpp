@@ -60,6 +60,15 @@ TEST_F(Containers, RanksThatCanShareMemoryStayOneNode) {
     EXPECT_THAT(run(network + job(2) + container("--bind shm0") + show_nodes), prints("00\n"));
 }
 
+TEST_F(Containers, NoRankAttachesToAProcessIdOfAnotherNamespace) {
+    std::ignore = scratch.folder("shm");
+    const Words large = {built::scenario, "large-messages", "3000000", "-"};
+    const Words with_more_processes = {"sh", "-c", R"(env true; env true; env true; env true; "$@"; exit)", "sh"};
+    EXPECT_THAT(run(network + job(1) + container("--bind shm") + large + Words{":", "-n", "1"} +
+                    container("--bind shm") + with_more_processes + large),
+                exits(0, "3 whole\n3 whole\n", one_line("different process namespaces")));
+}
+
 TEST_F(Containers, WithoutANetworkTransportTheErrorNamesTheCause) {
     EXPECT_THAT(run(contained_job(2, {"--mca", "transport", "shm"}) + show_nodes),
                 exits(2, says("cannot share memory", "spans 2 nodes"), _));

@@ -24,7 +24,10 @@ protected:
     }
 };
 
-TEST_F(SystemLimits, TooFewOpenFilesAreNamedAtEveryStepOfTheStartUp) { expect_blame_on_open_files(job(2), 4); }
+TEST_F(SystemLimits, TooFewOpenFilesAreNamedAtEveryStepOfTheStartUp) {
+    expect_blame_on_open_files(job(2), 4);
+    expect_blame_on_open_files(contained_job(2, {"--mca", "transport", "shm,tcp"}), 6);
+}
 
 TEST_F(SystemLimits, TheLauncherRaisesItsSoftLimitOfOpenFilesAndNamesTheHardOne) {
     const Words the_job = job(2) + Words{"sh", "-c", "ulimit -n"};

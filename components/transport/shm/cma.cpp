@@ -5,9 +5,21 @@
 #include "utils/random_token.hpp"
 
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace tenon::shm {
+namespace {
+
+constexpr const char* in_other_namespace = "the ranks are in different process namespaces";
+
+/// Returns 0 if /proc does not tell.
+std::uint64_t own_pid_namespace() {
+    struct stat status{};
+    return ::stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+}
+
+}  // namespace
 
 Cma::Cma(mca::Host host, bool enabled)
     : host_(host),
@@ -18,7 +30,7 @@ Cma::Cma(mca::Host host, bool enabled)
     // Under Yama only a process's ancestors may attach to it. This also admits the other descendants of its parent,
     // which are the node's other ranks. It fails harmlessly where there is no Yama.
     if (enabled && host.job().local_ranks > 1) ::prctl(PR_SET_PTRACER, ::getppid(), 0, 0, 0);
-    host.publish("card", ProbeInfo{::getpid(), reinterpret_cast<std::uintptr_t>(&token_), token_});
+    host.publish("card", ProbeInfo{::getpid(), own_pid_namespace(), reinterpret_cast<std::uintptr_t>(&token_), token_});
 }
 
 void Cma::require_enabled() const {
@@ -28,12 +40,14 @@ void Cma::require_enabled() const {
 pid_t Cma::probe(int rank) {
     require_enabled();
     const auto info = host_.lookup<ProbeInfo>(rank, "card");
+    if (const std::uint64_t own = own_pid_namespace(); own != 0 && info.pid_namespace != 0 && own != info.pid_namespace)
+        warn_and_decline(in_other_namespace);
     const auto process = static_cast<pid_t>(info.process);
     std::uint64_t token = 0;
     const int error =
         transfer_all(::process_vm_readv, process, std::as_writable_bytes(std::span(&token, 1)), info.address);
     if (error != EFAULT) check(error, "process_vm_readv");
-    if (token != info.token) warn_and_decline("the ranks are in different process namespaces");
+    if (token != info.token) warn_and_decline(in_other_namespace);
     host_.log_detail("cross-memory attach reaches rank " + std::to_string(rank));
     return process;
 }

@@ -31,6 +31,7 @@ private:
     /// What each rank publishes for `probe`.
     struct ProbeInfo {
         std::int64_t process;
+        std::uint64_t pid_namespace;
         std::uint64_t address;  // of the owner's `token_`
         std::uint64_t token;
     };
@@ -40,7 +41,7 @@ private:
 
     mca::Host host_;
     bool enabled_;
-    std::uint64_t token_;          // proves identity, since in another PID namespace the same id is another process
+    std::uint64_t token_;          // proves identity, also where /proc does not show the PID namespace
     std::atomic<bool>* reported_;  // in node memory: whether any rank has printed the warning
 };
 
