@@ -9,14 +9,11 @@
 
 #include <tenon/error.hpp>
 
-#include <arpa/inet.h>
 #include <fmt/core.h>
-#include <netinet/tcp.h>
 
 #include <array>
 #include <atomic>
 #include <cstdlib>
-#include <filesystem>
 #include <fstream>
 #include <future>
 #include <utility>
@@ -61,27 +58,6 @@ bool wait_for_launcher(const Future& outcome, std::chrono::nanoseconds timeout, 
         if (had_folder && ::access(folder.c_str(), F_OK) != 0 && errno == ENOENT) end_without_launcher();
     }
     return false;
-}
-
-// PMIx leaves Nagle's algorithm on. So a request that follows one without a reply, as PMIx_Finalize follows the removal
-// of an event handler, would wait 40 ms for a delayed acknowledgement. PMIx does not tell which descriptor is its
-// socket, so it is found by the server's address.
-void send_requests_at_once(const utils::Environment& environment) {
-    const auto address = environment.lower_bound("PMIX_SERVER_URI");
-    if (address == environment.end() || !address->first.starts_with("PMIX_SERVER_URI")) return;
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry("/proc/self/fd", error); !error && entry != end(entry);
-         entry.increment(error)) {
-        const int socket = std::stoi(entry->path().filename());
-        sockaddr_in peer{};
-        socklen_t size = sizeof peer;
-        if (::getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &size) != 0 || peer.sin_family != AF_INET)
-            continue;
-        std::array<char, INET_ADDRSTRLEN> ip{};
-        ::inet_ntop(AF_INET, &peer.sin_addr, ip.data(), ip.size());
-        if (const int on = 1; address->second.ends_with(fmt::format("//{}:{}", ip.data(), ntohs(peer.sin_port))))
-            ::setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    }
 }
 
 // Each line of uid_map has the first id of a range inside the namespace, its first id outside, and its length.
@@ -137,7 +113,7 @@ PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
     }
     if (status == PMIX_SUCCESS) {
         count_holder(1);
-        send_requests_at_once(environment);
+        socket_ = PmixSocket(environment);
         std::array events = {PMIX_ERR_LOST_CONNECTION, PMIX_ERR_PROC_ABORTED_BY_SIG, PMIX_ERR_PROC_TERM_WO_SYNC,
                              PMIX_ERR_EXIT_NONZERO_TERM};
         handler_ = PMIx_Register_event_handler(events.data(), events.size(), nullptr, 0, on_event, nullptr, nullptr);
@@ -164,7 +140,7 @@ void PmixSession::end() noexcept {
     if (std::exchange(has_ended_, true)) return;
     count_holder(-1);
     if (handler_ >= 0) PMIx_Deregister_event_handler(static_cast<std::size_t>(handler_), nullptr, nullptr);
-    PMIx_Finalize(nullptr, 0);
+    socket_.finalize();
 }
 
 std::optional<int> PmixSession::failed_rank() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/bootstrap/pmix_socket.hpp"
+
 #include <pmix.h>
 
 #include <chrono>
@@ -32,6 +34,7 @@ public:
 
 private:
     pmix_proc_t self_{};
+    PmixSocket socket_;
     pmix_status_t handler_ = -1;
     bool has_ended_ = false;
 };

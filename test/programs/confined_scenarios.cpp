@@ -74,9 +74,9 @@ int start_with_few_files(const Arguments& arguments) {
 int run_out_of_files(const Arguments& /*arguments*/) {
     using namespace std::chrono_literals;
     Runtime runtime;
+    const std::vector<int> taken = is_second_rank() ? leave_descriptors(0) : std::vector<int>();
     runtime.world().barrier();
-    if (runtime.world().rank() == 1) {
-        const std::vector<int> taken = leave_descriptors(0);
+    if (is_second_rank()) {
         while (!std::filesystem::exists("go")) std::this_thread::sleep_for(5ms);
         const std::clock_t before = std::clock();
         std::this_thread::sleep_for(250ms);

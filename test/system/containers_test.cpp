@@ -99,7 +99,7 @@ TEST_F(Containers, ADeathIsNoticedInTheOthersEvenIfAChildOfTheRankLivesOn) {
 
 TEST_F(Containers, TheyMayHaveRuntimesAndProgramsInTurn) {
     const Words in_turn = {"sh", "-c", R"("$0" twice >/dev/null && "$0" show-nodes)", built::scenario};
-    environment["LSAN_OPTIONS"] += ":fast_unwind_on_malloc=0";  // to see that a leak is PMIx's
+    environment["ASAN_OPTIONS"] = "detect_leaks=0";  // PMIx leaks at each start-up
     EXPECT_THAT(run(contained_job(3) + in_turn), exits(0, "012\n", _));
 }
 

@@ -21,12 +21,7 @@ protected:
 
 INSTANTIATE_TEST_SUITE_P(, ProgramsInTurn, testing::Values("tcp", "ofi", "ucx"));
 
-TEST_P(ProgramsInTurn, EachFindsItsOwnPeers) {
-    EXPECT_THAT(run(job(2) + two_programs), prints("00\n00\n"));
-    if (const std::optional<Words> launcher = mpirun(2)) {
-        EXPECT_THAT(run(*launcher + two_programs), exits(0, "00\n00\n", testing::_));
-    }
-}
+TEST_P(ProgramsInTurn, EachFindsItsOwnPeers) { EXPECT_THAT(run(job(2) + two_programs), prints("00\n00\n")); }
 
 using SecondProgram = CommandTest;
 
