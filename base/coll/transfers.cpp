@@ -42,8 +42,8 @@ Transfers::Transfers(const Deps& deps, TeamChannel& channel, MismatchDetector& m
     const std::scoped_lock lock(peer.send_lock);
     if (deps_.rendezvous.pushes_to(peer)) {
         const std::shared_ptr<RndvSend> send =
-            deps_.rendezvous.push(peer, {PacketKind::transfer, 0, channel_.id()}, utils::bytes_of(own_header(true)), data,
-                                  {.largest_head = deps_.eager_size.value_or(SIZE_MAX), .has_own_credit = false});
+            deps_.rendezvous.push(peer, {PacketKind::transfer, 0, channel_.id()}, utils::bytes_of(own_header(true)),
+                                  data, {.largest_head = deps_.eager_size.value_or(SIZE_MAX), .has_own_credit = false});
         if (send->is_complete()) return complete_at_once;
         return in_rendezvous_.emplace_back(add({.rank = rank, .data = {}, .send = send}));
     }

@@ -17,8 +17,8 @@ constexpr std::array parameters = {
                     .type = TENON_PARAMETER_SIZE,
                     .flags = TENON_PARAMETER_TUNABLE,
                     .help =
-                        "The most that a collective sends to a rank unasked. The receiver fetches what is larger. A "
-                        "transport's largest message caps it. If unset, 8K, or more if the transport advises that."},
+                        "The most that a collective sends to a rank unasked. What is larger waits for the receiver. A "
+                        "transport's limit caps it. If unset, 8K, or more if the transport advises that."},
     tenon_parameter{.name = "coll_instruction_set",
                     .type = TENON_PARAMETER_CHOICE,
                     .default_value = "auto",
@@ -171,7 +171,7 @@ constexpr std::array parameters = {
                     .type = TENON_PARAMETER_SIZE,
                     .flags = TENON_PARAMETER_TUNABLE,
                     .help = "The largest message that `send` sends without waiting for its receive. A transport's "
-                            "largest message caps it. If unset, 8K, or more if the transport advises that."},
+                            "limit caps it. If unset, 8K, or more if the transport advises that."},
     tenon_parameter{.name = "send_single_copy_size",
                     .type = TENON_PARAMETER_SIZE,
                     .flags = TENON_PARAMETER_TUNABLE,

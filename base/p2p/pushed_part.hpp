@@ -36,7 +36,8 @@ public:
 
     /// Once it returns, the transport does not touch the buffer.
     void cancel(Endpoint& peer) noexcept {
-        if (completion_) completion_->cancel([&](tenon_completion* done) { peer.transport.cancel_data(peer.endpoint, done); });
+        if (completion_)
+            completion_->cancel([&](tenon_completion* done) { peer.transport.cancel_data(peer.endpoint, done); });
         completion_.reset();
     }
 

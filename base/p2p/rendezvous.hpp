@@ -55,7 +55,8 @@ struct Rts {
     std::uint32_t head = 0;    ///< how many bytes come unasked
     std::uint16_t is_in_heap = 0;
     std::uint16_t is_pushed = 0;
-    std::uint64_t accepted = 0;  ///< if it is pushed: the bytes of the receiver's own heads that the sender has accepted
+    std::uint64_t accepted =
+        0;  ///< if it is pushed: the bytes of the receiver's own heads that the sender has accepted
 };
 
 /// What a rendezvous needs to know of the symmetric heaps, whose memory needs no registration. Implemented by
@@ -195,7 +196,9 @@ public:
     };
 
     /// Whether `push` may be used in place of `offer`.
-    [[nodiscard]] bool pushes_to(const Endpoint& peer) const { return peer.transport.moves_data() && peer.rank != rank_; }
+    [[nodiscard]] bool pushes_to(const Endpoint& peer) const {
+        return peer.transport.moves_data() && peer.rank != rank_;
+    }
 
     /// The caller holds the peer's `send_lock`. Begins a send, and sends its RTS behind `header`. The send may be
     /// complete on return. It cannot be moved to a copy.
@@ -226,7 +229,9 @@ public:
     [[nodiscard]] int rank() const { return rank_; }
 
     /// Whether `advance` has anything to do.
-    [[nodiscard]] bool is_busy() const { return !active_receives_.empty() || !streaming_peers_.empty() || !pushing_.empty(); }
+    [[nodiscard]] bool is_busy() const {
+        return !active_receives_.empty() || !streaming_peers_.empty() || !pushing_.empty();
+    }
 
     /// Whether data is on its way to this rank.
     [[nodiscard]] bool is_receiving();

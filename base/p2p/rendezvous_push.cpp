@@ -38,7 +38,8 @@ std::shared_ptr<RndvSend> Rendezvous::push(Endpoint& peer, WireTag wire_tag, uti
     try {
         const tenon_message announcement{rank_, wire_tag.tag(), send->packet_.data(), send->packet_.size()};
         if (head == 0) am_dispatcher_.send_locked(peer, wire_tag, send->packet_);
-        if (head != 0) send->head_.send(engine_, peer, &announcement, PushedPart::id_of_head(send->rts_.id), data.first(head));
+        if (head != 0)
+            send->head_.send(engine_, peer, &announcement, PushedPart::id_of_head(send->rts_.id), data.first(head));
         test_push(send);
     } catch (...) {
         cancel(*send);

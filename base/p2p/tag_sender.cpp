@@ -154,8 +154,9 @@ bool TagSender::try_push(Endpoint& peer, Pending& pending) {
     const TagRequest::Arguments& send = pending.request->arguments;
     const TagHeader header{send.element, send.envelope.tag};
     const std::size_t largest_head = sizes_.eager.value_or(std::max(sizes_.window, peer.largest_packet()));
-    pending.rendezvous = rendezvous_.push(peer, {PacketKind::tag_rts, 0, send.envelope.context}, utils::bytes_of(header),
-                                          send.buffer, {.largest_head = largest_head, .has_own_credit = true});
+    pending.rendezvous =
+        rendezvous_.push(peer, {PacketKind::tag_rts, 0, send.envelope.context}, utils::bytes_of(header), send.buffer,
+                         {.largest_head = largest_head, .has_own_credit = true});
     return true;
 }
 

@@ -37,6 +37,11 @@ TEST(TcpConnections, RanksThatAllBeginAtOnceKeepOneConnectionForEachPairAndAllTh
     constexpr int ranks = 4;
     TcpJob job(ranks);
     const long before = open_descriptors();
+    for (int pair = 0; pair < ranks * ranks; ++pair) {
+        if (pair / ranks != pair % ranks) {
+            ASSERT_FALSE(job.try_send(pair / ranks, pair % ranks, 0));
+        }
+    }
     for (std::uint64_t number = 0; number < 3; ++number) {
         for (int pair = 0; pair < ranks * ranks; ++pair)
             ASSERT_TRUE(job.send(pair / ranks, pair % ranks, number, std::to_string(pair / ranks)));
@@ -76,7 +81,7 @@ TEST(TcpConnections, OneThatIsClosedWithoutAnAnswerIsTriedAgain) {
     const Socket::Target target = job.address_of(1);
     job.take(1).reset();
     const Socket listener = Socket::listen_on(loopback, {target.port, target.port});
-    ASSERT_TRUE(job.send(0, 1, 7, "late"));
+    ASSERT_FALSE(job.try_send(0, 1, 7, "late"));
     Socket accepted;
     for (int attempt = 0; attempt < 3; ++attempt) {
         accepted = {};
@@ -84,6 +89,7 @@ TEST(TcpConnections, OneThatIsClosedWithoutAnAnswerIsTriedAgain) {
     }
     const Hello answer{.token = 42, .type = Hello::Type::accept, .source = 1};
     ASSERT_EQ(accepted.write(utils::bytes_of(answer), in_a_while()), 0);
+    ASSERT_TRUE(job.send(0, 1, 7, "late"));
     std::string seen(sizeof(Hello) + FrameHeader::short_size + 4, ' ');
     std::span<std::byte> rest = room_in(seen);
     ASSERT_TRUE(job.poll_until([&] { return accepted.read_some(rest) != 0 || rest.empty(); }));
@@ -96,17 +102,10 @@ TEST(TcpConnections, ClosingLosesNoMessageEvenWithInputUnreadAndAFullSocket) {
     ASSERT_TRUE(job.send(1, 0, 0, "never read"));
     const std::string text(50'000, 'x');
     std::size_t sent = 0;
-    while (job.send(0, 1, sent, text)) ++sent;
+    while (job.try_send(0, 1, sent, text)) ++sent;
     const auto closing = std::async(std::launch::async, [transport = job.take(0)]() mutable { transport.reset(); });
     ASSERT_TRUE(job.poll_until([&] { return job.inbox(1).size() == sent; }));
     EXPECT_EQ(job.inbox(1).back(), std::pair(std::uint64_t{sent - 1}, text));
-}
-
-TEST(TcpConnections, ClosingDeliversAMessageWhoseConnectionIsNotMadeYet) {
-    TcpJob job(2);
-    ASSERT_TRUE(job.send(0, 1, 7, "last words"));
-    const auto closing = std::async(std::launch::async, [transport = job.take(0)]() mutable { transport.reset(); });
-    EXPECT_TRUE(job.poll_until([&] { return !job.inbox(1).empty(); }));
 }
 
 TEST(TcpConnections, APeerThatIsGoneIsReportedWithoutSigpipeThoughItsChildLives) {
@@ -115,7 +114,7 @@ TEST(TcpConnections, APeerThatIsGoneIsReportedWithoutSigpipeThoughItsChildLives)
     const pid_t child = ::fork();
     while (child == 0) ::pause();
     job.take(1).reset();
-    EXPECT_TRUE(job.poll_until([&] { return job.send(0, 1, 0, "anyone?") && job.host.lost_rank == 1; }));
+    EXPECT_TRUE(job.poll_until([&] { return job.try_send(0, 1, 0, "anyone?") && job.host.lost_rank == 1; }));
     EXPECT_THAT(job.host.loss(), test::says("rank 0 on ", "(lo, 127.0.0.1) cannot reach rank 1 on "));
     ::kill(child, SIGKILL);
     ::waitpid(child, nullptr, 0);

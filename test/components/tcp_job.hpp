@@ -18,7 +18,9 @@ namespace tenon::tcp {
 
 /// A completion that counts its calls.
 struct Done : tenon_completion {
-    Done() : tenon_completion{[](tenon_completion* self, tenon_status /*status*/) { ++static_cast<Done*>(self)->calls; }} {}
+    Done()
+        : tenon_completion{[](tenon_completion* self, tenon_status /*status*/) { ++static_cast<Done*>(self)->calls; }} {
+    }
     std::atomic<int> calls = 0;
 };
 
@@ -52,8 +54,11 @@ public:
     Messages& inbox(int rank) { return inboxes.at(static_cast<std::size_t>(rank)); }
     std::unique_ptr<Transport> take(int rank) { return std::move(transports_.at(static_cast<std::size_t>(rank))); }
 
-    bool send(int from, int to, std::uint64_t tag, const std::string& text = "") {
+    bool try_send(int from, int to, std::uint64_t tag, const std::string& text = "") {
         return (*this)[from].send(peer(from, to), tag, bytes_in(text));
+    }
+    bool send(int from, int to, std::uint64_t tag, const std::string& text = "") {
+        return poll_until([&] { return try_send(from, to, tag, text); });
     }
 
     void poll(int rank) {

@@ -44,7 +44,7 @@ TEST(TcpTransfers, AMessageOvertakesALargePutAndAFlushDoesNot) {
     job[0].flush(nullptr, flush);
     ASSERT_TRUE(job.send(0, 1, 7));
     ASSERT_TRUE(job.poll_until([&] { return !job.inbox(1).empty(); }));
-    EXPECT_LE(target.find('.'), 4 * chunk_size);
+    EXPECT_LE(target.find('.'), source.size() / 8);
     ASSERT_TRUE(job.poll_until([&] { return flush.calls == 1; }));
     EXPECT_EQ(put.calls, 1);
     EXPECT_TRUE(target == source);
@@ -88,7 +88,8 @@ void move_at_random(TcpJob& job, DataMove& move, std::uint64_t id, std::mt19937&
     };
     const tenon_message announcement{0, id, "hi", 2};
     if (!move.is_announced) post();
-    job[0].send_data(job.peer(0, 1), move.is_announced ? &announcement : nullptr, id, bytes_in(*move.source), move.sent);
+    job[0].send_data(job.peer(0, 1), move.is_announced ? &announcement : nullptr, id, bytes_in(*move.source),
+                     move.sent);
     poll_a_little();
     if (random() % 5 == 0) {
         job[0].cancel_data(job.peer(0, 1), move.sent);
@@ -117,7 +118,7 @@ TEST(TcpTransfers, DataArrivesWheneverItsReceiveIsPostedAndWhateverElseIsCancell
         TcpJob job(2, {{"transport_links", links}});
         for (std::uint64_t id = 0; id < 80; ++id) {
             const bool is_announced = random() % 2 == 0;
-            const std::size_t most = (is_announced ? chunk_size : 8 * chunk_size) >> random() % 3 * 6;
+            const std::size_t most = (is_announced ? largest_announced : 16 * chunk_size) >> random() % 3 * 6;
             move_at_random(job, moves.emplace_back(is_announced, random_text(random, 1 + random() % most)), id, random);
         }
         for (const DataMove& move : moves) {

@@ -19,6 +19,8 @@ Target rules_target();
 Target message_target();
 Target tcp_target();
 
-inline std::vector<Target> all_targets() { return {parameter_target(), rules_target(), message_target(), tcp_target()}; }
+inline std::vector<Target> all_targets() {
+    return {parameter_target(), rules_target(), message_target(), tcp_target()};
+}
 
 }  // namespace tenon::fuzz

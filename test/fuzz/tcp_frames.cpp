@@ -102,7 +102,8 @@ void read_frames(std::string_view input) {
     if (input.empty()) return;
     Connection connection;
     try {
-        connection.take(std::string(input.substr(1)), input.front() == 0 ? SIZE_MAX : static_cast<std::uint8_t>(input.front()));
+        connection.take(std::string(input.substr(1)),
+                        input.front() == 0 ? SIZE_MAX : static_cast<std::uint8_t>(input.front()));
     } catch (const tcp::ProtocolError& error) {
         require_that(*error.what() != '\0', "an error has no text");
     }
@@ -127,7 +128,8 @@ Target tcp_target() {
                              frame({.type = FrameType::data, .length = 200, .id = 2}) +
                              frame({.type = FrameType::data, .length = 50, .id = 9});
     const std::string announced = frame({.type = FrameType::announcement, .length = 70, .id = 3}, "\x03\x46") +
-                                  frame({.type = FrameType::announcement, .length = 90, .id = 4}) + frame({}, "\x04\x5a");
+                                  frame({.type = FrameType::announcement, .length = 90, .id = 4}) +
+                                  frame({}, "\x04\x5a");
     std::vector<std::string> seeds;
     for (const char most_per_read : {'\0', '\1', '\x2b'}) {
         for (const std::string& stream : {accesses, data, announced}) seeds.push_back(most_per_read + stream);

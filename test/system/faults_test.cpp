@@ -104,7 +104,8 @@ protected:
     const std::string hosts = setting("FAULT_HOSTS", "");
 };
 
-INSTANTIATE_TEST_SUITE_P(, Faults, testing::Values("shm", "tcp", "ofi", "ucx"), [](const auto& one) { return one.param; });
+INSTANTIATE_TEST_SUITE_P(, Faults, testing::Values("shm", "tcp", "ofi", "ucx"),
+                         [](const auto& one) { return one.param; });
 
 TEST_P(Faults, ADeathAtAnyMomentEndsTheJobInTimeAndLeavesNothing) {
     std::mt19937 random(std::stoul(setting("FAULT_SEED", "6")));

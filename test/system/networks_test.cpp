@@ -125,7 +125,8 @@ protected:
 
 TEST_F(Tcp, ManyRanksAllTalkToEachOtherBeyondTheSoftLimitOfOpenFiles) {
     const int ranks = is_sanitized ? 16 : 64;
-    EXPECT_THAT(all_pairs(ranks, "-Sn " + std::to_string(16 + ranks / 2)), prints(std::to_string(ranks * ranks) + '\n'));
+    EXPECT_THAT(all_pairs(ranks, "-Sn " + std::to_string(16 + ranks / 2)),
+                prints(std::to_string(ranks * ranks) + '\n'));
 }
 
 TEST_F(Tcp, TheHardLimitOfOpenFilesIsNamedAsTheCause) {
@@ -137,7 +138,8 @@ TEST_F(Tcp, TheHardLimitOfOpenFilesIsNamedAsTheCause) {
 
 TEST_F(Tcp, ALateReceiverKeepsOnlyABoundedPartOfALongBroadcast) {
     if (is_sanitized) GTEST_SKIP() << "the sanitizer keeps memory that is freed";
-    EXPECT_THAT(scenario(2, {"late-for-broadcast"}, {"--mca", "coll", "ring"}), prints(testing::MatchesRegex("[0-3]\n")));
+    EXPECT_THAT(scenario(2, {"late-for-broadcast"}, {"--mca", "coll", "ring"}),
+                prints(testing::MatchesRegex("[0-3]\n")));
 }
 
 class Wire : public CommandTest {

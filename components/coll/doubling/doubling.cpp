@@ -15,7 +15,7 @@ constexpr std::array parameters = {
                     .default_value = "8K",
                     .help = "Above this size an allreduce is a reduce-scatter and an allgather, which take twice the "
                             "rounds and move fewer bytes. Two ranks save only arithmetic that way, so for them it is "
-                            "eight times this."},
+                            "eight times this on a node, and 32 times across a network."},
 };
 
 class Coll : public common::CollRunner {
@@ -24,7 +24,8 @@ public:
 
     Coll(mca::Host host, mca::Team team)
         : team_(team), halving_size_(static_cast<std::size_t>(host.parameter("halving_size").integer)) {
-        if (team.size() == 2) halving_size_ = 8 * std::min(halving_size_, SIZE_MAX / 8);
+        const std::size_t factor = team.size() != 2 ? 1 : team.shape().mapped != 0 ? 8 : 32;
+        halving_size_ = factor * std::min(halving_size_, SIZE_MAX / factor);
     }
 
     bool start(mca::Call call) { return launch(coroutine_for({team_, call, scratch()})); }

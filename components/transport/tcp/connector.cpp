@@ -27,14 +27,15 @@ constexpr int most_accepted_per_poll = 32;
 constexpr std::chrono::milliseconds time_between_attempts{20};
 
 // What the kernel has taken and not yet sent delays every later message, so it is kept short.
-constexpr int most_unsent_in_kernel = 2 * chunk_size;
+constexpr int most_unsent_in_kernel = 128 << 10;
 
 bool set_congestion_control(const Socket& socket, const std::string& name) {
-    return ::setsockopt(socket.descriptor(), IPPROTO_TCP, TCP_CONGESTION, name.data(), static_cast<socklen_t>(name.size())) == 0;
+    return ::setsockopt(socket.descriptor(), IPPROTO_TCP, TCP_CONGESTION, name.data(),
+                        static_cast<socklen_t>(name.size())) == 0;
 }
 
-// BBR paces a connection at the rate that it has measured, which suits long flows on long paths and delays the bursts of
-// a cluster's jobs. Reno does not, and Linux lets every user choose it.
+// BBR paces a connection at the rate that it has measured, which suits long flows on long paths and delays the bursts
+// of a cluster's jobs. Reno does not, and Linux lets every user choose it.
 std::string choose_congestion_control(const Socket& probe, const std::string& wanted) {
     if (!wanted.empty() && !set_congestion_control(probe, wanted)) {
         throw std::runtime_error("the kernel refuses transport_tcp_congestion_control = '" + wanted +
@@ -50,11 +51,7 @@ std::string choose_congestion_control(const Socket& probe, const std::string& wa
 }  // namespace
 
 Connector::Connector(mca::Host host, PeerTable& peers, Poller& poller, network::ConnectionMonitor& monitor)
-    : host_(host),
-      peers_(peers),
-      poller_(poller),
-      monitor_(monitor),
-      token_(network::job_token(host)) {
+    : host_(host), peers_(peers), poller_(poller), monitor_(monitor), token_(network::job_token(host)) {
     network::AllowedInterfaces allowed = network::allowed_interfaces(host);
     if (allowed.interfaces.empty()) throw mca::Declined(allowed.why_none);
     const auto links = static_cast<std::size_t>(host.parameter("transport_links").integer);
@@ -64,7 +61,8 @@ Connector::Connector(mca::Host host, PeerTable& peers, Poller& poller, network::
         const Socket& listener = listeners_.emplace_back(Socket::listen_on(
             interface, {host.parameter("transport_port_min").integer, host.parameter("transport_port_max").integer}));
         listener.set_option(IPPROTO_TCP, TCP_DEFER_ACCEPT, time_for_hello.count());
-        if (listeners_.size() == 1) congestion_control_ = choose_congestion_control(listener, host.parameter("congestion_control").text);
+        if (listeners_.size() == 1)
+            congestion_control_ = choose_congestion_control(listener, host.parameter("congestion_control").text);
         tune(listener);  // its connections inherit the options
         poller_.add(listener);
     }
@@ -129,7 +127,8 @@ void Connector::on_event(Link& link) {
 
 // A new socket has room for a Hello, so it is written whole or not at all.
 void Connector::send_request(Link& link) {
-    const Hello request{token_, Hello::Type::request, static_cast<std::uint32_t>(link.index), own_.rank, link.peer.rank};
+    const Hello request{token_, Hello::Type::request, static_cast<std::uint32_t>(link.index), own_.rank,
+                        link.peer.rank};
     if (::send(link.socket.descriptor(), &request, sizeof request, MSG_NOSIGNAL) < 0) {
         if (errno != EAGAIN && errno != EINTR) give_up_attempt(link, errno);
         return;
@@ -169,18 +168,20 @@ void Connector::open(Link& link) {
 
 void Connector::fail(const Link& link, int error) noexcept {
     const int rank = link.peer.rank;
-    const std::string own_end = "rank " + std::to_string(own_.rank) + " on " + own_.host + " (" +
-                                own_.links[link.index].location + ") cannot ";
+    const std::string own_end =
+        "rank " + std::to_string(own_.rank) + " on " + own_.host + " (" + own_.links[link.index].location + ") cannot ";
     if (error == EFAULT) {
         monitor_.fail_now(-1, own_end + "access the buffer of a transfer with rank " + std::to_string(rank) + ": " +
                                   utils::errno_text(error));
     } else if (Socket::is_limit(error)) {
-        monitor_.fail_now(-1, own_end + "use a connection to rank " + std::to_string(rank) + ": " + Socket::explain(error));
+        monitor_.fail_now(-1,
+                          own_end + "use a connection to rank " + std::to_string(rank) + ": " + Socket::explain(error));
     } else {
         const std::string ends = link.peer.addresses
                                      ? network::describe_both_ends(own_, *link.peer.addresses, link.index)
                                      : own_end + "reach rank " + std::to_string(rank);
-        monitor_.fail(rank, ends + ": " + (error == EPROTO ? "another program answers at its port" : utils::errno_text(error)));
+        monitor_.fail(
+            rank, ends + ": " + (error == EPROTO ? "another program answers at its port" : utils::errno_text(error)));
     }
 }
 

@@ -94,7 +94,7 @@ private:
     Poller& poller_;
     network::ConnectionMonitor& monitor_;
     const std::uint64_t token_;
-    std::string congestion_control_;  // empty for the system's
+    std::string congestion_control_;              // empty for the system's
     std::vector<network::Interface> interfaces_;  // the links take them in turn
     std::vector<network::Socket> listeners_;      // one for each interface
     network::RankAddresses own_;

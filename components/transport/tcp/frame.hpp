@@ -20,8 +20,12 @@
 
 namespace tenon::tcp {
 
-/// The most data in one frame.
-inline constexpr std::size_t chunk_size = std::size_t{256} << 10;
+/// The most data in a `data` or `put` frame.
+inline constexpr std::size_t chunk_size = std::size_t{128} << 10;
+
+/// The most data in an announcement. It keeps the link busy while the receiver's request for more is on its way, which
+/// may be behind a chunk and what the kernel holds.
+inline constexpr std::size_t largest_announced = std::size_t{256} << 10;
 
 /// A message up to this size takes one read. Data beyond it is cheaper to read into its target than to copy there.
 inline constexpr std::size_t eager_size = std::size_t{8} << 10;

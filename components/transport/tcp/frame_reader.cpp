@@ -26,7 +26,8 @@ bool FrameReader::parse(Shared& shared, PostedReceives& receives, Requests& requ
         if (header.type > Type::flushed) throw ProtocolError("a frame of an unknown type");
         const bool has_message = header.type <= Type::announcement;
         const bool has_data = header.type >= Type::announcement && header.type <= Type::put;
-        if (header.message_size > (has_message ? shared.largest_message : 0) || (has_data && header.length > chunk_size))
+        if (header.message_size > (has_message ? shared.largest_message : 0) ||
+            (has_data && header.length > largest_announced))
             throw ProtocolError("a frame that is too long");
 
         // A word is written at once, since a thread may be polling it.

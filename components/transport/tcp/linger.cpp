@@ -3,6 +3,7 @@
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -34,17 +35,16 @@ bool is_host_answering(const network::Socket& socket) {
 
 // The end of the stream makes the peer answer at once, where a last message would get a delayed acknowledgement.
 bool has_delivered_all(Link& link) {
-    if (link.state < Link::State::open) return link.queue.empty();
     if (!link.can_write || link.queue.write_to(link.socket.descriptor()) != 0) return true;
     if (link.queue.empty() && !has_unacknowledged(link.socket)) return true;
     if (link.queue.empty()) ::shutdown(link.socket.descriptor(), SHUT_WR);
-    const ssize_t dropped = ::recv(link.socket.descriptor(), nullptr, chunk_size, MSG_TRUNC);
+    const ssize_t dropped = ::recv(link.socket.descriptor(), nullptr, largest_announced, MSG_TRUNC);
     return dropped == 0 || (dropped < 0 && errno != EAGAIN && errno != EINTR);
 }
 
 }  // namespace
 
-void linger(PeerTable& peers, Poller& poller, Connector& connector, std::chrono::nanoseconds timeout) {
+void linger(PeerTable& peers, std::chrono::nanoseconds timeout) {
     struct Closing {
         Link* link;
         Clock::time_point answered_at;
@@ -53,25 +53,20 @@ void linger(PeerTable& peers, Poller& poller, Connector& connector, std::chrono:
     for (Peer* const peer : peers.all()) {
         for (Link& link : peer->links) closing.push_back({&link, Clock::now()});
     }
-    while (true) {
+    while (!closing.empty()) {
+        std::vector<pollfd> watched;
         std::erase_if(closing, [&](Closing& one) {
             Link& link = *one.link;
             if (!has_delivered_all(link)) {
-                if (link.can_write) poller.await_room(link, !link.queue.empty());
-                if (link.socket && is_host_answering(link.socket)) one.answered_at = Clock::now();
+                if (is_host_answering(link.socket)) one.answered_at = Clock::now();
+                watched.push_back(
+                    {link.socket.descriptor(), static_cast<short>(link.queue.empty() ? POLLIN : POLLIN | POLLOUT), 0});
                 if (Clock::now() - one.answered_at < timeout) return false;
             }
-            poller.close_socket(link);
-            link.state = Link::State::closed;
+            link.socket = {};
             return true;
         });
-        if (closing.empty()) return;
-        for (const epoll_event& event : poller.wait(milliseconds_between_checks)) {
-            const Poller::Subject subject = Poller::subject_of(event);
-            subject.rank < 0 ? connector.on_event(subject.number)
-                             : connector.on_event(peers[subject.rank].links[static_cast<std::size_t>(subject.number)]);
-        }
-        connector.check_timers();
+        if (!closing.empty()) ::poll(watched.data(), watched.size(), milliseconds_between_checks);
     }
 }
 

@@ -1,8 +1,6 @@
 #pragma once
 
-#include "components/transport/tcp/connector.hpp"
 #include "components/transport/tcp/peer.hpp"
-#include "components/transport/tcp/poller.hpp"
 
 #include <chrono>
 
@@ -14,6 +12,6 @@ namespace tenon::tcp {
 /// So it drops all input, and waits for each link until the peer's host has acknowledged everything, or the peer has
 /// closed too. It waits for a stopped rank as long as that takes, and for a host that is silent only `timeout`. The
 /// Sender must be halted.
-void linger(PeerTable& peers, Poller& poller, Connector& connector, std::chrono::nanoseconds timeout);
+void linger(PeerTable& peers, std::chrono::nanoseconds timeout);
 
 }  // namespace tenon::tcp

@@ -24,8 +24,8 @@ struct Peer;
 struct Link {
     ///     unused -> connecting -> greeting -> open -> closed
     ///
-    /// A link that is `waiting` has no socket: it will try again, or the peer's own attempt has precedence. A connection
-    /// that the peer has made opens the link from any earlier state.
+    /// A link that is `waiting` has no socket: it will try again, or the peer's own attempt has precedence. A
+    /// connection that the peer has made opens the link from any earlier state.
     enum class State : std::uint8_t { unused, connecting, greeting, waiting, open, closed };
 
     Link(Peer& its_peer, std::size_t its_index) : peer(its_peer), index(its_index) {}

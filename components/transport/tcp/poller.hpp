@@ -78,7 +78,9 @@ public:
         return std::span(events_).first(count < 0 ? 0 : static_cast<std::size_t>(count));
     }
 
-    static Subject subject_of(const epoll_event& event) { return std::bit_cast<Subject>(std::uint64_t{event.data.u64}); }
+    static Subject subject_of(const epoll_event& event) {
+        return std::bit_cast<Subject>(std::uint64_t{event.data.u64});
+    }
 
 private:
     static Subject subject_of(const Link& link) { return {link.peer.rank, static_cast<std::int32_t>(link.index)}; }

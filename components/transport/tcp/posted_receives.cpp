@@ -8,7 +8,8 @@ void PostedReceives::post(std::uint64_t id, std::byte* target, std::size_t size,
     const std::scoped_lock lock(lock_);
     if (is_halted_) return completion ? completion->disarm() : void();
     Receive& receive = receives_.try_emplace(id, Receive{size, size, false}).first->second;
-    if (receive.is_posted || receive.size != size) throw std::runtime_error("a receive does not fit the data of its id");
+    if (receive.is_posted || receive.size != size)
+        throw std::runtime_error("a receive does not fit the data of its id");
     if (receive.unexpected && target != nullptr)
         utils::copy_bytes(target, {receive.unexpected.get(), size - receive.missing});
     receive.unexpected.reset();

@@ -12,7 +12,7 @@ namespace tenon::tcp {
 namespace {
 
 // One call writes about this much. The rank then reads again, and other threads get the peer's lock.
-constexpr std::size_t write_budget = 4 * chunk_size;
+constexpr std::size_t write_budget = std::size_t{1} << 20;
 
 }  // namespace
 
@@ -59,7 +59,8 @@ int SendQueue::write_to(int socket) {
     Region* region = nullptr;
     const auto add = [&](const Piece& piece) {
         Region* const its_region = piece.data.region.get();
-        if (count == parts.size() || total >= write_budget || (region != nullptr && its_region != nullptr && its_region != region))
+        if (count == parts.size() || total >= write_budget ||
+            (region != nullptr && its_region != nullptr && its_region != region))
             return false;
         if (its_region != nullptr) region = its_region;
         for (const utils::Bytes part : {std::span(piece.copy).subspan(piece.written), piece.data.bytes}) {

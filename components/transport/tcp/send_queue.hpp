@@ -12,7 +12,8 @@
 namespace tenon::tcp {
 
 /// What is still to be written to one connection. Headers and messages are copied into it, and data is only referred
-/// to. The queue takes one chunk of the oldest transfer at a time, so a frame that is added waits for one chunk at most.
+/// to. The queue takes one chunk of the oldest transfer at a time, so a frame that is added waits for one chunk at
+/// most.
 class SendQueue {
 public:
     /// Memory that is written from where it is. It is the host's until `completion`, or else part of `region`.

@@ -19,11 +19,12 @@ constexpr std::uint64_t first_id_of_gets = std::uint64_t{1} << 63;
 
 }  // namespace
 
+// No message is taken until the link is open. So a rank that goes on, and may then be stopped, has really sent it.
 bool Sender::send_in_parts(Link& link, const FrameHeader& header, utils::Bytes message) {
-    if (is_halted()) return false;
-    if (link.state >= Link::State::open && !link.can_write) return true;
+    if (is_halted() || link.state < Link::State::open) return false;
+    if (!link.can_write) return true;
     if (link.queue.is_full()) return false;
-    if (!link.can_write || !link.queue.empty()) {
+    if (!link.queue.empty()) {
         link.queue.append(header.bytes());
         link.queue.append(message);
         return true;
@@ -104,8 +105,11 @@ tenon_status Sender::put(Peer& peer, std::uint64_t key, std::uint64_t offset, ut
 tenon_status Sender::get(Peer& peer, std::uint64_t key, std::uint64_t offset, std::span<std::byte> target,
                          tenon_completion& completion) {
     return stripe(peer, target.size(), completion, [&](Link& link, std::size_t at, std::size_t length, auto shared) {
-        const FrameHeader request{
-            .type = Type::get, .word = key, .offset = offset + at, .length = length, .id = first_id_of_gets + peer.gets++};
+        const FrameHeader request{.type = Type::get,
+                                  .word = key,
+                                  .offset = offset + at,
+                                  .length = length,
+                                  .id = first_id_of_gets + peer.gets++};
         peer.receives.post(request.id, target.data() + at, length, std::move(shared));
         link.queue.append(request.bytes());
     });

@@ -36,13 +36,13 @@ Transport::Transport(mca::Host host, tenon_transport_traits& traits)
     traits.flags = TENON_TRANSPORT_CROSSES_NODES | TENON_TRANSPORT_REACHES_ALL | TENON_TRANSPORT_FREE_REGISTRATION;
     traits.largest_message = size_in(host, "transport_message_size");
     traits.eager_size = eager_size;
-    traits.largest_announced = chunk_size;
+    traits.largest_announced = largest_announced;
 }
 
 Transport::~Transport() {
     try {
         halt();
-        if (lingers_) linger(peers_, poller_, connector_, connect_timeout_);
+        if (lingers_) linger(peers_, connect_timeout_);
     } catch (const std::exception& error) {
         host_.table()->log(host_.table(), TENON_LOG_WARNING, error.what());
     }

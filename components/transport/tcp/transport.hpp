@@ -89,7 +89,8 @@ private:
     std::deque<OwnMessage> own_messages_;
     std::atomic<bool> has_own_messages_ = false;  // written under `own_lock_`
 
-    /// Serialises `receive`, `prepare_sleep` and `halt`, and guards the members below. Its holder is the polling thread.
+    /// Serialises `receive`, `prepare_sleep` and `halt`, and guards the members below. Its holder is the polling
+    /// thread.
     alignas(utils::false_sharing_size) utils::SpinLock poll_lock_;
     Receiver receiver_;
     OwnMessage own_message_;  // the last that was received

@@ -175,7 +175,8 @@ constexpr void add_data_entries(tenon_transport_table& table) {
         });
     };
     table.cancel_data = [](void* self, void* endpoint, tenon_completion* completion) {
-        Self::notify(self, [&](T& transport) { transport.cancel_data(*static_cast<Endpoint*>(endpoint), *completion); });
+        Self::notify(self,
+                     [&](T& transport) { transport.cancel_data(*static_cast<Endpoint*>(endpoint), *completion); });
     };
 }
 

@@ -206,15 +206,16 @@ std::string apply_atomics(BareTransport& transport) {
     return fault;
 }
 
-/// Announced data is sent before its receive is posted, and the rest after. The first of each is cancelled: the announced
-/// data by its sender, and the other by its receiver.
+/// Announced data is sent before its receive is posted, and the rest after. The first of each is cancelled: the
+/// announced data by its sender, and the other by its receiver.
 std::string move_data(BareTransport& transport) {
     if (!transport->moves_data()) throw Skipped("it has no send_data, so the receiver fetches a large message");
     if (transport.size == 1) throw Skipped("it takes two ranks");
     void* const right = transport.endpoint((transport.rank + 1) % transport.size);
     const int left = (transport.rank + transport.size - 1) % transport.size;
     const std::size_t largest = transport->traits().largest_announced;
-    const std::array<std::size_t, 7> sizes = {largest, largest, std::min<std::size_t>(largest, 9001), 1, 700'000, 8, 3'000'001};
+    const std::array<std::size_t, 7> sizes = {largest, largest,  std::min<std::size_t>(largest, 9001), 1, 700'000,
+                                              8,       3'000'001};
     constexpr std::size_t announced = 4;
     std::string fault;
     for (std::size_t id = 0; id < sizes.size(); ++id) {
@@ -240,8 +241,8 @@ std::string move_data(BareTransport& transport) {
         transport.barrier();
         const bool is_announcement_right =
             id >= announced || (transport.inbox.front().tag == id && transport.inbox.front().data == "data");
-        const std::string expected =
-            id == announced ? std::string(source.size(), '-') : pattern(source.size(), 10 * id + static_cast<unsigned>(left));
+        const std::string expected = id == announced ? std::string(source.size(), '-')
+                                                     : pattern(source.size(), 10 * id + static_cast<unsigned>(left));
         if (fault.empty() && (!is_announcement_right || target != '-' + expected + '-')) {
             fault = fmt::format("the receiver's buffer or the announcement was wrong, with {} bytes{}", source.size(),
                                 id == 0 || id == announced ? " and a cancel_data" : "");
