@@ -107,7 +107,7 @@ if HAVE_LIBFABRIC
 component_LTLIBRARIES += tenon_transport_ofi.la link_ofi.la
 endif
 tenon_transport_ofi_la_LDFLAGS = $(module_flags)
-tenon_transport_ofi_la_LIBADD = libnetwork.la -ldl
+tenon_transport_ofi_la_LIBADD = libnetwork.la $(HWLOC_LIBS) -ldl
 tenon_transport_ofi_la_SOURCES = components/transport/ofi/ofi.cpp
 link_ofi_la_LDFLAGS = $(link_flags)
 link_ofi_la_LIBADD = libnetwork.la $(LIBFABRIC_LIBS)
@@ -117,7 +117,7 @@ if HAVE_UCX
 component_LTLIBRARIES += tenon_transport_ucx.la link_ucx.la
 endif
 tenon_transport_ucx_la_LDFLAGS = $(module_flags)
-tenon_transport_ucx_la_LIBADD = libnetwork.la -ldl
+tenon_transport_ucx_la_LIBADD = libnetwork.la $(HWLOC_LIBS) -ldl
 tenon_transport_ucx_la_SOURCES = components/transport/ucx/ucx.cpp
 link_ucx_la_LDFLAGS = $(link_flags)
 link_ucx_la_LIBADD = libnetwork.la $(UCX_LIBS)

@@ -116,6 +116,9 @@ check_DATA = test/staged test/extension.so test/late_files.so test/stuck_pmix.so
     test/modules/planted/tenon_scheduler_careless.so \
     test/modules/offload/tenon_transport_card.so test/modules/offload/tenon_barrier_offload.so \
     $(patsubst %,test/modules/first/tenon_%_first.so,barrier coll pacer rcache scheduler transport)
+if HAVE_LIBFABRIC
+check_DATA += test/fabric_stub.so
+endif
 CLEANFILES += $(check_DATA)
 
 as_module = -shared -fPIC -DNAME='"$*"' -DFAULT_$* $< $(LDFLAGS) -o $@
@@ -154,7 +157,7 @@ test/modules/planted/tenon_scheduler_%.so: test/modules/planted.c $(dist_templat
 test/modules/first/tenon_%_first.so: test/abi/1.0/modules/%.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) -I$(srcdir)/test/abi/1.0 $(AM_CFLAGS) $(CFLAGS) -pthread -shared -fPIC $< $(LDFLAGS) -o $@
 
-test/late_files.so test/stuck_pmix.so: test/%.so: test/programs/%.cpp
+test/fabric_stub.so test/late_files.so test/stuck_pmix.so: test/%.so: test/programs/%.cpp
 	$(AM_V_CXX)$(CXXCOMPILE) -U_FORTIFY_SOURCE -shared -fPIC $< $(LDFLAGS) -o $@
 test/extension.so: test/programs/extension.cpp test/staged
 	$(AM_V_CXX)$(CXXCOMPILE) -shared -fPIC $< $(LDFLAGS) -L'$(stage)$(libdir)' -ltenon -o $@

@@ -35,6 +35,7 @@ RmaEndpoint::RmaEndpoint(Endpoint& peer, RkeyCache::Rkey heap, bool is_served, A
       heap_(std::move(heap)),
       avoids_messages_(heap_ && !is_served),
       largest_small_(largest_small_on(peer.transport, sizes.largest_small)),
+      is_over_rdma_(sizes.is_network_rdma && peer.transport.declares(TENON_TRANSPORT_CROSSES_NODES)),
       am_origin_(peer, am_dispatcher, engine, sizes.batch, active.by_message),
       native_(peer, am_origin_, am_dispatcher, engine, active.native) {}
 
@@ -92,14 +93,16 @@ void RmaEndpoint::put(RkeyCache& block, std::size_t offset, utils::Bytes source,
     am_origin_.put(range.offset, source, signal, mode.context);
 }
 
+// Over RDMA, a small get that is waited for has nothing to share a message with, and a message would wait for a target
+// that computes. So the card serves it, unless it might first have to wait for the unconfirmed active messages.
 void RmaEndpoint::get(RkeyCache& block, std::size_t offset, std::span<std::byte> target, RmaMode mode) {
     const auto start = [&](auto& remote, std::size_t at, auto* completion) {
         return remote.get(at, target, completion);
     };
     const Block range = order_after_native(block, offset, target.size(), false);
-    if (target.size() <= largest_small_ ||
-        !through_transport(block, {NativeState::done, range, false, mode.context, nullptr, target}, mode.waits, "get",
-                           start))
+    const bool is_small = target.size() <= largest_small_ && !(is_over_rdma_ && mode.waits && am_origin_.is_flushed());
+    if (is_small || !through_transport(block, {NativeState::done, range, false, mode.context, nullptr, target},
+                                       mode.waits, "get", start))
         am_origin_.get(range.offset, target, mode);
 }
 

@@ -22,8 +22,9 @@ namespace tenon::base {
 class RmaEndpoint {
 public:
     struct Sizes {
-        std::size_t batch;          ///< the size of a packet of aggregated requests or replies
-        std::size_t largest_small;  ///< the largest put or get that crosses a network as an active message
+        std::size_t batch;             ///< the size of a packet of aggregated requests or replies
+        std::size_t largest_small;     ///< the largest put or get that crosses a network as an active message
+        bool is_network_rdma = false;  ///< whether the target's card serves a get without the target's CPU
     };
 
     /// The ranks that have operations outstanding, on each path. An operation may move from the first path to the
@@ -86,6 +87,7 @@ private:
     const RkeyCache::Rkey heap_;
     const bool avoids_messages_;
     const std::size_t largest_small_;
+    const bool is_over_rdma_;
     AmRmaOrigin am_origin_;
     NativeOperations native_;
 };

@@ -11,6 +11,7 @@
 #include "framework/transport/job_blobs.hpp"
 #include "utils/host_ranks.hpp"
 #include "utils/mpi_link.hpp"
+#include "utils/rdma_choice.hpp"
 
 #include <tenon/error.hpp>
 
@@ -105,9 +106,11 @@ public:
 
     void offer_extensions_of(const EndpointTable& endpoints) { endpoints_ = &endpoints; }
     void offer(utils::MpiLink& link) { mpi_.link = &link; }
+    utils::RdmaChoice& rdma_choice() { return rdma_choice_; }
     const tenon_table_header* find_extension(const char* name, std::uint16_t major) noexcept override {
         if (std::string_view(name) == MpiExtension::name) return mpi_.link == nullptr ? nullptr : &mpi_.header;
         if (std::string_view(name) == utils::HostRanks::name) return &host_ranks_.header;
+        if (std::string_view(name) == RdmaExtension::name) return &rdma_.header;
         if (endpoints_ == nullptr) return nullptr;
         for (const auto& transport : endpoints_->transports()) {
             if (const tenon_table_header* table = transport->extension(name, major)) return table;
@@ -117,6 +120,7 @@ public:
 
 private:
     using MpiExtension = utils::MpiLink::Extension;
+    using RdmaExtension = utils::RdmaChoice::Extension;
 
     Bootstrap& bootstrap_;
     NodeMemory& memory_;
@@ -126,6 +130,8 @@ private:
     MpiExtension mpi_{{sizeof(MpiExtension), MpiExtension::major, 0}, nullptr};
     utils::HostRanks host_ranks_{{sizeof(utils::HostRanks), utils::HostRanks::major, 0},
                                  bootstrap_.proc_info().host_ranks};
+    utils::RdmaChoice rdma_choice_;
+    RdmaExtension rdma_{{sizeof(RdmaExtension), RdmaExtension::major, 0}, &rdma_choice_};
     FailureDetector* failure_detector_ = nullptr;
     Placement* placement_ = nullptr;
     TaskPool* tasks_ = nullptr;

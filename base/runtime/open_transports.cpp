@@ -1,7 +1,12 @@
 // The ranks agree on their transports in rounds. In each round, every rank opens transports in order of preference
 // until one of them reaches all ranks, and the ranks then merge their results in a BootstrapAgreement. Another round
 // follows if a transport failed on some rank, and not all ranks have tried the ones that replace it.
+//
+// A transport that runs both over RDMA and over TCP (see RdmaChoice) is a candidate twice, once in each mode. So a card
+// that fails under one transport is tried under the next before any TCP, and all ranks end up in the same mode.
 #include "base/runtime/open_transports.hpp"
+
+#include "utils/text.hpp"
 
 #include <tenon/error.hpp>
 
@@ -10,6 +15,8 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <span>
+#include <vector>
 
 namespace tenon::base {
 namespace {
@@ -18,65 +25,118 @@ using framework::Selection;
 using framework::Transport;
 using utils::StringList;
 
-// A rank's contribution and the merged result are both flat lists of pairs: a transport's name, then its state. The
-// state is one of these two words, or else the reason why the transport declined.
+// A candidate's mode. That of an ordinary transport is empty.
+constexpr const char* over_rdma = "RDMA";
+constexpr const char* over_tcp = "TCP";
+
+// A candidate's state is one of these two words, or else the reason why it declined.
 constexpr const char* is_open = "open";
 constexpr const char* is_untried = "untried";
 
-std::optional<std::string> state_in(const StringList& pairs, const std::string& name) {
-    for (std::size_t i = 0; i + 1 < pairs.size(); i += 2) {
-        if (pairs[i] == name) return pairs[i + 1];
-    }
-    return std::nullopt;
+/// One way to open a transport, and what has come of it on a rank or on a range of ranks.
+struct Candidate {
+    std::string name;
+    std::string mode;
+    std::string state = is_untried;
+    bool is_tried = false;  ///< on any of the ranks
+
+    [[nodiscard]] bool is_declined() const { return state != is_open && state != is_untried; }
+    [[nodiscard]] bool is_same_as(const Candidate& other) const { return name == other.name && mode == other.mode; }
+};
+
+using Candidates = std::vector<Candidate>;
+
+StringList flattened(const Candidates& candidates) {
+    StringList words;
+    for (const Candidate& one : candidates)
+        words.insert(words.end(), {one.name, one.mode, one.state, one.is_tried ? "+" : ""});
+    return words;
 }
 
-bool is_declined(const std::string& state) { return state != is_open && state != is_untried; }
-
-std::string on_rank(int rank, const std::string& state) {
-    return rank != 0 && is_declined(state) ? fmt::format("on rank {}, {}", rank, state) : state;
+Candidates candidates_in(const StringList& words) {
+    Candidates candidates;
+    for (std::size_t i = 0; i + 3 < words.size(); i += 4)
+        candidates.push_back({words[i], words[i + 1], words[i + 2], !words[i + 3].empty()});
+    return candidates;
 }
 
-// Keeps the lower range's order, and so in the end rank 0's. A transport is open only if it is open on every rank.
+std::string on_rank(int rank, const std::string& reason) {
+    return rank != 0 ? fmt::format("on rank {}, {}", rank, reason) : reason;
+}
+
+// Keeps the lower range's order, and so in the end rank 0's. A candidate is open only if it is open on every rank.
 void merge_states(StringList& lower, const StringList& higher, int first_of_higher) {
-    for (std::size_t i = 0; i + 1 < lower.size(); i += 2) {
-        const std::string state = state_in(higher, lower[i]).value_or(on_rank(first_of_higher, "it is not installed"));
-        if (!is_declined(lower[i + 1]) && state != is_open) lower[i + 1] = state;
+    Candidates merged = candidates_in(lower);
+    const Candidates others = candidates_in(higher);
+    for (Candidate& one : merged) {
+        auto other = std::ranges::find_if(others, [&](const Candidate& any) { return any.is_same_as(one); });
+        if (other == others.end()) {  // there, its `query` has declined before it offered any modes
+            other = std::ranges::find_if(others,
+                                         [&](const auto& any) { return any.name == one.name && any.is_declined(); });
+        }
+        const std::string state =
+            other == others.end() ? on_rank(first_of_higher, "it is not installed") : other->state;
+        if (!one.is_declined() && state != is_open) one.state = state;
+        one.is_tried |= other != others.end() && other->is_tried;
     }
+    lower = flattened(merged);
+}
+
+using Offers = std::map<std::string, utils::RdmaChoice::Offer>;
+
+// This rank's candidates, best first. By priority, a library's TCP comes after all other transports, which is where it
+// ranks on a node without a card. In the user's list it gives way only to the RDMA of the transports that directly
+// follow.
+Candidates list_candidates(const framework::Configuration& configuration, const Selection& selection,
+                           const Offers& offers, int rank) {
+    const auto state_for = [&](const std::string& reason) {
+        return reason.empty() ? is_untried : on_rank(rank, reason);
+    };
+    Candidates candidates;
+    Candidates postponed;
+    const auto add_postponed = [&] { std::ranges::copy(std::exchange(postponed, {}), std::back_inserter(candidates)); };
+    const framework::Filter filter = configuration.filter(selection.framework());
+    for (const std::string& name : selection.ranked()) {
+        if (const auto offer = offers.find(name); offer != offers.end()) {
+            candidates.push_back({name, over_rdma, state_for(offer->second.why_not_rdma)});
+            postponed.push_back({name, over_tcp, state_for(offer->second.why_not_tcp)});
+        } else {
+            if (!postponed.empty() && filter.preference(postponed.front().name) < filter.preference(name))
+                add_postponed();
+            candidates.push_back({name, ""});
+        }
+    }
+    add_postponed();
+    for (const std::string& name : configuration.catalog().names(selection.framework())) {
+        if (const auto reason = selection.reason_against(name); reason && filter.allows(name))
+            candidates.push_back({name, "", on_rank(rank, *reason)});  // the other ranks should learn why
+    }
+    return candidates;
 }
 
 /// Opens transports on this rank, and remembers the outcomes. Network libraries are slow to load, so no transport is
 /// opened after one that already reaches all ranks.
 class Opener {
 public:
-    Opener(const Selection& selection, StringList names, int rank, int nodes)
-        : selection_(selection), names_(std::move(names)), rank_(rank), nodes_(nodes) {}
+    Opener(const Selection& selection, Candidates candidates, utils::RdmaChoice& rdma_choice, int rank, int nodes)
+        : selection_(selection), own_(std::move(candidates)), rdma_choice_(rdma_choice), rank_(rank), nodes_(nodes) {}
 
-    /// Opens the transports in `order` that no rank has declined, as far as needed. Returns this rank's contribution.
-    StringList open(const StringList& order) {
-        for (std::size_t i = 0; i + 1 < order.size(); i += 2) {
-            if (!is_declined(order[i + 1]) && try_to_open(order[i]) && is_enough(order[i])) break;
-        }
-        return contribution();
-    }
+    [[nodiscard]] const Candidates& own() const { return own_; }
 
-    [[nodiscard]] StringList contribution() const {
-        StringList pairs;
-        for (const std::string& name : names_) {
-            const std::string untried = selection_.reason_against(name).value_or(is_untried);
-            const std::string state = opened_.contains(name)     ? is_open
-                                      : failures_.contains(name) ? failures_.at(name)
-                                                                 : untried;
-            pairs.insert(pairs.end(), {name, on_rank(rank_, state)});
+    /// Opens the candidates in `order` that no rank has declined, as far as needed. Returns this rank's contribution.
+    const Candidates& open(const Candidates& order) {
+        for (const Candidate& one : order) {
+            if (!one.is_declined() && try_to_open(one) && is_enough(one.name)) break;
         }
-        return pairs;
+        return own_;
     }
 
     /// Returns the length of the prefix of `result` that the job needs. Returns nothing if some rank has yet to try a
-    /// transport in that prefix.
-    [[nodiscard]] std::optional<std::size_t> settled_part(const StringList& result) const {
-        for (std::size_t i = 0; i + 1 < result.size(); i += 2) {
-            if (result[i + 1] == is_untried) return std::nullopt;
-            if (result[i + 1] == is_open && is_enough(result[i])) return i + 2;
+    /// candidate in that prefix.
+    [[nodiscard]] std::optional<std::size_t> settled_part(const Candidates& result) const {
+        for (std::size_t i = 0; i < result.size(); ++i) {
+            if (result[i].state == is_untried) return std::nullopt;
+            if (result[i].state == is_open && is_enough(result[i].name)) return i + 1;
         }
         return result.size();
     }
@@ -84,14 +144,23 @@ public:
     std::unique_ptr<Transport> take(const std::string& name) { return std::move(opened_.at(name)); }
 
 private:
-    bool try_to_open(const std::string& name) {
-        try {
-            if (!opened_.contains(name) && !failures_.contains(name))
-                opened_.emplace(name, std::make_unique<Transport>(selection_.willing(name)));
-        } catch (const framework::Declined& declined) {
-            failures_.emplace(name, declined.what());
+    bool try_to_open(const Candidate& wanted) {
+        Candidate& one = *std::ranges::find_if(own_, [&](const Candidate& any) { return any.is_same_as(wanted); });
+        if (one.state != is_untried) return one.state == is_open;
+        // The transport may be open in its other mode, which another rank has declined.
+        opened_.erase(one.name);
+        for (Candidate& other : own_) {
+            if (other.name == one.name && other.state == is_open) other.state = is_untried;
         }
-        return opened_.contains(name);
+        one.is_tried = true;
+        rdma_choice_.opens_for_rdma = one.mode == over_rdma;
+        try {
+            opened_.emplace(one.name, std::make_unique<Transport>(selection_.willing(one.name)));
+            one.state = is_open;
+        } catch (const framework::Declined& declined) {
+            one.state = on_rank(rank_, declined.what());
+        }
+        return one.state == is_open;
     }
 
     [[nodiscard]] bool is_enough(const std::string& name) const {
@@ -101,12 +170,41 @@ private:
     }
 
     const Selection& selection_;
-    StringList names_;
+    Candidates own_;
+    utils::RdmaChoice& rdma_choice_;
     int rank_;
     int nodes_;
     std::map<std::string, std::unique_ptr<Transport>> opened_;
-    std::map<std::string, std::string> failures_;
 };
+
+// Why a transport is not chosen, or nothing if it is merely not needed. A mode that no rank has tried is left out,
+// unless it is the only kind of reason there is.
+std::optional<std::string> reason_against(const Candidates& result, const std::string& name) {
+    StringList tried;
+    std::string last;
+    bool is_declined = true;
+    for (const Candidate& one : result) {
+        if (one.name != name) continue;
+        is_declined &= one.is_declined();
+        last = one.state;
+        if (one.is_declined() && one.is_tried && std::ranges::count(tried, one.state) == 0) tried.push_back(one.state);
+    }
+    if (!tried.empty()) return utils::join(tried, "; and over TCP, ");
+    return is_declined ? std::optional(last) : std::nullopt;
+}
+
+// A rank tries RDMA only if it has a card, or has been told to, and ranks that ahead of what the job now uses.
+void warn_of_unused_rdma(BootstrapAgreement& agreement, const Candidates& result, const Candidate& chosen) {
+    if (chosen.mode == over_rdma) return;
+    std::string causes;
+    for (const Candidate& one : result) {
+        if (one.mode == over_rdma && one.is_tried && one.is_declined())
+            causes += fmt::format(" {}: {}.", one.name, one.state);
+    }
+    if (causes.empty()) return;
+    agreement.warn(fmt::format("this job cannot use RDMA, and runs on the slower transport '{}'{}.{}", chosen.name,
+                               chosen.mode.empty() ? "" : " over " + chosen.mode, causes));
+}
 
 // Chooses the transport's registration cache. If registration costs the transport nothing and the user has named no
 // rcache, the components that keep registrations are skipped.
@@ -139,35 +237,39 @@ void check_reach(const EndpointTable::Transports& transports, const Selection& s
 }  // namespace
 
 EndpointTable::Transports open_agreed_transports(const framework::Configuration& configuration,
-                                                 BootstrapAgreement& agreement, int nodes,
-                                                 std::vector<Selection>& selections) {
-    Selection selection(configuration, framework::transport_framework(), "this job",
-                        framework::query_priority<tenon_transport_table>);
-    StringList names = selection.ranked();
-    for (const std::string& name : configuration.catalog().names(selection.framework())) {
-        if (configuration.filter(selection.framework()).allows(name) && std::ranges::count(names, name) == 0) {
-            names.push_back(name);  // it declined on this rank, and the other ranks should learn why
-        }
-    }
-    Opener opener(selection, std::move(names), agreement.bootstrap().proc_info().rank, nodes);
-    StringList result = opener.contribution();
+                                                 BootstrapAgreement& agreement, utils::RdmaChoice& rdma_choice,
+                                                 int nodes, std::vector<Selection>& selections) {
+    Offers offers;
+    Selection selection(configuration, framework::transport_framework(), "this job", [&](framework::Component& one) {
+        rdma_choice.offer.reset();
+        const int priority = framework::query_priority<tenon_transport_table>(one);
+        if (rdma_choice.offer) offers.emplace(one.name(), *rdma_choice.offer);
+        return priority;
+    });
+    const int rank = agreement.bootstrap().proc_info().rank;
+    Opener opener(selection, list_candidates(configuration, selection, offers, rank), rdma_choice, rank, nodes);
+    Candidates result = opener.own();
     std::optional<std::size_t> settled;
     while (!settled) {
-        result = agreement.agree(opener.open(result), merge_states);
+        result = candidates_in(agreement.agree(flattened(opener.open(result)), merge_states));
         settled = opener.settled_part(result);
     }
 
-    EndpointTable::Transports transports;
-    for (std::size_t i = 0; i + 1 < result.size(); i += 2) {
-        if (is_declined(result[i + 1])) {
-            selection.decline(result[i], result[i + 1]);
-        } else if (i < *settled) {
-            selection.choose(result[i]);
-            transports.push_back(opener.take(result[i]));
-        }
+    for (const Candidate& one : result) {
+        if (const auto reason = reason_against(result, one.name)) selection.decline(one.name, *reason);
     }
-    if (transports.empty()) selection.fail();
+    EndpointTable::Transports transports;
+    const Candidate* last = nullptr;
+    for (const Candidate& one : std::span(result).first(*settled)) {
+        if (one.is_declined()) continue;
+        selection.choose(one.name);
+        transports.push_back(opener.take(one.name));
+        last = &one;
+    }
+    if (last == nullptr) selection.fail();
     check_reach(transports, selection, nodes);
+    warn_of_unused_rdma(agreement, result, *last);
+    rdma_choice.opens_for_rdma = last->mode == over_rdma;
     selections.push_back(selection);
     agreement.attempt([&] {
         for (const auto& transport : transports) selections.push_back(select_rcache(configuration, *transport));

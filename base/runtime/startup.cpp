@@ -228,7 +228,8 @@ void Startup::open_transports(BootstrapAgreement& agreement) {
     const bool is_host_divided = job_.proc_info().local_ranks.size() < job_.proc_info().host_ranks.size();
     EndpointTable::Transports transports;
     try {
-        transports = open_agreed_transports(*job_.configuration_, agreement, nodes_, job_.selections_);
+        transports = open_agreed_transports(*job_.configuration_, agreement, job_.services_->rdma_choice(), nodes_,
+                                            job_.selections_);
     } catch (const SettingError& error) {
         if (!is_host_divided) throw;
         throw SettingError(explain_division(job_.parameters()) + "\n" + error.what());
@@ -261,7 +262,8 @@ void Startup::build_parts() {
                               heap_size;
     job_.heap_ = std::make_unique<Heap>(provider == transports.end() ? nullptr : provider->get(), heap_size, spare);
     const RmaEndpoint::Sizes sizes{.batch = parameters["transport_batch_size"].size(),
-                                   .largest_small = parameters["transport_small_size"].size()};
+                                   .largest_small = parameters["transport_small_size"].size(),
+                                   .is_network_rdma = job_.services_->rdma_choice().opens_for_rdma};
     job_.memory_ = std::make_unique<RemoteMemory>(*job_.heap_, *job_.bootstrap_, *job_.endpoints_, *job_.am_dispatcher_,
                                                   *job_.engine_, *job_.control_block_, sizes);
     build_message_layers();

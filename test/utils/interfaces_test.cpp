@@ -1,8 +1,6 @@
 #include "utils/interfaces.hpp"
-#include "components/transport/ucx/devices.hpp"
 #include "test/support/expectations.hpp"
 #include "test/support/property.hpp"
-#include "test/support/scratch.hpp"
 
 namespace tenon::network {
 namespace {
@@ -72,16 +70,6 @@ RC_GTEST_PROP(Interfaces, ARangeHoldsTheAddressesWithItsLeadingBits, (std::uint3
     const bool holds =
         Address::parse(text(first) + '/' + std::to_string(bits))->contains(*Address::parse(text(second)));
     RC_ASSERT(holds == (std::uint64_t{first ^ second} >> (32 - bits) == 0));
-}
-
-TEST(Interfaces, RdmaPortsAreFoundForAllOrForOne) {
-    const test::Scratch scratch;
-    for (const char* port :
-         {"infiniband/mlx5_0/ports/1", "infiniband/mlx5_1/ports/2", "net/ib1/device/infiniband/mlx5_1/ports/2"})
-        std::filesystem::create_directories(scratch / port);
-    EXPECT_EQ(ucx::rdma_ports("", scratch.path()), "mlx5_0:1,mlx5_1:2");
-    EXPECT_EQ(ucx::rdma_ports("ib1", scratch.path()), "mlx5_1:2");
-    EXPECT_EQ(ucx::rdma_ports("eth0", scratch.path()), "");
 }
 
 }  // namespace

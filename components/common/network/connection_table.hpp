@@ -91,8 +91,9 @@ public:
         connection.endpoints[rail].state.store(Connection::RailEndpoint::State::answered, std::memory_order_relaxed);
     }
 
-    /// Records a failure, with both ends of that rail if they are known. See ConnectionMonitor for these four.
+    /// Records a failure, with both ends of that rail if they are known. See ConnectionMonitor for these five.
     void fail(int rank, const std::string& reason, std::size_t rail = 0) noexcept;
+    void fail_here(const std::string& reason) noexcept { monitor_.fail_now(-1, reason); }
     bool check_failures() { return monitor_.check(); }
     [[nodiscard]] bool has_failed() const { return monitor_.has_failed(); }
     void await_query() const noexcept { monitor_.await_query(); }

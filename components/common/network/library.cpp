@@ -27,7 +27,7 @@ Library::ProcessStateGuard::ProcessStateGuard(std::span<const Default> defaults)
     for (int number = 1; number < NSIG; ++number)
         ::sigaction(number, nullptr, &actions_.at(static_cast<std::size_t>(number)));
     for (const auto& [variable, value] : defaults) {
-        if (std::getenv(variable) == nullptr && ::setenv(variable, value, 0) == 0) added_.push_back(variable);
+        if (std::getenv(variable) == nullptr && ::setenv(variable, value.c_str(), 0) == 0) added_.push_back(variable);
     }
 }
 

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace tenon::network {
@@ -22,7 +23,7 @@ public:
     /// An environment variable that is set for the library, unless the user has set it.
     struct Default {
         const char* variable;
-        const char* value;
+        std::string value;
     };
 
     /// `file` lies in the folder of the module that holds this code. Throws mca::Declined if it does not load.

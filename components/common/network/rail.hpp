@@ -1,6 +1,7 @@
 // The interface between the code that all network transports share and one network library.
 #pragma once
 
+#include "components/common/network/cards.hpp"
 #include "utils/bytes.hpp"
 #include "utils/interfaces.hpp"
 
@@ -75,6 +76,9 @@ public:
         /// Any call may call it. `rank` is -1 if the peer is not known. An operation that has failed never finishes.
         virtual void fail(int rank, const std::string& reason) noexcept = 0;
 
+        /// Any thread may call it, when the library has run into a limit of this process. No peer is to blame.
+        virtual void exhaust(const std::string& reason) noexcept = 0;
+
     protected:
         ~Listener() = default;
     };
@@ -87,6 +91,8 @@ public:
         std::span<const Interface> interfaces;  ///< those that the parameters allow, best first
         std::string why_no_interface;           ///< the message to decline with if `interfaces` is empty
         bool is_interface_named;                ///< whether the user has set transport_if_include
+        bool is_for_rdma = false;               ///< if so, the rail must not open on TCP, and otherwise not on a card
+        std::span<const Card> cards = {};       ///< those that the parameters allow, best first
     };
 
     /// A rail's address and capabilities.
@@ -100,6 +106,9 @@ public:
         std::size_t receive_buffers = 0;          ///< how many it wants in `listen`
         bool needs_local_memory = false;          ///< whether local buffers must be registered
         bool has_coherent_atomics = false;
+        /// Whether a put completes when the target's card has the data, which may be before its memory has. A get that
+        /// follows then completes only when the data is in memory, since a PCIe read does not pass earlier writes.
+        bool completes_puts_early = false;
     };
 
     /// The result of starting an operation. After `pending`, the Listener learns how it ends. After `retry` nothing is
@@ -136,7 +145,7 @@ public:
     virtual std::unique_ptr<Memory> register_memory(std::span<std::byte> bytes) = 0;
     virtual std::unique_ptr<RemoteKey> attach(Peer& peer, utils::Bytes key) = 0;
 
-    /// These three complete only when they have taken effect at the target.
+    /// These three complete only when they have taken effect at the target, but see `completes_puts_early`.
     virtual Posted put(RemoteKey& rkey, std::uint64_t offset, const Local& source, OpContext& op) = 0;
     virtual Posted get(RemoteKey& rkey, std::uint64_t offset, const Local& target, OpContext& op) = 0;
     virtual Posted atomic(RemoteKey& rkey, std::uint64_t offset, const tenon_atomic& atomic, const Local& values,

@@ -40,6 +40,11 @@ RmaEngine::RmaEngine(mca::Host host, const Rails& rails, ConnectionTable& connec
         largest_fragment_ = std::min(largest_fragment_, rail->caps().largest_transfer);
         needs_local_memory_ |= rail->caps().needs_local_memory;
     }
+    if (std::ranges::none_of(rails, [](const auto& rail) { return rail->caps().completes_puts_early; })) return;
+    sink_ = utils::Mapping(utils::page_size(), MAP_PRIVATE | MAP_ANONYMOUS);
+    if (!sink_) throw std::bad_alloc();
+    ::madvise(sink_.data(), sink_.size(), MADV_DONTFORK);
+    sink_registration_ = register_memory({sink_.data(), sink_.size()});
 }
 
 std::unique_ptr<Registration> RmaEngine::register_memory(std::span<std::byte> bytes) {
@@ -102,13 +107,15 @@ tenon_status RmaEngine::start(const Request& request, tenon_region* region, teno
     const bool is_complete = made.buffer != nullptr && request.kind != Kind::get && request.atomic.previous == nullptr;
     if (!is_complete) made.completion = &completion;
     split_into_fragments(request, queue, queue.transfers.insert(queue.transfers.end(), made));
-    if (!post_waiting(queue) && !queue.is_blocked) {
-        const std::scoped_lock lock(lists_lock_);
-        newly_blocked_.push_back(&queue);
-        has_newly_blocked_ = true;
-        queue.is_blocked = true;
-    }
+    if (!post_waiting(queue)) note_blocked(queue);
     return is_complete ? TENON_OK : TENON_PENDING;
+}
+
+void RmaEngine::note_blocked(Queue& queue) {
+    if (std::exchange(queue.is_blocked, true)) return;
+    const std::scoped_lock lock(lists_lock_);
+    newly_blocked_.push_back(&queue);
+    has_newly_blocked_ = true;
 }
 
 void RmaEngine::split_into_fragments(const Request& request, Queue& queue, std::list<Transfer>::iterator transfer) {
@@ -148,7 +155,7 @@ bool RmaEngine::post_waiting(Queue& queue) {
 
 Rail::Posted RmaEngine::post(Fragment& fragment) {
     Rail& rail = *rails_[fragment.rail];
-    switch (fragment.transfer->kind) {
+    switch (fragment.is_read_back ? Kind::get : fragment.transfer->kind) {
         case Kind::put: return rail.put(*fragment.rkey, fragment.offset, fragment.local, fragment);
         case Kind::get: return rail.get(*fragment.rkey, fragment.offset, fragment.local, fragment);
         default:
@@ -159,8 +166,11 @@ Rail::Posted RmaEngine::post(Fragment& fragment) {
 bool RmaEngine::work_off_backlog() {
     const std::size_t retired = std::erase_if(finished_, [this](Fragment* fragment) {
         const std::unique_lock lock(connections_[fragment->rank].lock, std::try_to_lock);
-        if (lock) retire(*queue_of(fragment->rank), *fragment);
-        return lock.owns_lock();
+        if (!lock) return false;
+        Queue& queue = *queue_of(fragment->rank);
+        retire(queue, *fragment);
+        if (!queue.waiting.empty()) note_blocked(queue);  // so that `retry_blocked` posts a read-back
+        return true;
     });
     retry_blocked();
     return retired != 0;
@@ -186,8 +196,25 @@ void RmaEngine::retry_blocked() {
 void RmaEngine::retire(Queue& queue, Fragment& fragment) noexcept {
     ConnectionTable::note_answer(queue.connection, fragment.rail);
     const auto transfer = fragment.transfer;
+    if (transfer->kind == Kind::put && !fragment.is_read_back && rails_[fragment.rail]->caps().completes_puts_early)
+        return begin_read_back(queue, fragment);
+    if (fragment.is_read_back) --transfer->read_backs;
     queue.posted.erase(fragment.self);
     if (--transfer->fragments_left == 0) end(queue, transfer);
+}
+
+// Only a flush waits for the read-backs. The caller may reuse the source as soon as all of it has been written.
+void RmaEngine::begin_read_back(Queue& queue, Fragment& fragment) noexcept {
+    fragment.is_read_back = true;
+    fragment.offset += fragment.local.bytes.size() - 1;
+    fragment.local = {{sink_.data(), 1}, sink_registration_->memories[fragment.rail].get()};
+    queue.waiting.splice(queue.waiting.begin(), queue.posted, fragment.self);
+
+    Transfer& transfer = *fragment.transfer;
+    if (++transfer.read_backs != transfer.fragments_left) return;
+    if (transfer.region != nullptr) host_.release_region(std::exchange(transfer.region, nullptr));
+    if (tenon_completion* completion = std::exchange(transfer.completion, nullptr))
+        completion->done(completion, TENON_OK);
 }
 
 void RmaEngine::end(Queue& queue, std::list<Transfer>::iterator transfer) noexcept {

@@ -34,7 +34,8 @@ struct Attachment {
 /// Atomics and small puts go through a bounce buffer from the pool, as do small gets if a rail needs registered memory.
 /// Such a put, or an atomic that fetches nothing, is complete for the caller at once. Other transfers use the caller's
 /// buffer, and complete when all their fragments have. A flush sends nothing: it waits for the earlier puts and
-/// atomics, which a rail completes only when they have taken effect at the target.
+/// atomics, until they have taken effect at the target. On a rail that `completes_puts_early`, a fragment of a put has
+/// done so only when its last byte has been read back.
 class RmaEngine {
 public:
     enum class Kind : std::uint8_t { put, get, atomic };
@@ -88,6 +89,7 @@ private:
         BufferPool::Buffer* buffer = nullptr;    // the bounce buffer, if it has one
         tenon_completion* completion = nullptr;  // null if `start` has returned TENON_OK
         std::size_t fragments_left = 0;
+        std::size_t read_backs = 0;  // those of `fragments_left` that no longer need the source
     };
 
     struct Fragment : OwnedOpContext {
@@ -97,6 +99,7 @@ private:
         std::shared_ptr<Rail::RemoteKey> rkey;
         std::uint64_t offset = 0;
         Rail::Local local;
+        bool is_read_back = false;
     };
 
     /// Waits for a peer's puts and atomics up to number `serial`.
@@ -128,9 +131,11 @@ private:
     void split_into_fragments(const Request& request, Queue& queue, std::list<Transfer>::iterator transfer);
     bool post_waiting(Queue& queue);
     Rail::Posted post(Fragment& fragment);
+    void note_blocked(Queue& queue);
     bool work_off_backlog();
     void retry_blocked();
     void retire(Queue& queue, Fragment& fragment) noexcept;
+    void begin_read_back(Queue& queue, Fragment& fragment) noexcept;
     void end(Queue& queue, std::list<Transfer>::iterator transfer) noexcept;
 
     mca::Host host_;
@@ -140,6 +145,10 @@ private:
     std::size_t largest_fragment_;
     bool needs_local_memory_ = false;
     std::vector<std::unique_ptr<Queue>> queues_;  // by rank; each is made by its first `attach`
+
+    // All read-backs land in the first byte of this page, which nobody reads. Both are empty if no rail needs them.
+    utils::Mapping sink_;
+    std::unique_ptr<Registration> sink_registration_;
 
     // Guards the next two, and writing the flag. No lock is taken under it.
     utils::SpinLock lists_lock_;

@@ -108,6 +108,7 @@ private:
 
     void finish(Rail::OpContext& op) noexcept override;
     void fail(int rank, const std::string& reason) noexcept override { connections_.fail(rank, reason); }
+    void exhaust(const std::string& reason) noexcept override { connections_.fail_here(reason); }
 
     Rails open_rails(const Open& open);
     tenon_status start(const RmaEngine::Request& request, tenon_completion& completion);

@@ -1,6 +1,8 @@
 // Owners for libfabric's objects, and exceptions for its errors.
 #pragma once
 
+#include "components/common/network/limits.hpp"
+
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
 
@@ -23,7 +25,8 @@ template <class Object>
 using Handle = std::unique_ptr<Object, Close>;
 
 inline std::string describe(const char* call, long result) {
-    return std::string(call) + ": " + ::fi_strerror(static_cast<int>(-result));
+    const int error = static_cast<int>(-result);
+    return std::string(call) + ": " + ::fi_strerror(error) + network::advice_on(error);
 }
 
 inline void check(const char* call, long result) {

@@ -1,6 +1,9 @@
 // The Rail on libfabric: one reliable datagram (FI_EP_RDM) endpoint with one completion queue. The domain is
 // FI_THREAD_SAFE, and the calls for a peer change nothing here, so the rail has no lock.
+#include "components/common/network/pin_budget.hpp"
 #include "components/transport/ofi/provider.hpp"
+#include "components/transport/ofi/provider_names.hpp"
+#include "components/transport/ofi/rxm_buffers.hpp"
 #include "utils/random_token.hpp"
 
 #include <rdma/fi_atomic.h>
@@ -12,7 +15,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstdint>
+#include <cstdlib>
 #include <deque>
 #include <memory>
 #include <set>
@@ -39,7 +44,9 @@ fi_datatype type_of(std::uint32_t width) { return width == 4 ? FI_UINT32 : FI_UI
 
 class Endpoint final : public Rail {
 public:
-    explicit Endpoint(const Setup& setup) : listener_(setup.listener), info_(choose_provider(setup)) {
+    Endpoint(const Setup& setup, Handle<fi_info> info) : listener_(setup.listener), info_(std::move(info)) {
+        if (std::string_view(info_->fabric_attr->prov_name) == "verbs;ofi_rxm")
+            pin_budget_.set_aside(setup.host, bytes_pinned_by_rxm(setup.host.job().ranks));
         fabric_ =
             make<fid_fabric>("fi_fabric", [&](auto made) { return ::fi_fabric(info_->fabric_attr, made, nullptr); });
         domain_ = make<fid_domain>("fi_domain",
@@ -73,6 +80,7 @@ public:
     Posted send(Peer& peer, const Local& packet, OpContext& op) override {
         const fi_addr_t to = static_cast<Destination&>(peer).address;
         const auto [data, size] = std::pair(packet.bytes.data(), packet.bytes.size());
+        errno = 0;
         if (size <= info_->tx_attr->inject_size)
             return outcome("fi_inject", ::fi_inject(endpoint_.get(), data, size, to), op, Posted::done);
         return outcome("fi_send", ::fi_send(endpoint_.get(), data, size, descriptor_of(packet), to, &op), op);
@@ -81,7 +89,10 @@ public:
     // The next `progress` or `arm` posts the buffer again, so that a reply to the message does not wait for that.
     void release(const RecvCompletion& arrival) override { unposted_.push_back(static_cast<Slot*>(arrival.op)); }
 
+    // A card refuses read-only memory, which is then declined. It could be registered for reading alone, but the rcache
+    // would keep that registration when the program makes the pages writable, and the first write replaces them.
     std::unique_ptr<Memory> register_memory(std::span<std::byte> bytes) override {
+        auto region = std::make_unique<Region>(*this, bytes);
         constexpr std::uint64_t access = FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
         const std::size_t key_bits = 8 * std::clamp<std::size_t>(info_->domain_attr->mr_key_size, 1, 8);
         fid_mr* made = nullptr;
@@ -94,7 +105,6 @@ public:
             throw std::bad_alloc();
         if (result != 0) throw mca::Declined(describe("fi_mr_reg", result));
 
-        auto region = std::make_unique<Region>(regions_);
         region->handle.reset(made);
         if (has_mode(FI_MR_ENDPOINT)) {
             check("fi_mr_bind", ::fi_mr_bind(made, &endpoint_->fid, 0));
@@ -119,12 +129,14 @@ public:
         const fi_rma_iov there{target.key.start + offset, source.bytes.size(), target.key.key};
         void* local = descriptor_of(source);
         const fi_msg_rma message{&here, &local, 1, target.address, &there, 1, &op, 0};
+        errno = 0;
         return outcome("fi_writemsg", ::fi_writemsg(endpoint_.get(), &message, FI_DELIVERY_COMPLETE | FI_COMPLETION),
                        op);
     }
 
     Posted get(RemoteKey& rkey, std::uint64_t offset, const Local& into, OpContext& op) override {
         const auto& target = static_cast<Target&>(rkey);
+        errno = 0;
         return outcome("fi_read",
                        ::fi_read(endpoint_.get(), into.bytes.data(), into.bytes.size(), descriptor_of(into),
                                  target.address, target.key.start + offset, target.key.key, &op),
@@ -139,6 +151,7 @@ public:
         void* const local = descriptor_of(values);
         const std::uint64_t word = target.key.start + offset;
         const fi_op operation = operations.at(atomic.operation);
+        errno = 0;
         const ssize_t result =
             operation == FI_CSWAP
                 ? ::fi_compare_atomic(endpoint_.get(), at + operand_at, 1, local, at + expected_at, local,
@@ -157,7 +170,9 @@ public:
     bool progress() override {
         post_receives();
         std::array<fi_cq_msg_entry, 16> entries;
+        errno = 0;
         const ssize_t count = ::fi_cq_read(queue_.get(), entries.data(), entries.size());
+        report_limit();
         if (count == -FI_EAGAIN) return false;
         if (count >= 0) {
             for (const fi_cq_msg_entry& entry : std::span(entries).first(static_cast<std::size_t>(count))) take(entry);
@@ -193,11 +208,14 @@ private:
         fi_addr_t address = FI_ADDR_UNSPEC;
     };
     struct Region : Memory {
-        explicit Region(std::set<Region*>& its_list) : list(its_list) { list.insert(this); }
+        Region(Endpoint& owner, std::span<std::byte> bytes) : share(owner.pin_budget_, bytes), list(owner.regions_) {
+            list.insert(this);
+        }
         Region(const Region&) = delete;
         Region& operator=(const Region&) = delete;
         ~Region() override { list.erase(this); }
 
+        network::PinBudget::Share share;
         std::set<Region*>& list;  // in which `halt` finds it
         Handle<fid_mr> handle;
     };
@@ -242,8 +260,9 @@ private:
         caps_.ip = ip_of(*info_);
         caps_.location = info_->domain_attr->name + (caps_.ip ? ", " + caps_.ip->text() : "");
         caps_.largest_message = caps_.largest_transfer = info_->ep_attr->max_msg_size;
-        if (caps_.kind.starts_with("tcp") || caps_.kind.starts_with("net"))
-            caps_.largest_transfer = std::min(caps_.largest_transfer, largest_over_tcp);
+        if (is_tcp(caps_.kind)) caps_.largest_transfer = std::min(caps_.largest_transfer, largest_over_tcp);
+        // Verbs accepts FI_DELIVERY_COMPLETE, but completes a write on the ack of the target's card all the same.
+        caps_.completes_puts_early = core_of(caps_.kind) == "verbs" || core_of(caps_.kind) == "ucx";
         caps_.receive_buffers = std::min<std::size_t>(16, info_->rx_attr->size);
         caps_.needs_local_memory = has_mode(FI_MR_LOCAL);
         caps_.has_coherent_atomics = (info_->caps & FI_ATOMIC) != 0;
@@ -257,14 +276,26 @@ private:
 
     Posted outcome(const char* call, ssize_t result, const OpContext& op, Posted success = Posted::pending) {
         if (result == 0) return success;
-        if (result != -FI_EAGAIN) listener_.fail(op.rank, describe(call, result));
+        if (result != -FI_EAGAIN) errno = static_cast<int>(-result);
+        if (!report_limit() && result != -FI_EAGAIN) listener_.fail(op.rank, describe(call, result));
         return Posted::retry;
+    }
+
+    // When a provider cannot accept a connection or register a buffer, it tells nobody and tries again, so the peer
+    // would wait for its timeout. All that it leaves is errno, which the caller has cleared before the call.
+    bool report_limit() {
+        const int error = errno;
+        if (error != EMFILE && error != ENFILE && (error != ENOMEM || !pin_budget_.is_limited())) [[likely]]
+            return false;
+        listener_.exhaust(describe("libfabric", -error));
+        return true;
     }
 
     void post_receives() {
         for (; !unposted_.empty(); unposted_.pop_back()) {
             Slot& slot = *unposted_.back();
             const std::span<std::byte> bytes = slot.buffer.bytes;
+            errno = 0;
             const ssize_t result = ::fi_recv(endpoint_.get(), bytes.data(), bytes.size(), descriptor_of(slot.buffer),
                                              FI_ADDR_UNSPEC, static_cast<OpContext*>(&slot));
             if (outcome("fi_recv", result, slot) == Posted::retry) return;
@@ -291,6 +322,7 @@ private:
     }
 
     Listener& listener_;
+    network::PinBudget pin_budget_;
     std::set<Region*> regions_;
     std::deque<Slot> slots_;
     std::vector<Slot*> unposted_;
@@ -304,9 +336,32 @@ private:
     Handle<fid_ep> endpoint_;
 };
 
+// What libfabric's error codes do not say.
+std::string hint_for(const std::string& provider, const std::string& error) {
+    if (provider == "cxi" && error.starts_with("fi_domain") && std::getenv("SLINGSHOT_VNIS") == nullptr)
+        return ". The launcher has given the job no key to the network, in SLINGSHOT_VNIS and SLINGSHOT_SVC_IDS";
+    return {};
+}
+
+Rail* open_first_that_works(const Rail::Setup& setup) {
+    std::string failures;
+    for (Handle<fi_info>& info : choose_providers(setup)) {
+        const std::string provider = info->fabric_attr->prov_name;
+        std::string failure = provider + " on " + info->domain_attr->name;
+        try {
+            return new Endpoint(setup, std::move(info));
+        } catch (const std::runtime_error& error) {
+            failure.append(": ").append(error.what()).append(hint_for(provider, error.what()));
+            setup.host.log_detail(failure);
+            failures.append(failures.empty() ? "" : "; ").append(failure);
+        }
+    }
+    throw mca::Declined(failures);
+}
+
 }  // namespace
 }  // namespace tenon::ofi
 
 tenon::network::Rail* tenon_open_link(const tenon::network::Rail::Setup& setup) {
-    return new tenon::ofi::Endpoint(setup);
+    return tenon::ofi::open_first_that_works(setup);
 }

@@ -4,10 +4,12 @@
 // A worker takes one call at a time. UCS_THREAD_MODE_MULTI would only move the lock for that into UCX, and a build of
 // UCX may lack that mode. So the rail has the lock, which also keeps a request from completing before it is filled in.
 #include "components/common/network/rail.hpp"
+#include "components/common/network/pin_budget.hpp"
 #include "components/transport/ucx/devices.hpp"
+#include "components/transport/ucx/error_log.hpp"
 #include "components/transport/ucx/small_receives.hpp"
+#include "utils/at_scope_exit.hpp"
 #include "utils/spin_lock.hpp"
-#include "utils/words.hpp"
 
 #include <ucp/api/ucp.h>
 
@@ -19,6 +21,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <span>
 #include <stdexcept>
@@ -36,6 +39,10 @@ using Handle = std::unique_ptr<Object, std::integral_constant<decltype(destroy),
 
 constexpr unsigned message_id = 0;
 
+// UCX opens up to five of its transports on one port. Each has a pool of some 4,096 receive buffers of up to 8 KiB, and
+// pools for sends.
+constexpr std::size_t pinned_by_ucx = std::size_t{254} << 20;
+
 // Indexed by the TENON_ATOMIC_ constants of transport.h.
 constexpr std::array operations = {UCP_ATOMIC_OP_ADD, UCP_ATOMIC_OP_AND,  UCP_ATOMIC_OP_OR,
                                    UCP_ATOMIC_OP_XOR, UCP_ATOMIC_OP_SWAP, UCP_ATOMIC_OP_CSWAP};
@@ -44,20 +51,26 @@ void check(const std::string& call, ucs_status_t status) {
     if (status != UCS_OK) throw std::runtime_error(call + ": " + ::ucs_status_string(status));
 }
 
-// Whether UCX can do atomics in software. Its version 2 protocols are the default from 1.16 on, and in 1.22 they have
-// no software atomics for an endpoint with peer error handling.
-bool emulates_atomics() {
+bool is_older_than(unsigned minor_of_first_major) {
     unsigned major = 0;
     unsigned minor = 0;
     unsigned release = 0;
     ::ucp_get_version(&major, &minor, &release);
-    return major == 1 && minor < 16;
+    return major == 1 && minor < minor_of_first_major;
 }
+
+// Whether UCX can do atomics in software. Its version 2 protocols are the default from 1.16 on, and in 1.22 they have
+// no software atomics for an endpoint with peer error handling.
+bool emulates_atomics() { return is_older_than(16); }
 
 class Worker final : public Rail {
 public:
     explicit Worker(const Setup& setup) : host_(setup.host), listener_(setup.listener) {
-        open_context(setup, choose_devices(setup));
+        const Devices devices = choose_devices(setup);
+        caps_.location = devices.location;
+        caps_.ip = devices.ip;
+        open_context(setup, devices);
+        if (setup.is_for_rdma) pin_budget_.set_aside(setup.host, pinned_by_ucx);
         ucp_worker_params_t params{};
         params.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
         params.thread_mode = UCS_THREAD_MODE_SERIALIZED;
@@ -76,19 +89,25 @@ public:
         caps_.kind = "UCP";
         caps_.needs_local_memory = true;
         caps_.has_coherent_atomics = emulates_atomics();
+        caps_.completes_puts_early = setup.is_for_rdma;  // a flush waits only for the ack of the target's card
+        limits_.emplace([this](const std::string& reason) {
+            listener_.exhaust(reason);
+            ::ucp_worker_signal(worker_.get());
+        });
     }
     Worker(const Worker&) = delete;
     Worker& operator=(const Worker&) = delete;
     ~Worker() override {
+        limits_.reset();
         // Drain the unexpected messages, or UCX warns of them when the worker is destroyed.
         do {
             while (!arrivals_.empty()) consume();
-            if (!host_.has_failed()) small_.post(worker_.get());
+            if (!must_leak()) small_.post(worker_.get());
         } while (!arrivals_.empty());
         small_.cancel(worker_.get());
         // UCX 1.13 aborts if a worker is destroyed during a handshake. After a failure the program may still have work
         // to save, so the worker and its context are then leaked on purpose.
-        if (!host_.has_failed()) return;
+        if (!must_leak()) return;
         static std::mutex mutex;  // guards `abandoned`; no lock is taken under it
         static auto* const abandoned = new (std::nothrow) std::vector<std::pair<ucp_context_h, ucp_worker_h>>;
         const std::scoped_lock lock(mutex);
@@ -156,18 +175,24 @@ public:
         ::ucp_am_data_release(worker_.get(), arrival.packet.data());
     }
 
-    // UCX does not distinguish a registration limit from other device errors, so all of those count as out of memory.
+    // UCX returns one status for all of a card's errors, and only its log tells them apart. "Bad address" is a card's
+    // answer to read-only memory, which no eviction would help. All others count as out of memory.
     std::unique_ptr<Memory> register_memory(std::span<std::byte> bytes) override {
         ucp_mem_map_params_t params{};
         params.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH;
         params.address = bytes.data();
         params.length = bytes.size();
-        auto region = std::make_unique<Region>(*this);
+        auto region = std::make_unique<Region>(*this, bytes);
         const std::scoped_lock lock(lock_);
+        const ErrorCapture errors;
         const ucs_status_t status = ::ucp_mem_map(context_.get(), &params, &region->handle);
-        if (status == UCS_ERR_INVALID_PARAM || status == UCS_ERR_UNSUPPORTED)
-            throw mca::Declined(::ucs_status_string(status));
-        if (status != UCS_OK) throw std::bad_alloc();
+        if (status != UCS_OK) {
+            region->handle = nullptr;
+            host_.log_detail("ucp_mem_map: " + errors.text());
+            if (status == UCS_ERR_INVALID_PARAM || status == UCS_ERR_UNSUPPORTED || mentions(errors.text(), EFAULT))
+                throw mca::Declined(::ucs_status_string(status));
+            throw std::bad_alloc();
+        }
 
         void* packed = nullptr;
         std::size_t size = 0;
@@ -247,20 +272,18 @@ public:
         return !poll() && ::ucp_worker_arm(worker_.get()) == UCS_OK;
     }
 
+    // UCX 1.13 fails an assertion if it closes an endpoint during its handshake. Nothing has been sent on such an
+    // endpoint, so it is left open. Closing another makes progress, and so may end a handshake.
     void halt() noexcept override {
         const std::scoped_lock lock(lock_);
         is_halted_ = true;
         for (auto* target : targets_) target->key.reset();  // no key may outlive its endpoint
-        ucp_request_param_t request{};
-        request.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
-        request.flags = UCP_EP_CLOSE_FLAG_FORCE;
-        for (const Connection& connection : connections_) {
-            void* const closing =
-                connection.endpoint == nullptr ? nullptr : ::ucp_ep_close_nbx(connection.endpoint, &request);
-            if (!UCS_PTR_IS_PTR(closing)) continue;
-            for (int attempt = 0; attempt < 10'000 && ::ucp_request_check_status(closing) == UCS_INPROGRESS; ++attempt)
-                ::ucp_worker_progress(worker_.get());
-            ::ucp_request_free(closing);
+        for (bool has_closed = true; std::exchange(has_closed, false);) {
+            for (Connection& connection : connections_) {
+                if (connection.endpoint == nullptr || connection.is_in_handshake) continue;
+                close(std::exchange(connection.endpoint, nullptr));
+                has_closed = true;
+            }
         }
     }
 
@@ -280,7 +303,7 @@ private:
         const Connection* connection = nullptr;
     };
     struct Region : Memory {
-        explicit Region(Worker& its_worker) : worker(its_worker) {}
+        Region(Worker& its_worker, std::span<std::byte> bytes) : worker(its_worker), share(worker.pin_budget_, bytes) {}
         Region(const Region&) = delete;
         Region& operator=(const Region&) = delete;
         ~Region() override {
@@ -289,6 +312,7 @@ private:
         }
 
         Worker& worker;
+        network::PinBudget::Share share;
         ucp_mem_h handle = nullptr;
     };
     struct Target : RemoteKey {
@@ -307,33 +331,39 @@ private:
         Handle<ucp_rkey, ::ucp_rkey_destroy> key;
     };
 
-    std::string choose_devices(const Setup& setup) {
-        if (const char* named = std::getenv("UCX_NET_DEVICES"); named != nullptr && *named != '\0') {
-            const std::vector<std::string> each = utils::split(named, ',');
-            const bool takes_one =
-                setup.host.parameter("transport_links").integer > 1 && !each.empty() && *named != '^';
-            return caps_.location = takes_one ? each[setup.index % each.size()] : named;
-        }
-        if (setup.interfaces.empty()) {
-            caps_.location = setup.is_interface_named ? "" : rdma_ports("");
-            if (caps_.location.empty()) throw mca::Declined(setup.why_no_interface);
-            return caps_.location;
-        }
-        const network::Interface& interface = setup.interfaces[setup.index % setup.interfaces.size()];
-        const std::string cards = rdma_ports(setup.is_interface_named ? interface.name : "");
-        const std::string devices = cards.empty() ? interface.name : cards + ',' + interface.name;
-        if (cards.empty()) caps_.ip = interface.address;
-        caps_.location = devices + ", " + interface.address.text();
-        return devices;
+    [[nodiscard]] bool must_leak() const { return host_.has_failed() || handshakes_ > 0; }
+
+    void close(ucp_ep_h endpoint) noexcept {
+        ucp_request_param_t request{};
+        request.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
+        request.flags = UCP_EP_CLOSE_FLAG_FORCE;
+        void* const closing = ::ucp_ep_close_nbx(endpoint, &request);
+        if (!UCS_PTR_IS_PTR(closing)) return;
+        for (int attempt = 0; attempt < 10'000 && ::ucp_request_check_status(closing) == UCS_INPROGRESS; ++attempt)
+            ::ucp_worker_progress(worker_.get());
+        ::ucp_request_free(closing);
     }
 
-    // With ATOMIC_MODE=cpu, UCX promises that its atomics are coherent with the CPU's.
-    void open_context(const Setup& setup, const std::string& devices) {
+    // With ATOMIC_MODE=cpu, UCX promises that its atomics are coherent with the CPU's. A card's own are not, and the
+    // ranks of a node update the same words with their CPUs.
+    void open_context(const Setup& setup, const Devices& devices) {
         ucp_config_t* read = nullptr;
         check("ucp_config_read", ::ucp_config_read(nullptr, nullptr, &read));
         const Handle<ucp_config_t, ::ucp_config_release> configuration(read);
-        check("the devices " + devices, ::ucp_config_modify(read, "NET_DEVICES", devices.c_str()));
+        check("the devices " + devices.list, ::ucp_config_modify(read, "NET_DEVICES", devices.list.c_str()));
         check("ucp_config_modify", ::ucp_config_modify(read, "ATOMIC_MODE", "cpu"));
+        // Before 1.14, a put or get ignores the registration that it is given, and would register its buffer each time.
+        // It copies through UCX's own buffers instead.
+        if (setup.is_for_rdma && is_older_than(14) && std::getenv("UCX_ZCOPY_THRESH") == nullptr)
+            check("ucp_config_modify", ::ucp_config_modify(read, "ZCOPY_THRESH", "inf"));
+
+        // Left to itself, UCX takes a RoCE port's first address, and not that of a VLAN.
+        constexpr const char* gid_variable = "UCX_IB_GID_INDEX";
+        const bool sets_gid = devices.gid_index && std::getenv(gid_variable) == nullptr;
+        if (sets_gid) ::setenv(gid_variable, std::to_string(*devices.gid_index).c_str(), 0);
+        const utils::AtScopeExit restore([&] {
+            if (sets_gid) ::unsetenv(gid_variable);
+        });
 
         ucp_params_t params{};
         params.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS | UCP_PARAM_FIELD_REQUEST_SIZE;
@@ -342,8 +372,10 @@ private:
                           UCP_FEATURE_WAKEUP;
         params.estimated_num_eps = static_cast<std::size_t>(setup.host.job().ranks);
         ucp_context_h made = nullptr;
-        check("ucp_init, on " + devices, ::ucp_init(&params, read, &made));
+        check("ucp_init, on " + devices.list, ::ucp_init(&params, read, &made));
         context_.reset(made);
+        if (setup.is_for_rdma && !has_rdma_resource(made))
+            throw mca::Declined("UCX has no RDMA transport on " + devices.list + ". See ucx_info -d");
     }
 
     bool poll() {
@@ -419,6 +451,7 @@ private:
 
     mca::Host host_;
     Listener& listener_;
+    network::PinBudget pin_budget_;
     int descriptor_ = -1;
     std::atomic<int> handshakes_ = 0;
 
@@ -432,11 +465,25 @@ private:
     SmallReceives small_{arrivals_};
     Handle<ucp_context, ::ucp_cleanup> context_;
     Handle<ucp_worker, ::ucp_worker_destroy> worker_;
+    std::optional<LimitWatch> limits_;
 };
+
+// A card that fails is reported once for the job. So UCX's log goes into the reason, and not to each rank's output.
+Rail* open_worker(const Rail::Setup& setup) {
+    const ErrorCapture errors;
+    try {
+        auto worker = std::make_unique<Worker>(setup);
+        if (!errors.text().empty()) setup.host.log_detail(errors.text());
+        return worker.release();
+    } catch (const std::runtime_error& error) {
+        if (errors.text().empty()) throw;
+        throw mca::Declined(error.what() + (" (" + errors.text() + ')') + advice_for(errors.text()));
+    }
+}
 
 }  // namespace
 }  // namespace tenon::ucx
 
 tenon::network::Rail* tenon_open_link(const tenon::network::Rail::Setup& setup) {
-    return new tenon::ucx::Worker(setup);
+    return tenon::ucx::open_worker(setup);
 }
