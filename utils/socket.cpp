@@ -122,7 +122,7 @@ Socket Socket::listen_on(const Interface& interface, const PortRange& ports) {
         if (errno != EADDRINUSE || !is_ranged) throw std::runtime_error(failure + explain(errno));
     }
     throw std::runtime_error(failure + "all ports from " + range +
-                             " are in use. A host needs one for each of its ranks, and two for lifelines");
+                             " are in use. A host needs one for each of its ranks, and two for each node's lifelines");
 }
 
 Socket Socket::start_connecting(const Interface& from, const Target& to) {

@@ -93,7 +93,9 @@ an_interface_is_known_by_every_name_that_ip_prints() {
     on_two_hosts 'link property add dev eth1 altname enp175s0f0np0v123' && carries eth1 enp175s0f0np0v123 && carries eth1 eth1@if40001
 }
 
+# With arp_ignore, Linux would not answer for an address that has a peer.
 an_address_of_any_kind_can_be_named() {
+    for host in h1 h2; do "$agent" $host 'echo 0 >/proc/sys/net/ipv4/conf/all/arp_ignore'; done
     on_two_hosts 'address add fd77::N/64 dev eth1 nodad' 'address add fe80::77:N/64 dev eth1 nodad' \
         'address add 10.78.0.N/24 dev eth1 label eth1:data' 'address add 10.79.0.N peer 10.79.0.M dev eth1' \
         'address add 10.80.0.N/32 dev lo' 'route add 10.80.0.M via 10.77.1.M' &&

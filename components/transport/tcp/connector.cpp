@@ -155,9 +155,13 @@ void Connector::read_answer(Link& link) {
 // The kernel's own timeout also ends an attempt to reach a stopped rank whose listen backlog is full.
 void Connector::give_up_attempt(Link& link, int error) {
     poller_.close_socket(link);
-    const bool tries_again = error == ECONNRESET || error == EPIPE || error == ETIMEDOUT;
-    link.state = tries_again ? State::waiting : State::closed;
-    tries_again ? retries_.push_back({Clock::now() + time_between_attempts, &link}) : fail(link, error);
+    if (error == ECONNRESET || error == EPIPE || error == ETIMEDOUT) {
+        link.state = State::waiting;
+        retries_.emplace_back(Clock::now() + time_between_attempts, &link);
+    } else {
+        link.state = State::closed;
+        fail(link, error);
+    }
 }
 
 void Connector::open(Link& link) {

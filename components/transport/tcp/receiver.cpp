@@ -45,9 +45,9 @@ tenon_status Receiver::receive(tenon_message& message) {
     if (!readable_.empty()) return visit_readable(message);
     if (streak_ >= shortest_streak && reads_since_epoll_ < most_reads_without_epoll) {
         const tenon_status status = visit(*streak_link_, message);
-        if (status == TENON_OK || !(poller_.awaits_room() || (status == TENON_RETRY && is_epoll_due()))) return status;
-        const bool has_worked = handle_events();
-        return has_worked ? TENON_PENDING : status;
+        if (status == TENON_OK) return status;
+        const bool asks_epoll = poller_.awaits_room() || (status == TENON_RETRY && is_epoll_due());
+        return asks_epoll && handle_events() ? TENON_PENDING : status;
     }
     const bool has_worked = handle_events();
     const tenon_status status = visit_readable(message);
@@ -132,7 +132,8 @@ inline bool Receiver::read(Link& link) {
     }
     if (error == 0) {
         if (&link != streak_link_) begin_streak(&link);
-        if (streak_ < longest_streak && ++streak_ == longest_streak) unwatch_streak_link();
+        if (streak_ == longest_streak - 1) unwatch_streak_link();
+        streak_ = std::min(streak_ + 1, longest_streak);
         ++reads_since_epoll_;
     } else if (error != EAGAIN && error != EINTR) [[unlikely]] {
         close(link, error);
