@@ -156,14 +156,17 @@ std::vector<Interface> choose_interfaces(std::vector<Interface> all, const std::
     });
     const std::vector<std::string> excluded = utils::split(exclude, ',');
     std::vector<Interface> chosen;
-    std::set<std::string> names;
+    std::set<std::pair<std::string, Address>> taken;
     for (const std::string& word : utils::split(include.empty() ? "*" : include, ',')) {
+        std::set<std::string> devices;
         for (const Interface& one : all) {
             const bool suits = one.is_loopback ? !crosses_nodes : crosses_nodes || !include.empty();
             const bool is_excluded = !one.has_carrier || std::ranges::any_of(excluded, [&](const std::string& other) {
                 return matches(other, one);
             });
-            if (matches(word, one) && suits && (!is_excluded || is_named(word, one)) && names.insert(one.name).second)
+            if (!matches(word, one) || !suits || (is_excluded && !is_named(word, one))) continue;
+            if (devices.insert(one.name.substr(0, one.name.find(':'))).second &&
+                taken.emplace(one.name, one.address).second)
                 chosen.push_back(one);
         }
     }

@@ -47,10 +47,10 @@ struct Interface {
 /// Lists the interfaces that are up, with one entry for each address.
 std::vector<Interface> list_interfaces();
 
-/// Chooses the interfaces to use, best first and each only once. `include` and `exclude` are comma-separated names,
-/// patterns and CIDRs. The result is ordered as `include` is, and then by subnet, so that hosts with the same networks
-/// agree on the order. Link-local addresses come last, and one of IPv6 is used only if `include` is not empty. Throws
-/// std::invalid_argument for a malformed CIDR.
+/// Chooses the interfaces to use, best first. Each word takes at most one address of a device. `include` and `exclude`
+/// are comma-separated names, patterns and CIDRs. The result is ordered as `include` is, and then by subnet, so that
+/// hosts with the same networks agree on the order. Link-local addresses come last, and one of IPv6 is used only if
+/// `include` is not empty. Throws std::invalid_argument for a malformed CIDR.
 std::vector<Interface> choose_interfaces(std::vector<Interface> all, const std::string& include,
                                          const std::string& exclude, bool crosses_nodes);
 

@@ -98,11 +98,12 @@ Socket::~Socket() {
 }
 
 // A port of the kernel's choice is left open until `listen` or `connect`, so that connections to different peers can
-// share one. A fixed port can be taken while the connections of an earlier job still linger on it.
+// share one. A listener can take a port that only connections use, such as those that linger from an earlier job.
 Socket Socket::bound_to(const Interface& interface, std::uint16_t port) {
     Socket made = opened_by([&] { return ::socket(interface.address.family, SOCK_STREAM | socket_flags, 0); });
     if (!made) return {};
-    port == 0 ? made.set_option(IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1) : made.set_option(SOL_SOCKET, SO_REUSEADDR, 1);
+    made.set_option(IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+    made.set_option(SOL_SOCKET, SO_REUSEADDR, 1);
     const sockaddr_in6 name = for_kernel({interface.address, port}, interface);
     if (::bind(made.descriptor(), reinterpret_cast<const sockaddr*>(&name), sizeof name) != 0) return {};
     return made;

@@ -76,6 +76,8 @@ void Transfers::on_packet(const Packet& packet) {
     if (lead < 0 || (lead == 0 && header.number <= ended_)) {
         drop(packet.source, header, body);
         if (lead == 0) mismatch_detector_.report_mismatch(packet.source, header.number);
+    } else if (lead == 0 && is_abandoned_) {
+        drop(packet.source, header, body);
     } else if (const tenon_ticket ticket = matcher_.take_receive(envelope)) {
         deliver(ticket, header, body);
     } else {
@@ -93,6 +95,12 @@ bool Transfers::abandon() {
     matcher_.clear_posted();
     in_rendezvous_.clear();
     queued_.clear();
+    is_abandoned_ = true;
+    matcher_.erase_messages_if([this](const Envelope& envelope, const Unexpected& message) {
+        if (message.header.generation != own_header(false).generation) return false;
+        drop(envelope.rank, message.header, message.body);
+        return true;
+    });
     bool has_ended = true;
     for (Transfer& transfer : transfers_) {
         transfer.is_complete = true;
@@ -113,11 +121,7 @@ void Transfers::start_over() {
     transfers_.clear();
     ended_ = 0;
     mismatch_.clear();
-    matcher_.erase_messages_if([this](const Envelope& envelope, const Unexpected& message) {
-        if (message.header.generation == own_header(false).generation) return false;
-        drop(envelope.rank, message.header, message.body);
-        return true;
-    });
+    is_abandoned_ = false;
 }
 
 Transfers::Header Transfers::own_header(bool is_rts) const {

@@ -118,7 +118,8 @@ private:
     std::vector<tenon_ticket> in_rendezvous_;
     std::vector<std::pair<int, AmDispatcher::Ticket>> queued_;  // rank and ticket of the packets that found no room
     std::uint64_t ended_ = 0;                                   // the number of the last complete call
-    std::string mismatch_;  // the error of a send and a receive whose sizes differ; `test` throws it
+    std::string mismatch_;       // the error of a send and a receive whose sizes differ; `test` throws it
+    bool is_abandoned_ = false;  // the messages of this generation are dropped
     std::vector<std::byte> packet_;
 };
 

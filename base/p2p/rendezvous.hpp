@@ -54,7 +54,8 @@ struct Rts {
     std::uint64_t offset = 0;  ///< of the data, in the sender's heap or in the region of the key
     std::uint32_t head = 0;    ///< how many bytes come unasked
     std::uint16_t is_in_heap = 0;
-    std::uint16_t is_pushed = 0;
+    std::uint8_t is_pushed = 0;
+    std::uint8_t uses_credit = 0;  ///< whether its head counts against the credit for pushing
     std::uint64_t accepted =
         0;  ///< if it is pushed: the bytes of the receiver's own heads that the sender has accepted
 };
@@ -205,6 +206,10 @@ public:
     std::shared_ptr<RndvSend> push(Endpoint& peer, WireTag wire_tag, utils::Bytes header, utils::Bytes data,
                                    const PushOptions& options);
 
+    /// The caller holds the peer's `send_lock`. Whether the transport has yet to send an earlier head. All later
+    /// packets wait for a head, so `push` sends no second one meanwhile.
+    bool is_pushing_head(const Endpoint& peer);
+
     /// The head that suits a message which is larger than the eager size.
     [[nodiscard]] static std::size_t usual_head(const Endpoint& peer, std::size_t eager_size) {
         return peer.crosses_nodes() ? std::min<std::size_t>(eager_size, 65536) : 0;
@@ -246,6 +251,8 @@ private:
         std::list<std::shared_ptr<RndvSend>> streams;  // in the order of their CTS; guarded by the peer's `send_lock`
         utils::SpinLock window_lock;                   // guards `window`; the transport's locks are taken under it
         GetWindow window;
+
+        std::shared_ptr<RndvSend> last_with_head;  // guarded by the peer's `send_lock`
 
         // Totals of pushed heads, in bytes. The peer's `send_lock` guards the first two.
         std::uint64_t pushed = 0;

@@ -25,27 +25,35 @@ std::shared_ptr<RndvSend> Rendezvous::push(Endpoint& peer, WireTag wire_tag, uti
         const std::uint64_t used = std::min(state.pushed - state.push_accepted, push_credit(peers_.size()));
         head = std::min<std::size_t>(head, push_credit(peers_.size()) - used);
     }
-    if (am_dispatcher_.has_queue_for(peer)) head = 0;
+    if (am_dispatcher_.has_queue_for(peer) || is_pushing_head(peer)) head = 0;
 
     auto send = std::make_shared<RndvSend>(peer, data);
     send->rts_ = {.size = data.size(),
                   .head = static_cast<std::uint32_t>(head),
                   .is_pushed = 1,
+                  .uses_credit = static_cast<std::uint8_t>(!options.has_own_credit),
                   .accepted = state.heads_accepted.load(std::memory_order_relaxed)};
     send->awaits_reply_ = head < data.size();
     enlist(send, header, {}, send->awaits_reply_);
-    state.pushed += head;
+    if (!options.has_own_credit) state.pushed += head;
     try {
         const tenon_message announcement{rank_, wire_tag.tag(), send->packet_.data(), send->packet_.size()};
         if (head == 0) am_dispatcher_.send_locked(peer, wire_tag, send->packet_);
         if (head != 0)
             send->head_.send(engine_, peer, &announcement, PushedPart::id_of_head(send->rts_.id), data.first(head));
         test_push(send);
+        if (send->is_pushing_) state.last_with_head = send;
     } catch (...) {
         cancel(*send);
         throw;
     }
     return send;
+}
+
+bool Rendezvous::is_pushing_head(const Endpoint& peer) {
+    std::shared_ptr<RndvSend>& last = state_of(peer).last_with_head;
+    if (last && last->head_.test(peer)) last.reset();
+    return last != nullptr;
 }
 
 void Rendezvous::on_reply_to_push(const std::shared_ptr<RndvSend>& send, const Packet& packet) {
@@ -82,7 +90,7 @@ void Rendezvous::note_accepted(const Endpoint& peer, std::uint64_t total) {
 void Rendezvous::accept_head(Endpoint& peer, const Rts& rts) {
     if (!pushes_to(peer) || rts.head > peer.transport.traits().largest_announced)
         throw Error(fmt::format("rank {} sent a malformed RTS", peer.rank));
-    state_of(peer).heads_accepted.fetch_add(rts.head, std::memory_order_relaxed);
+    if (rts.uses_credit != 0) state_of(peer).heads_accepted.fetch_add(rts.head, std::memory_order_relaxed);
     const std::scoped_lock lock(peer.send_lock);
     note_accepted(peer, rts.accepted);
 }

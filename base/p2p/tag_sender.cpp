@@ -148,9 +148,9 @@ bool TagSender::try_offer(Endpoint& peer, Pending& pending, std::size_t eager_si
     return true;
 }
 
-// It waits for the packets that are queued, so that a message which fits in its head never depends on its receive.
+// It waits until a head can be sent, so that a message which fits in its head never depends on its receive.
 bool TagSender::try_push(Endpoint& peer, Pending& pending) {
-    if (am_dispatcher_.has_queue_for(peer)) return false;
+    if (am_dispatcher_.has_queue_for(peer) || rendezvous_.is_pushing_head(peer)) return false;
     const TagRequest::Arguments& send = pending.request->arguments;
     const TagHeader header{send.element, send.envelope.tag};
     const std::size_t largest_head = sizes_.eager.value_or(std::max(sizes_.window, peer.largest_packet()));

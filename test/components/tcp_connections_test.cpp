@@ -96,6 +96,16 @@ TEST(TcpConnections, OneThatIsClosedWithoutAnAnswerIsTriedAgain) {
     EXPECT_THAT(seen, testing::EndsWith("late"));
 }
 
+TEST(TcpConnections, APortThatAlwaysClosesThemIsNamedAsAnothersAtOnce) {
+    TcpJob job(2);
+    const Socket::Target target = job.address_of(1);
+    job.take(1).reset();
+    const Socket listener = Socket::listen_on(loopback, {target.port, target.port});
+    ASSERT_FALSE(job.try_send(0, 1, 7));
+    ASSERT_TRUE(job.poll_until([&] { return !listener.accept() && !job.host.loss().empty(); }));
+    EXPECT_THAT(job.host.loss(), test::says("cannot reach rank 1", "another job or program answers at its port"));
+}
+
 TEST(TcpConnections, ClosingLosesNoMessageEvenWithInputUnreadAndAFullSocket) {
     TcpJob job(2);
     ASSERT_TRUE(job.connect(0, 1));

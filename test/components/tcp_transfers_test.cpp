@@ -4,6 +4,7 @@
 
 #include <gmock/gmock.h>
 
+#include <future>
 #include <random>
 
 namespace tenon::tcp {
@@ -48,6 +49,22 @@ TEST(TcpTransfers, AMessageOvertakesALargePutAndAFlushDoesNot) {
     ASSERT_TRUE(job.poll_until([&] { return flush.calls == 1; }));
     EXPECT_EQ(put.calls, 1);
     EXPECT_TRUE(target == source);
+}
+
+TEST(TcpTransfers, ClosingInTheMiddleOfAPutLosesNoMessageAndCompletesNothing) {
+    auto source = std::make_unique<std::string>(std::size_t{16} << 20, 'x');
+    std::string target(source->size(), '.');
+    Done put;
+    TcpJob job(2);
+    ASSERT_TRUE(job.connect(0, 1));
+    const Exposed exposed(job, room_in(target));
+    job[0].put(exposed.remote, 0, bytes_in(*source), put);
+    ASSERT_TRUE(job.try_send(0, 1, 7));
+    job[0].halt();
+    source.reset();
+    const auto closing = std::async(std::launch::async, [transport = job.take(0)]() mutable { transport.reset(); });
+    EXPECT_TRUE(job.poll_until([&] { return !job.inbox(1).empty(); }));
+    EXPECT_EQ(put.calls, 0);
 }
 
 TEST(TcpTransfers, AnAccessOutsideARegionOrAfterItsEndFailsTheJobAndTouchesNothing) {

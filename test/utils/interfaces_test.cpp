@@ -50,7 +50,9 @@ TEST(Interfaces, LabelsAndLinkLocalAddressesComeLastAndAnyNameOfADeviceFindsIt) 
         for (const Interface& one : choose_interfaces(all, include, "", true)) text += one.name + ' ';
         return text;
     };
-    EXPECT_EQ(names_for(""), "eth0 eth0:vip usb0 ");
+    EXPECT_EQ(names_for(""), "eth0 usb0 ");
+    EXPECT_EQ(names_for("eth0,usb0"), "eth0 usb0 ");
+    EXPECT_EQ(names_for("192.168.1.0/24,10.0.0.0/8"), "eth0 eth0:vip ");
     EXPECT_EQ(names_for("enp1s0,eth0.7@eth0"), "eth0 eth0.7 ");
     EXPECT_EQ(names_for("eth0:vip"), "eth0:vip ");
 }

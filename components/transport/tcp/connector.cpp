@@ -26,6 +26,9 @@ constexpr std::size_t most_without_hello = 32;
 constexpr int most_accepted_per_poll = 32;
 constexpr std::chrono::milliseconds time_between_attempts{20};
 
+// A peer closes a connection of its own job only now and then, so a port that does so this often is not the peer's.
+constexpr int most_resets = 25;
+
 // What the kernel has taken and not yet sent delays every later message, so it is kept short.
 constexpr int most_unsent_in_kernel = 128 << 10;
 
@@ -155,12 +158,14 @@ void Connector::read_answer(Link& link) {
 // The kernel's own timeout also ends an attempt to reach a stopped rank whose listen backlog is full.
 void Connector::give_up_attempt(Link& link, int error) {
     poller_.close_socket(link);
-    if (error == ECONNRESET || error == EPIPE || error == ETIMEDOUT) {
+    const bool is_reset = error == ECONNRESET || error == EPIPE;
+    if (is_reset) ++link.resets;
+    if (error == ETIMEDOUT || (is_reset && link.resets < most_resets)) {
         link.state = State::waiting;
         retries_.emplace_back(Clock::now() + time_between_attempts, &link);
     } else {
         link.state = State::closed;
-        fail(link, error);
+        fail(link, is_reset ? EPROTO : error);
     }
 }
 
@@ -185,7 +190,8 @@ void Connector::fail(const Link& link, int error) noexcept {
                                      ? network::describe_both_ends(own_, *link.peer.addresses, link.index)
                                      : own_end + "reach rank " + std::to_string(rank);
         monitor_.fail(
-            rank, ends + ": " + (error == EPROTO ? "another program answers at its port" : utils::errno_text(error)));
+            rank,
+            ends + ": " + (error == EPROTO ? "another job or program answers at its port" : utils::errno_text(error)));
     }
 }
 

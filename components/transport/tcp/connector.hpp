@@ -7,7 +7,7 @@
 // lower rank's connection is kept: it declines the other one, and the higher rank gives up its own.
 //
 // A listener closes connections that stay silent. One of those may come from a rank that is only stopped, so a rank
-// whose connection is closed without an answer tries again, until its connect timeout.
+// whose connection is closed without an answer tries again.
 #pragma once
 
 #include "components/common/network/addresses.hpp"

@@ -43,6 +43,7 @@ struct Link {
     bool can_write = false;    ///< it is open, and no write has failed
     bool is_watched = false;   ///< the socket is in the poller's set
     bool awaits_room = false;  ///< the poller watches for room in the socket
+    int resets = 0;            ///< the attempts to connect that were closed without an answer
     bool has_unflushed_puts = false;
     std::list<std::vector<SharedCompletion::Ref>> flushes;  ///< those that wait for each unanswered `flush` frame
 

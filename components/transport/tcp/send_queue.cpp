@@ -104,21 +104,32 @@ void SendQueue::cancel(const tenon_completion& completion, SharedCompletion::Ref
     };
     std::erase_if(later_chunks_, is_cancelled);
     for (Piece& piece : pieces_) {
-        if (!is_cancelled(piece)) continue;
-        piece.copy.insert(piece.copy.end(), piece.data.bytes.begin(), piece.data.bytes.end());
-        copied_ += std::exchange(piece.data, {}).bytes.size();
+        if (is_cancelled(piece)) copy_data(piece);
     }
 }
 
-void SendQueue::halt() {
-    bool has_borrowed = false;
+void SendQueue::copy_data(Piece& piece) {
+    const Borrowed data = piece.data;
+    const auto pinned = data.region ? data.region->pin() : std::unique_lock<utils::SpinLock>();
+    piece.copy.insert(piece.copy.end(), data.bytes.begin(), data.bytes.end());
+    copied_ += data.bytes.size();
+    piece.data = {};
+}
+
+void SendQueue::halt(bool keeps_frames) {
     for (const std::list<Piece>* list : {&pieces_, &later_chunks_}) {
         for (const Piece& piece : *list) {
             if (piece.data.completion) piece.data.completion->disarm();
-            has_borrowed |= !piece.data.bytes.empty();
         }
     }
-    if (has_borrowed) *this = {};
+    later_chunks_.clear();
+    auto piece = pieces_.begin();
+    try {
+        for (; keeps_frames && piece != pieces_.end(); ++piece) copy_data(*piece);
+    } catch (const ProtocolError&) {
+        piece++->data = {};  // its region is gone, so the stream ends inside this frame
+    }
+    pieces_.erase(piece, pieces_.end());
 }
 
 }  // namespace tenon::tcp

@@ -43,8 +43,9 @@ public:
     /// operation has any part here, `found` gets its reference, for the caller to disarm.
     void cancel(const tenon_completion& completion, SharedCompletion::Ref& found);
 
-    /// Stops using all borrowed memory. If there was any, the stream cannot go on, and the queue is emptied.
-    void halt();
+    /// Stops using all borrowed memory, and completes nothing. With `keeps_frames`, the frames that are queued stay as
+    /// copies, so that the messages among them can still leave.
+    void halt(bool keeps_frames);
 
 private:
     static constexpr std::size_t most_copied = std::size_t{64} << 10;
@@ -59,6 +60,7 @@ private:
 
     Piece& open_piece();
     void take_chunk();
+    void copy_data(Piece& piece);
     void remove_written(std::size_t count);
 
     std::list<Piece> pieces_;        // in their final order; one is a chunk unless `later_chunks_` is empty

@@ -192,13 +192,13 @@ void Sender::stop_writing(Link& link) {
     poller_.await_room(link, false);
 }
 
-void Sender::halt() {
+void Sender::halt(bool keeps_frames) {
     is_halted_ = true;
     for (Peer* const peer : peers_.all()) {
         const std::scoped_lock lock(peer->lock);
         peer->receives.halt();
         for (Link& link : peer->links) {
-            link.queue.halt();
+            link.queue.halt(keeps_frames);
             for (const auto& waiting : link.flushes) std::ranges::for_each(waiting, &SharedCompletion::disarm);
         }
     }

@@ -60,7 +60,7 @@ public:
     bool on_room(Link& link);
 
     /// The polling thread must not be at work. Once it returns, no other thread is, and no operation begins.
-    void halt();
+    void halt(bool keeps_frames);
     [[nodiscard]] bool is_halted() const { return is_halted_.load(std::memory_order_relaxed); }
 
 private:

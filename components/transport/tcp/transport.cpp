@@ -142,9 +142,9 @@ tenon_status Transport::prepare_sleep(int& descriptor) {
 void Transport::halt() {
     const std::scoped_lock lock(poll_lock_);
     if (sender_.is_halted()) return;
-    sender_.halt();
-    monitor_.await_query();
     lingers_ = !host_.has_failed();
+    sender_.halt(lingers_);
+    monitor_.await_query();
 }
 
 }  // namespace tenon::tcp
