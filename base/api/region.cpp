@@ -103,15 +103,25 @@ private:
     std::vector<std::byte> bytes_;
 };
 
+[[gnu::always_inline]] inline bool try_put_word(base::TeamState& team, int rank, std::size_t offset,
+                                                utils::Bytes source, RmaContext context) {
+    std::uint64_t word = 0;
+    if (source.size() != sizeof word) return false;
+    std::memcpy(&word, source.data(), sizeof word);
+    return team.memory().try_put_word(team.group().in_world(rank), offset, word, context);
+}
+
 }  // namespace
 
 void Region::put(int rank, std::size_t offset, std::span<const std::byte> source) const {
-    put(rank, offset, source, nullptr, {});
+    if (!try_put_word(allocation_->team(), rank, view_.offset + offset, source, detail::default_context))
+        put(rank, offset, source, nullptr, {});
 }
 
 void Region::put(int rank, std::size_t offset, std::span<const std::byte> source, const Signal* signal,
                  RmaMode mode) const {
     base::TeamState& team = allocation_->team();
+    if (signal == nullptr && try_put_word(team, rank, view_.offset + offset, source, mode.context)) return;
     base::PutSignal in_heap{};
     if (signal != nullptr) in_heap = {signal->region.view_.offset + signal->offset, signal->atomic};
     team.memory().put(team.reach(rank), allocation_->rkeys(), offset, source, signal == nullptr ? nullptr : &in_heap,

@@ -218,10 +218,11 @@ void TagReceiver::deliver(TagRequest& request, const Envelope& envelope, detail:
     ++fetching_;
 }
 
+// One message alone earns a packet only from half of the window, or a series of large ones would get one each.
 void TagReceiver::owe_credit(int source, std::size_t credit) {
     std::size_t& owed = state_of(source).owed;
     owed += credit;
-    if (owed >= window_ / 4) [[unlikely]] {
+    if (owed >= window_ / 4 && (owed != credit || owed >= window_ / 2)) [[unlikely]] {
         grant(source, std::exchange(owed, 0));
     } else if (!blocked_.empty()) [[unlikely]] {
         if (const auto found = blocked_.find(source); found != blocked_.end()) found->second = {Clock::now()};

@@ -4,7 +4,7 @@
 //          --- tag_rts (tag, type, RTS), above it ------------------> once it is matched, see rendezvous.hpp
 //
 //   Flow control, for each pair of ranks and across all their teams:
-//          <-- tag_credit (the total so far) ------------------------ after each quarter of the window is received
+//          <-- tag_credit (the total so far) ------------------------ after a quarter to half of the window is received
 //          --- tag_blocked (the total that it has been sent) -------> when the sender has no credit left
 //
 // So a rank keeps one window of unexpected messages for each sender. If a sender stays blocked, the receiver widens its

@@ -69,7 +69,13 @@ void AmRmaOrigin::put(std::size_t offset, utils::Bytes source, const PutSignal* 
     await_transport();
 }
 
-void AmRmaOrigin::atomic(std::size_t offset, const tenon_atomic& atomic, RmaContext context) {
+// With a size that is a constant, the record is built by a few stores.
+[[gnu::flatten]] void AmRmaOrigin::put_word(std::size_t offset, std::uint64_t word, RmaContext context) {
+    put_fragment(offset, utils::bytes_of(word), context, Departure::by_policy);
+    await_transport();
+}
+
+[[gnu::flatten]] void AmRmaOrigin::atomic(std::size_t offset, const tenon_atomic& atomic, RmaContext context) {
     write(utils::bytes_of(header_of(RmaHeader::Type::atomic, offset, atomic)), utils::bytes_of(atomic.operand),
           {{offset, atomic.width}, true, context}, Departure::by_policy);
     await_transport();
@@ -264,7 +270,11 @@ void AmRmaOrigin::await_room() {
 
 void AmRmaOrigin::await_transport() {
     if (am_dispatcher_.has_queued()) [[unlikely]]
-        engine_.wait({Activity::transfer}, [this] { return !am_dispatcher_.has_queued_for(rank_); });
+        await_queue();
+}
+
+[[gnu::noinline]] void AmRmaOrigin::await_queue() {
+    engine_.wait({Activity::transfer}, [this] { return !am_dispatcher_.has_queued_for(rank_); });
 }
 
 void AmRmaOrigin::await(Ticket ticket) {

@@ -27,6 +27,7 @@ public:
 
     /// These wait only until the transport has room, and not for the write to take effect. `signal` may be null.
     void put(std::size_t offset, utils::Bytes source, const PutSignal* signal, RmaContext context);
+    void put_word(std::size_t offset, std::uint64_t word, RmaContext context);
     void atomic(std::size_t offset, const tenon_atomic& atomic, RmaContext context);
 
     /// These wait for the reply if `mode` says so, and otherwise only while too many replies are awaited. `fetched`
@@ -87,6 +88,7 @@ private:
     [[nodiscard]] bool has_room() const { return awaited_bytes_.load(std::memory_order_acquire) < window_; }
     void await_room();
     void await_transport();
+    void await_queue();
     void await(Ticket ticket);
     void abandon(Ticket ticket, std::span<const std::byte> target = {});
 

@@ -115,6 +115,16 @@ void RemoteMemory::put(int rank, RkeyCache& block, std::size_t offset, utils::By
     halting_on_error([&] { rma_endpoint_for(rank, mode).put(block, offset, source, signal, mode); });
 }
 
+bool RemoteMemory::try_put_word(int rank, std::size_t offset, std::uint64_t word, RmaContext context) {
+    RmaEndpoint* const endpoint = find_rma_endpoint(rank);
+    if (endpoint == nullptr || mappings_[static_cast<std::size_t>(rank)].load(std::memory_order_relaxed) != nullptr ||
+        !endpoint->sends_words_as_messages() || engine_.is_closed())
+        return false;
+    this_thread.last_own_read = nullptr;
+    halting_on_error([&] { endpoint->am_origin().put_word(offset, word, context); });
+    return true;
+}
+
 void RemoteMemory::get(int rank, RkeyCache& block, std::size_t offset, std::span<std::byte> target, RmaMode mode) {
     if (target.empty()) return;
     if (std::byte* heap = mapped(rank)) {

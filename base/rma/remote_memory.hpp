@@ -35,6 +35,10 @@ public:
         return heap != nullptr ? heap : map(rank);
     }
 
+    /// The short path of `put`, for a stream of words across a network. The offset is in the heap. Returns false, and
+    /// does nothing, if the word needs the whole of `put`.
+    bool try_put_word(int rank, std::size_t offset, std::uint64_t word, RmaContext context);
+
     /// Offsets count from the start of the block. RmaEndpoint describes the arguments.
     void put(int rank, RkeyCache& block, std::size_t offset, utils::Bytes source, const PutSignal* signal,
              RmaMode mode);

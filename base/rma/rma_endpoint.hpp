@@ -42,6 +42,11 @@ public:
     [[nodiscard]] const framework::Transport::Remote* heap() const { return heap_.get(); }
     [[nodiscard]] AmRmaOrigin& am_origin() { return am_origin_; }
 
+    /// Whether a put of one word may go straight to `am_origin`.
+    [[nodiscard]] bool sends_words_as_messages() const {
+        return largest_small_ >= sizeof(std::uint64_t) && native_.is_empty();
+    }
+
     /// Offsets count from the start of the block. `signal` may be null. With one, `source` may be empty, and the signal
     /// also follows the context's earlier puts.
     void put(RkeyCache& block, std::size_t offset, utils::Bytes source, const PutSignal* signal, RmaMode mode);

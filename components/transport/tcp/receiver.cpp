@@ -39,8 +39,11 @@ private:
 tenon_status Receiver::receive(tenon_message& message) {
     if (Link* const link = std::exchange(current_, nullptr)) {
         if (parse(*link, message)) return TENON_OK;
-        if (!link->reader.is_in_data()) return TENON_RETRY;
-        readable_.push_back(link);
+        if (link->reader.is_in_data()) {
+            readable_.push_back(link);
+        } else if (!has_sent_.load(std::memory_order_relaxed)) {
+            return TENON_RETRY;
+        }
     }
     if (!readable_.empty()) return visit_readable(message);
     if (streak_ >= shortest_streak && reads_since_epoll_ < most_reads_without_epoll) {
@@ -111,6 +114,7 @@ inline bool Receiver::parse(Link& link, tenon_message& message) {
     }
     message.source = link.peer.rank;
     current_ = &link;
+    has_sent_.store(false, std::memory_order_relaxed);
     return true;
 }
 

@@ -6,6 +6,7 @@
 #include "components/transport/tcp/poller.hpp"
 #include "components/transport/tcp/sender.hpp"
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <vector>
@@ -31,6 +32,9 @@ public:
 
     /// As the entry of transport.h. The message is valid until the next call.
     tenon_status receive(tenon_message& message);
+
+    /// Any thread may call it. A caller that sends has probably acted on the last message.
+    void note_send() { has_sent_.store(true, std::memory_order_relaxed); }
 
     /// Returns false if `receive` has work that the poller's descriptor does not show.
     bool prepare_sleep();
@@ -62,6 +66,7 @@ private:
     unsigned streak_ = 0;          // how many reads in a row have found input there
     unsigned reads_since_epoll_ = 0;
     Clock::time_point last_epoll_;
+    std::atomic<bool> has_sent_ = false;  // since the last message; only a hint
 };
 
 }  // namespace tenon::tcp

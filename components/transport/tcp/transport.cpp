@@ -51,6 +51,7 @@ Transport::~Transport() {
 // A system call leaves the branch predictor and the caches cold, so each further function call on a message's path
 // costs tens of nanoseconds. These two are therefore flattened.
 [[gnu::flatten]] bool Transport::send(Peer& peer, std::uint64_t tag, utils::Bytes message) {
+    receiver_.note_send();
     return peer.rank == rank_ ? send_to_self(tag, message) : sender_.send(peer, tag, message);
 }
 
