@@ -95,12 +95,12 @@ an_interface_is_known_by_every_name_that_ip_prints() {
 
 # With arp_ignore, Linux would not answer for an address that has a peer.
 an_address_of_any_kind_can_be_named() {
-    for host in h1 h2; do "$agent" $host 'echo 0 >/proc/sys/net/ipv4/conf/all/arp_ignore'; done
+    for host in h1 h2; do "$agent" "$host" 'echo 0 >/proc/sys/net/ipv4/conf/all/arp_ignore'; done
     on_two_hosts 'address add fd77::N/64 dev eth1 nodad' 'address add fe80::77:N/64 dev eth1 nodad' \
         'address add 10.78.0.N/24 dev eth1 label eth1:data' 'address add 10.79.0.N peer 10.79.0.M dev eth1' \
         'address add 10.80.0.N/32 dev lo' 'route add 10.80.0.M via 10.77.1.M' &&
         for name in fd77::/64 fe80::77:0/112 eth1:data 10.79.0.0/24 lo; do
-            carries eth1 $name || return 1
+            carries eth1 "$name" || return 1
         done
 }
 
@@ -113,7 +113,7 @@ a_range_of_ports_gets_through_a_firewall() {
         [ "$(run --mca transport_port_min 7000 --mca transport_port_max 7003 "$@" 2>&1 | tee said)" = 16 ]
     verdict=$?
     on_two_hosts 'rule delete priority 11' 'rule delete priority 12' 'rule delete priority 13'
-    return $verdict
+    return "$verdict"
 }
 
 # await COUNT PATTERN: waits until COUNT lines of the job's output match PATTERN.

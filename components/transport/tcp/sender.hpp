@@ -11,6 +11,7 @@
 #include <cstring>
 #include <mutex>
 #include <span>
+#include <utility>
 
 namespace tenon::tcp {
 
