@@ -72,7 +72,7 @@ an_address_that_both_hosts_have_is_refused() {
 }
 
 ethernet_gets_tcp_and_loads_no_library() {
-    [ "$(run -n 3 --hosts h1:2,h2 "$TENON_TEST_DIR/scenario" show-libraries | tee said | xargs)" = 'shm,tcp none' ]
+    [ "$(run -n 3 --hosts h1:2,h2 "$TENON_TEST_DIR/scenario" show-libraries | tee said | xargs)" = 'shm,tcp none,none' ]
 }
 
 # carries INTERFACE NAME: with transport_if_include = NAME, that interface carries the job's data.

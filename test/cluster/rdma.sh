@@ -57,7 +57,8 @@ an_interface_finds_its_card() {
 }
 
 an_interface_without_a_card_gives_tcp() {
-    TENON_MCA_transport_if_include=plain0 scenario show-libraries && [ "$(wc -l <said)" = 1 ] && grep '^tcp [a-z]* $' said
+    TENON_MCA_transport_if_include=plain0 scenario show-libraries && [ "$(wc -l <said)" = 2 ] && grep '^tcp [a-z]* $' said &&
+        grep 'cannot use RDMA.*rxe0 is on none of the allowed interfaces' said
 }
 
 a_read_only_source_travels_and_evicts_nothing() {

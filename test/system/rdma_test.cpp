@@ -66,15 +66,35 @@ TEST_F(StubbedCards, WithoutOneNoLibraryIsLoaded) { EXPECT_THAT(on_cards(), prin
 
 TEST_F(StubbedCards, SettingsThatLeaveOnlyTcpPassOverThemWithoutAWord) {
     add_infiniband();
-    environment["TENON_MCA_transport_if_include"] = "lo";
+    environment["TENON_MCA_transport"] = "tcp";
     EXPECT_THAT(on_cards(), prints(tcp_alone()));
-    environment.erase("TENON_MCA_transport_if_include");
+    environment["TENON_MCA_transport"] = "^shm";
     environment["FI_PROVIDER"] = "tcp;ofi_rxm";
     environment["UCX_TLS"] = "tcp,sm,self";
     EXPECT_THAT(on_cards(), prints(tcp_alone()));
     environment.erase("UCX_TLS");
     environment["UCX_NET_DEVICES"] = "lo";
     EXPECT_THAT(on_cards(), prints(tcp_alone()));
+}
+
+TEST_F(StubbedCards, OneThatIsOutOfTheRanksReachIsNamedIfTheJobNeedsANetworkAndThePortIsActive) {
+    add_infiniband();
+    environment["TENON_MCA_transport_if_include"] = "lo";
+    EXPECT_THAT(on_cards(), exits(0, tcp_alone(), one_line("cannot use RDMA", "mlx5_0 is on none of the allowed")));
+    environment.erase("TENON_MCA_transport_if_include");
+    machine.write("sys/class/infiniband/mlx5_0/ports/1/state", "1: DOWN");
+    EXPECT_THAT(on_cards(), prints(tcp_alone()));
+    std::filesystem::remove(machine.root() / "dev/infiniband/uverbs-mlx5_0");
+    EXPECT_THAT(on_cards(), exits(0, tcp_alone(), one_line("cannot use RDMA", "mlx5_0 needs /dev/infiniband/")));
+    environment.erase("TENON_MCA_transport");
+    EXPECT_THAT(on_cards(), prints(uses("shm")));
+}
+
+TEST_F(StubbedCards, OneThatHasNoInterfaceIsUsedWhicheverIsNamed) {
+    machine.add_efa("rdmap0s6");
+    environment["FABRIC_STUB"] = "efa/efa/rdmap0s6-rdm";
+    environment["TENON_MCA_transport_if_include"] = "lo";
+    EXPECT_THAT(on_cards(), prints(uses("ofi")));
 }
 
 TEST_F(StubbedCards, WhatIsNamedAndIsNotTcpIsTriedWithoutOne) {
@@ -138,6 +158,15 @@ TEST_F(StubbedCards, RanksShareOutTheCardsOfOneNetwork) {
     EXPECT_THAT(on_cards(), prints(uses("ofi")));
     EXPECT_THAT(calls_of(0), says("/mlx5_0\n"));
     EXPECT_THAT(calls_of(1), says("/mlx5_1\n"));
+}
+
+TEST_F(StubbedCards, TheSecondLinkTakesTheSecondCardAndNotTheFirstOverXrc) {
+    add_infiniband();
+    machine.add_port("mlx5_1", 1, "InfiniBand", "ib1");
+    environment["FABRIC_STUB"] += " verbs;ofi_rxm/IB/mlx5_0-xrc verbs;ofi_rxm/IB/mlx5_1";
+    environment["TENON_MCA_transport_links"] = "2";
+    EXPECT_THAT(on_cards({"show-libraries"}, 1), prints(uses("ofi")));
+    EXPECT_THAT(calls_of(0), testing::AllOf(says("/mlx5_0\n", "/mlx5_1\n"), testing::Not(says("xrc"))));
 }
 
 TEST_F(StubbedCards, APutOnVerbsIsReadBack) {

@@ -36,27 +36,30 @@ public:
         choice->offer = {settings.why_not_rdma, settings.why_not_tcp};
         if (!settings.why_not_rdma.empty() || settings.names_rdma) return settings.names_rdma;
 
+        // If a card works and this rank may not use it, `open` declines, so that the job tells the user.
         std::vector<std::string> passed_over;
-        const std::vector<Card> cards = allowed_cards(host, passed_over);
+        const bool is_usable = !allowed_cards(host, passed_over).empty();
         for (const std::string& line : passed_over) host.log_detail(line);
-        if (cards.empty()) {
-            std::string& reason = choice->offer->why_not_rdma = "the node has no usable RDMA card";
-            for (const std::string& line : passed_over) reason.append("; ").append(line);
-        }
-        const bool is_named = *host.parameter("transport_if_include").text != '\0';
-        return std::ranges::any_of(cards, [&](const Card& card) { return !is_named || card.interface; });
+        const auto is_idle = [](const std::string& line) { return line.ends_with(not_active); };
+        if (is_usable || !std::ranges::all_of(passed_over, is_idle)) return true;
+        choice->offer->why_not_rdma = explain_no_card(passed_over);
+        return false;
     }
 
-    LibraryTransport(mca::Host host, tenon_transport_traits& traits, const char* file, const Defaults& defaults)
-        : LibraryTransport(host, traits, Opening(host, file, defaults)) {}
+    LibraryTransport(mca::Host host, tenon_transport_traits& traits, const char* file, const Settings& settings,
+                     const Defaults& defaults)
+        : LibraryTransport(host, traits, Opening(host, file, settings, defaults)) {}
 
 private:
+    /// How `list_cards` ends its line for a port without a link.
+    static constexpr const char* not_active = " is not active";
+
     /// Lives while the rails are opened.
     class Opening {
     public:
-        Opening(mca::Host host, const char* file, const Defaults& defaults)
+        Opening(mca::Host host, const char* file, const Settings& settings, const Defaults& defaults)
             : is_for_rdma_(choice_of(host) != nullptr && choice_of(host)->opens_for_rdma),
-              cards_(is_for_rdma_ ? nearest_cards(host) : std::vector<Card>()),
+              cards_(is_for_rdma_ ? nearest_cards(host, settings) : std::vector<Card>()),
               library_(file, defaults(cards_)) {
             // Over TCP a peer takes a socket on each link, and two while both sides connect at once.
             const auto links = static_cast<std::size_t>(host.parameter("transport_links").integer);
@@ -111,9 +114,16 @@ private:
         return chosen;
     }
 
-    static std::vector<Card> nearest_cards(mca::Host host) {
+    static std::string explain_no_card(const std::vector<std::string>& passed_over) {
+        std::string reason = "the node has no usable RDMA card";
+        for (const std::string& line : passed_over) reason.append("; ").append(line);
+        return reason;
+    }
+
+    static std::vector<Card> nearest_cards(mca::Host host, const Settings& settings) {
         std::vector<std::string> passed_over;
         std::vector<Card> cards = allowed_cards(host, passed_over);
+        if (cards.empty() && !settings.names_rdma) throw mca::Declined(explain_no_card(passed_over));
         CardDistance distance;
         prefer_nearest(cards, std::ref(distance), static_cast<std::size_t>(host.job().local_rank));
         return cards;

@@ -90,7 +90,7 @@ struct Transport : LibraryTransport {
     static int query(mca::Host host) { return offer(host, settings_of(host)) ? 50 : 20; }
 
     Transport(mca::Host host, tenon_transport_traits& traits)
-        : LibraryTransport(host, traits, "link_ofi.so",
+        : LibraryTransport(host, traits, "link_ofi.so", settings_of(host),
                            [&](auto cards) { return defaults_for(host.job().ranks, cards); }) {}
 };
 

@@ -99,6 +99,8 @@ public:
             if (!named) return std::nullopt;
             return *named * 4 + (on_card || on_interface ? 0 : ip ? 1 : 2);
         }
+        // With a shared queue of receives, verbs lists each card a second time, which would take the next card's link.
+        if (domain.ends_with("-xrc")) return std::nullopt;
         if (on_card || !setup_.is_for_rdma) return on_card ? on_card : on_interface;
         const std::string provider = info.fabric_attr->prov_name;
         if (ip) return core_of(provider) == "udp" ? on_interface : std::nullopt;

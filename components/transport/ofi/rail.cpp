@@ -263,6 +263,7 @@ private:
         if (is_tcp(caps_.kind)) caps_.largest_transfer = std::min(caps_.largest_transfer, largest_over_tcp);
         // Verbs accepts FI_DELIVERY_COMPLETE, but completes a write on the ack of the target's card all the same.
         caps_.completes_puts_early = core_of(caps_.kind) == "verbs" || core_of(caps_.kind) == "ucx";
+        if (info_->addr_format == FI_SOCKADDR_IB) caps_.kind += " without an IP address";  // the two do not connect
         caps_.receive_buffers = std::min<std::size_t>(16, info_->rx_attr->size);
         caps_.needs_local_memory = has_mode(FI_MR_LOCAL);
         caps_.has_coherent_atomics = (info_->caps & FI_ATOMIC) != 0;
@@ -354,6 +355,8 @@ Rail* open_first_that_works(const Rail::Setup& setup) {
             failure.append(": ").append(error.what()).append(hint_for(provider, error.what()));
             setup.host.log_detail(failure);
             failures.append(failures.empty() ? "" : "; ").append(failure);
+            // A limit of this host alone must not put its ranks on another provider than their peers have.
+            if (dynamic_cast<const mca::Declined*>(&error) != nullptr) break;
         }
     }
     throw mca::Declined(failures);

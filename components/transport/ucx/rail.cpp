@@ -90,10 +90,6 @@ public:
         caps_.needs_local_memory = true;
         caps_.has_coherent_atomics = emulates_atomics();
         caps_.completes_puts_early = setup.is_for_rdma;  // a flush waits only for the ack of the target's card
-        limits_.emplace([this](const std::string& reason) {
-            listener_.exhaust(reason);
-            ::ucp_worker_signal(worker_.get());
-        });
     }
     Worker(const Worker&) = delete;
     Worker& operator=(const Worker&) = delete;
@@ -114,7 +110,12 @@ public:
         if (abandoned != nullptr) abandoned->emplace_back(context_.release(), worker_.release());
     }
 
+    // The listener can take calls from UCX's own threads only from here until `halt`.
     void listen(std::span<const Local> /*buffers*/) override {
+        limits_.emplace([this](const std::string& reason) {
+            listener_.exhaust(reason);
+            ::ucp_worker_signal(worker_.get());
+        });
         ucp_am_handler_param_t handler{};
         handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                              UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG;
@@ -275,6 +276,7 @@ public:
     // UCX 1.13 fails an assertion if it closes an endpoint during its handshake. Nothing has been sent on such an
     // endpoint, so it is left open. Closing another makes progress, and so may end a handshake.
     void halt() noexcept override {
+        limits_.reset();
         const std::scoped_lock lock(lock_);
         is_halted_ = true;
         for (auto* target : targets_) target->key.reset();  // no key may outlive its endpoint

@@ -79,7 +79,7 @@ struct Transport : LibraryTransport {
     static int query(mca::Host host) { return offer(host, ucx_settings()) ? 40 : 15; }
 
     Transport(mca::Host host, tenon_transport_traits& traits)
-        : LibraryTransport(host, traits, "link_ucx.so", ucx_defaults) {}
+        : LibraryTransport(host, traits, "link_ucx.so", ucx_settings(), ucx_defaults) {}
 };
 
 }  // namespace
