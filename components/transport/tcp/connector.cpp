@@ -89,7 +89,7 @@ void Connector::tune(const Socket& socket) const {
 }
 
 // The launcher is asked without the lock, which the polling thread may need.
-void Connector::connect(Link& link) {
+[[gnu::noinline]] void Connector::connect(Link& link) {
     Peer& peer = link.peer;
     std::unique_lock lock(peer.lock);
     if (!peer.addresses) {
@@ -175,7 +175,7 @@ void Connector::open(Link& link) {
     poller_.await_room(link, !link.queue.empty());
 }
 
-void Connector::fail(const Link& link, int error) noexcept {
+[[gnu::noinline]] void Connector::fail(const Link& link, int error) noexcept {
     const int rank = link.peer.rank;
     const std::string own_end =
         "rank " + std::to_string(own_.rank) + " on " + own_.host + " (" + own_.links[link.index].location + ") cannot ";
@@ -193,6 +193,10 @@ void Connector::fail(const Link& link, int error) noexcept {
             rank,
             ends + ": " + (error == EPROTO ? "another job or program answers at its port" : utils::errno_text(error)));
     }
+}
+
+[[gnu::noinline]] void Connector::refuse(const Link& link, const ProtocolError& fault) noexcept {
+    monitor_.fail_now(-1, "rank " + std::to_string(link.peer.rank) + " sent " + fault.what());
 }
 
 void Connector::on_event(int descriptor) {

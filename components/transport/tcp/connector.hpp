@@ -47,6 +47,9 @@ public:
     /// The caller holds the peer's lock. Records the failure of a link, with that errno.
     void fail(const Link& link, int error) noexcept;
 
+    /// Any thread may call it. Records that the peer has broken the protocol.
+    void refuse(const Link& link, const ProtocolError& fault) noexcept;
+
     // For the polling thread:
 
     /// Handles an event of a socket that belongs to no link, or of a link that is not open.

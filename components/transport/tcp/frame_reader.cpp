@@ -13,7 +13,8 @@ constexpr std::chrono::microseconds longest_hold_back{30};
 
 }  // namespace
 
-bool FrameReader::parse(Shared& shared, PostedReceives& receives, Requests& requests, tenon_message& message) {
+[[gnu::noinline]] bool FrameReader::parse(Shared& shared, PostedReceives& receives, Requests& requests,
+                                          tenon_message& message) {
     using Type = FrameHeader::Type;
     while (has_bytes()) {
         if (is_in_data()) {

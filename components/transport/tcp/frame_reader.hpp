@@ -59,23 +59,15 @@ public:
         if (!buffer_) buffer_ = shared.spare ? std::move(shared.spare) : make_buffer(capacity(shared));
         if (has_bytes() && begin_ != 0) std::memmove(buffer_.get(), bytes().data(), bytes().size());
         end_ -= std::exchange(begin_, 0);
-        std::array<iovec, 2> room;
         const auto read_ahead = [&] {
-            room[0] = {buffer_.get() + end_, std::max(awaited_size_, end_) - end_ + usual_read_ahead};
-            const std::size_t count = source(std::span(room).first(1));
+            iovec room{buffer_.get() + end_, std::max(awaited_size_, end_) - end_ + usual_read_ahead};
+            const std::size_t count = source(std::span(&room, 1));
             end_ += count;
             return count;
         };
         if (data_.length == 0) [[likely]]
             return read_ahead();
-        std::size_t count = 0;
-        write_data(receives, data_.length, [&](std::byte* target) -> std::size_t {
-            if (target == nullptr) return 0;
-            room = {{{target, data_.length}, {buffer_.get(), read_ahead_after_data}}};
-            count = source(std::span(room));
-            end_ = count - std::min<std::size_t>(count, data_.length);
-            return count - end_;
-        });
+        const std::size_t count = read_data(receives, source);
         return is_dropping_ ? read_ahead() : count;
     }
 
@@ -149,6 +141,20 @@ private:
         }
         data_.offset += count;
         data_.length -= count;
+    }
+
+    /// Reads into the data's target, unless it has none.
+    template <class Source>
+    [[gnu::noinline]] std::size_t read_data(PostedReceives& receives, Source source) {
+        std::size_t count = 0;
+        write_data(receives, data_.length, [&](std::byte* target) -> std::size_t {
+            if (target == nullptr) return 0;
+            std::array<iovec, 2> room = {{{target, data_.length}, {buffer_.get(), read_ahead_after_data}}};
+            count = source(std::span(room));
+            end_ = count - std::min<std::size_t>(count, data_.length);
+            return count - end_;
+        });
+        return count;
     }
 
     bool parse(Shared& shared, PostedReceives& receives, Requests& requests, tenon_message& message);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <mutex>
-#include <string>
 #include <utility>
 
 namespace tenon::tcp {
@@ -108,7 +107,7 @@ inline bool Receiver::parse(Link& link, tenon_message& message) {
         Requests requests(sender_, link);
         if (!link.reader.next(shared_, link.peer.receives, requests, message)) return false;
     } catch (const ProtocolError& fault) {
-        monitor_.fail_now(-1, "rank " + std::to_string(link.peer.rank) + " sent " + fault.what());
+        connector_.refuse(link, fault);
         close(link, EPROTO);
         return false;
     }
@@ -131,7 +130,7 @@ inline bool Receiver::read(Link& link) {
     try {
         link.reader.read(shared_, link.peer.receives, from_socket);
     } catch (const ProtocolError& fault) {
-        monitor_.fail_now(-1, "rank " + std::to_string(link.peer.rank) + " sent " + fault.what());
+        connector_.refuse(link, fault);
         error = EPROTO;
     }
     if (error == 0) {
@@ -170,7 +169,7 @@ inline bool Receiver::read(Link& link) {
     return has_worked;
 }
 
-[[gnu::cold]] void Receiver::close(Link& link, int error) {
+[[gnu::noinline]] void Receiver::close(Link& link, int error) {
     begin_streak(nullptr);
     const std::scoped_lock lock(link.peer.lock);
     connector_.fail(link, error);

@@ -22,14 +22,8 @@ namespace tenon::tcp {
 /// set, which otherwise costs the kernel a wake-up call for each packet.
 class Receiver {
 public:
-    Receiver(PeerTable& peers, Poller& poller, Connector& connector, Sender& sender,
-             network::ConnectionMonitor& monitor, FrameReader::Shared shared)
-        : peers_(peers),
-          poller_(poller),
-          connector_(connector),
-          sender_(sender),
-          monitor_(monitor),
-          shared_(std::move(shared)) {}
+    Receiver(PeerTable& peers, Poller& poller, Connector& connector, Sender& sender, FrameReader::Shared shared)
+        : peers_(peers), poller_(poller), connector_(connector), sender_(sender), shared_(std::move(shared)) {}
 
     /// As the entry of transport.h. The message is valid until the next call.
     tenon_status receive(tenon_message& message);
@@ -58,7 +52,6 @@ private:
     Poller& poller_;
     Connector& connector_;
     Sender& sender_;
-    network::ConnectionMonitor& monitor_;
     FrameReader::Shared shared_;
 
     Link* current_ = nullptr;      // it has delivered the last message, and may have read more

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <string>
 #include <utility>
 
 namespace tenon::tcp {
@@ -20,7 +19,7 @@ constexpr std::uint64_t first_id_of_gets = std::uint64_t{1} << 63;
 }  // namespace
 
 // No message is taken until the link is open. So a rank that goes on, and may then be stopped, has really sent it.
-bool Sender::send_in_parts(Link& link, const FrameHeader& header, utils::Bytes message) {
+[[gnu::noinline]] bool Sender::send_in_parts(Link& link, const FrameHeader& header, utils::Bytes message) {
     if (is_halted() || link.state < Link::State::open) return false;
     if (!link.can_write) return true;
     if (link.queue.is_full()) return false;
@@ -34,7 +33,7 @@ bool Sender::send_in_parts(Link& link, const FrameHeader& header, utils::Bytes m
     return true;
 }
 
-void Sender::keep_rest(Link& link, const FrameHeader& header, utils::Bytes message, ssize_t written) {
+[[gnu::noinline]] void Sender::keep_rest(Link& link, const FrameHeader& header, utils::Bytes message, ssize_t written) {
     if (written < 0 && errno != EAGAIN && errno != EINTR) {
         connector_.fail(link, errno);
         return stop_writing(link);
@@ -173,12 +172,12 @@ void Sender::start_writing(Link& link) {
     if (link.can_write && !link.awaits_room) write(link);
 }
 
-void Sender::write(Link& link) {
+[[gnu::noinline]] void Sender::write(Link& link) {
     int error = 0;
     try {
         error = link.queue.write_to(link.socket.descriptor());
     } catch (const ProtocolError& fault) {
-        monitor_.fail_now(-1, "rank " + std::to_string(link.peer.rank) + " sent " + fault.what());
+        connector_.refuse(link, fault);
         return stop_writing(link);
     }
     if (error == 0) return poller_.await_room(link, !link.queue.empty());

@@ -22,8 +22,8 @@ namespace tenon::tcp {
 /// then, and ends the job unless that is ending anyway.
 class Sender {
 public:
-    Sender(PeerTable& peers, Poller& poller, Connector& connector, network::ConnectionMonitor& monitor)
-        : peers_(peers), poller_(poller), connector_(connector), monitor_(monitor) {}
+    Sender(PeerTable& peers, Poller& poller, Connector& connector)
+        : peers_(peers), poller_(poller), connector_(connector) {}
 
     // Joining a small message to its header here costs less than a second iovec does in the kernel.
     bool send(Peer& peer, std::uint64_t tag, utils::Bytes message) {
@@ -86,7 +86,6 @@ private:
     PeerTable& peers_;
     Poller& poller_;
     Connector& connector_;
-    network::ConnectionMonitor& monitor_;
     std::atomic<bool> is_halted_ = false;  // `halt` sets it and then takes each peer's lock
 };
 

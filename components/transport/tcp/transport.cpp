@@ -31,8 +31,8 @@ Transport::Transport(mca::Host host, tenon_transport_traits& traits)
       peers_(host.job().ranks, size_in(host, "transport_links")),
       monitor_(host),
       connector_(host, peers_, poller_, monitor_),
-      sender_(peers_, poller_, connector_, monitor_),
-      receiver_(peers_, poller_, connector_, sender_, monitor_, {regions_, size_in(host, "transport_message_size")}) {
+      sender_(peers_, poller_, connector_),
+      receiver_(peers_, poller_, connector_, sender_, {regions_, size_in(host, "transport_message_size")}) {
     traits.flags = TENON_TRANSPORT_CROSSES_NODES | TENON_TRANSPORT_REACHES_ALL | TENON_TRANSPORT_FREE_REGISTRATION;
     traits.largest_message = size_in(host, "transport_message_size");
     traits.eager_size = eager_size;
