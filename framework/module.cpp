@@ -2,6 +2,9 @@
 
 #include "utils/errno_text.hpp"
 #include "utils/file_descriptor.hpp"
+#include "utils/mapping.hpp"
+
+#include <tenon/error.hpp>
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -70,6 +73,14 @@ void check_not_world_writable(const std::filesystem::path& file) {
     }
 }
 
+/// A module that finds no address space is not at fault, and skipping it would change what the job chooses.
+void check_room_for(const std::filesystem::path& file) {
+    std::error_code error;
+    const std::uintmax_t size = std::filesystem::file_size(file, error);
+    if (!error && utils::Mapping(size, MAP_PRIVATE | MAP_ANONYMOUS).data() == nullptr && errno == ENOMEM)
+        throw Error(fmt::format("cannot load {}: {}. Raise `ulimit -v`", file.native(), utils::errno_text(ENOMEM)));
+}
+
 lt_dlhandle open_locally(const std::filesystem::path& file) {
     lt_dladvise advice = nullptr;
     lt_dlhandle handle = nullptr;
@@ -94,7 +105,11 @@ Module::Module(const std::filesystem::path& file) {
     // libltdl binds lazily, so a missing function would crash the job at its first call, and it reports every failure
     // as "file not found". Opening the file first with RTLD_NOW avoids both problems.
     const std::unique_ptr<void, int (*)(void*)> probe(::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL), ::dlclose);
-    if (!probe) throw std::invalid_argument(without_path(::dlerror(), file));
+    if (!probe) {
+        const std::string reason = without_path(::dlerror(), file);
+        check_room_for(file);
+        throw std::invalid_argument(reason);
+    }
 
     if (lt_dlinit() != 0) throw std::invalid_argument("libltdl does not start");
     handle_ = open_locally(file);
