@@ -130,6 +130,7 @@ TEST_F(Tcp, ManyRanksAllTalkToEachOtherBeyondTheSoftLimitOfOpenFiles) {
 }
 
 TEST_F(Tcp, TheHardLimitOfOpenFilesIsNamedAsTheCause) {
+    if (is_sanitized) GTEST_SKIP() << "the sanitizer needs files of its own";
     environment["TENON_MCA_transport_links"] = "16";
     const Result result = all_pairs(4, "-n 48");
     EXPECT_EQ(result.status, 1) << result;
