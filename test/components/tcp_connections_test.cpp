@@ -7,8 +7,8 @@
 
 #include <csignal>
 #include <filesystem>
-#include <future>
 #include <set>
+#include <thread>
 
 namespace tenon::tcp {
 namespace {
@@ -113,7 +113,7 @@ TEST(TcpConnections, ClosingLosesNoMessageEvenWithInputUnreadAndAFullSocket) {
     const std::string text(50'000, 'x');
     std::size_t sent = 0;
     while (job.try_send(0, 1, sent, text)) ++sent;
-    const auto closing = std::async(std::launch::async, [transport = job.take(0)]() mutable { transport.reset(); });
+    const std::jthread closing([transport = job.take(0)]() mutable { transport.reset(); });
     ASSERT_TRUE(job.poll_until([&] { return job.inbox(1).size() == sent; }));
     EXPECT_EQ(job.inbox(1).back(), std::pair(std::uint64_t{sent - 1}, text));
 }
@@ -122,7 +122,7 @@ TEST(TcpConnections, APeerThatIsGoneIsReportedWithoutSigpipeThoughItsChildLives)
     TcpJob job(2);
     ASSERT_TRUE(job.connect(0, 1));
     const pid_t child = ::fork();
-    while (child == 0) ::pause();
+    if (child == 0) ::_exit(::pause());
     job.take(1).reset();
     EXPECT_TRUE(job.poll_until([&] { return job.try_send(0, 1, 0, "anyone?") && job.host.lost_rank == 1; }));
     EXPECT_THAT(job.host.loss(), test::says("rank 0 on ", "(lo, 127.0.0.1) cannot reach rank 1 on "));

@@ -4,8 +4,8 @@
 
 #include <gmock/gmock.h>
 
-#include <future>
 #include <random>
+#include <thread>
 
 namespace tenon::tcp {
 namespace {
@@ -62,7 +62,7 @@ TEST(TcpTransfers, ClosingInTheMiddleOfAPutLosesNoMessageAndCompletesNothing) {
     ASSERT_TRUE(job.try_send(0, 1, 7));
     job[0].halt();
     source.reset();
-    const auto closing = std::async(std::launch::async, [transport = job.take(0)]() mutable { transport.reset(); });
+    const std::jthread closing([transport = job.take(0)]() mutable { transport.reset(); });
     EXPECT_TRUE(job.poll_until([&] { return !job.inbox(1).empty(); }));
     EXPECT_EQ(put.calls, 0);
 }
