@@ -282,12 +282,16 @@ TEST_F(IntervalCache, TheFirstMunmapOfAThreadThatNeverCommunicatesIsSeenInTime) 
 }
 
 // Random quarters of a reserved range get random protections, and the accessible ones are registered in between.
+// A shared page lies on each side. Between two private neighbours, the pieces could merge with one each, and Linux
+// would then refuse the mremap with or without the cache.
 TEST_F(IntervalCache, AfterAnyOrderOfMprotectAndSendAMappingCanStillGrowByMremap) {
     open();
     std::mt19937 random(5);
     for (int round = 0; round < 200 && !HasFailure(); ++round) {
-        auto* const start =
-            static_cast<std::byte*>(::mmap(nullptr, bytes(16), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+        auto* const guard =
+            static_cast<std::byte*>(::mmap(nullptr, bytes(18), PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+        std::byte* const start = guard + bytes(1);
+        ASSERT_EQ(::mmap(start, bytes(16), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0), start);
         for (int step = 0; step < 6; ++step) {
             std::byte* const piece = start + bytes(4 * (random() % 4));
             const int access = std::array{PROT_NONE, PROT_READ, PROT_READ | PROT_WRITE}.at(random() % 3);
@@ -298,6 +302,8 @@ TEST_F(IntervalCache, AfterAnyOrderOfMprotectAndSendAMappingCanStillGrowByMremap
         void* const grown = ::mremap(start, bytes(16), bytes(32), MREMAP_MAYMOVE);
         ASSERT_NE(grown, MAP_FAILED) << "in round " << round;
         ::munmap(grown, bytes(32));
+        ::munmap(guard, bytes(1));
+        ::munmap(guard + bytes(17), bytes(1));
     }
 }
 
