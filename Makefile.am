@@ -9,7 +9,7 @@ pkgconfigdir = $(libdir)/pkgconfig
 warnings = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion $(FALSE_WARNINGS) $(WERROR)
 AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include \
     $(LTDL_CFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS) $(FMT_CFLAGS) $(XXHASH_CFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS) \
-    $(filter-out -std=%,$(RE2_CFLAGS)) \
+    $(BOOST_CFLAGS) $(filter-out -std=%,$(RE2_CFLAGS)) \
     -DTENON_PREFIX='"$(prefix)"' -DTENON_BINDIR='"$(bindir)"' -DTENON_LIBDIR='"$(libdir)"' \
     -DTENON_COMPONENTDIR='"$(componentdir)"' -DTENON_SITEDIR='"$(sitedir)"' \
     -DTENON_DATADIR='"$(pkgdatadir)"' -DTENON_COMMANDDIR='"$(commanddir)"'
@@ -30,7 +30,7 @@ pkgconfig_DATA = tenon.pc tenon-mca.pc
 # The library exports only its API. The tenon command and the unit tests link its insides from this archive.
 noinst_LTLIBRARIES = libinternal.la
 nodist_libinternal_la_SOURCES = unity/utils.cpp
-libinternal_la_LIBADD = $(LTDL_LIBS) $(PMIX_LIBS) $(HWLOC_LIBS) $(FMT_LIBS) $(XXHASH_LIBS) -ldl
+libinternal_la_LIBADD = $(LTDL_LIBS) $(PMIX_LIBS) $(HWLOC_LIBS) $(FMT_LIBS) $(XXHASH_LIBS) $(BOOST_LIBS) -ldl
 
 # It leaves an exit handler behind, so it must never be unloaded.
 lib_LTLIBRARIES = libtenon.la

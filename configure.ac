@@ -63,6 +63,8 @@ TENON_REQUIRE([cli11], [CLI11], [libcli11-dev], [CLI11 >= 2], [], [CLI/Version.h
 TENON_REQUIRE([json], [JSON], [nlohmann-json3-dev], [nlohmann_json >= 3.9], [], [nlohmann/json_fwd.hpp],
               [(void)static_cast<nlohmann::ordered_json*>(nullptr)])
 TENON_REQUIRE([re2], [RE2], [libre2-dev], [re2], [-lre2], [re2/re2.h], [(void)RE2("").ok()])
+TENON_REQUIRE([boost], [BOOST], [libboost-context-dev], [], [-lboost_context], [boost/context/detail/fcontext.hpp],
+              [boost::context::detail::jump_fcontext(nullptr, nullptr)])
 TENON_WANT([libfabric], [LIBFABRIC], [libfabric-dev], [libfabric >= 1.11], [-lfabric], [rdma/fabric.h],
            [static_assert(FI_VERSION_GE(FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION), FI_VERSION(1, 11))); fi_version()])
 TENON_WANT([ucx], [UCX], [libucx-dev], [ucx >= 1.13], [-lucp -lucs], [ucp/api/ucp.h],

@@ -13,5 +13,6 @@ nodist_libinternal_la_SOURCES += \
 
 # Small folders that use the same headers share a unit.
 unit_base_messages = base/rpc/*.cpp base/mailbox/*.cpp
+unit_base_tasks = base/tasks/*.cpp base/fibers/*.cpp
 unit_base_progress = base/p2p/*.cpp base/progress/*.cpp
 unit_base_node = base/node/*.cpp base/bootstrap/*.cpp base/topology/*.cpp base/config/*.cpp

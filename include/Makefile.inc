@@ -10,6 +10,7 @@ api_HEADERS = \
     include/tenon/layout.hpp \
     include/tenon/mailbox.hpp \
     include/tenon/mpi.hpp \
+    include/tenon/mutex.hpp \
     include/tenon/procedure.hpp \
     include/tenon/reduction.hpp \
     include/tenon/runtime.hpp \

@@ -49,6 +49,9 @@ public:
         if (!bytes_.empty()) ::munmap(bytes_.data(), bytes_.size());
     }
 
+    /// Leaves the pages mapped for good.
+    void release() noexcept { bytes_ = {}; }
+
     [[nodiscard]] std::byte* data() const noexcept { return bytes_.data(); }
     [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
     explicit operator bool() const noexcept { return !bytes_.empty(); }

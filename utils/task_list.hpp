@@ -15,10 +15,9 @@ public:
 
     [[nodiscard]] bool empty() const { return ends_.links[0] == &ends_; }
 
-    /// These return null if there is no such task. `before` returns the next older one.
+    /// These return null if there is no such task.
     [[nodiscard]] tenon_task* oldest() { return task_at(newer(ends_)); }
-    [[nodiscard]] tenon_task* newest() { return before(ends_); }
-    [[nodiscard]] tenon_task* before(tenon_task& task) { return task_at(older(task)); }
+    [[nodiscard]] tenon_task* newest() { return task_at(older(ends_)); }
 
     void push(tenon_task& task) {
         newer(task) = &ends_;

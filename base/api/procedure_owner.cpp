@@ -18,8 +18,8 @@ namespace base {
 namespace {
 
 // During stack unwinding, the destructor waits only this long for running calls, so that a call that never returns
-// cannot block the exception.
-constexpr std::chrono::seconds unwind_timeout{1};
+// cannot block the exception. The same goes for a mailbox's handler, during which no suspended call can resume.
+constexpr std::chrono::seconds closing_timeout{1};
 
 std::string readable(const std::type_info& type) {
     const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr),
@@ -56,9 +56,11 @@ ProcedureOwner::~ProcedureOwner() {
         hold_->job().rpc_engine().remove(*handler_);
         const auto body = handler_->close();
         const bool is_unwinding = std::uncaught_exceptions() > exceptions_at_start_;
-        const Clock::time_point deadline = is_unwinding ? Clock::now() + unwind_timeout : Clock::time_point::max();
+        const Clock::time_point deadline =
+            is_unwinding || this_thread.in_handler ? Clock::now() + closing_timeout : Clock::time_point::max();
+        const int own = this_thread.procedure == handler_.get() ? 1 : 0;
         hold_->job().engine().wait({Activity::closing},
-                                   [&] { return !handler_->runs_on_other_threads() || Clock::now() > deadline; });
+                                   [&] { return handler_->running() == own || Clock::now() > deadline; });
     });
 }
 

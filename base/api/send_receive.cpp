@@ -4,6 +4,7 @@
 
 #include "base/api/team_hold.hpp"
 #include "base/coll/arguments.hpp"
+#include "base/fibers/wait_table.hpp"
 #include "base/p2p/two_sided.hpp"
 
 #include <tenon/error.hpp>
@@ -51,7 +52,7 @@ void begin_blocking(base::Engine& engine, const char* call) {
     engine.rethrow_deferred();
 }
 
-/// A request on the stack of the thread that waits for it.
+/// A request on the stack of the thread or task that waits for it.
 class BlockingRequest final : public TagRequest {
 public:
     using TagRequest::TagRequest;
@@ -59,7 +60,10 @@ public:
     void complete(const std::exception_ptr& error) noexcept override {
         if (error) [[unlikely]]
             error_ = error;
+        const void* const key = key_;  // the waiter may destroy the request once it is complete
         is_complete_.store(true, std::memory_order_release);
+        if (key != nullptr) [[unlikely]]
+            base::wake_waits_for(key);
     }
 
     [[nodiscard]] bool is_blocking() const noexcept override { return true; }
@@ -67,7 +71,7 @@ public:
     /// Call it once the request has been started. Even if it throws, the request is complete.
     void wait(base::TeamState& team, Activity activity) {
         try {
-            team.engine().wait({.activity = activity, .envelope = &arguments.envelope},
+            team.engine().wait({.activity = activity, .envelope = &arguments.envelope, .key = key_},
                                [this] { return is_complete(); });
         } catch (...) {
             give_up(team);
@@ -93,6 +97,7 @@ public:
 private:
     [[nodiscard]] bool is_complete() const { return is_complete_.load(std::memory_order_acquire); }
 
+    const void* const key_ = base::this_thread.fiber == nullptr ? nullptr : this;
     std::exception_ptr error_;
     std::atomic<bool> is_complete_ = false;
 };

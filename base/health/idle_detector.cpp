@@ -1,5 +1,6 @@
 #include "base/health/idle_detector.hpp"
 
+#include "base/fibers/wait_table.hpp"
 #include "utils/hash.hpp"
 
 #include <algorithm>
@@ -42,8 +43,8 @@ IdleDetector::IdleDetector(Engine& engine, AsyncBarrier& of_world, TeamDispatche
     engine.attach(*this);
 }
 
-// An unfinished task may be busy outside Tenon, for example reading a file. So while there are tasks, only a task that
-// waits may declare the rank idle, and not if it may be waiting for another task.
+// An unfinished task may be busy outside Tenon, for example reading a file. So while there are tasks, the rank is idle
+// only if one of them polls, or waits for something other than a task.
 void IdleDetector::check(Activity activity) {
     thread_local Sample last{};
     if (Clock::now() - last.time < time_between_samples) return;
@@ -52,9 +53,10 @@ void IdleDetector::check(Activity activity) {
     if (activity != Activity::none && thread_identity() == first_thread_) last_seen_blocked_ = now.time;
     if (may_give_up_ && blocked_waves_ >= blocked_waves_until_giving_up)
         return engine_.raise(NodeControlBlock::Cause::gave_up);
-    const bool may_await_task =
-        activity == Activity::future && !team_dispatcher_.has_futures() && !two_sided_.has_futures();
-    if (this_thread.depth != 0 ? !may_await_task : tasks_.is_idle()) join_wave();
+    const std::string shortage = engine_.shortage_of_stacks();
+    if (is_job_idle_ && !shortage.empty()) return engine_.raise(NodeControlBlock::Cause::limit, shortage);
+    const bool awaits_event = is_in_task() && activity != Activity::future && activity != Activity::mutex;
+    if (awaits_event || tasks_.is_idle() || !shortage.empty() || has_task_that_awaits_event(engine_)) join_wave();
 }
 
 void IdleDetector::restart() {

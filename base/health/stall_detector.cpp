@@ -1,5 +1,6 @@
 #include "base/health/stall_detector.hpp"
 
+#include "base/fibers/wait_table.hpp"
 #include "base/health/cpu_times.hpp"
 #include "utils/at_scope_exit.hpp"
 #include "utils/hash.hpp"
@@ -32,8 +33,8 @@ std::optional<nanoseconds> limit_in(const params::Value& value) {
 }
 
 bool may_wait_for_tasks(Activity activity) {
-    return activity == Activity::future || activity == Activity::closing || activity == Activity::retirement ||
-           activity == Activity::shutdown;
+    return activity == Activity::future || activity == Activity::mutex || activity == Activity::tasks ||
+           activity == Activity::closing || activity == Activity::retirement || activity == Activity::shutdown;
 }
 
 // Identifies a collective call in the same way on all ranks. Never 0.
@@ -53,12 +54,6 @@ const UnfinishedCall* awaited_call(const Wait& what, const LongWait& long_wait, 
         return same;
     const UnfinishedCall* const named = first_that([](const UnfinishedCall& call) { return !call.lacking.empty(); });
     return named != nullptr ? named : &calls.front();
-}
-
-std::string describe(const Wait& what) {
-    std::string name = name_of(what.activity);
-    if (what.envelope == nullptr) return name;
-    return name + (what.activity == Activity::send ? " to " : " from ") + describe(*what.envelope);
 }
 
 // Updates how long a wait has lasted, and how long it has been stalled. A blocking collective is stalled all the time,
@@ -86,6 +81,7 @@ StallDetector::StallDetector(Bootstrap& bootstrap, Engine& engine, TeamDispatche
                              MailboxTable& mailbox_table, TwoSided& two_sided, const FailureDetector& failure_detector,
                              const params::Registry& parameters)
     : bootstrap_(bootstrap),
+      engine_(engine),
       control_block_(engine.control_block()),
       team_dispatcher_(team_dispatcher),
       mailbox_table_(mailbox_table),
@@ -112,10 +108,12 @@ void StallDetector::check(const Wait& what, LongWait& long_wait) {
                 call,
                 calls};
     const std::string unmatched = two_sided_.describe_unmatched();
+    const std::string tasks = describe_tasks();
     {
         const std::scoped_lock lock(mutex_);
         wait_info_.wait = decltype(wait_info_.wait)::of(stall.wait);
         wait_info_.unmatched = decltype(wait_info_.unmatched)::of(unmatched);
+        wait_info_.tasks = decltype(wait_info_.tasks)::of(tasks);
         wait_info_.waited = long_wait.waited;
         publish(calls, tally);
     }
@@ -129,11 +127,23 @@ void StallDetector::check(const Wait& what, LongWait& long_wait) {
     }
 }
 
+// Describing tens of thousands of tasks takes milliseconds, so it gets at most a fiftieth of the time.
+std::string StallDetector::describe_tasks() {
+    const std::scoped_lock lock(mutex_);
+    const Clock::time_point now = Clock::now();
+    if (now < next_description_) return tasks_;
+    tasks_ = describe_waiting_tasks(engine_);
+    if (const std::string shortage = engine_.shortage_of_stacks(); !shortage.empty()) tasks_ = shortage + ". " + tasks_;
+    next_description_ = now + 50 * (Clock::now() - now);
+    return tasks_;
+}
+
 void StallDetector::end(const LongWait& long_wait) noexcept {
     if (long_wait.waited.count() == 0) return;
     const std::scoped_lock lock(mutex_);
     wait_info_.wait = {};
     wait_info_.unmatched = {};
+    wait_info_.tasks = {};
     wait_info_.waited = {};
     control_block_.publish(wait_info_);
 }

@@ -38,6 +38,7 @@ private:
     using Clock = std::chrono::steady_clock;
 
     void publish(std::span<const UnfinishedCall> calls, const MailboxTable::Tally& tally);
+    [[nodiscard]] std::string describe_tasks();
     void warn(const Stall& stall, LongWait& long_wait);
 
     /// Returns the statuses of the ranks on all nodes that answer. If `long_wait` is not null, returns nothing when the
@@ -48,6 +49,7 @@ private:
     [[nodiscard]] std::string report(const Stall& stall, std::span<const RankStatus> statuses);
 
     Bootstrap& bootstrap_;
+    Engine& engine_;
     NodeControlBlock& control_block_;
     TeamDispatcher& team_dispatcher_;
     MailboxTable& mailbox_table_;
@@ -58,10 +60,12 @@ private:
     Clock::time_point last_background_check_;  // only the Ticker's thread uses it
 
     // Guards the members below, and lets one thread at a time write this rank's WaitInfo to the NodeControlBlock.
-    // Bootstrap::host_of is called under it.
+    // Bootstrap::host_of is called under it, and the locks of the WaitTable and the FiberPool are taken.
     std::mutex mutex_;
     WaitInfo wait_info_{};
     std::size_t next_arrival_ = 0;
+    std::string tasks_;  // the last result of `describe_tasks`
+    Clock::time_point next_description_;
     std::map<int, std::string> hosts_;  // a cache, by rank
 };
 

@@ -57,13 +57,13 @@ std::string describe_missing(const UnfinishedCall& call, std::span<const RankSta
     return summary + describe_ranks(to_describe, statuses, host_of);
 }
 
-std::string describe_unmatched(std::span<const RankStatus> statuses) {
+// A line for each of the first ranks whose text in `member` is not empty.
+std::string list_by_rank(std::span<const RankStatus> statuses, const char* title, ShortText<320> WaitInfo::* member) {
     std::string text;
     std::size_t ranks = 0;
     for (const auto& [rank, status] : index_of(statuses)) {
-        const std::string_view unmatched = status->wait_info.unmatched.view();
-        if (!unmatched.empty() && ranks++ < most_groups)
-            text += fmt::format("\n  unmatched on rank {}: {}", rank, unmatched);
+        const std::string_view own = (status->wait_info.*member).view();
+        if (!own.empty() && ranks++ < most_groups) text += fmt::format("\n  {} on rank {}: {}", title, rank, own);
     }
     return ranks > most_groups ? text + fmt::format("\n  and on {} more ranks", ranks - most_groups) : text;
 }
@@ -113,7 +113,8 @@ std::string report_stall(const Stall& stall, std::span<const RankStatus> statuse
         if (&other != stall.call && !other.lacking.empty() && told++ < most_groups)
             text += fmt::format("\n  also pending: {}. {}", describe(other), other.lacking);
     }
-    text += describe_unmatched(statuses);
+    text += list_by_rank(statuses, "blocked tasks", &WaitInfo::tasks);
+    text += list_by_rank(statuses, "unmatched", &WaitInfo::unmatched);
     std::uint64_t sent = 0;
     std::uint64_t handled = 0;
     for (const RankStatus& one : statuses) {

@@ -24,6 +24,7 @@ public:
           std::unique_ptr<detail::MessageSink> sink, const void* thread);
 
     [[nodiscard]] FlowControl& flow_control() const { return *flow_control_; }
+    [[nodiscard]] const void* thread() const { return thread_; }
 
     // The caller holds the ReceiveLoop's lock:
 

@@ -5,6 +5,7 @@
 #include "base/p2p/receive_loop.hpp"
 #include "mca_params/registry.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <initializer_list>
 #include <memory>
@@ -94,6 +95,10 @@ private:
     /// Whether `handle_queued` and `send_queued` have nothing to do.
     [[nodiscard]] bool is_quiet() const {
         return with_packets_.empty() && !has_unsent() && retired_.load(std::memory_order_relaxed) == 0;
+    }
+
+    [[nodiscard]] bool has_messages_for(const void* thread) const {
+        return std::ranges::any_of(with_packets_, [&](const MailboxState* one) { return one->inbox.thread() == thread; });
     }
 
     /// Releases the lock, and runs one mailbox's handler. Returns false if none was due.

@@ -2,6 +2,8 @@
 
 #include "base/mailbox/zero_copy_send.hpp"
 
+#include <chrono>
+#include <optional>
 #include <thread>
 
 namespace tenon::base {
@@ -59,7 +61,7 @@ void Outbox::send(int rank, utils::Bytes message) {
     if (lane.try_append(message, has_lengths_)) return;
 
     ThreadBatch& batch = lane.batch == nullptr ? make_batch(sender, rank) : static_cast<ThreadBatch&>(*lane.batch);
-    const ThreadBatch::InUse in_use(batch);
+    std::optional<ThreadBatch::InUse> in_use(batch);
     SendQueue& queue = batch.queue;
     const bool is_large = message.size() > context_.batch_size;
     const bool aggregates = !context_.poll_on_send && batch.is_worth_aggregating(message.size());
@@ -78,6 +80,7 @@ void Outbox::send(int rank, utils::Bytes message) {
     lock.unlock();
 
     if (aggregates) context_.am_dispatcher.aggregator().list(batch);
+    in_use.reset();  // `close` must not wait for a task that is suspended below
     if (may_wait && !(queue.has_sent(ticket) && may_go_on(queue, ticket)))
         wait_for_room(queue, ticket, is_large ? message.size() : 0);
     if (context_.poll_on_send) context_.engine.poll_messages();
@@ -85,14 +88,28 @@ void Outbox::send(int rank, utils::Bytes message) {
 
 void Outbox::wait_for_room(SendQueue& queue, SendQueue::Ticket ticket, std::size_t borrowed) const {
     ZeroCopySend send(context_.engine, queue, ticket, borrowed);
+    Engine& engine = context_.engine;
+    const auto has_room = [&] {
+        if (this_thread.relay == nullptr && queue.pause() != Pause::none && engine.holds_up_callers()) {
+            send.copy_out();
+            engine.serve_calls_elsewhere();
+        }
+        if (engine.holds_up_lender()) {
+            ZeroCopySend::release_any();
+            engine.call_back_lender();
+        }
+        return may_go_on(queue, ticket);
+    };
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point stuck_from = Clock::now() + longest_wait_without_tasks;
+    bool is_stuck = false;
     try {
-        context_.engine.wait({Activity::room}, [&] {
-            if (this_thread.relay == nullptr && queue.pause() != Pause::none && context_.engine.holds_up_callers()) {
-                send.copy_out();
-                context_.engine.serve_calls_elsewhere();
-            }
-            return may_go_on(queue, ticket);
-        });
+        engine.wait({Activity::room},
+                    [&] { return has_room() || (is_stuck = Clock::now() > stuck_from && engine.has_tasks()); });
+        if (is_stuck) {
+            send.copy_out();
+            engine.wait({.activity = Activity::room, .is_stuck = true}, has_room);
+        }
     } catch (...) {
         send.copy_out();
         throw;

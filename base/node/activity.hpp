@@ -21,6 +21,8 @@ enum class Activity : std::uint8_t {
     file,
     future,
     call,        ///< for the reply to an RPC
+    mutex,
+    tasks,       ///< on a thread of Tenon's, for the tasks that are suspended on it
     closing,     ///< for the running calls of a procedure that is being destroyed
     retirement,  ///< in Runtime::retire_workers
     shutdown
@@ -43,6 +45,8 @@ constexpr const char* name_of(Activity activity) {
         case Activity::file: return "a wait for a file, or for another job's build";
         case Activity::future: return "Future::get";
         case Activity::call: return "a remote call";
+        case Activity::mutex: return "Mutex::lock";
+        case Activity::tasks: return "a suspended task";
         case Activity::closing: return "the calls of a procedure that is being destroyed";
         case Activity::retirement: return "retire_workers";
         case Activity::shutdown: break;

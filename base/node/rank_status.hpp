@@ -26,6 +26,7 @@ struct WaitInfo {
     std::chrono::nanoseconds waited;
     ShortText<120> wait;       ///< describes the wait; empty if the Activity says all that is known
     ShortText<320> unmatched;  ///< describes its unmatched sends, receives and messages
+    ShortText<320> tasks;      ///< describes what its blocked tasks wait for
 };
 
 struct RankStatus {

@@ -58,6 +58,10 @@ public:
     void end_streams() noexcept override;
     Ticker::Need tick() override;
     void halt() noexcept override;
+    [[nodiscard]] bool has_messages_for(const void* thread) override {
+        const std::unique_lock lock(lock_, std::try_to_lock);
+        return lock && handlers_.has_messages_for(thread);
+    }
     [[nodiscard]] bool has_futures() const override { return two_sided_.has_futures(); }
     void fail_requests(const std::exception_ptr& error) noexcept override { two_sided_.fail(error); }
 

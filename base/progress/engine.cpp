@@ -26,9 +26,13 @@ constexpr auto longest_tick = 500us;
 // launcher sees the cause before the effects.
 constexpr auto failure_grace = 300ms;
 
-// A wait that sleeps counts as starved (see TaskProgress::help). One that never gets as far as sleeping may count as
-// starved once in this many polls.
-constexpr unsigned polls_until_starved = 4096;
+// A wait that never gets as far as sleeping makes the checks of a long wait once in this many polls.
+constexpr unsigned polls_until_overdue = 4096;
+
+// About as many polls take as long as handing the CPU to a deputy and getting it back.
+constexpr unsigned polls_until_lending = 128;
+
+constexpr std::chrono::nanoseconds longest_unannounced_sleep = 900us;
 
 // Once in this many polls, a program's own polling loop checks for failures and idleness, and drives MPI's progress. A
 // wait that is yielding drives MPI's progress as often.
@@ -45,16 +49,16 @@ std::chrono::nanoseconds longest_sleep(Activity activity) {
     const bool may_not_be_woken = activity == Activity::memory || activity == Activity::condition ||
                                   activity == Activity::closing || activity == Activity::retirement ||
                                   activity == Activity::shutdown;
-    return may_not_be_woken ? 900us : 100ms;
+    return may_not_be_woken ? longest_unannounced_sleep : 100ms;
 }
 
 // A wait for a word in memory tests that word far more often than it polls the transports, to see a change at once.
 unsigned spins_between_polls(Activity activity) { return activity == Activity::memory ? 127 : 0; }
 
-// A program does not expect a mailbox's send, a put or a destructor to run a task.
-bool runs_tasks(Activity activity) {
-    return activity != Activity::room && activity != Activity::transfer && activity != Activity::fence_epoch &&
-           activity != Activity::closing;
+// Whether a wait's condition is Tenon's own, and may be tested on any thread and any number of times.
+bool has_pure_condition(Activity activity) {
+    return activity != Activity::condition && activity != Activity::memory && activity != Activity::file &&
+           activity != Activity::room;
 }
 
 // Transfers and file waits take time even while no rank does anything, so they are no sign of an idle job.
@@ -70,19 +74,32 @@ bool is_collective(Activity activity) {
 Engine::Engine(NodeControlBlock& control_block, int rank, WaitPolicy policy, std::chrono::nanoseconds tick_period)
     : control_block_(control_block), rank_(rank), policy_(policy), ticker_(tick_period, [this] { return tick(); }) {}
 
-bool Engine::Waiting::help(bool is_starved) {
-    if (!is_starved) engine_.handoff_.note_leaving();  // the task may be long
-    const bool has_helped = runs_tasks(what_.activity) && !this_thread.in_handler &&
-                            engine_.tasks_->help(what_.helping == nullptr ? Helping::any : *what_.helping, is_starved);
-    if (has_helped) ++this_thread.steps;
-    if (has_helped && long_wait_) long_wait_->has_run_tasks = true;
-    return has_helped;
+void Engine::Waiting::throw_if_failed() {
+    const std::exception_ptr error = engine_.propagate_failure(what_);
+    if (!error) return;
+    if (what_.runs_tasks() && !this_thread.in_handler) engine_.tasks_->interrupt_waits();
+    std::rethrow_exception(error);
+}
+
+TaskWork Engine::Waiting::help() {
+    if (!waiter_.sleeping()) engine_.handoff_.note_leaving();  // the task may be long
+    if (!what_.runs_tasks() || this_thread.in_handler) return TaskWork::none;
+    HelpRequest request{.is_wait = true,
+                        .has_just_begun = waiter_.spinning() && idle_polls_ + busy_polls_ < polls_until_lending,
+                        .is_over = has_pure_condition(what_.activity) ? &done_ : nullptr};
+    if (what_.is_stuck) request.patience = longest_lending_by_send;
+    task_work_ = engine_.tasks_->help(request);
+    if (task_work_ == TaskWork::done) {
+        ++this_thread.steps;
+        if (long_wait_) long_wait_->has_run_tasks = true;
+    }
+    return task_work_;
 }
 
 // Called now and then by a wait that keeps finding messages, so that the stream cannot starve tasks or hide a dead
 // rank.
 void Engine::Waiting::check_while_busy() {
-    help(busy_polls_ % polls_until_starved == 0);
+    help();
     poll_mpi();
     check_long_wait();
 }
@@ -95,13 +112,15 @@ void Engine::Waiting::poll_host() const {
 // Drives MPI's progress, if the process uses MPI, and returns how long the wait may sleep. A wait for a future counts
 // as a wait for a collective while any collective is unfinished.
 std::chrono::nanoseconds Engine::Waiting::poll_mpi() {
-    const std::chrono::nanoseconds longest = longest_sleep(what_.activity);
+    const std::chrono::nanoseconds longest =
+        task_work_ == TaskWork::polling ? longest_unannounced_sleep : longest_sleep(what_.activity);
     if (engine_.host_ != nullptr) {
         poll_host();
         return std::min<std::chrono::nanoseconds>(longest, longest_sleep_of_guest);
     }
     if (!engine_.mpi_) return longest;
-    const bool awaits_collective = what_.activity == Activity::future && engine_.collectives_->is_busy();
+    const bool awaits_collective =
+        (what_.activity == Activity::future || what_.activity == Activity::tasks) && engine_.collectives_->is_busy();
     const MpiProgress::Caller caller{awaits_collective || is_collective(what_.activity),
                                      long_wait_ ? long_wait_->waited : std::chrono::nanoseconds()};
     return std::min(longest, engine_.mpi_->poll(caller).value_or(longest));
@@ -115,7 +134,9 @@ void Engine::Waiting::check_long_wait() {
     // An MPI program's ranks may reach MPI_Finalize any time apart.
     if (engine_.host_ == nullptr || what_.activity != Activity::shutdown)
         engine_.stall_observer_->check(what_, *long_wait_);
-    if (engine_.idle_observer_ != nullptr && may_be_idle(what_.activity)) engine_.idle_observer_->check(what_.activity);
+    // A task that polls in a loop makes this check itself. To this thread, its CPU time would look like work.
+    if (engine_.idle_observer_ != nullptr && may_be_idle(what_.activity) && task_work_ != TaskWork::yielding)
+        engine_.idle_observer_->check(what_.activity);
 }
 
 void Engine::Waiting::end_long_wait() noexcept {
@@ -125,13 +146,13 @@ void Engine::Waiting::end_long_wait() noexcept {
 
 // Called when a poll has found nothing. Runs a task if there is one, and otherwise spins, yields or sleeps.
 void Engine::Waiting::help_or_pause(unsigned attempts) {
-    const bool is_overdue = ++idle_polls_ % polls_until_starved == 0;  // the wait may never get as far as sleeping
-    if (is_overdue) {
+    // One poll that runs tasks may take a millisecond.
+    if (++idle_polls_ % (task_work_ >= TaskWork::yielding ? polls_between_checks : polls_until_overdue) == 0) {
         poll_mpi();
         check_long_wait();
     }
     if (engine_.host_ != nullptr && (!waiter_.spinning() || idle_polls_ % spins_between_host_polls == 0)) poll_host();
-    if (help(waiter_.sleeping() || (is_overdue && waiter_.is_spin_extended()))) {
+    if (help() >= TaskWork::yielding) {
         waiter_.restart();
         return;
     }
@@ -199,8 +220,7 @@ void Engine::poll_requests() {
 }
 
 bool Engine::run_task_in_poll() {
-    const bool is_starved = this_thread.polls % polls_until_starved == 0;
-    const bool has_run = !this_thread.in_handler && tasks_->help(Helping::any, is_starved);
+    const bool has_run = !this_thread.in_handler && tasks_->help({}) == TaskWork::done;
     if (has_run) ++this_thread.steps;
     return has_run;
 }

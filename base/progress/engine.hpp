@@ -54,11 +54,23 @@ public:
     /// Null unless the job is traced.
     [[nodiscard]] Trace* trace() const noexcept { return trace_; }
 
-    /// Returns once `done()`. Throws PeerFailed or Stalled if the job fails first.
+    /// Returns once `done()`. Throws PeerFailed or Stalled if the job fails first. A task on a fiber is suspended
+    /// meanwhile, if the wait runs tasks.
     template <class Done>
     void wait(const Wait& what, Done done) {
         if (done()) return;
-        Waiting waiting(*this, what);
+        if (what.runs_tasks() && (is_in_task() || what.key != nullptr)) [[unlikely]] {
+            const Done copy = done;
+            return tasks_->wait(what, Condition(copy));
+        }
+        wait_in_place(what, done);
+    }
+
+    /// The same, without leaving the caller's stack. It first tests `done` after one step.
+    template <class Done>
+    void wait_in_place(const Wait& what, Done done) {
+        const Done copy = done;  // so that the address of `done` does not escape, and its captures stay in registers
+        Waiting waiting(*this, what, Condition(copy));
         do {
             waiting.step();
         } while (!done());
@@ -86,6 +98,12 @@ public:
     /// Makes progress for the future of a send or a receive. Runs neither mailbox handlers nor tasks. A failure of the
     /// job ends the unfinished requests, and is not thrown to the caller.
     void poll_requests();
+
+    /// As `poll`, but a failure of the job is not thrown.
+    void poll_all() {
+        poll_messages();
+        run_task_in_poll();
+    }
 
     /// Makes progress for a loop that reads this rank's own symmetric memory. Runs none of the program's code. Returns
     /// false if there was no work.
@@ -130,6 +148,13 @@ public:
         if (!tasks_->serve_calls_elsewhere()) calls_->note_standstill();
     }
 
+    /// See TaskProgress and MessageProgress.
+    [[nodiscard]] bool holds_up_lender() const { return this_thread.carrier != nullptr && tasks_->holds_up_lender(); }
+    [[nodiscard]] bool has_tasks() const { return tasks_->has_tasks(); }
+    [[nodiscard]] std::string shortage_of_stacks() const { return tasks_->shortage_of_stacks(); }
+    void call_back_lender() { tasks_->call_back_lender(); }
+    [[nodiscard]] bool has_messages_for(const void* thread) const { return messages_->has_messages_for(thread); }
+
     /// Makes progress on the progress thread, without running the program's code. Returns false if there was no work.
     bool progress_in_background();
 
@@ -160,7 +185,7 @@ public:
     /// Rethrows an exception that `defer` has kept. API calls end with this. It does nothing inside a task, because the
     /// exception is meant for the thread's own code and not for a task that happens to run there.
     void rethrow_deferred() {
-        if (has_deferred_.load(std::memory_order_relaxed) && this_thread.depth == 0) [[unlikely]]
+        if (has_deferred_.load(std::memory_order_relaxed) && !is_in_task()) [[unlikely]]
             rethrow_deferred_now();
     }
 
@@ -191,6 +216,7 @@ public:
         check_for_dead_ranks();
         throw_if_failed({activity});
     }
+    void throw_if_failed(const Wait& what);
 
     /// Whether the job's failure has been passed to the program, by an exception or through its futures.
     [[nodiscard]] bool has_thrown_failure() const noexcept { return has_thrown_failure_; }
@@ -203,9 +229,10 @@ private:
     /// The state of one call of `wait`.
     class Waiting {
     public:
-        Waiting(Engine& engine, const Wait& what) noexcept
+        Waiting(Engine& engine, const Wait& what, Condition done) noexcept
             : engine_(engine),
               what_(what),
+              done_(done),
               waiter_(engine.control_block_.doorbell(),
                       what.activity == Activity::shutdown ? engine.shutdown_policy_ : engine.policy_),
               span_(engine.trace_, Trace::Category::wait, engine.trace_ == nullptr ? nullptr : name_of(what.activity)) {
@@ -229,14 +256,11 @@ private:
                 return;
             }
             if (engine_.has_failure()) [[unlikely]]
-                engine_.throw_if_failed(what_);
-            const bool has_served = engine_.calls_->is_overloaded() && help(false);
-            if (has_served && ++runs_of_calls_ % runs_of_calls_per_poll != 0) [[unlikely]]
-                return;
+                throw_if_failed();
             const unsigned attempts = waiter_.spinning() ? receive_attempts() : 1;
             const bool has_received = engine_.poll_transports(attempts);
             const bool has_advanced = engine_.advance_collectives();
-            if (!has_received && !has_advanced && !has_served) {
+            if (!has_received && !has_advanced) {
                 help_or_pause(attempts);
                 return;
             }
@@ -247,9 +271,6 @@ private:
         }
 
     private:
-        /// A poll flushes the replies, so polling less often while many RPCs are queued makes fuller packets.
-        static constexpr unsigned runs_of_calls_per_poll = 64;
-
         /// How often one step polls the transports. It polls them several times if a message is likely to end the wait,
         /// or if the wait has just been serving other ranks' requests.
         [[nodiscard]] unsigned receive_attempts() const {
@@ -259,7 +280,8 @@ private:
             return engine_.handoff_.is_open() && is_serving_ ? 8 : 1;
         }
 
-        bool help(bool is_starved);
+        void throw_if_failed();
+        TaskWork help();
         void help_or_pause(unsigned attempts);
         void check_while_busy();
         void poll_host() const;
@@ -268,13 +290,14 @@ private:
         void end_long_wait() noexcept;
 
         Engine& engine_;
-        Wait what_;
+        const Wait& what_;
+        Condition done_;
         Waiter waiter_;
         Trace::Span span_;
         unsigned spins_left_ = 0;  // steps that only test the condition, before the next poll
         unsigned busy_polls_ = 0;
         bool is_serving_ = false;  // the last progress came from the transports, and not from a collective
-        unsigned runs_of_calls_ = 0;
+        TaskWork task_work_ = TaskWork::none;  // what the last `help` has found
         unsigned traffic_seen_ = engine_.handoff_.traffic();
         unsigned idle_polls_ = 0;
         std::optional<LongWait> long_wait_;
@@ -302,7 +325,6 @@ private:
     /// Once the job has failed, halts the transports, ends all collectives, requests and RPCs with the error, and
     /// returns the error for that wait. Returns null if there is no failure, or during `failure_grace`.
     std::exception_ptr propagate_failure(const Wait& what);
-    void throw_if_failed(const Wait& what);
     [[noreturn]] void throw_not_allowed(const char* call) const;
     void rethrow_deferred_now();
     Ticker::Need tick() noexcept;

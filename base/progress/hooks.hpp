@@ -11,12 +11,16 @@
 #include <chrono>
 #include <cstdint>
 #include <exception>
+#include <optional>
 #include <string>
 
 namespace tenon::base {
 
 struct Envelope;
 struct Packet;
+struct Wait;
+
+using Condition = detail::FunctionRef<bool()>;
 
 /// Sends and receives packets. Implemented by ReceiveLoop.
 class MessageProgress {
@@ -43,6 +47,9 @@ public:
 
     /// Halts the transports permanently. Afterwards none of them touches the program's memory.
     virtual void halt() noexcept = 0;
+
+    /// Whether messages have arrived for a mailbox whose handler runs only on that thread. It is only a hint.
+    [[nodiscard]] virtual bool has_messages_for(const void* thread) = 0;
 
     /// Whether an asynchronous send or receive is unfinished.
     [[nodiscard]] virtual bool has_futures() const = 0;
@@ -76,24 +83,58 @@ private:
     std::atomic<bool> is_busy_ = false;
 };
 
-/// Which tasks a wait may run while it is itself inside a task. The new task runs on the same stack, above the waiting
-/// one. Unless it descends from the waiting task, it might wait for that task in turn, and both would deadlock.
-enum class Helping : std::uint8_t {
-    any,
-    own_at_first,  ///< only descendants, until the wait is starved
-    own,           ///< only descendants
+/// What a thread has found to do for tasks. A later value outranks an earlier one.
+enum class TaskWork : std::uint8_t {
+    none,
+    polling,   ///< nothing, but some tasks wait for conditions that ring no doorbell
+    yielding,  ///< only tasks that call `poll` in a loop of their own
+    done,      ///< a task has begun, or has gone on after a wait
 };
 
-/// Lets a waiting thread run tasks. Implemented by TaskPool.
+/// The terms on which a thread that waits or polls lets tasks run.
+struct HelpRequest {
+    bool begins_tasks = true;            ///< otherwise tasks are only resumed
+    bool is_wait = false;                ///< otherwise at most one task begins
+    bool has_just_begun = false;         ///< the wait is still in its first microseconds
+    const Condition* is_over = nullptr;  ///< the wait's condition, if another thread may test it meanwhile
+
+    /// Set if the thread may hold a mutex that tasks take; see Turn.
+    std::optional<std::chrono::nanoseconds> patience = std::nullopt;
+};
+
+/// A send, or a task's loop on `Future::ready`, runs no other task, so a program may hold a std::mutex across it. But one that
+/// has been stuck for this long may depend on such a task, and goes on as any other wait.
+inline constexpr std::chrono::seconds longest_wait_without_tasks{2};
+
+/// The HelpRequest::patience of a send.
+inline constexpr std::chrono::seconds longest_lending_by_send{10};
+
+/// Runs tasks for the threads that wait, and suspends the tasks that wait. Implemented by Dispatcher.
 class TaskProgress {
 public:
-    /// Runs one task. `is_starved` says that the wait has gone on for long, which relaxes the limits on what it may
-    /// run.
-    virtual bool help(Helping helping, bool is_starved) = 0;
+    /// Lets other tasks run for a moment. A task on a fiber is suspended meanwhile.
+    virtual TaskWork help(const HelpRequest& request) = 0;
+
+    /// Engine::wait for a task, or for a wait with a key.
+    virtual void wait(const Wait& what, Condition done) = 0;
+
+    /// Whether any task is queued, running or suspended.
+    [[nodiscard]] virtual bool has_tasks() const = 0;
+
+    /// Says why tasks cannot begin, and what to do about it. Empty if none lacks a stack.
+    [[nodiscard]] virtual std::string shortage_of_stacks() const = 0;
+
+    /// Called when the job has failed, before a wait throws. It lets the suspended tasks throw first.
+    virtual void interrupt_waits() noexcept = 0;
 
     /// For a thread that may run no task: has another thread run the incoming RPCs, and waits for that. Returns false
     /// if that thread is blocked, as on a mutex that the caller holds.
     virtual bool serve_calls_elsewhere() = 0;
+
+    /// For a task that waits without being suspended. The first says whether it keeps a thread of the program from
+    /// running handlers that are due, and the second lets that thread run them.
+    [[nodiscard]] virtual bool holds_up_lender() const = 0;
+    virtual void call_back_lender() = 0;
 
 protected:
     ~TaskProgress() = default;
@@ -102,9 +143,6 @@ protected:
 /// Progress of RPCs. Implemented by RpcEngine.
 class CallProgress {
 public:
-    /// Whether so many incoming RPCs are queued that a wait should run many for each poll.
-    [[nodiscard]] bool is_overloaded() const noexcept { return queued_.load(std::memory_order_relaxed) > 1024; }
-
     /// Whether any incoming RPC has been accepted and has not finished.
     [[nodiscard]] bool has_queued() const noexcept { return queued_ != 0; }
 
@@ -131,11 +169,24 @@ private:
 
 /// Describes a wait to the engine and to the stall detector.
 struct Wait {
+    /// Whether other tasks may run during it. A program does not expect that of a put or of a mailbox's send.
+    [[nodiscard]] constexpr bool runs_tasks() const {
+        return activity != Activity::transfer && (activity != Activity::room || is_stuck);
+    }
+
     Activity activity;
+    bool is_stuck = false;               ///< see `longest_wait_without_tasks`
+    bool must_finish = false;            ///< if it closes a cycle, another wait of that cycle throws
     std::uint64_t step = 0;              ///< the sequence number of the collective that it waits for, or 0
-    const Helping* helping = nullptr;    ///< the value may change during the wait; null means Helping::any
     std::uint64_t team = 0;              ///< the id of that collective's team
     const Envelope* envelope = nullptr;  ///< of the send, receive or probe that it waits in
+    const char* awaited = nullptr;       ///< what the future that it waits for stands for, such as "a task"
+
+    /// If set, whoever makes the condition true calls `wake_waits_for` with it, so a suspended task is not polled.
+    const void* key = nullptr;
+
+    /// If set, the wait is for a task or a mutex, and this names the stack that runs or holds it; see `stack_identity`.
+    const std::atomic<const void*>* owner = nullptr;
 };
 
 /// The StallObserver's record of one wait that has left its fast path.

@@ -1,47 +1,65 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
-#include <vector>
 
 struct tenon_task;
 
 namespace tenon::base {
 
+class Carrier;
+class Fiber;
 class FlowControl;
+class TaskPool;
 class ZeroCopySend;
 struct Trampoline;
 
+/// A task that has begun on a stack, and has not ended. Only `get` starts one on top of another.
+struct RunningTask {
+    const RunningTask* outer;
+    TaskPool* pool;
+    const void* state;    ///< its FutureState; null for a resumed coroutine
+    std::uint32_t depth;  ///< as in tenon_task
+};
+
+/// The part of a thread's state that belongs to the stack on which it runs. A Fiber swaps it at each switch.
+struct StackState {
+    Fiber* fiber = nullptr;                  ///< null on the thread's own stack
+    const RunningTask* task = nullptr;       ///< the innermost; null outside tasks
+    Trampoline* trampoline = nullptr;        ///< set while TaskPool::resume runs a coroutine
+    const void* procedure = nullptr;         ///< the RpcHandler whose function it is in, if any
+    FlowControl* relay = nullptr;            ///< of the mailbox whose message or call it is serving, if any
+    ZeroCopySend* zero_copy_send = nullptr;  ///< its blocked zero-copy send, if any
+    std::uintptr_t stack_bottom = 0;         ///< the lowest usable address; 0 until `watch_own_stack`
+    std::uintptr_t stack_middle = UINTPTR_MAX;
+    int track = 0;            ///< of its events in a trace; 0 stands for the thread's
+    bool has_locked = false;  ///< it has taken a tenon::Mutex, and may still hold it
+};
+
 /// The runtime's state for the calling thread. It has no destructor, because a Runtime with static storage is destroyed
 /// after its thread's thread_local objects.
-struct ThreadState {
-    std::uint64_t polls = 0;                 ///< sends with no poll between them are candidates for aggregation
-    int open_batches = 0;                    ///< this thread's entries in the Aggregator's list
-    bool has_shared_batches = false;         ///< its operations may be waiting in a SharedBatch
-    bool in_handler = false;                 ///< it is running a mailbox handler, and so must not block
-    bool is_background = false;              ///< it is the ticker or the progress thread
-    ZeroCopySend* zero_copy_send = nullptr;  ///< its blocked zero-copy send, if any
-    FlowControl* relay = nullptr;            ///< of the mailbox whose message or call it is serving, if any
+struct ThreadState : StackState {
+    std::uint64_t polls = 0;          ///< sends with no poll between them are candidates for aggregation
+    int open_batches = 0;             ///< this thread's entries in the Aggregator's list
+    bool has_shared_batches = false;  ///< its operations may be waiting in a SharedBatch
+    bool in_handler = false;          ///< it is running a mailbox handler, and so must not block
+    bool is_background = false;       ///< it is the ticker or the progress thread
 
-    /// The depth of the running task, or 0 outside tasks. A task that runs above another on one stack counts as deeper.
-    std::uint32_t depth = 0;
-    std::uint64_t lineage = 0;                    ///< of the running task; see lineage.hpp
-    std::uint8_t spawns = 0;                      ///< gives sibling tasks different lineages
-    int helping = 0;                              ///< how many tasks on this stack were started by waits
-    int most_helping = 32;                        ///< once `helping` reaches this, a wait starts only deeper tasks
-    bool is_exclusive = false;                    ///< an RPC of a serial procedure is running on this stack
-    unsigned helps = 0;                           ///< for alternating between incoming RPCs and tasks
-    int worker = 0;                               ///< its index in `pool`
-    const void* pool = nullptr;                   ///< the TaskPool of a worker; null on other threads
-    Trampoline* trampoline = nullptr;             ///< set while TaskPool::resume runs a coroutine
-    std::vector<tenon_task*>* drained = nullptr;  ///< while set, tasks are collected here and do not run
-
-    /// Once the stack has grown below this address, tasks run on a spare stack. UINTPTR_MAX until it has been computed.
-    std::uintptr_t stack_floor = UINTPTR_MAX;
-    int spare_stacks = 0;  ///< how many it is using
+    int worker = 0;                ///< its index in `pool`
+    const void* pool = nullptr;    ///< the TaskPool of a worker; null on other threads
+    Carrier* carrier = nullptr;    ///< set while it runs fibers
+    tenon_task** taken = nullptr;  ///< while set, a task that the scheduler runs is stored here instead
+    unsigned picks = 0;  ///< for alternating between incoming RPCs and tasks
+    int* errno_address = nullptr;  ///< set by `watch_own_stack`; it spares each task a call into the C library
 
     std::uint64_t steps = 0;       ///< waits begun and tasks run; constant while the thread is idle
     std::uint64_t transfers = 0;   ///< waits for a put, get or flush, which `steps` leaves out
     std::uint64_t loop_polls = 0;  ///< the program's own calls of `poll` and `ready`
+
+    /// See AwaitChain::is_spinning_on.
+    unsigned failed_tests = 0;
+    std::chrono::steady_clock::time_point testing_since;
+    std::chrono::steady_clock::time_point last_timed_test;
 
     const void* last_own_read = nullptr;  ///< see RemoteMemory::note_own_read
     std::uint64_t last_own_value = 0;
@@ -54,5 +72,12 @@ struct ThreadState {
 
 /// Identifies the calling thread among the threads that are alive.
 inline const void* thread_identity() noexcept { return __builtin_thread_pointer(); }
+
+/// Identifies the stack on which the caller runs, among those that are in use.
+inline const void* stack_identity() noexcept {
+    return this_thread.fiber != nullptr ? this_thread.fiber : thread_identity();
+}
+
+inline bool is_in_task() noexcept { return this_thread.task != nullptr; }
 
 }  // namespace tenon::base

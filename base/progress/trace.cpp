@@ -21,7 +21,7 @@ std::int64_t Trace::now() const noexcept {
 void Trace::record(Event event) noexcept {
     static thread_local const pid_t thread = ::gettid();
     event.end = now();
-    event.thread = thread;
+    event.thread = this_thread.track != 0 ? this_thread.track : thread;
     event.worker = this_thread.worker;
     const std::scoped_lock lock(lock_);
     try {

@@ -17,6 +17,9 @@ public:
     /// `overlapped` is a collective that no thread blocks in.
     enum class Category : std::uint8_t { task, wait, collective, overlapped };
 
+    /// A task that has been suspended has a track of its own, numbered from here. No thread's id is that high.
+    static constexpr int first_track_of_fibers = 1 << 22;
+
     /// One chunk of named collectives.
     struct Chunk {
         std::vector<std::string> names;
@@ -31,7 +34,7 @@ public:
         std::uint64_t number = 0;  ///< the collective's sequence number in its team
         std::int64_t begin = 0;    ///< as `now` gives it
         std::int64_t end = 0;
-        int thread = 0;  ///< the kernel's thread id
+        int thread = 0;  ///< the kernel's thread id, or a fiber's track
         int worker = 0;
         std::shared_ptr<const Chunk> chunk = nullptr;
     };

@@ -39,7 +39,6 @@ public:
 
     [[nodiscard]] std::chrono::nanoseconds spin_time() const noexcept { return policy_.spin * spin_factor_; }
     [[nodiscard]] bool spinning() const noexcept { return phase_ == Phase::spinning; }
-    [[nodiscard]] bool is_spin_extended() const noexcept { return spin_factor_ > 1; }
     [[nodiscard]] bool sleeping() const noexcept { return phase_ > Phase::yielding; }
 
     /// Counts polls that were too quick to be worth a `pause` each. Call it only while spinning.

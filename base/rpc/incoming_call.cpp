@@ -1,8 +1,8 @@
 #include "base/rpc/incoming_call.hpp"
 
 #include "base/rpc/rpc_engine.hpp"
-#include "base/tasks/override.hpp"
 #include "utils/at_scope_exit.hpp"
+#include "utils/override.hpp"
 
 #include <tenon/error.hpp>
 
@@ -32,12 +32,12 @@ void IncomingCall::note_begun() noexcept {
 
 void IncomingCall::execute() {
     note_begun();
-    const Override relay(this_thread.relay, &rpc_engine_.flow_control());
+    const utils::Override relay(this_thread.relay, &rpc_engine_.flow_control());
     body_ = handler_->enter();
     if (!body_) throw Error(procedure_is_gone);
     const auto serve = [this] {
         const utils::AtScopeExit left([this] { handler_->leave(); });
-        const Override exclusive(this_thread.is_exclusive, this_thread.is_exclusive || handler_->is_serial);
+        const utils::Override inside(this_thread.procedure, handler_.get());
         return body_->serve(Reader(arguments_), result_);
     };
     Future<void> served = serve();

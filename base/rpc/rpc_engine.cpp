@@ -2,8 +2,8 @@
 
 #include "base/progress/lost_errors.hpp"
 #include "base/rpc/incoming_call.hpp"
-#include "base/tasks/override.hpp"
 #include "base/tasks/task_pool.hpp"
+#include "utils/override.hpp"
 
 #include <tenon/detail/message_sink.hpp>
 #include <tenon/error.hpp>
@@ -58,7 +58,7 @@ void RpcEngine::note_next_epoch() {
     if (early_.empty()) return;
     lock.unlock();
     Writer nothing;
-    const Override as_handler(this_thread.in_handler, true);  // so that the send does not wait for room
+    const utils::Override as_handler(this_thread.in_handler, true);  // so that the send does not wait for room
     send(own_rank_, nothing, {.type = RpcHeader::Type::reminder});
 }
 
@@ -68,7 +68,7 @@ void RpcEngine::send(int rank, Writer& payload, const RpcHeader& header) {
     const bool is_reply = header.type == RpcHeader::Type::result || header.type == RpcHeader::Type::error;
     const bool is_relayed =
         !this_thread.in_handler && (is_reply || (this_thread.trampoline != nullptr && suspended_ != 0));
-    const Override relay(this_thread.relay, is_relayed ? &flow_control() : this_thread.relay);
+    const utils::Override relay(this_thread.relay, is_relayed ? &flow_control() : this_thread.relay);
     (is_reply ? replies_ : calls_).outbox.send(rank, payload.bytes());
 }
 
@@ -77,7 +77,6 @@ void RpcEngine::call(int rank, Writer& arguments, PendingCalls::Call call) {
     const int in_world = team_epoch->group.in_world(rank);
     RpcHeader header{.type = RpcHeader::Type::call,
                      .epoch = team_epoch->epoch,
-                     .depth = next_depth(),
                      .procedure = call.handler->id};
     tasks_.adopt(*call.future, detail::FutureState::Kind::answer);
     header.slot = pending_calls_.add(std::move(call));
@@ -104,7 +103,7 @@ void RpcEngine::send_reply(int caller, std::uint64_t slot, Writer& result, const
 }
 
 void RpcEngine::note_end(RpcHandler& handler) noexcept {
-    if (IncomingCall* next = handler.next_queued()) tasks_.submit_call(*next, next->header().depth);
+    if (IncomingCall* next = handler.next_queued()) tasks_.submit_call(*next);
     count_queued(-1);
 }
 
@@ -153,7 +152,7 @@ void RpcEngine::admit_early_ones() {
 
 void RpcEngine::admit(IncomingCall& incoming) {
     count_queued(1);
-    if (incoming.handler().try_start(incoming)) tasks_.submit_call(incoming, incoming.header().depth);
+    if (incoming.handler().try_start(incoming)) tasks_.submit_call(incoming);
 }
 
 void RpcEngine::on_reply(int from, const RpcHeader& header, utils::Bytes reply) {

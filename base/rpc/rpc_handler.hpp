@@ -4,19 +4,17 @@
 
 #include <tenon/detail/procedure_body.hpp>
 
-#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
 #include <tuple>
-#include <vector>
 
 namespace tenon::base {
 
 class IncomingCall;
 
-/// This rank's state for one procedure: the program's function, the threads that are running it, and, for a serial
+/// This rank's state for one procedure: the program's function, the calls that are in it, and, for a serial
 /// procedure, the calls that wait their turn.
 class RpcHandler {
 public:
@@ -24,15 +22,15 @@ public:
                std::unique_ptr<detail::ProcedureBody> body, bool one_at_a_time)
         : id(its_id), team_epoch(std::move(its_team_epoch)), is_serial(one_at_a_time), body_(std::move(body)) {}
 
-    /// Returns the function, and records that this thread runs it until `leave`. Returns null after `close`.
+    /// Returns the function, and counts the call as running until `leave`. Returns null after `close`.
     std::shared_ptr<detail::ProcedureBody> enter() {
         const std::scoped_lock lock(lock_);
-        if (body_) runners_.push_back(thread_identity());
+        if (body_) ++running_;
         return body_;
     }
     void leave() {
         const std::scoped_lock lock(lock_);
-        runners_.erase(std::ranges::find(runners_, thread_identity()));
+        --running_;
     }
 
     /// Lets no more calls begin. Returns the function, so that the caller destroys it outside the lock.
@@ -40,9 +38,11 @@ public:
         const std::scoped_lock lock(lock_);
         return std::move(body_);
     }
-    [[nodiscard]] bool runs_on_other_threads() {
+
+    /// The calls that are in the function, whether they run or are suspended.
+    [[nodiscard]] int running() {
         const std::scoped_lock lock(lock_);
-        return std::ranges::any_of(runners_, [](const void* runner) { return runner != thread_identity(); });
+        return running_;
     }
 
     /// Returns true if the call may run now. Otherwise the call is queued, and a later `next_queued` returns it.
@@ -83,7 +83,7 @@ private:
 
     utils::SpinLock lock_;  // guards the members below; no other lock is taken under it
     std::shared_ptr<detail::ProcedureBody> body_;
-    std::vector<const void*> runners_;
+    int running_ = 0;
     bool is_taken_ = false;  // a call of the serial procedure has the turn
     std::deque<IncomingCall*> waiting_;
 };

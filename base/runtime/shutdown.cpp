@@ -13,7 +13,9 @@
 #include "base/runtime/deferred_shutdown.hpp"
 #include "base/runtime/run_record.hpp"
 #include "base/runtime/usage.hpp"
+#include "base/tasks/pool_reference.hpp"
 #include "utils/log.hpp"
+#include "utils/override.hpp"
 
 #include <tenon/error.hpp>
 
@@ -49,6 +51,8 @@ void Job::shut_down() noexcept {
         leaked_self_ = weak_from_this().lock();
         return;
     }
+    // A task that has called exit() is not suspended, so that the thread which waits for it stays out of the way.
+    const utils::Override in_place(this_thread.carrier, nullptr);
     bool is_deferred = false;
     attempt([&] {
         // MPI_Finalize waits for the other ranks, whatever has led this one to call it.
@@ -85,7 +89,7 @@ void Job::attempt(const std::function<void()>& steps) noexcept {
 // This work may use the program's objects, so it cannot continue in the background. If all ranks are blocked, the
 // IdleDetector abandons the work and fails the job.
 void Job::finish_own_work() {
-    const bool is_inside_task = this_thread.depth != 0;
+    const bool is_inside_task = is_in_task();
     const auto is_quiet = [this] {
         return !team_dispatcher_->may_resume_program() && !two_sided_->may_resume_program() && rpc_engine_->is_idle();
     };
@@ -111,7 +115,7 @@ void Job::finish_own_work() {
 
 // A rank that exits from inside a task may have calls that it has not started, so it contributes no checksum.
 void Job::announce_arrival() {
-    const std::uint64_t word = this_thread.depth != 0 ? 1 : team_dispatcher_->digests().checksum << no_checksum_bits;
+    const std::uint64_t word = is_in_task() ? 1 : team_dispatcher_->digests().checksum << no_checksum_bits;
     world_->async_barrier().arrive_and_sum(AsyncBarrier::first_of_shutdown, word, [this](std::uint64_t sum) {
         do_calls_differ_ = sum != 0 && sum % (std::uint64_t{1} << no_checksum_bits) == 0;
         all_have_arrived_ = true;
@@ -241,6 +245,7 @@ void Job::close_parts() noexcept {
     }
     if (trace_file_) trace_file_->write_own();
     tasks_->unobserved_errors().close();
+    PoolReference::close(*tasks_, tasks_have_ended);
     failure_detector_->stop();
     if (progress_thread_) progress_thread_->stop();
     engine_->close();

@@ -9,6 +9,7 @@
 #include "base/runtime/deferred_shutdown.hpp"
 #include "base/runtime/explain.hpp"
 #include "base/runtime/open_transports.hpp"
+#include "base/tasks/pool_reference.hpp"
 #include "base/team/pacer_executor.hpp"
 #include "base/topology/limits.hpp"
 #include "framework/transport/job_blobs.hpp"
@@ -79,6 +80,7 @@ std::shared_ptr<Job> Startup::run(const std::map<std::string, std::string>& prog
 
     startup.form_world();
     if (job->proc_info().rank == 0 && job->parameters()["mca_explain"].boolean()) utils::report(startup.explain_job());
+    PoolReference::open(*job->tasks_);
     return job;
 }
 
@@ -317,7 +319,8 @@ void Startup::start_scheduler() {
                                       framework::query_priority<tenon_scheduler_table>);
     auto scheduler = selection.choose_first(
         [&](Component& component) { return std::make_unique<framework::Scheduler>(component, workers); });
-    job_.tasks_ = std::make_unique<TaskPool>(std::move(scheduler), *job_.engine_);
+    job_.tasks_ = std::make_unique<TaskPool>(std::move(scheduler), *job_.engine_, job_.parameters(),
+                                             [&placement = *job_.placement_] { placement.bind_worker(0); });
     job_.services_->serve_workers(*job_.placement_, *job_.tasks_);
 }
 

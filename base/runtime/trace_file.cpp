@@ -94,8 +94,9 @@ void TraceFile::for_each_fragment(Use use) {
     std::set<int> threads;
     for (const Trace::Event& event : record.events) {
         if (threads.insert(event.thread).second) {
-            text += ",\n" + metadata_event("thread_name", rank(), event.thread,
-                                           event.worker == 0 ? "thread" : fmt::format("worker {}", event.worker));
+            std::string name = event.worker == 0 ? "thread" : fmt::format("worker {}", event.worker);
+            if (event.thread >= Trace::first_track_of_fibers) name = "tasks that were suspended";
+            text += ",\n" + metadata_event("thread_name", rank(), event.thread, name);
         }
         add_event(text, event, rank(), origin_);
         if (text.size() >= fragment_size) use(std::exchange(text, {}));

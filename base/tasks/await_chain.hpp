@@ -1,36 +1,42 @@
 #pragma once
 
-#include "base/progress/engine.hpp"
-
 #include <tenon/detail/future_state.hpp>
 
 #include <vector>
 
 namespace tenon::base {
 
-/// Follows what a blocked Future::get depends on: the future that its coroutine awaits, the future that this one's
-/// coroutine awaits, and so on. The waiting thread runs the tasks at the end of that chain itself, if no thread has
-/// begun them.
+/// For messages: "a task", "a collective", and so on.
+const char* source_of(detail::FutureState::Kind kind);
+
+/// A wait for a future. It follows what that depends on: the future that its coroutine awaits, the future that this
+/// one's coroutine awaits, and so on. The waiter cannot go on before that work has ended, so it runs the work on its own
+/// stack, unless it has begun elsewhere.
 class AwaitChain {
 public:
     AwaitChain(TaskPool& pool, detail::FutureState& start) : pool_(pool), start_(start) {}
 
-    /// Follows the chain as far as it goes now. Returns whether the future is ready. Throws UsageError if it depends on
-    /// a task that is blocked further down this thread's stack.
-    bool follow();
+    /// Returns when the future is ready, or when it is a coroutine's and PoolReference::must_leave. See Wait for
+    /// `must_finish`.
+    void follow(bool must_finish = false);
 
-    /// Which other tasks the waiting thread may run meanwhile.
-    [[nodiscard]] const Helping& helping() const { return helping_; }
+    /// Call it when a task has found that future not ready. Returns true now and then, once the task has been testing
+    /// the same futures in a tight loop for `longest_wait_without_tasks`.
+    static bool is_spinning_on(detail::FutureState& state) noexcept;
 
 private:
-    void arrive_at(detail::FutureState& end);
-    void run_or_check(detail::FutureState& task);
+    using State = detail::FutureState;
+    using Phase = State::Phase;
+
+    static bool watch(State& state) noexcept;
+    [[nodiscard]] bool must_leave() const noexcept;
+    bool try_run(State& task);
+    void block_on(State& end, bool must_finish);
+    void block_and_resume(State& end);
 
     TaskPool& pool_;
-    detail::FutureState& start_;
+    State& start_;
     std::vector<detail::StateReference> steps_;
-    bool has_begun_ = false;
-    Helping helping_ = Helping::any;
 };
 
 }  // namespace tenon::base

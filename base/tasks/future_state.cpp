@@ -1,24 +1,21 @@
 // The out-of-line part of the state that a Future shares with its producer.
 #include <tenon/detail/future_state.hpp>
 
+#include "base/fibers/wait_table.hpp"
 #include "base/progress/lost_errors.hpp"
+#include "base/tasks/await_chain.hpp"
+#include "base/tasks/pool_reference.hpp"
 #include "base/tasks/task_pool.hpp"
 
 #include <tenon/error.hpp>
 
 #include <array>
-#include <thread>
 
 namespace tenon::detail {
 namespace {
 
+using base::PoolReference;
 using base::TaskPool;
-
-const char* source_of(FutureState::Kind kind) {
-    constexpr std::array sources = {"a coroutine",   "a task",           "a job", "a procedure", "a collective",
-                                    "a remote call", "a send or receive"};
-    return sources[static_cast<std::size_t>(kind)];
-}
 
 bool is_cancellation(const std::exception_ptr& error) noexcept {
     try {
@@ -32,71 +29,76 @@ bool is_cancellation(const std::exception_ptr& error) noexcept {
 
 }  // namespace
 
-// Only a coroutine can be unfinished after its Runtime has been destroyed, so only its pool needs checking.
-TaskPool* FutureState::pool() noexcept {
-    TaskPool* const known = pool_.load(std::memory_order_acquire);
-    if (kind_ != Kind::coroutine) return known;
-    TaskPool* const living = TaskPool::this_or_newest(known);
-    if (living != known) pool_.store(living, std::memory_order_release);
-    return living;
-}
-
+// Only a coroutine can be unfinished after its Runtime has been destroyed, so only its pool needs a PoolReference.
 void FutureState::wait() {
+    TaskPool* const known = pool_.load(std::memory_order_acquire);
+    if (kind_ != Kind::coroutine) [[likely]] {
+        known->engine().require_may_block("Future::get");
+        if (kind_ != Kind::task || !known->try_run(*this)) base::AwaitChain(*known, *this).follow();
+        return;
+    }
     while (!ready()) {
-        if (TaskPool* const its_pool = pool()) [[likely]]
-            return its_pool->wait(*this);
-        std::this_thread::sleep_for(std::chrono::microseconds(100));  // with no runtime, there is no doorbell
+        PoolReference::wait_in(pool_.load(std::memory_order_acquire), [this](TaskPool& pool) {
+            pool.engine().require_may_block("Future::get");
+            base::AwaitChain(pool, *this).follow();
+        });
     }
 }
 
 bool FutureState::advance() const {
-    base::Engine& engine = pool_.load(std::memory_order_relaxed)->engine();
-    if (kind_ == Kind::collective) engine.poll_collectives();
-    if (kind_ == Kind::answer) engine.poll_replies();
-    if (kind_ == Kind::message) engine.poll_requests();
+    if (kind_ >= Kind::collective) {
+        base::Engine& engine = pool_.load(std::memory_order_relaxed)->engine();
+        if (kind_ == Kind::collective) engine.poll_collectives();
+        if (kind_ == Kind::answer) engine.poll_replies();
+        if (kind_ == Kind::message) engine.poll_requests();
+    }
+    if (base::is_in_task() && base::AwaitChain::is_spinning_on(*const_cast<FutureState*>(this)))
+        base::this_thread.task->pool->engine().poll_all();
     return ready();
 }
 
-void FutureState::finish() noexcept { finish_coroutine(nullptr); }
+void FutureState::finish() noexcept {
+    TaskPool* const pool = pool_.load(std::memory_order_relaxed);
+    if (Resumption* const next = TaskPool::publish(*this)) return pool->schedule(*next);
+    pool->engine().wake();
+}
 
 void FutureState::finish_coroutine(const void* frame) noexcept {
-    TaskPool* const its_pool = pool();
-    Resumption* const next = TaskPool::publish(*this, its_pool);
-    if (next == nullptr || (frame != nullptr && TaskPool::resume_next(frame, *next))) return;
-    its_pool != nullptr ? its_pool->schedule(*next) : next->coroutine.resume();
+    Resumption* const next = TaskPool::publish(*this);
+    if (next == nullptr || TaskPool::resume_next(frame, *next)) return;
+    if (const PoolReference pool(pool_.load(std::memory_order_acquire)); pool) return pool->schedule(*next);
+    next->coroutine.resume();
 }
 
 bool FutureState::resume_when_ready(Resumption& resumption, FutureState* awaiting) noexcept {
     resumption.depth = base::next_depth();
-    resumption.lineage = base::next_lineage();
     resumption.awaited = this;
     if (awaiting != nullptr) {
-        // A coroutine belongs to no Runtime, and uses that of the futures it awaits. It keeps the depth and lineage of
-        // its first suspension.
+        // A coroutine belongs to no Runtime, and uses that of the futures it awaits.
         if (TaskPool* its_pool = pool_.load(std::memory_order_acquire))
             awaiting->pool_.store(its_pool, std::memory_order_release);
-        if (awaiting->depth == 0) {
-            awaiting->depth = resumption.depth;
-            awaiting->lineage = resumption.lineage;
-        }
-        resumption.lineage = awaiting->lineage;
-        resumption.depth = awaiting->depth;
         retain();
         TaskPool::await(*awaiting, *this);
+        if (const Phase phase = awaiting->phase_; phase != Phase::pending && phase != Phase::awaited)
+            base::wake_waits_for(awaiting);  // they go on to what it awaits now
     }
     resumption_ = &resumption;
-    Phase expected = Phase::pending;
-    return phase_.compare_exchange_strong(expected, Phase::awaited, std::memory_order_acq_rel);
+    Phase phase = Phase::pending;
+    while (!phase_.compare_exchange_weak(phase, phase == Phase::pending ? Phase::awaited : Phase::awaited_and_watched,
+                                         std::memory_order_acq_rel)) {
+        if (phase == Phase::ready) return false;
+    }
+    return true;
 }
 
 void FutureState::fail(std::exception_ptr error) noexcept {
     if (is_cancellation(error)) return cancel(std::move(error));
     if (error_) forget_error(false);
     error_ = std::move(error);
-    TaskPool* const its_pool = pool();
-    report_ = its_pool != nullptr && its_pool->unobserved_errors().add(this, source_of(kind_), error_)
-                  ? Report::through_pool
-                  : Report::directly;
+    const PoolReference pool(pool_.load(std::memory_order_acquire));
+    if (pool && kind_ == Kind::coroutine) pool_.store(&*pool, std::memory_order_release);
+    report_ = pool && pool->unobserved_errors().add(this, base::source_of(kind_), error_) ? Report::through_pool
+                                                                                          : Report::directly;
 }
 
 void FutureState::cancel(std::exception_ptr error) noexcept {
@@ -106,11 +108,11 @@ void FutureState::cancel(std::exception_ptr error) noexcept {
 }
 
 std::exception_ptr FutureState::forget_error(bool is_collected) noexcept {
-    if (report_ == Report::directly && !is_collected) base::report_lost(source_of(kind_), error_);
+    if (report_ == Report::directly && !is_collected) base::report_lost(base::source_of(kind_), error_);
     if (report_ == Report::through_pool) {
         // If the pool has been destroyed, it has already reported the error.
-        if (TaskPool* living = TaskPool::this_or_newest(pool_.load(std::memory_order_acquire)))
-            living->unobserved_errors().remove(this, is_collected);
+        if (const PoolReference pool(pool_.load(std::memory_order_acquire)); pool)
+            pool->unobserved_errors().remove(this, is_collected);
     }
     return std::exchange(error_, nullptr);
 }
@@ -120,8 +122,8 @@ void throw_empty_future() { throw UsageError("this Future is empty: its result h
 void report_further_error(const std::exception_ptr& error) noexcept {
     if (is_cancellation(error)) return;
     const char* const source = "work that failed beside other work";
-    TaskPool* const pool = TaskPool::this_or_newest(nullptr);
-    pool != nullptr ? pool->unobserved_errors().report(source, error) : base::report_lost(source, error);
+    const PoolReference pool(nullptr);
+    pool ? pool->unobserved_errors().report(source, error) : base::report_lost(source, error);
 }
 
 }  // namespace tenon::detail

@@ -1,5 +1,6 @@
 #include "base/tasks/parallel_loop.hpp"
 
+#include "base/tasks/await_chain.hpp"
 #include "base/tasks/task_pool.hpp"
 #include "utils/at_scope_exit.hpp"
 
@@ -7,7 +8,6 @@
 
 #include <algorithm>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 namespace tenon::base {
@@ -115,10 +115,10 @@ void join(TaskPool& pool, detail::FutureState& helper) noexcept {
         if (!pool.try_run(helper) && pool.engine().may_spin()) {
             for (int spin = 0; spin < 128 && !helper.ready(); ++spin) utils::relax();
         }
-        if (!helper.ready()) pool.wait(helper);
+        if (!helper.ready()) AwaitChain(pool, helper).follow(true);
     } catch (const std::exception&) {
         pool.try_drop(helper, std::current_exception());  // the caller has done its share
-        while (!helper.ready()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        while (!helper.ready()) pool.help_after_failure();
     }
 }
 

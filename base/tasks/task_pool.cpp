@@ -1,13 +1,16 @@
 #include "base/tasks/task_pool.hpp"
 
-#include "base/tasks/await_chain.hpp"
-#include "base/tasks/override.hpp"
+#include "base/fibers/dispatcher.hpp"
+#include "base/fibers/stack_guard.hpp"
+#include "base/fibers/wait_table.hpp"
 #include "utils/at_scope_exit.hpp"
+#include "utils/override.hpp"
 
 #include <tenon/error.hpp>
 #include <tenon/runtime.hpp>
 
 #include <algorithm>
+#include <cerrno>
 #include <thread>
 #include <utility>
 
@@ -24,16 +27,11 @@ namespace {
 
 constexpr std::int64_t most_tombstones = 1024;
 
-// A wait runs incoming RPCs back to back for this long, so that their replies are aggregated.
+// Incoming RPCs run back to back for this long, so that their replies are aggregated.
 constexpr std::chrono::microseconds longest_run_of_calls{20};
 
-/// The pools that exist in this process. It is trivially destructible, because a Runtime may have static storage.
-struct PoolRegistry {
-    std::atomic<TaskPool*> newest = nullptr;
-    utils::SpinLock lock;  // guards `all` and the writes to `newest`; no other lock is taken under it
-    std::vector<TaskPool*>* all = nullptr;
-};
-constinit PoolRegistry living;
+// Incoming RPCs go before the scheduler's tasks, except once in this many times.
+constexpr std::uint64_t calls_per_task = 8;
 
 std::exception_ptr cancellation(const char* why) {
     return std::make_exception_ptr(Cancelled(std::string("the task was cancelled ") + why));
@@ -41,33 +39,25 @@ std::exception_ptr cancellation(const char* why) {
 
 }  // namespace
 
-TaskPool::TaskPool(std::unique_ptr<framework::Scheduler> scheduler, Engine& engine)
+TaskPool::TaskPool(std::unique_ptr<framework::Scheduler> scheduler, Engine& engine, const params::Registry& parameters,
+                   std::function<void()> bind_as_first_worker)
     : engine_(engine),
+      stack_size_(parameters["task_stack_size"].is_set ? parameters["task_stack_size"].size() : std::size_t{8} << 20),
+      is_stack_size_set_(parameters["task_stack_size"].is_set),
       run_counts_(static_cast<std::size_t>(scheduler->workers()) + 1),
+      proxy_{{.run = run_proxy, .depth = 1, .place = 0, .links = {}, .lineage = 0}, this},
       scheduler_(std::move(scheduler)) {
-    proxy_.run = run_proxy;
-    proxy_.depth = 1;
-    proxy_.pool = this;
-    engine.attach(*this);
-    const std::scoped_lock lock(living.lock);
-    if (living.all == nullptr) living.all = new std::vector<TaskPool*>;
-    living.all->push_back(this);
-    living.newest = this;
+    // A scheduler that has no threads to stop may be one for debugging, which promises the same order in each run.
+    const Dispatcher::Options options{.workers = workers(),
+                                      .stack_size = stack_size_,
+                                      .stack_limit = static_cast<std::size_t>(parameters["task_stack_limit"].integer),
+                                      .keeps_order = !scheduler_->can_stop(),
+                                      .uses_creator = parameters["task_on_main_thread"].boolean(),
+                                      .bind_as_first_worker = std::move(bind_as_first_worker)};
+    dispatcher_ = std::make_unique<Dispatcher>(engine, static_cast<TaskSource&>(*this), options);
 }
 
-TaskPool::~TaskPool() {
-    const std::scoped_lock lock(living.lock);
-    std::erase(*living.all, this);
-    living.newest = living.all->empty() ? nullptr : living.all->back();
-}
-
-TaskPool* TaskPool::this_or_newest(TaskPool* pool) noexcept {
-    TaskPool* const newest = living.newest.load(std::memory_order_acquire);
-    if (pool == newest || pool == nullptr || newest == nullptr) [[likely]]
-        return newest;
-    const std::scoped_lock lock(living.lock);
-    return std::ranges::count(*living.all, pool) != 0 ? pool : living.newest.load();
-}
+TaskPool::~TaskPool() = default;
 
 std::vector<WorkerCounters> TaskPool::counters() const {
     std::vector<WorkerCounters> counters;
@@ -99,7 +89,6 @@ void TaskPool::count_run() noexcept {
     adopt(state, State::Kind::task);
     state.run = run_task;
     state.depth = next_depth();
-    state.lineage = next_lineage();
     try {
         scheduler_->submit(state);
     } catch (...) {
@@ -109,11 +98,8 @@ void TaskPool::count_run() noexcept {
     engine_.wake();
 }
 
-void TaskPool::submit_call(State& state, std::uint32_t depth) noexcept {
+void TaskPool::submit_call(State& state) noexcept {
     adopt(state, State::Kind::call);
-    state.depth = std::max(depth, 1U);
-    const Override unrelated(this_thread.lineage, std::uint64_t{0});
-    state.lineage = next_lineage();
     if (calls_.push(state)) resubmit(proxy_);
     engine_.wake();
 }
@@ -134,36 +120,91 @@ void TaskPool::resubmit(tenon_task& task) noexcept {
     }
 }
 
-// While `cancel` drains the scheduler on this thread, this collects the task and returns true.
-bool TaskPool::collect_if_draining(tenon_task* task) noexcept {
-    if (this_thread.drained == nullptr) [[likely]]
-        return false;
-    this_thread.drained->push_back(task);  // `cancel` has reserved room, so this cannot throw
-    return true;
-}
-
 void TaskPool::run_task(tenon_task* task) noexcept {
-    if (collect_if_draining(task)) return;
-    State& state = state_of(task);
-    TaskPool& pool = *state.pool_.load(std::memory_order_relaxed);
-    if (pool.claim(state, thread_identity())) pool.perform(state);
-    state.release();
+    state_of(task).pool_.load(std::memory_order_relaxed)->on_dequeued(*task);
 }
 
 void TaskPool::run_resumption(tenon_task* task) noexcept {
-    if (collect_if_draining(task)) return;
-    auto* const resumption = static_cast<detail::Resumption*>(task);
-    resumption->pool->resume(resumption);
+    static_cast<detail::Resumption*>(task)->pool->on_dequeued(*task);
 }
 
+// The proxy is submitted again before the call runs, so that other workers can take further calls.
 void TaskPool::run_proxy(tenon_task* task) noexcept {
-    if (collect_if_draining(task)) return;
     TaskPool& pool = *static_cast<ProxyTask*>(task)->pool;
-    const auto [call, has_more] = pool.calls_.take_for_proxy();
-    if (has_more) pool.resubmit(pool.proxy_);
-    if (call == nullptr) return;
-    const detail::StateReference state(&state_of(call));
-    pool.perform(*state);
+    if (this_thread.taken != nullptr) return pool.on_dequeued(*task);
+    tenon_task* const call = pool.take_call();
+    if (pool.calls_.needs_proxy()) pool.resubmit(pool.proxy_);
+    if (call != nullptr) pool.dispatcher_->run_on_worker(*call);
+}
+
+void TaskPool::on_dequeued(tenon_task& task) noexcept {
+    ++begun_;
+    if (this_thread.taken == nullptr) return dispatcher_->run_on_worker(task);
+    *this_thread.taken = &task;
+}
+
+// Takes the scheduler's next entry without running it. It counts as begun.
+tenon_task* TaskPool::dequeue() {
+    tenon_task* task = nullptr;
+    const utils::Override taking(this_thread.taken, &task);
+    scheduler_->run_one();
+    return task;
+}
+
+tenon_task* TaskPool::take_call() noexcept {
+    if (calls_.is_empty()) return nullptr;
+    ++begun_;
+    tenon_task* const call = calls_.pop();
+    if (call == nullptr) ++ended_;
+    return call;
+}
+
+tenon_task* TaskPool::take(Take which) {
+    if (which == Take::nothing) return nullptr;
+    if (which == Take::calls) return take_call();
+    if (has_calls() && ++this_thread.picks % calls_per_task != 0) {
+        if (tenon_task* const call = take_call()) return call;
+    }
+    while (tenon_task* const task = dequeue()) {
+        if (task == &proxy_) {
+            tenon_task* const call = take_call();
+            if (calls_.needs_proxy()) resubmit(proxy_);
+            ++ended_;
+            if (call != nullptr) return call;
+        } else if (task->run == run_task && state_of(task).runner_.load(std::memory_order_relaxed) != nullptr) {
+            run(*task);  // a tombstone, which needs no stack of its own
+        } else {
+            return task;
+        }
+    }
+    return take_call();
+}
+
+void TaskPool::put_back(tenon_task& task) noexcept {
+    task.run == nullptr ? submit_call(state_of(&task)) : resubmit(task);
+    ++ended_;
+}
+
+void TaskPool::run(tenon_task& task) noexcept {
+    if (task.run == run_task) {
+        if (claim(state_of(&task), stack_identity())) perform(state_of(&task));
+        state_of(&task).release();
+    } else if (task.run == run_resumption) {
+        resume(static_cast<detail::Resumption*>(&task));
+    } else {
+        return serve_calls(task);
+    }
+    ++ended_;
+}
+
+void TaskPool::serve_calls(tenon_task& first) noexcept {
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point end = has_calls() ? Clock::now() + longest_run_of_calls : Clock::time_point();
+    for (tenon_task* call = &first; call != nullptr; call = has_calls() && Clock::now() < end ? take_call() : nullptr) {
+        perform(state_of(call));
+        state_of(call).release();
+        ++ended_;
+    }
 }
 
 // Claims a task that the scheduler has dequeued. Returns false if the entry was a tombstone.
@@ -180,28 +221,39 @@ bool TaskPool::take_back(State& state) noexcept {
     if (state.runner_.load(std::memory_order_relaxed) != nobody) return false;
     if (scheduler_->can_withdraw()) [[likely]] {
         if (!scheduler_->withdraw(state)) return false;
-        state.runner_.store(thread_identity(), std::memory_order_relaxed);
+        state.runner_.store(stack_identity(), std::memory_order_relaxed);
         state.references_.fetch_sub(1, std::memory_order_relaxed);  // the scheduler's reference
         return true;
     }
-    if (!state.runner_.compare_exchange_strong(nobody, thread_identity(), std::memory_order_relaxed)) return false;
+    if (!state.runner_.compare_exchange_strong(nobody, stack_identity(), std::memory_order_relaxed)) return false;
     tombstones_.fetch_add(1, std::memory_order_relaxed);
     return true;
 }
 
+// A thread's stack may be smaller than a fiber's by default. Half of it will do, unless the program has asked for more.
+bool TaskPool::has_room_for_task() const noexcept {
+    if (this_thread.errno_address == nullptr) [[unlikely]]
+        watch_own_stack();
+    const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+    const std::uintptr_t middle = this_thread.stack_middle;
+    const std::uintptr_t with_half_a_fiber = this_thread.stack_bottom + stack_size_ / 2;
+    return here > (is_stack_size_set_ ? with_half_a_fiber : std::min(middle, with_half_a_fiber));
+}
+
 [[gnu::flatten]] bool TaskPool::try_run(State& state) {
-    const bool is_outermost = this_thread.depth == 0;
-    if (is_outermost) ++taken_back_;
+    if (!has_room_for_task()) [[unlikely]]
+        return finish_dropped(state);
+    const bool is_outermost = !is_in_task();
+    if (is_outermost) ++begun_;
     const utils::AtScopeExit ended([&] {
-        if (is_outermost) --taken_back_;
+        if (is_outermost) ++ended_;
     });
-    return stacks_.run_with_room([&] {
-        if (!take_back(state)) return finish_dropped(state);
-        perform(state);
-        if (tombstones_.load(std::memory_order_relaxed) > most_tombstones) [[unlikely]]
-            clear_tombstones();
-        return true;
-    });
+    if (!take_back(state)) return finish_dropped(state);
+    const utils::Override kept_errno(*this_thread.errno_address, *this_thread.errno_address);
+    perform(state);
+    if (tombstones_.load(std::memory_order_relaxed) > most_tombstones) [[unlikely]]
+        clear_tombstones();
+    return true;
 }
 
 bool TaskPool::try_drop(State& state, const std::exception_ptr& error) noexcept {
@@ -215,7 +267,7 @@ bool TaskPool::try_drop(State& state, const std::exception_ptr& error) noexcept 
 [[gnu::noinline]] bool TaskPool::finish_dropped(State& state) noexcept {
     const void* dropped = this;
     if (state.runner_.load(std::memory_order_relaxed) != dropped ||
-        !state.runner_.compare_exchange_strong(dropped, thread_identity()))
+        !state.runner_.compare_exchange_strong(dropped, stack_identity()))
         return false;
     state.give_up(cancellation("by cancel_tasks"), true);
     state.finish();
@@ -224,8 +276,12 @@ bool TaskPool::try_drop(State& state, const std::exception_ptr& error) noexcept 
 
 // Dequeues a few entries. If no worker is idle, nothing else would remove the tombstones.
 void TaskPool::clear_tombstones() {
-    if (this_thread.is_exclusive) return;
-    for (int attempt = 0; attempt < 2; ++attempt) scheduler_->run_one(descendants_only());
+    for (int attempt = 0; attempt < 2; ++attempt) {
+        tenon_task* const task = dequeue();
+        if (task == nullptr) return;
+        const bool is_tombstone = task->run == run_task && state_of(task).runner_ != nullptr;
+        is_tombstone ? run(*task) : put_back(*task);
+    }
 }
 
 void TaskPool::execute(State& state) noexcept {
@@ -246,29 +302,40 @@ void TaskPool::perform(State& state) noexcept {
     if (is_shut_down()) [[unlikely]] {
         state.give_up(cancellation("because the Runtime is ending"), true);
     } else {
-        const Override depth(this_thread.depth, std::max(state.depth, next_depth()));
-        const Override lineage(this_thread.lineage, state.lineage);
+        const RunningTask task{this_thread.task, this, &state, std::max(state.depth, 1U)};
+        const utils::Override running(this_thread.task, &task);
         const Trace::Span span(engine_.trace(), Trace::Category::task,
                                state.kind_ == State::Kind::call ? "call" : "task");
         count_run();
         execute(state);
     }
-    if (detail::Resumption* next = publish(state, this)) resume(next);
+    detail::Resumption* const next = publish(state);
+    engine_.wake();
+    if (next != nullptr) resume(next);
 }
 
-detail::Resumption* TaskPool::publish(State& state, TaskPool* pool) noexcept {
-    const bool is_awaited =
-        state.phase_.exchange(State::Phase::ready, std::memory_order_acq_rel) == State::Phase::awaited;
-    if (pool != nullptr) pool->engine_.wake();
-    return is_awaited ? state.resumption_ : nullptr;
+detail::Resumption* TaskPool::publish(State& state) noexcept {
+    using Phase = State::Phase;
+    const Phase before = state.phase_.exchange(Phase::ready, std::memory_order_acq_rel);
+    if (before == Phase::pending) [[likely]]
+        return nullptr;
+    if (before != Phase::awaited) wake_waits_for(&state);
+    return before == Phase::awaited || before == Phase::awaited_and_watched ? state.resumption_ : nullptr;
+}
+
+void TaskPool::resume_here(detail::Resumption& resumption) noexcept {
+    const utils::Override kept_errno(errno, errno);
+    ++begun_;
+    resume(&resumption);
+    ++ended_;
 }
 
 [[gnu::noinline]] void TaskPool::resume(detail::Resumption* resumption) noexcept {
     while (resumption != nullptr) {
         Trampoline trampoline{resumption->coroutine.address()};
-        const Override current(this_thread.trampoline, &trampoline);
-        const Override depth(this_thread.depth, std::max(resumption->depth, next_depth()));
-        const Override lineage(this_thread.lineage, resumption->lineage);
+        const utils::Override current(this_thread.trampoline, &trampoline);
+        const RunningTask task{this_thread.task, this, nullptr, resumption->depth};
+        const utils::Override running(this_thread.task, &task);
         if (is_shut_down()) [[unlikely]]  // what the coroutine refers to may be gone
             resumption->awaited->cancel(cancellation("because the Runtime is ending"));
         const Trace::Span span(engine_.trace(), Trace::Category::task, "coroutine");
@@ -276,6 +343,7 @@ detail::Resumption* TaskPool::publish(State& state, TaskPool* pool) noexcept {
         resumption->coroutine.resume();
         resumption = trampoline.next;
     }
+    engine_.wake();
 }
 
 bool TaskPool::resume_next(const void* frame, detail::Resumption& next) noexcept {
@@ -285,89 +353,17 @@ bool TaskPool::resume_next(const void* frame, detail::Resumption& next) noexcept
     return true;
 }
 
-void TaskPool::wait(State& state) {
-    engine_.require_may_block("Future::get");
-    if (state.kind_ != State::Kind::task || !try_run(state)) wait_long(state);
-}
-
-void TaskPool::wait_long(State& state) {
-    AwaitChain chain(*this, state);
-    const Activity activity = state.kind_ == State::Kind::answer ? Activity::call : Activity::future;
-    engine_.wait({.activity = activity, .helping = &chain.helping()}, [&] { return chain.follow(); });
-}
-
-// A task that a wait starts may wait in turn, so tasks nest on one stack. The nesting is bounded in three steps:
-// 1. Up to `most_helping` nested tasks, a wait may start a task of any depth.
-// 2. Beyond that it starts only deeper tasks, of which only a limited number can nest.
-// 3. If the wait is then starved, the task that it needs may be among the others, so the limit doubles.
-bool TaskPool::help(Helping helping, bool is_starved) {
-    ThreadState& thread = this_thread;
-    if (thread.is_exclusive) [[unlikely]] {
-        // A serial procedure is running further down this stack. Anything started here might wait for another call of
-        // that procedure, and deadlock. So a stand-in thread runs the work.
-        try {
-            if (is_starved || !calls_.is_empty()) stand_ins_.request();
-        } catch (const std::runtime_error& error) {
-            engine_.raise(NodeControlBlock::Cause::limit, error.what());
-        }
-        return false;
-    }
-    const std::uint32_t deeper = thread.depth == 0 ? 0 : next_depth();
-    const bool is_at_limit = thread.helping >= thread.most_helping;
-    const std::uint32_t for_calls = is_at_limit && !is_starved ? deeper : 0;
-    const bool only_descendants = helping == Helping::own || (helping == Helping::own_at_first && !is_starved);
-    const tenon_task_filter for_tasks = only_descendants ? descendants_only() : tenon_task_filter{for_calls, 0, 0};
-
-    const Override count(thread.helping, thread.helping + 1);
-    const Override limit(thread.most_helping, is_at_limit && is_starved ? 2 * thread.helping : thread.most_helping);
-    return stacks_.run_with_room([&] {
-        const bool calls_go_first = !calls_.is_empty() && ++thread.helps % 8 != 0;
-        return (calls_go_first && serve_calls(for_calls)) || scheduler_->run_one(for_tasks) || serve_calls(for_calls);
-    });
-}
-
-void TaskPool::help_as_stand_in() noexcept {
-    try {
-        if (!is_shut_down()) help(Helping::any, true);
-    } catch (...) {
-        engine_.fail_job("a thread that stands in for a blocked call", std::current_exception());
-    }
-}
-
-// The caller must not run the calls itself, since it may hold a mutex that their function takes. It waits instead, so a
-// program with one worker still sees only one thread at a time run its code.
-bool TaskPool::serve_calls_elsewhere() {
-    if (!call_servers_.are_idle()) return false;
-    if (calls_.is_empty()) return true;
-    ++delegators_;
-    const utils::AtScopeExit gone([this] { --delegators_; });
-    call_servers_.request();
-    return call_servers_.wait_unless_blocked();
-}
-
-void TaskPool::serve_delegated_calls() noexcept {
-    while (delegators_ != 0 && !is_shut_down() && serve_calls(0)) {
-    }
-    engine_.end_streams();
-    engine_.wake();
-}
-
-bool TaskPool::serve_calls(std::uint32_t least_depth) {
-    using Clock = std::chrono::steady_clock;
-    tenon_task* call = calls_.take(least_depth);
-    if (call == nullptr) return false;
-    const Clock::time_point end = calls_.is_empty() ? Clock::time_point() : Clock::now() + longest_run_of_calls;
-    do {
-        perform(state_of(call));
-        state_of(call).release();
-    } while (!calls_.is_empty() && Clock::now() < end && (call = calls_.take(least_depth)) != nullptr);
-    return true;
+void TaskPool::help_after_failure() noexcept {
+    wake_waits_in(engine_);
+    if (dispatcher_->help({.begins_tasks = false}) != TaskWork::done)
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 void TaskPool::retire() {
     engine_.require_may_block("retire_workers");
-    if (this_thread.depth != 0) throw UsageError("retire_workers waits for all tasks, so a task cannot call it");
+    if (is_in_task()) throw UsageError("retire_workers waits for all tasks, so a task cannot call it");
     engine_.wait({Activity::retirement}, [this] { return is_idle(); });
+    dispatcher_->stop_deputies();
     scheduler_->stop();
 }
 
@@ -376,20 +372,15 @@ void TaskPool::retire() {
 // any of this work.
 std::size_t TaskPool::cancel() {
     std::vector<tenon_task*> drained;
-    {
-        const Override draining(this_thread.drained, &drained);
-        do {
-            if (drained.size() == drained.capacity()) drained.reserve(2 * drained.size() + 1);
-        } while (scheduler_->run_one());
-    }
+    const utils::AtScopeExit ended([&] { ended_ += drained.size(); });
+    do {
+        if (drained.size() == drained.capacity()) drained.reserve(2 * drained.size() + 1);
+    } while (drained.emplace_back(dequeue()) != nullptr);
+    drained.pop_back();
     std::erase_if(drained, [this](tenon_task* task) {
-        if (task->run != run_task) {
-            resubmit(*task);
-        } else if (!claim(state_of(task), this)) {
-            state_of(task).release();
-        } else {
-            return false;
-        }
+        if (task->run == run_task && claim(state_of(task), this)) return false;
+        task->run == run_task ? state_of(task).release() : resubmit(*task);
+        ++ended_;
         return true;
     });
     for (tenon_task* task : drained) {
@@ -401,13 +392,16 @@ std::size_t TaskPool::cancel() {
 
 bool TaskPool::shut_down(std::chrono::nanoseconds timeout) {
     is_shut_down_ = true;
+    dispatcher_->cancel_waits();
     const auto deadline = std::chrono::steady_clock::now() + timeout;
-    while (!is_idle() || !stand_ins_.are_idle() || !call_servers_.are_idle()) {
+    wake_waits_in(engine_);
+    while (!is_idle()) {
         if (std::chrono::steady_clock::now() > deadline) return false;
-        if (!scheduler_->run_one()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        if (dispatcher_->help({.patience = timeout}) == TaskWork::done) continue;
+        wake_waits_in(engine_);
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
-    stand_ins_.stop();
-    call_servers_.stop();
+    dispatcher_->stop_deputies();
     scheduler_->stop();
     return true;
 }

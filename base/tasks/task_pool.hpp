@@ -1,23 +1,19 @@
 #pragma once
 
+#include "base/fibers/task_source.hpp"
 #include "base/progress/engine.hpp"
-#include "base/tasks/lineage.hpp"
-#include "base/tasks/spare_stacks.hpp"
-#include "base/tasks/stand_ins.hpp"
+#include "base/tasks/call_queue.hpp"
 #include "base/tasks/unobserved_errors.hpp"
 #include "framework/scheduler/scheduler.hpp"
-#include "utils/spin_lock.hpp"
-#include "utils/task_list.hpp"
+#include "mca_params/registry.hpp"
 
 #include <tenon/detail/future_state.hpp>
 
-#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
-#include <mutex>
-#include <utility>
 #include <vector>
 
 namespace tenon {
@@ -26,79 +22,29 @@ struct WorkerCounters;
 
 namespace tenon::base {
 
-/// Incoming RPCs that are ready to run. They are kept out of the scheduler's queues, so that a wait can run them even
-/// when it may start none of the tasks there. The scheduler gets a single proxy task, which runs the oldest call.
-class CallQueue {
-public:
-    [[nodiscard]] bool is_empty() const { return deepest_.load(std::memory_order_relaxed) == 0; }
+class Dispatcher;
 
-    /// Returns true if the caller must submit the proxy task.
-    bool push(tenon_task& call) {
-        const std::scoped_lock lock(lock_);
-        calls_.push(call);
-        deepest_.store(std::max(deepest_.load(std::memory_order_relaxed), call.depth), std::memory_order_relaxed);
-        return !std::exchange(is_proxy_submitted_, true);
-    }
+/// The depth of a task that the running one spawns.
+inline std::uint32_t next_depth() noexcept {
+    const std::uint32_t depth = is_in_task() ? this_thread.task->depth : 0;
+    return depth + (depth == UINT32_MAX ? 0 : 1);
+}
 
-    /// Takes the oldest call if it has at least that depth, and otherwise the newest that has. Returns null if there is
-    /// none.
-    tenon_task* take(std::uint32_t least_depth) {
-        if (deepest_.load(std::memory_order_relaxed) < std::max(least_depth, 1U)) return nullptr;
-        const std::scoped_lock lock(lock_);
-        tenon_task* call = calls_.oldest();
-        if (call != nullptr && call->depth < least_depth) {
-            call = calls_.newest();
-            while (call != nullptr && call->depth < least_depth) call = calls_.before(*call);
-            if (call == nullptr) deepest_.store(least_depth - 1, std::memory_order_relaxed);
-        }
-        return remove(call);
-    }
-
-    struct Taken {
-        tenon_task* call;  ///< may be null
-        bool has_more;     ///< the proxy task must be submitted again
-    };
-
-    /// Takes the oldest call, when the proxy task runs.
-    Taken take_for_proxy() {
-        const std::scoped_lock lock(lock_);
-        tenon_task* const call = remove(calls_.oldest());
-        is_proxy_submitted_ = !calls_.empty();
-        return {call, is_proxy_submitted_};
-    }
-
-private:
-    tenon_task* remove(tenon_task* call) {
-        if (call != nullptr) utils::TaskList::remove(*call);
-        if (calls_.empty()) deepest_.store(0, std::memory_order_relaxed);
-        return call;
-    }
-
-    // No queued call is deeper than this, and it is 0 exactly when the queue is empty. It is written under the lock,
-    // and read without it as a hint.
-    std::atomic<std::uint32_t> deepest_ = 0;
-    utils::SpinLock lock_;  // guards the members below; no other lock is taken under it
-    bool is_proxy_submitted_ = false;
-    utils::TaskList calls_;
-};
-
-/// Runs tasks, coroutines and incoming RPCs on the selected scheduler component, and completes their futures. The
-/// scheduler owns the worker threads and their queues. A thread that waits also runs tasks, through `help`.
+/// Queues tasks, coroutines and incoming RPCs with the selected scheduler component, runs them, and completes their
+/// futures. The scheduler owns the worker threads and their queues, and the Dispatcher the stacks.
 ///
-/// A task runs once: the thread that writes itself into the task's `runner_` runs it. The result is published by the
+/// A task runs once: the stack that writes itself into the task's `runner_` runs it. The result is published by the
 /// exchange of `phase_` in `publish`, which pairs with the acquire in FutureState::ready.
-class TaskPool final : public TaskProgress {
+class TaskPool final : TaskSource {
 public:
     using State = detail::FutureState;
 
-    TaskPool(std::unique_ptr<framework::Scheduler> scheduler, Engine& engine);
+    /// `bind_as_first_worker` pins the calling thread as worker 0.
+    TaskPool(std::unique_ptr<framework::Scheduler> scheduler, Engine& engine, const params::Registry& parameters,
+             std::function<void()> bind_as_first_worker);
     TaskPool(const TaskPool&) = delete;
     TaskPool& operator=(const TaskPool&) = delete;
     ~TaskPool();
-
-    /// Returns `pool` if it still exists, and otherwise the process's newest pool, or null if there is none. A future
-    /// may outlive its Runtime, and a coroutine that has awaited nothing of Tenon's has no pool.
-    static TaskPool* this_or_newest(TaskPool* pool) noexcept;
 
     [[nodiscard]] int workers() const { return scheduler_->workers(); }
     [[nodiscard]] Engine& engine() const { return engine_; }
@@ -115,47 +61,51 @@ public:
     }
 
     /// Records that `awaiting` depends on `awaited`, and gives it the caller's reference to `awaited`.
-    static void await(State& awaiting, State& awaited) noexcept {
-        awaiting.awaited_.store(&awaited, std::memory_order_release);
-    }
+    static void await(State& awaiting, State& awaited) noexcept { awaiting.awaited_ = &awaited; }
 
     /// These take over the producer's reference, even if they throw. `submit_call` is for an incoming RPC.
     void submit(State& state);
-    void submit_call(State& state, std::uint32_t depth) noexcept;
+    void submit_call(State& state) noexcept;
 
-    /// Runs a submitted task on this thread. Returns false if another thread has begun it.
+    /// Runs a submitted task on the caller's stack. Returns false if it has begun elsewhere, or that stack is too full.
     bool try_run(State& state);
+    [[nodiscard]] bool has_room_for_task() const noexcept;
+    [[nodiscard]] std::size_t stack_size() const noexcept { return stack_size_; }
 
     /// As `try_run`, but it cancels the task, which needs no stack space.
     bool try_drop(State& state, const std::exception_ptr& error) noexcept;
 
-    void wait(State& state);
-
     /// Makes a future ready. It returns the coroutine that awaits it, if any, for the caller to resume.
-    [[nodiscard]] static detail::Resumption* publish(State& state, TaskPool* pool) noexcept;
+    [[nodiscard]] static detail::Resumption* publish(State& state) noexcept;
     void schedule(detail::Resumption& resumption) noexcept;
 
-    /// Called when the coroutine at `frame` ends. If `resume` on this thread has resumed that coroutine directly, it
+    /// Resumes a coroutine on the caller's stack, for a wait that depends on it.
+    void resume_here(detail::Resumption& resumption) noexcept;
+
+    /// Called when the coroutine at `frame` ends. If `resume` on this stack has resumed that coroutine directly, it
     /// will resume `next` afterwards, and this returns true.
     static bool resume_next(const void* frame, detail::Resumption& next) noexcept;
 
-    /// Runs a task's body on this thread. An exception goes to the task's `give_up`.
+    /// Runs a task's body on this stack. An exception goes to the task's `give_up`.
     static void execute(State& state) noexcept;
     static void give_up(State& state, const std::exception_ptr& error, bool is_cancelled) noexcept {
         state.give_up(error, is_cancelled);
     }
 
-    bool help(Helping helping, bool is_starved) override;
-    bool serve_calls_elsewhere() override;
+    /// For a caller that must outlast a task even though the job has failed. It gives that task a chance to end.
+    void help_after_failure() noexcept;
 
-    /// Whether all tasks are done.
-    [[nodiscard]] bool is_idle() const { return scheduler_->idle() && taken_back_ == 0; }
+    [[nodiscard]] bool is_idle() const override {
+        const std::uint64_t ended = ended_;
+        return scheduler_->idle() && begun_ == ended;
+    }
 
     /// These implement Runtime::retire_workers and Runtime::cancel_tasks.
     void retire();
     std::size_t cancel();
 
-    /// Lets no more tasks begin, and stops the workers. Returns false if some tasks are still running after `timeout`.
+    /// Lets no more tasks begin, has the suspended ones throw, and stops the threads. Returns false if some tasks are
+    /// still running after `timeout`.
     bool shut_down(std::chrono::nanoseconds timeout);
     [[nodiscard]] bool is_shut_down() const { return is_shut_down_.load(std::memory_order_relaxed); }
 
@@ -169,29 +119,35 @@ private:
         std::atomic<std::uint64_t> run = 0;
     };
 
-    // What the scheduler calls:
+    // What the scheduler calls. Which of them a task has also tells its type.
     static void run_task(tenon_task* task) noexcept;
     static void run_resumption(tenon_task* task) noexcept;
     static void run_proxy(tenon_task* task) noexcept;
 
     static State& state_of(tenon_task* task) { return *static_cast<State*>(task); }
-    static bool collect_if_draining(tenon_task* task) noexcept;
 
+    tenon_task* take(Take which) override;
+    void put_back(tenon_task& task) noexcept override;
+    void run(tenon_task& task) noexcept override;
+    [[nodiscard]] bool has_calls() const noexcept override { return !calls_.is_empty(); }
+
+    void on_dequeued(tenon_task& task) noexcept;
+    tenon_task* dequeue();
+    tenon_task* take_call() noexcept;
     bool take_back(State& state) noexcept;
     bool finish_dropped(State& state) noexcept;
     bool claim(State& state, const void* runner) noexcept;
     void perform(State& state) noexcept;
+    void serve_calls(tenon_task& first) noexcept;
     void resume(detail::Resumption* resumption) noexcept;
     void resubmit(tenon_task& task) noexcept;
     void count_run() noexcept;
-    void help_as_stand_in() noexcept;
-    void serve_delegated_calls() noexcept;
-    bool serve_calls(std::uint32_t least_depth);
-    [[gnu::noinline]] void wait_long(State& state);
     [[gnu::noinline]] void clear_tombstones();
 
     Engine& engine_;
     const void* const creator_ = thread_identity();
+    const std::size_t stack_size_;
+    const bool is_stack_size_set_;
     std::atomic<bool> is_shut_down_ = false;
     // Tasks run, by worker. The thread that created the pool counts as worker 0, and all other threads share the last
     // entry.
@@ -201,18 +157,16 @@ private:
     // occur only with a scheduler that cannot withdraw a task.
     alignas(utils::false_sharing_size) std::atomic<std::int64_t> tombstones_ = 0;
 
-    // Running tasks that threads outside any task have taken back from the scheduler. The scheduler counts them as
-    // done.
-    std::atomic<int> taken_back_ = 0;
+    // These count the tasks that have left the scheduler, which takes them for done. A task that `get` runs on top of
+    // another is covered by that one.
+    alignas(utils::false_sharing_size) std::atomic<std::uint64_t> begun_ = 0;
+    std::atomic<std::uint64_t> ended_ = 0;
 
     alignas(utils::false_sharing_size) CallQueue calls_;
     ProxyTask proxy_{};
-    SpareStacks stacks_;
     UnobservedErrors unobserved_errors_;
-    alignas(utils::false_sharing_size) std::unique_ptr<framework::Scheduler> scheduler_;
-    StandIns stand_ins_{[this] { help_as_stand_in(); }};
-    std::atomic<int> delegators_ = 0;  // the threads that are waiting for `call_servers_`
-    StandIns call_servers_{[this] { serve_delegated_calls(); }};
+    alignas(utils::false_sharing_size) std::unique_ptr<Dispatcher> dispatcher_;
+    std::unique_ptr<framework::Scheduler> scheduler_;
 };
 
 }  // namespace tenon::base

@@ -20,10 +20,12 @@ public:
 
     [[nodiscard]] int workers() const noexcept { return workers_; }
     [[nodiscard]] bool can_withdraw() const noexcept { return can_withdraw_; }
+    [[nodiscard]] bool can_stop() const { return component_.table().has("stop"); }
 
     void submit(tenon_task& task) { component_.expect_ok(table_.submit(instance_, &task), "submit"); }
-    bool run_one(const tenon_task_filter& filter = {}) {
-        return component_.ok_unless(TENON_RETRY, table_.run_one(instance_, &filter), "run_one");
+    bool run_one() {
+        static constexpr tenon_task_filter every_task{};
+        return component_.ok_unless(TENON_RETRY, table_.run_one(instance_, &every_task), "run_one");
     }
     bool idle() { return component_.ok_unless(TENON_PENDING, table_.test_idle(instance_), "test_idle"); }
     bool withdraw(tenon_task& task) noexcept { return table_.withdraw(instance_, &task) == TENON_OK; }

@@ -42,8 +42,8 @@ public:
     /// handler, call Runtime::poll too.
     [[nodiscard]] bool ready() const { return state().poll(); }
 
-    /// Waits for the result. The calling thread runs the tasks that the result depends on, if no thread has started
-    /// them, and then runs handlers and other tasks until the result is ready.
+    /// Waits for the result. The caller itself runs the tasks that the result depends on, unless they have begun.
+    /// Handlers and other tasks run meanwhile. Throws UsageError if the result depends on the caller.
     void wait() const {
         if (!state().ready()) state_->wait();
     }

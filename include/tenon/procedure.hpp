@@ -50,7 +50,7 @@ class Procedure;
 /// The function may make further calls. If it is a coroutine that returns a Future, the call ends when that is ready.
 ///
 /// This is a handle: copies stand for the same procedure. The destructor of the last copy waits until the function has
-/// returned on this rank's other threads. It waits for nothing else, not even for a coroutine that is past its first
+/// returned in this rank's other tasks. It waits for nothing else, not even for a coroutine that is past its first
 /// `co_await`. Calls that have not begun here then fail with a RemoteError, so `drain` first, or pass a barrier once
 /// all ranks have their answers.
 template <class Result, class... Arguments>

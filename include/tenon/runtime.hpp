@@ -103,7 +103,7 @@ public:
 
     [[nodiscard]] RegistrationCounters registration_counters() const;
 
-    /// Runs the handlers that are due, and at most one task. Returns false if there was nothing to do.
+    /// Runs the handlers that are due, and lets one other task run. Returns false if there was nothing to do.
     bool poll();
 
     /// Polls until `holds()`. After a while it sleeps, in slices of at most a millisecond.
@@ -113,7 +113,7 @@ public:
         wait_for(detail::FunctionRef<bool()>(check));
     }
 
-    /// The number of threads that run tasks, including the waiting caller. With one, tasks begin only inside calls that
+    /// The number of threads that run tasks, including the waiting caller. With one, tasks run only inside calls that
     /// wait or poll.
     [[nodiscard]] int workers() const noexcept;
 

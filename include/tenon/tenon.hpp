@@ -12,6 +12,7 @@
 #include <tenon/future.hpp>
 #include <tenon/layout.hpp>
 #include <tenon/mailbox.hpp>
+#include <tenon/mutex.hpp>
 #include <tenon/procedure.hpp>
 #include <tenon/reduction.hpp>
 #include <tenon/runtime.hpp>

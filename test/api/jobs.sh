@@ -4,9 +4,9 @@ set -u
 # shellcheck source=test/api/job.sh
 . "$TENON_SOURCE_DIR/test/api/job.sh"
 
-tasks='Scheduler.*:Tasks.*:Futures.*:Procedures.*:Tour.*'
+tasks='Scheduler.*:Tasks.*:Blocking.*:Futures.*:Procedures.*:Tour.*'
 messages='Messages.*:Procedures.*:SendReceive.*:MatchingScript.*'
-no_tasks='-Sleep.*:Scheduler.*:Tasks.*:Futures.*'
+no_tasks='-Sleep.*:Scheduler.*:Tasks.*:Blocking.*:RandomPrograms.*:Futures.*'
 
 job 1 '-Sleep.*' --mca scheduler_workers 3
 job 2 '-Sleep.*'
@@ -26,6 +26,16 @@ job 2 'Conformance.*' --mca barrier hierarchical --mca barrier_hierarchical_grou
 job 1 "$tasks" --mca scheduler fifo --mca scheduler_workers 1
 job 2 "$tasks" --mca scheduler fifo --mca scheduler_workers 3 --mca trace_file /dev/null --mca trace_event_limit 1000000000
 job 3 "$tasks" --mca scheduler inline --mca scheduler_workers 2
+job 2 "$tasks:-*Stranded*" --mca task_on_main_thread true --mca scheduler_workers 1
+first=100
+for scheduler in fifo steal inline; do
+    for workers in 1 2 4; do
+        [ $scheduler != inline ] || [ $workers = 1 ] || continue
+        first=$((first + 20))
+        (export TENON_TEST_PROGRAMS="$first 20" &&
+            job $((2 + workers % 2)) 'RandomPrograms.*' --mca scheduler $scheduler --mca scheduler_workers $workers) || status=1
+    done
+done
 # Repeated, because only in some runs does `drain` alone order a worker's writes before the main thread's reads.
 (export GTEST_REPEAT=20 && job 3 'Procedures.OneAtATimeTheyNeedNoLock*' --mca scheduler_workers 2 \
     --mca scheduler_steal_retries 0 --mca wait_yield_time 0) || status=1

@@ -120,7 +120,7 @@ TEST_F(Procedures, ACoroutineKeepsItsArgumentsWhileItAwaitsThem) {
 TEST_F(Procedures, ThousandsOfTasksOnEveryRankMayBlockOnCallsThatCallBack) {
     const auto square = world.procedure<long(long)>([](long value) { return value * value; });
     const auto relay = world.procedure<long(long)>([&](long value) { return square.call(left, value).get(); });
-    const long count = is_sanitized ? 300 : 2000;  // TSan gives up on a stack of 65,536 frames
+    const long count = is_sanitized ? 300 : 2000;  // TSan takes each stack for a thread, at a megabyte each
     std::vector<Future<long>> tasks(static_cast<std::size_t>(count));
     for (long next = 0; Future<long> & task : tasks)
         task = runtime.spawn([&, i = next++] { return relay.call(right, i).get(); });

@@ -282,7 +282,7 @@ TEST_F(Tasks, AChainOfWaitsFarLargerThanAStackDoesNotOverflowIt) {
     EXPECT_EQ(descend(2000), 2000);
 }
 
-TEST_F(Tasks, MoreTasksThanTheLimitOfHelpingMayWaitForEachOther) {
+TEST_F(Tasks, HundredsOfAJobsTasksMayWaitForEachOther) {
     constexpr int count = 300;
     std::atomic<int> arrived = 0;
     const auto meet = [&] {
@@ -299,10 +299,10 @@ TEST_F(Tasks, AWaitForATaskBeneathItIsAnErrorAndNoHang) {
     std::string error;
     first = runtime.spawn([&] { runtime.spawn([&] { error = thrown_by<UsageError>([&] { first.wait(); }); }).get(); });
     first.get();
-    EXPECT_THAT(error, says("further down this thread's stack", "co_await"));
+    EXPECT_THAT(error, says("deadlock", "waiting for the caller"));
 }
 
-TEST_F(Tasks, AWaitBeginsNoTaskOfAnotherFamilyThatMightWaitForIt) {
+TEST_F(Tasks, ALoopMayWaitForATaskThatRunsALoop) {
     const auto pause = [](int microseconds) { std::this_thread::sleep_for(std::chrono::microseconds(microseconds)); };
     for (int round = 0; round < 20; ++round) {
         Future<void> first =

@@ -24,6 +24,7 @@ job 2 "$fixture" --mca transport strict
 # shellcheck disable=SC2086  # a list of words
 job 3 "$memory" --mca transport strict --mca transport_strict_rcache none $tight
 job 3 "$fixture" --mca transport tcp
+job 3 'Blocking.*:RandomPrograms.*' --mca transport tcp
 # shellcheck disable=SC2086
 job 2 "$memory:SendReceive.*:Disagreement.*" --mca transport tcp $tight
 job 3 'Conformance.*:Disagreement.*' --mca transport tcp --mca coll ring --mca coll_eager_size 100 --mca transport_links 3

@@ -39,7 +39,8 @@ protected:
     std::atomic<int> failures_propagated = 0;
     std::atomic<bool> is_done = false;
     std::atomic<bool> serves_others = false;
-    std::atomic<bool> has_been_starved = false;
+    std::atomic<bool> has_offered_cpu = false;
+    std::atomic<int> interruptions = 0;
     Engine engine{own, 0, {.spin = 1us, .yield = 1us}, 1ms};
 
 private:
@@ -59,10 +60,17 @@ private:
     bool advance(bool /*may_run_program_code*/) override { return false; }
     bool review() override { return false; }
     void fail(const std::exception_ptr& /*error*/) noexcept override { ++failures_propagated; }
-    bool help(Helping /*helping*/, bool is_starved) override {
-        if (is_starved) has_been_starved = true;
-        return false;
+    TaskWork help(const HelpRequest& request) override {
+        if (!request.has_just_begun) has_offered_cpu = true;
+        return TaskWork::none;
     }
+    void wait(const Wait& what, Condition done) override { engine.wait_in_place(what, done); }
+    void interrupt_waits() noexcept override { ++interruptions; }
+    [[nodiscard]] bool has_tasks() const override { return false; }
+    [[nodiscard]] std::string shortage_of_stacks() const override { return ""; }
+    [[nodiscard]] bool holds_up_lender() const override { return false; }
+    void call_back_lender() override {}
+    bool has_messages_for(const void* /*thread*/) override { return false; }
     bool receive() override { return false; }
     void check(const Wait& /*what*/, LongWait& /*long_wait*/) override {}
     void end(const LongWait& /*long_wait*/) noexcept override {}
@@ -89,14 +97,15 @@ TEST_F(TwoRanks, TheFailureWordEndsAWaitAndTheFirstFailureStands) {
     EXPECT_THAT(test::thrown_by<PeerFailed>([&] { waiting.get(); }),
                 test::says("rank 1 on host1", "exited", "a drain"));
     EXPECT_EQ(failures_propagated, 2) << "to the collectives, and to the remote calls";
+    EXPECT_EQ(interruptions, 1) << "of the suspended tasks";
 }
 
 TEST_F(TwoRanks, AWaitThatKeepsServingOthersStillTurnsToTheTasksThatItHasPutOff) {
     other.announce_gone();
     serves_others = true;
     const auto deadline = std::chrono::steady_clock::now() + 10s;
-    engine.wait({Activity::future}, [&] { return has_been_starved || std::chrono::steady_clock::now() > deadline; });
-    EXPECT_TRUE(has_been_starved);
+    engine.wait({Activity::future}, [&] { return has_offered_cpu || std::chrono::steady_clock::now() > deadline; });
+    EXPECT_TRUE(has_offered_cpu);
 }
 
 TEST_F(TwoRanks, ARankThatVanishesAfterItsShutdownIsNotWaitedFor) {

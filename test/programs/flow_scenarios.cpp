@@ -117,7 +117,7 @@ int large_incast(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// Calls whose futures are dropped. "mutual": two ranks call each other. "coroutine": coroutines do. "locked": they do
+/// Calls whose futures are dropped. "mutual": two ranks call each other. "coroutine" and "task": those do. "locked": they do
 /// so while they hold a mutex that the procedure takes. "chain": each rank's procedure calls the next rank's, and the
 /// last is slow.
 int call_flood(const Arguments& arguments) {
@@ -148,7 +148,7 @@ int call_flood(const Arguments& arguments) {
     {
         std::unique_lock lock(mutex, std::defer_lock);
         if (how == "locked") lock.lock();
-        for (long i = 0; how != "coroutine" && (how != "chain" || world.rank() == 0) && i < count; ++i) {
+        for (long i = 0; how != "coroutine" && how != "task" && (how != "chain" || world.rank() == 0) && i < count; ++i) {
             lead.produce();
             std::ignore = insert.call(next, std::string(1000, 'x'));
             if (is_in_procedure) say("with one worker, the procedure runs beside main");
@@ -162,6 +162,10 @@ int call_flood(const Arguments& arguments) {
         }
     };
     if (how == "coroutine") flood().get();
+    if (how == "task") {
+        const Future<void> on_own_stack = flood();
+        runtime.wait_until([&] { return on_own_stack.ready(); });
+    }
     insert.drain();
     lead.report();
     return 0;

@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
     all.merge(stage_scenarios());
     all.merge(team_scenarios());
     all.merge(task_scenarios());
+    all.merge(blocking_scenarios());
     all.merge(network_scenarios());
     all.merge(flow_scenarios());
     try {

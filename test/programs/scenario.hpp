@@ -25,6 +25,7 @@ Scenarios resource_scenarios();
 Scenarios stage_scenarios();
 Scenarios team_scenarios();
 Scenarios task_scenarios();
+Scenarios blocking_scenarios();
 Scenarios network_scenarios();
 Scenarios flow_scenarios();
 

@@ -40,7 +40,7 @@ TEST_F(FlowControl, ManySendersOfLargeMessagesTakeTurns) {
 }
 
 TEST_F(FlowControl, CallsWhoseFuturesAreDroppedHoldTheirCallerBack) {
-    for (const char* how : {"mutual", "coroutine"})
+    for (const char* how : {"mutual", "coroutine", "task"})
         EXPECT_THAT(scenario(2, {"call-flood", how, "10000"}, small_window), leads_by_at_most(1000));
     EXPECT_THAT(scenario(4, {"call-flood", "chain", "10000"}, small_window), leads_by_at_most(2500));
 }

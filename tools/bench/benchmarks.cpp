@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <numeric>
 
 namespace tenon::tools {
@@ -140,6 +141,19 @@ void task_tree(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
     for (Count i = 0; i < repeats; ++i) require(fibonacci(bench.runtime, 20) == 6765);
 }
 
+// The task has begun before `get`, so it has a stack of its own. Each of its waits suspends it once.
+void suspend_and_resume(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
+    std::atomic<bool> has_begun = false;
+    Future<Count> task = bench.runtime.spawn([&] {
+        has_begun = true;
+        Count tests = 0;
+        for (Count i = 0; i < repeats; ++i) bench.runtime.wait_until([&] { return ++tests % 2 == 0; });
+        return tests;
+    });
+    bench.runtime.wait_until([&] { return has_begun.load(); });
+    require(task.get() == 2 * repeats);
+}
+
 template <std::size_t at_once>
 void call(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
     std::array<Future<Count>, at_once> answers;
@@ -212,6 +226,7 @@ std::vector<BenchmarkFamily> benchmark_families() {
         {{"send_exchange", 0, "transport", send_exchange}, {1024, 65536, mebibyte}},
         {{"split", 0, "transport", split}},
         {{"spawn_and_get", 0, "scheduler", spawn}},
+        {{"suspend_and_resume", 0, "scheduler", suspend_and_resume}},
         {{"parallel_for_64", 0, "scheduler", parallel_for}},
         {{"task_tree_fib20", 0, "scheduler", task_tree}},
         {{"call_round_trip_8B", 8, "transport", call<1>}},

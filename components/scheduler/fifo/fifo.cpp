@@ -1,14 +1,12 @@
 // One lock-free queue that all workers share.
 #include "components/common/worker_pool.hpp"
 #include "components/scheduler/fifo/queue.hpp"
-#include "utils/at_scope_exit.hpp"
 
 #include <tenon/mca/scheduler.hpp>
 
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <thread>
 
 namespace tenon::fifo {
 namespace {
@@ -30,8 +28,8 @@ public:
         threads_.notify();
     }
 
-    bool run_one(const tenon_task_filter& filter) {
-        tenon_task* const task = filter.least_depth == 0 ? take_any() : take_if_it_passes(filter);
+    bool run_one(const tenon_task_filter& /*filter*/) {
+        tenon_task* const task = queue_.pop();
         if (task == nullptr) return false;
         task->run(task);
         unfinished_.fetch_sub(1, std::memory_order_release);
@@ -49,36 +47,7 @@ public:
     [[nodiscard]] bool has_work() const { return !queue_.is_empty(); }
 
 private:
-    // A filtered pop holds a task outside the queue for a moment, so an empty queue does not prove that there is no
-    // task. This reads the count of ended filtered pops before its own pop, and the count of begun ones after it. If
-    // they are equal, none was in progress.
-    tenon_task* take_any() {
-        for (;; std::this_thread::yield()) {
-            const std::uint64_t ended = filtered_pops_ended_;
-            tenon_task* const task = queue_.pop();
-            if (task != nullptr || filtered_pops_begun_ == ended) return task;
-        }
-    }
-
-    // Pops the oldest task, and pushes it back, at the end of the queue, if the filter rejects it.
-    tenon_task* take_if_it_passes(const tenon_task_filter& filter) {
-        if (queue_.is_empty()) return nullptr;
-        ++filtered_pops_begun_;
-        const utils::AtScopeExit ended([this] { ++filtered_pops_ended_; });
-        tenon_task* const task = queue_.pop();
-        if (task == nullptr || tenon_task_passes(task, &filter) != 0) return task;
-        try {
-            queue_.push(task);
-        } catch (const std::bad_alloc&) {
-            return task;  // running it despite the filter is better than losing it
-        }
-        threads_.notify();
-        return nullptr;
-    }
-
     Queue<tenon_task> queue_;
-    alignas(utils::false_sharing_size) std::atomic<std::uint64_t> filtered_pops_begun_ = 0;
-    std::atomic<std::uint64_t> filtered_pops_ended_ = 0;
     alignas(utils::false_sharing_size) std::atomic<std::uint64_t> unfinished_ = 0;
     common::WorkerPool<Pool> threads_;
 };

@@ -25,20 +25,16 @@ public:
         ++unfinished_;
     }
 
-    /// If the filter rejects the oldest task, it tries the newest, which the waiting task has most likely spawned
-    /// itself.
-    bool run_one(const tenon_task_filter& filter) {
+    bool run_one(const tenon_task_filter& /*filter*/) {
         if (test_idle()) return false;
         std::unique_lock lock(mutex_);
-        for (tenon_task* task : {tasks_.oldest(), tasks_.newest()}) {
-            if (task == nullptr || tenon_task_passes(task, &filter) == 0) continue;
-            utils::TaskList::remove(*task);
-            lock.unlock();
-            task->run(task);
-            --unfinished_;
-            return true;
-        }
-        return false;
+        tenon_task* const task = tasks_.oldest();
+        if (task == nullptr) return false;
+        utils::TaskList::remove(*task);
+        lock.unlock();
+        task->run(task);
+        --unfinished_;
+        return true;
     }
 
     bool withdraw(tenon_task& task) {

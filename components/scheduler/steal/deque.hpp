@@ -19,18 +19,17 @@ public:
 
     void push(tenon_task& task) {
         const std::scoped_lock lock(lock_);
-        if (tasks_.empty()) oldest_depth_.store(task.depth, std::memory_order_relaxed);
+        if (tasks_.empty()) has_tasks_.store(true, std::memory_order_relaxed);
         tasks_.push(task);
         add_one(pushed_);
     }
 
-    /// Returns null if the deque is empty, or if the filter rejects the task at that end.
-    tenon_task* take(End end, const tenon_task_filter& filter) {
-        const std::uint32_t hint = oldest_depth_.load(std::memory_order_relaxed);
-        if (hint == 0 || (end == End::oldest && hint < filter.least_depth)) return nullptr;
+    /// Returns null if the deque is empty.
+    tenon_task* take(End end) {
+        if (!has_tasks_.load(std::memory_order_relaxed)) return nullptr;
         const std::scoped_lock lock(lock_);
         tenon_task* const task = end == End::oldest ? tasks_.oldest() : tasks_.newest();
-        return task != nullptr && tenon_task_passes(task, &filter) != 0 && remove(*task) ? task : nullptr;
+        return task != nullptr && remove(*task) ? task : nullptr;
     }
 
     bool withdraw(tenon_task& task) {
@@ -55,15 +54,14 @@ private:
     }
 
     bool remove(tenon_task& task) {
-        const bool was_oldest = &task == tasks_.oldest();
         if (!utils::TaskList::remove(task)) return false;
-        if (was_oldest) oldest_depth_.store(tasks_.empty() ? 0 : tasks_.oldest()->depth, std::memory_order_relaxed);
+        if (tasks_.empty()) has_tasks_.store(false, std::memory_order_relaxed);
         return true;
     }
 
-    // The depth of the oldest task, or 0 if there is none. It is written under the lock, and read without it as a hint.
+    // It is written under the lock, and read without it as a hint.
     // Thieves poll this word, so the lock's cache line stays with the owner.
-    alignas(utils::false_sharing_size) std::atomic<std::uint32_t> oldest_depth_ = 0;
+    alignas(utils::false_sharing_size) std::atomic<bool> has_tasks_ = false;
 
     // Guards `tasks_` and the writes of the two counters. No lock is taken under it.
     alignas(utils::false_sharing_size) utils::SpinLock lock_;

@@ -38,9 +38,9 @@ public:
 
     [[gnu::flatten]] bool withdraw(tenon_task& task) { return workers_[task.place].deque.withdraw(task); }
 
-    bool run_one(const tenon_task_filter& filter) {
+    bool run_one(const tenon_task_filter& /*filter*/) {
         const std::uint32_t place = own_index();
-        tenon_task* const task = find(place, filter);
+        tenon_task* const task = find(place);
         if (task == nullptr) return false;
         if (task->place != place) workers_[place].stolen.fetch_add(1, std::memory_order_relaxed);
         task->run(task);
@@ -92,22 +92,22 @@ private:
 
     [[nodiscard]] std::uint32_t own_index() const { return this_thread.pool == this ? this_thread.worker : 0; }
 
-    tenon_task* find(std::uint32_t place, const tenon_task_filter& filter) {
+    tenon_task* find(std::uint32_t place) {
         WorkerState& own = workers_[place];
         const std::uint32_t picks = own.picks.load(std::memory_order_relaxed) + 1;
         tenon_task* task = nullptr;
         if (picks % fairness_interval == 0)
-            task = workers_[picks / fairness_interval % workers_.size()].deque.take(Deque::End::oldest, filter);
-        if (task == nullptr) task = own.deque.take(Deque::End::newest, filter);
-        if (task == nullptr) task = steal(place, filter);
+            task = workers_[picks / fairness_interval % workers_.size()].deque.take(Deque::End::oldest);
+        if (task == nullptr) task = own.deque.take(Deque::End::newest);
+        if (task == nullptr) task = steal(place);
         if (task != nullptr) own.picks.store(picks, std::memory_order_relaxed);
         return task;
     }
 
-    tenon_task* steal(std::uint32_t place, const tenon_task_filter& filter) {
+    tenon_task* steal(std::uint32_t place) {
         if (!workers_[place].knows_victims.load(std::memory_order_acquire)) return nullptr;
         for (const std::uint32_t victim : workers_[place].victims) {
-            if (tenon_task* task = workers_[victim].deque.take(Deque::End::oldest, filter)) return task;
+            if (tenon_task* task = workers_[victim].deque.take(Deque::End::oldest)) return task;
         }
         return nullptr;
     }

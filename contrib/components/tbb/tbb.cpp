@@ -53,17 +53,9 @@ public:
         arena_.enqueue([this] { work_a_shift(); });
     }
 
-    /// A task that does not pass goes to the back, so the next call looks at another.
-    bool run_one(const tenon_task_filter& filter) {
+    bool run_one(const tenon_task_filter& /*filter*/) {
         tenon_task* task = nullptr;
-        while (!queue_.try_pop(task)) {
-            if (filter.least_depth != 0 || queued_ <= 0) return false;
-            std::this_thread::yield();  // another thread has one in its hands
-        }
-        if (tenon_task_passes(task, &filter) == 0) {
-            queue_.push(task);
-            return false;
-        }
+        if (!queue_.try_pop(task)) return false;
         --queued_;
         task->run(task);
         --unfinished_;

@@ -43,14 +43,14 @@ public:
     [[nodiscard]] bool ready() const noexcept { return phase_.load(std::memory_order_acquire) == Phase::ready; }
 
     [[nodiscard]] bool has_waiting_coroutine() const noexcept {
-        return phase_.load(std::memory_order_acquire) == Phase::awaited;
+        const Phase phase = phase_.load(std::memory_order_acquire);
+        return phase != Phase::pending && phase != Phase::watched && phase != Phase::ready;
     }
 
     /// As `ready`, but it first advances the communication that fulfils it.
-    [[nodiscard]] bool poll() const { return ready() || (kind_ >= Kind::collective && advance()); }
+    [[nodiscard]] bool poll() const { return ready() || advance(); }
 
-    /// Waits for the result. The calling thread runs the work that the result depends on, if no thread has started it,
-    /// and otherwise runs other work meanwhile.
+    /// Waits for the result. The caller runs the work that the result depends on, unless that has begun elsewhere.
     void wait();
 
     /// Publishes the result, wakes a waiter and schedules an awaiting coroutine.
@@ -103,11 +103,13 @@ protected:
 private:
     friend class base::TaskPool;
     friend class base::AwaitChain;
-    enum class Phase : std::uint8_t { pending, awaited, ready };
+
+    // A future is awaited by a coroutine, and watched by waits that must be woken. One such wait may undertake to resume
+    // the coroutine. Compiled programs know the values of the first three.
+    enum class Phase : std::uint8_t { pending, awaited, ready, watched, awaited_and_watched, resumed_by_waiter };
     enum class Report : std::uint8_t { never, directly, through_pool };
 
     [[nodiscard]] bool advance() const;
-    [[nodiscard]] base::TaskPool* pool() noexcept;
     std::exception_ptr forget_error(bool is_collected) noexcept;
 
     std::atomic<base::TaskPool*> pool_ = nullptr;
@@ -115,7 +117,7 @@ private:
     Kind kind_ = Kind::coroutine;
     Report report_ = Report::never;
     std::atomic<int> references_ = 2;
-    std::atomic<const void*> runner_ = nullptr;  // the thread that has begun a task
+    std::atomic<const void*> runner_ = nullptr;  // the stack on which a task has begun
     // What this coroutine awaits; whoever takes the pointer out also takes a reference.
     std::atomic<FutureState*> awaited_ = nullptr;
     Resumption* resumption_ = nullptr;  // published by Phase::awaited

@@ -13,7 +13,8 @@
 typedef struct tenon_task tenon_task;
 struct tenon_task {
     /* The scheduler calls this once for each `submit`, with no lock held, and must not touch the task afterwards. It
-     * never throws. It may call any entry of the pool but `stop` and `destroy`. */
+     * never throws. It may call any entry of the pool but `stop` and `destroy`. If the task blocks, the call lasts
+     * until it has ended, and the host takes further tasks for that thread through `run_one`. */
     void (*run)(tenon_task* task);
 
     /* At least 1, and greater than the depth of the task that spawned this one. */
@@ -23,11 +24,12 @@ struct tenon_task {
     uint32_t place;
     tenon_task* links[2];
 
-    /* Encodes the task's ancestry: its leading bits are those of the task that spawned it. */
+    /* Always 0. */
     uint64_t lineage;
 };
 
-/* Says which tasks a waiting thread may begin. A filter that is all zeros lets every task pass. */
+/* Says which tasks `run_one` may begin. The host's filter is always all zeros, which lets every task pass, so a
+ * scheduler may ignore it. */
 typedef struct tenon_task_filter {
     uint32_t least_depth;
     uint64_t lineage_mask; /* 0 if `least_depth` is 0 */
@@ -65,9 +67,8 @@ typedef struct tenon_scheduler_table {
      * queued. */
     tenon_status (*submit)(void* pool, tenon_task* task);
 
-    /* Required. Runs one queued task that passes the filter on the calling thread and returns TENON_OK, or returns
-     * TENON_RETRY. With a `least_depth` of 0 it finds any task that is queued; otherwise it may examine only a few
-     * tasks. Waiting threads call it in their loop, so finding nothing must be cheap. */
+    /* Required. Runs one queued task on the calling thread and returns TENON_OK, or returns TENON_RETRY if none is
+     * queued. Waiting threads call it in their loop, so finding nothing must be cheap. */
     tenon_status (*run_one)(void* pool, const tenon_task_filter* filter);
 
     /* Required. Returns TENON_OK if no task is queued or running, and TENON_PENDING otherwise. */

@@ -60,10 +60,11 @@ static void destroy(void* pool) {
 }
 
 static tenon_status run_one(void* pool, const tenon_task_filter* filter) {
+    (void)filter; /* it lets every task pass */
     struct state* self = pool;
     pthread_mutex_lock(&self->mutex);
     tenon_task* task = self->first;
-    const int is_found = task != NULL && tenon_task_passes(task, filter);
+    const int is_found = task != NULL;
     if (is_found) {
         self->first = task->links[0];
         if (self->first == NULL) self->end = &self->first;

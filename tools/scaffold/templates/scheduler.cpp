@@ -36,9 +36,9 @@ public:
         news_.notify_one();
     }
 
-    bool run_one(const tenon_task_filter& filter) {
+    bool run_one(const tenon_task_filter& /*filter*/) {
         std::unique_lock lock(mutex_);
-        if (queue_.empty() || tenon_task_passes(queue_.front(), &filter) == 0) return false;
+        if (queue_.empty()) return false;
         tenon_task* const task = queue_.front();
         queue_.pop_front();
         lock.unlock();

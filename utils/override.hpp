@@ -3,7 +3,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace tenon::base {
+namespace tenon::utils {
 
 /// Sets a variable, and restores its old value at the end of the scope.
 template <class T>
@@ -20,4 +20,4 @@ private:
     T before_;
 };
 
-}  // namespace tenon::base
+}  // namespace tenon::utils

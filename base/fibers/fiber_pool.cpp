@@ -1,0 +1,94 @@
+#include "base/fibers/fiber_pool.hpp"
+
+#include "base/fibers/fiber.hpp"
+#include "base/fibers/stack_guard.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <mutex>
+#include <new>
+
+namespace tenon::base {
+namespace {
+
+// A free stack keeps the pages that its tasks have touched.
+constexpr std::size_t most_free = 256;
+
+}  // namespace
+
+FiberPool::FiberPool(std::size_t stack_size, std::size_t limit, int workers)
+    : stack_size_(utils::round_up(stack_size, utils::page_size())),
+      spares_(static_cast<std::size_t>(workers)),
+      limit_(limit) {
+    free_.reserve(most_free);
+    rlimit address_space{};
+    ::getrlimit(RLIMIT_AS, &address_space);
+    // Stacks take at most half of it, so that the program can still allocate.
+    if (const std::size_t fitting = address_space.rlim_cur / 2 / (stack_guard_size + stack_size_); fitting < limit_) {
+        limit_ = std::max<std::size_t>(fitting, 1);
+        way_out_ = "Raise the limit of address space (ulimit -v), or lower task_stack_size";
+    }
+}
+
+FiberPool::~FiberPool() {
+    for (const Spare& spare : spares_) delete spare.fiber.load();
+    for (const Fiber* fiber : free_) delete fiber;
+}
+
+std::atomic<Fiber*>& FiberPool::own_spare() noexcept {
+    const auto worker = static_cast<std::size_t>(this_thread.worker);
+    return spares_[worker < spares_.size() ? worker : 0].fiber;  // it may be a worker of another Runtime
+}
+
+Fiber* FiberPool::take() noexcept {
+    if (Fiber* const spare = own_spare().exchange(nullptr, std::memory_order_acquire)) [[likely]]
+        return spare;
+    std::unique_lock lock(lock_);
+    if (!free_.empty()) {
+        Fiber* const fiber = free_.back();
+        free_.pop_back();
+        return fiber;
+    }
+    if (count_ < limit_) {
+        ++count_;
+        lock.unlock();
+        return make();
+    }
+    for (Spare& spare : spares_) {
+        if (Fiber* const fiber = spare.fiber.exchange(nullptr, std::memory_order_acquire)) return fiber;
+    }
+    return nullptr;
+}
+
+Fiber* FiberPool::make() noexcept {
+    utils::Mapping memory(stack_guard_size + stack_size_, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK);
+    if (memory && ::mprotect(memory.data(), stack_guard_size, PROT_NONE) == 0) {
+        ::madvise(memory.data(), memory.size(), MADV_NOHUGEPAGE);  // the first touch would take a whole huge page
+        if (auto* const fiber = new (std::nothrow) Fiber(std::move(memory), made_++ % (1 << 30))) return fiber;
+    }
+    const std::scoped_lock lock(lock_);
+    limit_ = std::max<std::size_t>(--count_, 1);
+    way_out_ = "The system maps no more. Raise vm.max_map_count, or lower task_stack_size";
+    return nullptr;
+}
+
+void FiberPool::give_back(Fiber& fiber) noexcept {
+    Fiber* const older = own_spare().exchange(&fiber, std::memory_order_acq_rel);
+    if (older == nullptr) [[likely]]
+        return;
+    std::unique_lock lock(lock_);
+    if (free_.size() < most_free) return free_.push_back(older);
+    --count_;
+    lock.unlock();
+    delete older;
+}
+
+std::string FiberPool::shortage() const {
+    if (starved_ == 0) return "";
+    const std::scoped_lock lock(lock_);
+    return fmt::format("it is out of stacks: {} tasks are blocked, and no other can begin. {}", count_, way_out_);
+}
+
+}  // namespace tenon::base

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "utils/pages.hpp"
+#include "utils/spin_lock.hpp"
+
+#include <atomic>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace tenon::base {
+
+class Fiber;
+
+/// Makes fibers, up to a limit, and keeps some that are free, since making one takes some microseconds. Any thread may
+/// call it.
+class FiberPool {
+public:
+    FiberPool(std::size_t stack_size, std::size_t limit, int workers);
+    FiberPool(const FiberPool&) = delete;
+    FiberPool& operator=(const FiberPool&) = delete;
+
+    /// All fibers must have been given back.
+    ~FiberPool();
+
+    /// Returns null if all are in use, and no more may be made.
+    Fiber* take() noexcept;
+    void give_back(Fiber& fiber) noexcept;
+
+    /// Counts the tasks that wait because `take` has returned null.
+    void count_starved(int change) noexcept { starved_ += change; }
+
+    /// Says why tasks have no stack, and what to do about it. Empty if no task waits for one.
+    [[nodiscard]] std::string shortage() const;
+
+private:
+    /// A worker's last fiber, which it takes again without the lock, and finds in its cache.
+    struct alignas(utils::false_sharing_size) Spare {
+        std::atomic<Fiber*> fiber = nullptr;
+    };
+
+    std::atomic<Fiber*>& own_spare() noexcept;
+    Fiber* make() noexcept;
+
+    const std::size_t stack_size_;
+    std::vector<Spare> spares_;
+    std::atomic<int> starved_ = 0;
+    std::atomic<int> made_ = 0;
+
+    mutable utils::SpinLock lock_;  // guards the members below; no other lock is taken under it
+    std::size_t count_ = 0;         // the fibers that exist, or are being made
+    std::size_t limit_;
+    const char* way_out_ = "Raise task_stack_limit";
+    std::vector<Fiber*> free_;
+};
+
+}  // namespace tenon::base
