@@ -39,7 +39,7 @@ bool answer_of(int (*query)(int*)) {
 
 /// Whether this line of /proc/self/task/TID/status names one of Tenon's threads that run none of the program's code.
 bool names_service_thread(std::string_view line) {
-    return line.starts_with("Name:\ttenon-") && !line.ends_with("-worker") && !line.ends_with("-stand-in");
+    return line.starts_with("Name:\ttenon-") && !line.ends_with("-worker") && !line.ends_with("-deputy");
 }
 
 /// Returns how often the other threads have gone to sleep in total, not counting Tenon's service threads. Returns

@@ -6,6 +6,7 @@
 #include "utils/override.hpp"
 #include "utils/quiet_thread.hpp"
 
+#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -31,11 +32,13 @@ struct Lingering {
 constexpr Lingering short_lingering{50us, 32};
 constexpr Lingering long_lingering{1ms, 1024};
 
-// Mutexes and condition variables sleep in the futex system call.
+// Mutexes and condition variables sleep on futexes that are private to the process. Tenon's doorbells are not.
 bool sleeps_on_lock(pid_t thread) {
     long call = -1;
-    std::ifstream("/proc/self/task/" + std::to_string(thread) + "/syscall") >> call;
-    return call == SYS_futex;
+    std::uintptr_t address = 0;
+    unsigned long operation = 0;
+    std::ifstream("/proc/self/task/" + std::to_string(thread) + "/syscall") >> call >> std::hex >> address >> operation;
+    return call == SYS_futex && (operation & FUTEX_PRIVATE_FLAG) != 0;
 }
 
 }  // namespace
@@ -43,11 +46,14 @@ bool sleeps_on_lock(pid_t thread) {
 Deputy::Deputy(Engine& engine, TaskSource& source, FiberPool& fibers, Options options)
     : engine_(engine), source_(source), options_(std::move(options)), carrier_(source, fibers) {}
 
-// A mailbox that one of its tasks has made is handled only on its thread.
 bool Deputy::needs_turn() const {
-    if (options_.home != nullptr) return carrier_.needs_step();
+    if (carrier_.is_empty() || (options_.resumes_alone && options_.home == nullptr)) return false;
+    return carrier_.needs_step() || has_due_handlers();
+}
+
+bool Deputy::has_due_handlers() const {
     const void* const thread = identity_.load(std::memory_order_relaxed);
-    return thread != nullptr && !options_.resumes_alone && (carrier_.needs_step() || engine_.has_messages_for(thread));
+    return !carrier_.is_empty() && thread != nullptr && !options_.resumes_alone && engine_.has_messages_for(thread);
 }
 
 bool Deputy::change_state(State from, State to) noexcept {
@@ -140,6 +146,7 @@ void Deputy::serve() noexcept {
         for (Waiter waiter(doorbell_, handover_policy); !is_wanted(); waiter.pause(1h)) {
             if (state_ == State::stopping) return;
         }
+        this_thread.lender = lender_.load(std::memory_order_relaxed);
         work_ = take_turn();
         if (!change_state(State::lent, State::finished)) {
             state_ = State::idle;
@@ -151,10 +158,9 @@ void Deputy::serve() noexcept {
 TaskWork Deputy::take_turn() noexcept {
     TaskWork work = TaskWork::none;
     try {
-        work = turn_.first != nullptr ? carrier_.start(*turn_.first) : carrier_.step(turn_.take);
-        if (options_.home == nullptr && engine_.has_messages_for(thread_identity()) && engine_.poll_messages())
-            work = TaskWork::done;
-        if (turn_.lingers && work >= TaskWork::yielding) work = std::max(work, linger());
+        if (turn_.runs_tasks) work = turn_.first != nullptr ? carrier_.start(*turn_.first) : carrier_.step(turn_.take);
+        if (has_due_handlers() && engine_.poll_messages()) work = TaskWork::done;
+        if (turn_.take_while_lingering != Take::nothing && work >= TaskWork::yielding) work = std::max(work, linger());
     } catch (...) {
         engine_.fail_job("running tasks", std::current_exception());
     }
@@ -171,7 +177,7 @@ TaskWork Deputy::linger() {
         if ((turn_.is_over != nullptr && (*turn_.is_over)()) || holds_up_lender() || engine_.has_failure() ||
             state_ == State::abandoned || Clock::now() > end)
             break;
-        const TaskWork work = carrier_.step(turn_.take);
+        const TaskWork work = carrier_.step(turn_.take_while_lingering);
         most = std::max(most, work);
         idle = has_received || work >= TaskWork::yielding ? 0 : idle + 1;
     }
@@ -195,15 +201,17 @@ void Deputy::call_back() {
     for (Waiter waiter(doorbell_, handover_policy); state_ == State::calling_back;) waiter.pause(1s);
 }
 
-void Deputy::stop() {
-    if (!change_state(State::idle, State::reserved)) return;
-    if (thread_.joinable() && carrier_.is_empty()) {
+bool Deputy::stop() {
+    if (!change_state(State::idle, State::reserved)) return false;
+    const bool is_empty = carrier_.is_empty();
+    if (is_empty && thread_.joinable()) {
         change_state(State::reserved, State::stopping);
         engine_.wake();
         thread_.join();
         identity_ = nullptr;
     }
     state_ = State::idle;
+    return is_empty;
 }
 
 void carry_until(Engine& engine, Carrier& carrier, Condition done) noexcept {

@@ -27,10 +27,11 @@ class Engine;
 
 /// What a lender asks of a deputy.
 struct Turn {
+    bool runs_tasks = true;       ///< otherwise it runs only its own handlers
     tenon_task* first = nullptr;  ///< a task that the lender has taken
     Take take = Take::anything;
-    bool lingers = false;                ///< it may go on after its first step, while there is work
-    const Condition* is_over = nullptr;  ///< ends the turn; null if only the lender can test its wait
+    Take take_while_lingering = Take::nothing;  ///< unless it is `nothing`, the turn goes on while there is work
+    const Condition* is_over = nullptr;         ///< ends the turn; null if only the lender can test its wait
 
     /// If this is set, the lender may hold a mutex that a task needs. It then goes on without the deputy once that has
     /// slept on a lock for 10 ms, or after this time. `is_over` must be null.
@@ -61,6 +62,9 @@ public:
     /// Whether it has work that only a turn lets it do.
     [[nodiscard]] bool needs_turn() const;
 
+    /// Whether that work includes messages for a mailbox that one of its tasks has made.
+    [[nodiscard]] bool has_due_handlers() const;
+
     /// Whether it could take a turn at once. It is only a hint.
     [[nodiscard]] bool is_free() const noexcept {
         return state_.load(std::memory_order_relaxed) == State::idle && !is_resuming_.load(std::memory_order_relaxed);
@@ -76,8 +80,8 @@ public:
     [[nodiscard]] bool holds_up_lender() const;
     void call_back();
 
-    /// Ends the thread until the next turn, unless it is in a turn or has tasks.
-    void stop();
+    /// Ends the thread until the next turn, unless it is in a turn or has tasks. Then it returns false.
+    bool stop();
 
 private:
     enum class State : std::uint8_t { idle, reserved, lent, calling_back, finished, abandoned, stopping };

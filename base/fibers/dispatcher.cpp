@@ -66,24 +66,27 @@ TaskWork Dispatcher::help(const HelpRequest& request) {
     if (has_first && deputies_.back().needs_turn()) [[unlikely]] {
         HelpRequest only_resume = request;
         only_resume.begins_tasks = false;
-        work = lend(deputies_.back(), nullptr, only_resume);
+        work = lend(deputies_.back(), nullptr, only_resume, false);
         if (work == TaskWork::done) return work;
     }
     if (!deputy.is_free() || !deputy.serves_caller()) return work;
-    if (deputy.needs_turn()) return std::max(work, lend(deputy, nullptr, request));
+    const bool has_calls = source_.has_calls();
+    if (deputy.needs_turn()) return std::max(work, lend(deputy, nullptr, request, has_calls));
     // The workers may take the tasks, or the wait may end, in less time than the switch to the deputy would take.
     if ((has_workers_ && request.has_just_begun) || deputy.carrier().holds_task()) return work;
     tenon_task* const first = source_.take(take);
-    return first == nullptr ? work : std::max(work, lend(deputy, first, request));
+    return first == nullptr ? work : std::max(work, lend(deputy, first, request, has_calls));
 }
 
-TaskWork Dispatcher::lend(Deputy& deputy, tenon_task* first, const HelpRequest& request) {
+TaskWork Dispatcher::lend(Deputy& deputy, tenon_task* first, const HelpRequest& request, bool has_calls) {
     const utils::Override kept_errno(errno, errno);
     const Condition* const is_over = request.patience ? nullptr : request.is_over;
+    Take after_first = request.begins_tasks && has_calls ? Take::calls : Take::nothing;  // as much as `poll` may
+    if (request.begins_tasks && request.is_wait && (is_over != nullptr || !keeps_order_)) after_first = Take::anything;
     return deputy
         .lend({.first = first,
                .take = request.begins_tasks ? Take::anything : Take::nothing,
-               .lingers = request.is_wait && request.begins_tasks && (is_over != nullptr || !keeps_order_),
+               .take_while_lingering = after_first,
                .is_over = is_over,
                .patience = request.patience})
         .value_or(TaskWork::none);
@@ -140,20 +143,29 @@ bool Dispatcher::serve_calls_elsewhere() {
     Deputy& deputy = deputies_.back();
     if (!deputy.is_free() || !deputy.serves_caller()) return false;
     if (!source_.has_calls() && !deputy.needs_turn()) return true;
-    return deputy.lend({.take = Take::calls, .lingers = true, .patience = longest_lending_by_send}).has_value();
+    return deputy.lend({.take = Take::calls, .take_while_lingering = Take::calls, .patience = longest_lending_by_send})
+        .has_value();
 }
 
-bool Dispatcher::holds_up_lender() const {
-    return std::ranges::any_of(
-        deputies_, [](const Deputy& one) { return &one.carrier() == this_thread.carrier && one.holds_up_lender(); });
+bool Dispatcher::holds_up_handlers() const {
+    return std::ranges::any_of(deputies_, [](const Deputy& one) {
+        return &one.carrier() == this_thread.carrier ? one.holds_up_lender() : one.is_free() && one.has_due_handlers();
+    });
 }
 
-void Dispatcher::call_back_lender() {
-    if (Deputy* const deputy = deputy_of(this_thread.carrier)) deputy->call_back();
+void Dispatcher::let_handlers_run() {
+    for (Deputy& one : deputies_) {
+        if (&one.carrier() == this_thread.carrier) {
+            one.call_back();
+        } else if (one.has_due_handlers()) {
+            one.lend({.runs_tasks = false});
+        }
+    }
 }
 
-void Dispatcher::stop_deputies() {
-    for (Deputy& deputy : deputies_) deputy.stop();
+bool Dispatcher::stop_deputies() {
+    const bool has_first_stopped = deputies_.front().stop();
+    return deputies_.back().stop() && has_first_stopped;
 }
 
 }  // namespace tenon::base

@@ -44,14 +44,14 @@ public:
     [[nodiscard]] std::string shortage_of_stacks() const override { return fibers_.shortage(); }
     void interrupt_waits() noexcept override;
     bool serve_calls_elsewhere() override;
-    [[nodiscard]] bool holds_up_lender() const override;
-    void call_back_lender() override;
+    [[nodiscard]] bool holds_up_handlers() const override;
+    void let_handlers_run() override;
 
     /// From now on, a wait that would suspend a task throws Cancelled.
     void cancel_waits() noexcept { is_ending_ = true; }
 
-    /// Ends the deputies' threads until they are needed again.
-    void stop_deputies();
+    /// Ends the deputies' threads until they are needed again. Returns false if one is busy.
+    bool stop_deputies();
 
 private:
     /// The calling thread's carrier, if that runs this Runtime's tasks.
@@ -60,7 +60,7 @@ private:
         return carrier != nullptr && carrier->runs_tasks_of(source_) ? carrier : nullptr;
     }
     [[nodiscard]] Deputy* deputy_of(const Carrier* carrier) noexcept;
-    [[gnu::noinline]] TaskWork lend(Deputy& deputy, tenon_task* first, const HelpRequest& request);
+    [[gnu::noinline]] TaskWork lend(Deputy& deputy, tenon_task* first, const HelpRequest& request, bool has_calls);
     void throw_if_ending(const Wait& what);
 
     Engine& engine_;

@@ -79,7 +79,14 @@ bool Fiber::resume() noexcept {
     std::swap(exceptions, exceptions_);
     std::swap(state, state_);
     state_.track = track_;  // from now on, the task's spans do not nest with those of its thread
+    if (task_ == nullptr && end_of_task_) [[unlikely]]
+        *std::exchange(end_of_task_, nullptr) = true;
     return task_ == nullptr;
+}
+
+std::shared_ptr<const std::atomic<bool>> Fiber::end_of_task() {
+    if (!end_of_task_) end_of_task_ = std::make_shared<std::atomic<bool>>(false);
+    return end_of_task_;
 }
 
 void Fiber::suspend() noexcept { jump(own_, resumer_); }

@@ -6,6 +6,9 @@
 #include <boost/context/detail/fcontext.hpp>
 #include <boost/intrusive/slist_hook.hpp>
 
+#include <atomic>
+#include <memory>
+
 namespace tenon::base {
 
 class TaskSource;
@@ -31,6 +34,9 @@ public:
 
     /// Runs its task until that suspends (false) or ends (true). All calls for one task must come from one thread.
     bool resume() noexcept;
+
+    /// Called by its task. Returns a flag that is set when that has ended.
+    std::shared_ptr<const std::atomic<bool>> end_of_task();
 
     /// Called by its task. It returns from `resume`, and continues with the next call of that.
     void suspend() noexcept;
@@ -61,6 +67,7 @@ private:
     Exceptions exceptions_;
     TaskSource* source_ = nullptr;
     tenon_task* task_ = nullptr;
+    std::shared_ptr<std::atomic<bool>> end_of_task_;  // null unless it has been asked for
     int track_;
     unsigned valgrind_id_ = 0;
     bool is_ending_ = false;

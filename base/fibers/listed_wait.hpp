@@ -35,7 +35,9 @@ private:
     Carrier* carrier_;
     Fiber* fiber_ = this_thread.fiber;
     const void* stack_ = stack_identity();
-    bool is_in_task_ = is_in_task();
+    const RunningTask* task_ = this_thread.task;
+    const FollowedFuture* followed_ = this_thread.followed;
+    bool holds_mutex_ = this_thread.mutexes != 0;
     bool is_listed_ = false;
     std::atomic<bool> is_woken_ = false;
     Hook by_key_;

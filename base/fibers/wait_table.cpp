@@ -31,7 +31,7 @@ public:
         const std::scoped_lock lock(lock_);
         if (wait.what_.key != nullptr) {
             if (wait.done_()) return;
-            if (wait.what_.owner != nullptr && may_be_waited_for(wait.what_.key)) check_for_cycle(wait);
+            if (wait.what_.owner != nullptr && may_close_cycle(wait)) check_for_cycle(wait);
             by_key_[bucket_of(wait.what_.key)].push_back(wait);
         }
         by_stack_[bucket_of(wait.stack_)].push_back(wait);
@@ -64,20 +64,21 @@ public:
         std::map<std::string, int> counts;
         int others = 0;
         for_each_in(engine, [&](const ListedWait& wait) {
-            if (!wait.is_in_task_) return true;
+            if (wait.task_ == nullptr) return true;
             const std::string text = describe(wait.what_);
             ++(counts.size() < most_kinds || counts.contains(text) ? counts[text] : others);
             return true;
         });
         std::string text;
-        for (const auto& [what, count] : counts) text += fmt::format("{}{} in {}", text.empty() ? "" : "; ", count, what);
+        for (const auto& [what, count] : counts)
+            text += fmt::format("{}{} in {}", text.empty() ? "" : "; ", count, what);
         return others == 0 ? text : fmt::format("{}; {} in other waits", text, others);
     }
 
     bool has_task_that_awaits_event(const Engine& engine) {
         bool is_found = false;
         for_each_in(engine, [&](const ListedWait& wait) {
-            is_found = wait.is_in_task_ && wait.what_.owner == nullptr;
+            is_found = wait.task_ != nullptr && wait.what_.owner == nullptr;
             return !is_found;
         });
         return is_found;
@@ -117,18 +118,30 @@ private:
         }
     }
 
-    // Only a stack that others wait for can close a cycle. Without this test, each task that joins a long chain would
-    // walk all of it.
-    [[nodiscard]] bool may_be_waited_for(const void* own_key) const {
-        for (const RunningTask* task = this_thread.task; task != nullptr; task = task->outer) {
-            const auto is_for_task = [task](const ListedWait& wait) { return wait.what_.key == task->state; };
-            if (task->state == own_key || std::ranges::any_of(by_key_[bucket_of(task->state)], is_for_task)) return true;
+    // Searches backwards, among the stacks that wait for the caller, which are usually few. If it could only walk
+    // forwards, each task that joins a long chain would walk all of it.
+    [[nodiscard]] bool may_close_cycle(const ListedWait& last) const {
+        std::array<const ListedWait*, 32> waiters{&last};
+        std::size_t count = 1;
+        const auto may_lead_to_last = [&](const auto* frame) {
+            for (; frame != nullptr; frame = frame->outer) {
+                if (frame->state == last.what_.key) return true;
+                for (const ListedWait& wait : by_key_[bucket_of(frame->state)]) {
+                    if (wait.what_.key != frame->state) continue;
+                    if (count == waiters.size()) return true;
+                    waiters[count++] = &wait;
+                }
+            }
+            return false;
+        };
+        for (std::size_t next = 0; next < count; ++next) {
+            const ListedWait& wait = *waiters[next];
+            if (wait.holds_mutex_ || may_lead_to_last(wait.task_) || may_lead_to_last(wait.followed_)) return true;
         }
-        return this_thread.has_locked;
+        return false;
     }
 
-    // The stack that must go on before that wait can end, or null. The owner is read first: one that is newer than the
-    // wait has also made its condition true.
+    // The stack that must go on before that wait can end, or null.
     static const void* blocker_of(const ListedWait& wait) {
         const void* const owner = wait.what_.owner->load(std::memory_order_acquire);
         return wait.is_woken() || wait.done_() ? nullptr : owner;

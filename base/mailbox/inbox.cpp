@@ -1,5 +1,6 @@
 #include "base/mailbox/inbox.hpp"
 
+#include "base/fibers/fiber.hpp"
 #include "utils/at_scope_exit.hpp"
 #include "utils/log.hpp"
 
@@ -13,8 +14,9 @@ Inbox::Inbox(MailboxContext& context, const TeamEpoch& team_epoch, std::uint64_t
       team_epoch_(team_epoch),
       flow_control_(std::make_shared<FlowControl>(context, id)),
       thread_(thread),
+      end_of_maker_(this_thread.fiber == nullptr ? nullptr : this_thread.fiber->end_of_task()),
       sink_(std::move(sink)),
-      reassembler_(context, team_epoch.group, thread),
+      reassembler_(context, team_epoch.group, end_of_maker_ ? nullptr : thread),
       owed_(static_cast<std::size_t>(team_epoch.group.size())) {}
 
 void Inbox::close() {

@@ -19,12 +19,13 @@ namespace tenon::base {
 /// with no lock held. Only one thread has the claim at a time.
 class Inbox {
 public:
-    /// Only `thread` may run the handler. If it is null, any thread may.
+    /// Only `thread`, which is the caller, may run the handler. If it is null, any thread may. So may any once the
+    /// calling task has ended, if that is on a fiber, because Tenon's own threads poll only while they have tasks.
     Inbox(MailboxContext& context, const TeamEpoch& team_epoch, std::uint64_t id,
           std::unique_ptr<detail::MessageSink> sink, const void* thread);
 
     [[nodiscard]] FlowControl& flow_control() const { return *flow_control_; }
-    [[nodiscard]] const void* thread() const { return thread_; }
+    [[nodiscard]] const void* thread() const { return end_of_maker_ && *end_of_maker_ ? nullptr : thread_; }
 
     // The caller holds the ReceiveLoop's lock:
 
@@ -91,7 +92,7 @@ public:
 private:
     [[nodiscard]] Epoch epoch() const { return team_epoch_.epoch.load(std::memory_order_relaxed); }
     [[nodiscard]] bool is_closed() const { return is_closed_.load(std::memory_order_relaxed); }
-    [[nodiscard]] bool is_for_this_thread() const { return thread_ == nullptr || thread_ == thread_identity(); }
+    [[nodiscard]] bool is_for_this_thread() const { return thread_ == thread_identity() || thread() == nullptr; }
 
     template <class Work>
     void while_claimed(Work work) {
@@ -121,7 +122,7 @@ private:
             flow_control_->grant(team_epoch_.group.in_world(source), std::exchange(owed, 0));
     }
 
-    void defer(const std::exception_ptr& error) const { context_.engine.defer(error, thread_); }
+    void defer(const std::exception_ptr& error) const { context_.engine.defer(error, thread()); }
     void handle(const Packet& packet);
     void handle_large(const Packet& packet);
     void drop(int source);
@@ -131,6 +132,7 @@ private:
     const TeamEpoch& team_epoch_;
     const std::shared_ptr<FlowControl> flow_control_;
     const void* thread_;
+    const std::shared_ptr<const std::atomic<bool>> end_of_maker_;
     std::atomic<bool> is_closed_ = false;
     PacketQueue queued_;
     PacketQueue early_;  // packets of the next epoch

@@ -134,7 +134,8 @@ MailboxTable::Mailboxes MailboxTable::take_retired() {
     Mailboxes retired;
     for (auto next = mailboxes_.begin(); next != mailboxes_.end();) {
         MailboxState& mailbox = *next->second;
-        if (mailbox.is_retired && !mailbox.is_listed && !mailbox.inbox.is_claimed()) {
+        if (mailbox.is_retired && !mailbox.is_listed && !mailbox.inbox.is_claimed() &&
+            !mailbox.outbox.has_waiting_sends()) {
             add_to(tally_of_retired_, mailbox);
             mailbox.outbox.clear();
             mailbox.inbox.drop_large_messages();

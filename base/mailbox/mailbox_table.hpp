@@ -98,7 +98,8 @@ private:
     }
 
     [[nodiscard]] bool has_messages_for(const void* thread) const {
-        return std::ranges::any_of(with_packets_, [&](const MailboxState* one) { return one->inbox.thread() == thread; });
+        return std::ranges::any_of(with_packets_,
+                                   [&](const MailboxState* one) { return one->inbox.thread() == thread; });
     }
 
     /// Releases the lock, and runs one mailbox's handler. Returns false if none was due.

@@ -1,6 +1,7 @@
 #include "base/mailbox/outbox.hpp"
 
 #include "base/mailbox/zero_copy_send.hpp"
+#include "utils/at_scope_exit.hpp"
 
 #include <chrono>
 #include <optional>
@@ -80,10 +81,14 @@ void Outbox::send(int rank, utils::Bytes message) {
     lock.unlock();
 
     if (aggregates) context_.am_dispatcher.aggregator().list(batch);
-    in_use.reset();  // `close` must not wait for a task that is suspended below
-    if (may_wait && !(queue.has_sent(ticket) && may_go_on(queue, ticket)))
+    const MailboxContext& context = context_;
+    if (may_wait && !(queue.has_sent(ticket) && may_go_on(queue, ticket))) {
+        ++waiting_sends_;
+        const utils::AtScopeExit ended([this] { --waiting_sends_; });
+        in_use.reset();  // `close` must not wait for this send, which may be unable to go on until that has returned
         wait_for_room(queue, ticket, is_large ? message.size() : 0);
-    if (context_.poll_on_send) context_.engine.poll_messages();
+    }
+    if (context.poll_on_send) context.engine.poll_messages();
 }
 
 void Outbox::wait_for_room(SendQueue& queue, SendQueue::Ticket ticket, std::size_t borrowed) const {
@@ -94,11 +99,11 @@ void Outbox::wait_for_room(SendQueue& queue, SendQueue::Ticket ticket, std::size
             send.copy_out();
             engine.serve_calls_elsewhere();
         }
-        if (engine.holds_up_lender()) {
+        if (engine.holds_up_handlers()) {
             ZeroCopySend::release_any();
-            engine.call_back_lender();
+            engine.let_handlers_run();
         }
-        return may_go_on(queue, ticket);
+        return may_go_on(queue, ticket) || is_closed_.load(std::memory_order_relaxed);
     };
     using Clock = std::chrono::steady_clock;
     const Clock::time_point stuck_from = Clock::now() + longest_wait_without_tasks;
@@ -118,6 +123,8 @@ void Outbox::wait_for_room(SendQueue& queue, SendQueue::Ticket ticket, std::size
 }
 
 void Outbox::close() {
+    is_closed_ = true;
+    context_.engine.wake();
     std::vector<ThreadBatch*> own;
     std::vector<ThreadBatch*> of_others;
     {

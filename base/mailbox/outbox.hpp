@@ -43,6 +43,9 @@ public:
     /// Waits for other threads' sends to return, and then flushes all aggregation buffers.
     void close();
 
+    /// Whether a send still waits for room. It stops waiting after `close`, and the Outbox must outlive it.
+    [[nodiscard]] bool has_waiting_sends() const { return waiting_sends_ != 0; }
+
     /// Drops all that has not left.
     void clear();
 
@@ -98,6 +101,8 @@ private:
     const TeamEpoch& team_epoch_;
     std::uint64_t id_;
     bool has_lengths_;
+    std::atomic<bool> is_closed_ = false;
+    std::atomic<int> waiting_sends_ = 0;
     std::atomic<int> stalled_ = 0;  // the queues that have a backlog
 
     // Both tables only gain entries. An entry is published under `mutex_`, with release, and is read without a lock.

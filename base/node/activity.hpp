@@ -20,7 +20,7 @@ enum class Activity : std::uint8_t {
     condition,  ///< in Runtime::wait_until
     file,
     future,
-    call,        ///< for the reply to an RPC
+    call,  ///< for the reply to an RPC
     mutex,
     tasks,       ///< on a thread of Tenon's, for the tasks that are suspended on it
     closing,     ///< for the running calls of a procedure that is being destroyed

@@ -296,7 +296,9 @@ void Engine::defer(const std::exception_ptr& error, const void* thread) {
 void Engine::rethrow_deferred_now() {
     if (this_thread.in_handler) return;
     std::unique_lock lock(errors_mutex_);
-    const auto entry = errors_.extract(errors_.contains(thread_identity()) ? thread_identity() : nullptr);
+    auto entry = errors_.extract(thread_identity());
+    if (!entry) entry = errors_.extract(this_thread.lender);
+    if (!entry) entry = errors_.extract(nullptr);
     has_deferred_ = !errors_.empty();
     lock.unlock();
     if (entry) std::rethrow_exception(entry.mapped());

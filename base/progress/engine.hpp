@@ -149,10 +149,10 @@ public:
     }
 
     /// See TaskProgress and MessageProgress.
-    [[nodiscard]] bool holds_up_lender() const { return this_thread.carrier != nullptr && tasks_->holds_up_lender(); }
+    [[nodiscard]] bool holds_up_handlers() const { return tasks_->holds_up_handlers(); }
     [[nodiscard]] bool has_tasks() const { return tasks_->has_tasks(); }
     [[nodiscard]] std::string shortage_of_stacks() const { return tasks_->shortage_of_stacks(); }
-    void call_back_lender() { tasks_->call_back_lender(); }
+    void let_handlers_run() { tasks_->let_handlers_run(); }
     [[nodiscard]] bool has_messages_for(const void* thread) const { return messages_->has_messages_for(thread); }
 
     /// Makes progress on the progress thread, without running the program's code. Returns false if there was no work.
@@ -296,7 +296,7 @@ private:
         Trace::Span span_;
         unsigned spins_left_ = 0;  // steps that only test the condition, before the next poll
         unsigned busy_polls_ = 0;
-        bool is_serving_ = false;  // the last progress came from the transports, and not from a collective
+        bool is_serving_ = false;              // the last progress came from the transports, and not from a collective
         TaskWork task_work_ = TaskWork::none;  // what the last `help` has found
         unsigned traffic_seen_ = engine_.handoff_.traffic();
         unsigned idle_polls_ = 0;

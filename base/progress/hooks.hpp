@@ -102,8 +102,8 @@ struct HelpRequest {
     std::optional<std::chrono::nanoseconds> patience = std::nullopt;
 };
 
-/// A send, or a task's loop on `Future::ready`, runs no other task, so a program may hold a std::mutex across it. But one that
-/// has been stuck for this long may depend on such a task, and goes on as any other wait.
+/// A send, or a task's loop on `Future::ready`, runs no other task, so a program may hold a std::mutex across it. But
+/// one that has been stuck for this long may depend on such a task, and goes on as any other wait.
 inline constexpr std::chrono::seconds longest_wait_without_tasks{2};
 
 /// The HelpRequest::patience of a send.
@@ -131,10 +131,10 @@ public:
     /// if that thread is blocked, as on a mutex that the caller holds.
     virtual bool serve_calls_elsewhere() = 0;
 
-    /// For a task that waits without being suspended. The first says whether it keeps a thread of the program from
-    /// running handlers that are due, and the second lets that thread run them.
-    [[nodiscard]] virtual bool holds_up_lender() const = 0;
-    virtual void call_back_lender() = 0;
+    /// For a wait that runs no tasks. The first says whether handlers are due on a thread that stands still meanwhile:
+    /// the caller's deputy, or its lender. The second lets that thread run them.
+    [[nodiscard]] virtual bool holds_up_handlers() const = 0;
+    virtual void let_handlers_run() = 0;
 
 protected:
     ~TaskProgress() = default;

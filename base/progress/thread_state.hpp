@@ -22,18 +22,25 @@ struct RunningTask {
     std::uint32_t depth;  ///< as in tenon_task
 };
 
+/// A coroutine or a job for which a stack stands in while it waits for what that depends on. See AwaitChain.
+struct FollowedFuture {
+    const FollowedFuture* outer;
+    const void* state;
+};
+
 /// The part of a thread's state that belongs to the stack on which it runs. A Fiber swaps it at each switch.
 struct StackState {
-    Fiber* fiber = nullptr;                  ///< null on the thread's own stack
-    const RunningTask* task = nullptr;       ///< the innermost; null outside tasks
-    Trampoline* trampoline = nullptr;        ///< set while TaskPool::resume runs a coroutine
-    const void* procedure = nullptr;         ///< the RpcHandler whose function it is in, if any
-    FlowControl* relay = nullptr;            ///< of the mailbox whose message or call it is serving, if any
-    ZeroCopySend* zero_copy_send = nullptr;  ///< its blocked zero-copy send, if any
-    std::uintptr_t stack_bottom = 0;         ///< the lowest usable address; 0 until `watch_own_stack`
+    Fiber* fiber = nullptr;                    ///< null on the thread's own stack
+    const RunningTask* task = nullptr;         ///< the innermost; null outside tasks
+    const FollowedFuture* followed = nullptr;  ///< the innermost, if any
+    Trampoline* trampoline = nullptr;          ///< set while TaskPool::resume runs a coroutine
+    const void* procedure = nullptr;           ///< the RpcHandler whose function it is in, if any
+    FlowControl* relay = nullptr;              ///< of the mailbox whose message or call it is serving, if any
+    ZeroCopySend* zero_copy_send = nullptr;    ///< its blocked zero-copy send, if any
+    std::uintptr_t stack_bottom = 0;           ///< the lowest usable address; 0 until `watch_own_stack`
     std::uintptr_t stack_middle = UINTPTR_MAX;
-    int track = 0;            ///< of its events in a trace; 0 stands for the thread's
-    bool has_locked = false;  ///< it has taken a tenon::Mutex, and may still hold it
+    int track = 0;    ///< of its events in a trace; 0 stands for the thread's
+    int mutexes = 0;  ///< how many of tenon::Mutex it holds
 };
 
 /// The runtime's state for the calling thread. It has no destructor, because a Runtime with static storage is destroyed
@@ -48,8 +55,9 @@ struct ThreadState : StackState {
     int worker = 0;                ///< its index in `pool`
     const void* pool = nullptr;    ///< the TaskPool of a worker; null on other threads
     Carrier* carrier = nullptr;    ///< set while it runs fibers
+    const void* lender = nullptr;  ///< on a Deputy, the thread of its latest turn
     tenon_task** taken = nullptr;  ///< while set, a task that the scheduler runs is stored here instead
-    unsigned picks = 0;  ///< for alternating between incoming RPCs and tasks
+    unsigned picks = 0;            ///< for alternating between incoming RPCs and tasks
     int* errno_address = nullptr;  ///< set by `watch_own_stack`; it spares each task a call into the C library
 
     std::uint64_t steps = 0;       ///< waits begun and tasks run; constant while the thread is idle

@@ -75,9 +75,7 @@ void RpcEngine::send(int rank, Writer& payload, const RpcHeader& header) {
 void RpcEngine::call(int rank, Writer& arguments, PendingCalls::Call call) {
     const std::shared_ptr<TeamEpoch>& team_epoch = call.handler->team_epoch;
     const int in_world = team_epoch->group.in_world(rank);
-    RpcHeader header{.type = RpcHeader::Type::call,
-                     .epoch = team_epoch->epoch,
-                     .procedure = call.handler->id};
+    RpcHeader header{.type = RpcHeader::Type::call, .epoch = team_epoch->epoch, .procedure = call.handler->id};
     tasks_.adopt(*call.future, detail::FutureState::Kind::answer);
     header.slot = pending_calls_.add(std::move(call));
     try {

@@ -21,7 +21,7 @@ struct RpcHeader {
     };
 
     Type type;
-    Epoch epoch = 0;          ///< of the caller's team
+    Epoch epoch = 0;           ///< of the caller's team
     std::uint32_t unused = 0;  ///< so that no byte is sent uninitialised
     std::uint64_t procedure = 0;
     std::uint64_t slot = 0;  ///< the call's index in the caller's PendingCalls

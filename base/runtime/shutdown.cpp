@@ -245,7 +245,7 @@ void Job::close_parts() noexcept {
     }
     if (trace_file_) trace_file_->write_own();
     tasks_->unobserved_errors().close();
-    PoolReference::close(*tasks_, tasks_have_ended);
+    if (!PoolReference::close(*tasks_, task_shutdown_timeout)) leaked_self_ = weak_from_this().lock();
     failure_detector_->stop();
     if (progress_thread_) progress_thread_->stop();
     engine_->close();

@@ -39,8 +39,12 @@ bool AwaitChain::try_run(State& task) {
     return task.kind_ == Kind::task && task.pool_.load(std::memory_order_relaxed) == &pool_ && pool_.try_run(task);
 }
 
+// Only one waiter gets what a future awaits. It then stands in as that future's runner, so that the search for cycles
+// can go on from other waiters to it. No later future of the chain has other waiters, since `co_await` consumes it.
 void AwaitChain::follow(bool must_finish) {
+    const utils::AtScopeExit left([this] { stop_standing_in(); });
     while (!start_.ready() && !must_leave()) {
+        if (steps_.empty()) stop_standing_in();
         State& end = steps_.empty() ? start_ : *steps_.back();
         if (end.ready()) {
             if (!steps_.empty()) steps_.pop_back();
@@ -48,16 +52,27 @@ void AwaitChain::follow(bool must_finish) {
             if (try_run(end)) continue;
             !steps_.empty() && end.kind_ >= Kind::collective ? block_and_resume(end) : block_on(end, must_finish);
         } else if (detail::StateReference next{end.awaited_.exchange(nullptr, std::memory_order_acquire)}) {
-            if (end.kind_ != Kind::job) {
-                steps_.push_back(std::move(next));
-                continue;
+            if (steps_.empty()) {
+                start_.runner_.store(stack_identity(), std::memory_order_release);
+                this_thread.followed = &followed_;
             }
-            for (const detail::StateReference& member : static_cast<const TaskGroup&>(*next).members) {
-                if (try_run(*member)) continue;
-                steps_.emplace_back().reset(member.get());
-                member->retain();
-            }
+            end.kind_ == Kind::job ? run_members(*next) : void(steps_.push_back(std::move(next)));
         }
+    }
+}
+
+void AwaitChain::stop_standing_in() noexcept {
+    const void* own = stack_identity();
+    if (!stands_in()) return;
+    this_thread.followed = followed_.outer;
+    start_.runner_.compare_exchange_strong(own, nullptr);
+}
+
+void AwaitChain::run_members(const State& task_group) {
+    for (const detail::StateReference& member : static_cast<const TaskGroup&>(task_group).members) {
+        if (try_run(*member)) continue;
+        steps_.emplace_back().reset(member.get());
+        member->retain();
     }
 }
 
@@ -78,16 +93,17 @@ void AwaitChain::block_on(State& end, bool must_finish) {
         if (lacks_room) --full_stacks;
     });
     if (full > std::max(most_bytes_on_full_stacks / (pool_.stack_size() / 2), full_stacks_always_allowed)) {
-        const OutOfMemory error("tasks that wait for each other have filled 1 GiB of stack. Make them coroutines, and "
-                                "co_await");
+        const OutOfMemory error(
+            "tasks that wait for each other have filled 1 GiB of stack. Make them coroutines, and "
+            "co_await");
         if (pool_.try_drop(end, std::make_exception_ptr(error))) return;
     }
     // A thread of the program polls, and the doorbell is rung for it unless another such thread ends a coroutine.
-    const bool needs_key = is_in_task() || this_thread.has_locked || end.kind_ == Kind::coroutine;
+    const bool needs_key = is_in_task() || this_thread.mutexes != 0 || stands_in() || end.kind_ == Kind::coroutine;
     if (needs_key) watch(end);
     const bool is_call = end.kind_ == Kind::answer;
     pool_.engine().wait({.activity = is_call ? Activity::call : Activity::future,
-                         .must_finish = must_finish,
+                         .must_finish = must_finish || stands_in(),  // the cycle may not need this stack
                          .awaited = is_call ? nullptr : source_of(end.kind_),
                          .key = needs_key ? &end : nullptr,
                          .owner = end.kind_ < Kind::collective ? &end.runner_ : nullptr},

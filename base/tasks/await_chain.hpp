@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/progress/thread_state.hpp"
+
 #include <tenon/detail/future_state.hpp>
 
 #include <vector>
@@ -10,8 +12,8 @@ namespace tenon::base {
 const char* source_of(detail::FutureState::Kind kind);
 
 /// A wait for a future. It follows what that depends on: the future that its coroutine awaits, the future that this
-/// one's coroutine awaits, and so on. The waiter cannot go on before that work has ended, so it runs the work on its own
-/// stack, unless it has begun elsewhere.
+/// one's coroutine awaits, and so on. The waiter cannot go on before that work has ended, so it runs the work on its
+/// own stack, unless it has begun elsewhere.
 class AwaitChain {
 public:
     AwaitChain(TaskPool& pool, detail::FutureState& start) : pool_(pool), start_(start) {}
@@ -31,12 +33,16 @@ private:
     static bool watch(State& state) noexcept;
     [[nodiscard]] bool must_leave() const noexcept;
     bool try_run(State& task);
+    void run_members(const State& task_group);
+    [[nodiscard]] bool stands_in() const noexcept { return this_thread.followed == &followed_; }
+    void stop_standing_in() noexcept;
     void block_on(State& end, bool must_finish);
     void block_and_resume(State& end);
 
     TaskPool& pool_;
     State& start_;
     std::vector<detail::StateReference> steps_;
+    const FollowedFuture followed_{this_thread.followed, &start_};
 };
 
 }  // namespace tenon::base

@@ -50,14 +50,18 @@ void PoolReference::open(TaskPool& pool) {
     Entry::newest = new Entry{&pool, Entry::newest};
 }
 
-void PoolReference::close(TaskPool& pool, bool waits) noexcept {
+bool PoolReference::close(TaskPool& pool, std::chrono::nanoseconds timeout) noexcept {
     std::unique_lock lock(Entry::lock);
     Entry*& link = Entry::link_to(&pool);
-    if (link == nullptr) return;
+    if (link == nullptr) return true;
     Entry* const entry = std::exchange(link, link->older);
     lock.unlock();
-    for (; waits && entry->references != 0; nap()) pool.engine().wake();
-    if (entry->references == 0) delete entry;
+    for (const auto end = std::chrono::steady_clock::now() + timeout; entry->references != 0; nap()) {
+        if (std::chrono::steady_clock::now() > end) return false;
+        pool.engine().wake();
+    }
+    delete entry;
+    return true;
 }
 
 }  // namespace tenon::base

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tenon/detail/function_ref.hpp>
+#include <chrono>
 
 namespace tenon::base {
 
@@ -33,8 +33,9 @@ public:
     /// Call it once all parts of the pool's Runtime exist.
     static void open(TaskPool& pool);
 
-    /// Call it after TaskPool::shut_down. If `waits`, it returns only when no reference is left.
-    static void close(TaskPool& pool, bool waits) noexcept;
+    /// Call it after TaskPool::shut_down. Returns false if references are left after `timeout`, as when a handler has
+    /// called exit() inside a wait. The Runtime's parts must then never be destroyed.
+    static bool close(TaskPool& pool, std::chrono::nanoseconds timeout) noexcept;
 
 private:
     struct Entry;

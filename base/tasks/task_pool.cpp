@@ -363,7 +363,7 @@ void TaskPool::retire() {
     engine_.require_may_block("retire_workers");
     if (is_in_task()) throw UsageError("retire_workers waits for all tasks, so a task cannot call it");
     engine_.wait({Activity::retirement}, [this] { return is_idle(); });
-    dispatcher_->stop_deputies();
+    while (!dispatcher_->stop_deputies() && is_idle()) std::this_thread::yield();  // one is just leaving its last task
     scheduler_->stop();
 }
 
@@ -395,13 +395,12 @@ bool TaskPool::shut_down(std::chrono::nanoseconds timeout) {
     dispatcher_->cancel_waits();
     const auto deadline = std::chrono::steady_clock::now() + timeout;
     wake_waits_in(engine_);
-    while (!is_idle()) {
+    while (!is_idle() || !dispatcher_->stop_deputies()) {
         if (std::chrono::steady_clock::now() > deadline) return false;
         if (dispatcher_->help({.patience = timeout}) == TaskWork::done) continue;
         wake_waits_in(engine_);
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
-    dispatcher_->stop_deputies();
     scheduler_->stop();
     return true;
 }

@@ -43,7 +43,7 @@ public:
     [[nodiscard]] bool ready() const { return state().poll(); }
 
     /// Waits for the result. The caller itself runs the tasks that the result depends on, unless they have begun.
-    /// Handlers and other tasks run meanwhile. Throws UsageError if the result depends on the caller.
+    /// Handlers and other tasks run meanwhile. Throws UsageError if the wait would close a cycle of tasks.
     void wait() const {
         if (!state().ready()) state_->wait();
     }

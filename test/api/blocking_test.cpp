@@ -162,6 +162,45 @@ TEST_F(Blocking, TasksMayFloodAMailboxWhoseHandlerRunsOnTheThreadThatWaitsForThe
     EXPECT_EQ(received, 3000);
 }
 
+TEST_F(Blocking, AMailboxThatATaskHasMadeIsHandledWhileThatIsSuspendedAndAfterItHasEnded) {
+    std::atomic<int> received = 0;
+    Mailbox<std::string> box;
+    Future<void> maker = begin([&] {
+        box = world.mailbox<std::string>([&](int, const std::string& /*text*/) { ++received; });
+        has_begun = true;
+        await(may_end);
+    });
+    await(has_begun);
+    for (int round = 1; round <= 3; ++round) {
+        for (int i = 0; i < 2000; ++i) box.send(right, std::string(1000, 'x'));
+        box.drain();
+        EXPECT_EQ(received, 2000 * round);
+        may_end = true;
+        maker.wait();
+        if (round == 2) runtime.retire_workers();
+    }
+}
+
+TEST_F(Blocking, AMailboxMayBeDestroyedByTheHandlerOfAMessageWhoseSenderStillWaits) {
+    for (int round = 0; round < 10; ++round) {
+        Mailbox<std::string> box;
+        box = world.mailbox<std::string>([&](int, const std::string& /*text*/) { box = {}; });
+        Future<void> sender = runtime.spawn([&] { box.send(rank, std::string(2'000'000, 'x')); });
+        runtime.wait_until([&] { return sender.ready(); });
+        world.barrier();
+        EXPECT_NO_THROW(sender.get());
+    }
+}
+
+TEST_F(Blocking, WithOneWorkerAHandlersExceptionEndsATasksWaitForIt) {
+    if (runtime.workers() > 1)
+        GTEST_SKIP() << "the exception is for the handler's thread, which the task may not be on";
+    const auto box = world.mailbox<int>([](int, int) { throw std::range_error("handler"); });
+    Future<void> task = begin([&] { await(may_end); });
+    box.send(rank, 0);
+    EXPECT_EQ(thrown_by<std::range_error>([&] { task.get(); }), "handler");
+}
+
 TEST_F(Blocking, ARankInTheLastStepOfACollectiveStillAnswersCalls) {
     const auto twice = world.procedure<int(int)>([](int value) { return 2 * value; });
     const auto box = world.mailbox<int>([](int, int) {});
@@ -178,8 +217,8 @@ TEST_F(Blocking, ASerialProcedureMayCallBackToTheRankWhoseTasksWaitForIt) {
     const auto leaf = world.procedure<int(int)>([](int value) { return value; });
     const auto lookup = world.procedure<int(int)>([&](int value) { return leaf.call(right, value).get(); });
     int total = 0;
-    const auto update =
-        world.procedure<void(int)>([&](int value) { total += lookup.call(left, value).get(); }, {.one_at_a_time = true});
+    const auto update = world.procedure<void(int)>([&](int value) { total += lookup.call(left, value).get(); },
+                                                   {.one_at_a_time = true});
     EXPECT_EQ(block_at_once(100, [&](int index) { update.call(right, index).get(); }, [] {}), 100);
     update.drain();
     EXPECT_EQ(total, 4950);
@@ -330,10 +369,14 @@ TEST_F(Blocking, ACycleThroughAJobACoroutineOrALoopIsAnErrorToo) {
     };
     expect_error_from([&] { runtime.submit(std::array{wait_for_outer}).get(); });
     expect_error_from([&] { runtime.spawn(wait_for_outer).then([] {}).get(); });
+    may_end = false;
+    outer = runtime.spawn(wait_for_outer).then([] {});
+    may_end = true;
+    outer.wait();
+    EXPECT_THAT(thrown_by<UsageError>([&] { outer.get(); }), says("deadlock"));
     for (int round = 0; round < 20; ++round) {
-        expect_error_from([&] {
-            runtime.parallel_for(0, 2, [&](int index) { index == 0 ? await(may_end) : wait_for_outer(); });
-        });
+        expect_error_from(
+            [&] { runtime.parallel_for(0, 2, [&](int index) { index == 0 ? await(may_end) : wait_for_outer(); }); });
     }
 }
 
@@ -352,6 +395,36 @@ TEST_F(Blocking, AMutexExcludesAcrossWaits) {
     EXPECT_EQ(block_at_once(200, add_one, from_threads), 200);
     EXPECT_EQ(count, 202);
     echo.drain();
+}
+
+TEST_F(Blocking, TasksMayLockTwoMutexesAtOnceInEitherOrder) {
+    std::array<Mutex, 2> mutexes;
+    std::unique_lock first(mutexes[0]);
+    std::unique_lock second(mutexes[1]);
+    const auto lock_both = [&](int index) {
+        const std::scoped_lock lock(mutexes.at(index % 2 == 0 ? 0 : 1), mutexes.at(index % 2 == 0 ? 1 : 0));
+    };
+    const auto unlock_both = [&] {
+        first.unlock();
+        second.unlock();
+    };
+    EXPECT_EQ(block_at_once(40, lock_both, unlock_both), 40);
+}
+
+TEST_F(Blocking, ATaskThatLocksAgainAndAgainStarvesNoOther) {
+    Mutex mutex;
+    Future<void> greedy = begin([&] {
+        for (bool may_stop = false; !may_stop;) {
+            const std::scoped_lock lock(mutex);
+            runtime.poll();
+            may_stop = may_end;
+        }
+    });
+    {
+        const std::scoped_lock lock(mutex);
+        may_end = true;
+    }
+    EXPECT_NO_THROW(greedy.get());
 }
 
 TEST_F(Blocking, AMutexRefusesWhatCouldNeverReturn) {
@@ -376,7 +449,8 @@ TEST_F(Blocking, AMutexRefusesWhatCouldNeverReturn) {
         return thrown_by<UsageError>([&] { const std::scoped_lock inner(other); });
     };
     const auto [one, other] =
-        when_all(begin([&] { return lock_both(first, second); }), begin([&] { return lock_both(second, first); })).get();
+        when_all(begin([&] { return lock_both(first, second); }), begin([&] { return lock_both(second, first); }))
+            .get();
     EXPECT_THAT((std::array{one, other}), testing::Contains(says("deadlock", "Mutex::lock")).Times(1));
 
     std::string in_handler;

@@ -64,7 +64,9 @@ struct Program {
     /// Node 0 has no steps.
     explicit Program(unsigned seed) {
         std::mt19937 random(seed);
-        const auto draw = [&](auto count) { return static_cast<decltype(count)>(random() % static_cast<unsigned>(count)); };
+        const auto draw = [&](auto count) {
+            return static_cast<decltype(count)>(random() % static_cast<unsigned>(count));
+        };
         nodes.resize(2 + draw(30U));
         std::array<std::size_t, teams> last_users{};
         for (std::size_t index = 1; index < nodes.size(); ++index) {
@@ -168,13 +170,16 @@ private:
         const auto body = [this, index] { run_node(index); };
         switch (program_.nodes[index].host) {
             case Program::Host::coroutine: return runtime_.spawn([this, index] { return run_as_coroutine(index); });
-            case Program::Host::sequel: return runtime_.spawn([this, body] { return runtime_.spawn([] {}).then(body); });
+            case Program::Host::sequel:
+                return runtime_.spawn([this, body] { return runtime_.spawn([] {}).then(body); });
             case Program::Host::job: return runtime_.submit(std::vector<std::function<void()>>{[] {}, body, [] {}});
             default: return runtime_.spawn(body);
         }
     }
 
-    [[nodiscard]] Value first_value(std::size_t index) const { return 1000 * index + static_cast<Value>(world_.rank()); }
+    [[nodiscard]] Value first_value(std::size_t index) const {
+        return 1000 * index + static_cast<Value>(world_.rank());
+    }
 
     void end(std::size_t index, Value value) {
         nodes_[index].value = value;
@@ -230,7 +235,8 @@ private:
                 runtime_.wait_until([&] { return nodes_[step.earlier].has_ended.load(); });
                 return nodes_[step.earlier].value;
             case Op::loop:
-                return runtime_.parallel_reduce(0, 5, Value{0}, [&](int /*index*/) { return value_of(step.earlier); }, max);
+                return runtime_.parallel_reduce(
+                    0, 5, Value{0}, [&](int /*index*/) { return value_of(step.earlier); }, max);
             case Op::message:
                 world_.send(right_, own, static_cast<int>(step.slot));
                 world_.receive(left_, other, static_cast<int>(step.slot));

@@ -68,8 +68,8 @@ private:
     void interrupt_waits() noexcept override { ++interruptions; }
     [[nodiscard]] bool has_tasks() const override { return false; }
     [[nodiscard]] std::string shortage_of_stacks() const override { return ""; }
-    [[nodiscard]] bool holds_up_lender() const override { return false; }
-    void call_back_lender() override {}
+    [[nodiscard]] bool holds_up_handlers() const override { return false; }
+    void let_handlers_run() override {}
     bool has_messages_for(const void* /*thread*/) override { return false; }
     bool receive() override { return false; }
     void check(const Wait& /*what*/, LongWait& /*long_wait*/) override {}

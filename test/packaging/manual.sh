@@ -60,7 +60,7 @@ staging() {
 
 tasks() {
     blocks_in cpp docs/tasks.md |
-        compiles_after_function 'tenon::Team& team, std::map<std::string, int> table, int owner'
+        compiles_after_function 'tenon::Runtime& runtime, tenon::Team& team, std::map<std::string, int> table, int owner'
 }
 
 # public_types HEADER...: what they define at the top of a namespace other than detail and base.

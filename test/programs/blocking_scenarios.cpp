@@ -23,7 +23,8 @@ auto begin_task(Runtime& runtime, Function function) {
     return future;
 }
 
-/// Blocks that many tasks at once, each waiting for the one before it. Prints their number, and the KiB that each takes.
+/// Blocks that many tasks at once, each waiting for the one before it. Prints their number, and the KiB that each
+/// takes.
 int block_at_once(const Arguments& arguments) {
     Runtime runtime;
     const auto count = static_cast<std::size_t>(std::stoi(arguments.at(0)));
@@ -69,8 +70,8 @@ int block_in_waves(const Arguments& /*arguments*/) {
     return kibibytes == 0 ? 0 : fill_stack(kibibytes - 1) + frame.front();
 }
 
-/// A task uses that many KiB of stack. "inline" has `get` run it, and "stray" has it read a bad address instead. A third
-/// argument gives the program its own handler for SIGSEGV.
+/// A task uses that many KiB of stack. "inline" has `get` run it, and "stray" has it read a bad address instead. A
+/// third argument gives the program its own handler for SIGSEGV.
 int use_stack(const Arguments& arguments) {
     if (arguments.size() > 2) std::ignore = std::signal(SIGSEGV, [](int /*signal*/) { std::_Exit(42); });
     Runtime runtime;
@@ -105,7 +106,8 @@ int meet_in_handlers(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// Rank 0's tasks wait for messages that never come, for each other and for a mutex. Both ranks wait in a barrier first.
+/// Rank 0's tasks wait for messages that never come, for each other and for a mutex. Both ranks wait in a barrier
+/// first.
 int stall_in_tasks(const Arguments& /*arguments*/) {
     Runtime runtime;
     const Team& world = runtime.world();
@@ -166,11 +168,14 @@ int end_beside_suspended_tasks(const Arguments& arguments) try {
     return 0;
 }
 
-int exit_from_task(const Arguments& /*arguments*/) {
+/// Main waits for a coroutine whose task is suspended, and then a "task" or a "handler" calls exit().
+int exit_from_task(const Arguments& arguments) {
     static Runtime runtime;
-    std::ignore = begin_task(runtime, [] { runtime.wait_until([] { return false; }); });
-    std::ignore = runtime.spawn([] { std::exit(0); });  // NOLINT(concurrency-mt-unsafe)
-    runtime.wait_until([] { return false; });
+    const auto box = runtime.world().mailbox<int>([](int, int) { std::exit(3); });
+    Future<void> never = begin_task(runtime, [] { runtime.wait_until([] { return false; }); }).then([] {});
+    if (arguments.at(0) == "task") std::ignore = runtime.spawn([] { std::exit(3); });
+    if (arguments.at(0) == "handler") box.send(runtime.world().rank(), 0);
+    never.get();
     return 1;
 }
 

@@ -117,9 +117,9 @@ int large_incast(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// Calls whose futures are dropped. "mutual": two ranks call each other. "coroutine" and "task": those do. "locked": they do
-/// so while they hold a mutex that the procedure takes. "chain": each rank's procedure calls the next rank's, and the
-/// last is slow.
+/// Calls whose futures are dropped. "mutual": two ranks call each other. "coroutine" and "task": those do. "locked":
+/// they do so while they hold a mutex that the procedure takes. "chain": each rank's procedure calls the next rank's,
+/// and the last is slow.
 int call_flood(const Arguments& arguments) {
     const std::string& how = arguments.at(0);
     const long count = std::stol(arguments.at(1));
@@ -148,7 +148,8 @@ int call_flood(const Arguments& arguments) {
     {
         std::unique_lock lock(mutex, std::defer_lock);
         if (how == "locked") lock.lock();
-        for (long i = 0; how != "coroutine" && how != "task" && (how != "chain" || world.rank() == 0) && i < count; ++i) {
+        for (long i = 0; how != "coroutine" && how != "task" && (how != "chain" || world.rank() == 0) && i < count;
+             ++i) {
             lead.produce();
             std::ignore = insert.call(next, std::string(1000, 'x'));
             if (is_in_procedure) say("with one worker, the procedure runs beside main");

@@ -30,7 +30,7 @@ TEST_F(BlockedTasks, TwentyThousandAtOnceTakeAFewPagesEach) {
         environment["TENON_MCA_scheduler_workers"] = workers;
         const std::string count = is_sanitized ? "2000" : "20000";
         const Result result = alone({"block-at-once", count});
-        EXPECT_THAT(result, prints(testing::StartsWith(count + " ")));
+        ASSERT_THAT(result, prints(testing::StartsWith(count + " ")));
         if (!is_sanitized) {
             EXPECT_LE(std::stol(result.output.substr(count.size())), 4 * ::sysconf(_SC_PAGESIZE) / 1024);
         }
@@ -82,7 +82,7 @@ TEST_F(BlockedTasks, ValgrindFindsNothingAcrossSwitches) {
 
 TEST_F(BlockedTasks, ADebuggerShowsAResumedTasksFramesDownToItsFiber) {
     if (is_sanitized || !has("gdb")) GTEST_SKIP() << "it needs gdb, and a build without a sanitizer";
-    const Result result = run({"gdb", "-q", "-nx", "-batch", "-readnever", "-ex", "rbreak after_resumption", "-ex", "run", "-ex",
+    const Result result = run({"gdb", "-q", "-nx", "-batch", "-ex", "break after_resumption", "-ex", "run", "-ex",
                                "backtrace", "--args", built::scenario, "meet-in-handlers"});
     if (testing::Value(result.errors, says("ptrace"))) GTEST_SKIP() << "tracing is not permitted here";
     EXPECT_THAT(result.output, testing::AllOf(testing::ContainsRegex("#1 .*suspend_and_throw"), says("make_fcontext"),
@@ -92,8 +92,9 @@ TEST_F(BlockedTasks, ADebuggerShowsAResumedTasksFramesDownToItsFiber) {
 TEST_F(BlockedTasks, AStallReportSaysWhatEachWaitsFor) {
     environment["ASAN_OPTIONS"] = "detect_leaks=0";
     const Result result = scenario(2, {"stall-in-tasks"}, {"--mca", "stall_timeout", is_sanitized ? "2s" : "500ms"});
-    EXPECT_THAT(result.output + result.errors,
-                says("blocked tasks on rank 0: 1 in Future::get of a task; 1 in Mutex::lock; 2 in a receive from rank 1"));
+    EXPECT_THAT(
+        result.output + result.errors,
+        says("blocked tasks on rank 0: 1 in Future::get of a task; 1 in Mutex::lock; 2 in a receive from rank 1"));
 }
 
 TEST_F(BlockedTasks, TheyUnwindWhenTheJobEndsBadly) {
@@ -103,15 +104,17 @@ TEST_F(BlockedTasks, TheyUnwindWhenTheJobEndsBadly) {
                 testing::ElementsAre(says("task: rank 1"), says("task: rank 1"), "main"));
 }
 
-TEST_F(BlockedTasks, AnotherTaskMayCallExit) {
+TEST_F(BlockedTasks, ExitFromAnotherTaskOrFromAHandlerEndsTheJob) {
     environment["ASAN_OPTIONS"] = "detect_leaks=0";  // the Runtime is not freed while a task runs
-    EXPECT_THAT(scenario(2, {"exit-from-task"}), exits(0, "", testing::_));
+    EXPECT_THAT(scenario(2, {"exit-from-task", "task"}), exits(3, "", testing::_));
+    EXPECT_THAT(scenario(2, {"exit-from-task", "handler"}), exits(3, "", testing::_));
 }
 
 TEST_F(BlockedTasks, ASendOrALoopOnReadyThatIsStuckLetsOtherTasksRun) {
     std::deque<Process> jobs;
     for (const Words& how : {Words{"send", "inline"}, Words{"send", "fiber"}, Words{"ready", "fiber"}})
-        jobs.emplace_back(job(2) + Words{built::scenario, "depend-on-a-later-task"} + how, environment, scratch.path(), "");
+        jobs.emplace_back(job(2) + Words{built::scenario, "depend-on-a-later-task"} + how, environment, scratch.path(),
+                          "");
     for (Process& one : jobs) EXPECT_THAT(one.finish(), prints("done\n"));
 }
 

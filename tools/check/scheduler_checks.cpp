@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 namespace tenon::check {
@@ -50,6 +52,22 @@ std::string check_each_task_runs_once(Runtime& runtime) {
     if (wrong != runs.end()) return fmt::format("task {} ran {} times", wrong - runs.begin(), wrong->load());
     const std::uint64_t counted = total(runtime, &WorkerCounters::run) - before;
     return counted == runs.size() ? "" : fmt::format("{} tasks ran, and {} were counted", runs.size(), counted);
+}
+
+std::string check_tasks_that_block(Runtime& runtime) {
+    constexpr int count = 200;
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+    std::atomic<int> begun = 0;
+    std::atomic<int> met = 0;
+    for (int task = 0; task < count; ++task) {
+        std::ignore = runtime.spawn([&] {
+            ++begun;
+            runtime.wait_until([&] { return begun == count || std::chrono::steady_clock::now() > deadline; });
+            if (begun == count) ++met;
+        });
+    }
+    runtime.retire_workers();
+    return met == count ? "" : fmt::format("{} tasks stayed blocked, while others were queued", count - met);
 }
 
 std::string check_all_at_once(Runtime& runtime) {

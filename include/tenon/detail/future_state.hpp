@@ -104,8 +104,8 @@ private:
     friend class base::TaskPool;
     friend class base::AwaitChain;
 
-    // A future is awaited by a coroutine, and watched by waits that must be woken. One such wait may undertake to resume
-    // the coroutine. Compiled programs know the values of the first three.
+    // A future is awaited by a coroutine, and watched by waits that must be woken. One such wait may undertake to
+    // resume the coroutine. Compiled programs know the values of the first three.
     enum class Phase : std::uint8_t { pending, awaited, ready, watched, awaited_and_watched, resumed_by_waiter };
     enum class Report : std::uint8_t { never, directly, through_pool };
 

@@ -194,6 +194,8 @@ Cases scheduler_cases() {
          stop_and_start,
          {"stop", "counters"}},
         {"nested_tasks", runs_once, through_the_runtime<check_each_task_runs_once>},
+        {"tasks_that_block", "scheduler.h, run: it may call run_one, which finds any task that is queued",
+         through_the_runtime<check_tasks_that_block>},
         {"tasks_that_communicate", "scheduler.h: any thread may call any entry, concurrently",
          through_the_runtime<check_all_at_once>},
     };
