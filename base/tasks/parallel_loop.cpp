@@ -7,6 +7,8 @@
 #include <tenon/detail/task_state.hpp>
 
 #include <algorithm>
+#include <array>
+#include <memory_resource>
 #include <mutex>
 #include <vector>
 
@@ -59,9 +61,10 @@ private:
 
 /// Affinity scheduling (Markatos and LeBlanc, 1994): each thread starts on an equal share, so an even loop costs no
 /// traffic between CPUs, and one that is repeated finds its data in the same caches.
-class Loop {
+class alignas(utils::false_sharing_size) Loop {
 public:
-    Loop(std::size_t count, std::size_t threads, Body body) : body_(body), shares_(threads) {
+    Loop(std::size_t count, std::size_t threads, Body body, std::pmr::memory_resource& memory)
+        : body_(body), shares_(threads, &memory) {
         const auto start_of = [&](std::size_t thread) {
             return thread * (count / threads) + std::min(thread, count % threads);
         };
@@ -101,7 +104,7 @@ private:
     }
 
     Body body_;
-    std::vector<Share> shares_;
+    std::pmr::vector<Share> shares_;
     std::atomic<bool> has_failed_ = false;
     std::exception_ptr error_;
 };
@@ -130,8 +133,11 @@ void run_parallel_loop(TaskPool& pool, std::size_t count, Body run) {
     const auto threads = std::min(count, static_cast<std::size_t>(pool.workers()));
     if (threads == 1) return run(0, count);
 
-    Loop loop(count, threads, run);
-    std::vector<detail::StateReference> helpers;
+    // A short loop would spend some percent of its time in the allocator.
+    alignas(Share) std::array<std::byte, 8 * (sizeof(Share) + sizeof(detail::StateReference))> buffer;
+    std::pmr::monotonic_buffer_resource memory(buffer.data(), buffer.size(), std::pmr::new_delete_resource());
+    Loop loop(count, threads, run, memory);
+    std::pmr::vector<detail::StateReference> helpers(&memory);
     helpers.reserve(threads - 1);
     {
         const utils::AtScopeExit joined([&] {

@@ -44,7 +44,7 @@ TaskPool::TaskPool(std::unique_ptr<framework::Scheduler> scheduler, Engine& engi
     : engine_(engine),
       stack_size_(parameters["task_stack_size"].is_set ? parameters["task_stack_size"].size() : std::size_t{8} << 20),
       is_stack_size_set_(parameters["task_stack_size"].is_set),
-      run_counts_(static_cast<std::size_t>(scheduler->workers()) + 1),
+      counts_(static_cast<std::size_t>(scheduler->workers()) + 1),
       proxy_{{.run = run_proxy, .depth = 1, .place = 0, .links = {}, .lineage = 0}, this},
       scheduler_(std::move(scheduler)) {
     // A scheduler that has no threads to stop may be one for debugging, which promises the same order in each run.
@@ -63,9 +63,9 @@ std::vector<WorkerCounters> TaskPool::counters() const {
     std::vector<WorkerCounters> counters;
     for (int worker = 0; worker < workers(); ++worker) {
         const tenon_worker_counters counts = scheduler_->counters(worker);
-        counters.push_back({run_counts_[static_cast<std::size_t>(worker)].run, counts.stolen, counts.slept});
+        counters.push_back({counts_[static_cast<std::size_t>(worker)].run, counts.stolen, counts.slept});
     }
-    counters.front().run += run_counts_.back().run;
+    counters.front().run += counts_.back().run;
     return counters;
 }
 
@@ -75,14 +75,26 @@ void TaskPool::register_worker(int worker) {
     this_thread.worker = worker;
 }
 
+// It costs no atomic instruction. A count may be lost if a scheduler gives two threads the same index.
 void TaskPool::count_run() noexcept {
-    const bool is_worker = this_thread.pool == this;
-    if (is_worker || thread_identity() == creator_) [[likely]] {
-        std::atomic<std::uint64_t>& run = run_counts_[is_worker ? static_cast<std::size_t>(this_thread.worker) : 0].run;
-        run.store(run.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    } else {
-        run_counts_.back().run.fetch_add(1, std::memory_order_relaxed);
-    }
+    std::atomic<std::uint64_t>& run = own_counts().run;
+    if (&run == &counts_.back().run) [[unlikely]]
+        return void(run.fetch_add(1, std::memory_order_relaxed));
+    run.store(run.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+}
+
+TaskPool::Counts& TaskPool::own_counts() noexcept {
+    if (this_thread.pool == this) return counts_[static_cast<std::size_t>(this_thread.worker)];
+    return thread_identity() == creator_ ? counts_.front() : counts_.back();
+}
+
+// The counts only rise. So if the sums are equal, no task was outside the scheduler while that was asked.
+bool TaskPool::is_idle() const {
+    std::uint64_t balance = 0;
+    for (const Counts& counts : counts_) balance -= counts.ended;
+    if (!scheduler_->idle()) return false;
+    for (const Counts& counts : counts_) balance += counts.begun;
+    return balance == 0;
 }
 
 [[gnu::flatten]] void TaskPool::submit(State& state) {
@@ -138,7 +150,7 @@ void TaskPool::run_proxy(tenon_task* task) noexcept {
 }
 
 void TaskPool::on_dequeued(tenon_task& task) noexcept {
-    ++begun_;
+    ++own_counts().begun;
     if (this_thread.taken == nullptr) return dispatcher_->run_on_worker(task);
     *this_thread.taken = &task;
 }
@@ -153,9 +165,9 @@ tenon_task* TaskPool::dequeue() {
 
 tenon_task* TaskPool::take_call() noexcept {
     if (calls_.is_empty()) return nullptr;
-    ++begun_;
+    ++own_counts().begun;
     tenon_task* const call = calls_.pop();
-    if (call == nullptr) ++ended_;
+    if (call == nullptr) ++own_counts().ended;
     return call;
 }
 
@@ -169,7 +181,7 @@ tenon_task* TaskPool::take(Take which) {
         if (task == &proxy_) {
             tenon_task* const call = take_call();
             if (calls_.needs_proxy()) resubmit(proxy_);
-            ++ended_;
+            ++own_counts().ended;
             if (call != nullptr) return call;
         } else if (task->run == run_task && state_of(task).runner_.load(std::memory_order_relaxed) != nullptr) {
             run(*task);  // a tombstone, which needs no stack of its own
@@ -182,7 +194,7 @@ tenon_task* TaskPool::take(Take which) {
 
 void TaskPool::put_back(tenon_task& task) noexcept {
     task.run == nullptr ? submit_call(state_of(&task)) : resubmit(task);
-    ++ended_;
+    ++own_counts().ended;
 }
 
 void TaskPool::run(tenon_task& task) noexcept {
@@ -194,7 +206,7 @@ void TaskPool::run(tenon_task& task) noexcept {
     } else {
         return serve_calls(task);
     }
-    ++ended_;
+    ++own_counts().ended;
 }
 
 void TaskPool::serve_calls(tenon_task& first) noexcept {
@@ -203,7 +215,7 @@ void TaskPool::serve_calls(tenon_task& first) noexcept {
     for (tenon_task* call = &first; call != nullptr; call = has_calls() && Clock::now() < end ? take_call() : nullptr) {
         perform(state_of(call));
         state_of(call).release();
-        ++ended_;
+        ++own_counts().ended;
     }
 }
 
@@ -222,7 +234,12 @@ bool TaskPool::take_back(State& state) noexcept {
     if (scheduler_->can_withdraw()) [[likely]] {
         if (!scheduler_->withdraw(state)) return false;
         state.runner_.store(stack_identity(), std::memory_order_relaxed);
-        state.references_.fetch_sub(1, std::memory_order_relaxed);  // the scheduler's reference
+        // This drops the scheduler's reference. If the caller's is the only other, no thread can be changing the count.
+        if (state.references_.load(std::memory_order_acquire) == 2) [[likely]] {
+            state.references_.store(1, std::memory_order_relaxed);
+        } else {
+            state.references_.fetch_sub(1, std::memory_order_relaxed);
+        }
         return true;
     }
     if (!state.runner_.compare_exchange_strong(nobody, stack_identity(), std::memory_order_relaxed)) return false;
@@ -241,12 +258,12 @@ bool TaskPool::has_room_for_task() const noexcept {
 }
 
 [[gnu::flatten]] bool TaskPool::try_run(State& state) {
-    if (!has_room_for_task()) [[unlikely]]
+    if (state.runner_.load(std::memory_order_relaxed) != nullptr || !has_room_for_task()) [[unlikely]]
         return finish_dropped(state);
     const bool is_outermost = !is_in_task();
-    if (is_outermost) ++begun_;
+    if (is_outermost) ++own_counts().begun;
     const utils::AtScopeExit ended([&] {
-        if (is_outermost) ++ended_;
+        if (is_outermost) ++own_counts().ended;
     });
     if (!take_back(state)) return finish_dropped(state);
     const utils::Override kept_errno(*this_thread.errno_address, *this_thread.errno_address);
@@ -325,9 +342,9 @@ detail::Resumption* TaskPool::publish(State& state) noexcept {
 
 void TaskPool::resume_here(detail::Resumption& resumption) noexcept {
     const utils::Override kept_errno(errno, errno);
-    ++begun_;
+    ++own_counts().begun;
     resume(&resumption);
-    ++ended_;
+    ++own_counts().ended;
 }
 
 [[gnu::noinline]] void TaskPool::resume(detail::Resumption* resumption) noexcept {
@@ -372,7 +389,7 @@ void TaskPool::retire() {
 // any of this work.
 std::size_t TaskPool::cancel() {
     std::vector<tenon_task*> drained;
-    const utils::AtScopeExit ended([&] { ended_ += drained.size(); });
+    const utils::AtScopeExit ended([&] { own_counts().ended += drained.size(); });
     do {
         if (drained.size() == drained.capacity()) drained.reserve(2 * drained.size() + 1);
     } while (drained.emplace_back(dequeue()) != nullptr);
@@ -380,7 +397,7 @@ std::size_t TaskPool::cancel() {
     std::erase_if(drained, [this](tenon_task* task) {
         if (task->run == run_task && claim(state_of(task), this)) return false;
         task->run == run_task ? state_of(task).release() : resubmit(*task);
-        ++ended_;
+        ++own_counts().ended;
         return true;
     });
     for (tenon_task* task : drained) {

@@ -95,10 +95,7 @@ public:
     /// For a caller that must outlast a task even though the job has failed. It gives that task a chance to end.
     void help_after_failure() noexcept;
 
-    [[nodiscard]] bool is_idle() const override {
-        const std::uint64_t ended = ended_;
-        return scheduler_->idle() && begun_ == ended;
-    }
+    [[nodiscard]] bool is_idle() const override;
 
     /// These implement Runtime::retire_workers and Runtime::cancel_tasks.
     void retire();
@@ -115,8 +112,13 @@ private:
         TaskPool* pool;
     };
 
-    struct alignas(utils::false_sharing_size) RunCount {
+    struct alignas(utils::false_sharing_size) Counts {
         std::atomic<std::uint64_t> run = 0;
+
+        // These count the tasks that have left the scheduler, which takes them for done. A task that `get` runs on top
+        // of another is covered by that one.
+        std::atomic<std::uint64_t> begun = 0;
+        std::atomic<std::uint64_t> ended = 0;
     };
 
     // What the scheduler calls. Which of them a task has also tells its type.
@@ -141,6 +143,7 @@ private:
     void serve_calls(tenon_task& first) noexcept;
     void resume(detail::Resumption* resumption) noexcept;
     void resubmit(tenon_task& task) noexcept;
+    Counts& own_counts() noexcept;
     void count_run() noexcept;
     [[gnu::noinline]] void clear_tombstones();
 
@@ -149,18 +152,12 @@ private:
     const std::size_t stack_size_;
     const bool is_stack_size_set_;
     std::atomic<bool> is_shut_down_ = false;
-    // Tasks run, by worker. The thread that created the pool counts as worker 0, and all other threads share the last
-    // entry.
-    std::vector<RunCount> run_counts_;
+    // By worker. The thread that created the pool counts as worker 0, and all other threads share the last entry.
+    std::vector<Counts> counts_;
 
     // Counts tombstones: entries that stay in the scheduler's queue after a waiting thread has run their task. They
     // occur only with a scheduler that cannot withdraw a task.
     alignas(utils::false_sharing_size) std::atomic<std::int64_t> tombstones_ = 0;
-
-    // These count the tasks that have left the scheduler, which takes them for done. A task that `get` runs on top of
-    // another is covered by that one.
-    alignas(utils::false_sharing_size) std::atomic<std::uint64_t> begun_ = 0;
-    std::atomic<std::uint64_t> ended_ = 0;
 
     alignas(utils::false_sharing_size) CallQueue calls_;
     ProxyTask proxy_{};
