@@ -56,7 +56,7 @@ void AwaitChain::follow(bool must_finish) {
                 start_.runner_.store(stack_identity(), std::memory_order_release);
                 this_thread.followed = &followed_;
             }
-            end.kind_ == Kind::job ? run_members(*next) : void(steps_.push_back(std::move(next)));
+            end.kind_ == Kind::job ? run_members(*next) : steps_.push_back(std::move(next));
         }
     }
 }

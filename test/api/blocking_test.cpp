@@ -18,9 +18,9 @@ class Blocking : public JobTest {
 protected:
     /// Returns once the task has begun. It then has a stack of its own, since no `get` has run it.
     template <class Function>
-    auto begin(Function function) {
+    auto begin(const Function& function) {
         std::atomic<bool> is_running = false;
-        auto future = runtime.spawn([&is_running, function]() mutable {
+        auto future = runtime.spawn([&is_running, function] {
             is_running = true;
             return function();
         });
@@ -52,7 +52,7 @@ protected:
 
     /// Has a task begin `call`, which cannot return before a later task of each rank has run `enable`.
     template <class Call, class Enable>
-    void expect_to_give_way(Call call, Enable enable) {
+    void expect_to_give_way(const Call& call, const Enable& enable) {
         Future<void> blocked = begin(call);
         Future<void> enabling = runtime.spawn(enable);
         runtime.wait_until([&] { return blocked.ready() && enabling.ready(); });

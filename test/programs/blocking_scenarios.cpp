@@ -13,7 +13,7 @@ namespace {
 
 /// Returns once the task has begun, on a stack of its own.
 template <class Function>
-auto begin_task(Runtime& runtime, Function function) {
+auto begin_task(Runtime& runtime, const Function& function) {
     std::atomic<bool> has_begun = false;
     auto future = runtime.spawn([&has_begun, function] {
         has_begun = true;
