@@ -1,5 +1,7 @@
 #include "base/fibers/carrier.hpp"
 
+#include <tenon/mca/scheduler.h>
+
 #include <algorithm>
 #include <mutex>
 
@@ -12,11 +14,14 @@ constexpr std::uint64_t fairness_interval = 8;
 // A step tests only this many polled tasks before it begins a new one. Testing all would make starting many quadratic.
 constexpr std::size_t tests_before_start = 16;
 
+// With more tasks than this, the deepest RPCs go first. They are the likeliest to let other tasks end.
+constexpr int most_tasks_for_oldest_first = 64;
+
 }  // namespace
 
 TaskWork Carrier::start(tenon_task& task) noexcept {
     count_tasks(1);
-    if (Fiber* const fiber = fibers_.take()) [[likely]] {
+    if (Fiber* const fiber = fibers_.take(task.depth)) [[likely]] {
         begin(task, *fiber);
         return TaskWork::done;
     }
@@ -44,14 +49,33 @@ void Carrier::begin(tenon_task& task, Fiber& fiber) noexcept {
 }
 
 bool Carrier::begin_next(Take which) {
-    if (!holds_task()) [[likely]] {
-        tenon_task* const task = source_.take(which);
-        return task != nullptr && start(*task) == TaskWork::done;
-    }
-    Fiber* const fiber = fibers_.take();
+    if (holds_task()) [[unlikely]]
+        return begin_held() || (which != Take::nothing && begin_in_reserve());
+    const bool prefers_depth =
+        which != Take::nothing && tasks_ > most_tasks_for_oldest_first && progress_ % fairness_interval != 0;
+    tenon_task* task = prefers_depth ? source_.take_deepest_call(2) : nullptr;
+    if (task == nullptr) task = source_.take(which);
+    return task != nullptr && start(*task) == TaskWork::done;
+}
+
+bool Carrier::begin_held() noexcept {
+    Fiber* const fiber = fibers_.take(held_.load(std::memory_order_relaxed)->depth);
     if (fiber == nullptr) return false;
     fibers_.count_starved(-1);
     begin(*held_.exchange(nullptr, std::memory_order_relaxed), *fiber);
+    return true;
+}
+
+bool Carrier::begin_in_reserve() noexcept {
+    tenon_task* const call = source_.take_deepest_call(fibers_.least_depth_for_reserve());
+    if (call == nullptr) return false;
+    Fiber* const fiber = fibers_.take(call->depth);
+    if (fiber == nullptr) {
+        source_.put_back(*call);
+        return false;
+    }
+    count_tasks(1);
+    begin(*call, *fiber);
     return true;
 }
 

@@ -69,6 +69,8 @@ private:
     }
     void begin(tenon_task& task, Fiber& fiber) noexcept;
     bool begin_next(Take which);
+    bool begin_held() noexcept;
+    bool begin_in_reserve() noexcept;
     void resume(Fiber& fiber) noexcept;
     bool resume_ready() noexcept;
     bool test_polled(std::size_t count) noexcept;

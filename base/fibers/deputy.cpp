@@ -20,9 +20,6 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-// The two sides share a CPU, so neither spins. A yield hands the CPU over in half the time that a wake-up takes.
-constexpr WaitPolicy handover_policy{.spin = {}, .yield = 30us};
-
 // A turn saves its successors' switches by going on for a while. It is short if only the lender can tell that its wait
 // has ended. The long one still lets the lender make its periodic checks.
 struct Lingering {
@@ -32,7 +29,7 @@ struct Lingering {
 constexpr Lingering short_lingering{50us, 32};
 constexpr Lingering long_lingering{1ms, 1024};
 
-// Mutexes and condition variables sleep on futexes that are private to the process. Tenon's doorbells are not.
+// Mutexes and condition variables sleep on futexes that are private to the process. Tenon's own are not.
 bool sleeps_on_lock(pid_t thread) {
     long call = -1;
     std::uintptr_t address = 0;
@@ -56,17 +53,10 @@ bool Deputy::has_due_handlers() const {
     return !carrier_.is_empty() && thread != nullptr && !options_.resumes_alone && engine_.has_messages_for(thread);
 }
 
-bool Deputy::change_state(State from, State to) noexcept {
-    if (!state_.compare_exchange_strong(from, to)) return false;
-    doorbell_.ring();
-    return true;
-}
-
 std::optional<TaskWork> Deputy::lend(const Turn& turn) {
-    State idle = State::idle;
-    const bool is_reserved = state_.compare_exchange_strong(idle, State::reserved);
+    const bool is_reserved = baton_.claim(State::idle, State::reserved);
     if (!is_reserved || (turn.first != nullptr && carrier_.holds_task()) || !start_thread()) [[unlikely]] {
-        if (is_reserved) state_ = State::idle;
+        if (is_reserved) baton_.reset();
         if (turn.first != nullptr) source_.put_back(*turn.first);
         return std::nullopt;
     }
@@ -75,12 +65,12 @@ std::optional<TaskWork> Deputy::lend(const Turn& turn) {
         watch_own_stack();
         const utils::Override carrier(this_thread.carrier, &carrier_);
         const TaskWork work = take_turn();
-        state_.store(State::idle, std::memory_order_release);
+        baton_.reset();
         return work;
     }
     engine_.end_streams();  // the tasks' messages must not overtake those that the lender has sent
     lender_.store(thread_identity(), std::memory_order_relaxed);
-    change_state(State::reserved, State::lent);
+    baton_.pass(State::reserved, State::lent);
     if (options_.resumes_alone && !carrier_.is_empty()) engine_.wake();
     return await_turn();
 }
@@ -100,24 +90,24 @@ std::optional<TaskWork> Deputy::await_turn() {
     const std::optional<std::chrono::nanoseconds> patience = turn_.patience;
     const Clock::time_point start = patience ? Clock::now() : Clock::time_point();
     Clock::time_point last_awake = start;
-    const std::chrono::nanoseconds longest_sleep = patience ? 1ms : options_.resumes_alone ? 10ms : 1s;
-    for (Waiter waiter(doorbell_, handover_policy); state_ != State::finished; waiter.pause(longest_sleep)) {
-        if (state_ == State::calling_back) {
+    bool has_handled = false;
+    for (State state = baton_.state(); state != State::finished; state = baton_.state()) {
+        if (state == State::calling_back) {
             run_handlers();
-            change_state(State::calling_back, State::lent);
-            waiter.restart();
-        } else if (options_.resumes_alone && !patience && waiter.sleeping()) {
-            // The task may be waiting for a lock whose holder, on a worker, needs this thread's handlers.
-            if (run_handlers()) waiter.restart();
-        } else if (patience && waiter.sleeping()) {
+            baton_.pass(State::calling_back, State::lent);
+        } else if (patience) {
+            if (baton_.await_change(state, 1ms)) continue;
             const Clock::time_point now = Clock::now();
             if (!sleeps_on_lock(id_)) last_awake = now;
-            if ((now - last_awake > 10ms || now - start > *patience) && change_state(State::lent, State::abandoned))
+            if ((now - last_awake > 10ms || now - start > *patience) && baton_.pass(State::lent, State::abandoned))
                 return std::nullopt;
+        } else if (!baton_.await_change(state, has_handled ? 100us : 10'000us) && options_.resumes_alone) {
+            // The task may be waiting for a lock whose holder, on a worker, needs this thread's handlers.
+            has_handled = run_handlers();
         }
     }
     const TaskWork work = work_;
-    state_.store(State::idle, std::memory_order_release);
+    baton_.reset();
     return work;
 }
 
@@ -140,16 +130,17 @@ void Deputy::serve() noexcept {
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it then runs unpinned, as a worker would
     }
     while (true) {
-        const auto has_nothing_to_resume = [this] { return is_wanted() || carrier_.is_empty(); };
+        const auto has_nothing_to_resume = [this] { return is_wanted(baton_.state()) || carrier_.is_empty(); };
         if (options_.resumes_alone) carry_until(engine_, carrier_, Condition(has_nothing_to_resume));
         engine_.end_streams();
-        for (Waiter waiter(doorbell_, handover_policy); !is_wanted(); waiter.pause(1h)) {
-            if (state_ == State::stopping) return;
+        for (State state = baton_.state(); !is_wanted(state); state = baton_.state()) {
+            if (state == State::stopping) return;
+            baton_.await_change(state, 1h);
         }
         this_thread.lender = lender_.load(std::memory_order_relaxed);
         work_ = take_turn();
-        if (!change_state(State::lent, State::finished)) {
-            state_ = State::idle;
+        if (!baton_.pass(State::lent, State::finished)) {
+            baton_.reset();
             engine_.wake();
         }
     }
@@ -175,7 +166,7 @@ TaskWork Deputy::linger() {
     for (unsigned idle = 0; idle < (engine_.may_spin() ? limits.most_idle_polls : 1);) {
         const bool has_received = engine_.poll_messages();
         if ((turn_.is_over != nullptr && (*turn_.is_over)()) || holds_up_lender() || engine_.has_failure() ||
-            state_ == State::abandoned || Clock::now() > end)
+            baton_.state() == State::abandoned || Clock::now() > end)
             break;
         const TaskWork work = carrier_.step(turn_.take_while_lingering);
         most = std::max(most, work);
@@ -193,24 +184,24 @@ TaskWork Deputy::resume_between_turns() {
 }
 
 bool Deputy::holds_up_lender() const {
-    return state_ == State::lent && engine_.has_messages_for(lender_.load(std::memory_order_relaxed));
+    return baton_.state() == State::lent && engine_.has_messages_for(lender_.load(std::memory_order_relaxed));
 }
 
 void Deputy::call_back() {
-    if (!change_state(State::lent, State::calling_back)) return;
-    for (Waiter waiter(doorbell_, handover_policy); state_ == State::calling_back;) waiter.pause(1s);
+    if (!baton_.pass(State::lent, State::calling_back)) return;
+    while (baton_.state() == State::calling_back) baton_.await_change(State::calling_back, 1h);
 }
 
 bool Deputy::stop() {
-    if (!change_state(State::idle, State::reserved)) return false;
+    if (!baton_.claim(State::idle, State::reserved)) return false;
     const bool is_empty = carrier_.is_empty();
     if (is_empty && thread_.joinable()) {
-        change_state(State::reserved, State::stopping);
+        baton_.pass(State::reserved, State::stopping);
         engine_.wake();
         thread_.join();
         identity_ = nullptr;
     }
-    state_ = State::idle;
+    baton_.reset();
     return is_empty;
 }
 

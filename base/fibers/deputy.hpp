@@ -10,8 +10,8 @@
 // With one worker the two never run at once, so the program needs no locks between its tasks and its main thread.
 #pragma once
 
+#include "base/fibers/baton.hpp"
 #include "base/fibers/carrier.hpp"
-#include "base/progress/waiter.hpp"
 
 #include <sys/types.h>
 
@@ -67,7 +67,7 @@ public:
 
     /// Whether it could take a turn at once. It is only a hint.
     [[nodiscard]] bool is_free() const noexcept {
-        return state_.load(std::memory_order_relaxed) == State::idle && !is_resuming_.load(std::memory_order_relaxed);
+        return baton_.state() == State::idle && !is_resuming_.load(std::memory_order_relaxed);
     }
 
     /// Returns nothing if another thread is lending, or if the turn's patience has run out.
@@ -84,10 +84,9 @@ public:
     bool stop();
 
 private:
-    enum class State : std::uint8_t { idle, reserved, lent, calling_back, finished, abandoned, stopping };
+    using State = Baton::State;
 
-    [[nodiscard]] bool is_wanted() const noexcept { return state_ == State::lent || state_ == State::abandoned; }
-    bool change_state(State from, State to) noexcept;
+    static bool is_wanted(State state) noexcept { return state == State::lent || state == State::abandoned; }
     bool start_thread();
     std::optional<TaskWork> await_turn();
     bool run_handlers() noexcept;
@@ -100,12 +99,11 @@ private:
     const Options options_;
     Carrier carrier_;
 
-    // Each side writes the plain members below only before it changes `state_`, which publishes them to the other.
-    std::atomic<State> state_ = State::idle;
+    // Each side writes the plain members below only while it holds the baton.
+    Baton baton_;
     Turn turn_;
     TaskWork work_ = TaskWork::none;
     std::thread thread_;
-    utils::Doorbell doorbell_;  // rung at each change of `state_`
     std::atomic<const void*> lender_ = nullptr;
     std::atomic<const void*> identity_ = nullptr;
     std::atomic<pid_t> id_ = 0;

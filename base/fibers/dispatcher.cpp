@@ -9,6 +9,8 @@
 
 #include <tenon/error.hpp>
 
+#include <sched.h>
+
 #include <algorithm>
 #include <cerrno>
 
@@ -17,6 +19,8 @@ namespace {
 
 // How long a failure waits for the suspended tasks to unwind, before it is thrown to the code that they may refer to.
 constexpr std::chrono::milliseconds longest_interruption{100};
+
+Take take_of(const HelpRequest& request) { return request.begins_tasks ? Take::anything : Take::nothing; }
 
 }  // namespace
 
@@ -50,16 +54,24 @@ Deputy* Dispatcher::deputy_of(const Carrier* carrier) noexcept {
 }
 
 TaskWork Dispatcher::help(const HelpRequest& request) {
-    const Take take = request.begins_tasks ? Take::anything : Take::nothing;
     if (Carrier* const carrier = own_carrier()) {
         if (this_thread.fiber != nullptr) {
             const utils::Override kept_errno(errno, errno);
             return carrier->yield() ? TaskWork::done : TaskWork::none;
         }
         Deputy* const deputy = deputy_of(carrier);
-        return deputy == nullptr ? carrier->step(take) : deputy->resume_between_turns();
+        return deputy == nullptr ? carrier->step(take_of(request)) : deputy->resume_between_turns();
     }
 
+    if (this_thread.fiber == nullptr || this_thread.carrier == nullptr) [[likely]]
+        return help_through_deputy(request);
+    // It is a task of another Runtime. No thread would advance this one for it, so it waits in place, but takes turns.
+    const utils::Override kept_errno(errno, errno);
+    this_thread.carrier->yield();
+    return std::max(TaskWork::polling, help_through_deputy(request));
+}
+
+TaskWork Dispatcher::help_through_deputy(const HelpRequest& request) {
     const bool has_first = deputies_.front().serves_caller();
     Deputy& deputy = has_first ? deputies_.front() : deputies_.back();
     TaskWork work = TaskWork::none;
@@ -71,10 +83,11 @@ TaskWork Dispatcher::help(const HelpRequest& request) {
     }
     if (!deputy.is_free() || !deputy.serves_caller()) return work;
     const bool has_calls = source_.has_calls();
-    if (deputy.needs_turn()) return std::max(work, lend(deputy, nullptr, request, has_calls));
+    if (deputy.needs_turn() || (has_calls && deputy.carrier().holds_task()))
+        return std::max(work, lend(deputy, nullptr, request, has_calls));
     // The workers may take the tasks, or the wait may end, in less time than the switch to the deputy would take.
     if ((has_workers_ && request.has_just_begun) || deputy.carrier().holds_task()) return work;
-    tenon_task* const first = source_.take(take);
+    tenon_task* const first = source_.take(take_of(request));
     return first == nullptr ? work : std::max(work, lend(deputy, first, request, has_calls));
 }
 
@@ -85,7 +98,7 @@ TaskWork Dispatcher::lend(Deputy& deputy, tenon_task* first, const HelpRequest& 
     if (request.begins_tasks && request.is_wait && (is_over != nullptr || !keeps_order_)) after_first = Take::anything;
     return deputy
         .lend({.first = first,
-               .take = request.begins_tasks ? Take::anything : Take::nothing,
+               .take = take_of(request),
                .take_while_lingering = after_first,
                .is_over = is_over,
                .patience = request.patience})
@@ -104,7 +117,11 @@ void Dispatcher::wait(const Wait& what, Condition done) {
     }
 
     const Trace::Span span(engine_.trace(), Trace::Category::wait, name_of(what.activity));
-    const utils::AtScopeExit ended([&] { carrier->note_progress(); });
+    ++suspended_;
+    const utils::AtScopeExit ended([&] {
+        --suspended_;
+        carrier->note_progress();
+    });
     throw_if_ending(what);
     if (what.key == nullptr) {
         const ListedWait listed(engine_, what, done, nullptr);
@@ -129,12 +146,13 @@ void Dispatcher::throw_if_ending(const Wait& what) {
         engine_.throw_if_failed(what);
 }
 
+// Once is enough, since no wait suspends a task after that.
 void Dispatcher::interrupt_waits() noexcept {
-    if (own_carrier() != nullptr) return;  // see `carry_until`
+    if (own_carrier() != nullptr || has_interrupted_.exchange(true)) return;  // for the first, see `carry_until`
     wake_waits_in(engine_);
     const auto end = std::chrono::steady_clock::now() + longest_interruption;
-    while (help({.begins_tasks = false, .patience = longest_interruption}) == TaskWork::done &&
-           std::chrono::steady_clock::now() < end) {
+    while (suspended_ != 0 && std::chrono::steady_clock::now() < end) {
+        if (help({.begins_tasks = false, .patience = longest_interruption}) != TaskWork::done) ::sched_yield();
     }
 }
 

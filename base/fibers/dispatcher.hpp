@@ -60,6 +60,7 @@ private:
         return carrier != nullptr && carrier->runs_tasks_of(source_) ? carrier : nullptr;
     }
     [[nodiscard]] Deputy* deputy_of(const Carrier* carrier) noexcept;
+    TaskWork help_through_deputy(const HelpRequest& request);
     [[gnu::noinline]] TaskWork lend(Deputy& deputy, tenon_task* first, const HelpRequest& request, bool has_calls);
     void throw_if_ending(const Wait& what);
 
@@ -68,7 +69,9 @@ private:
     const bool has_workers_;
     const bool keeps_order_;
     std::atomic<bool> is_ending_ = false;
-    FiberPool fibers_;
+    std::atomic<bool> has_interrupted_ = false;
+    alignas(utils::false_sharing_size) std::atomic<int> suspended_ = 0;  // the tasks in `wait`
+    alignas(utils::false_sharing_size) FiberPool fibers_;
 
     // The second is for `serve_calls_elsewhere`, and for a thread that the first does not serve.
     std::array<Deputy, 2> deputies_;

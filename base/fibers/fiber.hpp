@@ -41,6 +41,9 @@ public:
     /// Called by its task. It returns from `resume`, and continues with the next call of that.
     void suspend() noexcept;
 
+    /// For the FiberPool: the depth of its task, if it is of the reserve, and otherwise 0.
+    std::uint32_t reserved_for = 0;
+
 private:
     /// The start of `__cxa_eh_globals`, as section 2.2.2 of the Itanium C++ ABI's exception handling defines it.
     struct Exceptions {

@@ -16,6 +16,9 @@ namespace {
 // A free stack keeps the pages that its tasks have touched.
 constexpr std::size_t most_free = 256;
 
+// The reserve is a sixth of the limit, and at least this.
+constexpr std::size_t least_reserve = 8;
+
 }  // namespace
 
 FiberPool::FiberPool(std::size_t stack_size, std::size_t limit, int workers)
@@ -35,6 +38,7 @@ FiberPool::FiberPool(std::size_t stack_size, std::size_t limit, int workers)
 FiberPool::~FiberPool() {
     for (const Spare& spare : spares_) delete spare.fiber.load();
     for (const Fiber* fiber : free_) delete fiber;
+    for (const Fiber* fiber : free_of_reserve_) delete fiber;
 }
 
 std::atomic<Fiber*>& FiberPool::own_spare() noexcept {
@@ -42,7 +46,7 @@ std::atomic<Fiber*>& FiberPool::own_spare() noexcept {
     return spares_[worker < spares_.size() ? worker : 0].fiber;  // it may be a worker of another Runtime
 }
 
-Fiber* FiberPool::take() noexcept {
+Fiber* FiberPool::take(std::uint32_t depth) noexcept {
     if (Fiber* const spare = own_spare().exchange(nullptr, std::memory_order_acquire)) [[likely]]
         return spare;
     std::unique_lock lock(lock_);
@@ -54,27 +58,51 @@ Fiber* FiberPool::take() noexcept {
     if (count_ < limit_) {
         ++count_;
         lock.unlock();
-        return make();
+        if (Fiber* const fiber = make()) return fiber;
+        lock.lock();
+        limit_ = std::max<std::size_t>(--count_, 1);
+        way_out_ = "The system maps no more. Raise vm.max_map_count, or lower task_stack_size";
     }
     for (Spare& spare : spares_) {
         if (Fiber* const fiber = spare.fiber.exchange(nullptr, std::memory_order_acquire)) return fiber;
     }
-    return nullptr;
+    lock.unlock();
+    return take_reserved(depth);
+}
+
+// A task of depth 1 comes from the program's own code, so no task waits for it as for its child.
+std::uint32_t FiberPool::least_depth_for_reserve() const noexcept {
+    const std::scoped_lock lock(lock_);
+    return (reserved_.empty() ? 1 : reserved_.back()) + 1;
+}
+
+Fiber* FiberPool::take_reserved(std::uint32_t depth) noexcept {
+    const std::scoped_lock lock(lock_);
+    if (depth <= (reserved_.empty() ? 1 : reserved_.back()) || reserved_.size() >= std::max(limit_ / 6, least_reserve))
+        return nullptr;
+    Fiber* const fiber = free_of_reserve_.empty() ? make() : free_of_reserve_.back();
+    if (fiber == nullptr) return nullptr;
+    if (!free_of_reserve_.empty()) free_of_reserve_.pop_back();
+    reserved_.push_back(depth);
+    fiber->reserved_for = depth;
+    return fiber;
 }
 
 Fiber* FiberPool::make() noexcept {
     utils::Mapping memory(stack_guard_size + stack_size_, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK);
-    if (memory && ::mprotect(memory.data(), stack_guard_size, PROT_NONE) == 0) {
-        ::madvise(memory.data(), memory.size(), MADV_NOHUGEPAGE);  // the first touch would take a whole huge page
-        if (auto* const fiber = new (std::nothrow) Fiber(std::move(memory), made_++ % (1 << 30))) return fiber;
-    }
-    const std::scoped_lock lock(lock_);
-    limit_ = std::max<std::size_t>(--count_, 1);
-    way_out_ = "The system maps no more. Raise vm.max_map_count, or lower task_stack_size";
-    return nullptr;
+    if (!memory || ::mprotect(memory.data(), stack_guard_size, PROT_NONE) != 0) return nullptr;
+    ::madvise(memory.data(), memory.size(), MADV_NOHUGEPAGE);  // the first touch would take a whole huge page
+    return new (std::nothrow) Fiber(std::move(memory), static_cast<int>(made_++ % (1U << 30)));
 }
 
 void FiberPool::give_back(Fiber& fiber) noexcept {
+    if (fiber.reserved_for != 0) [[unlikely]] {
+        std::unique_lock lock(lock_);
+        std::erase(reserved_, fiber.reserved_for);
+        if (free_of_reserve_.size() < most_free) return free_of_reserve_.push_back(&fiber);
+        lock.unlock();
+        return delete &fiber;
+    }
     Fiber* const older = own_spare().exchange(&fiber, std::memory_order_acq_rel);
     if (older == nullptr) [[likely]]
         return;

@@ -12,8 +12,9 @@ enum class Take : std::uint8_t { nothing, calls, anything };
 /// The queued tasks, as the threads that run them see them. Implemented by TaskPool. Any thread may call it.
 class TaskSource {
 public:
-    /// Returns null if there is no such task. The caller must pass the result to `run` or `put_back`.
+    /// The first two return null if there is no such task. The caller must pass their result to `run` or `put_back`.
     virtual tenon_task* take(Take which) = 0;
+    virtual tenon_task* take_deepest_call(std::uint32_t least_depth) noexcept = 0;
     virtual void put_back(tenon_task& task) noexcept = 0;
     virtual void run(tenon_task& task) noexcept = 0;
 

@@ -37,6 +37,7 @@ public:
         by_stack_[bucket_of(wait.stack_)].push_back(wait);
         wait.is_listed_ = true;
         ++size_;
+        for_mutexes_ += wait.what_.activity == Activity::mutex ? 1 : 0;
     }
 
     void remove(ListedWait& wait) noexcept {
@@ -44,6 +45,7 @@ public:
         wait.by_key_.unlink();
         wait.by_stack_.unlink();
         --size_;
+        for_mutexes_ -= wait.what_.activity == Activity::mutex ? 1 : 0;
     }
 
     void wake_for(const void* key) noexcept {
@@ -123,6 +125,7 @@ private:
     [[nodiscard]] bool may_close_cycle(const ListedWait& last) const {
         std::array<const ListedWait*, 32> waiters{&last};
         std::size_t count = 1;
+        const bool is_any_mutex_wanted = for_mutexes_ != 0 || last.what_.activity == Activity::mutex;
         const auto may_lead_to_last = [&](const auto* frame) {
             for (; frame != nullptr; frame = frame->outer) {
                 if (frame->state == last.what_.key) return true;
@@ -136,7 +139,9 @@ private:
         };
         for (std::size_t next = 0; next < count; ++next) {
             const ListedWait& wait = *waiters[next];
-            if (wait.holds_mutex_ || may_lead_to_last(wait.task_) || may_lead_to_last(wait.followed_)) return true;
+            if ((wait.holds_mutex_ && is_any_mutex_wanted) || may_lead_to_last(wait.task_) ||
+                may_lead_to_last(wait.followed_))
+                return true;
         }
         return false;
     }
@@ -167,6 +172,7 @@ private:
 
     utils::SpinLock lock_;  // guards the members below and the listed waits; a Carrier's lock is taken under it
     std::size_t size_ = 0;
+    int for_mutexes_ = 0;
     Buckets<&ListedWait::by_key_> by_key_;
     Buckets<&ListedWait::by_stack_> by_stack_;
 };

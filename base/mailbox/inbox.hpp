@@ -122,7 +122,9 @@ private:
             flow_control_->grant(team_epoch_.group.in_world(source), std::exchange(owed, 0));
     }
 
-    void defer(const std::exception_ptr& error) const { context_.engine.defer(error, thread()); }
+    void defer(const std::exception_ptr& error) const {
+        context_.engine.defer(error, end_of_maker_ ? nullptr : thread_);
+    }
     void handle(const Packet& packet);
     void handle_large(const Packet& packet);
     void drop(int source);

@@ -75,7 +75,10 @@ void RpcEngine::send(int rank, Writer& payload, const RpcHeader& header) {
 void RpcEngine::call(int rank, Writer& arguments, PendingCalls::Call call) {
     const std::shared_ptr<TeamEpoch>& team_epoch = call.handler->team_epoch;
     const int in_world = team_epoch->group.in_world(rank);
-    RpcHeader header{.type = RpcHeader::Type::call, .epoch = team_epoch->epoch, .procedure = call.handler->id};
+    RpcHeader header{.type = RpcHeader::Type::call,
+                     .epoch = team_epoch->epoch,
+                     .depth = next_depth(),
+                     .procedure = call.handler->id};
     tasks_.adopt(*call.future, detail::FutureState::Kind::answer);
     header.slot = pending_calls_.add(std::move(call));
     try {
@@ -101,7 +104,7 @@ void RpcEngine::send_reply(int caller, std::uint64_t slot, Writer& result, const
 }
 
 void RpcEngine::note_end(RpcHandler& handler) noexcept {
-    if (IncomingCall* next = handler.next_queued()) tasks_.submit_call(*next);
+    if (IncomingCall* next = handler.next_queued()) tasks_.submit_call(*next, next->header().depth);
     count_queued(-1);
 }
 
@@ -150,7 +153,7 @@ void RpcEngine::admit_early_ones() {
 
 void RpcEngine::admit(IncomingCall& incoming) {
     count_queued(1);
-    if (incoming.handler().try_start(incoming)) tasks_.submit_call(incoming);
+    if (incoming.handler().try_start(incoming)) tasks_.submit_call(incoming, incoming.header().depth);
 }
 
 void RpcEngine::on_reply(int from, const RpcHeader& header, utils::Bytes reply) {

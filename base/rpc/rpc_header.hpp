@@ -1,7 +1,7 @@
 // The RPC protocol. Calls travel through one mailbox of the runtime's own (WireTag::calls_id). Replies travel through
 // another (WireTag::replies_id), so that pausing a rank's calls does not hold up its replies.
 //
-//   caller --- call (arguments; procedure, slot, epoch) ----------> callee, which runs it as a task
+//   caller --- call (arguments; procedure, slot, epoch, depth) ---> callee, which runs it as a task
 //          <-- result (value; slot) or error (text; slot) ---------
 #pragma once
 
@@ -21,8 +21,8 @@ struct RpcHeader {
     };
 
     Type type;
-    Epoch epoch = 0;           ///< of the caller's team
-    std::uint32_t unused = 0;  ///< so that no byte is sent uninitialised
+    Epoch epoch = 0;          ///< of the caller's team
+    std::uint32_t depth = 0;  ///< as in tenon_task: greater than that of the calling task
     std::uint64_t procedure = 0;
     std::uint64_t slot = 0;  ///< the call's index in the caller's PendingCalls
 };

@@ -89,7 +89,7 @@ void Job::attempt(const std::function<void()>& steps) noexcept {
 // This work may use the program's objects, so it cannot continue in the background. If all ranks are blocked, the
 // IdleDetector abandons the work and fails the job.
 void Job::finish_own_work() {
-    const bool is_inside_task = is_in_task();
+    const bool is_inside_task = tasks_->runs_caller();
     const auto is_quiet = [this] {
         return !team_dispatcher_->may_resume_program() && !two_sided_->may_resume_program() && rpc_engine_->is_idle();
     };
@@ -115,7 +115,7 @@ void Job::finish_own_work() {
 
 // A rank that exits from inside a task may have calls that it has not started, so it contributes no checksum.
 void Job::announce_arrival() {
-    const std::uint64_t word = is_in_task() ? 1 : team_dispatcher_->digests().checksum << no_checksum_bits;
+    const std::uint64_t word = tasks_->runs_caller() ? 1 : team_dispatcher_->digests().checksum << no_checksum_bits;
     world_->async_barrier().arrive_and_sum(AsyncBarrier::first_of_shutdown, word, [this](std::uint64_t sum) {
         do_calls_differ_ = sum != 0 && sum % (std::uint64_t{1} << no_checksum_bits) == 0;
         all_have_arrived_ = true;

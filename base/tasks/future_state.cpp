@@ -77,6 +77,8 @@ bool FutureState::resume_when_ready(Resumption& resumption, FutureState* awaitin
         // A coroutine belongs to no Runtime, and uses that of the futures it awaits.
         if (TaskPool* its_pool = pool_.load(std::memory_order_acquire))
             awaiting->pool_.store(its_pool, std::memory_order_release);
+        if (awaiting->depth == 0) awaiting->depth = resumption.depth;
+        resumption.depth = awaiting->depth;  // so that a loop does not get deeper with each `co_await`
         retain();
         TaskPool::await(*awaiting, *this);
         if (const Phase phase = awaiting->phase_; phase != Phase::pending && phase != Phase::awaited)

@@ -69,6 +69,12 @@ std::vector<WorkerCounters> TaskPool::counters() const {
     return counters;
 }
 
+bool TaskPool::runs_caller() const noexcept {
+    const RunningTask* task = this_thread.task;
+    while (task != nullptr && task->pool != this) task = task->outer;
+    return task != nullptr;
+}
+
 void TaskPool::register_worker(int worker) {
     if (worker < 1 || worker >= workers()) throw Error("the pool has no worker " + std::to_string(worker));
     this_thread.pool = this;
@@ -110,8 +116,9 @@ bool TaskPool::is_idle() const {
     engine_.wake();
 }
 
-void TaskPool::submit_call(State& state) noexcept {
+void TaskPool::submit_call(State& state, std::uint32_t depth) noexcept {
     adopt(state, State::Kind::call);
+    state.depth = depth;
     if (calls_.push(state)) resubmit(proxy_);
     engine_.wake();
 }
@@ -163,10 +170,10 @@ tenon_task* TaskPool::dequeue() {
     return task;
 }
 
-tenon_task* TaskPool::take_call() noexcept {
+tenon_task* TaskPool::take_call(CallQueue::Order order, std::uint32_t least_depth) noexcept {
     if (calls_.is_empty()) return nullptr;
     ++own_counts().begun;
-    tenon_task* const call = calls_.pop();
+    tenon_task* const call = calls_.pop(order, least_depth);
     if (call == nullptr) ++own_counts().ended;
     return call;
 }
@@ -193,7 +200,7 @@ tenon_task* TaskPool::take(Take which) {
 }
 
 void TaskPool::put_back(tenon_task& task) noexcept {
-    task.run == nullptr ? submit_call(state_of(&task)) : resubmit(task);
+    task.run == nullptr ? submit_call(state_of(&task), task.depth) : resubmit(task);
     ++own_counts().ended;
 }
 
@@ -209,13 +216,16 @@ void TaskPool::run(tenon_task& task) noexcept {
     ++own_counts().ended;
 }
 
+// The stack may be of the reserve, which a less deep call must not take.
 void TaskPool::serve_calls(tenon_task& first) noexcept {
     using Clock = std::chrono::steady_clock;
     const Clock::time_point end = has_calls() ? Clock::now() + longest_run_of_calls : Clock::time_point();
-    for (tenon_task* call = &first; call != nullptr; call = has_calls() && Clock::now() < end ? take_call() : nullptr) {
+    const std::uint32_t depth = first.depth;
+    for (tenon_task* call = &first; call != nullptr;) {
         perform(state_of(call));
         state_of(call).release();
         ++own_counts().ended;
+        call = has_calls() && Clock::now() < end ? take_call(CallQueue::Order::oldest, depth) : nullptr;
     }
 }
 
@@ -260,7 +270,7 @@ bool TaskPool::has_room_for_task() const noexcept {
 [[gnu::flatten]] bool TaskPool::try_run(State& state) {
     if (state.runner_.load(std::memory_order_relaxed) != nullptr || !has_room_for_task()) [[unlikely]]
         return finish_dropped(state);
-    const bool is_outermost = !is_in_task();
+    const bool is_outermost = !is_in_task() || this_thread.task->pool != this;
     if (is_outermost) ++own_counts().begun;
     const utils::AtScopeExit ended([&] {
         if (is_outermost) ++own_counts().ended;
@@ -378,7 +388,7 @@ void TaskPool::help_after_failure() noexcept {
 
 void TaskPool::retire() {
     engine_.require_may_block("retire_workers");
-    if (is_in_task()) throw UsageError("retire_workers waits for all tasks, so a task cannot call it");
+    if (runs_caller()) throw UsageError("retire_workers waits for all tasks, so a task cannot call it");
     engine_.wait({Activity::retirement}, [this] { return is_idle(); });
     while (!dispatcher_->stop_deputies() && is_idle()) std::this_thread::yield();  // one is just leaving its last task
     scheduler_->stop();

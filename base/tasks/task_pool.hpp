@@ -51,6 +51,9 @@ public:
     [[nodiscard]] UnobservedErrors& unobserved_errors() { return unobserved_errors_; }
     [[nodiscard]] std::vector<WorkerCounters> counters() const;
 
+    /// Whether the caller is inside one of this pool's tasks.
+    [[nodiscard]] bool runs_caller() const noexcept;
+
     /// Registers the calling thread as the worker with that index.
     void register_worker(int worker);
 
@@ -65,7 +68,7 @@ public:
 
     /// These take over the producer's reference, even if they throw. `submit_call` is for an incoming RPC.
     void submit(State& state);
-    void submit_call(State& state) noexcept;
+    void submit_call(State& state, std::uint32_t depth) noexcept;
 
     /// Runs a submitted task on the caller's stack. Returns false if it has begun elsewhere, or that stack is too full.
     bool try_run(State& state);
@@ -129,13 +132,16 @@ private:
     static State& state_of(tenon_task* task) { return *static_cast<State*>(task); }
 
     tenon_task* take(Take which) override;
+    tenon_task* take_deepest_call(std::uint32_t least_depth) noexcept override {
+        return take_call(CallQueue::Order::deepest, least_depth);
+    }
     void put_back(tenon_task& task) noexcept override;
     void run(tenon_task& task) noexcept override;
     [[nodiscard]] bool has_calls() const noexcept override { return !calls_.is_empty(); }
 
     void on_dequeued(tenon_task& task) noexcept;
     tenon_task* dequeue();
-    tenon_task* take_call() noexcept;
+    tenon_task* take_call(CallQueue::Order order = CallQueue::Order::oldest, std::uint32_t least_depth = 0) noexcept;
     bool take_back(State& state) noexcept;
     bool finish_dropped(State& state) noexcept;
     bool claim(State& state, const void* runner) noexcept;

@@ -201,6 +201,16 @@ TEST_F(Blocking, WithOneWorkerAHandlersExceptionEndsATasksWaitForIt) {
     EXPECT_EQ(thrown_by<std::range_error>([&] { task.get(); }), "handler");
 }
 
+TEST_F(Blocking, TheExceptionOfAMailboxThatATaskHasMadeReachesTheProgram) {
+    Future<void> maker = runtime.spawn([&] {
+        const auto box = world.mailbox<int>([](int, int) { throw std::range_error("handler"); });
+        box.send(rank, 0);
+        box.drain();
+    });
+    EXPECT_EQ(thrown_by<std::range_error>([&] { await(may_end); }), "handler");
+    EXPECT_NO_THROW(maker.get());
+}
+
 TEST_F(Blocking, ARankInTheLastStepOfACollectiveStillAnswersCalls) {
     const auto twice = world.procedure<int(int)>([](int value) { return 2 * value; });
     const auto box = world.mailbox<int>([](int, int) {});

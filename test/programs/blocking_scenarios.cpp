@@ -64,6 +64,41 @@ int block_in_waves(const Arguments& /*arguments*/) {
     return 0;
 }
 
+/// Each rank makes many calls, each of which blocks on a chain of further calls between the ranks.
+int call_back_and_forth(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    const int other = 1 - runtime.world().rank();
+    Procedure<int(int)> hop;
+    hop = runtime.world().procedure<int(int)>(
+        [&](int hops) { return hops == 0 ? 0 : 1 + hop.call(other, hops - 1).get(); });
+    runtime.world().barrier();
+    std::vector<Future<int>> answers(2000);
+    for (Future<int>& answer : answers) answer = hop.call(other, 5);
+    int total = 0;
+    for (Future<int>& answer : answers) total += answer.get();
+    hop.drain();
+    say(total);
+    return 0;
+}
+
+/// A task makes a Runtime, waits in it for another task of the first, and ends it with a task queued.
+int nest_runtimes(const Arguments& /*arguments*/) {
+    Runtime outer;
+    std::atomic<bool> may_go_on = false;
+    Future<bool> nesting = begin_task(outer, [&] {
+        bool has_run = false;
+        {
+            Runtime inner;
+            inner.wait_until([&] { return may_go_on.load(); });
+            std::ignore = inner.spawn([&] { has_run = true; });
+        }
+        return has_run;
+    });
+    std::ignore = outer.spawn([&] { may_go_on = true; });
+    say(nesting.get() ? "run" : "dropped");
+    return 0;
+}
+
 [[gnu::noinline]] int fill_stack(long kibibytes) {
     std::array<volatile char, 1024> frame;
     frame.front() = 1;
@@ -245,6 +280,8 @@ int outlive_runtimes(const Arguments& /*arguments*/) {
 Scenarios blocking_scenarios() {
     return {{"block-at-once", block_at_once},
             {"block-in-waves", block_in_waves},
+            {"call-back-and-forth", call_back_and_forth},
+            {"nest-runtimes", nest_runtimes},
             {"use-stack", use_stack},
             {"meet-in-handlers", meet_in_handlers},
             {"stall-in-tasks", stall_in_tasks},

@@ -41,6 +41,16 @@ TEST_F(BlockedTasks, AtTheLimitOfStacksTheNextTaskWaitsForOne) {
     EXPECT_THAT(scenario(2, {"block-in-waves"}, {"--mca", "task_stack_limit", "10"}), prints("10\n"));
 }
 
+TEST_F(BlockedTasks, CallsThatHoldAllStacksStillGetTheCallsServedThatTheyWaitFor) {
+    for (const char* workers : {"1", "2"}) {
+        EXPECT_THAT(scenario(2, {"call-back-and-forth"},
+                             {"--mca", "task_stack_limit", "20", "--mca", "scheduler_workers", workers}),
+                    prints("10000\n10000\n"));
+    }
+}
+
+TEST_F(BlockedTasks, OneMayWaitInASecondRuntimeAndEndIt) { EXPECT_THAT(alone({"nest-runtimes"}), prints("run\n")); }
+
 TEST_F(BlockedTasks, RunningOutOfStacksIsReportedWithItsCause) {
     environment["ASAN_OPTIONS"] = "detect_leaks=0";
     environment["TENON_MCA_task_stack_limit"] = "10";
