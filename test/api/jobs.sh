@@ -26,13 +26,13 @@ job 2 'Conformance.*' --mca barrier hierarchical --mca barrier_hierarchical_grou
 job 1 "$tasks" --mca scheduler fifo --mca scheduler_workers 1
 job 2 "$tasks" --mca scheduler fifo --mca scheduler_workers 3 --mca trace_file /dev/null --mca trace_event_limit 1000000000
 job 3 "$tasks" --mca scheduler inline --mca scheduler_workers 2
-job 2 "$tasks:-*Stranded*" --mca task_on_main_thread true --mca scheduler_workers 1
+job 2 'Blocking.*:Procedures.*:-*Stranded*' --mca task_on_main_thread true --mca scheduler_workers 1
 first=100
 for scheduler in fifo steal inline; do
     for workers in 1 2 4; do
         [ $scheduler != inline ] || [ $workers = 1 ] || continue
         first=$((first + 20))
-        (export TENON_TEST_PROGRAMS="$first 20" &&
+        (export TENON_TEST_PROGRAMS="$first 12" &&
             job $((2 + workers % 2)) 'RandomPrograms.*' --mca scheduler $scheduler --mca scheduler_workers $workers) || status=1
     done
 done

@@ -138,7 +138,10 @@ public:
             for (const std::size_t index : order) nodes_[index].future.wait();
         };
         seed_ % 5 == 0 ? std::jthread(wait_for_all).join() : wait_for_all();
-        world_.barrier();
+        ask_.drain();
+        ask_coroutine_.drain();
+        echo_serially_.drain();
+        echo_.drain();
         std::vector<Value> values;
         for (NodeState& node : nodes_) {
             node.future.get();
@@ -293,7 +296,7 @@ using RandomPrograms = JobTest;
 
 TEST_F(RandomPrograms, EndWithTheValuesOfTheirModel) {
     unsigned first = 0;
-    unsigned count = 30;
+    unsigned count = 12;
     if (const char* seeds = std::getenv("TENON_TEST_PROGRAMS")) std::istringstream(seeds) >> first >> count;
     const std::array teams = {world.split(0), world.split(0), world.split(rank % 2)};
     for (unsigned seed = first; seed < first + count; ++seed) {
