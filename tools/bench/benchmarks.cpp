@@ -165,6 +165,13 @@ void call(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
     bench.world.barrier();
 }
 
+// Each of the two ranks serves the other's call while it waits for its own answer.
+void call_exchange(BenchContext& bench, Count repeats, std::size_t /*bytes*/) {
+    for (Count i = 0; (bench.is_first || bench.is_last) && i < repeats; ++i)
+        require(bench.successor.call(bench.last - bench.world.rank(), i).get() == i + 1);
+    bench.world.barrier();
+}
+
 // Submits sixteen tensors of `bytes` each, the most urgent one last.
 void named_allreduce(BenchContext& bench, Count repeats, std::size_t bytes) {
     constexpr int count = 16;
@@ -231,6 +238,7 @@ std::vector<BenchmarkFamily> benchmark_families() {
         {{"task_tree_fib20", 0, "scheduler", task_tree}},
         {{"call_round_trip_8B", 8, "transport", call<1>}},
         {{"call_stream_8B", 8, "transport", call<512>}},
+        {{"call_exchange_8B", 8, "scheduler", call_exchange}},
         {{"named_allreduces", 0, "pacer", named_allreduce}, {1024, mebibyte}},
     };
     for (framework::Operation operation = 0; operation < framework::barrier_operation; ++operation)
