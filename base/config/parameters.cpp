@@ -218,6 +218,11 @@ constexpr std::array parameters = {
                     .default_value = "false",
                     .help = "Let the thread that made the Runtime run any task while it waits, in place of a deputy "
                             "thread. A task that blocks there goes on only while that thread waits or polls."},
+    tenon_parameter{.name = "task_overflow_report",
+                    .type = TENON_PARAMETER_BOOLEAN,
+                    .default_value = "true",
+                    .help = "Report a task's stack overflow as one. For that, the first task installs a handler for "
+                            "SIGSEGV, unless the process has one."},
     tenon_parameter{.name = "task_stack_limit",
                     .type = TENON_PARAMETER_INTEGER,
                     .default_value = "25000",

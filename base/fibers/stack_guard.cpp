@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <string_view>
@@ -14,15 +15,15 @@
 namespace tenon::base {
 namespace {
 
-// The handler before Tenon's runs on the signal stack too, and may print a backtrace.
+// A handler that the program installs later may run on the signal stack too, and print a backtrace.
 constexpr std::size_t signal_stack_size = std::size_t{256} << 10;
 
 // The C library's figure for the end of the main thread's stack may be this far below the kernel's.
 constexpr std::uintptr_t uncertainty = std::size_t{16} << 10;
 
-struct sigaction earlier_action;
+std::atomic<bool> is_report_wanted = false;
 
-void on_fault(int signal, siginfo_t* info, void* context) {
+void on_fault(int signal, siginfo_t* info, void* /*context*/) {
     const bool is_fault = info->si_code > 0;  // and not sent by `kill`
     const auto address = reinterpret_cast<std::uintptr_t>(info->si_addr);
     const std::uintptr_t bottom = this_thread.stack_bottom;
@@ -31,23 +32,15 @@ void on_fault(int signal, siginfo_t* info, void* context) {
             "tenon: stack overflow in a task. Raise task_stack_size, or keep large objects on the heap\n";
         std::ignore = ::write(STDERR_FILENO, text.data(), text.size());
     }
-    if (earlier_action.sa_handler == SIG_IGN && !is_fault) return;
-    const bool is_handled = earlier_action.sa_handler != SIG_DFL && earlier_action.sa_handler != SIG_IGN;
-    if (!is_handled || (static_cast<unsigned>(earlier_action.sa_flags) & SA_RESETHAND) != 0) {
-        ::sigaction(signal, &earlier_action, nullptr);  // a fault happens again once this returns
-        if (!is_fault) std::ignore = ::raise(signal);
-    } else if ((earlier_action.sa_flags & SA_SIGINFO) != 0) {
-        earlier_action.sa_sigaction(signal, info, context);
-    } else {
-        earlier_action.sa_handler(signal);
-    }
+    std::ignore = std::signal(signal, SIG_DFL);  // a fault happens again once this returns
+    if (!is_fault) std::ignore = ::raise(signal);
 }
 
 bool install_handler() {
-    ::sigaction(SIGSEGV, nullptr, &earlier_action);
-    struct sigaction action = earlier_action;
+    struct sigaction action{};
+    if (::sigaction(SIGSEGV, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) return false;
     action.sa_sigaction = on_fault;
-    action.sa_flags = (earlier_action.sa_flags & (SA_NODEFER | SA_RESTART)) | SA_SIGINFO | SA_ONSTACK;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
     return ::sigaction(SIGSEGV, &action, nullptr) == 0;
 }
 
@@ -80,12 +73,16 @@ private:
 
 }  // namespace
 
+void report_stack_overflows() noexcept { is_report_wanted = true; }
+
 void watch_own_stack() noexcept {
     if (this_thread.errno_address != nullptr) return;
     const int errno_before = errno;
     this_thread.errno_address = &errno;
-    [[maybe_unused]] static const bool is_installed = install_handler();
-    thread_local const SignalStack signal_stack;
+    if (is_report_wanted) {
+        static const bool is_installed = install_handler();
+        if (is_installed) thread_local const SignalStack signal_stack;
+    }
     if (pthread_attr_t attributes; ::pthread_getattr_np(::pthread_self(), &attributes) == 0) {
         void* bottom = nullptr;
         std::size_t size = 0;

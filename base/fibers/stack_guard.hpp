@@ -9,9 +9,12 @@ namespace tenon::base {
 /// enough apart for valgrind to take a switch for one without being told.
 inline constexpr std::size_t stack_guard_size = std::size_t{2} << 20;
 
+/// Asks for the report. It needs a handler for SIGSEGV, which the next thread that begins to run tasks installs, unless
+/// the process has one. That handler only adds a message to the signal's default action.
+void report_stack_overflows() noexcept;
+
 /// Call it on a thread's own stack, before the thread runs a task. The first call on each thread records that stack's
-/// bounds in `this_thread`, and gives the thread a signal stack unless it has one. The first call in the process
-/// installs a handler for SIGSEGV, which passes each signal on to the handler before it.
+/// bounds in `this_thread`. If overflows are reported, it also gives the thread a signal stack, unless it has one.
 void watch_own_stack() noexcept;
 
 }  // namespace tenon::base

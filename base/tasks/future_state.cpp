@@ -29,18 +29,20 @@ bool is_cancellation(const std::exception_ptr& error) noexcept {
 
 }  // namespace
 
+TaskPool* FutureState::pool() noexcept { return pool_.load(std::memory_order_acquire); }
+
 // Only a coroutine can be unfinished after its Runtime has been destroyed, so only its pool needs a PoolReference.
 void FutureState::wait() {
-    TaskPool* const known = pool_.load(std::memory_order_acquire);
+    TaskPool* const known = pool();
     if (kind_ != Kind::coroutine) [[likely]] {
         known->engine().require_may_block("Future::get");
         if (kind_ != Kind::task || !known->try_run(*this)) base::AwaitChain(*known, *this).follow();
         return;
     }
     while (!ready()) {
-        PoolReference::wait_in(pool_.load(std::memory_order_acquire), [this](TaskPool& pool) {
-            pool.engine().require_may_block("Future::get");
-            base::AwaitChain(pool, *this).follow();
+        PoolReference::wait_in(pool(), [this](TaskPool& living) {
+            living.engine().require_may_block("Future::get");
+            base::AwaitChain(living, *this).follow();
         });
     }
 }
@@ -58,15 +60,15 @@ bool FutureState::advance() const {
 }
 
 void FutureState::finish() noexcept {
-    TaskPool* const pool = pool_.load(std::memory_order_relaxed);
-    if (Resumption* const next = TaskPool::publish(*this)) return pool->schedule(*next);
-    pool->engine().wake();
+    TaskPool* const known = pool();
+    if (Resumption* const next = TaskPool::publish(*this)) return known->schedule(*next);
+    known->engine().wake();
 }
 
 void FutureState::finish_coroutine(const void* frame) noexcept {
     Resumption* const next = TaskPool::publish(*this);
     if (next == nullptr || TaskPool::resume_next(frame, *next)) return;
-    if (const PoolReference pool(pool_.load(std::memory_order_acquire)); pool) return pool->schedule(*next);
+    if (const PoolReference living(pool()); living) return living->schedule(*next);
     next->coroutine.resume();
 }
 
@@ -75,8 +77,7 @@ bool FutureState::resume_when_ready(Resumption& resumption, FutureState* awaitin
     resumption.awaited = this;
     if (awaiting != nullptr) {
         // A coroutine belongs to no Runtime, and uses that of the futures it awaits.
-        if (TaskPool* its_pool = pool_.load(std::memory_order_acquire))
-            awaiting->pool_.store(its_pool, std::memory_order_release);
+        if (TaskPool* its_pool = pool()) awaiting->pool_.store(its_pool, std::memory_order_release);
         if (awaiting->depth == 0) awaiting->depth = resumption.depth;
         resumption.depth = awaiting->depth;  // so that a loop does not get deeper with each `co_await`
         retain();
@@ -97,10 +98,10 @@ void FutureState::fail(std::exception_ptr error) noexcept {
     if (is_cancellation(error)) return cancel(std::move(error));
     if (error_) forget_error(false);
     error_ = std::move(error);
-    const PoolReference pool(pool_.load(std::memory_order_acquire));
-    if (pool && kind_ == Kind::coroutine) pool_.store(&*pool, std::memory_order_release);
-    report_ = pool && pool->unobserved_errors().add(this, base::source_of(kind_), error_) ? Report::through_pool
-                                                                                          : Report::directly;
+    const PoolReference living(pool());
+    if (living && kind_ == Kind::coroutine) pool_.store(&*living, std::memory_order_release);
+    report_ = living && living->unobserved_errors().add(this, base::source_of(kind_), error_) ? Report::through_pool
+                                                                                              : Report::directly;
 }
 
 void FutureState::cancel(std::exception_ptr error) noexcept {
@@ -113,8 +114,7 @@ std::exception_ptr FutureState::forget_error(bool is_collected) noexcept {
     if (report_ == Report::directly && !is_collected) base::report_lost(base::source_of(kind_), error_);
     if (report_ == Report::through_pool) {
         // If the pool has been destroyed, it has already reported the error.
-        if (const PoolReference pool(pool_.load(std::memory_order_acquire)); pool)
-            pool->unobserved_errors().remove(this, is_collected);
+        if (const PoolReference living(pool()); living) living->unobserved_errors().remove(this, is_collected);
     }
     return std::exchange(error_, nullptr);
 }

@@ -47,6 +47,7 @@ TaskPool::TaskPool(std::unique_ptr<framework::Scheduler> scheduler, Engine& engi
       counts_(static_cast<std::size_t>(scheduler->workers()) + 1),
       proxy_{{.run = run_proxy, .depth = 1, .place = 0, .links = {}, .lineage = 0}, this},
       scheduler_(std::move(scheduler)) {
+    if (parameters["task_overflow_report"].boolean()) report_stack_overflows();
     // A scheduler that has no threads to stop may be one for debugging, which promises the same order in each run.
     const Dispatcher::Options options{.workers = workers(),
                                       .stack_size = stack_size_,

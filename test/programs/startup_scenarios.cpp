@@ -64,7 +64,7 @@ int side_by_side(const Arguments& /*arguments*/) {
 }
 
 /// Uses every thread that Tenon can start.
-int signals(const Arguments& /*arguments*/) {
+int signals(const Arguments& arguments) {
     const auto dispositions = [] {
         std::vector<std::uintptr_t> all;
         sigset_t mask;
@@ -77,6 +77,7 @@ int signals(const Arguments& /*arguments*/) {
         }
         return all;
     };
+    if (arguments == Arguments{"own-handler"}) std::ignore = std::signal(SIGSEGV, [](int /*signal*/) { std::abort(); });
     const auto before = dispositions();
     Runtime runtime(Settings{{"scheduler_workers", "2"}});
     const auto box = runtime.world().mailbox<int>([](int, int) {});

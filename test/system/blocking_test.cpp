@@ -21,7 +21,8 @@ protected:
     }
 
     static auto overflows() {
-        return exits(is_sanitized ? 1 : 128 + SIGSEGV, "", says("stack overflow in a task", "task_stack_size"));
+        if (is_sanitized) return exits(1, "", says("stack-overflow"));  // the sanitizer has its own handler
+        return exits(128 + SIGSEGV, "", says("stack overflow in a task", "task_stack_size"));
     }
 };
 
@@ -76,9 +77,8 @@ TEST_F(BlockedTasks, AnOverflowIsReportedAndTheParameterCuresIt) {
     EXPECT_THAT(alone({"use-stack", "fiber", "2000"}), overflows());
 }
 
-TEST_F(BlockedTasks, OtherFaultsGoToTheProgramsHandlerAsBefore) {
+TEST_F(BlockedTasks, OtherFaultsEndAsTheyWouldWithoutTenon) {
     EXPECT_THAT(alone({"use-stack", "stray", "4096", "handled"}), exits(42, "", ""));
-    EXPECT_THAT(alone({"use-stack", "fiber", "20000", "handled"}), exits(42, "", says("stack overflow in a task")));
     EXPECT_THAT(alone({"use-stack", "stray", "4096"}),
                 exits(is_sanitized ? 1 : 128 + SIGSEGV, "", testing::Not(says("stack overflow"))));
 }

@@ -65,7 +65,8 @@ TEST_F(Lifetime, AServerThatNeverAnswersIsAnErrorInBoundedTime) {
 }
 
 TEST_F(Lifetime, SignalDispositionsAndMasksAreAsTheyWere) {
-    EXPECT_THAT(scenario(2, {"signals"}), prints("unchanged\nunchanged\n"));
+    EXPECT_THAT(scenario(2, {"signals", "own-handler"}), prints("unchanged\nunchanged\n"));
+    EXPECT_THAT(scenario(2, {"signals"}, {"--mca", "task_overflow_report", "false"}), prints("unchanged\nunchanged\n"));
 }
 
 TEST_F(Lifetime, HandlesMayOutliveTheRuntime) {

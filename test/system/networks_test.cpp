@@ -29,7 +29,7 @@ TEST_P(EveryLibrary, ItsLibraryIsLoadedOnlyWhenItIsNeeded) {
 }
 
 TEST_P(EveryNetwork, ItLeavesSignalsAloneAndSurvivesForksAndASecondRuntime) {
-    EXPECT_THAT(scenario(2, {"signals"}), prints("unchanged\nunchanged\n"));
+    EXPECT_THAT(scenario(2, {"signals"}, {"--mca", "task_overflow_report", "false"}), prints("unchanged\nunchanged\n"));
     EXPECT_THAT(scenario(2, {"fork"}), exits(0, "2\n2\n", _));
     environment["LSAN_OPTIONS"] += ":fast_unwind_on_malloc=0";  // to see that a leak is PMIx's
     EXPECT_THAT(scenario(2, {"twice"}), prints(_));

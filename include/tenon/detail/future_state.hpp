@@ -110,6 +110,7 @@ private:
     enum class Report : std::uint8_t { never, directly, through_pool };
 
     [[nodiscard]] bool advance() const;
+    [[nodiscard]] base::TaskPool* pool() noexcept;
     std::exception_ptr forget_error(bool is_collected) noexcept;
 
     std::atomic<base::TaskPool*> pool_ = nullptr;
