@@ -21,13 +21,16 @@ namespace {
 
 constexpr std::size_t most_problems_shown = 20;
 
+constexpr tenon_parameter rules_parameter = {
+    .name = "coll_rules",
+    .type = TENON_PARAMETER_TEXT,
+    .flags = TENON_PARAMETER_UNIFORM,
+    .default_value = "",
+    .help =
+        "Rules that pick a barrier or coll component by operation, size and shape, between "
+        "semicolons: OPERATIONS CONDITIONS: COMPONENTS. The first that matches decides."};
+
 constexpr std::array mca_parameters = {
-    tenon_parameter{.name = "coll_rules",
-                    .type = TENON_PARAMETER_TEXT,
-                    .flags = TENON_PARAMETER_UNIFORM,
-                    .default_value = "",
-                    .help = "Rules that pick a barrier or coll component by operation, size and shape, between "
-                            "semicolons: OPERATIONS CONDITIONS: COMPONENTS. The first that matches decides."},
     tenon_parameter{.name = "coll_rules_file",
                     .type = TENON_PARAMETER_PATH,
                     .flags = TENON_PARAMETER_UNIFORM,
@@ -62,17 +65,23 @@ constexpr std::array mca_parameters = {
                     .help = "Every rank prints its components' details, on standard error."},
 };
 
+std::string add_rules(const std::string& added, const std::string& weaker) {
+    return added + (added.empty() || weaker.empty() ? "" : "; ") + weaker;
+}
+
 params::Registry make_registry(Configuration::Inputs& inputs) {
     params::Registry registry(std::move(inputs.settings.values), inputs.home);
+    registry.declare({&rules_parameter, 1}, "", {.add = add_rules});
     registry.declare(mca_parameters);
     registry.declare(inputs.runtime_parameters);
+    registry.declare(inputs.lenient_parameters, "", {.tolerates_bad_values = true});
     for (const Framework* framework : all_frameworks()) {
         const tenon_parameter selector{.name = framework->name,
                                        .type = TENON_PARAMETER_LIST,
                                        .flags = framework->uniform ? std::uint32_t{TENON_PARAMETER_UNIFORM} : 0,
                                        .default_value = "",
                                        .help = framework->help};
-        registry.declare({&selector, 1});
+        registry.declare({&selector, 1}, "", {.add = Filter::add});
     }
     return registry;
 }
@@ -85,9 +94,30 @@ std::vector<std::string> search_path(const params::Registry& registry, const Con
     return folders;
 }
 
+/// An added rule gives way to a stronger source that says which components it prefers, or that excludes the rule's.
+bool gives_way(const Rule& rule, params::Source source, const params::Registry& registry) {
+    const Framework& framework = rule.operations.test(barrier_operation) ? barrier_framework() : coll_framework();
+    const params::Parameter& list = registry.at(framework.name);
+    const Filter whole(list);
+    return std::ranges::any_of(list.parts, [&](const params::Setting& part) {
+        return part.origin.source > source &&
+               (!Filter(part.value).preferred().empty() ||
+                std::ranges::none_of(rule.components, [&](const std::string& name) { return whole.allows(name); }));
+    });
+}
+
 std::vector<Rule> read_rules(const params::Registry& registry, const Configuration::Inputs& inputs) {
-    const params::Parameter& given = registry.at("coll_rules");
-    std::vector<Rule> rules = parse_rules(given.value.text, "coll_rules, " + given.origin.where, false);
+    std::vector<Rule> rules;
+    for (const params::Setting& part : registry.at("coll_rules").parts) {
+        for (Rule& rule : parse_rules(part.value, "coll_rules, " + part.origin.where, false)) {
+            rule.is_added = part.adds;
+            if (!part.adds || !gives_way(rule, part.origin.source, registry)) rules.push_back(std::move(rule));
+        }
+        if (rules.size() > most_rules) {
+            throw SettingError(
+                fmt::format("with {}, coll_rules has more than its {} rules", part.describe(), most_rules));
+        }
+    }
     const params::Parameter& named = registry.at("coll_rules_file");
     if (named.value.text.empty()) return rules;
     const std::filesystem::path file = inputs.launch_folder / named.value.text;
@@ -135,16 +165,7 @@ Configuration::Configuration(Inputs inputs)
     append(warnings_, problems);
 }
 
-Filter filter_in(const params::Parameter& parameter) {
-    try {
-        return Filter(parameter.value.text);
-    } catch (const std::invalid_argument& error) {
-        throw SettingError(fmt::format("bad value {} for {} ({}): {}", utils::quote(parameter.value.text),
-                                       parameter.declaration.name, parameter.origin.where, error.what()));
-    }
-}
-
-Filter Configuration::filter(const Framework& framework) const { return filter_in(registry_.at(framework.name)); }
+Filter Configuration::filter(const Framework& framework) const { return Filter(registry_.at(framework.name)); }
 
 bool Configuration::is_excluded(const params::Parameter& parameter) const {
     for (const Framework* framework : all_frameworks()) {
@@ -161,18 +182,21 @@ bool Configuration::is_optional(const Framework& framework, const std::string& n
                               fmt::format("{}_{}", framework.name, name)) != 0;
 }
 
-void Configuration::check_rules(std::vector<std::string>& problems) const {
+// An added rule is there to take precedence, and may give way. So nothing that it hides or lacks can stop a job.
+void Configuration::check_rules(std::vector<std::string>& problems) {
+    const Rule* const first_plain = rules_.data() + std::ranges::count(rules_, true, &Rule::is_added);
     for (const Rule& rule : rules_) {
         const auto check_name = [&](const Framework& framework, const std::string& name) {
             if (catalog_.find(framework, name) != nullptr || is_optional(framework, name)) return;
-            problems.push_back(fmt::format("{}: {}", rule.describe(), why_missing(framework, name)));
+            (rule.is_added ? warnings_ : problems)
+                .push_back(fmt::format("{}: {}", rule.describe(), why_missing(framework, name)));
         };
         for (const std::string& name : rule.components) {
             check_name(rule.operations.test(barrier_operation) ? barrier_framework() : coll_framework(), name);
         }
         for (const Rule::TransportCondition& condition : rule.transports)
             check_name(transport_framework(), condition.name);
-        if (!is_last_reachable({rules_.data(), &rule + 1})) {
+        if (!rule.is_added && !is_last_reachable({first_plain, &rule + 1})) {
             problems.push_back(
                 fmt::format("{} is unreachable: it matches nothing that earlier rules leave.", rule.describe()));
         }
@@ -188,7 +212,8 @@ void Configuration::check_filter(const Framework& framework, std::vector<std::st
     for (const std::string& name : listed.names()) {
         if (catalog_.find(framework, name) != nullptr) continue;
         missing.push_back(why_missing(framework, name));
-        (is_optional(framework, name) ? warnings_ : problems).push_back(fmt::format("{}: {}", setting, missing.back()));
+        (is_optional(framework, name) || listed.is_optional(name) ? warnings_ : problems)
+            .push_back(fmt::format("{}: {}", setting, missing.back()));
     }
     if (std::ranges::any_of(installed, [&](const std::string& name) { return listed.allows(name); })) return;
     abridge(missing);

@@ -13,9 +13,6 @@
 
 namespace tenon::framework {
 
-/// Parses the parameter's value as a list of components. Throws SettingError if it is not a valid list.
-Filter filter_in(const params::Parameter& parameter);
-
 /// A process's parameters and components, checked as far as they can be without a job.
 class Configuration {
 public:
@@ -25,6 +22,7 @@ public:
         std::filesystem::path launch_folder = {};  ///< where relative paths start
         std::filesystem::path installed_components = {};
         std::span<const tenon_parameter> runtime_parameters = {};
+        std::span<const tenon_parameter> lenient_parameters = {};  ///< a bad value of these is only a Parameter::fault
     };
 
     /// Throws SettingError for a wrong value, a framework that is left with no component, and what mca_strict forbids.
@@ -53,7 +51,7 @@ public:
 
 private:
     void check_filter(const Framework& framework, std::vector<std::string>& problems);
-    void check_rules(std::vector<std::string>& problems) const;
+    void check_rules(std::vector<std::string>& problems);
     [[nodiscard]] bool is_optional(const Framework& framework, const std::string& name) const;
     [[nodiscard]] std::string why_missing(const Framework& framework, const std::string& name) const;
     [[nodiscard]] std::vector<std::string> absent_components() const;

@@ -18,7 +18,7 @@ const params::Parameter& list_for(const Configuration& configuration, const Fram
     const params::Parameter& general = configuration.parameters().at(framework.name);
     if (own.empty()) return general;
     const params::Parameter& special = configuration.parameters().at(own);
-    return special.value.text.empty() && general.value.text.starts_with('^') ? general : special;
+    return special.value.text.empty() && general.value.text.find('^') != std::string::npos ? general : special;
 }
 
 }  // namespace
@@ -29,11 +29,13 @@ void accept_or_decline(tenon_status status) {
 
 Selection::Selection(const Configuration& configuration, const Framework& framework, std::string subject,
                      const Query& query, std::string_view list)
-    : Selection(configuration, framework, std::move(subject), query, list_for(configuration, framework, list)) {}
+    : Selection(configuration, framework, std::move(subject), query, list_for(configuration, framework, list),
+                !list.empty()) {}
 
 Selection::Selection(const Configuration& configuration, const Framework& framework, std::string subject,
-                     const Query& query, const params::Parameter& list)
-    : framework_(framework), subject_(std::move(subject)), setting_(list.describe()), filter_(filter_in(list)) {
+                     const Query& query, const params::Parameter& list, bool is_for_child)
+    : framework_(framework), subject_(std::move(subject)), setting_(list.describe()), filter_(list) {
+    if (is_for_child && list.declaration.name == framework.name) filter_ = filter_.without_preferences();
     for (Component* component : configuration.catalog().components(framework)) {
         Candidate& next = candidates_.emplace_back(Candidate{component->name(), component, Outcome::excluded});
         if (!filter_.allows(next.name)) continue;
@@ -111,11 +113,11 @@ std::vector<std::string> Selection::chosen() const {
     return names;
 }
 
-std::vector<std::string> Selection::fallbacks() const {
+std::vector<std::string> Selection::describe_fallbacks(bool are_optional) const {
     std::vector<std::string> warnings;
     for (const Candidate& one : candidates_) {
-        if (!filter_.is_include_list() || one.outcome == Outcome::chosen) break;
-        if (one.outcome != Outcome::declined) continue;
+        if (!lists(one.name) || one.outcome == Outcome::chosen) break;
+        if (one.outcome != Outcome::declined || filter_.is_optional(one.name) != are_optional) continue;
         warnings.push_back(fmt::format("{}: '{}' declined ({}), so {} uses '{}'.", setting_, one.name, one.reason,
                                        subject_, utils::join(chosen(), ",")));
     }
@@ -132,7 +134,7 @@ std::string Selection::explain() const {
 
 std::string Selection::describe(const Candidate& candidate) const {
     const std::string order =
-        filter_.is_include_list() ? "listed in " + setting_ : fmt::format("priority {}", candidate.priority);
+        lists(candidate.name) ? "listed in " + setting_ : fmt::format("priority {}", candidate.priority);
     switch (candidate.outcome) {
         case Outcome::chosen: return "chosen: " + order;
         case Outcome::willing: return "not needed: " + order;

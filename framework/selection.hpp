@@ -34,7 +34,7 @@ public:
     Selection(const Configuration& configuration, const Framework& framework, std::string subject, const Query& query,
               std::string_view list = {});
 
-    /// The names of the willing candidates: in the order of an include list, or else by priority.
+    /// The names of the willing candidates: those that the list prefers, in its order, and then the others by priority.
     [[nodiscard]] std::vector<std::string> ranked() const;
 
     /// Returns that component if it is loaded and willing. Otherwise throws Declined, with the recorded reason.
@@ -68,12 +68,16 @@ public:
     [[nodiscard]] const std::string& subject() const { return subject_; }
     [[nodiscard]] std::vector<std::string> chosen() const;
 
-    /// The list that applies, with its origin, and whether it is an include list.
+    /// The list that applies, with its origin, and whether it prefers any component, or that one.
     [[nodiscard]] const std::string& setting() const { return setting_; }
-    [[nodiscard]] bool is_listed() const { return filter_.is_include_list(); }
+    [[nodiscard]] bool is_listed() const { return !filter_.preferred().empty(); }
+    [[nodiscard]] bool lists(const std::string& name) const { return filter_.prefers(name); }
 
     /// A warning for each component that the user listed ahead of the chosen one, and that declined.
-    [[nodiscard]] std::vector<std::string> fallbacks() const;
+    [[nodiscard]] std::vector<std::string> fallbacks() const { return describe_fallbacks(false); }
+
+    /// The same for the components that the list takes as optional. These are recorded, but not printed.
+    [[nodiscard]] std::vector<std::string> quiet_fallbacks() const { return describe_fallbacks(true); }
 
     /// The text for mca_explain: the choice, and then a line for each candidate.
     [[nodiscard]] std::string explain() const;
@@ -90,12 +94,13 @@ private:
     };
 
     Selection(const Configuration& configuration, const Framework& framework, std::string subject, const Query& query,
-              const params::Parameter& list);
+              const params::Parameter& list, bool is_for_child);
 
     void add_unusable(const Configuration& configuration);
     Candidate& candidate(const std::string& name);
     [[nodiscard]] std::string describe(const Candidate& candidate) const;
     [[nodiscard]] std::string describe_all() const;
+    [[nodiscard]] std::vector<std::string> describe_fallbacks(bool are_optional) const;
 
     const Framework& framework_;
     std::string subject_;

@@ -14,7 +14,7 @@
 
 namespace tenon::params {
 
-/// Rank 0's uniform parameters and the settings that it was given at launch, each with its origin.
+/// Rank 0's uniform parameters, its settings from sections, and those that it was given at launch.
 class Announcement {
 public:
     /// Serialises the announcement. Rank 0 calls this.
@@ -26,6 +26,9 @@ public:
     /// Adds each of rank 0's uniform settings to `own`, with the precedence that it has on rank 0, unless `own` sets it
     /// from a source that is at least as strong. On another node it does the same for every setting that was given at
     /// launch, because mpirun does not forward TENON_* variables to other nodes.
+    ///
+    /// Only rank 0 tests the conditions of sections, so what it has from those is adopted too. And rank 0's reading of
+    /// the site's files replaces this rank's, since an operator may install or remove one while the job starts.
     void adopt_into(std::vector<Setting>& own, bool on_another_node) const;
 
     /// Throws SettingError, with both values and their origins, if a uniform parameter differs from rank 0's.
@@ -35,8 +38,9 @@ private:
     struct Item {
         std::vector<std::string> names;  // the main name first, then its synonyms and deprecated names
         std::string value;
-        Origin origin;
+        std::string where;
         bool uniform;
+        std::vector<Setting> parts;  // weakest first
     };
 
     std::vector<Item> items_;

@@ -1,6 +1,7 @@
 #include "mca_params/file_parser.hpp"
 
 #include "mca_params/text_file.hpp"
+#include "mca_params/values.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -8,27 +9,31 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <optional>
+#include <stdexcept>
 #include <utility>
 
 namespace tenon::params {
 namespace {
 
-struct QuotePair {
-    std::string_view open;
-    std::string_view close;
-};
-
-// These include the curly quotes that word processors and web pages substitute.
-constexpr std::array<QuotePair, 4> quote_pairs = {
-    {{"\"", "\""}, {"'", "'"}, {"\u201C", "\u201D"}, {"\u2018", "\u2019"}}};
+constexpr std::size_t longest_condition = 4096;
 
 bool is_blank(char letter) { return letter == ' ' || letter == '\t' || letter == '\f' || letter == '\v'; }
 
 bool is_name_letter(char letter) {
     return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || (letter >= '0' && letter <= '9') ||
            letter == '_' || letter == '-' || letter == '.';
+}
+
+/// The position of the ] that closes the [ at the start of `line`, or npos.
+std::size_t end_of_header(std::string_view line) {
+    int depth = 0;
+    for (std::size_t at = 0; at < line.size(); ++at) {
+        if (line[at] == '[') ++depth;
+        if (line[at] == ']' && --depth == 0) return at;
+        if (line[at] == '\\') ++at;
+    }
+    return std::string_view::npos;
 }
 
 class Parser {
@@ -123,14 +128,14 @@ private:
     }
 
     std::optional<std::string> take_quoted() {
-        for (const QuotePair& pair : quote_pairs) {
-            if (!accept(pair.open)) continue;
-            const std::size_t end = rest_.substr(0, line_length(rest_)).find(pair.close);
+        for (const auto& [open, close] : quote_pairs) {
+            if (!accept(open)) continue;
+            const std::size_t end = rest_.substr(0, line_length(rest_)).find(close);
             if (end == std::string_view::npos) {
                 throw SettingError(fmt::format("the quote that opens at {} is never closed on its line", where()));
             }
             std::string value(take(end));
-            accept(pair.close);
+            accept(close);
             return value;
         }
         return std::nullopt;
@@ -165,12 +170,45 @@ private:
         return value;
     }
 
-    void add(std::string_view name, std::string value, std::string place) {
+    void add(std::string_view name, std::string value, std::string place, bool adds = false) {
         if (name.starts_with(variable_prefix) && name != variable_prefix) name.remove_prefix(variable_prefix.size());
-        settings_.values.push_back({std::string(name), std::move(value), {source_, std::move(place)}});
+        if (!section_) return;
+        if (const std::string why = section_->empty() ? "" : why_not_in_section(name, has_transport_); !why.empty()) {
+            settings_.problems.push_back(fmt::format("{} ({}) is left out: {}.", name, place, why));
+            return;
+        }
+        settings_.values.push_back(
+            {std::string(name), std::move(value), {source_, std::move(place)}, adds, *section_, section_->empty()});
+    }
+
+    /// A line such as [general], which compares nothing, is no header. It neither begins nor ends a section.
+    bool parse_header() {
+        const std::string_view line = rest_.substr(0, line_length(rest_));
+        const std::size_t end = end_of_header(line);
+        const std::string_view text = utils::trim(line.substr(0, end).substr(1));
+        const bool is_for_all = utils::lower_case(text) == "all";
+        if (!is_for_all && text.find_first_of("<>=") == std::string_view::npos) return false;
+        const std::string place = where();
+        try {
+            if (end == std::string_view::npos) throw std::invalid_argument("a ] must end it");
+            if (text.size() > longest_condition)
+                throw std::invalid_argument(fmt::format("a header has at most {} bytes", longest_condition));
+            section_ = is_for_all ? "" : text;
+            has_transport_ = Condition(*section_).tests(Condition::Fact::transport);
+            take(end + 1);
+            skip_gap();
+            if (!at_line_end()) throw std::invalid_argument("a header needs a line of its own");
+        } catch (const std::invalid_argument& error) {
+            section_.reset();
+            take(line_length(rest_));
+            settings_.problems.push_back(fmt::format("the section {} ({}) is left out: {}",
+                                                     utils::quote(utils::trim(line)), place, error.what()));
+        }
+        return true;
     }
 
     bool parse_line() {
+        if (rest_.starts_with('[')) return parse_header();
         if (at_option()) {
             while (next_word()) {
                 if (!parse_option()) return false;
@@ -183,8 +221,9 @@ private:
             std::string place = where();
             const std::string_view name = take_while(is_name_letter);
             skip_gap();
-            if (name.empty() || !accept("=")) return false;
-            add(name, take_value(), std::move(place));
+            const bool adds = !is_from_script_ && accept("+=");  // to a shell, += means something else
+            if (name.empty() || !(adds || accept("="))) return false;
+            add(name, take_value(), std::move(place), adds);
         } while (!at_line_end());
         return true;
     }
@@ -209,8 +248,11 @@ private:
         }
         if (forward.value && name.starts_with(variable_prefix)) {
             add(name, *forward.value, forward.where);  // a setting with this file's precedence, not the environment's
-        } else {
+        } else if (section_ == "") {
             settings_.forwards.push_back(std::move(forward));
+        } else if (section_) {
+            settings_.problems.push_back(
+                fmt::format("-x {} ({}) is left out: no section can hold it.", forward.name, forward.where));
         }
         return true;
     }
@@ -220,10 +262,22 @@ private:
     std::string_view file_;
     std::size_t line_ = 1;
     bool is_from_script_ = false;
+    std::optional<std::string> section_ = "";  // the current condition; nothing below a header that is wrong
+    bool has_transport_ = false;               // that condition tests the transport
     Settings settings_;
 };
 
 }  // namespace
+
+std::string why_not_in_section(std::string_view name, bool tests_transport) {
+    if (name == "mca_param_files" || name.starts_with("startup_") || name.starts_with("launch_"))
+        return "no section can hold it, since it is needed before the job has started";
+    if (tests_transport && !is_team_parameter(name) && !name.starts_with("experiment_")) {
+        return "a section that tests the transport can hold only barrier, coll, their rules, their components' "
+               "parameters and experiments";
+    }
+    return {};
+}
 
 Settings parse_file(std::string_view bytes, Source source, std::string_view file) {
     const std::string text = decode_text(bytes, file);

@@ -22,9 +22,10 @@ bool reads_back(const std::string& line, const std::string& name, const std::str
 
 }  // namespace
 
-std::string setting_line(const std::string& name, const std::string& value) {
+std::string setting_line(const std::string& name, const std::string& value, bool adds) {
     for (const auto& [open, close] : {std::pair("", ""), {"\"", "\""}, {"'", "'"}, {"\u201C", "\u201D"}}) {
-        std::string line = fmt::format("{} ={}{}{}{}\n", name, value.empty() ? "" : " ", open, value, close);
+        std::string line =
+            fmt::format("{} {}{}{}{}{}\n", name, adds ? "+=" : "=", value.empty() ? "" : " ", open, value, close);
         if (reads_back(line, name, value)) return line;
     }
     throw SettingError(

@@ -10,11 +10,28 @@
 #include <algorithm>
 #include <cstdlib>
 #include <functional>
+#include <ranges>
 #include <set>
 #include <stdexcept>
+#include <tuple>
 #include <utility>
 
 namespace tenon::params {
+namespace {
+
+Adder adder_for(const Declaration& declared) {
+    const bool has_colons = declared.type == TENON_PARAMETER_SEARCH_PATH;
+    if (!has_colons && declared.type != TENON_PARAMETER_LIST && declared.type != TENON_PARAMETER_PATH_LIST) return {};
+    return
+        [=](const std::string& added, const std::string& weaker) { return added + (has_colons ? ':' : ',') + weaker; };
+}
+
+std::string complaint_about(const Setting& setting, const std::invalid_argument& error) {
+    return fmt::format("bad value {} for {} ({}): {}", utils::quote(setting.value), setting.name, setting.origin.where,
+                       error.what());
+}
+
+}  // namespace
 
 std::string Parameter::describe() const {
     return fmt::format("{} = {} ({})", declaration.name, value.is_set ? utils::quote(value.text) : "unset",
@@ -27,7 +44,7 @@ Registry::Registry(std::vector<Setting> settings, std::string home)
     std::ranges::stable_sort(settings_, std::greater<>(), [](const Setting& setting) { return setting.origin.source; });
 }
 
-void Registry::declare(std::span<const tenon_parameter> declared, std::string_view owner) {
+void Registry::declare(std::span<const tenon_parameter> declared, std::string_view owner, const Treatment& treatment) {
     std::vector<Declaration> checked;
     std::set<std::string> new_names;
     for (const tenon_parameter& parameter : declared) {
@@ -38,36 +55,54 @@ void Registry::declare(std::span<const tenon_parameter> declared, std::string_vi
         }
     }
     for (Declaration& declaration : checked) {
-        const Parameter& parameter = parameters_.emplace_back(resolve(std::move(declaration)));
+        const Parameter& parameter = parameters_.emplace_back(resolve(std::move(declaration), treatment));
         for (const std::string& name : parameter.declaration.all_names()) by_name_.emplace(name, &parameter);
     }
 }
 
-Parameter Registry::resolve(Declaration declaration) {
-    Parameter parameter{.declaration = std::move(declaration)};
+void Registry::sort_settings_into(Parameter& parameter) {
     const Declaration& declared = parameter.declaration;
     const std::vector<std::string> names = declared.all_names();
-    bool decided = false;
     for (const Setting& setting : settings_) {
-        if (std::ranges::find(names, setting.name) == names.end()) continue;
+        if (!setting.applies || std::ranges::find(names, setting.name) == names.end()) continue;
         if (std::ranges::count(declared.deprecated_names, setting.name) != 0) {
             deprecations_.push_back(fmt::format("the name '{}' ({}) is deprecated. Write '{}'.", setting.name,
                                                 setting.origin.where, declared.name));
         }
-        if (decided) parameter.shadowed.push_back(setting);
+        if (setting.adds && !parameter.add) {
+            problems_.push_back(setting.describe() + " is left out: += adds only to a list or to rules. Write =.");
+            continue;
+        }
+        const bool is_decided = !parameter.parts.empty() && !parameter.parts.back().adds;
+        (is_decided ? parameter.shadowed : parameter.parts).push_back(setting);
+    }
+}
+
+Parameter Registry::resolve(Declaration declaration, const Treatment& treatment) {
+    Parameter parameter{.declaration = std::move(declaration)};
+    const Declaration& declared = parameter.declaration;
+    parameter.add = treatment.add ? treatment.add : adder_for(declared);
+    sort_settings_into(parameter);
+    if (declared.default_value) parameter.value = declared.parse(*declared.default_value, home_);
+    for (const Setting& part : parameter.parts | std::views::reverse) {
         try {
-            Value value = declared.parse(setting.value, home_);
-            if (std::exchange(decided, true)) continue;
-            parameter.value = std::move(value);
-            parameter.origin = setting.origin;
+            parameter.value =
+                declared.parse(part.adds ? parameter.add(part.value, parameter.value.text) : part.value, home_);
+            parameter.origin = part.origin;
         } catch (const std::invalid_argument& error) {
-            const std::string message = fmt::format("bad value {} for {} ({}): {}", utils::quote(setting.value),
-                                                    setting.name, setting.origin.where, error.what());
-            if (!decided) throw SettingError(message);
-            problems_.push_back(fmt::format("{}. A stronger setting ({}) hides it.", message, parameter.origin.where));
+            if (!treatment.tolerates_bad_values) throw SettingError(complaint_about(part, error));
+            parameter.fault = complaint_about(part, error);
         }
     }
-    if (!decided && declared.default_value) parameter.value = declared.parse(*declared.default_value, home_);
+    if (treatment.tolerates_bad_values) return parameter;
+    for (const Setting& setting : parameter.shadowed) {
+        try {
+            std::ignore = declared.parse(setting.value, home_);
+        } catch (const std::invalid_argument& error) {
+            problems_.push_back(fmt::format("{}. A stronger setting ({}) hides it.", complaint_about(setting, error),
+                                            parameter.parts.back().origin.where));
+        }
+    }
     return parameter;
 }
 
@@ -92,7 +127,8 @@ std::vector<Setting> Registry::unclaimed() const {
     std::vector<Setting> left;
     std::set<std::string_view> seen;
     for (const Setting& setting : settings_) {
-        if (!by_name_.contains(setting.name) && seen.insert(setting.name).second) left.push_back(setting);
+        if (setting.applies && !by_name_.contains(setting.name) && seen.insert(setting.name).second)
+            left.push_back(setting);
     }
     std::ranges::reverse(left);
     return left;

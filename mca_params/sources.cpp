@@ -91,10 +91,11 @@ CommandLine CommandLine::read_from(const utils::Environment& environment) {
             const utils::StringList words = utils::unpack(option);
             if (words.size() == 1) {
                 line.tune_files.push_back(words[0]);
-            } else if (words.size() == 3) {
-                line.tuned.push_back({words[0], words[1], {Source::tune_file, words[2]}});
+            } else if (words.size() == 2) {
+                line.settings.emplace_back(words[0], words[1]);
             } else {
-                line.settings.emplace_back(words.at(0), words.at(1));
+                line.carried.push_back(Setting::unpacked(option));
+                if (line.carried.back().origin.source == Source::override_file) throw std::invalid_argument("source");
             }
         }
     } catch (const std::logic_error&) {
@@ -108,8 +109,7 @@ void CommandLine::write_to(utils::Environment& environment) const {
     const std::string home = utils::value_of(environment, "HOME");
     utils::StringList options;
     for (const auto& [name, value] : settings) options.push_back(utils::pack({name, value}));
-    for (const Setting& setting : tuned)
-        options.push_back(utils::pack({setting.name, setting.value, setting.origin.where}));
+    for (const Setting& setting : carried) options.push_back(setting.packed());
     for (const std::string& list : tune_files) {
         const std::vector<std::string> files = utils::split(list, ',');
         if (files.empty()) throw SettingError("--tune needs the name of a file");
@@ -121,9 +121,11 @@ void CommandLine::write_to(utils::Environment& environment) const {
 }
 
 void carry_tune_files(const Settings& gathered, utils::Environment& environment) {
-    CommandLine line{.settings = CommandLine::read_from(environment).settings};
+    CommandLine line = CommandLine::read_from(environment);
+    line.tune_files.clear();
+    std::erase_if(line.carried, [](const Setting& one) { return one.origin.source == Source::tune_file; });
     for (const Setting& setting : gathered.values) {
-        if (setting.origin.source == Source::tune_file) line.tuned.push_back(setting);
+        if (setting.origin.source == Source::tune_file) line.carried.push_back(setting);
     }
     if (std::ranges::count(gathered.values, param_files_parameter.name, &Setting::name) != 0)
         line.settings.emplace_back(param_files_parameter.name, "");
@@ -153,7 +155,7 @@ Settings gather(const Sources& sources) {
     for (const auto& [name, value] : command_line.settings) {
         settings.values.push_back({name, value, {Source::command_line, "command line"}});
     }
-    settings.values.insert(settings.values.end(), command_line.tuned.begin(), command_line.tuned.end());
+    settings.values.insert(settings.values.end(), command_line.carried.begin(), command_line.carried.end());
     Settings overrides;
     add_standard_file(overrides, sources.installed_site_folder / "mca-params-override.conf", Source::override_file);
 

@@ -27,7 +27,9 @@ inline constexpr tenon_parameter param_files_parameter = {
 struct CommandLine {
     std::vector<std::pair<std::string, std::string>> settings = {};
     std::vector<std::string> tune_files = {};
-    std::vector<Setting> tuned = {};  ///< the settings of tune files that were read on another machine
+    /// Settings that keep their origin: those of tune files that were read on another machine, and those of a trial
+    /// that no TENON_MCA_* variable can express.
+    std::vector<Setting> carried = {};
 
     static CommandLine read_from(const utils::Environment& environment);
 

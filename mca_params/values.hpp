@@ -1,13 +1,19 @@
 // Parsers from text to typed values. Each fails unless the whole text is valid, and ignores the locale.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace tenon::params {
+
+/// The marks that open and close a quoted value, with the curly ones that word processors and web pages substitute.
+inline constexpr std::array<std::pair<std::string_view, std::string_view>, 4> quote_pairs = {
+    {{"\"", "\""}, {"'", "'"}, {"\u201C", "\u201D"}, {"\u2018", "\u2019"}}};
 
 std::optional<bool> parse_boolean(std::string_view text);
 

@@ -17,7 +17,7 @@ nodist_tenon_SOURCES = \
     unity/tools/tuning.cpp
 
 # These share a unit, and so their instantiations of the JSON library.
-unit_tools_small = $(patsubst %,tools/%/*.cpp,cache info mpi ps scaffold stage)
+unit_tools_small = $(patsubst %,tools/%/*.cpp,cache info mpi ps review scaffold stage)
 unit_tools_tuning = tools/ab/*.cpp tools/tune/*.cpp
 
 # The conformance cases and the simulator, which the tests use too.

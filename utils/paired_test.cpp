@@ -16,9 +16,9 @@ constexpr std::array bet_fractions = {0.25, 0.5, 0.75, 0.95};
 constexpr double widest_log_ratio = 64;
 
 /// Finds, by bisection, the lowest log ratio that the pairs do not reject as too low. `sign` -1 mirrors the pairs.
-double lower_bound_of(std::span<const double> log_ratios, double sign) {
+double lower_bound_of(std::span<const double> log_ratios, double sign, std::size_t groups) {
     const auto is_too_low = [&](double supposed) {
-        EProcess process(supposed);
+        EProcess process(supposed, groups);
         for (const double log_ratio : log_ratios) process.add(sign * log_ratio);
         return process.shows_above();
     };
@@ -49,14 +49,15 @@ void EProcess::add(double log_ratio) {
     }
 }
 
-bool EProcess::rejects(const LogWealths& log_wealths) {
+bool EProcess::rejects(const LogWealths& log_wealths) const {
     const auto add_wealth = [](double sum, double log_wealth) { return sum + std::exp(std::min(log_wealth, 100.0)); };
     const double wealth =
         std::accumulate(log_wealths.begin(), log_wealths.end(), 0.0, add_wealth) / std::tuple_size_v<LogWealths>;
-    return wealth >= 2 / (1 - PairedTest::confidence);
+    return wealth >= 2 * static_cast<double>(tests_) / (1 - PairedTest::confidence);
 }
 
-PairedTest::PairedTest(double margin) : at_equal_(0), at_less_(-std::log1p(margin)), at_more_(std::log1p(margin)) {}
+PairedTest::PairedTest(double margin, std::size_t groups)
+    : at_equal_(0, groups), at_less_(-std::log1p(margin), groups), at_more_(std::log1p(margin), groups) {}
 
 void PairedTest::add(double log_ratio) {
     for (EProcess* process : {&at_equal_, &at_less_, &at_more_}) process->add(log_ratio);
@@ -68,9 +69,9 @@ Verdict PairedTest::verdict() const {
     return at_equal_.shows_above() ? Verdict::a : Verdict::b;
 }
 
-Estimate estimate(std::span<const double> log_ratios) {
-    const double least = lower_bound_of(log_ratios, 1);
-    const double most = -lower_bound_of(log_ratios, -1);
+Estimate estimate(std::span<const double> log_ratios, std::size_t groups) {
+    const double least = lower_bound_of(log_ratios, 1, groups);
+    const double most = -lower_bound_of(log_ratios, -1, groups);
     const auto [low, high] = std::minmax(least, most);
     return {low, std::clamp(median({log_ratios.begin(), log_ratios.end()}), low, high), high};
 }

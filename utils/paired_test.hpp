@@ -10,6 +10,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -24,7 +25,8 @@ const char* name_of(Verdict verdict);
 /// wealth from betting that it is below.
 class EProcess {
 public:
-    explicit EProcess(double supposed) : supposed_(supposed) {}
+    /// If this is one of several `tests`, it asks for so much more evidence that all together err as rarely as one.
+    explicit EProcess(double supposed, std::size_t tests = 1) : supposed_(supposed), tests_(tests) {}
 
     void add(double log_ratio);
     [[nodiscard]] bool shows_above() const { return rejects(above_); }
@@ -35,9 +37,10 @@ private:
     /// at any level of noise.
     using LogWealths = std::array<double, 16>;
 
-    static bool rejects(const LogWealths& log_wealths);
+    [[nodiscard]] bool rejects(const LogWealths& log_wealths) const;
 
     double supposed_;
+    std::size_t tests_;
     LogWealths above_{};
     LogWealths below_{};
 };
@@ -49,8 +52,9 @@ public:
     static constexpr int fewest_pairs = 7;  ///< no verdict is possible with fewer
     static constexpr double usual_margin = 0.02;
 
-    /// Costs that are within `margin` of each other, as a fraction, count as `no_difference`.
-    explicit PairedTest(double margin = usual_margin);
+    /// Costs that are within `margin` of each other, as a fraction, count as `no_difference`. If several `groups` are
+    /// judged, the confidence holds for all of their verdicts together, by Bonferroni's correction.
+    explicit PairedTest(double margin = usual_margin, std::size_t groups = 1);
 
     void add(double log_ratio);
 
@@ -72,7 +76,7 @@ struct Estimate {
 
 /// Returns a confidence sequence: with probability PairedTest::confidence, the intervals after every number of pairs
 /// all contain the true value.
-Estimate estimate(std::span<const double> log_ratios);
+Estimate estimate(std::span<const double> log_ratios, std::size_t groups = 1);
 
 /// Returns 0 if there are no values.
 double median(std::vector<double> values);

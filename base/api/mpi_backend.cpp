@@ -24,7 +24,7 @@ using Taker = GuestTeam::Choice::Taker;
 GuestTeam::Choice choice_on(const framework::Plan& plan, const framework::SizeRule& route, std::uint8_t side) {
     if (route.instance == framework::SizeRule::nowhere) return {Taker::nobody, side, nullptr};
     if (!route.delegates) return {Taker::tenon, side, nullptr};
-    const Taker unruled = plan.selection.is_listed() ? Taker::mpi_by_list : Taker::mpi_by_priority;
+    const Taker unruled = route.is_listed ? Taker::mpi_by_list : Taker::mpi_by_priority;
     return {route.rule != nullptr ? Taker::mpi_by_rule : unruled, side,
             plan.instances[static_cast<std::size_t>(route.instance)].component->meter()};
 }
@@ -61,7 +61,7 @@ GuestTeam::Choice GuestTeam::choose(framework::Operation operation, std::size_t 
 GuestTeam::Choice GuestTeam::choose_for_unequal(framework::Operation operation) const noexcept {
     const framework::Plan& plan = team_->components().plan().coll;
     const framework::SizeRule& route = plan.route(operation, std::numeric_limits<std::size_t>::max());
-    const bool is_asked_for = route.rule != nullptr || plan.selection.is_listed() || !plan.may_delegate;
+    const bool is_asked_for = route.rule != nullptr || route.is_listed || !plan.may_delegate;
     return {is_asked_for ? choice_on(plan, route, 0).taker : Taker::mpi_by_priority, 0, nullptr};
 }
 

@@ -34,7 +34,7 @@ public:
         proc_info_.host_ranks = std::move(host_ranks);
     }
 
-    /// May be called from any thread.
+    /// Returns `unknown_host` if the launcher does not say. May be called from any thread.
     [[nodiscard]] virtual std::string host_of(int rank) const = 0;
 
     /// Each key may be written only once. The next `fence` delivers the value to every node. Before the first fence, a
@@ -83,6 +83,8 @@ protected:
 private:
     ProcInfo proc_info_;
 };
+
+inline constexpr const char* unknown_host = "another host";
 
 /// `tenon run` stores a job value under this key, so that ranks can recognise it as their launcher.
 inline constexpr const char* own_launcher_key = "launcher";

@@ -87,7 +87,7 @@ public:
     [[nodiscard]] std::string host_of(int rank) const override {
         if (std::ranges::binary_search(proc_info().host_ranks, rank)) return utils::host_name();
         const PmixValue name = find_here(static_cast<pmix_rank_t>(rank), PMIX_HOSTNAME, PMIX_STRING);
-        return name ? name->data.string : "another host";
+        return name ? name->data.string : unknown_host;
     }
 
     void put(const std::string& key, const std::string& value) override {

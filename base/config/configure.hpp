@@ -20,6 +20,9 @@ inline constexpr const char* printed_warnings_variable = "TENON_PRINTED_WARNINGS
 /// The parameters that belong to no framework.
 std::span<const tenon_parameter> runtime_parameters();
 
+/// Those of live experiments. A bad value of these never stops a job.
+std::span<const tenon_parameter> experiment_parameters();
+
 /// The defaults that differ in a job beneath an MPI program.
 params::Settings guest_defaults();
 

@@ -24,33 +24,6 @@ constexpr std::array parameters = {
                     .default_value = "auto",
                     .choices = "auto,baseline,avx2,avx512",
                     .help = "The vector instructions of reductions. With auto, the best that the CPU has."},
-    tenon_parameter{.name = "experiment_a",
-                    .type = TENON_PARAMETER_TEXT,
-                    .flags = TENON_PARAMETER_UNIFORM,
-                    .default_value = "",
-                    .help = "One side of a live experiment: barrier or coll settings, as NAME=VALUE between spaces, or "
-                            "@FILE. If only one side is given, the other has the job's own settings."},
-    tenon_parameter{.name = "experiment_b",
-                    .type = TENON_PARAMETER_TEXT,
-                    .flags = TENON_PARAMETER_UNIFORM,
-                    .default_value = "",
-                    .help = "The other side."},
-    tenon_parameter{.name = "experiment_block_time",
-                    .type = TENON_PARAMETER_DURATION,
-                    .default_value = "100ms",
-                    .minimum = "100us",
-                    .maximum = "10h",
-                    .help = "About how long the job stays with one side. A block has at least one collective call."},
-    tenon_parameter{.name = "experiment_keep_winner",
-                    .type = TENON_PARAMETER_BOOLEAN,
-                    .default_value = "false",
-                    .help =
-                        "Once the job's own blocks give a verdict, it ends the experiment and stays with the winner, "
-                        "or with A if the sides do not differ."},
-    tenon_parameter{.name = "experiment_log",
-                    .type = TENON_PARAMETER_PATH,
-                    .default_value = ".",
-                    .help = "The file that rank 0 appends the blocks to, or a folder in which each job makes its own."},
     tenon_parameter{.name = "launch_env_exclude",
                     .type = TENON_PARAMETER_LIST,
                     .default_value = "",
@@ -345,7 +318,54 @@ constexpr std::array parameters = {
                     .help = "How long a wait yields its CPU before it sleeps."},
 };
 
+constexpr std::array of_experiments = {
+    tenon_parameter{.name = "experiment_a",
+                    .type = TENON_PARAMETER_TEXT,
+                    .default_value = "",
+                    .help = "One side of a live experiment: barrier or coll settings, as NAME=VALUE between spaces, or "
+                            "@FILE. If only one side is given, the other has the job's own settings."},
+    tenon_parameter{
+        .name = "experiment_b", .type = TENON_PARAMETER_TEXT, .default_value = "", .help = "The other side."},
+    tenon_parameter{.name = "experiment_block_time",
+                    .type = TENON_PARAMETER_DURATION,
+                    .default_value = "100ms",
+                    .minimum = "100us",
+                    .maximum = "10h",
+                    .help = "About how long the job stays with one side. A block has at least one collective call."},
+    tenon_parameter{.name = "experiment_fraction",
+                    .type = TENON_PARAMETER_REAL,
+                    .default_value = "1",
+                    .minimum = "0",
+                    .maximum = "1",
+                    .help = "The share of jobs that take part, drawn at random."},
+    tenon_parameter{.name = "experiment_guard",
+                    .type = TENON_PARAMETER_REAL,
+                    .default_value = "0.1",
+                    .minimum = "0",
+                    .maximum = "100",
+                    .help = "A job drops a side that clearly slows it by more than this fraction. 0 means never."},
+    tenon_parameter{.name = "experiment_keep_winner",
+                    .type = TENON_PARAMETER_BOOLEAN,
+                    .default_value = "false",
+                    .help =
+                        "Once the job's own blocks give a verdict, it ends the experiment and stays with the winner, "
+                        "or with A if the sides do not differ."},
+    tenon_parameter{.name = "experiment_log",
+                    .type = TENON_PARAMETER_PATH,
+                    .default_value = ".",
+                    .help = "The file that the blocks are appended to, or a folder in which each job makes its own."},
+    tenon_parameter{.name = "experiment_opt_out",
+                    .type = TENON_PARAMETER_BOOLEAN,
+                    .default_value = "false",
+                    .help = "The job takes part in no experiment."},
+    tenon_parameter{.name = "experiment_until",
+                    .type = TENON_PARAMETER_TEXT,
+                    .help = "The experiment's last day, in local time, such as 2030-01-31. If unset, it has none."},
+};
+
 }  // namespace
+
+std::span<const tenon_parameter> experiment_parameters() { return of_experiments; }
 
 std::span<const tenon_parameter> runtime_parameters() { return parameters; }
 

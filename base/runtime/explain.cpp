@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include <map>
 #include <set>
 
 namespace tenon::base {
@@ -20,14 +21,37 @@ std::vector<SettingState> states_of_settings(const framework::Configuration& con
     for (const params::Parameter& parameter : configuration.parameters().parameters()) {
         if (parameter.origin.source == params::Source::default_value) continue;
         const std::string& name = parameter.declaration.name;
-        states.push_back({owners_in_use.contains(parameter.declaration.owner) ? "applied" : "inactive",
-                          {name, parameter.value.text, parameter.origin}});
+        const char* const state = owners_in_use.contains(parameter.declaration.owner) ? "applied" : "inactive";
+        for (const params::Setting& part : parameter.parts) {
+            const bool is_whole = !part.adds && parameter.parts.size() == 1;
+            states.push_back({state, {name, is_whole ? parameter.value.text : part.value, part.origin, part.adds}});
+        }
         for (const params::Setting& setting : parameter.shadowed)
             states.push_back({"shadowed", {name, setting.value, setting.origin}, parameter.origin.where});
+    }
+    for (const params::Setting& setting : configuration.parameters().settings()) {
+        // A site may have a section for each of its programs, and those would swell every record.
+        if (!setting.applies && !params::is_the_sites(setting.origin.source)) states.push_back({"inactive", setting});
     }
     for (const params::Setting& setting : configuration.inactive()) states.push_back({"inactive", setting});
     for (const params::Setting& setting : configuration.unknown()) states.push_back({"unknown", setting});
     return states;
+}
+
+std::vector<std::string> unused_files(const params::Registry& parameters, const params::JobFacts& job) {
+    std::map<std::string, bool> is_used;
+    for (const params::Setting& setting : parameters.settings()) {
+        const std::string& where = setting.origin.where;
+        if (setting.origin.source == params::Source::tune_file)
+            is_used[where.substr(0, where.rfind(':'))] |= setting.applies;
+    }
+    std::vector<std::string> warnings;
+    for (const auto& [file, has_effect] : is_used) {
+        if (has_effect) continue;
+        warnings.push_back(fmt::format("{} has no effect, since none of its sections is for this job: [{}].",
+                                       utils::quote(file), job.as_condition()));
+    }
+    return warnings;
 }
 
 std::string explain(const std::vector<framework::Selection>& selections, const TeamState& world,
@@ -39,8 +63,7 @@ std::string explain(const std::vector<framework::Selection>& selections, const T
     text += "\ntenon: " + world.pacer().selection().explain();
     text += "\ntenon: settings";
     for (const auto& [state, setting, shadowed_by] : states)
-        text += fmt::format("\n  {:<15} {} = {} ({})", state, setting.name, utils::quote(setting.value),
-                            setting.origin.where);
+        text += fmt::format("\n  {:<15} {}", state, setting.describe());
     return text;
 }
 

@@ -18,6 +18,9 @@ struct SettingState {
 std::vector<SettingState> states_of_settings(const framework::Configuration& configuration,
                                              const SelectionLog& selection_log);
 
+/// A warning for each file that the user has named for this job, and that has only sections for other jobs.
+std::vector<std::string> unused_files(const params::Registry& parameters, const params::JobFacts& job);
+
 /// The output of mca_explain after its first line: each selection with its reasons, and the state of each setting.
 std::string explain(const std::vector<framework::Selection>& selections, const TeamState& world,
                     const std::vector<SettingState>& states);

@@ -17,9 +17,9 @@
 #include "base/runtime/component_services.hpp"
 #include "base/runtime/trace_file.hpp"
 #include "base/tasks/task_pool.hpp"
-#include "base/team/experiment.hpp"
 #include "base/team/job_map.hpp"
 #include "base/team/selection_log.hpp"
+#include "base/team/team_settings.hpp"
 #include "base/team/team_state.hpp"
 #include "framework/selection.hpp"
 
@@ -128,6 +128,7 @@ private:
     std::filesystem::path launch_folder_;
     HostMpi* host_ = nullptr;  // null unless the job is a guest
     SelectionLog selection_log_;
+    params::JobFacts facts_;  // known on rank 0 alone
 
     // The parts are destroyed from the last to the first, and each uses only those above it. There are three
     // exceptions:
@@ -142,7 +143,7 @@ private:
     std::unique_ptr<NodeMemory> node_memory_;
     std::unique_ptr<NodeControlBlock> control_block_;
     std::unique_ptr<ComponentServices> services_;
-    std::unique_ptr<Experiment> experiment_;
+    std::unique_ptr<TeamSettings> team_settings_;
     std::unique_ptr<FailureDetector> failure_detector_;
     std::unique_ptr<Trace> trace_;  // null unless trace_file is set
     std::unique_ptr<Engine> engine_;

@@ -1,5 +1,6 @@
 #include "base/runtime/run_record.hpp"
 
+#include "base/config/job_facts.hpp"
 #include "utils/log.hpp"
 #include "utils/output_file.hpp"
 #include "utils/random_token.hpp"
@@ -9,6 +10,18 @@
 #include <fmt/core.h>
 
 namespace tenon::base {
+namespace {
+
+// The key and its value, with the comma before them, or nothing for a job that no experiment concerns.
+std::string experiment_as_json(const TeamSettings& settings) {
+    const Experiment* const experiment = settings.experiment();
+    if (experiment == nullptr && settings.why_aside().empty()) return {};
+    return fmt::format(R"(,"experiment":{{"state":"{}","reason":{}}})",
+                       experiment != nullptr ? "took_part" : "stood_aside",
+                       utils::json_string(experiment != nullptr ? experiment->why_ended() : settings.why_aside()));
+}
+
+}  // namespace
 
 void write_run_record(const RunRecord& record, const std::filesystem::path& folder) {
     using utils::json_string;
@@ -29,10 +42,11 @@ void write_run_record(const RunRecord& record, const std::filesystem::path& fold
     try {
         utils::replace_file(
             folder / fmt::format("receipt.{:016x}.json", utils::random_token()),
-            fmt::format(R"({{"format":1,"ranks":{},"nodes":{},"seconds":{},"selected":{{{}}},"settings":[{}]}})"
-                        "\n",
-                        record.ranks, record.nodes, record.seconds, utils::join(selected, ","),
-                        utils::join(settings, ",")));
+            fmt::format(
+                R"({{"format":1,"ranks":{},"nodes":{},"seconds":{},"selected":{{{}}},"settings":[{}],"job":{}{}}})"
+                "\n",
+                record.ranks, record.nodes, record.seconds, utils::join(selected, ","), utils::join(settings, ","),
+                json_of(record.job), experiment_as_json(record.team_settings)));
     } catch (const std::runtime_error& error) {
         utils::report(fmt::format("the job leaves no receipt: {}.", error.what()));
     }

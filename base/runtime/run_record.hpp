@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/runtime/explain.hpp"
+#include "base/team/team_settings.hpp"
 
 #include <filesystem>
 #include <vector>
@@ -15,6 +16,8 @@ struct RunRecord {
     double seconds;
     SelectionLog::Record selection_log;
     std::vector<SettingState> settings;
+    const params::JobFacts& job;
+    const TeamSettings& team_settings;
 };
 
 /// Writes the record as JSON to a new file in `folder`. A failure to write causes only a warning.

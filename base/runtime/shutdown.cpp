@@ -161,10 +161,10 @@ void Job::shut_down_collectively(bool is_deferred) {
     const bool may_use_barrier =
         !is_any_deferred(is_deferred) && (host_ != nullptr || bootstrap_->has_barrier_at_shutdown());
     if (summarises) {
-        summarise_usage(
-            *world_,
-            {*configuration_, experiment_.get(), selections_, selection_log_, *endpoints_, *tasks_, start_time_, host_},
-            path_in("usage_file"));
+        summarise_usage(*world_,
+                        {*configuration_, team_settings_->configurations(), selections_, selection_log_, *endpoints_,
+                         *tasks_, start_time_, host_},
+                        path_in("usage_file"));
     }
     team_dispatcher_->set_leaving(true);
     if (do_calls_differ_) {
@@ -188,12 +188,13 @@ void Job::shut_down_collectively(bool is_deferred) {
     if (trace_file_) trace_file_->write_all();
     if (progress_thread_) wait_for_last_packets(may_use_barrier);
     two_sided_->report_unreceived(proc_info().rank);
-    if (experiment_) experiment_->conclude(elapsed());
+    if (const Experiment* experiment = team_settings_->experiment()) experiment->conclude(proc_info().rank, elapsed());
     if (const std::filesystem::path folder = path_in("usage_receipt_directory");
         proc_info().rank == 0 && !folder.empty()) {
-        write_run_record({proc_info().size, static_cast<int>(world_->shape().nodes), elapsed().count(),
-                          selection_log_.record(), states_of_settings(*configuration_, selection_log_)},
-                         folder);
+        write_run_record(
+            {proc_info().size, static_cast<int>(world_->shape().nodes), elapsed().count(), selection_log_.record(),
+             states_of_settings(team_settings_->configuration(), selection_log_), facts_, *team_settings_},
+            folder);
     }
 }
 

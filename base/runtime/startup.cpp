@@ -5,6 +5,7 @@
 #include "base/bootstrap/launcher.hpp"
 #include "base/bootstrap/node_map.hpp"
 #include "base/config/configure.hpp"
+#include "base/config/job_facts.hpp"
 #include "base/node/host_division.hpp"
 #include "base/runtime/deferred_shutdown.hpp"
 #include "base/runtime/explain.hpp"
@@ -23,6 +24,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 namespace tenon::base {
 namespace {
@@ -152,6 +154,10 @@ void Startup::agree_on_settings(BootstrapAgreement& agreement) {
     const bool is_first = job_.proc_info().rank == 0;
     if (is_first) {
         agreement.attempt([&] {
+            using Fact = params::Condition::Fact;
+            find_facts(params::any_section_tests(settings_.values, Fact::host) ||
+                       params::any_section_tests(settings_.values, Fact::nodes));
+            params::apply_sections(settings_.values, job_.facts_);
             job_.configuration_ = configure(settings_, environment_);
             const auto is_lacking = [&](const std::string& key) { return !bootstrap.job_value(key); };
             for (const auto& [key, blob] : framework::prepare_job_blobs(*job_.configuration_, is_lacking))
@@ -169,6 +175,21 @@ void Startup::agree_on_settings(BootstrapAgreement& agreement) {
         }
         for (const std::string& warning : job_.configuration_->warnings()) agreement.warn(warning);
     });
+}
+
+// Finds all but the transport. The hosts take a question to the launcher for each rank, so they are found on demand.
+void Startup::find_facts(bool with_hosts) {
+    params::JobFacts& facts = job_.facts_;
+    facts.program = own_program_name();
+    facts.partition = partition_in(environment_);
+    facts.ranks = job_.proc_info().size;
+    facts.is_mpi = job_.host_ != nullptr;
+    if (!with_hosts || facts.nodes) return;
+    std::set<std::string> hosts;
+    for (int rank = 0; rank < job_.proc_info().size; ++rank) hosts.insert(job_.bootstrap_->host_of(rank));
+    if (hosts.contains(unknown_host)) return;
+    facts.hosts.assign(hosts.begin(), hosts.end());
+    facts.nodes = hosts.size();
 }
 
 // Sets up what the ranks of a node share: the node's memory and its control block.
@@ -277,8 +298,7 @@ void Startup::build_parts() {
     job_.stall_detector_ =
         std::make_unique<StallDetector>(*job_.bootstrap_, *job_.engine_, *job_.team_dispatcher_, *job_.mailbox_table_,
                                         *job_.two_sided_, *job_.failure_detector_, parameters);
-    job_.experiment_ = Experiment::of({*job_.configuration_, environment_, job_.launch_folder_, *job_.services_,
-                                       job_.is_metered(), job_.proc_info().rank, job_.proc_info().size});
+    job_.team_settings_ = std::make_unique<TeamSettings>(*job_.configuration_);
     job_.job_map_.instruction_set = instruction_set_for(parameters.at("coll_instruction_set"));
     ChunkExecutor::check_settings(parameters);
     if (const std::filesystem::path file = job_.path_in("usage_file"); job_.proc_info().rank == 0 && !file.empty()) {
@@ -332,7 +352,7 @@ void Startup::open_world() {
         .configuration = *job_.configuration_,
         .job_map = job_.job_map_,
         .selection_log = job_.selection_log_,
-        .experiment = job_.experiment_.get(),
+        .settings = *job_.team_settings_,
         .engine = *job_.engine_,
         .endpoints = *job_.endpoints_,
         .am_dispatcher = *job_.am_dispatcher_,
@@ -347,14 +367,16 @@ void Startup::open_world() {
     job_.world_ = TeamState::open(deps, {job_.proc_info().rank, job_.proc_info().size}, 0);
 }
 
-// Fills in the fields of the JobMap that take communication among all ranks.
-void Startup::complete_job_map() {
+// Fills in the fields of the JobMap that take communication among all ranks. Returns whether rank 0 has team settings
+// left to settle, which the same allreduce tells.
+bool Startup::complete_job_map() {
     TeamState& world = *job_.world_;
     JobMap& job_map = job_.job_map_;
     const std::vector<int>& local_ranks = job_.proc_info().local_ranks;
     const int next = local_ranks[static_cast<std::size_t>(job_.services_->job().local_rank + 1) % local_ranks.size()];
-    const auto [is_oversubscribed, is_unmapped] = world.allreduce_max(
-        std::array<std::uint64_t, 2>{share_.oversubscribed ? 1U : 0U, job_.memory_->mapped(next) == nullptr ? 1U : 0U});
+    const auto [is_oversubscribed, is_unmapped, is_unsettled] = world.allreduce_max(
+        std::array<std::uint64_t, 3>{share_.oversubscribed ? 1U : 0U, job_.memory_->mapped(next) == nullptr ? 1U : 0U,
+                                     world.rank() == 0 && job_.team_settings_->is_unsettled() ? 1U : 0U});
     job_map.is_oversubscribed = is_oversubscribed != 0;
     job_map.nodes_are_mapped = is_unmapped == 0;
     const EndpointTable::Transports& transports = job_.endpoints_->transports();
@@ -362,6 +384,20 @@ void Startup::complete_job_map() {
         std::ranges::find_if(transports, [](const auto& one) { return one->declares(TENON_TRANSPORT_CROSSES_NODES); });
     job_map.transport_in_nodes = transports.front()->component().name();
     if (crossing != transports.end()) job_map.transport_between_nodes = (*crossing)->component().name();
+    return is_unsettled != 0;
+}
+
+void Startup::settle_team_settings(bool is_unsettled) {
+    const bool is_first = job_.proc_info().rank == 0;
+    if (is_first) {
+        find_facts(is_unsettled || job_.parameters()["usage_receipt_directory"].is_set);
+        job_.facts_.transport = nodes_ > 1 ? job_.job_map_.transport_between_nodes : job_.job_map_.transport_in_nodes;
+    }
+    const auto join = [this](framework::Catalog& catalog) { catalog.join(*job_.services_, job_.is_metered()); };
+    if (is_unsettled) job_.team_settings_->settle(*job_.world_, {job_.facts_, environment_, job_.launch_folder_, join});
+    if (!is_first) return;
+    for (const std::string& warning : unused_files(job_.team_settings_->configuration().parameters(), job_.facts_))
+        utils::report(warning);
 }
 
 // Connects the failure detector's keepalive links between nodes. No rank continues until all links are up. So a rank's
@@ -397,8 +433,7 @@ void Startup::form_world() {
             const std::array inverse = {~static_cast<std::uint64_t>(trace->start())};
             trace->set_origin(static_cast<std::int64_t>(~job_.world_->allreduce_max(inverse, {.name = "start-up"})[0]));
         }
-        complete_job_map();
-        if (job_.experiment_) job_.experiment_->check_agreement(*job_.world_);
+        settle_team_settings(complete_job_map());
         job_.world_->choose_components();
     } catch (const SettingError&) {
         throw;  // every rank throws the same error, so no rank is left waiting
@@ -412,11 +447,14 @@ void Startup::form_world() {
 std::string Startup::explain_job() const {
     const std::optional<CpuSet>& pinned = job_.placement_->cpus();
     const int workers = job_.tasks_->workers();
+    const std::string& aside = job_.team_settings_->why_aside();
     return fmt::format("ranks: {}, of which on this node: {}{}; workers on rank 0: {}{}; shared memory is in {}",
                        job_.proc_info().size, job_.proc_info().local_ranks.size(),
                        share_.oversubscribed ? " (more than its CPUs, so waits yield)" : "", workers,
                        pinned && workers > 1 ? ", on CPUs " + describe(*pinned) : "", job_.node_memory_->location()) +
-           explain(job_.selections_, *job_.world_, states_of_settings(*job_.configuration_, job_.selection_log_));
+           explain(job_.selections_, *job_.world_,
+                   states_of_settings(job_.team_settings_->configuration(), job_.selection_log_)) +
+           (aside.empty() ? "" : "\ntenon: the job stands aside from the experiment: " + aside);
 }
 
 }  // namespace tenon::base

@@ -31,6 +31,7 @@ private:
     BootstrapAgreement begin(const std::map<std::string, std::string>& program_settings);
     BootstrapAgreement connect(const std::map<std::string, std::string>& program_settings);
     void agree_on_settings(BootstrapAgreement& agreement);
+    void find_facts(bool with_hosts);
     void attach_to_node(BootstrapAgreement& agreement, NodeFileExchange exchange);
     void find_nodes(BootstrapAgreement& agreement);
     void open_transports(BootstrapAgreement& agreement);
@@ -40,7 +41,8 @@ private:
     void open_world();
     void connect_failure_detectors();
     void start_progress_thread();
-    void complete_job_map();
+    bool complete_job_map();
+    void settle_team_settings(bool is_unsettled);
     void form_world();
     [[nodiscard]] std::string explain_job() const;
 

@@ -132,11 +132,8 @@ const Meter* meter_of(const framework::Catalog& catalog, const utils::StringList
 
 // Returns three words (calls, bytes and microseconds) for each operation of each component.
 std::vector<std::uint64_t> read_meters(const UsageSources& sources, const utils::StringList& components) {
-    std::vector<const framework::Configuration*> configurations = {&sources.configuration};
-    if (const Experiment* experiment = sources.experiment)
-        configurations.insert(configurations.end(), {&experiment->side(0), &experiment->side(1)});
     std::vector<std::uint64_t> words(3 * Meter::use_count * components.size());
-    for (const framework::Configuration* configuration : configurations) {
+    for (const framework::Configuration* configuration : sources.configurations) {
         auto word = words.begin();
         for (const std::string& packed : components) {
             const Meter* meter = meter_of(configuration->catalog(), utils::unpack(packed));

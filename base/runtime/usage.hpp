@@ -12,7 +12,7 @@ namespace tenon::base {
 /// The parts of the job from which the usage summary takes its figures.
 struct UsageSources {
     const framework::Configuration& configuration;
-    const Experiment* experiment;  ///< null unless the job runs an experiment
+    std::vector<const framework::Configuration*> configurations;  ///< all that hold components, that one included
     const std::vector<framework::Selection>& selections;
     const SelectionLog& selection_log;
     const EndpointTable& endpoints;

@@ -1,7 +1,5 @@
 #include "base/team/experiment.hpp"
 
-#include "base/team/team_state.hpp"
-#include "utils/hash.hpp"
 #include "utils/log.hpp"
 #include "utils/random_token.hpp"
 #include "utils/text.hpp"
@@ -9,121 +7,177 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <cmath>
+#include <stdexcept>
+#include <utility>
 
 namespace tenon::base {
 namespace {
 
-// Other teams use blocks this many times shorter than the world team's, so they follow a change of side soon.
-constexpr double team_blocks_per_world_block = 8;
+// The word of news has the side in its lowest bit, and above that a logical clock, which each led block advances.
+constexpr std::uint64_t has_ended_bit = std::uint64_t{1} << 63;
 
-/// Returns how many calls make a block last about `wanted`, given that `calls` took `taken`. It rounds down to a
-/// multiple of 12, so that a block holds whole iterations of a program that makes 2, 3, 4, 6 or 12 calls in each.
-std::uint64_t calls_for(Experiment::Seconds wanted, std::uint64_t calls, Experiment::Seconds taken) {
-    const double factor = std::min(wanted / std::max(taken, Experiment::Seconds(1e-9)), 8.0);
-    const auto next = static_cast<std::uint64_t>(std::clamp(factor * static_cast<double>(calls), 1.0, 1e12));
-    return next < 12 ? next : next - next % 12;
+// A following team's blocks are this many times shorter, so that it follows a change of side soon.
+constexpr double following_blocks_per_block = 8;
+
+// A block that has lasted this many times too long is given up, as is a leader that has been silent for so long.
+constexpr double overdue_factor = 8;
+
+bool lacks_an_operation(const framework::Plan* plan) {
+    return std::ranges::any_of(plan->routes, [](const std::vector<framework::SizeRule>& routes) {
+        return std::ranges::count(routes, framework::SizeRule::nowhere, &framework::SizeRule::instance) != 0;
+    });
 }
 
-void add_pair(utils::PairedTest& test, std::array<Experiment::Seconds, 2>& times, std::size_t second_side,
-              Experiment::Seconds first, Experiment::Seconds second) {
-    times.at(second_side) += second;
-    times.at(1 - second_side) += first;
-    test.add(std::log(second_side == 1 ? second / first : first / second));
+std::string first_fallback(const framework::Plan& plan) {
+    for (const auto& fallbacks : {plan.selection.quiet_fallbacks(), plan.quiet_fallbacks, plan.fallbacks}) {
+        if (!fallbacks.empty()) return fallbacks.front();
+    }
+    return {};
 }
 
 }  // namespace
 
-std::unique_ptr<Experiment> Experiment::of(const Inputs& inputs) {
-    const params::Registry& parameters = inputs.configuration.parameters();
-    const bool is_asked_for = !parameters["experiment_a"].text.empty() || !parameters["experiment_b"].text.empty();
-    return is_asked_for ? std::make_unique<Experiment>(inputs) : nullptr;
-}
+Experiment::Experiment(ExperimentTerms terms, Configurations configurations, ExperimentContext context)
+    : terms_(std::move(terms)),
+      configurations_(std::move(configurations)),
+      context_(std::move(context)),
+      patience_(overdue_factor),
+      pairs_({.block_time = terms_.block_time,
+              .guard = terms_.guard,
+              .may_drop = {!terms_.sides[0].empty(), !terms_.sides[1].empty()},
+              .keeps_winner = terms_.keeps_winner,
+              .random = utils::random_token,
+              .log = [this](std::uint64_t pair, const CallBlock& block, Seconds taken) {
+                  log_->add(pair, block.side, block.calls, taken.count());
+              }}) {}
 
-Experiment::Experiment(const Inputs& inputs)
-    : block_time_(inputs.configuration.parameters()["experiment_block_time"].duration()),
-      keeps_winner_(inputs.configuration.parameters()["experiment_keep_winner"].boolean()) {
-    for (std::size_t index = 0; index < sides_.size(); ++index) {
-        configurations_.at(index) =
-            configure_side(index, inputs.configuration, inputs.launch_folder, inputs.environment, sides_.at(index));
-        configurations_.at(index)->catalog().join(inputs.services, inputs.is_metered);
+std::string Experiment::why_incomplete(const Plans& plans) const {
+    for (std::size_t index = 0; index < plans.size(); ++index) {
+        const bool sets_coll =
+            std::ranges::any_of(terms_.sides.at(index), [](const auto& one) { return one.first.starts_with("coll"); });
+        if (sets_coll && std::ranges::any_of(plans.at(index)->all(), lacks_an_operation))
+            return fmt::format("with {}, some operation has no component", describe(terms_.sides.at(index)));
     }
-    if (inputs.rank != 0) return;
-    log_ = std::make_unique<BlockLog>(inputs.configuration.parameters().at("experiment_log"), inputs.launch_folder,
-                                      sides_, inputs.ranks);
+    return {};
 }
 
-void Experiment::check_agreement(TeamState& world) const {
-    const std::uint64_t own = utils::mix(utils::mix(0, describe(sides_[0])), describe(sides_[1]));
-    const auto [most, inverse_of_least] = world.allreduce_max(std::array{own, ~own}, {.name = "start-up"});
-    if (most != ~inverse_of_least)
-        throw SettingError("the files that experiment_a or experiment_b name differ from node to node");
+std::string Experiment::why_idle(const Plans& plans) const {
+    const bool are_equal = plans[0]->fingerprint() == plans[1]->fingerprint();
+    for (std::size_t index = 0; index < plans.size(); ++index) {
+        for (const params::Setting& setting : settings_of(terms_.sides.at(index))) {
+            for (const framework::Plan* plan : {&plans.at(index)->barrier, &plans.at(index)->coll}) {
+                if (setting.name == "coll_rules" && are_equal && !plan->quiet_fallbacks.empty())
+                    return plan->quiet_fallbacks.front();
+                if (setting.name != plan->selection.framework().name) continue;
+                const framework::Filter list(setting.value);
+                const auto is_listed = [&](const std::string& name) { return list.prefers(name); };
+                if (list.preferred().empty() || std::ranges::any_of(plan->selection.chosen(), is_listed)) continue;
+                const std::string why = first_fallback(*plan);
+                return why.empty() ? utils::quote(setting.value) + " is not chosen" : why;
+            }
+        }
+    }
+    return {};
 }
 
-// A pair counts only once an earlier pair has shown that the block length is about right. The pair's own times play no
-// part in that decision.
-CallBlock Experiment::next_for_world(const CallBlock& last, Seconds taken) {
-    was_first_of_pair_ = is_first_of_pair_ && last.calls != 0;
-    was_pair_counted_ = is_pair_counted_ && last.calls != 0;
-    is_first_of_pair_ = !was_first_of_pair_;
-    if (was_first_of_pair_) return {1 - last.side, last.calls};
-
-    // Include the pair that ends here. It is about to be logged, and the log must give the same verdict.
-    auto test = test_;
-    auto times = times_;
-    if (was_pair_counted_) add_pair(test, times, last.side, first_time_, taken);
-    const utils::Verdict verdict = test.verdict();
-    const bool has_worse_total =
-        verdict != utils::Verdict::no_difference && (times[1] < times[0]) != (verdict == utils::Verdict::b);
-    if (verdict != utils::Verdict::inconclusive && !has_worse_total && keeps_winner_)
-        return {verdict == utils::Verdict::b ? 1U : 0U, CallBlock::endless};
-    const Seconds usual = (first_time_ + taken) / 2;
-    is_pair_counted_ = is_sized_ = last.calls != 0 && (is_sized_ || usual * 8 >= block_time_);
-    return {utils::random_token() % 2, last.calls == 0 ? 1 : calls_for(block_time_, last.calls, usual)};
-}
-
-CallBlock Experiment::start_over() {
-    ++pair_number_;
-    is_sized_ = false;
-    return next_for_world({}, {});
-}
-
-CallBlock Experiment::next_for_another_team(const CallBlock& last, Seconds taken) const {
-    if (has_ended_) return {current_side_, CallBlock::endless};
-    return {current_side_,
-            last.calls == 0 ? 1 : calls_for(block_time_ / team_blocks_per_world_block, last.calls, taken)};
-}
-
-void Experiment::change_block(const CallBlock& last, Seconds taken, const CallBlock& next) {
-    current_side_ = next.side;
-    has_ended_ = next.calls == CallBlock::endless;
-    if (!log_) return;
-    if (was_pair_counted_) count_block(last, taken);
-    if (was_first_of_pair_) first_time_ = taken;
-    if (has_ended_) {
-        utils::report(fmt::format("the experiment ends after {} pairs of blocks, and the job stays with {}: {}.",
-                                  pairs_, side_names.at(next.side), describe(sides_.at(next.side))));
+void Experiment::begin(const Plans& plans) {
+    for (std::size_t index = 0; index < plans.size(); ++index) {
+        context_.selected.at(index) =
+            fmt::format("barrier {}; coll {}", utils::join(plans.at(index)->barrier.selection.chosen(), ","),
+                        utils::join(plans.at(index)->coll.selection.chosen(), ","));
     }
 }
 
-void Experiment::count_block(const CallBlock& block, Seconds taken) {
-    log_->add(pair_number_, block.side, block.calls, taken.count());
-    if (was_first_of_pair_) return;
-    ++pairs_;
-    ++pair_number_;
-    add_pair(test_, times_, block.side, first_time_, taken);
+void Experiment::open_log() {
+    if (!log_) log_.emplace(terms_, context_);
 }
 
-void Experiment::conclude(Seconds job_time) const {
-    if (!log_) return;
-    utils::report(pairs_ == 0
-                      ? "the experiment has logged no pair of blocks, since the world team made too few collective "
-                        "calls. Lower experiment_block_time, or use `tenon ab`."
-                      : fmt::format("the experiment has logged {} pairs of blocks, which cover {:.0f}% of the job's "
-                                    "time. For the verdict: tenon ab --from {}",
-                                    pairs_, 100 * (times_[0] + times_[1]) / job_time,
-                                    utils::quote(log_->path().native())));
+std::uint64_t Experiment::news() const {
+    const std::scoped_lock lock(mutex_);
+    return news_;
+}
+
+void Experiment::hear(std::uint64_t news) {
+    const std::scoped_lock lock(mutex_);
+    news_ = std::max(news_, news);
+}
+
+// If a program goes back and forth between teams more slowly than the patience lasts, no team would ever finish a pair.
+// So the patience doubles with each takeover, until one does.
+CallBlock Experiment::next_block(const SideSwitcher& team, bool may_lead, const Progress& progress) {
+    const std::scoped_lock lock(mutex_);
+    if ((news_ & has_ended_bit) != 0) return {news_ % 2, CallBlock::endless};
+    const Clock::time_point now = Clock::now();
+    const bool takes_over =
+        may_lead && leader_ != &team && (leader_ == nullptr || now - led_at_ > patience_ * pairs_.block_time());
+    if (takes_over) {
+        const bool has_new_pairs = std::exchange(pairs_at_takeover_, pairs_.pairs()) != pairs_.pairs();
+        patience_ = leader_ == nullptr || has_new_pairs ? overdue_factor : 2 * patience_;
+        leader_ = &team;
+    }
+    if (leader_ != &team) {
+        return {news_ % 2, calls_for(pairs_.block_time() / following_blocks_per_block,
+                                     progress.block.calls - progress.calls_left, progress.taken)};
+    }
+    led_at_ = now;
+    const CallBlock next = lead(takes_over, progress);
+    if (next.calls != 0) news_ = ((news_ | 1) + 1 + next.side) | (next.calls == CallBlock::endless ? has_ended_bit : 0);
+    return next;
+}
+
+CallBlock Experiment::lead(bool is_new, const Progress& progress) {
+    const std::uint64_t usual_side = !terms_.sides[0].empty() && terms_.sides[1].empty() ? 1 : 0;
+    if (terms_.has_expired()) return end_with(usual_side, "its last day is over");
+    try {
+        open_log();
+        if (is_new) return pairs_.start_over();
+        if (progress.calls_left != 0)
+            return progress.taken > overdue_factor * pairs_.block_time() ? pairs_.start_over() : CallBlock{};
+        const CallBlock next = pairs_.next(progress.block, progress.taken);
+        return next.calls == CallBlock::endless ? end_with(next.side, pairs_.why_ended()) : next;
+    } catch (const std::runtime_error& error) {
+        return end_with(usual_side, error.what());
+    }
+}
+
+CallBlock Experiment::end_with(std::uint64_t side, const std::string& why) {
+    why_ended_ = why;
+    if (!terms_.is_the_sites) {
+        utils::report(fmt::format("the experiment ends after {} pairs of blocks ({}), and the job stays with {}: {}.",
+                                  pairs_.pairs(), why, side_names.at(side), describe(terms_.sides.at(side))));
+    }
+    return {side, CallBlock::endless};
+}
+
+void Experiment::forget(const SideSwitcher& team) {
+    const std::scoped_lock lock(mutex_);
+    if (leader_ == &team) leader_ = nullptr;
+}
+
+std::string Experiment::why_ended() const {
+    const std::scoped_lock lock(mutex_);
+    return why_ended_;
+}
+
+void Experiment::conclude(int rank, Seconds job_time) const {
+    const std::scoped_lock lock(mutex_);
+    if (terms_.is_the_sites) {
+        if (rank != 0) return;
+        return utils::report(fmt::format(
+            "this job took part in the site's experiment, which compares {} with {}. To stay out of such experiments, "
+            "set experiment_opt_out = true.",
+            describe(terms_.sides[0]), describe(terms_.sides[1])));
+    }
+    if (pairs_.pairs() != 0) {
+        utils::report(
+            fmt::format("the experiment has logged {} pairs of blocks, which cover {:.0f}% of the job's time. For the "
+                        "verdict: tenon ab --from {}",
+                        pairs_.pairs(), 100 * pairs_.time_in_pairs() / job_time, utils::quote(log_->path().native())));
+    } else if (rank == 0) {
+        utils::report(
+            "the experiment has logged no pair of blocks on rank 0, whose teams made too few collective calls. Lower "
+            "experiment_block_time, or use `tenon ab`.");
+    }
 }
 
 }  // namespace tenon::base

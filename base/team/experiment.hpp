@@ -1,98 +1,93 @@
+// A live experiment, which compares two sets of settings (sides) within one running job.
+//
+// Every team has both sides' components, and a SideSwitcher. One member of each team, its chooser, decides the team's
+// next block. On a chooser's rank one team at a time *leads*: its blocks are drawn by BlockPairs, timed and logged. Any
+// other team *follows*, with short blocks on the side that a leading team has drawn last. The ranks learn that side
+// from each other, whenever any of their teams ends a block.
 #pragma once
 
 #include "base/team/experiment_log.hpp"
-#include "base/team/experiment_side.hpp"
-#include "utils/environment.hpp"
-#include "utils/paired_test.hpp"
+#include "base/team/experiment_pairs.hpp"
+#include "base/team/experiment_terms.hpp"
+#include "framework/team/plan.hpp"
 
 #include <array>
-#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <mutex>
+#include <optional>
 
 namespace tenon::base {
 
-class TeamState;
+class SideSwitcher;
 
-/// A block: consecutive barriers and collectives of one team that all run with the same side's settings.
-struct CallBlock {
-    /// The value of `calls` once the experiment has chosen its winner.
-    static constexpr std::uint64_t endless = UINT64_MAX;
-
-    std::uint64_t side;
-    std::uint64_t calls;
-};
-
-/// A live experiment, which compares two sets of settings (sides) within one running job. The world team's blocks come
-/// in pairs with equal numbers of calls, one for each side, in an order that rank 0 draws at random. Rank 0 times and
-/// logs them. Other teams follow the world team's current side. Each team's SideSwitcher does the switching.
 class Experiment {
 public:
-    using Seconds = std::chrono::duration<double>;
+    using Seconds = BlockPairs::Seconds;
+    using Configurations = std::array<std::unique_ptr<framework::Configuration>, 2>;
+    using Plans = std::array<const framework::TeamPlan*, 2>;
 
-    /// What an experiment is built from. It keeps only `services`, on behalf of its components.
-    struct Inputs {
-        const framework::Configuration& configuration;
-        const utils::Environment& environment;
-        const std::filesystem::path& launch_folder;
-        framework::JobServices& services;
-        bool is_metered;
-        int rank;
-        int ranks;
-    };
-
-    /// Null if the settings ask for no experiment. Throws SettingError.
-    static std::unique_ptr<Experiment> of(const Inputs& inputs);
-    explicit Experiment(const Inputs& inputs);
-
-    /// Collective. Throws SettingError if a file has given the ranks different sides.
-    void check_agreement(TeamState& world) const;
+    Experiment(ExperimentTerms terms, Configurations configurations, ExperimentContext context);
 
     [[nodiscard]] const framework::Configuration& side(std::size_t index) const { return *configurations_.at(index); }
+    [[nodiscard]] int ranks() const { return context_.ranks; }
 
-    /// Rank 0 of a team calls one of these to choose the next block, when the block `last` has ended after `taken`. For
-    /// the first block, `last.calls` is 0.
-    CallBlock next_for_world(const CallBlock& last, Seconds taken);
-    [[nodiscard]] CallBlock next_for_another_team(const CallBlock& last, Seconds taken) const;
+    /// Says which side leaves an operation without a component. Empty if none does.
+    [[nodiscard]] std::string why_incomplete(const Plans& plans) const;
 
-    /// Rank 0 of a team calls this in the middle of a block. Returns true if the job has slowed down so much that the
-    /// block should end early.
-    [[nodiscard]] bool is_overdue(Seconds taken) const { return taken > 8 * block_time_; }
+    /// Says which side's components have given way to the usual ones. Empty if there is something to compare.
+    [[nodiscard]] std::string why_idle(const Plans& plans) const;
 
-    /// Rank 0 of the world team calls this instead of `next_for_world` after an overdue block. That pair does not
-    /// count.
-    CallBlock start_over();
+    /// Every rank calls this with the world team's plans, before the first block.
+    void begin(const Plans& plans);
 
-    /// Every rank calls this once the world team has agreed on the next block.
-    void change_block(const CallBlock& last, Seconds taken, const CallBlock& next);
+    /// Throws std::runtime_error. Another rank than 0 opens its log when it first leads.
+    void open_log();
+
+    /// What this rank knows of the current side. Of two such words, the higher is the more recent.
+    [[nodiscard]] std::uint64_t news() const;
+    void hear(std::uint64_t news);
+
+    /// How far a team has come in its block.
+    struct Progress {
+        CallBlock block;
+        std::uint64_t calls_left;
+        Seconds taken;
+    };
+
+    /// A team's chooser calls this when the team's ranks have met. Returns a block of 0 calls if the current one goes
+    /// on.
+    CallBlock next_block(const SideSwitcher& team, bool may_lead, const Progress& progress);
+
+    /// That team makes no more calls.
+    void forget(const SideSwitcher& team);
+
+    /// Why this rank has ended the experiment early, or an empty string.
+    [[nodiscard]] std::string why_ended() const;
 
     /// Tells the user what was logged. Called at the shutdown, with the time for which the job has run.
-    void conclude(Seconds job_time) const;
+    void conclude(int rank, Seconds job_time) const;
 
 private:
-    void count_block(const CallBlock& block, Seconds taken);
+    using Clock = std::chrono::steady_clock;
 
-    Sides sides_;
-    std::array<std::unique_ptr<framework::Configuration>, 2> configurations_;
-    Seconds block_time_;
-    bool keeps_winner_;
-    // The world team writes these two, and other teams read them, on any thread.
-    std::atomic<std::uint64_t> current_side_ = 0;
-    std::atomic<bool> has_ended_ = false;
+    CallBlock lead(bool is_new, const Progress& progress);
+    CallBlock end_with(std::uint64_t side, const std::string& why);
 
-    // The rest is used only on rank 0, under the world team's lock.
-    std::unique_ptr<BlockLog> log_;  // null on all other ranks
-    bool is_first_of_pair_ = false;  // this and the next describe the block that is running
-    bool is_pair_counted_ = false;
-    bool was_first_of_pair_ = false;  // this and the next describe the block that is ending
-    bool was_pair_counted_ = false;
-    Seconds first_time_{};   // of the first block in the pair
-    bool is_sized_ = false;  // a pair has shown that the block length is about right
-    std::uint64_t pair_number_ = 1;
-    std::uint64_t pairs_ = 0;
-    std::array<Seconds, 2> times_{};  // the total time of the counted pairs, by side
-    utils::PairedTest test_;
+    const ExperimentTerms terms_;
+    const Configurations configurations_;
+    ExperimentContext context_;
+
+    mutable std::mutex mutex_;  // guards all below. It is taken under a team's lock, and no other is taken under it
+    std::uint64_t news_ = 0;
+    const SideSwitcher* leader_ = nullptr;
+    Clock::time_point led_at_;
+    double patience_;  // the blocks' time for which a leader may be silent, before another team takes over
+    std::uint64_t pairs_at_takeover_ = 0;
+    BlockPairs pairs_;
+    std::optional<BlockLog> log_;
+    std::string why_ended_;
 };
 
 }  // namespace tenon::base

@@ -6,50 +6,58 @@
 #include "utils/text.hpp"
 #include "utils/utf8.hpp"
 
-#include <tenon/error.hpp>
-
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 
-#include <array>
 #include <ctime>
-#include <string>
+#include <stdexcept>
 #include <vector>
 
 namespace tenon::base {
+namespace {
 
-BlockLog::BlockLog(const params::Parameter& parameter, const std::filesystem::path& launch_folder, const Sides& sides,
-                   int ranks)
-    : run_(fmt::format("{:016x}", utils::random_token())),
-      path_(parameter.value.text.empty() ? std::filesystem::path() : launch_folder / parameter.value.text) {
-    if (std::error_code error; std::filesystem::is_directory(path_, error))
-        path_ /= "tenon-experiment-" + run_ + ".jsonl";
-    path_ = path_.lexically_normal();
-    file_ = utils::FileDescriptor(::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-    if (!file_) {
-        const std::string why = utils::errno_text();
-        throw SettingError(
-            fmt::format("{}: cannot write {}: {}", parameter.describe(), utils::quote(path_.native()), why));
-    }
-    std::array<std::vector<std::string>, 2> members;
-    for (std::size_t index = 0; index < sides.size(); ++index) {
-        for (const auto& [name, value] : sides.at(index))
-            members.at(index).push_back(utils::json_string(name) + ':' + utils::json_string(value));
-    }
+std::string json_of_side(const Side& side) {
+    std::vector<std::string> members;
+    for (const auto& [key, value] : side) members.push_back(utils::json_string(key) + ':' + utils::json_string(value));
+    return '{' + utils::join(members, ",") + '}';
+}
+
+}  // namespace
+
+BlockLog::BlockLog(const ExperimentTerms& terms, const ExperimentContext& context)
+    : run_(fmt::format("{:016x}", utils::random_token())), path_(terms.log) {
+    std::error_code error;
+    const bool is_own_file = std::filesystem::is_directory(path_, error);
+    if (is_own_file) path_ /= "tenon-experiment-" + run_ + ".jsonl";
+    const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | (is_own_file ? O_EXCL : 0);
+    file_ = utils::FileDescriptor(::open(path_.c_str(), flags, 0666));
+    struct stat status{};
+    if (!file_ || ::fstat(file_.get(), &status) != 0) fail(utils::errno_text());
+    if (terms.is_the_sites && !S_ISREG(status.st_mode)) fail("it is not a regular file");
+    if (terms.is_the_sites && is_own_file) ::fchmod(file_.get(), 0644);  // for the operator, whatever the umask is
+
     // An earlier job may have been killed in the middle of a line.
     append(fmt::format(
-        R"({}{{"format":{},"kind":"blocks","run":"{}","time":{},"a":{{{}}},"b":{{{}}},"command":[{}],"ranks":{}}})",
-        ::lseek(file_.get(), 0, SEEK_END) > 0 ? "\n" : "", trial_log_format, run_, std::time(nullptr),
-        utils::join(members[0], ","), utils::join(members[1], ","), utils::json_string(program_invocation_name),
-        ranks));
+        R"({}{{"format":{},"kind":"blocks","run":"{}","time":{},"a":{},"b":{},"command":[{}],"ranks":{},)"
+        R"("job":{},"settings":{},"selected":{{"a":{},"b":{}}}}})",
+        status.st_size > 0 ? "\n" : "", trial_log_format, run_, std::time(nullptr), json_of_side(terms.sides[0]),
+        json_of_side(terms.sides[1]), utils::json_string(program_invocation_name), context.ranks, terms.job,
+        json_of_side(context.beneath), utils::json_string(context.selected[0]),
+        utils::json_string(context.selected[1])));
+}
+
+void BlockLog::fail(const std::string& why) const {
+    throw std::runtime_error(fmt::format("cannot write {}: {}", utils::quote(path_.native()), why));
 }
 
 void BlockLog::append(const std::string& line) {
-    if (!file_ || utils::write_all(file_.get(), line + '\n')) return;
-    const std::string why = utils::errno_text();
-    utils::report(fmt::format("cannot write {}: {}. The job goes on, and logs no more blocks.",
-                              utils::quote(path_.native()), why));
-    file_ = {};
+    struct stat status{};
+    if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && ::fstat(file_.get(), &status) == 0 &&
+                        static_cast<rlim_t>(status.st_size) + line.size() >= limit.rlim_cur)
+        fail("it would exceed the limit on the size of files (ulimit -f)");
+    if (!utils::write_all(file_.get(), line + '\n')) fail(utils::errno_text());
 }
 
 void BlockLog::add(std::uint64_t pair, std::size_t side, std::uint64_t calls, double seconds) {

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "base/team/experiment_side.hpp"
+#include "base/team/experiment_terms.hpp"
 #include "utils/file_descriptor.hpp"
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <string>
@@ -12,19 +13,29 @@ namespace tenon::base {
 /// The format version of the log that live experiments and `tenon ab` write. docs/tuning.md describes the format.
 inline constexpr int trial_log_format = 1;
 
-/// The file to which rank 0 appends a live experiment's blocks. If a write fails, it warns once, and the job goes on.
+/// What a log's header says about the job, besides the terms.
+struct ExperimentContext {
+    int ranks;
+    Side beneath;                         ///< the job's own settings of team parameters
+    std::array<std::string, 2> selected;  ///< the world team's components on each side
+};
+
+/// The file to which a live experiment's blocks are appended. Writing it never waits for a reader, and raises no
+/// signal.
 class BlockLog {
 public:
-    /// Opens the file or folder that `parameter` names, relative to `launch_folder`, and writes the header line. Throws
-    /// SettingError if it cannot.
-    BlockLog(const params::Parameter& parameter, const std::filesystem::path& launch_folder, const Sides& sides,
-             int ranks);
+    /// Opens the file that the terms name, or a new one in that folder, and writes the header line. Throws
+    /// std::runtime_error if it cannot.
+    BlockLog(const ExperimentTerms& terms, const ExperimentContext& context);
 
+    /// Throws std::runtime_error.
     void add(std::uint64_t pair, std::size_t side, std::uint64_t calls, double seconds);
+
     [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
 private:
     void append(const std::string& line);
+    [[noreturn]] void fail(const std::string& why) const;
 
     std::string run_;
     std::filesystem::path path_;

@@ -1,5 +1,6 @@
 #include "base/team/experiment_switcher.hpp"
 
+#include "base/team/experiment.hpp"
 #include "base/team/team_state.hpp"
 
 #include <algorithm>
@@ -10,33 +11,38 @@
 namespace tenon::base {
 namespace {
 
-// Rank 0 checks at least this often whether a block is overdue. A program may make a million calls a second in one
+// The chooser checks at least this often whether a block is overdue. A program may make a million calls a second in one
 // phase, and a hundred in the next.
 constexpr std::uint64_t most_calls_unwatched = 1024;
 
+std::uint64_t the_higher(std::uint64_t a, std::uint64_t b) { return std::max(a, b); }
+
 }  // namespace
 
-// Called on rank 0. Returns a block of 0 calls if the current block should go on.
-CallBlock SideSwitcher::choose_next(bool is_world) {
-    const Experiment::Seconds taken = std::chrono::steady_clock::now() - start_;
-    if (calls_after_sync_ != 0 && !experiment_.is_overdue(taken)) return {};
-    if (!is_world) return experiment_.next_for_another_team({block_.side, block_.calls - calls_after_sync_}, taken);
-    return calls_after_sync_ != 0 ? experiment_.start_over() : experiment_.next_for_world(block_, taken);
-}
+SideSwitcher::~SideSwitcher() { experiment_.forget(*this); }
 
-// Rank 0's choice reaches the others in a control allreduce. A block is timed up to the end of that allreduce, when
-// every rank has finished the block's calls.
+// The first allreduce pools the ranks' news, and ends when all have finished the block's calls. The second spreads the
+// chooser's decision.
+//
+// A team may lead if it has rank 0 of the job, which is then its chooser, or if it has most of the job's ranks. So a
+// job of a thousand small teams writes one log, and a job whose rank 0 only hands out work takes part too.
 utils::PolledCoroutine SideSwitcher::change_block() {
     using Clock = std::chrono::steady_clock;
-    const bool is_world = team_.group().is_world();
-    CallBlock next = team_.rank() == 0 ? choose_next(is_world) : CallBlock{};
-    std::array words = {next.side, next.calls};
-    co_await control_allreduce(team_.coll_queue().transfers(), team_.group(), words,
-                               [](std::uint64_t a, std::uint64_t b) { return a | b; });
-    next = {words[0], words[1]};
+    std::array news = {experiment_.news()};
+    co_await control_allreduce(team_.coll_queue().transfers(), team_.group(), news, the_higher);
+    experiment_.hear(news[0]);
 
-    if (next.calls != 0) {
-        if (is_world) experiment_.change_block(block_, Clock::now() - start_, next);
+    std::array<std::uint64_t, 3> words{};
+    if (const int first = team_.group().from_world(0); team_.rank() == std::max(first, 0)) {
+        const bool may_lead = team_.size() > 1 && (first >= 0 || team_.size() > experiment_.ranks() / 2);
+        const CallBlock chosen =
+            experiment_.next_block(*this, may_lead, {block_, calls_after_sync_, Clock::now() - start_});
+        words = {chosen.side, chosen.calls, experiment_.news()};
+    }
+    co_await control_allreduce(team_.coll_queue().transfers(), team_.group(), words, the_higher);
+    experiment_.hear(words[2]);
+
+    if (const CallBlock next{words[0], words[1]}; next.calls != 0) {
         if (next.side != block_.side) team_.swap_components();
         block_ = next;
         calls_after_sync_ = next.calls;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/team/experiment.hpp"
+#include "base/team/experiment_pairs.hpp"
 #include "utils/polled_coroutine.hpp"
 
 #include <chrono>
@@ -8,19 +8,23 @@
 
 namespace tenon::base {
 
+class Experiment;
+class TeamState;
+
 /// Switches one team between the two sides of an experiment. All ranks count the team's barriers and collectives in the
 /// same way, so they only need to synchronise when a count runs out. The caller holds the team's lock.
 class SideSwitcher {
 public:
     SideSwitcher(TeamState& team, Experiment& experiment) : team_(team), experiment_(experiment) {}
+    SideSwitcher(const SideSwitcher&) = delete;
+    SideSwitcher& operator=(const SideSwitcher&) = delete;
+    ~SideSwitcher();
 
     /// Counts a call that is starting. If this returns true, that call must run `change_block` first.
     bool is_due() { return calls_until_sync_-- == 0; }
     utils::PolledCoroutine change_block();
 
 private:
-    CallBlock choose_next(bool is_world);
-
     TeamState& team_;
     Experiment& experiment_;
     CallBlock block_{};

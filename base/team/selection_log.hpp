@@ -23,6 +23,7 @@ public:
         const std::scoped_lock lock(mutex_);
         for (const std::string& name : selection.chosen()) record_.components[selection.framework().name].insert(name);
         for (const std::string& fallback : fallbacks) ++record_.fallbacks[fallback];
+        for (const std::string& fallback : selection.quiet_fallbacks()) ++record_.fallbacks[fallback];
     }
 
     /// Prints a message about a choice, unless this process has printed the same one before.

@@ -5,6 +5,7 @@
 #include "base/progress/lost_errors.hpp"
 #include "base/rpc/rpc_engine.hpp"
 #include "base/team/pacer.hpp"
+#include "base/team/team_settings.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -112,12 +113,38 @@ void TeamState::choose_components() {
 }
 
 void TeamState::make_components(std::optional<TeamComponents::ComponentArea>* spare) {
-    Experiment* const experiment = deps_.experiment;
-    components_ = TeamComponents::choose(*this, deps_.storage,
-                                         experiment == nullptr ? deps_.configuration : experiment->side(0), spare);
-    if (experiment == nullptr) return;
-    other_components_ = TeamComponents::choose(*this, deps_.storage, experiment->side(1));
-    coll_state_.switcher = std::make_unique<SideSwitcher>(*this, *experiment);
+    coll_state_.switcher.reset();
+    Experiment* const experiment = deps_.settings.experiment();
+    if (experiment != nullptr && make_sides(*experiment, spare)) {
+        coll_state_.switcher = std::make_unique<SideSwitcher>(*this, *experiment);
+    } else {
+        components_ = TeamComponents::choose(*this, deps_.storage, deps_.settings.configuration(), spare);
+    }
+}
+
+// Collective. Returns false, with no components, if the team cannot have both sides. For the world team, the whole job
+// then stands aside.
+bool TeamState::make_sides(Experiment& experiment, std::optional<TeamComponents::ComponentArea>* spare) {
+    Experiment::Plans plans{};
+    std::string why_not;
+    try {
+        components_ = TeamComponents::choose(*this, deps_.storage, experiment.side(0), spare);
+        other_components_ = TeamComponents::choose(*this, deps_.storage, experiment.side(1));
+        plans = {&components_->plan(), &other_components_->plan()};
+        if (!job_map().is_guest) why_not = experiment.why_incomplete(plans);  // a guest leaves the rest to its MPI
+    } catch (const SettingError& error) {
+        why_not = error.what();
+    } catch (const OutOfMemory& error) {
+        why_not = error.what();
+    }
+    if (deps_.settings.has_experiment_begun() ? why_not.empty()
+                                              : deps_.settings.begin_experiment(*this, plans, why_not))
+        return true;
+    std::vector<Block> blocks = dismantle_components();
+    if (spare != nullptr && *spare) blocks.push_back(std::exchange(*spare, std::nullopt)->area);
+    release(std::move(blocks));
+    other_components_.reset();
+    return false;
 }
 
 // Records the chosen components for `selected` and in the SelectionLog, and prints fallbacks and explanations.
@@ -128,7 +155,11 @@ void TeamState::announce(const framework::TeamPlan& plan) {
                              [&](auto& name) { return std::ranges::count(all, name) == 0; });
         *names++ = utils::join(all, ",");
     }
-    for (const framework::Plan* one : plan.all()) deps_.selection_log.add(one->selection, one->fallbacks);
+    for (const framework::Plan* one : plan.all()) {
+        std::vector<std::string> fallbacks = one->fallbacks;
+        std::ranges::copy(one->quiet_fallbacks, std::back_inserter(fallbacks));
+        deps_.selection_log.add(one->selection, fallbacks);
+    }
     if (rank() != 0) return;
     for (const framework::Plan* one : plan.all()) {
         for (const std::string& fallback : one->fallbacks) deps_.selection_log.report_once(fallback);
@@ -152,6 +183,7 @@ void TeamState::close() {
 }
 
 void TeamState::dismantle() {
+    coll_state_.switcher.reset();
     std::vector<Block> blocks = dismantle_components();
     if (spare_area_) blocks.push_back(spare_area_->area);
     for (const Block& block : blocks) deps_.storage.heap.give_back(block.offset, block.size, true);

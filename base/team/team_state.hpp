@@ -28,6 +28,7 @@ class RpcEngine;
 class Pacer;
 class MailboxTable;
 class TaskPool;
+class TeamSettings;
 class TwoSided;
 
 /// One rank's state of a team: its members, its queue of collective calls, its components and its pacer. It also has
@@ -41,7 +42,7 @@ public:
         const framework::Configuration& configuration;
         const JobMap& job_map;
         SelectionLog& selection_log;
-        Experiment* experiment;  ///< null unless there is one
+        TeamSettings& settings;
         Engine& engine;
         EndpointTable& endpoints;
         AmDispatcher& am_dispatcher;
@@ -201,6 +202,7 @@ private:
     void combine(const Call& call, std::span<std::uint64_t> words, CombineWords how,
                  Activity activity = Activity::collective);
     void make_components(std::optional<TeamComponents::ComponentArea>* spare);
+    bool make_sides(Experiment& experiment, std::optional<TeamComponents::ComponentArea>* spare);
     void announce(const framework::TeamPlan& plan);
     std::vector<Block> dismantle_components();
     void start_over();

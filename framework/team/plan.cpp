@@ -33,7 +33,7 @@ std::string Plan::name_on(const SizeRule& route) const {
 std::string Plan::reason_for(const SizeRule& route) const {
     if (route.rule != nullptr) return "by " + route.rule->describe();
     if (route.instance == SizeRule::nowhere) return fmt::format("no component does it, with {}", selection.setting());
-    return selection.is_listed() ? "listed in " + selection.setting() : "by priority, since no rule applies";
+    return route.is_listed ? "listed in " + selection.setting() : "by priority, since no rule applies";
 }
 
 std::string Plan::explain() const {

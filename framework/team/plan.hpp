@@ -51,6 +51,7 @@ struct SizeRule {
     int instance;
     const Rule* rule;        ///< the user's rule that made this choice, or null
     bool delegates = false;  ///< the component stands for the MPI's own call
+    bool is_listed = false;  ///< the framework's list has made this choice, unless a rule has
 };
 
 /// The plan for one framework: barrier or coll.
@@ -72,7 +73,8 @@ struct Plan {
     std::vector<Instance> instances = {};
     std::array<std::vector<SizeRule>, operation_count> routes = {};  ///< by rising size; the last takes any size
     std::vector<std::string> fallbacks = {};                         ///< warnings about settings that were not followed
-    bool may_delegate = false;                                       ///< some willing component stands for the MPI
+    std::vector<std::string> quiet_fallbacks = {};  ///< the same for added rules, which need no warning
+    bool may_delegate = false;                      ///< some willing component stands for the MPI
 };
 
 /// A team's plans for both frameworks.

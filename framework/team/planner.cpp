@@ -1,5 +1,5 @@
 // Implements TeamPlan::make. For each operation and size, the first matching rule chooses the component. Without a
-// usable rule, the order of an include list decides, or else the highest priority.
+// usable rule, the order in the list decides, or else the highest priority.
 #include "framework/barrier/barrier.hpp"
 #include "framework/coll/coll.hpp"
 #include "framework/team/plan.hpp"
@@ -62,7 +62,7 @@ private:
                 fill(plan);
             } catch (const ChildUnavailable& unavailable) {
                 selection.decline(unavailable.name, unavailable.reason);
-                if (!selection.is_listed())
+                if (!selection.lists(unavailable.name))
                     warnings_.push_back(
                         fmt::format("'{}' is not used, because {}", unavailable.name, unavailable.reason));
                 continue;
@@ -98,7 +98,7 @@ private:
     void check_names_in(const std::string& list) {
         const params::Parameter& parameter = state_.configuration.parameters().at(list);
         const std::vector<std::string> installed = state_.configuration.catalog().names(framework_);
-        const Filter filter = filter_in(parameter);
+        const Filter filter(parameter);
         for (const std::string& name : filter.names()) {
             if (std::ranges::count(installed, name) != 0) continue;
             warnings_.push_back(fmt::format("{}: {} is not installed.{}", parameter.describe(), utils::quote(name),
@@ -144,14 +144,16 @@ private:
         if (best == nullptr) rule = nullptr;
         int highest = -1;
         for (const Candidate* candidate : ranked) {
-            if (best != nullptr && (rule != nullptr || plan.selection.is_listed())) break;
+            if (best != nullptr && (rule != nullptr || plan.selection.lists(best->component->name()))) break;
             if (const int priority = priority_for(*candidate, operation, largest); priority > highest) {
                 best = candidate;
                 highest = priority;
             }
         }
-        const SizeRule route{largest, best == nullptr ? SizeRule::nowhere : instance_index(plan, *best), rule,
-                             best != nullptr && best->offer.delegates != 0};
+        const SizeRule route{
+            largest, best == nullptr ? SizeRule::nowhere : instance_index(plan, *best), rule,
+            best != nullptr && best->offer.delegates != 0,
+            best == nullptr ? plan.selection.is_listed() : plan.selection.lists(best->component->name())};
         std::vector<SizeRule>& routes = plan.routes.at(operation);
         if (!routes.empty() && routes.back().instance == route.instance && routes.back().rule == rule)
             routes.pop_back();
@@ -170,7 +172,8 @@ private:
             } catch (const Declined& declined) {
                 std::string warning = fmt::format("{}: '{}' cannot run for {} ({}), so the next choice is used.",
                                                   rule.describe(), name, plan.selection.subject(), declined.what());
-                if (std::ranges::count(plan.fallbacks, warning) == 0) plan.fallbacks.push_back(std::move(warning));
+                std::vector<std::string>& so_far = rule.is_added ? plan.quiet_fallbacks : plan.fallbacks;
+                if (std::ranges::count(so_far, warning) == 0) so_far.push_back(std::move(warning));
             }
         }
         return nullptr;

@@ -42,24 +42,6 @@ std::string take_value(std::string_view& text) {
     return value;
 }
 
-std::uint64_t parse_number(std::string_view text, bool is_size) {
-    const std::optional<std::int64_t> number = is_size ? params::parse_size(text) : params::parse_integer(text);
-    if (number.value_or(-1) < 0) refuse(quote(text) + (is_size ? " is not a size, such as 4K" : " is not a count"));
-    return static_cast<std::uint64_t>(*number);
-}
-
-Rule::Range parse_range(std::string_view comparison, std::string_view value, bool is_size) {
-    const auto number = [&] { return parse_number(value, is_size); };
-    if (comparison == "<") return {.most = std::max<std::uint64_t>(number(), 1) - 1};
-    if (comparison == "<=") return {.most = number()};
-    if (comparison == ">") return {.least = number() + 1};
-    if (comparison == ">=") return {.least = number()};
-    if (comparison != "=" && comparison != "==") refuse(quote(comparison) + " is not one of <, <=, =, >= and >");
-    const std::size_t dots = value.find("..");
-    if (dots == std::string_view::npos) return {number(), number()};
-    return {parse_number(value.substr(0, dots), is_size), parse_number(value.substr(dots + 2), is_size)};
-}
-
 void add_condition(Rule& rule, std::string_view key, std::string_view comparison, std::string_view value) {
     static const std::vector<std::string> keys = {"bytes", "ranks", "nodes", "ranks_per_node", "transport"};
     const auto index = static_cast<std::size_t>(std::ranges::find(keys, key) - keys.begin());
@@ -73,9 +55,7 @@ void add_condition(Rule& rule, std::string_view key, std::string_view comparison
         rule.transports.push_back({std::string(value), comparison != "!="});
         return;
     }
-    const Rule::Range range = parse_range(comparison, value, key == "bytes");
-    Rule::Range& so_far = rule.ranges.at(index);
-    so_far = {std::max(so_far.least, range.least), std::min(so_far.most, range.most)};
+    rule.ranges.at(index) = rule.ranges.at(index).within(params::parse_range(comparison, value, key == "bytes"));
 }
 
 void parse_into(Rule& rule) {
@@ -83,8 +63,8 @@ void parse_into(Rule& rule) {
     const std::size_t colon = lower.find(':');
     if (colon == std::string::npos) refuse("a colon and a component must follow the operations and conditions");
     const Filter components(std::string_view(lower).substr(colon + 1));
-    if (!components.is_include_list()) refuse("the components to use must follow the colon");
-    rule.components = components.names();
+    if (components.allows_others()) refuse("the components to use must follow the colon");
+    rule.components = components.preferred();
 
     std::string_view rest = std::string_view(lower).substr(0, colon);
     for (take_until(rest, 0); !rest.empty();) {

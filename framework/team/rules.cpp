@@ -20,9 +20,7 @@ Rule::Ranges ranges_for(const Rule& rule, Operation operation) {
 /// `budget` bounds the search: when it runs out, the answer is true.
 bool has_uncovered_point(Rule::Ranges box, std::span<const Rule::Ranges> covers, int& budget) {
     const auto intersects = [&](const Rule::Ranges& cover) {
-        return std::ranges::equal(box, cover, [](Rule::Range a, Rule::Range b) {
-            return std::max(a.least, b.least) <= std::min(a.most, b.most);
-        });
+        return std::ranges::equal(box, cover, [](Rule::Range a, Rule::Range b) { return !a.within(b).is_empty(); });
     };
     if (!intersects(box)) return false;
     const auto cover = std::ranges::find_if(covers, intersects);
@@ -37,7 +35,7 @@ bool has_uncovered_point(Rule::Ranges box, std::span<const Rule::Ranges> covers,
         const Rule::Range theirs = cover->at(axis);
         if (own.least < theirs.least && is_uncovered_with(axis, {own.least, theirs.least - 1})) return true;
         if (own.most > theirs.most && is_uncovered_with(axis, {theirs.most + 1, own.most})) return true;
-        own = {std::max(own.least, theirs.least), std::min(own.most, theirs.most)};
+        own = own.within(theirs);
     }
     return false;
 }
@@ -49,9 +47,8 @@ bool Rule::matches(const Situation& situation) const {
     const std::array values = {std::max<std::uint64_t>(situation.bytes, 1), static_cast<std::uint64_t>(shape.ranks),
                                static_cast<std::uint64_t>(shape.nodes),
                                static_cast<std::uint64_t>(shape.ranks_per_node)};
-    const auto holds = [](Range range, std::uint64_t value) { return range.least <= value && value <= range.most; };
     return operations.test(situation.operation) && allows_transport(situation.transport) &&
-           std::ranges::equal(ranges_for(*this, situation.operation), values, holds);
+           std::ranges::equal(ranges_for(*this, situation.operation), values, &Range::contains);
 }
 
 bool Rule::allows_transport(std::string_view name) const {

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "framework/team/operation.hpp"
+#include "mca_params/range.hpp"
 
 #include <array>
 #include <bitset>
 #include <cstdint>
-#include <limits>
 #include <span>
 #include <string>
 #include <string_view>
@@ -23,11 +23,7 @@ struct Situation {
 };
 
 struct Rule {
-    /// Both bounds are inclusive.
-    struct Range {
-        std::uint64_t least = 1;
-        std::uint64_t most = std::numeric_limits<std::uint64_t>::max();
-    };
+    using Range = params::Range;
     /// Bytes, ranks, nodes and ranks per node.
     using Ranges = std::array<Range, 4>;
 
@@ -48,6 +44,7 @@ struct Rule {
     Ranges ranges = {};
     std::vector<TransportCondition> transports = {};
     std::vector<std::string> components = {};  ///< in order of preference
+    bool is_added = false;                     ///< with +=, so it gives way without a warning
 };
 
 inline constexpr std::size_t most_rules = 1000;

@@ -5,12 +5,16 @@
 #include "mca_params/text_file.hpp"
 #include "mca_params/values.hpp"
 #include "tools/ab/findings.hpp"
+#include "tools/ab/groups.hpp"
 #include "tools/ab/html_report.hpp"
+#include "tools/ab/log_reader.hpp"
 #include "tools/ab/trial_log.hpp"
 #include "tools/ab/trial_runner.hpp"
+#include "tools/ab/winner_file.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/json_text.hpp"
 #include "tools/program.hpp"
+#include "tools/review/review.hpp"
 #include "tools/run/rank_process.hpp"
 #include "tools/status_line.hpp"
 #include "utils/output_file.hpp"
@@ -35,7 +39,7 @@ base::Side parse_side(const std::vector<std::string>& words, const std::string& 
             const std::string home = utils::value_of(utils::read_environment(), "HOME");
             const std::string file = params::expand_home(word.substr(1), home).value_or(word.substr(1));
             std::ranges::move(base::side_in(params::read_file(file), file), std::back_inserter(side));
-        } else if (equals == std::string::npos || equals == 0) {
+        } else if (equals == std::string::npos || equals == 0 || word.starts_with('[')) {
             throw UsageError(fmt::format("{} {} is neither NAME=VALUE nor @FILE", option, utils::quote(word)));
         } else {
             side.emplace_back(word.substr(0, equals), word.substr(equals + 1));
@@ -46,20 +50,22 @@ base::Side parse_side(const std::vector<std::string>& words, const std::string& 
 
 /// Validates a side's settings, and returns them in canonical form. Messages name `option` as their origin.
 base::Side validated(const base::Side& side, const std::string& option, const JobSettings& current) {
-    params::Settings settings = base::gather_settings(with_side(current.environment, side));
-    for (params::Setting& setting : settings.values) {
-        const bool is_the_sides = std::ranges::count(side, setting.name, &base::Side::value_type::first) != 0;
-        if (is_the_sides && setting.origin.source == params::Source::environment) setting.origin.where = option;
+    const std::vector<params::Setting> own = base::settings_of(side, {params::Source::environment, option});
+    for (const std::string& condition : conditions_in(own)) {
+        params::Settings settings = base::gather_settings(current.environment);
+        std::ranges::copy(in_section(own, condition), std::back_inserter(settings.values));
+        const auto configuration = base::configure(std::move(settings), current.environment);
+        base::refuse_new_problems(*configuration, *current.configuration);
+        for (const params::Setting& setting : own) {
+            const params::Parameter* parameter = configuration->parameters().find(setting.name);
+            if (setting.condition != condition || parameter == nullptr ||
+                parameter->parts.back().origin.source <= params::Source::environment)
+                continue;
+            utils::report(fmt::format("{} {} will have no effect: it is hidden by {}.", option,
+                                      base::describe(base::side_of({&setting, 1})), parameter->describe()));
+        }
     }
-    const auto configuration = base::configure(std::move(settings), current.environment);
-    base::refuse_new_problems(*configuration, *current.configuration);
-    for (const auto& [name, value] : side) {
-        const params::Parameter* parameter = configuration->parameters().find(name);
-        if (parameter == nullptr || parameter->origin.source <= params::Source::environment) continue;
-        utils::report(fmt::format("{} {} will have no effect: it is hidden by {}.", option,
-                                  base::describe({{name, value}}), parameter->describe()));
-    }
-    return base::in_canonical_form(side, configuration->parameters());
+    return base::in_canonical_form(side, current.configuration->parameters());
 }
 
 /// The settings that apply to both sides: every parameter that is set anywhere.
@@ -89,7 +95,9 @@ Comparison comparison_for(const AbOptions& options, const JobSettings& current) 
                      .folder = utils::printable(std::filesystem::current_path(error).native())};
     const bool has_log = options.resumes && std::filesystem::file_size(*options.log, error) != 0 &&
                          (!error || asked.measurement.command.empty());
-    Comparison logged = has_log ? read_logs({*options.log}) : asked;
+    std::vector<Comparison> in_log = has_log ? read_logs({*options.log}) : std::vector{asked};
+    Comparison& logged = in_log.front();
+    if (in_log.size() > 1) throw UsageError("that log has several comparisons. Read it with --from");
     if (logged.is_live) throw UsageError("that is the log of a live experiment. Read it with --from");
     if (has_log && has_lost_bytes(logged)) {
         throw UsageError(
@@ -103,7 +111,8 @@ Comparison comparison_for(const AbOptions& options, const JobSettings& current) 
         asked.sides.at(side) =
             validated(is_given ? parse_side(options.sides.at(side), option) : logged.sides.at(side), option, current);
         if (!options.trials.parameter_file) continue;
-        for (const auto& [name, value] : asked.sides.at(side)) params::setting_line(name, value);
+        for (const params::Setting& setting : base::settings_of(asked.sides.at(side)))
+            params::setting_line(setting.name, setting.value);
     }
     if (asked.measurement.command.empty()) asked.measurement.command = logged.measurement.command;
     if (asked.measurement.metric.empty()) asked.measurement.metric = logged.measurement.metric;
@@ -150,7 +159,11 @@ std::filesystem::path usual_log() {
 class PairLoop {
 public:
     PairLoop(const AbOptions& options, const JobSettings& current, Comparison& comparison, TrialLog& log)
-        : options_(options), current_(current), comparison_(comparison), log_(log), runner_(log.path().parent_path()) {}
+        : options_(options),
+          environment_(environment_of_trials(current)),
+          comparison_(comparison),
+          log_(log),
+          runner_(log.path().parent_path()) {}
 
     void run() {
         for (int failed_pairs = 0, pair = 0; failed_pairs < most_failed_pairs; ++pair) {
@@ -190,8 +203,8 @@ private:
         if (left.count() <= 0) return false;
         const bool is_cut_by_budget = !limit || left < *limit;
         const base::Side& settings = comparison_.sides.at(side);
-        auto [trial, records, usage] = runner_.run(comparison_.measurement, with_side(current_.environment, settings),
-                                                   is_cut_by_budget ? left : *limit);
+        auto [trial, records, usage] =
+            runner_.run(comparison_.measurement, with_side(environment_, settings), is_cut_by_budget ? left : *limit);
         if (is_cut_by_budget && trial.status == Trial::Status::timed_out && !has_hung(trial)) return false;
 
         trial.run = run_;
@@ -214,7 +227,7 @@ private:
     }
 
     const AbOptions& options_;
-    const JobSettings& current_;
+    const utils::Environment environment_;
     Comparison& comparison_;
     TrialLog& log_;
     TrialRunner runner_;
@@ -224,32 +237,37 @@ private:
     std::set<std::string> told_;
 };
 
+void write_winners(const std::vector<Findings>& groups, const std::string& file, const JobSettings& current) {
+    if (const std::string text = winner_file(groups, file, current); !text.empty())
+        return utils::replace_file(file, text);
+    const auto wins_with_settings = [](const Findings& one) {
+        return one.has_winner() && !one.comparison.sides.at(one.winner()).empty();
+    };
+    const char* const why = std::ranges::any_of(groups, wins_with_settings)      ? "no winner is left"
+                            : std::ranges::any_of(groups, &Findings::has_winner) ? "the current settings win"
+                                                                                 : "there is no winner";
+    utils::report(fmt::format("{}, so {} is not written.", why, utils::quote(file)));
+}
+
 /// Prints the findings, and writes the files that the options ask for. Returns the exit status.
-int publish(const AbOptions& options, const Comparison& comparison, const std::string& log) {
-    const Findings findings(comparison, options.margin);
+int publish(const AbOptions& options, const std::vector<Comparison>& comparisons, const std::string& log,
+            const std::optional<JobSettings>& current) {
+    const std::vector<Findings> groups = judge(comparisons, options.margin);
     if (options.trials.as_json) {
-        Json result = findings.json();
+        Json result = json_of(groups);
         if (!log.empty()) result["log"] = log;
         std::cout << json_page(result);
     } else {
-        if (!log.empty()) std::cout << "log: " << log << '\n';
-        for (const std::string& line : findings.lines()) std::cout << line << '\n';
+        std::cout << (log.empty() ? "" : "log: " + log + '\n') << text_of(groups);
     }
     std::cout.flush();
-    if (options.trials.report_file) utils::replace_file(*options.trials.report_file, html_report(findings));
-    if (const std::optional<std::string>& file = options.trials.parameter_file) {
-        if (findings.has_winner() && !comparison.sides.at(findings.verdict == utils::Verdict::a ? 0 : 1).empty()) {
-            utils::replace_file(*file, findings.parameter_file());
-        } else {
-            utils::report(fmt::format("{}, so {} is not written.",
-                                      findings.has_winner() ? "the current settings win" : "there is no winner",
-                                      utils::quote(*file)));
-        }
-    }
-    const auto never_works = [&](std::size_t side) {
-        return findings.values.at(side).empty() && findings.failures.at(side) != 0;
+    if (options.trials.report_file) utils::replace_file(*options.trials.report_file, html_report(groups.front()));
+    if (options.trials.parameter_file) write_winners(groups, *options.trials.parameter_file, current.value());
+    const auto has_side_that_never_works = [](const Findings& group) {
+        return (group.values[0].empty() && group.failures[0] != 0) ||
+               (group.values[1].empty() && group.failures[1] != 0);
     };
-    return never_works(0) || never_works(1) ? failure : success;
+    return std::ranges::all_of(groups, has_side_that_never_works) ? failure : success;
 }
 
 }  // namespace
@@ -263,22 +281,26 @@ int ab(const AbOptions& options) {
         if (output && std::ranges::any_of(logs, is_output))
             throw UsageError(utils::quote(*output) + " is a log, and would be lost");
     }
-    if (!options.logs_to_pool.empty()) return publish(options, read_logs(options.logs_to_pool), "");
+    std::optional<JobSettings> settings;
+    if (options.logs_to_pool.empty() || options.trials.parameter_file) settings.emplace(options.trials.settings);
+    if (!options.logs_to_pool.empty()) return publish(options, read_logs(options.logs_to_pool), "", settings);
 
-    const JobSettings current(options.trials.settings);
+    const JobSettings& current = settings.value();
     options.trials.refuse_to_replace(current);
     Comparison comparison = comparison_for(options, current);
     TrialLog log(options.log ? std::filesystem::path(*options.log) : usual_log());
     if (!options.resumes && !log.is_empty())
         throw UsageError(fmt::format("the log {} exists. Go on with it through --resume, or name another",
                                      utils::quote(log.path().native())));
+    for (std::size_t side = 0; side < 2; ++side)
+        review_side(comparison.sides.at(side), std::string("--") + base::side_names.at(side), current);
     try {
         PairLoop(options, current, comparison, log).run();
     } catch (const Interrupted& interrupted) {
         utils::report("interrupted. To go on: " + describe_command(resume_command(options.words, log.path())));
         return 128 + interrupted.signal;
     }
-    return publish(options, comparison, log.path());
+    return publish(options, {comparison}, log.path(), settings);
 }
 
 }  // namespace tenon::tools

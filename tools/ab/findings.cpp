@@ -1,11 +1,10 @@
 #include "tools/ab/findings.hpp"
 
-#include "mca_params/file_writer.hpp"
+#include "base/config/job_facts.hpp"
 #include "tools/ab/trial_log.hpp"
 #include "tools/json_text.hpp"
 #include "utils/text.hpp"
 
-#include <fmt/chrono.h>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -78,10 +77,10 @@ std::string describe_command(const std::vector<std::string>& command) {
     return utils::join(words, " ");
 }
 
-Findings::Findings(const Comparison& its_comparison, double its_margin)
-    : comparison(its_comparison), margin(its_margin), warnings(warnings_of_trials(comparison)) {
+Findings::Findings(const Comparison& its_comparison, double its_margin, std::size_t its_groups)
+    : comparison(its_comparison), margin(its_margin), groups(its_groups), warnings(warnings_of_trials(comparison)) {
     const bool higher_is_better = comparison.measurement.higher_is_better;
-    utils::PairedTest test(margin);
+    utils::PairedTest test(margin, groups);
     std::map<std::pair<std::string_view, std::uint64_t>, std::array<const Trial*, 2>> open_pairs;
     for (const Trial& trial : comparison.trials) {
         if (trial.pair == 0) continue;
@@ -96,7 +95,7 @@ Findings::Findings(const Comparison& its_comparison, double its_margin)
         }
         open_pairs.erase({trial.run, trial.pair});
     }
-    const utils::Estimate logs = utils::estimate(log_ratios);
+    const utils::Estimate logs = utils::estimate(log_ratios, groups);
     ratio = {std::exp(logs.least), std::exp(logs.median), std::exp(logs.most)};
     verdict = test.verdict();
     std::ranges::copy(comparison.remarks, std::back_inserter(warnings));
@@ -145,21 +144,36 @@ std::string Findings::headline() const {
                    ? fmt::format("a verdict takes at least {} pairs", utils::PairedTest::fewest_pairs)
                    : "these pairs show neither a winner nor a tie";
     }
-    const std::size_t winner = verdict == Verdict::a ? 0 : 1;
-    const double times = winner == 0 ? 1 / ratio.median : ratio.median;
+    const double times = winner() == 0 ? 1 / ratio.median : ratio.median;
     const std::string wins =
-        fmt::format("{} wins, with {}", side_titles.at(winner), base::describe(comparison.sides.at(winner)));
+        fmt::format("{} wins, with {}", side_titles.at(winner()), base::describe(comparison.sides.at(winner())));
     if (times == 0 || !std::isfinite(times)) return wins + ": the other side fails";
     return fmt::format("{}: {:.3g}% {}", wins, 100 * std::abs(times - 1), times < 1 ? "lower" : "higher");
 }
 
+std::string Findings::jobs() const {
+    std::set<std::string> conditions;
+    for (std::size_t side = 0; side < 2; ++side) {
+        for (const params::JobFacts& job : comparison.jobs_of(side)) conditions.insert('[' + job.as_condition() + ']');
+    }
+    return utils::join(std::vector(conditions.begin(), conditions.end()), " ");
+}
+
 std::vector<std::string> Findings::lines() const {
-    std::vector<std::string> lines = {"command: " + describe_command(comparison.measurement.command),
-                                      "measure: " + measure()};
+    std::vector<std::string> lines;
+    if (comparison.is_live) {
+        lines.push_back(fmt::format("jobs: {}, {} of them, by {} user{}", jobs(), comparison.runs, comparison.users,
+                                    comparison.users == 1 ? "" : "s"));
+    } else {
+        lines.push_back("command: " + describe_command(comparison.measurement.command));
+        if (!jobs().empty()) lines.push_back("jobs: " + jobs());
+    }
+    lines.push_back("measure: " + measure());
     if (!comparison.baseline.empty()) lines.push_back("both sides: " + base::describe(comparison.baseline));
     for (std::size_t side = 0; side < 2; ++side) {
         lines.push_back(fmt::format(
-            "{}: {}; {}{}", side_titles.at(side), base::describe(comparison.sides.at(side)),
+            "{}: {}{}; {}{}", side_titles.at(side), base::describe(comparison.sides.at(side)),
+            comparison.selected.at(side).empty() ? "" : " (" + utils::printable(comparison.selected.at(side)) + ')',
             values.at(side).empty() ? "no value"
                                     : fmt::format("median {}, mean {}", figure(utils::median(values.at(side))),
                                                   figure(mean_of(values.at(side)))),
@@ -188,24 +202,17 @@ Json Findings::json() const {
     for (std::size_t side = 0; side < 2; ++side) {
         const std::vector<double>& own = values.at(side);
         result[base::side_names.at(side)] = {{"settings", as_json(comparison.sides.at(side))},
+                                             {"selected", comparison.selected.at(side)},
                                              {"median", own.empty() ? Json() : Json(utils::median(own))},
                                              {"mean", finite_or_null(mean_of(own))},
                                              {"failures", failures.at(side)}};
     }
+    result["jobs"] = Json::array();
+    for (const params::JobFacts& job : comparison.jobs_of(0)) result["jobs"].push_back(parse_json(base::json_of(job)));
     result["warnings"] = warnings;
     result["trials"] = Json::array();
     for (const Trial& trial : comparison.trials) result["trials"].push_back(as_json(trial));
     return result;
-}
-
-std::string Findings::parameter_file() const {
-    std::string text = params::comment_line(
-        fmt::format("Written by Tenon " PACKAGE_VERSION " on {:%Y-%m-%d}.", fmt::gmtime(std::time(nullptr))));
-    for (const std::string& line : lines()) text += params::comment_line(line);
-    if (!has_winner()) return text;
-    for (const auto& [name, value] : comparison.sides.at(verdict == Verdict::a ? 0 : 1))
-        text += params::setting_line(name, value);
-    return text;
 }
 
 }  // namespace tenon::tools

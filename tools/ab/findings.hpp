@@ -1,4 +1,4 @@
-// The statistics and the verdict of a comparison, and their output as text, JSON or a parameter file.
+// The statistics and the verdict of a comparison, and their output as text or JSON.
 #pragma once
 
 #include "tools/ab/trial.hpp"
@@ -8,9 +8,11 @@
 namespace tenon::tools {
 
 struct Findings {
-    Findings(const Comparison& its_comparison, double its_margin);
+    /// The comparison is one of `its_groups`, whose verdicts hold together.
+    Findings(const Comparison& its_comparison, double its_margin, std::size_t its_groups = 1);
 
     [[nodiscard]] bool has_winner() const { return verdict == utils::Verdict::a || verdict == utils::Verdict::b; }
+    [[nodiscard]] std::size_t winner() const { return verdict == utils::Verdict::a ? 0 : 1; }
 
     /// The report for people. Each line has the form "label: text".
     [[nodiscard]] std::vector<std::string> lines() const;
@@ -18,11 +20,12 @@ struct Findings {
     [[nodiscard]] std::string measure() const;
     [[nodiscard]] Json json() const;
 
-    /// The winner's settings, with the evidence in comments.
-    [[nodiscard]] std::string parameter_file() const;
+    /// The jobs that were measured, as conditions of sections. Empty if they are not known.
+    [[nodiscard]] std::string jobs() const;
 
     const Comparison& comparison;
     double margin;
+    std::size_t groups;
     std::vector<double> log_ratios;  ///< log(B / A) of each pair. A trial without a value counts as infinitely bad
     utils::Verdict verdict = utils::Verdict::inconclusive;
     utils::Estimate ratio{};

@@ -1,5 +1,6 @@
 #include "tools/ab/run_records.hpp"
 
+#include "tools/ab/log_reader.hpp"
 #include "tools/json_text.hpp"
 #include "utils/text.hpp"
 
@@ -34,6 +35,14 @@ int RunRecords::most(const char* ranks_or_nodes) const {
     return most;
 }
 
+std::vector<params::JobFacts> RunRecords::jobs() const {
+    std::set<params::JobFacts> jobs;
+    for (const Json& record : records_) {
+        if (record.contains("job")) jobs.insert(facts_in(record["job"]));
+    }
+    return {jobs.begin(), jobs.end()};
+}
+
 std::string RunRecords::describe_selected() const {
     std::vector<std::string> parts;
     for (const framework::Framework* framework : framework::all_frameworks()) {
@@ -46,14 +55,15 @@ std::string RunRecords::describe_selected() const {
 
 std::vector<std::string> RunRecords::ineffective_settings(const base::Side& side) const {
     std::vector<std::string> complaints;
-    for (const auto& [name, value] : side) {
+    for (const params::Setting& setting : base::settings_of(side)) {
         std::string why;
         for (const Json& record : records_) {
-            why = why_no_effect(record, name, value);
+            why = why_no_effect(record, setting.name, setting.value);
             if (why.empty()) break;
         }
         if (!why.empty())
-            complaints.push_back(fmt::format("{} had no effect: {}", base::describe({{name, value}}), why));
+            complaints.push_back(
+                fmt::format("{} had no effect: {}", base::describe(base::side_of({&setting, 1})), why));
     }
     return complaints;
 }
@@ -65,8 +75,11 @@ std::string RunRecords::why_no_effect(const Json& record, const std::string& nam
     const Json* own = nullptr;
     for (const Json& setting : record["settings"]) {
         if (setting.at("name") != name) continue;
-        if (setting.at("state") != "shadowed") winner = &setting;
-        if (setting.at("source") == "environment") own = &setting;
+        const bool is_in_force = setting.at("state") != "shadowed";
+        if (is_in_force && winner == nullptr) winner = &setting;
+        if (setting.at("source") != "environment" || (own != nullptr && setting.at("value") != value)) continue;
+        own = &setting;
+        if (is_in_force) winner = own;
     }
     if (own == nullptr || winner == nullptr)
         return "it did not reach the job. Does the launcher forward TENON_MCA_* variables?";
@@ -75,10 +88,10 @@ std::string RunRecords::why_no_effect(const Json& record, const std::string& nam
                            utils::printable(winner->at("origin").get<std::string>()));
     }
     if (winner->at("state") == "unknown") return "the job knows no such parameter";
-    if (winner->at("state") == "inactive") return "its component was not selected";
+    if (winner->at("state") == "inactive") return "its component was not selected, or its section is for other jobs";
 
     const std::vector<std::string> listed = utils::split(utils::lower_case(value), ',');
-    if (!record["selected"].contains(name) || listed.empty() || listed[0].starts_with('^') ||
+    if (!record["selected"].contains(name) || listed.empty() || listed[0].starts_with('^') || listed[0] == "*" ||
         selected(name).contains(listed[0]))
         return {};
     return fmt::format("{} was not selected, but {}", utils::quote(listed[0]),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/team/experiment_side.hpp"
+#include "base/config/side.hpp"
 #include "tools/json_text.hpp"
 
 #include <nlohmann/json.hpp>
@@ -22,6 +22,9 @@ public:
     [[nodiscard]] std::set<std::string> selected(const std::string& framework) const;
     /// The largest value of the key "ranks" or "nodes" in any record.
     [[nodiscard]] int most(const char* ranks_or_nodes) const;
+
+    /// The distinct jobs, as far as their records describe them.
+    [[nodiscard]] std::vector<params::JobFacts> jobs() const;
 
     /// Lists the selected components, as in "barrier tree; coll direct,ring".
     [[nodiscard]] std::string describe_selected() const;

@@ -1,11 +1,13 @@
 // The data of an A/B comparison, as its log stores it.
 #pragma once
 
-#include "base/team/experiment_side.hpp"
+#include "base/config/side.hpp"
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,16 +32,29 @@ struct Trial {
     Status status = Status::ok;
     double value = 0;
     double seconds = 0;
-    std::string detail = {};              ///< why the trial has no value
-    std::vector<std::string> notes = {};  ///< problems that its run records show
-    std::string selected = {};            ///< the components used: "barrier tree; coll direct,ring"
+    std::string detail = {};                  ///< why the trial has no value
+    std::vector<std::string> notes = {};      ///< problems that its run records show
+    std::string selected = {};                ///< the components used: "barrier tree; coll direct,ring"
+    std::vector<params::JobFacts> jobs = {};  ///< those that have left run records
 
     [[nodiscard]] bool is_ok() const { return status == Status::ok; }
 };
 
-const char* name_of(Trial::Status status);
+inline constexpr std::array status_names = {"ok", "failed", "timed_out"};
+
+inline const char* name_of(Trial::Status status) { return status_names.at(static_cast<std::size_t>(status)); }
 
 struct Comparison {
+    /// The jobs on which that side has run, as far as they are known.
+    [[nodiscard]] std::set<params::JobFacts> jobs_of(std::size_t side) const {
+        if (job) return {*job};
+        std::set<params::JobFacts> jobs;
+        for (const Trial& trial : trials) {
+            if (trial.side == side && trial.is_ok()) jobs.insert(trial.jobs.begin(), trial.jobs.end());
+        }
+        return jobs;
+    }
+
     bool is_live = false;  ///< from a live experiment: a trial is a block of calls, measured in seconds per collective
     base::Sides sides = {};
     Measurement measurement = {};
@@ -47,6 +62,13 @@ struct Comparison {
     base::Side baseline = {};               ///< the settings that both sides share
     std::string folder = {};                ///< the command's working directory
     std::vector<std::string> remarks = {};  ///< warnings about differences between pooled runs
+    std::int64_t time = 0;                  ///< when the last run began
+
+    // Of a live experiment:
+    std::optional<params::JobFacts> job = {};
+    std::array<std::string, 2> selected = {};  ///< the world team's components on each side
+    std::size_t runs = 0;
+    std::size_t users = 0;
 };
 
 }  // namespace tenon::tools

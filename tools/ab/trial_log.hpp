@@ -1,4 +1,4 @@
-// The log of a comparison: a JSON object on each line. docs/tuning.md has the format.
+// Writes the log of a comparison: a JSON object on each line. docs/tuning.md has the format.
 #pragma once
 
 #include "tools/ab/trial.hpp"
@@ -8,10 +8,6 @@
 #include <filesystem>
 
 namespace tenon::tools {
-
-/// Reads the logs, and pools their trials into one comparison. A truncated or damaged line is skipped with a warning.
-/// Throws UsageError if a file is not a log, has another format version, or compares something else than the first.
-Comparison read_logs(const std::vector<std::string>& files);
 
 Json as_json(const Trial& trial);
 Json as_json(const base::Side& side);

@@ -47,8 +47,25 @@ void check_metric(const std::string& metric) {
 }
 
 utils::Environment with_side(utils::Environment environment, const base::Side& side) {
-    for (const auto& [name, value] : side) environment[std::string(params::variable_prefix) + name] = value;
+    params::CommandLine beyond_variables;
+    for (const params::Setting& setting : base::settings_of(side, {params::Source::environment, "environment"})) {
+        if (setting.adds || !setting.condition.empty()) {
+            beyond_variables.carried.push_back(setting);
+        } else {
+            environment[std::string(params::variable_prefix) + setting.name] = setting.value;
+        }
+    }
+    beyond_variables.write_to(environment);
     return environment;
+}
+
+utils::Environment environment_of_trials(const JobSettings& current) {
+    const auto starts_experiment = [](const params::Setting& one) {
+        return params::is_the_sites(one.origin.source) && (one.name == "experiment_a" || one.name == "experiment_b");
+    };
+    if (std::ranges::none_of(current.configuration->parameters().settings(), starts_experiment))
+        return current.environment;
+    return with_side(current.environment, {{"experiment_opt_out", "true"}});
 }
 
 TrialRunner::TrialRunner(const std::filesystem::path& place) {
@@ -108,6 +125,7 @@ TrialRunner::Outcome TrialRunner::run(const Measurement& measurement, utils::Env
     std::ifstream usage(folder / "usage");
     Outcome outcome{std::move(trial), RunRecords(folder), std::string(std::istreambuf_iterator<char>(usage), {})};
     outcome.trial.selected = outcome.records.describe_selected();
+    outcome.trial.jobs = outcome.records.jobs();
     std::error_code ignored;
     std::filesystem::remove_all(folder, ignored);
     return outcome;

@@ -15,8 +15,12 @@ struct Interrupted {
 /// Throws UsageError unless `metric` is empty or a valid regular expression.
 void check_metric(const std::string& metric);
 
-/// Returns `environment` with the settings of `side` added as TENON_MCA_ variables.
+/// Returns `environment` with the settings of `side` added as TENON_MCA_ variables, or with the precedence of those.
 utils::Environment with_side(utils::Environment environment, const base::Side& side);
+
+/// The current environment, in which no job takes part in an experiment of the site's. That would slow only the trials
+/// whose side does not make them stand aside.
+utils::Environment environment_of_trials(const JobSettings& current);
 
 /// Runs commands one at a time, and measures them.
 class TrialRunner {

@@ -18,10 +18,11 @@ inline int info_command(const Words& words) {
                               "--get", [&](const std::string& name) { options.get = name; }, "One bare value")
                            ->type_name("NAME")
                            ->excludes(json, all);
-    CLI::Option* check = app.add_option("--check", options.file_to_check,
-                                        "Validate a parameter file, and say which of its values would be shadowed")
-                             ->type_name("FILE")
-                             ->excludes(all, get);
+    CLI::Option* check =
+        app.add_option("--check", options.file_to_check,
+                       "Try a site's file on the jobs that a cluster has, and say what becomes of each setting")
+            ->type_name("FILE")
+            ->excludes(all, get);
     CLI::Option* names = app.add_flag("--names", options.lists_names, "The parameters' names, one on each line")
                              ->excludes(json, all, get, check);
     CLI::Option* values =
@@ -34,11 +35,21 @@ inline int info_command(const Words& words) {
                              ->type_name("OPERATION")
                              ->excludes(all, get, check, names, values);
     add_size_option(app, "--size", [&](auto size) { options.bytes = size; }, "For blocks of this size")->needs(which);
-    add_ranks_option(app, options.cluster.ranks, "The ranks of the team. The default is 2")->needs(which);
-    add_cluster_options(app, options.cluster, which);
-    app.add_flag("--mpi", options.cluster.is_guest, "For a communicator under `tenon mpi`")->needs(which);
+    const CLI::Option* ranks = add_ranks_option(app, options.cluster.ranks, "The ranks of the job. The default is 2");
+    add_cluster_options(app, options.cluster, nullptr);
+    app.add_flag("--mpi", options.cluster.is_guest, "For a job under `tenon mpi`");
+    app.add_option("--program", options.job.program, "The program, for sections that ask")->type_name("NAME");
+    app.add_option("--partition", options.job.partition, "The partition, likewise")->type_name("NAME");
+    app.add_option("--host", options.job.hosts, "A host, likewise")->type_name("NAME")->allow_extra_args(false);
 
     const std::optional<Words> rest = parse_options(app, words);
+    for (const std::string& name : Words{ranks->get_name(), "--nodes", "--transport", "--crowded", "--mpi", "--program",
+                                         "--partition", "--host"}) {
+        if (app.count(name) == 0) continue;
+        if (which->empty() && get->empty() && all->empty())
+            throw CLI::RequiresError(name, "--which, --get or --params");
+        options.describes_job = true;
+    }
     if (rest && !rest->empty()) throw CLI::ExtrasError(*rest);
     return rest ? info(options) : success;
 }

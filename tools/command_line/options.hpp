@@ -83,11 +83,12 @@ inline CLI::Option* add_ranks_option(CLI::App& app, int& ranks, const std::strin
 
 /// Adds the options that describe a hypothetical job. They are valid only together with the option `mode`.
 inline void add_cluster_options(CLI::App& app, check::Cluster& cluster, CLI::Option* mode) {
-    add_count_option(app, "--nodes", cluster.nodes, "The nodes that the ranks are spread over")->needs(mode);
-    app.add_option("--transport", cluster.transport, "The transport, for rules that ask")
-        ->type_name("NAME")
-        ->needs(mode);
-    app.add_flag("--crowded", cluster.is_oversubscribed, "The ranks outnumber their CPUs")->needs(mode);
+    for (CLI::Option* option :
+         {add_count_option(app, "--nodes", cluster.nodes, "The nodes that the ranks are spread over"),
+          app.add_option("--transport", cluster.transport, "The transport, for rules that ask")->type_name("NAME"),
+          app.add_flag("--crowded", cluster.is_oversubscribed, "The ranks outnumber their CPUs")}) {
+        if (mode != nullptr) option->needs(mode);
+    }
 }
 
 /// Accepts mpirun's spellings -np and -mca for --np and --mca.

@@ -66,8 +66,9 @@ inline Words with_lists_spelt_out(const Words& words) {
             break;
         }
         const std::string list = spelt.size() < 2 ? "" : spelt[spelt.size() - 2];
-        const bool is_setting = word->starts_with('@') || (word->find('=') != std::string::npos &&
-                                                           params::is_valid_name(word->substr(0, word->find('='))));
+        const std::size_t sign = std::min(word->find('='), word->find("+="));
+        const bool is_setting =
+            word->starts_with('@') || (sign != std::string::npos && params::is_valid_name(word->substr(0, sign)));
         if (!word->starts_with('-') && (list == "--from" || ((list == "--a" || list == "--b") && is_setting)))
             spelt.push_back(list);
         spelt.push_back(*word);
@@ -101,7 +102,7 @@ inline int ab_command(const Words& words) {
     CLI::Option* resume =
         app.add_option("--resume", options.log, "Go on with an interrupted run")->type_name("LOG")->excludes(log);
     app.add_option("--from", options.logs_to_pool,
-                   "Run nothing, and judge these logs of trials or of live experiments together")
+                   "Run nothing, and judge these logs or folders of logs, for each group of like jobs")
         ->type_name("LOG...")
         ->allow_extra_args(false)
         ->excludes(a, b, log, resume, "--metric", "--max-trials");

@@ -1,12 +1,13 @@
 #include "tools/info/check_file.hpp"
 
 #include "base/config/configure.hpp"
-#include "base/team/experiment_side.hpp"
 #include "mca_params/file_parser.hpp"
 #include "mca_params/text_file.hpp"
 #include "tools/exit_status.hpp"
+#include "tools/info/check_experiment.hpp"
 #include "tools/info/report.hpp"
 #include "tools/json_text.hpp"
+#include "tools/review/review.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"
 
@@ -19,60 +20,48 @@
 namespace tenon::tools {
 namespace {
 
-bool is_same_line(const std::string& first, const std::string& second) {
-    const auto file_of = [](const std::string& where) { return where.substr(0, where.rfind(':')); };
-    std::error_code error;
-    return first.substr(file_of(first).size()) == second.substr(file_of(second).size()) &&
-           std::filesystem::equivalent(file_of(first), file_of(second), error);
+using SettingList = std::vector<params::Setting>;
+
+constexpr std::size_t most_faults = 20;
+
+void add_new(std::vector<std::string>& messages, const std::vector<std::string>& more) {
+    for (const std::string& message : more) {
+        if (std::ranges::count(messages, message) == 0) messages.push_back(message);
+    }
 }
 
-std::unique_ptr<framework::Configuration> configure_with(params::Settings own, params::Source source,
-                                                         const JobSettings& current) {
+bool is_named_in(const std::string& message, const params::Setting& setting) {
+    return message.find(setting.origin.where + ')') != std::string::npos;
+}
+
+/// The current settings, and after them the file's as if from `source`, with one section applied.
+std::unique_ptr<framework::Configuration> configure_with(SettingList own, params::Source source,
+                                                         const std::string& condition, const JobSettings& current) {
     params::Settings settings = base::gather_settings(current.environment);
-    for (params::Setting& setting : own.values) setting.origin.source = source;
-    settings.append(own);
+    for (params::Setting& setting : own) setting.origin.source = source;
+    settings.values.insert(settings.values.end(), own.begin(), own.end());
+    settings.values = in_section(std::move(settings.values), condition);
     settings.values.push_back({"mca_strict", "false", {params::Source::override_file, "--check"}});
     return base::configure(std::move(settings), current.environment);
 }
 
-void check_experiment(const framework::Configuration& configuration, const JobSettings& current,
-                      std::vector<std::string>& problems) {
-    for (std::size_t index = 0; index < base::side_names.size(); ++index) {
-        try {
-            if (base::Side side;
-                !configuration.parameters()[std::string("experiment_") + base::side_names.at(index)].text.empty())
-                base::configure_side(index, configuration, "", current.environment, side);
-        } catch (const SettingError& error) {
-            problems.emplace_back(error.what());
-        }
-    }
-}
-
-/// Finds the file's problems. Its settings get the highest precedence, so that no other setting hides a fault. A bad
-/// value aborts the configuration, so that value is removed and the configuration is tried again.
-std::vector<std::string> problems_of(params::Settings& own, const JobSettings& current) {
-    std::vector<std::string> problems;
+/// Finds the faults under one header. The file's settings get the highest precedence, so that no other setting hides a
+/// fault. A bad value aborts the configuration, so that value is removed and the configuration is tried again.
+void find_faults(SettingList& own, const std::string& condition, const JobSettings& current, Review& found) {
     for (;;) {
         try {
-            const auto configuration = configure_with(own, params::Source::override_file, current);
-            std::ranges::copy_if(
-                configuration->warnings(), std::back_inserter(problems), [&](const std::string& warning) {
-                    const bool is_old = std::ranges::count(current.configuration->warnings(), warning) != 0;
-                    const bool is_advice = std::ranges::count(configuration->parameters().deprecations(), warning) != 0;
-                    if (is_advice && !is_old) utils::report(warning);
-                    return !is_old && !is_advice;
-                });
-            check_experiment(*configure_with(own, params::Source::command_line, current), current, problems);
-            return problems;
-        } catch (const SettingError& error) {
-            const std::string& message = problems.emplace_back(error.what());
-            const auto is_named = [&](const params::Setting& one) {
-                return message.find(one.origin.where + ')') != std::string::npos;
-            };
-            if (problems.size() == 20 || std::erase_if(own.values, is_named) == 0) {
-                own.values.clear();
-                return problems;
+            const auto configuration = configure_with(own, params::Source::override_file, condition, current);
+            for (const std::string& warning : configuration->warnings()) {
+                const bool is_advice = std::ranges::count(configuration->parameters().deprecations(), warning) != 0;
+                if (std::ranges::count(current.configuration->warnings(), warning) == 0)
+                    add_new(is_advice ? found.warnings : found.stops, {warning});
             }
+            return;
+        } catch (const SettingError& error) {
+            const std::string message = error.what();
+            add_new(found.stops, {message});
+            const auto is_named = [&](const params::Setting& one) { return is_named_in(message, one); };
+            if (found.stops.size() >= most_faults || std::erase_if(own, is_named) == 0) return own.clear();
         }
     }
 }
@@ -81,51 +70,75 @@ std::vector<std::string> problems_of(params::Settings& own, const JobSettings& c
 Json state_of_setting(const params::Setting& setting, const framework::Configuration& deployed) {
     Json entry = {{"name", setting.name},
                   {"value", setting.value},
+                  {"adds", setting.adds},
+                  {"section", setting.condition},
                   {"origin", setting.origin.where},
                   {"state", "applied"},
                   {"shadowed_by", ""}};
     const params::Parameter* parameter = deployed.parameters().find(setting.name);
+    const auto is_this_one = [&](const params::Setting& part) {
+        return part.origin.where == "--check" || is_same_line(part.origin.where, setting.origin.where);
+    };
     if (parameter == nullptr) {
         entry["state"] =
             std::ranges::count(deployed.inactive(), setting.name, &params::Setting::name) != 0 ? "inactive" : "unknown";
-    } else if (parameter->origin.where != "--check" && !is_same_line(parameter->origin.where, setting.origin.where)) {
+    } else if (setting.adds && !parameter->add) {
+        entry["state"] = "inactive";
+    } else if (std::ranges::none_of(parameter->parts, is_this_one)) {
         entry["state"] = "shadowed";
-        entry["shadowed_by"] = parameter->origin.where;
+        entry["shadowed_by"] = parameter->parts.back().origin.where;
     } else if (deployed.is_excluded(*parameter)) {
         entry["state"] = "inactive";
     }
     return entry;
 }
 
+/// Adds the states of the settings under one header to `states`, and returns them as text.
+std::string list_states(const SettingList& own, const std::string& condition, const JobSettings& current, Json& states,
+                        Review& found) {
+    const auto deployed = configure_with(own, params::Source::site_file, condition, current);
+    std::string text = condition.empty() ? "" : fmt::format("in jobs with [{}]:\n", utils::printable(condition));
+    for (const params::Setting& setting : own) {
+        if (setting.condition != condition) continue;
+        const std::string state = states.emplace_back(state_of_setting(setting, *deployed))["state"];
+        const std::string winner =
+            state == "shadowed" ? ", by " + deployed->parameters().find(setting.name)->describe() : "";
+        text += fmt::format("{:<9} {}{}\n", state, setting.describe(), winner);
+        if (state == "unknown" &&
+            std::ranges::none_of(found.stops, [&](const std::string& one) { return is_named_in(one, setting); }))
+            found.stops.push_back(
+                fmt::format("unknown parameter {} ({}).", utils::quote(setting.name), setting.origin.where));
+    }
+    return text;
+}
+
 }  // namespace
 
 int check_file(const std::string& file, const JobSettings& current, bool as_json) {
-    params::Settings own = params::parse_file(params::read_file(file), params::Source::site_file, file);
-    std::vector<std::string> problems = std::exchange(own.problems, {});
-    std::ranges::move(problems_of(own, current), std::back_inserter(problems));
-    const auto deployed = configure_with(own, params::Source::site_file, current);
-    for (const params::Setting& setting : own.values) {
-        const bool is_reported = std::ranges::any_of(problems, [&](const std::string& one) {
-            return one.find(setting.origin.where + ')') != std::string::npos;
-        });
-        if (!is_reported && state_of_setting(setting, *deployed)["state"] == "unknown")
-            problems.push_back(
-                fmt::format("unknown parameter {} ({}).", utils::quote(setting.name), setting.origin.where));
-    }
+    params::Settings parsed = params::parse_file(params::read_file(file), params::Source::site_file, file);
+    SettingList& own = parsed.values;
+    Review found{.stops = std::move(parsed.problems), .warnings = {}};
+    for (const std::string& condition : conditions_in(own)) find_faults(own, condition, current, found);
 
-    Json report = {{"file", file}, {"valid", problems.empty()}, {"problems", problems}, {"settings", Json::array()}};
-    for (const params::Setting& setting : own.values) {
-        const Json& entry = report["settings"].emplace_back(state_of_setting(setting, *deployed));
-        if (as_json) continue;
-        const std::string winner =
-            entry["state"] == "shadowed" ? ", by " + deployed->parameters().find(setting.name)->describe() : "";
-        std::cout << fmt::format("{:<9} {} = {} ({}){}\n", entry["state"].get<std::string>(), setting.name,
-                                 utils::quote(setting.value), setting.origin.where, winner);
+    Json states = Json::array();
+    std::string text;
+    for (const std::string& condition : conditions_in(own)) text += list_states(own, condition, current, states, found);
+
+    const TrialSite site(own, current);
+    const bool is_readable = found.stops.empty();
+    for (const Review& more : {is_readable ? review(site) : Review(), check_experiments(site, current)}) {
+        add_new(found.stops, more.stops);
+        add_new(found.warnings, more.warnings);
     }
-    if (as_json) std::cout << json_page(report);
-    std::cout.flush();
-    std::ranges::for_each(problems, utils::report);
-    return problems.empty() ? success : wrong_usage;
+    const Json report = {{"file", file},
+                         {"valid", found.stops.empty()},
+                         {"problems", found.stops},
+                         {"warnings", found.warnings},
+                         {"settings", states}};
+    std::cout << (as_json ? json_page(report) : text) << std::flush;
+    std::ranges::for_each(found.warnings, utils::report);
+    std::ranges::for_each(found.stops, utils::report);
+    return found.stops.empty() ? success : wrong_usage;
 }
 
 }  // namespace tenon::tools

@@ -1,15 +1,20 @@
 #include "tools/info/info.hpp"
 
+#include "base/config/configure.hpp"
+#include "base/config/job_facts.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/info/check_file.hpp"
 #include "tools/info/report.hpp"
 #include "tools/info/which.hpp"
 #include "tools/json_text.hpp"
+#include "tools/review/review.hpp"
+#include "utils/log.hpp"
 #include "utils/text.hpp"
 
 #include <fmt/core.h>
 
 #include <iostream>
+#include <set>
 
 namespace tenon::tools {
 namespace {
@@ -45,13 +50,15 @@ void print_components(const Json& report) {
 
 std::string assignment(const Json& setting) {
     const std::string value = setting["value"].is_null() ? "(unset)" : text(setting["value"]);
-    return fmt::format("{} = {}  [{}]", text(setting["name"]), value.empty() ? "\"\"" : value, text(setting["origin"]));
+    return fmt::format("{} {} {}  [{}]", text(setting["name"]), setting.value("adds", false) ? "+=" : "=",
+                       value.empty() ? "\"\"" : value, text(setting["origin"]));
 }
 
 void print_parameters(const Json& report) {
     for (const Json& parameter : report["parameters"]) {
         std::cout << assignment(parameter)
                   << (parameter["state"] == "inactive" ? "  inactive: its component is excluded\n" : "\n");
+        for (const Json& setting : parameter["parts"]) print_detail("made of ", assignment(setting));
         for (const Json& setting : parameter["shadowed"]) print_detail("shadows ", assignment(setting));
         print_detail("", text(parameter["help"]));
 
@@ -71,6 +78,47 @@ void print_parameters(const Json& report) {
         std::cout << assignment(setting) << "  inactive: its component is not installed\n";
     }
     for (const Json& setting : report["unknown"]) std::cout << assignment(setting) << "  unknown\n";
+    for (const Json& setting : report["in_sections"])
+        std::cout << assignment(setting) << "  only in jobs with [" << text(setting["section"]) << "]\n";
+}
+
+/// Applies the sections that hold for the job that the options describe.
+void configure_for_job(const InfoOptions& options, JobSettings& settings) {
+    params::JobFacts job = options.job;
+    if (!job.partition) job.partition = base::partition_in(settings.environment);
+    job.ranks = options.cluster.ranks;
+    job.nodes = options.cluster.nodes;
+    job.is_mpi = options.cluster.is_guest;
+    params::Settings gathered = base::gather_settings(settings.environment);
+    const auto apply = [&] {
+        if (params::apply_sections(gathered.values, job))
+            settings.configuration = base::configure(gathered, settings.environment);
+    };
+    apply();
+    {
+        const check::SimulatedJob simulated(*settings.configuration, options.cluster);
+        const std::string transport = options.cluster.transport_under(*settings.configuration);
+        if (!transport.empty()) job.transport = transport;
+    }
+    apply();
+    if (options.shows_parameters) return;
+
+    // An answer that another option could change says so.
+    std::set<std::string> missing;
+    for (const params::Setting& setting : gathered.values) {
+        using Fact = params::Condition::Fact;
+        const params::Condition condition(setting.condition);
+        const params::JobFacts example = condition.example_like(job);
+        if (setting.applies || example.ranks != job.ranks || example.nodes != job.nodes || example.is_mpi != job.is_mpi)
+            continue;
+        if (condition.tests(Fact::program) && !job.program) missing.insert("--program");
+        if (condition.tests(Fact::host) && job.hosts.empty()) missing.insert("--host");
+        if (condition.tests(Fact::transport) && !job.transport) missing.insert("--transport");
+        if (condition.tests(Fact::partition) && job.partition == "") missing.insert("--partition");
+    }
+    if (!missing.empty())
+        utils::report("some sections were left out, for lack of " +
+                      utils::join(std::vector(missing.begin(), missing.end()), " and ") + '.');
 }
 
 std::vector<std::string> words_for(const InfoOptions& options, const framework::Configuration& configuration) {
@@ -85,7 +133,10 @@ std::vector<std::string> words_for(const InfoOptions& options, const framework::
 }  // namespace
 
 int info(const InfoOptions& options) {
-    const JobSettings settings(options.settings);
+    JobSettings settings(options.settings);
+    if (options.which || options.describes_job) configure_for_job(options, settings);
+    if (options.which || options.shows_parameters)
+        std::ranges::for_each(replaced_rules(settings.configuration->parameters()), utils::report);
     if (options.get) {
         std::cout << settings.configuration->parameters()[*options.get].text << '\n';
         return success;

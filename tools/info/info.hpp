@@ -20,6 +20,8 @@ struct InfoOptions {
     std::optional<std::string> which;  ///< an operation
     std::optional<std::size_t> bytes;
     check::Cluster cluster;
+    bool describes_job = false;  ///< some option does
+    params::JobFacts job;        ///< what the options say of the job, for the conditions of sections
 };
 
 int info(const InfoOptions& options);

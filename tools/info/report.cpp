@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <ranges>
 
 namespace tenon::tools {
 namespace {
@@ -14,6 +15,8 @@ using framework::Configuration;
 Json describe(const params::Setting& setting) {
     return {{"name", setting.name},
             {"value", setting.value},
+            {"adds", setting.adds},
+            {"section", setting.condition},
             {"source", name_of(setting.origin.source)},
             {"origin", setting.origin.where}};
 }
@@ -33,6 +36,8 @@ Json describe(const params::Parameter& parameter, bool is_active) {
             {"source", name_of(parameter.origin.source)},
             {"origin", parameter.origin.where},
             {"state", is_default ? "default" : set_state},
+            {"parts",
+             !parameter.parts.empty() && parameter.parts.front().adds ? describe_all(parameter.parts) : Json::array()},
             {"shadowed", describe_all(parameter.shadowed)},
             {"type", declared.type_name()},
             {"default", declared.default_value ? Json(*declared.default_value) : Json()},
@@ -81,7 +86,11 @@ Json report_on(const Configuration& configuration) {
                    {"rejected", Json::array()},
                    {"parameters", Json::array()},
                    {"inactive", describe_all(configuration.inactive())},
-                   {"unknown", describe_all(configuration.unknown())}};
+                   {"unknown", describe_all(configuration.unknown())},
+                   {"in_sections", Json::array()}};
+    for (const params::Setting& setting : configuration.parameters().settings() | std::views::reverse) {
+        if (!setting.applies) report["in_sections"].push_back(describe(setting));
+    }
 
     for (const framework::Framework* framework : framework::all_frameworks()) {
         Json components = Json::array();

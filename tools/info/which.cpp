@@ -31,7 +31,7 @@ std::string describe_sizes(std::size_t least, const SizeRule& route, bool is_las
 }
 
 std::string reason_for(const framework::Plan& plan, const SizeRule& route, bool is_guest) {
-    if (route.delegates && route.rule == nullptr && !plan.selection.is_listed())
+    if (route.delegates && route.rule == nullptr && !route.is_listed)
         return "by priority, since Tenon is not known to beat the MPI here";
     return plan.reason_for(route) + (is_guest && route.instance == SizeRule::nowhere ? ", so the MPI takes it" : "");
 }
@@ -47,7 +47,8 @@ void print_choice(const InfoOptions& options, framework::Configuration& configur
     const std::string transport = options.cluster.transport_under(configuration);
     const framework::TeamPlan whole = options.cluster.plan(configuration);
     const framework::Plan& plan = operation == framework::barrier_operation ? whole.barrier : whole.coll;
-    for (const std::string& fallback : plan.fallbacks) utils::report(fallback);
+    for (const auto& fallbacks : {plan.fallbacks, plan.quiet_fallbacks, plan.selection.quiet_fallbacks()})
+        std::ranges::for_each(fallbacks, utils::report);
 
     const int ranks = options.cluster.ranks;
     const int nodes = options.cluster.nodes;

@@ -3,6 +3,7 @@
 #include "base/config/configure.hpp"
 #include "framework/coll/coll.hpp"
 #include "framework/transport/transport.hpp"
+#include "tools/ab/winner_file.hpp"
 #include "tools/check/simulator/cluster.hpp"
 #include "utils/text.hpp"
 
@@ -111,6 +112,7 @@ SearchSpace::SearchSpace(const TuneOptions& options, const JobSettings& current)
         settings.values.push_back(
             {name, values.emplace_back(word.substr(equals + 1)), {params::Source::command_line, "--vary"}});
         base::refuse_new_problems(*base::configure(std::move(settings), current.environment), configuration_);
+        review_side({{name, values.back()}}, "--vary", current);
     }
 }
 
@@ -153,16 +155,18 @@ std::vector<std::string> SearchSpace::values_for(const params::Parameter& parame
 
 Tuning SearchSpace::simplified(Tuning tuning) const {
     std::erase_if(tuning, [&](const auto& setting) {
+        if (setting.first.ends_with('+')) return false;
         const params::Parameter& parameter = configuration_.parameters().at(setting.first);
         return parameter.declaration.parse(setting.second, "~").text == parameter.value.text;
     });
     return tuning;
 }
 
+// The rules stay, since they may be for calls that this job never makes. A poor one loses to a new rule ahead of it.
 std::vector<Tuning> SearchSpace::with_defaults(const Tuning& best) const {
     Tuning usual = best;
     for (const params::Parameter& parameter : configuration_.parameters().parameters()) {
-        if (is_free(parameter) && varied_.empty())
+        if (is_free(parameter) && varied_.empty() && parameter.declaration.name != rules_parameter)
             usual[parameter.declaration.name] = parameter.declaration.default_value.value_or("");
     }
     return {usual};
@@ -209,12 +213,15 @@ std::vector<Tuning> SearchSpace::with_each_rule(const Tuning& best, const std::v
     std::vector<Tuning> tunings;
     if (!is_free(configuration_.parameters().at(rules_parameter))) return tunings;
     const framework::Filter allowed(value_in(best, "coll"));
-    const std::string rules = value_in(best, rules_parameter);
+    const bool has_others =
+        std::ranges::count(configuration_.parameters().settings(), rules_parameter, &params::Setting::name) != 0;
+    const std::string key = std::string(rules_parameter) + (has_others ? "+" : "");
+    const std::string rules = best.contains(key) ? best.at(key) : "";
     for (const std::string& name : components) {
         for (const std::string& condition : conditions) {
             if (allowed.allows(name))
-                tunings.push_back(with(best, rules_parameter,
-                                       fmt::format("{}: {}{}{}", condition, name, rules.empty() ? "" : "; ", rules)));
+                tunings.push_back(
+                    with(best, key, fmt::format("{}: {}{}{}", condition, name, rules.empty() ? "" : "; ", rules)));
         }
     }
     return tunings;

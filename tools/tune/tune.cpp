@@ -3,6 +3,7 @@
 #include "mca_params/file_writer.hpp"
 #include "tools/ab/findings.hpp"
 #include "tools/ab/html_report.hpp"
+#include "tools/ab/winner_file.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/json_text.hpp"
 #include "tools/status_line.hpp"
@@ -168,8 +169,8 @@ private:
 };
 
 void warn_of_stronger_settings(const base::Side& tuning, const JobSettings& current) {
-    for (const auto& [name, value] : tuning) {
-        const params::Parameter& parameter = current.configuration->parameters().at(name);
+    for (const params::Setting& setting : base::settings_of(tuning)) {
+        const params::Parameter& parameter = current.configuration->parameters().at(setting.name);
         if (parameter.origin.source > params::Source::tune_file)
             utils::report(parameter.describe() + " would hide the file's value. Drop it when you use the file.");
     }
@@ -190,7 +191,11 @@ int conclude(const TuneOptions& options, const JobSettings& current, const Compa
             fmt::format(". The --budget has left {} of its {} decisions open", tuner.left_undecided(), steps.size());
     std::string text = params::comment_line("tenon tune: " + summary + '.');
     for (const std::string& step : steps) text += params::comment_line("  " + step);
-    if (!confirmation.sides[1].empty()) text += findings.parameter_file();
+    if (is_confirmed) {
+        text += winner_file({&findings, 1}, file, current);
+    } else if (!confirmation.sides[1].empty()) {
+        for (const std::string& line : findings.lines()) text += params::comment_line(line);
+    }
     std::error_code error;
     const bool writes = is_confirmed || !std::filesystem::exists(file, error);
     if (writes) utils::replace_file(file, text);

@@ -53,12 +53,12 @@ Measurement Workload::measurement_of(const std::vector<Benchmark>& focus) const 
 TrialRunner::Outcome Workload::run(const Tuning& tuning, const std::vector<Benchmark>& focus,
                                    std::chrono::nanoseconds time_left, bool wants_usage) {
     const base::Side side(tuning.begin(), tuning.end());
-    utils::Environment environment = with_side(current_.environment, side);
+    utils::Environment environment = with_side(environment_of_trials(current_), side);
     params::CommandLine on_top;
-    for (const auto& [name, value] : side) {
-        const params::Parameter* parameter = current_.configuration->parameters().find(name);
+    for (const params::Setting& setting : base::settings_of(side, {params::Source::command_line, "command line"})) {
+        const params::Parameter* parameter = current_.configuration->parameters().find(setting.name);
         if (parameter != nullptr && parameter->origin.source == params::Source::command_line)
-            on_top.settings.emplace_back(name, value);
+            on_top.carried.push_back(setting);
     }
     on_top.write_to(environment);
     TrialRunner::Outcome outcome =

@@ -8,7 +8,7 @@
 
 namespace tenon::tools {
 
-/// Parameter values by name, which are applied on top of the current settings.
+/// Values by key, as in a base::Side, which are applied on top of the current settings.
 using Tuning = std::map<std::string, std::string>;
 
 /// What is tuned for: the user's command, or some of the built-in benchmarks.

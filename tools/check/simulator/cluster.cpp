@@ -20,10 +20,15 @@ constexpr const char* mpi_transport = "native";
 /// Whether a guest would send through its MPI. By priority, only shared memory comes before that.
 bool prefers_mpi_transport(const framework::Configuration& configuration, int nodes) {
     const framework::Filter filter(configuration.parameters()["transport"].text);
-    std::vector<std::string> names = {"shm", mpi_transport};
-    if (filter.is_include_list()) names = filter.names();
+    std::vector<std::string> names = filter.preferred();
+    names.insert(names.end(), {"shm", mpi_transport});
     std::erase_if(names, [&](const std::string& name) { return !filter.allows(name) || (nodes > 1 && name == "shm"); });
     return !names.empty() && names.front() == mpi_transport;
+}
+
+/// On several nodes, `transport` is the one between them, and shared memory is taken to serve inside each.
+bool maps_nodes(const Cluster& cluster) {
+    return cluster.nodes > 1 || cluster.transport.empty() || cluster.transport == "shm";
 }
 
 }  // namespace
@@ -40,7 +45,7 @@ std::vector<framework::Site> Cluster::sites() const {
 }
 
 tenon_team_shape Cluster::shape() const {
-    tenon_team_shape shape = framework::shape_of(sites(), is_oversubscribed, true);
+    tenon_team_shape shape = framework::shape_of(sites(), is_oversubscribed, maps_nodes(*this));
     shape.guest = is_guest ? 1 : 0;
     return shape;
 }
@@ -68,7 +73,7 @@ framework::TeamPlan Cluster::plan(const framework::Configuration& configuration)
     const auto divide = [&](std::uint32_t grouping, int largest) {
         std::vector<framework::Site> seen = all;
         for (framework::Site& site : seen) site.package *= grouping == TENON_GROUPING_PACKAGE ? 1 : 0;
-        return framework::Groups(seen, largest, is_oversubscribed, true);
+        return framework::Groups(seen, largest, is_oversubscribed, maps_nodes(*this));
     };
     return framework::TeamPlan::make(configuration,
                                      {"the world team", shape(), transport_under(configuration), divide});

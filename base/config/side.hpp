@@ -2,11 +2,9 @@
 #pragma once
 
 #include "framework/configuration.hpp"
-#include "utils/environment.hpp"
 
 #include <array>
-#include <filesystem>
-#include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,11 +12,17 @@
 
 namespace tenon::base {
 
-/// The names and values of a side's settings. An empty side stands for the current settings.
+/// The keys and values of a side's settings. An empty side stands for the current settings.
+///
+/// A key is usually a parameter's name. It ends in + if the setting adds, and begins with the section's header if there
+/// is one: "[nodes>1] coll_rules+".
 using Side = std::vector<std::pair<std::string, std::string>>;
 using Sides = std::array<Side, 2>;
 
 inline constexpr std::array side_names = {"a", "b"};
+
+Side side_of(std::span<const params::Setting> settings);
+std::vector<params::Setting> settings_of(const Side& side, const params::Origin& origin = {});
 
 /// For example, "barrier=tree barrier_tree_radix=8", or "the current settings".
 std::string describe(const Side& side);
@@ -30,13 +34,14 @@ Side side_in(std::string_view file_text, const std::string& origin);
 /// Deprecations and the catalog's warnings are let through.
 void refuse_new_problems(const framework::Configuration& with, const framework::Configuration& without);
 
-/// Replaces synonyms by the parameters' own names, sorts by name, and keeps the last value of each.
+/// Replaces synonyms by the parameters' own names, sorts by name, and leaves one setting for each key.
 Side in_canonical_form(const Side& side, const params::Registry& registry);
 
-/// Returns the current configuration plus the settings of experiment_a (`index` 0) or experiment_b (1). Stores those
-/// settings in `side`. Throws SettingError.
-std::unique_ptr<framework::Configuration> configure_side(std::size_t index, const framework::Configuration& current,
-                                                         const std::filesystem::path& folder,
-                                                         const utils::Environment& environment, Side& side);
+/// Whether the settings have rules, in any section.
+bool has_rules(std::span<const params::Setting> settings);
+
+/// Rewrites a side so that it makes the same choices where it can, and leaves the others as they were: its lists and
+/// rules are added to those beneath. If there are `rules_beneath`, a rule puts the lists' components ahead of them.
+std::vector<params::Setting> as_preferences(std::span<const params::Setting> settings, bool rules_beneath);
 
 }  // namespace tenon::base

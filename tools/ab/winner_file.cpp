@@ -1,0 +1,180 @@
+#include "tools/ab/winner_file.hpp"
+
+#include "framework/team/rules.hpp"
+#include "mca_params/file_parser.hpp"
+#include "mca_params/file_writer.hpp"
+#include "mca_params/text_file.hpp"
+#include "tools/review/review.hpp"
+#include "utils/log.hpp"
+#include "utils/text.hpp"
+
+#include <tenon/error.hpp>
+
+#include <fmt/chrono.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace tenon::tools {
+namespace {
+
+constexpr std::size_t most_hosts_named = 64;
+
+/// The jobs on which the winner has run. Those that differ only in their hosts count as one, with all of the hosts.
+std::vector<params::JobFacts> measured_jobs(const Findings& group) {
+    std::map<params::JobFacts, std::set<std::string>> hosts_of;
+    for (params::JobFacts job : group.comparison.jobs_of(group.winner())) {
+        const std::vector<std::string> hosts = std::exchange(job.hosts, {});
+        if (job.program == "tenon") job.program.reset();  // the built-in benchmarks stand for any program
+        hosts_of[job].insert(hosts.begin(), hosts.end());
+    }
+    std::vector<params::JobFacts> jobs;
+    for (const auto& [job, hosts] : hosts_of) jobs.emplace_back(job).hosts.assign(hosts.begin(), hosts.end());
+    return jobs;
+}
+
+/// Whether a value may be an error on other hardware, as the name of a device, a folder or an instruction set is.
+bool names_hardware(const params::Parameter* parameter) {
+    if (parameter == nullptr) return false;
+    const params::Declaration& declared = parameter->declaration;
+    if (params::is_team_parameter(declared.name) ||
+        std::ranges::count(framework::all_frameworks(), declared.name, &framework::Framework::name) != 0)
+        return false;
+    return declared.type == TENON_PARAMETER_TEXT || (declared.type >= TENON_PARAMETER_CHOICE && !declared.tunable);
+}
+
+std::string condition_for(const params::Setting& setting, params::JobFacts job, const params::Registry& parameters) {
+    if (!params::why_not_in_section(setting.name, false).empty()) return {};
+    if (!params::why_not_in_section(setting.name, true).empty()) job.transport.reset();
+    std::string condition = job.as_condition();
+    if (names_hardware(parameters.find(setting.name)) && !job.hosts.empty() && job.hosts.size() <= most_hosts_named) {
+        for (std::string& host : job.hosts) host = params::NamePattern::escape(host);
+        condition += " host=" + utils::join(job.hosts, ",");
+    }
+    return std::string(utils::trim(condition + ' ' + setting.condition));
+}
+
+/// A file of rules would replace the site's, and a job would fail wherever it is missing. So its rules are copied.
+void copy_rules_of_file(params::Setting& setting, const Comparison& comparison) {
+    if (setting.name != "coll_rules_file" || setting.value.empty()) return;
+    const std::filesystem::path file = std::filesystem::path(comparison.folder) / setting.value;
+    std::vector<std::string> rules;
+    for (const framework::Rule& rule :
+         framework::parse_rules(params::decode_text(params::read_file(file), file.native()), file, true))
+        rules.push_back(rule.text);
+    setting = {"coll_rules", utils::join(rules, "; "), setting.origin, true, setting.condition, setting.applies};
+}
+
+/// The winner's settings, each with the condition of its section. Throws SettingError.
+std::vector<params::Setting> confined_winner(const Findings& group, const JobSettings& current) {
+    const Comparison& comparison = group.comparison;
+    std::vector<params::Setting> side = base::settings_of(comparison.sides.at(group.winner()));
+    std::ranges::stable_partition(side, [](const params::Setting& one) { return one.name == "coll_rules_file"; });
+    for (params::Setting& setting : side) {
+        if (comparison.is_live && !params::is_team_parameter(setting.name))
+            throw SettingError(fmt::format("no live experiment can set {}", utils::quote(setting.name)));
+        copy_rules_of_file(setting, comparison);
+    }
+    const params::Registry& parameters = current.configuration->parameters();
+    side = base::as_preferences(
+        side, base::has_rules(parameters.settings()) || base::has_rules(base::settings_of(comparison.baseline)));
+
+    std::vector<params::JobFacts> jobs = measured_jobs(group);
+    if (jobs.empty()) jobs.emplace_back();
+    std::vector<params::Setting> confined;
+    for (const params::JobFacts& job : jobs) {
+        for (const params::Setting& setting : side) {
+            params::Setting own = setting;
+            own.condition = condition_for(setting, job, parameters);
+            const auto is_equal = [&](const params::Setting& one) { return one.packed() == own.packed(); };
+            if (std::ranges::none_of(confined, is_equal)) confined.push_back(std::move(own));
+        }
+    }
+    return confined;
+}
+
+/// Empty unless the winner's section would also hold for a group in which that side has lost or tied. Such groups
+/// differ only in what no section can test, such as the settings beneath the sides.
+std::string why_contested(const Findings& group, std::span<const Findings> groups) {
+    const base::Side& winner = group.comparison.sides.at(group.winner());
+    for (const params::JobFacts& job : measured_jobs(group)) {
+        const params::Condition condition(job.as_condition());
+        for (const Findings& other : groups) {
+            const base::Sides& sides = other.comparison.sides;
+            const std::size_t side = sides[0] == winner ? 0 : 1;
+            if (sides.at(side) != winner || other.verdict == utils::Verdict::inconclusive ||
+                (other.has_winner() && other.winner() == side))
+                continue;
+            if (std::ranges::any_of(other.comparison.jobs_of(side), [&](auto& one) { return condition.holds(one); }))
+                return "no section can tell its jobs from those of a group in which it has not won";
+        }
+    }
+    return {};
+}
+
+std::string as_lines(const std::vector<params::Setting>& settings) {
+    std::string text;
+    std::string section;
+    for (const params::Setting& setting : settings) {
+        if (setting.condition != section) text += '[' + (setting.condition.empty() ? "all" : setting.condition) + "]\n";
+        section = setting.condition;
+        text += params::setting_line(setting.name, setting.value, setting.adds);
+    }
+    return text + (section.empty() ? "" : "[all]\n");
+}
+
+/// Throws SettingError for a fault, or if the text would stop a job. Returns the warnings.
+std::vector<std::string> review_text(const std::string& text, const std::string& name, const JobSettings& current) {
+    const params::Settings settings = params::parse_file(text, params::Source::site_file, name);
+    if (!settings.problems.empty()) throw SettingError(settings.problems.front());
+    const Review found = review({settings.values, current});
+    if (!found.stops.empty()) throw SettingError("with it, " + found.stops.front());
+    return found.warnings;
+}
+
+}  // namespace
+
+std::string winner_file(std::span<const Findings> groups, const std::string& name, const JobSettings& current) {
+    std::vector<const Findings*> winners;
+    for (const Findings& group : groups) {
+        if (group.has_winner() && !group.comparison.sides.at(group.winner()).empty()) winners.push_back(&group);
+    }
+    // Of two winners for the same jobs, the more recent one comes later, and so takes precedence.
+    std::ranges::stable_sort(winners, {}, [](const Findings* one) { return one->comparison.time; });
+    std::string text = params::comment_line(
+        fmt::format("Written by Tenon " PACKAGE_VERSION " on {:%Y-%m-%d}.", fmt::gmtime(std::time(nullptr))));
+    std::set<std::string> written;
+    for (const Findings* group : winners) {
+        try {
+            if (const std::string why = why_contested(*group, groups); !why.empty()) throw SettingError(why);
+            const std::string lines = as_lines(confined_winner(*group, current));
+            review_text(lines, "its settings", current);
+            for (const std::string& line : group->lines()) text += params::comment_line(line);
+            if (measured_jobs(*group).empty())
+                text += params::comment_line("No job left a receipt, so no section confines these settings.");
+            if (written.insert(lines).second) text += lines;
+        } catch (const SettingError& error) {
+            const std::string message =
+                fmt::format("the winner {} is not written: {}",
+                            base::describe(group->comparison.sides.at(group->winner())), error.what());
+            if (groups.size() == 1) throw Error(message);
+            utils::report(fmt::format("for {}, {}", group->jobs(), message));
+        }
+    }
+    if (written.empty()) return {};
+    if (text.size() > params::largest_file)
+        throw Error("the winners do not fit into one file. Judge fewer logs at once");
+    std::ranges::for_each(review_text(text, name, current), utils::report);
+    return text;
+}
+
+void review_side(const base::Side& side, const std::string& option, const JobSettings& current) {
+    if (side.empty()) return;
+    const Review found = review({base::settings_of(side, {params::Source::site_file, option}), current});
+    for (const std::string& stop : found.stops)
+        utils::report(fmt::format("as it stands, {} is not fit for a site's file, since {}", option, stop));
+    std::ranges::for_each(found.warnings, utils::report);
+}
+
+}  // namespace tenon::tools
