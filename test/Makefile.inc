@@ -113,7 +113,7 @@ check_DATA = test/staged test/extension.so test/late_files.so test/stuck_pmix.so
     $(patsubst %,test/modules/faulty/tenon_barrier_%.so,mute short) \
     $(patsubst %,test/modules/broken/tenon_barrier_%.so,$(broken_barriers)) \
     $(patsubst %,test/modules/planted/tenon_%.so,barrier_crashing barrier_hanging pacer_ragged rcache_stale) \
-    test/modules/planted/tenon_scheduler_careless.so \
+    test/modules/planted/tenon_scheduler_careless.so test/modules/planted/tenon_barrier_picky.so \
     test/modules/offload/tenon_transport_card.so test/modules/offload/tenon_barrier_offload.so \
     $(patsubst %,test/modules/first/tenon_%_first.so,barrier coll pacer rcache scheduler transport)
 if HAVE_LIBFABRIC
@@ -144,6 +144,8 @@ test/modules/offload/tenon_barrier_%.so: test/modules/offload.cpp test/modules/c
 	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -O0 $(as_module)
 test/modules/offload/tenon_transport_%.so: test/modules/card.c test/modules/card.h $(dist_template_DATA) $(mca_HEADERS)
 	$(c_module) -I$(srcdir)
+test/modules/planted/tenon_barrier_picky.so: test/modules/planted/tenon_barrier_%.so: test/modules/barrier.c $(mca_HEADERS)
+	$(c_module)
 test/modules/planted/tenon_barrier_%.so: test/modules/planted.c $(dist_template_DATA) $(mca_HEADERS)
 	$(c_module) -I$(srcdir)
 test/modules/planted/tenon_pacer_%.so: test/modules/planted.c $(dist_template_DATA) $(mca_HEADERS)

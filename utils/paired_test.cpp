@@ -13,6 +13,7 @@ namespace {
 constexpr std::array bet_scales = {0.002, 0.012, 0.05, 0.2};
 constexpr std::array bet_fractions = {0.25, 0.5, 0.75, 0.95};
 
+constexpr std::size_t bets_per_log = 64;
 constexpr double widest_log_ratio = 64;
 
 /// Finds, by bisection, the lowest log ratio that the pairs do not reject as too low. `sign` -1 mirrors the pairs.
@@ -43,16 +44,21 @@ void EProcess::add(double log_ratio) {
     for (std::size_t strategy = 0; const double scale : bet_scales) {
         const double score = std::tanh((log_ratio - supposed_) / scale);
         for (const double fraction : bet_fractions) {
-            above_.at(strategy) += std::log1p(fraction * score);
-            below_.at(strategy++) += std::log1p(-fraction * score);
+            above_.at(strategy).factor *= 1 + fraction * score;
+            below_.at(strategy++).factor *= 1 - fraction * score;
         }
+    }
+    if (++bets_ % bets_per_log != 0) return;
+    for (Wealths* wealths : {&above_, &below_}) {
+        for (Wealth& wealth : *wealths) wealth = {wealth.log + std::log(wealth.factor), 1};
     }
 }
 
-bool EProcess::rejects(const LogWealths& log_wealths) const {
-    const auto add_wealth = [](double sum, double log_wealth) { return sum + std::exp(std::min(log_wealth, 100.0)); };
-    const double wealth =
-        std::accumulate(log_wealths.begin(), log_wealths.end(), 0.0, add_wealth) / std::tuple_size_v<LogWealths>;
+bool EProcess::rejects(const Wealths& wealths) const {
+    const auto add_wealth = [](double sum, Wealth one) {
+        return sum + std::exp(std::min(one.log, 500.0)) * one.factor;
+    };
+    const double wealth = std::accumulate(wealths.begin(), wealths.end(), 0.0, add_wealth) / std::tuple_size_v<Wealths>;
     return wealth >= 2 * static_cast<double>(tests_) / (1 - PairedTest::confidence);
 }
 

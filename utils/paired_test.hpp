@@ -33,16 +33,21 @@ public:
     [[nodiscard]] bool shows_below() const { return rejects(below_); }
 
 private:
-    /// The log of the wealth of each of sixteen betting strategies. The test uses their mean wealth, so that it works
-    /// at any level of noise.
-    using LogWealths = std::array<double, 16>;
+    /// The wealth of each of sixteen betting strategies. The test uses their mean, so that it works at any level of
+    /// noise. A wealth is exp(log) * factor, and `add` moves the factor into the log before it can underflow.
+    struct Wealth {
+        double log = 0;
+        double factor = 1;
+    };
+    using Wealths = std::array<Wealth, 16>;
 
-    [[nodiscard]] bool rejects(const LogWealths& log_wealths) const;
+    [[nodiscard]] bool rejects(const Wealths& wealths) const;
 
     double supposed_;
     std::size_t tests_;
-    LogWealths above_{};
-    LogWealths below_{};
+    std::size_t bets_ = 0;
+    Wealths above_{};
+    Wealths below_{};
 };
 
 /// Decides between A and B. Each pair is given as log(B's cost / A's cost), which is infinite if one side has failed.

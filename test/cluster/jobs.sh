@@ -41,6 +41,8 @@ check() {
 run() { timeout 120 "$TENON_TEST_COMMAND" run -x LD_LIBRARY_PATH "$@"; }
 sent_by() { "$agent" h1 cat "/sys/class/net/$1/statistics/tx_bytes"; }
 
+a_site_experiments_rolls_out_and_rolls_back() { "$here/site.sh"; }
+
 the_examples_are_right() {
     text=$TENON_SOURCE_DIR/docs
     "$TENON_TEST_EXAMPLES/wordcount" --top 0 "$text"/*.md >expected && [ -s expected ] &&
@@ -276,6 +278,16 @@ a_mock_allocation_is_used_whole() (
 )
 
 if [ "$1" = slurm ]; then
+    salloc --quiet --nodes=3 "$here/jobs.sh" allocation tcp || status=1
+    if command -v mpicc.openmpi >/dev/null && [ -f "$TENON_TEST_LIBRARIES/tenon/libtenon-mpi.so" ]; then
+        check a_site_experiments_rolls_out_and_rolls_back
+    else
+        skip 'Tenon is not built for Open MPI'
+    fi
+    exit $status
+fi
+
+if [ "$1" = allocation ]; then
     check several_programs_are_one_job
     check two_nodes_that_start_together_meet
     check a_flushed_line_is_shown_unfinished
@@ -339,7 +351,7 @@ check directories_are_told_apart 000000 bwwwww 4 one /dev/shm/mounted /dev/shm/m
 check directories_are_told_apart 011040 brwwrw 16 other /dev/shm/mixed /dev/shm/mixed other /dev/shm/mixed other
 
 if command -v slurmd >/dev/null && command -v munged >/dev/null && [ "$(awk '{print $3}' /proc/self/uid_map)" != 1 ]; then
-    "$here/slurm.sh" "$here/jobs.sh" slurm tcp || status=1
+    "$here/slurm.sh" "$here/jobs.sh" slurm || status=1
 else
     skip 'Slurm needs root, and the packages slurm-wlm and munge'
 fi

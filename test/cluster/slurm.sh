@@ -1,5 +1,5 @@
 #!/bin/sh
-# slurm.sh COMMAND...: inside hosts.sh, starts Slurm on the three hosts, and runs the command in an allocation of all.
+# slurm.sh COMMAND...: inside hosts.sh, starts Slurm on the three hosts, and runs the command.
 # shellcheck disable=SC2154  # hosts.sh sets cluster and agent
 set -eu
 export SLURM_CONF="$cluster/slurm.conf"
@@ -35,4 +35,4 @@ for host in h1 h2 h3; do
 done
 # shellcheck disable=SC2016  # that shell expands it
 timeout 60 sh -c 'until [ "$(sinfo -ho %D:%t 2>/dev/null)" = 3:idle ]; do sleep 0.1; done'
-exec salloc --quiet --nodes=3 "$@"
+exec "$@"

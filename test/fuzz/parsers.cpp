@@ -1,3 +1,4 @@
+#include "framework/filter.hpp"
 #include "framework/team/rules.hpp"
 #include "mca_params/file_parser.hpp"
 #include "mca_params/values.hpp"
@@ -27,10 +28,34 @@ void parse_value(const std::string& text) {
                 "a duration changes when it is printed");
 }
 
+void parse_condition(const std::string& text) {
+    const params::Condition condition(text);
+    const params::JobFacts job = condition.example_like({"lmp", "batch", 8, 2, "tcp", false, {"n01.site.test"}});
+    require(!condition.holds(job) || !condition.is_contradictory(), "a contradictory condition holds");
+    const params::Settings written =
+        params::parse_file('[' + job.as_condition() + "]\ncoll = a", params::Source::site_file, "");
+    require(written.problems.empty() && params::Condition(written.values.at(0).condition).holds(job),
+            "the header written for a job does not hold for it");
+}
+
+void add_lists(const std::string& added) {
+    std::string sum;
+    try {
+        sum = framework::Filter::add(added, "a,*,^b");
+    } catch (const std::invalid_argument&) {
+        return;
+    }
+    require(sum.size() > 500 || framework::Filter(sum).allows_others(), "adding to an open list has closed it");
+}
+
 void parse_parameters(std::string_view input) try {
     for (const params::Setting& setting : params::parse_file(input, params::Source::site_file, "fuzz.conf").values) {
         require(!setting.name.empty(), "a setting has no name");
         parse_value(setting.value);
+        require(setting.applies == setting.condition.empty(), "a section applies before it is tested");
+        require(params::Setting::unpacked(setting.packed()).packed() == setting.packed(), "packing changes a setting");
+        parse_condition(setting.condition);
+        if (setting.adds) add_lists(setting.value);
     }
 } catch (const SettingError& refusal) {
     require(std::string_view(refusal.what()).find("fuzz.conf") != std::string_view::npos, "an error has no origin");
@@ -60,7 +85,9 @@ Target parameter_target() {
     return {"parameters",
             parse_parameters,
             {"\xef\xbb\xbf a = 1.5MiB # c\r\nb='x y' /* c */\n", "export TENON_MCA_a=0x1f\n--mca b \"2m\" -mca c ~/d\n",
-             "-x A -x B = 2\nc = 250ms // d\ne =\nf = -1e3\ng = enabled"}};
+             "-x A -x B = 2\nc = 250ms // d\ne =\nf = -1e3\ng = enabled",
+             "a += b,*,^c\n[program=l?p*,'a b' ranks>=4 nodes=1..2] # d\ne += ^f\n[all]\ng+=h",
+             "[host!=n[01-16,20] partition=a\\,b, transport=tcp mpi=yes]\ncoll += a\n[general]\n"}};
 }
 
 Target rules_target() {

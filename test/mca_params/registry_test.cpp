@@ -155,7 +155,7 @@ TEST(Agreement, ADifferenceNamesTheKeyBothValuesAndTheirOrigins) {
     EXPECT_THAT(thrown_by<SettingError>(
                     [] { after_hearing({in_file("x_radix", "3")}, {in_environment("x_radix", "4")}, false); }),
                 says("x_radix", "'4' (environment)", "'3' (site.conf:4)"));
-    EXPECT_THAT(thrown_by<SettingError>([] { after_hearing({}, {in_file("x_radix", "4")}, true); }),
+    EXPECT_THAT(thrown_by<SettingError>([] { after_hearing({}, {in_environment("x_radix", "4")}, true); }),
                 says("'2' (default)"));
 }
 

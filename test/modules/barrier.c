@@ -3,6 +3,7 @@
 #include <tenon/mca/barrier.h>
 
 #include <stdlib.h>
+#include <string.h>
 #include <threads.h>
 
 struct barrier {
@@ -61,6 +62,10 @@ static tenon_status start(void* instance, uint64_t number) {
     barrier->number = number;
 #ifdef FAULT_slow
     thrd_sleep(&(struct timespec){.tv_nsec = 3000000}, NULL);
+#elif defined FAULT_picky /* quick for the program `solver` on several nodes, and otherwise slower than `slow` */
+    extern char* program_invocation_short_name;
+    if (team->shape->nodes == 1 || strcmp(program_invocation_short_name, "solver") != 0)
+        thrd_sleep(&(struct timespec){.tv_nsec = 9000000}, NULL);
 #endif
     for (int32_t rank = 0; rank < team->shape->ranks; ++rank) {
         const tenon_status status = team->signal(team, rank, (uint32_t)team->rank, number);

@@ -4,6 +4,7 @@ int main(int argc, char** argv) {
     using namespace tenon::test;
     Scenarios all = startup_scenarios();
     all.merge(confined_scenarios());
+    all.merge(experiment_scenarios());
     all.merge(failure_scenarios());
     all.merge(fault_scenarios());
     all.merge(pacer_scenarios());

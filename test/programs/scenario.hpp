@@ -17,6 +17,7 @@ using Scenarios = std::map<std::string, int (*)(const Arguments&)>;
 
 Scenarios startup_scenarios();
 Scenarios confined_scenarios();
+Scenarios experiment_scenarios();
 Scenarios failure_scenarios();
 Scenarios fault_scenarios();
 Scenarios pacer_scenarios();

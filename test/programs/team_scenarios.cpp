@@ -235,59 +235,10 @@ int name_barriers(const Arguments& /*arguments*/) {
     return 0;
 }
 
-/// FILE COUNT: runs a solver's loop on the world and on its halves, and checks every result. The loop ends when FILE
-/// has COUNT lines or, if FILE is "-", after COUNT steps.
-int iterate(const Arguments& arguments) {
-    Runtime runtime;
-    const Team& world = runtime.world();
-    const Team half = world.split(world.rank() % 2);
-    const Symmetric<long> steps = world.allocate<long>(1);
-    const auto is_over = [&](long step) {
-        std::ifstream log(arguments.at(0));
-        return (arguments.at(0) == "-" ? step : std::count(std::istreambuf_iterator<char>(log), {}, '\n')) >=
-               std::stol(arguments.at(1));
-    };
-    bool is_right = true;
-    for (long step = 1, ends = 0; ends == 0; ++step) {
-        steps.put((world.rank() + 1) % world.size(), 0, step);
-        step % 3 == 0 ? world.barrier_async().get() : world.barrier();
-        is_right &= steps.local()[0] == step;
-        std::vector<long> values(step % 5 == 0 ? 5000 : 3, step);
-        half.allreduce(values, sum);
-        half.barrier();
-        is_right &= values.back() == step * half.size();
-        ends = world.allreduce(world.rank() == 0 && step % 10 == 0 && is_over(step) ? 1 : 0, max);
-    }
-    say(is_right ? "right" : "WRONG", " with ", world.selected("barrier"));
-    return 0;
-}
-
-/// A tight loop, and then one of a millisecond a step, which lasts until the experiment's log has grown by six blocks.
-int slow_down(const Arguments& arguments) {
-    Runtime runtime;
-    const Team& world = runtime.world();
-    const auto run_for = [&](long blocks, int steps, std::chrono::microseconds pause) {
-        const auto lines = [&] {
-            std::ifstream log(arguments.at(0));
-            return std::count(std::istreambuf_iterator<char>(log), {}, '\n');
-        };
-        for (const long enough = lines() + blocks;
-             world.allreduce(world.rank() == 0 && lines() >= enough ? 1 : 0, max) == 0;) {
-            for (int step = 0; step < steps; ++step) world.barrier();
-            std::this_thread::sleep_for(pause);
-        }
-    };
-    run_for(4, 5000, {});
-    run_for(6, 0, std::chrono::milliseconds(1));
-    return 0;
-}
-
 }  // namespace
 
 Scenarios team_scenarios() {
     return {{"name-barriers", name_barriers},
-            {"iterate", iterate},
-            {"slow-down", slow_down},
             {"churn-teams", churn_teams},
             {"desert-team", desert_team},
             {"leave-unfinished", leave_unfinished},

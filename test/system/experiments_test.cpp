@@ -16,6 +16,7 @@ protected:
         environment["TENON_MCA_mca_component_path"] = built::modules;
         environment["TENON_MCA_experiment_block_time"] = "10ms";
         environment["TENON_MCA_experiment_log"] = "log";
+        environment["TENON_MCA_experiment_guard"] = "0";
     }
 
     static auto is_right_on(int ranks) {
@@ -31,7 +32,7 @@ TEST_F(Experiments, TheNormalBarrierBeatsASlowedOneAndTheJobsResultsStayRight) {
                 exits(0, "right with slow,tree\nright with slow,tree\n", one_line("tenon ab --from")));
     EXPECT_THAT(tenon({"ab", "--from", "log", "--write", "won.conf"}),
                 prints(says("each collective call", "verdict: b")));
-    EXPECT_THAT(read(scratch / "won.conf"), says("\nbarrier = tree\nbarrier_tree_radix = 2\n"));
+    EXPECT_THAT(read(scratch / "won.conf"), says("\nbarrier += tree\nbarrier_tree_radix = 2\n"));
 }
 
 TEST_F(Experiments, AllTeamsSwitchBarriersAndRulesInStepOnEveryKindOfTransport) {
@@ -73,23 +74,54 @@ TEST_F(Experiments, BlocksAreSizedAnewWhenTheJobSlowsDown) {
                 exits(0, "", one_line("of the job's time")));
 }
 
+TEST_F(Experiments, AUsersOwnExperimentGivesWayOnlyToAStrongerSetting) {
+    environment["TENON_MCA_experiment_b"] = "barrier=tree";
+    environment["TENON_MCA_barrier"] = "central";
+    EXPECT_THAT(scenario(2, {"barriers", "1"}).output, says("with central,tree"));
+    EXPECT_THAT(scenario(2, {"barriers", "1"}, {"--mca", "barrier", "central"}),
+                exits(0, says("with central and"), one_line("the user has set", "(command line)")));
+}
+
+TEST_F(Experiments, AJobWhoseCallsAreAllOnOtherTeamsTakesPart) {
+    environment["TENON_MCA_experiment_a"] = "barrier=slow";
+    environment["TENON_MCA_experiment_b"] = "barrier=tree";
+    for (const char* team : {"copy", "workers"}) {
+        scratch.write("log", "");
+        EXPECT_THAT(scenario(3, {"apart-from-world", team, "log"}), exits(0, "", says("pairs of blocks"))) << team;
+        EXPECT_GE(nlohmann::json::parse(tenon({"ab", "--from", "log", "--json"}).output)["pairs"], 10) << team;
+    }
+}
+
+TEST_F(Experiments, ATeamThatSharesNoRankWithTheLeadingOneFollowsIt) {
+    EXPECT_EQ(scenario(4, {"apart-from-world", "grid", "log"},
+                       {"--mca", "experiment_a", "barrier=central", "--mca", "experiment_b", "barrier=tree", "--mca",
+                        "usage_summary", "json", "--mca", "usage_file", "usage"})
+                  .status,
+              0);
+    const auto usage = nlohmann::json::parse(read(scratch / "usage"));
+    std::map<std::string, int> calls;
+    for (const auto& row : usage["operations"]) calls[row["component"]] = row["calls"];
+    EXPECT_GT(std::min(calls["central"], calls["tree"]), 4) << "the world's one barrier makes four calls";
+}
+
 TEST_F(Experiments, AFileWithAWrongSideFailsItsCheck) {
     scratch.write("x.conf", "experiment_b = transport=shm\n");
     EXPECT_THAT(tenon({"info", "--check", "x.conf"}), exits(2, _, one_line("cannot change while a job runs")));
 }
 
-TEST_F(Experiments, AWrongSideFailsTheStartOnAllRanks) {
+TEST_F(Experiments, AUsersOwnExperimentThatIsWrongGetsOneWarningAndTheJobRuns) {
     for (const auto& [side, message] : {std::pair("barier=tree", "Did you mean 'barrier'?"),
                                         {"barrier=tre", "'tree'"},
                                         {"transport=shm", "cannot change while a job runs"},
                                         {"coll_check=true", "cannot change"},
                                         {"tree", "Write NAME=VALUE"},
                                         {"@none", "/none': No such file"}}) {
-        EXPECT_THAT(scenario(2, {"hello"}, {"--mca", "experiment_a", side}), exits(2, says("SettingError", message), _))
+        EXPECT_THAT(scenario(2, {"hello"}, {"--mca", "experiment_a", side}),
+                    exits(0, says("1 of 2"), one_line("runs without its experiment", message)))
             << side;
     }
     EXPECT_THAT(scenario(2, {"hello"}, {"--mca", "experiment_a", "barrier=tree", "--mca", "experiment_log", "no/log"}),
-                exits(2, says("experiment_log", "No such file"), _));
+                exits(0, says("1 of 2"), one_line("experiment_log", "No such file")));
     EXPECT_THAT(scenario(2, {"hello"}, {"--mca", "experiment_a", "barrier=tree"}),
                 exits(0, _, one_line("no pair of blocks")));
 }

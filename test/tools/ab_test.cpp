@@ -37,9 +37,9 @@ TEST_F(Ab, ItStopsAtAVerdictAndWritesAFileThatSetsTheWinner) {
     EXPECT_LE(result["pairs"], 9);
     EXPECT_EQ(trials(), 2 * result["pairs"].get<std::size_t>() + 2);
     EXPECT_THAT(read(scratch / "won.conf"),
-                says("# B / A: 0.8, from", "# verdict: b", "20% lower", "\nbarrier = central\n"));
+                says("# B / A: 0.8, from", "# verdict: b", "20% lower", "\nbarrier += central\n"));
     EXPECT_THAT(tenon({"info", "--tune", "won.conf", "--mca", "mca_strict", "1", "--get", "barrier"}),
-                prints("central\n"));
+                prints("central,*\n"));
     EXPECT_EQ(json_of(contest({"--json", "--higher-is-better"}))["verdict"], "a");
 }
 
@@ -214,8 +214,9 @@ TEST_F(Ab, LogsOfTheFirstFormatPoolWhicheverSideIsWhichAndEachCountsOnce) {
     EXPECT_THAT(tenon({"ab", "--from", "one", "one", "./one"}), prints(says("in 5 pairs", "inconclusive")));
     EXPECT_THAT(tenon({"ab", "--from", "one", "two", "--write", "won.conf"}),
                 prints(says("B / A: 0.5,", "in 10 pairs", "verdict: b")));
-    EXPECT_THAT(read(scratch / "won.conf"), says("\nbarrier = tree\n"));
-    EXPECT_THAT(tenon({"ab", "--from", "one", "other"}), exits(2, "", one_line("'other'", "cannot be pooled")));
+    EXPECT_THAT(read(scratch / "won.conf"), says("\n[program=app]\nbarrier += tree\n"));
+    EXPECT_THAT(tenon({"ab", "--from", "one", "other"}),
+                prints(says("B: barrier=tree", "B: barrier=central", "of 2 groups")));
     scratch.write("later", R"({"format":2})");
     EXPECT_THAT(tenon({"ab", "--from", "later"}), exits(2, "", one_line("format 2", "reads 1")));
     scratch.write("deep", std::string(200'000, '['));

@@ -57,7 +57,7 @@ TEST_F(Tune, ItFindsAComponentThatWinsOnlyWithAnotherValueOfItsParameter) {
         tenon(Words{"tune"} + priced("central,*) echo cost 500;; tree,8) echo cost 50;; tree,*) echo cost 200;;")),
         exits(0, says("B / A: 0.1,", "wrote tenon-tuned.conf: the search's winner is confirmed"),
               says("would hide the file's value")));
-    EXPECT_THAT(settings_in("tenon-tuned.conf"), testing::ElementsAre("barrier = tree", "barrier_tree_radix = 8"));
+    EXPECT_THAT(settings_in("tenon-tuned.conf"), testing::ElementsAre("barrier += tree", "barrier_tree_radix = 8"));
     EXPECT_THAT(tenon(Words{"tune"} + priced("")), exits(2, "", one_line("tenon-tuned.conf exists")));
 }
 
@@ -65,12 +65,12 @@ TEST_F(Tune, AVendorsComponentTakesPartAndOneThatFailsDoesNotWin) {
     const Words command = priced("vendor,*) echo cost 70;; tree,*) echo cost 1; exit 1;;");
     EXPECT_THAT(tenon(Words{"tune", "--write", "f", "--mca", "mca_component_path", built::modules} + command),
                 exits(0, says("confirmed"), says("drops out: it exited with status 1")));
-    EXPECT_THAT(settings_in("f"), testing::ElementsAre("barrier = vendor"));
+    EXPECT_THAT(settings_in("f"), testing::ElementsAre("barrier += vendor"));
     EXPECT_THAT(
         tenon(Words{"tune", "--write", "f", "--keep", "barrier", "--mca", "mca_component_path", built::modules} +
               command),
         exits(0, says("kept f", "nothing better"), _));
-    EXPECT_THAT(settings_in("f"), testing::ElementsAre("barrier = vendor"));
+    EXPECT_THAT(settings_in("f"), testing::ElementsAre("barrier += vendor"));
 }
 
 TEST_F(Tune, AWinnerThatFreshTrialsDoNotConfirmIsNotWritten) {
@@ -87,7 +87,9 @@ TEST_F(Tune, OnTheBuiltInBenchmarksItLeavesASlowBarrierAndWritesAValidFile) {
     EXPECT_THAT(
         tenon(Words{"tune", "--bench", "barrier", "--vary", "barrier=tree", "--budget", "10m", "--write", "f"} + poor),
         exits(0, says("confirmed"), _));
-    EXPECT_THAT(tenon({"info", "--tune", "f", "--mca", "mca_strict", "1", "--get", "barrier"}), prints("tree\n"));
+    EXPECT_THAT(tenon({"info", "--tune", "f", "--mca", "mca_strict", "1", "--get", "barrier", "-n", "2"}),
+                prints("tree,*\n"));
+    EXPECT_THAT(tenon({"info", "--tune", "f", "--get", "barrier", "-n", "3"}), prints("\n"));
 }
 
 TEST_F(Tune, ItWritesARuleForWhatTheJobCalls) {
@@ -98,7 +100,24 @@ TEST_F(Tune, ItWritesARuleForWhatTheJobCalls) {
         tenon(Words{"tune", "--vary", "coll_rules", "--budget", "10m", "--write", "f", "--metric", "cost (.*)", "--"} +
               script + job(2) + Words{built::scenario, "iterate", "-", "1"}),
         exits(0, says("confirmed"), _));
-    EXPECT_THAT(tenon({"info", "--tune", "f", "--which", "allreduce"}), prints(says("ring, by rule")));
+    EXPECT_THAT(tenon({"info", "--tune", "f", "--which", "allreduce", "--program", "scenario"}),
+                prints(says("ring, by rule")));
+}
+
+TEST_F(Tune, ItAddsToTheSitesRulesAndDropsNone) {
+    environment["TENON_SITE_DIR"] = scratch.folder("site");
+    scratch.write("site/mca-params.conf", "coll_rules = allreduce: ring; broadcast: doubling");
+    // Only the first trial runs a real job, which shows what it calls.
+    const std::string script = R"([ -e ran ] || "$@" >ran
+        "$0" info --which broadcast | grep -q doubling || echo >dropped
+        "$0" info --which allreduce | grep -q ': ring' && echo cost 9 || echo cost 1)";
+    EXPECT_THAT(tenon(Words{"tune", "--keep", "barrier", "--budget", "10m", "--write", "f", "--metric", "cost (.*)",
+                            "--", "sh", "-c", script, built::tenon} +
+                      job(2) + Words{built::scenario, "barriers", "1"}),
+                exits(0, says("confirmed"), _));
+    EXPECT_FALSE(std::filesystem::exists(scratch / "dropped"));
+    EXPECT_THAT(settings_in("f"), testing::ElementsAre(testing::MatchesRegex("coll_rules \\+= allreduce: [a-z]+")));
+    EXPECT_THAT(tenon({"info", "--tune", "f", "--which", "broadcast"}), prints(says("doubling, by rule")));
 }
 
 TEST_F(Tune, UnderAnMpiItGivesTheMpiTheCallsThatItWins) {
@@ -107,7 +126,7 @@ TEST_F(Tune, UnderAnMpiItGivesTheMpiTheCallsThatItWins) {
     EXPECT_THAT(tenon(recorded(1, summary,
                                "native/'allreduce bytes>=16384: native'/) echo cost 20;; native//) echo cost 50;;")),
                 exits(0, says("confirmed"), says("all collectives: no change")));
-    EXPECT_THAT(settings_in("f"), testing::ElementsAre("barrier = native", says("allreduce bytes>=16384: native")));
+    EXPECT_THAT(settings_in("f"), testing::ElementsAre("barrier += native", says("allreduce bytes>=16384: native")));
     EXPECT_THAT(lines_of(read(scratch / "trials")),
                 testing::Each(testing::AnyOf(says("barrier"), says("coll_"), says("transport_"))));
 }

@@ -66,6 +66,31 @@ TEST(PairedTest, FivePercentIsFoundInNineRunsOfTenWithinFortyPairs) {
     EXPECT_GE(verdicts_for(1 / 1.05, 40)[Verdict::b], 900);
 }
 
+/// In how many of a thousand campaigns any of 20 equal groups gets a winner, if one looks after every pair.
+int campaigns_with_a_winner(std::size_t groups_corrected_for) {
+    int count = 0;
+    for (unsigned campaign = 0; campaign < 1000; ++campaign) {
+        bool has_winner = false;
+        for (unsigned group = 0; group < 20 && !has_winner; ++group) {
+            NoisyMachine machine(20 * campaign + group);
+            PairedTest test(PairedTest::usual_margin, groups_corrected_for);
+            for (int pair = 0; pair < 100 && !has_winner; ++pair) {
+                test.add(machine.log_ratio_of_a_pair(1));
+                const Verdict verdict = test.verdict();
+                has_winner = verdict == Verdict::a || verdict == Verdict::b;
+            }
+        }
+        count += has_winner ? 1 : 0;
+    }
+    std::cout << "corrected for " << groups_corrected_for << ": " << count << '\n';
+    return count;
+}
+
+TEST(PairedTest, SimulatedCampaignsOfTwentyEqualGroupsNameAWinnerInAtMostFivePercent) {
+    EXPECT_LE(campaigns_with_a_winner(20), 50);
+    EXPECT_GT(campaigns_with_a_winner(1), 250);
+}
+
 TEST(PairedTest, TheIntervalHoldsTheTrueRatioAtEveryLook) {
     int misses = 0;
     for (unsigned seed = 0; seed < 100; ++seed) {

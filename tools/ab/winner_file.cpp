@@ -173,7 +173,7 @@ void review_side(const base::Side& side, const std::string& option, const JobSet
     if (side.empty()) return;
     const Review found = review({base::settings_of(side, {params::Source::site_file, option}), current});
     for (const std::string& stop : found.stops)
-        utils::report(fmt::format("as it stands, {} is not fit for a site's file, since {}", option, stop));
+        utils::report(fmt::format("{} is safe for a site only as --write saves it. As it stands, {}", option, stop));
     std::ranges::for_each(found.warnings, utils::report);
 }
 
