@@ -14,11 +14,13 @@ nodist_tenon_SOURCES = \
     unity/tools/check/command.cpp \
     unity/tools/run.cpp \
     unity/tools/small.cpp \
-    unity/tools/tuning.cpp
+    unity/tools/tuning.cpp \
+    unity/tools/usage.cpp
 
 # These share a unit, and so their instantiations of the JSON library.
 unit_tools_small = $(patsubst %,tools/%/*.cpp,cache info mpi ps review scaffold stage)
 unit_tools_tuning = tools/ab/*.cpp tools/tune/*.cpp
+unit_tools_usage = tools/report/*.cpp tools/usage/*.cpp
 
 # The conformance cases and the simulator, which the tests use too.
 noinst_LTLIBRARIES += libcheck.la

@@ -3,6 +3,7 @@
 #include "tools/command_line/jobs.hpp"
 #include "tools/command_line/staging.hpp"
 #include "tools/command_line/tuning.hpp"
+#include "tools/command_line/usage.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/run/exec_launcher.hpp"
 #include "utils/log.hpp"
@@ -30,6 +31,7 @@ constexpr std::array subcommands = {
     Subcommand{"ps", "show running jobs, and what each rank waits for", ps_command},
     Subcommand{"info", "show components and parameters", info_command},
     Subcommand{"bench", "time Tenon's operations", bench_command},
+    Subcommand{"usage", "add up where many jobs spent their time", usage_command},
     Subcommand{"ab", "compare two sets of settings on your own job", ab_command},
     Subcommand{"tune", "search for better settings, and write them to a file", tune_command},
     Subcommand{"stage", "put a file or a tree on every node", stage_command},

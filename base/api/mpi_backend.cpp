@@ -131,6 +131,8 @@ std::uint64_t GuestRuntime::team_calls() const {
 
 bool GuestRuntime::is_metered() const { return job_->is_metered(); }
 
+framework::RecorderPool* GuestRuntime::recorders() const { return job_->recorders(); }
+
 bool GuestRuntime::spans_nodes(std::span<const int> world_ranks) const {
     const base::JobMap& map = job_->job_map();
     return std::ranges::any_of(world_ranks, [&](int rank) { return map.node_of(rank) != map.node_of(map.rank); });

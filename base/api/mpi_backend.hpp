@@ -5,6 +5,7 @@
 #include "base/bootstrap/host_mpi.hpp"
 #include "base/coll/call.hpp"
 #include "framework/meter.hpp"
+#include "framework/recorder_pool.hpp"
 
 #include <tenon/detail/request.hpp>
 #include <tenon/export.hpp>
@@ -93,6 +94,8 @@ public:
 
     [[nodiscard]] std::uint64_t team_calls() const;
     [[nodiscard]] bool is_metered() const;
+    /// Null unless the job leaves a run record.
+    [[nodiscard]] framework::RecorderPool* recorders() const;
     [[nodiscard]] bool spans_nodes(std::span<const int> world_ranks) const;
 
     [[nodiscard]] GuestTeam world() const;

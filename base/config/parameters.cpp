@@ -297,7 +297,8 @@ constexpr std::array parameters = {
                     .type = TENON_PARAMETER_PATH,
                     .help =
                         "A folder in which rank 0 leaves a receipt at the shutdown: what was chosen, what became of "
-                        "each setting, and how long the job ran. `tenon ab` and `tenon tune` set it."},
+                        "each setting, and where the job spent its time. `tenon usage` adds receipts up. `tenon ab` "
+                        "and `tenon tune` set it."},
     tenon_parameter{.name = "usage_summary",
                     .type = TENON_PARAMETER_CHOICE,
                     .flags = TENON_PARAMETER_UNIFORM,

@@ -21,6 +21,7 @@
 #include "base/team/selection_log.hpp"
 #include "base/team/team_settings.hpp"
 #include "base/team/team_state.hpp"
+#include "framework/recorder_pool.hpp"
 #include "framework/selection.hpp"
 
 #include <unistd.h>
@@ -65,6 +66,9 @@ public:
     /// Whether calls into components are counted, for the usage summary.
     [[nodiscard]] bool is_metered() const { return parameters()["usage_summary"].text != "off"; }
 
+    /// Null unless rank 0 is to write a run record.
+    [[nodiscard]] framework::RecorderPool* recorders() const { return recorders_.get(); }
+
     /// Runs `action` on behalf of a destructor, and lets no exception escape. Does nothing after the shutdown, or in a
     /// child of fork().
     template <class Action>
@@ -101,6 +105,11 @@ private:
     [[nodiscard]] bool is_forked() const { return ::getpid() != process_; }
     [[noreturn]] void exit_now(NodeControlBlock::Cause cause, int status, const std::string& message) noexcept;
 
+    struct RankStates {
+        bool is_any_deferred;  ///< some rank's shutdown is running in the background
+        bool can_all_call;     ///< the world team can make further collective calls
+    };
+
     // The steps of `shut_down`, in shutdown.cpp:
     void attempt(const std::function<void()>& steps) noexcept;
     void finish_own_work();
@@ -108,13 +117,14 @@ private:
     bool wait_for_arrivals();
     void continue_in_background();
     void shut_down_collectively(bool is_deferred);
-    bool is_any_deferred(bool is_deferred);
+    RankStates exchange_states(bool is_deferred);
     void close_parts() noexcept;
     void expect_disconnects();
     void wait_for_last_packets(bool may_use_barrier);
 
     const pid_t process_ = ::getpid();
     const int exceptions_at_start_ = std::uncaught_exceptions();
+    bool is_inside_task_ = false;  // a task has begun the shutdown, by calling exit()
     // Any thread that polls may set these three. `all_have_arrived_` is set when the first barrier of the shutdown
     // completes, and publishes `do_calls_differ_`. `all_are_leaving_` is set when the world's queue has closed.
     std::atomic<bool> all_have_arrived_ = false;
@@ -129,6 +139,7 @@ private:
     HostMpi* host_ = nullptr;  // null unless the job is a guest
     SelectionLog selection_log_;
     params::JobFacts facts_;  // known on rank 0 alone
+    std::unique_ptr<framework::RecorderPool> recorders_;
 
     // The parts are destroyed from the last to the first, and each uses only those above it. There are three
     // exceptions:

@@ -2,7 +2,8 @@
 //
 //     1. Finish its own tasks, collectives and RPCs, and cancel the receives that nothing waits for.
 //     2. Wait for all ranks in an asynchronous barrier, which also checks that they made the same collective calls.
-//     3. Learn in a second barrier whether any rank's shutdown is running in the background.
+//     3. Learn in a second barrier whether any rank's shutdown is running in the background, and whether all ranks can
+//        still make calls on the world team.
 //     4. Close the world team, write the reports, and wait until no packet is in flight.
 //     5. Close its parts.
 //
@@ -11,6 +12,7 @@
 
 #include "base/bootstrap/exit_watch.hpp"
 #include "base/runtime/deferred_shutdown.hpp"
+#include "base/runtime/record_folder.hpp"
 #include "base/runtime/run_record.hpp"
 #include "base/runtime/usage.hpp"
 #include "base/tasks/pool_reference.hpp"
@@ -89,12 +91,12 @@ void Job::attempt(const std::function<void()>& steps) noexcept {
 // This work may use the program's objects, so it cannot continue in the background. If all ranks are blocked, the
 // IdleDetector abandons the work and fails the job.
 void Job::finish_own_work() {
-    const bool is_inside_task = tasks_->runs_caller();
+    is_inside_task_ = tasks_->runs_caller();
     const auto is_quiet = [this] {
         return !team_dispatcher_->may_resume_program() && !two_sided_->may_resume_program() && rpc_engine_->is_idle();
     };
     const auto has_ended = [&] {
-        return is_inside_task || (is_quiet() && tasks_->is_idle() && is_quiet() && tasks_->is_idle());
+        return is_inside_task_ || (is_quiet() && tasks_->is_idle() && is_quiet() && tasks_->is_idle());
     };
     if (host_ == nullptr) idle_detector_->restart();
     idle_detector_->set_may_give_up(!is_exiting());
@@ -107,7 +109,7 @@ void Job::finish_own_work() {
     two_sided_->receiver().drop_messages();
     team_dispatcher_->begin_shutdown();
     engine_->wait({Activity::shutdown}, [&] {
-        return is_inside_task || (!team_dispatcher_->has_futures() && !two_sided_->receiver().is_fetching());
+        return is_inside_task_ || (!team_dispatcher_->has_futures() && !two_sided_->receiver().is_fetching());
     });
     idle_detector_->set_may_give_up(false);
     team_dispatcher_->set_leaving(true);
@@ -115,7 +117,7 @@ void Job::finish_own_work() {
 
 // A rank that exits from inside a task may have calls that it has not started, so it contributes no checksum.
 void Job::announce_arrival() {
-    const std::uint64_t word = tasks_->runs_caller() ? 1 : team_dispatcher_->digests().checksum << no_checksum_bits;
+    const std::uint64_t word = is_inside_task_ ? 1 : team_dispatcher_->digests().checksum << no_checksum_bits;
     world_->async_barrier().arrive_and_sum(AsyncBarrier::first_of_shutdown, word, [this](std::uint64_t sum) {
         do_calls_differ_ = sum != 0 && sum % (std::uint64_t{1} << no_checksum_bits) == 0;
         all_have_arrived_ = true;
@@ -152,14 +154,17 @@ void Job::continue_in_background() {
 
 void Job::shut_down_collectively(bool is_deferred) {
     idle_detector_->stop();
-    // The usage summary makes collective calls. A rank that is marked as leaving would mistake them for calls of a
-    // program that is still running, so the mark is cleared until the summary is done.
+    // The usage summary and the run record make collective calls. A rank that is marked as leaving would mistake them
+    // for calls of a program that is still running, so the mark is cleared until they are done.
     const bool summarises = is_metered() && !do_calls_differ_;
-    team_dispatcher_->set_leaving(!summarises);
+    const bool sums_calls = recorders_ != nullptr && !do_calls_differ_;
+    team_dispatcher_->set_leaving(!summarises && !sums_calls);
+    const RankStates ranks = exchange_states(is_deferred);
     // If a rank's shutdown is in the background, its program may be in a fence of its own at the launcher, as in
     // MPI_Finalize. Tenon must not start another fence then.
-    const bool may_use_barrier =
-        !is_any_deferred(is_deferred) && (host_ != nullptr || bootstrap_->has_barrier_at_shutdown());
+    const bool may_use_barrier = !ranks.is_any_deferred && (host_ != nullptr || bootstrap_->has_barrier_at_shutdown());
+    std::optional<RecordedCalls> calls;
+    if (sums_calls && ranks.can_all_call) calls = sum_recorded_calls(*world_, *recorders_, *control_block_);
     if (summarises) {
         summarise_usage(*world_,
                         {*configuration_, team_settings_->configurations(), selections_, selection_log_, *endpoints_,
@@ -189,24 +194,33 @@ void Job::shut_down_collectively(bool is_deferred) {
     if (progress_thread_) wait_for_last_packets(may_use_barrier);
     two_sided_->report_unreceived(proc_info().rank);
     if (const Experiment* experiment = team_settings_->experiment()) experiment->conclude(proc_info().rank, elapsed());
-    if (const std::filesystem::path folder = path_in("usage_receipt_directory");
-        proc_info().rank == 0 && !folder.empty()) {
-        write_run_record(
-            {proc_info().size, static_cast<int>(world_->shape().nodes), elapsed().count(), selection_log_.record(),
-             states_of_settings(team_settings_->configuration(), selection_log_), facts_, *team_settings_},
-            folder);
+    if (recorders_ && proc_info().rank == 0) {
+        const RunRecord record{.ranks = proc_info().size,
+                               .nodes = static_cast<int>(world_->shape().nodes),
+                               .seconds = elapsed().count(),
+                               .selection_log = selection_log_.record(),
+                               .settings = states_of_settings(team_settings_->configuration(), selection_log_),
+                               .job = facts_,
+                               .team_settings = *team_settings_,
+                               .is_guest = host_ != nullptr,
+                               .calls = std::move(calls)};
+        leave_in_record_folder(path_in("usage_receipt_directory"), json_of(record),
+                               parameters().at("usage_receipt_directory").origin.source);
     }
 }
 
-// The barrier of step 3. Returns whether any rank's shutdown is running in the background.
-bool Job::is_any_deferred(bool is_deferred) {
+// The barrier of step 3. A rank that exits from inside a task may be in the middle of a call, and a world team whose
+// last call has failed may not recover. Another call could then fail a job that would have succeeded.
+Job::RankStates Job::exchange_states(bool is_deferred) {
+    constexpr std::int64_t cannot_call = std::int64_t{1} << 32;
+    const bool can_call = !is_inside_task_ && !world_->coll_queue().has_failed();
     // The result is on the heap, because the callback may still run after the wait has thrown.
-    const auto deferred = std::make_shared<std::atomic<std::int64_t>>(-1);
-    world_->async_barrier().arrive_and_sum(
-        AsyncBarrier::first_of_shutdown + 1, is_deferred ? 1 : 0,
-        [deferred](std::uint64_t sum) { *deferred = static_cast<std::int64_t>(sum); });
-    engine_->wait({Activity::shutdown}, [&] { return *deferred >= 0; });
-    return *deferred > 0;
+    const auto states = std::make_shared<std::atomic<std::int64_t>>(-1);
+    world_->async_barrier().arrive_and_sum(AsyncBarrier::first_of_shutdown + 1,
+                                           (is_deferred ? 1U : 0U) + (can_call ? 0 : std::uint64_t{cannot_call}),
+                                           [states](std::uint64_t sum) { *states = static_cast<std::int64_t>(sum); });
+    engine_->wait({Activity::shutdown}, [&] { return *states >= 0; });
+    return {.is_any_deferred = *states % cannot_call != 0, .can_all_call = *states < cannot_call};
 }
 
 void Job::expect_disconnects() {

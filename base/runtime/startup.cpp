@@ -374,9 +374,13 @@ bool Startup::complete_job_map() {
     JobMap& job_map = job_.job_map_;
     const std::vector<int>& local_ranks = job_.proc_info().local_ranks;
     const int next = local_ranks[static_cast<std::size_t>(job_.services_->job().local_rank + 1) % local_ranks.size()];
-    const auto [is_oversubscribed, is_unmapped, is_unsettled] = world.allreduce_max(
-        std::array<std::uint64_t, 3>{share_.oversubscribed ? 1U : 0U, job_.memory_->mapped(next) == nullptr ? 1U : 0U,
-                                     world.rank() == 0 && job_.team_settings_->is_unsettled() ? 1U : 0U});
+    const bool writes_record = job_map.rank == 0 && !job_.path_in("usage_receipt_directory").empty();
+    const auto [is_oversubscribed, is_unmapped, is_recorded, is_unsettled] =
+        world.allreduce_max(std::array<std::uint64_t, 4>{
+            share_.oversubscribed ? 1U : 0U, job_.memory_->mapped(next) == nullptr ? 1U : 0U, writes_record ? 1U : 0U,
+            job_map.rank == 0 && job_.team_settings_->is_unsettled() ? 1U : 0U});
+    if (is_recorded != 0) job_.recorders_ = std::make_unique<framework::RecorderPool>();
+    job_map.recorders = job_.recorders_.get();
     job_map.is_oversubscribed = is_oversubscribed != 0;
     job_map.nodes_are_mapped = is_unmapped == 0;
     const EndpointTable::Transports& transports = job_.endpoints_->transports();
@@ -390,7 +394,7 @@ bool Startup::complete_job_map() {
 void Startup::settle_team_settings(bool is_unsettled) {
     const bool is_first = job_.proc_info().rank == 0;
     if (is_first) {
-        find_facts(is_unsettled || job_.parameters()["usage_receipt_directory"].is_set);
+        find_facts(is_unsettled || job_.recorders_ != nullptr);
         job_.facts_.transport = nodes_ > 1 ? job_.job_map_.transport_between_nodes : job_.job_map_.transport_in_nodes;
     }
     const auto join = [this](framework::Catalog& catalog) { catalog.join(*job_.services_, job_.is_metered()); };

@@ -2,6 +2,7 @@
 
 #include "base/coll/vector_loops.hpp"
 #include "base/topology/cpu_set.hpp"
+#include "framework/recorder_pool.hpp"
 
 #include <cstddef>
 #include <cstdint>
@@ -25,6 +26,7 @@ struct JobMap {
     std::string transport_between_nodes;
 
     // About this rank:
+    framework::RecorderPool* recorders = nullptr;  ///< null on all ranks, unless rank 0 is to write a run record
     int rank = 0;
     std::vector<int> local_ranks;  ///< the ranks on its node, in order
     CpuSet cpus;

@@ -23,6 +23,12 @@ RootedUnequalCall::RootedUnequalCall(TeamState& team, const detail::UnequalReque
 bool RootedUnequalCall::start(const CallId& call_id) {
     if (is_blocking()) team_.pacer().begin_epoch(call_id);
     if (meter_ != nullptr) started_at_ = framework::Meter::Clock::now();
+    recorder_ = team_.components().built_in_recorder();
+    if (recorder_ != nullptr) {
+        recorder_->begin(gathers_ ? framework::gatherv_operation : framework::scatterv_operation, framework::no_size,
+                         0);
+        recorder_->count(own_block().size());
+    }
     routine_ = team_.rank() == agreed_.root ? run_on_root() : run_elsewhere();
     return test();
 }
@@ -30,6 +36,7 @@ bool RootedUnequalCall::start(const CallId& call_id) {
 bool RootedUnequalCall::test() {
     using framework::Meter;
     if (!routine_.test()) return false;
+    if (recorder_ != nullptr) recorder_->end();
     if (meter_ != nullptr)
         meter_->add(gathers_ ? Meter::gatherv : Meter::scatterv, own_block().size(), Meter::Clock::now() - started_at_);
     return true;

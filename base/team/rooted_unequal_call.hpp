@@ -44,6 +44,7 @@ private:
     // On the root, the count that each rank has sent. Elsewhere, only this rank's own. It is no local variable of the
     // coroutine, because peers may still read it after that has thrown.
     std::vector<std::uint64_t> counts_;
+    framework::CallRecorder* recorder_ = nullptr;
     framework::Meter* meter_;
     framework::Meter::Clock::time_point started_at_;
     utils::PolledCoroutine routine_;

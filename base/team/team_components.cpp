@@ -155,6 +155,7 @@ TeamComponents::TeamComponents(TeamState& team, const Deps& deps, ComponentArea 
     : deps_(deps),
       coll_queue_(team.coll_queue()),
       group_(team.group()),
+      recorders_(team.job_map().recorders),
       plan_(std::move(component_area.plan)),
       blocks_{component_area.area} {
     for (const int rank : team.job_map().local_ranks) {
@@ -164,11 +165,19 @@ TeamComponents::TeamComponents(TeamState& team, const Deps& deps, ComponentArea 
 }
 
 void TeamComponents::create_barrier(const tenon_team_shape& shape) {
-    barrier_.emplace(plan_->barrier, framework::TeamBinding{*this, blocks_.front().offset, shape, group_.rank()});
+    barrier_.emplace(plan_->barrier,
+                     framework::TeamBinding{*this, blocks_.front().offset, shape, group_.rank(), {}, recorders_});
 }
 
 void TeamComponents::create_coll(const tenon_team_shape& shape) {
-    coll_.emplace(plan_->coll, framework::TeamBinding{*this, blocks_.front().offset, shape, group_.rank()});
+    coll_.emplace(plan_->coll,
+                  framework::TeamBinding{*this, blocks_.front().offset, shape, group_.rank(), {}, recorders_});
+}
+
+framework::CallRecorder* TeamComponents::built_in_recorder() {
+    if (recorders_ != nullptr && !built_in_recorder_)
+        built_in_recorder_ = recorders_->borrow(framework::RecorderPool::Taker::runtime, "built-in");
+    return built_in_recorder_.get();
 }
 
 std::vector<Block> TeamComponents::dismantle() {

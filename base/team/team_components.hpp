@@ -55,6 +55,9 @@ public:
     void create_barrier(const tenon_team_shape& shape);
     void create_coll(const tenon_team_shape& shape);
 
+    /// For the team's calls that no component serves. Null unless the job is recorded. Call it under the team's lock.
+    framework::CallRecorder* built_in_recorder();
+
     /// Destroys the components' objects, and returns their memory. The caller frees it once no peer uses it.
     std::vector<Block> dismantle();
 
@@ -73,6 +76,8 @@ private:
     Deps deps_;
     CollQueue& coll_queue_;
     const Group& group_;
+    framework::RecorderPool* recorders_;
+    framework::RecorderPool::Loan built_in_recorder_;
     std::vector<utils::Doorbell*> doorbells_;  // of the other members on this node
     std::shared_ptr<const framework::TeamPlan> plan_;
     std::vector<Block> blocks_;  // the ComponentArea's block, and then those from `allocate`

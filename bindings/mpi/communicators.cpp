@@ -51,6 +51,7 @@ void Communicators::remove(MPI_Comm handle) noexcept {
 // No other thread may be in an MPI call during MPI_Finalize.
 void Communicators::close() noexcept {
     while (!by_handle_.empty()) remove(by_handle_.begin()->first);
+    for (Communicator& entry : entries_) entry.recorders = {};
     PMPI_Comm_free_keyval(&attribute_);
 }
 

@@ -23,6 +23,9 @@ struct Communicator {
 
     std::uint64_t calls = 0;   ///< until it has a team, large ones count for more
     bool spans_nodes = false;  ///< false until it is known
+
+    /// For the calls that are left to the MPI, by reason. They stay with the entry when it is reused.
+    std::array<framework::RecorderPool::Loan, reason_texts.size()> recorders;
 };
 
 /// The communicators on which the program has made a collective. The table is the binding's own, because asking the MPI

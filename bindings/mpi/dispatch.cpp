@@ -1,6 +1,7 @@
 #include "bindings/mpi/dispatch.hpp"
 
 #include "bindings/mpi/preload/report.h"
+#include "bindings/mpi/recorded_call.hpp"
 
 #include <fmt/core.h>
 
@@ -32,13 +33,17 @@ bool is_refusal(int status) {
 // is not counted, since the other ranks may not have made it.
 [[gnu::noinline]] int call_without_team(Session& session, Collective collective, MPI_Comm comm, Communicator* entry,
                                         NativeCall native_call, const Buffer& block) {
-    const int status = native_call();
+    const int status = session.recorders() == nullptr
+                           ? native_call()
+                           : call_and_record(session, {collective, comm, block}, entry,
+                                             entry == nullptr ? Reason::no_team_yet : entry->reason, native_call);
     if (status != MPI_SUCCESS && is_refusal(status)) {
         session.count_left(collective, Reason::invalid);
         return status;
     }
     try {
-        const bool has_size = block.count > 0 && (entry == nullptr || entry->reason == Reason::no_team_yet);
+        const bool has_size =
+            synchronises(collective) && block.count > 0 && (entry == nullptr || entry->reason == Reason::no_team_yet);
         const std::optional<Type> type = has_size ? session.datatypes().inspect(block.type) : std::nullopt;
         const std::size_t size = type ? static_cast<std::size_t>(block.count) * type->size : 0;
         session.count_left(collective, session.note_call(comm, entry, collective, size));
@@ -66,13 +71,18 @@ bool is_refusal(int status) {
     return reason == Reason::absent ? team.make_call(&key) : Team::Outcome{reason};
 }
 
-[[gnu::noinline]] int leave_to_mpi(Session& session, Collective collective, Team& team, Team::Outcome outcome,
-                                   NativeCall native_call) {
+[[gnu::noinline]] int leave_to_mpi(Session& session, Collective collective, Communicator& entry, Team::Outcome outcome,
+                                   NativeCall native_call, const Buffer& block) {
     session.count_left(collective, outcome.reason);
-    if (outcome.meter == nullptr) return native_call();
-    const std::size_t bytes = collective == Collective::barrier ? 0 : team.metered_bytes();
+    const auto make_call = [&] {
+        if (session.recorders() == nullptr) return native_call();
+        return call_and_record(session, {collective, entry.handle.load(std::memory_order_relaxed), block}, &entry,
+                               outcome.reason, native_call);
+    };
+    if (outcome.meter == nullptr) return make_call();
+    const std::size_t bytes = collective == Collective::barrier ? 0 : entry.team->metered_bytes();
     const auto start = framework::Meter::Clock::now();
-    const int status = native_call();
+    const int status = make_call();
     outcome.meter->add(info_of(collective).operation, bytes, framework::Meter::Clock::now() - start);
     return status;
 }

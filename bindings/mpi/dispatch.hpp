@@ -12,12 +12,14 @@ namespace tenon::guest {
 /// Makes the program's call through the MPI, with its arguments untouched.
 using NativeCall = detail::FunctionRef<int()>;
 
-/// For a communicator without a team. `block` is a buffer whose size is equal on all ranks, or has no elements.
+/// For a communicator without a team. `block` has the size of one block of the call, or no elements if there is no such
+/// size. It is unchecked.
 int call_without_team(Session& session, Collective collective, MPI_Comm comm, Communicator* entry,
                       NativeCall native_call, const Buffer& block);
 
 /// For a call that a team has left to the MPI.
-int leave_to_mpi(Session& session, Collective collective, Team& team, Team::Outcome outcome, NativeCall native_call);
+int leave_to_mpi(Session& session, Collective collective, Communicator& entry, Team::Outcome outcome,
+                 NativeCall native_call, const Buffer& block);
 
 /// Called in a catch block, when a team has thrown. Repeats the call through the MPI, or raises an error.
 int recover(Session& session, Collective collective, MPI_Comm comm, Communicator& entry, NativeCall native_call);
@@ -50,7 +52,7 @@ template <class Native, class Make>
     if (outcome.reason == Reason::absent) [[likely]]
         return MPI_SUCCESS;
     const Native copy = native_call;
-    return leave_to_mpi(*session, collective, team, outcome, NativeCall(copy));
+    return leave_to_mpi(*session, collective, *entry, outcome, NativeCall(copy), Buffer(block));
 }
 
 /// For a `v` form. `describe` passes the call's arguments to the function of Arguments that suits them.
@@ -74,7 +76,12 @@ template <class Native>
             return team.repeat(*equal);
         return make_new_call(team, CallCache::Key(key));
     };
-    const Buffer block = synchronises(key.collective) ? Buffer{key.receive, key.count, key.type} : Buffer{};
+    // Only the root has the receive buffer of a gather. And it may give no receive buffer to a scatter.
+    const bool is_as_sent = key.collective == Collective::gather
+                                ? key.send != MPI_IN_PLACE
+                                : key.collective == Collective::scatter && key.receive == MPI_IN_PLACE;
+    const Buffer block =
+        is_as_sent ? Buffer{key.send, key.send_count, key.send_type} : Buffer{key.receive, key.count, key.type};
     return dispatch_to_team(key.collective, comm, native_call, make, block);
 }
 

@@ -109,6 +109,7 @@ bool Session::start_runtime() {
         gpu_watch_.emplace();  // after Tenon has loaded its own libraries
         team_calls_ = runtime_->team_calls();
         is_metered_ = runtime_->is_metered();
+        recorders_ = runtime_->recorders();
         spans_nodes_ = runtime_->spans_nodes(world_ranks_of(MPI_COMM_WORLD));
         world = &communicators_.add(MPI_COMM_WORLD, Reason::one_rank);
         if (size_of(MPI_COMM_WORLD) > 1) world->team = make_team(runtime_->world());

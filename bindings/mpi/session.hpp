@@ -37,6 +37,9 @@ public:
     /// to.
     Reason note_call(MPI_Comm comm, Communicator* entry, Collective collective, std::size_t size);
 
+    /// Null unless the job leaves a run record.
+    [[nodiscard]] framework::RecorderPool* recorders() const { return recorders_; }
+
     /// Counts a call for the usage summary.
     void count_left(Collective collective, Reason reason) noexcept {
         if (!is_metered_) return;
@@ -84,6 +87,7 @@ private:
     std::optional<GpuWatch> gpu_watch_;
 
     std::uint64_t team_calls_ = 0;
+    framework::RecorderPool* recorders_ = nullptr;
     bool is_metered_ = false;
     bool spans_nodes_ = false;
     std::atomic<bool> has_reported_ = false;

@@ -10,6 +10,8 @@
 
 namespace tenon::framework {
 
+class RecorderPool;
+
 /// The services that one rank of a team, real or simulated, provides to the team's components. team.h has the
 /// contracts. Ranks are team ranks, and have been checked. Offsets count from the start of a rank's memory. Failures
 /// are thrown as exceptions.
@@ -42,6 +44,7 @@ struct TeamBinding {
     tenon_team_shape shape;
     int rank;
     std::span<const int> members = {};  ///< as ranks of the team; empty for all of them
+    RecorderPool* recorders = nullptr;  ///< null unless the calls are recorded, which a child's never are
 };
 
 }  // namespace tenon::framework

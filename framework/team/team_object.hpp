@@ -1,7 +1,7 @@
 // What the host's sides of the barrier and coll frameworks share.
 #pragma once
 
-#include "framework/meter.hpp"
+#include "framework/team/observed_calls.hpp"
 #include "framework/team/team_services.hpp"
 
 #include <array>
@@ -44,64 +44,6 @@ tenon_team_offer query_offer(Component& component, const tenon_team_shape& shape
     return offer;
 }
 
-/// Wraps the table of a barrier or coll object, and meters each call from its start until it is complete. The wrapper
-/// is installed only in a metered job, so other jobs pay nothing for it.
-template <class Table>
-class MeteredCalls {
-public:
-    MeteredCalls(Meter& meter, const Table& table, void* instance, const tenon_team& team)
-        : meter_(meter), inner_(table), instance_(instance), team_(team) {}
-
-    /// The wrapping table. Pass this object to its entries, in place of the component's object.
-    static Table table() {
-        Table table{};
-        table.destroy = [](void* self) { of(self).inner_.destroy(of(self).instance_); };
-        table.start = [](void* self, auto argument) {
-            of(self).begin(argument);
-            return of(self).record(of(self).inner_.start(of(self).instance_, argument));
-        };
-        table.test = [](void* self) { return of(self).record(of(self).inner_.test(of(self).instance_)); };
-        table.wait = [](void* self) { return of(self).record(of(self).inner_.wait(of(self).instance_)); };
-        table.cancel = [](void* self) { of(self).inner_.cancel(of(self).instance_); };
-        if constexpr (requires { table.round; })
-            table.round = [](void* self) { return of(self).inner_.round(of(self).instance_); };
-        return table;
-    }
-
-private:
-    static MeteredCalls& of(void* self) { return *static_cast<MeteredCalls*>(self); }
-
-    void begin(std::uint64_t /*number*/) { start_ = Meter::Clock::now(); }
-
-    /// The bytes counted are this rank's input, or its one block in a broadcast or a scatter.
-    void begin(const tenon_coll_call* call) {
-        operation_ = call->operation;
-        bytes_ = call->size;
-        const auto ranks = static_cast<std::size_t>(team_.shape->ranks);
-        if (operation_ == TENON_COLL_ALLTOALLV) {
-            bytes_ = call->input_offsets[ranks] - call->input_offsets[0];
-        } else if (operation_ == TENON_COLL_ALLGATHERV) {
-            bytes_ = call->output_offsets[team_.rank + 1] - call->output_offsets[team_.rank];
-        } else if (has_blocks_in_input(operation_) && operation_ != TENON_COLL_SCATTER) {
-            bytes_ *= ranks;
-        }
-        start_ = Meter::Clock::now();
-    }
-
-    tenon_status record(tenon_status status) {
-        if (status == TENON_OK) meter_.add(operation_, bytes_, Meter::Clock::now() - start_);
-        return status;
-    }
-
-    Meter& meter_;
-    const Table inner_;
-    void* instance_;
-    const tenon_team& team_;
-    Operation operation_ = barrier_operation;
-    std::uint64_t bytes_ = 0;
-    Meter::Clock::time_point start_;
-};
-
 /// One rank's object of one barrier or coll component. A composite also owns its children, each of which is a
 /// `ChildObject`: a Barrier or a Coll. `start`, `test` and `wait` return true when the call is complete.
 template <class Table, class ChildObject>
@@ -119,11 +61,12 @@ public:
         }
         if (table_.create(component_.host().table(), services_.table(), &instance_) != TENON_OK)
             throw Unusable(component_.host().owner(), take_reason());
-        if (Meter* meter = component_.meter()) {
-            metered_ = std::make_unique<MeteredCalls<Table>>(*meter, table_, instance_, *services_.table());
-            table_ = metered_->table();
-            instance_ = metered_.get();
-        }
+        if (Meter* meter = component_.meter()) wrap(metered_, MeteringObserver(*meter, *services_.table()));
+        if (binding.recorders == nullptr) return;
+        constexpr bool is_barrier = requires { table_.round; };
+        const auto taker = is_barrier ? RecorderPool::Taker::barrier : RecorderPool::Taker::coll;
+        if (RecorderPool::Loan recorder = binding.recorders->borrow(taker, component_.name()))
+            wrap(recorded_, RecordingObserver(std::move(recorder), *services_.table()));
     }
     TeamObject(const TeamObject&) = delete;
     TeamObject& operator=(const TeamObject&) = delete;
@@ -172,6 +115,13 @@ private:
         bool is_pending = false;
     };
 
+    template <class Observer>
+    void wrap(std::unique_ptr<ObservedCalls<Table, Observer>>& wrapper, Observer observer) {
+        wrapper = std::make_unique<ObservedCalls<Table, Observer>>(std::move(observer), table_, instance_);
+        table_ = wrapper->table();
+        instance_ = wrapper.get();
+    }
+
     bool is_complete(tenon_status status, const char* entry) const {
         return component_.ok_unless(TENON_PENDING, status, entry);
     }
@@ -181,7 +131,8 @@ private:
     void* instance_ = nullptr;
     TeamServices services_;
     std::array<std::unique_ptr<Child>, TENON_CHILD_COUNT> children_;
-    std::unique_ptr<MeteredCalls<Table>> metered_;
+    std::unique_ptr<ObservedCalls<Table, MeteringObserver>> metered_;
+    std::unique_ptr<ObservedCalls<Table, RecordingObserver>> recorded_;
 };
 
 }  // namespace tenon::framework

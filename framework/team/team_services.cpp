@@ -42,7 +42,8 @@ TeamServices::TeamServices(const Instance& instance, const TeamBinding& binding)
 
 std::optional<TeamBinding> TeamServices::binding_of_child(std::size_t child) const {
     if (!instance_.children.at(child)) return std::nullopt;
-    if (child == TENON_CHILD_FLAT) return binding_;
+    if (child == TENON_CHILD_FLAT)
+        return TeamBinding{binding_.host, binding_.area, binding_.shape, binding_.rank, binding_.members};
     const Groups& groups = *instance_.groups;
     const auto group = static_cast<std::size_t>(groups.group_of[static_cast<std::size_t>(binding_.rank)]);
     const bool is_group = child == TENON_CHILD_GROUP;

@@ -1,7 +1,8 @@
 #include "tools/ab/html_report.hpp"
 
-#include "utils/text.hpp"
-#include "utils/utf8.hpp"
+#include "tools/report/axis.hpp"
+#include "tools/report/escape.hpp"
+#include "tools/report/page.hpp"
 
 #include <fmt/core.h>
 
@@ -14,59 +15,41 @@ namespace {
 constexpr std::size_t most_marks = 2000;
 constexpr std::size_t most_intervals = 40;
 constexpr std::size_t most_rows = 400;
+constexpr std::size_t longest_headline = 160;  // the lines below it have the settings in full
 
-constexpr const char* page_style = R"(
-:root { color-scheme: light dark; --a: #2166ac; --b: #d6731d; --bad: #c2185b; --faint: #8885 }
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 860px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
-h1 { font-size: 1.45em } h2 { font-size: 1.1em; margin: 1.4em 0 .2em } p { margin: .25em 0 }
-svg { width: 100% } text { font-size: 12px; fill: currentColor } .grid { stroke: var(--faint) }
-.a { fill: var(--a); color: var(--a) } .b { fill: var(--b); color: var(--b) } .bad { fill: var(--bad); color: var(--bad) }
+constexpr Axis::Range plot_across = {70, 850};
+constexpr Axis::Range plot_up = {220, 10};
+
+constexpr const char* ab_style = R"(
+.a { fill: var(--a); color: var(--a) } .b { fill: var(--b); color: var(--b) }
 .pair { fill: #888 } .band { fill: #3a9d5d44 } .margin { fill: #8883 } .level { stroke: currentColor }
-table { border-collapse: collapse } td, th { padding: .1em .9em .1em 0; text-align: left; border-bottom: 1px solid var(--faint) }
+td:not(:last-child) { white-space: nowrap }
 )";
 
-std::string in_html(std::string_view raw) {
-    const std::string text = utils::printable(raw);
-    std::string safe;
-    for (std::string_view rest = text; !rest.empty();) {
-        const std::optional<utils::Character> first = utils::first_character(rest);
-        const bool is_plain = first && std::string_view("<>&\"'").find(rest.front()) == std::string_view::npos;
-        safe +=
-            is_plain ? std::string(rest.substr(0, first->length)) : fmt::format("&#{};", first ? first->code : 0xfffd);
-        rest.remove_prefix(first ? first->length : 1);
-    }
-    return safe;
+/// The range of values that a plot shows. It leaves out the most extreme hundredth of `logs`.
+Axis::Range range_to_show(std::vector<double> logs) {
+    std::erase_if(logs, [](double log) { return !std::isfinite(log); });
+    std::ranges::sort(logs);
+    if (logs.empty()) logs.push_back(0);
+    const double low = logs[logs.size() / 200];
+    const double high = logs[logs.size() - 1 - logs.size() / 200];
+    const double room = std::max(0.1 * (high - low), 0.005);
+    return {std::exp(low - room), std::exp(high + room)};
 }
 
 /// An SVG plot. The x axis counts from 1 to `count`, and the y axis is logarithmic: callers pass logarithms. Points out
 /// of range are drawn on the edge.
 class Plot {
 public:
-    Plot(std::size_t count, std::vector<double> logs, const char* along) : count_(count) {
-        std::erase_if(logs, [](double log) { return !std::isfinite(log); });
-        std::ranges::sort(logs);
-        if (logs.empty()) logs.push_back(0);
-        const double low = logs[logs.size() / 200];
-        const double high = logs[logs.size() - 1 - logs.size() / 200];
-        low_ = low - std::max(0.1 * (high - low), 0.005);
-        high_ = high + std::max(0.1 * (high - low), 0.005);
-        for (int tick = 0; tick <= 4; ++tick) {
-            const double log = low_ + (high_ - low_) * tick / 4;
-            const std::size_t number = std::max<std::size_t>(1, count * static_cast<std::size_t>(tick) / 4);
-            svg_ += fmt::format(
-                R"(<path class="grid" d="M70 {0:.1f}H850"/><text x="62" y="{1:.1f}" text-anchor="end">{2:.4g}</text>)"
-                R"(<text x="{3:.1f}" y="238" text-anchor="middle">{4}</text>)",
-                y(log), y(log) + 4, std::exp(log), x(number), number);
-        }
-        svg_ += fmt::format(R"(<text x="460" y="255" text-anchor="middle">{}</text>)", along);
-    }
+    Plot(std::size_t count, std::vector<double> logs, const char* along)
+        : count_(count),
+          x_(Axis::linear({0.5, static_cast<double>(count) + 0.5}, plot_across, 1)),
+          y_(Axis::logarithmic(range_to_show(std::move(logs)), plot_up)),
+          svg_(y_.draw_vertical(plot_across) + x_.draw_horizontal({plot_up.last, plot_up.first}) +
+               fmt::format(R"(<text x="460" y="255" text-anchor="middle">{}</text>)", along)) {}
 
-    [[nodiscard]] double x(std::size_t number) const {
-        return 70 + 780 * (static_cast<double>(number) - 0.5) / static_cast<double>(std::max<std::size_t>(count_, 1));
-    }
-    [[nodiscard]] double y(double log) const {
-        return 220 - 210 * (std::clamp(log, low_, high_) - low_) / (high_ - low_);
-    }
+    [[nodiscard]] double x(std::size_t number) const { return x_.position(static_cast<double>(number)); }
+    [[nodiscard]] double y(double log) const { return y_.position(std::exp(log)); }
 
     void add(const std::string& shape) { svg_ += shape + '\n'; }
 
@@ -80,14 +63,12 @@ public:
                         x(number), y(log), count_ > 300 ? 1.5 : 3.5, in_html(title)));
     }
 
-    [[nodiscard]] std::string svg(const char* label) const {
-        return fmt::format(R"(<svg viewBox="0 0 860 260" role="img" aria-label="{}">{}</svg>)", label, svg_);
-    }
+    [[nodiscard]] std::string svg(const char* label) const { return html_chart(label, 260, svg_); }
 
 private:
     std::size_t count_;
-    double low_;
-    double high_;
+    Axis x_;
+    Axis y_;
     std::string svg_;
 };
 
@@ -174,19 +155,16 @@ std::string html_report(const Findings& findings) {
     }
     std::string headline = findings.headline();
     headline[0] = static_cast<char>(std::toupper(headline[0]));
-    return fmt::format(R"(<!DOCTYPE html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<title>tenon ab: {}</title><style>{}</style>
-<h1>{}</h1>
-{}<h2>Trials</h2><p>Of <b class="a">A</b> and <b class="b">B</b>, in the order in which they ran. A cross has failed or timed out.</p>
+    const std::string body = fmt::format(
+        R"({}<h2>Trials</h2><p>Of <b class="a">A</b> and <b class="b">B</b>, in the order in which they ran. A cross has failed or timed out.</p>
 {}
 <h2>B / A</h2><p>Each pair's ratio, and in green the interval as it narrowed. The line is at 1, and grey is the margin of no difference.</p>
 {}
 {}
-</html>
 )",
-                       name_of(findings.verdict), page_style, in_html(headline), summary,
-                       plot_trials(findings.comparison), plot_interval(findings), list_trials(findings.comparison));
+        summary, plot_trials(findings.comparison), plot_interval(findings), list_trials(findings.comparison));
+    return html_page(fmt::format("tenon ab: {}", name_of(findings.verdict)), shortened(headline, longest_headline),
+                     ab_style, body);
 }
 
 }  // namespace tenon::tools
