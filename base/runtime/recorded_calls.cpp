@@ -52,7 +52,6 @@ std::uint64_t cores_of_node(const NodeControlBlock& control_block) {
 RecordedCalls sum_recorded_calls(TeamState& world, const RecorderPool& recorders,
                                  const NodeControlBlock& control_block) {
     constexpr Call call{.name = "the run record"};
-    const TeamState::CallGuard guard(world, call.name.text);
     FiguresByKey own = recorders.figures();
     const std::set<RecorderPool::Key> keys = unite_keys(world, own);
 

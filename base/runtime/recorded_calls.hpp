@@ -21,7 +21,7 @@ struct RecordedCalls {
     std::vector<Row> rows;
 };
 
-/// Collective. Adds up the recorders of all ranks.
+/// Collective. Adds up the recorders of all ranks. No call on `world` may have failed.
 RecordedCalls sum_recorded_calls(TeamState& world, const framework::RecorderPool& recorders,
                                  const NodeControlBlock& control_block);
 

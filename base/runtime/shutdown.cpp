@@ -209,11 +209,11 @@ void Job::shut_down_collectively(bool is_deferred) {
     }
 }
 
-// The barrier of step 3. A rank that exits from inside a task may be in the middle of a call, and a world team whose
-// last call has failed may not recover. Another call could then fail a job that would have succeeded.
+// The barrier of step 3. A rank that exits from inside a task or a handler may be in the middle of a call, and a world
+// team whose last call has failed may not recover. Another call could then fail a job that would have succeeded.
 Job::RankStates Job::exchange_states(bool is_deferred) {
     constexpr std::int64_t cannot_call = std::int64_t{1} << 32;
-    const bool can_call = !is_inside_task_ && !world_->coll_queue().has_failed();
+    const bool can_call = !is_inside_task_ && !this_thread.in_handler && !world_->coll_queue().has_failed();
     // The result is on the heap, because the callback may still run after the wait has thrown.
     const auto states = std::make_shared<std::atomic<std::int64_t>>(-1);
     world_->async_barrier().arrive_and_sum(AsyncBarrier::first_of_shutdown + 1,

@@ -18,7 +18,8 @@ guest_cases() {
         delete_callbacks_may_call_collectives an_exit_handler_may_finalize spawned_ranks_join_in \
         'the_process_is_as_the_mpi_leaves_it one_host' 'the_process_is_as_the_mpi_leaves_it two_hosts' a_rank_may_fork \
         rules_give_some_sizes_to_the_mpi tenon_ab_compares_the_mpi_with_tenon a_rank_may_run_far_ahead \
-        a_large_call_is_never_copied_whole a_rank_sleeps_in_finalize repeated_calls_are_right
+        a_large_call_is_never_copied_whole a_rank_sleeps_in_finalize repeated_calls_are_right \
+        the_run_record_has_the_calls_of_both_tenon_and_the_mpi
     [ "$1" != mpich ] || printf '%s\n' a_sparse_alltoallv_holds_no_rank the_type_of_an_empty_block_is_ignored \
         a_rank_is_quiet_before_mpich_4_closes_its_connections
 }
@@ -194,6 +195,14 @@ rules_give_some_sizes_to_the_mpi() {
     export TENON_MCA_coll_rules='allreduce bytes>=1K: native; allreduce: doubling'
     scenario 2 sums && holds "$(calls '.component == "native" and .operation == "allreduce"')" = 80 &&
         holds "$(calls '.component == "doubling"')" -ge 200
+}
+
+the_run_record_has_the_calls_of_both_tenon_and_the_mpi() {
+    export TENON_MCA_coll_rules='allreduce bytes>=1K: native; allreduce: doubling' TENON_MCA_usage_receipt_directory=records
+    mkdir records && scenario 2 sums && tenon usage records --json >report && cat report || return 1
+    holds "$(jq .totals.calls report)" = $(($(taken) + $(left_to_mpi))) &&
+        holds "$(jq '[.calls[] | select(.component == "the MPI" and .size != "no size") | .calls] | add' report)" -ge 80 &&
+        holds "$(jq '.left_to_mpi[] | select(.reason | test("rule")) | .calls == 80 and .communication > 0' report)" = true
 }
 
 tenon_ab_compares_the_mpi_with_tenon() {

@@ -4,6 +4,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -231,6 +232,13 @@ int backing(const Arguments& /*arguments*/) {
     return 0;
 }
 
+/// Shuts down under a limit on the size of files that has room for a warning, but not for a run record.
+int forbid_files(const Arguments& /*arguments*/) {
+    const Runtime runtime;
+    const rlimit limit{200, 200};
+    return ::setrlimit(RLIMIT_FSIZE, &limit);
+}
+
 }  // namespace
 
 Scenarios resource_scenarios() {
@@ -243,6 +251,7 @@ Scenarios resource_scenarios() {
             {"idle", idle},
             {"fork", fork_children},
             {"word-for-each-pair", word_for_each_pair},
+            {"forbid-files", forbid_files},
             {"backing", backing}};
 }
 

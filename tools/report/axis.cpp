@@ -97,7 +97,7 @@ std::string Axis::draw_vertical(Range across) const {
     std::string svg;
     for (const double tick : ticks_) {
         svg += fmt::format(R"(<path class="grid" d="M{} {:.1f}H{}"/>)"
-                           R"(<text class="tick" x="{}" y="{:.1f}" text-anchor="end">{}</text>)",
+                           R"(<text x="{}" y="{:.1f}" text-anchor="end">{}</text>)",
                            across.first, position(tick), across.last, across.first - 8, position(tick) + 4,
                            tick_label(tick));
     }
@@ -108,7 +108,7 @@ std::string Axis::draw_horizontal(Range across) const {
     std::string svg;
     for (const double tick : ticks_) {
         svg += fmt::format(R"(<path class="grid" d="M{0:.1f} {1}V{2}"/>)"
-                           R"(<text class="tick" x="{0:.1f}" y="{3}" text-anchor="middle">{4}</text>)",
+                           R"(<text x="{0:.1f}" y="{3}" text-anchor="middle">{4}</text>)",
                            position(tick), across.first, across.last, across.last + 16, tick_label(tick));
     }
     return svg;

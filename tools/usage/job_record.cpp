@@ -16,7 +16,7 @@ namespace {
 // grows. So no file can make it slow, or overflow the stack.
 using Document = nlohmann::json;
 
-constexpr double most_ranks_in_record = 1 << 22;
+constexpr double most_ranks_in_record = 1 << 20;
 constexpr double most_cores_per_rank = 4096;
 constexpr double most_job_seconds = 366 * 24 * 3600;
 constexpr double latest_time = 1e10;

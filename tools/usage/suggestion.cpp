@@ -26,10 +26,9 @@ std::string in_section(const std::string& name) {
 
 std::string size_condition(framework::SizeClass size) {
     if (size == framework::no_size) return "";
-    const std::string label = size_label(size);
-    if (size == framework::last_size_class) return " bytes>" + label.substr(label.find(' ') + 1);
-    return framework::smallest_in(size) == 0 ? fmt::format(" bytes<={}", framework::largest_in(size))
-                                             : " bytes=" + label;
+    const std::string above = size == 1 ? "" : " bytes>" + in_binary_units(framework::largest_in(size - 1));
+    return size == framework::last_size_class ? above
+                                              : above + " bytes<=" + in_binary_units(framework::largest_in(size));
 }
 
 // The size at which components are asked for their priority. It is a power of two, as coll.h promises.

@@ -11,11 +11,6 @@ namespace {
 
 constexpr std::size_t most_components_in_row = 8;
 
-std::string in_binary_units(std::size_t bytes) {
-    if (bytes >= 1 << 20) return fmt::format("{}M", bytes >> 20);
-    return bytes >= 1 << 10 ? fmt::format("{}K", bytes >> 10) : std::to_string(bytes);
-}
-
 std::string component_label(const JobRecord::Calls& calls) {
     return calls.framework.empty() ? mpi_label : calls.framework + ' ' + calls.component;
 }
@@ -61,10 +56,16 @@ std::vector<const std::pair<const SumTable::Key, SumTable::Row>*> SumTable::rank
     return all;
 }
 
+std::string in_binary_units(std::size_t bytes) {
+    if (bytes >= 1 << 20) return fmt::format("{}M", bytes >> 20);
+    return bytes >= 1 << 10 ? fmt::format("{}K", bytes >> 10) : std::to_string(bytes);
+}
+
 std::string size_label(framework::SizeClass size) {
     if (size == framework::no_size) return "no size";
     if (size == framework::last_size_class) return "over " + in_binary_units(framework::largest_in(size - 1));
-    return fmt::format("{}..{}", framework::smallest_in(size), in_binary_units(framework::largest_in(size)));
+    return fmt::format("{}..{}", size == 1 ? "0" : in_binary_units(framework::largest_in(size - 1)),
+                       in_binary_units(framework::largest_in(size)));
 }
 
 framework::SizeClass size_class_labelled(const std::string& label) {

@@ -50,7 +50,10 @@ private:
     Sums rest_;
 };
 
-/// A class of sizes as a rule writes it after `bytes=`, such as "1025..4K". The last is "over 16M".
+/// A power of two as a rule writes it: "64", "4K", "16M".
+std::string in_binary_units(std::size_t bytes);
+
+/// "1K..4K" is the class of more than 1 KiB and up to 4 KiB. The last is "over 16M".
 std::string size_label(framework::SizeClass size);
 framework::SizeClass size_class_labelled(const std::string& label);
 

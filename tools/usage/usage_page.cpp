@@ -23,10 +23,11 @@ constexpr double label_width = 230;
 constexpr double room_for_values = 80;
 
 constexpr const char* usage_style = R"(
-.bar { fill: var(--a) } .name { font-size: 13px; line-height: 22px; text-align: right; white-space: nowrap; overflow: hidden; text-overflow: ellipsis }
+.bar { fill: var(--a) } .value { stroke: Canvas; stroke-width: 4px; paint-order: stroke }
+.name { font-size: 13px; line-height: 22px; text-align: right; white-space: nowrap; overflow: hidden; text-overflow: ellipsis }
 table { width: 100%; font-size: 14px } td { min-width: 6em } .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; width: 1%; min-width: 0; padding-left: 1em }
 details { overflow-x: auto } li { margin-bottom: .6em }
-pre { margin: .2em 0; padding: .4em .7em; background: #8882; border-radius: 4px; white-space: pre-wrap; overflow: hidden }
+pre { margin: .2em 0; padding: .4em .7em; background: #8882; border-radius: 4px; white-space: pre-wrap; word-break: break-all; overflow: hidden }
 )";
 
 // The labels are HTML inside the SVG, since only the browser knows where a long one must be cut.
@@ -42,7 +43,7 @@ std::string bar_chart(const ReportSection& section, const Json& rows) {
         shapes += fmt::format(
             R"(<foreignObject y="{0}" width="{1}" height="{2}"><div class="name" title="{3}">{3}</div>)"
             R"(</foreignObject><rect class="bar" x="{4}" y="{5}" width="{6:.1f}" height="{7}"/>)"
-            R"(<text x="{8:.1f}" y="{9}">{10}</text>)"
+            R"(<text class="value" x="{8:.1f}" y="{9}">{10}</text>)"
             "\n",
             top, label_width, bar_pitch, in_html(row.front().get<std::string>()), axis.position(0), top + 3,
             end - axis.position(0), bar_pitch - 6, end + 5, top + 15, cell_text("", row.at("communication")));

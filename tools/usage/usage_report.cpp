@@ -1,5 +1,6 @@
 #include "tools/usage/usage_report.hpp"
 
+#include "tools/report/escape.hpp"
 #include "tools/usage/suggestion.hpp"
 #include "utils/text.hpp"
 
@@ -14,6 +15,7 @@ namespace tenon::tools {
 namespace {
 
 constexpr std::size_t most_experiments = 10;
+constexpr std::size_t longest_name_in_sentence = 40;
 constexpr const char* unknown_label = "(unknown)";
 constexpr const char* rest_label = "(others)";
 
@@ -142,8 +144,8 @@ std::vector<std::string> describe_totals(const Json& report) {
                         text("share")));
     }
     if (!totals.at("last_time").is_null())
-        lines.push_back(fmt::format("The jobs ended from {} to {} (UTC).", date_of(totals.at("first_time")),
-                                    date_of(totals.at("last_time"))));
+        lines.push_back(fmt::format("The first job ended on {}, and the last on {} (UTC).",
+                                    date_of(totals.at("first_time")), date_of(totals.at("last_time"))));
     if (totals.at("unmeasured_jobs") != 0)
         lines.push_back(counted(totals.at("unmeasured_jobs"), "job") + " left no figures for communication.");
     if (totals.at("took_part") != 0)
@@ -160,10 +162,11 @@ std::vector<std::string> describe_totals(const Json& report) {
 std::string describe_experiment(const Json& row) {
     const auto text = [&](const char* key) { return cell_text(key, row.at(key)); };
     const bool has_size = size_class_labelled(text("size")) != framework::no_size;
-    return fmt::format("{} core-hours in {}: {}{} by {}, with {} on {}, in {}", text("communication"),
+    return fmt::format("{} core-hours in {}: {}{}, run by {}, with {} on {}, in {}", text("communication"),
                        counted(row.at("jobs"), "job"), text("operation"),
                        has_size ? " of " + text("size") + " bytes" : "", text("component"),
-                       counted(row.at("ranks"), "rank"), counted(row.at("nodes"), "node"), text("program"));
+                       counted(row.at("ranks"), "rank"), counted(row.at("nodes"), "node"),
+                       shortened(text("program"), longest_name_in_sentence));
 }
 
 std::string column_title(const std::string& key) { return key == "core_hours" ? "core-hours" : key; }
