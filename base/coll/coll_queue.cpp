@@ -318,6 +318,11 @@ void CollQueue::fail_locked(const std::exception_ptr& error, Ended& ended) noexc
     update_state();
 }
 
+bool CollQueue::is_ready() {
+    const std::scoped_lock lock(lock_);
+    return queue_.empty() && !mismatch_detector_.abort_notice() && !fatal_error_;
+}
+
 void CollQueue::update_state() noexcept {
     const bool has_abort = mismatch_detector_.abort_notice().has_value();
     allows_fast_path_ = queue_.empty() && !has_abort && !fatal_error_ && engine_.trace() == nullptr;

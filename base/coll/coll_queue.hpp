@@ -78,6 +78,9 @@ public:
     /// Whether a call has failed, so that `start_over` must come before the next call.
     [[nodiscard]] bool has_failed() const { return has_failed_.load(std::memory_order_relaxed); }
 
+    /// Whether all calls so far have ended, and this rank knows of no failure from which the team has not recovered.
+    [[nodiscard]] bool is_ready();
+
     struct Failure {
         std::uint64_t calls_made;
         std::exception_ptr error;

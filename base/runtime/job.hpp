@@ -107,7 +107,7 @@ private:
 
     struct RankStates {
         bool is_any_deferred;  ///< some rank's shutdown is running in the background
-        bool can_all_call;     ///< the world team can make further collective calls
+        bool can_all_call;     ///< the job is recorded, and the world team can make the calls for that
     };
 
     // The steps of `shut_down`, in shutdown.cpp:

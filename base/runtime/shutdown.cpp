@@ -213,7 +213,7 @@ void Job::shut_down_collectively(bool is_deferred) {
 // team whose last call has failed may not recover. Another call could then fail a job that would have succeeded.
 Job::RankStates Job::exchange_states(bool is_deferred) {
     constexpr std::int64_t cannot_call = std::int64_t{1} << 32;
-    const bool can_call = !is_inside_task_ && !this_thread.in_handler && !world_->coll_queue().has_failed();
+    const bool can_call = recorders_ && !is_inside_task_ && !this_thread.in_handler && world_->coll_queue().is_ready();
     // The result is on the heap, because the callback may still run after the wait has thrown.
     const auto states = std::make_shared<std::atomic<std::int64_t>>(-1);
     world_->async_barrier().arrive_and_sum(AsyncBarrier::first_of_shutdown + 1,

@@ -256,9 +256,10 @@ TEST_F(Usage, RankZeroDecidesWhetherAJobIsRecorded) {
     }
 }
 
-TEST_F(Usage, AJobWhoseLastCallFailedStillSucceedsAndLeavesARecord) {
+TEST_F(Usage, AJobWhoseWorldTeamHasFailedEndsAsItWouldUnrecorded) {
     EXPECT_THAT(scenario(3, {"catch-at-last"}, recording), exits(0, says("the ranks disagree"), ""));
-    EXPECT_EQ(report()["totals"]["jobs"], 1);
+    EXPECT_THAT(scenario(3, {"break-world"}, recording), exits(1, _, Not(says("cannot go on"))));
+    EXPECT_EQ(report()["totals"]["unmeasured_jobs"], 2);
 }
 
 TEST_F(Usage, OnlyInTheSitesFolderIsARecordReadableDespiteTheUmask) {
