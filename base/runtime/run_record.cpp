@@ -17,7 +17,7 @@ constexpr std::size_t most_recorded_fallbacks = 100;
 
 std::string size_keys(framework::SizeClass size) {
     if (size == framework::no_size) return "";
-    const std::string least = fmt::format(R"("min_bytes":{},)", framework::smallest_in(size));
+    std::string least = fmt::format(R"("min_bytes":{},)", framework::smallest_in(size));
     if (size == framework::last_size_class) return least;
     return fmt::format(R"({}"max_bytes":{},)", least, framework::largest_in(size));
 }

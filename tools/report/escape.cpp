@@ -65,7 +65,7 @@ std::size_t count_characters(std::string_view text) {
 }
 
 std::string shortened(std::string_view text, std::size_t most) {
-    if (count_characters(text) <= most) return std::string(text);
+    if (text.size() <= most || count_characters(text) <= most) return std::string(text);
     std::size_t end = 0;
     for (std::size_t kept = 0; !begins_character(text[end]) || ++kept + 3 <= most;) ++end;
     return std::string(text.substr(0, end)) + "...";

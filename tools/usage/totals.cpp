@@ -15,6 +15,8 @@ std::string component_label(const JobRecord::Calls& calls) {
     return calls.framework.empty() ? mpi_label : calls.framework + ' ' + calls.component;
 }
 
+auto weight_of(const Sums& sums) { return std::tuple(sums.communication, sums.core_hours, sums.jobs, sums.calls); }
+
 Sums sums_of(const JobRecord& record, const JobRecord::Calls& calls) {
     return {.communication = record.core_hours_of(calls), .calls = calls.calls, .bytes = calls.bytes};
 }
@@ -37,11 +39,24 @@ void SumTable::add(const Key& key, std::uint64_t job, Sums sums, const std::stri
     if (component != nullptr &&
         (row.by_component.size() < most_components_in_row || row.by_component.contains(*component)))
         row.by_component[*component] += sums.communication;
-    if (rows_.size() < 2 * kept_rows) return;
-    const auto all = ranked();
-    for (const auto* light : std::span(all).subspan(kept_rows)) {
+    if (rows_.size() == 2 * kept_rows) merge_lighter_half();
+}
+
+std::size_t SumTable::Hash::operator()(const Key& key) const {
+    std::size_t hash = 0;
+    for (const std::string& part : key) hash = hash * 31 + std::hash<std::string>()(part);
+    return hash;
+}
+
+void SumTable::merge_lighter_half() {
+    std::vector<decltype(rows_)::iterator> all;
+    all.reserve(rows_.size());
+    for (auto row = rows_.begin(); row != rows_.end(); ++row) all.push_back(row);
+    std::ranges::nth_element(all, all.begin() + kept_rows, std::greater(),
+                             [](auto row) { return weight_of(row->second.sums); });
+    for (const auto light : std::span(all).subspan(kept_rows)) {
         rest_.add(light->second.sums);
-        rows_.erase(rows_.find(light->first));
+        rows_.erase(light);
     }
 }
 
@@ -49,10 +64,8 @@ std::vector<const std::pair<const SumTable::Key, SumTable::Row>*> SumTable::rank
     std::vector<const std::pair<const Key, Row>*> all;
     all.reserve(rows_.size());
     for (const auto& row : rows_) all.push_back(&row);
-    std::ranges::stable_sort(all, std::greater(), [](const auto* row) {
-        const Sums& sums = row->second.sums;
-        return std::tuple(sums.communication, sums.core_hours, sums.jobs, sums.calls);
-    });
+    std::ranges::sort(all, {}, [](const auto* row) -> const Key& { return row->first; });
+    std::ranges::stable_sort(all, std::greater(), [](const auto* row) { return weight_of(row->second.sums); });
     return all;
 }
 
@@ -79,6 +92,12 @@ void Totals::add(const JobRecord& record) {
     Sums whole{.jobs = 1,
                .core_hours = record.core_hours(),
                .measured_core_hours = record.is_measured ? record.core_hours() : 0};
+    SumTable::Key group = {record.program,
+                           std::to_string(record.ranks),
+                           std::to_string(record.nodes),
+                           record.is_under_mpi ? "mpi" : "",
+                           "",
+                           ""};
     for (const JobRecord::Calls& one : record.calls) {
         const Sums sums = sums_of(record, one);
         const std::string sized = size_label(one.size);
@@ -90,9 +109,9 @@ void Totals::add(const JobRecord& record) {
         calls.add({one.operation, sized, component}, job, sums);
         if (one.framework.empty()) left_to_mpi.add({one.component}, job, sums);
         if (!one.is_selectable || record.nodes == 0 || record.ranks == 1) continue;
-        like_jobs.add({record.program, std::to_string(record.ranks), std::to_string(record.nodes),
-                       record.is_under_mpi ? "mpi" : "", one.operation, sized},
-                      job, sums, &component);
+        group[operation] = one.operation;
+        group[size] = sized;
+        like_jobs.add(group, job, sums, &component);
     }
     for (const JobRecord::Calls& one : record.details) {
         if (one.framework.empty()) {

@@ -7,6 +7,7 @@
 #include <limits>
 #include <map>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 namespace tenon::tools {
@@ -39,14 +40,20 @@ public:
     /// `job` numbers the records from 1, so that each counts once in a row. `sums.jobs` is ignored.
     void add(const Key& key, std::uint64_t job, Sums sums, const std::string* component = nullptr);
 
-    /// The heaviest first: by communication, then core-hours, then jobs, then calls.
+    /// The heaviest first: by communication, then core-hours, then jobs, then calls. Equal ones are in the keys' order.
     [[nodiscard]] std::vector<const std::pair<const Key, Row>*> ranked() const;
 
     /// Its jobs count once for each of their rows.
     [[nodiscard]] const Sums& rest() const { return rest_; }
 
 private:
-    std::map<Key, Row> rows_;
+    struct Hash {
+        std::size_t operator()(const Key& key) const;
+    };
+
+    void merge_lighter_half();
+
+    std::unordered_map<Key, Row, Hash> rows_;
     Sums rest_;
 };
 
