@@ -27,7 +27,7 @@ constexpr const char* usage_style = R"(
 .name { font-size: 13px; line-height: 22px; text-align: right; white-space: nowrap; overflow: hidden; text-overflow: ellipsis }
 table { width: 100%; font-size: 14px } td { min-width: 6em } .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; width: 1%; min-width: 0; padding-left: 1em }
 details { overflow-x: auto } li { margin-bottom: .6em }
-pre { margin: .2em 0; padding: .4em .7em; background: #8882; border-radius: 4px; white-space: pre-wrap; word-break: break-all; overflow: hidden }
+pre { margin: .2em 0; padding: .4em .7em; background: #8882; border-radius: 4px; white-space: pre-wrap; overflow: hidden }
 )";
 
 // The labels are HTML inside the SVG, since only the browser knows where a long one must be cut.
