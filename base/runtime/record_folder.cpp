@@ -39,7 +39,7 @@ std::string write_record_file(const std::filesystem::path& folder, const std::st
 // A thread writes the file, so that the job can go on without it. That thread also blocks SIGXFSZ, so a limit on the
 // size of files is only an error.
 void leave_in_record_folder(const std::filesystem::path& folder, std::string text, params::Source source) {
-    const bool is_the_sites = source == params::Source::site_file || source == params::Source::override_file;
+    const bool is_the_sites = params::is_the_sites(source);
     std::string failure;
     try {
         std::packaged_task<std::string()> write(

@@ -16,6 +16,9 @@
 namespace tenon::base {
 namespace {
 
+// In 01/02/2030, the month may come first or second, so that form is not among these.
+constexpr std::array formats_of_days = {"%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%b %d, %Y"};
+
 std::string parameter_of_side(std::size_t index) { return std::string("experiment_") + side_names.at(index); }
 
 Side read_side(const params::Parameter& parameter, const std::filesystem::path& folder,
@@ -45,16 +48,19 @@ Side as_it_applies(const Side& side, const params::JobFacts& job) {
 
 /// The first second after that day, in local time.
 std::time_t end_of_day(const params::Parameter& parameter) {
-    std::string text(utils::trim(parameter.value.text));
+    const std::string text(utils::trim(parameter.value.text));
     if (text.empty()) return 0;
-    std::ranges::replace(text, '/', '-');
     std::tm day{};
-    const char* const rest = ::strptime(text.c_str(), "%Y-%m-%d", &day);
+    const bool is_read = std::ranges::any_of(formats_of_days, [&](const char* format) {
+        const char* const rest = ::strptime(text.c_str(), format, &day);
+        return rest != nullptr && *rest == '\0';
+    });
     const std::chrono::year_month_day date(std::chrono::year(day.tm_year + 1900),
                                            std::chrono::month(static_cast<unsigned>(day.tm_mon + 1)),
                                            std::chrono::day(static_cast<unsigned>(day.tm_mday)));
-    if (rest == nullptr || *rest != '\0' || !date.ok() || day.tm_year < 100)
-        throw SettingError(parameter.describe() + " is no day. Write YEAR-MONTH-DAY, such as 2030-01-31");
+    if (!is_read || !date.ok() || day.tm_year < 100)
+        throw SettingError(parameter.describe() +
+                           " is no day, or an ambiguous one. Write YEAR-MONTH-DAY, such as 2030-01-31");
     ++day.tm_mday;
     day.tm_isdst = -1;
     return std::mktime(&day);

@@ -100,11 +100,10 @@ TEST_F(Site, AJobStandsAsideIfTheExperimentIsWrongEvenUnderMcaStrict) {
     for (const auto& [more, why] : {std::pair("experiment_a = barier=tree", "Did you mean 'barrier'?"),
                                     {"experiment_a = @gone.conf", "No such file"},
                                     {"experiment_fraction = 10%", "expected a number"},
-                                    {"experiment_block_time = 1", "'1ns'"},
+                                    {"experiment_block_time = 1ns", "out of range"},
                                     {"experiment_until = 01/02/2030", "YEAR-MONTH-DAY"},
                                     {"experiment_until = 2030-02-30", "YEAR-MONTH-DAY"}}) {
-        const std::string unit = std::string_view(more).ends_with("= 1") ? "ns" : "";
-        EXPECT_THAT(why_aside("mca_strict = true\nexperiment_b = barrier=tree\n" + (more + unit)),
+        EXPECT_THAT(why_aside("mca_strict = true\nexperiment_b = barrier=tree\n" + std::string(more)),
                     says("wrong setting: ", why));
     }
 }
@@ -136,7 +135,8 @@ TEST_F(Site, OneRankThatOptsOutIsEnough) {
 
 TEST_F(Site, OnlyTheGivenShareOfJobsTakesPartAndOnlyUntilTheLastDay) {
     EXPECT_THAT(why_aside("experiment_b = barrier=tree\nexperiment_fraction = 0"), says("not drawn: "));
-    EXPECT_THAT(why_aside("experiment_b = barrier=tree\nexperiment_until = 2020-1-31"), says("past the last day: "));
+    for (const std::string day : {"2020-1-31", "31.01.2020", "31 Jan 2020"})
+        EXPECT_THAT(why_aside("experiment_b = barrier=tree\nexperiment_until = " + day), says("past the last day: "));
 
     // Neither limit binds the user's own experiment.
     EXPECT_THAT(meet({"--mca", "experiment_b", "barrier=central"}).output, says("dissemination,central"));

@@ -16,9 +16,10 @@ protected:
 };
 
 TEST_F(ReleasedFiles, ALogOfTrialsGivesTheSameVerdictAndCanBeResumed) {
-    EXPECT_THAT(tenon({"ab", "--from", file("trials.jsonl")}),
-                prints(says("A: barrier=central; median 100, mean 100", "B: barrier=tree barrier_tree_radix=2; median 80",
-                            "B / A: 0.8, from 0.7825 to 0.8179 with 95% confidence, in 8 pairs", "verdict: b")));
+    EXPECT_THAT(
+        tenon({"ab", "--from", file("trials.jsonl")}),
+        prints(says("A: barrier=central; median 100, mean 100", "B: barrier=tree barrier_tree_radix=2; median 80",
+                    "B / A: 0.8, from 0.7825 to 0.8179 with 95% confidence, in 8 pairs", "verdict: b")));
     EXPECT_EQ(trials_in("trials.jsonl"), 18);
 
     std::string log = read(file("trials.jsonl"));
@@ -35,9 +36,21 @@ TEST_F(ReleasedFiles, ALogOfBlocksGivesTheSameFiguresForItsProgramAndSize) {
     EXPECT_EQ(trials_in("blocks.jsonl"), 20);
 }
 
+TEST_F(ReleasedFiles, AReceiptAndAUsageSummaryAreAddedUp) {
+    const auto result =
+        nlohmann::json::parse(tenon({"usage", "--json", file("receipt.json"), file("usage.json")}).output);
+    EXPECT_EQ(result["skipped"], nlohmann::json::array());
+    EXPECT_EQ(result["totals"]["jobs"], 2);
+    EXPECT_EQ(result["totals"]["calls"], 11872 + 12128 + 2 + 2);
+    EXPECT_NEAR(result["totals"]["core_hours"].get<double>() * 3600, 2 * (0.150786885 + 0.145809927), 1e-6);
+    EXPECT_THAT(result["selected"].dump(), says("barrier central", "coll ring", "scheduler steal"));
+    EXPECT_THAT(result["details"].dump(), says("send", "flush"));
+}
+
 TEST_F(ReleasedFiles, ParameterFilesSetWhatTheyDid) {
-    const Words info = {"info", "--mca", "mca_strict", "1", "--tune",
-                        file("mca-params.conf") + ',' + file("won.conf") + ',' + file("tuned.conf"), "--get"};
+    const Words info = {"info", "--mca",  "mca_strict",
+                        "1",    "--tune", file("mca-params.conf") + ',' + file("won.conf") + ',' + file("tuned.conf"),
+                        "--get"};
     EXPECT_THAT(tenon(info + Words{"barrier"}), prints("tree\n"));
     EXPECT_THAT(tenon(info + Words{"barrier_tree_radix"}), prints("2\n"));
     EXPECT_THAT(tenon(info + Words{"coll_rules"}), prints("allreduce: ring\n"));

@@ -261,7 +261,7 @@ int publish(const AbOptions& options, const std::vector<Comparison>& comparisons
         std::cout << (log.empty() ? "" : "log: " + log + '\n') << text_of(groups);
     }
     std::cout.flush();
-    if (options.trials.report_file) utils::replace_file(*options.trials.report_file, html_report(groups.front()));
+    if (options.trials.report_file) utils::replace_file(*options.trials.report_file, html_report(groups));
     if (options.trials.parameter_file) write_winners(groups, *options.trials.parameter_file, current.value());
     const auto has_side_that_never_works = [](const Findings& group) {
         return (group.values[0].empty() && group.failures[0] != 0) ||

@@ -1,5 +1,6 @@
 #include "tools/ab/html_report.hpp"
 
+#include "tools/ab/groups.hpp"
 #include "tools/report/axis.hpp"
 #include "tools/report/escape.hpp"
 #include "tools/report/page.hpp"
@@ -15,6 +16,9 @@ namespace {
 constexpr std::size_t most_marks = 2000;
 constexpr std::size_t most_intervals = 40;
 constexpr std::size_t most_rows = 400;
+constexpr std::size_t most_groups_plotted = 10;
+constexpr std::size_t most_groups_charted = 100;
+constexpr std::size_t longest_label = 90;
 constexpr std::size_t longest_headline = 160;  // the lines below it have the settings in full
 
 constexpr Axis::Range plot_across = {70, 850};
@@ -22,7 +26,8 @@ constexpr Axis::Range plot_up = {220, 10};
 
 constexpr const char* ab_style = R"(
 .a { fill: var(--a); color: var(--a) } .b { fill: var(--b); color: var(--b) }
-.pair { fill: #888 } .band { fill: #3a9d5d44 } .margin { fill: #8883 } .level { stroke: currentColor }
+.pair { fill: #888; color: #888 } .band { fill: #3a9d5d44 } .margin { fill: #8883 } .level { stroke: currentColor }
+.label { paint-order: stroke; stroke: Canvas; stroke-width: 4px }
 td:not(:last-child) { white-space: nowrap }
 )";
 
@@ -106,7 +111,7 @@ std::string plot_interval(const Findings& findings) {
     std::string upper;
     std::string lower;
     for (std::size_t left = ratios.size(); left >= utils::PairedTest::fewest_pairs; left -= std::min(step, left)) {
-        const utils::Estimate then = utils::estimate(ratios.first(left));
+        const utils::Estimate then = utils::estimate(ratios.first(left), findings.groups);
         upper += fmt::format("{:.1f},{:.1f} ", plot.x(left), plot.y(then.most));
         lower.insert(0, fmt::format("{:.1f},{:.1f} ", plot.x(left), plot.y(then.least)));
     }
@@ -140,9 +145,7 @@ std::string list_trials(const Comparison& comparison) {
                        comparison.trials.size() > most_rows ? fmt::format("The last {}", most_rows) : "All", rows);
 }
 
-}  // namespace
-
-std::string html_report(const Findings& findings) {
+std::string list_findings(const Findings& findings) {
     std::string summary;
     for (const std::string& line : findings.lines()) {
         const std::size_t colon = line.find(':');
@@ -153,18 +156,68 @@ std::string html_report(const Findings& findings) {
         summary += fmt::format("<p><b class=\"{}\">{}</b>{}</p>\n", style, in_html(line.substr(0, colon)),
                                in_html(line.substr(colon)));
     }
-    std::string headline = findings.headline();
-    headline[0] = static_cast<char>(std::toupper(headline[0]));
-    const std::string body = fmt::format(
-        R"({}<h2>Trials</h2><p>Of <b class="a">A</b> and <b class="b">B</b>, in the order in which they ran. A cross has failed or timed out.</p>
+    return summary;
+}
+
+std::string plot_findings(const Findings& findings) {
+    return fmt::format(
+        R"(<h2>Trials</h2><p>Of <b class="a">A</b> and <b class="b">B</b>, in the order in which they ran. A cross has failed or timed out.</p>
 {}
 <h2>B / A</h2><p>Each pair's ratio, and in green the interval as it narrowed. The line is at 1, and grey is the margin of no difference.</p>
 {}
 {}
 )",
-        summary, plot_trials(findings.comparison), plot_interval(findings), list_trials(findings.comparison));
-    return html_page(fmt::format("tenon ab: {}", name_of(findings.verdict)), shortened(headline, longest_headline),
-                     ab_style, body);
+        plot_trials(findings.comparison), plot_interval(findings), list_trials(findings.comparison));
+}
+
+/// A forest plot: one row for each group, with its ratio and its interval.
+std::string plot_groups(std::span<const Findings> groups) {
+    constexpr double row_height = 34;
+    std::vector<double> logs = {-std::log1p(groups.front().margin), std::log1p(groups.front().margin)};
+    for (const Findings& group : groups) {
+        logs.push_back(std::log(group.ratio.median));
+        if (group.verdict != utils::Verdict::inconclusive)
+            logs.insert(logs.end(), {std::log(group.ratio.least), std::log(group.ratio.most)});
+    }
+    const double bottom = row_height * static_cast<double>(groups.size());
+    const Axis axis = Axis::logarithmic(range_to_show(logs), {20, 840});
+    std::string svg = axis.draw_horizontal({0, bottom}) +
+                      fmt::format(R"(<path class="level" d="M{:.1f} 0V{}"/>)", axis.position(1), bottom);
+    for (double y = row_height - 8; const Findings& group : groups) {
+        svg += fmt::format(
+            R"(<text class="label" x="20" y="{}">{}</text><g class="{}"><title>{}</title>)"
+            R"(<path class="level" stroke-width="2" d="M{:.1f} {}H{:.1f}"/><circle cx="{:.1f}" cy="{}" r="4"/></g>)",
+            y - 10, in_html(shortened(group.jobs(), longest_label)),
+            group.has_winner() ? name_of(group.verdict) : "pair", in_html(group.headline()),
+            axis.position(group.ratio.least), y, axis.position(group.ratio.most), axis.position(group.ratio.median), y);
+        y += row_height;
+    }
+    return html_chart("The ratio B / A in each group, and its confidence interval", bottom + 24, svg);
+}
+
+std::string list_groups(std::span<const Findings> groups) {
+    std::string body = fmt::format(
+        R"(<h2>B / A</h2><p>The ratio and its interval, for {}. The colour shows whether <b class="a">A</b> or <b class="b">B</b> wins.</p>)",
+        groups.size() > most_groups_charted ? fmt::format("the first {} groups", most_groups_charted) : "each group");
+    body += plot_groups(groups.first(std::min(groups.size(), most_groups_charted))) + "<h2>Groups</h2>\n";
+    for (std::size_t index = 0; const Findings& group : groups) {
+        body += fmt::format("<details><summary>{}: {}</summary>{}{}</details>\n", name_of(group.verdict),
+                            in_html(shortened(group.jobs(), longest_label)), list_findings(group),
+                            index++ < most_groups_plotted ? plot_findings(group) : "");
+    }
+    return body;
+}
+
+}  // namespace
+
+std::string html_report(std::span<const Findings> groups) {
+    const Findings& first = groups.front();
+    const bool is_one = groups.size() == 1;
+    std::string headline = is_one ? first.headline() : summary_of(groups);
+    headline[0] = static_cast<char>(std::toupper(headline[0]));
+    return html_page(fmt::format("tenon ab: {}", is_one ? name_of(first.verdict) : "groups"),
+                     shortened(headline, longest_headline), ab_style,
+                     is_one ? list_findings(first) + plot_findings(first) : list_groups(groups));
 }
 
 }  // namespace tenon::tools

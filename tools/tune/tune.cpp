@@ -199,7 +199,7 @@ int conclude(const TuneOptions& options, const JobSettings& current, const Compa
     std::error_code error;
     const bool writes = is_confirmed || !std::filesystem::exists(file, error);
     if (writes) utils::replace_file(file, text);
-    if (options.trials.report_file) utils::replace_file(*options.trials.report_file, html_report(findings));
+    if (options.trials.report_file) utils::replace_file(*options.trials.report_file, html_report({&findings, 1}));
     if (is_confirmed) warn_of_stronger_settings(confirmation.sides[1], current);
 
     if (options.trials.as_json) {

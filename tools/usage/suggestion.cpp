@@ -2,6 +2,7 @@
 
 #include "framework/barrier/barrier.hpp"
 #include "framework/coll/coll.hpp"
+#include "mca_params/condition.hpp"
 #include "tools/check/simulator/cluster.hpp"
 #include "tools/report/escape.hpp"
 #include "tools/usage/totals.hpp"
@@ -9,20 +10,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 
 namespace tenon::tools {
 namespace {
-
-std::string in_section(const std::string& name) {
-    std::string escaped;
-    for (const char byte : name) {
-        const auto code = static_cast<unsigned char>(byte);
-        if (code < 0x80 && std::isalnum(code) == 0 && byte != '_' && byte != '-' && byte != '.') escaped += '\\';
-        escaped += byte;
-    }
-    return escaped;
-}
 
 std::string size_condition(framework::SizeClass size) {
     if (size == framework::no_size) return "";
@@ -74,11 +64,11 @@ std::optional<Suggestion> suggest_experiment(const LikeCalls& calls, framework::
     if (operation == framework::operation_count || !can_be_named) return std::nullopt;
     const framework::Component* const other = best_other(calls, operation, configuration);
     if (other == nullptr) return std::nullopt;
-    return Suggestion{
-        fmt::format("[{}ranks={} nodes={}]", calls.program.empty() ? "" : "program=" + in_section(calls.program) + ' ',
-                    calls.ranks, calls.nodes),
-        fmt::format("experiment_b = coll_rules='{}{}: {}'", calls.operation,
-                    framework::has_size(operation) ? size_condition(calls.size) : "", other->name())};
+    const params::JobFacts job{
+        .program = calls.program, .ranks = calls.ranks, .nodes = calls.nodes, .is_mpi = calls.is_under_mpi};
+    return Suggestion{'[' + job.as_condition() + ']',
+                      fmt::format("experiment_b = coll_rules='{}{}: {}'", calls.operation,
+                                  framework::has_size(operation) ? size_condition(calls.size) : "", other->name())};
 }
 
 }  // namespace tenon::tools
