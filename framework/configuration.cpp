@@ -14,6 +14,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <stdexcept>
 
 namespace tenon::framework {
@@ -94,13 +95,19 @@ std::vector<std::string> search_path(const params::Registry& registry, const Con
     return folders;
 }
 
-/// An added rule gives way to a stronger source that says which components it prefers, or that excludes the rule's.
-bool gives_way(const Rule& rule, params::Source source, const params::Registry& registry) {
-    const Framework& framework = rule.operations.test(barrier_operation) ? barrier_framework() : coll_framework();
-    const params::Parameter& list = registry.at(framework.name);
+const Framework& framework_of(const Rule& rule) {
+    return rule.operations.test(barrier_operation) ? barrier_framework() : coll_framework();
+}
+
+/// An added rule gives way to a stronger source that names a file of rules, that says which components it prefers, or
+/// that excludes the rule's.
+bool gives_way(const Rule& rule, const params::Registry& registry) {
+    const params::Parameter& file = registry.at("coll_rules_file");
+    if (!file.value.text.empty() && file.origin.source > rule.source) return true;
+    const params::Parameter& list = registry.at(framework_of(rule).name);
     const Filter whole(list);
     return std::ranges::any_of(list.parts, [&](const params::Setting& part) {
-        return part.origin.source > source &&
+        return part.origin.source > rule.source &&
                (!Filter(part.value).preferred().empty() ||
                 std::ranges::none_of(rule.components, [&](const std::string& name) { return whole.allows(name); }));
     });
@@ -111,7 +118,8 @@ std::vector<Rule> read_rules(const params::Registry& registry, const Configurati
     for (const params::Setting& part : registry.at("coll_rules").parts) {
         for (Rule& rule : parse_rules(part.value, "coll_rules, " + part.origin.where, false)) {
             rule.is_added = part.adds;
-            if (!part.adds || !gives_way(rule, part.origin.source, registry)) rules.push_back(std::move(rule));
+            rule.source = part.origin.source;
+            if (!part.adds || !gives_way(rule, registry)) rules.push_back(std::move(rule));
         }
         if (rules.size() > most_rules) {
             throw SettingError(
@@ -127,7 +135,7 @@ std::vector<Rule> read_rules(const params::Registry& registry, const Configurati
     } catch (const SettingError& error) {
         throw SettingError(fmt::format("{}: {}", named.describe(), error.what()));
     }
-    std::ranges::move(parse_rules(text, file, true), std::back_inserter(rules));
+    for (Rule& rule : parse_rules(text, file, true)) rules.emplace_back(std::move(rule)).source = named.origin.source;
     return rules;
 }
 
@@ -165,7 +173,24 @@ Configuration::Configuration(Inputs inputs)
     append(warnings_, problems);
 }
 
-Filter Configuration::filter(const Framework& framework) const { return Filter(registry_.at(framework.name)); }
+// An added exclusion gives way to a stronger source whose rules need that component.
+Filter Configuration::filter(const Framework& framework) const {
+    const params::Parameter& given = registry_.at(framework.name);
+    const auto is_overruled = [&](const params::Setting& part) {
+        return part.adds && std::ranges::any_of(rules_, [&](const Rule& rule) {
+                   const Filter exclusions = Filter(part.value).without_preferences();
+                   return rule.source > part.origin.source && &framework_of(rule) == &framework &&
+                          !exclusions.allows(rule.components.front());
+               });
+    };
+    if (std::ranges::none_of(given.parts, is_overruled)) return Filter(given);
+    params::Parameter list = given;
+    std::erase_if(list.parts, is_overruled);
+    list.value.text.clear();
+    for (const params::Setting& part : list.parts | std::views::reverse)
+        list.value.text = part.adds ? Filter::add(part.value, list.value.text) : part.value;
+    return Filter(list);
+}
 
 bool Configuration::is_excluded(const params::Parameter& parameter) const {
     for (const Framework* framework : all_frameworks()) {
@@ -192,7 +217,7 @@ void Configuration::check_rules(std::vector<std::string>& problems) {
                 .push_back(fmt::format("{}: {}", rule.describe(), why_missing(framework, name)));
         };
         for (const std::string& name : rule.components) {
-            check_name(rule.operations.test(barrier_operation) ? barrier_framework() : coll_framework(), name);
+            check_name(framework_of(rule), name);
         }
         for (const Rule::TransportCondition& condition : rule.transports)
             check_name(transport_framework(), condition.name);
@@ -256,8 +281,10 @@ void Configuration::classify_unclaimed(std::vector<std::string>& problems) {
             continue;
         }
         const bool is_shown = problems.size() < most_problems_shown;
-        problems.push_back(fmt::format("unknown parameter {} ({}).{}", utils::quote(setting.name), setting.origin.where,
-                                       is_shown ? utils::suggestion(setting.name, known) : ""));
+        // No fault of an experiment may stop a job.
+        (setting.name.starts_with("experiment_") ? warnings_ : problems)
+            .push_back(fmt::format("unknown parameter {} ({}).{}", utils::quote(setting.name), setting.origin.where,
+                                   is_shown ? utils::suggestion(setting.name, known) : ""));
         unknown_.push_back(std::move(setting));
     }
 }

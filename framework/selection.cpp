@@ -34,7 +34,10 @@ Selection::Selection(const Configuration& configuration, const Framework& framew
 
 Selection::Selection(const Configuration& configuration, const Framework& framework, std::string subject,
                      const Query& query, const params::Parameter& list, bool is_for_child)
-    : framework_(framework), subject_(std::move(subject)), setting_(list.describe()), filter_(list) {
+    : framework_(framework),
+      subject_(std::move(subject)),
+      setting_(list.describe()),
+      filter_(list.declaration.name == framework.name ? configuration.filter(framework) : Filter(list)) {
     if (is_for_child && list.declaration.name == framework.name) filter_ = filter_.without_preferences();
     for (Component* component : configuration.catalog().components(framework)) {
         Candidate& next = candidates_.emplace_back(Candidate{component->name(), component, Outcome::excluded});

@@ -92,7 +92,7 @@ auto& name_in(Job& job, Fact fact) {
 std::string JobFacts::as_condition() const {
     std::vector<std::string> tests;
     const auto add_name = [&](const char* key, const std::optional<std::string>& name) {
-        if (name && !name->empty()) tests.push_back(fmt::format("{}={}", key, NamePattern::escape(*name)));
+        if (name) tests.push_back(fmt::format("{}={}", key, name->empty() ? "\"\"" : NamePattern::escape(*name)));
     };
     add_name("program", program);
     add_name("partition", partition);
@@ -164,21 +164,28 @@ bool Condition::holds(const JobFacts& job) const {
     return std::ranges::all_of(names_, [&](const NameTest& test) { return passes(test, job); });
 }
 
+std::size_t Condition::alternatives() const {
+    std::size_t most = 1;
+    for (const NameTest& test : names_) most = std::max(most, test.patterns.size());
+    return most;
+}
+
 bool Condition::is_contradictory() const {
     return ranks_.is_empty() || nodes_.is_empty() || nodes_.least > ranks_.most || (!allows_mpi_ && !allows_others_);
 }
 
-JobFacts Condition::example_like(JobFacts job) const {
+JobFacts Condition::example_like(JobFacts job, std::size_t alternative) const {
     if (is_contradictory()) return job;
     job.nodes = std::clamp(job.nodes.value_or(1), nodes_.least, std::min(nodes_.most, ranks_.most));
     job.ranks = std::clamp(std::max(job.ranks.value_or(1), *job.nodes), ranks_.least, ranks_.most);
     job.is_mpi = allows_mpi_ && (job.is_mpi.value_or(false) || !allows_others_);
     for (const NameTest& test : names_) {
         if (!test.is_wanted || passes(test, job)) continue;
+        const std::string name = test.patterns[alternative % test.patterns.size()].example();
         if (test.fact == Fact::host) {
-            job.hosts = {test.patterns.front().example()};
+            job.hosts = {name};
         } else {
-            name_in(job, test.fact) = test.patterns.front().example();
+            name_in(job, test.fact) = name;
         }
     }
     return job;

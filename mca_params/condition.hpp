@@ -44,7 +44,10 @@ public:
     [[nodiscard]] bool is_contradictory() const;
 
     /// `job`, changed so that the condition holds. That may fail if the condition tests one name several times.
-    [[nodiscard]] JobFacts example_like(JobFacts job) const;
+    [[nodiscard]] JobFacts example_like(JobFacts job, std::size_t alternative = 0) const;
+
+    /// The most names that one test offers. Each number below this gives another example.
+    [[nodiscard]] std::size_t alternatives() const;
 
 private:
     struct NameTest {

@@ -181,13 +181,16 @@ private:
             {std::string(name), std::move(value), {source_, std::move(place)}, adds, *section_, section_->empty()});
     }
 
-    /// A line such as [general], which compares nothing, is no header. It neither begins nor ends a section.
+    /// A line such as [general], [== notes ==] or a shell's [ $A = b ] is no header. It neither begins nor ends a
+    /// section.
     bool parse_header() {
         const std::string_view line = rest_.substr(0, line_length(rest_));
         const std::size_t end = end_of_header(line);
         const std::string_view text = utils::trim(line.substr(0, end).substr(1));
         const bool is_for_all = utils::lower_case(text) == "all";
-        if (!is_for_all && text.find_first_of("<>=") == std::string_view::npos) return false;
+        const bool has_test =
+            text.find_first_of("<>=") != std::string_view::npos && is_name_letter(text.front()) && text.front() != '-';
+        if (!is_for_all && !has_test) return false;
         const std::string place = where();
         try {
             if (end == std::string_view::npos) throw std::invalid_argument("a ] must end it");

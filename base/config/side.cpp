@@ -1,6 +1,7 @@
 #include "base/config/side.hpp"
 
 #include "mca_params/file_parser.hpp"
+#include "mca_params/text_file.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -12,10 +13,6 @@
 
 namespace tenon::base {
 namespace {
-
-bool is_list_of_framework(const std::string& name) {
-    return std::ranges::count(framework::all_frameworks(), name, &framework::Framework::name) != 0;
-}
 
 std::vector<std::string> preferred_in(const params::Setting& setting) try {
     return framework::Filter(setting.value).preferred();
@@ -107,6 +104,32 @@ Side in_canonical_form(const Side& side, const params::Registry& registry) {
     return side_of(kept);
 }
 
+Side with_rules_copied(const Side& side, const std::filesystem::path& folder) {
+    std::vector<params::Setting> settings = settings_of(side);
+    const auto names_file = [](const params::Setting& one) {
+        return one.name == "coll_rules_file" && !one.value.empty();
+    };
+    if (std::ranges::none_of(settings, names_file)) return side;
+    std::ranges::stable_partition(settings, names_file);
+    for (params::Setting& setting : settings) {
+        if (names_file(setting)) {
+            const std::filesystem::path file = folder / setting.value;
+            std::vector<std::string> rules;
+            for (const framework::Rule& rule :
+                 framework::parse_rules(params::decode_text(params::read_file(file), file.native()), file, true))
+                rules.push_back(rule.text);
+            setting.name = "coll_rules";
+            setting.value = utils::join(rules, "; ");
+        }
+        setting.adds |= setting.name == "coll_rules";
+    }
+    return side_of(settings);
+}
+
+bool is_list_of_framework(const std::string& name) {
+    return std::ranges::count(framework::all_frameworks(), name, &framework::Framework::name) != 0;
+}
+
 bool has_rules(std::span<const params::Setting> settings) {
     return std::ranges::any_of(
         settings, [](const params::Setting& one) { return one.name.starts_with("coll_rules") && !one.value.empty(); });
@@ -129,7 +152,7 @@ std::vector<params::Setting> as_preferences(std::span<const params::Setting> set
             rule.adds = true;
         }
         if (is_closed && is_list_of_rcaches) setting.value += ",*";
-        setting.adds |= !preferred.empty() && !is_list_of_rcaches;
+        setting.adds |= is_list_of_framework(setting.name) && !utils::trim(setting.value).empty();
         others.push_back(std::move(setting));
     }
     rules.insert(rules.end(), others.begin(), others.end());

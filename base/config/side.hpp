@@ -4,6 +4,7 @@
 #include "framework/configuration.hpp"
 
 #include <array>
+#include <filesystem>
 #include <span>
 #include <string>
 #include <string_view>
@@ -36,6 +37,13 @@ void refuse_new_problems(const framework::Configuration& with, const framework::
 
 /// Replaces synonyms by the parameters' own names, sorts by name, and leaves one setting for each key.
 Side in_canonical_form(const Side& side, const params::Registry& registry);
+
+/// Replaces `coll_rules_file` by the rules in that file, behind the side's others. A file would replace the site's, and
+/// a job would fail wherever it is missing. A relative path starts from `folder`. Throws SettingError.
+Side with_rules_copied(const Side& side, const std::filesystem::path& folder);
+
+/// Whether the parameter selects a framework's components, as `barrier` does.
+bool is_list_of_framework(const std::string& name);
 
 /// Whether the settings have rules, in any section.
 bool has_rules(std::span<const params::Setting> settings);

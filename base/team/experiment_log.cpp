@@ -30,7 +30,7 @@ BlockLog::BlockLog(const ExperimentTerms& terms, const ExperimentContext& contex
     : run_(fmt::format("{:016x}", utils::random_token())), path_(terms.log) {
     std::error_code error;
     const bool is_own_file = std::filesystem::is_directory(path_, error);
-    if (is_own_file) path_ /= "tenon-experiment-" + run_ + ".jsonl";
+    if (is_own_file) path_ /= log_name_of(run_);
     const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | (is_own_file ? O_EXCL : 0);
     file_ = utils::FileDescriptor(::open(path_.c_str(), flags, 0666));
     struct stat status{};
@@ -41,10 +41,10 @@ BlockLog::BlockLog(const ExperimentTerms& terms, const ExperimentContext& contex
     // An earlier job may have been killed in the middle of a line.
     append(fmt::format(
         R"({}{{"format":{},"kind":"blocks","run":"{}","time":{},"a":{},"b":{},"command":[{}],"ranks":{},)"
-        R"("job":{},"settings":{},"selected":{{"a":{},"b":{}}}}})",
+        R"("site":{},"job":{},"settings":{},"selected":{{"a":{},"b":{}}}}})",
         status.st_size > 0 ? "\n" : "", trial_log_format, run_, std::time(nullptr), json_of_side(terms.sides[0]),
-        json_of_side(terms.sides[1]), utils::json_string(program_invocation_name), context.ranks, terms.job,
-        json_of_side(context.beneath), utils::json_string(context.selected[0]),
+        json_of_side(terms.sides[1]), utils::json_string(program_invocation_name), context.ranks, terms.is_the_sites,
+        terms.job, json_of_side(context.beneath), utils::json_string(context.selected[0]),
         utils::json_string(context.selected[1])));
 }
 

@@ -13,6 +13,9 @@ namespace tenon::base {
 /// The format version of the log that live experiments and `tenon ab` write. docs/tuning.md describes the format.
 inline constexpr int trial_log_format = 1;
 
+/// The name of the log that a job makes in a folder.
+inline std::string log_name_of(const std::string& run) { return "tenon-experiment-" + run + ".jsonl"; }
+
 /// What a log's header says about the job, besides the terms.
 struct ExperimentContext {
     int ranks;

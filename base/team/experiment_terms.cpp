@@ -126,6 +126,10 @@ ExperimentTerms read_terms(const params::Registry& parameters, const params::Job
     for (const params::Parameter& parameter : parameters.parameters()) {
         if (!parameter.fault.empty()) throw SettingError(parameter.fault);
     }
+    // It may be a misspelt limit.
+    for (const params::Setting& setting : parameters.unclaimed()) {
+        if (setting.name.starts_with("experiment_")) throw SettingError(setting.describe() + " sets no parameter");
+    }
     ExperimentTerms terms{.sides = {},
                           .sources = {},
                           .is_the_sites = is_the_sites_experiment(parameters),
@@ -136,7 +140,7 @@ ExperimentTerms read_terms(const params::Registry& parameters, const params::Job
                           .keeps_winner = parameters["experiment_keep_winner"].boolean(),
                           .log = (folder / parameters["experiment_log"].text).lexically_normal(),
                           .job = json_of(job)};
-    // The site's limits are meant for the site's experiment.
+    // The site's limits and sides are meant for the site's experiment.
     const auto is_binding = [&](const char* name) {
         return terms.is_the_sites || parameters.at(name).origin.source != params::Source::site_file;
     };
@@ -145,8 +149,9 @@ ExperimentTerms read_terms(const params::Registry& parameters, const params::Job
     for (std::size_t index = 0; index < terms.sides.size(); ++index) {
         const params::Parameter& parameter = parameters.at(parameter_of_side(index));
         terms.sources.at(index) = parameter.origin.source;
-        terms.sides.at(index) =
-            in_canonical_form(as_it_applies(read_side(parameter, folder, environment), job), parameters);
+        if (!is_binding(parameter.declaration.name.c_str())) continue;
+        const Side side = as_it_applies(read_side(parameter, folder, environment), job);
+        terms.sides.at(index) = in_canonical_form(with_rules_copied(side, folder), parameters);
     }
     return terms;
 }
@@ -162,15 +167,18 @@ std::string overruled_setting(const ExperimentTerms& terms, const params::Regist
                     continue;
                 const params::Parameter* const parameter = parameters.find(setting.name);
                 const std::string& name = parameter == nullptr ? setting.name : parameter->declaration.name;
-                // The second side's components take memory that a tight limit may not leave.
-                if (name == "memory_limit"
-                        ? params::is_the_sites(source)
-                        : params::is_team_parameter(name) && bear_on_one_framework(name, varied.name))
+                if (params::is_team_parameter(name) && bear_on_one_framework(name, varied.name))
                     return setting.describe();
             }
         }
     }
     return {};
+}
+
+std::string memory_limit_against(const ExperimentTerms& terms, const params::Registry& parameters) {
+    const params::Parameter& limit = parameters.at("memory_limit");
+    if (!terms.is_the_sites || !limit.value.is_set || limit.origin.source == params::Source::default_value) return {};
+    return limit.describe() + " may leave no room for a second set of components";
 }
 
 std::unique_ptr<framework::Configuration> configure_side(const ExperimentTerms& terms, std::size_t index,
@@ -181,7 +189,8 @@ std::unique_ptr<framework::Configuration> configure_side(const ExperimentTerms& 
     for (const params::Setting& setting : own) {
         const params::Parameter* const parameter = current.parameters().find(setting.name);
         if (parameter == nullptr) continue;
-        if (!params::is_team_parameter(setting.name)) {
+        // A process has only one value of an environment variable.
+        if (!params::is_team_parameter(setting.name) || !parameter->declaration.variable.empty()) {
             throw SettingError(
                 fmt::format("{} sets {}, which cannot change while a job runs. A live experiment takes barrier, "
                             "coll, their rules and their components' parameters. Use `tenon ab` for the rest",

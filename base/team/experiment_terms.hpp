@@ -44,6 +44,9 @@ ExperimentTerms read_terms(const params::Registry& parameters, const params::Job
 /// framework that a side varies, unless the side is the user's too, and from a source that is at least as strong.
 std::string overruled_setting(const ExperimentTerms& terms, const params::Registry& parameters);
 
+/// Describes the limit that keeps a job out of a site's experiment, or returns an empty string.
+std::string memory_limit_against(const ExperimentTerms& terms, const params::Registry& parameters);
+
 /// Returns the configuration of side `index`, whose choices fall back to the current ones. Throws SettingError.
 std::unique_ptr<framework::Configuration> configure_side(const ExperimentTerms& terms, std::size_t index,
                                                          const framework::Configuration& current,

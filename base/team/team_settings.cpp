@@ -114,6 +114,8 @@ std::string TeamSettings::prepare_experiment(const ExperimentTerms& terms, const
         return opted_out + out.parts.front().describe();
     if (const std::string setting = overruled_setting(terms, parameters); !setting.empty())
         return set_by_user + setting;
+    if (const std::string limit = memory_limit_against(terms, parameters); !limit.empty())
+        return side_cannot_run + limit;
     try {
         Experiment::Configurations sides;
         for (std::size_t index = 0; index < sides.size(); ++index) {

@@ -3,6 +3,7 @@
 
 #include "framework/team/operation.hpp"
 #include "mca_params/range.hpp"
+#include "mca_params/setting.hpp"
 
 #include <array>
 #include <bitset>
@@ -44,7 +45,8 @@ struct Rule {
     Ranges ranges = {};
     std::vector<TransportCondition> transports = {};
     std::vector<std::string> components = {};  ///< in order of preference
-    bool is_added = false;                     ///< with +=, so it gives way without a warning
+    params::Source source = {};
+    bool is_added = false;  ///< with +=, so it gives way without a warning
 };
 
 inline constexpr std::size_t most_rules = 1000;

@@ -4,6 +4,7 @@
 #include "test/support/configure.hpp"
 #include "test/support/expectations.hpp"
 #include "test/support/property.hpp"
+#include "test/support/scratch.hpp"
 #include "tools/check/simulator/cluster.hpp"
 
 #include <tenon/error.hpp>
@@ -127,13 +128,23 @@ TEST(Preferences, WhatASiteAddsGivesWayToItsUser) {
     EXPECT_THAT(SiteAndUser(site, "barrier = central").whole.barrier.selection.chosen(), ElementsAre("central"));
 }
 
+TEST(Preferences, AUsersRulesComeBeforeAddedRulesAndExclusions) {
+    const test::Scratch scratch;
+    const std::string file = "coll_rules_file = " + scratch.write("my.rules", "allreduce: doubling");
+    EXPECT_EQ(SiteAndUser("coll_rules += allreduce: ring", file).allreduce(), "doubling");
+    EXPECT_EQ(SiteAndUser("coll_rules += allreduce: ring\n" + file, "").allreduce(), "ring");
+    EXPECT_EQ(SiteAndUser("coll += ^doubling", file).allreduce(), "doubling");
+    EXPECT_EQ(SiteAndUser("coll += ^ring", "coll_rules = allreduce: ring").allreduce(), "ring");
+    EXPECT_EQ(SiteAndUser("coll = ^ring\ncoll += ^ring", "coll_rules = allreduce: ring").allreduce(), "direct");
+}
+
 TEST(Preferences, ASideBecomesPreferencesThatChooseAsItDid) {
     const auto preferences = [](const base::Side& side, bool rules_beneath) {
         return base::describe(base::side_of(base::as_preferences(base::settings_of(side), rules_beneath)));
     };
     EXPECT_EQ(
         preferences({{"barrier", "tree"}, {"barrier_tree_radix", "2"}, {"coll", "^ring"}, {"coll_rules", "a"}}, false),
-        "barrier+=tree barrier_tree_radix=2 coll=^ring coll_rules+=a");
+        "barrier+=tree barrier_tree_radix=2 coll+=^ring coll_rules+=a");
     EXPECT_EQ(preferences({{"coll", "ring"}, {"transport", "tcp"}, {"transport_tcp_rcache", "none"}}, true),
               "coll_rules+=\"*: ring\" coll+=ring transport+=tcp transport_tcp_rcache=none,*");
 }

@@ -56,8 +56,8 @@ TEST(Sections, EachTestSeesItsOwnFactHoweverItIsTyped) {
         EXPECT_EQ(applied('[' + holds + "]  # why\r\ncoll = a"), "colla") << holds;
     }
     for (const std::string fails : {"program=LMP", "program=lm", "program!=vasp,lmp", "program=l\\*", "partition=debug",
-                                    "host=n0*", "host=n[1-16]", "host=n[01-15]", "host!=n03", "ranks>64", "nodes=1",
-                                    "ranks=64 nodes=5", "transport=shm", "mpi=no"}) {
+                                    "partition=\"\"", "host=n0*", "host=n[1-16]", "host=n[01-15]", "host!=n03",
+                                    "ranks>64", "nodes=1", "ranks=64 nodes=5", "transport=shm", "mpi=no"}) {
         EXPECT_EQ(applied('[' + fails + "]\ncoll = a"), "") << fails;
     }
 }
@@ -95,6 +95,7 @@ TEST(Sections, WhatIsNeededBeforeAConditionCanBeTestedIsLeftOut) {
 
 TEST(Sections, BracketsAndPlusSignsThatHadAMeaningKeepIt) {
     EXPECT_EQ(applied("[general]\na=1\n[]\nb=2"), "a1b2??");
+    EXPECT_EQ(applied("[== notes ==]\na=1\n[ \"$A\" = b ] && echo\nb=2\n[ -n a=b ]\nc=3"), "a1b2c3???");
     EXPECT_EQ(applied("a = [ranks>1]\nb = c += d\nc =+1"), "a[ranks>1]bc += dc+1");
     EXPECT_EQ(applied("export TENON_MCA_a+=b\nexport TENON_MCA_c=1 d+=2"), "c1 d+=2?");
 }

@@ -69,7 +69,8 @@ TEST_F(Site, RanksWithOtherNamesPartitionsAndFilesAllTakeRank0sAnswer) {
 TEST_F(Site, AUserLearnsThatAFileIsForOtherJobs) {
     scratch.write("tuned.conf", "[ranks=3]\nbarrier += tree\n");
     EXPECT_THAT(meet({"--tune", "tuned.conf"}),
-                exits(0, says("dissemination"), one_line("tuned.conf' has no effect", "[program=scenario ranks=2")));
+                exits(0, says("dissemination"),
+                      one_line("tuned.conf' has no effect", R"([program=scenario partition="" ranks=2)")));
     EXPECT_THAT(meet({"--tune", "tuned.conf"}, 3), prints(says("with tree")));
 }
 
@@ -98,6 +99,7 @@ TEST_F(Site, AJobStandsAsideIfASideCannotRun) {
 
 TEST_F(Site, AJobStandsAsideIfTheExperimentIsWrongEvenUnderMcaStrict) {
     for (const auto& [more, why] : {std::pair("experiment_a = barier=tree", "Did you mean 'barrier'?"),
+                                    {"experiment_a = barrier_vendor_device=card", "cannot change while"},
                                     {"experiment_a = @gone.conf", "No such file"},
                                     {"experiment_fraction = 10%", "expected a number"},
                                     {"experiment_block_time = 1ns", "out of range"},
@@ -106,6 +108,24 @@ TEST_F(Site, AJobStandsAsideIfTheExperimentIsWrongEvenUnderMcaStrict) {
         EXPECT_THAT(why_aside("mca_strict = true\nexperiment_b = barrier=tree\n" + std::string(more)),
                     says("wrong setting: ", why));
     }
+}
+
+TEST_F(Site, AMisspeltLimitKeepsAllJobsOutAndStopsNone) {
+    install("mca_strict = true\nexperiment_b = barrier=tree\nexperiment_fration = 0.1");
+    EXPECT_THAT(meet(), exits(0, "2 with dissemination and direct\n", one_line("'experiment_fraction'?")));
+}
+
+TEST_F(Site, AUsersOwnExperimentTakesNoSideOfTheSites) {
+    install("experiment_a = barrier=slow");
+    EXPECT_THAT(meet({"--mca", "experiment_b", "barrier=tree"}).output, says("with dissemination,tree and"));
+}
+
+TEST_F(Site, ASideKeepsTheSitesExclusionsAndItsLogHoldsTheRulesOfItsFile) {
+    scratch.write("b.rules", "gather: ring");
+    install("coll = ^direct\nexperiment_b = coll=^hierarchical coll_rules_file=b.rules");
+    EXPECT_THAT(meet().output, testing::Not(says("direct")));
+    EXPECT_THAT(read(std::filesystem::directory_iterator(scratch / "logs")->path()),
+                says(R"("coll_rules+":"gather: ring")"));
 }
 
 TEST_F(Site, AJobStandsAsideIfItCannotLog) {
@@ -119,7 +139,8 @@ TEST_F(Site, AJobStandsAsideForItsUser) {
     const std::string text = "experiment_b = coll=ring";
     EXPECT_THAT(why_aside(text, {"--mca", "coll", "^ring"}), says("the user has set", "coll = '^ring' (command line)"));
     EXPECT_THAT(why_aside(text, {"--mca", "coll_direct_stage_size", "4K"}), says("the user has set"));
-    EXPECT_THAT(why_aside(text, {"--mca", "memory_limit", "4M"}), says("the user has set"));
+    EXPECT_THAT(why_aside(text, {"--mca", "memory_limit", "4M"}), says("memory_limit"));
+    EXPECT_THAT(why_aside(text + "\nmemory_limit = 4M"), says("memory_limit"));
     scratch.write("home/.tenon/mca-params.conf", "coll_rules = gather: ring");
     EXPECT_THAT(why_aside(text), says("the user has set", "mca-params.conf:1"));
     scratch.write("home/.tenon/mca-params.conf", "experiment_opt_out = yes");
@@ -160,10 +181,10 @@ TEST_F(Site, ASideThatSlowsTheJobIsDroppedAndTheRecordSaysSo) {
 }
 
 TEST_F(Site, ALimitOnTheSizeOfFilesEndsTheExperimentAndNotTheJob) {
-    install("experiment_b = barrier=tree\nexperiment_log = full\nusage_receipt_directory =\nmemory_limit = 1M");
+    install("experiment_b = barrier=tree\nexperiment_log = full\nusage_receipt_directory =");
     scratch.write("full", "");
-    std::filesystem::resize_file(scratch / "full", std::uintmax_t{1} << 30);
-    EXPECT_THAT(run(job(2) + Words{"prlimit", "--fsize=1073741824", built::scenario, "barriers", "3"}),
+    std::filesystem::resize_file(scratch / "full", std::uintmax_t{1} << 43);
+    EXPECT_THAT(run(job(2) + Words{"prlimit", "--fsize=8796093022208", built::scenario, "barriers", "3"}),
                 prints("2 with dissemination and direct\n"));
 }
 

@@ -22,7 +22,7 @@ protected:
         const std::string run = "job" + std::to_string(++logs_);
         Json header =
             Json::parse(R"({"format":1,"kind":"blocks","time":1,"a":{},"b":{"barrier":"tree"},"command":["lmp"],
-            "job":{"program":"lmp","partition":"","ranks":8,"nodes":2,"transport":"tcp","mpi":true},
+            "job":{"program":"lmp","partition":"p","ranks":8,"nodes":2,"transport":"tcp","mpi":true},
             "settings":{},"selected":{"a":"barrier native","b":"barrier tree"}})");
         header.merge_patch(changes);
         header["run"] = run;
@@ -32,7 +32,7 @@ protected:
                 text += Json{{"run", run}, {"pair", pair}, {"side", side}, {"status", "ok"}, {"value", value}}.dump() +
                         '\n';
         }
-        return scratch.write("logs/" + run + ".jsonl", text);
+        return scratch.write("logs/tenon-experiment-" + run + ".jsonl", text);
     }
 
     static Json job_with(const char* fact, const Json& value) { return {{"job", {{fact, value}}}}; }
@@ -71,7 +71,7 @@ TEST_F(AbGroups, OnlyLikeJobsArePooled) {
     EXPECT_EQ(result["groups"][0]["pairs"], 40);
     EXPECT_EQ(result["groups"][0]["a"]["selected"], "barrier native");
     EXPECT_THAT(tenon({"ab", "--from", "logs"}),
-                prints(says("jobs: [program=lmp ranks=8 nodes=2 transport=tcp mpi=yes], 2 of them",
+                prints(says("jobs: [program=lmp partition=p ranks=8 nodes=2 transport=tcp mpi=yes], 2 of them",
                             "A: the current settings (barrier central)", "of 9 groups, B wins in 1, A wins in 8")));
 }
 
@@ -91,13 +91,14 @@ TEST_F(AbGroups, EachGroupThatHasWonGetsASectionAndNoOtherJobChanges) {
     add_log(2, job_with("transport", "ofi"));
     add_log(1, job_with("ranks", 16));
     EXPECT_THAT(tenon({"ab", "--from", "logs", "--write", "won.conf", "--report", "page.html"}), prints(_));
-    EXPECT_THAT(written(), ElementsAre("[program=lmp ranks=8 nodes=2 transport=tcp mpi=yes]", "barrier += tree",
-                                       "[all]", says("[program=my\\ app"), "barrier += tree", "[all]"));
+    EXPECT_THAT(written(),
+                ElementsAre("[program=lmp partition=p ranks=8 nodes=2 transport=tcp mpi=yes]", "barrier += tree",
+                            "[all]", says("[program=my\\ app"), "barrier += tree", "[all]"));
     EXPECT_THAT(read(scratch / "page.html"), says("transport=ofi", "ranks=16", "<svg"));
     EXPECT_THAT(tenon({"info", "--check", "won.conf"}), prints(_));
     const auto barrier_of = [&](const std::string& program, const char* transport) {
-        return tenon({"info", "--tune", "won.conf", "--get", "barrier", "--mpi", "-n", "8", "--nodes", "2", "--program",
-                      program, "--transport", transport})
+        return tenon({"info", "--tune", "won.conf", "--get", "barrier", "--mpi", "-n", "8", "--nodes", "2",
+                      "--partition", "p", "--program", program, "--transport", transport})
             .output;
     };
     EXPECT_EQ(barrier_of("lmp", "tcp") + barrier_of(odd, "tcp"), "tree,*\ntree,*\n");
@@ -111,6 +112,23 @@ TEST_F(AbGroups, AWinnerIsWithheldIfItsSectionWouldReachAGroupThatItHasLost) {
     EXPECT_FALSE(std::filesystem::exists(scratch / "won.conf"));
 }
 
+TEST_F(AbGroups, BesideTheSitesExperimentNoUsersOwnIsWritten) {
+    add_log(1, {{"site", true}});
+    add_log(0.5, {{"b", {{"barrier", "central"}}}});
+    EXPECT_THAT(tenon({"ab", "--from", "logs", "--write", "won.conf"}), exits(0, _, says("a user's own experiment")));
+    EXPECT_FALSE(std::filesystem::exists(scratch / "won.conf"));
+}
+
+TEST_F(AbGroups, AWinnerLiftsNoExclusionAndErasesNoRuleOfTheSites) {
+    scratch.write("site/mca-params.conf", "coll = ^ring\ncoll_rules = gather: doubling");
+    add_log(0.5, {{"b", {{"barrier", nullptr}, {"coll", "^native"}}}});
+    add_log(0.5, {{"b", {{"barrier", nullptr}, {"coll", ""}}}});
+    add_log(0.5, {{"b", {{"barrier", nullptr}, {"coll_rules", ""}}}});
+    EXPECT_THAT(tenon({"ab", "--from", "logs", "--write", "won.conf"}),
+                exits(0, _, says("erase coll = ", "erase coll_rules = ")));
+    EXPECT_THAT(written(), ElementsAre(_, "coll += ^native", "[all]"));
+}
+
 TEST_F(AbGroups, NoUsersFileSpoilsTheVerdictOrTheWrittenFile) {
     const std::string good = read(add_log(0.5));
     std::string without_header;
@@ -120,6 +138,7 @@ TEST_F(AbGroups, NoUsersFileSpoilsTheVerdictOrTheWrittenFile) {
                 Json{{"run", "job1"}, {"pair", pair}, {"side", side}, {"status", "ok"}, {"value", value}}.dump() + '\n';
     }
     scratch.write("logs/headless.jsonl", without_header);
+    scratch.write("logs/altered.jsonl", good + without_header);
     scratch.write("logs/cut.jsonl", good.substr(0, good.size() / 2));
     scratch.write("logs/failed.jsonl", good + R"({"run":"job1","pair":98,"side":"b","status":"failed"})"
                                               "\n"
@@ -134,21 +153,24 @@ TEST_F(AbGroups, NoUsersFileSpoilsTheVerdictOrTheWrittenFile) {
     ASSERT_EQ(::mkfifo((scratch / "logs/fifo.jsonl").c_str(), 0666), 0);
     add_log(2, job_with("ranks", -1));
     add_log(2, job_with("program", 5));
+    add_log(0.5, {{"b", {{"barrier_nope", "1"}}}});
     add_log(0.5, {{"b", {{"mca_component_path", "/mine"}}}});
     add_log(0.5,
             {{"b", {{"barrier", nullptr}, {"coll", "^direct,doubling,ring,hierarchical"}}}, {"job", {{"mpi", false}}}});
 
     EXPECT_THAT(tenon({"ab", "--from", "logs", "--write", "won.conf"}),
                 exits(0, says("in 20 pairs\nverdict: b"),
-                      says("left out", "no live experiment can set 'mca_component_path'", "cannot run")));
+                      says("left out", "no parameter 'barrier_nope'", "no live experiment can set 'mca_component_path'",
+                           "cannot run")));
     EXPECT_THAT(written(), ElementsAre(says("[program=lmp "), "barrier += tree", "[all]"));
 }
 
 TEST_F(AbGroups, AWinnerOnOneNodeIsConfinedAndFallsBack) {
     EXPECT_THAT(compare({"coll=direct"}),
                 exits(0, says("verdict: b"), one_line("--b", "2 ranks on 2 nodes", "cannot run")));
-    EXPECT_THAT(written(), ElementsAre("[program=scenario ranks=2 nodes=1 transport=shm mpi=no]", "coll += direct",
-                                       "[program=scenario ranks=2 nodes=1 mpi=no]", "wait_spin_time = 49us", "[all]"));
+    EXPECT_THAT(written(), ElementsAre("[program=scenario partition=\"\" ranks=2 nodes=1 transport=shm mpi=no]",
+                                       "coll += direct", "[program=scenario partition=\"\" ranks=2 nodes=1 mpi=no]",
+                                       "wait_spin_time = 49us", "[all]"));
     scratch.write("site/mca-params.d/50.conf", read(scratch / "won.conf"));
     EXPECT_THAT(tenon({"info", "--which", "allreduce", "--nodes", "2"}), prints(says("by priority")));
     EXPECT_THAT(scenario(2, {"barriers", "1"}, {"--mca", "transport", "tcp"}), prints(says("and doubling")));

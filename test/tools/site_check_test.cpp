@@ -31,6 +31,11 @@ TEST_F(SiteCheck, ItNamesTheJobsThatAFileWouldStop) {
     EXPECT_THAT(check("[nodes>1]\nbarrier_tree_radix = 0"), exits(2, _, one_line("bad value '0'", "new.conf:2")));
     EXPECT_THAT(check("[nodes>1]\nbarier = tree"), exits(2, _, one_line("Did you mean 'barrier'?")));
 
+    EXPECT_THAT(check("[program=a,b]\ntransport = shm\n[program=a nodes>1]\ntransport = tcp"),
+                exits(2, _, one_line("new.conf:2")));
+    EXPECT_THAT(check("barrier = vendor", {"--mca", "mca_component_path", built::modules}),
+                exits(0, _, one_line("your own mca_component_path")));
+
     environment["TENON_MCA_coll"] = "ring";  // the operator's own settings hide nothing
     EXPECT_EQ(nlohmann::json::parse(check("coll = direct", {"--json"}).output)["valid"], false);
 }

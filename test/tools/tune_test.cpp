@@ -73,6 +73,12 @@ TEST_F(Tune, AVendorsComponentTakesPartAndOneThatFailsDoesNotWin) {
     EXPECT_THAT(settings_in("f"), testing::ElementsAre("barrier += vendor"));
 }
 
+TEST_F(Tune, AComponentThatIsExcludedIsNotTried) {
+    environment["TENON_MCA_barrier"] = "^tree";
+    EXPECT_THAT(tenon(Words{"tune", "--write", "f", "--vary", "barrier"} + priced("tree,*) echo cost 1;;")),
+                exits(0, says("nothing better"), _));
+}
+
 TEST_F(Tune, AWinnerThatFreshTrialsDoNotConfirmIsNotWritten) {
     // The tree barrier is the cheaper one only in its first 11 trials, which cover the elimination rounds and the
     // paired trials. It then loses the trials that should confirm it.

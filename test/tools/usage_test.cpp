@@ -88,7 +88,7 @@ TEST_F(Usage, TheSuggestedComponentIsAnotherThatCanRunAndAJobAcceptsTheLine) {
     record["nodes"] = 1;
     add(record);
     const json first = report({"--mca", "coll", "^direct"})["experiments"][0];
-    EXPECT_EQ(first["section"], R"([program=my\ app\] ranks=4 nodes=1])");
+    EXPECT_EQ(first["section"], R"([program=my\ app\] ranks=4 nodes=1 mpi=no])");
     EXPECT_EQ(first["setting"], "experiment_b = coll_rules='allreduce bytes>1K bytes<=4K: ring'");
     scratch.write("try.conf", first["setting"].get<std::string>() + "\nexperiment_log = log\n");
     EXPECT_THAT(scenario(2, {"iterate", "-", "10"}, {"--tune", "try.conf"}), exits(0, says("right"), _));

@@ -58,6 +58,7 @@ Comparison run_from(const Json& header) {
     if (!run.is_live) return run;
     run.job = facts_in(header.value("job", Json::object()));
     run.job->hosts.clear();
+    run.is_the_sites = header.value("site", false);
     if (!run.job->program) run.job->program = base::program_of(run.measurement.command);
     if (!run.job->ranks && header.contains("ranks")) run.job->ranks = facts_in({{"ranks", header["ranks"]}}).ranks;
     return run;
@@ -196,7 +197,7 @@ public:
         group.pooled.time = std::max(group.pooled.time, run.time);
         group.owners.insert(owner);
         group.pooled.users = group.owners.size();
-        // A log that is named twice, or a copy of one, counts once.
+        // A file may hold a run twice.
         for (Trial& trial : trials) {
             std::set<std::uint64_t>& seen = group.seen[trial.run];
             if (seen.insert(2 * trial.pair + trial.side).second) group.pooled.trials.push_back(std::move(trial));
@@ -214,11 +215,9 @@ public:
         return all;
     }
 
-    [[nodiscard]] bool empty() const { return groups_.empty(); }
-
 private:
     using Key = std::tuple<bool, base::Sides, std::string, bool, std::set<params::JobFacts>, std::array<std::string, 2>,
-                           base::Side>;
+                           base::Side, bool>;
 
     struct Group {
         Comparison pooled;
@@ -234,12 +233,28 @@ private:
                 jobs.insert(std::move(job));
             }
         }
-        return {run.is_live,  run.sides,   run.measurement.metric, run.measurement.higher_is_better, jobs,
-                run.selected, run.baseline};
+        return {run.is_live, run.sides,    run.measurement.metric, run.measurement.higher_is_better,
+                jobs,        run.selected, run.baseline,           run.is_the_sites};
     }
 
     std::map<Key, Group> groups_;
 };
+
+struct CopyOfRun {
+    Comparison run;
+    std::string file;
+    uid_t owner;
+};
+
+/// A run counts from one file only: the one that its job has made, or else the one that has the most of it.
+void keep_the_best_copy(std::map<std::string, CopyOfRun>& copies, CopyOfRun copy) {
+    const std::string name = copy.run.trials.empty() ? "" : copy.run.trials.front().run;
+    const auto merit = [&](const CopyOfRun& one) {
+        return std::pair(std::filesystem::path(one.file).filename() == base::log_name_of(name), one.run.trials.size());
+    };
+    if (const auto found = copies.find(name); found == copies.end() || merit(found->second) < merit(copy))
+        copies.insert_or_assign(name, std::move(copy));
+}
 
 std::vector<std::string> logs_in(const std::string& folder) {
     std::vector<std::string> logs;
@@ -282,7 +297,7 @@ std::vector<Comparison> read_logs(const std::vector<std::string>& paths) {
             std::filesystem::is_directory(path, error) ? logs_in(path) : std::vector{path};
         files.insert(files.end(), more.begin(), more.end());
     }
-    Grouping grouping;
+    std::map<std::string, CopyOfRun> copies;
     std::size_t complaints = 0;
     const auto complain = [&](const std::string& message) {
         if (!message.empty() && ++complaints <= most_complaints) utils::report(message);
@@ -291,7 +306,7 @@ std::vector<Comparison> read_logs(const std::vector<std::string>& paths) {
         try {
             LogFile log(file);
             complain(log.damage());
-            for (Comparison& run : log.runs) grouping.add(std::move(run), log.owner);
+            for (Comparison& run : log.runs) keep_the_best_copy(copies, {std::move(run), file, log.owner});
         } catch (const UsageError& error) {
             if (files.size() == 1) throw;
             complain(std::string(error.what()) + ". It is left out.");
@@ -299,7 +314,12 @@ std::vector<Comparison> read_logs(const std::vector<std::string>& paths) {
     }
     if (complaints > most_complaints)
         utils::report(fmt::format("{} more files are damaged or left out.", complaints - most_complaints));
-    if (grouping.empty()) throw UsageError("none of the files is a log that can be read");
+    if (copies.empty()) throw UsageError("none of the files is a log that can be read");
+    std::vector<CopyOfRun*> in_order;
+    for (auto& [name, copy] : copies) in_order.push_back(&copy);
+    std::ranges::stable_sort(in_order, {}, [](const CopyOfRun* one) { return one->run.time; });
+    Grouping grouping;
+    for (CopyOfRun* copy : in_order) grouping.add(std::move(copy->run), copy->owner);
     return std::move(grouping).take();
 }
 

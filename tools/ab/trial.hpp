@@ -67,6 +67,7 @@ struct Comparison {
     // Of a live experiment:
     std::optional<params::JobFacts> job = {};
     std::array<std::string, 2> selected = {};  ///< the world team's components on each side
+    bool is_the_sites = false;                 ///< and not a user's own
     std::size_t runs = 0;
     std::size_t users = 0;
 };

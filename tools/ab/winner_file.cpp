@@ -1,6 +1,5 @@
 #include "tools/ab/winner_file.hpp"
 
-#include "framework/team/rules.hpp"
 #include "mca_params/file_parser.hpp"
 #include "mca_params/file_writer.hpp"
 #include "mca_params/text_file.hpp"
@@ -38,14 +37,13 @@ std::vector<params::JobFacts> measured_jobs(const Findings& group) {
 bool names_hardware(const params::Parameter* parameter) {
     if (parameter == nullptr) return false;
     const params::Declaration& declared = parameter->declaration;
-    if (params::is_team_parameter(declared.name) ||
-        std::ranges::count(framework::all_frameworks(), declared.name, &framework::Framework::name) != 0)
-        return false;
+    if (params::is_team_parameter(declared.name) || base::is_list_of_framework(declared.name)) return false;
     return declared.type == TENON_PARAMETER_TEXT || (declared.type >= TENON_PARAMETER_CHOICE && !declared.tunable);
 }
 
 std::string condition_for(const params::Setting& setting, params::JobFacts job, const params::Registry& parameters) {
-    if (!params::why_not_in_section(setting.name, false).empty()) return {};
+    if (const std::string why = params::why_not_in_section(setting.name, false); !why.empty() && job.ranks)
+        throw SettingError(fmt::format("{} would apply to every job: {}", setting.name, why));
     if (!params::why_not_in_section(setting.name, true).empty()) job.transport.reset();
     std::string condition = job.as_condition();
     if (names_hardware(parameters.find(setting.name)) && !job.hosts.empty() && job.hosts.size() <= most_hosts_named) {
@@ -55,28 +53,36 @@ std::string condition_for(const params::Setting& setting, params::JobFacts job, 
     return std::string(utils::trim(condition + ' ' + setting.condition));
 }
 
-/// A file of rules would replace the site's, and a job would fail wherever it is missing. So its rules are copied.
-void copy_rules_of_file(params::Setting& setting, const Comparison& comparison) {
-    if (setting.name != "coll_rules_file" || setting.value.empty()) return;
-    const std::filesystem::path file = std::filesystem::path(comparison.folder) / setting.value;
-    std::vector<std::string> rules;
-    for (const framework::Rule& rule :
-         framework::parse_rules(params::decode_text(params::read_file(file), file.native()), file, true))
-        rules.push_back(rule.text);
-    setting = {"coll_rules", utils::join(rules, "; "), setting.origin, true, setting.condition, setting.applies};
+/// A winner is added to the site's lists and rules, and so cannot take any of those away, although its trials did.
+/// Throws SettingError if taking them away is all that a setting does.
+void check_against_site(const params::Setting& setting, const params::Registry& parameters) {
+    const bool is_rules = setting.name.starts_with("coll_rules");
+    if (setting.adds || (!is_rules && !base::is_list_of_framework(setting.name))) return;
+    for (const params::Setting& theirs : parameters.settings()) {
+        if (theirs.name != setting.name || !params::is_the_sites(theirs.origin.source) || !theirs.applies ||
+            theirs.value.empty())
+            continue;
+        if (setting.value.empty() && (is_rules || theirs.value.find('^') != std::string::npos))
+            throw SettingError(fmt::format("it would erase {}. Edit that file instead", theirs.describe()));
+        if (is_rules || (setting.value.starts_with('^') && !theirs.value.starts_with('^')))
+            utils::report(theirs.describe() + " stays in force beneath the winner, whose trials ran without it.");
+    }
 }
 
 /// The winner's settings, each with the condition of its section. Throws SettingError.
 std::vector<params::Setting> confined_winner(const Findings& group, const JobSettings& current) {
     const Comparison& comparison = group.comparison;
-    std::vector<params::Setting> side = base::settings_of(comparison.sides.at(group.winner()));
-    std::ranges::stable_partition(side, [](const params::Setting& one) { return one.name == "coll_rules_file"; });
-    for (params::Setting& setting : side) {
+    const params::Registry& parameters = current.configuration->parameters();
+    const base::Side& winner = comparison.sides.at(group.winner());
+    for (const params::Setting& setting : base::settings_of(winner)) {
         if (comparison.is_live && !params::is_team_parameter(setting.name))
             throw SettingError(fmt::format("no live experiment can set {}", utils::quote(setting.name)));
-        copy_rules_of_file(setting, comparison);
+        if (comparison.is_live && setting.name == "coll_rules_file" && !setting.value.empty() &&
+            !setting.value.starts_with('/'))
+            throw SettingError("the log does not say in which folder its coll_rules_file is");
+        if (!comparison.is_live || setting.value.empty()) check_against_site(setting, parameters);
     }
-    const params::Registry& parameters = current.configuration->parameters();
+    std::vector<params::Setting> side = base::settings_of(base::with_rules_copied(winner, comparison.folder));
     side = base::as_preferences(
         side, base::has_rules(parameters.settings()) || base::has_rules(base::settings_of(comparison.baseline)));
 
@@ -128,7 +134,15 @@ std::string as_lines(const std::vector<params::Setting>& settings) {
 std::vector<std::string> review_text(const std::string& text, const std::string& name, const JobSettings& current) {
     const params::Settings settings = params::parse_file(text, params::Source::site_file, name);
     if (!settings.problems.empty()) throw SettingError(settings.problems.front());
-    const Review found = review({settings.values, current});
+    const TrialSite site(settings.values, current);
+    for (const std::string& condition : conditions_in(settings.values)) {
+        for (const auto configuration = site.configure(in_section(site.settings(true), condition));
+             const params::Setting& unknown : configuration->unknown()) {
+            if (unknown.origin.where.starts_with(name + ':'))
+                throw SettingError(fmt::format("there is no parameter {} here", utils::quote(unknown.name)));
+        }
+    }
+    const Review found = review(site);
     if (!found.stops.empty()) throw SettingError("with it, " + found.stops.front());
     return found.warnings;
 }
@@ -144,9 +158,13 @@ std::string winner_file(std::span<const Findings> groups, const std::string& nam
     std::ranges::stable_sort(winners, {}, [](const Findings* one) { return one->comparison.time; });
     std::string text = params::comment_line(
         fmt::format("Written by Tenon " PACKAGE_VERSION " on {:%Y-%m-%d}.", fmt::gmtime(std::time(nullptr))));
+    const bool has_site_experiment =
+        std::ranges::any_of(groups, [](const Findings& one) { return one.comparison.is_the_sites; });
     std::set<std::string> written;
     for (const Findings* group : winners) {
         try {
+            if (has_site_experiment && !group->comparison.is_the_sites)
+                throw SettingError("it is from a user's own experiment. To write it, name just its logs");
             if (const std::string why = why_contested(*group, groups); !why.empty()) throw SettingError(why);
             const std::string lines = as_lines(confined_winner(*group, current));
             review_text(lines, "its settings", current);

@@ -45,6 +45,8 @@ void check_section(const TrialSite& site, const std::string& condition, const Jo
         if (!side.empty()) std::ranges::copy(review({side, current}).warnings, std::back_inserter(found.warnings));
     }
     if (terms.has_expired()) found.warnings.push_back(parameters.at("experiment_until").describe() + " is past.");
+    if (const std::string limit = base::memory_limit_against(terms, parameters); !limit.empty())
+        found.warnings.push_back("no job will take part in the experiment, because " + limit + '.');
     const params::Parameter& log = parameters.at("experiment_log");
     if (const std::string doubt = doubt_about_log(log); !doubt.empty())
         found.warnings.push_back(fmt::format("{} {}.", log.describe(), doubt));

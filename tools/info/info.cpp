@@ -114,7 +114,7 @@ void configure_for_job(const InfoOptions& options, JobSettings& settings) {
         if (condition.tests(Fact::program) && !job.program) missing.insert("--program");
         if (condition.tests(Fact::host) && job.hosts.empty()) missing.insert("--host");
         if (condition.tests(Fact::transport) && !job.transport) missing.insert("--transport");
-        if (condition.tests(Fact::partition) && job.partition == "") missing.insert("--partition");
+        if (job.partition == "" && example.partition != "") missing.insert("--partition");
     }
     if (!missing.empty())
         utils::report("some sections were left out, for lack of " +

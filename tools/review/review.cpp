@@ -86,8 +86,35 @@ std::vector<std::string> replaced_rules(const params::Registry& parameters) {
     return warnings;
 }
 
+std::vector<std::string> TrialSite::components_of_the_operator() const {
+    const params::Parameter& path = current_.configuration->parameters().at("mca_component_path");
+    if (params::is_the_sites(path.origin.source)) return {};
+    const std::vector<std::string> folders = utils::split(path.value.text, ':');
+    std::vector<std::string> warnings;
+    for (const framework::Framework* framework : framework::all_frameworks()) {
+        for (const framework::Component* component : current_.configuration->catalog().components(*framework)) {
+            const auto holds_it = [&](const std::string& folder) {
+                std::error_code error;
+                return std::filesystem::equivalent(folder, component->file().parent_path(), error);
+            };
+            const auto names_it = [&](const params::Setting& one) {
+                return one.name.starts_with(component->host().owner() + '_') ||
+                       ((one.name == framework->name || one.name == "coll_rules") &&
+                        one.value.find(component->name()) != std::string::npos);
+            };
+            if (std::ranges::none_of(folders, holds_it) || std::ranges::none_of(own_, names_it)) continue;
+            warnings.push_back(
+                fmt::format("'{}' is found through your own mca_component_path ({}). Other users' jobs need it in "
+                            "mca_site_component_path.",
+                            component->name(), path.origin.where));
+        }
+    }
+    return warnings;
+}
+
 Review review(const TrialSite& site) {
     Review review = find_stopped_jobs(site);
+    std::ranges::copy(site.components_of_the_operator(), std::back_inserter(review.warnings));
     for (const std::string& condition : conditions_in(site.own())) {
         try {
             const auto configuration = site.configure(in_section(site.settings(true), condition));

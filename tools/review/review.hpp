@@ -26,6 +26,9 @@ public:
 
     [[nodiscard]] std::vector<std::string> transports() const;
 
+    /// A warning for each component that the file names, and that is in a folder of the operator's own.
+    [[nodiscard]] std::vector<std::string> components_of_the_operator() const;
+
 private:
     std::vector<params::Setting> own_;
     std::vector<params::Setting> others_;

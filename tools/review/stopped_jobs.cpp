@@ -59,7 +59,10 @@ std::set<TrialJob> trial_jobs(const TrialSite& site) {
     std::set<TrialJob> jobs;
     for (const std::string& text : conditions_in(site.settings(true))) {
         const params::Condition condition(text);
-        for (const TrialJob& job : usual) jobs.insert({condition.example_like(job.facts), job.is_oversubscribed});
+        for (std::size_t alternative = 0; alternative < condition.alternatives(); ++alternative) {
+            for (const TrialJob& job : usual)
+                jobs.insert({condition.example_like(job.facts, alternative), job.is_oversubscribed});
+        }
     }
     std::erase_if(jobs, [](const TrialJob& job) { return !suits(*job.facts.transport, job.cluster()); });
     return jobs;

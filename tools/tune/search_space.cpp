@@ -17,10 +17,6 @@ namespace {
 constexpr const char* rules_parameter = "coll_rules";
 constexpr const char* mpi_component = "native";
 
-bool is_selector(const std::string& name) {
-    return std::ranges::count(framework::all_frameworks(), name, &framework::Framework::name) != 0;
-}
-
 Tuning with(Tuning tuning, const std::string& name, const std::string& value) {
     tuning[name] = value;
     return tuning;
@@ -104,7 +100,8 @@ SearchSpace::SearchSpace(const TuneOptions& options, const JobSettings& current)
         if (parameter.origin.source == params::Source::override_file)
             throw SettingError("--vary cannot change " + parameter.describe());
         if (equals == std::string::npos) {
-            if (is_selector(name) || name == rules_parameter || trial_values_for(parameter.declaration).size() > 1)
+            if (base::is_list_of_framework(name) || name == rules_parameter ||
+                trial_values_for(parameter.declaration).size() > 1)
                 continue;
             throw UsageError(fmt::format("--vary {0} needs its values: --vary {0}=ONE --vary {0}=ANOTHER", name));
         }
@@ -132,7 +129,7 @@ bool SearchSpace::is_free(const params::Parameter& parameter) const {
     const std::string& name = parameter.declaration.name;
     if (kept_.contains(name) || parameter.origin.source == params::Source::override_file) return false;
     if (!varied_.empty()) return varied_.contains(name);
-    return parameter.declaration.tunable || is_selector(name) || name == rules_parameter;
+    return parameter.declaration.tunable || base::is_list_of_framework(name) || name == rules_parameter;
 }
 
 std::string SearchSpace::value_in(const Tuning& tuning, const std::string& name) const {
@@ -141,16 +138,19 @@ std::string SearchSpace::value_in(const Tuning& tuning, const std::string& name)
 
 std::vector<std::string> SearchSpace::components_of(const framework::Framework& framework) const {
     const framework::Catalog& catalog = configuration_.catalog();
+    const framework::Filter exclusions = configuration_.filter(framework).without_preferences();
     std::vector<std::string> names = catalog.names(framework);
-    std::erase_if(names, [&](const std::string& name) { return unusable_.contains(catalog.find(framework, name)); });
+    std::erase_if(names, [&](const std::string& name) {
+        return unusable_.contains(catalog.find(framework, name)) || !exclusions.allows(name);
+    });
     return names;
 }
 
 std::vector<std::string> SearchSpace::values_for(const params::Parameter& parameter) const {
     const std::string& name = parameter.declaration.name;
     if (varied_.contains(name) && !varied_.at(name).empty()) return varied_.at(name);
-    return is_selector(name) ? components_of(framework::framework_named(name))
-                             : trial_values_for(parameter.declaration);
+    return base::is_list_of_framework(name) ? components_of(framework::framework_named(name))
+                                            : trial_values_for(parameter.declaration);
 }
 
 Tuning SearchSpace::simplified(Tuning tuning) const {
@@ -163,10 +163,12 @@ Tuning SearchSpace::simplified(Tuning tuning) const {
 }
 
 // The rules stay, since they may be for calls that this job never makes. A poor one loses to a new rule ahead of it.
+// Exclusions stay too, since a component may be excluded for another reason than its speed.
 std::vector<Tuning> SearchSpace::with_defaults(const Tuning& best) const {
     Tuning usual = best;
     for (const params::Parameter& parameter : configuration_.parameters().parameters()) {
-        if (is_free(parameter) && varied_.empty() && parameter.declaration.name != rules_parameter)
+        const bool excludes = parameter.value.text.find('^') != std::string::npos;
+        if (is_free(parameter) && varied_.empty() && parameter.declaration.name != rules_parameter && !excludes)
             usual[parameter.declaration.name] = parameter.declaration.default_value.value_or("");
     }
     return {usual};
@@ -185,7 +187,7 @@ std::vector<Tuning> SearchSpace::with_each_parameter(
     std::vector<Tuning> tunings;
     for (const params::Parameter& parameter : configuration_.parameters().parameters()) {
         const std::string& name = parameter.declaration.name;
-        if (is_wanted(parameter.declaration) && !is_selector(name) && name != rules_parameter)
+        if (is_wanted(parameter.declaration) && !base::is_list_of_framework(name) && name != rules_parameter)
             std::ranges::move(with_each_value(best, name), std::back_inserter(tunings));
     }
     return tunings;
@@ -307,7 +309,7 @@ std::vector<Stage> SearchSpace::stages(const Workload& workload, const Workload:
     }
     later.push_back({"other parameters", workload.benchmarks(), [this](const Tuning& best) {
                          return with_each_parameter(best, [](const params::Declaration& one) {
-                             return !is_selector(one.name.substr(0, one.name.find('_')));
+                             return !base::is_list_of_framework(one.name.substr(0, one.name.find('_')));
                          });
                      }});
     stages.insert(stages.end(), later.begin(), later.end());

@@ -64,8 +64,10 @@ std::optional<Suggestion> suggest_experiment(const LikeCalls& calls, framework::
     if (operation == framework::operation_count || !can_be_named) return std::nullopt;
     const framework::Component* const other = best_other(calls, operation, configuration);
     if (other == nullptr) return std::nullopt;
-    const params::JobFacts job{
-        .program = calls.program, .ranks = calls.ranks, .nodes = calls.nodes, .is_mpi = calls.is_under_mpi};
+    const params::JobFacts job{.program = calls.program.empty() ? std::nullopt : std::optional(calls.program),
+                               .ranks = calls.ranks,
+                               .nodes = calls.nodes,
+                               .is_mpi = calls.is_under_mpi};
     return Suggestion{'[' + job.as_condition() + ']',
                       fmt::format("experiment_b = coll_rules='{}{}: {}'", calls.operation,
                                   framework::has_size(operation) ? size_condition(calls.size) : "", other->name())};
