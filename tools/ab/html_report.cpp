@@ -18,7 +18,7 @@ constexpr std::size_t most_intervals = 40;
 constexpr std::size_t most_rows = 400;
 constexpr std::size_t most_groups_plotted = 10;
 constexpr std::size_t most_groups_charted = 100;
-constexpr std::size_t longest_label = 90;
+constexpr std::size_t longest_name = 28;
 constexpr std::size_t longest_headline = 160;  // the lines below it have the settings in full
 
 constexpr Axis::Range plot_across = {70, 850};
@@ -170,6 +170,17 @@ std::string plot_findings(const Findings& findings) {
         plot_trials(findings.comparison), plot_interval(findings), list_trials(findings.comparison));
 }
 
+/// Long names are cut, so that the shape that tells two groups apart stays in view.
+std::string label_of(const Findings& group) {
+    const std::set<params::JobFacts> jobs = group.comparison.jobs_of(0);
+    if (jobs.empty()) return shortened(describe_command(group.comparison.measurement.command), 3 * longest_name);
+    params::JobFacts job = *jobs.begin();
+    for (std::optional<std::string>* name : {&job.program, &job.partition, &job.transport}) {
+        if (*name) *name = shortened(**name, longest_name);
+    }
+    return job.as_condition();
+}
+
 /// A forest plot: one row for each group, with its ratio and its interval.
 std::string plot_groups(std::span<const Findings> groups) {
     constexpr double row_height = 34;
@@ -187,9 +198,9 @@ std::string plot_groups(std::span<const Findings> groups) {
         svg += fmt::format(
             R"(<text class="label" x="20" y="{}">{}</text><g class="{}"><title>{}</title>)"
             R"(<path class="level" stroke-width="2" d="M{:.1f} {}H{:.1f}"/><circle cx="{:.1f}" cy="{}" r="4"/></g>)",
-            y - 10, in_html(shortened(group.jobs(), longest_label)),
-            group.has_winner() ? name_of(group.verdict) : "pair", in_html(group.headline()),
-            axis.position(group.ratio.least), y, axis.position(group.ratio.most), axis.position(group.ratio.median), y);
+            y - 10, in_html(label_of(group)), group.has_winner() ? name_of(group.verdict) : "pair",
+            in_html(group.headline()), axis.position(group.ratio.least), y, axis.position(group.ratio.most),
+            axis.position(group.ratio.median), y);
         y += row_height;
     }
     return html_chart("The ratio B / A in each group, and its confidence interval", bottom + 24, svg);
@@ -202,7 +213,7 @@ std::string list_groups(std::span<const Findings> groups) {
     body += plot_groups(groups.first(std::min(groups.size(), most_groups_charted))) + "<h2>Groups</h2>\n";
     for (std::size_t index = 0; const Findings& group : groups) {
         body += fmt::format("<details><summary>{}: {}</summary>{}{}</details>\n", name_of(group.verdict),
-                            in_html(shortened(group.jobs(), longest_label)), list_findings(group),
+                            in_html(label_of(group)), list_findings(group),
                             index++ < most_groups_plotted ? plot_findings(group) : "");
     }
     return body;

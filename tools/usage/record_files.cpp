@@ -9,13 +9,18 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <deque>
+#include <future>
 #include <set>
+#include <thread>
 
 namespace tenon::tools {
 namespace {
 
 constexpr off_t largest_record = off_t{512} << 10;
+constexpr std::size_t files_per_batch = 64;
 
 // The file's owner may swap it for a link or a FIFO, or make it grow, between any two of these steps.
 std::variant<JobRecord, Skip> read_record(const std::filesystem::path& path) {
@@ -37,11 +42,51 @@ std::variant<JobRecord, Skip> read_record(const std::filesystem::path& path) {
     return parse_job_record(text);
 }
 
+/// Reads batches of files on several threads, since parsing takes most of the time, and a shared file system's latency
+/// the rest. The visitor gets them in order, on the calling thread.
+class ParallelReader {
+public:
+    explicit ParallelReader(const RecordVisitor& visit) : visit_(visit) {}
+
+    void add(const std::filesystem::path& file) {
+        next_.emplace_back(file, Skip::unreadable);
+        if (next_.size() == files_per_batch) start_batch();
+        if (running_.size() > most_threads_) visit_oldest();
+    }
+
+    void finish() {
+        for (start_batch(); !running_.empty();) visit_oldest();
+    }
+
+private:
+    using Batch = std::vector<std::pair<std::filesystem::path, std::variant<JobRecord, Skip>>>;
+
+    void start_batch() {
+        const auto read_all = [](Batch batch) {
+            for (auto& [file, content] : batch) content = read_record(file);
+            return batch;
+        };
+        running_.push_back(std::async(std::launch::async, read_all, std::exchange(next_, {})));
+    }
+
+    void visit_oldest() {
+        for (const auto& [file, content] : running_.front().get()) visit_(file, content);
+        running_.pop_front();
+    }
+
+    const RecordVisitor& visit_;
+    const std::size_t most_threads_ = std::clamp(std::thread::hardware_concurrency(), 2U, 8U);
+    Batch next_;
+    std::deque<std::future<Batch>> running_;
+};
+
 void read_folder(const std::filesystem::path& folder, const RecordVisitor& visit) {
+    ParallelReader reader(visit);
     std::error_code error;
     for (std::filesystem::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-        if (!entry->path().filename().native().starts_with('.')) visit(entry->path(), read_record(entry->path()));
+        if (!entry->path().filename().native().starts_with('.')) reader.add(entry->path());
     }
+    reader.finish();
     if (!error) return;
     throw Error(fmt::format("cannot list {}: {}{}", utils::quote(folder.native()), error.message(),
                             error == std::errc::permission_denied ? ". Run this as the folder's owner" : ""));
