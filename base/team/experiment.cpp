@@ -41,7 +41,6 @@ Experiment::Experiment(ExperimentTerms terms, Configurations configurations, Exp
     : terms_(std::move(terms)),
       configurations_(std::move(configurations)),
       context_(std::move(context)),
-      patience_(overdue_factor),
       pairs_({.block_time = terms_.block_time,
               .guard = terms_.guard,
               .may_drop = {!terms_.sides[0].empty(), !terms_.sides[1].empty()},

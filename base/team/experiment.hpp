@@ -83,7 +83,7 @@ private:
     std::uint64_t news_ = 0;
     const SideSwitcher* leader_ = nullptr;
     Clock::time_point led_at_;
-    double patience_;  // the blocks' time for which a leader may be silent, before another team takes over
+    double patience_ = 0;  // the blocks' time for which a leader may be silent, before another team takes over
     std::uint64_t pairs_at_takeover_ = 0;
     BlockPairs pairs_;
     std::optional<BlockLog> log_;

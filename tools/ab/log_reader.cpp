@@ -207,6 +207,7 @@ public:
 
     std::vector<Comparison> take() && {
         std::vector<Comparison> all;
+        all.reserve(groups_.size());
         for (auto& [key, group] : groups_) all.push_back(std::move(group.pooled));
         // A job that was too short for a block is no evidence, and needs no verdict.
         const auto is_empty = [](const Comparison& one) { return one.trials.empty(); };
@@ -316,6 +317,7 @@ std::vector<Comparison> read_logs(const std::vector<std::string>& paths) {
         utils::report(fmt::format("{} more files are damaged or left out.", complaints - most_complaints));
     if (copies.empty()) throw UsageError("none of the files is a log that can be read");
     std::vector<CopyOfRun*> in_order;
+    in_order.reserve(copies.size());
     for (auto& [name, copy] : copies) in_order.push_back(&copy);
     std::ranges::stable_sort(in_order, {}, [](const CopyOfRun* one) { return one->run.time; });
     Grouping grouping;

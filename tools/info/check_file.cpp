@@ -82,12 +82,11 @@ Json state_of_setting(const params::Setting& setting, const framework::Configura
     if (parameter == nullptr) {
         entry["state"] =
             std::ranges::count(deployed.inactive(), setting.name, &params::Setting::name) != 0 ? "inactive" : "unknown";
-    } else if (setting.adds && !parameter->add) {
-        entry["state"] = "inactive";
-    } else if (std::ranges::none_of(parameter->parts, is_this_one)) {
+    } else if (const bool is_left_out = setting.adds && !parameter->add;
+               !is_left_out && std::ranges::none_of(parameter->parts, is_this_one)) {
         entry["state"] = "shadowed";
         entry["shadowed_by"] = parameter->parts.back().origin.where;
-    } else if (deployed.is_excluded(*parameter)) {
+    } else if (is_left_out || deployed.is_excluded(*parameter)) {
         entry["state"] = "inactive";
     }
     return entry;
