@@ -2,7 +2,7 @@
 
 #include "framework/call_recorder.hpp"
 
-#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <list>
 #include <map>
@@ -12,6 +12,8 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <utility>
+#include <vector>
 
 namespace tenon::framework {
 
@@ -26,9 +28,13 @@ public:
     using Key = std::tuple<Taker, std::string, Operation, SizeClass>;
 
     struct GiveBack {
-        void operator()(CallRecorder* /*recorder*/) const noexcept { is_lent->store(false, std::memory_order_release); }
+        void operator()(CallRecorder* recorder) const noexcept {
+            const std::scoped_lock lock(*mutex);
+            free->push_back(recorder);
+        }
 
-        std::atomic<bool>* is_lent;
+        std::mutex* mutex;
+        std::vector<CallRecorder*>* free;
     };
 
     /// It must not outlive the pool.
@@ -38,13 +44,14 @@ public:
     Loan borrow(Taker taker, std::string_view name) noexcept {
         const std::scoped_lock lock(mutex_);
         try {
-            auto entry = std::ranges::find_if(entries_, [&](const Entry& one) {
-                return !one.is_lent.load(std::memory_order_acquire) && one.taker == taker && one.name == name;
-            });
-            if (entry == entries_.end()) entry = entries_.emplace(entry, taker, name);
-            entry->is_lent = true;
-            entries_.splice(entries_.end(), entries_, entry);  // so that a search meets the free ones sooner
-            return {&entry->recorder, {&entry->is_lent}};
+            Shelf& shelf = shelves_[{taker, std::string(name)}];
+            if (shelf.free.empty()) {
+                shelf.free.reserve(std::bit_ceil(shelf.all.size() + 1));  // so that giving one back allocates nothing
+                shelf.free.push_back(&shelf.all.emplace_back());
+            }
+            Loan loan(shelf.free.back(), {&mutex_, &shelf.free});
+            shelf.free.pop_back();
+            return loan;
         } catch (const std::bad_alloc&) {
             return {};
         }
@@ -54,31 +61,33 @@ public:
     [[nodiscard]] std::map<Key, CallFigures> figures() const {
         std::map<Key, CallFigures> sums;
         const std::scoped_lock lock(mutex_);
-        for (const Entry& entry : entries_) {
-            for (Operation operation = 0; operation < recorded_operation_count; ++operation) {
-                for (SizeClass size = 0; size <= last_size_class; ++size) {
-                    const CallFigures more = entry.recorder.figures(operation, size);
-                    if (more.calls == 0) continue;
-                    CallFigures& sum = sums[{entry.taker, entry.name, operation, size}];
-                    sum = {sum.calls + more.calls, sum.bytes + more.bytes, sum.nanoseconds + more.nanoseconds};
-                }
-            }
+        for (const auto& [owner, shelf] : shelves_) {
+            for (const CallRecorder& recorder : shelf.all) add_figures(sums, owner, recorder);
         }
         return sums;
     }
 
 private:
-    struct Entry {
-        Entry(Taker its_taker, std::string_view its_name) : taker(its_taker), name(its_name) {}
+    using Owner = std::pair<Taker, std::string>;
 
-        Taker taker;
-        std::string name;
-        std::atomic<bool> is_lent = false;  // clearing it publishes the recorder to the next borrower
-        CallRecorder recorder;
+    struct Shelf {
+        std::list<CallRecorder> all;
+        std::vector<CallRecorder*> free;
     };
 
-    mutable std::mutex mutex_;  // guards the list; no other lock is taken under it
-    std::list<Entry> entries_;
+    static void add_figures(std::map<Key, CallFigures>& sums, const Owner& owner, const CallRecorder& recorder) {
+        for (Operation operation = 0; operation < recorded_operation_count; ++operation) {
+            for (SizeClass size = 0; size <= last_size_class; ++size) {
+                const CallFigures more = recorder.figures(operation, size);
+                if (more.calls == 0) continue;
+                CallFigures& sum = sums[{owner.first, owner.second, operation, size}];
+                sum = {sum.calls + more.calls, sum.bytes + more.bytes, sum.nanoseconds + more.nanoseconds};
+            }
+        }
+    }
+
+    mutable std::mutex mutex_;  // guards the shelves; no other lock is taken under it
+    std::map<Owner, Shelf> shelves_;
 };
 
 }  // namespace tenon::framework

@@ -2,6 +2,7 @@
 
 #include "mca_params/file_parser.hpp"
 #include "mca_params/text_file.hpp"
+#include "mca_params/values.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -104,7 +105,7 @@ Side in_canonical_form(const Side& side, const params::Registry& registry) {
     return side_of(kept);
 }
 
-Side with_rules_copied(const Side& side, const std::filesystem::path& folder) {
+Side with_rules_copied(const Side& side, const std::filesystem::path& folder, std::string_view home) {
     std::vector<params::Setting> settings = settings_of(side);
     const auto names_file = [](const params::Setting& one) {
         return one.name == "coll_rules_file" && !one.value.empty();
@@ -113,7 +114,8 @@ Side with_rules_copied(const Side& side, const std::filesystem::path& folder) {
     std::ranges::stable_partition(settings, names_file);
     for (params::Setting& setting : settings) {
         if (names_file(setting)) {
-            const std::filesystem::path file = folder / setting.value;
+            const std::filesystem::path file =
+                folder / params::expand_home(setting.value, home).value_or(setting.value);
             std::vector<std::string> rules;
             for (const framework::Rule& rule :
                  framework::parse_rules(params::decode_text(params::read_file(file), file.native()), file, true))

@@ -40,7 +40,7 @@ Side in_canonical_form(const Side& side, const params::Registry& registry);
 
 /// Replaces `coll_rules_file` by the rules in that file, behind the side's others. A file would replace the site's, and
 /// a job would fail wherever it is missing. A relative path starts from `folder`. Throws SettingError.
-Side with_rules_copied(const Side& side, const std::filesystem::path& folder);
+Side with_rules_copied(const Side& side, const std::filesystem::path& folder, std::string_view home);
 
 /// Whether the parameter selects a framework's components, as `barrier` does.
 bool is_list_of_framework(const std::string& name);

@@ -20,7 +20,7 @@ public:
         SideSwitcher* const switcher = team_.coll_state().switcher.get();
         const bool is_due = switcher != nullptr && switcher->is_due();
         if (!is_due && !team_.memory().needs_flush()) [[likely]]
-            return barrier().start();
+            return start_component();
         prelude_ = prepare(is_due ? switcher : nullptr);
         return test();
     }
@@ -30,7 +30,7 @@ public:
             return barrier().test();
         if (!prelude_->test()) return false;
         prelude_.reset();
-        return barrier().start();
+        return start_component();
     }
 
     bool wait() override { return !prelude_ && barrier().wait(); }
@@ -51,6 +51,11 @@ private:
     static constexpr Call call{.name = "barrier"};
 
     [[nodiscard]] framework::Barrier& barrier() const { return team_.components().barrier(); }
+
+    bool start_component() {
+        if (!is_blocking()) team_.components().note_asynchronous_call();
+        return barrier().start();
+    }
 
     /// The steps before the barrier itself: an experiment's change of block, if one is due, and the flush.
     utils::PolledCoroutine prepare(SideSwitcher* switcher) {

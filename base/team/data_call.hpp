@@ -35,8 +35,9 @@ public:
         for_component.signature = call_id.signature;
         if (is_blocking()) team_.pacer().begin_epoch(call_id);
         const bool must_sync = needs_sync();
-        if (SideSwitcher* switcher = team_.coll_state().switcher.get(); switcher != nullptr && switcher->is_due())
-            [[unlikely]]
+        // An experiment makes no rank wait where it would have run ahead.
+        if (SideSwitcher* switcher = team_.coll_state().switcher.get();
+            switcher != nullptr && (must_sync || holds_all_ranks()) && switcher->is_due()) [[unlikely]]
             return start_sync(switcher);
         if (!must_sync) [[likely]]
             return start_component();
@@ -65,17 +66,20 @@ private:
 
     [[nodiscard]] bool is_empty() const { return for_component.size == 0 && for_component.output_offsets == nullptr; }
 
+    [[nodiscard]] bool holds_all_ranks() const {
+        const std::uint32_t operation = for_component.operation;
+        return operation == TENON_COLL_ALLREDUCE || operation == TENON_COLL_REDUCE_SCATTER ||
+               operation == TENON_COLL_ALLGATHER || operation == TENON_COLL_ALLTOALL;
+    }
+
     /// A call that no rank can finish before all have begun it reveals a mismatch by itself. Calls such as broadcast
     /// let a fast rank run ahead, so they get a sync at regular intervals. That bounds both the rank's lead and the
     /// unexpected messages that pile up at a slow rank.
     bool needs_sync() {
-        const std::uint32_t operation = for_component.operation;
         TeamState::CollState& coll_state = team_.coll_state();
         if (coll_state.checks_every_call || is_empty()) [[unlikely]]
             return true;
-        const bool is_synchronising = operation == TENON_COLL_ALLREDUCE || operation == TENON_COLL_REDUCE_SCATTER ||
-                                      operation == TENON_COLL_ALLGATHER || operation == TENON_COLL_ALLTOALL;
-        return !is_synchronising && ++coll_state.calls_since_sync % MismatchDetector::longest_lead == 0;
+        return !holds_all_ranks() && ++coll_state.calls_since_sync % MismatchDetector::longest_lead == 0;
     }
 
     bool start_component() {
@@ -90,6 +94,7 @@ private:
             for_component.reducer = this;
             loop_ = vector_loop_for(team_.job_map().instruction_set, call.reduction, call.element);
         }
+        if (!is_blocking()) team_.components().note_asynchronous_call();
         coll_ = &team_.components().coll();
         return coll_->start(&for_component) && finish();
     }

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 #include <utility>
 
@@ -98,35 +99,60 @@ std::uint64_t Experiment::news() const {
 
 void Experiment::hear(std::uint64_t news) {
     const std::scoped_lock lock(mutex_);
-    news_ = std::max(news_, news);
+    take_news(news);
 }
 
-// If a program goes back and forth between teams more slowly than the patience lasts, no team would ever finish a pair.
-// So the patience doubles with each takeover, until one does.
+void Experiment::take_news(std::uint64_t news) {
+    if (news <= news_) return;
+    const Clock::time_point now = Clock::now();
+    news_interval_ = news_ == 0 ? Seconds() : now - heard_at_;
+    heard_at_ = now;
+    news_ = news;
+}
+
+void Experiment::announce(const CallBlock& block) {
+    take_news(((news_ | 1) + 1 + block.side) | (block.calls == CallBlock::endless ? has_ended_bit : 0));
+}
+
+std::uint64_t Experiment::usual_side() const { return !terms_.sides[0].empty() && terms_.sides[1].empty() ? 1 : 0; }
+
+// The wait doubles with each takeover that has led to no pair. Otherwise a program that goes back and forth between
+// teams, or frees each one soon, would keep starting over, and the guard would never get its evidence.
+bool Experiment::may_take_over(Clock::time_point now) const {
+    const int doublings = pairs_.pairs() != pairs_at_takeover_ ? 0 : std::max(fruitless_takeovers_, 0);
+    const double factor = std::ldexp(1.0, doublings);
+    return now - led_at_ >= (leader_ == nullptr ? factor - 1 : overdue_factor * factor) * pairs_.block_time();
+}
+
 CallBlock Experiment::next_block(const SideSwitcher& team, bool may_lead, const Progress& progress) {
     const std::scoped_lock lock(mutex_);
     if ((news_ & has_ended_bit) != 0) return {news_ % 2, CallBlock::endless};
     const Clock::time_point now = Clock::now();
-    const bool takes_over =
-        may_lead && leader_ != &team && (leader_ == nullptr || now - led_at_ > patience_ * pairs_.block_time());
+    const bool takes_over = may_lead && leader_ != &team && may_take_over(now);
     if (takes_over) {
         const bool has_new_pairs = std::exchange(pairs_at_takeover_, pairs_.pairs()) != pairs_.pairs();
-        patience_ = leader_ == nullptr || has_new_pairs ? overdue_factor : 2 * patience_;
+        fruitless_takeovers_ = has_new_pairs ? 0 : fruitless_takeovers_ + 1;
         leader_ = &team;
     }
-    if (leader_ != &team) {
-        return {news_ % 2, calls_for(pairs_.block_time() / following_blocks_per_block,
-                                     progress.block.calls - progress.calls_left, progress.taken)};
-    }
+    if (leader_ != &team) return follow(progress, now);
     led_at_ = now;
     const CallBlock next = lead(takes_over, progress);
-    if (next.calls != 0) news_ = ((news_ | 1) + 1 + next.side) | (next.calls == CallBlock::endless ? has_ended_bit : 0);
+    if (next.calls != 0) announce(next);
     return next;
 }
 
+// After a change of side it begins with one call, since the new side may be far slower.
+CallBlock Experiment::follow(const Progress& progress, Clock::time_point now) const {
+    const bool is_stale =
+        news_ == 0 || now - heard_at_ > std::max(overdue_factor * pairs_.block_time(), 2 * news_interval_);
+    const std::uint64_t side = is_stale ? usual_side() : news_ % 2;
+    if (side != progress.block.side) return {side, 1};
+    return {side, calls_for(pairs_.block_time() / following_blocks_per_block,
+                            progress.block.calls - progress.calls_left, progress.taken)};
+}
+
 CallBlock Experiment::lead(bool is_new, const Progress& progress) {
-    const std::uint64_t usual_side = !terms_.sides[0].empty() && terms_.sides[1].empty() ? 1 : 0;
-    if (terms_.has_expired()) return end_with(usual_side, "its last day is over");
+    if (terms_.has_expired()) return end_with(usual_side(), "its last day is over");
     try {
         open_log();
         if (is_new) return pairs_.start_over();
@@ -135,7 +161,7 @@ CallBlock Experiment::lead(bool is_new, const Progress& progress) {
         const CallBlock next = pairs_.next(progress.block, progress.taken);
         return next.calls == CallBlock::endless ? end_with(next.side, pairs_.why_ended()) : next;
     } catch (const std::runtime_error& error) {
-        return end_with(usual_side, error.what());
+        return end_with(usual_side(), fmt::format("the log cannot be written: {}", error.what()));
     }
 }
 
@@ -150,7 +176,9 @@ CallBlock Experiment::end_with(std::uint64_t side, const std::string& why) {
 
 void Experiment::forget(const SideSwitcher& team) {
     const std::scoped_lock lock(mutex_);
-    if (leader_ == &team) leader_ = nullptr;
+    if (leader_ != &team) return;
+    leader_ = nullptr;
+    if ((news_ & has_ended_bit) == 0) announce({usual_side(), 1});
 }
 
 std::string Experiment::why_ended() const {

@@ -3,7 +3,8 @@
 // Every team has both sides' components, and a SideSwitcher. One member of each team, its chooser, decides the team's
 // next block. On a chooser's rank one team at a time *leads*: its blocks are drawn by BlockPairs, timed and logged. Any
 // other team *follows*, with short blocks on the side that a leading team has drawn last. The ranks learn that side
-// from each other, whenever any of their teams ends a block.
+// from each other, whenever any of their teams ends a block. A follower that hears nothing new for long goes back to
+// the job's own settings, since no guard watches over it.
 #pragma once
 
 #include "base/team/experiment_log.hpp"
@@ -72,6 +73,11 @@ public:
 private:
     using Clock = std::chrono::steady_clock;
 
+    [[nodiscard]] std::uint64_t usual_side() const;
+    [[nodiscard]] bool may_take_over(Clock::time_point now) const;
+    void take_news(std::uint64_t news);
+    void announce(const CallBlock& block);
+    [[nodiscard]] CallBlock follow(const Progress& progress, Clock::time_point now) const;
     CallBlock lead(bool is_new, const Progress& progress);
     CallBlock end_with(std::uint64_t side, const std::string& why);
 
@@ -81,9 +87,11 @@ private:
 
     mutable std::mutex mutex_;  // guards all below. It is taken under a team's lock, and no other is taken under it
     std::uint64_t news_ = 0;
+    Clock::time_point heard_at_;  // when the news last changed
+    Seconds news_interval_{};     // the time between that change and the one before
     const SideSwitcher* leader_ = nullptr;
     Clock::time_point led_at_;
-    double patience_ = 0;  // the blocks' time for which a leader may be silent, before another team takes over
+    int fruitless_takeovers_ = -1;  // since the last pair that counted; the first leader takes over from nobody
     std::uint64_t pairs_at_takeover_ = 0;
     BlockPairs pairs_;
     std::optional<BlockLog> log_;

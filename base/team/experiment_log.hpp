@@ -1,11 +1,12 @@
 #pragma once
 
 #include "base/team/experiment_terms.hpp"
-#include "utils/file_descriptor.hpp"
+#include "base/team/log_writer.hpp"
 
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <string>
 
 namespace tenon::base {
@@ -23,8 +24,7 @@ struct ExperimentContext {
     std::array<std::string, 2> selected;  ///< the world team's components on each side
 };
 
-/// The file to which a live experiment's blocks are appended. Writing it never waits for a reader, and raises no
-/// signal.
+/// The file to which a live experiment's blocks are appended.
 class BlockLog {
 public:
     /// Opens the file that the terms name, or a new one in that folder, and writes the header line. Throws
@@ -34,15 +34,12 @@ public:
     /// Throws std::runtime_error.
     void add(std::uint64_t pair, std::size_t side, std::uint64_t calls, double seconds);
 
-    [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+    [[nodiscard]] const std::filesystem::path& path() const { return *path_; }
 
 private:
-    void append(const std::string& line);
-    [[noreturn]] void fail(const std::string& why) const;
-
     std::string run_;
-    std::filesystem::path path_;
-    utils::FileDescriptor file_;
+    std::shared_ptr<std::filesystem::path> path_;  // the writer's thread sets it, as it opens the file
+    LogWriter writer_;
 };
 
 }  // namespace tenon::base

@@ -151,7 +151,8 @@ ExperimentTerms read_terms(const params::Registry& parameters, const params::Job
         terms.sources.at(index) = parameter.origin.source;
         if (!is_binding(parameter.declaration.name.c_str())) continue;
         const Side side = as_it_applies(read_side(parameter, folder, environment), job);
-        terms.sides.at(index) = in_canonical_form(with_rules_copied(side, folder), parameters);
+        terms.sides.at(index) =
+            in_canonical_form(with_rules_copied(side, folder, utils::value_of(environment, "HOME")), parameters);
     }
     return terms;
 }

@@ -166,12 +166,14 @@ TeamComponents::TeamComponents(TeamState& team, const Deps& deps, ComponentArea 
 
 void TeamComponents::create_barrier(const tenon_team_shape& shape) {
     barrier_.emplace(plan_->barrier,
-                     framework::TeamBinding{*this, blocks_.front().offset, shape, group_.rank(), {}, recorders_});
+                     framework::TeamBinding{
+                         *this, blocks_.front().offset, shape, group_.rank(), {}, recorders_, &is_next_asynchronous_});
 }
 
 void TeamComponents::create_coll(const tenon_team_shape& shape) {
     coll_.emplace(plan_->coll,
-                  framework::TeamBinding{*this, blocks_.front().offset, shape, group_.rank(), {}, recorders_});
+                  framework::TeamBinding{
+                      *this, blocks_.front().offset, shape, group_.rank(), {}, recorders_, &is_next_asynchronous_});
 }
 
 framework::CallRecorder* TeamComponents::built_in_recorder() {

@@ -55,6 +55,9 @@ public:
     void create_barrier(const tenon_team_shape& shape);
     void create_coll(const tenon_team_shape& shape);
 
+    /// Says that the call which starts next has a future, and so may last long without a poll.
+    void note_asynchronous_call() { is_next_asynchronous_ = true; }
+
     /// For the team's calls that no component serves. Null unless the job is recorded. Call it under the team's lock.
     framework::CallRecorder* built_in_recorder();
 
@@ -77,6 +80,7 @@ private:
     CollQueue& coll_queue_;
     const Group& group_;
     framework::RecorderPool* recorders_;
+    bool is_next_asynchronous_ = false;
     framework::RecorderPool::Loan built_in_recorder_;
     std::vector<utils::Doorbell*> doorbells_;  // of the other members on this node
     std::shared_ptr<const framework::TeamPlan> plan_;

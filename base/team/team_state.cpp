@@ -115,11 +115,18 @@ void TeamState::choose_components() {
 void TeamState::make_components(std::optional<TeamComponents::ComponentArea>* spare) {
     coll_state_.switcher.reset();
     Experiment* const experiment = deps_.settings.experiment();
-    if (experiment != nullptr && make_sides(*experiment, spare)) {
+    if (experiment != nullptr && has_room_for_sides() && make_sides(*experiment, spare)) {
         coll_state_.switcher = std::make_unique<SideSwitcher>(*this, *experiment);
     } else {
         components_ = TeamComponents::choose(*this, deps_.storage, deps_.settings.configuration(), spare);
     }
+}
+
+// Collective. A guest's heap is small, and its teams and large calls need that more than an experiment does.
+bool TeamState::has_room_for_sides() {
+    if (!job_map().is_guest || !deps_.settings.has_experiment_begun()) return true;
+    const Heap& heap = deps_.storage.heap;
+    return allreduce_max(std::array<std::uint64_t, 1>{heap.used() > heap.limit() / 16 ? 1U : 0U})[0] == 0;
 }
 
 // Collective. Returns false, with no components, if the team cannot have both sides. For the world team, the whole job

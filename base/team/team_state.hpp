@@ -202,6 +202,7 @@ private:
     void combine(const Call& call, std::span<std::uint64_t> words, CombineWords how,
                  Activity activity = Activity::collective);
     void make_components(std::optional<TeamComponents::ComponentArea>* spare);
+    bool has_room_for_sides();
     bool make_sides(Experiment& experiment, std::optional<TeamComponents::ComponentArea>* spare);
     void announce(const framework::TeamPlan& plan);
     std::vector<Block> dismantle_components();

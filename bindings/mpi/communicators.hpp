@@ -26,6 +26,7 @@ struct Communicator {
 
     /// For the calls that are left to the MPI, by reason. They stay with the entry when it is reused.
     std::array<framework::RecorderPool::Loan, reason_texts.size()> recorders;
+    std::uint64_t recorded_calls = 0;
 };
 
 /// The communicators on which the program has made a collective. The table is the binding's own, because asking the MPI

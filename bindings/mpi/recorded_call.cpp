@@ -5,6 +5,9 @@ namespace {
 
 using framework::RecorderPool;
 
+// A recorder takes 7 KiB, and a program may have thousands of communicators that it hardly uses.
+constexpr std::uint64_t calls_before_own_recorder = 100;
+
 framework::Operation recorded_operation(Collective collective) {
     if (collective == Collective::gatherv) return framework::gatherv_operation;
     return collective == Collective::scatterv ? framework::scatterv_operation : info_of(collective).operation;
@@ -35,7 +38,8 @@ std::size_t blocks_in_input(const LeftCall& call) {
 int call_and_record(Session& session, const LeftCall& call, Communicator* entry, Reason reason,
                     detail::FunctionRef<int()> native_call) {
     RecorderPool::Loan for_one_call;
-    RecorderPool::Loan& recorder = entry == nullptr ? for_one_call : entry->recorders[static_cast<std::size_t>(reason)];
+    const bool is_rarely_used = entry == nullptr || ++entry->recorded_calls <= calls_before_own_recorder;
+    RecorderPool::Loan& recorder = is_rarely_used ? for_one_call : entry->recorders[static_cast<std::size_t>(reason)];
     if (!recorder) [[unlikely]] {
         recorder = borrow_recorder(session, reason);
         if (!recorder) return native_call();

@@ -86,13 +86,17 @@ private:
 class RecordingObserver {
 public:
     // Where ranks outnumber CPUs, any poll may give the CPU away.
-    RecordingObserver(RecorderPool::Loan recorder, const tenon_team& team)
-        : recorder_(std::move(recorder)), team_(team), patience_(team.shape->crowded != 0 ? 0 : polls_in_head) {}
+    RecordingObserver(RecorderPool::Loan recorder, const tenon_team& team, bool& is_next_asynchronous)
+        : recorder_(std::move(recorder)),
+          team_(team),
+          is_next_asynchronous_(is_next_asynchronous),
+          patience_(team.shape->crowded != 0 ? 0 : polls_in_head) {}
 
-    void before_start(std::uint64_t /*number*/) { recorder_->begin(barrier_operation, no_size, patience_); }
+    void before_start(std::uint64_t /*number*/) { recorder_->begin(barrier_operation, no_size, take_patience()); }
     void before_start(const tenon_coll_call* call) {
+        const std::uint64_t patience = take_patience();
         if (!has_size(call->operation)) return recorder_->begin(call->operation, no_size, 0);
-        recorder_->begin(call->operation, size_class_of(call->size), call->size <= largest_short_call ? patience_ : 0);
+        recorder_->begin(call->operation, size_class_of(call->size), call->size <= largest_short_call ? patience : 0);
     }
     void after_start(std::uint64_t /*number*/) { recorder_->count(0); }
     void after_start(const tenon_coll_call* call) { recorder_->count(counted_bytes(*call, team_)); }
@@ -103,8 +107,11 @@ private:
     static constexpr std::uint64_t polls_in_head = 64;
     static constexpr std::size_t largest_short_call = 4096;
 
+    std::uint64_t take_patience() { return std::exchange(is_next_asynchronous_, false) ? 0 : patience_; }
+
     RecorderPool::Loan recorder_;
     const tenon_team& team_;
+    bool& is_next_asynchronous_;
     std::uint64_t patience_;
 };
 

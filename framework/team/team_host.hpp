@@ -43,8 +43,9 @@ struct TeamBinding {
     std::size_t area;  ///< the offset of the team's area
     tenon_team_shape shape;
     int rank;
-    std::span<const int> members = {};  ///< as ranks of the team; empty for all of them
-    RecorderPool* recorders = nullptr;  ///< null unless the calls are recorded, which a child's never are
+    std::span<const int> members = {};     ///< as ranks of the team; empty for all of them
+    RecorderPool* recorders = nullptr;     ///< null unless the calls are recorded, which a child's never are
+    bool* is_next_asynchronous = nullptr;  ///< with `recorders`; the call that starts next clears it
 };
 
 }  // namespace tenon::framework

@@ -66,7 +66,7 @@ public:
         constexpr bool is_barrier = requires { table_.round; };
         const auto taker = is_barrier ? RecorderPool::Taker::barrier : RecorderPool::Taker::coll;
         if (RecorderPool::Loan recorder = binding.recorders->borrow(taker, component_.name()))
-            wrap(recorded_, RecordingObserver(std::move(recorder), *services_.table()));
+            wrap(recorded_, RecordingObserver(std::move(recorder), *services_.table(), *binding.is_next_asynchronous));
     }
     TeamObject(const TeamObject&) = delete;
     TeamObject& operator=(const TeamObject&) = delete;

@@ -2,6 +2,7 @@
 #include "test/programs/scenario.hpp"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <thread>
 
@@ -77,6 +78,52 @@ int apart_from_world(const Arguments& arguments) {
     return 0;
 }
 
+/// Rank 0 leaves after one barrier. Ranks 1 and 2 are half of the job, so they cannot lead, and make many more.
+int leave_followers(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    const Team& world = runtime.world();
+    const Team half = world.split(world.rank() == 1 || world.rank() == 2 ? 1 : 0);
+    world.barrier();
+    for (int step = 0; step < 2000 && (world.rank() == 1 || world.rank() == 2); ++step) half.barrier();
+    return 0;
+}
+
+/// Makes many teams, each for a few barriers.
+int use_teams_briefly(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    for (int count = 0; count < 200; ++count) {
+        const Team team = runtime.world().split(0);
+        for (int step = 0; step < 10; ++step) team.barrier();
+    }
+    return 0;
+}
+
+/// Ends only if the root of a small broadcast may run ahead.
+int run_ahead_of_broadcast(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    const Team team = runtime.world().split(0);
+    std::array value = {team.rank() + 7};
+    std::array note = {0};
+    if (team.rank() == 1) team.receive(0, std::span(note), 0);
+    team.broadcast(value, 0);
+    if (team.rank() == 0) team.send(1, std::span(note), 0);
+    return value[0] == 7 ? 0 : 1;
+}
+
+/// Many quick barriers, and then 30 asynchronous ones, during each of which rank 1 is away for 10 ms.
+int slow_asynchronous_barriers(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    const Team& world = runtime.world();
+    for (int step = 0; step < 20'000; ++step) world.barrier();
+    for (int step = 0; step < 30; ++step) {
+        if (world.rank() == 1) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+        Future<void> done = world.barrier_async();
+        if (world.rank() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+        done.get();
+    }
+    return 0;
+}
+
 /// COUNT: makes that many barriers. Rank 0 prints the components.
 int make_barriers(const Arguments& arguments) {
     Runtime runtime;
@@ -93,6 +140,10 @@ Scenarios experiment_scenarios() {
     return {{"iterate", iterate},
             {"slow-down", slow_down},
             {"apart-from-world", apart_from_world},
+            {"leave-followers", leave_followers},
+            {"use-teams-briefly", use_teams_briefly},
+            {"run-ahead-of-broadcast", run_ahead_of_broadcast},
+            {"slow-asynchronous-barriers", slow_asynchronous_barriers},
             {"barriers", make_barriers}};
 }
 

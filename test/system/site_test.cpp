@@ -180,6 +180,31 @@ TEST_F(Site, ASideThatSlowsTheJobIsDroppedAndTheRecordSaysSo) {
     EXPECT_EQ(experiment()["reason"], "b is more than 10% slower");
 }
 
+TEST_F(Site, NoTeamStaysOnASideThatNoGuardWatches) {
+    install("experiment_b = barrier=slow\nusage_summary = json\nusage_file = usage\nexperiment_block_time = 5ms");
+    const auto slow_calls = [&](const char* name, int ranks) {
+        EXPECT_EQ(scenario(ranks, {name}).status, 0);
+        const auto usage = nlohmann::json::parse(read(scratch / "usage"));
+        int calls = 0;
+        for (const auto& row : usage["operations"]) calls += row["component"] == "slow" ? row["calls"].get<int>() : 0;
+        return calls;
+    };
+    // Of 4,000 calls. The side that the followers hear of is drawn at random.
+    for (int job = 0; job < 6; ++job) EXPECT_LT(slow_calls("leave-followers", 4), 400);
+    EXPECT_LT(slow_calls("use-teams-briefly", 2), 1000);
+}
+
+TEST_F(Site, AnExperimentHoldsNoRankThatWouldHaveRunAhead) {
+    install("coll = doubling\nexperiment_b = barrier=tree");
+    EXPECT_THAT(scenario(2, {"run-ahead-of-broadcast"}), exits(0, "", one_line("site's experiment")));
+}
+
+TEST_F(Site, ARecordHasTheTimeOfAsynchronousCallsThatFollowManyQuickOnes) {
+    EXPECT_THAT(scenario(2, {"slow-asynchronous-barriers"}), prints(""));
+    const auto record = nlohmann::json::parse(read(std::filesystem::directory_iterator(scratch / "records")->path()));
+    EXPECT_GT(record["operations"].at(0)["seconds"], 0.15) << "rank 0 was in them for 0.3 s";
+}
+
 TEST_F(Site, ALimitOnTheSizeOfFilesEndsTheExperimentAndNotTheJob) {
     install("experiment_b = barrier=tree\nexperiment_log = full\nusage_receipt_directory =");
     scratch.write("full", "");

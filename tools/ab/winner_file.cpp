@@ -82,7 +82,8 @@ std::vector<params::Setting> confined_winner(const Findings& group, const JobSet
             throw SettingError("the log does not say in which folder its coll_rules_file is");
         if (!comparison.is_live || setting.value.empty()) check_against_site(setting, parameters);
     }
-    std::vector<params::Setting> side = base::settings_of(base::with_rules_copied(winner, comparison.folder));
+    std::vector<params::Setting> side = base::settings_of(
+        base::with_rules_copied(winner, comparison.folder, utils::value_of(current.environment, "HOME")));
     side = base::as_preferences(
         side, base::has_rules(parameters.settings()) || base::has_rules(base::settings_of(comparison.baseline)));
 

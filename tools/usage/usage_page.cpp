@@ -81,8 +81,10 @@ std::string list_experiments(const Json& rows) {
                      : fmt::format("<pre>{}\n{}</pre>\n", in_html(row.at("section").get<std::string>()),
                                    in_html(row.at("setting").get<std::string>()));
     }
-    return fmt::format("<h2>{}</h2><p>To start one, copy its two lines into a site file.</p><ol>{}</ol>\n",
-                       experiments_title, items);
+    return fmt::format(
+        "<h2>{}</h2><p>To start one, copy its two lines into a site file, and set experiment_log "
+        "there.</p><ol>{}</ol>\n",
+        experiments_title, items);
 }
 
 }  // namespace
