@@ -31,7 +31,7 @@ std::string partition_in(const utils::Environment& environment) {
 }
 
 std::string program_of(std::span<const std::string> command) {
-    const std::string name = command.empty() ? "" : without_folder(command.front());
+    std::string name = command.empty() ? "" : without_folder(command.front());
     for (std::size_t index = 1; is_python(name) && index < command.size(); ++index) {
         const std::string& word = command[index];
         if (word == "-" || word.starts_with("-c")) break;
