@@ -12,8 +12,9 @@ namespace {
 constexpr std::uint64_t pairs_per_doubling = 1000;
 
 // The guard's test needs seven pairs. A side is dropped sooner if it has taken twice as long as the other, and has lost
-// the time of this many blocks.
+// the time of this many blocks, and more than a hiccup of the machine would cost.
 constexpr double most_blocks_lost = 50;
+constexpr BlockPairs::Seconds most_time_lost{2};
 
 }  // namespace
 
@@ -61,11 +62,16 @@ void BlockPairs::count_pair(std::size_t second_side, Seconds second_time) {
     if (++pairs_ % pairs_per_doubling == 0) options_.block_time *= 2;
 }
 
-bool BlockPairs::is_clearly_slower(std::size_t side) const {
+std::string BlockPairs::why_dropped(std::size_t side) const {
+    const char name = side == 0 ? 'a' : 'b';
+    if (guards_.at(side).shows_above())
+        return fmt::format("{} is more than {:.3g}% slower", name, 100 * options_.guard);
     const Seconds other = times_.at(1 - side);
     const Seconds lost = times_.at(side) - other;
-    return guards_.at(side).shows_above() ||
-           (lost > std::max(1.0, options_.guard) * other && lost > most_blocks_lost * options_.block_time);
+    if (lost <=
+        std::max({std::max(1.0, options_.guard) * other, most_blocks_lost * options_.block_time, most_time_lost}))
+        return {};
+    return fmt::format("{} has taken {:.3g} s more than the other side", name, lost.count());
 }
 
 // Returns a block of 0 calls if the experiment goes on.
@@ -78,9 +84,9 @@ CallBlock BlockPairs::decide() {
         return {verdict == utils::Verdict::b ? 1U : 0U, CallBlock::endless};
     }
     for (std::size_t side = 0; side < 2; ++side) {
-        if (options_.guard == 0 || !options_.may_drop.at(side) || !is_clearly_slower(side)) continue;
-        why_ended_ = fmt::format("{} is more than {:.3g}% slower", side == 0 ? 'a' : 'b', 100 * options_.guard);
-        return {1 - side, CallBlock::endless};
+        if (options_.guard == 0 || !options_.may_drop.at(side)) continue;
+        why_ended_ = why_dropped(side);
+        if (!why_ended_.empty()) return {1 - side, CallBlock::endless};
     }
     return {};
 }

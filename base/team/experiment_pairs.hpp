@@ -53,7 +53,7 @@ public:
 
 private:
     void count_pair(std::size_t second_side, Seconds second_time);
-    [[nodiscard]] bool is_clearly_slower(std::size_t side) const;
+    [[nodiscard]] std::string why_dropped(std::size_t side) const;  // empty if it is not
     CallBlock decide();
 
     Options options_;

@@ -21,7 +21,7 @@ use_settings() {
     experiment)
         unset TENON_MCA_coll TENON_MCA_barrier
         export TENON_MCA_experiment_a='coll=native barrier=native' TENON_MCA_experiment_b='coll=^native barrier=^native' \
-            TENON_MCA_experiment_block_time=100us TENON_MCA_experiment_log="$PWD/blocks"
+            TENON_MCA_experiment_guard=0 TENON_MCA_experiment_block_time=100us TENON_MCA_experiment_log="$PWD/blocks"
         ;;
     tcp | ofi | ucx)
         [ -f "$libraries/tenon/tenon_transport_$1.so" ] || skip "the transport $1 is not built"
