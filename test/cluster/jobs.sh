@@ -279,7 +279,7 @@ a_mock_allocation_is_used_whole() (
 
 if [ "$1" = slurm ]; then
     salloc --quiet --nodes=3 "$here/jobs.sh" allocation tcp || status=1
-    if command -v mpicc.openmpi >/dev/null && [ -f "$TENON_TEST_LIBRARIES/tenon/libtenon-mpi.so" ]; then
+    if command -v mpicc.openmpi >/dev/null && echo "$TENON_TEST_MPIS" | grep -qw openmpi; then
         check a_site_experiments_rolls_out_and_rolls_back
     else
         skip 'Tenon is not built for Open MPI'
