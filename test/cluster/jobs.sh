@@ -112,7 +112,7 @@ a_range_of_ports_gets_through_a_firewall() {
         'rule add priority 12 to 10.77.1.M sport 7000-7003 table main' 'rule add priority 13 to 10.77.1.M ipproto tcp prohibit' || return 1
     set -- -n 4 --hosts h1:2,h2:2 --mca transport_if_include eth1 "$TENON_TEST_DIR/scenario" all-pairs
     ! run "$@" >said 2>&1 && grep 'cannot reach rank.*Permission denied' said &&
-        [ "$(run --mca transport_port_min 7000 --mca transport_port_max 7003 "$@" 2>&1 | tee said)" = 16 ]
+        [ "$(run --mca transport_port_min 7000 --mca transport_port_max 7003 "$@" 2>said)" = 16 ] && ! grep 'tenon:' said
     verdict=$?
     on_two_hosts 'rule delete priority 11' 'rule delete priority 12' 'rule delete priority 13'
     return "$verdict"
