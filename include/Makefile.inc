@@ -7,6 +7,7 @@ api_HEADERS = \
     include/tenon/export.hpp \
     include/tenon/future.hpp \
     include/tenon/gathering.hpp \
+    include/tenon/half.hpp \
     include/tenon/layout.hpp \
     include/tenon/mailbox.hpp \
     include/tenon/mpi.hpp \
@@ -22,6 +23,7 @@ api_HEADERS = \
 
 detaildir = $(apidir)/detail
 detail_HEADERS = \
+    include/tenon/detail/binding.hpp \
     include/tenon/detail/function_ref.hpp \
     include/tenon/detail/future_state.hpp \
     include/tenon/detail/lane.hpp \
@@ -35,7 +37,8 @@ detail_HEADERS = \
     include/tenon/detail/region.hpp \
     include/tenon/detail/request.hpp \
     include/tenon/detail/spin.hpp \
-    include/tenon/detail/task_state.hpp
+    include/tenon/detail/task_state.hpp \
+    include/tenon/detail/wait_monitor.hpp
 
 mcadir = $(apidir)/mca
 mca_HEADERS = \

@@ -1,8 +1,7 @@
 // The methods of Collectives. Before a blocking call returns, it rethrows any exception that a handler has thrown.
 #include <tenon/collectives.hpp>
 
-#include "base/api/team_hold.hpp"
-#include "base/coll/invalid_call.hpp"
+#include "base/api/collective_calls.hpp"
 #include "base/team/barrier_call.hpp"
 #include "base/team/data_call.hpp"
 #include "base/team/pacer.hpp"
@@ -14,38 +13,7 @@
 namespace tenon {
 namespace {
 
-[[noreturn, gnu::cold]] void throw_empty() {
-    throw UsageError("this Team is empty: the rank was left out of it, or it was moved from. Test it with `if (team)`");
-}
-
-// Builds a non-blocking collective. If this rank's arguments are invalid, the result is an InvalidCall, which takes the
-// collective's place in the team's order and fails on all ranks.
-template <class Work, class... Arguments>
-std::unique_ptr<base::Collective> make_or_invalid(base::TeamState& team, const char* name,
-                                                  const Arguments&... arguments) {
-    try {
-        return std::make_unique<Work>(team, arguments...);
-    } catch (const UsageError&) {
-        return std::make_unique<base::InvalidCall>(name, std::current_exception());
-    }
-}
-
-/// Starts a non-blocking collective. Takes over the producer's reference to `result`, even if it throws. `hold` is null
-/// if the Team is empty.
-template <class Work, class... Arguments>
-void launch(const base::TeamHold* hold, const char* name, detail::FutureState& result, const Arguments&... arguments) {
-    try {
-        if (hold == nullptr) throw_empty();
-        base::TeamState& team = hold->team();
-        team.engine().require_open(name);
-        team.prepare_for(name);
-        hold->job().tasks().adopt(result, detail::FutureState::Kind::collective);
-        team.coll_queue().start(make_or_invalid<Work>(team, name, arguments...), result);
-    } catch (...) {
-        result.release();
-        throw;
-    }
-}
+using base::launch;
 
 // Builds a blocking collective. If this rank's arguments are invalid, the call fails on all ranks.
 template <class Work, class... Arguments>
@@ -80,12 +48,12 @@ Collectives::Collectives(std::shared_ptr<base::TeamHold> hold) noexcept
 
 base::TeamState& Collectives::state() const {
     if (!hold_) [[unlikely]]
-        throw_empty();
+        base::throw_empty_team();
     return *state_;
 }
 
 const std::shared_ptr<base::TeamHold>& Collectives::hold() const {
-    if (!hold_) throw_empty();
+    if (!hold_) base::throw_empty_team();
     return hold_;
 }
 

@@ -1,5 +1,7 @@
 #include "base/coll/call.hpp"
 
+#include "base/p2p/tag_request.hpp"
+
 #include <fmt/core.h>
 
 #include <array>
@@ -20,7 +22,6 @@ const char* name_of_reduction(detail::Reduction reduction) {
 }  // namespace
 
 std::string Call::describe() const {
-    constexpr std::array kinds = {"", "floating-point ", "signed ", "unsigned ", "complex ", "boolean "};
     const std::string_view called = name.text;
     std::string text = name.text;
     const bool is_mpi_call = called.starts_with("MPI_");
@@ -28,7 +29,7 @@ std::string Call::describe() const {
         if (count != 0) text += fmt::format(" of {} bytes", count);
     } else if (element.size != 0) {
         const std::string amount = count == 0 && digest != 0 ? "" : fmt::format("{} ", count);
-        text += fmt::format(" of {}{}elements of {} bytes", amount, kinds.at(element.kind), element.size);
+        text += fmt::format(" of {}{}elements of {} bytes", amount, adjective_of(element.kind), element.size);
     } else if (count != 0) {
         text += fmt::format(" of object {}", count);
     }

@@ -4,6 +4,7 @@
 #include "base/progress/lost_errors.hpp"
 #include "utils/at_scope_exit.hpp"
 #include "utils/log.hpp"
+#include "utils/override.hpp"
 
 #include <tenon/error.hpp>
 
@@ -57,15 +58,46 @@ void CollQueue::wait_for(Collective& work, Activity activity) {
         }
     }
     const utils::AtScopeExit traced([&] { trace(work, begin, Trace::Category::collective); });
+    using Clock = std::chrono::steady_clock;
+    const bool has_limit = work.patience_.count() != 0;
+    const Clock::time_point limit = has_limit ? Clock::now() + work.patience_ : Clock::time_point();
+    const auto has_ended = [&] { return work.has_ended_.load(std::memory_order_acquire); };
     try {
         team_dispatcher_.activate(channel_.id());
         engine_.wait({.activity = activity, .step = work.number_, .team = channel_.id()},
-                     [&] { return work.has_ended_.load(std::memory_order_acquire); });
+                     [&] { return has_ended() || (has_limit && Clock::now() >= limit); });
     } catch (...) {
-        if (!work.has_ended_.load(std::memory_order_acquire)) fail(std::current_exception());
+        if (!has_ended()) fail(std::current_exception());
         throw;
     }
-    if (work.error_) std::rethrow_exception(work.error_);
+    work.is_overdue_ = !has_ended();
+    if (!work.is_overdue_ && work.error_) std::rethrow_exception(work.error_);
+}
+
+// No WaitMonitor sees this wait. So the program's signal handlers run only once the call is asynchronous, and may then
+// make calls of their own.
+bool CollQueue::run_for(Collective& work, Activity activity, std::chrono::nanoseconds patience) {
+    const utils::Override unwatched(this_thread.monitor, nullptr);
+    work.patience_ = patience;
+    run(work, activity);
+    return !work.is_overdue_;
+}
+
+void CollQueue::detach(std::unique_ptr<Collective> work, detail::FutureState& future) {
+    Ended ended;
+    {
+        const std::scoped_lock lock(lock_);
+        work->future_ = &future;
+        if (work->has_ended_.load(std::memory_order_relaxed)) {
+            if (work->error_) future.cancel(work->error_);
+            future.finish();
+            ended.calls.push_back(std::move(work));
+            return;
+        }
+        work.release()->made_at_ = trace_time();  // the queue has it
+        ++futures_;
+    }
+    advance_in_background();
 }
 
 // Polls the network for a short time, and returns true if the call completes. Most small calls do. They then bypass
@@ -103,6 +135,10 @@ void CollQueue::start(std::unique_ptr<Collective> work, detail::FutureState& fut
         ++futures_;
         if (queue_.size() == 1) advance_locked(true, false, ended);
     }
+    advance_in_background();
+}
+
+void CollQueue::advance_in_background() {
     if (!is_busy()) return;
     team_dispatcher_.activate(channel_.id());
     engine_.request_tick();

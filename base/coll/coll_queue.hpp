@@ -9,6 +9,7 @@
 #include <tenon/detail/spin.hpp>
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <exception>
@@ -66,6 +67,12 @@ public:
         if (is_due) [[unlikely]]
             engine_.poll_messages();
     }
+
+    /// As `run`, but it returns false if the call has not ended after about that long. `detach` must then follow.
+    bool run_for(Collective& work, Activity activity, std::chrono::nanoseconds patience);
+
+    /// Makes that call an asynchronous one, and takes over the producer's reference to `future`.
+    void detach(std::unique_ptr<Collective> work, detail::FutureState& future);
 
     /// Starts an asynchronous call, and returns at once. Takes over the producer's reference to `future`, unless it
     /// throws.
@@ -169,6 +176,9 @@ private:
 
     /// The slow path of `run`. The caller holds the lock, and this function releases it.
     void wait_for(Collective& work, Activity activity);
+
+    /// Makes sure that the queue's asynchronous calls advance while the program computes.
+    void advance_in_background();
 
     [[nodiscard]] std::int64_t trace_time() const noexcept;
     void trace(const Collective& work, std::int64_t begin, Trace::Category category) const noexcept;

@@ -5,6 +5,7 @@
 #include <tenon/detail/future_state.hpp>
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <exception>
 #include <string>
@@ -62,6 +63,9 @@ private:
     detail::FutureState* future_ = nullptr;  // null for a blocking caller
     std::int64_t made_at_ = 0;               // when an asynchronous call was made, for the trace
     std::exception_ptr error_;
+    // Only the caller of CollQueue::run_for uses these two.
+    std::chrono::nanoseconds patience_{};
+    bool is_overdue_ = false;
 };
 
 }  // namespace tenon::base

@@ -44,6 +44,23 @@ template <class T, class Operation>
     }
 }
 
+// A compiler vectorises loads and stores of integers, and not those of a class.
+template <class T, class Operation>
+    requires detail::is_half<T>
+[[gnu::always_inline]] inline void loop(void* result, const void* left, const void* right, std::size_t size) {
+    using Bits [[gnu::may_alias]] = std::uint16_t;
+#pragma omp simd
+    for (std::size_t i = 0; i < size / sizeof(T); ++i) {
+        const float a = T::widen(static_cast<const Bits*>(left)[i]);
+        const float b = T::widen(static_cast<const Bits*>(right)[i]);
+        if constexpr (compares<Operation>) {
+            static_cast<Bits*>(result)[i] = T::narrow(vector_extreme<Operation>(a, b));
+        } else {
+            static_cast<Bits*>(result)[i] = T::narrow(Operation()(a, b));
+        }
+    }
+}
+
 template <class T, class Operation>
 VectorLoop loop_in([[maybe_unused]] InstructionSet set) {
     struct Loops {
@@ -83,6 +100,8 @@ VectorLoop loop_for_numbers(InstructionSet set, ElementType element) {
     if (element.kind == ElementType::signed_integer)
         return loop_for_integers<Operation, compares<Operation>>(set, element.size);
     if (element.kind == ElementType::unsigned_integer) return loop_for_integers<Operation, false>(set, element.size);
+    if (element.kind == ElementType::float16) return loop_in<Float16, Operation>(set);
+    if (element.kind == ElementType::bfloat16) return loop_in<BFloat16, Operation>(set);
     if (element.kind == ElementType::complex && std::is_same_v<Operation, Sum>)
         element = {element.size / 2, ElementType::floating_point};
     if (element.kind != ElementType::floating_point) return nullptr;

@@ -127,6 +127,32 @@ void StallDetector::check(const Wait& what, LongWait& long_wait) {
     }
 }
 
+std::string StallDetector::describe_overdue(std::optional<std::uint64_t> team, nanoseconds limit) {
+    const std::vector<UnfinishedCall> calls = team_dispatcher_.unfinished();
+    const auto found = std::ranges::find_if(calls, [&](const UnfinishedCall& call) {
+        return (call.team & ~(WireTag::pacer_bit | WireTag::dup_bit)) == team;
+    });
+    const UnfinishedCall* const call = found == calls.end() ? nullptr : &*found;
+    const std::string vague = team ? "a collective" : "a send or receive";
+    const Stall stall{bootstrap_.proc_info().rank,
+                      bootstrap_.proc_info().size,
+                      limit,
+                      call != nullptr ? describe(*call) : vague,
+                      call,
+                      calls};
+    const std::string unmatched = two_sided_.describe_unmatched();
+    const MailboxTable::Tally tally = mailbox_table_.tally();
+    const auto show = [&](std::string_view text) {
+        const std::scoped_lock lock(mutex_);
+        wait_info_.unmatched = decltype(wait_info_.unmatched)::of(text);
+        publish(calls, tally);
+    };
+    show(unmatched);
+    const std::vector<RankStatus> statuses = collect_statuses(nullptr).value();
+    show("");
+    return report(stall, statuses);
+}
+
 // Describing tens of thousands of tasks takes milliseconds, so it gets at most a fiftieth of the time.
 std::string StallDetector::describe_tasks() {
     const std::scoped_lock lock(mutex_);

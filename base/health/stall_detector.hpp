@@ -34,6 +34,10 @@ public:
     void check_in_passing() override;
     std::string host_of(int rank) override;
 
+    /// Returns the report for a wait that has reached a limit of the caller's. It is a wait for a collective of `team`,
+    /// or else for a send or a receive.
+    [[nodiscard]] std::string describe_overdue(std::optional<std::uint64_t> team, std::chrono::nanoseconds limit);
+
 private:
     using Clock = std::chrono::steady_clock;
 

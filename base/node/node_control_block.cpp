@@ -173,6 +173,14 @@ void NodeControlBlock::raise(int rank, Cause cause, std::string_view detail) noe
     for (RankSlot& slot : slots_) slot.doorbell.ring();
 }
 
+bool NodeControlBlock::have_all_gone() const {
+    for (std::size_t local = 0; local < slots_.size(); ++local) {
+        const bool is_alive = &slots_[local] == own_ || memory_.process_of(static_cast<int>(local));
+        if (is_alive && slots_[local].state.load(std::memory_order_acquire) != State::gone) return false;
+    }
+    return true;
+}
+
 void NodeControlBlock::check_for_dead_ranks() {
     for (std::size_t local = 0; local < slots_.size() && !has_failure(); ++local) {
         // Test the lock first and the state second. A rank that exits properly sets its state before its lock is

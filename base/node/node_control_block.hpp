@@ -122,6 +122,9 @@ public:
     /// Marks this rank as shut down, so that its exit is not taken for a failure.
     void announce_gone() noexcept;
 
+    /// Whether all ranks of the node, this one included, have shut down or died.
+    [[nodiscard]] bool have_all_gone() const;
+
     /// A barrier among the node's ranks at the end of the shutdown. It also returns if a rank has failed or exited, or
     /// after `timeout`.
     void finalize_barrier(std::chrono::nanoseconds timeout) noexcept;

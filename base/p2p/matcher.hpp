@@ -66,6 +66,19 @@ public:
         return receive;
     }
 
+    /// Removes that receive. Returns false if it is not posted.
+    bool withdraw(const Envelope& envelope, Receive receive) {
+        if (newest_ && newest_->receive == receive) {
+            newest_.reset();
+            return true;
+        }
+        const auto bin = posted_.find(envelope);
+        if (bin == posted_.end()) return false;
+        const bool was_posted = bin->second.remove_if([&](const Posted& one) { return one.receive == receive; }) != 0;
+        if (bin->second.empty()) posted_.erase(bin);
+        return was_posted;
+    }
+
     /// All posted receives, oldest first.
     [[nodiscard]] std::vector<Posted> posted() const {
         std::vector<Posted> all;

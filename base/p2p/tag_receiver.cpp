@@ -71,6 +71,14 @@ void TagReceiver::start(TagRequest& request) {
         engine_.request_tick();
 }
 
+bool TagReceiver::cancel(TagRequest& request) {
+    const std::scoped_lock lock(lock_);
+    if (!matcher_.withdraw(request.arguments.envelope, &request)) return false;
+    --posted_for(request.arguments.envelope.rank);
+    request.complete(std::make_exception_ptr(Cancelled("the receive was cancelled")));
+    return true;
+}
+
 std::optional<TagReceiver::Message> TagReceiver::probe(const Envelope& envelope) {
     const std::scoped_lock lock(lock_);
     if (const auto* const found = matcher_.peek(envelope)) {

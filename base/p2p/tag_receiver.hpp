@@ -30,6 +30,9 @@ public:
     /// If it throws, the request is not completed.
     void start(TagRequest& request);
 
+    /// Ends the request with Cancelled, and returns true, unless a message has matched it or it has ended.
+    bool cancel(TagRequest& request);
+
     /// Handles `tag_eager` and `tag_rts`, under the ReceiveLoop's lock.
     void on_message(const Packet& packet);
 

@@ -54,6 +54,9 @@ protected:
     ~TagRequest() = default;
 };
 
+/// For example, "signed ". It is empty for an opaque or unknown kind.
+const char* adjective_of(detail::ElementType::Kind kind);
+
 /// For example, "3 signed elements of 4 bytes".
 std::string describe(detail::ElementType element, std::size_t bytes);
 

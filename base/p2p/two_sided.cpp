@@ -41,11 +41,16 @@ TagSender::Sizes sender_sizes(const params::Registry& parameters) {
 
 }  // namespace
 
+const char* adjective_of(detail::ElementType::Kind kind) {
+    constexpr std::array kinds = {"",         "floating-point ", "signed ",  "unsigned ",
+                                  "complex ", "boolean ",        "float16 ", "bfloat16 "};
+    return kind < kinds.size() ? kinds.at(kind) : "";
+}
+
 std::string describe(detail::ElementType element, std::size_t bytes) {
-    constexpr std::array kinds = {"", "floating-point ", "signed ", "unsigned ", "complex ", "boolean "};
     const std::size_t count = bytes / element.size;
-    return fmt::format("{} {}element{} of {} byte{}", count, element.kind < kinds.size() ? kinds.at(element.kind) : "",
-                       count == 1 ? "" : "s", element.size, element.size == 1 ? "" : "s");
+    return fmt::format("{} {}element{} of {} byte{}", count, adjective_of(element.kind), count == 1 ? "" : "s",
+                       element.size, element.size == 1 ? "" : "s");
 }
 
 std::string describe(const Envelope& envelope) {

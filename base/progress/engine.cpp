@@ -3,6 +3,7 @@
 #include "base/progress/lost_errors.hpp"
 #include "utils/log.hpp"
 
+#include <tenon/detail/wait_monitor.hpp>
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
@@ -33,6 +34,7 @@ constexpr unsigned polls_until_overdue = 4096;
 constexpr unsigned polls_until_lending = 128;
 
 constexpr std::chrono::nanoseconds longest_unannounced_sleep = 900us;
+constexpr std::chrono::nanoseconds longest_monitored_sleep = 20ms;
 
 // Once in this many polls, a program's own polling loop checks for failures and idleness, and drives MPI's progress. A
 // wait that is yielding drives MPI's progress as often.
@@ -131,12 +133,20 @@ void Engine::Waiting::check_long_wait() {
     if (!long_wait_) long_wait_.emplace();
     engine_.control_block_.publish(what_.activity);
     engine_.check_for_failures();
-    // An MPI program's ranks may reach MPI_Finalize any time apart.
-    if (engine_.host_ == nullptr || what_.activity != Activity::shutdown)
+    if (!engine_.expects_late_peers_ || what_.activity != Activity::shutdown)
         engine_.stall_observer_->check(what_, *long_wait_);
     // A task that polls in a loop makes this check itself. To this thread, its CPU time would look like work.
     if (engine_.idle_observer_ != nullptr && may_be_idle(what_.activity) && task_work_ != TaskWork::yielding)
         engine_.idle_observer_->check(what_.activity);
+    if (this_thread.monitor != nullptr && !is_in_task() && !this_thread.in_handler) check_monitor();
+}
+
+void Engine::Waiting::check_monitor() {
+    if (!this_thread.monitor->should_stop()) return;
+    const std::string why = fmt::format("it was interrupted in {}", name_of(what_.activity));
+    if (!what_.may_be_left && what_.activity != Activity::probe && what_.activity != Activity::memory)
+        engine_.give_up(why);
+    throw detail::Interrupted(fmt::format("rank {} has given up: {}", engine_.rank_, why));
 }
 
 void Engine::Waiting::end_long_wait() noexcept {
@@ -168,7 +178,8 @@ void Engine::Waiting::help_or_pause(unsigned attempts) {
     } else if (waiter_.sleeping()) {
         engine_.handoff_.note_sleep();
         check_long_wait();
-        return waiter_.pause(poll_mpi());
+        const std::chrono::nanoseconds longest = poll_mpi();
+        return waiter_.pause(this_thread.monitor == nullptr ? longest : std::min(longest, longest_monitored_sleep));
     } else if (idle_polls_ % polls_between_checks == 0) {
         poll_mpi();
     }
@@ -257,11 +268,18 @@ void Engine::check_for_dead_ranks() {
     }
 }
 
-std::exception_ptr Engine::propagate_failure(const Wait& what) {
+// If another rank has failed first, its time of grace does not apply, since the caller is about to free its buffers.
+void Engine::give_up(std::string_view why) {
+    raise(NodeControlBlock::Cause::unwound, why);
+    propagate_failure({Activity::none}, false);
+}
+
+std::exception_ptr Engine::propagate_failure(const Wait& what, bool gives_grace) {
     const std::optional<NodeControlBlock::Failure> failure = control_block_.failure();
     if (!failure) return nullptr;
     const bool is_stall = failure->cause == NodeControlBlock::Cause::stalled;
-    if (failure->rank != rank_ && !is_stall && Clock::now() < failure->since + failure_grace) return nullptr;
+    if (gives_grace && failure->rank != rank_ && !is_stall && Clock::now() < failure->since + failure_grace)
+        return nullptr;
     has_thrown_failure_ = true;
     halt_transports();
     const std::string cause = failure->describe(stall_observer_->host_of(failure->rank));

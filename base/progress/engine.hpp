@@ -46,6 +46,7 @@ public:
     /// the program is outside Tenon, the ticker answers other ranks' packets, within a second.
     void attach(HostMpi& host) {
         host_ = &host;
+        expect_late_peers();  // in MPI_Finalize
         // A guest's other waits never sleep. But a rank that has ended must leave its core to those that still work.
         shutdown_policy_.yield = std::min<std::chrono::nanoseconds>(policy_.yield, std::chrono::milliseconds(1));
         request_tick();
@@ -205,6 +206,12 @@ public:
         control_block_.raise(rank_, cause, detail);
     }
 
+    /// Fails the job for an exception of the program's, and ends this rank's unfinished calls.
+    void give_up(std::string_view why);
+
+    /// Says that the other ranks may reach the shutdown any time after this one, so that waiting for them is no stall.
+    void expect_late_peers() noexcept { expects_late_peers_ = true; }
+
     /// Stops the transports from touching the program's memory. Call it before a failure is reported to the program,
     /// which may then free the buffers of its unfinished calls.
     void halt_transports() noexcept { messages_->halt(); }
@@ -287,6 +294,7 @@ private:
         void poll_host() const;
         std::chrono::nanoseconds poll_mpi();
         void check_long_wait();
+        void check_monitor();
         void end_long_wait() noexcept;
 
         Engine& engine_;
@@ -324,7 +332,7 @@ private:
 
     /// Once the job has failed, halts the transports, ends all collectives, requests and RPCs with the error, and
     /// returns the error for that wait. Returns null if there is no failure, or during `failure_grace`.
-    std::exception_ptr propagate_failure(const Wait& what);
+    std::exception_ptr propagate_failure(const Wait& what, bool gives_grace = true);
     [[noreturn]] void throw_not_allowed(const char* call) const;
     void rethrow_deferred_now();
     Ticker::Need tick() noexcept;
@@ -346,6 +354,7 @@ private:
     std::atomic<bool> has_polled_host_ = false;  // since the last tick
     std::atomic<int> background_work_ = 0;
     std::atomic<bool> closed_ = false;
+    std::atomic<bool> expects_late_peers_ = false;
     std::atomic<bool> has_thrown_failure_ = false;
     std::atomic<std::chrono::steady_clock::time_point> next_dead_rank_check_{};
 

@@ -177,6 +177,7 @@ struct Wait {
     Activity activity;
     bool is_stuck = false;               ///< see `longest_wait_without_tasks`
     bool must_finish = false;            ///< if it closes a cycle, another wait of that cycle throws
+    bool may_be_left = false;            ///< nothing is left half done if a WaitMonitor ends it
     std::uint64_t step = 0;              ///< the sequence number of the collective that it waits for, or 0
     std::uint64_t team = 0;              ///< the id of that collective's team
     const Envelope* envelope = nullptr;  ///< of the send, receive or probe that it waits in

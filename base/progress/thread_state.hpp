@@ -5,6 +5,10 @@
 
 struct tenon_task;
 
+namespace tenon::detail {
+class WaitMonitor;
+}
+
 namespace tenon::base {
 
 class Carrier;
@@ -51,6 +55,8 @@ struct ThreadState : StackState {
     bool has_shared_batches = false;  ///< its operations may be waiting in a SharedBatch
     bool in_handler = false;          ///< it is running a mailbox handler, and so must not block
     bool is_background = false;       ///< it is the ticker or the progress thread
+
+    detail::WaitMonitor* monitor = nullptr;  ///< the innermost, if any
 
     int worker = 0;                ///< its index in `pool`
     const void* pool = nullptr;    ///< the TaskPool of a worker; null on other threads

@@ -56,6 +56,6 @@ void defer_shutdown(std::function<void()> finish, std::function<void()> interrup
     ::on_exit(end_deferred_shutdowns, nullptr);
 }
 
-void await_deferred_shutdowns() { end_deferred_shutdowns(0, nullptr); }
+void await_deferred_shutdowns(int status) { end_deferred_shutdowns(status, nullptr); }
 
 }  // namespace tenon::base

@@ -11,7 +11,7 @@ namespace tenon::base {
 void defer_shutdown(std::function<void()> finish, std::function<void()> interrupt);
 
 /// Returns when all deferred shutdowns have finished. A new Runtime calls this first, because all ranks must make their
-/// fences at the launcher in the same order.
-void await_deferred_shutdowns();
+/// fences at the launcher in the same order. With a `status` other than 0 it interrupts them, as `exit` does.
+void await_deferred_shutdowns(int status = 0);
 
 }  // namespace tenon::base

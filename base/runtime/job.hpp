@@ -61,6 +61,7 @@ public:
     [[nodiscard]] TaskPool& tasks() const { return *tasks_; }
     [[nodiscard]] RpcEngine& rpc_engine() const { return *rpc_engine_; }
     [[nodiscard]] TeamDispatcher& team_dispatcher() const { return *team_dispatcher_; }
+    [[nodiscard]] StallDetector& stall_detector() const { return *stall_detector_; }
     [[nodiscard]] const std::shared_ptr<TeamState>& world() const { return world_; }
 
     /// Whether calls into components are counted, for the usage summary.
@@ -69,11 +70,11 @@ public:
     /// Null unless rank 0 is to write a run record.
     [[nodiscard]] framework::RecorderPool* recorders() const { return recorders_.get(); }
 
-    /// Runs `action` on behalf of a destructor, and lets no exception escape. Does nothing after the shutdown, or in a
-    /// child of fork().
+    /// Runs `action` on behalf of a destructor, and lets no exception escape. Does nothing after the shutdown, once the
+    /// rank has left at its own pace, or in a child of fork().
     template <class Action>
     void while_running(Action action) noexcept {
-        if (is_forked() || engine_->is_closed()) return;
+        if (is_forked() || engine_->is_closed() || departure_ == Departure::at_own_pace) return;
         try {
             action();
         } catch (...) {
@@ -81,10 +82,17 @@ public:
         }
     }
 
+    enum class Departure : std::uint8_t {
+        none,
+        together,
+        at_own_pace  ///< the shutdown continues in the background at once, and the exit status is the program's alone
+    };
+
     /// Collective, unless this rank or the job is failing. If the other ranks are all blocked in some other wait, the
     /// call returns early and the shutdown continues on a background thread. The reason is that they may be waiting for
-    /// this rank, whose program may be about to exit with a failure. shutdown.cpp describes the steps.
-    void shut_down() noexcept;
+    /// this rank, whose program may be about to exit with a failure. shutdown.cpp describes the steps. A second call
+    /// does nothing.
+    void shut_down(Departure departure = Departure::together) noexcept;
 
     /// Ends all ranks, and reports `message`. A status that would read as success is replaced by 1.
     [[noreturn]] void abort(int status, const std::string& message) noexcept;
@@ -124,7 +132,8 @@ private:
 
     const pid_t process_ = ::getpid();
     const int exceptions_at_start_ = std::uncaught_exceptions();
-    bool is_inside_task_ = false;  // a task has begun the shutdown, by calling exit()
+    std::atomic<Departure> departure_ = Departure::none;  // set when the shutdown begins
+    bool is_inside_task_ = false;                         // a task has begun the shutdown, by calling exit()
     // Any thread that polls may set these three. `all_have_arrived_` is set when the first barrier of the shutdown
     // completes, and publishes `do_calls_differ_`. `all_are_leaving_` is set when the world's queue has closed.
     std::atomic<bool> all_have_arrived_ = false;

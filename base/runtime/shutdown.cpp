@@ -46,13 +46,15 @@ bool forbids_success(const NodeControlBlock::Failure& failure, int rank) {
 
 }  // namespace
 
-void Job::shut_down() noexcept {
+void Job::shut_down(Departure departure) noexcept {
     // A child of fork() has none of the job's threads or shared memory, and it shares its parent's connection to the
     // launcher. So it must not close anything.
     if (is_forked()) {
         leaked_self_ = weak_from_this().lock();
         return;
     }
+    if (departure_ != Departure::none) return;
+    departure_ = departure;
     // A task that has called exit() is not suspended, so that the thread which waits for it stays out of the way.
     const utils::Override in_place(this_thread.carrier, nullptr);
     bool is_deferred = false;
@@ -65,7 +67,11 @@ void Job::shut_down() noexcept {
         if (engine_->has_thrown_failure()) return;
         finish_own_work();
         announce_arrival();
-        if (wait_for_arrivals()) return shut_down_collectively(false);
+        if (departure == Departure::at_own_pace && proc_info().size > 1) {
+            engine_->expect_late_peers();
+        } else if (wait_for_arrivals()) {
+            return shut_down_collectively(false);
+        }
         continue_in_background();
         is_deferred = true;
     });
@@ -243,7 +249,7 @@ void Job::wait_for_last_packets(bool may_use_barrier) {
 void Job::close_parts() noexcept {
     if (const std::optional<NodeControlBlock::Failure> failure = control_block_->failure()) {
         bootstrap_->blame(failure->cause == NodeControlBlock::Cause::stalled ? stalled_job : failure->rank);
-        if (forbids_success(*failure, proc_info().rank)) fail_at_exit();
+        if (departure_ == Departure::together && forbids_success(*failure, proc_info().rank)) fail_at_exit();
     }
     bool tasks_have_ended = false;
     try {

@@ -1,5 +1,7 @@
 #include "base/team/half_floats.hpp"
 
+#include <tenon/half.hpp>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -9,56 +11,17 @@ namespace {
 
 using Bits = std::uint32_t;
 
-constexpr Bits float_sign = 0x80000000;
-constexpr Bits float_infinity = 0x7f800000;
+using detail::bits_of;
+using detail::either;
+using detail::float_infinity;
+using detail::float_sign;
+using Bf16 = detail::BrainFormat;
+using Fp16 = detail::Binary16Format;
+
 constexpr int float_bias = 127;
-
-/// Selects without a branch, which would keep a loop with floating-point arithmetic from being vectorised.
-constexpr Bits either(bool condition, Bits if_true, Bits if_false) {
-    const Bits mask = -static_cast<Bits>(condition);
-    return (if_true & mask) | (if_false & ~mask);
-}
-
-constexpr Bits bits_of(float value) { return std::bit_cast<Bits>(value); }
 
 /// `exponent` is from -126 to 127.
 constexpr float power_of_two(int exponent) { return std::bit_cast<float>((exponent + float_bias) << 23); }
-
-/// Drops the lowest bits of a magnitude, rounding to nearest with ties to even.
-constexpr Bits round_off(Bits bits, int dropped) {
-    return (bits + (Bits{1} << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
-}
-
-// The two formats. Their functions work on magnitudes, without the sign bit. `precision` is half an ulp of 1.
-struct Bf16 {
-    static constexpr float precision = 0x1p-8F;
-
-    static Bits narrow(Bits bits) { return round_off(bits, 16); }
-    static Bits widen(Bits half) { return half << 16; }
-};
-
-struct Fp16 {
-    static constexpr float precision = 0x1p-11F;
-    static constexpr Bits bias_difference = Bits{float_bias - 15} << 23;
-
-    static Bits narrow(Bits bits) {
-        // Adding 0.5 makes the float's last bit worth as much as an fp16 subnormal's, so the addition does the
-        // rounding.
-        const Bits subnormal = bits_of(std::bit_cast<float>(bits) + 0.5F) - bits_of(0.5F);
-        const Bits normal = round_off(std::min(bits, bits_of(65536.0F)) - bias_difference, 13);
-        return either(bits < bits_of(0x1p-14F), subnormal, normal);
-    }
-    static Bits widen(Bits half) {
-        const Bits subnormal = bits_of(static_cast<float>(static_cast<std::int32_t>(half)) * 0x1p-24F);
-        const Bits normal = either(half >= 0x7c00, half << 13 | float_infinity, (half << 13) + bias_difference);
-        return either(half < 0x400, subnormal, normal);
-    }
-};
-
-template <class Format>
-float as_float(Bits half) {
-    return std::bit_cast<float>((half << 16 & float_sign) | Format::widen(half & 0x7fff));
-}
 
 template <class Format>
 [[gnu::flatten]] void narrow_all(int scale, std::span<const float> values, float* errors, std::uint16_t* halves) {
@@ -72,7 +35,7 @@ template <class Format>
         const float value = values[i] + taken;
         const Bits bits = bits_of(value * up);
         const Bits half = (bits & float_sign) >> 16 | Format::narrow(bits & ~float_sign);
-        const float rounded = as_float<Format>(half) * down;
+        const float rounded = detail::Half<Format>::widen(half) * down;
         const float lost = value - rounded;
         const bool is_finite = (bits_of(rounded) & float_infinity) != float_infinity;
         const bool is_precise = std::abs(lost) / Format::precision <= std::abs(value);
@@ -87,7 +50,7 @@ template <class Format, bool adds>
     const float down = power_of_two(-scale);
 #pragma omp simd
     for (std::size_t i = 0; i < halves.size(); ++i) {
-        const float value = as_float<Format>(halves[i]) * down;
+        const float value = detail::Half<Format>::widen(halves[i]) * down;
         values[i] = adds ? values[i] + value : value;
     }
 }

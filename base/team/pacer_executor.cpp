@@ -42,7 +42,8 @@ void scatter_pieces(utils::Bytes source, const Chunk& chunk) {
 bool depends_on_order(const TensorDesc& desc) {
     const detail::ElementType::Kind kind = desc.element.kind;
     return desc.is_reduction() && (desc.runs_program_code != 0 || kind == detail::ElementType::floating_point ||
-                                   kind == detail::ElementType::complex);
+                                   kind == detail::ElementType::complex || kind == detail::ElementType::float16 ||
+                                   kind == detail::ElementType::bfloat16);
 }
 
 /// Divides elements among the ranks in equal shares, of which the last ones may be short or empty.

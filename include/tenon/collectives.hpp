@@ -360,6 +360,8 @@ protected:
     [[nodiscard]] const std::shared_ptr<base::TeamHold>& hold() const;
 
 private:
+    friend class detail::Binding;
+
     void run(const Request& request) const;
     void run(const UnequalRequest& request) const;
     void run(const detail::ObjectRequest& request) const;

@@ -10,6 +10,8 @@
 namespace tenon {
 namespace detail {
 
+class Binding;
+
 template <class T, class Function>
 struct ContinuationResult : std::invoke_result<Function&, T> {};
 template <class Function>
@@ -71,6 +73,8 @@ public:
     }
 
 private:
+    friend class detail::Binding;
+
     template <class Result, class Function>
     static detail::FutureFor<Result> follow(Future earlier, Function function) {
         if constexpr (std::is_void_v<T>) {

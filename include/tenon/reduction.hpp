@@ -1,6 +1,8 @@
 // The operations of reductions and scans. Any other associative and commutative function object will do too.
 #pragma once
 
+#include <tenon/half.hpp>
+
 #include <bit>
 #include <concepts>
 #include <cstdint>
@@ -52,6 +54,8 @@ constexpr bool attains(const T& value, const T& extreme) {
         const auto bits = std::bit_cast<std::uint64_t>(static_cast<double>(extreme_of<false>(value, value)));
         if (bits != std::bit_cast<std::uint64_t>(static_cast<double>(extreme))) return false;
         if (sizeof(T) <= sizeof(double) || bits == quiet_nan) return true;
+    } else if constexpr (is_half<T>) {
+        return attains<float>(value, extreme);
     }
     return !(value < extreme) && !(extreme < value);
 }
@@ -79,6 +83,8 @@ struct Min {
     constexpr T operator()(const T& a, const T& b) const {
         if constexpr (std::floating_point<T>) {
             return detail::extreme_of<false>(a, b);
+        } else if constexpr (detail::is_half<T>) {
+            return T(detail::extreme_of<false, float>(a, b));
         } else {
             return b < a ? b : a;
         }
@@ -90,6 +96,8 @@ struct Max {
     constexpr T operator()(const T& a, const T& b) const {
         if constexpr (std::floating_point<T>) {
             return detail::extreme_of<true>(a, b);
+        } else if constexpr (detail::is_half<T>) {
+            return T(detail::extreme_of<true, float>(a, b));
         } else {
             return a < b ? b : a;
         }

@@ -204,6 +204,8 @@ public:
     }
 
 private:
+    friend class detail::Binding;
+
     static constexpr std::size_t most_parts = 1024;
 
     template <class Begin, class End>

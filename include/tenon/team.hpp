@@ -170,6 +170,7 @@ public:
 
 private:
     friend class base::StagingGroup;
+    friend class detail::Binding;
     friend class detail::ShmemBackend;
 
     void send_buffer(const detail::MessageBuffer& message) const;

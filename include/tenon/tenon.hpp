@@ -10,6 +10,7 @@
 #include <tenon/collectives.hpp>
 #include <tenon/error.hpp>
 #include <tenon/future.hpp>
+#include <tenon/half.hpp>
 #include <tenon/layout.hpp>
 #include <tenon/mailbox.hpp>
 #include <tenon/mutex.hpp>

@@ -18,6 +18,10 @@ inline constexpr bool is_complex = false;
 template <class T>
 inline constexpr bool is_complex<std::complex<T>> = std::is_floating_point_v<T>;
 
+/// The types whose built-in reductions run none of the program's code.
+template <class T>
+inline constexpr bool is_number = std::is_arithmetic_v<T> || is_complex<T> || is_half<T>;
+
 /// Tells element types apart well enough to pick a vector loop, and to catch ranks that disagree on one.
 struct ElementType {
     enum Kind : std::uint32_t {
@@ -27,6 +31,8 @@ struct ElementType {
         unsigned_integer = TENON_ELEMENT_UNSIGNED,
         complex = TENON_ELEMENT_COMPLEX,
         boolean = TENON_ELEMENT_BOOLEAN,
+        float16 = TENON_ELEMENT_FLOAT16,
+        bfloat16 = TENON_ELEMENT_BFLOAT16,
     };
 
     std::uint32_t size;
@@ -39,6 +45,8 @@ struct ElementType {
                           : std::is_signed_v<T>         ? signed_integer
                           : std::is_unsigned_v<T>       ? unsigned_integer
                           : is_complex<T>               ? complex
+                          : std::is_same_v<T, Float16>  ? float16
+                          : std::is_same_v<T, BFloat16> ? bfloat16
                                                         : other;
         return {sizeof(T), kind};
     }
@@ -126,8 +134,11 @@ void fill_with_identity(void* elements, std::size_t size) {
     const auto fill = [&](const T& value) {
         for (std::size_t i = 0; i < size / sizeof(T); ++i) static_cast<T*>(elements)[i] = value;
     };
-    if constexpr (reduction == Reduction::product && (std::is_arithmetic_v<T> || is_complex<T>)) {
+    if constexpr (reduction == Reduction::product && is_number<T>) {
         fill(T(1));
+    } else if constexpr ((reduction == Reduction::min || reduction == Reduction::max) && is_half<T>) {
+        constexpr float infinity = std::numeric_limits<float>::infinity();
+        fill(T(reduction == Reduction::min ? infinity : -infinity));
     } else if constexpr (reduction == Reduction::min && std::is_arithmetic_v<T>) {
         fill(Limits::has_infinity ? Limits::infinity() : Limits::max());
     } else if constexpr (reduction == Reduction::max && std::is_floating_point_v<T>) {
@@ -150,9 +161,8 @@ void fill_with_identity(void* elements, std::size_t size) {
 }
 
 template <class T, class Operation>
-inline constexpr Reducer reducer_of = {
-    reduction_of<T, Operation>,
-    reduction_of<T, Operation> == Reduction::own || !(std::is_arithmetic_v<T> || is_complex<T>),
-    combine_as<T, Operation>, fill_with_identity<T, reduction_of<T, Operation>>};
+inline constexpr Reducer reducer_of = {reduction_of<T, Operation>,
+                                       reduction_of<T, Operation> == Reduction::own || !is_number<T>,
+                                       combine_as<T, Operation>, fill_with_identity<T, reduction_of<T, Operation>>};
 
 }  // namespace tenon::detail

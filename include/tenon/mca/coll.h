@@ -37,7 +37,9 @@ enum {
     TENON_ELEMENT_SIGNED = 2,
     TENON_ELEMENT_UNSIGNED = 3,
     TENON_ELEMENT_COMPLEX = 4,
-    TENON_ELEMENT_BOOLEAN = 5
+    TENON_ELEMENT_BOOLEAN = 5,
+    TENON_ELEMENT_FLOAT16 = 6, /* IEEE 754's binary16 */
+    TENON_ELEMENT_BFLOAT16 = 7 /* the upper half of a float */
 };
 
 enum {
