@@ -22,7 +22,7 @@ noinst_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 CLEANFILES =
-EXTRA_DIST = docs contrib/components contrib/quickstart contrib/packaging/library.map contrib/packaging/component.map \
+EXTRA_DIST = docs bindings/python contrib/examples/python contrib/components contrib/quickstart contrib/packaging/library.map contrib/packaging/component.map \
     contrib/packaging/link.map
 
 pkgconfig_DATA = tenon.pc tenon-mca.pc
@@ -53,7 +53,7 @@ include tools/Makefile.inc
 include contrib/examples/Makefile.inc
 include contrib/packaging/Makefile.inc
 # Whether or not this build has the tests, a tarball does.
-EXTRA_DIST += test/abi/1.0 test/released test/packaging/users $(wildcard $(addprefix $(srcdir)/test/*/*.,c h sh suppr xml))
+EXTRA_DIST += test/abi/1.0 test/python test/released test/packaging/users $(wildcard $(addprefix $(srcdir)/test/*/*.,c h sh suppr xml))
 
 if TESTS_ENABLED
 include test/Makefile.inc

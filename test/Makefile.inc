@@ -5,13 +5,14 @@ AM_CPPFLAGS += $(GTEST_CFLAGS) $(RAPIDCHECK_CFLAGS) -DTENON_TEST_DIR='"$(test_di
     -DTENON_EXAMPLEDIR='"$(exampledir)"' -DTENON_SOURCE_DIR='"$(abs_srcdir)"' \
     -DTENON_TEST_SANITIZED=$(if $(findstring -fsanitize=,$(CXXFLAGS) $(LDFLAGS)),true,false)
 
-TESTS = test/system_tests test/cluster/rdma.sh test/api/jobs.sh test/cluster/jobs.sh test/api/transports.sh test/packaging/vendor.sh \
+TESTS = test/system_tests test/python/jobs.sh test/cluster/rdma.sh test/api/jobs.sh test/cluster/jobs.sh test/api/transports.sh test/packaging/vendor.sh \
     test/packaging/package.sh test/packaging/manual.sh test/packaging/tutorial.sh \
     test/mpi/jobs.sh test/mpi/loading.sh test/shmem/programs.sh test/shmem/jobs.sh test/abi/abi.sh test/unit_tests test/fuzz_tests
 LOG_COMPILER = timeout 2000
 AM_TESTS_ENVIRONMENT = \
     export TENON_TEST_DIR='$(test_dir)' TENON_SOURCE_DIR='$(abs_srcdir)' TENON_TEST_COMMAND='$(stage)$(bindir)/tenon' \
         TENON_TEST_EXAMPLES='$(stage)$(exampledir)' TENON_TEST_MPIS="$${TENON_TEST_MPIS:-$(MPI_ABIS)}" \
+        TENON_TEST_WARNINGS='$(warnings)' \
         TENON_TEST_LIBRARIES='$(stage)$(libdir)' CC='$(CC)' CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)' LDFLAGS='$(LDFLAGS)';
 
 test/staged: $(bin_PROGRAMS) $(command_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_LTLIBRARIES) $(pkgconfig_DATA) \

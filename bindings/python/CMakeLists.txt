@@ -6,6 +6,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_UNITY_BUILD ON)
 set(TENON_WARNINGS "" CACHE STRING "Warning options for the package's own sources")
+separate_arguments(warnings UNIX_COMMAND "${TENON_WARNINGS}")
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
@@ -24,7 +25,7 @@ endif()
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
     src/buffer.cpp src/call.cpp src/module.cpp src/symmetric.cpp src/team.cpp)
-target_compile_options(_core PRIVATE ${TENON_WARNINGS})
+target_compile_options(_core PRIVATE ${warnings})
 target_include_directories(_core PRIVATE src)
 target_link_libraries(_core PRIVATE Tenon::tenon)
 install(TARGETS _core LIBRARY DESTINATION tenon)
@@ -47,7 +48,7 @@ include("${CMAKE_CURRENT_BINARY_DIR}/torch.cmake")
 Python_add_library(_backend MODULE WITH_SOABI
     src/backend/backend.cpp src/backend/future_watchers.cpp src/backend/group.cpp src/backend/module.cpp src/backend/sparse.cpp
     src/backend/submission.cpp src/backend/work.cpp)
-target_compile_options(_backend PRIVATE -O2 ${TENON_WARNINGS})
+target_compile_options(_backend PRIVATE -O2 ${warnings})
 target_include_directories(_backend PRIVATE src)
 target_include_directories(_backend SYSTEM PRIVATE ${torch_include_folders})
 target_link_directories(_backend PRIVATE ${torch_library_folders})

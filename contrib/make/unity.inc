@@ -25,9 +25,10 @@ source_folders = base bindings components contrib/examples contrib/make framewor
 EXTRA_DIST += $(wildcard $(foreach depth,* */* */*/*,$(source_folders:%=$(srcdir)/%/$(depth).[ch]pp)))
 
 # A unit would hide an include that one of its headers lacks. `make check-headers` compiles each header by itself, or
-# just those among `only=FILES`. The installed ones are checked by test/packaging/package.sh.
+# just those among `only=FILES`. The installed ones are checked by test/packaging/package.sh,
+# and the Python package's need Python's own.
 own_headers = $(patsubst $(srcdir)/%,%,$(wildcard $(foreach depth,* */* */*/*, \
-    $(patsubst %,$(srcdir)/%/$(depth).hpp,base bindings components framework mca_params tools utils))))
+    $(patsubst %,$(srcdir)/%/$(depth).hpp,base bindings/mpi bindings/shmem components framework mca_params tools utils))))
 .PHONY: check-headers
 check-headers: $(addsuffix .alone,$(filter $(or $(only),%),$(own_headers)))
 %.hpp.alone: %.hpp always

@@ -26,4 +26,5 @@ modulefiles/mpi/$(VERSION): contrib/packaging/modulefile-mpi.in Makefile
 
 peersdir = $(pkgdatadir)/peers
 dist_peers_SCRIPTS = contrib/peers/compare contrib/peers/chart
-dist_peers_DATA = contrib/peers/mpi_sweep.c contrib/peers/rows.cpp contrib/peers/with_mpi.hpp contrib/peers/with_tenon.hpp
+dist_peers_DATA = contrib/peers/mpi_sweep.c contrib/peers/rows.cpp contrib/peers/with_mpi.hpp contrib/peers/with_tenon.hpp \
+    contrib/peers/allreduce.py
