@@ -17,6 +17,7 @@ constexpr std::size_t largest_read_whole = std::size_t{16} << 10;
 
 // A result is written to the peers in parts of this size, so that each part is still in the L1 cache when it is copied.
 constexpr std::size_t written_at_once = std::size_t{32} << 10;
+constexpr std::size_t returned_at_once = std::size_t{8} << 10;  // the operands must stay there too
 
 /// Whether the output has a block from each rank.
 constexpr bool gathers(std::uint32_t operation) {
@@ -65,7 +66,9 @@ utils::PolledCoroutine Bulk::run(mca::Call call, std::size_t block, bool contrib
             if (!all.any_bounce) chunk.size = is_sliced && !writes ? sliced_chunk_size : all.longest_block;
         }
         find_sources(chunk);
-        if (is_sliced && !writes) {
+        if (is_sliced && !writes && call->operation == TENON_COLL_ALLREDUCE && team_.size() == 2 && !all.any_input) {
+            co_await return_slices(chunk);
+        } else if (is_sliced && !writes) {
             co_await read_slices(chunk);
         } else if (is_sliced) {
             write_slice(chunk);
@@ -101,6 +104,27 @@ utils::PolledCoroutine Bulk::read_slices(Chunk chunk) {
         const int rank = team_.wrap(team_.rank() + step);
         mca::copy(slice_of(chunk, rank).of(call_.output()), slots_.memory_of(rank) + descriptor_of(rank).offset);
     }
+}
+
+// Each of two ranks overwrites the other's operand with the result. Those cache lines have just come to this core, and
+// the owner is going to write to them next, so each makes one round trip. A bounce buffer of its own for the result
+// would add a second set of lines. With more ranks, others would still read that buffer when its owner reuses it.
+utils::PolledCoroutine Bulk::return_slices(Chunk chunk) {
+    const int other = 1 - team_.rank();
+    const Chunk own = slice_of(chunk, team_.rank());
+    const Chunk theirs = slice_of(chunk, other);
+    const std::byte* const returned = memory_.data() + posted_.offset + (theirs.offset - chunk.offset);
+    std::byte* const operand = slots_.memory_of(other) + descriptor_of(other).offset + (own.offset - chunk.offset);
+    const std::size_t tile = utils::round_up(returned_at_once, call_->element_size);
+    for (std::size_t done = 0; done < own.size; done += tile) {
+        const Chunk part{own.offset + done, std::min(tile, own.size - done)};
+        std::byte* const result = &call_.output()[part.offset];
+        fold(chunk, part, result);
+        mca::copy({operand + done, part.size}, result);
+    }
+    post({});
+    co_await slots_;
+    mca::copy(theirs.of(call_.output()), returned);
 }
 
 // No other rank reads this rank's slice of the inputs, so in an in-place call the result may overwrite that slice.

@@ -20,6 +20,7 @@ namespace tenon::direct {
 ///      read                  read the peers' inputs, and copy or reduce them to its own output
 ///      write                 write its own input to the peers' outputs (a broadcast writes part, reads the rest)
 ///      read slices           reduce one slice to a bounce buffer, post and wait again, read all ranks' slices
+///      return slices         for two ranks: reduce one slice back into the peer's bounce buffer, post and wait again
 ///      write slices          reduce one slice, and write it to the outputs
 ///
 /// After the last chunk the ranks post and wait once more, if peers may still be using their input or output.
@@ -95,6 +96,7 @@ private:
     [[nodiscard]] std::byte* output_of(int rank) const;
     void fold(Chunk chunk, Chunk part, std::byte* result);
     utils::PolledCoroutine read_slices(Chunk chunk);
+    utils::PolledCoroutine return_slices(Chunk chunk);
     void write_slice(Chunk chunk);
     void write_blocks();
     void split_broadcast();
