@@ -11,6 +11,7 @@
 #include "utils/string_list.hpp"
 #include "utils/text.hpp"
 
+#include <tenon/detail/wait_monitor.hpp>
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
@@ -220,6 +221,10 @@ private:
         });
         const auto check_for_failures = [&] {
             if (on_poll) on_poll();
+            if (detail::WaitMonitor* const monitor = detail::WaitMonitor::innermost();
+                monitor && monitor->should_stop())
+                throw detail::Interrupted(
+                    fmt::format("rank {} was interrupted in a wait at the launcher", proc_info().rank));
             throw_if_a_rank_has_failed();
         };
         for (const auto end = std::chrono::steady_clock::now() + timeout_;

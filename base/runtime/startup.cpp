@@ -5,10 +5,10 @@
 #include "base/bootstrap/launcher.hpp"
 #include "base/bootstrap/node_map.hpp"
 #include "base/config/configure.hpp"
-#include "base/config/job_facts.hpp"
 #include "base/node/host_division.hpp"
 #include "base/runtime/deferred_shutdown.hpp"
 #include "base/runtime/explain.hpp"
+#include "base/runtime/find_facts.hpp"
 #include "base/runtime/open_transports.hpp"
 #include "base/tasks/pool_reference.hpp"
 #include "base/team/pacer_executor.hpp"
@@ -24,7 +24,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 namespace tenon::base {
 namespace {
@@ -155,8 +154,9 @@ void Startup::agree_on_settings(BootstrapAgreement& agreement) {
     if (is_first) {
         agreement.attempt([&] {
             using Fact = params::Condition::Fact;
-            find_facts(params::any_section_tests(settings_.values, Fact::host) ||
-                       params::any_section_tests(settings_.values, Fact::nodes));
+            find_facts(job_.facts_, bootstrap, environment_, job_.host_ != nullptr,
+                       params::any_section_tests(settings_.values, Fact::host) ||
+                           params::any_section_tests(settings_.values, Fact::nodes));
             params::apply_sections(settings_.values, job_.facts_);
             job_.configuration_ = configure(settings_, environment_);
             const auto is_lacking = [&](const std::string& key) { return !bootstrap.job_value(key); };
@@ -175,21 +175,6 @@ void Startup::agree_on_settings(BootstrapAgreement& agreement) {
         }
         for (const std::string& warning : job_.configuration_->warnings()) agreement.warn(warning);
     });
-}
-
-// Finds all but the transport. The hosts take a question to the launcher for each rank, so they are found on demand.
-void Startup::find_facts(bool with_hosts) {
-    params::JobFacts& facts = job_.facts_;
-    facts.program = own_program_name();
-    facts.partition = partition_in(environment_);
-    facts.ranks = job_.proc_info().size;
-    facts.is_mpi = job_.host_ != nullptr;
-    if (!with_hosts || facts.nodes) return;
-    std::set<std::string> hosts;
-    for (int rank = 0; rank < job_.proc_info().size; ++rank) hosts.insert(job_.bootstrap_->host_of(rank));
-    if (hosts.contains(unknown_host)) return;
-    facts.hosts.assign(hosts.begin(), hosts.end());
-    facts.nodes = hosts.size();
 }
 
 // Sets up what the ranks of a node share: the node's memory and its control block.
@@ -394,7 +379,8 @@ bool Startup::complete_job_map() {
 void Startup::settle_team_settings(bool is_unsettled) {
     const bool is_first = job_.proc_info().rank == 0;
     if (is_first) {
-        find_facts(is_unsettled || job_.recorders_ != nullptr);
+        find_facts(job_.facts_, *job_.bootstrap_, environment_, job_.host_ != nullptr,
+                   is_unsettled || job_.recorders_ != nullptr);
         job_.facts_.transport = nodes_ > 1 ? job_.job_map_.transport_between_nodes : job_.job_map_.transport_in_nodes;
     }
     const auto join = [this](framework::Catalog& catalog) { catalog.join(*job_.services_, job_.is_metered()); };

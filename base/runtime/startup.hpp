@@ -31,7 +31,6 @@ private:
     BootstrapAgreement begin(const std::map<std::string, std::string>& program_settings);
     BootstrapAgreement connect(const std::map<std::string, std::string>& program_settings);
     void agree_on_settings(BootstrapAgreement& agreement);
-    void find_facts(bool with_hosts);
     void attach_to_node(BootstrapAgreement& agreement, NodeFileExchange exchange);
     void find_nodes(BootstrapAgreement& agreement);
     void open_transports(BootstrapAgreement& agreement);

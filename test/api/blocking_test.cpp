@@ -1,5 +1,5 @@
 // Tasks that block: they are suspended with their stacks, and whatever they wait for can still happen.
-#include "test/api/job_test.hpp"
+#include "test/api/blocking_test.hpp"
 
 #include <execinfo.h>
 
@@ -13,66 +13,6 @@
 
 namespace tenon::test {
 namespace {
-
-class Blocking : public JobTest {
-protected:
-    /// Returns once the task has begun. It then has a stack of its own, since no `get` has run it.
-    template <class Function>
-    auto begin(const Function& function) {
-        std::atomic<bool> is_running = false;
-        auto future = runtime.spawn([&is_running, function] {
-            is_running = true;
-            return function();
-        });
-        await(is_running);
-        return future;
-    }
-
-    void await(const std::atomic<bool>& flag) {
-        runtime.wait_until([&] { return flag.load(); });
-    }
-
-    /// Blocks `count` tasks in `block(index)` at the same time, and then calls `release`. Returns how many have ended.
-    template <class Block, class Release>
-    int block_at_once(int count, Block block, Release release) {
-        std::atomic<int> begun = 0;
-        std::vector<Future<int>> tasks(static_cast<std::size_t>(count));
-        for (int index = 0; Future<int> & task : tasks) {
-            task = runtime.spawn([&, own = index++] {
-                ++begun;
-                block(own);
-                return 1;
-            });
-        }
-        runtime.wait_until([&] { return begun == count; });
-        release();
-        const std::vector<int> ones = when_all(std::move(tasks)).get();
-        return std::reduce(ones.begin(), ones.end());
-    }
-
-    /// Has a task begin `call`, which cannot return before a later task of each rank has run `enable`.
-    template <class Call, class Enable>
-    void expect_to_give_way(const Call& call, const Enable& enable) {
-        Future<void> blocked = begin(call);
-        Future<void> enabling = runtime.spawn(enable);
-        runtime.wait_until([&] { return blocked.ready() && enabling.ready(); });
-        EXPECT_NO_THROW(when_all(std::move(blocked), std::move(enabling)).get());
-        world.barrier();
-    }
-
-    /// A task that waits for `may_end`, and returns whether it has stayed on one thread.
-    Future<bool> spawn_blocker() {
-        return runtime.spawn([this] {
-            const pid_t thread = ::gettid();
-            has_begun = true;
-            await(may_end);
-            return ::gettid() == thread;
-        });
-    }
-
-    std::atomic<bool> has_begun = false;
-    std::atomic<bool> may_end = false;
-};
 
 TEST_F(Blocking, HundredsOfTasksBlockAtOnceInAnyKindOfWait) {
     constexpr int count = 300;
@@ -388,86 +328,6 @@ TEST_F(Blocking, ACycleThroughAJobACoroutineOrALoopIsAnErrorToo) {
         expect_error_from(
             [&] { runtime.parallel_for(0, 2, [&](int index) { index == 0 ? await(may_end) : wait_for_outer(); }); });
     }
-}
-
-TEST_F(Blocking, AMutexExcludesAcrossWaits) {
-    Mutex mutex;
-    int count = 0;
-    const auto echo = world.procedure<int(int)>([](int value) { return value; });
-    const auto add_one = [&](int /*index*/) {
-        const std::scoped_lock lock(mutex);
-        count = echo.call(right, count).get() + 1;
-    };
-    const auto from_threads = [&] {
-        const std::jthread thread(add_one, 0);
-        add_one(0);
-    };
-    EXPECT_EQ(block_at_once(200, add_one, from_threads), 200);
-    EXPECT_EQ(count, 202);
-    echo.drain();
-}
-
-TEST_F(Blocking, TasksMayLockTwoMutexesAtOnceInEitherOrder) {
-    std::array<Mutex, 2> mutexes;
-    std::unique_lock first(mutexes[0]);
-    std::unique_lock second(mutexes[1]);
-    const auto lock_both = [&](int index) {
-        const std::scoped_lock lock(mutexes.at(index % 2 == 0 ? 0 : 1), mutexes.at(index % 2 == 0 ? 1 : 0));
-    };
-    const auto unlock_both = [&] {
-        first.unlock();
-        second.unlock();
-    };
-    EXPECT_EQ(block_at_once(40, lock_both, unlock_both), 40);
-}
-
-TEST_F(Blocking, ATaskThatLocksAgainAndAgainStarvesNoOther) {
-    Mutex mutex;
-    Future<void> greedy = begin([&] {
-        for (bool may_stop = false; !may_stop;) {
-            const std::scoped_lock lock(mutex);
-            runtime.poll();
-            may_stop = may_end;
-        }
-    });
-    {
-        const std::scoped_lock lock(mutex);
-        may_end = true;
-    }
-    EXPECT_NO_THROW(greedy.get());
-}
-
-TEST_F(Blocking, AMutexRefusesWhatCouldNeverReturn) {
-    Mutex first;
-    Mutex second;
-    {
-        const std::scoped_lock lock(first);
-        EXPECT_FALSE(first.try_lock());
-        EXPECT_THAT(thrown_by<UsageError>([&] { first.lock(); }), says("deadlock"));
-        Future<void> needs_it = begin([&] { const std::scoped_lock inner(first); });
-        std::string errors = thrown_by<UsageError>([&] { needs_it.wait(); });
-        if (needs_it.ready()) errors += thrown_by<UsageError>([&] { needs_it.get(); });
-        EXPECT_THAT(errors, says("deadlock", "2 tasks"));
-    }
-    runtime.retire_workers();
-
-    std::atomic<int> holders = 0;
-    const auto lock_both = [&](Mutex& one, Mutex& other) {
-        const std::scoped_lock lock(one);
-        ++holders;
-        runtime.wait_until([&] { return holders == 2; });
-        return thrown_by<UsageError>([&] { const std::scoped_lock inner(other); });
-    };
-    const auto [one, other] =
-        when_all(begin([&] { return lock_both(first, second); }), begin([&] { return lock_both(second, first); }))
-            .get();
-    EXPECT_THAT((std::array{one, other}), testing::Contains(says("deadlock", "Mutex::lock")).Times(1));
-
-    std::string in_handler;
-    const auto box = world.mailbox<int>([&](int, int) { in_handler = thrown_by<UsageError>([&] { first.lock(); }); });
-    box.send(rank, 0);
-    box.drain();
-    EXPECT_THAT(in_handler, says("handler", "try_lock"));
 }
 
 TEST_F(Blocking, APutAGetAndASendRunNoOtherTaskSoAStandardMutexMayBeHeld) {

@@ -17,7 +17,13 @@ RC_GTEST_PROP(Matcher, MatchesAsTwoListsWould, ()) {
         const int tag = *rc::gen::element(0, 1, 2, is_receive ? any_tag : 0);
         const Entry entry{*rc::gen::element(0, 1), rank, tag, id};
         const Envelope envelope{static_cast<std::uint64_t>(entry.team), rank, tag};
-        if (is_receive) {
+        if (!model.receives.empty() && *rc::gen::inRange(0, 8) == 0) {
+            const Entry withdrawn = *rc::gen::elementOf(model.receives);
+            const Envelope its{static_cast<std::uint64_t>(withdrawn.team), withdrawn.rank, withdrawn.tag};
+            RC_ASSERT(matcher.withdraw(its, withdrawn.id));
+            RC_ASSERT(!matcher.withdraw(its, withdrawn.id));
+            std::erase_if(model.receives, [&](const Entry& one) { return one.id == withdrawn.id; });
+        } else if (is_receive) {
             const auto* const seen = matcher.peek(envelope);
             RC_ASSERT((seen == nullptr ? 0 : seen->message) == id_of(model.probe(entry)));
             const auto taken = matcher.take_message(envelope);

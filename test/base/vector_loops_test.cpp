@@ -53,10 +53,10 @@ void expect_for_integers_and(const Operation& operation) {
 }
 
 TEST(VectorLoops, EachInstructionSetGivesTheBitsOfThePlainLoop) {
-    expect_for_integers_and<float, double, std::complex<float>, std::complex<double>>(sum);
-    expect_for_integers_and<float, double>(product);
-    expect_for_integers_and<float, double>(min);
-    expect_for_integers_and<float, double>(max);
+    expect_for_integers_and<float, double, std::complex<float>, std::complex<double>, Float16, BFloat16>(sum);
+    expect_for_integers_and<float, double, Float16, BFloat16>(product);
+    expect_for_integers_and<float, double, Float16, BFloat16>(min);
+    expect_for_integers_and<float, double, Float16, BFloat16>(max);
     expect_for_integers_and(bit_and);
     expect_for_integers_and(bit_or);
     expect_for_integers_and(bit_xor);
