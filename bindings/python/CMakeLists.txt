@@ -23,6 +23,19 @@ if(NOT EXISTS "${tenon_headers}/tenon/detail/binding.hpp")
     message(FATAL_ERROR "The Tenon in ${Tenon_DIR} is older than this package. Install a newer one first.")
 endif()
 
+# A process has one libstdc++: the first that is loaded. Conda's packages need their environment's, so where that is
+# newer than the compiler's, the modules must find it too.
+execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libstdc++.so.6
+    OUTPUT_VARIABLE of_compiler OUTPUT_STRIP_TRAILING_WHITESPACE)
+file(REAL_PATH "${of_compiler}" of_compiler)
+file(REAL_PATH "${Python_STDLIB}/../libstdc++.so.6" of_python)
+string(REGEX MATCH "[0-9][0-9.]*$" compiler_version "${of_compiler}")
+string(REGEX MATCH "[0-9][0-9.]*$" python_version "${of_python}")
+if(EXISTS "${of_python}" AND python_version VERSION_GREATER compiler_version)
+    cmake_path(GET of_python PARENT_PATH CMAKE_INSTALL_RPATH)
+    set(CMAKE_BUILD_RPATH "${CMAKE_INSTALL_RPATH}")
+endif()
+
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
     src/buffer.cpp src/call.cpp src/module.cpp src/symmetric.cpp src/team.cpp)
 target_compile_options(_core PRIVATE ${warnings})

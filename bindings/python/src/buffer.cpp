@@ -110,20 +110,23 @@ void Buffer::acquire_view(nb::handle object, Access access, const char* role) {
 }
 
 void Buffer::acquire_dlpack(nb::handle object, Access access, const char* role) {
-    const int device = nb::cast<int>(nb::int_(object.attr("__dlpack_device__")()[0]));
+    int device = 0;
+    if (!nb::try_cast(nb::object(object.attr("__dlpack_device__")()[0]), device))
+        throw DtypeError(std::string(role) +
+                         " does not give access to its memory: its __dlpack_device__ names no device");
     if (device != dlpack_cpu && device != dlpack_cuda_host && device != dlpack_rocm_host) {
         throw UsageError(std::string(role) + " is in the memory of a GPU or another device, and Tenon moves only the " +
                          "CPU's memory. Copy it there first, as with tensor.cpu()");
     }
     // PyTorch exports such a view with the signs that it has in memory.
-    if (nb::hasattr(object, "is_neg") && nb::cast<bool>(object.attr("is_neg")()))
+    if (nb::hasattr(object, "is_neg") && object.attr("is_neg")().is(nb::bool_(true)))
         throw DtypeError(std::string(role) + " is a negated view. Use tensor.resolve_neg()");
     const nb::object capsule = export_dlpack(object);
-    if (access == Access::write) {
+    if (access == Access::write && nb::isinstance<nb::capsule>(capsule)) {
         nb::ndarray<> writable;
         if (!nb::try_cast(capsule, writable, false)) refuse_read_only(role);
         dlpack_ = nb::ndarray<nb::ro>(writable);
-    } else if (!nb::try_cast(capsule, dlpack_, false)) {
+    } else if (!nb::isinstance<nb::capsule>(capsule) || !nb::try_cast(capsule, dlpack_, false)) {
         throw DtypeError(std::string(role) + " has a __dlpack__ that gives no tensor");
     }
     if (dlpack_.dtype().bits % 8 != 0) throw DtypeError(std::string(role) + " has elements that are not whole bytes");
