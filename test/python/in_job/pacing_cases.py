@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import gc
 import io
 import weakref
@@ -63,7 +64,9 @@ def plain_loop(model, optimizer):
     return [one_step(model, optimizer) for _ in range(STEPS)]
 
 
-def assert_same_as_ddp(loop=plain_loop, make=layers, make_optimizer=momentum, tolerance=1e-9, **ddp_options):
+def assert_same_as_ddp(
+    loop=plain_loop, make=layers, make_optimizer=momentum, tolerance=1e-9, group=None, **ddp_options
+):
     def outcome(wrap):
         torch.manual_seed(RANK)  # each rank has its own initial weights and data
         module = make()
@@ -73,7 +76,7 @@ def assert_same_as_ddp(loop=plain_loop, make=layers, make_optimizer=momentum, to
         return seen, dict(model.state_dict()), optimizer.state_dict()["state"], gradients
 
     expected = outcome(lambda model, one: (DistributedDataParallel(model, process_group=GLOO, **ddp_options), one))
-    torch.testing.assert_close(outcome(pace), expected, rtol=tolerance, atol=tolerance)
+    torch.testing.assert_close(outcome(functools.partial(pace, group=group)), expected, rtol=tolerance, atol=tolerance)
 
 
 def paced(make=layers, make_optimizer=momentum, **options):
@@ -258,6 +261,7 @@ MODELS = {
     "reentrant checkpoint": lambda: checkpointed(True),
     "frozen": partly_frozen,
     "recurrent": recurrent,
+    "compiled": lambda: nn.Sequential(nn.Linear(6, 6), torch.compile(nn.Linear(6, 6), backend="eager")),
     "weight norm": lambda: nn.utils.parametrizations.weight_norm(nn.Linear(6, 6)),
 }
 
@@ -520,23 +524,32 @@ def test_a_model_that_is_dropped_with_pending_updates_is_freed():
     weight = weakref.ref(model.module[0].weight)
     del model, optimizer
     gc.collect()
-    gc.collect()
     assert weight() is None
 
 
 def test_a_module_can_be_paced_again_once_the_wrapper_and_the_optimizer_are_gone():
-    def loop(model, optimizer):
-        if isinstance(model, DistributedDataParallel):
-            return plain_loop(model, momentum(model))
-        with pytest.raises(tenon.UsageError, match="paced already"):
-            pace(model.module, momentum(model))
-        return plain_loop(model, momentum(model))
-
-    assert_same_as_ddp(loop)
     module = layers()
     one_step(*pace(module, momentum(module)))
-    one_step(*pace(module, adam(module)))
-    assert all(one.isfinite().all() for one in module.parameters())
+    model, optimizer = pace(module, adam(module))
+    one_step(model, optimizer)
+    assert all(map(is_pending, module.parameters()))
+    with pytest.raises(tenon.UsageError, match="paced already"):
+        pace(module, adam(module))
+
+
+def test_the_plain_step_of_an_optimizer_that_was_not_paced_sees_averages():
+    assert_same_as_ddp(lambda model, _: plain_loop(model, adam(model)))
+
+
+def test_pending_updates_outlast_their_process_group():
+    group = dist.new_group()
+
+    def loop(model, optimizer):
+        plain_loop(model, optimizer)
+        if not isinstance(model, DistributedDataParallel):
+            dist.destroy_process_group(group)
+
+    assert_same_as_ddp(loop, group=group)
 
 
 def test_code_that_bypasses_the_guard_reads_no_stale_value_and_is_refused():

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor, nn
+from torch._compile import _disable_dynamo
 from torch.utils._python_dispatch import _disable_current_modes
 
 from tenon.errors import Timeout, UsageError
@@ -31,7 +32,7 @@ def _outside_callers_modes() -> Iterator[None]:
         torch.no_grad(),
         torch._C._DisableAutocast(),
         torch._C._DisableFuncTorch(),
-        _disable_current_modes(),  # type: ignore[no-untyped-call]
+        _disable_current_modes(),
     ):
         yield
 
@@ -194,9 +195,10 @@ class Averager:
         before = node.register_prehook(lambda _: this._before_accumulating(this.slots[key]))
         after = node.register_hook(lambda *_: this._after_accumulating(this.slots[key]))
         for handle in before, after:
-            weakref.finalize(self, handle.remove).atexit = False
+            weakref.finalize(self, handle.remove)
         return node
 
+    @_disable_dynamo
     def _before_accumulating(self, slot: Slot) -> None:
         if slot in self._submitted:
             raise UsageError(
@@ -210,6 +212,7 @@ class Averager:
             )
         slot.finish()
 
+    @_disable_dynamo
     def _after_accumulating(self, slot: Slot) -> None:
         gradient = slot.parameter.grad
         if gradient is None:
@@ -229,6 +232,7 @@ class Averager:
     def _await_end_of_backward(self) -> None:
         torch.autograd.Variable._execution_engine.queue_callback(self._end_backward)
 
+    @_disable_dynamo
     def _end_backward(self) -> None:
         if (outer := torch._C._current_autograd_node()) is not None:  # a reentrant checkpoint's inner pass has ended
 

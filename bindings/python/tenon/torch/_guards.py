@@ -12,6 +12,7 @@ from typing import Any, SupportsIndex
 
 import torch
 from torch import Tensor, nn
+from torch._compile import _disable_dynamo
 
 _GUARD = "_tenon_guard"
 
@@ -44,7 +45,9 @@ def _guarded_among(values: object) -> Iterator[Tensor]:
             yield from _guarded_among(value)
 
 
+@_disable_dynamo
 def wait_for(tensor: Tensor, is_zeroed: bool = False) -> None:
+    """Returns at once if the tensor has no guard."""
     if (found := vars(tensor).get(_GUARD)) is not None:
         release(tensor) if is_zeroed and found.is_gradient else found.wait()
 
@@ -100,7 +103,7 @@ def can_guard(tensor: Tensor) -> bool:
         type(tensor) in (Tensor, nn.Parameter)
         and (tensor.is_floating_point() or tensor.is_complex())
         and _storage_users(tensor) == _SOLE_USER
-        and not tensor.is_shared()
+        and not tensor.untyped_storage().is_shared()
     )
 
 

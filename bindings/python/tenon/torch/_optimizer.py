@@ -9,6 +9,7 @@ from typing import Any, SupportsIndex
 
 import torch
 from torch import Tensor, optim
+from torch._compile import _disable_dynamo
 
 from tenon.torch._gradients import Averager
 
@@ -26,12 +27,7 @@ def defer_steps(optimizer: optim.Optimizer, averager: Averager, per_parameter: b
     if hasattr(vars(optimizer).get("step"), "_wrapped_by_lr_sched"):
         del optimizer.step  # a scheduler's wrapper, which would call the plain class
     vars(optimizer).update(_plain_class=type(optimizer), _averager=averager, _per_parameter=per_parameter)
-    optimizer.__class__ = _paced_class(type(optimizer))
-
-
-@functools.cache
-def _paced_class(plain: type[optim.Optimizer]) -> type[optim.Optimizer]:
-    return type(plain.__name__, (PacedOptimizer, plain), {})
+    optimizer.__class__ = type(type(optimizer).__name__, (PacedOptimizer, type(optimizer)), {})
 
 
 class PacedOptimizer:
@@ -61,13 +57,14 @@ class PacedOptimizer:
         """A copy is a plain optimiser."""
         return object.__new__, (self._plain_class,), self.__getstate__()
 
+    @_disable_dynamo
     def step(self, closure: Callable[[], object] | None = None, **options: object) -> object:
         self._opt_called = True  # schedulers look for this
         if options or not self._per_parameter or self._has_step_hooks():
             self._averager.check_complete()
             self._averager.finish()
             return super().step(*([] if closure is None else [closure]), **options)  # type: ignore[misc]
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             loss = None if closure is None else closure()
         self._averager.check_complete()
         self._defer_updates()

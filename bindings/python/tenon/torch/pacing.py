@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn, optim
+from torch._compile import _disable_dynamo
 
 from tenon.errors import UsageError
 from tenon.torch import _guards, _optimizer
@@ -35,11 +36,12 @@ class PacedModel(nn.Module):
         self.broadcast_buffers = broadcast_buffers
         self._averager: Averager | None = averager
         self._layout = _layout_of(module)
+        self._has_compiled_parts = any(one._compiled_call_impl or hasattr(one, "_orig_mod") for one in module.modules())
         self._are_buffers_due = True
 
     def forward(self, *args: object, **kwargs: object) -> Any:  # noqa: ANN401
         if self._averager is not None:
-            self._prepare(self._averager)
+            self._prepare(self._averager, torch.compiler.is_compiling())
         elif torch.is_grad_enabled() and any(parameter.requires_grad for parameter in self.parameters()):
             raise UsageError("a copy of a paced model is not paced. Use torch.no_grad(), or pace() its `module`")
         return self.module(*args, **kwargs)
@@ -64,13 +66,15 @@ class PacedModel(nn.Module):
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_averager": None}
 
-    def _prepare(self, averager: Averager) -> None:
+    @_disable_dynamo
+    def _prepare(self, averager: Averager, is_compiling: bool) -> None:
         if _layout_of(self.module) != self._layout:
             raise UsageError("the model's parameters have been replaced or converted. Do that before pace()")
         if self.broadcast_buffers and self._are_buffers_due:
             _broadcast(self.module.buffers(), averager.channel, "buffers")
         self._are_buffers_due = torch.is_grad_enabled() and not averager.is_accumulating
-        if not torch.is_grad_enabled():  # PyTorch's fast paths for inference avoid guarded tensors
+        # A guarded tensor would break a compiled graph, and turn PyTorch's fast paths for inference off.
+        if is_compiling or self._has_compiled_parts or not torch.is_grad_enabled():
             averager.finish()
 
 
