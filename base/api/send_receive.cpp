@@ -111,7 +111,7 @@ public:
 
     void complete(const std::exception_ptr& error) noexcept override {
         if (error) {
-            this->fail(error);
+            is_orphaned ? this->cancel(error) : this->fail(error);
         } else if constexpr (!std::is_void_v<Result>) {
             this->store(status);
         }
@@ -221,8 +221,11 @@ Status Team::probe(int rank, int tag) const {
     begin_blocking(team.engine(), "probe");
     const base::Envelope envelope = checked_envelope(team, rank, tag, false);
     std::optional<Status> found;
-    team.engine().wait({.activity = Activity::probe, .envelope = &envelope},
-                       [&] { return (found = find_message(team, envelope)).has_value(); });
+    team.engine().wait({.activity = Activity::probe, .envelope = &envelope}, [&] {
+        found = find_message(team, envelope);
+        if (!found) team.two_sided().receiver().check_source_of_probe(envelope.rank);
+        return found.has_value();
+    });
     return found.value();
 }
 

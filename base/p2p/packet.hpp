@@ -31,6 +31,8 @@ enum class PacketKind : std::uint8_t {
     tag_eager,
     tag_rts,
     tag_blocked,
+    tag_query,
+    tag_ended,
     tag_credit,
     // A rendezvous, after its RTS:
     rndv_head,

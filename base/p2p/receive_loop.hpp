@@ -63,6 +63,7 @@ public:
         return lock && handlers_.has_messages_for(thread);
     }
     [[nodiscard]] bool has_futures() const override { return two_sided_.has_futures(); }
+    void check_sources() override { two_sided_.receiver().check_sources(); }
     void fail_requests(const std::exception_ptr& error) noexcept override { two_sided_.fail(error); }
 
 private:

@@ -19,6 +19,13 @@ constexpr std::size_t windows_in_reserve = 32;
 // It takes a second or two to find that a job is idle, so the windows then grow by a large step.
 constexpr std::size_t widening_when_idle = 8;
 
+constexpr std::chrono::milliseconds time_between_source_checks{200};
+constexpr int waits_before_query = 3;
+
+// A rank that shuts down may be about to exit with a failure. By this time it has, and the launcher sees the cause
+// first.
+constexpr std::chrono::seconds grace_after_end{3};
+
 constexpr std::size_t most_described = 4;  // of the messages that are dropped
 
 std::size_t bytes_of_message(bool is_rts, utils::Bytes body) { return is_rts ? Rts::in(body).size : body.size(); }
@@ -54,6 +61,7 @@ TagReceiver::TagReceiver(AmDispatcher& am_dispatcher, Rendezvous& rendezvous, En
     for (const PacketKind kind : {PacketKind::tag_eager, PacketKind::tag_rts})
         am_dispatcher.route(kind, [this](const Packet& packet) { on_message(packet); });
     am_dispatcher.route(PacketKind::tag_blocked, [this](const Packet& packet) { on_blocked(packet); });
+    am_dispatcher.route(PacketKind::tag_ended, [this](const Packet& packet) { on_ended(packet); });
 }
 
 void TagReceiver::start(TagRequest& request) {
@@ -90,6 +98,51 @@ std::optional<TagReceiver::Message> TagReceiver::probe(const Envelope& envelope)
             engine_.request_tick();
     }
     return std::nullopt;
+}
+
+bool TagReceiver::is_check_due(std::atomic<Clock::time_point>& next_check) {
+    const Clock::time_point now = Clock::now();
+    Clock::time_point due = next_check.load(std::memory_order_relaxed);
+    return now >= due && next_check.compare_exchange_strong(due, now + time_between_source_checks);
+}
+
+void TagReceiver::check_sources() {
+    if (!is_check_due(next_check_)) return;
+    const std::scoped_lock lock(lock_);
+    for (int source = 0; std::cmp_less(source, peers_.size()); ++source) {
+        const std::exception_ptr error = posted_for(source) == 0 ? nullptr : error_if_ended(source);
+        if (!error) continue;
+        for (const auto& posted : matcher_.posted()) {
+            if (posted.envelope.rank != source) continue;
+            matcher_.withdraw(posted.envelope, posted.receive);
+            --posted_for(source);
+            posted.receive->is_orphaned = true;
+            posted.receive->complete(error);
+        }
+        engine_.wake();
+    }
+}
+
+void TagReceiver::check_source_of_probe(int source) {
+    if (source == any_rank || !is_check_due(next_check_of_probe_)) return;
+    const std::scoped_lock lock(lock_);
+    if (const std::exception_ptr error = error_if_ended(source)) std::rethrow_exception(error);
+}
+
+std::exception_ptr TagReceiver::error_if_ended(int source) {
+    Peer& peer = state_of(source);
+    if (source == rendezvous_.rank()) return nullptr;
+    if (peer.waits_seen < waits_before_query && ++peer.waits_seen == waits_before_query)
+        am_dispatcher_.send(source, {PacketKind::tag_query, 0, 0}, {});
+    if (!peer.ended_at || Clock::now() - *peer.ended_at < grace_after_end) return nullptr;
+    return std::make_exception_ptr(
+        PeerFailed(source, fmt::format("rank {} has shut Tenon down without sending the message that rank {} waits for",
+                                       source, rendezvous_.rank())));
+}
+
+void TagReceiver::on_ended(const Packet& packet) {
+    const std::scoped_lock lock(lock_);
+    state_of(packet.source).ended_at = Clock::now();
 }
 
 // The message that a receive waits for may be behind those that have used up its sender's credit.

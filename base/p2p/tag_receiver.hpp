@@ -39,6 +39,12 @@ public:
     /// The message that a receive with this envelope would get now.
     std::optional<Message> probe(const Envelope& envelope);
 
+    /// Ends the receives whose source has shut down, with PeerFailed. A long wait or the ticker calls it, at any rate.
+    void check_sources();
+
+    /// For a wait in a probe of that rank: throws what a receive would get from `check_sources`.
+    void check_source_of_probe(int source);
+
     /// Widens the windows of senders that have been blocked for a while.
     Ticker::Need tick();
 
@@ -82,6 +88,8 @@ private:
         std::size_t owed = 0;       // for messages that have been received since
         std::size_t extra = 0;      // by how much its window has been widened
         int posted = 0;             // the receives that name it
+        int waits_seen = 0;         // how many checks have found it waited for, up to `waits_before_query`
+        std::optional<Clock::time_point> ended_at;  // when its tag_ended came
     };
 
     /// A sender that has no credit left.
@@ -92,6 +100,8 @@ private:
     };
 
     void on_blocked(const Packet& packet);
+    void on_ended(const Packet& packet);
+    static bool is_check_due(std::atomic<Clock::time_point>& next_check);
 
     // The caller holds `lock_`:
     [[nodiscard]] Peer& state_of(int rank) { return peers_[static_cast<std::size_t>(rank)]; }
@@ -100,6 +110,7 @@ private:
                  utils::Bytes body);
     void drop(const Envelope& envelope, detail::ElementType element, bool is_rts, utils::Bytes body);
     void fetch(TagRequest& request, int source, utils::Bytes rts, std::size_t bytes);
+    [[nodiscard]] std::exception_ptr error_if_ended(int source);
     void owe_credit(int source, std::size_t credit);
     void widen(int source, std::size_t factor);
     void grant(int source, std::size_t credit);
@@ -110,6 +121,8 @@ private:
     const std::size_t window_;
     std::atomic<int> fetching_ = 0;
     std::atomic<std::uint64_t> arrivals_ = 0;  // written under `lock_`
+    std::atomic<Clock::time_point> next_check_{};
+    std::atomic<Clock::time_point> next_check_of_probe_{};
 
     // Guards the members below. It is taken under the ReceiveLoop's lock. The locks of Rendezvous and a peer's
     // `send_lock` are taken under it.

@@ -48,7 +48,8 @@ public:
     [[nodiscard]] virtual bool is_awaited() const noexcept { return false; }
 
     const Arguments arguments;
-    Status status{};  ///< of a receive, once it has been matched
+    Status status{};           ///< of a receive, once it has been matched
+    bool is_orphaned = false;  ///< a receive whose source has shut down. That is an error only if somebody waits for it
 
 protected:
     ~TagRequest() = default;

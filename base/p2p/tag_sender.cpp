@@ -14,6 +14,7 @@ TagSender::TagSender(AmDispatcher& am_dispatcher, Rendezvous& rendezvous, const 
       may_stream_(may_stream),
       peers_(static_cast<std::size_t>(am_dispatcher.endpoints().size())) {
     am_dispatcher.route(PacketKind::tag_credit, [this](const Packet& packet) { on_credit(packet); });
+    am_dispatcher.route(PacketKind::tag_query, [this](const Packet& packet) { on_query(packet); });
 }
 
 [[gnu::flatten]] bool TagSender::try_send(const TagRequest::Arguments& send) {
@@ -48,8 +49,32 @@ bool TagSender::send_queued() {
         const std::scoped_lock lock(peer.send_lock);
         bool moved = false;
         while (!state_of(peer).queued.empty() && try_send_first(peer)) moved = true;
+        answer_if_ended(peer);
         return moved;
     });
+}
+
+void TagSender::end() {
+    has_ended_ = true;
+    for (int rank = 0; rank < am_dispatcher_.endpoints().size(); ++rank) {
+        if (Endpoint* const peer = am_dispatcher_.endpoints().connected(rank)) {
+            const std::scoped_lock lock(peer->send_lock);
+            answer_if_ended(*peer);
+        }
+    }
+}
+
+void TagSender::on_query(const Packet& packet) {
+    Endpoint& peer = am_dispatcher_.endpoints()[packet.source];
+    const std::scoped_lock lock(peer.send_lock);
+    state_of(peer).has_asked = true;
+    answer_if_ended(peer);
+}
+
+void TagSender::answer_if_ended(Endpoint& peer) {
+    Peer& state = state_of(peer);
+    if (has_ended_ && state.queued.empty() && std::exchange(state.has_asked, false))
+        am_dispatcher_.send_locked(peer, {PacketKind::tag_ended, 0, 0}, {});
 }
 
 void TagSender::fail(const std::exception_ptr& error) noexcept {

@@ -39,6 +39,9 @@ public:
     /// Retries those sends. Returns false if none has left.
     bool send_queued();
 
+    /// Says that this rank starts no more sends. The ranks that wait for one are told.
+    void end();
+
     /// Ends all sends, present and future, with that error.
     void fail(const std::exception_ptr& error) noexcept;
 
@@ -58,14 +61,17 @@ private:
         std::uint64_t used = 0;      // the credit for all that has been sent
         std::uint64_t granted = 0;   // the credit that the peer has sent, beyond the first window
         bool has_said_blocked = false;
+        bool has_asked = false;  // its tag_query has no answer yet
     };
 
     [[nodiscard]] Peer& state_of(const Endpoint& peer) { return peers_[static_cast<std::size_t>(peer.rank)]; }
     void on_credit(const Packet& packet);
+    void on_query(const Packet& packet);
 
     // The caller holds the peer's `send_lock`:
     [[nodiscard]] bool has_credit(const Peer& state) const { return state.used < sizes_.window + state.granted; }
     bool try_send_eager(Endpoint& peer, const TagRequest::Arguments& send);
+    void answer_if_ended(Endpoint& peer);
     bool try_send_first(Endpoint& peer);
     bool try_offer(Endpoint& peer, Pending& pending, std::size_t eager_size);
     bool try_push(Endpoint& peer, Pending& pending);
@@ -79,6 +85,7 @@ private:
     std::vector<Peer> peers_;
     ActiveList<int> with_queued_;
     ActiveList<int> with_offered_;
+    std::atomic<bool> has_ended_ = false;
 
     utils::SpinLock failure_lock_;  // guards `failure_`; no lock is taken under it
     std::exception_ptr failure_;

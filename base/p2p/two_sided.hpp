@@ -7,6 +7,10 @@
 //          <-- tag_credit (the total so far) ------------------------ after a quarter to half of the window is received
 //          --- tag_blocked (the total that it has been sent) -------> when the sender has no credit left
 //
+//   A receive from a rank that has shut down:
+//          <-- tag_query -------------------------------------------- once, when a receive has waited for that sender
+//          --- tag_ended -------------------------------------------> when the sender has shut down and sent all it had
+//
 // So a rank keeps one window of unexpected messages for each sender. If a sender stays blocked, the receiver widens its
 // window, out of a reserve of 32 windows that all senders share. That bound would still deadlock a program that wants a
 // later message first. So it is exceeded if a receive or a probe may be waiting for that sender, or if the job is idle.

@@ -255,6 +255,7 @@ bool Engine::progress_in_background() {
 void Engine::check_for_failures() {
     if (is_closed()) throw_not_allowed("a wait");
     check_for_dead_ranks();
+    messages_->check_sources();
     if (collectives_->is_busy()) collectives_->review();
 }
 
@@ -337,6 +338,7 @@ Ticker::Need Engine::tick() noexcept {
         Ticker::Need need = std::max(messages_->tick(), tick_collectives());
         if (host_ != nullptr) need = std::max(need, tick_for_guest());
         if (messages_->has_futures()) {
+            messages_->check_sources();
             check_for_dead_ranks();
             if (has_failure() && !propagate_failure({Activity::receive})) need = Ticker::Need::every_tick;
         }

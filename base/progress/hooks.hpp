@@ -54,6 +54,10 @@ public:
     /// Whether an asynchronous send or receive is unfinished.
     [[nodiscard]] virtual bool has_futures() const = 0;
 
+    /// Called now and then by long waits, and by the ticker. Ends the receives that wait for a rank which has shut
+    /// down.
+    virtual void check_sources() = 0;
+
     /// Ends all sends and receives, present and future, with that error.
     virtual void fail_requests(const std::exception_ptr& error) noexcept = 0;
 

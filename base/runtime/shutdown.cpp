@@ -113,6 +113,7 @@ void Job::finish_own_work() {
     two_sided_->receiver().close(
         std::make_exception_ptr(Cancelled("the receive was cancelled, because the Runtime is ending")));
     two_sided_->receiver().drop_messages();
+    two_sided_->sender().end();
     team_dispatcher_->begin_shutdown();
     engine_->wait({Activity::shutdown}, [&] {
         return is_inside_task_ || (!team_dispatcher_->has_futures() && !two_sided_->receiver().is_fetching());

@@ -53,6 +53,7 @@ private:
     bool receive_packets() override { return false; }
     void halt() noexcept override {}
     [[nodiscard]] bool has_futures() const override { return false; }
+    void check_sources() override {}
     void fail_requests(const std::exception_ptr& /*error*/) noexcept override {}
     bool serve_calls_elsewhere() override { return true; }
     void note_standstill() noexcept override {}

@@ -209,6 +209,7 @@ Target message_target() {
          to_mailbox(PacketKind::rts, Rts{6, 8, one << 46}, Words{1}),
          tagged(PacketKind::tag_eager, 1, one) + tagged(PacketKind::tag_rts, 2, Rts{7, 48, 0, 8}) +
              packet(Addressee::two_sided, PacketKind::tag_blocked, one - 1) +
+             packet(Addressee::two_sided, PacketKind::tag_query, one) +
              packet(Addressee::two_sided, PacketKind::tag_credit, one),
          tagged(PacketKind::tag_rts, 2, Rts{4, 16, 0, 8}) + rendezvous(PacketKind::rndv_head, 4, one) +
              rendezvous(PacketKind::rndv_data, 4, one),

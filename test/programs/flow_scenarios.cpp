@@ -283,6 +283,33 @@ int crossed_tags(const Arguments& /*arguments*/) {
     return 0;
 }
 
+/// The last rank sends more than a window and leaves. The others wait for a message that it has not sent: rank 0 in a
+/// receive, rank 1 for a future, and rank 2 in a probe. Then they receive what it has sent.
+int source_has_left(const Arguments& /*arguments*/) {
+    std::vector<int> data(1000);
+    Runtime runtime;
+    const Team& world = runtime.world();
+    const Team others = world.split(world.rank() < 3 ? 0 : -1);
+    constexpr int messages = 100;
+    if (!others) {
+        for (int sent = 0; sent < 3 * messages; ++sent) (void)world.send_async(sent % 3, data, 1);
+        return 0;
+    }
+    (void)world.receive_async(3, data, 3);  // nobody waits for it, so it is no error
+    int told = 0;
+    try {
+        if (world.rank() == 0) world.receive(3, data, 2);
+        if (world.rank() == 1) world.receive_async(3, data, 2).get();
+        if (world.rank() == 2) (void)world.probe(3, 2);
+    } catch (const PeerFailed& error) {
+        told = error.rank() == 3 ? 1 : 0;
+    }
+    for (int received = 0; received < messages; ++received) world.receive(3, data, 1);
+    told = others.allreduce(told, sum);
+    if (world.rank() == 0) std::cout << told << " were told\n";
+    return 0;
+}
+
 /// Rank 1 sends messages that nobody receives, and rank 0 leaves a receive without a message. A coroutine of rank
 /// 0's awaits one that comes late.
 int loose_ends(const Arguments& /*arguments*/) {
@@ -323,6 +350,7 @@ Scenarios flow_scenarios() {
             {"send-before-receiving", send_before_receiving},
             {"destroy-in-mid-transfer", destroy_in_mid_transfer},
             {"crossed-tags", crossed_tags},
+            {"source-has-left", source_has_left},
             {"loose-ends", loose_ends}};
 }
 

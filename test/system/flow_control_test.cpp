@@ -90,6 +90,14 @@ TEST_F(FlowControl, AMailboxMayBeDestroyedWhileItsLargeMessagesAreBeingRead) {
     }
 }
 
+TEST_F(FlowControl, AWaitForAMessageThatARankHasLeftWithoutSendingEnds) {
+    for (const char* transport : {"shm", "tcp"}) {
+        EXPECT_THAT(scenario(4, {"source-has-left"}, {"--mca", "transport", transport, "--mca", "send_window", "64K"}),
+                    exits(0, "3 were told\n", ""))
+            << transport;
+    }
+}
+
 TEST_F(FlowControl, AStallReportNamesTheUnmatchedSendsAndReceives) {
     EXPECT_THAT(scenario(2, {"crossed-tags"}, {"--mca", "stall_timeout", is_sanitized ? "2s" : "700ms"}),
                 exits(1,

@@ -139,7 +139,9 @@ Backend::WorkPointer Backend::barrier(const c10d::BarrierOptions& options) {
 
 // Any barrier names the ranks that have not come.
 void Backend::monitoredBarrier(const c10d::BarrierOptions& options, bool /*waits_for_all*/) {
-    barrier(options)->wait(kNoTimeout);
+    c10d::BarrierOptions limited = options;
+    if (limited.timeout.count() == 0) limited.timeout = std::chrono::milliseconds(1);  // and not the group's
+    barrier(limited)->wait(kNoTimeout);
 }
 
 Backend::WorkPointer Backend::broadcast(List& tensors, const c10d::BroadcastOptions& options) {
