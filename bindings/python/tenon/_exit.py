@@ -56,8 +56,10 @@ def _install_hooks() -> None:
     earlier = sys.excepthook
 
     def on_uncaught(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        if hasattr(sys, "ps1") or sys.flags.inspect:  # the prompt comes back
-            return earlier(kind, error, trace)
+        has_prompt = hasattr(sys, "ps1") or sys.flags.inspect
+        if has_prompt or os.getpid() != _hooked_process:  # the rank goes on
+            earlier(kind, error, trace)
+            return
         if isinstance(error, PeerFailed):  # one line, so that the failed rank's own traceback stands out
             error, trace = error.with_traceback(None), None
         earlier(kind, error, trace)

@@ -1,5 +1,6 @@
 """The result of an asynchronous call."""
 
+import time
 from collections.abc import Callable, Generator
 from typing import Any, Generic, TypeVar
 
@@ -9,6 +10,7 @@ T = TypeVar("T")
 
 _POLLS_BEFORE_SLEEPING = 100
 _SECONDS_BETWEEN_POLLS = 0.001
+_SECONDS_OF_A_BUSY_POLL = 50e-6  # such a poll has moved a part of a large array, and the next part is due soon
 
 
 class Future(Generic[T]):
@@ -44,11 +46,13 @@ class Future(Generic[T]):
     async def _wait_in_loop(self) -> T:
         import asyncio  # it takes longer to import than the rest of the package
 
-        polls = 0
+        idle_polls = 0
         try:
+            began = time.perf_counter()
             while not self.done():
-                polls += 1
-                await asyncio.sleep(0 if polls < _POLLS_BEFORE_SLEEPING else _SECONDS_BETWEEN_POLLS)
+                idle_polls = 0 if time.perf_counter() - began > _SECONDS_OF_A_BUSY_POLL else idle_polls + 1
+                await asyncio.sleep(0 if idle_polls < _POLLS_BEFORE_SLEEPING else _SECONDS_BETWEEN_POLLS)
+                began = time.perf_counter()
         except asyncio.CancelledError:
             self._call.give_up()
             raise

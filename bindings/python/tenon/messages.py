@@ -1,11 +1,14 @@
 """A team's sends and receives."""
 
 import pickle
+import reprlib
 import threading
+from collections.abc import Callable
 from typing import Any, Final, NamedTuple
 
 from tenon import _core
 from tenon._types import Array
+from tenon.errors import DtypeError, UsageError
 from tenon.future import Future
 from tenon.objects import as_pickle
 
@@ -28,6 +31,17 @@ def _status_from(native: _core.Status | None) -> Status:
     return Status(native.source, native.tag, native.count)
 
 
+def _start(call: Callable[[int, Array, int], _core.Call], rank: int, data: Array, tag: int) -> _core.Call:
+    """MPI has the array before the rank, so this mistake deserves a clear message."""
+    try:
+        return call(rank, data, tag)
+    except DtypeError:
+        raise
+    except TypeError:
+        given = f"rank={reprlib.repr(rank)}, tag={reprlib.repr(tag)}"
+        raise TypeError(f"the rank, which comes first, and the tag must be integers of 32 bits: {given}") from None
+
+
 class Messages:
     """These calls are not collective, and any thread may make them.
 
@@ -40,18 +54,18 @@ class Messages:
 
     def send(self, rank: int, data: Array, tag: int = 0) -> None:
         """Returns when `data` may be reused. A large message waits for its receive."""
-        self._team.send(rank, data, tag).wait(None)
+        _start(self._team.send, rank, data, tag).wait(None)
 
     def send_async(self, rank: int, data: Array, tag: int = 0) -> Future[None]:
         """Starts `send`."""
-        return Future(self._team.send(rank, data, tag), lambda _: None)
+        return Future(_start(self._team.send, rank, data, tag), lambda _: None)
 
     def receive(self, rank: int, out: Array, tag: int = 0) -> Status:
         """Waits for a message, and stores it at the start of `out`.
 
         A message that is longer than `out`, or has another dtype, is dropped and raises UsageError.
         """
-        call = self._team.receive(rank, out, tag)
+        call = _start(self._team.receive, rank, out, tag)
         try:
             return _status_from(call.wait(None))
         finally:
@@ -59,14 +73,18 @@ class Messages:
 
     def receive_async(self, rank: int, out: Array, tag: int = 0) -> Future[Status]:
         """Starts `receive`."""
-        return Future(self._team.receive(rank, out, tag), _status_from)
+        return Future(_start(self._team.receive, rank, out, tag), _status_from)
 
     def send_receive(self, destination: int, data: Array, source: int, out: Array, tag: int = 0) -> Status:
-        """Sends and receives at once, so that a ring or a pair of ranks cannot deadlock."""
-        sending = self.send_async(destination, data, tag)
-        status = self.receive(source, out, tag)
-        sending.result()
-        return status
+        """Sends and receives at once, so that a ring or a pair cannot deadlock. The arrays must not overlap."""
+        if data is out:
+            raise UsageError("send_receive needs two arrays, and `out` is `data`. Send a copy")
+        receiving = _start(self._team.receive, source, out, tag)
+        try:
+            self.send(destination, data, tag)
+            return _status_from(receiving.wait(None))
+        finally:
+            receiving.cancel()
 
     def probe(self, rank: int = ANY_RANK, tag: int = 0) -> Status:
         """Waits for the message that a receive would get, and describes it without receiving it."""

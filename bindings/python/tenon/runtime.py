@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 import uuid
-from collections.abc import Mapping
+import weakref
+from collections.abc import Callable, Mapping
 from types import TracebackType
 from typing import NoReturn
 
@@ -15,6 +17,8 @@ from tenon.team import Team
 
 
 def _as_text(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ",".join(map(_as_text, value))
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -23,7 +27,7 @@ class Runtime:
 
     Most programs need only `tenon.world()`. Make a Runtime to give settings, or to end the job before Python exits:
 
-        with tenon.Runtime(barrier="central") as runtime:
+        with tenon.Runtime(stall_timeout="10m") as runtime:
             runtime.world.barrier()
 
     It is collective. Settings are parameters by name, as keywords or in a mapping. They override the site's and the
@@ -31,18 +35,28 @@ class Runtime:
     those processes, and needs no launcher of Tenon's.
     """
 
-    world: Team
-    """All ranks of the job."""
-
     def __init__(
         self, settings: Mapping[str, object] | None = None, *, comm: Communicator | None = None, **more: object
     ) -> None:
         texts = {name: _as_text(value) for name, value in {**(settings or {}), **more}.items()}
-        if comm is None and _store.is_under_torchrun():
+        has_all_ranks = comm is None
+        if has_all_ranks and _store.is_under_torchrun():
             comm = _store.torchrun_group()
         self._session = _core.Session.start(texts, comm)
         _exit.watch(self._session)
-        self.world = Team(self, self._session.world())
+        self._world: Callable[[], Team | None] = lambda: None
+        if has_all_ranks:
+            _open_worlds.append(self.world)
+
+    @property
+    def world(self) -> Team:
+        """All ranks of the job."""
+        # A team refers to its Runtime. A cycle would keep a closed job's memory mapped until a full collection.
+        with _team_lock:
+            if (team := self._world()) is None:
+                team = Team(self, self._session.world())
+                self._world = weakref.ref(team)
+            return team
 
     def __enter__(self) -> Runtime:
         return self
@@ -56,6 +70,8 @@ class Runtime:
 
     def close(self) -> None:
         """Collective. Finishes this rank's calls, and waits for the other ranks. Python's exit does this too."""
+        with contextlib.suppress(ValueError):
+            _open_worlds.remove(self.world)
         self._session.close()
         _exit.forget_ended()
 
@@ -90,7 +106,9 @@ class Runtime:
 # process groups share them, so that a script is one job.
 _shared: dict[str, Runtime] = {}
 _world: Team | None = None
+_open_worlds: list[Team] = []  # of the runtimes that were made without `comm`, the oldest first
 _world_lock = threading.RLock()
+_team_lock = threading.RLock()
 
 
 def shared_team(members: _store.StoreGroup) -> Team:
@@ -105,10 +123,15 @@ def shared_team(members: _store.StoreGroup) -> Team:
 
 
 def world() -> Team:
-    """The team of all the job's ranks. The first call is collective: it starts a Runtime, which lasts until the exit."""
+    """The team of all the job's ranks. The first call is collective: it starts a Runtime that lasts until the exit.
+
+    But if the program has made a Runtime before that, without `comm`, this is that Runtime's world while it is open.
+    """
     global _world
     with _world_lock:
         if _world is None:
+            if _open_worlds:
+                return _open_worlds[0]
             if _store.is_under_torchrun():
                 _world = shared_team(_store.torchrun_group())
             else:

@@ -23,8 +23,8 @@ def build_once(
     """Collective. Returns the path of the finished file, which must not be changed.
 
     Unless the cache in `directory` has `key`, one rank calls `builder(output)`, which writes that file. The builder
-    fails by raising, or by returning False or an integer other than 0. It must make no collective call. If anything
-    fails on any rank, every rank raises StagingFailed.
+    fails by raising, or by returning False or the result of a `subprocess.run` that has failed. Any other result is
+    ignored. It must make no collective call. If anything fails on any rank, every rank raises StagingFailed.
 
     With `build_on="root"`, rank 0 builds, and the file is sent to the ranks that do not share its directory. With
     "node", one rank builds for each directory. With "process", every rank builds, in a directory of its own.
@@ -39,8 +39,9 @@ def build_once(
         except BaseException as error:
             raised.append(error)
             return "".join(traceback.format_exception_only(error)).strip().encode(errors="backslashreplace").decode()
-        has_failed = not result if isinstance(result, bool) else isinstance(result, int) and result != 0
-        return f"it has returned {result}" if has_failed else None
+        if status := getattr(result, "returncode", 0):
+            return f"its command has ended with status {status}"
+        return "it has returned False" if result is False else None
 
     try:
         return team._team.build_once(directory, os.fsencode(key), _BUILD_ON.index(build_on), build)
@@ -51,7 +52,12 @@ def build_once(
 
 
 def build_key(
-    team: Team, source: str, *, compiler: str = "cc", flags: Sequence[str] = (), target: str | None = None
+    team: Team,
+    source: str,
+    *,
+    compiler: str = "cc",
+    flags: Sequence[str | os.PathLike[str]] = (),
+    target: str | None = None,
 ) -> str:
     """Collective. A key for `build_once` that changes with the source text, the compiler's version, and the flags.
 
@@ -59,4 +65,4 @@ def build_key(
     """
     if isinstance(flags, str):
         raise UsageError("flags is a list of strings, such as ['-O2']")
-    return team._team.build_key(source, compiler, list(flags), target)
+    return team._team.build_key(source, compiler, [os.fspath(flag) for flag in flags], target)

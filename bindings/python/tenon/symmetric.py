@@ -28,33 +28,43 @@ class Symmetric:
     every rank has dropped the array and all views of it.
     """
 
-    local: NDArray[Any]
-    """This rank's part. It and its views keep the memory alive, even after the Runtime has been closed."""
-
     def __init__(self, team: _core.Team, shape: int | Sequence[int], dtype: DTypeLike) -> None:
         import numpy as np  # a program without symmetric arrays starts sooner
 
-        lengths = tuple(map(operator.index, shape)) if isinstance(shape, Sequence) else (operator.index(shape),)
+        sample = np.empty(0, dtype)
+        lengths = (*map(operator.index, np.atleast_1d(shape).tolist()), *sample.shape[1:])  # a dtype may have axes
         if min(lengths, default=0) < 0 or math.prod(lengths) > sys.maxsize:
             raise UsageError(f"no array can have the shape {lengths}")
-        sample = np.empty(0, dtype)
         self._array = _core.Array.allocate(team, math.prod(lengths), sample)
-        self.local = self._array.bytes().view(sample.dtype).reshape(lengths)
+        self._local = self._array.bytes().view(sample.dtype).reshape(lengths)
+
+    def __repr__(self) -> str:
+        return f"<tenon.Symmetric: shape {self._local.shape}, {self._local.dtype}>"
+
+    @property
+    def local(self) -> NDArray[Any]:
+        """This rank's part. It and its views keep the memory alive, even after the Runtime has been closed."""
+        return self._local
+
+    @local.setter
+    def local(self, array: NDArray[Any]) -> None:
+        if array is not self._local:  # `local += 1` assigns the same array
+            raise AttributeError("other ranks would not see another array. Fill this one, with `local[...] = values`")
 
     def put(self, rank: int, index: Index, data: Array) -> None:
         """Writes `data`, an array of the same dtype or a single number, to that rank's elements from `index` on."""
         self._array.put(rank, self._flat(index), self._as_array(data))
 
     def get(self, rank: int, index: Index = 0, count: int | None = None, *, out: Array = None) -> Array:
-        """Returns a copy of that rank's elements from `index` on: `count` of them, or else all, or as many as fill `out`."""
+        """Copies that rank's elements from `index` on: `count` of them, as many as fill `out`, or else all."""
         import numpy as np
 
         start = self._flat(index)
         if out is None:
-            if count is not None and not 0 <= count <= self.local.size:
-                raise UsageError(f"count is {count}, and the symmetric array has {self.local.size} elements")
-            rest = self.local.shape if start == 0 else max(self.local.size - start, 0)
-            out = np.empty(rest if count is None else count, self.local.dtype)
+            if count is not None and not 0 <= count <= self._local.size:
+                raise UsageError(f"count is {count}, and the symmetric array has {self._local.size} elements")
+            rest = self._local.shape if start == 0 else max(self._local.size - start, 0)
+            out = np.empty(rest if count is None else count, self._local.dtype)
         elif count is not None:
             raise UsageError("get takes `count` or `out`, and not both")
         self._array.get(rank, start, out)
@@ -118,13 +128,13 @@ class Symmetric:
                 return value
             left = None if timeout is None else timeout - (time.monotonic() - began)
             bits = None if left is not None and left < 0 else self._array.await_change(flat, bits, left)
-        raise Timeout(f"timed out after {timeout} s in wait_until, with element {index} at {self.local.flat[flat]}")
+        raise Timeout(f"timed out after {timeout} s in wait_until, with element {index} at {self._local.flat[flat]}")
 
     def _flat(self, index: Index) -> int:
-        shape = self.local.shape
+        shape = self._local.shape
         if not isinstance(index, tuple):
-            if not 0 <= index <= self.local.size:
-                raise UsageError(f"index {index} is out of range: the symmetric array has {self.local.size} elements")
+            if not 0 <= index <= self._local.size:
+                raise UsageError(f"index {index} is out of range: the symmetric array has {self._local.size} elements")
             return operator.index(index)
         if len(index) != len(shape) or not all(0 <= one < length for one, length in zip(index, shape, strict=True)):
             raise UsageError(f"index {index} is out of range: the symmetric array has the shape {shape}")
@@ -136,24 +146,26 @@ class Symmetric:
 
         if type(data) not in (bool, int, float, complex):
             return data
-        dtype = self.local.dtype
+        dtype = self._local.dtype
         if type(data) is int and dtype.kind in "iu":
             fits = np.iinfo(dtype).min <= data <= np.iinfo(dtype).max
+        elif dtype.kind in "fc" and type(data) in (int, float):
+            fits = not float(np.finfo(dtype).max) < abs(data) < math.inf
         else:
-            fits = np.can_cast(type(data), dtype, "same_kind")
+            fits = dtype.kind in "biufc" and np.can_cast(type(data), dtype, "same_kind")
         if not fits:
             raise DtypeError(f"{data!r} does not fit the symmetric array's {dtype}")
         return np.array(data, dtype)
 
     def _require_atomic(self, kinds: str) -> None:
-        dtype = self.local.dtype
+        dtype = self._local.dtype
         if dtype.kind not in kinds or dtype.itemsize not in (4, 8) or not dtype.isnative:
             wanted = "integers or floats" if "f" in kinds else "integers"
             raise DtypeError(f"the call needs {wanted} of 32 or 64 bits, and the symmetric array has {dtype}")
 
     def _bits_of(self, value: Number, kinds: str = "iuf") -> int:
         self._require_atomic(kinds)
-        number = value.item() if hasattr(value, "item") else value
+        number = value.item() if hasattr(value, "item") and math.prod(value.shape) == 1 else value
         if type(number) not in (bool, int, float):
             raise DtypeError(f"an atomic takes a number, and not {value!r}")
         return int.from_bytes(self._as_array(number).tobytes(), sys.byteorder)
@@ -161,7 +173,7 @@ class Symmetric:
     def _value_of(self, bits: int) -> Number:
         import numpy as np
 
-        return np.frombuffer(bits.to_bytes(self.local.itemsize, sys.byteorder), self.local.dtype).item()
+        return np.frombuffer(bits.to_bytes(self._local.itemsize, sys.byteorder), self._local.dtype).item()
 
     def _fetch(self, rank: int, index: Index, operation: int, operand: int, expected: int = 0) -> Number:
         return self._value_of(self._array.atomic(rank, self._flat(index), operation, operand, expected, True))
