@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING
 from tenon.errors import Timeout
 
 if TYPE_CHECKING:
-    from torch.distributed import Store
+    from torch._C._distributed_c10d import Store
 
 # A rank under torchrun puts its process id here. Its children inherit torchrun's variables, and are no ranks.
 _RANK_PROCESS = "TENON_TORCHRUN_PROCESS"
 
 _MOST_NAMED = 16
+_SECONDS_BEFORE_CHECKING = 1
 
 
 class StoreGroup:
@@ -32,13 +33,18 @@ class StoreGroup:
         hello/r = a random token      -->
                                       <--       reply/TOKEN = the name, for each token that it sees
         NAME/0/r                      -->       the first round of `allgather`, which ends rank 0's replies
+
+    A store cannot tell that a process has died. So a long wait keeps calling `check`, which may end it by raising.
     """
 
-    def __init__(self, store: Store, rank: int, size: int, timeout: timedelta) -> None:
+    def __init__(
+        self, store: Store, rank: int, size: int, timeout: timedelta, check: Callable[[], None] = lambda: None
+    ) -> None:
         self.rank = rank
         self.size = size
         self._store = store
         self._timeout = timeout
+        self._check = check
         self._round = 0
         token = uuid.uuid4().hex
         if rank == 0:
@@ -90,6 +96,8 @@ class StoreGroup:
                     f"timed out after {self._timeout.total_seconds():g} s while forming a group of {self.size} ranks. "
                     f"Not arrived: rank{'s' if len(late) > 1 else ''} {names}."
                 )
+            if waited > _SECONDS_BEFORE_CHECKING:
+                self._check()
             for rank in ranks:
                 nudge(rank)
             time.sleep(min(max(waited / 8, 0.0001), 0.1))
@@ -103,13 +111,14 @@ def is_under_torchrun() -> bool:
 
 @functools.cache
 def _torchrun_store() -> tuple[Store, int, int]:
-    import torch.distributed as dist
+    from torch._C._distributed_c10d import PrefixStore
+    from torch.distributed.rendezvous import rendezvous
 
-    store, rank, size = next(dist.rendezvous("env://"))
-    return dist.PrefixStore("tenon_world", store), rank, size
+    store, rank, size = next(rendezvous("env://"))
+    return PrefixStore("tenon_world", store), rank, size
 
 
 def torchrun_group() -> StoreGroup:
     """Collective over all of torchrun's processes."""
     store, rank, size = _torchrun_store()
-    return StoreGroup(store, rank, size, store.timeout)
+    return StoreGroup(store, rank, size, store.timeout)  # type: ignore[attr-defined]

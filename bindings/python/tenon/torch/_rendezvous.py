@@ -8,7 +8,7 @@ import socket
 from collections.abc import Iterator
 from urllib.parse import parse_qs, urlparse
 
-import torch.distributed as dist
+from torch._C._distributed_c10d import HashStore, PrefixStore, Store, TCPStore
 
 from tenon import runtime
 
@@ -16,14 +16,14 @@ _starts = itertools.count()
 
 
 @functools.cache
-def _world_store() -> dist.Store:
+def _world_store() -> Store:
     """Collective. Rank 0 serves it on a free port, which Tenon tells the other ranks."""
     world = runtime.world()
     if world.size == 1:
-        return dist.HashStore()
-    served = dist.TCPStore("localhost", 0, is_master=True, wait_for_workers=False) if world.rank == 0 else None
+        return HashStore()
+    served = TCPStore("localhost", 0, is_master=True, wait_for_workers=False) if world.rank == 0 else None
     host, port = world.broadcast_object(served and (socket.gethostname(), served.port))
-    return served or dist.TCPStore("localhost" if host == socket.gethostname() else host, port)
+    return served or TCPStore("localhost" if host == socket.gethostname() else host, port)
 
 
 def install() -> None:
@@ -31,12 +31,12 @@ def install() -> None:
     handlers = importlib.import_module("torch.distributed.rendezvous")._rendezvous_handlers
     from_environment = handlers["env"]
 
-    def from_environment_or_launcher(url: str, **options: object) -> Iterator[tuple[dist.Store, int, int]]:
+    def from_environment_or_launcher(url: str, **options: object) -> Iterator[tuple[Store, int, int]]:
         given = parse_qs(urlparse(url).query)
         names_size = given.get("world_size", ["-1"]) != ["-1"] or os.environ.get("WORLD_SIZE")
         if "rank" in given or os.environ.get("RANK") or names_size:
             yield from from_environment(url, **options)
         else:
-            yield dist.PrefixStore(str(next(_starts)), _world_store()), runtime.world().rank, runtime.world().size
+            yield PrefixStore(str(next(_starts)), _world_store()), runtime.world().rank, runtime.world().size
 
     handlers["env"] = from_environment_or_launcher
