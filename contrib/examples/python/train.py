@@ -91,7 +91,7 @@ def main() -> None:
     modes = "\n".join(f"{mode}: {meaning}" for mode, meaning in MODES.items())
     parser.add_argument("--mode", choices=MODES, default="paced", help=modes)
     parser.add_argument("--steps", type=int, default=15)
-    parser.add_argument("--batch", type=int, default=8, help="sequences on each rank")
+    parser.add_argument("--batch", type=int, default=16, help="sequences on each rank")
     parser.add_argument("--width", type=int, default=384, help="a multiple of 8")
     parser.add_argument("--layers", type=int, default=6)
     options = parser.parse_args()

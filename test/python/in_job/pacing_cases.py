@@ -107,6 +107,12 @@ def test_optimizers_give_ddps_weights(name):
     assert_same_as_ddp(make_optimizer=lambda model: getattr(optim, name)(model.parameters(), lr=0.01), tolerance=1e-7)
 
 
+def test_muon_gives_ddps_weights():
+    assert_same_as_ddp(
+        make=lambda: nn.Linear(6, 6, bias=False), make_optimizer=lambda one: optim.Muon(one.parameters())
+    )
+
+
 @pytest.mark.parametrize("option", ["foreach", "fused", "amsgrad"])
 def test_variants_of_adamw_give_ddps_weights(option):
     assert_same_as_ddp(make_optimizer=lambda model: optim.AdamW(model.parameters(), **{option: True}))
