@@ -109,6 +109,10 @@ def test_runtimes_follow_each_other_with_their_own_settings_and_views_outlive_th
     assert sorted(lines) == ["ranks 2"] * 2 + ["timeout 1000s"] * 2
 
 
+def test_a_runtime_can_start_after_one_whose_settings_were_wrong():
+    assert output_of(play("wrong_settings", ranks=3)) == "ranks 3\n" * 3
+
+
 def test_world_is_the_programs_own_runtime_while_that_is_open():
     assert output_of(play("world_inside_a_runtime")) == "ranks 2\n" * 2
 

@@ -173,8 +173,6 @@ def runtimes():
     assert all("closed" in str(error_of(call)) for call in (first.world.barrier, first.flush, partial(array.get, 0)))
     assert unmatched.done()
     assert isinstance(error_of(unmatched.result), tenon.Cancelled)
-    assert "Did you mean 'stall_warning'" in str(error_of(lambda: tenon.Runtime(stall_warnin="1s", mca_strict=True)))
-    assert isinstance(error_of(lambda: tenon.Runtime(stall_warning="soon")), tenon.SettingError)
     with tenon.Runtime(stall_timeout="9m") as second:
         assert second.parameter("stall_warning") != "420s"
         second.world.allocate(LARGE, "uint8").local[:] = 1
@@ -182,6 +180,15 @@ def runtimes():
         assert (view == 7).all()
         view[:] = 8
         say("timeout", second.parameter("stall_timeout"))
+    say("ranks", count_ranks())
+
+
+def wrong_settings():
+    """It tries often, because a rank may begin its next start-up while another is still ending the last."""
+    assert "Did you mean 'stall_warning'" in str(error_of(lambda: tenon.Runtime(stall_warnin="1s", mca_strict=True)))
+    for _ in range(60):
+        error = error_of(lambda: tenon.Runtime(stall_warning="soon"))
+        assert isinstance(error, tenon.SettingError) and "'soon' for stall_warning" in str(error), repr(error)
     say("ranks", count_ranks())
 
 
