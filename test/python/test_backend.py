@@ -3,7 +3,7 @@
 import pytest
 from launching import PROGRAMS, PYTHON, output_of, pytest_in_job, run, run_on_hosts, tenon_run, torchrun
 
-RESULTS = pytest_in_job("backend_collective_cases.py", "backend_message_cases.py", "backend_training_cases.py")
+RESULTS = pytest_in_job(*(f"backend_{topic}_cases.py" for topic in ("collective", "work", "message", "training")))
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 3])
