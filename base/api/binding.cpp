@@ -92,8 +92,12 @@ PendingCall Binding::receive(const Team& team, const MessageBuffer& message) {
 }
 
 bool Binding::cancel(const Team& team, const PendingCall& call) {
-    auto* const request = call.receive_ ? dynamic_cast<base::TagRequest*>(call.receive_.get()) : nullptr;
+    auto* const request = dynamic_cast<base::TagRequest*>(call.receive_.get());
     return request != nullptr && team.state().two_sided().receiver().cancel(*request);
+}
+
+void Binding::note_wait(const PendingCall& call) noexcept {
+    if (auto* const request = dynamic_cast<base::TagRequest*>(call.receive_.get())) request->is_waited_for = true;
 }
 
 void Binding::wait(const Team& team, FunctionRef<bool()> is_done, const char* awaited) {

@@ -111,7 +111,7 @@ public:
 
     void complete(const std::exception_ptr& error) noexcept override {
         if (error) {
-            is_orphaned ? this->cancel(error) : this->fail(error);
+            this->fail(error);
         } else if constexpr (!std::is_void_v<Result>) {
             this->store(status);
         }

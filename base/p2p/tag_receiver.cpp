@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
 
@@ -113,10 +114,11 @@ void TagReceiver::check_sources() {
         const std::exception_ptr error = posted_for(source) == 0 ? nullptr : error_if_ended(source);
         if (!error) continue;
         for (const auto& posted : matcher_.posted()) {
-            if (posted.envelope.rank != source) continue;
+            const TagRequest& request = *posted.receive;
+            const bool holds_up_program = request.is_blocking() || request.is_awaited() || request.is_waited_for;
+            if (posted.envelope.rank != source || !holds_up_program) continue;
             matcher_.withdraw(posted.envelope, posted.receive);
             --posted_for(source);
-            posted.receive->is_orphaned = true;
             posted.receive->complete(error);
         }
         engine_.wake();
@@ -132,8 +134,8 @@ void TagReceiver::check_source_of_probe(int source) {
 std::exception_ptr TagReceiver::error_if_ended(int source) {
     Peer& peer = state_of(source);
     if (source == rendezvous_.rank()) return nullptr;
-    if (peer.waits_seen < waits_before_query && ++peer.waits_seen == waits_before_query)
-        am_dispatcher_.send(source, {PacketKind::tag_query, 0, 0}, {});
+    if (peer.waits_seen == waits_before_query - 1) am_dispatcher_.send(source, {PacketKind::tag_query, 0, 0}, {});
+    peer.waits_seen = std::min(peer.waits_seen + 1, waits_before_query);
     if (!peer.ended_at || Clock::now() - *peer.ended_at < grace_after_end) return nullptr;
     return std::make_exception_ptr(
         PeerFailed(source, fmt::format("rank {} has shut Tenon down without sending the message that rank {} waits for",

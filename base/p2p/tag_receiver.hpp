@@ -39,7 +39,8 @@ public:
     /// The message that a receive with this envelope would get now.
     std::optional<Message> probe(const Envelope& envelope);
 
-    /// Ends the receives whose source has shut down, with PeerFailed. A long wait or the ticker calls it, at any rate.
+    /// Ends the receives that are waited for, and whose source has shut down, with PeerFailed. A long wait or the
+    /// ticker calls it, at any rate.
     void check_sources();
 
     /// For a wait in a probe of that rank: throws what a receive would get from `check_sources`.

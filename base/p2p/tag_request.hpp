@@ -6,6 +6,7 @@
 #include <tenon/detail/reducer.hpp>
 #include <tenon/status.hpp>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -48,8 +49,8 @@ public:
     [[nodiscard]] virtual bool is_awaited() const noexcept { return false; }
 
     const Arguments arguments;
-    Status status{};           ///< of a receive, once it has been matched
-    bool is_orphaned = false;  ///< a receive whose source has shut down. That is an error only if somebody waits for it
+    Status status{};                          ///< of a receive, once it has been matched
+    std::atomic<bool> is_waited_for = false;  ///< a thread or a task has begun to wait for its future
 
 protected:
     ~TagRequest() = default;

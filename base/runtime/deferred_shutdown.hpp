@@ -14,4 +14,8 @@ void defer_shutdown(std::function<void()> finish, std::function<void()> interrup
 /// fences at the launcher in the same order. With a `status` other than 0 it interrupts them, as `exit` does.
 void await_deferred_shutdowns(int status = 0);
 
+/// For a new Runtime that makes no such fence, and whose ranks may be what the others are waiting for. It frees the
+/// memory and ports of the shutdowns that finish within a second.
+void await_deferred_shutdowns_briefly();
+
 }  // namespace tenon::base

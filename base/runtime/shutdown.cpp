@@ -65,12 +65,13 @@ void Job::shut_down(Departure departure) noexcept {
         if (host_ == nullptr && is_exiting_with_failure())
             return control_block_->raise(proc_info().rank, NodeControlBlock::Cause::exited);
         if (engine_->has_thrown_failure()) return;
-        finish_own_work();
-        announce_arrival();
-        if (departure == Departure::at_own_pace && proc_info().size > 1) {
+        const bool leaves_now = departure == Departure::at_own_pace && proc_info().size > 1;
+        if (leaves_now) {
             engine_->expect_late_peers();
-        } else if (wait_for_arrivals()) {
-            return shut_down_collectively(false);
+        } else {
+            finish_own_work();
+            announce_arrival();
+            if (wait_for_arrivals()) return shut_down_collectively(false);
         }
         continue_in_background();
         is_deferred = true;
@@ -149,6 +150,10 @@ bool Job::wait_for_arrivals() {
 void Job::continue_in_background() {
     const auto finish = [this] {
         attempt([this] {
+            if (departure_ == Departure::at_own_pace) {
+                finish_own_work();
+                announce_arrival();
+            }
             engine_->wait({Activity::shutdown}, [this] { return all_have_arrived_.load(); });
             shut_down_collectively(true);
         });

@@ -2,6 +2,7 @@
 
 #include "base/bootstrap/allgather_bootstrap.hpp"
 #include "base/bootstrap/exit_watch.hpp"
+#include "base/bootstrap/kept_connection.hpp"
 #include "base/bootstrap/launcher.hpp"
 #include "base/bootstrap/node_map.hpp"
 #include "base/config/configure.hpp"
@@ -62,27 +63,35 @@ std::string explain_division(const params::Registry& parameters) {
 
 std::shared_ptr<Job> Startup::run(const std::map<std::string, std::string>& program_settings,
                                   const Gathering* gathering, HostMpi* host) {
-    await_deferred_shutdowns();
+    gathering == nullptr ? await_deferred_shutdowns() : await_deferred_shutdowns_briefly();
     if (host == nullptr) watch_for_exit();
     auto job = std::make_shared<Job>();
     job->host_ = host;
     job->job_map_.is_guest = host != nullptr;
-    Startup startup(*job, gathering);
-    BootstrapAgreement agreement = startup.begin(program_settings);
+    try {
+        Startup(*job, gathering).start(program_settings);
+    } catch (const SettingError&) {
+        if (gathering == nullptr) keep_connection(std::move(job->bootstrap_));
+        throw;
+    }
+    return job;
+}
+
+void Startup::start(const std::map<std::string, std::string>& program_settings) {
+    BootstrapAgreement agreement = begin(program_settings);
     agreement.attempt([&] {
-        startup.build_parts();
-        if (host != nullptr) job->engine_->attach(*host);
+        build_parts();
+        if (job_.host_ != nullptr) job_.engine_->attach(*job_.host_);
     });
-    for (const Selection& selection : job->selections_) {
+    for (const Selection& selection : job_.selections_) {
         for (const std::string& fallback : selection.fallbacks()) agreement.warn(fallback);
-        job->selection_log_.add(selection, selection.fallbacks());
+        job_.selection_log_.add(selection, selection.fallbacks());
     }
     agreement.agree();
 
-    startup.form_world();
-    if (job->proc_info().rank == 0 && job->parameters()["mca_explain"].boolean()) utils::report(startup.explain_job());
-    PoolReference::open(*job->tasks_);
-    return job;
+    form_world();
+    if (job_.proc_info().rank == 0 && job_.parameters()["mca_explain"].boolean()) utils::report(explain_job());
+    PoolReference::open(*job_.tasks_);
 }
 
 std::shared_ptr<Job> Startup::run_until_transports() {
@@ -127,6 +136,7 @@ BootstrapAgreement Startup::connect(const std::map<std::string, std::string>& pr
         job_.bootstrap_ = start_allgather_bootstrap(*gathering_);
     } else if (!alone && has_pmix_server(environment_)) {
         job_.bootstrap_ = start_pmix_client(timeout);
+        keep_connection(nullptr);
         if (const std::string size = utils::value_of(environment_, job_size_variable);
             job_.proc_info().size == 1 && !size.empty() && size != "1") {
             throw Error("`tenon run` started " + size +

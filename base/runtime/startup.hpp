@@ -28,6 +28,7 @@ private:
     explicit Startup(Job& job, const Gathering* gathering = nullptr)
         : job_(job), gathering_(gathering), environment_(utils::read_environment()) {}
 
+    void start(const std::map<std::string, std::string>& program_settings);
     BootstrapAgreement begin(const std::map<std::string, std::string>& program_settings);
     BootstrapAgreement connect(const std::map<std::string, std::string>& program_settings);
     void agree_on_settings(BootstrapAgreement& agreement);

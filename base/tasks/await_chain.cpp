@@ -1,5 +1,6 @@
 #include "base/tasks/await_chain.hpp"
 
+#include "base/p2p/tag_request.hpp"
 #include "base/tasks/pool_reference.hpp"
 #include "base/tasks/task_job.hpp"
 #include "base/tasks/task_pool.hpp"
@@ -101,6 +102,8 @@ void AwaitChain::block_on(State& end, bool must_finish) {
     // A thread of the program polls, and the doorbell is rung for it unless another such thread ends a coroutine.
     const bool needs_key = is_in_task() || this_thread.mutexes != 0 || stands_in() || end.kind_ == Kind::coroutine;
     if (needs_key) watch(end);
+    if (auto* const request = end.kind_ == Kind::message ? dynamic_cast<TagRequest*>(&end) : nullptr)
+        request->is_waited_for.store(true, std::memory_order_relaxed);
     const bool is_call = end.kind_ == Kind::answer;
     pool_.engine().wait({.activity = is_call ? Activity::call : Activity::future,
                          .must_finish = must_finish || stands_in(),  // the cycle may not need this stack

@@ -295,7 +295,7 @@ int source_has_left(const Arguments& /*arguments*/) {
         for (int sent = 0; sent < 3 * messages; ++sent) (void)world.send_async(sent % 3, data, 1);
         return 0;
     }
-    (void)world.receive_async(3, data, 3);  // nobody waits for it, so it is no error
+    const Future<Status> optional = world.receive_async(3, data, 3);  // nobody waits for it, so it is no error
     int told = 0;
     try {
         if (world.rank() == 0) world.receive(3, data, 2);
@@ -305,7 +305,7 @@ int source_has_left(const Arguments& /*arguments*/) {
         told = error.rank() == 3 ? 1 : 0;
     }
     for (int received = 0; received < messages; ++received) world.receive(3, data, 1);
-    told = others.allreduce(told, sum);
+    told = others.allreduce(optional.ready() ? 0 : told, sum);
     if (world.rank() == 0) std::cout << told << " were told\n";
     return 0;
 }

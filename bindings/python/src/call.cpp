@@ -38,6 +38,7 @@ std::optional<Status> Call::wait(std::optional<double> seconds) {
 void Call::await(std::optional<double> seconds) {
     CallScope scope(*team_.session);
     limit_wait(scope, seconds);
+    if (!seconds) note_wait();
     const auto is_done = [this] { return operation_->is_done(); };
     try {
         run_released(scope, [&] {
@@ -64,7 +65,7 @@ void Call::collect() {
     try {
         status_ = operation_->calls.front().take();
     } catch (const std::exception&) {
-        error_ = std::current_exception();
+        if (!error_) error_ = std::current_exception();
     }
     if (error_ && !team_.session->may_free(*operation_)) return team_.session->keep(operation_);
     operation_->input.release();
@@ -94,6 +95,7 @@ void bind_call(nb::module_& module) {
     nb::class_<Call>(module, "Call")
         .def("poll", &Call::poll)
         .def("wait", &Call::wait, nb::arg("seconds").none())
+        .def("note_wait", &Call::note_wait)
         .def("cancel", &Call::cancel)
         .def("give_up", &Call::give_up);
 }

@@ -57,6 +57,12 @@ public:
     /// Returns the status of a receive, or throws the call's error. After a Timeout or a signal it may be called again.
     std::optional<Status> wait(std::optional<double> seconds);
 
+    /// See Binding::note_wait.
+    void note_wait() const { Binding::note_wait(operation_->calls.front()); }
+
+    /// For a call that stands in for one with invalid arguments: it ends with this error, and not with Tenon's.
+    void fail_with(std::exception_ptr error) { error_ = std::move(error); }
+
     /// See Binding::cancel.
     bool cancel();
 

@@ -140,7 +140,8 @@ public:
         Ending open = Ending::none;
         if (is_forked() || !ending_.compare_exchange_strong(open, ending)) return;
         while (users_ > own_uses) std::this_thread::sleep_for(std::chrono::microseconds(100));
-        if (own_uses != 0 || has_given_up()) Binding::fail(world_, "it has given up waiting for a call");
+        if (own_uses != 0 || has_given_up())
+            Binding::fail(world_, "a timeout or a signal, in a call that is still unfinished");
         if (ending != Ending::together) Binding::leave(*runtime_);
         runtime_.reset();
     }

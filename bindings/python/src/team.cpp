@@ -136,14 +136,15 @@ std::optional<Call> begin_collective(const TeamHandle& team, CallScope& scope,
     return std::nullopt;
 }
 
-// Makes the call fail on the other ranks too. They would otherwise match theirs with this rank's next one.
-void refuse_collective(const TeamHandle& team, CallScope& scope, const char* name, const char* why) {
-    const auto operation = new_operation(team);
+// Makes the call fail on the other ranks too. They would otherwise match theirs with this rank's next one. Call it in a
+// catch block.
+std::optional<Call> refuse_collective(const TeamHandle& team, CallScope& scope, const char* name, const char* why,
+                                      bool waits) {
     const auto begin = [&](Binding::Duration /*patience*/) { return Binding::refuse(team.team, name, why); };
-    try {
-        begin_collective(team, scope, operation, true, begin);
-    } catch (const UsageError&) {  // NOLINT(bugprone-empty-catch): the caller throws the original
-    }
+    std::optional<Call> call = begin_collective(team, scope, new_operation(team), false, begin);
+    call->fail_with(std::current_exception());
+    if (waits) call->wait(std::nullopt);
+    return call;
 }
 
 std::optional<Call> collective(const TeamHandle& team, std::uint32_t which, nb::handle data, nb::handle out,
@@ -154,8 +155,7 @@ std::optional<Call> collective(const TeamHandle& team, std::uint32_t which, nb::
     try {
         checked.emplace(GivenArguments{which, data, out, op, root, counts, out_counts}, team.team.rank(), *operation);
     } catch (const UsageError& error) {
-        refuse_collective(team, scope, operation_names.at(which), error.what());
-        throw;
+        return refuse_collective(team, scope, operation_names.at(which), error.what(), waits);
     }
     const bool is_unequal =
         (which == TENON_COLL_GATHER && !out_counts.is_none()) || (which == TENON_COLL_SCATTER && !counts.is_none());

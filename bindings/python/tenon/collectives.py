@@ -43,7 +43,7 @@ class Collectives:
     An array is anything with the buffer protocol or DLPack, and counts as its elements in C order. A call writes to
     `out`, or to `data` if it has no `out`, and returns that array. An array's *blocks* are its equal parts, one for
     each rank, unless counts give each block's number of elements. An array that only the root uses may be None on the
-    other ranks. If one rank's arguments are wrong, the call raises on all ranks.
+    other ranks. If one rank's arguments are wrong, the call, or its future, raises on all ranks.
 
     Each call has an `_async` form, which returns a Future at once. A team's calls complete in the order in which they
     were made.

@@ -46,6 +46,7 @@ class Future(Generic[T]):
     async def _wait_in_loop(self) -> T:
         import asyncio  # it takes longer to import than the rest of the package
 
+        self._call.note_wait()
         idle_polls = 0
         try:
             began = time.perf_counter()

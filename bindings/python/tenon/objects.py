@@ -136,6 +136,6 @@ class ObjectCollectives(Collectives):
 
     def _one_each(self, values: Sequence[T] | None) -> Sequence[T]:
         if values is None or len(values) != self._team.size:
-            given = "none" if values is None else len(values)
+            given = "no list" if values is None else len(values)
             raise UsageError(f"the call needs one value for each of {self._team.size} ranks, and has {given}")
         return [values[rank] for rank in range(self._team.size)]

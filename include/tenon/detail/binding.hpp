@@ -68,6 +68,9 @@ public:
     /// If the call is a receive that no message has matched, ends it with Cancelled and returns true.
     static bool cancel(const Team& team, const PendingCall& call);
 
+    /// Says that the program is going to wait for the call. A receive then fails if its source shuts down.
+    static void note_wait(const PendingCall& call) noexcept;
+
     /// Makes progress until `is_done()`. Whoever makes that true, other than by completing a call, must call `wake`.
     /// `awaited` is for stall reports, as in "a collective".
     static void wait(const Team& team, FunctionRef<bool()> is_done, const char* awaited);
@@ -91,8 +94,9 @@ public:
     /// Fails the job, and ends this rank's unfinished calls. The other ranks get PeerFailed, with `why`.
     static void fail(const Team& team, std::string_view why) noexcept;
 
-    /// Shuts down without waiting for the other ranks, which may follow any time later. A thread serves them until
-    /// then, and `exit` waits for it unless the status is a failure. The Runtime may only be destroyed afterwards.
+    /// Shuts down without waiting for the other ranks, which may follow any time later. A thread finishes the calls,
+    /// whose buffers must stay, and serves the others until then, and `exit` waits for it unless the status is a
+    /// failure. The Runtime may only be destroyed afterwards.
     static void leave(Runtime& runtime) noexcept;
 
     /// Waits as `exit` would with that status, for a process that is going to end without it.

@@ -90,11 +90,11 @@ c10::intrusive_ptr<c10d::Backend::Options> Backend::getBackendOptions() {
     return c10::make_intrusive<Options>(getBackendName(), group->timeout.load());
 }
 
-void Backend::shutdown() try { group->shut_down(true); } catch (const std::exception&) {
+void Backend::shutdown() try { group->shut_down(Group::Manner::orderly); } catch (const std::exception&) {
     rethrow_for_torch();
 }
 
-void Backend::abort() try { group->shut_down(false); } catch (const std::exception&) {
+void Backend::abort() try { group->shut_down(Group::Manner::aborting); } catch (const std::exception&) {
     rethrow_for_torch();
 }
 
@@ -125,7 +125,7 @@ int Backend::checked_root(std::int64_t root) const {
     return static_cast<int>(root);
 }
 
-const Backend::List& Backend::one_for_each_rank(const List& tensors) const {
+Tensors Backend::one_for_each_rank(Tensors tensors) const {
     TORCH_CHECK_VALUE(std::ssize(tensors) == size_, "tenon: invalid tensor list: it has ", tensors.size(),
                       " tensors, and needs one for each of ", size_, " ranks");
     return tensors;
@@ -182,7 +182,7 @@ Backend::WorkPointer Backend::reduce(List& tensors, const c10d::ReduceOptions& o
 }
 
 Backend::WorkPointer Backend::allgather(Lists& outputs, List& inputs, const c10d::AllgatherOptions& options) {
-    const List& blocks = one_for_each_rank(only(outputs));
+    const Tensors blocks = one_for_each_rank(only(outputs));
     return submit({OpType::ALLGATHER, "tenon:all_gather", inputs, blocks}, options, [&](Submission& submission) {
         check_count(blocks[static_cast<std::size_t>(rank_)], only(inputs).numel(), "this rank's own output");
         const at::Tensor from = Submission::input(inputs.front());
@@ -244,7 +244,7 @@ Backend::WorkPointer Backend::scatter(List& outputs, Lists& inputs, const c10d::
 }
 
 Backend::WorkPointer Backend::reduce_scatter(List& outputs, Lists& inputs, const c10d::ReduceScatterOptions& options) {
-    const List& blocks = one_for_each_rank(only(inputs));
+    const Tensors blocks = one_for_each_rank(only(inputs));
     return submit({OpType::REDUCE_SCATTER, "tenon:reduce_scatter", blocks, outputs}, options,
                   [&](Submission& submission) {
                       check_count(only(outputs), blocks[static_cast<std::size_t>(rank_)].numel(), "the output");

@@ -71,7 +71,7 @@ private:
     WorkPointer submit(const Description& call, const CallOptions& options, Build build);
 
     [[nodiscard]] int checked_root(std::int64_t root) const;
-    [[nodiscard]] const List& one_for_each_rank(const List& tensors) const;
+    [[nodiscard]] Tensors one_for_each_rank(Tensors tensors) const;
 
     std::atomic<std::uint64_t> collectives_ = 0;
 };

@@ -33,6 +33,8 @@ void FutureWatchers::stop(bool waits) {
     if (waits) changed_.wait(lock, [this] { return threads_ == (own_watchers == this ? 1 : 0); });
 }
 
+bool FutureWatchers::is_own_thread() noexcept { return own_watchers != nullptr; }
+
 // Makes sure that some thread leads, or is free to.
 void FutureWatchers::summon(const std::shared_ptr<Group>& group) {
     if (has_leader_ || idle_ != 0) return;

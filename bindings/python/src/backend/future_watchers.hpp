@@ -22,6 +22,9 @@ public:
     /// for the calling thread's own callback.
     void stop(bool waits);
 
+    /// Whether the caller is a thread of any FutureWatchers.
+    [[nodiscard]] static bool is_own_thread() noexcept;
+
 private:
     using Works = std::vector<c10::intrusive_ptr<Work>>;
 

@@ -50,22 +50,29 @@ void Group::track(const OperationPointer& operation) {
 void Group::settle_finished(bool is_thorough) {
     if (!has_tracked_.load(std::memory_order_relaxed)) return;
     std::vector<OperationPointer> ended;
-    {
-        const std::scoped_lock lock(mutex_);
-        const auto has_ended = [](const OperationPointer& one) { return one->is_settled || one->is_done(); };
-        for (; !collectives_.empty() && has_ended(collectives_.front()); collectives_.pop_front()) {
-            if (collectives_.front()->is_done()) progressed_at_ = Clock::now();
-            ended.push_back(std::move(collectives_.front()));
-        }
-        if (is_thorough || messages_.size() > 2 * messages_left_) {
-            const auto rest = std::ranges::partition(messages_, std::not_fn(has_ended));
-            std::ranges::move(rest, std::back_inserter(ended));
-            messages_.erase(rest.begin(), rest.end());
-            messages_left_ = messages_.size();
-        }
-        has_tracked_ = !collectives_.empty() || !messages_.empty();
-    }
+    const auto is_settled = [](const OperationPointer& one) { return one->is_settled.load(); };
+    const auto has_ended = [](const OperationPointer& one) { return one->is_settled || one->is_done(); };
+    std::unique_lock lock(mutex_);
+    ended.assign(collectives_.begin(), std::ranges::find_if_not(collectives_, has_ended));
+    if (std::ranges::any_of(ended, [](const auto& one) { return one->is_done(); })) progressed_at_ = Clock::now();
+    const bool sees_messages = is_thorough || messages_.size() > 2 * messages_left_;
+    if (sees_messages) std::ranges::copy_if(messages_, std::back_inserter(ended), has_ended);
+    lock.unlock();
+
+    // They stay listed meanwhile, so that another thread which finds them waits until their outputs are final.
     for (const OperationPointer& operation : ended) settle(operation);
+
+    const auto take = [&](OperationPointer& operation) { ended.push_back(std::move(operation)); };
+    lock.lock();
+    for (; !collectives_.empty() && is_settled(collectives_.front()); collectives_.pop_front())
+        take(collectives_.front());
+    if (sees_messages) {
+        const auto rest = std::ranges::partition(messages_, std::not_fn(is_settled));
+        std::ranges::for_each(rest, take);
+        messages_.erase(rest.begin(), rest.end());
+        messages_left_ = messages_.size();
+    }
+    has_tracked_ = !collectives_.empty() || !messages_.empty();
 }
 
 void Group::settle(const OperationPointer& operation, std::exception_ptr error) {
@@ -76,12 +83,12 @@ void Group::settle(const OperationPointer& operation, std::exception_ptr error) 
     if (operation->is_settled) return;
     after.swap(operation->after);
     if (operation->is_done() && (!error || !operation->calls.empty())) {
-        error = nullptr;
+        const std::exception_ptr given = std::exchange(error, nullptr);
         for (PendingCall& call : operation->calls) {
             try {
                 if (const std::optional<Status> status = call.take()) operation->source = status->source;
             } catch (const std::exception&) {
-                if (!error) error = current_error_for_torch();
+                if (!error) error = given ? given : current_error_for_torch();
             }
         }
     }
@@ -114,6 +121,7 @@ void Group::wait(const OperationPointer& operation, std::chrono::milliseconds li
     try {
         if (!has_ended()) {
             CallScope scope(*session);
+            if (limit.count() <= 0) Binding::note_wait(operation->calls.front());
             const std::chrono::milliseconds longest = limit.count() > 0 ? limit : operation->timeout;
             const bool counts_own_time = limit.count() > 0 || !operation->is_collective;
             scope.limit(
@@ -146,9 +154,8 @@ void Group::give_up(const OperationPointer& operation) {
 
 void Group::time_out(const OperationPointer& operation) {
     const std::exception_ptr error = timeout_error(*operation, operation->timeout);
-    operation->is_given_up = true;
-    settle(operation, error);
     give_up(operation);
+    settle(operation, error);
     settle_finished(true);
 }
 
@@ -162,7 +169,7 @@ std::exception_ptr Group::timeout_error(const TensorOperation& operation, std::c
     }
 }
 
-void Group::shut_down(bool is_orderly) {
+void Group::shut_down(Manner manner) {
     if (session->is_forked() || is_shut_down_.exchange(true)) return;
     std::vector<OperationPointer> unsettled;
     {
@@ -170,24 +177,22 @@ void Group::shut_down(bool is_orderly) {
         const std::scoped_lock lock(mutex_);
         unsettled.assign(collectives_.begin(), collectives_.end());
         unsettled.insert(unsettled.end(), messages_.begin(), messages_.end());
-        collectives_.clear();
-        messages_.clear();
     }
     std::exception_ptr signal;
-    bool waits = is_orderly;
+    bool waits = manner == Manner::orderly;
     for (const OperationPointer& operation : unsettled) {
-        waits = waits && !(operation->is_collective && operation->is_given_up && !operation->is_done());
+        if (operation->is_collective && operation->is_given_up && !operation->is_done()) waits = false;
         try {
             if (waits && operation->is_collective) wait(operation, {});
         } catch (const SignalRaised&) {
             signal = std::current_exception();
         }
         waits = waits && !signal && (operation->is_done() || !operation->is_collective);
-        operation->is_given_up = true;
-        settle(operation, operation->is_done() ? nullptr : backend_error("the process group has been destroyed"));
-        give_up(operation);
+        if (manner != Manner::for_exit || !operation->is_collective) give_up(operation);
+        settle(operation, backend_error("the process group has been destroyed"));
     }
-    watchers_->stop(is_orderly && !signal);
+    settle_finished(true);
+    watchers_->stop(manner != Manner::aborting && !signal);
     if (--session->groups == 0 && !session->is_pinned) {
         const int own_uses = CallScope::uses_of(*session);
         CallScope scope;

@@ -18,6 +18,9 @@ namespace tenon::python {
 
 class FutureWatchers;
 
+/// A longer timeout would overflow a count of nanoseconds.
+inline constexpr std::chrono::milliseconds longest_timeout = std::chrono::years(100);
+
 /// While it exists, this thread's operations on tensors are plain loops: autograd does not see them, and they run no
 /// Python code.
 struct PlainTensorOps {
@@ -72,9 +75,14 @@ public:
     /// Ends an operation for which the group's timeout has passed.
     void time_out(const OperationPointer& operation);
 
-    /// Refuses new calls, ends all operations, and lets go of the Runtime. If `is_orderly`, it first waits for the
-    /// collectives that the program has not given up, and at the end for the futures' callbacks.
-    void shut_down(bool is_orderly);
+    enum class Manner : std::uint8_t {
+        orderly,   ///< waits for the collectives that the program has not given up, and for the futures' callbacks
+        for_exit,  ///< leaves the collectives to the Runtime's shutdown, which a failing exit status cuts short
+        aborting   ///< waits for nothing
+    };
+
+    /// Refuses new calls, settles all operations, and lets go of the Runtime.
+    void shut_down(Manner manner);
 
     [[nodiscard]] bool is_shut_down() const noexcept { return is_shut_down_; }
     [[nodiscard]] FutureWatchers& watchers() const noexcept { return *watchers_; }

@@ -48,8 +48,9 @@ c10::intrusive_ptr<c10d::Backend> create(const py::capsule& capsule, py::object 
 void shut_down_all() {
     const std::vector<std::shared_ptr<Group>> groups = open_groups();
     const py::gil_scoped_release released;
+    begin_exit();
     try {
-        for (const auto& group : groups) group->shut_down(true);
+        for (const auto& group : groups) group->shut_down(Group::Manner::for_exit);
     } catch (const std::exception&) {
         rethrow_for_torch();
     }

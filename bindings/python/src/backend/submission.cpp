@@ -61,6 +61,15 @@ std::pair<Reduction, const char*> reduction_for(const c10d::ReduceOp& op) {
     TORCH_CHECK_VALUE(false, "tenon: ReduceOp.UNUSED is no reduction");
 }
 
+// Some types have no arithmetic of their own. In others, the sum could overflow where the average does not.
+at::ScalarType type_to_reduce_in(at::ScalarType type, const c10d::ReduceOp& op) {
+    if (type == at::kComplexHalf) return at::kComplexFloat;
+    if (c10::isFloat8Type(type)) return at::kFloat;
+    if (op.op_ != c10d::ReduceOp::AVG) return type;
+    if (type == at::kHalf) return at::kFloat;
+    return c10::isIntegralType(type, false) ? at::kLong : type;
+}
+
 at::Tensor premultiplied(const at::Tensor& tensor, const c10d::ReduceOp& op) {
     const auto* const factor = dynamic_cast<const c10d::NCCLPreMulSumSupplement*>(op.supplement_.get());
     TORCH_CHECK_VALUE(factor != nullptr, "tenon: ReduceOp.PREMUL_SUM has no factor");
@@ -104,7 +113,7 @@ Submission::Submission(Work& work, bool is_async, std::chrono::milliseconds time
     group_.session->reap();
     group_.settle_finished(false);
     operation_->began_after_failure = Binding::has_halted(group_.team);
-    operation_->timeout = timeout.count() > 0 ? timeout : group_.timeout.load();
+    operation_->timeout = std::min(timeout.count() > 0 ? timeout : group_.timeout.load(), longest_timeout);
     scope_.limit([this](Clock::duration waited) { return waited >= operation_->timeout; });
 }
 
@@ -193,8 +202,7 @@ void Submission::reduce(std::uint32_t operation, at::Tensor from, at::Tensor to,
     const bool is_integer = c10::isIntegralType(type, true);
     const bool may_scale = !is_integer || (op.op_ == c10d::ReduceOp::AVG && type != at::kBool);
     (void)request_on(operation, from, to, root);
-    if (c10::isFloat8Type(type) || type == at::kComplexHalf) {  // these have no arithmetic of their own
-        const at::ScalarType wide = type == at::kComplexHalf ? at::kComplexFloat : at::kFloat;
+    if (const at::ScalarType wide = type_to_reduce_in(type, op); wide != type) {
         from = from.to(wide);
         if (to.defined()) {
             const at::Tensor narrow = std::exchange(to, at::empty(to.sizes(), to.options().dtype(wide)));
@@ -241,6 +249,7 @@ void Submission::await() {
     step->began_at = std::exchange(operation_->began_at, {});
     step->timeout = operation_->timeout;
     group_.track(step);
+    turn_.unlock();
     group_.wait(step, {});
     if (step->error) std::rethrow_exception(step->error);
 }

@@ -5,8 +5,16 @@
 #include <pybind11/pybind11.h>
 
 namespace tenon::python {
+namespace {
+
+std::atomic<bool> is_exiting = false;
+
+}  // namespace
+
+void begin_exit() noexcept { is_exiting = true; }
 
 void rethrow_for_torch() {
+    while (is_exiting && !is_main_thread() && !FutureWatchers::is_own_thread()) ::pause();
     try {
         throw;
     } catch (const SignalRaised&) {
@@ -45,16 +53,14 @@ int Work::sourceRank() const {
     return operation->source;
 }
 
-bool Work::wait(std::chrono::milliseconds timeout) {
-    try {
-        group->wait(operation, timeout);
-    } catch (const std::exception&) {
-        rethrow_for_torch();
-    }
+bool Work::wait(std::chrono::milliseconds timeout) try {
+    group->wait(operation, std::min(timeout, longest_timeout));
     publish();
     if (operation->error) std::rethrow_exception(operation->error);
     synchronize();
     return true;
+} catch (const std::exception&) {
+    rethrow_for_torch();
 }
 
 c10::intrusive_ptr<c10::ivalue::Future> Work::getFuture() {
@@ -63,6 +69,7 @@ c10::intrusive_ptr<c10::ivalue::Future> Work::getFuture() {
     auto future = future_ = c10::make_intrusive<c10::ivalue::Future>(c10::ListType::ofTensors());
     const bool was_published = is_published_;
     lock.unlock();
+    if (!operation->is_collective && !operation->calls.empty()) Binding::note_wait(operation->calls.front());
     if (was_published) {
         complete(*future);
     } else if (operation->is_settled || !group->watchers().watch(c10::intrusive_ptr<Work>::reclaim_copy(this))) {

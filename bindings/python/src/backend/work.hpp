@@ -41,6 +41,10 @@ private:
     bool is_published_ = false;
 };
 
+/// Says that Python is exiting. From then on, a daemon thread whose call fails never returns from it: if it asked for
+/// the GIL too late, Python would unwind its stack through PyTorch's destructors, which aborts the process.
+void begin_exit() noexcept;
+
 /// In a catch block, without the GIL: throws the exception as PyTorch's bindings expect it.
 [[noreturn]] void rethrow_for_torch();
 
