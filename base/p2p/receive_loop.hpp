@@ -177,7 +177,10 @@ Ticker::Need ReceiveLoop<Handlers>::tick() {
     const Clock::time_point end = Clock::now() + longest_run_of_tick;
     while (moved && rendezvous_.is_receiving() && Clock::now() < end && receive_packets()) {
     }
-    return has_work || moved ? Ticker::Need::every_tick : std::max({need, for_senders, Ticker::Need::frequent_looks});
+    // A packet that the program was about to receive itself is no reason to interrupt it every millisecond.
+    const bool has_helped = !two_sided_.is_program_active() && moved;
+    return has_work || has_helped ? Ticker::Need::every_tick
+                                  : std::max({need, for_senders, Ticker::Need::frequent_looks});
 }
 
 template <class Handlers>

@@ -70,6 +70,7 @@ TwoSided::TwoSided(AmDispatcher& am_dispatcher, Rendezvous& rendezvous, Engine& 
 // them therefore lets the ticker slow down, and is not interrupted by it every millisecond.
 void TwoSided::note_future_begun() {
     ++futures_;
+    recently_begun_.store(recently_begun_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     if (!is_ticking_ && !is_ticking_.exchange(true)) engine_.request_tick();
 }
 

@@ -42,6 +42,9 @@ public:
     /// As `has_futures`, for the ticker. If it returns false, the next `note_future_begun` asks for a tick.
     bool needs_ticks();
 
+    /// For the ticker: whether the program has begun many requests since the last call. It then waits for them itself.
+    bool is_program_active() { return recently_begun_.exchange(0, std::memory_order_relaxed) >= 16; }
+
     /// Whether a request is unfinished that the shutdown must wait for: one that a coroutine awaits, or a receive whose
     /// data is on its way.
     [[nodiscard]] bool may_resume_program();
@@ -61,6 +64,7 @@ private:
     TagSender sender_;
     TagReceiver receiver_;
     std::atomic<long> futures_ = 0;
+    std::atomic<unsigned> recently_begun_ = 0;  // only a hint, so an update may be lost
     std::atomic<bool> is_ticking_ = false;
 };
 

@@ -65,10 +65,12 @@ utils::PolledCoroutine Bulk::run(mca::Call call, std::size_t block, bool contrib
             const std::size_t sliced_chunk_size = chunk.size * static_cast<std::size_t>(team_.size());
             if (!all.any_bounce) chunk.size = is_sliced && !writes ? sliced_chunk_size : all.longest_block;
         }
-        find_sources(chunk);
         if (is_sliced && !writes && call->operation == TENON_COLL_ALLREDUCE && team_.size() == 2 && !all.any_input) {
             co_await return_slices(chunk);
-        } else if (is_sliced && !writes) {
+            break;
+        }
+        find_sources(chunk);
+        if (is_sliced && !writes) {
             co_await read_slices(chunk);
         } else if (is_sliced) {
             write_slice(chunk);
@@ -109,22 +111,32 @@ utils::PolledCoroutine Bulk::read_slices(Chunk chunk) {
 // Each of two ranks overwrites the other's operand with the result. Those cache lines have just come to this core, and
 // the owner is going to write to them next, so each makes one round trip. A bounce buffer of its own for the result
 // would add a second set of lines. With more ranks, others would still read that buffer when its owner reuses it.
+//
+// It runs all chunks, of which the first has been exposed. One step returns a chunk's result and exposes the next
+// chunk.
 utils::PolledCoroutine Bulk::return_slices(Chunk chunk) {
     const int other = 1 - team_.rank();
-    const Chunk own = slice_of(chunk, team_.rank());
-    const Chunk theirs = slice_of(chunk, other);
-    const std::byte* const returned = memory_.data() + posted_.offset + (theirs.offset - chunk.offset);
-    std::byte* const operand = slots_.memory_of(other) + descriptor_of(other).offset + (own.offset - chunk.offset);
     const std::size_t tile = utils::round_up(returned_at_once, call_->element_size);
-    for (std::size_t done = 0; done < own.size; done += tile) {
-        const Chunk part{own.offset + done, std::min(tile, own.size - done)};
-        std::byte* const result = &call_.output()[part.offset];
-        fold(chunk, part, result);
-        mca::copy({operand + done, part.size}, result);
+    Descriptor descriptor = posted_;
+    while (chunk.offset < call_->size) {
+        find_sources(chunk);
+        const Chunk own = slice_of(chunk, team_.rank());
+        const Chunk theirs = slice_of(chunk, other);
+        const std::byte* const returned = memory_.data() + descriptor.offset + (theirs.offset - chunk.offset);
+        std::byte* const operand = slots_.memory_of(other) + descriptor_of(other).offset + (own.offset - chunk.offset);
+        const Chunk next{chunk.offset + chunk.size, chunk.size};
+        if (next.offset < call_->size) expose_input(next, descriptor);
+        for (std::size_t done = 0; done < own.size; done += tile) {
+            const Chunk part{own.offset + done, std::min(tile, own.size - done)};
+            std::byte* const result = &call_.output()[part.offset];
+            fold(chunk, part, result);
+            mca::copy({operand + done, part.size}, result);
+        }
+        post(descriptor);
+        co_await slots_;
+        mca::copy(theirs.of(call_.output()), returned);
+        chunk = next;
     }
-    post({});
-    co_await slots_;
-    mca::copy(theirs.of(call_.output()), returned);
 }
 
 // No other rank reads this rank's slice of the inputs, so in an in-place call the result may overwrite that slice.
