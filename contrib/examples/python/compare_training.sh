@@ -30,7 +30,7 @@ for host in h1 h2; do
 done
 
 for _ in $(seq "${ROUNDS:-3}"); do
-    for mode in ${MODES:-communicate gloo paced tenon}; do
+    for mode in ${MODES:-communicate gloo paced buckets tenon}; do
         output=$(train "$@" --mode "$mode")
         echo "$output" | awk '/^step/ { last = $4; first = first ? first : last } END {
             printf "%s%s", $0, last ? ", loss " first " to " last : "" }'

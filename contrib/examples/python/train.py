@@ -17,6 +17,7 @@ import tenon.torch
 
 MODES = {
     "gloo": "DistributedDataParallel on Gloo",
+    "buckets": "the same, with buckets of 2 MiB, which start to travel sooner than the default ones",
     "tenon": "DistributedDataParallel on Tenon",
     "paced": "tenon.torch.pace",
     "compute": "no communication, so the ranks drift apart",
@@ -61,7 +62,9 @@ def make_batches(steps: int, batch: int) -> Tensor:
 def wrap(mode: str, model: nn.Module, optimizer: torch.optim.Optimizer) -> tuple[nn.Module, torch.optim.Optimizer]:
     if mode == "paced":
         return tenon.torch.pace(model, optimizer)
-    return model if mode == "compute" else nn.parallel.DistributedDataParallel(model), optimizer
+    if mode == "compute":
+        return model, optimizer
+    return nn.parallel.DistributedDataParallel(model, bucket_cap_mb=2 if mode == "buckets" else None), optimizer
 
 
 def train(mode: str, model: nn.Module, batches: Tensor) -> tuple[list[float], list[float]]:

@@ -524,6 +524,17 @@ def test_a_copy_can_be_evaluated_but_not_trained():
             loss_of(twin)
 
 
+def test_one_rank_may_run_a_backward_pass_of_its_own_between_steps():
+    def loop(model, optimizer):
+        for _ in range(STEPS):
+            one_step(model, optimizer)
+            if RANK == 0:
+                model.module(torch.ones(6)).sum().backward()
+        optimizer.zero_grad()
+
+    assert_same_as_ddp(loop)
+
+
 def test_a_model_that_is_dropped_with_pending_updates_is_freed():
     model, optimizer = paced()
     plain_loop(model, optimizer)
@@ -577,6 +588,7 @@ def step_after_no_sync(model, optimizer):
 
 
 def reuse_under_reentrant_checkpoint(model, _):
+    loss_of(model)
     layer = model.module[2]
     layer(checkpoint(layer, torch.ones(8, requires_grad=True), use_reentrant=True)).sum().backward()
 
@@ -585,6 +597,8 @@ MISUSES = {
     "outside no_sync": step_after_no_sync,
     "use_reentrant=False": reuse_under_reentrant_checkpoint,
     "replaced or converted": lambda model, _: loss_of(model.float()),
+    "converted to another dtype": lambda model, _: loss_of(model.float().double()).backward(),
+    "through the model that pace": lambda model, optimizer: one_step(model.module, optimizer),
     "create_graph": lambda model, _: loss_of(model).backward(create_graph=True),
     "is sparse": lambda model, _: functional.embedding(torch.tensor(1), model.module[0].weight, sparse=True)[
         0

@@ -98,6 +98,7 @@ class Slot:
         self.name = name
         self.parameter = parameter
         self.is_local = False  # `.grad` holds a part that has not been submitted
+        self.has_seen_node = False  # the hook before the current accumulation has run
         self.transfer: Transfer | None = None
         self._channel = channel
         self._deferred = deferred  # the model's slots that have an update
@@ -165,6 +166,7 @@ class Averager:
     def __init__(self, parameters: dict[str, nn.Parameter], channel: Channel) -> None:
         self.channel = channel
         self.is_accumulating = False  # under no_sync
+        self.expects_backward = False  # the wrapper has run a forward pass, with gradients, since the last step
         self.deferred: dict[Slot, Transfer] = {}
         self.slots = {id(one): Slot(name, one, channel, self.deferred) for name, one in parameters.items()}
         self._submitted: dict[Slot, Transfer] = {}  # by the backward pass that is running
@@ -175,26 +177,30 @@ class Averager:
         for slot in self.slots.values():
             slot.finish()
 
-    def check_complete(self) -> None:
+    def begin_step(self) -> None:
         """Raises unless each `.grad` is an average, or will be."""
+        self.expects_backward = False
         if self._submitted:
             raise UsageError("a backward pass has not ended, so the ranks may be out of step. Restart the job")
         for slot in self.slots.values():
             if slot.is_local and slot.parameter.grad is not None:
                 raise UsageError(
                     f"the gradient of '{slot.name}' has not been averaged. "
-                    "Run the last backward pass before step() outside no_sync()"
+                    "Run the last pass before step() outside no_sync(), and through the model that pace() returned"
                 )
 
     def _hook(self, slot: Slot) -> torch.autograd.graph.Node:
         """Hooks the node that adds to `.grad`, also for a frozen parameter, which may be thawed."""
         was_trained = slot.parameter.requires_grad
         node = torch.autograd.graph.get_gradient_edge(slot.parameter.requires_grad_()).node
-        slot.parameter.requires_grad_(was_trained)
         this, key = weakref.proxy(self), id(slot.parameter)  # the garbage collector cannot see a cycle through a node
         before = node.register_prehook(lambda _: this._before_accumulating(this.slots[key]))
         after = node.register_hook(lambda *_: this._after_accumulating(this.slots[key]))
-        for handle in before, after:
+        check = slot.parameter.register_post_accumulate_grad_hook(  # type: ignore[no-untyped-call]
+            lambda _: this._check_node(this.slots[key])
+        )
+        slot.parameter.requires_grad_(was_trained)
+        for handle in before, after, check:
             weakref.finalize(self, handle.remove)
         return node
 
@@ -211,6 +217,14 @@ class Averager:
                 "Call the model's wait() after step(), or give such code `parameter.view_as(parameter)`"
             )
         slot.finish()
+        slot.has_seen_node = True
+
+    @_disable_dynamo
+    def _check_node(self, slot: Slot) -> None:
+        """A parameter that is converted, even back to its dtype, gets a new node without the hooks."""
+        if not slot.has_seen_node:
+            raise UsageError(f"'{slot.name}' has been converted to another dtype or device. Do that before pace()")
+        slot.has_seen_node = False
 
     @_disable_dynamo
     def _after_accumulating(self, slot: Slot) -> None:
@@ -222,7 +236,7 @@ class Averager:
         if gradient.requires_grad:
             raise UsageError("backward(create_graph=True) cannot be paced. Use torch.autograd.grad for that pass")
         slot.is_local = True
-        if self.is_accumulating:
+        if self.is_accumulating or not self.expects_backward:
             return
         if not self._submitted:
             self._await_end_of_backward()

@@ -61,12 +61,12 @@ class PacedOptimizer:
     def step(self, closure: Callable[[], object] | None = None, **options: object) -> object:
         self._opt_called = True  # schedulers look for this
         if options or not self._per_parameter or self._has_step_hooks():
-            self._averager.check_complete()
+            self._averager.begin_step()
             self._averager.finish()
             return super().step(*([] if closure is None else [closure]), **options)  # type: ignore[misc]
         with torch.enable_grad():
             loss = None if closure is None else closure()
-        self._averager.check_complete()
+        self._averager.begin_step()
         self._defer_updates()
         return loss
 

@@ -72,6 +72,7 @@ class PacedModel(nn.Module):
             raise UsageError("the model's parameters have been replaced or converted. Do that before pace()")
         if self.broadcast_buffers and self._are_buffers_due:
             _broadcast(self.module.buffers(), averager.channel, "buffers")
+        averager.expects_backward |= torch.is_grad_enabled()
         self._are_buffers_due = torch.is_grad_enabled() and not averager.is_accumulating
         # A guarded tensor would break a compiled graph, and turn PyTorch's fast paths for inference off.
         if is_compiling or self._has_compiled_parts or not torch.is_grad_enabled():
