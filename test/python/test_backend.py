@@ -36,6 +36,7 @@ def test_a_rank_may_exit_without_destroying_its_group(tmp_path):
         "with_a_waiting_thread 0 0",
         "before_the_peer_has_the_result 0 0",
         "with_a_failure 3 1",
+        "with_a_failure_in_a_collective 3 1",
     ], job.stderr
     assert "DistBackendError: tenon: rank 0" in job.stderr
 

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import weakref
 from datetime import timedelta
 
@@ -351,3 +352,47 @@ def test_aborting_a_group_ends_its_collectives():
             with pytest.raises(dist.DistBackendError, match="destroyed"):
                 work.wait()
         own.meet("aborted")
+
+
+def test_destroying_a_group_waits_for_collectives_that_keep_completing():
+    @on_ranks(2)
+    def _(own):
+        dist.group.WORLD.set_timeout(timedelta(seconds=2))
+        tensors = [torch.ones(3) for _ in range(6)]
+        for tensor in tensors:
+            if own.is_last:
+                time.sleep(0.4)
+            dist.all_reduce(tensor, async_op=True)
+        dist.destroy_process_group()
+        assert all((tensor == 2).all() for tensor in tensors)
+
+
+def test_a_new_group_does_not_wait_for_a_job_that_another_rank_still_uses():
+    @on_ranks(2, backend="gloo")
+    def _(own):
+        both = dist.new_group([0, 1], backend="tenon")
+        dist.new_group([0], backend="tenon")
+        dist.destroy_process_group(both)
+        dist.barrier()
+        assert_group_works(dist.new_group([0, 1], backend="tenon"))
+
+
+def test_a_barrier_waits_for_outputs_that_the_thread_of_a_future_is_writing():
+    @on_ranks(2)
+    def _(own):
+        for _ in range(10):
+            outputs = [torch.zeros(4 * LARGE) for _ in range(2)]
+            last = outputs[-1].numpy()
+            future = dist.all_gather(outputs, torch.ones(4 * LARGE), async_op=True).get_future()
+            dist.barrier()
+            assert last[-1] == 1
+            future.wait()
+
+
+def test_an_average_does_not_overflow_where_the_sum_would():
+    @on_ranks(2)
+    def _(own):
+        for value, dtype in (40000, torch.float16), (100, torch.int8), (2**30 + 1, torch.int32):
+            tensor = torch.tensor([value], dtype=dtype)
+            dist.all_reduce(tensor, dist.ReduceOp.AVG)
+            assert tensor.item() == value

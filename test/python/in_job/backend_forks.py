@@ -12,9 +12,10 @@ import time
 from datetime import timedelta
 from pathlib import Path
 
-import tenon.torch  # noqa: F401
 import torch._dynamo  # noqa: F401  (each rank that uses DistributedDataParallel would import it)
 import torch.distributed as dist
+
+import tenon.torch  # noqa: F401
 
 DEADLINE = 40
 """In seconds. It ends a case long before the groups' timeout does."""

@@ -3,9 +3,10 @@
 from datetime import timedelta
 
 import pytest
-import tenon.torch  # noqa: F401
 import torch
 import torch.distributed as dist
+
+import tenon.torch  # noqa: F401
 
 TIMEOUT = timedelta(seconds=60)
 

@@ -7,11 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
-import tenon.torch
 import torch
 import torch.distributed as dist
 from backend_forks import on_ranks
 from torch.nn.parallel import DistributedDataParallel
+
+import tenon.torch
 
 
 def total_of_ranks(group=None):

@@ -5,9 +5,10 @@ import sys
 import tempfile
 import threading
 
-import tenon.torch  # noqa: F401
 import torch
 import torch.distributed as dist
+
+import tenon.torch  # noqa: F401
 
 LARGE = 1_000_000
 
@@ -37,7 +38,15 @@ def with_a_failure(rank):
     sys.exit(3) if rank == 0 else dist.barrier()
 
 
-for state in idle, with_unfinished_calls, with_a_waiting_thread, before_the_peer_has_the_result, with_a_failure:
+def with_a_failure_in_a_collective(rank):
+    if rank == 0:
+        dist.all_reduce(torch.ones(3), async_op=True)
+        sys.exit(3)
+    dist.recv(torch.ones(3), 0)
+
+
+successes = idle, with_unfinished_calls, with_a_waiting_thread, before_the_peer_has_the_result
+for state in *successes, with_a_failure, with_a_failure_in_a_collective:
     folder = tempfile.mkdtemp(dir=sys.argv[1])
     children = []
     for rank in range(2):

@@ -3,9 +3,10 @@
 import os
 import signal
 
-import tenon.torch  # noqa: F401
 import torch
 import torch.distributed as dist
+
+import tenon.torch  # noqa: F401
 
 attempt = int(os.environ["TORCHELASTIC_RESTART_COUNT"])
 for cycle in range(3):

@@ -2,9 +2,10 @@
 
 import sys
 
-import tenon.torch  # noqa: F401
 import torch
 import torch.distributed as dist
+
+import tenon.torch  # noqa: F401
 
 
 def main(rank, file):

@@ -5,9 +5,10 @@ Its arguments are STEPS [--ddp]. DistributedDataParallel is optional because it 
 
 import sys
 
-import tenon.torch
 import torch
 import torch.distributed as dist
+
+import tenon.torch
 
 dist.init_process_group("tenon")
 uses_ddp = "--ddp" in sys.argv

@@ -110,8 +110,6 @@ void check_dense(const at::Tensor& tensor) {
 
 Submission::Submission(Work& work, bool is_async, std::chrono::milliseconds timeout)
     : group_(*work.group), operation_(work.operation), is_async_(is_async), scope_(*group_.session) {
-    group_.session->reap();
-    group_.settle_finished(false);
     operation_->began_after_failure = Binding::has_halted(group_.team);
     operation_->timeout = std::min(timeout.count() > 0 ? timeout : group_.timeout.load(), longest_timeout);
     scope_.limit([this](Clock::duration waited) { return waited >= operation_->timeout; });
@@ -175,7 +173,7 @@ void Submission::begin(Begin begin_call) {
     if (group_.is_shut_down()) throw UsageError("the process group has been destroyed");
     const bool blocks = !is_async_ && operation_->calls.empty();
     const Binding::Duration patience = std::clamp(operation_->timeout, std::chrono::milliseconds(1), blocking_patience);
-    if (operation_->began_at == Clock::time_point()) operation_->began_at = Clock::now();
+    if (operation_->is_collective && operation_->began_at == Clock::time_point()) operation_->began_at = Clock::now();
     scope_.run([&] {
         if (std::optional<PendingCall> call = begin_call(blocks ? patience : Binding::Duration()))
             operation_->calls.push_back(std::move(*call));
@@ -227,9 +225,9 @@ void Submission::barrier() {
 void Submission::send(const at::Tensor& tensor, int destination, int tag) {
     const at::Tensor plain = input(tensor);
     operation_->is_collective = false;
-    hold(plain, {});
     const detail::MessageBuffer message = message_for(destination, bytes_of(plain, false), tag);
     begin([&](Binding::Duration /*patience*/) { return Binding::send(group_.team, message); });
+    if (!operation_->is_done() || Binding::has_failed(group_.team)) hold(plain, {});
 }
 
 // A message may be shorter than the tensor, whose other elements must then stay as they are.
@@ -254,13 +252,14 @@ void Submission::await() {
     if (step->error) std::rethrow_exception(step->error);
 }
 
+// Earlier operations are cleared away only now, when no peer is waiting for this one.
 void Submission::commit() {
     const bool is_done = operation_->is_done();
     if (!is_done) group_.track(operation_);
     if (turn_) turn_.unlock();
-    if (!is_done) return;
+    group_.session->reap();
     group_.settle_finished(false);
-    group_.settle(operation_);
+    if (is_done) group_.settle(operation_);
 }
 
 void Submission::abandon() noexcept {
