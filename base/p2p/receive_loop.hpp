@@ -172,13 +172,14 @@ Ticker::Need ReceiveLoop<Handlers>::tick() {
     if (engine_.has_failure()) return need;
     const Ticker::Need for_senders = two_sided_.receiver().tick();
     const bool has_work = has_unsent() || rendezvous_.is_busy();
-    if (!two_sided_.needs_ticks() && !has_work) return std::max(need, for_senders);
+    const bool is_program_active = two_sided_.is_program_active();
+    if (!is_program_active && !two_sided_.needs_ticks() && !has_work) return std::max(need, for_senders);
     const bool moved = receive_packets();
     const Clock::time_point end = Clock::now() + longest_run_of_tick;
     while (moved && rendezvous_.is_receiving() && Clock::now() < end && receive_packets()) {
     }
     // A packet that the program was about to receive itself is no reason to interrupt it every millisecond.
-    const bool has_helped = !two_sided_.is_program_active() && moved;
+    const bool has_helped = !is_program_active && moved;
     return has_work || has_helped ? Ticker::Need::every_tick
                                   : std::max({need, for_senders, Ticker::Need::frequent_looks});
 }

@@ -42,7 +42,8 @@ public:
     /// As `has_futures`, for the ticker. If it returns false, the next `note_future_begun` asks for a tick.
     bool needs_ticks();
 
-    /// For the ticker: whether the program has begun many requests since the last call. It then waits for them itself.
+    /// For the ticker: whether the program has begun many requests since the last call. It then waits for them itself,
+    /// and the ticker should keep looking, slowly, so that the next request need not wake it.
     bool is_program_active() { return recently_begun_.exchange(0, std::memory_order_relaxed) >= 16; }
 
     /// Whether a request is unfinished that the shutdown must wait for: one that a coroutine awaits, or a receive whose

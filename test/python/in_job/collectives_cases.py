@@ -223,17 +223,17 @@ def test_a_call_that_is_wrong_on_one_rank_raises_on_all(team, message):
 
 
 @needs_peers
-def test_a_wrong_asynchronous_call_returns_at_once_and_raises_in_its_future(team):
+def test_a_wrong_asynchronous_call_returns_at_once_and_raises_in_its_future():
     if rank == 0:
-        future = team.allreduce_async([1.0])
-        team.send(last, b"go")
+        future = world.allreduce_async([1.0])
+        world.send(last, b"go")
     else:
         if rank == last:
-            team.receive(0, bytearray(2))
-        future = team.allreduce_async(np.ones(1))
+            world.receive(0, bytearray(2))
+        future = world.allreduce_async(np.ones(1))
     with pytest.raises(tenon.DtypeError if rank == 0 else tenon.UsageError, match="must be an array"):
         future.result()
-    assert team.allreduce(np.ones(1)) == size
+    assert world.allreduce(np.ones(1)) == size
 
 
 @needs_peers
