@@ -63,10 +63,11 @@ tasks() {
         compiles_after_function 'tenon::Runtime& runtime, tenon::Team& team, std::map<std::string, int> table, int owner'
 }
 
-# public_types HEADER...: what they define at the top of a namespace other than detail and base.
+# public_types HEADER...: what they define at the top of a namespace other than detail and base. Functions go first,
+# since the brace that ends one looks like the end of a namespace.
 public_types() {
-    sed -En '/^namespace (tenon::)?(detail|base) \{/,/^\}( +\/\/ namespace.*)?$/d
-        s/^(class|struct|enum class) (TENON_API |\[\[nodiscard\]\] )?([A-Z][A-Za-z0-9]*)\b[^;]*(\{.*|[^;])$/\3/p' "$@" | sort -u
+    sed -E '/^[a-z].*\) \{$/,/^\}$/d' "$@" | sed -En '/^namespace (tenon::)?(detail|base) \{/,/^\}( +\/\/ namespace.*)?$/d
+        s/^(class|struct|enum class) (TENON_API |\[\[nodiscard\]\] )?([A-Z][A-Za-z0-9]*)\b[^;]*(\{.*|[^;])$/\3/p' | sort -u
 }
 
 # the_reference_has HEADER...: each type begins some code in the first column of a table.
