@@ -53,7 +53,7 @@ include tools/Makefile.inc
 include contrib/examples/Makefile.inc
 include contrib/packaging/Makefile.inc
 # Whether or not this build has the tests, a tarball does.
-EXTRA_DIST += test/abi/1.0 test/python test/released test/packaging/users $(wildcard $(addprefix $(srcdir)/test/*/*.,c h sh suppr xml))
+EXTRA_DIST += test/abi/1.0 test/python test/released test/packaging/users $(wildcard $(addprefix $(srcdir)/test/*/*.,c h sh suppr tsv xml))
 
 if TESTS_ENABLED
 include test/Makefile.inc

@@ -6,7 +6,7 @@ AM_CPPFLAGS += $(GTEST_CFLAGS) $(RAPIDCHECK_CFLAGS) -DTENON_TEST_DIR='"$(test_di
     -DTENON_TEST_SANITIZED=$(if $(findstring -fsanitize=,$(CXXFLAGS) $(LDFLAGS)),true,false)
 
 TESTS = test/system_tests test/python/jobs.sh test/cluster/rdma.sh test/api/jobs.sh test/cluster/jobs.sh test/api/transports.sh test/packaging/vendor.sh \
-    test/packaging/package.sh test/packaging/manual.sh test/packaging/tutorial.sh \
+    test/mutants/mutants.sh test/packaging/package.sh test/packaging/manual.sh test/packaging/tutorial.sh \
     test/mpi/jobs.sh test/mpi/loading.sh test/shmem/programs.sh test/shmem/jobs.sh test/abi/abi.sh test/unit_tests test/fuzz_tests
 LOG_COMPILER = timeout 2000
 AM_TESTS_ENVIRONMENT = \
@@ -117,6 +117,8 @@ check_DATA = test/staged test/extension.so test/late_files.so test/stuck_pmix.so
     test/modules/planted/tenon_scheduler_careless.so test/modules/planted/tenon_barrier_picky.so \
     test/modules/offload/tenon_transport_card.so test/modules/offload/tenon_barrier_offload.so \
     $(patsubst %,test/modules/first/tenon_%_first.so,barrier coll pacer rcache scheduler transport)
+mutant_sources = $(wildcard $(srcdir)/test/mutants/*.cpp)
+check_DATA += $(patsubst %.cpp,test/mutants/tenon_%_mutant.so,$(notdir $(mutant_sources)))
 if HAVE_LIBFABRIC
 check_DATA += test/fabric_stub.so
 endif
@@ -155,6 +157,9 @@ test/modules/planted/tenon_rcache_%.so: test/modules/planted.c $(dist_template_D
 	$(c_module) -I$(srcdir)
 test/modules/planted/tenon_scheduler_%.so: test/modules/planted.c $(dist_template_DATA) $(mca_HEADERS)
 	$(c_module) -I$(srcdir)
+
+test/mutants/tenon_%_mutant.so: test/mutants/%.cpp $(wildcard $(srcdir)/test/mutants/*.hpp) $(mca_HEADERS)
+	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -O1 -shared -fPIC $< $(LDFLAGS) -o $@
 
 # From the first version of the plugin ABI, and nothing of today's.
 test/modules/first/tenon_%_first.so: test/abi/1.0/modules/%.c

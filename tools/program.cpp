@@ -58,6 +58,18 @@ std::vector<std::string> words_of_command(const std::string& option, const std::
     return words;
 }
 
+std::string describe_command(const std::vector<std::string>& command) {
+    std::vector<std::string> words;
+    for (const std::string& word : command) {
+        constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
+        std::string quoted;
+        for (const char letter : utils::printable(word)) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+        words.push_back(!word.empty() && word.find_first_not_of(plain) == std::string::npos ? word
+                                                                                            : '\'' + quoted + '\'');
+    }
+    return utils::join(words, " ");
+}
+
 std::string own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 void refuse_to_run(const std::string& program, const std::string& why) {

@@ -21,6 +21,9 @@ std::string find_program(const std::string& name, const utils::Environment& envi
 /// Splits an option's value as a shell would, but runs no command in it. Throws UsageError.
 std::vector<std::string> words_of_command(const std::string& option, const std::string& command);
 
+/// Joins the words of a command, quoted so that a shell reads them back.
+std::string describe_command(const std::vector<std::string>& command);
+
 /// The path of the running tenon executable.
 std::string own_program();
 

@@ -174,7 +174,7 @@ a_tree_is_staged_on_every_host() {
 }
 
 a_transport_is_checked_across_hosts() {
-    run -n 2 --hosts h1,h2 "$TENON_TEST_COMMAND" check transport "$1" >said && grep 'passed   flush_delivers, on 2' said && grep " passes: " said
+    run -n 2 --hosts h1,h2 "$TENON_TEST_COMMAND" check --quick transport "$1" >said && grep 'passed   flush_delivers, on 2' said && grep " passes: " said
 }
 
 without_a_network_the_job_is_refused() {

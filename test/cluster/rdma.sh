@@ -96,8 +96,8 @@ registrations_leave_the_library_its_share_of_the_locked_memory() {
     carries rxe0 24 with_locked_memory 45000 run -n 2 "$TENON_TEST_DIR/job_tests" --gtest_filter='Transport.More*:Transport.Random*'
 }
 
-the_transport_passes_its_check() { carries rxe0 1 tenon check -n 2 --timeout 10min transport ofi; }
-the_cache_passes_its_check() { carries rxe0 1 tenon check -n 2 --timeout 10min rcache interval; }
+the_transport_passes_its_check() { carries rxe0 1 tenon check --quick -n 2 --timeout 10min transport ofi; }
+the_cache_passes_its_check() { carries rxe0 1 tenon check --quick -n 2 --timeout 10min rcache interval; }
 
 check an_interface_finds_its_card eth0.7 rxe0
 check an_interface_finds_its_card bond1 rxe1

@@ -13,7 +13,7 @@ is_listed_passes_and_runs_a_job() {
     export TENON_MCA_mca_component_path="$work/$3" TENON_MCA_mca_strict=true
     shift 3
     tenon info | grep -A 3 "^  $name " | grep "parameters: .*${framework}_${name}_priority" &&
-        timeout 300 tenon check "$framework" "$name" "$@" &&
+        timeout 300 tenon check --quick "$framework" "$name" "$@" &&
         timeout 60 tenon bench --mca "$framework" "$name" barrier allreduce_8B task_tree | grep "$framework $name"
 }
 

@@ -12,7 +12,7 @@ using testing::Not;
 class Check : public CommandTest {
 protected:
     [[nodiscard]] Result check(const std::string& folder, const Words& arguments) const {
-        return tenon(Words{"check"} + arguments + Words{"--mca", "mca_component_path", folder});
+        return tenon(Words{"check", "--quick"} + arguments + Words{"--mca", "mca_component_path", folder});
     }
 
     static auto passes() { return exits(0, says(" passes: ", " 0 failed"), ""); }

@@ -3,6 +3,7 @@
 #include "base/config/job_facts.hpp"
 #include "tools/ab/trial_log.hpp"
 #include "tools/json_text.hpp"
+#include "tools/program.hpp"
 #include "utils/text.hpp"
 
 #include <fmt/core.h>
@@ -63,18 +64,6 @@ std::optional<double> log_cost_ratio(const Trial& a, const Trial& b, bool higher
     if (!a.is_ok() && !b.is_ok()) return std::nullopt;
     if (!a.is_ok() || !b.is_ok()) return a.is_ok() ? HUGE_VAL : -HUGE_VAL;
     return (higher_is_better ? -1 : 1) * (std::log(b.value) - std::log(a.value));
-}
-
-std::string describe_command(const std::vector<std::string>& command) {
-    std::vector<std::string> words;
-    for (const std::string& word : command) {
-        constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
-        std::string quoted;
-        for (const char letter : utils::printable(word)) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-        words.push_back(!word.empty() && word.find_first_not_of(plain) == std::string::npos ? word
-                                                                                            : '\'' + quoted + '\'');
-    }
-    return utils::join(words, " ");
 }
 
 Findings::Findings(const Comparison& its_comparison, double its_margin, std::size_t its_groups)

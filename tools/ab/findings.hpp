@@ -42,7 +42,4 @@ private:
 /// and nullopt if neither has one.
 std::optional<double> log_cost_ratio(const Trial& a, const Trial& b, bool higher_is_better);
 
-/// Joins the words of a command, quoted so that a shell reads them back.
-std::string describe_command(const std::vector<std::string>& command);
-
 }  // namespace tenon::tools

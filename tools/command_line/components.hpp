@@ -75,8 +75,15 @@ inline int check_command(const Words& words) {
                      "The number of ranks to start. The default is 2 and then 5, or the launcher's job");
     add_setting_options(app, options.settings);
     app.add_flag("--json", options.as_json, "Print JSON");
+    CLI::Option* quick = app.add_flag_callback(
+        "--quick", [&] { options.depth = check::Depth::quick; }, "Take seconds: small sizes, and today's parameters");
+    app.add_flag_callback(
+           "--thorough", [&] { options.depth = check::Depth::thorough; },
+           "Take as long as it needs: more combinations, and sizes past 4 GiB")
+        ->excludes(quick);
+    app.add_flag("--fail-fast", options.stops_early, "Stop at the first failure");
     add_time_option(
-        app, "--timeout", [&](auto time) { options.time_limit = time; }, "For each case. The default is 60s");
+        app, "--timeout", [&](auto time) { options.time_limit = time; }, "For each step of a case. The default is 60s");
     add_count_option(app, "--simulated-ranks", options.simulated_ranks,
                      "The largest team in the simulator. The default is 1024 for a barrier, and 384 for a coll");
     app.add_flag("--worker", options.is_worker)->group("");

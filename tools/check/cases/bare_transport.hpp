@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/runtime/job.hpp"
+#include "tools/check/cases/scope.hpp"
 
 #include <atomic>
 #include <deque>
@@ -61,6 +62,7 @@ public:
 
     framework::Transport* operator->() { return &transport_; }
     [[nodiscard]] bool has(const char* entry) const { return transport_.component().table().has(entry); }
+    [[nodiscard]] const framework::Configuration& configuration() const { return job_->configuration(); }
     void* endpoint(int peer) { return job_->endpoints()[peer].endpoint; }
 
     /// Whether this transport serves `peer`. It may leave any peer, even this rank itself, to another transport.
@@ -114,6 +116,7 @@ public:
     const int rank;
     const int size;
     std::deque<Message> inbox;
+    Scope scope;
 };
 
 }  // namespace tenon::check

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "framework/configuration.hpp"
+#include "tools/check/cases/scope.hpp"
 
 #include <tenon/runtime.hpp>
 
@@ -26,6 +27,7 @@ struct Standalone {
     framework::Configuration& configuration;
     framework::Component& component;
     int simulated_ranks;  ///< the largest simulated team; 0 lets the case choose
+    const Scope& scope;
 };
 
 /// The context of a case that all ranks of a job run.
@@ -33,6 +35,7 @@ struct InJob {
     Runtime& runtime;
     const framework::Framework& framework;
     const std::string& name;
+    const Scope& scope;
 
     /// Whether the component has been chosen for that team, or for the job.
     [[nodiscard]] bool is_used_by(const Team& team) const;
@@ -55,6 +58,9 @@ struct Case {
     /// The optional table entries that the case checks. If the component lacks one, the case checks the default
     /// behaviour.
     std::vector<std::string> entries = {};
+
+    /// Whether the case is repeated, at quick depth, for each value of the component's parameters that is tried.
+    bool is_varied = true;
 
     [[nodiscard]] bool needs_job() const { return run.index() != 0; }
 };

@@ -2,6 +2,7 @@
 // (`tenon check --worker`), which report to it as event.hpp describes.
 #pragma once
 
+#include "tools/check/cases/scope.hpp"
 #include "tools/job_settings.hpp"
 
 #include <chrono>
@@ -17,7 +18,10 @@ struct CheckOptions {
     SettingOptions settings;
     int ranks = 0;            ///< 0 means the launcher's job, or else jobs of 2 and 5 ranks
     int simulated_ranks = 0;  ///< 0 lets each case choose
-    std::chrono::nanoseconds time_limit = std::chrono::seconds(60);
+    check::Depth depth = check::Depth::usual;
+    static constexpr std::chrono::seconds usual_time_limit{60};
+    std::chrono::nanoseconds time_limit = usual_time_limit;
+    bool stops_early = false;  ///< at the first failure
     bool as_json = false;
     bool is_worker = false;
 };

@@ -2,7 +2,7 @@
 //
 //   inspecting the module:   began(loads)  found  passed
 //   joining a job:           joined  began(start_up)
-//   each case:               began(NAME)  passed | skipped | failed
+//   each case:               began(NAME)  (trying | not_covered)...  passed | skipped | failed
 //   after the last case:     began(shut_down)  passed
 //
 // If a worker crashes or hangs, the supervisor fails the step that began last.
@@ -25,6 +25,8 @@ struct Event {
         found,    ///< `text` describes the module, in JSON
         joined,   ///< `text` is the number of ranks in the job
         refused,  ///< the usage or a setting is wrong
+        trying,   ///< `text` describes a step of the running case
+        not_covered,
     };
 
     /// Parses a line of output. Returns nullopt if it holds no event, as when the component has printed it.
@@ -39,5 +41,8 @@ struct Event {
 inline constexpr const char* starting = "start_up";
 inline constexpr const char* ending = "shut_down";
 inline constexpr const char* loading = "loads";
+
+/// The case that the supervisor runs itself: it repeats the others with other values of the component's parameters.
+inline constexpr const char* varying = "parameter_ranges";
 
 }  // namespace tenon::check

@@ -38,11 +38,13 @@ Report::Report(const tools::CheckOptions& options, Cases cases, bool is_shown)
             {"passed", false},
             {"module", nullptr},
             {"cases", Json::array()},
-            {"optional_entries", Json::array()}} {}
+            {"optional_entries", Json::array()},
+            {"not_covered", Json::array()}} {}
 
 void Report::describe_module(const Json& facts) {
     json_["module"] = facts;
-    json_["module"].erase("others");
+    json_["module"].erase("variations");
+    json_["module"].erase("unvaried");
     const auto text = [&](const char* key) { return facts.at(key).get<std::string>(); };
     print(fmt::format("{} {} {} (ABI {})\n  file: {}\n  exports: {}\n  needs: {}\n\n", options_.framework,
                       options_.name, text("version"), text("abi"), text("file"), abridged(facts.at("exports")),
@@ -52,30 +54,41 @@ void Report::describe_module(const Json& facts) {
 
 bool Report::needs_mpi() const { return !json_["module"].is_null() && json_["module"].at("needs_mpi").get<bool>(); }
 
-void Report::add(const std::string& name, int ranks, Outcome outcome, const std::string& detail,
-                 const std::vector<std::string>& output) {
+void Report::add(const Result& result) {
+    const auto& [name, ranks, outcome, detail, setting, repeat, output] = result;
     const char* const status = outcome_names.at(static_cast<std::size_t>(outcome));
     ++counts_.at(static_cast<std::size_t>(outcome));
     json_["cases"].push_back({{"name", name},
                               {"ranks", ranks == 0 ? Json() : Json(ranks)},
+                              {"setting", setting},
                               {"status", status},
                               {"detail", detail},
                               {"clause", clause_of(name)},
+                              {"repeat", repeat},
                               {"output", output}});
-    const std::string title = ranks == 0 ? name : fmt::format("{}, on {} rank{}", name, ranks, ranks == 1 ? "" : "s");
+    std::string title = ranks == 0 ? name : fmt::format("{}, on {} rank{}", name, ranks, ranks == 1 ? "" : "s");
+    if (!setting.empty()) title += ", with " + setting;
+    if (outcome == Outcome::skipped) add_not_covered(fmt::format("{}: {}", title, detail));
     if (outcome != Outcome::failed)
         return print(fmt::format("{:<8} {}{}{}\n", status, title, detail.empty() ? "" : ": ", detail));
     std::string text = fmt::format("FAILED   {}: {}\n         contract: {}\n", title, detail, clause_of(name));
+    if (!repeat.empty()) text += fmt::format("         repeat: {}\n", repeat);
     for (const std::string& line : output) text += fmt::format("         | {}\n", line);
     print(text);
+}
+
+void Report::add_not_covered(const std::string& what) {
+    Json& list = json_["not_covered"];
+    if (std::ranges::count(list, Json(what)) == 0) list.push_back(what);
 }
 
 int Report::conclude() {
     if (count(Outcome::failed) == 0) {
         if (const std::string why = why_unchecked(); !why.empty())
-            add(starting, 0, Outcome::failed, why + ", so it has not been checked. See above");
+            add({starting, 0, Outcome::failed, why + ", so it has not been checked. See above"});
     }
     if (!json_["module"].is_null()) list_optional_entries();
+    list_not_covered();
     json_["passed"] = count(Outcome::failed) == 0;
     const char* const unless_failed = needs_mpi() ? "runs only under `tenon mpi`, so no job has checked it" : "passes";
     print(fmt::format("\n{} {} {}: {} cases passed, {} failed, {} were skipped{}.\n", options_.framework, options_.name,
@@ -94,6 +107,7 @@ std::string Report::clause_of(const std::string& name) const {
         return options_.framework +
                ".h: query, and create or open, return TENON_OK or decline, and never wait for a peer";
     if (name == ending) return options_.framework + ".h: destroy or close frees everything, and never waits for a peer";
+    if (name == varying) return "parameter.h: the component keeps its contract at every value in a parameter's range";
     const auto found = std::ranges::find(cases_, name, &Case::name);
     return found == cases_.end() ? "" : found->clause;
 }
@@ -132,6 +146,7 @@ void Report::list_optional_entries() {
         for (const std::string& entry : entries) {
             const std::vector<std::string> cases = passed_cases_of(entry);
             json_["optional_entries"].push_back({{"name", entry}, {"present", is_present}, {"passed_cases", cases}});
+            if (is_present && cases.empty()) add_not_covered(fmt::format("the entry '{}'", entry));
             text += fmt::format("  {:<18} {}{}{}\n", entry, is_present ? "present" : "absent",
                                 cases.empty() ? ""
                                 : is_present  ? ", and passed "
@@ -140,6 +155,12 @@ void Report::list_optional_entries() {
         }
     }
     if (!text.empty()) print("\noptional entries\n" + text);
+}
+
+void Report::list_not_covered() {
+    std::string text;
+    for (const std::string what : json_["not_covered"]) text += "  " + what + '\n';
+    if (!text.empty()) print("\nnot covered\n" + text);
 }
 
 void Report::print(const std::string& text) const {

@@ -12,6 +12,17 @@ namespace tenon::check {
 
 enum class Outcome : std::uint8_t { passed, failed, skipped, not_run };
 
+/// What has come of one case.
+struct Result {
+    std::string name;
+    int ranks;  ///< 0 for a case that needs no job
+    Outcome outcome;
+    std::string detail = {};
+    std::string setting = {};  ///< "NAME = VALUE", if a parameter was varied
+    std::string repeat = {};   ///< the command that repeats a failure
+    std::vector<std::string> output = {};
+};
+
 /// The report of `tenon check`. It prints each result as it comes, or all of them as JSON at the end.
 class Report {
 public:
@@ -23,9 +34,8 @@ public:
     /// Whether the module's facts say that it runs only under `tenon mpi`, where no case can.
     [[nodiscard]] bool needs_mpi() const;
 
-    /// `ranks` is 0 for a case that needs no job.
-    void add(const std::string& name, int ranks, Outcome outcome, const std::string& detail,
-             const std::vector<std::string>& output = {});
+    void add(const Result& result);
+    void add_not_covered(const std::string& what);
 
     [[nodiscard]] int count(Outcome outcome) const { return counts_.at(static_cast<std::size_t>(outcome)); }
 
@@ -37,6 +47,7 @@ private:
     [[nodiscard]] std::vector<std::string> passed_cases_of(const std::string& entry) const;
     [[nodiscard]] std::string why_unchecked() const;
     void list_optional_entries();
+    void list_not_covered();
     void print(const std::string& text) const;
 
     const tools::CheckOptions& options_;

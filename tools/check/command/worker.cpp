@@ -6,6 +6,7 @@
 #include "tools/check/command/check.hpp"
 #include "tools/check/command/event.hpp"
 #include "tools/check/command/linkage.hpp"
+#include "tools/check/command/parameter_ranges.hpp"
 #include "tools/check/simulator/cluster.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/json_text.hpp"
@@ -26,7 +27,7 @@ std::unique_ptr<framework::Configuration> configure_this_process() {
     return base::configure(base::gather_settings(environment), environment);
 }
 
-void inspect(const framework::Framework& framework, const std::string& name) {
+void inspect(const framework::Framework& framework, const std::string& name, check::Depth depth) {
     Event{Event::began, check::loading}.emit();
     const auto configuration = configure_this_process();
     const framework::Catalog& catalog = configuration->catalog();
@@ -48,8 +49,11 @@ void inspect(const framework::Framework& framework, const std::string& name) {
         if (one.framework == framework.name && one.name == name && one.kind == framework::Rejection::Kind::other_major)
             warnings.push_back(fmt::format("{} is not the file that is checked: {}.", one.file.native(), one.reason));
     }
-    std::vector<std::string> others = catalog.names(framework);
-    std::erase(others, name);
+    const check::ParameterRanges ranges(configuration->parameters(), component->host().owner(),
+                                        depth == check::Depth::thorough);
+    tools::Json variations = tools::Json::array();
+    for (const auto& [parameter, value] : ranges.variations)
+        variations.push_back(tools::Json::array({parameter, value}));
     const check::Linkage linkage = check::linkage_of(component->file());
     const tools::Json facts = {{"version", component->version()},
                                {"abi", component->table().version()},
@@ -60,7 +64,8 @@ void inspect(const framework::Framework& framework, const std::string& name) {
                                {"optional_absent", component->table().absent()},
                                {"needs_mpi", check::needs_mpi(*configuration, *component)},
                                {"warnings", warnings},
-                               {"others", others}};
+                               {"variations", variations},
+                               {"unvaried", ranges.unvaried}};
     Event{Event::found, json_line(facts)}.emit();
     for (const std::string& library : linkage.libraries)
         check::require(!library.starts_with("libtenon."), "it links to " + library);
@@ -73,14 +78,17 @@ public:
     Worker(const CheckOptions& options, const framework::Framework& framework)
         : options_(options), framework_(framework) {}
 
-    void run(const Case& one) {
+    /// Returns false if the case has failed.
+    bool run(const Case& one) {
         std::visit([&](auto body) { set_up(body); }, one.run);
         tell({Event::began, one.name});
         try {
             const std::string fault = std::visit([&](auto body) { return outcome_of(body); }, one.run);
             tell({fault.empty() ? Event::passed : Event::failed, fault});
+            return fault.empty();
         } catch (const check::Skipped& skipped) {
             tell({Event::skipped, skipped.what()});
+            return true;
         }
     }
 
@@ -94,8 +102,14 @@ public:
 
 private:
     // Under an external launcher each rank has its own supervisor, so all ranks report. Otherwise only rank 0 does.
+    [[nodiscard]] bool is_followed() const { return rank_ == 0 || options_.ranks == 0; }
     void tell(const Event& event) const {
-        if (rank_ == 0 || options_.ranks == 0) event.emit();
+        if (is_followed()) event.emit();
+    }
+
+    [[nodiscard]] check::Scope scope_in(const framework::Configuration& configuration) const {
+        const std::string owner = fmt::format("{}_{}", framework_.name, options_.name);
+        return {options_.depth, check::declared_limits(configuration.parameters(), owner), is_followed()};
     }
 
     void set_up(void (* /*body*/)(check::Standalone&)) {
@@ -105,6 +119,7 @@ private:
         if (transport_) return;
         begin_job();
         transport_.emplace();
+        transport_->scope = scope_in(transport_->configuration());
     }
     void set_up(std::string (* /*body*/)(check::InJob&)) {
         if (runtime_) return;
@@ -124,8 +139,9 @@ private:
     }
 
     std::string outcome_of(void (*body)(check::Standalone&)) {
+        const check::Scope scope = scope_in(*configuration_);
         check::Standalone standalone{*configuration_, *configuration_->catalog().find(framework_, options_.name),
-                                     options_.simulated_ranks};
+                                     options_.simulated_ranks, scope};
         body(standalone);
         return {};
     }
@@ -145,7 +161,8 @@ private:
         return {};
     }
     std::string outcome_of(std::string (*body)(check::InJob&)) {
-        check::InJob job{*runtime_, framework_, options_.name};
+        const check::Scope scope = scope_in(check::job_of(runtime_->world()).configuration());
+        check::InJob job{*runtime_, framework_, options_.name, scope};
         const auto first_error = check::state_of(runtime_->world()).first_error(body(job));
         return first_error ? fmt::format("on rank {}, {}", first_error->rank, first_error->reason) : "";
     }
@@ -165,7 +182,7 @@ int run_cases(const CheckOptions& options) {
     const framework::Framework& framework = framework::framework_named(options.framework);
     if (options.cases.empty()) {
         try {
-            inspect(framework, options.name);
+            inspect(framework, options.name, options.depth);
         } catch (const Error& error) {
             Event{Event::refused, error.what()}.emit();
         }
@@ -174,7 +191,7 @@ int run_cases(const CheckOptions& options) {
     Worker worker(options, framework);
     try {
         for (const Case& one : check::cases_of(framework)) {
-            if (std::ranges::count(options.cases, one.name) != 0) worker.run(one);
+            if (std::ranges::count(options.cases, one.name) != 0 && !worker.run(one) && options.stops_early) break;
         }
         worker.end();
     } catch (const PeerFailed& error) {
