@@ -1,10 +1,15 @@
 #include "framework/component.hpp"
 
+#include "utils/log.hpp"
 #include "utils/text.hpp"
+
+#include <tenon/error.hpp>
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <cstring>
 #include <stdexcept>
 #include <vector>
@@ -22,6 +27,30 @@ T copy_of(const void* theirs, std::size_t their_size) {
     return ours;
 }
 
+constexpr std::string_view blame_prefix = "faulty component: ";
+
+bool is_an_error(tenon_status status) { return status <= TENON_ERROR && status >= TENON_MISUSE; }
+
+std::string name_of_status(tenon_status status) {
+    constexpr std::array names = {"TENON_MISUSE",  "TENON_NO_MEMORY", "TENON_ERROR",   "TENON_OK",
+                                  "TENON_PENDING", "TENON_RETRY",     "TENON_DECLINED"};
+    if (status < TENON_MISUSE || status > TENON_DECLINED) return fmt::format("the unknown status {}", status);
+    return names.at(static_cast<std::size_t>(status - TENON_MISUSE));
+}
+
+/// The clause that says what an entry returns. `entry` is null if the call is not known.
+std::string clause_on_statuses(const Framework& framework, const Entry* entry) {
+    if (entry == nullptr) return fmt::format("{}.h: an entry returns only the statuses that it lists", framework.name);
+    std::vector<std::string> names(entry->statuses.size());
+    std::ranges::transform(entry->statuses, names.begin(), name_of_status);
+    return fmt::format("{}.h, {}: returns {} or an error", framework.name, entry->name, utils::join(names, ", "));
+}
+
+std::string describe_return(tenon_status status, const char* entry) {
+    return fmt::format("has returned {} from {}{}", name_of_status(status), entry,
+                       status == TENON_DECLINED && has_reason() ? " (" + take_reason() + ")" : "");
+}
+
 }  // namespace
 
 Component::Component(const Framework& framework, std::string name, std::filesystem::path file,
@@ -32,13 +61,52 @@ Component::Component(const Framework& framework, std::string name, std::filesyst
       module_(file_),
       host_(fmt::format("{}_{}", framework.name, name_), registry),
       descriptor_(read_descriptor()),
-      table_(framework, *descriptor_.table) {
+      table_(framework, *descriptor_.table, wraps() && !framework.serves_teams) {
     declare_parameters(registry);
 }
 
 std::string Component::version() const { return or_empty(descriptor_.version); }
 std::string Component::description() const { return or_empty(descriptor_.description); }
 std::vector<std::string> Component::variables() const { return utils::split(or_empty(descriptor_.variables), ','); }
+
+std::string Component::identity() const {
+    return fmt::format("{} {} {} ({})", framework_.name, name_, utils::printable(version()), file().native());
+}
+
+std::string Component::blame(std::string_view deed, std::string_view clause) const {
+    return fmt::format("{}{} {}. Contract: {}", blame_prefix, identity(), deed, clause);
+}
+
+void Component::halt_for(std::string_view deed, std::string_view clause) const noexcept {
+    const tenon_job* const job = host_.table()->job;
+    utils::report(fmt::format("mca_validate{}: {}", job == nullptr ? "" : fmt::format(" on rank {}", job->rank),
+                              blame(deed, clause)));
+    std::_Exit(EXIT_FAILURE);
+}
+
+tenon_status Component::vet(tenon_status status, std::size_t offset) const noexcept {
+    const Entry& entry = *std::ranges::find(framework_.entries, offset, &Entry::offset);
+    if (is_an_error(status) || std::ranges::count(entry.statuses, status) != 0) return status;
+    const std::string deed = describe_return(status, entry.name);
+    if (host_.validates()) halt_for(deed, clause_on_statuses(framework_, &entry));
+    return host_.table()->fail(host_.table(), TENON_ERROR, blame(deed, clause_on_statuses(framework_, &entry)).c_str());
+}
+
+void Component::throw_failure(tenon_status status, const char* entry) const {
+    if (!is_an_error(status)) {
+        const auto found = std::ranges::find(framework_.entries, std::string_view(entry), &Entry::name);
+        throw Error(blame(describe_return(status, entry),
+                          clause_on_statuses(framework_, found == framework_.entries.end() ? nullptr : &*found)));
+    }
+    if (status == TENON_MISUSE && !has_reason())
+        throw Error(blame(describe_return(status, entry) + " with no reason", "table.h: an error comes with a reason"));
+    const std::string reason = take_reason();
+    if (status == TENON_MISUSE) throw UsageError(reason);
+    if (reason.starts_with(blame_prefix)) throw Error(reason);
+    const std::string message = fmt::format("{} failed in {}: {}", host_.owner(), entry, reason);
+    if (status == TENON_NO_MEMORY) throw OutOfMemory(message);
+    throw Error(message);
+}
 
 tenon_component Component::read_descriptor() const {
     const tenon_component* theirs = module_.entry()(host_.table());

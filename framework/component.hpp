@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <string_view>
 
 namespace tenon::framework {
 
@@ -27,6 +28,7 @@ public:
     [[nodiscard]] std::string description() const;
     [[nodiscard]] std::vector<std::string> variables() const;
     [[nodiscard]] bool needs_hardware() const { return (descriptor_.flags & TENON_COMPONENT_NEEDS_HARDWARE) != 0; }
+    [[nodiscard]] bool wraps() const { return (descriptor_.flags & TENON_COMPONENT_WRAPS) != 0; }
     [[nodiscard]] const Table& table() const { return table_; }
     [[nodiscard]] Host& host() { return host_; }
     [[nodiscard]] const Host& host() const { return host_; }
@@ -39,7 +41,7 @@ public:
     /// Throws for any status but TENON_OK. `entry` names the table entry that returned the status, for the message.
     void expect_ok(tenon_status status, const char* entry) const {
         if (status != TENON_OK) [[unlikely]]
-            throw_failure(status, host_, entry);
+            throw_failure(status, entry);
     }
 
     /// True for TENON_OK and false for `not_yet`. Throws for any other status.
@@ -49,7 +51,23 @@ public:
         return true;
     }
 
+    /// "coll ring 0.1.0 (/usr/lib/tenon/tenon_coll_ring.so)"
+    [[nodiscard]] std::string identity() const;
+
+    /// The message for a breach of the contract. `deed` goes on from the identity, as in "has used flag 7". `clause`
+    /// begins with the header's name.
+    [[nodiscard]] std::string blame(std::string_view deed, std::string_view clause) const;
+
+    /// Prints that message and ends the process. This is for the validators, which often have no caller to tell.
+    [[noreturn]] void halt_for(std::string_view deed, std::string_view clause) const noexcept;
+
+    /// Returns `status` if the entry at that offset may return it. Otherwise it fails with the blame as the reason.
+    [[nodiscard]] tenon_status vet(tenon_status status, std::size_t offset) const noexcept;
+
 private:
+    /// Throws OutOfMemory, UsageError or Error, with the text of `take_reason`.
+    [[noreturn]] void throw_failure(tenon_status status, const char* entry) const;
+
     [[nodiscard]] tenon_component read_descriptor() const;
     void declare_parameters(params::Registry& registry) const;
 

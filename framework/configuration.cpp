@@ -60,6 +60,12 @@ constexpr std::array mca_parameters = {
                     .type = TENON_PARAMETER_BOOLEAN,
                     .default_value = "false",
                     .help = "An unknown or unreadable setting is an error, not a warning."},
+    tenon_parameter{
+        .name = "mca_validate",
+        .type = TENON_PARAMETER_BOOLEAN,
+        .flags = TENON_PARAMETER_UNIFORM,
+        .default_value = "false",
+        .help = "Check every call of a component against its contract, and end the job at the first breach."},
     tenon_parameter{.name = "mca_verbose",
                     .type = TENON_PARAMETER_BOOLEAN,
                     .default_value = "false",
@@ -183,13 +189,23 @@ Filter Configuration::filter(const Framework& framework) const {
                           !exclusions.allows(rule.components.front());
                });
     };
-    if (std::ranges::none_of(given.parts, is_overruled)) return Filter(given);
+    if (std::ranges::none_of(given.parts, is_overruled)) return filter(framework, given);
     params::Parameter list = given;
     std::erase_if(list.parts, is_overruled);
     list.value.text.clear();
     for (const params::Setting& part : list.parts | std::views::reverse)
         list.value.text = part.adds ? Filter::add(part.value, list.value.text) : part.value;
-    return Filter(list);
+    return filter(framework, list);
+}
+
+Filter Configuration::filter(const Framework& framework, const params::Parameter& list) const {
+    Filter result(list);
+    const auto is_wrapper = [&](const std::string& name) {
+        const Component* const component = catalog().find(framework, name);
+        return component != nullptr && component->wraps();
+    };
+    if (std::ranges::all_of(result.preferred(), is_wrapper)) result.allow_others();
+    return result;
 }
 
 bool Configuration::is_excluded(const params::Parameter& parameter) const {

@@ -35,6 +35,9 @@ public:
     [[nodiscard]] const Catalog& catalog() const { return catalog_; }
     [[nodiscard]] Catalog& catalog() { return catalog_; }
     [[nodiscard]] Filter filter(const Framework& framework) const;
+
+    /// The filter of any list of the framework's components. One that names only wrappers lets them wrap any other.
+    [[nodiscard]] Filter filter(const Framework& framework, const params::Parameter& list) const;
     [[nodiscard]] const std::vector<Rule>& rules() const { return rules_; }
 
     /// Whether the parameter belongs to a component that its framework's list excludes, so that no job here can use it.

@@ -89,7 +89,7 @@ std::size_t Filter::preference(std::string_view name) const {
 }
 
 bool Filter::is_optional(std::string_view name) const {
-    return prefers(name) && (allows_others_ || has_name(added_, name));
+    return prefers(name) && ((allows_others_ && !is_widened_) || has_name(added_, name));
 }
 
 Filter Filter::without_preferences() const {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace tenon::framework {
@@ -41,11 +42,15 @@ public:
 
     [[nodiscard]] Filter without_preferences() const;
 
+    /// Allows all other components after the preferred ones, which do not become optional.
+    void allow_others() { is_widened_ = !std::exchange(allows_others_, true); }
+
 private:
     std::vector<std::string> preferred_;
     std::vector<std::string> excluded_;
     std::vector<std::string> added_;
     bool allows_others_ = false;
+    bool is_widened_ = false;
 };
 
 }  // namespace tenon::framework

@@ -42,22 +42,23 @@ void check_major(const std::string& what, const tenon_table_header& theirs, cons
                                  theirs.major, theirs.minor, ours.major, ours.minor));
 }
 
-Table::Table(const Framework& framework, const tenon_table_header& theirs)
+Table::Table(const Framework& framework, const tenon_table_header& theirs, bool is_partial)
     : bytes_(framework.header.size), version_(fmt::format("{}.{}", theirs.major, theirs.minor)) {
     check_major(framework.name, theirs, framework.header);
     const std::size_t whole_entries = theirs.size - theirs.size % sizeof(AnyFunction);
     std::memcpy(bytes_.data(), &theirs, std::min(whole_entries, bytes_.size()));
+    given_ = bytes_;
 
     for (const Entry& entry : framework.entries) {
         AnyFunction function = nullptr;
         std::memcpy(static_cast<void*>(&function), &bytes_.at(entry.offset), sizeof function);
         if (entry.fallback == nullptr) {
-            if (function != nullptr) continue;
+            if (function != nullptr || (is_partial && entry.relay != nullptr)) continue;
             throw std::invalid_argument(
                 fmt::format("its table ({} ABI {}) lacks the entry '{}', which ABI {}.{} requires", framework.name,
                             version_, entry.name, framework.header.major, framework.header.minor));
         }
-        if (entry.comes_with != nullptr && has(entry.comes_with) != (function != nullptr)) {
+        if (!is_partial && entry.comes_with != nullptr && has(entry.comes_with) != (function != nullptr)) {
             throw std::invalid_argument(fmt::format("its table has only one of '{}' and '{}', which go together",
                                                     entry.comes_with, entry.name));
         }

@@ -4,10 +4,12 @@
 #include <tenon/mca/parameter.h>
 
 #include <cstddef>
+#include <cstring>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace tenon::framework {
@@ -16,19 +18,39 @@ using AnyFunction = void (*)();
 
 /// Describes one function pointer in a framework's table.
 struct Entry {
+    /// Adds to the statuses that the entry may return.
+    Entry&& may_return(std::initializer_list<tenon_status> more) && {
+        statuses.insert(statuses.end(), more);
+        return std::move(*this);
+    }
+
     const char* name;
     std::size_t offset;
+    AnyFunction relay;                 ///< stands for it in a layer (see stack.hpp); null if it takes no object
     AnyFunction fallback = nullptr;    ///< called in place of an absent entry; null if the entry is required
     const char* comes_with = nullptr;  ///< an optional entry that is present exactly when this one is
+    std::vector<tenon_status> statuses = {TENON_OK};  ///< those that it may return, besides the errors
 };
 
 struct Framework {
+    /// A table whose entries take a Layer as their object.
+    template <class T>
+    [[nodiscard]] T relays() const {
+        T table{};
+        table.header = header;
+        for (const Entry& entry : entries)
+            std::memcpy(reinterpret_cast<std::byte*>(&table) + entry.offset, static_cast<const void*>(&entry.relay),
+                        sizeof entry.relay);
+        return table;
+    }
+
     const char* name;
     const char* help;  ///< the help text of the parameter that selects its components
     bool uniform;      ///< whether that parameter must be equal on all ranks
     tenon_table_header header;
     std::vector<Entry> entries;
     std::span<const tenon_parameter> parameters = {};  ///< declared by the host for each component
+    bool serves_teams = false;                         ///< its components make offers, and use the services of team.h
 };
 
 /// All frameworks, in the order in which a job selects their components. They are never destroyed, since an MPI
@@ -43,11 +65,18 @@ const Framework& framework_named(std::string_view name);
 class Table {
 public:
     /// Throws std::invalid_argument if the major differs or a required entry is missing.
-    Table(const Framework& framework, const tenon_table_header& theirs);
+    /// With `is_partial`, as for most wrappers, no entry that takes an object is required.
+    Table(const Framework& framework, const tenon_table_header& theirs, bool is_partial = false);
 
     template <class T>
     [[nodiscard]] const T& as() const {
         return *reinterpret_cast<const T*>(bytes_.data());
+    }
+
+    /// The table without fallbacks.
+    template <class T>
+    [[nodiscard]] const T& as_given() const {
+        return *reinterpret_cast<const T*>(given_.data());
     }
 
     /// The ABI version that the component was built for, such as "1.0".
@@ -60,6 +89,7 @@ public:
 
 private:
     std::vector<std::byte> bytes_;
+    std::vector<std::byte> given_;
     std::string version_;
     std::vector<std::string> present_;
     std::vector<std::string> absent_;
@@ -74,14 +104,10 @@ public:
 /// Throws OtherMajor, naming both versions, if the majors differ.
 void check_major(const std::string& what, const tenon_table_header& theirs, const tenon_table_header& ours);
 
-/// Erases the type of `fallback`, once the compiler has checked it against the type of the table's entry.
+/// Erases the type of `function`, once the compiler has checked it against the type of the table's entry.
 template <class Function>
-AnyFunction fallback_of_type(Function fallback) {
-    return reinterpret_cast<AnyFunction>(fallback);
+AnyFunction erase_type(Function function) {
+    return reinterpret_cast<AnyFunction>(function);
 }
 
 }  // namespace tenon::framework
-
-#define TENON_REQUIRED(TABLE, ENTRY) {#ENTRY, offsetof(TABLE, ENTRY)}
-#define TENON_OPTIONAL(TABLE, ENTRY, FALLBACK, ...) \
-    {#ENTRY, offsetof(TABLE, ENTRY), fallback_of_type<decltype(TABLE::ENTRY)>(FALLBACK), __VA_ARGS__}

@@ -17,7 +17,9 @@ namespace {
 
 // The reason that was last given to `fail` on this thread. It is a plain array with no destructor, because a Runtime
 // with static storage is destroyed after its thread's thread_local objects.
-thread_local std::array<char, 1024> last_reason;
+thread_local std::array<char, 2048> last_reason;
+
+thread_local const tenon_next* offered_next = nullptr;
 
 tenon_status fail(const tenon_host* /*host*/, tenon_status status, const char* reason) {
     const std::string_view text = reason == nullptr ? "" : reason;
@@ -47,9 +49,22 @@ Host::Host(std::string owner, const params::Registry& registry) : owner_(std::mo
     };
 }
 
+Host::NextScope::NextScope(const tenon_next& next) { offered_next = &next; }
+Host::NextScope::~NextScope() { offered_next = nullptr; }
+
+bool Host::validates() const {
+    const params::Parameter* const parameter = registry_.find("mca_validate");
+    return parameter != nullptr && parameter->value.boolean();
+}
+
 void Host::join(JobServices& job) {
     job_ = &job;
     table_.job = &job.job();
+    table_.next = [](const tenon_host* host, const tenon_next** next) -> tenon_status {
+        *next = offered_next;
+        if (*next != nullptr) return TENON_OK;
+        return fail(host, TENON_ERROR, "it has asked for `next` outside the `create` or `open` of a wrapper");
+    };
     add_topology_services();
     add_exchange_services();
     add_memory_services();
@@ -173,11 +188,10 @@ std::string take_reason() {
     return reason.empty() ? "it gave no reason" : reason;
 }
 
-void throw_failure(tenon_status status, const Host& host, const char* entry) {
-    if (status == TENON_MISUSE) throw UsageError(take_reason());
-    const std::string message = fmt::format("{} failed in {}: {}", host.owner(), entry, take_reason());
-    if (status == TENON_NO_MEMORY) throw OutOfMemory(message);
-    throw Error(message);
+bool has_reason() { return last_reason.front() != '\0'; }
+
+void accept_or_decline(tenon_status status) {
+    if (status != TENON_OK) throw Declined(take_reason());
 }
 
 }  // namespace tenon::framework

@@ -5,6 +5,7 @@
 
 #include <tenon/mca/host.h>
 
+#include <stdexcept>
 #include <string>
 
 namespace tenon::framework {
@@ -14,6 +15,15 @@ class Rcache;
 /// Implements the tenon_host table (host.h) for one component. Until `join`, only `log`, `fail` and `parameter` exist.
 class Host {
 public:
+    /// While it exists, the service `next` gives that on this thread.
+    class NextScope {
+    public:
+        explicit NextScope(const tenon_next& next);
+        NextScope(const NextScope&) = delete;
+        NextScope& operator=(const NextScope&) = delete;
+        ~NextScope();
+    };
+
     /// `owner` is FRAMEWORK_NAME.
     Host(std::string owner, const params::Registry& registry);
     Host(const Host&) = delete;
@@ -22,6 +32,9 @@ public:
 
     [[nodiscard]] const tenon_host* table() const { return &table_; }
     [[nodiscard]] const std::string& owner() const { return owner_; }
+
+    /// Whether mca_validate is set.
+    [[nodiscard]] bool validates() const;
 
     /// Adds the services that need a running job.
     void join(JobServices& job);
@@ -62,7 +75,16 @@ tenon_status serve(const tenon_host* host, Body body) noexcept {
 /// Returns and clears the reason for the status that an entry has just returned on this thread.
 std::string take_reason();
 
-/// Throws the exception that matches `status` (OutOfMemory, UsageError or Error), with the text of `take_reason`.
-[[noreturn]] void throw_failure(tenon_status status, const Host& host, const char* entry);
+/// Whether `take_reason` has one to give.
+bool has_reason();
+
+/// Thrown when a component declines to run, or fails to start. `what` is its reason.
+class Declined : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// Throws Declined, with the component's reason, for any status but TENON_OK.
+void accept_or_decline(tenon_status status);
 
 }  // namespace tenon::framework

@@ -23,10 +23,6 @@ const params::Parameter& list_for(const Configuration& configuration, const Fram
 
 }  // namespace
 
-void accept_or_decline(tenon_status status) {
-    if (status != TENON_OK) throw Declined(take_reason());
-}
-
 Selection::Selection(const Configuration& configuration, const Framework& framework, std::string subject,
                      const Query& query, std::string_view list)
     : Selection(configuration, framework, std::move(subject), query, list_for(configuration, framework, list),
@@ -37,8 +33,10 @@ Selection::Selection(const Configuration& configuration, const Framework& framew
     : framework_(framework),
       subject_(std::move(subject)),
       setting_(list.describe()),
-      filter_(list.declaration.name == framework.name ? configuration.filter(framework) : Filter(list)) {
+      filter_(list.declaration.name == framework.name ? configuration.filter(framework)
+                                                      : configuration.filter(framework, list)) {
     if (is_for_child && list.declaration.name == framework.name) filter_ = filter_.without_preferences();
+    std::vector<std::string> excluded;
     for (Component* component : configuration.catalog().components(framework)) {
         Candidate& next = candidates_.emplace_back(Candidate{component->name(), component, Outcome::excluded});
         if (!filter_.allows(next.name)) continue;
@@ -48,9 +46,12 @@ Selection::Selection(const Configuration& configuration, const Framework& framew
             next.outcome = Outcome::willing;
         } catch (const Declined& declined) {
             decline(next.name, declined.what());
+        } catch (const Excluded&) {
+            excluded.push_back(next.name);
         }
     }
     add_unusable(configuration);
+    std::erase_if(candidates_, [&](const Candidate& one) { return std::ranges::count(excluded, one.name) != 0; });
     std::ranges::stable_sort(candidates_, {}, [&](const Candidate& one) {
         return std::tuple(filter_.preference(one.name), one.outcome, -std::int64_t{one.priority});
     });
@@ -71,6 +72,12 @@ void Selection::add_unusable(const Configuration& configuration) {
 }
 
 std::vector<std::string> Selection::ranked() const {
+    std::vector<std::string> names = ranked_with_wrappers();
+    std::erase_if(names, [this](const std::string& name) { return willing(name).wraps(); });
+    return names;
+}
+
+std::vector<std::string> Selection::ranked_with_wrappers() const {
     std::vector<std::string> names;
     for (const Candidate& one : candidates_) {
         if (one.outcome == Outcome::willing) names.push_back(one.name);
@@ -103,6 +110,19 @@ void Selection::decline(const std::string& name, std::string reason) {
 
 void Selection::choose(const std::string& name) { candidate(name).outcome = Outcome::chosen; }
 
+void Selection::choose_wrappers(const std::function<void(Component&)>& wrap) {
+    const auto chosen = std::ranges::find(candidates_, Outcome::chosen, &Candidate::outcome);
+    for (auto one = std::make_reverse_iterator(chosen); one != candidates_.rend(); ++one) {
+        if (one->outcome != Outcome::willing || !one->component->wraps()) continue;
+        try {
+            wrap(*one->component);
+            choose(one->name);
+        } catch (const Declined& declined) {
+            decline(one->name, declined.what());
+        }
+    }
+}
+
 void Selection::fail() const {
     throw SettingError(
         fmt::format("no {} component can run for {}, with {}:{}", framework_.name, subject_, setting_, describe_all()));
@@ -119,7 +139,9 @@ std::vector<std::string> Selection::chosen() const {
 std::vector<std::string> Selection::describe_fallbacks(bool are_optional) const {
     std::vector<std::string> warnings;
     for (const Candidate& one : candidates_) {
-        if (!lists(one.name) || one.outcome == Outcome::chosen) break;
+        // A team's wrapper has a selection of its own for what it wraps.
+        const bool ends_search = one.outcome == Outcome::chosen && (framework_.serves_teams || !one.component->wraps());
+        if (!lists(one.name) || ends_search) break;
         if (one.outcome != Outcome::declined || filter_.is_optional(one.name) != are_optional) continue;
         warnings.push_back(fmt::format("{}: '{}' declined ({}), so {} uses '{}'.", setting_, one.name, one.reason,
                                        subject_, utils::join(chosen(), ",")));

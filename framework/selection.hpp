@@ -12,20 +12,14 @@
 
 namespace tenon::framework {
 
-/// Thrown when a component declines to run, or fails to start. `what` is its reason.
-class Declined : public std::runtime_error {
-public:
-    using std::runtime_error::runtime_error;
-};
-
-/// Throws Declined, with the component's reason, for any status but TENON_OK.
-void accept_or_decline(tenon_status status);
+/// A Query throws this for a component that is no candidate at all, such as a wrapper for what it wraps.
+struct Excluded {};
 
 /// One selection among a framework's components. It records why each candidate was chosen or not, for mca_explain and
 /// for error messages. A candidate is "willing" if the list allows it and its `query` has not declined.
 class Selection {
 public:
-    /// Gives a candidate's priority, or throws Declined.
+    /// Gives a candidate's priority, or throws Declined or Excluded.
     using Query = std::function<int(Component&)>;
 
     /// Queries every component that the framework's list allows. `subject` says what the selection is for, such as "the
@@ -35,7 +29,9 @@ public:
               std::string_view list = {});
 
     /// The names of the willing candidates: those that the list prefers, in its order, and then the others by priority.
+    /// `ranked` leaves out the wrappers, which cannot run alone.
     [[nodiscard]] std::vector<std::string> ranked() const;
+    [[nodiscard]] std::vector<std::string> ranked_with_wrappers() const;
 
     /// Returns that component if it is loaded and willing. Otherwise throws Declined, with the recorded reason.
     [[nodiscard]] Component& willing(const std::string& name) const;
@@ -60,6 +56,10 @@ public:
         }
         fail();
     }
+
+    /// Calls `wrap` for each wrapper that ranks ahead of the chosen component, the nearest first, and chooses those for
+    /// which it does not throw Declined.
+    void choose_wrappers(const std::function<void(Component&)>& wrap);
 
     /// Call this when no candidate can run. It throws SettingError, with each candidate's reason.
     [[noreturn]] void fail() const;

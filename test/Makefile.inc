@@ -117,6 +117,8 @@ check_DATA = test/staged test/extension.so test/late_files.so test/stuck_pmix.so
     test/modules/planted/tenon_scheduler_careless.so test/modules/planted/tenon_barrier_picky.so \
     test/modules/offload/tenon_transport_card.so test/modules/offload/tenon_barrier_offload.so \
     $(patsubst %,test/modules/first/tenon_%_first.so,barrier coll pacer rcache scheduler transport)
+check_DATA += $(patsubst %,test/modules/unruly/tenon_%_unruly.so,barrier coll rcache scheduler transport) \
+    $(foreach name,inner outer,$(patsubst %,test/modules/wrappers/tenon_%_$(name).so,barrier coll pacer rcache scheduler transport))
 mutant_sources = $(wildcard $(srcdir)/test/mutants/*.cpp)
 check_DATA += $(patsubst %.cpp,test/mutants/tenon_%_mutant.so,$(notdir $(mutant_sources)))
 if HAVE_LIBFABRIC
@@ -157,6 +159,17 @@ test/modules/planted/tenon_rcache_%.so: test/modules/planted.c $(dist_template_D
 	$(c_module) -I$(srcdir)
 test/modules/planted/tenon_scheduler_%.so: test/modules/planted.c $(dist_template_DATA) $(mca_HEADERS)
 	$(c_module) -I$(srcdir)
+
+test/modules/unruly/tenon_%_unruly.so: test/modules/unruly_%.cpp test/mutants/bug.hpp $(mca_HEADERS)
+	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -O0 $(as_module)
+
+# The scaffold's wrappers, under two names.
+wrapper_module = $(AM_V_CC)$(MKDIR_P) $(@D) && sed 's/[@]NAME[@]/$(lastword $(subst _, ,$(basename $@)))/' $< | \
+    $(CC) -I$(srcdir)/include $(AM_CFLAGS) $(CFLAGS) -shared -fPIC -x c - $(LDFLAGS) -o $@
+test/modules/wrappers/tenon_%_inner.so: tools/scaffold/templates/%_wrapper.c $(mca_HEADERS)
+	$(wrapper_module)
+test/modules/wrappers/tenon_%_outer.so: tools/scaffold/templates/%_wrapper.c $(mca_HEADERS)
+	$(wrapper_module)
 
 test/mutants/tenon_%_mutant.so: test/mutants/%.cpp $(wildcard $(srcdir)/test/mutants/*.hpp) $(mca_HEADERS)
 	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -O1 -shared -fPIC $< $(LDFLAGS) -o $@

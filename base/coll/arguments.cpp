@@ -101,7 +101,7 @@ void Arguments::check_unequal(const Request& request, int rank, int ranks) {
     call.count = for_component.size = 0;
     for_component.output_offsets = next;
     used.output_count = add_offsets(request.output_counts, request.output_count, "output");
-    call.digest = 1;
+    call.digest = Call::own_counts;
 
     if (request.operation == TENON_COLL_ALLTOALLV) {
         for_component.input_offsets = next;

@@ -39,7 +39,7 @@ std::string Call::describe() const {
                                called == "MPI_Bcast" || called == "MPI_Scatter";
         text += fmt::format(" {} rank {}", is_source ? "from" : "to", root);
     }
-    if (digest > 1) {
+    if (digest > own_counts) {
         text += fmt::format(" with a {} whose hash is {:08x}", called.ends_with("_object") ? "type" : "list",
                             (digest ^ digest >> 32) & 0xffffffffU);
     }

@@ -20,6 +20,9 @@ struct Call {
 
     static constexpr int rootless = -1;
 
+    /// The `digest` of a call that has no single count: each rank gives its own.
+    static constexpr std::uint64_t own_counts = 1;
+
     Name name;
     std::uint64_t count = 0;
     detail::ElementType element = {0, detail::ElementType::other};

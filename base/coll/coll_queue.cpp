@@ -183,12 +183,12 @@ std::optional<UnfinishedCall> CollQueue::unfinished() {
     if (!lock || queue_.empty()) return std::nullopt;
     const Collective& work = *queue_.front();
     if (work.phase_ != Collective::Phase::running && work.phase_ != Collective::Phase::sending) return std::nullopt;
-    const std::uint64_t earlier = mismatch_detector_.call_id().generation << 48;
     return UnfinishedCall{.team = channel_.id(),
-                          .call = earlier + work.number_,
-                          .last_made = earlier + calls_made_,
+                          .call = in_all_generations(work.number_),
+                          .last_made = in_all_generations(calls_made_),
                           .name = work.name(),
-                          .round = work.round()};
+                          .round = work.round(),
+                          .components = work.phase_ == Collective::Phase::running ? work.components() : ""};
 }
 
 void CollQueue::fail(const std::exception_ptr& error) noexcept {
@@ -251,7 +251,10 @@ bool CollQueue::advance_locked(bool may_run_program_code, bool may_spin, Ended& 
             if (!drive(work, may_spin && busy_wait_ == BusyWait::spinning)) break;
             end_first(ended);
         }
-        if (mismatch_detector_.has_probes()) mismatch_detector_.check_probes();
+        if (mismatch_detector_.has_probes()) {
+            team_dispatcher_.note_probed(channel_.id(), in_all_generations(calls_made_));
+            mismatch_detector_.check_probes();
+        }
         if (queue_.empty()) advance_closing();
     } catch (...) {
         fail_job(ended);

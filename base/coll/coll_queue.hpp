@@ -184,6 +184,9 @@ private:
     void trace(const Collective& work, std::int64_t begin, Trace::Category category) const noexcept;
 
     // The caller of these holds the lock.
+    [[nodiscard]] std::uint64_t in_all_generations(std::uint64_t number) const {
+        return (mismatch_detector_.call_id().generation << 48) + number;
+    }
     bool spin_on_network(Collective& work);
     void admit(Collective& work);
     void enqueue(Collective& work);

@@ -35,9 +35,10 @@ public:
     /// Whether the call uses a reduction function of the program. Tenon's own threads never advance such a call.
     [[nodiscard]] virtual bool runs_program_code() const { return false; }
 
-    /// These two describe a running call in a stall report.
+    /// These three describe a running call in a stall report. `components` is empty while none is at work.
     [[nodiscard]] virtual std::string name() const { return call_.describe(); }
     [[nodiscard]] virtual unsigned round() const { return 0; }
+    [[nodiscard]] virtual std::string components() const { return {}; }
 
 protected:
     /// `call` must outlive this object.

@@ -24,6 +24,19 @@ void MismatchDetector::watch() {
     if (now - watched_since_ >= time_before_probe) probe_next_rank(call_id_.number);
 }
 
+std::string MismatchDetector::blame(std::uint64_t number, const std::string& deed, const char* clause) const {
+    const Users& users = users_[number % users_.size()];
+    if (users.number != number) return {};
+    return users.first->blame(users.last == users.first ? deed : fmt::format("or {} {}", users.last->identity(), deed),
+                              clause);
+}
+
+bool MismatchDetector::may_counts_differ(std::uint64_t number) {
+    record();
+    const Call* const call = call_numbered(number);
+    return call != nullptr && call->digest == Call::own_counts;
+}
+
 void MismatchDetector::report_mismatch(int rank, std::uint64_t number) {
     record();
     send_own_call(rank, number, Type::mismatch);
@@ -77,6 +90,7 @@ void MismatchDetector::check_probes() {
 void MismatchDetector::start_over() {
     call_id_ = {.generation = call_id_.generation + 1};
     probed_ = {};
+    users_ = {};
     clear_digest();
     watched_ = 0;
     earliest_error_.reset();
@@ -115,6 +129,7 @@ void MismatchDetector::compare(const Message& message) {
         if (call != nullptr) probe_next_rank(theirs.number);
         return;
     }
+    if (message.header.type == Type::mismatch && report_stray_send(message)) return;
     std::array calls = {std::pair(channel_.group().rank(), call == nullptr ? "something else" : call->describe()),
                         std::pair(message.source, message.text)};
     std::ranges::sort(calls);
@@ -122,6 +137,27 @@ void MismatchDetector::compare(const Message& message) {
          fmt::format("the ranks disagree on a collective call: {} called {}, and {} called {}",
                      channel_.group().name_of(calls[0].first), calls[0].second,
                      channel_.group().name_of(calls[1].first), calls[1].second));
+}
+
+// Returns false if the receiver has made a different call. One that no longer remembers the call is further ahead than
+// any sound component lets it get.
+bool MismatchDetector::report_stray_send(const Message& message) {
+    const CallId& theirs = message.header.call_id;
+    const Call* const call = call_numbered(theirs.number);
+    if (call == nullptr || (theirs.signature != 0 && theirs.signature != call->signature(theirs.number))) return false;
+    const Group& group = channel_.group();
+    const std::string what = fmt::format("data from {} that {} does not receive", group.name_of(group.rank()),
+                                         group.name_of(message.source));
+    const std::string text =
+        may_counts_differ(theirs.number)
+            ? blame(theirs.number,
+                    fmt::format("has sent {}, in {}. The ranks' counts may differ", what, call->name.text),
+                    "coll.h, offsets: a pair of ranks may disagree on a size, which must end in TENON_MISUSE")
+            : blame(theirs.number, fmt::format("has sent {}, though both called {}", what, call->describe()),
+                    "team.h, transfers: within a call, one rank's sends to another match that rank's receives");
+    if (!text.empty())
+        send(0, {theirs, Type::error_report, may_counts_differ(theirs.number) ? Fault::usage : Fault::other}, text);
+    return !text.empty();
 }
 
 // Rank 0 turns an error_report into an abort, unless it has already aborted that call or an earlier one.

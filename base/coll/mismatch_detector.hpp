@@ -2,6 +2,7 @@
 
 #include "base/coll/call.hpp"
 #include "base/coll/team_channel.hpp"
+#include "framework/component.hpp"
 
 #include <array>
 #include <atomic>
@@ -26,7 +27,8 @@ namespace tenon::base {
 ///     abort         rank 0 -> all        this call and all later ones fail with this error
 ///
 /// A rank holds a probe or mismatch until it has begun the call with that number. If a probe's signature equals its
-/// own, it probes the next rank in turn, so the probe goes round the ring once.
+/// own, it probes the next rank in turn, so the probe goes round the ring once. A mismatch between equal calls is the
+/// fault of the component that has sent the data.
 class MismatchDetector {
 public:
     /// No rank may get more than this many calls ahead of another, since only a limited history of calls is kept.
@@ -61,6 +63,19 @@ public:
     /// Called when the program is given the error of a failed call, and so knows that the ranks' calls may differ.
     void clear_digest() noexcept { digest_.store(0, std::memory_order_relaxed); }
 
+    /// Notes that a component has begun a transfer in the last call.
+    void note_user(const framework::Component& user) {
+        Users& users = users_[call_id_.number % users_.size()];
+        if (users.number != call_id_.number) users = {call_id_.number, &user};
+        users.last = &user;
+    }
+
+    /// The message that blames the components which have begun transfers in that call. Empty if none has.
+    [[nodiscard]] std::string blame(std::uint64_t number, const std::string& deed, const char* clause) const;
+
+    /// Whether each rank gives its own counts for that call, so that equal signatures do not show agreement.
+    [[nodiscard]] bool may_counts_differ(std::uint64_t number);
+
     /// Called periodically while the last call is unfinished. Sends a probe if that lasts too long.
     void watch();
 
@@ -92,6 +107,13 @@ private:
         std::array<std::uint8_t, 6> padding = {};
     };
 
+    // A composite's children take turns in one call.
+    struct Users {
+        std::uint64_t number = 0;
+        const framework::Component* first = nullptr;
+        const framework::Component* last = nullptr;
+    };
+
     struct Message {
         int source;
         Header header;
@@ -103,6 +125,7 @@ private:
     void send_own_call(int rank, std::uint64_t number, Type type);
     void probe_next_rank(std::uint64_t number);
     void compare(const Message& message);
+    bool report_stray_send(const Message& message);
     void on_error(const Message& message);
 
     TeamChannel& channel_;
@@ -110,6 +133,7 @@ private:
     const Call* unrecorded_ = nullptr;
     std::atomic<std::uint64_t> digest_ = 0;
     std::array<Call, 2 * longest_lead> history_;  // the latest calls, by number modulo the size
+    std::array<Users, 2 * longest_lead> users_;   // likewise
     // The numbers of the calls that the next rank has been probed for.
     std::array<std::uint64_t, 2 * longest_lead> probed_{};
     std::uint64_t watched_ = 0;  // the number of the call that `watch` saw last

@@ -92,6 +92,16 @@ std::vector<UnfinishedCall> TeamDispatcher::unfinished() {
     return calls;
 }
 
+void TeamDispatcher::note_probed(std::uint64_t team, std::uint64_t last_made) {
+    const std::scoped_lock lock(lock_);
+    probed_[team] = last_made;
+}
+
+std::unordered_map<std::uint64_t, std::uint64_t> TeamDispatcher::take_probed() {
+    const std::scoped_lock lock(lock_);
+    return std::exchange(probed_, {});
+}
+
 bool TeamDispatcher::advance(bool may_run_program_code) {
     bool moved = false;
     for (std::size_t index = 0; const std::shared_ptr<ProgressClient> client = active_at(index);) {

@@ -36,6 +36,11 @@ public:
     /// The call that holds up each active client. A client whose lock stays taken is left out.
     std::vector<UnfinishedCall> unfinished();
 
+    /// A peer that waits long has asked about that team, on which this rank has made that many calls. The peer's stall
+    /// report needs the number even if they have all ended here. `take_probed` gives the numbers by team, once.
+    void note_probed(std::uint64_t team, std::uint64_t last_made);
+    std::unordered_map<std::uint64_t, std::uint64_t> take_probed();
+
     struct Digests {
         /// Changes whenever this rank begins a call on any team.
         std::uint64_t own = 0;
@@ -80,6 +85,7 @@ private:
     std::vector<std::shared_ptr<ProgressClient>> active_;
     std::atomic<std::size_t> active_count_ = 0;  // lets a poll find the end of the list without the lock
     std::exception_ptr failure_;
+    std::unordered_map<std::uint64_t, std::uint64_t> probed_;
     Digests of_removed_;  // the digests of clients that have been removed
 };
 

@@ -120,7 +120,7 @@ void Transfers::start_over() {
     first_ticket_ += transfers_.size();
     transfers_.clear();
     ended_ = 0;
-    mismatch_.clear();
+    mismatch_ = nullptr;
     is_abandoned_ = false;
 }
 
@@ -148,8 +148,16 @@ void Transfers::deliver(tenon_ticket ticket, const Header& header, utils::Bytes 
         mismatch_detector_.report_mismatch(transfer.rank, header.number);
     } else if (size != transfer.data.size()) {
         drop(transfer.rank, header, body);
-        mismatch_ = fmt::format("rank {} sends {} bytes to rank {}, which expects {}", transfer.rank, size,
-                                channel_.group().rank(), transfer.data.size());
+        const std::string what = fmt::format("rank {} sends {} bytes to rank {}, which expects {}", transfer.rank, size,
+                                             channel_.group().rank(), transfer.data.size());
+        const std::string blame =
+            mismatch_detector_.may_counts_differ(header.number)
+                ? ""
+                : mismatch_detector_.blame(
+                      header.number,
+                      "has transfers that do not match, though the ranks have made the same call: " + what,
+                      "team.h, transfers: a send and its receive have the same size");
+        mismatch_ = blame.empty() ? std::make_exception_ptr(UsageError(what)) : std::make_exception_ptr(Error(blame));
     } else if (header.is_rts != 0) {
         transfer.receive = deps_.rendezvous.accept(channel_.group().in_world(transfer.rank), body, transfer.data);
         in_rendezvous_.push_back(ticket);
@@ -166,7 +174,7 @@ void Transfers::drop(int source, const Header& header, utils::Bytes body) {
 }
 
 void Transfers::test_rendezvous() {
-    if (!mismatch_.empty()) throw UsageError(mismatch_);
+    if (mismatch_) std::rethrow_exception(mismatch_);
     std::erase_if(in_rendezvous_, [this](tenon_ticket ticket) {
         Transfer& transfer = *find(ticket);
         const bool is_complete = transfer.send ? transfer.send->is_complete() : transfer.receive->is_complete();
@@ -178,7 +186,10 @@ void Transfers::test_rendezvous() {
 
 // At the end of a call, an unexpected message that still belongs to that call shows a mismatch.
 void Transfers::clear_up() {
-    if (!is_idle()) throw Error("a coll component has ended a call before its transfers");
+    if (!is_idle()) {
+        throw Error(mismatch_detector_.blame(ended_, "has ended a call before its transfers",
+                                             "team.h, transfers: all must be complete before the call is"));
+    }
     while (const auto stray = matcher_.take_message(envelope_of(own_header(false), any_rank))) {
         drop(stray->envelope.rank, stray->message.header, stray->message.body);
         mismatch_detector_.report_mismatch(stray->envelope.rank, ended_);

@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <span>
@@ -40,10 +41,13 @@ public:
 
     Transfers(const Deps& deps, TeamChannel& channel, MismatchDetector& mismatch_detector);
 
+    /// Says which component begins the next transfer. The runtime's own collectives name none.
+    void note_user(const framework::Component& user) { mismatch_detector_.note_user(user); }
+
     tenon_ticket send(int rank, utils::Bytes data);
     tenon_ticket receive(int rank, std::span<std::byte> data);
     bool test(tenon_ticket ticket = TENON_ALL_TRANSFERS) {
-        if (!mismatch_.empty() || !in_rendezvous_.empty()) [[unlikely]]
+        if (mismatch_ || !in_rendezvous_.empty()) [[unlikely]]
             test_rendezvous();
         return ticket == TENON_ALL_TRANSFERS ? is_idle() : find(ticket) == nullptr;
     }
@@ -118,8 +122,8 @@ private:
     std::vector<tenon_ticket> in_rendezvous_;
     std::vector<std::pair<int, AmDispatcher::Ticket>> queued_;  // rank and ticket of the packets that found no room
     std::uint64_t ended_ = 0;                                   // the number of the last complete call
-    std::string mismatch_;       // the error of a send and a receive whose sizes differ; `test` throws it
-    bool is_abandoned_ = false;  // the messages of this generation are dropped
+    std::exception_ptr mismatch_;  // the error of a send and a receive whose sizes differ; `test` throws it
+    bool is_abandoned_ = false;    // the messages of this generation are dropped
     std::vector<std::byte> packet_;
 };
 

@@ -17,7 +17,8 @@ struct UnfinishedCall {
     std::string name;         ///< for example, "barrier 3"
     unsigned round = 0;       ///< 0 if the call has no rounds to report
     std::shared_ptr<const Group> group = nullptr;
-    std::string lacking = {};  ///< for named collectives only: which ranks have not submitted which names
+    std::string lacking = {};     ///< for named collectives only: which ranks have not submitted which names
+    std::string components = {};  ///< the identities of those in which it is pending
 };
 
 }  // namespace tenon::base

@@ -79,7 +79,7 @@ void update_timers(LongWait& long_wait, nanoseconds gap, const Wait& what, std::
 
 StallDetector::StallDetector(Bootstrap& bootstrap, Engine& engine, TeamDispatcher& team_dispatcher,
                              MailboxTable& mailbox_table, TwoSided& two_sided, const FailureDetector& failure_detector,
-                             const params::Registry& parameters)
+                             const params::Registry& parameters, std::string transports)
     : bootstrap_(bootstrap),
       engine_(engine),
       control_block_(engine.control_block()),
@@ -87,6 +87,7 @@ StallDetector::StallDetector(Bootstrap& bootstrap, Engine& engine, TeamDispatche
       mailbox_table_(mailbox_table),
       two_sided_(two_sided),
       failure_detector_(failure_detector),
+      transports_(std::move(transports)),
       warning_(limit_in(parameters["stall_warning"])),
       timeout_(limit_in(parameters["stall_timeout"])) {
     engine.attach(*this);
@@ -106,7 +107,9 @@ void StallDetector::check(const Wait& what, LongWait& long_wait) {
                 {},
                 call != nullptr ? describe(*call) : describe(what),
                 call,
-                calls};
+                calls,
+                transports_,
+                what.activity == Activity::transfer};
     const std::string unmatched = two_sided_.describe_unmatched();
     const std::string tasks = describe_tasks();
     {
@@ -193,12 +196,17 @@ std::string StallDetector::host_of(int rank) {
 // Writes this rank's WaitInfo to the NodeControlBlock. The caller holds `mutex_`.
 void StallDetector::publish(std::span<const UnfinishedCall> calls, const MailboxTable::Tally& tally) {
     auto& arrivals = wait_info_.arrivals;
-    for (const UnfinishedCall& call : calls) {
-        const auto is_same_team = [&](WaitInfo::Arrival one) { return one.team == call.team && one.call != 0; };
+    const auto note = [&](std::uint64_t team, std::uint64_t last_made) {
+        const auto is_same_team = [&](WaitInfo::Arrival one) { return one.team == team && one.call != 0; };
         auto* const known = std::ranges::find_if(arrivals, is_same_team);
-        (known != arrivals.end() ? *known : arrivals.at(next_arrival_++ % arrivals.size())) = {call.team,
-                                                                                               call.last_made};
-    }
+        if (known != arrivals.end()) {
+            known->call = std::max(known->call, last_made);
+        } else if (last_made != 0) {
+            arrivals.at(next_arrival_++ % arrivals.size()) = {team, last_made};
+        }
+    };
+    for (const auto& [team, last_made] : team_dispatcher_.take_probed()) note(team, last_made);
+    for (const UnfinishedCall& call : calls) note(call.team, call.last_made);
     wait_info_.sent = tally.sent;
     wait_info_.handled = tally.handled;
     control_block_.publish(wait_info_);

@@ -23,8 +23,10 @@ namespace tenon::base {
 /// its warning if another report already explains the stall, or if a node with a lower number is collecting too.
 class StallDetector final : public StallObserver {
 public:
+    /// `transports` has the identities of those in use.
     StallDetector(Bootstrap& bootstrap, Engine& engine, TeamDispatcher& team_dispatcher, MailboxTable& mailbox_table,
-                  TwoSided& two_sided, const FailureDetector& failure_detector, const params::Registry& parameters);
+                  TwoSided& two_sided, const FailureDetector& failure_detector, const params::Registry& parameters,
+                  std::string transports);
     StallDetector(const StallDetector&) = delete;
     StallDetector& operator=(const StallDetector&) = delete;
     ~StallDetector() = default;
@@ -59,12 +61,14 @@ private:
     MailboxTable& mailbox_table_;
     TwoSided& two_sided_;
     const FailureDetector& failure_detector_;
+    std::string transports_;
     std::optional<std::chrono::nanoseconds> warning_;
     std::optional<std::chrono::nanoseconds> timeout_;
     Clock::time_point last_background_check_;  // only the Ticker's thread uses it
 
     // Guards the members below, and lets one thread at a time write this rank's WaitInfo to the NodeControlBlock.
-    // Bootstrap::host_of is called under it, and the locks of the WaitTable and the FiberPool are taken.
+    // Bootstrap::host_of is called under it, and the locks of the TeamDispatcher, the WaitTable and the FiberPool are
+    // taken.
     std::mutex mutex_;
     WaitInfo wait_info_{};
     std::size_t next_arrival_ = 0;

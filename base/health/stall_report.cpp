@@ -57,6 +57,38 @@ std::string describe_missing(const UnfinishedCall& call, std::span<const RankSta
     return summary + describe_ranks(to_describe, statuses, host_of);
 }
 
+/// Whether that rank keeps Tenon's work going, or has left it in good order.
+bool does_its_part(const RankStatus* rank) {
+    return rank != nullptr && (rank->state == RankStatus::State::gone ||
+                               (rank->state == RankStatus::State::running && rank->activity != Activity::none));
+}
+
+// A line that names the components, if the program cannot be the cause. Ranks that had made different calls would have
+// been told so long ago.
+std::string name_suspects(const Stall& stall, std::span<const RankStatus> statuses) {
+    if (stall.transports.empty()) return {};
+    ByRank by_rank = index_of(statuses);
+    if (stall.is_in_transport) {
+        const auto is_awake = [&](int rank) {
+            return by_rank[rank] != nullptr && by_rank[rank]->state == RankStatus::State::running;
+        };
+        if (!std::ranges::all_of(in_world({stall.rank, stall.ranks}), is_awake)) return {};
+        return fmt::format(
+            "\n  All ranks are running. Unless the network is that slow, the fault is in {}. Contract: "
+            "transport.h, tenon_completion: `done` is called once for an operation that is pending",
+            stall.transports);
+    }
+    if (stall.call == nullptr || stall.call->components.empty()) return {};
+    const auto has_arrived = [&](int rank) {
+        return does_its_part(by_rank[rank]) && by_rank[rank]->has_arrived({stall.call->team, stall.call->call});
+    };
+    if (!std::ranges::all_of(in_world(*stall.call->group), has_arrived)) return {};
+    return fmt::format(
+        "\n  All ranks have made this call alike. Unless it is that slow, the fault is in {}, or else in {}. Contract: "
+        "barrier.h and coll.h, test: a call that all ranks have begun ends",
+        stall.call->components, stall.transports);
+}
+
 // A line for each of the first ranks whose text in `member` is not empty.
 std::string list_by_rank(std::span<const RankStatus> statuses, const char* title, ShortText<320> WaitInfo::* member) {
     std::string text;
@@ -109,6 +141,7 @@ std::string report_stall(const Stall& stall, std::span<const RankStatus> statuse
         text = fmt::format("rank {} on {} has stalled for {} in {}.{}", stall.rank, host_of(stall.rank), limit,
                            stall.wait, describe_ranks(others, statuses, host_of));
     }
+    text += name_suspects(stall, statuses);
     for (std::size_t told = 0; const UnfinishedCall& other : stall.all_calls) {
         if (&other != stall.call && !other.lacking.empty() && told++ < most_groups)
             text += fmt::format("\n  also pending: {}. {}", describe(other), other.lacking);

@@ -42,4 +42,13 @@ std::size_t EndpointTable::largest_message() const {
     return least;
 }
 
+std::string EndpointTable::describe_transports() const {
+    std::string text;
+    for (const auto& transport : transports_) {
+        for (const framework::Component* one : transport->components())
+            text += (text.empty() ? "" : " or ") + one->identity();
+    }
+    return text;
+}
+
 }  // namespace tenon::base

@@ -51,6 +51,9 @@ public:
         : transports_(std::move(transports)), by_rank_(static_cast<std::size_t>(ranks)) {}
 
     [[nodiscard]] const Transports& transports() const { return transports_; }
+
+    /// Their identities, and those of their wrappers, for a stall report.
+    [[nodiscard]] std::string describe_transports() const;
     [[nodiscard]] int size() const { return static_cast<int>(by_rank_.size()); }
 
     Endpoint& operator[](int rank) {

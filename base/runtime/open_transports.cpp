@@ -4,6 +4,8 @@
 //
 // A transport that runs both over RDMA and over TCP (see RdmaChoice) is a candidate twice, once in each mode. So a card
 // that fails under one transport is tried under the next before any TCP, and all ranks end up in the same mode.
+//
+// A wrapper is a candidate too, so that the ranks learn whether all have it. It wraps every chosen transport after it.
 #include "base/runtime/open_transports.hpp"
 
 #include "utils/text.hpp"
@@ -28,6 +30,7 @@ using utils::StringList;
 // A candidate's mode. That of an ordinary transport is empty.
 constexpr const char* over_rdma = "RDMA";
 constexpr const char* over_tcp = "TCP";
+constexpr const char* as_wrapper = "wrapper";
 
 // A candidate's state is one of these two words, or else the reason why it declined.
 constexpr const char* is_open = "open";
@@ -96,14 +99,15 @@ Candidates list_candidates(const framework::Configuration& configuration, const 
     Candidates postponed;
     const auto add_postponed = [&] { std::ranges::copy(std::exchange(postponed, {}), std::back_inserter(candidates)); };
     const framework::Filter filter = configuration.filter(selection.framework());
-    for (const std::string& name : selection.ranked()) {
+    for (const std::string& name : selection.ranked_with_wrappers()) {
         if (const auto offer = offers.find(name); offer != offers.end()) {
             candidates.push_back({name, over_rdma, state_for(offer->second.why_not_rdma)});
             postponed.push_back({name, over_tcp, state_for(offer->second.why_not_tcp)});
         } else {
             if (!postponed.empty() && filter.preference(postponed.front().name) < filter.preference(name))
                 add_postponed();
-            candidates.push_back({name, ""});
+            candidates.push_back(selection.willing(name).wraps() ? Candidate{name, as_wrapper, is_open}
+                                                                 : Candidate{name, ""});
         }
     }
     add_postponed();
@@ -164,6 +168,7 @@ private:
     }
 
     [[nodiscard]] bool is_enough(const std::string& name) const {
+        if (selection_.willing(name).wraps()) return false;
         const Transport& transport = *opened_.at(name);
         return transport.declares(TENON_TRANSPORT_REACHES_ALL) &&
                (nodes_ == 1 || transport.declares(TENON_TRANSPORT_CROSSES_NODES));
@@ -222,7 +227,26 @@ Selection select_rcache(const framework::Configuration& configuration, Transport
         transport.use_rcache(rcache);
         return true;
     });
+    selection.choose_wrappers([&](framework::Component& wrapper) { transport.rcache().wrap(wrapper); });
     return selection;
+}
+
+// Collective. A wrapper that fails to open on any rank is taken off on all, since it may change what is sent.
+void wrap_on_all_ranks(Transport& transport, framework::Component& wrapper, Selection& selection,
+                       BootstrapAgreement& agreement) {
+    const std::string& name = wrapper.name();
+    StringList refusal;
+    try {
+        transport.wrap(wrapper);
+    } catch (const framework::Declined& declined) {
+        refusal = {on_rank(agreement.bootstrap().proc_info().rank, declined.what())};
+    }
+    const StringList first = agreement.agree(refusal, [](StringList& lower, const StringList& higher, int /*first*/) {
+        if (lower.empty()) lower = higher;
+    });
+    if (first.empty()) return selection.choose(name);
+    if (refusal.empty()) transport.unwrap();
+    if (std::ranges::count(selection.chosen(), name) == 0) selection.decline(name, first.front());
 }
 
 void check_reach(const EndpointTable::Transports& transports, const Selection& selection, int nodes) {
@@ -260,10 +284,18 @@ EndpointTable::Transports open_agreed_transports(const framework::Configuration&
     }
     EndpointTable::Transports transports;
     const Candidate* last = nullptr;
+    StringList wrappers;  // the nearest first
     for (const Candidate& one : std::span(result).first(*settled)) {
         if (one.is_declined()) continue;
+        if (one.mode == as_wrapper) {
+            wrappers.insert(wrappers.begin(), one.name);
+            continue;
+        }
         selection.choose(one.name);
         transports.push_back(opener.take(one.name));
+        for (const std::string& name : wrappers)
+            wrap_on_all_ranks(*transports.back(), *configuration.catalog().find(selection.framework(), name), selection,
+                              agreement);
         last = &one;
     }
     if (last == nullptr) selection.fail();

@@ -290,9 +290,9 @@ void Startup::build_parts() {
     job_.failure_detector_ =
         std::make_unique<FailureDetector>(*job_.bootstrap_, *job_.control_block_, std::move(agents_), parameters);
     job_.services_->watch_ranks_through(*job_.failure_detector_);
-    job_.stall_detector_ =
-        std::make_unique<StallDetector>(*job_.bootstrap_, *job_.engine_, *job_.team_dispatcher_, *job_.mailbox_table_,
-                                        *job_.two_sided_, *job_.failure_detector_, parameters);
+    job_.stall_detector_ = std::make_unique<StallDetector>(
+        *job_.bootstrap_, *job_.engine_, *job_.team_dispatcher_, *job_.mailbox_table_, *job_.two_sided_,
+        *job_.failure_detector_, parameters, job_.endpoints_->describe_transports());
     job_.team_settings_ = std::make_unique<TeamSettings>(*job_.configuration_);
     job_.job_map_.instruction_set = instruction_set_for(parameters.at("coll_instruction_set"));
     ChunkExecutor::check_settings(parameters);
@@ -334,6 +334,7 @@ void Startup::start_scheduler() {
                                       framework::query_priority<tenon_scheduler_table>);
     auto scheduler = selection.choose_first(
         [&](Component& component) { return std::make_unique<framework::Scheduler>(component, workers); });
+    selection.choose_wrappers([&](Component& wrapper) { scheduler->wrap(wrapper); });
     job_.tasks_ = std::make_unique<TaskPool>(std::move(scheduler), *job_.engine_, job_.parameters(),
                                              [&placement = *job_.placement_] { placement.bind_worker(0); });
     job_.services_->serve_workers(*job_.placement_, *job_.tasks_);

@@ -107,7 +107,7 @@ std::string as_json(const Usage& usage) {
 void meter_tasks(const UsageSources& sources) {
     for (const framework::Selection& selection : sources.selections) {
         if (&selection.framework() != &framework::scheduler_framework()) continue;
-        Meter& meter = *selection.willing(selection.chosen().front()).meter();
+        Meter& meter = *selection.willing(selection.chosen().back()).meter();
         for (const WorkerCounters& worker : sources.tasks.counters()) meter.add(Meter::task, 0, {}, worker.run);
     }
 }

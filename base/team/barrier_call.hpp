@@ -46,6 +46,7 @@ public:
                         : "barrier " + std::to_string(barrier().number());
     }
     [[nodiscard]] unsigned round() const override { return prelude_ ? 0 : barrier().round(); }
+    [[nodiscard]] std::string components() const override { return prelude_ ? "" : barrier().describe_at_work(); }
 
 private:
     static constexpr Call call{.name = "barrier"};

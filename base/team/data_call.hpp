@@ -57,6 +57,9 @@ public:
     }
 
     [[nodiscard]] bool runs_program_code() const override { return reducer_ != nullptr && reducer_->runs_program_code; }
+    [[nodiscard]] std::string components() const override {
+        return sync_ || coll_ == nullptr ? "" : coll_->describe_at_work();
+    }
 
 private:
     DataCall(TeamState& team, const detail::Request& request, std::unique_ptr<Packing> packing)

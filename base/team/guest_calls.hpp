@@ -19,6 +19,7 @@ public:
     bool wait() override { return barrier_.wait(); }
     void cancel() noexcept override { barrier_.cancel(); }
     [[nodiscard]] unsigned round() const override { return barrier_.round(); }
+    [[nodiscard]] std::string components() const override { return barrier_.describe_at_work(); }
 
 private:
     static constexpr Call call{.name = "MPI_Barrier"};
@@ -38,6 +39,7 @@ public:
     bool test() override { return coll_.test(); }
     bool wait() override { return coll_.wait(); }
     void cancel() noexcept override { coll_.cancel(); }
+    [[nodiscard]] std::string components() const override { return coll_.describe_at_work(); }
 
 private:
     framework::Coll& coll_;
@@ -60,6 +62,9 @@ public:
     bool test() override { return routine_.test(); }
     void cancel() noexcept override {
         if (is_in_component_) team_.components().coll().cancel();
+    }
+    [[nodiscard]] std::string components() const override {
+        return is_in_component_ ? team_.components().coll().describe_at_work() : "";
     }
 
 private:

@@ -122,7 +122,10 @@ void Pacer::begin_shutdown() {
 
 framework::Selection Pacer::selection() const {
     framework::Selection selection = framework::select_pacer(deps_.configuration, team_.shape(), team_.name());
-    if (const std::vector<std::string> names = selection.ranked(); !names.empty()) selection.choose(names.front());
+    if (const std::vector<std::string> names = selection.ranked(); !names.empty()) {
+        selection.choose(names.front());
+        selection.choose_wrappers([](framework::Component& /*wrapper*/) {});
+    }
     return selection;
 }
 
@@ -213,6 +216,7 @@ Coordinator& Pacer::coordinator() {
         framework::Selection selection = framework::select_pacer(deps_.configuration, team_.shape(), team_.name());
         auto policy = selection.choose_first(
             [&](framework::Component& one) { return std::make_unique<framework::PacerPolicy>(one, team_.shape()); });
+        selection.choose_wrappers([&](framework::Component& wrapper) { policy->wrap(wrapper); });
         for (const std::string& fallback : selection.fallbacks()) deps_.selection_log.report_once(fallback);
         return policy;
     };

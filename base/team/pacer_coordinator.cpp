@@ -240,7 +240,9 @@ void Coordinator::plan() {
         const std::span<const tenon_pacer_piece> chunk =
             policy_->next({sizeof(tenon_pacer_load), static_cast<std::uint32_t>(in_flight_.size()), bytes_in_flight_});
         if (chunk.empty() && in_flight_.empty())
-            throw Error(fmt::format("the pacer '{}' has tensors, and lets nothing go", policy_->name()));
+            throw Error(policy_->blame(
+                "has tensors, and lets nothing go",
+                "pacer.h, next: TENON_RETRY is an error while the pacer has tensors and the load is empty"));
         if (chunk.empty()) return;
         send_chunk(chunk);
     }
@@ -254,10 +256,13 @@ void Coordinator::send_chunk(std::span<const tenon_pacer_piece> chunk) {
         const auto found = eligible_.find(piece.tensor);
         if (found == eligible_.end() || piece.bytes == 0 || piece.bytes > found->second.bytes_left ||
             piece.bytes % found->second.element_size != 0 || !seen.insert(piece.tensor).second)
-            throw Error(fmt::format("the pacer '{}' has handed out a piece that fits no tensor", policy_->name()));
+            throw Error(policy_->blame("has handed out a piece that fits no tensor",
+                                       "pacer.h, next: each piece is the next whole elements of a different tensor"));
         if (chunk.size() > 1 &&
             (found->second.kind == 0 || found->second.kind != eligible_.at(chunk.front().tensor).kind))
-            throw Error(fmt::format("the pacer '{}' has fused tensors of different kinds", policy_->name()));
+            throw Error(
+                policy_->blame("has fused tensors of different kinds",
+                               "pacer.h, kind: only tensors of the same kind, which is not 0, may share a chunk"));
         bytes += piece.bytes;
     }
     bytes_in_flight_ += bytes;

@@ -12,8 +12,10 @@ namespace tenon::base {
 RootedUnequalCall::RootedUnequalCall(TeamState& team, const detail::UnequalRequest& request, framework::Meter* meter)
     : Collective(agreed_),
       team_(team),
-      // As in an alltoallv, the digest 1 says that the call has no single count.
-      agreed_{.name = name_of(request), .element = request.buffers.element, .root = request.buffers.root, .digest = 1},
+      agreed_{.name = name_of(request),
+              .element = request.buffers.element,
+              .root = request.buffers.root,
+              .digest = Call::own_counts},
       gathers_(request.buffers.operation == TENON_COLL_GATHER),
       blocks_(request, team.rank(), team.size()),
       counts_(team.rank() == agreed_.root ? static_cast<std::size_t>(team.size()) : 1,

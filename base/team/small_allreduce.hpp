@@ -39,6 +39,7 @@ public:
     bool test() override { return team_.components().coll().test(); }
     bool wait() override { return team_.components().coll().wait(); }
     void cancel() noexcept override { team_.components().coll().cancel(); }
+    [[nodiscard]] std::string components() const override { return team_.components().coll().describe_at_work(); }
 
 private:
     TeamState& team_;

@@ -72,6 +72,30 @@ bool ban_first_refused(TeamState& team, const std::string& refusal, Bans& bans) 
         .second;
 }
 
+// Collective. Throws SettingError if some component has answered differently on rank 0 and on another rank.
+void compare_offers(TeamState& team, const TeamPlan& plan) {
+    const auto entry_for = [](const auto& offer) {
+        return fmt::format("{} {}", offer.first->host().owner(), offer.second);
+    };
+    utils::StringList own;
+    std::ranges::transform(plan.offers, std::back_inserter(own), entry_for);
+    const utils::StringList first = utils::unpack(team.bcast_string(utils::pack(own), 0));
+    std::string fault;
+    for (const auto& offer : plan.offers) {
+        const auto is_same_component = [&](const std::string& entry) {
+            return entry.starts_with(offer.first->host().owner() + ' ');
+        };
+        if (std::ranges::none_of(first, is_same_component) || std::ranges::count(first, entry_for(offer)) != 0)
+            continue;
+        fault = offer.first->blame(
+            fmt::format("makes different offers on ranks 0 and {} of {}, unless those have different builds of it",
+                        team.rank(), team.name()),
+            "barrier.h and coll.h, query and priority_for: the answer may depend only on the shape and on uniform "
+            "parameters");
+    }
+    if (const auto rank_error = team.first_error(fault)) throw SettingError(rank_error->reason);
+}
+
 // Collective. Brings the ranks to one plan, although a component may be missing, or may decline, on only some of them.
 // Throws SettingError, on every rank, if there is no plan that all can follow.
 TeamPlan agree_on_plan(TeamState& team, const framework::Configuration& configuration, Bans& bans) {
@@ -115,6 +139,7 @@ TeamPlan agree_on_plan(TeamState& team, const framework::Configuration& configur
         };
         if (is_refused(most) || is_refused(~inverse_of_least)) continue;
         if (const auto rank_error = team.first_error(error)) throw SettingError(rank_error->reason);
+        compare_offers(team, plan.value());
         throw SettingError(
             fmt::format("the ranks of {} choose different barrier or coll components. Give all nodes the same "
                         "modules, and the same coll_rules_file",
@@ -195,9 +220,13 @@ void TeamComponents::signal(int rank, std::size_t offset, std::uint64_t value) {
     coll_queue_.note_progress();
 }
 
-tenon_ticket TeamComponents::send(int rank, utils::Bytes data) { return coll_queue_.transfers().send(rank, data); }
+tenon_ticket TeamComponents::send(int rank, utils::Bytes data, const framework::Component& user) {
+    coll_queue_.transfers().note_user(user);
+    return coll_queue_.transfers().send(rank, data);
+}
 
-tenon_ticket TeamComponents::receive(int rank, std::span<std::byte> data) {
+tenon_ticket TeamComponents::receive(int rank, std::span<std::byte> data, const framework::Component& user) {
+    coll_queue_.transfers().note_user(user);
     return coll_queue_.transfers().receive(rank, data);
 }
 

@@ -67,8 +67,8 @@ public:
 private:
     [[nodiscard]] int job_rank_of(int rank) const noexcept override;
     void signal(int rank, std::size_t offset, std::uint64_t value) override;
-    tenon_ticket send(int rank, utils::Bytes data) override;
-    tenon_ticket receive(int rank, std::span<std::byte> data) override;
+    tenon_ticket send(int rank, utils::Bytes data, const framework::Component& user) override;
+    tenon_ticket receive(int rank, std::span<std::byte> data, const framework::Component& user) override;
     bool test(tenon_ticket ticket) override;
     std::span<std::byte> memory_of(int rank) override;
     std::byte* allocate(std::size_t size) override;

@@ -32,6 +32,9 @@ public:
     /// The round that a pending barrier has reached, or 0 if the component does not report rounds.
     [[nodiscard]] std::uint32_t round() const { return object_.round(); }
 
+    /// Names the components in which the last barrier is pending.
+    [[nodiscard]] std::string describe_at_work() const;
+
 private:
     std::uint64_t number_ = 0;
     TeamObject<tenon_barrier_table, Barrier> object_;

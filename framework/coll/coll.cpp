@@ -17,7 +17,8 @@ const Framework& coll_framework() {
         .entries = team_entries<T>({
             TENON_OPTIONAL(T, priority_for,
                            [](const tenon_host*, const tenon_team_shape*, std::uint32_t, std::size_t) { return 0; }),
-        })};
+        }),
+        .serves_teams = true};
     return framework;
 }
 
@@ -31,6 +32,8 @@ Coll::~Coll() = default;
 void Coll::cancel() noexcept {
     if (current_ != nullptr) current_->cancel();
 }
+
+std::string Coll::describe_at_work() const { return current_ == nullptr ? "" : current_->describe_at_work(); }
 
 bool Coll::run_on_one_rank(const tenon_coll_call& call) {
     const mca::Call view(&call);

@@ -34,6 +34,9 @@ public:
     bool wait() { return current_->wait(); }
     void cancel() noexcept;
 
+    /// Names the components in which the last call is pending.
+    [[nodiscard]] std::string describe_at_work() const;
+
 private:
     using Object = TeamObject<tenon_coll_table, Coll>;
 

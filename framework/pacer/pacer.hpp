@@ -2,6 +2,7 @@
 #pragma once
 
 #include "framework/selection.hpp"
+#include "framework/stack.hpp"
 
 #include <tenon/mca/pacer.h>
 
@@ -21,19 +22,28 @@ public:
     PacerPolicy(Component& component, const tenon_team_shape& shape);
     PacerPolicy(const PacerPolicy&) = delete;
     PacerPolicy& operator=(const PacerPolicy&) = delete;
-    ~PacerPolicy() { table_.destroy(instance_); }
+    ~PacerPolicy() = default;
 
-    [[nodiscard]] const std::string& name() const { return component_.name(); }
+    /// Throws Declined if the wrapper cannot create its object.
+    void wrap(Component& wrapper);
 
-    void add(const tenon_pacer_tensor& tensor) { component_.expect_ok(table_.add(instance_, &tensor), "add"); }
+    /// The message for a chunk that breaks the contract. The host cannot tell a wrapper's from the wrapped one's.
+    [[nodiscard]] std::string blame(std::string_view deed, std::string_view clause) const;
+
+    void add(const tenon_pacer_tensor& tensor) { component_.expect_ok(stack_.call(&T::add, &tensor), "add"); }
 
     /// Returns the pieces of the next chunk, or an empty span if nothing should be sent yet.
     std::span<const tenon_pacer_piece> next(const tenon_pacer_load& load);
 
 private:
+    using T = tenon_pacer_table;
+
+    tenon_status create(const T& table, const tenon_host* host, void** pacer) const;
+
     Component& component_;
-    const tenon_pacer_table& table_;
-    void* instance_ = nullptr;
+    const tenon_team_shape& shape_;
+    std::string wrappers_;  // for `blame`
+    Stack<T, &T::destroy> stack_;
 };
 
 }  // namespace tenon::framework

@@ -1,6 +1,8 @@
 #include "framework/rcache/rcache.hpp"
 
-#include "framework/selection.hpp"
+#include "framework/validation/rcache_validator.hpp"
+
+#include <functional>
 
 namespace tenon::framework {
 
@@ -15,7 +17,7 @@ const Framework& rcache_framework() {
                            TENON_REQUIRED(T, query),
                            TENON_REQUIRED(T, create),
                            TENON_REQUIRED(T, destroy),
-                           TENON_REQUIRED(T, acquire),
+                           TENON_REQUIRED(T, acquire).may_return({TENON_DECLINED}),
                            TENON_REQUIRED(T, release),
                            TENON_OPTIONAL(T, invalidate, [](void*, void*, std::size_t) {}),
                            TENON_OPTIONAL(T, counters, [](void*, tenon_rcache_counters*) {}),
@@ -25,10 +27,23 @@ const Framework& rcache_framework() {
 }
 
 Rcache::Rcache(Component& component, const tenon_registrar& registrar)
-    : table_(component.table().as<tenon_rcache_table>()),
-      registrar_(registrar),
+    : ledger_(component.host().validates() ? std::make_unique<RegistrationLedger>(component, registrar) : nullptr),
+      registrar_(ledger_ ? ledger_->registrar() : registrar),
+      stack_(component, std::bind_front(&Rcache::create, this)),
       keeps_regions_(component.table().has("invalidate")) {
-    accept_or_decline(table_.create(component.host().table(), &registrar_, &instance_));
+    if (ledger_) stack_.validate<RcacheValidator>(component, *ledger_);
+}
+
+Rcache::~Rcache() = default;
+
+void Rcache::wrap(Component& wrapper) {
+    stack_.wrap(wrapper, std::bind_front(&Rcache::create, this));
+    keeps_regions_ |= wrapper.table().has("invalidate");
+    if (ledger_) stack_.validate<RcacheValidator>(wrapper, *ledger_);
+}
+
+tenon_status Rcache::create(const T& table, const tenon_host* host, void** cache) const {
+    return table.create(host, &registrar_, cache);
 }
 
 void Rcache::manage_shared(std::span<std::byte> memory, const std::atomic<std::uint64_t>& changes) {

@@ -1,12 +1,13 @@
 // The host's side of the rcache framework.
 #pragma once
 
-#include "framework/component.hpp"
+#include "framework/stack.hpp"
 
 #include <tenon/mca/rcache.h>
 
 #include <atomic>
 #include <cstddef>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -15,6 +16,8 @@ namespace tenon::framework {
 
 const Framework& rcache_framework();
 
+class RegistrationLedger;
+
 /// One transport's registration cache.
 class Rcache {
 public:
@@ -22,18 +25,21 @@ public:
     Rcache(Component& component, const tenon_registrar& registrar);
     Rcache(const Rcache&) = delete;
     Rcache& operator=(const Rcache&) = delete;
-    ~Rcache() { table_.destroy(instance_); }
+    ~Rcache();
+
+    /// Throws Declined if the wrapper cannot create its object.
+    void wrap(Component& wrapper);
 
     tenon_status acquire(void* address, std::size_t size, tenon_region** region) noexcept {
         catch_up();
-        return table_.acquire(instance_, address, size, region);
+        return stack_.call(&T::acquire, address, size, region);
     }
-    void release(tenon_region* region) noexcept { table_.release(instance_, region); }
-    void invalidate(void* address, std::size_t size) noexcept { table_.invalidate(instance_, address, size); }
+    void release(tenon_region* region) noexcept { stack_.call(&T::release, region); }
+    void invalidate(void* address, std::size_t size) noexcept { stack_.call(&T::invalidate, address, size); }
 
     /// Tells the cache that it need not watch `memory`: only this rank's runtime replaces those pages, and it always
     /// calls `invalidate` when it does.
-    void manage(std::span<std::byte> memory) noexcept { table_.manage(instance_, memory.data(), memory.size()); }
+    void manage(std::span<std::byte> memory) noexcept { stack_.call(&T::manage, memory.data(), memory.size()); }
 
     /// The same for memory whose pages the node's other ranks replace. Those ranks increment `changes` when they do.
     /// All such memory shares that one counter, so each increment invalidates all of it.
@@ -48,17 +54,20 @@ public:
     [[nodiscard]] tenon_rcache_counters counters() const noexcept {
         tenon_rcache_counters counts{};
         counts.struct_size = sizeof counts;
-        table_.counters(instance_, &counts);
+        stack_.call(&T::counters, &counts);
         return counts;
     }
 
 private:
+    using T = tenon_rcache_table;
+
+    tenon_status create(const T& table, const tenon_host* host, void** cache) const;
     void invalidate_shared() noexcept;
 
-    const tenon_rcache_table table_;
+    const std::unique_ptr<RegistrationLedger> ledger_;  // only under mca_validate
     const tenon_registrar registrar_;
-    const bool keeps_regions_;
-    void* instance_ = nullptr;
+    Stack<T, &T::destroy> stack_;
+    bool keeps_regions_;
     std::atomic<const std::atomic<std::uint64_t>*> changes_ = nullptr;
     std::atomic<std::uint64_t> changes_seen_ = 0;
     // Guards `shared_` and the writes to `changes_` and `changes_seen_`. The rcache component's `invalidate` and

@@ -1,7 +1,7 @@
 // The host's side of the scheduler framework.
 #pragma once
 
-#include "framework/component.hpp"
+#include "framework/stack.hpp"
 
 #include <tenon/mca/scheduler.h>
 
@@ -16,27 +16,34 @@ public:
     Scheduler(Component& component, int workers);
     Scheduler(const Scheduler&) = delete;
     Scheduler& operator=(const Scheduler&) = delete;
-    ~Scheduler() { table_.destroy(instance_); }
+    ~Scheduler() = default;
+
+    /// Throws Declined if the wrapper cannot create its object.
+    void wrap(Component& wrapper);
 
     [[nodiscard]] int workers() const noexcept { return workers_; }
     [[nodiscard]] bool can_withdraw() const noexcept { return can_withdraw_; }
     [[nodiscard]] bool can_stop() const { return component_.table().has("stop"); }
 
-    void submit(tenon_task& task) { component_.expect_ok(table_.submit(instance_, &task), "submit"); }
+    void submit(tenon_task& task) { component_.expect_ok(stack_.call(&T::submit, &task), "submit"); }
     bool run_one() {
         static constexpr tenon_task_filter every_task{};
-        return component_.ok_unless(TENON_RETRY, table_.run_one(instance_, &every_task), "run_one");
+        return component_.ok_unless(TENON_RETRY, stack_.call(&T::run_one, &every_task), "run_one");
     }
-    bool idle() { return component_.ok_unless(TENON_PENDING, table_.test_idle(instance_), "test_idle"); }
-    bool withdraw(tenon_task& task) noexcept { return table_.withdraw(instance_, &task) == TENON_OK; }
-    void stop() noexcept { table_.stop(instance_); }
+    bool idle() { return component_.ok_unless(TENON_PENDING, stack_.call(&T::test_idle), "test_idle"); }
+    bool withdraw(tenon_task& task) noexcept { return stack_.call(&T::withdraw, &task) == TENON_OK; }
+    void stop() noexcept { stack_.call(&T::stop); }
     [[nodiscard]] tenon_worker_counters counters(int worker) const;
 
 private:
+    using T = tenon_scheduler_table;
+
+    tenon_status create(const T& table, const tenon_host* host, void** pool);
+    void validate(const Component& top);
+
     Component& component_;
-    const tenon_scheduler_table table_;
-    void* instance_ = nullptr;
     int workers_;
+    Stack<T, &T::destroy> stack_;
     bool can_withdraw_;
 };
 

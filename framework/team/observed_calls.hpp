@@ -22,7 +22,6 @@ public:
     /// The wrapping table. Pass this object to its entries, in place of the component's object.
     static Table table() {
         Table table{};
-        table.destroy = [](void* self) { of(self).inner_.destroy(of(self).instance_); };
         table.start = [](void* self, auto argument) {
             of(self).observer_.before_start(argument);
             const tenon_status status = of(self).inner_.start(of(self).instance_, argument);

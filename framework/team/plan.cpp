@@ -60,8 +60,8 @@ std::string Plan::explain() const {
 
 std::vector<const Plan*> TeamPlan::all() const {
     std::vector<const Plan*> plans = {&barrier, &coll};
-    for (const Plan* plan : {&barrier, &coll}) {
-        for (const Instance& instance : plan->instances) {
+    for (std::size_t next = 0; next < plans.size(); ++next) {
+        for (const Instance& instance : plans[next]->instances) {
             for (const auto& child : instance.children) {
                 if (child) plans.push_back(child.get());
             }

@@ -33,11 +33,12 @@ struct PlanInputs {
 struct Plan;
 
 /// A component that the plan uses, and its part of the team's area. A composite also has groups, and its children's
-/// plans.
+/// plans. A wrapper has only a flat child.
 struct Instance {
     Component* component;
     std::uint32_t flags;
-    std::size_t offset;  ///< of its flags in the team's area; its shared bytes follow them
+    std::size_t offset;    ///< of its flags in the team's area; its shared bytes follow them
+    std::size_t size = 0;  ///< of its part of the area. Under mca_validate that ends with a flag of the validator's
     std::unique_ptr<const Groups> groups = {};
     std::array<std::unique_ptr<const Plan>, TENON_CHILD_COUNT> children = {};
 };
@@ -93,6 +94,7 @@ struct TeamPlan {
     std::size_t area_size;  ///< the bytes of the team's area on each rank
     Plan barrier;
     Plan coll;
+    std::map<const Component*, std::uint64_t> offers = {};  ///< a hash of what each willing component has answered
 };
 
 }  // namespace tenon::framework

@@ -1,8 +1,11 @@
 // Implements TeamPlan::make. For each operation and size, the first matching rule chooses the component. Without a
 // usable rule, the order in the list decides, or else the highest priority.
+//
+// A wrapper competes as any other component does. What it wraps is planned anew, without it and the wrappers before it.
 #include "framework/barrier/barrier.hpp"
 #include "framework/coll/coll.hpp"
 #include "framework/team/plan.hpp"
+#include "utils/hash.hpp"
 #include "utils/pages.hpp"
 #include "utils/spelling.hpp"
 #include "utils/text.hpp"
@@ -28,6 +31,7 @@ struct PlannerState {
     const PlanInputs& inputs;
     std::vector<Selection>* answers;
     std::size_t area_size = 0;
+    std::map<const Component*, std::uint64_t> offers = {};
 };
 
 /// Plans one framework for some ranks: a whole team, or those of a composite's child.
@@ -47,16 +51,22 @@ private:
         Component* component;
         tenon_team_offer offer;
         bool has_priority_for;
+
+        [[nodiscard]] bool wraps() const {
+            return offer.grouping == TENON_GROUPING_NONE &&
+                   (component->wraps() || offer.children[TENON_CHILD_FLAT] != nullptr);
+        }
     };
 
     [[nodiscard]] bool is_for_barriers() const { return &framework_ == &barrier_framework(); }
 
     Plan plan(const std::string& subject, const std::string& list) {
+        list_ = list;
         Selection selection(
             state_.configuration, framework_, subject, [this](Component& one) { return query_component(one); }, list);
         if (state_.answers != nullptr) state_.answers->push_back(selection);
         for (const std::size_t area_before = state_.area_size;; state_.area_size = area_before) {
-            if (selection.ranked().empty()) selection.fail();
+            if (selection.ranked_with_wrappers().empty()) selection.fail();
             Plan plan{selection};
             try {
                 fill(plan);
@@ -78,13 +88,13 @@ private:
     int query_component(Component& component) {
         if (const auto ban = state_.inputs.bans.find(component.host().owner()); ban != state_.inputs.bans.end())
             throw Declined(ban->second);
-        const auto query = is_for_barriers() ? query_offer<tenon_barrier_table> : query_offer<tenon_coll_table>;
-        tenon_team_offer offer = query(component, shapes_.front());
+        if (above_.contains(&component)) throw Excluded();
+        tenon_team_offer offer = valid_offer(component, shapes_.front());
         if (is_child_ && offer.grouping != TENON_GROUPING_NONE) throw Declined("a composite cannot be another's child");
-        if (offer.delegates != 0 && (is_child_ || shapes_.front().guest == 0))
+        if (offer.delegates != 0 && (is_child_ || !above_.empty() || shapes_.front().guest == 0))
             throw Declined("the MPI takes only whole calls on a communicator");
         for (const tenon_team_shape& shape : std::span(shapes_).subspan(1)) {
-            const tenon_team_offer other = query(component, shape);
+            const tenon_team_offer other = valid_offer(component, shape);
             offer.flag_count = std::max(offer.flag_count, other.flag_count);
             offer.shared_size = std::max(offer.shared_size, other.shared_size);
         }
@@ -93,6 +103,27 @@ private:
         }
         candidates_.emplace(component.name(), Candidate{&component, offer, component.table().has("priority_for")});
         return offer.priority;
+    }
+
+    /// Throws Declined, after a warning, for an offer that breaks the contract.
+    tenon_team_offer valid_offer(Component& component, const tenon_team_shape& shape) {
+        try {
+            const tenon_team_offer offer = query_offer(component, shape);
+            vet_offer(component, offer, state_.configuration.parameters());
+            for (const auto member : {static_cast<std::uint32_t>(offer.priority), offer.flag_count, offer.shared_size,
+                                      offer.grouping, static_cast<std::uint32_t>(offer.largest_group)})
+                note_answer(component, member);
+            return offer;
+        } catch (const FaultyOffer& faulty) {
+            if (!state_.configuration.filter(framework_).prefers(component.name()))
+                warnings_.push_back(fmt::format("'{}' is not used: {}", component.name(), faulty.what()));
+            throw;
+        }
+    }
+
+    void note_answer(const Component& component, std::uint64_t answer) const {
+        std::uint64_t& hash = state_.offers[&component];
+        hash = utils::mix(hash, answer);
     }
 
     void check_names_in(const std::string& list) {
@@ -108,7 +139,7 @@ private:
 
     void fill(Plan& plan) {
         std::vector<const Candidate*> ranked;
-        for (const std::string& name : plan.selection.ranked()) ranked.push_back(&candidates_.at(name));
+        for (const std::string& name : plan.selection.ranked_with_wrappers()) ranked.push_back(&candidates_.at(name));
         plan.may_delegate = std::ranges::any_of(ranked, [](const Candidate* one) { return one->offer.delegates != 0; });
         const std::set<std::size_t> bounds = size_bounds();
         for (Operation operation = 0; operation < operation_count; ++operation) {
@@ -164,7 +195,8 @@ private:
     const Candidate* candidate_for_rule(const Rule& rule, Plan& plan, Operation operation, std::size_t size) const {
         for (const std::string& name : rule.components) {
             // Configuration has warned about it.
-            if (state_.configuration.catalog().find(framework_, name) == nullptr) continue;
+            const Component* const component = state_.configuration.catalog().find(framework_, name);
+            if (component == nullptr || above_.contains(component)) continue;
             try {
                 const Candidate& candidate = candidates_.at(plan.selection.willing(name).name());
                 if (priority_for(candidate, operation, size) >= 0) return &candidate;
@@ -186,10 +218,13 @@ private:
         const tenon_team_offer& offer = candidate.offer;
         Instance& instance =
             plan.instances.emplace_back(Instance{candidate.component, offer.flag_count, state_.area_size});
+        const std::size_t flags = std::size_t{offer.flag_count} + (candidate.component->host().validates() ? 1 : 0);
         const std::size_t size =
-            offer.flag_count * sizeof(tenon_flag) + utils::round_up(offer.shared_size, utils::false_sharing_size);
-        state_.area_size += std::max(size, utils::false_sharing_size);  // never 0: the offset is also the object's id
+            flags * sizeof(tenon_flag) + utils::round_up(offer.shared_size, utils::false_sharing_size);
+        instance.size = std::max(size, utils::false_sharing_size);  // never 0: the offset is also the object's id
+        state_.area_size += instance.size;
         if (offer.grouping != TENON_GROUPING_NONE) add_children(instance, offer);
+        if (candidate.wraps()) add_wrapped(instance, offer, plan.selection);
         return static_cast<int>(plan.instances.size() - 1);
     }
 
@@ -209,13 +244,38 @@ private:
             if (offer.children[child] == nullptr) continue;
             Planner planner(state_, framework_, shapes.at(child));
             planner.is_child_ = true;
-            try {
-                instance.children.at(child) = std::make_unique<Plan>(
-                    planner.plan(fmt::format("the {} of {}", roles.at(child), instance.component->name()),
-                                 fmt::format("{}_{}", instance.component->host().owner(), offer.children[child])));
-            } catch (const Error& error) {
-                throw ChildUnavailable{instance.component->name(), error.what()};
-            }
+            planner.above_ = above_;
+            planner.plan_child(instance, child,
+                               fmt::format("the {} of {}", roles.at(child), instance.component->name()),
+                               list_of_child(instance, offer.children[child]));
+        }
+    }
+
+    void add_wrapped(Instance& instance, const tenon_team_offer& offer, const Selection& selection) {
+        Planner planner(state_, framework_, shapes_);
+        planner.is_child_ = is_child_;
+        planner.above_ = above_;
+        for (const std::string& name : selection.ranked_with_wrappers()) {
+            const Candidate& earlier = candidates_.at(name);
+            if (earlier.wraps()) planner.above_.insert(earlier.component);
+            if (earlier.component == instance.component) break;
+        }
+        const char* const own_list = offer.children[TENON_CHILD_FLAT];
+        if (own_list == nullptr) planner.rules_ = rules_;
+        planner.plan_child(instance, TENON_CHILD_FLAT,
+                           fmt::format("{} beneath {}", selection.subject(), instance.component->name()),
+                           own_list == nullptr ? list_ : list_of_child(instance, own_list));
+    }
+
+    static std::string list_of_child(const Instance& parent, const char* parameter) {
+        return fmt::format("{}_{}", parent.component->host().owner(), parameter);
+    }
+
+    void plan_child(Instance& parent, std::size_t child, const std::string& subject, const std::string& list) {
+        try {
+            parent.children.at(child) = std::make_unique<Plan>(plan(subject, list));
+        } catch (const Error& error) {
+            throw ChildUnavailable{parent.component->name(), error.what()};
         }
     }
 
@@ -229,7 +289,9 @@ private:
     const Framework& framework_;
     std::vector<tenon_team_shape> shapes_;
     std::span<const Rule> rules_;
-    bool is_child_ = false;
+    bool is_child_ = false;  // of a composite
+    std::string list_;
+    std::set<const Component*> above_;  // the wrappers that a call has passed before it gets here
     std::vector<std::string> warnings_;
     std::map<std::string, Candidate> candidates_;
 };
@@ -240,7 +302,7 @@ TeamPlan TeamPlan::make(const Configuration& configuration, const PlanInputs& in
     PlannerState state{configuration, inputs, answers};
     Plan barrier = Planner(state, barrier_framework(), {inputs.shape}).for_team();
     Plan coll = Planner(state, coll_framework(), {inputs.shape}).for_team();
-    return {state.area_size, std::move(barrier), std::move(coll)};
+    return {state.area_size, std::move(barrier), std::move(coll), std::move(state.offers)};
 }
 
 }  // namespace tenon::framework

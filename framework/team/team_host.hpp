@@ -10,6 +10,7 @@
 
 namespace tenon::framework {
 
+class Component;
 class RecorderPool;
 
 /// The services that one rank of a team, real or simulated, provides to the team's components. team.h has the
@@ -21,8 +22,9 @@ public:
 
     virtual void signal(int rank, std::size_t offset, std::uint64_t value) = 0;
 
-    virtual tenon_ticket send(int rank, utils::Bytes data) = 0;
-    virtual tenon_ticket receive(int rank, std::span<std::byte> data) = 0;
+    /// `user` is the component that is blamed if the transfer has no match.
+    virtual tenon_ticket send(int rank, utils::Bytes data, const Component& user) = 0;
+    virtual tenon_ticket receive(int rank, std::span<std::byte> data, const Component& user) = 0;
     virtual bool test(tenon_ticket ticket) = 0;
 
     /// Empty if that rank's memory is not mapped in this process.

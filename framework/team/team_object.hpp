@@ -1,8 +1,11 @@
 // What the host's sides of the barrier and coll frameworks share.
 #pragma once
 
+#include "framework/stack.hpp"
 #include "framework/team/observed_calls.hpp"
+#include "framework/team/offer.hpp"
 #include "framework/team/team_services.hpp"
+#include "framework/validation/team_validator.hpp"
 
 #include <array>
 #include <memory>
@@ -27,31 +30,23 @@ std::vector<Entry> team_entries(std::initializer_list<Entry> more = {}) {
         TENON_REQUIRED(T, query),
         TENON_REQUIRED(T, create),
         TENON_REQUIRED(T, destroy),
-        TENON_REQUIRED(T, start),
-        TENON_REQUIRED(T, test),
+        TENON_REQUIRED(T, start).may_return({TENON_PENDING}),
+        TENON_REQUIRED(T, test).may_return({TENON_PENDING}),
         TENON_OPTIONAL(T, cancel, [](void*) {}),
-        TENON_OPTIONAL(T, wait, [](void*) -> tenon_status { return TENON_PENDING; }),
+        TENON_OPTIONAL(T, wait, [](void*) -> tenon_status { return TENON_PENDING; }).may_return({TENON_PENDING}),
     };
     entries.insert(entries.end(), more);
     return entries;
 }
 
-/// Calls the component's `query` for a team of that shape. Throws Declined if it declines.
-template <class Table>
-tenon_team_offer query_offer(Component& component, const tenon_team_shape& shape) {
-    tenon_team_offer offer{.struct_size = sizeof offer};
-    accept_or_decline(component.table().as<Table>().query(component.host().table(), &shape, &offer));
-    return offer;
-}
-
-/// One rank's object of one barrier or coll component. A composite also owns its children, each of which is a
-/// `ChildObject`: a Barrier or a Coll. `start`, `test` and `wait` return true when the call is complete.
+/// One rank's object of one barrier or coll component. A composite or a wrapper also owns its children, each of which
+/// is a `ChildObject`: a Barrier or a Coll. `start`, `test` and `wait` return true when the call is complete.
 template <class Table, class ChildObject>
 class TeamObject {
 public:
     /// Throws Unusable if the component, or a child's, cannot create its object.
     TeamObject(const Instance& instance, const TeamBinding& binding)
-        : component_(*instance.component), table_(component_.table().as<Table>()), services_(instance, binding) {
+        : component_(*instance.component), services_(instance, binding) {
         for (std::size_t child = 0; child < children_.size(); ++child) {
             const std::optional<TeamBinding> child_binding = services_.binding_of_child(child);
             if (!child_binding) continue;
@@ -59,8 +54,9 @@ public:
                 std::make_unique<Child>(*instance.children[child], *child_binding, component_.host().table());
             services_.adopt(child, children_[child]->table);
         }
-        if (table_.create(component_.host().table(), services_.table(), &instance_) != TENON_OK)
-            throw Unusable(component_.host().owner(), take_reason());
+        create(instance);
+        if (!instance.groups) next_ = children_[TENON_CHILD_FLAT].get();
+        waits_in_next_ = next_ != nullptr && !component_.table().has("wait");
         if (Meter* meter = component_.meter()) wrap(metered_, MeteringObserver(*meter, *services_.table()));
         if (binding.recorders == nullptr) return;
         constexpr bool is_barrier = requires { table_.round; };
@@ -70,16 +66,32 @@ public:
     }
     TeamObject(const TeamObject&) = delete;
     TeamObject& operator=(const TeamObject&) = delete;
-    ~TeamObject() { table_.destroy(instance_); }
+    ~TeamObject() = default;
 
     template <class Argument>
     bool start(Argument argument) {
         return is_complete(table_.start(instance_, argument), "start");
     }
     bool test() { return is_complete(table_.test(instance_), "test"); }
-    bool wait() { return is_complete(table_.wait(instance_), "wait"); }
+    bool wait() {
+        if (waits_in_next_) [[unlikely]]
+            return wait_in_next();
+        return is_complete(table_.wait(instance_), "wait");
+    }
 
-    [[nodiscard]] std::uint32_t round() const { return table_.round(instance_); }
+    [[nodiscard]] std::uint32_t round() const {
+        const std::uint32_t own = table_.round(instance_);
+        return own == 0 && next_ != nullptr && next_->is_pending ? next_->object.round() : own;
+    }
+
+    /// The component's identity, and those of the children in which its call is pending.
+    [[nodiscard]] std::string describe_at_work() const {
+        std::string text = component_.identity();
+        for (const auto& child : children_) {
+            if (child && child->is_pending) text += ", or beneath it " + child->object.describe_at_work();
+        }
+        return text;
+    }
 
     void cancel() noexcept {
         table_.cancel(instance_);
@@ -106,6 +118,7 @@ private:
             return advance(table, [call](ChildObject& object) { return object.start(call); });
         }
         static tenon_status test(const tenon_child* table) {
+            if (!static_cast<Child*>(table->context)->is_pending) return TENON_OK;
             return advance(table, [](ChildObject& object) { return object.test(); });
         }
 
@@ -114,6 +127,26 @@ private:
         tenon_child table;
         bool is_pending = false;
     };
+
+    void create(const Instance& instance) {
+        if (component_.host().validates()) validator_ = std::make_unique<TeamValidator>(instance, *services_.table());
+        try {
+            stack_.emplace(component_, [this](const Table& table, const tenon_host* host, void** object) {
+                return table.create(host, validator_ ? validator_->services() : services_.table(), object);
+            });
+        } catch (const Declined& declined) {
+            throw Unusable(component_.host().owner(), declined.what());
+        }
+        if (validator_) stack_->template validate<ValidatedCalls<Table>>(*validator_);
+        table_ = stack_->top().table;
+        instance_ = stack_->top().object;
+    }
+
+    // A wrapper with no `wait` of its own does not cost the wrapped component its fast path.
+    [[gnu::noinline]] bool wait_in_next() {
+        if (next_->is_pending) next_->is_pending = !next_->object.wait();
+        return test();
+    }
 
     template <class Observer>
     void wrap(std::unique_ptr<ObservedCalls<Table, Observer>>& wrapper, Observer observer) {
@@ -127,10 +160,14 @@ private:
     }
 
     Component& component_;
-    Table table_;
+    Table table_{};
     void* instance_ = nullptr;
+    bool waits_in_next_ = false;
+    Child* next_ = nullptr;  // what a wrapper wraps
     TeamServices services_;
     std::array<std::unique_ptr<Child>, TENON_CHILD_COUNT> children_;
+    std::unique_ptr<TeamValidator> validator_;
+    std::optional<Stack<Table, &Table::destroy>> stack_;
     std::unique_ptr<ObservedCalls<Table, MeteringObserver>> metered_;
     std::unique_ptr<ObservedCalls<Table, RecordingObserver>> recorded_;
 };

@@ -7,13 +7,6 @@
 #include <algorithm>
 
 namespace tenon::framework {
-namespace {
-
-[[noreturn, gnu::cold]] void throw_out_of_range(const char* what, std::int64_t number) {
-    throw Error(fmt::format("it used {} {}, which is out of range", what, number));
-}
-
-}  // namespace
 
 TeamServices::TeamServices(const Instance& instance, const TeamBinding& binding)
     : instance_(instance),
@@ -60,14 +53,22 @@ tenon_status TeamServices::serve_for(const tenon_team* table, Body body) noexcep
     return serve(self.host_, [&] { return body(self, self.binding_.host); });
 }
 
+void TeamServices::throw_out_of_range(const char* what, std::int64_t number, std::int64_t count,
+                                      const char* clause) const {
+    throw Error(
+        instance_.component->blame(fmt::format("has used {} {}, and there are {}", what, number, count), clause));
+}
+
 int TeamServices::in_team(int rank) const {
     if (rank < 0 || rank >= binding_.shape.ranks) [[unlikely]]
-        throw_out_of_range("rank", rank);
+        throw_out_of_range("rank", rank, binding_.shape.ranks, "team.h: a rank is a member of the team");
     return binding_.members.empty() ? rank : binding_.members[static_cast<std::size_t>(rank)];
 }
 
 int TeamServices::other_in_team(int rank) const {
-    if (rank == binding_.rank) throw Error("it began a transfer with its own rank");
+    if (rank == binding_.rank)
+        throw Error(instance_.component->blame("has begun a transfer with its own rank",
+                                               "team.h, send and receive: `rank` is not this one"));
     return in_team(rank);
 }
 
@@ -75,7 +76,8 @@ void TeamServices::add_signals() {
     table_.signal = [](const tenon_team* table, std::int32_t rank, std::uint32_t flag, std::uint64_t value) {
         return serve_for(table, [&](const TeamServices& self, TeamHost& host) {
             if (flag >= self.instance_.flags) [[unlikely]]
-                throw_out_of_range("flag", flag);
+                self.throw_out_of_range("flag", flag, self.instance_.flags,
+                                        "team.h, flags: as many as the offer has asked for");
             host.signal(self.in_team(rank), self.offset_ + flag * sizeof(tenon_flag), value);
             return TENON_OK;
         });
@@ -90,14 +92,16 @@ void TeamServices::add_transfers() {
     table_.send = [](const tenon_team* table, std::int32_t rank, const void* data, std::size_t size,
                      tenon_ticket* ticket) {
         return serve_for(table, [&](const TeamServices& self, TeamHost& host) {
-            *ticket = host.send(self.other_in_team(rank), {static_cast<const std::byte*>(data), size});
+            *ticket = host.send(self.other_in_team(rank), {static_cast<const std::byte*>(data), size},
+                                *self.instance_.component);
             return TENON_OK;
         });
     };
     table_.receive = [](const tenon_team* table, std::int32_t rank, void* data, std::size_t size,
                         tenon_ticket* ticket) {
         return serve_for(table, [&](const TeamServices& self, TeamHost& host) {
-            *ticket = host.receive(self.other_in_team(rank), {static_cast<std::byte*>(data), size});
+            *ticket = host.receive(self.other_in_team(rank), {static_cast<std::byte*>(data), size},
+                                   *self.instance_.component);
             return TENON_OK;
         });
     };
@@ -111,7 +115,10 @@ void TeamServices::add_memory() {
     table_.memory_of = [](const tenon_team* table, std::int32_t rank, void** start) {
         return serve_for(table, [&](const TeamServices& self, TeamHost& host) {
             *start = host.memory_of(self.in_team(rank)).data();
-            if (*start == nullptr) throw Error(fmt::format("the memory of rank {} is not mapped", rank));
+            if (*start == nullptr)
+                throw Error(self.instance_.component->blame(
+                    fmt::format("has asked for the memory of rank {}, which is not mapped", rank),
+                    "team.h, memory_of: only where the shape is `mapped`"));
             return TENON_OK;
         });
     };

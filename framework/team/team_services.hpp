@@ -26,6 +26,9 @@ private:
     template <class Body>
     static tenon_status serve_for(const tenon_team* table, Body body) noexcept;
 
+    [[noreturn, gnu::cold]] void throw_out_of_range(const char* what, std::int64_t number, std::int64_t count,
+                                                    const char* clause) const;
+
     /// Translates one of the component's ranks to a team rank. Throws Error if it is out of range.
     [[nodiscard]] int in_team(int rank) const;
     [[nodiscard]] int other_in_team(int rank) const;

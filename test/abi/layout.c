@@ -90,6 +90,13 @@ AT(tenon_host, find_extension, 168, 8);
 #if TENON_HOST_MINOR >= 1
 AT(tenon_host, may_be_stopped, 176, 8);
 #endif
+#if TENON_HOST_MINOR >= 2
+AT(tenon_host, next, 184, 8);
+AT(tenon_next, struct_size, 0, 4);
+AT(tenon_next, name, 8, 8);
+AT(tenon_next, table, 16, 8);
+AT(tenon_next, object, 24, 8);
+#endif
 
 AT(tenon_pacer_tensor, struct_size, 0, 4);
 AT(tenon_pacer_tensor, priority, 4, 4);

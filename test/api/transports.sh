@@ -21,6 +21,10 @@ timeout 300 "$TENON_TEST_COMMAND" run -n 2 --mca mca_component_path "$TENON_TEST
     status=1
 }
 job 2 "$fixture" --mca transport strict
+# No sound component may offend the validators, nor suffer from a wrapper.
+job 3 "$fixture:Tasks.*" --mca mca_validate true
+job 2 "$fixture" --mca mca_validate true --mca mca_component_path "$TENON_TEST_DIR/modules/wrappers" \
+    --mca transport inner,tcp --mca rcache inner,interval --mca scheduler inner --mca pacer inner
 # shellcheck disable=SC2086  # a list of words
 job 3 "$memory" --mca transport strict --mca transport_strict_rcache none $tight
 job 3 "$fixture" --mca transport tcp

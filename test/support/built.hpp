@@ -26,6 +26,10 @@ inline const std::string broken_modules = tests + "/modules/broken";
 inline const std::string faulty_modules = tests + "/modules/faulty";
 inline const std::string planted_modules = tests + "/modules/planted";
 
+/// The wrappers `inner` and `outer` of each framework, which count calls, and those that break the contract on demand.
+inline const std::string wrappers = tests + "/modules/wrappers";
+inline const std::string unruly_modules = tests + "/modules/unruly";
+
 /// The first folder has a transport with an extension, and the barrier that uses it. The second has one module of each
 /// framework, built for the first ABI.
 inline const std::string offload_modules = tests + "/modules/offload";

@@ -207,6 +207,12 @@ TEST_F(Offload, ATeamForWhichOneRankHasNoHardwareGroupMovesToTheNextBarrier) {
 
 using Scaffold = CommandTest;
 
+TEST_F(Scaffold, ItKeepsAReadmeThatIsThere) {
+    scratch.write("mine/README.md", "precious");
+    EXPECT_THAT(tenon({"scaffold", "coll", "acme", "mine"}), prints(testing::AllOf(says("LICENSE"), Not(says("README")))));
+    EXPECT_EQ(read(scratch / "mine/README.md"), "precious");
+}
+
 TEST_F(Scaffold, ItOverwritesNothingAndRefusesWrongNames) {
     scratch.write("mine/Makefile", "precious");
     EXPECT_THAT(tenon({"scaffold", "coll", "acme", "mine"}), exits(2, "", one_line("mine/Makefile", "exists")));

@@ -58,6 +58,7 @@ inline int scaffold_command(const Words& words) {
     Command app("tenon scaffold [OPTIONS] FRAMEWORK NAME DIR", "Writes a working component to start from");
     ScaffoldOptions options;
     app.add_flag("--cxx", options.is_cxx, "Write it in C++, through the adapter, and not in C");
+    app.add_flag("--wrapper", options.is_wrapper, "Write one that delegates to the next candidate");
 
     const std::optional<Words> rest = parse_mixed(app, words);
     if (!rest) return success;

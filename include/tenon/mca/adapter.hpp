@@ -146,6 +146,38 @@ private:
     const tenon_host* table_;
 };
 
+/// A class that has `static constexpr bool wraps = true` is a wrapper: see TENON_COMPONENT_WRAPS in component.h.
+template <class T>
+concept Wrapper = requires { requires T::wraps; };
+
+/// What a wrapper delegates to, unless that is a barrier or coll. Construct it in the wrapper's constructor.
+template <class Table>
+class Next {
+public:
+    explicit Next(Host host) {
+        if (!TENON_HAS_ENTRY(host.table(), next)) throw Declined("this Tenon has no wrappers");
+        check(host.table()->next(host.table(), &next_));
+    }
+
+    [[nodiscard]] const char* name() const noexcept { return next_->name; }
+
+    /// Calls an entry, and returns what that does: `next.call(&tenon_scheduler_table::submit, &task)`.
+    template <class Result, class... Parameters>
+    Result call(Result (*Table::*entry)(void*, Parameters...), std::type_identity_t<Parameters>... arguments) const {
+        return (reinterpret_cast<const Table*>(next_->table)->*entry)(next_->object, arguments...);
+    }
+
+private:
+    const tenon_next* next_ = nullptr;
+};
+
+/// True for TENON_OK and false for `not_yet`. Throws HostFailure otherwise.
+inline bool ok_unless(tenon_status not_yet, tenon_status status) {
+    if (status == not_yet) return false;
+    check(status);
+    return true;
+}
+
 /// The members of the descriptor (component.h) that a component's author fills in.
 struct Identity {
     const char* name;
@@ -242,6 +274,7 @@ struct Instance {
     T object;
 };
 
+template <class T>
 constexpr tenon_component describe(const char* framework, const Identity& identity, const tenon_table_header& table) {
     return {.header = TENON_COMPONENT_HEADER,
             .framework = framework,
@@ -253,7 +286,7 @@ constexpr tenon_component describe(const char* framework, const Identity& identi
             .parameter_count = static_cast<std::uint32_t>(identity.parameters.size()),
             .parameter_size = sizeof(tenon_parameter),
             .variables = identity.variables,
-            .flags = identity.flags};
+            .flags = identity.flags | (Wrapper<T> ? std::uint64_t{TENON_COMPONENT_WRAPS} : 0)};
 }
 
 }  // namespace detail

@@ -40,7 +40,7 @@ inline constexpr tenon_barrier_table barrier_table = detail::make_barrier_table<
 
 template <class T>
 constexpr tenon_component barrier(const Identity& identity) {
-    return detail::describe("barrier", identity, barrier_table<T>.header);
+    return detail::describe<T>("barrier", identity, barrier_table<T>.header);
 }
 
 }  // namespace tenon::mca

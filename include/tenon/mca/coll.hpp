@@ -90,7 +90,7 @@ inline constexpr tenon_coll_table coll_table = detail::make_coll_table<T>();
 
 template <class T>
 constexpr tenon_component coll(const Identity& identity) {
-    return detail::describe("coll", identity, coll_table<T>.header);
+    return detail::describe<T>("coll", identity, coll_table<T>.header);
 }
 
 }  // namespace tenon::mca

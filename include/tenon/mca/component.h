@@ -12,7 +12,16 @@
 
 enum {
     /* A barrier or coll that works only in a real job, so `tenon check` does not simulate it. */
-    TENON_COMPONENT_NEEDS_HARDWARE = 1
+    TENON_COMPONENT_NEEDS_HARDWARE = 1,
+
+    /* A wrapper: a component that stands in front of the next candidate, and may delegate any call to it. The host
+     * creates that candidate's object first, and destroys it last. A host before version 1.2 of host.h has no wrappers.
+     *
+     * A barrier or coll finds it as its child TENON_CHILD_FLAT. Any other wrapper gets it from the host's `next`, and
+     * needs only `query` and `create` or `open`: the host passes an entry that it lacks straight on. Its `create` or
+     * `open` finds the number of workers or the traits as the wrapped component has left them. The host goes by the
+     * wrapped component's optional entries when it chooses how to work, and a wrapper cannot add to those. */
+    TENON_COMPONENT_WRAPS = 2
 };
 
 /* The descriptor. It and all that it points to are constant while the module is loaded. */

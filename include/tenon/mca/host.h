@@ -7,7 +7,7 @@
 #include <tenon/mca/table.h>
 
 #define TENON_HOST_MAJOR 1
-#define TENON_HOST_MINOR 1
+#define TENON_HOST_MINOR 2
 
 enum {
     TENON_LOG_WARNING = 0, /* always printed */
@@ -25,6 +25,17 @@ typedef struct tenon_job {
 } tenon_job;
 
 struct tenon_region;
+
+/* The object that a wrapper wraps; see TENON_COMPONENT_WRAPS in component.h. */
+typedef struct tenon_next {
+    uint32_t struct_size;
+    const char* name; /* of its component */
+    /* The header of the framework's table, which has every entry that takes the object: the host's defaults stand in
+     * for those that the component lacks. Call any of them under the entry's own rules, but not `destroy` or `close`.
+     */
+    const tenon_table_header* table;
+    void* object; /* the first argument of those entries */
+} tenon_next;
 
 /* Each component of each runtime has a table of its own, valid until all that the component created
  * with it is destroyed. A process may hold several runtimes, so keep the pointer in those objects
@@ -126,6 +137,13 @@ struct tenon_host {
      * none of the ranks that could report on it is running. Otherwise it returns 0, also if that machine is
      * unreachable. Call this before you give up on a rank that does not respond. It may block for two seconds. */
     int32_t (*may_be_stopped)(const tenon_host* host, int32_t rank);
+
+    /* --- Since 1.2 --- */
+
+    /* Gives what the calling wrapper wraps, which stays valid until the wrapper's own object is destroyed. Call it only
+     * in `create` or `open`, on that thread. A barrier or coll uses its child instead. Returns TENON_OK or TENON_ERROR.
+     */
+    tenon_status (*next)(const tenon_host* host, const tenon_next** next);
 };
 
 #endif

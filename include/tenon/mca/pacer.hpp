@@ -27,17 +27,22 @@ constexpr tenon_pacer_table make_pacer_table() {
         return Self::create(host, self, *shape);
     };
     table.destroy = Self::destroy;
-    table.add = [](void* self, const tenon_pacer_tensor* tensor) {
-        return Self::call(self, [&](T& pacer) { pacer.add(*tensor); });
-    };
-    table.next = [](void* self, const tenon_pacer_load* load, const tenon_pacer_piece** pieces, std::size_t* count) {
-        return Self::call(self, [&](T& pacer) -> tenon_status {
-            const std::span<const tenon_pacer_piece> chunk = pacer.next(*load);
-            *pieces = chunk.data();
-            *count = chunk.size();
-            return chunk.empty() ? TENON_RETRY : TENON_OK;
-        });
-    };
+    if constexpr (!Wrapper<T> || requires { &T::add; }) {
+        table.add = [](void* self, const tenon_pacer_tensor* tensor) {
+            return Self::call(self, [&](T& pacer) { pacer.add(*tensor); });
+        };
+    }
+    if constexpr (!Wrapper<T> || requires { &T::next; }) {
+        table.next = [](void* self, const tenon_pacer_load* load, const tenon_pacer_piece** pieces,
+                        std::size_t* count) {
+            return Self::call(self, [&](T& pacer) -> tenon_status {
+                const std::span<const tenon_pacer_piece> chunk = pacer.next(*load);
+                *pieces = chunk.data();
+                *count = chunk.size();
+                return chunk.empty() ? TENON_RETRY : TENON_OK;
+            });
+        };
+    }
     return table;
 }
 
@@ -48,7 +53,7 @@ inline constexpr tenon_pacer_table pacer_table = detail::make_pacer_table<T>();
 
 template <class T>
 constexpr tenon_component pacer(const Identity& identity) {
-    return detail::describe("pacer", identity, pacer_table<T>.header);
+    return detail::describe<T>("pacer", identity, pacer_table<T>.header);
 }
 
 }  // namespace tenon::mca

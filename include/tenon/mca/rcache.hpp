@@ -27,12 +27,16 @@ constexpr tenon_rcache_table make_rcache_table() {
         return Self::create(host, self, *registrar);
     };
     table.destroy = Self::destroy;
-    table.acquire = [](void* self, void* address, std::size_t size, tenon_region** region) {
-        return Self::call(self, [&](T& cache) { *region = cache.acquire(address, size); });
-    };
-    table.release = [](void* self, tenon_region* region) {
-        Self::notify(self, [&](T& cache) { cache.release(region); });
-    };
+    if constexpr (!Wrapper<T> || requires { &T::acquire; }) {
+        table.acquire = [](void* self, void* address, std::size_t size, tenon_region** region) {
+            return Self::call(self, [&](T& cache) { *region = cache.acquire(address, size); });
+        };
+    }
+    if constexpr (!Wrapper<T> || requires { &T::release; }) {
+        table.release = [](void* self, tenon_region* region) {
+            Self::notify(self, [&](T& cache) { cache.release(region); });
+        };
+    }
     if constexpr (requires(T& cache, void* address) { cache.invalidate(address, std::size_t{}); }) {
         table.invalidate = [](void* self, void* address, std::size_t size) {
             Self::notify(self, [&](T& cache) { cache.invalidate(address, size); });
@@ -58,7 +62,7 @@ inline constexpr tenon_rcache_table rcache_table = detail::make_rcache_table<T>(
 
 template <class T>
 constexpr tenon_component rcache(const Identity& identity) {
-    return detail::describe("rcache", identity, rcache_table<T>.header);
+    return detail::describe<T>("rcache", identity, rcache_table<T>.header);
 }
 
 }  // namespace tenon::mca

@@ -33,13 +33,21 @@ constexpr tenon_scheduler_table make_scheduler_table() {
         return status;
     };
     table.destroy = Self::destroy;
-    table.submit = [](void* self, tenon_task* task) { return Self::call(self, [&](T& pool) { pool.submit(*task); }); };
-    table.run_one = [](void* self, const tenon_task_filter* filter) {
-        return Self::call(self, [&](T& pool) { return pool.run_one(*filter) ? TENON_OK : TENON_RETRY; });
-    };
-    table.test_idle = [](void* self) {
-        return Self::call(self, [](T& pool) { return pool.test_idle() ? TENON_OK : TENON_PENDING; });
-    };
+    if constexpr (!Wrapper<T> || requires { &T::submit; }) {
+        table.submit = [](void* self, tenon_task* task) {
+            return Self::call(self, [&](T& pool) { pool.submit(*task); });
+        };
+    }
+    if constexpr (!Wrapper<T> || requires { &T::run_one; }) {
+        table.run_one = [](void* self, const tenon_task_filter* filter) {
+            return Self::call(self, [&](T& pool) { return pool.run_one(*filter) ? TENON_OK : TENON_RETRY; });
+        };
+    }
+    if constexpr (!Wrapper<T> || requires { &T::test_idle; }) {
+        table.test_idle = [](void* self) {
+            return Self::call(self, [](T& pool) { return pool.test_idle() ? TENON_OK : TENON_PENDING; });
+        };
+    }
     if constexpr (requires(T& pool, tenon_task& task) { pool.withdraw(task); }) {
         table.withdraw = [](void* self, tenon_task* task) {
             return Self::call(self, [&](T& pool) { return pool.withdraw(*task) ? TENON_OK : TENON_DECLINED; });
@@ -63,7 +71,7 @@ inline constexpr tenon_scheduler_table scheduler_table = detail::make_scheduler_
 
 template <class T>
 constexpr tenon_component scheduler(const Identity& identity) {
-    return detail::describe("scheduler", identity, scheduler_table<T>.header);
+    return detail::describe<T>("scheduler", identity, scheduler_table<T>.header);
 }
 
 }  // namespace tenon::mca

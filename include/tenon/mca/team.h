@@ -44,14 +44,15 @@ enum {
 typedef struct tenon_team_offer {
     uint32_t struct_size TENON_ZERO_IF_OMITTED;
     int32_t priority TENON_ZERO_IF_OMITTED;     /* the highest wins; not negative */
-    uint32_t flag_count TENON_ZERO_IF_OMITTED;  /* how many tenon_flag each rank needs */
-    uint32_t shared_size TENON_ZERO_IF_OMITTED; /* bytes of tenon_team.shared */
+    uint32_t flag_count TENON_ZERO_IF_OMITTED;  /* how many tenon_flag each rank needs; at most 2^23 */
+    uint32_t shared_size TENON_ZERO_IF_OMITTED; /* bytes of tenon_team.shared; at most 1 GiB */
 
     uint32_t grouping TENON_ZERO_IF_OMITTED;
     int32_t largest_group TENON_ZERO_IF_OMITTED; /* larger groups are split; 0 for no limit */
     /* For each child that is wanted, the name of the parameter that selects the child's component; NULL for the
      * others. It must be one of this component's own uniform list parameters. The candidates are the components of
-     * the same framework that are not composites. */
+     * the same framework that are not composites. Without a grouping there can only be a flat child, and the
+     * component is a wrapper (see component.h), which need not name a parameter. */
     const char* children[TENON_CHILD_COUNT] TENON_ZERO_IF_OMITTED;
 
     /* Since 1.1, and only for a `guest` shape. With 1, the component stands for the MPI: wherever it is chosen, the

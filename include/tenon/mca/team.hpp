@@ -15,11 +15,7 @@ namespace tenon::mca {
 using Offer = tenon_team_offer;
 
 /// True for TENON_OK and false for TENON_PENDING. Throws HostFailure otherwise.
-inline bool is_complete(tenon_status status) {
-    if (status == TENON_PENDING) return false;
-    check(status);
-    return true;
-}
+inline bool is_complete(tenon_status status) { return ok_unless(TENON_PENDING, status); }
 
 /// A composite's child. It converts to false on a rank where the child does not run.
 class Child {
@@ -105,6 +101,12 @@ public:
 
     [[nodiscard]] int group_of(int rank) const noexcept { return table_->group_of[rank]; }
     [[nodiscard]] Child child(int which) const noexcept { return Child(table_->children[which]); }
+
+    /// What a wrapper delegates to. On a host that has no wrappers, the component declines.
+    [[nodiscard]] Child next() const {
+        if (!child(TENON_CHILD_FLAT)) throw Declined("this Tenon has no wrappers, or the class lacks `wraps`");
+        return child(TENON_CHILD_FLAT);
+    }
 
     [[nodiscard]] std::uint64_t id() const noexcept { return table_->id; }
     [[nodiscard]] int job_rank_of(int rank) const noexcept { return table_->job_rank_of(table_, rank); }

@@ -29,6 +29,9 @@
 //                            std::span<const std::byte>, tenon_completion&);
 //     tenon_status receive_data(Endpoint&, std::uint64_t id, std::byte* target, std::size_t, tenon_completion*);
 //     void cancel_data(Endpoint&, tenon_completion&);
+//
+// A wrapper needs only `Endpoint`, `query` and the constructor. Without a `connect` of its own it sees the wrapped
+// transport's endpoints, so it declares `struct Endpoint;` and passes on their addresses.
 #pragma once
 
 #include <tenon/mca/transport.h>
@@ -48,41 +51,55 @@ inline std::span<const std::byte> bytes_at(const void* data, std::size_t size) {
 template <class T>
 constexpr void add_message_entries(tenon_transport_table& table) {
     using Self = Instance<T>;
-    table.send = [](void* self, void* endpoint, std::uint64_t tag, const void* data, std::size_t size) {
-        return Self::call(self, [&](T& transport) {
-            auto& peer = *static_cast<typename T::Endpoint*>(endpoint);
-            return transport.send(peer, tag, bytes_at(data, size)) ? TENON_OK : TENON_RETRY;
-        });
-    };
-    table.receive = [](void* self, tenon_message* message) {
-        return Self::call(self, [&](T& transport) -> tenon_status {
-            if constexpr (std::is_same_v<decltype(transport.receive(*message)), bool>) {
-                return transport.receive(*message) ? TENON_OK : TENON_RETRY;
-            } else {
-                return transport.receive(*message);
-            }
-        });
-    };
-    table.consume = [](void* self) { Self::notify(self, [](T& transport) { transport.consume(); }); };
+    if constexpr (!Wrapper<T> || requires { &T::send; }) {
+        table.send = [](void* self, void* endpoint, std::uint64_t tag, const void* data, std::size_t size) {
+            return Self::call(self, [&](T& transport) {
+                auto& peer = *static_cast<typename T::Endpoint*>(endpoint);
+                return transport.send(peer, tag, bytes_at(data, size)) ? TENON_OK : TENON_RETRY;
+            });
+        };
+    }
+    if constexpr (!Wrapper<T> || requires { &T::receive; }) {
+        table.receive = [](void* self, tenon_message* message) {
+            return Self::call(self, [&](T& transport) -> tenon_status {
+                if constexpr (std::is_same_v<decltype(transport.receive(*message)), bool>) {
+                    return transport.receive(*message) ? TENON_OK : TENON_RETRY;
+                } else {
+                    return transport.receive(*message);
+                }
+            });
+        };
+    }
+    if constexpr (!Wrapper<T> || requires { &T::consume; }) {
+        table.consume = [](void* self) { Self::notify(self, [](T& transport) { transport.consume(); }); };
+    }
 }
 
 template <class T>
 constexpr void add_region_entries(tenon_transport_table& table) {
     using Self = Instance<T>;
-    table.register_region = [](void* self, tenon_region* region) {
-        return Self::call(self, [&](T& transport) { transport.register_region(*region); });
-    };
-    table.deregister_region = [](void* self, tenon_region* region) {
-        Self::notify(self, [&](T& transport) { transport.deregister_region(*region); });
-    };
-    table.attach = [](void* self, void* endpoint, const void* key, std::size_t key_size, tenon_remote* remote) {
-        return Self::call(self, [&](T& transport) {
-            *remote = transport.attach(*static_cast<typename T::Endpoint*>(endpoint), bytes_at(key, key_size));
-        });
-    };
-    table.detach = [](void* self, tenon_remote* remote) {
-        Self::notify(self, [&](T& transport) { transport.detach(*remote); });
-    };
+    if constexpr (!Wrapper<T> || requires { &T::register_region; }) {
+        table.register_region = [](void* self, tenon_region* region) {
+            return Self::call(self, [&](T& transport) { transport.register_region(*region); });
+        };
+    }
+    if constexpr (!Wrapper<T> || requires { &T::deregister_region; }) {
+        table.deregister_region = [](void* self, tenon_region* region) {
+            Self::notify(self, [&](T& transport) { transport.deregister_region(*region); });
+        };
+    }
+    if constexpr (!Wrapper<T> || requires { &T::attach; }) {
+        table.attach = [](void* self, void* endpoint, const void* key, std::size_t key_size, tenon_remote* remote) {
+            return Self::call(self, [&](T& transport) {
+                *remote = transport.attach(*static_cast<typename T::Endpoint*>(endpoint), bytes_at(key, key_size));
+            });
+        };
+    }
+    if constexpr (!Wrapper<T> || requires { &T::detach; }) {
+        table.detach = [](void* self, tenon_remote* remote) {
+            Self::notify(self, [&](T& transport) { transport.detach(*remote); });
+        };
+    }
 }
 
 template <class T>
@@ -113,9 +130,13 @@ constexpr void add_optional_entries(tenon_transport_table& table) {
         table.reserve = [](void* self, std::size_t size, void** address) {
             return Self::call(self, [&](T& transport) { *address = transport.reserve(size); });
         };
+    }
+    if constexpr (requires(T& transport, void* address) { transport.commit(address, std::size_t{}); }) {
         table.commit = [](void* self, void* address, std::size_t size) {
             return Self::call(self, [&](T& transport) { transport.commit(address, size); });
         };
+    }
+    if constexpr (requires(T& transport, void* address) { transport.decommit(address, std::size_t{}); }) {
         table.decommit = [](void* self, void* address, std::size_t size) {
             Self::notify(self, [&](T& transport) { transport.decommit(address, size); });
         };
@@ -125,17 +146,22 @@ constexpr void add_optional_entries(tenon_transport_table& table) {
 template <class T>
 constexpr void add_access_entries(tenon_transport_table& table) {
     using Self = Instance<T>;
-    table.put = [](void* self, const tenon_remote* remote, std::uint64_t offset, const void* source, std::size_t size,
-                   tenon_completion* completion) {
-        return Self::call(
-            self, [&](T& transport) { return transport.put(*remote, offset, bytes_at(source, size), *completion); });
-    };
-    table.get = [](void* self, const tenon_remote* remote, std::uint64_t offset, void* target, std::size_t size,
-                   tenon_completion* completion) {
-        return Self::call(self, [&](T& transport) {
-            return transport.get(*remote, offset, std::span(static_cast<std::byte*>(target), size), *completion);
-        });
-    };
+    if constexpr (!Wrapper<T> || requires { &T::put; }) {
+        table.put = [](void* self, const tenon_remote* remote, std::uint64_t offset, const void* source,
+                       std::size_t size, tenon_completion* completion) {
+            return Self::call(self, [&](T& transport) {
+                return transport.put(*remote, offset, bytes_at(source, size), *completion);
+            });
+        };
+    }
+    if constexpr (!Wrapper<T> || requires { &T::get; }) {
+        table.get = [](void* self, const tenon_remote* remote, std::uint64_t offset, void* target, std::size_t size,
+                       tenon_completion* completion) {
+            return Self::call(self, [&](T& transport) {
+                return transport.get(*remote, offset, std::span(static_cast<std::byte*>(target), size), *completion);
+            });
+        };
+    }
     if constexpr (requires(T& transport, tenon_completion& done) {
                       transport.atomic(tenon_remote{}, std::uint64_t{}, tenon_atomic{}, done);
                   }) {
@@ -160,24 +186,30 @@ template <class T>
 constexpr void add_data_entries(tenon_transport_table& table) {
     using Self = Instance<T>;
     using Endpoint = typename T::Endpoint;
-    table.send_data = [](void* self, void* endpoint, const tenon_message* announcement, std::uint64_t id,
-                         const void* data, std::size_t size, tenon_completion* completion) {
-        return Self::call(self, [&](T& transport) {
-            return transport.send_data(*static_cast<Endpoint*>(endpoint), announcement, id, bytes_at(data, size),
-                                       *completion);
-        });
-    };
-    table.receive_data = [](void* self, void* endpoint, std::uint64_t id, void* target, std::size_t size,
-                            tenon_completion* completion) {
-        return Self::call(self, [&](T& transport) {
-            return transport.receive_data(*static_cast<Endpoint*>(endpoint), id, static_cast<std::byte*>(target), size,
-                                          completion);
-        });
-    };
-    table.cancel_data = [](void* self, void* endpoint, tenon_completion* completion) {
-        Self::notify(self,
-                     [&](T& transport) { transport.cancel_data(*static_cast<Endpoint*>(endpoint), *completion); });
-    };
+    if constexpr (!Wrapper<T> || requires { &T::send_data; }) {
+        table.send_data = [](void* self, void* endpoint, const tenon_message* announcement, std::uint64_t id,
+                             const void* data, std::size_t size, tenon_completion* completion) {
+            return Self::call(self, [&](T& transport) {
+                return transport.send_data(*static_cast<Endpoint*>(endpoint), announcement, id, bytes_at(data, size),
+                                           *completion);
+            });
+        };
+    }
+    if constexpr (!Wrapper<T> || requires { &T::receive_data; }) {
+        table.receive_data = [](void* self, void* endpoint, std::uint64_t id, void* target, std::size_t size,
+                                tenon_completion* completion) {
+            return Self::call(self, [&](T& transport) {
+                return transport.receive_data(*static_cast<Endpoint*>(endpoint), id, static_cast<std::byte*>(target),
+                                              size, completion);
+            });
+        };
+    }
+    if constexpr (!Wrapper<T> || requires { &T::cancel_data; }) {
+        table.cancel_data = [](void* self, void* endpoint, tenon_completion* completion) {
+            Self::notify(self,
+                         [&](T& transport) { transport.cancel_data(*static_cast<Endpoint*>(endpoint), *completion); });
+        };
+    }
 }
 
 template <class T>
@@ -190,16 +222,18 @@ constexpr tenon_transport_table make_transport_table() {
         return Self::create(host, self, *traits);
     };
     table.close = Self::destroy;
-    table.connect = [](void* self, std::int32_t rank, void** endpoint) {
-        return Self::call(self, [&](T& transport) { *endpoint = &transport.connect(rank); });
-    };
+    if constexpr (!Wrapper<T> || requires { &T::connect; }) {
+        table.connect = [](void* self, std::int32_t rank, void** endpoint) {
+            return Self::call(self, [&](T& transport) { *endpoint = &transport.connect(rank); });
+        };
+    }
     add_message_entries<T>(table);
-    if constexpr (requires(T& transport, tenon_region& region) { transport.register_region(region); }) {
+    if constexpr (Wrapper<T> || requires(T& transport, tenon_region& region) { transport.register_region(region); }) {
         add_region_entries<T>(table);
         add_access_entries<T>(table);
     }
     add_optional_entries<T>(table);
-    if constexpr (requires(T& transport, typename T::Endpoint& peer, tenon_completion& done) {
+    if constexpr (Wrapper<T> || requires(T& transport, typename T::Endpoint& peer, tenon_completion& done) {
                       transport.cancel_data(peer, done);
                   }) {
         add_data_entries<T>(table);
@@ -214,7 +248,7 @@ inline constexpr tenon_transport_table transport_table = detail::make_transport_
 
 template <class T>
 constexpr tenon_component transport(const Identity& identity) {
-    return detail::describe("transport", identity, transport_table<T>.header);
+    return detail::describe<T>("transport", identity, transport_table<T>.header);
 }
 
 }  // namespace tenon::mca

@@ -35,6 +35,7 @@ public:
     int run() {
         if (const std::optional<Json> facts = workers_.inspect()) {
             run_cases_once();
+            if (can_repeat_for(check::validating)) passes_with(check::validating, {"mca_validate", "true"});
             vary_parameters(*facts);
             list_gaps();
         }
@@ -52,7 +53,11 @@ private:
     }
 
     [[nodiscard]] Names names_of_cases(bool in_job, bool is_variation = false) const {
-        const bool names_none = options_.cases.size() == (is_variation && is_named(check::varying) ? 1 : 0);
+        const auto repeats_others = [](const std::string& name) {
+            return name == check::validating || name == check::varying;
+        };
+        const bool names_none =
+            is_variation ? std::ranges::all_of(options_.cases, repeats_others) : options_.cases.empty();
         Names names;
         for (const check::Case& one : cases_) {
             const bool is_wanted = is_named(one.name) || (names_none && (one.is_varied || !is_variation));
@@ -70,28 +75,31 @@ private:
             report_.add({name, 0, Outcome::skipped, "it runs only under `tenon mpi`"});
     }
 
-    /// Repeats the cases for each variation. A fault that shows without one would only be reported over again.
+    /// Whether to run that case, which repeats the others. A fault that they have found would only be reported again.
+    [[nodiscard]] bool can_repeat_for(const char* name) const {
+        const bool is_wanted = is_named(name) || (options_.cases.empty() && options_.depth != check::Depth::quick);
+        return is_wanted && !is_launched_ && report_.count(Outcome::failed) == 0;
+    }
+
     void vary_parameters(const Json& facts) {
-        const bool is_wanted =
-            is_named(check::varying) || (options_.cases.empty() && options_.depth != check::Depth::quick);
-        const bool can_run = is_wanted && !is_launched_ && report_.count(Outcome::failed) == 0;
+        const bool can_run = can_repeat_for(check::varying);
         Names unvaried = facts.at("unvaried");
         Names at_fault;
         for (const check::Variation variation : facts.at("variations")) {
             const std::string& parameter = variation.first;
             if (!can_run || workers_.is_over()) {
                 if (std::ranges::count(unvaried, parameter) == 0) unvaried.push_back(parameter);
-            } else if (std::ranges::count(at_fault, parameter) == 0 && !passes_with(variation)) {
+            } else if (std::ranges::count(at_fault, parameter) == 0 && !passes_with(check::varying, variation)) {
                 at_fault.push_back(parameter);
             }
         }
         if (!unvaried.empty()) report_.add_not_covered("other values of " + utils::join(unvaried, ", "));
     }
 
-    bool passes_with(const check::Variation& variation) {
+    bool passes_with(const char* name, const check::Variation& variation) {
         std::vector<int> sizes = job_sizes();
         sizes.insert(sizes.begin(), 0);
-        check::Result result{check::varying, 0, Outcome::skipped, {}, variation.first + " = " + variation.second};
+        check::Result result{name, 0, Outcome::skipped, {}, variation.first + " = " + variation.second};
         for (const int ranks : sizes) {
             const WorkerRuns::Tally tally =
                 workers_.run({names_of_cases(ranks != 0, true), ranks, check::Depth::quick, variation});
@@ -124,7 +132,7 @@ int check_component(const CheckOptions& options) {
     const check::Cases cases = check::cases_of(framework::framework_named(options.framework));
     Names names;
     for (const check::Case& one : cases) names.push_back(one.name);
-    names.emplace_back(check::varying);
+    names.insert(names.end(), {check::validating, check::varying});
     for (const std::string& name : options.cases) {
         if (std::ranges::count(names, name) != 0) continue;
         throw UsageError(fmt::format("there is no case {}.{} There are: {}.", utils::quote(name),

@@ -42,7 +42,9 @@ inline constexpr const char* starting = "start_up";
 inline constexpr const char* ending = "shut_down";
 inline constexpr const char* loading = "loads";
 
-/// The case that the supervisor runs itself: it repeats the others with other values of the component's parameters.
+// The cases that the supervisor runs itself. They repeat the others: under mca_validate, and with other values of the
+// component's parameters.
+inline constexpr const char* validating = "validated_calls";
 inline constexpr const char* varying = "parameter_ranges";
 
 }  // namespace tenon::check

@@ -107,6 +107,8 @@ std::string Report::clause_of(const std::string& name) const {
         return options_.framework +
                ".h: query, and create or open, return TENON_OK or decline, and never wait for a peer";
     if (name == ending) return options_.framework + ".h: destroy or close frees everything, and never waits for a peer";
+    if (name == validating)
+        return options_.framework + ".h: every call keeps the contract, as far as mca_validate can tell";
     if (name == varying) return "parameter.h: the component keeps its contract at every value in a parameter's range";
     const auto found = std::ranges::find(cases_, name, &Case::name);
     return found == cases_.end() ? "" : found->clause;

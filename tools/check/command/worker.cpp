@@ -146,9 +146,9 @@ private:
         return {};
     }
     std::string outcome_of(std::string (*body)(check::BareTransport&)) {
-        if (const std::string& chosen = (*transport_)->component().name(); chosen != options_.name)
-            throw check::Skipped(
-                fmt::format("'{}' is chosen in its place: {}", chosen, transport_->why_not(options_.name)));
+        if (std::ranges::count((*transport_)->components(), options_.name, &framework::Component::name) == 0)
+            throw check::Skipped(fmt::format("'{}' is chosen in its place: {}", (*transport_)->component().name(),
+                                             transport_->why_not(options_.name)));
         bool reaches_peers = true;
         for (int peer = 0; peer < transport_->size; ++peer)
             reaches_peers = reaches_peers && (peer == transport_->rank || transport_->reaches(peer));

@@ -60,9 +60,7 @@ std::string Cluster::transport_under(const framework::Configuration& configurati
 
 std::optional<tenon_team_offer> Cluster::offer_of(framework::Component& component) const {
     try {
-        return &component.framework() == &framework::barrier_framework()
-                   ? framework::query_offer<tenon_barrier_table>(component, shape())
-                   : framework::query_offer<tenon_coll_table>(component, shape());
+        return framework::query_offer(component, shape());
     } catch (const framework::Declined&) {
         return std::nullopt;
     }

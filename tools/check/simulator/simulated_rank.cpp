@@ -66,7 +66,7 @@ void Rank::signal(int rank, std::size_t offset, std::uint64_t value) {
                              reinterpret_cast<std::uint64_t*>(&target.memory_[offset]), value});
 }
 
-tenon_ticket Rank::send(int rank, utils::Bytes data) {
+tenon_ticket Rank::send(int rank, utils::Bytes data, const framework::Component& /*user*/) {
     Rank& target = simulator_.rank_at(rank);
     clock_ += link_to(target).overhead;
     ++simulator_.messages_;
@@ -87,7 +87,7 @@ tenon_ticket Rank::send(int rank, utils::Bytes data) {
     return ticket;
 }
 
-tenon_ticket Rank::receive(int rank, std::span<std::byte> data) {
+tenon_ticket Rank::receive(int rank, std::span<std::byte> data, const framework::Component& /*user*/) {
     const Unmatched unmatched{open_ticket(), data, clock_};
     if (const auto sent = unexpected_.lower_bound(rank); sent != unexpected_.end() && sent->first == rank) {
         match(simulator_.rank_at(rank), std::move(unexpected_.extract(sent).mapped()), unmatched);

@@ -83,8 +83,8 @@ public:
 
         [[nodiscard]] int job_rank_of(int rank) const noexcept override { return rank; }
         void signal(int rank, std::size_t offset, std::uint64_t value) override;
-        tenon_ticket send(int rank, utils::Bytes data) override;
-        tenon_ticket receive(int rank, std::span<std::byte> data) override;
+        tenon_ticket send(int rank, utils::Bytes data, const framework::Component& user) override;
+        tenon_ticket receive(int rank, std::span<std::byte> data, const framework::Component& user) override;
         bool test(tenon_ticket ticket) override;
         std::span<std::byte> memory_of(int rank) override;
         void wake(std::span<const int> ranks) noexcept override;
