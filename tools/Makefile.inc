@@ -30,17 +30,6 @@ completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = contrib/packaging/completions/tenon
 
 templatedir = $(pkgdatadir)/templates
-dist_template_DATA = \
-    tools/scaffold/templates/Makefile.template \
-    tools/scaffold/templates/barrier.c \
-    tools/scaffold/templates/barrier.cpp \
-    tools/scaffold/templates/coll.c \
-    tools/scaffold/templates/coll.cpp \
-    tools/scaffold/templates/pacer.c \
-    tools/scaffold/templates/pacer.cpp \
-    tools/scaffold/templates/rcache.c \
-    tools/scaffold/templates/rcache.cpp \
-    tools/scaffold/templates/scheduler.c \
-    tools/scaffold/templates/scheduler.cpp \
-    tools/scaffold/templates/transport.c \
-    tools/scaffold/templates/transport.cpp
+dist_template_DATA = $(patsubst %,tools/scaffold/templates/%.template,LICENSE Makefile README) \
+    $(foreach kind,.c .cpp _wrapper.c _wrapper.cpp, \
+        $(patsubst %,tools/scaffold/templates/%$(kind),barrier coll pacer rcache scheduler transport))

@@ -25,6 +25,25 @@ a_scaffold_builds_and_works() {
 a_c_scaffold_works() { a_scaffold_builds_and_works "$1" ''; }
 a_cxx_scaffold_works() { a_scaffold_builds_and_works "$1" --cxx; }
 
+a_wrapper_works() {
+    folder=wrapper_$1${2:-}
+    tenon scaffold --wrapper "$1" acme "$folder" ${2:+"$2"} && make -C "$folder" CFLAGS="$strict" CXXFLAGS="$strict" &&
+        is_listed_passes_and_runs_a_job "$1" acme "$folder" -n 2 --simulated-ranks 5
+}
+
+a_scaffolds_tarball_builds_and_passes_its_check() {
+    tenon scaffold pacer acme shipped && make -C shipped dist && tar xf shipped/tenon-pacer-acme-0.1.tar.gz &&
+        grep 'pacer component' tenon-pacer-acme-0.1/README.md && grep acme tenon-pacer-acme-0.1/LICENSE &&
+        make -C tenon-pacer-acme-0.1 check static CHECKFLAGS=--quick | grep 'pacer acme passes' &&
+        nm tenon-pacer-acme-0.1/tenon_pacer_acme.o | grep 'T tenon_component_entry'
+}
+
+the_sample_counts_and_delays_calls() {
+    the_sample_works coll tally &&
+        timeout 60 tenon bench --samples 3 --mca coll tally --mca coll_tally_delay 2ms allreduce_8B 2>said && cat said &&
+        awk '/coll_tally: allreduce:/ { found = 1; is_delayed = $(NF - 1) >= 1000 * $4 } END { exit !(found && is_delayed) }' said
+}
+
 the_sample_works() {
     [ "$2" != tbb ] || pkg-config --exists tbb || skip 'oneTBB (libtbb-dev) is not installed'
     cp -R "$TENON_SOURCE_DIR/contrib/components/$2" . && chmod -R u+w "$2" && make -C "$2" clean &&
@@ -50,7 +69,8 @@ the_guides_cmake_recipe_installs_a_component() {
 
 set --
 for framework in barrier coll pacer rcache scheduler transport; do
-    set -- "$@" "a_c_scaffold_works $framework" "a_cxx_scaffold_works $framework"
+    set -- "$@" "a_c_scaffold_works $framework" "a_cxx_scaffold_works $framework" "a_wrapper_works $framework" \
+        "a_wrapper_works $framework --cxx"
 done
 run_cases "$@" 'the_sample_works barrier tournament' 'the_sample_works scheduler tbb' the_guides_commands_select_a_checked_component \
-    the_guides_cmake_recipe_installs_a_component
+    the_sample_counts_and_delays_calls a_scaffolds_tarball_builds_and_passes_its_check the_guides_cmake_recipe_installs_a_component

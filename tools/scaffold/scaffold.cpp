@@ -55,13 +55,19 @@ int scaffold(const ScaffoldOptions& options) {
                                                        {"@COMPILER@", options.is_cxx ? "CXX" : "CC"},
                                                        {"@FLAGS@", options.is_cxx ? "CXXFLAGS" : "CFLAGS"},
                                                        {"@STANDARD@", options.is_cxx ? "c++20" : "c11"}};
-    const std::map<fs::path, std::string> files = {
-        {options.folder / (options.name + extension), fill_in(framework + extension, blanks)},
+    const std::string source_template = framework + (options.is_wrapper ? "_wrapper" : "") + extension;
+    std::map<fs::path, std::string> files = {
+        {options.folder / (options.name + extension), fill_in(source_template, blanks)},
         {options.folder / "Makefile", fill_in("Makefile.template", blanks)}};
 
     for (const auto& [file, text] : files) {
         if (fs::exists(fs::symlink_status(file, error)))
             throw UsageError(fmt::format("{} exists already. Name another folder", utils::quote(file.native())));
+    }
+    // A new repository often has these two already.
+    for (const fs::path file : {"LICENSE", "README.md"}) {
+        if (!fs::exists(fs::symlink_status(options.folder / file, error)))
+            files.emplace(options.folder / file, fill_in(file.stem().native() + ".template", blanks));
     }
     if (fs::create_directories(options.folder, error))
         fs::permissions(options.folder, fs::perms::others_write, fs::perm_options::remove, error);

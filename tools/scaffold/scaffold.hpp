@@ -10,6 +10,7 @@ struct ScaffoldOptions {
     std::string name;
     std::filesystem::path folder;
     bool is_cxx = false;
+    bool is_wrapper = false;
 };
 
 /// Writes a component's source and its Makefile. It overwrites nothing.
