@@ -75,6 +75,12 @@ void update_timers(LongWait& long_wait, nanoseconds gap, const Wait& what, std::
     }
 }
 
+WaitInfo::Pending pending_in(const UnfinishedCall& call) {
+    return {{call.team, call.call},
+            static_cast<std::uint64_t>(call.group->size()),
+            decltype(WaitInfo::Pending::components)::of(call.components)};
+}
+
 }  // namespace
 
 StallDetector::StallDetector(Bootstrap& bootstrap, Engine& engine, TeamDispatcher& team_dispatcher,
@@ -108,8 +114,7 @@ void StallDetector::check(const Wait& what, LongWait& long_wait) {
                 call != nullptr ? describe(*call) : describe(what),
                 call,
                 calls,
-                transports_,
-                what.activity == Activity::transfer};
+                transports_};
     const std::string unmatched = two_sided_.describe_unmatched();
     const std::string tasks = describe_tasks();
     {
@@ -118,6 +123,7 @@ void StallDetector::check(const Wait& what, LongWait& long_wait) {
         wait_info_.unmatched = decltype(wait_info_.unmatched)::of(unmatched);
         wait_info_.tasks = decltype(wait_info_.tasks)::of(tasks);
         wait_info_.waited = long_wait.waited;
+        wait_info_.pending = call != nullptr ? pending_in(*call) : WaitInfo::Pending{};
         publish(calls, tally);
     }
     if (timeout_ && long_wait.stalled >= *timeout_) {
@@ -174,6 +180,7 @@ void StallDetector::end(const LongWait& long_wait) noexcept {
     wait_info_.unmatched = {};
     wait_info_.tasks = {};
     wait_info_.waited = {};
+    wait_info_.pending = {};
     control_block_.publish(wait_info_);
 }
 

@@ -68,25 +68,45 @@ bool does_its_part(const RankStatus* rank) {
 std::string name_suspects(const Stall& stall, std::span<const RankStatus> statuses) {
     if (stall.transports.empty()) return {};
     ByRank by_rank = index_of(statuses);
-    if (stall.is_in_transport) {
+    const Group world(stall.rank, stall.ranks);
+    const auto is_in_transport = [&](const RankStatus& one) {
+        return one.activity == Activity::transfer && one.wait_info.waited >= stall.limit / 2;
+    };
+    if (std::ranges::any_of(statuses, is_in_transport)) {
         const auto is_awake = [&](int rank) {
             return by_rank[rank] != nullptr && by_rank[rank]->state == RankStatus::State::running;
         };
-        if (!std::ranges::all_of(in_world({stall.rank, stall.ranks}), is_awake)) return {};
+        if (!std::ranges::all_of(in_world(world), is_awake)) return {};
         return fmt::format(
             "\n  All ranks are running. Unless the network is that slow, the fault is in {}. Contract: "
             "transport.h, tenon_completion: `done` is called once for an operation that is pending",
             stall.transports);
     }
-    if (stall.call == nullptr || stall.call->components.empty()) return {};
-    const auto has_arrived = [&](int rank) {
-        return does_its_part(by_rank[rank]) && by_rank[rank]->has_arrived({stall.call->team, stall.call->call});
+    const auto have_all_begun = [&](const Group& group, WaitInfo::Arrival call) {
+        return std::ranges::all_of(in_world(group), [&](int rank) {
+            return does_its_part(by_rank[rank]) && by_rank[rank]->has_arrived(call);
+        });
     };
-    if (!std::ranges::all_of(in_world(*stall.call->group), has_arrived)) return {};
-    return fmt::format(
-        "\n  All ranks have made this call alike. Unless it is that slow, the fault is in {}, or else in {}. Contract: "
-        "barrier.h and coll.h, test: a call that all ranks have begun ends",
-        stall.call->components, stall.transports);
+    const auto blame = [&](const std::string& call, std::string_view components) {
+        return fmt::format(
+            "\n  All ranks have made {}, and alike. Unless it is that slow, the fault is in {}, or else in {}. "
+            "Contract: barrier.h and coll.h, test: a call that all ranks have begun ends",
+            call, components, stall.transports);
+    };
+    if (stall.call != nullptr && have_all_begun(*stall.call->group, {stall.call->team, stall.call->call}))
+        return stall.call->components.empty() ? "" : blame("this call", stall.call->components);
+
+    // This rank may wait for one that is caught in a call which has ended here.
+    for (const auto& [rank, status] : index_of(statuses)) {
+        const WaitInfo::Pending& pending = status->wait_info.pending;
+        if (pending.components.view().empty()) continue;
+        const bool is_own_team = stall.call != nullptr && stall.call->team == pending.call.team &&
+                                 std::ranges::binary_search(in_world(*stall.call->group), rank);
+        if (!is_own_team && std::cmp_not_equal(pending.team_size, stall.ranks)) continue;
+        if (have_all_begun(is_own_team ? *stall.call->group : world, pending.call))
+            return blame(fmt::format("the call in which rank {} waits", rank), pending.components.view());
+    }
+    return {};
 }
 
 // A line for each of the first ranks whose text in `member` is not empty.

@@ -21,7 +21,6 @@ struct Stall {
     const UnfinishedCall* call = nullptr;  ///< the collective call that it waits for, if any
     std::span<const UnfinishedCall> all_calls = {};
     std::string_view transports = {};  ///< their identities; empty if the limit is too short to suggest any fault
-    bool is_in_transport = false;      ///< whether it waits for a put, a get or a flush
 };
 
 /// For example, "barrier 3 of the world team, round 1".

@@ -19,8 +19,16 @@ struct WaitInfo {
         std::uint64_t call;  ///< the rank's latest collective call on that team; see UnfinishedCall
     };
 
+    /// The collective call that the rank waits for, while it is pending in some component.
+    struct Pending {
+        Arrival call;
+        std::uint64_t team_size;
+        ShortText<320> components;  ///< their identities; empty if there is no such call
+    };
+
     /// An arrival remains true after its call has ended, so the entries need no clearing.
     std::array<Arrival, 8> arrivals;
+    Pending pending;
     std::uint64_t sent;
     std::uint64_t handled;
     std::chrono::nanoseconds waited;

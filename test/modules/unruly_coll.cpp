@@ -11,8 +11,8 @@ namespace {
 using tenon::mca::Host;
 using tenon::test::has_bug;
 
-constexpr std::array parameters = {
-    tenon_parameter{.name = "inner", .type = TENON_PARAMETER_LIST, .flags = TENON_PARAMETER_UNIFORM, .help = "Does the work."}};
+constexpr std::array parameters = {tenon_parameter{
+    .name = "inner", .type = TENON_PARAMETER_LIST, .flags = TENON_PARAMETER_UNIFORM, .help = "Does the work."}};
 
 class Unruly {
 public:
@@ -35,11 +35,12 @@ public:
         const bool is_first = team_.rank() == 0;
         if (has_bug("stray_send") && team_.rank() == 1) team_.send(0, spare);
         if (has_bug("wrong_size")) is_first ? team_.receive(1, spare) : team_.send(0, spare.first(1));
-        if (has_bug("unfinished_receive") && is_first) team_.receive(1, spare);
+        if (has_bug("unfinished_receive")) team_.receive(team_.wrap(team_.rank() + 1), spare);
         if (has_bug("flag_out_of_range")) team_.signal(0, 1, 1);
         if (has_bug("falling_flag")) team_.signal(team_.wrap(team_.rank() + 1), 0, --countdown_);
         if (has_bug("cut_element")) call.combine(spare.first(3), spare.data(), spare.data());
-        if (has_bug("changed_input") && call->input != call->output) ++*static_cast<char*>(const_cast<void*>(call->input));
+        if (has_bug("changed_input") && call->input != call->output)
+            ++*static_cast<char*>(const_cast<void*>(call->input));
         if (has_bug("wrong_status")) throw tenon::mca::HostFailure(TENON_RETRY);
         if (has_bug("mute_misuse")) throw tenon::mca::HostFailure(TENON_MISUSE);
         if (has_bug("unfinished_receive")) return true;
@@ -48,8 +49,8 @@ public:
     }
 
     bool test() {
-        if (has_bug("wrong_size")) return team_.all_transfers().test();
-        return next_.test() && !(has_bug("never_ends") && team_.rank() == 1);
+        if (has_bug("wrong_size")) return team_.all_transfers().test() && team_.rank() == 0;
+        return next_.test() && !has_bug("never_ends") && !(has_bug("never_ends_on_one") && team_.rank() == 1);
     }
 
 private:
@@ -61,4 +62,5 @@ private:
 
 }  // namespace
 
-TENON_EXPORT_COMPONENT(tenon::mca::coll<Unruly>({.name = "unruly", .version = "6.6", .description = "Breaks rules", .parameters = parameters}))
+TENON_EXPORT_COMPONENT(tenon::mca::coll<Unruly>(
+    {.name = "unruly", .version = "6.6", .description = "Breaks rules", .parameters = parameters}))

@@ -18,7 +18,16 @@ protected:
     }
 };
 
-class EachWrapper : public Wrappers, public testing::WithParamInterface<std::array<const char*, 4>> {};
+class EachWrapper : public Wrappers, public testing::WithParamInterface<std::array<const char*, 4>> {
+protected:
+    EachWrapper() {
+        environment["TENON_MCA_mca_component_path"] = built::wrappers;
+        if (GetParam()[0] != std::string_view("rcache")) return;
+        // This transport registers memory.
+        environment["TENON_MCA_mca_component_path"] = built::wrappers + ':' + built::modules;
+        environment["TENON_MCA_transport"] = "strict";
+    }
+};
 INSTANTIATE_TEST_SUITE_P(Frameworks, EachWrapper,
                          testing::ValuesIn(std::vector<EachWrapper::ParamType>{
                              {"barrier", "tree", "barrier", "barriers"},
@@ -32,13 +41,14 @@ INSTANTIATE_TEST_SUITE_P(Frameworks, EachWrapper,
 TEST_P(EachWrapper, TwoStandInFrontOfTheListedComponentAndSeeItsCalls) {
     const auto [framework, wrapped, benchmark, counted] = GetParam();
     const std::string prefix = std::string(framework) + '_';
-    const Result result = bench(benchmark, {"--mca", framework, std::string("outer,inner,") + wrapped, "--mca", "mca_validate", "true"});
-    EXPECT_THAT(result, exits(0, says(std::string(framework) + " outer"), says(prefix + "outer: ", prefix + "inner: ", counted)));
+    const Result result =
+        bench(benchmark, {"--mca", framework, std::string("outer,inner,") + wrapped, "--mca", "mca_validate", "true"});
+    EXPECT_THAT(result, exits(0, says(std::string(framework) + " outer"),
+                              says(prefix + "outer: ", prefix + "inner: ", counted)));
 }
 
 TEST_P(EachWrapper, ItRunsOnlyIfItRanksAhead) {
     const auto [framework, wrapped, benchmark, counted] = GetParam();
-    environment["TENON_MCA_mca_component_path"] = built::wrappers;
     EXPECT_THAT(bench(benchmark, {}), prints(Not(says("inner"))));
     EXPECT_THAT(bench(benchmark, {"--mca", std::string(framework) + "_inner_priority", "1000"}),
                 exits(0, says(std::string(framework) + " inner"), AllOf(says("_inner: "), Not(says("_outer: ")))));
@@ -52,15 +62,19 @@ TEST_F(Wrappers, AListOfOnlyWrappersLetsThemWrapWhatWouldHaveBeenChosen) {
 }
 
 TEST_F(Wrappers, RulesAndCompositesApplyBeneathAWrapper) {
-    EXPECT_THAT(bench("allreduce_8B", {"--mca", "coll", "inner", "--mca", "mca_explain", "true", "--mca", "coll_rules", "broadcast -> inner; allreduce -> inner,ring"}),
-                exits(0, _, AllOf(says("beneath inner", "for allreduce: ring by", "coll_inner: "), Not(says("cannot run")))));
-    EXPECT_THAT(bench("barrier", {"-n", "4", "--mca", "barrier", "outer,hierarchical", "--mca", "barrier_hierarchical_largest_group", "2",
-                                  "--mca", "barrier_hierarchical_leaders", "inner,tree"}),
+    EXPECT_THAT(
+        bench("allreduce_8B", {"--mca", "coll", "inner", "--mca", "mca_explain", "true", "--mca", "coll_rules",
+                               "broadcast: inner; allreduce: inner,ring"}),
+        exits(0, _, AllOf(says("beneath inner", "for allreduce: ring by", "coll_inner: "), Not(says("cannot run")))));
+    EXPECT_THAT(bench("barrier", {"-n", "4", "--mca", "barrier", "outer,hierarchical", "--mca",
+                                  "barrier_hierarchical_largest_group", "2", "--mca", "barrier_hierarchical_leaders",
+                                  "inner,tree"}),
                 exits(0, _, says("barrier_outer: ", "barrier_inner: ")));
 }
 
 TEST_F(Wrappers, AFlatChildWithoutAGroupingIsChosenByTheComponentsOwnList) {
-    EXPECT_THAT(bench("allreduce_8B", {"--mca", "coll", "unruly", "--mca", "coll_unruly_inner", "doubling", "--mca", "mca_explain", "true"}),
+    EXPECT_THAT(bench("allreduce_8B", {"--mca", "coll", "unruly", "--mca", "coll_unruly_inner", "doubling", "--mca",
+                                       "mca_explain", "true"}),
                 exits(0, says("coll unruly"), says("beneath unruly: doubling")));
 }
 
