@@ -52,9 +52,11 @@ the_sample_works() {
 }
 
 the_guides_commands_select_a_checked_component() {
-    blocks_in cpp docs/components.md >everyone.cpp && blocks_in sh docs/components.md >guide.sh &&
+    blocks_in cpp docs/components.md | csplit -sz - '/^#include <tenon/' '{*}' && mv xx00 everyone.cpp && mv xx01 pair.cpp &&
+        blocks_in sh docs/components.md >guide.sh &&
         timeout 600 sh -eux guide.sh >said && cat said &&
         grep 'barrier acme passes' said && grep 'barrier acme, coll' said && grep 'barrier everyone passes' said &&
+        grep 'coll pair passes' said && grep 'coll pair,' said &&
         tenon info | grep "file: $libraries/tenon/tenon_barrier_acme.so"
 }
 
