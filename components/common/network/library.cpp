@@ -5,15 +5,27 @@
 #include <cstdlib>
 #include <string>
 
+// Tenon's library defines it, so it is null in a module, and not in a component that is built in.
+extern "C" [[gnu::weak, gnu::visibility("hidden")]] void tenon_get_component_folder(std::string& folder);
+
 namespace tenon::network {
 namespace {
 
-decltype(&tenon_open_link) load(const char* file) {
+std::string folder_of_modules() {
+    if (tenon_get_component_folder != nullptr) {
+        std::string folder;
+        tenon_get_component_folder(folder);
+        return folder + '/';
+    }
     Dl_info own{};
-    if (::dladdr(reinterpret_cast<void*>(&load), &own) == 0) throw mca::Declined("it cannot find its own file");
+    if (::dladdr(reinterpret_cast<void*>(&folder_of_modules), &own) == 0)
+        throw mca::Declined("it cannot find its own file");
     const std::string module = own.dli_fname;
-    void* const handle =
-        ::dlopen((module.substr(0, module.rfind('/') + 1) + file).c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    return module.substr(0, module.rfind('/') + 1);
+}
+
+decltype(&tenon_open_link) load(const char* file) {
+    void* const handle = ::dlopen((folder_of_modules() + file).c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     void* const entry = handle == nullptr ? nullptr : ::dlsym(handle, "tenon_open_link");
     if (entry == nullptr) throw mca::Declined(std::string("its library does not load: ") + ::dlerror());
     return reinterpret_cast<decltype(&tenon_open_link)>(entry);

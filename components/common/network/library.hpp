@@ -26,7 +26,8 @@ public:
         std::string value;
     };
 
-    /// `file` lies in the folder of the module that holds this code. Throws mca::Declined if it does not load.
+    /// `file` lies beside the module that holds this code, or among the installed modules if this code is built in.
+    /// Throws mca::Declined if it does not load.
     Library(const char* file, std::span<const Default> defaults);
 
     [[nodiscard]] std::unique_ptr<Rail> open(const Rail::Setup& setup) const {
