@@ -30,7 +30,7 @@ pkgconfig_DATA = tenon.pc tenon-mca.pc
 # The library exports only its API. The tenon command and the unit tests link its insides from this archive.
 noinst_LTLIBRARIES = libinternal.la
 nodist_libinternal_la_SOURCES = unity/utils.cpp
-libinternal_la_LIBADD = $(LTDL_LIBS) $(PMIX_LIBS) $(HWLOC_LIBS) $(FMT_LIBS) $(XXHASH_LIBS) $(BOOST_LIBS) -ldl
+libinternal_la_LIBADD = $(LIBRARY_LIBS)
 
 # It leaves an exit handler behind, so it must never be unloaded.
 lib_LTLIBRARIES = libtenon.la
@@ -49,6 +49,7 @@ include base/Makefile.inc
 include bindings/mpi/Makefile.inc
 include bindings/shmem/Makefile.inc
 include components/Makefile.inc
+include contrib/make/static.inc
 include tools/Makefile.inc
 include contrib/examples/Makefile.inc
 include contrib/packaging/Makefile.inc
@@ -58,10 +59,14 @@ EXTRA_DIST += test/abi/1.0 test/python test/released test/packaging/users $(wild
 if TESTS_ENABLED
 include test/Makefile.inc
 endif
+if BUILT_IN
+check-local:
+	@echo 'The tests work on module files. Run them in a build without --with-static-components.' >&2 && false
+endif
 
 .PHONY: install-site-file uninstall-site-file
 dist_doc_DATA = CHANGELOG.md LICENSE README.md
-install-data-local: install-site-file
+install-data-local: install-site-file install-archive-link
 	$(MKDIR_P) "$(DESTDIR)$(docdir)/docs" && $(INSTALL_DATA) $(srcdir)/docs/* "$(DESTDIR)$(docdir)/docs"
 	ln -sfn "$$(realpath -ms --relative-to='$(docdir)' '$(includedir)')" "$(DESTDIR)$(docdir)/include"
 
@@ -69,13 +74,14 @@ install-data-local: install-site-file
 install-exec-hook:
 	cd "$(DESTDIR)$(libdir)" && rm -f $(lib_LTLIBRARIES)
 install-data-hook:
-	cd "$(DESTDIR)$(componentdir)" && rm -f $(notdir $(component_LTLIBRARIES))
+	$(MKDIR_P) "$(DESTDIR)$(componentdir)" && cd "$(DESTDIR)$(componentdir)" && rm -f $(notdir $(component_LTLIBRARIES))
 uninstall-local: uninstall-site-file
 	rm -f "$(DESTDIR)$(docdir)/include" $(addprefix "$(DESTDIR)$(docdir)/docs"/,$(notdir $(wildcard $(srcdir)/docs/*)))
 	for library in $(lib_LTLIBRARIES); do \
 	    for name in $$(sed -n "s/^library_names='\(.*\)'/\1/p" $$library); do rm -f "$(DESTDIR)$(libdir)/$$name"; done; \
 	done
 	rm -f $(patsubst %.la,"$(DESTDIR)$(componentdir)"/%.so,$(notdir $(component_LTLIBRARIES)))
+	rm -f "$(DESTDIR)$(componentdir)/static/libtenon.a"
 
 # For clang-tidy and editors.
 CLEANFILES += compile_flags.txt

@@ -15,10 +15,14 @@ AC_PROG_CC
 AC_PROG_CXX
 AM_PROG_AR
 LT_INIT([disable-static])
+AS_IF([test "$enable_shared" = no],
+    [AC_MSG_ERROR([Tenon cannot be built without its shared library. --enable-static adds libtenon.a to it.])])
+AC_CHECK_TOOL([OBJCOPY], [objcopy], [objcopy])
 m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config's macros are missing: install the package pkg-config])])
 PKG_PROG_PKG_CONFIG
 AC_LANG([C++])
 TENON_REQUIRE_CXX20
+TENON_STATIC_COMPONENTS
 
 dnl On x86, GCC clears and copies small objects with string instructions, which take longer to start than a call does.
 AC_MSG_CHECKING([whether $CXX takes -mstringop-strategy])
@@ -41,6 +45,9 @@ dnl In a unity build GCC takes each source for a header, and objects to the fram
 AS_IF([test "$tenon_is_gcc" = yes], [FALSE_CXX_WARNINGS=-Wno-subobject-linkage])
 dnl GCC also collects its garbage less often, which saves it time and does not change the code.
 AS_IF([test "$tenon_is_gcc" = yes], [TUNING="$TUNING --param=ggc-min-heapsize=524288"])
+dnl After -flto, a partial link by GCC would give intermediate code, whose symbols objcopy cannot change.
+AS_IF([test "$tenon_is_gcc" = yes], [PARTIAL_LINK_FLAGS=-flinker-output=nolto-rel])
+AC_SUBST([PARTIAL_LINK_FLAGS])
 AC_SUBST([TUNING])
 AC_SUBST([FALSE_WARNINGS])
 AC_SUBST([FALSE_CXX_WARNINGS])
@@ -70,11 +77,22 @@ TENON_WANT([libfabric], [LIBFABRIC], [libfabric-dev], [libfabric >= 1.11], [-lfa
 TENON_WANT([ucx], [UCX], [libucx-dev], [ucx >= 1.13], [-lucp -lucs], [ucp/api/ucp.h],
            [ucp_get_version_string(); ucs_status_string(UCS_OK); (void)ucp_request_param_t().memh])
 
+TENON_STATIC_NEEDS([transport_ofi], [libfabric])
+TENON_STATIC_NEEDS([transport_ucx], [ucx])
+TENON_STATIC_LIBRARY
+dnl Automake cannot read make's functions in a list of libraries, but it passes on what configure substitutes.
+AC_SUBST([MODULES], ['$(filter-out $(STATIC_COMPONENTS:%=tenon_%.la),$(components))'])
+
 TENON_WANT_MPI([openmpi], [OPENMPI], [Open MPI], [ompi-c], [defined OPEN_MPI && OMPI_MAJOR_VERSION >= 3])
 TENON_WANT_MPI([mpich], [MPICH], [MPICH], [mpich], [defined MPICH_VERSION])
 AM_CONDITIONAL([HAVE_MPI], [test -n "$MPI_ABIS"])
 
 AC_ARG_ENABLE([tests], [AS_HELP_STRING([--disable-tests], [do without GoogleTest, RapidCheck and `make check'])])
+AS_IF([test -n "$STATIC_COMPONENTS$STATIC_OBJECTS"], [
+    AS_IF([test "$enable_tests" = yes],
+        [AC_MSG_ERROR([the tests work on module files. Run them in a build without --with-static-components.])])
+    enable_tests=no
+])
 AS_IF([test "$enable_tests" != no], [
     TENON_REQUIRE([gtest], [GTEST], [libgtest-dev and libgmock-dev (or pass --disable-tests)], [gmock],
                   [-lgmock -lgtest], [gmock/gmock-more-matchers.h], [testing::InitGoogleTest()])
@@ -88,6 +106,6 @@ AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])
 
 AC_CONFIG_FILES([Makefile tenon.pc:contrib/packaging/tenon.pc.in tenon-mca.pc:contrib/packaging/tenon-mca.pc.in
-                 tenon-shmem.pc:contrib/packaging/tenon-shmem.pc.in])
+                 tenon-shmem.pc:contrib/packaging/tenon-shmem.pc.in tenon-libdir.pc:contrib/packaging/tenon-libdir.pc.in])
 AC_OUTPUT
 AC_MSG_NOTICE([MPI ABIs for 'tenon mpi': ${MPI_ABIS:-none. It needs the headers of Open MPI or MPICH}])

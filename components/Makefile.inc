@@ -1,10 +1,13 @@
 # A component links to nothing of Tenon's, and exports one function.
-module_flags = -module -avoid-version -Wl,--version-script=$(srcdir)/contrib/packaging/component.map
+module_flags = -module -avoid-version -rpath $(componentdir) -Wl,--version-script=$(srcdir)/contrib/packaging/component.map
 
 # Those that need a library which not every machine has. A site's files may tune them all the same.
 AM_CPPFLAGS += -DTENON_OPTIONAL_COMPONENTS='"transport_ofi,transport_ucx"'
 
-component_LTLIBRARIES = \
+# MODULES has the components that are not linked into the library.
+component_LTLIBRARIES = $(MODULES)
+EXTRA_LTLIBRARIES = $(components)
+components = \
     tenon_barrier_central.la \
     tenon_barrier_dissemination.la \
     tenon_barrier_hierarchical.la \
@@ -100,11 +103,13 @@ noinst_LTLIBRARIES += libtcp.la
 nodist_libtcp_la_SOURCES = unity/components/transport/tcp.cpp
 
 # A transport on a library is two modules. Only the second is linked to the library, and the first loads it when needed.
+# The second is never built in, since every process would then load the library.
 link_flags = -module -avoid-version -Wl,--version-script=$(srcdir)/contrib/packaging/link.map
 AM_CPPFLAGS += $(LIBFABRIC_CFLAGS) $(UCX_CFLAGS)
 
 if HAVE_LIBFABRIC
-component_LTLIBRARIES += tenon_transport_ofi.la link_ofi.la
+components += tenon_transport_ofi.la
+component_LTLIBRARIES += link_ofi.la
 endif
 tenon_transport_ofi_la_LDFLAGS = $(module_flags)
 tenon_transport_ofi_la_LIBADD = libnetwork.la $(HWLOC_LIBS) -ldl
@@ -114,7 +119,8 @@ link_ofi_la_LIBADD = libnetwork.la $(LIBFABRIC_LIBS)
 link_ofi_la_SOURCES = components/transport/ofi/rail.cpp components/transport/ofi/provider.cpp
 
 if HAVE_UCX
-component_LTLIBRARIES += tenon_transport_ucx.la link_ucx.la
+components += tenon_transport_ucx.la
+component_LTLIBRARIES += link_ucx.la
 endif
 tenon_transport_ucx_la_LDFLAGS = $(module_flags)
 tenon_transport_ucx_la_LIBADD = libnetwork.la $(HWLOC_LIBS) -ldl

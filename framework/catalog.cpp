@@ -30,12 +30,20 @@ bool is_module(const fs::path& file, std::string_view prefix) {
 
 }  // namespace
 
-Catalog::Catalog(std::vector<std::string> folders, params::Registry& registry) : folders_(std::move(folders)) {
+Catalog::Catalog(Sources sources, params::Registry& registry) : folders_(std::move(sources.folders)) {
     for (const std::string& folder : folders_) search(folder, registry);
+    for (const ModuleLocation& location : sources.built_in) load(location, registry);
+    if (!sources.installed.empty()) {
+        folders_.push_back(sources.installed);
+        // A program with components of its own may run where Tenon is not installed.
+        std::error_code error;
+        if (sources.built_in.empty() || fs::exists(sources.installed, error) || error)
+            search(folders_.back(), registry);
+    }
     std::ranges::sort(components_, {}, [](const auto& component) { return component->name(); });
     for (const Rejection& rejection : rejections_) {
         if (deserves_warning(rejection))
-            warnings_.push_back(fmt::format("skipping {}: {}.", rejection.file.native(), rejection.reason));
+            warnings_.push_back(fmt::format("skipping {}: {}.", rejection.location.describe(), rejection.reason));
     }
 }
 
@@ -60,9 +68,9 @@ void Catalog::search(const std::string& folder, params::Registry& registry) {
         unreadable_folders_.push_back(
             fmt::format("cannot look for components in {}: {}.", utils::quote(folder), error.message()));
     }
-    for (const fs::path& file : files) load(file, registry);
+    for (const fs::path& file : files) load({file}, registry);
     // Misnamed files are tried last. A correctly named copy then hides them, and they cause no warning.
-    for (const fs::path& file : misnamed) load(file, registry);
+    for (const fs::path& file : misnamed) load({file}, registry);
     const bool is_open = (fs::status(real_folder, error).permissions() & fs::perms::others_write) != fs::perms::none;
     for (const fs::path& subfolder : subfolders) {
         if (!is_open) {
@@ -82,11 +90,11 @@ bool Catalog::deserves_warning(const Rejection& rejection) const {
     });
 }
 
-void Catalog::load(const fs::path& file, params::Registry& registry) {
-    const bool is_misnamed = is_module(file, library_prefix);
-    const std::string stem = file.stem().native().substr((is_misnamed ? library_prefix : module_prefix).size());
+void Catalog::load(const ModuleLocation& location, params::Registry& registry) {
+    const bool is_misnamed = location.name.starts_with(library_prefix);
+    const std::string stem = location.name.substr((is_misnamed ? library_prefix : module_prefix).size());
     const std::size_t cut = std::min(stem.find('_'), stem.size());
-    Rejection rejection{stem.substr(0, cut), stem.substr(std::min(cut + 1, stem.size())), file};
+    Rejection rejection{stem.substr(0, cut), stem.substr(std::min(cut + 1, stem.size())), location};
 
     const auto frameworks = all_frameworks();
     const auto framework =
@@ -95,7 +103,7 @@ void Catalog::load(const fs::path& file, params::Registry& registry) {
         rejection.reason = fmt::format("this Tenon has no framework {}", utils::quote(rejection.framework));
         rejection.kind = Rejection::Kind::unknown_framework;
     } else if (const Component* earlier = find(**framework, rejection.name)) {
-        rejection.reason = fmt::format("it is hidden by {}", earlier->file().native());
+        rejection.reason = fmt::format("it is hidden by {}", earlier->location().describe());
         rejection.kind = Rejection::Kind::hidden;
     } else if (is_misnamed) {
         rejection.reason =
@@ -106,7 +114,7 @@ void Catalog::load(const fs::path& file, params::Registry& registry) {
             if (!params::is_valid_name(rejection.name)) {
                 throw std::invalid_argument("a component's name has only lower-case letters, digits and underscores");
             }
-            components_.push_back(std::make_unique<Component>(**framework, rejection.name, file, registry));
+            components_.push_back(std::make_unique<Component>(**framework, rejection.name, location, registry));
             return;
         } catch (const OtherMajor& error) {
             rejection.reason = error.what();

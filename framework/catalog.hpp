@@ -11,22 +11,28 @@
 
 namespace tenon::framework {
 
-/// A module file that was found but is not used, and why.
+/// A module that was found but is not used, and why.
 struct Rejection {
     enum class Kind : std::uint8_t { unknown_framework, hidden, other_major, broken };
 
     std::string framework;
     std::string name;
-    std::filesystem::path file;
+    ModuleLocation location;
     std::string reason = {};
     Kind kind = Kind::broken;
 };
 
-/// Finds, loads and owns the components in a list of folders and in their subfolders abi1, abi2 and so on. If two
-/// usable modules have the same name, the one in the earlier folder is used.
+/// Finds, loads and owns the components. If two usable modules have the same name, the one that is found first is used.
 class Catalog {
 public:
-    Catalog(std::vector<std::string> folders, params::Registry& registry);
+    /// Where modules are looked for, in this order. Each folder is followed by its subfolders abi1, abi2 and so on.
+    struct Sources {
+        std::vector<std::string> folders;
+        std::vector<ModuleLocation> built_in;  ///< these hide what an earlier installation has left behind
+        std::filesystem::path installed;       ///< may be empty
+    };
+
+    Catalog(Sources sources, params::Registry& registry);
 
     [[nodiscard]] const std::vector<std::string>& folders() const { return folders_; }
 
@@ -50,7 +56,7 @@ public:
 private:
     void search(const std::string& folder, params::Registry& registry);
     [[nodiscard]] bool deserves_warning(const Rejection& rejection) const;
-    void load(const std::filesystem::path& file, params::Registry& registry);
+    void load(const ModuleLocation& location, params::Registry& registry);
 
     std::vector<std::string> folders_;
     std::set<std::filesystem::path> searched_;

@@ -53,12 +53,11 @@ std::string describe_return(tenon_status status, const char* entry) {
 
 }  // namespace
 
-Component::Component(const Framework& framework, std::string name, std::filesystem::path file,
-                     params::Registry& registry)
+Component::Component(const Framework& framework, std::string name, ModuleLocation location, params::Registry& registry)
     : framework_(framework),
       name_(std::move(name)),
-      file_(std::move(file)),
-      module_(file_),
+      location_(std::move(location)),
+      module_(location_),
       host_(fmt::format("{}_{}", framework.name, name_), registry),
       descriptor_(read_descriptor()),
       table_(framework, *descriptor_.table, wraps() && !framework.serves_teams) {
@@ -70,7 +69,7 @@ std::string Component::description() const { return or_empty(descriptor_.descrip
 std::vector<std::string> Component::variables() const { return utils::split(or_empty(descriptor_.variables), ','); }
 
 std::string Component::identity() const {
-    return fmt::format("{} {} {} ({})", framework_.name, name_, utils::printable(version()), file().native());
+    return fmt::format("{} {} {} ({})", framework_.name, name_, utils::printable(version()), location_.describe());
 }
 
 std::string Component::blame(std::string_view deed, std::string_view clause) const {

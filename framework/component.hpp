@@ -19,11 +19,12 @@ class Component {
 public:
     /// Throws std::invalid_argument if the module cannot be used, and SettingError for a wrong value of one of its
     /// parameters.
-    Component(const Framework& framework, std::string name, std::filesystem::path file, params::Registry& registry);
+    Component(const Framework& framework, std::string name, ModuleLocation location, params::Registry& registry);
 
     [[nodiscard]] const Framework& framework() const { return framework_; }
     [[nodiscard]] const std::string& name() const { return name_; }
-    [[nodiscard]] const std::filesystem::path& file() const { return file_; }
+    [[nodiscard]] const ModuleLocation& location() const { return location_; }
+    [[nodiscard]] const std::filesystem::path& file() const { return location_.file; }
     [[nodiscard]] std::string version() const;
     [[nodiscard]] std::string description() const;
     [[nodiscard]] std::vector<std::string> variables() const;
@@ -73,7 +74,7 @@ private:
 
     const Framework& framework_;
     std::string name_;
-    std::filesystem::path file_;
+    ModuleLocation location_;
     Module module_;
     Host host_;
     tenon_component descriptor_;

@@ -93,12 +93,11 @@ params::Registry make_registry(Configuration::Inputs& inputs) {
     return registry;
 }
 
-std::vector<std::string> search_path(const params::Registry& registry, const Configuration::Inputs& inputs) {
+Catalog::Sources module_sources(const params::Registry& registry, const Configuration::Inputs& inputs) {
     std::vector<std::string> folders =
         utils::split(registry["mca_component_path"].text + ':' + registry["mca_site_component_path"].text, ':');
     for (std::string& folder : folders) folder = inputs.launch_folder / folder;
-    if (!inputs.installed_components.empty()) folders.push_back(inputs.installed_components);
-    return folders;
+    return {std::move(folders), inputs.built_in_modules, inputs.installed_components};
 }
 
 const Framework& framework_of(const Rule& rule) {
@@ -160,7 +159,7 @@ void abridge(std::vector<std::string>& problems) {
 
 Configuration::Configuration(Inputs inputs)
     : registry_(make_registry(inputs)),
-      catalog_(search_path(registry_, inputs), registry_),
+      catalog_(module_sources(registry_, inputs), registry_),
       rules_(read_rules(registry_, inputs)),
       warnings_(catalog_.warnings()) {
     std::vector<std::string> problems = std::move(inputs.settings.problems);
@@ -268,7 +267,7 @@ void Configuration::check_filter(const Framework& framework, std::vector<std::st
 std::string Configuration::why_missing(const Framework& framework, const std::string& name) const {
     for (const Rejection& rejection : catalog_.rejections()) {
         if (rejection.framework != framework.name || rejection.name != name) continue;
-        return fmt::format("'{}' ({}) does not load: {}.", name, rejection.file.native(), rejection.reason);
+        return fmt::format("'{}' ({}) does not load: {}.", name, rejection.location.describe(), rejection.reason);
     }
     return fmt::format("{} is not installed.{}", utils::quote(name),
                        utils::suggestion(name, catalog_.names(framework)));

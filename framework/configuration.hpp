@@ -21,6 +21,7 @@ public:
         std::string home = {};
         std::filesystem::path launch_folder = {};  ///< where relative paths start
         std::filesystem::path installed_components = {};
+        std::vector<ModuleLocation> built_in_modules = {};
         std::span<const tenon_parameter> runtime_parameters = {};
         std::span<const tenon_parameter> lenient_parameters = {};  ///< a bad value of these is only a Parameter::fault
     };

@@ -81,13 +81,18 @@ void check_room_for(const std::filesystem::path& file) {
         throw Error(fmt::format("cannot load {}: {}. Raise `ulimit -v`", file.native(), utils::errno_text(ENOMEM)));
 }
 
-lt_dlhandle open_locally(const std::filesystem::path& file) {
+lt_dlhandle open_with(int (*advise)(lt_dladvise*), const std::string& name) {
     lt_dladvise advice = nullptr;
     lt_dlhandle handle = nullptr;
-    if (lt_dladvise_init(&advice) == 0 && lt_dladvise_local(&advice) == 0)
-        handle = lt_dlopenadvise(file.c_str(), advice);
+    if (lt_dladvise_init(&advice) == 0 && advise(&advice) == 0) handle = lt_dlopenadvise(name.c_str(), advice);
     lt_dladvise_destroy(&advice);
     return handle;
+}
+
+lt_dlhandle open_module(const ModuleLocation& location) {
+    if (!location.is_built_in()) return open_with(lt_dladvise_local, location.file);
+    // libltdl forgets its lists at the last lt_dlexit, and ignores one that it has already.
+    return lt_dlpreload(location.preloaded) == 0 ? open_with(lt_dladvise_preload, location.name) : nullptr;
 }
 
 std::string without_path(std::string_view message, const std::filesystem::path& file) {
@@ -95,24 +100,41 @@ std::string without_path(std::string_view message, const std::filesystem::path& 
     return std::string(message);
 }
 
+/// libltdl binds lazily, so a missing function would crash the job at its first call, and it reports every failure as
+/// "file not found". Opening the file first with RTLD_NOW avoids both problems.
+void* open_bound(const std::filesystem::path& file) {
+    if (void* const handle = ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) return handle;
+    const std::string reason = without_path(::dlerror(), file);
+    check_room_for(file);
+    throw std::invalid_argument(reason);
+}
+
 }  // namespace
 
-Module::Module(const std::filesystem::path& file) {
-    check_not_truncated(file);
-    check_not_world_writable(file);
-    const std::scoped_lock lock(ltdl_mutex);
+std::string ModuleLocation::describe() const {
+    return is_built_in() ? fmt::format("{} built into {}", name, file.native()) : file.native();
+}
 
-    // libltdl binds lazily, so a missing function would crash the job at its first call, and it reports every failure
-    // as "file not found". Opening the file first with RTLD_NOW avoids both problems.
-    const std::unique_ptr<void, int (*)(void*)> probe(::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL), ::dlclose);
-    if (!probe) {
-        const std::string reason = without_path(::dlerror(), file);
-        check_room_for(file);
-        throw std::invalid_argument(reason);
+// The first entry names the list's owner. Each later one without an address begins a module, and names it NAME.a.
+std::vector<ModuleLocation> preloaded_modules(const lt_dlsymlist* symbols, const std::filesystem::path& file) {
+    std::vector<ModuleLocation> modules;
+    for (const lt_dlsymlist* symbol = symbols + 1; symbol->name != nullptr; ++symbol) {
+        if (symbol->address == nullptr) modules.push_back({file, std::filesystem::path(symbol->name).stem(), symbols});
     }
+    return modules;
+}
+
+Module::Module(const ModuleLocation& location) {
+    if (!location.is_built_in()) {
+        check_not_truncated(location.file);
+        check_not_world_writable(location.file);
+    }
+    const std::scoped_lock lock(ltdl_mutex);
+    const std::unique_ptr<void, int (*)(void*)> probe(location.is_built_in() ? nullptr : open_bound(location.file),
+                                                      ::dlclose);
 
     if (lt_dlinit() != 0) throw std::invalid_argument("libltdl does not start");
-    handle_ = open_locally(file);
+    handle_ = open_module(location);
     if (handle_ != nullptr) entry_ = reinterpret_cast<EntryFunction>(lt_dlsym(handle_, "tenon_component_entry"));
     if (entry_ != nullptr) return;
 

@@ -63,7 +63,7 @@ void Selection::add_unusable(const Configuration& configuration) {
         const bool has_loaded_copy = configuration.catalog().find(framework_, rejection.name) != nullptr;
         if (has_loaded_copy && rejection.kind != Rejection::Kind::broken) continue;
         candidates_.push_back({rejection.name, nullptr, Outcome::unusable, 0,
-                               fmt::format("{} is not loaded: {}", rejection.file.native(), rejection.reason)});
+                               fmt::format("{} is not loaded: {}", rejection.location.describe(), rejection.reason)});
     }
     for (const std::string& name : filter_.names()) {
         if (std::ranges::count(candidates_, name, &Candidate::name) != 0) continue;

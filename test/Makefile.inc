@@ -12,7 +12,8 @@ LOG_COMPILER = timeout 2000
 AM_TESTS_ENVIRONMENT = \
     export TENON_TEST_DIR='$(test_dir)' TENON_SOURCE_DIR='$(abs_srcdir)' TENON_TEST_COMMAND='$(stage)$(bindir)/tenon' \
         TENON_TEST_EXAMPLES='$(stage)$(exampledir)' TENON_TEST_MPIS="$${TENON_TEST_MPIS:-$(MPI_ABIS)}" \
-        TENON_TEST_WARNINGS='$(warnings)' \
+        TENON_TEST_WARNINGS='$(warnings)' TENON_TEST_LIBRARY_LIBS='$(LIBRARY_LIBS)' \
+        TENON_TEST_PARTIAL_LINK='$(CXX) $(PARTIAL_LINK_FLAGS)' \
         TENON_TEST_LIBRARIES='$(stage)$(libdir)' CC='$(CC)' CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)' LDFLAGS='$(LDFLAGS)';
 
 test/staged: $(bin_PROGRAMS) $(command_PROGRAMS) $(example_PROGRAMS) $(lib_LTLIBRARIES) $(component_LTLIBRARIES) $(pkgconfig_DATA) \
@@ -121,6 +122,8 @@ check_DATA += $(patsubst %,test/modules/unruly/tenon_%_unruly.so,barrier coll rc
     $(foreach name,inner outer,$(patsubst %,test/modules/wrappers/tenon_%_$(name).so,barrier coll pacer rcache scheduler transport))
 mutant_sources = $(wildcard $(srcdir)/test/mutants/*.cpp)
 check_DATA += $(patsubst %.cpp,test/mutants/tenon_%_mutant.so,$(notdir $(mutant_sources)))
+# The parts of a static build, which test/packaging/package.sh links. Nothing is compiled for them.
+check_DATA += libtenon.a $(patsubst %.la,built_in/%.o,$(components))
 if HAVE_LIBFABRIC
 check_DATA += test/fabric_stub.so
 endif

@@ -16,6 +16,7 @@ std::unique_ptr<framework::Configuration> configure(params::Settings settings, c
                                          .home = utils::value_of(environment, "HOME"),
                                          .launch_folder = params::launch_folder(environment),
                                          .installed_components = find_installation().components,
+                                         .built_in_modules = built_in_modules(),
                                          .runtime_parameters = runtime_parameters(),
                                          .lenient_parameters = experiment_parameters()});
 }

@@ -4,6 +4,10 @@
 #include <link.h>
 
 #include <optional>
+#include <string>
+
+// The build generates it: see contrib/make/static.inc.
+extern "C" const lt_dlsymlist tenon_built_in_symbols[];  // NOLINT(modernize-avoid-c-arrays)
 
 namespace tenon::base {
 namespace {
@@ -46,4 +50,13 @@ Installation find_installation() {
     return {.components = moved(TENON_COMPONENTDIR), .site_folder = moved(TENON_SITEDIR), .data = moved(TENON_DATADIR)};
 }
 
+std::vector<framework::ModuleLocation> built_in_modules() {
+    return framework::preloaded_modules(tenon_built_in_symbols, own_file());
+}
+
 }  // namespace tenon::base
+
+// For built-in components, which have no file of their own to start from: see components/common/network/library.cpp.
+extern "C" void tenon_get_component_folder(std::string& folder) {
+    folder = tenon::base::find_installation().components;
+}

@@ -1,6 +1,9 @@
 #pragma once
 
+#include "framework/module.hpp"
+
 #include <filesystem>
+#include <vector>
 
 namespace tenon::base {
 
@@ -14,5 +17,8 @@ struct Installation {
 /// Returns the folders that were given to `configure`, relocated to where the running library or command actually is.
 /// An installation therefore works wherever its prefix is copied or mounted.
 Installation find_installation();
+
+/// The components that `configure --with-static-components` has linked into this library or program.
+std::vector<framework::ModuleLocation> built_in_modules();
 
 }  // namespace tenon::base

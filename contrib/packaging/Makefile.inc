@@ -16,6 +16,7 @@ CLEANFILES += $(cmake_DATA) $(tenonmodule_DATA) $(mpimodule_DATA)
 fill_in = $(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|@version[@]|$(VERSION)|' -e 's|@prefix[@]|$(prefix)|' \
     -e 's|@bindir[@]|$(bindir)|' -e 's|@libdir[@]|$(libdir)|' -e 's|@mandir[@]|$(mandir)|' \
     -e 's|@modulefiles[@]|$(modulefilesdir)|' -e 's|@docdir[@]|$(docdir)|' \
+    -e 's|@library_libs[@]|$(strip $(LIBRARY_LIBS) $(LIBS))|' \
     -e "s|@include_from_lib[@]|$$(realpath -ms --relative-to='$(libdir)' '$(includedir)')|" $< >$@
 $(cmake_DATA): %: contrib/packaging/%.in Makefile
 	$(fill_in)

@@ -34,7 +34,7 @@ void print_components(const Json& report) {
         for (const Json& component : framework["components"]) {
             std::cout << fmt::format("  {} {} (ABI {}): {}\n", text(component["name"]), text(component["version"]),
                                      text(component["abi"]), text(component["description"]));
-            print_detail("file: ", text(component["file"]));
+            print_detail(component["built_in"].get<bool>() ? "built into: " : "file: ", text(component["file"]));
             print_detail("hides: ", list(component["hides"]));
             print_detail("parameters: ", list(component["parameters"]));
             print_detail("optional entries: ", list(component["optional_present"]));

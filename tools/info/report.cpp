@@ -54,13 +54,14 @@ Json describe(const framework::Component& component, const framework::Catalog& c
     Json hidden = Json::array();
     for (const framework::Rejection& one : catalog.rejections()) {
         const bool is_twin = one.framework == component.framework().name && one.name == component.name();
-        if (is_twin && one.kind == framework::Rejection::Kind::hidden) hidden.push_back(one.file.native());
+        if (is_twin && one.kind == framework::Rejection::Kind::hidden) hidden.push_back(one.location.describe());
     }
     return {{"name", component.name()},
             {"version", component.version()},
             {"abi", component.table().version()},
             {"description", component.description()},
             {"file", component.file().native()},
+            {"built_in", component.location().is_built_in()},
             {"hides", hidden},
             {"allowed", is_allowed},
             {"variables", component.variables()},
@@ -107,7 +108,7 @@ Json report_on(const Configuration& configuration) {
     for (const framework::Rejection& rejection : configuration.catalog().rejections()) {
         report["rejected"].push_back({{"framework", rejection.framework},
                                       {"name", rejection.name},
-                                      {"file", rejection.file.native()},
+                                      {"file", rejection.location.describe()},
                                       {"reason", rejection.reason}});
     }
     std::map<std::string, const params::Parameter*> by_name;

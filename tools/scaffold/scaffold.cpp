@@ -41,10 +41,13 @@ int scaffold(const ScaffoldOptions& options) {
             fmt::format("{} is no name for a component: use up to {} lower-case letters, digits and underscores",
                         utils::quote(options.name), longest_name));
     }
+    const std::string module = fmt::format("tenon_{}_{}", framework, options.name);
+    for (const framework::ModuleLocation& built_in : base::built_in_modules()) {
+        if (built_in.name == module)
+            throw UsageError(fmt::format("{} is built in, and would hide yours. Choose another name", module));
+    }
     std::error_code error;
-    if (const fs::path taken =
-            base::find_installation().components / fmt::format("tenon_{}_{}.so", framework, options.name);
-        fs::exists(taken, error))
+    if (const fs::path taken = base::find_installation().components / (module + ".so"); fs::exists(taken, error))
         throw UsageError(
             fmt::format("{} is installed, and `make install` would replace it. Choose another name", taken.native()));
     if (options.folder.empty()) throw UsageError("the folder has no name");

@@ -21,10 +21,11 @@ std::vector<T> array_at(const std::string& file, std::size_t offset, std::size_t
 
 }  // namespace
 
-Linkage linkage_of(const std::filesystem::path& module) {
+Linkage linkage_of(const framework::ModuleLocation& module) {
+    if (module.is_built_in()) return {};
     using Header = ElfW(Ehdr);
     using Section = ElfW(Shdr);
-    std::ifstream input(module, std::ios::binary);
+    std::ifstream input(module.file, std::ios::binary);
     const std::string file(std::istreambuf_iterator<char>(input), {});
     const Header header = array_at<Header>(file, 0, sizeof(Header)).at(0);
     const std::vector<Section> sections = array_at<Section>(file, header.e_shoff, header.e_shnum * sizeof(Section));

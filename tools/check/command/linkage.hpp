@@ -1,6 +1,7 @@
 #pragma once
 
-#include <filesystem>
+#include "framework/module.hpp"
+
 #include <string>
 #include <vector>
 
@@ -13,7 +14,7 @@ struct Linkage {
 };
 
 /// Reads a module that the dynamic loader has already accepted. Both lists are empty if its section headers are
-/// stripped.
-Linkage linkage_of(const std::filesystem::path& module);
+/// stripped, or if it is built in.
+Linkage linkage_of(const framework::ModuleLocation& module);
 
 }  // namespace tenon::check

@@ -36,7 +36,7 @@ void inspect(const framework::Framework& framework, const std::string& name, che
         // If the module is broken, fail even if another one of the same name was loaded: the user meant this one.
         if (one.framework == framework.name && one.name == name &&
             (component == nullptr || one.kind == framework::Rejection::Kind::broken))
-            check::give_up(fmt::format("{} is not loaded: {}", one.file.native(), one.reason));
+            check::give_up(fmt::format("{} is not loaded: {}", one.location.describe(), one.reason));
     }
     if (component == nullptr) {
         throw UsageError(fmt::format(
@@ -47,17 +47,18 @@ void inspect(const framework::Framework& framework, const std::string& name, che
     std::vector<std::string> warnings = configuration->warnings();
     for (const framework::Rejection& one : catalog.rejections()) {
         if (one.framework == framework.name && one.name == name && one.kind == framework::Rejection::Kind::other_major)
-            warnings.push_back(fmt::format("{} is not the file that is checked: {}.", one.file.native(), one.reason));
+            warnings.push_back(
+                fmt::format("{} is not the file that is checked: {}.", one.location.describe(), one.reason));
     }
     const check::ParameterRanges ranges(configuration->parameters(), component->host().owner(),
                                         depth == check::Depth::thorough);
     tools::Json variations = tools::Json::array();
     for (const auto& [parameter, value] : ranges.variations)
         variations.push_back(tools::Json::array({parameter, value}));
-    const check::Linkage linkage = check::linkage_of(component->file());
+    const check::Linkage linkage = check::linkage_of(component->location());
     const tools::Json facts = {{"version", component->version()},
                                {"abi", component->table().version()},
-                               {"file", component->file().native()},
+                               {"file", component->location().describe()},
                                {"exports", linkage.exports},
                                {"libraries", linkage.libraries},
                                {"optional_present", component->table().present()},
