@@ -16,8 +16,9 @@ namespace tenon::framework {
 namespace {
 
 // The reason that was last given to `fail` on this thread. It is a plain array with no destructor, because a Runtime
-// with static storage is destroyed after its thread's thread_local objects.
-thread_local std::array<char, 2048> last_reason;
+// with static storage is destroyed after its thread's thread_local objects. `dlopen` of the library fails if all its
+// thread_local variables together exceed about 1.6 KiB: see `this_thread` in base/progress/thread_state.hpp.
+thread_local std::array<char, 1024> last_reason;
 
 thread_local const tenon_next* offered_next = nullptr;
 
