@@ -80,6 +80,10 @@ expect 'staged [0-9]+ files' tenon run -n 2 tenon stage texts staged
 )
 
 echo "-- users' programs"
+# Like `tenon mpi` and Python, it has little room for the library's thread_local variables.
+printf '#include <dlfcn.h>\nint main(int count, char** words) { return !dlopen(words[count - 1], RTLD_NOW); }\n' |
+    ${CC:-cc} -x c - -ldl -o loader
+./loader "$prefix/lib/libtenon.so" || fail 'dlopen does not load the library'
 sh users/use.sh "$prefix" >use.log || { cat use.log && exit 1; }
 readelf -d count | grep -q 'NEEDED.*libtenon' || fail 'pkg-config has linked the archive without --static'
 ! readelf -d by-cmake/count_static | grep 'NEEDED.*libtenon' || fail 'Tenon::tenon_static is the shared library'
