@@ -12,6 +12,7 @@ nodist_tenon_SOURCES = \
     unity/tools/bench.cpp \
     unity/tools/check/cases.cpp \
     unity/tools/check/command.cpp \
+    unity/tools/check/transport.cpp \
     unity/tools/run.cpp \
     unity/tools/small.cpp \
     unity/tools/tuning.cpp \

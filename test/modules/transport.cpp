@@ -32,10 +32,11 @@ tenon_transport_table inner;
 std::mutex mutex;
 std::deque<std::function<void()>> unfinished;
 std::deque<std::function<void()>> held;
+std::atomic<void*> halted = nullptr;  // the transport that has halted last, until it is closed
 
-tenon_status postpone(tenon_completion* completion, std::function<tenon_status()> operation) {
+tenon_status postpone(void* self, tenon_completion* completion, std::function<tenon_status()> operation) {
     static std::atomic<unsigned> calls = 0;
-    if (++calls % 3 == 0) return TENON_RETRY;
+    if (self == halted || ++calls % 3 == 0) return TENON_RETRY;
     const std::scoped_lock lock(mutex);
     if (steering.declines_late) operation = []() -> tenon_status { return TENON_DECLINED; };
     if (steering.fails) operation = []() -> tenon_status { return TENON_ERROR; };
@@ -51,7 +52,7 @@ tenon_status postpone(tenon_completion* completion, std::function<tenon_status()
 }
 
 tenon_status receive(void* self, tenon_message* message) {
-    if (steering.is_unaided && ::gettid() != ::getpid()) return TENON_RETRY;
+    if (self == halted || (steering.is_unaided && ::gettid() != ::getpid())) return TENON_RETRY;
     const std::scoped_lock lock(mutex);
     for (; !unfinished.empty(); unfinished.pop_front()) unfinished.front()();
     for (; steering.releases && !held.empty(); held.pop_front()) {
@@ -60,6 +61,10 @@ tenon_status receive(void* self, tenon_message* message) {
     }
     if (steering.is_deaf) return TENON_RETRY;
     return inner.receive(self, message);
+}
+
+tenon_status send_until_halt(void* self, void* endpoint, uint64_t tag, const void* data, size_t size) {
+    return self == halted ? TENON_RETRY : inner.send(self, endpoint, tag, data, size);
 }
 
 tenon_status send_garbled(void* self, void* endpoint, uint64_t tag, const void* data, size_t size) {
@@ -149,7 +154,7 @@ void make_steered(tenon_transport_table& table) {
         return status;
     };
     table.send = [](auto... arguments) {
-        const tenon_status status = inner.send(arguments...);
+        const tenon_status status = send_until_halt(arguments...);
         if (status == TENON_OK) ++steering.packets_sent;
         return status;
     };
@@ -164,7 +169,13 @@ tenon_transport_table wrap() {
     tenon_transport_table table = inner;
     table.receive = receive;
     table.flush = nullptr;
-    table.halt = [](void* /*self*/) {
+    table.send = send_until_halt;
+    table.close = [](void* self) {
+        if (self == halted) halted = nullptr;
+        inner.close(self);
+    };
+    table.halt = [](void* self) {
+        halted = self;
         const std::scoped_lock lock(mutex);
         unfinished.clear();
         held.clear();
@@ -182,15 +193,15 @@ tenon_transport_table wrap() {
     };
     table.put = [](void* self, const tenon_remote* remote, uint64_t offset, const void* source, size_t size,
                    tenon_completion* completion) {
-        return postpone(completion, [=] { return inner.put(self, remote, offset, source, size, completion); });
+        return postpone(self, completion, [=] { return inner.put(self, remote, offset, source, size, completion); });
     };
     table.get = [](void* self, const tenon_remote* remote, uint64_t offset, void* target, size_t size,
                    tenon_completion* completion) {
-        return postpone(completion, [=] { return inner.get(self, remote, offset, target, size, completion); });
+        return postpone(self, completion, [=] { return inner.get(self, remote, offset, target, size, completion); });
     };
     table.atomic = [](void* self, const tenon_remote* remote, uint64_t offset, const tenon_atomic* atomic,
                       tenon_completion* completion) {
-        return postpone(completion, [=] { return inner.atomic(self, remote, offset, atomic, completion); });
+        return postpone(self, completion, [=] { return inner.atomic(self, remote, offset, atomic, completion); });
     };
     if (std::string_view(NAME) == "hasty") make_hasty(table);
     if (std::string_view(NAME) == "steered") make_steered(table);

@@ -1,0 +1,171 @@
+// The cases for `send`, `receive` and `consume`.
+#include "tools/check/transport/cases.hpp"
+#include "tools/check/transport/message_stream.hpp"
+#include "utils/string_list.hpp"
+
+#include <numeric>
+
+namespace tenon::check::bare {
+namespace {
+
+using Shapes = std::vector<MessageStream::Shape>;
+
+/// Sends the messages to the ranks at those distances, in turn. One more follows, so that the loss of the last shows.
+void exchange_messages(BareTransport& transport, const Shapes& shapes, const std::vector<int>& distances) {
+    MessageStream stream(transport, [&](std::uint64_t number) {
+        return number < shapes.size() ? shapes[number] : MessageStream::Shape{8};
+    });
+    for (std::size_t number = 0; number <= shapes.size(); ++number) {
+        for (const int distance : distances) {
+            if (transport.reaches(transport.rank_at(distance))) stream.send(transport.rank_at(distance));
+        }
+    }
+    for (const int distance : distances) {
+        if (transport.reaches(transport.rank_at(-distance)))
+            stream.await(transport.rank_at(-distance), shapes.size() + 1);
+    }
+    transport.barrier();
+}
+
+std::set<std::size_t> message_sizes(BareTransport& transport, std::size_t largest) {
+    Scope scope = transport.scope;
+    scope.limits.push_back(transport->traits().eager_size);
+    const std::vector<std::size_t> edges =
+        scope.counts_up_to(std::min(largest, scope.by_depth(mebibyte, SIZE_MAX, SIZE_MAX)));
+    std::set<std::size_t> sizes(edges.begin(), edges.end());
+    for (std::size_t size = 0; size <= scope.by_depth<std::size_t>(130, 2100, 9100); ++size) sizes.insert(size);
+
+    // A header moves the thresholds of a transport to just below the round numbers.
+    const auto headers = scope.by_depth<std::size_t>(0, 72, 136);
+    for (std::size_t power = 4 * kibibyte; power <= 128 * kibibyte; power *= 2) {
+        for (std::size_t header = 0; header < headers; ++header) sizes.insert(power - header);
+    }
+    for (std::size_t header = 0; header <= (largest <= mebibyte ? std::max<std::size_t>(headers, 9) : 1); ++header)
+        sizes.insert(largest - header);
+    sizes.erase(sizes.upper_bound(largest), sizes.end());
+    return sizes;
+}
+
+/// Tags and data that a transport might take for marks of its own. Each is sent twice, with nothing to tell them apart.
+Shapes telling_messages() {
+    std::vector<std::uint64_t> tags = {0, UINT32_MAX, INT64_MAX, UINT64_MAX - 1, UINT64_MAX};
+    for (int bit = 0; bit < 64; ++bit) tags.push_back(std::uint64_t{1} << bit);
+    Shapes shapes;
+    for (const std::uint64_t tag : tags) shapes.push_back({tag % 7, tag});
+    for (const std::size_t size : {0U, 1U, 8U, 64U, 1000U}) {
+        shapes.insert(shapes.end(), 2, {size, 0, Pattern::constant(0)});
+        shapes.insert(shapes.end(), 2, {size, UINT64_MAX, Pattern::constant(0xff)});
+    }
+    return shapes;
+}
+
+/// Offers messages to `target` until some have been refused. Returns how many it has offered, and then the numbers of
+/// the refused ones.
+utils::StringList flood(BareTransport& transport, MessageStream& stream, int target, std::uint64_t first,
+                        std::uint64_t most) {
+    constexpr std::size_t most_refusals = 12;
+    utils::StringList refused;
+    std::uint64_t number = first;
+    for (; number < most && refused.size() < most_refusals; ++number) {
+        if (stream.offer(target)) continue;
+        refused.push_back(std::to_string(number));
+        if (transport.rank != target) transport.poll();
+    }
+    refused.insert(refused.begin(), std::to_string(number));
+    return refused;
+}
+
+/// Several ranks flood one that holds a message and does not poll. A refused message is never sent again, and the next
+/// may be smaller.
+void flood_a_busy_rank(BareTransport& transport, int target, const std::vector<std::size_t>& sizes) {
+    const std::size_t mean = std::reduce(sizes.begin(), sizes.end()) / sizes.size();
+    transport.trying(
+        fmt::format("messages of up to {} bytes to rank {}, which does not poll", std::ranges::max(sizes), target));
+    MessageStream stream(transport,
+                         [&](std::uint64_t number) { return MessageStream::Shape{sizes[number % sizes.size()]}; });
+    const int first_sender = (target + 1) % transport.size;
+    tenon_message held{};
+    if (transport.rank == first_sender) stream.send(target);
+    if (transport.rank == target) {
+        while (transport->receive(held) != TENON_OK) std::this_thread::yield();
+        transport.barrier_without_polling();
+    } else {
+        transport.barrier();
+    }
+
+    const std::size_t most =
+        std::clamp<std::size_t>(transport.scope.by_depth(mebibyte, 24 * mebibyte, 256 * mebibyte) / (mean + 1), 8,
+                                transport.scope.by_depth(1500U, 70'000U, 300'000U));
+    const bool is_sender = transport.rank_at(-target) < 4 && transport.reaches(target);
+    const std::vector<std::string> floods = transport.exchange(
+        is_sender ? utils::pack(flood(transport, stream, target, transport.rank == first_sender ? 1 : 0, most)) : "");
+
+    std::map<int, std::uint64_t> offered;
+    for (int source = 0; transport.rank == target && source < transport.size; ++source) {
+        const utils::StringList numbers = utils::unpack(floods[static_cast<std::size_t>(source)]);
+        if (numbers.empty()) continue;
+        offered[source] = std::stoull(numbers.front());
+        for (const std::string& number : std::span(numbers).subspan(1)) stream.skip(source, std::stoull(number));
+    }
+    if (transport.rank == target) {
+        stream.verify(held);
+        transport->consume();
+    }
+    if (is_sender) stream.send(target);
+    for (const auto& [source, count] : offered) stream.await(source, count + 1);
+    transport.barrier();
+}
+
+}  // namespace
+
+void check_traits(BareTransport& transport) {
+    const tenon_transport_traits& traits = transport->traits();
+    const std::vector<std::string> all = transport.exchange(
+        fmt::format("largest_message {} and largest_announced {}", traits.largest_message, traits.largest_announced));
+    const auto other = std::ranges::find_if(all, [&](const std::string& one) { return one != all.front(); });
+    if (transport.rank == 0 && other != all.end())
+        transport.fail(fmt::format("it declares {}, but at rank {} {}", all.front(), other - all.begin(), *other));
+    transport.barrier_without_polling();
+}
+
+void check_messages(BareTransport& transport) {
+    transport.trying("the first messages between all ranks");
+    std::vector<int> distances(static_cast<std::size_t>(transport.size));
+    std::iota(distances.begin(), distances.end(), 0);
+    exchange_messages(transport, {{1}, {1000}}, distances);
+
+    distances = transport.distances();
+    distances.push_back(0);
+    const std::size_t largest =
+        largest_message(transport, transport.scope.by_depth(32 * mebibyte, 64 * mebibyte, 256 * mebibyte));
+    if (largest < transport->traits().largest_message)
+        transport.scope.not_covered(fmt::format("messages of more than {} bytes", largest));
+    Shapes small;
+    Shapes large;
+    for (const std::size_t size : message_sizes(transport, largest))
+        (size <= 4 * kibibyte ? small : large).push_back({size});
+    transport.trying("small messages of rising size");
+    exchange_messages(transport, small, distances);
+    transport.trying("tags with each bit, and data of all zeros or ones");
+    exchange_messages(transport, telling_messages(), distances);
+    transport.trying(fmt::format("messages of rising size, up to {} bytes", largest));
+    exchange_messages(transport, large, {0, 1});
+
+    transport.trying("small and large messages in turn");
+    Shapes mixed;
+    for (std::size_t number = 0; number < transport.scope.by_depth(60U, 3000U, 30'000U); ++number) {
+        const Pattern draws = Pattern::random(number);
+        mixed.push_back({draws.word(0) % (std::min(largest, 256 * kibibyte) + 1) >> draws.word(1) % 12});
+    }
+    exchange_messages(transport, mixed, distances);
+}
+
+void check_back_pressure(BareTransport& transport) {
+    const std::size_t largest = largest_message(transport, mebibyte);
+    std::vector<std::vector<std::size_t>> series = {{8}, {largest, 1, 300, largest / 3, 0}};
+    if (!transport.is_quick()) series.insert(series.end(), {{0}, {200}, {1000}, {largest / 5}, {largest}});
+    for (int round = 0; const std::vector<std::size_t>& sizes : series)
+        flood_a_busy_rank(transport, round++ % transport.size, sizes);
+}
+
+}  // namespace tenon::check::bare
