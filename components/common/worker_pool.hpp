@@ -110,6 +110,7 @@ private:
                 utils::relax();
             }
         } while (sleep(worker));
+        run_all();  // a task may have come between the last attempt and `stop`
     }
 
     bool run_all() {

@@ -1,4 +1,6 @@
+#include "components/common/worker_pool.hpp"
 #include "components/scheduler/fifo/queue.hpp"
+#include "components/scheduler/steal/deque.hpp"
 #include "components/scheduler/steal/victims.hpp"
 #include "test/support/expectations.hpp"
 #include "test/support/property.hpp"
@@ -53,6 +55,52 @@ TEST(LockFreeQueue, ThreadsTakeEachItemOnceAndEachProducersInOrder) {
         threads.clear();
         EXPECT_THAT(taken, testing::Each(1));
         EXPECT_TRUE(queue.is_empty());
+    }
+}
+
+TEST(Deque, AWaiterThatHasReadTheOldPlaceDoesNotWithdrawATaskFromItsNewDeque) {
+    std::array<steal::Deque, 2> deques;
+    tenon_task task{};
+    deques[0].push(task, 0);
+    EXPECT_EQ(deques[0].take(steal::Deque::End::oldest), &task);
+    deques[1].push(task, 1);
+    EXPECT_FALSE(deques[0].withdraw(task, 0));
+    EXPECT_TRUE(deques[1].withdraw(task, 1));
+    EXPECT_TRUE(deques[1].is_empty());
+}
+
+/// A queue that only counts its tasks. Its worker stays in `worker_idle` until there is another.
+struct CountedTasks {
+    void enter(int /*worker*/) const {}
+    [[nodiscard]] bool has_work() const { return run != submitted; }
+    bool run_one(const tenon_task_filter& /*filter*/) { return has_work() && ++run != 0; }
+
+    static void worker_idle(const tenon_host* host) {
+        auto& self = *static_cast<CountedTasks*>(host->context);
+        self.is_idle = true;
+        while (self.submitted == 1) std::this_thread::yield();
+    }
+
+    std::atomic<int> submitted = 1;
+    std::atomic<int> run = 0;
+    std::atomic<bool> is_idle = false;
+};
+
+TEST(WorkerPool, StopRunsATaskThatCameAfterTheWorkersLastAttempt) {
+    for (int round = 0; round < 50; ++round) {
+        CountedTasks tasks;
+        tenon_host host{};
+        host.context = &tasks;
+        host.parameter = [](const tenon_host*, const char*, tenon_value*) -> tenon_status { return TENON_OK; };
+        host.bind_worker = [](const tenon_host*, std::int32_t) -> tenon_status { return TENON_OK; };
+        host.worker_idle = CountedTasks::worker_idle;
+        common::WorkerPool<CountedTasks> threads(mca::Host(&host), tasks, 2);
+        threads.notify();
+        while (!tasks.is_idle) std::this_thread::yield();
+        ++tasks.submitted;
+        threads.notify();
+        threads.stop();
+        ASSERT_EQ(tasks.run, 2);
     }
 }
 

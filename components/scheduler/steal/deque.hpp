@@ -17,8 +17,19 @@ class Deque {
 public:
     enum class End : std::uint8_t { oldest, newest };
 
-    void push(tenon_task& task) {
+    /// The `place` of a task that has left its deque.
+    static constexpr std::uint32_t nowhere = UINT32_MAX;
+
+    /// A task's `place` is set to a deque's number and back to `nowhere` only under that deque's lock. A waiter reads
+    /// it without one, while another thread may be submitting the task again.
+    static std::uint32_t place_of(tenon_task& task) {
+        return std::atomic_ref(task.place).load(std::memory_order_relaxed);
+    }
+
+    /// `place` is this deque's number, here and in `withdraw`.
+    void push(tenon_task& task, std::uint32_t place) {
         const std::scoped_lock lock(lock_);
+        std::atomic_ref(task.place).store(place, std::memory_order_relaxed);
         if (tasks_.empty()) has_tasks_.store(true, std::memory_order_relaxed);
         tasks_.push(task);
         add_one(pushed_);
@@ -32,9 +43,9 @@ public:
         return task != nullptr && remove(*task) ? task : nullptr;
     }
 
-    bool withdraw(tenon_task& task) {
+    bool withdraw(tenon_task& task, std::uint32_t place) {
         const std::scoped_lock lock(lock_);
-        if (!remove(task)) return false;
+        if (place_of(task) != place || !remove(task)) return false;
         add_one(withdrawn_);
         return true;
     }
@@ -55,6 +66,7 @@ private:
 
     bool remove(tenon_task& task) {
         if (!utils::TaskList::remove(task)) return false;
+        std::atomic_ref(task.place).store(nowhere, std::memory_order_relaxed);
         if (tasks_.empty()) has_tasks_.store(false, std::memory_order_relaxed);
         return true;
     }

@@ -31,18 +31,20 @@ public:
         : host_(host), workers_(static_cast<std::size_t>(workers)), threads_(host, *this, workers) {}
 
     [[gnu::flatten]] void submit(tenon_task& task) {
-        task.place = own_index();
-        workers_[task.place].deque.push(task);
+        const std::uint32_t place = own_index();
+        workers_[place].deque.push(task, place);
         threads_.notify();
     }
 
-    [[gnu::flatten]] bool withdraw(tenon_task& task) { return workers_[task.place].deque.withdraw(task); }
+    [[gnu::flatten]] bool withdraw(tenon_task& task) {
+        const std::uint32_t place = Deque::place_of(task);
+        return place != Deque::nowhere && workers_[place].deque.withdraw(task, place);
+    }
 
     bool run_one(const tenon_task_filter& /*filter*/) {
         const std::uint32_t place = own_index();
         tenon_task* const task = find(place);
         if (task == nullptr) return false;
-        if (task->place != place) workers_[place].stolen.fetch_add(1, std::memory_order_relaxed);
         task->run(task);
         workers_[place].finished.fetch_add(1, std::memory_order_release);
         return true;
@@ -96,18 +98,23 @@ private:
         WorkerState& own = workers_[place];
         const std::uint32_t picks = own.picks.load(std::memory_order_relaxed) + 1;
         tenon_task* task = nullptr;
-        if (picks % fairness_interval == 0)
-            task = workers_[picks / fairness_interval % workers_.size()].deque.take(Deque::End::oldest);
+        if (picks % fairness_interval == 0) task = take_oldest(picks / fairness_interval % workers_.size(), place);
         if (task == nullptr) task = own.deque.take(Deque::End::newest);
         if (task == nullptr) task = steal(place);
         if (task != nullptr) own.picks.store(picks, std::memory_order_relaxed);
         return task;
     }
 
+    tenon_task* take_oldest(std::size_t victim, std::uint32_t place) {
+        tenon_task* const task = workers_[victim].deque.take(Deque::End::oldest);
+        if (task != nullptr && victim != place) workers_[place].stolen.fetch_add(1, std::memory_order_relaxed);
+        return task;
+    }
+
     tenon_task* steal(std::uint32_t place) {
         if (!workers_[place].knows_victims.load(std::memory_order_acquire)) return nullptr;
         for (const std::uint32_t victim : workers_[place].victims) {
-            if (tenon_task* task = workers_[victim].deque.take(Deque::End::oldest)) return task;
+            if (tenon_task* task = take_oldest(victim, place)) return task;
         }
         return nullptr;
     }
