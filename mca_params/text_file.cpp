@@ -22,13 +22,13 @@ namespace {
 
 using namespace std::string_view_literals;
 
-[[noreturn]] void refuse(std::string_view file, std::string_view why) {
-    throw SettingError(fmt::format("cannot read the parameter file {}: {}", utils::quote(file), why));
+[[noreturn]] void refuse(std::string_view file, std::string_view why, std::string_view kind = "parameter file") {
+    throw SettingError(fmt::format("cannot read the {} {}: {}", kind, utils::quote(file), why));
 }
 
-std::string from_utf16(std::string_view bytes, std::string_view file) {
+std::string from_utf16(std::string_view bytes, std::string_view file, std::string_view kind) {
     iconv_t opened = ::iconv_open("UTF-8", "UTF-16");
-    if (reinterpret_cast<std::intptr_t>(opened) == -1) refuse(file, "it is UTF-16. Save it as UTF-8");
+    if (reinterpret_cast<std::intptr_t>(opened) == -1) refuse(file, "it is UTF-16. Save it as UTF-8", kind);
     const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, ::iconv_close);
 
     std::string input(bytes);
@@ -38,7 +38,7 @@ std::string from_utf16(std::string_view bytes, std::string_view file) {
     std::size_t unread = input.size();
     std::size_t room = output.size();
     ::iconv(converter.get(), &from, &unread, &to, &room);
-    if (unread != 0) refuse(file, "it is damaged UTF-16. Save it as UTF-8");
+    if (unread != 0) refuse(file, "it is damaged UTF-16. Save it as UTF-8", kind);
     output.resize(output.size() - room);
     return output;
 }
@@ -66,10 +66,11 @@ std::string read_file(const std::filesystem::path& path) {
     }
 }
 
-std::string decode_text(std::string_view bytes, std::string_view file) {
+std::string decode_text(std::string_view bytes, std::string_view file, std::string_view kind) {
     const bool is_utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
-    const std::string utf8 = is_utf16 ? from_utf16(bytes, file) : std::string(bytes);
-    if (utf8.find('\0') != std::string::npos) refuse(file, "it holds NUL bytes, so it is not text. Save it as UTF-8");
+    const std::string utf8 = is_utf16 ? from_utf16(bytes, file, kind) : std::string(bytes);
+    if (utf8.find('\0') != std::string::npos)
+        refuse(file, "it holds NUL bytes, so it is not text. Save it as UTF-8", kind);
 
     static constexpr std::array<std::pair<std::string_view, std::string_view>, 6> replacements = {{
         {"\r\n"sv, "\n"sv},

@@ -14,8 +14,8 @@ inline constexpr std::size_t largest_file = std::size_t{1} << 20;
 std::string read_file(const std::filesystem::path& path);
 
 /// Converts UTF-8 or UTF-16 with any line ends to UTF-8 with \n line ends. It removes byte-order marks, zero-width
-/// spaces and DOS end-of-file marks, and turns no-break spaces into spaces. Throws SettingError, naming `file`, if the
-/// bytes are not text.
-std::string decode_text(std::string_view bytes, std::string_view file);
+/// spaces and DOS end-of-file marks, and turns no-break spaces into spaces. Throws SettingError, naming `file` and its
+/// `kind`, if the bytes are not text.
+std::string decode_text(std::string_view bytes, std::string_view file, std::string_view kind = "parameter file");
 
 }  // namespace tenon::params

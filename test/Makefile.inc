@@ -69,7 +69,8 @@ nodist_test_unit_tests_SOURCES = \
     unity/test/tools/unit.cpp \
     unity/test/utils.cpp
 unit_test_components = test/components/*.cpp components/transport/shm/rings.cpp
-unit_test_tools_unit = test/tools/unit/*.cpp tools/report/axis.cpp tools/report/escape.cpp tools/run/line_style.cpp tools/tune/race.cpp
+unit_test_tools_unit = test/tools/unit/*.cpp tools/report/axis.cpp tools/report/escape.cpp tools/tune/race.cpp \
+    $(patsubst %,tools/run/%.cpp,allocation binding host_list hosts line_style)
 
 test_job_tests_LDADD = libcheck.la libtenon.la $(FMT_LIBS) $(GTEST_LIBS)
 test_job_tests_LDFLAGS = $(program_flags)

@@ -12,14 +12,12 @@
 
 namespace tenon::base {
 
-void Machine::Closer::operator()(hwloc_topology* topology) const noexcept { hwloc_topology_destroy(topology); }
-
 Machine::Machine(const CpuSet& cpus) : Machine(cpus, nullptr) {}
 
 Machine::Machine(const CpuSet& cpus, const char* description) : cpus_(cpus) {
     hwloc_topology_t topology = nullptr;
     if (hwloc_topology_init(&topology) != 0) throw Error("hwloc does not start: " + utils::errno_text());
-    topology_.reset(topology);
+    topology_.reset(topology, hwloc_topology_destroy);
     // Without this flag, hwloc binds the thread to every CPU in turn to query it, including the CPUs of other ranks.
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
     if ((description != nullptr && hwloc_topology_set_synthetic(topology, description) != 0) ||
@@ -59,13 +57,32 @@ std::vector<CpuSet> Machine::divide(int ranks) const {
     return shares;
 }
 
-std::vector<CpuSet> Machine::deal_cores(int ranks) const {
-    const std::vector<std::vector<unsigned>> all = cores();
-    if (all.empty()) throw Error("hwloc knows none of this process's CPUs");
-    std::vector<CpuSet> shares(static_cast<std::size_t>(ranks));
-    for (std::size_t rank = 0; rank < shares.size(); ++rank) {
-        for (const unsigned cpu : all[rank % all.size()]) shares[rank].set(cpu);
+std::vector<CpuSet> Machine::parts(Part part) const {
+    const hwloc_obj_type_t type = part == Part::package ? HWLOC_OBJ_PACKAGE : HWLOC_OBJ_NUMANODE;
+    std::vector<CpuSet> all;
+    hwloc_obj_t last = nullptr;
+    for (const std::vector<unsigned>& core : cores()) {
+        hwloc_obj_t first = hwloc_get_pu_obj_by_os_index(topology(), core.front());
+        hwloc_obj_t own = part == Part::core
+                              ? first
+                              : hwloc_get_next_obj_covering_cpuset_by_type(topology(), first->cpuset, type, nullptr);
+        if (std::exchange(last, own) != own || all.empty()) all.emplace_back();
+        for (const unsigned cpu : core) all.back().set(cpu);
     }
+    if (all.empty()) throw Error("hwloc knows none of this process's CPUs");
+    return all;
+}
+
+Machine Machine::restricted_to(const CpuSet& cpus) const {
+    Machine part = *this;
+    part.cpus_ = cpus;
+    return part;
+}
+
+std::vector<CpuSet> Machine::deal(Part part, int ranks) const {
+    const std::vector<CpuSet> all = parts(part);
+    std::vector<CpuSet> shares(static_cast<std::size_t>(ranks));
+    for (std::size_t rank = 0; rank < shares.size(); ++rank) shares[rank] = all[rank % all.size()];
     return shares;
 }
 

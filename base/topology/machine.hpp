@@ -2,6 +2,7 @@
 
 #include "base/topology/cpu_set.hpp"
 
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -18,14 +19,23 @@ public:
     /// A synthetic machine, described in hwloc's syntax: "package:2 core:4 pu:2".
     Machine(const CpuSet& cpus, const char* description);
 
+    enum class Part : std::uint8_t { core, package, numa };
+
+    /// The CPUs of each such part that has any.
+    [[nodiscard]] std::vector<CpuSet> parts(Part part) const;
+
+    /// The same machine, restricted to some of its CPUs.
+    [[nodiscard]] Machine restricted_to(const CpuSet& cpus) const;
+
+    [[nodiscard]] const CpuSet& cpus() const { return cpus_; }
     [[nodiscard]] hwloc_topology* topology() const { return topology_.get(); }
 
     /// Gives each rank an even share of adjacent CPUs, in whole cores if there are enough cores. With more ranks than
     /// CPUs, every rank gets all CPUs, so that the kernel can balance the load.
     [[nodiscard]] std::vector<CpuSet> divide(int ranks) const;
 
-    /// These give each rank one core, or one hardware thread. They wrap around if there are more ranks than those.
-    [[nodiscard]] std::vector<CpuSet> deal_cores(int ranks) const;
+    /// These give each rank one part, or one hardware thread. They wrap around if there are more ranks than those.
+    [[nodiscard]] std::vector<CpuSet> deal(Part part, int ranks) const;
     [[nodiscard]] std::vector<CpuSet> deal_threads(int ranks) const;
 
     /// The index of the package (socket) that holds all the CPUs, or -1 if there is no such package.
@@ -43,14 +53,10 @@ public:
     void bind_thread(unsigned cpu) const;
 
 private:
-    struct Closer {
-        void operator()(hwloc_topology* topology) const noexcept;
-    };
-
     /// The CPUs of each core.
     [[nodiscard]] std::vector<std::vector<unsigned>> cores() const;
 
-    std::unique_ptr<hwloc_topology, Closer> topology_;
+    std::shared_ptr<hwloc_topology> topology_;
     CpuSet cpus_;
 };
 

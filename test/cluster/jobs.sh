@@ -213,6 +213,18 @@ several_programs_are_one_job() {
             '0 of 3 1 of 3 2 of 3' ]
 }
 
+# shellcheck disable=SC2016  # the ranks' shells expand it
+ranks_are_placed_as_asked_and_know_their_places() {
+    show='echo $TENON_RANK/$TENON_JOB_SIZE:$(hostname):$TENON_LOCAL_RANK/$TENON_LOCAL_SIZE'
+    printf 'h2 slots=2\nh3:1\n' >machines
+    [ "$(places --hostfile machines sh -c "$show")" = '0/3:h2:0/2 1/3:h2:1/2 2/3:h3:0/1' ] &&
+        [ "$(places -f machines --map-by node sh -c "$show")" = '0/3:h2:0/2 1/3:h3:0/1 2/3:h2:1/2' ] &&
+        [ "$(places -H h2,h3 -ppn 2 -n 3 --map-by socket hostname)" = 'h2 h2 h3' ] || return 1
+    [ -z "${SLURM_JOB_ID:-}" ] || {
+        [ "$(places -N 2 -n 3 sh -c "$show")" = '0/3:h1:0/2 1/3:h1:1/2 2/3:h2:0/1' ] && [ "$(places hostname)" = 'h1 h2 h3' ]
+    }
+}
+
 # The step leaves out the first node of the allocation, and its ranks start their program at the same instant.
 # shellcheck disable=SC2016  # the ranks' shells expand it
 two_nodes_that_start_together_meet() {
@@ -289,6 +301,7 @@ fi
 
 if [ "$1" = allocation ]; then
     check several_programs_are_one_job
+    check ranks_are_placed_as_asked_and_know_their_places
     check two_nodes_that_start_together_meet
     check a_flushed_line_is_shown_unfinished
     check an_allocation_is_used_whole
@@ -343,6 +356,7 @@ done
 check a_stall_is_reported_once_for_all_hosts --hosts $hosts
 check a_tree_is_staged_on_every_host --hosts $hosts
 check several_programs_are_one_job
+check ranks_are_placed_as_asked_and_know_their_places
 check hosts_that_differ_after_the_first_dot_are_told_apart
 mkdir -p one other
 "$agent" h2 "mkdir /dev/shm/mounted && mount --bind $cluster/one /dev/shm/mounted"

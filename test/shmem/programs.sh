@@ -165,7 +165,7 @@ the_wrappers_take_the_flags_of_others() {
         ! oshcc -show -c x.c | grep -e -ltenon && oshcc -v &&
         [ "$(tenon-oshrun -n 1 --allow-run-as-root -genv A 'b c' -x D=e --bind-to=none -wdir / sh -c 'echo "$A$D$PWD"' -np)" = 'b ce/' ] &&
         tenon-oshrun --help | grep -e -genv &&
-        ! oshrun -np 2 --map-by node true 2>said && grep 'is not offered' said && ! oshrun -np 2>said && grep 'needs 1' said
+        ! oshrun -np 2 --rankfile x true 2>said && grep 'is not supported' said && ! oshrun -np 2>said && grep 'needs N' said
 }
 
 # build_with_mpi openmpi|mpich SOURCE PROGRAM

@@ -79,7 +79,7 @@ TEST_F(Launcher, WrongUsageGetsOneLineAndStatusTwo) {
     EXPECT_THAT(run(job(4, {"--mca", "barrier"})), exits(2, "", one_line("--mca needs NAME VALUE")));
     EXPECT_THAT(run(job(4, {"--mca", "barrier=central", "true", "true"})), exits(2, "", one_line("two words")));
     EXPECT_THAT(tenon({"run", "--frobnicate", "3", "-n", "2", "true"}), exits(2, "", one_line("'--frobnicate'")));
-    EXPECT_THAT(tenon({"run", "true"}), exits(2, "", one_line("required")));
+    EXPECT_THAT(tenon({"run", "true", ":", "-n", "1", "true"}), exits(2, "", one_line("-n N", "required")));
     EXPECT_THAT(tenon({"rum"}), exits(2, "", one_line("Did you mean 'run'?")));
     for (const std::string count : {"0", "-1", "two", "2x", "4097"}) {
         EXPECT_THAT(tenon({"run", "-n", count, "true"}),
@@ -95,8 +95,8 @@ TEST_F(Launcher, HelpAndVersionSucceed) {
 
 TEST_F(Launcher, HelpShowsTheOperandsAndPlainOptions) {
     const Result help = tenon({"run", "--help"});
-    EXPECT_THAT(help, prints(says("Usage: tenon run -n N [OPTIONS] PROGRAM", "-n,--ranks,--np N",
-                                  "--bind-to share|core|hwthread|none\n", "Only with --debug-rank")));
+    EXPECT_THAT(help, prints(says("Usage: tenon run [-n N] [OPTIONS] PROGRAM", "-n,--ranks,--np N",
+                                  "--bind-to share|core|hwthread|package|numa|none\n", "Only with --debug-rank")));
     EXPECT_THAT(help.output, testing::Not(testing::ContainsRegex("Excludes:|Needs:|TEXT| [.]{3}")));
     EXPECT_THAT(tenon({"help", "run"}), prints(help.output));
     EXPECT_THAT(tenon({"help", "rum"}), exits(2, "", one_line("Did you mean 'run'?")));
@@ -164,7 +164,9 @@ TEST_F(Launcher, AJobForSeveralHostsGoesToTheClustersLauncher) {
                                      std::filesystem::perms::owner_all);
     EXPECT_THAT(on("a, b"), prints(says("prterun --host a:3,b:2 -n 5 ", "tenon become-rank")));
     EXPECT_THAT(on("a,b:4,c"), prints(says("--host a:1,b:4 ")));
-    for (const char* hosts : {"", "a:2,b:2", "a:6", "a,a", "a:0", "-oProxyCommand", "a;b"})
+    EXPECT_THAT(on("a:6"), prints(says("--host a:5 ")));
+    EXPECT_THAT(on("a,b,a"), prints(says("--host a:3,b:2 ")));
+    for (const char* hosts : {"", "a:2,b:2", "a:0", "-oProxyCommand", "a;b"})
         EXPECT_THAT(on(hosts), exits(2, "", one_line("--hosts"))) << hosts;
 
     EXPECT_THAT(run(job(2, {"--hosts", "a", "--xml", built::scenario})), exits(2, "", one_line("--xml", "prterun")));
@@ -226,7 +228,8 @@ TEST_F(Launcher, ATimeoutSaysWhatTheRanksWaitedFor) {
         scenario(3, {"straggle", "barrier", "1"}, {"--timeout", is_sanitized ? "5s" : "2s"}),
         exits(124, _, says("--timeout of", "rank 1 on ", "stopped", "ranks 0,2: waiting in barrier 2 of the world")));
     EXPECT_THAT(run(job(1, {"--timeout", "1h", "true"})), prints(""));
-    for (const char* time : {"0", "soon", "-1s"})
+    EXPECT_THAT(run(job(1, {"--timeout", "0", "sleep", "0.1"})), prints(""));
+    for (const char* time : {"0s", "soon", "-1s"})
         EXPECT_THAT(run(job(1, {"--timeout", time, "true"})), exits(2, "", one_line("--timeout")));
 }
 

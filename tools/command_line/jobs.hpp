@@ -6,8 +6,10 @@
 #include "tools/mpi/mpi.hpp"
 #include "tools/ps/ps.hpp"
 #include "tools/run/debugger.hpp"
+#include "tools/run/hosts.hpp"
 #include "tools/run/rank_process.hpp"
 #include "tools/run/run.hpp"
+#include "tools/run/spellings.hpp"
 
 namespace tenon::tools {
 
@@ -28,11 +30,17 @@ inline Input input_in(const std::string& text, int ranks) {
 /// The options that each of a job's programs has for itself.
 struct ProgramOptions {
     explicit ProgramOptions(CLI::App& app)
-        : ranks(add_ranks_option(app, program.ranks, "The number of ranks; there may be more than CPUs")),
+        : ranks(add_ranks_option(app, program.ranks,
+                                 "The number of ranks, which may exceed the CPUs. By default, all slots")),
           hosts(app.add_option_function<std::string>(
-                       "--hosts", [this](const std::string& list) { program.hosts = list; },
+                       "--hosts", [this](const std::string& list) { program.hosts = parse_hosts(list); },
                        "Run on these machines, through prterun, mpirun or srun, and not on this one")
-                    ->type_name("HOST[:RANKS],...")),
+                    ->type_name("HOST[:SLOTS],...")),
+          hostfile(app.add_option_function<std::string>(
+                          "--hostfile", [this](const std::string& path) { program.hosts = read_hostfile(path); },
+                          "The same, from a file of Open MPI's or MPICH's form")
+                       ->type_name("FILE")
+                       ->excludes(hosts)),
           folder(app.add_option("--wdir", program.folder, "Start the program in that folder")->type_name("DIR")) {
         app.add_option("-x", forwards, "Give the ranks an environment variable")
             ->type_name("VAR[=VALUE]")
@@ -45,8 +53,17 @@ struct ProgramOptions {
     Words forwards;
     CLI::Option* ranks;
     CLI::Option* hosts;
+    CLI::Option* hostfile;
     CLI::Option* folder;
 };
+
+inline Words respell_for(const CLI::App& app, Words words) {
+    return respell(std::move(words), [&](const std::string& name) -> std::optional<std::size_t> {
+        const CLI::Option* const option = app.get_option_no_throw(name);
+        if (option == nullptr) return std::nullopt;
+        return option->get_items_expected_min();
+    });
+}
 
 /// Removes a program's command from the front of `words`, up to any ':'. In it, '\:' stands for ':', '\\:' for '\:',
 /// and so on.
@@ -67,19 +84,19 @@ inline std::pair<Program, Words> take_next_program(Words& words, const CLI::App&
     Command app("", "");
     app.set_help_flag();
     ProgramOptions next(app);
-    words.erase(words.begin());
+    words = respell_for(job, {words.begin() + 1, words.end()});
     for (std::size_t at = 0; at < words.size() && words[at].starts_with('-') && words[at] != "--";) {
-        const std::string name = spelt_in_full(words[at].substr(0, words[at].find('=')));
+        const std::string name = words[at].substr(0, words[at].find('='));
         const bool is_own = app.get_option_no_throw(name) != nullptr;
         if (!is_own && job.get_option_no_throw(name) != nullptr)
             throw CLI::ValidationError(name + " is for the whole job, so it goes before the first program");
         at += is_own && words[at].find('=') == std::string::npos ? 2U : 1U;
     }
     words = parse_options(app, words).value();
-    if (next.ranks->empty()) throw CLI::RequiredError("-n N, before the program,");
+    if (next.ranks->empty() && !next.program.hosts) throw CLI::RequiredError("-n N, before the program,");
     next.program.command = take_command(words);
     return {next.program, next.forwards};
-} catch (const CLI::Error& error) {
+} catch (const std::runtime_error& error) {
     throw CLI::ValidationError(std::string("after ':', which begins another program: ") + error.what() +
                                ". For ':' as an argument, write '\\:'");
 }
@@ -106,14 +123,11 @@ inline void assign_forwards(const std::vector<Words>& forwards, RunOptions& opti
 
 /// `words` are the first program's command, and all that follows it.
 inline void read_programs(const CLI::App& app, const ProgramOptions& first, Words words, RunOptions& options) {
-    if (first.ranks->empty()) throw CLI::RequiredError("-n N, before the program,");
     std::vector<Program>& programs = options.programs;
     programs = {first.program};
     programs.front().command = take_command(words);
     std::vector<Words> forwards = {first.forwards};
     while (!words.empty()) std::tie(programs.emplace_back(), forwards.emplace_back()) = take_next_program(words, app);
-    if (ranks_of(programs) > most_ranks)
-        throw CLI::ValidationError("A job has at most " + std::to_string(most_ranks) + " ranks in all");
     assign_forwards(forwards, options);
 
     const auto has_hosts = [](const Program& program) { return program.hosts.has_value(); };
@@ -122,21 +136,36 @@ inline void read_programs(const CLI::App& app, const ProgramOptions& first, Word
     } else if (!std::ranges::all_of(programs, has_hosts)) {
         throw CLI::ValidationError("--hosts goes before every program, or only before the first, for the whole job");
     }
+    if (programs.size() > 1 && first.ranks->empty() && !programs.front().hosts)
+        throw CLI::RequiredError("-n N, before each of several programs,");
+    fill_all_slots(options, utils::read_environment());
+    if (ranks_of(programs) > most_ranks)
+        throw CLI::ValidationError("A job has at most " + std::to_string(most_ranks) + " ranks in all");
+}
+
+inline void add_placement_options(CLI::App& app, RunOptions& options) {
+    add_count_option(app, "-N,--ranks-per-node", options.mapping.per_node, "The ranks on each host");
+    app.add_option_function<std::string>(
+           "--map-by", [&](const std::string& policy) { parse_map_by(policy, options.mapping); },
+           "With slot, the default, neighbours have consecutive ranks; else those units take turns")
+        ->type_name("slot|node|package|numa");
+    app.add_flag_callback(
+        "--oversubscribe", [&] { options.mapping.oversubscribes = true; }, "Allow more ranks than --hosts has slots");
+    app.add_option_function<std::string>(
+           "--bind-to", [&](const std::string& policy) { options.binding = parse_bind_to(policy); },
+           "With share, the default, each rank gets an even share of this command's CPUs")
+        ->type_name("share|core|hwthread|package|numa|none");
+    app.add_flag("--report-bindings", options.reports_bindings, "Print each rank's CPUs");
 }
 
 inline void add_job_options(CLI::App& app, RunOptions& options) {
-    static const Words bindings = {"share", "core", "hwthread", "none"};
-    const auto take_binding = [&](const std::string& name) {
-        options.binding = static_cast<Binding>(std::ranges::find(bindings, name) - bindings.begin());
-    };
-    app.add_option_function<std::string>("--bind-to", take_binding,
-                                         "With share, the default, each rank gets an even share of this command's CPUs")
-        ->type_name(utils::join(bindings, "|"))
-        ->check(CLI::IsMember(bindings).description(""));
-    app.add_flag("--report-bindings", options.reports_bindings, "Print each rank's CPUs");
+    app.add_option("--genv", options.settings.forwards, "As -x, for all programs")
+        ->type_name("VAR=VALUE")
+        ->allow_extra_args(false);
     app.add_flag("--keep-going", options.keeps_going, "When a rank fails, leave the others to end by themselves");
     add_time_option(
-        app, "--timeout", [&](auto time) { options.timeout = time; }, "End the job after this long, with status 124");
+        app, "--timeout", [&](auto time) { options.timeout = time; },
+        "End the job after this long, with status 124; 0 for never", "0");
 }
 
 inline void add_output_options(CLI::App& app, RunOptions& options) {
@@ -150,11 +179,14 @@ inline void add_output_options(CLI::App& app, RunOptions& options) {
 }
 
 inline int run_command(const Words& words) {
-    Command app("tenon run -n N [OPTIONS] PROGRAM [ARGUMENT...] [: -n N PROGRAM [ARGUMENT...]]...", "Starts a job");
-    app.footer("Each program has its own -n, -x, --wdir and --hosts. For ':' as an argument, write '\\:'.");
+    Command app("tenon run [-n N] [OPTIONS] PROGRAM [ARGUMENT...] [: -n N PROGRAM [ARGUMENT...]]...", "Starts a job");
+    app.footer(
+        "Each program has its own -n, -x, --wdir and --hosts. For ':' as an argument, write '\\:'.\n"
+        "The spellings of mpirun, mpiexec and oshrun work too, such as -np, -H, -f, -ppn, -env and -genv.");
     RunOptions options;
     ProgramOptions first(app);
     add_setting_options(app, options.settings);
+    add_placement_options(app, options);
     add_job_options(app, options);
     add_output_options(app, options);
     std::string input;
@@ -171,13 +203,15 @@ inline int run_command(const Words& words) {
         ->needs(debugs);
     app.add_flag("--wait-for-tool", options.waits_for_tool,
                  "Take no program, and start the one that a PMIx tool spawns")
-        ->excludes(first.ranks, first.hosts, first.folder, debugs);
+        ->excludes(first.ranks, first.hosts, first.hostfile, first.folder, debugs);
+    const CLI::Option* version = app.add_flag("--version")->description("Print the version");
 
-    const std::optional<Words> command = parse_options(app, words);
-    if (!command) return success;
+    const std::optional<Words> command = parse_options(app, respell_for(app, words));
+    if (!version->empty()) std::cout << "tenon " PACKAGE_VERSION "\n";
+    if (!command || !version->empty()) return success;
     if (options.waits_for_tool && !command->empty()) throw CLI::ExtrasError(*command);
     if (options.waits_for_tool) {
-        options.settings.forwards = first.forwards;
+        std::ranges::copy(first.forwards, std::back_inserter(options.settings.forwards));
     } else {
         read_programs(app, first, *command, options);
     }

@@ -143,9 +143,12 @@ inline std::optional<Words> parse_mixed(CLI::App& app, const Words& words) {
     return parse_options(app, options) ? std::optional(others) : std::nullopt;
 }
 
+/// The value `never`, if one is given, leaves the time unset.
 inline CLI::Option* add_time_option(CLI::App& app, const std::string& name,
-                                    std::function<void(std::chrono::nanoseconds)> keep, const std::string& help) {
-    const auto take = [name, keep = std::move(keep)](const std::string& text) {
+                                    std::function<void(std::chrono::nanoseconds)> keep, const std::string& help,
+                                    const std::optional<std::string>& never = {}) {
+    const auto take = [name, never, keep = std::move(keep)](const std::string& text) {
+        if (text == never) return;
         const std::optional<std::chrono::nanoseconds> time = params::parse_duration(text);
         if (!time || time->count() <= 0 || *time > std::chrono::hours(100'000))
             throw CLI::ValidationError(name, utils::quote(text) + " is not a time above 0, such as 90s or 2h");

@@ -1,160 +1,177 @@
 #include "tools/run/hosts.hpp"
 
-#include "mca_params/values.hpp"
-#include "utils/errno_text.hpp"
-#include "utils/file_descriptor.hpp"
-#include "utils/text.hpp"
+#include "base/topology/limits.hpp"
+#include "base/topology/machine.hpp"
+#include "tools/run/allocation.hpp"
 
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
-#include <netdb.h>
-#include <sys/socket.h>
 
 #include <algorithm>
-#include <array>
-#include <fstream>
-#include <iterator>
-#include <memory>
-#include <sstream>
+#include <cmath>
+#include <map>
 
 namespace tenon::tools {
 namespace {
 
-constexpr const char* lsf_list = "LSB_MCPU_HOSTS";
-
-// The variables that name a file, and whether its lines have a number of slots.
-constexpr std::array<std::pair<const char*, bool>, 3> node_files = {
-    {{"LSB_DJOB_HOSTFILE", false}, {"PE_HOSTFILE", true}, {"PBS_NODEFILE", false}}};
-
-bool is_host_name(const std::string& name) {
-    const auto is_plain = [](unsigned char letter) {
-        return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_';
-    };
-    return !name.empty() && !name.starts_with('-') && std::ranges::all_of(name, is_plain);
-}
-
-Host parse_host(const std::string& word) {
-    const std::size_t colon = word.find(':');
-    const std::string name = word.substr(0, colon);
-    const std::int64_t ranks =
-        colon == std::string::npos ? 0 : params::parse_integer(word.substr(colon + 1)).value_or(0);
-    if (!is_host_name(name) || (colon != std::string::npos && (ranks < 1 || ranks > most_ranks)))
-        throw UsageError(fmt::format("--hosts: {} is not HOST or HOST:RANKS", utils::quote(word)));
-    return {name, static_cast<int>(ranks)};
-}
-
-std::vector<std::string> blank_separated(const std::string& text) {
-    std::istringstream words(text);
-    return {std::istream_iterator<std::string>(words), {}};
-}
-
-/// Adds slots to a host, which may be listed already. Returns false if the name or the number is malformed.
-bool add_slots(std::vector<Host>& hosts, const std::string& name, const std::string& slots) {
-    const int count = utils::parse_whole<int>(slots).value_or(-1);
-    if (!is_host_name(name) || count < 0) return false;
-    if (count == 0) return true;
-    auto host = std::ranges::find(hosts, name, &Host::name);
-    if (host == hosts.end()) host = hosts.insert(host, {name, 0});
-    host->ranks = std::min(host->ranks + std::min(count, most_ranks), most_ranks);
-    return true;
-}
-
-/// Each line names a host, and counts as one slot. With `has_slots`, a line has a host, its number of slots, and
-/// further fields that are ignored.
-std::vector<Host> read_node_file(const char* variable, const std::string& path, bool has_slots) {
-    const std::string subject = fmt::format("{} names {}", variable, utils::quote(path));
-    std::ifstream file(path);
-    std::vector<Host> hosts;
-    std::string line;
-    for (int number = 1; std::getline(file, line); ++number) {
-        if (number == 1 && line.starts_with("\xef\xbb\xbf")) line.erase(0, 3);
-        const std::vector<std::string> words = blank_separated(line.substr(0, line.find('#')));
-        if (words.empty()) continue;
-        const bool is_whole = (has_slots ? words.size() >= 2 : words.size() == 1) &&
-                              utils::trim(line).find('\r') == std::string_view::npos;
-        if (!is_whole || !add_slots(hosts, words[0], has_slots ? words[1] : "1"))
-            throw UsageError(fmt::format("{}, whose line {} is not {}: {}", subject, number,
-                                         has_slots ? "HOST SLOTS ..." : "one host's name", utils::quote(line)));
+/// Merges the entries of each host into its first.
+std::vector<HostEntry> each_host_once(const std::vector<HostEntry>& entries) {
+    std::vector<HostEntry> hosts;
+    std::map<std::string, std::size_t> index_of;
+    for (const HostEntry& entry : entries) {
+        const auto [found, is_new] = index_of.emplace(entry.name, hosts.size());
+        HostEntry& host = is_new ? hosts.emplace_back(entry) : hosts[found->second];
+        if (is_new) continue;
+        host.slots = host.slots == 0 || entry.slots == 0 ? 0 : std::min(host.slots + entry.slots, most_ranks);
+        host.max_slots = std::min(host.max_slots + entry.max_slots, most_ranks);
     }
-    if (!file.eof()) {
-        const std::string why = utils::errno_text();
-        throw UsageError(fmt::format("{}, which cannot be read: {}. Unset it to run on this host alone", subject, why));
+    return hosts;
+}
+
+std::vector<HostEntry> entries_under(const HostList& list, const Mapping& mapping) {
+    if (mapping.per_node == 0) return mapping.unit == MapBy::node ? each_host_once(list.entries) : list.entries;
+    std::vector<HostEntry> hosts = each_host_once(list.entries);
+    for (HostEntry& host : hosts) {
+        if (mapping.per_node > host.max_slots)
+            throw UsageError(fmt::format("{} gives {} max_slots={}, and -N asks for {}", list.source, host.name,
+                                         host.max_slots, mapping.per_node));
+        host.slots = mapping.per_node;
     }
-    if (hosts.empty()) throw UsageError(subject + ", which has no host. Unset it to run on this host alone");
     return hosts;
 }
 
-std::vector<Host> read_lsf_list(const std::string& list) {
-    const std::vector<std::string> words = blank_separated(list);
-    std::vector<Host> hosts;
-    for (std::size_t at = 0; at < words.size(); at += 2) {
-        if (at + 1 == words.size() || !add_slots(hosts, words[at], words[at + 1]))
-            throw UsageError(fmt::format("{} is not HOST SLOTS ..., at {}", lsf_list, utils::quote(words[at])));
+/// Hands out ranks to entries, in rounds.
+class RankDealer {
+public:
+    RankDealer(std::vector<HostEntry> entries, int ranks) : entries_(std::move(entries)), left_(ranks) {}
+
+    /// In each round an entry takes up to `step` of it, until it has `limit` of it.
+    template <class Step, class Limit>
+    void deal(Step step, Limit limit) {
+        for (int before = 0; std::exchange(before, left_) != left_;) {
+            for (std::size_t index = 0; index < entries_.size() && left_ > 0; ++index) {
+                const HostEntry& entry = entries_[index];
+                const int taken = std::min({step(entry), limit(entry) - given_[index], left_});
+                if (taken <= 0) continue;
+                given_[index] += taken;
+                left_ -= taken;
+                in_turn_.push_back({entry.name, taken});
+            }
+        }
     }
-    return hosts;
+
+    [[nodiscard]] int left() const { return left_; }
+    [[nodiscard]] const std::vector<Host>& in_turn() const { return in_turn_; }
+
+    /// Each host once, in the order of the list.
+    [[nodiscard]] std::vector<Host> in_blocks() const {
+        std::map<std::string, int> totals;
+        for (const Host& turn : in_turn_) totals[turn.name] += turn.ranks;
+        std::vector<Host> hosts;
+        for (const HostEntry& entry : entries_) {
+            if (const auto total = totals.extract(entry.name)) hosts.push_back({entry.name, total.mapped()});
+        }
+        return hosts;
+    }
+
+private:
+    std::vector<HostEntry> entries_;
+    std::vector<int> given_ = std::vector<int>(entries_.size());
+    std::vector<Host> in_turn_;
+    int left_;
+};
+
+int one_rank(const HostEntry& /*entry*/) { return 1; }
+int its_slots(const HostEntry& entry) { return entry.slots; }
+int its_max_slots(const HostEntry& entry) { return entry.max_slots; }
+int slots_or_any(const HostEntry& entry) { return entry.slots != 0 ? entry.slots : most_ranks; }
+
+/// Spreads the ranks evenly, but gives no host more than its slots while another has some free.
+std::vector<Host> place_in_slots(const std::vector<HostEntry>& allocation, int ranks) {
+    RankDealer dealer(allocation, ranks);
+    for (int turn = 1; dealer.left() > 0; ++turn)
+        dealer.deal(one_rank, [turn](const HostEntry& host) { return turn * host.slots; });
+    return dealer.in_blocks();
+}
+
+std::int64_t slots_of(const HostList& list, const Mapping& mapping) {
+    const std::vector<HostEntry> entries = entries_under(list, {.per_node = mapping.per_node});
+    const auto bare = std::ranges::find(entries, 0, &HostEntry::slots);
+    if (list.is_file && bare != entries.end() && each_host_once(entries).size() == entries.size())
+        throw UsageError(fmt::format(
+            "{} gives {} no slots, for which Open MPI would start a rank on each core, and MPICH one rank. Give -n or "
+            "-N, or write slots=N",
+            list.source, bare->name));
+    std::int64_t slots = 0;
+    for (const HostEntry& entry : entries) slots += std::max(entry.slots, 1);
+    return slots;
+}
+
+std::int64_t slots_here() {
+    const std::int64_t cores = std::ssize(base::Machine(base::allowed_cpus()).parts(base::Machine::Part::core));
+    const std::optional<double> quota = base::cpu_quota();
+    return quota ? std::clamp<std::int64_t>(std::llround(*quota), 1, cores) : cores;
+}
+
+std::int64_t slots_for(const Program& program, const RunOptions& options, const utils::Environment& environment) {
+    if (const auto& hosts = program.hosts ? program.hosts : options.hosts) return slots_of(*hosts, options.mapping);
+    if (const std::int64_t per_node = options.mapping.per_node; per_node != 0) {
+        return per_node * (is_in_slurm_allocation(environment)   ? slurm_nodes(environment)
+                           : is_in_other_allocation(environment) ? std::ssize(allocated_hosts(environment))
+                                                                 : 1);
+    }
+    const std::int64_t allocated = allocated_slots(environment);
+    return allocated != 0 ? allocated : slots_here();
 }
 
 }  // namespace
 
-// Only a local address can be bound.
-bool is_local_address(const std::string& name) {
-    addrinfo* found = nullptr;
-    if (::getaddrinfo(name.c_str(), nullptr, nullptr, &found) != 0) return false;
-    const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> address(found, ::freeaddrinfo);
-    const utils::FileDescriptor probe(::socket(address->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    return ::bind(probe.get(), address->ai_addr, address->ai_addrlen) == 0;
-}
-
-bool has_allocation(const utils::Environment& environment) {
-    return environment.contains(lsf_list) ||
-           std::ranges::any_of(node_files, [&](const auto& file) { return environment.contains(file.first); });
-}
-
-std::vector<Host> allocated_hosts(const utils::Environment& environment) {
-    if (const std::string list = utils::value_of(environment, lsf_list); !list.empty()) return read_lsf_list(list);
-    for (const auto& [variable, has_slots] : node_files) {
-        if (const std::string path = utils::value_of(environment, variable); !path.empty())
-            return read_node_file(variable, path, has_slots);
+void fill_all_slots(RunOptions& options, const utils::Environment& environment) {
+    for (Program& program : options.programs) {
+        if (program.ranks != 0) continue;
+        const std::int64_t slots = slots_for(program, options, environment);
+        if (slots > most_ranks)
+            throw UsageError(
+                fmt::format("there are {} slots, and a job has at most {} ranks. Give -n", slots, most_ranks));
+        program.ranks = static_cast<int>(slots);
     }
-    return {};
 }
 
-std::vector<Host> place_in_slots(const std::vector<Host>& allocation, int ranks) {
-    std::vector<Host> hosts = allocation;
-    for (Host& host : hosts) host.ranks = 0;
-    const int most_slots = std::ranges::max(allocation, {}, &Host::ranks).ranks;
-    for (int slot = 0; ranks > 0; slot = (slot + 1) % most_slots) {
-        for (std::size_t index = 0; index < hosts.size() && ranks > 0; ++index) {
-            if (slot >= allocation[index].ranks) continue;
-            ++hosts[index].ranks;
-            --ranks;
-        }
+void require_nodes_for(int ranks, int nodes, const Mapping& mapping) {
+    if (mapping.per_node == 0 || std::int64_t{mapping.per_node} * nodes >= ranks) return;
+    throw UsageError(fmt::format("-N {} places {} ranks on {} host{}, and -n asks for {}", mapping.per_node,
+                                 mapping.per_node * nodes, nodes, nodes == 1 ? "" : "s", ranks));
+}
+
+std::vector<Host> place_on_hosts(const HostList& list, int ranks, const Mapping& mapping) {
+    const std::vector<HostEntry> entries = entries_under(list, mapping);
+    require_nodes_for(ranks, static_cast<int>(entries.size()), mapping);
+    const bool takes_turns = mapping.unit == MapBy::node;
+    const bool may_exceed = list.is_file || mapping.oversubscribes;
+    RankDealer dealer(entries, ranks);
+    if (!takes_turns) dealer.deal(its_slots, its_slots);
+    dealer.deal(one_rank, slots_or_any);
+    if (may_exceed) dealer.deal(takes_turns ? one_rank : its_slots, its_max_slots);
+    if (dealer.left() > 0)
+        throw UsageError(fmt::format("{} places {} ranks, and -n asks for {}. {}", list.source, ranks - dealer.left(),
+                                     ranks, may_exceed ? "Raise max_slots" : "To go round again, add --oversubscribe"));
+    return takes_turns ? dealer.in_turn() : dealer.in_blocks();
+}
+
+std::vector<Host> place_job(const RunOptions& options, const utils::Environment& environment) {
+    const int ranks = ranks_of(options.programs);
+    if (options.hosts) return place_on_hosts(*options.hosts, ranks, options.mapping);
+    if (!names_hosts(options)) {
+        const HostList allocation{"the allocation", allocated_hosts(environment), true};
+        const bool is_mapped = options.mapping.per_node != 0 || options.mapping.unit == MapBy::node;
+        return is_mapped ? place_on_hosts(allocation, ranks, options.mapping)
+                         : place_in_slots(allocation.entries, ranks);
     }
-    std::erase_if(hosts, [](const Host& host) { return host.ranks == 0; });
-    return hosts;
-}
-
-std::vector<Host> place_on_hosts(const std::string& list, int ranks) {
     std::vector<Host> hosts;
-    std::ranges::transform(utils::split(list, ','), std::back_inserter(hosts), parse_host);
-    if (hosts.empty()) throw UsageError("--hosts names no host");
-    int left = ranks;
-    for (const Host& host : hosts) {
-        if (std::ranges::count(hosts, host.name, &Host::name) > 1)
-            throw UsageError(fmt::format("--hosts names {} twice. Write {}:RANKS", host.name, host.name));
-        left -= host.ranks;
-    }
-    auto open = static_cast<int>(std::ranges::count(hosts, 0, &Host::ranks));
-    if (left < 0 || (left > 0 && open == 0))
-        throw UsageError(fmt::format("--hosts places {} ranks, and -n asks for {}", ranks - left, ranks));
-    for (Host& host : hosts) {
-        if (host.ranks != 0) continue;
-        host.ranks = (left + open - 1) / open;
-        left -= host.ranks;
-        --open;
-    }
-    std::erase_if(hosts, [](const Host& host) { return host.ranks == 0; });
+    for (const Program& program : options.programs)
+        std::ranges::move(place_on_hosts(program.hosts.value(), program.ranks, options.mapping),
+                          std::back_inserter(hosts));
     return hosts;
 }
 

@@ -1,30 +1,31 @@
-// Which hosts a job has, and how many ranks each gets.
+// How many ranks a job has, and which of them each host gets.
 #pragma once
 
 #include "tools/run/run.hpp"
 
 namespace tenon::tools {
 
+/// Consecutive ranks on one host.
 struct Host {
     std::string name;
     int ranks;
+
+    bool operator==(const Host&) const = default;
 };
 
-/// Parses --hosts. Hosts without a count share the remaining ranks evenly, and the first ones get any extra rank.
-/// Throws UsageError.
-std::vector<Host> place_on_hosts(const std::string& list, int ranks);
+/// Gives each program that has no -n one rank for each slot. Throws UsageError.
+void fill_all_slots(RunOptions& options, const utils::Environment& environment);
 
-/// Whether a name resolves to an address of this machine.
-bool is_local_address(const std::string& name);
+/// Returns the hosts in rank order. Entries with slots are filled first, in order, and those without share the rest.
+/// Throws UsageError if the ranks do not fit.
+std::vector<Host> place_on_hosts(const HostList& list, int ranks, const Mapping& mapping);
 
-/// Whether PBS, LSF or Grid Engine has described an allocation.
-bool has_allocation(const utils::Environment& environment);
+/// The same for a job that names hosts, or is in an allocation of PBS, LSF or Grid Engine.
+std::vector<Host> place_job(const RunOptions& options, const utils::Environment& environment);
 
-/// Returns the hosts of a PBS, LSF or Grid Engine allocation, with their slot counts in `ranks`. The list is empty
-/// outside an allocation. Throws UsageError if the description of the allocation cannot be read.
-std::vector<Host> allocated_hosts(const utils::Environment& environment);
+/// Throws UsageError if -N does not let that many nodes hold the ranks.
+void require_nodes_for(int ranks, int nodes, const Mapping& mapping);
 
-/// Spreads the ranks evenly, but gives no host more than its slots while another has some free.
-std::vector<Host> place_in_slots(const std::vector<Host>& allocation, int ranks);
+inline bool names_hosts(const RunOptions& options) { return options.hosts || options.programs.front().hosts; }
 
 }  // namespace tenon::tools

@@ -5,6 +5,7 @@
 #include "framework/transport/job_blobs.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/program.hpp"
+#include "tools/run/binding.hpp"
 #include "tools/run/debugger.hpp"
 #include "tools/run/job_output.hpp"
 #include "tools/run/pmix_server.hpp"
@@ -38,16 +39,6 @@ rlimit make_room_for(const JobSpec& spec, const RunOptions& options) {
     const rlimit raised{original.rlim_max, original.rlim_max};
     ::setrlimit(RLIMIT_NOFILE, &raised);
     return original;
-}
-
-std::vector<base::CpuSet> place_ranks(int ranks, Binding binding, const base::Machine& machine) {
-    switch (binding) {
-        case Binding::share: return machine.divide(ranks);
-        case Binding::core: return machine.deal_cores(ranks);
-        case Binding::hwthread: return machine.deal_threads(ranks);
-        case Binding::none: break;
-    }
-    return std::vector(static_cast<std::size_t>(ranks), base::allowed_cpus());
 }
 
 /// Owns all parts of the launcher for a job on this machine. The order of the members matters: the SignalInbox and the
@@ -124,7 +115,8 @@ private:
 
     void start_ranks() {
         make_room_for(spec_, options_);  // a tool may have asked for another job
-        const std::vector<base::CpuSet> shares = place_ranks(spec_.ranks(), options_.binding, machine_);
+        const std::vector<base::CpuSet> shares =
+            bind_ranks(spec_.ranks(), options_.binding, options_.mapping.unit, machine_);
         for (std::size_t rank = 0; options_.reports_bindings && rank < shares.size(); ++rank)
             utils::report(fmt::format("rank {} runs on CPUs {}", rank, base::describe(shares[rank])));
         if (!spec_.folder.empty() && ::chdir(spec_.folder.c_str()) != 0) {

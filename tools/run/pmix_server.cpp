@@ -243,7 +243,7 @@ void PmixServer::set_up_environment(int rank, utils::Environment& environment) c
         environment.erase(launchers_own);
     const pmix_proc_t process = base::process_of(state_.name(), static_cast<pmix_rank_t>(rank));
     environment["PMIX_MCA_gds"] = "hash";
-    environment[base::job_size_variable] = std::to_string(size_);
+    Place{rank, size_, rank, size_}.write_to(environment);
     char** entries = nullptr;
     const pmix_status_t status = PMIx_server_setup_fork(&process, &entries);
     for (auto& [name, value] : utils::read_environment(entries)) environment[name] = value;

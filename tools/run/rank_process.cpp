@@ -2,22 +2,49 @@
 
 #include "tools/program.hpp"
 #include "tools/run/exec_lists.hpp"
+#include "tools/run/host_list.hpp"
 #include "tools/run/pipe.hpp"
 #include "utils/quiet_thread.hpp"
 #include "utils/text.hpp"
 
 #include <fmt/core.h>
+#include <linux/close_range.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 namespace tenon::tools {
 namespace {
 
+/// The descriptors that the arguments name, as a shell's `<(command)` does.
+std::vector<int> descriptors_named_by(const std::vector<std::string>& arguments) {
+    std::vector<int> named;
+    for (const std::string& argument : arguments) {
+        for (const std::string_view folder : {"/dev/fd/", "/proc/self/fd/"}) {
+            const std::size_t at = argument.rfind(folder);
+            if (at == std::string::npos) continue;
+            const int descriptor = utils::parse_whole<int>(argument.substr(at + folder.size())).value_or(-1);
+            if (::fcntl(descriptor, F_GETFD) == 0) named.push_back(descriptor);
+        }
+    }
+    return named;
+}
+
+/// PMIx does not mark the connections that it accepts, and the launcher may itself have inherited anything.
+void inherit_only(const std::vector<int>& kept, const rlimit& open_files) {
+    // Linux has this since 5.11.
+    if (::syscall(SYS_close_range, 3, ~0U, CLOSE_RANGE_CLOEXEC) != 0) {
+        const auto end = static_cast<int>(std::min<rlim_t>(open_files.rlim_max, 8 * most_ranks));
+        for (int descriptor = 3; descriptor < end; ++descriptor) ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    }
+    for (const int descriptor : kept) ::fcntl(descriptor, F_SETFD, 0);
+}
+
 /// Runs between fork and exec in a process with threads, so it must not allocate. It returns only on failure.
 void become_rank(const RankProcess::Launch& launch, pid_t parent, const base::KernelCpuSet& cpus,
-                 char* const* arguments, char* const* environment) {
+                 const std::vector<int>& kept, char* const* arguments, char* const* environment) {
     ::setpgid(0, 0);
     if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent) return;
     const pid_t group = ::getpid();
@@ -27,6 +54,7 @@ void become_rank(const RankProcess::Launch& launch, pid_t parent, const base::Ke
     for (int stream = 0; stream < 3; ++stream) {
         if (::dup2(launch.streams[static_cast<std::size_t>(stream)], stream) < 0) return;
     }
+    inherit_only(kept, launch.open_files);
     if (!launch.folder.empty() && ::chdir(launch.folder.c_str()) != 0) return;
     if (::sched_setaffinity(0, sizeof cpus, cpus.data()) != 0) return;
     ::setrlimit(RLIMIT_NOFILE, &launch.open_files);
@@ -41,6 +69,7 @@ RankProcess::RankProcess(Launch launch) {
     const std::vector<char*> arguments = pointers_to(launch.arguments);
     const std::vector<char*> environment = pointers_to(variables);
     const base::KernelCpuSet cpus = base::for_kernel(launch.cpus);
+    const std::vector<int> kept = descriptors_named_by(launch.arguments);
     const pid_t parent = ::getpid();
 
     Pipe errors;
@@ -49,7 +78,7 @@ RankProcess::RankProcess(Launch launch) {
         throw Error("cannot start another rank: " + (errno == EAGAIN ? utils::no_more_threads : utils::errno_text()));
     int error = 0;
     if (id_ == 0) {
-        become_rank(launch, parent, cpus, arguments.data(), environment.data());
+        become_rank(launch, parent, cpus, kept, arguments.data(), environment.data());
         error = errno;
         ::_exit(::write(errors.writer.get(), &error, sizeof error) < 0 ? 126 : 127);
     }

@@ -1,7 +1,9 @@
 #include "tools/run/run.hpp"
 
+#include "base/bootstrap/bootstrap.hpp"
 #include "tools/program.hpp"
 #include "tools/run/exec_launcher.hpp"
+#include "tools/run/hosts.hpp"
 #include "tools/run/local_job.hpp"
 #include "tools/run/rank_process.hpp"
 #include "utils/errno_text.hpp"
@@ -38,6 +40,13 @@ utils::Environment environment_of(const Program& program, utils::Environment env
     return environment;
 }
 
+void Place::write_to(utils::Environment& environment) const {
+    environment["TENON_RANK"] = std::to_string(rank);
+    environment[base::job_size_variable] = std::to_string(size);
+    environment["TENON_LOCAL_RANK"] = std::to_string(local_rank);
+    environment["TENON_LOCAL_SIZE"] = std::to_string(local_size);
+}
+
 std::string file_of(const Program& program, const utils::Environment& environment) {
     if (!program.folder.empty() && ::access((program.folder + "/.").c_str(), X_OK) != 0) {
         const std::string why = utils::errno_text();
@@ -54,6 +63,7 @@ int run(const RunOptions& options) {
         if (options.debugger) find_program(options.debugger->command.front(), settings.environment);
         warn_if_ranks_start_alone(settings, ranks_of(options.programs));
         if (needs_another_launcher(options, settings.environment)) exec_launcher(options, settings);
+        require_nodes_for(ranks_of(options.programs), 1, options.mapping);
     }
     return run_here(options, settings);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tools/job_settings.hpp"
+#include "tools/run/host_list.hpp"
 #include "tools/run/line_style.hpp"
 
 #include <chrono>
@@ -13,9 +14,16 @@
 
 namespace tenon::tools {
 
-inline constexpr int most_ranks = 4096;
+enum class Binding : std::uint8_t { share, core, hwthread, package, numa, none };
 
-enum class Binding : std::uint8_t { share, core, hwthread, none };
+/// With `slot`, consecutive ranks are neighbours. Otherwise they go to the units in turn.
+enum class MapBy : std::uint8_t { slot, node, package, numa };
+
+struct Mapping {
+    MapBy unit = MapBy::slot;
+    int per_node = 0;             ///< the ranks on each host; 0 to go by its slots
+    bool oversubscribes = false;  ///< the ranks may outnumber the slots of --hosts
+};
 
 /// Where the ranks' standard input comes from.
 struct Input {
@@ -32,11 +40,11 @@ struct Debugger {
 
 /// One of the programs of an MPMD job. The programs get consecutive ranges of ranks, in order.
 struct Program {
-    int ranks = 1;
+    int ranks = 0;  ///< 0 for all slots, until `fill_all_slots` has counted them
     std::vector<std::string> command = {};
-    std::optional<std::string> hosts = {};  ///< HOST[:RANKS], comma-separated
-    utils::Environment variables = {};      ///< that only its ranks get
-    std::string folder = {};                ///< to start in; empty for the launcher's own
+    std::optional<HostList> hosts = {};
+    utils::Environment variables = {};  ///< that only its ranks get
+    std::string folder = {};            ///< to start in; empty for the launcher's own
 };
 
 inline int ranks_of(const std::vector<Program>& programs) {
@@ -48,13 +56,24 @@ inline int ranks_of(const std::vector<Program>& programs) {
 /// The environment of a program's ranks, given that of the job.
 utils::Environment environment_of(const Program& program, utils::Environment environment);
 
+/// A rank's place in its job, which a wrapper script finds in environment variables.
+struct Place {
+    void write_to(utils::Environment& environment) const;
+
+    int rank;
+    int size;
+    int local_rank;
+    int local_size;
+};
+
 /// Returns the program's executable, as found from its working directory. Throws UsageError if either does not exist.
 std::string file_of(const Program& program, const utils::Environment& environment);
 
 struct RunOptions {
     std::vector<Program> programs = {};  ///< none if it waits for a tool
     SettingOptions settings = {};
-    std::optional<std::string> hosts = {};  ///< of the whole job, unless each program has its own
+    std::optional<HostList> hosts = {};  ///< of the whole job, unless each program has its own
+    Mapping mapping = {};
     Binding binding = Binding::share;
     bool reports_bindings = false;
     bool keeps_going = false;
