@@ -72,6 +72,7 @@ shmemdetaildir = $(detaildir)/shmem
 shmemdetail_HEADERS = \
     include/tenon/detail/shmem/constants.h \
     include/tenon/detail/shmem/generics.h \
+    include/tenon/detail/shmem/hide_macros.h \
     include/tenon/detail/shmem/inline.h \
     include/tenon/detail/shmem/older_cxx.h \
     include/tenon/detail/shmem/routines.h \

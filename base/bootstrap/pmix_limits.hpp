@@ -7,10 +7,12 @@
 
 #include <tenon/error.hpp>
 
+#include <pwd.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #include <array>
+#include <cstdlib>
 #include <stdexcept>
 #include <string>
 
@@ -30,6 +32,23 @@ inline void require_room_for_pmix() {
         if (!trial) throw Error("cannot start PMIx: " + utils::errno_text());
     }
 }
+
+/// PMIx crashes if a user has neither HOME nor an entry in passwd, as in many containers. For such a user, HOME is set
+/// while this object exists.
+class HomeForPmix {
+public:
+    HomeForPmix() {
+        if (is_lacking_) ::setenv("HOME", "/nonexistent", 1);
+    }
+    HomeForPmix(const HomeForPmix&) = delete;
+    HomeForPmix& operator=(const HomeForPmix&) = delete;
+    ~HomeForPmix() {
+        if (is_lacking_) ::unsetenv("HOME");
+    }
+
+private:
+    bool is_lacking_ = std::getenv("HOME") == nullptr && ::getpwuid(::geteuid()) == nullptr;
+};
 
 /// Call it after PMIx has failed to start. Throws if the system refuses this process another thread.
 inline void blame_thread_limit_if_reached() {

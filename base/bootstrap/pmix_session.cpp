@@ -2,6 +2,7 @@
 
 #include "base/bootstrap/bootstrap.hpp"
 #include "base/bootstrap/pmix_info.hpp"
+#include "base/bootstrap/pmix_leaks.hpp"
 #include "base/bootstrap/pmix_limits.hpp"
 #include "utils/log.hpp"
 #include "utils/quiet_thread.hpp"
@@ -92,6 +93,8 @@ PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
     // PMIx_Init has no timeout, so it runs on a thread that can be abandoned. That thread blocks signals, and PMIx's
     // own thread inherits the mask.
     std::packaged_task<std::pair<pmix_status_t, pmix_proc_t>()> connect([] {
+        hide_pmix_leaks();
+        const HomeForPmix home;
         pmix_proc_t self{};
         const pmix_status_t status = PMIx_Init(&self, nullptr, 0);
         if (status != PMIX_SUCCESS && status != PMIX_ERR_UNREACH) blame_thread_limit_if_reached();
@@ -100,7 +103,7 @@ PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
     auto outcome = connect.get_future();
     std::thread connector;
     try {
-        connector = utils::quiet_thread("tenon-pmix", std::move(connect));
+        connector = utils::quiet_thread(pmix_thread_name, std::move(connect));
     } catch (const std::runtime_error& error) {
         throw Error(error.what());
     }

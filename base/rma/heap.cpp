@@ -9,8 +9,23 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <fstream>
 
 namespace tenon::base {
+namespace {
+
+// Under a tight `ulimit -v`, libraries and threads have taken much of it already. Some of the rest is left for those
+// that follow, and a heap needs half as much again for its spare part.
+std::size_t address_space_for_heaps() {
+    rlimit limit{};
+    std::size_t mapped_pages = 0;
+    if (::getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return SIZE_MAX;
+    std::ifstream("/proc/self/statm") >> mapped_pages;
+    const std::size_t left = limit.rlim_cur - std::min<std::size_t>(limit.rlim_cur, mapped_pages * utils::page_size());
+    return (left - std::min(left / 3 * 2, std::size_t{512} << 20)) / 3 * 2;
+}
+
+}  // namespace
 
 Heap::Heap(framework::Transport* provider, std::size_t limit, std::size_t spare)
     : provider_(provider), limit_(limit), free_(limit + spare) {
@@ -83,6 +98,7 @@ std::size_t default_heap_size(int local_ranks) {
         rlimit limit{};
         if (::getrlimit(resource, &limit) == 0) for_node = std::min<std::size_t>(for_node, limit.rlim_cur / 2);
     }
+    for_node = std::min(for_node, address_space_for_heaps());
     constexpr std::size_t step = utils::huge_page;
     return std::max(step, utils::round_down(for_node / static_cast<std::size_t>(local_ranks), step));
 }

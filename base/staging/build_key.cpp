@@ -17,13 +17,22 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <iterator>
+#include <sstream>
 
 namespace tenon {
 namespace {
 
 constexpr std::size_t longest_version = 65536;
 
-std::string version_of(std::string compiler) {
+// As $CXX, it may be a command of several words. A file whose path has blanks is one word.
+std::vector<std::string> words_of_compiler(const std::string& compiler) {
+    std::istringstream text(compiler);
+    std::vector<std::string> words{std::istream_iterator<std::string>(text), {}};
+    return words.empty() || ::access(compiler.c_str(), F_OK) == 0 ? std::vector{compiler} : words;
+}
+
+std::string version_of(const std::string& compiler) {
     const auto refuse = [&](const std::string& why) {
         throw Error(fmt::format("cannot ask the compiler {} for its --version: {}", utils::quote(compiler), why));
     };
@@ -32,15 +41,17 @@ std::string version_of(std::string compiler) {
     utils::FileDescriptor reader(ends[0]);
     utils::FileDescriptor writer(ends[1]);
 
-    std::string option = "--version";
-    const std::array<char*, 3> arguments = {compiler.data(), option.data(), nullptr};
+    std::vector<std::string> words = words_of_compiler(compiler);
+    words.emplace_back("--version");
+    std::vector<char*> arguments(words.size() + 1);
+    std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
     posix_spawn_file_actions_t actions;
     ::posix_spawn_file_actions_init(&actions);
     for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
         ::posix_spawn_file_actions_adddup2(&actions, writer.get(), stream);
     ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     pid_t child = 0;
-    const int error = ::posix_spawnp(&child, compiler.c_str(), &actions, nullptr, arguments.data(), environ);
+    const int error = ::posix_spawnp(&child, arguments.front(), &actions, nullptr, arguments.data(), environ);
     ::posix_spawn_file_actions_destroy(&actions);
     if (error != 0) refuse(utils::errno_text(error));
 

@@ -47,7 +47,7 @@ std::vector<int> form_groups(const base::StagingGroup& group, const BuildOptions
         }
         ++rank;
     }
-    std::vector<int> leaders = group.leaders_of(options.directory);
+    std::vector<int> leaders = group.leaders_of(options.directory, true);
     for (int rank = 0; const int leader : leaders) {
         if (options.build_on == BuildOn::process && leader != rank) {
             throw UsageError(fmt::format(

@@ -42,7 +42,7 @@ std::string StagingGroup::share(std::string text, int root) const {
 
 // All ranks try to create a marker file of the same name. In each physical directory exactly one rank succeeds, and
 // writes its rank into the marker. The other ranks that see this directory read the winner from there.
-int StagingGroup::color_of(const Path& directory) const {
+int StagingGroup::color_of(const Path& directory, bool may_be_read_only) const {
     std::string id;
     together([&] {
         if (directory.empty()) throw Error("the directory has no name");
@@ -50,8 +50,10 @@ int StagingGroup::color_of(const Path& directory) const {
         id = Lease::draw_id();
     });
     id = share(id, 0);
+    const bool stays_alone = may_be_read_only && ::faccessat(AT_FDCWD, directory.c_str(), W_OK, AT_EACCESS) != 0;
     std::optional<Lease> marker;
     together([&] {
+        if (stays_alone) return;
         try {
             marker = Lease::try_take(directory, id, std::to_string(rank()));
         } catch (const Error&) {  // the disk may be full of files that a dead job has left
@@ -63,6 +65,7 @@ int StagingGroup::color_of(const Path& directory) const {
 
     int winner = rank();
     together([&] {
+        if (stays_alone) return;
         if (marker) return Lease::sweep(directory);
         await_file(directory, [&] {
             const std::optional<std::string> note = Lease::note_of(directory, id);
@@ -73,8 +76,8 @@ int StagingGroup::color_of(const Path& directory) const {
     return winner;
 }
 
-std::vector<int> StagingGroup::leaders_of(const Path& directory) const {
-    std::vector<int> leaders = team_.allgather(color_of(directory));
+std::vector<int> StagingGroup::leaders_of(const Path& directory, bool may_be_read_only) const {
+    std::vector<int> leaders = team_.allgather(color_of(directory, may_be_read_only));
     std::map<int, int> lowest_by_winner;
     for (int member = 0; int& one : leaders) one = lowest_by_winner.try_emplace(one, member++).first->second;
     return leaders;

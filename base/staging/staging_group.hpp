@@ -28,11 +28,11 @@ public:
     [[nodiscard]] std::string share(std::string text, int root) const;
 
     /// Returns a number that exactly those ranks share which see the same physical directory. Creates the directory if
-    /// it is missing.
-    [[nodiscard]] int color_of(const Path& directory) const;
+    /// it is missing. With `may_be_read_only`, a rank that cannot write there gets a number of its own, and no error.
+    [[nodiscard]] int color_of(const Path& directory, bool may_be_read_only = false) const;
 
     /// Like `color_of`, but returns each rank's leader, which is the lowest rank that sees the same directory.
-    [[nodiscard]] std::vector<int> leaders_of(const Path& directory) const;
+    [[nodiscard]] std::vector<int> leaders_of(const Path& directory, bool may_be_read_only = false) const;
 
     /// Not collective. Whether this rank is the lowest on its node among those that have the same leader.
     [[nodiscard]] bool is_first_on_node(const std::vector<int>& leaders) const;

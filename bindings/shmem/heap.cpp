@@ -2,6 +2,7 @@
 
 #include "base/api/shmem_backend.hpp"
 #include "bindings/shmem/arguments.hpp"
+#include "bindings/shmem/failed_allocation.hpp"
 
 #include <bit>
 #include <cstring>
@@ -20,6 +21,7 @@ void* allocate(std::size_t size, std::size_t alignment, void* old = nullptr) {
         publish_heap_size();
     } catch (const OutOfMemory& error) {
         explain("an allocation", error);
+        note_failed_allocation(error.what(), shmem_my_pe());
     }
     if (block != nullptr && old != nullptr) {
         std::memcpy(block, old, std::min(size, old_size));

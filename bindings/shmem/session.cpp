@@ -3,6 +3,7 @@
 
 #include "base/api/shmem_backend.hpp"
 #include "bindings/shmem/arguments.hpp"
+#include "bindings/shmem/failed_allocation.hpp"
 #include "bindings/shmem/teams.hpp"
 
 #include <tenon/error.hpp>
@@ -142,6 +143,7 @@ void fail_in(const char* routine) noexcept {
     } catch (...) {
         message += ": a handler or a task has thrown";
     }
+    message += failed_allocation_note();
     if (Session* const state = running) state->runtime.abort(EXIT_FAILURE, message);
     std::fflush(nullptr);
     std::fputs(("tenon: " + message + '\n').c_str(), stderr);

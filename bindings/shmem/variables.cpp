@@ -55,17 +55,24 @@ bool remap(std::byte* from, std::size_t size_to_unmap, Pages place) {
     return ::syscall(SYS_mremap, from, size_to_unmap, place.size(), MREMAP_MAYMOVE | MREMAP_FIXED, place.data()) != -1;
 }
 
-// Copies `part` to the shared pages at `target`, and then maps those pages at the address of `part`. An mremap with an
-// old size of 0 makes a second mapping of shared pages. If `part` is shared already, its old pages are kept mapped and
-// read again, to detect a write by another thread during the copy.
-void move_pages(Pages part, std::byte* target, bool are_shared) {
+// Maps the shared pages at `target` once more, at `place`. Without their file, that takes an mremap with an old size of
+// 0, which valgrind refuses.
+bool map_again(std::byte* target, int file, off_t offset, Pages place) {
+    if (file < 0) return remap(target, 0, place);
+    return ::syscall(SYS_mmap, place.data(), place.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file,
+                     offset) != -1;
+}
+
+// Copies `part` to the shared pages at `target`, and then maps those pages at the address of `part`. If `part` is
+// shared already, its old pages are kept mapped and read again, to detect a write by another thread during the copy.
+void move_pages(Pages part, std::byte* target, int file, off_t offset, bool are_shared) {
     const long old_pages = are_shared ? ::syscall(SYS_mremap, part.data(), 0, part.size(), MREMAP_MAYMOVE) : 0;
     if (old_pages == -1) refuse_move();
     const utils::AtScopeExit unmap([&] {
         if (are_shared) ::syscall(SYS_munmap, old_pages, part.size());
     });
     const std::uint64_t copied = copy_pages(target, part);
-    if (!remap(target, 0, part)) refuse_move();
+    if (!map_again(target, file, offset, part)) refuse_move();
     if (!are_shared || copy_pages(nullptr, {at_address(static_cast<std::uintptr_t>(old_pages)), part.size()}) == copied)
         return;
     throw Error(
@@ -159,7 +166,7 @@ int Variables::file() {
     if (!file || ::ftruncate(file.get(), static_cast<off_t>(range_.size())) != 0) refuse_move();
     const utils::Mapping pages(range_.size(), MAP_SHARED, file.get());
     if (!pages) refuse_move();
-    move_to(pages.data());
+    move_to(pages.data(), file.get());
 
     // Keep the descriptor away from the numbers of the standard streams, which may be closed, and if possible from the
     // low numbers that a program may expect to get.
@@ -180,7 +187,7 @@ void Variables::drop_file() {
     file_.reset();
 }
 
-void Variables::move_to(std::byte* pages) {
+void Variables::move_to(std::byte* pages, int file_of_pages) {
     const bool were_shared = is_shared_;
     const auto place_of = [&](Pages part) { return pages + (part.data() - range_.data()); };
     for (const Pages part : constant_) {
@@ -190,7 +197,7 @@ void Variables::move_to(std::byte* pages) {
         }
     }
     for (const Pages part : writable_) {
-        move_pages(part, place_of(part), were_shared);
+        move_pages(part, place_of(part), file_of_pages, part.data() - range_.data(), were_shared);
         is_shared_ = true;
         ::madvise(part.data(), part.size(), MADV_DOFORK);
         ::madvise(part.data(), part.size(), MADV_DODUMP);

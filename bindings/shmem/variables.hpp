@@ -27,8 +27,9 @@ public:
     int file();
 
     /// Moves the variables into the shared memory at `pages`, in place of the file. Throws Error if that fails, or if
-    /// they were shared already and another thread's write has been lost.
-    void move_to(std::byte* pages);
+    /// they were shared already and another thread's write has been lost. `file_of_pages` is the file that begins with
+    /// those pages, if there is one.
+    void move_to(std::byte* pages, int file_of_pages = -1);
 
     /// Whether the range is read-only data of the main program.
     [[nodiscard]] bool is_constant(const void* address, std::size_t size) const;

@@ -71,7 +71,7 @@ std::filesystem::path build_once(const Team& team, const BuildOptions& options, 
 
 struct BuildInputs {
     std::string source;            ///< the text itself, with whatever it includes that may change
-    std::string compiler = "c++";  ///< a program, which is asked for its --version
+    std::string compiler = "c++";  ///< a command, such as "ccache g++", which is asked for its --version
     std::vector<std::string> flags = {};
     std::string target = cpu_target();  ///< name one, such as "x86-64-v3", if the ranks' CPUs differ
 };

@@ -139,6 +139,10 @@ int main(int argc, char** argv) {
         const void* const second = shmem_malloc(1000);
         shmem_free(first);
         printf("%d %d %d\n", first != NULL, second != NULL, shmem_malloc(1536) != NULL);
+    } else if (is("unchecked")) {
+        *(volatile char*)shmem_malloc(1000) = 1;
+    } else if (is("unchecked-put")) {
+        shmem_char_p(shmem_malloc(1000), 1, 0);
     } else if (is("exit")) {
         printf("PE %d was here\n", shmem_my_pe());
         shmem_barrier_all();

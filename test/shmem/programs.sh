@@ -30,6 +30,37 @@ every_header_stands_alone_in_old_c_and_in_cxx() {
     done
 }
 
+# Every word in the headers becomes a macro, except the languages' own and those that the standard reserves.
+no_macro_of_a_program_breaks_a_header_or_is_lost() {
+    keywords='char|class|const|const_cast|default|do|double|else|extern|float|for|if|inline|int|long|namespace|return|short'
+    keywords="$keywords|reinterpret_cast|signed|sizeof|static|struct|template|this|typedef|unsigned|void|volatile|while"
+    printf '#include <%s>\n' shmemx.h pshmem.h >all.c
+    macros=$(cat "$prefix"/include/tenon/shmem/*.h "$prefix"/include/tenon/detail/shmem/*.h "$prefix/include/tenon/mca/copy.h" |
+        grep -oE '\b[A-Za-z]\w*' | sort -u | grep -viE '^(p?shmem|tenon|mpi_|u?int.*_t$|size_t|ptrdiff_t|null$|num_contexts)' |
+        grep -vxE 'p?(start_pes|sh(malloc|free|realloc|memalign))|p_(my_pe|num_pes)|defined|and|or|not|xor' |
+        grep -vxE "$keywords" | sed 's/.*/-D&=64/')
+    echo '#if size != 64
+        #error a macro is lost
+        #endif' >>all.c
+    oshcc -O2 $macros -fsyntax-only all.c && oshc++ -O2 $macros -fsyntax-only -x c++ all.c
+}
+
+a_crash_after_a_failed_allocation_mentions_it() {
+    for act in unchecked unchecked-put; do
+        ! SHMEM_SYMMETRIC_SIZE=10 two ./acts $act 2>said && grep 'had returned NULL.*SHMEM_SYMMETRIC_SIZE is 10' said || return 1
+    done
+    SHMEM_SYMMETRIC_SIZE=10 two ./acts limit 2>said && ! grep . said
+}
+
+a_clean_program_is_clean_under_address_sanitizer() {
+    oshcc -fsanitize=address "$here/acts.c" $LDFLAGS -o sanitized && LSAN_OPTIONS=intercept_tls_get_addr=0 two ./sanitized generic
+}
+
+a_clean_program_is_clean_under_valgrind() {
+    command -v valgrind >/dev/null || skip 'valgrind is not installed'
+    [ "$(two valgrind -q --error-exitcode=9 ./acts generic)" = '1 4 4' ]
+}
+
 cxx_for_open_mpi_compiles_and_different_programs_share_no_variables() {
     echo '#include <shmem.h>
         #include <complex>
@@ -206,7 +237,9 @@ a_wait_keeps_the_messages_of_mpi_moving() {
 }
 
 run_cases a_strict_c11_program_builds_in_steps_and_needs_no_finalize every_header_stands_alone_in_old_c_and_in_cxx \
-    no_folder_of_a_program_hides_the_header \
+    no_folder_of_a_program_hides_the_header no_macro_of_a_program_breaks_a_header_or_is_lost \
+    a_crash_after_a_failed_allocation_mentions_it a_clean_program_is_clean_under_address_sanitizer \
+    a_clean_program_is_clean_under_valgrind \
     cxx_for_open_mpi_compiles_and_different_programs_share_no_variables \
     every_routine_is_a_symbol_with_a_profiling_name a_profiler_sees_the_calls_that_are_otherwise_inline \
     bad_input_ends_the_job_with_the_routine_and_the_argument the_standards_variables_are_obeyed \

@@ -78,7 +78,7 @@ TEST_F(BuildOnce, AFailureIsTheSameOnAllRanksAndLeavesNothing) {
     EXPECT_THAT(run(job(3) + building("well", "root", {"a", "file/c"})),
                 fails_alike(3, says("rank 1 on ", "Not a directory")));
     EXPECT_THAT(run(job(2) + building("well", "root", {"a", "/proc/self"})),
-                fails_alike(2, says("cannot write in '/proc/self'")));
+                fails_alike(2, says("rank 1 on ", "cannot make the directory '/proc/self/")));
     EXPECT_THAT(litter_in("a"), IsEmpty());
     EXPECT_THAT(entries_in("a"), IsEmpty());
     EXPECT_THAT(run(job(3) + building("well", "root", {"a", "b"})), prints("built 100\n"));
@@ -90,6 +90,18 @@ TEST_F(BuildOnce, AFullDiskIsAnErrorEvenIfTheBuilderDoesNotNotice) {
     for (const Words& directories : {Words{"small", "a"}, Words{"a", "small"}})
         EXPECT_THAT(run(*cramped + job(3) + building("well", "root", directories, "k", "9000000")),
                     fails_alike(3, says("No space left")));
+}
+
+TEST_F(BuildOnce, AReadOnlyCacheServesTheKeysThatItHas) {
+    const std::optional<Words> frozen =
+        unshared("m", "mount --bind -o ro " + scratch.folder("a") + ' ' + scratch.folder("a"));
+    if (!frozen) GTEST_SKIP() << "it needs a mount namespace";
+    ASSERT_THAT(run(job(1) + building("well", "root", {"a"})), prints("built 1\n"));
+    for (const char* policy : {"root", "node"}) {
+        EXPECT_THAT(run(*frozen + job(3) + building("well", policy, {"a"})), prints("built 000\n"));
+        EXPECT_THAT(run(*frozen + job(3) + building("well", policy, {"a"}, "new")), fails_alike(3, says("Read-only")));
+    }
+    EXPECT_THAT(run(*frozen + job(2) + building("well", "root", {"b", "a"})), prints("built 00\n"));
 }
 
 TEST_F(BuildOnce, AShortFileIsNotPublishedEvenIfTheDiskHasRoomAgain) {
@@ -209,6 +221,9 @@ TEST_F(BuildOnce, AKeyChangesWithEachInput) {
     compiler_of_version("2");
     keys.insert(key_of({"s", "./cc", "-a", "-b"}));
     EXPECT_THAT(keys, AllOf(testing::SizeIs(4), Each(says("./cc for "))));
+    EXPECT_THAT(key_of({"s", "env ./cc"}), says("env ./cc for "));
+    fs::copy(scratch / "cc", scratch / "my cc");
+    EXPECT_THAT(key_of({"s", "./my cc"}), says("./my cc for "));
     EXPECT_THAT(key_of({"s", "./missing"}), says("'./missing'", "No such file"));
 }
 

@@ -89,9 +89,9 @@ TEST_F(LaunchHabits, WhatIsNotSupportedIsRefusedWithItsReplacement) {
 TEST_F(LaunchHabits, VariablesAndFilesOfSettingsAreGivenAsForMpiexec) {
     scratch.write("site.conf", "-x D=4\n");
     EXPECT_THAT(run(shell_job(
-                    1, "echo $A $B $C $D",
+                    1, "echo x$A $B $C $D",
                     {"-genv", "A", "-n", "-env", "B=2", "-genv", "C", "old", "-env", "C", "3", "-tune", "site.conf"})),
-                prints("-n 2 3 4\n"));
+                prints("x-n 2 3 4\n"));
     EXPECT_THAT(tenon({"run", "-V"}), prints("tenon " PACKAGE_VERSION "\n"));
 }
 

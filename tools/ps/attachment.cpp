@@ -1,5 +1,6 @@
 #include "tools/ps/attachment.hpp"
 
+#include "base/bootstrap/pmix_limits.hpp"
 #include "tools/run/tool_queries.hpp"
 #include "utils/at_scope_exit.hpp"
 #include "utils/text.hpp"
@@ -43,6 +44,7 @@ Attachment::Attachment(const std::filesystem::path& contact) {
     base::PmixInfo how;
     how.add(PMIX_TOOL_ATTACHMENT_FILE, contact.c_str(), PMIX_STRING)
         .add(PMIX_CONNECT_MAX_RETRIES, &attempts, PMIX_UINT32);
+    const base::HomeForPmix home;
     const pmix_status_t status = PMIx_tool_init(&self_, how.data(), how.size());
     if (status != PMIX_SUCCESS) throw Error(std::string("PMIx cannot attach: ") + PMIx_Error_string(status));
 }

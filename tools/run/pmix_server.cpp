@@ -170,6 +170,7 @@ PmixServer::PmixServer(const base::Machine& machine, const std::string& folder, 
 
     running = this;
     pmix_server_module_t module = callbacks();
+    const base::HomeForPmix home;
     const pmix_status_t status = PMIx_server_init(&module, directives_.data(), directives_.size());
     if (status != PMIX_SUCCESS) {
         base::blame_thread_limit_if_reached();

@@ -1,6 +1,7 @@
 /* The profiling interface: each routine of shmem.h that is not generic, with a p before its name. */
 #pragma once
 
+#include <tenon/detail/shmem/hide_macros.h>
 #include <tenon/shmem/shmem.h>
 
 /* Clang treats a tool's own definition of a routine as inline, because the definition in shmem.h is inline. */
@@ -26,3 +27,5 @@ void pshmem_pcontrol(int level, ...);
 #ifdef __cplusplus
 }
 #endif
+
+TENON_SHMEM_OWN_NAMES(TENON_SHMEM_RESTORE)

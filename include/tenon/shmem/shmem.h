@@ -3,6 +3,7 @@
 #pragma once
 
 #include <tenon/detail/shmem/constants.h>
+#include <tenon/detail/shmem/hide_macros.h>
 #include <tenon/detail/shmem/routines.h>
 
 /* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier,readability-identifier-naming) */
@@ -42,3 +43,5 @@ static inline int shmem_sync(shmem_team_t team) { return shmem_team_sync(team); 
 #include <tenon/detail/shmem/generics.h>
 #endif
 /* NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier,readability-identifier-naming) */
+
+TENON_SHMEM_OWN_NAMES(TENON_SHMEM_RESTORE)

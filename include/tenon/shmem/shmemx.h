@@ -1,6 +1,7 @@
 /* What Tenon adds to OpenSHMEM. */
 #pragma once
 
+#include <tenon/detail/shmem/hide_macros.h>
 #include <tenon/shmem/shmem.h>
 
 #pragma GCC visibility push(default)
@@ -43,3 +44,5 @@ static __inline__ void shmemx_init_from_comm(MPI_Comm comm) {
 }
 /* NOLINTEND(modernize-avoid-c-style-cast) */
 #endif
+
+TENON_SHMEM_OWN_NAMES(TENON_SHMEM_RESTORE)
