@@ -167,7 +167,8 @@ TEST_F(Check, TheJsonHasTheModulesFactsEachCaseAndEachOptionalEntry) {
                 testing::AllOf(Contains("libc.so.6"), Not(Contains(says("tenon")))));
     EXPECT_EQ(report["cases"][1]["detail"], "it declares that it needs its hardware");
     EXPECT_EQ(report["cases"][1]["status"], "skipped");
-    EXPECT_EQ(report["cases"][2]["ranks"], 3);
+    const auto is_in_job = [](const nlohmann::json& one) { return one["name"] == "holds_all_ranks"; };
+    EXPECT_EQ((*std::find_if(report["cases"].begin(), report["cases"].end(), is_in_job))["ranks"], 3);
     EXPECT_EQ(report["optional_entries"].dump(),
               R"([{"name":"cancel","passed_cases":["can_be_abandoned"],"present":false},)"
               R"({"name":"wait","passed_cases":["holds_all_ranks"],"present":false},)"
@@ -209,7 +210,8 @@ using Scaffold = CommandTest;
 
 TEST_F(Scaffold, ItKeepsAReadmeThatIsThere) {
     scratch.write("mine/README.md", "precious");
-    EXPECT_THAT(tenon({"scaffold", "coll", "acme", "mine"}), prints(testing::AllOf(says("LICENSE"), Not(says("README")))));
+    EXPECT_THAT(tenon({"scaffold", "coll", "acme", "mine"}),
+                prints(testing::AllOf(says("LICENSE"), Not(says("README")))));
     EXPECT_EQ(read(scratch / "mine/README.md"), "precious");
 }
 

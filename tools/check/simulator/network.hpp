@@ -32,6 +32,10 @@ struct Model {
     /// The largest pseudo-random delay of a message. If it is not 0, messages may overtake each other, and a transfer
     /// of any size may use rendezvous.
     double jitter = 0;
+
+    /// Whether ranks are polled as unevenly as real ones: at times a rank stalls inside a call for many times the
+    /// jitter, or is tested twice, or has its `wait` entry called.
+    bool polls_unevenly = false;
 };
 
 /// Computes the arrival times of messages under a Model, including contention for each node's port.

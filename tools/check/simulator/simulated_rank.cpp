@@ -12,6 +12,9 @@
 namespace tenon::check {
 namespace {
 
+constexpr std::size_t guard_bytes = utils::false_sharing_size;
+constexpr std::byte guard_value{0x6b};
+
 struct Until {
     const bool& holds;
 
@@ -28,24 +31,99 @@ Rank::Rank(Simulator& simulator, int rank, const tenon_team_shape& shape, std::s
       node_(simulator.job_.node_of(rank)),
       memory_(memory),
       used_(simulator.plan_.area_size) {
+    add_guard();
     const framework::TeamBinding binding{*this, 0, shape, rank};
     barrier_.emplace(simulator.plan_.barrier, binding);
     coll_.emplace(simulator.plan_.coll, binding);
+    std::ranges::copy(memory.subspan(simulator.plan_.coll.instances.front().offset, guard_bytes),
+                      std::back_inserter(after_barrier_));
 }
 
 std::byte* Rank::allocate(std::size_t size) {
     size = utils::round_up(size, utils::false_sharing_size);
-    if (size > memory_.size() - used_) throw OutOfMemory("a simulated rank has no memory left");
-    return memory_.data() + std::exchange(used_, used_ + size);
+    if (size > memory_.size() - used_ || guard_bytes > memory_.size() - used_ - size)
+        throw OutOfMemory("a simulated rank has no memory left");
+    std::byte* const start = memory_.data() + std::exchange(used_, used_ + size);
+    add_guard();
+    return start;
 }
 
+void Rank::add_guard() {
+    guards_.push_back(used_);
+    std::ranges::fill(memory_.subspan(std::exchange(used_, used_ + guard_bytes), guard_bytes), guard_value);
+}
+
+void Rank::check_guards() const {
+    const auto is_intact = [this](std::size_t offset) {
+        return std::ranges::count(memory_.subspan(offset, guard_bytes), guard_value) == std::ptrdiff_t{guard_bytes};
+    };
+    const std::span colls_area = memory_.subspan(simulator_.plan_.coll.instances.front().offset, after_barrier_.size());
+    const bool is_area_intact =
+        is_intact(guards_.front()) && (calls_ != 0 || std::ranges::equal(colls_area, after_barrier_));
+    if (is_area_intact && std::ranges::all_of(guards_, is_intact)) return;
+    throw Error(fmt::format(
+        "the memory of rank {} was written beyond {}", rank_,
+        is_area_intact ? "what `allocate` has returned" : "the flags and shared bytes that the offer has asked for"));
+}
+
+bool Rank::fails(std::string_view service) {
+    return failure.countdown != 0 && service == failure.service && --failure.countdown == 0;
+}
+
+void Rank::use_service(std::string_view service) {
+    if (fails(service)) throw Error(fmt::format("a simulated `{}` has failed", service));
+}
+
+template <class Entry>
+bool Rank::enter(Entry entry) {
+    try {
+        return entry();
+    } catch (const Error&) {
+        has_returned_error = true;
+        throw;
+    }
+}
+
+// No algorithm takes so many rounds: a count that does includes those of earlier barriers.
+void Rank::check_round(std::uint32_t round) const {
+    const bool is_plausible = round != 0 && round <= 64 + 4 * static_cast<std::uint32_t>(simulator_.size());
+    if (is_plausible || !simulator_.plan_.barrier.instances.front().component->table().has("round")) return;
+    throw Error(
+        fmt::format("on rank {}, barrier {} stood in round {}. barrier.h, round: it counts from 1 in each barrier",
+                    rank_, barrier_->number(), round));
+}
+
+/// Awaits a pending barrier or call.
+template <class Object>
+struct Rank::Completion {
+    Rank& rank;
+    Object& object;
+
+    [[nodiscard]] bool test() const {
+        Network& network = rank.simulator_.network_;
+        const std::uint64_t drawn = network.model().polls_unevenly ? network.draw() % 8 : 2;
+        if (rank.enter([&] { return (drawn == 0 && object.wait()) || (drawn == 1 && object.test()) || object.test(); }))
+            return true;
+        if constexpr (requires { object.round(); }) {
+            if (network.model().polls_unevenly) rank.check_round(object.round());
+        }
+        return false;
+    }
+};
+
 utils::PolledCoroutine Rank::barrier() {
-    if (!barrier_->start()) co_await *barrier_;
+    is_in_barrier_ = true;
+    const Completion<framework::Barrier> completion{*this, *barrier_};
+    if (!enter([this] { return barrier_->start(); })) co_await completion;
+    is_in_barrier_ = false;
 }
 
 utils::PolledCoroutine Rank::call(tenon_coll_call call) {
-    call.signature = utils::mix(call.signature, ++calls_);
-    if (!coll_->start(&call)) co_await *coll_;
+    signature_ = call.signature = utils::mix(call.signature, ++calls_);
+    is_in_call_ = true;
+    const Completion<framework::Coll> completion{*this, *coll_};
+    if (!enter([&] { return coll_->start(&call); })) co_await completion;
+    is_in_call_ = false;
     if (open_ != 0) throw Error(fmt::format("rank {} has ended a call before its transfers", rank_));
     is_open_.clear();
 }
@@ -58,21 +136,40 @@ utils::PolledCoroutine Rank::pause(double nanoseconds) {
 }
 
 void Rank::signal(int rank, std::size_t offset, std::uint64_t value) {
+    use_service("signal");
     Rank& target = simulator_.rank_at(rank);
+    auto* const flag = reinterpret_cast<std::uint64_t*>(&target.memory_[offset]);
+    if (simulator_.network_.model().jitter != 0) check_signal(target, flag, value);
     const double overhead = link_to(target).overhead;
     clock_ += overhead;
     ++simulator_.messages_;
-    simulator_.events_.push({arrival_at(target, clock_, sizeof value) + overhead, ++simulator_.scheduled_, &target,
-                             reinterpret_cast<std::uint64_t*>(&target.memory_[offset]), value});
+    simulator_.events_.push(
+        {arrival_at(target, clock_, sizeof value) + overhead, ++simulator_.scheduled_, &target, flag, value});
+}
+
+void Rank::check_signal(const Rank& target, const std::uint64_t* flag, std::uint64_t value) {
+    Signal& last = simulator_.last_signals_.try_emplace(flag, Signal{rank_, value}).first->second;
+    if (last.rank != rank_) {
+        throw Error(
+            fmt::format("ranks {} and {} have signalled the same flag of rank {}. team.h, signal: only one rank may "
+                        "ever signal a given flag",
+                        last.rank, rank_, target.rank_));
+    }
+    if (const std::uint64_t before = std::exchange(last.value, value); value < before) {
+        throw Error(
+            fmt::format("rank {} has lowered a flag of rank {} from {} to {}. team.h, tenon_flag: it only rises", rank_,
+                        target.rank_, before, value));
+    }
 }
 
 tenon_ticket Rank::send(int rank, utils::Bytes data, const framework::Component& /*user*/) {
+    use_service("send");
     Rank& target = simulator_.rank_at(rank);
     clock_ += link_to(target).overhead;
     ++simulator_.messages_;
     bytes_sent_ += data.size();
     const tenon_ticket ticket = open_ticket();
-    Unmatched unmatched{ticket, {const_cast<std::byte*>(data.data()), data.size()}, clock_};
+    Unmatched unmatched{ticket, {const_cast<std::byte*>(data.data()), data.size()}, calls_, signature_, clock_};
     if (simulator_.network_.is_eager(data.size())) {
         unmatched.copy.emplace(data.begin(), data.end());
         unmatched.time = arrival_at(target, clock_, data.size());
@@ -88,7 +185,8 @@ tenon_ticket Rank::send(int rank, utils::Bytes data, const framework::Component&
 }
 
 tenon_ticket Rank::receive(int rank, std::span<std::byte> data, const framework::Component& /*user*/) {
-    const Unmatched unmatched{open_ticket(), data, clock_};
+    use_service("receive");
+    const Unmatched unmatched{open_ticket(), data, calls_, signature_, clock_};
     if (const auto sent = unexpected_.lower_bound(rank); sent != unexpected_.end() && sent->first == rank) {
         match(simulator_.rank_at(rank), std::move(unexpected_.extract(sent).mapped()), unmatched);
     } else {
@@ -97,7 +195,10 @@ tenon_ticket Rank::receive(int rank, std::span<std::byte> data, const framework:
     return unmatched.ticket;
 }
 
-bool Rank::test(tenon_ticket ticket) { return ticket == TENON_ALL_TRANSFERS ? open_ == 0 : !is_open_.at(ticket); }
+bool Rank::test(tenon_ticket ticket) {
+    use_service("test");
+    return ticket == TENON_ALL_TRANSFERS ? open_ == 0 : !is_open_.at(ticket);
+}
 
 std::span<std::byte> Rank::memory_of(int rank) {
     if (rank == rank_) return memory_;
@@ -131,6 +232,11 @@ void Rank::close_ticket(tenon_ticket ticket) {
 }
 
 void Rank::match(Rank& sender, Unmatched sent, const Unmatched& posted) {
+    if (sent.call != posted.call) {
+        throw Error(
+            fmt::format("a transfer from rank {} to rank {} has no match in its own call", sender.rank_, rank_));
+    }
+    if (sent.signature != posted.signature) return;  // as in a job, the receive stays incomplete
     if (sent.data.size() != posted.data.size()) {
         throw UsageError(fmt::format("rank {} sends {} bytes to rank {}, which expects {}", sender.rank_,
                                      sent.data.size(), rank_, posted.data.size()));

@@ -14,6 +14,10 @@ namespace {
 // The memory that components may allocate on each rank. It costs only address space until they touch it.
 constexpr std::size_t memory_for_components = std::size_t{16} << 20;
 
+// Under Model::polls_unevenly, a rank stalls at about one of this many events.
+constexpr std::uint64_t stall_interval = 24;
+constexpr double jitters_in_a_stall = 40;
+
 }  // namespace
 
 Simulator::Simulator(framework::Configuration& configuration, const Cluster& cluster, const Model& model,
@@ -57,11 +61,20 @@ Simulator::Cost Simulator::run(const Program& program) {
             throw Error(fmt::format("rank {} has never received a send of rank {}", rank.rank_,
                                     rank.unexpected_.begin()->first));
         }
+        rank.check_guards();
         now_ = std::max(now_, rank.clock_);
         cost.nanoseconds = std::max(cost.nanoseconds, rank.ended_at_ - start);
         cost.most_bytes = std::max(cost.most_bytes, rank.bytes_sent_);
     }
     return cost;
+}
+
+void Simulator::cancel() {
+    for (Rank& rank : ranks_) {
+        job_.switch_to(rank.rank_);
+        if (std::exchange(rank.is_in_barrier_, false)) rank.barrier_->cancel();
+        if (std::exchange(rank.is_in_call_, false)) rank.coll_->cancel();
+    }
 }
 
 void Simulator::schedule(double time, Rank& rank, std::function<void()> effect) {
@@ -88,7 +101,12 @@ void Simulator::process(const Event& event) {
         std::exchange(effects_[event.value], nullptr)();
         free_effects_.push_back(event.value);
     }
-    if (!rank.is_running_) return;
+    if (!rank.is_running_ || event.time < rank.stalled_until_) return;
+    if (network_.model().polls_unevenly && (rank.is_in_barrier_ || rank.is_in_call_) &&
+        event.time > rank.stalled_until_ && network_.draw() % stall_interval == 0) {
+        rank.stalled_until_ = rank.clock_ + jitters_in_a_stall * network_.model().jitter;
+        return schedule(rank.stalled_until_, rank);
+    }
     job_.switch_to(rank.rank_);
     rank.is_running_ = !rank.program_.test();
     rank.ended_at_ = rank.clock_;

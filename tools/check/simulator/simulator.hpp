@@ -12,6 +12,8 @@
 #include <map>
 #include <optional>
 #include <queue>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace tenon::check {
@@ -50,6 +52,11 @@ public:
     /// breaks a contract. After that, the simulator may only be destroyed.
     Cost run(const Program& program);
 
+    /// Cancels the calls and barriers that a failed `run` has left pending.
+    void cancel();
+
+    [[nodiscard]] Rank& rank_at(int rank) { return ranks_[static_cast<std::size_t>(rank)]; }
+
     class Rank final : framework::TeamHost {
     public:
         Rank(Simulator& simulator, int rank, const tenon_team_shape& shape, std::span<std::byte> memory);
@@ -70,6 +77,21 @@ public:
         /// Advances the rank's clock, to account for the time of a reduction.
         void spend(double nanoseconds) { clock_ += nanoseconds; }
 
+        [[nodiscard]] std::size_t allocated() const { return used_; }
+
+        /// A failure of one of the services that a component uses: a signal, send, receive, test or `combine`.
+        struct Failure {
+            std::string_view service;
+            int countdown = 0;  ///< the use of that service that brings it down to 0 fails
+        };
+        Failure failure;
+
+        /// Whether an entry of a component has returned an error on this rank.
+        bool has_returned_error = false;
+
+        /// Counts one use of a service, and returns whether it is to fail.
+        bool fails(std::string_view service);
+
     private:
         friend class Simulator;
 
@@ -77,6 +99,8 @@ public:
         struct Unmatched {
             tenon_ticket ticket;
             std::span<std::byte> data;
+            std::uint64_t call;
+            std::uint64_t signature;
             double time;                                      // when it was posted; for an eager send, its arrival
             std::optional<std::vector<std::byte>> copy = {};  // the payload of an eager send
         };
@@ -89,6 +113,18 @@ public:
         std::span<std::byte> memory_of(int rank) override;
         void wake(std::span<const int> ranks) noexcept override;
 
+        template <class Object>
+        struct Completion;
+
+        /// Calls an entry of a component, and returns whether the call or barrier is complete.
+        template <class Entry>
+        bool enter(Entry entry);
+        void use_service(std::string_view service);
+        void check_round(std::uint32_t round) const;
+        void add_guard();
+        void check_guards() const;
+        void check_signal(const Rank& target, const std::uint64_t* flag, std::uint64_t value);
+
         [[nodiscard]] const Model::Link& link_to(const Rank& other) const;
         double arrival_at(const Rank& other, double sent, std::size_t size);
         tenon_ticket open_ticket();
@@ -100,10 +136,16 @@ public:
         int node_;
         std::span<std::byte> memory_;
         std::size_t used_;
+        std::vector<std::size_t> guards_;  // the offsets of the guard bytes after the team's area and each allocation
+        std::vector<std::byte> after_barrier_;  // the first bytes of the colls' area, as `create` has left them
         double clock_ = 0;
         bool is_running_ = false;
         double ended_at_ = 0;
+        double stalled_until_ = 0;
+        bool is_in_barrier_ = false;
+        bool is_in_call_ = false;
         std::uint64_t calls_ = 0;
+        std::uint64_t signature_ = 0;  // of the last call
         std::uint64_t bytes_sent_ = 0;
         std::vector<bool> is_open_;  // by ticket
         std::size_t open_ = 0;
@@ -126,7 +168,10 @@ private:
     };
     static constexpr std::uint64_t no_effect = ~std::uint64_t{0};
 
-    Rank& rank_at(int rank) { return ranks_[static_cast<std::size_t>(rank)]; }
+    struct Signal {
+        int rank;
+        std::uint64_t value;
+    };
 
     /// Schedules an event: at `time`, `effect` runs, and then the rank is polled.
     void schedule(double time, Rank& rank, std::function<void()> effect = nullptr);
@@ -139,6 +184,7 @@ private:
     std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
     std::vector<std::function<void()>> effects_;
     std::vector<std::uint64_t> free_effects_;
+    std::unordered_map<const std::uint64_t*, Signal> last_signals_;  // by flag; kept only if the model has jitter
     std::uint64_t scheduled_ = 0;
     std::uint64_t messages_ = 0;
     double now_ = 0;
