@@ -363,17 +363,21 @@ void Startup::open_world() {
     job_.world_ = TeamState::open(deps, {job_.proc_info().rank, job_.proc_info().size}, 0);
 }
 
+bool Startup::maps_neighbour() const {
+    const std::vector<int>& local_ranks = job_.proc_info().local_ranks;
+    const int next = local_ranks[static_cast<std::size_t>(job_.services_->job().local_rank + 1) % local_ranks.size()];
+    return job_.memory_->mapped(next) != nullptr;
+}
+
 // Fills in the fields of the JobMap that take communication among all ranks. Returns whether rank 0 has team settings
 // left to settle, which the same allreduce tells.
 bool Startup::complete_job_map() {
     TeamState& world = *job_.world_;
     JobMap& job_map = job_.job_map_;
-    const std::vector<int>& local_ranks = job_.proc_info().local_ranks;
-    const int next = local_ranks[static_cast<std::size_t>(job_.services_->job().local_rank + 1) % local_ranks.size()];
     const bool writes_record = job_map.rank == 0 && !job_.path_in("usage_receipt_directory").empty();
     const auto [is_oversubscribed, is_unmapped, is_recorded, is_unsettled] =
         world.allreduce_max(std::array<std::uint64_t, 4>{
-            share_.oversubscribed ? 1U : 0U, job_.memory_->mapped(next) == nullptr ? 1U : 0U, writes_record ? 1U : 0U,
+            share_.oversubscribed ? 1U : 0U, maps_neighbour() ? 0U : 1U, writes_record ? 1U : 0U,
             job_map.rank == 0 && job_.team_settings_->is_unsettled() ? 1U : 0U});
     if (is_recorded != 0) job_.recorders_ = std::make_unique<framework::RecorderPool>();
     job_map.recorders = job_.recorders_.get();
@@ -413,12 +417,14 @@ void Startup::connect_failure_detectors() {
     barrier();
 }
 
-void Startup::start_progress_thread() {
+// Where peers' memory is not mapped, their accesses may need this rank to poll, whatever the transport declares.
+void Startup::start_progress_thread(bool is_unmapped) {
+    if (job_.progress_thread_) return;
     std::vector<framework::Transport*> watched;
     for (const auto& transport : job_.endpoints_->transports()) {
         // A guest makes no remote accesses. So the thread helps only a network library that it can sleep on.
         if (job_.host_ != nullptr && !transport->component().table().has("prepare_sleep")) continue;
-        if (job_.memory_->needs_service(*transport)) watched.push_back(transport.get());
+        if (is_unmapped || job_.memory_->needs_service(*transport)) watched.push_back(transport.get());
     }
     if (job_.proc_info().size > 1 && !watched.empty())
         job_.progress_thread_ = std::make_unique<ProgressThread>(std::move(watched), *job_.engine_);
@@ -429,12 +435,15 @@ void Startup::start_progress_thread() {
 void Startup::form_world() {
     try {
         connect_failure_detectors();
-        start_progress_thread();
+        // All ranks have the thread or none has. So on one node, they must first agree on whether they are mapped.
+        start_progress_thread(nodes_ > 1 && !maps_neighbour());
         if (TraceFile* trace = job_.trace_file_.get()) {
             const std::array inverse = {~static_cast<std::uint64_t>(trace->start())};
             trace->set_origin(static_cast<std::int64_t>(~job_.world_->allreduce_max(inverse, {.name = "start-up"})[0]));
         }
-        settle_team_settings(complete_job_map());
+        const bool is_unsettled = complete_job_map();
+        start_progress_thread(!job_.job_map_.nodes_are_mapped);
+        settle_team_settings(is_unsettled);
         job_.world_->choose_components();
     } catch (const SettingError&) {
         throw;  // every rank throws the same error, so no rank is left waiting

@@ -40,7 +40,8 @@ private:
     void start_scheduler();
     void open_world();
     void connect_failure_detectors();
-    void start_progress_thread();
+    void start_progress_thread(bool is_unmapped);
+    [[nodiscard]] bool maps_neighbour() const;
     bool complete_job_map();
     void settle_team_settings(bool is_unsettled);
     void form_world();

@@ -45,6 +45,16 @@ int show_libraries(const Arguments& /*arguments*/) {
     return 0;
 }
 
+int show_threads(const Arguments& /*arguments*/) {
+    const Runtime runtime;
+    for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+        std::string name;
+        std::ifstream(thread.path() / "comm") >> name;
+        say(name);
+    }
+    return 0;
+}
+
 /// Makes userfaultfd fail with EPERM, as a container's seccomp filter does.
 void forbid_userfaultfd() {
     std::array<sock_filter, 4> steps = {{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
@@ -207,6 +217,7 @@ Scenarios network_scenarios() {
             {"all-pairs", all_pairs},
             {"late-for-broadcast", late_for_broadcast},
             {"show-libraries", show_libraries},
+            {"show-threads", show_threads},
             {"reuse-a-buffer", reuse_a_buffer},
             {"forward-an-array", forward_an_array},
             {"unmap-a-sent-buffer", unmap_a_sent_buffer},

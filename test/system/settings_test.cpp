@@ -136,6 +136,12 @@ TEST_F(JobSettings, AComponentThatOneRankLacksIsUsedByNone) {
                 testing::UnorderedElementsAre("central", "central", "central", "shm", "shm", "shm"));
 }
 
+TEST_F(JobSettings, OnOneNodeOnlyATransportThatMapsNoPeerGetsAProgressThread) {
+    environment["TENON_MCA_mca_component_path"] = built::modules;
+    EXPECT_THAT(scenario(2, {"show-threads"}, {"--mca", "transport", "tardy"}), prints(says("tenon-progress")));
+    EXPECT_THAT(scenario(2, {"show-threads"}), prints(Not(says("tenon-progress"))));
+}
+
 TEST_F(JobSettings, ExplainListsEachCandidateAndWhatBecameOfEachSetting) {
     environment["TENON_MCA_barrier"] = "dissemination";
     const Result result = scenario(3, {"show"},
