@@ -49,7 +49,11 @@ int show_threads(const Arguments& /*arguments*/) {
     const Runtime runtime;
     for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
         std::string name;
-        std::ifstream(thread.path() / "comm") >> name;
+        // A thread has the program's name until it first runs.
+        for (int tries = 1000; tries > 0; --tries, std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+            std::ifstream(thread.path() / "comm") >> name;
+            if (name.starts_with("tenon") || thread.path().filename() == std::to_string(::getpid())) break;
+        }
         say(name);
     }
     return 0;
