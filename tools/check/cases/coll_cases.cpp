@@ -65,6 +65,8 @@ std::string match_the_reference(InJob& job) {
         std::iota(roots.begin(), roots.end(), team.size() - static_cast<int>(roots.size()));
         std::ranges::copy(cases_for_roots(team.size(), roots, std::array<std::size_t, 2>{2, 1500}),
                           std::back_inserter(cases));
+        if (job.scope.depth != Depth::quick && !is_asynchronous)
+            std::ranges::copy(coverage.ladder(300 * kibibyte, 4, 8 * mebibyte), std::back_inserter(cases));
         return coverage.served(std::move(cases));
     };
     job.require_use();
@@ -98,10 +100,10 @@ std::string serve_built_in_types(InJob& job) {
     CollCases cases = coverage.served(cases_for_common_types(coverage.ranks));
     if (job.scope.depth == Depth::quick) return run_in_stages(job, cases);
     const auto ranks = static_cast<std::size_t>(coverage.ranks);
-    const std::size_t large = job.scope.by_depth(0U, 600U, 9000U) * kibibyte / ranks + 5;
+    const std::size_t large = job.scope.by_depth(0U, 2100U, 18'000U) * kibibyte / ranks + 5;
     std::ranges::copy(coverage.all_types({1, 24, 4099, large}), std::back_inserter(cases));
     std::ranges::copy(coverage.served(cases_for_types(coverage.ranks, std::array<Operation, 1>{TENON_COLL_ALLREDUCE},
-                                                      std::array{large * 8})),
+                                                      std::array{large * 4})),
                       std::back_inserter(cases));
     job.scope.not_covered("most types and reductions in the largest blocks");
     std::ranges::stable_sort(cases, {}, &CollCase::block_size);
@@ -127,26 +129,30 @@ void fit_into_memory(const InJob& job, CollCases& cases) {
     });
 }
 
-/// Blocks at or just above each power of two from 2 MiB to 64 MiB. A larger team gets fewer, to keep the time down.
+/// Blocks at and just above each power of two from 2 MiB to 64 MiB. To keep the time down, a team of more than two
+/// ranks gets every other power, and no buffer that is much larger than one such block.
 CollCases large_blocks(const CollCoverage& coverage) {
+    using detail::Reduction;
     const bool is_thorough = coverage.scope.depth == Depth::thorough;
-    const bool is_pair = coverage.ranks == 2;
+    const bool is_dense = is_thorough || coverage.ranks == 2;
+    const std::array exact_types = {&CollType::of<float>(Reduction::sum), &CollType::of<std::int32_t>(Reduction::sum),
+                                    &CollType::of<double>(Reduction::max), &CollType::of<std::int64_t>(Reduction::sum),
+                                    &CollType::of<double>(Reduction::sum)};
     CollCases cases;
     for (std::size_t size = 2 * mebibyte, turn = 0; size <= 64 * mebibyte; size *= 2, ++turn) {
         for (const Operation operation : coverage.operations()) {
-            const bool is_last = size == 64 * mebibyte;
-            const std::size_t buffer = size * coverage.blocks_in(operation);
-            if (!is_thorough && !is_pair &&
-                (turn % 2 == 0 || buffer > 16 * mebibyte * (coverage.blocks_in(operation) == 1 ? 1 : 2)))
-                continue;
-            const CollType& type = (turn + operation) % 2 == 0 ? CollType::usual() : CollType::bytes();
+            if (!is_dense && (turn % 2 == 0 || size * coverage.blocks_in(operation) > 96 * mebibyte)) continue;
+            const CollType& odd =
+                (turn / (is_dense ? 1 : 2) + operation) % 2 == 0 ? CollType::usual() : CollType::bytes();
+            const CollType& exact = *exact_types.at((turn + operation) % exact_types.size());
             if (is_thorough) cases.emplace_back(operation, coverage.ranks, size - 1, turn, CollType::bytes());
-            if (is_thorough || (is_pair && !is_last && (size <= 4 * mebibyte || (turn + operation) % 2 == 0)))
-                cases.emplace_back(operation, coverage.ranks, size / 8, turn,
-                                   CollType::of<double>(detail::Reduction::sum));
-            if (is_thorough || !is_pair || is_last || size <= 4 * mebibyte || (turn + operation) % 2 == 1)
-                cases.emplace_back(operation, coverage.ranks, size / type.size() + 1, turn, type);
+            if (is_dense) cases.emplace_back(operation, coverage.ranks, size / exact.size(), turn, exact);
+            cases.emplace_back(operation, coverage.ranks, size / odd.size() + 1, turn, odd);
         }
+    }
+    for (const CollType* type : exact_types) {
+        if (is_dense)
+            cases.emplace_back(TENON_COLL_ALLREDUCE, coverage.ranks, 40 * mebibyte / type->size() + 3, 0, *type);
     }
     cases = coverage.served(std::move(cases));
     rotate_layouts(cases);
@@ -180,7 +186,7 @@ std::string serve_every_size(InJob& job) {
     if (scope.depth == Depth::quick) {
         scope.not_covered("most sizes, and all blocks above a few MiB");
     } else if (scope.depth == Depth::usual) {
-        scope.not_covered(ranks == 2 ? "blocks above 64 MiB" : "blocks above 8 MiB on more than 2 ranks");
+        scope.not_covered(ranks == 2 ? "blocks above 64 MiB" : "buffers above 96 MiB on more than 2 ranks");
     }
     return run_in_stages(job, cases);
 }
@@ -211,6 +217,7 @@ std::string serve_many_calls(InJob& job) {
 std::string interleave_teams(InJob& job) {
     const std::vector<Team> teams = reordered_teams(job, 3);
     const std::size_t calls = job.scope.by_depth(20U, 400U, 4000U);
+    std::string fault;
     std::deque<CollCases> lists;
     std::deque<CollRun> runs;
     for (const Team& team : teams) {
@@ -219,6 +226,8 @@ std::string interleave_teams(InJob& job) {
         if (cases.empty()) throw Skipped(serves_no_such_call);
         // The teams make like calls at the same time, but with other data.
         cases.erase(cases.begin(), cases.begin() + std::ssize(runs));
+        // The last team has made more calls than the others.
+        if (&team == &teams.back()) fault = check_coll(team, std::span(cases).first(5), false);
         runs.emplace_back(team, cases, false);
     }
     for (std::size_t index = 0; index < calls; ++index) {
@@ -227,7 +236,6 @@ std::string interleave_teams(InJob& job) {
         for (std::size_t turn = 0; turn < runs.size(); ++turn) runs[(first + turn) % runs.size()].start(index);
         for (CollRun& run : runs) run.finish(index);
     }
-    std::string fault;
     for (CollRun& run : runs) {
         const std::string own = conclude(job, run);
         if (fault.empty() && !own.empty()) fault = "with several teams at once, " + own;

@@ -77,6 +77,31 @@ CollCases with_each_root(const CollCoverage& coverage) {
     return coverage.served(cases_for_roots(ranks, roots, counts));
 }
 
+/// Calls of one operation, with one root and one size.
+CollCases repeated(const CollCoverage& coverage, Operation operation, std::size_t calls, std::size_t size,
+                   const CollType& type = CollType::of<std::int64_t>(detail::Reduction::sum)) {
+    const std::size_t count = (std::max(size, coverage.least_size(operation)) + type.size() - 1) / type.size();
+    CollCases cases;
+    while (cases.size() < calls) cases.emplace_back(operation, coverage.ranks, count, cases.size(), type).set_root(0);
+    return coverage.served(std::move(cases));
+}
+
+/// One rank is late for the first of three like calls, so the others reuse whatever they think is free.
+void simulate_late_ranks(SimulatedCalls& calls, const SimulatedTeam& team) {
+    constexpr std::size_t like_calls = 3;
+    const CollCoverage coverage = calls.coverage(team);
+    CollCases cases;
+    for (const std::size_t size :
+         team.size() <= 5 ? std::vector<std::size_t>{8, 600, 20'000} : std::vector<std::size_t>{8}) {
+        for (const Operation operation : coverage.operations(size))
+            std::ranges::copy(repeated(coverage, operation, like_calls, size), std::back_inserter(cases));
+    }
+    for (int late = team.size() - 1; late >= 0; late -= team.size() <= 9    ? 1
+                                                        : team.size() <= 20 ? team.size() - 1
+                                                                            : team.size())
+        calls.in_a_row(team, cases, {.late_rank = late, .late_interval = like_calls});
+}
+
 void simulate_collectives(Standalone& standalone) {
     const bool is_quick = standalone.scope.depth == Depth::quick;
     SimulatedCalls calls(standalone);
@@ -89,11 +114,12 @@ void simulate_collectives(Standalone& standalone) {
             std::erase_if(cases, [&](const CollCase& one) {
                 return one.count() != 1 && (!has_two_counts || one.count() != ranks + 1);
             });
-        calls.in_a_row(team, cases);
+        calls.in_a_row(team, cases, {.straggler_interval = 8});
+        if (!is_quick && ranks <= 65) simulate_late_ranks(calls, team);
         if (ranks <= standalone.scope.by_depth(5U, 130U, 130U)) calls.in_a_row(team, with_each_root(coverage));
-        if (!is_quick && ranks <= 33)
+        if (!is_quick && ranks <= 65)
             calls.one_by_one(
-                team, coverage.ladder(4 * kibibyte, 4, standalone.scope.by_depth(0U, 1U, 16U) * mebibyte / ranks));
+                team, coverage.ladder(4 * kibibyte, 4, standalone.scope.by_depth(0U, 2U, 16U) * mebibyte / ranks));
     });
     calls.conclude();
 }
@@ -130,7 +156,8 @@ void simulate_sizes(Standalone& standalone) {
               {.ranks = 6, .nodes = 2},
               {.ranks = 7},
               {.ranks = 8, .nodes = 4},
-              {.ranks = 13, .nodes = 3}},
+              {.ranks = 13, .nodes = 3},
+              {.ranks = 16}},
              1, [&](const SimulatedTeam& team, const CollCoverage& coverage) {
                  const auto ranks = static_cast<std::size_t>(team.size());
                  const std::size_t dense = scope.by_depth(kibibyte, mebibyte, 32 * mebibyte) / ranks;
@@ -157,15 +184,6 @@ void simulate_similar_calls(Standalone& standalone) {
                  calls.in_a_row(team, coverage.similar(scope.by_depth(30U, 700U, 7000U), 150 * kibibyte, is_exclusive),
                                 {.straggler_interval = 10});
              });
-}
-
-/// Calls of one operation, with one root and one size.
-CollCases repeated(const CollCoverage& coverage, Operation operation, std::size_t calls, std::size_t size) {
-    const CollType& type = CollType::of<std::int64_t>(detail::Reduction::sum);
-    const std::size_t count = (std::max(size, coverage.least_size(operation)) + type.size() - 1) / type.size();
-    CollCases cases;
-    while (cases.size() < calls) cases.emplace_back(operation, coverage.ranks, count, cases.size(), type).set_root(0);
-    return coverage.served(std::move(cases));
 }
 
 void simulate_many_calls(Standalone& standalone) {
@@ -207,13 +225,13 @@ void simulate_protected_inputs(Standalone& standalone) {
              });
 }
 
-/// Each operation at a small size, a middle one and, unless the depth is quick, a large one.
-CollCases at_three_sizes(const CollCoverage& coverage) {
+/// Each operation at a small size and, unless the depth is quick, at a middle one and a large one.
+CollCases at_three_sizes(const CollCoverage& coverage, const CollType& type = CollType::usual()) {
     CollCases cases;
     for (const std::size_t size : {8UL, 1000UL, 150 * kibibyte}) {
-        if (size > kibibyte && coverage.scope.depth == Depth::quick) break;
+        if (size > 8 && coverage.scope.depth == Depth::quick) break;
         for (const Operation operation : coverage.operations(mebibyte + 1))
-            std::ranges::copy(repeated(coverage, operation, 1, size), std::back_inserter(cases));
+            std::ranges::copy(repeated(coverage, operation, 1, size, type), std::back_inserter(cases));
     }
     rotate_layouts(cases);
     return cases;
@@ -223,18 +241,24 @@ void simulate_odd_signatures(Standalone& standalone) {
     SimulatedCalls calls(standalone);
     calls.on({{.ranks = 3}, {.ranks = 2}, {.ranks = 3, .is_guest = true}, {.ranks = 4, .nodes = 2}}, 1,
              [&](const SimulatedTeam& team, const CollCoverage& coverage) {
-                 const CollCases cases = at_three_sizes(coverage);
+                 const CollCases cases = at_three_sizes(coverage, CollType::of<float>(detail::Reduction::sum));
                  calls.note(cases);
                  for (const CollCase& one : cases) {
                      for (const int odd : {0, team.size() - 1}) {
                          team.trying(fmt::format("{}, with another signature on rank {}", one.describe(), odd));
                          Simulator simulator = team.simulator(one.memory_size());
                          CollSimulation simulation(simulator, one.memory_size());
+                         if (odd != 0) simulation.run({&one, 1}, {});
                          try {
                              simulation.run({&one, 1}, {.odd_rank = odd});
                          } catch (const WrongResult&) {
                              throw;
+                         } catch (const UsageError&) {
+                             simulator.cancel();  // the component has reported the disagreement itself
                          } catch (const Error&) {
+                             for (int rank = 0; rank < team.size(); ++rank) {
+                                 if (simulator.rank_at(rank).has_returned_error) throw;
+                             }
                              simulator.cancel();  // ranks are left behind, as they should be
                          }
                      }
@@ -265,9 +289,7 @@ void simulate_failing_services(Standalone& standalone) {
     SimulatedCalls calls(standalone);
     calls.on({{.ranks = 2}, {.ranks = 5, .nodes = 2}, {.ranks = 3}}, 1,
              [&](const SimulatedTeam& team, const CollCoverage& coverage) {
-                 CollCases cases = at_three_sizes(coverage);
-                 if (team.size() > 3 || standalone.scope.depth == Depth::quick)
-                     cases.resize(std::min(cases.size(), coverage.operations().size()), CollCase(0, 1, 0, 0));
+                 const CollCases cases = at_three_sizes(coverage);
                  calls.note(cases);
                  for (const CollCase& one : cases) {
                      // The buffers outlive the call, until it is cancelled.
