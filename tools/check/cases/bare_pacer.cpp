@@ -64,7 +64,7 @@ void BarePacer::add(const Tensor& tensor) {
     pass(left_[id], tensor.name.empty() ? "layer." + std::to_string(++names_in_use_) : tensor.name);
 }
 
-void BarePacer::pass(tenon_pacer_tensor tensor, std::string name) {
+void BarePacer::pass(tenon_pacer_tensor tensor, const std::string& name) {
     tensor.name = name.c_str();
     const tenon_pacer_tensor* passed = &tensor;
     if (!tensor_page.empty()) {

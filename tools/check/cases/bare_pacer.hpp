@@ -62,7 +62,7 @@ private:
     using Table = tenon_pacer_table;
 
     tenon_status create(const Table& table, const tenon_host* host, void** pacer);
-    void pass(tenon_pacer_tensor tensor, std::string name);
+    void pass(tenon_pacer_tensor tensor, const std::string& name);
     std::uint64_t check_chunk();
     template <class Call>
     void make(const Call& call);

@@ -5,8 +5,6 @@
 
 #include <malloc.h>
 
-#include <climits>
-
 namespace tenon::check::bare {
 namespace {
 
@@ -179,19 +177,28 @@ void never_wait(Standalone& standalone) {
     for (int step = 0; step < standalone.scope.by_depth(600, 10'000, 10'000); ++step) feed.step();
 }
 
+/// It is 0 if the allocator does not say.
+long heap_in_use() {
+#if __GLIBC_PREREQ(2, 33)
+    const struct mallinfo2 heap = ::mallinfo2();
+    return static_cast<long>(heap.uordblks + heap.hblkhd);
+#else
+    return 0;
+#endif
+}
+
 void free_the_tensors(Standalone& standalone) {
     if (standalone.component.wraps()) throw Skipped("a wrapper may be meant to keep a record");
     if (standalone.scope.depth == Depth::quick) throw Skipped("it needs more tensors than --quick allows");
-    const auto allocated = [] { return static_cast<long>(::mallinfo2().uordblks + ::mallinfo2().hblkhd); };
-    if (allocated() == 0) throw Skipped("the allocator does not say how much is in use");
+    if (heap_in_use() == 0) throw Skipped("the allocator does not say how much is in use");
     constexpr long each = 50;
     constexpr long rounds = 12'000;
     // The first quarter of the rounds lets the pacer's pools and tables reach their size.
     const auto expect_no_growth = [&](const char* when, const std::function<void()>& round) {
         for (long count = 0; count < rounds / 3; ++count) round();
-        const long before = allocated();
+        const long before = heap_in_use();
         for (long count = 0; count < rounds; ++count) round();
-        const long growth = (allocated() - before) / (each * rounds);
+        const long growth = (heap_in_use() - before) / (each * rounds);
         expect(growth < 4, "it kept {} bytes for each tensor {}", growth, when);
     };
     const auto fill = [](BarePacer& pacer) {

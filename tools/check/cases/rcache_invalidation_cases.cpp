@@ -27,7 +27,8 @@ void invalidate_each_part(CachePass& pass, bool are_in_use) {
             std::vector<BareCache::Use> uses;
             for (const std::size_t index : {0U, 2U, 1U}) {
                 const Memory buffer = pages.all().subspan(start + index * stride, size);
-                are_in_use ? void(uses.push_back(cache.acquire(buffer))) : void(cache.use(buffer));
+                const BareCache::Use use = cache.acquire(buffer);
+                are_in_use ? uses.push_back(use) : cache.release(use);
             }
             cache.invalidate(range);
             for (int round = 0; round < 2; ++round) {

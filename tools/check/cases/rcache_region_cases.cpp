@@ -132,6 +132,8 @@ Memory random_part(Memory all, std::mt19937& random) {
 void use_at_random(CachePass& pass, int threads, std::size_t count, FakeNic::Options options = {},
                    bool is_slow = false) {
     const Pages pages(count);
+    const Pages managed_later(300);
+    std::atomic<std::size_t> next_to_manage = 0;
     BareCache cache(pass, pages.all(), [is_slow] {
         if (is_slow) std::this_thread::sleep_for(1us);
     });
@@ -144,6 +146,8 @@ void use_at_random(CachePass& pass, int threads, std::size_t count, FakeNic::Opt
             if (const auto use = cache.try_acquire(random_part(pages.all(), random))) held.add(*use);
             if (random() % (step / 2000 % 2 == 0 ? 8 : 200) == 0) cache.invalidate(random_part(pages.all(), random));
             if (step % 100 == 0) cache.counters();
+            if (const std::size_t page = step % 20 == 0 ? next_to_manage++ : SIZE_MAX; page < 300)
+                cache.manage(managed_later.range(page));
             held.release_beyond(random() % (step / 500 % 2 == 0 ? 6 : 60), cache, random);
         }
         held.release_beyond(0, cache, random);

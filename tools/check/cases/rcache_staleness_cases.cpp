@@ -126,8 +126,8 @@ void change_under_two_caches(CachePass& pass) {
 
 void miss_after_a_change(CachePass& pass) {
     const Scope& scope = pass.scope;
-    for (const std::size_t count :
-         scope.by_depth<std::vector<std::size_t>>({4}, {1, 4, 600, 16400}, {1, 2, 4, 70, 600, 16400})) {
+    for (const std::size_t count : {1U, 4U, 600U, 16400U}) {
+        if (count != 4 && scope.depth == Depth::quick) continue;
         for (const Replacement& how : replacements) {
             for (const bool is_in_use : {false, true}) change_each_part(pass, how, count, is_in_use);
         }

@@ -46,8 +46,8 @@ void find_every_depth(Standalone& standalone) {
 }
 
 void find_any_task(Standalone& standalone) {
-    for (const int workers :
-         standalone.scope.by_depth<std::vector<int>>({1, 4}, {1, 2, 3, 4, 9}, {1, 2, 3, 4, 9, 18})) {
+    for (const int workers : {1, 2, 3, 4, 9, 18}) {
+        if (workers > standalone.scope.by_depth(3, 9, 18)) break;
         BarePool pool(standalone, {workers});
         BusyThreads busy(pool);
         for (const std::size_t count : {1U, 2U, 3U, 70U}) {
@@ -123,7 +123,8 @@ void submit_again_and_again(Standalone& standalone) {
                 };
                 pool.submit(task);
             }
-            pool.finish();
+            tasks == 2 ? pool.finish() : pool.await();
+            const BusyThreads all_still_work(pool);
         }
     }
     scope.not_covered("2^32 tasks through one pool");
