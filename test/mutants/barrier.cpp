@@ -17,13 +17,14 @@
 namespace tenon::test {
 namespace {
 
-constexpr std::array parameters = {tenon_parameter{.name = "radix",
-                                                   .type = TENON_PARAMETER_INTEGER,
-                                                   .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
-                                                   .default_value = "3",
-                                                   .minimum = "1",
-                                                   .maximum = "32",
-                                                   .help = "Children of each rank in the tree."}};
+const std::array parameters = {
+    tenon_parameter{.name = "radix",
+                    .type = TENON_PARAMETER_INTEGER,
+                    .flags = has_bug("radix_not_uniform") ? 0 : std::uint32_t{TENON_PARAMETER_UNIFORM},
+                    .default_value = "3",
+                    .minimum = "1",
+                    .maximum = "32",
+                    .help = "Children of each rank in the tree."}};
 
 int radix_of(mca::Host host) { return static_cast<int>(host.parameter("radix").integer); }
 

@@ -20,10 +20,10 @@ namespace {
 using Bytes = std::span<std::byte>;
 using ConstBytes = std::span<const std::byte>;
 
-constexpr std::array parameters = {
+const std::array parameters = {
     tenon_parameter{.name = "radix",
                     .type = TENON_PARAMETER_INTEGER,
-                    .flags = TENON_PARAMETER_UNIFORM | TENON_PARAMETER_TUNABLE,
+                    .flags = has_bug("radix_not_uniform") ? 0 : std::uint32_t{TENON_PARAMETER_UNIFORM},
                     .default_value = "2",
                     .minimum = "1",
                     .maximum = "16",

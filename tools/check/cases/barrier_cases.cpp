@@ -1,7 +1,8 @@
 // The cases of barrier components.
 #include "base/runtime/job.hpp"
-#include "tools/check/cases/simulated_teams.hpp"
 #include "tools/check/cases/team_cases.hpp"
+#include "tools/check/cases/team_offers.hpp"
+#include "tools/check/cases/team_robustness.hpp"
 #include "tools/check/job_checks.hpp"
 
 #include <fmt/core.h>
@@ -50,6 +51,14 @@ void simulate_many_barriers(Standalone& standalone) {
         Simulator simulator = team.simulator(0, {.jitter = unruly_model.jitter});
         check_barrier(simulator, stragglers);
         standalone.scope.not_covered(fmt::format("barriers with numbers above {}", stragglers.size()));
+    });
+}
+
+void simulate_unequal_barriers(Standalone& standalone) {
+    with_unequal_parameters(standalone, [&](const SimulatedTeam& team) {
+        team.trying("barriers");
+        Simulator simulator = team.simulator();
+        check_barrier(simulator, stragglers_among(team.size(), standalone.scope));
     });
 }
 
@@ -152,6 +161,7 @@ Cases barrier_cases() {
     return {{"simulated", barrier_clause, simulate_barriers},
             {"simulated_many_in_a_row", number_clause, simulate_many_barriers},
             {"equal_offers", offer_clause, compare_offers},
+            {"unequal_parameters", uniform_clause, simulate_unequal_barriers, {}, false},
             {"passes_errors_on", error_clause, simulate_failing_signals, {}, false},
             {"leaks_nothing", leak_clause, simulate_passing_barriers},
             {"holds_all_ranks", barrier_clause, hold_all_ranks, {"wait"}},

@@ -129,58 +129,14 @@ void fit_into_memory(const InJob& job, CollCases& cases) {
     });
 }
 
-/// Blocks at and just above each power of two from 2 MiB to 64 MiB. To keep the time down, a team of more than two
-/// ranks gets every other power, and no buffer that is much larger than one such block.
-CollCases large_blocks(const CollCoverage& coverage) {
-    using detail::Reduction;
-    const bool is_thorough = coverage.scope.depth == Depth::thorough;
-    const bool is_dense = is_thorough || coverage.ranks == 2;
-    const std::array exact_types = {&CollType::of<float>(Reduction::sum), &CollType::of<std::int32_t>(Reduction::sum),
-                                    &CollType::of<double>(Reduction::max), &CollType::of<std::int64_t>(Reduction::sum),
-                                    &CollType::of<double>(Reduction::sum)};
-    CollCases cases;
-    for (std::size_t size = 2 * mebibyte, turn = 0; size <= 64 * mebibyte; size *= 2, ++turn) {
-        for (const Operation operation : coverage.operations()) {
-            if (!is_dense && (turn % 2 == 0 || size * coverage.blocks_in(operation) > 96 * mebibyte)) continue;
-            const CollType& odd =
-                (turn / (is_dense ? 1 : 2) + operation) % 2 == 0 ? CollType::usual() : CollType::bytes();
-            const CollType& exact = *exact_types.at((turn + operation) % exact_types.size());
-            if (is_thorough) cases.emplace_back(operation, coverage.ranks, size - 1, turn, CollType::bytes());
-            if (is_dense) cases.emplace_back(operation, coverage.ranks, size / exact.size(), turn, exact);
-            cases.emplace_back(operation, coverage.ranks, size / odd.size() + 1, turn, odd);
-        }
-    }
-    for (const CollType* type : exact_types) {
-        if (is_dense)
-            cases.emplace_back(TENON_COLL_ALLREDUCE, coverage.ranks, 40 * mebibyte / type->size() + 3, 0, *type);
-    }
-    cases = coverage.served(std::move(cases));
-    rotate_layouts(cases);
-    return cases;
-}
-
-/// Buffers past 2 GiB and past 4 GiB, which a 32-bit size cannot describe.
-CollCases huge_buffers(const CollCoverage& coverage) {
-    CollCases cases;
-    for (const std::size_t size : {2048 * mebibyte, 4096 * mebibyte}) {
-        for (const Operation operation : coverage.operations()) {
-            cases
-                .emplace_back(operation, coverage.ranks, size / coverage.blocks_in(operation) + 4099, 0,
-                              CollType::bytes())
-                .layout() = {CollCase::Ranks::all, CollCase::Ranks::none, CollCase::Ranks::all};
-        }
-    }
-    return coverage.served(std::move(cases));
-}
-
 std::string serve_every_size(InJob& job) {
     const CollCoverage coverage = coverage_in(job);
     const Scope& scope = job.scope;
     const auto ranks = static_cast<std::size_t>(coverage.ranks);
     CollCases cases = coverage.around_edges(scope.by_depth(64UL, 2 * mebibyte, 8 * mebibyte) / ranks,
                                             scope.by_depth(1U, 32U, 512U) * mebibyte / ranks);
-    if (scope.depth != Depth::quick) std::ranges::copy(large_blocks(coverage), std::back_inserter(cases));
-    if (scope.depth == Depth::thorough) std::ranges::copy(huge_buffers(coverage), std::back_inserter(cases));
+    if (scope.depth != Depth::quick) std::ranges::copy(coverage.large_blocks(), std::back_inserter(cases));
+    if (scope.depth == Depth::thorough) std::ranges::copy(coverage.huge_buffers(), std::back_inserter(cases));
     if (scope.depth != Depth::quick) fit_into_memory(job, cases);
     std::ranges::stable_sort(cases, {}, &CollCase::block_size);
     if (scope.depth == Depth::quick) {
@@ -306,6 +262,7 @@ std::string refuse_miscounts(InJob& job) {
 
 Cases coll_cases() {
     Cases cases = simulated_coll_cases();
+    std::ranges::copy(coll_robustness_cases(), std::back_inserter(cases));
     cases.insert(cases.end(), {{"blocking_calls", coll_clause, match_the_reference<false>, {"wait", "priority_for"}},
                                {"queued_calls", coll_clause, match_the_reference<true>},
                                {"every_route", coll_clause, match_on_every_route, {"priority_for"}},

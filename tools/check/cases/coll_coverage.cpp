@@ -92,6 +92,51 @@ CollCases CollCoverage::ladder(std::size_t least, std::size_t step, std::size_t 
     return served(std::move(cases));
 }
 
+CollCases CollCoverage::large_blocks() const {
+    using detail::Reduction;
+    const bool is_thorough = scope.depth == Depth::thorough;
+    const bool is_dense = is_thorough || ranks == 2;
+    const std::array exact_types = {&CollType::of<float>(Reduction::sum), &CollType::of<std::int32_t>(Reduction::sum),
+                                    &CollType::of<double>(Reduction::max), &CollType::of<std::int64_t>(Reduction::sum),
+                                    &CollType::of<double>(Reduction::sum)};
+    CollCases cases;
+    for (std::size_t size = 2 * mebibyte, turn = 0; size <= 64 * mebibyte; size *= 2, ++turn) {
+        for (const Operation operation : operations()) {
+            if (!is_dense && (turn % 2 == 0 || size * blocks_in(operation) > 96 * mebibyte)) continue;
+            const CollType& odd =
+                (turn / (is_dense ? 1 : 2) + operation) % 2 == 0 ? CollType::usual() : CollType::bytes();
+            const CollType& exact = *exact_types.at((turn + operation) % exact_types.size());
+            if (is_thorough) cases.emplace_back(operation, ranks, size - 1, turn, CollType::bytes());
+            if (is_dense) cases.emplace_back(operation, ranks, size / exact.size(), turn, exact);
+            cases.emplace_back(operation, ranks, size / odd.size() + 1, turn, odd);
+        }
+    }
+    for (const CollType* type : exact_types) {
+        if (is_dense) cases.emplace_back(TENON_COLL_ALLREDUCE, ranks, 40 * mebibyte / type->size() + 3, 0, *type);
+    }
+    cases = served(std::move(cases));
+    rotate_layouts(cases);
+    return cases;
+}
+
+CollCases CollCoverage::huge_buffers() const {
+    CollCases cases;
+    for (const std::size_t size : {2048 * mebibyte, 4096 * mebibyte}) {
+        for (const Operation operation : operations()) {
+            cases.emplace_back(operation, ranks, size / blocks_in(operation) + 4099, 0, CollType::bytes()).layout() = {
+                CollCase::Ranks::all, CollCase::Ranks::none, CollCase::Ranks::all};
+        }
+    }
+    return served(std::move(cases));
+}
+
+CollCases CollCoverage::repeated(Operation operation, std::size_t calls, std::size_t size, const CollType& type) const {
+    const std::size_t count = (std::max(size, least_size(operation)) + type.size() - 1) / type.size();
+    CollCases cases;
+    while (cases.size() < calls) cases.emplace_back(operation, ranks, count, cases.size(), type).set_root(0);
+    return served(std::move(cases));
+}
+
 CollCases CollCoverage::all_types(const std::vector<std::size_t>& sizes) const {
     CollCases cases = served(cases_for_types(ranks, operations(), sizes));
     for (const Operation operation : scope.depth == Depth::quick

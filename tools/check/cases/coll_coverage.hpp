@@ -34,6 +34,17 @@ struct CollCoverage {
     /// One odd block for each factor of `step` from `least` bytes up, for as long as a buffer has at most `most` bytes.
     [[nodiscard]] CollCases ladder(std::size_t least, std::size_t step, std::size_t most) const;
 
+    /// Blocks at and just above each power of two from 2 MiB to 64 MiB. To keep the time down, a team of more than two
+    /// ranks gets every other power, and no buffer that is much larger than one such block.
+    [[nodiscard]] CollCases large_blocks() const;
+
+    /// Buffers past 2 GiB and past 4 GiB, which a 32-bit size cannot describe.
+    [[nodiscard]] CollCases huge_buffers() const;
+
+    /// Calls of one operation, with one root and one size.
+    [[nodiscard]] CollCases repeated(framework::Operation operation, std::size_t calls, std::size_t size,
+                                     const CollType& type = CollType::of<std::int64_t>(detail::Reduction::sum)) const;
+
     /// All types and reductions at each of `sizes`, and at the smallest size that it serves if that is above them.
     [[nodiscard]] CollCases all_types(const std::vector<std::size_t>& sizes) const;
 

@@ -1,7 +1,6 @@
 #include "tools/check/cases/coll_simulations.hpp"
 
-#include "tools/check/cases/coll_coverage.hpp"
-#include "tools/check/cases/simulated_teams.hpp"
+#include "tools/check/cases/simulated_calls.hpp"
 
 #include <fmt/core.h>
 
@@ -11,58 +10,6 @@ namespace tenon::check {
 namespace {
 
 using framework::Operation;
-
-/// Runs calls in simulated teams, and skips the case if the component has served none of them.
-class SimulatedCalls {
-public:
-    explicit SimulatedCalls(Standalone& standalone) : standalone_(standalone) {}
-
-    [[nodiscard]] CollCoverage coverage(const SimulatedTeam& team) const {
-        return {standalone_.scope, standalone_.component.name(), team.plan, team.size()};
-    }
-
-    /// Each call begins when all ranks have ended the one before, so a crash or a hang names it.
-    void one_by_one(const SimulatedTeam& team, const CollCases& cases, const CollSimulation::Options& options = {}) {
-        if (!note(cases)) return;
-        Simulator simulator = team.simulator(memory_for(cases));
-        CollSimulation simulation(simulator, memory_for(cases));
-        for (const CollCase& one : cases) {
-            team.trying(one.describe());
-            simulation.run({&one, 1}, options);
-        }
-    }
-
-    /// Each rank goes at its own pace.
-    void in_a_row(const SimulatedTeam& team, const CollCases& cases, const CollSimulation::Options& options = {},
-                  const Model& model = unruly_model) {
-        if (!note(cases)) return;
-        team.trying(fmt::format("{} calls in a row, of which the last is: {}", cases.size(), cases.back().describe()));
-        Simulator simulator = team.simulator(memory_for(cases), model);
-        CollSimulation(simulator, memory_for(cases)).run(cases, options);
-    }
-
-    /// Returns whether there are any.
-    bool note(const CollCases& cases) {
-        has_served_ = has_served_ || !cases.empty();
-        return !cases.empty();
-    }
-
-    /// Runs `check(team, coverage)` on each of the clusters. At quick depth, only the first `quick_count` are tried.
-    template <class Check>
-    void on(std::vector<Cluster> clusters, std::size_t quick_count, Check check) {
-        if (standalone_.scope.depth == Depth::quick) clusters.resize(quick_count);
-        on_clusters(standalone_, clusters, [&](const SimulatedTeam& team) { check(team, coverage(team)); });
-        conclude();
-    }
-
-    void conclude() const {
-        if (!has_served_) throw Skipped(serves_no_such_call);
-    }
-
-private:
-    Standalone& standalone_;
-    bool has_served_ = false;
-};
 
 /// Each root of a small team, and some of a large one.
 CollCases with_each_root(const CollCoverage& coverage) {
@@ -77,15 +24,6 @@ CollCases with_each_root(const CollCoverage& coverage) {
     return coverage.served(cases_for_roots(ranks, roots, counts));
 }
 
-/// Calls of one operation, with one root and one size.
-CollCases repeated(const CollCoverage& coverage, Operation operation, std::size_t calls, std::size_t size,
-                   const CollType& type = CollType::of<std::int64_t>(detail::Reduction::sum)) {
-    const std::size_t count = (std::max(size, coverage.least_size(operation)) + type.size() - 1) / type.size();
-    CollCases cases;
-    while (cases.size() < calls) cases.emplace_back(operation, coverage.ranks, count, cases.size(), type).set_root(0);
-    return coverage.served(std::move(cases));
-}
-
 /// One rank is late for the first of three like calls, so the others reuse whatever they think is free.
 void simulate_late_ranks(SimulatedCalls& calls, const SimulatedTeam& team) {
     constexpr std::size_t like_calls = 3;
@@ -94,7 +32,7 @@ void simulate_late_ranks(SimulatedCalls& calls, const SimulatedTeam& team) {
     for (const std::size_t size :
          team.size() <= 5 ? std::vector<std::size_t>{8, 600, 20'000} : std::vector<std::size_t>{8}) {
         for (const Operation operation : coverage.operations(size))
-            std::ranges::copy(repeated(coverage, operation, like_calls, size), std::back_inserter(cases));
+            std::ranges::copy(coverage.repeated(operation, like_calls, size), std::back_inserter(cases));
     }
     for (int late = team.size() - 1; late >= 0; late -= team.size() <= 9    ? 1
                                                         : team.size() <= 20 ? team.size() - 1
@@ -197,143 +135,18 @@ void simulate_many_calls(Standalone& standalone) {
                  for (const Operation operation : coverage.operations(kibibyte + 1)) {
                      // The others run as far ahead of a late rank as they can, which fills any ring.
                      for (const int late : {0, team.size() - 1})
-                         calls.in_a_row(team, repeated(coverage, operation, scope.by_depth(70U, 1100U, 5000U), 8),
+                         calls.in_a_row(team, coverage.repeated(operation, scope.by_depth(70U, 1100U, 5000U), 8),
                                         {.late_rank = late}, even);
                      if (!is_first) continue;
                      calls.in_a_row(
-                         team, repeated(coverage, operation, longest * 2 / static_cast<std::size_t>(team.size()), 8),
+                         team, coverage.repeated(operation, longest * 2 / static_cast<std::size_t>(team.size()), 8),
                          {.straggler_interval = 16}, even);
-                     calls.in_a_row(team, repeated(coverage, operation, scope.by_depth(20U, 300U, 3000U), 20'000),
+                     calls.in_a_row(team, coverage.repeated(operation, scope.by_depth(20U, 300U, 3000U), 20'000),
                                     {.straggler_interval = 16}, even);
                  }
                  is_first = false;
              });
     scope.not_covered(fmt::format("more than {} calls of one operation in a row", longest));
-}
-
-void simulate_protected_inputs(Standalone& standalone) {
-    SimulatedCalls calls(standalone);
-    calls.on({{.ranks = 3}, {.ranks = 2}, {.ranks = 4, .is_guest = true}, {.ranks = 6, .nodes = 2}}, 1,
-             [&](const SimulatedTeam& team, const CollCoverage& coverage) {
-                 CollCases cases = coverage.around_edges(standalone.scope.by_depth(64U, 4096U, 65'536U), 0);
-                 std::ranges::copy(coverage.ladder(5000, 4, standalone.scope.by_depth(30U, 400U, 8000U) * kibibyte),
-                                   std::back_inserter(cases));
-                 if (standalone.scope.depth != Depth::quick)
-                     std::ranges::copy(coverage.all_types({150}), std::back_inserter(cases));
-                 for (CollCase& one : cases) one.layout().in_place = CollCase::Ranks::none;
-                 calls.one_by_one(team, cases, {.protects_input = true});
-             });
-}
-
-/// Each operation at a small size and, unless the depth is quick, at a middle one and a large one.
-CollCases at_three_sizes(const CollCoverage& coverage, const CollType& type = CollType::usual()) {
-    CollCases cases;
-    for (const std::size_t size : {8UL, 1000UL, 150 * kibibyte}) {
-        if (size > 8 && coverage.scope.depth == Depth::quick) break;
-        for (const Operation operation : coverage.operations(mebibyte + 1))
-            std::ranges::copy(repeated(coverage, operation, 1, size, type), std::back_inserter(cases));
-    }
-    rotate_layouts(cases);
-    return cases;
-}
-
-void simulate_odd_signatures(Standalone& standalone) {
-    SimulatedCalls calls(standalone);
-    calls.on({{.ranks = 3}, {.ranks = 2}, {.ranks = 3, .is_guest = true}, {.ranks = 4, .nodes = 2}}, 1,
-             [&](const SimulatedTeam& team, const CollCoverage& coverage) {
-                 const CollCases cases = at_three_sizes(coverage, CollType::of<float>(detail::Reduction::sum));
-                 calls.note(cases);
-                 for (const CollCase& one : cases) {
-                     for (const int odd : {0, team.size() - 1}) {
-                         team.trying(fmt::format("{}, with another signature on rank {}", one.describe(), odd));
-                         Simulator simulator = team.simulator(one.memory_size());
-                         CollSimulation simulation(simulator, one.memory_size());
-                         if (odd != 0) simulation.run({&one, 1}, {});
-                         try {
-                             simulation.run({&one, 1}, {.odd_rank = odd});
-                         } catch (const WrongResult&) {
-                             throw;
-                         } catch (const UsageError&) {
-                             simulator.cancel();  // the component has reported the disagreement itself
-                         } catch (const Error&) {
-                             for (int rank = 0; rank < team.size(); ++rank) {
-                                 if (simulator.rank_at(rank).has_returned_error) throw;
-                             }
-                             simulator.cancel();  // ranks are left behind, as they should be
-                         }
-                     }
-                 }
-             });
-}
-
-void simulate_miscounts(Standalone& standalone) {
-    SimulatedCalls calls(standalone);
-    calls.on({{.ranks = 3}, {.ranks = 2}, {.ranks = 4, .is_guest = true}, {.ranks = 9, .nodes = 2}}, 1,
-             [&](const SimulatedTeam& team, const CollCoverage& coverage) {
-                 const CollCases cases = coverage.miscounted(true);
-                 calls.note(cases);
-                 for (const CollCase& one : cases) {
-                     team.trying(one.describe());
-                     Simulator simulator = team.simulator(one.memory_size());
-                     CollSimulation simulation(simulator, one.memory_size());
-                     try {
-                         simulation.run({&one, 1}, {});
-                     } catch (const UsageError&) {
-                         simulator.cancel();
-                     }
-                 }
-             });
-}
-
-void simulate_failing_services(Standalone& standalone) {
-    SimulatedCalls calls(standalone);
-    calls.on({{.ranks = 2}, {.ranks = 5, .nodes = 2}, {.ranks = 3}}, 1,
-             [&](const SimulatedTeam& team, const CollCoverage& coverage) {
-                 const CollCases cases = at_three_sizes(coverage);
-                 calls.note(cases);
-                 for (const CollCase& one : cases) {
-                     // The buffers outlive the call, until it is cancelled.
-                     std::optional<CollSimulation> simulation;
-                     require_errors_passed_on(team, one.memory_size(), one.describe(), [&](Simulator& simulator) {
-                         simulation.emplace(simulator, one.memory_size()).run({&one, 1}, {});
-                     });
-                 }
-             });
-}
-
-/// Repeats the same calls in one team. What the component takes for them must come to an end.
-void require_steady_memory(const SimulatedTeam& team, const CollCases& cases) {
-    const std::string what = fmt::format("the same {} calls in one team", cases.size());
-    team.trying(what);
-    Simulator simulator = team.simulator(memory_for(cases));
-    CollSimulation simulation(simulator, memory_for(cases));
-    const auto allocated = [&] {
-        std::size_t total = 0;
-        for (int rank = 0; rank < team.size(); ++rank) total += simulator.rank_at(rank).allocated();
-        return total;
-    };
-    const auto run_all = [&] {
-        for (const CollCase& one : cases) simulation.run({&one, 1}, {});
-    };
-    // A tool may keep a small record of each call.
-    require_no_growth(team.standalone.scope, 256 * cases.size() * static_cast<std::size_t>(team.size()), what, run_all);
-    for (int run = 0; run < 12; ++run) {
-        const std::size_t before = allocated();
-        run_all();
-        if (allocated() == before) return;
-    }
-    throw Error(
-        fmt::format("each run of {} has taken more memory with `allocate`, which lasts until the team ends", what));
-}
-
-void simulate_passing_teams(Standalone& standalone) {
-    SimulatedCalls calls(standalone);
-    calls.on({{.ranks = 3}, {.ranks = 4, .nodes = 2}}, 1, [&](const SimulatedTeam& team, const CollCoverage& coverage) {
-        const CollCases cases = at_three_sizes(coverage);
-        if (!calls.note(cases)) return;
-        require_no_leak(team, memory_for(cases), [&](Simulator& simulator) { check_coll(simulator, cases); });
-        require_steady_memory(team, cases);
-    });
 }
 
 }  // namespace
@@ -345,15 +158,7 @@ Cases simulated_coll_cases() {
             {"simulated_similar_calls", coll_clause, simulate_similar_calls},
             {"simulated_many_in_a_row",
              "coll.h: a faster rank may be any number of calls ahead, and a team makes any number of calls",
-             simulate_many_calls},
-            {"only_reads_its_input",
-             "coll.h, input: it is constant unless the call is in place, and ends with its last block",
-             simulate_protected_inputs},
-            {"compares_signatures", signature_clause, simulate_odd_signatures},
-            {"simulated_miscounts", miscount_clause, simulate_miscounts},
-            {"equal_offers", offer_clause, compare_offers},
-            {"passes_errors_on", error_clause, simulate_failing_services, {}, false},
-            {"leaks_nothing", leak_clause, simulate_passing_teams, {}, false}};
+             simulate_many_calls}};
 }
 
 }  // namespace tenon::check

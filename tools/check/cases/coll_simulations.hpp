@@ -14,7 +14,8 @@ inline constexpr const char* signature_clause =
 inline constexpr const char* miscount_clause =
     "coll.h, offsets: if a pair of ranks disagree on a size in an alltoallv, the call must end in TENON_MISUSE";
 
-/// The cases of coll components that run in the simulator.
+/// The cases of coll components that run in the simulator: those that compare results, and the others.
 Cases simulated_coll_cases();
+Cases coll_robustness_cases();
 
 }  // namespace tenon::check

@@ -2,10 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <malloc.h>
-
-#include <cstring>
-#include <filesystem>
 #include <set>
 
 namespace tenon::check {
@@ -118,47 +114,16 @@ int most_simulated_ranks(const Standalone& standalone, int usual) {
     return standalone.simulated_ranks != 0 ? standalone.simulated_ranks : usual;
 }
 
-/// All that the component answers about a shape, for an offer of `offer_size` bytes.
-std::string answers_of(framework::Component& component, const tenon_team_shape& shape, std::size_t offer_size) {
-    const bool is_barrier = &component.framework() == &framework::barrier_framework();
-    const tenon_host* const host = component.host().table();
-    const auto query =
-        is_barrier ? component.table().as<tenon_barrier_table>().query : component.table().as<tenon_coll_table>().query;
-    constexpr unsigned char unwritten = 0xa5;
-    std::array<tenon_team_offer, 4> room{};
-    const std::span beyond = std::span(reinterpret_cast<unsigned char*>(room.data()), sizeof room).subspan(offer_size);
-    std::ranges::fill(beyond, unwritten);
-    tenon_team_offer& offer = room.front();
-    offer.struct_size = static_cast<std::uint32_t>(offer_size);
-    const bool accepts = query(host, &shape, &offer) == TENON_OK;
-    if (std::ranges::count(beyond, unwritten) != std::ssize(beyond))
-        throw Error(fmt::format("`query` has written beyond an offer whose `struct_size` is {}", offer_size));
-    if (!accepts) return "";
-    std::string text = fmt::format("priority {}, {} flags, {} shared bytes, grouping {}, groups of {}", offer.priority,
-                                   offer.flag_count, offer.shared_size, offer.grouping, offer.largest_group);
-    if (is_barrier || !component.table().has("priority_for")) return text;
-    std::uint64_t hash = 0;
-    for (framework::Operation operation = 0; operation < framework::barrier_operation; ++operation) {
-        for (std::size_t size = 1; size <= std::size_t{1} << 40; size *= 2) {
-            const std::int32_t priority = component.table().as<tenon_coll_table>().priority_for(
-                host, &shape, operation, framework::has_size(operation) ? size : 0);
-            hash = scramble(hash + static_cast<std::uint32_t>(priority));
-        }
-    }
-    return text + fmt::format(", and answers of `priority_for` with the hash {:08x}", hash >> 32);
-}
-
-std::ptrdiff_t entries_in(const char* folder) {
-    std::error_code ignored;
-    return std::distance(std::filesystem::directory_iterator(folder, ignored), {});
-}
-
 }  // namespace
 
 Simulator SimulatedTeam::simulator(std::size_t buffers, const Model& model, std::uint64_t seed) const {
     const auto ranks = static_cast<std::size_t>(size());
-    return {standalone.configuration, cluster, model, ranks + 1000 * seed,
-            buffers * 16 * std::min<std::size_t>(ranks, 8)};
+    return {standalone.configuration,
+            cluster,
+            model,
+            ranks + 1000 * seed,
+            buffers * 16 * std::min<std::size_t>(ranks, 8),
+            of_odd_ranks};
 }
 
 void on_each_cluster(Standalone& standalone, int most_ranks, const TeamCheck& check) {
@@ -183,93 +148,6 @@ void on_clusters(Standalone& standalone, const std::vector<Cluster>& wanted, con
         if (tour.served == 0 && cluster.ranks > 1) tour.visit(cluster);
     }
     if (tour.served == 0) throw Skipped(tour.excuse());
-}
-
-void compare_offers(Standalone& standalone) {
-    const std::vector<Cluster> clusters = {
-        {.ranks = 2}, {.ranks = 3, .is_guest = true}, {.ranks = 5, .nodes = 2}, {.ranks = 17, .nodes = 4}};
-    on_clusters(standalone, clusters, [&](const SimulatedTeam& team) {
-        SimulatedJob job(standalone.configuration, team.cluster);
-        const tenon_team_shape shape = team.cluster.shape();
-        const std::string first = answers_of(standalone.component, shape, sizeof(tenon_team_offer));
-        for (int rank = 0; rank < team.size(); ++rank) {
-            job.switch_to(rank);
-            const std::string own = answers_of(standalone.component, shape, sizeof(tenon_team_offer));
-            if (!own.empty() && own != first)
-                throw Error(fmt::format("rank 0 has offered {}; and then rank {} has offered {}", first, rank, own));
-        }
-        if (!team.cluster.is_guest) answers_of(standalone.component, shape, offsetof(tenon_team_offer, delegates));
-    });
-}
-
-// A cache or a pool that has a bound stops growing, and so does the allocator's own.
-void require_no_growth(const Scope& scope, std::size_t least_bytes, const std::string& what,
-                       const std::function<void()>& work) {
-    using Amounts = std::array<std::ptrdiff_t, 3>;
-    constexpr std::array units = {"bytes of the heap", "file descriptors", "threads"};
-    const auto measure = [] {
-        const struct mallinfo2 heap = ::mallinfo2();
-        return Amounts{static_cast<std::ptrdiff_t>(heap.uordblks + heap.hblkhd), entries_in("/proc/self/fd"),
-                       entries_in("/proc/self/task")};
-    };
-    const Amounts least = {static_cast<std::ptrdiff_t>(least_bytes), 1, 1};
-    work();
-    Amounts before = measure();
-    if (before.front() == 0) scope.not_covered("leaks of memory, because this allocator gives no figures");
-    Amounts growth = {PTRDIFF_MAX, PTRDIFF_MAX, PTRDIFF_MAX};
-    std::size_t growing = 0;
-    for (int run = 0; run < 12; ++run) {
-        work();
-        const Amounts after = measure();
-        growing = growth.size();
-        for (std::size_t kind = growth.size(); kind-- > 0;) {
-            growth.at(kind) = std::min(growth.at(kind), after.at(kind) - before.at(kind));
-            if (growth.at(kind) >= least.at(kind)) growing = kind;
-        }
-        if (growing == growth.size()) return;
-        before = after;
-    }
-    throw Error(
-        fmt::format("each run of {} has left at least {} more {} in use", what, growth.at(growing), units.at(growing)));
-}
-
-void require_no_leak(const SimulatedTeam& team, std::size_t buffers, const std::function<void(Simulator&)>& use) {
-    constexpr int teams = 8;
-    constexpr std::size_t smallest_allocation = 16;
-    const std::string what = fmt::format("{} teams that are created, used and destroyed", teams);
-    team.trying(what);
-    require_no_growth(team.standalone.scope, smallest_allocation * teams * static_cast<std::size_t>(team.size()), what,
-                      [&] {
-                          for (int made = 0; made < teams; ++made) {
-                              Simulator simulator = team.simulator(buffers);
-                              if (made != 0) use(simulator);  // `destroy` may come before any call
-                          }
-                      });
-}
-
-void require_errors_passed_on(const SimulatedTeam& team, std::size_t buffers, const std::string& what,
-                              const std::function<void(Simulator&)>& use) {
-    if (team.standalone.component.host().validates()) throw Skipped("mca_validate uses the services too");
-    for (const int rank : std::set{0, team.size() / 2, team.size() - 1}) {
-        team.trying(fmt::format("{}, with services that fail on rank {}", what, rank));
-        for (const char* service : {"signal", "send", "receive", "test", "combine"}) {
-            for (int number = 1; number <= team.standalone.scope.by_depth(1, 8, 100); ++number) {
-                Simulator simulator = team.simulator(buffers);
-                Simulator::Rank& failing = simulator.rank_at(rank);
-                failing.failure = {service, number};
-                try {
-                    use(simulator);
-                } catch (const Error&) {
-                    if (failing.failure.countdown != 0) throw;
-                }
-                if (failing.failure.countdown != 0) break;
-                if (!failing.has_returned_error)
-                    throw Error(fmt::format("{}: on rank {}, `{}` has returned an error, and the component has not",
-                                            what, rank, service));
-                simulator.cancel();
-            }
-        }
-    }
 }
 
 }  // namespace tenon::check

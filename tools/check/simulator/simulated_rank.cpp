@@ -33,8 +33,10 @@ Rank::Rank(Simulator& simulator, int rank, const tenon_team_shape& shape, std::s
       used_(simulator.plan_.area_size) {
     add_guard();
     const framework::TeamBinding binding{*this, 0, shape, rank};
-    barrier_.emplace(simulator.plan_.barrier, binding);
-    coll_.emplace(simulator.plan_.coll, binding);
+    const framework::TeamPlan& plan =
+        rank % 2 == 1 && simulator.plan_of_odd_ranks_ ? *simulator.plan_of_odd_ranks_ : simulator.plan_;
+    barrier_.emplace(plan.barrier, binding);
+    coll_.emplace(plan.coll, binding);
     std::ranges::copy(memory.subspan(simulator.plan_.coll.instances.front().offset, guard_bytes),
                       std::back_inserter(after_barrier_));
 }

@@ -21,8 +21,12 @@ constexpr double jitters_in_a_stall = 40;
 }  // namespace
 
 Simulator::Simulator(framework::Configuration& configuration, const Cluster& cluster, const Model& model,
-                     std::uint64_t seed, std::size_t memory)
+                     std::uint64_t seed, std::size_t memory, framework::Configuration* of_odd_ranks)
     : job_(configuration, cluster), plan_(cluster.plan(configuration)), network_(model, cluster.nodes, seed) {
+    if (of_odd_ranks != nullptr) {
+        of_odd_ranks->catalog().join(job_);
+        plan_of_odd_ranks_.emplace(cluster.plan(*of_odd_ranks));
+    }
     const std::size_t each = utils::round_up(plan_.area_size + memory + memory_for_components, utils::page_size());
     const std::size_t total = each * static_cast<std::size_t>(cluster.ranks);
     memory_ = utils::Mapping(total, MAP_PRIVATE | MAP_ANONYMOUS);

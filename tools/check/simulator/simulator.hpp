@@ -37,9 +37,9 @@ public:
     };
 
     /// `memory` is the number of bytes that the program allocates on each rank. Throws SettingError if no component can
-    /// run.
+    /// run. With `of_odd_ranks`, every other rank has that configuration, whose plan must be compatible.
     Simulator(framework::Configuration& configuration, const Cluster& cluster, const Model& model, std::uint64_t seed,
-              std::size_t memory = 0);
+              std::size_t memory = 0, framework::Configuration* of_odd_ranks = nullptr);
     Simulator(const Simulator&) = delete;
     Simulator& operator=(const Simulator&) = delete;
     ~Simulator() = default;
@@ -179,6 +179,7 @@ private:
 
     SimulatedJob job_;
     framework::TeamPlan plan_;
+    std::optional<framework::TeamPlan> plan_of_odd_ranks_;
     Network network_;
     utils::Mapping memory_;
     std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
