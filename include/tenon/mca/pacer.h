@@ -20,7 +20,8 @@ typedef struct tenon_pacer_tensor {
     const char* name;
     uint64_t bytes; /* not 0 */
     uint64_t element_size;
-    uint64_t kind; /* tensors of the same kind may share a chunk, unless the kind is 0 */
+    /* Tensors of the same kind have the same `element_size` and may share a chunk, unless the kind is 0. */
+    uint64_t kind;
 } tenon_pacer_tensor;
 
 /* A piece is the next bytes of one tensor: whole elements, and at least one. */
@@ -29,7 +30,8 @@ typedef struct tenon_pacer_piece {
     uint64_t bytes;
 } tenon_pacer_piece;
 
-/* The load is the chunks that `next` has returned and that are not yet complete on this rank. They run in order. */
+/* The load is the chunks that `next` has returned and that are not yet complete on this rank. They run in order.
+ * The host sends an empty tensor without the pacer, and counts it as a chunk of no bytes. */
 typedef struct tenon_pacer_load {
     uint32_t struct_size;
     uint32_t chunks;
@@ -56,7 +58,9 @@ typedef struct tenon_pacer_table {
     /* Required. Returns the next chunk: `*count` pieces, each of a different tensor, that stay valid until the next
      * call. The pacer forgets a tensor once it has returned its last byte. Returns TENON_OK, or TENON_RETRY if
      * nothing should be sent yet. TENON_RETRY is an error while the pacer has tensors and the load is empty. The
-     * host asks again after an `add`, and when a chunk is complete. */
+     * host asks again after an `add`, and when a chunk is complete, but one call may follow several of these events.
+     *
+     * A chunk may have any size. The parameter pacer_chunk_size is the user's wish, which a pacer may ignore. */
     tenon_status (*next)(void* pacer, const tenon_pacer_load* load, const tenon_pacer_piece** pieces, size_t* count);
 } tenon_pacer_table;
 

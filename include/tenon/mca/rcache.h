@@ -29,10 +29,10 @@ typedef struct tenon_registrar {
 /* Counts since the cache was created. The host zeroes the struct and sets `struct_size`; write nothing beyond that. */
 typedef struct tenon_rcache_counters {
     uint32_t struct_size;
-    uint64_t hits;
-    uint64_t misses;
+    uint64_t hits;          /* calls of `acquire` that gave an earlier registration */
+    uint64_t misses;        /* calls of `acquire` that made a registration */
     uint64_t evictions;     /* regions dropped to make room */
-    uint64_t invalidations; /* regions dropped because their memory has changed */
+    uint64_t invalidations; /* regions dropped because their memory has changed, or by `invalidate` */
 } tenon_rcache_counters;
 
 typedef struct tenon_rcache_table {
@@ -49,17 +49,24 @@ typedef struct tenon_rcache_table {
     void (*destroy)(void* cache);
 
     /* Required; any thread, concurrently. Gives a region that covers the range as it is mapped now, and may cover
-     * more. The cache owns it; it stays valid until its `release`. A registration pins pages, so keep it after its
-     * release only if you learn of every change to those pages. The pages of a file or of shared memory can be
-     * replaced through a descriptor, or by another process, with no event in this process. Returns TENON_OK, or the
-     * registrar's status. */
+     * more of what is mapped. Its members are as the registrar left them. The cache owns it; it stays valid until its
+     * `release`. A size of 0 may be refused.
+     *
+     * A registration pins pages, so keep it after its release only if you learn of every change to those pages. The
+     * pages of a file or of shared memory can be replaced through a descriptor, or by another process, with no event
+     * in this process. A cache may leave it to the program to call `invalidate`, but only if the user has set its
+     * parameter `monitor` to `none`.
+     *
+     * Returns TENON_OK, or the registrar's status. After TENON_NO_MEMORY a cache may deregister regions that are not
+     * in use and try again, but it need not. */
     tenon_status (*acquire)(void* cache, void* address, size_t size, tenon_region** region);
 
     /* Required; any thread, concurrently. Ends one use of a region. */
     void (*release)(void* cache, tenon_region* region);
 
     /* Optional; any thread, concurrently. No later `acquire` may return a region made before this
-     * call that overlaps the range. Absent: the cache keeps nothing after its last release. */
+     * call that overlaps the range. One that is in use stays valid until its `release`. Absent: the
+     * cache keeps nothing after its last release. */
     void (*invalidate)(void* cache, void* address, size_t size);
 
     /* Optional; any thread, concurrently. Absent: all counts are 0. */

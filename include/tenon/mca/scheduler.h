@@ -20,7 +20,8 @@ struct tenon_task {
     /* At least 1, and greater than the depth of the task that spawned this one. */
     uint32_t depth;
 
-    /* `place` and `links` are for the scheduler to use in its queues. */
+    /* `place` and `links` are for the scheduler to use in its queues, and it leaves the other members as they are. A
+     * task that is submitted again still has what the scheduler left in these two. */
     uint32_t place;
     tenon_task* links[2];
 
@@ -56,7 +57,7 @@ typedef struct tenon_scheduler_table {
 
     /* Required. Makes a pool of `*workers` workers, and may lower that number. Its threads start on
      * first use. Each calls the host's `bind_worker` first, and `worker_idle` whenever it runs out of
-     * tasks. Returns TENON_OK; on any other status the next candidate is tried. */
+     * tasks. No two are the same worker at once. Returns TENON_OK; on any other status the next candidate is tried. */
     tenon_status (*create)(const tenon_host* host, int32_t* workers, void** pool);
 
     /* Required. Frees an idle pool. Its threads end, or at least call the host no more. */
@@ -75,12 +76,15 @@ typedef struct tenon_scheduler_table {
     tenon_status (*test_idle)(void* pool);
 
     /* Optional. Takes back a task that was submitted, for its waiter to run. Returns TENON_OK if it was still
-     * queued, and otherwise TENON_DECLINED, with no reason needed. Absent: the waiter still runs the task's work.
+     * queued, wherever that was, and the scheduler must not touch it afterwards. Otherwise it returns TENON_DECLINED,
+     * with no reason needed: the task may be running, have run, or have been withdrawn. The host keeps the task alive
+     * during the call, but another thread may be submitting it again. Absent: the waiter still runs the task's work.
      * The task stays queued, and its `run` returns at once when the scheduler calls it. */
     tenon_status (*withdraw)(void* pool, tenon_task* task);
 
-    /* Optional. Returns when the pool's threads have run out of tasks and ended. The next task starts
-     * them again. Absent: they stay until `destroy`. */
+    /* Optional. Returns when the pool's threads have run out of tasks and ended. The next task starts them again. So
+     * does a task that is submitted during the call, unless they run it before they end. Absent: they stay until
+     * `destroy`. */
     void (*stop)(void* pool);
 
     /* Optional. What one worker has done so far. Absent: zeros. */
