@@ -91,7 +91,7 @@ std::string make_atomics(const Window& window, const std::vector<AtomicTrial>& t
         tenon_atomic atomic = trial.atomic;
         if (trial.fetches) atomic.previous = &fetched[1];
         const auto verify = [&] {
-            if (trial.fetches && (fetched[1] & mask_of(atomic.width)) != trial.before)
+            if (trial.fetches && fetched[1] != trial.before)
                 transport.fail(fmt::format("`previous` was {:#x} at the completion", fetched[1]));
             if (fetched[0] != guard.word(0) || fetched[2] != guard.word(0))
                 transport.fail("the bytes around `previous` have changed");
@@ -151,11 +151,17 @@ public:
                                       fetches_ ? "with" : "without"));
         std::ranges::fill(window_.memory.first(16), std::byte{0});
         transport_.barrier_without_polling();
-        end_ = std::chrono::steady_clock::now() + std::chrono::milliseconds(transport_.scope.by_depth(1, 100, 1000));
+        const std::chrono::microseconds duration(transport_.scope.by_depth(1000, 100'000, 1'000'000));
+        end_ = std::chrono::steady_clock::now() + duration;
         std::uint64_t own = 0;
         std::jthread cpu;
         if (transport_.rank == 0) {
-            cpu = std::jthread([&] { own = update_by_cpu(); });
+            // The transport may do its part on this rank's CPU or on an origin's.
+            cpu = std::jthread([&] {
+                own = update_by_cpu(end_ - duration / 2);
+                move_to_other_cpus();
+                own = sum_of(own, update_by_cpu(end_));
+            });
         } else if (std::ranges::any_of(transport_.distances(), [&](int one) { return transport_.rank_at(one) == 0; })) {
             own = update_by_transport();
         }
@@ -164,7 +170,12 @@ public:
         std::uint64_t total = 0;
         for (const std::string& change : transport_.barrier_and_exchange(std::to_string(own)))
             total = sum_of(total, std::stoull(change));
-        if (transport_.rank != 0) return;
+        if (transport_.rank == 0) verify(total);
+        transport_.barrier_without_polling();
+    }
+
+private:
+    void verify(std::uint64_t total) const {
         if (const std::uint64_t found = load_word(window_.memory.data(), width_); found != total)
             transport_.fail(
                 fmt::format("an update was lost or made twice: the word ended at {:#x}, and not {:#x}", found, total));
@@ -172,7 +183,6 @@ public:
             transport_.fail("an update that the CPU made to the neighbouring word was lost");
     }
 
-private:
     // The change of a bit_xor is known without `previous` only if changes are added up by exclusive or.
     [[nodiscard]] std::uint64_t sum_of(std::uint64_t first, std::uint64_t second) const {
         return (operation_ == TENON_ATOMIC_BIT_XOR ? first ^ second : first + second) & mask_of(width_);
@@ -181,10 +191,12 @@ private:
         return sum_of(result_of(atomic, before), operation_ == TENON_ATOMIC_BIT_XOR ? before : -before);
     }
 
-    // Half of the CPU's values are 0, so that a compare_exchange often finds what it expects.
-    std::uint64_t update_by_cpu() {
+    // Half of the CPU's values are 0, so that a compare_exchange often finds what it expects. It pauses
+    // now and then, so that a busy machine runs it while the other parties run.
+    std::uint64_t update_by_cpu(std::chrono::steady_clock::time_point end) {
         std::uint64_t total = 0;
-        for (; rounds_ % 256 != 0 || std::chrono::steady_clock::now() < end_; ++rounds_) {
+        for (; rounds_ % 256 != 0 || std::chrono::steady_clock::now() < end; ++rounds_) {
+            if (rounds_ % 4096 == 4095) std::this_thread::sleep_for(std::chrono::microseconds(1));
             std::uint64_t before = 0;
             const tenon_atomic atomic{TENON_ATOMIC_EXCHANGE, width_,
                                       rounds_ % 2 * draws_.word(rounds_) & mask_of(width_), 0, &before};

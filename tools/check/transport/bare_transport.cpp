@@ -1,12 +1,12 @@
 #include "tools/check/transport/bare_transport.hpp"
 
 #include "base/runtime/startup.hpp"
-#include "tools/check/cases/case.hpp"
 #include "tools/check/command/event.hpp"
 
 #include <fmt/core.h>
+#include <sched.h>
 
-#include <future>
+#include <array>
 #include <thread>
 
 namespace tenon::check {
@@ -16,6 +16,9 @@ namespace {
 constexpr int most_idle_polls = 40;
 constexpr std::chrono::microseconds pause_between_polls{20};
 
+// A barrier polls at least this long, so that what a transport does too late has time to show.
+constexpr std::chrono::microseconds shortest_barrier{200};
+
 // A wait that lasts this long tells the supervisor what it waits for.
 constexpr std::chrono::seconds long_wait{2};
 
@@ -24,9 +27,18 @@ constexpr std::size_t largest_reservation = std::size_t{4200} << 20;
 
 }  // namespace
 
+void move_to_other_cpus() {
+    std::array<std::uint64_t, 128> cpus{};
+    auto* const set = reinterpret_cast<cpu_set_t*>(cpus.data());
+    if (::sched_getaffinity(0, sizeof cpus, set) != 0) return;
+    for (std::uint64_t& word : cpus) word = ~word;
+    ::sched_setaffinity(0, sizeof cpus, set);
+}
+
 BareTransport::BareTransport()
     : job_(base::Startup::run_until_transports()),
       transport_(*job_->endpoints().transports().front()),
+      side_channel_(bare::SideChannel::open(job_->bootstrap(), mca::Host(transport_.component().host().table()))),
       rank(job_->proc_info().rank),
       size(job_->proc_info().size) {}
 
@@ -44,19 +56,24 @@ void BareTransport::trying(const std::string& step) {
     step_ = step;
 }
 
-void BareTransport::report_step(const std::string& suffix) {
+std::string BareTransport::step() {
     const std::scoped_lock lock(step_mutex_);
-    Event{Event::trying, step_ + suffix}.emit();
+    return step_;
 }
 
 void BareTransport::fail(const std::string& fault) {
     // A rank that has failed earlier knows the cause, so let it report first.
     if (job_->control_block().has_failure()) std::this_thread::sleep_for(std::chrono::seconds(1));
-    report_step("");
-    give_up(fmt::format("at rank {}, {}", rank, fault));
+    side_channel_->check_for_fault();
+    const std::string tried = step();
+    const std::string text =
+        fmt::format("at rank {}, {}{}", rank, fault, tried.empty() ? "" : " (while trying " + tried + ')');
+    side_channel_->spread_fault(text);
+    bare::give_up_verbatim(text);
 }
 
 bool BareTransport::poll() {
+    side_channel_->check_for_fault();
     if (const auto failure = job_->control_block().failure())
         fail(failure->describe(job_->bootstrap().host_of(failure->rank)));
     const std::unique_lock lock(receive_mutex_, std::try_to_lock);
@@ -84,7 +101,7 @@ void BareTransport::wait_until(const char* awaited, const std::function<bool()>&
         if (idle < most_idle_polls) continue;
         std::this_thread::sleep_for(pause_between_polls);
         if (awaited == nullptr || std::chrono::steady_clock::now() < report_at) continue;
-        report_step(fmt::format(", where rank {} waits for {}", rank, awaited));
+        Event{Event::trying, fmt::format("{}, where rank {} waits for {}", step(), rank, awaited)}.emit();
         report_at = std::chrono::steady_clock::time_point::max();
     }
 }
@@ -94,6 +111,7 @@ void BareTransport::in_threads(std::size_t count, const std::function<void(std::
     threads.reserve(count);
     for (std::size_t index = 0; index < count; ++index) {
         threads.emplace_back([&, index] {
+            if (index % 2 == 1) move_to_other_cpus();
             try {
                 work(index);
             } catch (const std::exception& error) {
@@ -104,28 +122,19 @@ void BareTransport::in_threads(std::size_t count, const std::function<void(std::
 }
 
 void BareTransport::poll_until_all_arrive() {
-    std::future<void> arrival = std::async(std::launch::async, [this] { job_->bootstrap().barrier(nullptr); });
-    wait_until(nullptr, [&] { return arrival.wait_for(std::chrono::seconds(0)) == std::future_status::ready; });
-    arrival.get();
+    const auto earliest = std::chrono::steady_clock::now() + shortest_barrier;
+    wait_until(nullptr, [&] { return std::chrono::steady_clock::now() > earliest; });
+    side_channel_->barrier([this](const std::function<bool()>& is_over) { wait_until(nullptr, is_over); });
 }
 
 void BareTransport::barrier() {
     poll_until_all_arrive();
-    job_->bootstrap().barrier(nullptr);
+    side_channel_->barrier(nullptr);
 }
 
 void BareTransport::barrier_without_polling() {
-    job_->bootstrap().barrier(nullptr);
-    job_->bootstrap().barrier(nullptr);
-}
-
-std::vector<std::string> BareTransport::exchange(const std::string& own) {
-    const std::string key = "check." + std::to_string(exchanges_++);
-    job_->bootstrap().put(key, own);
-    job_->bootstrap().fence();
-    std::vector<std::string> all(static_cast<std::size_t>(size));
-    for (int peer = 0; std::string & text : all) text = job_->bootstrap().get(peer++, key);
-    return all;
+    side_channel_->barrier(nullptr);
+    side_channel_->barrier(nullptr);
 }
 
 bool BareTransport::holds_on_all(bool holds) { return std::ranges::count(exchange(holds ? "y" : "n"), "y") == size; }

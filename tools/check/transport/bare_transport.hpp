@@ -3,6 +3,7 @@
 #include "base/runtime/job.hpp"
 #include "tools/check/cases/scope.hpp"
 #include "tools/check/transport/completions.hpp"
+#include "tools/check/transport/side_channel.hpp"
 
 #include <functional>
 #include <mutex>
@@ -12,7 +13,7 @@
 namespace tenon::check {
 
 /// An open transport with no runtime above it, so that only the running case calls it. The ranks synchronise through
-/// their launcher, so a case can inspect memory without giving the transport a chance to make progress.
+/// a side channel, so a case can inspect memory without giving the transport a chance to make progress.
 ///
 /// A wait has no time limit of its own. The supervisor reports one that never ends.
 class BareTransport {
@@ -58,19 +59,19 @@ public:
     /// Polls until `is_over` returns true. `awaited`, unless it is null, goes into the report of a hang.
     void wait_until(const char* awaited, const std::function<bool()>& is_over);
 
-    /// Calls `work` with 0, 1 and so on, each on a thread of its own, and waits for them.
+    /// Calls `work` with 0, 1 and so on, each on a thread of its own, and waits for them. Every other thread moves to
+    /// other CPUs.
     void in_threads(std::size_t count, const std::function<void(std::size_t)>& work);
 
     /// Collective. Polls the transport until all ranks have arrived. It returns only after every rank has stopped
-    /// polling. A temporary thread waits in the launcher's barrier meanwhile.
+    /// polling.
     void barrier();
 
     /// Matches `barrier` on the other ranks, but does not poll.
     void barrier_without_polling();
 
-    /// `exchange` is an allgather of strings, and `holds_on_all` a logical AND. Both go through the launcher, and never
-    /// call the transport.
-    std::vector<std::string> exchange(const std::string& own);
+    /// `exchange` is an allgather of strings, and `holds_on_all` a logical AND. Neither calls the transport.
+    std::vector<std::string> exchange(const std::string& own) { return side_channel_->exchange(own); }
     bool holds_on_all(bool holds);
 
     /// Collective. `barrier` and `exchange` in one.
@@ -85,8 +86,7 @@ public:
 private:
     void poll_until_all_arrive();
 
-    /// Tells the supervisor of this rank's step, which may differ from rank 0's.
-    void report_step(const std::string& suffix);
+    std::string step();
 
 public:
     bare::CompletionPool completions{*this};  ///< outlives the transport, so that a late `done` is caught
@@ -94,8 +94,8 @@ public:
 private:
     std::shared_ptr<base::Job> job_;
     framework::Transport& transport_;
+    std::unique_ptr<bare::SideChannel> side_channel_;
     std::span<std::byte> reserved_;
-    int exchanges_ = 0;
     std::uint64_t serials_ = 0;
     std::mutex receive_mutex_;  // held from `receive` to `consume`
     std::mutex step_mutex_;     // guards `step_`; no lock is taken under it
@@ -107,5 +107,9 @@ public:
     Scope scope;
     std::function<void(const tenon_message&)> on_message;  ///< while it is empty, any message is a fault
 };
+
+/// Moves this thread to the CPUs that it is not bound to, if there are any. A launcher often binds a rank to one CPU,
+/// where its threads would never run at the same time, and races would stay hidden.
+void move_to_other_cpus();
 
 }  // namespace tenon::check

@@ -83,7 +83,7 @@ private:
         return fmt::format(
             "{} of {} bytes by rank {}, at offset {} of rank {}'s region {} (which begins at byte {} of {} memory), "
             "with "
-            "the local buffer at byte {} of a page of {}",
+            "the local buffer at byte {} of a page in {}",
             kind_names.at(one.kind), one.size, origin, one.remote_offset - region.offset,
             (origin + one.distance + transport_.size) % transport_.size, one.region, region.offset,
             name_of(window_.kind),

@@ -3,6 +3,7 @@
 #include "tools/check/transport/message_stream.hpp"
 
 #include <array>
+#include <stdexcept>
 
 namespace tenon::check::bare {
 namespace {
@@ -35,9 +36,15 @@ constexpr std::array style_names = {"",
                                     ", after a flush of another endpoint",
                                     ", after a get had begun"};
 
-/// Checks that writes are in their targets' memory once the flush has completed. The targets do not poll at first, and
-/// poll only if the origin cannot complete otherwise. So a flush that completes too early is caught before a target's
-/// own progress can hide the fault.
+/// Thrown on all ranks. The transport is at rest then, so the job can go on and rank 0 can report. The text is empty
+/// on a rank that has found no fault.
+struct EarlyFlush : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+/// Checks that writes are in their targets' memory once the flush has completed. At first no target polls, then all
+/// but one do, and then all, as far as the origin cannot complete otherwise. So a flush that completes too early is
+/// caught before a target's own progress can hide the fault.
 class FlushTrial {
 public:
     FlushTrial(const Window& window, const FlushRound& round, int origin)
@@ -46,10 +53,10 @@ public:
           round_(round),
           origin_(origin),
           source_(round.size * round.count) {
-        if (!round.flushes_all) distances_ = {distances_[serial_ % distances_.size()]};
+        if (!round.flushes_all) distances_ = {distances_[data_.word(0) % distances_.size()]};
     }
 
-    std::string run() {
+    void run() {
         transport_.trying(describe());
         const std::span<std::byte> written = window_.memory.first(source_.size());
         data_.fill(source_);
@@ -58,9 +65,11 @@ public:
         if (is_origin) plan_steps();
         transport_.barrier_without_polling();
 
-        const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(transport_.is_quick() ? 2 : 10);
-        transport_.wait_until(nullptr, [&] { return advance() || std::chrono::steady_clock::now() > end; });
-        if (!transport_.holds_on_all(advance())) {
+        const int late_target =
+            (origin_ + transport_.size + distances_[data_.word(0) % distances_.size()]) % transport_.size;
+        const std::chrono::milliseconds brief(transport_.is_quick() ? 2 : 10);
+        if (!completes_within(brief, false) &&
+            (distances_.size() == 1 || !completes_within(2 * brief, transport_.rank != late_target))) {
             transport_.wait_until("a write or a flush to complete", [&] { return advance(); });
             is_origin ? transport_.barrier_without_polling() : transport_.barrier();
         }
@@ -70,11 +79,14 @@ public:
 
         bool is_declined = false;
         for (Step& step : steps_) is_declined |= !step.operation.finish() && step.is_write;
-        const std::vector<std::string> declines = transport_.barrier_and_exchange(is_declined ? "y" : "");
-        if (difference.empty() || !declines[static_cast<std::size_t>(origin_)].empty()) return {};
-        return fmt::format("{} before the {}'s {} bytes had reached the target: {} (while trying {})",
-                           transport_.has("flush") ? "flush was complete" : "it has no flush, and a write was complete",
-                           round_.is_atomic ? "atomic" : "put", round_.size, difference, describe());
+        const std::vector<std::string> all =
+            transport_.barrier_and_exchange(is_origin ? std::string(is_declined ? "y" : "") : difference);
+        if (!all[static_cast<std::size_t>(origin_)].empty() || std::ranges::all_of(all, &std::string::empty)) return;
+        if (difference.empty()) throw EarlyFlush("");
+        throw EarlyFlush(
+            fmt::format("{} before the {}'s {} bytes had reached the target: {} (while trying {})",
+                        transport_.has("flush") ? "flush was complete" : "it has no flush, and a write was complete",
+                        round_.is_atomic ? "atomic" : "put", round_.size, difference, describe()));
     }
 
 private:
@@ -112,6 +124,14 @@ private:
             steps_.push_back({flush_of(transport_, transport_.endpoint(other)), false});
         steps_.push_back({flush_of(transport_, flushed), false,
                           round_.style != FlushRound::not_awaited || !transport_.has("flush")});
+    }
+
+    /// Collective. Whether the origin's last flush completes in that time. `polls` is for the other ranks.
+    bool completes_within(std::chrono::milliseconds time, bool polls) {
+        const auto end = std::chrono::steady_clock::now() + time;
+        transport_.wait_until(nullptr, [&] { return advance() || std::chrono::steady_clock::now() > end; });
+        polls&& transport_.rank != origin_ ? transport_.barrier() : transport_.barrier_without_polling();
+        return transport_.holds_on_all(advance());
     }
 
     /// Begins the steps in order, as far as the transport accepts them. Returns whether the last flush has completed.
@@ -210,15 +230,16 @@ void signal_after_flushes(const Window& window) {
 }  // namespace
 
 std::string check_flushes(BareTransport& transport) {
-    std::string fault;
-    require_window(for_each_window(transport, flush_window_size, [&](Window& window) {
-        for (int turn = 0; const FlushRound& round : flush_rounds(transport)) {
-            const std::string found = FlushTrial(window, round, turn++ % transport.size).run();
-            if (fault.empty()) fault = found;
-        }
-        if (transport.holds_on_all(fault.empty())) signal_after_flushes(window);
-    }));
-    return fault;
+    try {
+        require_window(for_each_window(transport, flush_window_size, [&](Window& window) {
+            for (int turn = 0; const FlushRound& round : flush_rounds(transport))
+                FlushTrial(window, round, turn++ % transport.size).run();
+            signal_after_flushes(window);
+        }));
+    } catch (const EarlyFlush& early) {
+        return early.what();
+    }
+    return {};
 }
 
 }  // namespace tenon::check::bare

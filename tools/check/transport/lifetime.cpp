@@ -78,6 +78,13 @@ private:
                 return transport_->receive_data(transport_.endpoint(peer_), id, target.data(), target.size(), done);
             });
         }
+        if (const std::size_t size = std::min(transport_->traits().largest_announced, mebibyte);
+            size != 0 && transport_->moves_data()) {
+            operations_.emplace_back(transport_, "send_data", [this, data = new_buffer(size), id](auto* done) {
+                const tenon_message announcement{transport_.rank, 0, "", 0};
+                return transport_->send_data(transport_.endpoint(peer_), &announcement, id, data, done);
+            });
+        }
     }
 
     void halt_with_operations() {
@@ -119,7 +126,7 @@ private:
         add_operations(transport_.next_serial());
         for (Operation& operation : std::span(operations_).subspan(earlier)) {
             const char* const entry = operation.completion().entry;
-            const bool is_data = std::string_view(entry) == "receive_data";
+            const bool is_data = std::string_view(entry).ends_with("_data");
             if (operation.test() ? is_data || operation.finish() : operation.is_accepted() != is_data)
                 transport_.fail(
                     fmt::format("after halt, a {} did not {}", entry, is_data ? "stay pending" : "return TENON_RETRY"));

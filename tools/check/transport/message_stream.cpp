@@ -71,10 +71,14 @@ void MessageStream::verify(const tenon_message& message) {
     state.received = number + 1;
 }
 
-void MessageStream::await(int source, std::uint64_t count) {
-    Peer& state = state_of(source);
+bool MessageStream::has_received(int source, std::uint64_t count) {
+    const Peer& state = state_of(source);
     while (count != 0 && state.skipped.contains(count - 1)) --count;
-    transport_.wait_until("a message", [&] { return state.received >= count; });
+    return state.received >= count;
+}
+
+void MessageStream::await(int source, std::uint64_t count) {
+    transport_.wait_until("a message", [&] { return has_received(source, count); });
 }
 
 void greet_peers(BareTransport& transport) {

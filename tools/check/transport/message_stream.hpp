@@ -41,8 +41,8 @@ public:
     /// Fails the case unless this is the next message of its sender.
     void verify(const tenon_message& message);
 
-    /// How many of the source's messages have arrived or been skipped.
-    [[nodiscard]] std::uint64_t received(int source) { return state_of(source).received; }
+    /// Whether the source's first `count` messages have arrived or been skipped. `await` polls until they have.
+    bool has_received(int source, std::uint64_t count);
     void await(int source, std::uint64_t count);
 
     /// Called for each message, before `consume`.

@@ -4,6 +4,7 @@
 #include "utils/string_list.hpp"
 
 #include <numeric>
+#include <thread>
 
 namespace tenon::check::bare {
 namespace {
@@ -111,6 +112,12 @@ void flood_a_busy_rank(BareTransport& transport, int target, const std::vector<s
         stream.verify(held);
         transport->consume();
     }
+    // One more message shows the loss of the last ones. It is sent when there is room for it.
+    const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
+    const auto has_all = [&](const auto& one) { return stream.has_received(one.first, one.second); };
+    transport.wait_until(
+        nullptr, [&] { return std::ranges::all_of(offered, has_all) || std::chrono::steady_clock::now() > end; });
+    transport.barrier();
     if (is_sender) stream.send(target);
     for (const auto& [source, count] : offered) stream.await(source, count + 1);
     transport.barrier();
@@ -158,6 +165,13 @@ void check_messages(BareTransport& transport) {
         mixed.push_back({draws.word(0) % (std::min(largest, 256 * kibibyte) + 1) >> draws.word(1) % 12});
     }
     exchange_messages(transport, mixed, distances);
+    if (transport.is_quick()) return;
+
+    transport.trying("messages after a second of silence");
+    const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(1200);
+    transport.wait_until(nullptr, [&] { return std::chrono::steady_clock::now() > end; });
+    transport.barrier();
+    exchange_messages(transport, {{1}, {1000}}, distances);
 }
 
 void check_back_pressure(BareTransport& transport) {

@@ -112,7 +112,7 @@ void wake_for_messages(BareTransport& transport, Sleeper& sleeper, std::size_t s
             for (std::uint64_t number = 0; number < count; ++number) stream.send(sleeping_rank);
         } else if (transport.rank == sleeping_rank) {
             if (is_early) std::this_thread::sleep_for(3ms);
-            sleeper.until([&] { return stream.received(peer) == count; });
+            sleeper.until([&] { return stream.has_received(peer, count); });
         }
         transport.barrier();
     });
@@ -127,7 +127,7 @@ void wake_many_times(BareTransport& transport, Sleeper& sleeper) {
             stream.send(sleeping_rank);
             stream.await(sleeping_rank, count);
         } else if (transport.rank == sleeping_rank) {
-            sleeper.until([&] { return stream.received(peer) == count; });
+            sleeper.until([&] { return stream.has_received(peer, count); });
             stream.send(peer);
         }
     }
@@ -139,7 +139,7 @@ void wake_for_own_message(BareTransport& transport, Sleeper& sleeper) {
         MessageStream stream(transport, 8);
         if (transport.rank != sleeping_rank || !transport.reaches(sleeping_rank)) return;
         stream.send(sleeping_rank);
-        sleeper.until([&] { return stream.received(sleeping_rank) == 1; });
+        sleeper.until([&] { return stream.has_received(sleeping_rank, 1); });
     });
     transport.barrier();
 }
@@ -157,7 +157,7 @@ void wake_for_room(BareTransport& transport, Sleeper& sleeper) {
             stream.await(sleeping_rank, count);
             stream.send(sleeping_rank);
         } else if (transport.rank == sleeping_rank) {
-            sleeper.until([&] { return stream.received(peer) == 1; });
+            sleeper.until([&] { return stream.has_received(peer, 1); });
         }
         transport.barrier();
     });
@@ -186,7 +186,7 @@ void wake_for_operations(const Window& window, Sleeper& sleeper, std::size_t siz
             });
             stream.send(sleeping_rank);
         } else if (transport.rank == sleeping_rank) {
-            sleeper.until([&] { return stream.received(peer) == 1; });
+            sleeper.until([&] { return stream.has_received(peer, 1); });
         }
         transport.barrier();
     });
