@@ -69,13 +69,14 @@ enum {
     TENON_ATOMIC_COMPARE_EXCHANGE = 5
 };
 
-/* Values of a 4-byte word are in the low half. */
+/* Values of a 4-byte word are in the low half, and their upper half is 0. That holds for `operand` and `expected`, and
+ * for `*previous` both on entry and when the atomic is complete. So do not extend a sign. */
 typedef struct tenon_atomic {
     uint32_t operation;
     uint32_t width; /* 4 or 8 bytes; the word is aligned to it */
     uint64_t operand;
     uint64_t expected;  /* for TENON_ATOMIC_COMPARE_EXCHANGE */
-    uint64_t* previous; /* receives the old value; NULL if that is not wanted */
+    uint64_t* previous; /* receives the old value; NULL, with any operation, if that is not wanted */
 } tenon_atomic;
 
 typedef struct tenon_transport_table {
@@ -99,7 +100,10 @@ typedef struct tenon_transport_table {
     /* --- Messages --- */
 
     /* Required; one thread at a time for each endpoint. Copies the message, which then reaches the peer once, whole
-     * and in order, and wakes the peer. Returns TENON_OK, TENON_RETRY or an error. */
+     * and in order, and wakes the peer: through the descriptor of `prepare_sleep`, or else, unless the transport
+     * crosses nodes, through the host's `wake`. Returns TENON_OK, TENON_RETRY or an error. After TENON_RETRY nobody
+     * needs to wake the sender: the host goes on calling `receive`, and tries again at intervals, maybe with another
+     * message. */
     tenon_status (*send)(void* transport, void* endpoint, uint64_t tag, const void* data, size_t size);
 
     /* Required; one thread at a time, and often: it is also where operations make progress. Returns TENON_OK and a
@@ -133,8 +137,9 @@ typedef struct tenon_transport_table {
     tenon_status (*get)(void* transport, const tenon_remote* remote, uint64_t offset, void* target, size_t size,
                         tenon_completion* completion);
 
-    /* Optional. Complete when `previous` is written. Absent, or after TENON_DECLINED for an operation that the
-     * transport lacks: the host sends the atomic as a message, and the target's CPU carries it out. */
+    /* Optional. Complete when `previous` is written. If that is NULL, it may complete before it has taken effect, as a
+     * put may. Absent, or after TENON_DECLINED for an operation that the transport lacks: the host sends the atomic as
+     * a message, and the target's CPU carries it out. */
     tenon_status (*atomic)(void* transport, const tenon_remote* remote, uint64_t offset, const tenon_atomic* atomic,
                            tenon_completion* completion);
 
@@ -160,8 +165,9 @@ typedef struct tenon_transport_table {
     tenon_status (*prepare_sleep)(void* transport, int* descriptor);
 
     /* Optional; any thread, concurrently, and maybe more than once. Called when the job is over. Once it returns, no
-     * pending operation touches its buffers or completes, no region is held, and every entry that may return
-     * TENON_RETRY returns it. Absent: nothing is ever pending. */
+     * pending operation touches its buffers or completes, and the transport has released every region that it has from
+     * the host's `acquire_region`. The host still deregisters and detaches its own. Every entry that may return
+     * TENON_RETRY then returns it, or TENON_DECLINED where that is allowed. Absent: nothing is ever pending. */
     void (*halt)(void* transport);
 
     /* --- Before the job --- */

@@ -63,7 +63,8 @@ private:
     std::span<std::byte> new_buffer(std::size_t size) { return buffers_.emplace_back(size, std::byte{1}); }
 
     void add_operations(std::uint64_t id) {
-        for (const std::size_t size : {8U, 5000U, 1'000'000U}) {
+        // None is larger, because UCX 1.13 may crash when it closes an endpoint on which its replies wait for room.
+        for (const std::size_t size : {8U, 5000U, 140'000U}) {
             if (window_ == nullptr) break;
             operations_.push_back(window_->get({peer_, mebibyte}, new_buffer(size)));
             operations_.push_back(window_->put({peer_, 0}, new_buffer(size)));
