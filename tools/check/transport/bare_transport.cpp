@@ -68,7 +68,7 @@ void BareTransport::fail(const std::string& fault) {
     const std::string tried = step();
     const std::string text =
         fmt::format("at rank {}, {}{}", rank, fault, tried.empty() ? "" : " (while trying " + tried + ')');
-    side_channel_->spread_fault(text);
+    side_channel_->pass_on_fault(text);
     bare::give_up_verbatim(text);
 }
 

@@ -26,17 +26,14 @@ public:
     static constexpr std::int64_t ignored = INT64_MAX;
     static constexpr std::size_t fewest_rounds = 4;
 
-    /// Call it after each round.
-    void sample() {
-        std::int64_t pages = 0;
-        std::ifstream("/proc/self/statm") >> pages;
-        const struct mallinfo2 heap = ::mallinfo2();
-        samples_.push_back({entries_in("/proc/self/fd"), entries_in("/proc/self/task"),
-                            static_cast<std::int64_t>(heap.uordblks + heap.hblkhd),
-                            pages * static_cast<std::int64_t>(utils::page_size())});
+    template <class Work>
+    void watch(Work round) {
+        const Resources before = in_use();
+        round();
+        rounds_.emplace_back(before, in_use());
     }
 
-    /// Describes what has grown by `least` or more in every round but the first. Returns an empty string if nothing
+    /// Describes what has grown by `least` or more in every round. Returns an empty string if nothing
     /// has.
     [[nodiscard]] std::string leak(const Resources& least) const {
         constexpr std::array<std::pair<std::int64_t Resources::*, const char*>, 4> kinds = {
@@ -44,11 +41,10 @@ public:
              {&Resources::threads, " threads"},
              {&Resources::heap_bytes, " bytes of the heap"},
              {&Resources::mapped_bytes, " bytes of address space"}}};
-        if (samples_.size() < fewest_rounds) return {};
+        if (rounds_.size() < fewest_rounds) return {};
         for (const auto& [kind, name] : kinds) {
             std::int64_t growth = ignored;
-            for (std::size_t round = 1; round < samples_.size(); ++round)
-                growth = std::min(growth, samples_[round].*kind - samples_[round - 1].*kind);
+            for (const auto& [before, after] : rounds_) growth = std::min(growth, after.*kind - before.*kind);
             if (growth >= least.*kind) return std::to_string(growth) + name;
         }
         return {};
@@ -60,7 +56,16 @@ private:
         return std::distance(std::filesystem::directory_iterator(folder, no_folder), {});
     }
 
-    std::vector<Resources> samples_;
+    static Resources in_use() {
+        std::int64_t pages = 0;
+        std::ifstream("/proc/self/statm") >> pages;
+        const struct mallinfo2 heap = ::mallinfo2();
+        return {entries_in("/proc/self/fd"), entries_in("/proc/self/task"),
+                static_cast<std::int64_t>(heap.uordblks + heap.hblkhd),
+                pages * static_cast<std::int64_t>(utils::page_size())};
+    }
+
+    std::vector<std::pair<Resources, Resources>> rounds_;  // before and after each
 };
 
 }  // namespace tenon::check::bare

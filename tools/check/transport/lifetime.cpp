@@ -155,17 +155,16 @@ void check_close(BareTransport& transport) {
     std::size_t reserved = 0;
     for (std::size_t round = 0; round < LeakDetector::fewest_rounds; ++round) {
         transport.trying("to open the transport a second time in the same process, to use it and to close it");
-        {
+        detector.watch([&] {
             BareTransport second;
             if (second->component().name() != transport->component().name())
                 throw Skipped("it declines to open a second time: " + second.why_not(transport->component().name()));
             use_briefly(second);
             reserved = second.reserved().size();
             if (transport.rank != 0) transport.barrier_without_polling();  // rank 0 closes first
-        }
+        });
         if (transport.rank == 0) transport.barrier_without_polling();
         transport.barrier_without_polling();
-        detector.sample();
     }
     const std::int64_t mapped = reserved == 0 ? LeakDetector::ignored : static_cast<std::int64_t>(reserved / 2);
     if (const std::string leak = detector.leak({1, 1, LeakDetector::ignored, mapped}); !leak.empty())

@@ -32,7 +32,7 @@ public:
     }
 
     // The launcher ends the barriers of the others when this rank has gone.
-    void spread_fault(const std::string& /*text*/) override {}
+    void pass_on_fault(const std::string& /*text*/) override {}
     void check_for_fault() const override {}
 
 private:
@@ -73,14 +73,14 @@ public:
         return all;
     }
 
-    void spread_fault(const std::string& text) override {
+    void pass_on_fault(const std::string& text) override {
         if (shared_.is_fault_claimed.exchange(true)) return;
         text.copy(shared_.fault.data(), shared_.fault.size() - 1);
         shared_.has_fault = true;
     }
 
     void check_for_fault() const override {
-        if (shared_.has_fault) give_up_verbatim(shared_.fault.data());
+        if (shared_.has_fault && host_.job().rank == 0) give_up_verbatim(shared_.fault.data());
     }
 
 private:

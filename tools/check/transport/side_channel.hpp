@@ -28,10 +28,10 @@ public:
     /// Collective. An allgather.
     virtual std::vector<std::string> exchange(const std::string& own) = 0;
 
-    /// Makes a blocked call on another rank fail the case with this text, where that is possible.
-    virtual void spread_fault(const std::string& text) = 0;
+    /// Passes this rank's fault to rank 0, which writes the report under a launcher, where that is possible.
+    virtual void pass_on_fault(const std::string& text) = 0;
 
-    /// Fails the case if another rank has spread a fault.
+    /// On rank 0, fails the case if another rank has passed on a fault. A blocked call does so too.
     virtual void check_for_fault() const = 0;
 };
 

@@ -167,14 +167,19 @@ void access_from_threads(Window& window) {
 void run_long(BareTransport& transport, const std::string& what, const std::function<void(std::size_t calls)>& round) {
     constexpr std::size_t calls = 8448;
     const std::size_t rounds = transport.scope.depth == Depth::thorough ? 128 : 8;
-    const auto end = Clock::now() + std::chrono::seconds(transport.scope.depth == Depth::thorough ? 600 : 15);
+    const auto end = Clock::now() + std::chrono::seconds(transport.scope.depth == Depth::thorough ? 600 : 30);
     const bool takes_part = transport.rank == 0 || transport.rank == transport.size - 1;
     LeakDetector detector;
     for (std::size_t done = 0; done < rounds; ++done) {
         transport.trying(fmt::format("{} {} to {} of a long run", what, done * calls + 1, (done + 1) * calls));
-        if (takes_part) round(calls);
-        takes_part ? transport.barrier() : transport.barrier_without_polling();
-        detector.sample();
+        if (takes_part) {
+            detector.watch([&] {
+                round(calls);
+                transport.barrier();
+            });
+        } else {
+            transport.barrier_without_polling();
+        }
         if (transport.holds_on_all(Clock::now() < end) || done + 1 == rounds) continue;
         transport.scope.not_covered(fmt::format("long runs of {}, for lack of time", what));
         break;
