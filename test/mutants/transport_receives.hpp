@@ -16,7 +16,7 @@ public:
         if (target != nullptr) std::ranges::copy(receive.early, target);
         receive = {.is_posted = true, .is_whole = receive.is_whole, .target = target, .completion = completion};
         if (!receive.is_whole) return target == nullptr ? TENON_OK : TENON_PENDING;
-        by_id_.erase(key_of(id));
+        if (target != nullptr || !has_bug("dropped_data_leaks")) by_id_.erase(key_of(id));
         return TENON_OK;
     }
 
@@ -30,7 +30,7 @@ public:
         receive.is_whole = piece.is_last();
         if (!receive.is_whole || !receive.is_posted) return;
         if (receive.completion != nullptr) receive.completion->done(receive.completion, TENON_OK);
-        by_id_.erase(key);
+        if (receive.target != nullptr || !has_bug("dropped_data_leaks")) by_id_.erase(key);
     }
 
     void cancel(const tenon_completion& completion) {

@@ -38,8 +38,10 @@ void check_large_messages(BareTransport& transport);
 // sleep.cpp
 void check_sleep(BareTransport& transport);
 
-// stress.cpp
+// threads.cpp
 void check_threads(BareTransport& transport);
+
+// long_runs.cpp
 void check_long_runs(BareTransport& transport);
 
 // lifetime.cpp

@@ -163,6 +163,34 @@ void wake_for_room(BareTransport& transport, Sleeper& sleeper) {
     });
 }
 
+void wake_for_data(BareTransport& transport, Sleeper& sleeper) {
+    std::vector<std::byte> buffer(transport.is_quick() ? 100 * kibibyte : 4 * mebibyte);
+    for (const bool sleeper_sends : {false, true}) {
+        with_each_peer(transport,
+                       sleeper_sends ? "send_data while the sender sleeps" : "receive_data while the receiver sleeps",
+                       [&](int peer) {
+                           const std::uint64_t id = transport.next_serial();
+                           const bool sleeps = transport.rank == sleeping_rank;
+                           const bool takes_part = sleeps || transport.rank == peer;
+                           const bool sends = sleeps == sleeper_sends;
+                           Operation operation(transport, sends ? "send_data" : "receive_data", [&](auto* done) {
+                               void* const other = transport.endpoint(sleeps ? peer : sleeping_rank);
+                               return sends ? transport->send_data(other, nullptr, id, buffer, done)
+                                            : transport->receive_data(other, id, buffer.data(), buffer.size(), done);
+                           });
+                           if (takes_part && !sends) operation.test();
+                           transport.barrier_without_polling();
+                           if (sleeps) {
+                               sleeper.until([&] { return operation.test(); });
+                           } else if (takes_part) {
+                               let_it_fall_asleep();
+                               operation.finish();
+                           }
+                           transport.barrier();
+                       });
+    }
+}
+
 /// The sleeper is the target of the operations, and then their origin.
 void wake_for_operations(const Window& window, Sleeper& sleeper, std::size_t size) {
     BareTransport& transport = window.transport;
@@ -222,6 +250,7 @@ void check_sleep(BareTransport& transport) {
 
     wake_for_own_message(transport, sleeper);
     if (!transport.is_quick()) wake_for_room(transport, sleeper);
+    if (transport->moves_data()) wake_for_data(transport, sleeper);
     for_each_window(transport, 4 * mebibyte, [&](Window& window) {
         wake_for_operations(window, sleeper, 8);
         if (!transport.is_quick()) wake_for_operations(window, sleeper, window.memory.size());

@@ -188,6 +188,7 @@ void check_many_in_flight(BareTransport& transport) {
                                   mix_of(transport.scope.by_depth(20U, 200U, 1000U), 100'000, kinds)};
     for (std::size_t index = 0; !transport.is_quick() && index < kinds.size(); ++index)
         batches.push_back(mix_of(5000, 64, std::span(kinds).subspan(index, 1)));
+    if (!transport.is_quick()) batches.push_back(mix_of(24, 3 * mebibyte, kinds));
     const std::size_t size = std::ranges::max(batches, {}, &Batch::extent).extent;
     require_window(for_each_window(transport, size, [&](Window& window) {
         const FencedPages local(size);
