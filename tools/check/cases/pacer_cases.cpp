@@ -153,8 +153,8 @@ void change_threads(Standalone& standalone) {
         feed.pacer.add({1});
         std::thread([&] {
             feed.step();
+            if (round % 2 == 0) feed.pacer.drain();  // so that the next chunk is not held back
             feed.pacer.add({1});
-            if (round % 4 == 0) feed.pacer.drain();
             feed.pacer.take_chunk();
         }).join();
         feed.pacer.check_pieces();
