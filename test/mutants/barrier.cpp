@@ -66,8 +66,8 @@ public:
         if (const int rank = team_.rank(); rank != 0) {
             const int flag = has_bug("children_share_a_flag") && rank % radix_ == 0 ? 1 : (rank - 1) % radix_ + 1;
             if (!std::exchange(has_reported_, true)) signal((rank - 1) / radix_, flag);
-            if (!is_raised(0) && !(has_bug("guest_leaf_leaves_at_once") && team_.shape().guest != 0 && children_ == 0))
-                return false;
+            const bool leaves = has_bug("guest_leaf_leaves_at_once") && team_.shape().guest != 0 && children_ == 0;
+            if (!is_raised(0) && !leaves) return false;
         }
         for (int child = 1; child <= children_; ++child) signal(team_.rank() * radix_ + child, 0);
         return true;

@@ -61,7 +61,7 @@ public:
     Coll(const Coll&) = delete;
     Coll& operator=(const Coll&) = delete;
     ~Coll() {
-        if (has_bug("leaks_scratch")) std::ignore = new Scratch(std::move(*scratch_));
+        if (has_bug("leaks_scratch")) std::ignore = new (std::nothrow) Scratch(std::move(*scratch_));
     }
 
     bool start(mca::Call call) {
@@ -176,14 +176,28 @@ private:
         then([=, this] { rank_ == root ? copy(call_.output(), sum) : send(parent_under(root), sum); });
     }
 
-    void allreduce_in_pair() {
+    /// Room for one block. A small one goes into the team's memory, which a network card would have registered.
+    Bytes receive_buffer() {
+        constexpr std::size_t largest = 1024;
         reserve(1);
+        if (call_->size > largest) return spare(0);
+        try {
+            if (registered_ == nullptr)
+                registered_ = team_.allocate(has_bug("allocates_too_little") ? largest / 2 : largest).data();
+        } catch (const mca::HostFailure&) {
+            if (!has_bug("ignores_failed_allocate")) throw;
+        }
+        return {registered_, call_->size};
+    }
+
+    void allreduce_in_pair() {
+        const Bytes theirs = receive_buffer();
         send(1 - rank_, call_.input());
-        team_.receive(1 - rank_, spare(0));
-        then([this] {
+        team_.receive(1 - rank_, theirs);
+        then([=, this] {
             const bool is_own_first = rank_ == 0 || has_bug("own_operand_first");
-            is_own_first ? combine(call_.output(), call_.input(), spare(0))
-                         : combine(call_.output(), spare(0), call_.input());
+            is_own_first ? combine(call_.output(), call_.input(), theirs)
+                         : combine(call_.output(), theirs, call_.input());
         });
     }
 
@@ -251,6 +265,7 @@ private:
     std::deque<std::function<void()>> steps_;
     std::shared_ptr<Scratch> scratch_ = std::make_shared<Scratch>();
     std::size_t pitch_ = 0;
+    std::byte* registered_ = nullptr;
 
     // The children in the last call that used the tree, and that call's size and operation.
     std::vector<int> tree_;

@@ -168,6 +168,8 @@ std::size_t CollCase::count_between(int from, int to, bool is_expected) const {
         case 1: return turn == 0 ? count_ : 0;
         case 2: return turn == 0 ? 0 : count_;
         case 3: return count_ / (turn + 1);  // the total does not depend on the seed, though the offsets do
+        case 4: return turn == 0 && to == 0 ? count_ : std::min<std::size_t>(count_, drawn % 3);
+        case 5: return turn == 0 ? count_ : count_ >> drawn % 16;
         default: return turn == 0 ? count_ : drawn % 4 == 0 ? 0 : drawn / 4 % (count_ + 1);
     }
 }

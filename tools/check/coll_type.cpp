@@ -138,7 +138,8 @@ constexpr detail::Reducer own_reducer = {
     Reduction::own, true,
     [](void*, void* result, const void* left, const void* right, std::size_t size) -> tenon_status {
         const auto* const first = static_cast<const T*>(left);
-        std::transform(first, first + size / sizeof(T), static_cast<const T*>(right), static_cast<T*>(result),
+        const std::size_t count = size / sizeof(T);
+        std::transform(first, first + count, static_cast<const T*>(right), static_cast<T*>(result),
                        [](T a, T b) { return operation(a, b); });
         return TENON_OK;
     },

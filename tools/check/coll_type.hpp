@@ -51,7 +51,7 @@ struct CollType {
 
     /// Says how these arguments of `combine` break its contract, or returns an empty string.
     [[nodiscard]] std::string misuse_of_combine(const void* result, const void* left, const void* right,
-                                                std::size_t size) const;
+                                                std::size_t bytes) const;
 
     [[nodiscard]] std::size_t size() const { return element.size; }
     [[nodiscard]] std::string show(const std::byte* value) const;

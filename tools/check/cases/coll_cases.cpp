@@ -12,6 +12,7 @@
 
 #include <deque>
 #include <future>
+#include <numeric>
 #include <thread>
 
 namespace tenon::check {

@@ -26,10 +26,10 @@ void simulate_protected_inputs(Standalone& standalone) {
              });
 }
 
-/// Each operation at a small size and, unless the depth is quick, at a middle one and a large one.
-CollCases at_three_sizes(const CollCoverage& coverage, const CollType& type = CollType::usual()) {
+/// Each operation at a small size and, unless the depth is quick, at three larger ones.
+CollCases at_a_few_sizes(const CollCoverage& coverage, const CollType& type = CollType::usual()) {
     CollCases cases;
-    for (const std::size_t size : {8UL, 1000UL, 150 * kibibyte}) {
+    for (const std::size_t size : {8UL, 1000UL, 9000UL, 150 * kibibyte}) {
         if (size > 8 && coverage.scope.depth == Depth::quick) break;
         for (const Operation operation : coverage.operations(mebibyte + 1))
             std::ranges::copy(coverage.repeated(operation, 1, size, type), std::back_inserter(cases));
@@ -42,10 +42,12 @@ void simulate_odd_signatures(Standalone& standalone) {
     SimulatedCalls calls(standalone);
     calls.on({{.ranks = 3}, {.ranks = 2}, {.ranks = 3, .is_guest = true}, {.ranks = 4, .nodes = 2}}, 1,
              [&](const SimulatedTeam& team, const CollCoverage& coverage) {
-                 const CollCases cases = at_three_sizes(coverage, CollType::of<float>(detail::Reduction::sum));
+                 const CollCases cases = at_a_few_sizes(coverage, CollType::of<float>(detail::Reduction::sum));
                  calls.note(cases);
-                 for (const CollCase& one : cases) {
-                     for (const int odd : {0, team.size() - 1}) {
+                 for (CollCase one : cases) {
+                     for (const int odd : {0, team.size() - 1, 1}) {
+                         one.layout().symmetric = odd == 0 ? CollCase::Ranks::all : CollCase::Ranks::none;
+                         one.set_root(odd == 1 ? 1 : 0);
                          team.trying(fmt::format("{}, with another signature on rank {}", one.describe(), odd));
                          Simulator simulator = team.simulator(one.memory_size());
                          CollSimulation simulation(simulator, one.memory_size());
@@ -90,7 +92,7 @@ void simulate_failing_services(Standalone& standalone) {
     SimulatedCalls calls(standalone);
     calls.on({{.ranks = 2}, {.ranks = 5, .nodes = 2}, {.ranks = 3}}, 1,
              [&](const SimulatedTeam& team, const CollCoverage& coverage) {
-                 const CollCases cases = at_three_sizes(coverage);
+                 const CollCases cases = at_a_few_sizes(coverage);
                  calls.note(cases);
                  for (const CollCase& one : cases) {
                      // The buffers outlive the call, until it is cancelled.
@@ -130,7 +132,7 @@ void require_steady_memory(const SimulatedTeam& team, const CollCases& cases) {
 void simulate_passing_teams(Standalone& standalone) {
     SimulatedCalls calls(standalone);
     calls.on({{.ranks = 3}, {.ranks = 4, .nodes = 2}}, 1, [&](const SimulatedTeam& team, const CollCoverage& coverage) {
-        const CollCases cases = at_three_sizes(coverage);
+        const CollCases cases = at_a_few_sizes(coverage);
         if (!calls.note(cases)) return;
         require_no_leak(team, memory_for(cases), [&](Simulator& simulator) { check_coll(simulator, cases); });
         require_steady_memory(team, cases);

@@ -18,9 +18,11 @@ constexpr const char* hardware_advice = ". If it needs a real job, declare TENON
 
 std::set<int> team_sizes_up_to(int most_ranks, const Scope& scope) {
     std::set sizes = {1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 33, 65, most_ranks * 2 / 3, most_ranks};
-    for (int ranks = 1; ranks <= scope.by_depth(0, 20, 70); ++ranks) sizes.insert(ranks);
+    // A barrier is simulated on larger teams than a coll, and on more of them: it costs far less.
+    const bool is_dense = most_ranks > 512;
+    for (int ranks = 1; ranks <= scope.by_depth(0, is_dense ? 70 : 20, 70); ++ranks) sizes.insert(ranks);
     if (scope.depth != Depth::quick) sizes.insert({24, 27, 31, 32, 63, 64, 128, 129});
-    if (scope.depth != Depth::quick && most_ranks > 512) sizes.insert({127, 255, 256, 257, 513});
+    if (scope.depth != Depth::quick && is_dense) sizes.insert({81, 100, 127, 243, 255, 256, 257, 512, 513, 729, 1023});
     std::erase_if(sizes, [&](int ranks) { return ranks == 0 || ranks > most_ranks; });
     return sizes;
 }

@@ -33,6 +33,7 @@ std::vector<Team> reordered_teams(InJob& job, int count) {
 std::string in_several_threads(InJob& job, const JobCheck& check) {
     const std::vector<Team> teams = reordered_teams(job, 3);
     std::vector<std::future<std::string>> threads;
+    threads.reserve(teams.size());
     for (const Team& team : teams) {
         threads.push_back(std::async(std::launch::async, [&check, &team] {
             try {

@@ -6,8 +6,19 @@
 #include <filesystem>
 #include <set>
 
+// A sanitizer has an allocator of its own, which mallinfo2 does not see.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
+
 namespace tenon::check {
 namespace {
+
+std::ptrdiff_t heap_in_use() {
+    if (&__sanitizer_get_current_allocated_bytes != nullptr)
+        return static_cast<std::ptrdiff_t>(__sanitizer_get_current_allocated_bytes());
+    const struct mallinfo2 heap = ::mallinfo2();
+    return static_cast<std::ptrdiff_t>(heap.uordblks + heap.hblkhd);
+}
 
 std::ptrdiff_t entries_in(const char* folder) {
     std::error_code ignored;
@@ -22,9 +33,7 @@ void require_no_growth(const Scope& scope, std::size_t least_bytes, const std::s
     using Amounts = std::array<std::ptrdiff_t, 3>;
     constexpr std::array units = {"bytes of the heap", "file descriptors", "threads"};
     const auto measure = [] {
-        const struct mallinfo2 heap = ::mallinfo2();
-        return Amounts{static_cast<std::ptrdiff_t>(heap.uordblks + heap.hblkhd), entries_in("/proc/self/fd"),
-                       entries_in("/proc/self/task")};
+        return Amounts{heap_in_use(), entries_in("/proc/self/fd"), entries_in("/proc/self/task")};
     };
     const Amounts least = {static_cast<std::ptrdiff_t>(least_bytes), 1, 1};
     work();
@@ -66,18 +75,20 @@ void require_errors_passed_on(const SimulatedTeam& team, std::size_t buffers, co
     if (team.standalone.component.host().validates()) throw Skipped("mca_validate uses the services too");
     for (const int rank : std::set{0, team.size() / 2, team.size() - 1}) {
         team.trying(fmt::format("{}, with services that fail on rank {}", what, rank));
-        for (const char* service : {"signal", "send", "receive", "test", "combine"}) {
+        for (const std::string_view service : {"signal", "send", "receive", "test", "allocate", "combine"}) {
             for (int number = 1; number <= team.standalone.scope.by_depth(1, 8, 100); ++number) {
                 Simulator simulator = team.simulator(buffers);
                 Simulator::Rank& failing = simulator.rank_at(rank);
                 failing.failure = {service, number};
+                bool has_done_without = false;
                 try {
                     use(simulator);
+                    has_done_without = service == "allocate";
                 } catch (const Error&) {
                     if (failing.failure.countdown != 0) throw;
                 }
                 if (failing.failure.countdown != 0) break;
-                if (!failing.has_returned_error)
+                if (!failing.has_returned_error && !has_done_without)
                     throw Error(fmt::format("{}: on rank {}, `{}` has returned an error, and the component has not",
                                             what, rank, service));
                 simulator.cancel();

@@ -14,7 +14,7 @@ void require_no_growth(const Scope& scope, std::size_t least_bytes, const std::s
 void require_no_leak(const SimulatedTeam& team, std::size_t buffers, const std::function<void(Simulator&)>& use);
 
 /// Makes each use of a service on each rank fail in turn, while `use` runs. Throws Error unless the component passes
-/// the failure on. `what` describes the use.
+/// the failure on, or gets by without the memory that it has asked for. `what` describes the use.
 void require_errors_passed_on(const SimulatedTeam& team, std::size_t buffers, const std::string& what,
                               const std::function<void(Simulator&)>& use);
 

@@ -61,7 +61,7 @@ CollSimulation::CollSimulation(Simulator& simulator, std::size_t memory_size)
       ordinary_((memory_size + 1) * static_cast<std::size_t>(simulator.size()), MAP_PRIVATE | MAP_ANONYMOUS) {
     if (!ordinary_) throw OutOfMemory("there is no memory for the buffers of the simulated ranks");
     for (int rank = 0; rank < simulator.size(); ++rank) {
-        memories_.push_back({.symmetric = simulator.rank_at(rank).allocate(memory_size),
+        memories_.push_back({.symmetric = simulator.rank_at(rank).reserve(memory_size),
                              .ordinary = ordinary_.data() + memory_size * static_cast<std::size_t>(rank)});
     }
 }

@@ -42,6 +42,11 @@ Rank::Rank(Simulator& simulator, int rank, const tenon_team_shape& shape, std::s
 }
 
 std::byte* Rank::allocate(std::size_t size) {
+    if (fails("allocate")) throw OutOfMemory("a simulated `allocate` has failed");
+    return reserve(size);
+}
+
+std::byte* Rank::reserve(std::size_t size) {
     size = utils::round_up(size, utils::false_sharing_size);
     if (size > memory_.size() - used_ || guard_bytes > memory_.size() - used_ - size)
         throw OutOfMemory("a simulated rank has no memory left");
@@ -69,7 +74,8 @@ void Rank::check_guards() const {
 }
 
 bool Rank::fails(std::string_view service) {
-    return failure.countdown != 0 && service == failure.service && --failure.countdown == 0;
+    if (failure.countdown == 0 || service != failure.service) return false;
+    return --failure.countdown == 0;
 }
 
 void Rank::use_service(std::string_view service) {

@@ -64,7 +64,7 @@ public:
         [[nodiscard]] int rank() const { return rank_; }
 
         /// Allocates from the rank's symmetric memory. Nothing is ever freed.
-        std::byte* allocate(std::size_t size) override;
+        std::byte* reserve(std::size_t size);
 
         utils::PolledCoroutine barrier();
 
@@ -79,7 +79,7 @@ public:
 
         [[nodiscard]] std::size_t allocated() const { return used_; }
 
-        /// A failure of one of the services that a component uses: a signal, send, receive, test or `combine`.
+        /// A failure of one of the services that a component uses: signal, send, receive, test, allocate or combine.
         struct Failure {
             std::string_view service;
             int countdown = 0;  ///< the use of that service that brings it down to 0 fails
@@ -110,6 +110,7 @@ public:
         tenon_ticket send(int rank, utils::Bytes data, const framework::Component& user) override;
         tenon_ticket receive(int rank, std::span<std::byte> data, const framework::Component& user) override;
         bool test(tenon_ticket ticket) override;
+        std::byte* allocate(std::size_t size) override;
         std::span<std::byte> memory_of(int rank) override;
         void wake(std::span<const int> ranks) noexcept override;
 
