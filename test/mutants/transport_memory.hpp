@@ -85,16 +85,20 @@ public:
         if (has_bug("registrations_run_out") && ++registrations_ > 4096) throw std::bad_alloc();
         auto* const start = static_cast<std::byte*>(region.address);
         const std::size_t lead = has_bug("region_starts_at_page") ? reinterpret_cast<std::uintptr_t>(start) % 4096 : 0;
-        region.key = region.handle = new std::byte*(start - lead);
-        region.key_size = sizeof start;
-        if (has_bug("key_inside_region")) region.key = &region.address;
+        region.key = region.handle = new Key{start - lead};
+        region.key_size = sizeof(Key);
+        if (has_bug("key_inside_region")) region.key = static_cast<void*>(&region.address);
     }
 
     static void deregister_region(tenon_region& region) {
-        if (!has_bug("deregister_leaks")) delete static_cast<std::byte**>(region.handle);
+        if (!has_bug("deregister_leaks")) delete static_cast<Key*>(region.handle);
     }
 
 private:
+    struct Key {
+        std::byte* start;
+    };
+
     std::span<std::byte> reserved_;
     std::atomic<int> registrations_ = 0;
 };

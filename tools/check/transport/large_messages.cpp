@@ -206,7 +206,8 @@ void move_each_size(BareTransport& transport, std::size_t largest_announced) {
         if (transport.is_quick() && size % 2 == 1 && size % 3 == 0) continue;
         parts.push_back({size, false});
         if (size <= largest_announced) parts.push_back({size, true});
-        if ((total += size) < most_in_round && size != sizes.back()) continue;
+        total += size;
+        if (total < most_in_round && size != sizes.back()) continue;
         for (const bool is_late : {false, true}) {
             if (is_late && std::ranges::none_of(parts, &DataPart::is_announced)) continue;
             DataTrial(transport, {parts, is_late, size > most_in_round}).run();

@@ -153,12 +153,13 @@ void check_close(BareTransport& transport) {
     const bool is_sent = stream.offer(transport.rank_at(1));
     LeakDetector detector;
     std::size_t reserved = 0;
-    for (std::size_t round = 0; round < LeakDetector::fewest_rounds; ++round) {
+    std::string refusal;
+    for (std::size_t round = 0; round < LeakDetector::fewest_rounds && refusal.empty(); ++round) {
         transport.trying("to open the transport a second time in the same process, to use it and to close it");
         detector.watch([&] {
             BareTransport second;
             if (second->component().name() != transport->component().name())
-                throw Skipped("it declines to open a second time: " + second.why_not(transport->component().name()));
+                refusal = "it declines to open a second time: " + second.why_not(transport->component().name());
             use_briefly(second);
             reserved = second.reserved().size();
             if (transport.rank != 0) transport.barrier_without_polling();  // rank 0 closes first
@@ -174,6 +175,7 @@ void check_close(BareTransport& transport) {
     if (!transport.exchange(is_sent ? "y" : "")[static_cast<std::size_t>(transport.rank_at(-1))].empty())
         stream.await(transport.rank_at(-1), 1);
     transport.barrier();
+    if (!refusal.empty()) throw Skipped(refusal);
 }
 
 void check_halt(BareTransport& transport) {

@@ -60,68 +60,86 @@ Shapes telling_messages() {
     return shapes;
 }
 
-/// Offers messages to `target` until some have been refused. Returns how many it has offered, and then the numbers of
-/// the refused ones.
-utils::StringList flood(BareTransport& transport, MessageStream& stream, int target, std::uint64_t first,
-                        std::uint64_t most) {
-    constexpr std::size_t most_refusals = 12;
-    utils::StringList refused;
-    std::uint64_t number = first;
-    for (; number < most && refused.size() < most_refusals; ++number) {
-        if (stream.offer(target)) continue;
-        refused.push_back(std::to_string(number));
-        if (transport.rank != target) transport.poll();
-    }
-    refused.insert(refused.begin(), std::to_string(number));
-    return refused;
-}
-
 /// Several ranks flood one that holds a message and does not poll. A refused message is never sent again, and the next
 /// may be smaller.
-void flood_a_busy_rank(BareTransport& transport, int target, const std::vector<std::size_t>& sizes) {
-    const std::size_t mean = std::reduce(sizes.begin(), sizes.end()) / sizes.size();
-    transport.trying(
-        fmt::format("messages of up to {} bytes to rank {}, which does not poll", std::ranges::max(sizes), target));
-    MessageStream stream(transport,
-                         [&](std::uint64_t number) { return MessageStream::Shape{sizes[number % sizes.size()]}; });
-    const int first_sender = (target + 1) % transport.size;
-    tenon_message held{};
-    if (transport.rank == first_sender) stream.send(target);
-    if (transport.rank == target) {
-        while (transport->receive(held) != TENON_OK) std::this_thread::yield();
-        transport.barrier_without_polling();
-    } else {
-        transport.barrier();
+class Flood {
+public:
+    Flood(BareTransport& transport, int target, const std::vector<std::size_t>& sizes)
+        : transport_(transport), target_(target), stream_(transport, [&sizes](std::uint64_t number) {
+              return MessageStream::Shape{sizes[number % sizes.size()]};
+          }) {}
+
+    void run(std::size_t most_messages) {
+        const tenon_message held = hold_a_message();
+        offer(most_messages);
+        if (is_target_) {
+            stream_.verify(held);
+            transport_->consume();
+        }
+
+        // The target makes room while the senders do not poll. What they still hold must not be overtaken.
+        receive_for(std::chrono::milliseconds(3));
+        is_target_ ? transport_.barrier() : transport_.barrier_without_polling();
+        offer(20);
+
+        // One more message shows the loss of the last ones. It is sent when there is room for it.
+        receive_for(std::chrono::milliseconds(100));
+        transport_.barrier();
+        if (is_sender_) stream_.send(target_);
+        for (const auto& [source, count] : offered_by_) stream_.await(source, count + 1);
+        transport_.barrier();
     }
 
-    const std::size_t most =
-        std::clamp<std::size_t>(transport.scope.by_depth(mebibyte, 24 * mebibyte, 256 * mebibyte) / (mean + 1), 8,
-                                transport.scope.by_depth(1500U, 70'000U, 300'000U));
-    const bool is_sender = transport.rank_at(-target) < 4 && transport.reaches(target);
-    const std::vector<std::string> floods = transport.exchange(
-        is_sender ? utils::pack(flood(transport, stream, target, transport.rank == first_sender ? 1 : 0, most)) : "");
+private:
+    tenon_message hold_a_message() {
+        tenon_message held{};
+        if (transport_.rank_at(-1) == target_) {
+            stream_.send(target_);
+            ++offered_;
+        }
+        while (is_target_ && transport_->receive(held) != TENON_OK) std::this_thread::yield();
+        is_target_ ? transport_.barrier_without_polling() : transport_.barrier();
+        return held;
+    }
 
-    std::map<int, std::uint64_t> offered;
-    for (int source = 0; transport.rank == target && source < transport.size; ++source) {
-        const utils::StringList numbers = utils::unpack(floods[static_cast<std::size_t>(source)]);
-        if (numbers.empty()) continue;
-        offered[source] = std::stoull(numbers.front());
-        for (const std::string& number : std::span(numbers).subspan(1)) stream.skip(source, std::stoull(number));
+    /// Collective. The senders offer messages until some have been refused, and tell the target which.
+    void offer(std::uint64_t most) {
+        constexpr std::size_t most_refusals = 12;
+        utils::StringList numbers;  // of the refused messages, and then the count of all
+        for (const std::uint64_t end = offered_ + most; is_sender_ && offered_ < end && numbers.size() < most_refusals;
+             ++offered_) {
+            if (stream_.offer(target_)) continue;
+            numbers.push_back(std::to_string(offered_));
+            if (!is_target_) transport_.poll();
+        }
+        if (is_sender_) numbers.push_back(std::to_string(offered_));
+
+        const std::vector<std::string> all = transport_.exchange(utils::pack(numbers));
+        for (int source = 0; is_target_ && source < transport_.size; ++source) {
+            numbers = utils::unpack(all[static_cast<std::size_t>(source)]);
+            if (numbers.empty()) continue;
+            offered_by_[source] = std::stoull(numbers.back());
+            numbers.pop_back();
+            for (const std::string& number : numbers) stream_.skip(source, std::stoull(number));
+        }
     }
-    if (transport.rank == target) {
-        stream.verify(held);
-        transport->consume();
+
+    void receive_for(std::chrono::milliseconds longest) {
+        const auto end = std::chrono::steady_clock::now() + longest;
+        const auto has_all = [&](const auto& one) { return stream_.has_received(one.first, one.second); };
+        transport_.wait_until(nullptr, [&] {
+            return std::ranges::all_of(offered_by_, has_all) || std::chrono::steady_clock::now() > end;
+        });
     }
-    // One more message shows the loss of the last ones. It is sent when there is room for it.
-    const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
-    const auto has_all = [&](const auto& one) { return stream.has_received(one.first, one.second); };
-    transport.wait_until(
-        nullptr, [&] { return std::ranges::all_of(offered, has_all) || std::chrono::steady_clock::now() > end; });
-    transport.barrier();
-    if (is_sender) stream.send(target);
-    for (const auto& [source, count] : offered) stream.await(source, count + 1);
-    transport.barrier();
-}
+
+    BareTransport& transport_;
+    const int target_;
+    const bool is_target_ = transport_.rank == target_;
+    const bool is_sender_ = transport_.rank_at(-target_) < 4 && transport_.reaches(target_);
+    MessageStream stream_;
+    std::uint64_t offered_ = 0;
+    std::map<int, std::uint64_t> offered_by_;  // empty except at the target
+};
 
 }  // namespace
 
@@ -178,8 +196,15 @@ void check_back_pressure(BareTransport& transport) {
     const std::size_t largest = largest_message(transport, mebibyte);
     std::vector<std::vector<std::size_t>> series = {{8}, {largest, 1, 300, largest / 3, 0}};
     if (!transport.is_quick()) series.insert(series.end(), {{0}, {200}, {1000}, {largest / 5}, {largest}});
-    for (int round = 0; const std::vector<std::size_t>& sizes : series)
-        flood_a_busy_rank(transport, round++ % transport.size, sizes);
+    const std::size_t most_bytes = transport.scope.by_depth(mebibyte, 24 * mebibyte, 256 * mebibyte);
+    const std::size_t most_messages = transport.scope.by_depth(1500U, 70'000U, 300'000U);
+    for (int round = 0; const std::vector<std::size_t>& sizes : series) {
+        const int target = round++ % transport.size;
+        transport.trying(
+            fmt::format("messages of up to {} bytes to rank {}, which does not poll", std::ranges::max(sizes), target));
+        const std::size_t mean = std::reduce(sizes.begin(), sizes.end()) / sizes.size();
+        Flood(transport, target, sizes).run(std::clamp<std::size_t>(most_bytes / (mean + 1), 8, most_messages));
+    }
 }
 
 }  // namespace tenon::check::bare

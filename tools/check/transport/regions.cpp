@@ -75,16 +75,20 @@ bool use_many_regions(BareTransport& transport, MemoryKind kind) {
     return true;
 }
 
+/// Collective. A free registration takes only address space, but another may pin all its pages.
+bool can_register_past_4_gibibytes(BareTransport& transport) {
+    if (transport->declares(TENON_TRANSPORT_FREE_REGISTRATION))
+        return transport.holds_on_all(static_cast<bool>(utils::Mapping(5 * gibibyte, MAP_PRIVATE | MAP_ANONYMOUS)));
+    return transport.scope.depth == Depth::thorough && has_memory_for(transport, 5 * gibibyte);
+}
+
 /// Accesses a region of which only a few pages are in use, on both sides of each power of two. The host registers its
 /// whole reservation in this way, and commits and frees pages afterwards.
 void use_far_offsets(BareTransport& transport, MemoryKind kind) {
     std::size_t size = transport.is_quick() ? 2 * mebibyte : 64 * mebibyte;
     if (kind == MemoryKind::reserved) {
         size = std::stoull(std::ranges::min(transport.exchange(fmt::format("{:020}", transport.reserved().size()))));
-    } else if (transport->declares(TENON_TRANSPORT_FREE_REGISTRATION) &&
-               transport.holds_on_all(static_cast<bool>(utils::Mapping(5 * gibibyte, MAP_PRIVATE | MAP_ANONYMOUS)))) {
-        size = 4 * gibibyte + mebibyte;
-    } else if (transport.scope.depth == Depth::thorough && has_memory_for(transport, 5 * gibibyte)) {
+    } else if (can_register_past_4_gibibytes(transport)) {
         size = 4 * gibibyte + mebibyte;
     }
     transport.trying(fmt::format("to register {} bytes of {} memory", size, name_of(kind)));
