@@ -1,6 +1,7 @@
 /* The barrier framework decides how a team synchronises. A barrier is a state machine that never waits for a peer:
  * the host does the waiting, and completes earlier puts before it starts a barrier. The host calls the entries of
- * one barrier from one thread at a time, and not always the same one. */
+ * one barrier from one thread at a time, and not always the same one. Other teams' barriers may be pending or running
+ * in other threads meanwhile. */
 #ifndef TENON_MCA_BARRIER_H
 #define TENON_MCA_BARRIER_H
 
@@ -22,7 +23,7 @@ typedef struct tenon_barrier_table {
      * status, the other ranks destroy their parts and all move on to the next candidate. */
     tenon_status (*create)(const tenon_host* host, const tenon_team* team, void** barrier);
 
-    /* Required. Must not wait for a peer. */
+    /* Required. Frees all that the object holds. Must not wait for a peer. */
     void (*destroy)(void* barrier);
 
     /* Required. Enters barrier `number`. Numbers count up from 1, and the previous barrier is complete
@@ -41,8 +42,8 @@ typedef struct tenon_barrier_table {
      * for some microseconds before it returns TENON_PENDING. Absent: the host only tests. */
     tenon_status (*wait)(void* barrier);
 
-    /* Optional. The round that a pending barrier has reached, counting from 1, for a stall report. Absent: the
-     * report names none. */
+    /* Optional. The round that a pending barrier has reached, counting from 1 in each barrier, for a stall report.
+     * Absent: the report names none. */
     uint32_t (*round)(void* barrier);
 } tenon_barrier_table;
 

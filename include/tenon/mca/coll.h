@@ -1,7 +1,8 @@
 /* The coll framework decides how a collective moves its data. Like a barrier, a collective is a state machine that
  * never waits for a peer. The host calls the entries of one object from one thread at a time, and not always the
  * same one, and starts a team's calls one after another, in one order on all ranks. Different components may serve
- * successive calls, and a faster rank may be some calls ahead. */
+ * successive calls, and a faster rank may be any number of calls ahead. Other teams' objects may be pending or running
+ * in other threads meanwhile. */
 #ifndef TENON_MCA_COLL_H
 #define TENON_MCA_COLL_H
 
@@ -13,7 +14,9 @@
 #define TENON_COLL_HEADER {sizeof(tenon_coll_table), TENON_COLL_MAJOR, TENON_COLL_MINOR}
 
 /* A block is `size` bytes, and P is the number of ranks. A buffer that a rank has no use for may be
- * NULL there. The two are apart, or overlap exactly as the last column says.
+ * NULL there, and must not be touched if it is not. The two are apart, or overlap exactly as the last column says; each
+ * rank decides that for itself. In a broadcast, `input` equals `output` on every rank. Whatever part of the input is
+ * not also output is constant, and nothing beyond the input's last block may be read.
  *
  *                                      input         output          in place */
 enum {
@@ -71,7 +74,9 @@ struct tenon_coll_call {
     size_t element_size; /* elements are aligned to at most 64 bytes */
 
     /* P + 1 rising offsets in bytes: block j lies from entry j to entry j + 1, and may be empty.
-     * In an alltoallv a pair of ranks may disagree on a size, which must end in TENON_MISUSE. */
+     * In an alltoallv a pair of ranks may disagree on a size, which must end in TENON_MISUSE on some rank. The team's
+     * transfers detect that if each block is one transfer, an empty block too. The host has compared the sizes of the
+     * block that a rank sends to itself. */
     const size_t* input_offsets;
     const size_t* output_offsets;
 
@@ -79,7 +84,7 @@ struct tenon_coll_call {
      * aligned elements. `result` is `left`, `right` or a buffer that overlaps neither. OP is associative, and except
      * in a scan also commutative; a scan keeps lower ranks on the left. All ranks of an allreduce must end with the
      * same bits, so all ranks that compute an element combine its operands in the same order. Returns TENON_OK or
-     * TENON_ERROR. */
+     * TENON_ERROR, which the component passes on. */
     tenon_status (*combine)(void* reducer, void* result, const void* left, const void* right, size_t size);
     void* reducer;
 

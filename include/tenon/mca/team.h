@@ -114,7 +114,9 @@ struct tenon_team {
      * its receive is complete. A buffer is in use until its transfer is complete, though a receive buffer is written
      * only after the send has begun. All transfers must be complete before the call is. --- */
 
-    /* These return TENON_OK and a ticket. `rank` is not this one. */
+    /* These return TENON_OK and a ticket. `rank` is not this one. `size` may be 0, and `data` may then be NULL; such a
+     * transfer is matched as any other. If a send and its receive differ in size, a service of one of the two ranks
+     * returns an error. In an alltoallv that error is TENON_MISUSE. */
     tenon_status (*send)(const tenon_team* team, int32_t rank, const void* data, size_t size, tenon_ticket* ticket);
     tenon_status (*receive)(const tenon_team* team, int32_t rank, void* data, size_t size, tenon_ticket* ticket);
 
