@@ -112,7 +112,7 @@ public:
         run_released(*team_.session, [&] {
             region_.atomic(rank, offset, {operation, type_.size, operand, expected, fetches ? &previous : nullptr});
         });
-        return previous;
+        return type_.size == 4 ? static_cast<std::uint32_t>(previous) : previous;
     }
 
     /// Waits until this rank's element has other bits than `seen`, if given. Returns its bits, or nothing at the limit.
