@@ -146,9 +146,14 @@ void Host::add_memory_services() {
         of(host).job_->decommit_node_memory(range_of(address, size));
     };
     table_.acquire_region = [](const tenon_host* host, void* address, std::size_t size, tenon_region** region) {
-        return serve(host, [&] { return of(host).rcache().acquire(address, size, region); });
+        const tenon_status status = serve(host, [&] { return of(host).rcache().acquire(address, size, region); });
+        if (status == TENON_OK && of(host).validates()) ++of(host).regions_held_;
+        return status;
     };
-    table_.release_region = [](const tenon_host* host, tenon_region* region) { of(host).rcache_->release(region); };
+    table_.release_region = [](const tenon_host* host, tenon_region* region) {
+        if (of(host).validates()) --of(host).regions_held_;
+        of(host).rcache_->release(region);
+    };
 }
 
 void Host::log(int level, const char* message) const {

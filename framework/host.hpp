@@ -5,6 +5,7 @@
 
 #include <tenon/mca/host.h>
 
+#include <atomic>
 #include <stdexcept>
 #include <string>
 
@@ -40,6 +41,9 @@ public:
     void join(JobServices& job);
     void use_rcache(Rcache* rcache) { rcache_ = rcache; }
 
+    /// The regions that a transport has acquired and not released. They are counted only under mca_validate.
+    [[nodiscard]] std::int64_t regions_held() const { return regions_held_; }
+
 private:
     static Host& of(const tenon_host* table) { return *static_cast<Host*>(table->context); }
 
@@ -56,6 +60,7 @@ private:
     const params::Registry& registry_;
     JobServices* job_ = nullptr;
     Rcache* rcache_ = nullptr;
+    mutable std::atomic<std::int64_t> regions_held_ = 0;
     tenon_host table_{};
 };
 

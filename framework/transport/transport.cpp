@@ -127,6 +127,10 @@ void Transport::vet_traits(const Component& top) {
 
 Transport::~Transport() {
     halt();
+    if (const std::int64_t held = component_.host().regions_held(); held != 0) {
+        component_.halt_for(fmt::format("still holds {} regions at its end", held),
+                            "transport.h, halt: it has released every region that it has from `acquire_region`");
+    }
     component_.host().use_rcache(nullptr);
     rcache_.reset();
 }

@@ -124,6 +124,8 @@ public:
         if (has_bug("length_has_24_bits")) source = source.first(source.size() % (1 << 24));
         if (has_bug("put_writes_to_source") && !source.empty())
             *const_cast<volatile std::byte*>(source.data()) = source[0];
+        if (has_bug("put_keeps_region") && !source.empty())
+            std::ignore = wire_.host().acquire_region(const_cast<std::byte*>(source.data()), source.size());
         const bool is_early = has_bug("put_completes_early");
         const Header header{Header::put, 0, region_of(remote).at(offset), source.size()};
         const tenon_status status = start(region_of(remote).peer, {header, source, is_early ? nullptr : &completion});

@@ -109,6 +109,8 @@ public:
         return socket_;
     }
 
+    [[nodiscard]] mca::Host host() const { return host_; }
+
 private:
     struct Ring {
         static constexpr std::uint64_t capacity = 32;

@@ -92,6 +92,9 @@ public:
         const std::ptrdiff_t offset = reinterpret_cast<const std::byte*>(table_->flags) - memory_of(rank()).data();
         return reinterpret_cast<const tenon_flag*>(memory_of(other).data() + offset);
     }
+    [[nodiscard]] std::byte* shared_of(int other) const {
+        return memory_of(other).data() + (shared() - memory_of(rank()).data());
+    }
     [[nodiscard]] std::span<std::byte> allocate(std::size_t size) const {
         void* address = nullptr;
         check(table_->allocate(table_, size, &address));

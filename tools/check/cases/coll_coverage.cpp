@@ -181,8 +181,8 @@ void CollCoverage::report_declined() const {
     for (Operation operation = 0; operation < framework::barrier_operation; ++operation) {
         const auto is_others = [&](const framework::SizeRule& route) { return plan.name_on(route) != name; };
         if (std::ranges::none_of(plan.routes.at(operation), is_others)) continue;
-        declined.push_back(fmt::format("{}{}", least_size(operation) == 0 ? "" : "some sizes of ",
-                                       framework::operation_names.at(operation)));
+        declined.push_back(fmt::format("{}{}", framework::operation_names.at(operation),
+                                       least_size(operation) == 0 ? "" : " (some sizes)"));
     }
     if (!declined.empty()) scope.not_covered("what it leaves to other components: " + utils::join(declined, ", "));
 }

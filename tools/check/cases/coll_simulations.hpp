@@ -5,8 +5,8 @@
 namespace tenon::check {
 
 inline constexpr const char* coll_clause =
-    "coll.h, test: returns TENON_OK once this rank's output is written, no peer will touch its buffers and it owes "
-    "them nothing";
+    "coll.h, test: returns TENON_OK once this rank's output is written, no peer will touch its buffers and it has "
+    "nothing more to send them";
 inline constexpr const char* types_clause =
     "coll.h, tenon_coll_call: elements of any size and alignment, and `reduction` says what `combine` does";
 inline constexpr const char* signature_clause =

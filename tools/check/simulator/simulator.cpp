@@ -60,7 +60,10 @@ Simulator::Cost Simulator::run(const Program& program) {
     Cost cost{.messages = messages_};
     for (Rank& rank : ranks_) {
         if (rank.is_running_)
-            throw Error(fmt::format("rank {} is left behind: it waits, and nothing is on its way", rank.rank_));
+            throw Error(
+                fmt::format("rank {} is left behind: it waits, and nothing is on its way. If a peer has stored what it "
+                            "waits for, that peer must call team.h's `wake`",
+                            rank.rank_));
         if (!rank.unexpected_.empty()) {
             throw Error(fmt::format("rank {} has never received a send of rank {}", rank.rank_,
                                     rank.unexpected_.begin()->first));
