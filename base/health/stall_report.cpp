@@ -57,10 +57,27 @@ std::string describe_missing(const UnfinishedCall& call, std::span<const RankSta
     return summary + describe_ranks(to_describe, statuses, host_of);
 }
 
-/// Whether that rank keeps Tenon's work going, or has left it in good order.
-bool does_its_part(const RankStatus* rank) {
-    return rank != nullptr && (rank->state == RankStatus::State::gone ||
-                               (rank->state == RankStatus::State::running && rank->activity != Activity::none));
+/// Whether that rank has kept Tenon's work going for much of the stall, or has left it in good order.
+bool does_its_part(const RankStatus* rank, const Stall& stall) {
+    if (rank == nullptr || rank->state != RankStatus::State::running)
+        return rank != nullptr && rank->state == RankStatus::State::gone;
+    return rank->activity != Activity::none && rank->wait_info.waited >= stall.limit / 2;
+}
+
+// A line on a rank that is inside the stalled call, and yet does not poll. Whose code holds it cannot be told.
+std::string name_held_rank(const Stall& stall, std::span<const RankStatus> statuses) {
+    if (stall.call == nullptr || stall.call->components.empty()) return {};
+    for (const auto& [rank, status] : index_of(statuses)) {
+        if (status->state != RankStatus::State::running || status->activity == Activity::none ||
+            does_its_part(status, stall) || !std::ranges::binary_search(in_world(*stall.call->group), rank))
+            continue;
+        return fmt::format(
+            "\n  Rank {} is in a call of Tenon's, but has hardly polled. It came late, or is held in a handler, a task "
+            "or a "
+            "reduction function of the program's, or else inside {}.",
+            rank, stall.call->components);
+    }
+    return {};
 }
 
 // A line that names the components, if the program cannot be the cause. Ranks that had made different calls would have
@@ -84,7 +101,7 @@ std::string name_suspects(const Stall& stall, std::span<const RankStatus> status
     }
     const auto have_all_begun = [&](const Group& group, WaitInfo::Arrival call) {
         return std::ranges::all_of(in_world(group), [&](int rank) {
-            return does_its_part(by_rank[rank]) && by_rank[rank]->has_arrived(call);
+            return does_its_part(by_rank[rank], stall) && by_rank[rank]->has_arrived(call);
         });
     };
     const auto blame = [&](const std::string& call, std::string_view components) {
@@ -106,7 +123,7 @@ std::string name_suspects(const Stall& stall, std::span<const RankStatus> status
         if (have_all_begun(is_own_team ? *stall.call->group : world, pending.call))
             return blame(fmt::format("the call in which rank {} waits", rank), pending.components.view());
     }
-    return {};
+    return name_held_rank(stall, statuses);
 }
 
 // A line for each of the first ranks whose text in `member` is not empty.

@@ -121,7 +121,9 @@ private:
         }
     }
 
+    /// Only the team's own questions count. How often a child is asked depends on the plan, which rules may change.
     void note_answer(const Component& component, std::uint64_t answer) const {
+        if (is_child_ || !above_.empty()) return;
         std::uint64_t& hash = state_.offers[&component];
         hash = utils::mix(hash, answer);
     }

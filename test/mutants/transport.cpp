@@ -55,7 +55,6 @@ public:
     Transport(mca::Host host, tenon_transport_traits& traits)
         : wire_(host), endpoints_(static_cast<std::size_t>(host.job().ranks)) {
         for (int rank = 0; Endpoint & endpoint : endpoints_) endpoint.rank = rank++;
-        // The host serves a transport from its progress thread only if that crosses nodes, or provides no memory.
         traits.flags =
             TENON_TRANSPORT_REACHES_ALL | TENON_TRANSPORT_COHERENT_ATOMICS | TENON_TRANSPORT_FREE_REGISTRATION;
         if (!has_bug("never_wakes")) traits.flags |= TENON_TRANSPORT_CROSSES_NODES;

@@ -143,6 +143,22 @@ int straggle(const Arguments& arguments) {
     return 0;
 }
 
+/// Rank 1 stays in its reduction function until the file `go` exists.
+int linger_in_operation(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    const Team& world = runtime.world();
+    std::vector<int> values(1 << 18);
+    // Rank 1 is waiting by the time that rank 0 comes.
+    if (world.rank() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    world.allreduce(std::span(values), [&](int left, int right) {
+        static bool may_go = world.rank() != 1;
+        for (; !may_go; may_go = std::filesystem::exists("go"))
+            std::this_thread::sleep_for(std::chrono::milliseconds(5));
+        return left + right;
+    });
+    return 0;
+}
+
 /// barrier|broadcast|allreduce: each rank says its process id once it has left that call, and then stops itself.
 int stop_after(const Arguments& arguments) {
     Runtime runtime;
@@ -232,6 +248,7 @@ Scenarios fault_scenarios() {
     return {{"churn", churn},
             {"stop-after", stop_after},
             {"straggle", straggle},
+            {"linger-in-operation", linger_in_operation},
             {"stall-twice", stall_twice},
             {"get-for-long", get_for_long},
             {"soak", soak},

@@ -79,6 +79,15 @@ TEST_F(Stalls, ATeamAndAWaitForMemoryAreNamed) {
                 ElementsAre(says("rank 0 on ", "wait_until"), says("rank 1 on ", "stopped"), _));
 }
 
+TEST_F(Stalls, AProgramThatHoldsARankInsideACallDoesNotPutTheBlameOnAComponent) {
+    Process launcher =
+        start(job(2, {"--mca", "stall_warning", "1500ms"}) + Words{built::scenario, "linger-in-operation"});
+    EXPECT_TRUE(eventually([&] { return launcher.errors().find("stalled") != std::string::npos; }));
+    scratch.write("go", "");
+    EXPECT_THAT(launcher.finish(),
+                exits(0, "", AllOf(says("Rank 1 ", "reduction function"), Not(says("the fault is in")))));
+}
+
 TEST_F(Stalls, AReportGoesThroughTheLauncher) {
     EXPECT_THAT(report_on(2, {"barrier", "1"}, {"--tag-output"}), testing::Each(testing::Not(StartsWith("["))));
 }

@@ -58,6 +58,11 @@ TEST_F(TeamJobs, RanksThatReadDifferentRulesFailAtStartUp) {
     const std::string script = R"(TENON_LAUNCH_DIR=$PWD/$PMIX_RANK TENON_MCA_coll_rules_file=rules exec "$0" hello)";
     EXPECT_THAT(run(job(2) + Words{"sh", "-c", script, built::scenario}),
                 exits(2, says("choose different", "coll_rules_file"), _));
+    scratch.write("0/rules", "allreduce: hierarchical");
+    for (const char* rank : {"1", "2", "3"}) scratch.write(rank + std::string("/rules"), "allreduce: ring");
+    EXPECT_THAT(
+        run(job(4, {"--mca", "coll_hierarchical_largest_group", "2"}) + Words{"sh", "-c", script, built::scenario}),
+        exits(2, AllOf(says("choose different", "coll_rules_file"), Not(says("faulty"))), _));
 }
 
 TEST_F(TeamJobs, ADisagreementThatNoCallThrowsFailsTheJob) {

@@ -32,6 +32,8 @@ TEST_F(LaunchHabits, HostsThatAreAllThisOneNeedNoOtherLauncher) {
                                                    {"-c", "2", "-host", "127.0.0.1:4"},
                                                    {"-hosts", "localhost:2"},
                                                    {"-ppn", "2"},
+                                                   {"-c2"},
+                                                   {"-H", "localhost,127.0.0.1", "-N", "1"},
                                                    {"--map-by", "ppr:2:node"},
                                                    {"-n2", "--map-by", "core", "--bind-to", "socket", "-q"},
                                                    {"--n=2", "--map-by", "numa:OVERSUBSCRIBE", "--allow-run-as-root"}})
@@ -108,6 +110,10 @@ TEST_F(LaunchHabits, ARankInheritsOnlyItsStreamsAndWhatItsArgumentsName) {
     EXPECT_THAT(result, prints("0\n1\n2\n3\n"));
     scratch.write("text", "kept\n");
     EXPECT_THAT(in_shell(R"("$@" 7<text)", job(1, {"cat", "/dev/fd/7"})), prints("kept\n"));
+    EXPECT_THAT(in_shell(R"("$@" 7<text)", shell_job(1, "cat /dev/fd/7; true")), prints("kept\n"));
+    scratch.write("tuned", "barrier = tree\n");
+    EXPECT_THAT(in_shell(R"("$@" 7<tuned)", job(2, {"--tune", "/dev/fd/7", built::scenario, "show", "?barrier"})),
+                prints("tree\ntree\n"));
 }
 
 }  // namespace

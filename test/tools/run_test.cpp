@@ -229,7 +229,7 @@ TEST_F(Launcher, ATimeoutSaysWhatTheRanksWaitedFor) {
         exits(124, _, says("--timeout of", "rank 1 on ", "stopped", "ranks 0,2: waiting in barrier 2 of the world")));
     EXPECT_THAT(run(job(1, {"--timeout", "1h", "true"})), prints(""));
     EXPECT_THAT(run(job(1, {"--timeout", "0", "sleep", "0.1"})), prints(""));
-    for (const char* time : {"0s", "soon", "-1s"})
+    for (const char* time : {"soon", "-1s"})
         EXPECT_THAT(run(job(1, {"--timeout", time, "true"})), exits(2, "", one_line("--timeout")));
 }
 

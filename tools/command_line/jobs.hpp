@@ -165,7 +165,7 @@ inline void add_job_options(CLI::App& app, RunOptions& options) {
     app.add_flag("--keep-going", options.keeps_going, "When a rank fails, leave the others to end by themselves");
     add_time_option(
         app, "--timeout", [&](auto time) { options.timeout = time; },
-        "End the job after this long, with status 124; 0 for never", "0");
+        "End the job after this long, with status 124; 0 for never", true);
 }
 
 inline void add_output_options(CLI::App& app, RunOptions& options) {

@@ -143,13 +143,13 @@ inline std::optional<Words> parse_mixed(CLI::App& app, const Words& words) {
     return parse_options(app, options) ? std::optional(others) : std::nullopt;
 }
 
-/// The value `never`, if one is given, leaves the time unset.
+/// With `may_be_zero`, a time of 0 means none, and `keep` is not called.
 inline CLI::Option* add_time_option(CLI::App& app, const std::string& name,
                                     std::function<void(std::chrono::nanoseconds)> keep, const std::string& help,
-                                    const std::optional<std::string>& never = {}) {
-    const auto take = [name, never, keep = std::move(keep)](const std::string& text) {
-        if (text == never) return;
+                                    bool may_be_zero = false) {
+    const auto take = [name, may_be_zero, keep = std::move(keep)](const std::string& text) {
         const std::optional<std::chrono::nanoseconds> time = params::parse_duration(text);
+        if (may_be_zero && time && time->count() == 0) return;
         if (!time || time->count() <= 0 || *time > std::chrono::hours(100'000))
             throw CLI::ValidationError(name, utils::quote(text) + " is not a time above 0, such as 90s or 2h");
         keep(*time);

@@ -18,15 +18,18 @@
 namespace tenon::tools {
 namespace {
 
-/// The descriptors that the arguments name, as a shell's `<(command)` does.
-std::vector<int> descriptors_named_by(const std::vector<std::string>& arguments) {
+/// The descriptors that a rank's arguments or variables name, as a shell's `<(command)` does, or `--tune /dev/fd/3`.
+std::vector<int> descriptors_named_in(std::vector<std::string> texts, const std::vector<std::string>& more) {
+    texts.insert(texts.end(), more.begin(), more.end());
     std::vector<int> named;
-    for (const std::string& argument : arguments) {
+    for (const std::string& text : texts) {
         for (const std::string_view folder : {"/dev/fd/", "/proc/self/fd/"}) {
-            const std::size_t at = argument.rfind(folder);
-            if (at == std::string::npos) continue;
-            const int descriptor = utils::parse_whole<int>(argument.substr(at + folder.size())).value_or(-1);
-            if (::fcntl(descriptor, F_GETFD) == 0) named.push_back(descriptor);
+            for (std::size_t at = 0; (at = text.find(folder, at)) != std::string::npos;) {
+                at += folder.size();
+                int descriptor = -1;
+                std::from_chars(text.data() + at, text.data() + text.size(), descriptor);
+                if (::fcntl(descriptor, F_GETFD) == 0) named.push_back(descriptor);
+            }
         }
     }
     return named;
@@ -69,7 +72,7 @@ RankProcess::RankProcess(Launch launch) {
     const std::vector<char*> arguments = pointers_to(launch.arguments);
     const std::vector<char*> environment = pointers_to(variables);
     const base::KernelCpuSet cpus = base::for_kernel(launch.cpus);
-    const std::vector<int> kept = descriptors_named_by(launch.arguments);
+    const std::vector<int> kept = descriptors_named_in(launch.arguments, variables);
     const pid_t parent = ::getpid();
 
     Pipe errors;

@@ -63,7 +63,7 @@ int run(const RunOptions& options) {
         if (options.debugger) find_program(options.debugger->command.front(), settings.environment);
         warn_if_ranks_start_alone(settings, ranks_of(options.programs));
         if (needs_another_launcher(options, settings.environment)) exec_launcher(options, settings);
-        require_nodes_for(ranks_of(options.programs), 1, options.mapping);
+        if (!names_hosts(options)) require_nodes_for(ranks_of(options.programs), 1, options.mapping);
     }
     return run_here(options, settings);
 }

@@ -101,7 +101,7 @@ private:
             const bool holds_value = word.starts_with("-x") || utils::parse_whole<int>(word.substr(2));
             if (!holds_value)
                 throw UsageError("there is no option " + utils::quote(option_) + ". See `tenon run --help`.");
-            done_.push_back(word);
+            done_.push_back(word.starts_with("-c") ? "-n" + word.substr(2) : word);
             return;
         }
         const std::size_t values = is_about_variables    ? 1
