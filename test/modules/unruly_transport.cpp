@@ -30,10 +30,11 @@ public:
         return tenon::mca::ok_unless(TENON_RETRY, next_.call(&Table::send, &endpoint, tag, data.data(), data.size()));
     }
 
-    tenon_status get(const tenon_remote& remote, std::uint64_t offset, std::span<std::byte> target, tenon_completion& completion) {
+    tenon_status get(const tenon_remote& remote, std::uint64_t offset, std::span<std::byte> target,
+                     tenon_completion& completion) {
         if (has_bug("never_done")) return TENON_PENDING;
         const tenon_status status = next_.call(&Table::get, &remote, offset, target.data(), target.size(), &completion);
-        if (has_bug("done_too_often")) completion.done(&completion, TENON_OK);
+        for (int left = has_bug("done_too_often") ? 2 : 0; left > 0; --left) completion.done(&completion, TENON_OK);
         return status;
     }
 
@@ -44,4 +45,5 @@ private:
 
 }  // namespace
 
-TENON_EXPORT_COMPONENT(tenon::mca::transport<Unruly>({.name = "unruly", .version = "6.6", .description = "Breaks rules"}))
+TENON_EXPORT_COMPONENT(
+    tenon::mca::transport<Unruly>({.name = "unruly", .version = "6.6", .description = "Breaks rules"}))

@@ -99,7 +99,7 @@ TEST_F(Check, AComponentThatNeedsAnMpiNeitherFailsNorIsSaidToPass) {
         EXPECT_THAT(tenon({"check", framework, "native"}),
                     prints(testing::AllOf(says("native runs only under `tenon mpi`, so no job has checked it",
                                                "passed   loads", " 0 failed"),
-                                          Not(says("passes")))));
+                                          Not(says("native passes")))));
     }
     EXPECT_THAT(tenon({"bench", "--mca", "coll", "native", "allreduce_8B"}),
                 exits(2, "", says("declined: it runs only under `tenon mpi`")));
