@@ -24,7 +24,8 @@ public:
 
     bool withdraw(tenon_task& task) {
         const bool is_withdrawn = next_.call(&tenon_scheduler_table::withdraw, &task) == TENON_OK;
-        if (is_withdrawn && has_bug("false_withdrawal")) tenon::mca::check(next_.call(&tenon_scheduler_table::submit, &task));
+        if (is_withdrawn && has_bug("false_withdrawal"))
+            tenon::mca::check(next_.call(&tenon_scheduler_table::submit, &task));
         return is_withdrawn;
     }
 
@@ -34,4 +35,5 @@ private:
 
 }  // namespace
 
-TENON_EXPORT_COMPONENT(tenon::mca::scheduler<Unruly>({.name = "unruly", .version = "6.6", .description = "Breaks rules"}))
+TENON_EXPORT_COMPONENT(
+    tenon::mca::scheduler<Unruly>({.name = "unruly", .version = "6.6", .description = "Breaks rules"}))

@@ -26,7 +26,7 @@ END
     TENON_MUTANT=$2 timeout 300 tenon check "$1" mutant "$case" --fail-fast --json $options >report.json
     status=$?
     cat report.json
-    [ $status = 1 ] && jq -e --arg clause "$clause" \
+    [ "$status" = 1 ] && jq -e --arg clause "$clause" \
         'first(.cases[] | select(.status == "failed")) | .repeat != "" and (.clause + .detail + (.output | join(" ")) | contains($clause))' report.json
 }
 

@@ -29,8 +29,9 @@ constexpr std::array parameters = {
                     .maximum = "1s",
                     .help = "How long the last rank of a team sleeps before each call."}};
 
-constexpr std::array operation_names = {"broadcast", "reduce",     "allreduce", "reduce_scatter", "gather",         "scatter",
-                                        "allgather", "allgatherv", "alltoall",  "alltoallv",      "inclusive_scan", "exclusive_scan"};
+constexpr std::array operation_names = {"broadcast", "reduce",    "allreduce",      "reduce_scatter",
+                                        "gather",    "scatter",   "allgather",      "allgatherv",
+                                        "alltoall",  "alltoallv", "inclusive_scan", "exclusive_scan"};
 
 class Tally {
 public:
@@ -88,5 +89,7 @@ private:
 
 }  // namespace
 
-TENON_EXPORT_COMPONENT(tenon::mca::coll<Tally>(
-    {.name = "tally", .version = "1.0", .description = "Counts, times and delays collectives", .parameters = parameters}))
+TENON_EXPORT_COMPONENT(tenon::mca::coll<Tally>({.name = "tally",
+                                                .version = "1.0",
+                                                .description = "Counts, times and delays collectives",
+                                                .parameters = parameters}))

@@ -1,5 +1,6 @@
 /* The barrier component @NAME@: a wrapper, which stands in front of the next candidate. As it is, it counts barriers
- * and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/barrier.h> the contract. */
+ * and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/barrier.h> the contract.
+ */
 #include <tenon/mca/barrier.h>
 
 #include <inttypes.h>

@@ -1,5 +1,6 @@
 // The barrier component @NAME@: a wrapper, which stands in front of the next candidate. As it is, it counts barriers
-// and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/barrier.hpp> the methods.
+// and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/barrier.hpp> the
+// methods.
 #include <tenon/mca/barrier.hpp>
 
 #include <array>
@@ -49,4 +50,5 @@ private:
 
 }  // namespace
 
-TENON_EXPORT_COMPONENT(tenon::mca::barrier<Counter>({.name = "@NAME@", .version = "0.1", .description = "Counts barriers", .parameters = parameters}))
+TENON_EXPORT_COMPONENT(tenon::mca::barrier<Counter>(
+    {.name = "@NAME@", .version = "0.1", .description = "Counts barriers", .parameters = parameters}))

@@ -49,4 +49,5 @@ private:
 
 }  // namespace
 
-TENON_EXPORT_COMPONENT(tenon::mca::coll<Counter>({.name = "@NAME@", .version = "0.1", .description = "Counts collectives", .parameters = parameters}))
+TENON_EXPORT_COMPONENT(tenon::mca::coll<Counter>(
+    {.name = "@NAME@", .version = "0.1", .description = "Counts collectives", .parameters = parameters}))

@@ -1,5 +1,6 @@
 /* The pacer component @NAME@: a wrapper, which stands in front of the next candidate. As it is, it counts tensors
- * and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/pacer.h> the contract. */
+ * and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/pacer.h> the contract.
+ */
 #include <tenon/mca/pacer.h>
 
 #include <inttypes.h>

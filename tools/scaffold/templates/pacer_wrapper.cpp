@@ -24,7 +24,9 @@ class Counter {
 public:
     static constexpr bool wraps = true;
 
-    static int query(Host host, const tenon_team_shape& /*shape*/) { return static_cast<int>(host.parameter("priority").integer); }
+    static int query(Host host, const tenon_team_shape& /*shape*/) {
+        return static_cast<int>(host.parameter("priority").integer);
+    }
 
     Counter(Host host, const tenon_team_shape& /*shape*/) : host_(host), next_(host) {}
     Counter(const Counter&) = delete;
@@ -47,4 +49,5 @@ private:
 
 }  // namespace
 
-TENON_EXPORT_COMPONENT(tenon::mca::pacer<Counter>({.name = "@NAME@", .version = "0.1", .description = "Counts tensors", .parameters = parameters}))
+TENON_EXPORT_COMPONENT(tenon::mca::pacer<Counter>(
+    {.name = "@NAME@", .version = "0.1", .description = "Counts tensors", .parameters = parameters}))

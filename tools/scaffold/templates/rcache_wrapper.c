@@ -1,5 +1,6 @@
 /* The rcache component @NAME@: a wrapper, which stands in front of the next candidate. As it is, it counts regions
- * and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/rcache.h> the contract. */
+ * and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/rcache.h> the contract.
+ */
 #include <tenon/mca/rcache.h>
 
 #include <inttypes.h>

@@ -49,4 +49,5 @@ private:
 
 }  // namespace
 
-TENON_EXPORT_COMPONENT(tenon::mca::rcache<Counter>({.name = "@NAME@", .version = "0.1", .description = "Counts regions", .parameters = parameters}))
+TENON_EXPORT_COMPONENT(tenon::mca::rcache<Counter>(
+    {.name = "@NAME@", .version = "0.1", .description = "Counts regions", .parameters = parameters}))

@@ -1,5 +1,6 @@
 /* The scheduler component @NAME@: a wrapper, which stands in front of the next candidate. As it is, it counts tasks
- * and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/scheduler.h> the contract. */
+ * and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/scheduler.h> the
+ * contract. */
 #include <tenon/mca/scheduler.h>
 
 #include <inttypes.h>

@@ -1,5 +1,6 @@
 // The scheduler component @NAME@: a wrapper, which stands in front of the next candidate. As it is, it counts tasks
-// and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/scheduler.hpp> the methods.
+// and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/scheduler.hpp> the
+// methods.
 #include <tenon/mca/scheduler.hpp>
 
 #include <array>
@@ -47,4 +48,5 @@ private:
 
 }  // namespace
 
-TENON_EXPORT_COMPONENT(tenon::mca::scheduler<Counter>({.name = "@NAME@", .version = "0.1", .description = "Counts tasks", .parameters = parameters}))
+TENON_EXPORT_COMPONENT(tenon::mca::scheduler<Counter>(
+    {.name = "@NAME@", .version = "0.1", .description = "Counts tasks", .parameters = parameters}))

@@ -1,5 +1,6 @@
 /* The transport component @NAME@: a wrapper, which stands in front of the next candidate. As it is, it counts messages
- * and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/transport.h> the contract. */
+ * and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/transport.h> the
+ * contract. */
 #include <tenon/mca/transport.h>
 
 #include <inttypes.h>

@@ -1,5 +1,6 @@
 // The transport component @NAME@: a wrapper, which stands in front of the next candidate. As it is, it counts messages
-// and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/transport.hpp> the methods.
+// and delegates everything. <tenon/mca/component.h> has the rules for wrappers, and <tenon/mca/transport.hpp> the
+// methods.
 #include <tenon/mca/transport.hpp>
 
 #include <array>
@@ -49,4 +50,5 @@ private:
 
 }  // namespace
 
-TENON_EXPORT_COMPONENT(tenon::mca::transport<Counter>({.name = "@NAME@", .version = "0.1", .description = "Counts messages", .parameters = parameters}))
+TENON_EXPORT_COMPONENT(tenon::mca::transport<Counter>(
+    {.name = "@NAME@", .version = "0.1", .description = "Counts messages", .parameters = parameters}))
