@@ -221,7 +221,7 @@ ranks_are_placed_as_asked_and_know_their_places() {
         [ "$(places -f machines --map-by node sh -c "$show")" = '0/3:h2:0/2 1/3:h3:0/1 2/3:h2:1/2' ] &&
         [ "$(places -H h2,h3 -ppn 2 -n 3 --map-by socket hostname)" = 'h2 h2 h3' ] || return 1
     [ -z "${SLURM_JOB_ID:-}" ] || {
-        [ "$(places -N 2 -n 3 sh -c "$show")" = '0/3:h1:0/2 1/3:h1:1/2 2/3:h2:0/1' ] && [ "$(places hostname)" = 'h1 h2 h3' ]
+        [ "$(places -N 2 -n 3 sh -c "$show")" = '0/3:h1:0/2 1/3:h1:1/2 2/3:h2:0/1' ] && [ "$(places hostname)" = 'h1 h1 h2 h2 h3 h3' ]
     }
 }
 
