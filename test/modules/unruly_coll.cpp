@@ -50,7 +50,7 @@ public:
 
     bool test() {
         if (has_bug("wrong_size")) return team_.all_transfers().test() && team_.rank() == 0;
-        return next_.test() && !has_bug("never_ends") && !(has_bug("never_ends_on_one") && team_.rank() == 1);
+        return next_.test() && !has_bug("never_ends") && (!has_bug("never_ends_on_one") || team_.rank() != 1);
     }
 
 private:

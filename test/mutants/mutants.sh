@@ -27,7 +27,7 @@ END
     status=$?
     cat report.json
     [ "$status" = 1 ] && jq -e --arg clause "$clause" \
-        'first(.cases[] | select(.status == "failed")) | .repeat != "" and (.clause + .detail + (.output | join(" ")) | contains($clause))' report.json
+        'first(.cases[] | select(.status == "failed")) | .repeat != "" and (.clause + .detail | contains($clause))' report.json
 }
 
 for list in "$lists"/*.tsv; do

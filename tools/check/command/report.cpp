@@ -26,6 +26,16 @@ std::string abridged(std::vector<std::string> names) {
     return names.empty() ? "nothing" : utils::join(names, ", ");
 }
 
+/// The clause that a validator has named, which may be another than that of the case that was running.
+std::optional<std::string> clause_in(const std::vector<std::string>& output) {
+    constexpr std::string_view label = ". Contract: ";
+    for (const std::string& line : output) {
+        const std::size_t at = line.find(label);
+        if (line.starts_with("tenon: mca_validate") && at != std::string::npos) return line.substr(at + label.size());
+    }
+    return std::nullopt;
+}
+
 }  // namespace
 
 Report::Report(const tools::CheckOptions& options, Cases cases, bool is_shown)
@@ -57,13 +67,14 @@ bool Report::needs_mpi() const { return !json_["module"].is_null() && json_["mod
 void Report::add(const Result& result) {
     const auto& [name, ranks, outcome, detail, setting, repeat, output] = result;
     const char* const status = outcome_names.at(static_cast<std::size_t>(outcome));
+    const std::string clause = clause_in(output).value_or(clause_of(name));
     ++counts_.at(static_cast<std::size_t>(outcome));
     json_["cases"].push_back({{"name", name},
                               {"ranks", ranks == 0 ? Json() : Json(ranks)},
                               {"setting", setting},
                               {"status", status},
                               {"detail", detail},
-                              {"clause", clause_of(name)},
+                              {"clause", clause},
                               {"repeat", repeat},
                               {"output", output}});
     std::string title = ranks == 0 ? name : fmt::format("{}, on {} rank{}", name, ranks, ranks == 1 ? "" : "s");
@@ -71,7 +82,7 @@ void Report::add(const Result& result) {
     if (outcome == Outcome::skipped) add_not_covered(fmt::format("{}: {}", title, detail));
     if (outcome != Outcome::failed)
         return print(fmt::format("{:<8} {}{}{}\n", status, title, detail.empty() ? "" : ": ", detail));
-    std::string text = fmt::format("FAILED   {}: {}\n         contract: {}\n", title, detail, clause_of(name));
+    std::string text = fmt::format("FAILED   {}: {}\n         contract: {}\n", title, detail, clause);
     if (!repeat.empty()) text += fmt::format("         repeat: {}\n", repeat);
     for (const std::string& line : output) text += fmt::format("         | {}\n", line);
     print(text);
