@@ -193,6 +193,7 @@ public:
     // If regions are bound to the endpoint, libfabric 1.17 wants the endpoint closed first, and later versions the
     // regions.
     void halt() noexcept override {
+        discard_completions();
         fid_ep* const endpoint = endpoint_.release();
         if (::fi_close(&endpoint->fid) != -FI_EBUSY) return;
         for (auto* region : regions_) region->handle.reset();
@@ -200,6 +201,19 @@ public:
     }
 
 private:
+    // rxm of libfabric 1.17 closes a connection first and handles its completed receives afterwards, when it posts
+    // their buffers to the freed connection. Each read lets it handle some, also if it has nothing to report.
+    void discard_completions() noexcept {
+        constexpr int most_reads = 4096;
+        constexpr int empty_reads_needed = 64;
+        std::array<fi_cq_msg_entry, 16> entries;
+        for (int reads = 0, empty = 0; reads < most_reads && empty < empty_reads_needed; ++reads) {
+            const ssize_t count = ::fi_cq_read(queue_.get(), entries.data(), entries.size());
+            empty = count == -FI_EAGAIN ? empty + 1 : 0;
+            if (fi_cq_err_entry error{}; count == -FI_EAVAIL) ::fi_cq_readerr(queue_.get(), &error, 0);
+        }
+    }
+
     struct Key {
         std::uint64_t key;
         std::uint64_t start;  // the RMA address of the region's first byte: its virtual address, or 0
