@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([Tenon], [0.1.0], [], [tenon])
+AC_INIT([Tenon], [0.2.0], [], [tenon])
 AC_CONFIG_SRCDIR([include/tenon/tenon.hpp])
 AC_CONFIG_AUX_DIR([contrib/build-aux])
 AC_CONFIG_MACRO_DIRS([contrib/m4])
