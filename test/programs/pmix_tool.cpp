@@ -15,6 +15,7 @@
 #include <map>
 #include <mutex>
 #include <stdexcept>
+#include <utility>
 
 namespace {
 
@@ -130,12 +131,19 @@ void print_place() {
     ::_exit(0);
 }
 
+/// Prints each line of the ranks' output behind its origin. A piece may hold any part of a stream.
 void pull() {
     const pmix_proc_t all = process_of(job);
     const pmix_iof_cbfunc_t take = [](std::size_t, pmix_iof_channel_t channel, pmix_proc_t* source,
-                                      pmix_byte_object_t* text, pmix_info_t*, std::size_t) {
-        print(std::to_string(source->rank) + (channel == PMIX_FWD_STDOUT_CHANNEL ? " out " : " err ") +
-              std::string(text->bytes, text->size));
+                                      pmix_byte_object_t* piece, pmix_info_t*, std::size_t) {
+        static std::map<std::string, std::string> unfinished_lines;
+        const std::string origin =
+            std::to_string(source->rank) + (channel == PMIX_FWD_STDOUT_CHANNEL ? " out " : " err ");
+        std::string& line = unfinished_lines[origin];
+        for (const char letter : std::string_view(piece->bytes, piece->size)) {
+            line += letter;
+            if (letter == '\n') print(origin + std::exchange(line, {}));
+        }
     };
     const pmix_status_t handler =
         PMIx_IOF_pull(&all, 1, nullptr, 0, PMIX_FWD_STDOUT_CHANNEL | PMIX_FWD_STDERR_CHANNEL, take, nullptr, nullptr);
