@@ -1,5 +1,6 @@
 #include "framework/component.hpp"
 
+#include "framework/blame.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"
 
@@ -26,8 +27,6 @@ T copy_of(const void* theirs, std::size_t their_size) {
     std::memcpy(&ours, theirs, std::min(their_size, sizeof ours));
     return ours;
 }
-
-constexpr std::string_view blame_prefix = "faulty component: ";
 
 bool is_an_error(tenon_status status) { return status <= TENON_ERROR && status >= TENON_MISUSE; }
 

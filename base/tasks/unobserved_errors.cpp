@@ -43,8 +43,8 @@ void UnobservedErrors::close() noexcept {
 }
 
 void UnobservedErrors::report_locked(const Entry& entry) noexcept {
-    const bool is_first_disagreement = is_disagreement(entry.error) && !std::exchange(has_lost_disagreement_, true);
-    if (is_first_disagreement || ++lost_ <= most_printed || is_closed_) report_lost(entry.source, entry.error);
+    const bool is_first_fatal = fails_job(entry.error) && !std::exchange(has_failed_job_, true);
+    if (is_first_fatal || ++lost_ <= most_printed || is_closed_) report_lost(entry.source, entry.error);
 }
 
 }  // namespace tenon::base

@@ -31,7 +31,7 @@ private:
     std::mutex mutex_;  // guards the members below; held while an exception is printed
     std::map<const void*, Entry> entries_;
     std::uint64_t lost_ = 0;
-    bool has_lost_disagreement_ = false;
+    bool has_failed_job_ = false;
     bool is_closed_ = false;
 };
 

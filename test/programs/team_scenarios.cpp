@@ -235,6 +235,19 @@ int name_barriers(const Arguments& /*arguments*/) {
     return 0;
 }
 
+/// Makes one call and no other. With the argument `async`, it never collects the future.
+int broadcast_once(const Arguments& arguments) {
+    std::array<long, 2> values{};
+    Runtime runtime;
+    if (arguments.at(0) == "async") {
+        const Future<void> done = runtime.world().broadcast_async(std::span(values), 1);
+        runtime.wait_until([&] { return done.ready(); });
+    } else {
+        runtime.world().broadcast(std::span(values), 1);
+    }
+    return 0;
+}
+
 }  // namespace
 
 Scenarios team_scenarios() {
@@ -244,6 +257,7 @@ Scenarios team_scenarios() {
             {"leave-unfinished", leave_unfinished},
             {"broadcast-then-reduce", broadcast_then_reduce},
             {"disagree-at-last", disagree_at_last},
+            {"broadcast-once", broadcast_once},
             {"catch-at-last", catch_at_last},
             {"gather-and-scatter", gather_and_scatter},
             {"break-world", break_world},

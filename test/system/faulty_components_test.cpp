@@ -22,10 +22,13 @@ std::string name_of_breach(const testing::TestParamInfo<Breach>& one) {
 
 class FaultyComponent : public CommandTest, public testing::WithParamInterface<Breach> {
 protected:
-    [[nodiscard]] Result run_with(const std::string& list, const Words& options = {}) {
-        const std::string framework = GetParam().framework;
+    FaultyComponent() {
         environment["TENON_MUTANT"] = GetParam().bug;
         environment["TENON_MCA_mca_component_path"] = built::unruly_modules + ':' + built::modules;
+    }
+
+    [[nodiscard]] Result run_with(const std::string& list, const Words& options = {}) {
+        const std::string framework = GetParam().framework;
         const char* const benchmark = framework == "coll"        ? "allreduce_64KiB"
                                       : framework == "barrier"   ? "barrier"
                                       : framework == "scheduler" ? "spawn_and_get"
@@ -71,6 +74,21 @@ TEST_P(InAnyJob, TheJobFailsAndTheComponentIsBlamed) {
     const Result result = run_with("unruly");
     EXPECT_THAT(result.status, testing::AnyOf(1, 2)) << result;
     EXPECT_THAT(result.errors, blames_it());
+}
+
+using InTheLastCall = FaultyComponent;
+INSTANTIATE_TEST_SUITE_P(Breaches, InTheLastCall,
+                         testing::ValuesIn(std::vector<Breach>{
+                             {"coll", "stray_send", "that rank 0 does not receive", "team.h, transfers"},
+                             {"coll", "flag_out_of_range", "has used flag 1", "team.h, flags"}}),
+                         name_of_breach);
+
+TEST_P(InTheLastCall, TheJobFailsThoughTheProgramNeverGetsTheError) {
+    for (const char* const form : {"blocking", "async"}) {
+        const Result result = scenario(2, {"broadcast-once", form}, {"--mca", "coll", "unruly"});
+        EXPECT_EQ(result.status, 1) << form << result;
+        EXPECT_THAT(result.output + result.errors, blames_it());
+    }
 }
 
 using ImpossibleOffer = FaultyComponent;
