@@ -57,8 +57,8 @@ AC_ARG_ENABLE([precompiled-headers],
 dnl GCC falls back on the plain header when a precompiled one does not fit. Clang stops.
 AM_CONDITIONAL([PRECOMPILE], [test "$tenon_is_gcc" = yes && test "$enable_precompiled_headers" != no])
 
-dnl current:revision:age, by Libtool's rules.
-AC_SUBST([LIBRARY_VERSION], [0:0:0])
+dnl current:revision:age. A release that adds interfaces raises current and age, so the soname stays libtenon.so.0.
+AC_SUBST([LIBRARY_VERSION], [1:0:1])
 
 TENON_REQUIRE([ltdl], [LTDL], [libltdl-dev], [], [-lltdl], [ltdl.h], [lt_dlinit()])
 TENON_REQUIRE([pmix], [PMIX], [libpmix-dev], [pmix >= 4.2], [-lpmix], [pmix_server.h], [PMIx_Value_destruct(nullptr)])
