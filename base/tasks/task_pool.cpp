@@ -219,14 +219,14 @@ void TaskPool::run(tenon_task& task) noexcept {
 
 // The stack may be of the reserve, which a less deep call must not take.
 void TaskPool::serve_calls(tenon_task& first) noexcept {
-    using Clock = std::chrono::steady_clock;
-    const Clock::time_point end = has_calls() ? Clock::now() + longest_run_of_calls : Clock::time_point();
+    using std::chrono::steady_clock;
+    const auto end = has_calls() ? steady_clock::now() + longest_run_of_calls : steady_clock::time_point();
     const std::uint32_t depth = first.depth;
     for (tenon_task* call = &first; call != nullptr;) {
         perform(state_of(call));
         state_of(call).release();
         ++own_counts().ended;
-        call = has_calls() && Clock::now() < end ? take_call(CallQueue::Order::oldest, depth) : nullptr;
+        call = has_calls() && steady_clock::now() < end ? take_call(CallQueue::Order::oldest, depth) : nullptr;
     }
 }
 

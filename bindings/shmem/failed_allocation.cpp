@@ -28,8 +28,9 @@ void on_crash(int number) {
 void note_failed_allocation(const std::string& why, int pe) {
     const bool is_first = last_failure.front() == '\0';
     last_failure = {};
-    fmt::format_to_n(last_failure.data(), last_failure.size() - 1,
-                     "tenon: an allocation had returned NULL on PE {}: {:.400}\n", pe, why);
+    // Not fmt::format_to_n, for which Clang 19 wants a symbol that a libfmt 9 from GCC lacks.
+    fmt::format("tenon: an allocation had returned NULL on PE {}: {:.400}\n", pe, why)
+        .copy(last_failure.data(), last_failure.size() - 1);
     struct sigaction action{};
     if (!is_first || ::sigaction(SIGSEGV, nullptr, &action) != 0) return;
     if (action.sa_handler != SIG_DFL) {

@@ -83,7 +83,11 @@ TEST(RecorderPool, ARecorderThatComesBackKeepsItsCountsAndIsLentAgain) {
         loan->count(100);
         return loan;
     };
-    const CallRecorder* const first = use().get();
+    const CallRecorder* first = nullptr;
+    {
+        const RecorderPool::Loan loan = use();
+        first = loan.get();
+    }
     EXPECT_NE(pool.borrow(Taker::coll, "other").get(), first);
     const RecorderPool::Loan second = use();
     EXPECT_EQ(second.get(), first);

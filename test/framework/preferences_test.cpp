@@ -62,8 +62,8 @@ TEST(Preferences, AListOfAnotherFormIsRefused) {
                                     {"^a,*", "no component's name"},
                                     {"a,^b", "^ must come first"},
                                     {"a,*,^a", "both preferred and excluded"}}) {
-        EXPECT_THAT(test::thrown_by<SettingError>([list = list] { SiteAndUser("coll += " + std::string(list), ""); }),
-                    test::says("site.conf:1", why));
+        const std::string line = "coll += " + std::string(list);
+        EXPECT_THAT(test::thrown_by<SettingError>([&] { SiteAndUser(line, ""); }), test::says("site.conf:1", why));
     }
 }
 

@@ -180,12 +180,13 @@ void leave_tasks_alone(Standalone& standalone) {
             task.at_end = close;
             return task;
         };
-        for (std::size_t burst = 1; made < count / 2; burst = burst % 9 + 1) {
+        const auto left = [&] { return count - made; };
+        for (std::size_t burst = 1; left() > count / 2; burst = burst % 9 + 1) {
             for (std::size_t index = 0; index < burst; ++index) pool.submit(make());
             burst % 2 == 0 ? pool.finish() : pool.await();
         }
         BusyThreads busy(pool);
-        for (std::size_t round = 0; made + 3 <= count; ++round) {
+        for (std::size_t round = 0; left() >= 3; ++round) {
             const std::array tasks = {&make(), &make(), &make()};
             busy.call_from(static_cast<int>(round % 5) % busy.callers(), [&] {
                 for (Probe* task : tasks) pool.submit(*task);
