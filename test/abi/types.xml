@@ -124,6 +124,7 @@
   <abi-instr address-size='64' path='types.cpp' language='LANG_C_plus_plus_14'>
     <type-decl name='bool' size-in-bits='8' id='c894953d'/>
     <type-decl name='char' size-in-bits='8' id='a84c031d'/>
+    <type-decl name='float' size-in-bits='32' id='a6c45d85'/>
     <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
     <class-decl name='shmem_team_config_t' size-in-bits='32' is-struct='yes' naming-typedef-id='6bc1be94' visibility='default' id='754944e3'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -204,20 +205,23 @@
       <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
     </array-type-def>
     <typedef-decl name='__int32_t' type-id='95e97e5e' id='33f57a65'/>
-    <typedef-decl name='__uint32_t' type-id='f0981eec' id='62f1140c'/>
+    <typedef-decl name='__uint16_t' type-id='f0981eec' id='253c2d2a'/>
+    <typedef-decl name='__uint32_t' type-id='f0981eed' id='62f1140c'/>
     <typedef-decl name='__uint64_t' type-id='f0981eeb' id='8910171f'/>
     <typedef-decl name='int32_t' type-id='33f57a65' id='3ff5601b'/>
     <typedef-decl name='shmem_team_config_t' type-id='754944e3' id='6bc1be94'/>
     <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
     <typedef-decl name='tenon_atomic' type-id='513f5d57' id='102e12ce'/>
     <typedef-decl name='tenon_status' type-id='3ff5601b' id='1ee1d7fd'/>
+    <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
     <typedef-decl name='uint32_t' type-id='62f1140c' id='8f92235e'/>
     <typedef-decl name='uint64_t' type-id='8910171f' id='9c313c2d'/>
     <typedef-decl name='uintptr_t' type-id='f0981eeb' id='e475ab95'/>
     <type-decl name='unnamed-enum-underlying-type-32' is-anonymous='yes' size-in-bits='32' alignment-in-bits='32' id='9cac1fee'/>
     <type-decl name='unnamed-enum-underlying-type-8' is-anonymous='yes' size-in-bits='8' alignment-in-bits='8' id='4aba8549'/>
-    <type-decl name='unsigned int' size-in-bits='32' id='f0981eec'/>
+    <type-decl name='unsigned int' size-in-bits='32' id='f0981eed'/>
     <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
+    <type-decl name='unsigned short int' size-in-bits='16' id='f0981eec'/>
     <pointer-type-def type-id='9b3b543e' size-in-bits='64' id='0bec2760'/>
     <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
     <qualified-type-def type-id='7a51dc7f' const='yes' id='ce1751af'/>
@@ -225,6 +229,10 @@
     <pointer-type-def type-id='2f6c595b' size-in-bits='64' id='1890cce3'/>
     <qualified-type-def type-id='191e7da4' const='yes' id='5ea45634'/>
     <reference-type-def kind='lvalue' type-id='5ea45634' size-in-bits='64' id='0eb37e56'/>
+    <qualified-type-def type-id='9b91865d' const='yes' id='1aed1d6d'/>
+    <reference-type-def kind='lvalue' type-id='1aed1d6d' size-in-bits='64' id='ae451d11'/>
+    <qualified-type-def type-id='108b28c0' const='yes' id='e4d457f5'/>
+    <pointer-type-def type-id='e4d457f5' size-in-bits='64' id='1946540d'/>
     <qualified-type-def type-id='2b01221a' const='yes' id='231c1afd'/>
     <pointer-type-def type-id='231c1afd' size-in-bits='64' id='1c3e4075'/>
     <qualified-type-def type-id='bfb16c26' const='yes' id='b7ba6ad7'/>
@@ -235,6 +243,8 @@
     <qualified-type-def type-id='1b49d248' const='yes' id='0cd458e5'/>
     <qualified-type-def type-id='5f46d09f' const='yes' id='09db55a8'/>
     <reference-type-def kind='lvalue' type-id='09db55a8' size-in-bits='64' id='1247ae8a'/>
+    <qualified-type-def type-id='df89ba14' const='yes' id='f630e329'/>
+    <reference-type-def kind='lvalue' type-id='f630e329' size-in-bits='64' id='9df5709d'/>
     <qualified-type-def type-id='5b479856' const='yes' id='c3ff9e0f'/>
     <reference-type-def kind='lvalue' type-id='c3ff9e0f' size-in-bits='64' id='b465fa8b'/>
     <qualified-type-def type-id='07767178' const='yes' id='f4af57db'/>
@@ -259,20 +269,30 @@
     <pointer-type-def type-id='6ae0b3af' size-in-bits='64' id='c4ba9a5f'/>
     <qualified-type-def type-id='fd16214e' const='yes' id='1742d7af'/>
     <pointer-type-def type-id='1742d7af' size-in-bits='64' id='2339465f'/>
+    <qualified-type-def type-id='6afb5d25' const='yes' id='9bd9f818'/>
+    <pointer-type-def type-id='9bd9f818' size-in-bits='64' id='8a21b6b6'/>
+    <qualified-type-def type-id='82ee1785' const='yes' id='36ed08d4'/>
+    <pointer-type-def type-id='36ed08d4' size-in-bits='64' id='752527da'/>
     <qualified-type-def type-id='d765ec40' const='yes' id='6f98be01'/>
     <reference-type-def kind='lvalue' type-id='6f98be01' size-in-bits='64' id='d4735765'/>
     <pointer-type-def type-id='6f98be01' size-in-bits='64' id='d8735db1'/>
     <qualified-type-def type-id='e7371cd0' const='yes' id='59115854'/>
     <reference-type-def kind='lvalue' type-id='59115854' size-in-bits='64' id='a84e3b76'/>
     <pointer-type-def type-id='59115854' size-in-bits='64' id='b44e4e5a'/>
+    <qualified-type-def type-id='e1ca4d57' const='yes' id='826c00de'/>
+    <pointer-type-def type-id='826c00de' size-in-bits='64' id='4405801c'/>
     <qualified-type-def type-id='0a492893' const='yes' id='3aa11cd4'/>
     <pointer-type-def type-id='3aa11cd4' size-in-bits='64' id='49a0a3da'/>
     <qualified-type-def type-id='2a8af22e' const='yes' id='7a546cab'/>
     <pointer-type-def type-id='7a546cab' size-in-bits='64' id='13e6cf13'/>
     <qualified-type-def type-id='6087fa3b' const='yes' id='3a42b26e'/>
     <reference-type-def kind='lvalue' type-id='3a42b26e' size-in-bits='64' id='fefea758'/>
+    <qualified-type-def type-id='52b7840d' const='yes' id='b784943c'/>
+    <reference-type-def kind='lvalue' type-id='b784943c' size-in-bits='64' id='ffb524ee'/>
     <qualified-type-def type-id='0f205f98' const='yes' id='1bacecd1'/>
     <pointer-type-def type-id='1bacecd1' size-in-bits='64' id='8c390f21'/>
+    <qualified-type-def type-id='ff8c00a8' const='yes' id='51628b01'/>
+    <reference-type-def kind='lvalue' type-id='51628b01' size-in-bits='64' id='45210e65'/>
     <qualified-type-def type-id='53677113' const='yes' id='e1d97106'/>
     <pointer-type-def type-id='e1d97106' size-in-bits='64' id='b54d2844'/>
     <qualified-type-def type-id='d87905dd' const='yes' id='c7ae2920'/>
@@ -284,7 +304,10 @@
     <qualified-type-def type-id='68e6d114' const='yes' id='817c4b6d'/>
     <pointer-type-def type-id='817c4b6d' size-in-bits='64' id='1daa80c5'/>
     <qualified-type-def type-id='a8f3aa64' const='yes' id='d6b399a3'/>
+    <reference-type-def kind='lvalue' type-id='d6b399a3' size-in-bits='64' id='81baac5f'/>
     <pointer-type-def type-id='d6b399a3' size-in-bits='64' id='85bab2ab'/>
+    <qualified-type-def type-id='55270bf4' const='yes' id='5dd2b2b3'/>
+    <pointer-type-def type-id='5dd2b2b3' size-in-bits='64' id='4baf26db'/>
     <qualified-type-def type-id='73575671' const='yes' id='a8fc0e36'/>
     <reference-type-def kind='lvalue' type-id='a8fc0e36' size-in-bits='64' id='14ca2330'/>
     <qualified-type-def type-id='249b5b1e' const='yes' id='aa54e13d'/>
@@ -294,10 +317,16 @@
     <qualified-type-def type-id='102e12ce' const='yes' id='a3af0afe'/>
     <reference-type-def kind='lvalue' type-id='a3af0afe' size-in-bits='64' id='848e1208'/>
     <pointer-type-def type-id='c2967eca' size-in-bits='64' id='4347f468'/>
+    <pointer-type-def type-id='108b28c0' size-in-bits='64' id='e6bb98f6'/>
     <reference-type-def kind='lvalue' type-id='2b01221a' size-in-bits='64' id='8a79979c'/>
     <pointer-type-def type-id='2b01221a' size-in-bits='64' id='8e799de8'/>
     <pointer-type-def type-id='591360af' size-in-bits='64' id='5ab298e7'/>
+    <reference-type-def kind='lvalue' type-id='df89ba14' size-in-bits='64' id='7cb4e52e'/>
+    <pointer-type-def type-id='df89ba14' size-in-bits='64' id='78b4dee2'/>
+    <reference-type-def kind='lvalue' type-id='e4bd5d2a' size-in-bits='64' id='392ca18c'/>
+    <pointer-type-def type-id='e4bd5d2a' size-in-bits='64' id='3d2ca7d8'/>
     <pointer-type-def type-id='07767178' size-in-bits='64' id='6d59d72e'/>
+    <reference-type-def kind='lvalue' type-id='dcba78e6' size-in-bits='64' id='1b6467e8'/>
     <pointer-type-def type-id='dcba78e6' size-in-bits='64' id='1764619c'/>
     <reference-type-def kind='lvalue' type-id='5a659a3b' size-in-bits='64' id='2015fe8f'/>
     <pointer-type-def type-id='5a659a3b' size-in-bits='64' id='241604db'/>
@@ -313,6 +342,7 @@
     <pointer-type-def type-id='738d2d98' size-in-bits='64' id='e77d28ae'/>
     <reference-type-def kind='lvalue' type-id='d765ec40' size-in-bits='64' id='884d3baa'/>
     <pointer-type-def type-id='d765ec40' size-in-bits='64' id='7c4d28c6'/>
+    <pointer-type-def type-id='e1ca4d57' size-in-bits='64' id='fa572daf'/>
     <pointer-type-def type-id='0a492893' size-in-bits='64' id='89406563'/>
     <pointer-type-def type-id='2e217232' size-in-bits='64' id='cf2f9720'/>
     <reference-type-def kind='lvalue' type-id='2a8af22e' size-in-bits='64' id='3372c5d0'/>
@@ -342,6 +372,8 @@
     <pointer-type-def type-id='9c313c2d' size-in-bits='64' id='5d6479ae'/>
     <pointer-type-def type-id='66d97d34' size-in-bits='64' id='aaadb2fe'/>
     <pointer-type-def type-id='f1ab0d40' size-in-bits='64' id='8d8e4ca2'/>
+    <pointer-type-def type-id='3731b2d7' size-in-bits='64' id='0d3bd51b'/>
+    <pointer-type-def type-id='a3d66573' size-in-bits='64' id='e4db710f'/>
     <pointer-type-def type-id='609191f2' size-in-bits='64' id='76794904'/>
     <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
     <type-decl name='void' id='48b5725f'/>
@@ -349,6 +381,9 @@
       <class-decl name='Collectives' size-in-bits='256' visibility='default' id='c2967eca'>
         <member-type access='private'>
           <typedef-decl name='Request' type-id='b336e461' id='191e7da4'/>
+        </member-type>
+        <member-type access='private'>
+          <typedef-decl name='UnequalRequest' type-id='88036a3e' id='9b91865d'/>
         </member-type>
         <data-member access='private' layout-offset-in-bits='128'>
           <var-decl name='state_' type-id='45bc6a8c' visibility='default'/>
@@ -361,6 +396,7 @@
         </data-member>
       </class-decl>
       <class-decl name='Error' size-in-bits='128' visibility='default' id='e94e12e1'/>
+      <class-decl name='Future&lt;tenon::Status&gt;' size-in-bits='64' visibility='default' id='108b28c0'/>
       <class-decl name='Future&lt;void&gt;' size-in-bits='64' visibility='default' id='2b01221a'>
         <member-type access='public'>
           <typedef-decl name='promise_type' type-id='d87905dd' id='d0a3ba67'/>
@@ -405,6 +441,17 @@
           <var-decl name='is_monotonic_' type-id='c894953d' visibility='default'/>
         </data-member>
       </class-decl>
+      <class-decl name='Mutex' size-in-bits='512' visibility='default' id='df89ba14'>
+        <member-type access='private'>
+          <class-decl name='Waiter' is-struct='yes' visibility='default' is-declaration-only='yes' id='e4bd5d2a'/>
+        </member-type>
+        <data-member access='private' layout-offset-in-bits='384'>
+          <var-decl name='first_' type-id='3d2ca7d8' visibility='default'/>
+        </data-member>
+        <data-member access='private' layout-offset-in-bits='448'>
+          <var-decl name='last_' type-id='3d2ca7d8' visibility='default'/>
+        </data-member>
+      </class-decl>
       <class-decl name='PeerFailed' size-in-bits='192' visibility='default' id='07767178'>
         <base-class access='public' layout-offset-in-bits='0' type-id='e94e12e1'/>
         <data-member access='private' layout-offset-in-bits='128'>
@@ -429,6 +476,11 @@
         <enumerator name='root' value='0'/>
         <enumerator name='node' value='1'/>
         <enumerator name='process' value='2'/>
+      </enum-decl>
+      <enum-decl name='SignalOp' id='01907191'>
+        <underlying-type type-id='4aba8549'/>
+        <enumerator name='set' value='0'/>
+        <enumerator name='add' value='1'/>
       </enum-decl>
       <class-decl name='BuildInputs' size-in-bits='960' is-struct='yes' visibility='default' id='6a73c7e6'/>
       <class-decl name='BuildOptions' size-in-bits='640' is-struct='yes' visibility='default' id='855a9267'>
@@ -473,7 +525,7 @@
           <var-decl name='invalidations' type-id='9c313c2d' visibility='default'/>
         </data-member>
       </class-decl>
-      <class-decl name='SharedTypes' size-in-bits='139264' is-struct='yes' visibility='default' id='fe014bad'>
+      <class-decl name='SharedTypes' size-in-bits='142336' is-struct='yes' visibility='default' id='fe014bad'>
         <data-member access='public' layout-offset-in-bits='0'>
           <var-decl name='build_inputs' type-id='6a73c7e6' visibility='default'/>
         </data-member>
@@ -481,76 +533,111 @@
           <var-decl name='build_options' type-id='855a9267' visibility='default'/>
         </data-member>
         <data-member access='public' layout-offset-in-bits='1600'>
+          <var-decl name='float16' type-id='554685d7' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='1664'>
           <var-decl name='gathering' type-id='bfb16c26' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='1920'>
+        <data-member access='public' layout-offset-in-bits='1984'>
           <var-decl name='layout' type-id='591360af' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='2432'>
+        <data-member access='public' layout-offset-in-bits='2496'>
           <var-decl name='mailbox_options' type-id='5f46d09f' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='2496'>
-          <var-decl name='named' type-id='5b479856' visibility='default'/>
-        </data-member>
-        <data-member access='public' layout-offset-in-bits='2816'>
-          <var-decl name='peer_failed' type-id='07767178' visibility='default'/>
-        </data-member>
-        <data-member access='public' layout-offset-in-bits='3008'>
-          <var-decl name='procedure_options' type-id='686b9410' visibility='default'/>
+        <data-member access='public' layout-offset-in-bits='2560'>
+          <var-decl name='mutex' type-id='df89ba14' visibility='default'/>
         </data-member>
         <data-member access='public' layout-offset-in-bits='3072'>
+          <var-decl name='named' type-id='5b479856' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='3392'>
+          <var-decl name='peer_failed' type-id='07767178' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='3584'>
+          <var-decl name='procedure_options' type-id='686b9410' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='3648'>
           <var-decl name='registration_counters' type-id='ce36f1fd' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='3328'>
+        <data-member access='public' layout-offset-in-bits='3904'>
           <var-decl name='runtime' type-id='5a659a3b' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='3712'>
-          <var-decl name='worker_counters' type-id='0391d22e' visibility='default'/>
+        <data-member access='public' layout-offset-in-bits='4288'>
+          <var-decl name='signal_op' type-id='01907191' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='3904'>
-          <var-decl name='element_type' type-id='8eb180a0' visibility='default'/>
-        </data-member>
-        <data-member access='public' layout-offset-in-bits='3968'>
-          <var-decl name='function_ref' type-id='fd16214e' visibility='default'/>
-        </data-member>
-        <data-member access='public' layout-offset-in-bits='4096'>
-          <var-decl name='future_state' type-id='7c4d28c6' visibility='default'/>
-        </data-member>
-        <data-member access='public' layout-offset-in-bits='4160'>
-          <var-decl name='job_tasks' type-id='89406563' visibility='default'/>
-        </data-member>
-        <data-member access='public' layout-offset-in-bits='4224'>
-          <var-decl name='lane' type-id='2e217232' visibility='default'/>
+        <data-member access='public' layout-offset-in-bits='4352'>
+          <var-decl name='status' type-id='1944fbdf' visibility='default'/>
         </data-member>
         <data-member access='public' layout-offset-in-bits='4480'>
-          <var-decl name='mailbox_handle' type-id='2a8af22e' visibility='default'/>
+          <var-decl name='worker_counters' type-id='0391d22e' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='4800'>
-          <var-decl name='message_sink' type-id='a99e77be' visibility='default'/>
+        <data-member access='public' layout-offset-in-bits='4672'>
+          <var-decl name='element_type' type-id='8eb180a0' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='4736'>
+          <var-decl name='function_ref' type-id='fd16214e' visibility='default'/>
         </data-member>
         <data-member access='public' layout-offset-in-bits='4864'>
-          <var-decl name='procedure_body' type-id='b21a4885' visibility='default'/>
+          <var-decl name='future_state' type-id='7c4d28c6' visibility='default'/>
         </data-member>
         <data-member access='public' layout-offset-in-bits='4928'>
-          <var-decl name='procedure_handle' type-id='53677113' visibility='default'/>
+          <var-decl name='job_tasks' type-id='89406563' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='5056'>
-          <var-decl name='reducer' type-id='68e6d114' visibility='default'/>
+        <data-member access='public' layout-offset-in-bits='4992'>
+          <var-decl name='lane' type-id='2e217232' visibility='default'/>
         </data-member>
         <data-member access='public' layout-offset-in-bits='5248'>
-          <var-decl name='region' type-id='a8f3aa64' visibility='default'/>
+          <var-decl name='mailbox_handle' type-id='2a8af22e' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='5696'>
-          <var-decl name='request' type-id='b336e461' visibility='default'/>
+        <data-member access='public' layout-offset-in-bits='5568'>
+          <var-decl name='message_buffer' type-id='52b7840d' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='5824'>
+          <var-decl name='message_sink' type-id='a99e77be' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='5888'>
+          <var-decl name='object_request' type-id='ff8c00a8' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='6272'>
+          <var-decl name='procedure_body' type-id='b21a4885' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='6336'>
+          <var-decl name='procedure_handle' type-id='53677113' visibility='default'/>
         </data-member>
         <data-member access='public' layout-offset-in-bits='6464'>
+          <var-decl name='reducer' type-id='68e6d114' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='6656'>
+          <var-decl name='region' type-id='a8f3aa64' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='7104'>
+          <var-decl name='request' type-id='b336e461' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='7872'>
           <var-decl name='resumption' type-id='d3d2c03e' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='6976'>
+        <data-member access='public' layout-offset-in-bits='8384'>
+          <var-decl name='rma_mode' type-id='420c03b3' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='8512'>
+          <var-decl name='unequal_request' type-id='88036a3e' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='9536'>
           <var-decl name='team_config' type-id='6bc1be94' visibility='default'/>
         </data-member>
-        <data-member access='public' layout-offset-in-bits='7168'>
+        <data-member access='public' layout-offset-in-bits='10240'>
           <var-decl name='windows' type-id='12148750' visibility='default'/>
+        </data-member>
+      </class-decl>
+      <class-decl name='Status' size-in-bits='128' is-struct='yes' visibility='default' id='1944fbdf'>
+        <data-member access='public' layout-offset-in-bits='0'>
+          <var-decl name='source' type-id='95e97e5e' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='32'>
+          <var-decl name='tag' type-id='95e97e5e' visibility='default'/>
+        </data-member>
+        <data-member access='public' layout-offset-in-bits='64'>
+          <var-decl name='count' type-id='7a51dc7f' visibility='default'/>
         </data-member>
       </class-decl>
       <class-decl name='WorkerCounters' size-in-bits='192' is-struct='yes' visibility='default' id='0391d22e'>
@@ -564,6 +651,11 @@
           <var-decl name='slept' type-id='9c313c2d' visibility='default'/>
         </data-member>
       </class-decl>
+      <typedef-decl name='Float16' type-id='e1ca4d57' id='554685d7'/>
+      <function-decl name='show' mangled-name='_ZN5tenon4showERKNS_11SharedTypesE' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='_ZN5tenon4showERKNS_11SharedTypesE'>
+        <parameter type-id='43e81d6e'/>
+        <return type-id='48b5725f'/>
+      </function-decl>
       <namespace-decl name='detail'>
         <class-decl name='Awaiter&lt;void&gt;' size-in-bits='640' visibility='default' id='e3500f09'>
           <data-member access='private' layout-offset-in-bits='64'>
@@ -625,6 +717,22 @@
             <var-decl name='call_' type-id='0bec2760' visibility='default'/>
           </data-member>
         </class-decl>
+        <class-decl name='FunctionRef&lt;void(tenon::Reader&amp;)&gt;' size-in-bits='128' visibility='default' id='6afb5d25'>
+          <data-member access='private' layout-offset-in-bits='0'>
+            <var-decl name='callable_' type-id='eaa32e2f' visibility='default'/>
+          </data-member>
+          <data-member access='private' layout-offset-in-bits='64'>
+            <var-decl name='call_' type-id='0d3bd51b' visibility='default'/>
+          </data-member>
+        </class-decl>
+        <class-decl name='FunctionRef&lt;void(tenon::Writer&amp;)&gt;' size-in-bits='128' visibility='default' id='82ee1785'>
+          <data-member access='private' layout-offset-in-bits='0'>
+            <var-decl name='callable_' type-id='eaa32e2f' visibility='default'/>
+          </data-member>
+          <data-member access='private' layout-offset-in-bits='64'>
+            <var-decl name='call_' type-id='e4db710f' visibility='default'/>
+          </data-member>
+        </class-decl>
         <class-decl name='FutureState' size-in-bits='768' visibility='default' id='d765ec40'>
           <base-class access='private' layout-offset-in-bits='64' type-id='ebf5d0d3'/>
           <member-type access='public'>
@@ -636,6 +744,7 @@
               <enumerator name='call' value='3'/>
               <enumerator name='collective' value='4'/>
               <enumerator name='answer' value='5'/>
+              <enumerator name='message' value='6'/>
             </enum-decl>
           </member-type>
           <member-type access='private'>
@@ -644,6 +753,9 @@
               <enumerator name='pending' value='0'/>
               <enumerator name='awaited' value='1'/>
               <enumerator name='ready' value='2'/>
+              <enumerator name='watched' value='3'/>
+              <enumerator name='awaited_and_watched' value='4'/>
+              <enumerator name='resumed_by_waiter' value='5'/>
             </enum-decl>
           </member-type>
           <member-type access='private'>
@@ -708,6 +820,11 @@
             </function-decl>
           </member-function>
         </class-decl>
+        <class-decl name='Half&lt;tenon::detail::Binary16Format&gt;' size-in-bits='16' visibility='default' id='e1ca4d57'>
+          <data-member access='private' layout-offset-in-bits='0'>
+            <var-decl name='bits_' type-id='149c6638' visibility='default'/>
+          </data-member>
+        </class-decl>
         <class-decl name='JobTasks' size-in-bits='64' visibility='default' id='0a492893'>
           <member-function access='public' destructor='yes' vtable-offset='-1'>
             <function-decl name='~JobTasks' mangled-name='_ZN5tenon6detail8JobTasksD4Ev' visibility='default' binding='global' size-in-bits='64'>
@@ -740,7 +857,7 @@
                 <var-decl name='thread' type-id='eaa32e2f' visibility='default'/>
               </data-member>
               <data-member access='public' layout-offset-in-bits='128'>
-                <var-decl name='ranks' type-id='f0981eec' visibility='default'/>
+                <var-decl name='ranks' type-id='f0981eed' visibility='default'/>
               </data-member>
             </class-decl>
           </member-type>
@@ -861,6 +978,19 @@
         </class-decl>
         <class-decl name='Region' size-in-bits='448' visibility='default' id='a8f3aa64'>
           <member-type access='public'>
+            <class-decl name='Signal' size-in-bits='384' is-struct='yes' visibility='default' id='55270bf4'>
+              <data-member access='public' layout-offset-in-bits='0'>
+                <var-decl name='region' type-id='81baac5f' visibility='default'/>
+              </data-member>
+              <data-member access='public' layout-offset-in-bits='64'>
+                <var-decl name='offset' type-id='7a51dc7f' visibility='default'/>
+              </data-member>
+              <data-member access='public' layout-offset-in-bits='128'>
+                <var-decl name='atomic' type-id='102e12ce' visibility='default'/>
+              </data-member>
+            </class-decl>
+          </member-type>
+          <member-type access='public'>
             <class-decl name='View' size-in-bits='320' is-struct='yes' visibility='default' id='73575671'>
               <data-member access='public' layout-offset-in-bits='64'>
                 <var-decl name='offset' type-id='7a51dc7f' visibility='default'/>
@@ -869,7 +999,7 @@
                 <var-decl name='count' type-id='7a51dc7f' visibility='default'/>
               </data-member>
               <data-member access='public' layout-offset-in-bits='192'>
-                <var-decl name='ranks' type-id='f0981eec' visibility='default'/>
+                <var-decl name='ranks' type-id='f0981eed' visibility='default'/>
               </data-member>
             </class-decl>
           </member-type>
@@ -896,6 +1026,11 @@
           <enumerator name='bit_and' value='5'/>
           <enumerator name='bit_or' value='6'/>
           <enumerator name='bit_xor' value='7'/>
+          <enumerator name='logical_and' value='128'/>
+          <enumerator name='logical_or' value='129'/>
+          <enumerator name='logical_xor' value='130'/>
+          <enumerator name='minloc' value='131'/>
+          <enumerator name='maxloc' value='132'/>
           <enumerator name='absent' value='255'/>
         </enum-decl>
         <class-decl name='ElementType' size-in-bits='64' is-struct='yes' visibility='default' id='8eb180a0'>
@@ -908,6 +1043,8 @@
               <enumerator name='unsigned_integer' value='3'/>
               <enumerator name='complex' value='4'/>
               <enumerator name='boolean' value='5'/>
+              <enumerator name='float16' value='6'/>
+              <enumerator name='bfloat16' value='7'/>
             </enum-decl>
           </member-type>
           <data-member access='public' layout-offset-in-bits='0'>
@@ -920,6 +1057,31 @@
         <class-decl name='Lane' size-in-bits='256' is-struct='yes' visibility='default' id='2e217232'>
           <data-member access='public' layout-offset-in-bits='192'>
             <var-decl name='batch' type-id='7f32690a' visibility='default'/>
+          </data-member>
+        </class-decl>
+        <class-decl name='MessageBuffer' size-in-bits='256' is-struct='yes' visibility='default' id='52b7840d'>
+          <data-member access='public' layout-offset-in-bits='0'>
+            <var-decl name='rank' type-id='95e97e5e' visibility='default'/>
+          </data-member>
+          <data-member access='public' layout-offset-in-bits='32'>
+            <var-decl name='tag' type-id='95e97e5e' visibility='default'/>
+          </data-member>
+          <data-member access='public' layout-offset-in-bits='64'>
+            <var-decl name='element' type-id='8eb180a0' visibility='default'/>
+          </data-member>
+        </class-decl>
+        <class-decl name='ObjectRequest' size-in-bits='384' is-struct='yes' visibility='default' id='ff8c00a8'>
+          <data-member access='public' layout-offset-in-bits='0'>
+            <var-decl name='operation' type-id='8f92235e' visibility='default'/>
+          </data-member>
+          <data-member access='public' layout-offset-in-bits='32'>
+            <var-decl name='root' type-id='95e97e5e' visibility='default'/>
+          </data-member>
+          <data-member access='public' layout-offset-in-bits='128'>
+            <var-decl name='encode' type-id='82ee1785' visibility='default'/>
+          </data-member>
+          <data-member access='public' layout-offset-in-bits='256'>
+            <var-decl name='decode' type-id='6afb5d25' visibility='default'/>
           </data-member>
         </class-decl>
         <class-decl name='Promise&lt;void&gt;' size-in-bits='64' is-struct='yes' visibility='default' id='d87905dd'>
@@ -992,10 +1154,25 @@
             <var-decl name='awaited' type-id='7c4d28c6' visibility='default'/>
           </data-member>
         </class-decl>
+        <class-decl name='RmaMode' size-in-bits='128' is-struct='yes' visibility='default' id='420c03b3'>
+          <data-member access='public' layout-offset-in-bits='0'>
+            <var-decl name='context' type-id='4bdfec50' visibility='default'/>
+          </data-member>
+          <data-member access='public' layout-offset-in-bits='64'>
+            <var-decl name='waits' type-id='c894953d' visibility='default'/>
+          </data-member>
+        </class-decl>
         <class-decl name='TypedPromise&lt;void&gt;' size-in-bits='64' is-struct='yes' visibility='default' id='14472f99'>
           <base-class access='public' layout-offset-in-bits='0' type-id='de79be94'/>
         </class-decl>
+        <class-decl name='UnequalRequest' size-in-bits='1024' is-struct='yes' visibility='default' id='88036a3e'>
+          <data-member access='public' layout-offset-in-bits='0'>
+            <var-decl name='buffers' type-id='b336e461' visibility='default'/>
+          </data-member>
+        </class-decl>
         <typedef-decl name='AnswerReader' type-id='aaadb2fe' id='618a6dde'/>
+        <typedef-decl name='RmaContext' type-id='e475ab95' id='4bdfec50'/>
+        <class-decl name='Awaiter&lt;tenon::Status&gt;' visibility='default' is-declaration-only='yes' id='445962a1'/>
         <class-decl name='FunctionRef&lt;void(long unsigned int, long unsigned int)&gt;' visibility='default' is-declaration-only='yes' id='acb80678'/>
       </namespace-decl>
       <namespace-decl name='base'>
@@ -1003,10 +1180,6 @@
         <class-decl name='TeamState' visibility='default' is-declaration-only='yes' id='6cb04516'/>
         <class-decl name='Batch' is-struct='yes' visibility='default' is-declaration-only='yes' id='a207232c'/>
       </namespace-decl>
-      <function-decl name='show' mangled-name='_ZN5tenon4showERKNS_11SharedTypesE' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='_ZN5tenon4showERKNS_11SharedTypesE'>
-        <parameter type-id='43e81d6e'/>
-        <return type-id='48b5725f'/>
-      </function-decl>
     </namespace-decl>
     <namespace-decl name='std'>
       <typedef-decl name='size_t' type-id='f0981eeb' id='7a51dc7f'/>
@@ -1098,6 +1271,16 @@
     </function-type>
     <function-type size-in-bits='64' id='f1ab0d40'>
       <parameter type-id='e910f903'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='3731b2d7'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='1b6467e8'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='a3d66573'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='b3f2b26c'/>
       <return type-id='48b5725f'/>
     </function-type>
     <function-type size-in-bits='64' id='609191f2'>
