@@ -28,7 +28,7 @@ noinst_LTLIBRARIES += libcheck.la
 nodist_libcheck_la_SOURCES = unity/tools/check.cpp unity/tools/check/simulator.cpp
 
 completiondir = $(datadir)/bash-completion/completions
-dist_completion_DATA = contrib/packaging/completions/tenon
+dist_completion_DATA = contrib/packaging/completions/tenon contrib/packaging/completions/tenon-oshrun
 
 templatedir = $(pkgdatadir)/templates
 dist_template_DATA = $(patsubst %,tools/scaffold/templates/%.template,LICENSE Makefile README) \
