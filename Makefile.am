@@ -23,7 +23,11 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 CLEANFILES =
 EXTRA_DIST = docs bindings/python contrib/examples/python contrib/components contrib/quickstart contrib/packaging/library.map contrib/packaging/component.map \
-    contrib/packaging/link.map
+    contrib/packaging/link.map .ci .clang-format .clang-tidy .gitignore
+
+# Python and editors leave files in the folders that are shipped whole.
+dist-hook:
+	chmod -R u+w '$(distdir)' && find '$(distdir)' \( -name __pycache__ -o -name '*~' \) -prune -exec rm -r {} +
 
 pkgconfig_DATA = tenon.pc tenon-mca.pc
 
@@ -41,6 +45,14 @@ libtenon_la_LDFLAGS = -version-info $(LIBRARY_VERSION) -Wl,-z,nodelete -Wl,-Bsym
     -Wl,--version-script=$(srcdir)/contrib/packaging/library.map
 EXTRA_libtenon_la_DEPENDENCIES = contrib/packaging/library.map
 
+# The compiler gets the version as a flag, and make does not notice when a flag changes.
+version_stamp = version-$(VERSION).stamp
+all_objects = $(foreach list,$(filter am_%_OBJECTS nodist_%_OBJECTS,$(.VARIABLES)),$($(list)))
+$(all_objects): $(version_stamp)
+$(version_stamp):
+	@rm -f version-*.stamp && touch $@
+CLEANFILES += $(version_stamp)
+
 include contrib/make/unity.inc
 include include/Makefile.inc
 include mca_params/Makefile.inc
@@ -54,7 +66,7 @@ include tools/Makefile.inc
 include contrib/examples/Makefile.inc
 include contrib/packaging/Makefile.inc
 # Whether or not this build has the tests, a tarball does.
-EXTRA_DIST += test/abi/1.0 test/python test/released test/packaging/users $(wildcard $(addprefix $(srcdir)/test/*/*.,c h sh suppr tsv xml))
+EXTRA_DIST += test/abi/1.0 test/python test/released test/packaging/users $(wildcard $(addprefix $(srcdir)/test/*/*.,c h py sh suppr tsv xml))
 
 if TESTS_ENABLED
 include test/Makefile.inc
