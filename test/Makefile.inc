@@ -6,7 +6,7 @@ AM_CPPFLAGS += $(GTEST_CFLAGS) $(RAPIDCHECK_CFLAGS) -DTENON_TEST_DIR='"$(test_di
     -DTENON_TEST_SANITIZED=$(if $(findstring -fsanitize=,$(CXXFLAGS) $(LDFLAGS)),true,false)
 
 TESTS = test/system_tests test/python/jobs.sh test/cluster/rdma.sh test/api/jobs.sh test/cluster/jobs.sh test/api/transports.sh test/packaging/vendor.sh \
-    test/mutants/mutants.sh test/packaging/package.sh test/packaging/manual.sh test/packaging/tutorial.sh \
+    test/mutants/mutants.sh test/packaging/package.sh test/packaging/release.sh test/packaging/manual.sh test/packaging/tutorial.sh \
     test/mpi/jobs.sh test/mpi/loading.sh test/shmem/programs.sh test/shmem/jobs.sh test/abi/abi.sh test/unit_tests test/fuzz_tests
 LOG_COMPILER = timeout 2000
 AM_TESTS_ENVIRONMENT = \

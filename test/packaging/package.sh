@@ -44,19 +44,6 @@ programs_build_through_cmake_from_a_prefix_that_has_moved() {
     LD_LIBRARY_PATH=$libraries sh "$TENON_SOURCE_DIR/test/packaging/users/use.sh" "$prefix"
 }
 
-the_manual_page_has_every_command_and_option() {
-    sed 's/\\-/-/g' "$(find "$prefix" -name tenon.1)" >page
-    commands=$(tenon --help | sed -n 's/^  \([a-z]*\) .*/\1/p')
-    [ -n "$commands" ] || return 1
-    for command in $commands; do
-        sed -n "1,/^.SH COMMANDS/p; /^.SS .*tenon ${command}[ \"]/,/^.S[SH] /p" page >part
-        grep "^.SS .*tenon $command" part || return 1
-        for option in $(tenon "$command" --help | sed -n 's/^  \(-[^ ]*\).*/\1/p' | grep -o -e '--[a-z-]*'); do
-            grep -qe "$option" part || ! echo "$command lacks $option" || return 1
-        done
-    done
-}
-
 the_comparison_with_peers_prints_a_figure_for_each_row() {
     echo '#include <mpi.h>' | mpicxx.mpich -E -x c++ - >/dev/null || skip 'there is no mpicxx.mpich'
     LD_LIBRARY_PATH=$libraries UCX_TLS=sm,self "$(find "$prefix" -name compare)" --rounds 1 --sizes 1000 mpich mpicxx.mpich mpirun.mpich >table &&
@@ -157,7 +144,6 @@ run_cases \
     the_plugin_headers_are_c11_and_every_header_stands_alone \
     the_readmes_program_builds_through_pkg_config_and_runs \
     programs_build_through_cmake_from_a_prefix_that_has_moved \
-    the_manual_page_has_every_command_and_option \
     the_comparison_with_peers_prints_a_figure_for_each_row \
     the_comparison_with_peers_gives_medians \
     a_missing_dependency_stops_configure_with_the_name_of_its_package \

@@ -10,13 +10,8 @@ export PATH="$prefix/bin:$PATH" PKG_CONFIG_PATH="$prefix/lib/pkgconfig${PKG_CONF
 
 fail() { echo "release-check: $*" >&2 && exit 1; }
 
-# expect PATTERN COMMAND...: it succeeds, and prints that.
-expect() {
-    pattern=$1 && shift
-    timeout 600 "$@" >said 2>&1 && grep -E "$pattern" said && return
-    cat said
-    fail "'$*' has failed, or has not printed '$pattern'"
-}
+# shellcheck source=test/packaging/users/expect.sh
+. users/expect.sh
 
 install_with() (
     mkdir -p build && cd build
@@ -88,3 +83,4 @@ sh users/use.sh "$prefix" >use.log || { cat use.log && exit 1; }
 readelf -d count | grep -q 'NEEDED.*libtenon' || fail 'pkg-config has linked the archive without --static'
 ! readelf -d by-cmake/count_static | grep 'NEEDED.*libtenon' || fail 'Tenon::tenon_static is the shared library'
 expect '^3$' tenon run -n 3 by-cmake/count_static
+sh users/mpi.sh "$prefix"
