@@ -32,20 +32,26 @@ private:
     BootstrapAgreement begin(const std::map<std::string, std::string>& program_settings);
     BootstrapAgreement connect(const std::map<std::string, std::string>& program_settings);
     void agree_on_settings(BootstrapAgreement& agreement);
+    [[nodiscard]] std::string explain_job() const;
+
+    // startup_node.cpp
     void attach_to_node(BootstrapAgreement& agreement, NodeFileExchange exchange);
     void find_nodes(BootstrapAgreement& agreement);
     void open_transports(BootstrapAgreement& agreement);
+
+    // startup_parts.cpp
     void build_parts();
     void build_message_layers();
     void start_scheduler();
     void open_world();
+
+    // startup_world.cpp
     void connect_failure_detectors();
     void start_progress_thread(bool is_unmapped);
     [[nodiscard]] bool maps_neighbour() const;
     bool complete_job_map();
     void settle_team_settings(bool is_unsettled);
     void form_world();
-    [[nodiscard]] std::string explain_job() const;
 
     Job& job_;
     const Gathering* gathering_;
