@@ -88,6 +88,14 @@ Region ShmemBackend::allocate(const Team& world, std::size_t size, std::size_t a
     return world.allocate_region(size, ElementType::of<std::byte>(), alignment);
 }
 
+void ShmemBackend::copy(const Team& world, std::byte* target, std::span<const std::byte> source) {
+    base::Heap& heap = world.hold()->job().heap();
+    const auto offset_of = [&](const std::byte* address) {
+        return static_cast<std::size_t>(address - heap.bytes().data());
+    };
+    heap.copy(offset_of(target), {offset_of(source.data()), source.size()});
+}
+
 std::optional<Region> ShmemBackend::adopt(const Team& world, int file, std::size_t size) {
     base::TeamState& team = world.state();
     // Only a node's ranks need each other's handles, and they read them from the heaps that they map.

@@ -36,6 +36,9 @@ public:
     /// Collective. If memory runs out, all ranks throw OutOfMemory.
     [[nodiscard]] static Region allocate(const Team& world, std::size_t size, std::size_t alignment);
 
+    /// Copies the start of one of this rank's regions into a new one. Pages that were untouched stay so in both.
+    static void copy(const Team& world, std::byte* target, std::span<const std::byte> source);
+
     /// Collective. Returns a symmetric region whose pages on each rank are those of that rank's `file`. Returns
     /// nothing, on all ranks, if some peer cannot be given access to these pages. The region must outlive the Runtime,
     /// because freeing it would discard the contents of the file.

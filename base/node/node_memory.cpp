@@ -1,6 +1,9 @@
 #include "base/node/node_memory.hpp"
 
+#include "base/node/huge_pages.hpp"
 #include "base/node/short_text.hpp"
+#include "base/topology/limits.hpp"
+#include "utils/at_scope_exit.hpp"
 #include "utils/errno_text.hpp"
 #include "utils/text.hpp"
 
@@ -23,8 +26,6 @@ constexpr std::size_t area_alignment = utils::huge_page;
 constexpr std::size_t most_areas = 1024;
 constexpr off_t directory_lock = 0;
 constexpr off_t first_liveness_lock = 1;
-constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, of Linux 5.14
-constexpr int collapse = 25;        // MADV_COLLAPSE, of Linux 6.1
 
 struct DirectoryEntry {
     ShortText<112> name;
@@ -50,19 +51,6 @@ void set_lock(int file, short type, off_t byte) {
     struct flock lock = byte_lock(type, byte);
     while (::fcntl(file, F_SETLKW, &lock) != 0) {
         if (errno != EINTR) throw Error("cannot lock the node's shared memory: " + utils::errno_text());
-    }
-}
-
-// If the system does not give shared memory huge pages by default, only MADV_COLLAPSE does. It needs one populated
-// small page in each huge page, and fills in the rest. The loop stops at the first failure, which means that the kernel
-// is too old or has no more huge pages.
-void ask_for_huge_pages(std::span<std::byte> pages) {
-    const auto start = reinterpret_cast<std::uintptr_t>(pages.data());
-    for (std::size_t at = utils::round_up(start, utils::huge_page) - start; at + utils::huge_page <= pages.size();
-         at += utils::huge_page) {
-        if (::madvise(&pages[at], utils::page_size(), populate_write) != 0 ||
-            ::madvise(&pages[at], utils::huge_page, collapse) != 0)
-            return;
     }
 }
 
@@ -95,10 +83,10 @@ std::byte* NodeMemory::map(const std::string& name, std::size_t size) {
     utils::Mapping mapping =
         utils::Mapping::aligned(size, MAP_SHARED, file_.descriptor.get(), static_cast<off_t>(offset));
     if (!mapping) {
+        const std::string why = why_not_mapped();
         throw OutOfMemory(
-            fmt::format("cannot reserve {} of address space for {}: {}. Raise `ulimit -v`, or lower "
-                        "memory_limit",
-                        utils::describe_size(size), name, utils::errno_text()));
+            fmt::format("cannot reserve {} of address space for {}: {}. Raise that limit, or lower memory_limit",
+                        utils::describe_size(size), name, why));
     }
     ::madvise(mapping.data(), size, MADV_DONTFORK);
     ::madvise(mapping.data(), size, MADV_DONTDUMP);  // a core dump would commit every page
@@ -134,28 +122,48 @@ void NodeMemory::grow_to(std::size_t size) const {
     ::getrlimit(RLIMIT_FSIZE, &limit);
     // Past that limit, ftruncate would kill the process with SIGXFSZ.
     if (size <= limit.rlim_cur && ::ftruncate(file_.descriptor.get(), static_cast<off_t>(size)) == 0) return;
-    throw OutOfMemory(
-        fmt::format("cannot grow the node's sparse shared memory file to {}: {}. Raise `ulimit -f`, or "
-                    "lower memory_limit",
-                    utils::describe_size(size), utils::errno_text(size > limit.rlim_cur ? EFBIG : errno)));
+    const std::string why = size > limit.rlim_cur ? fmt::format("`ulimit -f` is {}. Raise it, or lower",
+                                                                utils::describe_size(limit.rlim_cur))
+                                                  : utils::errno_text() + ". Lower";
+    throw OutOfMemory(fmt::format("cannot grow the node's sparse shared memory file to {}: {} memory_limit",
+                                  utils::describe_size(size), why));
 }
 
 void NodeMemory::commit(std::span<std::byte> range) {
     const std::span<std::byte> pages = utils::pages_around(range.data(), range.size());
-    if (wants_huge_pages_) ask_for_huge_pages(pages);
+    if (const std::scoped_lock lock(mutex_); lazy_.contains(pages.data())) return;
+    if (wants_huge_pages_) populate_huge_pages(pages);
     // Try madvise first, because ranks can populate pages in parallel, whereas fallocate serialises them. If that
     // fails, use fallocate, since only its error says what is wrong.
     if (::madvise(pages.data(), pages.size(), populate_write) == 0) return;
-    const auto offset = static_cast<off_t>(offset_of(pages.data()));
-    while (::fallocate(file_.descriptor.get(), 0, offset, static_cast<off_t>(pages.size())) != 0) {
+    const std::optional<std::size_t> offset = offset_of(pages.data());
+    if (!offset) throw Error("an address to commit is not in node memory");
+    while (::fallocate(file_.descriptor.get(), 0, static_cast<off_t>(*offset), static_cast<off_t>(pages.size())) != 0) {
         if (errno != EINTR) throw_shortage(pages.size(), errno);
     }
+}
+
+bool NodeMemory::may_commit_lazily() const {
+    struct statvfs space{};
+    return ::fstatvfs(descriptor(), &space) == 0 && space.f_blocks == 0 && !is_overcommit_strict();
+}
+
+void NodeMemory::commit_lazily(std::span<std::byte> pages, const std::function<void()>& action) {
+    {
+        const std::scoped_lock lock(mutex_);
+        lazy_.insert(pages.data());
+    }
+    const utils::AtScopeExit done([&] {
+        const std::scoped_lock lock(mutex_);
+        lazy_.erase(pages.data());
+    });
+    action();
 }
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static): the pages must be this object's
 void NodeMemory::decommit(std::span<std::byte> pages) noexcept { ::madvise(pages.data(), pages.size(), MADV_REMOVE); }
 
-std::size_t NodeMemory::offset_of(const std::byte* address) const {
+std::optional<std::size_t> NodeMemory::offset_of(const std::byte* address) const {
     const std::scoped_lock lock(mutex_);
     for (const auto& [name, area] : areas_) {
         const std::byte* start = area.mapping.data();
@@ -163,11 +171,11 @@ std::size_t NodeMemory::offset_of(const std::byte* address) const {
             return area.offset + static_cast<std::size_t>(address - start);
         }
     }
-    throw Error("an address to commit is not in node memory");
+    return std::nullopt;
 }
 
 void NodeMemory::throw_shortage(std::size_t size, int error) const {
-    std::string room = utils::errno_text(error);
+    std::string room = why_not_mapped(error);
     struct statvfs space{};
     if (::fstatvfs(file_.descriptor.get(), &space) == 0 && space.f_blocks != 0) {
         room = fmt::format("it holds {} in all. Enlarge it, or set memory_directory to a larger one",

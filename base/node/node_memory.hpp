@@ -1,13 +1,14 @@
 #pragma once
 
 #include "base/node/node_file.hpp"
-#include "base/topology/limits.hpp"
 #include "utils/mapping.hpp"
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 
@@ -20,16 +21,27 @@ public:
     NodeMemory(NodeFile file, bool wants_huge_pages);
 
     [[nodiscard]] const std::string& location() const { return file_.location; }
+    [[nodiscard]] int descriptor() const { return file_.descriptor.get(); }
+    [[nodiscard]] bool wants_huge_pages() const { return wants_huge_pages_; }
 
     std::byte* map(const std::string& name, std::size_t size);
 
-    /// Tracks how much of the node's memory this rank may still commit.
-    [[nodiscard]] MemoryBudget& budget() const { return budget_; }
+    /// Where an address lies in the file, or nothing if it is in no area.
+    [[nodiscard]] std::optional<std::size_t> offset_of(const std::byte* address) const;
 
     /// Allocates the pages of `range`. A shortage throws OutOfMemory here, whereas touching the pages would raise
     /// SIGBUS.
     void commit(std::span<std::byte> range);
     void decommit(std::span<std::byte> pages) noexcept;
+
+    /// Whether only a lack of memory can keep a touched page from being allocated, and no limit of the file system.
+    [[nodiscard]] bool may_commit_lazily() const;
+
+    /// Runs `action`, during which a `commit` of `pages` allocates nothing. They are allocated when they are touched.
+    void commit_lazily(std::span<std::byte> pages, const std::function<void()>& action);
+
+    /// Closes the file in a child of fork(), which would otherwise keep all the node's memory alive.
+    void close_in_child() noexcept { file_.descriptor = {}; }
 
     /// Takes this rank's liveness lock, a lock on one byte of the file that guards no data and is never unlocked. The
     /// kernel releases it when the process ends, which the other ranks can detect even across PID namespaces.
@@ -51,16 +63,15 @@ private:
 
     std::size_t find_or_create(const std::string& name, std::size_t size) const;
     void grow_to(std::size_t size) const;
-    [[nodiscard]] std::size_t offset_of(const std::byte* address) const;
     [[noreturn]] void throw_shortage(std::size_t size, int error) const;
 
     NodeFile file_;
     bool wants_huge_pages_;
-    mutable MemoryBudget budget_;
-    // Guards `areas_`. It also keeps this process's threads apart in the file's directory of areas, since the
-    // DirectoryLock excludes only other processes. That file lock is the only lock taken under it.
+    // Guards `areas_` and `lazy_`. It also keeps this process's threads apart in the file's directory of areas, since
+    // the DirectoryLock excludes only other processes. That file lock is the only lock taken under it.
     mutable std::mutex mutex_;
     std::map<std::string, Area> areas_;
+    std::set<const std::byte*> lazy_;  // the first page of each `commit_lazily` that is under way
 };
 
 }  // namespace tenon::base

@@ -1,6 +1,10 @@
 #include "base/rma/heap.hpp"
 
-#include "utils/errno_text.hpp"
+#include "base/node/huge_pages.hpp"
+#include "base/node/promised_memory.hpp"
+#include "base/node/touched_pages.hpp"
+#include "base/rma/heap_fork.hpp"
+#include "base/rma/zero_pages.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -25,22 +29,44 @@ std::size_t address_space_for_heaps() {
     return (left - std::min(left / 3 * 2, std::size_t{512} << 20)) / 3 * 2;
 }
 
+utils::Mapping map_private_heap(std::size_t size) {
+    utils::Mapping mapping = utils::Mapping::aligned(size, MAP_PRIVATE | MAP_ANONYMOUS);
+    if (mapping) return mapping;
+    const std::string why = why_not_mapped();
+    throw OutOfMemory(fmt::format("cannot reserve {} of address space for symmetric memory: {}. Lower memory_limit",
+                                  utils::describe_size(size), why));
+}
+
 }  // namespace
 
-Heap::Heap(framework::Transport* provider, std::size_t limit, std::size_t spare)
-    : provider_(provider), limit_(limit), free_(limit + spare) {
-    const std::size_t size = limit + spare;
-    if (provider != nullptr) {
-        bytes_ = {provider->reserve(size), size};
-        return;
-    }
-    private_memory_ = utils::Mapping::aligned(size, MAP_PRIVATE | MAP_ANONYMOUS);
-    if (!private_memory_) {
-        throw OutOfMemory(fmt::format("cannot reserve {} of address space for symmetric memory: {}. Lower memory_limit",
-                                      utils::describe_size(size), utils::errno_text()));
-    }
-    ::madvise(private_memory_.data(), size, MADV_DONTFORK);
-    bytes_ = {private_memory_.data(), size};
+Heap::Heap(framework::Transport* provider, std::size_t limit, std::size_t spare, NodeMemory& node_memory,
+           const Options& options)
+    : node_memory_(node_memory),
+      is_rdma_(options.is_rdma),
+      provider_(provider),
+      private_memory_(provider == nullptr ? map_private_heap(limit + spare) : utils::Mapping()),
+      bytes_(provider == nullptr ? private_memory_.data() : provider->reserve(limit + spare), limit + spare),
+      file_offset_(node_memory.offset_of(bytes_.data())),
+      limit_(limit),
+      free_(limit + spare),
+      promised_(std::make_unique<PromisedMemory>(node_memory, options.local_rank, options.local_ranks, bytes_)),
+      budget_("/", [this](bool is_exact) {
+          if (is_exact) promised_->measure();
+          return promised_->at_most();
+      }) {
+    if (file_offset_ && node_memory.wants_huge_pages())
+        collapser_ = std::make_unique<HugePageCollapser>(node_memory.descriptor(), *file_offset_, bytes_.data());
+    HeapFork::Method method = HeapFork::Method::copy;
+    if (provider == nullptr && !options.may_be_pinned) method = HeapFork::Method::inherit;
+    if (file_offset_ && !options.copies_at_fork) method = HeapFork::Method::view;
+    fork_ = std::make_unique<HeapFork>(*this, method);
+}
+
+// A child of fork() has neither the collapser's thread nor the memory that holds the promises.
+Heap::~Heap() {
+    if (!fork_->is_in_child()) return;
+    std::ignore = collapser_.release();
+    std::ignore = promised_.release();
 }
 
 std::size_t Heap::used() const {
@@ -60,17 +86,66 @@ std::optional<std::size_t> Heap::take(std::size_t size, std::size_t alignment, s
     return offset;
 }
 
-void Heap::commit(std::size_t offset, std::size_t size) {
-    if (provider_ != nullptr) provider_->commit(utils::pages_around(&bytes_[offset], size));
+// Private memory is always lazy. Shared memory is not if a network card will pin all its pages anyhow.
+void Heap::commit(std::size_t offset, std::size_t size, Use use) {
+    const std::span<std::byte> block = bytes_.subspan(offset, size);
+    const std::span<std::byte> pages = utils::pages_around(block.data(), size);
+    const bool is_large = use == Use::array && size >= large_array_size;
+    const bool is_lazy =
+        provider_ == nullptr || (is_large && file_offset_ && !is_rdma_ && node_memory_.may_commit_lazily());
+    if (provider_ != nullptr && is_lazy) {
+        node_memory_.commit_lazily(pages, [&] { provider_->commit(pages); });
+    } else if (provider_ != nullptr) {
+        provider_->commit(pages);
+    }
+    if (is_large && is_lazy && node_memory_.wants_huge_pages()) {
+        const std::span<std::byte> huge = huge_pages_in(block);
+        ::madvise(huge.data(), huge.size(), MADV_HUGEPAGE);
+        if (collapser_) collapser_->add(block);
+    }
+    if (offset >= limit_) return;
+    const std::scoped_lock lock(mutex_);
+    blocks_.emplace(offset, Committed{size, use, is_lazy});
+    promised_->add(offset, size, is_lazy);
+}
+
+// A small block is not worth the search, and reading it takes no memory.
+void Heap::find_touched(Block block, std::vector<Block>& touched) const {
+    const Committed& whole = blocks_.at(block.offset);
+    const auto append = [&](std::size_t offset, std::size_t size) { touched.push_back({block.offset + offset, size}); };
+    if (!whole.is_lazy || whole.size < large_array_size) {
+        append(0, block.size);
+    } else if (file_offset_) {
+        const auto paused = collapser_ ? collapser_->pause() : std::unique_lock<std::mutex>();
+        for_each_touched_in_file(node_memory_.descriptor(), *file_offset_ + block.offset, block.size, append);
+    } else {
+        for_each_touched_in_process(0, reinterpret_cast<std::uintptr_t>(&bytes_[block.offset]), block.size,
+                                    PrivatePages::readable, append);
+    }
+}
+
+void Heap::copy(std::size_t target_offset, Block source) {
+    std::vector<Block> touched;
+    {
+        const std::scoped_lock lock(mutex_);
+        find_touched(source, touched);
+    }
+    for (const Block& run : touched)
+        copy_to_zeros(&bytes_[target_offset + (run.offset - source.offset)], bytes_.subspan(run.offset, run.size));
 }
 
 void Heap::give_back(std::size_t offset, std::size_t size, bool was_committed) {
     if (was_committed && listener_) listener_(bytes_.subspan(offset, size));
+    if (collapser_ && size >= large_array_size) collapser_->remove(bytes_.subspan(offset, size));
     const std::scoped_lock lock(mutex_);
-    const FreeRanges::Range free = free_.give_back(offset, size);
+    release_pages({offset, size}, free_.give_back(offset, size), was_committed);
     if (offset < limit_) used_ -= size;
+    if (const auto block = blocks_.extract(offset)) promised_->remove(block.mapped().size, block.mapped().is_lazy);
+}
 
-    // Pages that have become wholly free go back to the system. Bytes that share a page with another block are zeroed.
+// Pages that have become wholly free go back to the system. Bytes that share a page with another block are zeroed.
+void Heap::release_pages(Block block, FreeRanges::Range free, bool was_committed) {
+    const auto [offset, size] = block;
     const std::size_t page = utils::page_size();
     const std::size_t end = offset + size;
     const std::size_t first = std::max(utils::round_down(offset, page), utils::round_up(free.begin, page));

@@ -45,7 +45,16 @@ void Startup::build_parts() {
     const std::size_t spare = utils::heap_stride(heap_size + std::min(heap_size / 2, std::size_t{256} << 20),
                                                  utils::alignment_for(heap_size)) -
                               heap_size;
-    job_.heap_ = std::make_unique<Heap>(provider == transports.end() ? nullptr : provider->get(), heap_size, spare);
+    const auto may_pin = [](const auto& one) {
+        return one->reaches_memory() && !one->declares(TENON_TRANSPORT_FREE_REGISTRATION);
+    };
+    const Heap::Options options{.local_rank = static_cast<std::size_t>(job_.services_->job().local_rank),
+                                .local_ranks = job_.proc_info().local_ranks.size(),
+                                .may_be_pinned = std::ranges::any_of(transports, may_pin),
+                                .is_rdma = job_.services_->rdma_choice().opens_for_rdma,
+                                .copies_at_fork = parameters["memory_fork_copy"].boolean()};
+    job_.heap_ = std::make_unique<Heap>(provider == transports.end() ? nullptr : provider->get(), heap_size, spare,
+                                        *job_.node_memory_, options);
     const RmaEndpoint::Sizes sizes{.batch = parameters["transport_batch_size"].size(),
                                    .largest_small = parameters["transport_small_size"].size(),
                                    .is_network_rdma = job_.services_->rdma_choice().opens_for_rdma};
@@ -108,9 +117,8 @@ void Startup::start_scheduler() {
 }
 
 void Startup::open_world() {
-    job_.allocator_ =
-        std::make_unique<Allocator>(*job_.heap_, job_.node_memory_->budget(), job_.parameters().at("memory_limit"),
-                                    job_.proc_info().local_ranks.size());
+    job_.allocator_ = std::make_unique<Allocator>(*job_.heap_, job_.parameters().at("memory_limit"),
+                                                  job_.proc_info().local_ranks.size());
     const TeamState::Deps deps{
         .configuration = *job_.configuration_,
         .job_map = job_.job_map_,

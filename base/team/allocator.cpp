@@ -9,6 +9,7 @@
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
@@ -22,21 +23,32 @@ using utils::describe_size;
 
 constexpr std::size_t no_offset = std::numeric_limits<std::size_t>::max();
 
+// Names the limits of the process that `default_heap_size` heeds.
+std::string describe_process_limits() {
+    std::string text;
+    for (const auto& [resource, option] : {std::pair(RLIMIT_AS, 'v'), std::pair(RLIMIT_FSIZE, 'f')}) {
+        if (rlimit limit{}; ::getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+            text += fmt::format(". The node's heaps must fit `ulimit -{}`, which is {}", option,
+                                describe_size(limit.rlim_cur));
+    }
+    return text;
+}
+
 }  // namespace
 
 std::string Allocator::why_no_address(std::size_t size) const {
-    return fmt::format("the limit is {} for each rank, and {} is in use. Raise memory_limit ({}){}",
+    return fmt::format("the limit is {} for each rank, and {} is in use. Raise memory_limit ({}){}{}",
                        describe_size(heap_.limit()), describe_size(heap_.used()), limit_parameter_.origin.where,
-                       size > memory_room().bytes ? ", on a machine with more memory" : "");
+                       size > memory_room().bytes ? ", on a machine with more memory" : "", describe_process_limits());
 }
 
 // Charges the memory budget, and returns an empty string or why there is no room. The check comes before the pages are
 // committed, because the kernel kills some process when it runs out of memory.
 std::string Allocator::why_no_room(std::size_t size, int ranks_on_node) const {
     const auto ranks = static_cast<std::size_t>(ranks_on_node);
-    const std::optional<MemoryRoom> room = budget_.charge(size, ranks, local_ranks_);
+    const std::optional<MemoryRoom> room = heap_.budget().charge(size, ranks, local_ranks_);
     if (!room) return {};
-    std::string limit = fmt::format("{} leaves room for {}", room->limited_by, describe_size(room->bytes));
+    std::string limit = room->describe();
     if (ranks == 1) return limit;
     return fmt::format("this node's {} ranks need {} together, and {}", ranks, describe_size(size * ranks), limit);
 }
@@ -91,8 +103,12 @@ Block Allocator::try_to_allocate(TeamState& team, std::size_t count, detail::Ele
     if (!rank_error) {
         std::string why;
         try {
-            heap_.commit(block.offset, block.size);
+            heap_.commit(block.offset, block.size, Heap::Use::array);
             committed = true;
+            // Another team may have been promised the same memory since the check. Then no byte is left.
+            if (block.size >= Heap::large_array_size) {
+                if (const std::optional<MemoryRoom> room = heap_.budget().check(1, 1)) why = room->describe();
+            }
         } catch (const Error& error) {
             why = error.what();
         }
@@ -136,7 +152,7 @@ Block Allocator::allocate_own(std::size_t size) {
         throw OutOfMemory(fmt::format("cannot allocate {} of symmetric memory: {}", describe_size(size), why));
     }
     try {
-        heap_.commit(*offset, size);
+        heap_.commit(*offset, size, Heap::Use::component);
     } catch (const Error&) {
         heap_.give_back(*offset, size, false);
         throw;

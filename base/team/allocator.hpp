@@ -2,7 +2,6 @@
 
 #include "base/rma/block.hpp"
 #include "base/rma/heap.hpp"
-#include "base/topology/limits.hpp"
 #include "mca_params/registry.hpp"
 
 #include <tenon/detail/reducer.hpp>
@@ -20,8 +19,8 @@ class Allocator {
 public:
     /// `limit_parameter` is `memory_limit`, which error messages cite. `local_ranks` counts the job's ranks on this
     /// node.
-    Allocator(Heap& heap, MemoryBudget& budget, const params::Parameter& limit_parameter, std::size_t local_ranks)
-        : heap_(heap), budget_(budget), limit_parameter_(limit_parameter), local_ranks_(local_ranks) {}
+    Allocator(Heap& heap, const params::Parameter& limit_parameter, std::size_t local_ranks)
+        : heap_(heap), limit_parameter_(limit_parameter), local_ranks_(local_ranks) {}
 
     /// Collective. Finds an offset that is free on all ranks, and commits its pages. If any rank lacks the room, all
     /// throw OutOfMemory.
@@ -41,7 +40,6 @@ private:
     Block try_to_allocate(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment);
 
     Heap& heap_;
-    MemoryBudget& budget_;
     const params::Parameter& limit_parameter_;
     std::size_t local_ranks_;
     std::atomic<int> searches_ = 0;  // the calls of `agree_on_offset` that are under way

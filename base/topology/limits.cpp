@@ -1,8 +1,11 @@
 #include "base/topology/limits.hpp"
 
 #include "mca_params/values.hpp"
+#include "utils/errno_text.hpp"
 #include "utils/text.hpp"
 
+#include <fmt/core.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -53,7 +56,7 @@ std::vector<fs::path> cgroups(const fs::path& root, const std::string& controlle
     return folders;
 }
 
-std::optional<std::uint64_t> room_in_cgroup(const fs::path& group) {
+std::optional<MemoryRoom> room_in_cgroup(const fs::path& group) {
     const auto new_limit = number_in(group / "memory.max");
     const auto limit = new_limit ? new_limit : number_in(group / "memory.limit_in_bytes");
     if (!limit) return std::nullopt;
@@ -65,7 +68,8 @@ std::optional<std::uint64_t> room_in_cgroup(const fs::path& group) {
     const std::uint64_t cache = number_after(statistics, prefix + "active_file").value_or(0) +
                                 number_after(statistics, prefix + "inactive_file").value_or(0) +
                                 number_after(statistics, "slab_reclaimable").value_or(0);
-    return *limit - std::min(*limit, used - std::min(used, cache));
+    return MemoryRoom{*limit - std::min(*limit, used - std::min(used, cache)),
+                      fmt::format("the memory limit of the job's cgroup ({})", utils::describe_size(*limit))};
 }
 
 struct CpuQuota {
@@ -95,17 +99,56 @@ std::uint64_t cpu_quota_group(const fs::path& root) {
     return ::stat(tightest_cpu_quota(root).group.c_str(), &status) == 0 ? status.st_ino : 0;
 }
 
+std::string MemoryRoom::describe() const {
+    return fmt::format("{} leaves room for {}", limited_by, utils::describe_size(bytes));
+}
+
 MemoryRoom memory_room(const fs::path& root) {
     MemoryRoom room{std::numeric_limits<std::uint64_t>::max(), "the machine"};
     const std::vector<std::string> machine = words_of(root / "proc/meminfo");
+    if (const auto total = number_after(machine, "MemTotal:"))
+        room.limited_by = fmt::format("the machine's memory ({})", utils::describe_size(*total * 1024));
     if (const auto available = number_after(machine, "MemAvailable:")) {
         room.bytes = (*available + number_after(machine, "SwapFree:").value_or(0)) * 1024;
     }
     for (const fs::path& group : cgroups(root, "memory")) {
-        const std::optional<std::uint64_t> bytes = room_in_cgroup(group);
-        if (bytes && *bytes < room.bytes) room = {*bytes, "the memory limit of the job's cgroup"};
+        std::optional<MemoryRoom> in_group = room_in_cgroup(group);
+        if (in_group && in_group->bytes < room.bytes) room = std::move(*in_group);
     }
     return room;
+}
+
+bool is_overcommit_strict() { return number_in("/proc/sys/vm/overcommit_memory") == 2; }
+
+std::string why_not_mapped(int error) {
+    std::string text = utils::errno_text(error);
+    for (const auto& [resource, option] : {std::pair(RLIMIT_AS, 'v'), std::pair(RLIMIT_DATA, 'd')}) {
+        if (rlimit limit{}; ::getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+            text += fmt::format("; `ulimit -{}` is {}", option, utils::describe_size(limit.rlim_cur));
+    }
+    if (is_overcommit_strict()) {
+        const std::uint64_t kibibytes = number_after(words_of("/proc/meminfo"), "CommitLimit:").value_or(0);
+        text += "; vm.overcommit_memory is 2, with a CommitLimit of " + utils::describe_size(kibibytes * 1024);
+    }
+    return text;
+}
+
+// The promises are read before the room. A page that is touched in between then counts twice, which is the safe error.
+MemoryRoom MemoryBudget::room_for(std::uint64_t size, std::uint64_t ranks) const {
+    for (bool is_exact = false;; is_exact = true) {
+        const std::uint64_t promised = promised_ ? promised_(is_exact) : 0;
+        MemoryRoom room = memory_room(root_);
+        if (promised == 0) return room;
+        room.bytes -= std::min(room.bytes, promised);
+        room.limited_by +=
+            fmt::format(", less {} that is allocated but not yet touched,", utils::describe_size(promised));
+        if (is_exact || size <= room.bytes / ranks) return room;
+    }
+}
+
+std::optional<MemoryRoom> MemoryBudget::check(std::uint64_t size, std::uint64_t ranks) const {
+    MemoryRoom room = room_for(size, ranks);
+    return size > room.bytes / ranks ? std::optional(std::move(room)) : std::nullopt;
 }
 
 // The allowances of a node's ranks add up to at most half of the memory that remains after this allocation.
@@ -117,7 +160,7 @@ std::optional<MemoryRoom> MemoryBudget::charge(std::uint64_t size, std::uint64_t
         return std::nullopt;
     }
     allowance_ = 0;
-    MemoryRoom room = memory_room(root_);
+    MemoryRoom room = room_for(size, ranks);
     if (size > room.bytes / ranks) return room;
     allowance_ = std::min((room.bytes - size * ranks) / 2 / local_ranks, largest_allowance);
     expiry_ = now + lifetime;

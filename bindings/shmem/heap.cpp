@@ -4,8 +4,8 @@
 #include "bindings/shmem/arguments.hpp"
 #include "bindings/shmem/failed_allocation.hpp"
 
+#include <algorithm>
 #include <bit>
-#include <cstring>
 
 namespace tenon::shmem {
 namespace {
@@ -24,7 +24,8 @@ void* allocate(std::size_t size, std::size_t alignment, void* old = nullptr) {
         note_failed_allocation(error.what(), shmem_my_pe());
     }
     if (block != nullptr && old != nullptr) {
-        std::memcpy(block, old, std::min(size, old_size));
+        detail::ShmemBackend::copy(session().world.members, static_cast<std::byte*>(block),
+                                   {static_cast<const std::byte*>(old), std::min(size, old_size)});
         space.free(old);
     }
     session().world.members.barrier();

@@ -161,7 +161,8 @@ int Variables::file() {
     if (has_file()) return file_->descriptor;
     rlimit limit{};
     if (::getrlimit(RLIMIT_FSIZE, &limit) == 0 && range_.size() > limit.rlim_cur)
-        throw Error("cannot make the program's variables symmetric, since they are larger than `ulimit -f`");
+        throw Error("cannot make the program's variables symmetric, since they take " + std::to_string(range_.size()) +
+                    " bytes, and `ulimit -f` is " + std::to_string(limit.rlim_cur) + " bytes");
     const utils::FileDescriptor file(::memfd_create("tenon-variables", MFD_CLOEXEC));
     if (!file || ::ftruncate(file.get(), static_cast<off_t>(range_.size())) != 0) refuse_move();
     const utils::Mapping pages(range_.size(), MAP_SHARED, file.get());

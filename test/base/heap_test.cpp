@@ -1,5 +1,7 @@
 #include "base/rma/heap.hpp"
 
+#include "base/node/node_memory.hpp"
+
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -9,7 +11,8 @@ namespace tenon::base {
 namespace {
 
 TEST(Heap, WhatIsTakenIsZeroAndGivingBackLeavesTheNeighboursAlone) {
-    Heap heap(nullptr, std::size_t{1} << 20);
+    NodeMemory memory({utils::FileDescriptor(::memfd_create("test", 0)), "a memfd"}, false);
+    Heap heap(nullptr, std::size_t{1} << 20, 0, memory, {});
     std::mt19937 random(7);
     std::vector<std::span<std::byte>> taken;
     const auto is_all = [](std::span<std::byte> range, std::byte value) {

@@ -50,7 +50,7 @@ TEST(Limits, TheTightestAncestorOfAVersion2CgroupCounts) {
     root.write("sys/fs/cgroup/job/step/cpu.max", "max 100000\n");
     root.write("sys/fs/cgroup/job/step/memory.max", "max\n");
     EXPECT_EQ(cpu_quota(root.path()), std::nullopt);
-    EXPECT_THAT(memory_room(root.path()), FieldsAre(4096 * 1024, "the machine"));
+    EXPECT_THAT(memory_room(root.path()), FieldsAre(4096 * 1024, "the machine's memory (8.789 MiB)"));
 
     root.write("sys/fs/cgroup/job/cpu.max", "150000 100000\n");
     root.write("sys/fs/cgroup/job/memory.max", "1000\n");
@@ -62,7 +62,7 @@ TEST(Limits, TheTightestAncestorOfAVersion2CgroupCounts) {
     EXPECT_EQ(cpu_quota_group(root.path()), group);
     root.write("sys/fs/cgroup/job/other/cpu.max", "100000 100000\n");
     EXPECT_NE(cpu_quota_group(root.path()), group);
-    EXPECT_THAT(memory_room(root.path()), FieldsAre(400, testing::HasSubstr("cgroup")));
+    EXPECT_THAT(memory_room(root.path()), FieldsAre(400, testing::HasSubstr("cgroup (1000 bytes)")));
 }
 
 TEST(Limits, TheKernelsReclaimableCachesLeaveRoom) {

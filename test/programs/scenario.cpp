@@ -7,6 +7,7 @@ int main(int argc, char** argv) {
     all.merge(experiment_scenarios());
     all.merge(failure_scenarios());
     all.merge(fault_scenarios());
+    all.merge(heap_scenarios());
     all.merge(pacer_scenarios());
     all.merge(rdma_scenarios());
     all.merge(resource_scenarios());

@@ -20,6 +20,7 @@ Scenarios confined_scenarios();
 Scenarios experiment_scenarios();
 Scenarios failure_scenarios();
 Scenarios fault_scenarios();
+Scenarios heap_scenarios();
 Scenarios pacer_scenarios();
 Scenarios rdma_scenarios();
 Scenarios resource_scenarios();

@@ -96,7 +96,7 @@ def test_daemon_threads_and_unfinished_calls_do_not_disturb_the_exit():
 
 def test_no_ending_of_a_forked_child_harms_the_job():
     lines = output_of(play("fork")).splitlines()
-    assert sorted(lines) == sorted(f"child {status} ranks 2" for status in [0, 3, 1, 1, -11] * 2)
+    assert sorted(lines) == sorted(f"child {status} ranks 2" for status in [0, 3, 1, 1, 0] * 2)
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

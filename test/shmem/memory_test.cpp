@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <fstream>
 
 namespace tenon::test {
 namespace {
@@ -58,6 +59,39 @@ TEST_F(ShmemMemory, AChildOfForkHasVariablesOfItsOwn) {
     EXPECT_EQ(WEXITSTATUS(status), 3);
     shmem_barrier_all();
     EXPECT_EQ(shmem_g(&initialised, right), 42);
+}
+
+TEST_F(ShmemMemory, AChildOfForkHasBlocksOfItsOwn) {
+    volatile long* const block = allocate<long>(1);
+    shmem_p(const_cast<long*>(block), 42L, right);
+    shmem_barrier_all();
+    const pid_t child = ::fork();
+    if (child == 0) {
+        const bool has_it = *block == 42;
+        *block = 0;
+        ::_exit(has_it ? 3 : 4);
+    }
+    int status = 0;
+    ::waitpid(child, &status, 0);
+    EXPECT_EQ(WEXITSTATUS(status), 3);
+    EXPECT_EQ(*block, 42);
+}
+
+TEST_F(ShmemMemory, CallocAndReallocOfALargeBlockTouchNoFreshPages) {
+    constexpr std::size_t size = std::size_t{64} << 20;
+    const auto resident_kibibytes = [] {
+        long pages = 0;
+        std::ifstream("/proc/self/statm") >> pages >> pages;
+        return pages * (::getpagesize() >> 10);
+    };
+    const long before = resident_kibibytes();
+    auto* block = static_cast<char*>(shmem_calloc(size, 1));
+    block[size / 2] = block[size - 1] = 1;
+    block = static_cast<char*>(shmem_realloc(block, size + 1));
+    EXPECT_THAT((std::array{block[0], block[size / 2], block[size - 1], block[size]}),
+                testing::ElementsAre(0, 1, 1, 0));
+    EXPECT_LT(resident_kibibytes() - before, 32 << 10);
+    shmem_free(block);
 }
 
 TEST_F(ShmemMemory, PointersReachExactlyTheSharedTeam) {

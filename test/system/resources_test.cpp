@@ -121,6 +121,14 @@ TEST_F(Resources, ALargeBlockGetsHugePagesUnlessTheyAreSwitchedOff) {
     EXPECT_THAT(scenario(2, {"huge-pages"}, {"--mca", "memory_huge_pages", "false"}), prints("0\n0\n"));
 }
 
+TEST_F(Resources, TheFilledPartsOfALargeArrayBecomeHugePages) {
+    if (!gives_huge_pages_only_on_request())
+        GTEST_SKIP() << "this system's shared memory has huge pages always, or never";
+    const Result result = scenario(2, {"fill-huge-pages"});
+    EXPECT_EQ(result.status, 0) << result;
+    EXPECT_THAT(numbers_in(result.output), AllOf(SizeIs(2), Each(Lt(16))));
+}
+
 TEST_F(Resources, MemoryGoesBackOnceAllHaveLetGo) {
     EXPECT_THAT(scenario(2, {"reclaim"}), prints("returned\nreturned\n"));
 }

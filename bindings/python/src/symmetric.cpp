@@ -4,73 +4,15 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/unique_ptr.h>
 
-#include <pthread.h>
-#include <sys/mman.h>
-
 #include <cstring>
-#include <set>
 
 namespace tenon::python {
 namespace {
 
-/// Lets a child of fork(), such as a data loader's worker, read a symmetric array. Tenon keeps its memory from
-/// children, so the pages are passed on only while the fork lasts. The child cannot write to them, and so cannot harm
-/// the job.
-class ReadableInChildren {
-public:
-    explicit ReadableInChildren(std::span<std::byte> bytes) {
-        static const auto page = static_cast<std::size_t>(::getpagesize());
-        const std::size_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % page;
-        if (!bytes.empty()) pages_ = {bytes.data() - lead, bytes.size() + lead};
-        const std::scoped_lock lock(registry().mutex);
-        registry().arrays.insert(this);
-    }
-    ReadableInChildren(const ReadableInChildren&) = delete;
-    ReadableInChildren& operator=(const ReadableInChildren&) = delete;
-    ~ReadableInChildren() {
-        const std::scoped_lock lock(registry().mutex);
-        registry().arrays.erase(this);
-    }
-
-private:
-    struct Registry {
-        std::mutex mutex;  // guards `arrays`, and is held across a fork
-        std::set<const ReadableInChildren*> arrays;
-    };
-
-    static Registry& registry() {
-        static Registry* const only = [] {
-            const auto before = [] {
-                registry().mutex.lock();
-                for_each(::madvise, MADV_DOFORK);
-            };
-            const auto in_parent = [] {
-                for_each(::madvise, MADV_DONTFORK);
-                registry().mutex.unlock();
-            };
-            const auto in_child = [] {
-                for_each(::mprotect, PROT_READ);
-                registry().mutex.unlock();
-            };
-            auto* const made = new Registry;
-            ::pthread_atfork(before, in_parent, in_child);
-            return made;
-        }();
-        return *only;
-    }
-
-    static void for_each(int (*call)(void*, std::size_t, int), int argument) {
-        for (const ReadableInChildren* array : registry().arrays)
-            call(array->pages_.data(), array->pages_.size(), argument);
-    }
-
-    std::span<std::byte> pages_;
-};
-
 class Array {
 public:
     Array(TeamHandle team, detail::Region region, ElementType type)
-        : team_(std::move(team)), region_(std::move(region)), type_(type), readable_(local()) {}
+        : team_(std::move(team)), region_(std::move(region)), type_(type) {}
 
     /// Collective. `sample` has the type of the elements.
     static std::unique_ptr<Array> allocate(const TeamHandle& team, std::size_t count, nb::handle sample) {
@@ -158,7 +100,6 @@ private:
     TeamHandle team_;
     detail::Region region_;
     ElementType type_;
-    ReadableInChildren readable_;
 };
 
 }  // namespace

@@ -37,6 +37,24 @@ def test_a_forked_child_reads_a_symmetric_view():
     assert array.local[0] == -1
 
 
+def test_a_forked_child_has_a_symmetric_array_as_it_was_and_writes_its_own_copy():
+    array = world.allocate(5000)
+    array.local[:] = 1
+    context = multiprocessing.get_context("fork")
+    changed = context.Event()
+
+    def read_and_write():
+        assert changed.wait(DEADLINE) and (array.local == 1).all()
+        array.local[:] = 3
+
+    child = context.Process(target=read_and_write)
+    child.start()
+    array.local[:] = 2
+    changed.set()
+    child.join(DEADLINE)
+    assert child.exitcode == 0 and (array.local == 2).all()
+
+
 def test_a_forked_child_cannot_use_the_job():
     array, receiving = world.allocate(1), world.receive_async(left, bytearray(1))
     calls = [

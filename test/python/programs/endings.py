@@ -4,7 +4,6 @@ import atexit
 import contextlib
 import multiprocessing
 import os
-import resource
 import signal
 import sys
 import threading
@@ -134,7 +133,6 @@ def fork():
     """The children run Python's exit handlers and its hook for exceptions."""
     world = tenon.world()
     view = world.allocate(1).local
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the child that writes to the view crashes
     for end in sys.exit, FAILURES["exit"], divide_by_zero, world.barrier, lambda: view.fill(1):
         if os.fork() == 0:
             end()
