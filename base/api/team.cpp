@@ -33,7 +33,8 @@ std::string Team::selected(std::string_view framework) const {
 detail::Region Team::allocate_region(std::size_t count, detail::ElementType element, std::size_t alignment) const {
     base::TeamState& team = state();
     const CallGuard guard(team, "allocate");
-    detail::Region region = base::region_of(hold(), team.allocator().allocate(team, count, element, alignment), count);
+    detail::Region region = base::region_of(
+        hold(), team.allocator().allocate(team, count, element, alignment, base::Heap::Use::array), count);
     team.fence_epoch();
     return region;
 }

@@ -140,7 +140,19 @@ void Heap::give_back(std::size_t offset, std::size_t size, bool was_committed) {
     const std::scoped_lock lock(mutex_);
     release_pages({offset, size}, free_.give_back(offset, size), was_committed);
     if (offset < limit_) used_ -= size;
-    if (const auto block = blocks_.extract(offset)) promised_->remove(block.mapped().size, block.mapped().is_lazy);
+    if (was_committed) forget({offset, size});
+}
+
+void Heap::forget(Block part) {
+    auto block = blocks_.upper_bound(part.offset);
+    if (block == blocks_.begin()) return;
+    const auto [offset, whole] = *--block;
+    const std::size_t end = offset + whole.size;
+    if (part.end() > end) return;
+    blocks_.erase(block);
+    if (offset < part.offset) blocks_.emplace(offset, Committed{part.offset - offset, whole.use, whole.is_lazy});
+    if (part.end() < end) blocks_.emplace(part.end(), Committed{end - part.end(), whole.use, whole.is_lazy});
+    promised_->remove(part.size, whole.is_lazy);
 }
 
 // Pages that have become wholly free go back to the system. Bytes that share a page with another block are zeroed.

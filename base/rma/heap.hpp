@@ -38,6 +38,7 @@ public:
         bool copies_at_fork = true;  ///< memory_fork_copy
     };
 
+    /// Only an array of the program's may be lazy in shared memory, and only arrays are copied for a child of fork().
     enum class Use : std::uint8_t { array, component };
 
     /// `provider` is the transport that supplies the memory. If it is null, the heap is private memory. The program's
@@ -67,7 +68,8 @@ public:
     /// Copies the start of a committed block into a new one, and leaves untouched what was untouched.
     void copy(std::size_t target_offset, Block source);
 
-    /// Frees a range. `was_committed` is false if `commit` failed or was never called.
+    /// Frees a range, which may be a part of a component's block. `was_committed` is false if `commit` failed or was
+    /// never called.
     void give_back(std::size_t offset, std::size_t size, bool was_committed);
 
     /// The listener is called for each committed block that is freed, before its pages are released, with no lock of
@@ -85,6 +87,7 @@ private:
 
     /// Appends the parts of `block` that may hold data.
     void find_touched(Block block, std::vector<Block>& touched) const;
+    void forget(Block part);
     void release_pages(Block block, FreeRanges::Range free, bool was_committed);
 
     NodeMemory& node_memory_;

@@ -84,8 +84,8 @@ std::size_t Allocator::agree_on_offset(TeamState& team, std::size_t size, std::s
     return has_skipped ? agree_on_offset(team, size, alignment, false) : no_offset;
 }
 
-Block Allocator::try_to_allocate(TeamState& team, std::size_t count, detail::ElementType element,
-                                 std::size_t alignment) {
+Block Allocator::try_to_allocate(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment,
+                                 Heap::Use use) {
     team.settle_releases();
 
     const std::size_t limit = heap_.limit();
@@ -103,7 +103,7 @@ Block Allocator::try_to_allocate(TeamState& team, std::size_t count, detail::Ele
     if (!rank_error) {
         std::string why;
         try {
-            heap_.commit(block.offset, block.size, Heap::Use::array);
+            heap_.commit(block.offset, block.size, use);
             committed = true;
             // Another team may have been promised the same memory since the check. Then no byte is left.
             if (block.size >= Heap::large_array_size) {
@@ -125,11 +125,12 @@ Block Allocator::try_to_allocate(TeamState& team, std::size_t count, detail::Ele
 
 // Blocks that other teams have released may not be free yet. Each attempt's collectives poll, and so advance those
 // releases.
-Block Allocator::allocate(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment) {
+Block Allocator::allocate(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment,
+                          Heap::Use use) {
     team.check_agreement({.name = "allocate", .count = count, .element = element});
     for (int attempts_left = 4;;) {
         try {
-            return try_to_allocate(team, count, element, alignment);
+            return try_to_allocate(team, count, element, alignment, use);
         } catch (const OutOfMemory&) {
             if (--attempts_left == 0) throw;
         }

@@ -24,7 +24,8 @@ public:
 
     /// Collective. Finds an offset that is free on all ranks, and commits its pages. If any rank lacks the room, all
     /// throw OutOfMemory.
-    Block allocate(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment);
+    Block allocate(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment,
+                   Heap::Use use);
 
     /// Collective. Takes whole pages at one offset on all ranks, and commits none: the caller maps its own memory
     /// there. Throws OutOfMemory.
@@ -37,7 +38,8 @@ private:
     [[nodiscard]] std::string why_no_address(std::size_t size) const;
     [[nodiscard]] std::string why_no_room(std::size_t size, int ranks_on_node) const;
     std::size_t agree_on_offset(TeamState& team, std::size_t size, std::size_t alignment, bool may_skip = true);
-    Block try_to_allocate(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment);
+    Block try_to_allocate(TeamState& team, std::size_t count, detail::ElementType element, std::size_t alignment,
+                          Heap::Use use);
 
     Heap& heap_;
     const params::Parameter& limit_parameter_;

@@ -155,8 +155,9 @@ std::unique_ptr<TeamComponents> TeamComponents::choose(TeamState& team, const De
     for (Bans bans;;) {
         const auto plan = std::make_shared<const framework::TeamPlan>(agree_on_plan(team, configuration, bans));
         const std::size_t size = plan->area_size;
-        const Block both = deps.allocator.allocate(team, spare == nullptr ? size : 2 * size,
-                                                   detail::ElementType::of<std::byte>(), utils::false_sharing_size);
+        const Block both =
+            deps.allocator.allocate(team, spare == nullptr ? size : 2 * size, detail::ElementType::of<std::byte>(),
+                                    utils::false_sharing_size, Heap::Use::component);
         auto components = std::make_unique<TeamComponents>(team, deps, ComponentArea{plan, {both.offset, size}});
         const Block second{both.offset + size, both.size - size};
         std::string refusal;

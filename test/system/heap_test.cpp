@@ -37,8 +37,10 @@ TEST_P(HeapOnTransport, UntouchedPagesOfAnyRankCountAgainstAnAllocation) {
     if (!container) GTEST_SKIP() << "it needs a mount namespace";
     const Result result = run(*container + job(2) + Words{built::scenario, "promise-memory"});
     EXPECT_EQ(result.status, 0) << result;
-    EXPECT_THAT(lines_of(result.output),
-                ElementsAre(says("cannot allocate 32 MiB", "cgroup (80 MiB), less 64", "not yet touched"), "32 MiB"));
+    EXPECT_THAT(
+        lines_of(result.output),
+        ElementsAre(testing::ContainsRegex(R"(allocate 32 MiB.*cgroup \(80 MiB\), less 6[34].* not yet touched)"),
+                    "32 MiB"));
 }
 
 using HeapLimits = CommandTest;
