@@ -2,6 +2,7 @@
 
 #include "framework/blame.hpp"
 #include "utils/log.hpp"
+#include "utils/system_limits.hpp"
 #include "utils/text.hpp"
 
 #include <tenon/error.hpp>
@@ -102,6 +103,8 @@ void Component::throw_failure(tenon_status status, const char* entry) const {
     if (status == TENON_MISUSE) throw UsageError(reason);
     if (reason.starts_with(blame_prefix)) throw Error(reason);
     const std::string message = fmt::format("{} failed in {}: {}", host_.owner(), entry, reason);
+    if (status == TENON_NO_MEMORY && reason == "out of memory")  // the reason for a plain failure of malloc
+        throw OutOfMemory(utils::with_limits(message, utils::memory_limits()));
     if (status == TENON_NO_MEMORY) throw OutOfMemory(message);
     throw Error(message);
 }

@@ -77,8 +77,10 @@ void check_not_world_writable(const std::filesystem::path& file) {
 void check_room_for(const std::filesystem::path& file) {
     std::error_code error;
     const std::uintmax_t size = std::filesystem::file_size(file, error);
-    if (!error && utils::Mapping(size, MAP_PRIVATE | MAP_ANONYMOUS).data() == nullptr && errno == ENOMEM)
-        throw Error(fmt::format("cannot load {}: {}. Raise `ulimit -v`", file.native(), utils::errno_text(ENOMEM)));
+    const bool is_too_large =
+        !error && utils::Mapping(size, MAP_PRIVATE | MAP_ANONYMOUS).data() == nullptr && errno == ENOMEM;
+    if (is_too_large || !utils::mapping_limit().empty())  // a module takes several mappings
+        throw Error(fmt::format("cannot load {}: {}", file.native(), utils::errno_text(ENOMEM)));
 }
 
 lt_dlhandle open_with(int (*advise)(lt_dladvise*), const std::string& name) {

@@ -6,6 +6,7 @@
 #include "tools/command_line/usage.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/run/exec_launcher.hpp"
+#include "utils/errno_text.hpp"
 #include "utils/log.hpp"
 #include "utils/spelling.hpp"
 #include "utils/text.hpp"
@@ -84,7 +85,7 @@ int dispatch(const Words& words) {
 }
 
 int report(const std::exception& error, int status) {
-    utils::report(error.what());
+    utils::report(utils::message_of(error));
     return status;
 }
 

@@ -1,19 +1,25 @@
 #pragma once
 
-#include <sys/resource.h>
+#include "utils/system_limits.hpp"
 
 #include <cerrno>
+#include <new>
 #include <string>
 #include <system_error>
 
 namespace tenon::utils {
 
-/// strerror, safe from any thread. If the process has no descriptor left, the text also gives the limit.
-inline std::string errno_text(int code = errno) {
-    std::string text = std::generic_category().message(code);
-    if (rlimit limit{}; code == EMFILE && ::getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        text += " (`ulimit -n` is " + std::to_string(limit.rlim_cur) + ")";
+/// strerror, safe from any thread. If a limit of the system can cause the error, the text gives it too.
+[[gnu::cold]] inline std::string errno_text(int code = errno) {
+    const int errno_before = errno;
+    std::string text = with_limits(std::generic_category().message(code), limits_behind(code));
+    errno = errno_before;
     return text;
+}
+
+/// The exception's message. That of std::bad_alloc names no cause, so it is replaced.
+[[gnu::cold]] inline std::string message_of(const std::exception& error) {
+    return dynamic_cast<const std::bad_alloc*>(&error) == nullptr ? error.what() : errno_text(ENOMEM);
 }
 
 /// Whether a call that opens something has failed for lack of descriptors or of the kernel's memory. Such an error says

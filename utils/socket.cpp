@@ -1,5 +1,7 @@
 #include "utils/socket.hpp"
 
+#include "utils/errno_text.hpp"
+
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -150,10 +152,9 @@ std::string Socket::explain(int error) {
     rlimit limit{};
     if (error == EMFILE && ::getrlimit(RLIMIT_NOFILE, &limit) == 0)
         return text + ". Raise their limit (ulimit -Hn), which is " + std::to_string(limit.rlim_cur);
-    if (error == ENFILE) return text + ". Raise the host's limit, fs.file-max";
     if (error == EADDRNOTAVAIL)
         return text + ". The interface's address is not ready, or net.ipv4.ip_local_port_range has no port left";
-    return text;
+    return utils::errno_text(error);
 }
 
 bool Socket::set_option(int level, int option, int value) const {

@@ -1,5 +1,6 @@
 #include "base/bootstrap/bootstrap_agreement.hpp"
 
+#include "utils/errno_text.hpp"
 #include "utils/host_name.hpp"
 #include "utils/log.hpp"
 
@@ -31,6 +32,8 @@ struct Failure {
             return {"setting", caught.what()};
         } catch (const OutOfMemory& caught) {
             return {"memory", caught.what()};
+        } catch (const std::bad_alloc& caught) {
+            return {"memory", utils::message_of(caught)};
         } catch (const std::exception& caught) {
             return {"other", caught.what()};
         }

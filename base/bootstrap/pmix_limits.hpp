@@ -23,7 +23,7 @@ namespace tenon::base {
 inline void require_room_for_pmix() {
     constexpr std::size_t address_space = std::size_t{48} << 20;
     void* const room = ::mmap(nullptr, address_space, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (room == MAP_FAILED) throw OutOfMemory("cannot start PMIx: " + utils::errno_text() + ". Raise `ulimit -v`");
+    if (room == MAP_FAILED) throw OutOfMemory("cannot start PMIx: " + utils::errno_text());
     ::munmap(room, address_space);
 
     std::array<utils::FileDescriptor, 6> trials;
@@ -54,8 +54,8 @@ private:
 inline void blame_thread_limit_if_reached() {
     try {
         utils::quiet_thread("tenon-pmix", [] {}).join();
-    } catch (const std::runtime_error&) {
-        throw Error(std::string("cannot start PMIx's thread: ") + utils::no_more_threads);
+    } catch (const std::runtime_error& error) {
+        throw Error(error.what());
     }
 }
 

@@ -2,9 +2,9 @@
 
 #include "base/fibers/fiber.hpp"
 #include "base/fibers/stack_guard.hpp"
+#include "utils/system_limits.hpp"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <mutex>
@@ -26,12 +26,11 @@ FiberPool::FiberPool(std::size_t stack_size, std::size_t limit, int workers)
       spares_(static_cast<std::size_t>(workers)),
       limit_(limit) {
     free_.reserve(most_free);
-    rlimit address_space{};
-    ::getrlimit(RLIMIT_AS, &address_space);
-    // Stacks take at most half of it, so that the program can still allocate.
-    if (const std::size_t fitting = address_space.rlim_cur / 2 / (stack_guard_size + stack_size_); fitting < limit_) {
+    // Stacks take at most half of what the process may map, so that the program can still allocate.
+    const rlim_t room = std::min(utils::ulimits::address_space.value(), utils::ulimits::data.value());
+    if (const std::size_t fitting = room / 2 / (stack_guard_size + stack_size_); fitting < limit_) {
         limit_ = std::max<std::size_t>(fitting, 1);
-        way_out_ = "Raise the limit of address space (ulimit -v), or lower task_stack_size";
+        is_limited_by_system_ = true;
     }
 }
 
@@ -61,7 +60,7 @@ Fiber* FiberPool::take(std::uint32_t depth) noexcept {
         if (Fiber* const fiber = make()) return fiber;
         lock.lock();
         limit_ = std::max<std::size_t>(--count_, 1);
-        way_out_ = "The system maps no more. Raise vm.max_map_count, or lower task_stack_size";
+        is_limited_by_system_ = true;
     }
     for (Spare& spare : spares_) {
         if (Fiber* const fiber = spare.fiber.exchange(nullptr, std::memory_order_acquire)) return fiber;
@@ -115,8 +114,13 @@ void FiberPool::give_back(Fiber& fiber) noexcept {
 
 std::string FiberPool::shortage() const {
     if (starved_ == 0) return "";
-    const std::scoped_lock lock(lock_);
-    return fmt::format("it is out of stacks: {} tasks are blocked, and no other can begin. {}", count_, way_out_);
+    std::unique_lock lock(lock_);
+    const std::string text = fmt::format("it is out of stacks: {} tasks are blocked, and no other can begin. ", count_);
+    if (!is_limited_by_system_) return text + "Raise task_stack_limit";
+    lock.unlock();
+    // Idle ranks poll this, and counting the mappings is slow. It is never destroyed, as a Runtime may be static.
+    static const auto* const limits = new std::string(utils::memory_limits());
+    return text + utils::with_limits("Lower task_stack_size, or let the process map more", *limits);
 }
 
 }  // namespace tenon::base

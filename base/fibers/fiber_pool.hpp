@@ -57,7 +57,7 @@ private:
     mutable utils::SpinLock lock_;  // guards the members below; no other lock is taken under it
     std::size_t count_ = 0;         // the fibers that exist, or are being made, apart from the reserve
     std::size_t limit_;
-    const char* way_out_ = "Raise task_stack_limit";
+    bool is_limited_by_system_ = false;  // and not by task_stack_limit
     std::vector<Fiber*> free_;
     std::vector<std::uint32_t> reserved_;  // the depths of the tasks in the reserve, in rising order
     std::vector<Fiber*> free_of_reserve_;

@@ -21,9 +21,11 @@ namespace tenon::base {
 /// Two hash tables of the listed waits: by key, and by the stack that waits.
 class WaitTable {
 public:
-    /// It is never destroyed, because a Runtime may have static storage.
+    /// It is never destroyed, because a Runtime may have static storage. It is not allocated, because its first use may
+    /// be in a rank that fails for lack of memory.
     static WaitTable& instance() {
-        static auto* const table = new WaitTable;
+        alignas(WaitTable) static std::array<std::byte, sizeof(WaitTable)> storage;
+        static auto* const table = new (storage.data()) WaitTable;
         return *table;
     }
 

@@ -1,6 +1,7 @@
 #include "base/topology/limits.hpp"
 
 #include "mca_params/values.hpp"
+#include "utils/cgroups.hpp"
 #include "utils/errno_text.hpp"
 #include "utils/text.hpp"
 
@@ -17,6 +18,7 @@ namespace tenon::base {
 namespace {
 
 namespace fs = std::filesystem;
+using utils::cgroups;
 
 constexpr std::uint64_t largest_allowance = std::uint64_t{1} << 20;
 
@@ -37,23 +39,6 @@ std::optional<std::uint64_t> number_in(const fs::path& file) { return number_at(
 
 std::optional<std::uint64_t> number_after(const std::vector<std::string>& words, std::string_view label) {
     return number_at(words, static_cast<std::size_t>(std::ranges::find(words, label) - words.begin()) + 1);
-}
-
-/// The folders of this process's cgroups and of all their ancestors, because a limit on any of them applies.
-std::vector<fs::path> cgroups(const fs::path& root, const std::string& controller) {
-    std::vector<fs::path> folders;
-    std::ifstream input(root / "proc/self/cgroup");
-    for (std::string line; std::getline(input, line);) {
-        const std::size_t first = line.find(':');
-        const std::size_t second = line.find(':', first + 1);
-        if (second == std::string::npos) continue;
-        const std::vector<std::string> controllers = utils::split(line.substr(first + 1, second - first - 1), ',');
-        if (!controllers.empty() && std::ranges::count(controllers, controller) == 0) continue;
-        fs::path folder = root / "sys/fs/cgroup" / (controllers.empty() ? "" : controller);
-        folders.push_back(folder);
-        for (const std::string& part : utils::split(line.substr(second + 1), '/')) folders.push_back(folder /= part);
-    }
-    return folders;
 }
 
 std::optional<MemoryRoom> room_in_cgroup(const fs::path& group) {

@@ -5,6 +5,7 @@
 #include "bindings/shmem/arguments.hpp"
 #include "bindings/shmem/failed_allocation.hpp"
 #include "bindings/shmem/teams.hpp"
+#include "utils/errno_text.hpp"
 
 #include <tenon/error.hpp>
 
@@ -139,7 +140,7 @@ void fail_in(const char* routine) noexcept {
     try {
         throw;
     } catch (const std::exception& error) {
-        message += std::string(": ") + error.what();
+        message += ": " + utils::message_of(error);
     } catch (...) {
         message += ": a handler or a task has thrown";
     }

@@ -9,7 +9,6 @@
 
 #include <link.h>
 #include <pthread.h>
-#include <sys/resource.h>
 #include <sys/single_threaded.h>
 #include <sys/syscall.h>
 
@@ -159,10 +158,10 @@ Variables::Variables() : may_move_(__libc_single_threaded != 0) {
 
 int Variables::file() {
     if (has_file()) return file_->descriptor;
-    rlimit limit{};
-    if (::getrlimit(RLIMIT_FSIZE, &limit) == 0 && range_.size() > limit.rlim_cur)
+    if (range_.size() > utils::ulimits::file_size.value()) {  // ftruncate would raise SIGXFSZ
         throw Error("cannot make the program's variables symmetric, since they take " + std::to_string(range_.size()) +
-                    " bytes, and `ulimit -f` is " + std::to_string(limit.rlim_cur) + " bytes");
+                    " bytes, and " + utils::ulimits::file_size.describe());
+    }
     const utils::FileDescriptor file(::memfd_create("tenon-variables", MFD_CLOEXEC));
     if (!file || ::ftruncate(file.get(), static_cast<off_t>(range_.size())) != 0) refuse_move();
     const utils::Mapping pages(range_.size(), MAP_SHARED, file.get());

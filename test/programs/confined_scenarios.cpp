@@ -1,20 +1,24 @@
-// Scenarios for ranks that are confined: in containers, or by a limit of the system.
+// Scenarios for ranks that are confined: in containers, under valgrind, or by a limit of the system.
 #include "test/programs/scenario.hpp"
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
 #include <bit>
 #include <chrono>
 #include <csignal>
 #include <ctime>
 #include <filesystem>
+#include <memory>
 #include <thread>
 
 namespace tenon::test {
@@ -121,6 +125,73 @@ int run_out_of_threads(const Arguments& arguments) {
     return 0;
 }
 
+/// COUNT: starts with only about that many mappings to spare. Neighbours with unlike protection stay two mappings.
+int start_with_few_mappings(const Arguments& arguments) {
+    std::vector<void*> pages;
+    pages.reserve(1 << 17);
+    while (pages.empty() || pages.back() != MAP_FAILED)
+        pages.push_back(
+            ::mmap(nullptr, 1, pages.size() % 2 == 0 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    for (int spare = std::stoi(arguments.at(0)); spare > 0; --spare) {
+        pages.pop_back();
+        ::munmap(pages.back(), 1);
+    }
+    return show_nodes(arguments);
+}
+
+/// clean|faulty: uses arrays, small and large messages, collectives and tasks that suspend, and checks all that has
+/// arrived. A faulty run also reads beyond a block, and leaks it.
+int use_everything(const Arguments& arguments) {
+    constexpr std::size_t many = 40000;
+    Runtime runtime;
+    Team& world = runtime.world();
+    const int other = 1 - world.rank();
+    const std::vector<long> ones(many, 1);
+    bool is_right = true;
+    const auto expect = [&](std::span<const long> values, long wanted) {
+        is_right = is_right && std::ranges::all_of(values, [&](long value) { return value == wanted; });
+    };
+
+    const auto cells = world.allocate<long>(many);
+    cells.put(other, 0, std::span(ones));
+    world.barrier();
+    cells.add(other, 0, 0);
+    expect(cells.local().subspan(1), 1);
+
+    const auto box = world.mailbox<std::vector<long>>([&](int, const std::vector<long>& got) { expect(got, 1); });
+    box.send(other, {1});
+    box.send(other, ones);
+    box.drain();
+
+    const auto undefined = std::make_unique_for_overwrite<long[]>(many);  // NOLINT(modernize-avoid-c-arrays)
+    const std::span room(undefined.get(), many);
+    auto received = world.receive_async(other, room, 0);
+    world.send(other, std::span(ones), 0);
+    received.get();
+    world.allreduce(room, sum);
+    expect(room, 2);
+
+    std::atomic<int> begun = 0;
+    std::array<Future<void>, 4> tasks;
+    for (Future<void>& task : tasks) {
+        task = runtime.spawn([&] {
+            ++begun;
+            runtime.wait_until([&] { return begun == std::ssize(tasks); });
+        });
+    }
+    for (Future<void>& task : tasks) task.get();
+
+    if (arguments.at(0) == "faulty") {
+        static volatile std::size_t size = 123;
+        static char* volatile block = nullptr;
+        block = new char[size];
+        [[maybe_unused]] static volatile char beyond = block[size];
+        block = nullptr;
+    }
+    say(is_right ? "right" : "wrong");
+    return 0;
+}
+
 /// As before Linux 5.7, userfaultfd works, but refuses write-protect mode. Prints the hits and misses of the cache.
 int lack_write_protect_mode(const Arguments& /*arguments*/) {
     constexpr std::uint32_t low_half = std::endian::native == std::endian::little ? 0 : 4;
@@ -146,6 +217,8 @@ Scenarios confined_scenarios() {
             {"start-with-few-files", start_with_few_files},
             {"run-out-of-files", run_out_of_files},
             {"run-out-of-threads", run_out_of_threads},
+            {"start-with-few-mappings", start_with_few_mappings},
+            {"use-everything", use_everything},
             {"lack-write-protect-mode", lack_write_protect_mode}};
 }
 

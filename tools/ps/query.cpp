@@ -8,6 +8,7 @@
 #include "utils/environment.hpp"
 #include "utils/log.hpp"
 #include "utils/process_status.hpp"
+#include "utils/quiet_thread.hpp"
 
 #include <fmt/core.h>
 #include <sys/wait.h>
@@ -90,7 +91,7 @@ Json query_launcher(pid_t launcher, const std::filesystem::path& contact, Releas
         throw Error("it is stopped");
     Pipe pipe;
     const pid_t child = ::fork();
-    if (child < 0) throw Error("cannot start a process: " + utils::errno_text());
+    if (child < 0) throw Error("cannot start a process: " + utils::why_no_process());
     if (child == 0) {
         std::signal(SIGALRM, SIG_DFL);
         ::alarm(seconds_to_answer);

@@ -12,6 +12,7 @@
 #include "tools/run/supervisor.hpp"
 #include "tools/run/watchdog.hpp"
 #include "utils/log.hpp"
+#include "utils/quiet_thread.hpp"
 #include "utils/random_token.hpp"
 #include "utils/text.hpp"
 
@@ -73,10 +74,11 @@ public:
                                     ::getpid()));
 
         const params::Registry& parameters = settings_.configuration->parameters();
-        const Outcome outcome = supervise({ranks_, state_, signals_, options_, parameters["stall_warning"].duration(),
-                                           parameters["stall_timeout"].duration(),
-                                           [this](const std::string& message) { server_.log("tenon: " + message); },
-                                           [this] { return output_->has_lost_reader(); }});
+        const Outcome outcome =
+            supervise({ranks_, state_, signals_, options_, fatal_limits_, parameters["stall_warning"].duration(),
+                       parameters["stall_timeout"].duration(),
+                       [this](const std::string& message) { server_.log("tenon: " + message); },
+                       [this] { return output_->has_lost_reader(); }});
         watchdog_.spare_groups();
         const std::string file_error = output_->complete_files();
         signals_.close();
@@ -211,6 +213,8 @@ private:
     JobSpec spec_;
     const rlimit ranks_open_files_ = make_room_for(spec_, options_);  // comes first, as PMIx crashes without room
     JobState state_{fmt::format("tenon.{}.{:08x}", ::getpid(), utils::random_token() >> 32)};
+    const FatalLimits fatal_limits_;
+    const utils::StacksThatFit stacks_;
     SignalInbox signals_;
     Watchdog watchdog_{state_.name()};
     base::Machine machine_{base::allowed_cpus()};

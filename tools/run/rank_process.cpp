@@ -77,8 +77,7 @@ RankProcess::RankProcess(Launch launch) {
 
     Pipe errors;
     id_ = ::fork();
-    if (id_ < 0)
-        throw Error("cannot start another rank: " + (errno == EAGAIN ? utils::no_more_threads : utils::errno_text()));
+    if (id_ < 0) throw Error("cannot start another rank: " + utils::why_no_process());
     int error = 0;
     if (id_ == 0) {
         become_rank(launch, parent, cpus, kept, arguments.data(), environment.data());

@@ -26,6 +26,14 @@ void open_closed_standard_streams() {
     }
 }
 
+/// With less, PMIx's server overflows it.
+void require_stack() {
+    constexpr rlim_t needed_kib = 256;
+    if (utils::ulimits::stack.value() < needed_kib * 1024)
+        throw UsageError("the launcher needs " + std::to_string(needed_kib) + " KiB of stack, and " +
+                         utils::ulimits::stack.describe());
+}
+
 void warn_if_ranks_start_alone(const JobSettings& settings, int ranks) {
     if (ranks == 1) return;
     const params::Parameter& alone = settings.configuration->parameters().at("startup_alone");
@@ -56,6 +64,7 @@ std::string file_of(const Program& program, const utils::Environment& environmen
 }
 
 int run(const RunOptions& options) {
+    require_stack();
     open_closed_standard_streams();
     const JobSettings settings(options.settings);
     if (!options.waits_for_tool) {

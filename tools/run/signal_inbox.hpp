@@ -20,7 +20,8 @@ public:
         sigset_t wanted;
         sigemptyset(&wanted);
         std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, the ranks' statuses would be lost
-        for (const int number : {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT}) {
+        for (const int number :
+             {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT, SIGXCPU}) {
             struct sigaction action{};
             ::sigaction(number, nullptr, &action);
             if (action.sa_handler != SIG_IGN) sigaddset(&wanted, number);  // what nohup ignores stays ignored
@@ -28,6 +29,7 @@ public:
         descriptor_ = utils::FileDescriptor(::signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK));
         if (!descriptor_) throw Error("cannot watch for signals: " + utils::errno_text());
         sigaddset(&wanted, SIGPIPE);  // PMIx may write to a rank that has just died
+        sigaddset(&wanted, SIGXFSZ);  // a write beyond `ulimit -f` then fails with an error
         ::pthread_sigmask(SIG_BLOCK, &wanted, &original_mask_);
     }
     SignalInbox(const SignalInbox&) = delete;
@@ -53,10 +55,11 @@ public:
         return Signal{static_cast<int>(information.ssi_signo), information.ssi_code == SI_KERNEL};
     }
 
-    /// Restores the original signal mask, except that SIGPIPE stays blocked.
+    /// Restores the original signal mask, except that SIGPIPE and SIGXFSZ stay blocked.
     void close() const {
         sigset_t mask = original_mask_;
         sigaddset(&mask, SIGPIPE);
+        sigaddset(&mask, SIGXFSZ);
         ::pthread_sigmask(SIG_SETMASK, &mask, nullptr);
     }
 

@@ -128,6 +128,9 @@ private:
         }
         outcome_.status = first->status;
         outcome_.message = first->message;
+        if (const auto rank = static_cast<std::size_t>(first->rank);
+            first->rank >= 0 && !first->message.empty() && !job.ranks[rank].abort)
+            outcome_.message += given_.fatal_limits.explain(ranks_[rank].id(), job.ranks[rank].ending.value());
         if (options_.keeps_going && first->rank >= 0) announce_failure(job, first->rank);
 
         // A rank that has stalled the job will never end by itself.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tools/run/fatal_limits.hpp"
 #include "tools/run/job_state.hpp"
 #include "tools/run/rank_process.hpp"
 #include "tools/run/run.hpp"
@@ -22,6 +23,7 @@ struct Supervision {
     JobState& state;
     const SignalInbox& signals;
     const RunOptions& options;
+    const FatalLimits& fatal_limits;
 
     /// The limits on how long ranks wait at start-up for the others. 0 means no limit.
     std::chrono::nanoseconds stall_warning;

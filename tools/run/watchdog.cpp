@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -60,6 +61,13 @@ void save_unread(OutputEnds ends, std::chrono::steady_clock::time_point deadline
     }
 }
 
+// PMIx's server does not start if it cannot make its files.
+bool has_room_for_files(const std::filesystem::path& folder) {
+    constexpr fsfilcnt_t needed = 8;
+    struct statvfs space{};
+    return ::statvfs(folder.c_str(), &space) != 0 || space.f_files == 0 || space.f_favail >= needed;
+}
+
 void remove_folder(const std::string& folder) {
     std::error_code ignored;
     if (!folder.empty()) std::filesystem::remove_all(folder, ignored);
@@ -102,15 +110,14 @@ void remove_folder(const std::string& folder) {
 Watchdog::Watchdog(const std::string& name) {
     std::error_code error;
     const std::filesystem::path temporary = std::filesystem::temp_directory_path(error);
-    if (!error) folder_ = std::filesystem::absolute(temporary / name, error);
+    if (!error && has_room_for_files(temporary)) folder_ = std::filesystem::absolute(temporary / name, error);
     std::array<int, 2> ends{};
     if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
         throw Error("cannot make a socket: " + utils::errno_text());
     const utils::FileDescriptor watched(ends[0]);
     list_ = utils::FileDescriptor(ends[1]);
     id_ = ::fork();
-    if (id_ < 0)
-        throw Error("cannot start a process: " + (errno == EAGAIN ? utils::no_more_threads : utils::errno_text()));
+    if (id_ < 0) throw Error("cannot start a process: " + utils::why_no_process());
     if (id_ == 0) {
         list_ = {};
         watch(watched.get(), folder_);

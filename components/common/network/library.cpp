@@ -1,5 +1,7 @@
 #include "components/common/network/library.hpp"
 
+#include "utils/system_limits.hpp"
+
 #include <dlfcn.h>
 
 #include <cstdlib>
@@ -27,7 +29,12 @@ std::string folder_of_modules() {
 decltype(&tenon_open_link) load(const char* file) {
     void* const handle = ::dlopen((folder_of_modules() + file).c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     void* const entry = handle == nullptr ? nullptr : ::dlsym(handle, "tenon_open_link");
-    if (entry == nullptr) throw mca::Declined(std::string("its library does not load: ") + ::dlerror());
+    if (entry == nullptr) {
+        const std::string why = ::dlerror();
+        const bool lacks_room = why.find("failed to map") != std::string::npos;
+        throw mca::Declined(
+            utils::with_limits("its library does not load: " + why, lacks_room ? utils::memory_limits() : ""));
+    }
     return reinterpret_cast<decltype(&tenon_open_link)>(entry);
 }
 
