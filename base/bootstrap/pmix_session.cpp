@@ -4,6 +4,7 @@
 #include "base/bootstrap/pmix_info.hpp"
 #include "base/bootstrap/pmix_leaks.hpp"
 #include "base/bootstrap/pmix_limits.hpp"
+#include "base/bootstrap/user_namespace.hpp"
 #include "utils/log.hpp"
 #include "utils/quiet_thread.hpp"
 #include "utils/text.hpp"
@@ -12,10 +13,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdlib>
-#include <fstream>
 #include <future>
 #include <utility>
 
@@ -61,13 +62,46 @@ bool wait_for_launcher(const Future& outcome, std::chrono::nanoseconds timeout, 
     return false;
 }
 
-// Each line of uid_map has the first id of a range inside the namespace, its first id outside, and its length.
-uid_t user_outside_namespace() {
-    std::ifstream map("/proc/self/uid_map");
-    for (uid_t inside = 0, outside = 0, count = 0; map >> inside >> outside >> count;) {
-        if (::geteuid() - inside < count) return ::geteuid() - inside + outside;
+bool server_needs_no_credential(const utils::Environment& environment) {
+    return std::ranges::count(utils::split(utils::value_of(environment, "PMIX_SECURITY_MODE"), ','), "none") != 0;
+}
+
+/// By default PMIx sends the user and group ids that this process sees, and the server compares them with its own. In a
+/// user namespace they may differ. So while this object exists, PMIx sends none, if the server offers that. `tenon run`
+/// does, since it asks the kernel who has connected.
+class NoCredentialInUserNamespace {
+public:
+    explicit NoCredentialInUserNamespace(const utils::Environment& environment)
+        : is_needed_(!environment.contains(variable) && server_needs_no_credential(environment) &&
+                     id_of_unmapped_users()) {
+        if (is_needed_) ::setenv(variable, "none", 1);
     }
-    return ::geteuid();
+    NoCredentialInUserNamespace(const NoCredentialInUserNamespace&) = delete;
+    NoCredentialInUserNamespace& operator=(const NoCredentialInUserNamespace&) = delete;
+    ~NoCredentialInUserNamespace() {
+        if (is_needed_) ::unsetenv(variable);
+    }
+
+private:
+    static constexpr const char* variable = "PMIX_MCA_psec";
+    bool is_needed_;
+};
+
+// Sentences on why PMIx_Init may have failed, each after a space.
+std::string likely_causes(pmix_status_t status, const utils::Environment& environment) {
+    // Other ranks may have ended since, so that a thread can start again.
+    if (status == PMIX_ERROR && !id_of_unmapped_users())
+        return utils::with_limits(" PMIx fails so if it can start no thread", utils::process_limits()) + ".";
+    if (!id_of_unmapped_users()) return "";
+    std::string causes = " A container must share the launcher's network, and belong to the launcher's user.";
+    if (const uid_t outer = user_outside_namespace().value_or(::geteuid()); outer != ::geteuid()) {
+        causes += fmt::format(
+            " This rank has the user id {} in its user namespace, and {} outside it. {} refuses that, so keep the id, "
+            "as with `unshare --map-current-user`.",
+            ::geteuid(), outer,
+            server_needs_no_credential(environment) ? "From version 5.0.9, PMIx" : "A launcher outside");
+    }
+    return causes;
 }
 
 // Runs on PMIx's thread, and passes the event on to the process's other handlers.
@@ -90,11 +124,13 @@ PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
     // PMIx_Init calls setenv, so the environment must be read before it starts.
     const utils::Environment environment = utils::read_environment();
     if (PMIx_Initialized() == 0) require_room_for_pmix();
+    const utils::StacksThatFit stacks;
     // PMIx_Init has no timeout, so it runs on a thread that can be abandoned. That thread blocks signals, and PMIx's
     // own thread inherits the mask.
-    std::packaged_task<std::pair<pmix_status_t, pmix_proc_t>()> connect([] {
+    std::packaged_task<std::pair<pmix_status_t, pmix_proc_t>()> connect([environment] {
         hide_pmix_leaks();
         const HomeForPmix home;
+        const NoCredentialInUserNamespace credential(environment);
         pmix_proc_t self{};
         const pmix_status_t status = PMIx_Init(&self, nullptr, 0);
         if (status != PMIX_SUCCESS && status != PMIX_ERR_UNREACH) blame_thread_limit_if_reached();
@@ -123,18 +159,10 @@ PmixSession::PmixSession(std::chrono::nanoseconds timeout) {
         return;
     }
     // PMIx counts itself as initialised even after this failure, but PMIx_Finalize would crash, so it is not called.
-    std::string other_user;
-    if (const uid_t outer = user_outside_namespace(); outer != ::geteuid()) {
-        other_user = fmt::format(
-            " This rank has the user id {} in its user namespace, and {} outside it. If the launcher is outside, the "
-            "two "
-            "must be equal, as with `unshare --map-current-user`.",
-            ::geteuid(), outer);
-    }
     throw Error(fmt::format(
         "cannot reach the launcher's PMIx server: {}.{} This rank has {}; the server has PMIX_VERSION={} and "
         "PMIX_NAMESPACE={}. If the variables are left from another job, unset PMIX_*, or set startup_alone = true",
-        PMIx_Error_string(status), other_user, PMIx_Get_version(),
+        PMIx_Error_string(status), likely_causes(status, environment), PMIx_Get_version(),
         utils::quote(utils::value_of(environment, "PMIX_VERSION")),
         utils::quote(utils::value_of(environment, "PMIX_NAMESPACE"))));
 }

@@ -1,4 +1,4 @@
-// Ranks of one host that cannot share memory.
+// Ranks of one host in namespaces of their own.
 #include "test/support/containers.hpp"
 
 #include <sched.h>
@@ -74,11 +74,54 @@ TEST_F(Containers, WithoutANetworkTransportTheErrorNamesTheCause) {
                 exits(2, says("cannot share memory", "spans 2 nodes"), _));
 }
 
-TEST_F(Containers, AUserIdThatTheLauncherRefusesIsNamed) {
-    const Words as_another_user = {"unshare", "--map-user=1234"};
-    if (run(network + as_another_user + Words{"true"}).status != 0) GTEST_SKIP() << "it needs a user namespace";
+class RootlessContainers : public Containers {
+protected:
+    void SetUp() override {
+        Containers::SetUp();
+        if (!IsSkipped() && run(network + as_1234 + as_root + Words{"true"}).status != 0)
+            GTEST_SKIP() << "it needs user namespaces";
+    }
+
+    const Words as_1234 = {"unshare", "--map-user=1234", "--map-group=1234"};
+    const Words as_root = {"unshare", "-Ur"};
+};
+
+TEST_F(RootlessContainers, RanksWithOtherIdsThanTheLaunchersShareMemory) {
+    EXPECT_THAT(run(network + job(2) + as_1234 + show_nodes), prints("00\n"));
+    EXPECT_THAT(run(network + as_1234 + job(2) + as_root + Words{built::scenario, "large-messages", "3000000", "-"}),
+                exits(0, "3 whole\n3 whole\n", one_line("cross-memory attach does not work")));
+}
+
+TEST_F(RootlessContainers, RanksWithNamespacesOfEveryKindButTheNetworkCommunicate) {
+    const Words apart = network + as_1234 + job(2) + Words{"unshare", "-Uri"};
+    EXPECT_THAT(run(apart + container() + show_nodes), exits(0, "01\n", uses_the_network()));
+    std::ignore = scratch.folder("shm");
+    EXPECT_THAT(run(apart + container("--bind shm") + show_nodes), prints("00\n"));
+}
+
+TEST_F(RootlessContainers, TheLauncherMayBeTheFirstProcessOfOne) {
+    EXPECT_THAT(run(network + as_1234 + Words{"unshare", "-Urpf", "--mount-proc"} + job(2) + show_nodes),
+                prints("00\n"));
+}
+
+TEST_F(RootlessContainers, AUserIdThatTheLauncherRefusesIsNamed) {
+    environment["PMIX_MCA_psec"] = "native";         // as with other launchers
     environment["ASAN_OPTIONS"] = "detect_leaks=0";  // PMIx cannot be finalized after this failure
-    EXPECT_THAT(run(network + job(1) + as_another_user + show_nodes), exits(1, says("user id 1234", "0 outside"), _));
+    EXPECT_THAT(run(network + job(1) + as_1234 + show_nodes), exits(1, says("user id 1234", "0 outside"), _));
+}
+
+// The process shows the launcher's id, or none, so only the kernel can tell.
+TEST_F(RootlessContainers, AnotherUsersProcessMayNotJoin) {
+    const Words stranger = {"setpriv", "--reuid=54329", "--regid=54329", "--clear-groups"};
+    ASSERT_EQ(run({"chmod", "-R", "a+rX", scratch.path()}).status, 0);
+    if (run(stranger + as_root + Words{built::scenario, "hello"}).status != 0)
+        GTEST_SKIP() << "it needs another user, who may run the build";
+    environment["ASAN_OPTIONS"] = "detect_leaks=0";
+    environment["TENON_MCA_startup_timeout"] = "30s";
+    for (const Words& claim : {Words{"env", "PMIX_MCA_psec=native"}, Words{}}) {
+        EXPECT_THAT(run(network + job(1) + stranger + as_root + claim + Words{built::scenario, "hello"}),
+                    exits(1, testing::Not(says("0 of 1")), says("user 54329 may not join the job")));
+    }
 }
 
 TEST_F(Containers, TheyShareOutTheCpusOfTheWholeHost) {

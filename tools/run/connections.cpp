@@ -1,6 +1,7 @@
 #include "tools/run/connections.hpp"
 
 #include "mca_params/values.hpp"
+#include "tools/run/socket_owner.hpp"
 #include "utils/file_descriptor.hpp"
 
 #include <fcntl.h>
@@ -11,24 +12,14 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
 #include <optional>
 #include <set>
-#include <sstream>
 #include <thread>
 #include <vector>
 
 namespace tenon::tools {
 namespace {
-
-/// One end of a TCP connection, in the byte order in which /proc/net/tcp prints it.
-struct End {
-    std::uint32_t address;
-    std::uint16_t port;
-
-    auto operator<=>(const End&) const = default;
-};
 
 struct Connection {
     int descriptor;
@@ -57,61 +48,74 @@ std::int64_t parents_port() {
     return params::parse_integer(address.substr(address.rfind(':') + 1)).value_or(0);
 }
 
+// The size of the kernel's table of this process's descriptors. To try them all is far quicker than to list them.
+int descriptor_table_size() {
+    std::ifstream status("/proc/self/status");
+    int size = 0;
+    for (std::string line; size == 0 && std::getline(status, line);) {
+        if (line.starts_with("FDSize:")) size = std::stoi(line.substr(line.find(':') + 1));
+    }
+    return size;
+}
+
+// PMIx has opened them before the first connection comes, and keeps them.
+const std::set<std::uint16_t>& listening_ports() {
+    static const std::set<std::uint16_t> ports = [] {
+        std::set<std::uint16_t> found;
+        for (int socket = 0, end = descriptor_table_size(); socket < end; ++socket) {
+            if (const std::optional<End> own = end_of(socket, ::getsockname); own && is_listening(socket))
+                found.insert(own->port);
+        }
+        return found;
+    }();
+    return ports;
+}
+
 // Returns the connections that this process has accepted, and the one to its parent tool. A connection that has been
-// reset gets an all-zero peer, which matches no row of the kernel's table.
+// reset gets an all-zero peer, which has no owner.
 std::vector<Connection> pmix_connections() {
     std::vector<Connection> all;
-    std::set<std::uint16_t> ports;
-    std::error_code ignored;
-    for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
-        const int socket = std::stoi(entry.path().filename());
+    for (int socket = 0, end = descriptor_table_size(); socket < end; ++socket) {
         const std::optional<End> own = end_of(socket, ::getsockname);
-        if (own && is_listening(socket)) {
-            ports.insert(own->port);
-        } else if (own) {
-            all.push_back({socket, *own, end_of(socket, ::getpeername).value_or(End{})});
-        }
+        if (own && !is_listening(socket)) all.push_back({socket, *own, end_of(socket, ::getpeername).value_or(End{})});
     }
-    std::erase_if(all, [&](const Connection& one) {
-        return !ports.contains(one.own.port) && (one.peer.port == 0 || one.peer.port != parents_port());
+    std::erase_if(all, [](const Connection& one) {
+        return !listening_ports().contains(one.own.port) && (one.peer.port == 0 || one.peer.port != parents_port());
     });
     return all;
 }
 
-// Returns the sockets that this user or root owns. A closed socket also shows root as its user, so rows without an
-// inode are left out.
-std::set<std::pair<End, End>> trusted_sockets() {
-    std::set<std::pair<End, End>> sockets;
-    std::ifstream table("/proc/self/net/tcp");
-    for (std::string row; std::getline(table, row);) {
-        std::istringstream fields(row);
-        std::string skip;
-        char colon = 0;
-        End own{};
-        End peer{};
-        uid_t user = 0;
-        ino_t inode = 0;
-        fields >> skip >> std::hex >> own.address >> colon >> own.port >> peer.address >> colon >> peer.port >>
-            std::dec >> skip >> skip >> skip >> skip >> user >> skip >> inode;
-        if (fields && inode != 0 && (user == 0 || user == ::geteuid())) sockets.emplace(own, peer);
+// PMIx makes a socket non-blocking after the handshake, so a blocking one is still in it. This runs for every rank, so
+// it rules most descriptors out with one system call. The launcher may have inherited sockets on other ports.
+std::vector<Connection> connections_in_handshake() {
+    std::vector<Connection> all;
+    for (int socket = 0, end = descriptor_table_size(); socket < end; ++socket) {
+        if ((::fcntl(socket, F_GETFL) & (O_NONBLOCK | O_ACCMODE)) != O_RDWR) continue;
+        const std::optional<End> own = end_of(socket, ::getsockname);
+        if (own && listening_ports().contains(own->port) && !is_listening(socket))
+            all.push_back({socket, *own, end_of(socket, ::getpeername).value_or(End{})});
     }
-    return sockets;
+    return all;
 }
 
 }  // namespace
 
-// PMIx makes a socket non-blocking after the handshake, so a blocking one is still in it. The socket is replaced with
-// /dev/null and not closed, because PMIx keeps the descriptor's number, which must not be reused.
-bool drop_untrusted_connections() {
-    std::vector<Connection> in_handshake = pmix_connections();
-    std::erase_if(in_handshake,
-                  [](const Connection& one) { return (::fcntl(one.descriptor, F_GETFL) & O_NONBLOCK) != 0; });
-    if (in_handshake.empty()) return true;  // this PMIx works differently, so no peer can be verified
-    const std::set<std::pair<End, End>> trusted = trusted_sockets();
-    std::erase_if(in_handshake, [&](const Connection& one) { return trusted.contains({one.peer, one.own}); });
-    const utils::FileDescriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
-    for (const Connection& untrusted : in_handshake) ::dup3(nothing.get(), untrusted.descriptor, O_CLOEXEC);
-    return !in_handshake.empty();
+// PMIx keeps the descriptor's number, which must not be reused. So the socket is not closed, but replaced with one that
+// has no connection. Whatever the peer has sent already is lost with it.
+Handshakes drop_untrusted_connections(const std::function<void(int, uid_t)>& before_drop) {
+    Handshakes handshakes;
+    for (const Connection& one : connections_in_handshake()) {
+        const std::optional<uid_t> owner = owner_of_socket(one.peer, one.own);
+        if (owner && is_trusted(*owner)) {
+            ++handshakes.kept;
+            continue;
+        }
+        ++handshakes.dropped;
+        if (owner && before_drop) before_drop(one.descriptor, *owner);
+        const utils::FileDescriptor nothing(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+        if (::dup3(nothing.get(), one.descriptor, O_CLOEXEC) < 0) ::shutdown(one.descriptor, SHUT_RDWR);
+    }
+    return handshakes;
 }
 
 // PMIx may close a connection at any time, so the list is rebuilt after each short wait.

@@ -2,14 +2,23 @@
 // they are found through /proc.
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
+#include <functional>
 
 namespace tenon::tools {
 
+/// What has become of the connections that were in their handshake.
+struct Handshakes {
+    int kept = 0;
+    int dropped = 0;
+};
+
 /// Closes each connection that is still in its handshake, unless this user or root owns the other end. PMIx itself
-/// believes whatever user id a peer claims. Returns true if the tool that is connecting must get no reply: a connection
-/// was closed, or none was found in its handshake. Call it on PMIx's thread.
-bool drop_untrusted_connections();
+/// believes whatever user id a peer claims. Call it on PMIx's thread, when a rank or a tool connects. `before_drop`
+/// gets the socket and the owner of each connection that another user has open.
+Handshakes drop_untrusted_connections(const std::function<void(int, uid_t)>& before_drop = {});
 
 /// Waits until every connection is writable. This gives backpressure: PMIx itself queues without limit for a peer that
 /// does not read.

@@ -2,7 +2,9 @@
 
 #include "base/bootstrap/bootstrap.hpp"
 #include "base/bootstrap/pmix_limits.hpp"
+#include "tools/run/connections.hpp"
 #include "tools/run/pmix_events.hpp"
+#include "tools/run/socket_owner.hpp"
 #include "utils/host_name.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"
@@ -10,6 +12,7 @@
 #include <tenon/error.hpp>
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 
 #include <array>
@@ -72,10 +75,23 @@ pmix_status_t PmixServer::note(const pmix_proc_t* process, Change change) {
     return PMIX_OPERATION_SUCCEEDED;
 }
 
+bool PmixServer::admit() const {
+    if (!can_recognise_own_sockets()) return true;
+    const Handshakes found = drop_untrusted_connections([&](int socket, uid_t owner) {
+        log(fmt::format("tenon: a process of user {} may not join the job, which is user {}'s.", owner, ::geteuid()));
+        // Its PMIx_Init would hang if it lost the connection before it has sent its first request.
+        pollfd request{socket, POLLIN, 0};
+        ::poll(&request, 1, 1000);
+    });
+    return found.kept != 0 || found.dropped == 0;
+}
+
 pmix_server_module_t PmixServer::callbacks() {
     using std::size_t;
     pmix_server_module_t on{};
-    on.client_connected2 = [](const pmix_proc_t* process, void*, pmix_info_t*, size_t, pmix_op_cbfunc_t, void*) {
+    on.client_connected2 = [](const pmix_proc_t* process, void*, pmix_info_t*, size_t, pmix_op_cbfunc_t,
+                              void*) -> pmix_status_t {
+        if (!running->admit()) return PMIX_OPERATION_SUCCEEDED;  // PMIx 4.2 ignores a refusal
         return note(process, [](JobState::Rank& rank) { ++rank.started; });
     };
     on.client_finalized = [](const pmix_proc_t* process, void*, pmix_op_cbfunc_t, void*) {
@@ -157,6 +173,10 @@ PmixServer::PmixServer(const base::Machine& machine, const std::string& folder, 
       has_parent_tool_(std::getenv(PMIX_LAUNCHER_RNDZ_URI) != nullptr) {
     // The other stores keep files, which a killed launcher would leave behind.
     ::setenv("PMIX_MCA_gds", "hash", 1);
+    // A rank in a user namespace has another id there, and cannot pass PMIx's check. `admit` asks the kernel instead.
+    // PMIx offers the method `none` only if this variable has those letters. The value excludes no method, since a tool
+    // may choose munge, and a list must not name one that is not installed.
+    if (can_recognise_own_sockets()) ::setenv("PMIX_MCA_psec", "^nonexistent", 0);
     // PMIx keeps this many pieces of output that no tool has taken.
     ::setenv("PMIX_MCA_pmix_max_iof_cache", "16", 1);
 

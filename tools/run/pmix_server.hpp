@@ -43,6 +43,9 @@ private:
     static pmix_server_module_t callbacks();
     static void listen_for_ready_ranks();
 
+    /// Drops the connection of a rank that is connecting, and returns false, if its process is another user's.
+    [[nodiscard]] bool admit() const;
+
     template <class Change>
     static pmix_status_t note(const pmix_proc_t* process, Change change);
 

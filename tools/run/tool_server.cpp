@@ -72,7 +72,7 @@ void ToolServer::notify_job_end(int status) {
 
 // A refusal would crash PMIx 4.2, so another user's tool gets no reply.
 void ToolServer::connect(std::span<const pmix_info_t> details, pmix_tool_connection_cbfunc_t reply, void* request) {
-    if (drop_untrusted_connections()) return;
+    if (const Handshakes found = drop_untrusted_connections(); found.dropped != 0 || found.kept == 0) return;
     pmix_proc_t name = base::process_of(fmt::format("{}.tool.{}", state_.name(), ++tools_), 0);
     const pmix_value_t* const job = base::find_value(details, PMIX_NSPACE, PMIX_STRING);
     const pmix_value_t* const rank = base::find_value(details, PMIX_RANK, PMIX_PROC_RANK);
