@@ -23,6 +23,7 @@ public:
     struct Target {
         Address address;
         std::uint16_t port = 0;
+        std::uint16_t padding = 0;
     };
 
     /// The ports that a socket may listen on, from transport_port_min and transport_port_max. A bound of 0 is unset.

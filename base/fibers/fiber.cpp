@@ -3,11 +3,9 @@
 #include "base/fibers/stack_guard.hpp"
 #include "base/fibers/task_source.hpp"
 #include "base/progress/trace.hpp"
+#include "utils/valgrind.hpp"
 
 #include <cxxabi.h>
-#if __has_include(<valgrind/valgrind.h>)
-#include <valgrind/valgrind.h>
-#endif
 
 #include <cstdlib>
 #include <utility>

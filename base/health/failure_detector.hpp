@@ -85,6 +85,7 @@ private:
     struct ListenerAddress {
         std::uint64_t token = 0;
         Socket::Target target = {};
+        std::uint32_t padding = 0;
     };
 
     struct Message {

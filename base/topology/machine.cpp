@@ -1,6 +1,7 @@
 #include "base/topology/machine.hpp"
 
 #include "utils/errno_text.hpp"
+#include "utils/valgrind.hpp"
 
 #include <tenon/error.hpp>
 
@@ -20,6 +21,9 @@ Machine::Machine(const CpuSet& cpus, const char* description) : cpus_(cpus) {
     topology_.reset(topology, hwloc_topology_destroy);
     // Without this flag, hwloc binds the thread to every CPU in turn to query it, including the CPUs of other ranks.
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+    // This back end would print that it cannot work there.
+    if (utils::is_under_valgrind())
+        hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
     if ((description != nullptr && hwloc_topology_set_synthetic(topology, description) != 0) ||
         hwloc_topology_load(topology) != 0) {
         throw Error("hwloc cannot read the machine's topology: " + utils::errno_text());

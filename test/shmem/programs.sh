@@ -58,7 +58,10 @@ a_clean_program_is_clean_under_address_sanitizer() {
 
 a_clean_program_is_clean_under_valgrind() {
     command -v valgrind >/dev/null || skip 'valgrind is not installed'
-    [ "$(two valgrind -q --error-exitcode=9 ./acts generic)" = '1 4 4' ]
+    for transport in shm tcp; do
+        oshrun --oversubscribe --timeout 120 --mca transport $transport -np 1 valgrind -q --leak-check=full --error-exitcode=9 ./acts generic \
+            : -np 1 ./acts generic >said && [ "$(cat said)" = '1 4 4' ] || return 1
+    done
 }
 
 cxx_for_open_mpi_compiles_and_different_programs_share_no_variables() {

@@ -85,9 +85,10 @@ TEST_F(BlockedTasks, OtherFaultsEndAsTheyWouldWithoutTenon) {
 
 TEST_F(BlockedTasks, ValgrindFindsNothingAcrossSwitches) {
     if (is_sanitized || !has("valgrind")) GTEST_SKIP() << "it needs valgrind, and a build without a sanitizer";
-    environment["HWLOC_COMPONENTS"] = "-x86";  // it warns that it cannot work under valgrind
-    const Result result = run({"valgrind", "-q", "--error-exitcode=9", built::scenario, "meet-in-handlers"});
-    EXPECT_THAT(result, exits(0, "resumed\nresumed\nresumed\n", testing::Not(says("switching stacks"))));
+    const Result result =
+        run({"valgrind", "-q", "--leak-check=full", "--error-exitcode=9", built::scenario, "meet-in-handlers"});
+    EXPECT_THAT(result, exits(0, "resumed\nresumed\nresumed\n",
+                              testing::Not(testing::AnyOf(says("switching stacks"), says("hwloc")))));
 }
 
 TEST_F(BlockedTasks, ADebuggerShowsAResumedTasksFramesDownToItsFiber) {
