@@ -2,7 +2,7 @@
 
 #include "mca_params/values.hpp"
 #include "utils/cgroups.hpp"
-#include "utils/errno_text.hpp"
+#include "utils/system_limits.hpp"
 #include "utils/text.hpp"
 
 #include <fmt/core.h>
@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <fstream>
 #include <limits>
+#include <system_error>
 #include <vector>
 
 namespace tenon::base {
@@ -106,7 +107,7 @@ MemoryRoom memory_room(const fs::path& root) {
 bool is_overcommit_strict() { return number_in("/proc/sys/vm/overcommit_memory") == 2; }
 
 std::string why_not_mapped(int error) {
-    std::string text = utils::errno_text(error);
+    std::string text = utils::with_limits(std::generic_category().message(error), utils::mapping_limit());
     for (const auto& [resource, option] : {std::pair(RLIMIT_AS, 'v'), std::pair(RLIMIT_DATA, 'd')}) {
         if (rlimit limit{}; ::getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
             text += fmt::format("; `ulimit -{}` is {}", option, utils::describe_size(limit.rlim_cur));
