@@ -5,10 +5,10 @@
 // UCX may lack that mode. So the rail has the lock, which also keeps a request from completing before it is filled in.
 #include "components/common/network/rail.hpp"
 #include "components/common/network/pin_budget.hpp"
+#include "components/transport/ucx/context.hpp"
 #include "components/transport/ucx/devices.hpp"
 #include "components/transport/ucx/error_log.hpp"
 #include "components/transport/ucx/small_receives.hpp"
-#include "utils/at_scope_exit.hpp"
 #include "utils/spin_lock.hpp"
 
 #include <ucp/api/ucp.h>
@@ -16,7 +16,6 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 #include <deque>
 #include <memory>
@@ -34,9 +33,6 @@ namespace {
 
 using network::Rail;
 
-template <class Object, auto destroy>
-using Handle = std::unique_ptr<Object, std::integral_constant<decltype(destroy), destroy>>;
-
 constexpr unsigned message_id = 0;
 
 // UCX opens up to five of its transports on one port. Each has a pool of some 4,096 receive buffers of up to 8 KiB, and
@@ -47,29 +43,13 @@ constexpr std::size_t pinned_by_ucx = std::size_t{254} << 20;
 constexpr std::array operations = {UCP_ATOMIC_OP_ADD, UCP_ATOMIC_OP_AND,  UCP_ATOMIC_OP_OR,
                                    UCP_ATOMIC_OP_XOR, UCP_ATOMIC_OP_SWAP, UCP_ATOMIC_OP_CSWAP};
 
-void check(const std::string& call, ucs_status_t status) {
-    if (status != UCS_OK) throw std::runtime_error(call + ": " + ::ucs_status_string(status));
-}
-
-bool is_older_than(unsigned minor_of_first_major) {
-    unsigned major = 0;
-    unsigned minor = 0;
-    unsigned release = 0;
-    ::ucp_get_version(&major, &minor, &release);
-    return major == 1 && minor < minor_of_first_major;
-}
-
-// Whether UCX can do atomics in software. Its version 2 protocols are the default from 1.16 on, and in 1.22 they have
-// no software atomics for an endpoint with peer error handling.
-bool emulates_atomics() { return is_older_than(16); }
-
 class Worker final : public Rail {
 public:
     explicit Worker(const Setup& setup) : host_(setup.host), listener_(setup.listener) {
         const Devices devices = choose_devices(setup);
         caps_.location = devices.location;
         caps_.ip = devices.ip;
-        open_context(setup, devices);
+        context_ = open_context(setup, devices, sizeof(Reserved));
         if (setup.is_for_rdma) pin_budget_.set_aside(setup.host, pinned_by_ucx);
         ucp_worker_params_t params{};
         params.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
@@ -346,40 +326,6 @@ private:
         ::ucp_request_free(closing);
     }
 
-    // With ATOMIC_MODE=cpu, UCX promises that its atomics are coherent with the CPU's. A card's own are not, and the
-    // ranks of a node update the same words with their CPUs.
-    void open_context(const Setup& setup, const Devices& devices) {
-        ucp_config_t* read = nullptr;
-        check("ucp_config_read", ::ucp_config_read(nullptr, nullptr, &read));
-        const Handle<ucp_config_t, ::ucp_config_release> configuration(read);
-        check("the devices " + devices.list, ::ucp_config_modify(read, "NET_DEVICES", devices.list.c_str()));
-        check("ucp_config_modify", ::ucp_config_modify(read, "ATOMIC_MODE", "cpu"));
-        // Before 1.14, a put or get ignores the registration that it is given, and would register its buffer each time.
-        // It copies through UCX's own buffers instead.
-        if (setup.is_for_rdma && is_older_than(14) && std::getenv("UCX_ZCOPY_THRESH") == nullptr)
-            check("ucp_config_modify", ::ucp_config_modify(read, "ZCOPY_THRESH", "inf"));
-
-        // Left to itself, UCX takes a RoCE port's first address, and not that of a VLAN.
-        constexpr const char* gid_variable = "UCX_IB_GID_INDEX";
-        const bool sets_gid = devices.gid_index && std::getenv(gid_variable) == nullptr;
-        if (sets_gid) ::setenv(gid_variable, std::to_string(*devices.gid_index).c_str(), 0);
-        const utils::AtScopeExit restore([&] {
-            if (sets_gid) ::unsetenv(gid_variable);
-        });
-
-        ucp_params_t params{};
-        params.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS | UCP_PARAM_FIELD_REQUEST_SIZE;
-        params.request_size = sizeof(Reserved);
-        params.features = UCP_FEATURE_TAG | UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64 |
-                          UCP_FEATURE_WAKEUP;
-        params.estimated_num_eps = static_cast<std::size_t>(setup.host.job().ranks);
-        ucp_context_h made = nullptr;
-        check("ucp_init, on " + devices.list, ::ucp_init(&params, read, &made));
-        context_.reset(made);
-        if (setup.is_for_rdma && !has_rdma_resource(made))
-            throw mca::Declined("UCX has no RDMA transport on " + devices.list + ". See ucx_info -d");
-    }
-
     bool poll() {
         const bool has_worked = progress_worker() || !finished_.empty();
         for (OpContext* op : finished_) listener_.finish(*op);
@@ -465,7 +411,7 @@ private:
     std::deque<Connection> connections_;
     std::set<Target*> targets_;
     SmallReceives small_{arrivals_};
-    Handle<ucp_context, ::ucp_cleanup> context_;
+    Context context_;
     Handle<ucp_worker, ::ucp_worker_destroy> worker_;
     std::optional<LimitWatch> limits_;
 };
