@@ -5,6 +5,8 @@
 #   TENON_TEST_FILTER      a regular expression: only the cases whose names match it are run
 #   TENON_TEST_SEEDS       the number of seeds in each seeded job. If it is set, every combination of settings is run
 #   TENON_TEST_FIRST_SEED  1 if it is unset
+#   FAULT_RUNS             the number of jobs, for each transport, in which a rank is killed. FAULT_SEED is their seed
+#   TENON_TEST_SOAK        the seconds for which a job's memory is watched, on each transport
 #
 # The commands are Debian's, such as mpicc.openmpi. For another installation, name one MPI in TENON_TEST_MPIS, and set:
 #
@@ -25,11 +27,13 @@ here=$TENON_SOURCE_DIR/test/mpi
 . "$here/program_cases.sh"
 # shellcheck source=test/mpi/guest_cases.sh
 . "$here/guest_cases.sh"
+# shellcheck source=test/mpi/endurance_cases.sh
+. "$here/endurance_cases.sh"
 
 # One case on each line, with its arguments. Under a sanitizer, only those that check Tenon's use of memory most.
 list_cases() {
     if [ -z "$sanitizer_runtime" ]; then
-        seeded_cases && program_cases && guest_cases "$1"
+        seeded_cases && program_cases && guest_cases "$1" && endurance_cases
     elif [ "$1" = openmpi ]; then
         seeded_cases | grep one_host
         guest_cases "$1" | grep -E 'far_ahead|repeated_calls'

@@ -1,5 +1,6 @@
 // Scenarios in which a rank is killed at a chosen moment, a job stalls, or a job runs for a long time.
 #include "test/programs/scenario.hpp"
+#include "test/programs/workload.hpp"
 
 #include <unistd.h>
 
@@ -16,63 +17,6 @@ using Clock = std::chrono::steady_clock;
 long milliseconds_of(Clock::time_point time) {
     return std::chrono::ceil<std::chrono::milliseconds>(time.time_since_epoch()).count();
 }
-
-void expect(bool holds, const char* what) {
-    if (!holds) say("WRONG ", what);
-}
-
-/// The communication that these scenarios repeat. Each step checks its own result.
-class Workload {
-public:
-    explicit Workload(Runtime& runtime) : runtime_(runtime), world_(runtime.world()) {}
-
-    void barrier(long round) {
-        cells_.put(next(), static_cast<std::size_t>(round % 2), round);
-        world_.barrier();
-        expect(cells_.local()[static_cast<std::size_t>(round % 2)] == round, "put");
-    }
-
-    void allreduce(long round) {
-        std::vector<long> values(std::size_t{1} << (round % 17), round + world_.rank());
-        world_.allreduce(std::span(values), sum);
-        const long total = world_.size() * round + world_.size() * (world_.size() - 1L) / 2;
-        expect(std::ranges::count(values, total) == std::ssize(values), "allreduce");
-    }
-
-    void drain(long round) {
-        const std::size_t size = std::size_t{1} << (round % 19);
-        for (int rank = 0; rank < world_.size(); ++rank) box_.send(rank, std::string(size, 'x'));
-        box_.drain();
-        expect(std::exchange(letters_, 0) == size * static_cast<std::size_t>(world_.size()), "drain");
-    }
-
-    void call(long round) {
-        const auto rank = static_cast<int>(round % world_.size());
-        expect(add_rank_.call(rank, round).get() == round + rank, "call");
-    }
-
-    void come_and_go(long round) {
-        Team half = world_.split(static_cast<int>((world_.rank() + round / 8) % 2), world_.rank());
-        const auto counters = half.allocate<long>(1000);
-        counters.add(0, 0, 1);
-        half.barrier_async().get();
-        expect(counters.get(0, 0) == half.size(), "add");
-        expect(runtime_.spawn([&] { return round; }).get() == round, "task");
-        half.barrier();
-    }
-
-private:
-    [[nodiscard]] int next() const { return (world_.rank() + 1) % world_.size(); }
-
-    Runtime& runtime_;
-    Team& world_;
-    std::size_t letters_ = 0;
-    Symmetric<long> cells_ = world_.allocate<long>(2);
-    Mailbox<std::string> box_ = world_.mailbox<std::string>(
-        [this](int, const std::string& text) { letters_ += static_cast<std::size_t>(std::ranges::count(text, 'x')); });
-    Procedure<long(long)> add_rank_ =
-        world_.procedure<long(long)>([this](long value) { return value + world_.rank(); });
-};
 
 void die_after(std::chrono::microseconds delay) {
     const Clock::time_point moment = Clock::now() + delay;
@@ -106,6 +50,8 @@ int churn(const Arguments& arguments) {
             if (phase == "allreduce") work.allreduce(round);
             if (phase == "drain") work.drain(round);
             if (phase == "call") work.call(round);
+            if (phase == "exchange") work.exchange(round);
+            if (phase == "suspend") work.suspend(round);
         }
     } catch (const PeerFailed& error) {
         say("PeerFailed ", error.rank(), " at ", milliseconds_of(Clock::now()), ": ", error.what());
@@ -214,6 +160,8 @@ int soak(const Arguments& arguments) {
             work.allreduce(round);
             work.drain(round);
             work.call(round);
+            work.exchange(round);
+            work.suspend(round);
             if (round % 8 == 0) work.come_and_go(round);
         }
     };

@@ -49,7 +49,8 @@ protected:
     }
 
     [[nodiscard]] Fault draw(std::mt19937& random, int round) const {
-        constexpr std::array phases = {"start-up", "barrier", "allreduce", "drain", "call", "shutdown"};
+        constexpr std::array phases = {"start-up", "barrier",  "allreduce", "drain",
+                                       "call",     "exchange", "suspend",   "shutdown"};
         const std::string phase = phases.at(static_cast<std::size_t>(round) % phases.size());
         const auto below = [&](long limit) { return std::uniform_int_distribution<long>(0, limit - 1)(random); };
         const long start_up = GetParam() == "ofi" ? 900'000 : GetParam() == "ucx" || !hosts.empty() ? 120'000 : 25'000;
@@ -109,7 +110,7 @@ INSTANTIATE_TEST_SUITE_P(, Faults, testing::Values("shm", "tcp", "ofi", "ucx"),
 
 TEST_P(Faults, ADeathAtAnyMomentEndsTheJobInTimeAndLeavesNothing) {
     std::mt19937 random(std::stoul(setting("FAULT_SEED", "6")));
-    for (int round = 0; round < std::stoi(setting("FAULT_RUNS", "6")); ++round) inject(draw(random, round));
+    for (int round = 0; round < std::stoi(setting("FAULT_RUNS", "8")); ++round) inject(draw(random, round));
 }
 
 using StuckPmix = CommandTest;

@@ -1,32 +1,7 @@
 /* The beginnings and ends of communicators, and the end of the job. */
 #include "scenario.h"
 
-#include <dirent.h>
-#include <malloc.h>
 #include <unistd.h>
-
-struct resources {
-    long heap_bytes, resident_bytes, mappings, descriptors;
-};
-
-static struct resources resources_in_use(void) {
-    const struct mallinfo2 heap = mallinfo2();
-    struct resources used = {.heap_bytes = (long)(heap.uordblks + heap.hblkhd)};
-    char line[4096];
-    FILE* file = fopen("/proc/self/smaps", "r");
-    EXPECT(file != NULL);
-    while (fgets(line, sizeof line, file)) {
-        if (strncmp(line, "Rss:", 4) != 0) continue;
-        used.resident_bytes += 1024 * strtol(line + 4, NULL, 10);
-        ++used.mappings;
-    }
-    fclose(file);
-    DIR* folder = opendir("/proc/self/fd");
-    EXPECT(folder != NULL);
-    while (readdir(folder)) ++used.descriptors;
-    closedir(folder);
-    return used;
-}
 
 static void use_briefly(int communicators) {
     for (int i = 0; i < communicators; ++i) {

@@ -1,5 +1,7 @@
 #include "scenario.h"
 
+#include <dirent.h>
+#include <malloc.h>
 #include <stdarg.h>
 
 int rank, size;
@@ -48,6 +50,25 @@ void check_sums(MPI_Comm comm, int calls) {
     }
 }
 
+struct resources resources_in_use(void) {
+    const struct mallinfo2 heap = mallinfo2();
+    struct resources used = {.heap_bytes = (long)(heap.uordblks + heap.hblkhd)};
+    char line[4096];
+    FILE* file = fopen("/proc/self/smaps", "r");
+    EXPECT(file != NULL);
+    while (fgets(line, sizeof line, file)) {
+        if (strncmp(line, "Rss:", 4) != 0) continue;
+        used.resident_bytes += 1024 * strtol(line + 4, NULL, 10);
+        ++used.mappings;
+    }
+    fclose(file);
+    DIR* folder = opendir("/proc/self/fd");
+    EXPECT(folder != NULL);
+    while (readdir(folder)) ++used.descriptors;
+    closedir(folder);
+    return used;
+}
+
 void say(const char* format, ...) {
     char path[32];
     snprintf(path, sizeof path, "said.%d", rank);
@@ -68,6 +89,8 @@ int main(int argc, char** argv) {
         const char* name;
         void (*run)(void);
     } scenarios[] = {
+        SCENARIO(die_at_work),
+        SCENARIO(soak),
         SCENARIO(wrong_arguments),
         SCENARIO(disagree),
         SCENARIO(gpu_buffers),

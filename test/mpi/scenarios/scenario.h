@@ -28,8 +28,17 @@ void* zeroed(size_t bytes);
 /* Makes `calls` allreduces of one number, and checks them. */
 void check_sums(MPI_Comm comm, int calls);
 
+struct resources {
+    long heap_bytes, resident_bytes, mappings, descriptors;
+};
+struct resources resources_in_use(void);
+
 /* Writes a line to the file `said.RANK`. */
 __attribute__((format(printf, 1, 2))) void say(const char* format, ...);
+
+/* endurance.c */
+void die_at_work(void);
+void soak(void);
 
 /* errors.c */
 void wrong_arguments(void);
