@@ -13,7 +13,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdlib>
@@ -63,7 +62,7 @@ bool wait_for_launcher(const Future& outcome, std::chrono::nanoseconds timeout, 
 }
 
 bool server_needs_no_credential(const utils::Environment& environment) {
-    return std::ranges::count(utils::split(utils::value_of(environment, "PMIX_SECURITY_MODE"), ','), "none") != 0;
+    return ("," + utils::value_of(environment, "PMIX_SECURITY_MODE") + ",").find(",none,") != std::string::npos;
 }
 
 /// By default PMIx sends the user and group ids that this process sees, and the server compares them with its own. In a
@@ -74,7 +73,8 @@ public:
     explicit NoCredentialInUserNamespace(const utils::Environment& environment)
         : is_needed_(!environment.contains(variable) && server_needs_no_credential(environment) &&
                      id_of_unmapped_users()) {
-        if (is_needed_) ::setenv(variable, "none", 1);
+        static std::array setting = std::to_array("PMIX_MCA_psec=none");  // the environment refers to it
+        if (is_needed_) ::putenv(setting.data());
     }
     NoCredentialInUserNamespace(const NoCredentialInUserNamespace&) = delete;
     NoCredentialInUserNamespace& operator=(const NoCredentialInUserNamespace&) = delete;

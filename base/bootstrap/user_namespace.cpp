@@ -16,7 +16,8 @@ bool is_in_user_namespace() {
     uid_t inside = 0;
     uid_t outside = 0;
     uid_t count = 0;
-    return map && !(map >> inside >> outside >> count && count == std::numeric_limits<uid_t>::max());
+    map >> inside >> outside >> count;
+    return map.is_open() && count != std::numeric_limits<uid_t>::max();
 }
 
 }  // namespace
