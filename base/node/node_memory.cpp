@@ -184,6 +184,22 @@ void NodeMemory::throw_shortage(std::size_t size, int error) const {
     throw OutOfMemory(fmt::format("no room for {} more in {}: {}", utils::describe_size(size), file_.location, room));
 }
 
+void NodeMemory::prepare_fork() noexcept {
+    mutex_.lock();
+    for (const auto& [name, area] : areas_) ::madvise(area.mapping.data(), area.mapping.size(), MADV_DOFORK);
+}
+
+void NodeMemory::finish_fork_in_parent() noexcept {
+    for (const auto& [name, area] : areas_) ::madvise(area.mapping.data(), area.mapping.size(), MADV_DONTFORK);
+    mutex_.unlock();
+}
+
+utils::FileDescriptor NodeMemory::finish_fork_in_child() noexcept {
+    for (auto& [name, area] : areas_) area.mapping = {};
+    mutex_.unlock();
+    return std::move(file_.descriptor);
+}
+
 void NodeMemory::take_liveness_lock(int local_rank) const {
     set_lock(file_.descriptor.get(), F_WRLCK, first_liveness_lock + local_rank);
 }

@@ -40,8 +40,13 @@ public:
     /// Runs `action`, during which a `commit` of `pages` allocates nothing. They are allocated when they are touched.
     void commit_lazily(std::span<std::byte> pages, const std::function<void()>& action);
 
-    /// Closes the file in a child of fork(), which would otherwise keep all the node's memory alive.
-    void close_in_child() noexcept { file_.descriptor = {}; }
+    /// A child of fork() keeps neither the areas nor the file, which would keep all the node's memory alive. It
+    /// inherits the areas only to unmap them itself. So another library's fork handler cannot map something at their
+    /// addresses, and valgrind learns that they are gone. The object is locked between `prepare_fork` and either other
+    /// call.
+    void prepare_fork() noexcept;
+    void finish_fork_in_parent() noexcept;
+    [[nodiscard]] utils::FileDescriptor finish_fork_in_child() noexcept;
 
     /// Takes this rank's liveness lock, a lock on one byte of the file that guards no data and is never unlocked. The
     /// kernel releases it when the process ends, which the other ranks can detect even across PID namespaces.

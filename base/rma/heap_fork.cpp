@@ -78,6 +78,7 @@ HeapFork::~HeapFork() {
 // The heap stays locked until the fork is over, so that no array comes or goes meanwhile.
 void HeapFork::prepare() noexcept {
     heap_.mutex_.lock();
+    const utils::AtScopeExit last([this] { heap_.node_memory_.prepare_fork(); });
     extent_ = 0;
     if (method_ == Method::inherit) return;
     for (const auto& [offset, block] : heap_.blocks_) {
@@ -124,6 +125,7 @@ std::string HeapFork::copy_arrays() {
 }
 
 void HeapFork::finish_in_parent() noexcept {
+    heap_.node_memory_.finish_fork_in_parent();
     copy_ = {};
     heap_.mutex_.unlock();
 }
@@ -131,17 +133,17 @@ void HeapFork::finish_in_parent() noexcept {
 // Without a copy or a view, the addresses are blocked, so that an access cannot land in some later mapping. The raw
 // system call keeps a sanitizer's wrapper out of it.
 void HeapFork::finish_in_child() noexcept {
+    const utils::FileDescriptor file = heap_.node_memory_.finish_fork_in_child();
     std::byte* const place = heap_.bytes().data();
     bool has_arrays = extent_ == 0;
     if (copy_) {
         has_arrays = ::syscall(SYS_mremap, copy_.data(), extent_, extent_, MREMAP_MAYMOVE | MREMAP_FIXED, place) != -1;
         if (has_arrays) copy_.release();
     } else if (method_ == Method::view && heap_.file_offset_ && extent_ != 0) {
-        has_arrays = ::mmap(place, extent_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE,
-                            heap_.node_memory_.descriptor(), static_cast<off_t>(*heap_.file_offset_)) != MAP_FAILED;
+        has_arrays = ::mmap(place, extent_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file.get(),
+                            static_cast<off_t>(*heap_.file_offset_)) != MAP_FAILED;
     }
     if (!has_arrays) std::ignore = ::mmap(place, extent_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-    heap_.node_memory_.close_in_child();
     is_in_child_ = true;
     heap_.mutex_.unlock();
 }

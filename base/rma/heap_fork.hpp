@@ -6,7 +6,7 @@
 //
 //     before the fork    check that the memory is there, and copy the arrays' touched pages to a private mapping
 //     in the parent      unmap the copy
-//     in the child       move the copy to the heap's address, and close the node's file
+//     in the child       drop the node's shared memory, and move the copy to the heap's address
 //
 // system(), popen(), posix_spawn() and vfork() run no fork handlers, so they copy nothing.
 #pragma once
