@@ -113,7 +113,8 @@ TEST_F(SystemLimits, ALimitThatStopsTheStartUpIsNamedWithItsValue) {
         EXPECT_THAT(result.status, testing::AnyOf(1, 2)) << result;
         EXPECT_THAT(result.output + result.errors, says(words));
     }
-    EXPECT_THAT(in_shell(R"(prlimit --fsize=0 "$@" 2>&1 | cat)", job(2) + hello), prints(says("`ulimit -f` is 0 KiB")));
+    EXPECT_THAT(in_shell(R"(prlimit --fsize=0 "$@" 2>&1 | cat)", job(2) + hello),
+                prints(says("`ulimit -f` is 0 bytes")));
 }
 
 TEST_F(SystemLimits, AJobStartsWithNoLockedMemoryNoQueuedSignalsAndAnyUsualStack) {
