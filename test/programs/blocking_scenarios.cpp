@@ -176,14 +176,15 @@ int end_beside_suspended_tasks(const Arguments& arguments) try {
         world.barrier();
         std::_Exit(0);
     }
+    std::vector<Future<void>> tasks;
     const auto block_in = [&](const std::function<void()>& wait) {
-        std::ignore = begin_task(runtime, [wait] {
+        tasks.push_back(begin_task(runtime, [wait] {
             try {
                 wait();
             } catch (const Error& error) {
                 std::cout << "task: " << error.what() << '\n';
             }
-        });
+        }));
     };
     block_in([&] { runtime.wait_until([] { return false; }); });
     block_in([&] {
@@ -191,10 +192,14 @@ int end_beside_suspended_tasks(const Arguments& arguments) try {
         world.receive(0, number);
     });
     if (arguments.at(0) == "unwinding") throw std::range_error("unwound");
-    world.barrier();
     try {
         world.barrier();
+        world.barrier();
     } catch (const PeerFailed&) {
+        // The end of the Runtime would cancel a task that has not been resumed yet.
+        for (const Future<void>& task : tasks) {
+            while (!task.ready()) std::this_thread::yield();
+        }
         say("main");
     }
     return 0;
