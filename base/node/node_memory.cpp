@@ -163,15 +163,25 @@ void NodeMemory::commit_lazily(std::span<std::byte> pages, const std::function<v
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static): the pages must be this object's
 void NodeMemory::decommit(std::span<std::byte> pages) noexcept { ::madvise(pages.data(), pages.size(), MADV_REMOVE); }
 
-std::optional<std::size_t> NodeMemory::offset_of(const std::byte* address) const {
-    const std::scoped_lock lock(mutex_);
+const NodeMemory::Area* NodeMemory::find_area(const std::byte* address) const {
     for (const auto& [name, area] : areas_) {
         const std::byte* start = area.mapping.data();
-        if (std::less_equal()(start, address) && std::less()(address, start + area.mapping.size())) {
-            return area.offset + static_cast<std::size_t>(address - start);
-        }
+        if (std::less_equal()(start, address) && std::less()(address, start + area.mapping.size())) return &area;
     }
-    return std::nullopt;
+    return nullptr;
+}
+
+std::optional<std::size_t> NodeMemory::offset_of(const std::byte* address) const {
+    const std::scoped_lock lock(mutex_);
+    const Area* const area = find_area(address);
+    if (area == nullptr) return std::nullopt;
+    return area->offset + static_cast<std::size_t>(address - area->mapping.data());
+}
+
+std::span<std::byte> NodeMemory::area_of(const std::byte* address) const {
+    const std::scoped_lock lock(mutex_);
+    const Area* const area = find_area(address);
+    return area == nullptr ? std::span<std::byte>() : std::span(area->mapping.data(), area->mapping.size());
 }
 
 void NodeMemory::throw_shortage(std::size_t size, int error) const {

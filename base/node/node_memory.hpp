@@ -29,6 +29,9 @@ public:
     /// Where an address lies in the file, or nothing if it is in no area.
     [[nodiscard]] std::optional<std::size_t> offset_of(const std::byte* address) const;
 
+    /// The area that holds an address, or an empty span.
+    [[nodiscard]] std::span<std::byte> area_of(const std::byte* address) const;
+
     /// Allocates the pages of `range`. A shortage throws OutOfMemory here, whereas touching the pages would raise
     /// SIGBUS.
     void commit(std::span<std::byte> range);
@@ -66,6 +69,7 @@ private:
         std::size_t offset;
     };
 
+    [[nodiscard]] const Area* find_area(const std::byte* address) const;  // under the lock
     std::size_t find_or_create(const std::string& name, std::size_t size) const;
     void grow_to(std::size_t size) const;
     [[noreturn]] void throw_shortage(std::size_t size, int error) const;

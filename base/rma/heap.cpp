@@ -6,6 +6,7 @@
 #include "base/rma/heap_fork.hpp"
 #include "base/rma/zero_pages.hpp"
 #include "utils/text.hpp"
+#include "utils/valgrind.hpp"
 
 #include <tenon/error.hpp>
 
@@ -18,15 +19,21 @@
 namespace tenon::base {
 namespace {
 
-// Under a tight `ulimit -v`, libraries and threads have taken much of it already. Some of the rest is left for those
-// that follow, and a heap needs half as much again for its spare part.
-std::size_t address_space_for_heaps() {
+// The heaps that fit a limit, of which that field of /proc/self/statm gives the pages in use. Under a tight one,
+// libraries and threads have taken much of it already. Some of the rest is left for those that follow, and a heap needs
+// half as much again for its spare part.
+std::size_t room_for_heaps(decltype(RLIMIT_AS) resource, int field) {
     rlimit limit{};
-    std::size_t mapped_pages = 0;
-    if (::getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return SIZE_MAX;
-    std::ifstream("/proc/self/statm") >> mapped_pages;
-    const std::size_t left = limit.rlim_cur - std::min<std::size_t>(limit.rlim_cur, mapped_pages * utils::page_size());
-    return (left - std::min(left / 3 * 2, std::size_t{512} << 20)) / 3 * 2;
+    if (::getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return SIZE_MAX;
+    std::ifstream usage("/proc/self/statm");
+    std::size_t used_pages = 0;
+    for (int read = 0; read <= field; ++read) usage >> used_pages;
+    const std::size_t left = limit.rlim_cur - std::min<std::size_t>(limit.rlim_cur, used_pages * utils::page_size());
+    return std::min<std::size_t>(limit.rlim_cur / 2, (left - std::min(left / 3 * 2, std::size_t{512} << 20)) / 3 * 2);
+}
+
+std::size_t in_huge_pages(std::size_t size) {
+    return std::max(utils::huge_page, utils::round_down(size, utils::huge_page));
 }
 
 utils::Mapping map_private_heap(std::size_t size) {
@@ -60,14 +67,21 @@ Heap::Heap(framework::Transport* provider, std::size_t limit, std::size_t spare,
     if (provider == nullptr && !options.may_be_pinned) method = HeapFork::Method::inherit;
     if (file_offset_ && !options.copies_at_fork) method = HeapFork::Method::view;
     fork_ = std::make_unique<HeapFork>(*this, method);
+    // When a rank crashes, valgrind searches all its memory. To read the node's heaps would allocate their pages.
+    utils::hide_from_valgrind(mapped_heaps());
 }
 
 // A child of fork() has neither the collapser's thread nor the memory that holds the promises.
 Heap::~Heap() {
-    if (!fork_->is_in_child()) return;
+    if (!fork_->is_in_child()) {
+        utils::stop_hiding_from_valgrind(mapped_heaps());
+        return;
+    }
     std::ignore = collapser_.release();
     std::ignore = promised_.release();
 }
+
+std::span<std::byte> Heap::mapped_heaps() const { return file_offset_ ? node_memory_.area_of(bytes_.data()) : bytes_; }
 
 std::size_t Heap::used() const {
     const std::scoped_lock lock(mutex_);
@@ -98,6 +112,7 @@ void Heap::commit(std::size_t offset, std::size_t size, Use use) {
     } else if (provider_ != nullptr) {
         provider_->commit(pages);
     }
+    utils::show_to_valgrind(block);
     if (is_large && is_lazy && node_memory_.wants_huge_pages()) {
         const std::span<std::byte> huge = huge_pages_in(block);
         ::madvise(huge.data(), huge.size(), MADV_HUGEPAGE);
@@ -180,14 +195,14 @@ void Heap::release_pages(Block block, FreeRanges::Range free, bool was_committed
 
 std::size_t default_heap_size(int local_ranks) {
     const std::size_t memory = static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES)) * utils::page_size();
-    std::size_t for_node = 2 * memory;  // every rank maps the heaps of all
-    for (const auto resource : {RLIMIT_AS, RLIMIT_FSIZE}) {
-        rlimit limit{};
-        if (::getrlimit(resource, &limit) == 0) for_node = std::min<std::size_t>(for_node, limit.rlim_cur / 2);
-    }
-    for_node = std::min(for_node, address_space_for_heaps());
-    constexpr std::size_t step = utils::huge_page;
-    return std::max(step, utils::round_down(for_node / static_cast<std::size_t>(local_ranks), step));
+    rlimit file_size{RLIM_INFINITY, RLIM_INFINITY};
+    ::getrlimit(RLIMIT_FSIZE, &file_size);
+    // Every rank maps the heaps of all.
+    const auto for_node = std::min<std::size_t>({2 * memory, file_size.rlim_cur / 2, room_for_heaps(RLIMIT_AS, 0)});
+    return in_huge_pages(for_node / static_cast<std::size_t>(local_ranks));
 }
+
+// The limit also counts what the program takes from malloc, however little of the heap it uses.
+std::size_t largest_private_heap() { return in_huge_pages(room_for_heaps(RLIMIT_DATA, 5) / 2); }
 
 }  // namespace tenon::base

@@ -77,6 +77,9 @@ public:
     void before_giving_back(std::function<void(std::span<std::byte>)> listener) { listener_ = std::move(listener); }
 
 private:
+    /// This heap, and those of the node's other ranks if they are mapped with it.
+    [[nodiscard]] std::span<std::byte> mapped_heaps() const;
+
     friend class HeapFork;
 
     struct Committed {
@@ -111,5 +114,8 @@ private:
 
 /// A heap large enough that the machine's memory runs out first, within what the process's limits allow.
 std::size_t default_heap_size(int local_ranks);
+
+/// The most that a default heap may have if it is private memory, which `ulimit -d` counts.
+std::size_t largest_private_heap();
 
 }  // namespace tenon::base

@@ -41,7 +41,9 @@ void Startup::build_parts() {
     const EndpointTable::Transports& transports = job_.endpoints_->transports();
     const auto provider = std::ranges::find_if(transports, [](const auto& one) { return one->provides_memory(); });
     const params::Value& limit = parameters["memory_limit"];
-    const std::size_t heap_size = limit.is_set ? utils::round_up(limit.size(), utils::page_size()) : default_heap_size_;
+    const std::size_t by_default =
+        provider == transports.end() ? std::min(default_heap_size_, largest_private_heap()) : default_heap_size_;
+    const std::size_t heap_size = limit.is_set ? utils::round_up(limit.size(), utils::page_size()) : by_default;
     const std::size_t spare = utils::heap_stride(heap_size + std::min(heap_size / 2, std::size_t{256} << 20),
                                                  utils::alignment_for(heap_size)) -
                               heap_size;

@@ -5,6 +5,7 @@
 #include "utils/at_scope_exit.hpp"
 #include "utils/hash.hpp"
 #include "utils/text.hpp"
+#include "utils/valgrind.hpp"
 
 #include <tenon/error.hpp>
 
@@ -23,15 +24,22 @@ using utils::describe_size;
 
 constexpr std::size_t no_offset = std::numeric_limits<std::size_t>::max();
 
-// Names the limits of the process that `default_heap_size` heeds.
+// Names the limits of the process that the heap's default size heeds.
 std::string describe_process_limits() {
     std::string text;
-    for (const auto& [resource, option] : {std::pair(RLIMIT_AS, 'v'), std::pair(RLIMIT_FSIZE, 'f')}) {
+    for (const auto& [resource, option] :
+         {std::pair(RLIMIT_AS, 'v'), std::pair(RLIMIT_DATA, 'd'), std::pair(RLIMIT_FSIZE, 'f')}) {
         if (rlimit limit{}; ::getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-            text += fmt::format(". The node's heaps must fit `ulimit -{}`, which is {}", option,
-                                describe_size(limit.rlim_cur));
+            text += fmt::format(". Heaps must fit `ulimit -{}`, which is {}", option, describe_size(limit.rlim_cur));
     }
     return text;
+}
+
+void show_peers_parts_to_valgrind(TeamState& team, Block block) {
+    for (int rank = 0; rank < team.group().size(); ++rank) {
+        if (std::byte* const heap = team.memory().mapped(team.group().in_world(rank)))
+            utils::show_to_valgrind({heap + block.offset, block.size});
+    }
 }
 
 }  // namespace
@@ -114,7 +122,10 @@ Block Allocator::try_to_allocate(TeamState& team, std::size_t count, detail::Ele
         }
         rank_error = team.first_error(why);
     }
-    if (!rank_error) return block;
+    if (!rank_error) {
+        if (utils::is_under_valgrind()) show_peers_parts_to_valgrind(team, block);
+        return block;
+    }
 
     if (has_address) heap_.give_back(block.offset, block.size, committed);
     const std::string request =

@@ -181,6 +181,13 @@ int use_everything(const Arguments& arguments) {
     }
     for (Future<void>& task : tasks) task.get();
 
+    if (arguments.at(0) == "crashing") {
+        // Valgrind must find this pointer when it searches for leaks.
+        cells.local()[0] = reinterpret_cast<long>(new char[123]);
+        world.barrier();
+        if (world.rank() == 0) std::abort();
+        world.barrier();
+    }
     if (arguments.at(0) == "faulty") {
         static volatile std::size_t size = 123;
         static char* volatile block = nullptr;

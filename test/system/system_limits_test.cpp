@@ -54,6 +54,13 @@ TEST_F(SystemLimits, OneRankMayHaveLessAddressSpaceThanTheOthersAndTooLittleIsNa
     EXPECT_THAT(with_limit("-v 40000"), exits(1, says("cannot start PMIx", "`ulimit -v` is 40000 KiB"), _));
 }
 
+TEST_F(SystemLimits, APrivateHeapFitsTheLimitOnData) {
+    if (is_sanitized) GTEST_SKIP() << "a sanitizer needs more";
+    const Words the_job = job(2, {"--mca", "transport", "tcp"}) + Words{built::scenario, "use-everything", "clean"};
+    for (const char* const size : {"500000", "4000000"})
+        EXPECT_THAT(in_shell(std::string("ulimit -d ") + size + R"(; exec "$@")", the_job), prints("right\nright\n"));
+}
+
 TEST_F(SystemLimits, AnAgentThatCannotAcceptSaysWhyAndDoesNotSpin) {
     Process launcher =
         start(contained_job(2, {"--mca", "stall_warning", "200ms"}) + Words{built::scenario, "run-out-of-files"});

@@ -1,6 +1,8 @@
 // Valgrind reports a program's own faults, and nothing else.
 #include "test/support/command.hpp"
 
+#include <regex>
+
 namespace tenon::test {
 namespace {
 
@@ -32,6 +34,18 @@ TEST_F(Valgrind, OnlyTheProgramsOwnLeakAndBadReadAreReported) {
     });
     EXPECT_THAT(findings, testing::ElementsAre(says("Invalid read of size 1"), says("123 bytes", "definitely lost")))
         << result;
+}
+
+TEST_F(Valgrind, ItsSearchAfterACrashReadsOnlyTheBlocksOfTheHeaps) {
+    const Result result = run(job(1, {"--mca", "memory_limit", "1G"}) +
+                              Words{"valgrind", "-v", "--leak-check=full", built::scenario, "use-everything",
+                                    "crashing", ":", "-n", "1", built::scenario, "use-everything", "crashing"});
+    std::smatch checked;
+    ASSERT_TRUE(std::regex_search(result.errors, checked, std::regex("Checked ([0-9,]+) bytes"))) << result;
+    std::string digits = checked[1];
+    std::erase(digits, ',');
+    EXPECT_LT(std::stol(digits), 1L << 30);
+    EXPECT_THAT(result.errors, testing::Not(says(" 123 bytes in 1 blocks")));
 }
 
 }  // namespace
