@@ -52,7 +52,8 @@ run_all_groups() {
     submit "$1" 3 2 ./solver barriers "$2"
     wait $!
     submit "$1" 3 2 ./relax barriers "$2"
-    submit "$1" 2 2 tenon mpi ./melt "$2"
+    # Slurm's default fence lets a rank leave MPI_Init early, and its first message can then crash Open MPI 4 in a peer.
+    (export SLURM_PMIX_FENCE=ring && submit "$1" 2 2 tenon mpi ./melt "$2")
 }
 
 # The barriers of all jobs since the last call, as PROGRAM/NODES:BARRIER.
