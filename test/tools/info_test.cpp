@@ -106,6 +106,12 @@ TEST_F(Info, WhichSaysWhatRunsAndByWhichRule) {
     EXPECT_THAT(tenon({"info", "--size", "4K"}), exits(2, "", one_line("--which")));
 }
 
+TEST_F(Info, AJobUnderTenonMpiHasItsOwnDefaults) {
+    EXPECT_THAT(tenon({"info", "--mpi", "--get", "lifeline_timeout"}), prints("3600s\n"));
+    EXPECT_THAT(tenon({"info", "--mpi", "--get", "lifeline_timeout", "--mca", "lifeline_timeout", "9s"}),
+                prints("9s\n"));
+}
+
 TEST_F(Info, WhichSaysWhetherTheMpiOrTenonTakesACommunicatorsCall) {
     const Words which = {"info", "--which", "allreduce", "--size", "8", "--mpi", "-n", "8"};
     const Words apart = which + Words{"--nodes", "2"};

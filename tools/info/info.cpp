@@ -90,6 +90,10 @@ void configure_for_job(const InfoOptions& options, JobSettings& settings) {
     job.nodes = options.cluster.nodes;
     job.is_mpi = options.cluster.is_guest;
     params::Settings gathered = base::gather_settings(settings.environment);
+    if (job.is_mpi) {
+        gathered.append(base::guest_defaults());
+        settings.configuration = base::configure(gathered, settings.environment);
+    }
     const auto apply = [&] {
         if (params::apply_sections(gathered.values, job))
             settings.configuration = base::configure(gathered, settings.environment);
