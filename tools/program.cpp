@@ -45,7 +45,7 @@ std::string find_program(const std::string& name, const utils::Environment& envi
     if (why_not_executable(start / "." / name).empty()) return "./" + name;
     const bool is_here = !name.empty() && ::access((start / name).c_str(), F_OK) == 0;
     refuse_to_run(name,
-                  is_here ? why_not_executable(start / name) : "no such program is in PATH or in the current folder");
+                  is_here ? why_not_executable(start / name) : "no such program is in PATH or in the working folder");
 }
 
 std::vector<std::string> words_of_command(const std::string& option, const std::string& command) {

@@ -71,6 +71,7 @@ public:
 };
 
 /// Another rank has died, has left or is unreachable. From then on, every call that has to wait throws this.
+/// A receive from a rank that has ended properly, without sending, also throws it. That does not fail the job.
 class TENON_API PeerFailed : public Error {
 public:
     PeerFailed(int rank, const std::string& message) : Error(message), rank_(rank) {}

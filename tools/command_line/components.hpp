@@ -77,7 +77,8 @@ inline int check_command(const Words& words) {
     add_setting_options(app, options.settings);
     app.add_flag("--json", options.as_json, "Print JSON");
     CLI::Option* quick = app.add_flag_callback(
-        "--quick", [&] { options.depth = check::Depth::quick; }, "Take seconds: small sizes, and today's parameters");
+        "--quick", [&] { options.depth = check::Depth::quick; },
+        "Take seconds: small sizes, and no parameter is varied");
     app.add_flag_callback(
            "--thorough", [&] { options.depth = check::Depth::thorough; },
            "Take as long as it needs: more combinations, and sizes past 4 GiB")

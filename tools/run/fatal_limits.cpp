@@ -77,8 +77,10 @@ FatalLimits::FatalLimits() : earlier_oom_kills_(oom_kills_of_machine()) {}
 // A wrapper script passes its program's signal on as a status.
 std::string FatalLimits::explain(pid_t process, RankProcess::Ending ending) const {
     const int signal = ending.status() - 128;
-    if (signal == SIGKILL && oom_kills_of_machine() > earlier_oom_kills_) return explain_oom_kill(process);
-    if (signal == SIGKILL || signal == SIGXCPU) return explain_cpu_time(process, signal);
+    if (signal == SIGKILL || signal == SIGXCPU) {
+        const bool may_lack_memory = signal == SIGKILL && oom_kills_of_machine() > earlier_oom_kills_;
+        return explain_cpu_time(process, signal) + (may_lack_memory ? explain_oom_kill(process) : "");
+    }
     if (signal == SIGSEGV || signal == SIGABRT || ending.status() == cannot_load) return explain_crash(process);
     const std::string limit = signal == SIGXFSZ ? utils::ulimits::file_size.describe(process) : "";
     return limit.empty() ? "" : ". A file has grown too large: " + limit;

@@ -38,7 +38,10 @@ class Timeout(Error, TimeoutError):
 
 
 class PeerFailed(Error):
-    """Another rank has died, has left or is unreachable. From then on, every call that has to wait raises this."""
+    """Another rank has died, has left or is unreachable. From then on, every call that has to wait raises this.
+
+    A receive from a rank that has ended properly, without sending, also raises it. That does not fail the job.
+    """
 
     rank: int
     """The failed rank's number in the world team."""
