@@ -104,14 +104,14 @@ std::vector<std::byte*> HugePageCollapser::find_full_pages(Lock& lock) const {
     return full;
 }
 
-// Returns false if it is worth another try, because a page was in use by the kernel.
+// Returns false if it is worth another try, as when a page was in use by the kernel, or no huge page was free.
 bool HugePageCollapser::collapse(std::byte* huge_page) {
     auto block = blocks_.upper_bound(huge_page);
     if (block == blocks_.begin()) return true;
     auto& [start, tries] = *--block;
     const std::size_t index = static_cast<std::size_t>(huge_page - start) / utils::huge_page;
     if (index >= tries.size() || tries[index] == 0) return true;  // its block has been freed
-    const bool is_busy = ::madvise(huge_page, utils::huge_page, collapse_advice) != 0 && errno == EAGAIN;
+    const bool is_busy = ::madvise(huge_page, utils::huge_page, collapse_advice) != 0 && errno != EINVAL;
     if (is_busy && --tries[index] != 0) return false;
     tries[index] = 0;
     if (std::ranges::count(tries, 0) == std::ssize(tries)) blocks_.erase(block);

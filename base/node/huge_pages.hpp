@@ -35,9 +35,6 @@ public:
     void add(std::span<std::byte> block);
     void remove(std::span<std::byte> block);
 
-    /// Keeps the thread from merging. Before Linux 6.4, pages that are being merged look like a hole in the file.
-    [[nodiscard]] std::unique_lock<std::mutex> pause() { return std::unique_lock(mutex_); }
-
 private:
     using Lock = std::unique_lock<std::mutex>;
 

@@ -4,9 +4,9 @@
 #include "base/node/promised_memory.hpp"
 #include "base/node/touched_pages.hpp"
 #include "base/rma/heap_fork.hpp"
-#include "base/rma/zero_pages.hpp"
 #include "utils/text.hpp"
 #include "utils/valgrind.hpp"
+#include "utils/zero_pages.hpp"
 
 #include <tenon/error.hpp>
 
@@ -125,13 +125,11 @@ void Heap::commit(std::size_t offset, std::size_t size, Use use) {
 }
 
 // A small block is not worth the search, and reading it takes no memory.
-void Heap::find_touched(Block block, std::vector<Block>& touched) const {
-    const Committed& whole = blocks_.at(block.offset);
+void Heap::find_touched(Block block, const Committed& whole, std::vector<Block>& touched) const {
     const auto append = [&](std::size_t offset, std::size_t size) { touched.push_back({block.offset + offset, size}); };
     if (!whole.is_lazy || whole.size < large_array_size) {
         append(0, block.size);
     } else if (file_offset_) {
-        const auto paused = collapser_ ? collapser_->pause() : std::unique_lock<std::mutex>();
         for_each_touched_in_file(node_memory_.descriptor(), *file_offset_ + block.offset, block.size, append);
     } else {
         for_each_touched_in_process(0, reinterpret_cast<std::uintptr_t>(&bytes_[block.offset]), block.size,
@@ -139,14 +137,24 @@ void Heap::find_touched(Block block, std::vector<Block>& touched) const {
     }
 }
 
-void Heap::copy(std::size_t target_offset, Block source) {
-    std::vector<Block> touched;
-    {
-        const std::scoped_lock lock(mutex_);
-        find_touched(source, touched);
+void Heap::copy_out(std::byte* target, Block source, const Committed& whole) const {
+    const std::span<const std::byte> bytes = bytes_.subspan(source.offset, source.size);
+    if (whole.is_lazy && file_offset_) {
+        utils::copy_to_zeros(target, bytes, node_memory_.descriptor(),
+                             static_cast<off_t>(*file_offset_ + source.offset));
+        return;
     }
+    std::vector<Block> touched;
+    find_touched(source, whole, touched);
     for (const Block& run : touched)
-        copy_to_zeros(&bytes_[target_offset + (run.offset - source.offset)], bytes_.subspan(run.offset, run.size));
+        utils::copy_to_zeros(target + (run.offset - source.offset), bytes_.subspan(run.offset, run.size));
+}
+
+void Heap::copy(std::size_t target_offset, Block source) {
+    std::unique_lock lock(mutex_);
+    const Committed whole = blocks_.at(source.offset);
+    lock.unlock();
+    copy_out(&bytes_[target_offset], source, whole);
 }
 
 void Heap::give_back(std::size_t offset, std::size_t size, bool was_committed) {

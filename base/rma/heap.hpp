@@ -88,8 +88,11 @@ private:
         bool is_lazy;  // its pages are allocated when they are touched
     };
 
-    /// Appends the parts of `block` that may hold data.
-    void find_touched(Block block, std::vector<Block>& touched) const;
+    /// Appends the parts of `block`, which begins `whole`, that may hold data. In the node's file it may miss a page.
+    void find_touched(Block block, const Committed& whole, std::vector<Block>& touched) const;
+
+    /// Copies `source`, which begins `whole`, to memory that holds zeros.
+    void copy_out(std::byte* target, Block source, const Committed& whole) const;
     void forget(Block part);
     void release_pages(Block block, FreeRanges::Range free, bool was_committed);
 

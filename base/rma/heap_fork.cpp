@@ -3,10 +3,10 @@
 #include "base/node/huge_pages.hpp"
 #include "base/node/promised_memory.hpp"
 #include "base/rma/heap.hpp"
-#include "base/rma/zero_pages.hpp"
 #include "utils/at_scope_exit.hpp"
 #include "utils/log.hpp"
 #include "utils/text.hpp"
+#include "utils/zero_pages.hpp"
 
 #include <fmt/core.h>
 #include <pthread.h>
@@ -26,7 +26,7 @@ void allocate_huge_pages(const utils::Mapping& copy, std::span<std::byte> heap, 
         const std::span<std::byte> pages = huge_pages_in(heap.subspan(run.offset, run.size));
         for (std::size_t at = 0; at < pages.size(); at += utils::huge_page) {
             const std::span<std::byte> page = pages.subspan(at, utils::huge_page);
-            if (!is_zero(page.first(utils::page_size())) && !is_zero(page.last(utils::page_size())))
+            if (!utils::is_zero(page.first(utils::page_size())) && !utils::is_zero(page.last(utils::page_size())))
                 copy.data()[page.data() - heap.data()] = page.front();
         }
     }
@@ -80,7 +80,14 @@ void HeapFork::prepare() noexcept {
     heap_.mutex_.lock();
     const utils::AtScopeExit last([this] { heap_.node_memory_.prepare_fork(); });
     extent_ = 0;
-    if (method_ == Method::inherit) return;
+    if (method_ == Method::inherit) {
+        // While the child shares a page, nothing shows whether it was written, so the touched ones are counted now.
+        try {
+            heap_.promised_->measure();
+        } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): they then count as untouched
+        }
+        return;
+    }
     for (const auto& [offset, block] : heap_.blocks_) {
         if (block.use == Heap::Use::array) extent_ = utils::round_up(offset + block.size, utils::page_size());
     }
@@ -103,7 +110,7 @@ void HeapFork::prepare() noexcept {
 std::string HeapFork::copy_arrays() {
     std::vector<Block> touched;
     for (const auto& [offset, block] : heap_.blocks_) {
-        if (block.use == Heap::Use::array) heap_.find_touched({offset, block.size}, touched);
+        if (block.use == Heap::Use::array) heap_.find_touched({offset, block.size}, block, touched);
     }
     std::size_t size = 0;
     for (const Block& run : touched) size += run.size;
@@ -118,8 +125,9 @@ std::string HeapFork::copy_arrays() {
         return fmt::format("its copy needs {} of address space: {}", utils::describe_size(extent_), why_not_mapped());
 
     allocate_huge_pages(copy, heap_.bytes(), touched);
-    for (const Block& run : touched)
-        copy_to_zeros(copy.data() + run.offset, heap_.bytes().subspan(run.offset, run.size));
+    for (const auto& [offset, block] : heap_.blocks_) {
+        if (block.use == Heap::Use::array) heap_.copy_out(copy.data() + offset, {offset, block.size}, block);
+    }
     copy_ = std::move(copy);
     return {};
 }

@@ -4,6 +4,7 @@
 #include "utils/errno_text.hpp"
 #include "utils/hash.hpp"
 #include "utils/mapping.hpp"
+#include "utils/zero_pages.hpp"
 
 #include <tenon/error.hpp>
 
@@ -213,8 +214,7 @@ bool Variables::is_constant(const void* address, std::size_t size) const {
     });
 }
 
-// Runs before fork(). Makes the private copy of the variables that the child will map in place of the shared pages. It
-// skips the file's holes, because reading one through the mapping would allocate its pages.
+// Runs before fork(). Makes the private copy of the variables that the child will map in place of the shared pages.
 void Variables::prepare_fork() const noexcept {
     copy_for_child = nullptr;
     if (!is_shared_) return;
@@ -224,15 +224,11 @@ void Variables::prepare_fork() const noexcept {
     copy_for_child = static_cast<std::byte*>(copy);
     const int file = has_file() ? file_->descriptor : -1;
     for (const Pages part : writable_) {
-        const off_t end = part.data() + part.size() - range_.data();
-        for (off_t from = part.data() - range_.data(), to = 0; from < end; from = to) {
-            const off_t data = ::lseek(file, from, SEEK_DATA);
-            if (data >= end || (data < 0 && errno == ENXIO)) break;
-            to = data < 0
-                     ? end
-                     : std::clamp(::lseek(file, data, SEEK_HOLE), data + static_cast<off_t>(utils::page_size()), end);
-            from = std::max(from, data);
-            copy_pages(copy_for_child + from, {range_.data() + from, range_.data() + to});
+        const off_t offset = part.data() - range_.data();
+        if (file >= 0) {
+            utils::copy_to_zeros(copy_for_child + offset, part, file, offset);
+        } else {
+            copy_pages(copy_for_child + offset, part);
         }
     }
 }

@@ -15,6 +15,13 @@ namespace {
 
 constexpr std::size_t mebibyte = 1 << 20;
 
+// GCC 12's AddressSanitizer may leave its allocator locked in a child of fork().
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool may_child_allocate = false;
+#else
+constexpr bool may_child_allocate = true;
+#endif
+
 long resident_mebibytes() { return status_field("VmRSS") >> 10; }
 
 /// Returns the exit code of a child that runs `work`, or 139 if it crashes.
@@ -85,8 +92,8 @@ int fork_snapshot(const Arguments& /*arguments*/) {
     const long before = resident_mebibytes();
     const auto look_and_write = [&] {
         if (!all_are(1)) return 2;
-        if (resident_mebibytes() > before + 64) return 3;
-        if (holds_node_memory()) return 4;
+        if (may_child_allocate && resident_mebibytes() > before + 64) return 3;
+        if (may_child_allocate && holds_node_memory()) return 4;
         if (in_child([&] { return all_are(1) ? 0 : 1; }) != 0) return 5;
         small.local()[1] = dense.local()[0] = sparse.local().back() = sparse.local()[200 * mebibyte] = 3;
         return 0;
@@ -108,6 +115,18 @@ int fork_without_room(const Arguments& /*arguments*/) {
     const int reader = in_child([&] { return std::exchange(array.local().back(), 0); });
     say(reader, ' ', in_child([] { return 0; }), ' ', int{array.local().back()});
     return 0;
+}
+
+/// Allocates while a child shares a filled array that is larger than the cgroup's room.
+int allocate_beside_child(const Arguments& /*arguments*/) {
+    Runtime runtime;
+    const auto array = runtime.world().allocate<char>(64 * mebibyte);
+    std::ranges::fill(array.local(), 1);
+    return in_child([] { return 0; },
+                    [&] {
+                        limit_cgroup(runtime.world(), 48 * mebibyte);
+                        say(runtime.world().allocate<char>(32 * mebibyte).local().size() / mebibyte, " MiB");
+                    });
 }
 
 /// Prints how many MiB an array of 256 MiB takes, of which the neighbour writes one byte.
@@ -169,6 +188,7 @@ int fill_huge_pages(const Arguments& /*arguments*/) {
 Scenarios heap_scenarios() {
     return {{"fork-snapshot", fork_snapshot},
             {"fork-without-room", fork_without_room},
+            {"allocate-beside-child", allocate_beside_child},
             {"touch-a-corner", touch_a_corner},
             {"promise-memory", promise_memory},
             {"fill-huge-pages", fill_huge_pages}};

@@ -39,11 +39,18 @@ TEST_P(HeapOnTransport, UntouchedPagesOfAnyRankCountAgainstAnAllocation) {
     EXPECT_EQ(result.status, 0) << result;
     EXPECT_THAT(
         lines_of(result.output),
-        ElementsAre(testing::ContainsRegex(R"(allocate 32 MiB.*cgroup \(80 MiB\), less 6[34].* not yet touched)"),
+        ElementsAre(testing::ContainsRegex(R"(allocate 32 MiB.*cgroup \(80 MiB\), less 6[0-4].* not yet touched)"),
                     "32 MiB"));
 }
 
 using HeapLimits = CommandTest;
+
+TEST_F(HeapLimits, PagesThatAChildSharesStillCountAsTouched) {
+    const std::optional<Words> container = unshared("m", mock_cgroups);
+    if (!container) GTEST_SKIP() << "it needs a mount namespace";
+    const Words program = {built::scenario, "allocate-beside-child"};
+    EXPECT_THAT(run(*container + job(1, {"--mca", "transport", "tcp"}) + program), prints("32 MiB\n"));
+}
 
 TEST_F(HeapLimits, AChildWithNoRoomForItsCopyHasNoArraysUnlessItMayReadItsParents) {
     const std::optional<Words> container = unshared("m", mock_cgroups);
