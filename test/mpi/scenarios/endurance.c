@@ -62,7 +62,9 @@ void die_at_work(void) {
     const bool is_doomed = rand_r(&seed) % size == rank;
     work(0);
     if (is_doomed) die_after(rand_r(&seed) % (is_at_end ? 2000 : 50000));
-    for (long round = 1; !is_at_end; ++round) work(round);
+    if (!is_at_end) {
+        for (long round = 1;; ++round) work(round);
+    }
     if (!is_doomed) return;
     MPI_Finalize();
     for (;;) pause();
