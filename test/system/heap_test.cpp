@@ -1,7 +1,5 @@
 // What the symmetric heap takes of the machine's memory, and what a child of fork() gets of it.
-#include "test/support/command.hpp"
-
-#include <filesystem>
+#include "test/system/on_transport.hpp"
 
 namespace tenon::test {
 namespace {
@@ -10,16 +8,7 @@ using testing::ElementsAre;
 
 const std::string mock_cgroups = "mount -t tmpfs none /sys/fs/cgroup";
 
-class HeapOnTransport : public CommandTest, public testing::WithParamInterface<std::string> {
-protected:
-    void SetUp() override {
-        if (!std::filesystem::exists(built::components + "/tenon_transport_" + GetParam() + ".so"))
-            GTEST_SKIP() << "it is not built";
-        environment["TENON_MCA_transport"] = GetParam();
-        environment["FI_PROVIDER"] = "tcp";
-        environment["UCX_TLS"] = "tcp";
-    }
-};
+class HeapOnTransport : public OnTransport {};
 
 INSTANTIATE_TEST_SUITE_P(, HeapOnTransport, testing::Values("shm", "tcp", "ofi", "ucx"));
 

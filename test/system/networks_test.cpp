@@ -1,22 +1,11 @@
-#include "test/support/command.hpp"
-
-#include <filesystem>
+#include "test/system/on_transport.hpp"
 
 namespace tenon::test {
 namespace {
 
 using testing::_;
 
-class EveryNetwork : public CommandTest, public testing::WithParamInterface<std::string> {
-protected:
-    void SetUp() override {
-        if (!std::filesystem::exists(built::components + "/tenon_transport_" + GetParam() + ".so"))
-            GTEST_SKIP() << "it is not built";
-        environment["TENON_MCA_transport"] = GetParam();
-        environment["FI_PROVIDER"] = "tcp";
-        environment["UCX_TLS"] = "tcp";
-    }
-};
+class EveryNetwork : public OnTransport {};
 
 INSTANTIATE_TEST_SUITE_P(, EveryNetwork, testing::Values("tcp", "ofi", "ucx"));
 

@@ -1,21 +1,11 @@
 // A rank that is a script, and runs one program after another. The launcher still has the keys of the first.
-#include "test/support/command.hpp"
-
-#include <filesystem>
+#include "test/system/on_transport.hpp"
 
 namespace tenon::test {
 namespace {
 
-class ProgramsInTurn : public CommandTest, public testing::WithParamInterface<std::string> {
+class ProgramsInTurn : public OnTransport {
 protected:
-    void SetUp() override {
-        if (!std::filesystem::exists(built::components + "/tenon_transport_" + GetParam() + ".so"))
-            GTEST_SKIP() << "it is not built";
-        environment["TENON_MCA_transport"] = GetParam();
-        environment["FI_PROVIDER"] = "tcp";
-        environment["UCX_TLS"] = "tcp";
-    }
-
     const Words two_programs = {"sh", "-c", R"("$0" show-nodes && "$0" show-nodes)", built::scenario};
 };
 
