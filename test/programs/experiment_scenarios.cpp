@@ -110,15 +110,19 @@ int run_ahead_of_broadcast(const Arguments& /*arguments*/) {
     return value[0] == 7 ? 0 : 1;
 }
 
-/// Many quick barriers, and then 30 asynchronous ones, during each of which rank 1 is away for 10 ms.
+/// Many quick barriers, and then 30 asynchronous ones. Rank 1 joins each of those only when rank 0 has been in it for 10 ms.
 int slow_asynchronous_barriers(const Arguments& /*arguments*/) {
     Runtime runtime;
     const Team& world = runtime.world();
     for (int step = 0; step < 20'000; ++step) world.barrier();
     for (int step = 0; step < 30; ++step) {
-        if (world.rank() == 1) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+        int token = step;
+        if (world.rank() == 1) world.receive(0, token);
         Future<void> done = world.barrier_async();
-        if (world.rank() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+        if (world.rank() == 0) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(10));
+            world.send(1, token);
+        }
         done.get();
     }
     return 0;
