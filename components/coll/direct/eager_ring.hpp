@@ -43,8 +43,10 @@ class EagerRing {
     static constexpr std::size_t growth = 4;
     static constexpr std::size_t largest_scale = 256;
 
-    // A writer fetches a slot this many calls ahead, once its readers are done with it.
-    static constexpr std::uint64_t prefetch_distance = 4;
+    // How many calls ahead a slot is prefetched. A reader's distance is the greater, so that one which keeps up with
+    // its writer does not take back the lines that the writer has just fetched.
+    static constexpr std::uint64_t writer_distance = 4;
+    static constexpr std::uint64_t reader_distance = 12;
 
     struct alignas(64) Slot {
         std::uint64_t number;
@@ -230,8 +232,9 @@ private:
                           {static_cast<const std::byte*>(call_->input), size_});
         slot.signature = call_->signature;
         std::atomic_ref(slot.number).store(number_, std::memory_order_release);
-        if (number_ + prefetch_distance - reusable_.calls <= slot_count)
-            utils::prefetch_for_writing(&ring.slot(number_ + prefetch_distance));
+        const std::uint64_t last = std::min(number_ + writer_distance, reusable_.calls + slot_count);
+        for (prefetched_ = std::max(prefetched_, number_); prefetched_ < last;)
+            utils::prefetch_for_writing(&ring.slot(++prefetched_));
         team_.wake();
     }
 
@@ -243,6 +246,7 @@ private:
                 if (--polls <= 0 && !follow_move(next_source_)) return false;
             }
             if (ring.slot(number_).signature != call_->signature) return false;
+            __builtin_prefetch(&ring.slot(number_ + reader_distance));
         }
         return true;
     }
@@ -289,9 +293,10 @@ private:
     int end_of_sources_ = 0;
     std::optional<Clock::time_point> full_since_;
 
-    std::uint64_t end_ = 0;  // the payload bytes of all calls so far, with the gaps
-    Progress reusable_{};    // the calls that take no room in this rank's ring: all have read them, or they are in an
-                             // older one
+    std::uint64_t prefetched_ = 0;  // the last call whose slot this rank has prefetched in its own ring
+    std::uint64_t end_ = 0;         // the payload bytes of all calls so far, with the gaps
+    Progress reusable_{};  // the calls that take no room in this rank's ring: all have read them, or they are in an
+                           // older one
 };
 
 }  // namespace tenon::direct
