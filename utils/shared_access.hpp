@@ -30,6 +30,12 @@ inline void prefetch_for_writing(const void* address) noexcept {
 #endif
 }
 
+/// The same for each line of a range that begins with a line.
+inline void prefetch_for_writing(Bytes range) noexcept {
+    constexpr std::size_t line = 64;
+    for (std::size_t offset = 0; offset < range.size(); offset += line) prefetch_for_writing(&range[offset]);
+}
+
 /// If the range is one aligned Word, calls `use` with it and returns true.
 template <class Word, class Use>
 bool as_word(std::byte* at, std::size_t size, Use use) {

@@ -24,7 +24,7 @@ public:
         std::uint64_t step;
         std::uint64_t signature;                ///< identifies the call, so that mismatched calls exchange no data
         std::array<std::byte, 48> inline_data;  ///< shares the cache line that readers poll
-        std::array<std::byte, 1984> payload;    ///< for data that does not fit inline
+        std::array<std::byte, 2112> payload;    ///< for data that does not fit inline: 2 KiB, and the slot's padding
     };
     static constexpr std::uint32_t shared_size = 2 * sizeof(Slot);
 

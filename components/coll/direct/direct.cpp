@@ -118,7 +118,8 @@ private:
         // The inline data is aligned only to 16 bytes, which may be too little for elements of 32.
         path_ = size <= sizeof CtrlSlots::Slot::inline_data && call_->element_size % 32 != 0 ? Path::inline_data
                                                                                              : Path::payload;
-        if (contributes()) fill_slot();
+        filled_ = contributes() ? size : 0;
+        if (filled_ != 0) fill_slot();
         slots_.post(call_->signature,
                     path_ == Path::payload ? offsetof(CtrlSlots::Slot, payload) + block_offset(rank_) : 0);
         utils::relax();  // as in `start`
@@ -158,8 +159,7 @@ private:
 
     [[gnu::noinline, gnu::flatten]] void read_any() {
         // The next call is likely to be like this one.
-        if (path_ == Path::payload)
-            utils::prefetch_for_writing(&slots_.next().payload[block_offset(rank_ == 0 ? 1 : 0)]);
+        if (path_ == Path::payload) utils::prefetch_for_writing(std::span(slots_.next().payload).first(filled_));
         const std::size_t offset = block_offset(rank_);
         reader_.read(call_, {0, sizeof CtrlSlots::Slot::payload}, [&](int rank) {
             if (rank == rank_) return static_cast<const std::byte*>(call_->input) + offset;
@@ -193,6 +193,7 @@ private:
     int polls_;  // how often `wait` polls before it returns
     mca::Call call_;
     Path path_ = Path::scalar;
+    std::size_t filled_ = 0;                          // the bytes of the slot that this rank's input spans
     alignas(16) std::array<std::byte, 16> scalar_{};  // a copy of the input, which the result may overwrite
     CtrlSlots slots_;
     Reader reader_;

@@ -21,7 +21,7 @@ struct data any_reduced_data(void) {
 }
 
 int any_length(uint64_t* stream, const struct data* data, int most_bytes) {
-    static const int edges[] = {16, 48, 64, 1984, 8192, 16384, 128 << 10};
+    static const int edges[] = {16, 48, 64, 2112, 8192, 16384, 128 << 10};
     int size = 0;
     MPI_Type_size(data->element->type, &size);
     /* The edge is that of the packed data, or that of the array. */
