@@ -24,15 +24,15 @@ protected:
         pages_at_start = job.committed_pages().size();
     }
 
-    RingWriter& writer(int rank) {
-        std::optional<RingWriter>& ring = writers.at(static_cast<std::size_t>(rank));
+    Rings::SendRing& writer(int rank) {
+        std::optional<Rings::SendRing>& ring = writers.at(static_cast<std::size_t>(rank));
         if (!ring) ring = rings[static_cast<std::size_t>(rank)].open_to(0);
         return *ring;
     }
 
     bool send(int rank, std::uint64_t tag, std::size_t size = 8) {
         const std::vector payload(size, static_cast<std::byte>(tag));
-        return rings[static_cast<std::size_t>(rank)].send(writer(rank), 0, tag, payload);
+        return rings[static_cast<std::size_t>(rank)].send(writer(rank), tag, payload);
     }
 
     /// Polls once, and returns the source of the message or -1. A source's tags must count from 0.
@@ -75,7 +75,7 @@ protected:
 
     test::FakeJob job{ranks};
     std::deque<Rings> rings;
-    std::array<std::optional<RingWriter>, ranks> writers;
+    std::array<std::optional<Rings::SendRing>, ranks> writers;
     std::map<int, std::uint64_t> received;
     std::size_t pages_at_start = 0;
 };
@@ -133,9 +133,9 @@ TEST_F(NodeRings, WhileTheNodesMemoryIsFullARingThatNeedsAPageCountsAsFull) {
 
 TEST_F(NodeRings, AShortageThatLastsIsAnError) {
     Rings impatient(job.host(1), ring_size, std::chrono::seconds(0));
-    RingWriter ring = impatient.open_to(0);
+    Rings::SendRing ring = impatient.open_to(0);
     job.pages_left = 0;
-    EXPECT_THROW(impatient.send(ring, 0, 0, {}), mca::HostFailure);
+    EXPECT_THROW(impatient.send(ring, 0, {}), mca::HostFailure);
 }
 
 TEST_F(NodeRings, AnEmptyPollReadsOnlyTheRingsOfRecentWriters) {
@@ -156,7 +156,7 @@ TEST_F(NodeRings, ABusyWriterIsNotAskedToAnnounceItselfWhileOthersAreDropped) {
     exchange(2);
     int requests = 0;
     EXPECT_TRUE(poll_until([&] {
-        if (writer(1).try_write(received[1], {}) && writer(1).take_announcement_request()) ++requests;
+        if (writer(1).ring.try_write(received[1], {}) && writer(1).ring.take_announcement_request()) ++requests;
         receive();
         return reader().polled_rings() == 1;
     }));
@@ -165,12 +165,12 @@ TEST_F(NodeRings, ABusyWriterIsNotAskedToAnnounceItselfWhileOthersAreDropped) {
 
 TEST_F(NodeRings, AMessageArrivesEvenIfItsWriterHasMissedTheRequestToAnnounceIt) {
     exchange_with_all();
-    ASSERT_TRUE(poll_until([&] { return writer(5).take_announcement_request(); }));
-    ASSERT_TRUE(writer(5).try_write(1, {}));
+    ASSERT_TRUE(poll_until([&] { return writer(5).ring.take_announcement_request(); }));
+    ASSERT_TRUE(writer(5).ring.try_write(1, {}));
     EXPECT_EQ(receive(), 5);
 
     ASSERT_TRUE(poll_until_all_are_dropped());
-    ASSERT_TRUE(writer(5).try_write(2, {}));
+    ASSERT_TRUE(writer(5).ring.try_write(2, {}));
     EXPECT_TRUE(poll_until([&] { return received[5] == 3; }));
 }
 

@@ -137,6 +137,8 @@ public:
         return true;
     }
 
+    [[nodiscard]] const void* next_slot() const { return &slot(); }
+
     /// Call it after each write. Returns true for the first message, and then once after each `request_announcement`.
     bool take_announcement_request() {
         std::atomic_signal_fence(std::memory_order_seq_cst);  // the compiler must not load before the message's store

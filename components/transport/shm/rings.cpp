@@ -23,6 +23,7 @@ Rings::Rings(mca::Host host, std::size_t capacity, std::chrono::seconds shortage
       announcements_(host.map_node_memory("announcements", local_ranks_ * announcements_stride_)),
       rings_(host.map_node_memory("rings", local_ranks_ * local_ranks_ * ring_stride_)),
       own_header_(&header_of(local_rank_)),
+      prefetchers_(local_ranks_),
       by_writer_(local_ranks_) {
     host.commit_node_memory(own_header_, announcements_stride_);
     own_header_->rank = host.job().rank;
@@ -41,7 +42,7 @@ std::byte* Rings::ring_between(std::size_t local_writer, std::size_t local_reade
     return rings_ + (local_reader * local_ranks_ + local_writer) * ring_stride_;
 }
 
-RingWriter Rings::open_to(int reader) {
+Rings::SendRing Rings::open_to(int reader) {
     const auto commit = [this, deadline = Clock::time_point::max()](std::span<std::byte> range) mutable {
         try {
             host_.commit_node_memory(range.data(), range.size());
@@ -53,7 +54,8 @@ RingWriter Rings::open_to(int reader) {
         deadline = Clock::time_point::max();
         return true;
     };
-    return {ring_between(local_rank_, static_cast<std::size_t>(host_.local_rank_of(reader))), capacity_, commit};
+    const auto local_reader = static_cast<std::size_t>(host_.local_rank_of(reader));
+    return {{ring_between(local_rank_, local_reader), capacity_, commit}, reader, &prefetchers_[local_reader]};
 }
 
 void Rings::announce_to(int reader) const {
@@ -76,8 +78,9 @@ void Rings::take_announcements() {
 Rings::RecvRing& Rings::ring_from(std::size_t local_writer) {
     RecvRing*& incoming = by_writer_.at(local_writer);
     if (incoming == nullptr) {
-        incoming = &opened_.emplace_back(
-            RecvRing{{ring_between(local_writer, local_rank_), capacity_}, header_of(local_writer).rank});
+        incoming = &opened_.emplace_back(RecvRing{{ring_between(local_writer, local_rank_), capacity_},
+                                                  header_of(local_writer).rank,
+                                                  &prefetchers_[local_writer]});
         has_many_rings_ = opened_.size() > few_rings;
     }
     return *incoming;

@@ -23,6 +23,7 @@
 #pragma once
 
 #include "components/transport/shm/message_ring.hpp"
+#include "components/transport/shm/reply_prefetcher.hpp"
 
 #include <tenon/mca/transport.h>
 #include <tenon/mca/adapter.hpp>
@@ -50,15 +51,22 @@ public:
 
     [[nodiscard]] std::size_t largest_message() const { return RingLayout::largest_message(capacity_); }
 
+    struct SendRing {
+        RingWriter ring;
+        int reader;
+        ReplyPrefetcher* prefetcher;
+    };
+
     /// Opens the ring from this rank to `reader`. Call it at most once for each reader.
-    RingWriter open_to(int reader);
+    SendRing open_to(int reader);
 
     /// Returns false if the ring is full.
-    bool send(RingWriter& ring, int reader, std::uint64_t tag, utils::Bytes payload) {
-        if (!ring.try_write(tag, payload)) return false;
-        if (ring.take_announcement_request()) [[unlikely]]
-            announce_to(reader);
-        host_.wake(reader);
+    bool send(SendRing& outgoing, std::uint64_t tag, utils::Bytes payload) {
+        if (!outgoing.ring.try_write(tag, payload)) return false;
+        if (outgoing.ring.take_announcement_request()) [[unlikely]]
+            announce_to(outgoing.reader);
+        host_.wake(outgoing.reader);
+        outgoing.prefetcher->on_send(outgoing.ring.next_slot());
         return true;
     }
 
@@ -72,6 +80,7 @@ public:
             if (++current_ >= polled_.size()) current_ = 0;
             const RecvRing& incoming = *polled_[current_];
             if (!incoming.ring.has_message()) continue;
+            incoming.prefetcher->on_receive();
             const utils::Bytes payload = incoming.ring.payload();
             message = {
                 .source = incoming.rank, .tag = incoming.ring.tag(), .data = payload.data(), .size = payload.size()};
@@ -101,6 +110,7 @@ private:
     struct RecvRing {
         RingReader ring;
         int rank;
+        ReplyPrefetcher* prefetcher;
         State state = State::dropped;
     };
 
@@ -133,6 +143,7 @@ private:
     std::byte* announcements_;
     std::byte* rings_;
     Header* own_header_;
+    std::vector<ReplyPrefetcher> prefetchers_;  // by local rank
 
     // Only the thread that receives uses the rest.
     std::vector<RecvRing*> polled_;  // all that are not `dropped`

@@ -49,7 +49,7 @@ public:
         explicit Endpoint(int peer) : rank(peer) {}
 
         int rank;
-        std::optional<RingWriter> ring;
+        std::optional<Rings::SendRing> ring;
         std::atomic<pid_t> process = 0;  // 0 until Cma::probe has succeeded
     };
 
@@ -73,10 +73,10 @@ public:
     [[gnu::flatten]] bool send(Endpoint& endpoint, std::uint64_t tag, utils::Bytes payload) {
         if (!endpoint.ring) [[unlikely]]
             endpoint.ring = rings_.open_to(endpoint.rank);
-        return rings_.send(*endpoint.ring, endpoint.rank, tag, payload);
+        return rings_.send(*endpoint.ring, tag, payload);
     }
 
-    bool receive(tenon_message& message) { return rings_.receive(message); }
+    [[gnu::flatten]] bool receive(tenon_message& message) { return rings_.receive(message); }
     void consume() { rings_.consume(); }
 
     void* reserve(std::size_t size) {
