@@ -123,6 +123,7 @@ void StallDetector::check(const Wait& what, LongWait& long_wait) {
         wait_info_.unmatched = decltype(wait_info_.unmatched)::of(unmatched);
         wait_info_.tasks = decltype(wait_info_.tasks)::of(tasks);
         wait_info_.waited = long_wait.waited;
+        wait_info_.polled_at = now;
         wait_info_.pending = call != nullptr ? pending_in(*call) : WaitInfo::Pending{};
         publish(calls, tally);
     }

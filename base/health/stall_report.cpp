@@ -57,11 +57,19 @@ std::string describe_missing(const UnfinishedCall& call, std::span<const RankSta
     return summary + describe_ranks(to_describe, statuses, host_of);
 }
 
+/// Whether that rank has polled for much of the stall, and has not been held up since. A wait that sleeps polls every
+/// 100 ms.
+bool keeps_polling(const RankStatus& rank, const Stall& stall) {
+    const std::chrono::nanoseconds half = stall.limit / 2;
+    return rank.wait_info.waited >= half &&
+           rank.since_poll < std::max<std::chrono::nanoseconds>(half, std::chrono::milliseconds(250));
+}
+
 /// Whether that rank has kept Tenon's work going for much of the stall, or has left it in good order.
 bool does_its_part(const RankStatus* rank, const Stall& stall) {
     if (rank == nullptr || rank->state != RankStatus::State::running)
         return rank != nullptr && rank->state == RankStatus::State::gone;
-    return rank->activity != Activity::none && rank->wait_info.waited >= stall.limit / 2;
+    return rank->activity != Activity::none && keeps_polling(*rank, stall);
 }
 
 // A line on a rank that is inside the stalled call, and yet does not poll. Whose code holds it cannot be told.
@@ -73,8 +81,7 @@ std::string name_held_rank(const Stall& stall, std::span<const RankStatus> statu
             continue;
         return fmt::format(
             "\n  Rank {} is in a call of Tenon's, but has hardly polled. It came late, or is held in a handler, a task "
-            "or a "
-            "reduction function of the program's, or else inside {}.",
+            "or a reduction function of the program's, or else inside {}.",
             rank, stall.call->components);
     }
     return {};
@@ -87,7 +94,7 @@ std::string name_suspects(const Stall& stall, std::span<const RankStatus> status
     ByRank by_rank = index_of(statuses);
     const Group world(stall.rank, stall.ranks);
     const auto is_in_transport = [&](const RankStatus& one) {
-        return one.activity == Activity::transfer && one.wait_info.waited >= stall.limit / 2;
+        return one.activity == Activity::transfer && keeps_polling(one, stall);
     };
     if (std::ranges::any_of(statuses, is_in_transport)) {
         const auto is_awake = [&](int rank) {

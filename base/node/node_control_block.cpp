@@ -103,7 +103,8 @@ RankStatus NodeControlBlock::RankSlot::status() const {
     const State seen = state.load(std::memory_order_acquire);
     WaitInfoWords words{};
     std::ranges::copy(wait_info, words.begin());
-    return {seen == State::starting ? -1 : rank, seen, waiting, std::bit_cast<WaitInfo>(words)};
+    const auto info = std::bit_cast<WaitInfo>(words);
+    return {seen == State::starting ? -1 : rank, seen, waiting, info, Clock::now() - info.polled_at};
 }
 
 std::vector<RankStatus> NodeControlBlock::snapshot() const {

@@ -32,6 +32,7 @@ struct WaitInfo {
     std::uint64_t sent;
     std::uint64_t handled;
     std::chrono::nanoseconds waited;
+    std::chrono::steady_clock::time_point polled_at;  ///< when `waited` was last updated, by the clock of its node
     ShortText<120> wait;       ///< describes the wait; empty if the Activity says all that is known
     ShortText<320> unmatched;  ///< describes its unmatched sends, receives and messages
     ShortText<320> tasks;      ///< describes what its blocked tasks wait for
@@ -44,6 +45,7 @@ struct RankStatus {
     State state;
     Activity activity;
     WaitInfo wait_info;
+    std::chrono::nanoseconds since_poll{};  ///< the age of `wait_info.waited` when this status was read
 
     [[nodiscard]] bool has_arrived(WaitInfo::Arrival at) const {
         return std::ranges::any_of(wait_info.arrivals,

@@ -37,6 +37,19 @@ TEST(StallReport, ARankThatIsAheadOrUnheardOfIsNotCalledMissing) {
     EXPECT_THAT(report_of(4, all_in_call(4, 12)), test::says("No rank is known to be missing"));
 }
 
+TEST(StallReport, ARankThatHasPolledForLongAndIsHeldNowPutsNoBlameOnAComponent) {
+    using std::chrono::seconds;
+    UnfinishedCall call{7, 12, 12, "allreduce 9", 0, std::make_shared<Group>(0, 2)};
+    call.components = "coll acme";
+    const Stall stall{0, 2, seconds(30), describe(call), &call, {}, "transport shm"};
+    std::vector<RankStatus> statuses = all_in_call(2, 12);
+    for (RankStatus& one : statuses) one.wait_info.waited = seconds(30);
+    EXPECT_THAT(report_stall(stall, statuses, host_named), test::says("the fault is in coll acme"));
+    statuses[1].since_poll = seconds(29);
+    EXPECT_THAT(report_stall(stall, statuses, host_named), testing::AllOf(test::says("Rank 1 ", "reduction function"),
+                                                                          testing::Not(test::says("the fault is in"))));
+}
+
 TEST(StallReport, ItStaysShortForAHugeJob) {
     std::vector<RankStatus> statuses = all_in_call(100'000, 12);
     for (std::size_t rank = 1; rank < statuses.size(); rank += 2) {
