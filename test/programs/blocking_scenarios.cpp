@@ -5,6 +5,8 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <filesystem>
+#include <fstream>
 #include <mutex>
 #include <thread>
 
@@ -44,16 +46,21 @@ int block_at_once(const Arguments& arguments) {
     return 0;
 }
 
-/// A thousand tasks block on calls that rank 1 is slow to begin. Prints the most that were blocked at once.
+/// A thousand tasks block on calls that rank 1 begins only once ten are blocked. Prints the most that were blocked at
+/// once.
 int block_in_waves(const Arguments& /*arguments*/) {
     Runtime runtime;
     const auto nothing = runtime.world().procedure<void()>([] {});
-    if (runtime.world().rank() == 1) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    if (runtime.world().rank() == 1) {
+        while (!std::filesystem::exists("ten")) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));  // in which an eleventh task would show itself
+    }
     int blocked = 0;
     int most = 0;
     for (int i = 0; runtime.world().rank() == 0 && i < 1000; ++i) {
         std::ignore = runtime.spawn([&] {
-            most = std::max(most, ++blocked);
+            if (++blocked == 10 && most < 10) std::ofstream("ten") << '\n';
+            most = std::max(most, blocked);
             nothing.call(1).get();
             --blocked;
         });

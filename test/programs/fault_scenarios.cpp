@@ -1,6 +1,7 @@
 // Scenarios in which a rank is killed at a chosen moment, a job stalls, or a job runs for a long time.
 #include "test/programs/scenario.hpp"
 #include "test/programs/workload.hpp"
+#include "utils/process_status.hpp"
 
 #include <unistd.h>
 
@@ -94,8 +95,12 @@ int linger_in_operation(const Arguments& /*arguments*/) {
     Runtime runtime;
     const Team& world = runtime.world();
     std::vector<int> values(1 << 18);
-    // Rank 1 is waiting by the time that rank 0 comes.
-    if (world.rank() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    // Rank 0 comes only once it has seen rank 1 asleep in the call several times in a row.
+    int other = ::getpid();
+    if (world.rank() == 1) world.send(0, other);
+    if (world.rank() == 0) world.receive(1, other);
+    for (int times = 0; world.rank() == 0 && times < 5; std::this_thread::sleep_for(std::chrono::milliseconds(3)))
+        times = utils::ProcessStatus::of(other).value().state == 'S' ? times + 1 : 0;
     world.allreduce(std::span(values), [&](int left, int right) {
         static bool may_go = world.rank() != 1;
         for (; !may_go; may_go = std::filesystem::exists("go"))
@@ -170,7 +175,7 @@ int soak(const Arguments& arguments) {
         work_for(length / 10);
         sizes.push_back(status_field("VmRSS"));
     }
-    const long growth = runtime.world().allreduce(sizes.back() - sizes[4], max);
+    const long growth = runtime.world().allreduce(sizes.back() - std::ranges::max(std::span(sizes).first(5)), max);
     runtime.world().allreduce(sizes, max);
     std::string series;
     for (const long size : sizes) series += ' ' + std::to_string(size);

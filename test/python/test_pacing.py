@@ -15,8 +15,10 @@ model = torch.nn.Linear(3, 3)
 model, optimizer = tenon.torch.pace(model, torch.optim.SGD(model.parameters()))
 torch.distributed.barrier()
 if torch.distributed.get_rank() == 1:
+    torch.distributed.recv(torch.ones(1), 0)  # rank 0 has left the barrier
     os._exit(3)
 try:
+    torch.distributed.send(torch.ones(1), 1)
     for _ in range(2):
         model(torch.ones(3)).sum().backward()
         optimizer.step()

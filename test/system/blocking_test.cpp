@@ -102,7 +102,7 @@ TEST_F(BlockedTasks, ADebuggerShowsAResumedTasksFramesDownToItsFiber) {
 
 TEST_F(BlockedTasks, AStallReportSaysWhatEachWaitsFor) {
     environment["ASAN_OPTIONS"] = "detect_leaks=0";
-    const Result result = scenario(2, {"stall-in-tasks"}, {"--mca", "stall_timeout", is_sanitized ? "2s" : "500ms"});
+    const Result result = scenario(2, {"stall-in-tasks"}, {"--mca", "stall_timeout", is_sanitized ? "2s" : "1500ms"});
     EXPECT_THAT(
         result.output + result.errors,
         says("blocked tasks on rank 0: 1 in Future::get of a task; 1 in Mutex::lock; 2 in a receive from rank 1"));

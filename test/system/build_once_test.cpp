@@ -169,10 +169,12 @@ TEST_F(BuildOnce, AnyKeyStaysInsideTheDirectoryAndAFileMayBeEmpty) {
 
 TEST_F(BuildOnce, AFileSystemThatShowsFilesLateIsWaitedForUpToALimit) {
     if (is_sanitized) GTEST_SKIP() << "a sanitizer must be loaded first";
-    const Words late = {"-x", "LD_PRELOAD=" + built::tests + "/late_files.so", "-x", "LATE_MS=400"};
+    const Words preload = {"-x", "LD_PRELOAD=" + built::tests + "/late_files.so"};
+    const Words late = preload + Words{"-x", "LATE_MS=400"};
+    const Words never = preload + Words{"-x", "LATE_MS=3600000", "--mca", "stage_timeout", "20ms"};
     const Words directories = {scratch / "shared/a"};
     EXPECT_THAT(run(job(3, late) + building("well", "root", directories)), prints("built 100\n"));
-    EXPECT_THAT(run(job(3, late + Words{"--mca", "stage_timeout", "20ms"}) + building("well", "root", directories)),
+    EXPECT_THAT(run(job(3, never) + building("well", "root", directories)),
                 fails_alike(3, says("stage_timeout (20ms)")));
 }
 

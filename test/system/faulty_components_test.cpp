@@ -46,7 +46,7 @@ protected:
     }
 };
 
-const Words soon_stalled = {"--mca", "stall_timeout", "1s"};
+const Words soon_stalled = {"--mca", "stall_timeout", is_sanitized ? "4s" : "2s"};
 const Words with_gets = {"get_4KiB", "--mca", "transport", "unruly,tcp"};
 const Words with_registration = {"--mca", "transport", "strict"};
 

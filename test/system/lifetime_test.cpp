@@ -197,8 +197,9 @@ TEST_F(Lifetime, ARankThatNeverStartsTenonEndsTheJob) {
     };
     EXPECT_THAT(with_rank_1("true", {}), exits(1, _, says("rank 1 exited without starting Tenon")));
     EXPECT_THAT(with_rank_1("true", {"--keep-going"}), exits(1, says("rank 1 on ", "has failed"), _));
-    EXPECT_THAT(with_rank_1("sleep 100", {"--mca", "startup_timeout", "200ms"}),
-                exits(1, says("200ms", "startup_timeout"), _));
+    // The limit also covers rank 0's own connection to the launcher.
+    EXPECT_THAT(with_rank_1("sleep 100", {"--mca", "startup_timeout", "3s"}),
+                exits(1, says("after 3s", "startup_timeout"), _));
 }
 
 TEST_F(Lifetime, AJobRunsUnderOpenMpisLauncher) {

@@ -115,6 +115,7 @@ TEST_F(Debugging, AHeldRankInAGroupOfItsOwnEndsWithTheLauncher) {
     Process launcher =
         start(job(1, {"--stop-in-init"}) + Words{"sh", "-c", "setsid \"$0\" hello & echo $!; wait", built::scenario});
     ASSERT_THAT(run(tool(launcher) + Words{"find", "ready"}), prints(""));
+    ASSERT_TRUE(eventually([&] { return launcher.output().ends_with('\n'); }));
     ::kill(launcher.id(), SIGKILL);
     const pid_t rank = std::stoi(launcher.finish().output);
     EXPECT_TRUE(eventually([&] { return has_ended(rank); }));

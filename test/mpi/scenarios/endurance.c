@@ -84,7 +84,9 @@ static long work_for(double seconds, long round) {
 void soak(void) {
     start();
     const double half = strtod(argument, NULL) / 2;
-    long rounds = work_for(half, 0);
+    long rounds = 0;
+    while (rounds < 17L * size) work(rounds++); /* each size from each root */
+    rounds = work_for(half, rounds);
     const struct resources before = resources_in_use();
     rounds = work_for(half, rounds);
     const struct resources after = resources_in_use();

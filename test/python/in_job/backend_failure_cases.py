@@ -63,9 +63,9 @@ def interrupted():
 
 
 @contextlib.contextmanager
-def timed_out(late_rank):
-    dist.group.WORLD.set_timeout(SHORT)
-    with pytest.raises(RuntimeError, match=rf"(?s)Timed out after 300 ms.*[Rr]ank {late_rank}\b"):
+def timed_out(late_rank, milliseconds=300):
+    dist.group.WORLD.set_timeout(timedelta(milliseconds=milliseconds))
+    with pytest.raises(RuntimeError, match=rf"(?s)Timed out after {milliseconds} ms.*[Rr]ank {late_rank}\b"):
         yield
     dist.group.WORLD.set_timeout(timedelta(minutes=10))
 
@@ -153,7 +153,7 @@ def test_a_late_rank_is_named_at_the_groups_timeout(wait):
     @on_ranks(3)
     def _(own):
         if not own.is_last:
-            with timed_out(2):
+            with timed_out(2, milliseconds=1500):  # within which the other two must both arrive
                 WAITS[wait]()
         own.meet("raised")
         dist.destroy_process_group()
