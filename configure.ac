@@ -10,7 +10,9 @@ AC_CANONICAL_HOST
 AS_CASE([$host_os], [linux*], [], [AC_MSG_ERROR([Tenon runs only on Linux])])
 
 dnl Line numbers for backtraces. Full debugging information would make the build a third longer.
-: "${CXXFLAGS=-O2 -g1}"
+dnl The commands that are not bound by their own code get less optimisation, which saves a quarter of their build.
+AS_VAR_SET_IF([CXXFLAGS], [], [CXXFLAGS='-O2 -g1' COLD_FLAGS=-O1])
+AC_SUBST([COLD_FLAGS])
 AC_PROG_CC
 AC_PROG_CXX
 AM_PROG_AR

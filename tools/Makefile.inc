@@ -23,6 +23,10 @@ unit_tools_small = $(patsubst %,tools/%/*.cpp,cache info mpi ps review scaffold 
 unit_tools_tuning = tools/ab/*.cpp tools/tune/*.cpp
 unit_tools_usage = tools/report/*.cpp tools/usage/*.cpp
 
+# Only the benchmarks and the conformance cases spend their time in their own code.
+cold_units = $(filter-out unity/tools/bench.cpp unity/tools/check/cases.cpp,$(nodist_tenon_SOURCES))
+$(cold_units:.cpp=.o): private CXXFLAGS += $(COLD_FLAGS)
+
 # The conformance cases and the simulator, which the tests use too.
 noinst_LTLIBRARIES += libcheck.la
 nodist_libcheck_la_SOURCES = unity/tools/check.cpp unity/tools/check/simulator.cpp
