@@ -15,7 +15,7 @@ AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include \
     -DTENON_DATADIR='"$(pkgdatadir)"' -DTENON_COMMANDDIR='"$(commanddir)"'
 AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden -fno-semantic-interposition \
     -fopenmp-simd $(TUNING) $(warnings) $(FALSE_CXX_WARNINGS)
-AM_CFLAGS = -std=c11 -fvisibility=hidden $(warnings)
+AM_CFLAGS = -std=c11 -fvisibility=hidden $(C_TUNING) $(warnings)
 
 bin_PROGRAMS =
 noinst_PROGRAMS =

@@ -47,6 +47,12 @@ dnl In a unity build GCC takes each source for a header, and objects to the fram
 AS_IF([test "$tenon_is_gcc" = yes], [FALSE_CXX_WARNINGS=-Wno-subobject-linkage])
 dnl GCC also collects its garbage less often, which saves it time and does not change the code.
 AS_IF([test "$tenon_is_gcc" = yes], [TUNING="$TUNING --param=ggc-min-heapsize=524288"])
+dnl Valgrind 3.19 cannot read the DWARF 5 that Clang writes.
+AS_IF([test "$tenon_is_gcc" = no], [TUNING="$TUNING -fdebug-default-version=4"])
+AC_LANG_PUSH([C])
+AC_CHECK_DECL([__clang__], [C_TUNING=-fdebug-default-version=4])
+AC_LANG_POP([C])
+AC_SUBST([C_TUNING])
 dnl After -flto, a partial link by GCC would give intermediate code, whose symbols objcopy cannot change.
 AS_IF([test "$tenon_is_gcc" = yes], [PARTIAL_LINK_FLAGS=-flinker-output=nolto-rel])
 AC_SUBST([PARTIAL_LINK_FLAGS])

@@ -188,4 +188,4 @@ test/extension.so: test/programs/extension.cpp test/staged
 	$(AM_V_CXX)$(CXXCOMPILE) -shared -fPIC $< $(LDFLAGS) -L'$(stage)$(libdir)' -ltenon -o $@
 
 clean-local:
-	rm -rf '$(stage)'
+	rm -rf '$(stage)' test/python/site test/python/build

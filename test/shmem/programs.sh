@@ -53,6 +53,7 @@ a_crash_after_a_failed_allocation_mentions_it() {
 }
 
 a_clean_program_is_clean_under_address_sanitizer() {
+    echo 'int main(void) { return 0; }' | "$CC" -fsanitize=address -x c - -o sanitized || skip 'there is no ASan'
     oshcc -fsanitize=address "$here/acts.c" $LDFLAGS -o sanitized && LSAN_OPTIONS=intercept_tls_get_addr=0 two ./sanitized generic
 }
 
