@@ -80,7 +80,7 @@ std::string name_held_rank(const Stall& stall, std::span<const RankStatus> statu
             does_its_part(status, stall) || !std::ranges::binary_search(in_world(*stall.call->group), rank))
             continue;
         return fmt::format(
-            "\n  Rank {} is in a call of Tenon's, but has hardly polled. It came late, or is held in a handler, a task "
+            "\n  Rank {} is in a call of Tenon's, but is hardly polling. It came late, or is held in a handler, a task "
             "or a reduction function of the program's, or else inside {}.",
             rank, stall.call->components);
     }

@@ -110,7 +110,7 @@ int run_ahead_of_broadcast(const Arguments& /*arguments*/) {
     return value[0] == 7 ? 0 : 1;
 }
 
-/// Many quick barriers, and then 30 asynchronous ones. Rank 1 joins each of those only when rank 0 has been in it for 10 ms.
+/// Many quick barriers, and then 30 asynchronous ones. Rank 1 joins each only when rank 0 has been in it for 10 ms.
 int slow_asynchronous_barriers(const Arguments& /*arguments*/) {
     Runtime runtime;
     const Team& world = runtime.world();

@@ -90,8 +90,9 @@ int straggle(const Arguments& arguments) {
     return 0;
 }
 
-/// Rank 1 stays in its reduction function until the file `go` exists.
-int linger_in_operation(const Arguments& /*arguments*/) {
+/// MILLISECONDS: rank 1 waits that long for rank 0, and then stays in its reduction function until the file `go`
+/// exists.
+int linger_in_operation(const Arguments& arguments) {
     Runtime runtime;
     const Team& world = runtime.world();
     std::vector<int> values(1 << 18);
@@ -101,6 +102,7 @@ int linger_in_operation(const Arguments& /*arguments*/) {
     if (world.rank() == 0) world.receive(1, other);
     for (int times = 0; world.rank() == 0 && times < 5; std::this_thread::sleep_for(std::chrono::milliseconds(3)))
         times = utils::ProcessStatus::of(other).value().state == 'S' ? times + 1 : 0;
+    if (world.rank() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(std::stoi(arguments.at(0))));
     world.allreduce(std::span(values), [&](int left, int right) {
         static bool may_go = world.rank() != 1;
         for (; !may_go; may_go = std::filesystem::exists("go"))

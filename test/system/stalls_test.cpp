@@ -80,12 +80,16 @@ TEST_F(Stalls, ATeamAndAWaitForMemoryAreNamed) {
 }
 
 TEST_F(Stalls, AProgramThatHoldsARankInsideACallDoesNotPutTheBlameOnAComponent) {
-    Process launcher =
-        start(job(2, {"--mca", "stall_warning", "1500ms"}) + Words{built::scenario, "linger-in-operation"});
-    EXPECT_TRUE(eventually([&] { return launcher.errors().find("stalled") != std::string::npos; }));
-    scratch.write("go", "");
-    EXPECT_THAT(launcher.finish(),
-                exits(0, "", AllOf(says("Rank 1 ", "reduction function"), Not(says("the fault is in")))));
+    // In the second job, that rank has first polled for more than half of the limit.
+    for (const auto& [limit, delay] : {std::pair("1500ms", "0"), std::pair("4s", "2300")}) {
+        std::filesystem::remove(scratch / "go");
+        Process launcher =
+            start(job(2, {"--mca", "stall_warning", limit}) + Words{built::scenario, "linger-in-operation", delay});
+        EXPECT_TRUE(eventually([&] { return launcher.errors().find("stalled") != std::string::npos; }));
+        scratch.write("go", "");
+        EXPECT_THAT(launcher.finish(),
+                    exits(0, "", AllOf(says("Rank 1 ", "reduction function"), Not(says("the fault is in")))));
+    }
 }
 
 TEST_F(Stalls, AReportGoesThroughTheLauncher) {
