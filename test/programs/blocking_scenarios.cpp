@@ -109,6 +109,7 @@ int nest_runtimes(const Arguments& /*arguments*/) {
 [[gnu::noinline]] int fill_stack(long kibibytes) {
     std::array<volatile char, 1024> frame;
     frame.front() = 1;
+    asm volatile("" : : "r"(frame.data()) : "memory");  // or Clang would keep only that byte
     return kibibytes == 0 ? 0 : fill_stack(kibibytes - 1) + frame.front();
 }
 
